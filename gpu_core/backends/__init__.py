@@ -1,0 +1,1 @@
+"""The kernels that exist once per device, and the interface they share."""

@@ -1,0 +1,1 @@
+"""The boosting loop, its shards and its history."""

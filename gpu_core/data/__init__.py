@@ -1,0 +1,1 @@
+"""From an Arrow table to features, targets and bins."""

@@ -1,0 +1,29 @@
+"""The errors that the engine raises on purpose."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing wrong with the input: an option (`field`), or a `column` and perhaps a `row`, counted from 1."""
+
+    message: str
+    field: str | None = None
+    column: str | None = None
+    row: int | None = None
+    value: object = None
+
+
+class InvalidInput(ValueError):
+    """The data, options or model file cannot be used. It lists every problem found, not only the first."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return " ".join(problem.message for problem in self.problems)
+
+
+class DeviceUnavailable(RuntimeError):
+    """Training was asked to use a device that this process cannot use."""

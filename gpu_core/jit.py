@@ -1,0 +1,64 @@
+"""How Numba functions are compiled and cached.
+
+Nothing here turns on fastmath, so LLVM neither reorders nor fuses floating-point operations, and a function
+gives the same bits on every processor.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_ROOT = Path(__file__).parent.parent
+_ENGINE_IMPORT = re.compile(r"^from (gpu_core[\w.]*) import", re.MULTILINE)
+
+
+def row_function(function: F) -> F:
+    """Compile a small function that is inlined into the loops that call it, so that they can be vectorised."""
+    return _compile(function, forceinline=True)
+
+
+def kernel(function: F) -> F:
+    """Compile a serial function that releases the GIL. Any number of threads may call it at once."""
+    return _compile(function)
+
+
+def parallel_kernel(function: F) -> F:
+    """Compile a function whose `prange` loops run on Numba's threads."""
+    return _compile(function, parallel=True)
+
+
+def _compile(function: F, **options: bool) -> F:
+    # Numba reads its cache folder while decorating. Other users of Numba in this process keep theirs.
+    theirs = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename)))
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+@cache
+def _cache_folder(source: Path) -> Path:
+    """A folder named after the file and all it imports: Numba alone misses an edit to a callee in another file."""
+    files = [source]
+    for file in files:
+        files += [imported for imported in _read(file)[1] if imported not in files]
+    digest = hashlib.sha256(b"".join(_read(file)[0] for file in files)).hexdigest()[:16]
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("BOOSTYARD_KERNEL_CACHE") or user_cache / "boostyard") / digest
+
+
+@cache
+def _read(source: Path) -> tuple[bytes, list[Path]]:
+    """A file's text, and the engine's modules that it imports from."""
+    text = source.read_bytes()
+    modules = [_ROOT / f"{name.replace('.', '/')}.py" for name in _ENGINE_IMPORT.findall(text.decode())]
+    return text, [module for module in modules if module.is_file()]

@@ -1,0 +1,1 @@
+"""The trained model: its structure, file and predictions."""

@@ -1,0 +1,74 @@
+"""What a tree is made of. Features are numbered within their kind, as in the stage's `FeatureSpace`."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+CtrType = Literal["Borders", "Buckets", "FloatTargetMeanValue", "FeatureFreq", "Counter"]
+
+
+@dataclass(frozen=True, order=True)
+class FloatSplit:
+    """True where a numeric feature is above `border`, a float32 value."""
+
+    feature: int
+    border: float
+
+
+@dataclass(frozen=True, order=True)
+class OneHotSplit:
+    """True where a categorical feature has this code."""
+
+    feature: int
+    code: int
+
+
+class Tensor(NamedTuple):
+    """What a CTR groups rows by: the tuple of these categories and split bits is a row's key. Each part is sorted."""
+
+    categories: tuple[int, ...]
+    float_splits: tuple[FloatSplit, ...] = ()
+    one_hot_splits: tuple[OneHotSplit, ...] = ()
+
+
+class Ctr(NamedTuple):
+    """One statistic of a key: `((good + prior) / (total + prior_weight) + shift) * scale`, every step in float32.
+
+    | type                 | good                                  | total                    |
+    |----------------------|---------------------------------------|--------------------------|
+    | Borders              | rows of a class above `target_class`  | rows with the key        |
+    | Buckets              | rows of class `target_class`          | rows with the key        |
+    | FloatTargetMeanValue | the sum of their targets              | rows with the key        |
+    | FeatureFreq          | rows with the key                     | all learn rows           |
+    | Counter              | rows with the key                     | rows of the commonest key |
+    """
+
+    type: CtrType
+    target_class: int
+    prior: float
+    prior_weight: float
+    shift: float
+    scale: float
+
+
+@dataclass(frozen=True)
+class CtrSplit:
+    """True where the statistic is above `border`, a float32 value."""
+
+    tensor: Tensor
+    ctr: Ctr
+    border: float
+
+
+Split = FloatSplit | OneHotSplit | CtrSplit
+
+
+@dataclass(frozen=True)
+class Tree:
+    """An oblivious tree: `splits[d]` being true sets bit d of a row's leaf number. It may have no split at all."""
+
+    splits: tuple[Split, ...]
+    leaf_values: NDArray[np.float64]  # [2^depth, dimensions], with the learning rate applied
+    leaf_weights: NDArray[np.float64]  # [2^depth], the weight of the learn rows in each leaf

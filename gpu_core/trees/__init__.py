@@ -1,0 +1,1 @@
+"""Structure search and leaf estimation."""
