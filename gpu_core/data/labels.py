@@ -1,0 +1,31 @@
+"""The classes of a classifier."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The classes in output order, each with the type it had in the table. Of two, the positive one is second."""
+
+    classes: tuple[Label, ...]
+
+    def find(self, label: Label) -> int | None:
+        """The number of a class. 1, 1.0 and "1" name the same one, since a JSON key or a CSV cell is always text."""
+        return self._numbers.get(label, self._numbers.get(label_text(label)))
+
+    @cached_property
+    def _numbers(self) -> dict[Label, int]:
+        return {
+            spelling: number
+            for number, label in enumerate(self.classes)
+            for spelling in (label, str(label), label_text(label))
+        }
+
+
+def label_text(label: Label) -> str:
+    if isinstance(label, bool):
+        return str(label).lower()
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)

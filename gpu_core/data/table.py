@@ -1,0 +1,64 @@
+"""The table that training reads, and selections of its rows."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+ColumnKind = Literal["numeric", "categorical", "datetime"]
+
+
+class Table(Protocol):
+    """A `pyarrow.Table`, or a lazy reader that looks like one. The engine reads a column at a time and keeps none."""
+
+    @property
+    def schema(self) -> pa.Schema: ...
+
+    @property
+    def num_rows(self) -> int: ...
+
+    def column(self, name: str, /) -> pa.ChunkedArray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some rows of a table, in some order. With no `indices`, all of them as they stand."""
+
+    table: Table
+    indices: NDArray[np.int64] | None = None
+
+    def __len__(self) -> int:
+        return self.table.num_rows if self.indices is None else len(self.indices)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        column = self.table.column(name)
+        return column if self.indices is None else column.take(self.indices)
+
+    def take(self, order: NDArray[np.integer]) -> "Rows":
+        """The rows at these positions among ours."""
+        return Rows(self.table, order.astype(np.int64) if self.indices is None else self.indices[order])
+
+    def numbers(self) -> NDArray[np.int64]:
+        """Where each row stands in the table, from 0."""
+        return np.arange(len(self), dtype=np.int64) if self.indices is None else self.indices
+
+
+@dataclass(frozen=True)
+class InputColumn:
+    """A column that the model reads."""
+
+    name: str
+    kind: ColumnKind
+
+
+def kind_of(dtype: pa.DataType) -> ColumnKind | None:
+    """What a column of this type is taken for, or None if it cannot be a feature."""
+    types = pa.types
+    if types.is_string(dtype) or types.is_large_string(dtype) or types.is_dictionary(dtype):
+        return "categorical"
+    if types.is_date(dtype) or types.is_timestamp(dtype):
+        return "datetime"
+    numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean, types.is_null)
+    return "numeric" if any(test(dtype) for test in numeric) else None

@@ -1,0 +1,172 @@
+"""Fills in the defaults, and refuses options that contradict each other or the data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpu_core.data.labels import Labels, label_text
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.objectives.metrics import METRICS
+from gpu_core.options.defaults import (
+    LOSS_DEFAULTS,
+    default_learning_rate,
+    default_permutation_block,
+    default_subsample,
+)
+from gpu_core.options.descriptions import LossName
+from gpu_core.options.parsing import option_problem
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.options.schema import Options
+
+# An idle option may still be given at the value that says it is idle.
+_IDLE_VALUES = {"leaf_estimation_backtracking": "No", "permutation_count": 1, "od_pval": 0.0, "best_model_min_trees": 1}
+
+
+@dataclass(frozen=True)
+class DataFacts:
+    """All that options may depend on. The device, the threads and the shards are left out on purpose."""
+
+    loss: LossName
+    learn_count: int
+    labels: Labels | None = None
+    has_eval: bool = False
+    eval_target_varies: bool = False
+    has_baseline: bool = False
+    has_time_column: bool = False
+    cat_features: tuple[str, ...] = ()
+    ignored_features: tuple[str, ...] = ()
+
+
+def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
+    resolved = _fill(options, facts)
+    problems = [
+        *_idle_problems(options, resolved),
+        *_metric_problems(resolved),
+        *_training_problems(resolved, facts),
+        *_stopping_problems(options, resolved, facts),
+        *_class_weight_problems(options, facts),
+    ]
+    if problems:
+        raise InvalidInput(*problems)
+    return resolved
+
+
+def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
+    defaults = LOSS_DEFAULTS[facts.loss]
+    rows = facts.learn_count
+    best_model = _unless_set(options.use_best_model, facts.eval_target_varies)
+    average = _unless_set(options.boost_from_average, bool(defaults.boost_from_average) and not facts.has_baseline)
+    has_time = _unless_set(options.has_time, facts.has_time_column)
+    bootstrap = options.bootstrap_type or defaults.bootstrap_type
+    steps = options.leaf_estimation_iterations or defaults.leaf_steps[options.leaf_estimation_method]
+    eval_metric = options.eval_metric or facts.loss
+    filled = {
+        "loss_function": facts.loss,
+        "eval_metric": eval_metric,
+        "custom_metric": tuple(dict.fromkeys(options.custom_metric)),
+        "class_weights": _class_weights(options, facts.labels),
+        "cat_features": facts.cat_features,
+        "ignored_features": facts.ignored_features,
+        "learning_rate": options.learning_rate
+        or default_learning_rate(options, facts.loss, rows, best_model=best_model, average=average),
+        "boost_from_average": average,
+        "bootstrap_type": bootstrap,
+        "subsample": options.subsample or default_subsample(bootstrap, rows),
+        "leaf_estimation_iterations": steps,
+        "leaf_estimation_backtracking": options.leaf_estimation_backtracking if steps > 1 else "No",
+        "has_time": has_time,
+        "permutation_count": 1 if has_time else options.permutation_count,
+        "fold_permutation_block": options.fold_permutation_block or default_permutation_block(rows),
+        "use_best_model": best_model,
+        "early_stopping_rounds": None,
+        "od_type": _detector(options),
+        "od_wait": options.early_stopping_rounds or options.od_wait,
+    }
+    return ResolvedOptions.model_validate(dict(options) | filled)
+
+
+def _unless_set(given: bool | None, default: bool) -> bool:
+    return default if given is None else given
+
+
+def _detector(options: Options) -> str | None:
+    if options.od_type:
+        return options.od_type
+    if options.early_stopping_rounds:
+        return "Iter"
+    if options.od_pval:
+        return "IncToDec"
+    return "Iter" if "od_wait" in options.model_fields_set else None
+
+
+def _class_weights(options: Options, labels: Labels | None) -> dict[str, float] | None:
+    given = options.class_weights
+    if given is None or labels is None:
+        return None
+    # A list follows the sorted labels, as in CatBoost, so its meaning does not turn with the positive class.
+    pairs = given.items() if isinstance(given, dict) else zip(sorted(labels.classes), given, strict=False)
+    by_number = {labels.find(label): weight for label, weight in pairs}
+    return {label_text(label): by_number.get(number, 1.0) for number, label in enumerate(labels.classes)}
+
+
+def _idle_problems(options: Options, resolved: ResolvedOptions) -> Iterator[Problem]:
+    for name, need in resolved.idle().items():
+        if name in options.model_fields_set and getattr(options, name) != _IDLE_VALUES.get(name):
+            yield option_problem(name, f"{name} would have no effect: it needs {need}.")
+
+
+def _metric_problems(resolved: ResolvedOptions) -> Iterator[Problem]:
+    loss = resolved.loss_function
+    fitting = [name for name, metric in METRICS.items() if loss in metric.losses]
+    for option, names in (("eval_metric", (resolved.eval_metric,)), ("custom_metric", resolved.custom_metric)):
+        for name in names:
+            if name not in fitting:
+                message = f"{option} {name} does not fit the loss {loss}. Choose from {', '.join(fitting)}."
+                yield option_problem(option, message)
+
+
+def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:
+    if resolved.boost_from_average and LOSS_DEFAULTS[facts.loss].boost_from_average is None:
+        yield option_problem("boost_from_average", f"boost_from_average cannot be used with {facts.loss}.")
+    elif resolved.boost_from_average and facts.has_baseline:
+        yield option_problem("boost_from_average", "boost_from_average and a baseline both set the start. Keep one.")
+    if resolved.bootstrap_type == "Poisson" and resolved.subsample == 1:
+        yield option_problem("subsample", "subsample must be below 1 for the Poisson bootstrap.")
+    if facts.has_time_column and not resolved.has_time:
+        yield option_problem("has_time", "has_time cannot be false beside a time_column, which orders the rows.")
+
+
+def _stopping_problems(options: Options, resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:
+    given = options.model_fields_set
+    if not facts.has_eval:
+        needy = ["use_best_model"] if resolved.use_best_model else []
+        needy += [name for name in ("early_stopping_rounds", "od_type", "od_pval", "od_wait") if name in given]
+        for name in needy:
+            if getattr(options, name):
+                message = f"{name} needs eval rows, and there are none. Give an eval set or a larger eval_fraction."
+                yield option_problem(name, message)
+    if options.early_stopping_rounds and (
+        resolved.od_type != "Iter" or ("od_wait" in given and options.od_wait != resolved.od_wait)
+    ):
+        message = "early_stopping_rounds sets od_type to Iter and od_wait to its value. Give it or them, not both."
+        yield option_problem("early_stopping_rounds", message)
+    elif resolved.od_type in ("IncToDec", "Wilcoxon") and not resolved.od_pval:
+        yield option_problem("od_pval", f"od_type {resolved.od_type} would never stop: it needs od_pval above 0.")
+    if resolved.best_model_min_trees > resolved.iterations:
+        message = f"best_model_min_trees cannot exceed iterations, which is {resolved.iterations}."
+        yield option_problem("best_model_min_trees", message)
+
+
+def _class_weight_problems(options: Options, facts: DataFacts) -> Iterator[Problem]:
+    given, labels = options.class_weights, facts.labels
+    if given is None:
+        return
+    if labels is None:
+        yield option_problem("class_weights", f"class_weights needs Logloss or MultiClass, not {facts.loss}.")
+        return
+    classes = f"the {len(labels.classes)} classes are {sorted(labels.classes)!r:.300}"
+    if isinstance(given, dict):
+        for label in given:
+            if labels.find(label) is None:
+                yield option_problem("class_weights", f"class_weights names {label!r}, but {classes}.")
+    elif len(given) != len(labels.classes):
+        yield option_problem("class_weights", f"class_weights has length {len(given)}, but {classes}.")

@@ -1,0 +1,218 @@
+"""The training options. Validation, OpenAPI, the dashboard's form and the reference page all come from this class."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from gpu_core.data.labels import label_text
+from gpu_core.options.descriptions import LossName, MetricName, read_loss, read_metric
+
+SYNONYMS = {
+    "objective": "loss_function",
+    "custom_loss": "custom_metric",
+    "n_estimators": "iterations",
+    "num_boost_round": "iterations",
+    "num_trees": "iterations",
+    "eta": "learning_rate",
+    "max_depth": "depth",
+    "reg_lambda": "l2_leaf_reg",
+    "random_state": "random_seed",
+    "colsample_bylevel": "rsm",
+    "max_bin": "border_count",
+}
+
+
+def _as_tuple(value: object) -> object:
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
+
+
+def _as_weights(value: object) -> object:
+    if not isinstance(value, dict):
+        return _as_tuple(value) if isinstance(value, list) else value
+    weights = {label_text(label): weight for label, weight in value.items()}
+    if len(weights) < len(value):
+        raise ValueError("a class is named twice.")
+    return weights
+
+
+Loss = Annotated[LossName, BeforeValidator(read_loss)]
+Metric = Annotated[MetricName, BeforeValidator(read_metric)]
+Metrics = Annotated[tuple[Metric, ...], BeforeValidator(_as_tuple)]
+Features = Annotated[tuple[str | Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_tuple)]
+Weight = Annotated[float, Field(gt=0, le=1e12)]
+ClassWeights = Annotated[tuple[Weight, ...] | dict[str, Weight], BeforeValidator(_as_weights)]
+Bootstrap = Literal["MVS", "Bayesian", "Bernoulli", "Poisson", "No"]
+LeafMethod = Literal["Newton", "Gradient"]
+Backtracking = Literal["No", "AnyImprovement", "Armijo"]
+
+_MOST_TREES = 1_000_000
+
+
+class Options(BaseModel):
+    """Training options, under CatBoost's names. One that is left out is chosen from the data and the others."""
+
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid", allow_inf_nan=False)
+
+    loss_function: Loss | None = Field(
+        default=None, description="What training minimises. By default the target decides."
+    )
+    eval_metric: Metric | None = Field(
+        default=None,
+        description="The metric that picks the best iteration and drives early stopping. By default the loss.",
+    )
+    custom_metric: Metrics = Field(default=(), description="Further metrics to report at every iteration.")
+    class_weights: ClassWeights | None = Field(
+        default=None,
+        description="Multiplies the weight of each class's rows in training, but not in reported metrics. Either a "
+        "list in the sorted order of the labels, or a mapping by label in which a class that is left out weighs 1.",
+    )
+    cat_features: Features = Field(
+        default=(),
+        description="Columns to treat as categorical besides the text ones, by name or by index among the features.",
+    )
+    ignored_features: Features = Field(
+        default=(), description="Columns to leave out, by name or by index among the features."
+    )
+
+    iterations: int = Field(default=1000, ge=1, le=_MOST_TREES, description="The most trees to grow.")
+    learning_rate: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="Scales every tree. By default chosen from the loss and the row and tree counts.",
+    )
+    depth: int = Field(default=6, ge=0, le=16, description="The most levels of splits in a tree.")
+    l2_leaf_reg: float = Field(
+        default=3.0, ge=0, le=1e12, description="The L2 penalty on leaf values, in units of the mean row weight."
+    )
+    random_seed: int = Field(
+        default=0, ge=0, le=2**63 - 1, description="The same data, options and seed give the same model."
+    )
+    boosting_type: Literal["Plain"] = Field(
+        default="Plain", description="How the derivatives for a new tree are computed."
+    )
+    grow_policy: Literal["SymmetricTree", "Depthwise", "Lossguide"] = Field(
+        default="SymmetricTree", description="The shape of the trees. Only SymmetricTree has a trainer so far."
+    )
+    boost_from_average: bool | None = Field(
+        default=None,
+        description="Start from the best constant instead of 0. By default on for RMSE without a baseline.",
+    )
+
+    score_function: Literal["Cosine", "L2", "NewtonCosine", "NewtonL2"] = Field(
+        default="Cosine",
+        description="How splits are compared. The Newton scores weigh rows by the loss's second derivative.",
+    )
+    random_strength: float = Field(
+        default=1.0, ge=0, le=1e6, description="Scales the noise added to split scores, which fades as trees are added."
+    )
+    rsm: float = Field(
+        default=1.0, gt=0, le=1, description="The chance that a feature is considered at each level of a tree."
+    )
+    bootstrap_type: Bootstrap | None = Field(
+        default=None, description="How rows are sampled to choose splits. By default MVS, or Bayesian for MultiClass."
+    )
+    subsample: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="The share of rows sampled. By default 0.8 for MVS, and 0.66 for Bernoulli and Poisson.",
+    )
+    bagging_temperature: float = Field(
+        default=1.0, ge=0, le=100, description="The spread of the Bayesian bootstrap's weights. At 0 they are all 1."
+    )
+    mvs_reg: float | None = Field(
+        default=None,
+        ge=0,
+        le=1e12,
+        description="Evens out MVS's preference for rows with large gradients. By default it follows the last tree.",
+    )
+
+    leaf_estimation_method: LeafMethod = Field(default="Newton", description="The kind of step that fits leaf values.")
+    leaf_estimation_iterations: int | None = Field(
+        default=None,
+        ge=1,
+        le=1000,
+        description="How many steps fit leaf values. By default the loss and the method decide.",
+    )
+    leaf_estimation_backtracking: Backtracking = Field(
+        default="AnyImprovement",
+        description="With several steps, halve one that does not lower the loss at all, or for Armijo by enough.",
+    )
+
+    border_count: int = Field(default=254, ge=1, le=255, description="The most thresholds tried for a numeric feature.")
+    feature_border_type: Literal["GreedyLogSum", "Median", "Uniform", "MinEntropy", "MaxLogSum"] = Field(
+        default="GreedyLogSum", description="How a numeric feature's thresholds are placed."
+    )
+    nan_mode: Literal["Min", "Max", "Forbidden"] = Field(
+        default="Min", description="Whether a missing number sorts below every value, sorts above, or is an error."
+    )
+    one_hot_max_size: int = Field(
+        default=2,
+        ge=0,
+        le=255,
+        description="A categorical feature with more values than this is encoded by target statistics.",
+    )
+    max_ctr_complexity: int = Field(
+        default=1, ge=1, le=1, description="The most categorical features combined in one target statistic."
+    )
+    model_size_reg: float = Field(
+        default=0.5,
+        ge=0,
+        le=1e6,
+        description="Penalises the first use of a target statistic that has many distinct keys.",
+    )
+    has_time: bool | None = Field(
+        default=None,
+        description="Compute target statistics in row order, without shuffling. A time column turns it on.",
+    )
+    permutation_count: int = Field(
+        default=4, ge=1, le=64, description="How many row orders target statistics are computed in."
+    )
+    fold_permutation_block: int | None = Field(
+        default=None,
+        ge=1,
+        le=256,
+        description="Those orders move blocks of this many rows. By default it grows with the data.",
+    )
+
+    use_best_model: bool | None = Field(
+        default=None,
+        description="Drop the trees after the best iteration. By default on if the eval rows' target varies.",
+    )
+    best_model_min_trees: int = Field(
+        default=1, ge=1, le=_MOST_TREES, description="The fewest trees use_best_model keeps."
+    )
+    early_stopping_rounds: int | None = Field(
+        default=None,
+        ge=1,
+        le=_MOST_TREES,
+        description="Stop this many iterations after the best one. Short for od_type Iter with od_wait.",
+    )
+    od_type: Literal["Iter", "IncToDec", "Wilcoxon"] | None = Field(
+        default=None,
+        description="The overfitting detector. By default IncToDec with od_pval, Iter with od_wait, else none.",
+    )
+    od_wait: int = Field(
+        default=20, ge=1, le=_MOST_TREES, description="The detector waits this many iterations after the best one."
+    )
+    od_pval: float = Field(
+        default=0.0, ge=0, le=1, description="IncToDec and Wilcoxon stop below this p-value. A larger one stops sooner."
+    )
+
+    task_type: Literal["CPU", "GPU"] | None = Field(
+        default=None, description="Where to train. Both give the same model; by default any worker may take the job."
+    )
+    thread_count: int = Field(
+        default=-1,
+        ge=-1,
+        le=4096,
+        description="The most CPU threads to use, or -1 for all. It never changes the model.",
+    )
+
+    @field_validator("thread_count")
+    @classmethod
+    def _use_some_thread(cls, count: int) -> int:
+        if count == 0:
+            raise ValueError("use at least 1 thread, or -1 for all.")
+        return count

@@ -1,0 +1,72 @@
+"""The parts of CatBoost's vocabulary that are not in the schema, so that each is answered by name."""
+
+# These cannot change a model, so they are dropped with a warning.
+LOGGING_OPTIONS = frozenset(
+    {
+        "allow_writing_files", "learn_error_log", "json_log", "logging_level", "metadata", "name", "output_borders",
+        "plot", "plot_file", "profile_log", "roc_file", "save_snapshot", "silent", "snapshot_file",
+        "snapshot_interval", "test_error_log", "time_left_log", "train_dir", "verbose", "verbose_eval",
+    }
+)  # fmt: skip
+
+# Each is accepted at the one value that describes what training does anyway.
+FIXED_OPTIONS: dict[str, object] = {
+    "approx_on_full_history": False,
+    "auto_class_weights": "None",
+    "classes_count": 0,
+    "counter_calc_method": "SkipTest",
+    "ctr_history_unit": "Sample",
+    "ctr_target_border_count": 1,
+    "detailed_profile": False,
+    "final_ctr_computation_mode": "Default",
+    "langevin": False,
+    "metric_period": 1,
+    "min_child_samples": 1,
+    "min_data_in_leaf": 1,
+    "model_shrink_rate": 0,
+    "posterior_sampling": False,
+    "random_score_type": "NormalWithModelSizeDecrease",
+    "sampling_frequency": "PerTree",
+    "sampling_unit": "Object",
+    "scale_pos_weight": 1,
+    "store_all_simple_ctr": False,
+}
+
+UNBUILT_OPTIONS = frozenset(
+    {
+        "add_ridge_penalty_to_loss_function", "allow_const_label", "bayesian_matrix_reg", "callback", "class_names",
+        "combinations_ctr", "ctr_description", "ctr_leaf_count_limit", "data_partition", "dev_efb_max_buckets",
+        "dev_score_calc_obj_block_size", "device_config", "devices", "dictionaries", "diffusion_temperature",
+        "embedding_calcers", "embedding_features", "embedding_processing", "eval_fraction", "feature_calcers",
+        "feature_weights", "first_feature_use_penalties", "fixed_binary_splits", "fold_len_multiplier",
+        "fold_size_loss_normalization", "force_unit_auto_pair_weights", "gpu_cat_features_storage", "gpu_ram_part",
+        "input_borders", "max_leaves", "meta_l2_exponent", "meta_l2_frequency", "min_fold_size", "model_shrink_mode",
+        "monotone_constraints", "num_leaves", "observations_to_bootstrap", "penalties_coefficient", "per_feature_ctr",
+        "per_float_feature_quantization", "per_object_feature_penalties", "pinned_memory_size", "simple_ctr",
+        "sparse_features_conflict_fraction", "target_border", "text_features", "text_processing", "tokenizers",
+        "used_ram_limit",
+    }
+)  # fmt: skip
+
+# Values that CatBoost takes for an option that is in the schema.
+UNBUILT_VALUES: dict[str, tuple[object, ...]] = {
+    "boosting_type": ("Ordered",),
+    "feature_border_type": ("UniformAndQuantiles", "GreedyMinEntropy"),
+    "leaf_estimation_method": ("Exact", "Simple"),
+    "max_ctr_complexity": tuple(range(2, 16)),
+    "score_function": ("SolarL2", "LOOL2", "SatL2"),
+}
+
+UNBUILT_METRICS = frozenset(
+    {
+        "AverageGain", "BalancedAccuracy", "BalancedErrorRate", "BrierScore", "Combination", "Cox", "CtrFactor", "DCG",
+        "ERR", "Expectile", "F", "F1", "FairLoss", "FilteredDCG", "Focal", "GroupQuantile", "HammingLoss", "HingeLoss",
+        "Huber", "Kappa", "LambdaMart", "LogCosh", "LogLikelihoodOfPrediction", "LogLinQuantile", "Lq", "MAP", "MAPE",
+        "MCC", "MRR", "MSLE", "MedianAbsoluteError", "MultiClassOneVsAll", "MultiCrossEntropy", "MultiLogloss",
+        "MultiQuantile", "MultiRMSE", "MultiRMSEWithMissingValues", "NDCG", "NormalizedGini", "NumErrors", "PFound",
+        "PRAUC", "PairAccuracy", "PairLogit", "PairLogitPairwise", "Poisson", "Precision", "PrecisionAt", "Quantile",
+        "QueryAUC", "QueryAverage", "QueryCrossEntropy", "QueryRMSE", "QuerySoftMax", "RMSEWithUncertainty", "Recall",
+        "RecallAt", "SMAPE", "StochasticFilter", "StochasticRank", "SurvivalAft", "TotalF1", "Tweedie", "WKappa",
+        "YetiRank", "YetiRankPairwise", "ZeroOneLoss",
+    }
+)  # fmt: skip
