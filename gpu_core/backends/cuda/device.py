@@ -1,0 +1,151 @@
+"""A CUDA device as the back end sees it: memory, copies and checked launches."""
+
+import math
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpu_core.backends.cuda import driver
+from gpu_core.backends.cuda.array import DeviceArray
+from gpu_core.backends.cuda.sources import Kernel, Parameter
+
+WARP = 32
+_LARGEST_GRID = (2**31 - 1, 65535, 65535)
+
+Argument = DeviceArray | int | float | np.integer[Any] | None
+
+
+def gpu_count() -> int:
+    """The number of cards: 0 with no CuPy or no driver. A broken driver raises DeviceUnavailable."""
+    return driver.count_cards()
+
+
+def open_device() -> "Device":
+    """The first visible card. Raises DeviceUnavailable, with the cause, if there is none."""
+    return Device(driver.open_card())
+
+
+@dataclass
+class Traffic:
+    """What has been asked of a device. A download is the only call that makes the host wait for a result."""
+
+    launches: int = 0
+    fills_and_copies: int = 0
+    allocations: int = 0
+    uploads: int = 0
+    downloads: int = 0
+    bytes_uploaded: int = 0
+    bytes_downloaded: int = 0
+
+
+class Device:
+    """All work is queued on one stream, so it runs in the order of the calls."""
+
+    def __init__(self, card: driver.Card) -> None:
+        self._card = card
+        self._opted_in: set[Kernel] = set()
+        self.limits = card.limits
+        self.traffic = Traffic()
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        sizes = tuple(map(int, shape)) if isinstance(shape, tuple) else (int(shape),)
+        owner, address = self._card.allocate(max(1, math.prod(sizes) * np.dtype(dtype).itemsize))
+        self.traffic.allocations += 1
+        return DeviceArray(owner, address, sizes, np.dtype(dtype))
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        array = self.empty(shape, dtype)
+        self.zero(array)
+        return array
+
+    def zero(self, array: DeviceArray) -> None:
+        if array.size:
+            self._card.zero(array.address, array.nbytes)
+            self.traffic.fills_and_copies += 1
+
+    def copy(self, source: DeviceArray, target: DeviceArray) -> None:
+        _require_alike(source, target)
+        if target.size:
+            self._card.copy(target.address, source.address, target.nbytes)
+            self.traffic.fills_and_copies += 1
+
+    def upload(self, values: NDArray[Any], target: DeviceArray | None = None) -> DeviceArray:
+        """Copy into `target`, or into a new array. The caller may change `values` as soon as this returns."""
+        if target is None:
+            target = self.empty(values.shape, values.dtype)
+        _require_alike(values, target)
+        if target.size:
+            contiguous = np.ascontiguousarray(values)
+            self._card.upload(target.address, contiguous.ctypes.data, target.nbytes)
+            self.traffic.uploads += 1
+            self.traffic.bytes_uploaded += target.nbytes
+        return target
+
+    def download(self, array: DeviceArray) -> NDArray[Any]:
+        """Wait for all queued work, and copy an array to the host."""
+        values = np.empty(array.shape, array.dtype)
+        if array.size:
+            self._card.download(values.ctypes.data, array.address, array.nbytes)
+            self.traffic.downloads += 1
+            self.traffic.bytes_downloaded += array.nbytes
+        return values
+
+    def blocks_for(self, items: int, items_per_block: int, per_multiprocessor: int = 8) -> int:
+        """The grid of a kernel that strides over its items: no larger than the work, or than fills the card."""
+        return max(1, min(-(-items // items_per_block), per_multiprocessor * self.limits.multiprocessors))
+
+    def launch(
+        self,
+        kernel: Kernel,
+        grid: int | tuple[int, ...],
+        *arguments: Argument,
+        threads: int | None = None,
+        shared_bytes: int = 0,
+    ) -> None:
+        """Queue a kernel, by default in the largest blocks it takes. None stands for a null pointer.
+
+        CuPy checks nothing about a launch and passes a wrong argument's bytes as they are, so it is all checked here.
+        """
+        blocks = (*(grid if isinstance(grid, tuple) else (grid,)), 1, 1)[:3]
+        threads = kernel.threads if threads is None else threads
+        if not all(1 <= size <= largest for size, largest in zip(blocks, _LARGEST_GRID, strict=True)):
+            raise ValueError(f"{kernel.name} cannot run on a grid of {blocks}.")
+        if not 0 < threads <= kernel.threads or threads % WARP:
+            raise ValueError(f"{kernel.name} takes whole warps and at most {kernel.threads} threads, not {threads}.")
+        if shared_bytes > self.limits.shared_bytes:
+            raise ValueError(f"{kernel.name} asks for {shared_bytes} shared bytes of {self.limits.shared_bytes}.")
+        if len(arguments) != len(kernel.parameters):
+            raise TypeError(f"{kernel.name} takes {len(kernel.parameters)} arguments, not {len(arguments)}.")
+        values = tuple(_by_value(kernel, *pair) for pair in zip(kernel.parameters, arguments, strict=True))
+        if shared_bytes and kernel not in self._opted_in:
+            self._card.allow_all_shared_memory(kernel)
+            self._opted_in.add(kernel)
+        self._card.launch(kernel, tuple(map(int, blocks)), int(threads), int(shared_bytes), values)
+        self.traffic.launches += 1
+
+
+def _by_value(kernel: Kernel, parameter: Parameter, argument: Argument) -> np.generic:
+    """The argument as a scalar of the very type that the kernel declares; an array goes as its address."""
+    dtype = parameter.dtype
+    if parameter.is_array:
+        if argument is None:
+            return np.uint64(0)
+        if isinstance(argument, DeviceArray) and (dtype is None or argument.dtype == dtype):
+            return np.uint64(argument.address)
+    elif dtype is not None:
+        scalar: type[np.number[Any]] = dtype.type
+        if isinstance(argument, int | np.integer):
+            return scalar(operator.index(argument))  # NumPy raises OverflowError if it does not fit
+        if isinstance(argument, float) and dtype == np.float64:
+            return scalar(argument)
+    wanted = f"a device array of {dtype}" if parameter.is_array else dtype
+    given = f"a device array of {argument.dtype}" if isinstance(argument, DeviceArray) else type(argument).__name__
+    raise TypeError(f"{kernel.name} takes {wanted} for `{parameter.name}`, not {given}.")
+
+
+def _require_alike(source: DeviceArray | NDArray[Any], target: DeviceArray) -> None:
+    if (source.shape, source.dtype) != (target.shape, target.dtype):
+        raise TypeError(f"Cannot copy {source.dtype} {source.shape} into {target.dtype} {target.shape}.")

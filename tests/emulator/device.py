@@ -1,0 +1,13 @@
+"""The product's `Device`, with all its checks and counts, on an emulated card."""
+
+from gpu_core.backends.cuda.device import Device
+from gpu_core.backends.cuda.driver import Limits
+from tests.emulator.card import EmulatedCard, Order
+
+# An H100's shared memory, but few multiprocessors: small inputs then make kernels stride, as large ones do on a card.
+DEFAULT_LIMITS = Limits(multiprocessors=2, shared_bytes=227 * 1024)
+
+
+class EmulatedDevice(Device):
+    def __init__(self, order: Order = Order.SHUFFLED, limits: Limits = DEFAULT_LIMITS) -> None:
+        super().__init__(EmulatedCard(limits, order))
