@@ -1,0 +1,114 @@
+"""Which columns are features, and whether the others suit their roles. Only the schema is read."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from gpu_core.data.roles import Roles
+from gpu_core.data.table import InputColumn, kind_of
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.options.parsing import option_problem
+from gpu_core.options.schema import Options
+from gpu_core.spelling import suggest
+
+_ROLE_KINDS = {
+    "target": ("numeric", "categorical"),
+    "weight": ("numeric",),
+    "baseline": ("numeric",),
+    "time_column": ("datetime", "numeric"),
+    "id_column": ("numeric", "categorical", "datetime"),
+}
+
+
+@dataclass(frozen=True)
+class FeatureChoice:
+    """The features, and the columns that `cat_features` and `ignored_features` came to. All are sorted by name."""
+
+    columns: tuple[InputColumn, ...]
+    categorical: tuple[str, ...]
+    ignored: tuple[str, ...]
+
+
+def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> FeatureChoice:
+    """Every column is a feature unless it is ignored or has a role. The time column is both."""
+    if problems := _duplicate_problems(schema.names):
+        raise InvalidInput(*problems)
+    types = dict(zip(schema.names, schema.types, strict=True))
+    problems = list(_role_problems(types, roles))
+    taken = {name for role, name in roles.columns() if role != "time_column"}
+    features = [name for name in types if name not in taken]
+    ignored = _named("ignored_features", options.ignored_features, features, set(types), problems) - taken
+    categorical = _named("cat_features", options.cat_features, features, set(features), problems) - ignored
+    columns = []
+    for name in sorted(set(features) - ignored):
+        kind = kind_of(types[name])
+        if kind is None:
+            message = f"Column {name!r} holds {types[name]}, which cannot be a feature. Add it to ignored_features."
+            problems.append(Problem(message, column=name))
+        else:
+            columns.append(InputColumn(name, "categorical" if name in categorical else kind))
+    if not columns and not problems:
+        problems.append(Problem("No column is left to learn from, besides those that are ignored or have a role."))
+    if problems:
+        raise InvalidInput(*problems)
+    return FeatureChoice(tuple(columns), tuple(sorted(categorical)), tuple(sorted(ignored)))
+
+
+def check_eval_columns(schema: pa.Schema, roles: Roles, features: Sequence[InputColumn]) -> None:
+    """An eval set needs the features, the target, and any weight and baseline."""
+    needed = {name: _ROLE_KINDS[role] for role, name in roles.columns() if role in ("target", "weight", "baseline")}
+    for feature in features:
+        # Codes may arrive as numbers, as they do through cat_features.
+        needed[feature.name] = _ROLE_KINDS["id_column"] if feature.kind == "categorical" else (feature.kind,)
+    types = dict(zip(schema.names, schema.types, strict=True))
+    problems = _duplicate_problems([name for name in schema.names if name in needed], " in the eval set")
+    for name, kinds in needed.items():
+        if name not in types:
+            problems.append(Problem(f"The eval set has no column {name!r}.", column=name))
+        elif kind_of(types[name]) not in kinds and not pa.types.is_null(types[name]):
+            message = f"Column {name!r} of the eval set holds {types[name]}, but must be {' or '.join(kinds)}."
+            problems.append(Problem(message, column=name))
+    if problems:
+        raise InvalidInput(*problems)
+
+
+def _duplicate_problems(names: Sequence[str], where: str = "") -> list[Problem]:
+    return [
+        Problem(f"{count} columns{where} are named {name!r}. Give each its own name.", column=name)
+        for name, count in Counter(names).items()
+        if count > 1
+    ]
+
+
+def _role_problems(types: dict[str, pa.DataType], roles: Roles) -> Iterator[Problem]:
+    first_roles: dict[str, str] = {}
+    for role, name in roles.columns():
+        if name not in types:
+            yield Problem(f"There is no column {name!r} to be the {role}.{suggest(name, types)}", field=role)
+        elif kind_of(types[name]) not in _ROLE_KINDS[role]:
+            kinds = " or ".join(_ROLE_KINDS[role])
+            yield Problem(f"The {role} must be {kinds}, but {name!r} holds {types[name]}.", field=role, column=name)
+        elif first_roles.setdefault(name, role) != role and (first_roles[name], role) != ("time_column", "id_column"):
+            message = f"Column {name!r} cannot be both the {first_roles[name]} and the {role}."
+            yield Problem(message, field=role, column=name)
+
+
+def _named(
+    option: str, references: Sequence[str | int], features: Sequence[str], allowed: set[str], problems: list[Problem]
+) -> set[str]:
+    """The columns that an option names. A reference that names none is added to `problems`."""
+    names = set()
+    for reference in references:
+        if isinstance(reference, str) and reference in allowed:
+            names.add(reference)
+        elif isinstance(reference, str):
+            message = f"{option} names {reference!r}, which is not a feature.{suggest(reference, features)}"
+            problems.append(option_problem(option, message))
+        elif reference < len(features):
+            names.add(features[reference])
+        else:
+            message = f"{option} has the index {reference}, but there are {len(features)} features, counted from 0."
+            problems.append(option_problem(option, message))
+    return names

@@ -1,0 +1,51 @@
+"""Splits rows into those to learn from and those to evaluate on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from gpu_core.data.cells import decoded
+from gpu_core.data.identities import row_identities
+from gpu_core.data.labels import Labels
+from gpu_core.data.roles import Roles
+from gpu_core.data.table import InputColumn, Rows
+from gpu_core.data.task import encode_target
+
+
+@dataclass(frozen=True)
+class Split:
+    learn: Rows
+    eval: Rows | None
+    warnings: tuple[str, ...] = ()
+
+
+def hold_out(
+    rows: Rows, fraction: float, roles: Roles, features: Sequence[InputColumn], labels: Labels | None
+) -> Split:
+    """Hold out the latest rows if there is a time column, which also sorts them, and else choose by identity.
+
+    An identity decides its own side, so a held-out row stays held out as the table grows.
+    """
+    if roles.time_column is not None:
+        rows = rows.take(np.asarray(pc.sort_indices(decoded(rows.column(roles.time_column)))))
+    if fraction == 0:
+        return Split(rows, None)
+    if roles.time_column is not None:
+        held = np.arange(len(rows)) >= len(rows) - round(fraction * len(rows))
+    else:
+        columns = [feature.name for feature in features] if roles.id_column is None else [roles.id_column]
+        held = row_identities(rows.table, columns)[rows.numbers()] < np.uint64(int(fraction * 2**64))
+    warnings = []
+    if labels is not None:
+        classes = encode_target(rows.column(roles.target), labels).astype(np.intp)
+        unlearned = np.bincount(classes[~held], minlength=len(labels.classes)) == 0
+        if unlearned.any():
+            held &= ~unlearned[classes]
+            names = [labels.classes[number] for number in np.flatnonzero(unlearned)]
+            warnings.append(f"Every row of the classes {names!r:.300} fell in the holdout; they are kept for training.")
+    if held.all() or not held.any():
+        warnings.append(f"{len(rows)} rows are too few to hold out {fraction:g} of them, so there are no eval rows.")
+        return Split(rows, None, tuple(warnings))
+    return Split(rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held)), tuple(warnings))

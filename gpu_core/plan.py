@@ -1,0 +1,173 @@
+"""Everything that can be settled before training: features, labels, the holdout and the resolved options.
+
+Planning is also the whole check on a submitted job, so it reads only the columns that it needs.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from gpu_core.boosting.factory import find_trainer
+from gpu_core.data import checks
+from gpu_core.data.columns import FeatureChoice, check_eval_columns, choose_features
+from gpu_core.data.holdout import Split, hold_out
+from gpu_core.data.labels import Labels
+from gpu_core.data.roles import Roles
+from gpu_core.data.table import InputColumn, Rows, Table
+from gpu_core.data.task import Task, encode_target, find_task
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.options.parsing import parse_options
+from gpu_core.options.resolution import DataFacts, resolve_options
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.options.schema import SYNONYMS, Options
+
+__all__ = ["Plan", "Roles", "plan_training"]
+
+_IN_EVAL_SET = " in the eval set"
+# Other options are judged by these. With one of them refused, going on would report problems that are not there.
+_DECIDING = frozenset(
+    {"loss_function", "ignored_features", "bootstrap_type", "leaf_estimation_iterations", "od_type", "od_pval"}
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    roles: Roles
+    options: ResolvedOptions
+    columns: tuple[InputColumn, ...]  # the features, sorted by name
+    labels: Labels | None
+    dimensions: int
+    learn: Rows
+    eval: Rows | None
+    warnings: tuple[str, ...]
+
+
+@dataclass
+class _Findings:
+    """Problems and warnings so far. Checking goes on for as long as it can, so that one reply names them all."""
+
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        """Note a step's problems and carry on."""
+        try:
+            yield
+        except InvalidInput as error:
+            self.problems += error.problems
+
+
+def plan_training(
+    table: Table,
+    roles: Roles,
+    params: Mapping[str, object],
+    *,
+    eval_set: Table | None = None,
+    eval_fraction: float = 0.0,
+) -> Plan:
+    """Check a training request and settle what it leaves open. `InvalidInput` lists every problem found."""
+    found = _Findings()
+    with found.noted():
+        plan = _plan(table, roles, params, eval_set, eval_fraction, found)
+    if found.problems:
+        raise InvalidInput(*found.problems)
+    return plan
+
+
+def _plan(
+    table: Table, roles: Roles, params: Mapping[str, object], eval_set: Table | None, fraction: float, found: _Findings
+) -> Plan:
+    options, trusted = _valid_options(params, found)
+    found.problems += (fraction_problems := list(_fraction_problems(fraction, eval_set)))
+    features = choose_features(table.schema, roles, options)
+    if eval_set is not None:
+        check_eval_columns(eval_set.schema, roles, features.columns)
+    if fraction_problems or not trusted:
+        raise InvalidInput  # its problems are noted already
+    rows, task = _read_task(table, roles, options, found)
+    split = hold_out(rows, fraction, roles, features.columns, task.labels)
+    if eval_set is not None:
+        split = Split(split.learn, _eval_set_rows(eval_set, roles, task, found))
+    found.warnings += split.warnings
+    found.problems += _split_problems(split, roles, features, options, own_eval_table=eval_set is not None)
+    with found.noted():
+        find_trainer(task.loss, options.grow_policy)
+    facts = _facts(split, roles, features, task)
+    resolved = resolve_options(options, facts)
+    if facts.has_eval and not facts.eval_target_varies:
+        found.warnings.append(
+            f"Every eval row has the same {roles.target!r}, so metrics that compare rows, such as AUC and R2, are "
+            "undefined there. They are reported as null, and neither stop training nor pick the best iteration."
+        )
+    warnings = tuple(found.warnings)
+    return Plan(roles, resolved, features.columns, task.labels, task.dimensions, split.learn, split.eval, warnings)
+
+
+def _fraction_problems(fraction: float, eval_set: Table | None) -> Iterator[Problem]:
+    if not 0 <= fraction < 1:
+        yield Problem(f"eval_fraction must be at least 0 and below 1, not {fraction}.", field="eval_fraction")
+    elif fraction and eval_set is not None:
+        yield Problem("eval_fraction would have no effect beside an eval set. Give one of them.", field="eval_fraction")
+
+
+def _valid_options(params: Mapping[str, object], found: _Findings) -> tuple[Options, bool]:
+    """The options that are valid by themselves, and whether the data and their combination can be judged by them."""
+    refused: set[str] = set()
+    # A refused option may have hidden a synonym, which then gets its turn.
+    while True:
+        try:
+            options, warnings = parse_options({name: value for name, value in params.items() if name not in refused})
+        except InvalidInput as error:
+            found.problems += error.problems
+            refused |= {name for name in params for problem in error.problems if problem.field == f"params.{name}"}
+        else:
+            found.warnings += warnings
+            return options, _DECIDING.isdisjoint(SYNONYMS.get(name, name) for name in refused)
+
+
+def _read_task(table: Table, roles: Roles, options: Options, found: _Findings) -> tuple[Rows, Task]:
+    rows, warnings = checks.labelled_rows(table, roles.target)
+    try:
+        task = find_task(rows.column(roles.target), roles, options.loss_function)
+    except InvalidInput as error:
+        others = (*checks.value_problems(rows, roles, None), *checks.role_problems(rows, roles, None))
+        raise InvalidInput(*error.problems, *others) from None
+    found.problems += (*checks.value_problems(rows, roles, task), *checks.role_problems(rows, roles, task))
+    found.warnings += (*warnings, *task.warnings)
+    return rows, task
+
+
+def _eval_set_rows(eval_set: Table, roles: Roles, task: Task, found: _Findings) -> Rows:
+    rows, warnings = checks.labelled_rows(eval_set, roles.target, _IN_EVAL_SET)
+    found.warnings += warnings
+    found.problems += checks.value_problems(rows, roles, task, _IN_EVAL_SET)
+    if problems := list(checks.eval_target_problems(rows, roles.target, task)):
+        raise InvalidInput(*problems)
+    return rows
+
+
+def _split_problems(
+    split: Split, roles: Roles, features: FeatureChoice, options: Options, *, own_eval_table: bool
+) -> Iterator[Problem]:
+    parts = (("training", split.learn, ""), ("eval", split.eval, _IN_EVAL_SET if own_eval_table else ""))
+    for part, rows, where in parts:
+        if rows is not None and roles.weight is not None:
+            yield from checks.zero_weight_problems(rows, roles.weight, part)
+        if rows is not None and options.nan_mode == "Forbidden":
+            yield from checks.forbidden_nan_problems(rows, features.columns, where)
+
+
+def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task) -> DataFacts:
+    eval_target = None if split.eval is None else encode_target(split.eval.column(roles.target), task.labels)
+    return DataFacts(
+        loss=task.loss,
+        learn_count=len(split.learn),
+        labels=task.labels,
+        has_eval=eval_target is not None,
+        eval_target_varies=eval_target is not None and bool(eval_target.min() < eval_target.max()),
+        has_baseline=bool(roles.baseline),
+        has_time_column=roles.time_column is not None,
+        cat_features=features.categorical,
+        ignored_features=features.ignored,
+    )
