@@ -1,0 +1,225 @@
+"""The back-end interface on Numba: a device array is a NumPy array, and each method launches one kernel."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numba
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpu_core.backends.cpu.arrays import Floats, Ints, Longs
+from gpu_core.backends.cpu.ctrs import build_ctrs
+from gpu_core.backends.cpu.derivatives import compute_derivatives
+from gpu_core.backends.cpu.histograms import build_histograms
+from gpu_core.backends.cpu.keys import CpuCodes, CpuKeys, extend_keys, group_rows, multiplies, split_keys
+from gpu_core.backends.cpu.leaves import add_leaves, mark_split, sum_leaves, weigh_leaves
+from gpu_core.backends.cpu.measures import sum_measure
+from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
+from gpu_core.backends.cpu.scores import choose_splits, score_splits
+from gpu_core.backends.interface import (
+    MAGNITUDE_BUCKETS,
+    Array,
+    BinTest,
+    Bootstrap,
+    ColumnGroups,
+    CtrGrid,
+    CtrInputs,
+    Cursors,
+    LeafScales,
+    LossKind,
+    MeasureKind,
+    ScoreRule,
+    Span,
+)
+
+# A thread is worth its private sums only with about this many rows to work on.
+_ROWS_PER_THREAD = 1024
+
+
+class CpuBackend:
+    name: Literal["cpu", "gpu"] = "cpu"
+
+    def __init__(self, thread_count: int = -1) -> None:
+        available = numba.config.NUMBA_NUM_THREADS
+        self.threads: int = available if thread_count < 1 else min(thread_count, available)
+        numba.set_num_threads(self.threads)
+
+    def _parts(self, rows: int) -> int:
+        return max(1, min(self.threads, rows // _ROWS_PER_THREAD))
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        return np.require(values, requirements=["C", "W"])
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        return np.empty(shape, dtype)
+
+    def compute_derivatives(
+        self, loss: LossKind, cursors: Cursors, span: Span, newton: bool, derivatives: Array, start: int
+    ) -> Longs:
+        rows = slice(span.row_start, span.row_start + span.length)
+        magnitudes = np.zeros((self._parts(span.length), MAGNITUDE_BUCKETS), np.int64)
+        target, weight = cursors.target[rows], cursors.weight[rows]
+        compute_derivatives(
+            int(loss), cursors.scores, span.score_start, target, weight, newton, derivatives, start, magnitudes
+        )
+        return _total(magnitudes)
+
+    def new_sample(self, capacity: int, statistics: int, nodes: int) -> CpuSample:
+        parts = self._parts(capacity)
+        return CpuSample(
+            statistics=np.empty((capacity, statistics), np.int64),
+            members=np.empty(capacity, np.uint64),
+            scratch=np.empty((parts, capacity // parts + 2), np.uint64),
+            runs=np.empty((nodes, parts, 2), np.int64),
+        )
+
+    def draw_sample(
+        self,
+        sample: CpuSample,
+        root: int,
+        derivatives: Array,
+        start: int,
+        rows: Array,
+        dimensions: int,
+        bootstrap: Bootstrap,
+        scales: tuple[float, float],
+    ) -> None:
+        plain = (int(bootstrap.kind), *bootstrap[1:])
+        draw_sample(
+            derivatives, start, rows, dimensions, plain, scales, sample.statistics, sample.members, sample.runs[root]
+        )
+        sample.node_count = root + 1
+
+    def split_sample(self, sample: CpuSample, test: BinTest) -> None:
+        split_sample(*test, sample.members, sample.scratch, sample.runs, sample.node_count)
+        sample.node_count *= 2
+
+    def build_histograms(
+        self, sample: CpuSample, columns: ColumnGroups, histograms: Array, first_node: int, from_parents: bool
+    ) -> None:
+        build_histograms(
+            columns.bins.view(np.uint32),
+            columns.slots,
+            columns.offsets,
+            sample.statistics,
+            sample.members,
+            sample.runs[first_node : first_node + len(histograms)],
+            from_parents,
+            histograms.reshape(len(histograms), -1),
+        )
+
+    def score_splits(
+        self, histograms: Array, columns: ColumnGroups, rule: ScoreRule, first_node: int, terms: Array
+    ) -> None:
+        score_splits(
+            histograms,
+            columns.offsets,
+            columns.one_hot,
+            rule.dimensions,
+            (rule.gradient_unit, rule.weight_unit),
+            rule.paired,
+            rule.l2,
+            first_node,
+            terms,
+            self.threads,
+        )
+
+    def choose_splits(
+        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
+    ) -> tuple[Floats, Ints]:
+        return choose_splits(terms, columns.offsets, columns.names, rule.cosine, noise, key)
+
+    def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
+        mark_split(*test, level, leaves)
+
+    def weigh_leaves(self, cursors: Cursors, spans: Longs, leaf_count: int, scale: float) -> Longs:
+        sums = np.zeros((self._parts(len(cursors.target)), len(spans), leaf_count), np.int64)
+        weigh_leaves(cursors.weight, cursors.leaves, spans, scale, sums)
+        return _total(sums)
+
+    def sum_leaves(
+        self,
+        loss: LossKind,
+        cursors: Cursors,
+        spans: Longs,
+        values: Floats,
+        active: NDArray[np.bool_],
+        scales: LeafScales,
+    ) -> Longs:
+        dimensions = values.shape[2]
+        terms = 1 + dimensions + dimensions * (dimensions + 1) // 2
+        sums = np.zeros((self._parts(len(cursors.target)), *active.shape, terms), np.int64)
+        rows = cursors.scores, cursors.target, cursors.weight, cursors.leaves
+        sum_leaves(int(loss), *rows, spans, values, active, (*scales,), sums)
+        return _total(sums)
+
+    def add_leaves(self, cursors: Cursors, spans: Longs, values: Floats) -> None:
+        add_leaves(cursors.scores, cursors.leaves, spans, values, self.threads)
+
+    def sum_measure(
+        self, measure: MeasureKind, loss: LossKind, cursors: Cursors, span: Span, scale: float, limit: float
+    ) -> Longs:
+        rows = slice(span.row_start, span.row_start + span.length)
+        sums = np.empty((self._parts(span.length), 2), np.int64)
+        target, weight = cursors.target[rows], cursors.metric_weight[rows]
+        sum_measure(int(measure), int(loss), cursors.scores, span.score_start, target, weight, scale, limit, sums)
+        return _total(sums)
+
+    def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CpuCodes:
+        starts = np.cumsum([0, *(-(-column.nbytes // 4) * 4 for column in codes)])
+        data = np.empty(starts[-1], np.uint8)
+        for start, column in zip(starts, codes, strict=False):
+            data[start : start + column.nbytes] = column.view(np.uint8)
+        layout = np.column_stack([starts[:-1], [column.itemsize for column in codes], code_counts])
+        return CpuCodes(data, layout.astype(np.int64), len(codes[0]))
+
+    def extend_keys(self, keys: CpuKeys | None, codes: CpuCodes, feature: int) -> CpuKeys:
+        base = _ready_to_extend(keys, codes, int(codes.layout[feature, 2]))
+        ids = np.empty(codes.row_count, np.uint32)
+        return CpuKeys(ids, extend_keys(base.ids, base.count, base.grouped, codes.data, codes.layout[feature], ids))
+
+    def split_keys(self, keys: CpuKeys | None, test: BinTest) -> CpuKeys:
+        base = keys or _shared_key(len(test.bins))
+        return CpuKeys(split_keys(base.ids, *test), 2 * base.count)
+
+    def build_ctrs(self, base: CpuKeys | None, inputs: CtrInputs, grid: CtrGrid, tasks: Ints, packs: Array) -> Longs:
+        codes: CpuCodes = inputs.codes
+        base = _ready_to_extend(base, codes, int(codes.layout[tasks[:, 0], 2].max()))
+        distinct = np.empty(len(tasks), np.int64)
+        build_ctrs(
+            base.ids,
+            base.count,
+            base.grouped,
+            codes.data,
+            codes.layout,
+            inputs.orders,
+            inputs.classes,
+            grid.kinds,
+            grid.numbers,
+            tasks,
+            packs.view(np.uint32).reshape(packs.shape[:2]),
+            np.empty((min(self.threads, len(tasks)), 2, codes.row_count), np.int64),
+            distinct,
+        )
+        return distinct
+
+
+def _total(per_thread: Longs) -> Longs:
+    total: Longs = per_thread[0]
+    for part in range(1, len(per_thread)):
+        total += per_thread[part]
+    return total
+
+
+def _shared_key(row_count: int) -> CpuKeys:
+    return CpuKeys(np.zeros(row_count, np.uint32), 1)
+
+
+def _ready_to_extend(keys: CpuKeys | None, codes: CpuCodes, code_count: int) -> CpuKeys:
+    keys = keys or _shared_key(codes.row_count)
+    if not len(keys.grouped) and not multiplies(keys.count, code_count, codes.row_count):
+        keys.grouped = group_rows(keys.ids, keys.count)
+    return keys

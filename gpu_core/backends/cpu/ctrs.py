@@ -1,0 +1,105 @@
+"""Ordered target statistics, binned on the fixed grid."""
+
+import numpy as np
+from numba import prange
+
+from gpu_core.backends.cpu.arrays import Bytes, Ints, Longs, Singles, Words, u64
+from gpu_core.backends.cpu.keys import extend_keys
+from gpu_core.backends.interface import PACK_WIDTH, CtrKind
+from gpu_core.jit import kernel, parallel_kernel
+
+# A key's history is one int64: its rows in the high half, and the good ones among them in the low half.
+_ONE_ROW = 1 << 32
+
+
+@parallel_kernel
+def build_ctrs(
+    base: Words,
+    base_count: int,
+    grouped: Words,
+    data: Bytes,
+    layout: Longs,
+    orders: Words,
+    classes: Ints,
+    kinds: Ints,
+    numbers: Singles,
+    tasks: Ints,
+    packs: Words,
+    scratch: Longs,
+    distinct: Longs,
+) -> None:
+    """Each thread takes whole tasks. `packs` is uint32 [slots, rows], `scratch` [threads, 2, rows]."""
+    for part in prange(len(scratch)):
+        ids = scratch[part, 0].view(np.uint32)[: len(base)]
+        for task in range(np.int64(part), len(tasks), len(scratch)):
+            count = extend_keys(base, base_count, grouped, data, layout[tasks[task, 0]], ids)
+            distinct[task] = _build_task(
+                ids, count, orders[tasks[task, 1]], classes, kinds, numbers, tasks[task, 2:], packs, scratch[part, 1]
+            )
+
+
+@kernel
+def _build_task(
+    ids: Words,
+    key_count: int,
+    order: Words,
+    classes: Ints,
+    kinds: Ints,
+    numbers: Singles,
+    slots: Ints,
+    packs: Words,
+    seen: Longs,
+) -> int:
+    histories = np.empty(key_count, np.int64)
+    for column in range(len(kinds)):
+        kind, target_class, top = kinds[column, 0], kinds[column, 1], kinds[column, 2]
+        # Columns that differ only in their prior share one pass over the rows.
+        if column == 0 or kind != kinds[column - 1, 0] or target_class != kinds[column - 1, 1]:
+            if column == 0 or kind != CtrKind.COUNTER:
+                highest = target_class if kind == CtrKind.BUCKETS else 2**31 - 1
+                count_in_order(ids, order, classes, target_class + (kind == CtrKind.BORDERS), highest, histories, seen)
+            if kind == CtrKind.COUNTER:
+                _count_against_commonest(ids, histories, seen)
+        _bin_column(seen, numbers[column], top, column % PACK_WIDTH, packs[slots[column // PACK_WIDTH]])
+    distinct = 0
+    for key in range(key_count):
+        distinct += histories[key] != 0
+    return distinct
+
+
+@kernel
+def count_in_order(
+    ids: Words, order: Words, classes: Ints, lowest: int, highest: int, histories: Longs, seen: Longs
+) -> None:
+    """Give each row in `seen` its key's history so far, good rows being those of the classes [lowest, highest]."""
+    histories[:] = 0
+    for position in range(len(order)):
+        row = order[position]
+        history = histories[ids[row]]
+        seen[row] = history
+        histories[ids[row]] = history + _ONE_ROW + (u64(classes[row] - lowest) <= u64(highest - lowest))
+    for eval_row in range(u64(len(order)), u64(len(ids))):
+        seen[eval_row] = histories[ids[eval_row]]
+
+
+@kernel
+def _count_against_commonest(ids: Words, histories: Longs, seen: Longs) -> None:
+    largest = 0
+    for key in range(len(histories)):
+        largest = max(largest, histories[key])
+    total = largest >> 32 << 32
+    for row in range(len(ids)):
+        seen[row] = total + (histories[ids[row]] >> 32)
+
+
+@kernel
+def _bin_column(seen: Longs, numbers: Singles, top: int, lane: int, pack: Words) -> None:
+    prior, prior_weight, shift, scale = numbers[0], numbers[1], numbers[2], numbers[3]
+    keep, position = np.uint32(0 if lane == 0 else 0xFFFFFFFF), np.uint32(8 * lane)
+    zero, ceiling = np.float32(0), np.float32(top)
+    for row in range(len(pack)):
+        good, total = np.float32(np.int32(seen[row])), np.float32(np.int32(seen[row] >> 32))
+        value = ((good + prior) / (total + prior_weight) + shift) * scale
+        value = value if value > zero else zero
+        value = value if value < ceiling else ceiling
+        pack[row] = pack[row] & keep | np.uint32(np.uint32(np.int32(value)) << position)

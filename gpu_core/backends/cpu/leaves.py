@@ -1,0 +1,179 @@
+"""Each row's leaf, the sums that leaf values are solved from, and adding those values to the scores.
+
+In the kernels that take `spans`, every thread takes an equal run of each span.
+"""
+
+import numpy as np
+from numba import prange
+
+from gpu_core.backends.cpu.arrays import TILE, Bytes, Flags, Floats, Leaves, Longs, share, u64
+from gpu_core.backends.cpu.intrinsics import add_pair
+from gpu_core.backends.cpu.losses import evaluate_tile
+from gpu_core.backends.interface import LossKind
+from gpu_core.exact import to_fixed
+from gpu_core.jit import kernel, parallel_kernel, row_function
+
+
+@kernel
+def mark_split(bins: Bytes, lane: int, low: int, high: int, level: int, leaves: Leaves) -> None:
+    """On one thread: at 16 or more rows an instruction, it is over before a second would have started."""
+    keep, bit = np.uint16(0 if level == 0 else 0xFFFF), np.uint16(1 << level)
+    least, most = np.uint8(low), np.uint8(high)
+    flat, width = bins.reshape(-1), bins.shape[1]
+    if width == 1:
+        for i in range(len(leaves)):
+            leaves[i] = leaves[i] & keep | (bit if (flat[i] >= least) & (flat[i] <= most) else np.uint16(0))
+    else:
+        words, shift, quads = flat.view(np.uint32)[lane // 4 :], np.uint32(8 * (lane % 4)), u64(width // 4)
+        for i in range(u64(len(leaves))):
+            value = np.uint8(words[i * quads] >> shift)
+            leaves[i] = leaves[i] & keep | (bit if (value >= least) & (value <= most) else np.uint16(0))
+
+
+@parallel_kernel
+def weigh_leaves(weight: Floats, leaves: Leaves, spans: Longs, scale: float, sums: Longs) -> None:
+    """Add into zeroed `sums` [threads, spans, leaves]."""
+    for part in prange(len(sums)):
+        for span in range(len(spans)):
+            low, high = share(spans[span, 3], np.int64(part), len(sums))
+            _weigh_run(
+                weight[spans[span, 1] + low :], leaves[spans[span, 2] + low :], high - low, scale, sums[part, span]
+            )
+
+
+@kernel
+def _weigh_run(weight: Floats, leaves: Leaves, count: int, scale: float, sums: Longs) -> None:
+    for i in range(count):
+        sums[leaves[i]] += to_fixed(weight[i] * scale)
+
+
+@parallel_kernel
+def sum_leaves(
+    loss: int,
+    scores: Floats,
+    target: Floats,
+    weight: Floats,
+    leaves: Leaves,
+    spans: Longs,
+    values: Floats,
+    active: Flags,
+    scales: tuple[float, float, float, float],
+    sums: Longs,
+) -> None:
+    """Add into zeroed `sums` [threads, spans, leaves, terms]."""
+    for part in prange(len(sums)):
+        for span in range(len(spans)):
+            low, high = share(spans[span, 3], np.int64(part), len(sums))
+            _sum_run(
+                loss,
+                scores,
+                spans[span, 0] + low,
+                target[spans[span, 1] + low :],
+                weight[spans[span, 1] + low :],
+                leaves[spans[span, 2] + low : spans[span, 2] + high],
+                values[span],
+                active[span],
+                scales,
+                sums[part, span],
+            )
+
+
+@kernel
+def _sum_run(
+    loss: int,
+    scores: Floats,
+    score_start: int,
+    target: Floats,
+    weight: Floats,
+    leaves: Leaves,
+    values: Floats,
+    active: Flags,
+    scales: tuple[float, float, float, float],
+    sums: Longs,
+) -> None:
+    if not active.any():
+        return
+    dimensions = len(scores)
+    raw, gradient, hessian = np.empty((dimensions, TILE)), np.empty((dimensions, TILE)), np.empty((dimensions, TILE))
+    targets, weights, cost = np.empty(TILE), np.empty(TILE), np.zeros(TILE)
+    rows, tile_leaves = np.empty(TILE, np.uint32), np.empty(TILE, np.uint16)
+    fixed = np.empty((3, TILE), np.int64)
+    scanned = 0
+    while scanned < len(leaves):
+        # Fill the tile with rows of active leaves, so that the others cost next to nothing.
+        count = 0
+        while count < TILE // 2 and scanned < len(leaves):
+            stop = min(scanned + TILE - count, len(leaves))
+            for row in range(u64(scanned), u64(stop)):
+                rows[u64(count)] = row
+                count += active[leaves[row]]
+            scanned = stop
+        first_scores = scores[0, score_start:]
+        for i in range(count):
+            row, leaf = rows[i], leaves[rows[i]]
+            tile_leaves[i], targets[i], weights[i] = leaf, target[row], weight[row]
+            raw[0, i] = first_scores[row] + values[leaf, 0]
+        for k in range(1, dimensions):
+            for i in range(count):
+                raw[k, i] = scores[k, u64(score_start) + rows[i]] + values[tile_leaves[i], k]
+        evaluate_tile(loss, targets, raw, count, scales[0] != 0.0, cost, gradient, hessian)
+        if loss == LossKind.SOFTMAX:
+            _add_softmax_terms(tile_leaves[:count], weights, cost, gradient, hessian, scales, sums)
+            continue
+        for i in range(count):
+            fixed[0, i] = _clamped(cost[i] * weights[i] * scales[0], scales[3])
+            fixed[1, i] = _clamped(gradient[0, i] * weights[i] * scales[1], scales[3])
+            fixed[2, i] = _clamped(hessian[0, i] * weights[i] * scales[2], scales[3])
+        for i in range(count):
+            sums[tile_leaves[i], 0] += fixed[0, i]
+            add_pair(sums, u64(3) * tile_leaves[i] + u64(1), fixed[1, i], fixed[2, i])
+
+
+@row_function
+def _clamped(value: float, limit: float) -> int:
+    value = value if value > -limit else -limit
+    return to_fixed(value if value < limit else limit)
+
+
+@kernel
+def _add_softmax_terms(
+    leaves: Leaves,
+    weights: Floats,
+    cost: Floats,
+    gradient: Floats,
+    probability: Floats,
+    scales: tuple[float, float, float, float],
+    sums: Longs,
+) -> None:
+    """The Hessian is w (diag(p) - p p^T). Its terms and the gradient's are at most w, so need no clamp."""
+    dimensions = len(gradient)
+    p = np.empty(dimensions)
+    for i in range(len(leaves)):
+        leaf = leaves[i]
+        sums[leaf, 0] += _clamped(cost[i] * weights[i] * scales[0], scales[3])
+        for k in range(dimensions):
+            sums[leaf, 1 + k] += to_fixed(gradient[k, i] * weights[i] * scales[1])
+            p[k] = probability[k, i]
+        at = u64(1 + dimensions)
+        for j in range(u64(dimensions if scales[2] != 0.0 else 0)):
+            factor = p[j] * weights[i] * scales[2]
+            for k in range(j):
+                sums[leaf, at + k] -= to_fixed(factor * p[k])
+            sums[leaf, at + j] += to_fixed(factor * (1.0 - p[j]))
+            at += j + u64(1)
+
+
+@parallel_kernel
+def add_leaves(scores: Floats, leaves: Leaves, spans: Longs, values: Floats, parts: int) -> None:
+    for part in prange(parts):
+        for span in range(len(spans)):
+            low, high = share(spans[span, 4], np.int64(part), parts)
+            _add_run(scores, spans[span, 0] + low, leaves[spans[span, 2] + low : spans[span, 2] + high], values[span])
+
+
+@kernel
+def _add_run(scores: Floats, score_start: int, leaves: Leaves, values: Floats) -> None:
+    for k in range(len(scores)):
+        run = scores[k, score_start:]
+        for i in range(len(leaves)):
+            run[i] += values[leaves[i], k]

@@ -1,0 +1,79 @@
+"""The sums over rows that metrics are made of."""
+
+import numpy as np
+from numba import prange
+
+from gpu_core.backends.cpu.arrays import TILE, Floats, Longs, share
+from gpu_core.backends.cpu.losses import evaluate_tile, load_tile
+from gpu_core.backends.interface import MeasureKind
+from gpu_core.exact import from_fixed, to_fixed
+from gpu_core.jit import kernel, parallel_kernel
+
+
+@parallel_kernel
+def sum_measure(
+    measure: int,
+    loss: int,
+    scores: Floats,
+    score_start: int,
+    target: Floats,
+    weight: Floats,
+    scale: float,
+    limit: float,
+    sums: Longs,
+) -> None:
+    """Each thread takes a run of the rows of `target`, and writes its two limbs to its row of `sums`."""
+    for part in prange(len(sums)):
+        low, high = share(len(target), np.int64(part), len(sums))
+        sums[part, 0], sums[part, 1] = _sum_run(
+            measure, loss, scores, score_start + low, target[low:high], weight[low:high], scale, limit
+        )
+
+
+@kernel
+def _sum_run(
+    measure: int,
+    loss: int,
+    scores: Floats,
+    score_start: int,
+    target: Floats,
+    weight: Floats,
+    scale: float,
+    limit: float,
+) -> tuple[int, int]:
+    dimensions = len(scores)
+    raw, gradient, hessian = np.empty((dimensions, TILE)), np.empty((dimensions, TILE)), np.empty((dimensions, TILE))
+    values = np.empty(TILE)
+    high_sum, low_sum = 0, 0
+    for first in range(0, len(target), TILE):
+        count = min(TILE, len(target) - first)
+        targets, weights = target[first:], weight[first:]
+        load_tile(scores, score_start + first, count, raw)
+        if measure == MeasureKind.LOSS:
+            evaluate_tile(loss, targets, raw, count, np.bool_(True), values, gradient, hessian)
+        elif measure == MeasureKind.ABSOLUTE_ERROR:
+            for i in range(count):
+                values[i] = abs(targets[i] - raw[0, i])
+        else:
+            _mark_correct(targets, raw, count, values)
+        for i in range(count):
+            value = values[i] * weights[i] * scale
+            value = value if value < limit else limit
+            high = to_fixed(value)
+            high_sum += high
+            low_sum += to_fixed((value - from_fixed(high)) * limit)
+    return high_sum, low_sum
+
+
+@kernel
+def _mark_correct(target: Floats, raw: Floats, count: int, correct: Floats) -> None:
+    """One output predicts the positive class above 0; several predict the first class with the largest score."""
+    if len(raw) == 1:
+        for i in range(count):
+            correct[i] = (raw[0, i] > 0.0) == (target[i] > 0.5)
+        return
+    for i in range(count):
+        best = 0
+        for k in range(1, len(raw)):
+            best = k if raw[k, i] > raw[best, i] else best
+        correct[i] = best == target[i]

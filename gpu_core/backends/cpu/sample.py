@@ -1,0 +1,175 @@
+"""The bootstrapped rows of one tree, kept grouped by node.
+
+Each thread owns a stretch of `members` from the draw on, and partitions only that, so a node is one run per thread:
+
+    members   | 0 3 | 1 2 | 4 7 | 5 6 |      thread 0 drew rows 0-3, thread 1 rows 4-7
+    node        0     1     0     1
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import prange
+from numpy.typing import NDArray
+
+from gpu_core.backends.cpu.arrays import TILE, Bytes, Floats, Longs, Words, share, u64
+from gpu_core.backends.interface import MVS_LEAST_PROBABILITY, POISSON_LARGEST_COUNT, BootstrapKind
+from gpu_core.exact import exact_exp, exact_log, to_fixed
+from gpu_core.jit import kernel, parallel_kernel
+from gpu_core.randomness import random_uniform
+
+ROW_MASK = 0xFFFFFFFF
+
+
+@dataclass
+class CpuSample:
+    statistics: Longs  # [capacity, statistics]
+    members: NDArray[np.uint64]  # [capacity]: an index into `statistics` in the high half, the row in the low
+    scratch: NDArray[np.uint64]  # [threads, the longest run + 1]
+    runs: Longs  # [nodes, threads, 2]: where each run starts and ends in `members`
+    node_count: int = 0
+
+
+@parallel_kernel
+def draw_sample(
+    derivatives: Floats,
+    start: int,
+    rows: Words,
+    dimensions: int,
+    bootstrap: tuple[int, np.uint64, int, float, float],
+    scales: tuple[float, float],
+    statistics: Longs,
+    members: NDArray[np.uint64],
+    runs: Longs,
+) -> None:
+    """Each thread draws a stretch of `rows`, packs those it keeps at its start, and sets its pair of `runs`."""
+    for part in prange(len(runs)):
+        low, high = share(len(rows), np.int64(part), len(runs))
+        runs[part, 0] = start + low
+        runs[part, 1] = _draw_run(
+            derivatives, start + low, rows[low:high], low, dimensions, bootstrap, scales, statistics, members
+        )
+
+
+@kernel
+def _draw_run(
+    derivatives: Floats,
+    start: int,
+    rows: Words,
+    skipped: int,
+    dimensions: int,
+    bootstrap: tuple[int, np.uint64, int, float, float],
+    scales: tuple[float, float],
+    statistics: Longs,
+    members: NDArray[np.uint64],
+) -> int:
+    kind, key, first_counter, first, second = bootstrap
+    weights, norm = np.empty(TILE), np.empty(TILE)
+    fixed = np.empty((len(derivatives), TILE), np.int64)
+    kept = np.empty(TILE, np.uint32)
+    end = start
+    for tile in range(0, len(rows), TILE):
+        count = min(TILE, len(rows) - tile)
+        norm[:] = 0.0
+        for k in range(dimensions if kind == BootstrapKind.MVS else 0):
+            source = derivatives[k, start + tile :]
+            for i in range(count):
+                norm[i] += source[i] * source[i]
+        _bootstrap_weights(kind, key, first_counter + skipped + tile, first, second, norm, weights[:count])
+        for s in range(len(derivatives)):
+            source, scale = derivatives[s, start + tile :], scales[0] if s < dimensions else scales[1]
+            for i in range(count):
+                fixed[s, i] = to_fixed(source[i] * weights[i] * scale)
+
+        kept_count = 0
+        for i in range(count):
+            kept[u64(kept_count)] = i
+            kept_count += weights[i] > 0.0
+        for j in range(kept_count):
+            members[u64(end + j)] = u64(end + j) << u64(32) | u64(rows[u64(tile) + kept[j]])
+        for s in range(len(derivatives)):
+            for j in range(kept_count):
+                statistics[u64(end + j), s] = fixed[s, kept[j]]
+        end += kept_count
+    return end
+
+
+@kernel
+def _bootstrap_weights(
+    kind: int, key: np.uint64, counter: int, first: float, second: float, norm: Floats, weights: Floats
+) -> None:
+    """The table in `interface.Bootstrap`, for rows with squared gradient norms `norm`."""
+    if kind == BootstrapKind.NO:
+        weights[:] = 1.0
+        return
+    for i in range(len(weights)):
+        weights[i] = random_uniform(key, counter + i)
+    if kind == BootstrapKind.BERNOULLI:
+        for i in range(len(weights)):
+            weights[i] = 1.0 if weights[i] < first else 0.0
+    elif kind == BootstrapKind.BAYESIAN:
+        for i in range(len(weights)):
+            exponential = -exact_log(weights[i])
+            weights[i] = exact_exp(first * exact_log(exponential if exponential < second else second))
+    elif kind == BootstrapKind.POISSON:
+        for i in range(len(weights)):
+            count, mass, below = 0, second, second
+            while weights[i] > below and count < POISSON_LARGEST_COUNT:
+                count += 1
+                mass = mass * first / count
+                below += mass
+            weights[i] = count
+    else:
+        for i in range(len(weights)):
+            probability = np.sqrt(norm[i] + second) * first
+            probability = probability if probability < 1.0 else 1.0
+            probability = probability if probability > MVS_LEAST_PROBABILITY else MVS_LEAST_PROBABILITY
+            weights[i] = 1.0 / probability if weights[i] < probability else 0.0
+
+
+@parallel_kernel
+def split_sample(
+    bins: Bytes,
+    lane: int,
+    low: int,
+    high: int,
+    members: NDArray[np.uint64],
+    scratch: NDArray[np.uint64],
+    runs: Longs,
+    node_count: int,
+) -> None:
+    """Each thread partitions its own runs, stably, so that rows stay in memory order."""
+    for part in prange(runs.shape[1]):
+        _split_runs(bins, lane, low, high, members, scratch[part], runs, node_count, np.int64(part))
+
+
+@kernel
+def _split_runs(
+    bins: Bytes,
+    lane: int,
+    low: int,
+    high: int,
+    members: NDArray[np.uint64],
+    passed: NDArray[np.uint64],
+    runs: Longs,
+    node_count: int,
+    part: int,
+) -> None:
+    for node in range(node_count):
+        start, end = runs[node, part, 0], runs[node, part, 1]
+        run = members[start:end]
+        stayed, moved = u64(0), u64(0)
+        for i in range(len(run)):
+            member = run[i]
+            passes = u64(u64(np.int64(bins[member & u64(ROW_MASK), u64(lane)]) - low) <= u64(high - low))
+            run[stayed] = member
+            passed[moved] = member
+            stayed += u64(1) - passes
+            moved += passes
+        middle = start + np.int64(stayed)
+        right = members[middle:end]
+        for i in range(len(right)):
+            right[i] = passed[i]
+        runs[node, part, 1] = middle
+        runs[node + node_count, part, 0] = middle
+        runs[node + node_count, part, 1] = end

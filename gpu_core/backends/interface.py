@@ -1,0 +1,290 @@
+"""The steps of training that touch every row, which each back end implements with the same results, bit for bit.
+
+Everything else (boosting, search, leaf and CTR logic) exists once, on the host, and calls these. A value typed
+`Array` stays on the device; a NumPy array is small and lives on the host. Every sum over rows is a sum of integers,
+so neither its order nor its division among threads, blocks and shards can change it.
+
+A shard's rows are its learn rows, then its eval rows. K is the number of outputs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+# A C-contiguous device array. Shared code may read its `shape`, and index or slice its first axis; nothing else.
+Array: TypeAlias = Any
+# Objects whose layout is a back end's own affair.
+Sample: TypeAlias = Any
+CategoryCodes: TypeAlias = Any
+Keys: TypeAlias = Any
+
+# Squared gradient norms are counted by the top bits of their double: the exponent and two bits of the mantissa.
+MAGNITUDE_SHIFT = 50
+MAGNITUDE_BUCKETS = 8192
+# MVS keeps every row with at least this probability, which bounds the weight it gives.
+MVS_LEAST_PROBABILITY = 2.0**-10
+POISSON_LARGEST_COUNT = 64
+# CTR columns are stored four to a word, so that one pass over the rows fills four histograms.
+PACK_WIDTH = 4
+
+
+class LossKind(IntEnum):
+    SQUARED_ERROR = 0
+    LOGISTIC = 1
+    SOFTMAX = 2
+
+
+class MeasureKind(IntEnum):
+    """What a metric adds up over rows."""
+
+    LOSS = 0
+    ABSOLUTE_ERROR = 1
+    CORRECT = 2
+
+
+class BootstrapKind(IntEnum):
+    NO = 0
+    BERNOULLI = 1
+    BAYESIAN = 2
+    POISSON = 3
+    MVS = 4
+
+
+class CtrKind(IntEnum):
+    BORDERS = 0
+    BUCKETS = 1
+    COUNTER = 2
+
+
+class Span(NamedTuple):
+    """One cursor, or a part of one: where it starts in each array of `Cursors`, and its size."""
+
+    score_start: int
+    row_start: int  # in target and weights
+    leaf_start: int
+    fitted: int  # leaves are estimated on this many leading rows ...
+    length: int  # ... and added to this many
+
+
+@dataclass(frozen=True)
+class Cursors:
+    """The raw scores of all cursors, end to end, and what their rows are judged by."""
+
+    scores: Array  # float64 [K, entries]
+    target: Array  # float64 [rows]; the class number for SOFTMAX
+    weight: Array  # float64 [rows]
+    metric_weight: Array  # float64 [rows]
+    leaves: Array  # uint16 [permutations * rows]: each row's leaf in the current tree
+
+
+class Bootstrap(NamedTuple):
+    """How row i is weighted, from u = random_uniform(key, first_counter + i).
+
+    | kind      | weight                                    | first              | second              |
+    |-----------|-------------------------------------------|--------------------|---------------------|
+    | BERNOULLI | 1 if u < first                            | share of rows      |                     |
+    | BAYESIAN  | min(-ln u, second) ^ first                | temperature        | cap                 |
+    | POISSON   | the count at which the CDF passes u       | mean               | e^-mean             |
+    | MVS       | 1/p if u < p = sqrt(|g|^2 + second) first | 1 / threshold      | regulariser         |
+    """
+
+    kind: BootstrapKind
+    key: np.uint64
+    first_counter: int = 0
+    first: float = 0.0
+    second: float = 0.0
+
+
+@dataclass(frozen=True)
+class ColumnGroups:
+    """One-byte columns whose histograms are built together. A group's bins for one row are adjacent.
+
+    Column c is lane `c % width` of group `c // width`. A lane that only pads a group holds zeros and has one cell.
+    """
+
+    bins: Array  # uint8 [slots, rows, width]; width is a multiple of 4, at most 32
+    slots: NDArray[np.int32]  # [groups]: where in `bins` each group lies
+    offsets: NDArray[np.int32]  # [columns + 1]: each column's first cell in a histogram; a cell per bin
+    one_hot: NDArray[np.bool_]  # [columns]: split k is `bin == k`, not `bin > k`. The last bin never has a split.
+    names: NDArray[np.uint64]  # [columns]: identifies a column to the random numbers, wherever it is stored
+
+
+class BinTest(NamedTuple):
+    """A split as the kernels see it: true where `low <= bins[row, lane] <= high`."""
+
+    bins: Array  # uint8 [rows, width]
+    lane: int
+    low: int
+    high: int
+
+
+class ScoreRule(NamedTuple):
+    """How histograms become scores."""
+
+    dimensions: int
+    gradient_unit: float  # the value of 1 in a fixed-point sum
+    weight_unit: float
+    cosine: bool
+    # Ordered boosting: node 2i is a fold's body, which proposes leaf values, and node 2i + 1 the tail that judges them.
+    paired: bool
+    l2: NDArray[np.float64]  # [folds]: node (or pair) i takes l2[i % folds]
+
+
+class LeafScales(NamedTuple):
+    """Each weighted term is multiplied by its scale, clamped to [-limit, limit] and rounded."""
+
+    loss: float
+    gradient: float
+    hessian: float
+    limit: float
+
+
+@dataclass(frozen=True)
+class CtrInputs:
+    """What ordered target statistics are computed from."""
+
+    codes: CategoryCodes
+    orders: Array  # uint32 [permutations, learn rows]: the row at each position
+    classes: Array  # int32 [learn rows]
+
+
+@dataclass(frozen=True)
+class CtrGrid:
+    """The CTR columns of one key. A bin is the floor of `model.structure.Ctr`'s value, clamped to [0, top]."""
+
+    kinds: NDArray[np.int32]  # [columns, 3]: CtrKind, target class, top
+    numbers: NDArray[np.float32]  # [columns, 4]: prior, prior weight, shift, scale
+
+
+class Backend(Protocol):
+    name: Literal["cpu", "gpu"]
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        """Put values on the device. The caller gives the array up: the CPU does not copy it."""
+
+    def download(self, array: Array) -> NDArray[Any]:
+        """Fetch values, for reading only and at once: the CPU does not copy them."""
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array: ...
+
+    def compute_derivatives(
+        self, loss: LossKind, cursors: Cursors, span: Span, newton: bool, derivatives: Array, start: int
+    ) -> NDArray[np.int64]:
+        """Write the span's `length` rows to float64 `derivatives[:, start:]`, and count their magnitudes.
+
+        The first K rows of `derivatives` get weight x -dloss/dscore. The rest get the weight (one row), or with
+        `newton` weight x the Hessian's diagonal (K rows). Returns int64 [MAGNITUDE_BUCKETS].
+        """
+
+    def new_sample(self, capacity: int, statistics: int, nodes: int) -> Sample:
+        """Room for the rows that one tree is searched on, grouped by node, each with its fixed-point derivatives."""
+
+    def draw_sample(
+        self,
+        sample: Sample,
+        root: int,
+        derivatives: Array,
+        start: int,
+        rows: Array,
+        dimensions: int,
+        bootstrap: Bootstrap,
+        scales: tuple[float, float],
+    ) -> None:
+        """Make node `root` the sample's last node, holding those of uint32 `rows` whose bootstrap weight b is not 0.
+
+        Row `rows[i]` carries to_fixed(derivatives[s, start + i] * b * scale), with the first scale for the
+        `dimensions` gradients and the second for the rest. Roots are drawn in order from 0, on disjoint ranges of
+        `derivatives`; a tree has one, but for Ordered boosting.
+        """
+
+    def split_sample(self, sample: Sample, test: BinTest) -> None:
+        """Double the sample's N nodes: the rows of node j that pass the test move to node j + N."""
+
+    def build_histograms(
+        self, sample: Sample, columns: ColumnGroups, histograms: Array, first_node: int, from_parents: bool
+    ) -> None:
+        """Fill int64 `histograms` [nodes, cells, statistics] with the sums of the nodes from `first_node` on.
+
+        With `from_parents`, these are all the nodes, and the first half of `histograms` holds the sums from before
+        the last split: only the smaller of two siblings is read, and the other is found by subtraction.
+        """
+
+    def score_splits(
+        self, histograms: Array, columns: ColumnGroups, rule: ScoreRule, first_node: int, terms: Array
+    ) -> None:
+        """Add these nodes, in order, to float64 `terms` [2, cells]: each split's numerator and squared denominator.
+
+        The sums start from zero when `first_node` is 0.
+        """
+
+    def choose_splits(
+        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
+    ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+        """Each column's best split and its score, -inf where it has none. The first wins a tie.
+
+        With c = random_bits(key, the column's name), split k is compared with `noise * random_normal(c, k + 1)`
+        added, and the winner is returned with `noise * random_normal(c, 0)` in its place.
+        """
+
+    def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
+        """Set bit `level` of uint16 `leaves` [rows] to the test's result. Level 0 also clears the other bits."""
+
+    def weigh_leaves(
+        self, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float
+    ) -> NDArray[np.int64]:
+        """The sum of to_fixed(weight * scale) over each leaf's fitted rows, as [spans, leaves].
+
+        Here and below `spans` is int64 [spans, 5], a `Span` to a row.
+        """
+
+    def sum_leaves(
+        self,
+        loss: LossKind,
+        cursors: Cursors,
+        spans: NDArray[np.int64],
+        values: NDArray[np.float64],
+        active: NDArray[np.bool_],
+        scales: LeafScales,
+    ) -> NDArray[np.int64]:
+        """Sums over the fitted rows of each active leaf, at the scores plus `values` [spans, leaves, K].
+
+        Returns [spans, leaves, 1 + K + K(K+1)/2]: the loss, the gradient, and the Hessian's lower triangle by rows.
+        Leaves that are not active get zeros. A scale of 0 says that the term is not wanted, so need not be computed.
+        """
+
+    def add_leaves(self, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+        """Add its leaf's `values` [spans, leaves, K] to each of the `length` rows of each span."""
+
+    def sum_measure(
+        self, measure: MeasureKind, loss: LossKind, cursors: Cursors, span: Span, scale: float, limit: float
+    ) -> NDArray[np.int64]:
+        """Sum x = min(measure * metric_weight * scale, limit) over the span's `length` rows, in two limbs.
+
+        Returns the sums of high = to_fixed(x) and of to_fixed((x - high) * limit).
+        """
+
+    def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CategoryCodes:
+        """Keep each feature's codes [rows] at their own width, on the device or (`pinned`) in host memory it can read.
+
+        Feature f's codes are below `code_counts[f]`.
+        """
+
+    def extend_keys(self, keys: Keys | None, codes: CategoryCodes, feature: int) -> Keys:
+        """Tell rows apart by their key and a feature's code. None is the key that all rows share."""
+
+    def split_keys(self, keys: Keys | None, test: BinTest) -> Keys:
+        """Tell rows apart by their key and a test's result."""
+
+    def build_ctrs(
+        self, base: Keys | None, inputs: CtrInputs, grid: CtrGrid, tasks: NDArray[np.int32], packs: Array
+    ) -> NDArray[np.int64]:
+        """Compute the grid's columns for the key (base, feature), once for each row of `tasks`.
+
+        A task is (feature, permutation, a slot for every four columns). Column c goes to lane c % 4 of its slot
+        in uint8 `packs` [slots, rows, 4], and spare lanes get 0. A learn row sees the learn rows before it in the
+        permutation (for COUNTER, all of them), an eval row all learn rows. Returns each task's distinct learn keys.
+        """
