@@ -1,0 +1,137 @@
+"""The features that trees split on, and the one way from raw values to them, in training and in prediction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gpu_core.data.categories import CategoryColumn, Levels
+from gpu_core.data.dates import DatePart, date_part
+from gpu_core.jit import kernel, row_function
+
+# A missing value becomes an infinity, and a border at -NAN_BORDER or NAN_BORDER splits it off. Everything else,
+# infinities included, is clamped to the float32 just inside.
+NAN_BORDER = float(np.finfo(np.float32).max)
+LARGEST_VALUE = float(np.nextafter(np.float32(NAN_BORDER), np.float32(0)))
+BORDERS_PER_BYTE = 255
+
+
+@dataclass(frozen=True)
+class NumericFeature:
+    """`float32(x - offset)`, where x is a numeric column or one `part` of a datetime column.
+
+    A missing x is below every border, or with `missing_is_largest` above every border.
+    """
+
+    column: str
+    part: DatePart | None = None
+    offset: float = 0.0
+    missing_is_largest: bool = False
+
+    def select(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        """This feature's x, from its column as `read_numbers` or `read_seconds` gives it."""
+        return numbers if self.part is None else date_part(numbers, self.part)
+
+    def values(self, x: NDArray[np.float64]) -> NDArray[np.float32]:
+        return _feature_values(_read_only(x), self.offset, self.missing_is_largest)
+
+    def write_bins(self, x: NDArray[np.float64], borders: NDArray[np.float32], bins: NDArray[np.uint8]) -> None:
+        """Set each bin to the number of `borders` below the value. They ascend, and number 255 at most."""
+        _write_bins(_read_only(x), self.offset, self.missing_is_largest, borders, bins)
+
+
+@dataclass(frozen=True)
+class CategoricalFeature:
+    """A column's code among the levels of the learn rows. An unseen value has the code `cardinality`."""
+
+    column: str
+    levels: Levels
+
+    @property
+    def cardinality(self) -> int:
+        return len(self.levels)
+
+    def codes(self, values: pa.ChunkedArray) -> NDArray[np.uint32]:
+        return self.levels.encode(CategoryColumn.of(values))
+
+
+@dataclass(frozen=True)
+class FeatureSpace:
+    """A stage's features. Each kind is ordered by column name, and the parts of a date by theirs."""
+
+    numeric: tuple[NumericFeature, ...]
+    categorical: tuple[CategoricalFeature, ...]
+
+
+def choose_offset(x: NDArray[np.float64]) -> float:
+    """0, unless the values crowd so far from 0 that float32 merges some, as it does epoch seconds; then their middle.
+
+    The crowding is required because among many random doubles a few always merge, and nothing is gained there.
+    """
+    distinct = np.sort(x[np.abs(x) < LARGEST_VALUE])
+    if len(distinct) == 0:
+        return 0.0
+    distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])]
+    middle = float(distinct[len(distinct) // 2])
+    first, last = np.searchsorted(distinct, [middle - abs(middle) / 16, middle + abs(middle) / 16])
+    if 2 * (last - first) <= len(distinct):
+        return 0.0
+    return middle if _merged_count(distinct, middle) < _merged_count(distinct, 0.0) else 0.0
+
+
+def _merged_count(distinct: NDArray[np.float64], offset: float) -> int:
+    values = _feature_values(_read_only(distinct), offset, False)
+    return int(np.count_nonzero(values[1:] == values[:-1]))
+
+
+def _read_only(x: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Arrow's buffers are read-only, and Numba would compile a kernel a second time for writable ones."""
+    view = np.ascontiguousarray(x).view()
+    view.flags.writeable = False
+    return view
+
+
+@row_function
+def _feature_value(x: float, offset: float, missing_is_largest: bool) -> np.float32:
+    value = x - offset
+    value = LARGEST_VALUE if value > LARGEST_VALUE else value
+    value = -LARGEST_VALUE if value < -LARGEST_VALUE else value
+    missing = np.inf if missing_is_largest else -np.inf
+    return np.float32(value if value == value else missing)
+
+
+@kernel
+def _feature_values(x: NDArray[np.float64], offset: float, missing_is_largest: bool) -> NDArray[np.float32]:
+    values = np.empty(len(x), np.float32)
+    for row in range(len(x)):
+        values[row] = _feature_value(x[row], offset, missing_is_largest)
+    return values
+
+
+@kernel
+def _write_bins(
+    x: NDArray[np.float64],
+    offset: float,
+    missing_is_largest: bool,
+    borders: NDArray[np.float32],
+    bins: NDArray[np.uint8],
+) -> None:
+    """A binary search of eight fixed steps, whose comparisons are added up and never branched on.
+
+    Each step is taken for a block of rows before the next, so that no load waits for the one before it.
+    """
+    padded = np.empty(BORDERS_PER_BYTE, np.float32)
+    for index in range(BORDERS_PER_BYTE):
+        padded[index] = borders[index] if index < len(borders) else np.inf
+    values = np.empty(1024, np.float32)
+    for start in range(0, len(x), len(values)):
+        block_x, block_bins = x[start : start + len(values)], bins[start : start + len(values)]
+        for row in range(len(block_x)):
+            values[row] = _feature_value(block_x[row], offset, missing_is_largest)
+            block_bins[row] = 0
+        for bit in range(7, -1, -1):
+            if 1 << bit <= len(borders):
+                ahead = padded[(1 << bit) - 1 :]
+                for row in range(len(block_x)):
+                    block_bins[row] += np.uint8(values[row] > ahead[block_bins[row]]) << bit

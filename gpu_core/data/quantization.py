@@ -1,0 +1,145 @@
+"""Learning the feature space and the borders, and turning the learn and eval rows into bins and codes."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.data.borders import choose_borders
+from gpu_core.data.categories import CategoryColumn, Levels
+from gpu_core.data.dates import DATE_PARTS
+from gpu_core.data.features import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature, choose_offset
+from gpu_core.data.raw_values import read_categories, read_numbers, read_seconds
+from gpu_core.data.table import InputColumn, Rows
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.randomness import Purpose, random_words, stream_key
+
+BORDER_SAMPLE_SIZE = 200_000
+# In fewer rows than this, an honest feature is often distinct in every row.
+_FEWEST_ROWS_OF_AN_ID = 50
+
+Codes = NDArray[np.unsignedinteger[Any]]
+
+
+@dataclass(frozen=True)
+class QuantizedFeatures:
+    """The learn rows and then the eval rows. `bins[f] > k` exactly where `FloatSplit(f, borders[f][k])` is true."""
+
+    space: FeatureSpace
+    borders: tuple[NDArray[np.float32], ...]
+    bins: NDArray[np.uint8]  # [numeric features, rows]
+    codes: tuple[Codes, ...]  # [rows] for each categorical feature, in the narrowest type that holds them
+    learn_count: int
+    warnings: tuple[str, ...]
+
+
+def quantize_features(
+    columns: Sequence[InputColumn], learn: Rows, eval: Rows | None, options: ResolvedOptions
+) -> QuantizedFeatures:
+    """Each thread reads one column at a time, so the raw table is never in memory at once."""
+    ordered = sorted(columns, key=lambda column: column.name)
+    numeric = [column for column in ordered if column.kind != "categorical"]
+    categorical = [column for column in ordered if column.kind == "categorical"]
+    first_bins = np.cumsum([0] + [len(_plain_features(column)) for column in numeric])
+    quantizer = _Quantizer(learn, eval, options)
+    bins = np.empty((first_bins[-1], len(learn) + (0 if eval is None else len(eval))), np.uint8)
+
+    threads = options.thread_count if options.thread_count > 0 else numba.config.NUMBA_DEFAULT_NUM_THREADS
+    with ThreadPoolExecutor(threads) as pool:
+        encoded = list(pool.map(quantizer.encode, categorical))
+        binned = [
+            pair for pairs in pool.map(quantizer.bin, numeric, np.split(bins, first_bins[1:-1])) for pair in pairs
+        ]
+    space = FeatureSpace(tuple(feature for feature, _ in binned), tuple(feature for feature, _ in encoded))
+    borders = tuple(borders for _, borders in binned)
+
+    warnings = [
+        f"Column {name!r} is different in every row, like an id. If it is one, add it to ignored_features."
+        for name in sorted(quantizer.id_like)
+    ]
+    if not any(map(len, borders)) and all(feature.cardinality < 2 for feature in space.categorical):
+        warnings.append("Every feature is constant in the learn rows, so the model predicts a constant.")
+    return QuantizedFeatures(space, borders, bins, tuple(codes for _, codes in encoded), len(learn), tuple(warnings))
+
+
+class _Quantizer:
+    """What the threads share while each works on its own column."""
+
+    def __init__(self, learn: Rows, eval: Rows | None, options: ResolvedOptions) -> None:
+        self._parts = [learn] if eval is None else [learn, eval]
+        self._options = options
+        self._sample = _border_sample(len(learn), options.random_seed)
+        self.id_like: set[str] = set()
+
+    def encode(self, column: InputColumn) -> tuple[CategoricalFeature, Codes]:
+        parts = [CategoryColumn.of(read_categories(rows, column.name)) for rows in self._parts]
+        levels = Levels.of(parts[0])
+        if len(levels) == len(self._parts[0]) >= _FEWEST_ROWS_OF_AN_ID:
+            self.id_like.add(column.name)
+        narrowest = np.min_scalar_type(len(levels))
+        codes = np.concatenate([levels.encode(part).astype(narrowest) for part in parts])
+        return CategoricalFeature(column.name, levels), codes
+
+    def bin(self, column: InputColumn, bins: NDArray[np.uint8]) -> list[tuple[NumericFeature, NDArray[np.float32]]]:
+        """Fill a row of `bins` for each of the column's features, and return them with their borders."""
+        read = read_seconds if column.kind == "datetime" else read_numbers
+        parts = [read(rows, column.name) for rows in self._parts]
+        if column.kind == "numeric" and _looks_like_id(parts[0]):
+            self.id_like.add(column.name)
+
+        fitted = []
+        for plain, feature_bins in zip(_plain_features(column), bins, strict=True):
+            x = plain.select(parts[0])
+            feature, borders = self._fit(plain, x)
+            feature.write_bins(x, borders, feature_bins[: len(x)])
+            for numbers in parts[1:]:
+                feature.write_bins(feature.select(numbers), borders, feature_bins[len(x) :])
+            fitted.append((feature, borders))
+        return fitted
+
+    def _fit(self, plain: NumericFeature, x: NDArray[np.float64]) -> tuple[NumericFeature, NDArray[np.float32]]:
+        missing = np.isnan(x)
+        if missing.all():
+            return plain, np.empty(0, np.float32)
+        has_missing = bool(missing.any())
+        sample = x[self._sample]
+        if has_missing:
+            sample = sample[~np.isnan(sample)]
+        options = self._options
+        largest = has_missing and options.nan_mode == "Max"
+        feature = replace(plain, offset=choose_offset(sample), missing_is_largest=largest)
+        borders = choose_borders(
+            feature.values(sample), options.border_count - has_missing, options.feature_border_type
+        )
+        if has_missing:
+            borders = np.append(borders, np.float32(NAN_BORDER)) if largest else np.insert(borders, 0, -NAN_BORDER)
+        return feature, borders
+
+
+def _plain_features(column: InputColumn) -> list[NumericFeature]:
+    if column.kind == "datetime":
+        return [NumericFeature(column.name, part) for part in DATE_PARTS]
+    return [NumericFeature(column.name)]
+
+
+def _border_sample(row_count: int, seed: int) -> NDArray[np.int64]:
+    """The positions with the smallest hashes. Shards can find the same ones without seeing each other's rows."""
+    if row_count <= BORDER_SAMPLE_SIZE:
+        return np.arange(row_count)
+    hashes = random_words(stream_key(seed, Purpose.BORDER_SAMPLE), row_count)
+    return np.flatnonzero(hashes < np.partition(hashes, BORDER_SAMPLE_SIZE)[BORDER_SAMPLE_SIZE])
+
+
+def _looks_like_id(numbers: NDArray[np.float64]) -> bool:
+    """Whole numbers that never repeat. The first rows acquit nearly every column, and spare it the sort."""
+    if len(numbers) < _FEWEST_ROWS_OF_AN_ID:
+        return False
+    for part in (numbers[:4096], numbers):
+        ordered = np.sort(part)
+        if (ordered != np.floor(ordered)).any() or (ordered[1:] == ordered[:-1]).any():
+            return False
+    return True

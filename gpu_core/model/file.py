@@ -1,0 +1,191 @@
+"""Reading the native model file.
+
+The kernels check no index, so every one is checked here. The checksum only catches accidents: anyone can write a
+file whose checksum is right.
+"""
+
+import hashlib
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from gpu_core.data.categories import Levels
+from gpu_core.data.features import CategoricalFeature, FeatureSpace, NumericFeature
+from gpu_core.data.labels import Labels
+from gpu_core.data.table import InputColumn
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.model import records
+from gpu_core.model.ctr_tables import COUNTS_CLASSES, CtrTable
+from gpu_core.model.keys import key_steps
+from gpu_core.model.links import LINKS
+from gpu_core.model.model import Model, Stage
+from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree
+
+_CHECKSUM_SIZE = 32
+
+
+def load_model(path: str | PathLike[str]) -> Model:
+    """Read a file that `Model.save` wrote. Any other, or a damaged one, raises `InvalidInput`."""
+    header, body = _unpack(Path(path).read_bytes())
+    function = header.function
+    _require(function.loss in LINKS, f"the loss {function.loss!r} is unknown")
+    _require(len(header.leaf_weights) == len(function.stages), "a stage has no leaf weights")
+    names = [name for name, _ in function.columns] + function.baseline
+    _require(len(set(names)) == len(names), "a column is listed twice")
+    _check_dimensions(function)
+    return Model(
+        stages=tuple(
+            _StageReader(stage, body, dict(function.columns)).stage(weights)
+            for stage, weights in zip(function.stages, header.leaf_weights, strict=True)
+        ),
+        columns=tuple(InputColumn(*column) for column in function.columns),
+        loss=function.loss,
+        labels=None if function.classes is None else Labels(tuple(function.classes)),
+        target=header.target,
+        baseline=tuple(function.baseline),
+        params=header.params,
+        history=header.history,
+        metrics=header.metrics,
+    )
+
+
+def _unpack(data: bytes) -> tuple[records.Header, memoryview]:
+    if not data.startswith(records.MAGIC):
+        raise InvalidInput(Problem("This is not a Boostyard model file; download the model in the native format."))
+    _require(len(data) >= records.PREFIX.size + _CHECKSUM_SIZE, "it is cut short")
+    _, version, header_size = records.PREFIX.unpack_from(data)
+    if version != records.VERSION:
+        message = f"The model file has format version {version}, and this release reads version {records.VERSION}."
+        raise InvalidInput(Problem(message))
+    content = memoryview(data)[:-_CHECKSUM_SIZE]
+    _require(hashlib.sha256(content).digest() == data[-_CHECKSUM_SIZE:], "its checksum does not match")
+    header_end = records.PREFIX.size + header_size
+    _require(header_end <= len(content) and header_end % records.ALIGNMENT == 0, "the header's length is wrong")
+    try:
+        return records.Header.model_validate_json(data[records.PREFIX.size : header_end]), content[header_end:]
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(f"{'.'.join(map(str, ('header', *first['loc'])))}: {first['msg']}") from error
+
+
+def _check_dimensions(function: records.FunctionRecord) -> None:
+    class_count = len(function.classes or ())
+    if function.loss == "MultiClass":
+        dimensions, fits = class_count, class_count >= 2
+    else:
+        dimensions, fits = 1, class_count == 2 if function.loss == "Logloss" else function.classes is None
+    _require(fits, "the classes do not fit the loss")
+    _require(all(len(stage.bias) == dimensions for stage in function.stages), "a bias does not fit the loss")
+    _require(len(function.baseline) in (0, dimensions), "the baseline columns do not fit the loss")
+
+
+class _StageReader:
+    def __init__(self, record: records.StageRecord, body: memoryview, kinds: dict[str, str]) -> None:
+        self._record = record
+        self._body = body
+        for numeric in record.numeric:
+            kind = "numeric" if numeric.part is None else "datetime"
+            _require(kinds.get(numeric.column) == kind, "a numeric feature has no column")
+        for categorical in record.categorical:
+            _require(kinds.get(categorical.column) == "categorical", "a categorical feature has no column")
+        self._space = FeatureSpace(
+            tuple(NumericFeature(**dict(feature)) for feature in record.numeric),
+            tuple(CategoricalFeature(feature.column, self._levels(feature)) for feature in record.categorical),
+        )
+        self._tables = [self._table(table) for table in record.tables]
+
+    def stage(self, leaf_weights: records.ArrayRecord) -> Stage:
+        record = self._record
+        tables = dict(self._tables)
+        _require(len(tables) == len(self._tables), "a CTR table is listed twice")
+        splits = [self._split(split) for split in record.splits]
+        values, weights = self._array(record.leaf_values, "f8"), self._array(leaf_weights, "f8")
+        leaf_count = sum(2 ** len(tree) for tree in record.trees)
+        _require(len(values) == leaf_count * len(record.bias), "the leaf values do not fit the trees")
+        _require(len(weights) == leaf_count, "the leaf weights do not fit the trees")
+        values = values.reshape(leaf_count, len(record.bias))
+        trees, start = [], 0
+        for numbers in record.trees:
+            _require(all(number < len(splits) for number in numbers), "a tree names a split that does not exist")
+            leaves = slice(start, start + 2 ** len(numbers))
+            trees.append(Tree(tuple(splits[number] for number in numbers), values[leaves], weights[leaves]))
+            start = leaves.stop
+        return Stage(self._space, tuple(trees), tables, np.array(record.bias))
+
+    def _array(self, record: records.ArrayRecord, *dtypes: str) -> NDArray[Any]:
+        _require(record.dtype in dtypes, "an array has the wrong type")
+        dtype = np.dtype(f"<{record.dtype}")
+        inside = record.start + record.length * dtype.itemsize <= len(self._body)
+        _require(inside and record.start % records.ALIGNMENT == 0, "an array is out of place")
+        array = np.frombuffer(self._body, dtype, record.length, record.start).astype(record.dtype)
+        _require(dtype.kind != "f" or np.isfinite(array).all(), "a number is not finite")
+        return array
+
+    def _levels(self, record: records.CategoricalRecord) -> Levels:
+        offsets, data = self._array(record.offsets, "i8"), self._array(record.texts, "u1")
+        _require(len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == len(data), "levels do not fit their text")
+        try:
+            texts = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+            texts.validate(full=True)
+        except pa.ArrowInvalid as error:
+            raise _damaged("a level is not text") from error
+        _require(pc.all(pc.less(texts[:-1], texts[1:]), min_count=0).as_py(), "levels are out of order")
+        return Levels(texts)
+
+    def _table(self, record: records.TableRecord) -> tuple[Tensor, CtrTable]:
+        categories = tuple(record.categories)
+        _require(categories and max(categories) < len(self._space.categorical), "a CTR table has no such feature")
+        tensor = Tensor(
+            categories,
+            tuple(map(self._float_split, record.float_splits)),
+            tuple(map(self._one_hot_split, record.one_hot_splits)),
+        )
+        keys, steps = tuple(self._array(array, "u8") for array in record.keys), key_steps(tensor, self._space)
+        _require(len(keys) == len(steps), "a CTR table's keys do not fit its features")
+        for known, step in zip(keys, steps, strict=True):
+            in_range = len(known) > 0 and int(known[-1]) < step.span
+            _require(in_range and (known[:-1] < known[1:]).all(), "a CTR table's keys are out of order or range")
+        counts = self._array(record.counts, "u1", "u2", "u4")
+        sums = None if record.sums is None else self._array(record.sums, "f4")
+        key_count = len(keys[-1])
+        _require(len(counts) > 0 and len(counts) % key_count == 0, "a CTR table's counts do not fit its keys")
+        _require(sums is None or len(sums) == key_count, "a CTR table's sums do not fit its keys")
+        return tensor, CtrTable(keys, counts.reshape(key_count, -1), sums)
+
+    def _split(self, record: records.FloatSplitRecord | records.OneHotSplitRecord | records.CtrSplitRecord) -> Split:
+        if record[0] == "float":
+            return self._float_split(record)
+        if record[0] == "one_hot":
+            return self._one_hot_split(record)
+        _, number, fields, border = record
+        _require(number < len(self._tables), "a split names a CTR table that does not exist")
+        ctr, (tensor, table) = Ctr(*fields), self._tables[number]
+        _require(ctr.type not in COUNTS_CLASSES or ctr.target_class < table.counts.shape[1], "a CTR has no such class")
+        _require(ctr.type != "FloatTargetMeanValue" or table.sums is not None, "a CTR table has no sums")
+        return CtrSplit(tensor, ctr, border)
+
+    def _float_split(self, record: records.FloatSplitRecord) -> FloatSplit:
+        _, feature, border = record
+        _require(feature < len(self._space.numeric), "a split names a numeric feature that does not exist")
+        return FloatSplit(feature, border)
+
+    def _one_hot_split(self, record: records.OneHotSplitRecord) -> OneHotSplit:
+        _, feature, code = record
+        features = self._space.categorical
+        _require(feature < len(features) and code < features[feature].cardinality, "a split names no level")
+        return OneHotSplit(feature, code)
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise _damaged(otherwise)
+
+
+def _damaged(reason: str) -> InvalidInput:
+    return InvalidInput(Problem(f"The model file is damaged: {reason}."))

@@ -1,0 +1,121 @@
+"""A trained model: its inputs, its stages of trees, and what its scores mean."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.data.features import FeatureSpace
+from gpu_core.data.labels import Label, Labels
+from gpu_core.data.table import InputColumn
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.model.ctr_tables import CtrTable
+from gpu_core.model.inputs import read_inputs
+from gpu_core.model.links import LINKS
+from gpu_core.model.scorer import Scorer
+from gpu_core.model.structure import Tensor, Tree
+from gpu_core.model.writing import fingerprint_of, write_model
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """The trees of one training run, with the features and statistics that they were grown on."""
+
+    space: FeatureSpace
+    trees: Sequence[Tree]
+    ctr_tables: Mapping[Tensor, CtrTable]
+    bias: NDArray[np.float64]  # [dimensions]
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.space, self.trees, self.ctr_tables)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Scores a `pyarrow.Table`, or anything that `pyarrow.table` takes. Columns match by name; others are ignored.
+
+    Any number of threads may predict with one model at once.
+    """
+
+    stages: Sequence[Stage]
+    columns: tuple[InputColumn, ...]
+    loss: str
+    labels: Labels | None
+    target: str
+    baseline: tuple[str, ...]  # the columns that scores start from, one for each dimension, or none
+    params: dict[str, Any]
+    history: dict[str, Any]
+    metrics: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.target!r}: {self.loss}, {self.tree_count} trees, {len(self.columns)} features>"
+
+    @property
+    def tree_count(self) -> int:
+        return sum(len(stage.trees) for stage in self.stages)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        return None if self.labels is None else self.labels.classes
+
+    @property
+    def positive_label(self) -> Label | None:
+        """The class that a high score stands for, if there are two."""
+        return self.classes[1] if self.classes and len(self.classes) == 2 else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A SHA-256 of what the model computes, whenever, wherever and with whatever options it was trained."""
+        return fingerprint_of(self)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the native file, which `load_model` reads."""
+        write_model(self, path)
+
+    def predict(self, table: object) -> NDArray[Any]:
+        """Each row's likeliest label, or for a model without classes its value."""
+        return self.outputs(self.predict_raw(table))[0]
+
+    def predict_proba(self, table: object) -> NDArray[np.float64]:
+        """Probabilities, [rows, classes]. With CrossEntropy the two columns are those of 0 and of 1."""
+        link = LINKS[self.loss]
+        if link is None:
+            raise InvalidInput(Problem(f"A model trained with {self.loss} has no probabilities; use predict."))
+        return link(self.predict_raw(table))
+
+    def predict_raw(self, table: object) -> NDArray[np.float64]:
+        """Scores before the link, [rows] or with several outputs [rows, outputs].
+
+        Terms are added in the order in which training added them, so its eval scores have the same bits.
+        """
+        inputs = read_inputs(table, self.columns, self.baseline)
+        scores = np.zeros((inputs.row_count, len(self.stages[0].bias)))
+        for dimension, name in enumerate(self.baseline):
+            scores[:, dimension] = inputs.numbers[name]
+        for stage in self.stages:
+            scores += stage.bias
+            stage.scorer.add_scores(inputs.numbers, inputs.categories, scores)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def outputs(self, raw: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
+        """The predictions that raw scores stand for, and the probabilities of the classes if there are any."""
+        link = LINKS[self.loss]
+        if link is None:
+            return raw, None
+        probabilities = link(raw)
+        if self.classes is None:
+            return probabilities[:, 1], None
+        # NumPy would cut text at a NUL, and turn integers that share no integer type into floats.
+        labels = np.array(self.classes)
+        if labels.dtype.kind == "U" or labels.tolist() != list(self.classes):
+            labels = np.array(self.classes, object)
+        return labels[raw.argmax(axis=1) if raw.ndim == 2 else (raw > 0).astype(np.intp)], probabilities

@@ -1,0 +1,146 @@
+"""A stage compiled once into flat arrays, so that prediction makes no call for each tree or tensor.
+
+Every split becomes a comparison of a byte. A numeric feature or a CTR gets a column of bins for each 255 of the
+borders that trees use, and a one-hot split gets a column of its own. A CTR's bin is worked out here for every key,
+so scoring a row only looks it up.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+from gpu_core.data.features import BORDERS_PER_BYTE, FeatureSpace
+from gpu_core.model.ctr_tables import CtrTable
+from gpu_core.model.keys import KeyPart, index_keys, key_steps
+from gpu_core.model.scoring_kernels import FlatCtrs, FlatTrees, add_leaf_values, write_ctr_bins, write_one_hot_bins
+from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree
+from gpu_core.model.usage import used_categories, used_splits
+
+S = TypeVar("S", FloatSplit, CtrSplit)
+
+# A block is long enough to reuse a CTR table while it is in the cache, and its bins are short enough to stay there.
+_BLOCK_ROWS = 2048
+
+
+class Scorer:
+    """Adds the leaves of a stage's trees to scores. It never changes once built, so threads may share it."""
+
+    def __init__(self, space: FeatureSpace, trees: Sequence[Tree], tables: Mapping[Tensor, CtrTable]) -> None:
+        self._space = space
+        self._column_count = 0
+        self._places: dict[Split, tuple[int, int]] = {}  # A split is `bins[column] > bin`.
+        splits = used_splits(trees)
+        self._code_rows = {feature: row for row, feature in enumerate(used_categories(splits))}
+
+        by_feature: dict[int, list[FloatSplit]] = {}
+        by_tensor: dict[Tensor, dict[Ctr, list[CtrSplit]]] = {}
+        one_hot_tests = []
+        for split in splits:
+            if isinstance(split, FloatSplit):
+                by_feature.setdefault(split.feature, []).append(split)
+            elif isinstance(split, OneHotSplit):
+                one_hot_tests.append((self._add_column([split]), self._code_rows[split.feature], split.code))
+            else:
+                by_tensor.setdefault(split.tensor, {}).setdefault(split.ctr, []).append(split)
+        self._one_hot_tests = _table(one_hot_tests, 3)
+        self._numeric = [(space.numeric[feature], self._add_columns(group)) for feature, group in by_feature.items()]
+        self._ctrs = self._flatten_ctrs(by_tensor, tables)
+        self._trees = self._flatten_trees(trees)
+
+    def add_scores(
+        self,
+        numbers: Mapping[str, NDArray[np.float64]],
+        categories: Mapping[str, pa.ChunkedArray],
+        scores: NDArray[np.float64],
+    ) -> None:
+        """Add to `scores` [rows, dimensions], given the rows' input columns by name."""
+        codes = np.empty((len(self._code_rows), len(scores)), np.uint32)
+        for number, row in self._code_rows.items():
+            categorical = self._space.categorical[number]
+            codes[row] = categorical.codes(categories[categorical.column])
+        numeric = [(feature, feature.select(numbers[feature.column]), columns) for feature, columns in self._numeric]
+
+        for start in range(0, len(scores), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            block_scores, block_codes = scores[block], np.ascontiguousarray(codes[:, block])
+            bins = np.empty((self._column_count, len(block_scores)), np.uint8)
+            for feature, x, columns in numeric:
+                for column, borders in columns:
+                    feature.write_bins(x[block], borders, bins[column])
+            write_one_hot_bins(self._one_hot_tests, block_codes, bins)
+            write_ctr_bins(self._ctrs, block_codes, bins)
+            add_leaf_values(self._trees, bins, block_scores)
+
+    def _add_column(self, ascending: Sequence[Split]) -> int:
+        column = self._column_count
+        self._column_count += 1
+        self._places.update((split, (column, bin)) for bin, split in enumerate(ascending))
+        return column
+
+    def _add_columns(self, splits: list[S]) -> list[tuple[int, NDArray[np.float32]]]:
+        """Give columns to the splits of one feature or CTR, and return each column with its borders."""
+        ascending = sorted(splits, key=lambda split: split.border)
+        groups = [ascending[start : start + BORDERS_PER_BYTE] for start in range(0, len(splits), BORDERS_PER_BYTE)]
+        return [(self._add_column(group), np.array([split.border for split in group], np.float32)) for group in groups]
+
+    def _flatten_ctrs(
+        self, by_tensor: Mapping[Tensor, Mapping[Ctr, list[CtrSplit]]], tables: Mapping[Tensor, CtrTable]
+    ) -> FlatCtrs:
+        steps: list[tuple[int, ...]] = []
+        parts: list[tuple[int, int, int]] = []
+        outputs: list[tuple[int, int]] = []
+        known, slots, key_bins = _Pieces(np.uint64), _Pieces(np.uint32), _Pieces(np.uint8)
+        for tensor, by_ctr in by_tensor.items():
+            table = tables[tensor]
+            for number, (step, keys) in enumerate(zip(key_steps(tensor, self._space), table.keys, strict=True)):
+                index = index_keys(keys, step.span)
+                steps.append((len(parts), len(outputs), known.size, slots.size, index.shift, number > 0))
+                parts += [self._flatten_part(part, radix) for part, radix in step.parts]
+                slots.add(index.slots)
+                if index.shift:
+                    known.add(keys)
+            for ctr, splits in by_ctr.items():
+                values = table.values(ctr)
+                values[np.isnan(values)] = -np.inf  # NaN is above no border, but NumPy sorts it last.
+                for column, borders in self._add_columns(splits):
+                    outputs.append((column, key_bins.size))
+                    key_bins.add(np.searchsorted(borders, values))
+        steps.append((len(parts), len(outputs), known.size, slots.size, 0, 0))
+        return FlatCtrs(
+            _table(steps, 6), _table(parts, 3), _table(outputs, 2), known.join(), slots.join(), key_bins.join()
+        )
+
+    def _flatten_part(self, part: KeyPart, radix: int) -> tuple[int, int, int]:
+        if isinstance(part, FloatSplit | OneHotSplit):
+            return (0, *self._places[part])
+        return radix, self._code_rows[part], 0
+
+    def _flatten_trees(self, trees: Sequence[Tree]) -> FlatTrees:
+        starts, splits, leaf_values = [(0, 0)], [], _Pieces(np.float64)
+        for tree in trees:
+            splits += [self._places[split] for split in reversed(tree.splits)]
+            leaf_values.add(tree.leaf_values.ravel())
+            starts.append((len(splits), leaf_values.size))
+        return FlatTrees(_table(starts, 2), _table(splits, 2), leaf_values.join())
+
+
+class _Pieces:
+    """Arrays on their way to becoming one."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._pieces = [np.empty(0, dtype)]
+        self.size = 0
+
+    def add(self, piece: NDArray[Any]) -> None:
+        self._pieces.append(np.asarray(piece, self._pieces[0].dtype))
+        self.size += len(piece)
+
+    def join(self) -> NDArray[Any]:
+        return np.concatenate(self._pieces)
+
+
+def _table(rows: Iterable[tuple[int, ...]], width: int) -> NDArray[np.uint64]:
+    return np.array(rows, np.uint64).reshape(-1, width)

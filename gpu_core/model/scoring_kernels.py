@@ -1,0 +1,106 @@
+"""The loops of prediction. They are serial and release the GIL, so that requests can be scored side by side.
+
+All work on a block of rows through `bins`, uint8 [columns, rows], where every split is `bins[column] > bin`.
+Indices are unsigned, which spares the check for negative ones and lets the loops over rows be vectorised.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.exact import exact_exp
+from gpu_core.jit import kernel
+from gpu_core.model.keys import locate_keys
+
+Table = NDArray[np.uint64]
+
+
+class FlatCtrs(NamedTuple):
+    """A stage's CTR tables as key steps that run one after another."""
+
+    steps: Table  # [steps + 1, 6]: first part, output, known key and slot; shift; 1 if it continues the last step
+    parts: Table  # [parts, 3]: radix; row of `codes`, or column of `bins` if the radix is 0 (a bit); that bit's bin
+    outputs: Table  # [outputs, 2]: column of `bins`; start in `key_bins`
+    known: NDArray[np.uint64]
+    slots: NDArray[np.uint32]
+    key_bins: NDArray[np.uint8]  # for each output, the bin of every known key and then of an unseen one
+
+
+class FlatTrees(NamedTuple):
+    trees: Table  # [trees + 1, 2]: first split; first leaf value
+    splits: Table  # [splits, 2]: column; bin. A tree's last split comes first.
+    leaf_values: NDArray[np.float64]  # tree by tree, leaf by leaf, dimension by dimension
+
+
+@kernel
+def write_one_hot_bins(tests: Table, codes: NDArray[np.uint32], bins: NDArray[np.uint8]) -> None:
+    """For each test (column of `bins`, row of `codes`, code), write 1 where the code is equal and 0 elsewhere."""
+    for test in range(len(tests)):
+        column, source, code = tests[test, 0], tests[test, 1], np.uint32(tests[test, 2])
+        for row in range(bins.shape[1]):
+            bins[column, row] = codes[source, row] == code
+
+
+@kernel
+def write_ctr_bins(ctrs: FlatCtrs, codes: NDArray[np.uint32], bins: NDArray[np.uint8]) -> None:
+    """Write the CTR columns of `bins`, from its other columns and the category `codes` [features, rows]."""
+    steps, parts, outputs, known, slots, key_bins = ctrs
+    keys = np.empty(bins.shape[1], np.uint64)
+    for step in range(len(steps) - 1):
+        if not steps[step, 5]:
+            for row in range(len(keys)):
+                keys[row] = 0
+        for part in range(steps[step, 0], steps[step + 1, 0]):
+            radix, source, bin = parts[part, 0], parts[part, 1], np.uint8(parts[part, 2])
+            if radix:
+                for row in range(len(keys)):
+                    keys[row] = keys[row] * radix + codes[source, row]
+            else:
+                for row in range(len(keys)):
+                    keys[row] += keys[row] + np.uint64(bins[source, row] > bin)
+        step_known = known[steps[step, 2] : steps[step + 1, 2]]
+        locate_keys(keys, step_known, slots[steps[step, 3] : steps[step + 1, 3]], np.int64(steps[step, 4]))  # type: ignore[arg-type]
+        for output in range(steps[step, 1], steps[step + 1, 1]):
+            column, start = outputs[output, 0], outputs[output, 1]
+            for row in range(len(keys)):
+                bins[column, row] = key_bins[start + keys[row]]
+
+
+@kernel
+def add_leaf_values(flat: FlatTrees, bins: NDArray[np.uint8], scores: NDArray[np.float64]) -> None:
+    """Add each tree's leaf to `scores` [rows, dimensions], in tree order."""
+    trees, splits, leaf_values = flat
+    row_count, dimensions = scores.shape
+    single = scores.reshape(-1)
+    leaves = np.empty(row_count, np.uint16)
+    for tree in range(len(trees) - 1):
+        for row in range(row_count):
+            leaves[row] = 0
+        for split in range(trees[tree, 0], trees[tree + 1, 0]):
+            column, bin = splits[split, 0], np.uint8(splits[split, 1])
+            for row in range(row_count):
+                leaves[row] += leaves[row] + np.uint16(bins[column, row] > bin)
+        first = trees[tree, 1]
+        if dimensions == 1:
+            for row in range(row_count):
+                single[row] += leaf_values[first + leaves[row]]
+        else:
+            for row in range(row_count):
+                leaf = first + leaves[row] * np.uint64(dimensions)
+                for dimension in range(dimensions):
+                    scores[row, dimension] += leaf_values[leaf + np.uint64(dimension)]
+
+
+@kernel
+def softmax(scores: NDArray[np.float64]) -> None:
+    """Turn each row of `scores` [rows, classes] into probabilities, with the same bits alone or in any batch."""
+    for row in range(len(scores)):
+        largest, total = scores[row, 0], 0.0
+        for index in range(scores.shape[1]):
+            largest = max(largest, scores[row, index])
+        for index in range(scores.shape[1]):
+            scores[row, index] = exact_exp(scores[row, index] - largest)
+            total += scores[row, index]
+        for index in range(scores.shape[1]):
+            scores[row, index] /= total

@@ -1,0 +1,139 @@
+"""A model as bytes: for its file, and for its fingerprint. Equal models give equal bytes."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.data.features import CategoricalFeature
+from gpu_core.model import records
+from gpu_core.model.ctr_tables import CtrTable
+from gpu_core.model.structure import CtrSplit, FloatSplit, OneHotSplit, Split, Tensor
+from gpu_core.model.usage import used_categories, used_splits
+
+if TYPE_CHECKING:
+    from gpu_core.model.model import Model, Stage
+
+Bytes = bytes | memoryview
+
+
+def fingerprint_of(model: "Model") -> str:
+    arrays = _Arrays()
+    function = _function_record(model, arrays)
+    return _digest([_json(function), *arrays.pieces]).hex()
+
+
+def write_model(model: "Model", path: str | PathLike[str]) -> None:
+    arrays = _Arrays()
+    header = records.Header(
+        function=_function_record(model, arrays),
+        leaf_weights=[arrays.add(_joined(tree.leaf_weights for tree in stage.trees)) for stage in model.stages],
+        target=model.target,
+        params=model.params,
+        history=model.history,
+        metrics=model.metrics,
+    )
+    text = _json(header)
+    text += b" " * (-len(text) % records.ALIGNMENT)
+    pieces = [records.PREFIX.pack(records.MAGIC, records.VERSION, len(text)), text, *arrays.pieces]
+    with Path(path).open("wb") as file:
+        file.writelines([*pieces, _digest(pieces)])
+
+
+class _Arrays:
+    """The part of the file after the header. It refers to the model's arrays and copies none."""
+
+    def __init__(self) -> None:
+        self.pieces: list[Bytes] = []
+        self._size = 0
+
+    def add(self, array: NDArray[Any]) -> records.ArrayRecord:
+        vector = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel()
+        record = records.ArrayRecord.model_validate(
+            {"dtype": vector.dtype.str[1:], "start": self._size, "length": len(vector)}
+        )
+        padding = bytes(-vector.nbytes % records.ALIGNMENT)
+        self.pieces += [vector.data, padding]
+        self._size += vector.nbytes + len(padding)
+        return record
+
+
+def _function_record(model: "Model", arrays: _Arrays) -> records.FunctionRecord:
+    return records.FunctionRecord(
+        columns=[(column.name, column.kind) for column in model.columns],
+        baseline=list(model.baseline),
+        loss=model.loss,
+        classes=None if model.classes is None else list(model.classes),
+        stages=[_stage_record(stage, arrays) for stage in model.stages],
+    )
+
+
+def _stage_record(stage: "Stage", arrays: _Arrays) -> records.StageRecord:
+    splits = {split: number for number, split in enumerate(used_splits(stage.trees))}
+    used_tensors = dict.fromkeys(split.tensor for split in splits if isinstance(split, CtrSplit))
+    tensors = {tensor: number for number, tensor in enumerate(used_tensors)}
+    categories = set(used_categories(splits))
+    return records.StageRecord(
+        numeric=[records.NumericRecord(**vars(feature)) for feature in stage.space.numeric],
+        categorical=[
+            _categorical_record(feature, number in categories, arrays)
+            for number, feature in enumerate(stage.space.categorical)
+        ],
+        tables=[_table_record(tensor, stage.ctr_tables[tensor], arrays) for tensor in tensors],
+        splits=[_split_record(split, tensors) for split in splits],
+        trees=[[splits[split] for split in tree.splits] for tree in stage.trees],
+        leaf_values=arrays.add(_joined(tree.leaf_values for tree in stage.trees)),
+        bias=stage.bias.tolist(),
+    )
+
+
+def _categorical_record(feature: CategoricalFeature, used: bool, arrays: _Arrays) -> records.CategoricalRecord:
+    offsets, data = feature.levels.buffers
+    offsets = offsets if used else offsets[:1]
+    return records.CategoricalRecord(
+        column=feature.column,
+        offsets=arrays.add(offsets - offsets[0]),
+        texts=arrays.add(data[offsets[0] : offsets[-1]]),
+    )
+
+
+def _table_record(tensor: Tensor, table: CtrTable, arrays: _Arrays) -> records.TableRecord:
+    return records.TableRecord(
+        categories=list(tensor.categories),
+        float_splits=[("float", split.feature, split.border) for split in tensor.float_splits],
+        one_hot_splits=[("one_hot", split.feature, split.code) for split in tensor.one_hot_splits],
+        keys=[arrays.add(keys) for keys in table.keys],
+        counts=arrays.add(table.counts),
+        sums=None if table.sums is None else arrays.add(table.sums),
+    )
+
+
+def _split_record(
+    split: Split, tensors: dict[Tensor, int]
+) -> records.FloatSplitRecord | records.OneHotSplitRecord | records.CtrSplitRecord:
+    if isinstance(split, FloatSplit):
+        return "float", split.feature, split.border
+    if isinstance(split, OneHotSplit):
+        return "one_hot", split.feature, split.code
+    return "ctr", tensors[split.tensor], split.ctr, split.border
+
+
+def _joined(arrays: Iterable[NDArray[np.float64]]) -> NDArray[np.float64]:
+    return np.concatenate([np.empty(0), *(array.ravel() for array in arrays)])
+
+
+def _json(record: records.Record) -> bytes:
+    # Python's spelling of a float is fixed by the language; pydantic's may change between releases.
+    return json.dumps(record.model_dump(mode="json"), sort_keys=True, separators=(",", ":")).encode()
+
+
+def _digest(pieces: Iterable[Bytes]) -> bytes:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.digest()
