@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from gpu_core.data.categories import CategoryColumn
 from gpu_core.data.cells import as_floats, decoded
 from gpu_core.data.table import Table, kind_of
 from gpu_core.jit import kernel
@@ -47,10 +48,10 @@ def _words(column: pa.ChunkedArray) -> Words:
         column = column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
     if kind != "categorical":
         return _number_words(column)
-    encoded = pc.dictionary_encode(decoded(column).combine_chunks(), null_encoding="encode")
-    values = pa.chunked_array([encoded.dictionary])
-    words = _text_words(encoded.dictionary) if kind_of(values.type) == "categorical" else _words(values)
-    return np.take(words, np.asarray(encoded.indices))
+    if pa.types.is_dictionary(column.type):
+        return _words(decoded(column))
+    categories = CategoryColumn.of(column)
+    return _text_words(categories.texts).take(categories.positions)
 
 
 def _number_words(column: pa.ChunkedArray) -> Words:
@@ -66,8 +67,7 @@ def _number_words(column: pa.ChunkedArray) -> Words:
     return words
 
 
-def _text_words(texts: pa.Array) -> Words:
-    texts = texts.cast(pa.large_string()).fill_null("")
+def _text_words(texts: pa.LargeStringArray) -> Words:
     _, offsets, data = texts.buffers()
     bounds = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
     words = _hash_texts(np.frombuffer(data, np.uint8).copy(), bounds.copy())

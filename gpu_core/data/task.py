@@ -60,7 +60,8 @@ def encode_target(target: pa.ChunkedArray, labels: Labels | None) -> NDArray[np.
         return as_floats(target)
     encoded = pc.dictionary_encode(decoded(target).combine_chunks())
     numbers = [labels.find(label) for label in encoded.dictionary.to_pylist()]
-    return np.array([-1 if number is None else number for number in numbers], np.float64)[np.asarray(encoded.indices)]
+    classes = np.array([-1 if number is None else number for number in numbers], np.float64)
+    return classes[np.asarray(encoded.indices, np.intp)]
 
 
 def count_labels(target: pa.ChunkedArray) -> dict[Label, int]:

@@ -34,11 +34,11 @@ def parse_options(params: Mapping[str, object]) -> tuple[Options, tuple[str, ...
         elif name not in Options.model_fields:
             if message := _refusal(name, value):
                 problems.append(option_problem(spelling, message))
-        elif value is not None and values.setdefault(name, value) != value:
+        elif value is not None and name not in values:
+            values[name], spellings[name] = value, spelling
+        elif value is not None and value != values[name]:
             message = f"{spelling} and {spellings[name]} are one option, but have different values. Keep one of them."
             problems.append(option_problem(spelling, message))
-        elif value is not None:
-            spellings.setdefault(name, spelling)
     try:
         options = Options.model_validate(values)
     except ValidationError as error:
