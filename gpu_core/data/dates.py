@@ -15,7 +15,7 @@ def date_part(seconds: NDArray[np.float64], part: DatePart) -> NDArray[np.float6
     """One part of times given in seconds since 1970, NaN where the time is. Monday is 0, and 13:30 is hour 13.5."""
     if part == "elapsed":
         return seconds
-    days = np.floor(seconds / SECONDS_PER_DAY)
+    days: NDArray[np.float64] = np.floor(seconds / SECONDS_PER_DAY)
     if part == "hour":
         return (seconds - days * SECONDS_PER_DAY) / 3600
     missing = np.isnan(days)

@@ -50,7 +50,7 @@ class CtrTable:
             case "Counter":
                 good, total = rows, rows.max(keepdims=True)
         prior, prior_weight, shift, scale = np.array([ctr.prior, ctr.prior_weight, ctr.shift, ctr.scale], np.float32)
-        with np.errstate(divide="ignore", invalid="ignore"):  # A prior of weight 0 leaves an unseen key undefined.
+        with np.errstate(all="ignore"):  # A prior of weight 0 leaves an unseen key undefined.
             values: NDArray[np.float32] = (good.astype(np.float32) + prior) / (total.astype(np.float32) + prior_weight)
             values += shift
             values *= scale

@@ -22,7 +22,8 @@ class Inputs:
 def read_inputs(source: object, columns: Sequence[InputColumn], baseline: Sequence[str]) -> Inputs:
     """Every column is checked, used by a tree or not, so that what a model accepts does not change on retraining."""
     table = source if isinstance(source, pa.Table) else pa.table(source)
-    rows, schema, inputs, problems = Rows(table), table.schema, Inputs(table.num_rows, {}, {}), []
+    rows, schema, inputs = Rows(table), table.schema, Inputs(table.num_rows, {}, {})
+    problems: list[Problem] = []
     for column in (*columns, *(InputColumn(name, "numeric") for name in baseline)):
         name = column.name
         try:
