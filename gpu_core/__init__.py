@@ -1,1 +1,22 @@
-"""Gradient boosting of oblivious trees, with the same bits on the CPU and on CUDA."""
+"""Gradient boosting of oblivious trees, with the same bits on the CPU and on CUDA.
+
+These names are the library's public surface. Its modules are not.
+"""
+
+from gpu_core.boosting.callbacks import Callback
+from gpu_core.boosting.history import IterationRecord
+from gpu_core.errors import DeviceUnavailable, InvalidInput
+from gpu_core.model.file import load_model
+from gpu_core.model.model import Model
+from gpu_core.training import TrainingResult, train
+
+__all__ = [
+    "Callback",
+    "DeviceUnavailable",
+    "InvalidInput",
+    "IterationRecord",
+    "Model",
+    "TrainingResult",
+    "load_model",
+    "train",
+]

@@ -1,0 +1,53 @@
+"""Boosting of oblivious trees, a tree at a time."""
+
+import numpy as np
+
+from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.shards import Shards
+from gpu_core.model.structure import Tree
+from gpu_core.randomness import Purpose, stream_key
+from gpu_core.trees.candidates import Choice
+from gpu_core.trees.leaves import LeafEstimator
+from gpu_core.trees.oblivious import ObliviousSearch, without_redundancy
+from gpu_core.trees.sampling import plan_sampling
+
+
+class ObliviousBooster:
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        self.trees: list[Tree] = []
+        self._data = data
+        self._shards = shards
+        self._search = ObliviousSearch(data, shards)
+        self._leaves = LeafEstimator(data, shards)
+
+    def grow_tree(self) -> None:
+        """Search a structure on one permutation, then fit its leaves to every cursor apart."""
+        data, number = self._data, len(self.trees)
+        last = data.permutation_count - 1
+        searched = int(stream_key(data.options.random_seed, Purpose.SEARCH_PERMUTATION, number)) % max(1, last)
+
+        magnitudes = self._shards.total(lambda shard: shard.compute_derivatives(searched))
+        sampling = plan_sampling(data, number, magnitudes, self.trees[-1].leaf_values if self.trees else None)
+        for shard in self._shards:
+            shard.draw_sample(sampling.bootstrap, sampling.scales)
+        found = self._search.find_splits(number, searched, sampling)
+
+        self._mark(found, searched)
+        weights = self._leaves.weigh(slice(searched, searched + 1), 2 ** len(found))[0]
+        choices, levels = without_redundancy(found, weights > 0)
+        self._search.note_used(found[:levels])
+        for permutation in range(data.permutation_count):
+            if permutation != searched or len(choices) < len(found):
+                self._mark(choices, permutation)
+        if searched != last or len(choices) < len(found):
+            weights = self._leaves.weigh(slice(last, None), 2 ** len(choices))[0]
+
+        values = self._leaves.estimate(np.full(data.permutation_count, data.l2), len(weights))
+        values *= data.options.learning_rate
+        for shard in self._shards:
+            shard.add_leaves(values)
+        self.trees.append(Tree(tuple(choice.split for choice in choices), values[-1].copy(), weights))
+
+    def _mark(self, choices: list[Choice], permutation: int) -> None:
+        for shard in self._shards:
+            shard.mark_leaves(choices, permutation)

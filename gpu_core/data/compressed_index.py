@@ -1,0 +1,81 @@
+"""The numeric and one-hot columns of one shard, a byte a value, stored once for all permutations.
+
+They are kept in two layouts. Applying a split reads one column of many rows; a histogram reads all columns of
+scattered rows, so there up to 32 columns of a row share a cache line.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.interface import Backend, BinTest, ColumnGroups
+from gpu_core.data.quantization import QuantizedFeatures
+from gpu_core.model.structure import FloatSplit, OneHotSplit
+from gpu_core.trees.candidates import Batch, Choice, cell_offsets
+
+_WIDEST_GROUP = 32
+_TRANSPOSED_AT_ONCE = 4096
+# Keeps the names of one-hot columns apart from those of numeric ones.
+_ONE_HOT_NAMES = 1 << 32
+
+
+class CompressedIndex:
+    def __init__(
+        self,
+        backend: Backend,
+        features: QuantizedFeatures,
+        one_hot: Sequence[int],
+        rows: slice | NDArray[np.int64],
+        learn_count: int,
+    ) -> None:
+        """`rows` picks the shard's rows from `features`; the first `learn_count` of them are learn rows."""
+        self._borders = features.borders
+        self._numeric = [feature for feature, borders in enumerate(features.borders) if len(borders)]
+        self._one_hot = list(one_hot)
+        columns = [features.bins[feature][rows] for feature in self._numeric]
+        columns += [features.codes[feature][rows] for feature in one_hot]
+        on_device = [backend.upload(column[:, None]) for column in columns]
+        self._numeric_bins = dict(zip(self._numeric, on_device, strict=False))
+        self._one_hot_bins = dict(zip(one_hot, on_device[len(self._numeric) :], strict=True))
+
+        # A one-hot column's last bin is for values that the learn rows lack.
+        bin_counts = [len(features.borders[feature]) + 1 for feature in self._numeric]
+        bin_counts += [features.space.categorical[feature].cardinality + 1 for feature in one_hot]
+        self.batches = [self._batch(backend, columns, bin_counts, learn_count)] if columns else []
+
+    def test(self, split: FloatSplit | OneHotSplit, bin: int) -> BinTest:
+        if isinstance(split, FloatSplit):
+            return BinTest(self._numeric_bins[split.feature], 0, bin + 1, 255)
+        return BinTest(self._one_hot_bins[split.feature], 0, bin, bin)
+
+    def _choice(self, column: int, bin: int) -> Choice:
+        if column < len(self._numeric):
+            feature = self._numeric[column]
+            return Choice(FloatSplit(feature, float(self._borders[feature][bin])), bin)
+        return Choice(OneHotSplit(self._one_hot[column - len(self._numeric)], bin), bin)
+
+    def _batch(self, backend: Backend, columns: list[NDArray[np.uint8]], bin_counts: list[int], rows: int) -> Batch:
+        grouped = _by_rows(columns, rows)
+        padding = grouped.shape[0] * grouped.shape[2] - len(columns)
+        names = np.array([*self._numeric, *(_ONE_HOT_NAMES + f for f in self._one_hot), *[0] * padding], np.uint64)
+        groups = ColumnGroups(
+            bins=backend.upload(grouped),
+            slots=np.arange(len(grouped), dtype=np.int32),
+            offsets=cell_offsets(bin_counts + [1] * padding),
+            one_hot=names >= _ONE_HOT_NAMES,
+            names=names,
+        )
+        return Batch("index", groups, self._choice, features=names, table_sizes=np.zeros(len(names), np.int64))
+
+
+def _by_rows(columns: list[NDArray[np.uint8]], rows: int) -> NDArray[np.uint8]:
+    """[groups, rows, width], in as few groups as will do, all as narrow as they can be."""
+    groups = -(-len(columns) // _WIDEST_GROUP)
+    width = -(-len(columns) // (4 * groups)) * 4
+    grouped = np.zeros((groups, rows, width), np.uint8)
+    for start in range(0, rows, _TRANSPOSED_AT_ONCE):
+        stop = min(start + _TRANSPOSED_AT_ONCE, rows)
+        for position, column in enumerate(columns):
+            grouped[position // width, start:stop, position % width] = column[start:stop]
+    return grouped

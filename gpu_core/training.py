@@ -1,0 +1,155 @@
+"""From a table, or a plan, to a trained model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gpu_core.backends.interface import Backend
+from gpu_core.backends.selection import open_backend
+from gpu_core.boosting.callbacks import Callback
+from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.evaluation import Evaluation
+from gpu_core.boosting.factory import find_trainer
+from gpu_core.boosting.history import History
+from gpu_core.boosting.shards import Shards
+from gpu_core.data.labels import Label
+from gpu_core.data.permutations import shuffled
+from gpu_core.data.quantization import quantize_features
+from gpu_core.data.targets import read_targets
+from gpu_core.errors import DeviceUnavailable
+from gpu_core.model.ctr_tables import build_ctr_tables
+from gpu_core.model.model import Model, Stage
+from gpu_core.model.structure import Tree
+from gpu_core.objectives.metrics import METRICS
+from gpu_core.plan import Plan, Roles, plan_training
+
+StopReason = Literal["iterations", "early_stopping", "callback"]
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    model: Model
+    history: History
+    stop_reason: StopReason
+    eval_scores: NDArray[np.float64] | None  # the kept model's raw scores on the eval rows
+    device: Literal["cpu", "gpu"]
+    warnings: tuple[str, ...]
+
+
+def train(
+    table: object,
+    target: str,
+    params: Mapping[str, object] | None = None,
+    *,
+    eval_set: object = None,
+    eval_fraction: float = 0.0,
+    weight: str | None = None,
+    baseline: str | Sequence[str] | None = None,
+    time_column: str | None = None,
+    id_column: str | None = None,
+    positive_label: Label | None = None,
+    callbacks: Sequence[Callback] = (),
+) -> TrainingResult:
+    """Train on a `pyarrow.Table`, or anything that `pyarrow.table` takes. `params` has CatBoost's names.
+
+    Raises `InvalidInput`, naming every problem, before any tree is grown.
+    """
+    baselines = (baseline,) if isinstance(baseline, str) else tuple(baseline or ())
+    roles = Roles(target, weight, baselines, time_column, id_column, positive_label)
+    eval_table = None if eval_set is None else pa.table(eval_set)
+    plan = plan_training(pa.table(table), roles, params or {}, eval_set=eval_table, eval_fraction=eval_fraction)
+    result = run_training(plan, callbacks)
+    return replace(result, warnings=plan.warnings + result.warnings)
+
+
+def run_training(
+    plan: Plan, callbacks: Sequence[Callback] = (), backend: Backend | None = None, shard_count: int = 1
+) -> TrainingResult:
+    """The result's warnings are those found in training, without the plan's."""
+    options = plan.options
+    backend = backend or open_backend("gpu" if options.task_type == "GPU" else "cpu", options.thread_count)
+    if options.task_type not in (None, backend.name.upper()):
+        raise DeviceUnavailable(f"task_type is {options.task_type}, but this trainer runs on the {backend.name}.")
+    for callback in callbacks:
+        callback.on_start(plan)
+    data = _read_dataset(plan)
+    history = History(options, METRICS[options.eval_metric].larger_is_better)
+    trees, stop_reason = _boost(data, Shards(data, [backend] * shard_count), history, callbacks)
+    model = _build_model(plan, data, trees[: history.kept_tree_count], history)
+    eval_scores = None
+    if plan.eval is not None:
+        eval_scores = model.predict_raw({name: plan.eval.column(name) for name in (*model.features, *model.baseline)})
+    return TrainingResult(model, history, stop_reason, eval_scores, backend.name, data.features.warnings)
+
+
+def _boost(
+    data: Dataset, shards: Shards, history: History, callbacks: Sequence[Callback]
+) -> tuple[list[Tree], StopReason]:
+    booster = find_trainer(data.options.loss_function, data.options.grow_policy)(data, shards)
+    on_learn, on_eval = Evaluation(data, shards, on_eval=False), Evaluation(data, shards, on_eval=True)
+    history.start()
+    for _ in range(data.options.iterations):
+        booster.grow_tree()
+        record = history.add(on_learn.measure(), on_eval.measure())
+        wishes = [callback.after_iteration(record) for callback in callbacks]
+        if history.overfitted:
+            return booster.trees, "early_stopping"
+        if any(wishes):
+            return booster.trees, "callback"
+    return booster.trees, "iterations"
+
+
+def _read_dataset(plan: Plan) -> Dataset:
+    options, learn = plan.options, plan.learn
+    # Target statistics read rows in order, and a file is often sorted by its target.
+    if not options.has_time and any(column.kind == "categorical" for column in plan.columns):
+        learn = learn.take(shuffled(len(learn), options.random_seed))
+    features = quantize_features(plan.columns, learn, plan.eval, options)
+    parts = [read_targets(plan, rows) for rows in (learn, plan.eval) if rows is not None]
+    weight = np.concatenate([part.weight for part in parts])
+    unweighted_classes = parts[0].metric_weight is parts[0].weight
+    baselines = [part.baseline for part in parts if part.baseline is not None]
+    return Dataset(
+        options,
+        features,
+        target=np.concatenate([part.target for part in parts]),
+        weight=weight,
+        metric_weight=weight if unweighted_classes else np.concatenate([part.metric_weight for part in parts]),
+        baseline=np.hstack(baselines) if baselines else None,
+        dimensions=plan.dimensions,
+        class_count=plan.labels and len(plan.labels.classes),
+    )
+
+
+def _build_model(plan: Plan, data: Dataset, trees: list[Tree], history: History) -> Model:
+    tables = build_ctr_tables(trees, data.features, data.ctr_targets) if data.ctr_features else {}
+    kept = history.records[len(trees) - 1]
+    return Model(
+        stages=[Stage(data.features.space, trees, tables, data.bias)],
+        columns=plan.columns,
+        loss=plan.options.loss_function,
+        labels=plan.labels,
+        target=plan.roles.target,
+        baseline=plan.roles.baseline,
+        params=plan.options.as_params(),
+        history={
+            "learn": [record.learn for record in history.records],
+            "eval": [record.eval for record in history.records],
+            "best_iteration": history.best_iteration,
+        },
+        metrics={"learn": kept.learn, "eval": kept.eval},
+    )
+
+
+def warm_up(backend: Backend) -> None:
+    """Train two tiny models that between them call every kernel, so that no job waits for one to compile or load."""
+    rows = np.arange(300)
+    table = pa.table({"number": np.sqrt(rows % 17), "category": (rows % 7).astype(str), "target": rows % 7 % 3})
+    for loss in ("RMSE", "MultiClass"):
+        params = {"loss_function": loss, "iterations": 2, "leaf_estimation_iterations": 2}
+        plan = plan_training(table, Roles("target"), params, eval_fraction=0.2)
+        run_training(plan, backend=backend)

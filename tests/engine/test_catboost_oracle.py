@@ -1,0 +1,118 @@
+"""With its randomness off, CatBoost's CPU trainer is an exact oracle.
+
+The tolerance covers its float32 inputs and the last Newton steps, which we skip once they are below 1e-6.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from gpu_core import train
+
+catboost = pytest.importorskip("catboost")
+
+EXACT = {
+    "iterations": 30,
+    "depth": 5,
+    "bootstrap_type": "No",
+    "random_strength": 0,
+    "has_time": True,
+    "learning_rate": 0.125,
+    "l2_leaf_reg": 3,
+    "border_count": 31,
+    "boosting_type": "Plain",
+    "max_ctr_complexity": 1,
+    "leaf_estimation_backtracking": "No",
+}
+
+
+def make_data(loss, categorical, rows=1500, seed=0):
+    """Numbers are on a grid of 24 values, so that both trainers put a border between every two."""
+    rng = np.random.default_rng(seed)
+    columns = {f"a{i}": rng.integers(0, 24, rows).astype(np.float32) / 8 for i in range(5)}
+    signal = np.sin(2 * columns["a0"]) + (columns["a1"] - 1.5) * (columns["a2"] - 1.5) + 0.3 * columns["a3"]
+    columns["a4"][rng.random(rows) < 0.1] = np.nan
+    if categorical:
+        codes = [rng.integers(0, size, rows) for size in (2, 5, 12, 40)]
+        signal = signal + codes[0] + rng.normal(size=40)[codes[3]] + 1.5 * rng.normal(size=(5, 12))[codes[1], codes[2]]
+        columns |= {f"c{i}": np.char.add("v", code.astype(str)) for i, code in enumerate(codes)}
+    noisy = signal - np.median(signal) + rng.logistic(size=rows) / 2
+    target = {
+        "RMSE": noisy.astype(np.float32),
+        "Logloss": (noisy > 0).astype(int),
+        "CrossEntropy": (1 / (1 + np.exp(-noisy))).astype(np.float32),
+        "MultiClass": np.digitize(noisy, [-0.7, 0.7]),
+    }[loss]
+    return columns, target, rng.integers(1, 9, rows) / 4
+
+
+def largest_difference(loss, params, *, categorical=False, weighted=False, with_baseline=False):
+    columns, target, weights = make_data(loss, categorical)
+    learn = slice(1000)
+    params = EXACT | {"loss_function": loss} | params
+    baseline = np.nan_to_num(columns["a0"]) / 4
+    table = pa.table(columns | {"y": target, "w": weights, "b": baseline})
+    table = table.drop_columns([name for name, used in (("w", weighted), ("b", with_baseline)) if not used])
+    roles = {"weight": "w" if weighted else None, "baseline": "b" if with_baseline else None}
+    ours = train(table[learn], "y", params, **roles).model.predict_raw(table)
+
+    rows = np.array(list(columns.values()), object).T
+    categories = [index for index, name in enumerate(columns) if name.startswith("c")]
+    pool = catboost.Pool(
+        rows[learn],
+        target[learn],
+        cat_features=categories,
+        weight=weights[learn] if weighted else None,
+        baseline=baseline[learn] if with_baseline else None,
+    )
+    oracle = catboost.CatBoost(params | {"thread_count": 1, "verbose": 0, "allow_writing_files": False}).fit(pool)
+    theirs = oracle.predict(catboost.Pool(rows, cat_features=categories), prediction_type="RawFormulaVal")
+    return np.abs(ours - theirs - (baseline if with_baseline else 0)).max()
+
+
+@pytest.mark.parametrize("categorical", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("loss", "steps"), [("RMSE", 1), ("Logloss", 10), ("CrossEntropy", 10), ("MultiClass", 1)])
+def test_predictions_match_catboost(loss, steps, weighted, categorical):
+    params = {"leaf_estimation_method": "Newton", "leaf_estimation_iterations": steps}
+    assert largest_difference(loss, params, categorical=categorical, weighted=weighted) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("loss", "params"),
+    [
+        ("RMSE", {"score_function": "L2"}),
+        ("RMSE", {"leaf_estimation_iterations": 4, "l2_leaf_reg": 20}),
+        ("RMSE", {"boost_from_average": False}),
+        ("RMSE", {"nan_mode": "Max"}),
+        ("RMSE", {"one_hot_max_size": 12}),
+        ("RMSE", {"model_size_reg": 0}),
+        ("Logloss", {"leaf_estimation_method": "Gradient", "leaf_estimation_iterations": 5}),
+        ("Logloss", {"leaf_estimation_iterations": 1, "boost_from_average": True}),
+        ("Logloss", {"leaf_estimation_iterations": 2, "class_weights": [1, 3]}),
+        ("MultiClass", {"leaf_estimation_iterations": 3}),
+        ("MultiClass", {"leaf_estimation_method": "Gradient", "leaf_estimation_iterations": 2}),
+    ],
+    ids=str,
+)
+def test_options_act_as_in_catboost(loss, params):
+    assert largest_difference(loss, params, categorical=True) < 1e-4
+
+
+def test_baseline_acts_as_in_catboost():
+    assert largest_difference("RMSE", {}, with_baseline=True) < 1e-4
+
+
+def test_backtracking_halves_the_steps_that_catboost_halves():
+    """From a start far off, a full Newton step overshoots."""
+    columns, target, _ = make_data("Logloss", categorical=False)
+    baseline = np.full(len(target), 5.0)
+    params = EXACT | {"loss_function": "Logloss", "iterations": 1, "l2_leaf_reg": 0.5, "leaf_estimation_iterations": 5}
+    table, rows = pa.table(columns | {"y": target, "b": baseline}), np.array(list(columns.values())).T
+    plain = train(table, "y", params, baseline="b").model.predict_raw(table)
+    params["leaf_estimation_backtracking"] = "AnyImprovement"
+    ours = train(table, "y", params, baseline="b").model.predict_raw(table)
+    oracle = catboost.CatBoost(params | {"verbose": 0, "allow_writing_files": False})
+    theirs = oracle.fit(rows, target, baseline=baseline).predict(rows, prediction_type="RawFormulaVal") + baseline
+    assert np.abs(ours - theirs).max() < 1e-4
+    assert np.abs(plain - theirs).max() > 0.1
