@@ -1,0 +1,101 @@
+"""Installed outside the checkout, with only its declared dependencies, the product trains a model."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import zipfile
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[2]
+PACKAGES = ("app", "boostyard", "gpu_core", "migrations", "workers")
+PATIENCE_SECONDS = 900
+
+
+def run(*command: str | Path, cwd: Path | None = None) -> str:
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def uv() -> str:
+    found = shutil.which("uv", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+    if found is None:
+        pytest.skip("Building and installing the package needs uv.")
+    return found
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The working tree as a commit in a new repository, so that uncommitted changes are tested too."""
+    copy = tmp_path_factory.mktemp("repository")
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    run("git", "init", cwd=copy)
+    run("git", "add", ".", cwd=copy)
+    settings = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+    run("git", *settings, "commit", "--message=Snapshot", cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(uv: str, repository: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("dist")
+    run(uv, "build", "--python", sys.executable, "--out-dir", folder, repository)  # by way of the source archive
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+def first_model(uv: str, requirement: str, folder: Path) -> str:
+    """Install into a new environment, run the penguin example there, and return what it printed."""
+    python = folder / "venv/bin/python"
+    run(uv, "venv", "--python", sys.executable, folder / "venv")
+    run(uv, "pip", "install", "--python", python, "--constraints", ROOT / "requirements.lock", requirement, cwd=folder)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    environment = {name: value for name, value in os.environ.items() if not re.match("PYTHONPATH|BOOSTYARD_", name)}
+    environment["BOOSTYARD_KERNEL_CACHE"] = str(folder / "kernels")
+    command = [str(python), "-u", str(ROOT / "examples/penguins.py"), "--port", str(port)]
+    output = ""
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as example:
+        assert example.stdout is not None
+        watchdog = threading.Timer(PATIENCE_SECONDS, example.terminate)
+        watchdog.start()
+        for line in example.stdout:
+            output += line
+            if line.startswith("Boostyard is serving at"):
+                example.terminate()
+        watchdog.cancel()
+    assert example.returncode == 0, output
+    return output
+
+
+def assert_learned_the_species(output: str) -> None:
+    accuracy = re.search(r"Accuracy on held-out rows: (\S+)", output)
+    assert accuracy and float(accuracy[1]) > 0.9, output
+    assert "flippers: Gentoo" in output
+
+
+def test_wheel_holds_every_file_of_the_packages_and_no_other(wheel: Path, repository: Path) -> None:
+    with zipfile.ZipFile(wheel) as archive:
+        shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert shipped == set(run("git", "ls-files", *PACKAGES, cwd=repository).splitlines())
+    assert {".py", ".cu", ".cuh"} <= {Path(name).suffix for name in shipped}
+
+
+def test_installed_wheel_trains_a_model(uv: str, wheel: Path, tmp_path: Path) -> None:
+    assert_learned_the_species(first_model(uv, str(wheel), tmp_path))
+
+
+def test_install_from_a_git_url_trains_a_model(uv: str, repository: Path, tmp_path: Path) -> None:
+    assert_learned_the_species(first_model(uv, f"boostyard @ git+{repository.as_uri()}", tmp_path))
