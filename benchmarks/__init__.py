@@ -1,0 +1,1 @@
+"""Boostyard beside CatBoost, LightGBM and XGBoost. Run `python -m benchmarks --help`."""

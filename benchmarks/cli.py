@@ -1,0 +1,53 @@
+"""The command line: choose a shape, measure each contender on its cases, print the tables."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.contenders import CONTENDERS
+from benchmarks.machine import describe_machine, describe_versions, usable_cores
+from benchmarks.report import Results, case_table, summary_table
+from benchmarks.runner import measure
+from benchmarks.shapes import SHAPES, positive
+from benchmarks.trials import Case, Trial, Unavailable
+
+
+def main() -> None:
+    arguments = _parser().parse_args()
+    with TemporaryDirectory(prefix="boostyard-benchmark-") as scratch:
+        cases = SHAPES[arguments.shape].cases(arguments, Path(scratch))
+        print(f"Machine: {describe_machine(arguments.device)}")
+        print(f"Versions: {describe_versions()}")
+        print(f"Device: {arguments.device}; threads: {arguments.threads}; seeds: {arguments.seeds}", flush=True)
+        results = [_compare(case, arguments) for case in cases]
+    if summary := summary_table(results):
+        print(f"\n{summary}")
+    if not any(results):
+        raise SystemExit("No contender could run.")
+
+
+def _compare(case: Case, arguments: Namespace) -> Results:
+    trials = [Trial(case, arguments.device, arguments.threads, seed) for seed in range(arguments.seeds)]
+    results, absent = {}, []
+    for contender in arguments.contenders:
+        try:
+            results[contender] = measure(contender, trials)
+        except Unavailable as reason:
+            absent.append(f"{CONTENDERS[contender].title} ({reason})")
+    print(f"\n{case_table(case, results)}", flush=True)
+    if absent:
+        print(f"\nNot run: {'; '.join(absent)}.", flush=True)
+    return results
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser("python -m benchmarks", description="Time Boostyard beside CatBoost, LightGBM and XGBoost.")
+    shapes = parser.add_subparsers(dest="shape", required=True)
+    for name, shape in SHAPES.items():
+        command = shapes.add_parser(name, help=shape.summary, description=shape.summary)
+        command.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+        command.add_argument("--device", choices=["cpu", "gpu"], default="cpu", help="(default: %(default)s)")
+        command.add_argument("--threads", type=positive, default=usable_cores(), help="(default: %(default)s)")
+        command.add_argument("--seeds", type=positive, default=1, help="runs to average (default: %(default)s)")
+        shape.add_arguments(command)
+    return parser

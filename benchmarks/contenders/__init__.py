@@ -1,0 +1,18 @@
+"""Who can be measured. Each has a module here with `run(trial) -> Outcome`, imported only in the trial's process."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Contender:
+    title: str
+    needs: tuple[str, ...] = ()  # importable packages, beyond what gpu_core needs
+
+
+CONTENDERS = {
+    "service": Contender("Boostyard, service", ("fastapi", "celery", "httpx", "psutil")),
+    "engine": Contender("Boostyard, engine"),
+    "catboost": Contender("CatBoost", ("catboost", "pandas")),
+    "lightgbm": Contender("LightGBM", ("lightgbm", "pandas")),
+    "xgboost": Contender("XGBoost", ("xgboost", "pandas")),
+}

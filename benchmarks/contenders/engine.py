@@ -1,0 +1,31 @@
+"""Boostyard's engine as a library, from an Arrow table in memory to a model."""
+
+import os
+from time import perf_counter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.columns import read_columns
+from benchmarks.memory import peak_bytes
+from benchmarks.trials import Outcome, Trial
+from gpu_core.backends.selection import open_backend
+from gpu_core.data.roles import Roles
+from gpu_core.plan import plan_training
+from gpu_core.training import run_training, warm_up
+
+
+def run(trial: Trial) -> Outcome:
+    case = trial.case
+    backend = open_backend(trial.device, trial.threads)
+    warm_up(backend)
+    table = pa.table(dict(read_columns(case.train)))
+
+    start = perf_counter()
+    model = run_training(plan_training(table, Roles(case.target), trial.catboost_params()), backend=backend).model
+    seconds, peak = perf_counter() - start, peak_bytes(os.getpid())
+
+    test = pq.read_table(case.test)
+    if case.loss == "RMSE":
+        return Outcome(seconds, peak, model.predict(test))
+    return Outcome(seconds, peak, model.predict_proba(test), tuple(model.classes or ()))

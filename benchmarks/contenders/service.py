@@ -1,0 +1,141 @@
+"""Boostyard as users meet it: `boostyard serve` with no settings, timed from submission to success."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import httpx
+import numpy as np
+import psutil
+
+from benchmarks.memory import peak_bytes
+from benchmarks.trials import Outcome, Trial, Unavailable
+from gpu_core.backends.cuda.device import gpu_count
+
+_PATIENCE_SECONDS = 300  # enough to compile every kernel
+_BINARY = {"Content-Type": "application/octet-stream"}
+
+
+def run(trial: Trial) -> Outcome:
+    if trial.device == "gpu" and gpu_count() == 0:
+        raise Unavailable("cannot use a GPU: none was found")
+    case, params = trial.case, trial.catboost_params()
+    with _serving() as (server, api):
+        with case.train.open("rb") as file:
+            dataset = _json(api.post("/v1/datasets?name=benchmark", content=file, headers=_BINARY))
+        request = {"dataset": dataset["id"], "target": case.target, "eval_fraction": 0}
+        _train(api, request | {"params": params | {"iterations": 2}})  # so that no kernel is compiled on the clock
+        _wait_until_idle(server)
+
+        (worker,) = _json(api.get("/v1/workers"))["items"]
+        with _watching_children(psutil.Process(worker["pid"])) as peaks:
+            start = time.perf_counter()
+            job = _train(api, request | {"params": params})
+            seconds = time.perf_counter() - start
+
+        with case.test.open("rb") as file:
+            reply = _json(api.post(f"/v1/models/{job['model_id']}/predict", content=file, headers=_BINARY))
+    predictions = np.array(reply["predictions" if case.loss == "RMSE" else "probabilities"])
+    return Outcome(seconds, max(peaks, default=None), predictions, tuple(reply.get("classes") or ()))
+
+
+def _train(api: httpx.Client, request: dict[str, Any]) -> Any:
+    job = _json(api.post("/v1/jobs", json=request))
+    while job["status"] in ("queued", "running"):
+        job = _json(api.get(f"/v1/jobs/{job['id']}?wait=30"))
+    if job["status"] != "succeeded":
+        raise RuntimeError(f"The job ended as {job['status']}: {job['error']}")
+    return job
+
+
+def _json(response: httpx.Response) -> Any:
+    if response.is_error:
+        raise RuntimeError(f"{response.request.url.path} answered {response.status_code}: {response.text}")
+    return response.json()
+
+
+@contextmanager
+def _serving() -> Iterator[tuple[psutil.Process, httpx.Client]]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    # The operator's own database and queue must not receive benchmark jobs.
+    environment = {name: value for name, value in os.environ.items() if not _is_service_url(name)}
+    with (
+        TemporaryDirectory(prefix="boostyard-service-") as folder,
+        Path(folder, "log").open("w") as log,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=None, trust_env=False) as api,
+    ):
+        command = [sys.executable, "-m", "boostyard", "serve", "--port", str(port), "--data-dir", folder]
+        with subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server:
+            try:
+                _wait_until_ready(server, api)
+                yield psutil.Process(server.pid), api
+            except Exception as error:
+                error.add_note(f"The service's log:\n{Path(log.name).read_text()}")
+                raise
+            finally:
+                server.terminate()
+
+
+def _is_service_url(variable: str) -> bool:
+    return variable.startswith("BOOSTYARD_") and variable.endswith("_URL")
+
+
+def _wait_until_ready(server: subprocess.Popen[bytes], api: httpx.Client) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(httpx.ConnectError):
+            if _json(api.get("/v1/workers"))["items"]:
+                return
+        time.sleep(0.1)
+    raise RuntimeError("The service did not start.")
+
+
+def _wait_until_idle(server: psutil.Process) -> None:
+    """Let the service finish whatever follows a job, so that the timed job does not share cores with it."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        before = _cpu_seconds(server)
+        time.sleep(0.5)
+        if abs(_cpu_seconds(server) - before) < 0.05:
+            return
+    raise RuntimeError("The service stayed busy with no job to train.")
+
+
+def _cpu_seconds(server: psutil.Process) -> float:
+    total = 0.0
+    for process in [server, *server.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            times = process.cpu_times()
+            total += times.user + times.system
+    return total
+
+
+@contextmanager
+def _watching_children(worker: psutil.Process) -> Iterator[list[int]]:
+    """Collect the peak memory of the worker's training processes. It can be read only while they live."""
+    peaks: list[int] = []
+    finished = threading.Event()
+
+    def watch() -> None:
+        while not finished.is_set():
+            children = worker.children(recursive=True)
+            for _ in range(10):  # listing processes costs far more than reading a peak
+                peaks.extend(peak for child in children if (peak := peak_bytes(child.pid)) is not None)
+                finished.wait(0.02)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield peaks
+    finally:
+        finished.set()
+        watcher.join()

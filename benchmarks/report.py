@@ -1,0 +1,69 @@
+"""Results as Markdown tables, which read well in a terminal and paste into the docs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from benchmarks.contenders import CONTENDERS
+from benchmarks.trials import Case, Measurement
+
+Results = Mapping[str, Measurement]  # of one case, by contender
+
+_REFERENCE = "catboost"
+_RATIO_HEADINGS = ["Speed / CatBoost", "Memory / CatBoost", "Error / CatBoost"]
+
+
+@dataclass(frozen=True)
+class Ratios:
+    speed: float
+    memory: float | None
+    error: float
+
+    @classmethod
+    def between(cls, ours: Measurement, reference: Measurement) -> "Ratios":
+        memory = ours.peak_bytes / reference.peak_bytes if ours.peak_bytes and reference.peak_bytes else None
+        return cls(reference.seconds / ours.seconds, memory, ours.error / reference.error)
+
+    @classmethod
+    def mean(cls, ratios: Sequence["Ratios"]) -> "Ratios":
+        memory = [each.memory for each in ratios if each.memory is not None]
+        return cls(
+            geometric_mean(each.speed for each in ratios),
+            geometric_mean(memory) if memory else None,
+            geometric_mean(each.error for each in ratios),
+        )
+
+    def cells(self) -> list[str]:
+        return [f"{self.speed:.2f}", "n/a" if self.memory is None else f"{self.memory:.2f}", f"{self.error:.4f}"]
+
+
+def case_table(case: Case, results: Results) -> str:
+    """The ratio columns are there only if CatBoost ran."""
+    reference = results.get(_REFERENCE)
+    error_name = "RMSE" if case.loss == "RMSE" else "log loss"
+    rows = [[case.name, "Time, s", "Peak RSS, MiB", f"Test {error_name}", *(_RATIO_HEADINGS if reference else [])]]
+    for contender, result in results.items():
+        peak = "n/a" if result.peak_bytes is None else f"{result.peak_bytes / 2**20:.0f}"
+        ratios = Ratios.between(result, reference).cells() if reference else []
+        rows.append([CONTENDERS[contender].title, f"{result.seconds:.2f}", peak, f"{result.error:#.6g}", *ratios])
+    return _markdown(rows)
+
+
+def summary_table(cases: Sequence[Results]) -> str | None:
+    """Geometric means of the ratios, for contenders that ran every case. None without CatBoost or with one case."""
+    everywhere = [contender for contender in CONTENDERS if all(contender in results for results in cases)]
+    if len(cases) < 2 or _REFERENCE not in everywhere:
+        return None
+    rows = [[f"Geometric mean of {len(cases)} datasets", *_RATIO_HEADINGS]]
+    for contender in everywhere:
+        ratios = [Ratios.between(results[contender], results[_REFERENCE]) for results in cases]
+        rows.append([CONTENDERS[contender].title, *Ratios.mean(ratios).cells()])
+    return _markdown(rows)
+
+
+def _markdown(rows: list[list[str]]) -> str:
+    """The first row is the heading. Names go to the left and figures to the right."""
+    first, *others = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["-" * first, *("-" * (width - 1) + ":" for width in others)]
+    padded = [[row[0].ljust(first), *map(str.rjust, row[1:], others)] for row in [rows[0], rule, *rows[1:]]]
+    return "\n".join(f"| {' | '.join(row)} |" for row in padded)

@@ -1,0 +1,65 @@
+"""What a contender is asked to do, and what it hands back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Loss = Literal["RMSE", "Logloss", "MultiClass"]
+Device = Literal["cpu", "gpu"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """Rows to train on and rows to test on, as Parquet. With no `trees` or `depth`, each contender uses its default."""
+
+    name: str
+    train: Path
+    test: Path
+    target: str
+    loss: Loss
+    categorical: tuple[str, ...] = ()
+    trees: int | None = None
+    depth: int | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: Case
+    device: Device
+    threads: int
+    seed: int
+
+    def catboost_params(self) -> dict[str, object]:
+        """The options under CatBoost's names, which are also Boostyard's."""
+        params = {
+            "loss_function": self.case.loss,
+            "iterations": self.case.trees,
+            "depth": self.case.depth,
+            "cat_features": list(self.case.categorical) or None,
+            "random_seed": self.seed,
+            "thread_count": self.threads,
+            "task_type": self.device.upper(),
+        }
+        return {name: value for name, value in params.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    seconds: float
+    peak_bytes: int | None
+    predictions: NDArray[np.float64]  # of the test rows: values [n], or probabilities [n, len(classes)]
+    classes: tuple[object, ...] = ()
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    peak_bytes: int | None
+    error: float
+
+
+class Unavailable(Exception):
+    """A contender cannot run on this machine. The report names it and gives the reason."""

@@ -1,0 +1,110 @@
+"""The benchmark programs at a tiny size. Nothing here judges a time."""
+
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from benchmarks.contenders import CONTENDERS, Contender
+from benchmarks.report import case_table, summary_table
+from benchmarks.runner import measure
+from benchmarks.scoring import error_of
+from benchmarks.synthetic import dense_rows
+from benchmarks.trials import Case, Loss, Measurement, Outcome, Unavailable
+
+
+def benchmark(*arguments: str) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-m", "benchmarks", *arguments]
+    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+
+
+def table_rows(text: str) -> dict[str, list[str]]:
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if line.startswith("|")]
+    return {row[0]: row[1:] for row in rows}
+
+
+def case_with_targets(folder: Path, loss: Loss, targets: list[object]) -> Case:
+    pq.write_table(pa.table({"y": targets}), folder / "rows.parquet")
+    return Case("tiny", folder / "rows.parquet", folder / "rows.parquet", "y", loss)
+
+
+@pytest.fixture
+def every_contender() -> None:
+    for contender in CONTENDERS.values():
+        for package in contender.needs:
+            pytest.importorskip(package)
+
+
+@pytest.mark.usefixtures("every_contender")
+def test_every_contender_learns_the_dense_shape() -> None:
+    result = benchmark("dense", "--rows", "3000", "--trees", "10")
+
+    assert result.returncode == 0, result.stderr
+    rows = table_rows(result.stdout)
+    for contender in CONTENDERS.values():
+        assert float(rows[contender.title][2]) < math.log(2)
+    assert rows["Boostyard, service"][2] == rows["Boostyard, engine"][2]
+    assert rows["CatBoost"][3:] == ["1.00", "1.00", "1.0000"]
+    if sys.platform == "linux":
+        assert all(int(rows[contender.title][1]) > 30 for contender in CONTENDERS.values())
+
+
+@pytest.mark.usefixtures("every_contender")
+def test_every_contender_reads_missing_and_unseen_categories_alike(tmp_path: Path) -> None:
+    """The test rows lack the first category and bring a new one, which would shift codes that were made per file."""
+    for part, cuts in {"train": ["Fair", "Good", "Ideal", None] * 100, "test": ["Good", "Ideal", "New", None]}.items():
+        prices = [{"Fair": 0.0, "Good": 100.0, "Ideal": 200.0}.get(cut or "", 300.0) for cut in cuts]
+        if part == "test":  # weigh the known categories, since peers differ on what an unseen one means
+            cuts, prices = cuts + ["Good", "Ideal"] * 500, prices + [100.0, 200.0] * 500
+        columns = {"cut": cuts, "color": ["D"] * len(cuts), "clarity": ["IF"] * len(cuts), "price": prices}
+        pq.write_table(pa.table(columns), tmp_path / f"diamonds.{part}.parquet")
+
+    result = benchmark("real", str(tmp_path), "--datasets", "diamonds", "--trees", "100")
+
+    assert result.returncode == 0, result.stderr
+    rows = table_rows(result.stdout)
+    assert all(float(rows[contender.title][2]) < 30 for contender in CONTENDERS.values()), result.stdout
+
+
+def test_missing_dataset_is_named_with_where_it_is_published(tmp_path: Path) -> None:
+    result = benchmark("real", str(tmp_path), "--datasets", "letter")
+    assert result.returncode == 1
+    assert "letter.train.parquet is missing" in result.stderr
+    assert "UCI" in result.stderr
+
+
+def test_absent_peer_is_named(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setitem(CONTENDERS, "catboost", Contender("CatBoost", ("no_such_package",)))
+    with pytest.raises(Unavailable, match="no_such_package not installed"):
+        measure("catboost", [])
+
+
+def test_dense_rows_depend_only_on_the_seed() -> None:
+    assert dense_rows(100, seed=1).equals(dense_rows(100, seed=1))
+    assert not dense_rows(100, seed=1).equals(dense_rows(100, seed=2))
+
+
+def test_log_loss_follows_the_contenders_order_of_classes(tmp_path: Path) -> None:
+    case = case_with_targets(tmp_path, "Logloss", ["a", "b"])
+    outcome = Outcome(1.0, None, np.array([[0.5, 0.5], [0.25, 0.75]]), classes=("b", "a"))
+    assert error_of(case, outcome) == pytest.approx(-(math.log(0.5) + math.log(0.25)) / 2)
+
+
+def test_rmse(tmp_path: Path) -> None:
+    case = case_with_targets(tmp_path, "RMSE", [1, 7])
+    assert error_of(case, Outcome(1.0, None, np.zeros(2))) == 5.0
+
+
+def test_ratios_to_catboost_and_their_geometric_means(tmp_path: Path) -> None:
+    catboost = Measurement(seconds=8.0, peak_bytes=400 * 2**20, error=1.0)
+    first = {"engine": Measurement(4.0, 100 * 2**20, 0.5), "catboost": catboost}
+    second = {"engine": Measurement(1.0, 400 * 2**20, 2.0), "catboost": catboost}
+
+    table = table_rows(case_table(case_with_targets(tmp_path, "RMSE", [0]), first))
+    assert table["Boostyard, engine"] == ["4.00", "100", "0.500000", "2.00", "0.25", "0.5000"]
+    assert table_rows(summary_table([first, second]) or "")["Boostyard, engine"] == ["4.00", "0.50", "1.0000"]
