@@ -3,6 +3,7 @@
 import multiprocessing
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from statistics import fmean
@@ -17,6 +18,9 @@ def measure(contender: str, trials: Sequence[Trial]) -> Measurement:
     missing = [package for package in CONTENDERS[contender].needs if find_spec(package) is None]
     if missing:
         raise Unavailable(f"{', '.join(missing)} not installed")
+    if CONTENDERS[contender].compiles:
+        # Fill the kernel cache in a process that is thrown away: the compiler takes more memory than most training.
+        _in_new_process(contender, replace(trials[0], case=replace(trials[0].case, trees=2)))
     runs = [_in_new_process(contender, trial) for trial in trials]
     peak = max((run.peak_bytes for run in runs if run.peak_bytes is not None), default=None)
     return Measurement(fmean(run.seconds for run in runs), peak, fmean(run.error for run in runs))

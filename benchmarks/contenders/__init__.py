@@ -7,11 +7,12 @@ from dataclasses import dataclass
 class Contender:
     title: str
     needs: tuple[str, ...] = ()  # importable packages, beyond what gpu_core needs
+    compiles: bool = False  # whether its first run on a machine compiles kernels
 
 
 CONTENDERS = {
-    "service": Contender("Boostyard, service", ("fastapi", "celery", "httpx", "psutil")),
-    "engine": Contender("Boostyard, engine"),
+    "service": Contender("Boostyard, service", ("fastapi", "celery", "httpx", "psutil"), compiles=True),
+    "engine": Contender("Boostyard, engine", compiles=True),
     "catboost": Contender("CatBoost", ("catboost", "pandas")),
     "lightgbm": Contender("LightGBM", ("lightgbm", "pandas")),
     "xgboost": Contender("XGBoost", ("xgboost", "pandas")),

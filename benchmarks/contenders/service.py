@@ -32,7 +32,7 @@ def run(trial: Trial) -> Outcome:
         with case.train.open("rb") as file:
             dataset = _json(api.post("/v1/datasets?name=benchmark", content=file, headers=_BINARY))
         request = {"dataset": dataset["id"], "target": case.target, "eval_fraction": 0}
-        _train(api, request | {"params": params | {"iterations": 2}})  # so that no kernel is compiled on the clock
+        _train(api, request | {"params": params | {"iterations": 2}})  # a first job pays for one-off imports
         _wait_until_idle(server)
 
         (worker,) = _json(api.get("/v1/workers"))["items"]

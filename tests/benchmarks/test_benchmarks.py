@@ -3,6 +3,7 @@
 import math
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -35,9 +36,9 @@ def case_with_targets(folder: Path, loss: Loss, targets: list[object]) -> Case:
 
 @pytest.fixture
 def every_contender() -> None:
-    for contender in CONTENDERS.values():
-        for package in contender.needs:
-            pytest.importorskip(package)
+    missing = {package for each in CONTENDERS.values() for package in each.needs if find_spec(package) is None}
+    if missing:
+        pytest.skip(f"The benchmark needs {', '.join(sorted(missing))}.")
 
 
 @pytest.mark.usefixtures("every_contender")
