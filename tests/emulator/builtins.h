@@ -10,7 +10,6 @@
 #define __device__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
-#define __align__(bytes) alignas(bytes)
 
 #define threadIdx emulator::thread_index
 #define blockIdx emulator::block_index
@@ -76,6 +75,13 @@ inline unsigned __ballot_sync(unsigned mask, bool vote, int line = __builtin_LIN
   return ballot;
 }
 
+inline unsigned __match_any_sync(unsigned mask, unsigned value, int line = __builtin_LINE()) {
+  const uint64_t* values = emulator::exchange_in_warp(mask, value, line);
+  unsigned equal = 0;
+  for (int lane = 0; lane < emulator::LANES; lane++) equal |= unsigned(values[lane] == value) << lane;
+  return equal;
+}
+
 template <class T>
 T atomicAdd(T* target, std::common_type_t<T> value) {
   static_assert(std::is_integral_v<T>, "a floating-point sum would depend on the order of the threads");
@@ -100,7 +106,7 @@ T max(T left, T right) {
 }
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
-inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
 inline double __dsqrt_rn(double value) { return __builtin_sqrt(value); }

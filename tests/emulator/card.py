@@ -57,7 +57,7 @@ class EmulatedCard:
         self._opted_in: set[Kernel] = set()
         self._sanitizer = cast(Sanitizer | None, os.environ.get(SANITIZER_VARIABLE))
 
-    def allocate(self, size: int) -> tuple[object, int]:
+    def allocate(self, size: int, pinned: bool) -> tuple[object, int]:
         allocation = _Allocation(size)
         return allocation, allocation.address
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,15 @@ class DeviceArray:
         if math.prod(shape) != self.size:
             raise ValueError(f"An array of shape {self.shape} cannot take the shape {shape}.")
         return replace(self, shape=shape)
+
+    def part(self, first_byte: int, shape: tuple[int, ...], dtype: DTypeLike) -> "DeviceArray":
+        """Some of these bytes, seen as another array."""
+        view = DeviceArray(self.owner, self.address + first_byte, shape, np.dtype(dtype))
+        if not 0 <= first_byte <= self.nbytes - view.nbytes or view.address % view.dtype.itemsize:
+            raise ValueError(
+                f"{view.dtype} {shape} is misaligned or does not fit at byte {first_byte} of {self.nbytes}."
+            )
+        return view
 
     def __array__(self, *args: object, **options: object) -> None:
         raise TypeError("Device memory cannot be read on the host; download it first.")

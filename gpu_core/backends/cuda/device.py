@@ -50,9 +50,10 @@ class Device:
         self.limits = card.limits
         self.traffic = Traffic()
 
-    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike, pinned: bool = False) -> DeviceArray:
+        """A `pinned` array lies in host memory, which kernels read across the bus."""
         sizes = tuple(map(int, shape)) if isinstance(shape, tuple) else (int(shape),)
-        owner, address = self._card.allocate(max(1, math.prod(sizes) * np.dtype(dtype).itemsize))
+        owner, address = self._card.allocate(max(1, math.prod(sizes) * np.dtype(dtype).itemsize), pinned)
         self.traffic.allocations += 1
         return DeviceArray(owner, address, sizes, np.dtype(dtype))
 
@@ -140,7 +141,7 @@ def _by_value(kernel: Kernel, parameter: Parameter, argument: Argument) -> np.ge
         if isinstance(argument, int | np.integer):
             return scalar(operator.index(argument))  # NumPy raises OverflowError if it does not fit
         if isinstance(argument, float) and dtype == np.float64:
-            return scalar(argument)
+            return np.float64(argument)
     wanted = f"a device array of {dtype}" if parameter.is_array else dtype
     given = f"a device array of {argument.dtype}" if isinstance(argument, DeviceArray) else type(argument).__name__
     raise TypeError(f"{kernel.name} takes {wanted} for `{parameter.name}`, not {given}.")

@@ -22,7 +22,7 @@ class Limits:
 class Card(Protocol):
     limits: Limits
 
-    def allocate(self, size: int) -> tuple[object, int]:
+    def allocate(self, size: int, pinned: bool) -> tuple[object, int]:
         """An object that frees the memory when it is dropped, and the memory's address."""
 
     def zero(self, target: int, size: int) -> None: ...
@@ -84,23 +84,25 @@ class CupyCard:
         attributes = cupy.cuda.Device().attributes
         self.limits = Limits(attributes["MultiProcessorCount"], attributes["MaxSharedMemoryPerBlockOptin"])
 
-    def allocate(self, size: int) -> tuple[object, int]:
-        memory = self._cupy.cuda.alloc(size)
+    def allocate(self, size: int, pinned: bool) -> tuple[object, int]:
+        # Addresses are unified, so a kernel reaches mapped host memory at the address that the host uses.
+        cuda = self._cupy.cuda
+        memory = cuda.PinnedMemory(size, self._runtime.hostAllocMapped) if pinned else cuda.alloc(size)
         return memory, memory.ptr
 
     def zero(self, target: int, size: int) -> None:
         self._runtime.memsetAsync(target, 0, size, self._stream().ptr)
 
     def copy(self, target: int, source: int, size: int) -> None:
-        self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDeviceToDevice, self._stream().ptr)
+        self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDefault, self._stream().ptr)
 
     def upload(self, target: int, source: int, size: int) -> None:
         # From pageable memory, the driver has taken its own copy of the source by the time this returns.
-        self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyHostToDevice, self._stream().ptr)
+        self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDefault, self._stream().ptr)
 
     def download(self, target: int, source: int, size: int) -> None:
         stream = self._stream()
-        self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDeviceToHost, stream.ptr)
+        self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDefault, stream.ptr)
         stream.synchronize()
 
     def allow_all_shared_memory(self, kernel: Kernel) -> None:

@@ -1,0 +1,135 @@
+"""The back-end interface on CUDA: each step is the launcher of the same name, given this back end's device."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpu_core.backends.cuda.array import DeviceArray
+from gpu_core.backends.cuda.ctrs import build_ctrs
+from gpu_core.backends.cuda.derivatives import compute_derivatives
+from gpu_core.backends.cuda.device import Device
+from gpu_core.backends.cuda.histograms import LEAST_SHARED_BYTES, build_histograms
+from gpu_core.backends.cuda.keys import CudaCodes, CudaKeys, extend_keys, split_keys, store_codes
+from gpu_core.backends.cuda.leaves import add_leaves, mark_split, sum_leaves, weigh_leaves
+from gpu_core.backends.cuda.measures import sum_measure
+from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample
+from gpu_core.backends.cuda.scores import choose_splits, score_splits
+from gpu_core.backends.cuda.workspace import Workspace
+from gpu_core.backends.interface import (
+    BinTest,
+    Bootstrap,
+    ColumnGroups,
+    CtrGrid,
+    CtrInputs,
+    Cursors,
+    LeafScales,
+    LossKind,
+    MeasureKind,
+    ScoreRule,
+    Span,
+)
+from gpu_core.errors import DeviceUnavailable
+
+
+class CudaBackend:
+    name: Literal["cpu", "gpu"] = "gpu"
+
+    def __init__(self, device: Device) -> None:
+        if device.limits.shared_bytes < LEAST_SHARED_BYTES:
+            raise DeviceUnavailable(
+                f"This GPU gives a block {device.limits.shared_bytes} bytes of shared memory, and training needs "
+                f"{LEAST_SHARED_BYTES}. Use a card of compute capability 7.0 or later."
+            )
+        self._device = device
+        self._work = Workspace(device)
+
+    def upload(self, values: NDArray[Any]) -> DeviceArray:
+        return self._device.upload(values)
+
+    def download(self, array: DeviceArray) -> NDArray[Any]:
+        return self._device.download(array)
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        return self._device.empty(shape, dtype)
+
+    def compute_derivatives(
+        self, loss: LossKind, cursors: Cursors, span: Span, newton: bool, derivatives: DeviceArray, start: int
+    ) -> NDArray[np.int64]:
+        return compute_derivatives(self._work, loss, cursors, span, newton, derivatives, start)
+
+    def new_sample(self, capacity: int, statistics: int, nodes: int) -> CudaSample:
+        return new_sample(self._device, capacity, statistics, nodes)
+
+    def draw_sample(
+        self,
+        sample: CudaSample,
+        root: int,
+        derivatives: DeviceArray,
+        start: int,
+        rows: DeviceArray,
+        dimensions: int,
+        bootstrap: Bootstrap,
+        scales: tuple[float, float],
+    ) -> None:
+        draw_sample(self._device, sample, root, derivatives, start, rows, dimensions, bootstrap, scales)
+
+    def split_sample(self, sample: CudaSample, test: BinTest) -> None:
+        split_sample(self._device, sample, test)
+
+    def build_histograms(
+        self, sample: CudaSample, columns: ColumnGroups, histograms: DeviceArray, first_node: int, from_parents: bool
+    ) -> None:
+        build_histograms(self._work, sample, columns, histograms, first_node, from_parents)
+
+    def score_splits(
+        self, histograms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, first_node: int, terms: DeviceArray
+    ) -> None:
+        score_splits(self._work, histograms, columns, rule, first_node, terms)
+
+    def choose_splits(
+        self, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
+    ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+        return choose_splits(self._work, terms, columns, rule, noise, key)
+
+    def mark_split(self, test: BinTest, level: int, leaves: DeviceArray) -> None:
+        mark_split(self._device, test, level, leaves)
+
+    def weigh_leaves(
+        self, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float
+    ) -> NDArray[np.int64]:
+        return weigh_leaves(self._work, cursors, spans, leaf_count, scale)
+
+    def sum_leaves(
+        self,
+        loss: LossKind,
+        cursors: Cursors,
+        spans: NDArray[np.int64],
+        values: NDArray[np.float64],
+        active: NDArray[np.bool_],
+        scales: LeafScales,
+    ) -> NDArray[np.int64]:
+        return sum_leaves(self._work, loss, cursors, spans, values, active, scales)
+
+    def add_leaves(self, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+        add_leaves(self._work, cursors, spans, values)
+
+    def sum_measure(
+        self, measure: MeasureKind, loss: LossKind, cursors: Cursors, span: Span, scale: float, limit: float
+    ) -> NDArray[np.int64]:
+        return sum_measure(self._work, measure, loss, cursors, span, scale, limit)
+
+    def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CudaCodes:
+        return store_codes(self._device, codes, code_counts, pinned)
+
+    def extend_keys(self, keys: CudaKeys | None, codes: CudaCodes, feature: int) -> CudaKeys:
+        return extend_keys(self._work, keys, codes, feature)
+
+    def split_keys(self, keys: CudaKeys | None, test: BinTest) -> CudaKeys:
+        return split_keys(self._device, keys, test)
+
+    def build_ctrs(
+        self, base: CudaKeys | None, inputs: CtrInputs, grid: CtrGrid, tasks: NDArray[np.int32], packs: DeviceArray
+    ) -> NDArray[np.int64]:
+        return build_ctrs(self._work, base, inputs, grid, tasks, packs)

@@ -1,0 +1,140 @@
+// Each row's leaf, the sums that leaf values are solved from, and adding those values to the scores.
+// The kernels that take spans [gridDim.y, 5] stride over the rows of span blockIdx.y.
+#include "bin_test.cuh"
+#include "losses.cuh"
+#include "wide_sums.cuh"
+
+struct Span {
+  i64 score_start, row_start, leaf_start, fitted, length;
+};
+
+INLINE Span this_span(const i64* spans) { return ((const Span*)spans)[blockIdx.y]; }
+
+// A block's part of its span's sums. Many lanes of a warp fall in the same leaf, so shared memory holds `copies` of
+// each sum side by side, a power of two; with 32, no two lanes share a bank. With 0, adds go straight to global memory.
+struct LeafSums {
+  SharedSums shared;
+  i64* sums;
+  i64 count;
+  i32 copies;
+
+  INLINE LeafSums(u32* words, i64* all_sums, i64 count, i32 copies)
+      : shared(words, count * copies), sums(all_sums + blockIdx.y * count), count(count), copies(copies) {
+    shared.clear();
+    __syncthreads();
+  }
+
+  INLINE void add(i64 index, i64 value) const {
+    if (copies == 0) add_globally(sums + index, value);
+    else shared.add((i32)index * copies + (threadIdx.x & (copies - 1)), value);
+  }
+
+  INLINE void flush() const {
+    __syncthreads();
+    for (i32 index = threadIdx.x; copies > 0 && index < count; index += blockDim.x) {
+      i64 total = 0;
+      // Each lane starts at another copy, and so in another bank.
+      for (i32 copy = 0; copy < copies; copy++) total += shared.read(index * copies + ((index + copy) & (copies - 1)));
+      add_globally(sums + index, total);
+    }
+  }
+};
+
+struct LeafScales {
+  f64 loss, gradient, hessian, limit;
+
+  INLINE i64 clamped(f64 value) const {
+    value = value > -limit ? value : -limit;
+    return to_fixed(value < limit ? value : limit);
+  }
+};
+
+// mark_split: set bit `level` of leaves [count] to the test's result. Level 0 also clears the other bits.
+// Grid   strides over rows.
+KERNEL(256) mark_split(const u8* bins, i32 width, i32 lane, i32 low, i32 high, i32 level, u16* leaves, i64 count) {
+  const BinTest test{bins, width, lane, low, high};
+  for (i64 row = grid_thread(); row < count; row += grid_threads()) {
+    leaves[row] = (level == 0 ? 0 : leaves[row]) | test.passes(row) << level;
+  }
+}
+
+// weigh_leaves: the fixed-point weight of each leaf's fitted rows.
+// Adds   into sums [spans, leaf_count], which the caller has zeroed.
+// Shared 8 * copies bytes for each sum of one span.
+KERNEL(512) weigh_leaves(
+    const f64* __restrict__ weight, const u16* __restrict__ leaves, const i64* spans, i32 leaf_count, f64 scale,
+    i64* sums, i32 copies) {
+  extern __shared__ u32 words[];
+  const LeafSums totals(words, sums, leaf_count, copies);
+  const Span span = this_span(spans);
+  for (i64 row = grid_thread(); row < span.fitted; row += grid_threads()) {
+    totals.add(leaves[span.leaf_start + row], to_fixed(weight[span.row_start + row] * scale));
+  }
+  totals.flush();
+}
+
+// The Hessian is w (diag(p) - p p^T). Its terms and the gradient's are at most w, so need no clamp.
+// `kept` is this thread's room for the K probabilities, `stride` apart, which the Hessian reads K times over.
+INLINE void add_softmax_terms(
+    const Softmax& softmax, i32 dimensions, f64 w, LeafScales scales, f64* kept, i64 stride, const LeafSums& totals,
+    i64 at) {
+  if (scales.loss != 0.0) totals.add(at, scales.clamped(softmax.cost() * w * scales.loss));
+  at++;
+  for (i32 k = 0; k < dimensions; k++) {
+    const f64 p = kept[k * stride] = softmax.probability(k);
+    totals.add(at++, to_fixed(softmax.gradient(k, p) * w * scales.gradient));
+  }
+  for (i32 j = 0; j < dimensions && scales.hessian != 0.0; j++) {
+    const f64 p = kept[j * stride];
+    const f64 factor = p * w * scales.hessian;
+    for (i32 k = 0; k < j; k++) totals.add(at++, -to_fixed(factor * kept[k * stride]));
+    totals.add(at++, to_fixed(factor * (1.0 - p)));
+  }
+}
+
+// sum_leaves: the loss, gradient and Hessian of each active leaf's fitted rows, at the scores plus its values.
+// Reads  scores [K, entries], values [spans, leaf_count, K], active [spans, leaf_count].
+// Uses   probabilities [spans, K, threads along x] as scratch, for SOFTMAX only.
+// Adds   into sums [spans, leaf_count, 1 + K + K(K+1)/2], which the caller has zeroed.
+// Shared 8 * copies bytes for each sum of one span.
+KERNEL(512) sum_leaves(
+    i32 loss, const f64* __restrict__ scores, i64 entries, i32 dimensions, const f64* __restrict__ target,
+    const f64* __restrict__ weight, const u16* __restrict__ leaves, const i64* spans, const f64* __restrict__ values,
+    const u8* __restrict__ active, i32 leaf_count, f64 loss_scale, f64 gradient_scale, f64 hessian_scale, f64 limit,
+    f64* probabilities, i64* sums, i32 copies) {
+  extern __shared__ u32 words[];
+  const i64 term_count = 1 + dimensions + (i64)dimensions * (dimensions + 1) / 2;
+  const LeafSums totals(words, sums, leaf_count * term_count, copies);
+  const LeafScales scales{loss_scale, gradient_scale, hessian_scale, limit};
+  const Span span = this_span(spans);
+  const i64 first_leaf = (i64)blockIdx.y * leaf_count;
+
+  for (i64 row = grid_thread(); row < span.fitted; row += grid_threads()) {
+    const i32 leaf = leaves[span.leaf_start + row];
+    if (!active[first_leaf + leaf]) continue;
+    const RawScores raw{scores + span.score_start + row, entries, values + (first_leaf + leaf) * dimensions};
+    const f64 y = target[span.row_start + row], w = weight[span.row_start + row];
+    const i64 at = leaf * term_count;
+    if (loss == SOFTMAX) {
+      f64* kept = probabilities + (i64)blockIdx.y * dimensions * grid_threads() + grid_thread();
+      add_softmax_terms(Softmax(y, raw, dimensions), dimensions, w, scales, kept, grid_threads(), totals, at);
+    } else {
+      const Terms terms = single_output(loss, y, raw[0], scales.loss != 0.0);
+      if (scales.loss != 0.0) totals.add(at, scales.clamped(terms.cost * w * scales.loss));
+      totals.add(at + 1, scales.clamped(terms.gradient * w * scales.gradient));
+      totals.add(at + 2, scales.clamped(terms.hessian * w * scales.hessian));
+    }
+  }
+  totals.flush();
+}
+
+// add_leaves: add its leaf's values [spans, leaf_count, K] to each row of each span of scores [K, entries].
+KERNEL(256) add_leaves(
+    f64* __restrict__ scores, i64 entries, i32 dimensions, const u16* __restrict__ leaves, const i64* spans,
+    const f64* __restrict__ values, i32 leaf_count) {
+  const Span span = this_span(spans);
+  for (i64 row = grid_thread(); row < span.length; row += grid_threads()) {
+    const f64* value = values + ((i64)blockIdx.y * leaf_count + leaves[span.leaf_start + row]) * dimensions;
+    for (i32 k = 0; k < dimensions; k++) scores[k * entries + span.score_start + row] += value[k];
+  }
+}

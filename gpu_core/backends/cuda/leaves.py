@@ -1,0 +1,90 @@
+"""Launches leaves.cu."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.cuda.array import DeviceArray
+from gpu_core.backends.cuda.bin_test import spread
+from gpu_core.backends.cuda.device import WARP, Device
+from gpu_core.backends.cuda.sources import FOLDER, kernels_in
+from gpu_core.backends.cuda.workspace import Workspace
+from gpu_core.backends.interface import BinTest, Cursors, LeafScales, LossKind, Span
+
+_KERNELS = kernels_in(FOLDER / "leaves.cu")
+_ROWS_PER_BLOCK = 1024
+# Spare copies of the sums are made only up to this size, which leaves room for four blocks on an H100 multiprocessor.
+_BYTES_FOR_COPIES = 48 * 1024
+_FITTED, _LENGTH = Span._fields.index("fitted"), Span._fields.index("length")
+
+
+class _SumLayout(NamedTuple):
+    grid: tuple[int, int]
+    copies: int
+    shared_bytes: int
+
+
+def mark_split(device: Device, test: BinTest, level: int, leaves: DeviceArray) -> None:
+    blocks = device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
+    device.launch(_KERNELS["mark_split"], blocks, *spread(test), level, leaves, len(leaves))
+
+
+def weigh_leaves(
+    work: Workspace, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float
+) -> NDArray[np.int64]:
+    sums = work.zeroed("leaf sums", (len(spans), leaf_count), np.int64)
+    layout = _lay_out_sums(work.device, spans, sums)
+    work.device.launch(
+        _KERNELS["weigh_leaves"],
+        layout.grid,
+        *(cursors.weight, cursors.leaves, *work.stage(spans), leaf_count, scale, sums, layout.copies),
+        shared_bytes=layout.shared_bytes,
+    )
+    return work.device.download(sums)
+
+
+def sum_leaves(
+    work: Workspace,
+    loss: LossKind,
+    cursors: Cursors,
+    spans: NDArray[np.int64],
+    values: NDArray[np.float64],
+    active: NDArray[np.bool_],
+    scales: LeafScales,
+) -> NDArray[np.int64]:
+    kernel = _KERNELS["sum_leaves"]
+    dimensions, entries = cursors.scores.shape
+    sums = work.zeroed("leaf sums", (*active.shape, 1 + dimensions + dimensions * (dimensions + 1) // 2), np.int64)
+    layout = _lay_out_sums(work.device, spans, sums)
+    probabilities = None
+    if loss == LossKind.SOFTMAX:
+        shape = (len(spans), dimensions, layout.grid[0] * kernel.threads)
+        probabilities = work.scratch("probabilities", shape, np.float64)
+    work.device.launch(
+        kernel,
+        layout.grid,
+        *(loss, cursors.scores, entries, dimensions, cursors.target, cursors.weight, cursors.leaves),
+        *work.stage(spans, values, active.view(np.uint8)),
+        *(active.shape[1], *scales, probabilities, sums, layout.copies),
+        shared_bytes=layout.shared_bytes,
+    )
+    return work.device.download(sums)
+
+
+def add_leaves(work: Workspace, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+    dimensions, entries = cursors.scores.shape
+    work.device.launch(
+        _KERNELS["add_leaves"],
+        (work.device.blocks_for(int(spans[:, _LENGTH].max()), _ROWS_PER_BLOCK), len(spans)),
+        *(cursors.scores, entries, dimensions, cursors.leaves, *work.stage(spans, values), values.shape[1]),
+    )
+
+
+def _lay_out_sums(device: Device, spans: NDArray[np.int64], sums: DeviceArray) -> _SumLayout:
+    size = sums[0].nbytes
+    copies = WARP if size <= device.limits.shared_bytes else 0
+    while copies > 1 and copies * size > _BYTES_FOR_COPIES:
+        copies //= 2
+    blocks = device.blocks_for(int(spans[:, _FITTED].max()), _ROWS_PER_BLOCK, per_multiprocessor=4)
+    return _SumLayout((blocks, len(spans)), copies, copies * size)

@@ -1,0 +1,61 @@
+"""Device memory that is reused from call to call, so that the boosting loop allocates nothing once it is warm."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpu_core.backends.cuda.array import DeviceArray
+from gpu_core.backends.cuda.device import Device
+
+_ALIGNMENT = 8
+_STAGING_BYTES = 1 << 20
+
+
+class Workspace:
+    """Reuse is safe without waiting, because the device runs copies and kernels in the order they were queued."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._scratch: dict[str, DeviceArray] = {}
+        self._staging = device.empty(_STAGING_BYTES, np.uint8)
+        self._staged: dict[bytes, int] = {}
+        self._staged_bytes = 0
+
+    def scratch(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        """An uninitialised array, good until the next call with this name."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if name not in self._scratch or self._scratch[name].nbytes < size:
+            self._scratch.pop(name, None)  # freed first, so that the two never exist together
+            self._scratch[name] = self.device.empty(size, np.uint8)
+        return self._scratch[name].part(0, shape, dtype)
+
+    def zeroed(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        array = self.scratch(name, shape, dtype)
+        self.device.zero(array)
+        return array
+
+    def stage(self, *tables: NDArray[Any]) -> list[DeviceArray]:
+        """Small host arrays on the device, read-only and good until the next call.
+
+        They go up in one copy, or in none if the same bytes went up lately, as a column layout does at every level.
+        """
+        pieces = [table.tobytes() + bytes(-table.nbytes % _ALIGNMENT) for table in tables]
+        position = self._place(b"".join(pieces))
+        views = []
+        for table, piece in zip(tables, pieces, strict=True):
+            views.append(self._staging.part(position, table.shape, table.dtype))
+            position += len(piece)
+        return views
+
+    def _place(self, content: bytes) -> int:
+        if content not in self._staged:
+            if self._staged_bytes + len(content) > self._staging.nbytes:
+                self._staged, self._staged_bytes = {}, 0
+            if len(content) > self._staging.nbytes:
+                self._staging = self.device.empty(2 * len(content), np.uint8)
+            start = self._staged[content] = self._staged_bytes
+            self._staged_bytes += len(content)
+            self.device.upload(np.frombuffer(content, np.uint8), self._staging[start : self._staged_bytes])
+        return self._staged[content]
