@@ -1,0 +1,111 @@
+"""Short transactions on SQLite or Postgres, behind one class."""
+
+import sqlite3
+from contextlib import AbstractContextManager, closing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    URL,
+    Connection,
+    DateTime,
+    Dialect,
+    Engine,
+    MetaData,
+    TypeDecorator,
+    create_engine,
+    event,
+    func,
+    select,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, sessionmaker
+
+
+class UtcDateTime(TypeDecorator[datetime]):
+    """Times are stored as UTC with no offset, because SQLite would drop an offset without converting."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "ck": "ck_%(table_name)s_%(constraint_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        datetime: UtcDateTime,
+        dict[str, Any]: JSON(none_as_null=True),
+        list[Any]: JSON(none_as_null=True),
+    }
+
+
+class Resource(Base):
+    __abstract__ = True
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime]
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        if url.get_backend_name() == "sqlite":
+            # A writer takes the lock as it begins: one that upgrades a read lock fails at once, whatever the timeout.
+            self.engine = _sqlite_engine(url, "BEGIN IMMEDIATE")
+            reader = _sqlite_engine(url, "BEGIN")
+        else:
+            self.engine = reader = create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 5})
+        self._reads = sessionmaker(reader)
+        self._writes = sessionmaker(self.engine, expire_on_commit=False)
+
+    def read(self) -> AbstractContextManager[Session]:
+        return self._reads()
+
+    def write(self) -> AbstractContextManager[Session]:
+        """A transaction that commits as the block ends. Hold it across no file, network or training work."""
+        return self._writes.begin()
+
+
+def now(session: Session) -> datetime:
+    """The database's time, so that leases do not depend on the clocks of several hosts."""
+    if session.get_bind().dialect.name == "sqlite":
+        return datetime.now(UTC)
+    moment: datetime = session.scalars(select(func.clock_timestamp())).one()
+    return moment.astimezone(UTC)
+
+
+def create_sqlite_file(url: URL) -> None:
+    """Make the file in WAL mode. Do it before starting processes: those that race to switch modes fail."""
+    path = Path(str(url.database))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(path, timeout=30)) as connection:
+        connection.execute("PRAGMA journal_mode=WAL")
+
+
+def _sqlite_engine(url: URL, begin: str) -> Engine:
+    engine = create_engine(url, connect_args={"timeout": 30})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.isolation_level = None  # The driver would begin only at the first write, and lose updates.
+        connection.execute("PRAGMA synchronous=NORMAL")
+        connection.execute("PRAGMA foreign_keys=ON")
+
+    @event.listens_for(engine, "begin")
+    def start(connection: Connection) -> None:
+        connection.exec_driver_sql(begin)
+
+    return engine

@@ -1,0 +1,1 @@
+"""Uploaded tables: typed once, stored as immutable Parquet, numbered by name."""

@@ -1,0 +1,98 @@
+import shutil
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+
+from app.bodies import FILE_SCHEMA, media_type, save
+from app.datasets import service
+from app.datasets.schemas import DatasetRead, UploadOptions
+from app.dependencies import AppContext, IdempotencyKey, Paging
+from app.names import Name
+from app.paging import Page
+from app.problems import documented
+from app.validation import parse
+from gpu_core.errors import InvalidInput, Problem
+
+router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+_NAME_HELP = "An existing name gets a new version, which inherits the last one's types. By default, the file's name."
+_TYPES_HELP = 'JSON such as {"zip": "categorical"}. The types are numeric, categorical and datetime.'
+_FORM = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {
+        "file": FILE_SCHEMA,
+        "name": {"type": "string", "description": _NAME_HELP},
+        "column_types": {"type": "string", "description": _TYPES_HELP},
+    },
+}
+_BODY = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": FILE_SCHEMA}}
+
+
+@router.post(
+    "", status_code=201, responses=documented(409), openapi_extra={"requestBody": {"required": True, "content": _BODY}}
+)
+async def upload_dataset(
+    request: Request,
+    response: Response,
+    context: AppContext,
+    name: Annotated[str | None, Query(description=_NAME_HELP)] = None,
+    column_types: Annotated[str | None, Query(description=_TYPES_HELP)] = None,
+    idempotency_key: IdempotencyKey = None,
+) -> DatasetRead:
+    """Upload CSV or Parquet, as a form's `file` or as the whole body. The format is told from the content."""
+    fields: dict[str, Any] = {"name": name, "column_types": column_types}
+    with context.storage.scratch() as upload:
+        if media_type(request) == "multipart/form-data":
+            filename, form_fields = await _receive_form(request, upload)
+            options = parse(UploadOptions, fields | form_fields)
+        else:
+            filename, options = "", parse(UploadOptions, fields)
+            await save(request.stream(), upload)
+        dataset = await run_in_threadpool(service.create, context, upload, filename, options, idempotency_key)
+    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
+    return DatasetRead.model_validate(dataset)
+
+
+@router.get("")
+def list_datasets(context: AppContext, page: Paging, name: Name | None = None) -> Page[DatasetRead]:
+    """Every version of every dataset, or of one name, newest first."""
+    return service.list_datasets(context, page, name)
+
+
+@router.get("/{reference}", responses=documented(404))
+def get_dataset(context: AppContext, reference: str) -> DatasetRead:
+    """A dataset by id, by `name@3`, or by name alone for the latest version."""
+    return DatasetRead.model_validate(service.get(context, reference))
+
+
+@router.get("/{reference}/rows", responses=documented(404))
+def list_rows(
+    context: AppContext,
+    reference: str,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    after: Annotated[int, Query(ge=0, lt=2**31, description="A row number, counted from 1.")] = 0,
+) -> Page[dict[str, Any]]:
+    """The rows as they were typed."""
+    return service.read_rows(context, reference, after, limit)
+
+
+@router.delete("/{reference}", status_code=204, responses=documented(404, 409))
+def delete_dataset(context: AppContext, reference: str) -> None:
+    """Delete one version, by id or `name@3`, unless a queued or running job needs it."""
+    service.delete(context, reference)
+
+
+async def _receive_form(request: Request, upload: Path) -> tuple[str, dict[str, Any]]:
+    """Save the form's file at `upload`, and give its name and the other fields."""
+    async with request.form() as form:
+        file = form.get("file")
+        if len(form.getlist("file")) > 1 or not isinstance(file, UploadFile):
+            raise InvalidInput(Problem("Send one file in the field `file`, as in `curl -F file=@data.csv`.", "file"))
+        with upload.open("wb") as destination:
+            await run_in_threadpool(shutil.copyfileobj, file.file, destination)
+        # A browser's form sends the fields that were left blank.
+        return file.filename or "", {name: value for name, value in form.items() if name != "file" and value != ""}

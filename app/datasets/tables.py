@@ -1,0 +1,16 @@
+from typing import Any
+
+from sqlalchemy import BigInteger, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.idempotency import Idempotent
+from app.versions import Versioned
+
+
+class Dataset(Versioned, Idempotent):
+    __tablename__ = "datasets"
+    __table_args__ = (UniqueConstraint("name", "version"),)
+
+    rows: Mapped[int] = mapped_column(BigInteger)
+    columns: Mapped[list[Any]]
+    warnings: Mapped[list[Any]]

@@ -1,0 +1,42 @@
+"""What routes ask FastAPI for."""
+
+from typing import Annotated
+
+from fastapi import Depends, Header, Query, Request
+from fastapi.dependencies.models import Dependant
+
+from app.context import Context
+from app.paging import PageRequest
+from app.validation import unknown_field
+from gpu_core.errors import InvalidInput
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+async def _page(
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    after: Annotated[str | None, Query(pattern=r"^[a-z]+_[0-9a-f]+$", description="The last page's `next`.")] = None,
+) -> PageRequest:
+    return PageRequest(limit, after)
+
+
+async def refuse_unknown_query(request: Request) -> None:
+    known = _query_names(request.scope["route"].dependant)
+    if unknown := [name for name in request.query_params if name not in known]:
+        raise InvalidInput(*(unknown_field(name, known) for name in unknown))
+
+
+def _query_names(dependant: Dependant) -> list[str]:
+    inherited = [name for dependency in dependant.dependencies for name in _query_names(dependency)]
+    return [parameter.alias for parameter in dependant.query_params] + inherited
+
+
+AppContext = Annotated[Context, Depends(_context)]
+Paging = Annotated[PageRequest, Depends(_page)]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(min_length=1, max_length=255, description="A retry with the same key and body creates nothing new."),
+]

@@ -1,0 +1,23 @@
+"""The errors that services raise. Bad input is the engine's `InvalidInput`; `app.problems` turns all into replies."""
+
+from typing import ClassVar
+
+
+class ServiceError(Exception):
+    status: ClassVar[int]
+
+
+class NotFound(ServiceError):
+    status = 404
+
+
+class NotAcceptable(ServiceError):
+    status = 406
+
+
+class Conflict(ServiceError):
+    status = 409
+
+
+class Unavailable(ServiceError):
+    status = 503

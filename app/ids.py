@@ -1,0 +1,18 @@
+"""Ids: a prefix and hexadecimal digits that sort by the time of creation."""
+
+import re
+import secrets
+import time
+from typing import Literal, get_args
+
+Prefix = Literal["ds", "job", "mdl", "wrk"]
+
+_ID = re.compile(rf"({'|'.join(get_args(Prefix))})_[0-9a-f]+")
+
+
+def new_id(prefix: Prefix) -> str:
+    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+
+
+def looks_like_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None

@@ -1,0 +1,1 @@
+"""Training jobs: checked at submission, queued, and followed to their end."""

@@ -1,0 +1,96 @@
+"""What a user asks to have trained, and its plan. The API plans it as a check, and the trainer to train."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, JsonValue
+
+from app.datasets.stored import open_dataset
+from app.names import Name
+from app.storage import Storage
+from app.validation import RequestBody
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.options.parsing import parse_options
+from gpu_core.options.schema import Options
+from gpu_core.plan import Plan, Roles, plan_training
+
+_DEFAULT_EVAL_FRACTION = 0.2
+_NOT_BUILT = "Not supported yet: only the default is accepted."
+
+
+def _storable(params: object) -> object:
+    try:
+        json.dumps(params, allow_nan=False, ensure_ascii=False).encode()
+    except ValueError:
+        raise ValueError("numbers must be finite, and text valid Unicode") from None
+    return params
+
+
+class JobCreate(RequestBody):
+    dataset: str = Field(description="An id, a name for its latest version, or name@3.")
+    target: str = Field(description="The column to predict.")
+    eval_dataset: str | None = Field(None, description="Rows to evaluate on, in place of a holdout.")
+    eval_fraction: float | None = Field(
+        None,
+        allow_inf_nan=False,
+        description="The share of rows to hold out: 0.2 unless there is an `eval_dataset`. 0 trains on every row.",
+    )
+    weight: str | None = Field(None, description="A column of row weights.")
+    baseline: str | list[str] | None = Field(None, description="A column of starting raw scores for each output.")
+    time_column: str | None = Field(None, description="Orders the rows. The latest ones are held out.")
+    id_column: str | None = Field(None, description="Identifies a row across versions. It is not a feature.")
+    positive_label: str | bool | int | float | None = Field(
+        None, description="Of two classes, the one that a high score stands for."
+    )
+    # Kept as typed, synonyms included. The engine checks them against `Options`, together with the data.
+    params: Annotated[dict[str, Any], BeforeValidator(_storable, json_schema_input_type=Options)] = Field({})
+    model_name: Name | None = Field(None, description="By default, the dataset's name.")
+
+    group_id: JsonValue = Field(None, description=_NOT_BUILT)
+    group_weight: JsonValue = Field(None, description=_NOT_BUILT)
+    pairs_dataset: JsonValue = Field(None, description=_NOT_BUILT)
+    refit: JsonValue = Field(False, description=_NOT_BUILT)
+    init_model: JsonValue = Field(None, description=_NOT_BUILT)
+    time_limit_seconds: JsonValue = Field(None, description=_NOT_BUILT)
+    shards: JsonValue = Field(1, description=_NOT_BUILT)
+    preset: JsonValue = Field("default", description=_NOT_BUILT)
+
+    @classmethod
+    def further_problems(cls, fields: Mapping[str, Any]) -> list[Problem]:
+        params = fields.get("params")
+        return cls.unbuilt_problems(fields) + (option_problems(params) if isinstance(params, dict) else [])
+
+    @classmethod
+    def unbuilt_problems(cls, fields: Mapping[str, Any]) -> list[Problem]:
+        return [
+            Problem(f"`{name}` is not supported yet; leave it out, or at {json.dumps(field.default)}.", name)
+            for name, field in cls.model_fields.items()
+            if field.description == _NOT_BUILT and fields.get(name, field.default) != field.default
+        ]
+
+
+def option_problems(params: Mapping[str, Any]) -> list[Problem]:
+    """What is wrong with the options whatever the data."""
+    try:
+        parse_options(params)
+    except InvalidInput as error:
+        return list(error.problems)
+    return []
+
+
+@contextmanager
+def open_plan(storage: Storage, request: JobCreate, dataset_id: str, eval_dataset_id: str | None) -> Iterator[Plan]:
+    """The plan reads its datasets lazily, so it can be used only inside the block."""
+    baseline = (request.baseline,) if isinstance(request.baseline, str) else tuple(request.baseline or ())
+    roles = Roles(
+        request.target, request.weight, baseline, request.time_column, request.id_column, request.positive_label
+    )
+    fraction = request.eval_fraction
+    if fraction is None:
+        fraction = 0.0 if eval_dataset_id else _DEFAULT_EVAL_FRACTION
+    with ExitStack() as files:
+        table = files.enter_context(open_dataset(storage, dataset_id))
+        eval_set = files.enter_context(open_dataset(storage, eval_dataset_id)) if eval_dataset_id else None
+        yield plan_training(table, roles, request.params, eval_set=eval_set, eval_fraction=fraction)

@@ -1,0 +1,97 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from sse_starlette import EventSourceResponse
+
+from app.dependencies import AppContext, IdempotencyKey, Paging
+from app.jobs import events, service, submission
+from app.jobs.request import JobCreate
+from app.jobs.schemas import DryRun, EvalPredictions, JobRead, MetricRead
+from app.jobs.tables import UNFINISHED, Status
+from app.paging import Page
+from app.problems import documented
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+Limit = Annotated[int, Query(ge=1, le=10_000)]
+AfterIteration = Annotated[int, Query(ge=-1, lt=2**31, description="An iteration, counted from 0.")]
+
+
+@router.post("", status_code=202, responses={200: {"model": DryRun, "description": "A dry run"}, **documented(409)})
+def submit_job(
+    context: AppContext,
+    body: JobCreate,
+    response: Response,
+    dry_run: Annotated[bool, Query(description="Check the job and resolve its options, but queue nothing.")] = False,
+    idempotency_key: IdempotencyKey = None,
+) -> JobRead | DryRun:
+    """Check a job against its data, and queue it."""
+    if dry_run:
+        response.status_code = 200
+        return submission.check(context, body)
+    job = submission.submit(context, body, idempotency_key)
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return service.get(context, job.id)
+
+
+@router.get("")
+def list_jobs(context: AppContext, page: Paging, status: Status | None = None) -> Page[JobRead]:
+    """Jobs, newest first."""
+    return service.list_jobs(context, page, status)
+
+
+@router.get("/{job_id}", responses=documented(404))
+async def get_job(
+    request: Request,
+    context: AppContext,
+    job_id: str,
+    wait: Annotated[float, Query(ge=0, le=3600, description="Seconds to hold the reply until the job ends.")] = 0,
+) -> JobRead:
+    """A job's status, progress and outcome."""
+    job = await run_in_threadpool(service.get, context, job_id)
+    if wait and job.status in UNFINISHED:
+        await request.app.state.watcher.wait(job_id, wait)
+        job = await run_in_threadpool(service.get, context, job_id)
+    return job
+
+
+@router.get("/{job_id}/metrics", responses=documented(404))
+def list_metrics(context: AppContext, job_id: str, after: AfterIteration = -1, limit: Limit = 1000) -> Page[MetricRead]:
+    """Metrics and time left after each tree."""
+    return service.list_metrics(context, job_id, after, limit)
+
+
+@router.get("/{job_id}/events", response_class=EventSourceResponse, responses=documented(404))
+async def stream_events(
+    context: AppContext,
+    job_id: str,
+    after: AfterIteration = -1,
+    last_event_id: Annotated[int | None, Header(ge=0, lt=2**31)] = None,
+) -> Response:
+    """Server-Sent Events: `metrics` after each tree, and `status`, the whole job, on each change until it ends."""
+    await run_in_threadpool(service.get, context, job_id)
+    return EventSourceResponse(events.follow(context, job_id, after if last_event_id is None else last_event_id))
+
+
+@router.get("/{job_id}/eval-predictions", responses=documented(404, 409))
+def list_eval_predictions(
+    context: AppContext,
+    job_id: str,
+    after: Annotated[int, Query(ge=0, lt=2**31, description="A row number, counted from 1.")] = 0,
+    limit: Limit = 1000,
+) -> EvalPredictions:
+    """The kept model's scores on the eval rows, with their row numbers and targets."""
+    return service.list_eval_predictions(context, job_id, after, limit)
+
+
+@router.post("/{job_id}/cancel", status_code=202, responses=documented(404, 409))
+def cancel_job(context: AppContext, job_id: str) -> JobRead:
+    """Stop a queued or running job. It keeps its metrics, and makes no model."""
+    return service.cancel(context, job_id)
+
+
+@router.delete("/{job_id}", status_code=204, responses=documented(404, 409))
+def delete_job(context: AppContext, job_id: str) -> None:
+    """Delete a job that has ended, with its metrics and eval predictions. Its model stays."""
+    service.delete(context, job_id)

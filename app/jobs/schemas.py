@@ -1,0 +1,79 @@
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.devices import Device
+from app.jobs.tables import Status
+from app.models.schemas import Label, Score
+from app.paging import Page
+
+
+class DryRun(BaseModel):
+    dataset_id: str
+    eval_dataset_id: str | None
+    model_name: str
+    features: list[str]
+    classes: list[Label] | None
+    positive_label: Label | None
+    learn_rows: int
+    eval_rows: int
+    resolved_params: dict[str, Any]
+    warnings: list[str]
+
+
+class Progress(BaseModel):
+    iteration: int = Field(description="Finished trees.")
+    iterations: int
+    elapsed_seconds: float
+    remaining_seconds: float | None = Field(description="Null until the first tree is finished.")
+
+
+class JobError(BaseModel):
+    code: Literal["invalid_input", "device_unavailable", "out_of_memory", "crashed", "internal_error"]
+    message: str
+
+
+class JobRead(BaseModel):
+    id: str
+    status: Status
+    attempt: int = Field(description="How many times a worker has started the job.")
+    resumed_from: int | None = Field(description="Always null: an interrupted job starts again from its first tree.")
+    device: Device | None
+    progress: Progress
+    dataset_id: str
+    eval_dataset_id: str | None
+    target: str
+    model_name: str
+    request: dict[str, Any] = Field(description="The body that was submitted.")
+    resolved_params: dict[str, Any] = Field(description="Passed back as `params`, they train the same model.")
+    best_iteration: int | None = Field(description="Counted from 0.")
+    stop_reason: Literal["iterations", "early_stopping"] | None
+    model_id: str | None
+    error: JobError | None
+    warnings: list[str]
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class MetricRead(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    iteration: int = Field(description="Counted from 0.")
+    elapsed_seconds: float
+    remaining_seconds: float
+    learn: dict[str, float | None]
+    eval: dict[str, float | None]
+
+
+class EvalPrediction(BaseModel):
+    row: int = Field(description="Counted from 1, in the eval dataset if there is one, else in the job's dataset.")
+    target: Label
+    prediction: Label
+    probabilities: list[float] | None = None
+    raw: Score
+
+
+class EvalPredictions(Page[EvalPrediction]):
+    classes: list[Label] | None = Field(description="The order of `probabilities`.")

@@ -1,0 +1,89 @@
+"""Reading, cancelling and deleting jobs."""
+
+import json
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from app.context import Context
+from app.database import now
+from app.errors import Conflict, NotFound
+from app.ids import looks_like_id
+from app.jobs.schemas import EvalPrediction, EvalPredictions, JobRead, MetricRead, Progress
+from app.jobs.stored import attempt_folder, job_folder, read_eval_predictions
+from app.jobs.tables import UNFINISHED, Job, JobMetric, Status
+from app.paging import Page, PageRequest, newest_first
+from app.workers.service import count_live
+
+
+def get(context: Context, job_id: str) -> JobRead:
+    with context.database.read() as session:
+        return _present(session, _find(session, job_id))
+
+
+def list_jobs(context: Context, page: PageRequest, status: Status | None) -> Page[JobRead]:
+    with context.database.read() as session:
+        jobs, cursor = newest_first(session, Job, page, *([Job.status == status] if status else []))
+        return Page(items=[_present(session, job) for job in jobs], next=cursor)
+
+
+def list_metrics(context: Context, job_id: str, after: int, limit: int) -> Page[MetricRead]:
+    with context.database.read() as session:
+        later = select(JobMetric).where(JobMetric.job_id == _find(session, job_id).id, JobMetric.iteration > after)
+        rows = session.scalars(later.order_by(JobMetric.iteration).limit(limit + 1)).all()
+    items = [MetricRead.model_validate(row) for row in rows[:limit]]
+    return Page(items=items, next=str(items[-1].iteration) if len(rows) > limit else None)
+
+
+def list_eval_predictions(context: Context, job_id: str, after: int, limit: int) -> EvalPredictions:
+    job = get(context, job_id)
+    if job.status != "succeeded":
+        raise Conflict(f"Job {job_id} is {job.status}; only a job that has succeeded has eval predictions.")
+    folder = attempt_folder(job.id, job.attempt)
+    try:
+        table = read_eval_predictions(context.storage, folder, after, limit + 1)
+    except FileNotFoundError:
+        raise NotFound(f"Job {job_id} had no eval rows; give a job `eval_dataset` or `eval_fraction`.") from None
+    items = [EvalPrediction(**row) for row in table.slice(0, limit).to_pylist()]
+    cursor = str(items[-1].row) if table.num_rows > limit else None
+    return EvalPredictions(items=items, next=cursor, classes=json.loads(table.schema.metadata[b"classes"]))
+
+
+def cancel(context: Context, job_id: str) -> JobRead:
+    """The job is cancelled at once. Its worker finds that out at its next write, and kills the training process."""
+    with context.database.write() as session:
+        job = _find(session, job_id)
+        unfinished = update(Job).where(Job.id == job.id, Job.status.in_(UNFINISHED))
+        session.execute(unfinished.values(status="cancelled", finished_at=now(session), remaining_seconds=None))
+        session.refresh(job)
+        if job.status != "cancelled":
+            raise Conflict(f"Job {job_id} has already {job.status}; only a queued or running job can be cancelled.")
+        return _present(session, job)
+
+
+def delete(context: Context, job_id: str) -> None:
+    with context.database.write() as session:
+        job = _find(session, job_id)
+        if job.status in UNFINISHED:
+            raise Conflict(f"Job {job_id} is {job.status}; cancel it before deleting it.")
+        session.delete(job)
+    context.storage.delete_folder(job_folder(job_id))
+
+
+def _find(session: Session, job_id: str) -> Job:
+    if looks_like_id(job_id) and (job := session.get(Job, job_id)):
+        return job
+    raise NotFound(f"There is no job {job_id!r}; GET /v1/jobs lists them.")
+
+
+def _present(session: Session, job: Job) -> JobRead:
+    progress = Progress(
+        iteration=job.finished_trees,
+        iterations=job.resolved_params["iterations"],
+        elapsed_seconds=job.elapsed_seconds,
+        remaining_seconds=job.remaining_seconds,
+    )
+    derived = {"progress": progress, "target": job.request["target"], "resumed_from": None}
+    if job.status == "queued" and job.required_device == "gpu" and not count_live(session, "gpu"):
+        derived["warnings"] = [*job.warnings, "No GPU worker is running. The job waits for one."]
+    return JobRead.model_validate(vars(job) | derived)

@@ -1,0 +1,50 @@
+"""A job's file: the kept model's scores on the eval rows. Each attempt has its own, so a stale one harms nothing."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from app.storage import Storage
+from gpu_core.data.table import Rows
+from gpu_core.model.model import Model
+
+_ROWS_PER_GROUP = 50_000  # A page reads only the groups that it needs.
+
+
+def job_folder(job_id: str) -> str:
+    return f"jobs/{job_id}"
+
+
+def attempt_folder(job_id: str, attempt: int) -> str:
+    return f"{job_folder(job_id)}/attempt-{attempt}"
+
+
+def store_eval_predictions(storage: Storage, folder: str, model: Model, rows: Rows, raw: NDArray[np.float64]) -> None:
+    predictions, probabilities = model.outputs(raw)
+    columns = {
+        "row": rows.numbers() + 1,
+        "target": rows.column(model.target),
+        "prediction": predictions,
+        "raw": _per_row(raw),
+    }
+    if probabilities is not None:
+        columns["probabilities"] = _per_row(probabilities)
+    table = pa.table(columns, metadata={"classes": json.dumps(model.classes)}).sort_by("row")
+    with storage.writing(f"{folder}/eval-predictions.parquet") as path:
+        pq.write_table(table, path, row_group_size=_ROWS_PER_GROUP, use_dictionary=False)
+
+
+def read_eval_predictions(storage: Storage, folder: str, after: int, limit: int) -> pa.Table:
+    """Up to `limit` rows, of those numbered above `after`. The schema's metadata holds the `classes`."""
+    with storage.reading(f"{folder}/eval-predictions.parquet") as path, pq.ParquetFile(path) as file:
+        numbers = file.read(["row"])["row"].to_numpy()
+        first_group, skipped = divmod(int(np.searchsorted(numbers, after, "right")), _ROWS_PER_GROUP)
+        groups = range(file.num_row_groups)[first_group : first_group + 1 + (skipped + limit) // _ROWS_PER_GROUP]
+        return file.read_row_groups(groups).slice(skipped, limit)
+
+
+def _per_row(scores: NDArray[np.float64]) -> pa.Array:
+    return pa.array(scores) if scores.ndim == 1 else pa.FixedSizeListArray.from_arrays(scores.ravel(), scores.shape[1])

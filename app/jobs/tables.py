@@ -1,0 +1,59 @@
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import CheckConstraint, Double, ForeignKey, Index, String
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.database import Base, Resource
+from app.devices import Device
+from app.idempotency import Idempotent
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+
+class Job(Resource, Idempotent):
+    """Datasets and models are named without foreign keys, because a finished job outlives them, and they it."""
+
+    __tablename__ = "jobs"
+    __table_args__ = (
+        CheckConstraint("status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="status"),
+        Index(None, "status", "id"),
+    )
+
+    request: Mapped[dict[str, Any]]  # a JobCreate
+    dataset_id: Mapped[str]
+    eval_dataset_id: Mapped[str | None]
+    model_name: Mapped[str]
+    required_device: Mapped[Device | None] = mapped_column(String)
+    resolved_params: Mapped[dict[str, Any]]
+    warnings: Mapped[list[Any]]
+
+    status: Mapped[Status] = mapped_column(String, default="queued")
+    attempt: Mapped[int] = mapped_column(default=0)  # Counts claims. A worker's writes must match it.
+    crashes: Mapped[int] = mapped_column(default=0)  # Apart from `attempt`, so that a clean shutdown costs nothing.
+    worker_id: Mapped[str | None]
+    device: Mapped[Device | None] = mapped_column(String)
+    woken_at: Mapped[datetime]
+    lease_expires_at: Mapped[datetime | None]
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+    finished_trees: Mapped[int] = mapped_column(default=0)
+    elapsed_seconds: Mapped[float] = mapped_column(Double, default=0.0)
+    remaining_seconds: Mapped[float | None] = mapped_column(Double)
+    best_iteration: Mapped[int | None]
+    stop_reason: Mapped[str | None]
+    model_id: Mapped[str | None]
+    error: Mapped[dict[str, Any] | None]
+
+
+class JobMetric(Base):
+    __tablename__ = "job_metrics"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    iteration: Mapped[int] = mapped_column(primary_key=True)
+    elapsed_seconds: Mapped[float] = mapped_column(Double)
+    remaining_seconds: Mapped[float] = mapped_column(Double)
+    learn: Mapped[dict[str, Any]]
+    eval: Mapped[dict[str, Any]]

@@ -1,0 +1,50 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import Depends, FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app.context import Context
+from app.datasets.routes import router as datasets
+from app.dependencies import refuse_unknown_query
+from app.health.metrics import Metrics, RequestCounter
+from app.health.routes import router as health
+from app.jobs.routes import router as jobs
+from app.jobs.sweep import sweeping
+from app.jobs.waiting import JobWatcher
+from app.models.cache import model_cache
+from app.models.routes import router as models
+from app.models.schemas import PredictRequest
+from app.openapi import add_schemas
+from app.problems import ProblemDocument, documented, handle_errors
+from app.workers.routes import router as workers
+
+
+def create_app(context: Context) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with sweeping(context):
+            yield
+
+    app: FastAPI = FastAPIOffline(
+        title="Boostyard",
+        summary="Upload a table, train gradient-boosted trees on it, and predict.",
+        version="1",
+        lifespan=lifespan,
+        redoc_url=None,
+    )
+    app.state.context = context
+    app.state.models = model_cache(context.storage, context.settings.model_cache_size)
+    app.state.watcher = JobWatcher(context.database)
+    app.state.metrics = Metrics(context)
+    app.add_middleware(RequestCounter, metrics=app.state.metrics)
+    handle_errors(app)
+    for router in (datasets, jobs, models, workers):
+        app.include_router(
+            router, prefix="/v1", dependencies=[Depends(refuse_unknown_query)], responses=documented(422)
+        )
+    app.include_router(health)
+    add_schemas(app, ProblemDocument, PredictRequest)
+    return app

@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import BinaryIO
+
+from app.context import Context
+from app.datasets.files import read_file
+from app.models.cache import ModelCache
+from app.models.inputs import file_reader, read_inputs, row_reader
+from app.models.schemas import ModelRead, Predictions, PredictRequest
+from app.models.stored import model_key
+from app.models.tables import ModelVersion
+from app.paging import Page, PageRequest, newest_first
+from app.versions import resolve
+
+
+def get(context: Context, reference: str) -> ModelRead:
+    with context.database.read() as session:
+        return _present(resolve(session, ModelVersion, reference))
+
+
+def list_models(context: Context, page: PageRequest, name: str | None) -> Page[ModelRead]:
+    with context.database.read() as session:
+        rows, cursor = newest_first(session, ModelVersion, page, *([ModelVersion.name == name] if name else []))
+    return Page(items=[_present(row) for row in rows], next=cursor)
+
+
+def open_native_file(context: Context, model_id: str) -> BinaryIO:
+    return context.storage.open(model_key(model_id))
+
+
+def predict(
+    context: Context, models: ModelCache, reference: str, source: PredictRequest | Path, *, with_raw: bool
+) -> Predictions:
+    version = get(context, reference)
+    model = models(version.id)
+    reader = file_reader(read_file(source)) if isinstance(source, Path) else row_reader(source.rows)
+    raw = model.predict_raw(read_inputs(model, version.column_types, reader))
+    predictions, probabilities = model.outputs(raw)
+    # Unvalidated, because checking each number would take longer than predicting it.
+    result = Predictions.model_construct(model_id=version.id, predictions=predictions.tolist(), warnings=[])
+    if probabilities is not None:
+        result.classes, result.probabilities = version.classes, probabilities.tolist()
+    if with_raw:
+        result.raw = raw.tolist()
+    return result
+
+
+def _present(row: ModelVersion) -> ModelRead:
+    return ModelRead.model_validate(vars(row) | row.details)

@@ -1,0 +1,29 @@
+"""Work that repeats on a thread of its own."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+    """Repeat the action while the block runs. A failure, such as a database outage, is logged and tried again."""
+    stopped = Event()
+
+    def repeat() -> None:
+        while not stopped.wait(seconds):
+            try:
+                action()
+            except Exception:
+                log.exception("A periodic step failed, and will run again in %.1f s", seconds)
+
+    thread = Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join()

@@ -1,0 +1,103 @@
+"""Every error as an RFC 9457 problem document."""
+
+import json
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.errors import ServiceError
+from app.validation import describe
+from gpu_core.errors import InvalidInput, Problem
+
+MEDIA_TYPE = "application/problem+json"
+_PROBLEMS_IN_DETAIL = 5
+_LONGEST_VALUE = 200
+
+log = logging.getLogger(__name__)
+
+
+class ProblemItem(BaseModel):
+    message: str
+    field: str | None = None
+    column: str | None = None
+    row: int | None = Field(None, description="Counted from 1, the header left out.")
+    value: str | int | float | bool | None = None
+
+
+class ProblemDocument(BaseModel):
+    type: str
+    title: str
+    status: int
+    detail: str
+    errors: list[ProblemItem]
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's error replies, for OpenAPI."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
+    return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(InvalidInput)
+    async def invalid_input(request: Request, error: InvalidInput) -> Response:
+        return _reply(422, error.problems)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid_request(request: Request, error: RequestValidationError) -> Response:
+        # The first part of a location is "body", "query" or "header".
+        return _reply(422, describe({**item, "loc": item["loc"][1:]} for item in error.errors()))
+
+    @app.exception_handler(ServiceError)
+    async def refused(request: Request, error: ServiceError) -> Response:
+        return _reply(error.status, [Problem(str(error))])
+
+    @app.exception_handler(HTTPException)
+    async def not_routed(request: Request, error: HTTPException) -> Response:
+        no_route = f"There is no {request.method} {request.url.path}; /docs lists the routes."
+        message = no_route if error.status_code in (404, 405) else error.detail
+        return _reply(error.status_code, [Problem(message)], error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def cut_short(request: Request, error: ClientDisconnect) -> Response:
+        return _reply(400, [Problem("The connection closed before the whole body had arrived.")])
+
+    @app.exception_handler(OperationalError)
+    async def database_down(request: Request, error: OperationalError) -> Response:
+        log.error("The database failed: %s", error.orig)
+        return _reply(503, [Problem("The database is not answering; try again shortly.")], {"Retry-After": "5"})
+
+    @app.exception_handler(Exception)
+    async def unexpected(request: Request, error: Exception) -> Response:
+        return _reply(500, [Problem("The service failed unexpectedly; its log has the cause.")])
+
+
+def _reply(status: int, problems: Sequence[Problem], headers: Mapping[str, str] | None = None) -> Response:
+    detail = " ".join(problem.message for problem in problems[:_PROBLEMS_IN_DETAIL])
+    if len(problems) > _PROBLEMS_IN_DETAIL:
+        detail += f" `errors` lists {len(problems) - _PROBLEMS_IN_DETAIL} more."
+    document = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": detail,
+        "errors": [_item(problem) for problem in problems],
+    }
+    # Escaped to ASCII, because a message may quote text that is not valid Unicode.
+    return Response(json.dumps(document), status, headers, MEDIA_TYPE)
+
+
+def _item(problem: Problem) -> dict[str, object]:
+    value = problem.value
+    if not (value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))):
+        value = str(value)[:_LONGEST_VALUE]
+    return {name: part for name, part in (vars(problem) | {"value": value}).items() if part is not None}

@@ -1,0 +1,78 @@
+"""Checking a request's fields, and saying in sentences what is wrong with them."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ModelWrapValidatorHandler, ValidationError, model_validator
+from pydantic_core import from_json
+
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.spelling import suggest
+
+
+class RequestBody(BaseModel):
+    """Refused with all of its problems, among them unknown fields with the nearest valid name."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    @classmethod
+    def further_problems(cls, fields: Mapping[str, Any]) -> list[Problem]:
+        """What else can be said of a body that is already refused, so that one reply lists everything."""
+        return []
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _explain(cls, fields: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(fields, dict):
+            raise InvalidInput(Problem("Send a JSON object, with the header `Content-Type: application/json`."))
+        try:
+            return validate(fields)
+        except ValidationError as error:
+            problems = describe(error.errors(), cls.model_fields)
+            raise InvalidInput(*problems, *cls.further_problems(fields)) from None
+
+
+Body = TypeVar("Body", bound=RequestBody)
+
+
+def parse(schema: type[Body], fields: object) -> Body:
+    """Validate fields that FastAPI did not: a form's, or those of JSON on a route that also takes a file."""
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidInput(*describe(error.errors())) from None
+
+
+def parse_json(schema: type[Body], body: bytes) -> Body:
+    try:
+        fields = from_json(body)
+    except ValueError as error:
+        raise InvalidInput(Problem(f"The body is not valid JSON: {error}.")) from None
+    return parse(schema, fields)
+
+
+def describe(errors: Iterable[Mapping[str, Any]], known_fields: Collection[str] = ()) -> list[Problem]:
+    """Pydantic's errors as sentences. It wraps an InvalidInput that a validator raises, which is unwrapped here."""
+    problems: list[Problem] = []
+    for error in errors:
+        cause = error.get("ctx", {}).get("error")
+        problems += cause.problems if isinstance(cause, InvalidInput) else [_sentence(error, known_fields)]
+    return problems
+
+
+def _sentence(error: Mapping[str, Any], known_fields: Collection[str]) -> Problem:
+    field = ".".join(str(part) for part in error["loc"])
+    match error["type"]:
+        case "json_invalid" if isinstance(error["loc"][0], int):  # A position in the body, not a field.
+            return Problem(f"The body is not valid JSON: {error['ctx']['error']}.")
+        case "missing":
+            return Problem(f"`{field}` is required.", field) if field else Problem("The request needs a JSON body.")
+        case "extra_forbidden":
+            return unknown_field(field, known_fields)
+    reason = error["msg"].removeprefix("Value error, ").removesuffix(".")
+    return Problem(f"`{field}`: {reason[0].lower()}{reason[1:]}.", field, value=error["input"])
+
+
+def unknown_field(name: str, known: Collection[str]) -> Problem:
+    advice = suggest(name, known) or f" It takes: {', '.join(known) or 'nothing'}."
+    return Problem(f"This request has no field {name!r}.{advice}", name)

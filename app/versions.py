@@ -1,0 +1,68 @@
+"""Names with numbered versions, and the references that point at them: an id, `name`, `name@3` or `name@latest`."""
+
+import re
+from typing import TypeVar
+
+from sqlalchemy import select, text
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from app.database import Base, Resource
+from app.errors import NotFound
+from app.ids import looks_like_id
+from app.names import NAME
+
+_REFERENCE = re.compile(rf"(?P<name>{NAME})(@(latest|(?P<version>[0-9]{{1,9}})))?")
+
+
+class Versioned(Resource):
+    __abstract__ = True
+
+    name: Mapped[str]
+    version: Mapped[int]
+
+
+class VersionCounter(Base):
+    """It outlives the versions that it counts, so a deleted version's number is never given again."""
+
+    __tablename__ = "version_counters"
+
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    last_version: Mapped[int]
+
+
+Row = TypeVar("Row", bound=Versioned)
+
+
+def next_version(session: Session, table: type[Versioned], name: str) -> int:
+    upsert = text(
+        "INSERT INTO version_counters (kind, name, last_version) VALUES (:kind, :name, 1) "
+        "ON CONFLICT (kind, name) DO UPDATE SET last_version = version_counters.last_version + 1 "
+        "RETURNING last_version"
+    )
+    return int(session.scalars(upsert, {"kind": table.__tablename__, "name": name}).one())
+
+
+def is_exact(reference: str) -> bool:
+    """Whether the reference means the same row whatever is created later."""
+    parts = _REFERENCE.fullmatch(reference)
+    return looks_like_id(reference) or bool(parts and parts["version"])
+
+
+def find(session: Session, table: type[Row], reference: str) -> Row | None:
+    if looks_like_id(reference):
+        return session.get(table, reference)
+    if not (parts := _REFERENCE.fullmatch(reference)):
+        return None
+    query = select(table).where(table.name == parts["name"]).order_by(table.version.desc()).limit(1)
+    return session.scalar(query.where(table.version == int(parts["version"])) if parts["version"] else query)
+
+
+def resolve(session: Session, table: type[Row], reference: str) -> Row:
+    if row := find(session, table, reference):
+        return row
+    kind = table.__tablename__
+    raise NotFound(
+        f"There is no {kind.removesuffix('s')} {reference!r}. "
+        f"Give an id, a name or name@version; GET /v1/{kind} lists them."
+    )

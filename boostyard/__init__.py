@@ -1,0 +1,1 @@
+"""What a user types: the `boostyard` command, and the launcher that runs everything on one machine."""

@@ -1,0 +1,3 @@
+from boostyard.cli import main
+
+main()

@@ -1,0 +1,71 @@
+"""The `boostyard` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+cli = typer.Typer(
+    help="Boostyard trains gradient-boosted trees over HTTP. Settings are BOOSTYARD_* environment variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+class DeviceChoice(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    GPU = "gpu"
+
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(show_default="./boostyard-data", help="Holds the database, queue and files that no URL is set for."),
+]
+Device = Annotated[DeviceChoice, typer.Option(help="Where to train. With auto, a GPU if there is one.")]
+
+
+@cli.command()
+def serve(
+    host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None, device: Device = DeviceChoice.AUTO
+) -> None:
+    """Migrate, then run the API and one worker."""
+    from boostyard import launcher
+
+    launcher.serve(data_dir, host, port, device.value)
+
+
+@cli.command()
+def api(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None) -> None:
+    """Run the API alone."""
+    from boostyard import launcher
+
+    launcher.api(data_dir, host, port)
+
+
+@cli.command()
+def worker(
+    data_dir: DataDir = None,
+    device: Device = DeviceChoice.AUTO,
+    attached: Annotated[bool, typer.Option(hidden=True, help="Stop when standard input closes.")] = False,
+) -> None:
+    """Run a worker alone. It trains one job at a time."""
+    from boostyard import launcher
+
+    launcher.worker(data_dir, device.value, attached=attached)
+
+
+@cli.command()
+def migrate(data_dir: DataDir = None) -> None:
+    """Create or upgrade the database's schema."""
+    from boostyard import launcher
+
+    launcher.migrate(data_dir)
+
+
+def main() -> None:
+    cli(prog_name="boostyard")

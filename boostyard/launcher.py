@@ -1,0 +1,117 @@
+"""Starting the service's parts. What an operator can put right ends in one line, not a traceback."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Thread
+from typing import Literal
+
+from pydantic import ValidationError
+from sqlalchemy.exc import OperationalError
+
+from app import schema
+from app.context import Context
+from app.settings import Settings
+from boostyard.embedded_worker import EmbeddedWorker
+from gpu_core.errors import DeviceUnavailable
+
+log = logging.getLogger("boostyard")
+
+
+def serve(data_dir: Path | None, host: str, port: int, device: str) -> None:
+    with _explained():
+        listener = _listen(host, port)
+        context = _open(data_dir)
+        schema.migrate(context)
+    # Uvicorn raises the signal again once it has stopped, and the default action would skip the worker's shutdown.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with EmbeddedWorker(context, device) as embedded:
+        _run_api(context, listener, before=embedded.wait_until_alive)
+
+
+def api(data_dir: Path | None, host: str, port: int) -> None:
+    with _explained():
+        listener = _listen(host, port)
+        context = _open_migrated(data_dir)
+    _run_api(context, listener)
+
+
+def worker(data_dir: Path | None, device: Literal["auto", "cpu", "gpu"], *, attached: bool) -> None:
+    from workers.worker import run_worker
+
+    if attached:
+        Thread(target=_stop_with_parent, daemon=True).start()
+    with _explained():
+        run_worker(_open_migrated(data_dir), None if device == "auto" else device)
+
+
+def migrate(data_dir: Path | None) -> None:
+    with _explained():
+        schema.migrate(_open(data_dir))
+    log.info("The database is up to date.")
+
+
+def _open(data_dir: Path | None) -> Context:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    for package in ("boostyard", "workers", "app"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    context = Context.open(Settings(data_dir=data_dir) if data_dir else Settings())
+    context.storage.check()
+    return context
+
+
+def _open_migrated(data_dir: Path | None) -> Context:
+    context = _open(data_dir)
+    if not schema.is_migrated(context):
+        sys.exit("Error: the database does not have this version's schema. Run `boostyard migrate` first.")
+    return context
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Take the port first, so that a second `serve` stops before it starts a worker."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        sys.exit(f"Error: cannot listen on {host}:{port} ({error.strerror}). Choose another --host or --port.")
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each reply waits 40 ms for an ACK.
+    return listener
+
+
+def _run_api(context: Context, listener: socket.socket, before: Callable[[], None] = lambda: None) -> None:
+    import uvicorn
+
+    from app.main import create_app
+
+    config = uvicorn.Config(create_app(context), log_config=None, access_log=False, timeout_graceful_shutdown=3)
+    before()
+    host, port = listener.getsockname()[:2]
+    log.info(
+        "Serving on http://%s:%d (the API's documentation is at /docs)", f"[{host}]" if ":" in host else host, port
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _stop_with_parent() -> None:
+    """The pipe closes however `serve` ends, even by SIGKILL."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        # Without the values, which may hold a password.
+        sys.exit(
+            "\n".join(f"Error: BOOSTYARD_{str(item['loc'][0]).upper()}: {item['msg']}." for item in error.errors())
+        )
+    except OperationalError as error:
+        sys.exit(f"Error: cannot use the database: {error.orig}")
+    except (DeviceUnavailable, OSError) as error:
+        sys.exit(f"Error: {error}")

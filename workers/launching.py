@@ -1,0 +1,16 @@
+"""Starting one of our own modules as a process."""
+
+import os
+import subprocess
+import sys
+from typing import Any
+
+
+def start_module(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+    """It imports what this process does: no `app` or `workers` in the current folder can shadow ours.
+
+    It gets a session of its own, so that Ctrl-C reaches only its parent, which decides how it stops.
+    """
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-P", "-m", module, *arguments]
+    return subprocess.Popen(command, env=environment, start_new_session=True, **options)

@@ -1,0 +1,53 @@
+"""The Celery worker. Its one task means "look for work"."""
+
+from celery.signals import worker_ready, worker_shutting_down
+
+from app.context import Context
+from app.devices import Device
+from app.jobs.sweep import sweeping
+from app.periodic import every
+from app.queue import WAKE_TASK
+from gpu_core.backends.cuda.device import gpu_count
+from gpu_core.errors import DeviceUnavailable
+from workers.ledger import Ledger
+from workers.supervisor import Supervisor
+
+
+def run_worker(context: Context, wanted: Device | None) -> None:
+    """Train jobs until SIGTERM or SIGINT, which put the running one back in the queue."""
+    device = _choose_device(wanted)
+    ledger = Ledger(context, device)
+    supervisor = Supervisor(context, ledger, device)
+    celery = context.queue.celery
+    celery.task(name=WAKE_TASK)(lambda: supervisor.run_queued_jobs())
+    # Jobs may have been queued while no worker listened.
+    worker_ready.connect(lambda **_: context.queue.wake([device]), weak=False)
+    worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
+    # Threads, because a prefork child is daemonic and sees no shutdown flag. The training is in a process anyway.
+    worker = celery.Worker(
+        pool="threads",
+        concurrency=1,
+        queues=sorted({"cpu", device}),
+        quiet=True,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    )
+    ledger.announce()
+    try:
+        with every(context.settings.heartbeat_seconds, ledger.announce), sweeping(context):
+            worker.start()
+    finally:
+        supervisor.stop()
+        supervisor.close()
+        ledger.retire()
+
+
+def _choose_device(wanted: Device | None) -> Device:
+    if wanted == "cpu":
+        return "cpu"
+    if gpu_count():
+        return "gpu"
+    if wanted == "gpu":
+        raise DeviceUnavailable("This machine has no GPU that CuPy can use. Install boostyard[cuda12] or [cuda13].")
+    return "cpu"
