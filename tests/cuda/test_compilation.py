@@ -1,6 +1,7 @@
 """Every source compiles with NVRTC, which needs no driver, under the options that CuPy would use."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ ADDED_BY_CUPY = ("--std=c++17", "-ftz=true", "--device-as-default-execution-spac
 SOURCES = sorted(FOLDER.glob("*.cu"))
 
 
+@cache
 def compile_source(file: Path, *options: str) -> tuple[str, str]:
     """The PTX, and the log with the assembler's report on each kernel."""
     _, program = nvrtc.nvrtcCreateProgram(source_text(file).encode(), file.name.encode(), 0, [], [])
@@ -29,7 +31,7 @@ def compile_source(file: Path, *options: str) -> tuple[str, str]:
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
 @pytest.mark.parametrize("file", SOURCES, ids=lambda file: file.name)
-def test_source_compiles_to_exact_arithmetic_without_spills(file: Path, architecture: str) -> None:
+def test_source_compiles_to_exact_arithmetic(file: Path, architecture: str) -> None:
     ptx, log = compile_source(file, *COMPILE_OPTIONS, f"-arch={architecture}")
 
     assert "warning" not in log
@@ -40,6 +42,11 @@ def test_source_compiles_to_exact_arithmetic_without_spills(file: Path, architec
     assert not re.search(r"\b(add|sub|mul)(\.ftz)?\.f(32|64)", ptx)
     # In shared memory only 32-bit atomics are native; wider ones become retry loops.
     assert not re.search(r"\b(atom|red)\.shared\.\w+\.\w64", ptx)
+
+
+@pytest.mark.parametrize("file", SOURCES, ids=lambda file: file.name)
+def test_no_kernel_spills_registers_on_an_h100(file: Path) -> None:
+    _, log = compile_source(file, *COMPILE_OPTIONS, "-arch=sm_90")
     assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}
 
 

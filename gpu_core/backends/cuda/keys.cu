@@ -14,14 +14,15 @@ struct CodeLayout {
   }
 };
 
-// extend_keys: ids [row_count] = base * code count + code, for the feature of layout [3]. The caller knows that it fits.
+// extend_keys: ids [row_count] = base * code count + code, for the feature of layout [3]. It must fit 32 bits.
 KERNEL(256) extend_keys(const u32* base, const u8* data, const i64* layout, i64 row_count, u32* ids) {
   const CodeLayout feature = *(const CodeLayout*)layout;
   for (i64 row = grid_thread(); row < row_count; row += grid_threads()) ids[row] = feature.extend(base, data, row);
 }
 
 // split_keys: ids [row_count] = 2 * base + the test's result.
-KERNEL(256) split_keys(const u32* base, const u8* bins, i32 width, i32 lane, i32 low, i32 high, i64 row_count, u32* ids) {
+KERNEL(256) split_keys(
+    const u32* base, const u8* bins, i32 width, i32 lane, i32 low, i32 high, i64 row_count, u32* ids) {
   const BinTest test{bins, width, lane, low, high};
   for (i64 row = grid_thread(); row < row_count; row += grid_threads()) {
     ids[row] = (base ? 2 * base[row] : 0) + test.passes(row);

@@ -49,11 +49,12 @@ def draw_sample(
     bootstrap: Bootstrap,
     scales: tuple[float, float],
 ) -> None:
+    statistic_count, capacity = derivatives.shape
     root_range = device.upload(np.array([start, start], np.uint32), sample.ranges[root])
     device.launch(
         _KERNELS["draw_sample"],
         device.blocks_for(len(rows), _ROWS_PER_BLOCK),
-        *(derivatives, *derivatives.shape, start, rows, len(rows), dimensions, *bootstrap, *scales),
+        *(derivatives, statistic_count, capacity, start, rows, len(rows), dimensions, *bootstrap, *scales),
         *(sample.statistics, sample.members, root_range),
     )
     sample.node_count = root + 1

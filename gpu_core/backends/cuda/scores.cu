@@ -101,7 +101,7 @@ KERNEL(256) score_splits(
 
 // choose_splits: each column's best split under noise, the first winning a tie.
 // Reads  terms [2, cell_count], offsets [columns + 1], names [columns].
-// Writes winners [2, columns]: the scores, -inf where there is no split, then the splits, so that one copy fetches both.
+// Writes winners [2, columns]: the scores, -inf where there is no split, then the splits. One copy fetches both.
 // Grid   a warp per column.
 KERNEL(32) choose_splits(
     const f64* __restrict__ terms, i64 cell_count, const i32* offsets, const u64* names, i32 cosine, f64 noise,

@@ -22,7 +22,9 @@ def score_splits(
     work.device.launch(
         _KERNELS["score_splits"],
         len(columns.names),
-        *(histograms, *histograms.shape, *work.stage(columns.offsets, columns.one_hot.view(np.uint8), rule.l2)),
+        histograms,
+        *histograms.shape,
+        *work.stage(columns.offsets, columns.one_hot.view(np.uint8), rule.l2),
         *(len(rule.l2), rule.dimensions, rule.gradient_unit, rule.weight_unit, rule.paired, first_node, terms),
     )
 
@@ -34,7 +36,9 @@ def choose_splits(
     work.device.launch(
         _KERNELS["choose_splits"],
         len(columns.names),
-        *(terms, terms.shape[1], *work.stage(columns.offsets, columns.names), rule.cosine, noise, key, winners),
+        *(terms, terms.shape[1]),
+        *work.stage(columns.offsets, columns.names),
+        *(rule.cosine, noise, key, winners),
     )
     scores, splits = work.device.download(winners)
     return scores, splits.astype(np.int32)
