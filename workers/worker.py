@@ -1,5 +1,8 @@
 """The Celery worker. Its one task means "look for work"."""
 
+import warnings
+
+from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready, worker_shutting_down
 
 from app.context import Context
@@ -19,7 +22,11 @@ def run_worker(context: Context, wanted: Device | None) -> None:
     ledger = Ledger(context, device)
     supervisor = Supervisor(context, ledger, device)
     celery = context.queue.celery
-    celery.task(name=WAKE_TASK)(lambda: supervisor.run_queued_jobs())
+
+    def wake() -> None:
+        supervisor.run_queued_jobs()
+
+    celery.task(wake, name=WAKE_TASK)
     # Jobs may have been queued while no worker listened.
     worker_ready.connect(lambda **_: context.queue.wake([device]), weak=False)
     worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
@@ -33,6 +40,8 @@ def run_worker(context: Context, wanted: Device | None) -> None:
         without_gossip=True,
         without_heartbeat=True,
     )
+    # Celery's warning to root recommends an option of its own command, which ours does not have.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     ledger.announce()
     try:
         with every(context.settings.heartbeat_seconds, ledger.announce), sweeping(context):

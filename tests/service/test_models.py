@@ -1,0 +1,89 @@
+import io
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from gpu_core import load_model
+from tests.service.deployment import Api, Json, churn_csv, expect, new_name
+
+YOUNG = {"age": 20, "plan": "basic", "zip": "001", "joined": "2024-03-01"}
+OLD = {"age": 65, "plan": "NA", "zip": "011", "joined": None}
+
+
+def predict(api: Api, job: Json, source: list[Json] | str | bytes, status: int = 200) -> Json:
+    path = f"/v1/models/{job['model_id']}/predict?raw=true"
+    response = api.post(path, json={"rows": source}) if isinstance(source, list) else api.post(path, content=source)
+    return expect(status, response)
+
+
+def test_models_are_numbered_under_the_datasets_name(api: Api) -> None:
+    dataset = api.upload(churn_csv(), name=new_name())
+    first, second = (api.train(dataset)["model_id"] for _ in range(2))
+    name = dataset["name"]
+    assert [model["id"] for model in api.items("/v1/models", name=name, limit=1)] == [second, first]
+    assert [api.get(f"/v1/models/{name}{suffix}").json()["id"] for suffix in ("@1", "@latest")] == [first, second]
+    model = expect(200, api.get(f"/v1/models/{name}"))
+    assert (model["version"], model["dataset_id"], model["classes"]) == (2, dataset["id"], ["no", "yes"])
+    assert model["features"] == ["age", "joined", "plan", "zip"]
+    assert model["metrics"]["eval"]["Logloss"] < 0.7
+    expect(404, api.get(f"/v1/models/{name}@3"))
+
+
+def test_classifier_gives_labels_and_probabilities_and_raw_scores_on_request(api: Api, trained: Json) -> None:
+    result = expect(200, api.post(f"/v1/models/{trained['model_id']}/predict", json={"rows": [YOUNG, OLD]}))
+    assert result.keys() == {"model_id", "predictions", "classes", "probabilities", "warnings"}
+    assert (result["predictions"], result["classes"]) == (["yes", "no"], ["no", "yes"])
+    assert [sum(row) for row in result["probabilities"]] == pytest.approx([1, 1])
+    assert predict(api, trained, [])["predictions"] == []
+
+
+def test_json_csv_parquet_and_the_downloaded_model_agree(api: Api, trained: Json, tmp_path: Path) -> None:
+    expected = predict(api, trained, [YOUNG, OLD])
+    table, file = pa.Table.from_pylist([YOUNG, OLD]), io.BytesIO()
+    pq.write_table(table, file)
+    assert predict(api, trained, file.getvalue()) == expected
+    assert predict(api, trained, "zip,extra,joined,plan,age\n001,x,2024-03-01,basic,20\n011,y,,NA,65\n") == expected
+    assert predict(api, trained, [OLD])["raw"] == expected["raw"][1:]
+
+    (tmp_path / "model").write_bytes(api.get(f"/v1/models/{trained['model_id']}/download?format=native").content)
+    model = load_model(tmp_path / "model")
+    assert model.predict_raw(table).tolist() == expected["raw"]
+    assert model.fingerprint == api.get(f"/v1/models/{trained['model_id']}").json()["fingerprint"]
+
+
+def test_bad_rows_are_named_by_column_and_row(api: Api, trained: Json) -> None:
+    rows: list[Json] = [YOUNG | {"zip": [1]}, {"age": "n/k", "zip": "001", "joined": "soon"}]
+    errors = predict(api, trained, rows, 422)["errors"]
+    assert [(error["column"], error["row"]) for error in errors] == [("age", 2), ("joined", 2), ("plan", 2), ("zip", 1)]
+    [error] = predict(api, trained, "age,zip,joined\n1,001,\n", 422)["errors"]
+    assert error["column"] == "plan"
+
+
+def test_numbers_made_categorical_are_one_level_however_they_are_spelled(api: Api) -> None:
+    dataset = api.upload("code,y\n" + "2,10.5\n2.50,20.5\nNA,30.5\n7,40.5\n" * 20)
+    params = {"iterations": 30, "learning_rate": 0.5, "cat_features": ["code"], "one_hot_max_size": 10}
+    job = api.train(dataset, "y", params=params, eval_fraction=0)
+    from_json = predict(api, job, [{"code": code} for code in (2, 2.0, "2", 2.5, None)])
+    assert from_json["predictions"] == pytest.approx([10.5, 10.5, 10.5, 20.5, 30.5], abs=0.5)
+    assert predict(api, job, "code\n2\n2.0\n2\n2.50\nNA\n") == from_json
+    assert "classes" not in from_json
+
+
+def test_labels_keep_their_type_and_odd_column_names_work(api: Api) -> None:
+    name = 'größe, [a.b] "x"'
+    dataset = api.upload('"größe, [a.b] ""x""",y\n' + "1,3\n2,5\n3,7\n" * 20)
+    job = api.train(dataset, "y", params={"iterations": 10, "loss_function": "MultiClass"})
+    result = predict(api, job, [{name: 3}, {name: 1}])
+    assert [repr(label) for label in result["predictions"]] == ["7", "3"]
+    assert [len(scores) for scores in result["raw"]] == [3, 3]
+    assert len(api.items(f"/v1/jobs/{job['id']}/eval-predictions")[0]["probabilities"]) == 3
+
+
+def test_what_is_not_built_is_refused_and_never_ignored(api: Api, trained: Json) -> None:
+    path = f"/v1/models/{trained['model_id']}"
+    expect(422, api.get(f"{path}/download?format=onnx"))
+    expect(422, api.post(f"{path}/predict?keep=age", json={"rows": [YOUNG]}))
+    expect(422, api.post(f"{path}/predict", json={"dataset": "churn"}))
+    expect(406, api.post(f"{path}/predict", json={"rows": [YOUNG]}, headers={"Accept": "text/csv"}))

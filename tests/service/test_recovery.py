@@ -1,0 +1,91 @@
+"""No job stays "running" or "queued" for ever, whatever happens to the processes around it."""
+
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.service.conftest import Settings
+from tests.service.deployment import ENDLESS, Api, Deployment, Json, churn_csv, expect
+from tests.service.servers import eventually, free_port, redis_server
+
+SHORT_LEASE = {"BOOSTYARD_LEASE_SECONDS": "3"}
+
+
+@pytest.fixture
+def deployment(settings: Settings, tmp_path: Path) -> Iterator[Deployment]:
+    with Deployment(tmp_path, settings() | SHORT_LEASE) as deployment:
+        yield deployment
+
+
+def trainer_of(worker_pid: int) -> psutil.Process:
+    [trainer] = psutil.Process(worker_pid).children()
+    return trainer
+
+
+def has_ended(process: psutil.Process) -> bool:
+    try:
+        return bool(process.status() == psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_job_whose_trainer_keeps_dying_fails_with_the_reason(api: Api, churn: Json) -> None:
+    job = api.submit(churn, params=ENDLESS)
+    [worker] = api.workers()
+    for attempt in (1, 2, 3):
+        api.under_way(job, attempt)
+        trainer_of(worker["pid"]).kill()
+    job = api.outcome(job)
+    assert (job["status"], job["attempt"], job["error"]["code"]) == ("failed", 3, "crashed")
+    assert "killed" in job["error"]["message"]
+
+
+def test_job_outlives_a_killed_worker_and_a_stopped_service(deployment: Deployment) -> None:
+    api = deployment.listen("serve", "--device=cpu")
+    job = api.under_way(api.submit(api.upload(churn_csv()), params=ENDLESS))
+    [worker] = api.workers()
+    trainer = trainer_of(worker["pid"])
+    psutil.Process(worker["pid"]).kill()
+    eventually(lambda: has_ended(trainer), "the trainer has died with its worker")
+    job = api.under_way(job, attempt=2)
+    assert "its worker stopped answering" in job["warnings"][-1]
+    first_metrics = expect(200, api.get(f"/v1/jobs/{job['id']}/metrics"))["items"]
+    assert [metric["iteration"] for metric in first_metrics] == list(range(len(first_metrics)))
+
+    processes = psutil.Process(deployment.server.pid).children(recursive=True)
+    deployment.server.send_signal(signal.SIGTERM)
+    assert deployment.server.wait() == 0
+    assert all(map(has_ended, processes))
+    api = deployment.listen("api")
+    waiting = api.job(job)
+    assert (waiting["status"], waiting["warnings"], api.workers()) == ("queued", job["warnings"], [])
+
+
+def test_job_that_cannot_be_trained_fails_and_says_why(deployment: Deployment) -> None:
+    assert deployment.run("migrate").returncode == 0
+    api = deployment.listen("api")
+    job = api.submit(api.upload(churn_csv()))
+    [table] = deployment.folder.rglob("table.parquet")
+    assert table.with_name("original").read_text() == churn_csv()
+    table.unlink()
+    deployment.add_worker(api)
+    error = api.outcome(job)["error"]
+    assert "FileNotFoundError" in error["message"]
+    assert str(deployment.folder) not in error["message"]
+
+
+def test_job_accepted_while_redis_is_down_runs_when_it_is_back(server_settings: Settings, tmp_path: Path) -> None:
+    port = free_port()
+    settings = server_settings() | SHORT_LEASE | {"BOOSTYARD_BROKER_URL": f"redis://127.0.0.1:{port}"}
+    with Deployment(tmp_path, settings) as deployment:
+        with redis_server(port):
+            api = deployment.listen("serve", "--device=cpu")
+            dataset = api.upload(churn_csv())
+            api.train(dataset)
+        assert "broker" in expect(503, api.get("/readyz"))["detail"]
+        job = api.submit(dataset)
+        with redis_server(port):
+            assert api.outcome(job)["status"] == "succeeded"
