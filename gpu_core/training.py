@@ -121,7 +121,7 @@ def _read_dataset(plan: Plan) -> Dataset:
         metric_weight=weight if unweighted_classes else np.concatenate([part.metric_weight for part in parts]),
         baseline=np.hstack(baselines) if baselines else None,
         dimensions=plan.dimensions,
-        class_count=plan.labels and len(plan.labels.classes),
+        class_count=None if plan.labels is None else len(plan.labels.classes),
     )
 
 

@@ -12,7 +12,7 @@ def shuffled(count: int, seed: int) -> NDArray[np.int64]:
 
 
 def block_permutations(count: int, permutations: int, block: int, seed: int) -> NDArray[np.uint32]:
-    """[permutations, count]. The first is the identity; the others move whole blocks, which keeps memory reads local."""
+    """[permutations, count]. The first is the identity; the others move whole blocks, which keeps reads local."""
     orders = np.empty((permutations, count), np.uint32)
     orders[0] = np.arange(count)
     block = min(block, count)

@@ -20,6 +20,8 @@ Flags = NDArray[np.bool_]
 
 # A leaf whose next step would be smaller than this, in raw scores of size 1, has settled: its rows are not read again.
 _SETTLED = 1e-6
+# Backtracking asks for steps that improve the loss, and it would gain under 1e-7 a row from one of this size.
+_SETTLED_BY_LOSS = 5e-4
 _ARMIJO_SHARE = 1e-5
 
 
@@ -33,7 +35,7 @@ class LeafEstimator:
         self._least_gain = _ARMIJO_SHARE if options.leaf_estimation_backtracking == "Armijo" else 0.0
 
         spread, weight, limit = data.spread(slice(data.learn_count)), data.largest_weight, data.term_limit
-        self._tolerance = _SETTLED * min(1.0, loss.gradient_bound(spread))
+        self._tolerance = (_SETTLED_BY_LOSS if self._backtracking else _SETTLED) * min(1.0, loss.gradient_bound(spread))
         self._weight_scale = scale_for(weight, limit)
         self._scales = LeafScales(
             loss=scale_for(weight * loss.cost_bound(spread), limit) if self._backtracking else 0.0,

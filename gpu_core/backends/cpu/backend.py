@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -16,6 +15,7 @@ from gpu_core.backends.cpu.leaves import add_leaves, mark_split, sum_leaves, wei
 from gpu_core.backends.cpu.measures import sum_measure
 from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
 from gpu_core.backends.cpu.scores import choose_splits, score_splits
+from gpu_core.backends.cpu.threads import start_threads
 from gpu_core.backends.interface import (
     MAGNITUDE_BUCKETS,
     Array,
@@ -40,9 +40,7 @@ class CpuBackend:
     name: Literal["cpu", "gpu"] = "cpu"
 
     def __init__(self, thread_count: int = -1) -> None:
-        available = numba.config.NUMBA_NUM_THREADS
-        self.threads: int = available if thread_count < 1 else min(thread_count, available)
-        numba.set_num_threads(self.threads)
+        self.threads = start_threads(thread_count)
 
     def _parts(self, rows: int) -> int:
         return max(1, min(self.threads, rows // _ROWS_PER_THREAD))

@@ -16,18 +16,23 @@ from gpu_core.jit import kernel, parallel_kernel, row_function
 
 @kernel
 def mark_split(bins: Bytes, lane: int, low: int, high: int, level: int, leaves: Leaves) -> None:
-    """On one thread: at 16 or more rows an instruction, it is over before a second would have started."""
-    keep, bit = np.uint16(0 if level == 0 else 0xFFFF), np.uint16(1 << level)
-    least, most = np.uint8(low), np.uint8(high)
+    """On one thread: at 16 rows an instruction, it is over before a second would have started."""
     flat, width = bins.reshape(-1), bins.shape[1]
     if width == 1:
         for i in range(len(leaves)):
-            leaves[i] = leaves[i] & keep | (bit if (flat[i] >= least) & (flat[i] <= most) else np.uint16(0))
+            leaves[i] = _marked(leaves[i], flat[i], low, high, level)
     else:
         words, shift, quads = flat.view(np.uint32)[lane // 4 :], np.uint32(8 * (lane % 4)), u64(width // 4)
         for i in range(u64(len(leaves))):
-            value = np.uint8(words[i * quads] >> shift)
-            leaves[i] = leaves[i] & keep | (bit if (value >= least) & (value <= most) else np.uint16(0))
+            leaves[i] = _marked(leaves[i], np.uint8(words[i * quads] >> shift), low, high, level)
+
+
+@row_function
+def _marked(leaf: np.uint16, value: np.uint8, low: int, high: int, level: int) -> np.uint16:
+    # The casts keep the vector's lanes narrow; Numba would widen each to 64 bits.
+    keep, bit = np.uint16(0 if level == 0 else 0xFFFF), np.uint16(1 << level)
+    passes = np.uint16(np.uint8(value - np.uint8(low)) <= np.uint8(high - low))
+    return np.uint16(leaf & keep) | np.uint16(bit * passes)
 
 
 @parallel_kernel
