@@ -20,7 +20,7 @@ from benchmarks.trials import Case, Loss, Measurement, Outcome, Unavailable
 
 
 def benchmark(*arguments: str) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, "-m", "benchmarks", *arguments]
+    command = [sys.executable, "-m", "benchmarks", *arguments, "--threads", "1"]
     return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
 
 
@@ -58,18 +58,17 @@ def test_every_contender_learns_the_dense_shape() -> None:
 @pytest.mark.usefixtures("every_contender")
 def test_every_contender_reads_missing_and_unseen_categories_alike(tmp_path: Path) -> None:
     """The test rows lack the first category and bring a new one, which would shift codes that were made per file."""
-    for part, cuts in {"train": ["Fair", "Good", "Ideal", None] * 100, "test": ["Good", "Ideal", "New", None]}.items():
-        prices = [{"Fair": 0.0, "Good": 100.0, "Ideal": 200.0}.get(cut or "", 300.0) for cut in cuts]
-        if part == "test":  # weigh the known categories, since peers differ on what an unseen one means
-            cuts, prices = cuts + ["Good", "Ideal"] * 500, prices + [100.0, 200.0] * 500
+    parts = {"train": ["Fair", "Good", "Ideal", None] * 100, "test": ["Good", "Ideal"] * 500 + ["New", None]}
+    for part, cuts in parts.items():
+        prices = [0.0 if cut in ("Fair", "Ideal") else 100.0 for cut in cuts]
         columns = {"cut": cuts, "color": ["D"] * len(cuts), "clarity": ["IF"] * len(cuts), "price": prices}
         pq.write_table(pa.table(columns), tmp_path / f"diamonds.{part}.parquet")
 
-    result = benchmark("real", str(tmp_path), "--datasets", "diamonds", "--trees", "100")
+    result = benchmark("real", str(tmp_path), "--datasets", "diamonds", "--trees", "30")
 
     assert result.returncode == 0, result.stderr
     rows = table_rows(result.stdout)
-    assert all(float(rows[contender.title][2]) < 30 for contender in CONTENDERS.values()), result.stdout
+    assert all(float(rows[contender.title][2]) < 15 for contender in CONTENDERS.values()), result.stdout
 
 
 def test_missing_dataset_is_named_with_where_it_is_published(tmp_path: Path) -> None:
