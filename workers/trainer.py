@@ -79,7 +79,7 @@ def _explain(error: Exception) -> Failure:
     for kind, code in _ERROR_CODES.items():
         if isinstance(error, kind):
             return Failure(code, str(error) or "Training ran out of memory.")
-    reason = error.strerror if isinstance(error, OSError) and error.strerror else error  # Without the server's paths.
+    reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error  # It names no path.
     return Failure("internal_error", f"Training failed with {type(error).__name__}: {reason}")
 
 

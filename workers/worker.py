@@ -30,6 +30,8 @@ def run_worker(context: Context, wanted: Device | None) -> None:
     # Jobs may have been queued while no worker listened.
     worker_ready.connect(lambda **_: context.queue.wake([device]), weak=False)
     worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
+    # Celery's warning to root recommends an option of its own command, which ours does not have.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     # Threads, because a prefork child is daemonic and sees no shutdown flag. The training is in a process anyway.
     worker = celery.Worker(
         pool="threads",
@@ -40,8 +42,9 @@ def run_worker(context: Context, wanted: Device | None) -> None:
         without_gossip=True,
         without_heartbeat=True,
     )
-    # Celery's warning to root recommends an option of its own command, which ours does not have.
-    warnings.filterwarnings("ignore", category=SecurityWarning)
+    if context.settings.broker_url:
+        # After a task, Celery's event loop listens to Redis again only when it next wakes, up to a second later.
+        worker.timer.call_repeatedly(0.1, lambda: None)
     ledger.announce()
     try:
         with every(context.settings.heartbeat_seconds, ledger.announce), sweeping(context):

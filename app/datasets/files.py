@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import pyarrow as pa
@@ -29,6 +30,10 @@ _SAMPLE_BYTES = 4096
 class DataFile:
     table: pa.Table
     is_text: bool  # Its columns have no types yet.
+
+    def empty_rows(self) -> pa.ChunkedArray:
+        """For each row, whether it is only commas, as a spreadsheet leaves between and after its tables."""
+        return reduce(pc.and_, map(pc.is_null, self.table.columns))
 
 
 def read_file(path: Path) -> DataFile:

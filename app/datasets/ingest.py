@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -51,10 +50,10 @@ def type_table(file: DataFile, chosen: Mapping[str, SettableType], inherited: Ma
     typed = pa.table(columns)
     if file.is_text:
         warnings += _header_doubts(table)
-        filled = reduce(pc.or_, map(pc.is_valid, table.columns))
-        if empty := table.num_rows - pc.sum(filled, min_count=0).as_py():
-            typed = typed.filter(filled)
-            warnings.append(f"Rows with every cell empty were left out: {empty}.")
+        empty = file.empty_rows()
+        if count := pc.sum(empty).as_py():
+            typed = typed.filter(pc.invert(empty))
+            warnings.append(f"Rows with every cell empty were left out: {count}.")
     if not typed.num_rows:
         raise InvalidInput(Problem("The file names its columns but has no rows."))
     return TypedTable(typed, [_summarize(name, typed[name]) for name in typed.column_names], warnings)

@@ -1,6 +1,8 @@
 from pathlib import Path
 from typing import BinaryIO
 
+import pyarrow.compute as pc
+
 from app.context import Context
 from app.datasets.files import read_file
 from app.models.cache import ModelCache
@@ -32,11 +34,18 @@ def predict(
 ) -> Predictions:
     version = get(context, reference)
     model = models(version.id)
-    reader = file_reader(read_file(source)) if isinstance(source, Path) else row_reader(source.rows)
+    warnings = []
+    if isinstance(source, Path):
+        file = read_file(source)
+        reader = file_reader(file)
+        if file.is_text and (count := pc.sum(file.empty_rows()).as_py()):
+            warnings.append(f"Rows with every cell empty were scored as missing values, to keep the order: {count}.")
+    else:
+        reader = row_reader(source.rows)
     raw = model.predict_raw(read_inputs(model, version.column_types, reader))
     predictions, probabilities = model.outputs(raw)
     # Unvalidated, because checking each number would take longer than predicting it.
-    result = Predictions.model_construct(model_id=version.id, predictions=predictions.tolist(), warnings=[])
+    result = Predictions.model_construct(model_id=version.id, predictions=predictions.tolist(), warnings=warnings)
     if probabilities is not None:
         result.classes, result.probabilities = version.classes, probabilities.tolist()
     if with_raw:

@@ -61,6 +61,12 @@ def test_bad_rows_are_named_by_column_and_row(api: Api, trained: Json) -> None:
     assert error["column"] == "plan"
 
 
+def test_empty_rows_of_a_file_keep_their_place_and_are_counted(api: Api, trained: Json) -> None:
+    result = predict(api, trained, "age,plan,zip,joined\n,,,\n20,basic,001,2024-03-01\n")
+    assert result["raw"][1:] == predict(api, trained, [YOUNG])["raw"]
+    assert result["warnings"][0].endswith(": 1.")
+
+
 def test_numbers_made_categorical_are_one_level_however_they_are_spelled(api: Api) -> None:
     dataset = api.upload("code,y\n" + "2,10.5\n2.50,20.5\nNA,30.5\n7,40.5\n" * 20)
     params = {"iterations": 30, "learning_rate": 0.5, "cat_features": ["code"], "one_hot_max_size": 10}

@@ -43,6 +43,7 @@ def test_job_whose_trainer_keeps_dying_fails_with_the_reason(api: Api, churn: Js
     assert "killed" in job["error"]["message"]
 
 
+@pytest.mark.slow
 def test_job_outlives_a_killed_worker_and_a_stopped_service(deployment: Deployment) -> None:
     api = deployment.listen("serve", "--device=cpu")
     job = api.under_way(api.submit(api.upload(churn_csv()), params=ENDLESS))
@@ -77,6 +78,7 @@ def test_job_that_cannot_be_trained_fails_and_says_why(deployment: Deployment) -
     assert str(deployment.folder) not in error["message"]
 
 
+@pytest.mark.slow
 def test_job_accepted_while_redis_is_down_runs_when_it_is_back(server_settings: Settings, tmp_path: Path) -> None:
     port = free_port()
     settings = server_settings() | SHORT_LEASE | {"BOOSTYARD_BROKER_URL": f"redis://127.0.0.1:{port}"}
