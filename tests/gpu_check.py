@@ -8,7 +8,7 @@ import sys
 from importlib.util import find_spec
 
 ENGINE_NEEDS = ("numpy", "numba", "pyarrow", "pydantic", "cupy", "pytest")
-SERVICE_NEEDS = ("alembic", "celery", "fastapi", "fastapi_offline", "httpx", "psutil", "sqlalchemy", "uvicorn")
+SERVICE_NEEDS = ("alembic", "celery", "fastapi_offline", "httpx", "psutil", "psycopg", "sqlalchemy", "uvicorn")
 CONTENDERS = ("engine", "catboost", "lightgbm", "xgboost")
 
 
