@@ -3,7 +3,15 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ModelWrapValidatorHandler, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 from pydantic_core import from_json
 
 from gpu_core.errors import InvalidInput, Problem
@@ -49,6 +57,18 @@ def parse_json(schema: type[Body], body: bytes) -> Body:
     except ValueError as error:
         raise InvalidInput(Problem(f"The body is not valid JSON: {error}.")) from None
     return parse(schema, fields)
+
+
+def expecting(description: str) -> WrapValidator:
+    """One sentence for a field of several types, where pydantic would report each type apart."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(f"give {description}") from None
+
+    return WrapValidator(check)
 
 
 def describe(errors: Iterable[Mapping[str, Any]], known_fields: Collection[str] = ()) -> list[Problem]:

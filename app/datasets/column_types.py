@@ -19,13 +19,6 @@ _MISSING = pa.array(
     [form(word) for word in _MISSING_WORDS for form in (str.lower, str.upper, str.title)] + ["NaN", "NaT"]
 )
 _LARGEST_EXACT_INTEGER = 2**53
-_TIME_TYPES = (
-    pa.date32(),
-    pa.timestamp("us"),
-    pa.timestamp("us", "UTC"),
-    pa.timestamp("ns"),
-    pa.timestamp("ns", "UTC"),
-)
 
 
 def type_of(column: pa.ChunkedArray) -> ColumnType:
@@ -93,8 +86,7 @@ def convert(name: str, column: pa.ChunkedArray, wanted: SettableType) -> pa.Chun
     value = cells[row - 1].as_py()
     example = "a number such as 1234.5" if wanted == "numeric" else "a date such as 2024-12-31 or 2024-12-31T23:59:00"
     message = (
-        f"Column {name!r} is {wanted}, but row {row} holds {value[:50]!r}. "
-        f"Write {example}, in one form throughout the column, or leave the cell empty."
+        f"Column {name!r} is {wanted}, but row {row} holds {value[:50]!r}. Write {example}, or leave the cell empty."
     )
     raise InvalidInput(Problem(message, column=name, row=row, value=value))
 
@@ -121,10 +113,13 @@ def _parse_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _parse_times(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    for kind in _TIME_TYPES[:-1]:
+    for kind in (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
         with suppress(pa.ArrowInvalid):
             return cells.cast(kind)
-    return cells.cast(_TIME_TYPES[-1])
+    # Where forms are mixed, a time without a zone is in UTC, as it would be alone.
+    cells = pc.replace_substring_regex(cells, r"^(\d{4}-\d\d-\d\d)$", r"\1T00:00")
+    cells = pc.replace_substring_regex(cells, r"^(.{10}[T ][\d:.]+)$", r"\1Z")
+    return cells.cast(pa.timestamp("ns", "UTC"))
 
 
 def _are_codes(cells: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:

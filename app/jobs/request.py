@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, JsonValue
 from app.datasets.stored import open_dataset
 from app.names import Name
 from app.storage import Storage
-from app.validation import RequestBody
+from app.validation import RequestBody, expecting
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.schema import Options
@@ -38,10 +38,12 @@ class JobCreate(RequestBody):
         description="The share of rows to hold out: 0.2 unless there is an `eval_dataset`. 0 trains on every row.",
     )
     weight: str | None = Field(None, description="A column of row weights.")
-    baseline: str | list[str] | None = Field(None, description="A column of starting raw scores for each output.")
+    baseline: Annotated[str | list[str] | None, expecting("a column's name, or a list of names")] = Field(
+        None, description="A column of starting raw scores for each output."
+    )
     time_column: str | None = Field(None, description="Orders the rows. The latest ones are held out.")
     id_column: str | None = Field(None, description="Identifies a row across versions. It is not a feature.")
-    positive_label: str | bool | int | float | None = Field(
+    positive_label: Annotated[str | bool | int | float | None, expecting("one of the target's labels")] = Field(
         None, description="Of two classes, the one that a high score stands for."
     )
     # Kept as typed, synonyms included. The engine checks them against `Options`, together with the data.

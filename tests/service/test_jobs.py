@@ -95,8 +95,8 @@ def test_every_problem_is_named_at_once(api: Api, churn: Json) -> None:
     found = refusals(api, dataset=churn["id"], target="churnd", params={"depth": 99}, refit=True, shards=2)
     assert found.keys() == {"target", "params.depth", "refit", "shards"}
 
-    found = refusals(api, dataset=churn["id"], targt="churned", eval_fraction="a", params={"dept": 3})
-    assert found.keys() == {"target", "targt", "eval_fraction", "params.dept"}
+    found = refusals(api, dataset=churn["id"], targt="churned", baseline=3, params={"dept": 3})
+    assert found.keys() == {"target", "targt", "baseline", "params.dept"}
     assert "Did you mean 'target'" in found["targt"]
 
     found = refusals(api, dataset="absent\0", target="y", params={"depth": -1})

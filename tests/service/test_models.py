@@ -53,6 +53,11 @@ def test_json_csv_parquet_and_the_downloaded_model_agree(api: Api, trained: Json
     assert model.fingerprint == api.get(f"/v1/models/{trained['model_id']}").json()["fingerprint"]
 
 
+def test_dates_in_mixed_forms_score_as_they_do_alone(api: Api, trained: Json) -> None:
+    rows = [YOUNG | {"joined": time} for time in ("2024-03-01", "2024-07-31 23:30:00", "2024-11-01T01:00:00+02:00")]
+    assert predict(api, trained, rows)["raw"] == [predict(api, trained, [row])["raw"][0] for row in rows]
+
+
 def test_bad_rows_are_named_by_column_and_row(api: Api, trained: Json) -> None:
     rows: list[Json] = [YOUNG | {"zip": [1]}, {"age": "n/k", "zip": "001", "joined": "soon"}]
     errors = predict(api, trained, rows, 422)["errors"]
