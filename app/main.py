@@ -20,11 +20,13 @@ from app.models.schemas import PredictRequest
 from app.openapi import add_schemas
 from app.problems import ProblemDocument, documented, handle_errors
 from app.workers.routes import router as workers
+from gpu_core.plan import warm_up_planning
 
 
 def create_app(context: Context) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        warm_up_planning()
         with sweeping(context):
             yield
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import pyarrow as pa
+
 from gpu_core.boosting.factory import find_trainer
 from gpu_core.data import checks
 from gpu_core.data.columns import FeatureChoice, check_eval_columns, choose_features
@@ -73,6 +75,13 @@ def plan_training(
     if found.problems:
         raise InvalidInput(*found.problems)
     return plan
+
+
+def warm_up_planning() -> None:
+    """Load the few kernels that planning calls, which takes a second that the first request should not wait for."""
+    rows = range(50)
+    table = pa.table({"number": rows, "text": [str(row) for row in rows], "target": [row % 2 for row in rows]})
+    plan_training(table, Roles("target"), {}, eval_fraction=0.2)
 
 
 def _plan(

@@ -110,6 +110,7 @@ def _read_dataset(plan: Plan) -> Dataset:
         learn = learn.take(shuffled(len(learn), options.random_seed))
     features = quantize_features(plan.columns, learn, plan.eval, options)
     parts = [read_targets(plan, rows) for rows in (learn, plan.eval) if rows is not None]
+    pa.default_memory_pool().release_unused()  # Arrow would keep the columns' memory for reads that never come
     weight = np.concatenate([part.weight for part in parts])
     unweighted_classes = parts[0].metric_weight is parts[0].weight
     baselines = [part.baseline for part in parts if part.baseline is not None]

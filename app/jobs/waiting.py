@@ -10,7 +10,8 @@ from sqlalchemy.exc import OperationalError
 from app.database import Database
 from app.jobs.tables import UNFINISHED, Job
 
-_POLL_SECONDS = 0.05
+# Each poll takes a core from any trainer on this machine for a moment.
+_POLL_SECONDS = 0.1
 
 
 class JobWatcher:

@@ -6,12 +6,14 @@ In the kernels that take `spans`, every thread takes an equal run of each span.
 import numpy as np
 from numba import prange
 
-from gpu_core.backends.cpu.arrays import TILE, Bytes, Flags, Floats, Leaves, Longs, share, u64
+from gpu_core.backends.cpu.arrays import TILE, Bytes, Flags, Floats, Leaves, Longs, Words, share, u64
 from gpu_core.backends.cpu.intrinsics import add_pair
 from gpu_core.backends.cpu.losses import evaluate_tile
 from gpu_core.backends.interface import LossKind
 from gpu_core.exact import to_fixed
 from gpu_core.jit import kernel, parallel_kernel, row_function
+
+_STRETCH = 128
 
 
 @kernel
@@ -96,7 +98,10 @@ def _sum_run(
     scales: tuple[float, float, float, float],
     sums: Longs,
 ) -> None:
-    if not active.any():
+    hints = u64(0)
+    for leaf in range(len(active)):
+        hints |= u64(active[leaf]) << u64(leaf & 63)
+    if not hints:
         return
     dimensions = len(scores)
     raw, gradient, hessian = np.empty((dimensions, TILE)), np.empty((dimensions, TILE)), np.empty((dimensions, TILE))
@@ -105,14 +110,7 @@ def _sum_run(
     fixed = np.empty((3, TILE), np.int64)
     scanned = 0
     while scanned < len(leaves):
-        # Fill the tile with rows of active leaves, so that the others cost next to nothing.
-        count = 0
-        while count < TILE // 2 and scanned < len(leaves):
-            stop = min(scanned + TILE - count, len(leaves))
-            for row in range(u64(scanned), u64(stop)):
-                rows[u64(count)] = row
-                count += active[leaves[row]]
-            scanned = stop
+        scanned, count = _find_active(leaves, active, hints, scanned, rows)
         first_scores = scores[0, score_start:]
         for i in range(count):
             row, leaf = rows[i], leaves[rows[i]]
@@ -132,6 +130,26 @@ def _sum_run(
         for i in range(count):
             sums[tile_leaves[i], 0] += fixed[0, i]
             add_pair(sums, u64(3) * tile_leaves[i] + u64(1), fixed[1, i], fixed[2, i])
+
+
+@row_function
+def _find_active(leaves: Leaves, active: Flags, hints: np.uint64, start: int, rows: Words) -> tuple[int, int]:
+    """Fill `rows` with the next rows of active leaves. Returns where the search stopped, and how many it found.
+
+    Bit b of `hints` says that a leaf whose number ends in b is active. A few vector instructions thus pass over a
+    stretch of settled rows, which after two steps is nearly every stretch.
+    """
+    count = u64(0)
+    while start < len(leaves) and count <= u64(len(rows) - _STRETCH):
+        size = u64(min(_STRETCH, len(leaves) - start))
+        present = u64(0)
+        for i in range(size):
+            present |= u64(1) << u64(leaves[u64(start) + i] & 63)
+        for i in range(size if present & hints else u64(0)):
+            rows[count] = u64(start) + i
+            count += u64(active[leaves[u64(start) + i]])
+        start += _STRETCH
+    return start, np.int64(count)  # type: ignore[return-value]
 
 
 @row_function

@@ -66,8 +66,8 @@ def _draw_run(
     kind, key, first_counter, first, second = bootstrap
     weights, norm = np.empty(TILE), np.empty(TILE)
     fixed = np.empty((len(derivatives), TILE), np.int64)
-    kept = np.empty(TILE, np.uint32)
-    end = start
+    places = np.empty(TILE, np.uint64)
+    end = u64(start)
     for tile in range(0, len(rows), TILE):
         count = min(TILE, len(rows) - tile)
         norm[:] = 0.0
@@ -81,17 +81,17 @@ def _draw_run(
             for i in range(count):
                 fixed[s, i] = to_fixed(source[i] * weights[i] * scale)
 
-        kept_count = 0
+        # Every row is written, and the next overwrites one that was not drawn: a branch would be mispredicted.
+        tile_rows = rows[tile:]
         for i in range(count):
-            kept[u64(kept_count)] = i
-            kept_count += weights[i] > 0.0
-        for j in range(kept_count):
-            members[u64(end + j)] = u64(end + j) << u64(32) | u64(rows[u64(tile) + kept[j]])
-        for s in range(len(derivatives)):
-            for j in range(kept_count):
-                statistics[u64(end + j), s] = fixed[s, kept[j]]
-        end += kept_count
-    return end
+            members[end] = end << u64(32) | u64(tile_rows[i])
+            statistics[end, 0], statistics[end, 1] = fixed[0, i], fixed[1, i]
+            places[i] = end
+            end += u64(weights[i] > 0.0)
+        for i in range(count if len(fixed) > 2 else 0):
+            for s in range(2, len(fixed)):
+                statistics[places[i], s] = fixed[s, i]
+    return np.int64(end)  # type: ignore[return-value]
 
 
 @kernel
