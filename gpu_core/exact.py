@@ -9,9 +9,7 @@ import numpy as np
 
 from gpu_core.jit import row_function
 
-# ln 2 in two parts; the first has enough trailing zeros to be multiplied by an exponent exactly.
-_LN2_HIGH = 0.6931471803691238
-_LN2_LOW = 1.9082149292705877e-10
+_LN2 = 0.6931471805599453
 _LOG2_E = 1.4426950408889634
 # Adding 1.5 * 2^52 rounds a double to an integer, which is then the low bits of the sum.
 _ROUNDER = 6755399441055744.0
@@ -44,31 +42,29 @@ def from_fixed(count: int) -> float:
 
 @row_function
 def exact_exp(x: float) -> float:
-    """e^x to a relative 1e-14, with x clamped to [-700, 700]."""
+    """e^x to a relative 3e-12, with x clamped to [-700, 700]."""
     x = x if x > -700.0 else -700.0
     x = x if x < 700.0 else 700.0
-    shifted = x * _LOG2_E + _ROUNDER
-    k = shifted - _ROUNDER
-    r = (x - k * _LN2_HIGH) - k * _LN2_LOW
+    power = x * _LOG2_E
+    shifted = power + _ROUNDER
+    r = power - (shifted - _ROUNDER)
     r2 = r * r
-    r4 = r2 * r2
-    # Taylor's series in Estrin's order, whose short chains keep the pipeline full.
-    low = (1.0 + r) + r2 * (1 / 2 + r * (1 / 6))
-    middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
-    high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800))
-    return (low + r4 * (middle + r4 * high)) * from_bits((bits_of(shifted) << 52) + _ONE_BITS)
+    # 2^r on [-1/2, 1/2], interpolated at Chebyshev's nodes. Estrin's order keeps the pipeline full.
+    low = (1.0 + r * 0.6931471805568328) + r2 * (0.24022650695888528 + r * 0.05550410906323894)
+    middle = 0.009618129135219533 + r * 0.0013333478475647809
+    high = (0.00015403475202901973 + r * 1.5303700209301496e-05) + r2 * 1.3250801202957518e-06
+    return (low + (r2 * r2) * (middle + r2 * high)) * from_bits((bits_of(shifted) << 52) + _ONE_BITS)
 
 
 @row_function
 def exact_log(x: float) -> float:
-    """ln x to a relative 1e-13, for a positive normal x."""
+    """ln x to a relative 2e-11, for a positive normal x."""
     bits = bits_of(x)
     biased = np.int64(np.uint64(bits + (_ONE_BITS - _SQRT_HALF_BITS)) >> np.uint64(52))
     k = from_fixed(biased - 1023)  # type: ignore[arg-type]
     mantissa = from_bits(bits - (biased << 52) + _ONE_BITS)  # type: ignore[arg-type]
     s = (mantissa - 1.0) / (mantissa + 1.0)
     z = s * s
-    z2 = z * z
-    low = (2.0 + z * (2 / 3)) + z2 * (2 / 5 + z * (2 / 7))
-    high = (2 / 9 + z * (2 / 11)) + z2 * (2 / 13 + z * (2 / 15))
-    return k * _LN2_HIGH + (s * (low + (z2 * z2) * high) + k * _LN2_LOW)
+    # ln m = 2 atanh s, whose series is interpolated likewise.
+    series = (0.6666666655449707 + z * 0.40000121839809727) + (z * z) * (0.2855082081579072 + z * 0.2333046721819979)
+    return k * _LN2 + s * (2.0 + z * series)

@@ -113,7 +113,7 @@ def test_labels_keep_their_type_and_a_high_score_means_the_second(model: Model, 
     assert repr(labels.tolist()) == repr(list(classes))
     assert classifier.positive_label == classes[1]
     assert probabilities is not None
-    np.testing.assert_allclose(probabilities, 1 / (1 + np.exp([[-2, 2], [3, -3]])), rtol=1e-13)
+    np.testing.assert_allclose(probabilities, 1 / (1 + np.exp([[-2, 2], [3, -3]])), rtol=1e-11)
 
 
 def test_multiclass_predicts_the_likeliest_class_even_from_huge_scores(model: Model) -> None:
@@ -121,12 +121,12 @@ def test_multiclass_predicts_the_likeliest_class_even_from_huge_scores(model: Mo
     labels, probabilities = classifier.outputs(np.vstack([[0, 1e4, 0], np.log([1, 2, 5])]))
     assert labels.tolist() == ["b", "a"]
     assert probabilities is not None
-    np.testing.assert_allclose(probabilities, np.array([[0, 8, 0], [1, 2, 5]]) / 8, atol=1e-13)
+    np.testing.assert_allclose(probabilities, np.array([[0, 8, 0], [1, 2, 5]]) / 8, atol=1e-11)
 
 
 def test_cross_entropy_predicts_a_probability(model: Model) -> None:
     predictions = replace(model, loss="CrossEntropy").predict(NEW)
-    np.testing.assert_allclose(predictions, 1 / (1 + np.exp(-model.predict_raw(NEW))), rtol=1e-13)
+    np.testing.assert_allclose(predictions, 1 / (1 + np.exp(-model.predict_raw(NEW))), rtol=1e-11)
 
 
 def test_a_regression_has_no_probabilities(model: Model) -> None:

@@ -100,7 +100,7 @@ def test_reported_metrics_are_those_of_the_kept_model_without_class_weights():
             "AUC": metrics.roc_auc_score(y, probability, sample_weight=w),
             "Accuracy": metrics.accuracy_score(y, model.predict(held_out), sample_weight=w),
         },
-        rel=1e-11,
+        rel=1e-10,
     )
 
 
@@ -110,13 +110,13 @@ def test_regression_and_multiclass_metrics_match_scikit_learn():
     model = train(learn, "y", {"iterations": 20, "custom_metric": ["MAE", "R2"]}, eval_set=held_out).model
     pair = held_out["y"].to_numpy(), model.predict(held_out)
     expected = [metrics.root_mean_squared_error(*pair), metrics.mean_absolute_error(*pair), metrics.r2_score(*pair)]
-    assert list(model.metrics["eval"].values()) == pytest.approx(expected, rel=1e-11)
+    assert list(model.metrics["eval"].values()) == pytest.approx(expected, rel=1e-10)
 
     learn, held_out = mixed_table("MultiClass", 800), mixed_table("MultiClass", 400, seed=1)
     params = {"loss_function": "MultiClass", "iterations": 20, "custom_metric": "Accuracy"}
     model, y = train(learn, "y", params, eval_set=held_out).model, held_out["y"].to_numpy()
     expected = [metrics.log_loss(y, model.predict_proba(held_out)), np.mean(model.predict(held_out) == y)]
-    assert list(model.metrics["eval"].values()) == pytest.approx(expected, rel=1e-11)
+    assert list(model.metrics["eval"].values()) == pytest.approx(expected, rel=1e-10)
 
 
 def test_auc_of_one_class_is_null_and_picks_no_best_iteration():
