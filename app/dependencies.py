@@ -7,7 +7,7 @@ from fastapi.dependencies.models import Dependant
 
 from app.context import Context
 from app.paging import PageRequest
-from app.validation import unknown_field
+from app.validation import repeated_fields, unknown_field
 from gpu_core.errors import InvalidInput
 
 
@@ -23,10 +23,12 @@ async def _page(
     return PageRequest(limit, after)
 
 
-async def refuse_unknown_query(request: Request) -> None:
+async def refuse_ignored_query(request: Request) -> None:
+    """FastAPI would pass over a parameter that it does not know, and over all but the last value of one it does."""
     known = _query_names(request.scope["route"].dependant)
-    if unknown := [name for name in request.query_params if name not in known]:
-        raise InvalidInput(*(unknown_field(name, known) for name in unknown))
+    problems = [unknown_field(name, known) for name in request.query_params if name not in known]
+    if problems := problems + repeated_fields(name for name, _ in request.query_params.multi_items()):
+        raise InvalidInput(*problems)
 
 
 def _query_names(dependant: Dependant) -> list[str]:

@@ -8,7 +8,7 @@ from fastapi_offline import FastAPIOffline
 
 from app.context import Context
 from app.datasets.routes import router as datasets
-from app.dependencies import refuse_unknown_query
+from app.dependencies import refuse_ignored_query
 from app.health.metrics import Metrics, RequestCounter
 from app.health.routes import router as health
 from app.jobs.routes import router as jobs
@@ -45,7 +45,7 @@ def create_app(context: Context) -> FastAPI:
     handle_errors(app)
     for router in (datasets, jobs, models, workers):
         app.include_router(
-            router, prefix="/v1", dependencies=[Depends(refuse_unknown_query)], responses=documented(422)
+            router, prefix="/v1", dependencies=[Depends(refuse_ignored_query)], responses=documented(422)
         )
     app.include_router(health)
     add_schemas(app, ProblemDocument, PredictRequest)

@@ -1,5 +1,6 @@
 """Checking a request's fields, and saying in sentences what is wrong with them."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self, TypeVar
 
@@ -96,3 +97,8 @@ def _sentence(error: Mapping[str, Any], known_fields: Collection[str]) -> Proble
 def unknown_field(name: str, known: Collection[str]) -> Problem:
     advice = suggest(name, known) or f" It takes: {', '.join(known) or 'nothing'}."
     return Problem(f"This request has no field {name!r}.{advice}", name)
+
+
+def repeated_fields(names: Iterable[str]) -> list[Problem]:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    return [Problem(f"`{name}` is given more than once; give it one value.", name) for name in repeated]

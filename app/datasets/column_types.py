@@ -48,6 +48,9 @@ def normalize(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind) or types.is_time(kind):
         return column.cast(pa.string())
+    if types.is_binary(kind) or types.is_large_binary(kind):
+        with suppress(pa.ArrowInvalid):  # Hive and Impala write text without marking it as such.
+            return column.cast(pa.string())
     is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
     if is_list and types.is_floating(kind.value_type):
         return column

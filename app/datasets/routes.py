@@ -13,7 +13,7 @@ from app.dependencies import AppContext, IdempotencyKey, Paging
 from app.names import Name
 from app.paging import Page
 from app.problems import documented
-from app.validation import parse
+from app.validation import parse, repeated_fields
 from gpu_core.errors import InvalidInput, Problem
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
@@ -90,9 +90,17 @@ async def _receive_form(request: Request, upload: Path) -> tuple[str, dict[str, 
     """Save the form's file at `upload`, and give its name and the other fields."""
     async with request.form() as form:
         file = form.get("file")
-        if len(form.getlist("file")) > 1 or not isinstance(file, UploadFile):
+        if not isinstance(file, UploadFile):
             raise InvalidInput(Problem("Send one file in the field `file`, as in `curl -F file=@data.csv`.", "file"))
+        # A browser's form sends the fields that were left blank.
+        given = [(name, value) for name, value in form.multi_items() if value != ""]
+        if problems := repeated_fields([*request.query_params, *(name for name, _ in given)]):
+            raise InvalidInput(*problems)
         with upload.open("wb") as destination:
             await run_in_threadpool(shutil.copyfileobj, file.file, destination)
-        # A browser's form sends the fields that were left blank.
-        return file.filename or "", {name: value for name, value in form.items() if name != "file" and value != ""}
+        return file.filename or "", {name: await _text_of(value) for name, value in given if name != "file"}
+
+
+async def _text_of(value: UploadFile | str) -> str:
+    """An option may come as a file, as in `curl -F column_types=@types.json`."""
+    return value if isinstance(value, str) else (await value.read()).decode(errors="replace")

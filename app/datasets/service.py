@@ -116,5 +116,7 @@ def _name_after(filename: str) -> str:
 def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Python's dates stop at microseconds and the year 9999, and its floats would show a float32 with noise."""
     if pa.types.is_temporal(column.type):
+        if pa.types.is_timestamp(column.type) and column.type.tz:
+            column = column.cast(pa.timestamp(column.type.unit, "UTC"))  # As the model takes its date parts.
         return pc.replace_substring(column.cast(pa.string()), " ", "T")
     return column.cast(pa.string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column

@@ -30,7 +30,9 @@ def _storable(params: object) -> object:
 
 class JobCreate(RequestBody):
     dataset: str = Field(description="An id, a name for its latest version, or name@3.")
-    target: str = Field(description="The column to predict.")
+    target: Annotated[str, expecting("one column's name; several targets are not supported yet")] = Field(
+        description="The column to predict."
+    )
     eval_dataset: str | None = Field(None, description="Rows to evaluate on, in place of a holdout.")
     eval_fraction: float | None = Field(
         None,

@@ -23,6 +23,9 @@ _NO_GPU = Problem(
     "CUDA, or leave `task_type` out: the CPU trains the same model.",
     "params.task_type",
 )
+_SCORED_ON_LEARN_ROWS = (
+    "`eval_dataset` is the training dataset, so the eval metrics and early stopping cannot show overfitting."
+)
 
 
 def check(context: Context, request: JobCreate) -> DryRun:
@@ -58,6 +61,7 @@ def submit(context: Context, request: JobCreate, key: str | None) -> Job:
 
 def _outline(context: Context, request: JobCreate, dataset: Dataset, eval_dataset: Dataset | None) -> DryRun:
     eval_dataset_id = eval_dataset.id if eval_dataset else None
+    warnings = [_SCORED_ON_LEARN_ROWS] if eval_dataset_id == dataset.id else []
     with open_plan(context.storage, request, dataset.id, eval_dataset_id) as plan:
         classes = list(plan.labels.classes) if plan.labels else None
         return DryRun(
@@ -70,7 +74,7 @@ def _outline(context: Context, request: JobCreate, dataset: Dataset, eval_datase
             learn_rows=len(plan.learn),
             eval_rows=0 if plan.eval is None else len(plan.eval),
             resolved_params=plan.options.as_params(),
-            warnings=list(plan.warnings),
+            warnings=[*plan.warnings, *warnings],
         )
 
 

@@ -47,8 +47,10 @@ def file_reader(file: DataFile) -> ColumnReader:
 def row_reader(rows: Sequence[Mapping[str, Any]]) -> ColumnReader:
     def read(column: InputColumn) -> pa.ChunkedArray:
         values = [_cell(row, column.name, number) for number, row in enumerate(rows, 1)]
-        if column.kind == "numeric" and not any(isinstance(value, str) for value in values):
-            return pa.chunked_array([[None if value is None else _number(value) for value in values]], pa.float64())
+        if column.kind == "numeric":
+            values = [_truth_as_number(value) for value in values]
+            if not any(isinstance(value, str) for value in values):
+                return pa.chunked_array([[None if value is None else _number(value) for value in values]], pa.float64())
         return pa.chunked_array([[_text(value) for value in values]], pa.string())
 
     return read
@@ -63,6 +65,13 @@ def _cell(row: Mapping[str, Any], name: str, number: int) -> str | float | None:
         message = f"Column {name!r} needs a single value, but row {number} holds a list or an object."
         raise InvalidInput(Problem(message, column=name, row=number, value=json.dumps(value)))
     return value
+
+
+def _truth_as_number(value: str | float | None) -> str | float | None:
+    """Or a `true` that scores alone would be refused beside a number sent as text."""
+    if isinstance(value, str):
+        return {"true": 1, "false": 0}.get(value.lower(), value)
+    return int(value) if isinstance(value, bool) else value
 
 
 def _number(value: str | float) -> float:

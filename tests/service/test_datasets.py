@@ -159,3 +159,19 @@ def test_bad_column_types_are_all_named(api: Api) -> None:
     reply = expect(422, api.post("/v1/datasets", files={"file": b"plan,day\na,2024-02-30\n"}, data=form))
     assert [error["column"] for error in reply["errors"]] == ["plam", "plan", "day"]
     assert "Did you mean 'plan'" in reply["detail"]
+
+
+def test_parquet_text_stored_as_bytes_is_text_and_times_are_in_utc(api: Api) -> None:
+    dataset = api.upload(parquet(plan=[b"basic"], seen=pa.array([0], pa.timestamp("ms", "Europe/Berlin"))))
+    assert rows(api, dataset) == [{"plan": "basic", "seen": "1970-01-01T00:00:00.000Z"}]
+
+
+def test_column_types_may_be_a_file_of_the_form(api: Api) -> None:
+    files = {"file": "code\n1\n", "column_types": '{"code": "categorical"}'}
+    assert types(expect(201, api.post("/v1/datasets", files=files))) == {"code": "categorical"}
+
+
+def test_form_field_given_twice_is_refused(api: Api) -> None:
+    files = [("file", "a\n1\n"), ("file", "a\n2\n")]
+    reply = expect(422, api.post("/v1/datasets?name=one", files=files, data={"name": "other"}))
+    assert [error["field"] for error in reply["errors"]] == ["name", "file"]

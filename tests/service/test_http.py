@@ -16,6 +16,7 @@ from tests.service.deployment import Api, expect
         ("GET", "/v1/jobs?limit=0", 422, "limit"),
         ("GET", "/v1/jobs?after=%00", 422, "after"),
         ("GET", "/v1/jobs?staus=failed", 422, "Did you mean 'status'"),
+        ("GET", "/v1/jobs?status=failed&status=queued", 422, "more than once"),
         ("POST", "/v1/jobs", 422, "JSON body"),
     ],
 )

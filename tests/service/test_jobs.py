@@ -70,6 +70,15 @@ def test_eval_dataset_takes_the_place_of_the_holdout(api: Api, churn: Json) -> N
     assert [item["row"] for item in api.items(f"/v1/jobs/{job['id']}/eval-predictions")] == list(range(1, 13))
 
 
+def test_evaluating_on_the_training_dataset_is_warned_of(api: Api, churn: Json) -> None:
+    body = {"dataset": churn["id"], "eval_dataset": churn["name"], "target": "churned"}
+    assert "is the training dataset" in expect(200, api.post("/v1/jobs?dry_run=true", json=body))["warnings"][-1]
+
+
+def test_list_of_targets_is_refused_as_not_built(api: Api, churn: Json) -> None:
+    assert "not supported yet" in refusals(api, dataset=churn["id"], target=["age", "churned"])["target"]
+
+
 def test_job_on_every_row_has_no_eval_predictions(api: Api, churn: Json) -> None:
     job = api.train(churn, eval_fraction=0)
     assert "no eval rows" in expect(404, api.get(f"/v1/jobs/{job['id']}/eval-predictions"))["detail"]

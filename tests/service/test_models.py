@@ -58,6 +58,11 @@ def test_dates_in_mixed_forms_score_as_they_do_alone(api: Api, trained: Json) ->
     assert predict(api, trained, rows)["raw"] == [predict(api, trained, [row])["raw"][0] for row in rows]
 
 
+def test_numbers_in_mixed_forms_score_as_they_do_alone(api: Api, trained: Json) -> None:
+    rows = [YOUNG | {"age": age} for age in ("61.5", True, "false", 70, None)]
+    assert predict(api, trained, rows)["raw"] == [predict(api, trained, [row])["raw"][0] for row in rows]
+
+
 def test_bad_rows_are_named_by_column_and_row(api: Api, trained: Json) -> None:
     rows: list[Json] = [YOUNG | {"zip": [1]}, {"age": "n/k", "zip": "001", "joined": "soon"}]
     errors = predict(api, trained, rows, 422)["errors"]
