@@ -5,7 +5,7 @@ These names are the library's public surface. Its modules are not.
 
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
-from gpu_core.errors import DeviceUnavailable, InvalidInput
+from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory
 from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
 from gpu_core.training import TrainingResult, train
@@ -16,6 +16,7 @@ __all__ = [
     "InvalidInput",
     "IterationRecord",
     "Model",
+    "NotEnoughMemory",
     "TrainingResult",
     "load_model",
     "train",

@@ -27,3 +27,7 @@ class InvalidInput(ValueError):
 
 class DeviceUnavailable(RuntimeError):
     """Training was asked to use a device that this process cannot use."""
+
+
+class NotEnoughMemory(MemoryError):
+    """Training cannot start within its memory budget. The message says how much it needs."""

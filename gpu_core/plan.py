@@ -179,4 +179,5 @@ def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task) -> D
         has_time_column=roles.time_column is not None,
         cat_features=features.categorical,
         ignored_features=features.ignored,
+        per_feature_ctr=features.own_ctrs,
     )

@@ -1,6 +1,7 @@
 """From a table, or a plan, to a trained model."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -19,6 +20,7 @@ from gpu_core.boosting.shards import Shards
 from gpu_core.data.labels import Label
 from gpu_core.data.permutations import shuffled
 from gpu_core.data.quantization import quantize_features
+from gpu_core.data.table import Rows
 from gpu_core.data.targets import read_targets
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.model.ctr_tables import build_ctr_tables
@@ -26,6 +28,7 @@ from gpu_core.model.model import Model, Stage
 from gpu_core.model.structure import Tree
 from gpu_core.objectives.metrics import METRICS
 from gpu_core.plan import Plan, Roles, plan_training
+from gpu_core.profile import Profile, Profiler
 
 StopReason = Literal["iterations", "early_stopping", "callback"]
 
@@ -38,6 +41,7 @@ class TrainingResult:
     eval_scores: NDArray[np.float64] | None  # the kept model's raw scores on the eval rows
     device: Literal["cpu", "gpu"]
     warnings: tuple[str, ...]
+    profile: Profile | None  # with `detailed_profile`
 
 
 def train(
@@ -76,14 +80,23 @@ def run_training(
         raise DeviceUnavailable(f"task_type is {options.task_type}, but this trainer runs on the {backend.name}.")
     for callback in callbacks:
         callback.on_start(plan)
-    data = _read_dataset(plan)
+    profiler = Profiler(backend) if options.detailed_profile else None
+    stage = profiler.stage if profiler else nullcontext
+    backends = [profiler.as_backend() if profiler else backend] * shard_count
+
+    with stage("quantization"):
+        data = read_dataset(plan)
+    with stage("set_up"):
+        shards = Shards(data, backends)
     history = History(options, METRICS[options.eval_metric].larger_is_better)
-    trees, stop_reason = _boost(data, Shards(data, [backend] * shard_count), history, callbacks)
-    model = _build_model(plan, data, trees[: history.kept_tree_count], history)
-    eval_scores = None
-    if plan.eval is not None:
-        eval_scores = model.predict_raw({name: plan.eval.column(name) for name in (*model.features, *model.baseline)})
-    return TrainingResult(model, history, stop_reason, eval_scores, backend.name, data.features.warnings)
+    with stage("host_logic"):
+        trees, stop_reason = _boost(data, shards, history, callbacks)
+    del shards  # the model's tables need not share the memory with the cursors and caches
+    with stage("model"):
+        model = _build_model(plan, data, trees[: history.kept_tree_count], history)
+        eval_scores = None if plan.eval is None else _scores(model, plan.eval)
+    profile = profiler.report() if profiler else None
+    return TrainingResult(model, history, stop_reason, eval_scores, backend.name, data.features.warnings, profile)
 
 
 def _boost(
@@ -103,10 +116,11 @@ def _boost(
     return booster.trees, "iterations"
 
 
-def _read_dataset(plan: Plan) -> Dataset:
+def read_dataset(plan: Plan) -> Dataset:
     options, learn = plan.options, plan.learn
-    # Target statistics read rows in order, and a file is often sorted by its target.
-    if not options.has_time and any(column.kind == "categorical" for column in plan.columns):
+    # Target statistics and folds read rows in order, and a file is often sorted by its target.
+    reads_in_order = options.boosting_type == "Ordered" or any(column.kind == "categorical" for column in plan.columns)
+    if reads_in_order and not options.has_time:
         learn = learn.take(shuffled(len(learn), options.random_seed))
     features = quantize_features(plan.columns, learn, plan.eval, options)
     parts = [read_targets(plan, rows) for rows in (learn, plan.eval) if rows is not None]
@@ -127,7 +141,7 @@ def _read_dataset(plan: Plan) -> Dataset:
 
 
 def _build_model(plan: Plan, data: Dataset, trees: list[Tree], history: History) -> Model:
-    tables = build_ctr_tables(trees, data.features, data.ctr_targets) if data.ctr_features else {}
+    tables = build_ctr_tables(trees, data.features, data.ctrs.targets) if data.ctr_features else {}
     kept = history.records[len(trees) - 1]
     return Model(
         stages=[Stage(data.features.space, trees, tables, data.bias)],
@@ -144,6 +158,10 @@ def _build_model(plan: Plan, data: Dataset, trees: list[Tree], history: History)
         },
         metrics={"learn": kept.learn, "eval": kept.eval},
     )
+
+
+def _scores(model: Model, rows: Rows) -> NDArray[np.float64]:
+    return model.predict_raw({name: rows.column(name) for name in (*model.features, *model.baseline)})
 
 
 def warm_up(backend: Backend) -> None:

@@ -114,7 +114,7 @@ class ColumnGroups:
 
 
 class BinTest(NamedTuple):
-    """A split as the kernels see it: true where `low <= bins[row, lane] <= high`."""
+    """A split as the kernels see it: true where `low <= bins[row, lane] <= high`. The range is never empty."""
 
     bins: Array  # uint8 [rows, width]
     lane: int
@@ -150,6 +150,8 @@ class CtrInputs:
     codes: CategoryCodes
     orders: Array  # uint32 [permutations, learn rows]: the row at each position
     classes: Array  # int32 [learn rows]
+    values: Array  # int64 [learn rows]: the target in fixed point
+    unit: float  # the value of 1 there
 
 
 @dataclass(frozen=True)
@@ -170,6 +172,18 @@ class Backend(Protocol):
         """Fetch values, for reading only and at once: the CPU does not copy them."""
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array: ...
+
+    def synchronize(self) -> None:
+        """Wait until the device has done all that was asked of it."""
+
+    def free_bytes(self) -> int | None:
+        """What is left of the device's own memory, or None if it has none."""
+
+    def peak_bytes(self) -> int | None:
+        """The most of it that this back end has held at once."""
+
+    def ctr_work_bytes(self, rows: int, keys: int) -> int:
+        """A bound on the memory of so many `Keys`, and of what computing CTRs needs besides its inputs and packs."""
 
     def compute_derivatives(
         self, loss: LossKind, cursors: Cursors, span: Span, newton: bool, derivatives: Array, start: int
@@ -233,6 +247,9 @@ class Backend(Protocol):
     def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
         """Set bit `level` of uint16 `leaves` [rows] to the test's result. Level 0 also clears the other bits."""
 
+    def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
+        """`gathered[i] = leaves[rows[i]]`, for uint32 `rows`."""
+
     def weigh_leaves(
         self, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float
     ) -> NDArray[np.int64]:
@@ -287,4 +304,20 @@ class Backend(Protocol):
         A task is (feature, permutation, a slot for every four columns). Column c goes to lane c % 4 of its slot
         in uint8 `packs` [slots, rows, 4], and spare lanes get 0. A learn row sees the learn rows before it in the
         permutation (for COUNTER, all of them), an eval row all learn rows. Returns each task's distinct learn keys.
+        """
+
+    def compute_ctr_values(
+        self, keys: Keys, inputs: CtrInputs, permutation: int, mean: bool, prior: tuple[float, float], values: Array
+    ) -> int:
+        """Fill float32 `values` [rows] with (good + prior[0]) / (total + prior[1]), every step in float32.
+
+        With `mean`, good is float32(float64(the sum of the history's `values`) * unit) and total its number of rows,
+        the history being as in `build_ctrs`. Otherwise good is the key's learn rows and total all learn rows.
+        Returns the number of distinct learn keys.
+        """
+
+    def bin_ctr_values(self, values: Array, borders: NDArray[np.float32], pack: Array, lane: int) -> None:
+        """Write the number of ascending `borders` below each value to a lane of uint8 `pack` [rows, 4].
+
+        Lane 0 also clears the other lanes.
         """

@@ -1,6 +1,4 @@
-"""Boosting of oblivious trees, a tree at a time."""
-
-import numpy as np
+"""Boosting of oblivious trees, a tree at a time. Plain and Ordered boosting differ only in their cursors."""
 
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shards import Shards
@@ -29,25 +27,24 @@ class ObliviousBooster:
         magnitudes = self._shards.total(lambda shard: shard.compute_derivatives(searched))
         sampling = plan_sampling(data, number, magnitudes, self.trees[-1].leaf_values if self.trees else None)
         for shard in self._shards:
-            shard.draw_sample(sampling.bootstrap, sampling.scales)
+            shard.start_tree(searched, sampling.bootstrap, sampling.scales)
         found = self._search.find_splits(number, searched, sampling)
 
-        self._mark(found, searched)
-        weights = self._leaves.weigh(slice(searched, searched + 1), 2 ** len(found))[0]
+        self._mark(found, [searched])
+        weights = self._leaves.weigh(searched, 2 ** len(found))[0]
         choices, levels = without_redundancy(found, weights > 0)
         self._search.note_used(found[:levels])
-        for permutation in range(data.permutation_count):
-            if permutation != searched or len(choices) < len(found):
-                self._mark(choices, permutation)
-        if searched != last or len(choices) < len(found):
-            weights = self._leaves.weigh(slice(last, None), 2 ** len(choices))[0]
+        stale = [each for each in range(data.permutation_count) if each != searched or len(choices) < len(found)]
+        self._mark(choices, stale)
+        if last in stale:
+            weights = self._leaves.weigh(last, 2 ** len(choices))[0]
 
-        values = self._leaves.estimate(np.full(data.permutation_count, data.l2), len(weights))
+        values = self._leaves.estimate(len(weights))
         values *= data.options.learning_rate
         for shard in self._shards:
             shard.add_leaves(values)
         self.trees.append(Tree(tuple(choice.split for choice in choices), values[-1].copy(), weights))
 
-    def _mark(self, choices: list[Choice], permutation: int) -> None:
-        for shard in self._shards:
-            shard.mark_leaves(choices, permutation)
+    def _mark(self, choices: list[Choice], permutations: list[int]) -> None:
+        for shard in self._shards if permutations else ():
+            shard.mark_leaves(choices, permutations)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.fixed_point import exact_sum, term_limit
-from gpu_core.ctrs.targets import ctr_targets
+from gpu_core.boosting.cursors import CursorLayout, ordered_layout, plain_layout
+from gpu_core.ctrs.catalog import CtrCatalog, catalog_ctrs
+from gpu_core.data.permutations import block_permutations
 from gpu_core.data.quantization import QuantizedFeatures
-from gpu_core.model.ctr_tables import CtrTargets
 from gpu_core.objectives.losses import LOSSES, Loss
 from gpu_core.options.resolved import ResolvedOptions
 
@@ -64,10 +65,15 @@ class Dataset:
         return float(self.weight[: self.learn_count].max())
 
     @cached_property
-    def l2(self) -> float:
-        """The leaves' regulariser, in units of the mean weight so that scaling all weights changes nothing."""
-        mean_weight = exact_sum(self.weight[: self.learn_count]) / self.learn_count
-        return (self.options.l2_leaf_reg or 1e-20) * mean_weight
+    def l2(self) -> NDArray[np.float64]:
+        """Each cursor's regulariser, in units of its rows' mean weight so that scaling all weights changes nothing."""
+        layout = self.cursor_layout(self.learn_count, len(self.target))
+        weights = np.concatenate(
+            [self.weight, *(self.weight[self.orders[p]] for p in range(len(layout.permuted_leaves)))]
+        )
+        means = [exact_sum(weights[span.row_start :][: span.fitted]) / span.fitted for span in layout.spans]
+        # A fold's body may weigh nothing at all.
+        return np.array([(self.options.l2_leaf_reg or 1e-20) * (mean or means[-1]) for mean in means])
 
     @cached_property
     def one_hot_features(self) -> list[int]:
@@ -80,10 +86,27 @@ class Dataset:
         return [index for index, feature in features if feature.cardinality > max(1, self.options.one_hot_max_size)]
 
     @cached_property
-    def ctr_targets(self) -> CtrTargets:
-        return ctr_targets(self.target[: self.learn_count], self.class_count)
+    def ctrs(self) -> CtrCatalog:
+        named = [(feature, self.features.space.categorical[feature].column) for feature in self.ctr_features]
+        return catalog_ctrs(self.options, named, self.target[: self.learn_count], self.class_count)
+
+    @property
+    def ordered(self) -> bool:
+        return self.options.boosting_type == "Ordered"
 
     @property
     def permutation_count(self) -> int:
         """The last permutation gives the model's leaves, and trees are searched on the others, if there are any."""
-        return self.options.permutation_count if self.ctr_features else 1
+        return self.options.permutation_count if self.ctr_features or self.ordered else 1
+
+    @cached_property
+    def orders(self) -> NDArray[np.uint32]:
+        """[permutations, learn rows]: the row at each position."""
+        block, seed = self.options.fold_permutation_block, self.options.random_seed
+        return block_permutations(self.learn_count, self.permutation_count, block, seed)
+
+    def cursor_layout(self, learn_count: int, row_count: int) -> CursorLayout:
+        """For a shard of this size."""
+        if self.ordered:
+            return ordered_layout(learn_count, row_count, self.permutation_count, self.options.fold_len_multiplier)
+        return plain_layout(learn_count, row_count, self.permutation_count)

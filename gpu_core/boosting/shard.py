@@ -1,116 +1,149 @@
 """Some of the rows, on one device, and the steps of training that can be done on them alone."""
 
-from collections.abc import Sequence, Set
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Backend, BinTest, Bootstrap, Cursors, LeafScales, MeasureKind, Span
+from gpu_core.backends.interface import (
+    Backend,
+    BinTest,
+    Bootstrap,
+    BootstrapKind,
+    Cursors,
+    LeafScales,
+    MeasureKind,
+    Span,
+)
+from gpu_core.boosting.cursors import CursorLayout
 from gpu_core.boosting.dataset import Dataset
-from gpu_core.ctrs.simple import SimpleCtrs
-from gpu_core.data.compressed_index import CompressedIndex
-from gpu_core.model.structure import CtrSplit, CtrType, Tensor
-from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.candidates import Choice
+from gpu_core.trees.columns import Columns
 from gpu_core.trees.histograms import Histograms
 
 
 class Shard:
-    """There is a cursor for each permutation. The last one also runs over the eval rows, which it is not fitted to."""
-
     def __init__(
-        self,
-        backend: Backend,
-        data: Dataset,
-        rows: slice | NDArray[np.int64],
-        learn_rows: range,
-        ctrs: SimpleCtrs | None,
+        self, backend: Backend, data: Dataset, rows: slice | NDArray[np.int64], learn_rows: range, columns: Columns
     ) -> None:
         """`rows` picks from `data` the learn rows numbered `learn_rows`, then the shard's eval rows."""
         self.backend = backend
+        self.columns = columns
         self._loss = data.loss.kind
         self._dimensions = data.dimensions
         self._newton = data.options.score_function.startswith("Newton")
         self._first_row = learn_rows.start
-        self._ctrs = ctrs
-        self._index = CompressedIndex(backend, data.features, data.one_hot_features, rows, len(learn_rows))
-
-        target, learn_count = data.target[rows], len(learn_rows)
-        self._row_count = count = len(target)
-        self._spans = [Span(p * count, 0, p * count, learn_count, learn_count) for p in range(data.permutation_count)]
-        self._spans[-1] = self._spans[-1]._replace(length=count)
-        self._span_table = np.array(self._spans, np.int64)
-        scores = np.empty((data.dimensions, len(self._spans), count))
-        scores[:] = data.starting_scores(rows)[:, None]
-        weight = backend.upload(data.weight[rows])
-        self._cursors = Cursors(
-            scores=backend.upload(scores.reshape(data.dimensions, -1)),
-            target=backend.upload(target),
-            weight=weight,
-            metric_weight=weight if data.metric_weight is data.weight else backend.upload(data.metric_weight[rows]),
-            leaves=backend.empty((len(self._spans) * count,), np.uint16),
-        )
+        self._learn_count, self._row_count = len(learn_rows), len(data.target[rows])
+        self._layout = layout = data.cursor_layout(self._learn_count, self._row_count)
+        self._spans = np.array(layout.spans, np.int64)
+        self._cursors = _start_cursors(backend, data, rows, layout)
         # Puts every row in leaf 0 of a tree that has no split.
-        self._never = BinTest(backend.upload(np.zeros((count, 1), np.uint8)), 0, 1, 1)
+        self._never = BinTest(backend.upload(np.zeros((self._row_count, 1), np.uint8)), 0, 1, 1)
 
+        # The row at each position of a cursor: only folds are kept in permuted order.
+        if layout.permuted_leaves:
+            self._rows_at = [backend.upload(data.orders[p]) for p in range(len(layout.roots))]
+        else:
+            self._rows_at = [backend.upload(np.arange(self._learn_count, dtype=np.uint32))] * len(layout.roots)
         statistics = data.dimensions + (data.dimensions if self._newton else 1)
-        most_nodes = 2 ** max(0, data.options.depth - 1)
-        self._derivatives = backend.empty((statistics, learn_count), np.float64)
-        self._learn_rows = backend.upload(np.arange(learn_count, dtype=np.uint32))
-        self._sample = backend.new_sample(learn_count, statistics, most_nodes)
+        capacity = sum(root.span.length for root in layout.roots[0])
+        most_nodes = len(layout.roots[0]) * 2 ** max(0, data.options.depth - 1)
+        self._derivatives = backend.empty((statistics, capacity), np.float64)
+        self._sample = backend.new_sample(capacity, statistics, most_nodes)
         self.histograms = Histograms(backend, self._sample, statistics, most_nodes)
 
     def compute_derivatives(self, permutation: int) -> NDArray[np.int64]:
-        span = self._spans[permutation]
-        learn = span._replace(length=span.fitted)
-        return self.backend.compute_derivatives(self._loss, self._cursors, learn, self._newton, self._derivatives, 0)
+        """Returns the magnitudes of the rows that are bootstrapped, and under Ordered boosting those of the bodies."""
+        magnitudes: dict[bool, NDArray[np.int64]] = {}
+        start = 0
+        for span, _, bootstrapped in self._layout.roots[permutation]:
+            counts = self.backend.compute_derivatives(
+                self._loss, self._cursors, span, self._newton, self._derivatives, start
+            )
+            magnitudes[bootstrapped] = magnitudes[bootstrapped] + counts if bootstrapped in magnitudes else counts
+            start += span.length
+        return np.stack([magnitudes[True], magnitudes[False]]) if False in magnitudes else magnitudes[True][None]
 
-    def draw_sample(self, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
-        own = bootstrap._replace(first_counter=self._first_row)
-        self.backend.draw_sample(self._sample, 0, self._derivatives, 0, self._learn_rows, self._dimensions, own, scales)
-        self.histograms.forget()
-
-    def batches(self, permutation: int, in_model: Set[tuple[Tensor, CtrType]]) -> list[Batch]:
-        return self._index.batches + ([self._ctrs.batch(permutation, in_model)] if self._ctrs else [])
+    def start_tree(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
+        """Draw the sample that the tree is searched on."""
+        start = 0
+        for number, (span, position, bootstrapped) in enumerate(self._layout.roots[permutation]):
+            kind = bootstrap.kind if bootstrapped else BootstrapKind.NO
+            own = bootstrap._replace(kind=kind, first_counter=self._first_row + position)
+            rows = self._rows_at[permutation][position : position + span.length]
+            self.backend.draw_sample(
+                self._sample, number, self._derivatives, start, rows, self._dimensions, own, scales
+            )
+            start += span.length
+        self.columns.start_tree()
+        self.histograms.keep_only(())
 
     def split_sample(self, choice: Choice, permutation: int) -> None:
-        self.backend.split_sample(self._sample, self._test(choice, permutation))
+        self.backend.split_sample(self._sample, next(self.columns.tests(choice, [permutation])))
 
-    def mark_leaves(self, choices: Sequence[Choice], permutation: int) -> None:
+    def mark_leaves(self, choices: Sequence[Choice], permutations: Sequence[int]) -> None:
         """Find each row's leaf. It depends on the permutation, since the row's CTRs do."""
-        leaves = self._cursors.leaves[permutation * self._row_count : (permutation + 1) * self._row_count]
-        tests = [self._test(choice, permutation) for choice in choices]
-        for level, test in enumerate(tests or [self._never]):
-            self.backend.mark_split(test, level, leaves)
+        leaves, count = self._cursors.leaves, self._row_count
+        in_row_order = [leaves[p * count : (p + 1) * count] for p in permutations]
+        levels = [self.columns.tests(choice, permutations) for choice in choices]
+        for level, tests in enumerate(levels or [iter([self._never] * len(permutations))]):
+            for test, marked in zip(tests, in_row_order, strict=True):
+                self.backend.mark_split(test, level, marked)
+        for permutation, marked in zip(permutations, in_row_order, strict=True):
+            for start in self._layout.permuted_leaves[permutation : permutation + 1]:
+                self.backend.gather_leaves(
+                    marked, self._rows_at[permutation], leaves[start : start + self._learn_count]
+                )
 
-    def weigh_leaves(self, cursors: slice, leaf_count: int, scale: float) -> NDArray[np.int64]:
-        return self.backend.weigh_leaves(self._cursors, self._span_table[cursors], leaf_count, scale)
+    def leaves(self, permutation: int) -> NDArray[np.uint16]:
+        """Each learn and eval row's leaf, as last marked."""
+        return self.backend.download(self._cursors.leaves[permutation * self._row_count :][: self._row_count])
+
+    def weigh_leaves(self, permutation: int | None, leaf_count: int, scale: float) -> NDArray[np.int64]:
+        """The weights of one permutation's leaves on all learn rows, or with None those of each cursor's."""
+        spans = self._spans
+        if permutation is not None:
+            spans = np.array([Span(0, 0, permutation * self._row_count, self._learn_count, 0)], np.int64)
+        return self.backend.weigh_leaves(self._cursors, spans, leaf_count, scale)
 
     def sum_leaves(
         self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales
     ) -> NDArray[np.int64]:
-        return self.backend.sum_leaves(self._loss, self._cursors, self._span_table, values, active, scales)
+        return self.backend.sum_leaves(self._loss, self._cursors, self._spans, values, active, scales)
 
     def add_leaves(self, values: NDArray[np.float64]) -> None:
-        self.backend.add_leaves(self._cursors, self._span_table, values)
+        self.backend.add_leaves(self._cursors, self._spans, values)
 
     def sum_measure(self, measure: MeasureKind, on_eval: bool, scale: float, limit: float) -> NDArray[np.int64]:
         return self.backend.sum_measure(measure, self._loss, self._cursors, self._reported(on_eval), scale, limit)
 
-    def scores(self, on_eval: bool) -> NDArray[Any]:
+    def scores(self, on_eval: bool) -> NDArray[np.float64]:
         """The raw scores [K, rows] that metrics are computed from."""
         span, scores = self._reported(on_eval), self._cursors.scores
         rows = slice(span.score_start, span.score_start + span.length)
         return np.stack([self.backend.download(scores[k][rows]) for k in range(self._dimensions)])
 
     def _reported(self, on_eval: bool) -> Span:
-        span = self._spans[-1]
+        span = self._layout.spans[-1]
         if on_eval:
             return Span(span.score_start + span.fitted, span.fitted, 0, 0, span.length - span.fitted)
         return span._replace(length=span.fitted)
 
-    def _test(self, choice: Choice, permutation: int) -> BinTest:
-        if isinstance(choice.split, CtrSplit):
-            assert self._ctrs is not None
-            return self._ctrs.test(choice.split, choice.bin, permutation)
-        return self._index.test(choice.split, choice.bin)
+
+def _start_cursors(backend: Backend, data: Dataset, rows: slice | NDArray[np.int64], layout: CursorLayout) -> Cursors:
+    def laid_out(values: NDArray[np.float64]) -> NDArray[np.float64]:
+        copies = [values[..., data.orders[permutation]] for permutation in range(len(layout.permuted_leaves))]
+        return np.concatenate([values, *copies], axis=-1) if copies else values
+
+    target = data.target[rows]
+    starts = laid_out(np.broadcast_to(data.starting_scores(rows), (data.dimensions, len(target))))
+    scores = np.concatenate([starts[:, span.row_start : span.row_start + span.length] for span in layout.spans], axis=1)
+    weight = backend.upload(laid_out(data.weight[rows]))
+    leaf_count = data.permutation_count * len(target) + len(layout.permuted_leaves) * data.learn_count
+    return Cursors(
+        scores=backend.upload(scores),
+        target=backend.upload(laid_out(target)),
+        weight=weight,
+        metric_weight=weight if data.metric_weight is data.weight else backend.upload(data.metric_weight[rows]),
+        leaves=backend.empty((leaf_count,), np.uint16),
+    )

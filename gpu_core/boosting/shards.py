@@ -8,19 +8,24 @@ from numpy.typing import NDArray
 from gpu_core.backends.interface import Array, Backend, CtrInputs
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
-from gpu_core.ctrs.columns import CtrColumns
-from gpu_core.ctrs.simple import SimpleCtrs, build_simple_ctrs
-from gpu_core.data.permutations import block_permutations
+from gpu_core.ctrs.budget import combination_places
+from gpu_core.ctrs.combinations import Combinations
+from gpu_core.ctrs.packs import Packs
+from gpu_core.ctrs.simple import SimpleCtrs
+from gpu_core.data.compressed_index import CompressedIndex
+from gpu_core.trees.columns import Columns
 
 
 class Shards:
     def __init__(self, data: Dataset, backends: Sequence[Backend]) -> None:
         """Deal the learn and eval rows out evenly, a shard to each back end. The first one also scores the splits."""
         self.lead = backends[0]
-        ctrs = _simple_ctrs(data, self.lead) if data.ctr_features else None
         if len(backends) == 1:
-            self._shards = [Shard(self.lead, data, slice(None), range(data.learn_count), ctrs)]
+            self._shards = [_whole(data, self.lead)]
             return
+        if data.ordered or (data.ctr_features and data.ctrs.combinations):
+            raise ValueError("Ordered boosting and combinations need every row, so cannot be sharded by rows.")
+        simple = _ctrs(data, self.lead, None)[0]
         self._shards = []
         for position, backend in enumerate(backends):
             learn, held_out = (
@@ -28,7 +33,9 @@ class Shards:
                 for part in (range(data.learn_count), range(data.learn_count, len(data.target)))
             )
             rows = np.concatenate([np.arange(part.start, part.stop) for part in (learn, held_out)])
-            self._shards.append(Shard(backend, data, rows, learn, ctrs and ctrs.of_rows(self.lead, backend, rows)))
+            index = CompressedIndex(backend, data.features, data.one_hot_features, rows, len(learn))
+            columns = Columns(index, [ctrs.of_rows(self.lead, backend, rows) for ctrs in simple], None)
+            self._shards.append(Shard(backend, data, rows, learn, columns))
 
     def __iter__(self) -> Iterator[Shard]:
         return iter(self._shards)
@@ -48,15 +55,29 @@ class Shards:
         return self.lead.upload(np.sum(fetched, axis=0))
 
 
-def _simple_ctrs(data: Dataset, backend: Backend) -> SimpleCtrs:
-    options, features = data.options, data.features
-    orders = block_permutations(
-        data.learn_count, data.permutation_count, options.fold_permutation_block, options.random_seed
-    )
-    code_counts = [feature.cardinality + 1 for feature in features.space.categorical]
+def _whole(data: Dataset, backend: Backend) -> Shard:
+    index = CompressedIndex(backend, data.features, data.one_hot_features, slice(None), data.learn_count)
+    return Shard(backend, data, slice(None), range(data.learn_count), Columns(index, *_ctrs(data, backend, index)))
+
+
+def _ctrs(
+    data: Dataset, backend: Backend, index: CompressedIndex | None
+) -> tuple[list[SimpleCtrs], Combinations | None]:
+    """The CTRs of all rows. Combinations need the `index` of all rows too."""
+    if not data.ctr_features:
+        return [], None
+    options, catalog, rows = data.options, data.ctrs, len(data.target)
+    places = combination_places(backend, options, catalog, rows)
+    code_counts = [feature.cardinality + 1 for feature in data.features.space.categorical]
     inputs = CtrInputs(
-        backend.store_codes(features.codes, code_counts, pinned=False),
-        backend.upload(orders),
-        backend.upload(data.ctr_targets.classes),
+        backend.store_codes(data.features.codes, code_counts, options.gpu_cat_features_storage == "CpuPinnedMemory"),
+        backend.upload(data.orders),
+        backend.upload(catalog.targets.classes),
+        backend.upload(catalog.targets.values),
+        catalog.targets.unit,
     )
-    return build_simple_ctrs(backend, features, data.ctr_features, inputs, CtrColumns(data.ctr_targets.class_count))
+    simple = [SimpleCtrs.build(backend, inputs, columns, features, rows) for columns, features in catalog.simple]
+    if catalog.combinations is None or index is None:
+        return simple, None
+    packs = Packs.empty(backend, catalog.combinations, places, rows)
+    return simple, Combinations(backend, inputs, packs, data.ctr_features, options.max_ctr_complexity, index.test)

@@ -1,34 +1,66 @@
 """The CTR columns that a key gets, and where their splits lie."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
+from numpy.typing import NDArray
 
 from gpu_core.backends.interface import PACK_WIDTH, CtrGrid, CtrKind
-from gpu_core.model.structure import Ctr, CtrSplit, CtrType, Tensor
+from gpu_core.ctrs.targets import Cutting
+from gpu_core.model.structure import Ctr, CtrSplit, Tensor
+from gpu_core.options.ctr_descriptions import ON_GRID, CtrDescription
 from gpu_core.trees.candidates import Choice
 
-_BORDER_COUNT = 15
+# For each column that is not on the grid, its borders for one tensor.
+Borders = tuple[NDArray[np.float32], ...]
+
 _KINDS = {"Borders": CtrKind.BORDERS, "Buckets": CtrKind.BUCKETS, "Counter": CtrKind.COUNTER}
 
 
 class CtrColumns:
-    """Borders with three priors for each cut between classes, and Counter."""
+    """Those on the fixed grid come first, then those whose borders are chosen from their values."""
 
-    def __init__(self, class_count: int) -> None:
-        self.ctrs = [_on_grid("Borders", cut, prior) for cut in range(class_count - 1) for prior in (0.0, 0.5, 1.0)]
-        self.ctrs.append(_on_grid("Counter", 0, 0.0))
+    def __init__(self, descriptions: Sequence[CtrDescription], cuts: Mapping[Cutting, list[int]]) -> None:
+        # A statistic that is described twice gets one column, as its last description says.
+        described = {
+            ctr: description
+            for description in sorted(descriptions, key=lambda description: description.type not in ON_GRID)
+            for ctr in _ctrs(description, cuts)
+        }
+        self.ctrs = list(described)
+        self.descriptions = list(described.values())
         self.pack_count = -(-len(self.ctrs) // PACK_WIDTH)
-        self.bin_counts = [_BORDER_COUNT + 1] * len(self.ctrs) + [1] * (-len(self.ctrs) % PACK_WIDTH)
+        self.bin_counts = [description.border_count + 1 for description in self.descriptions]
+        self.bin_counts += [1] * (-len(self.ctrs) % PACK_WIDTH)
+        on_grid = [ctr for ctr in self.ctrs if ctr.type in ON_GRID]
+        self.grid_count = len(on_grid)
         self.grid = CtrGrid(
-            np.array([(_KINDS[ctr.type], ctr.target_class, _BORDER_COUNT) for ctr in self.ctrs], np.int32),
-            np.array([(ctr.prior, ctr.prior_weight, ctr.shift, ctr.scale) for ctr in self.ctrs], np.float32),
+            np.array([(_KINDS[ctr.type], ctr.target_class, described[ctr].border_count) for ctr in on_grid], np.int32),
+            np.array([(ctr.prior, ctr.prior_weight, ctr.shift, ctr.scale) for ctr in on_grid], np.float32),
         )
 
-    def choice(self, tensor: Tensor, column: int, bin: int) -> Choice:
-        # A bin is the value's floor, so it is above `bin` from the next whole number on.
-        border = np.nextafter(np.float32(bin + 1), np.float32(0))
+    def choice(self, tensor: Tensor, borders: Borders, column: int, bin: int) -> Choice:
+        if column < self.grid_count:
+            # A bin is the value's floor, so it is above `bin` from the next whole number on.
+            border = np.nextafter(np.float32(bin + 1), np.float32(0))
+        else:
+            border = borders[column - self.grid_count][bin]
         return Choice(CtrSplit(tensor, self.ctrs[column], float(border)), bin)
 
 
-def _on_grid(type: CtrType, target_class: int, prior: float) -> Ctr:
-    low, high = min(0.0, prior), max(1.0, prior)
-    return Ctr(type, target_class, prior, 1.0, 0.0 - low, float(np.float32(_BORDER_COUNT / (high - low))))
+def _ctrs(description: CtrDescription, cuts: Mapping[Cutting, list[int]]) -> list[Ctr]:
+    classes = [0]
+    if description.cutting:
+        classes = cuts[description.cutting]
+    if description.type == "Buckets":
+        classes = [*classes, classes[-1] + 1]
+    ctrs = []
+    for target_class in classes:
+        for prior, weight in description.priors:
+            low, high = min(0.0, prior / weight), max(1.0, prior / weight)
+            on_grid = description.type in ON_GRID
+            shift, scale = (0.0 - low, description.border_count / (high - low)) if on_grid else (0.0, 1.0)
+            ctrs.append(
+                Ctr(description.type, target_class, *np.array([prior, weight, shift, scale], np.float32).tolist())
+            )
+    return ctrs

@@ -9,6 +9,7 @@ import pyarrow as pa
 from gpu_core.data.roles import Roles
 from gpu_core.data.table import InputColumn, kind_of
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.options.ctr_descriptions import read_feature_ctrs
 from gpu_core.options.parsing import option_problem
 from gpu_core.options.schema import Options
 from gpu_core.spelling import suggest
@@ -29,6 +30,7 @@ class FeatureChoice:
     columns: tuple[InputColumn, ...]
     categorical: tuple[str, ...]
     ignored: tuple[str, ...]
+    own_ctrs: tuple[str, ...]  # `per_feature_ctr`, with each feature by its name
 
 
 def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> FeatureChoice:
@@ -49,11 +51,20 @@ def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> Featur
             problems.append(Problem(message, column=name))
         else:
             columns.append(InputColumn(name, "categorical" if name in categorical else kind))
+    own_ctrs = []
+    for reference, descriptions in map(read_feature_ctrs, options.per_feature_ctr):
+        # A column whose name is a number is found by that name, so that resolved options can be given back.
+        named = int(reference) if reference.isdecimal() and reference not in features else reference
+        for name in _named("per_feature_ctr", [named], features, set(features), problems):
+            own_ctrs.append(f"{name}:{descriptions}")
+            if InputColumn(name, "categorical") not in columns:
+                message = f"per_feature_ctr names {name!r}, which is not a categorical feature."
+                problems.append(option_problem("per_feature_ctr", message))
     if not columns and not problems:
         problems.append(Problem("No column is left to learn from, besides those that are ignored or have a role."))
     if problems:
         raise InvalidInput(*problems)
-    return FeatureChoice(tuple(columns), tuple(sorted(categorical)), tuple(sorted(ignored)))
+    return FeatureChoice(tuple(columns), tuple(sorted(categorical)), tuple(sorted(ignored)), tuple(own_ctrs))
 
 
 def check_eval_columns(schema: pa.Schema, roles: Roles, features: Sequence[InputColumn]) -> None:

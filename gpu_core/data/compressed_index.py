@@ -39,15 +39,17 @@ class CompressedIndex:
         self._numeric_bins = dict(zip(self._numeric, on_device, strict=False))
         self._one_hot_bins = dict(zip(one_hot, on_device[len(self._numeric) :], strict=True))
 
-        # A one-hot column's last bin is for values that the learn rows lack.
         bin_counts = [len(features.borders[feature]) + 1 for feature in self._numeric]
-        bin_counts += [features.space.categorical[feature].cardinality + 1 for feature in one_hot]
+        # A column's last bin has no split, so one-hot columns get a spare; but two values have just one split.
+        cardinalities = [features.space.categorical[feature].cardinality for feature in one_hot]
+        bin_counts += [cardinality + (cardinality > 2) for cardinality in cardinalities]
         self.batches = [self._batch(backend, columns, bin_counts, learn_count)] if columns else []
 
-    def test(self, split: FloatSplit | OneHotSplit, bin: int) -> BinTest:
+    def test(self, split: FloatSplit | OneHotSplit) -> BinTest:
         if isinstance(split, FloatSplit):
+            bin = int(self._borders[split.feature].searchsorted(np.float32(split.border)))
             return BinTest(self._numeric_bins[split.feature], 0, bin + 1, 255)
-        return BinTest(self._one_hot_bins[split.feature], 0, bin, bin)
+        return BinTest(self._one_hot_bins[split.feature], 0, split.code, split.code)
 
     def _choice(self, column: int, bin: int) -> Choice:
         if column < len(self._numeric):

@@ -26,7 +26,10 @@ class OneHotSplit:
 
 
 class Tensor(NamedTuple):
-    """What a CTR groups rows by: the tuple of these categories and split bits is a row's key. Each part is sorted."""
+    """What a CTR groups rows by: the tuple of these categories and split bits is a row's key.
+
+    Categories are sorted. Splits stay in the order in which their tree chose them, as CatBoost's do.
+    """
 
     categories: tuple[int, ...]
     float_splits: tuple[FloatSplit, ...] = ()

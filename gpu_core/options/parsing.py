@@ -15,6 +15,7 @@ _FEATURES = "give a list of column names, or of indices from 0."
 _UNIONS = {
     "cat_features": _FEATURES,
     "ignored_features": _FEATURES,
+    "used_ram_limit": "give a number of bytes, or a size such as 512mb or 2gb.",
     "class_weights": "give a list of positive numbers up to 1e12, or a mapping from each label to one.",
 }
 

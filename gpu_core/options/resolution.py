@@ -18,7 +18,13 @@ from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
 
 # An idle option may still be given at the value that says it is idle.
-_IDLE_VALUES = {"leaf_estimation_backtracking": "No", "permutation_count": 1, "od_pval": 0.0, "best_model_min_trees": 1}
+_IDLE_VALUES = {
+    "leaf_estimation_backtracking": "No",
+    "permutation_count": 1,
+    "od_pval": 0.0,
+    "best_model_min_trees": 1,
+    "ctr_target_border_count": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class DataFacts:
     has_time_column: bool = False
     cat_features: tuple[str, ...] = ()
     ignored_features: tuple[str, ...] = ()
+    per_feature_ctr: tuple[str, ...] = ()  # with each feature by its name
 
 
 def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
@@ -42,6 +49,7 @@ def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
         *_idle_problems(options, resolved),
         *_metric_problems(resolved),
         *_training_problems(resolved, facts),
+        *_ctr_problems(resolved, facts),
         *_stopping_problems(options, resolved, facts),
         *_class_weight_problems(options, facts),
     ]
@@ -66,6 +74,7 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
         "class_weights": _class_weights(options, facts.labels),
         "cat_features": facts.cat_features,
         "ignored_features": facts.ignored_features,
+        "per_feature_ctr": facts.per_feature_ctr,
         "learning_rate": options.learning_rate
         or default_learning_rate(options, facts.loss, rows, best_model=best_model, average=average),
         "boost_from_average": average,
@@ -133,6 +142,22 @@ def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[
         yield option_problem("subsample", "subsample must be below 1 for the Poisson bootstrap.")
     if facts.has_time_column and not resolved.has_time:
         yield option_problem("has_time", "has_time cannot be false beside a time_column, which orders the rows.")
+
+
+def _ctr_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:
+    ctrs = resolved.all_ctrs()
+    cuttings = {ctr.cutting for ctr in ctrs if ctr.cutting}
+    if facts.labels is not None:
+        if cuttings - {(resolved.ctr_target_border_count, "MinEntropy")}:
+            message = (
+                "TargetBorderCount and TargetBorderType would have no effect: a classifier's CTRs use its classes."
+            )
+            yield option_problem("simple_ctr", message)
+    elif len(cuttings) > 1 and any(ctr.type == "Buckets" for ctr in ctrs):
+        message = "With Buckets, every CTR must have the same TargetBorderCount and TargetBorderType."
+        yield option_problem("simple_ctr", f"{message} ctr_target_border_count sets the count for all of them.")
+    if facts.loss == "MultiClass" and any(ctr.type == "FloatTargetMeanValue" for ctr in ctrs):
+        yield option_problem("simple_ctr", "FloatTargetMeanValue cannot be used with MultiClass: classes have no mean.")
 
 
 def _stopping_problems(options: Options, resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:

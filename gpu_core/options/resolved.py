@@ -1,7 +1,9 @@
 """Options with every default filled in: what the trainer reads."""
 
+from dataclasses import replace
 from typing import Any
 
+from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs
 from gpu_core.options.schema import Bootstrap, Loss, Metric, Options
 
 
@@ -27,6 +29,24 @@ class ResolvedOptions(Options):
         params = self.model_dump(mode="json", exclude=set(self.idle()), exclude_none=True)
         return {name: value for name, value in params.items() if value != []}
 
+    def simple_ctrs(self, column: str) -> tuple[CtrDescription, ...]:
+        own = [texts for feature, texts in map(read_feature_ctrs, self.per_feature_ctr) if feature == column]
+        return self._described(tuple(own) or self.simple_ctr)
+
+    def combination_ctrs(self) -> tuple[CtrDescription, ...]:
+        return self._described(self.combinations_ctr) if self.max_ctr_complexity > 1 else ()
+
+    def all_ctrs(self) -> tuple[CtrDescription, ...]:
+        own = tuple(read_feature_ctrs(text)[1] for text in self.per_feature_ctr)
+        return (*self._described(self.simple_ctr + own), *self.combination_ctrs())
+
+    def _described(self, texts: tuple[str, ...]) -> tuple[CtrDescription, ...]:
+        return tuple(
+            replace(description, target_border_count=description.target_border_count or self.ctr_target_border_count)
+            for text in texts
+            for description in read_ctrs(text)
+        )
+
     def idle(self) -> dict[str, str]:
         """The options that have no effect beside the others, each with what it would need."""
         needs = {
@@ -45,6 +65,15 @@ class ResolvedOptions(Options):
                 self.permutation_count > 1,
                 "permutation_count above 1, so neither has_time nor a time column",
             ),
+            "fold_len_multiplier": (self.boosting_type == "Ordered", "boosting_type Ordered"),
+            "combinations_ctr": (self.max_ctr_complexity > 1, "max_ctr_complexity above 1"),
+            "ctr_target_border_count": (
+                self.loss_function not in ("Logloss", "MultiClass")
+                and any(ctr.type in BY_CLASS for ctr in self.all_ctrs()),
+                "a Borders or Buckets statistic, and a target that has no classes of its own",
+            ),
+            "gpu_ram_part": (self.task_type != "CPU", "a GPU"),
+            "gpu_cat_features_storage": (self.task_type != "CPU", "a GPU"),
             "best_model_min_trees": (self.use_best_model, "use_best_model and eval rows"),
             "od_wait": (self.od_type is not None, "an od_type"),
             "od_pval": (self.od_type in ("IncToDec", "Wilcoxon"), "od_type IncToDec or Wilcoxon"),

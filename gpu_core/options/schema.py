@@ -1,11 +1,14 @@
 """The training options. Validation, OpenAPI, the dashboard's form and the reference page all come from this class."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from gpu_core.data.labels import label_text
+from gpu_core.options.ctr_descriptions import DEFAULT_CTRS, BorderType, read_ctrs, read_feature_ctrs
 from gpu_core.options.descriptions import LossName, MetricName, read_loss, read_metric
+from gpu_core.options.sizes import read_size
 
 SYNONYMS = {
     "objective": "loss_function",
@@ -35,12 +38,25 @@ def _as_weights(value: object) -> object:
     return weights
 
 
+def _readable_by(read: Callable[[Any], object]) -> AfterValidator:
+    """Keeps the value as the user wrote it, once it is known to make sense."""
+
+    def check(value: object) -> object:
+        read(value)
+        return value
+
+    return AfterValidator(check)
+
+
 Loss = Annotated[LossName, BeforeValidator(read_loss)]
 Metric = Annotated[MetricName, BeforeValidator(read_metric)]
 Metrics = Annotated[tuple[Metric, ...], BeforeValidator(_as_tuple)]
 Features = Annotated[tuple[str | Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_tuple)]
 Weight = Annotated[float, Field(gt=0, le=1e12)]
 ClassWeights = Annotated[tuple[Weight, ...] | dict[str, Weight], BeforeValidator(_as_weights)]
+Ctrs = Annotated[tuple[Annotated[str, _readable_by(read_ctrs)], ...], BeforeValidator(_as_tuple), Field(min_length=1)]
+FeatureCtrs = Annotated[tuple[Annotated[str, _readable_by(read_feature_ctrs)], ...], BeforeValidator(_as_tuple)]
+Size = Annotated[str | int, _readable_by(read_size)]
 Bootstrap = Literal["MVS", "Bayesian", "Bernoulli", "Poisson", "No"]
 LeafMethod = Literal["Newton", "Gradient"]
 Backtracking = Literal["No", "AnyImprovement", "Armijo"]
@@ -88,8 +104,13 @@ class Options(BaseModel):
     random_seed: int = Field(
         default=0, ge=0, le=2**63 - 1, description="The same data, options and seed give the same model."
     )
-    boosting_type: Literal["Plain"] = Field(
-        default="Plain", description="How the derivatives for a new tree are computed."
+    boosting_type: Literal["Plain", "Ordered"] = Field(
+        default="Plain",
+        description="Ordered judges splits on rows that their scores have never seen. It is several times slower, "
+        "and can help on small data.",
+    )
+    fold_len_multiplier: float = Field(
+        default=2.0, ge=1.05, le=1e6, description="Each fold of Ordered boosting is this many times the last."
     )
     grow_policy: Literal["SymmetricTree", "Depthwise", "Lossguide"] = Field(
         default="SymmetricTree", description="The shape of the trees. Only SymmetricTree has a trainer so far."
@@ -141,7 +162,7 @@ class Options(BaseModel):
     )
 
     border_count: int = Field(default=254, ge=1, le=255, description="The most thresholds tried for a numeric feature.")
-    feature_border_type: Literal["GreedyLogSum", "Median", "Uniform", "MinEntropy", "MaxLogSum"] = Field(
+    feature_border_type: BorderType = Field(
         default="GreedyLogSum", description="How a numeric feature's thresholds are placed."
     )
     nan_mode: Literal["Min", "Max", "Forbidden"] = Field(
@@ -153,8 +174,23 @@ class Options(BaseModel):
         le=255,
         description="A categorical feature with more values than this is encoded by target statistics.",
     )
+    simple_ctr: Ctrs = Field(
+        default=DEFAULT_CTRS,
+        description="The target statistics of each categorical feature, such as `Borders:Prior=0.5:CtrBorderCount=31`.",
+    )
+    combinations_ctr: Ctrs = Field(default=DEFAULT_CTRS, description="The target statistics of combinations.")
+    per_feature_ctr: FeatureCtrs = Field(
+        default=(),
+        description="Replaces simple_ctr for single features, by name or index: `city:Buckets`, `0:Borders,Counter`.",
+    )
+    ctr_target_border_count: int = Field(
+        default=1, ge=1, le=255, description="The borders that cut a target without classes for Borders and Buckets."
+    )
     max_ctr_complexity: int = Field(
-        default=1, ge=1, le=1, description="The most categorical features combined in one target statistic."
+        default=4,
+        ge=1,
+        le=15,
+        description="The most categorical features combined in one target statistic. A tree's own splits count as one.",
     )
     model_size_reg: float = Field(
         default=0.5,
@@ -164,10 +200,10 @@ class Options(BaseModel):
     )
     has_time: bool | None = Field(
         default=None,
-        description="Compute target statistics in row order, without shuffling. A time column turns it on.",
+        description="Compute target statistics and folds in row order, without shuffling. A time column turns it on.",
     )
     permutation_count: int = Field(
-        default=4, ge=1, le=64, description="How many row orders target statistics are computed in."
+        default=4, ge=1, le=64, description="How many row orders target statistics and folds are computed in."
     )
     fold_permutation_block: int | None = Field(
         default=None,
@@ -209,6 +245,17 @@ class Options(BaseModel):
         le=4096,
         description="The most CPU threads to use, or -1 for all. It never changes the model.",
     )
+    used_ram_limit: Size | None = Field(
+        default=None,
+        description="The most memory for target statistics on either device, such as `2gb`. It changes no model.",
+    )
+    gpu_ram_part: float = Field(
+        default=0.95, gt=0, le=1, description="On a GPU, the most of its free memory that target statistics may take."
+    )
+    gpu_cat_features_storage: Literal["GpuRam", "CpuPinnedMemory"] = Field(
+        default="GpuRam", description="On a GPU, where category codes are kept. Host memory is slower."
+    )
+    detailed_profile: bool = Field(default=False, description="Record the time of each stage, and peak memory.")
 
     @field_validator("thread_count")
     @classmethod

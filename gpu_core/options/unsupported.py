@@ -16,8 +16,6 @@ FIXED_OPTIONS: dict[str, object] = {
     "classes_count": 0,
     "counter_calc_method": "SkipTest",
     "ctr_history_unit": "Sample",
-    "ctr_target_border_count": 1,
-    "detailed_profile": False,
     "final_ctr_computation_mode": "Default",
     "langevin": False,
     "metric_period": 1,
@@ -35,25 +33,21 @@ FIXED_OPTIONS: dict[str, object] = {
 UNBUILT_OPTIONS = frozenset(
     {
         "add_ridge_penalty_to_loss_function", "allow_const_label", "bayesian_matrix_reg", "callback", "class_names",
-        "combinations_ctr", "ctr_description", "ctr_leaf_count_limit", "data_partition", "dev_efb_max_buckets",
+        "ctr_description", "ctr_leaf_count_limit", "data_partition", "dev_efb_max_buckets",
         "dev_score_calc_obj_block_size", "device_config", "devices", "dictionaries", "diffusion_temperature",
         "embedding_calcers", "embedding_features", "embedding_processing", "eval_fraction", "feature_calcers",
-        "feature_weights", "first_feature_use_penalties", "fixed_binary_splits", "fold_len_multiplier",
-        "fold_size_loss_normalization", "force_unit_auto_pair_weights", "gpu_cat_features_storage", "gpu_ram_part",
-        "input_borders", "max_leaves", "meta_l2_exponent", "meta_l2_frequency", "min_fold_size", "model_shrink_mode",
-        "monotone_constraints", "num_leaves", "observations_to_bootstrap", "penalties_coefficient", "per_feature_ctr",
-        "per_float_feature_quantization", "per_object_feature_penalties", "pinned_memory_size", "simple_ctr",
+        "feature_weights", "first_feature_use_penalties", "fixed_binary_splits", "fold_size_loss_normalization",
+        "force_unit_auto_pair_weights", "input_borders", "max_leaves", "meta_l2_exponent", "meta_l2_frequency",
+        "min_fold_size", "model_shrink_mode", "monotone_constraints", "num_leaves", "observations_to_bootstrap",
+        "penalties_coefficient", "per_float_feature_quantization", "per_object_feature_penalties", "pinned_memory_size",
         "sparse_features_conflict_fraction", "target_border", "text_features", "text_processing", "tokenizers",
-        "used_ram_limit",
     }
 )  # fmt: skip
 
 # Values that CatBoost takes for an option that is in the schema.
 UNBUILT_VALUES: dict[str, tuple[object, ...]] = {
-    "boosting_type": ("Ordered",),
     "feature_border_type": ("UniformAndQuantiles", "GreedyMinEntropy"),
     "leaf_estimation_method": ("Exact", "Simple"),
-    "max_ctr_complexity": tuple(range(2, 16)),
     "score_function": ("SolarL2", "LOOL2", "SatL2"),
 }
 

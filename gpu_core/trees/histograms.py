@@ -1,21 +1,16 @@
 """One shard's histograms, kept from level to level so that half of each level comes by subtraction."""
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Container, Hashable, Iterator
 
 import numpy as np
 
 from gpu_core.backends.interface import Array, Backend, Sample
 from gpu_core.trees.candidates import Batch
 
-# A level whose histograms would be larger is built some nodes at a time. That costs speed and changes no score.
+# No batch's histograms take more than this, and once those that are kept do, no more are kept. A level is then built
+# some nodes at a time, or without subtraction. That costs speed and changes no score.
 LARGEST_LEVEL_BYTES = 512 << 20
-
-
-@dataclass
-class _Buffer:
-    sums: Array  # int64 [nodes, cells, statistics]
-    held: int = 0  # how many nodes the level had that it holds whole; 0 for none
 
 
 class Histograms:
@@ -24,28 +19,35 @@ class Histograms:
         self._sample = sample
         self._statistics = statistics
         self._most_nodes = most_nodes
-        self._buffers: dict[Hashable, _Buffer] = {}
+        # Buffers are int64 [nodes, cells, statistics]. By batch, with the number of nodes that it last had:
+        self._kept: dict[Hashable, tuple[Array, int]] = {}
+        self._spare: defaultdict[int, list[Array]] = defaultdict(list)  # by the number of cells
 
-    def forget(self) -> None:
-        """A new tree begins."""
-        for buffer in self._buffers.values():
-            buffer.held = 0
+    def keep_only(self, names: Container[Hashable]) -> None:
+        """Free the buffers of all other batches."""
+        for name in [name for name in self._kept if name not in names]:
+            buffer, _ = self._kept.pop(name)
+            self._spare[buffer.shape[1]].append(buffer)
 
     def build(self, batch: Batch, node_count: int) -> Iterator[Array]:
         """The batch's histograms for the sample's nodes, in order. Each part is overwritten by the next."""
-        buffer = self._buffers.get(batch.name) or self._allocate(batch)
-        room = buffer.sums.shape[0]
-        from_parents = node_count <= room and buffer.held * 2 == node_count
-        buffer.held = node_count if node_count <= room else 0
+        kept = self._kept.pop(batch.name, None)
+        buffer, last_count = kept or (self._buffer(int(batch.columns.offsets[-1])), 0)
+        room, cells, _ = buffer.shape
+        from_parents = node_count <= room and last_count * 2 == node_count
         for first in range(0, node_count, room):
-            part = buffer.sums[: min(room, node_count - first)]
+            part = buffer[: min(room, node_count - first)]
             self._backend.build_histograms(self._sample, batch.columns, part, first, from_parents)
             yield part
+        kept_cells = sum(other.shape[0] * other.shape[1] for other, _ in self._kept.values())
+        if 2 * node_count <= room and 8 * kept_cells * self._statistics < LARGEST_LEVEL_BYTES:
+            self._kept[batch.name] = buffer, node_count
+        else:
+            self._spare[cells].append(buffer)
 
-    def _allocate(self, batch: Batch) -> _Buffer:
-        cells = int(batch.columns.offsets[-1])
+    def _buffer(self, cells: int) -> Array:
+        if self._spare[cells]:
+            return self._spare[cells].pop()
         # An even count keeps a fold's body and tail together.
         fitting = max(2, LARGEST_LEVEL_BYTES // (8 * cells * self._statistics) // 2 * 2)
-        buffer = _Buffer(self._backend.empty((min(self._most_nodes, fitting), cells, self._statistics), np.int64))
-        self._buffers[batch.name] = buffer
-        return buffer
+        return self._backend.empty((min(self._most_nodes, fitting), cells, self._statistics), np.int64)

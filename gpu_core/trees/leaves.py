@@ -44,18 +44,19 @@ class LeafEstimator:
             limit=limit,
         )
 
-    def weigh(self, cursors: slice, leaf_count: int) -> Floats:
-        """The weight of the fitted rows in each leaf, as [cursors, leaves]."""
+    def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
+        """The weight in each of a permutation's leaves as [1, leaves], or with None that in each cursor's."""
         scale = self._weight_scale
-        return self._shards.total(lambda shard: shard.weigh_leaves(cursors, leaf_count, scale)) / scale
+        return self._shards.total(lambda shard: shard.weigh_leaves(permutation, leaf_count, scale)) / scale
 
-    def estimate(self, l2: Floats, leaf_count: int) -> Floats:
-        """Values [cursors, leaves, K] for the leaves that the shards have marked, given each cursor's regulariser."""
+    def estimate(self, leaf_count: int) -> Floats:
+        """Values [cursors, leaves, K] for the leaves that the shards have marked."""
+        l2 = self._data.l2
         values = np.zeros((len(l2), leaf_count, self._data.dimensions))
         direction, trial = np.zeros_like(values), np.zeros_like(values)
         active = np.ones(values.shape[:2], np.bool_)
         step = np.ones(len(l2))
-        weights = np.empty((0, 0)) if self._newton else self.weigh(slice(None), leaf_count)
+        weights = np.empty((0, 0)) if self._newton else self.weigh(None, leaf_count)
         units = (1 / self._scales.gradient, 1 / self._weight_scale)
 
         sums = self._sums(values, active)

@@ -21,38 +21,42 @@ class ObliviousSearch:
         self._data = data
         self._shards = shards
         self._terms: dict[int, Array] = {}  # by the number of cells
-        # The CTR tables that the model holds already, which are therefore free of the size penalty.
-        self._in_model: set[tuple[Tensor, CtrType]] = set()
+        self._in_model: dict[Tensor, frozenset[CtrType]] = {}
+        self._roots = len(data.cursor_layout(data.learn_count, data.learn_count).roots[0])
 
     def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> list[Choice]:
         """Search on the sample that the shards have drawn. There are fewer splits than levels if none is left."""
-        options = self._data.options
+        options, folds = self._data.options, -(-self._roots // 2)
         rule = ScoreRule(
             self._data.dimensions,
             gradient_unit=1 / sampling.scales[0],
             weight_unit=1 / sampling.scales[1],
             cosine=options.score_function.endswith("Cosine"),
-            paired=False,
-            l2=np.array([self._data.l2]),
+            paired=self._data.ordered,
+            l2=self._data.l2[permutation * folds : (permutation + 1) * folds],
         )
         choices: list[Choice] = []
+        in_model = self._in_model.copy()
         for level in range(options.depth):
-            in_model = self._in_model | _tables(choices)
+            splits = [choice.split for choice in choices]
+            batches = (shard.columns.batches(splits, permutation, in_model) for shard in self._shards)
             noise_key = stream_key(options.random_seed, Purpose.NOISE, tree, level)
             scored = [
-                (parts[0], *self._score(parts, 2**level, rule, sampling.noise, noise_key))
-                for parts in zip(*(shard.batches(permutation, in_model) for shard in self._shards), strict=True)
+                (parts[0], *self._score(parts, self._roots << level, rule, sampling.noise, noise_key))
+                for parts in zip(*batches, strict=True)
             ]
             choice = self._best(scored, stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree, level))
             if choice is None:
                 break
             choices.append(choice)
+            _add_tables(in_model, [choice])
             for shard in self._shards if level + 1 < options.depth else ():
+                shard.histograms.keep_only({batch.name for batch, _, _ in scored})
                 shard.split_sample(choice, permutation)
         return choices
 
     def note_used(self, choices: Sequence[Choice]) -> None:
-        self._in_model |= _tables(choices)
+        _add_tables(self._in_model, choices)
 
     def _score(
         self, parts: Sequence[Batch], node_count: int, rule: ScoreRule, noise: float, key: np.uint64
@@ -94,8 +98,10 @@ def without_redundancy(choices: Sequence[Choice], occupied: NDArray[np.bool_]) -
     return [choice for level, choice in enumerate(choices[:levels]) if level != redundant], levels
 
 
-def _tables(choices: Sequence[Choice]) -> set[tuple[Tensor, CtrType]]:
-    return {(split.tensor, split.ctr.type) for split, _ in choices if isinstance(split, CtrSplit)}
+def _add_tables(in_model: dict[Tensor, frozenset[CtrType]], choices: Sequence[Choice]) -> None:
+    for split, _ in choices:
+        if isinstance(split, CtrSplit):
+            in_model[split.tensor] = in_model.get(split.tensor, frozenset()) | {split.ctr.type}
 
 
 @kernel

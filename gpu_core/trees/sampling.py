@@ -33,15 +33,17 @@ class Sampling:
 def plan_sampling(
     data: Dataset, tree: int, magnitudes: NDArray[np.int64], last_leaves: NDArray[np.float64] | None
 ) -> Sampling:
+    """`magnitudes[0]` counts the rows that are bootstrapped; any other row of it only has to fit the scales."""
     options = data.options
-    mean_norm, root_mean_square, largest_norm = _summarise(magnitudes)
+    summaries = [_summarise(counts) for counts in magnitudes]
+    (mean_norm, root_mean_square, _), largest_norm = summaries[0], max(summary[2] for summary in summaries)
     key = stream_key(options.random_seed, Purpose.BOOTSTRAP, tree)
     log_rows = exact_log(float(data.learn_count))
 
     if options.bootstrap_type == "MVS" and options.subsample < 1:
         typical = mean_norm if last_leaves is None else _mean_norm(last_leaves)
         regulariser = typical * typical if options.mvs_reg is None else options.mvs_reg
-        threshold = _mvs_threshold(magnitudes, regulariser, options.subsample)
+        threshold = _mvs_threshold(magnitudes[0], regulariser, options.subsample)
         bootstrap = Bootstrap(BootstrapKind.MVS, key, 0, 1 / threshold, regulariser)
         least_probability = max(MVS_LEAST_PROBABILITY, min(1.0, math.sqrt(regulariser) / threshold))
         largest_gradient, largest_factor = max(largest_norm, threshold), 1 / least_probability
@@ -90,6 +92,7 @@ def _summarise(magnitudes: NDArray[np.int64]) -> tuple[float, float, float]:
             norms += magnitudes[bucket] * math.sqrt(_middle(bucket))
             squares += magnitudes[bucket] * _middle(bucket)
             top = bucket
+    rows = max(rows, 1)  # the only fold of a single row has no tail
     return norms / rows, math.sqrt(squares / rows), math.sqrt(from_bits((top + 1) << MAGNITUDE_SHIFT))
 
 
@@ -107,7 +110,7 @@ def _mvs_threshold(magnitudes: NDArray[np.int64], regulariser: float, share: flo
             certain -= magnitudes[bucket]
             sum_below += magnitudes[bucket] * r
             threshold = sum_below / (share * rows - certain) if share * rows > certain else 0.0
-    return threshold
+    return threshold if rows else 1.0
 
 
 @kernel

@@ -117,3 +117,39 @@ def test_backtracking_halves_the_steps_that_catboost_halves():
     theirs = oracle.fit(rows, target, baseline=baseline).predict(rows, prediction_type="RawFormulaVal") + baseline
     assert np.abs(ours - theirs).max() < 1e-3
     assert np.abs(plain - theirs).max() > 0.1
+
+
+@pytest.mark.parametrize("boosting", ["Plain", "Ordered"])
+@pytest.mark.parametrize("complexity", [2, 4])
+@pytest.mark.parametrize(
+    ("loss", "steps", "weighted"),
+    [("RMSE", 1, False), ("RMSE", 1, True), ("Logloss", 10, True)],
+)
+def test_combinations_and_ordered_boosting_match_catboost(loss, steps, weighted, complexity, boosting):
+    params = {"max_ctr_complexity": complexity, "boosting_type": boosting, "leaf_estimation_iterations": steps}
+    assert largest_difference(loss, params, categorical=True, weighted=weighted) < 1e-4
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"model_size_reg": 0},
+        {"model_size_reg": 0, "one_hot_max_size": 5, "depth": 7},
+        {"boosting_type": "Ordered", "fold_len_multiplier": 1.5},
+        {"boosting_type": "Ordered", "leaf_estimation_method": "Gradient", "leaf_estimation_iterations": 2},
+        {"ctr_target_border_count": 3},
+        {"simple_ctr": ["Buckets:Prior=0.25", "Counter:CtrBorderCount=7"], "ctr_target_border_count": 2},
+        {
+            "simple_ctr": ["Borders:Prior=-1:Prior=2:CtrBorderCount=40:TargetBorderCount=2:TargetBorderType=Uniform"],
+            "combinations_ctr": ["Borders:Prior=0.5", "Counter"],
+        },
+        {"per_feature_ctr": ["8:Counter:Prior=0", "7:Borders:Prior=3"]},
+    ],
+    ids=str,
+)
+def test_ctr_options_act_as_in_catboost(params):
+    assert largest_difference("RMSE", {"max_ctr_complexity": 4} | params, categorical=True) < 1e-4
+
+
+def test_multiclass_combinations_match_catboost():
+    assert largest_difference("MultiClass", {"max_ctr_complexity": 4}, categorical=True) < 1e-4

@@ -61,8 +61,17 @@ def test_synonyms_numpy_numbers_and_none_are_understood() -> None:
         ("loss_function", "RMSE:alpha=0.9", "'alpha' of RMSE is not supported"),
         ("eval_metric", "AUC:use_weights=false", "use_weights=true"),
         ("custom_metric", ["MAE", "F1"], "F1 is not supported"),
-        ("boosting_type", "Ordered", "not supported"),
-        ("max_ctr_complexity", 4, "not supported"),
+        ("leaf_estimation_method", "Exact", "not supported"),
+        ("simple_ctr", "Border", "Did you mean 'Borders'"),
+        ("simple_ctr", ["Borders:Prior=a"], "neither a number"),
+        ("simple_ctr", ["Borders:Prior=1/0"], "denominator"),
+        ("simple_ctr", ["Borders:CtrBorderCount=256"], "1 to 255"),
+        ("simple_ctr", ["Borders:CtrBorderType=Median"], "fixed grid"),
+        ("simple_ctr", [], "at least 1"),
+        ("combinations_ctr", ["Counter:TargetBorderCount=2"], "no effect"),
+        ("combinations_ctr", ["Counter:Priors=2"], "no parameter 'Priors'"),
+        ("per_feature_ctr", ["Borders"], "feature:Type"),
+        ("used_ram_limit", "plenty", "512mb"),
         ("min_data_in_leaf", 20, "not supported"),
         ("monotone_constraints", [1], "not supported"),
     ],
@@ -79,7 +88,7 @@ def test_every_bad_option_is_named_at_once() -> None:
 
 
 def test_values_that_describe_what_is_done_anyway_are_accepted() -> None:
-    given = {"boosting_type": "Plain", "max_ctr_complexity": 1, "min_data_in_leaf": 1, "text_features": None}
+    given = {"boosting_type": "Plain", "ctr_target_border_count": 1, "min_data_in_leaf": 1, "text_features": None}
     given |= {"leaf_estimation_backtracking": "No", "eval_metric": "RMSE:use_weights=true"}
     assert resolve(given).as_params() == resolve({}).as_params()
 

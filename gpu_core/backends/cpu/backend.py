@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.cpu.arrays import Floats, Ints, Longs
-from gpu_core.backends.cpu.ctrs import build_ctrs
+from gpu_core.backends.cpu.ctrs import bin_ctr_values, build_ctrs, compute_ctr_values
 from gpu_core.backends.cpu.derivatives import compute_derivatives
 from gpu_core.backends.cpu.histograms import build_histograms
 from gpu_core.backends.cpu.keys import CpuCodes, CpuKeys, extend_keys, group_rows, multiplies, split_keys
-from gpu_core.backends.cpu.leaves import add_leaves, mark_split, sum_leaves, weigh_leaves
+from gpu_core.backends.cpu.leaves import add_leaves, gather_leaves, mark_split, sum_leaves, weigh_leaves
 from gpu_core.backends.cpu.measures import sum_measure
 from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
 from gpu_core.backends.cpu.scores import choose_splits, score_splits
@@ -53,6 +53,19 @@ class CpuBackend:
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         return np.empty(shape, dtype)
+
+    def synchronize(self) -> None:
+        """Kernels return only when they are done."""
+
+    def free_bytes(self) -> None:
+        return None
+
+    def peak_bytes(self) -> None:
+        return None
+
+    def ctr_work_bytes(self, rows: int, keys: int) -> int:
+        # Keys are two words a row. A thread has two int64 of scratch a row, and at most a history and a number each.
+        return rows * (8 * keys + 28 * self.threads)
 
     def compute_derivatives(
         self, loss: LossKind, cursors: Cursors, span: Span, newton: bool, derivatives: Array, start: int
@@ -133,6 +146,9 @@ class CpuBackend:
     def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
         mark_split(*test, level, leaves)
 
+    def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
+        gather_leaves(leaves, rows, gathered)
+
     def weigh_leaves(self, cursors: Cursors, spans: Longs, leaf_count: int, scale: float) -> Longs:
         sums = np.zeros((self._parts(len(cursors.target)), len(spans), leaf_count), np.int64)
         weigh_leaves(cursors.weight, cursors.leaves, spans, scale, sums)
@@ -203,6 +219,15 @@ class CpuBackend:
             distinct,
         )
         return distinct
+
+    def compute_ctr_values(
+        self, keys: CpuKeys, inputs: CtrInputs, permutation: int, mean: bool, prior: tuple[float, float], values: Array
+    ) -> int:
+        order = inputs.orders[permutation]
+        return compute_ctr_values(keys.ids, keys.count, order, inputs.values, inputs.unit, mean, prior, values)
+
+    def bin_ctr_values(self, values: Array, borders: NDArray[np.float32], pack: Array, lane: int) -> None:
+        bin_ctr_values(values, borders, pack, lane)
 
 
 def _total(per_thread: Longs) -> Longs:

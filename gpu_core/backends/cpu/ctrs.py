@@ -1,4 +1,4 @@
-"""Ordered target statistics, binned on the fixed grid."""
+"""Ordered target statistics and their bins."""
 
 import numpy as np
 from numba import prange
@@ -57,7 +57,7 @@ def _build_task(
         if column == 0 or kind != kinds[column - 1, 0] or target_class != kinds[column - 1, 1]:
             if column == 0 or kind != CtrKind.COUNTER:
                 highest = target_class if kind == CtrKind.BUCKETS else 2**31 - 1
-                count_in_order(ids, order, classes, target_class + (kind == CtrKind.BORDERS), highest, histories, seen)
+                _count_in_order(ids, order, classes, target_class + (kind == CtrKind.BORDERS), highest, histories, seen)
             if kind == CtrKind.COUNTER:
                 _count_against_commonest(ids, histories, seen)
         _bin_column(seen, numbers[column], top, column % PACK_WIDTH, packs[slots[column // PACK_WIDTH]])
@@ -68,7 +68,7 @@ def _build_task(
 
 
 @kernel
-def count_in_order(
+def _count_in_order(
     ids: Words, order: Words, classes: Ints, lowest: int, highest: int, histories: Longs, seen: Longs
 ) -> None:
     """Give each row in `seen` its key's history so far, good rows being those of the classes [lowest, highest]."""
@@ -103,3 +103,40 @@ def _bin_column(seen: Longs, numbers: Singles, top: int, lane: int, pack: Words)
         value = value if value > zero else zero
         value = value if value < ceiling else ceiling
         pack[row] = pack[row] & keep | np.uint32(np.uint32(np.int32(value)) << position)
+
+
+@kernel
+def compute_ctr_values(
+    ids: Words,
+    key_count: int,
+    order: Words,
+    targets: Longs,
+    unit: float,
+    mean: bool,
+    prior: tuple[float, float],
+    values: Singles,
+) -> int:
+    """The statistics that are not on the grid. They are no default, so one thread does."""
+    counts, sums = np.zeros(key_count, np.uint32), np.zeros(key_count, np.int64)
+    numerator, denominator = np.float32(prior[0]), np.float32(prior[1])
+    for position in range(len(ids)):
+        row = np.int64(order[position]) if position < len(order) else position
+        key = ids[row]
+        values[row] = (np.float32(sums[key] * unit) + numerator) / (np.float32(counts[key]) + denominator)
+        if position < len(order):
+            counts[key] += 1
+            sums[key] += targets[row]
+    for row in range(0 if mean else len(ids)):
+        values[row] = (np.float32(counts[ids[row]]) + numerator) / (np.float32(len(order)) + denominator)
+    return np.count_nonzero(counts)  # type: ignore[return-value]
+
+
+@kernel
+def bin_ctr_values(values: Singles, borders: Singles, pack: Bytes, lane: int) -> None:
+    if lane == 0:
+        pack[:] = 0
+    for row in range(len(values)):
+        below = 0
+        for border in range(len(borders)):
+            below += borders[border] < values[row]
+        pack[row, lane] = below

@@ -4,13 +4,14 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
-from gpu_core.backends.cpu.arrays import Ints, Longs, Words, share, u64
+from gpu_core.backends.cpu.arrays import Bytes, Ints, Longs, Words, share, u64
 from gpu_core.backends.cpu.intrinsics import add_pair, prefetch
 from gpu_core.backends.cpu.sample import ROW_MASK
 from gpu_core.jit import kernel, parallel_kernel, row_function
 
 # Rows are gathered a tile at a time, then swept once for every four columns, whose cells fit the first-level cache.
 _TILE = 2048
+_CACHED_CELLS = 1024
 _LOOKAHEAD = 24
 
 
@@ -84,7 +85,7 @@ def _build_share(
 ) -> int:
     """Sum positions [low, high) of the rows to read. Returns which output `spill` belongs to, or -1."""
     tile_statistics = np.empty((_TILE, statistics.shape[1]), np.int64)
-    tile_words = np.empty((words.shape[2], _TILE + 16), np.uint32)  # padded, lest its rows share cache sets
+    tile_words = np.empty((8, _TILE + 16), np.uint32)  # padded, lest its rows share cache sets
     spilled = -1
     for index in range(len(built)):
         position = starts[index]
@@ -114,16 +115,24 @@ def _add_tile(
     tile_words: Words,
     histogram: Longs,
 ) -> None:
-    count, width, quads = len(tile), statistics.shape[1], words.shape[2]
+    count, quads = len(tile), words.shape[2]
     _gather_statistics(statistics, tile, tile_statistics)
-    for group in range(len(slots)):
-        _gather_words(words[slots[group]], tile, tile_words)
-        for quad in range(quads):
-            cells = offsets[(group * quads + quad) * 4 :]
-            if width == 2:
-                _add_pairs(tile_words[quad], tile_statistics, count, cells, histogram)
-            else:
+    at_once = len(tile_words) // quads
+    for first_group in range(0, len(slots), at_once):
+        groups = min(at_once, len(slots) - first_group)
+        for group in range(groups):
+            _gather_words(words[slots[first_group + group]], tile, tile_words[group * quads :])
+        quad = 0
+        while quad < groups * quads:
+            cells = offsets[(first_group * quads + quad) * 4 :]
+            if statistics.shape[1] > 2:
                 _add_vectors(tile_words[quad], tile_statistics, count, cells, histogram)
+            elif quad + 1 < groups * quads and cells[8] - cells[0] <= _CACHED_CELLS:
+                _add_pairs_twice(tile_words[quad], tile_words[quad + 1], tile_statistics, count, cells, histogram)
+                quad += 1
+            else:
+                _add_pairs(tile_words[quad], tile_statistics, count, cells, histogram)
+            quad += 1
 
 
 @row_function
@@ -160,18 +169,37 @@ def _gather_words(group: Words, tile: NDArray[np.uint64], out: Words) -> None:
 @row_function
 def _add_pairs(quad: Words, statistics: Longs, count: int, cells: Ints, histogram: Longs) -> None:
     """One output: a gradient and its weight go into a cell with a single add."""
-    bins = quad.view(np.uint8)
-    first, second = histogram[2 * cells[0] :], histogram[2 * cells[1] :]
-    third, fourth = histogram[2 * cells[2] :], histogram[2 * cells[3] :]
-    flat = statistics.reshape(-1)
+    bins, flat, starts = quad.view(np.uint8), statistics.reshape(-1), _starts(cells, 0)
+    for i in range(u64(count)):
+        _add_four(bins, i, starts, flat[u64(2) * i], flat[u64(2) * i + u64(1)], histogram)
+
+
+@row_function
+def _add_pairs_twice(quad: Words, other: Words, statistics: Longs, count: int, cells: Ints, histogram: Longs) -> None:
+    """With few bins, a row often adds to the last one's cell, and must wait. Eight columns fill the wait."""
+    bins, other_bins, flat = quad.view(np.uint8), other.view(np.uint8), statistics.reshape(-1)
+    starts, other_starts = _starts(cells, 0), _starts(cells, 4)
     for i in range(u64(count)):
         gradient, weight = flat[u64(2) * i], flat[u64(2) * i + u64(1)]
-        at = u64(4) * i
-        a, b, c, d = bins[at], bins[at + u64(1)], bins[at + u64(2)], bins[at + u64(3)]
-        add_pair(first, u64(2) * a, gradient, weight)
-        add_pair(second, u64(2) * b, gradient, weight)
-        add_pair(third, u64(2) * c, gradient, weight)
-        add_pair(fourth, u64(2) * d, gradient, weight)
+        _add_four(bins, i, starts, gradient, weight, histogram)
+        _add_four(other_bins, i, other_starts, gradient, weight, histogram)
+
+
+@row_function
+def _starts(cells: Ints, first: int) -> tuple[int, int, int, int]:
+    return u64(2 * cells[first]), u64(2 * cells[first + 1]), u64(2 * cells[first + 2]), u64(2 * cells[first + 3])
+
+
+@row_function
+def _add_four(
+    bins: Bytes, row: int, starts: tuple[int, int, int, int], gradient: int, weight: int, histogram: Longs
+) -> None:
+    at = u64(4) * row
+    a, b, c, d = bins[at], bins[at + u64(1)], bins[at + u64(2)], bins[at + u64(3)]
+    add_pair(histogram, starts[0], u64(2) * a, gradient, weight)
+    add_pair(histogram, starts[1], u64(2) * b, gradient, weight)
+    add_pair(histogram, starts[2], u64(2) * c, gradient, weight)
+    add_pair(histogram, starts[3], u64(2) * d, gradient, weight)
 
 
 @row_function
@@ -182,7 +210,7 @@ def _add_vectors(quad: Words, statistics: Longs, count: int, cells: Ints, histog
             cell = u64((cells[lane] + bins[4 * i + lane]) * width)
             for s in range(u64(width >> 1)):
                 even = u64(2) * s
-                add_pair(histogram, cell + even, statistics[i, even], statistics[i, even + u64(1)])
+                add_pair(histogram, cell, even, statistics[i, even], statistics[i, even + u64(1)])
             if width & 1:
                 histogram[cell + u64(width - 1)] += statistics[i, u64(width - 1)]
 

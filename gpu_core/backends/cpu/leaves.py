@@ -37,6 +37,12 @@ def _marked(leaf: np.uint16, value: np.uint8, low: int, high: int, level: int) -
     return np.uint16(leaf & keep) | np.uint16(bit * passes)
 
 
+@kernel
+def gather_leaves(leaves: Leaves, rows: Words, gathered: Leaves) -> None:
+    for i in range(len(rows)):
+        gathered[i] = leaves[rows[i]]
+
+
 @parallel_kernel
 def weigh_leaves(weight: Floats, leaves: Leaves, spans: Longs, scale: float, sums: Longs) -> None:
     """Add into zeroed `sums` [threads, spans, leaves]."""
@@ -129,7 +135,7 @@ def _sum_run(
             fixed[2, i] = _clamped(hessian[0, i] * weights[i] * scales[2], scales[3])
         for i in range(count):
             sums[tile_leaves[i], 0] += fixed[0, i]
-            add_pair(sums, u64(3) * tile_leaves[i] + u64(1), fixed[1, i], fixed[2, i])
+            add_pair(sums, u64(1), u64(3) * tile_leaves[i], fixed[1, i], fixed[2, i])
 
 
 @row_function

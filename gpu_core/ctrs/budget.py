@@ -1,0 +1,46 @@
+"""How many tree CTRs may be held at once."""
+
+import math
+
+from gpu_core.backends.interface import PACK_WIDTH, Backend
+from gpu_core.ctrs.catalog import CtrCatalog
+from gpu_core.ctrs.combinations import KEPT_KEYS
+from gpu_core.errors import NotEnoughMemory
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.options.sizes import read_size, write_size
+
+# With no limit given, the cache stops at this many combinations beyond those of one tree, or at this many bytes.
+_DEFAULT_PLACES = 512
+_DEFAULT_BYTES = 1 << 30
+
+
+def combination_places(backend: Backend, options: ResolvedOptions, catalog: CtrCatalog, rows: int) -> int:
+    """The budget covers the simple CTRs, the work of computing a batch, and with what is left the combinations.
+
+    Raises NotEnoughMemory if there is no room for one of them.
+    """
+    permutations, combinations = options.permutation_count, catalog.combinations
+    simple_packs = permutations * sum(columns.pack_count * len(features) for columns, features in catalog.simple)
+    fixed = simple_packs * PACK_WIDTH * rows + backend.ctr_work_bytes(rows, KEPT_KEYS + 2 if combinations else 2)
+    place = combinations.pack_count * PACK_WIDTH * rows if combinations else 0
+
+    limits = {}
+    if options.used_ram_limit is not None:
+        limits["used_ram_limit"] = read_size(options.used_ram_limit)
+    if (free := backend.free_bytes()) is not None:
+        limits["gpu_ram_part of the card's free memory"] = int(options.gpu_ram_part * free)
+    for name, limit in limits.items():
+        if limit < fixed + place:
+            raise NotEnoughMemory(
+                f"The target statistics of these {rows:,} rows need at least {write_size(fixed + place)}, but {name} "
+                f"is {write_size(limit)}. Raise it, or lower permutation_count or max_ctr_complexity."
+            )
+    if not combinations:
+        return 0
+
+    features = sum(len(features) for _, features in catalog.simple)
+    one_tree = max(1, options.depth) * (features + permutations)
+    pure = permutations * sum(math.comb(features, size) for size in range(2, options.max_ctr_complexity + 1))
+    if options.used_ram_limit is None:
+        pure = min(pure, _DEFAULT_PLACES, _DEFAULT_BYTES // place)
+    return min([one_tree + min(pure, 1 << 16), *((limit - fixed) // place for limit in limits.values())])

@@ -1,0 +1,114 @@
+"""Room for the CTR columns of keys, how they are computed into it, and how the search sees them."""
+
+from collections.abc import Hashable, Mapping, Sequence, Set
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.interface import PACK_WIDTH, Array, Backend, BinTest, ColumnGroups, CtrInputs, Keys
+from gpu_core.ctrs.columns import Borders, CtrColumns
+from gpu_core.data.borders import choose_borders
+from gpu_core.model.structure import CtrSplit, CtrType, Tensor
+from gpu_core.trees.candidates import Batch, Choice, cell_offsets
+
+# The CTR tables that the model holds already, which are free of the size penalty.
+InModel = Mapping[Tensor, Set[CtrType]]
+
+# Borders are chosen from this many learn rows at the end of the first permutation, whose histories are the longest.
+_BORDER_ROWS = 30_000
+
+
+class Task(NamedTuple):
+    """Compute the columns of the key (a base, `feature`) on `permutation`, and keep them at `place`."""
+
+    feature: int
+    permutation: int
+    place: int
+
+
+class Built(NamedTuple):
+    place: int
+    distinct: int  # keys among the learn rows
+    borders: Borders
+
+
+class Packs:
+    """A place holds all the columns of one key on one permutation, in `pack_count` adjacent slots."""
+
+    def __init__(self, columns: CtrColumns, bins: Array) -> None:
+        self.columns = columns
+        self.bins = bins  # uint8 [places * pack_count, rows, 4]
+        self._layout = cache(self._layout_of)
+
+    @classmethod
+    def empty(cls, backend: Backend, columns: CtrColumns, places: int, rows: int) -> "Packs":
+        return cls(columns, backend.empty((places * columns.pack_count, rows, PACK_WIDTH), np.uint8))
+
+    def build(self, backend: Backend, inputs: CtrInputs, base: Keys | None, tasks: Sequence[Task]) -> list[Built]:
+        columns = self.columns
+        distinct = [0] * len(tasks)
+        if columns.grid_count:
+            slots = range(-(-columns.grid_count // PACK_WIDTH))
+            table = [(*task[:2], *(task.place * columns.pack_count + slot for slot in slots)) for task in tasks]
+            distinct = backend.build_ctrs(base, inputs, columns.grid, np.array(table, np.int32), self.bins).tolist()
+        if columns.grid_count < len(columns.ctrs):
+            return [self._build_off_grid(backend, inputs, base, task) for task in tasks]
+        return [Built(task.place, count, ()) for task, count in zip(tasks, distinct, strict=True)]
+
+    def _build_off_grid(self, backend: Backend, inputs: CtrInputs, base: Keys | None, task: Task) -> Built:
+        columns, learn_count = self.columns, inputs.orders.shape[1]
+        keys = backend.extend_keys(base, inputs.codes, task.feature)
+        values = backend.empty((self.bins.shape[1],), np.float32)
+        chosen = []
+        for column in range(columns.grid_count, len(columns.ctrs)):
+            ctr, description = columns.ctrs[column], columns.descriptions[column]
+            ordered, prior = ctr.type == "FloatTargetMeanValue", (ctr.prior, ctr.prior_weight)
+            distinct = backend.compute_ctr_values(keys, inputs, 0, ordered, prior, values)
+            sample = backend.download(values[max(0, learn_count - _BORDER_ROWS) : learn_count])
+            borders = choose_borders(sample, description.border_count, description.chosen_border_type)
+            # The column has the same cells for every tensor; splits past its last border are never true.
+            spare = np.full(description.border_count - len(borders), np.finfo(np.float32).max)
+            chosen.append(np.append(borders, spare))
+            if ordered and task.permutation:
+                backend.compute_ctr_values(keys, inputs, task.permutation, ordered, prior, values)
+            slot, lane = divmod(column, PACK_WIDTH)
+            backend.bin_ctr_values(values, chosen[-1], self.bins[task.place * columns.pack_count + slot], lane)
+        return Built(task.place, distinct, tuple(chosen))
+
+    def test(self, place: int, split: CtrSplit, bin: int) -> BinTest:
+        slot, lane = divmod(self.columns.ctrs.index(split.ctr), PACK_WIDTH)
+        return BinTest(self.bins[place * self.columns.pack_count + slot], lane, bin + 1, 255)
+
+    def batch(
+        self,
+        name: Hashable,
+        tensors: Sequence[Tensor],
+        names: NDArray[np.uint64],
+        built: Sequence[Built],
+        in_model: InModel,
+    ) -> Batch:
+        """The columns of these tensors, which `names` identifies to the random numbers."""
+        columns, width = self.columns, len(self.columns.bin_counts)
+        offsets, one_hot, lanes = self._layout(len(built))
+        features = names.repeat(width)
+        sizes = np.array([entry.distinct for entry in built], np.int64).repeat(width)
+        most_keys = int(sizes.max())
+        for position, tensor in enumerate(tensors):
+            for column, ctr in enumerate(columns.ctrs) if tensor in in_model else ():
+                if ctr.type in in_model[tensor]:
+                    sizes[position * width + column] = 0
+        slots = [entry.place * columns.pack_count + slot for entry in built for slot in range(columns.pack_count)]
+
+        def choice(column: int, bin: int) -> Choice:
+            return columns.choice(tensors[column // width], built[column // width].borders, column % width, bin)
+
+        groups = ColumnGroups(self.bins, np.array(slots, np.int32), offsets, one_hot, names=features + lanes)
+        return Batch(name, groups, choice, features, sizes, most_keys)
+
+    def _layout_of(self, count: int) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray[np.uint64]]:
+        """The cell offsets, one-hot flags and column numbers of `count` keys side by side."""
+        bin_counts = self.columns.bin_counts
+        lanes = np.tile(np.arange(len(bin_counts), dtype=np.uint64), count)
+        return cell_offsets(bin_counts * count), np.zeros(len(lanes), np.bool_), lanes

@@ -1,0 +1,83 @@
+"""Time by stage, and peak memory, for `detailed_profile`. Without it, nothing here runs."""
+
+import resource
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+from gpu_core.backends.interface import Backend
+
+_STAGES = {
+    "derivatives": ("compute_derivatives",),
+    "bootstrap": ("draw_sample",),
+    "ctr_keys": ("extend_keys", "split_keys"),
+    "ctr_values": ("build_ctrs", "compute_ctr_values", "bin_ctr_values"),
+    "histograms": ("build_histograms",),
+    "split_scores": ("score_splits", "choose_splits"),
+    "partition": ("split_sample",),
+    "leaf_indices": ("mark_split", "gather_leaves"),
+    "leaf_values": ("weigh_leaves", "sum_leaves"),
+    "score_updates": ("add_leaves",),
+    "metrics": ("sum_measure",),
+}
+_STAGE_OF = {kernel: stage for stage, kernels in _STAGES.items() for kernel in kernels}
+
+
+@dataclass(frozen=True)
+class StageTime:
+    name: str
+    seconds: float
+    calls: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The stages do not overlap, and come slowest first."""
+
+    seconds: float
+    stages: tuple[StageTime, ...]
+    peak_host_bytes: int  # of the whole process, since it started
+    peak_device_bytes: int | None  # None on the CPU
+
+
+class Profiler:
+    """Stands in for a back end and times its kernels, waiting for the device after each."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._seconds: defaultdict[str, float] = defaultdict(float)
+        self._calls: Counter[str] = Counter()
+
+    def as_backend(self) -> Backend:
+        return cast(Backend, self)
+
+    def __getattr__(self, name: str) -> Any:
+        attribute = getattr(self._backend, name)
+        return self._timed(_STAGE_OF[name], attribute) if name in _STAGE_OF else attribute
+
+    def _timed(self, stage: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*arguments: Any) -> Any:
+            with self.stage(stage):
+                return kernel(*arguments)
+
+        return timed
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Count the time spent inside, less that of the stages within it."""
+        started, counted = time.perf_counter(), sum(self._seconds.values())
+        yield
+        self._backend.synchronize()
+        within = sum(self._seconds.values()) - counted
+        self._seconds[name] += time.perf_counter() - started - within
+        self._calls[name] += 1
+
+    def report(self) -> Profile:
+        stages = [StageTime(name, seconds, self._calls[name]) for name, seconds in self._seconds.items()]
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        stages.sort(key=lambda stage: -stage.seconds)
+        return Profile(sum(self._seconds.values()), tuple(stages), peak, self._backend.peak_bytes())

@@ -1,0 +1,42 @@
+"""All the columns that one shard's rows can be split on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gpu_core.backends.interface import BinTest
+from gpu_core.ctrs.combinations import Combinations
+from gpu_core.ctrs.packs import InModel
+from gpu_core.ctrs.simple import SimpleCtrs
+from gpu_core.data.compressed_index import CompressedIndex
+from gpu_core.model.structure import CtrSplit, Split
+from gpu_core.trees.candidates import Batch, Choice
+
+
+@dataclass(frozen=True)
+class Columns:
+    index: CompressedIndex
+    simple: Sequence[SimpleCtrs]
+    combinations: Combinations | None
+
+    def start_tree(self) -> None:
+        if self.combinations:
+            self.combinations.start_tree()
+
+    def batches(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Batch]:
+        """The candidates for the level after these splits, in the order in which they win ties."""
+        yield from self.index.batches
+        for ctrs in self.simple:
+            yield ctrs.batch(permutation, in_model)
+        if self.combinations:
+            yield from self.combinations.batches(splits, permutation, in_model)
+
+    def tests(self, choice: Choice, permutations: Sequence[int]) -> Iterator[BinTest]:
+        """The split on each permutation. Each test must be used before the next is asked for."""
+        split = choice.split
+        if not isinstance(split, CtrSplit):
+            return iter([self.index.test(split)] * len(permutations))
+        for ctrs in self.simple:
+            if split.tensor in ctrs.tensors:
+                return (ctrs.test(split, choice.bin, permutation) for permutation in permutations)
+        assert self.combinations is not None
+        return self.combinations.tests(split, choice.bin, permutations)
