@@ -97,6 +97,7 @@ class Ledger:
                 best_iteration=success.best_iteration,
                 stop_reason=success.stop_reason,
                 warnings=[*job.warnings, *success.warnings],
+                profile=success.profile,
             )
 
     def fail(self, job: Job, records: Sequence[IterationRecord], failure: Failure) -> None:

@@ -30,6 +30,7 @@ class Success:
     best_iteration: int | None
     stop_reason: str
     warnings: tuple[str, ...]
+    profile: dict[str, Any] | None
 
 
 @dataclass(frozen=True)

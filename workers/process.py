@@ -24,8 +24,10 @@ class TrainingProcess:
             socket = theirs.fileno()
             self._process = start_module("workers.trainer", str(socket), device, storage_url, pass_fds=[socket])
         self._warm_bytes = 0
+        self.has_trained = False
 
     def assign(self, assignment: Assignment) -> None:
+        self.has_trained = True
         with suppress(ConnectionError):  # `collect` reports the crash.
             self._connection.send(assignment)
 

@@ -33,7 +33,8 @@ class Supervisor:
     def run_queued_jobs(self) -> None:
         while not self._stopping.is_set() and (job := self._ledger.claim()):
             log.info("Training %s, attempt %d, on the %s", job.id, job.attempt, job.device)
-            if not self._process.is_alive:
+            # A profile's peak memory is that of its whole process, so it must not include an earlier job's.
+            if not self._process.is_alive or (job.is_profiled and self._process.has_trained):
                 self._replace_process()
             keep_process = False
             try:

@@ -7,6 +7,7 @@ import gc
 import os
 import sys
 import traceback
+from dataclasses import asdict
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from threading import Thread
@@ -72,7 +73,8 @@ def _train(assignment: Assignment, storage: Storage, reporter: Reporter) -> Succ
         if plan.eval is not None and result.eval_scores is not None:
             store_eval_predictions(storage, assignment.result_folder, result.model, plan.eval, result.eval_scores)
     best_iteration = result.history.best_iteration
-    return Success(details.model_dump(), result.device, best_iteration, result.stop_reason, result.warnings)
+    profile = asdict(result.profile) if result.profile else None
+    return Success(details.model_dump(), result.device, best_iteration, result.stop_reason, result.warnings, profile)
 
 
 def _explain(error: Exception) -> Failure:

@@ -7,7 +7,7 @@ from sse_starlette import EventSourceResponse
 from app.dependencies import AppContext, IdempotencyKey, Paging
 from app.jobs import events, service, submission
 from app.jobs.request import JobCreate
-from app.jobs.schemas import DryRun, EvalPredictions, JobRead, MetricRead
+from app.jobs.schemas import DryRun, EvalPredictions, JobRead, MetricRead, ProfileRead
 from app.jobs.tables import UNFINISHED, Status
 from app.paging import Page
 from app.problems import documented
@@ -83,6 +83,12 @@ def list_eval_predictions(
 ) -> EvalPredictions:
     """The kept model's scores on the eval rows, with their row numbers and targets."""
     return service.list_eval_predictions(context, job_id, after, limit)
+
+
+@router.get("/{job_id}/profile", responses=documented(404, 409))
+def get_profile(context: AppContext, job_id: str) -> ProfileRead:
+    """Time by stage, and peak memory, of a job that set `params.detailed_profile` and has succeeded."""
+    return service.get_profile(context, job_id)
 
 
 @router.post("/{job_id}/cancel", status_code=202, responses=documented(404, 409))

@@ -77,3 +77,16 @@ class EvalPrediction(BaseModel):
 
 class EvalPredictions(Page[EvalPrediction]):
     classes: list[Label] | None = Field(description="The order of `probabilities`.")
+
+
+class StageTime(BaseModel):
+    name: str
+    seconds: float
+    calls: int
+
+
+class ProfileRead(BaseModel):
+    seconds: float
+    stages: list[StageTime] = Field(description="They do not overlap, and come slowest first.")
+    peak_host_bytes: int = Field(description="Of the training process, with its libraries and kernels.")
+    peak_device_bytes: int | None = Field(description="Null on the CPU.")

@@ -9,7 +9,7 @@ from app.context import Context
 from app.database import now
 from app.errors import Conflict, NotFound
 from app.ids import looks_like_id
-from app.jobs.schemas import EvalPrediction, EvalPredictions, JobRead, MetricRead, Progress
+from app.jobs.schemas import EvalPrediction, EvalPredictions, JobRead, MetricRead, ProfileRead, Progress
 from app.jobs.stored import attempt_folder, job_folder, read_eval_predictions
 from app.jobs.tables import UNFINISHED, Job, JobMetric, Status
 from app.paging import Page, PageRequest, newest_first
@@ -47,6 +47,16 @@ def list_eval_predictions(context: Context, job_id: str, after: int, limit: int)
     items = [EvalPrediction(**row) for row in table.slice(0, limit).to_pylist()]
     cursor = str(items[-1].row) if table.num_rows > limit else None
     return EvalPredictions(items=items, next=cursor, classes=json.loads(table.schema.metadata[b"classes"]))
+
+
+def get_profile(context: Context, job_id: str) -> ProfileRead:
+    with context.database.read() as session:
+        job = _find(session, job_id)
+    if not job.is_profiled:
+        raise NotFound(f"Job {job_id} did not ask for a profile; submit one with `params.detailed_profile` true.")
+    if job.status != "succeeded":
+        raise Conflict(f"Job {job_id} is {job.status}; only a job that has succeeded has a profile.")
+    return ProfileRead.model_validate(job.profile)
 
 
 def cancel(context: Context, job_id: str) -> JobRead:

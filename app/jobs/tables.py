@@ -46,6 +46,11 @@ class Job(Resource, Idempotent):
     stop_reason: Mapped[str | None]
     model_id: Mapped[str | None]
     error: Mapped[dict[str, Any] | None]
+    profile: Mapped[dict[str, Any] | None]  # a ProfileRead
+
+    @property
+    def is_profiled(self) -> bool:
+        return bool(self.resolved_params.get("detailed_profile"))
 
 
 class JobMetric(Base):

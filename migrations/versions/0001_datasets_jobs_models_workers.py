@@ -57,6 +57,7 @@ def upgrade() -> None:
         sa.Column("stop_reason", sa.String),
         sa.Column("model_id", sa.String),
         sa.Column("error", sa.JSON),
+        sa.Column("profile", sa.JSON),
         sa.Column("idempotency_key", sa.String),
         sa.Column("request_digest", sa.String),
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),

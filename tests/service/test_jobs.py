@@ -1,6 +1,8 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from tests.service.deployment import ENDLESS, Api, Json, churn_csv, expect, new_name
@@ -82,6 +84,38 @@ def test_list_of_targets_is_refused_as_not_built(api: Api, churn: Json) -> None:
 def test_job_on_every_row_has_no_eval_predictions(api: Api, churn: Json) -> None:
     job = api.train(churn, eval_fraction=0)
     assert "no eval rows" in expect(404, api.get(f"/v1/jobs/{job['id']}/eval-predictions"))["detail"]
+
+
+def test_profile_times_the_stages_of_this_job_alone(api: Api, churn: Json, trained: Json) -> None:
+    api.train(churn)
+    [worker] = api.workers()
+    [used] = psutil.Process(worker["pid"]).children()
+    job = api.train(churn, params={"iterations": 5, "detailed_profile": True})
+    assert not used.is_running()  # Its peak memory was that of earlier jobs.
+    profile = expect(200, api.get(f"/v1/jobs/{job['id']}/profile"))
+    seconds = {stage["name"]: stage["seconds"] for stage in profile["stages"]}
+    assert {"quantization", "histograms", "leaf_values"} <= seconds.keys()
+    assert sum(seconds.values()) == pytest.approx(profile["seconds"])
+    assert profile["peak_host_bytes"] > 0
+    assert profile["peak_device_bytes"] is None
+    assert "detailed_profile" in expect(404, api.get(f"/v1/jobs/{trained['id']}/profile"))["detail"]
+
+
+def test_job_has_no_profile_until_it_succeeds(api: Api, churn: Json) -> None:
+    path = f"/v1/jobs/{api.submit(churn, params=ENDLESS | {'detailed_profile': True})['id']}"
+    unfinished = api.get(f"{path}/profile")
+    expect(202, api.post(f"{path}/cancel"))
+    assert re.search("is (queued|running)", expect(409, unfinished)["detail"])
+    assert "is cancelled" in expect(409, api.get(f"{path}/profile"))["detail"]
+
+
+def test_job_with_too_little_memory_fails_before_its_first_tree_and_says_how_much(api: Api, churn: Json) -> None:
+    job = api.outcome(api.submit(churn, params={"iterations": 5, "used_ram_limit": "1kb"}))
+    assert (job["status"], job["attempt"], job["error"]["code"]) == ("failed", 1, "out_of_memory")
+    assert (job["progress"]["iteration"], api.items(f"/v1/jobs/{job['id']}/metrics")) == (0, [])
+    needed = re.search(r"need at least (.+), but used_ram_limit", job["error"]["message"])
+    assert needed, job["error"]
+    api.train(churn, params={"iterations": 5, "used_ram_limit": needed[1]})
 
 
 def test_resolved_params_train_the_same_model_again(api: Api, churn: Json, trained: Json) -> None:
