@@ -53,3 +53,8 @@ def test_no_kernel_spills_registers_on_an_h100(file: Path) -> None:
 def test_default_options_would_fuse_multiplies_and_adds() -> None:
     ptx, _ = compile_source(Path(__file__).with_name("row_functions.cu"), "-arch=sm_90")
     assert "fma.rn.f64" in ptx
+
+
+def test_ctr_values_do_no_float32_arithmetic_that_would_flush_subnormals() -> None:
+    ptx, _ = compile_source(FOLDER / "ctr_values.cu", *COMPILE_OPTIONS, "-arch=sm_90")
+    assert set(re.findall(r"\b(\w+)(?:\.\w+)*\.ftz\b", ptx)) == {"cvt"}

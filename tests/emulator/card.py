@@ -4,6 +4,7 @@ import ctypes
 import os
 import struct
 import threading
+import weakref
 from enum import IntEnum
 from typing import cast
 
@@ -15,6 +16,8 @@ from tests.emulator.compiler import Sanitizer, load_kernels, load_scheduler
 
 # Set in a process that has preloaded that sanitizer's library.
 SANITIZER_VARIABLE = "EMULATOR_SANITIZER"
+
+DEFAULT_MEMORY_BYTES = 8 << 30
 
 _JUNK = 0xA5
 _SHARED_BYTES_BY_DEFAULT = 48 * 1024
@@ -42,6 +45,7 @@ class _Allocation:
 
     def __init__(self, size: int) -> None:
         self._free = _libc.free
+        self.size = size
         self.address: int = _libc.malloc(size)
         ctypes.memset(self.address, _JUNK, size)
 
@@ -50,8 +54,10 @@ class _Allocation:
 
 
 class EmulatedCard:
-    def __init__(self, limits: Limits, order: Order) -> None:
+    def __init__(self, limits: Limits, order: Order, memory_bytes: int = DEFAULT_MEMORY_BYTES) -> None:
         self.limits = limits
+        self._memory_bytes = memory_bytes
+        self._on_card: weakref.WeakSet[_Allocation] = weakref.WeakSet()
         self._order = order
         self._launches = 0
         self._opted_in: set[Kernel] = set()
@@ -59,7 +65,15 @@ class EmulatedCard:
 
     def allocate(self, size: int, pinned: bool) -> tuple[object, int]:
         allocation = _Allocation(size)
+        if not pinned:
+            self._on_card.add(allocation)
         return allocation, allocation.address
+
+    def free_bytes(self) -> int:
+        return self._memory_bytes - sum(allocation.size for allocation in self._on_card)
+
+    def synchronize(self) -> None:
+        """A launch returns only when its kernel is done."""
 
     def zero(self, target: int, size: int) -> None:
         ctypes.memset(target, 0, size)

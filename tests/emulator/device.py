@@ -2,12 +2,14 @@
 
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.driver import Limits
-from tests.emulator.card import EmulatedCard, Order
+from tests.emulator.card import DEFAULT_MEMORY_BYTES, EmulatedCard, Order
 
 # An H100's shared memory, but few multiprocessors: small inputs then make kernels stride, as large ones do on a card.
 DEFAULT_LIMITS = Limits(multiprocessors=2, shared_bytes=227 * 1024)
 
 
 class EmulatedDevice(Device):
-    def __init__(self, order: Order = Order.SHUFFLED, limits: Limits = DEFAULT_LIMITS) -> None:
-        super().__init__(EmulatedCard(limits, order))
+    def __init__(
+        self, order: Order = Order.SHUFFLED, limits: Limits = DEFAULT_LIMITS, memory_bytes: int = DEFAULT_MEMORY_BYTES
+    ) -> None:
+        super().__init__(EmulatedCard(limits, order, memory_bytes))

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.cuda.array import DeviceArray
-from gpu_core.backends.cuda.ctrs import build_ctrs
+from gpu_core.backends.cuda.ctr_values import bin_ctr_values, compute_ctr_values
+from gpu_core.backends.cuda.ctrs import build_ctrs, ctr_work_bytes
 from gpu_core.backends.cuda.derivatives import compute_derivatives
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.histograms import LEAST_SHARED_BYTES, build_histograms
 from gpu_core.backends.cuda.keys import CudaCodes, CudaKeys, extend_keys, split_keys, store_codes
-from gpu_core.backends.cuda.leaves import add_leaves, mark_split, sum_leaves, weigh_leaves
+from gpu_core.backends.cuda.leaves import add_leaves, gather_leaves, mark_split, sum_leaves, weigh_leaves
 from gpu_core.backends.cuda.measures import sum_measure
 from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample
 from gpu_core.backends.cuda.scores import choose_splits, score_splits
@@ -53,6 +54,18 @@ class CudaBackend:
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         return self._device.empty(shape, dtype)
+
+    def synchronize(self) -> None:
+        self._device.synchronize()
+
+    def free_bytes(self) -> int:
+        return self._device.free_bytes()
+
+    def peak_bytes(self) -> int:
+        return self._device.usage.peak
+
+    def ctr_work_bytes(self, rows: int, keys: int) -> int:
+        return ctr_work_bytes(rows, keys)
 
     def compute_derivatives(
         self, loss: LossKind, cursors: Cursors, span: Span, newton: bool, derivatives: DeviceArray, start: int
@@ -96,6 +109,9 @@ class CudaBackend:
     def mark_split(self, test: BinTest, level: int, leaves: DeviceArray) -> None:
         mark_split(self._device, test, level, leaves)
 
+    def gather_leaves(self, leaves: DeviceArray, rows: DeviceArray, gathered: DeviceArray) -> None:
+        gather_leaves(self._device, leaves, rows, gathered)
+
     def weigh_leaves(
         self, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float
     ) -> NDArray[np.int64]:
@@ -133,3 +149,17 @@ class CudaBackend:
         self, base: CudaKeys | None, inputs: CtrInputs, grid: CtrGrid, tasks: NDArray[np.int32], packs: DeviceArray
     ) -> NDArray[np.int64]:
         return build_ctrs(self._work, base, inputs, grid, tasks, packs)
+
+    def compute_ctr_values(
+        self,
+        keys: CudaKeys,
+        inputs: CtrInputs,
+        permutation: int,
+        mean: bool,
+        prior: tuple[float, float],
+        values: DeviceArray,
+    ) -> int:
+        return compute_ctr_values(self._work, keys, inputs, permutation, mean, prior, values)
+
+    def bin_ctr_values(self, values: DeviceArray, borders: NDArray[np.float32], pack: DeviceArray, lane: int) -> None:
+        bin_ctr_values(self._work, values, borders, pack, lane)

@@ -65,6 +65,7 @@ KERNEL(256) mark_good_rows(
 }
 
 // In float32, as the model computes it. `numbers` are the prior, its weight, the shift and the scale.
+// CuPy has subnormals flushed to zero, which is harmless here: they are too small to move a value across a bin's edge.
 INLINE u32 ctr_bin(u32 good, u32 total, const f32* numbers, i32 top) {
   f32 value = (((f32)good + numbers[0]) / ((f32)total + numbers[1]) + numbers[2]) * numbers[3];
   value = value > 0.0f ? value : 0.0f;
@@ -74,15 +75,15 @@ INLINE u32 ctr_bin(u32 good, u32 total, const f32* numbers, i32 top) {
 // build_ctrs: every row's bin in each CTR column, written four columns at a time.
 // Reads  the outputs of find_runs and mark_good_rows, with the counts turned into prefix sums;
 //        columns [column_count, 2]: a class range's number or COUNTER, and the top bin; numbers [column_count, 4];
-//        tasks [tasks, task_width], which end with a slot for every four columns.
+//        tasks [tasks, task_width], which end with a slot for every four columns; these start at `first_pack`.
 // Writes packs [slots, row_count].
 KERNEL(256) build_ctrs(
     const u32* __restrict__ rows, i64 row_count, i64 learn_count, const u32* __restrict__ starts,
     const u32* __restrict__ sizes, const u32* summaries, const u32* __restrict__ marks,
     const u32* __restrict__ counts, i32 range_count, i64 word_count, const i32* columns, const f32* numbers,
-    i32 column_count, const i32* tasks, i32 task_width, u32* __restrict__ packs) {
+    i32 column_count, const i32* tasks, i32 task_width, i32 first_pack, u32* __restrict__ packs) {
   const i64 task = blockIdx.y * row_count;
-  const i32* slots = tasks + blockIdx.y * task_width + 2;
+  const i32* slots = tasks + blockIdx.y * task_width + 2 + first_pack;
   const u32 largest = summaries[2 * blockIdx.y + 1];
   const auto good_before = [&](i32 range, u32 position) {
     const i64 word = ((i64)blockIdx.y * range_count + range) * word_count + position / WARP;

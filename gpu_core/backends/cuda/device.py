@@ -30,7 +30,7 @@ def open_device() -> "Device":
 
 @dataclass
 class Traffic:
-    """What has been asked of a device. A download is the only call that makes the host wait for a result."""
+    """What has been asked of a device. Outside a profile, only a download makes the host wait."""
 
     launches: int = 0
     fills_and_copies: int = 0
@@ -41,6 +41,26 @@ class Traffic:
     bytes_downloaded: int = 0
 
 
+@dataclass
+class Usage:
+    """The bytes of the card's own memory that arrays hold."""
+
+    held: int = 0
+    peak: int = 0
+
+
+class _Counted:
+    """Keeps memory alive, and counts it as held for as long."""
+
+    def __init__(self, memory: object, size: int, usage: Usage) -> None:
+        self._memory, self._size, self._usage = memory, size, usage
+        usage.held += size
+        usage.peak = max(usage.peak, usage.held)
+
+    def __del__(self) -> None:
+        self._usage.held -= self._size
+
+
 class Device:
     """All work is queued on one stream, so it runs in the order of the calls."""
 
@@ -49,13 +69,21 @@ class Device:
         self._opted_in: set[Kernel] = set()
         self.limits = card.limits
         self.traffic = Traffic()
+        self.usage = Usage()
+
+    def free_bytes(self) -> int:
+        return self._card.free_bytes()
+
+    def synchronize(self) -> None:
+        self._card.synchronize()
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike, pinned: bool = False) -> DeviceArray:
         """A `pinned` array lies in host memory, which kernels read across the bus."""
         sizes = tuple(map(int, shape)) if isinstance(shape, tuple) else (int(shape),)
-        owner, address = self._card.allocate(max(1, math.prod(sizes) * np.dtype(dtype).itemsize), pinned)
+        size = max(1, math.prod(sizes) * np.dtype(dtype).itemsize)
+        memory, address = self._card.allocate(size, pinned)
         self.traffic.allocations += 1
-        return DeviceArray(owner, address, sizes, np.dtype(dtype))
+        return DeviceArray(_Counted(memory, 0 if pinned else size, self.usage), address, sizes, np.dtype(dtype))
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         array = self.empty(shape, dtype)

@@ -25,6 +25,10 @@ class Card(Protocol):
     def allocate(self, size: int, pinned: bool) -> tuple[object, int]:
         """An object that frees the memory when it is dropped, and the memory's address."""
 
+    def free_bytes(self) -> int: ...
+
+    def synchronize(self) -> None: ...
+
     def zero(self, target: int, size: int) -> None: ...
 
     def copy(self, target: int, source: int, size: int) -> None: ...
@@ -89,6 +93,13 @@ class CupyCard:
         cuda = self._cupy.cuda
         memory = cuda.PinnedMemory(size, self._runtime.hostAllocMapped) if pinned else cuda.alloc(size)
         return memory, memory.ptr
+
+    def free_bytes(self) -> int:
+        # The driver counts what CuPy's pool keeps for reuse as taken.
+        return int(self._runtime.memGetInfo()[0] + self._cupy.get_default_memory_pool().free_bytes())
+
+    def synchronize(self) -> None:
+        self._stream().synchronize()
 
     def zero(self, target: int, size: int) -> None:
         self._runtime.memsetAsync(target, 0, size, self._stream().ptr)

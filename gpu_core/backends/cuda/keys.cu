@@ -45,6 +45,16 @@ KERNEL(256) list_keys(
   }
 }
 
+// list_ids: list_keys for one list of finished ids [row_count], in one order [learn_count].
+KERNEL(256) list_ids(
+    const u32* ids, const u32* order, i64 learn_count, i64 row_count, u64* __restrict__ keys, u32* __restrict__ rows) {
+  for (i64 position = grid_thread(); position < row_count; position += grid_threads()) {
+    const i64 row = position < learn_count ? order[position] : position;
+    keys[position] = ids ? ids[row] : 0;
+    rows[position] = row;
+  }
+}
+
 // number_keys: give each row, in ids [row_count], the position where its run of the sorted keys starts.
 KERNEL(256) number_keys(const u64* __restrict__ keys, const u32* __restrict__ rows, i64 row_count, u32* ids) {
   for (i64 position = grid_thread(); position < row_count; position += grid_threads()) {

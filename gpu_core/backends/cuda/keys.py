@@ -86,3 +86,11 @@ def sort_rows(
         *(orders, 0 if orders is None else orders.shape[1], row_count, *lists),
     )
     return sort_by_key(work, lists, base.count * max(codes.code_counts[feature] for feature in features))
+
+
+def sort_by_ids(work: Workspace, keys: CudaKeys, order: DeviceArray, row_count: int) -> KeyedRows:
+    """`sort_rows` for one list, of keys that need no further feature."""
+    lists = KeyedRows.in_scratch(work, "listed", (1, row_count))
+    blocks = work.device.blocks_for(row_count, _ROWS_PER_BLOCK)
+    work.device.launch(_KERNELS["list_ids"], blocks, keys.ids, order, len(order), row_count, *lists)
+    return sort_by_key(work, lists, keys.count)

@@ -138,3 +138,8 @@ KERNEL(256) add_leaves(
     for (i32 k = 0; k < dimensions; k++) scores[k * entries + span.score_start + row] += value[k];
   }
 }
+
+// gather_leaves: gathered [count] = leaves[rows [count]]. The grid strides over them.
+KERNEL(256) gather_leaves(const u16* leaves, const u32* __restrict__ rows, i64 count, u16* gathered) {
+  for (i64 i = grid_thread(); i < count; i += grid_threads()) gathered[i] = leaves[rows[i]];
+}

@@ -30,6 +30,11 @@ def mark_split(device: Device, test: BinTest, level: int, leaves: DeviceArray) -
     device.launch(_KERNELS["mark_split"], blocks, *spread(test), level, leaves, len(leaves))
 
 
+def gather_leaves(device: Device, leaves: DeviceArray, rows: DeviceArray, gathered: DeviceArray) -> None:
+    blocks = device.blocks_for(len(rows), _ROWS_PER_BLOCK)
+    device.launch(_KERNELS["gather_leaves"], blocks, leaves, rows, len(rows), gathered)
+
+
 def weigh_leaves(
     work: Workspace, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float
 ) -> NDArray[np.int64]:

@@ -17,26 +17,37 @@ INLINE i64 chunk_count() { return grid_threads() / WARP; }
 // Where a table [lists, DIGITS, chunks] has this warp's entry for a digit.
 INLINE i64 table_index(i32 digit) { return ((i64)blockIdx.y * DIGITS + digit) * chunk_count() + chunk_index(); }
 
-// sum_prefixes: replace each of values [gridDim.x, length] by the sum of those before it in its row.
-// Grid   a block per row, and a stretch of the row per warp.
-KERNEL(1024) sum_prefixes(u32* values, i64 length) {
-  __shared__ u32 totals[WARP];
-  u32* row = values + blockIdx.x * length;
+// The whole block scans one row. `totals` is shared memory, with an entry for each warp.
+template <class T>
+INLINE void scan_row(T* row, i64 length, T* totals) {
   const Stretch own = share(length, warp_index(), warp_count());
-  u32 total = 0;
+  T total = 0;
   for (i64 i = own.begin + lane_index(); i < own.end; i += WARP) total += row[i];
   total = warp_sum(total);
   if (lane_index() == 0) totals[warp_index()] = total;
   __syncthreads();
 
-  u32 before = 0;
+  T before = 0;
   for (i32 warp = 0; warp < warp_index(); warp++) before += totals[warp];
   for (i64 first = own.begin; first < own.end; first += WARP) {
     const i64 i = first + lane_index();
-    const Scan<u32> scan = warp_scan(i < own.end ? row[i] : 0);
+    const Scan<T> scan = warp_scan(i < own.end ? row[i] : 0);
     if (i < own.end) row[i] = before + scan.before;
     before += scan.total;
   }
+}
+
+// sum_prefixes: replace each of values [gridDim.x, length] by the sum of those before it in its row.
+// Grid   a block per row, and a stretch of the row per warp.
+KERNEL(1024) sum_prefixes(u32* values, i64 length) {
+  __shared__ u32 totals[WARP];
+  scan_row(values + blockIdx.x * length, length, totals);
+}
+
+// sum_wide_prefixes: sum_prefixes for 64-bit values.
+KERNEL(1024) sum_wide_prefixes(u64* values, i64 length) {
+  __shared__ u64 totals[WARP];
+  scan_row(values + blockIdx.x * length, length, totals);
 }
 
 // count_digits: how often each value of the byte at `shift` occurs in each chunk.

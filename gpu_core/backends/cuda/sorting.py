@@ -26,10 +26,16 @@ class KeyedRows(NamedTuple):
 
 
 def sum_prefixes(device: Device, values: DeviceArray) -> None:
-    """Replace each of uint32 `values` [rows, length] by the sum of those before it in its row."""
-    kernel = _KERNELS["sum_prefixes"]
+    """Replace each of uint32 or uint64 `values` [rows, length] by the sum of those before it in its row."""
+    kernel = _KERNELS["sum_wide_prefixes" if values.dtype == np.uint64 else "sum_prefixes"]
     rows, length = values.shape
     device.launch(kernel, rows, values, length, threads=min(kernel.threads, WARP * -(-length // _VALUES_PER_WARP)))
+
+
+def sort_bytes(length: int) -> int:
+    """A bound on the scratch memory of one list: its keys and rows twice over, and its digit table."""
+    chunks = -(-length // _KEYS_PER_BLOCK) * _KERNELS["count_digits"].threads // WARP
+    return 2 * (8 + 4) * length + 4 * (chunks << _DIGIT_BITS)
 
 
 def sort_by_key(work: Workspace, lists: KeyedRows, key_count: int) -> KeyedRows:
