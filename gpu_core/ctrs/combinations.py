@@ -69,7 +69,8 @@ class Combinations:
             for built in self._hold(base, wanted):
                 yield self._packs.test(built.place, split, bin)
 
-    def _extend(self, base: Tensor, features: tuple[int, ...]) -> tuple[NDArray[np.uint64], list[Tensor]]:
+    @staticmethod  # a cached bound method would make a cycle, and keep the packs alive after training
+    def _extend(base: Tensor, features: tuple[int, ...]) -> tuple[NDArray[np.uint64], list[Tensor]]:
         return names_of(base, features), [with_category(base, feature) for feature in features]
 
     def _hold(self, base: Tensor, wanted: Sequence[tuple[Tensor, int, int]]) -> list[Built]:

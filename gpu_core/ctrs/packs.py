@@ -1,7 +1,7 @@
 """Room for the CTR columns of keys, how they are computed into it, and how the search sees them."""
 
 from collections.abc import Hashable, Mapping, Sequence, Set
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +40,7 @@ class Packs:
     def __init__(self, columns: CtrColumns, bins: Array) -> None:
         self.columns = columns
         self.bins = bins  # uint8 [places * pack_count, rows, 4]
-        self._layout = cache(self._layout_of)
+        self._layout = cache(partial(self._layout_of, columns.bin_counts))
 
     @classmethod
     def empty(cls, backend: Backend, columns: CtrColumns, places: int, rows: int) -> "Packs":
@@ -107,8 +107,10 @@ class Packs:
         groups = ColumnGroups(self.bins, np.array(slots, np.int32), offsets, one_hot, names=features + lanes)
         return Batch(name, groups, choice, features, sizes, most_keys)
 
-    def _layout_of(self, count: int) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray[np.uint64]]:
+    @staticmethod  # a cached bound method would make a cycle, and keep the bins alive after training
+    def _layout_of(
+        bin_counts: list[int], count: int
+    ) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray[np.uint64]]:
         """The cell offsets, one-hot flags and column numbers of `count` keys side by side."""
-        bin_counts = self.columns.bin_counts
         lanes = np.tile(np.arange(len(bin_counts), dtype=np.uint64), count)
         return cell_offsets(bin_counts * count), np.zeros(len(lanes), np.bool_), lanes

@@ -5,6 +5,7 @@ scattered rows, so there up to 32 columns of a row share a cache line.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,12 +52,6 @@ class CompressedIndex:
             return BinTest(self._numeric_bins[split.feature], 0, bin + 1, 255)
         return BinTest(self._one_hot_bins[split.feature], 0, split.code, split.code)
 
-    def _choice(self, column: int, bin: int) -> Choice:
-        if column < len(self._numeric):
-            feature = self._numeric[column]
-            return Choice(FloatSplit(feature, float(self._borders[feature][bin])), bin)
-        return Choice(OneHotSplit(self._one_hot[column - len(self._numeric)], bin), bin)
-
     def _batch(self, backend: Backend, columns: list[NDArray[np.uint8]], bin_counts: list[int], rows: int) -> Batch:
         grouped = _by_rows(columns, rows)
         padding = grouped.shape[0] * grouped.shape[2] - len(columns)
@@ -68,7 +63,18 @@ class CompressedIndex:
             one_hot=names >= _ONE_HOT_NAMES,
             names=names,
         )
-        return Batch("index", groups, self._choice, features=names, table_sizes=np.zeros(len(names), np.int64))
+        # A bound method would make a cycle, and keep the bins alive after training.
+        choice = partial(_choice, self._borders, self._numeric, self._one_hot)
+        return Batch("index", groups, choice, features=names, table_sizes=np.zeros(len(names), np.int64))
+
+
+def _choice(
+    borders: Sequence[NDArray[np.float32]], numeric: list[int], one_hot: list[int], column: int, bin: int
+) -> Choice:
+    if column < len(numeric):
+        feature = numeric[column]
+        return Choice(FloatSplit(feature, float(borders[feature][bin])), bin)
+    return Choice(OneHotSplit(one_hot[column - len(numeric)], bin), bin)
 
 
 def _by_rows(columns: list[NDArray[np.uint8]], rows: int) -> NDArray[np.uint8]:
