@@ -12,6 +12,7 @@ import pytest
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
+from gpu_core.backends.interface import MAGNITUDE_BUCKETS
 from gpu_core.plan import Plan, Roles, plan_training
 from gpu_core.training import run_training
 from tests.cuda.traffic import count_traffic
@@ -98,7 +99,8 @@ def test_wide_table_and_deep_trees_give_the_cpu_model(device: Device, numeric: i
 
 @pytest.mark.parametrize("loss", ["Logloss", "MultiClass"])
 def test_three_shards_give_the_model_of_one_cpu(device: Device, loss: str) -> None:
-    assert_same_model(device, make_plan(loss, mixed=True, eval_fraction=0.2, iterations=3), shard_count=3)
+    plan = make_plan(loss, mixed=True, eval_fraction=0.2, iterations=3, max_ctr_complexity=1)
+    assert_same_model(device, plan, shard_count=3)
 
 
 @pytest.mark.usefixtures("emulator")
@@ -112,13 +114,24 @@ def test_enough_rows_to_fill_a_multiprocessor_many_times_give_the_cpu_model(card
     assert_same_model(card, make_plan(loss, rows=1_000_000, numeric=28, mixed=True, eval_fraction=0.1, depth=6))
 
 
-def test_later_trees_allocate_nothing_and_copy_nothing_row_sized(device: Device) -> None:
+def test_later_trees_without_combinations_allocate_nothing_and_copy_nothing_row_sized(device: Device) -> None:
     few, many = (
-        count_traffic(device, make_plan("RMSE", rows=rows, mixed=True, iterations=3)) for rows in (2000, 20_000)
+        count_traffic(device, make_plan("RMSE", rows=rows, mixed=True, iterations=3, depth=2, max_ctr_complexity=1))
+        for rows in (2000, 20_000)
     )
     assert few["allocations"] == many["allocations"] == 0
     assert few["bytes_downloaded"] == many["bytes_downloaded"]
     assert many["bytes_uploaded"] < 20_000
+
+
+def test_combinations_copy_nothing_row_sized(device: Device) -> None:
+    simple, traffic = (
+        count_traffic(device, make_plan("RMSE", rows=20_000, mixed=True, iterations=3, max_ctr_complexity=complexity))
+        for complexity in (1, 4)
+    )
+    assert traffic["launches"] > simple["launches"]
+    assert traffic["bytes_uploaded"] < 20_000
+    assert traffic["bytes_downloaded"] < 4 * MAGNITUDE_BUCKETS + 20_000
 
 
 @pytest.mark.usefixtures("emulator")

@@ -1,6 +1,7 @@
 """Counts what a tree asks of the device. `python -m tests.cuda.traffic` prints the table in docs/gpu.md."""
 
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,18 +38,21 @@ def main() -> None:
     signal = numbers[0] * numbers[1] + numbers[2:8].sum(axis=0)
     numeric = {f"x{index}": column for index, column in enumerate(numbers)}
     categorical = {f"c{count}": random.integers(count, size=len(signal)).astype(str) for count in (5, 20, 100, 1000)}
-    cases = {
-        "RMSE": ("RMSE", {**numeric, "y": signal}),
-        "Logloss": ("Logloss", {**numeric, "y": signal > 0}),
-        "Logloss, 4 categoricals": ("Logloss", {**numeric, **categorical, "y": signal > 0}),
+    mixed = {**numeric, **categorical, "y": signal > 0}
+    cases: dict[str, tuple[dict[str, Any], dict[str, object]]] = {
+        "RMSE": ({**numeric, "y": signal}, {}),
+        "Logloss": ({**numeric, "y": signal > 0}, {}),
+        "+ 4 categoricals": (mixed, {"max_ctr_complexity": 1}),
+        "+ combinations": (mixed, {}),
+        "+ Ordered": (mixed, {"boosting_type": "Ordered"}),
     }
     print(f"| Per tree | {' | '.join(cases)} |\n|---|{'---:|' * len(cases)}")
     counts = [
         count_traffic(
             EmulatedDevice(),
-            plan_training(pa.table(table), Roles("y"), {"loss_function": loss, "iterations": 11, "learning_rate": 0.1}),
+            plan_training(pa.table(table), Roles("y"), {"iterations": 11, "learning_rate": 0.1, **params}),
         )
-        for loss, table in cases.values()
+        for table, params in cases.values()
     ]
     for name in counts[0]:
         cells = " | ".join(f"{count[name]:,.0f}" for count in counts)
