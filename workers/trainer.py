@@ -23,9 +23,10 @@ from app.storage import Storage
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
-from gpu_core.data.identities import row_identities
 from gpu_core.errors import DeviceUnavailable, InvalidInput
+from gpu_core.plan import warm_up_planning
 from gpu_core.training import run_training, warm_up
+from workers.hiding import hidden_packages
 from workers.messages import Assignment, Failure, Ready, Success
 
 _ERROR_CODES = {InvalidInput: "invalid_input", DeviceUnavailable: "device_unavailable", MemoryError: "out_of_memory"}
@@ -40,11 +41,15 @@ class Reporter(Callback):
 
 
 def serve(supervisor: Connection, device: Device, storage: Storage) -> None:
+    # Arrow's own allocator sets tens of megabytes aside for each thread that reads a column.
+    pa.set_memory_pool(pa.system_memory_pool())
     assignments = SimpleQueue[Assignment]()
     Thread(target=_listen, args=(supervisor, assignments), daemon=True).start()
     try:
-        warm_up(open_backend(device))
-        row_identities(pa.table({"number": [0.5], "text": ["a"]}), ["number", "text"])
+        # Wherever these are installed, PyArrow and Numba load them once just to look: 70 MB that training never uses.
+        with hidden_packages("pandas", "scipy"):
+            warm_up(open_backend(device))
+            warm_up_planning()
         gc.freeze()  # What is loaded by now stays, so later collections need not walk it.
         supervisor.send(Ready())
         while True:

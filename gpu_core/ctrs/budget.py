@@ -9,9 +9,11 @@ from gpu_core.errors import NotEnoughMemory
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.sizes import read_size, write_size
 
-# With no limit given, the cache stops at this many combinations beyond those of one tree, or at this many bytes.
+# With no limit given, the cache holds a quarter of the possible combinations, which serves most requests since trees
+# keep returning to a few; but no more than this many, or this many bytes, unless a single tree needs them.
 _DEFAULT_PLACES = 512
 _DEFAULT_BYTES = 1 << 30
+_MOST_PLACES = 1 << 16
 
 
 def combination_places(backend: Backend, options: ResolvedOptions, catalog: CtrCatalog, rows: int) -> int:
@@ -41,6 +43,7 @@ def combination_places(backend: Backend, options: ResolvedOptions, catalog: CtrC
     features = sum(len(features) for _, features in catalog.simple)
     one_tree = max(1, options.depth) * (features + permutations)
     pure = permutations * sum(math.comb(features, size) for size in range(2, options.max_ctr_complexity + 1))
+    wanted = min(one_tree + pure, _MOST_PLACES)
     if options.used_ram_limit is None:
-        pure = min(pure, _DEFAULT_PLACES, _DEFAULT_BYTES // place)
-    return min([one_tree + min(pure, 1 << 16), *((limit - fixed) // place for limit in limits.values())])
+        wanted = max(one_tree, min(pure // 4, _DEFAULT_PLACES, _DEFAULT_BYTES // place))
+    return min([wanted, *((limit - fixed) // place for limit in limits.values())])

@@ -1,6 +1,6 @@
 """Categories are told apart by their canonical text, so a level does not depend on the type it travelled in.
 
-2, 2.0, "2" and "2.0" are the level "2", while "007" stays "007". Null, NaN and the empty string are the missing
+2, 2.0, " 2" and "2.0" are the level "2", while "007" stays "007". Null, NaN and the empty string are the missing
 level, whose text is empty; the word "nan" is a level like any other.
 """
 
@@ -67,6 +67,7 @@ def _canonical_texts(values: pa.Array) -> pa.LargeStringArray:
         texts = pc.replace_substring_regex(texts, r"(\.\d+?)0+$", r"\1")
     if texts.null_count:
         texts = texts.fill_null("")
+    texts = pc.utf8_trim_whitespace(texts)
     # Compiling the pattern takes longer than scoring a row, and few columns need it.
     if b".0" in texts.buffers()[2].to_pybytes():
         texts = pc.replace_substring_regex(texts, r"^(0|-?[1-9]\d*)\.0+$", r"\1")

@@ -97,6 +97,7 @@ def test_missing_is_a_level_apart_from_any_word() -> None:
         pa.array([2, None, 0, 10**15]),
         pa.array([2.0, np.nan, -0.0, 1e15]),
         pa.array(["2", "", "0", "1000000000000000"], pa.string_view()),
+        pa.array([" 2", "  ", "0\t", "1000000000000000"]),
         pa.array(["2.0", None, "0.00", "1000000000000000.0"]),
         pa.array([Decimal("2.00"), None, Decimal(0), Decimal(10**15)]),
         pa.array(["unused", "2", None, "0", "1000000000000000"]).dictionary_encode()[1:],
