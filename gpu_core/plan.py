@@ -5,11 +5,13 @@ Planning is also the whole check on a submitted job, so it reads only the column
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pyarrow as pa
 
 from gpu_core.boosting.factory import find_trainer
+from gpu_core.continuation import check_continued_columns, continued_options, continued_task
 from gpu_core.data import checks
 from gpu_core.data.columns import FeatureChoice, check_eval_columns, choose_features
 from gpu_core.data.holdout import Split, hold_out
@@ -18,6 +20,7 @@ from gpu_core.data.roles import Roles
 from gpu_core.data.table import InputColumn, Rows, Table
 from gpu_core.data.task import Task, encode_target, find_task
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.model.model import Model
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
@@ -42,6 +45,7 @@ class Plan:
     learn: Rows
     eval: Rows | None
     warnings: tuple[str, ...]
+    init_model: Model | None = None  # the new trees are added to it
 
 
 @dataclass
@@ -67,14 +71,24 @@ def plan_training(
     *,
     eval_set: Table | None = None,
     eval_fraction: float = 0.0,
+    init_model: Model | None = None,
 ) -> Plan:
     """Check a training request and settle what it leaves open. `InvalidInput` lists every problem found."""
     found = _Findings()
     with found.noted():
-        plan = _plan(table, roles, params, eval_set, eval_fraction, found)
+        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, found)
     if found.problems:
         raise InvalidInput(*found.problems)
     return plan
+
+
+def plan_refit(plan: Plan, tree_count: int) -> Plan:
+    """The same training on the held-out rows too, for as many trees as they chose, and at the same learning rate."""
+    assert plan.eval is not None and plan.eval.table is plan.learn.table
+    rows = Rows(plan.learn.table, np.sort(np.concatenate([plan.learn.numbers(), plan.eval.numbers()])))
+    unstopped = {"iterations": tree_count, "use_best_model": False, "od_type": None, "detailed_profile": False}
+    learn = hold_out(rows, 0.0, plan.roles, plan.columns, plan.labels).learn
+    return replace(plan, options=plan.options.model_copy(update=unstopped), learn=learn, eval=None)
 
 
 def warm_up_planning() -> None:
@@ -85,16 +99,28 @@ def warm_up_planning() -> None:
 
 
 def _plan(
-    table: Table, roles: Roles, params: Mapping[str, object], eval_set: Table | None, fraction: float, found: _Findings
+    table: Table,
+    roles: Roles,
+    params: Mapping[str, object],
+    eval_set: Table | None,
+    fraction: float,
+    init_model: Model | None,
+    found: _Findings,
 ) -> Plan:
     options, trusted = _valid_options(params, found)
     found.problems += (fraction_problems := list(_fraction_problems(fraction, eval_set)))
+    if init_model is not None:
+        options = continued_options(init_model, options, table.schema)
     features = choose_features(table.schema, roles, options)
+    if init_model is not None:
+        check_continued_columns(
+            init_model, roles, features, table.schema, None if eval_set is None else eval_set.schema
+        )
     if eval_set is not None:
         check_eval_columns(eval_set.schema, roles, features.columns)
     if fraction_problems or not trusted:
         raise InvalidInput  # its problems are noted already
-    rows, task = _read_task(table, roles, options, found)
+    rows, task = _read_task(table, roles, options, init_model, found)
     split = hold_out(rows, fraction, roles, features.columns, task.labels)
     if eval_set is not None:
         split = Split(split.learn, _eval_set_rows(eval_set, roles, task, found))
@@ -102,7 +128,7 @@ def _plan(
     found.problems += _split_problems(split, roles, features, options, own_eval_table=eval_set is not None)
     with found.noted():
         find_trainer(task.loss, options.grow_policy)
-    facts = _facts(split, roles, features, task)
+    facts = _facts(split, roles, features, task, continues=init_model is not None)
     resolved = resolve_options(options, facts)
     if facts.has_eval and not facts.eval_target_varies:
         found.warnings.append(
@@ -110,7 +136,9 @@ def _plan(
             "undefined there. They are reported as null, and neither stop training nor pick the best iteration."
         )
     warnings = tuple(found.warnings)
-    return Plan(roles, resolved, features.columns, task.labels, task.dimensions, split.learn, split.eval, warnings)
+    return Plan(
+        roles, resolved, features.columns, task.labels, task.dimensions, split.learn, split.eval, warnings, init_model
+    )
 
 
 def _fraction_problems(fraction: float, eval_set: Table | None) -> Iterator[Problem]:
@@ -135,10 +163,14 @@ def _valid_options(params: Mapping[str, object], found: _Findings) -> tuple[Opti
             return options, _DECIDING.isdisjoint(SYNONYMS.get(name, name) for name in refused)
 
 
-def _read_task(table: Table, roles: Roles, options: Options, found: _Findings) -> tuple[Rows, Task]:
+def _read_task(
+    table: Table, roles: Roles, options: Options, init_model: Model | None, found: _Findings
+) -> tuple[Rows, Task]:
     rows, warnings = checks.labelled_rows(table, roles.target)
     try:
         task = find_task(rows.column(roles.target), roles, options.loss_function)
+        if init_model is not None:
+            task = continued_task(init_model, task, rows, roles)
     except InvalidInput as error:
         others = (*checks.value_problems(rows, roles, None), *checks.role_problems(rows, roles, None))
         raise InvalidInput(*error.problems, *others) from None
@@ -167,7 +199,7 @@ def _split_problems(
             yield from checks.forbidden_nan_problems(rows, features.columns, where)
 
 
-def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task) -> DataFacts:
+def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task, *, continues: bool) -> DataFacts:
     eval_target = None if split.eval is None else encode_target(split.eval.column(roles.target), task.labels)
     return DataFacts(
         loss=task.loss,
@@ -175,7 +207,7 @@ def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task) -> D
         labels=task.labels,
         has_eval=eval_target is not None,
         eval_target_varies=eval_target is not None and bool(eval_target.min() < eval_target.max()),
-        has_baseline=bool(roles.baseline),
+        has_baseline=bool(roles.baseline) or continues,
         has_time_column=roles.time_column is not None,
         cat_features=features.categorical,
         ignored_features=features.ignored,

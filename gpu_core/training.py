@@ -56,6 +56,7 @@ def train(
     time_column: str | None = None,
     id_column: str | None = None,
     positive_label: Label | None = None,
+    init_model: Model | None = None,
     callbacks: Sequence[Callback] = (),
 ) -> TrainingResult:
     """Train on a `pyarrow.Table`, or anything that `pyarrow.table` takes. `params` has CatBoost's names.
@@ -65,7 +66,9 @@ def train(
     baselines = (baseline,) if isinstance(baseline, str) else tuple(baseline or ())
     roles = Roles(target, weight, baselines, time_column, id_column, positive_label)
     eval_table = None if eval_set is None else pa.table(eval_set)
-    plan = plan_training(pa.table(table), roles, params or {}, eval_set=eval_table, eval_fraction=eval_fraction)
+    plan = plan_training(
+        pa.table(table), roles, params or {}, eval_set=eval_table, eval_fraction=eval_fraction, init_model=init_model
+    )
     result = run_training(plan, callbacks)
     return replace(result, warnings=plan.warnings + result.warnings)
 
@@ -128,6 +131,8 @@ def read_dataset(plan: Plan) -> Dataset:
     weight = np.concatenate([part.weight for part in parts])
     unweighted_classes = parts[0].metric_weight is parts[0].weight
     baselines = [part.baseline for part in parts if part.baseline is not None]
+    if plan.init_model is not None:  # its scores include any baseline
+        baselines = [np.atleast_2d(_scores(plan.init_model, rows).T) for rows in (learn, plan.eval) if rows is not None]
     return Dataset(
         options,
         features,
@@ -143,9 +148,10 @@ def read_dataset(plan: Plan) -> Dataset:
 def _build_model(plan: Plan, data: Dataset, trees: list[Tree], history: History) -> Model:
     tables = build_ctr_tables(trees, data.features, data.ctrs.targets) if data.ctr_features else {}
     kept = history.records[len(trees) - 1]
+    stages, columns = (plan.init_model.stages, plan.init_model.columns) if plan.init_model else ((), ())
     return Model(
-        stages=[Stage(data.features.space, trees, tables, data.bias)],
-        columns=plan.columns,
+        stages=[*stages, Stage(data.features.space, trees, tables, data.bias)],
+        columns=tuple(sorted({*columns, *plan.columns}, key=lambda column: column.name)),
         loss=plan.options.loss_function,
         labels=plan.labels,
         target=plan.roles.target,

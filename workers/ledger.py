@@ -118,8 +118,8 @@ class Ledger:
             values |= {"elapsed_seconds": last.elapsed_seconds, "remaining_seconds": last.remaining_seconds}
         if not lifecycle.fenced_update(session, job, **values):
             return False
-        if records:
-            session.execute(insert(JobMetric), [{"job_id": job.id, **vars(record)} for record in records])
+        if rows := [{"job_id": job.id, **vars(record)} for record in records if record.learn]:
+            session.execute(insert(JobMetric), rows)
         return True
 
     def _lease_end(self, session: Session) -> datetime:

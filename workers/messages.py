@@ -1,16 +1,19 @@
-"""What a supervisor and its training process say to each other. Metrics travel as the engine's `IterationRecord`."""
+"""What a supervisor and its training process say to each other. Metrics travel as the engine's `IterationRecord`.
+
+A record with no metrics only moves the clock on, as those of a refit do.
+"""
 
 from dataclasses import dataclass
 from typing import Any
 
 from app.devices import Device
+from app.jobs.request import JobInputs
 
 
 @dataclass(frozen=True)
 class Assignment:
     request: dict[str, Any]
-    dataset_id: str
-    eval_dataset_id: str | None
+    inputs: JobInputs
     device: Device
     model_id: str
     result_folder: str

@@ -8,6 +8,7 @@ from sqlalchemy.exc import OperationalError
 from app.context import Context
 from app.devices import Device
 from app.ids import new_id
+from app.jobs.request import JobInputs
 from app.jobs.stored import attempt_folder
 from app.jobs.tables import Job
 from app.models.stored import model_folder
@@ -54,8 +55,7 @@ class Supervisor:
         """Whether the job succeeded. If not, whatever the attempt stored is removed."""
         assignment = Assignment(
             request=job.request,
-            dataset_id=job.dataset_id,
-            eval_dataset_id=job.eval_dataset_id,
+            inputs=JobInputs(job.dataset_id, job.eval_dataset_id, job.init_model_id),
             device=job.required_device or self._device,
             model_id=new_id("mdl"),
             result_folder=attempt_folder(job.id, job.attempt),

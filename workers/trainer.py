@@ -7,7 +7,6 @@ import gc
 import os
 import sys
 import traceback
-from dataclasses import asdict
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from threading import Thread
@@ -16,28 +15,16 @@ from typing import cast
 import pyarrow as pa
 
 from app.devices import Device
-from app.jobs.request import JobCreate, open_plan
-from app.jobs.stored import store_eval_predictions
-from app.models.stored import store_model
 from app.storage import Storage
 from gpu_core.backends.selection import open_backend
-from gpu_core.boosting.callbacks import Callback
-from gpu_core.boosting.history import IterationRecord
 from gpu_core.errors import DeviceUnavailable, InvalidInput
 from gpu_core.plan import warm_up_planning
-from gpu_core.training import run_training, warm_up
+from gpu_core.training import warm_up
+from workers.assignment import train
 from workers.hiding import hidden_packages
-from workers.messages import Assignment, Failure, Ready, Success
+from workers.messages import Assignment, Failure, Ready
 
 _ERROR_CODES = {InvalidInput: "invalid_input", DeviceUnavailable: "device_unavailable", MemoryError: "out_of_memory"}
-
-
-class Reporter(Callback):
-    def __init__(self, supervisor: Connection) -> None:
-        self._supervisor = supervisor
-
-    def after_iteration(self, record: IterationRecord) -> None:
-        self._supervisor.send(record)
 
 
 def serve(supervisor: Connection, device: Device, storage: Storage) -> None:
@@ -53,7 +40,7 @@ def serve(supervisor: Connection, device: Device, storage: Storage) -> None:
         gc.freeze()  # What is loaded by now stays, so later collections need not walk it.
         supervisor.send(Ready())
         while True:
-            supervisor.send(_train(assignments.get(), storage, Reporter(supervisor)))
+            supervisor.send(train(assignments.get(), storage, supervisor.send))
             gc.collect()
             pa.default_memory_pool().release_unused()
     except Exception as error:
@@ -68,18 +55,6 @@ def _listen(supervisor: Connection, assignments: SimpleQueue[Assignment]) -> Non
             assignments.put(supervisor.recv())
     finally:
         os._exit(1)
-
-
-def _train(assignment: Assignment, storage: Storage, reporter: Reporter) -> Success:
-    request = JobCreate.model_validate(assignment.request)
-    with open_plan(storage, request, assignment.dataset_id, assignment.eval_dataset_id) as plan:
-        result = run_training(plan, [reporter], open_backend(assignment.device, plan.options.thread_count))
-        details = store_model(storage, assignment.model_id, result.model, plan)
-        if plan.eval is not None and result.eval_scores is not None:
-            store_eval_predictions(storage, assignment.result_folder, result.model, plan.eval, result.eval_scores)
-    best_iteration = result.history.best_iteration
-    profile = asdict(result.profile) if result.profile else None
-    return Success(details.model_dump(), result.device, best_iteration, result.stop_reason, result.warnings, profile)
 
 
 def _explain(error: Exception) -> Failure:

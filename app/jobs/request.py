@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field, JsonValue
 
 from app.datasets.stored import open_dataset
+from app.models.stored import model_key
 from app.names import Name
 from app.storage import Storage
 from app.validation import RequestBody, expecting
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.model.file import load_model
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.schema import Options
 from gpu_core.plan import Plan, Roles, plan_training
@@ -51,12 +53,12 @@ class JobCreate(RequestBody):
     # Kept as typed, synonyms included. The engine checks them against `Options`, together with the data.
     params: Annotated[dict[str, Any], BeforeValidator(_storable, json_schema_input_type=Options)] = Field({})
     model_name: Name | None = Field(None, description="By default, the dataset's name.")
+    init_model: str | None = Field(None, description="A model to add the new trees to: an id, name@3 or name@alias.")
+    refit: bool = Field(False, description="Once the holdout has chosen the tree count, train again on every row.")
 
     group_id: JsonValue = Field(None, description=_NOT_BUILT)
     group_weight: JsonValue = Field(None, description=_NOT_BUILT)
     pairs_dataset: JsonValue = Field(None, description=_NOT_BUILT)
-    refit: JsonValue = Field(False, description=_NOT_BUILT)
-    init_model: JsonValue = Field(None, description=_NOT_BUILT)
     time_limit_seconds: JsonValue = Field(None, description=_NOT_BUILT)
     shards: JsonValue = Field(1, description=_NOT_BUILT)
     preset: JsonValue = Field("default", description=_NOT_BUILT)
@@ -75,6 +77,14 @@ class JobCreate(RequestBody):
         ]
 
 
+class JobInputs(NamedTuple):
+    """What the request's references came to at submission. An alias that moves later does not change the job."""
+
+    dataset_id: str
+    eval_dataset_id: str | None
+    init_model_id: str | None
+
+
 def option_problems(params: Mapping[str, Any]) -> list[Problem]:
     """What is wrong with the options whatever the data."""
     try:
@@ -85,7 +95,7 @@ def option_problems(params: Mapping[str, Any]) -> list[Problem]:
 
 
 @contextmanager
-def open_plan(storage: Storage, request: JobCreate, dataset_id: str, eval_dataset_id: str | None) -> Iterator[Plan]:
+def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterator[Plan]:
     """The plan reads its datasets lazily, so it can be used only inside the block."""
     baseline = (request.baseline,) if isinstance(request.baseline, str) else tuple(request.baseline or ())
     roles = Roles(
@@ -93,8 +103,20 @@ def open_plan(storage: Storage, request: JobCreate, dataset_id: str, eval_datase
     )
     fraction = request.eval_fraction
     if fraction is None:
-        fraction = 0.0 if eval_dataset_id else _DEFAULT_EVAL_FRACTION
+        fraction = 0.0 if inputs.eval_dataset_id else _DEFAULT_EVAL_FRACTION
+    init_model = None
+    if inputs.init_model_id:
+        with storage.reading(model_key(inputs.init_model_id)) as path:
+            init_model = load_model(path)
     with ExitStack() as files:
-        table = files.enter_context(open_dataset(storage, dataset_id))
-        eval_set = files.enter_context(open_dataset(storage, eval_dataset_id)) if eval_dataset_id else None
-        yield plan_training(table, roles, request.params, eval_set=eval_set, eval_fraction=fraction)
+        table = files.enter_context(open_dataset(storage, inputs.dataset_id))
+        eval_set = (
+            files.enter_context(open_dataset(storage, inputs.eval_dataset_id)) if inputs.eval_dataset_id else None
+        )
+        plan = plan_training(
+            table, roles, request.params, eval_set=eval_set, eval_fraction=fraction, init_model=init_model
+        )
+        if request.refit and (eval_set is not None or plan.eval is None):
+            message = "`refit` adds the held-out rows to training, and there are none. Use an `eval_fraction` above 0."
+            raise InvalidInput(Problem(message, "refit"))
+        yield plan

@@ -12,6 +12,7 @@ from app.paging import Page
 class DryRun(BaseModel):
     dataset_id: str
     eval_dataset_id: str | None
+    init_model_id: str | None
     model_name: str
     features: list[str]
     classes: list[Label] | None
@@ -43,6 +44,7 @@ class JobRead(BaseModel):
     progress: Progress
     dataset_id: str
     eval_dataset_id: str | None
+    init_model_id: str | None
     target: str
     model_name: str
     request: dict[str, Any] = Field(description="The body that was submitted.")

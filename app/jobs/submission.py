@@ -1,18 +1,23 @@
 """Checking a job against its data, and queueing it."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from app.context import Context
-from app.database import now
+from app.database import Resource, now
 from app.datasets.tables import Dataset
 from app.devices import Device
 from app.errors import Conflict, NotFound
 from app.idempotency import Idempotency
 from app.ids import new_id
 from app.jobs.lifecycle import queues_for
-from app.jobs.request import JobCreate, open_plan, option_problems
+from app.jobs.request import JobCreate, JobInputs, open_plan, option_problems
 from app.jobs.schemas import DryRun
 from app.jobs.tables import Job
+from app.models.tables import ModelVersion
 from app.versions import resolve
 from app.workers.service import count_live
 from gpu_core.errors import InvalidInput, Problem
@@ -31,22 +36,23 @@ _SCORED_ON_LEARN_ROWS = (
 def check(context: Context, request: JobCreate) -> DryRun:
     """Everything that can be known before training. InvalidInput lists all the problems found."""
     problems = request.unbuilt_problems(vars(request))
-    datasets: dict[str, Dataset] = {}
-    references = {"dataset": request.dataset, "eval_dataset": request.eval_dataset}
+    references: dict[str, Any] = {"dataset": Dataset, "eval_dataset": Dataset, "init_model": ModelVersion}
+    found: dict[str, Any] = {}
     absent = []
     with context.database.read() as session:
         if request.params.get("task_type") == "GPU" and not count_live(session, "gpu"):
             problems.append(_NO_GPU)
-        for field, reference in references.items():
+        for field, table in references.items():
             try:
-                if reference is not None:
-                    datasets[field] = resolve(session, Dataset, reference)
+                if (reference := getattr(request, field)) is not None:
+                    found[field] = resolve(session, table, reference)
             except NotFound as error:
                 absent.append(Problem(str(error), field))
     if absent:
         raise InvalidInput(*absent, *problems, *option_problems(request.params))
+    inputs = JobInputs._make(found[field].id if field in found else None for field in references)
     try:
-        outline = _outline(context, request, datasets["dataset"], datasets.get("eval_dataset"))
+        outline = _outline(context, request, inputs, request.model_name or found["dataset"].name)
     except InvalidInput as error:
         raise InvalidInput(*problems, *error.problems) from None
     if problems:
@@ -59,15 +65,13 @@ def submit(context: Context, request: JobCreate, key: str | None) -> Job:
     return idempotency.create_once(context.database, Job, lambda: _enqueue(context, request, idempotency))
 
 
-def _outline(context: Context, request: JobCreate, dataset: Dataset, eval_dataset: Dataset | None) -> DryRun:
-    eval_dataset_id = eval_dataset.id if eval_dataset else None
-    warnings = [_SCORED_ON_LEARN_ROWS] if eval_dataset_id == dataset.id else []
-    with open_plan(context.storage, request, dataset.id, eval_dataset_id) as plan:
+def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name: str) -> DryRun:
+    warnings = [_SCORED_ON_LEARN_ROWS] if inputs.eval_dataset_id == inputs.dataset_id else []
+    with open_plan(context.storage, request, inputs) as plan:
         classes = list(plan.labels.classes) if plan.labels else None
         return DryRun(
-            dataset_id=dataset.id,
-            eval_dataset_id=eval_dataset_id,
-            model_name=request.model_name or dataset.name,
+            **inputs._asdict(),
+            model_name=model_name,
             features=[column.name for column in plan.columns],
             classes=classes,
             positive_label=classes[1] if classes and len(classes) == 2 else None,
@@ -78,27 +82,42 @@ def _outline(context: Context, request: JobCreate, dataset: Dataset, eval_datase
         )
 
 
-def _enqueue(context: Context, request: JobCreate, idempotency: Idempotency) -> Job:
+def prepare(context: Context, request: JobCreate) -> Job:
+    """A job that has been checked, and is not stored yet."""
     outline = check(context, request)
-    job = Job(
+    return Job(
         id=new_id("job"),
         request=request.model_dump(exclude_unset=True),
         dataset_id=outline.dataset_id,
         eval_dataset_id=outline.eval_dataset_id,
+        init_model_id=outline.init_model_id,
         model_name=outline.model_name,
         required_device=_DEVICES[outline.resolved_params.get("task_type")],
         resolved_params=outline.resolved_params,
         warnings=outline.warnings,
-        idempotency_key=idempotency.key,
-        request_digest=idempotency.digest,
     )
+
+
+def add(session: Session, job: Job) -> Sequence[Device]:
+    """Store a prepared job in the caller's transaction. Returns the queues to wake once that is committed."""
+    inputs: list[tuple[type[Resource], str | None]] = [
+        (Dataset, job.dataset_id),
+        (Dataset, job.eval_dataset_id),
+        (ModelVersion, job.init_model_id),
+    ]
+    for table, needed in inputs:
+        # The lock holds a deletion off until this job is there to be seen.
+        if needed and not session.scalar(select(table.id).filter_by(id=needed).with_for_update(read=True)):
+            raise Conflict(f"{needed} was deleted while the job was being checked.")
+    job.created_at = job.woken_at = now(session)
+    session.add(job)
+    return queues_for(session, job.required_device)
+
+
+def _enqueue(context: Context, request: JobCreate, idempotency: Idempotency) -> Job:
+    job = prepare(context, request)
+    job.idempotency_key, job.request_digest = idempotency.key, idempotency.digest
     with context.database.write() as session:
-        for dataset_id in filter(None, (job.dataset_id, job.eval_dataset_id)):
-            # The lock holds a deletion off until this job is there to be seen.
-            if not session.scalar(select(Dataset.id).filter_by(id=dataset_id).with_for_update(read=True)):
-                raise Conflict(f"Dataset {dataset_id} was deleted while the job was being checked.")
-        job.created_at = job.woken_at = now(session)
-        session.add(job)
-        queues = queues_for(session, job.required_device)
+        queues = add(session, job)
     context.queue.wake(queues)
     return job

@@ -20,6 +20,7 @@ class ModelDetails(BaseModel):
     column_types: dict[str, ColumnKind] = Field(description="Each feature's type in the dataset it was trained on.")
     baseline: list[str] = Field(description="Columns that prediction needs besides the features.")
     identity_columns: list[str] = Field(description="The columns by which it recognises the rows it trained on.")
+    refit: bool = Field(description="Whether it was trained again on every row. Its eval metrics are from before that.")
     classes: list[Label] | None
     positive_label: Label | None
     metrics: dict[str, dict[str, float | None]] = Field(description="Of the model as kept, on `learn` and `eval` rows.")

@@ -1,10 +1,9 @@
-"""A model's files: the native model, and the identities of the rows that it trained on."""
-
-import numpy as np
+"""A model's files, and what is said of it without loading them."""
 
 from app.models.schemas import ModelDetails
+from app.models.training_rows import store_training_rows
 from app.storage import Storage
-from gpu_core.data.identities import identity_columns, row_identities
+from gpu_core.data.identities import identity_columns
 from gpu_core.data.table import kind_of
 from gpu_core.model.model import Model
 from gpu_core.plan import Plan
@@ -18,21 +17,34 @@ def model_key(model_id: str) -> str:
     return f"{model_folder(model_id)}/model.boostyard"
 
 
-def store_model(storage: Storage, model_id: str, model: Model, plan: Plan) -> ModelDetails:
-    with storage.writing(model_key(model_id)) as path:
+def holdout_model_key(model_id: str) -> str:
+    """Of a refit: the model that chose its tree count, which unlike the refit can be judged on the held-out rows."""
+    return f"{model_folder(model_id)}/holdout-model.boostyard"
+
+
+def store_model(
+    storage: Storage, model_id: str, model: Model, plan: Plan, init_model_id: str | None, *, holdout_model: bool = False
+) -> None:
+    with storage.writing(holdout_model_key(model_id) if holdout_model else model_key(model_id)) as path:
         model.save(path)
-    table, columns = plan.learn.table, identity_columns(plan)
-    with storage.writing(f"{model_folder(model_id)}/identities.npy") as path, path.open("wb") as file:
-        np.save(file, row_identities(table, columns)[plan.learn.numbers()])
+    store_training_rows(storage, model_id, plan, init_model_id, holdout_model=holdout_model)
+
+
+def describe_model(model: Model, plan: Plan | None = None, *, refit: bool = False) -> ModelDetails:
+    """An imported model has no plan."""
+    kinds: dict[str, object] = {column.name: column.kind for column in model.columns}
+    if plan is not None:
+        kinds = {name: kind_of(plan.learn.table.schema.field(name).type) for name in model.features}
     return ModelDetails.model_validate(
         {
             "target": model.target,
             "loss_function": model.loss,
             "tree_count": model.tree_count,
             "features": model.features,
-            "column_types": {name: kind_of(table.schema.field(name).type) for name in model.features},
+            "column_types": kinds,
             "baseline": model.baseline,
-            "identity_columns": columns,
+            "identity_columns": identity_columns(plan) if plan else [],
+            "refit": refit,
             "classes": model.classes,
             "positive_label": model.positive_label,
             "metrics": model.metrics,

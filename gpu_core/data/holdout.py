@@ -40,7 +40,9 @@ def hold_out(
     warnings = []
     if labels is not None:
         classes = encode_target(rows.column(roles.target), labels).astype(np.intp)
-        unlearned = np.bincount(classes[~held], minlength=len(labels.classes)) == 0
+        unlearned = np.zeros(len(labels.classes), np.bool_)
+        unlearned[classes[held]] = True
+        unlearned[classes[~held]] = False
         if unlearned.any():
             held &= ~unlearned[classes]
             names = [labels.classes[number] for number in np.flatnonzero(unlearned)]

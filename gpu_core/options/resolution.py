@@ -137,7 +137,9 @@ def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[
     if resolved.boost_from_average and LOSS_DEFAULTS[facts.loss].boost_from_average is None:
         yield option_problem("boost_from_average", f"boost_from_average cannot be used with {facts.loss}.")
     elif resolved.boost_from_average and facts.has_baseline:
-        yield option_problem("boost_from_average", "boost_from_average and a baseline both set the start. Keep one.")
+        yield option_problem(
+            "boost_from_average", "boost_from_average would replace the start of a baseline or init_model."
+        )
     if resolved.bootstrap_type == "Poisson" and resolved.subsample == 1:
         yield option_problem("subsample", "subsample must be below 1 for the Poisson bootstrap.")
     if facts.has_time_column and not resolved.has_time:

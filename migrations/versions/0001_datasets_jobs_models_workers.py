@@ -37,6 +37,7 @@ def upgrade() -> None:
         sa.Column("request", sa.JSON, nullable=False),
         sa.Column("dataset_id", sa.String, nullable=False),
         sa.Column("eval_dataset_id", sa.String),
+        sa.Column("init_model_id", sa.String),
         sa.Column("model_name", sa.String, nullable=False),
         sa.Column("required_device", sa.String),
         sa.Column("resolved_params", sa.JSON, nullable=False),
