@@ -1,9 +1,10 @@
-"""The three things that the API and the workers share, opened once in each process."""
+"""What the API and the workers share, opened once in each process."""
 
 from dataclasses import dataclass
 from typing import Self
 
 from app.database import Database
+from app.models.cache import ModelCache
 from app.queue import Queue
 from app.settings import Settings
 from app.storage import Storage
@@ -15,7 +16,10 @@ class Context:
     database: Database
     storage: Storage
     queue: Queue
+    models: ModelCache
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
-        return cls(settings, Database(settings.database), Storage(settings.storage), Queue(settings))
+        storage = Storage(settings.storage)
+        models = ModelCache(storage, settings.model_cache_size)
+        return cls(settings, Database(settings.database), storage, Queue(settings), models)

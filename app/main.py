@@ -14,7 +14,6 @@ from app.health.routes import router as health
 from app.jobs.routes import router as jobs
 from app.jobs.sweep import sweeping
 from app.jobs.waiting import JobWatcher
-from app.models.cache import model_cache
 from app.models.routes import router as models
 from app.models.schemas import PredictRequest
 from app.openapi import add_schemas
@@ -38,7 +37,6 @@ def create_app(context: Context) -> FastAPI:
         redoc_url=None,
     )
     app.state.context = context
-    app.state.models = model_cache(context.storage, context.settings.model_cache_size)
     app.state.watcher = JobWatcher(context.database)
     app.state.metrics = Metrics(context)
     app.add_middleware(RequestCounter, metrics=app.state.metrics)

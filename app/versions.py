@@ -1,7 +1,7 @@
-"""Names with numbered versions, and the references that point at them: an id, `name`, `name@3` or `name@latest`."""
+"""Names with numbered versions, and the references that point at them: an id, `name`, `name@3` or `name@alias`."""
 
 import re
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from sqlalchemy import select, text
 from sqlalchemy.orm import Mapped, Session, mapped_column
@@ -11,7 +11,7 @@ from app.errors import NotFound
 from app.ids import looks_like_id
 from app.names import NAME
 
-_REFERENCE = re.compile(rf"(?P<name>{NAME})(@(latest|(?P<version>[0-9]{{1,9}})))?")
+_REFERENCE = re.compile(rf"(?P<name>{NAME})(@(latest|(?P<version>[0-9]{{1,9}})|(?P<alias>{NAME})))?")
 
 
 class Versioned(Resource):
@@ -19,6 +19,11 @@ class Versioned(Resource):
 
     name: Mapped[str]
     version: Mapped[int]
+
+    @classmethod
+    def behind_alias(cls, session: Session, name: str, alias: str) -> Self | None:
+        """The version that an alias points at. Only models have aliases."""
+        return None
 
 
 class VersionCounter(Base):
@@ -43,6 +48,11 @@ def next_version(session: Session, table: type[Versioned], name: str) -> int:
     return int(session.scalars(upsert, {"kind": table.__tablename__, "name": name}).one())
 
 
+def lock_name(session: Session, table: type[Versioned], name: str) -> None:
+    """Until the transaction ends, hold back others that lock this name or add a version to it."""
+    session.get(VersionCounter, (table.__tablename__, name), with_for_update=True)
+
+
 def is_exact(reference: str) -> bool:
     """Whether the reference means the same row whatever is created later."""
     parts = _REFERENCE.fullmatch(reference)
@@ -54,6 +64,8 @@ def find(session: Session, table: type[Row], reference: str) -> Row | None:
         return session.get(table, reference)
     if not (parts := _REFERENCE.fullmatch(reference)):
         return None
+    if parts["alias"]:
+        return table.behind_alias(session, parts["name"], parts["alias"])
     query = select(table).where(table.name == parts["name"]).order_by(table.version.desc()).limit(1)
     return session.scalar(query.where(table.version == int(parts["version"])) if parts["version"] else query)
 

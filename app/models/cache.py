@@ -1,6 +1,5 @@
-"""The models that this process has loaded for prediction."""
+"""The models that this process has loaded."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 from app.models.stored import model_key
@@ -8,15 +7,14 @@ from app.storage import Storage
 from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
 
-ModelCache = Callable[[str], Model]
 
+class ModelCache:
+    """The most recently used models, by id. An id's model never changes, so no entry goes stale."""
 
-def model_cache(storage: Storage, size: int) -> ModelCache:
-    """Models by id. An id's model never changes, so no entry goes stale."""
+    def __init__(self, storage: Storage, size: int) -> None:
+        self._storage = storage
+        self.get = lru_cache(maxsize=size)(self._load)
 
-    @lru_cache(maxsize=size)
-    def load(model_id: str) -> Model:
-        with storage.reading(model_key(model_id)) as path:
+    def _load(self, model_id: str) -> Model:
+        with self._storage.reading(model_key(model_id)) as path:
             return load_model(path)
-
-    return load

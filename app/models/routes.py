@@ -70,7 +70,7 @@ async def predict(
 
     def answer(body: bytes | Path) -> Response:
         source = body if isinstance(body, Path) else parse_json(PredictRequest, body)
-        result = service.predict(context, request.app.state.models, reference, source, with_raw=raw)
+        result = service.predict(context, reference, source, with_raw=raw)
         return Response(result.model_dump_json(exclude_unset=True), media_type="application/json")
 
     if media_type(request) == "application/json":

@@ -32,8 +32,8 @@ class ModelOrigin(BaseModel):
     id: str
     name: str
     version: int
-    job_id: str
-    dataset_id: str
+    job_id: str | None = Field(description="Null for an imported model, as is `dataset_id`.")
+    dataset_id: str | None
     created_at: datetime
 
 

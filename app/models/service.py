@@ -2,16 +2,19 @@ from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow.compute as pc
+from sqlalchemy import delete, select
 
 from app.context import Context
 from app.datasets.files import read_file
-from app.models.cache import ModelCache
+from app.errors import Conflict
+from app.jobs.tables import UNFINISHED, Job
+from app.models import aliases
 from app.models.inputs import file_reader, read_inputs, row_reader
 from app.models.schemas import ModelRead, Predictions, PredictRequest
-from app.models.stored import model_key
+from app.models.stored import model_folder, model_key
 from app.models.tables import ModelVersion
 from app.paging import Page, PageRequest, newest_first
-from app.versions import resolve
+from app.versions import lock_name, resolve
 
 
 def get(context: Context, reference: str) -> ModelRead:
@@ -30,10 +33,10 @@ def open_native_file(context: Context, model_id: str) -> BinaryIO:
 
 
 def predict(
-    context: Context, models: ModelCache, reference: str, source: PredictRequest | Path, *, with_raw: bool
+    context: Context, reference: str, source: PredictRequest | Path, *, with_raw: bool
 ) -> Predictions:
     version = get(context, reference)
-    model = models(version.id)
+    model = context.models.get(version.id)
     warnings = []
     if isinstance(source, Path):
         file = read_file(source)
@@ -55,3 +58,19 @@ def predict(
 
 def _present(row: ModelVersion) -> ModelRead:
     return ModelRead.model_validate(vars(row) | row.details)
+
+
+def delete_model(context: Context, model_id: str) -> None:
+    """Conflict, naming the holder, if an alias or an unfinished job needs the model."""
+    with context.database.write() as session:
+        model = resolve(session, ModelVersion, model_id)
+        lock_name(session, ModelVersion, model.name)
+        title = f"{model.name}@{model.version}"
+        if held := aliases.holding(session, [model.id])[model.id]:
+            raise Conflict(f"Model {title} is held by an alias; move or remove it first: {', '.join(held)}.")
+        # Deleting first waits for the lock of a submission in progress, whose job the next query then sees.
+        session.execute(delete(ModelVersion).filter_by(id=model.id))
+        continuing = select(Job.id).where(Job.status.in_(UNFINISHED), Job.init_model_id == model.id)
+        if job_id := session.scalar(continuing.limit(1)):
+            raise Conflict(f"Job {job_id} continues model {title}; wait for the job to end, or cancel it.")
+    context.storage.delete_folder(model_folder(model.id))

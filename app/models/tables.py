@@ -1,15 +1,52 @@
-from typing import Any
+from datetime import datetime
+from typing import Any, Self
 
-from sqlalchemy import UniqueConstraint
-from sqlalchemy.orm import Mapped
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, bindparam, select
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from app.database import Base
 from app.versions import Versioned
 
 
 class ModelVersion(Versioned):
+    """An imported model has no job and no dataset."""
+
     __tablename__ = "models"
     __table_args__ = (UniqueConstraint("name", "version"),)
 
-    job_id: Mapped[str]
-    dataset_id: Mapped[str]
+    job_id: Mapped[str | None]
+    dataset_id: Mapped[str | None]
     details: Mapped[dict[str, Any]]  # a ModelDetails
+
+    @classmethod
+    def behind_alias(cls, session: Session, name: str, alias: str) -> Self | None:
+        row: Self | None = session.scalar(_BEHIND_ALIAS, {"name": name, "alias": alias})
+        return row
+
+
+class Alias(Base):
+    __tablename__ = "aliases"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    alias: Mapped[str] = mapped_column(primary_key=True)
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"))
+    previous_model_id: Mapped[str | None]  # Where a rollback goes. It may have been deleted since.
+
+
+class AliasMove(Base):
+    """An entry of an alias's history, which outlives the alias and its models. One with no model is a removal."""
+
+    __tablename__ = "alias_moves"
+    __table_args__ = (Index(None, "name", "alias"),)
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    alias: Mapped[str]
+    model_id: Mapped[str | None]
+    version: Mapped[int | None]
+    reason: Mapped[str]
+    moved_at: Mapped[datetime]
+
+
+# Built once, because every prediction through an alias runs it, and building it takes as long as running it.
+_BEHIND_ALIAS = select(ModelVersion).join(Alias).where(Alias.name == bindparam("name"), Alias.alias == bindparam("alias"))
