@@ -1,0 +1,124 @@
+"""Making a name's next version: from an upload, from the last version and an upload, or from a source's rows."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from sqlalchemy.exc import IntegrityError
+
+from app.context import Context
+from app.database import now
+from app.datasets.appending import append_rows
+from app.datasets.column_types import SettableType
+from app.datasets.files import DataFile, read_file
+from app.datasets.ingest import TypedTable, type_table
+from app.datasets.schemas import UploadOptions
+from app.datasets.stored import dataset_folder, open_dataset, store_dataset
+from app.datasets.tables import Dataset
+from app.errors import NotFound
+from app.idempotency import Idempotency
+from app.ids import new_id
+from app.names import is_valid_name
+from app.versions import find, next_version
+from gpu_core.errors import InvalidInput, Problem
+
+
+class _Overtaken(Exception):
+    """The version that an append built on is no longer the latest."""
+
+
+def from_upload(context: Context, upload: Path, filename: str, options: UploadOptions, key: str | None) -> Dataset:
+    def request() -> object:
+        with upload.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        return [content, options.name or filename, options.column_types, options.append]
+
+    def add_version() -> Dataset:
+        file, chosen = read_file(upload), options.column_types or {}
+        if options.append:
+            return _append(context, name, file, chosen, upload, idempotency)
+        typed = type_table(file, chosen, _settled_types(_latest(context, name)))
+        return _store(context, name, typed, upload, idempotency)
+
+    if options.append and not (options.name or filename):
+        raise InvalidInput(Problem("`append` needs the `name` of the dataset to add the rows to.", "name"))
+    idempotency = Idempotency.of(key, request)
+    name = options.name or _name_after(filename)
+    return idempotency.create_once(context.database, Dataset, add_version)
+
+
+def unless_unchanged(context: Context, name: str, file: DataFile, chosen: Mapping[str, SettableType]) -> Dataset:
+    """A new version, or the latest one if that holds the same rows."""
+    last = _latest(context, name)
+    typed = type_table(file, chosen, _settled_types(last))
+    if last and last.digest == typed.digest:
+        return last
+    return _store(context, name, typed, None, Idempotency())
+
+
+def _append(
+    context: Context,
+    name: str,
+    file: DataFile,
+    chosen: Mapping[str, SettableType],
+    upload: Path,
+    idempotency: Idempotency,
+) -> Dataset:
+    # No lock is held across the file work. An append that another overtakes starts again from that one's version.
+    while last := _latest(context, name):
+        with open_dataset(context.storage, last.id) as stored:
+            typed = append_rows(stored.read(), file, chosen, _settled_types(last))
+        with suppress(_Overtaken):
+            return _store(context, name, typed, upload, idempotency, follows=last)
+    raise NotFound(f"There is no dataset {name!r} to append to. Upload its first version without `append`.")
+
+
+def _store(
+    context: Context,
+    name: str,
+    typed: TypedTable,
+    upload: Path | None,
+    idempotency: Idempotency,
+    follows: Dataset | None = None,
+) -> Dataset:
+    dataset = Dataset(
+        id=new_id("ds"),
+        name=name,
+        rows=typed.table.num_rows,
+        columns=[column.model_dump() for column in typed.summarize()],
+        warnings=typed.warnings,
+        digest=typed.digest,
+        idempotency_key=idempotency.key,
+        request_digest=idempotency.digest,
+    )
+    try:
+        store_dataset(context.storage, dataset.id, typed.table, upload)
+        with context.database.write() as session:
+            # This locks the name's counter, so no other version can arrive between the check and the commit.
+            dataset.version, dataset.created_at = next_version(session, Dataset, name), now(session)
+            if follows and not ((last := find(session, Dataset, name)) and last.id == follows.id):
+                raise _Overtaken
+            session.add(dataset)
+    except (OSError, IntegrityError, _Overtaken):
+        context.storage.delete_folder(dataset_folder(dataset.id))
+        raise
+    return dataset
+
+
+def _latest(context: Context, name: str) -> Dataset | None:
+    with context.database.read() as session:
+        return find(session, Dataset, name)
+
+
+def _settled_types(last: Dataset | None) -> dict[str, SettableType]:
+    """The last version's types. A column that had no values there has settled nothing."""
+    return {column["name"]: column["type"] for column in last.columns if column["distinct"]} if last else {}
+
+
+def _name_after(filename: str) -> str:
+    """The file's name made valid, else a new name, so that unrelated uploads never become versions of each other."""
+    name = re.sub(r"[^\w.-]+", "-", PurePosixPath(filename).stem).strip("-")
+    return name if is_valid_name(name) else f"dataset-{secrets.token_hex(4)}"

@@ -1,0 +1,42 @@
+"""What `BOOSTYARD_SOURCES` may hold."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, TypeAdapter, ValidationError
+
+from app.names import Name
+
+
+class _Source(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    column_types: dict[str, Literal["numeric", "categorical", "datetime"]] = {}
+
+
+class SqlSource(_Source):
+    kind: Literal["sql"]
+    url: SecretStr
+    query: str
+
+
+class FileSource(_Source):
+    kind: Literal["file"]
+    path: str = Field(pattern="^/")
+
+
+class S3Source(_Source):
+    kind: Literal["s3"]
+    url: str = Field(pattern="^s3://")
+    options: dict[str, SecretStr] = {}  # obstore's S3 configuration
+
+
+Source = Annotated[SqlSource | FileSource | S3Source, Field(discriminator="kind")]
+
+
+def parse_sources(text: str) -> dict[str, Source]:
+    try:
+        return TypeAdapter(dict[Name, Source]).validate_json(text)
+    except ValidationError as error:
+        # Without the values, which may hold a password.
+        reasons = (": ".join([*map(str, item["loc"]), item["msg"]]) for item in error.errors())
+        raise ValueError("; ".join(reasons)) from None

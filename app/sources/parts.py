@@ -1,0 +1,63 @@
+"""One table from a file, or from the files under a folder or an S3 prefix, in the order of their names."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+from obstore.store import S3Store
+
+from app.datasets.files import DataFile, read_file
+from app.sources.config import FileSource, S3Source
+from app.storage import Storage
+from gpu_core.errors import InvalidInput, Problem
+
+
+def local_files(source: FileSource) -> list[Path]:
+    root = Path(source.path)
+    if not root.is_dir():
+        return [root]
+    return sorted(path for path in root.rglob("*") if path.is_file() and _is_data(path.relative_to(root)))
+
+
+def downloaded_files(source: S3Source, storage: Storage) -> Iterator[Path]:
+    """Each file lasts until the next is asked for."""
+    options: Any = {name: value.get_secret_value() for name, value in source.options.items()}
+    store = S3Store.from_url(source.url, config=options, retry_config={"max_retries": 3})
+    # An empty object is how S3's tools mark a folder.
+    keys = [item["path"] for page in store.list() for item in page if item["size"]]
+    for key in sorted(filter(_is_data, map(PurePosixPath, keys))):
+        with storage.scratch() as path:
+            with path.open("wb") as file:
+                file.writelines(store.get(str(key)).stream())
+            yield path
+
+
+def read_parts(paths: Iterable[Path]) -> DataFile:
+    """Files are named by their place in the order, because a path must not reach a client."""
+    parts: list[DataFile] = []
+    for number, path in enumerate(paths, start=1):
+        try:
+            parts.append(read_file(path))
+            _check_alike(parts[0], parts[-1])
+        except InvalidInput as error:
+            raise InvalidInput(Problem(f"In file {number}, by order of name: {error}")) from error
+    if not parts:
+        raise InvalidInput(Problem("It holds no files."))
+    if len(parts) == 1:
+        return parts[0]
+    return DataFile(pa.concat_tables([part.table for part in parts], promote_options="permissive"), parts[0].is_text)
+
+
+def _check_alike(first: DataFile, part: DataFile) -> None:
+    if part.is_text != first.is_text:
+        raise InvalidInput(Problem("CSV and Parquet files cannot be mixed."))
+    # Arrow would fill a column that one file lacks with missing values.
+    if unshared := set(first.table.column_names) ^ set(part.table.column_names):
+        names = ", ".join(map(repr, sorted(unshared)))
+        raise InvalidInput(Problem(f"The columns differ from the first file's by {names}."))
+
+
+def _is_data(path: PurePath) -> bool:
+    """Spark and others leave `_SUCCESS`, checksums and unfinished output beside the data."""
+    return not any(part.startswith(("_", ".")) for part in path.parts)

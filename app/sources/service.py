@@ -1,0 +1,60 @@
+import logging
+from collections.abc import Collection
+
+import pyarrow as pa
+from obstore.exceptions import BaseError as ObjectStoreError
+from sqlalchemy.exc import SQLAlchemyError
+
+from app.context import Context
+from app.datasets import creation
+from app.datasets.files import DataFile
+from app.datasets.tables import Dataset
+from app.paging import Page
+from app.settings import Settings
+from app.sources.config import FileSource, S3Source, Source, SqlSource
+from app.sources.errors import SourceFailed, UnknownSource
+from app.sources.parts import downloaded_files, local_files, read_parts
+from app.sources.schemas import SourceRead
+from app.sources.sql import read_query
+from gpu_core.errors import InvalidInput
+
+__all__ = ["SourceFailed", "known", "list_sources", "pull"]
+
+log = logging.getLogger(__name__)
+
+
+def known(settings: Settings) -> Collection[str]:
+    return settings.sources.keys()
+
+
+def list_sources(settings: Settings, after: str, limit: int) -> Page[SourceRead]:
+    names = sorted(name for name in settings.sources if name > after)
+    items = [SourceRead(name=name, kind=settings.sources[name].kind) for name in names[:limit]]
+    return Page(items=items, next=items[-1].name if len(names) > limit else None)
+
+
+def pull(context: Context, source_name: str, dataset_name: str) -> Dataset:
+    """The source's rows as the dataset's next version, or its latest version if that holds the same rows."""
+    source = context.settings.sources.get(source_name)
+    if source is None:
+        raise UnknownSource(source_name)
+    try:
+        return creation.unless_unchanged(context, dataset_name, _read(context, source_name, source), source.column_types)
+    except InvalidInput as error:
+        raise SourceFailed(f"Source {source_name!r} cannot be used. {error}") from error
+
+
+def _read(context: Context, name: str, source: Source) -> DataFile:
+    try:
+        match source:
+            case SqlSource():
+                return read_query(source)
+            case FileSource():
+                return read_parts(local_files(source))
+            case S3Source():
+                return read_parts(downloaded_files(source, context.storage))
+    except (SQLAlchemyError, ObjectStoreError, OSError, ImportError, pa.ArrowException) as error:
+        # These libraries' messages quote paths, hosts and queries, so only the log has them.
+        log.warning("Source %s failed: %s", name, error)
+        kind = type(error).__name__
+        raise SourceFailed(f"Source {name!r} could not be read ({kind}); the service's log has the cause.") from error

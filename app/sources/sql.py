@@ -1,0 +1,38 @@
+"""The rows of a SQL query, with the database's own types."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+from sqlalchemy import NullPool, create_engine
+
+from app.datasets.files import DataFile, refuse_repeated_names
+from app.sources.config import SqlSource
+from gpu_core.errors import InvalidInput, Problem
+
+_ROWS_PER_BATCH = 20_000  # Only this many rows are Python objects at once.
+
+
+def read_query(source: SqlSource) -> DataFile:
+    engine = create_engine(source.url.get_secret_value(), poolclass=NullPool)
+    with engine.connect() as connection:
+        # `no_parameters` leaves a % or a colon in the query as it was written.
+        streaming = connection.execution_options(stream_results=True, no_parameters=True)
+        with streaming.exec_driver_sql(source.query) as result:
+            names = list(result.keys())
+            refuse_repeated_names(names)
+            batches = [_table(names, rows) for rows in result.partitions(_ROWS_PER_BATCH)]
+    if not batches:
+        raise InvalidInput(Problem("The query gave no rows."))
+    return DataFile(pa.concat_tables(batches, promote_options="permissive"), is_text=False)
+
+
+def _table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
+    columns = {}
+    for name, values in zip(names, zip(*rows, strict=True), strict=True):
+        try:
+            columns[name] = pa.array(values)
+        except (pa.ArrowException, OverflowError) as error:
+            message = f"Column {name!r} holds values of mixed or unusual types; cast it in the query."
+            raise InvalidInput(Problem(message, column=name)) from error
+    return pa.table(columns)

@@ -1,0 +1,41 @@
+from datetime import datetime
+from typing import Any, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.validation import RequestBody
+from app.webhooks.tables import DeliveryStatus, EventType
+
+
+class WebhookCreate(RequestBody):
+    url: str = Field(max_length=2000, description="On a host that the operator allows.")
+    events: list[EventType] = Field(default=list(get_args(EventType)), min_length=1)
+
+
+class WebhookRead(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    url: str
+    events: list[EventType]
+    created_at: datetime
+
+
+class WebhookCreated(WebhookRead):
+    secret: str = Field(description="It signs every message, and is shown only this once.")
+
+
+class Attempt(BaseModel):
+    at: datetime
+    status_code: int | None = Field(description="Null if no reply came.")
+    error: str | None = Field(description="Null if the receiver accepted the message.")
+
+
+class DeliveryRead(BaseModel):
+    id: str = Field(description="The `webhook-id` header of every attempt.")
+    event: dict[str, Any] = Field(description="The message's body.")
+    status: DeliveryStatus
+    attempts: list[Attempt]
+    next_attempt_at: datetime | None
+    created_at: datetime
+    finished_at: datetime | None

@@ -1,0 +1,55 @@
+import base64
+import json
+import secrets
+
+from sqlalchemy.orm import Session
+
+from app.context import Context
+from app.database import now
+from app.errors import NotFound
+from app.ids import looks_like_id, new_id
+from app.paging import Page, PageRequest, newest_first
+from app.webhooks.hosts import allowed_url
+from app.webhooks.schemas import DeliveryRead, WebhookCreate, WebhookRead
+from app.webhooks.tables import Delivery, DeliveryStatus, Webhook
+
+
+def create(context: Context, request: WebhookCreate) -> Webhook:
+    url = allowed_url(request.url, context.settings.webhook_hosts)
+    secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+    with context.database.write() as session:
+        webhook = Webhook(id=new_id("whk"), created_at=now(session), url=str(url), events=request.events, secret=secret)
+        session.add(webhook)
+    return webhook
+
+
+def get(context: Context, webhook_id: str) -> Webhook:
+    with context.database.read() as session:
+        return _find(session, webhook_id)
+
+
+def list_webhooks(context: Context, page: PageRequest) -> Page[WebhookRead]:
+    with context.database.read() as session:
+        rows, cursor = newest_first(session, Webhook, page)
+    return Page(items=[WebhookRead.model_validate(row) for row in rows], next=cursor)
+
+
+def list_deliveries(
+    context: Context, webhook_id: str, page: PageRequest, status: DeliveryStatus | None
+) -> Page[DeliveryRead]:
+    with context.database.read() as session:
+        ours = Delivery.webhook_id == _find(session, webhook_id).id
+        rows, cursor = newest_first(session, Delivery, page, ours, *([Delivery.status == status] if status else []))
+    items = [DeliveryRead.model_validate(vars(row) | {"event": json.loads(row.body)}) for row in rows]
+    return Page(items=items, next=cursor)
+
+
+def delete(context: Context, webhook_id: str) -> None:
+    with context.database.write() as session:
+        session.delete(_find(session, webhook_id))
+
+
+def _find(session: Session, webhook_id: str) -> Webhook:
+    if looks_like_id(webhook_id) and (webhook := session.get(Webhook, webhook_id)):
+        return webhook
+    raise NotFound(f"There is no webhook {webhook_id!r}; GET /v1/webhooks lists them.")
