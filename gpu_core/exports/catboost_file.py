@@ -1,0 +1,48 @@
+"""A model in CatBoost's JSON format."""
+
+import json
+
+import numpy as np
+
+from gpu_core.exports.catboost_features import CatBoostFeatures, Json
+from gpu_core.exports.classes import label_array
+from gpu_core.exports.inputs import catboost_input, file_metadata
+from gpu_core.model.model import Model
+
+_LABEL_TYPES = {"O": "String", "i": "Integer", "f": "Float", "b": "Boolean"}
+
+
+def encode(model: Model) -> bytes:
+    features = CatBoostFeatures(model)
+    bias = np.sum([stage.bias for stage in model.stages], axis=0).tolist()
+    trees = [
+        {
+            "splits": [{"split_index": indices[split]} for split in tree.splits],
+            "leaf_values": tree.leaf_values.ravel().tolist(),
+            "leaf_weights": tree.leaf_weights.tolist(),
+        }
+        for stage, indices in zip(model.stages, features.split_indices, strict=True)
+        for tree in stage.trees
+    ]
+    document = {
+        "model_info": _model_info(model),
+        "features_info": features.features_info,
+        "ctr_data": features.ctr_data,
+        # CatBoost cannot predict without a tree.
+        "oblivious_trees": trees or [{"splits": [], "leaf_values": [0.0] * len(bias), "leaf_weights": [1.0]}],
+        "scale_and_bias": [1.0, bias],
+    }
+    return json.dumps(document, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def _model_info(model: Model) -> Json:
+    params = {"loss_function": {"type": model.loss, "params": {}}, "flat_params": {"loss_function": model.loss}}
+    info: Json = {"params": params, **file_metadata(model, catboost_input(model))}
+    if model.classes is not None:
+        info["class_params"] = {
+            "class_label_type": _LABEL_TYPES[label_array(model.classes).dtype.kind],
+            "class_names": model.classes,
+            "class_to_label": list(range(len(model.classes))),
+            "classes_count": 0,
+        }
+    return info

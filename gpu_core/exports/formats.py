@@ -1,0 +1,39 @@
+"""The formats that a model can be exported to. A format's libraries are imported only when a file is written."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from gpu_core.exports.inputs import ExpectedInput, catboost_input, onnx_input
+from gpu_core.model.model import Model
+
+
+@dataclass(frozen=True)
+class Export:
+    suffix: str
+    media_type: str
+    expected_input: Callable[[Model], ExpectedInput]
+    encode: Callable[[Model], bytes]
+
+    def write(self, model: Model, path: str | PathLike[str]) -> None:
+        """Raises `InvalidInput`, and writes nothing, if the format cannot carry this model."""
+        Path(path).write_bytes(self.encode(model))
+
+
+def _encode_catboost(model: Model) -> bytes:
+    from gpu_core.exports.catboost_file import encode
+
+    return encode(model)
+
+
+def _encode_onnx(model: Model) -> bytes:
+    from gpu_core.exports.onnx_file import encode
+
+    return encode(model)
+
+
+EXPORTS: Mapping[str, Export] = {
+    "catboost": Export(".json", "application/json", catboost_input, _encode_catboost),
+    "onnx": Export(".onnx", "application/octet-stream", onnx_input, _encode_onnx),
+}

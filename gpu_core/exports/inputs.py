@@ -1,0 +1,132 @@
+"""What an exported model must be given, and how to make that from the model's own columns."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from gpu_core.data.dates import DatePart
+from gpu_core.data.features import LARGEST_VALUE, NumericFeature
+from gpu_core.model.model import Model
+
+ONNX_OUTPUTS = ("raw", "prediction", "probabilities")
+
+_CATEGORY = (
+    "as text without surrounding white space. A missing value is the empty string, a whole number has no decimal "
+    "point, and a boolean is true or false."
+)
+_SECONDS = "the seconds since 1970-01-01T00:00:00Z"
+_PARTS: dict[DatePart, str] = {
+    "day": "the day of the month (from 1)",
+    "day_of_year": "the day of the year (from 1)",
+    "elapsed": _SECONDS,
+    "hour": "the hour with its fraction (13:30 is 13.5)",
+    "month": "the month (from 1)",
+    "weekday": "the day of the week (Monday is 0)",
+    "year": "the year",
+}
+
+
+class ExpectedColumn(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str = Field(description="Its name in the exported file.")
+    type: Literal["float32", "float64", "string"]
+    source: str = Field(description="The model's column that it is made from.")
+    part: DatePart | None = Field(default=None, description="The number to take from a date, in UTC.")
+    offset: float = Field(default=0.0, description="To be subtracted in float64, before rounding to `type`.")
+    description: str
+
+
+class ExpectedInput(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    columns: list[ExpectedColumn] = Field(description="In the order in which the exported model takes them.")
+    baseline: list[str] = Field(description="The model's columns that raw scores start from, one for each output.")
+    notes: list[str]
+
+
+def catboost_features(model: Model) -> list[NumericFeature | str]:
+    """What each CatBoost column holds: a numeric feature, which stages may share, or a categorical column."""
+    by_column: dict[str, dict[NumericFeature | str, None]] = {column.name: {} for column in model.columns}
+    for stage in model.stages:
+        for numeric in stage.space.numeric:
+            by_column[numeric.column][numeric] = None
+        for categorical in stage.space.categorical:
+            by_column[categorical.column][categorical.column] = None
+    return [feature for features in by_column.values() for feature in features]
+
+
+def catboost_input(model: Model) -> ExpectedInput:
+    """CatBoost cannot compute, so each date part, offset and side for missing values takes a column of its own."""
+    columns: dict[str, ExpectedColumn] = {}
+    for feature in catboost_features(model):
+        column = _category(feature) if isinstance(feature, str) else _derived(feature)
+        # A derived column may not take the name of another of the model's columns.
+        name = _free_name(column.name, {*columns, *model.features} - ({column.source} - columns.keys()))
+        columns[name] = column.model_copy(update={"name": name})
+    notes = [
+        "Pass the columns in this order.",
+        f"Clip numbers to between {-LARGEST_VALUE!r} and {LARGEST_VALUE!r}: CatBoost takes an infinity for missing.",
+    ]
+    if model.baseline:
+        notes.append("Pass the baseline columns as the Pool's baseline, or add them to the raw scores.")
+    return ExpectedInput(columns=list(columns.values()), baseline=list(model.baseline), notes=notes)
+
+
+def onnx_input(model: Model) -> ExpectedInput:
+    """The graph derives its own features, from float64 where float32 would lose what the model sees."""
+    precise = {feature.column for stage in model.stages for feature in stage.space.numeric if feature.offset}
+    precise.update(model.baseline)
+    kinds = dict.fromkeys(model.baseline, "numeric") | {column.name: column.kind for column in model.columns}
+    columns: dict[str, ExpectedColumn] = {}
+    for source in dict.fromkeys((*model.features, *model.baseline)):
+        if kinds[source] == "categorical":
+            column = _category(source)
+        elif kinds[source] == "datetime":
+            description = f"Column {source!r} as {_SECONDS}. A missing value is NaN."
+            column = ExpectedColumn(name=source, type="float64", source=source, part="elapsed", description=description)
+        else:
+            rule = "It is a baseline, and may not be missing" if source in model.baseline else "A missing value is NaN"
+            column = ExpectedColumn(
+                name=source,
+                type="float64" if source in precise else "float32",
+                source=source,
+                description=f"Column {source!r}. {rule}.",
+            )
+        # A graph's inputs and outputs share their names, and none may be empty.
+        name = _free_name(source, {"", *ONNX_OUTPUTS, *columns, *(kinds.keys() - {source})})
+        columns[name] = column.model_copy(update={"name": name})
+    notes = ["Feed every input, each as a tensor of shape [rows, 1]."]
+    return ExpectedInput(columns=list(columns.values()), baseline=list(model.baseline), notes=notes)
+
+
+def file_metadata(model: Model, expected: ExpectedInput) -> dict[str, str]:
+    return {"boostyard_input": expected.model_dump_json(), "boostyard_fingerprint": model.fingerprint}
+
+
+def _category(source: str) -> ExpectedColumn:
+    return ExpectedColumn(name=source, type="string", source=source, description=f"Column {source!r} {_CATEGORY}")
+
+
+def _derived(feature: NumericFeature) -> ExpectedColumn:
+    name, value = feature.column, f"Column {feature.column!r}"
+    if feature.part:
+        name, value = f"{name}.{feature.part}", f"From column {name!r} in UTC, {_PARTS[feature.part]}"
+    if feature.offset:
+        # With the offset in its name, code written for another model's offset fails and does not score wrongly.
+        name, value = f"{name}{-feature.offset:+}", f"{value}, minus {feature.offset!r} in float64"
+    return ExpectedColumn(
+        name=name,
+        type="float32",
+        source=feature.column,
+        part=feature.part,
+        offset=feature.offset,
+        description=f"{value}. A missing value is NaN.",
+    )
+
+
+def _free_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
