@@ -1,10 +1,13 @@
 """What an operator can set, as `BOOSTYARD_*` environment variables. With none, everything lives in one folder."""
 
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, make_url
+
+from app.sources.config import Source, parse_sources
 
 
 class Settings(BaseSettings):
@@ -16,6 +19,27 @@ class Settings(BaseSettings):
     storage_url: str | None = Field(default=None, pattern=r"^(file://)?/")
     lease_seconds: float = Field(default=30, ge=1)
     model_cache_size: int = Field(default=16, ge=1)
+    sources: Annotated[dict[str, Source], NoDecode] = {}
+    webhook_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
+    webhook_timeout_seconds: float = Field(default=10, gt=0, le=60)
+    webhook_retry_seconds: float = Field(default=5, gt=0, le=3600)
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _from_json(cls, sources: object) -> object:
+        return parse_sources(sources) if isinstance(sources, str) else sources
+
+    @field_validator("webhook_hosts", mode="before")
+    @classmethod
+    def _from_list(cls, hosts: object) -> object:
+        return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
+
+    @field_validator("webhook_hosts")
+    @classmethod
+    def _only_hosts(cls, hosts: frozenset[str]) -> frozenset[str]:
+        if any(sign in host for host in hosts for sign in "/*@"):
+            raise ValueError("give each as `host` or `host:port`, with no scheme, path or wildcard")
+        return hosts
 
     @field_validator("data_dir")
     @classmethod

@@ -75,10 +75,9 @@ class Ledger:
             if not self._report(session, job, records):
                 # A commit whose answer was lost is tried again, and the files of its model must not be removed.
                 return session.get(ModelVersion, model_id) is not None
-            moment = now(session)
             model = ModelVersion(
                 id=model_id,
-                created_at=moment,
+                created_at=now(session),
                 name=job.model_name,
                 version=next_version(session, ModelVersion, job.model_name),
                 job_id=job.id,
@@ -86,12 +85,9 @@ class Ledger:
                 details=success.model_details,
             )
             session.add(model)
-            return lifecycle.fenced_update(
+            return lifecycle.succeed(
                 session,
                 job,
-                status="succeeded",
-                finished_at=moment,
-                remaining_seconds=0.0,
                 model_id=model_id,
                 device=success.device,
                 best_iteration=success.best_iteration,

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -49,11 +50,15 @@ def read_file(path: Path) -> DataFile:
     # Parquet goes on with a page header or a footer, whose first byte is a control character.
     is_parquet = re.match(rb"PAR1[\x15\x19]", start) is not None
     table = _read_parquet(path) if is_parquet else _read_csv(path, start)
-    if repeated := [name for name, count in Counter(table.column_names).items() if name and count > 1]:
+    refuse_repeated_names(table.column_names)
+    return DataFile(table, is_text=not is_parquet)
+
+
+def refuse_repeated_names(names: Iterable[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InvalidInput(
             *(Problem(f"Several columns are named {name!r}; give each its own name.", column=name) for name in repeated)
         )
-    return DataFile(table, is_text=not is_parquet)
 
 
 def _read_parquet(path: Path) -> pa.Table:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.datasets.column_types import SettableType, convert, guess, normalize, type_of
+from app.datasets.digest import digest_of
 from app.datasets.doubts import doubt_about
 from app.datasets.files import DataFile
 from app.datasets.schemas import Column
@@ -19,8 +21,14 @@ from gpu_core.spelling import suggest
 @dataclass(frozen=True)
 class TypedTable:
     table: pa.Table
-    columns: list[Column]
     warnings: list[str]
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.table)
+
+    def summarize(self) -> list[Column]:
+        return [_summarize(name, self.table[name]) for name in self.table.column_names]
 
 
 def type_table(file: DataFile, chosen: Mapping[str, SettableType], inherited: Mapping[str, SettableType]) -> TypedTable:
@@ -56,7 +64,7 @@ def type_table(file: DataFile, chosen: Mapping[str, SettableType], inherited: Ma
             warnings.append(f"Rows with every cell empty were left out: {count}.")
     if not typed.num_rows:
         raise InvalidInput(Problem("The file names its columns but has no rows."))
-    return TypedTable(typed, [_summarize(name, typed[name]) for name in typed.column_names], warnings)
+    return TypedTable(typed, warnings)
 
 
 def _named_columns(table: pa.Table) -> tuple[pa.Table, list[str]]:

@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from app.bodies import FILE_SCHEMA, media_type, save
-from app.datasets import service
+from app.datasets import creation, service
 from app.datasets.schemas import DatasetRead, UploadOptions
 from app.dependencies import AppContext, IdempotencyKey, Paging
 from app.names import Name
@@ -20,6 +20,7 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 _NAME_HELP = "An existing name gets a new version, which inherits the last one's types. By default, the file's name."
 _TYPES_HELP = 'JSON such as {"zip": "categorical"}. The types are numeric, categorical and datetime.'
+_APPEND_HELP = "Add the file's rows to the name's latest version, as a new version. The columns must be the same."
 _FORM = {
     "type": "object",
     "required": ["file"],
@@ -27,13 +28,14 @@ _FORM = {
         "file": FILE_SCHEMA,
         "name": {"type": "string", "description": _NAME_HELP},
         "column_types": {"type": "string", "description": _TYPES_HELP},
+        "append": {"type": "boolean", "description": _APPEND_HELP},
     },
 }
 _BODY = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": FILE_SCHEMA}}
 
 
 @router.post(
-    "", status_code=201, responses=documented(409), openapi_extra={"requestBody": {"required": True, "content": _BODY}}
+    "", status_code=201, responses=documented(404, 409), openapi_extra={"requestBody": {"required": True, "content": _BODY}}
 )
 async def upload_dataset(
     request: Request,
@@ -41,10 +43,11 @@ async def upload_dataset(
     context: AppContext,
     name: Annotated[str | None, Query(description=_NAME_HELP)] = None,
     column_types: Annotated[str | None, Query(description=_TYPES_HELP)] = None,
+    append: Annotated[bool, Query(description=_APPEND_HELP)] = False,
     idempotency_key: IdempotencyKey = None,
 ) -> DatasetRead:
     """Upload CSV or Parquet, as a form's `file` or as the whole body. The format is told from the content."""
-    fields: dict[str, Any] = {"name": name, "column_types": column_types}
+    fields: dict[str, Any] = {"name": name, "column_types": column_types, "append": append}
     with context.storage.scratch() as upload:
         if media_type(request) == "multipart/form-data":
             filename, form_fields = await _receive_form(request, upload)
@@ -52,7 +55,7 @@ async def upload_dataset(
         else:
             filename, options = "", parse(UploadOptions, fields)
             await save(request.stream(), upload)
-        dataset = await run_in_threadpool(service.create, context, upload, filename, options, idempotency_key)
+        dataset = await run_in_threadpool(creation.from_upload, context, upload, filename, options, idempotency_key)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
 
@@ -82,7 +85,7 @@ def list_rows(
 
 @router.delete("/{reference}", status_code=204, responses=documented(404, 409))
 def delete_dataset(context: AppContext, reference: str) -> None:
-    """Delete one version, by id or `name@3`, unless a queued or running job needs it."""
+    """Delete one version, by id or `name@3`, unless a schedule, or a queued or running job, needs it."""
     service.delete(context, reference)
 
 

@@ -10,6 +10,7 @@ from app.validation import RequestBody
 class UploadOptions(RequestBody):
     name: Name | None = None
     column_types: Json[dict[str, SettableType]] | None = None
+    append: bool = Field(default=False, strict=False)  # A form's fields are text.
 
 
 class Column(BaseModel):
@@ -28,4 +29,5 @@ class DatasetRead(BaseModel):
     rows: int
     columns: list[Column]
     warnings: list[str]
+    digest: str = Field(description="A SHA-256 of the columns and rows, whatever file they came in.")
     created_at: datetime

@@ -1,43 +1,22 @@
-import hashlib
-import re
-import secrets
-from pathlib import Path, PurePosixPath
+"""Reading and deleting datasets."""
+
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import or_, select
-from sqlalchemy.exc import IntegrityError
 
 from app.context import Context
-from app.database import now
-from app.datasets.column_types import SettableType
-from app.datasets.files import read_file
-from app.datasets.ingest import type_table
-from app.datasets.schemas import DatasetRead, UploadOptions
-from app.datasets.stored import dataset_folder, open_dataset, store_dataset
+from app.datasets.schemas import DatasetRead
+from app.datasets.stored import dataset_folder, open_dataset
 from app.datasets.tables import Dataset
 from app.errors import Conflict
-from app.idempotency import Idempotency
-from app.ids import new_id
 from app.jobs.tables import UNFINISHED, Job
-from app.names import Name, is_valid_name
+from app.names import Name
 from app.paging import Page, PageRequest, newest_first
-from app.versions import find, is_exact, next_version, resolve
+from app.schedules.holders import schedules_needing
+from app.versions import is_exact, resolve
 from gpu_core.errors import InvalidInput, Problem
-
-
-def create(context: Context, upload: Path, filename: str, options: UploadOptions, key: str | None) -> Dataset:
-    def request() -> object:
-        with upload.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
-        return [content, options.name or filename, options.column_types]
-
-    idempotency = Idempotency.of(key, request)
-    name = options.name or _name_after(filename)
-    return idempotency.create_once(
-        context.database, Dataset, lambda: _add_version(context, upload, name, options, idempotency)
-    )
 
 
 def get(context: Context, reference: str) -> Dataset:
@@ -71,46 +50,10 @@ def delete(context: Context, reference: str) -> None:
         reads_it = or_(Job.dataset_id == dataset.id, Job.eval_dataset_id == dataset.id)
         if job_id := session.scalar(select(Job.id).where(Job.status.in_(UNFINISHED), reads_it).limit(1)):
             raise Conflict(f"Job {job_id} needs dataset {reference}; wait for the job to end, or cancel it.")
+        if schedules := schedules_needing(session, dataset):
+            names = ", ".join(map(repr, schedules))
+            raise Conflict(f"Dataset {reference} is needed by schedule {names}; change or delete that first.")
     context.storage.delete_folder(dataset_folder(dataset.id))
-
-
-def _add_version(
-    context: Context, upload: Path, name: str, options: UploadOptions, idempotency: Idempotency
-) -> Dataset:
-    typed = type_table(read_file(upload), options.column_types or {}, _settled_types(context, name))
-    dataset = Dataset(
-        id=new_id("ds"),
-        name=name,
-        rows=typed.table.num_rows,
-        columns=[column.model_dump() for column in typed.columns],
-        warnings=typed.warnings,
-        idempotency_key=idempotency.key,
-        request_digest=idempotency.digest,
-    )
-    try:
-        store_dataset(context.storage, dataset.id, typed.table, upload)
-        with context.database.write() as session:
-            dataset.version, dataset.created_at = next_version(session, Dataset, name), now(session)
-            session.add(dataset)
-    except (OSError, IntegrityError):
-        context.storage.delete_folder(dataset_folder(dataset.id))
-        raise
-    return dataset
-
-
-def _settled_types(context: Context, name: str) -> dict[str, SettableType]:
-    """The last version's types. A column that had no values there has settled nothing."""
-    with context.database.read() as session:
-        last = find(session, Dataset, name)
-    if last is None:
-        return {}
-    return {column["name"]: column["type"] for column in last.columns if column["distinct"]}
-
-
-def _name_after(filename: str) -> str:
-    """The file's name made valid, else a new name, so that unrelated uploads never become versions of each other."""
-    name = re.sub(r"[^\w.-]+", "-", PurePosixPath(filename).stem).strip("-")
-    return name if is_valid_name(name) else f"dataset-{secrets.token_hex(4)}"
 
 
 def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,4 +1,4 @@
-"""A dataset's files: the upload as it came, and the typed table as Parquet."""
+"""A dataset's files: the typed table as Parquet, and the upload as it came (for an append, only the new rows)."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +29,10 @@ class StoredTable:
             column: pa.ChunkedArray = self._file.reader.read_column(self._positions[name])
         return column
 
+    def read(self) -> pa.Table:
+        with self._lock:
+            return self._file.read()
+
     def slice(self, start: int, count: int) -> pa.Table:
         """Up to `count` rows from `start`, reading no further than their end."""
         batches, position = [], 0
@@ -45,12 +49,13 @@ def dataset_folder(dataset_id: str) -> str:
     return f"datasets/{dataset_id}"
 
 
-def store_dataset(storage: Storage, dataset_id: str, table: pa.Table, original: Path) -> None:
+def store_dataset(storage: Storage, dataset_id: str, table: pa.Table, original: Path | None) -> None:
     # Numbers are stored plain: decoding them would cost each job more than the disk space is worth.
     texts = [field.name for field in table.schema if pa.types.is_string(field.type)]
     with storage.writing(f"{dataset_folder(dataset_id)}/table.parquet") as path:
         pq.write_table(table, path, row_group_size=_ROWS_PER_GROUP, use_dictionary=texts, compression="none")
-    storage.put(f"{dataset_folder(dataset_id)}/original", original)
+    if original:
+        storage.put(f"{dataset_folder(dataset_id)}/original", original)
 
 
 @contextmanager

@@ -14,3 +14,4 @@ class Dataset(Versioned, Idempotent):
     rows: Mapped[int] = mapped_column(BigInteger)
     columns: Mapped[list[Any]]
     warnings: Mapped[list[Any]]
+    digest: Mapped[str]  # Of the typed table, so the same rows have the same one.

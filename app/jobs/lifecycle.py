@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from sqlalchemy import delete, update
+from sqlalchemy import ColumnElement, delete, update
 from sqlalchemy.orm import Session
 
 from app.database import now
 from app.devices import Device
-from app.jobs.tables import Job, JobMetric
+from app.jobs.tables import UNFINISHED, Job, JobMetric, Status
+from app.webhooks.outbox import publish
 from app.workers.service import count_live
 
 MOST_CRASHES = 3
@@ -22,13 +23,20 @@ def queues_for(session: Session, required: Device | None) -> list[Device]:
 
 def fenced_update(session: Session, job: Job, **values: Any) -> bool:
     """Change the job only if this attempt is still running it. A worker begins every transaction with this."""
-    still_ours = update(Job).filter_by(id=job.id, attempt=job.attempt, status="running")
-    return session.scalar(still_ours.values(values).returning(Job.id)) is not None
+    return session.scalar(update(Job).where(_still_ours(job)).values(values).returning(Job.id)) is not None
+
+
+def succeed(session: Session, job: Job, **results: Any) -> bool:
+    return _end(session, _still_ours(job), "succeeded", remaining_seconds=0.0, **results)
 
 
 def fail(session: Session, job: Job, code: str, message: str) -> None:
-    error = {"code": code, "message": message}
-    fenced_update(session, job, status="failed", error=error, finished_at=now(session), remaining_seconds=None)
+    _end(session, _still_ours(job), "failed", remaining_seconds=None, error={"code": code, "message": message})
+
+
+def cancel(session: Session, job_id: str) -> None:
+    """Nothing happens to a job that has already ended."""
+    _end(session, (Job.id == job_id) & Job.status.in_(UNFINISHED), "cancelled", remaining_seconds=None)
 
 
 def requeue(session: Session, job: Job, *, crash: str | None = None) -> list[Device]:
@@ -45,3 +53,17 @@ def requeue(session: Session, job: Job, *, crash: str | None = None) -> list[Dev
         return []
     session.execute(delete(JobMetric).filter_by(job_id=job.id))
     return queues_for(session, job.required_device)
+
+
+def _still_ours(job: Job) -> ColumnElement[bool]:
+    return (Job.id == job.id) & (Job.attempt == job.attempt) & (Job.status == "running")
+
+
+def _end(session: Session, which: ColumnElement[bool], status: Status, **values: Any) -> bool:
+    """Every job ends here, so that its event is written once, by the transaction that wins."""
+    ending = update(Job).where(which).values(status=status, finished_at=now(session), **values)
+    told = (Job.id, Job.status, Job.dataset_id, Job.model_name, Job.model_id, Job.error)
+    ended = session.execute(ending.returning(*told)).one_or_none()
+    if ended:
+        publish(session, f"job.{status}", ended._asdict())
+    return ended is not None

@@ -2,13 +2,13 @@
 
 import json
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.context import Context
-from app.database import now
 from app.errors import Conflict, NotFound
 from app.ids import looks_like_id
+from app.jobs import lifecycle
 from app.jobs.schemas import EvalPrediction, EvalPredictions, JobRead, MetricRead, ProfileRead, Progress
 from app.jobs.stored import attempt_folder, job_folder, read_eval_predictions
 from app.jobs.tables import UNFINISHED, Job, JobMetric, Status
@@ -63,8 +63,7 @@ def cancel(context: Context, job_id: str) -> JobRead:
     """The job is cancelled at once. Its worker finds that out at its next write, and kills the training process."""
     with context.database.write() as session:
         job = _find(session, job_id)
-        unfinished = update(Job).where(Job.id == job.id, Job.status.in_(UNFINISHED))
-        session.execute(unfinished.values(status="cancelled", finished_at=now(session), remaining_seconds=None))
+        lifecycle.cancel(session, job.id)
         session.refresh(job)
         if job.status != "cancelled":
             raise Conflict(f"Job {job_id} has already {job.status}; only a queued or running job can be cancelled.")
