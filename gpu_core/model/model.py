@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,9 +77,17 @@ class Model:
         """A SHA-256 of what the model computes, whenever, wherever and with whatever options it was trained."""
         return fingerprint_of(self)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the native file, which `load_model` reads."""
-        write_model(self, path)
+    def save(self, path: str | PathLike[str], format: Literal["native", "catboost", "onnx"] = "native") -> None:
+        """Write the native file, which `load_model` reads, or an export for CatBoost or an ONNX runtime."""
+        from gpu_core.exports.formats import EXPORTS  # They import this module.
+
+        if format == "native":
+            write_model(self, path)
+        elif format in EXPORTS:
+            EXPORTS[format].write(self, path)
+        else:
+            message = f"There is no format {format!r}. Choose from native, {', '.join(EXPORTS)}."
+            raise InvalidInput(Problem(message, field="format"))
 
     def predict(self, table: object) -> NDArray[Any]:
         """Each row's likeliest label, or for a model without classes its value."""
