@@ -18,6 +18,8 @@ from app.models.routes import router as models
 from app.models.schemas import PredictRequest
 from app.openapi import add_schemas
 from app.problems import ProblemDocument, documented, handle_errors
+from app.schedules.routes import router as schedules
+from app.schedules.scheduler import scheduling
 from app.sources.routes import router as sources
 from app.webhooks.delivery import delivering
 from app.webhooks.routes import router as webhooks
@@ -29,7 +31,7 @@ def create_app(context: Context) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         warm_up_planning()
-        with sweeping(context), delivering(context):
+        with sweeping(context), scheduling(context), delivering(context):
             yield
 
     app: FastAPI = FastAPIOffline(
@@ -44,7 +46,7 @@ def create_app(context: Context) -> FastAPI:
     app.state.metrics = Metrics(context)
     app.add_middleware(RequestCounter, metrics=app.state.metrics)
     handle_errors(app)
-    for router in (datasets, jobs, models, sources, webhooks, workers):
+    for router in (datasets, jobs, models, schedules, sources, webhooks, workers):
         app.include_router(
             router, prefix="/v1", dependencies=[Depends(refuse_ignored_query)], responses=documented(422)
         )

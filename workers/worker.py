@@ -10,6 +10,7 @@ from app.devices import Device
 from app.jobs.sweep import sweeping
 from app.periodic import every
 from app.queue import WAKE_TASK
+from app.schedules.scheduler import scheduling
 from gpu_core.backends.cuda.device import gpu_count
 from gpu_core.errors import DeviceUnavailable
 from workers.ledger import Ledger
@@ -47,7 +48,7 @@ def run_worker(context: Context, wanted: Device | None) -> None:
         worker.timer.call_repeatedly(0.1, lambda: None)
     ledger.announce()
     try:
-        with every(context.settings.heartbeat_seconds, ledger.announce), sweeping(context):
+        with every(context.settings.heartbeat_seconds, ledger.announce), sweeping(context), scheduling(context):
             worker.start()
     finally:
         supervisor.stop()

@@ -24,6 +24,10 @@ class Schedule(Resource):
     keep_versions: Mapped[int | None]
     warnings: Mapped[list[Any]]
 
+    @property
+    def paused(self) -> bool:
+        return self.next_run_at is None
+
 
 class Run(Resource):
     """It copies its schedule's options as it is made, so that an edit changes nothing under way."""

@@ -1,0 +1,107 @@
+"""What can be known to be wrong with a schedule before anything trains."""
+
+from app.context import Context
+from app.datasets.tables import Dataset
+from app.errors import NotFound
+from app.jobs import submission
+from app.jobs.request import JobCreate, option_problems
+from app.jobs.schemas import DryRun
+from app.names import is_valid_name
+from app.schedules.request import Promotion, ScheduleCreate, within
+from app.sources.service import known
+from app.versions import find, is_exact, resolve
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.objectives.metrics import METRICS
+from gpu_core.spelling import suggest
+
+_NOTHING_TO_JUDGE_ON = Problem(
+    "The job holds no rows out, so a model could never be judged. Give it an `eval_fraction` above 0 (`refit` then "
+    "trains on every row), or name trusted rows in `promotion.dataset`.",
+    "job.eval_fraction",
+)
+
+
+def check_schedule(context: Context, request: ScheduleCreate) -> list[str]:
+    """The warnings. InvalidInput lists all the problems found."""
+    job = request.job
+    problems = _source_problems(context, request)
+    with context.database.read() as session:
+        awaits_source = request.source is not None and find(session, Dataset, job.dataset) is None
+    try:
+        warnings = (
+            _check_without_data(context, request) if awaits_source else check_run(context, job, request.promotion)
+        )
+    except InvalidInput as error:
+        raise InvalidInput(*problems, *error.problems) from None
+    if problems:
+        raise InvalidInput(*problems)
+    if is_exact(job.dataset):
+        warnings.append(f"{job.dataset} is one version, which never changes. Give a name to follow its latest version.")
+    return warnings
+
+
+def check_run(context: Context, job: JobCreate, rules: Promotion) -> list[str]:
+    """Check that the job can train on its data as it is now, and that its model can be judged. Gives the warnings."""
+    try:
+        outline = submission.check(context, job)
+    except InvalidInput as error:
+        problems = [within("job", problem) for problem in error.problems]
+        raise InvalidInput(*problems, *_promotion_problems(context, job, rules, None)) from None
+    if problems := _promotion_problems(context, job, rules, outline):
+        raise InvalidInput(*problems)
+    if rules.dataset is None and outline.eval_rows < rules.min_rows:
+        few = (
+            f"The job holds out {outline.eval_rows} rows; models are rejected until {rules.min_rows} can be judged on."
+        )
+        return [*outline.warnings, few]
+    return outline.warnings
+
+
+def _check_without_data(context: Context, request: ScheduleCreate) -> list[str]:
+    job = request.job
+    problems = [within("job", problem) for problem in (*job.unbuilt_problems(vars(job)), *option_problems(job.params))]
+    if problems := problems + _promotion_problems(context, job, request.promotion, None):
+        raise InvalidInput(*problems)
+    return [f"Dataset {job.dataset!r} does not exist yet, so the job meets its data only in the first run."]
+
+
+def _source_problems(context: Context, request: ScheduleCreate) -> list[Problem]:
+    if request.source is None:
+        return []
+    problems = []
+    if request.source not in (sources := sorted(known(context.settings))):
+        advice = suggest(request.source, sources) or f" The operator has configured: {', '.join(sources) or 'none'}."
+        problems.append(Problem(f"There is no source {request.source!r}.{advice}", "source"))
+    if not is_valid_name(request.job.dataset):
+        problems.append(Problem("A source makes new versions, so `job.dataset` must be a bare name.", "job.dataset"))
+    return problems
+
+
+def _promotion_problems(context: Context, job: JobCreate, rules: Promotion, outline: DryRun | None) -> list[Problem]:
+    """With no outline, only those that do not depend on the job's data."""
+    problems = []
+    loss = outline.resolved_params["loss_function"] if outline else None
+    fitting = [name for name, metric in METRICS.items() if loss is None or loss in metric.losses]
+    if rules.metric is not None and rules.metric not in fitting:
+        message = f"{rules.metric!r} cannot judge this job's model. Choose one of: {', '.join(fitting)}."
+        problems.append(Problem(message, "promotion.metric"))
+    if rules.dataset is not None:
+        baseline = [job.baseline] if isinstance(job.baseline, str) else job.baseline or []
+        needed = [*filter(None, (job.target, job.weight)), *baseline, *(outline.features if outline else ())]
+        problems += _trusted_row_problems(context, rules.dataset, needed)
+    elif job.eval_fraction == 0 and job.eval_dataset is None:
+        problems.append(_NOTHING_TO_JUDGE_ON)
+    return problems
+
+
+def _trusted_row_problems(context: Context, reference: str, needed: list[str]) -> list[Problem]:
+    with context.database.read() as session:
+        try:
+            present = {column["name"] for column in resolve(session, Dataset, reference).columns}
+        except NotFound as error:
+            return [Problem(str(error), "promotion.dataset")]
+    return [
+        Problem(f"The trusted rows, {reference}, need the job's column {name!r}.", "promotion.dataset", name)
+        for name in needed
+        if name not in present
+    ]

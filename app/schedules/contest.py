@@ -1,0 +1,105 @@
+"""Finding the rows that neither model trained on, and scoring both on them."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.context import Context
+from app.datasets.stored import open_dataset
+from app.models.stored import holdout_model_key
+from app.models.tables import ModelVersion
+from app.models.training_rows import UnknownTrainingRows, trained_on
+from app.schedules.comparison import Floats, Scorer
+from app.schedules.gate import Contest
+from app.schedules.request import Promotion
+from gpu_core.data.table import Table
+from gpu_core.explain.labelled import Labelled, labelled
+from gpu_core.explain.measures import metric_value
+from gpu_core.model.file import load_model
+from gpu_core.model.model import Model
+from gpu_core.objectives.metrics import METRICS
+
+_LEAST_SHARE = 1e-15  # keeps the score of a class with no rows finite
+
+
+class NotComparable(Exception):
+    """The models cannot be scored on the same terms. The message says why, and what to do."""
+
+
+def stage(
+    context: Context,
+    dataset_id: str,
+    weight_column: str | None,
+    rules: Promotion,
+    challenger: ModelVersion,
+    champion: ModelVersion | None,
+) -> tuple[Contest, list[str]]:
+    """The contest on a dataset's rows, and warnings about them."""
+    is_refit = challenger.details["refit"]
+    model = _holdout_model(context, challenger) if is_refit else context.models.get(challenger.id)
+    rival = context.models.get(champion.id) if champion else None
+    metric = rules.metric or model.loss
+    if rival and (rival.target != model.target or rival.loss not in METRICS[metric].losses):
+        raise NotComparable(
+            f"The champion predicts {rival.target!r} with {rival.loss}, so it has no {metric} on {model.target!r} to "
+            "compare. Check the target column. If the change is meant, move the alias to this run's model by hand."
+        )
+    with open_dataset(context.storage, dataset_id) as table:
+        labels = labelled(model, table, weight_column)
+        rows, warnings = labels.rows[labels.weight > 0], list(labels.warnings)
+        for version, holdout_model in ((challenger, is_refit), (champion, False)):
+            if version:
+                rows = rows[~_trained_on(context, version, table, rules, warnings, holdout_model)[rows]]
+        rival_scorer = None
+        if rival:
+            # Its classes may be fewer, or in another order.
+            rival_labels = labelled(rival, table, weight_column)
+            rows = np.intersect1d(rows, rival_labels.rows)
+            warnings += [warning for warning in rival_labels.warnings if warning not in warnings]
+            rival_scorer = _scorer(metric, rival, table, rival_labels, rows)
+        kept = np.isin(labels.rows, rows)
+        constant = partial(_constant_score, metric, model, labels.target[kept])
+        scorer = _scorer(metric, model, table, labels, rows)
+    return Contest(metric, labels.weight[kept], scorer, constant, rival_scorer), warnings
+
+
+def _holdout_model(context: Context, version: ModelVersion) -> Model:
+    with context.storage.reading(holdout_model_key(version.id)) as path:
+        return load_model(path)
+
+
+def _trained_on(
+    context: Context, version: ModelVersion, table: Table, rules: Promotion, warnings: list[str], holdout_model: bool
+) -> NDArray[np.bool_]:
+    try:
+        return trained_on(context.storage, version.id, table, holdout_model=holdout_model)
+    except UnknownTrainingRows as error:
+        doubt = f"There is no telling which rows {version.name}@{version.version} has seen: {error}."
+        if rules.dataset is None:
+            raise NotComparable(f"{doubt} Name rows that it has not seen in `promotion.dataset`.") from None
+        warnings.append(f"{doubt} The trusted rows are taken to be new to it.")
+        return np.zeros(table.num_rows, np.bool_)
+
+
+def _scorer(metric: str, model: Model, table: Table, labels: Labelled, rows: NDArray[np.int64]) -> Scorer:
+    # An absent column is left for the model to report.
+    present = [name for name in (*model.features, *model.baseline) if name in table.schema.names]
+    raw = model.predict_raw({name: table.column(name).take(rows) for name in present})
+    return partial(metric_value, metric, model, labels.target[np.isin(labels.rows, rows)], raw)
+
+
+def _constant_score(metric: str, model: Model, target: Floats, weight: Floats) -> float | None:
+    """The score of the constant that is best for these very rows, so that a shift in the mean fools nobody."""
+    best: Floats
+    if model.loss == "MultiClass":
+        totals = np.bincount(target.astype(np.intp), weight, minlength=len(model.classes or ()))
+        best = np.log(np.maximum(totals / totals.sum(), _LEAST_SHARE))
+    elif model.loss != "RMSE":
+        share = np.clip(np.average(target, weights=weight), _LEAST_SHARE, 1 - _LEAST_SHARE)
+        best = np.log(share / (1 - share))
+    elif metric == "MAE":
+        best = np.quantile(target, 0.5, weights=weight, method="inverted_cdf")
+    else:
+        best = np.average(target, weights=weight)
+    return metric_value(metric, model, target, np.full((len(target), *np.shape(best)), best), weight)

@@ -1,0 +1,65 @@
+"""A run's second step: put its job's model through the gate, and move the alias if it passes."""
+
+from sqlalchemy.orm import Session
+
+from app.context import Context
+from app.errors import Conflict
+from app.jobs.tables import Job
+from app.models import aliases
+from app.models.tables import ModelVersion
+from app.schedules import runs
+from app.schedules.contest import NotComparable, stage
+from app.schedules.gate import Verdict, decide
+from app.schedules.request import Promotion
+from app.schedules.schemas import Scores
+from app.schedules.tables import Outcome, Run
+from app.versions import lock_name
+
+
+def judge(context: Context, run: Run) -> None:
+    rules = Promotion.model_validate(run.promotion)
+    with context.database.write() as session:
+        challenger = _challenger(session, run)
+        runs.fenced_update(session, run, model_id=challenger.id, features=challenger.details["features"])
+        champion = aliases.current(session, challenger.name, rules.alias)
+    verdict = _verdict(context, run, rules, challenger, champion)
+
+    with context.database.write() as session:
+        runs.fenced_update(session, run, lease_expires_at=None)
+        lock_name(session, ModelVersion, challenger.name)
+        if _id_of(aliases.current(session, challenger.name, rules.alias)) != _id_of(champion):
+            return  # Someone moved the alias meanwhile. The next claim judges against what it holds now.
+        if verdict.promoted:
+            reason = f"Promoted by run {run.id}. {verdict.reason}"
+            aliases.move(session, challenger.name, rules.alias, _challenger(session, run), reason)
+        outcome: Outcome = "promoted" if verdict.promoted else "rejected"
+        scores = verdict.scores.model_dump()
+        runs.finish(session, run, outcome, verdict.reason, champion_id=_id_of(champion), scores=scores)
+
+
+def _challenger(session: Session, run: Run) -> ModelVersion:
+    job = session.get(Job, run.job_id)
+    if job is None:
+        raise Conflict(f"Job {run.job_id} was deleted before its model was judged.")
+    if job.status != "succeeded":
+        raise Conflict(f"Job {job.id} failed: {job.error['message']}" if job.error else f"Job {job.id} was cancelled.")
+    if model := session.get(ModelVersion, job.model_id):
+        return model
+    raise Conflict(f"Model {job.model_id} was deleted before it was judged.")
+
+
+def _verdict(
+    context: Context, run: Run, rules: Promotion, challenger: ModelVersion, champion: ModelVersion | None
+) -> Verdict:
+    assert run.judged_dataset_id, "it is set before the job is queued"
+    try:
+        contest, warnings = stage(context, run.judged_dataset_id, run.job.get("weight"), rules, challenger, champion)
+    except NotComparable as error:
+        return Verdict(False, str(error), Scores.model_validate({}))
+    verdict = decide(contest, rules)
+    verdict.scores.warnings = warnings
+    return verdict
+
+
+def _id_of(model: ModelVersion | None) -> str | None:
+    return model.id if model else None

@@ -1,0 +1,72 @@
+"""What a user asks of a schedule."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+
+from app.jobs.request import JobCreate
+from app.names import Name
+from app.schedules.cron import check_cron, check_timezone
+from app.validation import RequestBody, describe
+from gpu_core.errors import InvalidInput, Problem
+
+
+def within(part: str, problem: Problem) -> Problem:
+    """The problem of a nested object, with its field named from the top of the body."""
+    return replace(problem, field=f"{part}.{problem.field}") if problem.field else problem
+
+
+def _nested(value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> object:
+    if not isinstance(value, dict):
+        raise ValueError("give a JSON object")
+    try:
+        return validate(value)
+    except ValidationError as error:
+        raise InvalidInput(*(within(str(info.field_name), problem) for problem in describe(error.errors()))) from None
+
+
+class Promotion(RequestBody):
+    alias: Name = Field("champion", description="The alias that a model takes if it passes the gate.")
+    metric: str | None = Field(None, description="By default, the job's loss function.")
+    min_gain: float = Field(
+        0.0, allow_inf_nan=False, description="By how much the challenger must be better, in the metric's own units."
+    )
+    min_rows: int = Field(50, ge=10, description="With fewer rows to judge on, the challenger is rejected.")
+    dataset: str | None = Field(None, description="Trusted rows to judge on, in place of the job's holdout.")
+
+
+class ScheduleCreate(RequestBody):
+    name: Name
+    cron: Annotated[str, AfterValidator(check_cron)] = Field(description='Five fields, as in "0 3 * * 1".')
+    timezone: Annotated[str, AfterValidator(check_timezone)] = "UTC"
+    paused: bool = False
+    source: str | None = Field(None, description="Pulled into the job's dataset at the start of each run.")
+    keep_versions: int | None = Field(
+        None, ge=1, lt=2**31, description="How many of the schedule's models and pulled datasets stay. By default, all."
+    )
+    job: Annotated[JobCreate, WrapValidator(_nested)]
+    promotion: Annotated[Promotion, WrapValidator(_nested)] = Field(
+        default_factory=lambda: Promotion.model_validate({})
+    )
+
+
+class ScheduleChanges(RequestBody):
+    """Any of a schedule's fields. They are checked once they are merged with the others."""
+
+    name: JsonValue = None
+    cron: JsonValue = None
+    timezone: JsonValue = None
+    paused: JsonValue = None
+    source: JsonValue = None
+    keep_versions: JsonValue = None
+    job: dict[str, JsonValue] = Field({}, description="The job's fields to replace. `params` is replaced whole.")
+    promotion: dict[str, JsonValue] = Field({}, description="The promotion's fields to replace.")

@@ -1,0 +1,78 @@
+from typing import Annotated
+
+import anyio
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+
+from app.dependencies import AppContext, Paging
+from app.paging import Page
+from app.problems import documented
+from app.schedules import service
+from app.schedules.request import ScheduleChanges, ScheduleCreate
+from app.schedules.schemas import RunRead, ScheduleRead
+
+router = APIRouter(prefix="/schedules", tags=["schedules"])
+
+_POLL_SECONDS = 0.25
+
+
+@router.post("", status_code=201, responses=documented(409))
+def create_schedule(context: AppContext, body: ScheduleCreate, response: Response) -> ScheduleRead:
+    """Check a job against its data, and run it at every tick of a cron expression."""
+    schedule = service.create(context, body)
+    response.headers["Location"] = f"/v1/schedules/{schedule.id}"
+    return schedule
+
+
+@router.get("")
+def list_schedules(context: AppContext, page: Paging) -> Page[ScheduleRead]:
+    """Schedules, newest first, each with its last run."""
+    return service.list_schedules(context, page)
+
+
+@router.get("/{reference}", responses=documented(404))
+def get_schedule(context: AppContext, reference: str) -> ScheduleRead:
+    """A schedule, by id or name."""
+    return service.get(context, reference)
+
+
+@router.patch("/{reference}", responses=documented(404, 409))
+def change_schedule(context: AppContext, reference: str, body: ScheduleChanges) -> ScheduleRead:
+    """Change some fields, or pause with `{"paused": true}`. A pending run keeps the options that it began with."""
+    return service.change(context, reference, body)
+
+
+@router.delete("/{reference}", status_code=204, responses=documented(404))
+def delete_schedule(context: AppContext, reference: str) -> None:
+    """Delete a schedule with its runs, and cancel a pending run's job. Models, aliases and datasets stay."""
+    service.delete(context, reference)
+
+
+@router.post("/{reference}/run", status_code=202, responses=documented(404, 409))
+def run_now(context: AppContext, reference: str, response: Response) -> RunRead:
+    """Start a run now, even if the schedule is paused."""
+    run = service.run_now(context, reference)
+    response.headers["Location"] = f"/v1/schedules/{run.schedule_id}/runs/{run.id}"
+    return run
+
+
+@router.get("/{reference}/runs", responses=documented(404))
+def list_runs(context: AppContext, reference: str, page: Paging) -> Page[RunRead]:
+    """A schedule's runs, newest first."""
+    return service.list_runs(context, reference, page)
+
+
+@router.get("/{reference}/runs/{run_id}", responses=documented(404))
+async def get_run(
+    context: AppContext,
+    reference: str,
+    run_id: str,
+    wait: Annotated[float, Query(ge=0, le=3600, description="Seconds to hold the reply until the run ends.")] = 0,
+) -> RunRead:
+    """A run's outcome, its reason and the gate's scores."""
+    deadline = anyio.current_time() + wait
+    while True:
+        run = await run_in_threadpool(service.get_run, context, reference, run_id)
+        if run.outcome != "pending" or anyio.current_time() >= deadline:
+            return run
+        await anyio.sleep(_POLL_SECONDS)

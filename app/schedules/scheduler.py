@@ -1,0 +1,62 @@
+"""The two threads, in every API process and worker, that fire ticks and carry runs through their steps."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from sqlalchemy.exc import OperationalError
+
+from app.context import Context
+from app.errors import ServiceError
+from app.periodic import every
+from app.schedules import runs
+from app.schedules.judging import judge
+from app.schedules.retention import prune
+from app.schedules.starting import start
+from app.schedules.tables import Run
+from app.schedules.ticks import fire_due
+from app.sources.service import SourceFailed
+from gpu_core.errors import InvalidInput
+
+_TICK_SECONDS = 1.0
+_STEP_SECONDS = 0.5
+_MOST_TAKEOVERS = 3
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def scheduling(context: Context) -> Iterator[None]:
+    # Apart, so that a slow source delays no tick.
+    with every(_TICK_SECONDS, lambda: fire_due(context)), every(_STEP_SECONDS, lambda: advance(context)):
+        yield
+
+
+def advance(context: Context) -> None:
+    """Do every step that is ready."""
+    while run := runs.claim(context):
+        _hold_and_step(context, run)
+        prune(context, run.schedule_id)
+
+
+def _hold_and_step(context: Context, run: Run) -> None:
+    with suppress(runs.LeaseLost), every(context.settings.heartbeat_seconds, lambda: runs.renew(context, run)):
+        if cause := _step(context, run):
+            with context.database.write() as session:
+                runs.finish(session, run, "failed", cause)
+
+
+def _step(context: Context, run: Run) -> str | None:
+    """Why the run has failed, if it has."""
+    if run.takeovers >= _MOST_TAKEOVERS:
+        return f"The process working on this run stopped answering {run.takeovers} times. It may lack memory."
+    try:
+        (judge if run.job_id else start)(context, run)
+    except (InvalidInput, ServiceError, SourceFailed) as error:
+        return str(error)
+    except (runs.LeaseLost, OperationalError):
+        raise  # Neither is the run's fault. After an outage its lease runs out, and it is taken over.
+    except Exception as error:
+        log.exception("Run %s failed", run.id)
+        return f"The service failed unexpectedly with {type(error).__name__}; its log has the cause."
+    return None

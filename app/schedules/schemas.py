@@ -1,0 +1,58 @@
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from app.schedules.request import Promotion
+from app.schedules.tables import Outcome, Run
+
+
+class Scores(BaseModel):
+    """What the gate measured. A score is null if it was not measured, or is undefined on the rows."""
+
+    metric: str | None = None
+    rows: int | None = Field(None, description="How many rows were judged on. Neither model trained on them.")
+    challenger_score: float | None = None
+    champion_score: float | None = None
+    constant_score: float | None = Field(None, description="Of the best prediction that is the same for every row.")
+    gain: float | None = Field(None, description="Over the champion. Above 0 is better, whatever the metric.")
+    gain_interval: tuple[float, float] | None = Field(None, description="A paired 95% confidence interval.")
+    warnings: list[str] = []
+
+
+class RunSummary(BaseModel):
+    id: str
+    schedule_id: str
+    outcome: Outcome
+    reason: str | None = Field(description="Null while the run is pending.")
+    scheduled_for: datetime | None = Field(description="The tick that it answers. Null if a person asked for it.")
+    dataset_id: str | None
+    job_id: str | None
+    model_id: str | None = Field(description="The challenger.")
+    champion_id: str | None = Field(description="What the alias held when the run was judged.")
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class RunRead(Scores, RunSummary):
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        fields = {name: getattr(run, name) for name in RunSummary.model_fields}
+        return cls.model_validate(fields | (run.scores or {}))
+
+
+class ScheduleRead(BaseModel):
+    id: str
+    name: str
+    cron: str
+    timezone: str
+    description: str = Field(description="The cron expression and time zone in words.")
+    paused: bool
+    next_run_at: datetime | None = Field(description="Null while paused. Past while a tick waits for a run to end.")
+    source: str | None
+    keep_versions: int | None
+    job: dict[str, Any]
+    promotion: Promotion
+    last_run: RunRead | None
+    warnings: list[str]
+    created_at: datetime

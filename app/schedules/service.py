@@ -1,0 +1,135 @@
+"""Making, changing and reading schedules and their runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import or_, select, update
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from app.context import Context
+from app.database import now
+from app.errors import Conflict, NotFound
+from app.ids import looks_like_id, new_id
+from app.jobs import service as jobs
+from app.names import is_valid_name
+from app.paging import Page, PageRequest, newest_first
+from app.schedules import runs
+from app.schedules.checks import check_schedule
+from app.schedules.cron import in_words, next_tick
+from app.schedules.request import ScheduleChanges, ScheduleCreate
+from app.schedules.schemas import RunRead, ScheduleRead
+from app.schedules.tables import Run, Schedule
+from app.validation import parse
+
+
+def create(context: Context, request: ScheduleCreate) -> ScheduleRead:
+    warnings = check_schedule(context, request)
+    with _unique(request.name), context.database.write() as session:
+        schedule = Schedule(id=new_id("sch"), created_at=now(session), warnings=warnings, **_columns(request))
+        schedule.next_run_at = _next_run_at(session, request)
+        session.add(schedule)
+        return _present(session, schedule)
+
+
+def get(context: Context, reference: str) -> ScheduleRead:
+    with context.database.read() as session:
+        return _present(session, _find(session, reference))
+
+
+def list_schedules(context: Context, page: PageRequest) -> Page[ScheduleRead]:
+    with context.database.read() as session:
+        rows, cursor = newest_first(session, Schedule, page)
+        return Page(items=[_present(session, row) for row in rows], next=cursor)
+
+
+def change(context: Context, reference: str, changes: ScheduleChanges) -> ScheduleRead:
+    with context.database.read() as session:
+        seen = _find(session, reference)
+    before = _fields(seen)
+    merged = {"job": seen.job | changes.job, "promotion": seen.promotion | changes.promotion}
+    request = parse(ScheduleCreate, before | changes.model_dump(exclude_unset=True) | merged)
+    values = _columns(request)
+    # Only these are checked against the data, so that a schedule whose data is broken can still be paused.
+    if any(values[name] != before[name] for name in ("source", "job", "promotion")):
+        values["warnings"] = check_schedule(context, request)
+    with _unique(request.name), context.database.write() as session:
+        if _fields(_find(session, seen.id, lock=True)) != before:
+            raise Conflict(f"Schedule {seen.name} was changed by another request meanwhile; send this one again.")
+        if any(getattr(request, name) != before[name] for name in ("cron", "timezone", "paused")):
+            values["next_run_at"] = _next_run_at(session, request)
+        changed = update(Schedule).filter_by(id=seen.id).values(values).returning(Schedule)
+        return _present(session, session.scalars(changed).one())
+
+
+def delete(context: Context, reference: str) -> None:
+    with context.database.write() as session:
+        schedule = _find(session, reference, lock=True)
+        pending = select(Run.job_id).filter_by(schedule_id=schedule.id, outcome="pending")
+        job_id = session.scalar(pending.with_for_update())
+        session.delete(schedule)
+    if job_id:
+        with suppress(Conflict, NotFound):  # The job has ended already.
+            jobs.cancel(context, job_id)
+
+
+def run_now(context: Context, reference: str) -> RunRead:
+    with context.database.write() as session:
+        schedule = _find(session, reference, lock=True)
+        if pending := session.scalar(select(Run.id).filter_by(schedule_id=schedule.id, outcome="pending")):
+            raise Conflict(f"Run {pending} of {schedule.name} is still pending; wait for it, or cancel its job.")
+        return RunRead.of(runs.add(session, schedule, None))
+
+
+def list_runs(context: Context, reference: str, page: PageRequest) -> Page[RunRead]:
+    with context.database.read() as session:
+        rows, cursor = newest_first(session, Run, page, Run.schedule_id == _find(session, reference).id)
+        return Page(items=[RunRead.of(row) for row in rows], next=cursor)
+
+
+def get_run(context: Context, reference: str, run_id: str) -> RunRead:
+    with context.database.read() as session:
+        schedule = _find(session, reference)
+        if looks_like_id(run_id) and (run := session.get(Run, run_id)) and run.schedule_id == schedule.id:
+            return RunRead.of(run)
+    raise NotFound(f"Schedule {schedule.name} has no run {run_id!r}; GET /v1/schedules/{schedule.id}/runs lists them.")
+
+
+def _find(session: Session, reference: str, *, lock: bool = False) -> Schedule:
+    query = select(Schedule).where(or_(Schedule.id == reference, Schedule.name == reference))
+    well_formed = looks_like_id(reference) or is_valid_name(reference)
+    if well_formed and (schedule := session.scalar(query.with_for_update() if lock else query)):
+        return schedule
+    raise NotFound(f"There is no schedule {reference!r}; GET /v1/schedules lists them.")
+
+
+@contextmanager
+def _unique(name: str) -> Iterator[None]:
+    try:
+        yield
+    except IntegrityError:
+        raise Conflict(f"There is a schedule named {name} already; PATCH that one, or choose another name.") from None
+
+
+def _next_run_at(session: Session, request: ScheduleCreate) -> datetime | None:
+    return None if request.paused else next_tick(request.cron, request.timezone, now(session))
+
+
+def _columns(request: ScheduleCreate) -> dict[str, Any]:
+    return request.model_dump(exclude={"paused", "job"}) | {"job": request.job.model_dump(exclude_unset=True)}
+
+
+def _fields(schedule: Schedule) -> dict[str, Any]:
+    """The body that would create this schedule."""
+    return {name: getattr(schedule, name) for name in ScheduleCreate.model_fields}
+
+
+def _present(session: Session, schedule: Schedule) -> ScheduleRead:
+    last_run = session.scalar(select(Run).filter_by(schedule_id=schedule.id).order_by(Run.id.desc()).limit(1))
+    derived = {
+        "description": in_words(schedule.cron, schedule.timezone),
+        "last_run": RunRead.of(last_run) if last_run else None,
+    }
+    return ScheduleRead.model_validate(vars(schedule) | _fields(schedule) | derived)
