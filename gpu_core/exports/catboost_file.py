@@ -39,10 +39,13 @@ def _model_info(model: Model) -> Json:
     params = {"loss_function": {"type": model.loss, "params": {}}, "flat_params": {"loss_function": model.loss}}
     info: Json = {"params": params, **file_metadata(model, catboost_input(model))}
     if model.classes is not None:
+        labels = label_array(model.classes)
+        if labels.dtype == np.bool_ and labels[0]:
+            labels = labels.astype(np.int64)  # CatBoost would sort booleans, and so swap the two classes.
         info["class_params"] = {
-            "class_label_type": _LABEL_TYPES[label_array(model.classes).dtype.kind],
-            "class_names": model.classes,
-            "class_to_label": list(range(len(model.classes))),
+            "class_label_type": _LABEL_TYPES[labels.dtype.kind],
+            "class_names": labels.tolist(),
+            "class_to_label": list(range(len(labels))),
             "classes_count": 0,
         }
     return info

@@ -57,7 +57,7 @@ def _treatment(stage: Stage, column: str, text: str) -> set[object]:
     if code < 0:
         return set()
     splits = used_splits(stage.trees)
-    treatment: set[object] = {OneHotSplit(features[0], code)} & set(splits)
+    treatment: set[object] = {split for split in splits if split == OneHotSplit(features[0], code)}
     borders: dict[tuple[Tensor, Ctr], list[float]] = {}
     for split in splits:
         if isinstance(split, CtrSplit) and features[0] in split.tensor.categories:

@@ -70,7 +70,9 @@ def catboost_input(model: Model) -> ExpectedInput:
         f"Clip numbers to between {-LARGEST_VALUE!r} and {LARGEST_VALUE!r}: CatBoost takes an infinity for missing.",
     ]
     if model.baseline:
-        notes.append("Pass the baseline columns as the Pool's baseline, or add them to the raw scores.")
+        notes.append("Add the baseline columns to the raw scores, or pass them as the Pool's float32 baseline.")
+    if model.classes and model.classes[0] is True:
+        notes.append("The classes true and false are written as 1 and 0, since false is the positive one.")
     return ExpectedInput(columns=list(columns.values()), baseline=list(model.baseline), notes=notes)
 
 
