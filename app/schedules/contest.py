@@ -91,7 +91,7 @@ def _scorer(metric: str, model: Model, table: Table, labels: Labelled, rows: NDA
 
 def _constant_score(metric: str, model: Model, target: Floats, weight: Floats) -> float | None:
     """The score of the constant that is best for these very rows, so that a shift in the mean fools nobody."""
-    best: Floats
+    best: Floats | float
     if model.loss == "MultiClass":
         totals = np.bincount(target.astype(np.intp), weight, minlength=len(model.classes or ()))
         best = np.log(np.maximum(totals / totals.sum(), _LEAST_SHARE))

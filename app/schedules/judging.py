@@ -55,7 +55,7 @@ def _verdict(
     try:
         contest, warnings = stage(context, run.judged_dataset_id, run.job.get("weight"), rules, challenger, champion)
     except NotComparable as error:
-        return Verdict(False, str(error), Scores.model_validate({}))
+        return Verdict(False, str(error), Scores())
     verdict = decide(contest, rules)
     verdict.scores.warnings = warnings
     return verdict

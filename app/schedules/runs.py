@@ -51,7 +51,8 @@ def claim(context: Context) -> Run | None:
                 takeovers=seen.takeovers + (seen.lease_expires_at is not None),
                 lease_expires_at=_lease_end(context, session),
             )
-            if run := session.scalar(claimed.returning(Run)):
+            run: Run | None = session.scalar(claimed.returning(Run))
+            if run:
                 return run
     return None
 
@@ -65,9 +66,10 @@ def renew(context: Context, run: Run) -> None:
 def fenced_update(session: Session, run: Run, **values: Any) -> Run:
     """LeaseLost, which rolls the transaction back, unless this claim still holds the run."""
     still_ours = update(Run).filter_by(id=run.id, attempt=run.attempt, outcome="pending")
-    if changed := session.scalar(still_ours.values(values).returning(Run)):
-        return changed
-    raise LeaseLost
+    changed: Run | None = session.scalar(still_ours.values(values).returning(Run))
+    if changed is None:
+        raise LeaseLost
+    return changed
 
 
 def finish(session: Session, run: Run, outcome: Outcome, reason: str, **values: Any) -> None:

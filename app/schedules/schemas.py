@@ -11,12 +11,14 @@ class Scores(BaseModel):
     """What the gate measured. A score is null if it was not measured, or is undefined on the rows."""
 
     metric: str | None = None
-    rows: int | None = Field(None, description="How many rows were judged on. Neither model trained on them.")
+    rows: int | None = Field(default=None, description="How many rows were judged on. Neither model trained on them.")
     challenger_score: float | None = None
     champion_score: float | None = None
-    constant_score: float | None = Field(None, description="Of the best prediction that is the same for every row.")
-    gain: float | None = Field(None, description="Over the champion. Above 0 is better, whatever the metric.")
-    gain_interval: tuple[float, float] | None = Field(None, description="A paired 95% confidence interval.")
+    constant_score: float | None = Field(
+        default=None, description="Of the best prediction that is the same for every row."
+    )
+    gain: float | None = Field(default=None, description="Over the champion. Above 0 is better, whatever the metric.")
+    gain_interval: tuple[float, float] | None = Field(default=None, description="A paired 95% confidence interval.")
     warnings: list[str] = []
 
 
