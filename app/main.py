@@ -14,8 +14,11 @@ from app.health.routes import router as health
 from app.jobs.routes import router as jobs
 from app.jobs.sweep import sweeping
 from app.jobs.waiting import JobWatcher
+from app.models.alias_routes import router as aliases
 from app.models.routes import router as models
 from app.models.schemas import PredictRequest
+from app.models.scoring_routes import router as scoring
+from app.models.warm_up import warm_up_prediction
 from app.openapi import add_schemas
 from app.problems import ProblemDocument, documented, handle_errors
 from app.schedules.routes import router as schedules
@@ -31,6 +34,7 @@ def create_app(context: Context) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         warm_up_planning()
+        warm_up_prediction()
         with sweeping(context), scheduling(context), delivering(context):
             yield
 
@@ -46,7 +50,7 @@ def create_app(context: Context) -> FastAPI:
     app.state.metrics = Metrics(context)
     app.add_middleware(RequestCounter, metrics=app.state.metrics)
     handle_errors(app)
-    for router in (datasets, jobs, models, schedules, sources, webhooks, workers):
+    for router in (scoring, datasets, jobs, models, aliases, schedules, sources, webhooks, workers):
         app.include_router(
             router, prefix="/v1", dependencies=[Depends(refuse_ignored_query)], responses=documented(422)
         )

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.catalogue import CATALOGUE
 from benchmarks.contenders import CONTENDERS
 from benchmarks.machine import describe_machine, describe_versions, usable_cores
 from benchmarks.report import Results, case_table, summary_table
@@ -11,9 +12,15 @@ from benchmarks.runner import measure
 from benchmarks.shapes import SHAPES, positive
 from benchmarks.trials import Case, Trial, Unavailable
 
+_SERVING = "batch prediction beside CatBoost's, and a one-row request beside /healthz"
+
 
 def main() -> None:
     arguments = _parser().parse_args()
+    arguments.run(arguments)
+
+
+def _time_training(arguments: Namespace) -> None:
     with TemporaryDirectory(prefix="boostyard-benchmark-") as scratch:
         cases = SHAPES[arguments.shape].cases(arguments, Path(scratch))
         print(f"Machine: {describe_machine(arguments.device)}")
@@ -24,6 +31,12 @@ def main() -> None:
         print(f"\n{summary}")
     if not any(results):
         raise SystemExit("No contender could run.")
+
+
+def _time_serving(arguments: Namespace) -> None:
+    from benchmarks import serving  # It needs CatBoost and the service, which the other shapes can do without.
+
+    serving.run(arguments)
 
 
 def _compare(case: Case, arguments: Namespace) -> Results:
@@ -50,4 +63,16 @@ def _parser() -> ArgumentParser:
         command.add_argument("--threads", type=positive, default=usable_cores(), help="(default: %(default)s)")
         command.add_argument("--seeds", type=positive, default=1, help="runs to average (default: %(default)s)")
         shape.add_arguments(command)
+        command.set_defaults(run=_time_training)
+    _serving_arguments(shapes.add_parser("serving", help=_SERVING, description=_SERVING))
     return parser
+
+
+def _serving_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, help="holds NAME.train.parquet and NAME.test.parquet")
+    parser.add_argument("--dataset", choices=CATALOGUE, default="adult", help="(default: %(default)s)")
+    parser.add_argument("--trees", type=positive, default=1000, help="(default: %(default)s)")
+    parser.add_argument("--rows", type=positive, default=200_000, help="in the batch (default: %(default)s)")
+    parser.add_argument("--requests", type=positive, default=1000, help="of one row (default: %(default)s)")
+    parser.add_argument("--threads", type=positive, default=usable_cores(), help="(default: %(default)s)")
+    parser.set_defaults(run=_time_serving)

@@ -46,7 +46,7 @@ def case_table(case: Case, results: Results) -> str:
         peak = "n/a" if result.peak_bytes is None else f"{result.peak_bytes / 2**20:.0f}"
         ratios = Ratios.between(result, reference).cells() if reference else []
         rows.append([CONTENDERS[contender].title, f"{result.seconds:.2f}", peak, f"{result.error:#.6g}", *ratios])
-    return _markdown(rows)
+    return markdown(rows)
 
 
 def summary_table(cases: Sequence[Results]) -> str | None:
@@ -58,10 +58,10 @@ def summary_table(cases: Sequence[Results]) -> str | None:
     for contender in everywhere:
         ratios = [Ratios.between(results[contender], results[_REFERENCE]) for results in cases]
         rows.append([CONTENDERS[contender].title, *Ratios.mean(ratios).cells()])
-    return _markdown(rows)
+    return markdown(rows)
 
 
-def _markdown(rows: list[list[str]]) -> str:
+def markdown(rows: list[list[str]]) -> str:
     """The first row is the heading. Names go to the left and figures to the right."""
     first, *others = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rule = ["-" * first, *("-" * (width - 1) + ":" for width in others)]

@@ -1,25 +1,40 @@
-"""From a prediction request to a table. The model's columns decide the types, so a row reads alike in any batch."""
+"""From rows to the model's table. The model's columns decide the types, so a row reads alike in any batch."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import pyarrow as pa
 
 from app.datasets.column_types import convert, normalize, spell_as_numbers
-from app.datasets.files import DataFile
 from gpu_core.data.table import ColumnKind, InputColumn
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
+from gpu_core.spelling import suggest
 
-ColumnReader = Callable[[InputColumn], pa.ChunkedArray]
+
+class Batch(Protocol):
+    """Consecutive rows of a request. Its errors count rows from the batch's start."""
+
+    def read(self, column: InputColumn) -> pa.ChunkedArray:
+        """A column that the model needs."""
+
+    def copy(self, name: str) -> pa.ChunkedArray:
+        """A column that goes to the output as it came."""
 
 
-def read_inputs(model: Model, trained_on: Mapping[str, ColumnKind], read: ColumnReader) -> pa.Table:
+def input_columns(model: Model) -> list[InputColumn]:
+    return [*model.columns, *(InputColumn(name, "numeric") for name in model.baseline)]
+
+
+def read_inputs(model: Model, trained_on: Mapping[str, ColumnKind], batch: Batch) -> pa.Table:
     columns, problems = {}, list[Problem]()
-    for column in (*model.columns, *(InputColumn(name, "numeric") for name in model.baseline)):
+    for column in input_columns(model):
         try:
-            values = read(column)
+            values = batch.read(column)
             if column.kind != "categorical":
                 values = convert(column.name, values, column.kind)
             elif trained_on[column.name] == "numeric" and pa.types.is_string(values.type):
@@ -32,33 +47,74 @@ def read_inputs(model: Model, trained_on: Mapping[str, ColumnKind], read: Column
     return pa.table(columns)
 
 
-def file_reader(file: DataFile) -> ColumnReader:
-    names = set(file.table.column_names)
+@contextmanager
+def numbering_rows_after(rows_before: int) -> Iterator[None]:
+    """Turn the row numbers in a batch's errors into those of the whole input."""
 
-    def read(column: InputColumn) -> pa.ChunkedArray:
-        if column.name not in names:
-            message = f"The file has no column {column.name!r}, which the model needs."
-            raise InvalidInput(Problem(message, column=column.name))
-        return normalize(file.table[column.name])
+    def moved(problem: Problem) -> Problem:
+        if problem.row is None:
+            return problem
+        row = problem.row + rows_before
+        return replace(problem, row=row, message=re.sub(rf"(?<=\b[Rr]ow ){problem.row}\b", str(row), problem.message))
 
-    return read
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(*map(moved, error.problems)) from None
 
 
-def row_reader(rows: Sequence[Mapping[str, Any]]) -> ColumnReader:
-    def read(column: InputColumn) -> pa.ChunkedArray:
-        values = [_cell(row, column.name, number) for number, row in enumerate(rows, 1)]
+@dataclass(frozen=True)
+class TableBatch:
+    table: pa.Table
+
+    def read(self, column: InputColumn) -> pa.ChunkedArray:
+        return normalize(self._column(column.name, "the model needs"))
+
+    def copy(self, name: str) -> pa.ChunkedArray:
+        return self._column(name, "`keep` names")
+
+    def _column(self, name: str, wanted_by: str) -> pa.ChunkedArray:
+        if self.table.schema.get_field_index(name) < 0:
+            message = f"The data has no column {name!r}, which {wanted_by}.{suggest(name, self.table.column_names)}"
+            raise InvalidInput(Problem(message, column=name))
+        return self.table[name]
+
+
+@dataclass(frozen=True)
+class JsonBatch:
+    rows: Sequence[Mapping[str, Any]]
+    kept_types: Mapping[str, pa.DataType]  # Settled for the whole request, because Parquet has one type for a column.
+
+    def read(self, column: InputColumn) -> pa.ChunkedArray:
+        values = self._cells(column.name, "the model needs")
         if column.kind == "numeric":
             values = [_truth_as_number(value) for value in values]
             if not any(isinstance(value, str) for value in values):
                 return pa.chunked_array([[None if value is None else _number(value) for value in values]], pa.float64())
         return pa.chunked_array([[_text(value) for value in values]], pa.string())
 
-    return read
+    def copy(self, name: str) -> pa.ChunkedArray:
+        values, kind = self._cells(name, "`keep` names"), self.kept_types[name]
+        return pa.chunked_array([[_text(value) for value in values] if kind == pa.string() else values], kind)
+
+    def _cells(self, name: str, wanted_by: str) -> list[str | float | None]:
+        return [_cell(row, name, number, wanted_by) for number, row in enumerate(self.rows, 1)]
 
 
-def _cell(row: Mapping[str, Any], name: str, number: int) -> str | float | None:
+def exact_type(values: Sequence[object]) -> pa.DataType:
+    """The type that holds these JSON values unchanged, else text."""
+    kinds = {type(value) for value in values if value is not None}
+    largest = max((abs(value) for value in values if isinstance(value, int)), default=0)
+    if kinds == {bool}:
+        return pa.bool_()
+    if kinds == {int} and largest < 2**63:
+        return pa.int64()
+    return pa.float64() if kinds in ({float}, {int, float}) and largest <= 2**53 else pa.string()
+
+
+def _cell(row: Mapping[str, Any], name: str, number: int, wanted_by: str) -> str | float | None:
     if name not in row:
-        message = f"Row {number} has no {name!r}, which the model needs. Send null for a missing value."
+        message = f"Row {number} has no {name!r}, which {wanted_by}. Send null for a missing value."
         raise InvalidInput(Problem(message, column=name, row=number))
     value: str | float | list[Any] | dict[str, Any] | None = row[name]
     if isinstance(value, list | dict):

@@ -1,30 +1,22 @@
-from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
-from typing import Annotated, BinaryIO, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
 
 from app.bodies import FILE_SCHEMA, media_type, save
 from app.dependencies import AppContext, Paging
-from app.errors import NotAcceptable
-from app.models import service
-from app.models.schemas import ModelRead, Predictions, PredictRequest
+from app.models import assessment, service
+from app.models.replies import file_response
+from app.models.schemas import EvaluateRequest, ExportFormat, FileFormat, Importance, ModelRead
 from app.names import Name
 from app.paging import Page
 from app.problems import documented
-from app.validation import parse_json
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.exports.inputs import ExpectedInput
 
 router = APIRouter(prefix="/models", tags=["models"])
 
-_BINARY = "application/octet-stream"
-_PREDICT_BODY = {
-    "application/json": {"schema": {"$ref": "#/components/schemas/PredictRequest"}},
-    _BINARY: {"schema": FILE_SCHEMA},
-}
+_FILE = {"application/octet-stream": {"schema": FILE_SCHEMA}}
 
 
 @router.get("")
@@ -33,55 +25,56 @@ def list_models(context: AppContext, page: Paging, name: Name | None = None) -> 
     return service.list_models(context, page, name)
 
 
+@router.post("", status_code=201, openapi_extra={"requestBody": {"required": True, "content": _FILE}})
+async def import_model(request: Request, response: Response, context: AppContext, name: Name) -> ModelRead:
+    """Add a native model file, sent as the body, as the name's next version."""
+    if media_type(request) == "multipart/form-data":
+        raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @churn-1.boostyard`."))
+    with context.storage.scratch() as upload:
+        await save(request.stream(), upload)
+        model = await run_in_threadpool(service.import_file, context, name, upload)
+    response.headers["Location"] = f"/v1/models/{model.id}"
+    return model
+
+
 @router.get("/{reference}", responses=documented(404))
 def get_model(context: AppContext, reference: str) -> ModelRead:
-    """A model by id, by `name@3`, or by `name` or `name@latest` for the latest version."""
+    """A model by id, by `name@3`, by `name@ALIAS`, or by `name` or `name@latest` for the latest version."""
     return service.get(context, reference)
 
 
-@router.get(
-    "/{reference}/download",
-    response_class=StreamingResponse,
-    responses={200: {"content": {_BINARY: {"schema": FILE_SCHEMA}}}, **documented(404)},
-)
-def download_model(context: AppContext, reference: str, format: Literal["native"] = "native") -> Response:
-    """The file that `gpu_core.load_model` reads."""
-    model = service.get(context, reference)
-    headers = {"Content-Disposition": f'attachment; filename="{model.name}-{model.version}.boostyard"'}
-    return StreamingResponse(_chunks(service.open_native_file(context, model.id)), 200, headers, _BINARY)
+@router.delete("/{reference}", status_code=204, responses=documented(404, 409))
+def delete_model(context: AppContext, reference: str) -> None:
+    """Delete one version, by id or `name@3`, unless an alias holds it or an unfinished job continues it."""
+    service.delete_version(context, reference)
 
 
-@router.post(
-    "/{reference}/predict",
-    response_model=Predictions,
-    responses=documented(404, 406),
-    openapi_extra={"requestBody": {"required": True, "content": _PREDICT_BODY}},
-)
-async def predict(
-    request: Request,
+@router.get("/{reference}/download", response_class=Response, responses={200: {"content": _FILE}, **documented(404)})
+def download_model(context: AppContext, reference: str, format: FileFormat = "native") -> Response:
+    """The file that `gpu_core.load_model` reads, CatBoost's JSON, or ONNX."""
+    download = service.download(context, reference, format)
+    headers = {"Content-Disposition": f'attachment; filename="{download.filename}"'}
+    return file_response(download.file, download.media_type, headers)
+
+
+@router.get("/{reference}/expected-input", responses=documented(404))
+def get_expected_input(context: AppContext, reference: str, format: ExportFormat) -> ExpectedInput:
+    """The inputs that an exported file takes, and how each is derived from a column."""
+    return service.expected_input(context, reference, format)
+
+
+@router.get("/{reference}/importance", responses=documented(404))
+def get_importance(
     context: AppContext,
     reference: str,
-    raw: Annotated[bool, Query(description="Add the scores before the link.")] = False,
-) -> Response:
-    """Score JSON rows, or a CSV or Parquet file sent as the body. Columns match by name; extra ones are ignored."""
-    accepted = request.headers.get("accept", "*/*")
-    if not any(kind in accepted for kind in ("application/json", "application/*", "*/*")):
-        raise NotAcceptable("Predictions are given only as application/json; accept that.")
-
-    def answer(body: bytes | Path) -> Response:
-        source = body if isinstance(body, Path) else parse_json(PredictRequest, body)
-        result = service.predict(context, reference, source, with_raw=raw)
-        return Response(result.model_dump_json(exclude_unset=True), media_type="application/json")
-
-    if media_type(request) == "application/json":
-        return await run_in_threadpool(answer, await request.body())
-    if media_type(request) == "multipart/form-data":
-        raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @rows.csv`."))
-    with context.storage.scratch() as path:
-        await save(request.stream(), path)
-        return await run_in_threadpool(answer, path)
+    dataset: Annotated[str | None, Query(description="Labelled rows, for importance by loss change.")] = None,
+    weight: Annotated[str | None, Query(description="That dataset's column of row weights.")] = None,
+) -> Importance:
+    """Each column's share of the change in predictions, or with `dataset` the rise in loss without it."""
+    return assessment.importance(context, reference, dataset, weight)
 
 
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        yield from iter(partial(file.read, 1 << 20), b"")
+@router.post("/{reference}/evaluate", responses=documented(404))
+def evaluate_model(context: AppContext, reference: str, request: EvaluateRequest) -> assessment.EvaluationRead:
+    """Metrics on a stored dataset, with a confusion matrix, ROC and calibration points or residual quantiles."""
+    return assessment.evaluate(context, reference, request)

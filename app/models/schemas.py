@@ -1,13 +1,17 @@
+from collections import Counter
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from app.validation import RequestBody
 from gpu_core.data.table import ColumnKind
+from gpu_core.errors import InvalidInput, Problem
 
 Label = bool | int | float | str
 Score = float | list[float]
+ExportFormat = Literal["catboost", "onnx"]
+FileFormat = Literal["native", ExportFormat]
 
 
 class ModelDetails(BaseModel):
@@ -40,15 +44,99 @@ class ModelOrigin(BaseModel):
 class ModelRead(ModelDetails, ModelOrigin):
     """A version of a named model."""
 
+    aliases: list[str] = Field(description="The aliases that hold this version now.")
+
+
+class AliasUpdate(RequestBody):
+    version: int = Field(ge=1)
+    reason: str = Field("Set by request.", max_length=1000, pattern=r"^[^\x00]*$", description="For the history.")
+
+
+class AliasRead(BaseModel):
+    name: str
+    alias: str
+    version: int
+    model_id: str
+
+
+class AliasMoveRead(BaseModel):
+    version: int | None = Field(description="Null where the alias was removed, as is `model_id`.")
+    model_id: str | None
+    reason: str
+    moved_at: datetime
+
+
+class AliasHistory(AliasRead):
+    history: list[AliasMoveRead] = Field(description="Newest first.")
+
+
+class SplitFrame(RequestBody):
+    columns: list[str]
+    data: list[list[Any]]
+    index: list[Any] | None = Field(None, description="Row labels, as pandas writes them. Replies keep the order.")
+
+    @model_validator(mode="after")
+    def _is_rectangular(self) -> Self:
+        if repeated := [name for name, count in Counter(self.columns).items() if count > 1]:
+            raise InvalidInput(*(Problem(f"Several columns are named {name!r}.", column=name) for name in repeated))
+        for number, row in enumerate(self.data, 1):
+            if len(row) != len(self.columns):
+                message = f"Row {number} has {len(row)} values, but `columns` names {len(self.columns)}."
+                raise InvalidInput(Problem(message, "dataframe_split.data", row=number))
+        return self
+
 
 class PredictRequest(RequestBody):
-    rows: list[dict[str, Any]] = Field(description="A missing value is an explicit null. Extra keys are ignored.")
+    """Exactly one of these fields."""
+
+    rows: list[dict[str, Any]] | None = Field(None, description="A missing value is an explicit null.")
+    dataframe_records: list[dict[str, Any]] | None = Field(None, description="MLflow's name for `rows`.")
+    dataframe_split: SplitFrame | None = Field(None, description="MLflow's columns and rows of values.")
+    dataset: str | None = Field(None, description="A stored dataset's id, name or name@version.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(value is not None for _, value in self) != 1:
+            raise InvalidInput(Problem("Give one of `rows`, `dataframe_records`, `dataframe_split` and `dataset`."))
+        return self
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows, in whichever of the three forms they came."""
+        if frame := self.dataframe_split:
+            return [dict(zip(frame.columns, row, strict=True)) for row in frame.data]
+        return self.rows or self.dataframe_records or []
 
 
-class Predictions(BaseModel):
+class Scored(BaseModel):
     model_id: str
+    kept: dict[str, list[Any]] | None = Field(None, description="With `?keep=`: those input columns.")
+    classes: list[Label] | None = Field(None, description="For classifiers: the order of the entries for each class.")
+    warnings: list[str]
+
+
+class Predictions(Scored):
     predictions: list[Label]
-    classes: list[Label] | None = Field(None, description="For classifiers: the order of `probabilities`.")
     probabilities: list[list[float]] | None = None
     raw: list[Score] | None = Field(None, description="With `?raw=true`: the scores before the link.")
-    warnings: list[str]
+
+
+class Explanations(Scored):
+    base_value: Score
+    contributions: list[dict[str, Score]] = Field(description="With `base_value`, a row's add up to its raw score.")
+
+
+class EvaluateRequest(RequestBody):
+    dataset: str
+    weight: str | None = Field(None, description="A column of row weights.")
+
+
+class FeatureImportance(BaseModel):
+    column: str
+    importance: float
+
+
+class Importance(BaseModel):
+    model_id: str
+    type: Literal["prediction_change", "loss_change"]
+    dataset_id: str | None
+    features: list[FeatureImportance] = Field(description="The most important first.")

@@ -1,63 +1,98 @@
+"""Finding, loading, importing, downloading and deleting models."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-import pyarrow.compute as pc
+from pydantic import ValidationError
 from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from app.context import Context
-from app.datasets.files import read_file
+from app.database import now
 from app.errors import Conflict
+from app.ids import new_id
 from app.jobs.tables import UNFINISHED, Job
 from app.models import aliases
-from app.models.inputs import file_reader, read_inputs, row_reader
-from app.models.schemas import ModelRead, Predictions, PredictRequest
-from app.models.stored import model_folder, model_key
+from app.models.schemas import ExportFormat, FileFormat, ModelRead
+from app.models.stored import describe_model, model_folder, model_key
 from app.models.tables import ModelVersion
 from app.paging import Page, PageRequest, newest_first
-from app.versions import lock_name, resolve
+from app.versions import is_exact, lock_name, next_version, resolve
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.exports.formats import EXPORTS
+from gpu_core.exports.inputs import ExpectedInput
+from gpu_core.model.file import load_model
+from gpu_core.model.model import Model
+
+
+@dataclass(frozen=True)
+class Download:
+    file: BinaryIO  # The caller closes it.
+    filename: str
+    media_type: str
 
 
 def get(context: Context, reference: str) -> ModelRead:
     with context.database.read() as session:
-        return _present(resolve(session, ModelVersion, reference))
+        return _present(session, [resolve(session, ModelVersion, reference)])[0]
 
 
 def list_models(context: Context, page: PageRequest, name: str | None) -> Page[ModelRead]:
     with context.database.read() as session:
         rows, cursor = newest_first(session, ModelVersion, page, *([ModelVersion.name == name] if name else []))
-    return Page(items=[_present(row) for row in rows], next=cursor)
+        return Page(items=_present(session, rows), next=cursor)
 
 
-def open_native_file(context: Context, model_id: str) -> BinaryIO:
-    return context.storage.open(model_key(model_id))
+def load(context: Context, reference: str) -> tuple[ModelVersion, Model]:
+    version = _find(context, reference)
+    try:
+        return version, context.models.get(version.id)
+    except FileNotFoundError:
+        # It was deleted since it was found, so the reference now means another model, or none.
+        version = _find(context, reference)
+        return version, context.models.get(version.id)
 
 
-def predict(
-    context: Context, reference: str, source: PredictRequest | Path, *, with_raw: bool
-) -> Predictions:
-    version = get(context, reference)
-    model = context.models.get(version.id)
-    warnings = []
-    if isinstance(source, Path):
-        file = read_file(source)
-        reader = file_reader(file)
-        if file.is_text and (count := pc.sum(file.empty_rows()).as_py()):
-            warnings.append(f"Rows with every cell empty were scored as missing values, to keep the order: {count}.")
-    else:
-        reader = row_reader(source.rows)
-    raw = model.predict_raw(read_inputs(model, version.column_types, reader))
-    predictions, probabilities = model.outputs(raw)
-    # Unvalidated, because checking each number would take longer than predicting it.
-    result = Predictions.model_construct(model_id=version.id, predictions=predictions.tolist(), warnings=warnings)
-    if probabilities is not None:
-        result.classes, result.probabilities = version.classes, probabilities.tolist()
-    if with_raw:
-        result.raw = raw.tolist()
-    return result
+def import_file(context: Context, name: str, upload: Path) -> ModelRead:
+    try:
+        details = describe_model(load_model(upload))
+    except ValidationError as error:
+        raise InvalidInput(
+            Problem(f"The model file is damaged: its {error.errors()[0]['loc'][0]} are wrong.")
+        ) from None
+    # By way of text, because Postgres refuses JSON that holds a NaN.
+    model = ModelVersion(id=new_id("mdl"), name=name, details=json.loads(details.model_dump_json()))
+    context.storage.put(model_key(model.id), upload)
+    with context.database.write() as session:
+        model.version, model.created_at = next_version(session, ModelVersion, name), now(session)
+        session.add(model)
+    return get(context, model.id)
 
 
-def _present(row: ModelVersion) -> ModelRead:
-    return ModelRead.model_validate(vars(row) | row.details)
+def download(context: Context, reference: str, format: FileFormat) -> Download:
+    version, model = load(context, reference)
+    stem = f"{version.name}-{version.version}"
+    if format == "native":
+        return Download(context.storage.open(model_key(version.id)), f"{stem}.boostyard", "application/octet-stream")
+    export = EXPORTS[format]
+    with context.storage.scratch() as path:
+        export.write(model, path)
+        return Download(path.open("rb"), stem + export.suffix, export.media_type)  # An open file outlives its name.
+
+
+def expected_input(context: Context, reference: str, format: ExportFormat) -> ExpectedInput:
+    return EXPORTS[format].expected_input(load(context, reference)[1])
+
+
+def delete_version(context: Context, reference: str) -> None:
+    model = _find(context, reference)
+    if not is_exact(reference):
+        exact = f"{model.name}@{model.version}"
+        raise InvalidInput(Problem(f"Deleting needs an id or a version, such as {exact}, not {reference!r}."))
+    delete_model(context, model.id)
 
 
 def delete_model(context: Context, model_id: str) -> None:
@@ -74,3 +109,13 @@ def delete_model(context: Context, model_id: str) -> None:
         if job_id := session.scalar(continuing.limit(1)):
             raise Conflict(f"Job {job_id} continues model {title}; wait for the job to end, or cancel it.")
     context.storage.delete_folder(model_folder(model.id))
+
+
+def _find(context: Context, reference: str) -> ModelVersion:
+    with context.database.read() as session:
+        return resolve(session, ModelVersion, reference)
+
+
+def _present(session: Session, rows: Sequence[ModelVersion]) -> list[ModelRead]:
+    held = aliases.holding(session, [row.id for row in rows])
+    return [ModelRead.model_validate(vars(row) | row.details | {"aliases": held[row.id]}) for row in rows]

@@ -49,4 +49,6 @@ class AliasMove(Base):
 
 
 # Built once, because every prediction through an alias runs it, and building it takes as long as running it.
-_BEHIND_ALIAS = select(ModelVersion).join(Alias).where(Alias.name == bindparam("name"), Alias.alias == bindparam("alias"))
+_BEHIND_ALIAS = (
+    select(ModelVersion).join(Alias).where(Alias.name == bindparam("name"), Alias.alias == bindparam("alias"))
+)

@@ -28,7 +28,7 @@ def run(trial: Trial) -> Outcome:
     if trial.device == "gpu" and gpu_count() == 0:
         raise Unavailable("cannot use a GPU: none was found")
     case, params = trial.case, trial.catboost_params()
-    with _serving() as (server, api):
+    with serving() as (server, api):
         with case.train.open("rb") as file:
             dataset = _json(api.post("/v1/datasets?name=benchmark", content=file, headers=_BINARY))
         request = {"dataset": dataset["id"], "target": case.target, "eval_fraction": 0}
@@ -63,7 +63,7 @@ def _json(response: httpx.Response) -> Any:
 
 
 @contextmanager
-def _serving() -> Iterator[tuple[psutil.Process, httpx.Client]]:
+def serving() -> Iterator[tuple[psutil.Process, httpx.Client]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     # The operator's own database and queue must not receive benchmark jobs.

@@ -71,6 +71,19 @@ def test_every_contender_reads_missing_and_unseen_categories_alike(tmp_path: Pat
     assert all(float(rows[contender.title][2]) < 15 for contender in CONTENDERS.values()), result.stdout
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("every_contender")
+def test_serving_times_batches_and_single_rows(tmp_path: Path) -> None:
+    columns = {"cut": ["Fair", "Good", None] * 50, "color": ["D"] * 150, "clarity": ["IF"] * 150, "price": range(150)}
+    for part in ("train", "test"):
+        pq.write_table(pa.table(columns), tmp_path / f"diamonds.{part}.parquet")
+
+    result = benchmark("serving", str(tmp_path), "--dataset=diamonds", "--trees=5", "--rows=500", "--requests=5")
+
+    assert result.returncode == 0, result.stderr
+    assert {"CatBoost", "Boostyard library", "Boostyard service", "By alias"} <= table_rows(result.stdout).keys()
+
+
 def test_missing_dataset_is_named_with_where_it_is_published(tmp_path: Path) -> None:
     result = benchmark("real", str(tmp_path), "--datasets", "letter")
     assert result.returncode == 1

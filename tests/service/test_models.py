@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from gpu_core import load_model
+from gpu_core.exports.formats import EXPORTS
 from tests.service.deployment import Api, Json, churn_csv, expect, new_name
 
 YOUNG = {"age": 20, "plan": "basic", "zip": "001", "joined": "2024-03-01"}
@@ -97,9 +98,52 @@ def test_labels_keep_their_type_and_odd_column_names_work(api: Api) -> None:
     assert len(api.items(f"/v1/jobs/{job['id']}/eval-predictions")[0]["probabilities"]) == 3
 
 
-def test_what_is_not_built_is_refused_and_never_ignored(api: Api, trained: Json) -> None:
-    path = f"/v1/models/{trained['model_id']}"
-    expect(422, api.get(f"{path}/download?format=onnx"))
-    expect(422, api.post(f"{path}/predict?keep=age", json={"rows": [YOUNG]}))
-    expect(422, api.post(f"{path}/predict", json={"dataset": "churn"}))
-    expect(406, api.post(f"{path}/predict", json={"rows": [YOUNG]}, headers={"Accept": "text/csv"}))
+def test_an_imported_file_is_the_same_model_and_a_damaged_one_is_refused(api: Api, trained: Json) -> None:
+    path, name = f"/v1/models/{trained['model_id']}", new_name()
+    file = api.get(f"{path}/download").content
+    for damaged in (b"", file[:-1], file[:200] + b"x" + file[201:], churn_csv().encode()):
+        expect(422, api.post(f"/v1/models?name={name}", content=damaged))
+    response = api.post(f"/v1/models?name={name}", content=file)
+    model = expect(201, response)
+    assert (model["version"], model["job_id"], model["fingerprint"]) == (1, None, api.get(path).json()["fingerprint"])
+    assert api.get(response.headers["location"]).json() == model
+    assert predict(api, {"model_id": model["id"]}, [YOUNG])["raw"] == predict(api, trained, [YOUNG])["raw"]
+
+
+@pytest.mark.parametrize("format", ["catboost", "onnx"])
+def test_exports_are_the_engines_and_state_their_input(api: Api, trained: Json, tmp_path: Path, format: str) -> None:
+    path, export = f"/v1/models/{trained['model_id']}", EXPORTS[format]
+    (tmp_path / "model").write_bytes(api.get(f"{path}/download").content)
+    model = load_model(tmp_path / "model")
+    export.write(model, tmp_path / "export")
+    response = api.get(f"{path}/download?format={format}")
+    assert response.content == (tmp_path / "export").read_bytes()
+    assert response.headers["content-disposition"].endswith(f'-1{export.suffix}"')
+    described = expect(200, api.get(f"{path}/expected-input?format={format}"))
+    assert described == export.expected_input(model).model_dump(mode="json")
+
+
+def test_importance_finds_the_columns_that_decide_the_label(api: Api, trained: Json, churn: Json) -> None:
+    path = f"/v1/models/{trained['model_id']}/importance"
+    by_prediction, by_loss = (expect(200, api.get(path + query)) for query in ("", f"?dataset={churn['id']}"))
+    assert (by_prediction["type"], by_loss["type"]) == ("prediction_change", "loss_change")
+    assert sum(feature["importance"] for feature in by_prediction["features"]) == pytest.approx(100)
+    assert {feature["column"] for feature in by_loss["features"][:2]} == {"age", "plan"}
+    expect(422, api.get(f"{path}?weight=age"))
+
+
+def test_evaluation_agrees_with_the_predictions(api: Api, trained: Json, churn: Json) -> None:
+    path, body = f"/v1/models/{trained['model_id']}", {"dataset": churn["id"]}
+    result = expect(200, api.post(f"{path}/evaluate", json=body))
+    scored = api.post(f"{path}/predict?keep=churned", json=body).json()
+    right = sum(map(str.__eq__, scored["predictions"], scored["kept"]["churned"]))
+    assert (result["rows"], result["metrics"]["Accuracy"]) == (300, pytest.approx(right / 300))
+    assert result["roc"] and result["confusion_matrix"]
+    unlabelled = api.upload("age,plan,zip,joined\n20,basic,001,2024-03-01\n")
+    [error] = expect(422, api.post(f"{path}/evaluate", json={"dataset": unlabelled["id"]}))["errors"]
+    assert error["column"] == "churned"
+
+
+def test_a_cursor_of_another_list_is_refused(api: Api, trained: Json) -> None:
+    [error] = expect(422, api.get("/v1/models", params={"after": trained["id"]}))["errors"]
+    assert error["field"] == "after"

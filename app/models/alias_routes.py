@@ -1,0 +1,47 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from app.dependencies import AppContext
+from app.models import alias_service
+from app.models.schemas import AliasHistory, AliasRead, AliasUpdate
+from app.names import NAME, Name
+from app.paging import Page
+from app.problems import documented
+
+router = APIRouter(prefix="/models/{name}/aliases", tags=["models"], responses=documented(404))
+
+
+@router.get("")
+def list_aliases(
+    context: AppContext,
+    name: Name,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    after: Annotated[str, Query(pattern=f"^({NAME})?$", description="The last page's `next`.")] = "",
+) -> Page[AliasRead]:
+    """The aliases of a model name, in alphabetical order."""
+    return alias_service.list_aliases(context, name, after, limit)
+
+
+@router.get("/{alias}")
+def get_alias(context: AppContext, name: Name, alias: Name) -> AliasHistory:
+    """The version that the alias holds, and every one that it has held."""
+    return alias_service.get(context, name, alias)
+
+
+@router.put("/{alias}")
+def move_alias(context: AppContext, name: Name, alias: Name, update: AliasUpdate) -> AliasHistory:
+    """Create or move the alias. Requests for `name@alias` that start after the reply get the new version."""
+    return alias_service.move(context, name, alias, update)
+
+
+@router.post("/{alias}/rollback", responses=documented(409))
+def roll_back_alias(context: AppContext, name: Name, alias: Name) -> AliasHistory:
+    """Undo the last move. A rollback is a move too, so a second one undoes the first."""
+    return alias_service.roll_back(context, name, alias)
+
+
+@router.delete("/{alias}", status_code=204)
+def remove_alias(context: AppContext, name: Name, alias: Name) -> None:
+    """Remove the alias. Its history goes on if it is set again."""
+    alias_service.remove(context, name, alias)

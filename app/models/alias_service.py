@@ -1,0 +1,67 @@
+"""Showing, moving, rolling back and removing aliases."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.context import Context
+from app.errors import Conflict, NotFound
+from app.models import aliases
+from app.models.schemas import AliasHistory, AliasMoveRead, AliasRead, AliasUpdate
+from app.models.tables import Alias, AliasMove, ModelVersion
+from app.paging import Page
+from app.versions import lock_name, resolve
+
+
+def list_aliases(context: Context, name: str, after: str, limit: int) -> Page[AliasRead]:
+    with context.database.read() as session:
+        resolve(session, ModelVersion, name)
+        query = select(Alias.alias, ModelVersion).join(ModelVersion).where(Alias.name == name, Alias.alias > after)
+        rows = session.execute(query.order_by(Alias.alias).limit(limit + 1)).all()
+    items = [AliasRead(name=name, alias=alias, version=model.version, model_id=model.id) for alias, model in rows]
+    return Page(items=items[:limit], next=items[limit - 1].alias if len(items) > limit else None)
+
+
+def get(context: Context, name: str, alias: str) -> AliasHistory:
+    with context.database.read() as session:
+        return _present(session, name, alias)
+
+
+def move(context: Context, name: str, alias: str, update: AliasUpdate) -> AliasHistory:
+    with context.database.write() as session:
+        lock_name(session, ModelVersion, name)
+        aliases.move(session, name, alias, resolve(session, ModelVersion, f"{name}@{update.version}"), update.reason)
+        return _present(session, name, alias)
+
+
+def roll_back(context: Context, name: str, alias: str) -> AliasHistory:
+    with context.database.write() as session:
+        previous_id = _locked(session, name, alias).previous_model_id
+        if previous_id is None or (previous := session.get(ModelVersion, previous_id)) is None:
+            cause = "has held no other version" if previous_id is None else f"held {previous_id}, which was deleted"
+            raise Conflict(f"Alias {name}@{alias} {cause}; PUT the version that it should hold.")
+        aliases.move(session, name, alias, previous, "Rolled back.")
+        return _present(session, name, alias)
+
+
+def remove(context: Context, name: str, alias: str) -> None:
+    with context.database.write() as session:
+        aliases.remove(session, _locked(session, name, alias))
+
+
+def _locked(session: Session, name: str, alias: str) -> Alias:
+    lock_name(session, ModelVersion, name)
+    if row := session.get(Alias, (name, alias)):
+        return row
+    raise _no_alias(name, alias)
+
+
+def _present(session: Session, name: str, alias: str) -> AliasHistory:
+    if (model := aliases.current(session, name, alias)) is None:
+        raise _no_alias(name, alias)
+    moves = session.scalars(select(AliasMove).filter_by(name=name, alias=alias).order_by(AliasMove.number.desc()))
+    history = [AliasMoveRead.model_validate(entry, from_attributes=True) for entry in moves]
+    return AliasHistory(name=name, alias=alias, version=model.version, model_id=model.id, history=history)
+
+
+def _no_alias(name: str, alias: str) -> NotFound:
+    return NotFound(f"Model {name!r} has no alias {alias!r}; GET /v1/models/{name}/aliases lists them.")

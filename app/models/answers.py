@@ -1,0 +1,78 @@
+"""What a reply says about a batch of rows: nested for JSON, and as flat columns for CSV and Parquet."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gpu_core.model.model import Model
+
+
+class Answer(Protocol):
+    def constants(self) -> dict[str, object]:
+        """The JSON fields that are the same for every batch."""
+
+    def lists(self) -> dict[str, list[Any]]:
+        """The JSON fields with an entry for each row."""
+
+    def columns(self) -> Iterator[tuple[str, pa.Array]]: ...
+
+
+class Prediction:
+    def __init__(self, model: Model, table: pa.Table, *, with_raw: bool) -> None:
+        self._model = model
+        raw = model.predict_raw(table)
+        self._predictions, self._probabilities = model.outputs(raw)
+        self._raw = raw if with_raw else None
+
+    def constants(self) -> dict[str, object]:
+        return _classes(self._model)
+
+    def lists(self) -> dict[str, list[Any]]:
+        fields = {"predictions": self._predictions, "probabilities": self._probabilities, "raw": self._raw}
+        return {name: values.tolist() for name, values in fields.items() if values is not None}
+
+    def columns(self) -> Iterator[tuple[str, pa.Array]]:
+        if self._predictions.dtype == object:  # Text, or integers that no integer type holds.
+            yield "prediction", pa.array(list(map(str, self._predictions)), pa.string())
+        else:
+            yield "prediction", pa.array(self._predictions)
+        if self._probabilities is not None:
+            yield from _by_class("probability", self._probabilities, self._model)
+        if self._raw is not None:
+            yield from _by_class("raw", self._raw, self._model)
+
+
+class Attribution:
+    def __init__(self, model: Model, table: pa.Table) -> None:
+        self._model = model
+        explanation = model.explain(table)
+        self._names = explanation.columns
+        self._base, self._values = explanation.base_value, explanation.contributions
+        if len(self._base) == 1:
+            self._base, self._values = self._base[0], self._values[:, :, 0]
+
+    def constants(self) -> dict[str, object]:
+        return _classes(self._model) | {"base_value": self._base.tolist()}
+
+    def lists(self) -> dict[str, list[Any]]:
+        return {"contributions": [dict(zip(self._names, row, strict=True)) for row in self._values.tolist()]}
+
+    def columns(self) -> Iterator[tuple[str, pa.Array]]:
+        yield from _by_class("base_value", np.full((len(self._values), *self._base.shape), self._base), self._model)
+        for position, name in enumerate(self._names):
+            yield from _by_class(f"contribution_{name}", self._values[:, position], self._model)
+
+
+def _classes(model: Model) -> dict[str, object]:
+    return {"classes": model.classes} if model.classes else {}
+
+
+def _by_class(name: str, values: NDArray[np.float64], model: Model) -> Iterator[tuple[str, pa.Array]]:
+    if values.ndim == 1:
+        yield name, pa.array(values)
+    else:
+        for label, column in zip(model.classes or (), values.T, strict=True):
+            yield f"{name}_{str(label).lower() if isinstance(label, bool) else label}", pa.array(column)

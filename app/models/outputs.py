@@ -1,0 +1,163 @@
+"""Writing a reply batch by batch, as JSON, CSV or Parquet.
+
+It goes to a spool and is sent only when complete, so that a bad row late in the input is still a clean 422.
+"""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+from pydantic_core import to_json
+
+from app.datasets.column_types import normalize
+from app.models.answers import Answer
+from gpu_core.errors import InvalidInput, Problem
+
+IN_MEMORY_BYTES = 1 << 20
+
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+Kept = Mapping[str, pa.ChunkedArray]
+
+
+class Writer(Protocol):
+    def add(self, kept: Kept, answer: Answer) -> None: ...
+
+    def finish(self, model_id: str, warnings: list[str]) -> list[str]:
+        """Complete the file, and give the warnings with any of the writer's own."""
+
+
+def spool() -> IO[bytes]:
+    return SpooledTemporaryFile(IN_MEMORY_BYTES)
+
+
+class _JsonWriter:
+    """Each list grows in a spool of its own, and they are joined at the end."""
+
+    def __init__(self, file: IO[bytes], cleanup: ExitStack) -> None:
+        self._file = file
+        self._cleanup = cleanup
+        self._constants: dict[str, object] = {}
+        self._kept: dict[str, IO[bytes]] = {}
+        self._lists: dict[str, IO[bytes]] = {}
+
+    def add(self, kept: Kept, answer: Answer) -> None:
+        self._constants = answer.constants()
+        self._extend(self._kept, {name: _printable(column).to_pylist() for name, column in kept.items()})
+        self._extend(self._lists, answer.lists())
+
+    def finish(self, model_id: str, warnings: list[str]) -> list[str]:
+        self._file.write(_json({"model_id": model_id, **self._constants, "warnings": warnings})[:-1] + b",")
+        if self._kept:
+            self._file.write(b'"kept":{')
+            self._join(self._kept)
+            self._file.write(b"},")
+        self._join(self._lists)
+        self._file.write(b"}")
+        return warnings
+
+    def _extend(self, spools: dict[str, IO[bytes]], lists: Mapping[str, list[Any]]) -> None:
+        for name, values in lists.items():
+            if name not in spools:
+                spools[name] = self._cleanup.enter_context(spool())
+            if values and spools[name].tell():
+                spools[name].write(b",")
+            spools[name].write(_json(values)[1:-1])
+
+    def _join(self, spools: Mapping[str, IO[bytes]]) -> None:
+        for position, (name, values) in enumerate(spools.items()):
+            self._file.write((b"," if position else b"") + _json(name) + b":[")
+            values.seek(0)
+            shutil.copyfileobj(values, self._file)
+            self._file.write(b"]")
+
+
+class _CsvWriter:
+    def __init__(self, file: IO[bytes], cleanup: ExitStack) -> None:
+        self._file = file
+        self._escaped = 0
+
+    def add(self, kept: Kept, answer: Answer) -> None:
+        table, is_first = _flat(kept, answer), self._file.tell() == 0
+        table = pa.table([self._inert(_printable(column)) for column in table.columns], table.column_names)
+        if is_first:
+            table = table.rename_columns(self._inert(pa.chunked_array([table.column_names])).to_pylist())
+        pyarrow.csv.write_csv(table, self._file, pyarrow.csv.WriteOptions(include_header=is_first))
+
+    def finish(self, model_id: str, warnings: list[str]) -> list[str]:
+        if not self._escaped:
+            return warnings
+        escaped = f"Cells that a spreadsheet would run as a formula were given a leading apostrophe: {self._escaped}."
+        return [*warnings, escaped]
+
+    def _inert(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Quotes do not stop a spreadsheet from running `=…`, but an apostrophe does."""
+        if not pa.types.is_string(column.type):
+            return column
+        runs = pc.and_not(pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NUMBER))
+        self._escaped += pc.sum(runs, min_count=0).as_py()
+        return pc.if_else(runs, pc.binary_join_element_wise("'", column, ""), column)
+
+
+class _ParquetWriter:
+    _writer: pyarrow.parquet.ParquetWriter
+
+    def __init__(self, file: IO[bytes], cleanup: ExitStack) -> None:
+        self._file = file
+        self._cleanup = cleanup
+
+    def add(self, kept: Kept, answer: Answer) -> None:
+        table = _flat(kept, answer)
+        if self._file.tell() == 0:
+            # Scores are nearly all distinct, so a dictionary of them would be built only to be dropped.
+            writer = pyarrow.parquet.ParquetWriter(self._file, table.schema, use_dictionary=["prediction", *kept])
+            self._writer = self._cleanup.enter_context(writer)
+        self._writer.write_table(table)
+
+    def finish(self, model_id: str, warnings: list[str]) -> list[str]:
+        self._writer.add_key_value_metadata({"model_id": model_id, "warnings": _json(warnings)})
+        self._writer.close()
+        return warnings
+
+
+WRITERS: Mapping[str, Callable[[IO[bytes], ExitStack], Writer]] = {
+    "application/json": _JsonWriter,
+    "text/csv": _CsvWriter,
+    "application/vnd.apache.parquet": _ParquetWriter,
+    "application/x-parquet": _ParquetWriter,
+    "application/parquet": _ParquetWriter,
+}
+
+
+def _json(value: object) -> bytes:
+    return to_json(value, inf_nan_mode="null")
+
+
+def _flat(kept: Kept, answer: Answer) -> pa.Table:
+    columns = [*kept.items(), *answer.columns()]
+    if clashes := [name for name, count in Counter(name for name, _ in columns).items() if count > 1]:
+        message = "The reply would have two columns named {!r}. Rename the input column, or accept JSON."
+        raise InvalidInput(*(Problem(message.format(name), "keep", name) for name in clashes))
+    return pa.table(dict(columns))
+
+
+def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column in a type that JSON and CSV have: numbers, booleans or text."""
+    kind = column.type
+    if pa.types.is_temporal(kind):
+        return pc.replace_substring(column.cast(pa.string()), " ", "T")
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string())
+    if pa.types.is_float32(kind):
+        return column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_nested(kind):
+        return pa.chunked_array([[None if value is None else str(value) for value in column.to_pylist()]], pa.string())
+    return normalize(column)

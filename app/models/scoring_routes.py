@@ -1,0 +1,89 @@
+import csv
+import io
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from app.bodies import FILE_SCHEMA, media_type, save
+from app.context import Context
+from app.dependencies import AppContext
+from app.models import scoring
+from app.models.outputs import WRITERS
+from app.models.replies import file_response, negotiate, warnings_header
+from app.models.schemas import Explanations, Predictions, PredictRequest
+from app.problems import documented
+from app.validation import parse_json
+from gpu_core.errors import InvalidInput, Problem
+
+router = APIRouter(prefix="/models/{reference}", tags=["models"])
+
+_CONTENT = {
+    "application/json": {"schema": {"$ref": "#/components/schemas/PredictRequest"}},
+    "application/octet-stream": {"schema": FILE_SCHEMA},
+}
+_BODY = {"requestBody": {"required": True, "content": _CONTENT}}
+_REPLIES: dict[int | str, dict[str, Any]] = {
+    200: {
+        "content": {kind: {"schema": FILE_SCHEMA} for kind in ("text/csv", "application/vnd.apache.parquet")},
+        "headers": {
+            "Boostyard-Model-Id": {"schema": {"type": "string"}},
+            "Boostyard-Warnings": {"schema": {"type": "string"}, "description": "A JSON list of sentences."},
+        },
+    },
+    **documented(404, 406),
+}
+
+Keep = Annotated[
+    str, Query(description='Input columns to copy to the output, written as a line of CSV: `id,"city, state"`.')
+]
+
+
+@router.post("/predict", response_model=Predictions, responses=_REPLIES, openapi_extra=_BODY)
+async def predict(
+    request: Request,
+    context: AppContext,
+    reference: str,
+    keep: Keep = "",
+    raw: Annotated[bool, Query(description="Add the scores before the link.")] = False,
+) -> Response:
+    """Score JSON rows, a stored dataset, or a CSV or Parquet file sent as the body. `Accept` chooses the reply's form.
+
+    Columns match by name; extra ones are ignored.
+    """
+    return await _answer(request, context, reference, keep, partial(scoring.predict, with_raw=raw))
+
+
+@router.post("/explain", response_model=Explanations, responses=_REPLIES, openapi_extra=_BODY)
+async def explain(request: Request, context: AppContext, reference: str, keep: Keep = "") -> Response:
+    """Exact SHAP values of each input column. It takes and gives the same forms as `predict`."""
+    return await _answer(request, context, reference, keep, scoring.explain)
+
+
+async def _answer(
+    request: Request,
+    context: Context,
+    reference: str,
+    keep: str,
+    score: Callable[[Context, scoring.Scoring], scoring.Reply],
+) -> Response:
+    reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
+    lines = csv.reader(io.StringIO(keep, newline=""), skipinitialspace=True)
+    kept = [name for line in lines for name in line]
+
+    def answer(body: bytes | Path) -> Response:
+        source = body if isinstance(body, Path) else parse_json(PredictRequest, body)
+        reply = score(context, scoring.Scoring(reference, source, kept, reply_type))
+        headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
+        return file_response(reply.file, reply_type, headers)
+
+    if media_type(request) == "application/json":
+        return await run_in_threadpool(answer, await request.body())
+    if media_type(request) == "multipart/form-data":
+        raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @rows.csv`."))
+    with context.storage.scratch() as path:
+        await save(request.stream(), path)
+        return await run_in_threadpool(answer, path)
