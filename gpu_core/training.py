@@ -21,6 +21,7 @@ from gpu_core.data.labels import Label
 from gpu_core.data.permutations import shuffled
 from gpu_core.data.quantization import quantize_features
 from gpu_core.data.table import Rows
+from gpu_core.data.target_copies import target_copy_warnings
 from gpu_core.data.targets import read_targets
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.model.ctr_tables import build_ctr_tables
@@ -99,7 +100,8 @@ def run_training(
         model = _build_model(plan, data, trees[: history.kept_tree_count], history)
         eval_scores = None if plan.eval is None else _scores(model, plan.eval)
     profile = profiler.report() if profiler else None
-    return TrainingResult(model, history, stop_reason, eval_scores, backend.name, data.features.warnings, profile)
+    warnings = data.features.warnings + target_copy_warnings(data.features, data.target)
+    return TrainingResult(model, history, stop_reason, eval_scores, backend.name, warnings, profile)
 
 
 def _boost(
@@ -163,6 +165,7 @@ def _build_model(plan: Plan, data: Dataset, trees: list[Tree], history: History)
             "best_iteration": history.best_iteration,
         },
         metrics={"learn": kept.learn, "eval": kept.eval},
+        profile={**(plan.init_model.profile if plan.init_model else {}), **data.features.profile},
     )
 
 

@@ -1,6 +1,6 @@
 """Learning the feature space and the borders, and turning the learn and eval rows into bins and codes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpu_core.data.borders import choose_borders
 from gpu_core.data.categories import CategoryColumn, Levels
+from gpu_core.data.column_profiles import ColumnProfile, profile_categories, profile_numbers
 from gpu_core.data.dates import DATE_PARTS
 from gpu_core.data.features import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature, choose_offset
 from gpu_core.data.raw_values import read_categories, read_numbers, read_seconds
@@ -34,6 +35,7 @@ class QuantizedFeatures:
     bins: NDArray[np.uint8]  # [numeric features, rows]
     codes: tuple[Codes, ...]  # [rows] for each categorical feature, in the narrowest type that holds them
     learn_count: int
+    profile: Mapping[str, ColumnProfile]  # of the learn rows, by column
     warnings: tuple[str, ...]
 
 
@@ -63,7 +65,8 @@ def quantize_features(
     ]
     if not any(map(len, borders)) and all(feature.cardinality < 2 for feature in space.categorical):
         warnings.append("Every feature is constant in the learn rows, so the model predicts a constant.")
-    return QuantizedFeatures(space, borders, bins, tuple(codes for _, codes in encoded), len(learn), tuple(warnings))
+    codes = tuple(codes for _, codes in encoded)
+    return QuantizedFeatures(space, borders, bins, codes, len(learn), quantizer.profile, tuple(warnings))
 
 
 class _Quantizer:
@@ -74,6 +77,7 @@ class _Quantizer:
         self._options = options
         self._sample = _border_sample(len(learn), options.random_seed)
         self.id_like: set[str] = set()
+        self.profile: dict[str, ColumnProfile] = {}
 
     def encode(self, column: InputColumn) -> tuple[CategoricalFeature, Codes]:
         parts = [CategoryColumn.of(read_categories(rows, column.name)) for rows in self._parts]
@@ -82,12 +86,14 @@ class _Quantizer:
             self.id_like.add(column.name)
         narrowest = np.min_scalar_type(len(levels))
         codes = np.concatenate([levels.encode(part).astype(narrowest) for part in parts])
+        self.profile[column.name] = profile_categories(levels, codes[: len(self._parts[0])])
         return CategoricalFeature(column.name, levels), codes
 
     def bin(self, column: InputColumn, bins: NDArray[np.uint8]) -> list[tuple[NumericFeature, NDArray[np.float32]]]:
         """Fill a row of `bins` for each of the column's features, and return them with their borders."""
         read = read_seconds if column.kind == "datetime" else read_numbers
         parts = [read(rows, column.name) for rows in self._parts]
+        self.profile[column.name] = profile_numbers(parts[0])
         if column.kind == "numeric" and _looks_like_id(parts[0]):
             self.id_like.add(column.name)
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from gpu_core.data.categories import Levels
+from gpu_core.data.column_profiles import ColumnProfile
 from gpu_core.data.features import CategoricalFeature, FeatureSpace, NumericFeature
 from gpu_core.data.labels import Labels
 from gpu_core.data.table import InputColumn
@@ -39,6 +40,8 @@ def load_model(path: str | PathLike[str]) -> Model:
     names = [name for name, _ in function.columns] + function.baseline
     _require(len(set(names)) == len(names), "a column is listed twice")
     _check_dimensions(function)
+    for name, profile in header.profile.items():
+        _require(name in names and profile.missing + profile.novel <= profile.rows, "a profile does not fit its column")
     return Model(
         stages=tuple(
             _StageReader(stage, body, dict(function.columns)).stage(weights)
@@ -52,6 +55,7 @@ def load_model(path: str | PathLike[str]) -> Model:
         params=header.params,
         history=header.history,
         metrics=header.metrics,
+        profile={name: ColumnProfile(**dict(profile)) for name, profile in header.profile.items()},
     )
 
 
@@ -109,6 +113,7 @@ class _StageReader:
         leaf_count = sum(2 ** len(tree) for tree in record.trees)
         _require(len(values) == leaf_count * len(record.bias), "the leaf values do not fit the trees")
         _require(len(weights) == leaf_count, "the leaf weights do not fit the trees")
+        _require((weights >= 0).all(), "a leaf weight is negative")
         values = values.reshape(leaf_count, len(record.bias))
         trees, start = [], 0
         for numbers in record.trees:

@@ -18,11 +18,25 @@ class Inputs:
     numbers: dict[str, NDArray[np.float64]]  # numeric, datetime and baseline columns
     categories: dict[str, pa.ChunkedArray]
 
+    def take(self, rows: slice) -> "Inputs":
+        return Inputs(
+            len(range(self.row_count)[rows]),
+            {name: numbers[rows] for name, numbers in self.numbers.items()},
+            {name: values[rows] for name, values in self.categories.items()},
+        )
+
+
+def as_rows(source: object) -> Rows:
+    """`Rows` as they are, so that a lazy table stays lazy; else anything that `pyarrow.table` takes."""
+    if isinstance(source, Rows):
+        return source
+    return Rows(source if isinstance(source, pa.Table) else pa.table(source))
+
 
 def read_inputs(source: object, columns: Sequence[InputColumn], baseline: Sequence[str]) -> Inputs:
     """Every column is checked, used by a tree or not, so that what a model accepts does not change on retraining."""
-    table = source if isinstance(source, pa.Table) else pa.table(source)
-    rows, schema, inputs = Rows(table), table.schema, Inputs(table.num_rows, {}, {})
+    rows = as_rows(source)
+    schema, inputs = rows.table.schema, Inputs(len(rows), {}, {})
     problems: list[Problem] = []
     for column in (*columns, *(InputColumn(name, "numeric") for name in baseline)):
         name = column.name
@@ -33,7 +47,7 @@ def read_inputs(source: object, columns: Sequence[InputColumn], baseline: Sequen
             else:
                 inputs.numbers[name] = (read_seconds if column.kind == "datetime" else read_numbers)(rows, name)
             if name in baseline:
-                _require_finite(inputs.numbers[name], name)
+                _require_finite(inputs.numbers[name], rows, name)
         except InvalidInput as error:
             problems += error.problems
     if problems:
@@ -50,8 +64,8 @@ def _require_one(schema: pa.Schema, name: str) -> None:
         raise InvalidInput(Problem(f"{count} columns are named {name!r}; keep one.", column=name))
 
 
-def _require_finite(numbers: NDArray[np.float64], name: str) -> None:
+def _require_finite(numbers: NDArray[np.float64], rows: Rows, name: str) -> None:
     finite = np.isfinite(numbers)
     if not finite.all():
-        row = int(finite.argmin()) + 1
+        row = int(rows.numbers()[finite.argmin()]) + 1
         raise InvalidInput(Problem(f"Baseline {name!r} needs a finite number in row {row}.", column=name, row=row))

@@ -1,7 +1,7 @@
 """A trained model: its inputs, its stages of trees, and what its scores mean."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from typing import Any, Literal
@@ -9,10 +9,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.data.column_profiles import ColumnProfile
 from gpu_core.data.features import FeatureSpace
 from gpu_core.data.labels import Label, Labels
 from gpu_core.data.table import InputColumn
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.explain.prediction_change import prediction_change
+from gpu_core.explain.shap import Explainer, Explanation
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.inputs import read_inputs
 from gpu_core.model.links import LINKS
@@ -51,6 +54,7 @@ class Model:
     params: dict[str, Any]
     history: dict[str, Any]
     metrics: dict[str, Any]
+    profile: Mapping[str, ColumnProfile] = field(default_factory=dict)  # by feature, for drift warnings
 
     def __repr__(self) -> str:
         return f"<Model of {self.target!r}: {self.loss}, {self.tree_count} trees, {len(self.columns)} features>"
@@ -76,6 +80,10 @@ class Model:
     def fingerprint(self) -> str:
         """A SHA-256 of what the model computes, whenever, wherever and with whatever options it was trained."""
         return fingerprint_of(self)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self)
 
     def save(self, path: str | PathLike[str], format: Literal["native", "catboost", "onnx"] = "native") -> None:
         """Write the native file, which `load_model` reads, or an export for CatBoost or an ONNX runtime."""
@@ -111,8 +119,16 @@ class Model:
             scores[:, dimension] = inputs.numbers[name]
         for stage in self.stages:
             scores += stage.bias
-            stage.scorer.add_scores(inputs.numbers, inputs.categories, scores)
+            stage.scorer.add_scores(inputs, scores)
         return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def explain(self, table: object) -> Explanation:
+        """What each input column adds to each row's raw score: exact SHAP values."""
+        return self.explainer.explain(read_inputs(table, self.columns, self.baseline))
+
+    def importance(self) -> dict[str, float]:
+        """How much each feature moves the scores, in percent, largest first. All are 0 if the model is a constant."""
+        return prediction_change(self)
 
     def outputs(self, raw: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
         """The predictions that raw scores stand for, and the probabilities of the classes if there are any."""

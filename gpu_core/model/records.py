@@ -90,9 +90,19 @@ class FunctionRecord(Record):
     stages: Annotated[list[StageRecord], Field(min_length=1)]
 
 
+class ProfileRecord(Record):
+    """The fields of a ColumnProfile."""
+
+    rows: Annotated[int, Field(gt=0, lt=2**63)]
+    missing: NonNegativeInt
+    novel: NonNegativeInt
+    bounds: tuple[FiniteFloat, FiniteFloat] | None
+
+
 class Header(Record):
     function: FunctionRecord
     leaf_weights: list[ArrayRecord]  # for each stage
+    profile: dict[str, ProfileRecord]  # by column
     target: str
     params: dict[str, Any]
     history: dict[str, Any]

@@ -5,17 +5,24 @@ borders that trees use, and a one-hot split gets a column of its own. A CTR's bi
 so scoring a row only looks it up.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.data.features import BORDERS_PER_BYTE, FeatureSpace
 from gpu_core.model.ctr_tables import CtrTable
+from gpu_core.model.inputs import Inputs
 from gpu_core.model.keys import KeyPart, index_keys, key_steps
-from gpu_core.model.scoring_kernels import FlatCtrs, FlatTrees, add_leaf_values, write_ctr_bins, write_one_hot_bins
+from gpu_core.model.scoring_kernels import (
+    FlatCtrs,
+    FlatTrees,
+    add_leaf_values,
+    write_ctr_bins,
+    write_leaves,
+    write_one_hot_bins,
+)
 from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree
 from gpu_core.model.usage import used_categories, used_splits
 
@@ -34,6 +41,8 @@ class Scorer:
         self._places: dict[Split, tuple[int, int]] = {}  # A split is `bins[column] > bin`.
         splits = used_splits(trees)
         self._code_rows = {feature: row for row, feature in enumerate(used_categories(splits))}
+        # Of the categorical columns that the trees read.
+        self.levels = {space.categorical[number].column: space.categorical[number].levels for number in self._code_rows}
 
         by_feature: dict[int, list[FloatSplit]] = {}
         by_tensor: dict[Tensor, dict[Ctr, list[CtrSplit]]] = {}
@@ -50,29 +59,37 @@ class Scorer:
         self._ctrs = self._flatten_ctrs(by_tensor, tables)
         self._trees = self._flatten_trees(trees)
 
-    def add_scores(
-        self,
-        numbers: Mapping[str, NDArray[np.float64]],
-        categories: Mapping[str, pa.ChunkedArray],
-        scores: NDArray[np.float64],
-    ) -> None:
-        """Add to `scores` [rows, dimensions], given the rows' input columns by name."""
-        codes = np.empty((len(self._code_rows), len(scores)), np.uint32)
+    def add_scores(self, inputs: Inputs, scores: NDArray[np.float64]) -> None:
+        """Add to `scores` [rows, dimensions]."""
+        for block, bins in self._bins(inputs, _BLOCK_ROWS):
+            add_leaf_values(self._trees, bins, scores[block])
+
+    def find_leaves(self, inputs: Inputs) -> NDArray[np.uint16]:
+        """Each row's leaf in each tree, [trees, rows], for a block of rows."""
+        leaves = np.empty((len(self._trees.trees) - 1, inputs.row_count), np.uint16)
+        ((_, bins),) = self._bins(inputs, inputs.row_count)
+        write_leaves(self._trees, bins, leaves)
+        return leaves
+
+    def _bins(self, inputs: Inputs, block_rows: int) -> Iterator[tuple[slice, NDArray[np.uint8]]]:
+        codes = np.empty((len(self._code_rows), inputs.row_count), np.uint32)
         for number, row in self._code_rows.items():
             categorical = self._space.categorical[number]
-            codes[row] = categorical.codes(categories[categorical.column])
-        numeric = [(feature, feature.select(numbers[feature.column]), columns) for feature, columns in self._numeric]
+            codes[row] = categorical.codes(inputs.categories[categorical.column])
+        numeric = [
+            (feature, feature.select(inputs.numbers[feature.column]), columns) for feature, columns in self._numeric
+        ]
 
-        for start in range(0, len(scores), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
-            block_scores, block_codes = scores[block], np.ascontiguousarray(codes[:, block])
-            bins = np.empty((self._column_count, len(block_scores)), np.uint8)
+        for start in range(0, inputs.row_count, block_rows):
+            block = slice(start, start + block_rows)
+            block_codes = np.ascontiguousarray(codes[:, block])
+            bins = np.empty((self._column_count, block_codes.shape[1]), np.uint8)
             for feature, x, columns in numeric:
                 for column, borders in columns:
                     feature.write_bins(x[block], borders, bins[column])
             write_one_hot_bins(self._one_hot_tests, block_codes, bins)
             write_ctr_bins(self._ctrs, block_codes, bins)
-            add_leaf_values(self._trees, bins, block_scores)
+            yield block, bins
 
     def _add_column(self, ascending: Sequence[Split]) -> int:
         column = self._column_count

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.exact import exact_exp
-from gpu_core.jit import kernel
+from gpu_core.jit import kernel, row_function
 from gpu_core.model.keys import locate_keys
 
 Table = NDArray[np.uint64]
@@ -67,6 +67,23 @@ def write_ctr_bins(ctrs: FlatCtrs, codes: NDArray[np.uint32], bins: NDArray[np.u
                 bins[column, row] = key_bins[start + keys[row]]
 
 
+@row_function
+def _descend(splits: Table, first: int, end: int, bins: NDArray[np.uint8], leaves: NDArray[np.uint16]) -> None:
+    for row in range(len(leaves)):
+        leaves[row] = 0
+    for split in range(first, end):
+        column, bin = splits[split, 0], np.uint8(splits[split, 1])
+        for row in range(len(leaves)):
+            leaves[row] += leaves[row] + np.uint16(bins[column, row] > bin)
+
+
+@kernel
+def write_leaves(flat: FlatTrees, bins: NDArray[np.uint8], leaves: NDArray[np.uint16]) -> None:
+    """Write each row's leaf in each tree to `leaves` [trees, rows]."""
+    for tree in range(len(leaves)):
+        _descend(flat.splits, flat.trees[tree, 0], flat.trees[tree + 1, 0], bins, leaves[tree])
+
+
 @kernel
 def add_leaf_values(flat: FlatTrees, bins: NDArray[np.uint8], scores: NDArray[np.float64]) -> None:
     """Add each tree's leaf to `scores` [rows, dimensions], in tree order."""
@@ -75,12 +92,7 @@ def add_leaf_values(flat: FlatTrees, bins: NDArray[np.uint8], scores: NDArray[np
     single = scores.reshape(-1)
     leaves = np.empty(row_count, np.uint16)
     for tree in range(len(trees) - 1):
-        for row in range(row_count):
-            leaves[row] = 0
-        for split in range(trees[tree, 0], trees[tree + 1, 0]):
-            column, bin = splits[split, 0], np.uint8(splits[split, 1])
-            for row in range(row_count):
-                leaves[row] += leaves[row] + np.uint16(bins[column, row] > bin)
+        _descend(splits, trees[tree, 0], trees[tree + 1, 0], bins, leaves)
         first = trees[tree, 1]
         if dimensions == 1:
             for row in range(row_count):

@@ -33,6 +33,7 @@ def write_model(model: "Model", path: str | PathLike[str]) -> None:
     header = records.Header(
         function=_function_record(model, arrays),
         leaf_weights=[arrays.add(_joined(tree.leaf_weights for tree in stage.trees)) for stage in model.stages],
+        profile={name: records.ProfileRecord(**vars(profile)) for name, profile in model.profile.items()},
         target=model.target,
         params=model.params,
         history=model.history,

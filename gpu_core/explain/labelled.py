@@ -1,0 +1,74 @@
+"""The rows of a table on which a model can be judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.data.cells import LARGEST, blanks, cell_problems
+from gpu_core.data.raw_values import read_numbers
+from gpu_core.data.table import Rows, Table, kind_of
+from gpu_core.data.task import count_labels, describe_counts, encode_target
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.model.model import Model
+from gpu_core.spelling import suggest
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    rows: NDArray[np.int64]  # where they stand in the table, from 0
+    target: NDArray[np.float64]  # for a classifier, the number of the row's class
+    weight: NDArray[np.float64]
+    warnings: tuple[str, ...]
+
+    def require_rows(self, target: str) -> None:
+        if not self.weight.any():
+            lack = "a weight above 0" if len(self.rows) else f"a usable value of the target {target!r}"
+            raise InvalidInput(Problem(" ".join((f"No row has {lack}.", *self.warnings)), column=target))
+
+
+def labelled(model: Model, table: Table, weight: str | None = None) -> Labelled:
+    """Rows whose label is blank, or is no class of the model, are left out and counted. There may be none left."""
+    _require_column(table, model.target, "target")
+    blank = blanks(table.column(model.target))
+    rows, warnings = Rows(table, np.flatnonzero(~blank)), []
+    if blank.any():
+        warnings.append(
+            f"The target {model.target!r} is blank in {blank.sum()} of {len(blank)} rows, which are left out."
+        )
+    if model.labels is None or not len(rows):
+        target = _bounded(rows, model.target, *((0, 1) if model.loss == "CrossEntropy" else (-LARGEST, LARGEST)))
+    else:
+        labels = rows.column(model.target)
+        target = encode_target(labels, model.labels)
+        if len(unknown := np.flatnonzero(target < 0)):
+            warnings.append(
+                f"In {len(unknown)} of {len(blank)} rows, which are left out, {model.target!r} has a label that the "
+                f"model does not know: {describe_counts(count_labels(labels.take(unknown)))}."
+            )
+            rows, target = rows.take(np.flatnonzero(target >= 0)), target[target >= 0]
+    if weight is None:
+        return Labelled(rows.numbers(), target, np.ones(len(rows)), tuple(warnings))
+    _require_column(table, weight, "weight")
+    return Labelled(rows.numbers(), target, _bounded(rows, weight, 0, LARGEST), tuple(warnings))
+
+
+def _require_column(table: Table, name: str, role: str) -> None:
+    names = table.schema.names
+    if name not in names:
+        message = f"There is no column {name!r} to be the {role}.{suggest(name, names)}"
+    elif names.count(name) > 1:
+        message = f"{names.count(name)} columns are named {name!r}; keep one."
+    elif kind_of(dtype := table.schema.field(name).type) not in ("numeric", "categorical"):
+        message = f"Column {name!r} holds {dtype}, which cannot be the {role}."
+    else:
+        return
+    raise InvalidInput(Problem(message, column=name))
+
+
+def _bounded(rows: Rows, name: str, low: float, high: float) -> NDArray[np.float64]:
+    numbers = read_numbers(rows, name)
+    outside = ~((numbers >= low) & (numbers <= high))
+    if problems := cell_problems(rows, name, outside, f"it must be a number from {low:g} to {high:g}"):
+        raise InvalidInput(*problems)
+    return numbers

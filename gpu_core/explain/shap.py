@@ -1,0 +1,131 @@
+"""Exact path-dependent SHAP values, by input column.
+
+In each tree, the splits that read the same set of columns are one player. So the parts of a date, or a category's
+one-hot tests and CTRs, count once, and a combination is a player whose value its columns share equally.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.data.features import FeatureSpace
+from gpu_core.explain.shap_kernels import Floats, Numbers, add_contributions, shapley_values
+from gpu_core.explain.sources import source_columns
+from gpu_core.model.inputs import Inputs
+from gpu_core.model.structure import Tree
+
+if TYPE_CHECKING:
+    from gpu_core.model.model import Model
+
+# The most that one model keeps of values already worked out. Trees beyond it work them out again for each block.
+_TABLE_BYTES = 128 * 2**20
+# The most numbers in a block of contributions, which then stays in the processor's cache from tree to tree.
+_BLOCK_NUMBERS = 2**17
+_FEWEST_ROWS, _MOST_ROWS = 64, 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """`base_value + contributions.sum(axis=1)` is each row's raw score."""
+
+    base_value: NDArray[np.float64]  # [outputs], the mean score of the learn rows, without any baseline
+    columns: tuple[str, ...]  # the features, then the baseline columns
+    contributions: NDArray[np.float64]  # [rows, columns, outputs]
+
+
+class Explainer:
+    """Explains one model's scores. Threads may share it."""
+
+    def __init__(self, model: "Model") -> None:
+        self._baseline = model.baseline
+        self._columns = (*model.features, *model.baseline)
+        numbers = {name: number for number, name in enumerate(self._columns)}
+        self._stages = [
+            (stage.scorer, [_TreeValues(tree, stage.space, numbers) for tree in stage.trees]) for stage in model.stages
+        ]
+        self._base_value = np.sum(
+            [stage.bias for stage in model.stages] + [_mean(tree) for stage in model.stages for tree in stage.trees],
+            axis=0,
+        )
+        room = _TABLE_BYTES
+        for _, trees in self._stages:
+            for tree in trees:
+                room -= tree.keep_table(room)
+
+    def explain(self, inputs: Inputs) -> Explanation:
+        contributions = np.empty((inputs.row_count, len(self._columns), len(self._base_value)))
+        for rows, block in self.blocks(inputs):
+            contributions[rows] = block
+        return Explanation(self._base_value.copy(), self._columns, contributions)
+
+    def blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
+        """The contributions, a run of rows at a time."""
+        shape = len(self._columns), len(self._base_value)
+        size = int(np.clip(_BLOCK_NUMBERS // max(shape[0] * shape[1], 1), _FEWEST_ROWS, _MOST_ROWS))
+        for start in range(0, inputs.row_count, size):
+            rows = slice(start, start + size)
+            part = inputs.take(rows)
+            block = np.zeros((part.row_count, *shape))
+            for output, name in enumerate(self._baseline):
+                block[:, self._columns.index(name), output] = part.numbers[name]
+            for scorer, trees in self._stages:
+                for tree, leaves in zip(trees, scorer.find_leaves(part), strict=True):
+                    tree.add(leaves.astype(np.int64), block)
+            yield rows, block
+
+
+class _TreeValues:
+    """A row's values depend only on its leaf, so they are worked out when a leaf is first met."""
+
+    def __init__(self, tree: Tree, space: FeatureSpace, numbers: Mapping[str, int]) -> None:
+        sources = [source_columns(split, space) for split in tree.splits]
+        players = list(dict.fromkeys(sources))
+        names = sorted({name for player in players for name in player})
+        portions = np.array([[(name in player) / len(player) for name in names] for player in players])
+        self._tree = tree
+        self._players = np.array([players.index(source) for source in sources], np.int64)
+        self._portions = portions.reshape(len(players), len(names))
+        self._columns = np.array([numbers[name] for name in names], np.int64)
+        self._kept: tuple[Floats, NDArray[np.bool_]] | None = None
+
+    def keep_table(self, room: int) -> int:
+        """Keep the values from now on if they fit in `room` bytes, and return the bytes taken."""
+        leaf_count, outputs = self._tree.leaf_values.shape
+        size = leaf_count * (8 * len(self._columns) * outputs + 1)
+        if size > room:
+            return 0
+        self._kept = np.empty((leaf_count, len(self._columns), outputs)), np.zeros(leaf_count, np.bool_)
+        return size
+
+    def add(self, leaves: Numbers, contributions: Floats) -> None:
+        if self._kept is None:
+            distinct, positions = np.unique(leaves, return_inverse=True)
+            add_contributions(self._work_out(distinct), positions, self._columns, contributions)
+            return
+        table, known = self._kept
+        if not (met := known[leaves]).all():
+            # Threads that race here write the same numbers, and each marks a leaf only after writing it.
+            new = np.unique(leaves[~met])
+            table[new] = self._work_out(new)
+            known[new] = True
+        add_contributions(table, leaves, self._columns, contributions)
+
+    def _work_out(self, leaves: Numbers) -> Floats:
+        values, weights = np.ascontiguousarray(self._tree.leaf_values), self._tree.leaf_weights
+        return shapley_values(values, weights, self._players, self._portions, _quadrature(len(self._portions)), leaves)
+
+
+@cache
+def _quadrature(player_count: int) -> Floats:
+    """Points in (0, 1) and weights that are exact for a polynomial of a degree below `player_count`."""
+    points, weights = np.polynomial.legendre.leggauss(max((player_count + 1) // 2, 1))
+    return np.array([(points + 1) / 2, weights / 2])
+
+
+def _mean(tree: Tree) -> Floats:
+    weights = tree.leaf_weights if tree.leaf_weights.any() else np.ones(len(tree.leaf_weights))
+    return np.asarray((tree.leaf_values * (weights / weights.sum())[:, None]).sum(axis=0))

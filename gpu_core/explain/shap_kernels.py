@@ -1,0 +1,140 @@
+"""Shapley values of one oblivious tree. The loops are serial and release the GIL.
+
+A player owns some of the tree's splits. At a split whose player is present a row goes its own way, and at any other
+it goes both ways, in proportion to the weight of the learn rows. So one player lets through to a leaf either
+
+    own   = 1 if the row takes the leaf's side at all of that player's splits, else 0, or
+    share = the product of the weight fractions on the leaf's side of those splits.
+
+A Shapley value is the mean gain from adding a player when each other one is present with chance t, averaged over t
+from 0 to 1 (Owen's multilinear form):
+
+    value[p] = integral of: sum over leaves of leaf * (own[p] - share[p]) * product over q != p of passed[q],
+    where passed = t * own + (1 - t) * share.
+
+That is a polynomial in t, which Gauss-Legendre quadrature integrates exactly with one point for every two players.
+Each point takes one pass down the tree and one up, and nothing is divided, so empty nodes need no special care.
+
+Nodes are numbered as in a heap. The root is 1 and tests the tree's last split, and leaf l is node 2^depth + l.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.jit import kernel
+
+Floats = NDArray[np.float64]
+Numbers = NDArray[np.int64]
+
+
+class _Nodes(NamedTuple):
+    """The nodes above a leaf that is not zero, parents first. Only these count, and a deep tree has few of them.
+
+    A player acts once on each path, in the node below its deepest split. Elsewhere `own` and `share` are both 1.
+    """
+
+    parent: NDArray[np.uint32]  # a position in these arrays
+    player: NDArray[np.uint32]
+    leaf: NDArray[np.uint32]  # the first leaf below the node
+    mask: NDArray[np.uint32]  # the bits of a leaf number that the player decides
+    share: Floats
+    inner_count: int  # the nodes after these are leaves
+
+
+@kernel
+def shapley_values(
+    values: Floats, weights: Floats, players: Numbers, portions: Floats, quadrature: Floats, leaves: Numbers
+) -> Floats:
+    """What each column contributes to a row in each of `leaves`, [leaves, columns, outputs].
+
+    `players` [depth] owns each split, `portions` [players, columns] divides a player's value among its columns, and
+    `quadrature` [2, points] holds the points in (0, 1) and their weights.
+    """
+    nodes = _live_nodes(values, weights, players)
+    result = np.zeros((len(leaves), portions.shape[1], values.shape[1]))
+    gains, scratch = np.empty((len(portions), values.shape[1])), np.empty((4, len(nodes.parent)))
+    for index in range(len(leaves)):
+        _write_gains(nodes, values, quadrature, leaves[index], scratch, gains)
+        for player in range(len(portions)):
+            for column in range(portions.shape[1]):
+                for output in range(values.shape[1]):
+                    result[index, column, output] += portions[player, column] * gains[player, output]
+    return result
+
+
+@kernel
+def add_contributions(table: Floats, positions: Numbers, columns: Numbers, contributions: Floats) -> None:
+    """Add `table[positions[row]]` to these `columns` of each row of `contributions` [rows, all columns, outputs]."""
+    for output in range(table.shape[2]):
+        for row in range(len(positions)):
+            position = np.uint64(positions[row])
+            for column in range(len(columns)):
+                contributions[row, np.uint64(columns[column]), output] += table[position, column, output]
+
+
+@kernel
+def _write_gains(nodes: _Nodes, values: Floats, quadrature: Floats, leaf: int, scratch: Floats, gains: Floats) -> None:
+    """Write each player's Shapley value for a row in `leaf` to `gains` [players, outputs]."""
+    parent, player, first_leaf, mask, share, inner_count = nodes
+    own, passed, above, below = scratch[0], scratch[1], scratch[2], scratch[3]
+    count = len(parent)
+    gains[:] = 0.0
+    for node in range(count):
+        own[node] = (first_leaf[node] ^ leaf) & mask[node] == 0
+    for point in range(quadrature.shape[1]):
+        chance = quadrature[0, point]
+        above[0] = quadrature[1, point]
+        for node in range(count):
+            passed[node] = chance * own[node] + (1 - chance) * share[node]
+        for node in range(1, inner_count):
+            above[node] = above[parent[node]] * passed[node]
+        for output in range(values.shape[1]):
+            for node in range(count):
+                below[node] = 0.0 if node < inner_count else values[first_leaf[node], output]
+            for node in range(count - 1, 0, -1):
+                gains[player[node], output] += above[parent[node]] * (own[node] - share[node]) * below[node]
+                below[parent[node]] += passed[node] * below[node]
+
+
+@kernel
+def _live_nodes(values: Floats, weights: Floats, players: Numbers) -> _Nodes:
+    depth = len(players)
+    fractions, live = _fractions(values, weights)
+    count = np.count_nonzero(live)
+    parent, player = np.zeros(count, np.uint32), np.zeros(count, np.uint32)
+    leaf, mask, share = np.zeros(count, np.uint32), np.zeros(count, np.uint32), np.ones(count)
+    positions, position = np.zeros(len(live), np.uint32), 1
+    for split in range(depth - 1, -1, -1):
+        owned = np.flatnonzero(players == players[split])
+        for node in range(1 << (depth - split), 2 << (depth - split)):
+            if not live[node]:
+                continue
+            parent[position], player[position] = positions[node >> 1], players[split]
+            leaf[position] = (node << split) - len(weights)
+            if owned[0] == split:
+                for other in owned:
+                    mask[position] |= 1 << other
+                    share[position] *= fractions[node >> (other - split)]
+            positions[node] = position
+            position += 1
+    return _Nodes(parent, player, leaf, mask, share, int(np.count_nonzero(live[: len(weights)])))
+
+
+@kernel
+def _fractions(values: Floats, weights: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    """Each node's part of its parent's weight, a half if that is 0, and whether it has a leaf that is not zero."""
+    leaf_count = len(weights)
+    totals, fractions, live = np.zeros(2 * leaf_count), np.ones(2 * leaf_count), np.zeros(2 * leaf_count, np.bool_)
+    for leaf in range(leaf_count):
+        totals[leaf_count + leaf] = weights[leaf]
+        for output in range(values.shape[1]):
+            live[leaf_count + leaf] |= values[leaf, output] != 0
+    for node in range(leaf_count - 1, 0, -1):
+        totals[node] = totals[2 * node] + totals[2 * node + 1]
+        live[node] = live[2 * node] or live[2 * node + 1]
+        for child in range(2 * node, 2 * node + 2):
+            fractions[child] = totals[child] / totals[node] if totals[node] > 0 else 0.5
+    live[1] = True
+    return fractions, live

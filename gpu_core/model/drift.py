@@ -1,0 +1,134 @@
+"""Warnings that the rows being scored are unlike the rows that a model learned from."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from gpu_core.data.categories import CategoryColumn
+from gpu_core.data.column_profiles import ColumnProfile
+from gpu_core.data.dates import SECONDS_PER_DAY
+from gpu_core.data.table import InputColumn
+from gpu_core.model.inputs import as_rows, read_inputs
+from gpu_core.model.model import Model
+
+# A share may always exceed the usual one by this much.
+_SLACK = 0.02
+# A warning needs a share that rows within the tolerance would reach less than once in 100,000 batches.
+_SURPRISE = math.log(100_000)
+# Fewer rows than this cannot be that surprising, whatever they hold.
+_FEWEST_ROWS = math.ceil(_SURPRISE / -math.log(_SLACK))
+_LARGEST = float(np.finfo(np.float64).max)
+_YEAR = 366 * SECONDS_PER_DAY
+
+
+class DriftCheck:
+    """Counts missing, unseen and out-of-range values over the batches of one request."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._row_count = 0
+        self._waiting: list[object] = []
+        self._missing: Counter[str] = Counter()
+        self._novel: Counter[str] = Counter()
+
+    def add(self, table: object) -> None:
+        """Take in a batch that the model can score. Nothing is read until there are enough rows to warn about."""
+        rows = as_rows(table)
+        self._row_count += len(rows)
+        self._waiting.append(rows)
+        while self._waiting and self._row_count >= _FEWEST_ROWS:
+            self._count(self._waiting.pop())
+
+    def warnings(self) -> list[str]:
+        if self._row_count < _FEWEST_ROWS:
+            return []
+        return [warning for column in self._columns() for warning in self._column_warnings(column)]
+
+    def _columns(self) -> list[InputColumn]:
+        return [column for column in self._model.columns if column.name in self._model.profile]
+
+    def _count(self, rows: object) -> None:
+        columns = self._columns()
+        inputs = read_inputs(rows, columns, ())
+        for column in columns if inputs.row_count else ():
+            name = column.name
+            if column.kind == "categorical":
+                missing, novel = self._count_categories(name, inputs.categories[name])
+            else:
+                missing, novel = _count_numbers(inputs.numbers[name], column, self._model.profile[name])
+            self._missing[name] += missing
+            self._novel[name] += novel
+
+    def _count_categories(self, name: str, values: pa.ChunkedArray) -> tuple[int, int]:
+        column = CategoryColumn.of(values)
+        counts = np.bincount(column.positions, minlength=len(column.texts))
+        blank = pc.binary_length(column.texts).to_numpy() == 0
+        # A file has no levels of a column that no tree reads, and such a column cannot move a score.
+        readers = [stage.scorer.levels[name] for stage in self._model.stages if name in stage.scorer.levels]
+        unseen = ~blank & bool(readers)
+        distinct = CategoryColumn(column.texts, np.arange(len(column.texts), dtype=np.int32))
+        for levels in readers:
+            unseen &= levels.encode(distinct) == len(levels)
+        return int(counts[blank].sum()), int(counts[unseen].sum())
+
+    def _column_warnings(self, column: InputColumn) -> Iterator[str]:
+        name, profile, rows = column.name, self._model.profile[column.name], self._row_count
+        missing, novel = self._missing[name], self._novel[name]
+        if _is_unusual(missing, rows, profile.missing, profile.rows):
+            usual = profile.missing / profile.rows
+            yield f"Column {name!r} is missing in {_share(missing, rows)}, against {usual:.0%} in training."
+        if _is_unusual(novel, rows, profile.novel, profile.rows):
+            if column.kind == "categorical":
+                usual = profile.novel / profile.rows
+                yield f"Column {name!r} has values unseen in training in {_share(novel, rows)}; {usual:.0%} is usual."
+            else:
+                yield f"Column {name!r} is out of range in {_share(novel, rows)}: {_range_text(column, profile)}."
+
+
+def _count_numbers(numbers: NDArray[np.float64], column: InputColumn, profile: ColumnProfile) -> tuple[int, int]:
+    missing = int(np.count_nonzero(np.isnan(numbers)))
+    if profile.bounds is None:
+        return missing, len(numbers) - missing
+    low, high = profile.bounds
+    if column.kind == "datetime":
+        high += max(high - low, _YEAR)  # New rows are later than old ones as a matter of course.
+    # A bound at the largest number stands for an infinity.
+    below = np.count_nonzero(numbers < low) if low > -_LARGEST else 0
+    above = np.count_nonzero(numbers > high) if high < _LARGEST else 0
+    return missing, int(below + above)
+
+
+def _is_unusual(count: int, rows: int, usual_count: int, usual_rows: int) -> bool:
+    """Whether a share exceeds the usual one by enough to matter, and by more than chance explains."""
+    share, usual = count / rows, usual_count / usual_rows
+    variance = usual * (1 - usual)
+    uncertainty = 3 * math.sqrt((variance + 1 / usual_rows) / usual_rows)
+    tolerated = usual + _SLACK + variance / 2 + uncertainty
+    if share <= tolerated:
+        return False
+    # Chernoff's bound on the chance of so large a share is exp(-rows * divergence).
+    divergence = share * math.log(share / tolerated)
+    if share < 1:
+        divergence += (1 - share) * math.log((1 - share) / (1 - tolerated))
+    return rows * divergence > _SURPRISE
+
+
+def _share(count: int, rows: int) -> str:
+    return f"{count / rows:.0%} of the rows ({count} of {rows})"
+
+
+def _range_text(column: InputColumn, profile: ColumnProfile) -> str:
+    if profile.bounds is None:
+        return "it had no values in training"
+    low, high = (_day(bound) if column.kind == "datetime" else f"{bound:.12g}" for bound in profile.bounds)
+    return f"in training it ran from {low} to {high}"
+
+
+def _day(seconds: float) -> str:
+    # NumPy's calendar, unlike Python's, goes on past the year 9999.
+    return str(np.datetime64(int(np.clip(seconds // SECONDS_PER_DAY, -(2**62), 2**62)), "D"))
