@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from clickhouse_cityhash.cityhash import CityHash64
+from clickhouse_cityhash.cityhash import CityHash64  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from gpu_core.errors import InvalidInput, Problem

@@ -112,6 +112,19 @@ def test_trained_models_score_the_same_in_catboost_and_onnxruntime(check, child,
     np.testing.assert_allclose(from_onnx["prediction"], model.predict(table), atol=1e-12)
 
 
+def test_a_model_without_categories_is_carried(check):
+    table = mixed_table("RMSE", 500).select(["a", "b", "gaps", "y"])
+    check(train(table, "y", {"iterations": 10, "nan_mode": "Max"}).model, with_strangers(mixed_table("RMSE", 200, 1)))
+
+
+@pytest.mark.parametrize("kind", get_args(CtrType))
+def test_each_ctr_type_is_carried_as_training_sets_it_up(check, kind):
+    params = {"iterations": 10, "simple_ctr": [kind], "combinations_ctr": [kind]}
+    model = train(mixed_table("RMSE", 800), "y", params).model
+    assert {split.ctr.type for split in used_splits(model.stages[0].trees) if isinstance(split, CtrSplit)} == {kind}
+    check(model, with_strangers(mixed_table("RMSE", 300, seed=1)))
+
+
 @pytest.mark.parametrize(("dimensions", "nan_mode"), [(1, "Min"), (3, "Max")])
 def test_every_ctr_type_and_kind_of_combination_is_carried(check, dimensions, nan_mode):
     grown = RandomStage.grow(LEARN, [0, 1, 9, 0, *[6] * 20], dimensions, nan_mode)
