@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -71,8 +72,9 @@ def _append(
     while last := _latest(context, name):
         with open_dataset(context.storage, last.id) as stored:
             typed = append_rows(stored.read(), file, chosen, _settled_types(last))
-        with suppress(_Overtaken):
-            return _store(context, name, typed, upload, idempotency, follows=last)
+        with suppress(_Overtaken), context.storage.scratch() as original:
+            shutil.copyfile(upload, original)  # Storing moves the file, and another try would need it.
+            return _store(context, name, typed, original, idempotency, follows=last)
     raise NotFound(f"There is no dataset {name!r} to append to. Upload its first version without `append`.")
 
 

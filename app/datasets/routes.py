@@ -35,7 +35,10 @@ _BODY = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {
 
 
 @router.post(
-    "", status_code=201, responses=documented(404, 409), openapi_extra={"requestBody": {"required": True, "content": _BODY}}
+    "",
+    status_code=201,
+    responses=documented(404, 409),
+    openapi_extra={"requestBody": {"required": True, "content": _BODY}},
 )
 async def upload_dataset(
     request: Request,

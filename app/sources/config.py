@@ -27,7 +27,10 @@ class FileSource(_Source):
 class S3Source(_Source):
     kind: Literal["s3"]
     url: str = Field(pattern="^s3://")
-    options: dict[str, SecretStr] = {}  # obstore's S3 configuration
+    endpoint: str | None = Field(default=None, pattern="^https?://")
+    region: str | None = None
+    access_key_id: str | None = None
+    secret_access_key: SecretStr | None = None
 
 
 Source = Annotated[SqlSource | FileSource | S3Source, Field(discriminator="kind")]

@@ -22,8 +22,11 @@ def local_files(source: FileSource) -> list[Path]:
 
 def downloaded_files(source: S3Source, storage: Storage) -> Iterator[Path]:
     """Each file lasts until the next is asked for."""
-    options: Any = {name: value.get_secret_value() for name, value in source.options.items()}
-    store = S3Store.from_url(source.url, config=options, retry_config={"max_retries": 3})
+    config: Any = source.model_dump(include={"endpoint", "region", "access_key_id"}, exclude_none=True)
+    if source.secret_access_key:
+        config["secret_access_key"] = source.secret_access_key.get_secret_value()
+    # Plain HTTP is used only if the operator's endpoint asks for it.
+    store = S3Store.from_url(source.url, config=config, client_options={"allow_http": True})
     # An empty object is how S3's tools mark a folder.
     keys = [item["path"] for page in store.list() for item in page if item["size"]]
     for key in sorted(filter(_is_data, map(PurePosixPath, keys))):

@@ -39,7 +39,9 @@ def pull(context: Context, source_name: str, dataset_name: str) -> Dataset:
     if source is None:
         raise UnknownSource(source_name)
     try:
-        return creation.unless_unchanged(context, dataset_name, _read(context, source_name, source), source.column_types)
+        return creation.unless_unchanged(
+            context, dataset_name, _read(context, source_name, source), source.column_types
+        )
     except InvalidInput as error:
         raise SourceFailed(f"Source {source_name!r} cannot be used. {error}") from error
 
