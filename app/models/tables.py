@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, bindparam, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
@@ -20,8 +20,7 @@ class ModelVersion(Versioned):
 
     @classmethod
     def behind_alias(cls, session: Session, name: str, alias: str) -> Self | None:
-        row: Self | None = session.scalar(_BEHIND_ALIAS, {"name": name, "alias": alias})
-        return row
+        return cast(Self | None, session.scalar(_BEHIND_ALIAS, {"name": name, "alias": alias}))
 
 
 class Alias(Base):

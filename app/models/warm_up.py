@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from gpu_core.data.categories import Levels
 from gpu_core.data.features import CategoricalFeature, FeatureSpace, NumericFeature
+from gpu_core.model.inputs import Inputs
 from gpu_core.model.keys import index_keys
 from gpu_core.model.scorer import Scorer
 from gpu_core.model.scoring_kernels import softmax
@@ -17,6 +18,7 @@ def warm_up_prediction() -> None:
     space = FeatureSpace((NumericFeature("number"),), (CategoricalFeature("category", levels),))
     tree = Tree((FloatSplit(0, 0.0), OneHotSplit(0, 0)), np.zeros((4, 2)), np.ones(4))
     scores = np.zeros((1, 2))
-    Scorer(space, [tree], {}).add_scores({"number": np.zeros(1)}, {"category": pa.chunked_array([["a"]])}, scores)
+    inputs = Inputs(1, {"number": np.zeros(1)}, {"category": pa.chunked_array([["a"]])})
+    Scorer(space, [tree], {}).add_scores(inputs, scores)
     softmax(scores)
     index_keys(np.zeros(1, np.uint64), span=2**32)  # Wide enough to need the hash table of a large CTR.
