@@ -95,7 +95,7 @@ class _TreeValues:
     def keep_table(self, room: int) -> int:
         """Keep the values from now on if they fit in `room` bytes, and return the bytes taken."""
         leaf_count, outputs = self._tree.leaf_values.shape
-        size = leaf_count * (8 * len(self._columns) * outputs + 1)
+        size: int = leaf_count * (8 * len(self._columns) * outputs + 1)
         if size > room:
             return 0
         self._kept = np.empty((leaf_count, len(self._columns), outputs)), np.zeros(leaf_count, np.bool_)

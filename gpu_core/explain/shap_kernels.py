@@ -102,24 +102,30 @@ def _write_gains(nodes: _Nodes, values: Floats, quadrature: Floats, leaf: int, s
 def _live_nodes(values: Floats, weights: Floats, players: Numbers) -> _Nodes:
     depth = len(players)
     fractions, live = _fractions(values, weights)
-    count = np.count_nonzero(live)
+    count = inner_count = 0  # NumPy's counting functions would take seconds to compile
+    for node in range(len(live)):
+        count += live[node]
+        inner_count += live[node] and node < len(weights)
     parent, player = np.zeros(count, np.uint32), np.zeros(count, np.uint32)
     leaf, mask, share = np.zeros(count, np.uint32), np.zeros(count, np.uint32), np.ones(count)
     positions, position = np.zeros(len(live), np.uint32), 1
     for split in range(depth - 1, -1, -1):
-        owned = np.flatnonzero(players == players[split])
+        owned = 0
+        for other in range(depth):
+            owned |= (players[other] == players[split]) << other
         for node in range(1 << (depth - split), 2 << (depth - split)):
             if not live[node]:
                 continue
             parent[position], player[position] = positions[node >> 1], players[split]
             leaf[position] = (node << split) - len(weights)
-            if owned[0] == split:
-                for other in owned:
-                    mask[position] |= 1 << other
-                    share[position] *= fractions[node >> (other - split)]
+            if owned % (1 << split) == 0:  # the player has no deeper split
+                mask[position] = owned
+                for other in range(split, depth):
+                    if owned >> other & 1:
+                        share[position] *= fractions[node >> (other - split)]
             positions[node] = position
             position += 1
-    return _Nodes(parent, player, leaf, mask, share, int(np.count_nonzero(live[: len(weights)])))
+    return _Nodes(parent, player, leaf, mask, share, inner_count)
 
 
 @kernel
