@@ -20,7 +20,7 @@ from gpu_core.boosting.shards import Shards
 from gpu_core.data.labels import Label
 from gpu_core.data.permutations import shuffled
 from gpu_core.data.quantization import quantize_features
-from gpu_core.data.table import Rows
+from gpu_core.data.table import Rows, arrow_table
 from gpu_core.data.target_copies import target_copy_warnings
 from gpu_core.data.targets import read_targets
 from gpu_core.errors import DeviceUnavailable
@@ -66,9 +66,9 @@ def train(
     """
     baselines = (baseline,) if isinstance(baseline, str) else tuple(baseline or ())
     roles = Roles(target, weight, baselines, time_column, id_column, positive_label)
-    eval_table = None if eval_set is None else pa.table(eval_set)
+    eval_table = None if eval_set is None else arrow_table(eval_set)
     plan = plan_training(
-        pa.table(table), roles, params or {}, eval_set=eval_table, eval_fraction=eval_fraction, init_model=init_model
+        arrow_table(table), roles, params or {}, eval_set=eval_table, eval_fraction=eval_fraction, init_model=init_model
     )
     result = run_training(plan, callbacks)
     return replace(result, warnings=plan.warnings + result.warnings)

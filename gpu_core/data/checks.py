@@ -71,7 +71,7 @@ def eval_target_problems(rows: Rows, target: str, task: Task) -> Iterator[Proble
 
 def zero_weight_problems(rows: Rows, weight: str, part: str) -> Iterator[Problem]:
     if not as_floats(rows.column(weight)).any():
-        yield Problem(f"Every {part} row has the weight 0 in {weight!r}.", field="weight", column=weight)
+        yield Problem(f"Every {part} row has a weight of zero in {weight!r}.", field="weight", column=weight)
 
 
 def forbidden_nan_problems(rows: Rows, features: Sequence[InputColumn], where: str = "") -> Iterator[Problem]:

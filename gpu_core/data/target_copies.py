@@ -45,7 +45,8 @@ def _renames(codes: NDArray[Any], target: NDArray[np.float64]) -> bool:
     by_code = np.full(int(codes.max()) + 1, np.nan)
     by_code[codes] = target
     met = by_code[~np.isnan(by_code)]
-    return bool((by_code[codes] == target).all()) and len(np.unique(met)) == len(met)
+    # In a small table each row may have a bin to itself, and then pairs off with anything.
+    return 2 * len(met) <= len(target) and bool((by_code[codes] == target).all()) and len(np.unique(met)) == len(met)
 
 
 def _bins_alike(

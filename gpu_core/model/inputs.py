@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpu_core.data.raw_values import read_categories, read_numbers, read_seconds
-from gpu_core.data.table import InputColumn, Rows
+from gpu_core.data.table import InputColumn, Rows, arrow_table
 from gpu_core.errors import InvalidInput, Problem
 
 
@@ -30,7 +30,7 @@ def as_rows(source: object) -> Rows:
     """`Rows` as they are, so that a lazy table stays lazy; else anything that `pyarrow.table` takes."""
     if isinstance(source, Rows):
         return source
-    return Rows(source if isinstance(source, pa.Table) else pa.table(source))
+    return Rows(arrow_table(source))
 
 
 def read_inputs(source: object, columns: Sequence[InputColumn], baseline: Sequence[str]) -> Inputs:
