@@ -1,4 +1,4 @@
-"""Ticks and runs, with no background threads: each test says when a tick fires, a step is done and a job trains."""
+"""Ticks and runs, in one process: each test says when a tick fires, a step is done and a job trains."""
 
 import json
 import socket
@@ -21,7 +21,7 @@ from app.main import create_app
 from app.schedules import judging, runs
 from app.schedules.gate import Contest, Verdict, decide
 from app.schedules.request import Promotion
-from app.schedules.scheduler import advance
+from app.schedules.scheduler import advance, scheduling
 from app.schedules.starting import start
 from app.schedules.tables import Run, Schedule
 from app.schedules.ticks import fire_due
@@ -30,8 +30,8 @@ from app.sources.config import FileSource
 from app.webhooks.tables import Delivery, Webhook
 from tests.service import conftest
 from tests.service.deployment import Api, Json, expect, new_name
-from tests.service.servers import PATIENCE_SECONDS
-from tests.service.weeks import PARAMS, add_schedule, begin_run, champion_id, customers
+from tests.service.servers import PATIENCE_SECONDS, eventually
+from tests.service.weeks import PARAMS, add_schedule, begin_run, champion_id, customers, ended
 from workers.ledger import Ledger
 from workers.supervisor import Supervisor
 
@@ -121,6 +121,16 @@ def test_years_of_missed_ticks_make_one_run_however_many_processes_look(service:
     fire_due(service.context)
     after = expect(200, service.api.get(schedule))
     assert (after["next_run_at"], after["last_run"]["id"]) == (upcoming, run["id"])
+
+
+def test_scheduler_threads_take_a_due_tick_to_an_outcome(service: Service, name: str) -> None:
+    schedule = add_schedule(service.api, name)
+    service.api.upload(customers(0, 600, without="churned"), name=name)
+    service.edit(Schedule, schedule, next_run_at=LONG_AGO)
+    with scheduling(service.context):
+        (run,) = eventually(lambda: service.api.items(f"{schedule}/runs"), "the tick has fired")
+        run = ended(service.api, f"{schedule}/runs/{run['id']}")
+    assert (run["outcome"], "'churned'" in run["reason"]) == ("failed", True)
 
 
 def test_tick_waits_for_a_pending_run_and_the_database_refuses_a_second(service: Service, name: str) -> None:
