@@ -1,9 +1,10 @@
 """Names with numbered versions, and the references that point at them: an id, `name`, `name@3` or `name@alias`."""
 
 import re
+from functools import cache
 from typing import Self, TypeVar
 
-from sqlalchemy import select, text
+from sqlalchemy import Select, bindparam, select, text
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.database import Base, Resource
@@ -66,8 +67,10 @@ def find(session: Session, table: type[Row], reference: str) -> Row | None:
         return None
     if parts["alias"]:
         return table.behind_alias(session, parts["name"], parts["alias"])
-    query = select(table).where(table.name == parts["name"]).order_by(table.version.desc()).limit(1)
-    return session.scalar(query.where(table.version == int(parts["version"])) if parts["version"] else query)
+    latest, numbered = _queries(table)
+    if parts["version"]:
+        return session.scalar(numbered, {"name": parts["name"], "version": int(parts["version"])})
+    return session.scalar(latest, {"name": parts["name"]})
 
 
 def resolve(session: Session, table: type[Row], reference: str) -> Row:
@@ -76,5 +79,12 @@ def resolve(session: Session, table: type[Row], reference: str) -> Row:
     kind = table.__tablename__
     raise NotFound(
         f"There is no {kind.removesuffix('s')} {reference!r}. "
-        f"Give an id, a name or name@version; GET /v1/{kind} lists them."
+        f"Give an id, a name, name@version or for a model name@alias; GET /v1/{kind} lists them."
     )
+
+
+@cache
+def _queries(table: type[Row]) -> tuple[Select[Row], Select[Row]]:
+    """For a name's latest version and for a numbered one. Building one takes as long as running it."""
+    named = select(table).where(table.name == bindparam("name"))
+    return named.order_by(table.version.desc()).limit(1), named.where(table.version == bindparam("version"))

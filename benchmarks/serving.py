@@ -54,7 +54,7 @@ def _catboost(trial: Trial, learn: pa.Table, batch: pa.Table) -> Callable[..., o
     """CatBoost's own model, from the same options, ready to score the batch as a DataFrame."""
 
     def frame(table: pa.Table) -> Any:
-        # Columns of pandas's category type are the input that CatBoost reads fastest.
+        # With pandas's category type, CatBoost hashes each level once, not once for each row.
         texts = {name: table[name].cast(pa.string()).fill_null("(missing)") for name in trial.case.categorical}
         columns = {
             name: texts[name].dictionary_encode() if name in texts else table[name] for name in batch.column_names
