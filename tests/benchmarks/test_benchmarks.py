@@ -41,6 +41,7 @@ def every_contender() -> None:
         pytest.skip(f"The benchmark needs {', '.join(sorted(missing))}.")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("every_contender")
 def test_every_contender_learns_the_dense_shape() -> None:
     result = benchmark("dense", "--rows", "3000", "--trees", "10")
@@ -55,6 +56,7 @@ def test_every_contender_learns_the_dense_shape() -> None:
         assert all(int(rows[contender.title][1]) > 30 for contender in CONTENDERS.values())
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("every_contender")
 def test_every_contender_reads_missing_and_unseen_categories_alike(tmp_path: Path) -> None:
     """The test rows lack the first category and bring a new one, which would shift codes that were made per file."""
@@ -71,6 +73,7 @@ def test_every_contender_reads_missing_and_unseen_categories_alike(tmp_path: Pat
     assert all(float(rows[contender.title][2]) < 15 for contender in CONTENDERS.values()), result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 @pytest.mark.usefixtures("every_contender")
 def test_serving_times_batches_and_single_rows(tmp_path: Path) -> None:
