@@ -7,6 +7,7 @@ from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app.context import Context
+from app.dashboard.routes import add_dashboard
 from app.datasets.routes import router as datasets
 from app.dependencies import refuse_ignored_query
 from app.health.metrics import Metrics, RequestCounter
@@ -55,5 +56,6 @@ def create_app(context: Context) -> FastAPI:
             router, prefix="/v1", dependencies=[Depends(refuse_ignored_query)], responses=documented(422)
         )
     app.include_router(health)
+    add_dashboard(app)
     add_schemas(app, ProblemDocument, PredictRequest)
     return app

@@ -1,0 +1,65 @@
+// Calls to the HTTP API. A read waits out a restart of the service; a write reports its failure.
+
+export class ApiError extends Error {
+  constructor(status, problem) {
+    super(problem.detail ?? `The service answered ${status}.`);
+    this.status = status;
+    this.errors = problem.errors ?? [];
+  }
+}
+
+export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+
+/** path`/v1/models/${name}` escapes what is put in. */
+export function path(texts, ...values) {
+  return String.raw(texts, ...values.map((value) => encodeURIComponent(value).replaceAll("%40", "@")));
+}
+
+export function withQuery(address, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  return given.length ? `${address}?${new URLSearchParams(given)}` : address;
+}
+
+export async function get(address, query) {
+  for (;;) {
+    const response = await fetch(withQuery(address, query)).catch(() => null);
+    const away = response === null || [502, 503, 504].includes(response.status);
+    document.getElementById("offline").hidden = !away;
+    if (!away) return read(response);
+    await sleep(2);
+  }
+}
+
+/** Every item of a short list, following its cursors. */
+export async function getAll(address, query) {
+  const items = [];
+  let after = null;
+  do {
+    const page = await get(address, { ...query, after });
+    items.push(...page.items);
+    after = page.next;
+  } while (after != null);
+  return items;
+}
+
+export async function send(method, address, body, query) {
+  const request = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(withQuery(address, query), request).catch(() => {
+    throw new ApiError(0, { detail: "The service did not answer. Check that it is running, and try again." });
+  });
+  return read(response);
+}
+
+/** Run `step` now, and again after each pause while the tab is visible, until it returns false. */
+export async function keepFresh(seconds, step) {
+  while ((await step()) !== false) {
+    do await sleep(seconds);
+    while (document.hidden);
+  }
+}
+
+async function read(response) {
+  const body = response.headers.get("Content-Type")?.includes("json") ? await response.json() : {};
+  if (!response.ok) throw new ApiError(response.status, body);
+  return body;
+}

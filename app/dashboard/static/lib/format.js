@@ -1,0 +1,38 @@
+// Numbers and times as people read them.
+import { h } from "./dom.js";
+
+const NONE = "–";
+
+export const count = (value) => (value == null ? NONE : value.toLocaleString("en"));
+
+export function number(value, digits = 5) {
+  if (value == null) return NONE;
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e15)) return value.toExponential(2);
+  return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+}
+
+export const percent = (share) => (share == null ? NONE : `${number(100 * share, 3)}%`);
+
+export function duration(seconds) {
+  if (seconds == null) return NONE;
+  if (seconds < 10) return `${seconds.toFixed(1)} s`;
+  const whole = Math.round(seconds);
+  if (whole < 60) return `${whole} s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
+}
+
+const UNITS = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3600], ["minute", 60]];
+const RELATIVE = new Intl.RelativeTimeFormat("en");
+
+/** "3 hours ago" or "in 2 days", with the full time on hover. */
+export function when(timestamp) {
+  if (timestamp == null) return NONE;
+  const date = new Date(timestamp);
+  const seconds = (date - Date.now()) / 1000;
+  const unit = UNITS.find(([, size]) => Math.abs(seconds) >= size);
+  const soon = seconds > 2 ? "in under a minute" : "just now";
+  const text = unit ? RELATIVE.format(Math.round(seconds / unit[1]), unit[0]) : soon;
+  return h("time", { datetime: timestamp, title: date.toLocaleString() }, text);
+}
