@@ -1,0 +1,252 @@
+"""scikit-learn estimators that train in this process and take CatBoost's options. They need the `sklearn` extra."""
+
+import inspect
+import warnings
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from gpu_core import Callback, IterationRecord, Model, load_model, train
+from gpu_core.options.schema import SYNONYMS, Options
+from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS
+from gpu_core.spelling import suggest
+
+__all__ = ["BoostyardClassifier", "BoostyardRegressor"]
+
+# Every name that CatBoost's constructors take. One that is not built is refused by `fit`, with the reason.
+_NAMES = sorted({*Options.model_fields, *SYNONYMS, *LOGGING_OPTIONS, *FIXED_OPTIONS, *UNBUILT_OPTIONS})
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    model_: Model
+
+    def __init__(self, **options: Any) -> None:
+        for name in options.keys() - _NAMES:
+            raise TypeError(f"There is no option {name!r}.{suggest(name, _NAMES)}")
+        for name in _NAMES:
+            setattr(self, name, options.get(name))
+
+    # scikit-learn finds an estimator's parameters in this signature. Building it keeps the schema the only list.
+    __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD),
+            *(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in _NAMES),
+        ]
+    )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        cat_features: Any = None,
+        sample_weight: Any = None,
+        *,
+        eval_set: Any = None,
+        init_model: "_Estimator | Model | None" = None,
+        early_stopping_rounds: int | None = None,
+        use_best_model: bool | None = None,
+        verbose: bool | int | None = None,
+    ) -> Self:
+        """`eval_set` is one pair (X, y). An option given here replaces the constructor's."""
+        here = {
+            "cat_features": cat_features,
+            "early_stopping_rounds": early_stopping_rounds,
+            "use_best_model": use_best_model,
+            "verbose": verbose,
+        }
+        params = {
+            name: value for given in (self.get_params(), here) for name, value in given.items() if value is not None
+        }
+        period = int(params.pop("verbose", 0)) * (not params.pop("silent", False))
+        eval_fraction = params.pop("eval_fraction", 0.0)
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        features = self._features(X, np.atleast_1d(params.get("cat_features", [])).tolist(), reset=True)
+        # A column of the user's may have any name, these two included.
+        target, weight = (_unused(name, features.column_names) for name in ("target", "sample_weight"))
+        labels = self._target(y)
+        check_consistent_length(features, labels)
+        table = features.append_column(target, pa.array(labels))
+        if sample_weight is not None:
+            weights = column_or_1d(check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight"))
+            check_consistent_length(labels, weights)
+            table = table.append_column(weight, pa.array(weights))
+
+        held_out = None
+        if eval_set is not None:
+            [(eval_X, eval_y)] = eval_set if isinstance(eval_set, list) else [eval_set]
+            held_out = self._features(eval_X, self._categorical_columns).append_column(
+                target, pa.array(self._target(eval_y))
+            )
+            if sample_weight is not None:
+                held_out = held_out.append_column(weight, pa.array(np.ones(len(held_out))))
+        loss, positive_label = self._task(labels, params.get("loss_function") or params.get("objective"))
+        result = train(
+            table,
+            target,
+            params | {"loss_function": loss},
+            eval_set=held_out,
+            eval_fraction=eval_fraction,
+            weight=None if sample_weight is None else weight,
+            positive_label=None if init_model else positive_label,
+            init_model=init_model.model_ if isinstance(init_model, _Estimator) else init_model,
+            callbacks=[_Printer(period)] if period else [],
+        )
+        for message in result.warnings:
+            warnings.warn(message, stacklevel=2)
+        self._adopt(result.model)
+        return self
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """By prediction change, in the order of X's columns. They add up to 100."""
+        check_is_fitted(self)
+        importance = self.model_.importance()
+        return np.array([importance.get(name, 0.0) for name in self._column_names()])
+
+    def get_feature_importance(self) -> NDArray[np.float64]:
+        return self.feature_importances_
+
+    def save_model(self, path: str | PathLike[str], format: str = "native") -> None:
+        """The formats are `native`, which `load_model` and the service read, `catboost` and `onnx`."""
+        check_is_fitted(self)
+        self.model_.save(path, format=format)  # type: ignore[arg-type]
+
+    def load_model(self, path: str | PathLike[str]) -> Self:
+        """Take the place of `fit` with a native file. X must then name its columns, unless it never did."""
+        self._adopt(load_model(path))
+        for stale in ("feature_names_in_", "n_features_in_"):
+            self.__dict__.pop(stale, None)
+        self._categorical_columns = [column.name for column in self.model_.columns if column.kind == "categorical"]
+        return self
+
+    def _adopt(self, model: Model) -> None:
+        self.model_ = model
+        self.tree_count_ = model.tree_count
+        self.best_iteration_ = model.history.get("best_iteration")
+        self.evals_result_ = {
+            shown: {name: [record[name] for record in records] for name in records[0]}
+            for shown, records in (("learn", model.history["learn"]), ("validation", model.history["eval"]))
+            if records[0]
+        }
+
+    def _inputs(self, X: Any) -> pa.Table:
+        check_is_fitted(self)
+        return self._features(X, self._categorical_columns)
+
+    def _features(self, X: Any, categorical: list[Any], *, reset: bool = False) -> pa.Table:
+        """A frame keeps its columns' types. An array's hold numbers, but for those that `categorical` names."""
+        if reset:
+            self._categorical_columns = categorical
+        if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", ())) == 2:
+            table = pa.Table.from_pandas(X, preserve_index=False) if hasattr(X, "iloc") else pa.table(X)
+            if not (reset or hasattr(self, "n_features_in_")):  # after `load_model`, which matches by name
+                return table
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return table.rename_columns(self._column_names(table.num_columns))
+        dtype = object if categorical else np.float64
+        array = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
+        columns = {}
+        for index, name in enumerate(self._column_names(array.shape[1])):
+            if index in categorical or name in categorical:
+                columns[name] = pa.array(
+                    [None if cell is None or cell != cell else str(cell) for cell in array[:, index]], pa.string()
+                )
+            else:
+                columns[name] = pa.array(array[:, index].astype(np.float64))
+        return pa.table(columns)
+
+    def _column_names(self, count: int | None = None) -> list[str]:
+        """Unnamed columns are called by their index, as in CatBoost."""
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        count = count or getattr(self, "n_features_in_", None)
+        return list(self.model_.features) if count is None else [str(index) for index in range(count)]
+
+    def _target(self, y: Any) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _task(self, target: NDArray[Any], loss: str | None) -> tuple[str, Any]:
+        """The loss, and the positive label if there is one."""
+        raise NotImplementedError
+
+
+class BoostyardRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """Stands in for `CatBoostRegressor`. After `fit`, `model_` is the `gpu_core.Model`."""
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        table = self._inputs(X)
+        return self.model_.predict(table)
+
+    def _target(self, y: Any) -> NDArray[Any]:
+        target: NDArray[Any] = column_or_1d(check_array(y, ensure_2d=False, dtype=float, input_name="y"), warn=True)
+        return target
+
+    def _task(self, target: NDArray[Any], loss: str | None) -> tuple[str, Any]:
+        if loss in ("Logloss", "MultiClass"):
+            raise ValueError(f"{loss} predicts classes: use BoostyardClassifier.")
+        return loss or "RMSE", None
+
+
+class BoostyardClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Stands in for `CatBoostClassifier`. After `fit`, `model_` is the `gpu_core.Model`."""
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        labels: NDArray[Any] = self.classes_[likeliest]
+        return labels
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """A column for each of `classes_`, which are sorted."""
+        table = self._inputs(X)
+        return self.model_.predict_proba(table)[:, np.argsort(self.model_.classes or (0, 1))]
+
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        self.classes_ = np.sort(np.array(model.classes or (0, 1)))
+
+    def _target(self, y: Any) -> NDArray[Any]:
+        target: NDArray[Any] = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        return target
+
+    def _task(self, target: NDArray[Any], loss: str | None) -> tuple[str, Any]:
+        if loss == "RMSE":
+            raise ValueError("RMSE predicts a quantity: use BoostyardRegressor.")
+        if loss == "CrossEntropy":
+            return loss, None
+        check_classification_targets(target)
+        classes = np.unique(target).tolist()
+        return loss or ("MultiClass" if len(classes) > 2 else "Logloss"), classes[1] if len(classes) == 2 else None
+
+
+class _Printer(Callback):
+    def __init__(self, period: int) -> None:
+        self._period = period
+
+    def after_iteration(self, record: IterationRecord) -> None:
+        if record.iteration % self._period == 0:
+            scores = f"learn {_listed(record.learn)}" + (f"  eval {_listed(record.eval)}" if record.eval else "")
+            print(f"{record.iteration}: {scores}  remaining {record.remaining_seconds:.1f} s")
+
+
+def _listed(metrics: Mapping[str, float | None]) -> str:
+    return " ".join(
+        f"{name}={'undefined' if value is None else format(value, '.6g')}" for name, value in metrics.items()
+    )
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
