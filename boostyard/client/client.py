@@ -1,0 +1,208 @@
+"""What a user can ask of a running service."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from boostyard.client import uploads
+from boostyard.client.connection import Connection, Request, idempotency_key, route
+from boostyard.client.errors import BoostyardError, warn
+from boostyard.client.model import RemoteModel
+from boostyard.client.replies import Dataset, Job, Label, ModelDetails, Run, Schedule
+from boostyard.client.tables import Table
+from boostyard.client.uploads import Data
+from boostyard.client.waiting import wait_for
+
+_DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class Client:
+    """The service at `url`, else at `BOOSTYARD_URL`, else on this machine's port 8000. Threads may share a client.
+
+    `timeout` is the seconds of silence after which a request fails. One that is safe to repeat is then sent again, up
+    to `retries` times. Lists come newest first, and are fetched as they are read.
+    """
+
+    def __init__(self, url: str | None = None, *, timeout: float | None = 600, retries: int = 3) -> None:
+        self._connection = Connection(url or os.environ.get("BOOSTYARD_URL") or _DEFAULT_URL, timeout, retries)
+
+    def __repr__(self) -> str:
+        return f"Client({self.url!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def url(self) -> str:
+        return self._connection.url
+
+    def close(self) -> None:
+        self._connection.close()
+
+    # Training
+
+    def train(self, data: Data, target: str, *, progress: bool = True, **options: Any) -> RemoteModel:
+        """Upload the data unless it is a stored `Dataset`, train on it and wait. Ctrl-C cancels the job.
+
+        `options` are those of `submit`: the job's fields, such as `model_name`, and training options, such as `depth`.
+        """
+        job = self.submit(data, target, **options)
+        try:
+            job = wait_for(self._connection, job, progress)
+        except KeyboardInterrupt as interrupt:
+            try:
+                self.cancel(job.id)
+                interrupt.add_note(f"Job {job.id} was cancelled.")
+            except BoostyardError as error:
+                interrupt.add_note(f"Job {job.id} was not cancelled. {error}")
+            raise
+        if job.error:
+            raise BoostyardError(f"Job {job.id} failed: {job.error.message}")
+        if job.model_id is None:
+            raise BoostyardError(f"Job {job.id} was {job.status}, and left no model.")
+        return self.model(job.model_id)
+
+    def submit(
+        self,
+        data: Data,
+        target: str,
+        *,
+        model_name: str | None = None,
+        eval_dataset: Data | None = None,
+        eval_fraction: float | None = None,
+        weight: str | None = None,
+        baseline: str | Sequence[str] | None = None,
+        time_column: str | None = None,
+        id_column: str | None = None,
+        positive_label: Label | None = None,
+        init_model: RemoteModel | str | None = None,
+        refit: bool = False,
+        params: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Job:
+        """Queue a job and return at once. Training options, under CatBoost's names, are keywords or go in `params`."""
+        if repeated := sorted(options.keys() & (params or {}).keys()):
+            raise TypeError(f"Given both as a keyword and in `params`: {', '.join(repeated)}.")
+        body = {
+            "dataset": uploads.stored(self._connection, data).id,
+            "target": target,
+            "model_name": model_name,
+            "eval_dataset": None if eval_dataset is None else uploads.stored_apart(self._connection, eval_dataset).id,
+            "eval_fraction": eval_fraction,
+            "weight": weight,
+            "baseline": baseline,
+            "time_column": time_column,
+            "id_column": id_column,
+            "positive_label": positive_label,
+            "init_model": init_model.details.id if isinstance(init_model, RemoteModel) else init_model,
+            "refit": refit,
+            "params": {**(params or {}), **options},
+        }
+        given = {name: value for name, value in body.items() if value is not None}
+        job = Job(**self._connection.json(Request("POST", route("jobs"), headers=idempotency_key(), json=given)))
+        warn(job.warnings)
+        return job
+
+    def wait(self, job_id: str, *, progress: bool = True) -> Job:
+        """The job once it has ended, however it ended. Ctrl-C stops the wait and leaves the job running."""
+        try:
+            return wait_for(self._connection, self.job(job_id), progress)
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(f"The job goes on. To stop it, call client.cancel({job_id!r}).")
+            raise
+
+    def job(self, job_id: str) -> Job:
+        return Job(**self._connection.get(route("jobs", job_id)))
+
+    def jobs(self, status: str | None = None) -> Iterator[Job]:
+        return (Job(**item) for item in self._connection.items(route("jobs"), status=status))
+
+    def cancel(self, job_id: str) -> Job:
+        return Job(**self._connection.json(Request("POST", route("jobs", job_id, "cancel"))))
+
+    def delete_job(self, job_id: str) -> None:
+        """Delete a job that has ended. Its model stays."""
+        self._delete("jobs", job_id)
+
+    # Datasets
+
+    def upload(
+        self,
+        data: Table,
+        name: str | None = None,
+        *,
+        column_types: Mapping[str, str] | None = None,
+        append: bool = False,
+    ) -> Dataset:
+        """Store a table as the next version of `name`, which by default is the file's name, or else a new one.
+
+        With `append`, the new version holds the last one's rows and then these.
+        """
+        return uploads.upload(self._connection, data, name, column_types, append)
+
+    def dataset(self, reference: str) -> Dataset:
+        """By id, by `name@3`, or by name for the latest version."""
+        return Dataset(**self._connection.get(route("datasets", reference)))
+
+    def datasets(self, name: str | None = None) -> Iterator[Dataset]:
+        return (Dataset(**item) for item in self._connection.items(route("datasets"), name=name))
+
+    def delete_dataset(self, reference: str) -> None:
+        """Delete one version, by id or `name@3`."""
+        self._delete("datasets", reference)
+
+    # Models
+
+    def model(self, reference: str) -> RemoteModel:
+        """By id, by `name@3`, by `name@alias`, or by name for the latest version."""
+        return RemoteModel(self._connection, ModelDetails(**self._connection.get(route("models", reference))))
+
+    def models(self, name: str | None = None) -> Iterator[RemoteModel]:
+        items = self._connection.items(route("models"), name=name)
+        return (RemoteModel(self._connection, ModelDetails(**item)) for item in items)
+
+    def delete_model(self, reference: str) -> None:
+        """Delete one version, by id or `name@3`."""
+        self._delete("models", reference)
+
+    # Schedules
+
+    def create_schedule(self, name: str, cron: str, job: Mapping[str, Any], **fields: Any) -> Schedule:
+        """`job` and `fields`, such as `timezone` and `promotion`, are those of `POST /v1/schedules`."""
+        body = {"name": name, "cron": cron, "job": dict(job), **fields}
+        return self._save_schedule(Request("POST", route("schedules"), json=body, repeatable=False))
+
+    def change_schedule(self, reference: str, **fields: Any) -> Schedule:
+        """Replace the fields given, as in `paused=True`."""
+        # Once it is renamed, its old name would not find it again.
+        path, repeatable = route("schedules", reference), "name" not in fields
+        return self._save_schedule(Request("PATCH", path, json=fields, repeatable=repeatable))
+
+    def schedule(self, reference: str) -> Schedule:
+        """By id or by name."""
+        return Schedule(**self._connection.get(route("schedules", reference)))
+
+    def schedules(self) -> Iterator[Schedule]:
+        return (Schedule(**item) for item in self._connection.items(route("schedules")))
+
+    def run_schedule(self, reference: str) -> Run:
+        """Start a run now, and return at once."""
+        return Run(**self._connection.json(Request("POST", route("schedules", reference, "run"), repeatable=False)))
+
+    def runs(self, schedule: str) -> Iterator[Run]:
+        return (Run(**item) for item in self._connection.items(route("schedules", schedule, "runs")))
+
+    def delete_schedule(self, reference: str) -> None:
+        self._delete("schedules", reference)
+
+    def _save_schedule(self, request: Request) -> Schedule:
+        schedule = Schedule(**self._connection.json(request))
+        warn(schedule.warnings)
+        return schedule
+
+    def _delete(self, kind: str, reference: str) -> None:
+        # A second try would be told that there is no such thing.
+        self._connection.send(Request("DELETE", route(kind, reference), repeatable=False))

@@ -1,0 +1,159 @@
+"""A model that the service holds."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal
+
+import httpx
+
+from boostyard.client.connection import Connection, Request, route
+from boostyard.client.errors import BoostyardError, warn
+from boostyard.client.replies import Dataset, Evaluation, ModelDetails
+from boostyard.client.tables import FilePath, as_file
+from boostyard.client.uploads import Data, stored_apart
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Rows = Data | Sequence[Mapping[str, Any]]
+
+_PARQUET = "application/vnd.apache.parquet"
+_MEDIA_TYPES = {".csv": "text/csv", ".parquet": _PARQUET, ".json": "application/json"}
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """SHAP values: `base_value + contributions.sum(axis=1)` is `predict_raw`."""
+
+    base_value: NDArray[np.float64]  # a single number, or with several outputs [classes]
+    columns: tuple[str, ...]
+    contributions: NDArray[np.float64]  # [rows, columns], or with several outputs [rows, columns, classes]
+
+
+class RemoteModel:
+    """One version of a model, from `Client.train` or `Client.model`. It stays that version when an alias moves.
+
+    Rows are a DataFrame, an Arrow table, a file's path, a stored `Dataset` or a list of dicts. Columns match by name.
+    """
+
+    def __init__(self, connection: Connection, details: ModelDetails) -> None:
+        self._connection = connection
+        self.details = details
+
+    def __repr__(self) -> str:
+        about = self.details
+        return f"<RemoteModel {about.name}@{about.version} of {about.target!r}: {about.tree_count} trees>"
+
+    def predict(self, rows: Rows) -> NDArray[Any]:
+        """Each row's likeliest label, in the type that the target had, or for a model without classes its value."""
+        predictions: NDArray[Any] = self._scores(rows)["prediction"].to_numpy().copy()
+        if predictions.dtype == object and self.details.classes:
+            # Parquet holds integers that share no integer type as text.
+            labels = {str(label): label for label in self.details.classes}
+            predictions[:] = [labels[text] for text in predictions]
+        return predictions
+
+    def predict_proba(self, rows: Rows) -> NDArray[np.float64]:
+        """Probabilities, [rows, classes], in the order of `details.classes`."""
+        if self.details.classes is None:
+            raise BoostyardError(f"A model trained with {self.details.loss_function} has no classes; use predict.")
+        return _matrix(self._scores(rows), "probability")
+
+    def predict_raw(self, rows: Rows) -> NDArray[np.float64]:
+        """Scores before the link, [rows] or with several outputs [rows, classes]."""
+        raw = _matrix(self._scores(rows, raw=True), "raw")
+        return raw[:, 0] if raw.shape[1] == 1 else raw
+
+    def predict_to_file(self, rows: Rows, path: FilePath, *, keep: Sequence[str] = (), raw: bool = False) -> Path:
+        """Stream predictions and probabilities to a .csv, .parquet or .json file, after the input columns in `keep`."""
+        path = Path(path)
+        if path.suffix.lower() not in _MEDIA_TYPES:
+            raise BoostyardError(f"The name {path.name!r} must end in one of {', '.join(_MEDIA_TYPES)}.")
+        kept = io.StringIO()
+        csv.writer(kept, quoting=csv.QUOTE_ALL, lineterminator="").writerow([keep] if isinstance(keep, str) else keep)
+        query = {"keep": kept.getvalue(), "raw": raw}
+        with _replacing(path) as draft:
+            self._score("predict", rows, _MEDIA_TYPES[path.suffix.lower()], query, draft)
+        return path
+
+    def explain(self, rows: Rows) -> Explanation:
+        """What each input column adds to each row's raw score."""
+        import numpy as np
+
+        reply = self._score("explain", rows, "application/json", {}).json()
+        base = np.array(reply["base_value"], np.float64)
+        columns = (*self.details.features, *self.details.baseline)
+        values = np.array([[row[name] for name in columns] for row in reply["contributions"]], np.float64)
+        return Explanation(base, columns, values.reshape(len(values), len(columns), *base.shape))
+
+    def importance(self) -> dict[str, float]:
+        """How much each feature moves the scores, in percent, largest first."""
+        features = self._connection.get(self._route("importance"))["features"]
+        return {feature["column"]: feature["importance"] for feature in features}
+
+    def evaluate(self, data: Data, *, weight: str | None = None) -> Evaluation:
+        """Metrics on labelled rows. Data that is not stored yet is uploaded, and stays."""
+        body = {"dataset": stored_apart(self._connection, data).id, "weight": weight}
+        evaluation = Evaluation(**self._connection.json(Request("POST", self._route("evaluate"), json=body)))
+        warn(evaluation.warnings)
+        return evaluation
+
+    def download(self, path: FilePath, format: Literal["native", "catboost", "onnx"] = "native") -> Path:
+        """Write the file that `gpu_core.load_model` reads, or an export for CatBoost or an ONNX runtime."""
+        with _replacing(Path(path)) as draft:
+            self._connection.send(Request("GET", self._route("download"), {"format": format}), draft)
+        return Path(path)
+
+    def promote(self, alias: str = "champion", *, reason: str | None = None) -> None:
+        """Point `name@alias` at this version."""
+        body = {"version": self.details.version} | ({} if reason is None else {"reason": reason})
+        self._connection.send(Request("PUT", route("models", self.details.name, "aliases", alias), json=body))
+        self.details = ModelDetails(**self._connection.get(self._route()))
+
+    def _route(self, *segments: str) -> str:
+        return route("models", self.details.id, *segments)
+
+    def _scores(self, rows: Rows, *, raw: bool = False) -> Any:
+        """The reply to `predict`, as an Arrow table."""
+        import pyarrow.parquet
+
+        content = self._score("predict", rows, _PARQUET, {"raw": raw}).content
+        return pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
+
+    def _score(
+        self, action: str, rows: Rows, accept: str, query: Mapping[str, Any], save_as: Path | None = None
+    ) -> httpx.Response:
+        request = Request("POST", self._route(action), query, {"Accept": accept})
+        if isinstance(rows, Dataset):
+            response = self._connection.send(replace(request, json={"dataset": rows.id}), save_as)
+        elif isinstance(rows, Sequence) and not isinstance(rows, str):
+            response = self._connection.send(replace(request, json={"rows": rows}), save_as)
+        else:
+            with as_file(rows) as path:
+                response = self._connection.send(replace(request, file=path), save_as)
+        warn(json.loads(response.headers["Boostyard-Warnings"]))
+        return response
+
+
+def _matrix(table: Any, prefix: str) -> NDArray[np.float64]:
+    import numpy as np
+
+    return np.column_stack([table[name].to_numpy() for name in table.column_names if name.startswith(prefix)])
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A draft that becomes `path` once it is whole, so that a broken transfer spoils no file."""
+    path.parent.stat()  # If the folder is missing, the error names it and not the draft.
+    with TemporaryDirectory(dir=path.parent) as folder:
+        yield Path(folder, "draft")
+        Path(folder, "draft").replace(path)

@@ -1,0 +1,146 @@
+"""What the service answers. States and kinds are plain text, so that a newer service may add to them."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+Label = bool | int | float | str
+
+
+class Reply(BaseModel):
+    # A field that a newer service adds is kept as an attribute.
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+
+class Column(Reply):
+    name: str
+    type: str
+    missing: int
+    distinct: int | None
+
+
+class Dataset(Reply):
+    """One version of a stored table. It can be passed wherever data is taken."""
+
+    id: str
+    name: str
+    version: int
+    rows: int
+    columns: list[Column]
+    warnings: list[str]
+    digest: str
+    created_at: datetime
+
+
+class Progress(Reply):
+    iteration: int
+    iterations: int
+    elapsed_seconds: float
+    remaining_seconds: float | None
+
+
+class JobError(Reply):
+    code: str
+    message: str
+
+
+class Job(Reply):
+    """A job as it was when it was read. `status` is queued, running, succeeded, failed or cancelled."""
+
+    id: str
+    status: str
+    attempt: int
+    device: str | None
+    progress: Progress
+    dataset_id: str
+    eval_dataset_id: str | None
+    init_model_id: str | None
+    target: str
+    model_name: str
+    request: dict[str, Any]
+    resolved_params: dict[str, Any]
+    best_iteration: int | None
+    stop_reason: str | None
+    model_id: str | None
+    error: JobError | None
+    warnings: list[str]
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class ModelDetails(Reply):
+    id: str
+    name: str
+    version: int
+    aliases: list[str]
+    job_id: str | None
+    dataset_id: str | None
+    target: str
+    loss_function: str
+    tree_count: int
+    features: list[str]
+    column_types: dict[str, str]
+    baseline: list[str]
+    classes: list[Label] | None
+    positive_label: Label | None
+    metrics: dict[str, dict[str, float | None]]
+    params: dict[str, Any]
+    fingerprint: str
+    created_at: datetime
+
+
+class Evaluation(Reply):
+    """A part that does not fit the model's loss is None."""
+
+    model_id: str
+    dataset_id: str
+    rows: int
+    metrics: dict[str, float | None]
+    confusion_matrix: dict[str, Any] | None = None
+    roc: list[dict[str, Any]] | None = None
+    calibration: list[dict[str, Any]] | None = None
+    residual_quantiles: list[dict[str, Any]] | None = None
+    warnings: list[str]
+
+
+class Run(Reply):
+    """One run of a schedule. `outcome` is pending, promoted, rejected, skipped or failed."""
+
+    id: str
+    schedule_id: str
+    outcome: str
+    reason: str | None
+    scheduled_for: datetime | None
+    dataset_id: str | None
+    job_id: str | None
+    model_id: str | None
+    champion_id: str | None
+    metric: str | None
+    rows: int | None
+    challenger_score: float | None
+    champion_score: float | None
+    constant_score: float | None
+    gain: float | None
+    gain_interval: tuple[float, float] | None
+    warnings: list[str]
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class Schedule(Reply):
+    id: str
+    name: str
+    cron: str
+    timezone: str
+    description: str
+    paused: bool
+    next_run_at: datetime | None
+    source: str | None
+    keep_versions: int | None
+    job: dict[str, Any]
+    promotion: dict[str, Any]
+    last_run: Run | None
+    warnings: list[str]
+    created_at: datetime

@@ -1,0 +1,53 @@
+"""The caller's tables, as files that the service reads."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
+
+
+class ArrowStream(Protocol):
+    """A pandas or Polars DataFrame, or an Arrow table or reader."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+FilePath = str | PathLike[str]
+Table = FilePath | ArrowStream | Mapping[str, Any]
+
+
+@contextmanager
+def as_file(table: Table) -> Iterator[Path]:
+    """A path as it is, and anything else as temporary Parquet, which keeps the types and can be sent again."""
+    if isinstance(table, str | PathLike):
+        yield Path(table)
+        return
+    import pyarrow.parquet
+
+    batches = _batches(table)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "table.parquet")
+        with pyarrow.parquet.ParquetWriter(path, batches.schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+        yield path
+
+
+def _batches(table: object) -> Any:
+    import pyarrow as pa
+
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(table, pandas.DataFrame):
+        # Arrow would make a column of the index, and the service a feature of that.
+        return pa.Table.from_pandas(table, preserve_index=False).to_reader()
+    if isinstance(table, Mapping):
+        return pa.table(dict(table)).to_reader()
+    if hasattr(table, "__arrow_c_stream__"):
+        return pa.RecordBatchReader.from_stream(table)
+    raise TypeError(
+        "Data needs named columns: a pandas or Polars DataFrame, an Arrow table, a dict of columns, or the path of a "
+        f"CSV or Parquet file. This is a {type(table).__name__}."
+    )

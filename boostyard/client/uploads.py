@@ -1,0 +1,41 @@
+"""Storing the caller's data as datasets."""
+
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+
+from boostyard.client.connection import Connection, Request, idempotency_key, route
+from boostyard.client.errors import warn
+from boostyard.client.replies import Dataset
+from boostyard.client.tables import Table, as_file
+
+Data = Table | Dataset
+
+
+def upload(
+    connection: Connection,
+    table: Table,
+    name: str | None = None,
+    column_types: Mapping[str, str] | None = None,
+    append: bool = False,
+) -> Dataset:
+    query = {"name": name, "column_types": json.dumps(dict(column_types)) if column_types else None, "append": append}
+    request = Request("POST", route("datasets"), query, idempotency_key())
+    # The service names a dataset after a form's file. A whole body spares it a copy.
+    named_after_file = name is None and isinstance(table, str | PathLike)
+    with as_file(table) as path:
+        reply = connection.json(replace(request, form_file=path) if named_after_file else replace(request, file=path))
+    dataset = Dataset(**reply)
+    warn(dataset.warnings)
+    return dataset
+
+
+def stored(connection: Connection, data: Data) -> Dataset:
+    return data if isinstance(data, Dataset) else upload(connection, data)
+
+
+def stored_apart(connection: Connection, data: Data) -> Dataset:
+    """Rows to evaluate on. A file goes under a new name, so that it never becomes a training set's latest version."""
+    return data if isinstance(data, Dataset) else upload(connection, data, f"eval-{secrets.token_hex(4)}")
