@@ -68,9 +68,9 @@ def find(session: Session, table: type[Row], reference: str) -> Row | None:
     if parts["alias"]:
         return table.behind_alias(session, parts["name"], parts["alias"])
     latest, numbered = _queries(table)
-    if parts["version"]:
-        return session.scalar(numbered, {"name": parts["name"], "version": int(parts["version"])})
-    return session.scalar(latest, {"name": parts["name"]})
+    values = {"name": parts["name"], "version": int(parts["version"] or 0)}
+    found: Row | None = session.scalar(numbered if parts["version"] else latest, values)
+    return found
 
 
 def resolve(session: Session, table: type[Row], reference: str) -> Row:
