@@ -86,11 +86,13 @@ class Client:
         """Queue a job and return at once. Training options, under CatBoost's names, are keywords or go in `params`."""
         if repeated := sorted(options.keys() & (params or {}).keys()):
             raise TypeError(f"Given both as a keyword and in `params`: {', '.join(repeated)}.")
+        dataset = uploads.stored(self._connection, data)
+        eval_set = None if eval_dataset is None else uploads.stored_apart(self._connection, eval_dataset)
         body = {
-            "dataset": uploads.stored(self._connection, data).id,
+            "dataset": dataset.id,
             "target": target,
             "model_name": model_name,
-            "eval_dataset": None if eval_dataset is None else uploads.stored_apart(self._connection, eval_dataset).id,
+            "eval_dataset": eval_set and eval_set.id,
             "eval_fraction": eval_fraction,
             "weight": weight,
             "baseline": baseline,
@@ -102,7 +104,14 @@ class Client:
             "params": {**(params or {}), **options},
         }
         given = {name: value for name, value in body.items() if value is not None}
-        job = Job(**self._connection.json(Request("POST", route("jobs"), headers=idempotency_key(), json=given)))
+        try:
+            job = Job(**self._connection.json(Request("POST", route("jobs"), headers=idempotency_key(), json=given)))
+        except BoostyardError as error:
+            # Or each misspelt option would leave another copy of the data behind.
+            for source, copy in ((data, dataset), (eval_dataset, eval_set)):
+                if error.status == 422 and copy and copy is not source:
+                    self.delete_dataset(copy.id)
+            raise
         warn(job.warnings)
         return job
 

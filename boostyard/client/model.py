@@ -64,6 +64,11 @@ class RemoteModel:
 
     def predict_proba(self, rows: Rows) -> NDArray[np.float64]:
         """Probabilities, [rows, classes], in the order of `details.classes`."""
+        import numpy as np
+
+        if self.details.loss_function == "CrossEntropy":  # It has no classes, and predicts the probability of 1.
+            ones = self.predict(rows)
+            return np.column_stack([1 - ones, ones])
         if self.details.classes is None:
             raise BoostyardError(f"A model trained with {self.details.loss_function} has no classes; use predict.")
         return _matrix(self._scores(rows), "probability")

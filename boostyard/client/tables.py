@@ -46,8 +46,18 @@ def _batches(table: object) -> Any:
     if isinstance(table, Mapping):
         return pa.table(dict(table)).to_reader()
     if hasattr(table, "__arrow_c_stream__"):
-        return pa.RecordBatchReader.from_stream(table)
+        reader = pa.RecordBatchReader.from_stream(table)
+        return reader.cast(pa.schema(map(_writable, reader.schema)))
     raise TypeError(
         "Data needs named columns: a pandas or Polars DataFrame, an Arrow table, a dict of columns, or the path of a "
         f"CSV or Parquet file. This is a {type(table).__name__}."
     )
+
+
+def _writable(column: Any) -> Any:
+    """Polars hands its categories over as views, which Parquet's writer refuses."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
+        return column.with_type(pa.dictionary(column.type.index_type, pa.large_string()))
+    return column

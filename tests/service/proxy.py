@@ -1,0 +1,62 @@
+"""A proxy in front of a service, which spoils the replies that a test chooses."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+from typing import Literal
+
+import httpx
+
+Fault = Literal["drop", "cut", "502", "newer"]
+
+
+class Proxy(HTTPServer):
+    """Every request is carried out. `faults` are taken in turn, each by the next request that starts as it says."""
+
+    def __init__(self, upstream: httpx.Client) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.upstream = upstream
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.faults: list[tuple[str, Fault]] = []
+        self.requests: list[str] = []
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Proxy
+
+    def forward(self) -> None:
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        reply = self.server.upstream.request(self.command, self.path, content=body, headers=self.headers.items())
+        line, faults = f"{self.command} {self.path}", self.server.faults
+        self.server.requests.append(line)
+        fault = faults.pop(0)[1] if faults and line.startswith(faults[0][0]) else None
+        if fault == "drop":
+            return
+        if fault == "502":
+            self.send_error(502)
+            return
+        content = reply.content
+        if fault == "newer":
+            content = json.dumps(reply.json() | {"colour": "green", "stop_reason": "boredom"}).encode()
+        self.send_response(reply.status_code)
+        for name, value in {**reply.headers, "content-length": str(len(content))}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content[: len(content) // 2] if fault == "cut" else content)
+
+    do_GET = do_POST = do_DELETE = forward
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+
+@contextmanager
+def proxy_to(upstream: httpx.Client) -> Iterator[Proxy]:
+    with Proxy(upstream) as proxy:
+        Thread(target=proxy.serve_forever, args=(0.01,)).start()
+        try:
+            yield proxy
+        finally:
+            proxy.shutdown()
