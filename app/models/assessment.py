@@ -1,10 +1,17 @@
 """How good a model is on a dataset, and which columns it rests on."""
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import Field
+
 from app.context import Context
 from app.datasets import service as datasets
 from app.datasets.stored import open_dataset
 from app.models import service
 from app.models.schemas import EvaluateRequest, FeatureImportance, Importance
+from app.models.training_rows import UnknownTrainingRows, trained_on
+from gpu_core.data.table import Table
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain import evaluation
 from gpu_core.explain.importance import loss_change
@@ -13,14 +20,36 @@ from gpu_core.explain.importance import loss_change
 class EvaluationRead(evaluation.Evaluation):
     model_id: str
     dataset_id: str
+    training_rows: int | None = Field(
+        description="How many of the dataset's rows the model trained on. Null if there is no telling."
+    )
 
 
 def evaluate(context: Context, reference: str, request: EvaluateRequest) -> EvaluationRead:
     version, model = service.load(context, reference)
     dataset = datasets.get(context, request.dataset)
     with open_dataset(context.storage, dataset.id) as table:
-        result = evaluation.evaluate(model, table, request.weight)
-    return EvaluationRead(model_id=version.id, dataset_id=dataset.id, **dict(result))
+        try:
+            seen = trained_on(context.storage, version.id, table)
+        except UnknownTrainingRows as error:
+            if request.unseen_only:
+                message = f"The model's training rows cannot be left out: {error}. Evaluate on all the rows."
+                raise InvalidInput(Problem(message, "unseen_only")) from None
+            seen = None
+        judged = _unseen(table, seen) if request.unseen_only and seen is not None else table
+        result = evaluation.evaluate(model, judged, request.weight)
+    training_rows = None if seen is None else int(seen.sum())
+    return EvaluationRead(model_id=version.id, dataset_id=dataset.id, training_rows=training_rows, **dict(result))
+
+
+def _unseen(table: Table, seen: NDArray[np.bool_]) -> Table:
+    if seen.all():
+        message = "The model trained on every row of this dataset. Choose another, or keep the training rows in."
+        raise InvalidInput(Problem(message, "unseen_only"))
+    if not seen.any():
+        return table
+    rest: Table = pa.table({name: table.column(name).filter(pa.array(~seen)) for name in table.schema.names})
+    return rest
 
 
 def importance(context: Context, reference: str, dataset_reference: str | None, weight: str | None) -> Importance:

@@ -128,6 +128,9 @@ class Explanations(Scored):
 class EvaluateRequest(RequestBody):
     dataset: str
     weight: str | None = Field(None, description="A column of row weights.")
+    unseen_only: bool = Field(
+        False, description="Leave out the rows that the model trained on. Row numbers in errors then count the rest."
+    )
 
 
 class FeatureImportance(BaseModel):

@@ -144,6 +144,20 @@ def test_evaluation_agrees_with_the_predictions(api: Api, trained: Json, churn: 
     assert error["column"] == "churned"
 
 
+def test_evaluation_counts_the_training_rows_and_can_leave_them_out(api: Api, trained: Json, churn: Json) -> None:
+    path, body = f"/v1/models/{trained['model_id']}", {"dataset": churn["id"], "unseen_only": True}
+    held_out = len(api.items(f"/v1/jobs/{trained['id']}/eval-predictions"))
+    result = expect(200, api.post(f"{path}/evaluate", json=body))
+    assert (result["rows"], result["training_rows"]) == (held_out, 300 - held_out)
+    assert result["metrics"]["Logloss"] == pytest.approx(api.get(path).json()["metrics"]["eval"]["Logloss"])
+
+    file = api.get(f"{path}/download").content
+    imported = expect(201, api.post("/v1/models", params={"name": new_name()}, content=file))
+    path = f"/v1/models/{imported['id']}/evaluate"
+    assert expect(200, api.post(path, json={"dataset": churn["id"]}))["training_rows"] is None
+    assert "imported" in expect(422, api.post(path, json=body))["detail"]
+
+
 def test_a_cursor_of_another_list_is_refused(api: Api, trained: Json) -> None:
     [error] = expect(422, api.get("/v1/models", params={"after": trained["id"]}))["errors"]
     assert error["field"] == "after"

@@ -42,8 +42,10 @@ export async function getAll(address, query) {
   return items;
 }
 
+/** `body` goes as JSON, unless it is a file. */
 export async function send(method, address, body, query) {
-  const request = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const json = { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const request = { method, ...(body instanceof Blob ? { body } : json) };
   const response = await fetch(withQuery(address, query), request).catch(() => {
     throw new ApiError(0, { detail: "The service did not answer. Check that it is running, and try again." });
   });

@@ -1,0 +1,42 @@
+import { get, path, send } from "../lib/api.js";
+import { action, ask, heading, later, page, query, reference } from "../lib/components.js";
+import { h } from "../lib/dom.js";
+import { when } from "../lib/format.js";
+import { aliasBadges, taskOf, versioned } from "./model/labels.js";
+import { overview } from "./model/overview.js";
+import { predictionForm } from "./model/prediction.js";
+import { usage } from "./model/usage.js";
+import { promote, versions } from "./model/versions.js";
+
+const TABS = new Map([
+  ["overview", ["Overview", overview]],
+  ["predict", ["Predict", predictionForm]],
+  ["versions", ["Versions", versions]],
+  ["use", ["Use", usage]],
+]);
+
+async function remove(model) {
+  const warning = h("p", "Requests for this version will fail from now on. Its job and dataset stay.");
+  if (!(await ask(`Delete ${versioned(model)}?`, warning, "Delete"))) return;
+  await send("DELETE", path`/v1/models/${model.id}`);
+  location.assign("/models");
+}
+
+page(async () => {
+  const model = await get(path`/v1/models/${reference}`);
+  const current = TABS.has(query.get("tab")) ? query.get("tab") : "overview";
+  const links = [...TABS].map(([tab, [label]]) => h("a", { href: `?tab=${tab}`, "aria-current": tab === current && "page" }, label));
+  const origin = model.job_id ? h("a", { href: path`/jobs/${model.job_id}` }, "trained") : "imported";
+  const [, build] = TABS.get(current);
+  return [
+    heading(
+      versioned(model),
+      ["Predicts ", h("strong", model.target), ` (${taskOf(model)}) · `, origin, " ", when(model.created_at), " ", aliasBadges(model)],
+      action("Promote", () => promote(model), "primary"),
+      model.job_id && h("a.button", { href: path`/schedules/new?job=${model.job_id}` }, "Schedule retraining"),
+      action("Delete", () => remove(model), "danger"),
+    ),
+    h("nav.model-tabs", { "aria-label": "This model" }, links),
+    later(() => build(model)),
+  ];
+});

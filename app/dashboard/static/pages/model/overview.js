@@ -1,0 +1,63 @@
+// What a model rests on, and how good it is on a chosen dataset.
+import { get, withQuery } from "../../lib/api.js";
+import { card, empty, facts, field, figures, later, query, select } from "../../lib/components.js";
+import { fill, h } from "../../lib/dom.js";
+import { count, number } from "../../lib/format.js";
+import { importance, shapSummary } from "./features.js";
+import { versioned } from "./labels.js";
+import { quality } from "./quality.js";
+import { hasInputs, trainingDataset } from "./rows.js";
+
+export async function overview(model) {
+  const datasets = await fittingDatasets(model);
+  const [evaluation, summary] = [h("div.stack"), h("div.stack")];
+  const choice = select(datasets.map((dataset) => [dataset.id, `${versioned(dataset)} (${count(dataset.rows)} rows)`]));
+  const chosen = () => datasets[choice.selectedIndex];
+  const unseenOnly = h("input", { type: "checkbox", checked: Boolean(model.job_id && model.metrics.eval && !model.refit) });
+  const evaluate = () => fill(evaluation, later(() => quality(model, chosen(), unseenOnly.checked)));
+  const show = () => {
+    evaluate();
+    fill(summary, later(() => shapSummary(model, chosen())));
+  };
+  unseenOnly.addEventListener("change", evaluate);
+  choice.addEventListener("change", () => {
+    history.replaceState(null, "", withQuery(location.pathname, { dataset: choice.value }));
+    show();
+  });
+
+  const controls = h("div.dataset-choice", field("Evaluate on", choice), model.job_id && h("label", unseenOnly, " Leave out training rows"));
+  if (datasets.length) {
+    choice.selectedIndex = Math.max(0, datasets.findIndex((dataset) => dataset.id === query.get("dataset")));
+    show();
+  }
+  return [
+    figures([...trainingScores(model), ["Trees", count(model.tree_count)], ["Features", count(model.features.length)]]),
+    h("div.columns", card("Importance", later(() => importance(model))), datasets.length > 0 && card("SHAP summary", summary)),
+    card("Quality", datasets.length ? [controls, evaluation] : nothingToEvaluateOn(model)),
+    card(null, details(model)),
+  ];
+}
+
+/** The model's own dataset first, then the recent ones that have its columns. */
+async function fittingDatasets(model) {
+  const [own, recent] = await Promise.all([trainingDataset(model), get("/v1/datasets", { limit: 500 })]);
+  const labelled = (dataset) => dataset.columns.some((column) => column.name === model.target);
+  const others = recent.items.filter((dataset) => dataset.id !== own?.id && labelled(dataset) && hasInputs(dataset, model));
+  return own ? [own, ...others] : others;
+}
+
+function trainingScores(model) {
+  const scores = (part, rows) => Object.entries(model.metrics[part] ?? {}).map(([name, value]) => [`${name}, ${rows}`, number(value, 4)]);
+  return [...scores("eval", model.refit ? "before the refit" : "eval rows"), ...scores("learn", "training rows")];
+}
+
+function nothingToEvaluateOn(model) {
+  const advice = `Upload a dataset with this model's features and the column “${model.target}” to see its errors and a SHAP summary.`;
+  return empty("No dataset fits this model", advice, h("a.button", { href: "/datasets" }, "Upload a dataset"));
+}
+
+function details(model) {
+  const options = Object.entries(model.params).map(([name, value]) => [name, h("code", JSON.stringify(value))]);
+  const identity = [["Id", h("code", model.id)], ["Fingerprint", h("code", model.fingerprint)]];
+  return h("details", h("summary", "Identity and training options"), facts([...identity, ...options]));
+}

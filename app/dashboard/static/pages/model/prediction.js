@@ -1,0 +1,103 @@
+// A form that scores one row and explains the score.
+import { path, send } from "../../lib/api.js";
+import { chart, colour, plain } from "../../lib/charts.js";
+import { action, card, empty, field, later, warnings } from "../../lib/components.js";
+import { fill, h } from "../../lib/dom.js";
+import { count, number, percent } from "../../lib/format.js";
+import { heightOfRows, namedRows, positions } from "./axes.js";
+import { effectTitle } from "./features.js";
+import { versioned } from "./labels.js";
+import { inputColumns, readRows, trainingDataset } from "./rows.js";
+
+const EXAMPLE_ROWS = 200;
+const MOST_BARS = 12;
+const MOST_CLASSES = 8;
+
+export async function predictionForm(model) {
+  const dataset = await trainingDataset(model);
+  const examples = dataset ? await readRows(dataset, EXAMPLE_ROWS) : [];
+  const inputs = new Map(inputColumns(model).map((name) => [name, h("input", { placeholder: "missing", autocomplete: "off" })]));
+  const fields = [...inputs].map(([name, input], position) => {
+    const kind = model.column_types[name] ?? "numeric"; // A baseline is not among the features.
+    const choices = kind === "categorical" && suggestions(input, `levels-${position}`, examples.map((row) => row[name]));
+    return field(name, [input, choices], kind === "datetime" && "As 2025-03-31 or 2025-03-31T14:00:00Z");
+  });
+  const source = h("p.muted", "Type a row's values. An empty field is a missing value.");
+  const result = h("div", { "aria-live": "polite" }, empty("No prediction yet", "Fill in the row and choose Predict."));
+
+  function score() {
+    // Values go as typed: the service reads them with the model's types, and names any that it cannot.
+    const row = Object.fromEntries([...inputs].map(([name, input]) => [name, input.value.trim() || null]));
+    fill(result, later(() => explained(model, row)));
+  }
+  let example = -1;
+  function nextExample() {
+    example = (example + 1) % examples.length;
+    for (const [name, input] of inputs) input.value = examples[example][name] ?? "";
+    const actual = h("strong", String(examples[example][model.target] ?? "missing"));
+    fill(source, `Filled from row ${count(example + 1)} of ${versioned(dataset)}, where ${model.target} is `, actual, ".");
+    score();
+  }
+  function onsubmit(event) {
+    event.preventDefault();
+    score();
+    result.scrollIntoView({ block: "nearest" });
+  }
+
+  if (examples.length) nextExample();
+  const buttons = h("div.actions", h("button.primary", "Predict"), examples.length > 1 && action("Next row", nextExample));
+  return h("div.columns", card("Row", source, h("form.stack.row-form", { onsubmit }, h("div.fields", fields), buttons)), card("Prediction", result));
+}
+
+function suggestions(input, id, values) {
+  input.setAttribute("list", id);
+  const levels = [...new Set(values.filter((value) => value != null).map(String))].sort();
+  return h("datalist", { id }, levels.map((value) => h("option", { value })));
+}
+
+async function explained(model, row) {
+  const score = (route) => send("POST", path`/v1/models/${model.id}/${route}`, { rows: [row] });
+  const [scored, explanation] = await Promise.all([score("predict"), score("explain")]);
+  const [prediction] = scored.predictions;
+  const ofOutput = (value) => (Array.isArray(value) ? value[model.classes.indexOf(prediction)] : value);
+  const effects = Object.entries(explanation.contributions[0])
+    .map(([name, value]) => ({ label: `${name} = ${row[name] ?? "missing"}`, value: ofOutput(value) }))
+    .sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
+  const base = ofOutput(explanation.base_value);
+  const towards = model.classes ? ` towards ${model.positive_label ?? prediction}` : " up";
+  return [
+    h("output.prediction", model.classes ? String(prediction) : number(prediction)),
+    scored.probabilities && probabilities(model.classes ?? [0, 1], scored.probabilities[0]),
+    warnings(scored.warnings),
+    h("h3", "Why"),
+    h("p.muted", `These values move the score from its average of ${number(base, 4)} to ${number(base + total(effects), 4)}. Bars to the right push it${towards}.`),
+    effectBars(model, effects),
+  ];
+}
+
+const total = (effects) => effects.reduce((sum, effect) => sum + effect.value, 0);
+
+function probabilities(classes, shares) {
+  const likeliest = positions(shares).sort((a, b) => shares[b] - shares[a]).slice(0, MOST_CLASSES);
+  const line = (at) => [h("span", String(classes[at])), h("progress", { value: shares[at], "aria-hidden": "true" }), h("span.numeric", percent(shares[at]))];
+  return h("div.probabilities", likeliest.map(line));
+}
+
+function effectBars(model, effects) {
+  const rest = effects.slice(MOST_BARS);
+  const bars = rest.length > 1 ? [...effects.slice(0, MOST_BARS), { label: `${count(rest.length)} other columns`, value: total(rest) }] : effects;
+  const sentences = bars.map((bar) => `${bar.label}: ${number(bar.value, 3)}`);
+  const describe = () => ({
+    traces: [{
+      type: "bar", orientation: "h", x: bars.map((bar) => bar.value), y: positions(bars),
+      marker: { color: bars.map((bar) => colour(bar.value > 0 ? "series-1" : "series-2")) },
+      hovertext: sentences.map(plain), hoverinfo: "text",
+    }],
+    layout: {
+      bargap: 0.35, xaxis: { zeroline: true, zerolinecolor: colour("muted") },
+      yaxis: namedRows(bars.map((bar) => bar.label), innerWidth < 640 ? 26 : 40),
+    },
+    x: effectTitle(model),
+  });
+  return chart(`Effects on the score. ${sentences.join("; ")}`, describe, heightOfRows(bars.length));
+}

@@ -1,0 +1,95 @@
+// A model's metrics and errors on one dataset.
+import { path, send } from "../../lib/api.js";
+import { chart, colour } from "../../lib/charts.js";
+import { figures, warnings } from "../../lib/components.js";
+import { h } from "../../lib/dom.js";
+import { count, number, percent } from "../../lib/format.js";
+
+export async function quality(model, dataset, unseenOnly) {
+  const result = await send("POST", path`/v1/models/${model.id}/evaluate`, { dataset: dataset.id, unseen_only: unseenOnly });
+  const scores = Object.entries(result.metrics).map(([name, value]) => [name, number(value, 4)]);
+  return [
+    whichRows(result.training_rows, dataset.rows, unseenOnly),
+    warnings(result.warnings),
+    figures([...scores, ["Rows", count(result.rows)]]),
+    h(
+      "div.panels",
+      result.confusion_matrix && confusion(result.confusion_matrix),
+      result.roc && roc(result.roc),
+      result.residual_quantiles && residuals(result.residual_quantiles),
+      result.calibration && calibration(result.calibration, model, Boolean(result.residual_quantiles)),
+    ),
+  ];
+}
+
+function whichRows(seen, total, unseenOnly) {
+  if (seen === null) {
+    return h("p.notice.warning", "There is no telling which of these rows the model trained on. If it saw any, the figures flatter it.");
+  }
+  if (seen === 0) return h("p.muted", "The model trained on none of these rows.");
+  const overlap = `The model trained on ${count(seen)} of these ${count(total)} rows`;
+  if (unseenOnly) return h("p.muted", `${overlap}. They are left out here.`);
+  return h("p.notice.warning", `${overlap}, so the figures are better than it will do on new ones.`);
+}
+
+const panel = (title, explanation, content) => h("div.stack", h("div", h("h3", title), h("p.muted", explanation)), content);
+
+const diagonal = (low, high) => ({
+  x: [low, high], y: [low, high], mode: "lines", hoverinfo: "skip", line: { color: colour("series-6"), dash: "dot", width: 1 },
+});
+
+function confusion({ labels, counts }) {
+  const row = (cells, actual) => {
+    const total = cells.reduce((sum, cell) => sum + cell, 0);
+    const cell = (rows, predicted) => {
+      const share = total && rows / total;
+      const background = `color-mix(in srgb, var(--series-${predicted === actual ? 1 : 2}) ${Math.round(45 * share)}%, var(--sunken))`;
+      return h("td", { style: { background } }, h("strong", count(rows)), h("small", percent(share)));
+    };
+    return h("tr", h("th", { scope: "row" }, String(labels[actual])), cells.map(cell));
+  };
+  const head = h("tr", h("td"), labels.map((label) => h("th", { scope: "col" }, String(label))));
+  const matrix = h("table.confusion", { "aria-label": "Confusion matrix" }, h("thead", head), h("tbody", counts.map(row)));
+  return panel("Confusion matrix", "Actual down the side, predicted across.", h("div.scrolls", { tabindex: 0 }, matrix));
+}
+
+function roc(points) {
+  const describe = () => ({
+    traces: [
+      {
+        x: points.map((point) => point.false_positive_rate), y: points.map((point) => point.true_positive_rate), mode: "lines",
+        hovertext: points.map((point) => `Threshold ${number(point.threshold, 3)}`), hoverinfo: "x+y+text",
+      },
+      diagonal(0, 1),
+    ],
+    layout: { showlegend: false },
+    x: "False positive rate", y: "True positive rate",
+  });
+  return panel("ROC curve", "Chance would follow the dotted line.", chart("ROC curve", describe));
+}
+
+function calibration(points, model, isRegression) {
+  const [predicted, observed] = [points.map((point) => point.predicted), points.map((point) => point.observed)];
+  const probabilityTitles = model.loss_function === "MultiClass"
+    ? ["Probability of the likeliest class", "Share that is right"]
+    : ["Predicted probability", "Share that is positive"];
+  const [x, y] = isRegression ? ["Mean prediction", "Mean actual value"] : probabilityTitles;
+  const describe = () => ({
+    traces: [
+      { x: predicted, y: observed, mode: "lines+markers", hovertext: points.map((point) => `${count(point.rows)} rows`), hoverinfo: "x+y+text" },
+      diagonal(Math.min(...predicted, ...observed), Math.max(...predicted, ...observed)),
+    ],
+    layout: { showlegend: false },
+    x, y,
+  });
+  return panel("Calibration", "On the dotted line, predictions come true.", chart("Calibration", describe));
+}
+
+function residuals(points) {
+  const describe = () => ({
+    traces: [{ x: points.map((point) => point.quantile), y: points.map((point) => point.residual), mode: "lines+markers", hoverinfo: "x+y" }],
+    layout: { xaxis: { tickformat: ".0%" }, yaxis: { zeroline: true, zerolinecolor: colour("muted") } },
+    x: "Share of rows at or below", y: "Actual minus predicted",
+  });
+  return panel("Residuals", "Above zero, the model predicted too little.", chart("Residuals", describe));
+}

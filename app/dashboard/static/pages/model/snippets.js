@@ -1,0 +1,29 @@
+// Programs that score one row. Names and values are users' text, so each is quoted for its language.
+
+const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+
+// JSON's strings and numbers are Python's too.
+const PYTHON_WORDS = new Map([[null, "None"], [true, "True"], [false, "False"]]);
+const pythonValue = (value) => PYTHON_WORDS.get(value) ?? JSON.stringify(value);
+
+const entries = (row, write) => Object.entries(row).map(([name, value]) => `    ${write(name)}: ${write(value)}`).join(",\n");
+
+export function curlSnippet(reference, row) {
+  const body = `{"rows": [{\n${entries(row, JSON.stringify)}\n  }]}`;
+  return [
+    `curl ${shellWord(`${location.origin}/v1/models/${reference}/predict`)}`,
+    "-H 'Content-Type: application/json'",
+    `-d ${shellWord(body)}`,
+  ].join(" \\\n  ");
+}
+
+export function pythonSnippet(reference, row) {
+  return [
+    "from boostyard import Client",
+    "",
+    `client = Client(${pythonValue(location.origin)})`,
+    `model = client.model(${pythonValue(reference)})`,
+    `row = {\n${entries(row, pythonValue)},\n}`,
+    "print(model.predict([row]))",
+  ].join("\n");
+}

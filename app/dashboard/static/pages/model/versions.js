@@ -1,0 +1,67 @@
+// A name's versions, and the aliases that point at them.
+import { get, getAll, path, send } from "../../lib/api.js";
+import { action, ask, card, empty, field, pagedTable, table } from "../../lib/components.js";
+import { h } from "../../lib/dom.js";
+import { count, when } from "../../lib/format.js";
+import { aliasBadges, mainScore, modelLink, versioned } from "./labels.js";
+
+const aliasAddress = (name, alias) => path`/v1/models/${name}/aliases/${alias}`;
+const listAliases = (name) => getAll(path`/v1/models/${name}/aliases`);
+
+// By version, since the page's own address may be an alias that has just moved or gone.
+const showVersions = (model) => location.assign(path`/models/${versioned(model)}?tab=versions`);
+
+export async function versions(model) {
+  const aliases = await Promise.all((await listAliases(model.name)).map(({ alias }) => get(aliasAddress(model.name, alias))));
+  const columns = [
+    { title: "Version", cell: (each) => [modelLink(each), each.id === model.id && h("span.muted", " · this one")] },
+    { title: "Aliases", cell: aliasBadges },
+    { title: "Score", cell: mainScore },
+    { title: "Trees", cell: (each) => count(each.tree_count), numeric: true },
+    { title: "Created", cell: (each) => when(each.created_at) },
+    { title: "Action", cell: (each) => action("Promote", () => promote(each)), numeric: true },
+  ];
+  const advice = `Promote a version, and have your application call ${model.name}@champion. Its traffic then follows each promotion.`;
+  return [
+    aliases.length ? aliases.map((alias) => aliasCard(model, alias)) : empty("No aliases yet", advice),
+    card("Versions", await pagedTable("/v1/models", { name: model.name }, columns)),
+  ];
+}
+
+export async function promote(model) {
+  const held = await listAliases(model.name);
+  const effect = h("p.notice.plain", { "aria-live": "polite" });
+  const describe = () => {
+    const now = held.find((each) => each.alias === alias.value);
+    const instead = now && now.version !== model.version ? `, in place of version ${now.version}` : "";
+    effect.textContent = `Requests for ${model.name}@${alias.value} will get version ${model.version}${instead}.`;
+  };
+  const alias = h("input", { value: "champion", required: true, pattern: "[A-Za-z][A-Za-z0-9._\\-]{0,99}", list: "aliases", oninput: describe });
+  const known = h("datalist", { id: "aliases" }, held.map((each) => h("option", { value: each.alias })));
+  const reason = h("input", { maxlength: 1000 });
+  describe();
+  const form = [field("Alias", alias), known, field("Reason", reason, "Optional. It is kept in the alias's history."), effect];
+  if (!(await ask(`Promote ${versioned(model)}`, form, "Promote"))) return;
+  await send("PUT", aliasAddress(model.name, alias.value), { version: model.version, reason: reason.value.trim() || "Promoted in the dashboard." });
+  showVersions(model);
+}
+
+function aliasCard(model, { name, alias, version, history }) {
+  const change = (label, consequence, method, suffix, kind) => action(label, async () => {
+    if (!(await ask(`${label} ${name}@${alias}?`, h("p", `Requests for ${name}@${alias} will ${consequence}.`), label))) return;
+    await send(method, aliasAddress(name, alias) + suffix);
+    showVersions(model);
+  }, kind);
+  const previous = history[1]?.version;
+  const buttons = h(
+    "div.actions",
+    previous != null && change("Roll back", `get version ${previous}, in place of version ${version}`, "POST", "/rollback"),
+    change("Remove", "fail until it is set again", "DELETE", "", "danger"),
+  );
+  const columns = [
+    { title: "When", cell: (move) => when(move.moved_at) },
+    { title: "Moved to", cell: (move) => (move.version == null ? "removed" : modelLink({ name, version: move.version })) },
+    { title: "Reason", cell: (move) => h("span.wraps", move.reason) },
+  ];
+  return card(null, h("div.heading", h("h2", `${name}@${alias} is version ${version}`), buttons), table(columns, history));
+}

@@ -1,0 +1,36 @@
+import { path, send } from "../lib/api.js";
+import { action, ask, card, empty, field, heading, page, pagedTable, query } from "../lib/components.js";
+import { h } from "../lib/dom.js";
+import { count, when } from "../lib/format.js";
+import { aliasBadges, mainScore, modelLink, taskOf } from "./model/labels.js";
+
+const COLUMNS = [
+  { title: "Model", cell: modelLink },
+  { title: "Aliases", cell: aliasBadges },
+  { title: "Predicts", cell: (model) => [model.target, h("span.muted", ` · ${taskOf(model)}`)] },
+  { title: "Score", cell: mainScore },
+  { title: "Trees", cell: (model) => count(model.tree_count), numeric: true },
+  { title: "Created", cell: (model) => [when(model.created_at), !model.job_id && h("span.muted", " · imported")] },
+];
+
+async function importModel() {
+  const name = h("input", { required: true, pattern: "[A-Za-z][A-Za-z0-9._\\-]{0,99}" });
+  const suggestName = () => (name.value ||= file.files[0]?.name.replace(/(-\d+)?\.[^.]*$/, "") ?? "");
+  const file = h("input", { type: "file", required: true, onchange: suggestName });
+  const form = [
+    field("Model file", file, "A .boostyard file, from a download or from training on the command line."),
+    field("Name", name, "Letters, digits, dots and dashes. A name in use gets its next version."),
+  ];
+  if (!(await ask("Import a model", form, "Import"))) return;
+  const model = await send("POST", "/v1/models", file.files[0], { name: name.value });
+  location.assign(path`/models/${model.name}@${model.version}`);
+}
+
+page(async () => {
+  const train = h("a.button.primary", { href: "/jobs/new" }, "Train a model");
+  const none = empty("No models yet", "Each job that succeeds leaves a model here. You can also import a model file.", train);
+  return [
+    heading("Models", "Every version, newest first.", action("Import a model", importModel)),
+    card(null, await pagedTable("/v1/models", { name: query.get("name") }, COLUMNS, none)),
+  ];
+});

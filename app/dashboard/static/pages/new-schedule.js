@@ -1,0 +1,77 @@
+import { get, path, send } from "../lib/api.js";
+import { card, empty, field, heading, later, page, problem, query, select } from "../lib/components.js";
+import { fill, h } from "../lib/dom.js";
+import { timingFields } from "./schedule/timing.js";
+
+// Besides the loss itself.
+const METRICS = { RMSE: ["MAE", "R2"], Logloss: ["AUC", "Accuracy"], CrossEntropy: ["AUC", "Accuracy"], MultiClass: ["Accuracy"] };
+
+async function scheduleForm(job) {
+  const dataset = await get(path`/v1/datasets/${job.dataset_id}`);
+  const loss = job.resolved_params.loss_function;
+  const timing = timingFields();
+  const name = h("input", { value: `retrain-${job.model_name}`.slice(0, 100), required: true });
+  const alias = h("input", { value: "champion", required: true });
+  const metric = select([loss, ...(METRICS[loss] ?? [])]);
+  const minGain = h("input", { type: "number", step: "any", value: "0", required: true });
+  const keep = h("input", { type: "number", min: 1, placeholder: "All" });
+  const submit = h("button.primary", "Create schedule");
+  const failure = h("div.stack");
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    submit.disabled = true;
+    try {
+      const schedule = await send("POST", "/v1/schedules", {
+        name: name.value,
+        ...timing.read(),
+        keep_versions: keep.value ? keep.valueAsNumber : null,
+        // The bare name, so that each run gets the dataset's latest version.
+        job: { ...job.request, dataset: dataset.name, model_name: job.model_name },
+        promotion: { alias: alias.value, metric: metric.value, min_gain: minGain.valueAsNumber },
+      });
+      location.assign(path`/schedules/${schedule.name}`);
+    } catch (error) {
+      fill(failure, problem(error));
+    } finally {
+      submit.disabled = false;
+    }
+  }
+
+  const rule = [
+    "Each run trains ", h("strong", job.model_name), " on the latest version of ", h("strong", dataset.name),
+    ". The new model takes the alias only if it does at least as well as the one that holds it, on rows that neither trained on.",
+  ];
+  return h(
+    "form.stack",
+    { onsubmit },
+    card("When", h("div.fields", timing.fields)),
+    card("Promotion", h("p.muted", rule), h(
+      "div.fields",
+      field("Alias", alias, "What your application calls."),
+      field("Judge by", metric),
+      field("Least gain", minGain, "In the metric's own units."),
+      field("Versions to keep", keep, "Older models and their jobs are deleted."),
+    )),
+    card(null, h("div.fields", field("Schedule name", name))),
+    failure,
+    submit,
+  );
+}
+
+page(async () => {
+  const asked = query.has("job") ? [await get(path`/v1/jobs/${query.get("job")}`)] : [];
+  const recent = await get("/v1/jobs", { status: "succeeded", limit: 50 });
+  const jobs = [...asked, ...recent.items.filter((job) => job.id !== asked[0]?.id)];
+  const title = heading("New schedule", "Repeat a job as new rows arrive.");
+  if (!jobs.length) {
+    const train = h("a.button.primary", { href: "/jobs/new" }, "Train a model");
+    return [title, empty("No job to repeat yet", "Train a model once, then come back to schedule it.", train)];
+  }
+  const form = h("div");
+  const show = () => fill(form, later(() => scheduleForm(jobs[choice.selectedIndex])));
+  const started = (job) => new Date(job.created_at).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium" });
+  const choice = select(jobs.map((job) => [job.id, `${job.model_name}: predicts ${job.target} (${started(job)})`]), { onchange: show });
+  show();
+  return [title, card(null, field("Job to repeat", choice, "Its target and options are copied.")), form];
+});

@@ -1,0 +1,66 @@
+import { get, keepFresh, path, send } from "../lib/api.js";
+import { action, ask, card, empty, facts, figures, heading, page, problem, reference, warnings } from "../lib/components.js";
+import { fill, h } from "../lib/dom.js";
+import { count, number } from "../lib/format.js";
+import { contestCard, runEntry } from "./schedule/runs.js";
+import { nextRun } from "./schedule/timing.js";
+
+const MOST_RUNS = 100;
+const address = path`/v1/schedules/${reference}`;
+
+function summary(schedule, runs) {
+  const decided = (outcome) => count(runs.filter((run) => run.outcome === outcome).length);
+  return figures([["Next run", nextRun(schedule)], ["Promoted", decided("promoted")], ["Rejected", decided("rejected")], ["Failed", decided("failed")]]);
+}
+
+function runList({ items, next }) {
+  if (!items.length) return empty("No runs yet", "Choose Run now to make the first champion without waiting.");
+  return card(next ? `The last ${MOST_RUNS} runs` : "Runs", h("ol.runs", items.map(runEntry)));
+}
+
+function settings({ job, promotion, cron, source, keep_versions: keep }) {
+  const model = job.model_name ?? job.dataset.split("@")[0];
+  const gate = `${promotion.metric ?? "The job's loss"}, with a gain of at least ${number(promotion.min_gain)} on ${count(promotion.min_rows)} rows or more`;
+  return card("Settings", facts([
+    ["Trains on", [h("a", { href: path`/datasets/${job.dataset}` }, job.dataset), source && `, pulled from ${source}`]],
+    ["Target", job.target],
+    ["Promotes to", h("a", { href: path`/models/${model}?tab=versions` }, `${model}@${promotion.alias}`)],
+    ["Judged by", gate],
+    ["Judged on", promotion.dataset ?? job.eval_dataset ?? "The job's held-out rows"],
+    ["Versions kept", keep ? count(keep) : "All"],
+    ["Cron", h("code", cron)],
+    ["Options", Object.keys(job.params ?? {}).length ? h("code", JSON.stringify(job.params)) : "The defaults"],
+  ]));
+}
+
+async function remove(schedule) {
+  if (!(await ask(`Delete ${schedule.name}?`, h("p", "Its runs go with it. Models, aliases and datasets stay."), "Delete"))) return;
+  await send("DELETE", address);
+  location.assign("/schedules");
+}
+
+page(async () => {
+  const [top, rest] = [h("div.stack"), h("div.stack")];
+  const then = (request) => async () => {
+    await request();
+    await refresh();
+  };
+  const pause = action("Pause", then(() => send("PATCH", address, { paused: !schedule.paused })));
+  const runNow = action("Run now", then(() => send("POST", `${address}/run`)), "primary");
+  let schedule, drawn;
+
+  async function refresh() {
+    let runs;
+    [schedule, runs] = await Promise.all([get(address), get(`${address}/runs`, { limit: MOST_RUNS })]);
+    pause.textContent = schedule.paused ? "Resume" : "Pause";
+    fill(top, warnings(schedule.warnings), summary(schedule, runs.items));
+    // Only on a change, so that polling takes away neither the focus nor the chart's zoom.
+    const state = JSON.stringify([schedule, runs]);
+    if (state !== drawn) fill(rest, contestCard(runs.items), runList(runs), settings(schedule));
+    drawn = state;
+  }
+
+  await refresh();
+  keepFresh(2, refresh).catch((error) => fill(top, problem(error)));
+  return [heading(schedule.name, schedule.description, runNow, pause, action("Delete", () => remove(schedule), "danger")), top, rest];
+});

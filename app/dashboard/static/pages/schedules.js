@@ -1,0 +1,24 @@
+import { path } from "../lib/api.js";
+import { badge, card, empty, heading, page, pagedTable } from "../lib/components.js";
+import { h } from "../lib/dom.js";
+import { when } from "../lib/format.js";
+import { nextRun } from "./schedule/timing.js";
+
+const lastRun = ({ last_run: run }) => (run ? [badge(run.outcome), " ", when(run.created_at)] : h("span.muted", "None yet"));
+
+const COLUMNS = [
+  { title: "Schedule", cell: (schedule) => h("a", { href: path`/schedules/${schedule.name}` }, schedule.name) },
+  { title: "Next run", cell: nextRun },
+  { title: "Last run", cell: lastRun },
+  { title: "Repeats", cell: (schedule) => h("span.wraps", schedule.description) },
+  { title: "Trains on", cell: ({ job }) => h("a", { href: path`/datasets/${job.dataset}` }, job.dataset) },
+];
+
+page(async () => {
+  const create = (label) => h("a.button.primary", { href: "/schedules/new" }, label);
+  const advice = "A schedule repeats a job on a dataset's latest version, and promotes the new model only if it is the better one.";
+  return [
+    heading("Schedules", "Retraining that runs by itself.", create("New schedule")),
+    card(null, await pagedTable("/v1/schedules", {}, COLUMNS, empty("No schedules yet", advice, create("Schedule a job")))),
+  ];
+});
