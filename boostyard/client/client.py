@@ -44,12 +44,45 @@ class Client:
 
     # Training
 
-    def train(self, data: Data, target: str, *, progress: bool = True, **options: Any) -> RemoteModel:
+    def train(
+        self,
+        data: Data,
+        target: str,
+        *,
+        model_name: str | None = None,
+        eval_dataset: Data | None = None,
+        eval_fraction: float | None = None,
+        weight: str | None = None,
+        baseline: str | Sequence[str] | None = None,
+        time_column: str | None = None,
+        id_column: str | None = None,
+        positive_label: Label | None = None,
+        init_model: RemoteModel | str | None = None,
+        refit: bool = False,
+        params: Mapping[str, Any] | None = None,
+        progress: bool = True,
+        **options: Any,
+    ) -> RemoteModel:
         """Upload the data unless it is a stored `Dataset`, train on it and wait. Ctrl-C cancels the job.
 
-        `options` are those of `submit`: the job's fields, such as `model_name`, and training options, such as `depth`.
+        Training options, under CatBoost's names, are keywords, as in `depth=8`, or go in `params`.
         """
-        job = self.submit(data, target, **options)
+        job = self.submit(
+            data,
+            target,
+            model_name=model_name,
+            eval_dataset=eval_dataset,
+            eval_fraction=eval_fraction,
+            weight=weight,
+            baseline=baseline,
+            time_column=time_column,
+            id_column=id_column,
+            positive_label=positive_label,
+            init_model=init_model,
+            refit=refit,
+            params=params,
+            **options,
+        )
         try:
             job = wait_for(self._connection, job, progress)
         except KeyboardInterrupt as interrupt:
@@ -83,7 +116,7 @@ class Client:
         params: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Job:
-        """Queue a job and return at once. Training options, under CatBoost's names, are keywords or go in `params`."""
+        """Queue the job that `train` would, and return at once."""
         if repeated := sorted(options.keys() & (params or {}).keys()):
             raise TypeError(f"Given both as a keyword and in `params`: {', '.join(repeated)}.")
         dataset = uploads.stored(self._connection, data)

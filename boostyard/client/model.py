@@ -158,6 +158,9 @@ def _matrix(table: Any, prefix: str) -> NDArray[np.float64]:
 @contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
     """A draft that becomes `path` once it is whole, so that a broken transfer spoils no file."""
+    path = path.resolve()  # A link stays a link.
+    if path.exists() and not path.is_file():
+        raise BoostyardError(f"{path} is a folder or a device. Give the name of a file.")
     path.parent.stat()  # If the folder is missing, the error names it and not the draft.
     with TemporaryDirectory(dir=path.parent) as folder:
         yield Path(folder, "draft")

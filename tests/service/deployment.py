@@ -63,11 +63,7 @@ class Deployment(ExitStack):
     def __init__(self, folder: Path, settings: Mapping[str, str]) -> None:
         super().__init__()
         self.folder = folder
-        keep = ("BOOSTYARD_KERNEL_CACHE",)
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith("BOOSTYARD_") or name in keep
-        }
-        self._environment = {**inherited, "PYTHONPATH": str(ROOT), **settings}
+        self._environment = {**user_environment(), **settings}
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         command = [sys.executable, "-m", "boostyard", *arguments]
@@ -99,6 +95,13 @@ class Deployment(ExitStack):
 
         eventually(listed, "the worker is listed")
         return worker
+
+
+def user_environment() -> dict[str, str]:
+    """This checkout's code, and none of the settings that the developer's shell may hold."""
+    keep = ("BOOSTYARD_KERNEL_CACHE",)
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("BOOSTYARD_") or name in keep}
+    return {**inherited, "PYTHONPATH": str(ROOT)}
 
 
 def expect(status: int, response: httpx.Response) -> Json:

@@ -122,6 +122,11 @@ def test_predictions_go_to_a_file_with_kept_columns(model: RemoteModel, frame: p
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (written, [path])
 
 
+def test_download_needs_a_file_name(model: RemoteModel, tmp_path: Path) -> None:
+    with pytest.raises(BoostyardError, match="Give the name of a file"):
+        model.download(tmp_path)
+
+
 def test_warnings_point_at_the_callers_line(model: RemoteModel, frame: pd.DataFrame) -> None:
     with pytest.warns(BoostyardWarning, match="plan") as caught:
         model.predict(frame.assign(plan="unheard of"))

@@ -1,8 +1,6 @@
 """Weeks of retraining against a running service."""
 
-import json
 import re
-import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,7 +9,8 @@ from threading import Event
 
 import pytest
 
-from tests.service.deployment import ROOT, Api, Json, expect, new_name
+from tests.service.deployment import Api, Json, expect, new_name
+from tests.service.pages import examples, printed_replies, run_shell
 from tests.service.weeks import add_schedule, begin_run, champion_id, customers, ended
 
 pytestmark = pytest.mark.parametrize(
@@ -95,15 +94,8 @@ def test_six_weeks_promote_good_data_stop_bad_data_and_never_disturb_a_client(ap
 def test_how_to_page_sets_up_weekly_retraining_with_curl(api: Api, tmp_path: Path) -> None:
     (tmp_path / "customers.csv").write_text(customers(0, 600))
     (tmp_path / "this-week.csv").write_text(customers(600, 3000))
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/retraining.md").read_text(), re.DOTALL)
-    name = new_name()
-    script = re.sub(r"churn\b", name, "".join(blocks)).replace("http://127.0.0.1:8000", str(api.base_url).rstrip("/"))
-    shell = subprocess.run(
-        ["bash", "-euc", f"export no_proxy=127.0.0.1\n{script}"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert shell.returncode == 0, shell.stderr
-
-    _, schedule, run, prediction, appended, runs, _ = json.loads(f"[{shell.stdout.replace('}{', '},{')}]")
+    script = re.sub(r"churn\b", new_name(), examples("retraining.md", "sh", api))
+    _, schedule, run, prediction, appended, runs, _ = printed_replies(run_shell(script, tmp_path))
     assert schedule["description"] == "At 03:00 on Monday (Europe/Berlin)"
     assert (run["outcome"], runs["items"]) == ("promoted", [run])
     assert prediction["model_id"] == run["model_id"]
