@@ -206,6 +206,11 @@ class Client:
         items = self._connection.items(route("models"), name=name)
         return (RemoteModel(self._connection, ModelDetails(**item)) for item in items)
 
+    def rollback(self, name: str, alias: str = "champion") -> RemoteModel:
+        """Undo the alias's last move, and give the model that it holds now. A second rollback undoes the first."""
+        request = Request("POST", route("models", name, "aliases", alias, "rollback"), repeatable=False)
+        return self.model(self._connection.json(request)["model_id"])
+
     def delete_model(self, reference: str) -> None:
         """Delete one version, by id or `name@3`."""
         self._delete("models", reference)

@@ -17,7 +17,7 @@ import httpx
 from boostyard.client.connection import Connection, Request, route
 from boostyard.client.errors import BoostyardError, warn
 from boostyard.client.replies import Dataset, Evaluation, ModelDetails
-from boostyard.client.tables import FilePath, as_file
+from boostyard.client.tables import FilePath, as_file, as_records
 from boostyard.client.uploads import Data, stored_apart
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ class RemoteModel:
         if isinstance(rows, Dataset):
             response = self._connection.send(replace(request, json={"dataset": rows.id}), save_as)
         elif isinstance(rows, Sequence) and not isinstance(rows, str):
-            response = self._connection.send(replace(request, json={"rows": rows}), save_as)
+            response = self._connection.send(replace(request, json={"rows": as_records(rows)}), save_as)
         else:
             with as_file(rows) as path:
                 response = self._connection.send(replace(request, file=path), save_as)

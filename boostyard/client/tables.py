@@ -1,7 +1,7 @@
-"""The caller's tables, as files that the service reads."""
+"""The caller's tables, in the forms that the service reads."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -36,6 +36,15 @@ def as_file(table: Table) -> Iterator[Path]:
         yield path
 
 
+def as_records(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Rows for a JSON body, in which pandas' own missing values are None."""
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise TypeError("Columns match by name, so each row in a list must be a dict.")
+    pandas = sys.modules.get("pandas")
+    missing = {id(pandas.NA), id(pandas.NaT)} if pandas else set()  # By identity, since NA cannot be compared.
+    return [{name: None if id(value) in missing else value for name, value in row.items()} for row in rows]
+
+
 def _batches(table: object) -> Any:
     import pyarrow as pa
 
@@ -44,8 +53,10 @@ def _batches(table: object) -> Any:
         # Arrow would make a column of the index, and the service a feature of that.
         return pa.Table.from_pandas(table, preserve_index=False).to_reader()
     if isinstance(table, Mapping):
+        if any(isinstance(values, str) or not hasattr(values, "__len__") for values in table.values()):
+            raise TypeError("A dict holds a list of values for each column. Put a single row in a list: [row].")
         return pa.table(dict(table)).to_reader()
-    if hasattr(table, "__arrow_c_stream__"):
+    if hasattr(table, "__arrow_c_stream__") and not (pandas and isinstance(table, pandas.Series)):
         reader = pa.RecordBatchReader.from_stream(table)
         return reader.cast(pa.schema(map(_writable, reader.schema)))
     raise TypeError(

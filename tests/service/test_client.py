@@ -122,6 +122,20 @@ def test_predictions_go_to_a_file_with_kept_columns(model: RemoteModel, frame: p
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (written, [path])
 
 
+def test_pandas_missing_values_in_a_row_are_missing(model: RemoteModel) -> None:
+    row = {"age": np.nan, "plan": pd.NA, "zip": None, "joined": pd.NaT}
+    assert model.predict_raw([row]) == model.predict_raw([dict.fromkeys(row)])
+
+
+@pytest.mark.parametrize(
+    ("rows", "advice"),
+    [({"age": 1}, "in a list"), ([[1]], "a dict"), (np.ones((1, 4)), "named"), (pd.Series({"age": 1}), "named")],
+)
+def test_rows_of_the_wrong_shape_are_told_what_works(model: RemoteModel, rows: object, advice: str) -> None:
+    with pytest.raises(TypeError, match=advice):
+        model.predict(rows)
+
+
 def test_download_needs_a_file_name(model: RemoteModel, tmp_path: Path) -> None:
     with pytest.raises(BoostyardError, match="Give the name of a file"):
         model.download(tmp_path)
