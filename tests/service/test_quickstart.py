@@ -24,6 +24,7 @@ def column(path: Path, name: str) -> list[str]:
     return [row[name] for row in csv.DictReader(path.read_text().splitlines())]
 
 
+@pytest.mark.slow
 def test_command_line_trains_the_same_model_with_and_without_a_service(api: Api, clone: Path) -> None:
     printed = run_shell(examples("quickstart.md", "sh", api, "Command line"), clone)
     assert "bill_length_mm" in printed
