@@ -36,3 +36,6 @@ export function when(timestamp) {
   const text = unit ? RELATIVE.format(Math.round(seconds / unit[1]), unit[0]) : soon;
   return h("time", { datetime: timestamp, title: date.toLocaleString() }, text);
 }
+
+/** A sentence whose names in `backticks` are set as code. */
+export const prose = (sentence) => sentence.split(/`([^`]+)`/).map((part, position) => (position % 2 ? h("code", part) : part));

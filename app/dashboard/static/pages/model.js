@@ -2,11 +2,12 @@ import { get, path, send } from "../lib/api.js";
 import { action, ask, heading, later, page, query, reference } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { when } from "../lib/format.js";
-import { aliasBadges, taskOf, versioned } from "./model/labels.js";
-import { overview } from "./model/overview.js";
-import { predictionForm } from "./model/prediction.js";
-import { usage } from "./model/usage.js";
-import { promote, versions } from "./model/versions.js";
+import { referenceTo } from "./datasets/listing.js";
+import { aliasBadges, taskOf } from "./models/labels.js";
+import { overview } from "./models/overview.js";
+import { predictionForm } from "./models/prediction.js";
+import { usage } from "./models/usage.js";
+import { promote, versions } from "./models/versions.js";
 
 const TABS = new Map([
   ["overview", ["Overview", overview]],
@@ -17,7 +18,7 @@ const TABS = new Map([
 
 async function remove(model) {
   const warning = h("p", "Requests for this version will fail from now on. Its job and dataset stay.");
-  if (!(await ask(`Delete ${versioned(model)}?`, warning, "Delete"))) return;
+  if (!(await ask(`Delete ${referenceTo(model)}?`, warning, "Delete"))) return;
   await send("DELETE", path`/v1/models/${model.id}`);
   location.assign("/models");
 }
@@ -30,7 +31,7 @@ page(async () => {
   const [, build] = TABS.get(current);
   return [
     heading(
-      versioned(model),
+      referenceTo(model),
       ["Predicts ", h("strong", model.target), ` (${taskOf(model)}) · `, origin, " ", when(model.created_at), " ", aliasBadges(model)],
       action("Promote", () => promote(model), "primary"),
       model.job_id && h("a.button", { href: path`/schedules/new?job=${model.job_id}` }, "Schedule retraining"),

@@ -1,14 +1,13 @@
 import { path, send } from "../lib/api.js";
-import { action, ask, card, empty, field, heading, page, pagedTable, query } from "../lib/components.js";
+import { action, ask, card, empty, field, heading, page, pagedTable } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { count, when } from "../lib/format.js";
-import { aliasBadges, mainScore, modelLink, taskOf } from "./model/labels.js";
+import { aliasBadges, mainScore, modelLink, taskOf } from "./models/labels.js";
 
 const COLUMNS = [
-  { title: "Model", cell: modelLink },
-  { title: "Aliases", cell: aliasBadges },
-  { title: "Predicts", cell: (model) => [model.target, h("span.muted", ` · ${taskOf(model)}`)] },
+  { title: "Model", cell: (model) => [modelLink(model), " ", aliasBadges(model)] },
   { title: "Score", cell: mainScore },
+  { title: "Predicts", cell: (model) => [model.target, h("span.muted", ` · ${taskOf(model)}`)] },
   { title: "Trees", cell: (model) => count(model.tree_count), numeric: true },
   { title: "Created", cell: (model) => [when(model.created_at), !model.job_id && h("span.muted", " · imported")] },
 ];
@@ -31,6 +30,6 @@ page(async () => {
   const none = empty("No models yet", "Each job that succeeds leaves a model here. You can also import a model file.", train);
   return [
     heading("Models", "Every version, newest first.", action("Import a model", importModel)),
-    card(null, await pagedTable("/v1/models", { name: query.get("name") }, COLUMNS, none)),
+    card(null, await pagedTable("/v1/models", {}, COLUMNS, none)),
   ];
 });

@@ -1,13 +1,18 @@
 import { get, path, send } from "../lib/api.js";
 import { card, empty, field, heading, later, page, problem, query, select } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { timingFields } from "./schedule/timing.js";
+import { datasetOf } from "./jobs/dataset-of.js";
+import { timingFields } from "./schedules/timing.js";
 
 // Besides the loss itself.
 const METRICS = { RMSE: ["MAE", "R2"], Logloss: ["AUC", "Accuracy"], CrossEntropy: ["AUC", "Accuracy"], MultiClass: ["Accuracy"] };
 
 async function scheduleForm(job) {
-  const dataset = await get(path`/v1/datasets/${job.dataset_id}`);
+  const dataset = await datasetOf(job);
+  if (!dataset) {
+    const again = h("a.button", { href: path`/jobs/new?from=${job.id}` }, "Run it again");
+    return empty("This job's dataset has been deleted", "Choose another job, or run this one again on data that is still here.", again);
+  }
   const loss = job.resolved_params.loss_function;
   const timing = timingFields();
   const name = h("input", { value: `retrain-${job.model_name}`.slice(0, 100), required: true });

@@ -2,8 +2,8 @@ import { get, keepFresh, path, send } from "../lib/api.js";
 import { action, ask, card, empty, facts, figures, heading, page, problem, reference, warnings } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
-import { contestCard, runEntry } from "./schedule/runs.js";
-import { nextRun } from "./schedule/timing.js";
+import { contestCard, runEntry } from "./schedules/runs.js";
+import { nextRun } from "./schedules/timing.js";
 
 const MOST_RUNS = 100;
 const address = path`/v1/schedules/${reference}`;
@@ -15,7 +15,7 @@ function summary(schedule, runs) {
 
 function runList({ items, next }) {
   if (!items.length) return empty("No runs yet", "Choose Run now to make the first champion without waiting.");
-  return card(next ? `The last ${MOST_RUNS} runs` : "Runs", h("ol.runs", items.map(runEntry)));
+  return card(next ? `The last ${MOST_RUNS} runs` : "Runs", h("ol.timeline", items.map(runEntry)));
 }
 
 function settings({ job, promotion, cron, source, keep_versions: keep }) {

@@ -2,7 +2,7 @@ import { path } from "../lib/api.js";
 import { badge, card, empty, heading, page, pagedTable } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { when } from "../lib/format.js";
-import { nextRun } from "./schedule/timing.js";
+import { nextRun } from "./schedules/timing.js";
 
 const lastRun = ({ last_run: run }) => (run ? [badge(run.outcome), " ", when(run.created_at)] : h("span.muted", "None yet"));
 

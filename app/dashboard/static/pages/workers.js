@@ -41,20 +41,28 @@ function queueTable({ items, next }, workers) {
   ];
 }
 
+/** Like `fill`, but the focus and the tables' sideways scroll stay where they were. */
+function refill(element, ...children) {
+  const stops = () => [...element.querySelectorAll("a, button, [tabindex]")];
+  const tables = () => [...element.querySelectorAll(".scrolls")];
+  const [focused, offsets] = [stops().indexOf(document.activeElement), tables().map((each) => each.scrollLeft)];
+  fill(element, children);
+  stops()[focused]?.focus({ preventScroll: true });
+  tables().forEach((each, position) => (each.scrollLeft = offsets[position] ?? 0));
+}
+
 page(async () => {
   const live = h("div.stack");
   async function refresh() {
     const [workers, running, queue] = await Promise.all([
       getAll("/v1/workers"), getAll("/v1/jobs", { status: "running" }), get("/v1/jobs", { status: "queued", limit: MOST_QUEUED }),
     ]);
-    const focused = live.contains(document.activeElement) && document.activeElement.href;
-    fill(
+    refill(
       live,
       figures([["Workers", count(workers.length)], ["Training", count(running.length)], ["Queued", count(queue.items.length) + (queue.next ? "+" : "")]]),
       card(null, workerTable(workers, running)),
       card("Queue", queueTable(queue, workers)),
     );
-    [...live.querySelectorAll("a")].find((link) => link.href === focused)?.focus({ preventScroll: true });
   }
   await refresh();
   keepFresh(2, refresh).catch((error) => fill(live, problem(error)));

@@ -4,8 +4,9 @@ import { chart, colour, plain } from "../../lib/charts.js";
 import { field, select } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
+import { referenceTo } from "../datasets/listing.js";
 import { heightOfRows, namedRows, positions } from "./axes.js";
-import { inputsOf, readRows } from "./rows.js";
+import { inputsOf, firstRows } from "./rows.js";
 
 const MOST_FEATURES = 15;
 const SUMMARY_ROWS = 400;
@@ -31,7 +32,7 @@ export async function importance(model) {
 }
 
 export async function shapSummary(model, dataset) {
-  const rows = (await readRows(dataset, SUMMARY_ROWS)).map((row) => inputsOf(model, row));
+  const rows = (await firstRows(dataset, SUMMARY_ROWS)).map((row) => inputsOf(model, row));
   const { contributions, base_value: base } = await send("POST", path`/v1/models/${model.id}/explain`, { rows });
   const output = Array.isArray(base) && select(model.classes.map(String), { onchange: () => drawing.redraw() });
   const describe = () => {
@@ -52,9 +53,10 @@ export async function shapSummary(model, dataset) {
     };
   };
   const drawing = chart("SHAP summary", describe, heightOfRows(Math.min(model.features.length, MOST_FEATURES)));
+  const sample = `${rows.length < dataset.rows ? "first " : ""}${count(rows.length)}`;
   const key = ["Numbers run from ", h("span.low", "low"), " to ", h("span.high", "high"), "; other values are grey."];
   return [
-    h("p.muted", `A dot for each of the first ${count(rows.length)} rows of ${dataset.name}. `, key, topOf(model.features.length)),
+    h("p.muted", `A dot for each of the ${sample} rows of ${referenceTo(dataset)}. `, key, topOf(model.features.length)),
     drawing,
     output && field("Class", output),
   ];

@@ -1,21 +1,21 @@
 // A name's versions, and the aliases that point at them.
 import { get, getAll, path, send } from "../../lib/api.js";
-import { action, ask, card, empty, field, pagedTable, table } from "../../lib/components.js";
+import { action, ask, card, empty, field, pagedTable } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { count, when } from "../../lib/format.js";
-import { aliasBadges, mainScore, modelLink, versioned } from "./labels.js";
+import { count, prose, when } from "../../lib/format.js";
+import { referenceTo } from "../datasets/listing.js";
+import { aliasBadges, mainScore, modelLink } from "./labels.js";
 
 const aliasAddress = (name, alias) => path`/v1/models/${name}/aliases/${alias}`;
 const listAliases = (name) => getAll(path`/v1/models/${name}/aliases`);
 
 // By version, since the page's own address may be an alias that has just moved or gone.
-const showVersions = (model) => location.assign(path`/models/${versioned(model)}?tab=versions`);
+const showVersions = (model) => location.assign(path`/models/${referenceTo(model)}?tab=versions`);
 
 export async function versions(model) {
   const aliases = await Promise.all((await listAliases(model.name)).map(({ alias }) => get(aliasAddress(model.name, alias))));
   const columns = [
-    { title: "Version", cell: (each) => [modelLink(each), each.id === model.id && h("span.muted", " · this one")] },
-    { title: "Aliases", cell: aliasBadges },
+    { title: "Version", cell: (each) => [modelLink(each), " ", aliasBadges(each)] },
     { title: "Score", cell: mainScore },
     { title: "Trees", cell: (each) => count(each.tree_count), numeric: true },
     { title: "Created", cell: (each) => when(each.created_at) },
@@ -41,7 +41,7 @@ export async function promote(model) {
   const reason = h("input", { maxlength: 1000 });
   describe();
   const form = [field("Alias", alias), known, field("Reason", reason, "Optional. It is kept in the alias's history."), effect];
-  if (!(await ask(`Promote ${versioned(model)}`, form, "Promote"))) return;
+  if (!(await ask(`Promote ${referenceTo(model)}`, form, "Promote"))) return;
   await send("PUT", aliasAddress(model.name, alias.value), { version: model.version, reason: reason.value.trim() || "Promoted in the dashboard." });
   showVersions(model);
 }
@@ -58,10 +58,11 @@ function aliasCard(model, { name, alias, version, history }) {
     previous != null && change("Roll back", `get version ${previous}, in place of version ${version}`, "POST", "/rollback"),
     change("Remove", "fail until it is set again", "DELETE", "", "danger"),
   );
-  const columns = [
-    { title: "When", cell: (move) => when(move.moved_at) },
-    { title: "Moved to", cell: (move) => (move.version == null ? "removed" : modelLink({ name, version: move.version })) },
-    { title: "Reason", cell: (move) => h("span.wraps", move.reason) },
-  ];
-  return card(null, h("div.heading", h("h2", `${name}@${alias} is version ${version}`), buttons), table(columns, history));
+  const entry = (move) => h(
+    "li",
+    h("div.actions", move.version == null ? "Removed" : modelLink({ name, version: move.version }), h("span.muted", when(move.moved_at))),
+    h("p", prose(move.reason)),
+  );
+  const title = h("div.heading", h("h2", `${name}@${alias} is version ${version}`), buttons);
+  return card(null, title, h("ol.timeline", { "aria-label": "History" }, history.map(entry)));
 }

@@ -3,15 +3,15 @@ import { get, withQuery } from "../../lib/api.js";
 import { card, empty, facts, field, figures, later, query, select } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
+import { referenceTo } from "../datasets/listing.js";
 import { importance, shapSummary } from "./features.js";
-import { versioned } from "./labels.js";
 import { quality } from "./quality.js";
 import { hasInputs, trainingDataset } from "./rows.js";
 
 export async function overview(model) {
   const datasets = await fittingDatasets(model);
   const [evaluation, summary] = [h("div.stack"), h("div.stack")];
-  const choice = select(datasets.map((dataset) => [dataset.id, `${versioned(dataset)} (${count(dataset.rows)} rows)`]));
+  const choice = select(datasets.map((dataset) => [dataset.id, `${referenceTo(dataset)} (${count(dataset.rows)} rows)`]));
   const chosen = () => datasets[choice.selectedIndex];
   const unseenOnly = h("input", { type: "checkbox", checked: Boolean(model.job_id && model.metrics.eval && !model.refit) });
   const evaluate = () => fill(evaluation, later(() => quality(model, chosen(), unseenOnly.checked)));

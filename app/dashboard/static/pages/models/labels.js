@@ -3,11 +3,9 @@ import { path } from "../../lib/api.js";
 import { badge } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { number } from "../../lib/format.js";
+import { referenceTo } from "../datasets/listing.js";
 
-/** The reference of a model's or a dataset's version. */
-export const versioned = ({ name, version }) => `${name}@${version}`;
-
-export const modelLink = (model) => h("a", { href: path`/models/${versioned(model)}` }, versioned(model));
+export const modelLink = (model) => h("a", { href: path`/models/${referenceTo(model)}` }, referenceTo(model));
 
 export const aliasBadges = (model) => h("span.badges", model.aliases.map((alias) => badge(alias, "good")));
 

@@ -7,7 +7,8 @@ import { count, number, percent } from "../../lib/format.js";
 
 export async function quality(model, dataset, unseenOnly) {
   const result = await send("POST", path`/v1/models/${model.id}/evaluate`, { dataset: dataset.id, unseen_only: unseenOnly });
-  const scores = Object.entries(result.metrics).map(([name, value]) => [name, number(value, 4)]);
+  const repeatsLogloss = (name) => name === "CrossEntropy" && "Logloss" in result.metrics;
+  const scores = Object.entries(result.metrics).filter(([name]) => !repeatsLogloss(name)).map(([name, value]) => [name, number(value, 4)]);
   return [
     whichRows(result.training_rows, dataset.rows, unseenOnly),
     warnings(result.warnings),

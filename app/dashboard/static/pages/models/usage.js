@@ -1,9 +1,10 @@
 // Calling a model from a program, and taking it elsewhere as a file.
 import { get, path } from "../../lib/api.js";
-import { action, card, field, later, select, snippet, table } from "../../lib/components.js";
+import { action, card, facts, field, later, select, snippet } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
-import { versioned } from "./labels.js";
-import { inputColumns, inputsOf, readRows, trainingDataset } from "./rows.js";
+import { prose } from "../../lib/format.js";
+import { referenceTo } from "../datasets/listing.js";
+import { inputColumns, inputsOf, firstRows, trainingDataset } from "./rows.js";
 import { curlSnippet, pythonSnippet } from "./snippets.js";
 
 const FORMATS = [
@@ -14,10 +15,10 @@ const FORMATS = [
 
 export async function usage(model) {
   const dataset = await trainingDataset(model);
-  const [example] = dataset ? await readRows(dataset, 1) : [];
+  const [example] = dataset ? await firstRows(dataset, 1) : [];
   const row = inputsOf(model, example);
   const aliases = model.aliases.map((alias) => `${model.name}@${alias}`);
-  const choice = select([...aliases, versioned(model)], { onchange: show });
+  const choice = select([...aliases, referenceTo(model)], { onchange: show });
   const programs = h("div.columns");
   function show() {
     const program = (title, write) => h("div.stack", { role: "group", "aria-label": title }, h("h3", title), snippet(write(choice.value, row)));
@@ -36,19 +37,17 @@ export async function usage(model) {
 }
 
 function download(model, format, title, purpose) {
-  const sentence = purpose.split("`").map((part, position) => (position % 2 ? h("code", part) : part));
   const expects = h("details", h("summary", "What it expects"));
   expects.addEventListener("toggle", () => expects.append(later(() => expectedInput(model, format))), { once: true });
   const button = action(`Download ${title}`, () => save(model, format));
-  return h("div.download", h("div.heading", h("div", h("h3", title), h("p.muted", sentence)), button), expects);
+  return h("div.download", h("div.heading", h("div", h("h3", title), h("p.muted", prose(purpose))), button), expects);
 }
 
 async function expectedInput(model, format) {
-  const columns = [{ title: "Input", cell: (input) => input.name }, { title: "Type", cell: (input) => input.type }];
-  if (format === "native") return table(columns, inputColumns(model).map((name) => ({ name, type: model.column_types[name] ?? "numeric" })));
-  const expected = await get(path`/v1/models/${model.id}/expected-input`, { format });
-  const description = { title: "Value", cell: (input) => h("span.wraps", input.description) };
-  return [expected.notes.map((note) => h("p", note)), table([...columns, description], expected.columns)];
+  if (format === "native") return facts(inputColumns(model).map((name) => [name, model.column_types[name] ?? "numeric"]));
+  const { notes, columns } = await get(path`/v1/models/${model.id}/expected-input`, { format });
+  const inputs = columns.map((input) => [input.name, [h("code", input.type), " ", input.description]]);
+  return [notes.map((note) => h("p", prose(note))), facts(inputs)];
 }
 
 /** Fetched, not linked to, so that a format that cannot carry this model gets to say why. */

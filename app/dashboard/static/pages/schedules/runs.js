@@ -3,7 +3,7 @@ import { path } from "../../lib/api.js";
 import { chart, colour, plain } from "../../lib/charts.js";
 import { badge, card, warnings } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { number, when } from "../../lib/format.js";
+import { number, prose, when } from "../../lib/format.js";
 
 /** `runs` are newest first. Null until one has been judged. */
 export function contestCard(runs) {
@@ -50,5 +50,5 @@ export function runEntry(run) {
   );
   const origin = h("span.muted", when(run.created_at), run.scheduled_for ? " · on schedule" : " · by request");
   const waiting = run.job_id ? "Training the challenger, then judging it." : "Getting the data ready.";
-  return h("li", h("div.heading", h("div.actions", badge(run.outcome), origin), links), h("p", run.reason ?? waiting), warnings(run.warnings));
+  return h("li", h("div.heading", h("div.actions", badge(run.outcome), origin), links), h("p", prose(run.reason ?? waiting)), warnings(run.warnings));
 }

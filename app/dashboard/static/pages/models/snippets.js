@@ -11,7 +11,8 @@ const entries = (row, write) => Object.entries(row).map(([name, value]) => `    
 export function curlSnippet(reference, row) {
   const body = `{"rows": [{\n${entries(row, JSON.stringify)}\n  }]}`;
   return [
-    `curl ${shellWord(`${location.origin}/v1/models/${reference}/predict`)}`,
+    "curl -X POST",
+    shellWord(`${location.origin}/v1/models/${reference}/predict`),
     "-H 'Content-Type: application/json'",
     `-d ${shellWord(body)}`,
   ].join(" \\\n  ");

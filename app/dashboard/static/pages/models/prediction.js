@@ -4,10 +4,10 @@ import { chart, colour, plain } from "../../lib/charts.js";
 import { action, card, empty, field, later, warnings } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number, percent } from "../../lib/format.js";
-import { heightOfRows, namedRows, positions } from "./axes.js";
+import { referenceTo } from "../datasets/listing.js";
+import { heightOfRows, isNarrow, namedRows, positions } from "./axes.js";
 import { effectTitle } from "./features.js";
-import { versioned } from "./labels.js";
-import { inputColumns, readRows, trainingDataset } from "./rows.js";
+import { inputColumns, firstRows, trainingDataset } from "./rows.js";
 
 const EXAMPLE_ROWS = 200;
 const MOST_BARS = 12;
@@ -15,7 +15,7 @@ const MOST_CLASSES = 8;
 
 export async function predictionForm(model) {
   const dataset = await trainingDataset(model);
-  const examples = dataset ? await readRows(dataset, EXAMPLE_ROWS) : [];
+  const examples = dataset ? await firstRows(dataset, EXAMPLE_ROWS) : [];
   const inputs = new Map(inputColumns(model).map((name) => [name, h("input", { placeholder: "missing", autocomplete: "off" })]));
   const fields = [...inputs].map(([name, input], position) => {
     const kind = model.column_types[name] ?? "numeric"; // A baseline is not among the features.
@@ -35,7 +35,7 @@ export async function predictionForm(model) {
     example = (example + 1) % examples.length;
     for (const [name, input] of inputs) input.value = examples[example][name] ?? "";
     const actual = h("strong", String(examples[example][model.target] ?? "missing"));
-    fill(source, `Filled from row ${count(example + 1)} of ${versioned(dataset)}, where ${model.target} is `, actual, ".");
+    fill(source, `Filled from row ${count(example + 1)} of ${referenceTo(dataset)}, where ${model.target} is `, actual, ".");
     score();
   }
   function onsubmit(event) {
@@ -61,16 +61,17 @@ async function explained(model, row) {
   const [prediction] = scored.predictions;
   const ofOutput = (value) => (Array.isArray(value) ? value[model.classes.indexOf(prediction)] : value);
   const effects = Object.entries(explanation.contributions[0])
-    .map(([name, value]) => ({ label: `${name} = ${row[name] ?? "missing"}`, value: ofOutput(value) }))
+    .map(([name, value]) => ({ label: [name, `= ${row[name] ?? "missing"}`], value: ofOutput(value) }))
     .sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
   const base = ofOutput(explanation.base_value);
-  const towards = model.classes ? ` towards ${model.positive_label ?? prediction}` : " up";
+  const movement = `These values move the score from its average of ${number(base, 4)} to ${number(base + total(effects), 4)}.`;
+  const towards = model.classes ? ` towards “${model.positive_label ?? prediction}”` : " up";
   return [
-    h("output.prediction", model.classes ? String(prediction) : number(prediction)),
+    h("div", h("p.muted", model.target), h("output.prediction", model.classes ? String(prediction) : number(prediction))),
     scored.probabilities && probabilities(model.classes ?? [0, 1], scored.probabilities[0]),
     warnings(scored.warnings),
     h("h3", "Why"),
-    h("p.muted", `These values move the score from its average of ${number(base, 4)} to ${number(base + total(effects), 4)}. Bars to the right push it${towards}.`),
+    h("p.muted", `${movement} Bars to the right push it${towards}.`),
     effectBars(model, effects),
   ];
 }
@@ -85,8 +86,8 @@ function probabilities(classes, shares) {
 
 function effectBars(model, effects) {
   const rest = effects.slice(MOST_BARS);
-  const bars = rest.length > 1 ? [...effects.slice(0, MOST_BARS), { label: `${count(rest.length)} other columns`, value: total(rest) }] : effects;
-  const sentences = bars.map((bar) => `${bar.label}: ${number(bar.value, 3)}`);
+  const bars = rest.length > 1 ? [...effects.slice(0, MOST_BARS), { label: [`${count(rest.length)} other columns`], value: total(rest) }] : effects;
+  const sentences = bars.map((bar) => `${bar.label.join(" ")}: ${number(bar.value, 3)}`);
   const describe = () => ({
     traces: [{
       type: "bar", orientation: "h", x: bars.map((bar) => bar.value), y: positions(bars),
@@ -95,9 +96,9 @@ function effectBars(model, effects) {
     }],
     layout: {
       bargap: 0.35, xaxis: { zeroline: true, zerolinecolor: colour("muted") },
-      yaxis: namedRows(bars.map((bar) => bar.label), innerWidth < 640 ? 26 : 40),
+      yaxis: namedRows(bars.map((bar) => (isNarrow() ? bar.label : bar.label.join(" ")))),
     },
     x: effectTitle(model),
   });
-  return chart(`Effects on the score. ${sentences.join("; ")}`, describe, heightOfRows(bars.length));
+  return chart(`Effects on the score. ${sentences.join("; ")}`, describe, heightOfRows(bars.length, 36));
 }

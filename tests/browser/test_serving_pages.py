@@ -1,0 +1,158 @@
+"""The model, schedule and worker pages, used as a person would."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.service.deployment import ENDLESS, ROOT, churn_csv, new_name
+
+expect = pytest.importorskip("playwright.sync_api").expect
+pytestmark = pytest.mark.slow
+
+MARKUP = "<img src=x onerror=alert(1)>"
+QUOTES = 'it\'s "$HOME" `id` \\n'
+QUICK = {"iterations": 20, "learning_rate": 0.3, "depth": 3}
+
+
+@pytest.fixture(scope="module")
+def churn(api):
+    return api.upload(churn_csv(400), name=new_name())
+
+
+@pytest.fixture(scope="module")
+def job(api, churn):
+    return api.train(churn, params=QUICK, model_name=new_name())
+
+
+@pytest.fixture(scope="module")
+def awkward(api):
+    """The id of a model of three classes, whose names and values are markup and quotes."""
+    file = io.StringIO()
+    kinds = (MARKUP, "<b>b</b>", "c")
+    rows = [(row % 3, (QUOTES, "plain")[row % 2], row % 7 or "", kinds[row % 3]) for row in range(150)]
+    csv.writer(file).writerows([(MARKUP, QUOTES, "first is missing", "kind"), *rows])
+    return api.train(api.upload(file.getvalue(), name=new_name()), "kind", params=QUICK)["model_id"]
+
+
+def test_a_row_is_scored_and_explained(page, api, job):
+    page.goto(f"/models/{job['model_id']}?tab=predict")
+    expect(page.get_by_role("combobox", name="plan")).to_have_value("basic")
+    for age, label in (("20", "yes"), ("66", "no")):
+        page.get_by_label("age", exact=True).fill(age)
+        page.keyboard.press("Enter")
+        expect(page.locator(".chart").get_by_text(f"age = {age}", exact=True)).to_be_visible()
+        expect(page.locator("output")).to_have_text(label)
+
+    page.get_by_label("age", exact=True).fill("old")
+    page.get_by_role("button", name="Predict").click()
+    expect(page.get_by_role("alert")).to_contain_text("old")
+
+
+def test_quality_says_when_it_includes_training_rows(page, job):
+    page.goto(f"/models/{job['model_id']}")
+    expect(page.get_by_text("They are left out here")).to_be_visible()
+    for name in ("ROC curve", "Calibration", "SHAP summary"):
+        expect(page.get_by_role("img", name=name).locator(".trace").first).to_be_attached()
+    page.get_by_label("Leave out training rows").uncheck()
+    expect(page.get_by_text("better than it will do on new ones")).to_be_visible()
+
+
+def test_a_downloaded_regressor_can_be_imported_and_used(page, api, churn, tmp_path):
+    regressor = api.train(churn, "age", params=QUICK, model_name=new_name())
+    page.goto(f"/models/{regressor['model_id']}?tab=use")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download Boostyard").click()
+    download.value.save_as(file := tmp_path / "ages-1.boostyard")
+
+    page.goto("/models")
+    page.get_by_role("button", name="Import a model").click()
+    page.get_by_label("Model file").set_input_files(file)
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_role("heading", name="ages@1")).to_be_visible()
+    expect(page.get_by_text("no telling which of these rows")).to_be_visible()
+    expect(page.get_by_role("img", name="Residuals").locator(".trace")).to_be_attached()
+
+    page.get_by_role("link", name="Predict").click()
+    page.get_by_role("button", name="Predict").click()
+    row = dict.fromkeys(["plan", "zip", "joined", "churned"])
+    [predicted] = api.post("/v1/models/ages/predict", json={"rows": [row]}).json()["predictions"]
+    assert float(page.locator("output").inner_text()) == pytest.approx(predicted, rel=1e-4)  # Five digits are shown.
+
+
+def test_a_version_is_promoted_and_rolled_back(page, api, churn):
+    name = new_name()
+    for version in (1, 2):
+        api.train(churn, model_name=name)
+        page.goto(f"/models/{name}@{version}")
+        page.get_by_role("button", name="Promote").click()
+        page.get_by_label("Reason").fill(f"Reason {version}")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", name=f"{name}@champion is version {version}")).to_be_visible()
+
+    page.get_by_role("button", name="Roll back").click()
+    page.get_by_role("dialog").get_by_role("button", name="Roll back").click()
+    expect(page.get_by_role("heading", name=f"{name}@champion is version 1")).to_be_visible()
+    expect(page.get_by_role("list", name="History").locator("p")).to_have_text(["Rolled back.", "Reason 2", "Reason 1"])
+    assert api.get(f"/v1/models/{name}@champion").json()["version"] == 1
+
+
+def test_a_schedule_is_made_from_a_job_then_run_and_paused(page, api, churn, job):
+    page.goto(f"/models/{job['model_id']}")
+    page.get_by_role("link", name="Schedule retraining").click()
+    page.get_by_role("combobox", name="Day").select_option("Sunday")
+    page.get_by_label("Time", exact=True).fill("04:30")
+    page.get_by_label("Schedule name").fill("sundays")
+    page.get_by_role("button", name="Create schedule").click()
+    expect(page.get_by_text("At 04:30 on Sunday")).to_be_visible()
+    assert api.get("/v1/schedules/sundays").json()["job"]["dataset"] == churn["name"]
+
+    page.get_by_role("button", name="Run now").click()
+    expect(page.get_by_role("listitem")).to_contain_text("There was no champion")
+    expect(page.locator(".chart .scatterlayer .point")).to_have_count(1)
+    page.get_by_role("button", name="Pause").click()
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+    page.goto("/schedules")
+    expect(page.get_by_role("row", name="sundays").locator(".badge")).to_have_text(["paused", "promoted"])
+
+
+def test_workers_show_their_job_and_the_queue(page, api, churn):
+    running = api.under_way(api.submit(churn, params=ENDLESS, model_name="first"))
+    queued = api.submit(churn, model_name="second")
+    try:
+        page.goto("/workers")
+        expect(page.get_by_role("row", name="CPU").get_by_role("link")).to_have_text("first")
+        expect(page.get_by_role("link", name="second")).to_be_visible()
+    finally:
+        for each in (queued, running):
+            api.post(f"/v1/jobs/{each['id']}/cancel")
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+
+
+def test_markup_in_a_column_and_a_class_is_shown_as_text(page, awkward):
+    page.goto(f"/models/{awkward}")
+    for chart in ("Importance", "SHAP summary"):
+        expect(page.get_by_role("img", name=chart).get_by_text(MARKUP, exact=True)).to_be_visible()
+    expect(page.get_by_role("columnheader", name=MARKUP)).to_be_visible()
+    expect(page.locator("main img, main b")).to_have_count(0)
+
+    page.get_by_role("link", name="Predict").click()
+    expect(page.locator("output")).to_have_text(MARKUP)
+    expect(page.locator(".chart").get_by_text(f"{MARKUP} = 0", exact=True)).to_be_visible()
+    expect(page.locator("main img, main b")).to_have_count(0)
+
+
+def test_the_snippets_run_whatever_the_columns_are_called(page, awkward):
+    page.goto(f"/models/{awkward}?tab=use")
+
+    def run(title, *interpreter):
+        program = page.get_by_role("group", name=title).locator("pre").inner_text()
+        environment = os.environ | {"no_proxy": "127.0.0.1"}
+        return subprocess.check_output([*interpreter, "-c", program], cwd=ROOT, env=environment, text=True)
+
+    assert json.loads(run("curl", "sh"))["predictions"] == [MARKUP]
+    assert MARKUP in run("Python", sys.executable)
