@@ -1,4 +1,4 @@
-"""The `boostyard` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
+"""The commands that run the service's parts."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -6,12 +6,7 @@ from typing import Annotated
 
 import typer
 
-cli = typer.Typer(
-    help="Boostyard trains gradient-boosted trees over HTTP. Settings are BOOSTYARD_* environment variables.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+commands = typer.Typer()
 
 
 class DeviceChoice(StrEnum):
@@ -29,7 +24,7 @@ DataDir = Annotated[
 Device = Annotated[DeviceChoice, typer.Option(help="Where to train. With auto, a GPU if there is one.")]
 
 
-@cli.command()
+@commands.command()
 def serve(
     host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None, device: Device = DeviceChoice.AUTO
 ) -> None:
@@ -39,7 +34,7 @@ def serve(
     launcher.serve(data_dir, host, port, device.value)
 
 
-@cli.command()
+@commands.command()
 def api(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None) -> None:
     """Run the API alone."""
     from boostyard import launcher
@@ -47,7 +42,7 @@ def api(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None) -
     launcher.api(data_dir, host, port)
 
 
-@cli.command()
+@commands.command()
 def worker(
     data_dir: DataDir = None,
     device: Device = DeviceChoice.AUTO,
@@ -59,13 +54,9 @@ def worker(
     launcher.worker(data_dir, device.value, attached=attached)
 
 
-@cli.command()
+@commands.command()
 def migrate(data_dir: DataDir = None) -> None:
     """Create or upgrade the database's schema."""
     from boostyard import launcher
 
     launcher.migrate(data_dir)
-
-
-def main() -> None:
-    cli(prog_name="boostyard")

@@ -1,0 +1,71 @@
+"""`boostyard datasets`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from boostyard.cli.files import existing
+from boostyard.cli.options import AsJson, ColumnTypes, Limit, Url, parse_column_types
+from boostyard.cli.remote import connect
+from boostyard.cli.terminal import print_json, print_list, print_table, relative, report, say, warn
+
+commands = typer.Typer(help="List, upload and view a service's datasets.")
+
+
+@commands.command("list")
+def list_datasets(
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Only this name's versions.")] = None,
+    limit: Limit = 30,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """List datasets, newest first."""
+    with connect(url) as client:
+        print_list(
+            client.datasets(name),
+            limit,
+            {
+                "DATASET": lambda dataset: f"{dataset.name}@{dataset.version}",
+                "ROWS": lambda dataset: f"{dataset.rows:,}",
+                "COLUMNS": lambda dataset: len(dataset.columns),
+                "CREATED": lambda dataset: relative(dataset.created_at),
+            },
+            "No datasets. Add one with `boostyard datasets upload FILE`.",
+            as_json=as_json,
+        )
+
+
+@commands.command()
+def upload(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV or Parquet file.")],
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="By default, the file's name.")] = None,
+    append: Annotated[bool, typer.Option("--append", help="Add the rows to those of the latest version.")] = False,
+    column_type: ColumnTypes = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store a file as a dataset's next version."""
+    with connect(url) as client:
+        dataset = client.upload(existing(file), name, column_types=parse_column_types(column_type), append=append)
+    warn(dataset.warnings)
+    sentence = f"Stored {dataset.name}@{dataset.version}: {dataset.rows:,} rows, {len(dataset.columns):,} columns."
+    report(dataset, sentence, as_json=as_json)
+
+
+@commands.command()
+def view(
+    reference: Annotated[str, typer.Argument(metavar="DATASET", help="A name, name@3 or an id.")],
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a dataset's columns and their types."""
+    with connect(url) as client:
+        dataset = client.dataset(reference)
+    warn(dataset.warnings)
+    if as_json:
+        print_json(dataset)
+        return
+    say(f"{dataset.name}@{dataset.version} ({dataset.id}): {dataset.rows:,} rows", bold=True)
+    rows = ([column.name, column.type, column.missing, column.distinct] for column in dataset.columns)
+    print_table(["COLUMN", "TYPE", "MISSING", "DISTINCT"], rows)

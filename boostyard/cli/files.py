@@ -1,0 +1,41 @@
+"""The files that a command reads and writes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from boostyard.cli.errors import CommandError
+
+
+def existing(name: str | Path) -> Path:
+    path = Path(name)
+    if not path.exists():
+        raise CommandError(f"There is no file {name}.")
+    if not path.is_file():
+        raise CommandError(f"{name} is a folder or a stream. Give a regular file.")
+    return path
+
+
+def check_output(output: Path, *inputs: str | Path | None) -> None:
+    """Called before the work, so that an hour of training never ends in a mistyped folder."""
+    if output.exists() and not output.is_file():
+        raise CommandError(f"{output} is a folder or a stream. Give --output the name of a file.")
+    if not output.parent.is_dir():
+        raise CommandError(f"There is no folder {output.parent} to write {output.name} in.")
+    if output.exists() and any(name and Path(name).exists() and output.samefile(name) for name in inputs):
+        raise CommandError(f"{output} is an input of this command. Choose another file with --output.")
+
+
+@contextmanager
+def replacing(output: Path) -> Iterator[Path]:
+    """A path to write at. It becomes `output` only if the block succeeds, so a failure spoils no earlier file."""
+    destination = output.resolve()  # A link stays a link.
+    try:
+        folder = TemporaryDirectory(prefix=".boostyard-", dir=destination.parent)
+    except OSError as error:
+        raise CommandError(f"Cannot write in {output.parent}: {error.strerror}.") from None
+    with folder:
+        draft = Path(folder.name, output.name)
+        yield draft
+        draft.replace(destination)

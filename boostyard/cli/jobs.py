@@ -1,0 +1,72 @@
+"""`boostyard jobs`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from boostyard.cli.errors import CommandError, Interrupted
+from boostyard.cli.options import AsJson, Limit, Url
+from boostyard.cli.remote import connect
+from boostyard.cli.terminal import duration, print_json, print_list, relative, report, warn
+
+commands = typer.Typer(help="List, watch and cancel a service's training jobs.")
+
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="The job's id.")]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+@commands.command("list")
+def list_jobs(
+    status: Annotated[Status | None, typer.Option(help="Only jobs in this state.")] = None,
+    limit: Limit = 30,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    with connect(url) as client:
+        print_list(
+            client.jobs(status),
+            limit,
+            {
+                "ID": lambda job: job.id,
+                "STATUS": lambda job: job.status,
+                "MODEL": lambda job: job.model_name,
+                "TREES": lambda job: f"{job.progress.iteration:,}/{job.progress.iterations:,}",
+                "LEFT": lambda job: duration(job.progress.remaining_seconds) if job.status == "running" else None,
+                "CREATED": lambda job: relative(job.created_at),
+            },
+            f"No job is {status}." if status else "No jobs. Start one with `boostyard train DATA -t COLUMN --url URL`.",
+            as_json=as_json,
+        )
+
+
+@commands.command()
+def watch(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
+    """Follow a job until it ends.
+
+    The exit code is 1 unless it succeeds. Ctrl-C leaves the job running.
+    """
+    from boostyard.cli.remote_training import outcome_of
+
+    with connect(url) as client:
+        try:
+            job = client.wait(job_id)
+        except KeyboardInterrupt:
+            raise Interrupted(f"Interrupted. The job goes on; `boostyard jobs cancel {job_id}` stops it.") from None
+        if as_json:
+            warn(job.warnings)
+            print_json(job)
+        if job.error:
+            raise CommandError(f"Job {job.id} failed: {job.error.message}")
+        if job.status != "succeeded":
+            raise CommandError(f"Job {job.id} was {job.status}.")
+        if not as_json:
+            outcome_of(client, job, [], None).show(as_json=False)
+
+
+@commands.command()
+def cancel(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
+    """Stop a queued or running job. It makes no model."""
+    with connect(url) as client:
+        job = client.cancel(job_id)
+    report(job, f"Cancelled {job.id}.", as_json=as_json)

@@ -1,0 +1,54 @@
+"""Scoring with no server, a piece of the file at a time, through the service's own readers and writers."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.datasets.column_types import guess, spell_as_numbers, type_of
+from app.models.answers import Prediction
+from app.models.inputs import TableBatch, numbering_rows_after, read_inputs
+from app.models.large_files import read_in_pieces
+from app.models.outputs import WRITERS
+from boostyard.cli.workspace import naming, workspace
+from gpu_core import Model, load_model
+from gpu_core.data.table import ColumnKind
+from gpu_core.model.drift import DriftCheck
+
+
+def predict_here(
+    model_file: Path, data: Path, output: Path, media_type: str, keep: Sequence[str], *, raw: bool
+) -> list[str]:
+    """Write the predictions, and give the warnings."""
+    with workspace() as storage, output.open("wb") as file, ExitStack() as cleanup:
+        with naming(model_file):
+            model = load_model(model_file)
+        writer, trained_on, drift = WRITERS[media_type](file, cleanup), _trained_on(model), DriftCheck(model)
+        rows_before = empty_rows = 0
+        with naming(data):
+            for piece in read_in_pieces(storage, data):
+                batch = TableBatch(piece.table)
+                with numbering_rows_after(rows_before):
+                    table = read_inputs(model, trained_on, batch)
+                    writer.add({name: batch.copy(name) for name in keep}, Prediction(model, table, with_raw=raw))
+                drift.add(table)
+                rows_before += table.num_rows
+                empty_rows += pc.sum(piece.empty_rows(), min_count=0).as_py() if piece.is_text else 0
+        empty = f"Rows with every cell empty were scored as missing values, to keep the order: {empty_rows}."
+        return writer.finish(str(model_file), ([empty] if empty_rows else []) + drift.warnings())
+
+
+def _trained_on(model: Model) -> dict[str, ColumnKind]:
+    """The file does not say which categories `cat_features` made of numbers, but their levels do.
+
+    In those columns `2.50` is the level 2.5, and `NA` is missing, as they were in training.
+    """
+    kinds = {column.name: column.kind for column in model.columns}
+    for feature in model.stages[-1].space.categorical:
+        levels = pa.chunked_array([feature.levels.texts.cast(pa.string())])
+        levels = levels.filter(pc.not_equal(levels, ""))
+        if type_of(guess(levels)) == "numeric" and spell_as_numbers(levels).equals(levels):
+            kinds[feature.column] = "numeric"
+    return kinds

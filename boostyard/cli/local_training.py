@@ -1,0 +1,91 @@
+"""Training with no server. An upload's and a worker's own code does the work, so the model is the service's."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from app.datasets.column_types import SettableType
+from app.datasets.files import read_file
+from app.datasets.ingest import type_table
+from app.datasets.stored import store_dataset
+from app.devices import Device
+from app.jobs.request import JobCreate, JobInputs, open_plan
+from app.models.stored import model_key
+from app.storage import Storage
+from app.validation import parse
+from boostyard.cli.files import replacing
+from boostyard.cli.outcome import Outcome
+from boostyard.cli.workspace import naming, workspace
+from boostyard.progress import ProgressBar
+from gpu_core import IterationRecord, load_model
+from gpu_core.backends.cuda.device import gpu_count
+from workers.assignment import train
+from workers.messages import Assignment, Success
+
+
+def train_here(fields: Mapping[str, Any], column_types: Mapping[str, SettableType], output: Path) -> Outcome:
+    """`fields` are those of a job, with files in place of references."""
+    with replacing(output) as draft, workspace() as storage, ProgressBar("Training") as bar:
+        request = parse(JobCreate, dict(fields))
+        inputs, warnings = _store_inputs(storage, request, column_types)
+        with open_plan(storage, request, inputs) as plan:
+            options = plan.options
+            warnings += plan.warnings
+
+        def report(record: IterationRecord) -> None:
+            bar.update(record.iteration + 1, options.iterations, record.remaining_seconds, record.eval or record.learn)
+
+        assignment = Assignment(dict(fields), inputs, _device(options.task_type), "trained", "results")
+        success = train(assignment, storage, report)
+        with storage.reading(model_key(assignment.model_id)) as trained:
+            shutil.copyfile(trained, draft)
+        return _outcome(success, load_model(draft).importance(), options.as_params(), warnings, output)
+
+
+def _store_inputs(
+    storage: Storage, request: JobCreate, column_types: Mapping[str, SettableType]
+) -> tuple[JobInputs, list[str]]:
+    inputs = JobInputs("learn", request.eval_dataset and "eval", request.init_model and "initial")
+    warnings = _store_table(storage, "learn", request.dataset, column_types)
+    if request.eval_dataset:
+        doubts = _store_table(storage, "eval", request.eval_dataset, column_types)
+        warnings += [f"{request.eval_dataset}: {doubt}" for doubt in doubts]
+    if request.init_model:
+        with naming(request.init_model), storage.writing(model_key("initial")) as path:
+            load_model(request.init_model).save(path)
+    return inputs, warnings
+
+
+def _store_table(storage: Storage, key: str, file: str, column_types: Mapping[str, SettableType]) -> list[str]:
+    with naming(file):
+        typed = type_table(read_file(Path(file)), column_types, {})
+    store_dataset(storage, key, typed.table, None)
+    return typed.warnings
+
+
+def _device(task_type: str | None) -> Device:
+    return "gpu" if task_type == "GPU" or (task_type is None and gpu_count()) else "cpu"
+
+
+def _outcome(
+    success: Success, importance: dict[str, float], params: dict[str, Any], warnings: list[str], output: Path
+) -> Outcome:
+    details = success.model_details
+    return Outcome(
+        model=str(output),
+        path=str(output),
+        model_id=None,
+        job_id=None,
+        fingerprint=details["fingerprint"],
+        target=details["target"],
+        loss_function=details["loss_function"],
+        tree_count=details["tree_count"],
+        best_iteration=success.best_iteration,
+        stop_reason=success.stop_reason,
+        device=success.device,
+        metrics=details["metrics"],
+        importance=importance,
+        resolved_params=params,
+        warnings=[*warnings, *success.warnings],
+    )

@@ -1,0 +1,109 @@
+"""`boostyard models`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from boostyard.cli.errors import CommandError
+from boostyard.cli.files import check_output, replacing
+from boostyard.cli.options import AsJson, Limit, Url
+from boostyard.cli.remote import connect
+from boostyard.cli.terminal import number, print_list, relative, report
+
+if TYPE_CHECKING:
+    from boostyard.client import ModelDetails
+
+commands = typer.Typer(help="List, download, promote and roll back a service's models.")
+
+Reference = Annotated[str, typer.Argument(metavar="MODEL", help="A name, name@3, name@alias or an id.")]
+Alias = Annotated[str, typer.Option("--alias", metavar="NAME", help="The alias to move.")]
+
+_SUFFIXES = {"native": ".boostyard", "catboost": ".json", "onnx": ".onnx"}
+
+
+@commands.command("list")
+def list_models(
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Only this name's versions.")] = None,
+    limit: Limit = 30,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """List models, newest first."""
+    with connect(url) as client:
+        print_list(
+            (model.details for model in client.models(name)),
+            limit,
+            {
+                "MODEL": _title,
+                "ALIASES": lambda model: ", ".join(model.aliases) or None,
+                "TARGET": lambda model: model.target,
+                "TREES": lambda model: f"{model.tree_count:,}",
+                "EVAL": _eval_loss,
+                "CREATED": lambda model: relative(model.created_at),
+            },
+            "No models. Make one with `boostyard train DATA -t COLUMN --url URL`.",
+            as_json=as_json,
+        )
+
+
+@commands.command()
+def download(
+    reference: Reference,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, named as in churn-3.boostyard.")
+    ] = None,
+    format: Annotated[Literal["native", "catboost", "onnx"], typer.Option(help="The file's format.")] = "native",
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Save a model as a file."""
+    with connect(url) as client:
+        model = client.model(reference)
+        if output is None:
+            # The name is the service's, so it gets no say in the folder, and replaces nothing.
+            output = Path(Path(f"{model.details.name}-{model.details.version}{_SUFFIXES[format]}").name)
+            if output.exists():
+                raise CommandError(f"{output} exists. To replace it, name it with --output.")
+        check_output(output)
+        with replacing(output) as draft:
+            model.download(draft, format)
+    result = {"path": str(output), "model_id": model.details.id, "format": format}
+    report(result, f"Saved {_title(model.details)} as {output}", as_json=as_json)
+
+
+@commands.command()
+def promote(
+    reference: Reference,
+    alias: Alias = "champion",
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Kept in the alias's history.")] = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Point an alias at a version. Its traffic follows at once."""
+    with connect(url) as client:
+        model = client.model(reference)
+        model.promote(alias, reason=reason)
+    report(model.details, f"{model.details.name}@{alias} is now {_title(model.details)}.", as_json=as_json)
+
+
+@commands.command()
+def rollback(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The model's name, with no version.")],
+    alias: Alias = "champion",
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Undo an alias's last move."""
+    with connect(url) as client:
+        details = client.rollback(name, alias).details
+    report(details, f"{name}@{alias} is back at {_title(details)}.", as_json=as_json)
+
+
+def _title(model: "ModelDetails") -> str:
+    return f"{model.name}@{model.version}"
+
+
+def _eval_loss(model: "ModelDetails") -> str | None:
+    loss = number(model.metrics.get("eval", {}).get(model.loss_function))
+    return loss and f"{model.loss_function} {loss}"

@@ -1,0 +1,70 @@
+"""The flags that several commands share, and how they become the API's fields."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+Url = Annotated[str | None, typer.Option("--url", metavar="URL", envvar="BOOSTYARD_URL", help="The service's address.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+Limit = Annotated[int, typer.Option("--limit", "-L", metavar="N", min=1, help="List at most this many.")]
+Params = Annotated[
+    list[str] | None,
+    typer.Option("--param", "-p", metavar="NAME=VALUE", help="Any training option, by CatBoost's name. Repeatable."),
+]
+ColumnTypes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--type", metavar="COLUMN=TYPE", help="Read a column as numeric, categorical or datetime. Repeatable."
+    ),
+]
+Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
+TimeColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Orders the rows. The latest are held out.")]
+IdColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Identifies a row. It is not a feature.")]
+ModelName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The model's name in the service. By default, the dataset's.")
+]
+
+
+def given(**fields: object) -> dict[str, Any]:
+    """Flags that were left out are not sent, so that each default is declared in one place."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def parse_params(pairs: Sequence[str] | None, flags: Mapping[str, object]) -> dict[str, Any]:
+    """`flags` are the options that were set by flags of their own."""
+    params = dict(flags)
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise typer.BadParameter(f"write NAME=VALUE, as in l2_leaf_reg=5, not {pair!r}.", param_hint="-p")
+        if name in params:
+            raise typer.BadParameter(f"{name} is set twice; give it one value.", param_hint="-p")
+        params[name] = _json_or_text(value)
+    return params
+
+
+def parse_column_types(pairs: Sequence[str] | None) -> dict[str, Any]:
+    types = {}
+    for pair in pairs or ():
+        column, _, kind = pair.rpartition("=")
+        if not column or kind not in ("numeric", "categorical", "datetime"):
+            message = f"write COLUMN=numeric, COLUMN=categorical or COLUMN=datetime, not {pair!r}."
+            raise typer.BadParameter(message, param_hint="--type")
+        if column in types:
+            raise typer.BadParameter(f"{column!r} is given twice; give it one type.", param_hint="--type")
+        types[column] = kind
+    return types
+
+
+def _json_or_text(value: str) -> object:
+    try:
+        return json.loads(value.lower() if value in ("True", "False") else value, parse_constant=_not_json)
+    except ValueError:
+        return value
+
+
+def _not_json(constant: str) -> NoReturn:
+    """Python's parser would take NaN and Infinity, which no request can carry."""
+    raise ValueError(constant)

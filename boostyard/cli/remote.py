@@ -1,0 +1,45 @@
+"""Speaking to a service from a command."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from boostyard.cli.errors import CommandError, Interrupted
+from boostyard.cli.files import existing
+
+if TYPE_CHECKING:
+    from boostyard.client import Client, Dataset
+
+
+@contextmanager
+def connect(url: str | None) -> Iterator["Client"]:
+    from boostyard.client import BoostyardError, BoostyardWarning, Client
+
+    try:
+        # Commands print a reply's warnings themselves, without Python's file names and line numbers.
+        with warnings.catch_warnings(action="ignore", category=BoostyardWarning), Client(url) as client:
+            yield client
+    except BoostyardError as error:
+        raise CommandError(_with_notes(str(error), error)) from None
+    except KeyboardInterrupt as interrupt:
+        raise Interrupted(_with_notes("Interrupted.", interrupt)) from None
+
+
+def file_or_dataset(client: "Client", name: str) -> "Path | Dataset":
+    """A file of that name comes first."""
+    from boostyard.client import BoostyardError
+
+    if Path(name).is_file() or "/" in name:
+        return existing(name)
+    try:
+        return client.dataset(name)
+    except BoostyardError as error:
+        if error.status != 404:
+            raise
+        raise CommandError(f"There is no file {name}. {error}") from None
+
+
+def _with_notes(message: str, error: BaseException) -> str:
+    return " ".join([message, *getattr(error, "__notes__", ())])

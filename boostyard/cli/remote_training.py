@@ -1,0 +1,60 @@
+"""Training in a service."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from boostyard.cli.errors import CommandError
+from boostyard.cli.outcome import Outcome
+from boostyard.cli.remote import file_or_dataset
+from boostyard.client import Client, Dataset, Job
+
+
+def train_there(
+    client: Client, fields: Mapping[str, Any], column_types: Mapping[str, str], output: Path | None
+) -> Outcome:
+    """`fields` are those of a job, whose datasets may be files."""
+    options = dict(fields)
+    data = file_or_dataset(client, options.pop("dataset"))
+    eval_data = file_or_dataset(client, options.pop("eval_dataset")) if "eval_dataset" in options else None
+    if isinstance(data, Dataset) and column_types:
+        raise CommandError(f"--type is for files, and {data.name} is a stored dataset whose types are settled.")
+    warnings = []
+    if isinstance(data, Path):
+        data = client.upload(data, column_types=column_types)
+        warnings += data.warnings
+    if isinstance(eval_data, Path):
+        # Named here, or a file with the same stem would become the training set's latest version.
+        eval_data = client.upload(eval_data, f"{data.name[:95]}-eval", column_types=column_types)
+        warnings += [f"{fields['eval_dataset']}: {doubt}" for doubt in eval_data.warnings]
+    model = client.train(data, eval_dataset=eval_data, **options)
+    if output:
+        model.download(output)
+    assert model.details.job_id is not None
+    return outcome_of(client, client.job(model.details.job_id), warnings, output)
+
+
+def outcome_of(client: Client, job: Job, upload_warnings: list[str], output: Path | None) -> Outcome:
+    """Of a job that has succeeded."""
+    assert job.stop_reason is not None and job.device is not None
+    if job.model_id is None:
+        raise CommandError(f"Job {job.id} succeeded, but its model has been deleted.")
+    model = client.model(job.model_id)
+    details = model.details
+    return Outcome(
+        model=f"{details.name}@{details.version}",
+        path=None if output is None else str(output),
+        model_id=details.id,
+        job_id=job.id,
+        fingerprint=details.fingerprint,
+        target=details.target,
+        loss_function=details.loss_function,
+        tree_count=details.tree_count,
+        best_iteration=job.best_iteration,
+        stop_reason=job.stop_reason,
+        device=job.device,
+        metrics=details.metrics,
+        importance=model.importance(),
+        resolved_params=job.resolved_params,
+        warnings=[*upload_warnings, *job.warnings],
+    )

@@ -1,0 +1,146 @@
+"""`boostyard schedules`."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from boostyard.cli import options
+from boostyard.cli.errors import CommandError
+from boostyard.cli.options import AsJson, Limit, Url, given, parse_params
+from boostyard.cli.remote import connect
+from boostyard.cli.terminal import note, number, print_json, print_list, relative, report, say, warn
+
+commands = typer.Typer(help="Retrain on a schedule, and see what each run decided.")
+
+Reference = Annotated[str, typer.Argument(metavar="SCHEDULE", help="The schedule's name or id.")]
+
+_POLL_SECONDS = 0.5
+
+
+@commands.command("list")
+def list_schedules(limit: Limit = 30, url: Url = None, as_json: AsJson = False) -> None:
+    """List schedules, newest first."""
+    with connect(url) as client:
+        print_list(
+            client.schedules(),
+            limit,
+            {
+                "NAME": lambda schedule: schedule.name,
+                "STATUS": lambda schedule: "paused" if schedule.paused else "active",
+                "NEXT RUN": lambda schedule: relative(schedule.next_run_at),
+                "LAST RUN": lambda schedule: schedule.last_run and schedule.last_run.outcome,
+                "WHEN": lambda schedule: schedule.description,
+            },
+            "No schedules. Make one with `boostyard schedules create`.",
+            as_json=as_json,
+        )
+
+
+@commands.command()
+def create(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.")],
+    cron: Annotated[str, typer.Option(metavar="FIELDS", help='When to run, as in "0 3 * * 1".')],
+    dataset: Annotated[str, typer.Option(metavar="NAME", help="Each run trains on its latest version.")],
+    target: Annotated[str, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")],
+    timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="As in Europe/Berlin. By default, UTC.")] = None,
+    param: options.Params = None,
+    weight: options.Weight = None,
+    time_column: options.TimeColumn = None,
+    id_column: options.IdColumn = None,
+    model_name: options.ModelName = None,
+    source: Annotated[str | None, typer.Option(metavar="NAME", help="A source to pull the rows from first.")] = None,
+    alias: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What a winner takes. By default, champion.")
+    ] = None,
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="What to judge by. By default, the loss.")] = None,
+    min_gain: Annotated[float | None, typer.Option(metavar="GAIN", help="How much better a model must be.")] = None,
+    keep_versions: Annotated[int | None, typer.Option(metavar="N", help="How many stay. By default, all.")] = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Retrain at every tick of a cron expression.
+
+    A new model takes the alias only if it beats the one that holds it.
+
+    \b
+    Example:
+      boostyard schedules create weekly --cron "0 3 * * 1" --dataset churn -t churned
+    """
+    job = given(
+        dataset=dataset,
+        target=target,
+        params=parse_params(param, {}),
+        weight=weight,
+        time_column=time_column,
+        id_column=id_column,
+        model_name=model_name,
+    )
+    promotion = given(alias=alias, metric=metric, min_gain=min_gain)
+    fields = given(timezone=timezone, source=source, keep_versions=keep_versions, promotion=promotion)
+    with connect(url) as client:
+        schedule = client.create_schedule(name, cron, job, **fields)
+    warn(schedule.warnings)
+    sentence = f"Created {schedule.name}: {schedule.description}. It first runs {relative(schedule.next_run_at)}."
+    report(schedule, sentence, as_json=as_json)
+
+
+@commands.command("run")
+def run_now(
+    reference: Reference,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for the decision. A failed run exits with 1.")] = False,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a run now, even if the schedule is paused."""
+    with connect(url) as client:
+        run = client.run_schedule(reference)
+        if not wait:
+            report(run, f"Started {run.id}. `boostyard schedules runs {reference}` shows its outcome.", as_json=as_json)
+            return
+        note(f"Waiting for {run.id}. Ctrl-C leaves it running.")
+        while run.outcome == "pending":
+            time.sleep(_POLL_SECONDS)
+            run = next(latest for latest in client.runs(run.schedule_id) if latest.id == run.id)
+    warn(run.warnings)
+    if as_json:
+        print_json(run)
+    if run.outcome == "failed":
+        raise CommandError(f"Run {run.id} failed: {run.reason}")
+    if not as_json:
+        say(f"{run.outcome.capitalize()}: {run.reason}")
+
+
+@commands.command()
+def pause(reference: Reference, url: Url = None, as_json: AsJson = False) -> None:
+    """Start no runs until it is resumed."""
+    with connect(url) as client:
+        schedule = client.change_schedule(reference, paused=True)
+    report(schedule, f"Paused {schedule.name}.", as_json=as_json)
+
+
+@commands.command()
+def resume(reference: Reference, url: Url = None, as_json: AsJson = False) -> None:
+    """Run again from the next tick."""
+    with connect(url) as client:
+        schedule = client.change_schedule(reference, paused=False)
+    report(schedule, f"Resumed {schedule.name}. It next runs {relative(schedule.next_run_at)}.", as_json=as_json)
+
+
+@commands.command()
+def runs(reference: Reference, limit: Limit = 30, url: Url = None, as_json: AsJson = False) -> None:
+    """List a schedule's runs and their decisions, newest first."""
+    with connect(url) as client:
+        print_list(
+            client.runs(reference),
+            limit,
+            {
+                "STARTED": lambda run: relative(run.created_at),
+                "STATUS": lambda run: run.outcome,
+                "CHALLENGER": lambda run: number(run.challenger_score),
+                "CHAMPION": lambda run: number(run.champion_score),
+                "REASON": lambda run: run.reason,
+            },
+            f"No runs. Start one with `boostyard schedules run {reference}`.",
+            as_json=as_json,
+        )

@@ -1,0 +1,100 @@
+"""`boostyard train`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from boostyard.cli import options
+from boostyard.cli.files import check_output, existing
+from boostyard.cli.options import given, parse_column_types, parse_params
+from boostyard.cli.remote import connect
+
+_DEFAULT_OUTPUT = Path("model.boostyard")
+
+
+def train(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV or Parquet file, or a service's dataset.")],
+    target: Annotated[str, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help=f"Where to save it. With no service, {_DEFAULT_OUTPUT}."),
+    ] = None,
+    iterations: Annotated[int | None, typer.Option(metavar="N", help="The most trees to grow.")] = None,
+    depth: Annotated[int | None, typer.Option(metavar="N", help="The depth of each tree.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(metavar="RATE", help="By default, set from the data.")] = None,
+    loss: Annotated[str | None, typer.Option(metavar="NAME", help="By default, the target decides.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="The random seed.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")] = None,
+    param: options.Params = None,
+    column_type: options.ColumnTypes = None,
+    eval_data: Annotated[str | None, typer.Option(metavar="DATA", help="Rows to evaluate on.")] = None,
+    eval_fraction: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The share of rows to hold out: 0.2 by default, 0 for none.")
+    ] = None,
+    refit: Annotated[bool, typer.Option("--refit", help="Train again on every row, with the best tree count.")] = False,
+    weight: options.Weight = None,
+    time_column: options.TimeColumn = None,
+    id_column: options.IdColumn = None,
+    baseline: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Raw scores to start from, one column for each output.")
+    ] = None,
+    positive_label: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Of two classes, the one that a high score stands for.")
+    ] = None,
+    init_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A model to add the new trees to.")] = None,
+    device: Annotated[Literal["cpu", "gpu"] | None, typer.Option(help="By default, a GPU if there is one.")] = None,
+    model_name: options.ModelName = None,
+    url: options.Url = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Train a model, here or in a service.
+
+    No server is needed. With --url or BOOSTYARD_URL the file is uploaded, and the service trains the same model.
+
+    \b
+    Examples:
+      boostyard train customers.csv --target churned
+      boostyard train customers.csv -t churned --depth 8 -p l2_leaf_reg=5
+    """
+    flags = given(
+        iterations=iterations,
+        depth=depth,
+        learning_rate=learning_rate,
+        loss_function=loss,
+        random_seed=seed,
+        ignored_features=ignore,
+        task_type=device and device.upper(),
+    )
+    fields = given(
+        dataset=data,
+        target=target,
+        params=parse_params(param, flags),
+        eval_dataset=eval_data,
+        eval_fraction=eval_fraction,
+        refit=refit,
+        weight=weight,
+        time_column=time_column,
+        id_column=id_column,
+        baseline=baseline,
+        positive_label=positive_label,
+        init_model=init_model,
+        model_name=model_name,
+    )
+    column_types, inputs = parse_column_types(column_type), (data, eval_data, init_model)
+    if url:
+        from boostyard.cli.remote_training import train_there
+
+        if output:
+            check_output(output, *inputs)
+        with connect(url) as client:
+            outcome = train_there(client, fields, column_types, output)
+    else:
+        if model_name is not None:
+            raise typer.BadParameter("it needs --url. Name a file with --output.", param_hint="--model-name")
+        output = output or _DEFAULT_OUTPUT
+        check_output(output, *(existing(name) for name in inputs if name is not None))
+        from boostyard.cli.local_training import train_here  # After the checks, since the engine is slow to load.
+
+        outcome = train_here(fields, column_types, output)
+    outcome.show(as_json=as_json)
