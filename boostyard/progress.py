@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 class ProgressBar:
     """Draws on standard error. Where that is not a terminal, only the last state is written."""
 
-    def __init__(self, description: str, *, visible: bool = True) -> None:
+    def __init__(self, description: str, *, visible: bool = True, waiting: str = "waiting to start") -> None:
         self._progress = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=24),
@@ -20,7 +20,7 @@ class ProgressBar:
             redirect_stdout=False,  # Rich would move what the program prints to standard error.
             disable=not visible,
         )
-        self._task = self._progress.add_task(description, total=None, state="waiting to start")
+        self._task = self._progress.add_task(description, total=None, state=waiting)
 
     def __enter__(self) -> Self:
         self._progress.start()

@@ -1,5 +1,6 @@
 """The files that a command reads and writes."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,8 @@ def check_output(output: Path, *inputs: str | Path | None) -> None:
         raise CommandError(f"{output} is a folder or a stream. Give --output the name of a file.")
     if not output.parent.is_dir():
         raise CommandError(f"There is no folder {output.parent} to write {output.name} in.")
+    if not os.access(output.resolve().parent, os.W_OK):
+        raise CommandError(f"Cannot write {output}: its folder is not writable. Choose another with --output.")
     if output.exists() and any(name and Path(name).exists() and output.samefile(name) for name in inputs):
         raise CommandError(f"{output} is an input of this command. Choose another file with --output.")
 
@@ -31,11 +34,7 @@ def check_output(output: Path, *inputs: str | Path | None) -> None:
 def replacing(output: Path) -> Iterator[Path]:
     """A path to write at. It becomes `output` only if the block succeeds, so a failure spoils no earlier file."""
     destination = output.resolve()  # A link stays a link.
-    try:
-        folder = TemporaryDirectory(prefix=".boostyard-", dir=destination.parent)
-    except OSError as error:
-        raise CommandError(f"Cannot write in {output.parent}: {error.strerror}.") from None
-    with folder:
-        draft = Path(folder.name, output.name)
+    with TemporaryDirectory(prefix=".boostyard-", dir=destination.parent) as folder:
+        draft = Path(folder, output.name)
         yield draft
         draft.replace(destination)

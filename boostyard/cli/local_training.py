@@ -2,8 +2,11 @@
 
 import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from rich.console import Console
 
 from app.datasets.column_types import SettableType
 from app.datasets.files import read_file
@@ -26,21 +29,19 @@ from workers.messages import Assignment, Success
 
 def train_here(fields: Mapping[str, Any], column_types: Mapping[str, SettableType], output: Path) -> Outcome:
     """`fields` are those of a job, with files in place of references."""
-    with replacing(output) as draft, workspace() as storage, ProgressBar("Training") as bar:
+    with workspace() as storage:
         request = parse(JobCreate, dict(fields))
-        inputs, warnings = _store_inputs(storage, request, column_types)
-        with open_plan(storage, request, inputs) as plan:
-            options = plan.options
-            warnings += plan.warnings
-
-        def report(record: IterationRecord) -> None:
-            bar.update(record.iteration + 1, options.iterations, record.remaining_seconds, record.eval or record.learn)
-
+        with Console(stderr=True).status("Reading the data"):
+            inputs, warnings = _store_inputs(storage, request, column_types)
+            with open_plan(storage, request, inputs) as plan:
+                options = plan.options
+                warnings += plan.warnings
         assignment = Assignment(dict(fields), inputs, _device(options.task_type), "trained", "results")
-        success = train(assignment, storage, report)
-        with storage.reading(model_key(assignment.model_id)) as trained:
+        with ProgressBar("Training", waiting="starting (a first run compiles for a minute)") as bar:
+            success = train(assignment, storage, partial(_draw, bar, options.iterations))
+        with storage.reading(model_key(assignment.model_id)) as trained, replacing(output) as draft:
             shutil.copyfile(trained, draft)
-        return _outcome(success, load_model(draft).importance(), options.as_params(), warnings, output)
+        return _outcome(success, load_model(output).importance(), options.as_params(), warnings, output)
 
 
 def _store_inputs(
@@ -62,6 +63,12 @@ def _store_table(storage: Storage, key: str, file: str, column_types: Mapping[st
         typed = type_table(read_file(Path(file)), column_types, {})
     store_dataset(storage, key, typed.table, None)
     return typed.warnings
+
+
+def _draw(bar: ProgressBar, iterations: int, record: IterationRecord) -> None:
+    part, values = ("eval", record.eval) if record.eval else ("learn", record.learn)
+    metrics = {f"{part} {name}": value for name, value in values.items()}
+    bar.update(record.iteration + 1, iterations, record.remaining_seconds, metrics)
 
 
 def _device(task_type: str | None) -> Device:

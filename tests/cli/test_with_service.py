@@ -1,0 +1,95 @@
+import json
+import socket
+from pathlib import Path
+
+import pytest
+
+from gpu_core import load_model
+from tests.cli.command import QUICK, Command
+from tests.service.deployment import ENDLESS, Api, churn_csv, new_name
+
+
+@pytest.fixture(autouse=True)
+def service(api: Api, boostyard: Command, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("BOOSTYARD_URL", str(api.base_url))
+
+
+@pytest.mark.parametrize("flags", [[], ["--refit", "--time-column=joined"], ["-p", 'cat_features=["size"]']])
+def test_model_and_predictions_are_those_made_with_no_server(boostyard: Command, flags: list[str]) -> None:
+    # As categories, these sizes are not spelled in the file as they are in the model.
+    header, *rows = churn_csv().splitlines()
+    sizes = [("NA" if row.endswith("yes") else "2.50") if number % 4 else "1" for number, row in enumerate(rows)]
+    data = f"{new_name()}.csv"
+    Path(data).write_text("\n".join(map(",".join, zip([header, *rows], ["size", *sizes], strict=True))))
+    here = boostyard("train", data, *QUICK, *flags, "--json", "--url=").json
+    there = boostyard("train", data, *QUICK, *flags, "--json", "-o", "theirs.boostyard").json
+    assert {name for name in here if here[name] != there[name]} == {"model", "path", "model_id", "job_id"}
+    assert load_model("theirs.boostyard").fingerprint == here["fingerprint"]
+    scores = [boostyard("predict", outcome["model"], data, "--keep=zip").text for outcome in (here, there)]
+    assert scores[0] == scores[1]
+
+
+def test_dataset_is_uploaded_appended_viewed_and_trained_on(boostyard: Command) -> None:
+    name = new_name()
+    assert boostyard("datasets", "upload", "churn.csv", "--name", name, "--type=age=categorical").code == 0
+    assert f"{name}@2: 600 rows" in boostyard("datasets", "upload", "churn.csv", "--name", name, "--append").text
+    assert ["age", "categorical", "0", "53"] in map(str.split, boostyard("datasets", "view", name).text.splitlines())
+    listed = boostyard("datasets", "list", "--name", name, "--limit=1")
+    assert [line.split()[0] for line in listed.text.splitlines()] == ["DATASET", f"{name}@2"]
+    assert "--limit" in listed.stderr
+    assert f"The model is {name}@1" in boostyard("train", name, *QUICK, "--eval-data=churn.csv").text
+    assert len(boostyard("predict", name, f"{name}@1", "--json").json["predictions"]) == 300
+    assert "There is no file absent.csv" in boostyard("train", "absent.csv", *QUICK).error()
+
+
+def test_model_is_promoted_rolled_back_and_downloaded(boostyard: Command) -> None:
+    name = new_name()
+    first, _ = (
+        boostyard("train", "churn.csv", *QUICK, "--model-name", name, f"--depth={depth}", "--json").json
+        for depth in (2, 3)
+    )
+    assert boostyard("models", "promote", f"{name}@1", "--json").json["aliases"] == ["champion"]
+    assert boostyard("models", "promote", name).text == f"{name}@champion is now {name}@2.\n"
+    assert boostyard("models", "rollback", name, "--json").json["version"] == 1
+    rows = boostyard("models", "list", "--name", name).text.splitlines()[1:]
+    assert [row.split()[:2] for row in rows] == [[f"{name}@2", "-"], [f"{name}@1", "champion"]]
+    assert boostyard("models", "download", f"{name}@champion").code == 0
+    assert load_model(f"{name}-1.boostyard").fingerprint == first["fingerprint"]
+    assert "exists" in boostyard("models", "download", f"{name}@champion").error()
+    assert f"The model is {name}@1" in boostyard("jobs", "watch", first["job_id"]).text
+
+
+def test_cancelled_job_is_listed_and_fails_its_watcher(boostyard: Command, api: Api) -> None:
+    job_id = api.under_way(api.submit(api.upload(churn_csv()), params=ENDLESS))["id"]
+    running = boostyard("jobs", "list", "--status=running")
+    assert boostyard("jobs", "cancel", job_id).text == f"Cancelled {job_id}.\n"
+    assert running.text.splitlines()[1].split()[:2] == [job_id, "running"]
+    watched = boostyard("jobs", "watch", job_id, "--json")
+    assert (watched.code, json.loads(watched.stdout)["status"]) == (1, "cancelled")
+    assert boostyard("jobs", "list", "--status=running", "--json").json == []
+
+
+def test_failed_job_ends_with_its_reason(boostyard: Command) -> None:
+    result = boostyard("train", "churn.csv", *QUICK, "-p", "used_ram_limit=1kb", "--json")
+    assert (result.code, result.stdout) == (1, "")
+    assert result.stderr.splitlines()[-1].startswith("Error: Job job_")
+    assert "used_ram_limit" in result.stderr.splitlines()[-1]
+
+
+def test_schedule_is_created_paused_run_and_resumed(boostyard: Command, api: Api) -> None:
+    name = api.upload(churn_csv(1500), name=new_name())["name"]
+    job = ["--dataset", name, "-t", "churned", "-p", "iterations=10", "-p", "learning_rate=0.3"]
+    created = boostyard("schedules", "create", name, "--cron=0 3 29 2 *", *job, "--alias=live", "--json").json
+    assert (created["job"]["params"]["iterations"], created["promotion"]["alias"]) == (10, "live")
+    assert boostyard("schedules", "pause", name, "--json").json["paused"]
+    run = boostyard("schedules", "run", name, "--wait", "--json").json
+    assert run["reason"] in boostyard("schedules", "runs", name).text
+    assert boostyard("schedules", "list").text.splitlines()[1].split()[:4] == [name, "paused", "-", run["outcome"]]
+    assert "It next runs in" in boostyard("schedules", "resume", name).text
+
+
+def test_unreachable_service_ends_in_one_line(boostyard: Command) -> None:
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))  # Ours, and not listening.
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        assert f"Cannot reach {url}" in boostyard("train", "churn.csv", *QUICK, "--url", url).error()
