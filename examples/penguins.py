@@ -96,7 +96,7 @@ def main() -> int:
         try:
             wait_until_serving(server, api)
             train_and_predict(api)
-            print(f"\nBoostyard is serving at {api.address}. Try the API at {api.address}/docs. Ctrl-C stops it.")
+            print(f"\nBoostyard is serving at {api.address}. Open it for the dashboard. Ctrl-C stops it.")
             return server.wait()
         except KeyboardInterrupt:
             return 0

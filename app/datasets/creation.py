@@ -1,4 +1,4 @@
-"""Making a name's next version: from an upload, from the last version and an upload, or from a source's rows."""
+"""Making a name's next version: from an upload, an append, a source's rows, or a version with other types."""
 
 import hashlib
 import re
@@ -16,6 +16,7 @@ from app.datasets.appending import append_rows
 from app.datasets.column_types import SettableType
 from app.datasets.files import DataFile, read_file
 from app.datasets.ingest import TypedTable, type_table
+from app.datasets.retyping import retype_rows
 from app.datasets.schemas import UploadOptions
 from app.datasets.stored import dataset_folder, open_dataset, store_dataset
 from app.datasets.tables import Dataset
@@ -23,12 +24,12 @@ from app.errors import NotFound
 from app.idempotency import Idempotency
 from app.ids import new_id
 from app.names import is_valid_name
-from app.versions import find, next_version
+from app.versions import find, is_exact, next_version, resolve
 from gpu_core.errors import InvalidInput, Problem
 
 
 class _Overtaken(Exception):
-    """The version that an append built on is no longer the latest."""
+    """The version that an append or a retyping built on is no longer the latest."""
 
 
 def from_upload(context: Context, upload: Path, filename: str, options: UploadOptions, key: str | None) -> Dataset:
@@ -58,6 +59,17 @@ def unless_unchanged(context: Context, name: str, file: DataFile, chosen: Mappin
     if last and last.digest == typed.digest:
         return last
     return _store(context, name, typed, None, Idempotency())
+
+
+def retype(context: Context, reference: str, chosen: Mapping[str, SettableType]) -> Dataset:
+    # A bare name means the latest rows, so an append that lands meanwhile must not be lost.
+    while True:
+        with context.database.read() as session:
+            dataset = resolve(session, Dataset, reference)
+        with suppress(_Overtaken), context.storage.scratch() as scratch:
+            typed, original = retype_rows(context.storage, dataset, chosen, scratch)
+            follows = None if is_exact(reference) else dataset
+            return _store(context, dataset.name, typed, original, Idempotency(), follows)
 
 
 def _append(

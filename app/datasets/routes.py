@@ -8,7 +8,7 @@ from starlette.datastructures import UploadFile
 
 from app.bodies import FILE_SCHEMA, media_type, save
 from app.datasets import creation, service
-from app.datasets.schemas import DatasetRead, UploadOptions
+from app.datasets.schemas import DatasetRead, Distribution, Retype, UploadOptions
 from app.dependencies import AppContext, IdempotencyKey, Paging
 from app.names import Name
 from app.paging import Page
@@ -84,6 +84,25 @@ def list_rows(
 ) -> Page[dict[str, Any]]:
     """The rows as they were typed."""
     return service.read_rows(context, reference, after, limit)
+
+
+@router.get("/{reference}/distributions", responses=documented(404))
+def list_distributions(
+    context: AppContext,
+    reference: str,
+    limit: Annotated[int, Query(ge=1, le=100)] = 50,
+    after: Annotated[int, Query(ge=0, lt=2**31, description="A column number, counted from 1.")] = 0,
+) -> Page[Distribution]:
+    """Each column's histogram or commonest values."""
+    return service.list_distributions(context, reference, after, limit)
+
+
+@router.post("/{reference}/retype", status_code=201, responses=documented(404))
+def retype_dataset(context: AppContext, reference: str, body: Retype, response: Response) -> DatasetRead:
+    """Make the name's next version from this one's rows, with other types for some columns."""
+    dataset = creation.retype(context, reference, body.column_types)
+    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
+    return DatasetRead.model_validate(dataset)
 
 
 @router.delete("/{reference}", status_code=204, responses=documented(404, 409))

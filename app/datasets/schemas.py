@@ -13,6 +13,28 @@ class UploadOptions(RequestBody):
     append: bool = Field(default=False, strict=False)  # A form's fields are text.
 
 
+class Retype(RequestBody):
+    column_types: dict[str, SettableType] = Field(min_length=1, description="The other columns keep their types.")
+
+
+class Bin(BaseModel):
+    low: float | str = Field(description="A number, or a date or UTC time in ISO 8601.")
+    high: float | str = Field(description="Left out of every bin but the last. It equals `low` in a bin of one value.")
+    count: int
+
+
+class CommonValue(BaseModel):
+    value: str = Field(description="Cut at 100 characters.")
+    count: int
+
+
+class Distribution(BaseModel):
+    column: str
+    counted: int = Field(description="The values that are neither missing nor infinite, in up to 100,000 sampled rows.")
+    bins: list[Bin] = Field(description="Up to 20, for numbers and dates.")
+    values: list[CommonValue] = Field(description="The 20 commonest, for categories and booleans.")
+
+
 class Column(BaseModel):
     name: str
     type: ColumnType

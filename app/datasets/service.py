@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 from sqlalchemy import or_, select
 
 from app.context import Context
-from app.datasets.schemas import DatasetRead
+from app.datasets.distributions import SAMPLE_ROWS, distribution_of
+from app.datasets.schemas import DatasetRead, Distribution
 from app.datasets.stored import dataset_folder, open_dataset
 from app.datasets.tables import Dataset
 from app.errors import Conflict
@@ -36,6 +37,14 @@ def read_rows(context: Context, reference: str, after: int, limit: int) -> Page[
         rows = table.slice(after, limit)
     items = pa.table([_printable(column) for column in rows.columns], rows.column_names).to_pylist()
     return Page(items=items, next=str(after + limit) if after + limit < dataset.rows else None)
+
+
+def list_distributions(context: Context, reference: str, after: int, limit: int) -> Page[Distribution]:
+    dataset = get(context, reference)
+    with open_dataset(context.storage, dataset.id) as table:
+        names = table.schema.names[after : after + limit]
+        items = [distribution_of(name, table.sample(name, SAMPLE_ROWS)) for name in names]
+    return Page(items=items, next=str(after + limit) if after + limit < len(dataset.columns) else None)
 
 
 def delete(context: Context, reference: str) -> None:

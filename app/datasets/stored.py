@@ -1,16 +1,19 @@
 """A dataset's files: the typed table as Parquet, and the upload as it came (for an append, only the new rows)."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from app.storage import Storage
 
 _ROWS_PER_GROUP = 1 << 20
+_SAMPLED_GROUPS = 3
 
 
 class StoredTable:
@@ -28,6 +31,15 @@ class StoredTable:
         with self._lock:
             column: pa.ChunkedArray = self._file.reader.read_column(self._positions[name])
         return column
+
+    def sample(self, name: str, count: int) -> pa.ChunkedArray:
+        """Up to `count` of a column's values, the same ones each time. A long table is read only in a few places."""
+        groups = np.unique(np.linspace(0, self._file.num_row_groups - 1, _SAMPLED_GROUPS).astype(int)).tolist()
+        with self._lock:
+            column: pa.ChunkedArray = self._file.reader.read_row_groups(groups, [self._positions[name]]).column(0)
+        if len(column) <= count:
+            return column
+        return column.take(np.random.default_rng(0).choice(len(column), count, replace=False))
 
     def read(self) -> pa.Table:
         with self._lock:
@@ -56,6 +68,14 @@ def store_dataset(storage: Storage, dataset_id: str, table: pa.Table, original: 
         pq.write_table(table, path, row_group_size=_ROWS_PER_GROUP, use_dictionary=texts, compression="none")
     if original:
         storage.put(f"{dataset_folder(dataset_id)}/original", original)
+
+
+def copy_original(storage: Storage, dataset_id: str, destination: Path) -> bool:
+    """False if the version has no upload, as one from a source has not."""
+    with storage.reading(f"{dataset_folder(dataset_id)}/original") as path:
+        if found := path.exists():
+            shutil.copyfile(path, destination)
+    return found
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from app.jobs import events, service, submission
 from app.jobs.request import JobCreate
 from app.jobs.schemas import DryRun, EvalPredictions, JobRead, MetricRead, ProfileRead
 from app.jobs.tables import UNFINISHED, Status
+from app.names import Name
 from app.paging import Page
 from app.problems import documented
 
@@ -36,9 +37,17 @@ def submit_job(
 
 
 @router.get("")
-def list_jobs(context: AppContext, page: Paging, status: Status | None = None) -> Page[JobRead]:
+def list_jobs(
+    context: AppContext,
+    page: Paging,
+    status: Status | None = None,
+    dataset: Annotated[Name | None, Query(description="A name, for the jobs on any of its versions.")] = None,
+    search: Annotated[
+        str | None, Query(max_length=200, pattern=r"^[^\x00]*$", description="Part of the id, model name or target.")
+    ] = None,
+) -> Page[JobRead]:
     """Jobs, newest first."""
-    return service.list_jobs(context, page, status)
+    return service.list_jobs(context, page, status, dataset, search)
 
 
 @router.get("/{job_id}", responses=documented(404))

@@ -2,10 +2,11 @@
 
 import json
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
 from app.context import Context
+from app.datasets.tables import Dataset
 from app.errors import Conflict, NotFound
 from app.ids import looks_like_id
 from app.jobs import lifecycle
@@ -21,9 +22,17 @@ def get(context: Context, job_id: str) -> JobRead:
         return _present(session, _find(session, job_id))
 
 
-def list_jobs(context: Context, page: PageRequest, status: Status | None) -> Page[JobRead]:
+def list_jobs(
+    context: Context, page: PageRequest, status: Status | None, dataset: str | None, search: str | None
+) -> Page[JobRead]:
+    filters: list[ColumnElement[bool]] = [Job.status == status] if status else []
+    if dataset:
+        filters.append(Job.dataset_id.in_(select(Dataset.id).filter_by(name=dataset)))
+    if search:
+        texts = (Job.id, Job.model_name, Job.request["target"].as_string())
+        filters.append(or_(*(text.icontains(search, autoescape=True) for text in texts)))
     with context.database.read() as session:
-        jobs, cursor = newest_first(session, Job, page, *([Job.status == status] if status else []))
+        jobs, cursor = newest_first(session, Job, page, *filters)
         return Page(items=[_present(session, job) for job in jobs], next=cursor)
 
 

@@ -198,3 +198,12 @@ def test_model_outlives_its_job(api: Api, churn: Json) -> None:
     expect(204, api.delete(f"/v1/jobs/{job['id']}"))
     expect(404, api.get(f"/v1/jobs/{job['id']}/metrics"))
     assert expect(200, api.post(f"/v1/models/{job['model_name']}/predict", content=churn_csv(1)))["predictions"]
+
+
+def test_jobs_are_found_by_dataset_and_by_text(api: Api, churn: Json, trained: Json) -> None:
+    def found(**filters: str) -> list[str]:
+        return [job["id"] for job in api.items("/v1/jobs", **filters)]
+
+    assert found(search=trained["model_name"][2:].upper(), dataset=churn["name"]) == [trained["id"]]
+    assert trained["id"] in found(search="hurne", status="succeeded")
+    assert found(search="%") == found(dataset=new_name()) == []

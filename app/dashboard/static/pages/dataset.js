@@ -1,0 +1,52 @@
+import { get, path, send, withQuery } from "../lib/api.js";
+import { action, ask, card, field, heading, later, page, pagedTable, reference, select, table, warnings } from "../lib/components.js";
+import { h } from "../lib/dom.js";
+import { count, when } from "../lib/format.js";
+import { columnsCard } from "./datasets/columns.js";
+import { DATASET_COLUMNS, datasetLink, referenceTo } from "./datasets/listing.js";
+import { dropZone } from "./datasets/upload.js";
+
+const PREVIEW_ROWS = 10;
+const PREVIEW_COLUMNS = 100;
+
+page(async () => {
+  const dataset = await get(path`/v1/datasets/${reference}`);
+  const latest = await get(path`/v1/datasets/${dataset.name}`);
+  const size = `${count(dataset.rows)} rows · ${count(dataset.columns.length)} columns`;
+  return [
+    heading(
+      dataset.name,
+      [`Version ${dataset.version} · ${size} · added `, when(dataset.created_at)],
+      h("a.button.primary", { href: withQuery("/jobs/new", { dataset: referenceTo(dataset) }) }, "Train a model"),
+      h("a.button", { href: withQuery("/jobs", { dataset: dataset.name }) }, "Its jobs"),
+      action("Delete", () => remove(dataset), "danger"),
+    ),
+    latest.id !== dataset.id && h("p.notice.busy", "There is a newer version: ", datasetLink(latest), "."),
+    warnings(dataset.warnings),
+    later(() => columnsCard(dataset)),
+    card("Preview", later(() => preview(dataset))),
+    h("div.columns",
+      card("Versions", later(() => pagedTable("/v1/datasets", { name: dataset.name }, DATASET_COLUMNS))),
+      newVersion(dataset)),
+  ];
+});
+
+async function preview(dataset) {
+  const { items } = await get(path`/v1/datasets/${dataset.id}/rows`, { limit: PREVIEW_ROWS });
+  const cell = (value) => (value == null ? h("em.muted", "missing") : h("span.clipped", String(value)));
+  const columns = dataset.columns.slice(0, PREVIEW_COLUMNS)
+    .map(({ name, type }) => ({ title: name, numeric: type === "numeric", cell: (row) => cell(row[name]) }));
+  const cut = dataset.columns.length > columns.length ? `, and the first ${columns.length} columns` : "";
+  return [table(columns, items), h("p.muted", `The first ${items.length} of ${count(dataset.rows)} rows${cut}.`)];
+}
+
+function newVersion({ name }) {
+  const append = select([["false", "The whole table"], ["true", "Rows to add to the latest version"]]);
+  return card("Add a version", field("The file holds", append), dropZone("Drop the new file here", () => ({ name, append: append.value })));
+}
+
+async function remove(dataset) {
+  if (!(await ask(`Delete ${referenceTo(dataset)}?`, h("p", "Its other versions, and the models trained on it, stay."), "Delete"))) return;
+  await send("DELETE", path`/v1/datasets/${dataset.id}`);
+  location.assign("/datasets");
+}

@@ -1,0 +1,65 @@
+// A dataset's columns: type, missing share and distribution. Changing types makes a new version.
+import { get, path, send } from "../../lib/api.js";
+import { action, card, select, table, tableRow } from "../../lib/components.js";
+import { fill, h } from "../../lib/dom.js";
+import { count, number, percent } from "../../lib/format.js";
+import { referenceTo } from "./listing.js";
+
+const TYPES = ["numeric", "categorical", "datetime"];
+
+export async function columnsCard(dataset) {
+  const changes = new Map();
+  const summary = h("span");
+  const save = action("Save as a new version", async () => {
+    const retyped = await send("POST", path`/v1/datasets/${dataset.id}/retype`, { column_types: Object.fromEntries(changes) });
+    location.assign(path`/datasets/${referenceTo(retyped)}`);
+  }, "primary");
+  const pending = h("div.pending", { hidden: true }, summary, save);
+
+  function typeChoice(column) {
+    if (!TYPES.includes(column.type)) return column.type;
+    const onchange = ({ target }) => {
+      if (target.value === column.type) changes.delete(column.name);
+      else changes.set(column.name, target.value);
+      fill(summary, [...changes].map(([name, type]) => `${name} becomes ${type}`).join(", "), ".");
+      pending.hidden = !changes.size;
+    };
+    return select(TYPES, { value: column.type, "aria-label": `Type of ${column.name}`, autocomplete: "off", onchange });
+  }
+
+  const columns = [
+    { title: "Name", cell: (column) => h("strong.clipped", { title: column.name }, column.name) },
+    { title: "Type", cell: typeChoice },
+    { title: "Missing", numeric: true, cell: (column) => (column.missing ? percent(column.missing / dataset.rows) : h("span.muted", "none")) },
+    { title: "Distinct", numeric: true, cell: (column) => count(column.distinct) },
+    { title: "Distribution", cell: (column) => bars(column.shape) },
+    { title: "Values", cell: (column) => h("span.muted.clipped", inWords(column.shape)) },
+  ];
+  const shown = table(columns, []);
+  const body = shown.querySelector("tbody");
+  async function showMore() {
+    const after = body.rows.length;
+    const { items, next } = await get(path`/v1/datasets/${dataset.id}/distributions`, { after });
+    body.append(...items.map((shape, index) => tableRow(columns, { ...dataset.columns[after + index], shape })));
+    more.hidden = next == null;
+  }
+  const more = action("Show more columns", showMore);
+  await showMore();
+  return card("Columns", h("p.muted", "If a type is wrong, change it here: a code such as a postcode should be categorical."), shown, more, pending);
+}
+
+const edge = (value) => (typeof value === "string" ? value.replace("T", " ") : number(value, 4).replace(/^(\d),(\d{3})$/, "$1$2"));
+
+function bars(shape) {
+  const parts = [...shape.bins, ...shape.values];
+  const tallest = Math.max(...parts.map((part) => part.count));
+  const name = (part) => part.value ?? (part.low === part.high ? edge(part.low) : `${edge(part.low)} to ${edge(part.high)}`);
+  const bar = (part) => h("span", { title: `${name(part)}: ${percent(part.count / shape.counted)}` },
+    part.count > 0 && h("i", { style: { height: `${(100 * part.count) / tallest}%` } }));
+  return h(shape.values.length ? "div.bars.categories" : "div.bars", { role: "img", "aria-label": inWords(shape) }, parts.map(bar));
+}
+
+function inWords({ bins, values, counted }) {
+  if (bins.length) return `${edge(bins[0].low)} to ${edge(bins.at(-1).high)}`;
+  return values.slice(0, 3).map((each) => `${each.value} ${percent(each.count / counted)}`).join(" · ");
+}

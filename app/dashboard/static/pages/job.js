@@ -1,0 +1,125 @@
+import { keepFresh, path, send, withQuery } from "../lib/api.js";
+import { chart, colour } from "../lib/charts.js";
+import { action, ask, badge, card, facts, figures, heading, later, page, problem, reference, warnings } from "../lib/components.js";
+import { fill, h } from "../lib/dom.js";
+import { count, duration, number, when } from "../lib/format.js";
+import { datasetLink } from "./datasets/listing.js";
+import { BY_ITERATION, curve, curvesCard } from "./jobs/curves.js";
+import { datasetOf } from "./jobs/dataset-of.js";
+import { isUnfinished, jobName, progressBar } from "./jobs/listing.js";
+import { profileOf } from "./jobs/profile.js";
+import { Run } from "./jobs/run.js";
+import { settingText, settingsOf } from "./jobs/settings.js";
+
+const MAIN_OPTIONS = ["loss_function", "eval_metric", "iterations", "learning_rate", "depth", "l2_leaf_reg"];
+
+page(async () => {
+  const run = await Run.of(reference);
+  const dataset = await datasetOf(run.job);
+  const [top, progress, profile] = [h("div.stack"), h("div.stack"), h("div.stack")];
+  const curves = curvesCard((metric) => learningCurves(run, metric));
+  const estimate = chart("Estimates of the time left", () => estimates(run), 240);
+  const estimateCard = card("Time left, as estimated along the way", estimate);
+  let shownState;
+
+  function show() {
+    const { job } = run;
+    // What has buttons is drawn again only when it changes, so that they keep the focus.
+    const state = JSON.stringify([job.status, job.attempt, job.warnings]);
+    if (state !== shownState) {
+      shownState = state;
+      fill(top, header(job, dataset), notices(job));
+      fill(profile, later(() => profileOf(job)));
+    }
+    fill(progress, isUnfinished(job) && progressBar(job), figures(keyFigures(run)));
+    curves.hidden = estimateCard.hidden = !run.rows.length;
+    return run.rows.length && Promise.all([curves.show(run.metrics), estimate.redraw()]);
+  }
+
+  show();
+  keepFresh(1, async () => {
+    await run.update(show);
+    return isUnfinished(run.job);
+  }).catch((error) => {
+    top.append(problem(error));
+    if (error.status === undefined) throw error;
+  });
+  return [top, progress, curves, h("div.columns.tops", h("div.stack", estimateCard, card("Profile", profile)), options(run.job))];
+});
+
+function header(job, dataset) {
+  const data = dataset ? datasetLink(dataset) : "a dataset that has been deleted";
+  const device = job.device && ` · ${job.device.toUpperCase()}`;
+  return heading(
+    jobName(job),
+    [h("span", { role: "status" }, badge(job.status)), " Predicts ", h("strong", job.target), " from ", data, device, " · submitted ", when(job.created_at)],
+    job.model_id && h("a.button.primary", { href: path`/models/${job.model_id}` }, "Open the model"),
+    h("a.button", { href: withQuery("/jobs/new", { from: job.id }) }, "Run again"),
+    job.status === "succeeded" && h("a.button", { href: withQuery("/schedules/new", { job: job.id }) }, "Schedule"),
+    isUnfinished(job) ? action("Cancel", () => cancel(job), "danger") : action("Delete", () => remove(job), "danger"),
+  );
+}
+
+function notices(job) {
+  return [
+    job.status === "queued" && h("p.notice.busy", "Waiting for a worker. ", h("a", { href: "/workers" }, "See the workers and the queue"), "."),
+    job.status === "cancelled" && h("p.notice.plain", "This job was cancelled, so it made no model. “Run again” opens its options."),
+    job.error && h("p.notice.bad", { role: "alert" }, job.error.message, " “Run again” opens its options, to change them."),
+    job.stop_reason === "early_stopping" && h("p.notice.good", "It stopped early, because the held-out rows no longer improved."),
+    job.attempt > 1 && h("p.notice.plain", `This is attempt ${job.attempt}: the job was interrupted, and began again from its first tree.`),
+    warnings(job.warnings),
+  ];
+}
+
+function keyFigures(run) {
+  const { progress, best_iteration: best } = run.job;
+  const [metric] = run.metrics;
+  const which = best != null ? "best" : "latest";
+  return [
+    ["Trees", [count(progress.iteration), h("small.muted", ` of ${count(progress.iterations)}`)]],
+    ["Elapsed", duration(progress.elapsed_seconds)],
+    isUnfinished(run.job) ? ["Time left", duration(progress.remaining_seconds)] : ["Best iteration", count(best)],
+    [run.rows.length ? `${run.hasEval ? "Eval" : "Learn"} ${metric}, ${which}` : metric, number(run.score(metric))],
+  ];
+}
+
+function learningCurves({ rows, job, hasEval }, metric) {
+  const traces = [curve("Learn rows", rows, (row) => row.learn[metric], 1)];
+  if (hasEval) traces.push(curve("Eval rows", rows, (row) => row.eval[metric], 2));
+  const best = job.best_iteration;
+  const side = best > rows.length / 2 ? "right" : "left";
+  const label = { text: " best ", textposition: "end", textangle: 0, xanchor: side, yanchor: "top" };
+  const line = { color: colour("muted"), width: 1, dash: "dot" };
+  return { traces, shapes: best == null ? [] : [{ type: "line", x0: best, x1: best, yref: "paper", y0: 0, y1: 1, line, label }] };
+}
+
+function estimates({ rows, job, behind }) {
+  // The first estimate rests on a tree that also loaded the kernels, and would flatten the rest.
+  const settled = rows.length > 1 ? rows.slice(1) : rows;
+  const traces = [curve("Estimated", settled, (row) => row.remaining_seconds, 3)];
+  if (job.status === "succeeded" && !behind) {
+    traces.push(curve("Actual", settled, (row) => job.progress.elapsed_seconds - row.elapsed_seconds, 6, "dot"));
+  }
+  return { traces, x: "Iteration", y: "Seconds", layout: { ...BY_ITERATION, yaxis: { rangemode: "tozero" } } };
+}
+
+function options(job) {
+  const isSet = (name) => name in job.request || name in (job.request.params ?? {});
+  const isMain = ([name]) => isSet(name) || MAIN_OPTIONS.includes(name);
+  const list = (entries) => facts(entries.map(([name, value]) => [h("code", name), [settingText(value), " ", isSet(name) && badge("given")]]));
+  const entries = Object.entries(settingsOf(job));
+  const others = entries.filter((entry) => !isMain(entry));
+  return card("Resolved options", list(entries.filter(isMain)), h("details", h("summary", `${others.length} more`), list(others)));
+}
+
+async function cancel(job) {
+  if (await ask("Cancel this job?", h("p", "It keeps its curves, and makes no model."), "Cancel the job")) {
+    await send("POST", path`/v1/jobs/${job.id}/cancel`);
+  }
+}
+
+async function remove(job) {
+  if (!(await ask("Delete this job?", h("p", "Its curves go with it. A model that it made stays."), "Delete"))) return;
+  await send("DELETE", path`/v1/jobs/${job.id}`);
+  location.assign("/jobs");
+}

@@ -1,0 +1,42 @@
+// Every field of a job besides its dataset and target, from the service's OpenAPI document.
+import { schemaField } from "./schema-fields.js";
+
+const ASKED_ELSEWHERE = ["dataset", "target", "params"];
+const NAME_COLUMNS = ["weight", "time_column", "id_column", "cat_features", "ignored_features"];
+const COMMON = ["iterations", "learning_rate", "depth", "early_stopping_rounds", "loss_function", "eval_metric", "eval_fraction", "ignored_features"];
+
+/** Titled groups of fields, filled in from `request`. */
+export function fieldGroups(schemas, dataset, request) {
+  const columns = dataset.columns.map((column) => column.name);
+  const make = (prefix, values) => ([name, schema]) =>
+    schemaField(prefix + name, schema, values[name], NAME_COLUMNS.includes(name) ? columns : undefined);
+  const isOffered = ([name, schema]) => !ASKED_ELSEWHERE.includes(name) && !schema.description.startsWith("Not supported");
+  const roles = Object.entries(schemas.JobCreate.properties).filter(isOffered).map(make("", request));
+  const options = Object.entries(schemas.Options.properties).map(make("params.", request.params ?? {}));
+  const rest = (fields) => fields.filter((each) => !COMMON.includes(each.name));
+  return [
+    ["Most used", COMMON.map((name) => [...roles, ...options].find((each) => each.name === name))],
+    ["Data and model", rest(roles)],
+    ["Training", rest(options)],
+  ];
+}
+
+/** The part of a request that the fields hold. */
+export function readFields(fields) {
+  const request = { params: {} };
+  for (const { address, name, read } of fields) {
+    const value = read();
+    if (value !== undefined) (address === name ? request : request.params)[name] = value;
+  }
+  return request;
+}
+
+/** A job's request with its options under the schema's names, since the form has no field for a synonym. */
+export function requestToRepeat(job, schemas) {
+  const given = Object.entries(job.request.params ?? {});
+  const known = given.filter(([name]) => name in schemas.Options.properties);
+  if (known.length === given.length) return job.request;
+  const changed = Object.entries(job.resolved_params)
+    .filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(schemas.Options.properties[name].default));
+  return { ...job.request, params: Object.fromEntries([...changed, ...known]) };
+}

@@ -1,0 +1,29 @@
+// The columns of a table of jobs.
+import { path } from "../../lib/api.js";
+import { badge } from "../../lib/components.js";
+import { h } from "../../lib/dom.js";
+import { count, duration, when } from "../../lib/format.js";
+
+export const isUnfinished = (job) => job.status === "queued" || job.status === "running";
+
+/** An id begins with its time, so its end is what tells two jobs apart. */
+export const jobName = (job) => `${job.model_name} · ${job.id.slice(-6)}`;
+
+export const jobLink = (job) => h("a", { href: path`/jobs/${job.id}` }, jobName(job));
+
+export const progressBar = ({ progress }) =>
+  h("progress", { max: progress.iterations, value: progress.iteration, "aria-label": "Trees grown" });
+
+export const JOB_COLUMNS = [
+  { title: "Job", cell: jobLink },
+  { title: "Status", cell: (job) => h("span.inline", badge(job.status), job.status === "running" && progressBar(job)) },
+  { title: "Predicts", cell: (job) => h("span.clipped", job.target) },
+  { title: "Trees", numeric: true, cell: ({ progress }) => `${count(progress.iteration)} of ${count(progress.iterations)}` },
+  { title: "Time", numeric: true, cell: time },
+  { title: "Submitted", cell: (job) => when(job.created_at) },
+];
+
+function time({ status, progress }) {
+  if (!progress.iteration) return duration(null);
+  return status === "running" ? `${duration(progress.remaining_seconds)} left` : duration(progress.elapsed_seconds);
+}

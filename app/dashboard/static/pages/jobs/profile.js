@@ -1,0 +1,28 @@
+// Where a job's time went.
+import { get, path, withQuery } from "../../lib/api.js";
+import { facts, table } from "../../lib/components.js";
+import { h } from "../../lib/dom.js";
+import { count, number, percent } from "../../lib/format.js";
+import { isUnfinished } from "./listing.js";
+
+const mebibytes = (bytes) => `${count(Math.round(bytes / 2 ** 20))} MiB`;
+
+export async function profileOf(job) {
+  if (!job.resolved_params.detailed_profile) {
+    const again = h("a", { href: withQuery("/jobs/new", { from: job.id, profile: true }) }, "Train it with a profile");
+    return h("p.muted", "This job does not time its stages. ", again, " to see where the time and memory go.");
+  }
+  if (job.status !== "succeeded") return h("p.muted", isUnfinished(job) ? "It appears when the job ends." : "Only a job that succeeds has a profile.");
+  const profile = await get(path`/v1/jobs/${job.id}/profile`);
+  const share = (stage) => h("span.inline", h("progress", { max: profile.seconds, value: stage.seconds, "aria-hidden": "true" }), percent(stage.seconds / profile.seconds));
+  const peaks = [["Peak memory", profile.peak_host_bytes], ["Peak GPU memory", profile.peak_device_bytes]];
+  return [
+    table([
+      { title: "Stage", cell: (stage) => stage.name.replaceAll("_", " ") },
+      { title: "Share", cell: share },
+      { title: "Seconds", numeric: true, cell: (stage) => number(stage.seconds, 3) },
+      { title: "Calls", numeric: true, cell: (stage) => count(stage.calls) },
+    ], profile.stages),
+    facts(peaks.filter(([, bytes]) => bytes != null).map(([label, bytes]) => [label, mebibytes(bytes)])),
+  ];
+}

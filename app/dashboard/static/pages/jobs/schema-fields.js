@@ -1,0 +1,78 @@
+// Form fields made from the properties of a JSON schema.
+import { select } from "../../lib/components.js";
+import { fill, h } from "../../lib/dom.js";
+
+/**
+ * A labelled control for the request's field at `address`, such as "params.depth". `read()` gives its value, or
+ * undefined while it is left alone. With `choices`, those are the values to pick from, or to tick for a list.
+ */
+export function schemaField(address, schema, value, choices) {
+  const forms = (schema.anyOf ?? [schema]).filter((form) => form.type !== "null");
+  const { control, read } = controlFor(forms, value, choices);
+  const name = address.split(".").at(-1);
+  const error = h("small.error");
+  const help = h("small.muted", { id: `help-${address}` }, withCode(schema.description));
+  for (const [key, text] of [["aria-label", name], ["aria-describedby", help.id]]) control.setAttribute(key, text);
+  const element = h(control.matches("input, select") ? "label.field" : "div.field", h("span", name), control, error, help);
+
+  /** Show what the field comes to when it is left alone. */
+  function suggest(resolved) {
+    const fallback = resolved ?? schema.default;
+    const text = fallback == null ? "" : textOf(fallback);
+    if (control.matches("select")) fill(control.options[0], text ? `Default: ${text}` : "Default");
+    else control.placeholder = text;
+  }
+  function complain(messages) {
+    fill(error, messages.join(" "));
+    control.setAttribute("aria-invalid", messages.length > 0);
+  }
+  suggest();
+  return { address, name, element, read, suggest, complain };
+}
+
+const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+
+function textOf(value) {
+  if (Array.isArray(value) && !value.some((item) => String(item).includes(","))) return value.join(", ");
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+function controlFor(forms, value, choices) {
+  const [first] = forms;
+  if (choices && first.type === "array") return tickBoxes(choices, [value ?? []].flat());
+  const fixed = first.type === "boolean" ? [true, false] : first.enum;
+  const values = choices ?? (forms.length === 1 ? fixed : undefined);
+  if (values) return oneOf(values, value);
+  const control = h("input", { value: value == null ? "" : textOf(value), autocomplete: "off", spellcheck: "false" });
+  return { control, read: () => parse(control.value.trim(), forms) };
+}
+
+function oneOf(values, value) {
+  const all = value == null || values.includes(value) ? values : [...values, value];
+  const control = select(["", ...all.map(textOf)], { value: value == null ? "" : textOf(value) });
+  return { control, read: () => all[control.selectedIndex - 1] };
+}
+
+function tickBoxes(choices, ticked) {
+  const all = [...new Set([...choices, ...ticked])];
+  const boxes = all.map((choice) => h("input", { type: "checkbox", checked: ticked.includes(choice) }));
+  const control = h("div.ticks", { role: "group" }, boxes.map((box, index) => h("label", box, " ", String(all[index]))));
+  const read = () => (boxes.some((box) => box.checked) ? all.filter((_, index) => boxes[index].checked) : undefined);
+  return { control, read };
+}
+
+/** Text that fits none of the forms is sent as it is, so that the service says what is wrong with it. */
+function parse(text, forms) {
+  if (!text) return undefined;
+  const allows = (...types) => forms.find((form) => types.includes(form.type));
+  if (/^[[{]/.test(text) && allows("array", "object")) {
+    try {
+      return JSON.parse(text);
+    } catch {
+      return text;
+    }
+  }
+  if (allows("number", "integer") && Number.isFinite(Number(text))) return Number(text);
+  if (allows("array") && !allows("string")) return text.split(",").map((item) => parse(item.trim(), [allows("array").items])).filter((item) => item !== undefined);
+  return text;
+}

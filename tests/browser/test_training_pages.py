@@ -1,0 +1,125 @@
+"""From a file to a trained model, with the mouse and the keyboard."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.service.deployment import ENDLESS, Api, Deployment, churn_csv, new_name
+from tests.service.servers import eventually, is_listening
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect, Page = playwright.expect, playwright.Page
+
+pytestmark = pytest.mark.slow
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def choose_file(page: Page, name: str, content: str) -> None:
+    page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "", "buffer": content.encode()})
+
+
+def test_a_file_becomes_a_model(page: Page, api: Api) -> None:
+    page.goto("/")
+    choose_file(page, "wrong.csv", "a;b\n1;2\n")
+    expect(page.get_by_role("alert")).to_contain_text("separated by semicolons")
+    choose_file(page, "customers.csv", churn_csv())
+    expect(page.get_by_text("300 rows · 5 columns")).to_be_visible()
+    expect(page.get_by_role("img", name="18 to 70")).to_be_visible()
+    page.get_by_role("link", name="Train a model").click()
+    page.get_by_label("Column to predict").select_option("churned")
+    expect(page.get_by_text("Classification into 2 classes")).to_be_visible()
+
+    page.locator("summary").click()
+    iterations = page.get_by_label("iterations", exact=True)
+    iterations.fill("0")
+    expect(iterations).to_have_attribute("aria-invalid", "true")
+    iterations.fill("20")
+    page.get_by_label("detailed_profile").select_option("true")
+    page.get_by_role("group", name="ignored_features").get_by_label("zip").check()
+    expect(page.get_by_text("up to 20 trees")).to_be_visible()
+    page.get_by_role("button", name="Start training").click()
+
+    expect(page.get_by_role("link", name="Open the model")).to_be_visible()
+    expect(page.get_by_role("img", name="Learning curves")).to_contain_text("Eval rows")
+    expect(page.get_by_role("cell", name="histograms")).to_be_visible()
+    [job] = api.items("/v1/jobs", dataset="customers")
+    assert job["request"]["params"] == {"iterations": 20, "detailed_profile": True, "ignored_features": ["zip"]}
+
+
+def test_a_running_job_is_watched_cancelled_and_run_again(page: Page, api: Api) -> None:
+    params = {"eta" if name == "learning_rate" else name: value for name, value in ENDLESS.items()}
+    job = api.submit(api.upload(churn_csv(), name=new_name()), params=params)
+    page.goto(f"/jobs/{job['id']}")
+    expect(page.get_by_role("img", name="Estimates of the time left")).to_contain_text("Estimated")
+    # Once it has some rows, it asks only for those after them.
+    with page.expect_request(re.compile(r"/metrics\?after=\d")):
+        expect(page.get_by_role("progressbar", name="Trees grown")).not_to_have_attribute("value", "0")
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Cancel the job").click()
+    expect(page.get_by_text("This job was cancelled")).to_be_visible()
+    assert api.job(job)["status"] == "cancelled"
+    page.get_by_role("link", name="Run again").click()
+    expect(page.get_by_label("depth", exact=True)).to_have_value("1")
+    expect(page.get_by_label("learning_rate")).to_have_value("0.001")
+
+
+def test_jobs_are_filtered_and_compared(page: Page, api: Api) -> None:
+    dataset = api.upload(churn_csv(), name=new_name())
+    for depth in (2, 3):
+        api.train(dataset, params={"iterations": 10, "depth": depth})
+    page.goto("/jobs?status=failed")
+    expect(page.get_by_text("No job matches")).to_be_visible()
+    page.get_by_label("Status").select_option("succeeded")
+    page.get_by_label("Search").fill(dataset["name"])
+    page.wait_for_url(f"**/jobs?search={dataset['name']}&status=succeeded")
+    page.reload()
+    expect(page.get_by_role("checkbox")).to_have_count(2)
+    for box in page.get_by_role("checkbox").all():
+        box.press("Space")
+    page.get_by_role("button", name="Compare 2").press("Enter")
+    differences = page.locator("section", has_text="Options that differ")
+    expect(differences.get_by_role("cell")).to_have_text(["depth", "3", "2"])
+    expect(page.locator(".scatterlayer .js-line")).to_have_count(2)
+
+
+def test_a_type_is_corrected(page: Page, api: Api) -> None:
+    name = api.upload(churn_csv(), name=new_name())["name"]
+    page.goto(f"/datasets/{name}")
+    page.get_by_label("Type of plan").select_option("numeric")
+    page.get_by_role("button", name="Save as a new version").click()
+    expect(page.get_by_role("dialog")).to_contain_text("row 1 holds 'basic'")
+    page.get_by_role("button", name="Close").click()
+    page.get_by_label("Type of plan").select_option("categorical")
+    page.get_by_label("Type of age").select_option("categorical")
+    page.get_by_role("button", name="Save as a new version").click()
+    page.wait_for_url(f"**/datasets/{name}@2")
+    expect(page.get_by_label("Type of age")).to_have_value("categorical")
+    expect(page.get_by_role("link", name=f"{name}@1")).to_be_visible()
+
+
+def test_markup_in_names_and_values_is_shown_as_text(page: Page, api: Api) -> None:
+    dataset = api.upload(churn_csv().replace("churned", MARKUP).replace("basic", MARKUP), name=new_name())
+    job = api.train(dataset, MARKUP)
+    for address in ("/", "/jobs", f"/jobs/{job['id']}", f"/jobs/new?from={job['id']}", f"/datasets/{dataset['id']}"):
+        page.goto(address)
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        expect(page.locator("main img")).to_have_count(0)
+    expect(page.get_by_role("img", name=f"{MARKUP} 33.3%")).to_be_visible()
+
+
+def test_a_page_carries_on_after_a_restart(browser: playwright.Browser, tmp_path: Path) -> None:
+    with Deployment(tmp_path, {}) as deployment, browser.new_page() as page:
+        api = deployment.listen("serve", "--device=cpu")
+        dataset = api.upload(churn_csv(), name="customers")
+        page.goto(str(api.base_url.join("/jobs")))
+        expect(page.get_by_text("No jobs yet")).to_be_visible()
+        deployment.server.terminate()
+        deployment.server.wait()
+        expect(page.get_by_text("The service is not answering")).to_be_visible()
+        server = deployment.start("api", f"--port={api.base_url.port}")
+        eventually(lambda: is_listening(api.base_url.port, server), "the API listens again")
+        api.submit(dataset)
+        expect(page.get_by_role("cell", name="queued")).to_be_visible()
+        expect(page.get_by_text("The service is not answering")).to_be_hidden()
