@@ -6,6 +6,7 @@ from fastapi import Depends, Header, Query, Request
 from fastapi.dependencies.models import Dependant
 
 from app.context import Context
+from app.errors import NotFound
 from app.paging import PageRequest
 from app.validation import repeated_fields, unknown_field
 from gpu_core.errors import InvalidInput
@@ -21,6 +22,12 @@ async def _page(
     after: Annotated[str | None, Query(pattern=r"^[a-z]+_[0-9a-f]+$", description="The last page's `next`.")] = None,
 ) -> PageRequest:
     return PageRequest(limit, after)
+
+
+async def refuse_encoded_slash(request: Request) -> None:
+    """Routes match the decoded path, so `%2F` in a reference would reach another route."""
+    if b"%2f" in request.scope["raw_path"].lower():
+        raise NotFound("No name or id holds a `/`, but this path has one, encoded as %2F.")
 
 
 async def refuse_ignored_query(request: Request) -> None:

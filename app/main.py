@@ -9,7 +9,7 @@ from fastapi_offline import FastAPIOffline
 from app.context import Context
 from app.dashboard.routes import add_dashboard
 from app.datasets.routes import router as datasets
-from app.dependencies import refuse_ignored_query
+from app.dependencies import refuse_encoded_slash, refuse_ignored_query
 from app.health.metrics import Metrics, RequestCounter
 from app.health.routes import router as health
 from app.jobs.routes import router as jobs
@@ -51,10 +51,9 @@ def create_app(context: Context) -> FastAPI:
     app.state.metrics = Metrics(context)
     app.add_middleware(RequestCounter, metrics=app.state.metrics)
     handle_errors(app)
+    guards = [Depends(refuse_encoded_slash), Depends(refuse_ignored_query)]
     for router in (scoring, datasets, jobs, models, aliases, schedules, sources, webhooks, workers):
-        app.include_router(
-            router, prefix="/v1", dependencies=[Depends(refuse_ignored_query)], responses=documented(422)
-        )
+        app.include_router(router, prefix="/v1", dependencies=guards, responses=documented(422))
     app.include_router(health)
     add_dashboard(app)
     add_schemas(app, ProblemDocument, PredictRequest)

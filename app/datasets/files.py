@@ -90,12 +90,12 @@ def _read_csv(path: Path, start: bytes) -> pa.Table:
         )
         names = [name.strip() for name in table.column_names]
     except (pa.ArrowInvalid, UnicodeDecodeError) as error:
-        raise InvalidInput(_explain(error)) from error
-    _refuse_open_quote(path, table)
-    return pa.Table.from_arrays([_trimmed(column) for column in table.columns], names)
+        raise InvalidInput(explain_failure(error)) from error
+    refuse_open_quote(path, table)
+    return pa.Table.from_arrays([trimmed(column) for column in table.columns], names)
 
 
-def _explain(error: Exception) -> Problem:
+def explain_failure(error: Exception) -> Problem:
     if ragged := _RAGGED_ROW.search(str(error)):
         line, expected, found = map(int, ragged.groups())
         message = f"Row {line - 1} has {found} cells, but the first line has {expected}. {_WHAT_WORKS}"
@@ -103,7 +103,7 @@ def _explain(error: Exception) -> Problem:
     return Problem(f"The file cannot be read ({error}). {_WHAT_WORKS}")
 
 
-def _refuse_open_quote(path: Path, table: pa.Table) -> None:
+def refuse_open_quote(path: Path, table: pa.Table) -> None:
     """A quote left open in the last column takes the rest of the file into one cell, and Arrow accepts that."""
     if table.num_rows and "\n" in table.columns[-1][-1].as_py():
         with path.open("rb") as file:
@@ -113,6 +113,6 @@ def _refuse_open_quote(path: Path, table: pa.Table) -> None:
                 raise InvalidInput(Problem(message, column=table.column_names[-1], row=table.num_rows))
 
 
-def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     cells = pc.utf8_trim_whitespace(cells)
     return pc.if_else(pc.equal(cells, ""), None, cells)

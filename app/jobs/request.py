@@ -22,11 +22,17 @@ _DEFAULT_EVAL_FRACTION = 0.2
 _NOT_BUILT = "Not supported yet: only the default is accepted."
 
 
-def _storable(params: object) -> object:
+def _is_storable(name: str, value: object) -> bool:
     try:
-        json.dumps(params, allow_nan=False, ensure_ascii=False).encode()
+        json.dumps({name: value}, allow_nan=False, ensure_ascii=False).encode()
     except ValueError:
-        raise ValueError("numbers must be finite, and text valid Unicode") from None
+        return False
+    return True
+
+
+def _storable(params: object) -> object:
+    if isinstance(params, dict) and (names := [name for name in params if not _is_storable(name, params[name])]):
+        raise ValueError(f"in {', '.join(map(repr, names))}, numbers must be finite, and text valid Unicode")
     return params
 
 
@@ -66,7 +72,9 @@ class JobCreate(RequestBody):
     @classmethod
     def further_problems(cls, fields: Mapping[str, Any]) -> list[Problem]:
         params = fields.get("params")
-        return cls.unbuilt_problems(fields) + (option_problems(params) if isinstance(params, dict) else [])
+        options = params.items() if isinstance(params, dict) else ()
+        unreported = {name: value for name, value in options if _is_storable(name, value)}
+        return cls.unbuilt_problems(fields) + option_problems(unreported)
 
     @classmethod
     def unbuilt_problems(cls, fields: Mapping[str, Any]) -> list[Problem]:

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from app.context import Context
 from app.datasets import service as datasets
+from app.datasets.large_files import read_in_pieces, read_parquet_in_pieces
 from app.datasets.stored import dataset_folder
 from app.models.inputs import Batch, JsonBatch, TableBatch, exact_type
-from app.models.large_files import read_in_pieces, read_parquet_in_pieces
 from app.models.schemas import PredictRequest
 
 Source = PredictRequest | Path

@@ -1,10 +1,8 @@
 """From rows to the model's table. The model's columns decide the types, so a row reads alike in any batch."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -45,22 +43,6 @@ def read_inputs(model: Model, trained_on: Mapping[str, ColumnKind], batch: Batch
     if problems:
         raise InvalidInput(*problems)
     return pa.table(columns)
-
-
-@contextmanager
-def numbering_rows_after(rows_before: int) -> Iterator[None]:
-    """Turn the row numbers in a batch's errors into those of the whole input."""
-
-    def moved(problem: Problem) -> Problem:
-        if problem.row is None:
-            return problem
-        row = problem.row + rows_before
-        return replace(problem, row=row, message=re.sub(rf"(?<=\b[Rr]ow ){problem.row}\b", str(row), problem.message))
-
-    try:
-        yield
-    except InvalidInput as error:
-        raise InvalidInput(*map(moved, error.problems)) from None
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def get_model(context: AppContext, reference: str) -> ModelRead:
 
 @router.delete("/{reference}", status_code=204, responses=documented(404, 409))
 def delete_model(context: AppContext, reference: str) -> None:
-    """Delete one version, by id or `name@3`, unless an alias holds it or an unfinished job continues it."""
+    """Delete one version, by id or `name@3`, unless an alias holds it, or a schedule or unfinished job continues it."""
     service.delete_version(context, reference)
 
 

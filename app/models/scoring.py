@@ -9,10 +9,11 @@ from typing import IO
 import pyarrow as pa
 
 from app.context import Context
+from app.datasets.row_numbers import numbering_rows_after
 from app.models import service
 from app.models.answers import Answer, Attribution, Prediction
 from app.models.batches import Batches, Source
-from app.models.inputs import numbering_rows_after, read_inputs
+from app.models.inputs import read_inputs
 from app.models.outputs import WRITERS, spool
 from app.models.tables import ModelVersion
 from gpu_core.model.drift import DriftCheck

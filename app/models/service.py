@@ -20,6 +20,7 @@ from app.models.schemas import ExportFormat, FileFormat, ModelRead
 from app.models.stored import describe_model, model_folder, model_key
 from app.models.tables import ModelVersion
 from app.paging import Page, PageRequest, newest_first
+from app.schedules.holders import schedules_continuing
 from app.versions import is_exact, lock_name, next_version, resolve
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.exports.formats import EXPORTS
@@ -96,13 +97,16 @@ def delete_version(context: Context, reference: str) -> None:
 
 
 def delete_model(context: Context, model_id: str) -> None:
-    """Conflict, naming the holder, if an alias or an unfinished job needs the model."""
+    """Conflict, naming the holder, if an alias, a schedule or an unfinished job needs the model."""
     with context.database.write() as session:
         model = resolve(session, ModelVersion, model_id)
         lock_name(session, ModelVersion, model.name)
         title = f"{model.name}@{model.version}"
         if held := aliases.holding(session, [model.id])[model.id]:
             raise Conflict(f"Model {title} is held by an alias; move or remove it first: {', '.join(held)}.")
+        if schedules := schedules_continuing(session, model):
+            names = ", ".join(map(repr, schedules))
+            raise Conflict(f"Model {title} is the `init_model` of schedule {names}; change or delete that first.")
         # Deleting first waits for the lock of a submission in progress, whose job the next query then sees.
         session.execute(delete(ModelVersion).filter_by(id=model.id))
         continuing = select(Job.id).where(Job.status.in_(UNFINISHED), Job.init_model_id == model.id)

@@ -1,9 +1,10 @@
-"""Which datasets a schedule cannot do without."""
+"""Which datasets and models a schedule cannot do without."""
 
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from app.datasets.tables import Dataset
+from app.models.tables import ModelVersion
 from app.schedules.tables import Run, Schedule
 
 
@@ -22,6 +23,13 @@ def schedules_needing(session: Session, dataset: Dataset) -> list[str]:
         for schedule in session.scalars(select(Schedule).order_by(Schedule.name))
         if schedule.id in running or not references.isdisjoint(_references(schedule))
     ]
+
+
+def schedules_continuing(session: Session, model: ModelVersion) -> list[str]:
+    """The names of the schedules whose `init_model` is this very version."""
+    references = (model.id, f"{model.name}@{model.version}")
+    schedules = session.scalars(select(Schedule).order_by(Schedule.name))
+    return [schedule.name for schedule in schedules if schedule.job.get("init_model") in references]
 
 
 def _references(schedule: Schedule) -> tuple[str | None, ...]:

@@ -14,7 +14,10 @@ _ROWS_PER_BATCH = 20_000  # Only this many rows are Python objects at once.
 
 
 def read_query(source: SqlSource) -> DataFile:
-    engine = create_engine(source.url.get_secret_value(), poolclass=NullPool)
+    try:
+        engine = create_engine(source.url.get_secret_value(), poolclass=NullPool)
+    except ValueError:  # Its message quotes the bad part, which in a mistyped URL may be the password.
+        raise InvalidInput(Problem("Its `url` has a port or an option that is not valid.")) from None
     with engine.connect() as connection:
         # `no_parameters` leaves a % or a colon in the query as it was written.
         streaming = connection.execution_options(stream_results=True, no_parameters=True)

@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.datasets.column_types import guess, spell_as_numbers, type_of
+from app.datasets.large_files import read_in_pieces
+from app.datasets.row_numbers import numbering_rows_after
 from app.models.answers import Prediction
-from app.models.inputs import TableBatch, numbering_rows_after, read_inputs
-from app.models.large_files import read_in_pieces
+from app.models.inputs import TableBatch, read_inputs
 from app.models.outputs import WRITERS
 from boostyard.cli.workspace import naming, workspace
 from gpu_core import Model, load_model

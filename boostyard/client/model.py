@@ -105,9 +105,9 @@ class RemoteModel:
         features = self._connection.get(self._route("importance"))["features"]
         return {feature["column"]: feature["importance"] for feature in features}
 
-    def evaluate(self, data: Data, *, weight: str | None = None) -> Evaluation:
-        """Metrics on labelled rows. Data that is not stored yet is uploaded, and stays."""
-        body = {"dataset": stored_apart(self._connection, data).id, "weight": weight}
+    def evaluate(self, data: Data, *, weight: str | None = None, unseen_only: bool = False) -> Evaluation:
+        """Metrics on labelled rows, or on those that it did not train on. New data is uploaded, and stays."""
+        body = {"dataset": stored_apart(self._connection, data).id, "weight": weight, "unseen_only": unseen_only}
         evaluation = Evaluation(**self._connection.json(Request("POST", self._route("evaluate"), json=body)))
         warn(evaluation.warnings)
         return evaluation

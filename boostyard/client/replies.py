@@ -97,6 +97,7 @@ class Evaluation(Reply):
     model_id: str
     dataset_id: str
     rows: int
+    training_rows: int | None  # of the dataset's rows; None if there is no telling
     metrics: dict[str, float | None]
     confusion_matrix: dict[str, Any] | None = None
     roc: list[dict[str, Any]] | None = None

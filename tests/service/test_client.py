@@ -108,6 +108,8 @@ def test_regression_has_values_and_no_probabilities(client: Client, frame: pd.Da
     model = client.train(frame[:200], "age", eval_dataset=frame[200:], loss_function="RMSE", **QUICK)
     assert np.array_equal(model.predict(frame), model.predict_raw(frame))
     assert model.evaluate(frame[200:]).metrics["RMSE"] == pytest.approx(model.details.metrics["eval"]["RMSE"])
+    unseen = model.evaluate(frame, unseen_only=True)
+    assert (unseen.training_rows, unseen.rows) == (200, len(frame) - 200)
     with pytest.raises(BoostyardError, match="RMSE has no classes"):
         model.predict_proba(frame)
 

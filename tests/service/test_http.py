@@ -13,6 +13,7 @@ from tests.service.deployment import Api, expect
         ("PUT", "/v1/jobs", 405, "PUT /v1/jobs"),
         ("GET", "/v1/jobs/job_%00", 404, "no job"),
         ("GET", "/v1/datasets/a@99999999999999999999", 404, "no dataset"),
+        ("DELETE", "/v1/models/a%2Faliases%2fchampion", 404, "%2F"),
         ("GET", "/v1/jobs?limit=0", 422, "limit"),
         ("GET", "/v1/jobs?after=%00", 422, "after"),
         ("GET", "/v1/jobs?staus=failed", 422, "Did you mean 'status'"),
@@ -52,3 +53,10 @@ def test_docs_page_loads_only_from_this_service(api: Api) -> None:
     assets = re.findall(r'(?:src|href)="([^"]+)"', api.get("/docs").text)
     assert assets
     assert all(asset.startswith("/") and api.get(asset).is_success for asset in assets)
+
+
+def test_option_that_is_not_finite_is_reported_once_beside_the_others(api: Api) -> None:
+    body = '{"dataset": "a", "target": "b", "params": {"eta": NaN, "depth": -1}}'
+    problem = expect(422, api.post("/v1/jobs", content=body, headers={"Content-Type": "application/json"}))
+    assert [error["field"] for error in problem["errors"]] == ["params", "params.depth"]
+    assert "'eta'" in problem["detail"]

@@ -295,3 +295,18 @@ def test_keep_versions_spares_uploads_and_what_the_alias_holds_or_last_held(serv
     assert [model["id"] for model in models] == [*(run["model_id"] for run in kept), by_hand["id"]]
     assert [dataset["id"] for dataset in datasets] == [*(run["dataset_id"] for run in kept), by_hand["dataset_id"]]
     expect(404, service.api.get(f"/v1/jobs/{played[0]['job_id']}"))
+
+
+def test_model_that_a_schedule_continues_is_neither_pruned_nor_deleted(service: Service, name: str) -> None:
+    schedule = add_schedule(service.api, name, keep_versions=1)
+    first = service.run(schedule)
+    expect(204, service.api.delete(f"/v1/models/{name}/aliases/champion"))
+    latest = expect(200, service.api.patch(schedule, json={"job": {"init_model": name}}))
+    assert f"Give {name}@champion" in latest["warnings"][-1]
+    pinned = expect(200, service.api.patch(schedule, json={"job": {"init_model": f"{name}@1"}}))
+    assert not any("init_model" in warning for warning in pinned["warnings"])
+
+    second = service.run(schedule)
+    models = service.api.items("/v1/models", name=name)
+    assert [model["id"] for model in models] == [second["model_id"], first["model_id"]]
+    assert f"schedule {name!r}" in expect(409, service.api.delete(f"/v1/models/{name}@1"))["detail"]

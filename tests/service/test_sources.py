@@ -43,6 +43,7 @@ def service(folder: Path, s3: dict[str, str], server_settings: Settings) -> Iter
         "sqlite": {"kind": "sql", "url": sqlite, "query": "SELECT * FROM hidden", "column_types": {"day": "datetime"}},
         "postgres": {"kind": "sql", "url": postgres, "query": typed},
         "wrong-query": {"kind": "sql", "url": postgres.replace("@", f":{SECRET}@"), "query": "SELECT * FROM hidden"},
+        "wrong-port": {"kind": "sql", "url": f"postgresql://127.0.0.1:{SECRET}/hidden", "query": "SELECT 1"},
         "no-rows": {"kind": "sql", "url": sqlite, "query": "SELECT 1 AS n WHERE 0"},
         "mixed": {"kind": "sql", "url": sqlite, "query": "SELECT 1 AS n UNION SELECT 'hidden'"},
         "folder": {"kind": "file", "path": f"{folder}/weeks"},
@@ -67,7 +68,7 @@ def pull(api: Api, source: str, dataset: str, status: int = 200) -> Json:
 def test_list_gives_only_names_and_kinds(service: Api) -> None:
     sources = service.items("/v1/sources", limit=5)
     assert sources[:2] == [{"name": "bucket", "kind": "s3"}, {"name": "file", "kind": "file"}]
-    assert len(sources) == 11
+    assert len(sources) == 12
 
 
 def test_query_makes_a_version_only_when_its_rows_change(service: Api, folder: Path) -> None:
@@ -123,6 +124,7 @@ def test_s3_prefix_is_one_table(service: Api, s3: dict[str, str]) -> None:
     ("source", "cause"),
     [
         ("wrong-query", "ProgrammingError"),
+        ("wrong-port", "port"),
         ("no-rows", "no rows"),
         ("mixed", "Column 'n'"),
         ("no-file", "FileNotFoundError"),
@@ -145,3 +147,11 @@ def test_wrong_setting_is_explained_without_its_secret(tmp_path: Path) -> None:
         error = deployment.run("migrate").stderr
     assert "shop: sql: query: Field required" in error
     assert SECRET not in error
+
+
+def test_a_pulled_version_can_be_retyped(service: Api) -> None:
+    pulled = pull(service, "postgres", new_name())
+    change = {"column_types": {"n": "categorical"}}
+    retyped = expect(201, service.post(f"/v1/datasets/{pulled['id']}/retype", json=change))
+    assert (retyped["rows"], types(retyped)) == (20001, types(pulled) | {"n": "categorical"})
+    assert rows(service, retyped)[0] == rows(service, pulled)[0] | {"n": "1"}

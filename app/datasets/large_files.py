@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from app.datasets.files import DataFile, _explain, _refuse_open_quote, _trimmed, read_file
-from app.models.inputs import numbering_rows_after
+from app.datasets.files import DataFile, explain_failure, read_file, refuse_open_quote, refuse_repeated_names, trimmed
+from app.datasets.row_numbers import numbering_rows_after
 from app.storage import Storage
 from gpu_core.errors import InvalidInput, Problem
 
@@ -33,8 +33,7 @@ def read_parquet_in_pieces(path: Path) -> Iterator[pa.Table]:
         # Without a buffer size, Arrow reads a whole row group at once.
         with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
             names = file.schema_arrow.names
-            if repeated := sorted({name for name in names if name and names.count(name) > 1}):
-                raise InvalidInput(*(Problem(f"Several columns are named {name!r}.", column=name) for name in repeated))
+            refuse_repeated_names(names)
             if not file.metadata.num_rows:
                 yield file.schema_arrow.empty_table()
             for batch in file.iter_batches(_PIECE_CELLS // max(len(names), 16), use_threads=False):
@@ -60,8 +59,8 @@ def _read_csv_in_pieces(storage: Storage, path: Path, start: bytes) -> Iterator[
             for batch in reader:
                 rows_before += last.num_rows
                 last = pa.Table.from_batches([batch])
-                yield DataFile(pa.Table.from_arrays([_trimmed(column) for column in last.columns], names), is_text=True)
+                yield DataFile(pa.Table.from_arrays([trimmed(column) for column in last.columns], names), is_text=True)
     except (pa.ArrowInvalid, UnicodeDecodeError) as error:
-        raise InvalidInput(_explain(error)) from error
+        raise InvalidInput(explain_failure(error)) from error
     with numbering_rows_after(rows_before):
-        _refuse_open_quote(path, last)
+        refuse_open_quote(path, last)
