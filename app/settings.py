@@ -18,6 +18,7 @@ class Settings(BaseSettings):
     broker_url: str | None = Field(default=None, pattern=r"^rediss?://")
     storage_url: str | None = Field(default=None, pattern=r"^(file://)?/")
     lease_seconds: float = Field(default=30, ge=1)
+    outage_seconds: float = Field(default=900, ge=0)
     model_cache_size: int = Field(default=16, ge=1)
     sources: Annotated[dict[str, Source], NoDecode] = {}
     webhook_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
