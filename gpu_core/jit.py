@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import UserProvidedCacheLocator
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,14 +36,22 @@ def parallel_kernel(function: F) -> F:
     return _compile(function, parallel=True)
 
 
+class _CacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
+    """Finds compiled code by its source's content, so that it still serves once the package is moved or reinstalled."""
+
+    def get_cache_path(self) -> str:
+        return str(_cache_folder(Path(self._py_file)))
+
+
 def _compile(function: F, **options: bool) -> F:
-    # Numba reads its cache folder while decorating. Other users of Numba in this process keep theirs.
-    theirs = numba.config.CACHE_DIR
+    # Numba reads these settings while decorating. Other users of Numba in this process keep theirs.
+    theirs = numba.config.CACHE_DIR, numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename)))
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{_CacheLocator.__name__},InTreeCacheLocator,UserWideCacheLocator"
     try:
         return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
     finally:
-        numba.config.CACHE_DIR = theirs
+        numba.config.CACHE_DIR, numba.config.CACHE_LOCATOR_CLASSES = theirs
 
 
 @cache
