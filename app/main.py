@@ -10,7 +10,8 @@ from app.context import Context
 from app.dashboard.routes import add_dashboard
 from app.datasets.routes import router as datasets
 from app.dependencies import refuse_encoded_slash, refuse_ignored_query
-from app.health.metrics import Metrics, RequestCounter
+from app.health.metrics import Metrics
+from app.health.requests import ObservedRequests
 from app.health.routes import router as health
 from app.jobs.routes import router as jobs
 from app.jobs.sweep import sweeping
@@ -49,7 +50,6 @@ def create_app(context: Context) -> FastAPI:
     app.state.context = context
     app.state.watcher = JobWatcher(context.database)
     app.state.metrics = Metrics(context)
-    app.add_middleware(RequestCounter, metrics=app.state.metrics)
     handle_errors(app)
     guards = [Depends(refuse_encoded_slash), Depends(refuse_ignored_query)]
     for router in (scoring, datasets, jobs, models, aliases, schedules, sources, webhooks, workers):
@@ -57,4 +57,6 @@ def create_app(context: Context) -> FastAPI:
     app.include_router(health)
     add_dashboard(app)
     add_schemas(app, ProblemDocument, PredictRequest)
+    # Last, and not by `add_middleware`, which would put it inside the layer that answers 500.
+    app.middleware_stack = ObservedRequests(app.build_middleware_stack(), app.state.metrics)
     return app

@@ -14,7 +14,7 @@ from typing import Literal
 from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
-from app import schema
+from app import logs, schema
 from app.context import Context
 from app.settings import Settings
 from boostyard.embedded_worker import EmbeddedWorker
@@ -57,9 +57,7 @@ def migrate(data_dir: Path | None) -> None:
 
 
 def _open(data_dir: Path | None) -> Context:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    for package in ("boostyard", "workers", "app"):
-        logging.getLogger(package).setLevel(logging.INFO)
+    logs.configure()
     context = Context.open(Settings(data_dir=data_dir) if data_dir else Settings())
     context.storage.check()
     return context
