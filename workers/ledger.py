@@ -18,6 +18,7 @@ from app.models.tables import ModelVersion
 from app.versions import next_version
 from app.workers.tables import Worker
 from gpu_core.boosting.history import IterationRecord
+from workers.host import memory_bytes
 from workers.messages import Failure, Success
 
 
@@ -38,6 +39,7 @@ class Ledger:
                 hostname=socket.gethostname(),
                 pid=os.getpid(),
                 device=self._device,
+                memory_bytes=memory_bytes(),
             )
             worker.seen_at, worker.lease_expires_at = moment, self._lease_end(session)
             session.add(worker)

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import CheckConstraint, Double, ForeignKey, Index, String
+from sqlalchemy import CheckConstraint, Double, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.database import Base, Resource
@@ -10,6 +10,7 @@ from app.idempotency import Idempotent
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
+_HAS_SNAPSHOTS = text("snapshots IS NOT NULL")
 
 
 class Job(Resource, Idempotent):
@@ -19,6 +20,7 @@ class Job(Resource, Idempotent):
     __table_args__ = (
         CheckConstraint("status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="status"),
         Index(None, "status", "id"),
+        Index("ix_jobs_with_snapshots", "status", sqlite_where=_HAS_SNAPSHOTS, postgresql_where=_HAS_SNAPSHOTS),
     )
 
     request: Mapped[dict[str, Any]]  # a JobCreate
@@ -43,6 +45,8 @@ class Job(Resource, Idempotent):
     finished_trees: Mapped[int] = mapped_column(default=0)
     elapsed_seconds: Mapped[float] = mapped_column(Double, default=0.0)
     remaining_seconds: Mapped[float | None] = mapped_column(Double)
+    snapshots: Mapped[list[Any] | None]  # of SavedSnapshot, oldest first
+    resumed_from: Mapped[int | None]
     best_iteration: Mapped[int | None]
     stop_reason: Mapped[str | None]
     model_id: Mapped[str | None]

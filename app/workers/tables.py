@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from sqlalchemy import String
+from sqlalchemy import BigInteger, String
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.database import Resource
@@ -15,5 +15,6 @@ class Worker(Resource):
     hostname: Mapped[str]
     pid: Mapped[int]
     device: Mapped[Device] = mapped_column(String)
+    memory_bytes: Mapped[int] = mapped_column(BigInteger)  # The host's, or its container's limit.
     seen_at: Mapped[datetime]
     lease_expires_at: Mapped[datetime]

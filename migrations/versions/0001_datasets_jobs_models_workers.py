@@ -54,6 +54,8 @@ def upgrade() -> None:
         sa.Column("finished_trees", sa.Integer, nullable=False),
         sa.Column("elapsed_seconds", sa.Double, nullable=False),
         sa.Column("remaining_seconds", sa.Double),
+        sa.Column("snapshots", sa.JSON),
+        sa.Column("resumed_from", sa.Integer),
         sa.Column("best_iteration", sa.Integer),
         sa.Column("stop_reason", sa.String),
         sa.Column("model_id", sa.String),
@@ -68,6 +70,10 @@ def upgrade() -> None:
         ),
     )
     op.create_index("ix_jobs_status_id", "jobs", ["status", "id"])
+    has_snapshots = sa.text("snapshots IS NOT NULL")
+    op.create_index(
+        "ix_jobs_with_snapshots", "jobs", ["status"], sqlite_where=has_snapshots, postgresql_where=has_snapshots
+    )
     op.create_table(
         "job_metrics",
         sa.Column("job_id", sa.String, nullable=False),
@@ -98,6 +104,7 @@ def upgrade() -> None:
         sa.Column("hostname", sa.String, nullable=False),
         sa.Column("pid", sa.Integer, nullable=False),
         sa.Column("device", sa.String, nullable=False),
+        sa.Column("memory_bytes", sa.BigInteger, nullable=False),
         sa.Column("seen_at", sa.DateTime, nullable=False),
         sa.Column("lease_expires_at", sa.DateTime, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_workers"),
