@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -17,17 +19,20 @@ from gpu_core.boosting.evaluation import Evaluation
 from gpu_core.boosting.factory import find_trainer
 from gpu_core.boosting.history import History
 from gpu_core.boosting.shards import Shards
+from gpu_core.boosting.snapshot_file import SnapshotFile
+from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.data.labels import Label
 from gpu_core.data.permutations import shuffled
 from gpu_core.data.quantization import quantize_features
 from gpu_core.data.table import Rows, arrow_table
 from gpu_core.data.target_copies import target_copy_warnings
 from gpu_core.data.targets import read_targets
-from gpu_core.errors import DeviceUnavailable
+from gpu_core.errors import DeviceUnavailable, InvalidInput, Problem
 from gpu_core.model.ctr_tables import build_ctr_tables
 from gpu_core.model.model import Model, Stage
 from gpu_core.model.structure import Tree
 from gpu_core.objectives.metrics import METRICS
+from gpu_core.options.parsing import option_problem
 from gpu_core.plan import Plan, Roles, plan_training
 from gpu_core.profile import Profile, Profiler
 
@@ -58,11 +63,13 @@ def train(
     id_column: str | None = None,
     positive_label: Label | None = None,
     init_model: Model | None = None,
+    snapshot_file: str | PathLike[str] | None = None,
     callbacks: Sequence[Callback] = (),
 ) -> TrainingResult:
     """Train on a `pyarrow.Table`, or anything that `pyarrow.table` takes. `params` has CatBoost's names.
 
-    Raises `InvalidInput`, naming every problem, before any tree is grown.
+    Raises `InvalidInput`, naming every problem, before any tree is grown. With `snapshot_file`, progress is saved
+    there, and a call with the same data and options carries on from it.
     """
     baselines = (baseline,) if isinstance(baseline, str) else tuple(baseline or ())
     roles = Roles(target, weight, baselines, time_column, id_column, positive_label)
@@ -70,14 +77,36 @@ def train(
     plan = plan_training(
         arrow_table(table), roles, params or {}, eval_set=eval_table, eval_fraction=eval_fraction, init_model=init_model
     )
-    result = run_training(plan, callbacks)
+    if snapshot_file is not None:
+        result = _run_with_file(plan, callbacks, Path(snapshot_file))
+    elif (params or {}).get("snapshot_interval") is not None:
+        raise InvalidInput(option_problem("snapshot_interval", "snapshot_interval needs a snapshot_file to write to."))
+    else:
+        result = run_training(plan, callbacks)
     return replace(result, warnings=plan.warnings + result.warnings)
 
 
+def _run_with_file(plan: Plan, callbacks: Sequence[Callback], path: Path) -> TrainingResult:
+    try:
+        file = SnapshotFile(path, plan.options.snapshot_interval)
+        result = run_training(plan, [file, *callbacks], snapshot=file.snapshot)
+    except SnapshotError as error:
+        raise InvalidInput(Problem(f"{error} Remove it to start again.", field="snapshot_file")) from error
+    file.save()
+    return result
+
+
 def run_training(
-    plan: Plan, callbacks: Sequence[Callback] = (), backend: Backend | None = None, shard_count: int = 1
+    plan: Plan,
+    callbacks: Sequence[Callback] = (),
+    backend: Backend | None = None,
+    shard_count: int = 1,
+    snapshot: Snapshot | None = None,
 ) -> TrainingResult:
-    """The result's warnings are those found in training, without the plan's."""
+    """The result's warnings are those found in training, without the plan's.
+
+    The trees of a `snapshot` are replayed, and each new one is added to it before the callbacks hear of it.
+    """
     options = plan.options
     backend = backend or open_backend("gpu" if options.task_type == "GPU" else "cpu", options.thread_count)
     if options.task_type not in (None, backend.name.upper()):
@@ -91,10 +120,12 @@ def run_training(
     with stage("quantization"):
         data = read_dataset(plan)
     with stage("set_up"):
+        if snapshot is not None:
+            snapshot.bind(data)
         shards = Shards(data, backends)
     history = History(options, METRICS[options.eval_metric].larger_is_better)
     with stage("host_logic"):
-        trees, stop_reason = _boost(data, shards, history, callbacks)
+        trees, stop_reason = _boost(data, shards, history, callbacks, snapshot)
     del shards  # the model's tables need not share the memory with the cursors and caches
     with stage("model"):
         model = _build_model(plan, data, trees[: history.kept_tree_count], history)
@@ -105,20 +136,26 @@ def run_training(
 
 
 def _boost(
-    data: Dataset, shards: Shards, history: History, callbacks: Sequence[Callback]
+    data: Dataset, shards: Shards, history: History, callbacks: Sequence[Callback], snapshot: Snapshot | None
 ) -> tuple[list[Tree], StopReason]:
     booster = find_trainer(data.options.loss_function, data.options.grow_policy)(data, shards)
     on_learn, on_eval = Evaluation(data, shards, on_eval=False), Evaluation(data, shards, on_eval=True)
+    if snapshot is not None:
+        for step, record in zip(snapshot.steps(), snapshot.records, strict=True):
+            booster.replay(step)
+            history.restore(record)
+            for callback in callbacks:
+                callback.after_replayed_tree()
     history.start()
-    for _ in range(data.options.iterations):
-        booster.grow_tree()
+    while not history.overfitted and len(booster.trees) < data.options.iterations:
+        step = booster.grow_tree()
         record = history.add(on_learn.measure(), on_eval.measure())
+        if snapshot is not None:
+            snapshot.add(step, record)
         wishes = [callback.after_iteration(record) for callback in callbacks]
-        if history.overfitted:
-            return booster.trees, "early_stopping"
-        if any(wishes):
+        if any(wishes) and not history.overfitted:
             return booster.trees, "callback"
-    return booster.trees, "iterations"
+    return booster.trees, "early_stopping" if history.overfitted else "iterations"
 
 
 def read_dataset(plan: Plan) -> Dataset:

@@ -2,6 +2,7 @@
 
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shards import Shards
+from gpu_core.boosting.steps import Step
 from gpu_core.model.structure import Tree
 from gpu_core.randomness import Purpose, stream_key
 from gpu_core.trees.candidates import Choice
@@ -18,7 +19,7 @@ class ObliviousBooster:
         self._search = ObliviousSearch(data, shards)
         self._leaves = LeafEstimator(data, shards)
 
-    def grow_tree(self) -> None:
+    def grow_tree(self) -> Step:
         """Search a structure on one permutation, then fit its leaves to every cursor apart."""
         data, number = self._data, len(self.trees)
         last = data.permutation_count - 1
@@ -32,8 +33,8 @@ class ObliviousBooster:
 
         self._mark(found, [searched])
         weights = self._leaves.weigh(searched, 2 ** len(found))[0]
-        choices, levels = without_redundancy(found, weights > 0)
-        self._search.note_used(found[:levels])
+        kept, levels = without_redundancy(found, weights > 0)
+        choices = [found[level] for level in kept]
         stale = [each for each in range(data.permutation_count) if each != searched or len(choices) < len(found)]
         self._mark(choices, stale)
         if last in stale:
@@ -41,9 +42,21 @@ class ObliviousBooster:
 
         values = self._leaves.estimate(len(weights))
         values *= data.options.learning_rate
+        return self._add(Step(found[:levels], kept, values, weights))
+
+    def replay(self, step: Step) -> None:
+        """Add a tree that `grow_tree` returned in an earlier run."""
+        self._mark([step.choices[level] for level in step.shape], list(range(self._data.permutation_count)))
+        self._add(step)
+
+    def _add(self, step: Step) -> Step:
+        """A step's shape lists the choices that the tree kept. One that was dropped still counts as used."""
+        self._search.note_used(step.choices)
         for shard in self._shards:
-            shard.add_leaves(values)
-        self.trees.append(Tree(tuple(choice.split for choice in choices), values[-1].copy(), weights))
+            shard.add_leaves(step.values)
+        splits = tuple(step.choices[level].split for level in step.shape)
+        self.trees.append(Tree(splits, step.values[-1].copy(), step.weights))
+        return step
 
     def _mark(self, choices: list[Choice], permutations: list[int]) -> None:
         for shard in self._shards if permutations else ():

@@ -10,6 +10,9 @@ class Callback:
     def on_start(self, plan: Plan) -> None:
         """Called once, before any tree is grown."""
 
+    def after_replayed_tree(self) -> None:
+        """Called for each tree that is taken from a snapshot, which gets no `after_iteration`."""
+
     def after_iteration(self, record: IterationRecord) -> bool | None:
         """Called after each tree. Return True to stop and keep the model so far."""
         return None

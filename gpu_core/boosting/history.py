@@ -36,20 +36,24 @@ class History:
         self._started = clock()
         self._timed_seconds = 0.0
         self._timed_trees = 0
+        self._restored = 0
 
     def start(self) -> None:
-        """Start the clock, just before the first tree."""
-        self._started = self._clock()
+        """Start the clock, just before the first tree. Time carries on from any trees that were restored."""
+        self._started = self._clock() - (self.records[-1].elapsed_seconds if self.records else 0.0)
+
+    def restore(self, record: IterationRecord) -> None:
+        """Take a tree from an earlier run, whose pace may have been another machine's."""
+        self._judge(record.eval)
+        self.records.append(record)
+        self._restored = len(self.records)
 
     def add(self, learn: dict[str, float | None], eval: dict[str, float | None]) -> IterationRecord:
         """Record the tree that has just been finished."""
         iteration = len(self.records)
         elapsed = self._clock() - self._started
         remaining = self._seconds_per_tree(elapsed) * (self._options.iterations - iteration - 1)
-        value = eval.get(self._options.eval_metric)
-        if value is not None:
-            self._scores[iteration] = self._sign * value
-            self.overfitted = self._detector.add(self._sign * value)
+        self._judge(eval)
         self.records.append(IterationRecord(iteration, elapsed, 0.0 if self.overfitted else remaining, learn, eval))
         return self.records[-1]
 
@@ -63,15 +67,21 @@ class History:
         best = self._best_from(self._options.best_model_min_trees - 1) if self._options.use_best_model else None
         return len(self.records) if best is None else best + 1
 
+    def _judge(self, eval: dict[str, float | None]) -> None:
+        value = eval.get(self._options.eval_metric)
+        if value is not None:
+            self._scores[len(self.records)] = self._sign * value
+            self.overfitted = self._detector.add(self._sign * value)
+
     def _best_from(self, first: int) -> int | None:
         candidates = (iteration for iteration in self._scores if iteration >= first)
         return max(candidates, key=self._scores.__getitem__, default=None)
 
     def _seconds_per_tree(self, elapsed: float) -> float:
+        seconds = elapsed - (self.records[-1].elapsed_seconds if self.records else 0.0)
         # The first tree pays for loading kernels, so it stands in only until there is a second.
-        if not self.records:
-            return elapsed
-        seconds = elapsed - self.records[-1].elapsed_seconds
+        if len(self.records) == self._restored:
+            return seconds
         if self._timed_seconds == 0 or seconds <= _OUTLIER * self._timed_seconds / self._timed_trees:
             self._timed_seconds += seconds
             self._timed_trees += 1

@@ -255,6 +255,9 @@ class Options(BaseModel):
     gpu_cat_features_storage: Literal["GpuRam", "CpuPinnedMemory"] = Field(
         default="GpuRam", description="On a GPU, where category codes are kept. Host memory is slower."
     )
+    snapshot_interval: float = Field(
+        default=5.0, ge=0, le=1e9, description="Seconds between the snapshots that an interrupted run resumes from."
+    )
     detailed_profile: bool = Field(default=False, description="Record the time of each stage, and peak memory.")
 
     @field_validator("thread_count")

@@ -5,7 +5,7 @@ LOGGING_OPTIONS = frozenset(
     {
         "allow_writing_files", "learn_error_log", "json_log", "logging_level", "metadata", "name", "output_borders",
         "plot", "plot_file", "profile_log", "roc_file", "save_snapshot", "silent", "snapshot_file",
-        "snapshot_interval", "test_error_log", "time_left_log", "train_dir", "verbose", "verbose_eval",
+        "test_error_log", "time_left_log", "train_dir", "verbose", "verbose_eval",
     }
 )  # fmt: skip
 

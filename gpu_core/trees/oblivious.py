@@ -88,14 +88,14 @@ class ObliviousSearch:
         return winner and winner[0].choice(*winner[1:])
 
 
-def without_redundancy(choices: Sequence[Choice], occupied: NDArray[np.bool_]) -> tuple[list[Choice], int]:
+def without_redundancy(choices: Sequence[Choice], occupied: NDArray[np.bool_]) -> tuple[list[int], int]:
     """End the tree at the first level that leaves a split dividing no node, and drop that split.
 
-    Returns the splits to keep, and how many levels that took. Doing this afterwards, from which leaves have rows,
+    Returns the levels to keep, and how many that took. Doing this afterwards, from which leaves have rows,
     gives the tree that stopping on the spot would, without a pass over all rows at each level.
     """
     levels, redundant = _first_redundancy(occupied, len(choices))
-    return [choice for level, choice in enumerate(choices[:levels]) if level != redundant], levels
+    return [level for level in range(levels) if level != redundant], levels
 
 
 def _add_tables(in_model: dict[Tensor, frozenset[CtrType]], choices: Sequence[Choice]) -> None:

@@ -1,6 +1,7 @@
 """Models with combinations, every CTR type and Ordered boosting are the same on CUDA, in any memory that will do."""
 
 import re
+from pathlib import Path
 from typing import Any, get_args
 
 import pytest
@@ -15,6 +16,7 @@ from gpu_core.plan import Plan
 from gpu_core.training import run_training
 from tests.cuda.test_models import assert_same_model, make_plan
 from tests.emulator.device import EmulatedDevice
+from tests.engine.resuming import snapshot_after
 
 
 def ctr_plan(loss: str = "RMSE", **params: Any) -> Plan:
@@ -80,3 +82,9 @@ def test_training_gives_back_all_but_the_scratch_memory(device: Device) -> None:
         run_training(ctr_plan(), backend=backend)
         held.append(device.usage.held)
     assert held[0] == held[1] < device.usage.peak
+
+
+def test_a_run_moves_from_the_cpu_to_cuda_and_back(device: Device, tmp_path: Path) -> None:
+    plan = ctr_plan("Logloss", iterations=4)
+    snapshot = snapshot_after(plan, 3, tmp_path, snapshot_after(plan, 2, tmp_path), backend=CudaBackend(device))
+    assert run_training(plan, snapshot=snapshot).model.fingerprint == run_training(plan).model.fingerprint

@@ -1,0 +1,103 @@
+"""A run so far, in a form that any device and any number of shards can carry on from.
+
+It holds each tree's structure and every cursor's leaves, and nothing that grows with the rows: scores come back by
+replaying the trees. The file is a zip archive, whose checksums and directory give away any damage.
+"""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.history import IterationRecord
+from gpu_core.boosting.steps import Chunk, Step, decode_records, decode_steps, encode
+
+VERSION = 1
+# These say where and how to work, and change no model.
+_FREE_OPTIONS = frozenset(
+    {
+        "detailed_profile", "gpu_cat_features_storage", "gpu_ram_part", "snapshot_interval", "task_type",
+        "thread_count", "used_ram_limit",
+    }
+)  # fmt: skip
+
+
+class SnapshotError(Exception):
+    """A snapshot cannot be resumed from."""
+
+
+class Snapshot:
+    def __init__(self) -> None:
+        self.records: list[IterationRecord] = []
+        self._digest = ""
+        self._chunks: list[Chunk] = []
+        self._fresh: list[Step] = []  # Encoded only when a copy is asked for, which a short run never does.
+
+    def bind(self, data: Dataset) -> None:
+        """Tie an empty snapshot to these rows and options, or check that its trees were grown on them."""
+        digest = _digest_of(data)
+        if self.records and digest != self._digest:
+            raise SnapshotError("The snapshot is of other data or other options.")
+        self._digest = digest
+
+    def add(self, step: Step, record: IterationRecord) -> None:
+        self._fresh.append(step)
+        self.records.append(record)
+
+    def steps(self) -> Iterator[Step]:
+        for chunk in self._encoded():
+            yield from decode_steps(chunk)
+
+    def copy(self) -> Self:
+        """The run as it is now, which another thread may save while this one grows."""
+        frozen = type(self)()
+        frozen.records, frozen._digest, frozen._chunks = self.records.copy(), self._digest, self._encoded()
+        return frozen
+
+    def save(self, path: Path) -> None:
+        chunks = self._encoded()
+        with ZipFile(path, "w") as archive:
+            archive.writestr("header", json.dumps({"version": VERSION, "digest": self._digest, "chunks": len(chunks)}))
+            for number, chunk in enumerate(chunks):
+                for part, content in chunk._asdict().items():
+                    archive.writestr(f"{number}.{part}", content)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        snapshot = cls()
+        with path.open("rb") as file:
+            try:
+                with ZipFile(file) as archive:
+                    header = json.loads(archive.read("header"))
+                    if header["version"] != VERSION:
+                        raise SnapshotError(f"The snapshot has format version {header['version']}, not {VERSION}.")
+                    for number in range(header["chunks"]):
+                        snapshot._chunks.append(Chunk(*(archive.read(f"{number}.{part}") for part in Chunk._fields)))
+            # Damage to the directory can make it ask for any offset, codec or password.
+            except (BadZipFile, KeyError, ValueError, EOFError, OSError, RuntimeError, zlib.error) as error:
+                raise SnapshotError("The snapshot is damaged.") from error
+        snapshot._digest = header["digest"]
+        snapshot.records = [record for chunk in snapshot._chunks for record in decode_records(chunk)]
+        return snapshot
+
+    def _encoded(self) -> list[Chunk]:
+        if self._fresh:
+            self._chunks.append(encode(self._fresh, self.records[-len(self._fresh) :]))
+            self._fresh = []
+        return self._chunks.copy()
+
+
+def _digest_of(data: Dataset) -> str:
+    options = data.options.model_dump(mode="json", exclude=set(_FREE_OPTIONS))
+    digest = hashlib.sha256(json.dumps([options, data.learn_count], sort_keys=True).encode())
+    features = data.features
+    for array in (features.bins, *features.borders, *features.codes, data.target, data.weight, data.baseline):
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).reshape(-1).data)
+    return digest.hexdigest()

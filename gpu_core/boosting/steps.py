@@ -1,0 +1,72 @@
+"""What one tree did to the cursors, which is all that is needed to do it again, and runs of those as bytes."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.boosting.history import IterationRecord
+from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor
+from gpu_core.trees.candidates import Choice
+
+
+class Step(NamedTuple):
+    choices: Sequence[Choice]
+    shape: Sequence[int]  # how the choices make a tree, in the booster's own terms
+    values: NDArray[np.float64]  # [cursors, leaves, K], with the learning rate applied
+    weights: NDArray[np.float64]  # [leaves]
+
+
+class Chunk(NamedTuple):
+    """Consecutive trees with their history."""
+
+    text: bytes  # JSON
+    numbers: bytes  # little-endian doubles: each tree's values, then its weights
+
+
+def encode(steps: Sequence[Step], records: Sequence[IterationRecord]) -> Chunk:
+    known: dict[Choice, int] = {}
+    trees = [
+        ([known.setdefault(choice, len(known)) for choice in step.choices], step.shape, step.values.shape)
+        for step in steps
+    ]
+    document = {
+        "choices": [(_split_fields(split), bin) for split, bin in known],
+        "trees": trees,
+        "records": [list(vars(record).values()) for record in records],
+    }
+    numbers = np.concatenate([array.ravel() for step in steps for array in (step.values, step.weights)])
+    return Chunk(json.dumps(document).encode(), numbers.astype("<f8", copy=False).tobytes())
+
+
+def decode_records(chunk: Chunk) -> list[IterationRecord]:
+    return [IterationRecord(*fields) for fields in json.loads(chunk.text)["records"]]
+
+
+def decode_steps(chunk: Chunk) -> Iterator[Step]:
+    document, numbers = json.loads(chunk.text), np.frombuffer(chunk.numbers, "<f8")
+    known = [Choice(_split_from(*fields), bin) for fields, bin in document["choices"]]
+    for choices, shape, (cursors, leaves, dimensions) in document["trees"]:
+        values, weights, numbers = np.split(numbers, np.cumsum([cursors * leaves * dimensions, leaves]))
+        values = values.reshape(cursors, leaves, dimensions)
+        yield Step([known[number] for number in choices], shape, values.astype(np.float64), weights.astype(np.float64))
+
+
+def _split_fields(split: Split) -> tuple[Any, ...]:
+    if isinstance(split, FloatSplit):
+        return "float", split.feature, split.border
+    if isinstance(split, OneHotSplit):
+        return "one_hot", split.feature, split.code
+    categories, floats, one_hots = split.tensor
+    tensor = categories, [(s.feature, s.border) for s in floats], [(s.feature, s.code) for s in one_hots]
+    return "ctr", tensor, split.ctr, split.border
+
+
+def _split_from(kind: str, *fields: Any) -> Split:
+    if kind != "ctr":
+        return FloatSplit(*fields) if kind == "float" else OneHotSplit(*fields)
+    (categories, floats, one_hots), ctr, border = fields
+    tensor = Tensor(tuple(categories), tuple(FloatSplit(*s) for s in floats), tuple(OneHotSplit(*s) for s in one_hots))
+    return CtrSplit(tensor, Ctr(*ctr), border)
