@@ -80,5 +80,8 @@ def copy_original(storage: Storage, dataset_id: str, destination: Path) -> bool:
 
 @contextmanager
 def open_dataset(storage: Storage, dataset_id: str) -> Iterator[StoredTable]:
-    with storage.reading(f"{dataset_folder(dataset_id)}/table.parquet") as path, pq.ParquetFile(path) as file:
+    with (
+        storage.open_for_arrow(f"{dataset_folder(dataset_id)}/table.parquet") as source,
+        pq.ParquetFile(source) as file,
+    ):
         yield StoredTable(file)

@@ -1,0 +1,27 @@
+"""Failures of storage, in words that a client may read."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class StorageError(OSError):
+    """The store cannot be used for now. The message names no path, host or secret."""
+
+    def __str__(self) -> str:
+        return str(self.strerror)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+@contextmanager
+def disk_failures() -> Iterator[None]:
+    """The system's reason and number are kept, and its path is dropped."""
+    try:
+        yield
+    except OSError as error:
+        number = error.errno or errno.EIO
+        raise StorageError(number, f"The storage's disk failed: {os.strerror(number)}.") from None
