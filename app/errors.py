@@ -19,5 +19,13 @@ class Conflict(ServiceError):
     status = 409
 
 
+class TooLarge(ServiceError):
+    status = 413
+
+
+class TooMany(ServiceError):
+    status = 429
+
+
 class Unavailable(ServiceError):
     status = 503

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
+from app.bodies import BodyLimits
 from app.context import Context
 from app.dashboard.routes import add_dashboard
 from app.datasets.routes import router as datasets
@@ -13,6 +14,7 @@ from app.dependencies import refuse_encoded_slash, refuse_ignored_query
 from app.health.metrics import Metrics
 from app.health.requests import ObservedRequests
 from app.health.routes import router as health
+from app.jobs.events import OpenStreams
 from app.jobs.routes import router as jobs
 from app.jobs.sweep import sweeping
 from app.jobs.waiting import JobWatcher
@@ -21,7 +23,7 @@ from app.models.routes import router as models
 from app.models.schemas import PredictRequest
 from app.models.scoring_routes import router as scoring
 from app.models.warm_up import warm_up_prediction
-from app.openapi import add_schemas
+from app.openapi import add_body_errors, add_schemas
 from app.problems import ProblemDocument, documented, handle_errors
 from app.schedules.routes import router as schedules
 from app.schedules.scheduler import scheduling
@@ -49,14 +51,17 @@ def create_app(context: Context) -> FastAPI:
     )
     app.state.context = context
     app.state.watcher = JobWatcher(context.database)
+    app.state.streams = OpenStreams(context.settings)
     app.state.metrics = Metrics(context)
+    app.add_middleware(BodyLimits, limits=context.settings)
     handle_errors(app)
     guards = [Depends(refuse_encoded_slash), Depends(refuse_ignored_query)]
     for router in (scoring, datasets, jobs, models, aliases, schedules, sources, webhooks, workers):
-        app.include_router(router, prefix="/v1", dependencies=guards, responses=documented(422))
+        app.include_router(router, prefix="/v1", dependencies=guards, responses=documented(404, 422, 503))
     app.include_router(health)
     add_dashboard(app)
     add_schemas(app, ProblemDocument, PredictRequest)
+    add_body_errors(app)
     # Last, and not by `add_middleware`, which would put it inside the layer that answers 500.
     app.middleware_stack = ObservedRequests(app.build_middleware_stack(), app.state.metrics)
     return app

@@ -21,6 +21,7 @@ from gpu_core.errors import InvalidInput, Problem
 MEDIA_TYPE = "application/problem+json"
 _PROBLEMS_IN_DETAIL = 5
 _LONGEST_VALUE = 200
+_RETRY = {"Retry-After": "5"}
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(ServiceError)
     async def refused(request: Request, error: ServiceError) -> Response:
-        return _reply(error.status, [Problem(str(error))])
+        return _reply(error.status, [Problem(str(error))], _RETRY if error.status in (429, 503) else None)
 
     @app.exception_handler(HTTPException)
     async def not_routed(request: Request, error: HTTPException) -> Response:
@@ -74,7 +75,7 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(OperationalError)
     async def database_down(request: Request, error: OperationalError) -> Response:
         log.error("The database failed: %s", error.orig)
-        return _reply(503, [Problem("The database is not answering; try again shortly.")], {"Retry-After": "5"})
+        return _reply(503, [Problem("The database is not answering; try again shortly.")], _RETRY)
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:

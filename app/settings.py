@@ -7,10 +7,11 @@ from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, make_url
 
+from app.limits import Limits
 from app.sources.config import Source, parse_sources
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(env_prefix="BOOSTYARD_", env_ignore_empty=True, frozen=True)
 
     data_dir: Path = Path("boostyard-data")

@@ -18,6 +18,7 @@ from app.datasets.files import DataFile, read_file
 from app.datasets.ingest import TypedTable, type_table
 from app.datasets.retyping import retype_rows
 from app.datasets.schemas import UploadOptions
+from app.datasets.sizes import check_columns, check_decompressed, check_file
 from app.datasets.stored import dataset_folder, open_dataset, store_dataset
 from app.datasets.tables import Dataset
 from app.errors import NotFound
@@ -39,6 +40,7 @@ def from_upload(context: Context, upload: Path, filename: str, options: UploadOp
         return [content, options.name or filename, options.column_types, options.append]
 
     def add_version() -> Dataset:
+        check_file(upload, context.settings, read_whole=True)
         file, chosen = read_file(upload), options.column_types or {}
         if options.append:
             return _append(context, name, file, chosen, upload, idempotency)
@@ -98,6 +100,9 @@ def _store(
     idempotency: Idempotency,
     follows: Dataset | None = None,
 ) -> Dataset:
+    # Appends and sources can grow past what any one file may hold.
+    check_columns(typed.table.num_columns, context.settings)
+    check_decompressed(typed.table.nbytes, context.settings)
     dataset = Dataset(
         id=new_id("ds"),
         name=name,

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -47,11 +48,14 @@ def read_file(path: Path) -> DataFile:
     for signature, kind in _OTHER_FORMATS.items():
         if start.startswith(signature):
             raise InvalidInput(Problem(f"The file is {kind}. {_WHAT_WORKS}"))
-    # Parquet goes on with a page header or a footer, whose first byte is a control character.
-    is_parquet = re.match(rb"PAR1[\x15\x19]", start) is not None
-    table = _read_parquet(path) if is_parquet else _read_csv(path, start)
+    table = _read_parquet(path) if is_parquet(start) else _read_csv(path, start)
     refuse_repeated_names(table.column_names)
-    return DataFile(table, is_text=not is_parquet)
+    return DataFile(table, is_text=not is_parquet(start))
+
+
+def is_parquet(start: bytes) -> bool:
+    """Its mark goes on with a page header or a footer, whose first byte is a control character."""
+    return start.startswith((b"PAR1\x15", b"PAR1\x19"))
 
 
 def refuse_repeated_names(names: Iterable[str]) -> None:
@@ -61,13 +65,20 @@ def refuse_repeated_names(names: Iterable[str]) -> None:
         )
 
 
+@contextmanager
+def open_parquet(path: Path, **options: object) -> Iterator[pyarrow.parquet.ParquetFile]:
+    # Opened first, so that a missing file is not called damaged, and no message about the content holds the path.
+    with pa.OSFile(str(path)) as source:
+        try:
+            yield pyarrow.parquet.ParquetFile(source, **options)
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise InvalidInput(Problem(f"The Parquet file is damaged or cut short: {error}")) from error
+
+
 def _read_parquet(path: Path) -> pa.Table:
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            table = file.read()
+    with open_parquet(path) as file:
+        table = file.read()
         table.validate(full=True)
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise InvalidInput(Problem(f"The Parquet file is damaged or cut short: {error}")) from error
     return table
 
 

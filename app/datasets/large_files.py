@@ -5,12 +5,20 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet
 
-from app.datasets.files import DataFile, explain_failure, read_file, refuse_open_quote, refuse_repeated_names, trimmed
+from app.datasets.files import (
+    DataFile,
+    explain_failure,
+    is_parquet,
+    open_parquet,
+    read_file,
+    refuse_open_quote,
+    refuse_repeated_names,
+    trimmed,
+)
 from app.datasets.row_numbers import numbering_rows_after
 from app.storage import Storage
-from gpu_core.errors import InvalidInput, Problem
+from gpu_core.errors import InvalidInput
 
 _PIECE_BYTES = 1 << 21
 _PIECE_CELLS = 1 << 20
@@ -20,7 +28,7 @@ def read_in_pieces(storage: Storage, path: Path) -> Iterator[DataFile]:
     with path.open("rb") as file:
         start = file.read(_PIECE_BYTES)
     # However small a Parquet file is, it may unpack to any size.
-    if start.startswith((b"PAR1\x15", b"PAR1\x19")):
+    if is_parquet(start):
         yield from (DataFile(table, is_text=False) for table in read_parquet_in_pieces(path))
     elif len(start) < _PIECE_BYTES:
         yield read_file(path)
@@ -29,18 +37,15 @@ def read_in_pieces(storage: Storage, path: Path) -> Iterator[DataFile]:
 
 
 def read_parquet_in_pieces(path: Path) -> Iterator[pa.Table]:
-    try:
-        # Without a buffer size, Arrow reads a whole row group at once.
-        with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-            names = file.schema_arrow.names
-            refuse_repeated_names(names)
-            if not file.metadata.num_rows:
-                yield file.schema_arrow.empty_table()
-            for batch in file.iter_batches(_PIECE_CELLS // max(len(names), 16), use_threads=False):
-                batch.validate(full=True)
-                yield pa.Table.from_batches([batch])
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise InvalidInput(Problem(f"The Parquet file is damaged or cut short: {error}")) from error
+    # Without a buffer size, Arrow reads a whole row group at once.
+    with open_parquet(path, buffer_size=1 << 16, pre_buffer=False) as file:
+        names = file.schema_arrow.names
+        refuse_repeated_names(names)
+        if not file.metadata.num_rows:
+            yield file.schema_arrow.empty_table()
+        for batch in file.iter_batches(_PIECE_CELLS // max(len(names), 16), use_threads=False):
+            batch.validate(full=True)
+            yield pa.Table.from_batches([batch])
 
 
 def _read_csv_in_pieces(storage: Storage, path: Path, start: bytes) -> Iterator[DataFile]:

@@ -6,10 +6,12 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from app.bodies import FILE_SCHEMA, media_type, save
+from app.bodies import FILE_SCHEMA, limit_body, media_type, save
 from app.datasets import creation, service
 from app.datasets.schemas import DatasetRead, Distribution, Retype, UploadOptions
 from app.dependencies import AppContext, IdempotencyKey, Paging
+from app.errors import TooLarge
+from app.limits import Limits
 from app.names import Name
 from app.paging import Page
 from app.problems import documented
@@ -53,11 +55,11 @@ async def upload_dataset(
     fields: dict[str, Any] = {"name": name, "column_types": column_types, "append": append}
     with context.storage.scratch() as upload:
         if media_type(request) == "multipart/form-data":
-            filename, form_fields = await _receive_form(request, upload)
+            filename, form_fields = await _receive_form(request, upload, context.settings)
             options = parse(UploadOptions, fields | form_fields)
         else:
             filename, options = "", parse(UploadOptions, fields)
-            await save(request.stream(), upload)
+            await save(request, upload)
         dataset = await run_in_threadpool(creation.from_upload, context, upload, filename, options, idempotency_key)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
@@ -111,8 +113,9 @@ def delete_dataset(context: AppContext, reference: str) -> None:
     service.delete(context, reference)
 
 
-async def _receive_form(request: Request, upload: Path) -> tuple[str, dict[str, Any]]:
+async def _receive_form(request: Request, upload: Path, limits: Limits) -> tuple[str, dict[str, Any]]:
     """Save the form's file at `upload`, and give its name and the other fields."""
+    limit_body(request, "max_upload_bytes")
     async with request.form() as form:
         file = form.get("file")
         if not isinstance(file, UploadFile):
@@ -123,9 +126,13 @@ async def _receive_form(request: Request, upload: Path) -> tuple[str, dict[str, 
             raise InvalidInput(*problems)
         with upload.open("wb") as destination:
             await run_in_threadpool(shutil.copyfileobj, file.file, destination)
-        return file.filename or "", {name: await _text_of(value) for name, value in given if name != "file"}
+        return file.filename or "", {name: await _text_of(value, limits) for name, value in given if name != "file"}
 
 
-async def _text_of(value: UploadFile | str) -> str:
+async def _text_of(value: UploadFile | str, limits: Limits) -> str:
     """An option may come as a file, as in `curl -F column_types=@types.json`."""
-    return value if isinstance(value, str) else (await value.read()).decode(errors="replace")
+    if isinstance(value, str):
+        return value
+    if (value.size or 0) > limits.max_json_bytes:
+        raise TooLarge(f"An option is over {limits.stated('max_json_bytes')}. The data goes in the field `file`.")
+    return (await value.read()).decode(errors="replace")

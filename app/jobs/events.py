@@ -1,18 +1,41 @@
 """A job as Server-Sent Events: `metrics` after each tree, with the iteration as its id, and `status` on a change."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 
 from fastapi.concurrency import run_in_threadpool
+from sqlalchemy.exc import OperationalError
 from sse_starlette import ServerSentEvent
 
 from app.context import Context
-from app.errors import NotFound
+from app.errors import NotFound, TooMany
 from app.jobs import service
 from app.jobs.tables import UNFINISHED
+from app.limits import Limits
 
 _POLL_SECONDS = 0.25
+_OUTAGE_POLL_SECONDS = 2
 _BATCH = 1000
+
+
+class OpenStreams:
+    """This process's count. Only the event loop touches it."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._count = 0
+
+    @contextmanager
+    def one_more(self) -> Iterator[None]:
+        if self._count >= self._limits.max_event_streams:
+            limit = self._limits.stated("max_event_streams")
+            raise TooMany(f"Open event streams are at {limit}. Close one, or poll the job's `metrics`.")
+        self._count += 1
+        try:
+            yield
+        finally:
+            self._count -= 1
 
 
 async def follow(context: Context, job_id: str, after: int) -> AsyncIterator[ServerSentEvent]:
@@ -25,6 +48,9 @@ async def follow(context: Context, job_id: str, after: int) -> AsyncIterator[Ser
             metrics = await run_in_threadpool(service.list_metrics, context, job_id, after, _BATCH)
         except NotFound:  # Deleted meanwhile.
             return
+        except OperationalError:  # The job carries on through an outage, and so does its stream.
+            await asyncio.sleep(_OUTAGE_POLL_SECONDS)
+            continue
         status = ServerSentEvent(job.model_dump_json(), event="status")
         if job.status in UNFINISHED and (job.status, job.attempt) != announced:
             announced = (job.status, job.attempt)

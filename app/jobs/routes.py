@@ -1,6 +1,7 @@
+from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from sse_starlette import EventSourceResponse
 
@@ -19,7 +20,9 @@ Limit = Annotated[int, Query(ge=1, le=10_000)]
 AfterIteration = Annotated[int, Query(ge=-1, lt=2**31, description="An iteration, counted from 0.")]
 
 
-@router.post("", status_code=202, responses={200: {"model": DryRun, "description": "A dry run"}, **documented(409)})
+@router.post(
+    "", status_code=202, responses={200: {"model": DryRun, "description": "A dry run"}, **documented(409, 429)}
+)
 def submit_job(
     context: AppContext,
     body: JobCreate,
@@ -71,7 +74,18 @@ def list_metrics(context: AppContext, job_id: str, after: AfterIteration = -1, l
     return service.list_metrics(context, job_id, after, limit)
 
 
-@router.get("/{job_id}/events", response_class=EventSourceResponse, responses=documented(404))
+async def _count_stream(request: Request) -> AsyncIterator[None]:
+    """FastAPI leaves the block once the reply has ended, however it ends."""
+    with request.app.state.streams.one_more():
+        yield
+
+
+@router.get(
+    "/{job_id}/events",
+    response_class=EventSourceResponse,
+    responses={200: {"content": {"text/event-stream": {}}}, **documented(404, 429)},
+    dependencies=[Depends(_count_stream)],
+)
 async def stream_events(
     context: AppContext,
     job_id: str,

@@ -13,6 +13,7 @@ from app.devices import Device
 from app.errors import Conflict, NotFound
 from app.idempotency import Idempotency
 from app.ids import new_id
+from app.jobs.capacity import check_queue, size_problems
 from app.jobs.lifecycle import queues_for
 from app.jobs.request import JobCreate, JobInputs, open_plan, option_problems
 from app.jobs.schemas import DryRun
@@ -68,6 +69,8 @@ def submit(context: Context, request: JobCreate, key: str | None) -> Job:
 def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name: str) -> DryRun:
     warnings = [_SCORED_ON_LEARN_ROWS] if inputs.eval_dataset_id == inputs.dataset_id else []
     with open_plan(context.storage, request, inputs) as plan:
+        if problems := list(size_problems(context, request, plan)):
+            raise InvalidInput(*problems)
         classes = list(plan.labels.classes) if plan.labels else None
         return DryRun(
             **inputs._asdict(),
@@ -115,9 +118,13 @@ def add(session: Session, job: Job) -> Sequence[Device]:
 
 
 def _enqueue(context: Context, request: JobCreate, idempotency: Idempotency) -> Job:
+    # Before the data is read, so that the refusal is quick, and again because others have submitted meanwhile.
+    with context.database.read() as session:
+        check_queue(session, context.settings)
     job = prepare(context, request)
     job.idempotency_key, job.request_digest = idempotency.key, idempotency.digest
     with context.database.write() as session:
+        check_queue(session, context.settings)
         queues = add(session, job)
     context.queue.wake(queues)
     return job

@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from app.context import Context
 from app.datasets import service as datasets
 from app.datasets.large_files import read_in_pieces, read_parquet_in_pieces
+from app.datasets.sizes import check_file
 from app.datasets.stored import dataset_folder
+from app.errors import TooLarge
 from app.models.inputs import Batch, JsonBatch, TableBatch, exact_type
 from app.models.schemas import PredictRequest
 
@@ -42,6 +44,7 @@ class Batches:
         return [f"Rows with every cell empty were scored as missing values, to keep the order: {self._empty_rows}."]
 
     def _of_file(self, path: Path) -> Iterator[Batch]:
+        check_file(path, self.context.settings, read_whole=False)
         for piece in read_in_pieces(self.context.storage, path):
             if piece.is_text:
                 self._empty_rows += pc.sum(piece.empty_rows(), min_count=0).as_py()
@@ -58,6 +61,9 @@ class Batches:
             yield TableBatch(table.slice(start, self.size))
 
     def _of_rows(self, rows: Sequence[Mapping[str, Any]]) -> Iterator[Batch]:
+        if len(rows) > self.context.settings.max_json_rows:
+            limit = self.context.settings.stated("max_json_rows")
+            raise TooLarge(f"The request has {len(rows):,} rows, over {limit}. Send them as a CSV or Parquet file.")
         kept_types = {name: exact_type([row.get(name) for row in rows]) for name in self.keep}
         for start in range(0, len(rows) or 1, self.size):
             yield JsonBatch(rows[start : start + self.size], kept_types)

@@ -31,7 +31,7 @@ async def import_model(request: Request, response: Response, context: AppContext
     if media_type(request) == "multipart/form-data":
         raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @churn-1.boostyard`."))
     with context.storage.scratch() as upload:
-        await save(request.stream(), upload)
+        await save(request, upload)
         model = await run_in_threadpool(service.import_file, context, name, upload)
     response.headers["Location"] = f"/v1/models/{model.id}"
     return model

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from app.bodies import FILE_SCHEMA, media_type, save
+from app.bodies import FILE_SCHEMA, limit_body, media_type, save
 from app.context import Context
 from app.dependencies import AppContext
 from app.models import scoring
@@ -81,9 +81,10 @@ async def _answer(
         return file_response(reply.file, reply_type, headers)
 
     if media_type(request) == "application/json":
+        limit_body(request, "max_prediction_json_bytes")
         return await run_in_threadpool(answer, await request.body())
     if media_type(request) == "multipart/form-data":
         raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @rows.csv`."))
     with context.storage.scratch() as path:
-        await save(request.stream(), path)
+        await save(request, path)
         return await run_in_threadpool(answer, path)

@@ -1,0 +1,52 @@
+"""Whether the service can take a job: room in the queue, and a worker with the memory for it."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.context import Context
+from app.database import now
+from app.errors import TooMany
+from app.jobs.request import JobCreate
+from app.jobs.tables import Job
+from app.limits import Limits
+from app.workers.tables import Worker
+from gpu_core.errors import Problem
+from gpu_core.memory import least_host_bytes
+from gpu_core.options.sizes import write_size
+from gpu_core.plan import Plan
+
+
+def check_queue(session: Session, limits: Limits) -> None:
+    if session.scalars(select(func.count()).where(Job.status == "queued")).one() >= limits.max_queued_jobs:
+        raise TooMany(f"The queue is at {limits.stated('max_queued_jobs')}. Wait for a job to start, or cancel one.")
+
+
+def size_problems(context: Context, request: JobCreate, plan: Plan) -> Iterator[Problem]:
+    limits = context.settings
+    if plan.labels and (count := len(plan.labels.classes)) > limits.max_classes:
+        message = f"The target {request.target!r} has {count:,} classes, over {limits.stated('max_classes')}."
+        yield Problem(f"{message} Merge the rare ones.", "target", request.target)
+    yield from _memory_problems(context, request, plan)
+
+
+def _memory_problems(context: Context, request: JobCreate, plan: Plan) -> Iterator[Problem]:
+    """With no worker running, nothing can be known."""
+    with context.database.read() as session:
+        live = select(Worker.device, Worker.memory_bytes).where(Worker.lease_expires_at > now(session))
+        workers = session.execute(live.distinct()).all()
+    timed = request.time_limit_seconds is not None
+    sizes = [
+        (memory, least_host_bytes(plan, on_gpu=device == "gpu", may_stop_early=timed))
+        for device, memory in workers
+        if plan.options.task_type in (None, device.upper())
+    ]
+    if sizes and all(needed > memory for memory, needed in sizes):
+        memory, needed = max(sizes)
+        yield Problem(
+            f"Training needs at least {write_size(needed)} of memory, but the largest running worker has "
+            f"{write_size(memory)}. Lower `depth` or `iterations`, use Plain boosting, train on fewer rows or "
+            "classes, or start a larger worker.",
+            "params",
+        )

@@ -1,0 +1,38 @@
+"""How much a request may ask of the service. Each limit is a setting, and each refusal names it."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ByteSize, Field
+
+from app.machine import memory_bytes
+
+BodyLimit = Literal["max_upload_bytes", "max_json_bytes", "max_prediction_json_bytes"]
+LimitName = Literal[
+    BodyLimit,
+    "max_decompressed_bytes",
+    "max_columns",
+    "max_classes",
+    "max_json_depth",
+    "max_json_rows",
+    "max_queued_jobs",
+    "max_event_streams",
+]
+
+
+class Limits(BaseModel):
+    max_upload_bytes: ByteSize = Field(default=ByteSize(32 << 30), gt=0)
+    # A dataset is typed in memory, beside the table that was read.
+    max_decompressed_bytes: ByteSize = Field(default_factory=lambda: ByteSize(memory_bytes() // 2), gt=0)
+    max_columns: int = Field(default=100_000, ge=1)
+    max_classes: int = Field(default=1000, ge=2, le=1000)  # The engine takes no more.
+    max_json_bytes: ByteSize = Field(default=ByteSize(8 << 20), gt=0)
+    max_prediction_json_bytes: ByteSize = Field(default=ByteSize(128 << 20), gt=0)
+    max_json_depth: int = Field(default=32, ge=4, le=100)  # The parsers recurse.
+    max_json_rows: int = Field(default=1_000_000, ge=1)
+    max_queued_jobs: int = Field(default=10_000, ge=1)
+    max_event_streams: int = Field(default=500, ge=1)
+
+    def stated(self, name: LimitName) -> str:
+        """The limit and its setting, to follow a word such as `over`."""
+        unit = " bytes" if name.endswith("_bytes") else ""
+        return f"the limit of {getattr(self, name):,}{unit} (BOOSTYARD_{name.upper()})"

@@ -1,0 +1,30 @@
+"""The host memory that a plan cannot train without, known before any feature is read.
+
+It is a lower bound, so that nothing that fits is refused. Features, histograms and target statistics are left out:
+their size depends on the values, and the last two have budgets of their own.
+"""
+
+from gpu_core.boosting.cursors import ordered_layout, plain_layout
+from gpu_core.plan import Plan
+
+_NUMBER_BYTES = 8
+
+
+def least_host_bytes(plan: Plan, *, on_gpu: bool, may_stop_early: bool = False) -> int:
+    """Trees are taken to reach their full depth. `may_stop_early` is for a reason outside the plan, such as time."""
+    options, dimensions, learn_count = plan.options, plan.dimensions, len(plan.learn)
+    row_count = learn_count + (0 if plan.eval is None else len(plan.eval))
+    if options.boosting_type == "Ordered":
+        layout = ordered_layout(learn_count, row_count, options.permutation_count, options.fold_len_multiplier)
+    else:
+        layout = plain_layout(learn_count, row_count, 1)
+    leaves = 2**options.depth
+
+    scores = dimensions * layout.entries
+    searched = sum(root.span.length for root in layout.roots[0])
+    derivatives = 0 if on_gpu else (dimensions + 1) * searched
+    leaf_sums = len(layout.spans) * leaves * (1 + dimensions + dimensions * (dimensions + 1) // 2)
+    trees = (1 if may_stop_early or options.od_type else options.iterations) * leaves * dimensions
+    # On a GPU the scores only pass through the host, before the first tree.
+    held = max(scores, leaf_sums + trees) if on_gpu else scores + derivatives + leaf_sums + trees
+    return _NUMBER_BYTES * (2 * row_count + held)  # Each row also has a target and a weight.
