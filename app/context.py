@@ -5,6 +5,7 @@ from typing import Self
 
 from app.database import Database
 from app.models.cache import ModelCache
+from app.models.references import KnownReferences
 from app.queue import Queue
 from app.settings import Settings
 from app.storage import Storage
@@ -17,9 +18,11 @@ class Context:
     storage: Storage
     queue: Queue
     models: ModelCache
+    references: KnownReferences
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
-        storage = Storage(settings.storage)
+        database, storage = Database(settings.database), Storage(settings.storage)
         models = ModelCache(storage, settings.model_cache_size)
-        return cls(settings, Database(settings.database), storage, Queue(settings), models)
+        references = KnownReferences(database, settings.outage_seconds)
+        return cls(settings, database, storage, Queue(settings), models, references)

@@ -11,10 +11,12 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.errors import ServiceError
+from app.storage import StorageError, is_disk_full
 from app.validation import describe
 from gpu_core.errors import InvalidInput, Problem
 
@@ -76,6 +78,21 @@ def handle_errors(app: FastAPI) -> None:
     async def database_down(request: Request, error: OperationalError) -> Response:
         log.error("The database failed: %s", error.orig)
         return _reply(503, [Problem("The database is not answering; try again shortly.")], _RETRY)
+
+    @app.exception_handler(PoolTimeout)
+    async def database_busy(request: Request, error: PoolTimeout) -> Response:
+        log.error("No connection to the database came free: %s", error)
+        return _reply(503, [Problem("Every connection to the database is busy; try again shortly.")], _RETRY)
+
+    @app.exception_handler(OSError)
+    async def storage_failed(request: Request, error: OSError) -> Response:
+        if is_disk_full(error):
+            log.error("The storage or the temporary folder is full: %s", error)
+            return _reply(507, [Problem("The service's storage is full. Delete datasets or models, or add space.")])
+        if isinstance(error, StorageError):
+            log.error("%s", error)
+            return _reply(503, [Problem(f"{error} Try again shortly.")], _RETRY)
+        raise error
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:

@@ -1,13 +1,14 @@
 """Whether the parts that the API depends on are answering."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor, wait
 
-import kombu.exceptions
-import sqlalchemy.exc
 from sqlalchemy import select
 
 from app.context import Context
 from app.errors import Unavailable
+
+_PATIENCE_SECONDS = 4
 
 log = logging.getLogger(__name__)
 
@@ -17,16 +18,16 @@ def check_ready(context: Context) -> None:
         with context.database.read() as session:
             session.execute(select(1))
 
+    checks = {"database": check_database, "broker": context.queue.check, "storage": context.storage.check}
+    # Side by side and not waited for, so that a part that hangs is named while the prober still listens.
+    threads = ThreadPoolExecutor(len(checks))
+    outcomes = {part: threads.submit(check) for part, check in checks.items()}
+    threads.shutdown(wait=False)
+    wait(outcomes.values(), _PATIENCE_SECONDS)
     failing = []
-    for part, check in {
-        "database": check_database,
-        "broker": context.queue.check,
-        "storage": context.storage.check,
-    }.items():
-        try:
-            check()
-        except (sqlalchemy.exc.OperationalError, kombu.exceptions.OperationalError, OSError) as error:
-            log.warning("The %s is not ready: %s", part, error)
+    for part, outcome in outcomes.items():
+        if cause := outcome.exception() if outcome.done() else f"no answer in {_PATIENCE_SECONDS} s":
+            log.warning("The %s is not ready: %s", part, cause)
             failing.append(part)
     if failing:
         raise Unavailable(f"Not ready: {', '.join(failing)}. The service's log has the cause.")

@@ -1,5 +1,8 @@
 """Showing, moving, rolling back and removing aliases."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -27,14 +30,14 @@ def get(context: Context, name: str, alias: str) -> AliasHistory:
 
 
 def move(context: Context, name: str, alias: str, update: AliasUpdate) -> AliasHistory:
-    with context.database.write() as session:
+    with _changing(context, name) as session:
         lock_name(session, ModelVersion, name)
         aliases.move(session, name, alias, resolve(session, ModelVersion, f"{name}@{update.version}"), update.reason)
         return _present(session, name, alias)
 
 
 def roll_back(context: Context, name: str, alias: str) -> AliasHistory:
-    with context.database.write() as session:
+    with _changing(context, name) as session:
         previous_id = _locked(session, name, alias).previous_model_id
         if previous_id is None or (previous := session.get(ModelVersion, previous_id)) is None:
             cause = "has held no other version" if previous_id is None else f"held {previous_id}, which was deleted"
@@ -44,8 +47,15 @@ def roll_back(context: Context, name: str, alias: str) -> AliasHistory:
 
 
 def remove(context: Context, name: str, alias: str) -> None:
-    with context.database.write() as session:
+    with _changing(context, name) as session:
         aliases.remove(session, _locked(session, name, alias))
+
+
+@contextmanager
+def _changing(context: Context, name: str) -> Iterator[Session]:
+    with context.database.write() as session:
+        yield session
+    context.references.refresh(name)
 
 
 def _locked(session: Session, name: str, alias: str) -> Alias:

@@ -1,6 +1,6 @@
 """Aliases and their history, inside the caller's transaction.
 
-No process caches where an alias points, so a move is live everywhere as it commits.
+While the database answers, every request asks it where an alias points, so a move is live everywhere as it commits.
 """
 
 from collections.abc import Collection

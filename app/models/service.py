@@ -48,7 +48,8 @@ def list_models(context: Context, page: PageRequest, name: str | None) -> Page[M
 
 
 def load(context: Context, reference: str) -> tuple[ModelVersion, Model]:
-    version = _find(context, reference)
+    """While the database is down, the model that the reference last meant."""
+    version = context.references.resolve(reference)
     try:
         return version, context.models.get(version.id)
     except FileNotFoundError:
@@ -112,6 +113,7 @@ def delete_model(context: Context, model_id: str) -> None:
         continuing = select(Job.id).where(Job.status.in_(UNFINISHED), Job.init_model_id == model.id)
         if job_id := session.scalar(continuing.limit(1)):
             raise Conflict(f"Job {job_id} continues model {title}; wait for the job to end, or cancel it.")
+    context.references.refresh(model.name)
     context.storage.delete_folder(model_folder(model.id))
 
 

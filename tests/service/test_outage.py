@@ -1,0 +1,181 @@
+"""An API whose Postgres refuses or hangs, and one whose disk is full."""
+
+import asyncio
+import socket
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from threading import Event, Thread
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from sqlalchemy import delete, make_url, update
+from sqlalchemy.exc import OperationalError
+
+from app.context import Context
+from app.errors import Unavailable
+from app.health import service as health
+from app.main import create_app
+from app.models.tables import Alias, ModelVersion
+from app.schema import migrate
+from app.settings import Settings
+from tests.service import conftest
+from tests.service.deployment import Api, Deployment, Json, churn_csv, expect
+from tests.service.servers import eventually
+
+ROWS = {"rows": [{"age": 30, "plan": "basic", "zip": "011", "joined": "2024-01-01"}]}
+
+
+class Line:
+    """Carries connections to Postgres. It can hold every byte, as a frozen server does, or drop every connection."""
+
+    def __init__(self, database_url: str) -> None:
+        self._target = make_url(database_url)
+        self._listener = socket.create_server(("127.0.0.1", 0), backlog=500)
+        self.url = str(self._target.set(port=self._listener.getsockname()[1]))
+        self._flowing, self._refusing = Event(), False
+        self._flowing.set()
+        Thread(target=self._accept, daemon=True).start()
+
+    @contextmanager
+    def hanging(self) -> Iterator[None]:
+        self._flowing.clear()
+        try:
+            yield
+        finally:
+            self._flowing.set()
+
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
+        self._refusing = True
+        try:
+            yield
+        finally:
+            self._refusing = False
+
+    def close(self) -> None:
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                Thread(target=self._serve, args=(self._listener.accept()[0],), daemon=True).start()
+
+    def _serve(self, near: socket.socket) -> None:
+        with suppress(OSError), near, socket.create_connection(("127.0.0.1", self._target.port)) as far:
+            Thread(target=self._carry, args=(far, near), daemon=True).start()
+            self._carry(near, far)
+
+    def _carry(self, source: socket.socket, sink: socket.socket) -> None:
+        with suppress(OSError):
+            while (data := source.recv(1 << 16)) and self._flowing.wait() and not self._refusing:
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.fixture
+def line(server_settings: conftest.Settings) -> Iterator[Line]:
+    line = Line(server_settings()["BOOSTYARD_DATABASE_URL"])
+    yield line
+    line.close()
+
+
+def test_last_known_meaning_follows_the_database_and_lasts_the_stated_time(
+    line: Line, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr("app.models.references.time", SimpleNamespace(monotonic=lambda: clock.now))
+    context = Context.open(Settings(data_dir=tmp_path, database_url=line.url, outage_seconds=100))
+    migrate(context)
+    with context.database.write() as session:
+        for version in (1, 2, 3):
+            fields = {"name": "churn", "version": version, "details": {}, "created_at": datetime.now(UTC)}
+            session.add(ModelVersion(id=f"mdl_{version}", **fields))
+        session.flush()
+        session.add(Alias(name="churn", alias="live", model_id="mdl_1"))
+    assert [context.references.resolve(name).id for name in ("churn@live", "churn@3")] == ["mdl_1", "mdl_3"]
+
+    clock.now = 1000
+    with context.database.write() as session:  # as another process would
+        session.execute(update(Alias).values(model_id="mdl_2"))
+        session.execute(delete(ModelVersion).filter_by(id="mdl_3"))
+    context.references.refresh()
+
+    with line.refusing():
+        clock.now = 1099
+        context.references.refresh()
+        assert context.references.resolve("churn@live").id == "mdl_2"
+        for deleted_or_never_used in ("churn@3", "churn@1"):
+            with pytest.raises(OperationalError):
+                context.references.resolve(deleted_or_never_used)
+        clock.now = 1100
+        with pytest.raises(OperationalError):
+            context.references.resolve("churn@live")
+    assert context.references.resolve("churn@live").id == "mdl_2"
+    context.database.engine.dispose()
+
+
+def test_readiness_names_a_part_that_hangs(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    context, released = Context.open(Settings(data_dir=tmp_path)), Event()
+    migrate(context)
+    monkeypatch.setattr(context.storage, "check", released.wait)
+    monkeypatch.setattr(health, "_PATIENCE_SECONDS", 0.2)
+    with ExitStack() as cleanup:
+        cleanup.callback(released.set)
+        with pytest.raises(Unavailable, match=r"Not ready: .*storage"):
+            health.check_ready(context)
+
+
+def test_upload_to_a_full_disk_is_a_507_and_leaves_nothing(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    context = Context.open(Settings(data_dir=tmp_path))
+    migrate(context)
+    writing = context.storage.writing
+
+    @contextmanager
+    def on_a_full_disk(key: str) -> Iterator[Path]:
+        with writing(key) as path:
+            path.symlink_to("/dev/full")
+            yield path
+
+    async def upload() -> tuple[httpx.Response, httpx.Response]:
+        transport = httpx.ASGITransport(create_app(context))
+        async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
+            return await client.post("/v1/datasets", content=churn_csv()), await client.get("/v1/datasets")
+
+    monkeypatch.setattr(context.storage, "writing", on_a_full_disk)
+    refused, listed = asyncio.run(upload())
+    assert "full" in expect(507, refused)["detail"]
+    assert str(tmp_path) not in refused.text
+    assert expect(200, listed)["items"] == []
+    assert not [*context.storage.files("datasets"), *context.storage.files("scratch")]
+
+
+@pytest.mark.slow
+def test_predictions_outlast_a_database_that_refuses_or_hangs(line: Line, tmp_path: Path) -> None:
+    with Deployment(tmp_path, {"BOOSTYARD_DATABASE_URL": line.url}) as deployment:
+        api = deployment.listen("serve", "--device=cpu")
+        dataset = api.upload(churn_csv())
+        first, second = (api.train(dataset, model_name="churn")["model_id"] for _ in range(2))
+        for outage, version, model_id in [(line.refusing, 2, second), (line.hanging, 1, first)]:
+            # The second time, the move is all that this process has seen of the alias's new model.
+            expect(200, api.put("/v1/models/churn/aliases/live", json={"version": version}))
+            if outage == line.refusing:
+                expected = predict(api)["predictions"]
+            with outage(), ThreadPoolExecutor(60) as clients:  # more than the API has threads
+                others = [clients.submit(api.get, "/v1/jobs") for _ in range(50)]
+                for reply in clients.map(predict, [api] * 20):
+                    assert (reply["model_id"], reply["predictions"]) == (model_id, expected)
+                for reply in [*(other.result() for other in others), api.post("/v1/models/churn@2/predict", json=ROWS)]:
+                    expect(503, reply)
+                    assert reply.headers["Retry-After"]
+                assert "Not ready: database" in expect(503, api.get("/readyz"))["detail"]
+            eventually(lambda: api.get("/readyz").is_success, "the API is ready again")
+
+
+def predict(api: Api) -> Json:
+    return expect(200, api.post("/v1/models/churn@live/predict", json=ROWS))
