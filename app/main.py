@@ -24,6 +24,8 @@ from app.models.schemas import PredictRequest
 from app.models.scoring_routes import router as scoring
 from app.models.warm_up import warm_up_prediction
 from app.openapi import add_body_errors, add_schemas
+from app.orphans import collecting
+from app.outage import failing_fast
 from app.problems import ProblemDocument, documented, handle_errors
 from app.schedules.routes import router as schedules
 from app.schedules.scheduler import scheduling
@@ -39,7 +41,14 @@ def create_app(context: Context) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         warm_up_planning()
         warm_up_prediction()
-        with sweeping(context), scheduling(context), delivering(context):
+        with (
+            failing_fast(context.database),
+            context.references.refreshing(),
+            sweeping(context),
+            scheduling(context),
+            delivering(context),
+            collecting(context),
+        ):
             yield
 
     app: FastAPI = FastAPIOffline(
@@ -57,7 +66,7 @@ def create_app(context: Context) -> FastAPI:
     handle_errors(app)
     guards = [Depends(refuse_encoded_slash), Depends(refuse_ignored_query)]
     for router in (scoring, datasets, jobs, models, aliases, schedules, sources, webhooks, workers):
-        app.include_router(router, prefix="/v1", dependencies=guards, responses=documented(404, 422, 503))
+        app.include_router(router, prefix="/v1", dependencies=guards, responses=documented(404, 422, 503, 507))
     app.include_router(health)
     add_dashboard(app)
     add_schemas(app, ProblemDocument, PredictRequest)

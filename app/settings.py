@@ -17,9 +17,10 @@ class Settings(BaseSettings, Limits):
     data_dir: Path = Path("boostyard-data")
     database_url: str | None = Field(default=None, pattern=r"^(postgresql(\+psycopg)?|sqlite)://")
     broker_url: str | None = Field(default=None, pattern=r"^rediss?://")
-    storage_url: str | None = Field(default=None, pattern=r"^(file://)?/")
+    storage_url: str | None = Field(default=None, pattern=r"^((file://)?/|s3://[\w.-]+(/|$))")
     lease_seconds: float = Field(default=30, ge=1)
     outage_seconds: float = Field(default=900, ge=0)
+    orphan_seconds: float = Field(default=86_400, ge=3600)
     model_cache_size: int = Field(default=16, ge=1)
     sources: Annotated[dict[str, Source], NoDecode] = {}
     webhook_hosts: Annotated[frozenset[str], NoDecode] = frozenset()

@@ -22,17 +22,17 @@ from app.storage.store import StoredFile
 
 # With none of these obstore would ask a cloud's metadata service unbidden, and a forgotten key would look like a hang.
 _CREDENTIALS = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    "AWS_METADATA_ENDPOINT",
+    ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+    ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+    ("AWS_METADATA_ENDPOINT",),
 )
 
 
 class Bucket:
     def __init__(self, url: str, scratch: Scratch) -> None:
-        if not any(os.environ.get(name) for name in _CREDENTIALS):
+        if not any(all(map(os.environ.get, names)) for names in _CREDENTIALS):
             raise StorageError(errno.EACCES, "S3 storage needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or a role.")
         self._scratch = scratch
         with _failures():
