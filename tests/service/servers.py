@@ -66,7 +66,7 @@ def postgres_server() -> Iterator[str]:
 @contextmanager
 def redis_server(port: int) -> Iterator[str]:
     program = shutil.which("redis-server") or _absent("redis-server")
-    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--databases", "1000"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
         try:
             eventually(lambda: is_listening(port, server), "Redis listens")
