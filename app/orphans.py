@@ -7,7 +7,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 
 from sqlalchemy import func, select
@@ -53,9 +53,18 @@ def collecting(context: Context) -> Iterator[None]:
         yield
 
 
+def clearing_scratch(context: Context) -> AbstractContextManager[None]:
+    """For a worker: with a bucket, its scratch files are on a disk that no API process sees."""
+    return every(_FIRST_SECONDS, lambda: _clear_scratch(context))
+
+
+def _clear_scratch(context: Context) -> None:
+    context.storage.clear_scratch(time.time() - context.settings.orphan_seconds)
+
+
 def collect(context: Context) -> None:
+    _clear_scratch(context)
     before = time.time() - context.settings.orphan_seconds
-    context.storage.clear_scratch(before)
     if _is_only_owner(context):
         _collect_unknown(context, "datasets", before)
         _collect_unknown(context, "models", min(before, _before_begun_jobs(context)))

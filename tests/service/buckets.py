@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import httpx
 from moto.server import ThreadedMotoServer
 
+from tests.service.servers import PATIENCE_SECONDS
+
 BUCKET = "private-bucket"
 SECRET = "dummy-secret"
 
@@ -17,7 +19,8 @@ def s3_server() -> Iterator[dict[str, str]]:
     server.start()
     endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     try:
-        httpx.put(f"{endpoint}/{BUCKET}", trust_env=False).raise_for_status()
+        # The first request makes moto import its S3 code, which takes a busy machine longer than httpx would wait.
+        httpx.put(f"{endpoint}/{BUCKET}", trust_env=False, timeout=PATIENCE_SECONDS).raise_for_status()
         yield s3_variables(endpoint)
     finally:
         server.stop()
