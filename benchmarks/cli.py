@@ -1,6 +1,7 @@
 """The command line: choose a shape, measure each contender on its cases, print the tables."""
 
 from argparse import ArgumentParser, Namespace
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +14,8 @@ from benchmarks.shapes import SHAPES, positive
 from benchmarks.trials import Case, Trial, Unavailable
 
 _SERVING = "batch prediction beside CatBoost's, and a one-row request beside /healthz"
+_LOAD = "polling clients, event streams and steady predictions beside a running job"
+_HISTORY = "listing and claiming jobs, with a short history and a long one"
 
 
 def main() -> None:
@@ -33,10 +36,9 @@ def _time_training(arguments: Namespace) -> None:
         raise SystemExit("No contender could run.")
 
 
-def _time_serving(arguments: Namespace) -> None:
-    from benchmarks import serving  # It needs CatBoost and the service, which the other shapes can do without.
-
-    serving.run(arguments)
+def _run_module(arguments: Namespace) -> None:
+    """Imported late, because these need CatBoost or the service, which the training shapes can do without."""
+    import_module(f"benchmarks.{arguments.shape}").run(arguments)
 
 
 def _compare(case: Case, arguments: Namespace) -> Results:
@@ -65,6 +67,8 @@ def _parser() -> ArgumentParser:
         shape.add_arguments(command)
         command.set_defaults(run=_time_training)
     _serving_arguments(shapes.add_parser("serving", help=_SERVING, description=_SERVING))
+    _load_arguments(shapes.add_parser("load", help=_LOAD, description=_LOAD))
+    _history_arguments(shapes.add_parser("history", help=_HISTORY, description=_HISTORY))
     return parser
 
 
@@ -75,4 +79,20 @@ def _serving_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--rows", type=positive, default=200_000, help="in the batch (default: %(default)s)")
     parser.add_argument("--requests", type=positive, default=1000, help="of one row (default: %(default)s)")
     parser.add_argument("--threads", type=positive, default=usable_cores(), help="(default: %(default)s)")
-    parser.set_defaults(run=_time_serving)
+    parser.set_defaults(run=_run_module)
+
+
+def _load_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--pollers", type=positive, default=200, help="each asks once a second (default: %(default)s)")
+    parser.add_argument("--streams", type=positive, default=50, help="(default: %(default)s)")
+    parser.add_argument("--predictions", type=positive, default=20, help="a second (default: %(default)s)")
+    parser.add_argument("--rows", type=positive, default=1_000_000, help="of the running job (default: %(default)s)")
+    parser.add_argument("--seconds", type=positive, default=60, help="after the warm-up (default: %(default)s)")
+    parser.set_defaults(run=_run_module)
+
+
+def _history_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=positive, default=100_000, help="in the long history (default: %(default)s)")
+    parser.add_argument("--repeats", type=positive, default=200, help="of each operation (default: %(default)s)")
+    parser.add_argument("--postgres", nargs=2, metavar="URL", help="two empty databases to fill, in place of SQLite")
+    parser.set_defaults(run=_run_module)

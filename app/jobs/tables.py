@@ -20,6 +20,7 @@ class Job(Resource, Idempotent):
     __table_args__ = (
         CheckConstraint("status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="status"),
         Index(None, "status", "id"),
+        Index(None, "dataset_id", "id"),
         Index("ix_jobs_with_snapshots", "status", sqlite_where=_HAS_SNAPSHOTS, postgresql_where=_HAS_SNAPSHOTS),
     )
 

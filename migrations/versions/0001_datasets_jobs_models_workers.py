@@ -70,6 +70,7 @@ def upgrade() -> None:
         ),
     )
     op.create_index("ix_jobs_status_id", "jobs", ["status", "id"])
+    op.create_index("ix_jobs_dataset_id_id", "jobs", ["dataset_id", "id"])
     has_snapshots = sa.text("snapshots IS NOT NULL")
     op.create_index(
         "ix_jobs_with_snapshots", "jobs", ["status"], sqlite_where=has_snapshots, postgresql_where=has_snapshots
