@@ -8,6 +8,7 @@ from celery.signals import worker_ready, worker_shutting_down
 from app.context import Context
 from app.devices import Device
 from app.jobs.sweep import sweeping
+from app.orphans import clearing_scratch
 from app.periodic import every
 from app.queue import WAKE_TASK
 from app.schedules.scheduler import scheduling
@@ -48,7 +49,12 @@ def run_worker(context: Context, wanted: Device | None) -> None:
         worker.timer.call_repeatedly(0.1, lambda: None)
     ledger.announce()
     try:
-        with every(context.settings.heartbeat_seconds, ledger.announce), sweeping(context), scheduling(context):
+        with (
+            every(context.settings.heartbeat_seconds, ledger.announce),
+            sweeping(context),
+            scheduling(context),
+            clearing_scratch(context),
+        ):
             worker.start()
     finally:
         supervisor.stop()
