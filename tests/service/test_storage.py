@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from threading import Thread
 
+import httpx
 import pyarrow as pa
 import pytest
 
@@ -107,6 +108,21 @@ def test_dataset_is_read_by_column_and_by_row(storage: Storage, monkeypatch: pyt
         assert stored.column("b") == table["b"]
         assert stored.slice(19_990, 20) == table.slice(19_990)
         assert stored.read() == table
+
+
+def test_bucket_lost_while_a_dataset_is_read_is_a_storage_error(monkeypatch: pytest.MonkeyPatch) -> None:
+    """The error has to cross Arrow's C++ reader, and must not come out as a damaged file."""
+    monkeypatch.setattr(lazy_copy, "BLOCK_BYTES", 50_000)
+    bucket = f"{os.environ['AWS_ENDPOINT_URL']}/{(name := new_name())}"
+    httpx.put(bucket, trust_env=False).raise_for_status()
+    storage = Storage(f"s3://{name}")
+    store_dataset(storage, "ds_1", pa.table({"a": range(50_000), "b": range(50_000)}), None)
+    with open_dataset(storage, "ds_1") as stored:
+        storage.delete_folder("datasets")
+        httpx.delete(bucket, trust_env=False).raise_for_status()
+        for read in (lambda: stored.column("a"), lambda: stored.slice(0, 5), stored.read):
+            with pytest.raises(StorageError, match="NoSuchBucket"):
+                read()
 
 
 def test_lazy_copy_fetches_only_what_is_read_and_only_once(monkeypatch: pytest.MonkeyPatch) -> None:
