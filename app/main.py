@@ -6,6 +6,10 @@ from contextlib import asynccontextmanager
 from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
+from app.access.guard import Guard
+from app.access.keyring import Keyring
+from app.access.openapi import describe_access
+from app.access.sign_in import add_sign_in
 from app.bodies import BodyLimits
 from app.context import Context
 from app.dashboard.routes import add_dashboard
@@ -18,6 +22,7 @@ from app.jobs.events import OpenStreams
 from app.jobs.routes import router as jobs
 from app.jobs.sweep import sweeping
 from app.jobs.waiting import JobWatcher
+from app.keys.routes import router as keys
 from app.models.alias_routes import router as aliases
 from app.models.routes import router as models
 from app.models.schemas import PredictRequest
@@ -44,6 +49,7 @@ def create_app(context: Context) -> FastAPI:
         with (
             failing_fast(context.database),
             context.references.refreshing(),
+            app.state.keyring.kept_fresh(),
             sweeping(context),
             scheduling(context),
             delivering(context),
@@ -59,18 +65,22 @@ def create_app(context: Context) -> FastAPI:
         redoc_url=None,
     )
     app.state.context = context
+    app.state.keyring = Keyring(context.database, context.settings.outage_seconds)
     app.state.watcher = JobWatcher(context.database)
     app.state.streams = OpenStreams(context.settings)
     app.state.metrics = Metrics(context)
     app.add_middleware(BodyLimits, limits=context.settings)
+    app.add_middleware(Guard, keyring=app.state.keyring)  # Added later, so it runs first.
     handle_errors(app)
     guards = [Depends(refuse_encoded_slash), Depends(refuse_ignored_query)]
-    for router in (scoring, datasets, jobs, models, aliases, schedules, sources, webhooks, workers):
+    for router in (scoring, datasets, jobs, models, aliases, schedules, sources, webhooks, workers, keys):
         app.include_router(router, prefix="/v1", dependencies=guards, responses=documented(404, 422, 503, 507))
     app.include_router(health)
     add_dashboard(app)
+    add_sign_in(app)
     add_schemas(app, ProblemDocument, PredictRequest)
     add_body_errors(app)
+    describe_access(app)
     # Last, and not by `add_middleware`, which would put it inside the layer that answers 500.
     app.middleware_stack = ObservedRequests(app.build_middleware_stack(), app.state.metrics)
     return app

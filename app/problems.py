@@ -53,53 +53,53 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(InvalidInput)
     async def invalid_input(request: Request, error: InvalidInput) -> Response:
-        return _reply(422, error.problems)
+        return reply(422, error.problems)
 
     @app.exception_handler(RequestValidationError)
     async def invalid_request(request: Request, error: RequestValidationError) -> Response:
         # The first part of a location is "body", "query" or "header".
-        return _reply(422, describe({**item, "loc": item["loc"][1:]} for item in error.errors()))
+        return reply(422, describe({**item, "loc": item["loc"][1:]} for item in error.errors()))
 
     @app.exception_handler(ServiceError)
     async def refused(request: Request, error: ServiceError) -> Response:
-        return _reply(error.status, [Problem(str(error))], _RETRY if error.status in (429, 503) else None)
+        return reply(error.status, [Problem(str(error))], _RETRY if error.status in (429, 503) else None)
 
     @app.exception_handler(HTTPException)
     async def not_routed(request: Request, error: HTTPException) -> Response:
         no_route = f"There is no {request.method} {request.url.path}; /docs lists the routes."
         message = no_route if error.status_code in (404, 405) else error.detail
-        return _reply(error.status_code, [Problem(message)], error.headers)
+        return reply(error.status_code, [Problem(message)], error.headers)
 
     @app.exception_handler(ClientDisconnect)
     async def cut_short(request: Request, error: ClientDisconnect) -> Response:
-        return _reply(400, [Problem("The connection closed before the whole body had arrived.")])
+        return reply(400, [Problem("The connection closed before the whole body had arrived.")])
 
     @app.exception_handler(OperationalError)
     async def database_down(request: Request, error: OperationalError) -> Response:
         log.error("The database failed: %s", error.orig)
-        return _reply(503, [Problem("The database is not answering; try again shortly.")], _RETRY)
+        return reply(503, [Problem("The database is not answering; try again shortly.")], _RETRY)
 
     @app.exception_handler(PoolTimeout)
     async def database_busy(request: Request, error: PoolTimeout) -> Response:
         log.error("No connection to the database came free: %s", error)
-        return _reply(503, [Problem("Every connection to the database is busy; try again shortly.")], _RETRY)
+        return reply(503, [Problem("Every connection to the database is busy; try again shortly.")], _RETRY)
 
     @app.exception_handler(OSError)
     async def storage_failed(request: Request, error: OSError) -> Response:
         if is_disk_full(error):
             log.error("The storage or the temporary folder is full: %s", error)
-            return _reply(507, [Problem("The service's storage is full. Delete datasets or models, or add space.")])
+            return reply(507, [Problem("The service's storage is full. Delete datasets or models, or add space.")])
         if isinstance(error, StorageError):
             log.error("%s", error)
-            return _reply(503, [Problem(f"{error} Try again shortly.")], _RETRY)
+            return reply(503, [Problem(f"{error} Try again shortly.")], _RETRY)
         raise error
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:
-        return _reply(500, [Problem("The service failed unexpectedly; its log has the cause.")])
+        return reply(500, [Problem("The service failed unexpectedly; its log has the cause.")])
 
 
-def _reply(status: int, problems: Sequence[Problem], headers: Mapping[str, str] | None = None) -> Response:
+def reply(status: int, problems: Sequence[Problem], headers: Mapping[str, str] | None = None) -> Response:
     detail = " ".join(problem.message for problem in problems[:_PROBLEMS_IN_DETAIL])
     if len(problems) > _PROBLEMS_IN_DETAIL:
         detail += f" `errors` lists {len(problems) - _PROBLEMS_IN_DETAIL} more."

@@ -1,9 +1,10 @@
 """What an operator can set, as `BOOSTYARD_*` environment variables. With none, everything lives in one folder."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, make_url
 
@@ -18,6 +19,7 @@ class Settings(BaseSettings, Limits):
     database_url: str | None = Field(default=None, pattern=r"^(postgresql(\+psycopg)?|sqlite)://")
     broker_url: str | None = Field(default=None, pattern=r"^rediss?://")
     storage_url: str | None = Field(default=None, pattern=r"^((file://)?/|s3://[\w.-]+(/|$))")
+    admin_key: SecretStr | None = None
     lease_seconds: float = Field(default=30, ge=1)
     outage_seconds: float = Field(default=900, ge=0)
     orphan_seconds: float = Field(default=86_400, ge=3600)
@@ -26,6 +28,13 @@ class Settings(BaseSettings, Limits):
     webhook_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
     webhook_timeout_seconds: float = Field(default=10, gt=0, le=60)
     webhook_retry_seconds: float = Field(default=5, gt=0, le=3600)
+
+    @field_validator("admin_key")
+    @classmethod
+    def _fit_for_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None and not re.fullmatch(r"[!-~]{16,}", key.get_secret_value()):
+            raise ValueError("give 16 or more ASCII characters with no spaces, as `openssl rand -hex 24` makes")
+        return key
 
     @field_validator("sources", mode="before")
     @classmethod

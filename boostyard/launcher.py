@@ -15,7 +15,9 @@ from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
 from app import logs, schema
+from app.access.origins import is_loopback
 from app.context import Context
+from app.keys import service as keys
 from app.settings import Settings
 from boostyard.embedded_worker import EmbeddedWorker
 from gpu_core.errors import DeviceUnavailable
@@ -24,10 +26,11 @@ log = logging.getLogger("boostyard")
 
 
 def serve(data_dir: Path | None, host: str, port: int, device: str) -> None:
-    with _explained():
+    with explained():
         listener = _listen(host, port)
         context = _open(data_dir)
         schema.migrate(context)
+        _prepare_access(context, listener)
     # Uvicorn raises the signal again once it has stopped, and the default action would skip the worker's shutdown.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with EmbeddedWorker(context, device) as embedded:
@@ -35,9 +38,10 @@ def serve(data_dir: Path | None, host: str, port: int, device: str) -> None:
 
 
 def api(data_dir: Path | None, host: str, port: int) -> None:
-    with _explained():
+    with explained():
         listener = _listen(host, port)
         context = _open_migrated(data_dir)
+        _prepare_access(context, listener)
     _run_api(context, listener)
 
 
@@ -46,12 +50,12 @@ def worker(data_dir: Path | None, device: Literal["auto", "cpu", "gpu"], *, atta
 
     if attached:
         Thread(target=_stop_with_parent, daemon=True).start()
-    with _explained():
+    with explained():
         run_worker(_open_migrated(data_dir), None if device == "auto" else device)
 
 
 def migrate(data_dir: Path | None) -> None:
-    with _explained():
+    with explained():
         schema.migrate(_open(data_dir))
     log.info("The database is up to date.")
 
@@ -80,6 +84,18 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _prepare_access(context: Context, listener: socket.socket) -> None:
+    """Store the operator's key, and refuse to face the network with none."""
+    if context.settings.admin_key:
+        keys.seed(context.database, context.settings.admin_key.get_secret_value())
+    with context.database.read() as session:
+        if not (is_loopback(listener.getsockname()[0]) or keys.any_exists(session)):
+            sys.exit(
+                "Error: with no API keys, --host must be a loopback address. "
+                "Set BOOSTYARD_ADMIN_KEY, or run `boostyard keys create` first."
+            )
+
+
 def _run_api(context: Context, listener: socket.socket, before: Callable[[], None] = lambda: None) -> None:
     import uvicorn
 
@@ -101,7 +117,7 @@ def _stop_with_parent() -> None:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def explained() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi.templating import Jinja2Templates
 
@@ -30,6 +30,8 @@ _PAGES = (
     ("/schedules/new", "new-schedule", "Schedules"),
     ("/schedules/{ref}", "schedule", "Schedules"),
     ("/workers", "workers", "Workers"),
+    ("/keys", "keys", "Keys"),
+    ("/sign-in", "sign-in", ""),
 )
 _SECTIONS = tuple(dict.fromkeys(section for _, _, section in _PAGES if section))
 
@@ -50,7 +52,18 @@ def add_dashboard(app: FastAPI) -> None:
 
 def _shell(script: str, section: str) -> Callable[[Request], Response]:
     def respond(request: Request) -> Response:
-        values = {"script": script, "section": section, "sections": _SECTIONS, "inline_style_ids": _inline_style_ids()}
+        role, keys_are_on = request.state.role, not request.app.state.keyring.keyless
+        if script == "sign-in" and not keys_are_on:
+            return RedirectResponse("/", 303)
+        values = {
+            "script": script,
+            "section": section,
+            "sections": [name for name in _SECTIONS if role and (name != "Keys" or role == "admin")],
+            "role": role,
+            "keys_are_on": keys_are_on,
+            "signed_in": keys_are_on and role,
+            "inline_style_ids": _inline_style_ids(),
+        }
         headers = {"Content-Security-Policy": _POLICY, "X-Content-Type-Options": "nosniff"}
         return _TEMPLATES.TemplateResponse(request, "shell.html", values, headers=headers)
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from app.access.roles import require
 from app.bodies import FILE_SCHEMA, limit_body, media_type, save
 from app.context import Context
 from app.dependencies import AppContext
@@ -76,6 +77,8 @@ async def _answer(
 
     def answer(body: bytes | Path) -> Response:
         source = body if isinstance(body, Path) else parse_json(PredictRequest, body)
+        if isinstance(source, PredictRequest) and source.dataset is not None:
+            require(request, "read")  # `keep` would copy the stored rows out.
         reply = score(context, scoring.Scoring(reference, source, kept, reply_type))
         headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
         return file_response(reply.file, reply_type, headers)

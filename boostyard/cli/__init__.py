@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from boostyard.cli import datasets, jobs, models, predict, processes, schedules, train
+from boostyard.cli import datasets, jobs, keys, models, predict, processes, schedules, train
 from boostyard.cli.errors import Interrupted
 from boostyard.cli.terminal import complain, note
 
@@ -16,7 +16,8 @@ _OVERVIEW = """Train and serve gradient-boosted trees.
 Start here, with no server:
   boostyard train data.csv --target y
 
-Commands use the service at --url or BOOSTYARD_URL. A service's own settings are BOOSTYARD_* environment variables.
+Commands use the service at --url or BOOSTYARD_URL, with the key in BOOSTYARD_API_KEY if it needs one.
+A service's own settings are BOOSTYARD_* environment variables.
 """
 
 
@@ -37,7 +38,8 @@ def _commands() -> typer.Typer:
     )
     cli.command()(train.train)
     cli.command()(predict.predict)
-    for name, group in {"datasets": datasets, "jobs": jobs, "models": models, "schedules": schedules}.items():
+    groups = {"datasets": datasets, "jobs": jobs, "models": models, "schedules": schedules, "keys": keys}
+    for name, group in groups.items():
         cli.add_typer(group.commands, name=name, callback=_help_if_alone, invoke_without_command=True)
     cli.add_typer(processes.commands)
     return cli

@@ -3,7 +3,18 @@
 from boostyard.client.client import Client
 from boostyard.client.errors import BoostyardError, BoostyardWarning, Problem
 from boostyard.client.model import Explanation, RemoteModel
-from boostyard.client.replies import Column, Dataset, Evaluation, Job, JobError, ModelDetails, Progress, Run, Schedule
+from boostyard.client.replies import (
+    Column,
+    Dataset,
+    Evaluation,
+    Job,
+    JobError,
+    Key,
+    ModelDetails,
+    Progress,
+    Run,
+    Schedule,
+)
 
 __all__ = [
     "BoostyardError",
@@ -15,6 +26,7 @@ __all__ = [
     "Explanation",
     "Job",
     "JobError",
+    "Key",
     "ModelDetails",
     "Problem",
     "Progress",

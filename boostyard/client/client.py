@@ -8,7 +8,7 @@ from boostyard.client import uploads
 from boostyard.client.connection import Connection, Request, idempotency_key, route
 from boostyard.client.errors import BoostyardError, warn
 from boostyard.client.model import RemoteModel
-from boostyard.client.replies import Dataset, Job, Label, ModelDetails, Run, Schedule
+from boostyard.client.replies import Dataset, Job, Key, Label, ModelDetails, Run, Schedule
 from boostyard.client.tables import Table
 from boostyard.client.uploads import Data
 from boostyard.client.waiting import wait_for
@@ -19,12 +19,17 @@ _DEFAULT_URL = "http://127.0.0.1:8000"
 class Client:
     """The service at `url`, else at `BOOSTYARD_URL`, else on this machine's port 8000. Threads may share a client.
 
+    `api_key` is by default `BOOSTYARD_API_KEY`; a service with no keys needs none.
     `timeout` is the seconds of silence after which a request fails. One that is safe to repeat is then sent again, up
     to `retries` times. Lists come newest first, and are fetched as they are read.
     """
 
-    def __init__(self, url: str | None = None, *, timeout: float | None = 600, retries: int = 3) -> None:
-        self._connection = Connection(url or os.environ.get("BOOSTYARD_URL") or _DEFAULT_URL, timeout, retries)
+    def __init__(
+        self, url: str | None = None, *, api_key: str | None = None, timeout: float | None = 600, retries: int = 3
+    ) -> None:
+        url = url or os.environ.get("BOOSTYARD_URL") or _DEFAULT_URL
+        api_key = os.environ.get("BOOSTYARD_API_KEY", "") if api_key is None else api_key
+        self._connection = Connection(url, api_key.strip(), timeout, retries)
 
     def __repr__(self) -> str:
         return f"Client({self.url!r})"
@@ -244,6 +249,21 @@ class Client:
 
     def delete_schedule(self, reference: str) -> None:
         self._delete("schedules", reference)
+
+    # Keys
+
+    def create_key(self, role: str, name: str | None = None) -> Key:
+        """`role` is predict, read, write or admin. Only the result of this call holds the secret, as `key`."""
+        request = Request("POST", route("keys"), json={"role": role, "name": name}, repeatable=False)
+        key = Key(**self._connection.json(request))
+        warn(key.warnings)
+        return key
+
+    def keys(self) -> Iterator[Key]:
+        return (Key(**item) for item in self._connection.items(route("keys")))
+
+    def revoke_key(self, key_id: str) -> None:
+        self._connection.send(Request("DELETE", route("keys", key_id)))
 
     def _save_schedule(self, request: Request) -> Schedule:
         schedule = Schedule(**self._connection.json(request))

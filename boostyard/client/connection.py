@@ -47,13 +47,20 @@ class Request:
 
 
 class Connection:
-    def __init__(self, url: str, timeout: float | None, retries: int) -> None:
+    def __init__(self, url: str, api_key: str, timeout: float | None, retries: int) -> None:
         if not url.lower().startswith(("http://", "https://")):
             raise BoostyardError(f"The service's URL must start with http:// or https://, but it is {url!r}.")
         try:
             self._http = httpx.Client(base_url=url, timeout=httpx.Timeout(timeout, connect=_CONNECT_SECONDS))
         except httpx.InvalidURL as error:
             raise BoostyardError(f"The service's URL is not valid: {error}") from None
+        if api_key:
+            # The HTTP library's own complaint would quote the key.
+            if not (api_key.isascii() and api_key.isprintable()):
+                raise BoostyardError("The API key holds characters that no key has. Copy it again.")
+            if self._http.auth:
+                raise BoostyardError("Give an API key or a URL with a password, not both: they use the same header.")
+            self._http.headers["Authorization"] = f"Bearer {api_key}"
         self._retries = retries
         # This one goes into messages, so it has no password.
         self.url = str(self._http.base_url.copy_with(username=None, password=None)).rstrip("/")

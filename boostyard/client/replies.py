@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Label = bool | int | float | str
 
@@ -145,3 +145,15 @@ class Schedule(Reply):
     last_run: Run | None
     warnings: list[str]
     created_at: datetime
+
+
+class Key(Reply):
+    """An API key. `key` is the secret, which only the result of `create_key` holds."""
+
+    id: str
+    name: str | None
+    role: str
+    created_at: datetime
+    revoked_at: datetime | None
+    key: str | None = Field(None, repr=False)
+    warnings: list[str] = []

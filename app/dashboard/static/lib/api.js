@@ -8,6 +8,8 @@ export class ApiError extends Error {
   }
 }
 
+export const keysAreOn = "keys" in document.body.dataset;
+
 export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
 /** path`/v1/models/${name}` escapes what is put in. */
@@ -46,10 +48,12 @@ export async function getAll(address, query) {
 export async function send(method, address, body, query) {
   const json = { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const request = { method, ...(body instanceof Blob ? { body } : json) };
-  const response = await fetch(withQuery(address, query), request).catch(() => {
-    throw new ApiError(0, { detail: "The service did not answer. Check that it is running, and try again." });
-  });
-  return read(response);
+  return read(await write(withQuery(address, query), request));
+}
+
+/** Have the service check a key, and keep it in a cookie that goes with every request from then on. */
+export async function signIn(key) {
+  await read(await write("/sign-in", { method: "POST", headers: { Authorization: `Bearer ${key}` } }));
 }
 
 /** Run `step` now, and again after each pause while the tab is visible, until it returns false. */
@@ -60,7 +64,16 @@ export async function keepFresh(seconds, step) {
   }
 }
 
+function write(address, request) {
+  return fetch(address, request).catch(() => {
+    throw new ApiError(0, { detail: "The service did not answer. Check that it is running, and try again." });
+  });
+}
+
 async function read(response) {
+  if (response.status === 401 && location.pathname !== "/sign-in") {
+    location.assign(withQuery("/sign-in", { next: location.pathname + location.search }));
+  }
   const body = response.headers.get("Content-Type")?.includes("json") ? await response.json() : {};
   if (!response.ok) throw new ApiError(response.status, body);
   return body;

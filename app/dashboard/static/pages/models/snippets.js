@@ -1,5 +1,7 @@
 // Programs that score one row. Names and values are users' text, so each is quoted for its language.
 
+import { keysAreOn } from "../../lib/api.js";
+
 const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 // JSON's strings and numbers are Python's too.
@@ -13,6 +15,7 @@ export function curlSnippet(reference, row) {
   return [
     "curl -X POST",
     shellWord(`${location.origin}/v1/models/${reference}/predict`),
+    ...(keysAreOn ? ['-H "Authorization: Bearer $BOOSTYARD_API_KEY"'] : []),
     "-H 'Content-Type: application/json'",
     `-d ${shellWord(body)}`,
   ].join(" \\\n  ");
@@ -22,7 +25,7 @@ export function pythonSnippet(reference, row) {
   return [
     "from boostyard import Client",
     "",
-    `client = Client(${pythonValue(location.origin)})`,
+    `client = Client(${pythonValue(location.origin)})${keysAreOn ? "  # It reads BOOSTYARD_API_KEY." : ""}`,
     `model = client.model(${pythonValue(reference)})`,
     `row = {\n${entries(row, pythonValue)},\n}`,
     "print(model.predict([row]))",

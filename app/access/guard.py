@@ -1,0 +1,89 @@
+"""Every request passes here before it is routed, and before any of its body is read."""
+
+from collections.abc import Callable
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.access.keyring import Keyring
+from app.access.origins import require_own_page, require_this_machine
+from app.access.roles import Unauthorized, require, role_needed
+from app.errors import ServiceError
+from app.problems import reply
+from gpu_core.errors import Problem
+
+COOKIE = "boostyard_key"
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+
+
+class Guard:
+    """Leaves the caller's role in `request.state.role`. While there are no keys, that is `admin`."""
+
+    def __init__(self, app: ASGIApp, keyring: Keyring) -> None:
+        self._app = app
+        self._keyring = keyring
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        request = Request(scope)
+        try:
+            secret = await self._admit(request)
+        except ServiceError as error:
+            return await _refusal(request, error)(scope, receive, send)
+        if secret and scope["path"].endswith("/events"):
+            send = _while(lambda: self._keyring.last_known_role(secret) is not None, send)
+        return await self._app(scope, receive, send)
+
+    async def _admit(self, request: Request) -> str | None:
+        """Gives the key that let the request in, if one was needed."""
+        needed = role_needed(request.method, request.scope["path"])
+        bearer = bearer_key(request)
+        secret = bearer or request.cookies.get(COOKIE, "")
+        request.state.role = await self._keyring.role_of(secret) if needed else None
+        if self._keyring.keyless:
+            require_this_machine(request)
+            request.state.role = "admin"
+            return None
+        if needed is None:
+            return None
+        if not secret:
+            raise Unauthorized(
+                "This service needs an API key. Send `Authorization: Bearer KEY`; "
+                "the Python client and the command line read it from BOOSTYARD_API_KEY."
+            )
+        if request.state.role is None:
+            raise Unauthorized("That API key is not valid: it is mistyped, revoked, or of another service.")
+        if not bearer:
+            require_own_page(request)  # The browser adds the cookie whoever asks.
+        require(request, needed)
+        return secret
+
+
+def bearer_key(request: Request) -> str:
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    return credentials.strip() if scheme.lower() == "bearer" else ""
+
+
+def _refusal(request: Request, error: ServiceError) -> Response:
+    is_visit = request.method == "GET" and request.headers.get("accept", "").startswith("text/html")
+    if error.status == 401 and is_visit and not request.scope["path"].startswith("/v1/"):
+        address = b"?".join(filter(None, (request.scope["raw_path"], request.scope["query_string"])))
+        return RedirectResponse(f"/sign-in?{urlencode({'next': address})}", 303)
+    return reply(error.status, [Problem(str(error))], _HEADERS.get(error.status))
+
+
+def _while(allowed: Callable[[], bool], send: Send) -> Send:
+    """Ends a stream at its first message after `allowed` turns false."""
+    ended = False
+
+    async def send_or_end(message: Message) -> None:
+        nonlocal ended
+        if not ended:
+            ended = bool(message.get("more_body")) and not allowed()
+            await send({"type": "http.response.body"} if ended else message)
+
+    return send_or_end

@@ -1,0 +1,98 @@
+"""The keys, held in memory, so that checking one costs a hash and outlasts an outage of the database."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Lock
+from time import monotonic
+
+import anyio
+from sqlalchemy import select
+from sqlalchemy.exc import SQLAlchemyError
+
+from app.database import Database
+from app.errors import Unavailable
+from app.keys.service import any_exists
+from app.keys.tables import Key, Role, digest_of
+from app.periodic import every
+
+REFRESH_SECONDS = 0.5
+_OVERDUE_SECONDS = 5  # With no reading for this long, the database is taken to be down.
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    started: float
+    keyless: bool
+    roles: Mapping[str, Role]  # By digest.
+
+
+_UNREAD = _Reading(-math.inf, keyless=False, roles={})
+
+
+class Keyring:
+    def __init__(self, database: Database, outage_seconds: float) -> None:
+        self._database = database
+        self._usable_seconds = max(outage_seconds, _OVERDUE_SECONDS)
+        self._last = _UNREAD
+        self._failing = False
+        self._replacing = Lock()
+        self._asking = asyncio.Lock()
+
+    @property
+    def keyless(self) -> bool:
+        """Whether, as far as is known, no key has ever been made."""
+        return self._last.keyless
+
+    @contextmanager
+    def kept_fresh(self) -> Iterator[None]:
+        self.refresh()
+        with every(REFRESH_SECONDS, self.refresh):
+            yield
+
+    def refresh(self) -> None:
+        """A failure leaves the last reading in force."""
+        started = monotonic()
+        try:
+            with self._database.read() as session:
+                live = session.execute(select(Key.digest, Key.role).where(Key.revoked_at.is_(None))).all()
+                reading = _Reading(started, not live and not any_exists(session), {row[0]: row[1] for row in live})
+        except (SQLAlchemyError, Unavailable):
+            if not self._failing:
+                log.warning("The keys cannot be read. The last known ones hold for %.0f s.", self._usable_seconds)
+            self._failing = True
+            return
+        self._failing = False
+        with self._replacing:  # A slow reading must not bring back a key that a later one saw revoked.
+            self._last = max(self._last, reading, key=lambda each: each.started)
+
+    def last_known_role(self, secret: str) -> Role | None:
+        return self._last.roles.get(digest_of(secret))
+
+    async def role_of(self, secret: str) -> Role | None:
+        """None for no key, or one that is not valid. `Unavailable` if the database is needed to tell, and is down."""
+        asked = monotonic()
+        if self._last is _UNREAD or (secret and not self.keyless and not self.last_known_role(secret)):
+            await self._read_since(asked)  # Another process may have made it a moment ago.
+        if asked - self._last.started > self._usable_seconds:
+            raise _cannot_tell()
+        return self.last_known_role(secret)
+
+    async def _read_since(self, moment: float) -> None:
+        """Requests that wait together share a reading, so a flood of wrong keys takes one connection."""
+        if self._last is _UNREAD or moment - self._last.started < _OVERDUE_SECONDS:
+            with anyio.move_on_after(_OVERDUE_SECONDS):
+                async with self._asking:
+                    if self._last.started < moment:
+                        await anyio.to_thread.run_sync(self.refresh, abandon_on_cancel=True)
+        if self._last.started < moment:
+            raise _cannot_tell()
+
+
+def _cannot_tell() -> Unavailable:
+    return Unavailable("The database is not answering, so keys cannot be checked; try again shortly.")

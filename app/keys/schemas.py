@@ -1,0 +1,33 @@
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from app.keys.tables import Role
+from app.validation import RequestBody
+
+
+class KeyCreate(RequestBody):
+    role: Role = Field(description="Each role may do all that those before it may.")
+    name: str | None = Field(None, min_length=1, max_length=100, description="Who or what the key is for.")
+
+    @field_validator("name")
+    @classmethod
+    def _one_line(cls, name: str | None) -> str | None:
+        if name and not name.isprintable():
+            raise ValueError("a key's name is one line of printable text")
+        return name
+
+
+class KeyRead(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    name: str | None
+    role: Role
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class KeyCreated(KeyRead):
+    key: str = Field(description="Send it as `Authorization: Bearer KEY`. No other reply holds it.")
+    warnings: list[str]
