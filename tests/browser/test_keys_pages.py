@@ -62,9 +62,10 @@ def test_first_key_then_signing_in_and_out_with_others(page, api):
     api.delete(f"/v1/keys/{analyst['id']}")
     page.wait_for_url(re.compile("/sign-in"))
 
-    page.goto("/sign-in?next=//elsewhere.test")
+    other_origin = f"//localhost:{api.base_url.port}"
+    page.goto(f"/sign-in?next={other_origin}")
     sign_in(page, admin)
-    page.wait_for_url(re.compile(r"127\.0\.0\.1:\d+//elsewhere"))
+    page.wait_for_url(f"http://127.0.0.1:{api.base_url.port}{other_origin}")
     page.goto("/keys")
     page.get_by_role("row", name="shop").get_by_role("button", name="Revoke").click()
     page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
