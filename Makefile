@@ -6,6 +6,9 @@ PORT ?= 8000
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements.lock --editable .
 
+# Without cached bytecode, each of the many processes that tests start would parse every library again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-slow lint install gpu-check lock
 
 # Start the service, train a first model through its API, and keep serving.
