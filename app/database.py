@@ -22,6 +22,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, sessionmaker
 
+# Without the keepalives, a query to a host that has vanished waits a quarter of an hour for TCP to give up.
+_POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
+IDLE_WRITE_SECONDS = 15
+
 
 class UtcDateTime(TypeDecorator[datetime]):
     """Times are stored as UTC with no offset, because SQLite would drop an offset without converting."""
@@ -67,9 +71,11 @@ class Database:
             self.engine = _sqlite_engine(url, "BEGIN IMMEDIATE")
             reader = _sqlite_engine(url, "BEGIN")
         else:
-            self.engine = reader = create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 5})
+            self.engine = reader = create_engine(url, pool_pre_ping=True, connect_args=_POSTGRES_TIMEOUTS)
         self._reads = sessionmaker(reader)
         self._writes = sessionmaker(self.engine, expire_on_commit=False)
+        if self.engine.dialect.name == "postgresql":
+            event.listen(self._writes, "after_begin", _limit_idleness)
 
     def read(self) -> AbstractContextManager[Session]:
         return self._reads()
@@ -93,6 +99,11 @@ def create_sqlite_file(url: URL) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(path, timeout=30)) as connection:
         connection.execute("PRAGMA journal_mode=WAL")
+
+
+def _limit_idleness(_session: Session, _transaction: object, connection: Connection) -> None:
+    """Postgres then frees the rows that a frozen process has locked."""
+    connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {IDLE_WRITE_SECONDS * 1000}")
 
 
 def _sqlite_engine(url: URL, begin: str) -> Engine:

@@ -5,6 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
+from sqlalchemy.exc import OperationalError
+
+_LAST_STEP_SECONDS = 5  # A step that waits for a frozen server must not keep the process from ending.
+
 log = logging.getLogger(__name__)
 
 
@@ -17,6 +21,8 @@ def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
         while not stopped.wait(seconds):
             try:
                 action()
+            except OperationalError as error:
+                log.warning("A periodic step waits for the database: %s", error.orig)
             except Exception:
                 log.exception("A periodic step failed, and will run again in %.1f s", seconds)
 
@@ -26,4 +32,4 @@ def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         stopped.set()
-        thread.join()
+        thread.join(_LAST_STEP_SECONDS)

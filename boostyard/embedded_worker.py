@@ -1,12 +1,14 @@
 """The worker that `boostyard serve` runs beside the API."""
 
+import fcntl
 import logging
 import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 from threading import Event, Thread
-from typing import Self
+from typing import BinaryIO, Self
 
 from sqlalchemy import select
 
@@ -18,6 +20,18 @@ _RESTART_SECONDS = 1
 _SHUTDOWN_SECONDS = 10
 
 log = logging.getLogger(__name__)
+
+
+def lock_folder(data_dir: Path) -> BinaryIO:
+    """Keep a second `serve` out while the file is open. The system lets go however this process ends."""
+    data_dir.mkdir(parents=True, exist_ok=True)
+    lock = (data_dir / "serve.lock").open("wb")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        sys.exit("Error: another `boostyard serve` is using this data folder. Stop it, or choose another --data-dir.")
+    return lock
 
 
 class EmbeddedWorker:

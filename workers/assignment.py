@@ -1,5 +1,6 @@
 """What the training process does with one job: train, refit if asked, and store the results."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
@@ -10,34 +11,56 @@ from app.storage import Storage
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
-from gpu_core.plan import plan_refit
+from gpu_core.plan import Plan, plan_refit
 from gpu_core.training import run_training
 from workers.messages import Assignment, Success
+from workers.snapshots import SnapshotKeeper
 
 Send = Callable[[IterationRecord], None]
 
 
-def train(assignment: Assignment, storage: Storage, send: Send) -> Success:
+def train(assignment: Assignment, storage: Storage, send: Send, keeper: SnapshotKeeper | None = None) -> Success:
     request = JobCreate.model_validate(assignment.request)
     model_id, init_model_id = assignment.model_id, assignment.inputs.init_model_id
     with open_plan(storage, request, assignment.inputs) as plan:
         backend = open_backend(assignment.device, plan.options.thread_count)
         # A refit has more rows, and at most as many trees.
         refit_share = 1 + len(plan.eval) / len(plan.learn) if request.refit and plan.eval else 0.0
-        result = run_training(plan, [_Reporter(send, refit_share)], backend)
+        callbacks = [_Reporter(send, refit_share), _TimeLimit(request.time_limit_seconds, refit_share)]
+        result = keeper.run(plan, callbacks, backend) if keeper else run_training(plan, callbacks, backend)
+        if keeper and request.refit:
+            keeper.save()
         model = result.model
         store_model(storage, model_id, model, plan, init_model_id, holdout_model=request.refit)
         if plan.eval is not None and result.eval_scores is not None:
             store_eval_predictions(storage, assignment.result_folder, model, plan.eval, result.eval_scores)
         if request.refit:
             plan = plan_refit(plan, result.history.kept_tree_count)
-            refit = run_training(plan, [_RefitReporter(send, result.history.records[-1])], backend).model
+            last = result.history.records[-1]
+            callbacks = [_RefitReporter(send, last)]
+            run = keeper.run(plan, callbacks, backend, last) if keeper else run_training(plan, callbacks, backend)
+            refit = run.model
             model = replace(refit, metrics=refit.metrics | {"eval": model.metrics["eval"]})
             store_model(storage, model_id, model, plan, init_model_id)
         details = describe_model(model, plan, refit=request.refit)
     best_iteration = result.history.best_iteration
     profile = asdict(result.profile) if result.profile else None
-    return Success(details.model_dump(), result.device, best_iteration, result.stop_reason, result.warnings, profile)
+    stop_reason = "time_limit" if result.stop_reason == "callback" else result.stop_reason
+    return Success(details.model_dump(), result.device, best_iteration, stop_reason, result.warnings, profile)
+
+
+class _TimeLimit(Callback):
+    """Elapsed time carries on from a snapshot, so the limit holds across attempts."""
+
+    def __init__(self, seconds: float | None, refit_share: float) -> None:
+        self._seconds = math.inf if seconds is None else seconds / (1 + refit_share)
+        self._last_iteration = 0
+
+    def on_start(self, plan: Plan) -> None:
+        self._last_iteration = plan.options.iterations - 1
+
+    def after_iteration(self, record: IterationRecord) -> bool:
+        return record.elapsed_seconds >= self._seconds and record.iteration < self._last_iteration
 
 
 class _Reporter(Callback):

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, func, insert, or_, select, update
+from sqlalchemy import case, delete, func, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from app.context import Context
@@ -13,13 +13,13 @@ from app.database import now
 from app.devices import Device
 from app.ids import new_id
 from app.jobs import lifecycle
-from app.jobs.tables import Job, JobMetric
+from app.jobs.tables import UNFINISHED, Job, JobMetric
 from app.models.tables import ModelVersion
 from app.versions import next_version
 from app.workers.tables import Worker
 from gpu_core.boosting.history import IterationRecord
 from workers.host import memory_bytes
-from workers.messages import Failure, Success
+from workers.messages import Crash, Discarded, Failure, News, Notice, Saved, Success
 
 
 class Ledger:
@@ -27,14 +27,14 @@ class Ledger:
         self._context = context
         self._database = context.database
         self._device = device
-        self._worker_id = new_id("wrk")
+        self.worker_id = new_id("wrk")
 
     def announce(self) -> None:
         """Say that this worker is alive. The sweep may have removed its row while it could not."""
         with self._database.write() as session:
             moment = now(session)
-            worker = session.get(Worker, self._worker_id, with_for_update=True) or Worker(
-                id=self._worker_id,
+            worker = session.get(Worker, self.worker_id, with_for_update=True) or Worker(
+                id=self.worker_id,
                 created_at=moment,
                 hostname=socket.gethostname(),
                 pid=os.getpid(),
@@ -46,7 +46,14 @@ class Ledger:
 
     def retire(self) -> None:
         with self._database.write() as session:
-            session.execute(delete(Worker).filter_by(id=self._worker_id))
+            session.execute(delete(Worker).filter_by(id=self.worker_id))
+
+    def release(self, worker_id: str) -> None:
+        """Queue again the job of a worker that is known to be gone, without waiting for its lease."""
+        with self._database.write() as session:
+            for job in session.scalars(select(Job).filter_by(status="running", worker_id=worker_id)).all():
+                lifecycle.requeue(session, job, crash="its worker was killed")
+            session.execute(delete(Worker).filter_by(id=worker_id))
 
     def claim(self) -> Job | None:
         """Take the oldest queued job that this worker can run."""
@@ -60,21 +67,30 @@ class Ledger:
             running = claim.values(
                 status="running",
                 attempt=Job.attempt + 1,
-                worker_id=self._worker_id,
+                resumed_from=case((Job.attempt > 0, Job.finished_trees)),
+                worker_id=self.worker_id,
                 device=func.coalesce(Job.required_device, self._device),
                 started_at=now(session),
                 lease_expires_at=self._lease_end(session),
             )
             return session.scalar(running.returning(Job))
 
-    def report(self, job: Job, records: Sequence[IterationRecord]) -> bool:
-        """Add metrics and renew the lease. False if the job was cancelled or has gone to another worker."""
-        with self._database.write() as session:
-            return self._report(session, job, records)
+    def holds(self, job: Job) -> bool:
+        with self._database.read() as session:
+            return session.scalar(select(Job.id).where(lifecycle.still_ours(job))) is not None
 
-    def succeed(self, job: Job, records: Sequence[IterationRecord], model_id: str, success: Success) -> bool:
+    def has_ended(self, job: Job) -> bool:
+        with self._database.read() as session:
+            return session.scalar(select(Job.status).filter_by(id=job.id)) not in UNFINISHED
+
+    def report(self, job: Job, news: Sequence[News]) -> bool:
+        """Record the news and renew the lease. False if the job was cancelled or has gone to another worker."""
         with self._database.write() as session:
-            if not self._report(session, job, records):
+            return self._report(session, job, news) is not None
+
+    def succeed(self, job: Job, news: Sequence[News], model_id: str, success: Success) -> bool:
+        with self._database.write() as session:
+            if not (held := self._report(session, job, news)):
                 # A commit whose answer was lost is tried again, and the files of its model must not be removed.
                 return session.get(ModelVersion, model_id) is not None
             model = ModelVersion(
@@ -94,31 +110,52 @@ class Ledger:
                 device=success.device,
                 best_iteration=success.best_iteration,
                 stop_reason=success.stop_reason,
-                warnings=[*job.warnings, *success.warnings],
+                warnings=[*held.warnings, *success.warnings],
                 profile=success.profile,
             )
 
-    def fail(self, job: Job, records: Sequence[IterationRecord], failure: Failure) -> None:
+    def fail(self, job: Job, news: Sequence[News], failure: Failure) -> None:
         with self._database.write() as session:
-            if self._report(session, job, records):
+            if self._report(session, job, news):
                 lifecycle.fail(session, job, failure.code, failure.message)
 
-    def requeue(self, job: Job, crash: str | None = None) -> None:
+    def requeue(self, job: Job, news: Sequence[News] = (), crash: Crash | None = None) -> None:
         with self._database.write() as session:
-            queues = lifecycle.requeue(session, job, crash=crash)
+            self._report(session, job, news)
+            cause, code = (crash.cause, crash.code) if crash else (None, "crashed")
+            queues = lifecycle.requeue(session, job, crash=cause, code=code)
         self._context.queue.wake(queues)
 
-    def _report(self, session: Session, job: Job, records: Sequence[IterationRecord]) -> bool:
-        values: dict[str, object] = {"lease_expires_at": self._lease_end(session)}
-        if records:
-            last = records[-1]
-            values["finished_trees"] = last.iteration + 1
-            values |= {"elapsed_seconds": last.elapsed_seconds, "remaining_seconds": last.remaining_seconds}
-        if not lifecycle.fenced_update(session, job, **values):
-            return False
-        if rows := [{"job_id": job.id, **vars(record)} for record in records if record.learn]:
-            session.execute(insert(JobMetric), rows)
-        return True
+    def _report(self, session: Session, job: Job, news: Sequence[News]) -> Job | None:
+        """Safe to repeat, as it is when the answer to a commit is lost."""
+        if not (held := lifecycle.hold(session, job, self._lease_end(session))):
+            return None
+        records: list[IterationRecord] = []
+        for message in news:
+            match message:
+                case IterationRecord():
+                    records.append(message)
+                case Saved():
+                    held.snapshots, held.crashes = list(message.snapshots), 0
+                case Discarded():  # It comes before the attempt's first tree.
+                    held.snapshots = list(message.snapshots)
+                    lifecycle.rewind(session, held)
+                    held.resumed_from = held.finished_trees
+                case Notice():
+                    lifecycle.warn(held, message.warning)
+        _add_metrics(session, held, records)
+        return held
 
     def _lease_end(self, session: Session) -> datetime:
         return now(session) + timedelta(seconds=self._context.settings.lease_seconds)
+
+
+def _add_metrics(session: Session, held: Job, records: Sequence[IterationRecord]) -> None:
+    new = (record for record in records if record.learn and record.iteration >= held.finished_trees)
+    rows = [{"job_id": held.id, **vars(record)} for record in new]
+    if records:
+        last = records[-1]
+        held.finished_trees = last.iteration + 1
+        held.elapsed_seconds, held.remaining_seconds = last.elapsed_seconds, last.remaining_seconds
+    if rows:
+        session.execute(insert(JobMetric), rows)

@@ -8,6 +8,9 @@ from typing import Any
 
 from app.devices import Device
 from app.jobs.request import JobInputs
+from app.jobs.schemas import ErrorCode
+from app.jobs.tables import SavedSnapshot
+from gpu_core.boosting.history import IterationRecord
 
 
 @dataclass(frozen=True)
@@ -20,8 +23,52 @@ class Assignment:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """To the trainer: one go at a job."""
+
+    job_id: str
+    number: int
+    assignment: Assignment
+    snapshots: tuple[SavedSnapshot, ...]
+
+
+@dataclass(frozen=True)
+class Suspend:
+    """To the trainer: save a snapshot after this tree, and stop."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """To the trainer: the database has its last `Saved`, so the snapshots left out of that may go."""
+
+
+@dataclass(frozen=True)
 class Ready:
     """The process has loaded its kernels."""
+
+
+@dataclass(frozen=True)
+class Replaying:
+    """No new tree yet, but the process is not hung."""
+
+
+@dataclass(frozen=True)
+class Saved:
+    """The last of the job's snapshots is new. The metrics that it covers have all been sent."""
+
+    snapshots: tuple[SavedSnapshot, ...]
+
+
+@dataclass(frozen=True)
+class Discarded:
+    """A snapshot could not be used, so training goes on from the last of the others."""
+
+    snapshots: tuple[SavedSnapshot, ...]
+
+
+@dataclass(frozen=True)
+class Notice:
+    warning: str
 
 
 @dataclass(frozen=True)
@@ -40,12 +87,22 @@ class Success:
 class Failure:
     """Training raised an error, which another attempt would only repeat."""
 
-    code: str
+    code: ErrorCode
     message: str
 
 
 @dataclass(frozen=True)
 class Crash:
-    """The process is gone."""
+    """The attempt is lost, but another may do better."""
 
     cause: str
+    code: ErrorCode = "crashed"
+
+
+@dataclass(frozen=True)
+class Suspended:
+    """The attempt has stopped as it was asked to."""
+
+
+News = IterationRecord | Saved | Discarded | Notice
+Outcome = Success | Failure | Crash | Suspended

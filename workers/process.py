@@ -4,19 +4,23 @@ import signal
 import time
 from contextlib import suppress
 from multiprocessing import Pipe
+from threading import Condition, Thread
 
 import psutil
 
 from app.devices import Device
-from gpu_core.boosting.history import IterationRecord
+from workers.host import out_of_memory_kills
 from workers.launching import start_module
-from workers.messages import Assignment, Crash, Failure, Ready, Success
+from workers.messages import Attempt, Crash, News, Outcome, Ready, Recorded, Replaying, Saved, Suspend
 
 _MOST_GROWTH_BYTES = 256 << 20
 
 
 class TrainingProcess:
-    """Started before there is a job for it, because loading the kernels takes longer than a small job does."""
+    """Started before there is a job for it, because loading the kernels takes longer than a small job does.
+
+    A thread takes in all that it says, so that it trains on while the supervisor waits for the database.
+    """
 
     def __init__(self, device: Device, storage_url: str) -> None:
         self._connection, theirs = Pipe()
@@ -24,28 +28,31 @@ class TrainingProcess:
             socket = theirs.fileno()
             self._process = start_module("workers.trainer", str(socket), device, storage_url, pass_fds=[socket])
         self._warm_bytes = 0
+        self._memory_kills = out_of_memory_kills()
+        self._urgent = Condition()
+        self._news: list[News] = []
+        self._outcome: Outcome | None = None
+        self._listener = Thread(target=self._listen, daemon=True)
+        self.heard_at = time.monotonic()
         self.has_trained = False
+        self._listener.start()
 
-    def assign(self, assignment: Assignment) -> None:
+    def assign(self, attempt: Attempt) -> None:
         self.has_trained = True
-        with suppress(ConnectionError):  # `collect` reports the crash.
-            self._connection.send(assignment)
+        self.heard_at, self._memory_kills = time.monotonic(), out_of_memory_kills()
+        self.tell(attempt)
 
-    def collect(self, records: list[IterationRecord], seconds: float) -> Success | Failure | Crash | None:
-        """Add to `records` for that long, or until the job has an outcome."""
-        deadline = time.monotonic() + seconds
-        try:
-            while (left := deadline - time.monotonic()) > 0 and self._connection.poll(left):
-                match message := self._connection.recv():
-                    case Ready():
-                        self._warm_bytes = self._resident_bytes()
-                    case IterationRecord():
-                        records.append(message)
-                    case Success() | Failure():
-                        return message
-        except (EOFError, ConnectionError):
-            return Crash(_describe_exit(self._process.wait()))
-        return None
+    def tell(self, message: Attempt | Suspend | Recorded) -> None:
+        with suppress(OSError):  # `collect` reports the crash.
+            self._connection.send(message)
+
+    def collect(self, news: list[News], seconds: float) -> Outcome | None:
+        """Add to `news` for that long, or until there is a snapshot to record or the attempt has an outcome."""
+        with self._urgent:
+            self._urgent.wait_for(lambda: self._outcome or any(isinstance(item, Saved) for item in self._news), seconds)
+            news += self._news
+            outcome, self._outcome, self._news = self._outcome, None, []
+        return outcome
 
     @property
     def is_alive(self) -> bool:
@@ -59,7 +66,27 @@ class TrainingProcess:
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()
+        self._listener.join(1)
         self._connection.close()
+
+    def _listen(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                self._hear(self._connection.recv())
+        code = self._process.wait()
+        self._hear(_explain_exit(code, memory_ran_out=out_of_memory_kills() > self._memory_kills))
+
+    def _hear(self, message: Ready | Replaying | News | Outcome) -> None:
+        self.heard_at = time.monotonic()
+        if isinstance(message, Ready):
+            self._warm_bytes = self._resident_bytes()
+        with self._urgent:
+            if isinstance(message, News):
+                self._news.append(message)
+            elif isinstance(message, Outcome):
+                self._outcome = self._outcome or message  # The exit that follows a failure adds nothing.
+            if isinstance(message, Saved | Outcome):
+                self._urgent.notify()
 
     def _resident_bytes(self) -> int:
         with suppress(psutil.NoSuchProcess):
@@ -67,9 +94,11 @@ class TrainingProcess:
         return 0
 
 
-def _describe_exit(code: int) -> str:
+def _explain_exit(code: int, *, memory_ran_out: bool) -> Crash:
+    if code == -signal.SIGKILL and memory_ran_out:
+        return Crash("the system ran out of memory and killed the training process", "out_of_memory")
     if code == -signal.SIGKILL:
-        return "the training process was killed, which the system does when memory runs out"
+        return Crash("the training process was killed")
     if code < 0:
-        return f"the training process was ended by a signal ({signal.strsignal(-code)})"
-    return f"the training process exited with code {code}"
+        return Crash(f"the training process was ended by a signal ({signal.strsignal(-code)})")
+    return Crash(f"the training process exited with code {code}")

@@ -1,24 +1,31 @@
 """Runs jobs one at a time in a training process, so that a crash or an out-of-memory kill is only an exit code."""
 
 import logging
+import time
+from contextlib import suppress
 from threading import Event
 
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import InternalError, OperationalError
 
 from app.context import Context
 from app.devices import Device
 from app.ids import new_id
 from app.jobs.request import JobInputs
-from app.jobs.stored import attempt_folder
+from app.jobs.stored import attempt_folder, snapshots_folder
 from app.jobs.tables import Job
+from app.logs import job_context
 from app.models.stored import model_folder
 from gpu_core.boosting.history import IterationRecord
 from workers.ledger import Ledger
-from workers.messages import Assignment, Crash, Failure, Success
+from workers.messages import Assignment, Attempt, Crash, Failure, News, Outcome, Recorded, Saved, Success, Suspend, Suspended
 from workers.process import TrainingProcess
 
 # How far the database lags behind the trainer, and how long a cancelled job goes on.
 _REPORT_SECONDS = 0.4
+# For the tree in hand and a snapshot. Docker kills a container 10 s after SIGTERM.
+_SUSPEND_SECONDS = 7
+# Postgres gives an InternalError for a transaction that it ended as idle, and while it is a read-only standby.
+_DATABASE_OUTAGE = (OperationalError, InternalError)
 
 log = logging.getLogger(__name__)
 
@@ -29,30 +36,45 @@ class Supervisor:
         self._ledger = ledger
         self._device = device
         self._stopping = Event()
+        self._doubts_storage = False
         self._process = TrainingProcess(device, context.settings.storage)
 
     def run_queued_jobs(self) -> None:
-        while not self._stopping.is_set() and (job := self._ledger.claim()):
-            log.info("Training %s, attempt %d, on the %s", job.id, job.attempt, job.device)
+        while not self._stopping.is_set() and (job := self._claim()):
             # A profile's peak memory is that of its whole process, so it must not include an earlier job's.
             if not self._process.is_alive or (job.is_profiled and self._process.has_trained):
                 self._replace_process()
             keep_process = False
             try:
-                keep_process = self._run(job) and not self._process.is_bloated
+                with job_context(job.id):
+                    keep_process = self._run(job) and not self._process.is_bloated
             finally:
                 if not keep_process and not self._stopping.is_set():
                     self._replace_process()
 
     def stop(self) -> None:
-        """Have the running job put back in the queue, and claim no other. A signal handler may call it."""
+        """Have the running job saved and put back in the queue, and claim no other. A signal handler may call it."""
         self._stopping.set()
 
     def close(self) -> None:
         self._process.kill()
 
+    def _claim(self) -> Job | None:
+        """A worker that cannot reach the database or its storage takes no job, and waits until it can."""
+        while not self._stopping.is_set():
+            try:
+                if self._doubts_storage:
+                    self._context.storage.check()
+                    self._doubts_storage = False
+                return self._ledger.claim()
+            except (*_DATABASE_OUTAGE, OSError) as error:
+                log.warning("No job can be claimed for now: %s", getattr(error, "orig", error))
+                self._stopping.wait(self._context.settings.heartbeat_seconds)
+        return None
+
     def _run(self, job: Job) -> bool:
-        """Whether the job succeeded. If not, whatever the attempt stored is removed."""
+        """Whether the job succeeded."""
+        log.info("Training %s, attempt %d, from tree %d, on the %s", job.id, job.attempt, job.finished_trees, job.device)
         assignment = Assignment(
             request=job.request,
             inputs=JobInputs(job.dataset_id, job.eval_dataset_id, job.init_model_id),
@@ -60,41 +82,106 @@ class Supervisor:
             model_id=new_id("mdl"),
             result_folder=attempt_folder(job.id, job.attempt),
         )
-        self._process.assign(assignment)
-        if self._follow(job, assignment.model_id):
-            log.info("%s succeeded with model %s", job.id, assignment.model_id)
-            return True
-        self._process.kill()
-        self._context.storage.delete_folder(model_folder(assignment.model_id))
-        self._context.storage.delete_folder(assignment.result_folder)
+        self._process.assign(Attempt(job.id, job.attempt, assignment, tuple(job.snapshots or ())))
+        news: list[News] = []
+        outcome = self._follow(job, news)
+        if not isinstance(outcome, Success):
+            self._process.kill()
+        try:
+            succeeded = self._settle(job, news, assignment.model_id, outcome)
+            self._clean_up(job, [] if succeeded else [model_folder(assignment.model_id), assignment.result_folder])
+        except _DATABASE_OUTAGE:
+            # A commit may have gone through unanswered, so the files stay.
+            log.warning("The database does not answer, so a sweep will finish with %s", job.id)
+            return False
+        return succeeded
+
+    def _follow(self, job: Job, news: list[News]) -> Outcome | None:
+        """Record progress until there is an outcome, or None once the job is no longer ours. `news` keeps the rest."""
+        settings = self._context.settings
+        renewed_at = answering_since = time.monotonic()
+        has_grown = False
+        while not (outcome := self._process.collect(news, _REPORT_SECONDS)):
+            moment = time.monotonic()
+            has_grown = has_grown or any(isinstance(message, IterationRecord) for message in news)
+            if self._stopping.is_set():
+                return self._suspend(job, news) if has_grown else Suspended()
+            if moment - max(self._process.heard_at, answering_since) > settings.stall_seconds:
+                return Crash(f"the training process made no progress for {settings.stall_seconds:g} s", "hung")
+            try:
+                if news or moment - renewed_at > settings.heartbeat_seconds:
+                    renewed_at, is_ours = moment, self._report(job, news)
+                else:
+                    is_ours = self._ledger.holds(job)
+            except _DATABASE_OUTAGE as error:
+                log.warning("The database failed; training goes on, and the write will be tried again: %s", error.orig)
+                answering_since = time.monotonic()  # The trainer may be silent because it waits for this write.
+                continue
+            if not is_ours:
+                return None
+        return outcome
+
+    def _report(self, job: Job, news: list[News]) -> bool:
+        if not self._ledger.report(job, news):
+            return False
+        for message in news:
+            if isinstance(message, Saved):
+                self._process.tell(Recorded())
+        news.clear()
+        return True
+
+    def _suspend(self, job: Job, news: list[News]) -> Outcome | None:
+        self._process.tell(Suspend())
+        deadline = time.monotonic() + _SUSPEND_SECONDS
+        with suppress(*_DATABASE_OUTAGE):
+            while time.monotonic() < deadline:
+                if not self._report(job, news):
+                    return None
+                if outcome := self._process.collect(news, _REPORT_SECONDS):
+                    return outcome
+        return Suspended()
+
+    def _settle(self, job: Job, news: list[News], model_id: str, outcome: Outcome | None) -> bool:
+        """Record how the attempt ended, however long the database is away, unless this worker has to stop."""
+        if isinstance(outcome, Crash) and outcome.code == "storage_unavailable" and not self._storage_works():
+            outcome = Suspended()  # An outage is not the job's fault.
+        while True:
+            try:
+                return self._record(job, news, model_id, outcome)
+            except _DATABASE_OUTAGE as error:
+                log.warning("The database failed, and the outcome will be written again: %s", error.orig)
+                if self._stopping.wait(_REPORT_SECONDS):
+                    raise
+
+    def _record(self, job: Job, news: list[News], model_id: str, outcome: Outcome | None) -> bool:
+        match outcome:
+            case Success() if self._ledger.succeed(job, news, model_id, outcome):
+                log.info("%s succeeded with model %s", job.id, model_id)
+                return True
+            case Failure():
+                self._ledger.fail(job, news, outcome)
+                log.warning("%s failed: %s", job.id, outcome.message)
+            case Crash():
+                self._ledger.requeue(job, news, outcome)
+                log.warning("%s crashed: %s", job.id, outcome.cause)
+            case Suspended():
+                self._ledger.requeue(job, news)
+                log.info("%s is back in the queue", job.id)
+            case _:
+                log.info("%s was cancelled, or has gone to another worker", job.id)
         return False
 
-    def _follow(self, job: Job, model_id: str) -> bool:
-        records: list[IterationRecord] = []
-        outcome: Success | Failure | Crash | None = None
-        while not self._stopping.is_set():
-            outcome = outcome or self._process.collect(records, _REPORT_SECONDS)
-            try:
-                match outcome:
-                    case Success():
-                        return self._ledger.succeed(job, records, model_id, outcome)
-                    case Failure():
-                        log.warning("%s failed: %s", job.id, outcome.message)
-                        self._ledger.fail(job, records, outcome)
-                        return False
-                    case Crash():
-                        log.warning("%s crashed: %s", job.id, outcome.cause)
-                        self._ledger.requeue(job, outcome.cause)
-                        return False
-                if not self._ledger.report(job, records):
-                    log.info("%s was cancelled, or has gone to another worker", job.id)
-                    return False
-                records.clear()
-            except OperationalError as error:
-                log.warning("The database failed; training goes on, and the write will be tried again: %s", error.orig)
-                self._stopping.wait(_REPORT_SECONDS)
-        self._ledger.requeue(job)
-        return False
+    def _storage_works(self) -> bool:
+        try:
+            self._context.storage.check()
+        except OSError:
+            self._doubts_storage = True
+        return not self._doubts_storage
+
+    def _clean_up(self, job: Job, folders: list[str]) -> None:
+        with suppress(OSError):  # What stays is an orphan, and is collected as one.
+            for folder in [*folders, snapshots_folder(job.id)] if self._ledger.has_ended(job) else folders:
+                self._context.storage.delete_folder(folder)
 
     def _replace_process(self) -> None:
         self._process.kill()

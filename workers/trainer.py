@@ -4,66 +4,104 @@ Run as `python -m workers.trainer SOCKET_FD DEVICE STORAGE_URL`.
 """
 
 import gc
+import logging
 import os
+import signal
 import sys
-import traceback
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
-from threading import Thread
+from threading import Lock, Semaphore, Thread
 from typing import cast
 
 import pyarrow as pa
 
+from app import logs
 from app.devices import Device
 from app.storage import Storage
 from gpu_core.backends.selection import open_backend
-from gpu_core.errors import DeviceUnavailable, InvalidInput
 from gpu_core.plan import warm_up_planning
 from gpu_core.training import warm_up
 from workers.assignment import train
+from workers.failures import explain
 from workers.hiding import hidden_packages
-from workers.messages import Assignment, Failure, Ready
+from workers.host import offer_to_memory_killer
+from workers.messages import Attempt, News, Outcome, Ready, Recorded, Replaying, Saved, Suspend, Suspended
+from workers.snapshots import SnapshotKeeper, Suspension
 
-_ERROR_CODES = {InvalidInput: "invalid_input", DeviceUnavailable: "device_unavailable", MemoryError: "out_of_memory"}
+log = logging.getLogger("workers.trainer")
 
 
-def serve(supervisor: Connection, device: Device, storage: Storage) -> None:
+class SupervisorLink:
+    """The socket closes however the supervisor dies, and this process goes with it, even in the middle of a tree."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.attempts = SimpleQueue[Attempt]()
+        self.must_suspend = False
+        self._connection = connection
+        self._sending = Lock()
+        self._recorded = Semaphore(0)
+        Thread(target=self._listen, daemon=True).start()
+
+    def send(self, message: Ready | Replaying | News | Outcome) -> None:
+        with self._sending:
+            self._connection.send(message)
+
+    def record(self, saved: Saved) -> None:
+        self.send(saved)
+        self._recorded.acquire()
+
+    def suspend(self) -> None:
+        self.must_suspend = True
+
+    def _listen(self) -> None:
+        try:
+            while True:
+                match message := self._connection.recv():
+                    case Attempt():
+                        self.attempts.put(message)
+                    case Suspend():
+                        self.suspend()
+                    case Recorded():
+                        self._recorded.release()
+        finally:
+            os._exit(1)
+
+
+def serve(link: SupervisorLink, device: Device, storage_url: str) -> None:
+    # A service manager may signal every process of the worker, and this one must live to save its snapshot.
+    signal.signal(signal.SIGTERM, lambda *_: link.suspend())
+    offer_to_memory_killer()
     # Arrow's own allocator sets tens of megabytes aside for each thread that reads a column.
     pa.set_memory_pool(pa.system_memory_pool())
-    assignments = SimpleQueue[Assignment]()
-    Thread(target=_listen, args=(supervisor, assignments), daemon=True).start()
     try:
+        storage = Storage(storage_url)
         # Wherever these are installed, PyArrow and Numba load them once just to look: 70 MB that training never uses.
         with hidden_packages("pandas", "scipy"):
             warm_up(open_backend(device))
             warm_up_planning()
-        gc.freeze()  # What is loaded by now stays, so later collections need not walk it.
-        supervisor.send(Ready())
-        while True:
-            supervisor.send(train(assignments.get(), storage, supervisor.send))
-            gc.collect()
-            pa.default_memory_pool().release_unused()
     except Exception as error:
-        traceback.print_exc()
-        supervisor.send(_explain(error))
+        log.exception("The training process could not start")
+        link.send(explain(error))
+        return
+    gc.freeze()  # What is loaded by now stays, so later collections need not walk it.
+    link.send(Ready())
+    while True:
+        link.send(_run(link.attempts.get(), storage, link))
+        gc.collect()
+        pa.default_memory_pool().release_unused()
 
 
-def _listen(supervisor: Connection, assignments: SimpleQueue[Assignment]) -> None:
-    """The socket closes however the supervisor dies, and this process goes with it, even in the middle of a tree."""
-    try:
-        while True:
-            assignments.put(supervisor.recv())
-    finally:
-        os._exit(1)
-
-
-def _explain(error: Exception) -> Failure:
-    for kind, code in _ERROR_CODES.items():
-        if isinstance(error, kind):
-            return Failure(code, str(error) or "Training ran out of memory.")
-    reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error  # It names no path.
-    return Failure("internal_error", f"Training failed with {type(error).__name__}: {reason}")
+def _run(attempt: Attempt, storage: Storage, link: SupervisorLink) -> Outcome:
+    with logs.job_context(attempt.job_id), SnapshotKeeper(storage, attempt, link) as keeper:
+        try:
+            return train(attempt.assignment, storage, link.send, keeper)
+        except Suspension:
+            return Suspended()
+        except Exception as error:
+            log.exception("Training failed")
+            return explain(error)
 
 
 if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])), cast(Device, sys.argv[2]), Storage(sys.argv[3]))
+    logs.configure()
+    serve(SupervisorLink(Connection(int(sys.argv[1]))), cast(Device, sys.argv[2]), sys.argv[3])

@@ -1,6 +1,7 @@
 """The Celery worker. Its one task means "look for work"."""
 
 import warnings
+from pathlib import Path
 
 from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready, worker_shutting_down
@@ -18,10 +19,12 @@ from workers.ledger import Ledger
 from workers.supervisor import Supervisor
 
 
-def run_worker(context: Context, wanted: Device | None) -> None:
-    """Train jobs until SIGTERM or SIGINT, which put the running one back in the queue."""
+def run_worker(context: Context, wanted: Device | None, *, attached: bool = False) -> None:
+    """Train jobs until SIGTERM or SIGINT, which snapshot the running one and put it back in the queue."""
     device = _choose_device(wanted)
     ledger = Ledger(context, device)
+    if attached:
+        _take_over(ledger, context.settings.data_dir / "worker.id")
     supervisor = Supervisor(context, ledger, device)
     celery = context.queue.celery
 
@@ -60,6 +63,13 @@ def run_worker(context: Context, wanted: Device | None) -> None:
         supervisor.stop()
         supervisor.close()
         ledger.retire()
+
+
+def _take_over(ledger: Ledger, note: Path) -> None:
+    """`serve` locks its folder and runs one worker, so the one before this is gone, whatever its lease says."""
+    if note.exists():
+        ledger.release(note.read_text())
+    note.write_text(ledger.worker_id)
 
 
 def _choose_device(wanted: Device | None) -> Device:

@@ -1,5 +1,6 @@
 """Changes of state that the API, the workers and the sweep share. Each is one conditional UPDATE."""
 
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, update
@@ -7,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.database import now
 from app.devices import Device
+from app.jobs.schemas import ErrorCode
 from app.jobs.tables import UNFINISHED, Job, JobMetric, Status
 from app.webhooks.outbox import publish
 from app.workers.service import count_live
@@ -21,17 +23,18 @@ def queues_for(session: Session, required: Device | None) -> list[Device]:
     return ["gpu", "cpu"] if count_live(session, "gpu") else ["cpu"]
 
 
-def fenced_update(session: Session, job: Job, **values: Any) -> bool:
-    """Change the job only if this attempt is still running it. A worker begins every transaction with this."""
-    return session.scalar(update(Job).where(_still_ours(job)).values(values).returning(Job.id)) is not None
+def hold(session: Session, job: Job, lease_expires_at: datetime) -> Job | None:
+    """The job's row, locked, if this attempt is still running it. A worker begins every transaction with this."""
+    renewal = update(Job).where(still_ours(job)).values(lease_expires_at=lease_expires_at)
+    return session.scalar(renewal.returning(Job))
 
 
 def succeed(session: Session, job: Job, **results: Any) -> bool:
-    return _end(session, _still_ours(job), "succeeded", remaining_seconds=0.0, **results)
+    return _end(session, still_ours(job), "succeeded", remaining_seconds=0.0, **results)
 
 
-def fail(session: Session, job: Job, code: str, message: str) -> None:
-    _end(session, _still_ours(job), "failed", remaining_seconds=None, error={"code": code, "message": message})
+def fail(session: Session, job: Job, code: ErrorCode, message: str) -> None:
+    _end(session, still_ours(job), "failed", remaining_seconds=None, error={"code": code, "message": message})
 
 
 def cancel(session: Session, job_id: str) -> None:
@@ -39,23 +42,37 @@ def cancel(session: Session, job_id: str) -> None:
     _end(session, (Job.id == job_id) & Job.status.in_(UNFINISHED), "cancelled", remaining_seconds=None)
 
 
-def requeue(session: Session, job: Job, *, crash: str | None = None) -> list[Device]:
-    """Let the job start again from its first tree, unless it keeps crashing. Gives the queues to wake."""
-    crashes = job.crashes + (crash is not None)
-    if crashes >= MOST_CRASHES:
-        fail(session, job, "crashed", f"Training stopped without a result {crashes} times. The last time, {crash}.")
+def requeue(session: Session, job: Job, *, crash: str | None = None, code: ErrorCode = "crashed") -> list[Device]:
+    """Let the job go on from its last snapshot, unless it keeps crashing without a new one. Gives the queues to wake."""
+    moment = now(session)
+    if not (held := hold(session, job, moment)):
         return []
-    warnings = [*job.warnings, f"Attempt {job.attempt} was lost: {crash}."] if crash else job.warnings
-    reset = {"finished_trees": 0, "elapsed_seconds": 0.0, "remaining_seconds": None, "device": None, "worker_id": None}
-    if not fenced_update(
-        session, job, status="queued", crashes=crashes, warnings=warnings, woken_at=now(session), **reset
-    ):
-        return []
-    session.execute(delete(JobMetric).filter_by(job_id=job.id))
-    return queues_for(session, job.required_device)
+    if crash:
+        held.crashes += 1
+        if held.crashes >= MOST_CRASHES:
+            message = f"Training stopped {held.crashes} times in a row without progress. The last time, {crash}."
+            fail(session, held, code, message)
+            return []
+        warn(held, f"Attempt {held.attempt} was lost: {crash}.")
+    held.status, held.woken_at, held.device, held.worker_id = "queued", moment, None, None
+    rewind(session, held)
+    return queues_for(session, held.required_device)
 
 
-def _still_ours(job: Job) -> ColumnElement[bool]:
+def rewind(session: Session, held: Job) -> None:
+    """Forget the progress since the last snapshot, which will be made again."""
+    last = held.snapshots[-1] if held.snapshots else None
+    held.finished_trees, held.elapsed_seconds = (last["trees"], last["elapsed_seconds"]) if last else (0, 0.0)
+    held.remaining_seconds = None
+    session.execute(delete(JobMetric).where(JobMetric.job_id == held.id, JobMetric.iteration >= held.finished_trees))
+
+
+def warn(held: Job, warning: str) -> None:
+    if warning not in held.warnings:
+        held.warnings = [*held.warnings, warning]
+
+
+def still_ours(job: Job) -> ColumnElement[bool]:
     return (Job.id == job.id) & (Job.attempt == job.attempt) & (Job.status == "running")
 
 

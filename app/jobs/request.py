@@ -61,11 +61,16 @@ class JobCreate(RequestBody):
     model_name: Name | None = Field(None, description="By default, the dataset's name.")
     init_model: str | None = Field(None, description="A model to add the new trees to: an id, name@3 or name@alias.")
     refit: bool = Field(False, description="Once the holdout has chosen the tree count, train again on every row.")
+    time_limit_seconds: float | None = Field(
+        None,
+        gt=0,
+        allow_inf_nan=False,
+        description="Stop growing trees after this long, and keep the best model so far. It allows for a refit.",
+    )
 
     group_id: JsonValue = Field(None, description=_NOT_BUILT)
     group_weight: JsonValue = Field(None, description=_NOT_BUILT)
     pairs_dataset: JsonValue = Field(None, description=_NOT_BUILT)
-    time_limit_seconds: JsonValue = Field(None, description=_NOT_BUILT)
     shards: JsonValue = Field(1, description=_NOT_BUILT)
     preset: JsonValue = Field("default", description=_NOT_BUILT)
 

@@ -8,6 +8,18 @@ from app.jobs.tables import Status
 from app.models.schemas import Label, Score
 from app.paging import Page
 
+ErrorCode = Literal[
+    "invalid_input",
+    "device_unavailable",
+    "out_of_memory",
+    "gpu_out_of_memory",
+    "disk_full",
+    "storage_unavailable",
+    "hung",
+    "crashed",
+    "internal_error",
+]
+
 
 class DryRun(BaseModel):
     dataset_id: str
@@ -31,7 +43,7 @@ class Progress(BaseModel):
 
 
 class JobError(BaseModel):
-    code: Literal["invalid_input", "device_unavailable", "out_of_memory", "crashed", "internal_error"]
+    code: ErrorCode
     message: str
 
 
@@ -39,7 +51,7 @@ class JobRead(BaseModel):
     id: str
     status: Status
     attempt: int = Field(description="How many times a worker has started the job.")
-    resumed_from: int | None = Field(description="Always null: an interrupted job starts again from its first tree.")
+    resumed_from: int | None = Field(description="The finished trees that the latest attempt took from a snapshot. Null in the first attempt.")
     device: Device | None
     progress: Progress
     dataset_id: str
@@ -50,7 +62,7 @@ class JobRead(BaseModel):
     request: dict[str, Any] = Field(description="The body that was submitted.")
     resolved_params: dict[str, Any] = Field(description="Passed back as `params`, they train the same model.")
     best_iteration: int | None = Field(description="Counted from 0.")
-    stop_reason: Literal["iterations", "early_stopping"] | None
+    stop_reason: Literal["iterations", "early_stopping", "time_limit"] | None
     model_id: str | None
     error: JobError | None
     warnings: list[str]

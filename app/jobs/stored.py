@@ -1,4 +1,7 @@
-"""A job's file: the kept model's scores on the eval rows. Each attempt has its own, so a stale one harms nothing."""
+"""A job's files: snapshots, and the kept model's scores on the eval rows.
+
+Each attempt writes under names of its own, so a stale one harms nothing.
+"""
 
 import json
 
@@ -20,6 +23,10 @@ def job_folder(job_id: str) -> str:
 
 def attempt_folder(job_id: str, attempt: int) -> str:
     return f"{job_folder(job_id)}/attempt-{attempt}"
+
+
+def snapshots_folder(job_id: str) -> str:
+    return f"{job_folder(job_id)}/snapshots"
 
 
 def store_eval_predictions(storage: Storage, folder: str, model: Model, rows: Rows, raw: NDArray[np.float64]) -> None:

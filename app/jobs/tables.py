@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from sqlalchemy import CheckConstraint, Double, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column
@@ -11,6 +11,15 @@ from app.idempotency import Idempotent
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 _HAS_SNAPSHOTS = text("snapshots IS NOT NULL")
+
+
+class SavedSnapshot(TypedDict):
+    """Where a snapshot is, and the progress that it stands for."""
+
+    folder: str
+    refit: bool
+    trees: int  # Rows of the job's history, which a refit does not add to.
+    elapsed_seconds: float
 
 
 class Job(Resource, Idempotent):
@@ -35,7 +44,7 @@ class Job(Resource, Idempotent):
 
     status: Mapped[Status] = mapped_column(String, default="queued")
     attempt: Mapped[int] = mapped_column(default=0)  # Counts claims. A worker's writes must match it.
-    crashes: Mapped[int] = mapped_column(default=0)  # Apart from `attempt`, so that a clean shutdown costs nothing.
+    crashes: Mapped[int] = mapped_column(default=0)  # Since its last snapshot. A clean shutdown is not one.
     worker_id: Mapped[str | None]
     device: Mapped[Device | None] = mapped_column(String)
     woken_at: Mapped[datetime]

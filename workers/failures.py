@@ -1,0 +1,40 @@
+"""What an error in the training process means for its job."""
+
+import errno
+import os
+
+from gpu_core.errors import DeviceUnavailable, InvalidInput
+from workers.messages import Crash, Failure
+
+_CUDA_OUT_OF_MEMORY = 2  # The status in both the runtime's and the driver's errors.
+_SMALLER = "Use fewer rows or columns, or a lower depth or border_count."
+
+
+def explain(error: Exception) -> Failure | Crash:
+    if isinstance(error, InvalidInput):
+        return Failure("invalid_input", str(error))
+    if isinstance(error, DeviceUnavailable):
+        return Failure("device_unavailable", str(error))
+    if _is_from_full_card(error):
+        return Failure("gpu_out_of_memory", f"The GPU ran out of memory. {error} The CPU trains the same model.")
+    if isinstance(error, MemoryError):
+        return Failure("out_of_memory", str(error) or f"Training ran out of memory. {_SMALLER}")
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Failure("disk_full", "There is no space left for the job's files. Free some, and submit it again.")
+    if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
+        return Crash(f"the job's files could not be read or written ({reason_of(error)})", "storage_unavailable")
+    return Failure("internal_error", f"Training failed with {type(error).__name__}: {reason_of(error)}")
+
+
+def reason_of(error: Exception) -> str:
+    """Without the path that the system's errors name."""
+    if isinstance(error, OSError):
+        return os.strerror(error.errno) if error.errno else "the storage failed"
+    return str(error)
+
+
+def _is_from_full_card(error: Exception) -> bool:
+    """CuPy is optional, so its errors are known by their module."""
+    if type(error).__module__.startswith("cupy"):
+        return isinstance(error, MemoryError) or getattr(error, "status", None) == _CUDA_OUT_OF_MEMORY
+    return isinstance(error, MemoryError) and "gpu_ram_part" in str(error)

@@ -1,0 +1,145 @@
+"""A job's snapshots, from inside the training process: resuming from the newest good one, and saving more."""
+
+import itertools
+import logging
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Protocol, Self
+
+from app.jobs.stored import snapshots_folder
+from app.jobs.tables import SavedSnapshot
+from app.storage import Storage
+from gpu_core.backends.interface import Backend
+from gpu_core.boosting.callbacks import Callback
+from gpu_core.boosting.history import IterationRecord
+from gpu_core.boosting.snapshots import Snapshot, SnapshotError
+from gpu_core.plan import Plan
+from gpu_core.training import TrainingResult, run_training
+from workers.failures import reason_of
+from workers.messages import Attempt, Discarded, News, Notice, Replaying, Saved
+
+_KEPT = 2  # Of the first run and of a refit, each: the newest, and one to fall back to.
+_REPLAY_SIGN_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Link(Protocol):
+    """What a keeper needs of its supervisor."""
+
+    must_suspend: bool
+
+    def send(self, message: News | Replaying) -> None: ...
+
+    def record(self, saved: Saved) -> None:
+        """Return once the database has it."""
+
+
+class Suspension(Exception):
+    """Training has stopped as it was asked to, and a snapshot of its last tree is on the way."""
+
+
+class SnapshotKeeper(Callback):
+    """Saves on a thread of its own, one snapshot at a time, so slow storage means fewer snapshots, not slower trees."""
+
+    def __init__(self, storage: Storage, attempt: Attempt, link: Link) -> None:
+        self._storage = storage
+        self._link = link
+        self._attempt = attempt.number
+        self._folders = (f"{snapshots_folder(attempt.job_id)}/{attempt.number}-{n}" for n in itertools.count())
+        self._kept = list(attempt.snapshots)  # Once a tree has grown, only the saving thread touches it.
+        self._saver = ThreadPoolExecutor(1)
+        self._saving: Future[None] | None = None
+        self._snapshot = Snapshot()
+        self._refit_after: IterationRecord | None = None
+        self._interval = self._saved_at = self._signed_at = 0.0
+        self._has_grown = self._has_unsaved = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._saver.shutdown()
+
+    def run(
+        self, plan: Plan, callbacks: Sequence[Callback], backend: Backend, refit_after: IterationRecord | None = None
+    ) -> TrainingResult:
+        """`run_training`, resumed. For a refit, `refit_after` is the last record of the run before it."""
+        self._refit_after, self._interval = refit_after, plan.options.snapshot_interval
+        # A refit's snapshots are good only with the very run that they followed.
+        usable = [] if self._has_grown else [saved for saved in self._kept if saved["refit"] == bool(refit_after)]
+        for saved in reversed(usable):
+            try:
+                return self._run_from(self._load(saved), plan, callbacks, backend)
+            except SnapshotError as error:
+                del self._kept[self._kept.index(saved) :]
+                self._link.send(Discarded(tuple(self._kept)))
+                which = "a snapshot of the refit" if refit_after else f"the snapshot at tree {saved['trees']}"
+                self._warn(f"Attempt {self._attempt} could not use {which}, and went further back. {error}")
+        return self._run_from(Snapshot(), plan, callbacks, backend)
+
+    def save(self) -> None:
+        """Start to save the trees so far, unless a snapshot has them."""
+        if not self._has_unsaved:
+            return
+        last, before = self._snapshot.records[-1], self._refit_after
+        saved = SavedSnapshot(
+            folder=next(self._folders),
+            refit=before is not None,
+            trees=(before or last).iteration + 1,
+            elapsed_seconds=last.elapsed_seconds + (before.elapsed_seconds if before else 0.0),
+        )
+        self._saved_at, self._has_unsaved = last.elapsed_seconds, False
+        self._saving = self._saver.submit(self._store, self._snapshot.copy(), saved)
+
+    def after_replayed_tree(self) -> None:
+        if time.monotonic() - self._signed_at > _REPLAY_SIGN_SECONDS:
+            self._signed_at = time.monotonic()
+            self._link.send(Replaying())
+
+    def after_iteration(self, record: IterationRecord) -> None:
+        self._has_grown = self._has_unsaved = True
+        if self._link.must_suspend:
+            self.save()
+            raise Suspension
+        if record.elapsed_seconds - self._saved_at >= self._interval and (not self._saving or self._saving.done()):
+            self.save()
+
+    def _run_from(self, snapshot: Snapshot, plan: Plan, callbacks: Sequence[Callback], backend: Backend) -> TrainingResult:
+        self._snapshot, self._has_unsaved = snapshot, False
+        self._saved_at = snapshot.records[-1].elapsed_seconds if snapshot.records else 0.0
+        # The keeper comes last, so that a tree's metrics are sent before any snapshot that holds it.
+        return run_training(plan, [*callbacks, self], backend, snapshot=snapshot)
+
+    def _load(self, saved: SavedSnapshot) -> Snapshot:
+        try:
+            with self._storage.reading(_key(saved)) as path:
+                return Snapshot.load(path)
+        except FileNotFoundError:
+            raise SnapshotError("The snapshot is missing.") from None
+
+    def _store(self, snapshot: Snapshot, saved: SavedSnapshot) -> None:
+        try:
+            with self._storage.writing(_key(saved)) as path:
+                snapshot.save(path)
+        except Exception as error:  # The job can still succeed without it.
+            self._warn(f"A snapshot could not be saved ({reason_of(error)}), so an interruption would lose more work.")
+            return
+        before = [*self._kept, saved]
+        first_run, refit = ([item for item in before if item["refit"] == kind][-_KEPT:] for kind in (False, True))
+        self._kept = first_run + refit if saved["refit"] else first_run
+        self._link.record(Saved(tuple(self._kept)))
+        with suppress(OSError):  # They go with the rest when the job ends.
+            for item in before:
+                if item not in self._kept:
+                    self._storage.delete_folder(item["folder"])
+
+    def _warn(self, warning: str) -> None:
+        log.warning("%s", warning)
+        self._link.send(Notice(warning))
+
+
+def _key(saved: SavedSnapshot) -> str:
+    return f"{saved['folder']}/snapshot"
