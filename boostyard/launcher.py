@@ -19,7 +19,7 @@ from app.access.origins import is_loopback
 from app.context import Context
 from app.keys import service as keys
 from app.settings import Settings
-from boostyard.embedded_worker import EmbeddedWorker
+from boostyard.embedded_worker import EmbeddedWorker, lock_folder
 from gpu_core.errors import DeviceUnavailable
 
 log = logging.getLogger("boostyard")
@@ -29,11 +29,12 @@ def serve(data_dir: Path | None, host: str, port: int, device: str) -> None:
     with explained():
         listener = _listen(host, port)
         context = _open(data_dir)
+        lock = lock_folder(context.settings.data_dir)
         schema.migrate(context)
         _prepare_access(context, listener)
     # Uvicorn raises the signal again once it has stopped, and the default action would skip the worker's shutdown.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with EmbeddedWorker(context, device) as embedded:
+    with lock, EmbeddedWorker(context, device) as embedded:
         _run_api(context, listener, before=embedded.wait_until_alive)
 
 
@@ -51,7 +52,7 @@ def worker(data_dir: Path | None, device: Literal["auto", "cpu", "gpu"], *, atta
     if attached:
         Thread(target=_stop_with_parent, daemon=True).start()
     with explained():
-        run_worker(_open_migrated(data_dir), None if device == "auto" else device)
+        run_worker(_open_migrated(data_dir), None if device == "auto" else device, attached=attached)
 
 
 def migrate(data_dir: Path | None) -> None:

@@ -107,7 +107,9 @@ class SnapshotKeeper(Callback):
         if record.elapsed_seconds - self._saved_at >= self._interval and (not self._saving or self._saving.done()):
             self.save()
 
-    def _run_from(self, snapshot: Snapshot, plan: Plan, callbacks: Sequence[Callback], backend: Backend) -> TrainingResult:
+    def _run_from(
+        self, snapshot: Snapshot, plan: Plan, callbacks: Sequence[Callback], backend: Backend
+    ) -> TrainingResult:
         self._snapshot, self._has_unsaved = snapshot, False
         self._saved_at = snapshot.records[-1].elapsed_seconds if snapshot.records else 0.0
         # The keeper comes last, so that a tree's metrics are sent before any snapshot that holds it.

@@ -17,7 +17,19 @@ from app.logs import job_context
 from app.models.stored import model_folder
 from gpu_core.boosting.history import IterationRecord
 from workers.ledger import Ledger
-from workers.messages import Assignment, Attempt, Crash, Failure, News, Outcome, Recorded, Saved, Success, Suspend, Suspended
+from workers.messages import (
+    Assignment,
+    Attempt,
+    Crash,
+    Failure,
+    News,
+    Outcome,
+    Recorded,
+    Saved,
+    Success,
+    Suspend,
+    Suspended,
+)
 from workers.process import TrainingProcess
 
 # How far the database lags behind the trainer, and how long a cancelled job goes on.
@@ -74,7 +86,9 @@ class Supervisor:
 
     def _run(self, job: Job) -> bool:
         """Whether the job succeeded."""
-        log.info("Training %s, attempt %d, from tree %d, on the %s", job.id, job.attempt, job.finished_trees, job.device)
+        log.info(
+            "Training %s, attempt %d, from tree %d, on the %s", job.id, job.attempt, job.finished_trees, job.device
+        )
         assignment = Assignment(
             request=job.request,
             inputs=JobInputs(job.dataset_id, job.eval_dataset_id, job.init_model_id),

@@ -51,7 +51,9 @@ class JobRead(BaseModel):
     id: str
     status: Status
     attempt: int = Field(description="How many times a worker has started the job.")
-    resumed_from: int | None = Field(description="The finished trees that the latest attempt took from a snapshot. Null in the first attempt.")
+    resumed_from: int | None = Field(
+        description="The finished trees that the latest attempt took from a snapshot. Null in the first attempt."
+    )
     device: Device | None
     progress: Progress
     dataset_id: str

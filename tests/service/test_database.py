@@ -12,10 +12,10 @@ from sqlalchemy import func, select, update
 
 from app import schema
 from app.context import Context
-from app.database import Base
+from app.database import Base, now
 from app.devices import Device
 from app.ids import new_id
-from app.jobs.sweep import sweep
+from app.jobs.sweep import expire_leases
 from app.jobs.tables import Job, JobMetric
 from app.main import create_app
 from app.models.tables import ModelVersion
@@ -82,7 +82,7 @@ def test_worker_that_lost_its_lease_can_write_nothing(context: Context) -> None:
     assert frozen.report(stale, records)
     with context.database.write() as session:
         session.execute(update(Job).values(lease_expires_at=LONG_AGO))
-    sweep(context)
+        expire_leases(session, now(session))
     assert successor.claim()
 
     assert not frozen.report(stale, records)

@@ -11,8 +11,9 @@ from sqlalchemy import update
 
 from app import schema
 from app.context import Context
+from app.database import now
 from app.ids import new_id
-from app.jobs.sweep import sweep
+from app.jobs.sweep import expire_leases
 from app.jobs.tables import Job
 from app.paging import PageRequest
 from app.settings import Settings
@@ -25,7 +26,7 @@ from tests.service import conftest
 from tests.service.receiver import Receiver, receiving
 from tests.service.test_database import LONG_AGO, add_job
 from workers.ledger import Ledger
-from workers.messages import Failure
+from workers.messages import Crash, Failure
 
 
 @pytest.fixture
@@ -89,12 +90,12 @@ def test_each_way_of_failing_gives_one_event(context: Context, receiver: Receive
         ledger.fail(job, [], Failure("invalid_input", "No."))
     crashing = add_job(context)
     for job in iter(ledger.claim, None):
-        ledger.requeue(job, "it was killed")
+        ledger.requeue(job, [], Crash("it was killed"))
     abandoned = add_job(context)
     while ledger.claim():
         with context.database.write() as session:
             session.execute(update(Job).values(lease_expires_at=LONG_AGO))
-        sweep(context)
+            expire_leases(session, now(session))
     events = [delivery.event for delivery in reversed(log(context, webhook))]
     assert [(event["type"], event["data"]["id"], event["data"]["error"]["code"]) for event in events] == [
         ("job.failed", refused, "invalid_input"),
