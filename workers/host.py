@@ -3,19 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-_CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _KERNEL_COUNTERS = Path("/proc/vmstat")
-
-
-def memory_bytes() -> int:
-    """The machine's memory, or the container's limit if that is lower."""
-    limits = [int(psutil.virtual_memory().total)]
-    for path in _CGROUP_LIMITS:
-        with suppress(OSError, ValueError):  # No such cgroup version, or "max".
-            limits.append(int(path.read_text()))
-    return min(limits)
 
 
 def out_of_memory_kills() -> int:

@@ -14,11 +14,11 @@ from app.devices import Device
 from app.ids import new_id
 from app.jobs import lifecycle
 from app.jobs.tables import UNFINISHED, Job, JobMetric
+from app.machine import memory_bytes
 from app.models.tables import ModelVersion
 from app.versions import next_version
 from app.workers.tables import Worker
 from gpu_core.boosting.history import IterationRecord
-from workers.host import memory_bytes
 from workers.messages import Crash, Discarded, Failure, News, Notice, Saved, Success
 
 

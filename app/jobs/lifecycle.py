@@ -43,7 +43,7 @@ def cancel(session: Session, job_id: str) -> None:
 
 
 def requeue(session: Session, job: Job, *, crash: str | None = None, code: ErrorCode = "crashed") -> list[Device]:
-    """Let the job go on from its last snapshot, unless it keeps crashing without a new one. Gives the queues to wake."""
+    """Let the job go on from its last snapshot, unless it keeps crashing with no new one. Gives the queues to wake."""
     moment = now(session)
     if not (held := hold(session, job, moment)):
         return []

@@ -101,7 +101,7 @@ def _present(session: Session, job: Job) -> JobRead:
         elapsed_seconds=job.elapsed_seconds,
         remaining_seconds=job.remaining_seconds,
     )
-    derived = {"progress": progress, "target": job.request["target"], "resumed_from": None}
+    derived = {"progress": progress, "target": job.request["target"]}
     if job.status == "queued" and job.required_device == "gpu" and not count_live(session, "gpu"):
         derived["warnings"] = [*job.warnings, "No GPU worker is running. The job waits for one."]
     return JobRead.model_validate(vars(job) | derived)
