@@ -31,6 +31,7 @@ class Limits(BaseModel):
     max_json_rows: int = Field(default=1_000_000, ge=1)
     max_queued_jobs: int = Field(default=10_000, ge=1)
     max_event_streams: int = Field(default=500, ge=1)
+    stall_seconds: float = Field(default=1800, ge=1)  # A training process that is silent for so long is hung.
 
     def stated(self, name: LimitName) -> str:
         """The limit and its setting, to follow a word such as `over`."""

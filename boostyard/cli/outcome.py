@@ -7,6 +7,7 @@ from boostyard.cli.terminal import number, print_json, print_table, say, warn
 
 _TOP_FEATURES = 10
 _BAR_CELLS = 24
+_STOPS = {"early_stopping": ", stopped early", "time_limit": ", stopped at the time limit"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Outcome:
             print_json(asdict(self))
             return
         trees = "1 tree" if self.tree_count == 1 else f"{self.tree_count:,} trees"
-        early = ", stopped early" if self.stop_reason == "early_stopping" else ""
+        early = _STOPS.get(self.stop_reason, "")
         say(f"A model of {self.target}: {trees}{early}, trained on the {self.device.upper()}", bold=True)
         say()
         self._show_metrics()

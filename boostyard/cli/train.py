@@ -33,6 +33,9 @@ def train(
         float | None, typer.Option(metavar="SHARE", help="The share of rows to hold out: 0.2 by default, 0 for none.")
     ] = None,
     refit: Annotated[bool, typer.Option("--refit", help="Train again on every row, with the best tree count.")] = False,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop after this long, and keep the best model so far.")
+    ] = None,
     weight: options.Weight = None,
     time_column: options.TimeColumn = None,
     id_column: options.IdColumn = None,
@@ -73,6 +76,7 @@ def train(
         eval_dataset=eval_data,
         eval_fraction=eval_fraction,
         refit=refit,
+        time_limit_seconds=time_limit,
         weight=weight,
         time_column=time_column,
         id_column=id_column,

@@ -33,7 +33,7 @@ def has_ended(process: psutil.Process) -> bool:
 
 
 def test_job_whose_trainer_keeps_dying_fails_with_the_reason(api: Api, churn: Json) -> None:
-    job = api.submit(churn, params=ENDLESS)
+    job = api.submit(churn, params=ENDLESS | {"snapshot_interval": 10_000})
     [worker] = api.workers()
     for attempt in (1, 2, 3):
         api.under_way(job, attempt)
@@ -52,7 +52,7 @@ def test_job_outlives_a_killed_worker_and_a_stopped_service(deployment: Deployme
     psutil.Process(worker["pid"]).kill()
     eventually(lambda: has_ended(trainer), "the trainer has died with its worker")
     job = api.under_way(job, attempt=2)
-    assert "its worker stopped answering" in job["warnings"][-1]
+    assert "its worker was killed" in job["warnings"][-1]
     first_metrics = expect(200, api.get(f"/v1/jobs/{job['id']}/metrics"))["items"]
     assert [metric["iteration"] for metric in first_metrics] == list(range(len(first_metrics)))
 

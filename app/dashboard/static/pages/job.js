@@ -25,7 +25,7 @@ page(async () => {
   function show() {
     const { job } = run;
     // What has buttons is drawn again only when it changes, so that they keep the focus.
-    const state = JSON.stringify([job.status, job.attempt, job.warnings]);
+    const state = JSON.stringify([job.status, job.attempt, job.resumed_from, job.warnings]);
     if (state !== shownState) {
       shownState = state;
       fill(top, header(job, dataset), notices(job));
@@ -66,9 +66,14 @@ function notices(job) {
     job.status === "cancelled" && h("p.notice.plain", "This job was cancelled, so it made no model. “Run again” opens its options."),
     job.error && h("p.notice.bad", { role: "alert" }, job.error.message, " “Run again” opens its options, to change them."),
     job.stop_reason === "early_stopping" && h("p.notice.good", "It stopped early, because the held-out rows no longer improved."),
-    job.attempt > 1 && h("p.notice.plain", `This is attempt ${job.attempt}: the job was interrupted, and began again from its first tree.`),
+    job.stop_reason === "time_limit" && h("p.notice.plain", "It stopped at its time limit, and kept the best model so far."),
+    job.attempt > 1 && h("p.notice.plain", `This is attempt ${job.attempt}: the job was interrupted, and ${resumption(job)}.`),
     warnings(job.warnings),
   ];
+}
+
+function resumption({ resumed_from: trees }) {
+  return trees ? `resumed from tree ${count(trees)}` : "began again from its first tree";
 }
 
 function keyFigures(run) {

@@ -18,7 +18,7 @@ export class Run {
   /** Catch up with the service, calling `onStep` after each page of rows. */
   async update(onStep) {
     const job = await get(path`/v1/jobs/${this.job.id}`);
-    // An interrupted job starts again from its first tree.
+    // An interrupted job goes back to its last snapshot.
     if (job.attempt !== this.job.attempt || job.progress.iteration < this.job.progress.iteration) this.rows = [];
     this.job = job;
     do {
