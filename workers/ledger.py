@@ -122,8 +122,10 @@ class Ledger:
     def requeue(self, job: Job, news: Sequence[News] = (), crash: Crash | None = None) -> None:
         with self._database.write() as session:
             self._report(session, job, news)
-            cause, code = (crash.cause, crash.code) if crash else (None, "crashed")
-            queues = lifecycle.requeue(session, job, crash=cause, code=code)
+            if crash:
+                queues = lifecycle.requeue(session, job, crash=crash.cause, code=crash.code)
+            else:
+                queues = lifecycle.requeue(session, job)
         self._context.queue.wake(queues)
 
     def _report(self, session: Session, job: Job, news: Sequence[News]) -> Job | None:
