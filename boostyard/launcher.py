@@ -128,5 +128,5 @@ def explained() -> Iterator[None]:
         )
     except OperationalError as error:
         sys.exit(f"Error: cannot use the database: {error.orig}")
-    except (DeviceUnavailable, OSError) as error:
+    except (DeviceUnavailable, OSError, schema.NewerSchema) as error:
         sys.exit(f"Error: {error}")

@@ -26,12 +26,13 @@ def list_jobs(
     context: Context, page: PageRequest, status: Status | None, dataset: str | None, search: str | None
 ) -> Page[JobRead]:
     filters: list[ColumnElement[bool]] = [Job.status == status] if status else []
-    if dataset:
-        filters.append(Job.dataset_id.in_(select(Dataset.id).filter_by(name=dataset)))
     if search:
         texts = (Job.id, Job.model_name, Job.request["target"].as_string())
         filters.append(or_(*(text.icontains(search, autoescape=True) for text in texts)))
     with context.database.read() as session:
+        if dataset:
+            # Not a subquery: Postgres must see the ids to know that they are rare, or it walks the whole history.
+            filters.append(Job.dataset_id.in_(session.scalars(select(Dataset.id).filter_by(name=dataset)).all()))
         jobs, cursor = newest_first(session, Job, page, *filters)
         return Page(items=[_present(session, job) for job in jobs], next=cursor)
 
