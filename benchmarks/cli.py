@@ -13,6 +13,7 @@ from benchmarks.runner import measure
 from benchmarks.shapes import SHAPES, positive
 from benchmarks.trials import Case, Trial, Unavailable
 
+_RECOVERY = "the cost of snapshots, and the time to resume after every process is killed"
 _SERVING = "batch prediction beside CatBoost's, and a one-row request beside /healthz"
 _LOAD = "polling clients, event streams and steady predictions beside a running job"
 _HISTORY = "listing and claiming jobs, with a short history and a long one"
@@ -39,6 +40,12 @@ def _time_training(arguments: Namespace) -> None:
 def _run_module(arguments: Namespace) -> None:
     """Imported late, because these need CatBoost or the service, which the training shapes can do without."""
     import_module(f"benchmarks.{arguments.shape}").run(arguments)
+
+
+def _time_recovery(arguments: Namespace) -> None:
+    from benchmarks import recovery
+
+    recovery.run(arguments)
 
 
 def _compare(case: Case, arguments: Namespace) -> Results:
@@ -69,6 +76,7 @@ def _parser() -> ArgumentParser:
     _serving_arguments(shapes.add_parser("serving", help=_SERVING, description=_SERVING))
     _load_arguments(shapes.add_parser("load", help=_LOAD, description=_LOAD))
     _history_arguments(shapes.add_parser("history", help=_HISTORY, description=_HISTORY))
+    _recovery_arguments(shapes.add_parser("recovery", help=_RECOVERY, description=_RECOVERY))
     return parser
 
 
@@ -96,3 +104,10 @@ def _history_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--repeats", type=positive, default=200, help="of each operation (default: %(default)s)")
     parser.add_argument("--postgres", nargs=2, metavar="URL", help="two empty databases to fill, in place of SQLite")
     parser.set_defaults(run=_run_module)
+
+
+def _recovery_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--rows", type=positive, default=200_000, help="(default: %(default)s)")
+    parser.add_argument("--trees", type=positive, default=1000, help="(default: %(default)s)")
+    parser.add_argument("--repeats", type=positive, default=3, help="of each setting (default: %(default)s)")
+    parser.set_defaults(run=_time_recovery)

@@ -63,7 +63,7 @@ def _json(response: httpx.Response) -> Any:
 
 
 @contextmanager
-def serving() -> Iterator[tuple[psutil.Process, httpx.Client]]:
+def serving(data_dir: Path | None = None) -> Iterator[tuple[psutil.Process, httpx.Client]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     # The operator's own database and queue must not receive benchmark jobs.
@@ -73,7 +73,7 @@ def serving() -> Iterator[tuple[psutil.Process, httpx.Client]]:
         Path(folder, "log").open("w") as log,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=None, trust_env=False) as api,
     ):
-        command = [sys.executable, "-m", "boostyard", "serve", "--port", str(port), "--data-dir", folder]
+        command = [sys.executable, "-m", "boostyard", "serve", f"--port={port}", f"--data-dir={data_dir or folder}"]
         with subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server:
             try:
                 _wait_until_ready(server, api)
