@@ -37,7 +37,8 @@ def parse_options(params: Mapping[str, object]) -> tuple[Options, tuple[str, ...
                 problems.append(option_problem(spelling, message))
         elif value is not None and name not in values:
             values[name], spellings[name] = value, spelling
-        elif value is not None and value != values[name]:
+        # NaN differs even from itself, and is refused for what it is.
+        elif value is not None and value != values[name] and repr(value) != repr(values[name]):
             message = f"{spelling} and {spellings[name]} are one option, but have different values. Keep one of them."
             problems.append(option_problem(spelling, message))
     try:

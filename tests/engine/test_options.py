@@ -41,6 +41,12 @@ def test_synonyms_numpy_numbers_and_none_are_understood() -> None:
     assert parse_options(given) == (Options(iterations=5, learning_rate=1.0, depth=0, custom_metric=("R2",)), ())
 
 
+def test_nan_under_two_synonyms_is_one_problem() -> None:
+    with pytest.raises(InvalidInput, match="finite") as refusal:
+        parse_options({"eta": float("nan"), "learning_rate": float("nan")})
+    assert len(refusal.value.problems) == 1
+
+
 @pytest.mark.parametrize(
     ("name", "value", "words"),
     [
