@@ -1,6 +1,6 @@
 """Some of the rows, on one device, and the steps of training that can be done on them alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,11 +24,15 @@ from gpu_core.trees.histograms import Histograms
 
 class Shard:
     def __init__(
-        self, backend: Backend, data: Dataset, rows: slice | NDArray[np.int64], learn_rows: range, columns: Columns
+        self,
+        backend: Backend,
+        data: Dataset,
+        rows: slice | NDArray[np.int64],
+        learn_rows: range,
+        build_columns: Callable[[], Columns],
     ) -> None:
         """`rows` picks from `data` the learn rows numbered `learn_rows`, then the shard's eval rows."""
         self.backend = backend
-        self.columns = columns
         self._loss = data.loss.kind
         self._dimensions = data.dimensions
         self._newton = data.options.score_function.startswith("Newton")
@@ -51,6 +55,8 @@ class Shard:
         self._derivatives = backend.empty((statistics, capacity), np.float64)
         self._sample = backend.new_sample(capacity, statistics, most_nodes)
         self.histograms = Histograms(backend, self._sample, statistics, most_nodes)
+        # Last, because the cache of CTRs takes a share of whatever memory is still free.
+        self.columns = build_columns()
 
     def compute_derivatives(self, permutation: int) -> NDArray[np.int64]:
         """Returns the magnitudes of the rows that are bootstrapped, and under Ordered boosting those of the bodies."""

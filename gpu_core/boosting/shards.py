@@ -1,6 +1,7 @@
 """The list of shards that training maps and reduces over. With one shard, reducing does nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +35,7 @@ class Shards:
             )
             rows = np.concatenate([np.arange(part.start, part.stop) for part in (learn, held_out)])
             index = CompressedIndex(backend, data.features, data.one_hot_features, rows, len(learn))
-            columns = Columns(index, [ctrs.of_rows(self.lead, backend, rows) for ctrs in simple], None)
+            columns = partial(Columns, index, [ctrs.of_rows(self.lead, backend, rows) for ctrs in simple], None)
             self._shards.append(Shard(backend, data, rows, learn, columns))
 
     def __iter__(self) -> Iterator[Shard]:
@@ -57,7 +58,9 @@ class Shards:
 
 def _whole(data: Dataset, backend: Backend) -> Shard:
     index = CompressedIndex(backend, data.features, data.one_hot_features, slice(None), data.learn_count)
-    return Shard(backend, data, slice(None), range(data.learn_count), Columns(index, *_ctrs(data, backend, index)))
+    return Shard(
+        backend, data, slice(None), range(data.learn_count), lambda: Columns(index, *_ctrs(data, backend, index))
+    )
 
 
 def _ctrs(
@@ -67,7 +70,6 @@ def _ctrs(
     if not data.ctr_features:
         return [], None
     options, catalog, rows = data.options, data.ctrs, len(data.target)
-    places = combination_places(backend, options, catalog, rows)
     code_counts = [feature.cardinality + 1 for feature in data.features.space.categorical]
     inputs = CtrInputs(
         backend.store_codes(data.features.codes, code_counts, options.gpu_cat_features_storage == "CpuPinnedMemory"),
@@ -76,6 +78,7 @@ def _ctrs(
         backend.upload(catalog.targets.values),
         catalog.targets.unit,
     )
+    places = combination_places(backend, options, catalog, rows)
     simple = [SimpleCtrs.build(backend, inputs, columns, features, rows) for columns, features in catalog.simple]
     if catalog.combinations is None or index is None:
         return simple, None

@@ -8,6 +8,7 @@ from gpu_core.ctrs.combinations import KEPT_KEYS
 from gpu_core.errors import NotEnoughMemory
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.sizes import read_size, write_size
+from gpu_core.trees.histograms import MOST_HISTOGRAM_BYTES
 
 # With no limit given, the cache holds a quarter of the possible combinations, which serves most requests since trees
 # keep returning to a few; but no more than this many, or this many bytes, unless a single tree needs them.
@@ -46,4 +47,7 @@ def combination_places(backend: Backend, options: ResolvedOptions, catalog: CtrC
     wanted = min(one_tree + pure, _MOST_PLACES)
     if options.used_ram_limit is None:
         wanted = max(one_tree, min(pure // 4, _DEFAULT_PLACES, _DEFAULT_BYTES // place))
+    if free is not None:
+        # Histograms are allocated as trees need them, and a smaller cache costs only speed.
+        wanted = min(wanted, max(1, (free - MOST_HISTOGRAM_BYTES - fixed) // place))
     return min([wanted, *((limit - fixed) // place for limit in limits.values())])

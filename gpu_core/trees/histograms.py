@@ -1,7 +1,8 @@
 """One shard's histograms, kept from level to level so that half of each level comes by subtraction."""
 
 from collections import defaultdict
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from gpu_core.trees.candidates import Batch
 # No batch's histograms take more than this, and once those that are kept do, no more are kept. A level is then built
 # some nodes at a time, or without subtraction. That costs speed and changes no score.
 LARGEST_LEVEL_BYTES = 512 << 20
+# What all buffers take at most: the kept ones, which pass that size by less than one more, and the one being built.
+MOST_HISTOGRAM_BYTES = 3 * LARGEST_LEVEL_BYTES
 
 
 class Histograms:
@@ -39,8 +42,7 @@ class Histograms:
             part = buffer[: min(room, node_count - first)]
             self._backend.build_histograms(self._sample, batch.columns, part, first, from_parents)
             yield part
-        kept_cells = sum(other.shape[0] * other.shape[1] for other, _ in self._kept.values())
-        if 2 * node_count <= room and 8 * kept_cells * self._statistics < LARGEST_LEVEL_BYTES:
+        if 2 * node_count <= room and self._kept_bytes() < LARGEST_LEVEL_BYTES:
             self._kept[batch.name] = buffer, node_count
         else:
             self._spare[cells].append(buffer)
@@ -48,6 +50,15 @@ class Histograms:
     def _buffer(self, cells: int) -> Array:
         if self._spare[cells]:
             return self._spare[cells].pop()
+        # Spares of other sizes would pile up without end, since combinations come in batches of many sizes.
+        if self._kept_bytes() + self._bytes(chain(*self._spare.values())) > 2 * LARGEST_LEVEL_BYTES:
+            self._spare.clear()
         # An even count keeps a fold's body and tail together.
         fitting = max(2, LARGEST_LEVEL_BYTES // (8 * cells * self._statistics) // 2 * 2)
         return self._backend.empty((min(self._most_nodes, fitting), cells, self._statistics), np.int64)
+
+    def _kept_bytes(self) -> int:
+        return self._bytes(buffer for buffer, _ in self._kept.values())
+
+    def _bytes(self, buffers: Iterable[Array]) -> int:
+        return 8 * self._statistics * sum(buffer.shape[0] * buffer.shape[1] for buffer in buffers)

@@ -9,11 +9,13 @@ import pytest
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
+from gpu_core.boosting.shards import Shards
 from gpu_core.errors import NotEnoughMemory
 from gpu_core.model.structure import CtrType
 from gpu_core.options.sizes import read_size
 from gpu_core.plan import Plan
-from gpu_core.training import run_training
+from gpu_core.training import read_dataset, run_training
+from gpu_core.trees.histograms import MOST_HISTOGRAM_BYTES
 from tests.cuda.test_models import assert_same_model, make_plan
 from tests.emulator.device import EmulatedDevice
 from tests.engine.resuming import snapshot_after
@@ -64,6 +66,20 @@ def test_least_gpu_ram_part_gives_the_same_model_in_less_memory() -> None:
     assert actual.model.fingerprint == expected.model.fingerprint
     assert tight.traffic.launches > roomy.traffic.launches
     assert tight.usage.peak < roomy.usage.peak
+
+
+@pytest.mark.usefixtures("emulator")
+def test_cache_leaves_room_on_the_card_for_the_cursors_and_histograms() -> None:
+    # Many folds make the cursors larger than the working space that the budget sets aside.
+    data = read_dataset(ctr_plan(boosting_type="Ordered", fold_len_multiplier=1.05))
+
+    def held(memory: int) -> int:
+        device = EmulatedDevice(memory_bytes=memory)
+        Shards(data, [CudaBackend(device)])
+        return device.usage.peak
+
+    with_whole_cache = held(1 << 32)
+    assert held(MOST_HISTOGRAM_BYTES + with_whole_cache - 1) < with_whole_cache
 
 
 def test_profile_reports_peak_device_memory_and_leaves_the_model_alone(device: Device) -> None:

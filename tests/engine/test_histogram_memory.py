@@ -1,0 +1,25 @@
+"""Histogram buffers stay within their bound, whatever sizes of batch come by."""
+
+import weakref
+from types import SimpleNamespace
+
+import numpy as np
+
+from gpu_core.trees import histograms
+
+
+def test_batches_of_many_sizes_do_not_pile_up_buffers(monkeypatch):
+    monkeypatch.setattr(histograms, "LARGEST_LEVEL_BYTES", 100_000)
+    buffers = []
+
+    def empty(shape, dtype):
+        buffers.append(weakref.ref(buffer := np.empty(shape, dtype)))
+        assert sum(held().nbytes for held in buffers if held() is not None) <= 300_000
+        return buffer
+
+    pool = histograms.Histograms(SimpleNamespace(empty=empty, build_histograms=lambda *_: None), None, 2, 64)
+    for cells in range(64, 1024, 64):
+        pool.keep_only(())
+        for name in range(3):
+            batch = SimpleNamespace(name=name, columns=SimpleNamespace(offsets=[0, cells]))
+            assert [len(part) for part in pool.build(batch, 1)] == [1]
