@@ -92,6 +92,10 @@ def handle_errors(app: FastAPI) -> None:
         if isinstance(error, StorageError):
             log.error("%s", error)
             return reply(503, [Problem(f"{error} Try again shortly.")], _RETRY)
+        if isinstance(error, FileNotFoundError):
+            log.error("A stored file is missing", exc_info=error)
+            advice = "Check that the API and every worker have the same BOOSTYARD_STORAGE_URL."
+            return reply(500, [Problem(f"A file that this request needs is not in the storage. {advice}")])
         raise error
 
     @app.exception_handler(Exception)

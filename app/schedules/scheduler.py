@@ -16,6 +16,7 @@ from app.schedules.starting import start
 from app.schedules.tables import Run
 from app.schedules.ticks import fire_due
 from app.sources.service import SourceFailed
+from app.storage import StorageError
 from gpu_core.errors import InvalidInput
 
 _TICK_SECONDS = 1.0
@@ -56,6 +57,10 @@ def _step(context: Context, run: Run) -> str | None:
         return str(error)
     except (runs.LeaseLost, OperationalError):
         raise  # Neither is the run's fault. After an outage its lease runs out, and it is taken over.
+    except StorageError as error:
+        if run.takeovers + 1 < _MOST_TAKEOVERS:
+            raise  # It is taken over in the same way, and the storage may be back by then.
+        return str(error)
     except Exception as error:
         log.exception("Run %s failed", run.id)
         return f"The service failed unexpectedly with {type(error).__name__}; its log has the cause."

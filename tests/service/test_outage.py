@@ -1,6 +1,7 @@
 """An API whose Postgres refuses or hangs, and one whose disk is full."""
 
 import asyncio
+import errno
 import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event, Thread
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -20,8 +22,11 @@ from app.errors import Unavailable
 from app.health import service as health
 from app.main import create_app
 from app.models.tables import Alias, ModelVersion
+from app.schedules import scheduler
+from app.schedules.tables import Run
 from app.schema import migrate
 from app.settings import Settings
+from app.storage import StorageError
 from tests.service import conftest
 from tests.service.deployment import Api, Deployment, Json, churn_csv, expect
 from tests.service.servers import eventually
@@ -153,6 +158,33 @@ def test_upload_to_a_full_disk_is_a_507_and_leaves_nothing(tmp_path: Path, monke
     assert str(tmp_path) not in refused.text
     assert expect(200, listed)["items"] == []
     assert not [*context.storage.files("datasets"), *context.storage.files("scratch")]
+
+
+def test_model_whose_file_is_missing_names_the_likely_cause(tmp_path: Path) -> None:
+    context = Context.open(Settings(data_dir=tmp_path))
+    migrate(context)
+    with context.database.write() as session:
+        session.add(ModelVersion(id="mdl_1", name="churn", version=1, details={}, created_at=datetime.now(UTC)))
+
+    async def ask() -> httpx.Response:
+        transport = httpx.ASGITransport(create_app(context))
+        async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
+            return await client.post("/v1/models/churn/predict", json=ROWS)
+
+    detail = expect(500, asyncio.run(ask()))["detail"]
+    assert "BOOSTYARD_STORAGE_URL" in detail
+    assert str(tmp_path) not in detail
+
+
+def test_run_is_left_to_be_taken_over_twice_before_lost_storage_fails_it(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    context = Context.open(Settings(data_dir=tmp_path))
+    monkeypatch.setattr(scheduler, "start", Mock(side_effect=StorageError(errno.EIO, "The S3 storage failed.")))
+    for takeovers in (0, 1):
+        with pytest.raises(StorageError):
+            scheduler._step(context, Run(takeovers=takeovers))
+    assert scheduler._step(context, Run(takeovers=2)) == "The S3 storage failed."
 
 
 @pytest.mark.slow
