@@ -13,6 +13,7 @@ from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.schedules.comparison import Floats, Scorer
 from app.schedules.gate import Contest
 from app.schedules.request import Promotion
+from gpu_core.data.labels import Label
 from gpu_core.data.table import Table
 from gpu_core.explain.labelled import Labelled, labelled
 from gpu_core.explain.measures import metric_value
@@ -45,6 +46,12 @@ def stage(
             f"The champion predicts {rival.target!r} with {rival.loss}, so it has no {metric} on {model.target!r} to "
             "compare. Check the target column. If the change is meant, move the alias to this run's model by hand."
         )
+    if rival and (lost := _lost_classes(model, rival)):
+        # Their rows could not be judged on, and on the others a model gains by not knowing them.
+        raise NotComparable(
+            f"The challenger never predicts {', '.join(map(repr, lost))}, which the champion does. Check the labels. "
+            "If the classes are meant to change, move the alias to this run's model by hand."
+        )
     with open_dataset(context.storage, dataset_id) as table:
         labels = labelled(model, table, weight_column)
         rows, warnings = labels.rows[labels.weight > 0], list(labels.warnings)
@@ -62,6 +69,10 @@ def stage(
         constant = partial(_constant_score, metric, model, labels.target[kept])
         scorer = _scorer(metric, model, table, labels, rows)
     return Contest(metric, labels.weight[kept], scorer, constant, rival_scorer), warnings
+
+
+def _lost_classes(model: Model, rival: Model) -> list[Label]:
+    return [label for label in rival.classes or () if model.labels and model.labels.find(label) is None]
 
 
 def _holdout_model(context: Context, version: ModelVersion) -> Model:

@@ -4,7 +4,7 @@ import anyio
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from app.dependencies import AppContext, Paging
+from app.dependencies import AppContext, IdempotencyKey, Paging
 from app.paging import Page
 from app.problems import documented
 from app.schedules import service
@@ -49,9 +49,9 @@ def delete_schedule(context: AppContext, reference: str) -> None:
 
 
 @router.post("/{reference}/run", status_code=202, responses=documented(404, 409))
-def run_now(context: AppContext, reference: str, response: Response) -> RunRead:
+def run_now(context: AppContext, reference: str, response: Response, idempotency_key: IdempotencyKey = None) -> RunRead:
     """Start a run now, even if the schedule is paused."""
-    run = service.run_now(context, reference)
+    run = service.run_now(context, reference, idempotency_key)
     response.headers["Location"] = f"/v1/schedules/{run.schedule_id}/runs/{run.id}"
     return run
 

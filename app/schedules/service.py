@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from app.context import Context
 from app.database import now
 from app.errors import Conflict, NotFound
+from app.idempotency import Idempotency
 from app.ids import looks_like_id, new_id
 from app.jobs import service as jobs
 from app.names import is_valid_name
@@ -75,12 +76,23 @@ def delete(context: Context, reference: str) -> None:
             jobs.cancel(context, job_id)
 
 
-def run_now(context: Context, reference: str) -> RunRead:
+def run_now(context: Context, reference: str, key: str | None = None) -> RunRead:
+    with context.database.read() as session:
+        schedule_id = _find(session, reference).id
+    idempotency = Idempotency.of(key, lambda: schedule_id)
+    return RunRead.of(idempotency.create_once(context.database, Run, lambda: _begin(context, schedule_id, idempotency)))
+
+
+def _begin(context: Context, schedule_id: str, idempotency: Idempotency) -> Run:
     with context.database.write() as session:
-        schedule = _find(session, reference, lock=True)
-        if pending := session.scalar(select(Run.id).filter_by(schedule_id=schedule.id, outcome="pending")):
-            raise Conflict(f"Run {pending} of {schedule.name} is still pending; wait for it, or cancel its job.")
-        return RunRead.of(runs.add(session, schedule, None))
+        schedule = _find(session, schedule_id, lock=True)
+        if pending := session.scalar(select(Run).filter_by(schedule_id=schedule.id, outcome="pending")):
+            if idempotency.key and pending.idempotency_key == idempotency.key:  # The same key, sent twice at once.
+                return pending
+            raise Conflict(f"Run {pending.id} of {schedule.name} is still pending; wait for it, or cancel its job.")
+        run = runs.add(session, schedule, None)
+        run.idempotency_key, run.request_digest = idempotency.key, idempotency.digest
+        return run
 
 
 def list_runs(context: Context, reference: str, page: PageRequest) -> Page[RunRead]:

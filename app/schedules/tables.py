@@ -5,6 +5,7 @@ from sqlalchemy import CheckConstraint, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.database import Resource
+from app.idempotency import Idempotent
 
 Outcome = Literal["pending", "promoted", "rejected", "skipped", "failed"]
 
@@ -29,7 +30,7 @@ class Schedule(Resource):
         return self.next_run_at is None
 
 
-class Run(Resource):
+class Run(Resource, Idempotent):
     """It copies its schedule's options as it is made, so that an edit changes nothing under way."""
 
     __tablename__ = "runs"

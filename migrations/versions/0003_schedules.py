@@ -48,7 +48,10 @@ def upgrade() -> None:
         sa.Column("features", sa.JSON),
         sa.Column("champion_id", sa.String),
         sa.Column("scores", sa.JSON),
+        sa.Column("idempotency_key", sa.String),
+        sa.Column("request_digest", sa.String),
         sa.PrimaryKeyConstraint("id", name="pk_runs"),
+        sa.UniqueConstraint("idempotency_key", name="uq_runs_idempotency_key"),
         sa.ForeignKeyConstraint(["schedule_id"], ["schedules.id"], name="fk_runs_schedule_id", ondelete="CASCADE"),
         sa.CheckConstraint(
             "outcome IN ('pending', 'promoted', 'rejected', 'skipped', 'failed')", name="ck_runs_outcome"

@@ -310,3 +310,24 @@ def test_model_that_a_schedule_continues_is_neither_pruned_nor_deleted(service: 
     models = service.api.items("/v1/models", name=name)
     assert [model["id"] for model in models] == [second["model_id"], first["model_id"]]
     assert f"schedule {name!r}" in expect(409, service.api.delete(f"/v1/models/{name}@1"))["detail"]
+
+
+def test_challenger_that_has_lost_a_class_is_rejected(service: Service) -> None:
+    name = service.api.upload(_tiers(customers(0, 1500)), name=new_name())["name"]
+    trusted = service.api.upload(_tiers(customers(5000, 6000)), name=new_name())
+    path = add_schedule(service.api, name, {"target": "tier"}, promotion={"dataset": trusted["id"]})
+    first = service.run(path)
+    assert first["outcome"] == "promoted"
+    # On the rows whose labels it knows, a model that never met the class has the lower loss.
+    lines = _tiers(customers(0, 4000)).splitlines()
+    service.api.upload("\n".join(line for line in lines if not line.endswith(",yes-old")), name=name)
+    run = service.run(path)
+    assert (run["outcome"], champion_id(service.api, name)) == ("rejected", first["model_id"])
+    assert "'yes-old'" in run["reason"]
+
+
+def _tiers(csv: str) -> str:
+    """In place of the label and the age, four classes that are made of both."""
+    rows = [line.split(",") for line in csv.splitlines()[1:]]
+    lines = [f"{n},{spend},{plan},{label}-{'old' if int(age) > 45 else 'young'}" for n, age, spend, plan, label in rows]
+    return "\n".join(["customer,spend,plan,tier", *lines])

@@ -1,5 +1,6 @@
 """Creating, changing and deleting schedules."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -81,3 +82,14 @@ def test_pending_run_blocks_another_and_ends_with_its_job_or_schedule(api: Api, 
     job = job_of(begin_run(api, path))
     expect(204, api.delete(path))
     assert api.job(job)["status"] == "cancelled"
+
+
+def test_run_sent_again_with_its_key_is_the_same_run(api: Api, name: str) -> None:
+    path, key = add_schedule(api, name), {"Idempotency-Key": new_name()}
+    with ThreadPoolExecutor(3) as pool:
+        (run_id,) = set(pool.map(lambda _: expect(202, api.post(f"{path}/run", headers=key))["id"], range(3)))
+    run = ended(api, f"{path}/runs/{run_id}")
+    assert expect(202, api.post(f"/v1/schedules/{name}/run", headers=key)) == run
+    assert api.items(f"{path}/runs") == [run]
+    other = add_schedule(api, api.upload(customers(0, 400), name=new_name())["name"])
+    expect(409, api.post(f"{other}/run", headers=key))
