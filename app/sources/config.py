@@ -11,6 +11,7 @@ class _Source(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     column_types: dict[str, Literal["numeric", "categorical", "datetime"]] = {}
+    timeout_seconds: float = Field(default=600, gt=0, le=86_400)
 
 
 class SqlSource(_Source):

@@ -9,6 +9,7 @@ from obstore.store import S3Store
 
 from app.datasets.files import DataFile, read_file
 from app.sources.config import FileSource, S3Source
+from app.sources.deadline import Deadline
 from app.storage import Storage
 from gpu_core.errors import InvalidInput, Problem
 
@@ -36,10 +37,11 @@ def downloaded_files(source: S3Source, storage: Storage) -> Iterator[Path]:
             yield path
 
 
-def read_parts(paths: Iterable[Path]) -> DataFile:
+def read_parts(paths: Iterable[Path], deadline: Deadline) -> DataFile:
     """Files are named by their place in the order, because a path must not reach a client."""
     parts: list[DataFile] = []
     for number, path in enumerate(paths, start=1):
+        deadline.check()
         try:
             parts.append(read_file(path))
             _check_alike(parts[0], parts[-1])

@@ -12,6 +12,7 @@ from app.datasets.tables import Dataset
 from app.paging import Page
 from app.settings import Settings
 from app.sources.config import FileSource, S3Source, Source, SqlSource
+from app.sources.deadline import Deadline
 from app.sources.errors import SourceFailed, UnknownSource
 from app.sources.parts import downloaded_files, local_files, read_parts
 from app.sources.schemas import SourceRead
@@ -38,23 +39,23 @@ def pull(context: Context, source_name: str, dataset_name: str) -> Dataset:
     source = context.settings.sources.get(source_name)
     if source is None:
         raise UnknownSource(source_name)
+    deadline = Deadline(source.timeout_seconds)
     try:
-        return creation.unless_unchanged(
-            context, dataset_name, _read(context, source_name, source), source.column_types
-        )
+        rows = deadline.run(lambda: _read(context, source_name, source, deadline))
+        return creation.unless_unchanged(context, dataset_name, rows, source.column_types)
     except InvalidInput as error:
         raise SourceFailed(f"Source {source_name!r} cannot be used. {error}") from error
 
 
-def _read(context: Context, name: str, source: Source) -> DataFile:
+def _read(context: Context, name: str, source: Source, deadline: Deadline) -> DataFile:
     try:
         match source:
             case SqlSource():
-                return read_query(source)
+                return read_query(source, deadline)
             case FileSource():
-                return read_parts(local_files(source))
+                return read_parts(local_files(source), deadline)
             case S3Source():
-                return read_parts(downloaded_files(source, context.storage))
+                return read_parts(downloaded_files(source, context.storage), deadline)
     except (SQLAlchemyError, ObjectStoreError, OSError, ImportError, pa.ArrowException) as error:
         # These libraries' messages quote paths, hosts and queries, so only the log has them.
         log.warning("Source %s failed: %s", name, error)

@@ -8,23 +8,31 @@ from sqlalchemy import NullPool, create_engine
 
 from app.datasets.files import DataFile, refuse_repeated_names
 from app.sources.config import SqlSource
+from app.sources.deadline import Deadline
 from gpu_core.errors import InvalidInput, Problem
 
 _ROWS_PER_BATCH = 20_000  # Only this many rows are Python objects at once.
+_INTERRUPTS = {"psycopg": "cancel_safe", "pysqlite": "interrupt"}  # The method that stops a running query, by driver.
 
 
-def read_query(source: SqlSource) -> DataFile:
+def read_query(source: SqlSource, deadline: Deadline) -> DataFile:
     try:
         engine = create_engine(source.url.get_secret_value(), poolclass=NullPool)
     except ValueError:  # Its message quotes the bad part, which in a mistyped URL may be the password.
         raise InvalidInput(Problem("Its `url` has a port or an option that is not valid.")) from None
     with engine.connect() as connection:
+        deadline.check()
+        driver = connection.connection.driver_connection
+        deadline.interrupt = getattr(driver, _INTERRUPTS.get(engine.driver, ""), None)
         # `no_parameters` leaves a % or a colon in the query as it was written.
         streaming = connection.execution_options(stream_results=True, no_parameters=True)
         with streaming.exec_driver_sql(source.query) as result:
             names = list(result.keys())
             refuse_repeated_names(names)
-            batches = [_table(names, rows) for rows in result.partitions(_ROWS_PER_BATCH)]
+            batches = []
+            for rows in result.partitions(_ROWS_PER_BATCH):
+                deadline.check()
+                batches.append(_table(names, rows))
     if not batches:
         raise InvalidInput(Problem("The query gave no rows."))
     return DataFile(pa.concat_tables(batches, promote_options="permissive"), is_text=False)

@@ -1,6 +1,7 @@
 """Sources, pulled by a running API from folders, databases and an S3 server that the tests own."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -13,9 +14,12 @@ from obstore.store import S3Store
 
 from tests.service.conftest import Settings
 from tests.service.deployment import Api, Deployment, Json, expect, new_name
+from tests.service.servers import eventually
 from tests.service.test_datasets import parquet, rows, types
 
 SECRET = "dummy-secret"
+ENDLESS_QUERY = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT max(n) FROM c"
+SLEEPERS = "SELECT count(*) AS n FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +50,10 @@ def service(folder: Path, s3: dict[str, str], server_settings: Settings) -> Iter
         "wrong-port": {"kind": "sql", "url": f"postgresql://127.0.0.1:{SECRET}/hidden", "query": "SELECT 1"},
         "no-rows": {"kind": "sql", "url": sqlite, "query": "SELECT 1 AS n WHERE 0"},
         "mixed": {"kind": "sql", "url": sqlite, "query": "SELECT 1 AS n UNION SELECT 'hidden'"},
+        "slow-postgres": {"kind": "sql", "url": postgres, "query": "SELECT pg_sleep(600)", "timeout_seconds": 1},
+        "slow-sqlite": {"kind": "sql", "url": sqlite, "query": ENDLESS_QUERY, "timeout_seconds": 0.2},
+        "slow-file": {"kind": "file", "path": f"{folder}/hidden.pipe", "timeout_seconds": 0.2},
+        "sleepers": {"kind": "sql", "url": postgres, "query": SLEEPERS},
         "folder": {"kind": "file", "path": f"{folder}/weeks"},
         "file": {"kind": "file", "path": f"{folder}/hidden.parquet"},
         "no-file": {"kind": "file", "path": f"{folder}/absent.csv"},
@@ -68,7 +76,7 @@ def pull(api: Api, source: str, dataset: str, status: int = 200) -> Json:
 def test_list_gives_only_names_and_kinds(service: Api) -> None:
     sources = service.items("/v1/sources", limit=5)
     assert sources[:2] == [{"name": "bucket", "kind": "s3"}, {"name": "file", "kind": "file"}]
-    assert len(sources) == 12
+    assert len(sources) == 16
 
 
 def test_query_makes_a_version_only_when_its_rows_change(service: Api, folder: Path) -> None:
@@ -155,3 +163,14 @@ def test_a_pulled_version_can_be_retyped(service: Api) -> None:
     retyped = expect(201, service.post(f"/v1/datasets/{pulled['id']}/retype", json=change))
     assert (retyped["rows"], types(retyped)) == (20001, types(pulled) | {"n": "categorical"})
     assert rows(service, retyped)[0] == rows(service, pulled)[0] | {"n": "1"}
+
+
+@pytest.mark.parametrize("source", ["slow-postgres", "slow-sqlite"])
+def test_query_that_outlasts_its_limit_fails_and_is_cancelled(service: Api, source: str) -> None:
+    assert "timeout_seconds" in pull(service, source, new_name(), 502)["detail"]
+    eventually(lambda: rows(service, pull(service, "sleepers", new_name())) == [{"n": 0}], "no query sleeps")
+
+
+def test_file_that_never_opens_fails_at_its_limit(service: Api, folder: Path) -> None:
+    os.mkfifo(folder / "hidden.pipe")
+    assert "more than 0.2 s" in pull(service, "slow-file", new_name(), 502)["detail"]
