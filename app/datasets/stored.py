@@ -45,6 +45,10 @@ class StoredTable:
         with self._lock:
             return self._file.read()
 
+    def to_batches(self, max_chunksize: int) -> Iterator[pa.RecordBatch]:
+        batches: Iterator[pa.RecordBatch] = self._file.iter_batches(batch_size=max_chunksize)
+        return batches
+
     def slice(self, start: int, count: int) -> pa.Table:
         """Up to `count` rows from `start`, reading no further than their end."""
         batches, position = [], 0

@@ -1,7 +1,6 @@
 """How good a model is on a dataset, and which columns it rests on."""
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -11,7 +10,6 @@ from app.datasets.stored import open_dataset
 from app.models import service
 from app.models.schemas import EvaluateRequest, FeatureImportance, Importance
 from app.models.training_rows import UnknownTrainingRows, trained_on
-from gpu_core.data.table import Table
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain import evaluation
 from gpu_core.explain.importance import loss_change
@@ -36,20 +34,17 @@ def evaluate(context: Context, reference: str, request: EvaluateRequest) -> Eval
                 message = f"The model's training rows cannot be left out: {error}. Evaluate on all the rows."
                 raise InvalidInput(Problem(message, "unseen_only")) from None
             seen = None
-        judged = _unseen(table, seen) if request.unseen_only and seen is not None else table
-        result = evaluation.evaluate(model, judged, request.weight)
+        among = _unseen(seen) if request.unseen_only and seen is not None else None
+        result = evaluation.evaluate(model, table, request.weight, among)
     training_rows = None if seen is None else int(seen.sum())
     return EvaluationRead(model_id=version.id, dataset_id=dataset.id, training_rows=training_rows, **dict(result))
 
 
-def _unseen(table: Table, seen: NDArray[np.bool_]) -> Table:
+def _unseen(seen: NDArray[np.bool_]) -> NDArray[np.int64]:
     if seen.all():
         message = "The model trained on every row of this dataset. Choose another, or keep the training rows in."
         raise InvalidInput(Problem(message, "unseen_only"))
-    if not seen.any():
-        return table
-    rest: Table = pa.table({name: table.column(name).filter(pa.array(~seen)) for name in table.schema.names})
-    return rest
+    return np.flatnonzero(~seen)
 
 
 def importance(context: Context, reference: str, dataset_reference: str | None, weight: str | None) -> Importance:

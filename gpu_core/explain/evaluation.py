@@ -1,10 +1,11 @@
 """How well a model predicts the labelled rows of a table."""
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
-from gpu_core.data.table import Rows, Table
 from gpu_core.explain import charts
+from gpu_core.explain.batches import BatchedTable, in_batches
 from gpu_core.explain.labelled import Labelled, labelled
 from gpu_core.explain.measures import Floats, fitting_metrics, metric_value, predicted_classes
 from gpu_core.model.drift import DriftCheck
@@ -28,14 +29,20 @@ class Evaluation(charts.Reply):
     warnings: list[str]
 
 
-def evaluate(model: Model, table: Table, weight: str | None = None) -> Evaluation:
-    """Every metric that fits the model's loss, weighted by the column `weight` and never by class weights."""
-    known = labelled(model, table, weight)
+def evaluate(
+    model: Model, table: BatchedTable, weight: str | None = None, among: NDArray[np.int64] | None = None
+) -> Evaluation:
+    """Every metric that fits the model's loss, weighted by the column `weight` and never by class weights.
+
+    `among` holds the numbers of the rows to judge on, ascending from 0. By default, all.
+    """
+    known = labelled(model, table, weight, among)
     known.require_rows(model.target)
-    rows = Rows(table, None if len(known.rows) == table.num_rows else known.rows)
-    raw = model.predict_raw(rows)
-    drift = DriftCheck(model)
-    drift.add(rows)
+    drift, scores = DriftCheck(model), []
+    for _, rows in in_batches(table, known.rows):
+        scores.append(model.predict_raw(rows))
+        drift.add(rows)
+    raw = np.concatenate(scores)
     metrics = {name: metric_value(name, model, known.target, raw, known.weight) for name in fitting_metrics(model)}
     undefined = [
         f"{name} is undefined, because every row that counts has the same {model.target!r}."
@@ -43,7 +50,7 @@ def evaluate(model: Model, table: Table, weight: str | None = None) -> Evaluatio
         if value is None
     ]
     warnings = [*known.warnings, *undefined, *drift.warnings()]
-    return Evaluation(rows=len(rows), metrics=metrics, warnings=warnings).model_copy(update=_charts(model, known, raw))
+    return Evaluation(rows=len(raw), metrics=metrics, warnings=warnings).model_copy(update=_charts(model, known, raw))
 
 
 def _charts(model: Model, known: Labelled, raw: Floats) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu_core.data.table import Rows, Table
+from gpu_core.explain.batches import BatchedTable, in_batches
 from gpu_core.explain.labelled import labelled
 from gpu_core.explain.measures import row_measures
 from gpu_core.model.inputs import read_inputs
@@ -10,7 +10,7 @@ from gpu_core.model.model import Model
 from gpu_core.objectives.metrics import METRICS, SummedMetric
 
 
-def loss_change(model: Model, table: Table, weight: str | None = None) -> dict[str, float]:
+def loss_change(model: Model, table: BatchedTable, weight: str | None = None) -> dict[str, float]:
     """How much the model's loss on `table` rises when a feature's SHAP values are taken out of the scores.
 
     A negative value marks a feature that does harm on these rows.
@@ -19,15 +19,16 @@ def loss_change(model: Model, table: Table, weight: str | None = None) -> dict[s
     assert isinstance(loss, SummedMetric)
     known = labelled(model, table, weight)
     known.require_rows(model.target)
-    rows = Rows(table, known.rows)
-    raw = model.predict_raw(rows).reshape(len(rows), -1)
-    shares = known.weight / known.weight.sum()
-    means = np.zeros(len(model.features))
-    for block, contributions in model.explainer.blocks(read_inputs(rows, model.columns, model.baseline)):
-        for column in range(len(means)):
-            costs = row_measures(loss.measure, model.loss, known.target[block], raw[block] - contributions[:, column])
-            means[column] += (costs * shares[block]).sum()
-    whole = float((row_measures(loss.measure, model.loss, known.target, raw) * shares).sum())
+    all_shares = known.weight / known.weight.sum()
+    means, whole = np.zeros(len(model.features)), 0.0
+    for place, rows in in_batches(table, known.rows):
+        target, shares = known.target[place], all_shares[place]
+        raw = model.predict_raw(rows).reshape(len(rows), -1)
+        for block, contributions in model.explainer.blocks(read_inputs(rows, model.columns, model.baseline)):
+            for column in range(len(means)):
+                costs = row_measures(loss.measure, model.loss, target[block], raw[block] - contributions[:, column])
+                means[column] += (costs * shares[block]).sum()
+        whole += float((row_measures(loss.measure, model.loss, target, raw) * shares).sum())
 
     def finished(mean: float) -> float:
         value = loss.finish(mean, 0.0)

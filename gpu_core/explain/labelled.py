@@ -27,11 +27,12 @@ class Labelled:
             raise InvalidInput(Problem(" ".join((f"No row has {lack}.", *self.warnings)), column=target))
 
 
-def labelled(model: Model, table: Table, weight: str | None = None) -> Labelled:
+def labelled(model: Model, table: Table, weight: str | None = None, among: NDArray[np.int64] | None = None) -> Labelled:
     """Rows whose label is blank, or is no class of the model, are left out and counted. There may be none left."""
     _require_column(table, model.target, "target")
-    blank = blanks(table.column(model.target))
-    rows, warnings = Rows(table, np.flatnonzero(~blank)), []
+    offered = Rows(table, among)
+    blank = blanks(offered.column(model.target))
+    rows, warnings = offered.take(np.flatnonzero(~blank)), []
     if blank.any():
         warnings.append(
             f"The target {model.target!r} is blank in {blank.sum()} of {len(blank)} rows, which are left out."

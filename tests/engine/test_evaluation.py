@@ -4,7 +4,9 @@ import pytest
 from sklearn import metrics
 
 from gpu_core import InvalidInput, train
+from gpu_core.explain import batches
 from gpu_core.explain.evaluation import Evaluation, evaluate, labelled, metric_value
+from gpu_core.explain.importance import loss_change
 from gpu_core.objectives.metrics import METRICS
 from tests.engine.tables import mixed_table
 
@@ -91,3 +93,16 @@ def test_a_table_that_cannot_be_judged_is_refused_by_column_and_row(model):
         with pytest.raises(InvalidInput) as refusal:
             evaluate(model, spoiled, "w")
         assert [(problem.column, problem.row) for problem in refusal.value.problems] == [(column, row)]
+
+
+def test_batches_change_no_result_and_no_row_number(model, monkeypatch):
+    among = np.r_[5:40, 900:2000:3]
+    whole, changes = evaluate(model, NEW.take(among), "w"), loss_change(model, NEW, "w")
+    monkeypatch.setattr(batches, "_BATCH_CELLS", 300 * NEW.num_columns)
+    assert evaluate(model, NEW, "w", among) == whole
+    assert loss_change(model, NEW, "w") == pytest.approx(changes)
+    for column, good, bad in [("a", "1", "n/k"), ("w", 1, -1)]:
+        spoiled = with_column(NEW, column, [bad if row == 1500 else good for row in range(len(NEW))])
+        with pytest.raises(InvalidInput) as refusal:
+            evaluate(model, spoiled, "w", among)
+        assert [problem.row for problem in refusal.value.problems] == [1501]
