@@ -29,6 +29,7 @@ _PAGES = (
     ("/schedules", "schedules", "Schedules"),
     ("/schedules/new", "new-schedule", "Schedules"),
     ("/schedules/{ref}", "schedule", "Schedules"),
+    ("/webhooks", "webhooks", "Schedules"),
     ("/workers", "workers", "Workers"),
     ("/keys", "keys", "Keys"),
     ("/sign-in", "sign-in", ""),

@@ -120,6 +120,23 @@ def test_a_schedule_is_made_from_a_job_then_run_and_paused(page, api, churn, job
     expect(page.get_by_role("row", name="sundays").locator(".badge")).to_have_text(["paused", "promoted"])
 
 
+def test_a_schedule_is_edited_and_a_refusal_keeps_what_was_typed(page, api, churn):
+    body = {"name": "edited", "cron": "0 3 29 2 *", "timezone": "Asia/Tokyo"}
+    api.post("/v1/schedules", json=body | {"job": {"dataset": churn["name"], "target": "churned"}}).raise_for_status()
+    page.goto("/schedules/edited")
+    page.get_by_role("button", name="Edit").click()
+    page.get_by_role("textbox", name="Cron expression").fill("30 4 29 2 *")
+    page.get_by_label("Least gain").fill("0.01")
+    page.get_by_label("Training options").fill("depth=3")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("must be JSON")
+    page.get_by_label("Training options").fill('{"depth": 3}')
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("At 04:30")).to_contain_text("Asia/Tokyo")
+    saved = api.get("/v1/schedules/edited").json()
+    assert (saved["job"]["params"], saved["promotion"]["min_gain"]) == ({"depth": 3}, 0.01)
+
+
 def test_workers_show_their_job_and_the_queue(page, api, churn):
     running = api.under_way(api.submit(churn, params=ENDLESS, model_name="first"))
     queued = api.submit(churn, model_name="second")

@@ -2,6 +2,7 @@ import { get, keepFresh, path, send } from "../lib/api.js";
 import { action, ask, card, empty, facts, figures, heading, page, problem, reference, warnings } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
+import { editSchedule } from "./schedules/editing.js";
 import { contestCard, runEntry } from "./schedules/runs.js";
 import { nextRun } from "./schedules/timing.js";
 
@@ -47,6 +48,7 @@ page(async () => {
   };
   const pause = action("Pause", then(() => send("PATCH", address, { paused: !schedule.paused })));
   const runNow = action("Run now", then(() => send("POST", `${address}/run`)), "primary");
+  const edit = action("Edit", async () => (await editSchedule(schedule)) && location.reload());
   let schedule, drawn;
 
   async function refresh() {
@@ -62,5 +64,5 @@ page(async () => {
 
   await refresh();
   keepFresh(2, refresh).catch((error) => fill(top, problem(error)));
-  return [heading(schedule.name, schedule.description, runNow, pause, action("Delete", () => remove(schedule), "danger")), top, rest];
+  return [heading(schedule.name, schedule.description, runNow, pause, edit, action("Delete", () => remove(schedule), "danger")), top, rest];
 });

@@ -18,7 +18,7 @@ page(async () => {
   const create = (label) => h("a.button.primary", { href: "/schedules/new" }, label);
   const advice = "A schedule repeats a job on a dataset's latest version, and promotes the new model only if it is the better one.";
   return [
-    heading("Schedules", "Retraining that runs by itself.", create("New schedule")),
+    heading("Schedules", "Retraining that runs by itself.", h("a.button", { href: "/webhooks" }, "Webhooks"), create("New schedule")),
     card(null, await pagedTable("/v1/schedules", {}, COLUMNS, empty("No schedules yet", advice, create("Schedule a job")))),
   ];
 });

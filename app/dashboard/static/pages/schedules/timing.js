@@ -8,14 +8,14 @@ const FREQUENCIES = [["hour", "Every hour"], ["day", "Every day"], ["week", "Eve
 
 export const nextRun = (schedule) => (schedule.paused ? badge("paused") : when(schedule.next_run_at));
 
-/** The form's `fields`, and `read()`, which gives a schedule's `cron` and `timezone`. */
-export function timingFields() {
-  const frequency = select(FREQUENCIES, { value: "week", onchange: showRelevant });
+/** The form's `fields`, and `read()`, which gives a schedule's `cron` and `timezone`. They start at those of `current`. */
+export function timingFields(current) {
+  const frequency = select(FREQUENCIES, { value: current ? "cron" : "week", onchange: showRelevant });
   const weekday = select(WEEKDAYS.map((name, position) => [(position + 1) % 7, name]));
   const time = h("input", { type: "time", value: "03:00", required: true });
-  const cron = h("input", { value: "0 3 * * 1", required: true });
+  const cron = h("input", { value: current?.cron ?? "0 3 * * 1", required: true });
   const here = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const timezone = select([...new Set([here, "UTC", ...Intl.supportedValuesOf("timeZone")])]);
+  const timezone = select([...new Set([current?.timezone ?? here, here, "UTC", ...Intl.supportedValuesOf("timeZone")])]);
   const conditional = [
     [field("Day", weekday), ["week"]],
     [field("Time", time), ["day", "week", "month"]],

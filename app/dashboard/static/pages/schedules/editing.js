@@ -1,0 +1,65 @@
+// Changing a schedule.
+import { getAll, path, send } from "../../lib/api.js";
+import { ask, field, problem, select } from "../../lib/components.js";
+import { h } from "../../lib/dom.js";
+import { timingFields } from "./timing.js";
+
+function readOptions(text) {
+  try {
+    return JSON.parse(text.trim() || "{}");
+  } catch (error) {
+    throw new Error(`Training options must be JSON, as in {"depth": 8}. ${error.message}`);
+  }
+}
+
+/** Resolves to whether it was saved. After a refusal the form comes back as it was typed. */
+export async function editSchedule(schedule) {
+  const { job, promotion } = schedule;
+  const sources = new Set([schedule.source, ...(await getAll("/v1/sources")).map((each) => each.name)].filter(Boolean));
+  const timing = timingFields(schedule);
+  const source = select([["", "None: the latest upload"], ...sources], { value: schedule.source ?? "" });
+  const options = h("input", { value: JSON.stringify(job.params ?? {}) });
+  const alias = h("input", { value: promotion.alias, required: true });
+  const metric = h("input", { value: promotion.metric, placeholder: "The job's loss" });
+  const minGain = h("input", { type: "number", step: "any", value: promotion.min_gain, required: true });
+  const minRows = h("input", { type: "number", min: 10, value: promotion.min_rows, required: true });
+  const trusted = h("input", { value: promotion.dataset, placeholder: "The job's held-out rows" });
+  const keep = h("input", { type: "number", min: 1, value: schedule.keep_versions, placeholder: "All" });
+  const fields = h(
+    "div.fields",
+    timing.fields,
+    field("Source", source),
+    field("Training options", options, "As JSON."),
+    field("Alias", alias),
+    field("Judge by", metric),
+    field("Least gain", minGain),
+    field("Least rows", minRows),
+    field("Trusted rows", trusted, "A dataset to judge on."),
+    field("Versions to keep", keep),
+  );
+
+  let failure = null;
+  while (await ask(`Edit ${schedule.name}`, [failure, fields], "Save")) {
+    try {
+      // Untouched options are not sent: any change to the job makes the next run train, even on the same rows.
+      const edited = options.value !== JSON.stringify(job.params ?? {});
+      await send("PATCH", path`/v1/schedules/${schedule.id}`, {
+        ...timing.read(),
+        source: source.value || null,
+        keep_versions: keep.value ? keep.valueAsNumber : null,
+        job: edited ? { params: readOptions(options.value) } : {},
+        promotion: {
+          alias: alias.value,
+          metric: metric.value || null,
+          min_gain: minGain.valueAsNumber,
+          min_rows: minRows.valueAsNumber,
+          dataset: trusted.value || null,
+        },
+      });
+      return true;
+    } catch (error) {
+      failure = problem(error);
+    }
+  }
+  return false;
+}
