@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from boostyard.cli import datasets, jobs, keys, models, predict, processes, schedules, train
+from boostyard.cli import datasets, jobs, keys, models, predict, processes, schedules, train, webhooks
 from boostyard.cli.errors import Interrupted
 from boostyard.cli.terminal import complain, note
 
@@ -38,7 +38,15 @@ def _commands() -> typer.Typer:
     )
     cli.command()(train.train)
     cli.command()(predict.predict)
-    groups = {"datasets": datasets, "jobs": jobs, "models": models, "schedules": schedules, "keys": keys}
+    cli.command()(predict.explain)
+    groups = {
+        "datasets": datasets,
+        "jobs": jobs,
+        "models": models,
+        "schedules": schedules,
+        "webhooks": webhooks,
+        "keys": keys,
+    }
     for name, group in groups.items():
         cli.add_typer(group.commands, name=name, callback=_help_if_alone, invoke_without_command=True)
     cli.add_typer(processes.commands)

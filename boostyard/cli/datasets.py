@@ -10,7 +10,7 @@ from boostyard.cli.options import AsJson, ColumnTypes, Limit, Url, parse_column_
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import print_json, print_list, print_table, relative, report, say, warn
 
-commands = typer.Typer(help="List, upload and view a service's datasets.")
+commands = typer.Typer(help="List, upload, view and delete a service's datasets.")
 
 
 @commands.command("list")
@@ -54,6 +54,33 @@ def upload(
 
 
 @commands.command()
+def sources(limit: Limit = 30, url: Url = None, as_json: AsJson = False) -> None:
+    """List the sources that rows can be pulled from."""
+    with connect(url) as client:
+        print_list(
+            client.sources(),
+            limit,
+            {"SOURCE": lambda source: source.name, "KIND": lambda source: source.kind},
+            "No sources. The operator configures them in BOOSTYARD_SOURCES.",
+            as_json=as_json,
+        )
+
+
+@commands.command()
+def pull(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A source's name.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The dataset to store its rows in.")],
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store a source's rows as a dataset's next version, unless they are unchanged."""
+    with connect(url) as client:
+        dataset = client.pull(source, name)
+    warn(dataset.warnings)
+    report(dataset, f"{dataset.name}@{dataset.version} holds the source's {dataset.rows:,} rows.", as_json=as_json)
+
+
+@commands.command()
 def view(
     reference: Annotated[str, typer.Argument(metavar="DATASET", help="A name, name@3 or an id.")],
     url: Url = None,
@@ -69,3 +96,15 @@ def view(
     say(f"{dataset.name}@{dataset.version} ({dataset.id}): {dataset.rows:,} rows", bold=True)
     rows = ([column.name, column.type, column.missing, column.distinct] for column in dataset.columns)
     print_table(["COLUMN", "TYPE", "MISSING", "DISTINCT"], rows)
+
+
+@commands.command()
+def delete(
+    reference: Annotated[str, typer.Argument(metavar="DATASET", help="A name@3 or an id.")],
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Delete one version, unless a job or a schedule needs it."""
+    with connect(url) as client:
+        client.delete_dataset(reference)
+    report({"deleted": reference}, f"Deleted {reference}.", as_json=as_json)

@@ -9,7 +9,7 @@ from boostyard.cli.options import AsJson, Limit, Url
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import duration, print_json, print_list, relative, report, warn
 
-commands = typer.Typer(help="List, watch and cancel a service's training jobs.")
+commands = typer.Typer(help="List, watch, cancel and delete a service's training jobs.")
 
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="The job's id.")]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -70,3 +70,11 @@ def cancel(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
     with connect(url) as client:
         job = client.cancel(job_id)
     report(job, f"Cancelled {job.id}.", as_json=as_json)
+
+
+@commands.command()
+def delete(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
+    """Delete a job that has ended. Its model stays."""
+    with connect(url) as client:
+        client.delete_job(job_id)
+    report({"deleted": job_id}, f"Deleted {job_id}.", as_json=as_json)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from app.datasets.column_types import guess, spell_as_numbers, type_of
 from app.datasets.large_files import read_in_pieces
 from app.datasets.row_numbers import numbering_rows_after
-from app.models.answers import Prediction
+from app.models.answers import Attribution, Prediction
 from app.models.inputs import TableBatch, read_inputs
 from app.models.outputs import WRITERS
 from boostyard.cli.workspace import naming, workspace
@@ -19,10 +19,10 @@ from gpu_core.data.table import ColumnKind
 from gpu_core.model.drift import DriftCheck
 
 
-def predict_here(
-    model_file: Path, data: Path, output: Path, media_type: str, keep: Sequence[str], *, raw: bool
+def score_here(
+    model_file: Path, data: Path, output: Path, media_type: str, keep: Sequence[str], *, raw: bool, explain: bool
 ) -> list[str]:
-    """Write the predictions, and give the warnings."""
+    """Write the predictions or their explanations, and give the warnings."""
     with workspace() as storage, output.open("wb") as file, ExitStack() as cleanup:
         with naming(model_file):
             model = load_model(model_file)
@@ -33,7 +33,8 @@ def predict_here(
                 batch = TableBatch(piece.table)
                 with numbering_rows_after(rows_before):
                     table = read_inputs(model, trained_on, batch)
-                    writer.add({name: batch.copy(name) for name in keep}, Prediction(model, table, with_raw=raw))
+                    answer = Attribution(model, table) if explain else Prediction(model, table, with_raw=raw)
+                    writer.add({name: batch.copy(name) for name in keep}, answer)
                 drift.add(table)
                 rows_before += table.num_rows
                 empty_rows += pc.sum(piece.empty_rows(), min_count=0).as_py() if piece.is_text else 0

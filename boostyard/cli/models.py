@@ -14,7 +14,7 @@ from boostyard.cli.terminal import number, print_list, relative, report
 if TYPE_CHECKING:
     from boostyard.client import ModelDetails
 
-commands = typer.Typer(help="List, download, promote and roll back a service's models.")
+commands = typer.Typer(help="List, download, promote, roll back and delete a service's models.")
 
 Reference = Annotated[str, typer.Argument(metavar="MODEL", help="A name, name@3, name@alias or an id.")]
 Alias = Annotated[str, typer.Option("--alias", metavar="NAME", help="The alias to move.")]
@@ -98,6 +98,18 @@ def rollback(
     with connect(url) as client:
         details = client.rollback(name, alias).details
     report(details, f"{name}@{alias} is back at {_title(details)}.", as_json=as_json)
+
+
+@commands.command()
+def delete(
+    reference: Annotated[str, typer.Argument(metavar="MODEL", help="A name@3 or an id.")],
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Delete one version, unless an alias, a job or a schedule needs it."""
+    with connect(url) as client:
+        client.delete_model(reference)
+    report({"deleted": reference}, f"Deleted {reference}.", as_json=as_json)
 
 
 def _title(model: "ModelDetails") -> str:

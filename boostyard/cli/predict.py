@@ -1,4 +1,4 @@
-"""`boostyard predict`."""
+"""`boostyard predict` and `boostyard explain`."""
 
 import shutil
 import sys
@@ -18,17 +18,22 @@ from boostyard.cli.terminal import note, report, say, warn
 
 _MEDIA_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet", ".json": "application/json"}
 
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a service's name@3 or name@alias.")]
+Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV or Parquet file, or a service's dataset.")]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="A .csv, .parquet or .json file. By default, print CSV."),
+]
+Keep = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Copy an input column to the output. Repeatable.")
+]
+
 
 def predict(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a service's name@3 or name@alias.")],
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV or Parquet file, or a service's dataset.")],
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="A .csv, .parquet or .json file. By default, print CSV."),
-    ] = None,
-    keep: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Copy an input column to the output. Repeatable.")
-    ] = None,
+    model: Model,
+    data: Data,
+    output: Output = None,
+    keep: Keep = None,
     raw: Annotated[bool, typer.Option("--raw", help="Add the scores before the link.")] = False,
     url: options.Url = None,
     as_json: options.AsJson = False,
@@ -42,18 +47,48 @@ def predict(
       boostyard predict model.boostyard new.csv --keep customer -o scores.csv
       boostyard predict churn@champion new.csv --url http://127.0.0.1:8000
     """
+    _score(model, data, output, keep or (), url, as_json=as_json, raw=raw)
 
+
+def explain(
+    model: Model,
+    data: Data,
+    output: Output = None,
+    keep: Keep = None,
+    url: options.Url = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show what each column adds to each row's raw score.
+
+    These are exact SHAP values. With `base_value` they add up to what `predict --raw` gives.
+    """
+    _score(model, data, output, keep or (), url, as_json=as_json, explain=True)
+
+
+def _score(
+    model: str,
+    data: str,
+    output: Path | None,
+    keep: Sequence[str],
+    url: str | None,
+    *,
+    as_json: bool,
+    raw: bool = False,
+    explain: bool = False,
+) -> None:
     def write(path: Path) -> list[str]:
         if url and not Path(model).is_file():
-            return _predict_there(url, model, data, path, keep or (), raw=raw)
+            return _score_there(url, model, data, path, keep, raw=raw, explain=explain)
         if not Path(model).exists():
             raise CommandError(f"There is no file {model}. A model in a service needs --url or BOOSTYARD_URL.")
         model_file, data_file = existing(model), existing(data)
         if url:
             note(f"{model} is a file, so the rows are scored here and not by the service.")
-        from boostyard.cli.local_prediction import predict_here
+        from boostyard.cli.local_prediction import score_here
 
-        return predict_here(model_file, data_file, path, _MEDIA_TYPES[path.suffix.lower()], keep or (), raw=raw)
+        return score_here(
+            model_file, data_file, path, _MEDIA_TYPES[path.suffix.lower()], keep, raw=raw, explain=explain
+        )
 
     if output is None:
         # By way of a file, so that a bad last row never leaves a script with half the predictions.
@@ -68,15 +103,22 @@ def predict(
     with replacing(output) as draft:
         doubts = write(draft)
     warn(doubts)
-    report({"path": str(output), "warnings": doubts}, f"Saved the predictions as {output}", as_json=as_json)
+    saved = "explanations" if explain else "predictions"
+    report({"path": str(output), "warnings": doubts}, f"Saved the {saved} as {output}", as_json=as_json)
 
 
-def _predict_there(url: str, model: str, data: str, path: Path, keep: Sequence[str], *, raw: bool) -> list[str]:
+def _score_there(
+    url: str, model: str, data: str, path: Path, keep: Sequence[str], *, raw: bool, explain: bool
+) -> list[str]:
     from boostyard.client import BoostyardWarning
 
     with connect(url) as client, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", BoostyardWarning)
-        client.model(model).predict_to_file(file_or_dataset(client, data), path, keep=keep, raw=raw)
+        version, rows = client.model(model), file_or_dataset(client, data)
+        if explain:
+            version.explain_to_file(rows, path, keep=keep)
+        else:
+            version.predict_to_file(rows, path, keep=keep, raw=raw)
     return [str(warning.message) for warning in caught if warning.category is BoostyardWarning]
 
 

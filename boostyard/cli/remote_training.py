@@ -8,6 +8,7 @@ from boostyard.cli.errors import CommandError
 from boostyard.cli.outcome import Outcome
 from boostyard.cli.remote import file_or_dataset
 from boostyard.client import Client, Dataset, Job
+from boostyard.client.uploads import deleted_if_refused
 
 
 def train_there(
@@ -20,14 +21,17 @@ def train_there(
     if isinstance(data, Dataset) and column_types:
         raise CommandError(f"--type is for files, and {data.name} is a stored dataset whose types are settled.")
     warnings = []
-    if isinstance(data, Path):
-        data = client.upload(data, column_types=column_types)
-        warnings += data.warnings
-    if isinstance(eval_data, Path):
-        # Named here, or a file with the same stem would become the training set's latest version.
-        eval_data = client.upload(eval_data, f"{data.name[:95]}-eval", column_types=column_types)
-        warnings += [f"{fields['eval_dataset']}: {doubt}" for doubt in eval_data.warnings]
-    model = client.train(data, eval_dataset=eval_data, **options)
+    with deleted_if_refused(client.delete_dataset) as uploaded:
+        if isinstance(data, Path):
+            data = client.upload(data, column_types=column_types)
+            uploaded.append(data)
+            warnings += data.warnings
+        if isinstance(eval_data, Path):
+            # Named here, or a file with the same stem would become the training set's latest version.
+            eval_data = client.upload(eval_data, f"{data.name[:95]}-eval", column_types=column_types)
+            uploaded.append(eval_data)
+            warnings += [f"{fields['eval_dataset']}: {doubt}" for doubt in eval_data.warnings]
+        model = client.train(data, eval_dataset=eval_data, **options)
     if output:
         model.download(output)
     assert model.details.job_id is not None

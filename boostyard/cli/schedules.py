@@ -55,6 +55,9 @@ def create(
     ] = None,
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="What to judge by. By default, the loss.")] = None,
     min_gain: Annotated[float | None, typer.Option(metavar="GAIN", help="How much better a model must be.")] = None,
+    trusted: Annotated[
+        str | None, typer.Option(metavar="DATASET", help="Judge on these rows, not the holdout.")
+    ] = None,
     keep_versions: Annotated[int | None, typer.Option(metavar="N", help="How many stay. By default, all.")] = None,
     url: Url = None,
     as_json: AsJson = False,
@@ -76,7 +79,7 @@ def create(
         id_column=id_column,
         model_name=model_name,
     )
-    promotion = given(alias=alias, metric=metric, min_gain=min_gain)
+    promotion = given(alias=alias, metric=metric, min_gain=min_gain, dataset=trusted)
     fields = given(timezone=timezone, source=source, keep_versions=keep_versions, promotion=promotion)
     with connect(url) as client:
         schedule = client.create_schedule(name, cron, job, **fields)
@@ -144,3 +147,11 @@ def runs(reference: Reference, limit: Limit = 30, url: Url = None, as_json: AsJs
             f"No runs. Start one with `boostyard schedules run {reference}`.",
             as_json=as_json,
         )
+
+
+@commands.command()
+def delete(reference: Reference, url: Url = None, as_json: AsJson = False) -> None:
+    """Delete a schedule and its runs. Models, aliases and datasets stay."""
+    with connect(url) as client:
+        client.delete_schedule(reference)
+    report({"deleted": reference}, f"Deleted {reference}.", as_json=as_json)

@@ -4,8 +4,10 @@ from boostyard.client.client import Client
 from boostyard.client.errors import BoostyardError, BoostyardWarning, Problem
 from boostyard.client.model import Explanation, RemoteModel
 from boostyard.client.replies import (
+    Attempt,
     Column,
     Dataset,
+    Delivery,
     Evaluation,
     Job,
     JobError,
@@ -14,14 +16,18 @@ from boostyard.client.replies import (
     Progress,
     Run,
     Schedule,
+    Source,
+    Webhook,
 )
 
 __all__ = [
+    "Attempt",
     "BoostyardError",
     "BoostyardWarning",
     "Client",
     "Column",
     "Dataset",
+    "Delivery",
     "Evaluation",
     "Explanation",
     "Job",
@@ -33,4 +39,6 @@ __all__ = [
     "RemoteModel",
     "Run",
     "Schedule",
+    "Source",
+    "Webhook",
 ]

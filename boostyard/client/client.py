@@ -8,7 +8,7 @@ from boostyard.client import uploads
 from boostyard.client.connection import Connection, Request, idempotency_key, route
 from boostyard.client.errors import BoostyardError, warn
 from boostyard.client.model import RemoteModel
-from boostyard.client.replies import Dataset, Job, Key, Label, ModelDetails, Run, Schedule
+from boostyard.client.replies import Dataset, Delivery, Job, Key, Label, ModelDetails, Run, Schedule, Source, Webhook
 from boostyard.client.tables import Table
 from boostyard.client.uploads import Data
 from boostyard.client.waiting import wait_for
@@ -124,13 +124,9 @@ class Client:
         """Queue the job that `train` would, and return at once."""
         if repeated := sorted(options.keys() & (params or {}).keys()):
             raise TypeError(f"Given both as a keyword and in `params`: {', '.join(repeated)}.")
-        dataset = uploads.stored(self._connection, data)
-        eval_set = None if eval_dataset is None else uploads.stored_apart(self._connection, eval_dataset)
         body = {
-            "dataset": dataset.id,
             "target": target,
             "model_name": model_name,
-            "eval_dataset": eval_set and eval_set.id,
             "eval_fraction": eval_fraction,
             "weight": weight,
             "baseline": baseline,
@@ -142,14 +138,15 @@ class Client:
             "params": {**(params or {}), **options},
         }
         given = {name: value for name, value in body.items() if value is not None}
-        try:
+        tables = {"dataset": (data, uploads.stored), "eval_dataset": (eval_dataset, uploads.stored_apart)}
+        with uploads.deleted_if_refused(self.delete_dataset) as uploaded:
+            for field, (table, store) in tables.items():
+                if table is not None:
+                    dataset = store(self._connection, table)
+                    given[field] = dataset.id
+                    if dataset is not table:
+                        uploaded.append(dataset)
             job = Job(**self._connection.json(Request("POST", route("jobs"), headers=idempotency_key(), json=given)))
-        except BoostyardError as error:
-            # Or each misspelt option would leave another copy of the data behind.
-            for source, copy in ((data, dataset), (eval_dataset, eval_set)):
-                if error.status == 422 and copy and copy is not source:
-                    self.delete_dataset(copy.id)
-            raise
         warn(job.warnings)
         return job
 
@@ -201,6 +198,18 @@ class Client:
         """Delete one version, by id or `name@3`."""
         self._delete("datasets", reference)
 
+    def sources(self) -> Iterator[Source]:
+        """The places that the operator has configured to pull rows from, by name."""
+        return (Source(**item) for item in self._connection.items(route("sources")))
+
+    def pull(self, source: str, dataset: str) -> Dataset:
+        """Store a source's rows as the dataset's next version. If they are unchanged, the latest version is given."""
+        # A failing source is a 502, which would be read again and again.
+        request = Request("POST", route("sources", source, "pull"), json={"dataset": dataset}, repeatable=False)
+        pulled = Dataset(**self._connection.json(request))
+        warn(pulled.warnings)
+        return pulled
+
     # Models
 
     def model(self, reference: str) -> RemoteModel:
@@ -242,13 +251,32 @@ class Client:
 
     def run_schedule(self, reference: str) -> Run:
         """Start a run now, and return at once."""
-        return Run(**self._connection.json(Request("POST", route("schedules", reference, "run"), repeatable=False)))
+        return Run(
+            **self._connection.json(Request("POST", route("schedules", reference, "run"), headers=idempotency_key()))
+        )
 
     def runs(self, schedule: str) -> Iterator[Run]:
         return (Run(**item) for item in self._connection.items(route("schedules", schedule, "runs")))
 
     def delete_schedule(self, reference: str) -> None:
         self._delete("schedules", reference)
+
+    # Webhooks
+
+    def create_webhook(self, url: str, events: Sequence[str] | None = None) -> Webhook:
+        """Have outcomes posted to `url`, by default all kinds. Only the result of this call holds the `secret`."""
+        body = {"url": url} if events is None else {"url": url, "events": events}
+        return Webhook(**self._connection.json(Request("POST", route("webhooks"), json=body, repeatable=False)))
+
+    def webhooks(self) -> Iterator[Webhook]:
+        return (Webhook(**item) for item in self._connection.items(route("webhooks")))
+
+    def deliveries(self, webhook_id: str, status: str | None = None) -> Iterator[Delivery]:
+        items = self._connection.items(route("webhooks", webhook_id, "deliveries"), status=status)
+        return (Delivery(**item) for item in items)
+
+    def delete_webhook(self, webhook_id: str) -> None:
+        self._delete("webhooks", webhook_id)
 
     # Keys
 

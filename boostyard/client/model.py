@@ -80,15 +80,11 @@ class RemoteModel:
 
     def predict_to_file(self, rows: Rows, path: FilePath, *, keep: Sequence[str] = (), raw: bool = False) -> Path:
         """Stream predictions and probabilities to a .csv, .parquet or .json file, after the input columns in `keep`."""
-        path = Path(path)
-        if path.suffix.lower() not in _MEDIA_TYPES:
-            raise BoostyardError(f"The name {path.name!r} must end in one of {', '.join(_MEDIA_TYPES)}.")
-        kept = io.StringIO()
-        csv.writer(kept, quoting=csv.QUOTE_ALL, lineterminator="").writerow([keep] if isinstance(keep, str) else keep)
-        query = {"keep": kept.getvalue(), "raw": raw}
-        with _replacing(path) as draft:
-            self._score("predict", rows, _MEDIA_TYPES[path.suffix.lower()], query, draft)
-        return path
+        return self._score_to_file("predict", rows, path, keep, raw=raw)
+
+    def explain_to_file(self, rows: Rows, path: FilePath, *, keep: Sequence[str] = ()) -> Path:
+        """Stream SHAP values to a file, as `predict_to_file` does predictions."""
+        return self._score_to_file("explain", rows, path, keep)
 
     def explain(self, rows: Rows) -> Explanation:
         """What each input column adds to each row's raw score."""
@@ -133,6 +129,17 @@ class RemoteModel:
 
         content = self._score("predict", rows, _PARQUET, {"raw": raw}).content
         return pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
+
+    def _score_to_file(self, action: str, rows: Rows, path: FilePath, keep: Sequence[str], **flags: bool) -> Path:
+        path = Path(path)
+        if path.suffix.lower() not in _MEDIA_TYPES:
+            raise BoostyardError(f"The name {path.name!r} must end in one of {', '.join(_MEDIA_TYPES)}.")
+        kept = io.StringIO()
+        csv.writer(kept, quoting=csv.QUOTE_ALL, lineterminator="").writerow([keep] if isinstance(keep, str) else keep)
+        query = {"keep": kept.getvalue(), **flags}
+        with _replacing(path) as draft:
+            self._score(action, rows, _MEDIA_TYPES[path.suffix.lower()], query, draft)
+        return path
 
     def _score(
         self, action: str, rows: Rows, accept: str, query: Mapping[str, Any], save_as: Path | None = None

@@ -157,3 +157,36 @@ class Key(Reply):
     revoked_at: datetime | None
     key: str | None = Field(None, repr=False)
     warnings: list[str] = []
+
+
+class Source(Reply):
+    name: str
+    kind: str
+
+
+class Webhook(Reply):
+    """Only the result of `create_webhook` holds the `secret`."""
+
+    id: str
+    url: str
+    events: list[str]
+    created_at: datetime
+    secret: str | None = Field(None, repr=False)
+
+
+class Attempt(Reply):
+    at: datetime
+    status_code: int | None
+    error: str | None
+
+
+class Delivery(Reply):
+    """One message to a webhook."""
+
+    id: str
+    event: dict[str, Any]
+    status: str
+    attempts: list[Attempt]
+    next_attempt_at: datetime | None
+    created_at: datetime
+    finished_at: datetime | None

@@ -2,16 +2,19 @@
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from os import PathLike
 
 from boostyard.client.connection import Connection, Request, idempotency_key, route
-from boostyard.client.errors import warn
+from boostyard.client.errors import BoostyardError, warn
 from boostyard.client.replies import Dataset
 from boostyard.client.tables import Table, as_file
 
 Data = Table | Dataset
+
+_REFUSED = (409, 413, 422, 429)
 
 
 def upload(
@@ -39,3 +42,19 @@ def stored(connection: Connection, data: Data) -> Dataset:
 def stored_apart(connection: Connection, data: Data) -> Dataset:
     """Rows to evaluate on. A file goes under a new name, so that it never becomes a training set's latest version."""
     return data if isinstance(data, Dataset) else upload(connection, data, f"eval-{secrets.token_hex(4)}")
+
+
+@contextmanager
+def deleted_if_refused(delete: Callable[[str], object]) -> Iterator[list[Dataset]]:
+    """Gives a list for the uploads that were made for one request, and deletes them by id if the service refuses it.
+
+    Or each misspelt option would leave another copy behind, as a latest version that a schedule then trains on.
+    """
+    made: list[Dataset] = []
+    try:
+        yield made
+    except BoostyardError as error:
+        for dataset in made if error.status in _REFUSED else ():
+            with suppress(BoostyardError):  # It must not hide the refusal.
+                delete(dataset.id)
+        raise

@@ -27,6 +27,9 @@ def test_model_and_predictions_are_those_made_with_no_server(boostyard: Command,
     assert load_model("theirs.boostyard").fingerprint == here["fingerprint"]
     scores = [boostyard("predict", outcome["model"], data, "--keep=zip").text for outcome in (here, there)]
     assert scores[0] == scores[1]
+    reasons = [boostyard("explain", outcome["model"], data, "--keep=zip").text for outcome in (here, there)]
+    assert reasons[0] == reasons[1]
+    assert reasons[0].replace('"', "").startswith("zip,base_value,contribution_")
 
 
 def test_dataset_is_uploaded_appended_viewed_and_trained_on(boostyard: Command) -> None:
@@ -93,3 +96,25 @@ def test_unreachable_service_ends_in_one_line(boostyard: Command) -> None:
         silent.bind(("127.0.0.1", 0))  # Ours, and not listening.
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
         assert f"Cannot reach {url}" in boostyard("train", "churn.csv", *QUICK, "--url", url).error()
+
+
+@pytest.mark.parametrize("mistake", [["-p", "dept=3", "--eval-data=churn.csv"], ["--eval-data=empty.csv"]])
+def test_refused_job_leaves_no_dataset_behind(boostyard: Command, api: Api, mistake: list[str]) -> None:
+    Path("empty.csv").touch()
+    before = api.items("/v1/datasets")
+    assert boostyard("train", "churn.csv", *QUICK, *mistake).code == 1
+    assert api.items("/v1/datasets") == before
+
+
+def test_everything_can_be_deleted_once_nothing_holds_it(boostyard: Command, api: Api) -> None:
+    name = api.upload(churn_csv(), name=new_name())["name"]
+    job_id = boostyard("train", name, *QUICK, "--json").json["job_id"]
+    job = ["--dataset", name, "-t", "churned", "--trusted", name]
+    assert (
+        boostyard("schedules", "create", name, "--cron=0 3 29 2 *", *job, "--json").json["promotion"]["dataset"] == name
+    )
+    assert "needed by schedule" in boostyard("datasets", "delete", f"{name}@1").error()
+    assert "needs an id or a version" in boostyard("models", "delete", name).error()
+    for kind, reference in {"schedules": name, "models": f"{name}@1", "jobs": job_id, "datasets": f"{name}@1"}.items():
+        assert boostyard(kind, "delete", reference, "--json").json == {"deleted": reference}
+        assert api.get(f"/v1/{kind}/{reference}").status_code == 404
