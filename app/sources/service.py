@@ -17,6 +17,7 @@ from app.sources.errors import SourceFailed, UnknownSource
 from app.sources.parts import downloaded_files, local_files, read_parts
 from app.sources.schemas import SourceRead
 from app.sources.sql import read_query
+from app.storage import StorageError
 from gpu_core.errors import InvalidInput
 
 __all__ = ["SourceFailed", "known", "list_sources", "pull"]
@@ -56,6 +57,8 @@ def _read(context: Context, name: str, source: Source, deadline: Deadline) -> Da
                 return read_parts(local_files(source), deadline)
             case S3Source():
                 return read_parts(downloaded_files(source, context.storage), deadline)
+    except StorageError:
+        raise  # It is our own storage that failed, not the source.
     except (SQLAlchemyError, ObjectStoreError, OSError, ImportError, pa.ArrowException) as error:
         # These libraries' messages quote paths, hosts and queries, so only the log has them.
         log.warning("Source %s failed: %s", name, error)

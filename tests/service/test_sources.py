@@ -14,7 +14,7 @@ from obstore.store import S3Store
 
 from tests.service.conftest import Settings
 from tests.service.deployment import Api, Deployment, Json, expect, new_name
-from tests.service.servers import eventually
+from tests.service.servers import PATIENCE_SECONDS, eventually
 from tests.service.test_datasets import parquet, rows, types
 
 SECRET = "dummy-secret"
@@ -33,7 +33,7 @@ def s3() -> Iterator[dict[str, str]]:
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
     endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    httpx.put(f"{endpoint}/hidden", trust_env=False).raise_for_status()
+    httpx.put(f"{endpoint}/hidden", trust_env=False, timeout=PATIENCE_SECONDS).raise_for_status()
     keys = {"access_key_id": "dummy", "secret_access_key": SECRET}
     yield {"endpoint": endpoint, "region": "us-east-1", **keys}
     server.stop()
