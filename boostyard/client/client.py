@@ -64,6 +64,7 @@ class Client:
         positive_label: Label | None = None,
         init_model: RemoteModel | str | None = None,
         refit: bool = False,
+        time_limit_seconds: float | None = None,
         params: Mapping[str, Any] | None = None,
         progress: bool = True,
         **options: Any,
@@ -85,6 +86,7 @@ class Client:
             positive_label=positive_label,
             init_model=init_model,
             refit=refit,
+            time_limit_seconds=time_limit_seconds,
             params=params,
             **options,
         )
@@ -118,6 +120,7 @@ class Client:
         positive_label: Label | None = None,
         init_model: RemoteModel | str | None = None,
         refit: bool = False,
+        time_limit_seconds: float | None = None,
         params: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Job:
@@ -135,6 +138,7 @@ class Client:
             "positive_label": positive_label,
             "init_model": init_model.details.id if isinstance(init_model, RemoteModel) else init_model,
             "refit": refit,
+            "time_limit_seconds": time_limit_seconds,
             "params": {**(params or {}), **options},
         }
         given = {name: value for name, value in body.items() if value is not None}

@@ -51,6 +51,7 @@ class Job(Reply):
     id: str
     status: str
     attempt: int
+    resumed_from: int | None
     device: str | None
     progress: Progress
     dataset_id: str
