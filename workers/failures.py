@@ -3,6 +3,7 @@
 import errno
 import os
 
+from app.redaction import Redactor
 from gpu_core.errors import DeviceUnavailable, InvalidInput
 from workers.messages import Crash, Failure
 
@@ -14,7 +15,7 @@ def explain(error: Exception) -> Failure | Crash:
     if isinstance(error, InvalidInput):
         return Failure("invalid_input", str(error))
     if isinstance(error, DeviceUnavailable):
-        return Failure("device_unavailable", str(error))
+        return Failure("device_unavailable", reason_of(error))
     if _is_from_full_card(error):
         return Failure("gpu_out_of_memory", f"The GPU ran out of memory. {error} The CPU trains the same model.")
     if isinstance(error, MemoryError):
@@ -27,10 +28,10 @@ def explain(error: Exception) -> Failure | Crash:
 
 
 def reason_of(error: Exception) -> str:
-    """Without the path that the system's errors name."""
+    """Without the paths and secrets that errors of the system and of libraries name, since clients read it."""
     if isinstance(error, OSError):
         return os.strerror(error.errno) if error.errno else "the storage failed"
-    return str(error)
+    return Redactor(os.environ).clean(str(error))
 
 
 def _is_from_full_card(error: Exception) -> bool:
