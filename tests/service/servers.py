@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -41,6 +41,13 @@ def is_listening(port: int, process: subprocess.Popen[bytes]) -> bool:
 @contextmanager
 def postgres_server() -> Iterator[str]:
     """Gives the server's URL, without a database."""
+    with postgres_cluster() as running, running() as url:
+        yield url
+
+
+@contextmanager
+def postgres_cluster() -> Iterator[Callable[[], AbstractContextManager[str]]]:
+    """Gives a way to run a server, each time on the same files and port."""
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     if not installed:
         _absent("postgresql")
@@ -54,13 +61,18 @@ def postgres_server() -> Iterator[str]:
         create = [programs / "initdb", "-D", folder, "-U", "boostyard", "-A", "trust", "-E", "UTF8", "--no-sync"]
         subprocess.run([*create, "--no-locale"], check=True, **options)
         command = [programs / "postgres", "-D", folder, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-        with subprocess.Popen(command, **options) as server:
-            try:
-                probe = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
-                eventually(lambda: is_listening(port, server) and not subprocess.call(probe), "Postgres is ready")
-                yield f"postgresql://boostyard@127.0.0.1:{port}"
-            finally:
-                server.send_signal(signal.SIGINT)
+
+        @contextmanager
+        def running() -> Iterator[str]:
+            with subprocess.Popen(command, **options) as server:
+                try:
+                    probe = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+                    eventually(lambda: is_listening(port, server) and not subprocess.call(probe), "Postgres is ready")
+                    yield f"postgresql://boostyard@127.0.0.1:{port}"
+                finally:
+                    server.send_signal(signal.SIGINT)
+
+        yield running
 
 
 @contextmanager

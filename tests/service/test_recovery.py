@@ -9,27 +9,14 @@ import pytest
 
 from tests.service.conftest import Settings
 from tests.service.deployment import ENDLESS, Api, Deployment, Json, churn_csv, expect
+from tests.service.interruptions import SHORT_LEASE, has_ended, trainer_of
 from tests.service.servers import eventually, free_port, redis_server
-
-SHORT_LEASE = {"BOOSTYARD_LEASE_SECONDS": "3"}
 
 
 @pytest.fixture
 def deployment(settings: Settings, tmp_path: Path) -> Iterator[Deployment]:
     with Deployment(tmp_path, settings() | SHORT_LEASE) as deployment:
         yield deployment
-
-
-def trainer_of(worker_pid: int) -> psutil.Process:
-    [trainer] = psutil.Process(worker_pid).children()
-    return trainer
-
-
-def has_ended(process: psutil.Process) -> bool:
-    try:
-        return bool(process.status() == psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_job_whose_trainer_keeps_dying_fails_with_the_reason(api: Api, churn: Json) -> None:
