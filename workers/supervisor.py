@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from threading import Event
 
-from sqlalchemy.exc import InternalError, OperationalError
+from sqlalchemy.exc import DBAPIError, InternalError, OperationalError
 
 from app.context import Context
 from app.devices import Device
@@ -49,6 +49,7 @@ class Supervisor:
         self._device = device
         self._stopping = Event()
         self._doubts_storage = False
+        self._quiet_until = 0.0
         self._process = TrainingProcess(device, context.settings.storage)
 
     def run_queued_jobs(self) -> None:
@@ -128,7 +129,7 @@ class Supervisor:
                 else:
                     is_ours = self._ledger.holds(job)
             except _DATABASE_OUTAGE as error:
-                log.warning("The database failed; training goes on, and the write will be tried again: %s", error.orig)
+                self._note_outage(error)
                 answering_since = time.monotonic()  # The trainer may be silent because it waits for this write.
                 continue
             if not is_ours:
@@ -163,7 +164,7 @@ class Supervisor:
             try:
                 return self._record(job, news, model_id, outcome)
             except _DATABASE_OUTAGE as error:
-                log.warning("The database failed, and the outcome will be written again: %s", error.orig)
+                self._note_outage(error)
                 if self._stopping.wait(_REPORT_SECONDS):
                     raise
 
@@ -184,6 +185,12 @@ class Supervisor:
             case _:
                 log.info("%s was cancelled, or has gone to another worker", job.id)
         return False
+
+    def _note_outage(self, error: DBAPIError) -> None:
+        """Once a lease, though writes are tried far more often."""
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + self._context.settings.lease_seconds
+            log.warning("The database failed; the job goes on, and the write will be tried again: %s", error.orig)
 
     def _storage_works(self) -> bool:
         try:
