@@ -17,6 +17,7 @@ from gpu_core.exports.inputs import ExpectedInput
 router = APIRouter(prefix="/models", tags=["models"])
 
 _FILE = {"application/octet-stream": {"schema": FILE_SCHEMA}}
+_DOWNLOAD = {"content": _FILE | {"application/json": {"schema": {"type": "object"}}}}
 
 
 @router.get("")
@@ -49,7 +50,7 @@ def delete_model(context: AppContext, reference: str) -> None:
     service.delete_version(context, reference)
 
 
-@router.get("/{reference}/download", response_class=Response, responses={200: {"content": _FILE}, **documented(404)})
+@router.get("/{reference}/download", response_class=Response, responses={200: _DOWNLOAD, **documented(404)})
 def download_model(context: AppContext, reference: str, format: FileFormat = "native") -> Response:
     """The file that `gpu_core.load_model` reads, CatBoost's JSON, or ONNX."""
     download = service.download(context, reference, format)
