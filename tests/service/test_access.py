@@ -224,11 +224,11 @@ def test_service_faces_the_network_only_with_a_key(context, monkeypatch):
     assert len(served) == 1
 
 
-def test_short_admin_key_is_refused_without_being_printed(tmp_path):
-    result = Deployment(tmp_path, {"BOOSTYARD_ADMIN_KEY": "hunter2"}).run("migrate")
-    assert result.returncode == 1
-    assert "BOOSTYARD_ADMIN_KEY" in result.stderr
-    assert "hunter2" not in result.stderr
+def test_short_admin_key_is_refused_without_being_printed(monkeypatch):
+    monkeypatch.setenv("BOOSTYARD_ADMIN_KEY", "hunter2")
+    with pytest.raises(SystemExit, match="BOOSTYARD_ADMIN_KEY") as refusal, launcher.explained():
+        Settings()
+    assert "hunter2" not in str(refusal.value)
 
 
 def test_new_admin_key_replaces_the_seeded_one_which_never_comes_back(context):
