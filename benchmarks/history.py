@@ -17,7 +17,7 @@ from app.context import Context
 from app.datasets.tables import Dataset
 from app.ids import new_id
 from app.jobs.service import list_jobs
-from app.jobs.sweep import sweep
+from app.jobs.sweep import Sweeper, expire_leases, remove_spent_snapshots
 from app.jobs.tables import Job, Status
 from app.paging import PageRequest
 from app.settings import Settings
@@ -76,9 +76,16 @@ def operations(context: Context) -> dict[str, Callable[[], object]]:
         "List, a rare status": partial(listing, status="failed"),
         "List, a busy dataset": partial(listing, dataset="new"),
         "List, an old dataset": partial(listing, dataset="old"),
-        "Sweep": partial(sweep, context),
+        "Sweep": partial(_sweep, context),
         "Claim": Ledger(context, "cpu").claim,
     }
+
+
+def _sweep(context: Context) -> None:
+    Sweeper(context).sweep()
+    with context.database.write() as session:  # A new sweeper leaves the leases alone.
+        expire_leases(session, datetime.now(UTC))
+    remove_spent_snapshots(context)
 
 
 @contextmanager

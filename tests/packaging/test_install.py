@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import shutil
 import socket
 import subprocess
@@ -11,6 +12,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
+
+from tests.packaging.image import Image
+from tests.service.deployment import Api, expect
+from tests.service.servers import eventually, is_listening
 
 pytestmark = pytest.mark.slow
 
@@ -93,8 +98,30 @@ def test_wheel_holds_every_file_of_the_packages_and_no_other(wheel: Path, reposi
     assert {".py", ".cu", ".cuh"} <= {Path(name).suffix for name in shipped}
 
 
-def test_installed_wheel_trains_a_model(uv: str, wheel: Path, tmp_path: Path) -> None:
-    assert_learned_the_species(first_model(uv, str(wheel), tmp_path))
+def test_images_commands_install_a_service_that_trains_with_no_kernel_left_to_compile(
+    uv: str, repository: Path, tmp_path: Path
+) -> None:
+    image, key = Image(repository, tmp_path, uv), secrets.token_hex(24)
+    image.build("installed")
+    image.build("cuda")
+    compiled = set((tmp_path / "kernels").rglob("*.nbc"))
+    assert not image.is_healthy()
+    headers = {"Authorization": f"Bearer {key}"}
+    with (
+        image.start(BOOSTYARD_ADMIN_KEY=key) as server,
+        Api(base_url=f"http://127.0.0.1:{image.port}", headers=headers, timeout=None, trust_env=False) as api,
+    ):
+        try:
+            eventually(lambda: is_listening(image.port, server) and image.is_healthy(), "the health check passes")
+            penguins = (ROOT / "examples/penguins.csv").read_bytes()
+            params = {"iterations": 200, "custom_metric": ["Accuracy"]}
+            model = f"/v1/models/{api.train(api.upload(penguins), 'species', params=params)['model_id']}"
+            assert expect(200, api.get(model))["metrics"]["eval"]["Accuracy"] > 0.9
+            assert expect(200, api.post(f"{model}/predict", content=penguins))["predictions"][0] == "Adelie"
+        finally:
+            server.terminate()
+    assert server.returncode == 0
+    assert compiled and set((tmp_path / "kernels").rglob("*.nbc")) == compiled
 
 
 def test_install_from_a_git_url_trains_a_model(uv: str, repository: Path, tmp_path: Path) -> None:

@@ -1,0 +1,32 @@
+"""The load and history benchmarks at a tiny size. Nothing here judges a time."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.service.deployment import user_environment
+
+pytestmark = pytest.mark.slow
+
+
+def benchmark(folder: Path, command: str) -> str:
+    program = [sys.executable, "-m", "benchmarks", *command.split()]
+    result = subprocess.run(program, cwd=folder, env=user_environment(), capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_crowd_is_served_without_error_beside_a_running_job(tmp_path: Path) -> None:
+    report = benchmark(tmp_path, "load --pollers 10 --streams 3 --predictions 4 --rows 50000 --seconds 4")
+    assert "Poll the job" in report and "Predict one row" in report
+    assert re.search(r"Events for each stream: [1-9]", report)
+    assert "Errors: 0." in report
+
+
+def test_history_reports_a_ratio_for_listing_and_claiming(tmp_path: Path) -> None:
+    report = benchmark(tmp_path, "history --jobs 300 --repeats 3")
+    for operation in ("List", "Claim"):
+        assert re.search(rf"^\| {operation} +(\| +[\d.]+ ){{3}}\|$", report, re.MULTILINE), report

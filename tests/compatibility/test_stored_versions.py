@@ -1,0 +1,49 @@
+"""What each version stored still opens, answers as it did, and can be built on."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.compatibility.promises import Promises, known_part
+from tests.compatibility.record import JOB, STORED, sign_in
+from tests.service.deployment import Api, Deployment, churn_csv, expect
+
+
+@pytest.fixture(scope="module", params=sorted(folder.name for folder in STORED.iterdir()))
+def stored(request: pytest.FixtureRequest) -> Path:
+    return STORED / request.param
+
+
+@pytest.fixture(scope="module")
+def api(stored: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Api]:
+    """Today's `serve`, on a copy of that version's data folder. The key that lets us in is the stored one."""
+    folder = tmp_path_factory.mktemp("upgraded")
+    shutil.copytree(stored / "files", folder / "boostyard-data/files")
+    with closing(sqlite3.connect(folder / "boostyard-data/boostyard.db")) as database:
+        database.executescript((stored / "database.sql").read_text())
+    with Deployment(folder, {}) as deployment:
+        yield sign_in(deployment.listen("serve", "--device=cpu"))
+
+
+def test_api_honours_the_stored_openapi_document(api: Api, stored: Path) -> None:
+    old = json.loads((stored / "openapi.json").read_text())
+    assert list(Promises(old, expect(200, api.get("/openapi.json"))).broken()) == []
+
+
+def test_stored_resources_and_predictions_are_answered_as_they_were(api: Api, stored: Path) -> None:
+    for exchange in json.loads((stored / "exchanges.json").read_text()):
+        reply = expect(200, api.request(**exchange["request"]))
+        assert known_part(reply, exchange["reply"]) == exchange["reply"], exchange["request"]
+
+
+def test_stored_dataset_takes_more_rows_and_stored_model_more_trees(api: Api) -> None:
+    grown = api.upload(churn_csv(30), name="churn", append="true")
+    assert (grown["version"], grown["rows"]) == (2, 150)
+    job = api.train(grown, init_model="churn@champion", model_name="more", eval_fraction=0, params=JOB["params"])
+    before, after = (expect(200, api.get(f"/v1/models/{model}")) for model in ("churn@1", job["model_id"]))
+    assert after["tree_count"] == before["tree_count"] + JOB["params"]["iterations"]
