@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from benchmarks.contenders.service import serving
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
-from benchmarks.synthetic import dense_rows
+from benchmarks.synthetic import TARGET, dense_rows
 
 _POLL_SECONDS = 1
 _PREDICTING_CLIENTS = 4
@@ -105,7 +105,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _submit(api: httpx.Client, **params: float) -> str:
-    request = {"dataset": "load", "target": "target", "eval_fraction": 0, "params": {"thread_count": 1, **params}}
+    request = {"dataset": "load", "target": TARGET, "eval_fraction": 0, "params": {"thread_count": 1, **params}}
     return api.post("/v1/jobs", json=request | {"model_name": "load"}).raise_for_status().headers["Location"]
 
 
