@@ -74,7 +74,8 @@ async function read(response) {
   if (response.status === 401 && location.pathname !== "/sign-in") {
     location.assign(withQuery("/sign-in", { next: location.pathname + location.search }));
   }
-  const body = response.headers.get("Content-Type")?.includes("json") ? await response.json() : {};
+  const isJson = response.status !== 204 && response.headers.get("Content-Type")?.includes("json");
+  const body = isJson ? await response.json() : {};
   if (!response.ok) throw new ApiError(response.status, body);
   return body;
 }
