@@ -42,7 +42,11 @@ def run(arguments: Namespace) -> None:
 
 def _cost_table(api: httpx.Client, params: dict[str, Any], repeats: int) -> str:
     """The settings take turns, so that a slow moment is shared."""
-    settings = {"None": {"snapshot_interval": _NEVER}, "Default": {}, "Every 0.5 s": {"snapshot_interval": 0.5}}
+    settings: dict[str, Any] = {
+        "None": {"snapshot_interval": _NEVER},
+        "Default": {},
+        "Every 0.5 s": {"snapshot_interval": 0.5},
+    }
     times: dict[str, list[float]] = {name: [] for name in settings}
     for _ in range(repeats):
         for name, setting in settings.items():
