@@ -1,15 +1,18 @@
 """The Celery worker. Its one task means "look for work"."""
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready, worker_shutting_down
+from sqlalchemy.exc import DBAPIError
 
 from app.context import Context
 from app.devices import Device
 from app.jobs.sweep import sweeping
 from app.orphans import clearing_scratch
+from app.outage import failing_fast
 from app.periodic import every
 from app.queue import WAKE_TASK
 from app.schedules.scheduler import scheduling
@@ -51,18 +54,20 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
         # After a task, Celery's event loop listens to Redis again only when it next wakes, up to a second later.
         worker.timer.call_repeatedly(0.1, lambda: None)
     ledger.announce()
-    try:
-        with (
-            every(context.settings.heartbeat_seconds, ledger.announce),
-            sweeping(context),
-            scheduling(context),
-            clearing_scratch(context),
-        ):
-            worker.start()
-    finally:
-        supervisor.stop()
-        supervisor.close()
-        ledger.retire()
+    with failing_fast(context.database):
+        try:
+            with (
+                every(context.settings.heartbeat_seconds, ledger.announce),
+                sweeping(context),
+                scheduling(context),
+                clearing_scratch(context),
+            ):
+                worker.start()
+        finally:
+            supervisor.stop()
+            supervisor.close()
+            with suppress(DBAPIError):  # A sweep removes the row once its lease has run out.
+                ledger.retire()
 
 
 def _take_over(ledger: Ledger, note: Path) -> None:

@@ -1,11 +1,11 @@
-"""An API whose Postgres refuses or hangs, and one whose disk is full."""
+"""An API or worker whose Postgres refuses or hangs, and an API whose disk is full."""
 
 import asyncio
 import errno
 import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event, Thread
@@ -28,7 +28,8 @@ from app.schema import migrate
 from app.settings import Settings
 from app.storage import StorageError
 from tests.service import conftest
-from tests.service.deployment import Api, Deployment, Json, churn_csv, expect
+from tests.service.deployment import ENDLESS, Api, Deployment, Json, churn_csv, expect
+from tests.service.interruptions import has_ended, trainer_of
 from tests.service.servers import eventually
 
 ROWS = {"rows": [{"age": 30, "plan": "basic", "zip": "011", "joined": "2024-01-01"}]}
@@ -207,6 +208,21 @@ def test_predictions_outlast_a_database_that_refuses_or_hangs(line: Line, tmp_pa
                     assert reply.headers["Retry-After"]
                 assert "Not ready: database" in expect(503, api.get("/readyz"))["detail"]
             eventually(lambda: api.get("/readyz").is_success, "the API is ready again")
+
+
+@pytest.mark.slow
+def test_worker_stops_cleanly_while_its_database_hangs(server_settings: conftest.Settings, tmp_path: Path) -> None:
+    settings = server_settings()
+    with closing(Line(settings["BOOSTYARD_DATABASE_URL"])) as line, Deployment(tmp_path, settings) as deployment:
+        assert deployment.run("migrate").returncode == 0
+        api = deployment.listen("api")
+        worker = deployment.add_worker(api, BOOSTYARD_DATABASE_URL=line.url)
+        api.under_way(api.submit(api.upload(churn_csv()), params=ENDLESS))
+        trainer = trainer_of(worker.pid)
+        with line.hanging():
+            worker.terminate()
+            assert worker.wait(30) == 0
+            assert has_ended(trainer)
 
 
 def predict(api: Api) -> Json:
