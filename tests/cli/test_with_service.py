@@ -62,6 +62,11 @@ def test_model_is_promoted_rolled_back_and_downloaded(boostyard: Command) -> Non
     assert f"The model is {name}@1" in boostyard("jobs", "watch", first["job_id"]).text
 
 
+def test_time_limit_stops_a_job_and_says_so(boostyard: Command) -> None:
+    endless = ("--iterations=100000", "--time-limit=0.1")
+    assert "stopped at the time limit" in boostyard("train", "churn.csv", "--target=churned", *endless).text
+
+
 def test_cancelled_job_is_listed_and_fails_its_watcher(boostyard: Command, api: Api) -> None:
     job_id = api.under_way(api.submit(api.upload(churn_csv()), params=ENDLESS))["id"]
     running = boostyard("jobs", "list", "--status=running")
