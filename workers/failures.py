@@ -19,7 +19,10 @@ def explain(error: Exception) -> Failure | Crash:
     if _is_from_full_card(error):
         return Failure("gpu_out_of_memory", f"The GPU ran out of memory. {error} The CPU trains the same model.")
     if isinstance(error, MemoryError):
-        return Failure("out_of_memory", str(error) or f"Training ran out of memory. {_SMALLER}")
+        if "used_ram_limit" in str(error):  # The engine's own message says what to change.
+            return Failure("out_of_memory", str(error))
+        detail = f" ({error})" if str(error) else ""
+        return Failure("out_of_memory", f"Training ran out of memory{detail}. {_SMALLER}")
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return Failure("disk_full", "There is no space left for the job's files. Free some, and submit it again.")
     if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):

@@ -83,6 +83,12 @@ def test_each_kind_of_failure_has_its_code_and_names_no_path(error: Exception, c
     assert "/srv" not in repr(outcome)
 
 
+@pytest.mark.parametrize("text", ["", "Unable to allocate 135. MiB"])
+def test_failed_allocation_says_what_to_change(text: str) -> None:
+    outcome = repr(explain(MemoryError(text)))
+    assert text in outcome and "a lower depth" in outcome
+
+
 def test_leases_count_only_once_the_database_has_answered_for_a_whole_one(context: Context) -> None:
     add_job(context)
     assert Ledger(context, "cpu").claim()
