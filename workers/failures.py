@@ -4,7 +4,7 @@ import errno
 import os
 
 from app.redaction import Redactor
-from gpu_core.errors import DeviceUnavailable, InvalidInput
+from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory
 from workers.messages import Crash, Failure
 
 _CUDA_OUT_OF_MEMORY = 2  # The status in both the runtime's and the driver's errors.
@@ -19,7 +19,7 @@ def explain(error: Exception) -> Failure | Crash:
     if _is_from_full_card(error):
         return Failure("gpu_out_of_memory", f"The GPU ran out of memory. {error} The CPU trains the same model.")
     if isinstance(error, MemoryError):
-        if "used_ram_limit" in str(error):  # The engine's own message says what to change.
+        if isinstance(error, NotEnoughMemory):  # The engine's own message says what to change.
             return Failure("out_of_memory", str(error))
         detail = f" ({error})" if str(error) else ""
         return Failure("out_of_memory", f"Training ran out of memory{detail}. {_SMALLER}")
