@@ -17,7 +17,7 @@ run: $(VENV)/.runtime
 
 # The summary lists each skipped test with its reason.
 test: install
-	$(BIN)/python -m pytest -m "not slow" --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest -m "not slow" --numprocesses 2 --dist loadgroup
 	@echo "The deselected tests are the slow ones: run them with 'make test-slow'."
 
 test-slow: install

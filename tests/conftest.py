@@ -1,4 +1,4 @@
-"""`--fail-on-skip`, with which CI makes sure that a missing tool cannot hide a test."""
+"""How tests are shared among processes, and `--fail-on-skip`, so that in CI a missing tool cannot hide a test."""
 
 import re
 from collections.abc import Generator
@@ -14,6 +14,14 @@ _ALLOWED_REASON = re.compile(r"This machine has (no|a) GPU")
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--fail-on-skip", action="store_true", help="fail skipped tests, unless they depend on a real GPU")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """The tests of one set-up stay together, so that its service starts once. Others stay with their file."""
+    for item in items if config.pluginmanager.hasplugin("xdist") else ():
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        item.add_marker(pytest.mark.xdist_group(parameters.get("settings", item.path.stem)))
 
 
 @pytest.hookimpl(wrapper=True)

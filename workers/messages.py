@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.devices import Device
+from app.jobs.error_codes import ErrorCode
 from app.jobs.request import JobInputs
-from app.jobs.schemas import ErrorCode
-from app.jobs.tables import SavedSnapshot
+from app.jobs.stored import SavedSnapshot
 from gpu_core.boosting.history import IterationRecord
 
 

@@ -8,8 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Protocol, Self
 
-from app.jobs.stored import snapshots_folder
-from app.jobs.tables import SavedSnapshot
+from app.jobs.stored import SavedSnapshot, snapshots_folder
 from app.storage import Storage
 from gpu_core.backends.interface import Backend
 from gpu_core.boosting.callbacks import Callback

@@ -50,8 +50,7 @@ def _histogram(column: pa.ChunkedArray) -> list[tuple[float, float, int]]:
     values, counts = np.unique(numbers, return_counts=True)
     if len(values) <= _BINS:
         return list(zip(values.tolist(), values.tolist(), counts.tolist(), strict=True))
-    shares = np.linspace(0, 1, _BINS + 1)
-    # A weighted mean of the extremes cannot overflow, as their difference can.
-    edges = np.unique(values[0] * (1 - shares) + values[-1] * shares)
+    # Halved, so that the difference of the extremes cannot overflow.
+    edges = np.unique(2 * np.linspace(values[0] / 2, values[-1] / 2, _BINS + 1))
     counts, _ = np.histogram(numbers, edges)
     return list(zip(edges[:-1].tolist(), edges[1:].tolist(), counts.tolist(), strict=True))

@@ -4,21 +4,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.devices import Device
+from app.jobs.error_codes import ErrorCode
 from app.jobs.tables import Status
 from app.models.schemas import Label, Score
 from app.paging import Page
-
-ErrorCode = Literal[
-    "invalid_input",
-    "device_unavailable",
-    "out_of_memory",
-    "gpu_out_of_memory",
-    "disk_full",
-    "storage_unavailable",
-    "hung",
-    "crashed",
-    "internal_error",
-]
 
 
 class DryRun(BaseModel):

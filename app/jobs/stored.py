@@ -4,6 +4,7 @@ Each attempt writes under names of its own, so a stale one harms nothing.
 """
 
 import json
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,15 @@ from gpu_core.data.table import Rows
 from gpu_core.model.model import Model
 
 _ROWS_PER_GROUP = 50_000  # A page reads only the groups that it needs.
+
+
+class SavedSnapshot(TypedDict):
+    """Where a snapshot is, and the progress that it stands for."""
+
+    folder: str
+    refit: bool
+    trees: int  # Rows of the job's history, which a refit does not add to.
+    elapsed_seconds: float
 
 
 def job_folder(job_id: str) -> str:

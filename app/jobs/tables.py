@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 from sqlalchemy import CheckConstraint, Double, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column
@@ -11,15 +11,6 @@ from app.idempotency import Idempotent
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 _HAS_SNAPSHOTS = text("snapshots IS NOT NULL")
-
-
-class SavedSnapshot(TypedDict):
-    """Where a snapshot is, and the progress that it stands for."""
-
-    folder: str
-    refit: bool
-    trees: int  # Rows of the job's history, which a refit does not add to.
-    elapsed_seconds: float
 
 
 class Job(Resource, Idempotent):

@@ -27,6 +27,8 @@ class ResolvedOptions(Options):
     def as_params(self) -> dict[str, Any]:
         """The options that apply, as JSON. Passed back as `params`, they train the same model."""
         params = self.model_dump(mode="json", exclude=set(self.idle()), exclude_none=True)
+        if self.snapshot_interval == Options.model_fields["snapshot_interval"].default:
+            del params["snapshot_interval"]  # `train` refuses it without a snapshot_file.
         return {name: value for name, value in params.items() if value != []}
 
     def simple_ctrs(self, column: str) -> tuple[CtrDescription, ...]:

@@ -78,7 +78,7 @@ def least_role(method, path):
         return "admin"
     if f"{method} {path}" in PREDICT:
         return "predict"
-    return "read" if f"{method} {path}" in READ or (method == "GET" and "webhooks" not in path) else "write"
+    return "read" if f"{method} {path}" in READ or (method == "GET" and "/v1/webhooks" not in path) else "write"
 
 
 def test_every_route_is_guarded_by_its_role(stranger, keys, context):

@@ -162,7 +162,8 @@ def test_a_pulled_version_can_be_retyped(service: Api) -> None:
     change = {"column_types": {"n": "categorical"}}
     retyped = expect(201, service.post(f"/v1/datasets/{pulled['id']}/retype", json=change))
     assert (retyped["rows"], types(retyped)) == (20001, types(pulled) | {"n": "categorical"})
-    assert rows(service, retyped)[0] == rows(service, pulled)[0] | {"n": "1"}
+    before, after = (service.get(f"/v1/datasets/{each['id']}/rows").json()["items"][0] for each in (pulled, retyped))
+    assert after == before | {"n": "1"}
 
 
 @pytest.mark.parametrize("source", ["slow-postgres", "slow-sqlite"])
