@@ -1,0 +1,29 @@
+"""What every format is read into."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from app.reading.options import ReadOptions, SettableType
+
+
+@dataclass
+class OpenTable:
+    """A file's table, valid while `open_table` holds the file open."""
+
+    format: str
+    used: ReadOptions  # The given options, and the separator, encoding, sheet and header that were found.
+    schema: pa.Schema
+    # Their cells are trimmed strings, null where blank, and still need typing. The rest have the file's own types.
+    text_columns: frozenset[str]
+    # Yields the rows in bounded memory, or one batch of none. Each call is a new pass.
+    batches: Callable[[], Iterator[pa.RecordBatch]]
+    declared_types: dict[str, SettableType] = field(default_factory=dict)
+    # The text columns in which the format itself wrote the numbers, with a decimal point whatever the locale.
+    decimal_point_columns: frozenset[str] = frozenset()
+    warnings: list[str] = field(default_factory=list)  # Complete after a full pass.
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.schema.names)
