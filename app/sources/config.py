@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, TypeAdapter, ValidationError
 
 from app.names import Name
+from app.reading.options import ReadOptions
 
 
 class _Source(BaseModel):
@@ -23,6 +24,7 @@ class SqlSource(_Source):
 class FileSource(_Source):
     kind: Literal["file"]
     path: str = Field(pattern="^/")
+    read_options: ReadOptions = ReadOptions()
 
 
 class S3Source(_Source):
@@ -32,6 +34,7 @@ class S3Source(_Source):
     region: str | None = None
     access_key_id: str | None = None
     secret_access_key: SecretStr | None = None
+    read_options: ReadOptions = ReadOptions()
 
 
 Source = Annotated[SqlSource | FileSource | S3Source, Field(discriminator="kind")]
