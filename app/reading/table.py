@@ -1,11 +1,32 @@
-"""What every format is read into."""
+"""What the reader of every format is given, and what it gives."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pyarrow as pa
 
+from app.limits import Limits
 from app.reading.options import ReadOptions, SettableType
+
+
+@dataclass(frozen=True)
+class TableFile:
+    path: Path
+    options: ReadOptions
+    limits: Limits | None
+    expected: frozenset[str]  # A model's or an earlier version's columns, which help to find the header.
+    keep_empty_rows: bool  # For a caller that owes an answer to every row.
+    stack: ExitStack  # It closes with the table.
+    scratch: Callable[[], AbstractContextManager[Path]]
+
+    def start(self) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(4096)
+
+    def new_path(self) -> Path:
+        return self.stack.enter_context(self.scratch())
 
 
 @dataclass

@@ -1,0 +1,67 @@
+"""Finding the row that names the columns, among the first rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+Row = Sequence[str]  # Trimmed cells.
+
+_FIGURE = re.compile(r"[-+]?[.,]?\d[\d.,:/ T+-]*+([eE][-+]?\d+)?Z?")
+_MOST_TITLE_ROWS = 30
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells. Rows of a single cell count only where there are no others."""
+    widths = Counter(len(row) for row in rows if len(row) > 1 and any(row))
+    return max(widths, key=lambda width: (widths[width], width), default=1)
+
+
+def find_header(rows: Sequence[Row], expected: frozenset[str]) -> int:
+    """The header's position. Some row must have a cell."""
+    filled = [position for position, row in enumerate(rows) if any(row)]
+    known = max(filled[:_MOST_TITLE_ROWS], key=lambda position: len(expected.intersection(rows[position])))
+    if len(expected.intersection(rows[known])) > max(len(expected) / 2, 1):
+        return known
+    width = usual_width(rows)
+    occupied = sorted({column for row in rows if len(row) == width for column, cell in enumerate(row) if cell})
+
+    def is_complete(row: Row) -> bool:
+        # The first column may be an index, which has no name.
+        return len(row) == width and all(row[column] for column in occupied[1:])
+
+    def is_wide(row: Row) -> bool:
+        return sum(map(bool, row)) > len(occupied) / 2 or is_complete(row)
+
+    first, *later = [position for position in filled if is_wide(rows[position])] or filled
+    if is_complete(rows[first]):
+        return first
+    # Either a title of several cells or a faulty header. It is a title if a row of words follows, with figures below.
+    for position, below in pairwise(later[:_MOST_TITLE_ROWS]):
+        if is_complete(rows[position]):
+            return position if not _figures(rows[position]) and _figures(rows[below]) else first
+    return first
+
+
+def header_warnings(rows: Sequence[Row], position: int, line: int) -> list[str]:
+    """What to say of a header that was found and not given. `line` is its number in the file."""
+    warnings, names = [], [name for name in rows[position] if name]
+    if titles := [row for row in rows[:position] if any(row)]:
+        title = next(filter(None, titles[0]))[:50]
+        warnings.append(
+            f"Line {line} was taken for the header. Lines above it, from {title!r}, were left out: {len(titles)}. "
+            "`header` can name another line."
+        )
+    figures = _figures(names)
+    # Years and positions are usual names, and they rise.
+    rising = all(name.isdecimal() for name in figures) and figures == sorted(
+        figures, key=lambda name: (len(name), name)
+    )
+    if not rising and (len(figures) >= len(names) / 2 or any(re.fullmatch(r"-?\d+[.,]\d+", name) for name in figures)):
+        warnings.append(f"A column is named {figures[0][:50]!r}. If no line names the columns, set `header` to 0.")
+    return warnings
+
+
+def _figures(row: Row) -> list[str]:
+    """The cells that are numbers or dates."""
+    return [cell for cell in row if _FIGURE.fullmatch(cell)]

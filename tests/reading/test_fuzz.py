@@ -1,0 +1,66 @@
+"""Whatever the bytes, a file is read or refused with a reason."""
+
+import contextlib
+import gzip
+import random
+
+import pytest
+
+from app.errors import TooLarge
+from app.limits import Limits
+from app.reading.opening import open_table
+from app.reading.options import ReadOptions
+from gpu_core.errors import InvalidInput
+from tests.reading.files import FORMATS, unzipped, zipped
+
+LIMITS = Limits(max_decompressed_bytes=10_000_000, max_columns=200)
+ROUNDS = 150
+TOKENS = [
+    *(bytes([byte]) for byte in b',,;\t|"" \n\n\r#:{}[]\0\xe9\x1a-+.019ex'),
+    *(word.encode() for word in ("NA", "true", "1,5", "1.234", "03/04/2024", "2024-02-30T25:00+01", "qid:", "sep=;")),
+    *(word.encode() for word in ("\ufeff", "é", "²", "\u2028", "1e999", "9" * 30, "null", "\\ud800", "Unnamed: 0")),
+]
+SAMPLES = {
+    "nothing": b"",
+    "csv": b'Title\n\n,a,"b c",d\n0,1.5,"x\ny",2024-01-31\n1,NA,z,2024-02-01T10:00+01:00\n',
+    "semicolons": "a;b;c\r\n1.234,5;wahr;31.01.2024\r\n2;\xe9;01.02.2024\r\n".encode("cp1252"),
+    "utf-16": "a\tb\n1\tx\n".encode("utf-16"),
+    "libsvm": b"1 qid:1 1:0.5 3:2 # a\n0 qid:2 2:1e3\n",
+    "nested": b'{"a": 1, "b": [1.5, 2], "c": {"d": null}}\n{"a": "x", "b": [], "e": true}\n',
+    "gzip": gzip.compress(b"a,b\n1,2\n", mtime=0),
+    "zip": zipped({"t.tsv": "1\tx\n", "t.cd": "0\tLabel\n"}),
+    **FORMATS,
+}
+OPTIONS = [{"header": 0}, {"header": 2}, {"separator": " "}, {"separator": "^"}, {"encoding": "utf-16"}]
+OPTIONS += [{"column_description": "0\tLabel\n1\tCateg"}, *[{}] * 14]
+
+
+def mutated(content, chance):
+    for _ in range(chance.randint(1, 4)):
+        start = chance.randint(0, len(content))
+        noise = b"".join(chance.choices(TOKENS, k=chance.choice([0, 1, 1, 3, 20])))
+        # An overwrite keeps a binary format's offsets, and so gets further into it.
+        content = content[:start] + noise + content[start + chance.choice([0, 2, len(noise), len(noise), len(noise)]) :]
+    return content
+
+
+def read_or_refuse(path, content, options):
+    path.write_bytes(content)
+    with contextlib.suppress(InvalidInput, TooLarge), open_table(path, ReadOptions(**options), LIMITS) as table:
+        batches = list(table.batches())
+        assert batches and all(batch.schema == table.schema for batch in batches)
+        assert len(set(table.names)) == len(table.names) and all(table.names)
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_damaged_file_is_read_or_refused(tmp_path, kind):
+    chance = random.Random(kind)
+    for _ in range(ROUNDS):
+        read_or_refuse(tmp_path / "file", mutated(SAMPLES[kind], chance), chance.choice(OPTIONS))
+
+
+def test_workbook_with_damaged_parts_is_read_or_refused(tmp_path):
+    chance, parts = random.Random(0), unzipped(FORMATS["xlsx"])
+    for _ in range(ROUNDS):
+        name = chance.choice([name for name in parts if name.startswith("xl/") and "theme" not in name])
+        read_or_refuse(tmp_path / "file", zipped(parts | {name: mutated(parts[name], chance)}), {})
