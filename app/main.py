@@ -20,6 +20,7 @@ from app.health.requests import ObservedRequests
 from app.health.routes import router as health
 from app.jobs.events import OpenStreams
 from app.jobs.routes import router as jobs
+from app.jobs.shared_reads import SharedReads
 from app.jobs.sweep import sweeping
 from app.jobs.waiting import JobWatcher
 from app.keys.routes import router as keys
@@ -66,6 +67,7 @@ def create_app(context: Context) -> FastAPI:
     )
     app.state.context = context
     app.state.keyring = Keyring(context.database, context.settings.outage_seconds)
+    app.state.reads = SharedReads(context)
     app.state.watcher = JobWatcher(context.database)
     app.state.streams = OpenStreams(context.settings)
     app.state.metrics = Metrics(context)

@@ -1,16 +1,16 @@
 """A job as Server-Sent Events: `metrics` after each tree, with the iteration as its id, and `status` on a change."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
-from fastapi.concurrency import run_in_threadpool
 from sqlalchemy.exc import OperationalError
 from sse_starlette import ServerSentEvent
 
-from app.context import Context
 from app.errors import NotFound, TooMany
 from app.jobs import service
+from app.jobs.shared_reads import SharedReads
 from app.jobs.tables import UNFINISHED
 from app.limits import Limits
 
@@ -38,14 +38,14 @@ class OpenStreams:
             self._count -= 1
 
 
-async def follow(context: Context, job_id: str, after: int) -> AsyncIterator[ServerSentEvent]:
+async def follow(reads: SharedReads, job_id: str, after: int) -> AsyncIterator[ServerSentEvent]:
     """Ends with the job's final status, once every metric has been sent."""
     announced = None
     while True:
         try:
             # The status is read first: if it is final, the metrics read after it are complete.
-            job = await run_in_threadpool(service.get, context, job_id)
-            metrics = await run_in_threadpool(service.list_metrics, context, job_id, after, _BATCH)
+            job = await reads.read(service.get, job_id)
+            metrics = await reads.read(service.list_metrics, job_id, after, _BATCH)
         except NotFound:  # Deleted meanwhile.
             return
         except OperationalError:  # The job carries on through an outage, and so does its stream.
@@ -63,4 +63,5 @@ async def follow(context: Context, job_id: str, after: int) -> AsyncIterator[Ser
         if job.status not in UNFINISHED:
             yield status
             return
-        await asyncio.sleep(_POLL_SECONDS)
+        # All streams wake on the same beat, and so share their reads.
+        await asyncio.sleep(_POLL_SECONDS - time.monotonic() % _POLL_SECONDS)

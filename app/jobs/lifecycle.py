@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.database import now
 from app.devices import Device
-from app.jobs.schemas import ErrorCode
+from app.jobs.error_codes import ErrorCode
 from app.jobs.tables import UNFINISHED, Job, JobMetric, Status
 from app.webhooks.outbox import publish
 from app.workers.service import count_live
