@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
+from app.datasets.stored import open_dataset
 from app.jobs.request import JobCreate, open_plan
 from app.jobs.stored import store_eval_predictions
 from app.models.stored import describe_model, store_model
@@ -30,7 +31,8 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
         result = keeper.run(plan, callbacks, backend) if keeper else run_training(plan, callbacks, backend)
         if keeper and request.refit:
             keeper.save()
-        model = result.model
+        with open_dataset(storage, assignment.inputs.dataset_id) as dataset:
+            model = replace(result.model, spellings=dataset.spellings())
         store_model(storage, model_id, model, plan, init_model_id, holdout_model=request.refit)
         if plan.eval is not None and result.eval_scores is not None:
             store_eval_predictions(storage, assignment.result_folder, model, plan.eval, result.eval_scores)
@@ -40,7 +42,7 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
             callbacks = [_RefitReporter(send, last)]
             run = keeper.run(plan, callbacks, backend, last) if keeper else run_training(plan, callbacks, backend)
             refit = run.model
-            model = replace(refit, metrics=refit.metrics | {"eval": model.metrics["eval"]})
+            model = replace(refit, metrics=refit.metrics | {"eval": model.metrics["eval"]}, spellings=model.spellings)
             store_model(storage, model_id, model, plan, init_model_id)
         details = describe_model(model, plan, refit=request.refit)
     best_iteration = result.history.best_iteration

@@ -1,83 +1,99 @@
 """A version's rows followed by a file's. Columns match by name, and keep their types."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from app.datasets.column_types import SettableType, type_of
-from app.datasets.files import DataFile
-from app.datasets.ingest import TypedTable, type_table
+from app.columns.kinds import type_of, wide_enough
+from app.context import Context
+from app.datasets.ingest import Settled, TypedFile, write_typed
+from app.datasets.stored import StoredTable, TableWriter, open_dataset, row_groups
+from app.datasets.summaries import summarize
+from app.datasets.tables import Dataset
+from app.reading.options import SettableType
+from app.reading.table import OpenTable
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
 
 _ADVICE = "To change the columns or their types, upload the whole table without `append`."
-_UNITS = ("s", "ms", "us", "ns")
+_CELLS_AT_ONCE = 1 << 20
 
 
 def append_rows(
-    earlier: pa.Table, file: DataFile, chosen: Mapping[str, SettableType], inherited: Mapping[str, SettableType]
-) -> TypedTable:
-    names = [name for name in file.table.column_names if name]
-    problems = _unmatched_columns(earlier.column_names, names)
-    kept = {name: kind for name, kind in inherited.items() if name in names}
-    try:
-        added = type_table(file, {**kept, **chosen}, {})
-    except InvalidInput as error:
-        raise InvalidInput(*problems, *error.problems) from None
-    columns = {}
-    for name in (name for name in earlier.column_names if name in names):
+    context: Context, last: Dataset, table: OpenTable, path: Path, chosen: Mapping[str, SettableType]
+) -> TypedFile:
+    problems = _unmatched_columns([column["name"] for column in last.columns], table.names)
+    with context.storage.scratch() as scratch, open_dataset(context.storage, last.id) as earlier:
         try:
-            columns[name] = _join(name, earlier[name], added.table[name])
+            added = write_typed(table, scratch, chosen, Settled(last.types, last.spellings), context.settings)
         except InvalidInput as error:
-            problems += error.problems
-    if problems:
-        raise InvalidInput(*problems)
-    return TypedTable(pa.table(columns), added.warnings)
+            raise InvalidInput(*problems, *error.problems) from None
+        with pq.ParquetFile(scratch) as file:
+            later = StoredTable(file)
+            blank_before = {column["name"] for column in last.columns if column["missing"] == last.rows}
+            blank_now = {column.name for column in summarize(added).columns if column.missing == later.num_rows}
+            schema = _joint_schema(earlier.schema, later.schema, (blank_before, blank_now), problems)
+            with TableWriter(path, context.settings, added.spellings) as writer:
+                size = _CELLS_AT_ONCE // max(len(schema), 16) + 1
+                parts = ((earlier, blank_before), (later, blank_now))
+                batches = (_fitted(batch, schema, blank) for part, blank in parts for batch in part.to_batches(size))
+                for group in row_groups(batches):
+                    writer.add(group)
+    reasons = {column["name"]: column.get("reason") for column in last.columns if column["name"] not in blank_before}
+    return replace(added, path=path, reasons={**added.reasons, **reasons}, format=None)
 
 
 def _unmatched_columns(wanted: Sequence[str], given: Sequence[str]) -> list[Problem]:
-    missing = [name for name in wanted if name not in given]
-    extra = [name for name in given if name not in wanted]
+    shared = set(wanted) & set(given)
+    missing, extra = ([name for name in names if name not in shared] for names in (wanted, given))
     return [Problem(f"The file lacks the dataset's column {name!r}. {_ADVICE}", column=name) for name in missing] + [
         Problem(f"The dataset has no column {name!r}.{suggest(name, missing) or f' {_ADVICE}'}", column=name)
         for name in extra
     ]
 
 
-def _join(name: str, old: pa.ChunkedArray, new: pa.ChunkedArray) -> pa.ChunkedArray:
-    # A part with no values takes the other's type.
-    if _is_blank(new):
-        new = pa.chunked_array([pa.nulls(len(new), old.type)])
-    elif _is_blank(old):
-        old = pa.chunked_array([pa.nulls(len(old), new.type)])
-    if _holds(old) != _holds(new):
-        message = f"Column {name!r} holds {_holds(old)} in the dataset, but {_holds(new)} in the file. {_ADVICE}"
-        raise InvalidInput(Problem(message, column=name))
-    try:
-        kind = _wide_enough(old.type, new.type)
-        return pa.chunked_array([*old.cast(kind).chunks, *new.cast(kind).chunks], kind)
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        message = f"Column {name!r} cannot hold both the dataset's values and the file's exactly ({error})."
-        raise InvalidInput(Problem(message, column=name)) from error
+def _joint_schema(
+    old: pa.Schema, new: pa.Schema, blanks: tuple[set[str], set[str]], problems: list[Problem]
+) -> pa.Schema:
+    """A part with no values takes the other's type."""
+    kinds, added = {}, dict(zip(new.names, new.types, strict=True))
+    for name, before in zip(old.names, old.types, strict=True):
+        now = added.get(name, before)
+        if name in blanks[0] or name in blanks[1]:
+            kinds[name] = before if name in blanks[1] else now
+        elif _holds(before) == _holds(now):
+            try:
+                kinds[name] = wide_enough(before, now)
+            except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+                problems.append(_inexact(name, error))
+        else:
+            message = f"Column {name!r} holds {_holds(before)} in the dataset, but {_holds(now)} in the file."
+            problems.append(Problem(f"{message} {_ADVICE}", column=name))
+    if problems:
+        raise InvalidInput(*problems)
+    return pa.schema(kinds)
 
 
-def _is_blank(column: pa.ChunkedArray) -> bool:
-    return bool(column.is_null(nan_is_null=True).to_numpy().all())
+def _fitted(batch: pa.RecordBatch, schema: pa.Schema, blank: set[str]) -> pa.RecordBatch:
+    columns = []
+    for name, kind in zip(schema.names, schema.types, strict=True):
+        try:
+            columns.append(pa.nulls(len(batch), kind) if name in blank else batch[name].cast(kind))
+        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+            raise InvalidInput(_inexact(name, error)) from error
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
-def _holds(column: pa.ChunkedArray) -> str:
+def _inexact(name: str, error: Exception) -> Problem:
+    message = f"Column {name!r} cannot hold both the dataset's values and the file's exactly ({error})."
+    return Problem(message, column=name)
+
+
+def _holds(kind: pa.DataType) -> str:
     # Booleans are numeric, but widening them to numbers would rename a target's classes.
-    if pa.types.is_boolean(column.type):
+    if pa.types.is_boolean(kind):
         return "true and false"
-    return {"numeric": "numbers", "categorical": "categories", "datetime": "dates", "embedding": "lists"}[
-        type_of(column)
-    ]
-
-
-def _wide_enough(*kinds: pa.DataType) -> pa.DataType:
-    """Whole numbers may be followed by fractions, and dates by times."""
-    if times := [kind for kind in kinds if pa.types.is_timestamp(kind)]:
-        zone = next((kind.tz for kind in times if kind.tz), None)
-        return pa.timestamp(max((kind.unit for kind in times), key=_UNITS.index), zone)
-    schemas = [pa.schema({"column": kind}) for kind in kinds]
-    return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    return {"numeric": "numbers", "categorical": "categories", "datetime": "dates", "embedding": "lists"}[type_of(kind)]

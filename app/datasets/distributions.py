@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.datasets.column_types import type_of
+from app.columns.kinds import type_of
 from app.datasets.schemas import Bin, CommonValue, Distribution
 
 SAMPLE_ROWS = 100_000
@@ -13,7 +13,7 @@ _LONGEST_VALUE = 100
 
 
 def distribution_of(name: str, sample: pa.ChunkedArray) -> Distribution:
-    kind = type_of(sample)
+    kind = type_of(sample.type)
     present = sample.filter(pc.is_finite(sample)) if pa.types.is_floating(sample.type) else sample.drop_null()
     shape = Distribution(column=name, counted=len(present), bins=[], values=[])
     if kind == "embedding" or not len(present):

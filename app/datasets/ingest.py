@@ -1,106 +1,150 @@
-"""From an uploaded file to a typed table, with a warning for everything that was left out or is in doubt."""
+"""From an open table to a typed Parquet file, in bounded memory.
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+The rows are written as the first of them suggest. If later ones change a type or a spelling, the file is read again.
+"""
 
-import numpy as np
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from app.datasets.column_types import SettableType, convert, guess, normalize, type_of
-from app.datasets.digest import digest_of
-from app.datasets.doubts import doubt_about
-from app.datasets.files import DataFile
-from app.datasets.schemas import Column
+from app.columns.families import DATES, NUMBERS, Family
+from app.columns.kinds import type_of
+from app.columns.readers import ColumnReader, inheriting, lists_given_a_type
+from app.columns.verdicts import Judge, Verdict
+from app.datasets.stored import THREADS, TableWriter, row_groups
+from app.limits import Limits
+from app.reading.options import ReadOptions, SettableType
+from app.reading.table import OpenTable
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.model.spellings import Spellings
 from gpu_core.spelling import suggest
+
+_INHERITED = "The type is the last version's; `column_types` can change it."
 
 
 @dataclass(frozen=True)
-class TypedTable:
-    table: pa.Table
+class Settled:
+    """What an earlier version decided."""
+
+    types: Mapping[str, SettableType] = field(default_factory=dict)
+    spellings: Spellings = field(default_factory=Spellings)
+
+
+@dataclass(frozen=True)
+class TypedFile:
+    path: Path
+    reasons: Mapping[str, str]
+    spellings: Spellings
     warnings: list[str]
-
-    @cached_property
-    def digest(self) -> str:
-        return digest_of(self.table)
-
-    def summarize(self) -> list[Column]:
-        return [_summarize(name, self.table[name]) for name in self.table.column_names]
+    format: str | None
+    options: ReadOptions
 
 
-def type_table(file: DataFile, chosen: Mapping[str, SettableType], inherited: Mapping[str, SettableType]) -> TypedTable:
-    """A column's type is the one chosen for this upload, else the last version's, else what its values say."""
-    table, warnings = _named_columns(file.table)
-    problems = [
-        Problem(f"The file has no column {name!r}.{suggest(name, table.column_names)}", "column_types", name)
-        for name in chosen
-        if name not in table.column_names
-    ]
-    columns = {}
-    for name, values in zip(table.column_names, table.columns, strict=True):
-        column = normalize(values)
-        if wanted := chosen.get(name) or inherited.get(name):
-            try:
-                column = convert(name, column, wanted)
-            except InvalidInput as error:
-                origin = "" if name in chosen else " The type is the last version's; `column_types` can change it."
-                problems += [replace(problem, message=problem.message + origin) for problem in error.problems]
-        elif file.is_text:
-            column = guess(column)
-            if type_of(column) == "categorical" and (doubt := doubt_about(name, column)):
-                warnings.append(doubt)
-        columns[name] = column
+def write_typed(
+    table: OpenTable, path: Path, chosen: Mapping[str, SettableType], last: Settled, limits: Limits | None = None
+) -> TypedFile:
+    """A column's type is the one chosen, else the one declared, else the last version's, else what its values say."""
+    options = inheriting(table.used, last.spellings.missing_values)
+    wanted = {**last.types, **table.declared_types, **chosen}
+    readers = [ColumnReader(table, name, wanted.get(name), options) for name in table.names]
+    origins = _origins(table, chosen, last)
+    _refuse(lists_given_a_type(readers))
+    with ThreadPoolExecutor(THREADS) as pool:
+        with TableWriter(path, limits) as writer:
+            rows = 0
+            for group in row_groups(table.batches()):
+                rows += group.num_rows
+                typed = pa.table(list(pool.map(ColumnReader.first_reading, readers, group.columns)), table.names)
+                if writer.takes(typed):
+                    writer.add(typed)
+            verdicts = _judge(readers, options, last.spellings)
+            _refuse(_unknown_columns(table.names, chosen) + _problems(verdicts, origins))
+            _refuse([] if rows else [Problem("The file names its columns but has no rows.")])
+            spellings = writer.spellings = _spellings(readers, verdicts, options, last.spellings)
+        settled = [verdict.spelling for verdict in verdicts.values()]
+        if not all(map(ColumnReader.first_readings_hold, readers, settled)):
+            with TableWriter(path, limits, spellings) as writer:
+                for group in row_groups(table.batches()):
+                    columns = pool.map(ColumnReader.final_reading, readers, group.columns, settled)
+                    writer.add(pa.table(list(columns), table.names))
+    reasons = {name: _reason(origins.get(name), verdict) for name, verdict in verdicts.items()}
+    warnings = [*table.warnings, *(warning for verdict in verdicts.values() for warning in verdict.warnings)]
+    warnings += _words_kept_as_categories(readers, settled)
+    return TypedFile(path, reasons, spellings, warnings, table.format, options)
+
+
+def _origins(table: OpenTable, chosen: Mapping[str, SettableType], last: Settled) -> dict[str, str]:
+    return (
+        dict.fromkeys(last.types, _INHERITED)
+        | dict.fromkeys(table.declared_types, "The file's format or its column description gives the type.")
+        | dict.fromkeys(chosen, "`column_types` gives the type.")
+    )
+
+
+def _judge(readers: Sequence[ColumnReader], options: ReadOptions, earlier: Spellings) -> dict[str, Verdict]:
+    judge = Judge([reader.survey for reader in readers if reader.survey and reader.is_spelled], options, earlier)
+    return {reader.name: judge.verdict(reader.survey) if reader.survey else Verdict("") for reader in readers}
+
+
+def _reason(origin: str | None, verdict: Verdict) -> str:
+    return " ".join(filter(None, (origin, verdict.reason))) or "The file stores it with this type."
+
+
+def _refuse(problems: Sequence[Problem]) -> None:
     if problems:
         raise InvalidInput(*problems)
-    typed = pa.table(columns)
-    if file.is_text:
-        warnings += _header_doubts(table)
-        empty = file.empty_rows()
-        if count := pc.sum(empty).as_py():
-            typed = typed.filter(pc.invert(empty))
-            warnings.append(f"Rows with every cell empty were left out: {count}.")
-    if not typed.num_rows:
-        raise InvalidInput(Problem("The file names its columns but has no rows."))
-    return TypedTable(typed, warnings)
 
 
-def _named_columns(table: pa.Table) -> tuple[pa.Table, list[str]]:
-    """Leave out the unnamed row index that pandas and R write first, and a spreadsheet's empty columns."""
-    kept, warnings = [], []
-    for position, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        if name:
-            kept.append(position)
-        elif column.null_count == len(column):
-            warnings.append(f"Column {position + 1} has no name and no values, so it was left out.")
-        elif position == 0:
-            warnings.append("The first column has no name, so it was taken for a row index and left out.")
-        else:
-            message = f"Column {position + 1} has no name. The first line must name every column, with no title above."
-            raise InvalidInput(Problem(message))
-    if not kept:
-        raise InvalidInput(Problem("The file has no named column. Its first line must name the columns."))
-    return table.select(kept), warnings
+def _unknown_columns(names: Sequence[str], chosen: Iterable[str]) -> list[Problem]:
+    known = set(names)
+    return [
+        Problem(f"The file has no column {name!r}.{suggest(name, names)}", "column_types", name)
+        for name in chosen
+        if name not in known
+    ]
 
 
-def _header_doubts(table: pa.Table) -> list[str]:
-    numbers = [name for name in table.column_names if re.fullmatch(r"-?\d+\.\d+", name)]
-    return [f"A column is named {name!r}. If the file has no line of column names, add one." for name in numbers[:1]]
+def _problems(verdicts: Mapping[str, Verdict], origins: Mapping[str, str]) -> list[Problem]:
+    problems: list[Problem] = []
+    for name, verdict in verdicts.items():
+        problems += verdict.problems
+        if verdict.problems and origins.get(name) == _INHERITED and problems[-1].field is None:
+            problems[-1] = replace(problems[-1], message=f"{problems[-1].message} {_INHERITED}")
+    return problems
 
 
-def _summarize(name: str, column: pa.ChunkedArray) -> Column:
-    kind = type_of(column)
-    if kind == "embedding":
-        return Column(name=name, type=kind, missing=column.null_count, distinct=None)
-    present = column.filter(pc.invert(pc.is_null(column, nan_is_null=True)))
-    return Column(name=name, type=kind, missing=len(column) - len(present), distinct=_count_distinct(present))
+def _spellings(
+    readers: Sequence[ColumnReader], verdicts: Mapping[str, Verdict], options: ReadOptions, earlier: Spellings
+) -> Spellings:
+    """A column keeps its earlier spelling until a file shows another."""
+
+    def of(family: Family, before: Mapping[str, str]) -> dict[str, str]:
+        return {name: spelling for name, spelling in before.items() if name in verdicts} | {
+            reader.name: verdicts[reader.name].spelling
+            for reader in readers
+            if reader.survey
+            and reader.is_spelled
+            and reader.survey.family is family
+            and verdicts[reader.name].is_settled
+        }
+
+    marks, orders = of(NUMBERS, earlier.decimal_marks), of(DATES, earlier.date_orders)
+    return Spellings.model_validate(
+        {"decimal_marks": marks, "date_orders": orders, "missing_values": options.missing_values}
+    )
 
 
-def _count_distinct(values: pa.ChunkedArray) -> int:
-    if pa.types.is_floating(values.type) and len(values):
-        # Floats are mostly distinct, and then sorting is several times faster than hashing.
-        ordered = np.sort(values.to_numpy())
-        return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
-    return int(pc.count_distinct(values).as_py())
+def _words_kept_as_categories(readers: Sequence[ColumnReader], spellings: Sequence[str]) -> Iterator[str]:
+    types = [(reader, type_of(reader.kind(spelling))) for reader, spelling in zip(readers, spellings, strict=True)]
+    missing = {word.lower() for reader, kind in types if kind != "categorical" for word in reader.missing_words}
+    for reader, kind in types:
+        if kind == "categorical" and (
+            words := sorted(word for word in reader.missing_words if word.lower() in missing)
+        ):
+            yield (
+                f"Column {reader.name!r} keeps {', '.join(map(repr, words))} as a category, although among this file's "
+                "numbers or dates it means missing. If it does here too, name it in `missing_values`."
+            )

@@ -1,44 +1,68 @@
 """A version's rows under other column types."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-import pyarrow.compute as pc
-
-from app.datasets.column_types import SettableType
-from app.datasets.files import DataFile, read_file
-from app.datasets.ingest import TypedTable, type_table
+from app.datasets.ingest import Settled, TypedFile, write_typed
 from app.datasets.stored import copy_original, open_dataset
 from app.datasets.tables import Dataset
+from app.reading.opening import open_table
+from app.reading.options import ReadOptions, SettableType
+from app.reading.table import OpenTable
 from app.storage import Storage
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
 
+_ROWS_AT_ONCE = 1 << 12
+
 
 def retype_rows(
-    storage: Storage, dataset: Dataset, chosen: Mapping[str, SettableType], original: Path
-) -> tuple[TypedTable, Path | None]:
-    """The new table, and the scratch path `original` if the file that holds all its rows was copied there."""
+    storage: Storage,
+    dataset: Dataset,
+    chosen: Mapping[str, SettableType],
+    reading: ReadOptions,
+    paths: tuple[Path, Path],
+) -> tuple[TypedFile, Path | None]:
+    """Write the new table at the first scratch path. The second is returned if the file of all its rows went there."""
+    path, original = paths
     types = {column["name"]: column["type"] for column in dataset.columns}
     if unknown := [name for name in chosen if name not in types]:
         messages = {name: f"The dataset has no column {name!r}.{suggest(name, types)}" for name in unknown}
         raise InvalidInput(*(Problem(message, "column_types", name) for name, message in messages.items()))
-    settled = tuple(f"Column {name!r} " for name in chosen)
-    warnings = [warning for warning in dataset.warnings if not warning.startswith(settled)]
+    kept = {name: kind for name, kind in types.items() if kind != "embedding"}
+    last, changes = Settled(kept, dataset.spellings), reading.model_dump(exclude_defaults=True)
+    options = ReadOptions.model_validate(dataset.read_options | changes)
     # Only the file still has the cells as they were written: `1.50`, `007`, `NA`.
-    if copy_original(storage, dataset.id, original) and _row_count(file := read_file(original)) == dataset.rows:
-        return TypedTable(type_table(file, chosen, types).table, warnings), original
+    if dataset.format and copy_original(storage, dataset.id, original):
+        with open_table(original, options, scratch=storage.scratch, expected=list(types)) as table:
+            table.declared_types = {}  # The version's own types may have overruled them.
+            typed = write_typed(table, path, chosen, last)
+        return _with_history(typed, dataset, chosen, replace_warnings=bool(changes)), original
+    for option in changes.keys() & {"decimal_mark", "date_order"}:
+        if not any(types[name] == "categorical" != kind for name, kind in chosen.items()):
+            message = f"The rows did not come in one file, so `{option}` cannot change those that were read already."
+            raise InvalidInput(Problem(f"{message} Upload the whole table with it.", option))
     with open_dataset(storage, dataset.id) as stored:
-        typed = type_table(DataFile(stored.read(), is_text=False), chosen, types)
-    warnings += [
+        rows = OpenTable("parquet", reading, stored.schema, frozenset(), lambda: stored.to_batches(_ROWS_AT_ONCE))
+        typed = _with_history(write_typed(rows, path, chosen, last), dataset, chosen, replace_warnings=False)
+    warnings = [
         f"Column {name!r} has categories spelled from its stored values, such as 1.5 for 1.50, because the rows did "
         "not come in one file. To keep another spelling, upload the whole table with `column_types`."
         for name, kind in chosen.items()
         if kind == "categorical" != types[name]
     ]
-    return TypedTable(typed.table, warnings), None
+    return replace(typed, warnings=typed.warnings + warnings, format=None), None
 
 
-def _row_count(file: DataFile) -> int:
-    """An appended version's file holds only the last of its rows."""
-    return int(file.table.num_rows - (pc.sum(file.empty_rows()).as_py() if file.is_text else 0))
+def _with_history(
+    typed: TypedFile, dataset: Dataset, chosen: Mapping[str, SettableType], *, replace_warnings: bool
+) -> TypedFile:
+    """The other columns keep their reasons, and their warnings unless the file was read with other options."""
+    reasons = {column["name"]: column.get("reason") for column in dataset.columns if column["name"] not in chosen}
+    if replace_warnings:
+        return typed
+    about_chosen = tuple(f"Column {name!r} " for name in chosen)
+    warnings = [warning for warning in dataset.warnings if not warning.startswith(about_chosen)]
+    warnings += [warning for warning in typed.warnings if warning.startswith(about_chosen)]
+    return replace(typed, reasons={**typed.reasons, **reasons}, warnings=warnings)

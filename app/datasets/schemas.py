@@ -2,9 +2,11 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field, Json
 
-from app.datasets.column_types import ColumnType, SettableType
+from app.columns.kinds import ColumnType
 from app.names import Name
+from app.reading.options import ReadOptions, SettableType
 from app.validation import RequestBody
+from gpu_core.model.spellings import DateOrder, DecimalMark
 
 
 class UploadOptions(RequestBody):
@@ -15,6 +17,9 @@ class UploadOptions(RequestBody):
 
 class Retype(RequestBody):
     column_types: dict[str, SettableType] = Field(min_length=1, description="The other columns keep their types.")
+    decimal_mark: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    missing_values: list[str] = Field(default=[], description="In place of the version's own.")
 
 
 class Bin(BaseModel):
@@ -38,8 +43,12 @@ class Distribution(BaseModel):
 class Column(BaseModel):
     name: str
     type: ColumnType
+    reason: str | None = Field(default=None, description="Why it has this type, and how its cells were read.")
     missing: int
     distinct: int | None = Field(description="Missing values are not counted. Null for an embedding.")
+    distinct_is_estimate: bool = Field(default=False, description="Above 100,000, with a standard error of 0.8%.")
+    decimal_mark: DecimalMark | None = Field(default=None, description="For later files that leave it open.")
+    date_order: DateOrder | None = Field(default=None, description="For later files that leave it open.")
 
 
 class DatasetRead(BaseModel):
@@ -51,5 +60,7 @@ class DatasetRead(BaseModel):
     rows: int
     columns: list[Column]
     warnings: list[str]
+    format: str | None = Field(description="Of the uploaded file. Null for rows from an append or a source.")
+    read_options: ReadOptions = Field(description="What was given or found for the file.")
     digest: str = Field(description="A SHA-256 of the columns and rows, whatever file they came in.")
     created_at: datetime

@@ -1,18 +1,25 @@
 """A dataset's files: the typed table as Parquet, and the upload as it came (for an append, only the new rows)."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from app.limits import Limits
+from app.reading.sizes import check_decompressed
 from app.storage import Storage
+from gpu_core.model.spellings import Spellings
 
+THREADS = min(pa.cpu_count(), 4)  # For the columns of one table.
 _ROWS_PER_GROUP = 1 << 20
+_BYTES_PER_GROUP = 1 << 26  # Large, so that even a wide table has many rows for each call on a column.
+_SPELLINGS = b"boostyard.spellings.1"
 _SAMPLED_GROUPS = 3
 
 
@@ -41,9 +48,8 @@ class StoredTable:
             return column
         return column.take(np.random.default_rng(0).choice(len(column), count, replace=False))
 
-    def read(self) -> pa.Table:
-        with self._lock:
-            return self._file.read()
+    def spellings(self) -> Spellings:
+        return Spellings.model_validate_json((self._file.metadata.metadata or {}).get(_SPELLINGS, b"{}"))
 
     def to_batches(self, max_chunksize: int) -> Iterator[pa.RecordBatch]:
         batches: Iterator[pa.RecordBatch] = self._file.iter_batches(batch_size=max_chunksize)
@@ -61,15 +67,62 @@ class StoredTable:
         return pa.Table.from_batches(batches, self.schema).slice(0, count)
 
 
+class TableWriter:
+    """Writes a row group at a time. The first sets the schema, and one that differs ends the writing."""
+
+    def __init__(self, path: Path, limits: Limits | None, spellings: Spellings | None = None) -> None:
+        self.spellings = spellings or Spellings()
+        self._path, self._limits = path, limits
+        self._file: pq.ParquetWriter | None = None
+        self._size, self._outdated = 0, False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if self._file and error_type:
+            with suppress(OSError):  # A full disk would fail again.
+                self._file.close()
+        elif self._file:
+            self._file.add_key_value_metadata({_SPELLINGS: self.spellings.model_dump_json()})
+            self._file.close()
+
+    def takes(self, rows: pa.Table) -> bool:
+        self._outdated |= self._file is not None and self._file.schema != rows.schema
+        return not self._outdated
+
+    def add(self, rows: pa.Table) -> None:
+        self._size += rows.nbytes
+        if self._limits:  # Appends and sources can grow past what any one file may hold.
+            check_decompressed(self._size, self._limits)
+        if self._file is None:
+            # Numbers are stored plain: decoding them would cost each job more than the disk space is worth.
+            texts = [field.name for field in rows.schema if pa.types.is_string(field.type)]
+            self._file = pq.ParquetWriter(
+                self._path, rows.schema, use_dictionary=texts, compression="none", write_statistics=False
+            )
+        self._file.write_table(rows, _ROWS_PER_GROUP)
+
+
+def row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    group, size = list[pa.RecordBatch](), 0
+    for batch in batches:
+        group.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= _BYTES_PER_GROUP:
+            yield pa.Table.from_batches(group)
+            group, size = [], 0
+    if group:
+        yield pa.Table.from_batches(group)
+
+
 def dataset_folder(dataset_id: str) -> str:
     return f"datasets/{dataset_id}"
 
 
-def store_dataset(storage: Storage, dataset_id: str, table: pa.Table, original: Path | None) -> None:
-    # Numbers are stored plain: decoding them would cost each job more than the disk space is worth.
-    texts = [field.name for field in table.schema if pa.types.is_string(field.type)]
-    with storage.writing(f"{dataset_folder(dataset_id)}/table.parquet") as path:
-        pq.write_table(table, path, row_group_size=_ROWS_PER_GROUP, use_dictionary=texts, compression="none")
+def store_dataset(storage: Storage, dataset_id: str, typed: Path, original: Path | None) -> None:
+    """Both scratch files are moved."""
+    storage.put(f"{dataset_folder(dataset_id)}/table.parquet", typed)
     if original:
         storage.put(f"{dataset_folder(dataset_id)}/original", original)
 

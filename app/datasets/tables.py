@@ -4,7 +4,9 @@ from sqlalchemy import BigInteger, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.idempotency import Idempotent
+from app.reading.options import SettableType
 from app.versions import Versioned
+from gpu_core.model.spellings import Spellings
 
 
 class Dataset(Versioned, Idempotent):
@@ -15,3 +17,18 @@ class Dataset(Versioned, Idempotent):
     columns: Mapped[list[Any]]
     warnings: Mapped[list[Any]]
     digest: Mapped[str]  # Of the typed table, so the same rows have the same one.
+    format: Mapped[str | None]  # Of the upload, if that one file holds all the rows.
+    read_options: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
+
+    @property
+    def types(self) -> dict[str, SettableType]:
+        """A column that had no values has settled nothing."""
+        return {column["name"]: column["type"] for column in self.columns if column["distinct"]}
+
+    @property
+    def spellings(self) -> Spellings:
+        def settled(key: str) -> dict[str, Any]:
+            return {column["name"]: column[key] for column in self.columns if column.get(key)}
+
+        words = self.read_options.get("missing_values", [])
+        return Spellings(decimal_marks=settled("decimal_mark"), date_orders=settled("date_order"), missing_values=words)

@@ -7,18 +7,26 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from app.datasets.column_types import convert, normalize, spell_as_numbers
+from app.columns.numbers import spell_as_numbers
+from app.columns.rereading import read_lone_cells
+from app.columns.words import ANSWER_WORDS, TRUTH_WORDS, without_words
 from gpu_core.data.table import ColumnKind, InputColumn
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
+from gpu_core.model.spellings import DecimalMark, Spellings
 from gpu_core.spelling import suggest
+
+_TRUTHS = TRUTH_WORDS | ANSWER_WORDS
 
 
 class Batch(Protocol):
     """Consecutive rows of a request. Its errors count rows from the batch's start."""
 
-    def read(self, column: InputColumn) -> pa.ChunkedArray:
-        """A column that the model needs."""
+    def read(self, column: InputColumn) -> pa.Array:
+        """A column that the model needs, as the kind that it needs."""
+
+    def decimal_mark(self, name: str) -> DecimalMark:
+        """The mark to try first on a column that was read as text."""
 
     def copy(self, name: str) -> pa.ChunkedArray:
         """A column that goes to the output as it came."""
@@ -33,10 +41,9 @@ def read_inputs(model: Model, trained_on: Mapping[str, ColumnKind], batch: Batch
     for column in input_columns(model):
         try:
             values = batch.read(column)
-            if column.kind != "categorical":
-                values = convert(column.name, values, column.kind)
-            elif trained_on[column.name] == "numeric" and pa.types.is_string(values.type):
-                values = spell_as_numbers(values)  # `cat_features` made levels of what the upload read as numbers.
+            if column.kind == "categorical" and trained_on[column.name] == "numeric" and values.type == pa.string():
+                # `cat_features` made levels of what the upload read as numbers.
+                values = spell_as_numbers(values, batch.decimal_mark(column.name))
             columns[column.name] = values
         except InvalidInput as error:
             problems += error.problems
@@ -48,32 +55,43 @@ def read_inputs(model: Model, trained_on: Mapping[str, ColumnKind], batch: Batch
 @dataclass(frozen=True)
 class TableBatch:
     table: pa.Table
+    typed: Mapping[str, pa.Array]  # The model's columns.
+    marks: Mapping[str, DecimalMark]
 
-    def read(self, column: InputColumn) -> pa.ChunkedArray:
-        return normalize(self._column(column.name, "the model needs"))
+    def read(self, column: InputColumn) -> pa.Array:
+        return self.typed[column.name]
+
+    def decimal_mark(self, name: str) -> DecimalMark:
+        return self.marks.get(name, ".")
 
     def copy(self, name: str) -> pa.ChunkedArray:
-        return self._column(name, "`keep` names")
-
-    def _column(self, name: str, wanted_by: str) -> pa.ChunkedArray:
         if self.table.schema.get_field_index(name) < 0:
-            message = f"The data has no column {name!r}, which {wanted_by}.{suggest(name, self.table.column_names)}"
-            raise InvalidInput(Problem(message, column=name))
+            raise InvalidInput(absent_column(name, self.table.column_names, "`keep` names"))
         return self.table[name]
+
+
+def absent_column(name: str, names: Sequence[str], wanted_by: str) -> Problem:
+    return Problem(f"The data has no column {name!r}, which {wanted_by}.{suggest(name, names)}", column=name)
 
 
 @dataclass(frozen=True)
 class JsonBatch:
     rows: Sequence[Mapping[str, Any]]
     kept_types: Mapping[str, pa.DataType]  # Settled for the whole request, because Parquet has one type for a column.
+    spellings: Spellings
 
-    def read(self, column: InputColumn) -> pa.ChunkedArray:
+    def read(self, column: InputColumn) -> pa.Array:
         values = self._cells(column.name, "the model needs")
         if column.kind == "numeric":
             values = [_truth_as_number(value) for value in values]
             if not any(isinstance(value, str) for value in values):
-                return pa.chunked_array([[None if value is None else _number(value) for value in values]], pa.float64())
-        return pa.chunked_array([[_text(value) for value in values]], pa.string())
+                numbers = pa.array([None if value is None else _number(value) for value in values], pa.float64())
+                return without_words(numbers, self.spellings.missing_values)
+        texts = pa.array([_text(value) for value in values], pa.string())
+        return read_lone_cells(column.name, texts, column.kind, self.spellings)
+
+    def decimal_mark(self, name: str) -> DecimalMark:
+        return "."
 
     def copy(self, name: str) -> pa.ChunkedArray:
         values, kind = self._cells(name, "`keep` names"), self.kept_types[name]
@@ -108,7 +126,7 @@ def _cell(row: Mapping[str, Any], name: str, number: int, wanted_by: str) -> str
 def _truth_as_number(value: str | float | None) -> str | float | None:
     """Or a `true` that scores alone would be refused beside a number sent as text."""
     if isinstance(value, str):
-        return {"true": 1, "false": 0}.get(value.lower(), value)
+        value = _TRUTHS.get(value.strip().lower(), value)
     return int(value) if isinstance(value, bool) else value
 
 

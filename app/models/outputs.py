@@ -16,7 +16,7 @@ import pyarrow.csv
 import pyarrow.parquet
 from pydantic_core import to_json
 
-from app.datasets.column_types import normalize
+from app.columns.kinds import normalize
 from app.models.answers import Answer
 from gpu_core.errors import InvalidInput, Problem
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import IO
 
@@ -13,9 +13,11 @@ from app.datasets.row_numbers import numbering_rows_after
 from app.models import service
 from app.models.answers import Answer, Attribution, Prediction
 from app.models.batches import Batches, Source
+from app.models.file_batches import FileBatches
 from app.models.inputs import read_inputs
 from app.models.outputs import WRITERS, spool
 from app.models.tables import ModelVersion
+from app.reading.options import ReadOptions
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.model import Model
 
@@ -31,6 +33,7 @@ class Scoring:
     source: Source
     keep: Sequence[str]
     media_type: str
+    reading: ReadOptions = field(default_factory=ReadOptions)  # For a file.
 
 
 @dataclass(frozen=True)
@@ -60,17 +63,17 @@ def _score(
     numbers_per_row: int,
 ) -> Reply:
     size = min(_BATCH_NUMBERS // numbers_per_row + 1, _LONGEST_BATCH)
-    batches, drift, rows_before = Batches(context, request.source, request.keep, size), DriftCheck(model), 0
+    files, drift, rows_before = FileBatches(model, context.storage.scratch, size), DriftCheck(model), 0
     with ExitStack() as on_failure:
         file = on_failure.enter_context(spool())
         with ExitStack() as cleanup:
             writer = WRITERS[request.media_type](file, cleanup)
-            for batch in batches:
+            for batch in Batches(context, request.source, request.keep, request.reading, files):
                 with numbering_rows_after(rows_before):
                     table = read_inputs(model, version.details["column_types"], batch)
                     writer.add({name: batch.copy(name) for name in request.keep}, answer(model, table))
                 drift.add(table)
                 rows_before += table.num_rows
-            warnings = writer.finish(version.id, batches.warnings() + drift.warnings())
+            warnings = writer.finish(version.id, files.warnings + drift.warnings())
         on_failure.pop_all()
     return Reply(file, version.id, warnings)

@@ -1,13 +1,19 @@
 """One table from a file, or from the files under a folder or an S3 prefix, in the order of their names."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 import pyarrow as pa
 from obstore.store import S3Store
 
-from app.datasets.files import DataFile, read_file
+from app.context import Context
+from app.errors import TooLarge
+from app.reading.opening import open_table
+from app.reading.options import ReadOptions
+from app.reading.sizes import check_decompressed
+from app.reading.table import OpenTable
 from app.sources.config import FileSource, S3Source
 from app.sources.deadline import Deadline
 from app.storage import Storage
@@ -37,28 +43,36 @@ def downloaded_files(source: S3Source, storage: Storage) -> Iterator[Path]:
             yield path
 
 
-def read_parts(paths: Iterable[Path], deadline: Deadline) -> DataFile:
+def read_parts(context: Context, paths: Iterable[Path], options: ReadOptions, deadline: Deadline) -> OpenTable:
     """Files are named by their place in the order, because a path must not reach a client."""
-    parts: list[DataFile] = []
+    parts: list[OpenTable] = []
+    batches: list[pa.RecordBatch] = []
+    size, warnings = 0, list[str]()
     for number, path in enumerate(paths, start=1):
         deadline.check()
         try:
-            parts.append(read_file(path))
-            _check_alike(parts[0], parts[-1])
-        except InvalidInput as error:
+            with open_table(path, options, context.settings, scratch=context.storage.scratch) as part:
+                parts.append(part)
+                _check_alike(parts[0], part)
+                for batch in part.batches():
+                    deadline.check()
+                    batches.append(batch)
+                    check_decompressed(size := size + batch.nbytes, context.settings)
+        except (InvalidInput, TooLarge) as error:
             raise InvalidInput(Problem(f"In file {number}, by order of name: {error}")) from error
+        warnings += [f"In file {number}, by order of name: {warning}" for warning in part.warnings]
     if not parts:
         raise InvalidInput(Problem("It holds no files."))
-    if len(parts) == 1:
-        return parts[0]
-    return DataFile(pa.concat_tables([part.table for part in parts], promote_options="permissive"), parts[0].is_text)
+    rows = pa.concat_tables([pa.Table.from_batches([batch]) for batch in batches], promote_options="permissive")
+    warnings = warnings if len(parts) > 1 else parts[0].warnings
+    return replace(parts[0], schema=rows.schema, batches=lambda: iter(rows.to_batches()), warnings=warnings)
 
 
-def _check_alike(first: DataFile, part: DataFile) -> None:
-    if part.is_text != first.is_text:
-        raise InvalidInput(Problem("CSV and Parquet files cannot be mixed."))
+def _check_alike(first: OpenTable, part: OpenTable) -> None:
+    if bool(part.text_columns) != bool(first.text_columns) and part.format != first.format:
+        raise InvalidInput(Problem("Text files and files with types of their own, such as Parquet, cannot be mixed."))
     # Arrow would fill a column that one file lacks with missing values.
-    if unshared := set(first.table.column_names) ^ set(part.table.column_names):
+    if unshared := set(first.names) ^ set(part.names):
         names = ", ".join(map(repr, sorted(unshared)))
         raise InvalidInput(Problem(f"The columns differ from the first file's by {names}."))
 

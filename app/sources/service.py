@@ -7,9 +7,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app.context import Context
 from app.datasets import creation
-from app.datasets.files import DataFile
 from app.datasets.tables import Dataset
 from app.paging import Page
+from app.reading.table import OpenTable
 from app.settings import Settings
 from app.sources.config import FileSource, S3Source, Source, SqlSource
 from app.sources.deadline import Deadline
@@ -48,15 +48,15 @@ def pull(context: Context, source_name: str, dataset_name: str) -> Dataset:
         raise SourceFailed(f"Source {source_name!r} cannot be used. {error}") from error
 
 
-def _read(context: Context, name: str, source: Source, deadline: Deadline) -> DataFile:
+def _read(context: Context, name: str, source: Source, deadline: Deadline) -> OpenTable:
     try:
         match source:
             case SqlSource():
                 return read_query(source, deadline)
             case FileSource():
-                return read_parts(local_files(source), deadline)
+                return read_parts(context, local_files(source), source.read_options, deadline)
             case S3Source():
-                return read_parts(downloaded_files(source, context.storage), deadline)
+                return read_parts(context, downloaded_files(source, context.storage), source.read_options, deadline)
     except StorageError:
         raise  # It is our own storage that failed, not the source.
     except (SQLAlchemyError, ObjectStoreError, OSError, ImportError, pa.ArrowException) as error:

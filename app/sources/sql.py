@@ -6,7 +6,9 @@ from typing import Any
 import pyarrow as pa
 from sqlalchemy import NullPool, create_engine
 
-from app.datasets.files import DataFile, refuse_repeated_names
+from app.reading.columns import refuse_repeated_names
+from app.reading.options import ReadOptions
+from app.reading.table import OpenTable
 from app.sources.config import SqlSource
 from app.sources.deadline import Deadline
 from gpu_core.errors import InvalidInput, Problem
@@ -15,7 +17,7 @@ _ROWS_PER_BATCH = 20_000  # Only this many rows are Python objects at once.
 _INTERRUPTS = {"psycopg": "cancel_safe", "pysqlite": "interrupt"}  # The method that stops a running query, by driver.
 
 
-def read_query(source: SqlSource, deadline: Deadline) -> DataFile:
+def read_query(source: SqlSource, deadline: Deadline) -> OpenTable:
     try:
         engine = create_engine(source.url.get_secret_value(), poolclass=NullPool)
     except ValueError:  # Its message quotes the bad part, which in a mistyped URL may be the password.
@@ -35,7 +37,8 @@ def read_query(source: SqlSource, deadline: Deadline) -> DataFile:
                 batches.append(_table(names, rows))
     if not batches:
         raise InvalidInput(Problem("The query gave no rows."))
-    return DataFile(pa.concat_tables(batches, promote_options="permissive"), is_text=False)
+    table = pa.concat_tables(batches, promote_options="permissive")
+    return OpenTable("sql", ReadOptions(), table.schema, frozenset(), lambda: iter(table.to_batches()))
 
 
 def _table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pa.Table:

@@ -7,39 +7,47 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.datasets.column_types import guess, spell_as_numbers, type_of
-from app.datasets.large_files import read_in_pieces
+from app.columns.numbers import has_leading_zero, read_plain_numbers, spell_as_numbers
 from app.datasets.row_numbers import numbering_rows_after
 from app.models.answers import Attribution, Prediction
-from app.models.inputs import TableBatch, read_inputs
+from app.models.file_batches import FileBatches
+from app.models.inputs import read_inputs
 from app.models.outputs import WRITERS
+from app.reading.options import ReadOptions
 from boostyard.cli.workspace import naming, workspace
 from gpu_core import Model, load_model
 from gpu_core.data.table import ColumnKind
 from gpu_core.model.drift import DriftCheck
 
+_ROWS_AT_ONCE = 1 << 16
+
 
 def score_here(
-    model_file: Path, data: Path, output: Path, media_type: str, keep: Sequence[str], *, raw: bool, explain: bool
+    model_file: Path,
+    data: Path,
+    output: Path,
+    media_type: str,
+    keep: Sequence[str],
+    *,
+    raw: bool,
+    explain: bool,
+    reading: ReadOptions | None = None,
 ) -> list[str]:
     """Write the predictions or their explanations, and give the warnings."""
     with workspace() as storage, output.open("wb") as file, ExitStack() as cleanup:
         with naming(model_file):
             model = load_model(model_file)
         writer, trained_on, drift = WRITERS[media_type](file, cleanup), _trained_on(model), DriftCheck(model)
-        rows_before = empty_rows = 0
+        files, rows_before = FileBatches(model, storage.scratch, _ROWS_AT_ONCE), 0
         with naming(data):
-            for piece in read_in_pieces(storage, data):
-                batch = TableBatch(piece.table)
+            for batch in files.read(data, reading or ReadOptions()):
                 with numbering_rows_after(rows_before):
                     table = read_inputs(model, trained_on, batch)
                     answer = Attribution(model, table) if explain else Prediction(model, table, with_raw=raw)
                     writer.add({name: batch.copy(name) for name in keep}, answer)
                 drift.add(table)
                 rows_before += table.num_rows
-                empty_rows += pc.sum(piece.empty_rows(), min_count=0).as_py() if piece.is_text else 0
-        empty = f"Rows with every cell empty were scored as missing values, to keep the order: {empty_rows}."
-        return writer.finish(str(model_file), ([empty] if empty_rows else []) + drift.warnings())
+        return writer.finish(str(model_file), files.warnings + drift.warnings())
 
 
 def _trained_on(model: Model) -> dict[str, ColumnKind]:
@@ -49,8 +57,10 @@ def _trained_on(model: Model) -> dict[str, ColumnKind]:
     """
     kinds = {column.name: column.kind for column in model.columns}
     for feature in model.stages[-1].space.categorical:
-        levels = pa.chunked_array([feature.levels.texts.cast(pa.string())])
+        levels = feature.levels.texts.cast(pa.string())
         levels = levels.filter(pc.not_equal(levels, ""))
-        if type_of(guess(levels)) == "numeric" and spell_as_numbers(levels).equals(levels):
+        are_numbers = read_plain_numbers(levels) is not None and not has_leading_zero(levels)
+        are_truths = set(levels[:3].to_pylist()) <= {"true", "false"}
+        if (are_numbers or are_truths) and spell_as_numbers(levels, ".").equals(levels):
             kinds[feature.column] = "numeric"
     return kinds

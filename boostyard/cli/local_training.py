@@ -8,13 +8,13 @@ from typing import Any
 
 from rich.console import Console
 
-from app.datasets.column_types import SettableType
-from app.datasets.files import read_file
-from app.datasets.ingest import type_table
+from app.datasets.ingest import Settled, TypedFile, write_typed
 from app.datasets.stored import store_dataset
 from app.devices import Device
 from app.jobs.request import JobCreate, JobInputs, open_plan
 from app.models.stored import model_key
+from app.reading.opening import open_table
+from app.reading.options import ReadOptions, SettableType
 from app.storage import Storage
 from app.validation import parse
 from boostyard.cli.files import replacing
@@ -27,12 +27,17 @@ from workers.assignment import train
 from workers.messages import Assignment, Success
 
 
-def train_here(fields: Mapping[str, Any], column_types: Mapping[str, SettableType], output: Path) -> Outcome:
+def train_here(
+    fields: Mapping[str, Any],
+    column_types: Mapping[str, SettableType],
+    output: Path,
+    reading: ReadOptions | None = None,
+) -> Outcome:
     """`fields` are those of a job, with files in place of references."""
     with workspace() as storage:
         request = parse(JobCreate, dict(fields))
         with Console(stderr=True).status("Reading the data"):
-            inputs, warnings = _store_inputs(storage, request, column_types)
+            inputs, warnings = _store_inputs(storage, request, column_types, reading or ReadOptions())
             with open_plan(storage, request, inputs) as plan:
                 options = plan.options
                 warnings += plan.warnings
@@ -45,24 +50,28 @@ def train_here(fields: Mapping[str, Any], column_types: Mapping[str, SettableTyp
 
 
 def _store_inputs(
-    storage: Storage, request: JobCreate, column_types: Mapping[str, SettableType]
+    storage: Storage, request: JobCreate, column_types: Mapping[str, SettableType], reading: ReadOptions
 ) -> tuple[JobInputs, list[str]]:
     inputs = JobInputs("learn", request.eval_dataset and "eval", request.init_model and "initial")
-    warnings = _store_table(storage, "learn", request.dataset, column_types)
+    learn = _store_table(storage, "learn", request.dataset, column_types, reading, Settled())
+    warnings = learn.warnings
     if request.eval_dataset:
-        doubts = _store_table(storage, "eval", request.eval_dataset, column_types)
-        warnings += [f"{request.eval_dataset}: {doubt}" for doubt in doubts]
+        settled = Settled(spellings=learn.spellings)
+        held_out = _store_table(storage, "eval", request.eval_dataset, column_types, reading, settled)
+        warnings += [f"{request.eval_dataset}: {doubt}" for doubt in held_out.warnings]
     if request.init_model:
         with naming(request.init_model), storage.writing(model_key("initial")) as path:
             load_model(request.init_model).save(path)
     return inputs, warnings
 
 
-def _store_table(storage: Storage, key: str, file: str, column_types: Mapping[str, SettableType]) -> list[str]:
-    with naming(file):
-        typed = type_table(read_file(Path(file)), column_types, {})
-    store_dataset(storage, key, typed.table, None)
-    return typed.warnings
+def _store_table(
+    storage: Storage, key: str, file: str, chosen: Mapping[str, SettableType], reading: ReadOptions, settled: Settled
+) -> TypedFile:
+    with naming(file), storage.scratch() as path, open_table(Path(file), reading, scratch=storage.scratch) as table:
+        typed = write_typed(table, path, chosen, settled)
+        store_dataset(storage, key, path, None)
+    return typed
 
 
 def _draw(bar: ProgressBar, iterations: int, record: IterationRecord) -> None:

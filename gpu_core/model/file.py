@@ -55,6 +55,7 @@ def load_model(path: str | PathLike[str]) -> Model:
         params=header.params,
         history=header.history,
         metrics=header.metrics,
+        spellings=header.spellings,
         profile={name: ColumnProfile(**dict(profile)) for name, profile in header.profile.items()},
     )
 

@@ -20,6 +20,7 @@ from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.inputs import read_inputs
 from gpu_core.model.links import LINKS
 from gpu_core.model.scorer import Scorer
+from gpu_core.model.spellings import Spellings
 from gpu_core.model.structure import Tensor, Tree
 from gpu_core.model.writing import fingerprint_of, write_model
 
@@ -55,6 +56,7 @@ class Model:
     history: dict[str, Any]
     metrics: dict[str, Any]
     profile: Mapping[str, ColumnProfile] = field(default_factory=dict)  # by feature, for drift warnings
+    spellings: Spellings = field(default_factory=Spellings)
 
     def __repr__(self) -> str:
         return f"<Model of {self.target!r}: {self.loss}, {self.tree_count} trees, {len(self.columns)} features>"

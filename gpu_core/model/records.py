@@ -18,6 +18,7 @@ from pydantic import (
 from gpu_core.data.dates import DatePart
 from gpu_core.data.features import NAN_BORDER
 from gpu_core.data.table import ColumnKind
+from gpu_core.model.spellings import Spellings
 from gpu_core.model.structure import CtrType
 
 MAGIC = b"BOOSTYRD"
@@ -107,3 +108,4 @@ class Header(Record):
     params: dict[str, Any]
     history: dict[str, Any]
     metrics: dict[str, Any]
+    spellings: Spellings = Field(default_factory=Spellings)

@@ -38,6 +38,7 @@ def write_model(model: "Model", path: str | PathLike[str]) -> None:
         params=model.params,
         history=model.history,
         metrics=model.metrics,
+        spellings=model.spellings,
     )
     text = _json(header)
     text += b" " * (-len(text) % records.ALIGNMENT)

@@ -4,7 +4,7 @@ from datetime import date
 import pyarrow as pa
 import pytest
 
-from app.datasets.digest import digest_of
+from app.datasets.digest import ColumnDigest
 from tests.service.deployment import Api, churn_csv, expect, new_name
 from tests.service.test_datasets import parquet, rows, types
 
@@ -79,6 +79,14 @@ def test_same_rows_have_the_same_digest_however_they_came(api: Api) -> None:
     first = api.upload("n,text\n1,ab\n", name=new_name())
     grown = api.upload("text,n\nc,NA\n,3\n", name=first["name"], append="true")
     assert whole["digest"] == grown["digest"] != first["digest"]
+
+
+def digest_of(table: pa.Table) -> bytes:
+    digests = [ColumnDigest() for _ in table.columns]
+    for digest, column in zip(digests, table.columns, strict=True):
+        for chunk in column.chunks:
+            digest.add(chunk)
+    return b"".join(digest.digest() for digest in digests)
 
 
 def test_digest_follows_values_and_not_chunks() -> None:

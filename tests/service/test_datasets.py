@@ -32,7 +32,7 @@ def test_form_upload_is_typed_counted_and_named_after_its_file(api: Api) -> None
     response = api.post("/v1/datasets", files={"file": (f"../{name}.parquet", content)})
     dataset = expect(201, response)
     assert (dataset["name"], dataset["version"], dataset["rows"], dataset["warnings"]) == (name, 1, 3, [])
-    assert dataset["columns"] == [
+    assert [{key: column[key] for key in ("name", "type", "missing", "distinct")} for column in dataset["columns"]] == [
         {"name": "age", "type": "numeric", "missing": 1, "distinct": 1},
         {"name": "plan", "type": "categorical", "missing": 0, "distinct": 2},
         {"name": "joined", "type": "datetime", "missing": 1, "distinct": 2},
@@ -113,16 +113,12 @@ def test_retried_upload_creates_one_dataset(api: Api) -> None:
     [
         (b"", "empty"),
         (b"a,b\n", "no rows"),
-        (b"a;b\n1,5;2\n", "semicolons"),
-        (b"a\tb\n1\t2\n", "tabs"),
+        (b"a,b\n" + b"1,x\n" * 9 + b"n/k,x\n", "row 10 holds 'n/k'"),
+        (b"a,b\n03/04/2024,x\n", "date_order"),
+        (b"a;b\n1.234;x\n", "decimal_mark"),
         (b"a,b\n1,2\n3\n", "Row 2 has 1 cells"),
         (b'a,b\n1,"x\n2,y\n', "never closed"),
         (b"a,a\n1,2\n", "named 'a'"),
-        (b"Report,,\na,b,c\n1,2,3\n", "no title"),
-        ("a,b\nä,2\n".encode("cp1252"), "UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16"), "UTF-16"),
-        (gzip.compress(b"a,b\n1,2\n", mtime=0), "gzip"),
-        (b'{"a":1,"b":2}\n{"a":3,"b":4}\n', "JSON"),
         (parquet(a=[1, 2])[:-9], "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -136,9 +132,9 @@ def test_unreadable_file_is_refused_with_its_cause(api: Api, content: bytes, cau
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ("a,b\n" + "1,x\n" * 9 + "n/k,x\n", "'n/k' in row 10"),
-        ('a,b\n"1,5",x\n', "looks like numbers"),
-        ("a,b\n03/04/2024,x\n", "looks like dates"),
+        ("a,b\n1,x\n2,x\nn/k,x\n", "'n/k' in row 3"),
+        ("a,b\n1.234,x\n", "decimal_mark"),
+        ("a,b\n1,NA\nNA,x\n", "missing_values"),
         (",a\n0,x\n", "row index"),
         ("a,b\n1,x\n,\n", "left out: 1"),
     ],

@@ -15,11 +15,18 @@ import httpx
 import pyarrow as pa
 import pytest
 
-from app.datasets.stored import open_dataset, store_dataset
+from app.datasets.stored import TableWriter, open_dataset, store_dataset
 from app.storage import Storage, StorageError, is_disk_full, lazy_copy
 from tests.service.buckets import BUCKET, SECRET, s3_server, s3_variables
 from tests.service.conftest import Settings
 from tests.service.deployment import Deployment, churn_csv, expect, new_name
+
+
+def store_table(storage, table):
+    with storage.scratch() as path:
+        with TableWriter(path, None) as writer:
+            writer.add(table)
+        store_dataset(storage, "ds_1", path, None)
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +110,7 @@ def test_scratch_is_cleared_only_once_nothing_has_been_written_to_it(storage: St
 def test_dataset_is_read_by_column_and_by_row(storage: Storage, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(lazy_copy, "BLOCK_BYTES", 50_000)
     table = pa.table({"a": range(20_000), "b": [str(row % 7) for row in range(20_000)]})
-    store_dataset(storage, "ds_1", table, None)
+    store_table(storage, table)
     with open_dataset(storage, "ds_1") as stored:
         assert stored.column("b") == table["b"]
         assert stored.slice(19_990, 20) == table.slice(19_990)
@@ -116,7 +123,7 @@ def test_bucket_lost_while_a_dataset_is_read_is_a_storage_error(monkeypatch: pyt
     bucket = f"{os.environ['AWS_ENDPOINT_URL']}/{(name := new_name())}"
     httpx.put(bucket, trust_env=False).raise_for_status()
     storage = Storage(f"s3://{name}")
-    store_dataset(storage, "ds_1", pa.table({"a": range(50_000), "b": range(50_000)}), None)
+    store_table(storage, pa.table({"a": range(50_000), "b": range(50_000)}))
     with open_dataset(storage, "ds_1") as stored:
         storage.delete_folder("datasets")
         httpx.delete(bucket, trust_env=False).raise_for_status()

@@ -1,0 +1,87 @@
+"""Reading one column of an open table as the type that it has, or that it is meant to have."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.columns.kinds import normalize, type_of
+from app.columns.survey import Survey, as_kind
+from app.columns.words import split_missing_words, without_words
+from app.reading.options import ReadOptions, SettableType
+from app.reading.table import OpenTable
+from gpu_core.errors import Problem
+
+
+class ColumnReader:
+    """Text is surveyed. A column with a type of its own keeps it, or goes by way of text to another."""
+
+    def __init__(self, table: OpenTable, name: str, wanted: SettableType | None, options: ReadOptions) -> None:
+        self.name, self.wanted, self._missing_values = name, wanted, options.missing_values
+        stored = table.schema.field(name).type
+        self.own_kind = normalize(pa.chunked_array([], stored)).type
+        self._is_text = name in table.text_columns
+        is_decimal = pa.types.is_decimal(stored)
+        # Whether a person's locale wrote its text, and not the format.
+        self.is_spelled = pa.types.is_string(self.own_kind) and not is_decimal
+        if not self.is_spelled or name in table.decimal_point_columns:
+            options = options.model_copy(update={"decimal_mark": "."})
+        own_type = type_of(self.own_kind)
+        is_open = self._is_text or is_decimal or wanted not in (None, own_type)
+        surveyed = is_open and wanted != "categorical" and own_type != "embedding"
+        self.survey = Survey(name, wanted, options) if surveyed else None
+        self._words: set[str] = set()
+        self._given: set[tuple[pa.DataType, str | None]] = set()
+
+    @property
+    def missing_words(self) -> set[str]:
+        """The usual words for missing that the column holds, whether or not they were taken for that."""
+        return (self.survey.missing_words if self.survey else self._words) - {""}
+
+    def kind(self, spelling: str) -> pa.DataType:
+        if self.survey:
+            return self.survey.kind(spelling)
+        return pa.string() if self.wanted == "categorical" else self.own_kind
+
+    def first_reading(self, column: pa.ChunkedArray) -> pa.Array:
+        """The next values, by what is known so far."""
+        cells, survey = self._cells(column), self.survey
+        if survey is None:
+            if self._is_text:
+                self._words |= split_missing_words(cells)[1]
+            return cells
+        readings = survey.add(cells)
+        spelling, values = next(iter(readings.items()))
+        kind = survey.kind(spelling)
+        mattered = not survey.is_text and survey.family and (len(readings) == 1 or survey.doubt)
+        self._given.add((kind, spelling if mattered else None))
+        return cells if survey.is_text else as_kind(values, kind)
+
+    def first_readings_hold(self, spelling: str) -> bool:
+        kind = self.kind(spelling)
+        return self._given <= {(kind, spelling), (kind, None)}
+
+    def final_reading(self, column: pa.ChunkedArray, spelling: str) -> pa.Array:
+        cells = self._cells(column)
+        return self.survey.convert(cells, spelling) if self.survey else cells
+
+    def _cells(self, column: pa.ChunkedArray) -> pa.Array:
+        cells = without_words(normalize(column).combine_chunks(), self._missing_values)
+        if self._is_text or pa.types.is_nested(cells.type) or not (self.survey or self.wanted == "categorical"):
+            return cells
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_nan(cells), None, cells)
+        return pc.utf8_trim_whitespace(cells.cast(pa.string())) if self.survey else cells.cast(pa.string())
+
+
+def inheriting(options: ReadOptions, missing_values: list[str]) -> ReadOptions:
+    """An earlier file's words for missing hold until others are named."""
+    return options if options.missing_values else options.model_copy(update={"missing_values": missing_values})
+
+
+def lists_given_a_type(readers: Sequence[ColumnReader]) -> list[Problem]:
+    return [
+        Problem(f"Column {reader.name!r} holds lists, so it cannot be {reader.wanted}.", column=reader.name)
+        for reader in readers
+        if reader.wanted and type_of(reader.own_kind) == "embedding"
+    ]

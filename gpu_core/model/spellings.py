@@ -1,0 +1,21 @@
+"""How a model's training file wrote its values, kept so that a file to be scored can be read the same way."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["DMY", "MDY", "YMD"]
+
+
+class Spellings(BaseModel):
+    """A column is listed only if its file settled the matter. The engine stores these and does not read text."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    decimal_marks: dict[str, DecimalMark] = {}
+    date_orders: dict[str, DateOrder] = {}
+    missing_values: list[str] = []
+
+    def of(self, column: str) -> str | None:
+        return self.decimal_marks.get(column) or self.date_orders.get(column)
