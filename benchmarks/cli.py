@@ -16,6 +16,7 @@ from benchmarks.trials import Case, Trial, Unavailable
 _RECOVERY = "the cost of snapshots, and the time to resume after every process is killed"
 _SERVING = "batch prediction beside CatBoost's, and a one-row request beside /healthz"
 _LOAD = "polling clients, event streams and steady predictions beside a running job"
+_UPLOAD = "uploading and typing a CSV file, beside PyArrow reading it"
 _HISTORY = "listing and claiming jobs, with a short history and a long one"
 
 
@@ -77,6 +78,7 @@ def _parser() -> ArgumentParser:
     _load_arguments(shapes.add_parser("load", help=_LOAD, description=_LOAD))
     _history_arguments(shapes.add_parser("history", help=_HISTORY, description=_HISTORY))
     _recovery_arguments(shapes.add_parser("recovery", help=_RECOVERY, description=_RECOVERY))
+    _upload_arguments(shapes.add_parser("upload", help=_UPLOAD, description=_UPLOAD))
     return parser
 
 
@@ -103,6 +105,14 @@ def _history_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--jobs", type=positive, default=100_000, help="in the long history (default: %(default)s)")
     parser.add_argument("--repeats", type=positive, default=200, help="of each operation (default: %(default)s)")
     parser.add_argument("--postgres", nargs=2, metavar="URL", help="two empty databases to fill, in place of SQLite")
+    parser.set_defaults(run=_run_module)
+
+
+def _upload_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--rows", type=positive, default=5_700_000, help="of 20 columns, 1 GB (default: %(default)s)")
+    parser.add_argument("--wide-columns", type=positive, default=10_000, help="(default: %(default)s)")
+    parser.add_argument("--wide-rows", type=positive, default=1000, help="(default: %(default)s)")
+    parser.add_argument("--repeats", type=positive, default=3, help="of each file (default: %(default)s)")
     parser.set_defaults(run=_run_module)
 
 

@@ -30,3 +30,8 @@ def test_history_reports_a_ratio_for_listing_and_claiming(tmp_path: Path) -> Non
     report = benchmark(tmp_path, "history --jobs 300 --repeats 3")
     for operation in ("List", "Claim"):
         assert re.search(rf"^\| {operation} +(\| +[\d.]+ ){{3}}\|$", report, re.MULTILINE), report
+
+
+def test_upload_reports_a_ratio_for_long_and_wide_files(tmp_path: Path) -> None:
+    report = benchmark(tmp_path, "upload --rows 1000 --wide-columns 50 --wide-rows 20 --repeats 1")
+    assert len(re.findall(r"^(\| +[\d.,]+ +){6}\|", report, re.MULTILINE)) == 4, report
