@@ -53,9 +53,11 @@ class Rereader:
         return [warning for verdict in (self._verdicts or {}).values() for warning in verdict.warnings]
 
     def _new_readers(self) -> list[ColumnReader]:
-        names = set(self._table.names)
+        fields = dict(zip(self._table.names, self._table.schema.types, strict=True))
         return [
-            ColumnReader(self._table, name, kind, self._options) for name, kind in self._types.items() if name in names
+            ColumnReader(self._table, name, _wanted(kind, fields[name]), self._options)
+            for name, kind in self._types.items()
+            if name in fields
         ]
 
     def _survey_whole_file(self) -> dict[str, Verdict]:
@@ -68,6 +70,11 @@ class Rereader:
         surveys = [reader.survey for reader in surveyed if reader.survey]
         judge = Judge(surveys, self._options, self._settled)
         return {survey.name: judge.verdict(survey) for survey in surveys}
+
+
+def _wanted(kind: SettableType, stored: pa.DataType) -> SettableType | None:
+    """The engine makes its own levels of numbers and dates, as it did in training."""
+    return None if kind == "categorical" and pa.types.is_primitive(stored) else kind
 
 
 def read_lone_cells(name: str, texts: pa.Array, wanted: SettableType, settled: Spellings) -> pa.Array:

@@ -1,4 +1,3 @@
-import gzip
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
