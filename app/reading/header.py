@@ -34,12 +34,14 @@ def find_header(rows: Sequence[Row], expected: frozenset[str]) -> int:
         return sum(map(bool, row)) > len(occupied) / 2 or is_complete(row)
 
     first, *later = [position for position in filled if is_wide(rows[position])] or filled
-    if is_complete(rows[first]):
+    stands_apart = rows[first][0].startswith("# ") or (bool(later) and later[0] > first + 1)
+    if is_complete(rows[first]) and not stands_apart:
         return first
-    # Either a title of several cells or a faulty header. It is a title if a row of words follows, with figures below.
+    # A title of several cells, or an untidy header. It is a title if a row of words follows, with figures below.
     for position, below in pairwise(later[:_MOST_TITLE_ROWS]):
-        if is_complete(rows[position]):
-            return position if not _figures(rows[position]) and _figures(rows[below]) else first
+        if is_complete(rows[position]) and not rows[position][0].startswith("# "):
+            is_header = below == position + 1 and not _figures(rows[position]) and _figures(rows[below])
+            return position if is_header else first
     return first
 
 

@@ -51,6 +51,9 @@ def test_every_format_is_read_bare_or_packed(read, kind, wrap):
         ("Report\n\na,b\n1,x\n3,y\n", "Line 3 was taken for the header"),
         ("Report,\n,\na,b\n1,x\n3,y\n", "'Report', were left out: 1"),
         ("Sales, north, final\na,b\n1,x\n3,y\n", "Line 2"),
+        ("Sales, north\n\na,b\n1,x\n3,y\n", "Line 3"),
+        ("# sales, north\n# final\na,b\n1,x\n3,y\n", "Line 3"),
+        ("a,b\r\r\n1,x\r\r\n3,y\r\r\n", None),
         ("Sales, north\na;b\n1;x\n3;y\n", "Line 2"),
         ("a,b\n1,x\n,\n   \n3,y\n,,,\n", "empty were left out: 3"),
         ("a,b\n1,x\na,b\n3,y\n", "repeat the header were left out: 1"),
@@ -75,6 +78,7 @@ def test_layouts_give_the_clean_table_and_say_what_was_left_out(read, content, w
         ("price\n1,5\n2,5\n", {"price": ["1,5", "2,5"]}),
         ("tag\nx\ny;z\nw\n", {"tag": ["x", "y;z", "w"]}),
         ('a,b\n5" nail, "x, y"\n#,""\n', {"a": ['5" nail', "#"], "b": ["x, y", None]}),
+        ("Title\n\na\n1\n", {"a": ["1"]}),
         ("a,b\n", {"a": [], "b": []}),
     ],
 )
