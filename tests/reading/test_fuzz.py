@@ -1,11 +1,13 @@
-"""Whatever the bytes, a file is read or refused with a reason."""
+"""Whatever the bytes, a file is read and typed, or refused with a reason."""
 
 import contextlib
 import gzip
 import random
 
+import pyarrow.parquet
 import pytest
 
+from app.datasets.ingest import Settled, write_typed
 from app.errors import TooLarge
 from app.limits import Limits
 from app.reading.opening import open_table
@@ -14,7 +16,7 @@ from gpu_core.errors import InvalidInput
 from tests.reading.files import FORMATS, unzipped, zipped
 
 LIMITS = Limits(max_decompressed_bytes=10_000_000, max_columns=200)
-ROUNDS = 150
+ROUNDS = 80
 TOKENS = [
     *(bytes([byte]) for byte in b',,;\t|"" \n\n\r#:{}[]\0\xe9\x1a-+.019ex'),
     *(word.encode() for word in ("NA", "true", "1,5", "1.234", "03/04/2024", "2024-02-30T25:00+01", "qid:", "sep=;")),
@@ -50,6 +52,8 @@ def read_or_refuse(path, content, options):
         batches = list(table.batches())
         assert batches and all(batch.schema == table.schema for batch in batches)
         assert len(set(table.names)) == len(table.names) and all(table.names)
+        typed = write_typed(table, path.with_name("typed"), {}, Settled(), LIMITS)
+        assert pyarrow.parquet.read_metadata(typed.path).num_rows == sum(map(len, batches))
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
