@@ -21,7 +21,7 @@ LimitName = Literal[
 
 class Limits(BaseModel):
     max_upload_bytes: ByteSize = Field(default=ByteSize(32 << 30), gt=0)
-    # A dataset is typed in memory, beside the table that was read.
+    # Workbooks, sources and an Arrow file's batches are read into memory.
     max_decompressed_bytes: ByteSize = Field(default_factory=lambda: ByteSize(memory_bytes() // 2), gt=0)
     max_columns: int = Field(default=100_000, ge=1)
     max_classes: int = Field(default=1000, ge=2, le=1000)  # The engine takes no more.

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from app.bodies import json_depth
-from app.datasets.sizes import check_file
 from app.errors import TooLarge
 from app.limits import Limits
+from app.reading.sizes import check_parquet
 from tests.service.deployment import ENDLESS, Deployment, churn_csv, expect, new_name
 from tests.service.servers import eventually
 
@@ -93,9 +93,9 @@ def test_small_parquet_that_unpacks_past_the_limit_is_refused(limited, path):
 def test_unpacked_size_is_found_under_any_encoding(tmp_path, value, options):
     path = tmp_path / "file"
     path.write_bytes(parquet({"number": range(1000), "value": [value] * 1000}, row_group_size=300, **options))
-    check_file(path, Limits(max_decompressed_bytes=1_100_000), read_whole=False)
+    check_parquet(pa.OSFile(str(path)), Limits(max_decompressed_bytes=1_100_000))
     with pytest.raises(TooLarge):
-        check_file(path, Limits(max_decompressed_bytes=1_000_000), read_whole=False)
+        check_parquet(pa.OSFile(str(path)), Limits(max_decompressed_bytes=1_000_000))
 
 
 def test_appends_cannot_grow_a_dataset_past_the_limit(limited):
