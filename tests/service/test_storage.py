@@ -114,7 +114,7 @@ def test_dataset_is_read_by_column_and_by_row(storage: Storage, monkeypatch: pyt
     with open_dataset(storage, "ds_1") as stored:
         assert stored.column("b") == table["b"]
         assert stored.slice(19_990, 20) == table.slice(19_990)
-        assert stored.read() == table
+        assert pa.Table.from_batches(stored.to_batches(7000)) == table
 
 
 def test_bucket_lost_while_a_dataset_is_read_is_a_storage_error(monkeypatch: pytest.MonkeyPatch) -> None:
@@ -127,7 +127,7 @@ def test_bucket_lost_while_a_dataset_is_read_is_a_storage_error(monkeypatch: pyt
     with open_dataset(storage, "ds_1") as stored:
         storage.delete_folder("datasets")
         httpx.delete(bucket, trust_env=False).raise_for_status()
-        for read in (lambda: stored.column("a"), lambda: stored.slice(0, 5), stored.read):
+        for read in (lambda: stored.column("a"), lambda: stored.slice(0, 5), lambda: list(stored.to_batches(7000))):
             with pytest.raises(StorageError, match="NoSuchBucket"):
                 read()
 
