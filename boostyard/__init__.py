@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["BoostyardError", "BoostyardWarning", "Client", "RemoteModel"]
+__all__ = ["BoostyardError", "BoostyardWarning", "Client", "RemoteModel", "TableFile"]
 
 if TYPE_CHECKING:
-    from boostyard.client import BoostyardError, BoostyardWarning, Client, RemoteModel
+    from boostyard.client import BoostyardError, BoostyardWarning, Client, RemoteModel, TableFile
 else:
 
     def __getattr__(name: str) -> object:

@@ -15,7 +15,9 @@ from app.limits import Limits
 from app.names import Name
 from app.paging import Page
 from app.problems import documented
-from app.validation import parse, repeated_fields
+from app.read_fields import FORM_PROPERTIES, ReadFields, parse_read_fields
+from app.reading.options import ReadOptions
+from app.validation import parse, repeated_fields, unknown_field
 from gpu_core.errors import InvalidInput, Problem
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
@@ -23,7 +25,7 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 _NAME_HELP = "An existing name gets a new version, which inherits the last one's types. By default, the file's name."
 _TYPES_HELP = 'JSON such as {"zip": "categorical"}. The types are numeric, categorical and datetime.'
 _APPEND_HELP = "Add the file's rows to the name's latest version, as a new version. The columns must be the same."
-_FORM = {
+_FORM: dict[str, Any] = {
     "type": "object",
     "required": ["file"],
     "properties": {
@@ -31,6 +33,7 @@ _FORM = {
         "name": {"type": "string", "description": _NAME_HELP},
         "column_types": {"type": "string", "description": _TYPES_HELP},
         "append": {"type": "boolean", "description": _APPEND_HELP},
+        **FORM_PROPERTIES,
     },
 }
 _BODY = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": FILE_SCHEMA}}
@@ -46,21 +49,27 @@ async def upload_dataset(
     request: Request,
     response: Response,
     context: AppContext,
+    read_fields: ReadFields,
     name: Annotated[str | None, Query(description=_NAME_HELP)] = None,
     column_types: Annotated[str | None, Query(description=_TYPES_HELP)] = None,
     append: Annotated[bool, Query(description=_APPEND_HELP)] = False,
     idempotency_key: IdempotencyKey = None,
 ) -> DatasetRead:
-    """Upload CSV or Parquet, as a form's `file` or as the whole body. The format is told from the content."""
+    """Upload a table, as a form's `file` or as the whole body. The format is told from the content.
+
+    It may be CSV or TSV, xlsx, Parquet, Arrow IPC, JSON Lines or LibSVM, and may be inside gzip, zstd or zip.
+    """
     fields: dict[str, Any] = {"name": name, "column_types": column_types, "append": append}
     with context.storage.scratch() as upload:
         if media_type(request) == "multipart/form-data":
             filename, form_fields = await _receive_form(request, upload, context.settings)
-            options = parse(UploadOptions, fields | form_fields)
+            options, reading = _parse_options(fields | read_fields | form_fields)
         else:
-            filename, options = "", parse(UploadOptions, fields)
+            filename, (options, reading) = "", _parse_options(fields | read_fields)
             await save(request, upload)
-        dataset = await run_in_threadpool(creation.from_upload, context, upload, filename, options, idempotency_key)
+        dataset = await run_in_threadpool(
+            creation.from_upload, context, upload, filename, options, idempotency_key, reading
+        )
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
 
@@ -102,7 +111,8 @@ def list_distributions(
 @router.post("/{reference}/retype", status_code=201, responses=documented(404))
 def retype_dataset(context: AppContext, reference: str, body: Retype, response: Response) -> DatasetRead:
     """Make the name's next version from this one's rows, with other types for some columns."""
-    dataset = creation.retype(context, reference, body.column_types)
+    reading = ReadOptions(**body.model_dump(exclude={"column_types"}))
+    dataset = creation.retype(context, reference, body.column_types, reading)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
 
@@ -111,6 +121,22 @@ def retype_dataset(context: AppContext, reference: str, body: Retype, response: 
 def delete_dataset(context: AppContext, reference: str) -> None:
     """Delete one version, by id or `name@3`, unless a schedule, or a queued or running job, needs it."""
     service.delete(context, reference)
+
+
+def _parse_options(fields: dict[str, Any]) -> tuple[UploadOptions, ReadOptions]:
+    known = _FORM["properties"]
+    problems = [unknown_field(name, known) for name in fields if name not in known]
+    try:
+        options = parse(UploadOptions, {name: fields[name] for name in UploadOptions.model_fields})
+    except InvalidInput as error:
+        problems += error.problems
+    try:
+        reading = parse_read_fields({name: fields[name] for name in FORM_PROPERTIES if name in fields})
+    except InvalidInput as error:
+        problems += error.problems
+    if problems:
+        raise InvalidInput(*problems)
+    return options, reading
 
 
 async def _receive_form(request: Request, upload: Path, limits: Limits) -> tuple[str, dict[str, Any]]:
@@ -135,4 +161,4 @@ async def _text_of(value: UploadFile | str, limits: Limits) -> str:
         return value
     if (value.size or 0) > limits.max_json_bytes:
         raise TooLarge(f"An option is over {limits.stated('max_json_bytes')}. The data goes in the field `file`.")
-    return (await value.read()).decode(errors="replace")
+    return (await value.read()).decode("utf-8-sig", errors="replace")

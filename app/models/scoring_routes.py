@@ -1,5 +1,3 @@
-import csv
-import io
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,6 +15,7 @@ from app.models.outputs import WRITERS
 from app.models.replies import file_response, negotiate, warnings_header
 from app.models.schemas import Explanations, Predictions, PredictRequest
 from app.problems import documented
+from app.read_fields import ReadFields, parse_list, parse_read_fields
 from app.validation import parse_json
 from gpu_core.errors import InvalidInput, Problem
 
@@ -48,42 +47,49 @@ async def predict(
     request: Request,
     context: AppContext,
     reference: str,
+    read_fields: ReadFields,
     keep: Keep = "",
     raw: Annotated[bool, Query(description="Add the scores before the link.")] = False,
 ) -> Response:
-    """Score JSON rows, a stored dataset, or a CSV or Parquet file sent as the body. `Accept` chooses the reply's form.
+    """Score JSON rows, a stored dataset, or a table's file sent as the body. `Accept` chooses the reply's form.
 
     Columns match by name; extra ones are ignored.
     """
-    return await _answer(request, context, reference, keep, partial(scoring.predict, with_raw=raw))
+    return await _answer(request, context, reference, read_fields, keep, partial(scoring.predict, with_raw=raw))
 
 
 @router.post("/explain", response_model=Explanations, responses=_REPLIES, openapi_extra=_BODY)
-async def explain(request: Request, context: AppContext, reference: str, keep: Keep = "") -> Response:
+async def explain(
+    request: Request, context: AppContext, reference: str, read_fields: ReadFields, keep: Keep = ""
+) -> Response:
     """Exact SHAP values of each input column. It takes and gives the same forms as `predict`."""
-    return await _answer(request, context, reference, keep, scoring.explain)
+    return await _answer(request, context, reference, read_fields, keep, scoring.explain)
 
 
 async def _answer(
     request: Request,
     context: Context,
     reference: str,
+    read_fields: dict[str, str],
     keep: str,
     score: Callable[[Context, scoring.Scoring], scoring.Reply],
 ) -> Response:
     reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
-    lines = csv.reader(io.StringIO(keep, newline=""), skipinitialspace=True)
-    kept = [name for line in lines for name in line]
+    kept, reading = parse_list("keep", keep), parse_read_fields(read_fields)
 
     def answer(body: bytes | Path) -> Response:
         source = body if isinstance(body, Path) else parse_json(PredictRequest, body)
         if isinstance(source, PredictRequest) and source.dataset is not None:
             require(request, "read")  # `keep` would copy the stored rows out.
-        reply = score(context, scoring.Scoring(reference, source, kept, reply_type))
+        reply = score(context, scoring.Scoring(reference, source, kept, reply_type, reading))
         headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
         return file_response(reply.file, reply_type, headers)
 
     if media_type(request) == "application/json":
+        if read_fields:
+            raise InvalidInput(
+                *(Problem(f"`{name}` is for a file, but the body is JSON.", name) for name in read_fields)
+            )
         limit_body(request, "max_prediction_json_bytes")
         return await run_in_threadpool(answer, await request.body())
     if media_type(request) == "multipart/form-data":

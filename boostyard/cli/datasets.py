@@ -6,11 +6,20 @@ from typing import Annotated
 import typer
 
 from boostyard.cli.files import existing
-from boostyard.cli.options import AsJson, ColumnTypes, Limit, Url, parse_column_types
+from boostyard.cli.options import (
+    SPELLING_OPTIONS,
+    AsJson,
+    ColumnTypes,
+    Limit,
+    Reading,
+    Url,
+    parse_column_types,
+    parse_reading,
+)
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import print_json, print_list, print_table, relative, report, say, warn
 
-commands = typer.Typer(help="List, upload, view and delete a service's datasets.")
+commands = typer.Typer(help="List, upload, view, retype and delete a service's datasets.")
 
 
 @commands.command("list")
@@ -38,19 +47,40 @@ def list_datasets(
 
 @commands.command()
 def upload(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV or Parquet file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table: CSV, xlsx, Parquet, JSON Lines and others.")],
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="By default, the file's name.")] = None,
     append: Annotated[bool, typer.Option("--append", help="Add the rows to those of the latest version.")] = False,
     column_type: ColumnTypes = None,
+    read: Reading = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Store a file as a dataset's next version."""
+    from boostyard.client import TableFile
+
+    table = TableFile(existing(file), **parse_reading(read))
     with connect(url) as client:
-        dataset = client.upload(existing(file), name, column_types=parse_column_types(column_type), append=append)
+        dataset = client.upload(table, name, column_types=parse_column_types(column_type), append=append)
     warn(dataset.warnings)
     sentence = f"Stored {dataset.name}@{dataset.version}: {dataset.rows:,} rows, {len(dataset.columns):,} columns."
     report(dataset, sentence, as_json=as_json)
+
+
+@commands.command()
+def retype(
+    reference: Annotated[str, typer.Argument(metavar="DATASET", help="A name, name@3 or an id.")],
+    column_type: ColumnTypes,
+    read: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help=f"One of {', '.join(SPELLING_OPTIONS)}. Repeatable.")
+    ] = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make the next version from a dataset's rows, with other types for some columns."""
+    with connect(url) as client:
+        dataset = client.retype(reference, parse_column_types(column_type), **parse_reading(read, SPELLING_OPTIONS))
+    warn(dataset.warnings)
+    report(dataset, f"Stored {dataset.name}@{dataset.version} with the new types.", as_json=as_json)
 
 
 @commands.command()
@@ -94,8 +124,21 @@ def view(
         print_json(dataset)
         return
     say(f"{dataset.name}@{dataset.version} ({dataset.id}): {dataset.rows:,} rows", bold=True)
-    rows = ([column.name, column.type, column.missing, column.distinct] for column in dataset.columns)
-    print_table(["COLUMN", "TYPE", "MISSING", "DISTINCT"], rows)
+    if dataset.format:
+        found = {name: value for name, value in dataset.read_options.items() if value not in (None, [])}
+        found.pop("column_description", None)
+        say(", ".join([f"Read as {dataset.format}", *(f"{name}={value!r}" for name, value in found.items())]))
+    rows = (
+        [
+            column.name,
+            column.type,
+            column.missing,
+            f"about {column.distinct}" if column.distinct_is_estimate else column.distinct,
+            column.reason,
+        ]
+        for column in dataset.columns
+    )
+    print_table(["COLUMN", "TYPE", "MISSING", "DISTINCT", "REASON"], rows)
 
 
 @commands.command()

@@ -1,10 +1,16 @@
 """The flags that several commands share, and how they become the API's fields."""
 
+import csv
 import json
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NoReturn
 
 import typer
+
+from boostyard.cli.files import existing
+
+SPELLING_OPTIONS = ("decimal_mark", "date_order", "missing_values")
+_READ_OPTIONS = ("separator", "encoding", "sheet", "header", *SPELLING_OPTIONS, "column_description")
 
 Url = Annotated[str | None, typer.Option("--url", metavar="URL", envvar="BOOSTYARD_URL", help="The service's address.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
@@ -17,6 +23,14 @@ ColumnTypes = Annotated[
     list[str] | None,
     typer.Option(
         "--type", metavar="COLUMN=TYPE", help="Read a column as numeric, categorical or datetime. Repeatable."
+    ),
+]
+Reading = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--read",
+        metavar="NAME=VALUE",
+        help=f"How to read the file: {', '.join(_READ_OPTIONS)}. Repeatable.",
     ),
 ]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
@@ -56,6 +70,23 @@ def parse_column_types(pairs: Sequence[str] | None) -> dict[str, Any]:
             raise typer.BadParameter(f"{column!r} is given twice; give it one type.", param_hint="--type")
         types[column] = kind
     return types
+
+
+def parse_reading(pairs: Sequence[str] | None, known: Sequence[str] = _READ_OPTIONS) -> dict[str, Any]:
+    """The keywords of a `TableFile`."""
+    reading: dict[str, Any] = {}
+    for pair in pairs or ():
+        name, _, value = pair.partition("=")
+        if name not in known or not value:
+            message = f"write NAME=VALUE with one of {', '.join(known)}, not {pair!r}."
+            raise typer.BadParameter(message, param_hint="--read")
+        if name in reading:
+            raise typer.BadParameter(f"{name} is set twice; give it one value.", param_hint="--read")
+        if name == "missing_values":
+            reading[name] = [word for line in csv.reader(value.splitlines(), skipinitialspace=True) for word in line]
+        else:
+            reading[name] = existing(value) if name == "column_description" else value
+    return reading
 
 
 def _json_or_text(value: str) -> object:

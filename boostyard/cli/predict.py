@@ -3,10 +3,10 @@
 import shutil
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,7 +19,7 @@ from boostyard.cli.terminal import note, report, say, warn
 _MEDIA_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet", ".json": "application/json"}
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a service's name@3 or name@alias.")]
-Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV or Parquet file, or a service's dataset.")]
+Data = Annotated[str, typer.Argument(metavar="DATA", help="A table's file, or a service's dataset.")]
 Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help="A .csv, .parquet or .json file. By default, print CSV."),
@@ -35,6 +35,7 @@ def predict(
     output: Output = None,
     keep: Keep = None,
     raw: Annotated[bool, typer.Option("--raw", help="Add the scores before the link.")] = False,
+    read: options.Reading = None,
     url: options.Url = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -47,7 +48,7 @@ def predict(
       boostyard predict model.boostyard new.csv --keep customer -o scores.csv
       boostyard predict churn@champion new.csv --url http://127.0.0.1:8000
     """
-    _score(model, data, output, keep or (), url, as_json=as_json, raw=raw)
+    _score(model, data, output, keep or (), options.parse_reading(read), url, as_json=as_json, raw=raw)
 
 
 def explain(
@@ -55,6 +56,7 @@ def explain(
     data: Data,
     output: Output = None,
     keep: Keep = None,
+    read: options.Reading = None,
     url: options.Url = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -62,7 +64,7 @@ def explain(
 
     These are exact SHAP values. With `base_value` they add up to what `predict --raw` gives.
     """
-    _score(model, data, output, keep or (), url, as_json=as_json, explain=True)
+    _score(model, data, output, keep or (), options.parse_reading(read), url, as_json=as_json, explain=True)
 
 
 def _score(
@@ -70,6 +72,7 @@ def _score(
     data: str,
     output: Path | None,
     keep: Sequence[str],
+    reading: Mapping[str, Any],
     url: str | None,
     *,
     as_json: bool,
@@ -78,16 +81,24 @@ def _score(
 ) -> None:
     def write(path: Path) -> list[str]:
         if url and not Path(model).is_file():
-            return _score_there(url, model, data, path, keep, raw=raw, explain=explain)
+            return _score_there(url, model, data, path, keep, reading, raw=raw, explain=explain)
         if not Path(model).exists():
             raise CommandError(f"There is no file {model}. A model in a service needs --url or BOOSTYARD_URL.")
         model_file, data_file = existing(model), existing(data)
         if url:
             note(f"{model} is a file, so the rows are scored here and not by the service.")
         from boostyard.cli.local_prediction import score_here
+        from boostyard.cli.local_reading import read_here
 
         return score_here(
-            model_file, data_file, path, _MEDIA_TYPES[path.suffix.lower()], keep, raw=raw, explain=explain
+            model_file,
+            data_file,
+            path,
+            _MEDIA_TYPES[path.suffix.lower()],
+            keep,
+            reading=read_here(reading),
+            raw=raw,
+            explain=explain,
         )
 
     if output is None:
@@ -108,13 +119,21 @@ def _score(
 
 
 def _score_there(
-    url: str, model: str, data: str, path: Path, keep: Sequence[str], *, raw: bool, explain: bool
+    url: str,
+    model: str,
+    data: str,
+    path: Path,
+    keep: Sequence[str],
+    reading: Mapping[str, Any],
+    *,
+    raw: bool,
+    explain: bool,
 ) -> list[str]:
     from boostyard.client import BoostyardWarning
 
     with connect(url) as client, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", BoostyardWarning)
-        version, rows = client.model(model), file_or_dataset(client, data)
+        version, rows = client.model(model), file_or_dataset(client, data, reading)
         if explain:
             version.explain_to_file(rows, path, keep=keep)
         else:

@@ -1,16 +1,16 @@
 """Speaking to a service from a command."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from boostyard.cli.errors import CommandError, Interrupted
 from boostyard.cli.files import existing
 
 if TYPE_CHECKING:
-    from boostyard.client import Client, Dataset
+    from boostyard.client import Client, Dataset, TableFile
 
 
 @contextmanager
@@ -27,18 +27,21 @@ def connect(url: str | None) -> Iterator["Client"]:
         raise Interrupted(_with_notes("Interrupted.", interrupt)) from None
 
 
-def file_or_dataset(client: "Client", name: str) -> "Path | Dataset":
+def file_or_dataset(client: "Client", name: str, reading: Mapping[str, Any]) -> "TableFile | Dataset":
     """A file of that name comes first."""
-    from boostyard.client import BoostyardError
+    from boostyard.client import BoostyardError, TableFile
 
     if Path(name).is_file() or "/" in name:
-        return existing(name)
+        return TableFile(existing(name), **reading)
     try:
-        return client.dataset(name)
+        dataset = client.dataset(name)
     except BoostyardError as error:
         if error.status != 404:
             raise
         raise CommandError(f"There is no file {name}. {error}") from None
+    if reading:
+        raise CommandError(f"--read is for files, and {dataset.name} is a stored dataset that has been read already.")
+    return dataset
 
 
 def _with_notes(message: str, error: BaseException) -> str:

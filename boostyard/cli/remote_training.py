@@ -7,26 +7,30 @@ from typing import Any
 from boostyard.cli.errors import CommandError
 from boostyard.cli.outcome import Outcome
 from boostyard.cli.remote import file_or_dataset
-from boostyard.client import Client, Dataset, Job
+from boostyard.client import Client, Dataset, Job, TableFile
 from boostyard.client.uploads import deleted_if_refused
 
 
 def train_there(
-    client: Client, fields: Mapping[str, Any], column_types: Mapping[str, str], output: Path | None
+    client: Client,
+    fields: Mapping[str, Any],
+    column_types: Mapping[str, str],
+    reading: Mapping[str, Any],
+    output: Path | None,
 ) -> Outcome:
     """`fields` are those of a job, whose datasets may be files."""
     options = dict(fields)
-    data = file_or_dataset(client, options.pop("dataset"))
-    eval_data = file_or_dataset(client, options.pop("eval_dataset")) if "eval_dataset" in options else None
+    data = file_or_dataset(client, options.pop("dataset"), reading)
+    eval_data = file_or_dataset(client, options.pop("eval_dataset"), reading) if "eval_dataset" in options else None
     if isinstance(data, Dataset) and column_types:
         raise CommandError(f"--type is for files, and {data.name} is a stored dataset whose types are settled.")
     warnings = []
     with deleted_if_refused(client.delete_dataset) as uploaded:
-        if isinstance(data, Path):
+        if isinstance(data, TableFile):
             data = client.upload(data, column_types=column_types)
             uploaded.append(data)
             warnings += data.warnings
-        if isinstance(eval_data, Path):
+        if isinstance(eval_data, TableFile):
             # Named here, or a file with the same stem would become the training set's latest version.
             eval_data = client.upload(eval_data, f"{data.name[:95]}-eval", column_types=column_types)
             uploaded.append(eval_data)

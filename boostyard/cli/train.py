@@ -7,14 +7,14 @@ import typer
 
 from boostyard.cli import options
 from boostyard.cli.files import check_output, existing
-from boostyard.cli.options import given, parse_column_types, parse_params
+from boostyard.cli.options import given, parse_column_types, parse_params, parse_reading
 from boostyard.cli.remote import connect
 
 _DEFAULT_OUTPUT = Path("model.boostyard")
 
 
 def train(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV or Parquet file, or a service's dataset.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A table's file, or a service's dataset.")],
     target: Annotated[str, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")],
     output: Annotated[
         Path | None,
@@ -28,6 +28,7 @@ def train(
     ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")] = None,
     param: options.Params = None,
     column_type: options.ColumnTypes = None,
+    read: options.Reading = None,
     eval_data: Annotated[str | None, typer.Option(metavar="DATA", help="Rows to evaluate on.")] = None,
     eval_fraction: Annotated[
         float | None, typer.Option(metavar="SHARE", help="The share of rows to hold out: 0.2 by default, 0 for none.")
@@ -85,20 +86,22 @@ def train(
         init_model=init_model,
         model_name=model_name,
     )
-    column_types, inputs = parse_column_types(column_type), (data, eval_data, init_model)
+    column_types, reading = parse_column_types(column_type), parse_reading(read)
+    inputs = (data, eval_data, init_model)
     if url:
         from boostyard.cli.remote_training import train_there
 
         if output:
             check_output(output, *inputs)
         with connect(url) as client:
-            outcome = train_there(client, fields, column_types, output)
+            outcome = train_there(client, fields, column_types, reading, output)
     else:
         if model_name is not None:
             raise typer.BadParameter("it needs --url. Name a file with --output.", param_hint="--model-name")
         output = output or _DEFAULT_OUTPUT
         check_output(output, *(existing(name) for name in inputs if name is not None))
+        from boostyard.cli.local_reading import read_here
         from boostyard.cli.local_training import train_here  # After the checks, since the engine is slow to load.
 
-        outcome = train_here(fields, column_types, output)
+        outcome = train_here(fields, column_types, output, read_here(reading))
     outcome.show(as_json=as_json)

@@ -19,6 +19,7 @@ from boostyard.client.replies import (
     Source,
     Webhook,
 )
+from boostyard.client.table_file import TableFile
 
 __all__ = [
     "Attempt",
@@ -40,5 +41,6 @@ __all__ = [
     "Run",
     "Schedule",
     "Source",
+    "TableFile",
     "Webhook",
 ]

@@ -191,6 +191,24 @@ class Client:
         """
         return uploads.upload(self._connection, data, name, column_types, append)
 
+    def retype(
+        self,
+        reference: str,
+        column_types: Mapping[str, str],
+        *,
+        decimal_mark: str | None = None,
+        date_order: str | None = None,
+        missing_values: Sequence[str] | None = None,
+    ) -> Dataset:
+        """Make the name's next version from this one's rows, with other types for some columns."""
+        spellings = {"decimal_mark": decimal_mark, "date_order": date_order, "missing_values": missing_values}
+        given = {name: value for name, value in spellings.items() if value is not None}
+        body = {"column_types": dict(column_types), **given}
+        request = Request("POST", route("datasets", reference, "retype"), json=body, repeatable=False)
+        retyped = Dataset(**self._connection.json(request))
+        warn(retyped.warnings)
+        return retyped
+
     def dataset(self, reference: str) -> Dataset:
         """By id, by `name@3`, or by name for the latest version."""
         return Dataset(**self._connection.get(route("datasets", reference)))

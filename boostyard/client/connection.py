@@ -43,6 +43,7 @@ class Request:
     json: Mapping[str, object] | None = None
     file: Path | None = None  # The whole body.
     form_file: Path | None = None  # Sent with its name.
+    form_fields: Mapping[str, str] = field(default_factory=dict)
     repeatable: bool = True  # Whether arriving twice has the effect, and the reply, of arriving once.
 
 
@@ -93,6 +94,8 @@ class Connection:
             is_last = attempt >= self._retries
             try:
                 response = self._send_once(request, save_as)
+            except httpx.InvalidURL as error:
+                raise BoostyardError(f"The request does not fit in an address: {error}.") from None
             except httpx.RequestError as error:
                 never_left = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
                 if is_last or not (never_left or request.repeatable):
@@ -116,6 +119,7 @@ class Connection:
                 body["content"] = stack.enter_context(request.file.open("rb"))
             elif request.form_file:
                 body["files"] = {"file": stack.enter_context(request.form_file.open("rb"))}
+                body["data"] = request.form_fields
             query = {name: value for name, value in request.query.items() if value is not None}
             stream = self._http.stream(request.method, request.path, params=query, headers=headers, **body)
             response = stack.enter_context(stream)

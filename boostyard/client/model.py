@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,6 +15,7 @@ import httpx
 from boostyard.client.connection import Connection, Request, route
 from boostyard.client.errors import BoostyardError, warn
 from boostyard.client.replies import Dataset, Evaluation, ModelDetails
+from boostyard.client.table_file import csv_line, read_fields
 from boostyard.client.tables import FilePath, as_file, as_records
 from boostyard.client.uploads import Data, stored_apart
 
@@ -42,7 +41,8 @@ class Explanation:
 class RemoteModel:
     """One version of a model, from `Client.train` or `Client.model`. It stays that version when an alias moves.
 
-    Rows are a DataFrame, an Arrow table, a file's path, a stored `Dataset` or a list of dicts. Columns match by name.
+    Rows are a DataFrame, an Arrow table, a path or `TableFile`, a stored `Dataset` or a list of dicts. Columns match
+    by name.
     """
 
     def __init__(self, connection: Connection, details: ModelDetails) -> None:
@@ -134,9 +134,7 @@ class RemoteModel:
         path = Path(path)
         if path.suffix.lower() not in _MEDIA_TYPES:
             raise BoostyardError(f"The name {path.name!r} must end in one of {', '.join(_MEDIA_TYPES)}.")
-        kept = io.StringIO()
-        csv.writer(kept, quoting=csv.QUOTE_ALL, lineterminator="").writerow([keep] if isinstance(keep, str) else keep)
-        query = {"keep": kept.getvalue(), **flags}
+        query = {"keep": csv_line(keep), **flags}
         with _replacing(path) as draft:
             self._score(action, rows, _MEDIA_TYPES[path.suffix.lower()], query, draft)
         return path
@@ -144,7 +142,7 @@ class RemoteModel:
     def _score(
         self, action: str, rows: Rows, accept: str, query: Mapping[str, Any], save_as: Path | None = None
     ) -> httpx.Response:
-        request = Request("POST", self._route(action), query, {"Accept": accept})
+        request = Request("POST", self._route(action), {**query, **read_fields(rows)}, {"Accept": accept})
         if isinstance(rows, Dataset):
             response = self._connection.send(replace(request, json={"dataset": rows.id}), save_as)
         elif isinstance(rows, Sequence) and not isinstance(rows, str):

@@ -16,8 +16,12 @@ class Reply(BaseModel):
 class Column(Reply):
     name: str
     type: str
+    reason: str | None
     missing: int
     distinct: int | None
+    distinct_is_estimate: bool
+    decimal_mark: str | None
+    date_order: str | None
 
 
 class Dataset(Reply):
@@ -28,6 +32,8 @@ class Dataset(Reply):
     version: int
     rows: int
     columns: list[Column]
+    format: str | None
+    read_options: dict[str, Any]
     warnings: list[str]
     digest: str
     created_at: datetime

@@ -61,7 +61,7 @@ def _batches(table: object) -> Any:
         return reader.cast(pa.schema(map(_writable, reader.schema)))
     raise TypeError(
         "Data needs named columns: a pandas or Polars DataFrame, an Arrow table, a dict of columns, or the path of a "
-        f"CSV or Parquet file. This is a {type(table).__name__}."
+        f"file. This is a {type(table).__name__}."
     )
 
 

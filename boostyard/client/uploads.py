@@ -10,6 +10,7 @@ from os import PathLike
 from boostyard.client.connection import Connection, Request, idempotency_key, route
 from boostyard.client.errors import BoostyardError, warn
 from boostyard.client.replies import Dataset
+from boostyard.client.table_file import read_fields
 from boostyard.client.tables import Table, as_file
 
 Data = Table | Dataset
@@ -25,11 +26,11 @@ def upload(
     append: bool = False,
 ) -> Dataset:
     query = {"name": name, "column_types": json.dumps(dict(column_types)) if column_types else None, "append": append}
-    request = Request("POST", route("datasets"), query, idempotency_key())
-    # The service names a dataset after a form's file. A whole body spares it a copy.
-    named_after_file = name is None and isinstance(table, str | PathLike)
+    request = Request("POST", route("datasets"), query, idempotency_key(), form_fields=read_fields(table))
+    # A form gives the file's name, and has room for a long column description. A whole body spares the service a copy.
+    as_form = request.form_fields or (name is None and isinstance(table, str | PathLike))
     with as_file(table) as path:
-        reply = connection.json(replace(request, form_file=path) if named_after_file else replace(request, file=path))
+        reply = connection.json(replace(request, form_file=path) if as_form else replace(request, file=path))
     dataset = Dataset(**reply)
     warn(dataset.warnings)
     return dataset

@@ -12,6 +12,6 @@ const COLUMNS = [
 
 page(async () => [
   heading("Datasets", "Tables to train on. A file with the name of an earlier one becomes its next version."),
-  dropZone("Drop a CSV or Parquet file here"),
+  dropZone("Drop a table here"),
   card(null, await pagedTable("/v1/datasets", {}, COLUMNS, empty("No datasets yet", "Drop a file above: one row for each example, and a column that holds what you want to predict."))),
 ]);

@@ -30,7 +30,7 @@ page(async () => {
   return [
     heading("From a table to a served model", "Gradient boosting on your own machine, in three steps."),
     steps,
-    dropZone("Drop a CSV or Parquet file here"),
+    dropZone("Drop a table here"),
     activity,
   ];
 });

@@ -16,7 +16,7 @@ page(async () => {
     get("/v1/datasets", { limit: 100 }),
     query.has("from") && get(path`/v1/jobs/${query.get("from")}`),
   ]);
-  if (!recent.length) return [heading("New job", "A job needs a dataset to learn from, and there is none yet."), dropZone("Drop a CSV or Parquet file here")];
+  if (!recent.length) return [heading("New job", "A job needs a dataset to learn from, and there is none yet."), dropZone("Drop a table here")];
   const asked = query.has("dataset") ? await get(path`/v1/datasets/${query.get("dataset")}`) : earlier && (await datasetOf(earlier));
   const request = earlier ? requestToRepeat(earlier, schemas) : {};
   if (query.has("profile")) request.params = { ...request.params, detailed_profile: true };

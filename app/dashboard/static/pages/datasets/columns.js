@@ -4,17 +4,18 @@ import { action, card, select, table, tableRow } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number, percent } from "../../lib/format.js";
 import { referenceTo } from "./listing.js";
-
-const TYPES = ["numeric", "categorical", "datetime"];
+import { TYPES, howItWasRead, spellingOptions } from "./reading.js";
 
 export async function columnsCard(dataset) {
   const changes = new Map();
   const summary = h("span");
+  const spellings = spellingOptions();
   const save = action("Save as a new version", async () => {
-    const retyped = await send("POST", path`/v1/datasets/${dataset.id}/retype`, { column_types: Object.fromEntries(changes) });
+    const retyped = await send("POST", path`/v1/datasets/${dataset.id}/retype`, { column_types: Object.fromEntries(changes), ...spellings.values() });
     location.assign(path`/datasets/${referenceTo(retyped)}`);
   }, "primary");
   const pending = h("div.pending", { hidden: true }, summary, save);
+  const fold = h("details", { hidden: true }, h("summary", "How the values are spelt"), spellings.element);
 
   function typeChoice(column) {
     if (!TYPES.includes(column.type)) return column.type;
@@ -22,16 +23,16 @@ export async function columnsCard(dataset) {
       if (target.value === column.type) changes.delete(column.name);
       else changes.set(column.name, target.value);
       fill(summary, [...changes].map(([name, type]) => `${name} becomes ${type}`).join(", "), ".");
-      pending.hidden = !changes.size;
+      pending.hidden = fold.hidden = !changes.size;
     };
     return select(TYPES, { value: column.type, "aria-label": `Type of ${column.name}`, autocomplete: "off", onchange });
   }
 
   const columns = [
     { title: "Name", cell: (column) => h("strong.clipped", { title: column.name }, column.name) },
-    { title: "Type", cell: typeChoice },
+    { title: "Type", cell: (column) => [typeChoice(column), h("small.muted.wraps", column.reason)] },
     { title: "Missing", numeric: true, cell: (column) => (column.missing ? percent(column.missing / dataset.rows) : h("span.muted", "none")) },
-    { title: "Distinct", numeric: true, cell: (column) => count(column.distinct) },
+    { title: "Distinct", numeric: true, cell: (column) => [column.distinct_is_estimate && "about ", count(column.distinct)] },
     { title: "Distribution", cell: (column) => bars(column.shape) },
     { title: "Values", cell: (column) => h("span.muted.clipped", inWords(column.shape)) },
   ];
@@ -45,7 +46,7 @@ export async function columnsCard(dataset) {
   }
   const more = action("Show more columns", showMore);
   await showMore();
-  return card("Columns", h("p.muted", "If a type is wrong, change it here: a code such as a postcode should be categorical."), shown, more, pending);
+  return card("Columns", h("p.muted", "If a type is wrong, change it here: a code such as a postcode should be categorical."), howItWasRead(dataset), shown, more, fold, pending);
 }
 
 const edge = (value) => (typeof value === "string" ? value.replace("T", " ") : number(value, 4).replace(/^(\d),(\d{3})$/, "$1$2"));

@@ -1,14 +1,16 @@
 // A place to drop a file. It shows the upload's progress, and then opens the new dataset.
 import { ApiError, path } from "../../lib/api.js";
-import { problem } from "../../lib/components.js";
+import { action, problem } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
+import { readOptions } from "./reading.js";
 
 /** `fields` gives the form's other fields, such as `name`, when a file is chosen. */
 export function dropZone(title, fields = () => ({})) {
   const status = h("div.stack", { role: "status" });
   const input = h("input.unseen", { type: "file", onchange: () => start(input.files[0]) });
-  const hint = h("span.muted", "or click to choose one. A CSV file's first line names its columns.");
+  const hint = h("span.muted", "or click to choose one: CSV, Excel, Parquet, Arrow, JSON Lines or LibSVM, compressed or not.");
   const zone = h("label.drop", input, h("strong", title), hint);
+  const options = readOptions();
 
   async function start(file) {
     if (!file || input.disabled) return;
@@ -17,14 +19,16 @@ export function dropZone(title, fields = () => ({})) {
     fill(status, bar, stage);
     input.disabled = true;
     try {
-      const dataset = await upload(file, fields(), (share) => {
+      const dataset = await upload(file, { ...fields(), ...options.values() }, (share) => {
         bar.value = share;
         fill(stage, share < 1 ? `Uploading ${file.name}: ${Math.floor(100 * share)}%` : `Reading the columns of ${file.name}…`);
       });
       fill(status);
       location.assign(path`/datasets/${dataset.name}@${dataset.version}`);
     } catch (error) {
-      fill(status, problem(error));
+      const canBeSettled = error.status === 422;
+      if (canBeSettled) options.settle(error.errors);
+      fill(status, problem(error), canBeSettled && action("Upload again", () => start(file), "primary"));
     } finally {
       input.disabled = false;
       input.value = ""; // so that the same file, once mended, can be chosen again
@@ -41,7 +45,7 @@ export function dropZone(title, fields = () => ({})) {
     zone.classList.remove("over");
     start(event.dataTransfer.files[0]);
   });
-  return h("div.stack", zone, status);
+  return h("div.stack", zone, status, options.element);
 }
 
 // Not fetch, which cannot report how much it has sent.

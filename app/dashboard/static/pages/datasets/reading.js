@@ -1,0 +1,72 @@
+// How a file is read: the controls that override what is found, and a line that says what was.
+import { field, select } from "../../lib/components.js";
+import { fill, h } from "../../lib/dom.js";
+
+export const TYPES = ["numeric", "categorical", "datetime"];
+
+const FOUND = ["", "Find it"];
+const SEPARATORS = [[",", "Comma"], [";", "Semicolon"], ["\t", "Tab"], ["|", "Bar"]];
+const SPELLINGS = ["decimal_mark", "date_order", "missing_values"];
+
+// Labelled with the API's names, since its messages name them.
+function controls() {
+  const input = (attributes) => h("input", { placeholder: FOUND[1], autocomplete: "off", ...attributes });
+  return {
+    separator: [select([FOUND, ...SEPARATORS])],
+    encoding: [input(), "Such as utf-8, cp1252 or shift_jis."],
+    sheet: [input(), "The name of a workbook's sheet."],
+    header: [input({ type: "number", min: 0 }), "The line that names the columns, or 0 for none."],
+    decimal_mark: [select([FOUND, [".", "Point: 1,234.5"], [",", "Comma: 1.234,5"]])],
+    date_order: [select([FOUND, ["DMY", "DMY: 31/12/2024"], ["MDY", "MDY: 12/31/2024"], ["YMD", "YMD: 2024/12/31"]])],
+    missing_values: [input({ placeholder: "n/k, unknown" }), "More words for missing, in every column."],
+    column_description: [h("textarea", { rows: 1, spellcheck: "false" }), "The text of a CatBoost .cd file."],
+  };
+}
+
+function optionFields(names) {
+  const shown = Object.entries(controls()).filter(([name]) => !names || names.includes(name));
+  return {
+    element: h("div.fields", shown.map(([name, [control, help]]) => field(name, control, help))),
+    values: () => Object.fromEntries(shown.map(([name, [control]]) => [name, control.value]).filter(([, value]) => value)),
+    mark(errors) {
+      for (const [name, [control]] of shown) {
+        control.setAttribute("aria-invalid", errors.some((error) => error.field === name || error.message.includes(`\`${name}\``)));
+      }
+    },
+  };
+}
+
+/** The options of an upload. `settle` opens them for a refusal, with a choice of type for each column that it names. */
+export function readOptions() {
+  const options = optionFields();
+  const types = new Map();
+  const typeFields = h("div.fields");
+  const element = h("details", h("summary", "How to read the file"), h("div.stack", options.element, typeFields));
+  function values() {
+    const chosen = [...types].map(([column, control]) => [column, control.value]).filter(([, type]) => type);
+    return { ...options.values(), column_types: chosen.length ? JSON.stringify(Object.fromEntries(chosen)) : "" };
+  }
+  function settle(errors) {
+    options.mark(errors);
+    for (const { column } of errors) if (column != null && !types.has(column)) types.set(column, select([FOUND, ...TYPES]));
+    fill(typeFields, [...types].map(([column, control]) => field(`Type of ${column}`, control)));
+    element.open = true;
+  }
+  return { element, values, settle };
+}
+
+/** The options of a retyping, whose body is JSON. */
+export function spellingOptions() {
+  const options = optionFields(SPELLINGS);
+  function values() {
+    const { missing_values: words, ...others } = options.values();
+    return { ...others, missing_values: words?.split(",").map((word) => word.trim()) };
+  }
+  return { element: options.element, values };
+}
+
+export function howItWasRead({ format, read_options: used }) {
+  const inWords = (name, value) => (name === "separator" && new Map(SEPARATORS).get(value)?.toLowerCase()) || JSON.stringify(value);
+  const found = Object.entries(used).filter(([name, value]) => name !== "column_description" && value != null && value.length !== 0);
+  return format && h("p.muted", [`Read as ${format}`, ...found.map(([name, value]) => `${name} ${inWords(name, value)}`)].join(" · "));
+}

@@ -1,0 +1,13 @@
+"""`--read` with no server."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from app.read_fields import parse_read_fields
+from app.reading.options import ReadOptions
+from boostyard.client.table_file import TableFile, read_fields
+
+
+def read_here(reading: Mapping[str, Any]) -> ReadOptions:
+    """By way of the text that a client would send, so that the same values are taken and refused."""
+    return parse_read_fields(read_fields(TableFile("", **reading)))
