@@ -1,9 +1,12 @@
 """Polling clients, event streams and steady predictions beside a running job, all on loopback."""
 
 import asyncio
+import json
+import re
 from argparse import Namespace
 from collections import Counter, defaultdict
 from collections.abc import Coroutine
+from contextlib import closing
 from io import BytesIO
 from time import perf_counter
 from typing import Any
@@ -56,20 +59,33 @@ class Crowd:
 
     async def _repeat(self, name: str, delay: float, period: float, method: str, path: str, body: Any = None) -> None:
         """Latency counts from when a request was due, so that a stall is charged to every request that it held up."""
+        content = b"" if body is None else json.dumps(body).encode()
+        head = f"{method} {path} HTTP/1.1\r\nHost: {self._address.host}\r\nContent-Length: {len(content)}\r\n"
+        request = f"{head}Content-Type: application/json\r\n\r\n".encode() + content
         due = perf_counter() + delay
-        async with self._client() as client:
+        await asyncio.sleep(delay)
+        reader, writer = await asyncio.open_connection(self._address.host, self._address.port)
+        with closing(writer):
             while True:
                 await asyncio.sleep(due - perf_counter())
-                try:
-                    (await client.request(method, path, json=body)).raise_for_status()
-                except httpx.HTTPError as error:
-                    self.errors[f"{name}: {error!r}"] += 1
+                writer.write(request)
+                if (status := await _read_reply(reader)) != 200:
+                    self.errors[f"{name}: status {status}"] += 1
                 self.latencies[name].append(perf_counter() - due)
                 due += period
 
     def _client(self) -> httpx.AsyncClient:
         # There is no TLS, and loading the certificates would take each client 20 ms.
         return httpx.AsyncClient(base_url=self._address, timeout=_PATIENCE_SECONDS, trust_env=False, verify=False)
+
+
+async def _read_reply(reader: asyncio.StreamReader) -> int:
+    """Gives the status. A full HTTP client would take as much of the shared cores as the service does."""
+    async with asyncio.timeout(_PATIENCE_SECONDS):
+        head = await reader.readuntil(b"\r\n\r\n")
+        [length] = re.findall(rb"(?i)content-length: (\d+)", head)
+        await reader.readexactly(int(length))
+    return int(head.split()[1])
 
 
 def run(arguments: Namespace) -> None:

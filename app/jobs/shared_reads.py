@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 # More threads would only take turns at the interpreter's lock, and crowd out predictions.
 _READS_AT_ONCE = 2
+# The same read is not repeated sooner than this. A lone client never notices, and a crowd gathers meanwhile.
+_REST_SECONDS = 0.05
 
 
 class SharedReads:
@@ -21,6 +23,7 @@ class SharedReads:
         self._context = context
         self._turns = asyncio.Semaphore(_READS_AT_ONCE)
         self._waiting: dict[Hashable, asyncio.Task[Any]] = {}
+        self._resting: set[Hashable] = set()
 
     async def read(self, function: Callable[..., T], *arguments: Hashable) -> T:
         """`function(context, *arguments)`. Others may get the same object, so it must not be changed."""
@@ -30,6 +33,11 @@ class SharedReads:
         return cast(T, await asyncio.shield(self._waiting[key]))
 
     async def _run(self, function: Callable[..., T], arguments: tuple[Hashable, ...]) -> T:
+        key = function, arguments
+        if key in self._resting:
+            await asyncio.sleep(_REST_SECONDS)
         async with self._turns:
-            del self._waiting[function, arguments]
+            del self._waiting[key]
+            self._resting.add(key)
+            asyncio.get_running_loop().call_later(_REST_SECONDS, self._resting.discard, key)
             return await run_in_threadpool(function, self._context, *arguments)
