@@ -22,8 +22,8 @@ def choose_file(page: Page, name: str, content: str) -> None:
 
 def test_a_file_becomes_a_model(page: Page, api: Api) -> None:
     page.goto("/")
-    choose_file(page, "wrong.csv", "a;b\n1;2\n")
-    expect(page.get_by_role("alert")).to_contain_text("separated by semicolons")
+    choose_file(page, "wrong.csv", "a,a\n1,2\n")
+    expect(page.get_by_role("alert")).to_contain_text("named 'a'")
     choose_file(page, "customers.csv", churn_csv())
     expect(page.get_by_text("300 rows · 5 columns")).to_be_visible()
     expect(page.get_by_role("img", name="18 to 70")).to_be_visible()
@@ -46,6 +46,19 @@ def test_a_file_becomes_a_model(page: Page, api: Api) -> None:
     expect(page.get_by_role("cell", name="histograms")).to_be_visible()
     [job] = api.items("/v1/jobs", dataset="customers")
     assert job["request"]["params"] == {"iterations": 20, "detailed_profile": True, "ignored_features": ["zip"]}
+
+
+def test_an_ambiguous_file_is_settled_and_uploaded_again(page: Page, api: Api) -> None:
+    page.goto("/datasets")
+    choose_file(page, "visits.csv", "day;code\n03/04/2024;1\n05/06/2024;2\n")
+    expect(page.get_by_role("alert")).to_contain_text("date_order")
+    expect(page.get_by_label("date_order")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("date_order").select_option("DMY")
+    page.get_by_role("button", name="Upload again").click()
+    expect(page.get_by_role("cell", name="2024-04-03", exact=True)).to_be_visible()
+    expect(page.get_by_text("separator semicolon")).to_be_visible()
+    [dataset] = api.items("/v1/datasets", name="visits")
+    expect(page.get_by_text(dataset["columns"][0]["reason"])).to_be_visible()
 
 
 def test_a_running_job_is_watched_cancelled_and_run_again(page: Page, api: Api) -> None:

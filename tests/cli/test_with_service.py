@@ -36,13 +36,37 @@ def test_dataset_is_uploaded_appended_viewed_and_trained_on(boostyard: Command) 
     name = new_name()
     assert boostyard("datasets", "upload", "churn.csv", "--name", name, "--type=age=categorical").code == 0
     assert f"{name}@2: 600 rows" in boostyard("datasets", "upload", "churn.csv", "--name", name, "--append").text
-    assert ["age", "categorical", "0", "53"] in map(str.split, boostyard("datasets", "view", name).text.splitlines())
+    viewed = boostyard("datasets", "view", name).text
+    assert ["age", "categorical", "0", "53"] in (line.split()[:4] for line in viewed.splitlines())
+    assert "Read as csv" in boostyard("datasets", "view", f"{name}@1").text
     listed = boostyard("datasets", "list", "--name", name, "--limit=1")
     assert [line.split()[0] for line in listed.text.splitlines()] == ["DATASET", f"{name}@2"]
     assert "--limit" in listed.stderr
     assert f"The model is {name}@1" in boostyard("train", name, *QUICK, "--eval-data=churn.csv").text
     assert len(boostyard("predict", name, f"{name}@1", "--json").json["predictions"]) == 300
     assert "There is no file absent.csv" in boostyard("train", "absent.csv", *QUICK).error()
+
+
+def test_read_options_settle_a_file_and_later_rows_are_read_alike(boostyard: Command) -> None:
+    name = new_name()
+    rows = [f"{1 + row % 12:02}/{1 + row % 7:02}/2024;{1 + row % 5}.250;{row % 12 + row % 5}" for row in range(90)]
+    Path(data := f"{name}.csv").write_text("\n".join(["day;price;y", *rows, "01/01/2024;n/k;1"]))
+    train = ("train", data, *QUICK[1:], "--target=y", "--json")
+    assert "date_order" in boostyard(*train).stderr
+    flags = ["--read=date_order=DMY", "--read=decimal_mark=,", "--read=missing_values=n/k,-"]
+    here, there = boostyard(*train, *flags, "--url=").json, boostyard(*train, *flags).json
+    assert here["fingerprint"] == there["fingerprint"]
+
+    Path("clean.csv").write_text("day,price\n2024-04-11,3250\n")
+    Path("later.csv").write_text("day;price\n11/04/2024;3.250\n")
+    expected = boostyard("predict", there["model"], "clean.csv").text
+    assert boostyard("predict", there["model"], "later.csv").text == expected
+    assert boostyard("predict", here["model"], "later.csv", *flags).text == expected
+    assert "--read is for files" in boostyard("predict", there["model"], name, *flags).error()
+    assert "`date_order`" in boostyard("predict", here["model"], "later.csv", "--read=date_order=DM").error()
+
+    retyped = boostyard("datasets", "retype", name, "--type=y=categorical", "--json").json
+    assert [column["type"] for column in retyped["columns"]] == ["datetime", "numeric", "categorical"]
 
 
 def test_model_is_promoted_rolled_back_and_downloaded(boostyard: Command) -> None:

@@ -56,6 +56,17 @@ def test_a_snapshot_is_bound_to_its_data_and_options(change, tmp_path):
         run_training(make_plan(**change), snapshot=snapshot_after(make_plan(), 2, tmp_path))
 
 
+def test_a_snapshot_is_refused_once_one_label_is_corrected(tmp_path):
+    table, path = mixed_table("Logloss", 300), tmp_path / "run"
+    snapshot_after(plan_training(table, Roles("y"), {"iterations": 4}), 2, tmp_path).save(path)
+    labels = table["y"].to_numpy() ^ (np.arange(300) == 299)
+    corrected = plan_training(
+        table.drop_columns("y").append_column("y", pa.array(labels)), Roles("y"), {"iterations": 4}
+    )
+    with pytest.raises(SnapshotError, match="other data or other options"):
+        run_training(corrected, snapshot=Snapshot.load(path))
+
+
 def test_damage_is_noticed_or_harmless(tmp_path):
     intact = snapshot_after(make_plan(depth=2), 2, tmp_path)
     intact.save(path := tmp_path / "damaged")

@@ -1,0 +1,48 @@
+"""The API in this process. Its models are trained here too, since a worker would cost each test seconds."""
+
+import json
+
+from fastapi.testclient import TestClient
+
+from app import schema
+from app.context import Context
+from app.datasets.stored import open_dataset
+from app.main import create_app
+from app.settings import Settings
+from gpu_core import train
+from tests.service.deployment import expect, new_name
+
+
+class Service:
+    def __init__(self, folder):
+        self.folder = folder
+        self.context = Context.open(Settings(data_dir=folder))
+        schema.migrate(self.context)
+        self.http = TestClient(create_app(self.context), "http://127.0.0.1", client=("127.0.0.1", 1))
+
+    def upload(self, content, status=201, **query):
+        if "column_types" in query:
+            query["column_types"] = json.dumps(query["column_types"])
+        return expect(status, self.http.post("/v1/datasets", content=content, params=query))
+
+    def table(self, dataset):
+        with open_dataset(self.context.storage, dataset["id"]) as stored:
+            return stored.slice(0, stored.num_rows)
+
+    def check_job(self, dataset, status=200, **fields):
+        body = {"dataset": dataset["id"], "target": "y", **fields}
+        return expect(status, self.http.post("/v1/jobs?dry_run=true", json=body))
+
+    def train(self, dataset, target="y", **params):
+        return train(self.table(dataset), target, {"iterations": 10, "depth": 3, "learning_rate": 0.5, **params})
+
+    def serve(self, model):
+        """The path of its `predict` route."""
+        model.save(path := self.folder / "trained")
+        imported = expect(201, self.http.post("/v1/models", content=path.read_bytes(), params={"name": new_name()}))
+        return f"/v1/models/{imported['id']}/predict"
+
+    def predict(self, route, rows, status=200, **query):
+        """`rows` is a file's content, or a list of dicts."""
+        body = {"json": {"rows": rows}} if isinstance(rows, list) else {"content": rows}
+        return expect(status, self.http.post(route, params={"raw": True, **query}, **body))
