@@ -15,7 +15,7 @@ from app.limits import Limits
 from app.models.inputs import TableBatch, absent_column, input_columns
 from app.reading.opening import open_table
 from app.reading.options import ReadOptions
-from gpu_core.errors import InvalidInput
+from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
 
 
@@ -34,6 +34,8 @@ class FileBatches:
         with opened() as table:
             names, reader, empty_rows = set(table.names), Rereader(table, opened, types, settled), 0
             absent = [absent_column(name, table.names, "the model needs") for name in types if name not in names]
+            if absent and table.used.sheet and not options.sheet:
+                absent.append(Problem(f"The sheet {table.used.sheet!r} was read; `sheet` can name another.", "sheet"))
             absent += lists_given_a_type(reader.readers)
             for batch in table.batches():
                 if table.text_columns:

@@ -63,7 +63,7 @@ def test_read_options_settle_a_file_and_later_rows_are_read_alike(boostyard: Com
     assert boostyard("predict", there["model"], "later.csv").text == expected
     assert boostyard("predict", here["model"], "later.csv", *flags).text == expected
     assert "--read is for files" in boostyard("predict", there["model"], name, *flags).error()
-    assert "`date_order`" in boostyard("predict", here["model"], "later.csv", "--read=date_order=DM").error()
+    assert "`date_order`" in boostyard("predict", here["model"], "later.csv", "--read=date_order=DM", "--url=").error()
 
     retyped = boostyard("datasets", "retype", name, "--type=y=categorical", "--json").json
     assert [column["type"] for column in retyped["columns"]] == ["datetime", "numeric", "categorical"]

@@ -57,6 +57,12 @@ def test_options_are_refused_for_json_rows(service):
     assert service.predict(route, [{"x": 1}], 422, separator=";")["errors"][0]["field"] == "separator"
 
 
+def test_scoring_the_wrong_sheet_names_it_and_the_option(service):
+    route = service.serve(service.train(service.upload(as_text({"x": [1, 2, 3], "y": [0.5, 1, 2]}))).model)
+    reply = service.predict(route, as_xlsx({"x": [1]}, sheets_before=["Notes"]), 422)
+    assert "The sheet 'Notes' was read; `sheet` can name another." in reply["detail"]
+
+
 def test_a_retry_with_other_options_is_a_conflict(service):
     request = {"content": "a,b\n03/04/2024,1\n", "headers": {"Idempotency-Key": new_name()}}
     expect(201, service.http.post("/v1/datasets?date_order=DMY", **request))
