@@ -4,6 +4,7 @@ It is a lower bound, so that nothing that fits is refused. Features, histograms 
 their size depends on the values, and the last two have budgets of their own.
 """
 
+from gpu_core.backends.loss_kinds import leaf_terms
 from gpu_core.boosting.cursors import ordered_layout, plain_layout
 from gpu_core.plan import Plan
 
@@ -23,7 +24,7 @@ def least_host_bytes(plan: Plan, *, on_gpu: bool, may_stop_early: bool = False) 
     scores = dimensions * layout.entries
     searched = sum(root.span.length for root in layout.roots[0])
     derivatives = 0 if on_gpu else (dimensions + 1) * searched
-    leaf_sums = len(layout.spans) * leaves * (1 + dimensions + dimensions * (dimensions + 1) // 2)
+    leaf_sums = len(layout.spans) * leaves * leaf_terms(options.loss.kind, dimensions)
     trees = (1 if may_stop_early or options.od_type else options.iterations) * leaves * dimensions
     # On a GPU the scores only pass through the host, before the first tree.
     held = max(scores, leaf_sums + trees) if on_gpu else scores + derivatives + leaf_sums + trees

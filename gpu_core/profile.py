@@ -20,7 +20,7 @@ _STAGES = {
     "split_scores": ("score_splits", "choose_splits"),
     "partition": ("split_sample",),
     "leaf_indices": ("mark_split", "gather_leaves"),
-    "leaf_values": ("weigh_leaves", "sum_leaves"),
+    "leaf_values": ("weigh_leaves", "sum_leaves", "count_residuals"),
     "score_updates": ("add_leaves",),
     "metrics": ("sum_measure",),
 }

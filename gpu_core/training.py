@@ -123,7 +123,7 @@ def run_training(
         if snapshot is not None:
             snapshot.bind(data)
         shards = Shards(data, backends)
-    history = History(options, METRICS[options.eval_metric].larger_is_better)
+    history = History(options, options.eval_metric in METRICS and METRICS[options.eval_metric].larger_is_better)
     with stage("host_logic"):
         trees, stop_reason = _boost(data, shards, history, callbacks, snapshot)
     del shards  # the model's tables need not share the memory with the cursors and caches
@@ -175,7 +175,7 @@ def read_dataset(plan: Plan) -> Dataset:
     return Dataset(
         options,
         features,
-        target=np.concatenate([part.target for part in parts]),
+        targets=np.hstack([np.atleast_2d(part.target) for part in parts]),
         weight=weight,
         metric_weight=weight if unweighted_classes else np.concatenate([part.metric_weight for part in parts]),
         baseline=np.hstack(baselines) if baselines else None,
@@ -214,7 +214,7 @@ def warm_up(backend: Backend) -> None:
     """Train two tiny models that between them call every kernel, so that no job waits for one to compile or load."""
     rows = np.arange(300)
     table = pa.table({"number": np.sqrt(rows % 17), "category": (rows % 7).astype(str), "target": rows % 7 % 3})
-    for loss in ("RMSE", "MultiClass"):
-        params = {"loss_function": loss, "iterations": 2, "leaf_estimation_iterations": 2}
+    for loss, steps in (("MAE", 1), ("MultiClass", 2)):
+        params = {"loss_function": loss, "iterations": 2, "leaf_estimation_iterations": steps}
         plan = plan_training(table, Roles("target"), params, eval_fraction=0.2)
         run_training(plan, backend=backend)

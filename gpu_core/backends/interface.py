@@ -9,11 +9,14 @@ A shard's rows are its learn rows, then its eval rows. K is the number of output
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from gpu_core.backends.constants import BootstrapKind
+from gpu_core.backends.loss_kinds import LossKind
+from gpu_core.backends.measure_kinds import MeasureKind
 
 # A C-contiguous device array. Shared code may read its `shape`, and index or slice its first axis; nothing else.
 Array: TypeAlias = Any
@@ -22,49 +25,19 @@ Sample: TypeAlias = Any
 CategoryCodes: TypeAlias = Any
 Keys: TypeAlias = Any
 
-# Squared gradient norms are counted by the top bits of their double: the exponent and two bits of the mantissa.
-MAGNITUDE_SHIFT = 50
-MAGNITUDE_BUCKETS = 8192
-# MVS keeps every row with at least this probability, which bounds the weight it gives.
-MVS_LEAST_PROBABILITY = 2.0**-10
-POISSON_LARGEST_COUNT = 64
-# CTR columns are stored four to a word, so that one pass over the rows fills four histograms.
-PACK_WIDTH = 4
 
+class RowLoss(NamedTuple):
+    """A loss as the kernels see it."""
 
-class LossKind(IntEnum):
-    SQUARED_ERROR = 0
-    LOGISTIC = 1
-    SOFTMAX = 2
-
-
-class MeasureKind(IntEnum):
-    """What a metric adds up over rows."""
-
-    LOSS = 0
-    ABSOLUTE_ERROR = 1
-    CORRECT = 2
-
-
-class BootstrapKind(IntEnum):
-    NO = 0
-    BERNOULLI = 1
-    BAYESIAN = 2
-    POISSON = 3
-    MVS = 4
-
-
-class CtrKind(IntEnum):
-    BORDERS = 0
-    BUCKETS = 1
-    COUNTER = 2
+    kind: LossKind
+    parameters: NDArray[np.float64]  # [K, 2]: each output's, which its row function names
 
 
 class Span(NamedTuple):
     """One cursor, or a part of one: where it starts in each array of `Cursors`, and its size."""
 
     score_start: int
-    row_start: int  # in target and weights
+    row_start: int  # in targets and weights
     leaf_start: int
     fitted: int  # leaves are estimated on this many leading rows ...
     length: int  # ... and added to this many
@@ -75,7 +48,7 @@ class Cursors:
     """The raw scores of all cursors, end to end, and what their rows are judged by."""
 
     scores: Array  # float64 [K, entries]
-    target: Array  # float64 [rows]; the class number for SOFTMAX
+    targets: Array  # float64 [T, rows]; a class is its number. With T = 1, all outputs share the target.
     weight: Array  # float64 [rows]
     metric_weight: Array  # float64 [rows]
     leaves: Array  # uint16 [permutations * rows]: each row's leaf in the current tree
@@ -143,6 +116,16 @@ class LeafScales(NamedTuple):
     limit: float
 
 
+class Digit(NamedTuple):
+    """`bits` bits of a 32-bit key, `shift` from its low end, and what a row weighs."""
+
+    shift: int
+    bits: int
+    scale: float
+    by_residual: bool = False  # the weight is divided by max(1, |residual|)
+    by_target: bool = False  # or by max(1, |target|)
+
+
 @dataclass(frozen=True)
 class CtrInputs:
     """What ordered target statistics are computed from."""
@@ -186,12 +169,13 @@ class Backend(Protocol):
         """A bound on the memory of so many `Keys`, and of what computing CTRs needs besides its inputs and packs."""
 
     def compute_derivatives(
-        self, loss: LossKind, cursors: Cursors, span: Span, newton: bool, derivatives: Array, start: int
+        self, loss: RowLoss, cursors: Cursors, span: Span, newton: float, derivatives: Array, start: int
     ) -> NDArray[np.int64]:
         """Write the span's `length` rows to float64 `derivatives[:, start:]`, and count their magnitudes.
 
         The first K rows of `derivatives` get weight x -dloss/dscore. The rest get the weight (one row), or with
-        `newton` weight x the Hessian's diagonal (K rows). Returns int64 [MAGNITUDE_BUCKETS].
+        `newton` above 0, weight x the Hessian's diagonal, capped at `newton` (K rows).
+        Returns int64 [MAGNITUDE_BUCKETS].
         """
 
     def new_sample(self, capacity: int, statistics: int, nodes: int) -> Sample:
@@ -260,7 +244,7 @@ class Backend(Protocol):
 
     def sum_leaves(
         self,
-        loss: LossKind,
+        loss: RowLoss,
         cursors: Cursors,
         spans: NDArray[np.int64],
         values: NDArray[np.float64],
@@ -269,19 +253,28 @@ class Backend(Protocol):
     ) -> NDArray[np.int64]:
         """Sums over the fitted rows of each active leaf, at the scores plus `values` [spans, leaves, K].
 
-        Returns [spans, leaves, 1 + K + K(K+1)/2]: the loss, the gradient, and the Hessian's lower triangle by rows.
+        Returns [spans, leaves, `leaf_terms`]. A triangle is the lower one, by rows.
         Leaves that are not active get zeros. A scale of 0 says that the term is not wanted, so need not be computed.
+        """
+
+    def count_residuals(
+        self, cursors: Cursors, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+    ) -> NDArray[np.int64]:
+        """The fixed-point weight of each leaf's fitted rows, by a digit of their residual's key.
+
+        A key is the bits of float32(target - score), turned so that keys sort as residuals do. A row counts if the
+        bits above the digit equal its leaf's in `prefixes` [spans, leaves, K]. Returns [spans, leaves, K, 2^bits].
         """
 
     def add_leaves(self, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         """Add its leaf's `values` [spans, leaves, K] to each of the `length` rows of each span."""
 
     def sum_measure(
-        self, measure: MeasureKind, loss: LossKind, cursors: Cursors, span: Span, scale: float, limit: float
+        self, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float
     ) -> NDArray[np.int64]:
-        """Sum x = min(measure * metric_weight * scale, limit) over the span's `length` rows, in two limbs.
+        """Sum x = measure * metric_weight * scale, clamped to [-limit, limit], over the span's `length` rows.
 
-        Returns the sums of high = to_fixed(x) and of to_fixed((x - high) * limit).
+        Returns two limbs: the sums of high = to_fixed(x) and of to_fixed((x - high) * limit).
         """
 
     def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CategoryCodes:

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.fixed_point import exact_sum, term_limit
+from gpu_core.backends.interface import RowLoss
 from gpu_core.boosting.cursors import CursorLayout, ordered_layout, plain_layout
 from gpu_core.ctrs.catalog import CtrCatalog, catalog_ctrs
 from gpu_core.data.permutations import block_permutations
 from gpu_core.data.quantization import QuantizedFeatures
-from gpu_core.objectives.losses import LOSSES, Loss
+from gpu_core.objectives.loss import Bounds, Loss, Start
 from gpu_core.options.resolved import ResolvedOptions
 
 
@@ -24,7 +25,7 @@ class Dataset:
 
     options: ResolvedOptions
     features: QuantizedFeatures
-    target: NDArray[np.float64]
+    targets: NDArray[np.float64]  # [T, rows]
     weight: NDArray[np.float64]
     metric_weight: NDArray[np.float64]
     baseline: NDArray[np.float64] | None  # [dimensions, rows]
@@ -36,25 +37,45 @@ class Dataset:
         return self.features.learn_count
 
     @property
+    def target(self) -> NDArray[np.float64]:
+        """The first target, which is the one that CTRs see."""
+        first: NDArray[np.float64] = self.targets[0]
+        return first
+
+    @property
     def loss(self) -> Loss:
-        return LOSSES[self.options.loss_function]
+        return self.options.loss
+
+    @cached_property
+    def row_loss(self) -> RowLoss:
+        tuning = self.loss.tuning(self.start, self.options.leaf_estimation_method == "Reweighted")
+        return self.loss.row_loss(self.dimensions, tuning)
 
     @cached_property
     def bias(self) -> NDArray[np.float64]:
-        learn = slice(self.learn_count)
-        average = self.options.boost_from_average
-        return np.full(
-            self.dimensions, average and self.loss.average_score(self.target[learn], self.weight[learn]), float
-        )
+        if not self.options.boost_from_average:
+            return np.zeros(self.dimensions)
+        return np.array(self.loss.average_scores(self.targets[:, : self.learn_count], self.weight[: self.learn_count]))
 
     def starting_scores(self, rows: slice | NDArray[np.int64]) -> NDArray[np.float64]:
         """[dimensions, rows], or [dimensions, 1] if all rows start alike."""
         return self.bias[:, None] if self.baseline is None else self.bias[:, None] + self.baseline[:, rows]
 
-    def spread(self, rows: slice) -> float:
-        """The largest distance from a target to its starting score."""
-        scores, target = self.starting_scores(rows), self.target[rows]
-        return max(float(np.abs(target - output).max()) for output in scores)
+    def start_of(self, rows: slice) -> Start:
+        return Start(self.targets[:, rows], self.weight[rows], self.starting_scores(rows))
+
+    @cached_property
+    def start(self) -> Start:
+        return self.start_of(slice(self.learn_count))
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        return self.loss.bounds(self.start)
+
+    @cached_property
+    def newton_bound(self) -> float:
+        """The largest curvature that a split's score counts, or 0 if it counts weights."""
+        return self.bounds.hessian if self.options.score_function.startswith("Newton") else 0.0
 
     @cached_property
     def term_limit(self) -> float:

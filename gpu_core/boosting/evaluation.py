@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpu_core.backends.fixed_point import exact_sum, scale_for, term_limit, weighted_mean
-from gpu_core.backends.interface import MeasureKind
+from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shards import Shards
 from gpu_core.objectives.metrics import METRICS, GatheredMetric
@@ -14,6 +14,7 @@ from gpu_core.objectives.metrics import METRICS, GatheredMetric
 class Evaluation:
     def __init__(self, data: Dataset, shards: Shards, on_eval: bool) -> None:
         rows = slice(data.learn_count, None) if on_eval else slice(data.learn_count)
+        self._data = data
         self._shards = shards
         self._on_eval = on_eval
         self._target, self._weight = data.target[rows], data.metric_weight[rows]
@@ -25,15 +26,19 @@ class Evaluation:
         self._variance = weighted_mean(deviations * deviations, self._weight)
 
         # Sums have two limbs, so these bounds can be generous.
-        spread = max(data.spread(rows), data.spread(slice(data.learn_count)))
-        bounds = {MeasureKind.LOSS: data.loss.cost_bound(spread), MeasureKind.ABSOLUTE_ERROR: 1024 * spread}
+        starts = data.start, data.start_of(rows)
+        cost, spread = max(data.loss.bounds(start).cost for start in starts), max(start.spread for start in starts)
+        bounds = {MeasureKind.LOSS: cost, MeasureKind.ABSOLUTE_ERROR: 1024 * spread}
         self._limit, largest = term_limit(len(self._target)), float(self._weight.max())
         self._scales = {kind: scale_for(largest * bounds.get(kind, 1.0), self._limit) for kind in MeasureKind}
 
     def measure(self) -> dict[str, float | None]:
         means: dict[MeasureKind, float] = {}
-        results = {}
+        results: dict[str, float | None] = {}
         for name in self._names:
+            if name == self._data.options.loss_function:
+                results[name] = self._data.loss.reported(self._mean(MeasureKind.LOSS), self._data.dimensions)
+                continue
             metric = METRICS[name]
             if isinstance(metric, GatheredMetric):
                 scores = np.hstack([shard.scores(self._on_eval) for shard in self._shards])
@@ -55,4 +60,4 @@ def _reported_metrics(data: Dataset, on_eval: bool) -> Sequence[str]:
     options = data.options
     names = dict.fromkeys([options.loss_function, options.eval_metric, *options.custom_metric])
     gathers = on_eval or len(data.target) == data.learn_count
-    return [name for name in names if gathers or not isinstance(METRICS[name], GatheredMetric)]
+    return [name for name in names if gathers or not isinstance(METRICS.get(name), GatheredMetric)]

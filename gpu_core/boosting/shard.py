@@ -5,16 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import (
-    Backend,
-    BinTest,
-    Bootstrap,
-    BootstrapKind,
-    Cursors,
-    LeafScales,
-    MeasureKind,
-    Span,
-)
+from gpu_core.backends.constants import BootstrapKind
+from gpu_core.backends.interface import Backend, BinTest, Bootstrap, Cursors, Digit, LeafScales, Span
+from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.boosting.cursors import CursorLayout
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.trees.candidates import Choice
@@ -33,9 +26,9 @@ class Shard:
     ) -> None:
         """`rows` picks from `data` the learn rows numbered `learn_rows`, then the shard's eval rows."""
         self.backend = backend
-        self._loss = data.loss.kind
+        self._loss = data.row_loss
         self._dimensions = data.dimensions
-        self._newton = data.options.score_function.startswith("Newton")
+        self._newton = data.newton_bound
         self._first_row = learn_rows.start
         self._learn_count, self._row_count = len(learn_rows), len(data.target[rows])
         self._layout = layout = data.cursor_layout(self._learn_count, self._row_count)
@@ -117,6 +110,9 @@ class Shard:
     ) -> NDArray[np.int64]:
         return self.backend.sum_leaves(self._loss, self._cursors, self._spans, values, active, scales)
 
+    def count_residuals(self, prefixes: NDArray[np.uint32], digit: Digit) -> NDArray[np.int64]:
+        return self.backend.count_residuals(self._cursors, self._spans, prefixes, digit)
+
     def add_leaves(self, values: NDArray[np.float64]) -> None:
         self.backend.add_leaves(self._cursors, self._spans, values)
 
@@ -148,7 +144,7 @@ def _start_cursors(backend: Backend, data: Dataset, rows: slice | NDArray[np.int
     leaf_count = data.permutation_count * len(target) + len(layout.permuted_leaves) * data.learn_count
     return Cursors(
         scores=backend.upload(scores),
-        target=backend.upload(laid_out(target)),
+        targets=backend.upload(laid_out(data.targets[:, rows])),
         weight=weight,
         metric_weight=weight if data.metric_weight is data.weight else backend.upload(data.metric_weight[rows]),
         leaves=backend.empty((leaf_count,), np.uint16),

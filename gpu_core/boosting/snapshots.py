@@ -97,7 +97,7 @@ def _digest_of(data: Dataset) -> str:
     options = data.options.model_dump(mode="json", exclude=set(_FREE_OPTIONS))
     digest = hashlib.sha256(json.dumps([options, data.learn_count], sort_keys=True).encode())
     features = data.features
-    for array in (features.bins, *features.borders, *features.codes, data.target, data.weight, data.baseline):
+    for array in (features.bins, *features.borders, *features.codes, data.targets, data.weight, data.baseline):
         if array is not None:
             digest.update(np.ascontiguousarray(array).reshape(-1).data)
     return digest.hexdigest()

@@ -2,7 +2,8 @@
 
 import math
 
-from gpu_core.backends.interface import PACK_WIDTH, Backend
+from gpu_core.backends.constants import PACK_WIDTH
+from gpu_core.backends.interface import Backend
 from gpu_core.ctrs.catalog import CtrCatalog
 from gpu_core.ctrs.combinations import KEPT_KEYS
 from gpu_core.errors import NotEnoughMemory

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import PACK_WIDTH, CtrGrid, CtrKind
+from gpu_core.backends.constants import PACK_WIDTH, CtrKind
+from gpu_core.backends.interface import CtrGrid
 from gpu_core.ctrs.targets import Cutting
 from gpu_core.model.structure import Ctr, CtrSplit, Tensor
 from gpu_core.options.ctr_descriptions import ON_GRID, CtrDescription

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import PACK_WIDTH, Array, Backend, BinTest, ColumnGroups, CtrInputs, Keys
+from gpu_core.backends.constants import PACK_WIDTH
+from gpu_core.backends.interface import Array, Backend, BinTest, ColumnGroups, CtrInputs, Keys
 from gpu_core.ctrs.columns import Borders, CtrColumns
 from gpu_core.data.borders import choose_borders
 from gpu_core.model.structure import CtrSplit, CtrType, Tensor

@@ -9,6 +9,7 @@ from gpu_core.data.roles import Roles
 from gpu_core.data.table import InputColumn, Rows, Table, kind_of
 from gpu_core.data.task import Task, count_labels, describe_counts, encode_target
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.objectives.losses import read_loss
 
 _BOUNDED = f"finite and at most {LARGEST:g} in size"
 
@@ -31,8 +32,9 @@ def value_problems(rows: Rows, roles: Roles, task: Task | None, where: str = "")
     """What is wrong with the target, weights and baseline. `task` is None if the target could not settle one."""
     if kind_of(rows.table.schema.field(roles.target).type) == "numeric":
         target = as_floats(rows.column(roles.target))
-        if task and task.loss == "CrossEntropy":
-            bad, rule = (target < 0) | (target > 1), "CrossEntropy needs a target from 0 to 1"
+        if task and (domain := read_loss(task.loss).domain):
+            low, high = domain[0], min(domain[1], LARGEST)
+            bad, rule = (target < low) | (target > high), f"{task.loss} needs a target from {low:g} to {high:g}"
         else:
             bad, rule = np.abs(target) > LARGEST, f"a target must be {_BOUNDED}"
         yield from cell_problems(rows, roles.target, bad, rule, where)

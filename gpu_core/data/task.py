@@ -13,7 +13,8 @@ from gpu_core.data.labels import Label, Labels, label_text
 from gpu_core.data.roles import Roles
 from gpu_core.data.table import kind_of
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.options.descriptions import LossName
+from gpu_core.objectives.loss import CLASSIFYING
+from gpu_core.objectives.losses import read_loss
 
 # Every row holds a score for each class, and every leaf a matrix of classes by classes.
 _MOST_CLASSES = 1000
@@ -24,29 +25,31 @@ _POSITIVE_WORDS = ("1", "true", "yes")
 
 @dataclass(frozen=True)
 class Task:
-    loss: LossName
+    loss: str
     labels: Labels | None
     warnings: tuple[str, ...] = ()
 
     @property
     def dimensions(self) -> int:
-        return len(self.labels.classes) if self.labels and self.loss == "MultiClass" else 1
+        return read_loss(self.loss).dimensions(1, len(self.labels.classes) if self.labels else 0)
 
 
-def find_task(target: pa.ChunkedArray, roles: Roles, loss: LossName | None) -> Task:
+def find_task(target: pa.ChunkedArray, roles: Roles, loss: str | None) -> Task:
     """`target` has no blanks. With no loss given, two values mean Logloss, more words MultiClass, more numbers RMSE."""
     numeric = kind_of(target.type) == "numeric"
-    if loss in ("RMSE", "CrossEntropy") and not numeric:
+    output = loss and read_loss(loss).output
+    of_numbers = loss is not None and output not in CLASSIFYING
+    if of_numbers and not numeric:
         raise _refusal(roles, f"{loss} needs numbers, but {roles.target!r} is categorical. Use Logloss or MultiClass.")
-    if loss in ("RMSE", "CrossEntropy") or (loss is None and numeric and _has_three_values(target)):
+    if of_numbers or (loss is None and numeric and _has_three_values(target)):
         task = Task(loss or "RMSE", None, () if loss else _class_code_warnings(target, roles))
     else:
         counts = _count_classes(target, roles)
-        if loss == "Logloss" and len(counts) > 2:
-            message = f"Logloss needs two classes, but {roles.target!r} has {len(counts)}: {describe_counts(counts)}."
+        if output == "binary" and len(counts) > 2:
+            message = f"{loss} needs two classes, but {roles.target!r} has {len(counts)}: {describe_counts(counts)}."
             raise _refusal(roles, " ".join((message, *_lookalike_warnings(counts, roles), "MultiClass takes more.")))
         classes = _positive_last(counts, roles) if len(counts) == 2 else tuple(counts)
-        inferred: LossName = "Logloss" if len(counts) == 2 else "MultiClass"
+        inferred = "Logloss" if len(counts) == 2 else "MultiClass"
         task = Task(loss or inferred, Labels(classes), _lookalike_warnings(counts, roles))
     if roles.positive_label is not None and (task.labels is None or len(task.labels.classes) != 2):
         message = f"positive_label needs a target of two classes, but this one is learned with {task.loss}."

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.fixed_point import weighted_mean
-from gpu_core.backends.interface import LossKind, MeasureKind
+from gpu_core.backends.loss_kinds import LossKind
+from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
 from gpu_core.objectives.losses import LOSSES

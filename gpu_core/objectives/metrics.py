@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.fixed_point import exact_sum
-from gpu_core.backends.interface import MeasureKind
+from gpu_core.backends.measure_kinds import MeasureKind
 
 Floats = NDArray[np.float64]
 

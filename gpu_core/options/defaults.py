@@ -1,25 +1,8 @@
 """The defaults that depend on the loss and the data. They are those of CatBoost on a CPU, whatever the device."""
 
-from dataclasses import dataclass
-
 from gpu_core.exact import exact_exp, exact_log
-from gpu_core.options.descriptions import LossName
-from gpu_core.options.schema import Bootstrap, LeafMethod, Options
-
-
-@dataclass(frozen=True)
-class LossDefaults:
-    bootstrap_type: Bootstrap
-    leaf_steps: dict[LeafMethod, int]
-    boost_from_average: bool | None  # None where the loss has no best constant to start from
-
-
-LOSS_DEFAULTS: dict[LossName, LossDefaults] = {
-    "RMSE": LossDefaults("MVS", {"Newton": 1, "Gradient": 1}, boost_from_average=True),
-    "Logloss": LossDefaults("MVS", {"Newton": 10, "Gradient": 40}, boost_from_average=False),
-    "CrossEntropy": LossDefaults("MVS", {"Newton": 10, "Gradient": 40}, boost_from_average=False),
-    "MultiClass": LossDefaults("Bayesian", {"Newton": 1, "Gradient": 10}, boost_from_average=None),
-}
+from gpu_core.objectives.loss import Bootstrap
+from gpu_core.options.schema import Options
 
 # (loss, use_best_model, boost_from_average) -> A, B and C in e^B * rows^A * (iterations / 1000)^C
 _RATE_FITS = {
@@ -38,8 +21,8 @@ _RATE_FITS = {
 _RATE_ASSUMES = frozenset({"l2_leaf_reg", "leaf_estimation_method", "leaf_estimation_iterations"})
 
 
-def default_learning_rate(options: Options, loss: LossName, rows: int, *, best_model: bool, average: bool) -> float:
-    fit = _RATE_FITS.get((loss, best_model, average))
+def default_learning_rate(options: Options, loss: str, rows: int, *, best_model: bool, average: bool) -> float:
+    fit = _RATE_FITS.get(("Logloss" if loss == "MultiLogloss" else loss, best_model, average))
     if fit is None or options.model_fields_set & _RATE_ASSUMES:
         return 0.03
     a, b, c = fit

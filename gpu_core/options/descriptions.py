@@ -5,16 +5,11 @@ from typing import Literal, get_args
 from gpu_core.options.unsupported import UNBUILT_METRICS
 from gpu_core.spelling import suggest
 
-LossName = Literal["RMSE", "Logloss", "CrossEntropy", "MultiClass"]
-MetricName = Literal[LossName, "AUC", "Accuracy", "MAE", "R2"]
+MetricName = Literal["RMSE", "Logloss", "CrossEntropy", "MultiClass", "AUC", "Accuracy", "MAE", "R2"]
 
 # No parameter can be changed yet, so a description may only spell out what is computed anyway.
 _SHARED_PARAMETERS = {"use_weights": "true"}
 _OWN_PARAMETERS = {"AUC": {"type": "Classic"}, "Accuracy": {"type": "Classic", "proba_border": "0.5"}}
-
-
-def read_loss(description: object) -> object:
-    return _read(description, "loss", get_args(LossName))
 
 
 def read_metric(description: object) -> object:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from gpu_core.data.labels import Labels, label_text
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.metrics import METRICS
 from gpu_core.options.defaults import (
-    LOSS_DEFAULTS,
     default_learning_rate,
     default_permutation_block,
     default_subsample,
 )
-from gpu_core.options.descriptions import LossName
 from gpu_core.options.parsing import option_problem
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
@@ -20,6 +19,7 @@ from gpu_core.options.schema import Options
 # An idle option may still be given at the value that says it is idle.
 _IDLE_VALUES = {
     "leaf_estimation_backtracking": "No",
+    "leaf_estimation_iterations": 1,
     "permutation_count": 1,
     "od_pval": 0.0,
     "best_model_min_trees": 1,
@@ -31,7 +31,7 @@ _IDLE_VALUES = {
 class DataFacts:
     """All that options may depend on. The device, the threads and the shards are left out on purpose."""
 
-    loss: LossName
+    loss: str
     learn_count: int
     labels: Labels | None = None
     has_eval: bool = False
@@ -59,13 +59,14 @@ def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
 
 
 def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
-    defaults = LOSS_DEFAULTS[facts.loss]
+    loss = read_loss(facts.loss)
     rows = facts.learn_count
     best_model = _unless_set(options.use_best_model, facts.eval_target_varies)
-    average = _unless_set(options.boost_from_average, bool(defaults.boost_from_average) and not facts.has_baseline)
+    average = _unless_set(options.boost_from_average, bool(loss.from_average) and not facts.has_baseline)
     has_time = _unless_set(options.has_time, facts.has_time_column)
-    bootstrap = options.bootstrap_type or defaults.bootstrap_type
-    steps = options.leaf_estimation_iterations or defaults.leaf_steps[options.leaf_estimation_method]
+    bootstrap = options.bootstrap_type or loss.bootstrap
+    method = options.leaf_estimation_method or next(iter(loss.leaf_methods()))
+    steps = options.leaf_estimation_iterations or loss.leaf_methods().get(method, 1)
     eval_metric = options.eval_metric or facts.loss
     filled = {
         "loss_function": facts.loss,
@@ -76,10 +77,11 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
         "ignored_features": facts.ignored_features,
         "per_feature_ctr": facts.per_feature_ctr,
         "learning_rate": options.learning_rate
-        or default_learning_rate(options, facts.loss, rows, best_model=best_model, average=average),
+        or default_learning_rate(options, loss.name, rows, best_model=best_model, average=average),
         "boost_from_average": average,
         "bootstrap_type": bootstrap,
         "subsample": options.subsample or default_subsample(bootstrap, rows),
+        "leaf_estimation_method": method,
         "leaf_estimation_iterations": steps,
         "leaf_estimation_backtracking": options.leaf_estimation_backtracking if steps > 1 else "No",
         "has_time": has_time,
@@ -125,7 +127,7 @@ def _idle_problems(options: Options, resolved: ResolvedOptions) -> Iterator[Prob
 
 def _metric_problems(resolved: ResolvedOptions) -> Iterator[Problem]:
     loss = resolved.loss_function
-    fitting = [name for name, metric in METRICS.items() if loss in metric.losses]
+    fitting = list(dict.fromkeys([loss, *(name for name, metric in METRICS.items() if loss in metric.losses)]))
     for option, names in (("eval_metric", (resolved.eval_metric,)), ("custom_metric", resolved.custom_metric)):
         for name in names:
             if name not in fitting:
@@ -134,7 +136,16 @@ def _metric_problems(resolved: ResolvedOptions) -> Iterator[Problem]:
 
 
 def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:
-    if resolved.boost_from_average and LOSS_DEFAULTS[facts.loss].boost_from_average is None:
+    methods = resolved.loss.leaf_methods()
+    if resolved.leaf_estimation_method not in methods:
+        message = (
+            f"{facts.loss} cannot have {resolved.leaf_estimation_method} leaves. Choose from {', '.join(methods)}."
+        )
+        yield option_problem("leaf_estimation_method", message)
+    if resolved.score_function.startswith("Newton") and "Newton" not in methods:
+        message = f"{resolved.score_function} needs a second derivative, which {facts.loss} lacks. Use Cosine or L2."
+        yield option_problem("score_function", message)
+    if resolved.boost_from_average and resolved.loss.from_average is None:
         yield option_problem("boost_from_average", f"boost_from_average cannot be used with {facts.loss}.")
     elif resolved.boost_from_average and facts.has_baseline:
         yield option_problem(
@@ -158,8 +169,10 @@ def _ctr_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Probl
     elif len(cuttings) > 1 and any(ctr.type == "Buckets" for ctr in ctrs):
         message = "With Buckets, every CTR must have the same TargetBorderCount and TargetBorderType."
         yield option_problem("simple_ctr", f"{message} ctr_target_border_count sets the count for all of them.")
-    if facts.loss == "MultiClass" and any(ctr.type == "FloatTargetMeanValue" for ctr in ctrs):
-        yield option_problem("simple_ctr", "FloatTargetMeanValue cannot be used with MultiClass: classes have no mean.")
+    if resolved.loss.output in ("multiclass", "one_vs_all") and any(ctr.type == "FloatTargetMeanValue" for ctr in ctrs):
+        yield option_problem(
+            "simple_ctr", f"FloatTargetMeanValue cannot be used with {facts.loss}: classes have no mean."
+        )
 
 
 def _stopping_problems(options: Options, resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:
@@ -188,7 +201,10 @@ def _class_weight_problems(options: Options, facts: DataFacts) -> Iterator[Probl
     if given is None:
         return
     if labels is None:
-        yield option_problem("class_weights", f"class_weights needs Logloss or MultiClass, not {facts.loss}.")
+        yield option_problem(
+            "class_weights",
+            f"class_weights needs a loss with classes, such as Logloss or MultiClass, not {facts.loss}.",
+        )
         return
     classes = f"the {len(labels.classes)} classes are {sorted(labels.classes)!r:.300}"
     if isinstance(given, dict):

@@ -3,15 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
+from gpu_core.objectives.loss import CLASSIFYING, Bootstrap, LeafMethod, Loss
+from gpu_core.objectives.losses import read_loss
 from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs
-from gpu_core.options.schema import Bootstrap, Loss, Metric, Options
+from gpu_core.options.schema import LossText, Options
 
 
 class ResolvedOptions(Options):
     """An option that does not apply, such as `subsample` beside the Bayesian bootstrap, holds a harmless value."""
 
-    loss_function: Loss
-    eval_metric: Metric
+    loss_function: LossText
+    eval_metric: str  # type: ignore[assignment]
     class_weights: dict[str, float] | None  # every class, by the text of its label
     cat_features: tuple[str, ...]
     ignored_features: tuple[str, ...]
@@ -19,10 +21,15 @@ class ResolvedOptions(Options):
     boost_from_average: bool
     bootstrap_type: Bootstrap
     subsample: float
+    leaf_estimation_method: LeafMethod
     leaf_estimation_iterations: int
     has_time: bool
     fold_permutation_block: int
     use_best_model: bool
+
+    @property
+    def loss(self) -> Loss:
+        return read_loss(self.loss_function)
 
     def as_params(self) -> dict[str, Any]:
         """The options that apply, as JSON. Passed back as `params`, they train the same model."""
@@ -61,6 +68,10 @@ class ResolvedOptions(Options):
                 f"bootstrap_type Bayesian, not {self.bootstrap_type}",
             ),
             "mvs_reg": (self.bootstrap_type == "MVS", f"bootstrap_type MVS, not {self.bootstrap_type}"),
+            "leaf_estimation_iterations": (
+                not self.loss.finds_quantiles(self.leaf_estimation_method),
+                "leaves that are fitted in steps",
+            ),
             "leaf_estimation_backtracking": (self.leaf_estimation_iterations > 1, "leaf_estimation_iterations above 1"),
             "permutation_count": (not self.has_time, "shuffled rows, so neither has_time nor a time column"),
             "fold_permutation_block": (
@@ -70,8 +81,7 @@ class ResolvedOptions(Options):
             "fold_len_multiplier": (self.boosting_type == "Ordered", "boosting_type Ordered"),
             "combinations_ctr": (self.max_ctr_complexity > 1, "max_ctr_complexity above 1"),
             "ctr_target_border_count": (
-                self.loss_function not in ("Logloss", "MultiClass")
-                and any(ctr.type in BY_CLASS for ctr in self.all_ctrs()),
+                self.loss.output not in CLASSIFYING and any(ctr.type in BY_CLASS for ctr in self.all_ctrs()),
                 "a Borders or Buckets statistic, and a target that has no classes of its own",
             ),
             "gpu_ram_part": (self.task_type != "CPU", "a GPU"),

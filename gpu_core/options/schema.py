@@ -6,8 +6,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from gpu_core.data.labels import label_text
+from gpu_core.objectives.loss import Bootstrap, LeafMethod
+from gpu_core.objectives.losses import LOSSES, read_loss
 from gpu_core.options.ctr_descriptions import DEFAULT_CTRS, BorderType, read_ctrs, read_feature_ctrs
-from gpu_core.options.descriptions import LossName, MetricName, read_loss, read_metric
+from gpu_core.options.descriptions import MetricName, read_metric
 from gpu_core.options.sizes import read_size
 
 SYNONYMS = {
@@ -48,7 +50,7 @@ def _readable_by(read: Callable[[Any], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
-Loss = Annotated[LossName, BeforeValidator(read_loss)]
+LossText = Annotated[str, _readable_by(read_loss), Field(examples=list(LOSSES))]
 Metric = Annotated[MetricName, BeforeValidator(read_metric)]
 Metrics = Annotated[tuple[Metric, ...], BeforeValidator(_as_tuple)]
 Features = Annotated[tuple[str | Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_tuple)]
@@ -57,8 +59,6 @@ ClassWeights = Annotated[tuple[Weight, ...] | dict[str, Weight], BeforeValidator
 Ctrs = Annotated[tuple[Annotated[str, _readable_by(read_ctrs)], ...], BeforeValidator(_as_tuple), Field(min_length=1)]
 FeatureCtrs = Annotated[tuple[Annotated[str, _readable_by(read_feature_ctrs)], ...], BeforeValidator(_as_tuple)]
 Size = Annotated[str | int, _readable_by(read_size)]
-Bootstrap = Literal["MVS", "Bayesian", "Bernoulli", "Poisson", "No"]
-LeafMethod = Literal["Newton", "Gradient"]
 Backtracking = Literal["No", "AnyImprovement", "Armijo"]
 
 _MOST_TREES = 1_000_000
@@ -69,8 +69,9 @@ class Options(BaseModel):
 
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid", allow_inf_nan=False)
 
-    loss_function: Loss | None = Field(
-        default=None, description="What training minimises. By default the target decides."
+    loss_function: LossText | None = Field(
+        default=None,
+        description="What training minimises, such as `Quantile:alpha=0.9`. By default the target decides.",
     )
     eval_metric: Metric | None = Field(
         default=None,
@@ -117,7 +118,7 @@ class Options(BaseModel):
     )
     boost_from_average: bool | None = Field(
         default=None,
-        description="Start from the best constant instead of 0. By default on for RMSE without a baseline.",
+        description="Start from the best constant instead of 0. By default on for regression without a baseline.",
     )
 
     score_function: Literal["Cosine", "L2", "NewtonCosine", "NewtonL2"] = Field(
@@ -131,7 +132,8 @@ class Options(BaseModel):
         default=1.0, gt=0, le=1, description="The chance that a feature is considered at each level of a tree."
     )
     bootstrap_type: Bootstrap | None = Field(
-        default=None, description="How rows are sampled to choose splits. By default MVS, or Bayesian for MultiClass."
+        default=None,
+        description="How rows are sampled to choose splits. By default MVS, or Bayesian for multiclass and MultiRMSE.",
     )
     subsample: float | None = Field(
         default=None,
@@ -149,7 +151,10 @@ class Options(BaseModel):
         description="Evens out MVS's preference for rows with large gradients. By default it follows the last tree.",
     )
 
-    leaf_estimation_method: LeafMethod = Field(default="Newton", description="The kind of step that fits leaf values.")
+    leaf_estimation_method: LeafMethod | None = Field(
+        default=None,
+        description="How leaf values are fitted. The loss decides which methods there are, and the default.",
+    )
     leaf_estimation_iterations: int | None = Field(
         default=None,
         ge=1,

@@ -47,7 +47,7 @@ UNBUILT_OPTIONS = frozenset(
 # Values that CatBoost takes for an option that is in the schema.
 UNBUILT_VALUES: dict[str, tuple[object, ...]] = {
     "feature_border_type": ("UniformAndQuantiles", "GreedyMinEntropy"),
-    "leaf_estimation_method": ("Exact", "Simple"),
+    "leaf_estimation_method": ("Simple",),
     "score_function": ("SolarL2", "LOOL2", "SatL2"),
 }
 

@@ -9,18 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.constants import MVS_LEAST_PROBABILITY, POISSON_LARGEST_COUNT, BootstrapKind
 from gpu_core.backends.fixed_point import scale_for
-from gpu_core.backends.interface import (
-    MAGNITUDE_SHIFT,
-    MVS_LEAST_PROBABILITY,
-    POISSON_LARGEST_COUNT,
-    Bootstrap,
-    BootstrapKind,
-)
+from gpu_core.backends.interface import Bootstrap
 from gpu_core.boosting.dataset import Dataset
-from gpu_core.exact import exact_exp, exact_log, from_bits
-from gpu_core.jit import kernel, row_function
+from gpu_core.exact import exact_exp, exact_log
 from gpu_core.randomness import Purpose, stream_key
+from gpu_core.trees.magnitudes import mean_leaf_norm, mvs_threshold, summarise
 
 
 @dataclass(frozen=True)
@@ -35,23 +30,25 @@ def plan_sampling(
 ) -> Sampling:
     """`magnitudes[0]` counts the rows that are bootstrapped; any other row of it only has to fit the scales."""
     options = data.options
-    summaries = [_summarise(counts) for counts in magnitudes]
+    summaries = [summarise(counts) for counts in magnitudes]
     (mean_norm, root_mean_square, _), largest_norm = summaries[0], max(summary[2] for summary in summaries)
     key = stream_key(options.random_seed, Purpose.BOOTSTRAP, tree)
     log_rows = exact_log(float(data.learn_count))
 
     if options.bootstrap_type == "MVS" and options.subsample < 1:
-        typical = mean_norm if last_leaves is None else _mean_norm(last_leaves)
+        typical = mean_norm if last_leaves is None else mean_leaf_norm(last_leaves)
         regulariser = typical * typical if options.mvs_reg is None else options.mvs_reg
-        threshold = _mvs_threshold(magnitudes[0], regulariser, options.subsample)
+        threshold = mvs_threshold(magnitudes[0], regulariser, options.subsample)
         bootstrap = Bootstrap(BootstrapKind.MVS, key, 0, 1 / threshold, regulariser)
         least_probability = max(MVS_LEAST_PROBABILITY, min(1.0, math.sqrt(regulariser) / threshold))
-        largest_gradient, largest_factor = max(largest_norm, threshold), 1 / least_probability
+        largest_factor = 1 / least_probability
+        # Leaves, and so the threshold, can dwarf gradients that are not in the target's units.
+        largest_gradient = min(max(largest_norm, threshold), largest_norm * largest_factor)
     else:
         bootstrap, largest_factor = _blind_bootstrap(data, key, log_rows)
         largest_gradient = largest_norm * largest_factor
 
-    bounds = largest_gradient, data.largest_weight * largest_factor
+    bounds = largest_gradient, data.largest_weight * (data.newton_bound or 1.0) * largest_factor
     # The noise fades once the model has taken about ln(rows) full steps.
     fading = 1 / (1 + exact_exp(tree * options.learning_rate - log_rows))
     return Sampling(
@@ -75,50 +72,3 @@ def _blind_bootstrap(data: Dataset, key: np.uint64, log_rows: float) -> tuple[Bo
     if options.bootstrap_type == "Bernoulli":
         return Bootstrap(BootstrapKind.BERNOULLI, key, 0, options.subsample), 1.0
     return Bootstrap(BootstrapKind.NO, key), 1.0
-
-
-@row_function
-def _middle(bucket: int) -> float:
-    return from_bits((2 * bucket + 1) << (MAGNITUDE_SHIFT - 1))
-
-
-@kernel
-def _summarise(magnitudes: NDArray[np.int64]) -> tuple[float, float, float]:
-    """The gradient norm's mean and root mean square, each to a few percent, and a bound on it."""
-    rows, norms, squares, top = 0, 0.0, 0.0, 0
-    for bucket in range(len(magnitudes)):
-        if magnitudes[bucket]:
-            rows += magnitudes[bucket]
-            norms += magnitudes[bucket] * math.sqrt(_middle(bucket))
-            squares += magnitudes[bucket] * _middle(bucket)
-            top = bucket
-    rows = max(rows, 1)  # the only fold of a single row has no tail
-    return norms / rows, math.sqrt(squares / rows), math.sqrt(from_bits((top + 1) << MAGNITUDE_SHIFT))
-
-
-@kernel
-def _mvs_threshold(magnitudes: NDArray[np.int64], regulariser: float, share: float) -> float:
-    """The t at which the probabilities min(1, r / t) add up to `share` of the rows, where r = sqrt(|g|^2 + reg)."""
-    rows = magnitudes.sum()
-    certain, sum_below, threshold = rows, 0.0, 0.0
-    # Take the buckets in from the smallest, for as long as their rows are not certain to be drawn.
-    for bucket in range(len(magnitudes)):
-        if magnitudes[bucket]:
-            r = math.sqrt(_middle(bucket) + regulariser)
-            if 0.0 < threshold <= r:
-                break
-            certain -= magnitudes[bucket]
-            sum_below += magnitudes[bucket] * r
-            threshold = sum_below / (share * rows - certain) if share * rows > certain else 0.0
-    return threshold if rows else 1.0
-
-
-@kernel
-def _mean_norm(values: NDArray[np.float64]) -> float:
-    total = 0.0
-    for leaf in range(len(values)):
-        square = 0.0
-        for value in values[leaf]:
-            square += value * value
-        total += math.sqrt(square)
-    return total / len(values)

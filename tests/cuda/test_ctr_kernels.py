@@ -8,10 +8,11 @@ import pytest
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from gpu_core.backends.constants import CtrKind
 from gpu_core.backends.cuda import ctrs
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
-from gpu_core.backends.interface import Backend, BinTest, CtrGrid, CtrInputs, CtrKind
+from gpu_core.backends.interface import Backend, BinTest, CtrGrid, CtrInputs
 from tests.cuda.comparison import Steps, assert_same_bits
 
 CODE_COUNTS = [3, 200, 5000, 70_000]

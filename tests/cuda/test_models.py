@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from gpu_core.backends.constants import MAGNITUDE_BUCKETS
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
-from gpu_core.backends.interface import MAGNITUDE_BUCKETS
 from gpu_core.plan import Plan, Roles, plan_training
 from gpu_core.training import run_training
 from tests.cuda.traffic import count_traffic

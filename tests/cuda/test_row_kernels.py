@@ -9,48 +9,72 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.device import Device
-from gpu_core.backends.interface import Backend, BinTest, Cursors, LeafScales, LossKind, MeasureKind, Span
+from gpu_core.backends.interface import Backend, BinTest, Cursors, Digit, LeafScales, RowLoss, Span
+from gpu_core.backends.loss_kinds import LossKind
+from gpu_core.backends.measure_kinds import MeasureKind
 from tests.cuda.comparison import assert_same_bits
 
 ROWS = 2500
 # Two cursors over the same rows, the second with eval rows, and one over a few rows in the middle.
 SPANS = np.array([Span(0, 0, 0, 2201, 2201), Span(ROWS, 0, ROWS, 2201, ROWS), Span(2210, 40, 90, 3, 17)], np.int64)
-LOSSES = [(LossKind.SQUARED_ERROR, 1), (LossKind.LOGISTIC, 1), (LossKind.SOFTMAX, 5)]
+LOSSES = [(kind, 5 if kind == LossKind.SOFTMAX else 2 if kind >= LossKind.NORMAL else 1) for kind in LossKind]
+LOSSES += [(LossKind.SQUARED_ERROR, 3), (LossKind.ONE_VS_ALL, 3), (LossKind.QUANTILE, 2)]
 
 Outputs = Iterator[NDArray[Any]]
 
 
+def row_loss(kind: LossKind, dimensions: int, second: float = 0.25) -> RowLoss:
+    firsts = np.arange(dimensions) if kind == LossKind.ONE_VS_ALL else np.linspace(0.3, 0.8, dimensions)
+    firsts = firsts + (kind in (LossKind.POWER, LossKind.TWEEDIE))
+    return RowLoss(kind, np.array([(first, second) for first in firsts], np.float64))
+
+
 def random_cursors(backend: Backend, random: Generator, loss: LossKind, dimensions: int, leaf_count: int) -> Cursors:
     scores = random.normal(0, 3, (dimensions, 2 * ROWS))
-    scores[:, ::97] *= 400  # far enough out to be clamped
+    scores[:, ::97] *= 10 if loss == LossKind.NORMAL else 400  # far enough out to be clamped
     scores[:, ::89] = 0.0
-    target = random.integers(dimensions, size=ROWS) if loss == LossKind.SOFTMAX else random.random(ROWS)
+    target = random.random(
+        ({LossKind.GIVEN: 1 + 2 * dimensions, LossKind.SQUARED_ERROR: dimensions}.get(loss, 1), ROWS)
+    )
+    if loss in (LossKind.QUANTILE, LossKind.RELATIVE_ERROR):
+        target *= 3
+    if loss in (LossKind.SOFTMAX, LossKind.ONE_VS_ALL):
+        target = np.floor(target * dimensions)
     weight = random.exponential(size=ROWS) * (random.random(ROWS) < 0.9)
     leaves = random.integers(leaf_count, size=2 * ROWS, dtype=np.uint16)
     arrays: list[NDArray[Any]] = [scores, target.astype(np.float64), weight, random.random(ROWS), leaves]
     return Cursors(*map(backend.upload, arrays))
 
 
-@pytest.mark.parametrize("newton", [False, True])
+@pytest.mark.parametrize("newton", [0.0, 2.0])
 @pytest.mark.parametrize(("loss", "dimensions"), LOSSES)
-def test_derivatives_and_magnitudes_equal_numba(device: Device, loss: LossKind, dimensions: int, newton: bool) -> None:
+def test_derivatives_and_magnitudes_equal_numba(device: Device, loss: LossKind, dimensions: int, newton: float) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
         cursors = random_cursors(backend, random, loss, dimensions, 1)
         derivatives = backend.upload(np.zeros((2 * dimensions if newton else dimensions + 1, ROWS + 9)))
         for span in SPANS.tolist():
-            yield backend.compute_derivatives(loss, cursors, Span(*span), newton, derivatives, 9)
+            yield backend.compute_derivatives(
+                row_loss(loss, dimensions, newton), cursors, Span(*span), newton, derivatives, 9
+            )
             yield backend.download(derivatives)
 
     assert_same_bits(device, steps)
 
 
-@pytest.mark.parametrize("measure", MeasureKind)
-@pytest.mark.parametrize(("loss", "dimensions"), LOSSES)
+@pytest.mark.parametrize(
+    ("loss", "dimensions", "measure"),
+    [(*loss, MeasureKind.LOSS) for loss in LOSSES]
+    + [
+        (*loss, measure)
+        for loss in [(LossKind.LOGISTIC, 1), (LossKind.SOFTMAX, 5)]
+        for measure in list(MeasureKind)[1:]
+    ],
+)
 def test_measures_equal_numba(device: Device, loss: LossKind, dimensions: int, measure: MeasureKind) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
         cursors = random_cursors(backend, random, loss, dimensions, 1)
         for span in [*SPANS.tolist(), (0, 0, 0, 0, 0)]:
-            yield backend.sum_measure(measure, loss, cursors, Span(*span), 2.0**32, 2.0**40)
+            yield backend.sum_measure(measure, row_loss(loss, dimensions), cursors, Span(*span), 2.0**32, 2.0**40)
 
     assert_same_bits(device, steps)
 
@@ -68,8 +92,11 @@ def test_marked_leaves_equal_numba(device: Device, width: int) -> None:
 
 
 # From a copy of the sums for every lane, through one for the block, to sums too large for shared memory.
-@pytest.mark.parametrize("leaf_count", [1, 64, 1024, 32768])
-@pytest.mark.parametrize(("loss", "dimensions"), LOSSES)
+@pytest.mark.parametrize(
+    ("loss", "dimensions", "leaf_count"),
+    [(*loss, 64) for loss in LOSSES]
+    + [(*loss, count) for loss in [(LossKind.LOGISTIC, 1), (LossKind.SOFTMAX, 5)] for count in (1, 1024, 32768)],
+)
 def test_leaf_sums_and_updates_equal_numba(device: Device, loss: LossKind, dimensions: int, leaf_count: int) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
         cursors = random_cursors(backend, random, loss, dimensions, leaf_count)
@@ -77,8 +104,25 @@ def test_leaf_sums_and_updates_equal_numba(device: Device, loss: LossKind, dimen
         yield backend.weigh_leaves(cursors, SPANS, leaf_count, 2.0**40)
         for wanted in [(1, 1, 1), (0, 1, 1), (1, 1, 0)]:
             scales = LeafScales(wanted[0] * 2.0**38, wanted[1] * 2.0**40, wanted[2] * 2.0**39, limit=2.0**45)
-            yield backend.sum_leaves(loss, cursors, SPANS, values, random.random(values.shape[:2]) < 0.8, scales)
+            yield backend.sum_leaves(
+                row_loss(loss, dimensions), cursors, SPANS, values, random.random(values.shape[:2]) < 0.8, scales
+            )
         backend.add_leaves(cursors, SPANS, values)
         yield backend.download(cursors.scores)
+
+    assert_same_bits(device, steps)
+
+
+@pytest.mark.parametrize("relative", [(False, False), (True, False), (False, True)])
+@pytest.mark.parametrize(("leaf_count", "bits"), [(1, 8), (64, 8), (2048, 4)])
+def test_residual_counts_equal_numba(device: Device, leaf_count: int, bits: int, relative: tuple) -> None:
+    def steps(backend: Backend, random: Generator) -> Outputs:
+        cursors = random_cursors(backend, random, LossKind.QUANTILE, 2, leaf_count)
+        prefixes = np.zeros((len(SPANS), leaf_count, 2), np.uint32)
+        for shift in range(32 - bits, -1, -bits):
+            counts = backend.count_residuals(cursors, SPANS, prefixes, Digit(shift, bits, 2.0**40, *relative))
+            assert counts.any()
+            yield counts
+            prefixes = (prefixes << bits | counts.argmax(axis=-1)).astype(np.uint32)
 
     assert_same_bits(device, steps)

@@ -8,10 +8,11 @@ import pytest
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.driver import Limits
-from gpu_core.backends.interface import Backend, BinTest, Bootstrap, BootstrapKind, ColumnGroups, Sample, ScoreRule
+from gpu_core.backends.interface import Backend, BinTest, Bootstrap, ColumnGroups, Sample, ScoreRule
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.randomness import stream_key
 from tests.cuda.comparison import Steps, assert_same_bits

@@ -43,7 +43,9 @@ def make_data(loss, categorical, rows=1500, seed=1):
         "Logloss": (noisy > 0).astype(int),
         "CrossEntropy": (1 / (1 + np.exp(-noisy))).astype(np.float32),
         "MultiClass": np.digitize(noisy, [-0.7, 0.7]),
-    }[loss]
+    }.get(loss.removesuffix("OneVsAll"))
+    if target is None:
+        target = (np.exp(noisy / 3) if loss.startswith(("Poisson", "Tweedie")) else noisy).astype(np.float32)
     return columns, target, rng.integers(1, 9, rows) / 4
 
 
@@ -151,3 +153,35 @@ def test_ctr_options_act_as_in_catboost(params):
 
 def test_multiclass_combinations_match_catboost():
     assert largest_difference("MultiClass", {"max_ctr_complexity": 4}, categorical=True) < 1e-4
+
+
+NEWTON = {"leaf_estimation_method": "Newton", "leaf_estimation_iterations": 2}
+FROM_ZERO = NEWTON | {"boost_from_average": False}
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("loss", "params"),
+    [
+        ("Huber:delta=1.5", FROM_ZERO),
+        ("Expectile:alpha=0.8", FROM_ZERO),
+        ("Lq:q=3", FROM_ZERO),
+        ("Poisson", FROM_ZERO),
+        ("Tweedie:variance_power=1.4", FROM_ZERO),
+        ("RMSEWithUncertainty", NEWTON),
+        ("MultiClassOneVsAll", NEWTON),
+        ("LogCosh", FROM_ZERO | {"leaf_estimation_method": "Gradient"}),
+    ],
+    ids=str,
+)
+def test_smooth_losses_match_catboost(loss, params, weighted):
+    assert largest_difference(loss, params | {"iterations": 20, "depth": 4}, weighted=weighted) < 1e-4
+
+
+# Gradients of two values make ties between splits common after the first tree. CatBoost's Exact leaves ignore weights.
+@pytest.mark.parametrize("method", ["Exact", "Gradient"])
+@pytest.mark.parametrize("loss", ["MAE", "Quantile:alpha=0.9", "MultiQuantile:alpha=0.25,0.5,0.9", "MAPE"])
+def test_a_tree_of_a_quantile_loss_matches_catboost(loss, method):
+    # The average puts one row exactly delta from its score, where rounding decides whether it has a gradient.
+    params = {"leaf_estimation_method": method, "boost_from_average": method == "Exact", "iterations": 1, "depth": 3}
+    assert largest_difference(loss, params) < 1e-4

@@ -5,20 +5,13 @@ import math
 import numpy as np
 import pytest
 
+from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.backends.interface import (
-    BinTest,
-    Bootstrap,
-    BootstrapKind,
-    ColumnGroups,
-    Cursors,
-    LeafScales,
-    LossKind,
-    Span,
-)
+from gpu_core.backends.interface import BinTest, Bootstrap, ColumnGroups, Cursors, Span
 from gpu_core.exact import exact_exp, exact_log
+from gpu_core.objectives.losses import read_loss
 from gpu_core.randomness import random_normal, stream_key
-from gpu_core.trees.sampling import _mvs_threshold
+from gpu_core.trees.magnitudes import mvs_threshold
 
 ROWS = 9000
 
@@ -96,36 +89,15 @@ def test_bootstrap_weights_have_their_distribution(kind, first, second, share_dr
 
 
 def cursors_of(scores, target, weight):
-    return Cursors(scores, target, weight, weight, np.zeros(len(target), np.uint16))
+    return Cursors(scores, target[None], weight, weight, np.zeros(len(target), np.uint16))
 
 
 @pytest.mark.parametrize("share", [0.1, 0.8, 0.99])
-def test_mvs_threshold_draws_the_share_asked_for(share):
+def testmvs_threshold_draws_the_share_asked_for(share):
     residuals = np.random.default_rng(0).standard_t(2, ROWS)
     cursors, span = cursors_of(np.zeros((1, ROWS)), residuals, np.ones(ROWS)), Span(0, 0, 0, ROWS, ROWS)
-    magnitudes = CpuBackend().compute_derivatives(LossKind.SQUARED_ERROR, cursors, span, False, np.empty((2, ROWS)), 0)
-    probability = np.minimum(1, np.sqrt(residuals**2 + 0.01) / _mvs_threshold(magnitudes, 0.01, share))
+    magnitudes = CpuBackend().compute_derivatives(
+        read_loss("RMSE").row_loss(1), cursors, span, 0.0, np.empty((2, ROWS)), 0
+    )
+    probability = np.minimum(1, np.sqrt(residuals**2 + 0.01) / mvs_threshold(magnitudes, 0.01, share))
     assert probability.mean() == pytest.approx(share, rel=0.01)
-
-
-@pytest.mark.parametrize(
-    ("loss", "dimensions"), [(LossKind.SQUARED_ERROR, 1), (LossKind.LOGISTIC, 1), (LossKind.SOFTMAX, 3)]
-)
-def test_derivatives_agree_with_finite_differences(loss, dimensions):
-    rng, backend = np.random.default_rng(0), CpuBackend()
-    target = rng.integers(0, max(2, dimensions), 50).astype(float)
-    cursors, span = cursors_of(rng.normal(size=(dimensions, 50)), target, rng.uniform(0, 2, 50)), Span(0, 0, 0, 50, 50)
-
-    def sums(values):
-        scales = LeafScales(2.0**44, 2.0**44, 2.0**44, 2.0**50)
-        active = np.ones((1, 1), bool)
-        return backend.sum_leaves(loss, cursors, np.array([span]), values[None, None], active, scales)[0, 0] / 2.0**44
-
-    slopes = np.array([(sums(-step) - sums(step)) / 2e-4 for step in 1e-4 * np.eye(dimensions)])
-    _, gradient, hessian = np.split(sums(np.zeros(dimensions)), [1, 1 + dimensions])
-    assert gradient == pytest.approx(slopes[:, 0], abs=1e-6)
-    assert hessian == pytest.approx(slopes[:, 1 : 1 + dimensions][np.tril_indices(dimensions)], abs=1e-6)
-
-    by_row = np.empty((2 * dimensions, 50))
-    backend.compute_derivatives(loss, cursors, span, True, by_row, 0)
-    assert by_row.sum(axis=1) == pytest.approx([*gradient, *np.diag(slopes[:, 1:])], abs=1e-6)

@@ -11,9 +11,8 @@ import pytest
 
 from gpu_core.data.labels import Labels
 from gpu_core.errors import InvalidInput
-from gpu_core.objectives.losses import LOSSES
 from gpu_core.objectives.metrics import METRICS
-from gpu_core.options.descriptions import LossName, MetricName
+from gpu_core.options.descriptions import MetricName
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.reference import options_table
 from gpu_core.options.resolution import DataFacts, resolve_options
@@ -63,11 +62,11 @@ def test_nan_under_two_synonyms_is_one_problem() -> None:
         ("class_weights", {1: 2, "1": 3}, "twice"),
         ("lerning_rate", 0.1, "Did you mean 'learning_rate'"),
         ("loss_function", "logloss", "Did you mean 'Logloss'"),
-        ("loss_function", "Quantile:alpha=0.9", "Quantile is not supported"),
-        ("loss_function", "RMSE:alpha=0.9", "'alpha' of RMSE is not supported"),
+        ("loss_function", "Cox", "'Cox' is not a supported loss"),
+        ("loss_function", "RMSE:alpha=0.9", "RMSE has no parameter 'alpha'"),
         ("eval_metric", "AUC:use_weights=false", "use_weights=true"),
         ("custom_metric", ["MAE", "F1"], "F1 is not supported"),
-        ("leaf_estimation_method", "Exact", "not supported"),
+        ("leaf_estimation_method", "Simple", "not supported"),
         ("simple_ctr", "Border", "Did you mean 'Borders'"),
         ("simple_ctr", ["Borders:Prior=a"], "neither a number"),
         ("simple_ctr", ["Borders:Prior=1/0"], "denominator"),
@@ -171,7 +170,7 @@ def test_defaults_do_not_change_below_200_trees() -> None:
     assert resolve({"iterations": 10}, BINARY).leaf_estimation_iterations == 10
 
 
-@pytest.mark.parametrize("loss", get_args(LossName))
+@pytest.mark.parametrize("loss", ["RMSE", "Logloss", "CrossEntropy", "MultiClass"])
 @pytest.mark.parametrize(
     ("rows", "has_eval", "params"),
     [
@@ -183,7 +182,7 @@ def test_defaults_do_not_change_below_200_trees() -> None:
         (300, True, {"l2_leaf_reg": 3}),
     ],
 )
-def test_defaults_are_catboosts(loss: LossName, rows: int, has_eval: bool, params: dict[str, Any]) -> None:
+def test_defaults_are_catboosts(loss: str, rows: int, has_eval: bool, params: dict[str, Any]) -> None:
     catboost = pytest.importorskip("catboost")
 
     class StopAtOnce:
@@ -210,7 +209,6 @@ def test_every_argument_of_catboosts_constructors_is_known_by_name() -> None:
 
 
 def test_the_schema_offers_exactly_the_losses_and_metrics_that_are_built() -> None:
-    assert set(get_args(LossName)) == set(LOSSES)
     assert set(get_args(MetricName)) == set(METRICS)
 
 

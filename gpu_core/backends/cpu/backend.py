@@ -6,18 +6,20 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gpu_core.backends.constants import MAGNITUDE_BUCKETS
 from gpu_core.backends.cpu.arrays import Floats, Ints, Longs
 from gpu_core.backends.cpu.ctrs import bin_ctr_values, build_ctrs, compute_ctr_values
 from gpu_core.backends.cpu.derivatives import compute_derivatives
 from gpu_core.backends.cpu.histograms import build_histograms
 from gpu_core.backends.cpu.keys import CpuCodes, CpuKeys, extend_keys, group_rows, multiplies, split_keys
-from gpu_core.backends.cpu.leaves import add_leaves, gather_leaves, mark_split, sum_leaves, weigh_leaves
+from gpu_core.backends.cpu.leaf_sums import sum_leaves
+from gpu_core.backends.cpu.leaves import add_leaves, gather_leaves, mark_split, weigh_leaves
 from gpu_core.backends.cpu.measures import sum_measure
+from gpu_core.backends.cpu.residuals import count_residuals
 from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
 from gpu_core.backends.cpu.scores import choose_splits, score_splits
 from gpu_core.backends.cpu.threads import start_threads
 from gpu_core.backends.interface import (
-    MAGNITUDE_BUCKETS,
     Array,
     BinTest,
     Bootstrap,
@@ -25,12 +27,14 @@ from gpu_core.backends.interface import (
     CtrGrid,
     CtrInputs,
     Cursors,
+    Digit,
     LeafScales,
-    LossKind,
-    MeasureKind,
+    RowLoss,
     ScoreRule,
     Span,
 )
+from gpu_core.backends.loss_kinds import leaf_terms
+from gpu_core.backends.measure_kinds import MeasureKind
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024
@@ -68,14 +72,11 @@ class CpuBackend:
         return rows * (8 * keys + 28 * self.threads)
 
     def compute_derivatives(
-        self, loss: LossKind, cursors: Cursors, span: Span, newton: bool, derivatives: Array, start: int
+        self, loss: RowLoss, cursors: Cursors, span: Span, newton: float, derivatives: Array, start: int
     ) -> Longs:
-        rows = slice(span.row_start, span.row_start + span.length)
         magnitudes = np.zeros((self._parts(span.length), MAGNITUDE_BUCKETS), np.int64)
-        target, weight = cursors.target[rows], cursors.weight[rows]
-        compute_derivatives(
-            int(loss), cursors.scores, span.score_start, target, weight, newton, derivatives, start, magnitudes
-        )
+        rows = _rows(cursors, span, cursors.weight)
+        compute_derivatives(int(loss.kind), loss.parameters, *rows, float(newton), derivatives, start, magnitudes)
         return _total(magnitudes)
 
     def new_sample(self, capacity: int, statistics: int, nodes: int) -> CpuSample:
@@ -150,36 +151,40 @@ class CpuBackend:
         gather_leaves(leaves, rows, gathered)
 
     def weigh_leaves(self, cursors: Cursors, spans: Longs, leaf_count: int, scale: float) -> Longs:
-        sums = np.zeros((self._parts(len(cursors.target)), len(spans), leaf_count), np.int64)
+        sums = np.zeros((self._parts(len(cursors.weight)), len(spans), leaf_count), np.int64)
         weigh_leaves(cursors.weight, cursors.leaves, spans, scale, sums)
         return _total(sums)
 
     def sum_leaves(
         self,
-        loss: LossKind,
+        loss: RowLoss,
         cursors: Cursors,
         spans: Longs,
         values: Floats,
         active: NDArray[np.bool_],
         scales: LeafScales,
     ) -> Longs:
-        dimensions = values.shape[2]
-        terms = 1 + dimensions + dimensions * (dimensions + 1) // 2
-        sums = np.zeros((self._parts(len(cursors.target)), *active.shape, terms), np.int64)
-        rows = cursors.scores, cursors.target, cursors.weight, cursors.leaves
-        sum_leaves(int(loss), *rows, spans, values, active, (*scales,), sums)
+        terms = leaf_terms(loss.kind, values.shape[2])
+        sums = np.zeros((self._parts(len(cursors.weight)), *active.shape, terms), np.int64)
+        rows = cursors.scores, cursors.targets, cursors.weight, cursors.leaves
+        sum_leaves(int(loss.kind), loss.parameters, *rows, spans, values, active, (*scales,), sums)
         return _total(sums)
+
+    def count_residuals(self, cursors: Cursors, spans: Longs, prefixes: NDArray[np.uint32], digit: Digit) -> Longs:
+        counts = np.zeros((self._parts(len(cursors.weight)), *prefixes.shape, 1 << digit.bits), np.int64)
+        rows = cursors.scores, cursors.targets[0], cursors.weight, cursors.leaves
+        count_residuals(*rows, spans, prefixes, (*digit,), counts)
+        return _total(counts)
 
     def add_leaves(self, cursors: Cursors, spans: Longs, values: Floats) -> None:
         add_leaves(cursors.scores, cursors.leaves, spans, values, self.threads)
 
     def sum_measure(
-        self, measure: MeasureKind, loss: LossKind, cursors: Cursors, span: Span, scale: float, limit: float
+        self, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float
     ) -> Longs:
-        rows = slice(span.row_start, span.row_start + span.length)
         sums = np.empty((self._parts(span.length), 2), np.int64)
-        target, weight = cursors.target[rows], cursors.metric_weight[rows]
-        sum_measure(int(measure), int(loss), cursors.scores, span.score_start, target, weight, scale, limit, sums)
+        rows = _rows(cursors, span, cursors.metric_weight)
+        sum_measure(int(measure), int(loss.kind), loss.parameters, *rows, scale, limit, sums)
         return _total(sums)
 
     def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CpuCodes:
@@ -228,6 +233,10 @@ class CpuBackend:
 
     def bin_ctr_values(self, values: Array, borders: NDArray[np.float32], pack: Array, lane: int) -> None:
         bin_ctr_values(values, borders, pack, lane)
+
+
+def _rows(cursors: Cursors, span: Span, weight: Floats) -> tuple[Floats, int, Floats, int, Floats]:
+    return cursors.scores, span.score_start, cursors.targets, span.row_start, weight[span.row_start :][: span.length]
 
 
 def _total(per_thread: Longs) -> Longs:

@@ -3,9 +3,9 @@
 import numpy as np
 from numba import prange
 
+from gpu_core.backends.constants import PACK_WIDTH, CtrKind
 from gpu_core.backends.cpu.arrays import Bytes, Ints, Longs, Singles, Words, u64
 from gpu_core.backends.cpu.keys import extend_keys
-from gpu_core.backends.interface import PACK_WIDTH, CtrKind
 from gpu_core.jit import kernel, parallel_kernel
 
 # A key's history is one int64: its rows in the high half, and the good ones among them in the low half.

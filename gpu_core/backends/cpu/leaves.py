@@ -1,4 +1,4 @@
-"""Each row's leaf, the sums that leaf values are solved from, and adding those values to the scores.
+"""Each row's leaf, the leaves' weights, and adding their values to the scores.
 
 In the kernels that take `spans`, every thread takes an equal run of each span.
 """
@@ -6,14 +6,9 @@ In the kernels that take `spans`, every thread takes an equal run of each span.
 import numpy as np
 from numba import prange
 
-from gpu_core.backends.cpu.arrays import TILE, Bytes, Flags, Floats, Leaves, Longs, Words, share, u64
-from gpu_core.backends.cpu.intrinsics import add_pair
-from gpu_core.backends.cpu.losses import evaluate_tile
-from gpu_core.backends.interface import LossKind
+from gpu_core.backends.cpu.arrays import Bytes, Floats, Leaves, Longs, Words, share, u64
 from gpu_core.exact import to_fixed
 from gpu_core.jit import kernel, parallel_kernel, row_function
-
-_STRETCH = 128
 
 
 @kernel
@@ -58,138 +53,6 @@ def weigh_leaves(weight: Floats, leaves: Leaves, spans: Longs, scale: float, sum
 def _weigh_run(weight: Floats, leaves: Leaves, count: int, scale: float, sums: Longs) -> None:
     for i in range(count):
         sums[leaves[i]] += to_fixed(weight[i] * scale)
-
-
-@parallel_kernel
-def sum_leaves(
-    loss: int,
-    scores: Floats,
-    target: Floats,
-    weight: Floats,
-    leaves: Leaves,
-    spans: Longs,
-    values: Floats,
-    active: Flags,
-    scales: tuple[float, float, float, float],
-    sums: Longs,
-) -> None:
-    """Add into zeroed `sums` [threads, spans, leaves, terms]."""
-    for part in prange(len(sums)):
-        for span in range(len(spans)):
-            low, high = share(spans[span, 3], np.int64(part), len(sums))
-            _sum_run(
-                loss,
-                scores,
-                spans[span, 0] + low,
-                target[spans[span, 1] + low :],
-                weight[spans[span, 1] + low :],
-                leaves[spans[span, 2] + low : spans[span, 2] + high],
-                values[span],
-                active[span],
-                scales,
-                sums[part, span],
-            )
-
-
-@kernel
-def _sum_run(
-    loss: int,
-    scores: Floats,
-    score_start: int,
-    target: Floats,
-    weight: Floats,
-    leaves: Leaves,
-    values: Floats,
-    active: Flags,
-    scales: tuple[float, float, float, float],
-    sums: Longs,
-) -> None:
-    hints = u64(0)
-    for leaf in range(len(active)):
-        hints |= u64(active[leaf]) << u64(leaf & 63)
-    if not hints:
-        return
-    dimensions = len(scores)
-    raw, gradient, hessian = np.empty((dimensions, TILE)), np.empty((dimensions, TILE)), np.empty((dimensions, TILE))
-    targets, weights, cost = np.empty(TILE), np.empty(TILE), np.zeros(TILE)
-    rows, tile_leaves = np.empty(TILE, np.uint32), np.empty(TILE, np.uint16)
-    fixed = np.empty((3, TILE), np.int64)
-    scanned = 0
-    while scanned < len(leaves):
-        scanned, count = _find_active(leaves, active, hints, scanned, rows)
-        first_scores = scores[0, score_start:]
-        for i in range(count):
-            row, leaf = rows[i], leaves[rows[i]]
-            tile_leaves[i], targets[i], weights[i] = leaf, target[row], weight[row]
-            raw[0, i] = first_scores[row] + values[leaf, 0]
-        for k in range(1, dimensions):
-            for i in range(count):
-                raw[k, i] = scores[k, u64(score_start) + rows[i]] + values[tile_leaves[i], k]
-        evaluate_tile(loss, targets, raw, count, scales[0] != 0.0, cost, gradient, hessian)
-        if loss == LossKind.SOFTMAX:
-            _add_softmax_terms(tile_leaves[:count], weights, cost, gradient, hessian, scales, sums)
-            continue
-        for i in range(count):
-            fixed[0, i] = _clamped(cost[i] * weights[i] * scales[0], scales[3])
-            fixed[1, i] = _clamped(gradient[0, i] * weights[i] * scales[1], scales[3])
-            fixed[2, i] = _clamped(hessian[0, i] * weights[i] * scales[2], scales[3])
-        for i in range(count):
-            sums[tile_leaves[i], 0] += fixed[0, i]
-            add_pair(sums, u64(1), u64(3) * tile_leaves[i], fixed[1, i], fixed[2, i])
-
-
-@row_function
-def _find_active(leaves: Leaves, active: Flags, hints: np.uint64, start: int, rows: Words) -> tuple[int, int]:
-    """Fill `rows` with the next rows of active leaves. Returns where the search stopped, and how many it found.
-
-    Bit b of `hints` says that a leaf whose number ends in b is active. A few vector instructions thus pass over a
-    stretch of settled rows, which after two steps is nearly every stretch.
-    """
-    count = u64(0)
-    while start < len(leaves) and count <= u64(len(rows) - _STRETCH):
-        size = u64(min(_STRETCH, len(leaves) - start))
-        present = u64(0)
-        for i in range(size):
-            present |= u64(1) << u64(leaves[u64(start) + i] & 63)
-        for i in range(size if present & hints else u64(0)):
-            rows[count] = u64(start) + i
-            count += u64(active[leaves[u64(start) + i]])
-        start += _STRETCH
-    return start, np.int64(count)  # type: ignore[return-value]
-
-
-@row_function
-def _clamped(value: float, limit: float) -> int:
-    value = value if value > -limit else -limit
-    return to_fixed(value if value < limit else limit)
-
-
-@kernel
-def _add_softmax_terms(
-    leaves: Leaves,
-    weights: Floats,
-    cost: Floats,
-    gradient: Floats,
-    probability: Floats,
-    scales: tuple[float, float, float, float],
-    sums: Longs,
-) -> None:
-    """The Hessian is w (diag(p) - p p^T). Its terms and the gradient's are at most w, so need no clamp."""
-    dimensions = len(gradient)
-    p = np.empty(dimensions)
-    for i in range(len(leaves)):
-        leaf = leaves[i]
-        sums[leaf, 0] += _clamped(cost[i] * weights[i] * scales[0], scales[3])
-        for k in range(dimensions):
-            sums[leaf, 1 + k] += to_fixed(gradient[k, i] * weights[i] * scales[1])
-            p[k] = probability[k, i]
-        at = u64(1 + dimensions)
-        for j in range(u64(dimensions if scales[2] != 0.0 else 0)):
-            factor = p[j] * weights[i] * scales[2]
-            for k in range(j):
-                sums[leaf, at + k] -= to_fixed(factor * p[k])
-            sums[leaf, at + j] += to_fixed(factor * (1.0 - p[j]))
-            at += j + u64(1)
 
 
 @parallel_kernel

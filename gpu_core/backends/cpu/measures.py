@@ -5,7 +5,7 @@ from numba import prange
 
 from gpu_core.backends.cpu.arrays import TILE, Floats, Longs, share
 from gpu_core.backends.cpu.losses import evaluate_tile, load_tile
-from gpu_core.backends.interface import MeasureKind
+from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.exact import from_fixed, to_fixed
 from gpu_core.jit import kernel, parallel_kernel
 
@@ -14,19 +14,30 @@ from gpu_core.jit import kernel, parallel_kernel
 def sum_measure(
     measure: int,
     loss: int,
+    parameters: Floats,
     scores: Floats,
     score_start: int,
-    target: Floats,
+    targets: Floats,
+    row_start: int,
     weight: Floats,
     scale: float,
     limit: float,
     sums: Longs,
 ) -> None:
-    """Each thread takes a run of the rows of `target`, and writes its two limbs to its row of `sums`."""
+    """Each thread takes a run of the rows of `weight`, and writes its two limbs to its row of `sums`."""
     for part in prange(len(sums)):
-        low, high = share(len(target), np.int64(part), len(sums))
+        low, high = share(len(weight), np.int64(part), len(sums))
         sums[part, 0], sums[part, 1] = _sum_run(
-            measure, loss, scores, score_start + low, target[low:high], weight[low:high], scale, limit
+            measure,
+            loss,
+            parameters,
+            scores,
+            score_start + low,
+            targets,
+            row_start + low,
+            weight[low:high],
+            scale,
+            limit,
         )
 
 
@@ -34,31 +45,35 @@ def sum_measure(
 def _sum_run(
     measure: int,
     loss: int,
+    parameters: Floats,
     scores: Floats,
     score_start: int,
-    target: Floats,
+    targets: Floats,
+    row_start: int,
     weight: Floats,
     scale: float,
     limit: float,
 ) -> tuple[int, int]:
     dimensions = len(scores)
     raw, gradient, hessian = np.empty((dimensions, TILE)), np.empty((dimensions, TILE)), np.empty((dimensions, TILE))
-    values = np.empty(TILE)
+    y, values = np.empty((len(targets), TILE)), np.empty(TILE)
     high_sum, low_sum = 0, 0
-    for first in range(0, len(target), TILE):
-        count = min(TILE, len(target) - first)
-        targets, weights = target[first:], weight[first:]
+    for first in range(0, len(weight), TILE):
+        count = min(TILE, len(weight) - first)
+        weights = weight[first:]
+        load_tile(targets, row_start + first, count, y)
         load_tile(scores, score_start + first, count, raw)
         if measure == MeasureKind.LOSS:
-            evaluate_tile(loss, targets, raw, count, np.bool_(True), values, gradient, hessian)
+            evaluate_tile(loss, parameters, y, raw, count, np.bool_(True), values, gradient, hessian)
         elif measure == MeasureKind.ABSOLUTE_ERROR:
             for i in range(count):
-                values[i] = abs(targets[i] - raw[0, i])
+                values[i] = abs(y[0, i] - raw[0, i])
         else:
-            _mark_correct(targets, raw, count, values)
+            _mark_correct(y[0], raw, count, values)
         for i in range(count):
             value = values[i] * weights[i] * scale
             value = value if value < limit else limit
+            value = value if value > -limit else -limit
             high = to_fixed(value)
             high_sum += high
             low_sum += to_fixed((value - from_fixed(high)) * limit)

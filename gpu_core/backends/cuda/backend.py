@@ -13,7 +13,14 @@ from gpu_core.backends.cuda.derivatives import compute_derivatives
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.histograms import LEAST_SHARED_BYTES, build_histograms
 from gpu_core.backends.cuda.keys import CudaCodes, CudaKeys, extend_keys, split_keys, store_codes
-from gpu_core.backends.cuda.leaves import add_leaves, gather_leaves, mark_split, sum_leaves, weigh_leaves
+from gpu_core.backends.cuda.leaves import (
+    add_leaves,
+    count_residuals,
+    gather_leaves,
+    mark_split,
+    sum_leaves,
+    weigh_leaves,
+)
 from gpu_core.backends.cuda.measures import sum_measure
 from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample
 from gpu_core.backends.cuda.scores import choose_splits, score_splits
@@ -25,12 +32,13 @@ from gpu_core.backends.interface import (
     CtrGrid,
     CtrInputs,
     Cursors,
+    Digit,
     LeafScales,
-    LossKind,
-    MeasureKind,
+    RowLoss,
     ScoreRule,
     Span,
 )
+from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.errors import DeviceUnavailable
 
 
@@ -68,7 +76,7 @@ class CudaBackend:
         return ctr_work_bytes(rows, keys)
 
     def compute_derivatives(
-        self, loss: LossKind, cursors: Cursors, span: Span, newton: bool, derivatives: DeviceArray, start: int
+        self, loss: RowLoss, cursors: Cursors, span: Span, newton: float, derivatives: DeviceArray, start: int
     ) -> NDArray[np.int64]:
         return compute_derivatives(self._work, loss, cursors, span, newton, derivatives, start)
 
@@ -119,7 +127,7 @@ class CudaBackend:
 
     def sum_leaves(
         self,
-        loss: LossKind,
+        loss: RowLoss,
         cursors: Cursors,
         spans: NDArray[np.int64],
         values: NDArray[np.float64],
@@ -128,11 +136,16 @@ class CudaBackend:
     ) -> NDArray[np.int64]:
         return sum_leaves(self._work, loss, cursors, spans, values, active, scales)
 
+    def count_residuals(
+        self, cursors: Cursors, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+    ) -> NDArray[np.int64]:
+        return count_residuals(self._work, cursors, spans, prefixes, digit)
+
     def add_leaves(self, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         add_leaves(self._work, cursors, spans, values)
 
     def sum_measure(
-        self, measure: MeasureKind, loss: LossKind, cursors: Cursors, span: Span, scale: float, limit: float
+        self, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float
     ) -> NDArray[np.int64]:
         return sum_measure(self._work, measure, loss, cursors, span, scale, limit)
 

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.constants import MAGNITUDE_BUCKETS
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import MAGNITUDE_BUCKETS, Cursors, LossKind, Span
+from gpu_core.backends.interface import Cursors, RowLoss, Span
 
 _KERNELS = kernels_in(FOLDER / "derivatives.cu")
 # A block clears and flushes all the buckets, which is worth it only over several rows a thread.
@@ -14,7 +15,7 @@ _ROWS_PER_BLOCK = 2048
 
 
 def compute_derivatives(
-    work: Workspace, loss: LossKind, cursors: Cursors, span: Span, newton: bool, derivatives: DeviceArray, start: int
+    work: Workspace, loss: RowLoss, cursors: Cursors, span: Span, newton: float, derivatives: DeviceArray, start: int
 ) -> NDArray[np.int64]:
     dimensions, entries = cursors.scores.shape
     rows = slice(span.row_start, span.row_start + span.length)
@@ -22,8 +23,10 @@ def compute_derivatives(
     work.device.launch(
         _KERNELS["compute_derivatives"],
         work.device.blocks_for(span.length, _ROWS_PER_BLOCK),
-        *(loss, cursors.scores, entries, dimensions, span.score_start),
-        *(cursors.target[rows], cursors.weight[rows], span.length, newton),
+        *(loss.kind, work.stage(loss.parameters)[0], cursors.targets),
+        *cursors.targets.shape,
+        *(cursors.scores, entries, dimensions, span.score_start),
+        *(span.row_start, cursors.weight[rows], span.length, float(newton)),
         *(derivatives, derivatives.shape[1], start, magnitudes),
     )
     return work.device.download(magnitudes).astype(np.int64)

@@ -95,15 +95,17 @@ INLINE void add_softmax_terms(
 // sum_leaves: the loss, gradient and Hessian of each active leaf's fitted rows, at the scores plus its values.
 // Reads  scores [K, entries], values [spans, leaf_count, K], active [spans, leaf_count].
 // Uses   probabilities [spans, K, threads along x] as scratch, for SOFTMAX only.
-// Adds   into sums [spans, leaf_count, 1 + K + K(K+1)/2], which the caller has zeroed.
+// Adds   into sums [spans, leaf_count, 1 + 2K], or for SOFTMAX 1 + K + K(K+1)/2, which the caller has zeroed.
 // Shared 8 * copies bytes for each sum of one span.
 KERNEL(512) sum_leaves(
-    i32 loss, const f64* __restrict__ scores, i64 entries, i32 dimensions, const f64* __restrict__ target,
+    i32 kind, const f64* __restrict__ parameters, const f64* __restrict__ targets, i32 target_count, i64 rows,
+    const f64* __restrict__ scores, i64 entries, i32 dimensions,
     const f64* __restrict__ weight, const u16* __restrict__ leaves, const i64* spans, const f64* __restrict__ values,
     const u8* __restrict__ active, i32 leaf_count, f64 loss_scale, f64 gradient_scale, f64 hessian_scale, f64 limit,
     f64* probabilities, i64* sums, i32 copies) {
   extern __shared__ u32 words[];
-  const i64 term_count = 1 + dimensions + (i64)dimensions * (dimensions + 1) / 2;
+  const RowLoss loss{kind, dimensions, parameters, targets, target_count, rows};
+  const i64 term_count = 1 + dimensions + (kind == SOFTMAX ? (i64)dimensions * (dimensions + 1) / 2 : dimensions);
   const LeafSums totals(words, sums, leaf_count * term_count, copies);
   const LeafScales scales{loss_scale, gradient_scale, hessian_scale, limit};
   const Span span = this_span(spans);
@@ -113,16 +115,47 @@ KERNEL(512) sum_leaves(
     const i32 leaf = leaves[span.leaf_start + row];
     if (!active[first_leaf + leaf]) continue;
     const RawScores raw{scores + span.score_start + row, entries, values + (first_leaf + leaf) * dimensions};
-    const f64 y = target[span.row_start + row], w = weight[span.row_start + row];
+    const f64 w = weight[span.row_start + row];
     const i64 at = leaf * term_count;
-    if (loss == SOFTMAX) {
+    if (kind == SOFTMAX) {
+      const f64 y = targets[span.row_start + row];
       f64* kept = probabilities + (i64)blockIdx.y * dimensions * grid_threads() + grid_thread();
       add_softmax_terms(Softmax(y, raw, dimensions), dimensions, w, scales, kept, grid_threads(), totals, at);
     } else {
-      const Terms terms = single_output(loss, y, raw[0], scales.loss != 0.0);
-      if (scales.loss != 0.0) totals.add(at, scales.clamped(terms.cost * w * scales.loss));
-      totals.add(at + 1, scales.clamped(terms.gradient * w * scales.gradient));
-      totals.add(at + 2, scales.clamped(terms.hessian * w * scales.hessian));
+      f64 cost = 0.0;
+      for (i32 k = 0; k < dimensions; k++) {
+        const Terms terms = loss.terms(span.row_start + row, raw, k, scales.loss != 0.0);
+        cost += terms.cost;
+        totals.add(at + 1 + k, scales.clamped(terms.gradient * w * scales.gradient));
+        totals.add(at + 1 + dimensions + k, scales.clamped(terms.hessian * w * scales.hessian));
+      }
+      if (scales.loss != 0.0) totals.add(at, scales.clamped(cost * w * scales.loss));
+    }
+  }
+  totals.flush();
+}
+
+// count_residuals: the fixed-point weight of each leaf's fitted rows, by `bits` bits of their residual's key.
+// Reads  scores [K, entries], and prefixes [spans, leaf_count, K], which the key's higher bits must equal.
+// Adds   into counts [spans, leaf_count, K, 2^bits], which the caller has zeroed.
+// Shared 8 * copies bytes for each count of one span.
+KERNEL(512) count_residuals(
+    const f64* __restrict__ scores, i64 entries, i32 dimensions, const f64* __restrict__ target,
+    const f64* __restrict__ weight, const u16* __restrict__ leaves, const i64* spans, const u32* __restrict__ prefixes,
+    i32 leaf_count, i32 shift, i32 bits, f64 scale, i32 by_residual, i32 by_target, i64* counts, i32 copies) {
+  extern __shared__ u32 words[];
+  const i64 cells = (i64)leaf_count * dimensions;
+  const LeafSums totals(words, counts, cells << bits, copies);
+  const Span span = this_span(spans);
+  for (i64 row = grid_thread(); row < span.fitted; row += grid_threads()) {
+    for (i32 k = 0; k < dimensions; k++) {
+      const i64 cell = (i64)leaves[span.leaf_start + row] * dimensions + k;
+      const f64 residual = target[span.row_start + row] - scores[k * entries + span.score_start + row];
+      const u32 word = __float_as_uint(fabs(residual) > 1e-37 ? (f32)residual : 0.0f);
+      const u32 key = (word ^ (word >> 31 ? 0xFFFFFFFFu : 0x80000000u)) >> shift;
+      if (key >> bits != prefixes[blockIdx.y * cells + cell]) continue;
+      const f64 size = larger_of(fabs(by_residual ? residual : by_target ? target[span.row_start + row] : 1.0), 1.0);
+      totals.add((cell << bits) + (key & ((1u << bits) - 1)), to_fixed(weight[span.row_start + row] * scale / size));
     }
   }
   totals.flush();

@@ -10,7 +10,8 @@ from gpu_core.backends.cuda.bin_test import spread
 from gpu_core.backends.cuda.device import WARP, Device
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import BinTest, Cursors, LeafScales, LossKind, Span
+from gpu_core.backends.interface import BinTest, Cursors, Digit, LeafScales, RowLoss, Span
+from gpu_core.backends.loss_kinds import LossKind, leaf_terms
 
 _KERNELS = kernels_in(FOLDER / "leaves.cu")
 _ROWS_PER_BLOCK = 1024
@@ -51,7 +52,7 @@ def weigh_leaves(
 
 def sum_leaves(
     work: Workspace,
-    loss: LossKind,
+    loss: RowLoss,
     cursors: Cursors,
     spans: NDArray[np.int64],
     values: NDArray[np.float64],
@@ -60,21 +61,40 @@ def sum_leaves(
 ) -> NDArray[np.int64]:
     kernel = _KERNELS["sum_leaves"]
     dimensions, entries = cursors.scores.shape
-    sums = work.zeroed("leaf sums", (*active.shape, 1 + dimensions + dimensions * (dimensions + 1) // 2), np.int64)
+    sums = work.zeroed("leaf sums", (*active.shape, leaf_terms(loss.kind, dimensions)), np.int64)
     layout = _lay_out_sums(work.device, spans, sums)
     probabilities = None
-    if loss == LossKind.SOFTMAX:
+    if loss.kind == LossKind.SOFTMAX:
         shape = (len(spans), dimensions, layout.grid[0] * kernel.threads)
         probabilities = work.scratch("probabilities", shape, np.float64)
+    parameters, *tables = work.stage(loss.parameters, spans, values, active.view(np.uint8))
     work.device.launch(
         kernel,
         layout.grid,
-        *(loss, cursors.scores, entries, dimensions, cursors.target, cursors.weight, cursors.leaves),
-        *work.stage(spans, values, active.view(np.uint8)),
+        *(loss.kind, parameters, cursors.targets),
+        *cursors.targets.shape,
+        *(cursors.scores, entries, dimensions, cursors.weight, cursors.leaves),
+        *tables,
         *(active.shape[1], *scales, probabilities, sums, layout.copies),
         shared_bytes=layout.shared_bytes,
     )
     return work.device.download(sums)
+
+
+def count_residuals(
+    work: Workspace, cursors: Cursors, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+) -> NDArray[np.int64]:
+    dimensions, entries = cursors.scores.shape
+    counts = work.zeroed("leaf sums", (*prefixes.shape, 1 << digit.bits), np.int64)
+    layout = _lay_out_sums(work.device, spans, counts)
+    work.device.launch(
+        _KERNELS["count_residuals"],
+        layout.grid,
+        *(cursors.scores, entries, dimensions, cursors.targets, cursors.weight, cursors.leaves),
+        *(*work.stage(spans, prefixes), prefixes.shape[1], *digit, counts, layout.copies),
+        shared_bytes=layout.shared_bytes,
+    )
+    return work.device.download(counts)
 
 
 def add_leaves(work: Workspace, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:

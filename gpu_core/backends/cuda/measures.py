@@ -5,14 +5,15 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import Cursors, LossKind, MeasureKind, Span
+from gpu_core.backends.interface import Cursors, RowLoss, Span
+from gpu_core.backends.measure_kinds import MeasureKind
 
 _KERNELS = kernels_in(FOLDER / "measures.cu")
 _ROWS_PER_BLOCK = 1024
 
 
 def sum_measure(
-    work: Workspace, measure: MeasureKind, loss: LossKind, cursors: Cursors, span: Span, scale: float, limit: float
+    work: Workspace, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float
 ) -> NDArray[np.int64]:
     dimensions, entries = cursors.scores.shape
     rows = slice(span.row_start, span.row_start + span.length)
@@ -20,7 +21,10 @@ def sum_measure(
     work.device.launch(
         _KERNELS["sum_measure"],
         work.device.blocks_for(span.length, _ROWS_PER_BLOCK),
-        *(measure, loss, cursors.scores, entries, dimensions, span.score_start),
-        *(cursors.target[rows], cursors.metric_weight[rows], span.length, scale, limit, sums),
+        measure,
+        *(loss.kind, work.stage(loss.parameters)[0], cursors.targets),
+        *cursors.targets.shape,
+        *(cursors.scores, entries, dimensions, span.score_start),
+        *(span.row_start, cursors.metric_weight[rows], span.length, scale, limit, sums),
     )
     return work.device.download(sums)

@@ -1,0 +1,59 @@
+"""CatBoost's syntax for a loss or a metric: `Name`, or `Name:parameter=value;parameter=value`."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from gpu_core.spelling import suggest
+
+
+class Described(BaseModel):
+    """The class's name is the one that users write, and its fields are the parameters."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+
+D = TypeVar("D", bound=Described)
+
+
+def name_in(description: str) -> str:
+    return description.partition(":")[0]
+
+
+def parameters_in(description: str) -> dict[str, str]:
+    name, _, text = description.partition(":")
+    parameters: dict[str, str] = {}
+    for parameter in filter(str.strip, text.split(";")):
+        key, equals, value = (part.strip() for part in parameter.partition("="))
+        if not equals:
+            raise ValueError(f"parameters are written {name}:parameter=value;parameter=value.")
+        if key in parameters:
+            raise ValueError(f"the parameter {key!r} is given twice.")
+        parameters[key] = value
+    return parameters
+
+
+def read_description(description: str, catalogue: Mapping[str, type[D]], noun: str) -> D:
+    """Raises ValueError with a clause that says what is wrong."""
+    name = name_in(description)
+    if name not in catalogue:
+        raise ValueError(
+            f"{name!r} is not a supported {noun}.{suggest(name, catalogue)} Choose from {', '.join(catalogue)}."
+        )
+    kind, parameters = catalogue[name], parameters_in(description)
+    if unknown := [key for key in parameters if key not in kind.model_fields]:
+        raise ValueError(f"{name} has no parameter {unknown[0]!r}. It takes {', '.join(kind.model_fields) or 'none'}.")
+    try:
+        return kind.model_validate(parameters)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = first["loc"][0]
+        if first["type"] == "missing":
+            raise ValueError(f"{name} needs the parameter {key}, as in {name}:{key}=1.5.") from None
+        reason = first["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+        raise ValueError(f"{key}={parameters[str(key)]} does not suit {name}: {reason}.") from None

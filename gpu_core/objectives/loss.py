@@ -1,0 +1,121 @@
+"""What the host knows about a loss. Its row function is in each back end, under its `LossKind`."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.fixed_point import weighted_mean
+from gpu_core.backends.interface import RowLoss
+from gpu_core.backends.loss_kinds import LossKind
+from gpu_core.objectives.described import Described
+
+Floats = NDArray[np.float64]
+LeafMethod = Literal["Newton", "Gradient", "Exact", "Reweighted"]
+Bootstrap = Literal["MVS", "Bayesian", "Bernoulli", "Poisson", "No"]
+
+# What raw scores stand for, which decides the predictions and the metrics that fit.
+Output = Literal[
+    "value",  # the target itself
+    "log_value",  # the logarithm of its mean
+    "values",  # each of several targets
+    "quantiles",  # several quantiles of one target
+    "normal",  # a mean, and the logarithm of a standard deviation
+    "binary",  # the log odds of the second of two classes
+    "probability",  # the log odds of a target that is itself a probability
+    "multiclass",  # a score for each class, under softmax
+    "one_vs_all",  # each class's log odds against the rest
+    "multilabel",  # the log odds of each of several targets
+    "rank",  # an order within a group
+]
+CLASSIFYING: frozenset[Output] = frozenset({"binary", "multiclass", "one_vs_all"})
+
+
+@dataclass(frozen=True)
+class Start:
+    """Some rows as training finds them, from which fixed-point scales are chosen."""
+
+    targets: Floats  # [T, rows]
+    weight: Floats
+    scores: Floats  # [K, rows], or [K, 1] if all rows start alike
+
+    @cached_property
+    def spread(self) -> float:
+        """The largest distance from a target to its starting score."""
+        return max(self.distance(output) for output in range(len(self.scores)))
+
+    def distance(self, output: int) -> float:
+        return float(np.abs(self.targets[min(output, len(self.targets) - 1)] - self.scores[output]).max())
+
+    @cached_property
+    def typical_distance(self) -> float:
+        """The first output's mean distance. It is never 0."""
+        return max(weighted_mean(np.abs(self.targets[0] - self.scores[0]), self.weight), 1e-30)
+
+
+class Bounds(NamedTuple):
+    """For a row of weight 1. Larger terms are clamped, and each doubling of a bound costs a bit of precision."""
+
+    cost: float
+    gradient: float
+    hessian: float = 1.0
+    step: float = 1.0  # the size of a raw score that matters, if that is below 1
+
+
+class Loss(Described):
+    kind: ClassVar[LossKind]
+    output: ClassVar[Output]
+    # The methods that can fit its leaves, the default first, each with its default number of steps.
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]]
+    bootstrap: ClassVar[Bootstrap] = "MVS"
+    # The default of boost_from_average, or None where there is no best constant to start from.
+    from_average: ClassVar[bool | None] = True
+    # Whether a full step on the leaves can make the loss worse, so that backtracking has anything to do.
+    can_overshoot: ClassVar[bool] = True
+    # The least and the largest target, if they are not just any numbers or labels.
+    domain: ClassVar[tuple[float, float] | None] = None
+
+    @abstractmethod
+    def bounds(self, start: Start) -> Bounds: ...
+
+    @abstractmethod
+    def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
+        """The constant raw scores to start from: those with the least loss, or near them."""
+
+    def leaf_methods(self) -> Mapping[LeafMethod, int]:
+        return self.leaf_steps
+
+    def finds_quantiles(self, method: LeafMethod) -> bool:
+        """Whether this method makes each leaf a weighted quantile of its residuals, and so takes no steps."""
+        return False
+
+    def dimensions(self, target_count: int, class_count: int) -> int:
+        """The number of raw scores that a row has."""
+        return target_count
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        """The row function's first parameter, for each output."""
+        return [0.0] * dimensions
+
+    def tuning(self, start: Start, reweighted: bool) -> float:
+        """Its second, which suits the derivatives to the target's scale and never changes the cost."""
+        return 0.0
+
+    def gradient_gains(self, start: Start) -> Floats:
+        """What each output's gradient has been multiplied by."""
+        return np.ones(len(start.scores))
+
+    def curvature_unit(self, start: Start) -> float:
+        """What l2_leaf_reg is multiplied by in Newton steps, so that it does not drown the Hessian of a tiny target."""
+        return 1.0
+
+    def reported(self, mean_cost: float, dimensions: int) -> float:
+        """The loss as a metric."""
+        return mean_cost
+
+    def row_loss(self, dimensions: int, tuning: float = 0.0) -> RowLoss:
+        return RowLoss(self.kind, np.array([(first, tuning) for first in self.parameters(dimensions)], np.float64))

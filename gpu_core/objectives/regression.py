@@ -1,0 +1,156 @@
+"""Losses that grow smoothly with the distance from a score to a numeric target."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from gpu_core.backends.fixed_point import weighted_mean
+from gpu_core.backends.loss_kinds import LossKind
+from gpu_core.exact import exact_exp, exact_log
+from gpu_core.objectives.loss import Bootstrap, Bounds, Floats, LeafMethod, Loss, Output, Start
+from gpu_core.objectives.quantiles import weighted_quantile
+
+_HALF_LOG_TWO_PI = 0.9189385332046727
+# Reweighting takes no residual to be smaller than this share of the typical one, lest a single row pin its leaf.
+_FLOOR = 0.02
+
+
+def _power(base: float, exponent: float) -> float:
+    return exact_exp(exponent * exact_log(max(base, 1e-100)))
+
+
+class RMSE(Loss):
+    kind = LossKind.SQUARED_ERROR
+    output: ClassVar[Output] = "value"
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
+    can_overshoot = False
+
+    def bounds(self, start: Start) -> Bounds:
+        # A row at one extreme may share its leaves with rows at the other.
+        return Bounds((1024 * start.spread) ** 2, 4 * start.spread, step=4 * start.spread)
+
+    def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
+        return [weighted_mean(target, weight) for target in targets]
+
+    def reported(self, mean_cost: float, dimensions: int) -> float:
+        return math.sqrt(2 * mean_cost)
+
+
+class MultiRMSE(RMSE):
+    output = "values"
+    bootstrap: ClassVar[Bootstrap] = "Bayesian"
+
+
+class Expectile(RMSE):
+    """Squared error that counts alpha times above the score and 1 - alpha times below."""
+
+    alpha: float = Field(default=0.5, gt=0, lt=1)
+
+    kind = LossKind.EXPECTILE
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 5, "Gradient": 10}
+    can_overshoot = True
+
+    def bounds(self, start: Start) -> Bounds:
+        return Bounds((16 * start.spread) ** 2, 8 * start.spread, 2.0, step=4 * start.spread)
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        return [self.alpha]
+
+    def reported(self, mean_cost: float, dimensions: int) -> float:
+        return mean_cost
+
+
+class _Robust(Loss):
+    """Far from the score such a loss is flat or steep, and a Newton step has the wrong size for the target's scale."""
+
+    output: ClassVar[Output] = "value"
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Reweighted": 2, "Newton": 1, "Gradient": 1}
+
+    def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
+        return [weighted_quantile(targets[0], weight, 0.5)]
+
+    def tuning(self, start: Start, reweighted: bool) -> float:
+        return _FLOOR * start.typical_distance if reweighted else 0.0
+
+
+class Huber(_Robust):
+    """Squared error up to a distance of delta, and absolute error beyond."""
+
+    delta: float = Field(gt=0, le=1e38)
+
+    kind = LossKind.HUBER
+
+    def bounds(self, start: Start) -> Bounds:
+        gradient = min(self.delta, 4 * start.spread)
+        return Bounds(1024 * start.spread * gradient, gradient, step=4 * start.spread)
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        return [self.delta]
+
+
+class LogCosh(_Robust):
+    kind = LossKind.LOG_COSH
+
+    def bounds(self, start: Start) -> Bounds:
+        gradient = min(1.0, 4 * start.spread)
+        return Bounds(1024 * start.spread * gradient, gradient, step=4 * start.spread)
+
+
+class Lq(_Robust):
+    """The distance to the power q."""
+
+    # Above 6, one far row's gradient would leave too few bits for the others'.
+    q: float = Field(ge=1, le=6)
+
+    kind = LossKind.POWER
+
+    def leaf_methods(self) -> Mapping[LeafMethod, int]:
+        return self.leaf_steps if self.q >= 2 else {"Reweighted": 2, "Gradient": 1}
+
+    def bounds(self, start: Start) -> Bounds:
+        far, q = 2 * start.spread, self.q
+        hessian = q * max(1, q - 1) * self.tuning(start, reweighted=True)
+        return Bounds(_power(far, q), q * _power(far, q - 1), hessian, step=4 * start.spread)
+
+    def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
+        return super().average_scores(targets, weight) if self.q < 1.5 else [weighted_mean(targets[0], weight)]
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        return [self.q]
+
+    def tuning(self, start: Start, reweighted: bool) -> float:
+        return _power(_FLOOR * start.typical_distance if self.q < 2 else 2 * start.spread, self.q - 2)
+
+
+class RMSEWithUncertainty(Loss):
+    """The negative log likelihood of a normal distribution."""
+
+    kind = LossKind.NORMAL
+    output: ClassVar[Output] = "normal"
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
+
+    def dimensions(self, target_count: int, class_count: int) -> int:
+        return 2
+
+    def bounds(self, start: Start) -> Bounds:
+        # A row a thousand deviations out.
+        gradient = max(1e6, 4 * start.distance(0) * self.tuning(start, reweighted=False))
+        return Bounds(1e6, gradient, 2e6, step=4 * start.distance(0))
+
+    def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
+        mean = weighted_mean(targets[0], weight)
+        return [mean, exact_log(max(weighted_mean(np.square(targets[0] - mean), weight), 1e-60)) / 2]
+
+    def tuning(self, start: Start, reweighted: bool) -> float:
+        """Splits are scored on both gradients together, and only the mean's has the target's units."""
+        typical = start.typical_distance
+        return 1.0 if 1 / 8 <= typical <= 8 else math.ldexp(1.0, -math.frexp(typical)[1] + 2)
+
+    def gradient_gains(self, start: Start) -> Floats:
+        return np.array([self.tuning(start, reweighted=False), 1.0])
+
+    def reported(self, mean_cost: float, dimensions: int) -> float:
+        return mean_cost + _HALF_LOG_TWO_PI

@@ -1,0 +1,147 @@
+"""The small solves that turn sums by leaf into leaf values."""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from gpu_core.backends.cpu.arrays import Flags, Floats, Longs, Words
+from gpu_core.jit import kernel
+
+
+class Method(IntEnum):
+    """With G, H and W a leaf's sums of gradients, curvatures and weights, a step is:"""
+
+    NEWTON = 0  # G / (H + l2)
+    GRADIENT = 1  # G / (W + l2)
+    REWEIGHTED = 2  # G / H * W / (W + l2), which does not depend on the target's scale
+
+
+@kernel
+def propose(
+    sums: Longs,
+    method: int,
+    gradient_units: Floats,
+    hessian_unit: float,
+    weights: Floats,
+    l2: Floats,
+    tolerance: float,
+    step: Floats,
+    values: Floats,
+    direction: Floats,
+    active: Flags,
+    trial: Floats,
+) -> bool:
+    """Set `trial` to `values` plus a step, and say whether any leaf is still active.
+
+    `sums` are those at `values`. A leaf that is about to settle takes its last, tiny step at once.
+    """
+    cursors, leaves, dimensions = values.shape
+    factor = np.empty((dimensions, dimensions))
+    moving = False
+    for cursor in range(cursors):
+        for leaf in range(leaves):
+            if active[cursor, leaf] and step[cursor] == 1.0:
+                terms, d = sums[cursor, leaf], direction[cursor, leaf]
+                for k in range(dimensions):
+                    d[k] = terms[1 + k] * gradient_units[k]
+                shrinkage = 1.0
+                if method == Method.NEWTON and len(terms) > 1 + 2 * dimensions:
+                    _solve(terms[1 + dimensions :], hessian_unit, l2[cursor], factor, d)
+                else:
+                    weight = 0.0 if method == Method.NEWTON else weights[cursor, leaf]
+                    for k in range(dimensions):
+                        curvature = terms[1 + dimensions + k] * hessian_unit
+                        denominator = (curvature if method == Method.NEWTON else weight) + l2[cursor]
+                        if method == Method.REWEIGHTED:
+                            d[k] = d[k] / curvature * (weight / denominator) if curvature > 0.0 else 0.0
+                            continue
+                        d[k] /= denominator
+                        if dimensions == 1:
+                            # What damping leaves undone, and what the Hessian's own change adds.
+                            shrinkage = min(1.0, abs(1.0 - curvature / denominator) + abs(d[0]))
+                largest = 0.0
+                for k in range(dimensions):
+                    largest = max(largest, abs(d[k]))
+                if largest * shrinkage <= tolerance:
+                    active[cursor, leaf] = False
+                    for k in range(dimensions):
+                        values[cursor, leaf, k] += d[k]
+                        d[k] = 0.0
+            moving |= active[cursor, leaf]
+            for k in range(dimensions):
+                trial[cursor, leaf, k] = values[cursor, leaf, k] + step[cursor] * direction[cursor, leaf, k]
+    return moving
+
+
+@kernel
+def _solve(triangle: Longs, unit: float, l2: float, factor: Floats, x: Floats) -> None:
+    """Replace x by the solution d of (H + l2 I) d = x, by Cholesky. Where H is singular, d gets 0."""
+    size, at = len(x), 0
+    for row in range(size):
+        for column in range(row + 1):
+            entry = triangle[at] * unit + (l2 if column == row else 0.0)
+            rest = entry
+            for k in range(column):
+                rest -= factor[row, k] * factor[column, k]
+            # The diagonal holds reciprocals.
+            if column < row:
+                factor[row, column] = rest * factor[column, column]
+            else:
+                factor[row, row] = 1.0 / math.sqrt(rest) if rest > max(1e-9 * entry, 1024 * unit) else 0.0
+            at += 1
+        for k in range(row):
+            x[row] -= factor[row, k] * x[k]
+        x[row] *= factor[row, row]
+    for row in range(size - 1, -1, -1):
+        for k in range(row + 1, size):
+            x[row] -= factor[k, row] * x[k]
+        x[row] *= factor[row, row]
+
+
+@kernel
+def accept_or_halve(
+    trial_sums: Longs,
+    trial: Floats,
+    direction: Floats,
+    active: Flags,
+    least_gain: float,
+    sums: Longs,
+    values: Floats,
+    step: Floats,
+) -> None:
+    """Move each cursor to its trial if that lowers its loss by more than `least_gain` times the slope's promise."""
+    cursors, leaves, dimensions = values.shape
+    for cursor in range(cursors):
+        gain, slope = 0, 0.0
+        for leaf in range(leaves):
+            if active[cursor, leaf]:
+                gain += sums[cursor, leaf, 0] - trial_sums[cursor, leaf, 0]
+                for k in range(dimensions):
+                    slope += sums[cursor, leaf, 1 + k] * direction[cursor, leaf, k]
+        accepted = gain > least_gain * step[cursor] * slope
+        step[cursor] = 1.0 if accepted else step[cursor] / 2
+        for leaf in range(leaves if accepted else 0):
+            for k in range(dimensions):
+                values[cursor, leaf, k] = trial[cursor, leaf, k]
+            for term in range(sums.shape[2]):
+                sums[cursor, leaf, term] = trial_sums[cursor, leaf, term]
+
+
+@kernel
+def descend(counts: Longs, shares: Floats, first: bool, wanted: Floats, below: Longs, prefixes: Words) -> Longs:
+    """Append to each prefix the digit at which a cell's weight reaches `wanted`. Returns the weight at that digit.
+
+    `counts` is [cells, digits], and `below` the weight of all lower keys. The first call sets `wanted` from `shares`.
+    """
+    equal = np.zeros(len(counts), np.int64)
+    for cell in range(len(counts)):
+        if first:
+            wanted[cell] = shares[cell % len(shares)] * counts[cell].sum()
+        digit = 0
+        while digit + 1 < counts.shape[1] and below[cell] + counts[cell, digit] < wanted[cell]:
+            below[cell] += counts[cell, digit]
+            digit += 1
+        prefixes[cell] = prefixes[cell] * counts.shape[1] + digit
+        equal[cell] = counts[cell, digit]
+    return equal
