@@ -205,6 +205,7 @@ def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task, *, c
         loss=task.loss,
         learn_count=len(split.learn),
         labels=task.labels,
+        dimensions=task.dimensions,
         has_eval=eval_target is not None,
         eval_target_varies=eval_target is not None and bool(eval_target.min() < eval_target.max()),
         has_baseline=bool(roles.baseline) or continues,

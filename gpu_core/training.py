@@ -31,7 +31,7 @@ from gpu_core.errors import DeviceUnavailable, InvalidInput, Problem
 from gpu_core.model.ctr_tables import build_ctr_tables
 from gpu_core.model.model import Model, Stage
 from gpu_core.model.structure import Tree
-from gpu_core.objectives.metrics import METRICS
+from gpu_core.objectives.metrics import read_metric
 from gpu_core.options.parsing import option_problem
 from gpu_core.plan import Plan, Roles, plan_training
 from gpu_core.profile import Profile, Profiler
@@ -123,7 +123,7 @@ def run_training(
         if snapshot is not None:
             snapshot.bind(data)
         shards = Shards(data, backends)
-    history = History(options, options.eval_metric in METRICS and METRICS[options.eval_metric].larger_is_better)
+    history = History(options, read_metric(options.eval_metric).larger_is_better)
     with stage("host_logic"):
         trees, stop_reason = _boost(data, shards, history, callbacks, snapshot)
     del shards  # the model's tables need not share the memory with the cursors and caches
@@ -149,7 +149,8 @@ def _boost(
     history.start()
     while not history.overfitted and len(booster.trees) < data.options.iterations:
         step = booster.grow_tree()
-        record = history.add(on_learn.measure(), on_eval.measure())
+        iteration = len(history.records)
+        record = history.add(on_learn.measure(iteration), on_eval.measure(iteration))
         if snapshot is not None:
             snapshot.add(step, record)
         wishes = [callback.after_iteration(record) for callback in callbacks]

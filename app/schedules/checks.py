@@ -11,7 +11,8 @@ from app.schedules.request import Promotion, ScheduleCreate, within
 from app.sources.service import known
 from app.versions import find, is_exact, resolve
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.objectives.metrics import METRICS
+from gpu_core.objectives.losses import read_loss
+from gpu_core.objectives.metrics import misfit, read_metric
 from gpu_core.spelling import suggest
 
 _NOTHING_TO_JUDGE_ON = Problem(
@@ -85,10 +86,7 @@ def _source_problems(context: Context, request: ScheduleCreate) -> list[Problem]
 def _promotion_problems(context: Context, job: JobCreate, rules: Promotion, outline: DryRun | None) -> list[Problem]:
     """With no outline, only those that do not depend on the job's data."""
     problems = []
-    loss = outline.resolved_params["loss_function"] if outline else None
-    fitting = [name for name, metric in METRICS.items() if loss is None or loss in metric.losses]
-    if rules.metric is not None and rules.metric not in fitting:
-        message = f"{rules.metric!r} cannot judge this job's model. Choose one of: {', '.join(fitting)}."
+    if rules.metric is not None and (message := _unfit_to_judge(rules.metric, outline)):
         problems.append(Problem(message, "promotion.metric"))
     if rules.dataset is not None:
         baseline = [job.baseline] if isinstance(job.baseline, str) else job.baseline or []
@@ -97,6 +95,20 @@ def _promotion_problems(context: Context, job: JobCreate, rules: Promotion, outl
     elif job.eval_fraction == 0 and job.eval_dataset is None:
         problems.append(_NOTHING_TO_JUDGE_ON)
     return problems
+
+
+def _unfit_to_judge(name: str, outline: DryRun | None) -> str | None:
+    try:
+        metric = read_metric(name)
+    except ValueError as error:
+        return f"{name!r} cannot judge this job's model: {error}"
+    if not metric.use_weights:
+        return "The gate finds its intervals by reweighting rows, so its metric cannot have use_weights=false."
+    if outline is None:
+        return None
+    loss = read_loss(outline.resolved_params["loss_function"])
+    dimensions = loss.dimensions(1, len(outline.classes or ()))
+    return misfit(name, loss.name, loss.output, dimensions)
 
 
 def _trusted_row_problems(context: Context, reference: str, needed: list[str]) -> list[Problem]:

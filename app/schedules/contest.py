@@ -16,10 +16,9 @@ from app.schedules.request import Promotion
 from gpu_core.data.labels import Label
 from gpu_core.data.table import Table
 from gpu_core.explain.labelled import Labelled, labelled
-from gpu_core.explain.measures import metric_value
+from gpu_core.explain.measures import metric_value, why_unfit
 from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
-from gpu_core.objectives.metrics import METRICS
 
 _LEAST_SHARE = 1e-15  # keeps the score of a class with no rows finite
 
@@ -41,7 +40,7 @@ def stage(
     model = _holdout_model(context, challenger) if is_refit else context.models.get(challenger.id)
     rival = context.models.get(champion.id) if champion else None
     metric = rules.metric or model.loss
-    if rival and (rival.target != model.target or rival.loss not in METRICS[metric].losses):
+    if rival and (rival.target != model.target or why_unfit(metric, rival)):
         raise NotComparable(
             f"The champion predicts {rival.target!r} with {rival.loss}, so it has no {metric} on {model.target!r} to "
             "compare. Check the target column. If the change is meant, move the alias to this run's model by hand."

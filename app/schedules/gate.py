@@ -6,7 +6,7 @@ from functools import partial
 from app.schedules.comparison import Floats, Gain, Scorer, gain, measure
 from app.schedules.request import Promotion
 from app.schedules.schemas import Scores
-from gpu_core.objectives.metrics import METRICS
+from gpu_core.objectives.metrics import read_metric
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def decide(contest: Contest, rules: Promotion) -> Verdict:
             "have the same target. Check the labels, or choose another `promotion.metric`."
         )
 
-    compare = partial(gain, larger_is_better=METRICS[metric].larger_is_better)
+    compare = partial(gain, larger_is_better=read_metric(metric).larger_is_better)
     scores.challenger_score, scores.constant_score = challenger.score, constant.score
     on_rows = f"on {len(weight)} rows"
     if champion:

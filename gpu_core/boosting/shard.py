@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import BootstrapKind
-from gpu_core.backends.interface import Backend, BinTest, Bootstrap, Cursors, Digit, LeafScales, Span
+from gpu_core.backends.interface import Backend, BinTest, Bootstrap, Cursors, Digit, LeafScales, RowLoss, Span
 from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.boosting.cursors import CursorLayout
 from gpu_core.boosting.dataset import Dataset
@@ -116,8 +116,10 @@ class Shard:
     def add_leaves(self, values: NDArray[np.float64]) -> None:
         self.backend.add_leaves(self._cursors, self._spans, values)
 
-    def sum_measure(self, measure: MeasureKind, on_eval: bool, scale: float, limit: float) -> NDArray[np.int64]:
-        return self.backend.sum_measure(measure, self._loss, self._cursors, self._reported(on_eval), scale, limit)
+    def sum_measure(
+        self, measure: MeasureKind, loss: RowLoss, on_eval: bool, scale: float, limit: float
+    ) -> NDArray[np.int64]:
+        return self.backend.sum_measure(measure, loss, self._cursors, self._reported(on_eval), scale, limit)
 
     def scores(self, on_eval: bool) -> NDArray[np.float64]:
         """The raw scores [K, rows] that metrics are computed from."""

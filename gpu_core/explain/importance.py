@@ -4,10 +4,10 @@ import numpy as np
 
 from gpu_core.explain.batches import BatchedTable, in_batches
 from gpu_core.explain.labelled import labelled
-from gpu_core.explain.measures import row_measures
 from gpu_core.model.inputs import read_inputs
 from gpu_core.model.model import Model
-from gpu_core.objectives.metrics import METRICS, SummedMetric
+from gpu_core.objectives.loss_metric import row_costs
+from gpu_core.objectives.losses import read_loss
 
 
 def loss_change(model: Model, table: BatchedTable, weight: str | None = None) -> dict[str, float]:
@@ -15,25 +15,22 @@ def loss_change(model: Model, table: BatchedTable, weight: str | None = None) ->
 
     A negative value marks a feature that does harm on these rows.
     """
-    loss = METRICS[model.loss]
-    assert isinstance(loss, SummedMetric)
+    loss = read_loss(model.loss)
     known = labelled(model, table, weight)
     known.require_rows(model.target)
     all_shares = known.weight / known.weight.sum()
     means, whole = np.zeros(len(model.features)), 0.0
     for place, rows in in_batches(table, known.rows):
-        target, shares = known.target[place], all_shares[place]
+        target, shares = np.atleast_2d(known.target)[:, place], all_shares[place]
         raw = model.predict_raw(rows).reshape(len(rows), -1)
         for block, contributions in model.explainer.blocks(read_inputs(rows, model.columns, model.baseline)):
             for column in range(len(means)):
-                costs = row_measures(loss.measure, model.loss, target[block], raw[block] - contributions[:, column])
+                costs = row_costs(loss, target[:, block], (raw[block] - contributions[:, column]).T)
                 means[column] += (costs * shares[block]).sum()
-        whole += float((row_measures(loss.measure, model.loss, target, raw) * shares).sum())
+        whole += float((row_costs(loss, target, raw.T) * shares).sum())
 
     def finished(mean: float) -> float:
-        value = loss.finish(mean, 0.0)
-        assert value is not None  # a loss is defined on any rows, and reads no variance
-        return value
+        return loss.reported(mean, raw.shape[1])
 
     changes = {
         name: finished(mean) - finished(whole) for name, mean in zip(model.features, means.tolist(), strict=True)

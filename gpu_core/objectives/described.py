@@ -45,9 +45,13 @@ def read_description(description: str, catalogue: Mapping[str, type[D]], noun: s
         raise ValueError(
             f"{name!r} is not a supported {noun}.{suggest(name, catalogue)} Choose from {', '.join(catalogue)}."
         )
-    kind, parameters = catalogue[name], parameters_in(description)
-    if unknown := [key for key in parameters if key not in kind.model_fields]:
-        raise ValueError(f"{name} has no parameter {unknown[0]!r}. It takes {', '.join(kind.model_fields) or 'none'}.")
+    return described_as(catalogue[name], name, parameters_in(description))
+
+
+def described_as(kind: type[D], name: str, parameters: Mapping[str, object]) -> D:
+    known = [field.alias or key for key, field in kind.model_fields.items()]
+    if unknown := [key for key in parameters if key not in known]:
+        raise ValueError(f"{name} has no parameter {unknown[0]!r}. It takes {', '.join(known) or 'none'}.")
     try:
         return kind.model_validate(parameters)
     except ValidationError as error:

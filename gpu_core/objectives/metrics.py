@@ -1,69 +1,76 @@
-"""Metrics. They are weighted by rows' own weights, never by class weights, and are None where undefined."""
+"""The metrics, by name. Every loss is one too."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 
-import numpy as np
-from numpy.typing import NDArray
+from gpu_core.objectives.curve_metrics import AUC, PRAUC
+from gpu_core.objectives.described import described_as, name_in, parameters_in, read_description
+from gpu_core.objectives.label_metrics import (
+    F1,
+    MCC,
+    Accuracy,
+    BalancedAccuracy,
+    BrierScore,
+    Precision,
+    Recall,
+    TotalF1,
+)
+from gpu_core.objectives.loss import Output
+from gpu_core.objectives.loss_metric import LossMetric
+from gpu_core.objectives.losses import LOSSES, read_loss
+from gpu_core.objectives.metric import Metric
+from gpu_core.objectives.rank_metrics import MAP, MRR, NDCG, PFound
+from gpu_core.objectives.value_metrics import MSLE, R2, SMAPE, MedianAbsoluteError
+from gpu_core.spelling import suggest
 
-from gpu_core.backends.fixed_point import exact_sum
-from gpu_core.backends.measure_kinds import MeasureKind
-
-Floats = NDArray[np.float64]
-
-
-@dataclass(frozen=True)
-class SummedMetric:
-    """A function of a measure's mean over the rows, and of the target's variance. The back end does the sum."""
-
-    losses: frozenset[str]
-    larger_is_better: bool
-    measure: MeasureKind
-    finish: Callable[[float, float], float | None] = lambda mean, variance: mean
-
-
-@dataclass(frozen=True)
-class GatheredMetric:
-    """A function of the targets, raw scores [K, rows] and weights, which must all come to the host."""
-
-    losses: frozenset[str]
-    larger_is_better: bool
-    compute: Callable[[Floats, Floats, Floats], float | None]
-
-
-Metric = SummedMetric | GatheredMetric
+_ALL: tuple[type[Metric], ...] = (
+    *(R2, MSLE, SMAPE, MedianAbsoluteError),
+    *(Accuracy, BalancedAccuracy, Precision, Recall, F1, TotalF1, MCC, BrierScore, AUC, PRAUC),
+    *(NDCG, MAP, MRR, PFound),
+)
+_METRICS: Mapping[str, type[Metric]] = {metric.__name__: metric for metric in _ALL}
+METRIC_NAMES = (*LOSSES, *_METRICS)
 
 
-def area_under_roc(target: Floats, raw: Floats, weight: Floats) -> float | None:
-    """The chance that a positive row outscores a negative one, a tie counting half."""
-    order = np.argsort(raw[0], kind="stable")
-    scores, positive = raw[0][order], (weight * target)[order]
-    negative = weight[order] - positive
-    ends = np.flatnonzero(np.append(scores[1:] != scores[:-1], True))
-    positives, negatives = (np.append(0.0, np.cumsum(part)[ends]) for part in (positive, negative))
-    pairs = float(positives[-1] * negatives[-1])
-    return exact_sum(np.diff(positives) * (negatives[1:] + negatives[:-1]) / 2) / pairs if pairs > 0 else None
+def read_metric(description: str) -> Metric:
+    """Raises ValueError with a clause that says what is wrong."""
+    name = name_in(description)
+    if name in _METRICS:
+        return read_description(description, _METRICS, "metric")
+    if name not in LOSSES:
+        choices = f"{suggest(name, METRIC_NAMES)} Choose from {', '.join(METRIC_NAMES)}."
+        raise ValueError(f"{name!r} is not a supported metric.{choices}")
+    parameters = parameters_in(description)
+    shared = {key: parameters.pop(key) for key in Metric.model_fields if key in parameters}
+    return described_as(LossMetric, name, {**shared, "loss": read_loss(written(name, parameters))})
 
 
-def _root_mean_square(half_square: float, variance: float) -> float:
-    return math.sqrt(2 * half_square)
+def written(name: str, parameters: Mapping[str, object]) -> str:
+    return f"{name}:{';'.join(f'{key}={value}' for key, value in parameters.items())}".removesuffix(":")
 
 
-def _explained_share(half_square: float, variance: float) -> float | None:
-    return 1 - 2 * half_square / variance if variance > 0 else None
+def metrics_for(output: Output, grouped: bool = False) -> list[str]:
+    """The names of the metrics that can judge such a model. Some need parameters."""
+    unread = [
+        *(LossMetric.model_construct(loss=loss.model_construct()) for loss in LOSSES.values()),
+        *(metric.model_construct() for metric in _ALL),
+    ]
+    return [metric.name for metric in unread if metric.fits(output) and (grouped or not metric.needs_groups)]
 
 
-_REGRESSION = frozenset({"RMSE"})
-_BINARY = frozenset({"Logloss", "CrossEntropy"})
+def misfit(description: str, loss: str, output: Output, dimensions: int, grouped: bool = False) -> str | None:
+    """Why a metric cannot judge such a model, in sentences that start with the metric's name."""
+    metric = read_metric(description)
+    if not metric.fits(output):
+        return f"{description} does not fit the loss {loss}. Choose from {', '.join(metrics_for(output, grouped))}."
+    if metric.needs_groups and not grouped:
+        return f"{description} judges the order within groups, so it needs a group_id."
+    objection = metric.objection(output, dimensions)
+    return objection and f"{description} does not fit this model. {objection}"
 
-METRICS: Mapping[str, Metric] = {
-    "RMSE": SummedMetric(_REGRESSION, False, MeasureKind.LOSS, _root_mean_square),
-    "MAE": SummedMetric(_REGRESSION, False, MeasureKind.ABSOLUTE_ERROR),
-    "R2": SummedMetric(_REGRESSION, True, MeasureKind.LOSS, _explained_share),
-    "Logloss": SummedMetric(frozenset({"Logloss"}), False, MeasureKind.LOSS),
-    "CrossEntropy": SummedMetric(_BINARY, False, MeasureKind.LOSS),
-    "MultiClass": SummedMetric(frozenset({"MultiClass"}), False, MeasureKind.LOSS),
-    "Accuracy": SummedMetric(_BINARY | {"MultiClass"}, True, MeasureKind.CORRECT),
-    "AUC": GatheredMetric(_BINARY, True, area_under_roc),
-}
+
+def for_each_class(description: str, output: Output, dimensions: int) -> list[str]:
+    """A metric that has a value for each class becomes a metric for each, under CatBoost's names."""
+    metric = read_metric(description)
+    if not (metric.fits(output) and metric.is_per_class(output)):
+        return [description]
+    return [written(metric.name, {**parameters_in(description), "class": k}) for k in range(dimensions)]

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from gpu_core.data.labels import Labels, label_text
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.losses import read_loss
-from gpu_core.objectives.metrics import METRICS
+from gpu_core.objectives.metrics import for_each_class
 from gpu_core.options.defaults import (
     default_learning_rate,
     default_permutation_block,
     default_subsample,
 )
+from gpu_core.options.metric_checks import metric_problems
 from gpu_core.options.parsing import option_problem
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
@@ -34,6 +35,8 @@ class DataFacts:
     loss: str
     learn_count: int
     labels: Labels | None = None
+    dimensions: int = 1
+    has_groups: bool = False
     has_eval: bool = False
     eval_target_varies: bool = False
     has_baseline: bool = False
@@ -47,7 +50,7 @@ def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
     resolved = _fill(options, facts)
     problems = [
         *_idle_problems(options, resolved),
-        *_metric_problems(resolved),
+        *metric_problems(resolved, facts.dimensions, facts.has_groups),
         *_training_problems(resolved, facts),
         *_ctr_problems(resolved, facts),
         *_stopping_problems(options, resolved, facts),
@@ -68,10 +71,11 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
     method = options.leaf_estimation_method or next(iter(loss.leaf_methods()))
     steps = options.leaf_estimation_iterations or loss.leaf_methods().get(method, 1)
     eval_metric = options.eval_metric or facts.loss
+    custom = (each for name in options.custom_metric for each in for_each_class(name, loss.output, facts.dimensions))
     filled = {
         "loss_function": facts.loss,
         "eval_metric": eval_metric,
-        "custom_metric": tuple(dict.fromkeys(options.custom_metric)),
+        "custom_metric": tuple(dict.fromkeys(custom)),
         "class_weights": _class_weights(options, facts.labels),
         "cat_features": facts.cat_features,
         "ignored_features": facts.ignored_features,
@@ -123,16 +127,6 @@ def _idle_problems(options: Options, resolved: ResolvedOptions) -> Iterator[Prob
     for name, need in resolved.idle().items():
         if name in options.model_fields_set and getattr(options, name) != _IDLE_VALUES.get(name):
             yield option_problem(name, f"{name} would have no effect: it needs {need}.")
-
-
-def _metric_problems(resolved: ResolvedOptions) -> Iterator[Problem]:
-    loss = resolved.loss_function
-    fitting = list(dict.fromkeys([loss, *(name for name, metric in METRICS.items() if loss in metric.losses)]))
-    for option, names in (("eval_metric", (resolved.eval_metric,)), ("custom_metric", resolved.custom_metric)):
-        for name in names:
-            if name not in fitting:
-                message = f"{option} {name} does not fit the loss {loss}. Choose from {', '.join(fitting)}."
-                yield option_problem(option, message)
 
 
 def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:

@@ -13,7 +13,7 @@ class ResolvedOptions(Options):
     """An option that does not apply, such as `subsample` beside the Bayesian bootstrap, holds a harmless value."""
 
     loss_function: LossText
-    eval_metric: str  # type: ignore[assignment]
+    eval_metric: str
     class_weights: dict[str, float] | None  # every class, by the text of its label
     cat_features: tuple[str, ...]
     ignored_features: tuple[str, ...]

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from gpu_core.data.labels import label_text
 from gpu_core.objectives.loss import Bootstrap, LeafMethod
 from gpu_core.objectives.losses import LOSSES, read_loss
+from gpu_core.objectives.metrics import METRIC_NAMES, read_metric
 from gpu_core.options.ctr_descriptions import DEFAULT_CTRS, BorderType, read_ctrs, read_feature_ctrs
-from gpu_core.options.descriptions import MetricName, read_metric
 from gpu_core.options.sizes import read_size
 
 SYNONYMS = {
@@ -51,7 +51,7 @@ def _readable_by(read: Callable[[Any], object]) -> AfterValidator:
 
 
 LossText = Annotated[str, _readable_by(read_loss), Field(examples=list(LOSSES))]
-Metric = Annotated[MetricName, BeforeValidator(read_metric)]
+Metric = Annotated[str, _readable_by(read_metric), Field(examples=list(METRIC_NAMES))]
 Metrics = Annotated[tuple[Metric, ...], BeforeValidator(_as_tuple)]
 Features = Annotated[tuple[str | Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_tuple)]
 Weight = Annotated[float, Field(gt=0, le=1e12)]
@@ -77,7 +77,13 @@ class Options(BaseModel):
         default=None,
         description="The metric that picks the best iteration and drives early stopping. By default the loss.",
     )
-    custom_metric: Metrics = Field(default=(), description="Further metrics to report at every iteration.")
+    custom_metric: Metrics = Field(default=(), description="Further metrics to report, such as `NDCG:top=10`.")
+    metric_period: int = Field(
+        default=1,
+        ge=1,
+        le=_MOST_TREES,
+        description="Metrics are computed after every so many trees, and after the last. It never changes the model.",
+    )
     class_weights: ClassWeights | None = Field(
         default=None,
         description="Multiplies the weight of each class's rows in training, but not in reported metrics. Either a "

@@ -18,7 +18,6 @@ FIXED_OPTIONS: dict[str, object] = {
     "ctr_history_unit": "Sample",
     "final_ctr_computation_mode": "Default",
     "langevin": False,
-    "metric_period": 1,
     "min_child_samples": 1,
     "min_data_in_leaf": 1,
     "model_shrink_rate": 0,
@@ -50,17 +49,3 @@ UNBUILT_VALUES: dict[str, tuple[object, ...]] = {
     "leaf_estimation_method": ("Simple",),
     "score_function": ("SolarL2", "LOOL2", "SatL2"),
 }
-
-UNBUILT_METRICS = frozenset(
-    {
-        "AverageGain", "BalancedAccuracy", "BalancedErrorRate", "BrierScore", "Combination", "Cox", "CtrFactor", "DCG",
-        "ERR", "Expectile", "F", "F1", "FairLoss", "FilteredDCG", "Focal", "GroupQuantile", "HammingLoss", "HingeLoss",
-        "Huber", "Kappa", "LambdaMart", "LogCosh", "LogLikelihoodOfPrediction", "LogLinQuantile", "Lq", "MAP", "MAPE",
-        "MCC", "MRR", "MSLE", "MedianAbsoluteError", "MultiClassOneVsAll", "MultiCrossEntropy", "MultiLogloss",
-        "MultiQuantile", "MultiRMSE", "MultiRMSEWithMissingValues", "NDCG", "NormalizedGini", "NumErrors", "PFound",
-        "PRAUC", "PairAccuracy", "PairLogit", "PairLogitPairwise", "Poisson", "Precision", "PrecisionAt", "Quantile",
-        "QueryAUC", "QueryAverage", "QueryCrossEntropy", "QueryRMSE", "QuerySoftMax", "RMSEWithUncertainty", "Recall",
-        "RecallAt", "SMAPE", "StochasticFilter", "StochasticRank", "SurvivalAft", "TotalF1", "Tweedie", "WKappa",
-        "YetiRank", "YetiRankPairwise", "ZeroOneLoss",
-    }
-)  # fmt: skip

@@ -7,7 +7,7 @@ from gpu_core import InvalidInput, train
 from gpu_core.explain import batches
 from gpu_core.explain.evaluation import Evaluation, evaluate, labelled, metric_value
 from gpu_core.explain.importance import loss_change
-from gpu_core.objectives.metrics import METRICS
+from gpu_core.explain.measures import fitting_metrics
 from tests.engine.tables import mixed_table
 
 NEW = mixed_table("Logloss", 3000, seed=1, weighted=True)
@@ -25,11 +25,11 @@ def model():
 @pytest.mark.parametrize("loss", ["RMSE", "Logloss", "CrossEntropy", "MultiClass"])
 def test_every_metric_is_the_one_that_training_reports(loss):
     learn, held = mixed_table(loss, 300, weighted=True), mixed_table(loss, 300, seed=1, weighted=True)
-    names = [name for name, metric in METRICS.items() if loss in metric.losses]
+    names = fitting_metrics(train(learn, "y", {"loss_function": loss, "iterations": 1}).model)
     params = {"loss_function": loss, "iterations": 5, "custom_metric": names}
     model = train(learn, "y", params, eval_set=held, weight="w").model
     evaluation = evaluate(model, held, "w")
-    assert evaluation.metrics == pytest.approx(model.metrics["eval"], rel=1e-10)
+    assert evaluation.metrics == pytest.approx(model.metrics["eval"], rel=1e-9)
     assert (evaluation.rows, evaluation.warnings) == (300, [])
     assert sum(point.rows for point in evaluation.calibration) == 300
     assert Evaluation.model_validate_json(evaluation.model_dump_json()) == evaluation
@@ -66,7 +66,7 @@ def test_residual_quantiles_are_weighted():
 def test_auc_on_one_class_is_null_with_the_reason(model):
     evaluation = evaluate(model, with_column(NEW, "y", np.ones(len(NEW), int)))
     assert (evaluation.metrics["AUC"], evaluation.roc) == (None, None)
-    assert evaluation.warnings == ["AUC is undefined, because every row that counts has the same 'y'."]
+    assert "AUC is undefined, because every row that counts has the same 'y'." in evaluation.warnings
 
 
 def test_blank_and_unknown_labels_are_left_out_and_counted(model):

@@ -4,15 +4,13 @@ import inspect
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pytest
 
 from gpu_core.data.labels import Labels
 from gpu_core.errors import InvalidInput
-from gpu_core.objectives.metrics import METRICS
-from gpu_core.options.descriptions import MetricName
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.reference import options_table
 from gpu_core.options.resolution import DataFacts, resolve_options
@@ -64,8 +62,8 @@ def test_nan_under_two_synonyms_is_one_problem() -> None:
         ("loss_function", "logloss", "Did you mean 'Logloss'"),
         ("loss_function", "Cox", "'Cox' is not a supported loss"),
         ("loss_function", "RMSE:alpha=0.9", "RMSE has no parameter 'alpha'"),
-        ("eval_metric", "AUC:use_weights=false", "use_weights=true"),
-        ("custom_metric", ["MAE", "F1"], "F1 is not supported"),
+        ("eval_metric", "AUC:use_weights=maybe", "use_weights=maybe does not suit AUC"),
+        ("custom_metric", ["MAE", "Kappa"], "'Kappa' is not a supported metric"),
         ("leaf_estimation_method", "Simple", "not supported"),
         ("simple_ctr", "Border", "Did you mean 'Borders'"),
         ("simple_ctr", ["Borders:Prior=a"], "neither a number"),
@@ -94,7 +92,7 @@ def test_every_bad_option_is_named_at_once() -> None:
 
 def test_values_that_describe_what_is_done_anyway_are_accepted() -> None:
     given = {"boosting_type": "Plain", "ctr_target_border_count": 1, "min_data_in_leaf": 1, "text_features": None}
-    given |= {"leaf_estimation_backtracking": "No", "eval_metric": "RMSE:use_weights=true"}
+    given |= {"leaf_estimation_backtracking": "No", "metric_period": 1}
     assert resolve(given).as_params() == resolve({}).as_params()
 
 
@@ -117,7 +115,7 @@ def test_logging_options_give_a_warning() -> None:
         ({"has_time": False}, replace(REGRESSION, has_time_column=True), "has_time"),
         ({"boost_from_average": True}, MULTICLASS, "boost_from_average"),
         ({"boost_from_average": True}, replace(REGRESSION, has_baseline=True), "boost_from_average"),
-        ({"eval_metric": "AUC"}, MULTICLASS, "eval_metric"),
+        ({"eval_metric": "BrierScore"}, MULTICLASS, "eval_metric"),
         ({"custom_metric": ["Accuracy"]}, REGRESSION, "custom_metric"),
         ({"use_best_model": False, "best_model_min_trees": 5}, REGRESSION, "best_model_min_trees"),
         ({"iterations": 4, "best_model_min_trees": 5}, REGRESSION, "best_model_min_trees"),
@@ -206,10 +204,6 @@ def test_every_argument_of_catboosts_constructors_is_known_by_name() -> None:
     known = {*Options.model_fields, *SYNONYMS, *FIXED_OPTIONS, *LOGGING_OPTIONS, *UNBUILT_OPTIONS}
     for estimator in (catboost.CatBoostClassifier, catboost.CatBoostRegressor, catboost.CatBoostRanker):
         assert set(inspect.signature(estimator).parameters) <= known
-
-
-def test_the_schema_offers_exactly_the_losses_and_metrics_that_are_built() -> None:
-    assert set(get_args(MetricName)) == set(METRICS)
 
 
 def test_the_reference_page_is_current() -> None:
