@@ -193,6 +193,7 @@ def _build_model(plan: Plan, data: Dataset, trees: list[Tree], history: History)
         stages=[*stages, Stage(data.features.space, trees, tables, data.bias)],
         columns=tuple(sorted({*columns, *plan.columns}, key=lambda column: column.name)),
         loss=plan.options.loss_function,
+        output=plan.options.loss.output,
         labels=plan.labels,
         target=plan.roles.target,
         baseline=plan.roles.baseline,

@@ -8,6 +8,7 @@ from gpu_core.data.features import CategoricalFeature, FeatureSpace, NumericFeat
 from gpu_core.data.table import InputColumn
 from gpu_core.model.inputs import Inputs
 from gpu_core.model.keys import index_keys
+from gpu_core.model.link_kernels import exponentiate
 from gpu_core.model.model import Model, Stage
 from gpu_core.model.scoring_kernels import softmax
 from gpu_core.model.structure import FloatSplit, OneHotSplit, Tree
@@ -23,6 +24,7 @@ def warm_up_prediction() -> None:
     stage = Stage(space, [tree], {}, np.zeros(2))
     stage.scorer.add_scores(inputs, scores)
     columns = (InputColumn("number", "numeric"), InputColumn("category", "categorical"))
-    Model([stage], columns, "MultiClass", None, "target", (), {}, {}, {}).explainer.explain(inputs)
+    Model([stage], columns, "MultiClass", "multiclass", None, "target", (), {}, {}, {}).explainer.explain(inputs)
     softmax(scores)
+    exponentiate(scores[0])
     index_keys(np.zeros(1, np.uint64), span=2**32)  # Wide enough to need the hash table of a large CTR.

@@ -9,7 +9,7 @@ from gpu_core.explain.batches import BatchedTable, in_batches
 from gpu_core.explain.labelled import Labelled, labelled
 from gpu_core.explain.measures import Floats, fitting_metrics, metric_value, predicted_classes
 from gpu_core.model.drift import DriftCheck
-from gpu_core.model.links import LINKS
+from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.model import Model
 
 __all__ = ["Evaluation", "Labelled", "evaluate", "labelled", "metric_value"]
@@ -55,7 +55,7 @@ def evaluate(
 
 def _charts(model: Model, known: Labelled, raw: Floats) -> dict[str, object]:
     target, weight = known.target, known.weight
-    link = LINKS[model.loss]
+    link = PROBABILITY_LINKS.get(model.output)
     if link is None:
         return {
             "calibration": charts.calibration_points(raw, target, weight),

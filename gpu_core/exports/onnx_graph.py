@@ -104,6 +104,13 @@ class Graph:
             self._nodes.append(helper.make_node(operator, names, [self._known[key].name], **fields))
         return self._known[key]
 
+    def sort_rows(self, matrix: Value, width: int) -> Value:
+        """Each row in ascending order."""
+        count, ordered = self.constant(np.array([width], np.int64)), self._new_value(matrix.dtype)
+        outputs = [ordered.name, f"{ordered.name}.positions"]
+        self._nodes.append(helper.make_node("TopK", [matrix.name, count.name], outputs, axis=1, largest=0))
+        return ordered
+
     def locate(self, keys: Value, known: Sequence[str] | Sequence[int]) -> Value:
         """Each key's position in `known`, or `len(known)` if it is not there."""
         texts = [key.encode() for key in known if isinstance(key, str)]

@@ -24,9 +24,11 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model import records
 from gpu_core.model.ctr_tables import COUNTS_CLASSES, CtrTable
 from gpu_core.model.keys import key_steps
-from gpu_core.model.links import LINKS
 from gpu_core.model.model import Model, Stage
 from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree
+from gpu_core.objectives.described import read_description
+from gpu_core.objectives.loss import CLASSIFYING, SEVERAL_TARGETS
+from gpu_core.objectives.quantiles import MultiQuantile
 
 _CHECKSUM_SIZE = 32
 
@@ -35,11 +37,10 @@ def load_model(path: str | PathLike[str]) -> Model:
     """Read a file that `Model.save` wrote. Any other, or a damaged one, raises `InvalidInput`."""
     header, body = _unpack(Path(path).read_bytes())
     function = header.function
-    _require(function.loss in LINKS, f"the loss {function.loss!r} is unknown")
     _require(len(header.leaf_weights) == len(function.stages), "a stage has no leaf weights")
     names = [name for name, _ in function.columns] + function.baseline
     _require(len(set(names)) == len(names), "a column is listed twice")
-    _check_dimensions(function)
+    _check_dimensions(function, 1 if isinstance(header.target, str) else len(header.target))
     for name, profile in header.profile.items():
         _require(name in names and profile.missing + profile.novel <= profile.rows, "a profile does not fit its column")
     return Model(
@@ -49,6 +50,7 @@ def load_model(path: str | PathLike[str]) -> Model:
         ),
         columns=tuple(InputColumn(*column) for column in function.columns),
         loss=function.loss,
+        output=function.output,
         labels=None if function.classes is None else Labels(tuple(function.classes)),
         target=header.target,
         baseline=tuple(function.baseline),
@@ -79,13 +81,25 @@ def _unpack(data: bytes) -> tuple[records.Header, memoryview]:
         raise _damaged(f"{'.'.join(map(str, ('header', *first['loc'])))}: {first['msg']}") from error
 
 
-def _check_dimensions(function: records.FunctionRecord) -> None:
-    class_count = len(function.classes or ())
-    if function.loss == "MultiClass":
-        dimensions, fits = class_count, class_count >= 2
-    else:
-        dimensions, fits = 1, class_count == 2 if function.loss == "Logloss" else function.classes is None
+def _dimensions(function: records.FunctionRecord, target_count: int) -> int:
+    match function.output:
+        case "multiclass" | "one_vs_all":
+            return len(function.classes or ())
+        case "normal":
+            return 2
+        case "quantiles":
+            try:
+                return len(read_description(function.loss, {"MultiQuantile": MultiQuantile}, "loss").alpha)
+            except ValueError as error:
+                raise _damaged("the loss does not name its quantiles") from error
+    return target_count
+
+
+def _check_dimensions(function: records.FunctionRecord, target_count: int) -> None:
+    class_count, dimensions = len(function.classes or ()), _dimensions(function, target_count)
+    fits = class_count == max(dimensions, 2) if function.output in CLASSIFYING else function.classes is None
     _require(fits, "the classes do not fit the loss")
+    _require((target_count > 1) == (function.output in SEVERAL_TARGETS), "the targets do not fit the loss")
     _require(all(len(stage.bias) == dimensions for stage in function.stages), "a bias does not fit the loss")
     _require(len(function.baseline) in (0, dimensions), "the baseline columns do not fit the loss")
 

@@ -1,29 +1,59 @@
-"""How raw scores become probabilities."""
+"""How raw scores, shaped as `predict_raw` gives them, become values and probabilities."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.model.link_kernels import exponentiate
 from gpu_core.model.scoring_kernels import softmax
+from gpu_core.objectives.loss import Output
 
-Link = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+Floats = NDArray[np.float64]
 
 
-def _multiclass(raw: NDArray[np.float64]) -> NDArray[np.float64]:
+def _exp(raw: Floats) -> Floats:
+    values = np.array(raw, np.float64, order="C")
+    exponentiate(values)
+    return values
+
+
+def _multiclass(raw: Floats) -> Floats:
     probabilities = np.array(raw, np.float64, order="C")
     softmax(probabilities)
     return probabilities
 
 
-def _binary(raw: NDArray[np.float64]) -> NDArray[np.float64]:
+def _binary(raw: Floats) -> Floats:
     return _multiclass(np.column_stack((np.zeros(len(raw)), raw)))
 
 
-# None: the score is itself the prediction.
-LINKS: Mapping[str, Link | None] = {
-    "RMSE": None,
-    "Logloss": _binary,
-    "CrossEntropy": _binary,
-    "MultiClass": _multiclass,
+def _each_binary(raw: Floats) -> Floats:
+    return _binary(raw.ravel())[:, 1].reshape(raw.shape)
+
+
+PROBABILITY_LINKS: Mapping[Output, Callable[[Floats], Floats]] = {
+    "binary": _binary,
+    "probability": _binary,
+    "multiclass": _multiclass,
+    "one_vs_all": _each_binary,
+    "multilabel": _each_binary,
 }
+
+
+def predicted_values(output: Output, raw: Floats, quantiles: Sequence[float]) -> Floats:
+    """For an output that has no probabilities, the predictions on the target's scale."""
+    match output:
+        case "log_value":
+            return _exp(raw)
+        case "normal":
+            return np.column_stack((raw[:, 0], _exp(raw[:, 1])))
+        case "quantiles":
+            # Fitted apart, they may cross. Sorting them never raises their summed loss.
+            return np.sort(raw, axis=1)[:, ranks_of(quantiles)]
+    return raw
+
+
+def ranks_of(quantiles: Sequence[float]) -> NDArray[np.intp]:
+    """Each one's place in ascending order. They may be asked for in any."""
+    return np.argsort(np.argsort(quantiles, kind="stable"))

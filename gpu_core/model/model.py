@@ -11,18 +11,20 @@ from numpy.typing import NDArray
 
 from gpu_core.data.column_profiles import ColumnProfile
 from gpu_core.data.features import FeatureSpace
-from gpu_core.data.labels import Label, Labels
+from gpu_core.data.labels import Label, Labels, label_text
 from gpu_core.data.table import InputColumn
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain.prediction_change import prediction_change
 from gpu_core.explain.shap import Explainer, Explanation
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.inputs import read_inputs
-from gpu_core.model.links import LINKS
+from gpu_core.model.links import PROBABILITY_LINKS, predicted_values
 from gpu_core.model.scorer import Scorer
 from gpu_core.model.spellings import Spellings
 from gpu_core.model.structure import Tensor, Tree
 from gpu_core.model.writing import fingerprint_of, write_model
+from gpu_core.objectives.described import parameters_in
+from gpu_core.objectives.loss import Output
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,9 @@ class Model:
     stages: Sequence[Stage]
     columns: tuple[InputColumn, ...]
     loss: str
+    output: Output  # what the raw scores stand for; with it, a model predicts without its loss's plug-in
     labels: Labels | None
-    target: str
+    target: str | tuple[str, ...]
     baseline: tuple[str, ...]  # the columns that scores start from, one for each dimension, or none
     params: dict[str, Any]
     history: dict[str, Any]
@@ -68,6 +71,32 @@ class Model:
     @property
     def features(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.target,) if isinstance(self.target, str) else self.target
+
+    @property
+    def dimensions(self) -> int:
+        """The number of raw scores that a row has."""
+        return len(self.stages[0].bias)
+
+    @cached_property
+    def quantiles(self) -> tuple[float, ...]:
+        """The share of targets that should lie below each output, if the outputs are quantiles."""
+        return tuple(map(float, parameters_in(self.loss)["alpha"].split(","))) if self.output == "quantiles" else ()
+
+    @property
+    def output_names(self) -> tuple[str, ...] | None:
+        """What each entry is of, where a row's prediction has several."""
+        match self.output:
+            case "values" | "multilabel":
+                return self.targets
+            case "quantiles":
+                return tuple(map(label_text, self.quantiles))
+            case "normal":
+                return "mean", "std"
+        return None
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
@@ -100,12 +129,12 @@ class Model:
             raise InvalidInput(Problem(message, field="format"))
 
     def predict(self, table: object) -> NDArray[Any]:
-        """Each row's likeliest label, or for a model without classes its value."""
+        """Each row's likeliest label, or its value on the target's scale: [rows], or [rows, `output_names`]."""
         return self.outputs(self.predict_raw(table))[0]
 
     def predict_proba(self, table: object) -> NDArray[np.float64]:
-        """Probabilities, [rows, classes]. With CrossEntropy the two columns are those of 0 and of 1."""
-        link = LINKS[self.loss]
+        """Probabilities, [rows, classes]. CrossEntropy's are those of 0 and 1, MultiLogloss's each target's of 1."""
+        link = PROBABILITY_LINKS.get(self.output)
         if link is None:
             raise InvalidInput(Problem(f"A model trained with {self.loss} has no probabilities; use predict."))
         return link(self.predict_raw(table))
@@ -116,7 +145,7 @@ class Model:
         Terms are added in the order in which training added them, so its eval scores have the same bits.
         """
         inputs = read_inputs(table, self.columns, self.baseline)
-        scores = np.zeros((inputs.row_count, len(self.stages[0].bias)))
+        scores = np.zeros((inputs.row_count, self.dimensions))
         for dimension, name in enumerate(self.baseline):
             scores[:, dimension] = inputs.numbers[name]
         for stage in self.stages:
@@ -134,10 +163,12 @@ class Model:
 
     def outputs(self, raw: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
         """The predictions that raw scores stand for, and the probabilities of the classes if there are any."""
-        link = LINKS[self.loss]
+        link = PROBABILITY_LINKS.get(self.output)
         if link is None:
-            return raw, None
+            return predicted_values(self.output, raw, self.quantiles), None
         probabilities = link(raw)
+        if self.output == "multilabel":
+            return (raw > 0).astype(np.int64), probabilities
         if self.classes is None:
             return probabilities[:, 1], None
         # NumPy would cut text at a NUL, and turn integers that share no integer type into floats.

@@ -20,6 +20,7 @@ from gpu_core.data.features import NAN_BORDER
 from gpu_core.data.table import ColumnKind
 from gpu_core.model.spellings import Spellings
 from gpu_core.model.structure import CtrType
+from gpu_core.objectives.loss import Output
 
 MAGIC = b"BOOSTYRD"
 VERSION = 1
@@ -87,6 +88,7 @@ class FunctionRecord(Record):
     columns: list[tuple[str, ColumnKind]]
     baseline: list[str]
     loss: str
+    output: Output
     classes: list[StrictBool | StrictInt | StrictFloat | StrictStr] | None
     stages: Annotated[list[StageRecord], Field(min_length=1)]
 
@@ -104,7 +106,7 @@ class Header(Record):
     function: FunctionRecord
     leaf_weights: list[ArrayRecord]  # for each stage
     profile: dict[str, ProfileRecord]  # by column
-    target: str
+    target: str | Annotated[tuple[str, ...], Field(min_length=2)]
     params: dict[str, Any]
     history: dict[str, Any]
     metrics: dict[str, Any]

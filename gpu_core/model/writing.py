@@ -70,6 +70,7 @@ def _function_record(model: "Model", arrays: _Arrays) -> records.FunctionRecord:
         columns=[(column.name, column.kind) for column in model.columns],
         baseline=list(model.baseline),
         loss=model.loss,
+        output=model.output,
         classes=None if model.classes is None else list(model.classes),
         stages=[_stage_record(stage, arrays) for stage in model.stages],
     )

@@ -33,6 +33,7 @@ Output = Literal[
     "rank",  # an order within a group
 ]
 CLASSIFYING: frozenset[Output] = frozenset({"binary", "multiclass", "one_vs_all"})
+SEVERAL_TARGETS: frozenset[Output] = frozenset({"values", "multilabel"})
 
 
 @dataclass(frozen=True)

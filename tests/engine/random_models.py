@@ -72,7 +72,8 @@ class RandomStage:
 
     def model(self) -> Model:
         loss, labels = ("RMSE", None) if len(self.bias) == 1 else ("MultiClass", Labels(tuple(range(len(self.bias)))))
-        return Model([self.stage()], columns_of(self.learn), loss, labels, "target", (), {}, {}, {})
+        output = "multiclass" if labels else "value"
+        return Model([self.stage()], columns_of(self.learn), loss, output, labels, "target", (), {}, {}, {})
 
     def slow_scores(self, table: pa.Table) -> NDArray[np.float64]:
         scores = np.tile(self.bias, (len(table), 1))

@@ -194,13 +194,16 @@ def test_a_model_without_splits_predicts_its_constant(check, depths, dimensions)
 @pytest.mark.parametrize("classes", [("yes", "nö"), (False, True), (7, -1), (2.5, 1.0), ("z", "b", "a"), (2**60, 3, 1)])
 def test_classes_keep_their_order_and_type(check, classes):
     model = RandomStage.grow(LEARN, [3] * 6, 1 if len(classes) == 2 else 3).model()
-    model = replace(model, loss="Logloss" if len(classes) == 2 else "MultiClass", labels=Labels(classes))
+    loss, output = ("Logloss", "binary") if len(classes) == 2 else ("MultiClass", "multiclass")
+    model = replace(model, loss=loss, output=output, labels=Labels(classes))
     for reply in check(model, NEW):
         assert [type(label) for label in set(reply["prediction"].tolist())][:2] == [type(classes[0])] * 2
 
 
 def test_false_can_be_the_positive_class(check):
-    model = replace(RandomStage.grow(LEARN, [3] * 6).model(), loss="Logloss", labels=Labels((True, False)))
+    model = replace(
+        RandomStage.grow(LEARN, [3] * 6).model(), loss="Logloss", output="binary", labels=Labels((True, False))
+    )
     from_catboost, from_onnx = check(model, NEW)
     assert (from_catboost["prediction"].dtype.kind, from_onnx["prediction"].dtype.kind) == ("i", "b")
     assert "written as 1 and 0" in EXPORTS["catboost"].expected_input(model).notes[-1]
@@ -268,7 +271,7 @@ def test_what_a_format_cannot_hold_is_refused_with_the_reason(tmp_path, monkeypa
     with pytest.raises(InvalidInput, match="sums and priors differ too much"):
         model.save(path, format="catboost")
     with pytest.raises(InvalidInput, match="cannot hold 9223372036854775808"):
-        replace(model, loss="Logloss", labels=Labels((1, 2**63))).save(path, format="onnx")
+        replace(model, loss="Logloss", output="binary", labels=Labels((1, 2**63))).save(path, format="onnx")
     with pytest.raises(InvalidInput, match="Choose from native, catboost, onnx"):
         model.save(path, format="pmml")
     monkeypatch.setattr(onnx_graph, "_MOST_BYTES", 1000)

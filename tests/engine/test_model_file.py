@@ -74,7 +74,7 @@ def test_a_loaded_model_is_the_one_that_was_saved(path: Path) -> None:
 
 @pytest.mark.parametrize("classes", [("1", "0"), (False, True), (0, 2**64 - 1), (0.0, 1.0)])
 def test_labels_keep_their_type_in_the_file(path: Path, classes: tuple[Label, ...]) -> None:
-    replace(RandomStage.grow(LEARN, []).model(), loss="Logloss", labels=Labels(classes)).save(path)
+    replace(RandomStage.grow(LEARN, []).model(), loss="Logloss", output="binary", labels=Labels(classes)).save(path)
     assert repr(load_model(path).classes) == repr(classes)
 
 

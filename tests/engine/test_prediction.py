@@ -108,7 +108,7 @@ def test_a_column_of_nothing_but_nulls_is_missing(model: Model) -> None:
 
 @pytest.mark.parametrize("classes", [("stay", "churn"), (False, True), (2**24, 2**24 + 1), (1, 2**64 - 1), (0.5, 2.0)])
 def test_labels_keep_their_type_and_a_high_score_means_the_second(model: Model, classes: tuple[Label, Label]) -> None:
-    classifier = replace(model, loss="Logloss", labels=Labels(classes))
+    classifier = replace(model, loss="Logloss", output="binary", labels=Labels(classes))
     labels, probabilities = classifier.outputs(np.array([-2.0, 3.0]))
     assert repr(labels.tolist()) == repr(list(classes))
     assert classifier.positive_label == classes[1]
@@ -117,7 +117,7 @@ def test_labels_keep_their_type_and_a_high_score_means_the_second(model: Model, 
 
 
 def test_multiclass_predicts_the_likeliest_class_even_from_huge_scores(model: Model) -> None:
-    classifier = replace(model, loss="MultiClass", labels=Labels(("z", "b", "a")))
+    classifier = replace(model, loss="MultiClass", output="multiclass", labels=Labels(("z", "b", "a")))
     labels, probabilities = classifier.outputs(np.vstack([[0, 1e4, 0], np.log([1, 2, 5])]))
     assert labels.tolist() == ["b", "a"]
     assert probabilities is not None
@@ -125,7 +125,7 @@ def test_multiclass_predicts_the_likeliest_class_even_from_huge_scores(model: Mo
 
 
 def test_cross_entropy_predicts_a_probability(model: Model) -> None:
-    predictions = replace(model, loss="CrossEntropy").predict(NEW)
+    predictions = replace(model, loss="CrossEntropy", output="probability").predict(NEW)
     np.testing.assert_allclose(predictions, 1 / (1 + np.exp(-model.predict_raw(NEW))), rtol=1e-11)
 
 
