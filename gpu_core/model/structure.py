@@ -70,8 +70,24 @@ Split = FloatSplit | OneHotSplit | CtrSplit
 
 @dataclass(frozen=True)
 class Tree:
-    """An oblivious tree: `splits[d]` being true sets bit d of a row's leaf number. It may have no split at all."""
+    """Splits, which may be none, and the leaves that they lead to.
+
+    In an oblivious tree, `splits[d]` being true sets bit d of a row's leaf number. In a non-symmetric one, all rows
+    start in leaf 0, and `splits[i]` moves those of leaf `divided[i]` for which it is true to the new leaf i + 1:
+
+        divided = (0, 1, 0)            splits[0]
+                                 splits[2]   splits[1]
+                                  0     3     1     2
+    """
 
     splits: tuple[Split, ...]
-    leaf_values: NDArray[np.float64]  # [2^depth, dimensions], with the learning rate applied
-    leaf_weights: NDArray[np.float64]  # [2^depth], the weight of the learn rows in each leaf
+    leaf_values: NDArray[np.float64]  # [leaves, dimensions], with the learning rate applied
+    leaf_weights: NDArray[np.float64]  # [leaves], the weight of the learn rows in each leaf
+    divided: tuple[int, ...] | None = None  # None in an oblivious tree
+
+    def by_nodes(self) -> tuple[tuple[Split, ...], tuple[int, ...]]:
+        """`splits` and `divided` of the non-symmetric tree that sends every row to the same leaf."""
+        if self.divided is not None:
+            return self.splits, self.divided
+        nodes = [(split, leaf) for depth, split in enumerate(self.splits) for leaf in range(2**depth)]
+        return tuple(split for split, _ in nodes), tuple(leaf for _, leaf in nodes)
