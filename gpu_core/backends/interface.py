@@ -84,6 +84,7 @@ class ColumnGroups:
     offsets: NDArray[np.int32]  # [columns + 1]: each column's first cell in a histogram; a cell per bin
     one_hot: NDArray[np.bool_]  # [columns]: split k is `bin == k`, not `bin > k`. The last bin never has a split.
     names: NDArray[np.uint64]  # [columns]: identifies a column to the random numbers, wherever it is stored
+    directions: NDArray[np.int32] | None = None  # [columns]: 1 or -1 under a monotone constraint, which needs K = 1
 
 
 class BinTest(NamedTuple):
@@ -216,7 +217,8 @@ class Backend(Protocol):
     ) -> None:
         """Add these nodes, in order, to float64 `terms` [2, cells]: each split's numerator and squared denominator.
 
-        The sums start from zero when `first_node` is 0.
+        The sums start from zero when `first_node` is 0. A node counts as unsplit where its halves go against the
+        column's direction.
         """
 
     def choose_splits(

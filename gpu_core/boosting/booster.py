@@ -7,6 +7,7 @@ from gpu_core.model.structure import Tree
 from gpu_core.randomness import Purpose, stream_key
 from gpu_core.trees.candidates import Choice
 from gpu_core.trees.leaves import LeafEstimator
+from gpu_core.trees.monotone import estimate_in_order, oblivious_order
 from gpu_core.trees.oblivious import ObliviousSearch, without_redundancy
 from gpu_core.trees.sampling import plan_sampling
 
@@ -40,7 +41,8 @@ class ObliviousBooster:
         if last in stale:
             weights = self._leaves.weigh(last, 2 ** len(choices))[0]
 
-        values = self._leaves.estimate(len(weights))
+        order = oblivious_order([choice.split for choice in choices], data.features.directions)
+        values = estimate_in_order(self._leaves, len(weights), order)
         values *= data.options.learning_rate
         return self._add(Step(found[:levels], kept, values, weights))
 

@@ -14,6 +14,7 @@ from gpu_core.data.permutations import block_permutations
 from gpu_core.data.quantization import QuantizedFeatures
 from gpu_core.objectives.loss import Bounds, Loss, Start
 from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.trees.feature_weights import FeatureWeights
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,11 @@ class Dataset:
         means = [exact_sum(weights[span.row_start :][: span.fitted]) / span.fitted for span in layout.spans]
         # A fold's body may weigh nothing at all.
         return np.array([(self.options.l2_leaf_reg or 1e-20) * (mean or means[-1]) for mean in means])
+
+    @cached_property
+    def feature_weights(self) -> FeatureWeights | None:
+        given = self.options.feature_weights
+        return FeatureWeights(given, self.features.space) if given else None
 
     @cached_property
     def one_hot_features(self) -> list[int]:

@@ -106,7 +106,7 @@ class Packs:
             return columns.choice(tensors[column // width], built[column // width].borders, column % width, bin)
 
         groups = ColumnGroups(self.bins, np.array(slots, np.int32), offsets, one_hot, names=features + lanes)
-        return Batch(name, groups, choice, features, sizes, most_keys)
+        return Batch(name, groups, choice, features, sizes, most_keys, tensors)
 
     @staticmethod  # a cached bound method would make a cycle, and keep the bins alive after training
     def _layout_of(

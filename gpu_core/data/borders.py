@@ -79,17 +79,29 @@ def _greedy_ranges(edges: NDArray[np.int64], count: int) -> NDArray[np.int64]:
     cuts, gains = np.empty(count + 1, np.int64), np.empty(count + 1, np.float64)
     firsts[0], lasts[0] = 0, len(edges) - 1
     cuts[0], gains[0] = _best_cut(edges, firsts[0], lasts[0])
+    # A knock-out tournament: node n holds the winner of nodes 2n and 2n + 1, and range r starts at node size + r.
+    # Nodes that no range has reached hold -1.
+    size = 1
+    while size <= count:
+        size *= 2
+    winners = np.empty(2 * size, np.int64)
+    for node in range(2 * size):
+        winners[node] = 0 if node & (node - 1) == 0 else -1
     for new in range(1, count + 1):
-        best = 0
-        for candidate in range(new):
-            if gains[candidate] > gains[best]:
-                best = candidate
+        best = winners[1]
         if gains[best] == 0:
             return firsts[:new]
         firsts[new], lasts[new] = cuts[best], lasts[best]
         lasts[best] = cuts[best]
         cuts[best], gains[best] = _best_cut(edges, firsts[best], lasts[best])
         cuts[new], gains[new] = _best_cut(edges, firsts[new], lasts[new])
+        winners[size + new] = new
+        for changed in (new, best):
+            node = (size + changed) // 2
+            while node:
+                left, right = winners[2 * node], winners[2 * node + 1]
+                winners[node] = right if right >= 0 and gains[right] > gains[left] else left
+                node //= 2
     return firsts
 
 

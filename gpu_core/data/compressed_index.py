@@ -2,23 +2,37 @@
 
 They are kept in two layouts. Applying a split reads one column of many rows; a histogram reads all columns of
 scattered rows, so there up to 32 columns of a row share a cache line.
+
+A feature has a column for each 255 of its borders. Rows below a column's borders are in its first bin, and those
+above them in its last.
 """
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Backend, BinTest, ColumnGroups
+from gpu_core.data.features import BORDERS_PER_BYTE
 from gpu_core.data.quantization import QuantizedFeatures
-from gpu_core.model.structure import FloatSplit, OneHotSplit
+from gpu_core.model.structure import FloatSplit, OneHotSplit, Split
 from gpu_core.trees.candidates import Batch, Choice, cell_offsets
 
 _WIDEST_GROUP = 32
 _TRANSPOSED_AT_ONCE = 4096
-# Keeps the names of one-hot columns apart from those of numeric ones.
-_ONE_HOT_NAMES = 1 << 32
+# These keep the names of one-hot columns, and of a feature's further columns, apart from the others.
+ONE_HOT_NAMES = 1 << 32
+_PART_SHIFT = 40
+
+
+class _Column(NamedTuple):
+    feature: int
+    bin_count: int
+    one_hot: bool = False
+    part: int = 0  # which of a numeric feature's columns
+    direction: int = 0
 
 
 class CompressedIndex:
@@ -32,55 +46,84 @@ class CompressedIndex:
     ) -> None:
         """`rows` picks the shard's rows from `features`; the first `learn_count` of them are learn rows."""
         self._borders = features.borders
-        self._numeric = [feature for feature, borders in enumerate(features.borders) if len(borders)]
-        self._one_hot = list(one_hot)
-        columns = [features.bins[feature][rows] for feature in self._numeric]
-        columns += [features.codes[feature][rows] for feature in one_hot]
-        on_device = [backend.upload(column[:, None]) for column in columns]
-        self._numeric_bins = dict(zip(self._numeric, on_device, strict=False))
-        self._one_hot_bins = dict(zip(one_hot, on_device[len(self._numeric) :], strict=True))
-
-        bin_counts = [len(features.borders[feature]) + 1 for feature in self._numeric]
-        # A column's last bin has no split, so one-hot columns get a spare; but two values have just one split.
-        cardinalities = [features.space.categorical[feature].cardinality for feature in one_hot]
-        bin_counts += [cardinality + (cardinality > 2) for cardinality in cardinalities]
-        self.batches = [self._batch(backend, columns, bin_counts, learn_count)] if columns else []
+        self._directions = features.directions
+        bins = {column: _bins_of(column, features, rows) for column in _columns(features, one_hot)}
+        self._bins = {
+            (column.one_hot, column.feature, column.part): backend.upload(values[:, None])
+            for column, values in bins.items()
+        }
+        # Constrained columns are scored by a kernel of their own.
+        groups = {
+            "index": {column: values for column, values in bins.items() if not column.direction},
+            "monotone": {column: values for column, values in bins.items() if column.direction},
+        }
+        self.batches = [self._batch(backend, name, group, learn_count) for name, group in groups.items() if group]
 
     def test(self, split: FloatSplit | OneHotSplit) -> BinTest:
         if isinstance(split, FloatSplit):
-            bin = int(self._borders[split.feature].searchsorted(np.float32(split.border)))
-            return BinTest(self._numeric_bins[split.feature], 0, bin + 1, 255)
-        return BinTest(self._one_hot_bins[split.feature], 0, split.code, split.code)
+            border = int(self._borders[split.feature].searchsorted(np.float32(split.border)))
+            part, bin = divmod(border, BORDERS_PER_BYTE)
+            return BinTest(self._bins[False, split.feature, part], 0, bin + 1, 255)
+        return BinTest(self._bins[True, split.feature, 0], 0, split.code, split.code)
 
-    def _batch(self, backend: Backend, columns: list[NDArray[np.uint8]], bin_counts: list[int], rows: int) -> Batch:
-        grouped = _by_rows(columns, rows)
-        padding = grouped.shape[0] * grouped.shape[2] - len(columns)
-        names = np.array([*self._numeric, *(_ONE_HOT_NAMES + f for f in self._one_hot), *[0] * padding], np.uint64)
+    def may_combine(self, split: Split) -> bool:
+        """A constrained feature must stay out of combinations, whose statistics could move either way with it."""
+        return not (isinstance(split, FloatSplit) and split.feature in self._directions)
+
+    def _batch(self, backend: Backend, name: str, bins: dict[_Column, NDArray[np.uint8]], rows: int) -> Batch:
+        columns = list(bins)
+        # The search reads the score of not splitting from the last cell of a column that is not one-hot.
+        grouped = _by_rows(list(bins.values()), rows, spare=columns[0].one_hot)
+        padded = columns + [_Column(0, 1)] * (grouped.shape[0] * grouped.shape[2] - len(columns))
+        features, bin_counts, one_hot, parts, directions = np.array(padded, np.int64).T
+        features += one_hot * ONE_HOT_NAMES
         groups = ColumnGroups(
             bins=backend.upload(grouped),
             slots=np.arange(len(grouped), dtype=np.int32),
-            offsets=cell_offsets(bin_counts + [1] * padding),
-            one_hot=names >= _ONE_HOT_NAMES,
-            names=names,
+            offsets=cell_offsets(bin_counts),
+            one_hot=one_hot.astype(np.bool_),
+            names=(features + (parts << _PART_SHIFT)).astype(np.uint64),
+            directions=directions.astype(np.int32) if directions.any() else None,
         )
         # A bound method would make a cycle, and keep the bins alive after training.
-        choice = partial(_choice, self._borders, self._numeric, self._one_hot)
-        return Batch("index", groups, choice, features=names, table_sizes=np.zeros(len(names), np.int64))
+        choice = partial(_choice, self._borders, columns)
+        return Batch(name, groups, choice, features.astype(np.uint64), table_sizes=np.zeros(len(padded), np.int64))
 
 
-def _choice(
-    borders: Sequence[NDArray[np.float32]], numeric: list[int], one_hot: list[int], column: int, bin: int
-) -> Choice:
-    if column < len(numeric):
-        feature = numeric[column]
-        return Choice(FloatSplit(feature, float(borders[feature][bin])), bin)
-    return Choice(OneHotSplit(one_hot[column - len(numeric)], bin), bin)
+def _columns(features: QuantizedFeatures, one_hot: Sequence[int]) -> list[_Column]:
+    columns = []
+    for feature, borders in enumerate(features.borders):
+        for part, first in enumerate(range(0, len(borders), BORDERS_PER_BYTE)):
+            bin_count = min(len(borders) - first, BORDERS_PER_BYTE) + 1
+            columns.append(_Column(feature, bin_count, part=part, direction=features.directions.get(feature, 0)))
+    for feature in one_hot:
+        # A column's last bin has no split, so one-hot columns get a spare; but two values have just one split.
+        cardinality = features.space.categorical[feature].cardinality
+        columns.append(_Column(feature, cardinality + (cardinality > 2), one_hot=True))
+    return columns
 
 
-def _by_rows(columns: list[NDArray[np.uint8]], rows: int) -> NDArray[np.uint8]:
-    """[groups, rows, width], in as few groups as will do, all as narrow as they can be."""
-    groups = -(-len(columns) // _WIDEST_GROUP)
-    width = -(-len(columns) // (4 * groups)) * 4
+def _bins_of(column: _Column, features: QuantizedFeatures, rows: slice | NDArray[np.int64]) -> NDArray[np.uint8]:
+    bins = (features.codes if column.one_hot else features.bins)[column.feature][rows]
+    if bins.itemsize > 1:
+        first = column.part * BORDERS_PER_BYTE
+        bins = bins.clip(first, first + BORDERS_PER_BYTE) - first
+    return bins.astype(np.uint8, copy=False)
+
+
+def _choice(borders: Sequence[NDArray[np.float32]], columns: list[_Column], position: int, bin: int) -> Choice:
+    column = columns[position]
+    if column.one_hot:
+        return Choice(OneHotSplit(column.feature, bin), bin)
+    border = borders[column.feature][column.part * BORDERS_PER_BYTE + bin]
+    return Choice(FloatSplit(column.feature, float(border)), bin)
+
+
+def _by_rows(columns: list[NDArray[np.uint8]], rows: int, *, spare: bool) -> NDArray[np.uint8]:
+    """[groups, rows, width], in as few groups as will do, all as narrow as they can be. A `spare` lane stays empty."""
+    lanes = len(columns) + spare
+    groups = -(-lanes // _WIDEST_GROUP)
+    width = -(-lanes // (4 * groups)) * 4
     grouped = np.zeros((groups, rows, width), np.uint8)
     for start in range(0, rows, _TRANSPOSED_AT_ONCE):
         stop = min(start + _TRANSPOSED_AT_ONCE, rows)

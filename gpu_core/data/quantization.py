@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numba
@@ -32,11 +32,12 @@ class QuantizedFeatures:
 
     space: FeatureSpace
     borders: tuple[NDArray[np.float32], ...]
-    bins: NDArray[np.uint8]  # [numeric features, rows]
+    bins: Codes  # [numeric features, rows]: a byte each, or two if any feature may have more than 255 borders
     codes: tuple[Codes, ...]  # [rows] for each categorical feature, in the narrowest type that holds them
     learn_count: int
     profile: Mapping[str, ColumnProfile]  # of the learn rows, by column
     warnings: tuple[str, ...]
+    directions: Mapping[int, int] = field(default_factory=dict)  # of the numeric features with a monotone constraint
 
 
 def quantize_features(
@@ -48,7 +49,9 @@ def quantize_features(
     categorical = [column for column in ordered if column.kind == "categorical"]
     first_bins = np.cumsum([0] + [len(_plain_features(column)) for column in numeric])
     quantizer = _Quantizer(learn, eval, options)
-    bins = np.empty((first_bins[-1], len(learn) + (0 if eval is None else len(eval))), np.uint8)
+    most_borders = max((options.of_column(column.name).border_count for column in numeric), default=0)
+    row_count = len(learn) + (0 if eval is None else len(eval))
+    bins = np.empty((first_bins[-1], row_count), np.min_scalar_type(most_borders))
 
     threads = options.thread_count if options.thread_count > 0 else numba.config.NUMBA_DEFAULT_NUM_THREADS
     with ThreadPoolExecutor(threads) as pool:
@@ -66,7 +69,17 @@ def quantize_features(
     if not any(map(len, borders)) and all(feature.cardinality < 2 for feature in space.categorical):
         warnings.append("Every feature is constant in the learn rows, so the model predicts a constant.")
     codes = tuple(codes for _, codes in encoded)
-    return QuantizedFeatures(space, borders, bins, codes, len(learn), quantizer.profile, tuple(warnings))
+    constraints = options.monotone_constraints or {}
+    directions = {n: constraints[each.column] for n, each in enumerate(space.numeric) if each.column in constraints}
+    return QuantizedFeatures(space, borders, bins, codes, len(learn), quantizer.profile, tuple(warnings), directions)
+
+
+def write_bins(feature: NumericFeature, x: NDArray[np.float64], borders: NDArray[np.float32], bins: Codes) -> None:
+    """Set each bin to the number of `borders` below the value, however many there are."""
+    if bins.itemsize == 1:
+        feature.write_bins(x, borders, bins)
+    else:
+        bins[:] = borders.searchsorted(feature.values(x))
 
 
 class _Quantizer:
@@ -89,7 +102,7 @@ class _Quantizer:
         self.profile[column.name] = profile_categories(levels, codes[: len(self._parts[0])])
         return CategoricalFeature(column.name, levels), codes
 
-    def bin(self, column: InputColumn, bins: NDArray[np.uint8]) -> list[tuple[NumericFeature, NDArray[np.float32]]]:
+    def bin(self, column: InputColumn, bins: Codes) -> list[tuple[NumericFeature, NDArray[np.float32]]]:
         """Fill a row of `bins` for each of the column's features, and return them with their borders."""
         read = read_seconds if column.kind == "datetime" else read_numbers
         parts = [read(rows, column.name) for rows in self._parts]
@@ -101,9 +114,9 @@ class _Quantizer:
         for plain, feature_bins in zip(_plain_features(column), bins, strict=True):
             x = plain.select(parts[0])
             feature, borders = self._fit(plain, x)
-            feature.write_bins(x, borders, feature_bins[: len(x)])
+            write_bins(feature, x, borders, feature_bins[: len(x)])
             for numbers in parts[1:]:
-                feature.write_bins(feature.select(numbers), borders, feature_bins[len(x) :])
+                write_bins(feature, feature.select(numbers), borders, feature_bins[len(x) :])
             fitted.append((feature, borders))
         return fitted
 
@@ -115,7 +128,7 @@ class _Quantizer:
         sample = x[self._sample]
         if has_missing:
             sample = sample[~np.isnan(sample)]
-        options = self._options
+        options = self._options.of_column(plain.column)
         largest = has_missing and options.nan_mode == "Max"
         feature = replace(plain, offset=choose_offset(sample), missing_is_largest=largest)
         borders = choose_borders(

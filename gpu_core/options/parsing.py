@@ -12,7 +12,10 @@ from gpu_core.spelling import suggest
 
 # pydantic reports each arm of a union apart, which reads badly; these say the whole type at once.
 _FEATURES = "give a list of column names, or of indices from 0."
+_PER_FEATURE = "give a mapping from features to numbers, a list with a number for each, or text such as `area:1,3:1`."
 _UNIONS = {
+    "monotone_constraints": _PER_FEATURE,
+    "feature_weights": _PER_FEATURE,
     "cat_features": _FEATURES,
     "ignored_features": _FEATURES,
     "used_ram_limit": "give a number of bytes, or a size such as 512mb or 2gb.",

@@ -55,6 +55,7 @@ def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
         *_ctr_problems(resolved, facts),
         *_stopping_problems(options, resolved, facts),
         *_class_weight_problems(options, facts),
+        *_reweighting_problems(options, facts),
     ]
     if problems:
         raise InvalidInput(*problems)
@@ -188,6 +189,19 @@ def _stopping_problems(options: Options, resolved: ResolvedOptions, facts: DataF
     if resolved.best_model_min_trees > resolved.iterations:
         message = f"best_model_min_trees cannot exceed iterations, which is {resolved.iterations}."
         yield option_problem("best_model_min_trees", message)
+
+
+def _reweighting_problems(options: Options, facts: DataFacts) -> Iterator[Problem]:
+    names = ("class_weights", "auto_class_weights", "scale_pos_weight")
+    given = [name for name in names if getattr(options, name) not in (None, "None", 1)]
+    if len(given) > 1:
+        yield option_problem(given[-1], f"{' and '.join(given)} each set the class weights. Keep one of them.")
+    if "auto_class_weights" in given and facts.labels is None:
+        message = f"auto_class_weights needs a loss with classes, such as Logloss or MultiClass, not {facts.loss}."
+        yield option_problem("auto_class_weights", message)
+    if "scale_pos_weight" in given and (facts.labels is None or len(facts.labels.classes) != 2):
+        message = f"scale_pos_weight needs a target of two classes, but this one is learned with {facts.loss}."
+        yield option_problem("scale_pos_weight", message)
 
 
 def _class_weight_problems(options: Options, facts: DataFacts) -> Iterator[Problem]:

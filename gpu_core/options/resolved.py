@@ -6,6 +6,7 @@ from typing import Any
 from gpu_core.objectives.loss import CLASSIFYING, Bootstrap, LeafMethod, Loss
 from gpu_core.objectives.losses import read_loss
 from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs
+from gpu_core.options.per_feature import read_quantization
 from gpu_core.options.schema import LossText, Options
 
 
@@ -17,6 +18,8 @@ class ResolvedOptions(Options):
     class_weights: dict[str, float] | None  # every class, by the text of its label
     cat_features: tuple[str, ...]
     ignored_features: tuple[str, ...]
+    monotone_constraints: dict[str, int] | None  # type: ignore[assignment]
+    feature_weights: dict[str, float] | None
     learning_rate: float
     boost_from_average: bool
     bootstrap_type: Bootstrap
@@ -37,6 +40,12 @@ class ResolvedOptions(Options):
         if self.snapshot_interval == Options.model_fields["snapshot_interval"].default:
             del params["snapshot_interval"]  # `train` refuses it without a snapshot_file.
         return {name: value for name, value in params.items() if value != []}
+
+    def of_column(self, column: str) -> "ResolvedOptions":
+        """These options, with the column's own from per_float_feature_quantization."""
+        own = (text for text in self.per_float_feature_quantization if text.startswith(column))
+        update = dict(map(read_quantization, own)).get(column)
+        return self.model_copy(update=update) if update else self
 
     def simple_ctrs(self, column: str) -> tuple[CtrDescription, ...]:
         own = [texts for feature, texts in map(read_feature_ctrs, self.per_feature_ctr) if feature == column]

@@ -10,6 +10,7 @@ from gpu_core.objectives.loss import Bootstrap, LeafMethod
 from gpu_core.objectives.losses import LOSSES, read_loss
 from gpu_core.objectives.metrics import METRIC_NAMES, read_metric
 from gpu_core.options.ctr_descriptions import DEFAULT_CTRS, BorderType, read_ctrs, read_feature_ctrs
+from gpu_core.options.per_feature import MOST_BORDERS, NanMode, read_directions, read_feature_weights, read_quantization
 from gpu_core.options.sizes import read_size
 
 SYNONYMS = {
@@ -40,6 +41,16 @@ def _as_weights(value: object) -> object:
     return weights
 
 
+def _as_per_feature(value: object) -> object:
+    """A mapping's keys may be indices, which JSON can hold only as text."""
+    if isinstance(value, dict):
+        by_text = {str(feature): each for feature, each in value.items()}
+        if len(by_text) < len(value):
+            raise ValueError("a feature is named twice.")
+        return by_text
+    return tuple(value) if isinstance(value, list) else value
+
+
 def _readable_by(read: Callable[[Any], object]) -> AfterValidator:
     """Keeps the value as the user wrote it, once it is known to make sense."""
 
@@ -58,6 +69,10 @@ Weight = Annotated[float, Field(gt=0, le=1e12)]
 ClassWeights = Annotated[tuple[Weight, ...] | dict[str, Weight], BeforeValidator(_as_weights)]
 Ctrs = Annotated[tuple[Annotated[str, _readable_by(read_ctrs)], ...], BeforeValidator(_as_tuple), Field(min_length=1)]
 FeatureCtrs = Annotated[tuple[Annotated[str, _readable_by(read_feature_ctrs)], ...], BeforeValidator(_as_tuple)]
+PerFeature = Annotated[dict[str, float] | tuple[float, ...] | str, BeforeValidator(_as_per_feature)]
+Directions = Annotated[PerFeature, _readable_by(read_directions)]
+FeatureWeights = Annotated[PerFeature, _readable_by(read_feature_weights)]
+Quantizations = Annotated[tuple[Annotated[str, _readable_by(read_quantization)], ...], BeforeValidator(_as_tuple)]
 Size = Annotated[str | int, _readable_by(read_size)]
 Backtracking = Literal["No", "AnyImprovement", "Armijo"]
 
@@ -89,12 +104,27 @@ class Options(BaseModel):
         description="Multiplies the weight of each class's rows in training, but not in reported metrics. Either a "
         "list in the sorted order of the labels, or a mapping by label in which a class that is left out weighs 1.",
     )
+    auto_class_weights: Literal["Balanced", "SqrtBalanced", "None"] | None = Field(
+        default=None,
+        description="Balanced weighs each class up to the heaviest one's total. SqrtBalanced takes that factor's root.",
+    )
+    scale_pos_weight: Weight | None = Field(
+        default=None, description="The class weight of the positive class, where there are two."
+    )
     cat_features: Features = Field(
         default=(),
         description="Columns to treat as categorical besides the text ones, by name or by index among the features.",
     )
     ignored_features: Features = Field(
         default=(), description="Columns to leave out, by name or by index among the features."
+    )
+    monotone_constraints: Directions | None = Field(
+        default=None,
+        description="Numeric features with which the prediction may only rise (1) or fall (-1): `area:1,age:-1`.",
+    )
+    feature_weights: FeatureWeights | None = Field(
+        default=None,
+        description="Multiplies the gain of a feature's splits, as in `area:2,agent:0.1`. At 0 it is never split.",
     )
 
     iterations: int = Field(default=1000, ge=1, le=_MOST_TREES, description="The most trees to grow.")
@@ -172,12 +202,18 @@ class Options(BaseModel):
         description="With several steps, halve one that does not lower the loss at all, or for Armijo by enough.",
     )
 
-    border_count: int = Field(default=254, ge=1, le=255, description="The most thresholds tried for a numeric feature.")
+    border_count: int = Field(
+        default=254, ge=1, le=MOST_BORDERS, description="The most thresholds tried for a numeric feature."
+    )
     feature_border_type: BorderType = Field(
         default="GreedyLogSum", description="How a numeric feature's thresholds are placed."
     )
-    nan_mode: Literal["Min", "Max", "Forbidden"] = Field(
+    nan_mode: NanMode = Field(
         default="Min", description="Whether a missing number sorts below every value, sorts above, or is an error."
+    )
+    per_float_feature_quantization: Quantizations = Field(
+        default=(),
+        description="A feature's own border_count, border_type or nan_mode: `area:border_count=1024:nan_mode=Max`.",
     )
     one_hot_max_size: int = Field(
         default=2,

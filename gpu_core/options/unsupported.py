@@ -12,7 +12,6 @@ LOGGING_OPTIONS = frozenset(
 # Each is accepted at the one value that describes what training does anyway.
 FIXED_OPTIONS: dict[str, object] = {
     "approx_on_full_history": False,
-    "auto_class_weights": "None",
     "classes_count": 0,
     "counter_calc_method": "SkipTest",
     "ctr_history_unit": "Sample",
@@ -25,7 +24,6 @@ FIXED_OPTIONS: dict[str, object] = {
     "random_score_type": "NormalWithModelSizeDecrease",
     "sampling_frequency": "PerTree",
     "sampling_unit": "Object",
-    "scale_pos_weight": 1,
     "store_all_simple_ctr": False,
 }
 
@@ -35,10 +33,10 @@ UNBUILT_OPTIONS = frozenset(
         "ctr_description", "ctr_leaf_count_limit", "data_partition", "dev_efb_max_buckets",
         "dev_score_calc_obj_block_size", "device_config", "devices", "dictionaries", "diffusion_temperature",
         "embedding_calcers", "embedding_features", "embedding_processing", "eval_fraction", "feature_calcers",
-        "feature_weights", "first_feature_use_penalties", "fixed_binary_splits", "fold_size_loss_normalization",
+        "first_feature_use_penalties", "fixed_binary_splits", "fold_size_loss_normalization",
         "force_unit_auto_pair_weights", "input_borders", "max_leaves", "meta_l2_exponent", "meta_l2_frequency",
-        "min_fold_size", "model_shrink_mode", "monotone_constraints", "num_leaves", "observations_to_bootstrap",
-        "penalties_coefficient", "per_float_feature_quantization", "per_object_feature_penalties", "pinned_memory_size",
+        "min_fold_size", "model_shrink_mode", "num_leaves", "observations_to_bootstrap",
+        "penalties_coefficient", "per_object_feature_penalties", "pinned_memory_size",
         "sparse_features_conflict_fraction", "target_border", "text_features", "text_processing", "tokenizers",
     }
 )  # fmt: skip

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.interface import ColumnGroups
-from gpu_core.model.structure import Split
+from gpu_core.model.structure import Split, Tensor
 
 
 class Choice(NamedTuple):
@@ -29,6 +29,7 @@ class Batch:
     # [columns]: the keys that a CTR's table would add to the model; 0 for other columns, and once the table is in it.
     table_sizes: NDArray[np.int64]
     most_keys: int = 0  # of any CTR here, in the model already or not
+    tensors: Sequence[Tensor] = ()  # of CTR columns, an equal number for each
 
 
 def cell_offsets(bin_counts: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int32]:

@@ -28,7 +28,8 @@ class Columns:
         for ctrs in self.simple:
             yield ctrs.batch(permutation, in_model)
         if self.combinations:
-            yield from self.combinations.batches(splits, permutation, in_model)
+            combined = [split for split in splits if self.index.may_combine(split)]
+            yield from self.combinations.batches(combined, permutation, in_model)
 
     def tests(self, choice: Choice, permutations: Sequence[int]) -> Iterator[BinTest]:
         """The split on each permutation. Each test must be used before the next is asked for."""

@@ -3,7 +3,9 @@
 The quantile's key is found a digit at a time, from counts that shards add up, so no row is sorted or moved.
 """
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +25,7 @@ _SIGN = np.uint32(1 << 31)
 _MOST_COUNTS = 1 << 19
 
 
-def exact_leaves(data: Dataset, shards: Shards, leaf_count: int) -> NDArray[np.float64]:
+def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Callable[[Any], Any]) -> NDArray[np.float64]:
     """Values [cursors, leaves, K] for the leaves that the shards have marked."""
     alphas, deltas = data.row_loss.parameters.T
     shape = (len(data.l2), leaf_count, data.dimensions)
@@ -38,7 +40,7 @@ def exact_leaves(data: Dataset, shards: Shards, leaf_count: int) -> NDArray[np.f
     scale = scale_for(data.largest_weight / least_divisor, data.term_limit)
     for shift in reversed(range(0, _KEY_BITS, bits)):
         digit = Digit(shift, bits, scale, by_residual=relative and not reweighted, by_target=reweighted)
-        counts = shards.total(partial(Shard.count_residuals, prefixes=prefixes, digit=digit))
+        counts = pool(shards.total(partial(Shard.count_residuals, prefixes=prefixes, digit=digit)))
         first = shift + bits == _KEY_BITS
         equal = descend(
             counts.reshape(-1, 1 << bits), alphas * REACHED, first, wanted.ravel(), below.ravel(), prefixes.ravel()

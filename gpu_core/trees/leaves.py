@@ -3,6 +3,9 @@
 Shards only ever report sums by leaf; the steps are solved here. All cursors walk at once, each at its own pace.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -53,25 +56,28 @@ class LeafEstimator:
         scale = self._weight_scale
         return self._shards.total(lambda shard: shard.weigh_leaves(permutation, leaf_count, scale)) / scale
 
-    def estimate(self, leaf_count: int) -> Floats:
-        """Values [cursors, leaves, K] for the leaves that the shards have marked."""
+    def estimate(self, leaf_count: int, pool: Callable[[Any], Any] = lambda sums: sums) -> Floats:
+        """Values [cursors, leaves, K] for the leaves that the shards have marked.
+
+        Leaves whose sums `pool` adds together are fitted as one.
+        """
         if self._exact:
-            return exact_leaves(self._data, self._shards, leaf_count)
+            return exact_leaves(self._data, self._shards, leaf_count, pool)
         l2 = self._l2
         values = np.zeros((len(l2), leaf_count, self._data.dimensions))
         direction, trial = np.zeros_like(values), np.zeros_like(values)
         active = np.ones(values.shape[:2], np.bool_)
         step = np.ones(len(l2))
-        weights = np.empty((0, 0)) if self._newton else self.weigh(None, leaf_count)
+        weights = np.empty((0, 0)) if self._newton else pool(self.weigh(None, leaf_count))
 
-        sums = self._sums(values, active)
+        sums = pool(self._sums(values, active))
         for remaining in reversed(range(self._data.options.leaf_estimation_iterations)):
             moving = propose(
                 sums, self._method, *self._units, weights, l2, self._tolerance, step, values, direction, active, trial
             )
             if not moving or not (self._backtracking or remaining):
                 return trial
-            trial_sums = self._sums(trial, active)
+            trial_sums = pool(self._sums(trial, active))
             if self._backtracking:
                 least_gain = self._least_gain / self._scales.gradient * self._scales.loss
                 accept_or_halve(trial_sums, trial, direction, active, least_gain, sums, values, step)

@@ -1,11 +1,12 @@
 """The search for an oblivious tree's splits, one for each level."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Array, ScoreRule
+from gpu_core.backends.interface import Array, ColumnGroups, ScoreRule
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shards import Shards
 from gpu_core.exact import exact_exp, exact_log
@@ -14,6 +15,8 @@ from gpu_core.model.structure import CtrSplit, CtrType, Tensor
 from gpu_core.randomness import Purpose, random_uniform, stream_key
 from gpu_core.trees.candidates import Batch, Choice
 from gpu_core.trees.sampling import Sampling
+
+_UNWEIGHTED = np.empty(0)
 
 
 class ObliviousSearch:
@@ -78,14 +81,31 @@ class ObliviousSearch:
     ) -> Choice | None:
         options = self._data.options
         most_keys = max((batch.most_keys for batch, _, _ in scored), default=0)
+        weights = self._data.feature_weights
+        unsplit = self._unsplit_score(scored[-1][0].columns) if weights and scored else 0.0
         best, winner = -np.inf, None
         for batch, scores, bins in scored:
             score, column = _best_column(
-                scores, batch.table_sizes, most_keys, options.model_size_reg, batch.features, options.rsm, key
+                scores,
+                batch.table_sizes,
+                most_keys,
+                options.model_size_reg,
+                weights.of(batch) if weights else _UNWEIGHTED,
+                unsplit,
+                batch.features,
+                options.rsm,
+                key,
             )
             if score > best:
                 best, winner = score, (batch, column, int(bins[column]))
         return winner and winner[0].choice(*winner[1:])
+
+    def _unsplit_score(self, columns: ColumnGroups) -> float:
+        """The score of the nodes as they are, from the columns last scored: a last bin sends all rows one way."""
+        terms, end = self._terms[int(columns.offsets[-1])], int(columns.offsets[columns.one_hot.argmin() + 1])
+        numerator, denominator = (float(self._shards.lead.download(terms[i][end - 1 : end])[0]) for i in (0, 1))
+        cosine = self._data.options.score_function.endswith("Cosine")
+        return numerator / math.sqrt(denominator + 1e-100) if cosine else numerator
 
 
 def without_redundancy(choices: Sequence[Choice], occupied: NDArray[np.bool_]) -> tuple[list[int], int]:
@@ -110,16 +130,26 @@ def _best_column(
     table_sizes: NDArray[np.int64],
     most_keys: int,
     size_reg: float,
+    weights: NDArray[np.float64],
+    unsplit: float,
     features: NDArray[np.uint64],
     share: float,
     key: np.uint64,
 ) -> tuple[float, int]:
-    """The first best of the columns that `rsm` keeps, a CTR's score being cut by (1 + keys / most keys)^-reg."""
+    """The first best of the columns that `rsm` keeps, a CTR's score being cut by (1 + keys / most keys)^-reg.
+
+    With `weights`, columns are compared by their weighted gains over `unsplit`.
+    """
     best, winner = -np.inf, 0
     for column in range(len(scores)):
         score = scores[column]
         if table_sizes[column]:
             score *= exact_exp(-size_reg * exact_log(1.0 + table_sizes[column] / most_keys))
+        if len(weights):
+            if weights[column] == 0.0:
+                continue
+            # Noise and the size penalty can make a gain negative, and a low weight must not then favour it.
+            score = (score - unsplit) * weights[column] if score > unsplit else (score - unsplit) / weights[column]
         if score > best and random_uniform(key, features[column]) < share:
             best, winner = score, column
     return best, winner

@@ -76,7 +76,15 @@ def test_nan_under_two_synonyms_is_one_problem() -> None:
         ("per_feature_ctr", ["Borders"], "feature:Type"),
         ("used_ram_limit", "plenty", "512mb"),
         ("min_data_in_leaf", 20, "not supported"),
-        ("monotone_constraints", [1], "not supported"),
+        ("monotone_constraints", [2], "1 (rising)"),
+        ("monotone_constraints", "a:up", "not a number"),
+        ("monotone_constraints", [True], "give a mapping"),
+        ("feature_weights", {"a": -1}, "from 0"),
+        ("feature_weights", "a:nan", "from 0"),
+        ("border_count", 65_536, "65535"),
+        ("per_float_feature_quantization", "0:borders=5", "feature:parameter=value"),
+        ("per_float_feature_quantization", ["0:border_count=0"], "1 to 65,535"),
+        ("per_float_feature_quantization", ["0:border_count=9,nan_mode=Low"], "Min, Max"),
     ],
 )
 def test_a_bad_option_is_refused_under_the_name_it_was_given(name: str, value: object, words: str) -> None:

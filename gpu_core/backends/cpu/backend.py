@@ -15,6 +15,7 @@ from gpu_core.backends.cpu.keys import CpuCodes, CpuKeys, extend_keys, group_row
 from gpu_core.backends.cpu.leaf_sums import sum_leaves
 from gpu_core.backends.cpu.leaves import add_leaves, gather_leaves, mark_split, weigh_leaves
 from gpu_core.backends.cpu.measures import sum_measure
+from gpu_core.backends.cpu.monotone_scores import score_monotone_splits
 from gpu_core.backends.cpu.residuals import count_residuals
 from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
 from gpu_core.backends.cpu.scores import choose_splits, score_splits
@@ -126,12 +127,18 @@ class CpuBackend:
     def score_splits(
         self, histograms: Array, columns: ColumnGroups, rule: ScoreRule, first_node: int, terms: Array
     ) -> None:
+        units = rule.gradient_unit, rule.weight_unit
+        if columns.directions is not None:
+            score_monotone_splits(
+                histograms, columns.offsets, columns.directions, units, rule.paired, rule.l2, first_node, terms
+            )
+            return
         score_splits(
             histograms,
             columns.offsets,
             columns.one_hot,
             rule.dimensions,
-            (rule.gradient_unit, rule.weight_unit),
+            units,
             rule.paired,
             rule.l2,
             first_node,

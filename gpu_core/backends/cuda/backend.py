@@ -22,6 +22,7 @@ from gpu_core.backends.cuda.leaves import (
     weigh_leaves,
 )
 from gpu_core.backends.cuda.measures import sum_measure
+from gpu_core.backends.cuda.monotone_scores import score_monotone_splits
 from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample
 from gpu_core.backends.cuda.scores import choose_splits, score_splits
 from gpu_core.backends.cuda.workspace import Workspace
@@ -107,7 +108,8 @@ class CudaBackend:
     def score_splits(
         self, histograms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, first_node: int, terms: DeviceArray
     ) -> None:
-        score_splits(self._work, histograms, columns, rule, first_node, terms)
+        launch = score_splits if columns.directions is None else score_monotone_splits
+        launch(self._work, histograms, columns, rule, first_node, terms)
 
     def choose_splits(
         self, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
