@@ -34,8 +34,10 @@ def check_continued_columns(
     for column in model.columns:
         if kinds.get(column.name, column.kind) != column.kind and not problems:
             problems.append(_problem(f"reads {column.name!r} as {column.kind}, not {kinds[column.name]}", column.name))
-    if roles.target in model.features:
-        problems.append(_problem(f"has the target {roles.target!r} among its features", roles.target))
+    for name in (name for name in roles.targets if name in model.features):
+        problems.append(_problem(f"has the target {name!r} among its features", name))
+    if len(model.targets) > 1 and roles.targets != model.targets:
+        problems.append(_problem(f"has the targets {list(model.targets)}, and neither they nor their order can change"))
     if roles.baseline != model.baseline:
         problems.append(_problem(f"has the baseline columns {list(model.baseline)}, and they cannot change"))
     if problems:
@@ -44,12 +46,12 @@ def check_continued_columns(
 
 def continued_task(model: Model, task: Task, rows: Rows, roles: Roles) -> Task:
     """Classes keep the model's order, and the new rows need not have them all."""
-    target, labels = rows.column(roles.target), model.labels
+    target, labels = rows.column(roles.targets[0]), model.labels
     if labels is None:
         return task
     if len(unknown := np.flatnonzero(encode_target(target, labels) < 0)):
         counts = describe_counts(count_labels(target.take(unknown)))
-        problem = _problem(f"has the classes {labels.classes!r:.300}, and cannot learn {counts}", roles.target)
+        problem = _problem(f"has the classes {labels.classes!r:.300}, and cannot learn {counts}", roles.targets[0])
         raise InvalidInput(replace(problem, row=int(rows.numbers()[unknown[0]]) + 1))
     if roles.positive_label is not None and (len(labels.classes) > 2 or labels.find(roles.positive_label) != 1):
         raise InvalidInput(_problem(f"has the positive label {model.positive_label!r}, and it cannot change"))

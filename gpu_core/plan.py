@@ -18,7 +18,7 @@ from gpu_core.data.holdout import Split, hold_out
 from gpu_core.data.labels import Labels
 from gpu_core.data.roles import Roles
 from gpu_core.data.table import InputColumn, Rows, Table
-from gpu_core.data.task import Task, encode_target, find_task
+from gpu_core.data.task import Task, encode_targets, find_task
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
 from gpu_core.options.parsing import parse_options
@@ -166,9 +166,9 @@ def _valid_options(params: Mapping[str, object], found: _Findings) -> tuple[Opti
 def _read_task(
     table: Table, roles: Roles, options: Options, init_model: Model | None, found: _Findings
 ) -> tuple[Rows, Task]:
-    rows, warnings = checks.labelled_rows(table, roles.target)
+    rows, warnings = checks.labelled_rows(table, roles.targets)
     try:
-        task = find_task(rows.column(roles.target), roles, options.loss_function)
+        task = find_task(rows, roles, options.loss_function)
         if init_model is not None:
             task = continued_task(init_model, task, rows, roles)
     except InvalidInput as error:
@@ -180,10 +180,10 @@ def _read_task(
 
 
 def _eval_set_rows(eval_set: Table, roles: Roles, task: Task, found: _Findings) -> Rows:
-    rows, warnings = checks.labelled_rows(eval_set, roles.target, _IN_EVAL_SET)
+    rows, warnings = checks.labelled_rows(eval_set, roles.targets, _IN_EVAL_SET)
     found.warnings += warnings
     found.problems += checks.value_problems(rows, roles, task, _IN_EVAL_SET)
-    if problems := list(checks.eval_target_problems(rows, roles.target, task)):
+    if problems := [each for name in roles.targets for each in checks.eval_target_problems(rows, name, task)]:
         raise InvalidInput(*problems)
     return rows
 
@@ -200,14 +200,14 @@ def _split_problems(
 
 
 def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task, *, continues: bool) -> DataFacts:
-    eval_target = None if split.eval is None else encode_target(split.eval.column(roles.target), task.labels)
+    eval_target = None if split.eval is None else encode_targets(split.eval, roles, task.labels)
     return DataFacts(
         loss=task.loss,
         learn_count=len(split.learn),
         labels=task.labels,
         dimensions=task.dimensions,
         has_eval=eval_target is not None,
-        eval_target_varies=eval_target is not None and bool(eval_target.min() < eval_target.max()),
+        eval_target_varies=eval_target is not None and bool((eval_target != eval_target[:, :1]).any()),
         has_baseline=bool(roles.baseline) or continues,
         has_time_column=roles.time_column is not None,
         cat_features=features.categorical,

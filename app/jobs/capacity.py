@@ -26,8 +26,8 @@ def check_queue(session: Session, limits: Limits) -> None:
 def size_problems(context: Context, request: JobCreate, plan: Plan) -> Iterator[Problem]:
     limits = context.settings
     if plan.labels and (count := len(plan.labels.classes)) > limits.max_classes:
-        message = f"The target {request.target!r} has {count:,} classes, over {limits.stated('max_classes')}."
-        yield Problem(f"{message} Merge the rare ones.", "target", request.target)
+        message = f"The target {plan.roles.target!r} has {count:,} classes, over {limits.stated('max_classes')}."
+        yield Problem(f"{message} Merge the rare ones.", "target", plan.roles.targets[0])
     yield from _memory_problems(context, request, plan)
 
 

@@ -8,6 +8,7 @@ from app.jobs.error_codes import ErrorCode
 from app.jobs.tables import Status
 from app.models.schemas import Label, Score
 from app.paging import Page
+from gpu_core.objectives.loss import Output
 
 
 class DryRun(BaseModel):
@@ -16,6 +17,7 @@ class DryRun(BaseModel):
     init_model_id: str | None
     model_name: str
     features: list[str]
+    output: Output = Field(description="What the model's raw scores will stand for.")
     classes: list[Label] | None
     positive_label: Label | None
     learn_rows: int
@@ -48,7 +50,7 @@ class JobRead(BaseModel):
     dataset_id: str
     eval_dataset_id: str | None
     init_model_id: str | None
-    target: str
+    target: str | list[str]
     model_name: str
     request: dict[str, Any] = Field(description="The body that was submitted.")
     resolved_params: dict[str, Any] = Field(description="Passed back as `params`, they train the same model.")
@@ -74,8 +76,8 @@ class MetricRead(BaseModel):
 
 class EvalPrediction(BaseModel):
     row: int = Field(description="Counted from 1, in the eval dataset if there is one, else in the job's dataset.")
-    target: Label
-    prediction: Label
+    target: Label | list[float]
+    prediction: Label | list[int | float]
     probabilities: list[float] | None = None
     raw: Score
 

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from app.storage import Storage
+from gpu_core.data.cells import as_floats
 from gpu_core.data.table import Rows
 from gpu_core.model.model import Model
 
@@ -43,8 +44,8 @@ def store_eval_predictions(storage: Storage, folder: str, model: Model, rows: Ro
     predictions, probabilities = model.outputs(raw)
     columns = {
         "row": rows.numbers() + 1,
-        "target": rows.column(model.target),
-        "prediction": predictions,
+        "target": _targets(rows, model),
+        "prediction": predictions if predictions.ndim == 1 else _per_row(predictions),
         "raw": _per_row(raw),
     }
     if probabilities is not None:
@@ -61,6 +62,12 @@ def read_eval_predictions(storage: Storage, folder: str, after: int, limit: int)
         first_group, skipped = divmod(int(np.searchsorted(numbers, after, "right")), _ROWS_PER_GROUP)
         groups = range(file.num_row_groups)[first_group : first_group + 1 + (skipped + limit) // _ROWS_PER_GROUP]
         return file.read_row_groups(groups).slice(skipped, limit)
+
+
+def _targets(rows: Rows, model: Model) -> pa.Array | pa.ChunkedArray:
+    if isinstance(model.target, str):
+        return rows.column(model.target)
+    return _per_row(np.column_stack([as_floats(rows.column(name)) for name in model.target]))
 
 
 def _per_row(scores: NDArray[np.float64]) -> pa.Array:

@@ -76,6 +76,7 @@ def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name
             **inputs._asdict(),
             model_name=model_name,
             features=[column.name for column in plan.columns],
+            output=plan.options.loss.output,
             classes=classes,
             positive_label=classes[1] if classes and len(classes) == 2 else None,
             learn_rows=len(plan.learn),

@@ -28,7 +28,7 @@ class Prediction:
         self._raw = raw if with_raw else None
 
     def constants(self) -> dict[str, object]:
-        return _classes(self._model)
+        return _entry_names(self._model)
 
     def lists(self) -> dict[str, list[Any]]:
         fields = {"predictions": self._predictions, "probabilities": self._probabilities, "raw": self._raw}
@@ -38,11 +38,11 @@ class Prediction:
         if self._predictions.dtype == object:  # Text, or integers that no integer type holds.
             yield "prediction", pa.array(list(map(str, self._predictions)), pa.string())
         else:
-            yield "prediction", pa.array(self._predictions)
+            yield from _by_output("prediction", self._predictions, self._model)
         if self._probabilities is not None:
-            yield from _by_class("probability", self._probabilities, self._model)
+            yield from _by_output("probability", self._probabilities, self._model)
         if self._raw is not None:
-            yield from _by_class("raw", self._raw, self._model)
+            yield from _by_output("raw", self._raw, self._model)
 
 
 class Attribution:
@@ -55,24 +55,25 @@ class Attribution:
             self._base, self._values = self._base[0], self._values[:, :, 0]
 
     def constants(self) -> dict[str, object]:
-        return _classes(self._model) | {"base_value": self._base.tolist()}
+        return _entry_names(self._model) | {"base_value": self._base.tolist()}
 
     def lists(self) -> dict[str, list[Any]]:
         return {"contributions": [dict(zip(self._names, row, strict=True)) for row in self._values.tolist()]}
 
     def columns(self) -> Iterator[tuple[str, pa.Array]]:
-        yield from _by_class("base_value", np.full((len(self._values), *self._base.shape), self._base), self._model)
+        yield from _by_output("base_value", np.full((len(self._values), *self._base.shape), self._base), self._model)
         for position, name in enumerate(self._names):
-            yield from _by_class(f"contribution_{name}", self._values[:, position], self._model)
+            yield from _by_output(f"contribution_{name}", self._values[:, position], self._model)
 
 
-def _classes(model: Model) -> dict[str, object]:
-    return {"classes": model.classes} if model.classes else {}
+def _entry_names(model: Model) -> dict[str, object]:
+    names = {"classes": model.classes, "output_names": model.output_names}
+    return {field: value for field, value in names.items() if value}
 
 
-def _by_class(name: str, values: NDArray[np.float64], model: Model) -> Iterator[tuple[str, pa.Array]]:
+def _by_output(name: str, values: NDArray[Any], model: Model) -> Iterator[tuple[str, pa.Array]]:
     if values.ndim == 1:
         yield name, pa.array(values)
     else:
-        for label, column in zip(model.classes or (), values.T, strict=True):
+        for label, column in zip(model.classes or model.output_names or (), values.T, strict=True):
             yield f"{name}_{str(label).lower() if isinstance(label, bool) else label}", pa.array(column)

@@ -45,13 +45,13 @@ class Reply:
 
 def predict(context: Context, request: Scoring, *, with_raw: bool) -> Reply:
     version, model = service.load(context, request.reference)
-    numbers_per_row = len(model.columns) + len(model.classes or ())
+    numbers_per_row = len(model.columns) + model.dimensions
     return _score(context, request, version, model, partial(Prediction, with_raw=with_raw), numbers_per_row)
 
 
 def explain(context: Context, request: Scoring) -> Reply:
     version, model = service.load(context, request.reference)
-    return _score(context, request, version, model, Attribution, len(model.columns) * len(model.classes or (1,)))
+    return _score(context, request, version, model, Attribution, len(model.columns) * model.dimensions)
 
 
 def _score(

@@ -39,6 +39,8 @@ def describe_model(model: Model, plan: Plan | None = None, *, refit: bool = Fals
         {
             "target": model.target,
             "loss_function": model.loss,
+            "output": model.output,
+            "output_names": model.output_names,
             "tree_count": model.tree_count,
             "features": model.features,
             "column_types": kinds,

@@ -86,18 +86,19 @@ def _source_problems(context: Context, request: ScheduleCreate) -> list[Problem]
 def _promotion_problems(context: Context, job: JobCreate, rules: Promotion, outline: DryRun | None) -> list[Problem]:
     """With no outline, only those that do not depend on the job's data."""
     problems = []
-    if rules.metric is not None and (message := _unfit_to_judge(rules.metric, outline)):
+    if rules.metric is not None and (message := _unfit_to_judge(rules.metric, job, outline)):
         problems.append(Problem(message, "promotion.metric"))
     if rules.dataset is not None:
         baseline = [job.baseline] if isinstance(job.baseline, str) else job.baseline or []
-        needed = [*filter(None, (job.target, job.weight)), *baseline, *(outline.features if outline else ())]
+        targets = [job.target] if isinstance(job.target, str) else job.target
+        needed = [*filter(None, (*targets, job.weight)), *baseline, *(outline.features if outline else ())]
         problems += _trusted_row_problems(context, rules.dataset, needed)
     elif job.eval_fraction == 0 and job.eval_dataset is None:
         problems.append(_NOTHING_TO_JUDGE_ON)
     return problems
 
 
-def _unfit_to_judge(name: str, outline: DryRun | None) -> str | None:
+def _unfit_to_judge(name: str, job: JobCreate, outline: DryRun | None) -> str | None:
     try:
         metric = read_metric(name)
     except ValueError as error:
@@ -107,7 +108,7 @@ def _unfit_to_judge(name: str, outline: DryRun | None) -> str | None:
     if outline is None:
         return None
     loss = read_loss(outline.resolved_params["loss_function"])
-    dimensions = loss.dimensions(1, len(outline.classes or ()))
+    dimensions = loss.dimensions(1 if isinstance(job.target, str) else len(job.target), len(outline.classes or ()))
     return misfit(name, loss.name, loss.output, dimensions)
 
 

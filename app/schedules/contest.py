@@ -10,17 +10,16 @@ from app.datasets.stored import open_dataset
 from app.models.stored import holdout_model_key
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
-from app.schedules.comparison import Floats, Scorer
+from app.schedules.comparison import Scorer
 from app.schedules.gate import Contest
 from app.schedules.request import Promotion
 from gpu_core.data.labels import Label
 from gpu_core.data.table import Table
+from gpu_core.explain.constant import best_constant
 from gpu_core.explain.labelled import Labelled, labelled
 from gpu_core.explain.measures import metric_value, why_unfit
 from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
-
-_LEAST_SHARE = 1e-15  # keeps the score of a class with no rows finite
 
 
 class NotComparable(Exception):
@@ -65,7 +64,11 @@ def stage(
             warnings += [warning for warning in rival_labels.warnings if warning not in warnings]
             rival_scorer = _scorer(metric, rival, table, rival_labels, rows)
         kept = np.isin(labels.rows, rows)
-        constant = partial(_constant_score, metric, model, labels.target[kept])
+        target = labels.target[..., kept]
+        # The constant that is best for these very rows, so that a shift in the mean fools nobody.
+        constant = partial(
+            metric_value, metric, model, target, best_constant(metric, model, target, labels.weight[kept])
+        )
         scorer = _scorer(metric, model, table, labels, rows)
     return Contest(metric, labels.weight[kept], scorer, constant, rival_scorer), warnings
 
@@ -96,20 +99,4 @@ def _scorer(metric: str, model: Model, table: Table, labels: Labelled, rows: NDA
     # An absent column is left for the model to report.
     present = [name for name in (*model.features, *model.baseline) if name in table.schema.names]
     raw = model.predict_raw({name: table.column(name).take(rows) for name in present})
-    return partial(metric_value, metric, model, labels.target[np.isin(labels.rows, rows)], raw)
-
-
-def _constant_score(metric: str, model: Model, target: Floats, weight: Floats) -> float | None:
-    """The score of the constant that is best for these very rows, so that a shift in the mean fools nobody."""
-    best: Floats | float
-    if model.loss == "MultiClass":
-        totals = np.bincount(target.astype(np.intp), weight, minlength=len(model.classes or ()))
-        best = np.log(np.maximum(totals / totals.sum(), _LEAST_SHARE))
-    elif model.loss != "RMSE":
-        share = np.clip(np.average(target, weights=weight), _LEAST_SHARE, 1 - _LEAST_SHARE)
-        best = np.log(share / (1 - share))
-    elif metric == "MAE":
-        best = np.quantile(target, 0.5, weights=weight, method="inverted_cdf")
-    else:
-        best = np.average(target, weights=weight)
-    return metric_value(metric, model, target, np.full((len(target), *np.shape(best)), best), weight)
+    return partial(metric_value, metric, model, labels.target[..., np.isin(labels.rows, rows)], raw)

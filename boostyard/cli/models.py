@@ -9,7 +9,7 @@ from boostyard.cli.errors import CommandError
 from boostyard.cli.files import check_output, replacing
 from boostyard.cli.options import AsJson, Limit, Url
 from boostyard.cli.remote import connect
-from boostyard.cli.terminal import number, print_list, relative, report
+from boostyard.cli.terminal import listed, number, print_list, relative, report
 
 if TYPE_CHECKING:
     from boostyard.client import ModelDetails
@@ -37,7 +37,7 @@ def list_models(
             {
                 "MODEL": _title,
                 "ALIASES": lambda model: ", ".join(model.aliases) or None,
-                "TARGET": lambda model: model.target,
+                "TARGET": lambda model: listed(model.target),
                 "TREES": lambda model: f"{model.tree_count:,}",
                 "EVAL": _eval_loss,
                 "CREATED": lambda model: relative(model.created_at),

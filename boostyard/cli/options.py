@@ -33,6 +33,9 @@ Reading = Annotated[
         help=f"How to read the file: {', '.join(_READ_OPTIONS)}. Repeatable.",
     ),
 ]
+Target = Annotated[
+    list[str], typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict. Repeat it for several.")
+]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
 TimeColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Orders the rows. The latest are held out.")]
 IdColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Identifies a row. It is not a feature.")]
@@ -44,6 +47,10 @@ ModelName = Annotated[
 def given(**fields: object) -> dict[str, Any]:
     """Flags that were left out are not sent, so that each default is declared in one place."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def one_or_several(names: list[str]) -> str | list[str]:
+    return names[0] if len(names) == 1 else names
 
 
 def parse_params(pairs: Sequence[str] | None, flags: Mapping[str, object]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from boostyard.cli.terminal import number, print_json, print_table, say, warn
+from boostyard.cli.terminal import listed, number, print_json, print_table, say, warn
 
 _TOP_FEATURES = 10
 _BAR_CELLS = 24
@@ -19,7 +19,7 @@ class Outcome:
     model_id: str | None
     job_id: str | None
     fingerprint: str
-    target: str
+    target: str | list[str]
     loss_function: str
     tree_count: int
     best_iteration: int | None
@@ -37,7 +37,7 @@ class Outcome:
             return
         trees = "1 tree" if self.tree_count == 1 else f"{self.tree_count:,} trees"
         early = _STOPS.get(self.stop_reason, "")
-        say(f"A model of {self.target}: {trees}{early}, trained on the {self.device.upper()}", bold=True)
+        say(f"A model of {listed(self.target)}: {trees}{early}, trained on the {self.device.upper()}", bold=True)
         say()
         self._show_metrics()
         say()

@@ -42,7 +42,7 @@ def create(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.")],
     cron: Annotated[str, typer.Option(metavar="FIELDS", help='When to run, as in "0 3 * * 1".')],
     dataset: Annotated[str, typer.Option(metavar="NAME", help="Each run trains on its latest version.")],
-    target: Annotated[str, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")],
+    target: options.Target,
     timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="As in Europe/Berlin. By default, UTC.")] = None,
     param: options.Params = None,
     weight: options.Weight = None,
@@ -72,7 +72,7 @@ def create(
     """
     job = given(
         dataset=dataset,
-        target=target,
+        target=options.one_or_several(target),
         params=parse_params(param, {}),
         weight=weight,
         time_column=time_column,

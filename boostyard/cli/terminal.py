@@ -105,3 +105,7 @@ def relative(time: datetime | None) -> str | None:
         return None
     seconds = (time - datetime.now(UTC)).total_seconds()
     return f"in {duration(seconds)}" if seconds > 0 else f"{duration(-seconds)} ago"
+
+
+def listed(names: str | list[str]) -> str:
+    return names if isinstance(names, str) else ", ".join(names)

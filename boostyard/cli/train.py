@@ -15,7 +15,7 @@ _DEFAULT_OUTPUT = Path("model.boostyard")
 
 def train(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A table's file, or a service's dataset.")],
-    target: Annotated[str, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")],
+    target: options.Target,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help=f"Where to save it. With no service, {_DEFAULT_OUTPUT}."),
@@ -23,7 +23,10 @@ def train(
     iterations: Annotated[int | None, typer.Option(metavar="N", help="The most trees to grow.")] = None,
     depth: Annotated[int | None, typer.Option(metavar="N", help="The depth of each tree.")] = None,
     learning_rate: Annotated[float | None, typer.Option(metavar="RATE", help="By default, set from the data.")] = None,
-    loss: Annotated[str | None, typer.Option(metavar="NAME", help="By default, the target decides.")] = None,
+    loss: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="As in MAE or Quantile:alpha=0.9. By default, the target decides."),
+    ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="The random seed.")] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")] = None,
     param: options.Params = None,
@@ -72,7 +75,7 @@ def train(
     )
     fields = given(
         dataset=data,
-        target=target,
+        target=options.one_or_several(target),
         params=parse_params(param, flags),
         eval_dataset=eval_data,
         eval_fraction=eval_fraction,

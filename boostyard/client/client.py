@@ -52,7 +52,7 @@ class Client:
     def train(
         self,
         data: Data,
-        target: str,
+        target: str | Sequence[str],
         *,
         model_name: str | None = None,
         eval_dataset: Data | None = None,
@@ -108,7 +108,7 @@ class Client:
     def submit(
         self,
         data: Data,
-        target: str,
+        target: str | Sequence[str],
         *,
         model_name: str | None = None,
         eval_dataset: Data | None = None,
@@ -128,7 +128,7 @@ class Client:
         if repeated := sorted(options.keys() & (params or {}).keys()):
             raise TypeError(f"Given both as a keyword and in `params`: {', '.join(repeated)}.")
         body = {
-            "target": target,
+            "target": target if isinstance(target, str) else list(target),
             "model_name": model_name,
             "eval_fraction": eval_fraction,
             "weight": weight,

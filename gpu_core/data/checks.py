@@ -14,30 +14,34 @@ from gpu_core.objectives.losses import read_loss
 _BOUNDED = f"finite and at most {LARGEST:g} in size"
 
 
-def labelled_rows(table: Table, target: str, where: str = "") -> tuple[Rows, tuple[str, ...]]:
-    """The rows that have a target, and a warning that counts the others."""
-    blank = blanks(table.column(target))
-    if blank.all():
-        raise InvalidInput(Problem(f"No row{where} has a value for the target {target!r}.", "target", target))
-    if not blank.any():
-        return Rows(table), ()
-    warning = (
-        f"The target {target!r} is blank in {blank.sum()} of {len(blank)} rows{where}, which are left out. "
-        f"The first is row {blank.argmax() + 1}."
-    )
-    return Rows(table, np.flatnonzero(~blank)), (warning,)
+def labelled_rows(table: Table, targets: Sequence[str], where: str = "") -> tuple[Rows, tuple[str, ...]]:
+    """The rows that have every target, and warnings that count the others."""
+    lacking, warnings = np.zeros(table.num_rows, np.bool_), []
+    for target in targets:
+        blank = blanks(table.column(target))
+        if blank.all():
+            raise InvalidInput(Problem(f"No row{where} has a value for the target {target!r}.", "target", target))
+        if blank.any():
+            lacking |= blank
+            warnings.append(
+                f"The target {target!r} is blank in {blank.sum()} of {len(blank)} rows{where}, which are left out. "
+                f"The first is row {blank.argmax() + 1}."
+            )
+    if lacking.all():
+        raise InvalidInput(Problem(f"No row{where} has a value for every one of the targets.", "target"))
+    return Rows(table, np.flatnonzero(~lacking) if warnings else None), tuple(warnings)
 
 
 def value_problems(rows: Rows, roles: Roles, task: Task | None, where: str = "") -> Iterator[Problem]:
     """What is wrong with the target, weights and baseline. `task` is None if the target could not settle one."""
-    if kind_of(rows.table.schema.field(roles.target).type) == "numeric":
-        target = as_floats(rows.column(roles.target))
+    for name in (name for name in roles.targets if kind_of(rows.table.schema.field(name).type) == "numeric"):
+        target = as_floats(rows.column(name))
         if task and (domain := read_loss(task.loss).domain):
             low, high = domain[0], min(domain[1], LARGEST)
             bad, rule = (target < low) | (target > high), f"{task.loss} needs a target from {low:g} to {high:g}"
         else:
             bad, rule = np.abs(target) > LARGEST, f"a target must be {_BOUNDED}"
-        yield from cell_problems(rows, roles.target, bad, rule, where)
+        yield from cell_problems(rows, name, bad, rule, where)
     if roles.weight is not None:
         weight = as_floats(rows.column(roles.weight))
         bad = ~((weight >= 0) & (weight <= LARGEST))

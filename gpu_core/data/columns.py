@@ -101,6 +101,8 @@ def _role_problems(types: dict[str, pa.DataType], roles: Roles) -> Iterator[Prob
         elif kind_of(types[name]) not in _ROLE_KINDS[role]:
             kinds = " or ".join(_ROLE_KINDS[role])
             yield Problem(f"The {role} must be {kinds}, but {name!r} holds {types[name]}.", field=role, column=name)
+        elif role == "target" and name in first_roles:
+            yield Problem(f"Column {name!r} is listed twice among the targets.", field=role, column=name)
         elif first_roles.setdefault(name, role) != role and (first_roles[name], role) != ("time_column", "id_column"):
             message = f"Column {name!r} cannot be both the {first_roles[name]} and the {role}."
             yield Problem(message, field=role, column=name)

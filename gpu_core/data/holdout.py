@@ -39,7 +39,7 @@ def hold_out(
         held = row_identities(rows.table, columns)[rows.numbers()] < np.uint64(int(fraction * 2**64))
     warnings = []
     if labels is not None:
-        classes = encode_target(rows.column(roles.target), labels).astype(np.intp)
+        classes = encode_target(rows.column(roles.targets[0]), labels).astype(np.intp)
         unlearned = np.zeros(len(labels.classes), np.bool_)
         unlearned[classes[held]] = True
         unlearned[classes[~held]] = False

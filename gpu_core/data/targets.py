@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from gpu_core.data.cells import as_floats
 from gpu_core.data.labels import label_text
 from gpu_core.data.table import Rows
-from gpu_core.data.task import encode_target
+from gpu_core.data.task import encode_targets
 from gpu_core.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    target: NDArray[np.float64]  # for a classifier, the number of the row's class
+    target: NDArray[np.float64]  # [rows], or with several [targets, rows]; a class is its number
     weight: NDArray[np.float64]  # the row's weight times its class's
     metric_weight: NDArray[np.float64]  # the row's weight alone; the same array when there are no class weights
     baseline: NDArray[np.float64] | None  # [dimensions, rows]
@@ -22,8 +22,8 @@ class Targets:
 
 def read_targets(plan: Plan, rows: Rows) -> Targets:
     roles, class_weights = plan.roles, plan.options.class_weights
-    # Arrow's memory is read-only, for which Numba would compile every kernel a second time.
-    target = np.require(encode_target(rows.column(roles.target), plan.labels), requirements="W")
+    targets = encode_targets(rows, roles, plan.labels)
+    target = targets[0] if len(targets) == 1 else targets
     row_weight = np.ones(len(rows)) if roles.weight is None else as_floats(rows.column(roles.weight)).copy()
     weight = row_weight
     if plan.labels and class_weights:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from gpu_core.data.cells import as_floats, decoded
 from gpu_core.data.labels import Label, Labels, label_text
 from gpu_core.data.roles import Roles
-from gpu_core.data.table import kind_of
+from gpu_core.data.table import Rows, kind_of
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.objectives.loss import CLASSIFYING
+from gpu_core.objectives.loss import CLASSIFYING, SEVERAL_TARGETS
 from gpu_core.objectives.losses import read_loss
 
 # Every row holds a score for each class, and every leaf a matrix of classes by classes.
@@ -28,16 +28,45 @@ class Task:
     loss: str
     labels: Labels | None
     warnings: tuple[str, ...] = ()
+    target_count: int = 1
 
     @property
     def dimensions(self) -> int:
-        return read_loss(self.loss).dimensions(1, len(self.labels.classes) if self.labels else 0)
+        return read_loss(self.loss).dimensions(self.target_count, len(self.labels.classes) if self.labels else 0)
 
 
-def find_task(target: pa.ChunkedArray, roles: Roles, loss: str | None) -> Task:
-    """`target` has no blanks. With no loss given, two values mean Logloss, more words MultiClass, more numbers RMSE."""
+def find_task(rows: Rows, roles: Roles, loss: str | None) -> Task:
+    """The rows have no blank target."""
+    if isinstance(roles.target, str):
+        task = _task_of_one(rows.column(roles.target), roles, loss)
+    else:
+        task = _task_of_several(rows, roles.target, loss)
+    if roles.positive_label is not None and (task.labels is None or len(task.labels.classes) != 2):
+        message = f"positive_label needs a target of two classes, but this one is learned with {task.loss}."
+        raise InvalidInput(Problem(message, field="positive_label"))
+    return task
+
+
+def _task_of_several(rows: Rows, names: tuple[str, ...], loss: str | None) -> Task:
+    """With no loss given, columns of nothing but 0 and 1 mean MultiLogloss, and others MultiRMSE."""
+    if loss is not None and read_loss(loss).output not in SEVERAL_TARGETS:
+        message = f"{loss} learns one target, not {len(names)}. For several, use MultiRMSE or MultiLogloss."
+        raise InvalidInput(Problem(message, field="target"))
+    if words := [name for name in names if kind_of(rows.table.schema.field(name).type) != "numeric"]:
+        message = "Each of several targets must hold numbers, or true and false, but {!r} is categorical."
+        raise InvalidInput(*(Problem(message.format(name), field="target", column=name) for name in words))
+    if loss is None:
+        are_flags = all(np.isin(as_floats(rows.column(name)), (0, 1)).all() for name in names)
+        loss = "MultiLogloss" if are_flags else "MultiRMSE"
+    return Task(loss, None, target_count=len(names))
+
+
+def _task_of_one(target: pa.ChunkedArray, roles: Roles, loss: str | None) -> Task:
+    """With no loss given, two values mean Logloss, more words MultiClass, more numbers RMSE."""
     numeric = kind_of(target.type) == "numeric"
     output = loss and read_loss(loss).output
+    if output in SEVERAL_TARGETS:
+        raise _refusal(roles, f"{loss} needs a list of two or more targets, but there is only {roles.target!r}.")
     of_numbers = loss is not None and output not in CLASSIFYING
     if of_numbers and not numeric:
         raise _refusal(roles, f"{loss} needs numbers, but {roles.target!r} is categorical. Use Logloss or MultiClass.")
@@ -51,9 +80,6 @@ def find_task(target: pa.ChunkedArray, roles: Roles, loss: str | None) -> Task:
         classes = _positive_last(counts, roles) if len(counts) == 2 else tuple(counts)
         inferred = "Logloss" if len(counts) == 2 else "MultiClass"
         task = Task(loss or inferred, Labels(classes), _lookalike_warnings(counts, roles))
-    if roles.positive_label is not None and (task.labels is None or len(task.labels.classes) != 2):
-        message = f"positive_label needs a target of two classes, but this one is learned with {task.loss}."
-        raise InvalidInput(Problem(message, field="positive_label"))
     return task
 
 
@@ -65,6 +91,11 @@ def encode_target(target: pa.ChunkedArray, labels: Labels | None) -> NDArray[np.
     numbers = [labels.find(label) for label in encoded.dictionary.to_pylist()]
     classes = np.array([-1 if number is None else number for number in numbers], np.float64)
     return classes[np.asarray(encoded.indices, np.intp)]
+
+
+def encode_targets(rows: Rows, roles: Roles, labels: Labels | None) -> NDArray[np.float64]:
+    """[targets, rows], in memory that can be written to."""
+    return np.stack([encode_target(rows.column(name), labels) for name in roles.targets])
 
 
 def count_labels(target: pa.ChunkedArray) -> dict[Label, int]:
@@ -82,7 +113,7 @@ def describe_counts(counts: dict[Label, int]) -> str:
 
 
 def _refusal(roles: Roles, message: str) -> InvalidInput:
-    return InvalidInput(Problem(message, field="target", column=roles.target))
+    return InvalidInput(Problem(message, field="target", column=roles.targets[0]))
 
 
 def _has_three_values(target: pa.ChunkedArray) -> bool:

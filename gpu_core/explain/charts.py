@@ -1,5 +1,7 @@
 """What a page draws about a model's errors. The number of points does not grow with the rows."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -73,6 +75,15 @@ def calibration_points(predicted: Floats, observed: Floats, weight: Floats) -> l
         CalibrationPoint(predicted=said[at] / totals[at], observed=seen[at] / totals[at], rows=int(rows[at]))
         for at in np.flatnonzero(totals)
     ]
+
+
+def coverage_points(bounds: Iterable[tuple[float, Floats]], target: Floats, weight: Floats) -> list[CalibrationPoint]:
+    """Each quantile, which comes with every row's prediction of it, against the share of targets at or below."""
+    points = (
+        CalibrationPoint(predicted=quantile, observed=np.average(target <= bound, weights=weight), rows=len(target))
+        for quantile, bound in bounds
+    )
+    return sorted(points, key=lambda point: point.predicted)
 
 
 def residual_quantiles(residuals: Floats, weight: Floats) -> list[ResidualQuantile]:

@@ -1,5 +1,7 @@
 """How well a model predicts the labelled rows of a table."""
 
+from statistics import NormalDist
+
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
@@ -14,6 +16,8 @@ from gpu_core.model.model import Model
 
 __all__ = ["Evaluation", "Labelled", "evaluate", "labelled", "metric_value"]
 
+_NORMAL_QUANTILES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+
 
 class Evaluation(charts.Reply):
     """A part that does not fit the model's loss is null. So is one that is undefined here, and a warning says why."""
@@ -23,7 +27,9 @@ class Evaluation(charts.Reply):
     confusion_matrix: charts.ConfusionMatrix | None = None
     roc: list[charts.RocPoint] | None = None
     calibration: list[charts.CalibrationPoint] | None = Field(
-        default=None, description="Of the positive class, or with MultiClass the likeliest, or of a predicted value."
+        default=None,
+        description="Of the positive class, the likeliest of several, or a predicted value. For quantiles and standard "
+        "deviations, each quantile against the share of targets at or below it.",
     )
     residual_quantiles: list[charts.ResidualQuantile] | None = None
     warnings: list[str]
@@ -37,7 +43,7 @@ def evaluate(
     `among` holds the numbers of the rows to judge on, ascending from 0. By default, all.
     """
     known = labelled(model, table, weight, among)
-    known.require_rows(model.target)
+    known.require_rows(model)
     drift, scores = DriftCheck(model), []
     for _, rows in in_batches(table, known.rows):
         scores.append(model.predict_raw(rows))
@@ -54,13 +60,31 @@ def evaluate(
 
 
 def _charts(model: Model, known: Labelled, raw: Floats) -> dict[str, object]:
-    target, weight = known.target, known.weight
-    link = PROBABILITY_LINKS.get(model.output)
-    if link is None:
-        return {
-            "calibration": charts.calibration_points(raw, target, weight),
-            "residual_quantiles": charts.residual_quantiles(target - raw, weight),
-        }
+    if model.output in PROBABILITY_LINKS:
+        return _class_charts(model, known.target, raw, known.weight)
+    # Several targets have no scale in common, and a rank has none at all.
+    return {} if model.output in ("values", "rank") else _value_charts(model, known.target, raw, known.weight)
+
+
+def _value_charts(model: Model, target: Floats, raw: Floats, weight: Floats) -> dict[str, object]:
+    predicted = model.outputs(raw)[0]
+    if model.output == "quantiles":
+        centre = predicted[:, np.abs(np.array(model.quantiles) - 0.5).argmin()]
+        calibration = charts.coverage_points(zip(model.quantiles, predicted.T, strict=True), target, weight)
+    elif model.output == "normal":
+        centre, std = predicted.T
+        bounds = ((share, centre + NormalDist().inv_cdf(share) * std) for share in _NORMAL_QUANTILES)
+        calibration = charts.coverage_points(bounds, target, weight)
+    else:
+        centre, calibration = predicted, charts.calibration_points(predicted, target, weight)
+    return {"calibration": calibration, "residual_quantiles": charts.residual_quantiles(target - centre, weight)}
+
+
+def _class_charts(model: Model, target: Floats, raw: Floats, weight: Floats) -> dict[str, object]:
+    link = PROBABILITY_LINKS[model.output]
+    if model.output == "multilabel":  # Each of a row's labels counts as a row of two classes.
+        link, weight = PROBABILITY_LINKS["binary"], np.tile(weight, len(target))
+        target, raw = target.ravel(), raw.T.ravel()
     scores, probabilities = raw.reshape(len(raw), -1), link(raw)
     confusion = charts.confusion_matrix(list(model.classes or (0, 1)), target, scores)
     if raw.ndim == 2:

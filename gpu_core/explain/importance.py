@@ -17,7 +17,7 @@ def loss_change(model: Model, table: BatchedTable, weight: str | None = None) ->
     """
     loss = read_loss(model.loss)
     known = labelled(model, table, weight)
-    known.require_rows(model.target)
+    known.require_rows(model)
     all_shares = known.weight / known.weight.sum()
     means, whole = np.zeros(len(model.features)), 0.0
     for place, rows in in_batches(table, known.rows):

@@ -13,34 +13,37 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
 from gpu_core.spelling import suggest
 
+_DOMAINS = {"probability": (0.0, 1.0), "multilabel": (0.0, 1.0), "log_value": (0.0, LARGEST)}
+
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
     rows: NDArray[np.int64]  # where they stand in the table, from 0
-    target: NDArray[np.float64]  # for a classifier, the number of the row's class
+    target: NDArray[np.float64]  # [rows], or with several [targets, rows]; a class is its number
     weight: NDArray[np.float64]
     warnings: tuple[str, ...]
 
-    def require_rows(self, target: str) -> None:
+    def require_rows(self, model: Model) -> None:
         if not self.weight.any():
-            lack = "a weight above 0" if len(self.rows) else f"a usable value of the target {target!r}"
-            raise InvalidInput(Problem(" ".join((f"No row has {lack}.", *self.warnings)), column=target))
+            lack = "a weight above 0" if len(self.rows) else f"a usable value of the target {model.target!r}"
+            raise InvalidInput(Problem(" ".join((f"No row has {lack}.", *self.warnings)), column=model.targets[0]))
 
 
 def labelled(model: Model, table: Table, weight: str | None = None, among: NDArray[np.int64] | None = None) -> Labelled:
     """Rows whose label is blank, or is no class of the model, are left out and counted. There may be none left."""
-    _require_column(table, model.target, "target")
+    for name in model.targets:
+        _require_column(table, name, "target")
     offered = Rows(table, among)
-    blank = blanks(offered.column(model.target))
+    blank = np.any([blanks(offered.column(name)) for name in model.targets], axis=0)
     rows, warnings = offered.take(np.flatnonzero(~blank)), []
     if blank.any():
-        warnings.append(
-            f"The target {model.target!r} is blank in {blank.sum()} of {len(blank)} rows, which are left out."
-        )
+        names = " or ".join(map(repr, model.targets))
+        warnings.append(f"The target {names} is blank in {blank.sum()} of {len(blank)} rows, which are left out.")
     if model.labels is None or not len(rows):
-        target = _bounded(rows, model.target, *((0, 1) if model.loss == "CrossEntropy" else (-LARGEST, LARGEST)))
+        targets = [_bounded(rows, name, *_DOMAINS.get(model.output, (-LARGEST, LARGEST))) for name in model.targets]
+        target = targets[0] if len(targets) == 1 else np.stack(targets)
     else:
-        labels = rows.column(model.target)
+        labels = rows.column(model.targets[0])
         target = encode_target(labels, model.labels)
         if len(unknown := np.flatnonzero(target < 0)):
             warnings.append(

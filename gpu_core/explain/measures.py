@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
-from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.metrics import misfit, read_metric
 from gpu_core.objectives.scored import Scored
 
@@ -27,14 +26,14 @@ def fitting_metrics(model: Model, grouped: bool = False) -> list[str]:
 
 def why_unfit(name: str, model: Model, grouped: bool = False) -> str | None:
     try:
-        return misfit(name, model.loss, read_loss(model.loss).output, len(model.stages[0].bias), grouped)
+        return misfit(name, model.loss, model.output, model.dimensions, grouped)
     except ValueError as error:  # as when its plug-in is not installed here
         return f"{name} cannot be computed: {error}"
 
 
 def scored_by(model: Model, target: Floats, raw: Floats, weight: Floats) -> Scored:
     """From targets [rows] or [T, rows], and scores shaped as `predict_raw` gives them."""
-    return Scored(read_loss(model.loss).output, np.atleast_2d(target), np.atleast_2d(raw.T), weight)
+    return Scored(model.output, np.atleast_2d(target), np.atleast_2d(raw.T), weight)
 
 
 def metric_value(name: str, model: Model, target: Floats, raw: Floats, weight: Floats) -> float | None:

@@ -25,6 +25,11 @@ _PARTS: dict[DatePart, str] = {
     "weekday": "the day of the week (Monday is 0)",
     "year": "the year",
 }
+_CATBOOST_LINKS = {
+    "log_value": "Raw scores are logarithms. Use CatBoostRegressor, or prediction_type Exponent, to predict values.",
+    "normal": "CatBoostRegressor gives the mean and the variance. The standard deviation is its square root.",
+    "quantiles": "CatBoost leaves quantiles that cross as they are. Sort each row's to get this model's predictions.",
+}
 
 
 class ExpectedColumn(BaseModel):
@@ -71,6 +76,8 @@ def catboost_input(model: Model) -> ExpectedInput:
     ]
     if model.baseline:
         notes.append("Add the baseline columns to the raw scores, or pass them as the Pool's float32 baseline.")
+    if model.output in _CATBOOST_LINKS:
+        notes.append(_CATBOOST_LINKS[model.output])
     if model.classes and model.classes[0] is True:
         notes.append("The classes true and false are written as 1 and 0, since false is the positive one.")
     return ExpectedInput(columns=list(columns.values()), baseline=list(model.baseline), notes=notes)
