@@ -14,6 +14,7 @@ from gpu_core.boosting.factory import find_trainer
 from gpu_core.continuation import check_continued_columns, continued_options, continued_task
 from gpu_core.data import checks
 from gpu_core.data.columns import FeatureChoice, check_eval_columns, choose_features
+from gpu_core.data.feature_options import forbidding_nan, monotone_problems
 from gpu_core.data.holdout import Split, hold_out
 from gpu_core.data.labels import Labels
 from gpu_core.data.roles import Roles
@@ -112,6 +113,7 @@ def _plan(
     if init_model is not None:
         options = continued_options(init_model, options, table.schema)
     features = choose_features(table.schema, roles, options)
+    options = options.model_copy(update=features.named_options)
     if init_model is not None:
         check_continued_columns(
             init_model, roles, features, table.schema, None if eval_set is None else eval_set.schema
@@ -128,6 +130,7 @@ def _plan(
     found.problems += _split_problems(split, roles, features, options, own_eval_table=eval_set is not None)
     with found.noted():
         find_trainer(task.loss, options.grow_policy)
+    found.problems += monotone_problems(options, task.loss, task.dimensions, init_model.params if init_model else None)
     facts = _facts(split, roles, features, task, continues=init_model is not None)
     resolved = resolve_options(options, facts)
     if facts.has_eval and not facts.eval_target_varies:
@@ -195,8 +198,8 @@ def _split_problems(
     for part, rows, where in parts:
         if rows is not None and roles.weight is not None:
             yield from checks.zero_weight_problems(rows, roles.weight, part)
-        if rows is not None and options.nan_mode == "Forbidden":
-            yield from checks.forbidden_nan_problems(rows, features.columns, where)
+        if rows is not None:
+            yield from checks.forbidden_nan_problems(rows, forbidding_nan(options, features.columns), where)
 
 
 def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task, *, continues: bool) -> DataFacts:

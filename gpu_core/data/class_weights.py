@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from gpu_core.backends.fixed_point import exact_sum
 from gpu_core.data.cells import as_floats
 from gpu_core.data.labels import label_text
-from gpu_core.data.task import encode_target
+from gpu_core.data.task import encode_targets
 from gpu_core.plan import Plan
 
 
@@ -21,7 +21,7 @@ def class_weights(plan: Plan) -> NDArray[np.float64] | None:
         return np.array([1.0, options.scale_pos_weight])
     if options.auto_class_weights in (None, "None"):
         return None
-    classes = encode_target(plan.learn.column(plan.roles.target), labels)
+    [classes] = encode_targets(plan.learn, plan.roles, labels)
     weight = np.ones(len(classes)) if plan.roles.weight is None else as_floats(plan.learn.column(plan.roles.weight))
     totals = np.array([exact_sum(weight[classes == number]) for number in range(len(labels.classes))])
     ratios: NDArray[np.float64] = totals.max() / np.where(totals > 0, totals, totals.max())

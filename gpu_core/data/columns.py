@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 
+from gpu_core.data.feature_options import name_feature_options
 from gpu_core.data.roles import Roles
 from gpu_core.data.table import InputColumn, kind_of
 from gpu_core.errors import InvalidInput, Problem
@@ -31,6 +33,7 @@ class FeatureChoice:
     categorical: tuple[str, ...]
     ignored: tuple[str, ...]
     own_ctrs: tuple[str, ...]  # `per_feature_ctr`, with each feature by its name
+    named_options: dict[str, Any]  # the other per-feature options, likewise
 
 
 def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> FeatureChoice:
@@ -60,11 +63,14 @@ def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> Featur
             if InputColumn(name, "categorical") not in columns:
                 message = f"per_feature_ctr names {name!r}, which is not a categorical feature."
                 problems.append(option_problem("per_feature_ctr", message))
+    named_options = name_feature_options(options, features, columns, problems)
     if not columns and not problems:
         problems.append(Problem("No column is left to learn from, besides those that are ignored or have a role."))
     if problems:
         raise InvalidInput(*problems)
-    return FeatureChoice(tuple(columns), tuple(sorted(categorical)), tuple(sorted(ignored)), tuple(own_ctrs))
+    return FeatureChoice(
+        tuple(columns), tuple(sorted(categorical)), tuple(sorted(ignored)), tuple(own_ctrs), named_options
+    )
 
 
 def check_eval_columns(schema: pa.Schema, roles: Roles, features: Sequence[InputColumn]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.data.cells import as_floats
-from gpu_core.data.labels import label_text
+from gpu_core.data.class_weights import class_weights
 from gpu_core.data.table import Rows
 from gpu_core.data.task import encode_targets
 from gpu_core.plan import Plan
@@ -21,13 +21,12 @@ class Targets:
 
 
 def read_targets(plan: Plan, rows: Rows) -> Targets:
-    roles, class_weights = plan.roles, plan.options.class_weights
+    roles, by_class = plan.roles, class_weights(plan)
     targets = encode_targets(rows, roles, plan.labels)
     target = targets[0] if len(targets) == 1 else targets
     row_weight = np.ones(len(rows)) if roles.weight is None else as_floats(rows.column(roles.weight)).copy()
     weight = row_weight
-    if plan.labels and class_weights:
-        by_class = np.array([class_weights[label_text(label)] for label in plan.labels.classes])
+    if by_class is not None:
         weight = row_weight * by_class[target.astype(np.intp)]
     baseline = np.stack([as_floats(rows.column(name)) for name in roles.baseline]) if roles.baseline else None
     return Targets(target, weight, row_weight, baseline)
