@@ -5,18 +5,22 @@ These names are the library's public surface. Its modules are not.
 
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
-from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory
+from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError
 from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
+from gpu_core.objectives.plugins import CustomMetric, CustomObjective
 from gpu_core.training import TrainingResult, train
 
 __all__ = [
     "Callback",
+    "CustomMetric",
+    "CustomObjective",
     "DeviceUnavailable",
     "InvalidInput",
     "IterationRecord",
     "Model",
     "NotEnoughMemory",
+    "PluginError",
     "TrainingResult",
     "load_model",
     "train",

@@ -29,5 +29,9 @@ class DeviceUnavailable(RuntimeError):
     """Training was asked to use a device that this process cannot use."""
 
 
+class PluginError(RuntimeError):
+    """A custom objective or metric raised an exception, or returned something that cannot be used."""
+
+
 class NotEnoughMemory(MemoryError):
     """Training cannot start within its memory budget. The message says how much it needs."""

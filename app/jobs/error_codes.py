@@ -9,6 +9,7 @@ ErrorCode = Literal[
     "gpu_out_of_memory",
     "disk_full",
     "storage_unavailable",
+    "plugin_failed",
     "hung",
     "crashed",
     "internal_error",

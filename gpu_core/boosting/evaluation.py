@@ -53,12 +53,12 @@ class Evaluation:
         return results
 
     def _due(self, iteration: int) -> list[str]:
-        """The eval metric is never skipped while it decides something, so that the period cannot change the model."""
+        """Eval rows that decide something keep their loss and eval metric, so the period cannot change the model."""
         options = self._data.options
         if iteration % options.metric_period == 0 or iteration == options.iterations - 1:
             return list(self._metrics)
         decides = self._on_eval and (options.use_best_model or options.od_type is not None)
-        return [name for name in self._metrics if decides and name == options.eval_metric]
+        return [name for name in self._metrics if decides and name in (options.loss_function, options.eval_metric)]
 
     @cached_property
     def _unscored(self) -> Scored:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from gpu_core.boosting.booster import ObliviousBooster
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.described import name_in
-from gpu_core.objectives.losses import LOSSES
+from gpu_core.objectives.losses import LOSSES, trained_as
 
 TRAINERS: Mapping[tuple[str, str], type[ObliviousBooster]] = {
     (loss, "SymmetricTree"): ObliviousBooster for loss in LOSSES
@@ -13,7 +13,7 @@ TRAINERS: Mapping[tuple[str, str], type[ObliviousBooster]] = {
 
 
 def find_trainer(loss: str, grow_policy: str) -> type[ObliviousBooster]:
-    loss = name_in(loss)
+    loss = name_in(loss) if name_in(loss) in LOSSES else trained_as(loss)
     if (loss, grow_policy) not in TRAINERS:
         supported = ", ".join(" with ".join(pair) for pair in TRAINERS)
         message = (

@@ -26,7 +26,7 @@ class Shard:
     ) -> None:
         """`rows` picks from `data` the learn rows numbered `learn_rows`, then the shard's eval rows."""
         self.backend = backend
-        self._loss = data.row_loss
+        self._objective, self._loss = data.loss, data.row_loss
         self._dimensions = data.dimensions
         self._newton = data.newton_bound
         self._first_row = learn_rows.start
@@ -56,12 +56,13 @@ class Shard:
         magnitudes: dict[bool, NDArray[np.int64]] = {}
         start = 0
         for span, _, bootstrapped in self._layout.roots[permutation]:
-            counts = self.backend.compute_derivatives(
-                self._loss, self._cursors, span, self._newton, self._derivatives, start
-            )
+            counts = self._derive(span, start)
             magnitudes[bootstrapped] = magnitudes[bootstrapped] + counts if bootstrapped in magnitudes else counts
             start += span.length
         return np.stack([magnitudes[True], magnitudes[False]]) if False in magnitudes else magnitudes[True][None]
+
+    def _derive(self, span: Span, start: int) -> NDArray[np.int64]:
+        return self.backend.compute_derivatives(self._loss, self._cursors, span, self._newton, self._derivatives, start)
 
     def start_tree(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
         """Draw the sample that the tree is searched on."""
@@ -123,9 +124,13 @@ class Shard:
 
     def scores(self, on_eval: bool) -> NDArray[np.float64]:
         """The raw scores [K, rows] that metrics are computed from."""
-        span, scores = self._reported(on_eval), self._cursors.scores
-        rows = slice(span.score_start, span.score_start + span.length)
-        return np.stack([self.backend.download(scores[k][rows]) for k in range(self._dimensions)])
+        return self._fetch(self._reported(on_eval))
+
+    def _fetch(self, span: Span) -> NDArray[np.float64]:
+        fetched = np.empty((self._dimensions, span.length))
+        for k in range(self._dimensions):
+            fetched[k] = self.backend.download(self._cursors.scores[k][span.score_start :][: span.length])
+        return fetched
 
     def _reported(self, on_eval: bool) -> Span:
         span = self._layout.spans[-1]

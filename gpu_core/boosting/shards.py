@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Array, Backend, CtrInputs
 from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.plugin_shard import PluginShard
 from gpu_core.boosting.shard import Shard
 from gpu_core.ctrs.budget import combination_places
 from gpu_core.ctrs.combinations import Combinations
 from gpu_core.ctrs.packs import Packs
 from gpu_core.ctrs.simple import SimpleCtrs
 from gpu_core.data.compressed_index import CompressedIndex
+from gpu_core.objectives.plugin_loss import PluginLoss
 from gpu_core.trees.columns import Columns
 
 
@@ -36,7 +38,7 @@ class Shards:
             rows = np.concatenate([np.arange(part.start, part.stop) for part in (learn, held_out)])
             index = CompressedIndex(backend, data.features, data.one_hot_features, rows, len(learn))
             columns = partial(Columns, index, [ctrs.of_rows(self.lead, backend, rows) for ctrs in simple], None)
-            self._shards.append(Shard(backend, data, rows, learn, columns))
+            self._shards.append(_shard_class(data)(backend, data, rows, learn, columns))
 
     def __iter__(self) -> Iterator[Shard]:
         return iter(self._shards)
@@ -56,9 +58,13 @@ class Shards:
         return self.lead.upload(np.sum(fetched, axis=0))
 
 
+def _shard_class(data: Dataset) -> type[Shard]:
+    return PluginShard if isinstance(data.loss, PluginLoss) else Shard
+
+
 def _whole(data: Dataset, backend: Backend) -> Shard:
     index = CompressedIndex(backend, data.features, data.one_hot_features, slice(None), data.learn_count)
-    return Shard(
+    return _shard_class(data)(
         backend, data, slice(None), range(data.learn_count), lambda: Columns(index, *_ctrs(data, backend, index))
     )
 

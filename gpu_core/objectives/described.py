@@ -38,6 +38,10 @@ def parameters_in(description: str) -> dict[str, str]:
     return parameters
 
 
+def written(name: str, parameters: Mapping[str, object]) -> str:
+    return f"{name}:{';'.join(f'{key}={value}' for key, value in parameters.items())}".removesuffix(":")
+
+
 def read_description(description: str, catalogue: Mapping[str, type[D]], noun: str) -> D:
     """Raises ValueError with a clause that says what is wrong."""
     name = name_in(description)
@@ -56,6 +60,8 @@ def described_as(kind: type[D], name: str, parameters: Mapping[str, object]) -> 
         return kind.model_validate(parameters)
     except ValidationError as error:
         first = error.errors()[0]
+        if not first["loc"]:
+            raise ValueError(f"{name} refuses its parameters: {first['msg'].removeprefix('Value error, ')}") from None
         key = first["loc"][0]
         if first["type"] == "missing":
             raise ValueError(f"{name} needs the parameter {key}, as in {name}:{key}=1.5.") from None

@@ -1,11 +1,14 @@
 """Any loss as a metric."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gpu_core.backends.cpu.losses import evaluate_tile
 from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.objectives.loss import Floats, Loss, Output
 from gpu_core.objectives.metric import ONE_VALUE, TWO_CLASSES, Metric, Summed
+from gpu_core.objectives.plugin_loss import PluginLoss
 from gpu_core.objectives.scored import MeasuresItself, Scored
 
 _BLOCK = 4096
@@ -38,10 +41,11 @@ class LossMetric(Metric):
         return Summed(MeasureKind.LOSS, self.loss, lambda mean, _: self.loss.reported(mean, dimensions))
 
     def measure(self, scored: Scored) -> float | None:
+        if self._needs_link(scored.output):
+            scored = replace(scored, output="value", raw=scored.value[None])
         if isinstance(self.loss, MeasuresItself):
             return self.loss.measure(scored)
-        raw = scored.value[None] if self._needs_link(scored.output) else scored.raw
-        return self.loss.reported(scored.mean(row_costs(self.loss, scored.targets, raw)), len(raw))
+        return self.loss.reported(scored.mean(row_costs(self.loss, scored.targets, scored.raw)), len(scored.raw))
 
     def _needs_link(self, output: Output) -> bool:
         return self.loss.output == "value" and output != "value"
@@ -49,6 +53,8 @@ class LossMetric(Metric):
 
 def row_costs(loss: Loss, targets: Floats, raw: Floats) -> Floats:
     """Each row's cost before its weight, from targets [T, rows] and raw scores [K, rows], by training's own code."""
+    if isinstance(loss, PluginLoss):
+        return np.asarray(loss.terms(targets, raw)[0])
     kind, parameters = loss.row_loss(len(raw))
     costs, unused = np.empty(raw.shape[1]), np.empty((2, len(raw), _BLOCK))
     for first in range(0, len(costs), _BLOCK):

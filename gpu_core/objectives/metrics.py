@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from gpu_core.objectives.curve_metrics import AUC, PRAUC
-from gpu_core.objectives.described import described_as, name_in, parameters_in, read_description
+from gpu_core.objectives.described import described_as, name_in, parameters_in, read_description, written
 from gpu_core.objectives.label_metrics import (
     F1,
     MCC,
@@ -18,9 +18,10 @@ from gpu_core.objectives.loss import Output
 from gpu_core.objectives.loss_metric import LossMetric
 from gpu_core.objectives.losses import LOSSES, read_loss
 from gpu_core.objectives.metric import Metric
+from gpu_core.objectives.plugin_metric import PluginMetric
+from gpu_core.objectives.plugins import CustomMetric, CustomObjective, PluginText, find_plugin, installed, not_found
 from gpu_core.objectives.rank_metrics import MAP, MRR, NDCG, PFound
 from gpu_core.objectives.value_metrics import MSLE, R2, SMAPE, MedianAbsoluteError
-from gpu_core.spelling import suggest
 
 _ALL: tuple[type[Metric], ...] = (
     *(R2, MSLE, SMAPE, MedianAbsoluteError),
@@ -34,18 +35,20 @@ METRIC_NAMES = (*LOSSES, *_METRICS)
 def read_metric(description: str) -> Metric:
     """Raises ValueError with a clause that says what is wrong."""
     name = name_in(description)
-    if name in _METRICS:
+    if name in _METRICS and not isinstance(description, PluginText):
         return read_description(description, _METRICS, "metric")
-    if name not in LOSSES:
-        choices = f"{suggest(name, METRIC_NAMES)} Choose from {', '.join(METRIC_NAMES)}."
-        raise ValueError(f"{name!r} is not a supported metric.{choices}")
-    parameters = parameters_in(description)
-    shared = {key: parameters.pop(key) for key in Metric.model_fields if key in parameters}
-    return described_as(LossMetric, name, {**shared, "loss": read_loss(written(name, parameters))})
-
-
-def written(name: str, parameters: Mapping[str, object]) -> str:
-    return f"{name}:{';'.join(f'{key}={value}' for key, value in parameters.items())}".removesuffix(":")
+    shared: dict[str, str] = {}
+    if not isinstance(description, PluginText):
+        own = parameters_in(description)
+        shared = {key: own.pop(key) for key in Metric.model_fields if key in own}
+        description = written(name, own)
+        if name in LOSSES:
+            return described_as(LossMetric, name, {**shared, "loss": read_loss(description)})
+    if plugin := find_plugin(description, CustomMetric):
+        return described_as(PluginMetric, name, {**shared, "plugin": plugin, "installed_as": name})
+    if find_plugin(description, CustomObjective):
+        return described_as(LossMetric, name, {**shared, "loss": read_loss(description)})
+    raise not_found(name, "metric", [*METRIC_NAMES, *installed(CustomObjective.group), *installed(CustomMetric.group)])
 
 
 def metrics_for(output: Output, grouped: bool = False) -> list[str]:

@@ -7,14 +7,14 @@ from gpu_core.objectives.loss import CLASSIFYING, Bootstrap, LeafMethod, Loss
 from gpu_core.objectives.losses import read_loss
 from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs
 from gpu_core.options.per_feature import read_quantization
-from gpu_core.options.schema import LossText, Options
+from gpu_core.options.schema import LossText, Metric, Options
 
 
 class ResolvedOptions(Options):
     """An option that does not apply, such as `subsample` beside the Bayesian bootstrap, holds a harmless value."""
 
     loss_function: LossText
-    eval_metric: str
+    eval_metric: Metric
     class_weights: dict[str, float] | None  # every class, by the text of its label
     cat_features: tuple[str, ...]
     ignored_features: tuple[str, ...]

@@ -10,6 +10,7 @@ from gpu_core.objectives.loss import Bootstrap, LeafMethod
 from gpu_core.objectives.losses import LOSSES, read_loss
 from gpu_core.objectives.metrics import METRIC_NAMES, read_metric
 from gpu_core.options.ctr_descriptions import DEFAULT_CTRS, BorderType, read_ctrs, read_feature_ctrs
+from gpu_core.options.descriptions import described_for
 from gpu_core.options.per_feature import MOST_BORDERS, NanMode, read_directions, read_feature_weights, read_quantization
 from gpu_core.options.sizes import read_size
 
@@ -61,8 +62,8 @@ def _readable_by(read: Callable[[Any], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
-LossText = Annotated[str, _readable_by(read_loss), Field(examples=list(LOSSES))]
-Metric = Annotated[str, _readable_by(read_metric), Field(examples=list(METRIC_NAMES))]
+LossText = Annotated[str, described_for(read_loss), Field(examples=list(LOSSES))]
+Metric = Annotated[str, described_for(read_metric), Field(examples=list(METRIC_NAMES))]
 Metrics = Annotated[tuple[Metric, ...], BeforeValidator(_as_tuple)]
 Features = Annotated[tuple[str | Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_tuple)]
 Weight = Annotated[float, Field(gt=0, le=1e12)]

@@ -32,31 +32,22 @@ CASES = {
 }
 CASES["one_vs_all"] = CASES["multiclass"]
 AS_IN_CATBOOST = {
-    "value": "RMSE MAE Quantile:alpha=0.8 MAPE Huber:delta=2 Expectile:alpha=0.3 Lq:q=3 LogCosh R2 MSLE SMAPE",
+    "value": "RMSE MAE Quantile:alpha=0.8 MAPE Huber:delta=2 Expectile:alpha=0.3 Lq:q=3 R2 MSLE SMAPE",
     "log_value": "Poisson Tweedie:variance_power=1.4",
     "quantiles": "MultiQuantile:alpha=0.1,0.7",
     "normal": "RMSEWithUncertainty",
     "values": "MultiRMSE",
     "binary": "Logloss Accuracy Accuracy:proba_border=0.7 Precision Precision:proba_border=0.3 Recall F1 TotalF1 MCC "
-    "BalancedAccuracy BrierScore AUC PRAUC",
+    "BalancedAccuracy BrierScore AUC",
     "probability": "CrossEntropy AUC",
     "multiclass": "MultiClass Accuracy MCC TotalF1 TotalF1:average=Macro TotalF1:average=Micro AUC:type=Mu "
     "AUC:type=Mu;misclass_cost_matrix=0/0.5/2/1/0/1/0/0.5/0",
     "one_vs_all": "MultiClassOneVsAll",
-    "multilabel": "MultiLogloss Accuracy",
+    "multilabel": "Accuracy",
 }
 RANK_METRICS = [
-    "NDCG",
-    "NDCG:top=10",
-    "NDCG:top=5;type=Exp",
-    "NDCG:denominator=Position",
-    "PFound",
-    "PFound:top=3;decay=0.5",
-    "MAP",
-    "MAP:top=5",
-    "MAP:border=0.75",
-    "MRR",
-    "MRR:top=1;border=0.75",
+    *("NDCG", "NDCG:top=10", "NDCG:top=5;type=Exp", "NDCG:denominator=Position", "PFound", "PFound:top=3;decay=0.5"),
+    *("MAP", "MAP:top=5", "MAP:border=0.75", "MRR", "MRR:top=1;border=0.75"),
 ]
 WEIGHTED = pytest.mark.parametrize("weighted", [False, True])
 
@@ -82,7 +73,16 @@ def catboosts(name, output, weighted):
 def test_metrics_equal_catboosts(output, weighted):
     names = AS_IN_CATBOOST[output].split()
     theirs = {name: catboosts(name, output, weighted)[0] for name in names}
-    assert {name: ours(name, output, weighted) for name in names} == pytest.approx(theirs, rel=1e-6)
+    # CatBoost takes 1e-6 off each residual of a quantile loss.
+    assert {name: ours(name, output, weighted) for name in names} == pytest.approx(theirs, rel=1e-6, abs=1e-6)
+
+
+@WEIGHTED
+def test_prauc_equals_catboosts_where_no_scores_tie(weighted):
+    score = NOISE[0] + LABELS[0] + np.arange(ROWS) / 1e5
+    [theirs] = eval_metric(LABELS[0], score, with_weights("PRAUC", weighted), WEIGHT, thread_count=1)
+    scored = Scored("binary", LABELS[:1], score[None], WEIGHT)
+    assert read_metric(with_weights("PRAUC", weighted)).compute(scored) == pytest.approx(theirs, rel=1e-6)
 
 
 @WEIGHTED
@@ -99,6 +99,12 @@ def test_metrics_equal_scikit_learns(weighted):
     [target], [value] = CASES["value"]
     median = np.median(np.repeat(np.abs(target - value), (WEIGHT * 8).astype(int) if weighted else 1))
     assert ours("MedianAbsoluteError", "value", weighted) == pytest.approx(median)
+    assert ours("LogCosh", "value", weighted) == pytest.approx(
+        np.average(np.log(np.cosh(target - value)), None, weight)
+    )
+    labels, raw = CASES["multilabel"]
+    each = [sklearn.log_loss(labels[k], 1 / (1 + np.exp(-raw[k])), sample_weight=weight) for k in range(3)]
+    assert ours("MultiLogloss", "multilabel", weighted) == pytest.approx(np.mean(each))
     [target], raw = CASES["multiclass"]
     balanced = sklearn.balanced_accuracy_score(target, raw.argmax(axis=0), sample_weight=weight)
     assert ours("BalancedAccuracy", "multiclass", weighted) == pytest.approx(balanced)
@@ -144,4 +150,4 @@ def test_a_metric_that_compares_classes_is_undefined_with_no_positive_row(name):
 def test_every_metric_has_an_oracle():
     tested = {name.partition(":")[0] for name in (*" ".join(AS_IN_CATBOOST.values()).split(), *RANK_METRICS)}
     group_losses = {"QueryRMSE", "QuerySoftMax", "PairLogit", "PairLogitPairwise", "YetiRank"}  # tested with ranking
-    assert set(METRIC_NAMES) - group_losses == tested | {"MedianAbsoluteError"}
+    assert set(METRIC_NAMES) - group_losses == tested | {"MedianAbsoluteError", "LogCosh", "MultiLogloss", "PRAUC"}

@@ -1,0 +1,40 @@
+"""A shard whose loss is a plug-in. Scores come to the host, and the terms go back for the usual kernels to sum."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.interface import Cursors, LeafScales, Span
+from gpu_core.backends.loss_kinds import LossKind, leaf_terms
+from gpu_core.boosting.shard import Shard
+from gpu_core.objectives.loss import Floats
+from gpu_core.objectives.plugin_loss import PluginLoss
+
+
+class PluginShard(Shard):
+    def _derive(self, span: Span, start: int) -> NDArray[np.int64]:
+        given, whole = self._given(span, self._fetch(span)), Span(0, 0, 0, 0, span.length)
+        return self.backend.compute_derivatives(self._loss, given, whole, self._newton, self._derivatives, start)
+
+    def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> NDArray[np.int64]:
+        sums = np.zeros((*active.shape, leaf_terms(LossKind.GIVEN, self._dimensions)), np.int64)
+        for cursor in np.flatnonzero(active.any(axis=1)):
+            span, own = self._layout.spans[cursor], slice(cursor, cursor + 1)
+            span = span._replace(length=span.fitted)
+            leaves = self.backend.download(self._cursors.leaves[span.leaf_start :][: span.length]).copy()
+            given = self._given(span, self._fetch(span) + values[cursor].T[:, leaves])
+            spans = np.array([Span(0, 0, span.leaf_start, span.length, span.length)], np.int64)
+            sums[own] = self.backend.sum_leaves(self._loss, given, spans, values[own], active[own], scales)
+        return sums
+
+    @cached_property
+    def _targets(self) -> Floats:
+        return self.backend.download(self._cursors.targets).copy()
+
+    def _given(self, span: Span, raw: Floats) -> Cursors:
+        """The span's rows alone, with their terms at `raw` in place of their targets."""
+        assert isinstance(self._objective, PluginLoss)
+        rows = slice(span.row_start, span.row_start + span.length)
+        terms, weight = self._objective.terms(self._targets[:, rows], raw), self._cursors.weight[rows]
+        return Cursors(self.backend.upload(raw), self.backend.upload(terms), weight, weight, self._cursors.leaves)

@@ -1,0 +1,95 @@
+"""A custom objective as a `Loss`."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import ClassVar
+
+import numpy as np
+from pydantic import InstanceOf, create_model
+
+from gpu_core.backends.loss_kinds import LossKind
+from gpu_core.errors import PluginError
+from gpu_core.objectives.classification import CrossEntropy, Logloss, MultiClass, MultiClassOneVsAll, MultiLogloss
+from gpu_core.objectives.loss import Bounds, Floats, LeafMethod, Loss, Output, Start
+from gpu_core.objectives.plugins import CustomObjective, blamed_on, for_plugin
+from gpu_core.objectives.rates import Poisson
+from gpu_core.objectives.regression import RMSE, MultiRMSE
+from gpu_core.objectives.scored import MeasuresItself, Scored
+
+# A plug-in takes its targets, its number of scores and its start from the loss that has the same output.
+_RELATIVES: Mapping[Output, type[Loss]] = {
+    loss.output: loss
+    for loss in (RMSE, Poisson, MultiRMSE, Logloss, CrossEntropy, MultiClass, MultiClassOneVsAll, MultiLogloss)
+}
+# Sums have room for terms this many times the largest at the start. Larger ones are clamped.
+_HEADROOM = 4096
+
+
+class PluginLoss(MeasuresItself, Loss):
+    plugin: InstanceOf[CustomObjective]
+
+    kind = LossKind.GIVEN
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
+    can_overshoot = True
+
+    def terms(self, targets: Floats, raw: Floats) -> Floats:
+        """[1 + 2K, rows], as `LossKind.GIVEN` reads them. A curvature below 0 would step uphill, so counts as 0."""
+        scores, dimensions = for_plugin(raw), len(raw)
+        with blamed_on(self.name):
+            returned = self.plugin.evaluate(for_plugin(targets), scores)
+        if not isinstance(returned, tuple | list) or len(returned) != 3:
+            raise PluginError(f"The plug-in {self.name} must return three arrays: costs, gradients and Hessians.")
+        terms = np.empty((1 + 2 * dimensions, raw.shape[1]))
+        terms[0] = self._checked("cost", returned[0], scores.shape[:1])
+        terms[1 : 1 + dimensions] = -self._checked("gradient", returned[1], scores.shape).T
+        terms[1 + dimensions :] = np.maximum(self._checked("Hessian", returned[2], scores.shape).T, 0)
+        return terms
+
+    def _checked(self, noun: str, returned: object, shape: tuple[int, ...]) -> Floats:
+        values = np.asarray(returned)
+        if values.dtype.kind not in "fiub" or values.shape != shape:
+            found = f"a {noun} of {values.dtype} in shape {values.shape}"
+            raise PluginError(f"The plug-in {self.name} returned {found}, not numbers in shape {shape}.")
+        if not (finite := np.isfinite(values)).all():
+            raise PluginError(f"The plug-in {self.name} returned {values[~finite][0]} as a {noun}.")
+        return values.astype(np.float64, copy=False)
+
+    def measure(self, scored: Scored) -> float:
+        return scored.mean(self.terms(scored.targets, scored.raw)[0])
+
+    def bounds(self, start: Start) -> Bounds:
+        """Training may start far from where it ends, so the terms at the average count too."""
+        dimensions, rows = len(start.scores), len(start.weight)
+        starts = [start.scores]
+        if self.from_average is not None:
+            starts.append(np.array(self.average_scores(start.targets, start.weight))[:, None])
+        everywhere = (self.terms(start.targets, np.broadcast_to(scores, (dimensions, rows))) for scores in starts)
+        largest = np.max([np.abs(terms).max(axis=1) for terms in everywhere], axis=0)
+        cost, gradient, hessian = (
+            _HEADROOM * (float(part.max()) or 1.0) for part in np.split(largest, [1, 1 + dimensions])
+        )
+        return Bounds(cost, gradient, hessian, step=4 * start.spread)
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        return [0.0] * dimensions
+
+    def reported(self, mean_cost: float, dimensions: int) -> float:
+        return mean_cost
+
+    def curvature_unit(self, start: Start) -> float:
+        return 1.0
+
+
+def relative_of(loss: PluginLoss) -> str:
+    return _RELATIVES[loss.output].__name__
+
+
+def as_loss(name: str, plugin: CustomObjective) -> PluginLoss:
+    if plugin.output not in _RELATIVES:
+        raise ValueError(f"the output of the plug-in {name} must be one of {', '.join(_RELATIVES)}.")
+    return _loss_class(name, plugin.output)(plugin=plugin)
+
+
+@cache
+def _loss_class(name: str, output: Output) -> type[PluginLoss]:
+    return create_model(name, __base__=(PluginLoss, _RELATIVES[output]))  # type: ignore[return-value]

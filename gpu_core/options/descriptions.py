@@ -1,0 +1,25 @@
+"""Options that name a loss or a metric, for which the library also takes a plug-in's object."""
+
+from collections.abc import Callable
+
+from pydantic import ValidatorFunctionWrapHandler, WrapValidator
+
+from gpu_core.objectives.metrics import METRIC_NAMES
+from gpu_core.objectives.plugins import CustomMetric, CustomObjective, PluginText
+
+
+def described_for(read: Callable[[str], object]) -> WrapValidator:
+    """Keeps the text as the user wrote it, once it is known to make sense."""
+
+    def check(value: object, as_text: ValidatorFunctionWrapHandler) -> str:
+        if isinstance(value, CustomObjective | CustomMetric):
+            if value.name in METRIC_NAMES:
+                raise ValueError(f"{value.name} is built in, so give the class another name.")
+            value = PluginText.of(value)
+        if not isinstance(value, str):
+            raise ValueError("give a name, or in Python an instance of a CustomObjective or CustomMetric.")
+        text: str = value if isinstance(value, PluginText) else as_text(value)
+        read(text)
+        return text
+
+    return WrapValidator(check)
