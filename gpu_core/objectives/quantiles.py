@@ -65,14 +65,14 @@ class _WithDelta(QuantileLoss):
 
 
 class Quantile(_WithDelta):
-    alpha: Share = 0.5
+    alpha: Share = Field(default=0.5, examples=[0.9])
 
     def parameters(self, dimensions: int) -> Sequence[float]:
         return [self.alpha]
 
 
 class MultiQuantile(_WithDelta):
-    alpha: Shares
+    alpha: Shares = Field(examples=["0.1,0.5,0.9"])
 
     output = "quantiles"
 

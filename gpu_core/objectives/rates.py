@@ -40,7 +40,7 @@ class Poisson(Loss):
 
 
 class Tweedie(Poisson):
-    variance_power: float = Field(gt=1, lt=2)
+    variance_power: float = Field(gt=1, lt=2, examples=[1.5])
 
     kind = LossKind.TWEEDIE
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}

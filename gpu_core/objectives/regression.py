@@ -47,7 +47,7 @@ class MultiRMSE(RMSE):
 class Expectile(RMSE):
     """Squared error that counts alpha times above the score and 1 - alpha times below."""
 
-    alpha: float = Field(default=0.5, gt=0, lt=1)
+    alpha: float = Field(default=0.5, gt=0, lt=1, examples=[0.9])
 
     kind = LossKind.EXPECTILE
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 5, "Gradient": 10}
@@ -79,7 +79,7 @@ class _Robust(Loss):
 class Huber(_Robust):
     """Squared error up to a distance of delta, and absolute error beyond."""
 
-    delta: float = Field(gt=0, le=1e38)
+    delta: float = Field(gt=0, le=1e38, examples=[1])
 
     kind = LossKind.HUBER
 
@@ -103,7 +103,7 @@ class Lq(_Robust):
     """The distance to the power q."""
 
     # Above 6, one far row's gradient would leave too few bits for the others'.
-    q: float = Field(ge=1, le=6)
+    q: float = Field(ge=1, le=6, examples=[1.5])
 
     kind = LossKind.POWER
 
