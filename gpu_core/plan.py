@@ -15,13 +15,17 @@ from gpu_core.continuation import check_continued_columns, continued_options, co
 from gpu_core.data import checks
 from gpu_core.data.columns import FeatureChoice, check_eval_columns, choose_features
 from gpu_core.data.feature_options import forbidding_nan, monotone_problems
+from gpu_core.data.group_checks import has_unit_target, ranking_data_problems, ranking_role_problems
+from gpu_core.data.groups import Pairs, gathered
 from gpu_core.data.holdout import Split, hold_out
 from gpu_core.data.labels import Labels
+from gpu_core.data.pairs import read_pairs
 from gpu_core.data.roles import Roles
 from gpu_core.data.table import InputColumn, Rows, Table
 from gpu_core.data.task import Task, encode_targets, find_task
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
+from gpu_core.objectives.losses import read_loss
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
@@ -47,6 +51,7 @@ class Plan:
     eval: Rows | None
     warnings: tuple[str, ...]
     init_model: Model | None = None  # the new trees are added to it
+    pairs: Pairs | None = None  # by the numbers of their rows in the learn rows' table
 
 
 @dataclass
@@ -73,11 +78,12 @@ def plan_training(
     eval_set: Table | None = None,
     eval_fraction: float = 0.0,
     init_model: Model | None = None,
+    pairs: Table | None = None,
 ) -> Plan:
     """Check a training request and settle what it leaves open. `InvalidInput` lists every problem found."""
     found = _Findings()
     with found.noted():
-        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, found)
+        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, pairs, found)
     if found.problems:
         raise InvalidInput(*found.problems)
     return plan
@@ -106,12 +112,15 @@ def _plan(
     eval_set: Table | None,
     fraction: float,
     init_model: Model | None,
+    pair_table: Table | None,
     found: _Findings,
 ) -> Plan:
     options, trusted = _valid_options(params, found)
     found.problems += (fraction_problems := list(_fraction_problems(fraction, eval_set)))
     if init_model is not None:
         options = continued_options(init_model, options, table.schema)
+    if pair_table is not None and options.loss_function is None:
+        options = options.model_copy(update={"loss_function": "PairLogit"})
     features = choose_features(table.schema, roles, options)
     options = options.model_copy(update=features.named_options)
     if init_model is not None:
@@ -123,15 +132,21 @@ def _plan(
     if fraction_problems or not trusted:
         raise InvalidInput  # its problems are noted already
     rows, task = _read_task(table, roles, options, init_model, found)
+    if problems := list(ranking_role_problems(read_loss(task.loss), roles, pair_table is not None)):
+        raise InvalidInput(*problems)
+    pairs = None if pair_table is None else read_pairs(pair_table, rows, roles)
     split = hold_out(rows, fraction, roles, features.columns, task.labels)
     if eval_set is not None:
-        split = Split(split.learn, _eval_set_rows(eval_set, roles, task, found))
+        split = Split(split.learn, gathered(_eval_set_rows(eval_set, roles, task, found), roles.group_id))
     found.warnings += split.warnings
     found.problems += _split_problems(split, roles, features, options, own_eval_table=eval_set is not None)
+    found.problems += ranking_data_problems(read_loss(task.loss), split.learn, roles, pairs)
     with found.noted():
         find_trainer(task.loss, options.grow_policy)
     found.problems += monotone_problems(options, task.loss, task.dimensions, init_model.params if init_model else None)
     facts = _facts(split, roles, features, task, continues=init_model is not None)
+    if pairs is not None and split.eval is not None and eval_set is None:
+        facts = replace(facts, eval_target_varies=True)  # the held-out pairs tell models apart, whatever the target
     resolved = resolve_options(options, facts)
     if facts.has_eval and not facts.eval_target_varies:
         found.warnings.append(
@@ -140,7 +155,16 @@ def _plan(
         )
     warnings = tuple(found.warnings)
     return Plan(
-        roles, resolved, features.columns, task.labels, task.dimensions, split.learn, split.eval, warnings, init_model
+        roles,
+        resolved,
+        features.columns,
+        task.labels,
+        task.dimensions,
+        split.learn,
+        split.eval,
+        warnings,
+        init_model,
+        pairs,
     )
 
 
@@ -196,8 +220,9 @@ def _split_problems(
 ) -> Iterator[Problem]:
     parts = (("training", split.learn, ""), ("eval", split.eval, _IN_EVAL_SET if own_eval_table else ""))
     for part, rows, where in parts:
-        if rows is not None and roles.weight is not None:
-            yield from checks.zero_weight_problems(rows, roles.weight, part)
+        for weight in (roles.weight, roles.group_weight):
+            if rows is not None and weight is not None:
+                yield from checks.zero_weight_problems(rows, weight, part)
         if rows is not None:
             yield from checks.forbidden_nan_problems(rows, forbidding_nan(options, features.columns), where)
 
@@ -209,6 +234,8 @@ def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task, *, c
         learn_count=len(split.learn),
         labels=task.labels,
         dimensions=task.dimensions,
+        has_groups=roles.group_id is not None,
+        unit_target=read_loss(task.loss).output == "rank" and has_unit_target(split.learn, roles),
         has_eval=eval_target is not None,
         eval_target_varies=eval_target is not None and bool((eval_target != eval_target[:, :1]).any()),
         has_baseline=bool(roles.baseline) or continues,

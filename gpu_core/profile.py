@@ -13,11 +13,15 @@ from gpu_core.backends.interface import Backend
 
 _STAGES = {
     "derivatives": ("compute_derivatives",),
+    "group_terms": ("compute_group_terms",),
     "bootstrap": ("draw_sample",),
     "ctr_keys": ("extend_keys", "split_keys"),
     "ctr_values": ("build_ctrs", "compute_ctr_values", "bin_ctr_values"),
-    "histograms": ("build_histograms",),
-    "split_scores": ("score_splits", "choose_splits"),
+    "histograms": (
+        "build_histograms",
+        "bucket_pairs",
+    ),
+    "split_scores": ("score_splits", "choose_splits", "score_pair_splits"),
     "partition": ("split_sample",),
     "leaf_indices": ("mark_split", "gather_leaves"),
     "leaf_values": ("weigh_leaves", "sum_leaves", "count_residuals"),

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.constants import BootstrapKind
+from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLoss, PairDraw, PairRule
 from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.backends.measure_kinds import MeasureKind
 
@@ -278,6 +279,41 @@ class Backend(Protocol):
 
         Returns two limbs: the sums of high = to_fixed(x) and of to_fixed((x - high) * limit).
         """
+
+    def compute_group_terms(
+        self,
+        loss: GroupLoss,
+        groups: DeviceGroups,
+        cursors: Cursors,
+        runs: NDArray[np.int64],
+        values: NDArray[np.float64],
+        terms: Array,
+    ) -> None:
+        """Write the weighted cost, gradient and third term of the runs' rows to float64 `terms` [3, entries].
+
+        `runs` is int64 [runs, 4], a `GroupRun` to a row. Scores are judged with their leaf's `values` [runs, leaves]
+        added, unless there are 0 leaves.
+        """
+
+    def bucket_pairs(
+        self,
+        groups: DeviceGroups,
+        group_count: int,
+        draw: PairDraw,
+        nodes: Array,
+        gradient: Array,
+        columns: ColumnRun,
+        scale: float,
+        buckets: Array,
+    ) -> None:
+        """Fill int64 `buckets` [N, N + 1, cells, 2] from the first groups, whose rows are in uint16 `nodes`.
+
+        In each column, a drawn pair with bins low <= high (the winner first if they are equal), in nodes a and b, adds
+        to_fixed(its weight * scale) to [a, b, low, 0] and [a, b, high, 1]. A gradient goes to [node, N, bin, 0].
+        """
+
+    def score_pair_splits(self, buckets: Array, offsets: NDArray[np.int32], rule: PairRule, scores: Array) -> None:
+        """Fill float64 `scores` [cells] with d'G - d'Ad / 2 for the 2N leaves of each split `bin > k`."""
 
     def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CategoryCodes:
         """Keep each feature's codes [rows] at their own width, on the device or (`pinned`) in host memory it can read.

@@ -6,7 +6,7 @@ from gpu_core.boosting.steps import Step
 from gpu_core.model.structure import Tree
 from gpu_core.randomness import Purpose, stream_key
 from gpu_core.trees.candidates import Choice
-from gpu_core.trees.leaves import LeafEstimator
+from gpu_core.trees.group_leaves import leaf_estimator
 from gpu_core.trees.monotone import estimate_in_order, oblivious_order
 from gpu_core.trees.oblivious import ObliviousSearch, without_redundancy
 from gpu_core.trees.sampling import plan_sampling
@@ -18,7 +18,7 @@ class ObliviousBooster:
         self._data = data
         self._shards = shards
         self._search = ObliviousSearch(data, shards)
-        self._leaves = LeafEstimator(data, shards)
+        self._leaves = leaf_estimator(data, shards)
 
     def grow_tree(self) -> Step:
         """Search a structure on one permutation, then fit its leaves to every cursor apart."""

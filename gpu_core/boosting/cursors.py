@@ -12,6 +12,8 @@ In both, the last cursor gives the model's leaves, and also runs over the eval r
 """
 
 import math
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -44,13 +46,20 @@ def plain_layout(learn_count: int, row_count: int, permutations: int) -> CursorL
     return CursorLayout(spans, roots, [], spans[-1].score_start + row_count)
 
 
-def ordered_layout(learn_count: int, row_count: int, permutations: int, multiplier: float) -> CursorLayout:
+def ordered_layout(
+    learn_count: int, row_count: int, permutations: int, multiplier: float, group_ends: Sequence[Sequence[int]] = ()
+) -> CursorLayout:
+    """With groups, `group_ends` has the positions at which each permutation may be cut."""
+    by_permutation = [
+        folds(learn_count, multiplier, group_ends[p] if group_ends else None) for p in range(max(1, permutations - 1))
+    ]
     spans, roots, permuted_leaves, entries = [], list[list[Root]](), [], 0
-    for permutation in range(max(1, permutations - 1)):
+    for permutation, own in enumerate(by_permutation):
         row_start = row_count + permutation * learn_count
         permuted_leaves.append(permutations * row_count + permutation * learn_count)
         roots.append([])
-        for body, end in folds(learn_count, multiplier):
+        # Folds with no tail judge nothing, and give all permutations the same number.
+        for body, end in [(own[0][0], own[0][0])] * (max(map(len, by_permutation)) - len(own)) + own:
             spans.append(Span(entries, row_start, permuted_leaves[-1], body, end))
             roots[-1].append(Root(Span(entries, row_start, 0, 0, body), 0, bootstrapped=False))
             roots[-1].append(Root(Span(entries + body, row_start + body, 0, 0, end - body), body, bootstrapped=True))
@@ -59,9 +68,10 @@ def ordered_layout(learn_count: int, row_count: int, permutations: int, multipli
     return CursorLayout(spans, roots, permuted_leaves, entries + row_count)
 
 
-def folds(learn_count: int, multiplier: float) -> list[tuple[int, int]]:
+def folds(learn_count: int, multiplier: float, ends: Sequence[int] | None = None) -> list[tuple[int, int]]:
     """Where each fold's body and tail end."""
-    cuts = [min(100, learn_count // 50) if learn_count > 500 else 1]
+    allowed = range(learn_count + 1) if ends is None else ends
+    cuts = [allowed[bisect_left(allowed, min(100, learn_count // 50) if learn_count > 500 else 1)]]
     while len(cuts) == 1 or cuts[-1] < learn_count:
-        cuts.append(min(learn_count, math.ceil(cuts[-1] * multiplier)))
+        cuts.append(allowed[bisect_left(allowed, min(learn_count, math.ceil(cuts[-1] * multiplier)))])
     return list(pairwise(cuts))

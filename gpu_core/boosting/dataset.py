@@ -10,9 +10,12 @@ from gpu_core.backends.fixed_point import exact_sum, term_limit
 from gpu_core.backends.interface import RowLoss
 from gpu_core.boosting.cursors import CursorLayout, ordered_layout, plain_layout
 from gpu_core.ctrs.catalog import CtrCatalog, catalog_ctrs
+from gpu_core.data.groups import Groups
+from gpu_core.data.partners import Partners
 from gpu_core.data.permutations import block_permutations
 from gpu_core.data.quantization import QuantizedFeatures
 from gpu_core.objectives.loss import Bounds, Loss, Start
+from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.trees.feature_weights import FeatureWeights
 
@@ -32,6 +35,7 @@ class Dataset:
     baseline: NDArray[np.float64] | None  # [dimensions, rows]
     dimensions: int
     class_count: int | None
+    groups: Groups | None = None
 
     @property
     def learn_count(self) -> int:
@@ -63,7 +67,8 @@ class Dataset:
         return self.bias[:, None] if self.baseline is None else self.bias[:, None] + self.baseline[:, rows]
 
     def start_of(self, rows: slice) -> Start:
-        return Start(self.targets[:, rows], self.weight[rows], self.starting_scores(rows))
+        groups = self.groups and self.groups.part(rows)
+        return Start(self.targets[:, rows], self.weight[rows], self.starting_scores(rows), groups)
 
     @cached_property
     def start(self) -> Start:
@@ -74,8 +79,15 @@ class Dataset:
         return self.loss.bounds(self.start)
 
     @cached_property
+    def partners(self) -> Partners:
+        assert isinstance(self.loss, GroupLoss) and self.groups is not None
+        return self.loss.partners(self.groups, self.target)
+
+    @cached_property
     def newton_bound(self) -> float:
         """The largest curvature that a split's score counts, or 0 if it counts weights."""
+        if isinstance(self.loss, GroupLoss):  # whose rows bring either one as their curvature
+            return self.bounds.hessian if self.loss.of_pairs else max(1.0, self.bounds.hessian)
         return self.bounds.hessian if self.options.score_function.startswith("Newton") else 0.0
 
     @cached_property
@@ -130,10 +142,14 @@ class Dataset:
     def orders(self) -> NDArray[np.uint32]:
         """[permutations, learn rows]: the row at each position."""
         block, seed = self.options.fold_permutation_block, self.options.random_seed
+        if self.groups:
+            return self.groups.part(slice(self.learn_count)).permutations(self.permutation_count, block, seed)
         return block_permutations(self.learn_count, self.permutation_count, block, seed)
 
     def cursor_layout(self, learn_count: int, row_count: int) -> CursorLayout:
         """For a shard of this size."""
         if self.ordered:
-            return ordered_layout(learn_count, row_count, self.permutation_count, self.options.fold_len_multiplier)
+            multiplier, groups = self.options.fold_len_multiplier, self.groups
+            ends = [groups.ends_in(order) for order in self.orders] if groups else ()
+            return ordered_layout(learn_count, row_count, self.permutation_count, multiplier, ends)
         return plain_layout(learn_count, row_count, self.permutation_count)

@@ -97,7 +97,8 @@ def _digest_of(data: Dataset) -> str:
     options = data.options.model_dump(mode="json", exclude=set(_FREE_OPTIONS))
     digest = hashlib.sha256(json.dumps([options, data.learn_count], sort_keys=True).encode())
     features = data.features
-    for array in (features.bins, *features.borders, *features.codes, data.targets, data.weight, data.baseline):
+    groups = (data.groups.starts, *(data.groups.pairs or ())) if data.groups else ()
+    for array in (features.bins, *features.borders, *features.codes, data.targets, data.weight, data.baseline, *groups):
         if array is not None:
             digest.update(np.ascontiguousarray(array).reshape(-1).data)
     return digest.hexdigest()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gpu_core.data.cells import LARGEST, as_floats, blanks, cell_problems
+from gpu_core.data.groups import group_problems
 from gpu_core.data.roles import Roles
 from gpu_core.data.table import InputColumn, Rows, Table, kind_of
 from gpu_core.data.task import Task, count_labels, describe_counts, encode_target
@@ -46,6 +47,7 @@ def value_problems(rows: Rows, roles: Roles, task: Task | None, where: str = "")
         weight = as_floats(rows.column(roles.weight))
         bad = ~((weight >= 0) & (weight <= LARGEST))
         yield from cell_problems(rows, roles.weight, bad, f"a weight must be 0 or more, {_BOUNDED}", where)
+    yield from group_problems(rows, roles, where)
     for name in roles.baseline:
         bad = ~(np.abs(as_floats(rows.column(name))) <= LARGEST)
         yield from cell_problems(rows, name, bad, f"a baseline must be {_BOUNDED}", where)

@@ -22,7 +22,12 @@ _ROLE_KINDS = {
     "baseline": ("numeric",),
     "time_column": ("datetime", "numeric"),
     "id_column": ("numeric", "categorical", "datetime"),
+    "group_id": ("numeric", "categorical", "datetime"),
+    "group_weight": ("numeric",),
 }
+
+# The roles that one column can fill together.
+_SHARED = {("time_column", "id_column"), ("time_column", "group_id")}
 
 
 @dataclass(frozen=True)
@@ -74,8 +79,8 @@ def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> Featur
 
 
 def check_eval_columns(schema: pa.Schema, roles: Roles, features: Sequence[InputColumn]) -> None:
-    """An eval set needs the features, the target, and any weight and baseline."""
-    needed = {name: _ROLE_KINDS[role] for role, name in roles.columns() if role in ("target", "weight", "baseline")}
+    """An eval set needs the features, the target, and any weights, baseline and groups."""
+    needed = {name: _ROLE_KINDS[role] for role, name in roles.columns() if role not in ("time_column", "id_column")}
     for feature in features:
         # Codes may arrive as numbers, as they do through cat_features.
         needed[feature.name] = _ROLE_KINDS["id_column"] if feature.kind == "categorical" else (feature.kind,)
@@ -109,7 +114,7 @@ def _role_problems(types: dict[str, pa.DataType], roles: Roles) -> Iterator[Prob
             yield Problem(f"The {role} must be {kinds}, but {name!r} holds {types[name]}.", field=role, column=name)
         elif role == "target" and name in first_roles:
             yield Problem(f"Column {name!r} is listed twice among the targets.", field=role, column=name)
-        elif first_roles.setdefault(name, role) != role and (first_roles[name], role) != ("time_column", "id_column"):
+        elif first_roles.setdefault(name, role) != role and (first_roles[name], role) not in _SHARED:
             message = f"Column {name!r} cannot be both the {first_roles[name]} and the {role}."
             yield Problem(message, field=role, column=name)
 

@@ -17,6 +17,8 @@ class Roles:
     time_column: str | None = None
     id_column: str | None = None
     positive_label: Label | None = None
+    group_id: str | None = None
+    group_weight: str | None = None
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -30,6 +32,8 @@ class Roles:
             *(("baseline", name) for name in self.baseline),
             ("time_column", self.time_column),
             ("id_column", self.id_column),
+            ("group_id", self.group_id),
+            ("group_weight", self.group_weight),
         ]
         return [(role, name) for role, name in roles if name is not None]
 

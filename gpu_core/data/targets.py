@@ -15,8 +15,8 @@ from gpu_core.plan import Plan
 @dataclass(frozen=True, eq=False)
 class Targets:
     target: NDArray[np.float64]  # [rows], or with several [targets, rows]; a class is its number
-    weight: NDArray[np.float64]  # the row's weight times its class's
-    metric_weight: NDArray[np.float64]  # the row's weight alone; the same array when there are no class weights
+    weight: NDArray[np.float64]  # the row's weight times its group's and its class's
+    metric_weight: NDArray[np.float64]  # without the class's; the same array when there are no class weights
     baseline: NDArray[np.float64] | None  # [dimensions, rows]
 
 
@@ -25,6 +25,8 @@ def read_targets(plan: Plan, rows: Rows) -> Targets:
     targets = encode_targets(rows, roles, plan.labels)
     target = targets[0] if len(targets) == 1 else targets
     row_weight = np.ones(len(rows)) if roles.weight is None else as_floats(rows.column(roles.weight)).copy()
+    if roles.group_weight is not None:
+        row_weight *= as_floats(rows.column(roles.group_weight))
     weight = row_weight
     if by_class is not None:
         weight = row_weight * by_class[target.astype(np.intp)]

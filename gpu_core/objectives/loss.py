@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gpu_core.backends.fixed_point import weighted_mean
 from gpu_core.backends.interface import RowLoss
 from gpu_core.backends.loss_kinds import LossKind
+from gpu_core.data.groups import Groups
 from gpu_core.objectives.described import Described
 
 Floats = NDArray[np.float64]
@@ -43,6 +44,7 @@ class Start:
     targets: Floats  # [T, rows]
     weight: Floats
     scores: Floats  # [K, rows], or [K, 1] if all rows start alike
+    groups: Groups | None = None
 
     @cached_property
     def spread(self) -> float:
@@ -79,6 +81,10 @@ class Loss(Described):
     can_overshoot: ClassVar[bool] = True
     # The least and the largest target, if they are not just any numbers or labels.
     domain: ClassVar[tuple[float, float] | None] = None
+    # Whether it can be reported as a metric.
+    has_value: ClassVar[bool] = True
+    # Options that it gives other defaults than the schema does.
+    option_defaults: ClassVar[Mapping[str, object]] = {}
 
     @abstractmethod
     def bounds(self, start: Start) -> Bounds: ...

@@ -2,19 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.data.groups import Groups, Pairs
 from gpu_core.objectives.exact_arrays import exps
 from gpu_core.objectives.loss import Floats, Output
-
-
-class ScoredPairs(NamedTuple):
-    winners: NDArray[np.int64]  # positions among the scored rows
-    losers: NDArray[np.int64]
-    weight: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +21,7 @@ class Scored:
     weight: Floats
     group_starts: NDArray[np.int64] | None = None  # [groups + 1]
     group_weight: Floats | None = None  # [groups]; None if they weigh alike
-    pairs: ScoredPairs | None = None
+    pairs: Pairs | None = None  # by their positions among these rows
 
     @property
     def target(self) -> Floats:
@@ -47,6 +41,11 @@ class Scored:
     def mean(self, values: Floats) -> float:
         # Rows come in one order however they are sharded, and NumPy adds in one order, so the bits are fixed.
         return float((values * self.weight).sum() / self.weight.sum())
+
+    def in_groups(self, groups: Groups | None) -> "Scored":
+        if groups is None:
+            return self
+        return replace(self, group_starts=groups.starts, group_weight=groups.weight, pairs=groups.pairs)
 
     def unweighted(self) -> "Scored":
         pairs = self.pairs and self.pairs._replace(weight=np.ones(len(self.pairs.weight)))

@@ -12,6 +12,7 @@ from gpu_core.options.defaults import (
     default_permutation_block,
     default_subsample,
 )
+from gpu_core.options.group_checks import pairwise_problems
 from gpu_core.options.metric_checks import metric_problems
 from gpu_core.options.parsing import option_problem
 from gpu_core.options.resolved import ResolvedOptions
@@ -37,6 +38,7 @@ class DataFacts:
     labels: Labels | None = None
     dimensions: int = 1
     has_groups: bool = False
+    unit_target: bool = False  # whether there are groups, and every learn target is from 0 to 1
     has_eval: bool = False
     eval_target_varies: bool = False
     has_baseline: bool = False
@@ -52,6 +54,7 @@ def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
         *_idle_problems(options, resolved),
         *metric_problems(resolved, facts.dimensions, facts.has_groups),
         *_training_problems(resolved, facts),
+        *pairwise_problems(resolved),
         *_ctr_problems(resolved, facts),
         *_stopping_problems(options, resolved, facts),
         *_class_weight_problems(options, facts),
@@ -71,7 +74,7 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
     bootstrap = options.bootstrap_type or loss.bootstrap
     method = options.leaf_estimation_method or next(iter(loss.leaf_methods()))
     steps = options.leaf_estimation_iterations or loss.leaf_methods().get(method, 1)
-    eval_metric = options.eval_metric or facts.loss
+    eval_metric = options.eval_metric or (facts.loss if loss.has_value else "PFound" if facts.unit_target else "NDCG")
     custom = (each for name in options.custom_metric for each in for_each_class(name, loss.output, facts.dimensions))
     filled = {
         "loss_function": facts.loss,
@@ -97,7 +100,8 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
         "od_type": _detector(options),
         "od_wait": options.early_stopping_rounds or options.od_wait,
     }
-    return ResolvedOptions.model_validate(dict(options) | filled)
+    own = {name: value for name, value in loss.option_defaults.items() if name not in options.model_fields_set}
+    return ResolvedOptions.model_validate(dict(options) | filled | own)
 
 
 def _unless_set(given: bool | None, default: bool) -> bool:

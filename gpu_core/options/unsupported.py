@@ -29,7 +29,7 @@ FIXED_OPTIONS: dict[str, object] = {
 
 UNBUILT_OPTIONS = frozenset(
     {
-        "add_ridge_penalty_to_loss_function", "allow_const_label", "bayesian_matrix_reg", "callback", "class_names",
+        "add_ridge_penalty_to_loss_function", "allow_const_label", "callback", "class_names",
         "ctr_description", "ctr_leaf_count_limit", "data_partition", "dev_efb_max_buckets",
         "dev_score_calc_obj_block_size", "device_config", "devices", "dictionaries", "diffusion_temperature",
         "embedding_calcers", "embedding_features", "embedding_processing", "eval_fraction", "feature_calcers",

@@ -10,16 +10,19 @@ from gpu_core.backends.constants import MAGNITUDE_BUCKETS
 from gpu_core.backends.cpu.arrays import Floats, Ints, Longs
 from gpu_core.backends.cpu.ctrs import bin_ctr_values, build_ctrs, compute_ctr_values
 from gpu_core.backends.cpu.derivatives import compute_derivatives
+from gpu_core.backends.cpu.group_terms import compute_group_terms
 from gpu_core.backends.cpu.histograms import build_histograms
 from gpu_core.backends.cpu.keys import CpuCodes, CpuKeys, extend_keys, group_rows, multiplies, split_keys
 from gpu_core.backends.cpu.leaf_sums import sum_leaves
 from gpu_core.backends.cpu.leaves import add_leaves, gather_leaves, mark_split, weigh_leaves
 from gpu_core.backends.cpu.measures import sum_measure
 from gpu_core.backends.cpu.monotone_scores import score_monotone_splits
+from gpu_core.backends.cpu.pair_buckets import bucket_pairs, score_pair_splits
 from gpu_core.backends.cpu.residuals import count_residuals
 from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
 from gpu_core.backends.cpu.scores import choose_splits, score_splits
 from gpu_core.backends.cpu.threads import start_threads
+from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLoss, PairDraw, PairRule
 from gpu_core.backends.interface import (
     Array,
     BinTest,
@@ -193,6 +196,32 @@ class CpuBackend:
         rows = _rows(cursors, span, cursors.metric_weight)
         sum_measure(int(measure), int(loss.kind), loss.parameters, *rows, scale, limit, sums)
         return _total(sums)
+
+    def compute_group_terms(
+        self, loss: GroupLoss, groups: DeviceGroups, cursors: Cursors, runs: Longs, values: Floats, terms: Array
+    ) -> None:
+        layout = groups.starts, groups.ranges, groups.partners, groups.pair_weight, groups.largest, groups.first_row
+        rows = cursors.scores[0], cursors.targets[0], cursors.weight, cursors.leaves
+        parts = self._parts(len(cursors.weight))
+        compute_group_terms(int(loss.kind), *loss[1:], *layout, *rows, runs, np.array(values, order="C"), terms, parts)
+
+    def bucket_pairs(
+        self,
+        groups: DeviceGroups,
+        group_count: int,
+        draw: PairDraw,
+        nodes: Array,
+        gradient: Array,
+        columns: ColumnRun,
+        scale: float,
+        buckets: Array,
+    ) -> None:
+        pairs = groups.starts[: group_count + 1], groups.ranges, groups.partners, groups.pair_weight, groups.first_row
+        bins = columns.bins.reshape(-1), columns.bins.shape[-1], columns.bases, columns.offsets
+        bucket_pairs(*pairs, *draw, nodes, gradient, *bins, scale, buckets, min(self.threads, len(columns.bases)))
+
+    def score_pair_splits(self, buckets: Array, offsets: Ints, rule: PairRule, scores: Array) -> None:
+        score_pair_splits(buckets, offsets, *rule, scores, self.threads)
 
     def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CpuCodes:
         starts = np.cumsum([0, *(-(-column.nbytes // 4) * 4 for column in codes)])

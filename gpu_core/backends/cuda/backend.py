@@ -11,6 +11,7 @@ from gpu_core.backends.cuda.ctr_values import bin_ctr_values, compute_ctr_values
 from gpu_core.backends.cuda.ctrs import build_ctrs, ctr_work_bytes
 from gpu_core.backends.cuda.derivatives import compute_derivatives
 from gpu_core.backends.cuda.device import Device
+from gpu_core.backends.cuda.group_terms import compute_group_terms
 from gpu_core.backends.cuda.histograms import LEAST_SHARED_BYTES, build_histograms
 from gpu_core.backends.cuda.keys import CudaCodes, CudaKeys, extend_keys, split_keys, store_codes
 from gpu_core.backends.cuda.leaves import (
@@ -23,9 +24,11 @@ from gpu_core.backends.cuda.leaves import (
 )
 from gpu_core.backends.cuda.measures import sum_measure
 from gpu_core.backends.cuda.monotone_scores import score_monotone_splits
+from gpu_core.backends.cuda.pair_buckets import bucket_pairs, score_pair_splits
 from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample
 from gpu_core.backends.cuda.scores import choose_splits, score_splits
 from gpu_core.backends.cuda.workspace import Workspace
+from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLoss, PairDraw, PairRule
 from gpu_core.backends.interface import (
     BinTest,
     Bootstrap,
@@ -150,6 +153,35 @@ class CudaBackend:
         self, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float
     ) -> NDArray[np.int64]:
         return sum_measure(self._work, measure, loss, cursors, span, scale, limit)
+
+    def compute_group_terms(
+        self,
+        loss: GroupLoss,
+        groups: DeviceGroups,
+        cursors: Cursors,
+        runs: NDArray[np.int64],
+        values: NDArray[np.float64],
+        terms: DeviceArray,
+    ) -> None:
+        compute_group_terms(self._work, loss, groups, cursors, runs, values, terms)
+
+    def bucket_pairs(
+        self,
+        groups: DeviceGroups,
+        group_count: int,
+        draw: PairDraw,
+        nodes: DeviceArray,
+        gradient: DeviceArray,
+        columns: ColumnRun,
+        scale: float,
+        buckets: DeviceArray,
+    ) -> None:
+        bucket_pairs(self._work, groups, group_count, draw, nodes, gradient, columns, scale, buckets)
+
+    def score_pair_splits(
+        self, buckets: DeviceArray, offsets: NDArray[np.int32], rule: PairRule, scores: DeviceArray
+    ) -> None:
+        score_pair_splits(self._work, buckets, offsets, rule, scores)
 
     def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CudaCodes:
         return store_codes(self._device, codes, code_counts, pinned)

@@ -1,0 +1,101 @@
+"""A shard whose loss judges rows by their groups.
+
+Each row's terms are computed first, and the kernels of the pointwise losses then read them as `LossKind.GIVEN`.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.groups import DeviceGroups, GroupLoss, GroupRun
+from gpu_core.backends.interface import Backend, Cursors, LeafScales, Span
+from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.shard import Shard
+from gpu_core.objectives import ranking
+from gpu_core.randomness import Purpose, stream_key
+from gpu_core.trees.columns import Columns
+
+Floats = NDArray[np.float64]
+Longs = NDArray[np.int64]
+
+# A tree draws its pairs once for the search, and again for the leaves.
+SEARCH, LEAVES = 1, 2
+
+
+class GroupShard(Shard):
+    def __init__(
+        self,
+        backend: Backend,
+        data: Dataset,
+        rows: slice | Longs,
+        learn_rows: range,
+        build_columns: Callable[[], Columns],
+    ) -> None:
+        super().__init__(backend, data, rows, learn_rows, build_columns)
+        assert isinstance(data.loss, ranking.GroupLoss) and data.groups is not None
+        self._kind, self._parameters = data.loss.group_kind, data.loss.group_parameters()
+        self._search_parameters = self._parameters
+        self._seed, self._tree = data.options.random_seed, 0
+        self._by_curvature = data.options.score_function.startswith("Newton")
+        self._cap = data.largest_weight * data.newton_bound
+
+        # Ordered boosting's copies of the rows have their groups too.
+        copies = (data.orders[permutation] for permutation in range(len(self._layout.permuted_leaves)))
+        laid_out = np.concatenate([np.arange(len(data.target))[rows], *copies])
+        firsts = data.groups.starts[data.groups.of_row[laid_out]] == laid_out
+        self._starts = np.append(np.flatnonzero(firsts), len(laid_out))
+        ranges, positions, pair_weight = data.partners
+        arrays = self._starts, ranges[laid_out] if len(ranges) else ranges, positions, pair_weight
+        starts, ranges, positions, pair_weight = map(backend.upload, arrays)
+        largest = int(data.groups.sizes.max())
+        self._groups = DeviceGroups(starts, ranges, positions, pair_weight, largest, learn_rows.start)
+
+        entries, cursors = self._layout.entries, self._cursors
+        ones = backend.upload(np.ones(entries))
+        self._given = Cursors(cursors.scores, backend.empty((3, entries), np.float64), ones, ones, cursors.leaves)
+        self._given_spans = np.array([_by_entry(span) for span in self._layout.spans], np.int64)
+        self._fitted_runs = self._runs([span._replace(length=span.fitted) for span in self._layout.spans])
+
+    def compute_derivatives(self, permutation: int) -> Longs:
+        runs = self._runs([root.span for root in self._layout.roots[permutation]])
+        loss = GroupLoss(self._kind, self._search_parameters, self._key(SEARCH), self._by_curvature)
+        self._judge(loss, runs, np.empty((len(runs), 0)))
+        return super().compute_derivatives(permutation)
+
+    def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> Longs:
+        self._judge(GroupLoss(self._kind, self._parameters, self._key(LEAVES), True), self._fitted_runs, values[..., 0])
+        return self.backend.sum_leaves(self._loss, self._given, self._given_spans, values, active, scales)
+
+    def add_leaves(self, values: Floats) -> None:
+        super().add_leaves(values)
+        self._tree += 1
+
+    def sum_costs(self, on_eval: bool, scale: float, limit: float) -> Longs:
+        """The weighted costs of the learn or the eval rows, in the two limbs of `sum_measure`."""
+        span = self._reported(on_eval)
+        self._judge(GroupLoss(self._kind, self._parameters, np.uint64(0), False), self._runs([span]), np.empty((1, 0)))
+        return self.backend.sum_measure(MeasureKind.LOSS, self._loss, self._given, _by_entry(span), scale, limit)
+
+    def _derive(self, span: Span, start: int) -> Longs:
+        # The third term is already the weight that the score asks for, so it is always read as a curvature.
+        given = self._given, _by_entry(span)
+        return self.backend.compute_derivatives(self._loss, *given, self._cap, self._derivatives, start)
+
+    def _judge(self, loss: GroupLoss, runs: Longs, values: Floats) -> None:
+        self.backend.compute_group_terms(loss, self._groups, self._cursors, runs, values, self._given.targets)
+
+    def _key(self, stage: int) -> np.uint64:
+        return stream_key(self._seed, Purpose.BOOTSTRAP, self._tree, stage)
+
+    def _runs(self, spans: Sequence[Span]) -> Longs:
+        runs = []
+        for span in spans:
+            first, end = self._starts.searchsorted((span.row_start, span.row_start + span.length))
+            runs.append(GroupRun(first, end, span.score_start - span.row_start, span.leaf_start - span.row_start))
+        return np.array(runs, np.int64)
+
+
+def _by_entry(span: Span) -> Span:
+    return span._replace(row_start=span.score_start)

@@ -1,0 +1,87 @@
+"""Split scores and leaves from the matrix of pair weights between leaves, for PairLogitPairwise."""
+
+from collections.abc import Iterator, Sequence
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.cpu.pair_buckets import factorise, substitute
+from gpu_core.backends.fixed_point import scale_for
+from gpu_core.backends.groups import PairRule
+from gpu_core.backends.interface import ScoreRule
+from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.pair_shard import PairShard
+from gpu_core.boosting.shards import Shards
+from gpu_core.trees.candidates import Batch
+from gpu_core.trees.group_leaves import GroupLeaves, Solver
+from gpu_core.trees.leaves import Floats, Longs
+from gpu_core.trees.oblivious import ObliviousSearch
+
+# Columns are bucketed this much at a time, or one by one if that is more.
+_BUCKET_BYTES = 64 << 20
+
+
+def _pair_rule(data: Dataset) -> PairRule:
+    """Any sum of pair weights or gradients stays a whole number that a double holds exactly."""
+    scale = scale_for(2 * data.partners.of_rows(slice(data.learn_count)).total_weight(), 2.0**50)
+    l2 = float(data.l2[-1])
+    mean_weight = l2 / (data.options.l2_leaf_reg or 1e-20)
+    return PairRule(1 / scale, l2, data.options.bayesian_matrix_reg * mean_weight)
+
+
+class PairwiseSearch(ObliviousSearch):
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        super().__init__(data, shards)
+        self._rule = _pair_rule(data)
+
+    def _score(
+        self, parts: Sequence[Batch], node_count: int, rule: ScoreRule, noise: float, key: np.uint64
+    ) -> tuple[Floats, NDArray[np.int32]]:
+        lead, columns = self._shards.lead, parts[0].columns
+        offsets, cells = columns.offsets, int(columns.offsets[-1])
+        if cells not in self._terms:
+            self._terms[cells] = lead.upload(np.ones((2, cells)))  # a score is a numerator over 1
+        for first, end in _column_runs(offsets, _BUCKET_BYTES // (16 * node_count * (node_count + 1))):
+            buckets = [
+                cast(PairShard, shard).bucket_pairs(part.columns, first, end, 1 / self._rule.unit)
+                for shard, part in zip(self._shards, parts, strict=True)
+            ]
+            own, scores = (
+                offsets[first : end + 1] - offsets[first],
+                self._terms[cells][0][offsets[first] : offsets[end]],
+            )
+            lead.score_pair_splits(self._shards.total_on_lead(buckets), own, self._rule, scores)
+        return lead.choose_splits(self._terms[cells], columns, rule, noise, key)
+
+
+def _column_runs(offsets: NDArray[np.int32], most_cells: int) -> Iterator[tuple[int, int]]:
+    first = 0
+    while first < len(offsets) - 1:
+        end = max(first + 1, int(offsets.searchsorted(int(offsets[first]) + most_cells, "right")) - 1)
+        yield first, end
+        first = end
+
+
+class PairwiseLeaves(GroupLeaves):
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        super().__init__(data, shards)
+        self._rule = _pair_rule(data)
+
+    def _solver(self, weights: Floats) -> Solver:
+        """The matrix is the same at every step, so it is factorised once. The cursors are solved side by side."""
+        cursors, leaves = weights.shape
+        factor = np.column_stack([self._links(permutation, leaves) for permutation in range(cursors)])
+        factorise(factor, leaves, cursors, *self._rule)
+
+        def solve(sums: Longs) -> Floats:
+            step = np.array(sums[..., 1].T * self._units[0], order="C")
+            substitute(factor, step, cursors)
+            return np.array((step - np.cumsum(step, axis=0)[-1] / leaves).T[..., None], order="C")
+
+        return solve
+
+    def _links(self, permutation: int, leaves: int) -> Floats:
+        scale = 1 / self._rule.unit
+        links = self._shards.total(lambda shard: cast(PairShard, shard).weigh_links(permutation, leaves, scale))
+        return np.asarray((links + links.T)[np.tri(leaves, dtype=np.bool_)], np.float64)
