@@ -1,11 +1,14 @@
-"""The host memory that a plan cannot train without, known before any feature is read.
+"""The memory that training cannot do without: the host's before any feature is read, and a card's before any upload.
 
-It is a lower bound, so that nothing that fits is refused. Features, histograms and target statistics are left out:
-their size depends on the values, and the last two have budgets of their own.
+Each is a lower bound, so that nothing that fits is refused. Histograms and target statistics are left out: their size
+depends on the values, and they have budgets of their own.
 """
 
 from gpu_core.backends.loss_kinds import leaf_terms
 from gpu_core.boosting.cursors import ordered_layout, plain_layout
+from gpu_core.boosting.dataset import Dataset
+from gpu_core.errors import NotEnoughMemory
+from gpu_core.options.sizes import write_size
 from gpu_core.plan import Plan
 
 _NUMBER_BYTES = 8
@@ -29,3 +32,24 @@ def least_host_bytes(plan: Plan, *, on_gpu: bool, may_stop_early: bool = False) 
     # On a GPU the scores only pass through the host, before the first tree.
     held = max(scores, leaf_sums + trees) if on_gpu else scores + derivatives + leaf_sums + trees
     return _NUMBER_BYTES * (2 * row_count + held)  # Each row also has a target and a weight.
+
+
+def check_card(data: Dataset, free_bytes: int | None) -> None:
+    """`free_bytes` is None on the CPU."""
+    if free_bytes is not None and (needed := least_device_bytes(data)) > free_bytes:
+        raise NotEnoughMemory(
+            f"These {len(data.target):,} rows need at least {write_size(needed)} on the card, before histograms and "
+            f"target statistics, but it has {write_size(free_bytes)} free. Free some, or use fewer rows or columns."
+        )
+
+
+def least_device_bytes(data: Dataset) -> int:
+    rows, dimensions = len(data.target), data.dimensions
+    layout = data.cursor_layout(data.learn_count, rows)
+    columns = sum(len(borders) > 0 for borders in data.features.borders) + len(data.one_hot_features)
+    bins = columns * (rows + data.learn_count)  # By column, and again by row.
+    cursors = dimensions * layout.entries + (len(data.targets) + 1) * rows
+    # A searched row has its derivatives, their sampled copy, and a place in two lists of members.
+    searched = (2 * (dimensions + 1) + 2) * sum(root.span.length for root in layout.roots[0])
+    leaves = 2 * data.permutation_count * rows
+    return bins + leaves + _NUMBER_BYTES * (cursors + searched)

@@ -28,6 +28,7 @@ from gpu_core.data.table import Rows, arrow_table
 from gpu_core.data.target_copies import target_copy_warnings
 from gpu_core.data.targets import read_targets
 from gpu_core.errors import DeviceUnavailable, InvalidInput, Problem
+from gpu_core.memory import check_card
 from gpu_core.model.ctr_tables import build_ctr_tables
 from gpu_core.model.model import Model, Stage
 from gpu_core.model.structure import Tree
@@ -120,6 +121,7 @@ def run_training(
     with stage("quantization"):
         data = read_dataset(plan)
     with stage("set_up"):
+        check_card(data, backend.free_bytes())
         if snapshot is not None:
             snapshot.bind(data)
         shards = Shards(data, backends)

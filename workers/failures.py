@@ -41,4 +41,4 @@ def _is_from_full_card(error: Exception) -> bool:
     """CuPy is optional, so its errors are known by their module."""
     if type(error).__module__.startswith("cupy"):
         return isinstance(error, MemoryError) or getattr(error, "status", None) == _CUDA_OUT_OF_MEMORY
-    return isinstance(error, MemoryError) and "gpu_ram_part" in str(error)
+    return isinstance(error, NotEnoughMemory) and "the card" in str(error)

@@ -11,6 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from gpu_core.backends.cuda import driver
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import Kernel, Parameter
+from gpu_core.errors import NotEnoughMemory
+from gpu_core.options.sizes import write_size
 
 WARP = 32
 _LARGEST_GRID = (2**31 - 1, 65535, 65535)
@@ -81,7 +83,16 @@ class Device:
         """A `pinned` array lies in host memory, which kernels read across the bus."""
         sizes = tuple(map(int, shape)) if isinstance(shape, tuple) else (int(shape),)
         size = max(1, math.prod(sizes) * np.dtype(dtype).itemsize)
-        memory, address = self._card.allocate(size, pinned)
+        try:
+            memory, address = self._card.allocate(size, pinned)
+        except MemoryError as error:
+            if pinned:
+                raise
+            held = self.usage.held
+            raise NotEnoughMemory(
+                f"Training needs at least {write_size(held + size)} on the card, but could get only "
+                f"{write_size(held)}. Free some, or use fewer rows or columns, or a lower depth or border_count."
+            ) from error
         self.traffic.allocations += 1
         return DeviceArray(_Counted(memory, 0 if pinned else size, self.usage), address, sizes, np.dtype(dtype))
 
