@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 from app.columns.kinds import normalize, type_of
 from app.columns.survey import Survey, as_kind
 from app.columns.words import split_missing_words, without_words
+from app.columns.yes_no import YesNoWatch
+from app.reading.accents import composed_cells
 from app.reading.options import ReadOptions, SettableType
 from app.reading.table import OpenTable
 from gpu_core.errors import Problem
@@ -16,7 +18,14 @@ from gpu_core.errors import Problem
 class ColumnReader:
     """Text is surveyed. A column with a type of its own keeps it, or goes by way of text to another."""
 
-    def __init__(self, table: OpenTable, name: str, wanted: SettableType | None, options: ReadOptions) -> None:
+    def __init__(
+        self,
+        table: OpenTable,
+        name: str,
+        wanted: SettableType | None,
+        options: ReadOptions,
+        yes_no: YesNoWatch | None = None,
+    ) -> None:
         self.name, self.wanted, self._missing_values = name, wanted, options.missing_values
         stored = table.schema.field(name).type
         self.own_kind = normalize(pa.chunked_array([], stored)).type
@@ -30,6 +39,7 @@ class ColumnReader:
         is_open = self._is_text or is_decimal or wanted not in (None, own_type)
         surveyed = is_open and wanted != "categorical" and own_type != "embedding"
         self.survey = Survey(name, wanted, options) if surveyed else None
+        self._yes_no = yes_no if self.is_spelled and wanted in (None, "categorical") else None
         self._words: set[str] = set()
         self._given: set[tuple[pa.DataType, str | None]] = set()
 
@@ -37,6 +47,10 @@ class ColumnReader:
     def missing_words(self) -> set[str]:
         """The usual words for missing that the column holds, whether or not they were taken for that."""
         return (self.survey.missing_words if self.survey else self._words) - {""}
+
+    @property
+    def is_yes_no(self) -> bool:
+        return self._yes_no is not None and self._yes_no.holds and (self.survey is None or self.survey.is_text)
 
     def kind(self, spelling: str) -> pa.DataType:
         if self.survey:
@@ -46,6 +60,8 @@ class ColumnReader:
     def first_reading(self, column: pa.ChunkedArray) -> pa.Array:
         """The next values, by what is known so far."""
         cells, survey = self._cells(column), self.survey
+        if self._yes_no:
+            self._yes_no.add(cells)
         if survey is None:
             if self._is_text:
                 self._words |= split_missing_words(cells)[1]
@@ -58,15 +74,19 @@ class ColumnReader:
         return cells if survey.is_text else as_kind(values, kind)
 
     def first_readings_hold(self, spelling: str) -> bool:
+        if self._yes_no and self.is_yes_no and self._yes_no.has_missing_words:
+            return False
         kind = self.kind(spelling)
         return self._given <= {(kind, spelling), (kind, None)}
 
     def final_reading(self, column: pa.ChunkedArray, spelling: str) -> pa.Array:
         cells = self._cells(column)
+        if self.is_yes_no:
+            return split_missing_words(cells)[0]
         return self.survey.convert(cells, spelling) if self.survey else cells
 
     def _cells(self, column: pa.ChunkedArray) -> pa.Array:
-        cells = without_words(normalize(column).combine_chunks(), self._missing_values)
+        cells = without_words(composed_cells(normalize(column).combine_chunks()), self._missing_values)
         if self._is_text or pa.types.is_nested(cells.type) or not (self.survey or self.wanted == "categorical"):
             return cells
         if pa.types.is_floating(cells.type):

@@ -13,6 +13,7 @@ from app.columns.readers import ColumnReader, inheriting
 from app.columns.survey import as_kind, first_difference
 from app.columns.verdicts import Judge, Verdict, misfit
 from app.columns.words import split_missing_words, without_words
+from app.reading.accents import composed_cells
 from app.reading.options import SettableType
 from app.reading.table import OpenTable
 from gpu_core.errors import InvalidInput, Problem
@@ -79,6 +80,7 @@ def _wanted(kind: SettableType, stored: pa.DataType) -> SettableType | None:
 
 def read_lone_cells(name: str, texts: pa.Array, wanted: SettableType, settled: Spellings) -> pa.Array:
     """JSON's strings, each read with no regard to the others. JSON's own spelling of a number comes first."""
+    texts = composed_cells(texts)
     if wanted == "categorical":
         return without_words(texts, settled.missing_values)
     cells, _ = split_missing_words(without_words(pc.utf8_trim_whitespace(texts), settled.missing_values))

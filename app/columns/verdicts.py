@@ -131,6 +131,8 @@ def _with_strays(survey: Survey, family: Family, verdict: Verdict) -> Verdict:
                     f" Correct such cells ({counted}), name them in `missing_values`, "
                     "or make the column categorical with `column_types`."
                 )
+            if row == rival.strays == 1:
+                message += " If that row names the columns, below a title, set `header` to its line."
             verdict.problems.append(Problem(message, "missing_values", survey.name, row, cell))
     elif rival.strays and share >= (_MOSTLY if family is TRUTHS else 0.5):
         strays = ", ".join(f"{cell[:50]!r} in row {row}" for row, cell in rival.first_strays)

@@ -16,7 +16,7 @@ TRUTH_WORDS = {
     for pair in ("false true", "f t", "falsch wahr", "faux vrai", "falso verdadero")
     for word, truth in zip(pair.split(), (False, True), strict=True)
 }
-# These are categories, so that labels keep their text, unless the column is known to be numeric.
+# These are stored as text, so that labels keep it, unless the column is known to be numeric.
 ANSWER_WORDS = {"no": False, "yes": True, "n": False, "y": True, "off": False, "on": True}
 
 _MISSING = pa.array(sorted(MISSING_WORDS))

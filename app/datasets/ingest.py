@@ -14,8 +14,10 @@ from app.columns.families import DATES, NUMBERS, Family
 from app.columns.kinds import type_of
 from app.columns.readers import ColumnReader, inheriting, lists_given_a_type
 from app.columns.verdicts import Judge, Verdict
+from app.columns.yes_no import YesNoWatch
 from app.datasets.stored import THREADS, TableWriter, row_groups
 from app.limits import Limits
+from app.reading.accents import composed
 from app.reading.options import ReadOptions, SettableType
 from app.reading.table import OpenTable
 from gpu_core.errors import InvalidInput, Problem
@@ -23,6 +25,7 @@ from gpu_core.model.spellings import Spellings
 from gpu_core.spelling import suggest
 
 _INHERITED = "The type is the last version's; `column_types` can change it."
+_YES_NO = "Its values are all yes and no. A job reads a feature as booleans, and keeps a target's labels as typed."
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,13 @@ def write_typed(
 ) -> TypedFile:
     """A column's type is the one chosen, else the one declared, else the last version's, else what its values say."""
     options = inheriting(table.used, last.spellings.missing_values)
+    chosen = {composed(name): kind for name, kind in chosen.items()}
     wanted = {**last.types, **table.declared_types, **chosen}
-    readers = [ColumnReader(table, name, wanted.get(name), options) for name in table.names]
     origins = _origins(table, chosen, last)
+    readers = [
+        ColumnReader(table, name, wanted.get(name), options, _yes_no_watch(name, origins.get(name), last))
+        for name in table.names
+    ]
     _refuse(lists_given_a_type(readers))
     with ThreadPoolExecutor(THREADS) as pool:
         with TableWriter(path, limits) as writer:
@@ -71,6 +78,7 @@ def write_typed(
                     columns = pool.map(ColumnReader.final_reading, readers, group.columns, settled)
                     writer.add(pa.table(list(columns), table.names))
     reasons = {name: _reason(origins.get(name), verdict) for name, verdict in verdicts.items()}
+    reasons |= dict.fromkeys(spellings.yes_no_columns, _YES_NO)
     warnings = [*table.warnings, *(warning for verdict in verdicts.values() for warning in verdict.warnings)]
     warnings += _words_kept_as_categories(readers, settled)
     return TypedFile(path, reasons, spellings, warnings, table.format, options)
@@ -82,6 +90,12 @@ def _origins(table: OpenTable, chosen: Mapping[str, SettableType], last: Settled
         | dict.fromkeys(table.declared_types, "The file's format or its column description gives the type.")
         | dict.fromkeys(chosen, "`column_types` gives the type.")
     )
+
+
+def _yes_no_watch(name: str, origin: str | None, last: Settled) -> YesNoWatch | None:
+    """A column that was given a type has just that type."""
+    is_settled = name in last.spellings.yes_no_columns
+    return YesNoWatch(is_settled=is_settled) if origin is None or (origin == _INHERITED and is_settled) else None
 
 
 def _judge(readers: Sequence[ColumnReader], options: ReadOptions, earlier: Spellings) -> dict[str, Verdict]:
@@ -133,7 +147,12 @@ def _spellings(
 
     marks, orders = of(NUMBERS, earlier.decimal_marks), of(DATES, earlier.date_orders)
     return Spellings.model_validate(
-        {"decimal_marks": marks, "date_orders": orders, "missing_values": options.missing_values}
+        {
+            "decimal_marks": marks,
+            "date_orders": orders,
+            "missing_values": options.missing_values,
+            "yes_no_columns": [reader.name for reader in readers if reader.is_yes_no],
+        }
     )
 
 
@@ -141,8 +160,10 @@ def _words_kept_as_categories(readers: Sequence[ColumnReader], spellings: Sequen
     types = [(reader, type_of(reader.kind(spelling))) for reader, spelling in zip(readers, spellings, strict=True)]
     missing = {word.lower() for reader, kind in types if kind != "categorical" for word in reader.missing_words}
     for reader, kind in types:
-        if kind == "categorical" and (
-            words := sorted(word for word in reader.missing_words if word.lower() in missing)
+        if (
+            kind == "categorical"
+            and not reader.is_yes_no
+            and (words := sorted(word for word in reader.missing_words if word.lower() in missing))
         ):
             yield (
                 f"Column {reader.name!r} keeps {', '.join(map(repr, words))} as a category, although among this file's "

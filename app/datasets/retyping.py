@@ -7,6 +7,7 @@ from pathlib import Path
 from app.datasets.ingest import Settled, TypedFile, write_typed
 from app.datasets.stored import copy_original, open_dataset
 from app.datasets.tables import Dataset
+from app.reading.accents import composed
 from app.reading.opening import open_table
 from app.reading.options import ReadOptions, SettableType
 from app.reading.table import OpenTable
@@ -26,6 +27,7 @@ def retype_rows(
 ) -> tuple[TypedFile, Path | None]:
     """Write the new table at the first scratch path. The second is returned if the file of all its rows went there."""
     path, original = paths
+    chosen = {composed(name): kind for name, kind in chosen.items()}
     types = {column["name"]: column["type"] for column in dataset.columns}
     if unknown := [name for name in chosen if name not in types]:
         messages = {name: f"The dataset has no column {name!r}.{suggest(name, types)}" for name in unknown}

@@ -49,6 +49,7 @@ class Column(BaseModel):
     distinct_is_estimate: bool = Field(default=False, description="Above 100,000, with a standard error of 0.8%.")
     decimal_mark: DecimalMark | None = Field(default=None, description="For later files that leave it open.")
     date_order: DateOrder | None = Field(default=None, description="For later files that leave it open.")
+    is_yes_no: bool = Field(default=False, description="As a feature, a job reads it as booleans.")
 
 
 class DatasetRead(BaseModel):

@@ -62,6 +62,7 @@ def _summarize_column(typed: TypedFile, file: pq.ParquetFile, position: int, fie
         distinct_is_estimate=distinct.is_estimate,
         decimal_mark=typed.spellings.decimal_marks.get(field.name),
         date_order=typed.spellings.date_orders.get(field.name),
+        is_yes_no=field.name in typed.spellings.yes_no_columns,
     )
     return column, digest.digest()
 

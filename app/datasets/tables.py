@@ -30,5 +30,9 @@ class Dataset(Versioned, Idempotent):
         def settled(key: str) -> dict[str, Any]:
             return {column["name"]: column[key] for column in self.columns if column.get(key)}
 
-        words = self.read_options.get("missing_values", [])
-        return Spellings(decimal_marks=settled("decimal_mark"), date_orders=settled("date_order"), missing_values=words)
+        return Spellings(
+            decimal_marks=settled("decimal_mark"),
+            date_orders=settled("date_order"),
+            missing_values=self.read_options.get("missing_values", []),
+            yes_no_columns=list(settled("is_yes_no")),
+        )

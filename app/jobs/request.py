@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
 from app.datasets.stored import open_dataset
+from app.jobs.yes_no_features import with_yes_no_features
 from app.models.stored import model_key
 from app.names import Name
+from app.reading.accents import composed
 from app.storage import Storage
 from app.validation import RequestBody, expecting
 from gpu_core.errors import InvalidInput, Problem
@@ -34,6 +36,14 @@ def _storable(params: object) -> object:
     if isinstance(params, dict) and (names := [name for name in params if not _is_storable(name, params[name])]):
         raise ValueError(f"in {', '.join(map(repr, names))}, numbers must be finite, and text valid Unicode")
     return params
+
+
+def _with_composed_names(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {composed(name): _with_composed_names(part) for name, part in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_composed_names, value))
+    return composed(value) if isinstance(value, str) else value
 
 
 class JobCreate(RequestBody):
@@ -73,6 +83,11 @@ class JobCreate(RequestBody):
     pairs_dataset: JsonValue = Field(None, description=_NOT_BUILT)
     shards: JsonValue = Field(1, description=_NOT_BUILT)
     preset: JsonValue = Field("default", description=_NOT_BUILT)
+
+    @field_validator("target", "weight", "baseline", "time_column", "id_column", "positive_label")
+    @classmethod
+    def _as_files_are_read(cls, value: object) -> object:
+        return _with_composed_names(value)
 
     @classmethod
     def further_problems(cls, fields: Mapping[str, Any]) -> list[Problem]:
@@ -126,9 +141,9 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterat
         eval_set = (
             files.enter_context(open_dataset(storage, inputs.eval_dataset_id)) if inputs.eval_dataset_id else None
         )
-        plan = plan_training(
-            table, roles, request.params, eval_set=eval_set, eval_fraction=fraction, init_model=init_model
-        )
+        params = _with_composed_names(request.params)
+        learn, held_out = with_yes_no_features(table, eval_set, roles, params, init_model)
+        plan = plan_training(learn, roles, params, eval_set=held_out, eval_fraction=fraction, init_model=init_model)
         if request.refit and (eval_set is not None or plan.eval is None):
             message = "`refit` adds the held-out rows to training, and there are none. Use an `eval_fraction` above 0."
             raise InvalidInput(Problem(message, "refit"))

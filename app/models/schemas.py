@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from app.reading.accents import composed
 from app.validation import RequestBody
 from gpu_core.data.table import ColumnKind
 from gpu_core.errors import InvalidInput, Problem
@@ -77,7 +78,7 @@ class SplitFrame(RequestBody):
 
     @model_validator(mode="after")
     def _is_rectangular(self) -> Self:
-        if repeated := [name for name, count in Counter(self.columns).items() if count > 1]:
+        if repeated := [name for name, count in Counter(map(composed, self.columns)).items() if count > 1]:
             raise InvalidInput(*(Problem(f"Several columns are named {name!r}.", column=name) for name in repeated))
         for number, row in enumerate(self.data, 1):
             if len(row) != len(self.columns):
@@ -101,10 +102,14 @@ class PredictRequest(RequestBody):
         return self
 
     def records(self) -> list[dict[str, Any]]:
-        """The rows, in whichever of the three forms they came."""
+        """The rows, in whichever of the three forms they came, with their columns named as a file's would be."""
         if frame := self.dataframe_split:
-            return [dict(zip(frame.columns, row, strict=True)) for row in frame.data]
-        return self.rows or self.dataframe_records or []
+            names = list(map(composed, frame.columns))
+            return [dict(zip(names, row, strict=True)) for row in frame.data]
+        return [
+            row if all(map(str.isascii, row)) else {composed(name): value for name, value in row.items()}
+            for row in self.rows or self.dataframe_records or []
+        ]
 
 
 class Scored(BaseModel):

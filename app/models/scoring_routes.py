@@ -16,6 +16,7 @@ from app.models.replies import file_response, negotiate, warnings_header
 from app.models.schemas import Explanations, Predictions, PredictRequest
 from app.problems import documented
 from app.read_fields import ReadFields, parse_list, parse_read_fields
+from app.reading.accents import composed
 from app.validation import parse_json
 from gpu_core.errors import InvalidInput, Problem
 
@@ -75,7 +76,7 @@ async def _answer(
     score: Callable[[Context, scoring.Scoring], scoring.Reply],
 ) -> Response:
     reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
-    kept, reading = parse_list("keep", keep), parse_read_fields(read_fields)
+    kept, reading = parse_list("keep", composed(keep)), parse_read_fields(read_fields)
 
     def answer(body: bytes | Path) -> Response:
         source = body if isinstance(body, Path) else parse_json(PredictRequest, body)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from app.reading.accents import composed
 from app.reading.sizes import check_columns
 from app.reading.table import OpenTable, TableFile
 from gpu_core.errors import InvalidInput, Problem
@@ -46,13 +47,14 @@ def refuse_repeated_names(names: Iterable[str], advice: str = "") -> None:
 def table_of(grid: Grid, file: TableFile) -> OpenTable:
     check_columns(len(grid.names), file.limits)
     advice = " If another line names the columns, or none does, set `header`." if grid.is_sheet else ""
-    refuse_repeated_names(grid.names, advice)
+    names = list(map(composed, grid.names))
+    refuse_repeated_names(names, advice)
     unwanted = set(grid.unwanted)
     indexes = {name for name in grid.names if _PANDAS_INDEX.fullmatch(name) and name not in file.expected}
     kept = [at for at, name in enumerate(grid.names) if name and name not in indexes and at not in unwanted]
     if not kept:
         raise InvalidInput(Problem(f"The file has no named column.{advice}"))
-    schema = pa.schema([(grid.names[position], grid.types[position]) for position in kept])
+    schema = pa.schema([(names[position], grid.types[position]) for position in kept])
     opening = grid.warnings + [f"Column {name!r} was taken for a row index and left out." for name in sorted(indexes)]
     warnings = list(opening)
 
@@ -62,7 +64,7 @@ def table_of(grid: Grid, file: TableFile) -> OpenTable:
         warnings[:] = opening + tidying.warnings()
 
     def named(positions: Collection[int]) -> frozenset[str]:
-        return frozenset(grid.names[position] for position in set(positions).intersection(kept))
+        return frozenset(names[position] for position in set(positions).intersection(kept))
 
     return OpenTable(
         grid.format,
@@ -149,7 +151,8 @@ class _Tidying:
         for position, column in enumerate(self._schema):
             if not pa.types.is_string(column.type):
                 return batch
-            repeats = pc.and_(repeats, pc.equal(batch.column(position), column.name).fill_null(False))
+            as_written = self._grid.names[self._kept[position]]
+            repeats = pc.and_(repeats, pc.equal(batch.column(position), as_written).fill_null(False))
             if not repeats.true_count:
                 return batch
         self._headers += repeats.true_count

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.csv
 
+from app.reading.accents import composed
 from app.reading.blocks import row_blocks
 from app.reading.column_description import Description, describe
 from app.reading.columns import Grid, Piece, table_of, trimmed
@@ -47,7 +48,8 @@ def open_delimited(file: TableFile, lines: Sequence[str]) -> OpenTable:
         warnings=dialect.warnings + description.warnings,
     )
     used = options.model_copy(update={"separator": dialect.separator, "header": dialect.header})
-    return replace(table_of(grid, replace(file, options=used)), declared_types=description.types)
+    declared = {composed(name): kind for name, kind in description.types.items()}
+    return replace(table_of(grid, replace(file, options=used)), declared_types=declared)
 
 
 def _one_ahead(pieces: Iterator[Piece]) -> Iterator[Piece]:

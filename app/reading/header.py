@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+from app.columns.words import MISSING_WORDS
+from app.reading.accents import composed
+
 Row = Sequence[str]  # Trimmed cells.
 
 _FIGURE = re.compile(r"[-+]?[.,]?\d[\d.,:/ T+-]*+([eE][-+]?\d+)?Z?")
@@ -20,8 +23,11 @@ def usual_width(rows: Sequence[Row]) -> int:
 def find_header(rows: Sequence[Row], expected: frozenset[str]) -> int:
     """The header's position. Some row must have a cell."""
     filled = [position for position, row in enumerate(rows) if any(row)]
-    known = max(filled[:_MOST_TITLE_ROWS], key=lambda position: len(expected.intersection(rows[position])))
-    if len(expected.intersection(rows[known])) > max(len(expected) / 2, 1):
+    matches = {
+        position: len(expected.intersection(map(composed, rows[position]))) for position in filled[:_MOST_TITLE_ROWS]
+    }
+    known = max(matches, key=matches.__getitem__)
+    if matches[known] > max(len(expected) / 2, 1):
         return known
     width = usual_width(rows)
     occupied = sorted({column for row in rows if len(row) == width for column, cell in enumerate(row) if cell})
@@ -54,6 +60,12 @@ def header_warnings(rows: Sequence[Row], position: int, line: int) -> list[str]:
             f"Line {line} was taken for the header. Lines above it, from {title!r}, were left out: {len(titles)}. "
             "`header` can name another line."
         )
+    below = [row for row in rows[position + 1 :] if any(row) and len(row) == len(rows[position])]
+    if below and below[0] != rows[position] and _looks_like_header(below[0], below[1:]):
+        warnings.append(
+            f"Line {line} was taken for the header, but the row below it, from {next(filter(None, below[0]))[:50]!r}, "
+            f"looks like one too. If line {line} is a title, set `header` to the line that names the columns."
+        )
     figures = _figures(names)
     # Years and positions are usual names, and they rise.
     rising = all(name.isdecimal() for name in figures) and figures == sorted(
@@ -62,6 +74,22 @@ def header_warnings(rows: Sequence[Row], position: int, line: int) -> list[str]:
     if not rising and (len(figures) >= len(names) / 2 or any(re.fullmatch(r"-?\d+[.,]\d+", name) for name in figures)):
         warnings.append(f"A column is named {figures[0][:50]!r}. If no line names the columns, set `header` to 0.")
     return warnings
+
+
+def _looks_like_header(row: Row, below: Sequence[Row]) -> bool:
+    """Different words, each unlike its column wherever that is all figures or a few categories."""
+    names = [cell for cell in row if cell.lower() not in MISSING_WORDS]
+    if _figures(row) or len(set(names)) < max(len(row) - 1, 2):  # An index has no name.
+        return False
+    signs = 0
+    for name, *cells in zip(row, *below, strict=True):
+        values = [cell for cell in cells if cell.lower() not in MISSING_WORDS]
+        if name in values:
+            return False
+        if name in names and values:
+            # Figures are enough in one column. An honest row often has one rare category.
+            signs += 2 if len(_figures(values)) == len(values) else 5 * len(set(values)) <= len(values)
+    return signs >= 2
 
 
 def _figures(row: Row) -> list[str]:

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from app.reading.accents import composed
+
 SettableType = Literal["numeric", "categorical", "datetime"]
 
 _SEPARATOR_WORDS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " "}
@@ -40,6 +42,11 @@ class ReadOptions(BaseModel):
         if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
             raise ValueError("give one ASCII character other than a quote, or comma, semicolon, tab, bar or space")
         return separator
+
+    @field_validator("missing_values")
+    @classmethod
+    def _as_cells_are_read(cls, words: list[str]) -> list[str]:
+        return list(map(composed, words))
 
     @field_validator("encoding")
     @classmethod

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 from sqlalchemy import NullPool, create_engine
 
+from app.reading.accents import composed
 from app.reading.columns import refuse_repeated_names
 from app.reading.options import ReadOptions
 from app.reading.table import OpenTable
@@ -29,7 +30,7 @@ def read_query(source: SqlSource, deadline: Deadline) -> OpenTable:
         # `no_parameters` leaves a % or a colon in the query as it was written.
         streaming = connection.execution_options(stream_results=True, no_parameters=True)
         with streaming.exec_driver_sql(source.query) as result:
-            names = list(result.keys())
+            names = list(map(composed, result.keys()))
             refuse_repeated_names(names)
             batches = []
             for rows in result.partitions(_ROWS_PER_BATCH):

@@ -13,20 +13,29 @@ from gpu_core.data.dates import SECONDS_PER_DAY
 from gpu_core.data.table import Rows
 from gpu_core.errors import InvalidInput, Problem
 
+BOOLEAN_WORDS = {"no": 0, "yes": 1, "false": 0, "true": 1}  # In any case.
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def read_numbers(rows: Rows, name: str) -> NDArray[np.float64]:
-    """Numbers, booleans or the text of numbers, with NaN for a missing value."""
+    """Numbers, booleans or the text of either, with NaN for a missing value."""
     column = _plain_column(rows, name)
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.string())  # Arrow's own cast to float does not always give the nearest one.
         return np.asarray(column.cast(pa.float64()).to_numpy(), np.float64)
     if not _is_number(column.type):
-        return _parse(column, rows, name, float, "a number")
+        return _parse(booleans_as_digits(column), rows, name, float, "a number")
     if column.null_count:
         column = column.cast(pa.float64(), safe=False)
     return np.asarray(column.to_numpy(), np.float64)
+
+
+def booleans_as_digits(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text with 1 for yes and true, and 0 for no and false. Any other cell stays as it is."""
+    if not _is_text(column.type):
+        return column
+    digits = pa.array(map(str, BOOLEAN_WORDS.values()), column.type)
+    return pc.coalesce(pc.take(digits, pc.index_in(pc.ascii_lower(column), pa.array(list(BOOLEAN_WORDS)))), column)
 
 
 def read_seconds(rows: Rows, name: str) -> NDArray[np.float64]:
@@ -84,15 +93,17 @@ def _parse(
 ) -> NDArray[np.float64]:
     """Parse text, in which a blank is missing. A column of any other type must be missing throughout."""
     numbers = np.full(len(column), np.nan)
-    if not _is_text(column.type):
+    if not _is_text(column.type) or not len(column):
         _refuse_any_value(column, rows, name, expected)
         return numbers
-    for position, text in enumerate(column.to_pylist()):
+    encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
+    codes = encoded.indices.to_numpy()
+    for code, text in enumerate(encoded.dictionary.to_pylist()):  # In the order in which they first occur.
         try:
-            numbers[position] = parse(text) if text else math.nan
+            numbers[code] = parse(text) if text else math.nan
         except ValueError:
-            raise _wrong_value(text, rows, position, name, expected) from None
-    return numbers
+            raise _wrong_value(text, rows, int(np.argmax(codes == code)), name, expected) from None
+    return numbers.take(codes)
 
 
 def _refuse_any_value(column: pa.ChunkedArray, rows: Rows, name: str, expected: str) -> None:

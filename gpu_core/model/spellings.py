@@ -16,6 +16,7 @@ class Spellings(BaseModel):
     decimal_marks: dict[str, DecimalMark] = {}
     date_orders: dict[str, DateOrder] = {}
     missing_values: list[str] = []
+    yes_no_columns: list[str] = []
 
     def of(self, column: str) -> str | None:
         return self.decimal_marks.get(column) or self.date_orders.get(column)

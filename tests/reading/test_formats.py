@@ -228,3 +228,17 @@ def test_unpacked_size_is_limited_in_every_wrapper_and_sparse_format(read):
 def test_columns_are_limited_in_every_format(read, kind):
     with pytest.raises(InvalidInput, match="MAX_COLUMNS"):
         read(FORMATS[kind], Limits(max_columns=1))
+
+
+@pytest.mark.parametrize(
+    ("top", "rows", "warns"),
+    [
+        ("Sales,by region\ncity,amount", "Oslo,1.5\nBonn,2\n", True),
+        ("Sales,by region\ncity,plan", "Oslo,basic\nBonn,gold\n" * 5, True),
+        ("city,amount\nRome,NA", "Oslo,1.5\nBonn,2\n", False),
+        ("city,plan\nRome,gold", "Oslo,basic\nBonn,gold\n" * 5, False),
+    ],
+)
+def test_a_title_as_wide_as_the_table_is_not_taken_for_the_header_in_silence(read, top, rows, warns):
+    assert ["looks like one too" in warning for warning in read(f"{top}\n{rows}")[1].warnings] == [True] * warns
+    assert read(f"{top}\n{rows}", header=1)[1].warnings == []

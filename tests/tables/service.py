@@ -1,15 +1,17 @@
 """The API in this process. Its models are trained here too, since a worker would cost each test seconds."""
 
 import json
+from dataclasses import replace
 
 from fastapi.testclient import TestClient
 
 from app import schema
 from app.context import Context
 from app.datasets.stored import open_dataset
+from app.jobs.request import JobCreate, JobInputs, open_plan
 from app.main import create_app
 from app.settings import Settings
-from gpu_core import train
+from gpu_core.training import run_training
 from tests.service.deployment import expect, new_name
 
 
@@ -34,7 +36,17 @@ class Service:
         return expect(status, self.http.post("/v1/jobs?dry_run=true", json=body))
 
     def train(self, dataset, target="y", **params):
-        return train(self.table(dataset), target, {"iterations": 10, "depth": 3, "learning_rate": 0.5, **params})
+        with self.plan(dataset, target, **params) as plan:
+            result = run_training(plan)
+        return replace(result, warnings=plan.warnings + result.warnings)
+
+    def plan(self, dataset, target="y", eval_dataset=None, **params):
+        """As a worker makes it."""
+        params = {"iterations": 10, "depth": 3, "learning_rate": 0.5, **params}
+        request = JobCreate(dataset=dataset["id"], target=target, eval_fraction=0, params=params)
+        return open_plan(
+            self.context.storage, request, JobInputs(dataset["id"], eval_dataset and eval_dataset["id"], None)
+        )
 
     def serve(self, model):
         """The path of its `predict` route."""

@@ -189,3 +189,9 @@ def test_stopping_early_with_no_eval_rows_is_refused(service, params):
     dataset = service.upload(as_text(one_target_each([1, 2, 3])))
     [error] = service.check_job(dataset, 422, eval_fraction=0, params=params)["errors"]
     assert error["field"] == f"params.{next(iter(params))}"
+
+
+def test_a_header_below_a_wide_title_is_refused_with_the_option_that_settles_it(service):
+    content = b"Sales,by region\ncity,y\n" + b"Oslo,1.5\nBonn,2\n" * 10
+    assert "set `header`" in service.upload(content, 422)["detail"]
+    assert service.table(service.upload(content, header=2)).column_names == ["city", "y"]

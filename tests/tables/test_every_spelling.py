@@ -2,6 +2,7 @@
 
 import csv
 import random
+import unicodedata
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
@@ -158,6 +159,30 @@ def test_yes_and_no_are_booleans_in_a_numeric_column(clean):
     dataset = clean.service.upload(content, column_types={"member": "numeric"})
     assert clean.service.train(dataset, iterations=25).model.fingerprint == clean.model.fingerprint
     assert clean.service.predict(clean.route, content)["raw"] == clean.scores
+
+
+@pytest.mark.parametrize("missing", ["", "NA"])
+def test_a_feature_of_yes_and_no_gives_the_model_of_booleans(clean, missing):
+    content = as_text(TABLE, truth=("No", "YES"), missing=missing).replace(b"YES", b"yes", 5)
+    clean.check(content)
+    stored = clean.service.table(clean.service.upload(content))
+    assert clean.model.predict_raw(stored).tolist() == clean.scores
+
+
+def test_decomposed_accents_are_the_same_table(service):
+    table = {"größe" if name == "amount" else name: values for name, values in TABLE.items()}
+    reference = Reference(service, table)
+
+    def decomposed(value):
+        return unicodedata.normalize("NFD", value) if isinstance(value, str) else value
+
+    table = {decomposed(name): list(map(decomposed, values)) for name, values in table.items()}
+    for save in (as_text, as_parquet, as_json_lines):
+        reference.check(save(table))
+    assert service.predict(reference.route, as_records(table))["raw"] == reference.scores
+    dataset = service.upload(as_text(table), column_types={decomposed("größe"): "numeric"})
+    service.check_job(dataset, target=decomposed("größe"))
+    assert "Several columns" in service.upload(f"é,{decomposed('é')}\n1,2\n".encode(), 422)["detail"]
 
 
 def test_a_chosen_sheet_with_a_title_is_the_same_table(clean):
