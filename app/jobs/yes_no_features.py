@@ -13,6 +13,7 @@ from gpu_core.data.table import Rows, Table, kind_of
 from gpu_core.errors import InvalidInput
 from gpu_core.model.model import Model
 from gpu_core.options.parsing import parse_options
+from gpu_core.options.schema import Options
 
 
 def with_yes_no_features(
@@ -23,7 +24,10 @@ def with_yes_no_features(
     if not in_table and not in_eval_set:
         return table, eval_set
     try:
-        features = choose_features(table.schema, roles, parse_options(params)[0])
+        # Other options, such as a monotone constraint, may suit the column only once it is numeric.
+        options = parse_options(params)[0]
+        naming = Options(cat_features=options.cat_features, ignored_features=options.ignored_features)
+        features = choose_features(table.schema, roles, naming)
     except InvalidInput:
         return table, eval_set  # Planning refuses the job, and names these problems among the others.
     is_number = {column.name: column.name not in features.categorical for column in features.columns}

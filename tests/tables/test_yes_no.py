@@ -36,6 +36,10 @@ def test_the_choice_of_categories_is_kept_and_inherited(service):
     assert kind_of_paid(service, service.upload(content), cat_features=[0]) == "categorical"
 
 
+def test_options_for_numbers_apply_to_it(service):
+    assert kind_of_paid(service, service.upload(as_text(ANSWERS)), monotone_constraints={"paid": 1}) == "numeric"
+
+
 def test_an_eval_set_may_use_the_other_spelling(service):
     spellings = [service.upload(as_text(table)) for table in (ANSWERS, ANSWERS | {"paid": [True, False] * 20})]
     for learn, held_out in (spellings, spellings[::-1]):
