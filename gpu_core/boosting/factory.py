@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from gpu_core.boosting.booster import ObliviousBooster
+from gpu_core.boosting.pairwise_booster import PairwiseBooster
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.described import name_in
 from gpu_core.objectives.losses import LOSSES, trained_as
 
 TRAINERS: Mapping[tuple[str, str], type[ObliviousBooster]] = {
     (loss, "SymmetricTree"): ObliviousBooster for loss in LOSSES
-}
+} | {("PairLogitPairwise", "SymmetricTree"): PairwiseBooster}
 
 
 def find_trainer(loss: str, grow_policy: str) -> type[ObliviousBooster]:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Array, Backend, CtrInputs
 from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.group_shard import GroupShard
+from gpu_core.boosting.pair_shard import PairShard
 from gpu_core.boosting.plugin_shard import PluginShard
 from gpu_core.boosting.shard import Shard
 from gpu_core.ctrs.budget import combination_places
@@ -16,6 +18,7 @@ from gpu_core.ctrs.packs import Packs
 from gpu_core.ctrs.simple import SimpleCtrs
 from gpu_core.data.compressed_index import CompressedIndex
 from gpu_core.objectives.plugin_loss import PluginLoss
+from gpu_core.objectives.ranking import GroupLoss, PairLogitPairwise
 from gpu_core.trees.columns import Columns
 
 
@@ -32,7 +35,7 @@ class Shards:
         self._shards = []
         for position, backend in enumerate(backends):
             learn, held_out = (
-                part[len(part) * position // len(backends) : len(part) * (position + 1) // len(backends)]
+                range(*(_cut(data, part, share, len(backends)) for share in (position, position + 1)))
                 for part in (range(data.learn_count), range(data.learn_count, len(data.target)))
             )
             rows = np.concatenate([np.arange(part.start, part.stop) for part in (learn, held_out)])
@@ -59,7 +62,15 @@ class Shards:
 
 
 def _shard_class(data: Dataset) -> type[Shard]:
+    if isinstance(data.loss, GroupLoss):
+        return PairShard if isinstance(data.loss, PairLogitPairwise) else GroupShard
     return PluginShard if isinstance(data.loss, PluginLoss) else Shard
+
+
+def _cut(data: Dataset, rows: range, share: int, shares: int) -> int:
+    """Where a share of the rows starts. No group is divided."""
+    row = rows.start + len(rows) * share // shares
+    return data.groups.boundary(row) if data.groups else row
 
 
 def _whole(data: Dataset, backend: Backend) -> Shard:

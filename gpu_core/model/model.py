@@ -60,6 +60,7 @@ class Model:
     metrics: dict[str, Any]
     profile: Mapping[str, ColumnProfile] = field(default_factory=dict)  # by feature, for drift warnings
     spellings: Spellings = field(default_factory=Spellings)
+    group_id: str | None = None  # the column that grouped its rows, which only metrics need
 
     def __repr__(self) -> str:
         return f"<Model of {self.target!r}: {self.loss}, {self.tree_count} trees, {len(self.columns)} features>"

@@ -9,6 +9,7 @@ from gpu_core.objectives.loss import Loss
 from gpu_core.objectives.plugin_loss import PluginLoss, as_loss, relative_of
 from gpu_core.objectives.plugins import CustomObjective, PluginText, find_plugin, installed, not_found
 from gpu_core.objectives.quantiles import MAE, MAPE, MultiQuantile, Quantile
+from gpu_core.objectives.ranking import PairLogit, PairLogitPairwise, QueryRMSE, QuerySoftMax, YetiRank
 from gpu_core.objectives.rates import Poisson, Tweedie
 from gpu_core.objectives.regression import RMSE, Expectile, Huber, LogCosh, Lq, MultiRMSE, RMSEWithUncertainty
 
@@ -16,6 +17,7 @@ _ALL: tuple[type[Loss], ...] = (
     *(RMSE, MAE, Quantile, MultiQuantile, MAPE, Huber, Expectile, Lq, LogCosh),
     *(Poisson, Tweedie, RMSEWithUncertainty, MultiRMSE),
     *(Logloss, CrossEntropy, MultiClass, MultiClassOneVsAll, MultiLogloss),
+    *(QueryRMSE, QuerySoftMax, PairLogit, PairLogitPairwise, YetiRank),
 )
 LOSSES: Mapping[str, type[Loss]] = {loss.__name__: loss for loss in _ALL}
 

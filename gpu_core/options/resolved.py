@@ -5,6 +5,7 @@ from typing import Any
 
 from gpu_core.objectives.loss import CLASSIFYING, Bootstrap, LeafMethod, Loss
 from gpu_core.objectives.losses import read_loss
+from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs
 from gpu_core.options.per_feature import read_quantization
 from gpu_core.options.schema import LossText, Metric, Options
@@ -67,6 +68,7 @@ class ResolvedOptions(Options):
 
     def idle(self) -> dict[str, str]:
         """The options that have no effect beside the others, each with what it would need."""
+        pairwise = isinstance(self.loss, PairLogitPairwise)
         needs = {
             "subsample": (
                 self.bootstrap_type in ("MVS", "Bernoulli", "Poisson"),
@@ -87,6 +89,8 @@ class ResolvedOptions(Options):
                 self.permutation_count > 1,
                 "permutation_count above 1, so neither has_time nor a time column",
             ),
+            "bayesian_matrix_reg": (pairwise, "the loss PairLogitPairwise"),
+            "score_function": (not pairwise, "a loss other than PairLogitPairwise, which has a score of its own"),
             "fold_len_multiplier": (self.boosting_type == "Ordered", "boosting_type Ordered"),
             "combinations_ctr": (self.max_ctr_complexity > 1, "max_ctr_complexity above 1"),
             "ctr_target_border_count": (
