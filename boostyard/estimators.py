@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Self
 
@@ -15,6 +15,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from gpu_core import Callback, IterationRecord, Model, load_model, train
+from gpu_core.model.links import PROBABILITY_LINKS
+from gpu_core.objectives.described import name_in
+from gpu_core.objectives.loss import CLASSIFYING, Output
+from gpu_core.objectives.losses import LOSSES
 from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS
 from gpu_core.spelling import suggest
@@ -75,11 +79,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         features = self._features(X, np.atleast_1d(params.get("cat_features", [])).tolist(), reset=True)
-        # A column of the user's may have any name, these two included.
-        target, weight = (_unused(name, features.column_names) for name in ("target", "sample_weight"))
-        labels = self._target(y)
+        # A column of the user's may have any name, these included.
+        weight, labels = _unused("sample_weight", features.column_names), self._target(y)
+        names = ["target"] if labels.ndim == 1 else [f"target_{index}" for index in range(labels.shape[1])]
+        target = [_unused(name, features.column_names) for name in names]
         check_consistent_length(features, labels)
-        table = features.append_column(target, pa.array(labels))
+        table = _with_targets(features, target, labels)
         if sample_weight is not None:
             weights = column_or_1d(check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight"))
             check_consistent_length(labels, weights)
@@ -88,9 +93,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         held_out = None
         if eval_set is not None:
             [(eval_X, eval_y)] = eval_set if isinstance(eval_set, list) else [eval_set]
-            held_out = self._features(eval_X, self._categorical_columns).append_column(
-                target, pa.array(self._target(eval_y))
-            )
+            held_out = _with_targets(self._features(eval_X, self._categorical_columns), target, self._target(eval_y))
             if sample_weight is not None:
                 held_out = held_out.append_column(weight, pa.array(np.ones(len(held_out))))
         loss, positive_label = self._task(labels, params.get("loss_function") or params.get("objective"))
@@ -192,40 +195,42 @@ class BoostyardRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self.model_.predict(table)
 
     def _target(self, y: Any) -> NDArray[Any]:
-        target: NDArray[Any] = column_or_1d(check_array(y, ensure_2d=False, dtype=float, input_name="y"), warn=True)
-        return target
+        return _checked_target(y, float)
 
     def _task(self, target: NDArray[Any], loss: str | None) -> tuple[str, Any]:
-        if loss in ("Logloss", "MultiClass"):
+        if _output_of(loss) in (*CLASSIFYING, "multilabel"):
             raise ValueError(f"{loss} predicts classes: use BoostyardClassifier.")
-        return loss or "RMSE", None
+        return loss or ("RMSE" if target.ndim == 1 else "MultiRMSE"), None
 
 
 class BoostyardClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Stands in for `CatBoostClassifier`. After `fit`, `model_` is the `gpu_core.Model`."""
 
     def predict(self, X: Any) -> NDArray[Any]:
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        labels: NDArray[Any] = self.classes_[likeliest]
+        probabilities = self.predict_proba(X)
+        if self.model_.output == "multilabel":
+            return (probabilities > 0.5).astype(np.int64)
+        labels: NDArray[Any] = self.classes_[probabilities.argmax(axis=1)]
         return labels
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """A column for each of `classes_`, which are sorted."""
+        """A column for each of `classes_`, which are sorted. With several targets, those are the columns of y."""
         table = self._inputs(X)
-        return self.model_.predict_proba(table)[:, np.argsort(self.model_.classes or (0, 1))]
+        return self.model_.predict_proba(table)[:, np.argsort(_classes(self.model_))]
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        self.classes_ = np.sort(np.array(model.classes or (0, 1)))
+        self.classes_ = np.sort(np.array(_classes(model)))
 
     def _target(self, y: Any) -> NDArray[Any]:
-        target: NDArray[Any] = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        return target
+        return _checked_target(y, None)
 
     def _task(self, target: NDArray[Any], loss: str | None) -> tuple[str, Any]:
-        if loss == "RMSE":
-            raise ValueError("RMSE predicts a quantity: use BoostyardRegressor.")
-        if loss == "CrossEntropy":
+        if _output_of(loss) not in (None, *PROBABILITY_LINKS):
+            raise ValueError(f"{loss} predicts a quantity: use BoostyardRegressor.")
+        if target.ndim == 2:
+            return loss or "MultiLogloss", None
+        if loss and _output_of(loss) == "probability":
             return loss, None
         check_classification_targets(target)
         classes = np.unique(target).tolist()
@@ -246,6 +251,30 @@ def _listed(metrics: Mapping[str, float | None]) -> str:
     return " ".join(
         f"{name}={'undefined' if value is None else format(value, '.6g')}" for name, value in metrics.items()
     )
+
+
+def _output_of(loss: object) -> Output | None:
+    """None for a loss that is not built in, which training will judge."""
+    known = LOSSES.get(name_in(loss)) if isinstance(loss, str) else None
+    return known.output if known else None
+
+
+def _classes(model: Model) -> Sequence[Any]:
+    return model.classes or range(max(model.dimensions, 2))
+
+
+def _checked_target(y: Any, dtype: type | None) -> NDArray[Any]:
+    target: NDArray[Any] = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
+    return target if target.ndim == 2 and target.shape[1] > 1 else np.asarray(column_or_1d(target, warn=True))
+
+
+def _with_targets(table: pa.Table, names: list[str], targets: NDArray[Any]) -> pa.Table:
+    columns = np.atleast_2d(targets.T)
+    if len(columns) != len(names):
+        raise ValueError(f"y has {len(names)} columns, but that of eval_set has {len(columns)}.")
+    for name, column in zip(names, columns, strict=True):
+        table = table.append_column(name, pa.array(column))
+    return table
 
 
 def _unused(name: str, taken: list[str]) -> str:

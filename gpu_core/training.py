@@ -24,6 +24,7 @@ from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.data.labels import Label
 from gpu_core.data.permutations import shuffled
 from gpu_core.data.quantization import quantize_features
+from gpu_core.data.roles import as_target
 from gpu_core.data.table import Rows, arrow_table
 from gpu_core.data.target_copies import target_copy_warnings
 from gpu_core.data.targets import read_targets
@@ -53,7 +54,7 @@ class TrainingResult:
 
 def train(
     table: object,
-    target: str,
+    target: str | Sequence[str],
     params: Mapping[str, object] | None = None,
     *,
     eval_set: object = None,
@@ -73,7 +74,7 @@ def train(
     there, and a call with the same data and options carries on from it.
     """
     baselines = (baseline,) if isinstance(baseline, str) else tuple(baseline or ())
-    roles = Roles(target, weight, baselines, time_column, id_column, positive_label)
+    roles = Roles(as_target(target), weight, baselines, time_column, id_column, positive_label)
     eval_table = None if eval_set is None else arrow_table(eval_set)
     plan = plan_training(
         arrow_table(table), roles, params or {}, eval_set=eval_table, eval_fraction=eval_fraction, init_model=init_model
@@ -133,7 +134,7 @@ def run_training(
         model = _build_model(plan, data, trees[: history.kept_tree_count], history)
         eval_scores = None if plan.eval is None else _scores(model, plan.eval)
     profile = profiler.report() if profiler else None
-    warnings = data.features.warnings + target_copy_warnings(data.features, data.target)
+    warnings = data.features.warnings + target_copy_warnings(data.features, data.targets)
     return TrainingResult(model, history, stop_reason, eval_scores, backend.name, warnings, profile)
 
 

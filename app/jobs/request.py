@@ -14,6 +14,7 @@ from app.names import Name
 from app.reading.accents import composed
 from app.storage import Storage
 from app.validation import RequestBody, expecting
+from gpu_core.data.roles import as_target
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.file import load_model
 from gpu_core.options.parsing import parse_options
@@ -48,8 +49,8 @@ def _with_composed_names(value: Any) -> Any:
 
 class JobCreate(RequestBody):
     dataset: str = Field(description="An id, a name for its latest version, or name@3.")
-    target: Annotated[str, expecting("one column's name; several targets are not supported yet")] = Field(
-        description="The column to predict."
+    target: Annotated[str | list[str], expecting("a column's name, or a list of names")] = Field(
+        description="The column to predict, or for MultiRMSE and MultiLogloss a list of them."
     )
     eval_dataset: str | None = Field(None, description="Rows to evaluate on, in place of a holdout.")
     eval_fraction: float | None = Field(
@@ -127,7 +128,12 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterat
     """The plan reads its datasets lazily, so it can be used only inside the block."""
     baseline = (request.baseline,) if isinstance(request.baseline, str) else tuple(request.baseline or ())
     roles = Roles(
-        request.target, request.weight, baseline, request.time_column, request.id_column, request.positive_label
+        as_target(request.target),
+        request.weight,
+        baseline,
+        request.time_column,
+        request.id_column,
+        request.positive_label,
     )
     fraction = request.eval_fraction
     if fraction is None:

@@ -8,6 +8,7 @@ from app.reading.accents import composed
 from app.validation import RequestBody
 from gpu_core.data.table import ColumnKind
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.objectives.loss import Output
 
 Label = bool | int | float | str
 Score = float | list[float]
@@ -18,8 +19,10 @@ FileFormat = Literal["native", ExportFormat]
 class ModelDetails(BaseModel):
     """What the trainer reports of a model, so that describing one never loads it."""
 
-    target: str
+    target: str | list[str]
     loss_function: str
+    output: Output = Field(description="What the raw scores stand for.")
+    output_names: list[str] | None = Field(description="Where a row's prediction is a list: what each entry is of.")
     tree_count: int
     features: list[str]
     column_types: dict[str, ColumnKind] = Field(description="Each feature's type in the dataset it was trained on.")
@@ -116,11 +119,14 @@ class Scored(BaseModel):
     model_id: str
     kept: dict[str, list[Any]] | None = Field(None, description="With `?keep=`: those input columns.")
     classes: list[Label] | None = Field(None, description="For classifiers: the order of the entries for each class.")
+    output_names: list[str] | None = Field(
+        None, description="With several targets, several quantiles or a standard deviation: the order of the entries."
+    )
     warnings: list[str]
 
 
 class Predictions(Scored):
-    predictions: list[Label]
+    predictions: list[Label | list[int | float]]
     probabilities: list[list[float]] | None = None
     raw: list[Score] | None = Field(None, description="With `?raw=true`: the scores before the link.")
 

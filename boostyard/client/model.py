@@ -33,9 +33,9 @@ _MEDIA_TYPES = {".csv": "text/csv", ".parquet": _PARQUET, ".json": "application/
 class Explanation:
     """SHAP values: `base_value + contributions.sum(axis=1)` is `predict_raw`."""
 
-    base_value: NDArray[np.float64]  # a single number, or with several outputs [classes]
+    base_value: NDArray[np.float64]  # a single number, or with several outputs [outputs]
     columns: tuple[str, ...]
-    contributions: NDArray[np.float64]  # [rows, columns], or with several outputs [rows, columns, classes]
+    contributions: NDArray[np.float64]  # [rows, columns], or with several outputs [rows, columns, outputs]
 
 
 class RemoteModel:
@@ -54,7 +54,9 @@ class RemoteModel:
         return f"<RemoteModel {about.name}@{about.version} of {about.target!r}: {about.tree_count} trees>"
 
     def predict(self, rows: Rows) -> NDArray[Any]:
-        """Each row's likeliest label, in the type that the target had, or for a model without classes its value."""
+        """Each row's likeliest label, in the target's type, or its value: [rows] or [rows, `output_names`]."""
+        if self.details.output_names:
+            return _matrix(self._scores(rows), "prediction")
         predictions: NDArray[Any] = self._scores(rows)["prediction"].to_numpy().copy()
         if predictions.dtype == object and self.details.classes:
             # Parquet holds integers that share no integer type as text.
@@ -63,18 +65,18 @@ class RemoteModel:
         return predictions
 
     def predict_proba(self, rows: Rows) -> NDArray[np.float64]:
-        """Probabilities, [rows, classes], in the order of `details.classes`."""
+        """Probabilities, [rows, classes], in the order of `details.classes`, or of MultiLogloss's targets."""
         import numpy as np
 
-        if self.details.loss_function == "CrossEntropy":  # It has no classes, and predicts the probability of 1.
+        if self.details.output == "probability":  # It has no classes, and predicts the probability of 1.
             ones = self.predict(rows)
             return np.column_stack([1 - ones, ones])
-        if self.details.classes is None:
+        if self.details.classes is None and self.details.output != "multilabel":
             raise BoostyardError(f"A model trained with {self.details.loss_function} has no classes; use predict.")
         return _matrix(self._scores(rows), "probability")
 
     def predict_raw(self, rows: Rows) -> NDArray[np.float64]:
-        """Scores before the link, [rows] or with several outputs [rows, classes]."""
+        """Scores before the link, [rows] or with several outputs [rows, outputs]."""
         raw = _matrix(self._scores(rows, raw=True), "raw")
         return raw[:, 0] if raw.shape[1] == 1 else raw
 
@@ -154,7 +156,7 @@ class RemoteModel:
         return response
 
 
-def _matrix(table: Any, prefix: str) -> NDArray[np.float64]:
+def _matrix(table: Any, prefix: str) -> NDArray[Any]:
     import numpy as np
 
     return np.column_stack([table[name].to_numpy() for name in table.column_names if name.startswith(prefix)])

@@ -63,7 +63,7 @@ class Job(Reply):
     dataset_id: str
     eval_dataset_id: str | None
     init_model_id: str | None
-    target: str
+    target: str | list[str]
     model_name: str
     request: dict[str, Any]
     resolved_params: dict[str, Any]
@@ -84,8 +84,10 @@ class ModelDetails(Reply):
     aliases: list[str]
     job_id: str | None
     dataset_id: str | None
-    target: str
+    target: str | list[str]
     loss_function: str
+    output: str  # what the raw scores stand for
+    output_names: list[str] | None  # where a row's prediction has several entries
     tree_count: int
     features: list[str]
     column_types: dict[str, str]

@@ -15,15 +15,15 @@ _FEWEST_ROWS = 30
 _SAMPLE_ROWS = 500
 
 
-def target_copy_warnings(features: QuantizedFeatures, target: NDArray[np.float64]) -> tuple[str, ...]:
-    """`target` starts with the learn rows, and for a classifier holds the numbers of their classes."""
-    target = target[: features.learn_count]
-    if len(target) < _FEWEST_ROWS or target.min() == target.max():
+def target_copy_warnings(features: QuantizedFeatures, targets: NDArray[np.float64]) -> tuple[str, ...]:
+    """`targets` [T, rows] start with the learn rows, and for a classifier hold the numbers of their classes."""
+    if features.learn_count < _FEWEST_ROWS:
         return ()
+    varied = (target for target in targets[:, : features.learn_count] if target.min() < target.max())
     return tuple(
         f"Column {name!r} copies the target in every learn row. If it is not known before the target is, "
         "add it to ignored_features."
-        for name in sorted(set(_copies(features, target)))
+        for name in sorted({name for target in varied for name in _copies(features, target)})
     )
 
 

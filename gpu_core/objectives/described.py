@@ -17,6 +17,12 @@ class Described(BaseModel):
     def name(self) -> str:
         return type(self).__name__
 
+    @classmethod
+    def example(cls) -> str:
+        """Its name, with a value for each parameter that has an example."""
+        shown = (f"{key}={field.examples[0]}" for key, field in cls.model_fields.items() if field.examples)
+        return f"{cls.__name__}:{';'.join(shown)}".removesuffix(":")
+
 
 D = TypeVar("D", bound=Described)
 
@@ -64,6 +70,6 @@ def described_as(kind: type[D], name: str, parameters: Mapping[str, object]) -> 
             raise ValueError(f"{name} refuses its parameters: {first['msg'].removeprefix('Value error, ')}") from None
         key = first["loc"][0]
         if first["type"] == "missing":
-            raise ValueError(f"{name} needs the parameter {key}, as in {name}:{key}=1.5.") from None
+            raise ValueError(f"{name} needs the parameter {key}, as in {kind.example()}.") from None
         reason = first["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
         raise ValueError(f"{key}={parameters[str(key)]} does not suit {name}: {reason}.") from None

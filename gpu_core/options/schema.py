@@ -62,8 +62,12 @@ def _readable_by(read: Callable[[Any], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
-LossText = Annotated[str, described_for(read_loss), Field(examples=list(LOSSES))]
-Metric = Annotated[str, described_for(read_metric), Field(examples=list(METRIC_NAMES))]
+LossText = Annotated[str, described_for(read_loss), Field(examples=[loss.example() for loss in LOSSES.values()])]
+Metric = Annotated[
+    str,
+    described_for(read_metric),
+    Field(examples=[LOSSES[name].example() if name in LOSSES else name for name in METRIC_NAMES]),
+]
 Metrics = Annotated[tuple[Metric, ...], BeforeValidator(_as_tuple)]
 Features = Annotated[tuple[str | Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_tuple)]
 Weight = Annotated[float, Field(gt=0, le=1e12)]

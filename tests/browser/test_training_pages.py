@@ -48,6 +48,30 @@ def test_a_file_becomes_a_model(page: Page, api: Api) -> None:
     assert job["request"]["params"] == {"iterations": 20, "detailed_profile": True, "ignored_features": ["zip"]}
 
 
+def test_several_targets_are_chosen_predicted_and_explained(page: Page, api: Api) -> None:
+    rows = "".join(f"{x % 10},{x % 7},{x % 10 + x % 7},{x % 10 - x % 7}\n" for x in range(200))
+    dataset = api.upload(f"a,b,sum,gap\n{rows}", name=new_name())
+    page.goto(f"/jobs/new?dataset={dataset['id']}")
+    page.get_by_label("Column to predict").select_option("sum")
+    page.get_by_role("button", name="Add a target").click()
+    page.get_by_label("Target 2").select_option("gap")
+    expect(page.get_by_text("Regression of several targets from 2 features")).to_be_visible()
+    page.locator("summary").click()
+    expect(page.locator("label", has_text="loss_function").locator("[value='Huber:delta=1']")).to_be_attached()
+    page.get_by_label("iterations", exact=True).fill("20")
+    page.get_by_role("button", name="Start training").click()
+    page.get_by_role("link", name="Open the model").click()
+    expect(page.get_by_text("sum, gap", exact=True)).to_be_visible()
+    expect(page.get_by_role("img", name="SHAP summary").locator(".trace").first).to_be_attached()
+
+    page.goto(f"{page.url}?tab=predict")
+    expect(page.get_by_role("term")).to_have_text(["sum", "gap"])
+    effects = page.get_by_role("img", name="Effects on the score")
+    of_sum = effects.get_attribute("aria-label")
+    page.get_by_label("Output").select_option("gap")
+    expect(effects).not_to_have_attribute("aria-label", of_sum)
+
+
 def test_an_ambiguous_file_is_settled_and_uploaded_again(page: Page, api: Api) -> None:
     page.goto("/datasets")
     choose_file(page, "visits.csv", "day;code\n03/04/2024;1\n05/06/2024;2\n")

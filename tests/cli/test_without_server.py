@@ -38,6 +38,13 @@ def test_training_ends_with_metrics_features_and_the_file(boostyard: Command) ->
     assert sorted(path.name for path in Path().iterdir()) == ["churn.csv", "model.boostyard"]
 
 
+def test_a_repeated_target_trains_one_model_of_them_all(boostyard: Command) -> None:
+    Path("sums.csv").write_text("x,twice,less\n" + "".join(f"{x},{2 * x},{x - 9}\n" for x in range(25)))
+    assert "A model of twice, less:" in boostyard("train", "sums.csv", "-t", "twice", "-t", "less", *QUICK[1:]).text
+    header = next(csv.reader(io.StringIO(boostyard("predict", "model.boostyard", "sums.csv").text)))
+    assert header == ["prediction_twice", "prediction_less"]
+
+
 def test_flags_and_params_reach_the_model(boostyard: Command) -> None:
     flags = ["--depth=3", "--seed=7", "--ignore=joined", "--type=zip=numeric", "--positive-label=no"]
     params = ["-p", "l2_leaf_reg=5.5", "-p", 'cat_features=["age"]', "-p", "use_best_model=False", "-pnan_mode=Max"]

@@ -17,7 +17,10 @@ def score(path, columns, baseline):
     pool = catboost.Pool(pd.DataFrame(columns), cat_features=texts, baseline=baseline)
     reply = {"raw": loaded.predict(pool, "RawFormulaVal"), "names": model.feature_names_}
     np.testing.assert_array_equal(model.predict(pool, "RawFormulaVal"), reply["raw"])
-    if len(model.classes_):
+    loss = model.get_all_params()["loss_function"]
+    if loss.startswith(("Poisson", "Tweedie", "RMSEWithUncertainty")):
+        reply["values"] = catboost.CatBoostRegressor().load_model(f"{path}.cbm").predict(pool)
+    if len(model.classes_) or loss == "MultiLogloss":
         reply |= {
             "prediction": model.predict(pool, "Class").ravel(),
             "probabilities": model.predict(pool, "Probability"),

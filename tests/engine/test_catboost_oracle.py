@@ -43,6 +43,8 @@ def make_data(loss, categorical, rows=1500, seed=1):
         "Logloss": (noisy > 0).astype(int),
         "CrossEntropy": (1 / (1 + np.exp(-noisy))).astype(np.float32),
         "MultiClass": np.digitize(noisy, [-0.7, 0.7]),
+        "MultiRMSE": np.column_stack([noisy, columns["a3"] - noisy**2 / 4]).astype(np.float32),
+        "MultiLogloss": np.column_stack([noisy > 0, np.abs(noisy) > 1, noisy > columns["a1"]]).astype(int),
     }.get(loss.removesuffix("OneVsAll"))
     if target is None:
         target = (np.exp(noisy / 3) if loss.startswith(("Poisson", "Tweedie")) else noisy).astype(np.float32)
@@ -54,10 +56,11 @@ def largest_difference(loss, params, *, categorical=False, weighted=False, with_
     learn = slice(1000)
     params = EXACT | {"loss_function": loss} | params
     baseline = np.nan_to_num(columns["a0"]) / 4
-    table = pa.table(columns | {"y": target, "w": weights, "b": baseline})
+    targets = {f"y{index}": column for index, column in enumerate(np.atleast_2d(target.T))}
+    table = pa.table(columns | targets | {"w": weights, "b": baseline})
     table = table.drop_columns([name for name, used in (("w", weighted), ("b", with_baseline)) if not used])
     roles = {"weight": "w" if weighted else None, "baseline": "b" if with_baseline else None}
-    ours = train(table[learn], "y", params, **roles).model.predict_raw(table)
+    ours = train(table[learn], list(targets), params, **roles).model.predict_raw(table)
 
     rows = np.array(list(columns.values()), object).T
     categories = [index for index, name in enumerate(columns) if name.startswith("c")]
@@ -71,6 +74,12 @@ def largest_difference(loss, params, *, categorical=False, weighted=False, with_
     oracle = catboost.CatBoost(params | {"thread_count": 1, "verbose": 0, "allow_writing_files": False}).fit(pool)
     theirs = oracle.predict(catboost.Pool(rows, cat_features=categories), prediction_type="RawFormulaVal")
     return np.abs(ours - theirs - (baseline if with_baseline else 0)).max()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("loss", ["MultiRMSE", "MultiLogloss"])
+def test_several_targets_are_learned_as_catboost_learns_them(loss, weighted):
+    assert largest_difference(loss, {"leaf_estimation_iterations": 3, "iterations": 15}, weighted=weighted) < 1e-4
 
 
 @pytest.mark.parametrize("categorical", [False, True])

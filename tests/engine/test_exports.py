@@ -24,6 +24,7 @@ from tests.engine import catboost_child
 from tests.engine.export_inputs import make_columns
 from tests.engine.random_models import RandomStage, random_table
 from tests.engine.tables import mixed_table
+from tests.engine.test_outputs import TABLE, TARGETS, trained
 
 LEARN = random_table(0, 600)
 NEW = pa.concat_tables([LEARN.slice(0, 200), random_table(1, 300, unseen=2)])
@@ -198,6 +199,20 @@ def test_classes_keep_their_order_and_type(check, classes):
     model = replace(model, loss=loss, output=output, labels=Labels(classes))
     for reply in check(model, NEW):
         assert [type(label) for label in set(reply["prediction"].tolist())][:2] == [type(classes[0])] * 2
+
+
+@pytest.mark.parametrize("loss", TARGETS)
+def test_every_kind_of_output_is_predicted_alike(check, loss):
+    model = trained(loss)
+    from_catboost, from_onnx = check(model, TABLE)
+    if model.classes is None:
+        np.testing.assert_allclose(from_onnx["prediction"], model.predict(TABLE), rtol=1e-10)
+    if model.output == "multilabel":
+        for reply in (from_catboost, from_onnx):
+            np.testing.assert_allclose(reply["probabilities"], model.predict_proba(TABLE), atol=1e-9)
+    elif model.output in ("log_value", "normal"):
+        values = from_catboost["values"] ** ([1, 0.5] if model.output == "normal" else 1)
+        np.testing.assert_allclose(values, model.predict(TABLE), rtol=1e-6)
 
 
 def test_false_can_be_the_positive_class(check):

@@ -42,6 +42,19 @@ def test_it_trains_the_engines_model_whatever_holds_the_columns():
         assert np.array_equal(fitted.predict_proba(X), expected.predict_proba(frame))
 
 
+def test_several_columns_of_y_are_several_targets():
+    X = np.random.default_rng(0).random((200, 2))
+    regressor = BoostyardRegressor(**QUICK).fit(X, X[:, ::-1], eval_set=(X, X[:, ::-1]))
+    assert regressor.model_.loss == "MultiRMSE"
+    assert regressor.score(X, X[:, ::-1]) > 0.95
+    labels = np.column_stack([X > 0.5, X[:, 0] > 0.8])
+    classifier = BoostyardClassifier(**QUICK).fit(X, labels)
+    assert (classifier.classes_.tolist(), classifier.predict_proba(X).shape) == ([0, 1, 2], (200, 3))
+    assert classifier.score(X, labels) > 0.95
+    with pytest.raises(ValueError, match="use BoostyardRegressor"):
+        BoostyardClassifier(loss_function="Quantile:alpha=0.9").fit(X, labels[:, 0])
+
+
 def test_a_catboost_script_works_with_its_import_changed(capsys):
     (X, y), (eval_X, eval_y) = frame_and_labels(), frame_and_labels(200, seed=1)
     model = BoostyardClassifier(n_estimators=200, eta=0.8, random_state=1, eval_metric="AUC", verbose=False)

@@ -39,3 +39,6 @@ export function when(timestamp) {
 
 /** A sentence whose names in `backticks` are set as code. */
 export const prose = (sentence) => sentence.split(/`([^`]+)`/).map((part, position) => (position % 2 ? h("code", part) : part));
+
+/** One name or a list of them, as a target is. */
+export const listed = (names) => [names].flat().join(", ");

@@ -1,7 +1,7 @@
 import { get, keepFresh, path, withQuery } from "../lib/api.js";
 import { card, heading, page, table } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { when } from "../lib/format.js";
+import { listed, when } from "../lib/format.js";
 import { DATASET_COLUMNS, referenceTo } from "./datasets/listing.js";
 import { dropZone } from "./datasets/upload.js";
 import { JOB_COLUMNS, isUnfinished } from "./jobs/listing.js";
@@ -10,7 +10,7 @@ const recent = async (kind) => (await get(`/v1/${kind}`, { limit: 5 })).items;
 
 const MODEL_COLUMNS = [
   { title: "Model", cell: (model) => h("a", { href: path`/models/${referenceTo(model)}` }, referenceTo(model)) },
-  { title: "Predicts", cell: (model) => h("span.clipped", model.target) },
+  { title: "Predicts", cell: (model) => h("span.clipped", listed(model.target)) },
   { title: "Made", cell: (model) => when(model.created_at) },
 ];
 

@@ -1,13 +1,13 @@
 import { path, send } from "../lib/api.js";
 import { action, ask, card, empty, field, heading, page, pagedTable } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { count, when } from "../lib/format.js";
+import { count, listed, when } from "../lib/format.js";
 import { aliasBadges, mainScore, modelLink, taskOf } from "./models/labels.js";
 
 const COLUMNS = [
   { title: "Model", cell: (model) => [modelLink(model), " ", aliasBadges(model)] },
   { title: "Score", cell: mainScore },
-  { title: "Predicts", cell: (model) => [model.target, h("span.muted", ` · ${taskOf(model)}`)] },
+  { title: "Predicts", cell: (model) => [listed(model.target), h("span.muted", ` · ${taskOf(model)}`)] },
   { title: "Trees", cell: (model) => count(model.tree_count), numeric: true },
   { title: "Created", cell: (model) => [when(model.created_at), !model.job_id && h("span.muted", " · imported")] },
 ];

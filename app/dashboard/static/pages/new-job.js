@@ -7,6 +7,8 @@ import { dropZone } from "./datasets/upload.js";
 import { datasetOf } from "./jobs/dataset-of.js";
 import { fieldGroups, readFields, requestToRepeat } from "./jobs/job-fields.js";
 import { jobLink } from "./jobs/listing.js";
+import { targetField } from "./jobs/target-field.js";
+import { taskName } from "./models/outputs.js";
 
 const TYPING_PAUSE_MS = 350;
 
@@ -30,20 +32,18 @@ page(async () => {
 
 function jobForm(schemas, datasets, initial) {
   const dataset = select([...datasets.values()].map((each) => [each.id, `${referenceTo(each)} (${count(each.rows)} rows)`]));
-  const target = select([], { required: true });
+  const target = targetField();
   const verdict = h("div.stack", { role: "status" });
   const start = h("button.primary", "Start training");
   const groups = h("div.stack");
   let fields, timer;
   let latestCheck = 0;
 
-  const request = () => ({ dataset: dataset.value, target: target.value, ...readFields(fields) });
+  const request = () => ({ dataset: dataset.value, target: target.read(), ...readFields(fields) });
 
   function showDataset(values) {
     const chosen = datasets.get(dataset.value);
-    const targets = chosen.columns.filter(({ type }) => type === "numeric" || type === "categorical");
-    fill(target, h("option", { value: "" }, "Choose a column…"),
-      targets.map(({ name, type }) => h("option", { value: name, selected: name === values.target }, `${name} (${type})`)));
+    target.show(chosen, values.target);
     const grouped = fieldGroups(schemas, chosen, values);
     fields = grouped.flatMap(([, members]) => members);
     fill(groups, grouped.map(([title, members]) => [h("h3", title), h("div.fields", members.map((each) => each.element))]));
@@ -57,7 +57,7 @@ function jobForm(schemas, datasets, initial) {
 
   async function check() {
     const own = ++latestCheck; // A slow answer must not replace a newer one.
-    if (!target.value) return fill(verdict);
+    if (!target.read()) return fill(verdict);
     try {
       const plan = await send("POST", "/v1/jobs", request(), { dry_run: true });
       if (own !== latestCheck) return;
@@ -92,13 +92,13 @@ function jobForm(schemas, datasets, initial) {
   showDataset(initial);
   check();
   return h("form.stack", { oninput, onsubmit },
-    card(null, h("div.columns", field("Dataset", dataset), field("Column to predict", target))),
+    card(null, h("div.columns", field("Dataset", dataset), target.element)),
     h("section.card", h("details", { open: query.has("from") }, h("summary", "Options"), groups)),
     h("div.pending", verdict, start));
 }
 
-function inWords({ classes, features, learn_rows, eval_rows, resolved_params }) {
-  const task = classes ? `Classification into ${classes.length} classes` : "Regression";
+function inWords({ output, classes, features, learn_rows, eval_rows, resolved_params }) {
+  const task = taskName({ output }).replace(/^./, (first) => first.toUpperCase()) + (classes ? ` into ${classes.length} classes` : "");
   const judged = eval_rows ? `is judged on ${count(eval_rows)} others` : "holds none out";
   const from = features.length === 1 ? "1 feature" : `${count(features.length)} features`;
   return `${task} from ${from}. It grows up to ${count(resolved_params.iterations)} trees on ${count(learn_rows)} rows, and ${judged}.`;

@@ -1,23 +1,21 @@
 import { get, path, send } from "../lib/api.js";
 import { card, empty, field, heading, later, page, problem, query, select } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
+import { listed } from "../lib/format.js";
 import { datasetOf } from "./jobs/dataset-of.js";
+import { suggestions } from "./jobs/schema-fields.js";
 import { timingFields } from "./schedules/timing.js";
 
-// Besides the loss itself.
-const METRICS = { RMSE: ["MAE", "R2"], Logloss: ["AUC", "Accuracy"], CrossEntropy: ["AUC", "Accuracy"], MultiClass: ["Accuracy"] };
-
 async function scheduleForm(job) {
-  const dataset = await datasetOf(job);
+  const [dataset, { components: { schemas } }] = await Promise.all([datasetOf(job), get("/openapi.json")]);
   if (!dataset) {
     const again = h("a.button", { href: path`/jobs/new?from=${job.id}` }, "Run it again");
     return empty("This job's dataset has been deleted", "Choose another job, or run this one again on data that is still here.", again);
   }
-  const loss = job.resolved_params.loss_function;
   const timing = timingFields();
   const name = h("input", { value: `retrain-${job.model_name}`.slice(0, 100), required: true });
   const alias = h("input", { value: "champion", required: true });
-  const metric = select([loss, ...(METRICS[loss] ?? [])]);
+  const metric = h("input", { placeholder: job.resolved_params.loss_function, autocomplete: "off", spellcheck: "false" });
   const minGain = h("input", { type: "number", step: "any", value: "0", required: true });
   const keep = h("input", { type: "number", min: 1, placeholder: "All" });
   const submit = h("button.primary", "Create schedule");
@@ -33,7 +31,7 @@ async function scheduleForm(job) {
         keep_versions: keep.value ? keep.valueAsNumber : null,
         // The bare name, so that each run gets the dataset's latest version.
         job: { ...job.request, dataset: dataset.name, model_name: job.model_name },
-        promotion: { alias: alias.value, metric: metric.value, min_gain: minGain.valueAsNumber },
+        promotion: { alias: alias.value, metric: metric.value.trim() || null, min_gain: minGain.valueAsNumber },
       });
       location.assign(path`/schedules/${schedule.name}`);
     } catch (error) {
@@ -54,7 +52,7 @@ async function scheduleForm(job) {
     card("Promotion", h("p.muted", rule), h(
       "div.fields",
       field("Alias", alias, "What your application calls."),
-      field("Judge by", metric),
+      field("Judge by", [metric, suggestions(metric, schemas.Options.properties.eval_metric)], "A metric. By default, the loss."),
       field("Least gain", minGain, "In the metric's own units."),
       field("Versions to keep", keep, "Older models and their jobs are deleted."),
     )),
@@ -76,7 +74,7 @@ page(async () => {
   const form = h("div");
   const show = () => fill(form, later(() => scheduleForm(jobs[choice.selectedIndex])));
   const started = (job) => new Date(job.created_at).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium" });
-  const choice = select(jobs.map((job) => [job.id, `${job.model_name}: predicts ${job.target} (${started(job)})`]), { onchange: show });
+  const choice = select(jobs.map((job) => [job.id, `${job.model_name}: predicts ${listed(job.target)} (${started(job)})`]), { onchange: show });
   show();
   return [title, card(null, field("Job to repeat", choice, "Its target and options are copied.")), form];
 });

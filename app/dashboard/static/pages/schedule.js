@@ -1,7 +1,7 @@
 import { get, keepFresh, path, send } from "../lib/api.js";
 import { action, ask, card, empty, facts, figures, heading, page, problem, reference, warnings } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { count, number } from "../lib/format.js";
+import { count, listed, number } from "../lib/format.js";
 import { editSchedule } from "./schedules/editing.js";
 import { contestCard, runEntry } from "./schedules/runs.js";
 import { nextRun } from "./schedules/timing.js";
@@ -24,7 +24,7 @@ function settings({ job, promotion, cron, source, keep_versions: keep }) {
   const gate = `${promotion.metric ?? "The job's loss"}, with a gain of at least ${number(promotion.min_gain)} on ${count(promotion.min_rows)} rows or more`;
   return card("Settings", facts([
     ["Trains on", [h("a", { href: path`/datasets/${job.dataset}` }, job.dataset), source && `, pulled from ${source}`]],
-    ["Target", job.target],
+    ["Target", listed(job.target)],
     ["Promotes to", h("a", { href: path`/models/${model}?tab=versions` }, `${model}@${promotion.alias}`)],
     ["Judged by", gate],
     ["Judged on", promotion.dataset ?? job.eval_dataset ?? "The job's held-out rows"],

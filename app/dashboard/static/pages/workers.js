@@ -1,7 +1,7 @@
 import { get, getAll, keepFresh, path } from "../lib/api.js";
 import { badge, card, empty, figures, heading, page, problem, snippet, table } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { count, duration, when } from "../lib/format.js";
+import { count, duration, listed, when } from "../lib/format.js";
 
 const MOST_QUEUED = 100;
 
@@ -33,7 +33,7 @@ function queueTable({ items, next }, workers) {
     next && h("p.muted", `These are the newest ${MOST_QUEUED}; more are ahead of them.`),
     table([
       { title: "Job", cell: jobLink },
-      { title: "Target", cell: (job) => job.target },
+      { title: "Target", cell: (job) => listed(job.target) },
       { title: "Device", cell: (job) => job.request.params?.task_type ?? "Any" },
       { title: "Trees", cell: (job) => count(job.progress.iterations), numeric: true },
       { title: "Submitted", cell: (job) => when(job.created_at) },

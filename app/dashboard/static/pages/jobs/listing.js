@@ -2,7 +2,7 @@
 import { path } from "../../lib/api.js";
 import { badge } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { count, duration, when } from "../../lib/format.js";
+import { count, duration, listed, when } from "../../lib/format.js";
 
 export const isUnfinished = (job) => job.status === "queued" || job.status === "running";
 
@@ -17,7 +17,7 @@ export const progressBar = ({ progress }) =>
 export const JOB_COLUMNS = [
   { title: "Job", cell: jobLink },
   { title: "Status", cell: (job) => h("span.inline", badge(job.status), job.status === "running" && progressBar(job)) },
-  { title: "Predicts", cell: (job) => h("span.clipped", job.target) },
+  { title: "Predicts", cell: (job) => h("span.clipped", listed(job.target)) },
   { title: "Trees", numeric: true, cell: ({ progress }) => `${count(progress.iteration)} of ${count(progress.iterations)}` },
   { title: "Time", numeric: true, cell: time },
   { title: "Submitted", cell: (job) => when(job.created_at) },

@@ -2,6 +2,8 @@
 import { select } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 
+let lists = 0;
+
 /**
  * A labelled control for the request's field at `address`, such as "params.depth". `read()` gives its value, or
  * undefined while it is left alone. With `choices`, those are the values to pick from, or to tick for a list.
@@ -13,7 +15,7 @@ export function schemaField(address, schema, value, choices) {
   const error = h("small.error");
   const help = h("small.muted", { id: `help-${address}` }, withCode(schema.description));
   for (const [key, text] of [["aria-label", name], ["aria-describedby", help.id]]) control.setAttribute(key, text);
-  const element = h(control.matches("input, select") ? "label.field" : "div.field", h("span", name), control, error, help);
+  const element = h(control.matches("input, select") ? "label.field" : "div.field", h("span", name), control, suggestions(control, schema), error, help);
 
   /** Show what the field comes to when it is left alone. */
   function suggest(resolved) {
@@ -28,6 +30,15 @@ export function schemaField(address, schema, value, choices) {
   }
   suggest();
   return { address, name, element, read, suggest, complain };
+}
+
+/** A list that offers a schema's examples as the user types, if it has any. */
+export function suggestions(control, schema) {
+  const examples = [schema, ...(schema.anyOf ?? []), schema.items].find((form) => form?.examples)?.examples;
+  if (!examples || !control.matches("input")) return null;
+  const id = `examples-${++lists}`;
+  control.setAttribute("list", id);
+  return h("datalist", { id }, examples.map((example) => h("option", { value: example })));
 }
 
 const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));

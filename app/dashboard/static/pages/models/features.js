@@ -6,6 +6,7 @@ import { h } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
 import { referenceTo } from "../datasets/listing.js";
 import { heightOfRows, namedRows, positions } from "./axes.js";
+import { effectTitle } from "./outputs.js";
 import { inputsOf, firstRows } from "./rows.js";
 
 const MOST_FEATURES = 15;
@@ -34,7 +35,7 @@ export async function importance(model) {
 export async function shapSummary(model, dataset) {
   const rows = (await firstRows(dataset, SUMMARY_ROWS)).map((row) => inputsOf(model, row));
   const { contributions, base_value: base } = await send("POST", path`/v1/models/${model.id}/explain`, { rows });
-  const output = Array.isArray(base) && select(model.classes.map(String), { onchange: () => drawing.redraw() });
+  const output = Array.isArray(base) && select((model.classes ?? model.output_names).map(String), { onchange: () => drawing.redraw() });
   const describe = () => {
     const columns = model.features.map((name) => ({
       name,
@@ -58,14 +59,8 @@ export async function shapSummary(model, dataset) {
   return [
     h("p.muted", `A dot for each of the ${sample} rows of ${referenceTo(dataset)}. `, key, topOf(model.features.length)),
     drawing,
-    output && field("Class", output),
+    output && field(model.classes ? "Class" : "Output", output),
   ];
-}
-
-/** What a SHAP value is measured in. */
-export function effectTitle(model) {
-  if (model.loss_function === "MultiClass") return "Effect on the class's score";
-  return model.classes || model.loss_function === "CrossEntropy" ? "Effect on the log-odds" : "Effect on the prediction";
 }
 
 function swarm({ name, values, effects }, position, isNumeric) {

@@ -2,7 +2,7 @@
 import { get, withQuery } from "../../lib/api.js";
 import { card, empty, facts, field, figures, later, query, select } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
-import { count, number } from "../../lib/format.js";
+import { count, listed, number } from "../../lib/format.js";
 import { referenceTo } from "../datasets/listing.js";
 import { importance, shapSummary } from "./features.js";
 import { quality } from "./quality.js";
@@ -41,7 +41,7 @@ export async function overview(model) {
 /** The model's own dataset first, then the recent ones that have its columns. */
 async function fittingDatasets(model) {
   const [own, recent] = await Promise.all([trainingDataset(model), get("/v1/datasets", { limit: 500 })]);
-  const labelled = (dataset) => dataset.columns.some((column) => column.name === model.target);
+  const labelled = (dataset) => [model.target].flat().every((name) => dataset.columns.some((column) => column.name === name));
   const others = recent.items.filter((dataset) => dataset.id !== own?.id && labelled(dataset) && hasInputs(dataset, model));
   return own ? [own, ...others] : others;
 }
@@ -52,7 +52,7 @@ function trainingScores(model) {
 }
 
 function nothingToEvaluateOn(model) {
-  const advice = `Upload a dataset with this model's features and the column “${model.target}” to see its errors and a SHAP summary.`;
+  const advice = `Upload a dataset with this model's features and its target, ${listed(model.target)}, to see its errors and a SHAP summary.`;
   return empty("No dataset fits this model", advice, h("a.button", { href: "/datasets" }, "Upload a dataset"));
 }
 

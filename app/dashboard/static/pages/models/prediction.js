@@ -1,12 +1,12 @@
 // A form that scores one row and explains the score.
 import { path, send } from "../../lib/api.js";
 import { chart, colour, plain } from "../../lib/charts.js";
-import { action, card, empty, field, later, warnings } from "../../lib/components.js";
+import { action, card, empty, field, figures, later, select, warnings } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
-import { count, number, percent } from "../../lib/format.js";
+import { count, listed, number, percent } from "../../lib/format.js";
 import { referenceTo } from "../datasets/listing.js";
 import { heightOfRows, isNarrow, namedRows, positions } from "./axes.js";
-import { effectTitle } from "./features.js";
+import { effectTitle } from "./outputs.js";
 import { inputColumns, firstRows, trainingDataset } from "./rows.js";
 
 const EXAMPLE_ROWS = 200;
@@ -34,8 +34,8 @@ export async function predictionForm(model) {
   function nextExample() {
     example = (example + 1) % examples.length;
     for (const [name, input] of inputs) input.value = examples[example][name] ?? "";
-    const actual = h("strong", String(examples[example][model.target] ?? "missing"));
-    fill(source, `Filled from row ${count(example + 1)} of ${referenceTo(dataset)}, where ${model.target} is `, actual, ".");
+    const actual = h("strong", listed([model.target].flat().map((name) => examples[example][name] ?? "missing")));
+    fill(source, `Filled from row ${count(example + 1)} of ${referenceTo(dataset)}, where ${listed(model.target)} is `, actual, ".");
     score();
   }
   function onsubmit(event) {
@@ -59,21 +59,36 @@ async function explained(model, row) {
   const score = (route) => send("POST", path`/v1/models/${model.id}/${route}`, { rows: [row] });
   const [scored, explanation] = await Promise.all([score("predict"), score("explain")]);
   const [prediction] = scored.predictions;
-  const ofOutput = (value) => (Array.isArray(value) ? value[model.classes.indexOf(prediction)] : value);
+  const reasons = h("div.stack");
+  const output = model.output_names && select(model.output_names, { onchange: () => explain() });
+  const explain = () => fill(reasons, why(model, row, explanation, output ? output.selectedIndex : model.classes?.indexOf(prediction)));
+  explain();
+  return [
+    h("div", h("p.muted", listed(model.target)), predicted(model, prediction)),
+    scored.probabilities && probabilities(model.classes ?? model.output_names ?? [0, 1], scored.probabilities[0]),
+    warnings(scored.warnings),
+    h("h3", "Why"),
+    output && field("Output", output),
+    reasons,
+  ];
+}
+
+function predicted(model, prediction) {
+  if (model.output_names) return figures(model.output_names.map((name, at) => [name, number(prediction[at])]));
+  return h("output.prediction", model.classes ? String(prediction) : number(prediction));
+}
+
+/** With several outputs, of the one at `position`. */
+function why(model, row, explanation, position) {
+  const ofOutput = (value) => (Array.isArray(value) ? value[position] : value);
   const effects = Object.entries(explanation.contributions[0])
     .map(([name, value]) => ({ label: [name, `= ${row[name] ?? "missing"}`], value: ofOutput(value) }))
     .sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
   const base = ofOutput(explanation.base_value);
   const movement = `These values move the score from its average of ${number(base, 4)} to ${number(base + total(effects), 4)}.`;
-  const towards = model.classes ? ` towards “${model.positive_label ?? prediction}”` : " up";
-  return [
-    h("div", h("p.muted", model.target), h("output.prediction", model.classes ? String(prediction) : number(prediction))),
-    scored.probabilities && probabilities(model.classes ?? [0, 1], scored.probabilities[0]),
-    warnings(scored.warnings),
-    h("h3", "Why"),
-    h("p.muted", `${movement} Bars to the right push it${towards}.`),
-    effectBars(model, effects),
-  ];
+  const favoured = model.output === "binary" ? model.positive_label : model.classes?.[position];
+  const towards = model.classes ? ` towards “${favoured}”` : " up";
+  return [h("p.muted", `${movement} Bars to the right push it${towards}.`), effectBars(model, effects)];
 }
 
 const total = (effects) => effects.reduce((sum, effect) => sum + effect.value, 0);

@@ -7,8 +7,7 @@ import { count, number, percent } from "../../lib/format.js";
 
 export async function quality(model, dataset, unseenOnly) {
   const result = await send("POST", path`/v1/models/${model.id}/evaluate`, { dataset: dataset.id, unseen_only: unseenOnly });
-  const repeatsLogloss = (name) => name === "CrossEntropy" && "Logloss" in result.metrics;
-  const scores = Object.entries(result.metrics).filter(([name]) => !repeatsLogloss(name)).map(([name, value]) => [name, number(value, 4)]);
+  const scores = Object.entries(result.metrics).map(([name, value]) => [name, number(value, 4)]);
   return [
     whichRows(result.training_rows, dataset.rows, unseenOnly),
     warnings(result.warnings),
@@ -18,7 +17,7 @@ export async function quality(model, dataset, unseenOnly) {
       result.confusion_matrix && confusion(result.confusion_matrix),
       result.roc && roc(result.roc),
       result.residual_quantiles && residuals(result.residual_quantiles),
-      result.calibration && calibration(result.calibration, model, Boolean(result.residual_quantiles)),
+      result.calibration && calibration(result.calibration, model),
     ),
   ];
 }
@@ -69,12 +68,16 @@ function roc(points) {
   return panel("ROC curve", "Chance would follow the dotted line.", chart("ROC curve", describe));
 }
 
-function calibration(points, model, isRegression) {
+function calibrationTitles({ output }) {
+  if (["value", "log_value"].includes(output)) return ["Mean prediction", "Mean actual value"];
+  if (["quantiles", "normal"].includes(output)) return ["Predicted quantile", "Share of rows at or below it"];
+  if (["multiclass", "one_vs_all"].includes(output)) return ["Probability of the likeliest class", "Share that is right"];
+  return ["Predicted probability", "Share that is positive"];
+}
+
+function calibration(points, model) {
   const [predicted, observed] = [points.map((point) => point.predicted), points.map((point) => point.observed)];
-  const probabilityTitles = model.loss_function === "MultiClass"
-    ? ["Probability of the likeliest class", "Share that is right"]
-    : ["Predicted probability", "Share that is positive"];
-  const [x, y] = isRegression ? ["Mean prediction", "Mean actual value"] : probabilityTitles;
+  const [x, y] = calibrationTitles(model);
   const describe = () => ({
     traces: [
       { x: predicted, y: observed, mode: "lines+markers", hovertext: points.map((point) => `${count(point.rows)} rows`), hoverinfo: "x+y+text" },
