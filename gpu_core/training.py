@@ -21,6 +21,7 @@ from gpu_core.boosting.history import History
 from gpu_core.boosting.shards import Shards
 from gpu_core.boosting.snapshot_file import SnapshotFile
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
+from gpu_core.data.groups import Groups, read_groups, shuffled_groups
 from gpu_core.data.labels import Label
 from gpu_core.data.permutations import shuffled
 from gpu_core.data.quantization import quantize_features
@@ -64,6 +65,9 @@ def train(
     time_column: str | None = None,
     id_column: str | None = None,
     positive_label: Label | None = None,
+    group_id: str | None = None,
+    group_weight: str | None = None,
+    pairs: object = None,
     init_model: Model | None = None,
     snapshot_file: str | PathLike[str] | None = None,
     callbacks: Sequence[Callback] = (),
@@ -74,10 +78,16 @@ def train(
     there, and a call with the same data and options carries on from it.
     """
     baselines = (baseline,) if isinstance(baseline, str) else tuple(baseline or ())
-    roles = Roles(as_target(target), weight, baselines, time_column, id_column, positive_label)
+    roles = Roles(as_target(target), weight, baselines, time_column, id_column, positive_label, group_id, group_weight)
     eval_table = None if eval_set is None else arrow_table(eval_set)
     plan = plan_training(
-        arrow_table(table), roles, params or {}, eval_set=eval_table, eval_fraction=eval_fraction, init_model=init_model
+        arrow_table(table),
+        roles,
+        params or {},
+        eval_set=eval_table,
+        eval_fraction=eval_fraction,
+        init_model=init_model,
+        pairs=None if pairs is None else arrow_table(pairs),
     )
     if snapshot_file is not None:
         result = _run_with_file(plan, callbacks, Path(snapshot_file))
@@ -167,7 +177,10 @@ def read_dataset(plan: Plan) -> Dataset:
     # Target statistics and folds read rows in order, and a file is often sorted by its target.
     reads_in_order = options.boosting_type == "Ordered" or any(column.kind == "categorical" for column in plan.columns)
     if reads_in_order and not options.has_time:
-        learn = learn.take(shuffled(len(learn), options.random_seed))
+        seed = options.random_seed
+        learn = learn.take(
+            shuffled_groups(learn, plan.roles, seed) if plan.roles.group_id else shuffled(len(learn), seed)
+        )
     features = quantize_features(plan.columns, learn, plan.eval, options)
     parts = [read_targets(plan, rows) for rows in (learn, plan.eval) if rows is not None]
     pa.default_memory_pool().release_unused()  # Arrow would keep the columns' memory for reads that never come
@@ -185,6 +198,16 @@ def read_dataset(plan: Plan) -> Dataset:
         baseline=np.hstack(baselines) if baselines else None,
         dimensions=plan.dimensions,
         class_count=None if plan.labels is None else len(plan.labels.classes),
+        groups=None if plan.roles.group_id is None else _groups(plan, learn),
+    )
+
+
+def _groups(plan: Plan, learn: Rows) -> Groups:
+    groups = read_groups(learn, plan.roles, plan.pairs)
+    if plan.eval is None:
+        return groups
+    return groups.followed_by(
+        read_groups(plan.eval, plan.roles, plan.pairs if plan.eval.table is learn.table else None)
     )
 
 
@@ -200,6 +223,7 @@ def _build_model(plan: Plan, data: Dataset, trees: list[Tree], history: History)
         labels=plan.labels,
         target=plan.roles.target,
         baseline=plan.roles.baseline,
+        group_id=plan.roles.group_id,
         params=plan.options.as_params(),
         history={
             "learn": [record.learn for record in history.records],
@@ -216,10 +240,14 @@ def _scores(model: Model, rows: Rows) -> NDArray[np.float64]:
 
 
 def warm_up(backend: Backend) -> None:
-    """Train two tiny models that between them call every kernel, so that no job waits for one to compile or load."""
+    """Train tiny models that between them call every kernel, so that no job waits for one to compile or load."""
     rows = np.arange(300)
     table = pa.table({"number": np.sqrt(rows % 17), "category": (rows % 7).astype(str), "target": rows % 7 % 3})
     for loss, steps in (("MAE", 1), ("MultiClass", 2)):
         params = {"loss_function": loss, "iterations": 2, "leaf_estimation_iterations": steps}
         plan = plan_training(table, Roles("target"), params, eval_fraction=0.2)
         run_training(plan, backend=backend)
+    ranked = plan_training(
+        table, Roles("target", group_id="number"), {"loss_function": "PairLogitPairwise", "iterations": 1, "depth": 2}
+    )
+    run_training(ranked, backend=backend)

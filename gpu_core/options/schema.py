@@ -207,6 +207,10 @@ class Options(BaseModel):
         description="With several steps, halve one that does not lower the loss at all, or for Armijo by enough.",
     )
 
+    bayesian_matrix_reg: float = Field(
+        default=0.1, ge=0, le=1e12, description="Draws the leaves of a PairLogitPairwise tree towards each other."
+    )
+
     border_count: int = Field(
         default=254, ge=1, le=MOST_BORDERS, description="The most thresholds tried for a numeric feature."
     )
