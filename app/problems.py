@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import os
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -16,9 +17,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.errors import ServiceError
+from app.redaction import Redactor
 from app.storage import StorageError, is_disk_full
 from app.validation import describe
-from gpu_core.errors import InvalidInput, Problem
+from gpu_core.errors import InvalidInput, PluginError, Problem
 
 MEDIA_TYPE = "application/problem+json"
 _PROBLEMS_IN_DETAIL = 5
@@ -54,6 +56,11 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(InvalidInput)
     async def invalid_input(request: Request, error: InvalidInput) -> Response:
         return reply(422, error.problems)
+
+    @app.exception_handler(PluginError)
+    async def plugin_failed(request: Request, error: PluginError) -> Response:
+        log.error("A plug-in failed", exc_info=error)
+        return reply(422, [Problem(Redactor(os.environ).clean(str(error)))])
 
     @app.exception_handler(RequestValidationError)
     async def invalid_request(request: Request, error: RequestValidationError) -> Response:

@@ -12,6 +12,7 @@ from gpu_core.data.table import Rows, kind_of
 from gpu_core.data.task import Task, count_labels, describe_counts, encode_target
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
+from gpu_core.objectives.losses import read_loss
 from gpu_core.options.schema import Options
 
 
@@ -19,8 +20,13 @@ def continued_options(model: Model, options: Options, schema: pa.Schema) -> Opti
     """The loss is the model's, and a column that it reads as categories stays categorical."""
     if options.loss_function not in (None, model.loss):
         raise InvalidInput(_problem(f"was trained with {model.loss}, so cannot go on with {options.loss_function}"))
+    loss = options.loss_function or model.loss  # the option may carry a plug-in's object
+    try:
+        read_loss(loss)
+    except ValueError as error:
+        raise InvalidInput(_problem(f"was trained with a plug-in, and {str(error).rstrip('.')}")) from None
     names = [column.name for column in model.columns if column.kind == "categorical" and column.name in schema.names]
-    return options.model_copy(update={"loss_function": model.loss, "cat_features": (*options.cat_features, *names)})
+    return options.model_copy(update={"loss_function": loss, "cat_features": (*options.cat_features, *names)})
 
 
 def check_continued_columns(

@@ -26,6 +26,7 @@ from gpu_core.data.task import Task, encode_targets, find_task
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
 from gpu_core.objectives.losses import read_loss
+from gpu_core.options.metric_checks import metric_domain_problems
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
@@ -148,6 +149,9 @@ def _plan(
     if pairs is not None and split.eval is not None and eval_set is None:
         facts = replace(facts, eval_target_varies=True)  # the held-out pairs tell models apart, whatever the target
     resolved = resolve_options(options, facts)
+    found.problems += metric_domain_problems(resolved, rows, roles.targets[0])
+    if eval_set is not None and split.eval is not None:
+        found.problems += metric_domain_problems(resolved, split.eval, roles.targets[0], _IN_EVAL_SET)
     if facts.has_eval and not facts.eval_target_varies:
         found.warnings.append(
             f"Every eval row has the same {roles.target!r}, so metrics that compare rows, such as AUC and R2, are "

@@ -153,7 +153,7 @@ class Ledger:
 
 
 def _add_metrics(session: Session, held: Job, records: Sequence[IterationRecord]) -> None:
-    new = (record for record in records if record.learn and record.iteration >= held.finished_trees)
+    new = (record for record in records if (record.learn or record.eval) and record.iteration >= held.finished_trees)
     rows = [{"job_id": held.id, **vars(record)} for record in new]
     if records:
         last = records[-1]

@@ -12,14 +12,13 @@ from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shards import Shards
 from gpu_core.objectives.loss import Floats
-from gpu_core.objectives.metric import Metric, Summed
+from gpu_core.objectives.metric import Measure, Metric, Summed
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.objectives.scored import Scored
-from gpu_core.objectives.value_metrics import variance_of
 
 
 class _Sum(NamedTuple):
-    summed: Summed
+    kind: MeasureKind
     row_loss: RowLoss
     scale: float
 
@@ -37,16 +36,18 @@ class Evaluation:
         if not self._metrics:
             return
         self._total_weight = exact_sum(self._weight)
-        self._variance = variance_of(data.target[self._rows], self._weight)
         self._limit = term_limit(len(self._weight))
-        self._sums = {name: planned for name, metric in self._metrics.items() if (planned := self._plan_sum(metric))}
+        self._summed = {name: summed for name, metric in self._metrics.items() if (summed := self._as_sums(metric))}
+        self._sums = {each: self._plan_sum(each) for summed in self._summed.values() for each in summed.measures}
 
     def measure(self, iteration: int) -> dict[str, float | None]:
         scored: Scored | None = None
+        means: dict[Measure, float] = {}
         results: dict[str, float | None] = {}
         for name in self._due(iteration):
-            if planned := self._sums.get(name):
-                results[name] = planned.summed.finish(self._mean(planned), self._variance)
+            if summed := self._summed.get(name):
+                means |= {each: self._mean(self._sums[each]) for each in summed.measures if each not in means}
+                results[name] = summed.finish([means[each] for each in summed.measures])
                 continue
             scored = scored or replace(self._unscored, raw=self._scores())
             results[name] = self._metrics[name].compute(scored)
@@ -62,26 +63,29 @@ class Evaluation:
 
     @cached_property
     def _unscored(self) -> Scored:
-        return Scored(self._data.loss.output, self._data.targets[:, self._rows], np.empty((0, 0)), self._weight)
+        data = self._data
+        return Scored(data.loss.output, data.targets[:, self._rows], np.empty((data.dimensions, 0)), self._weight)
 
     def _scores(self) -> Floats:
         return np.hstack([shard.scores(self._on_eval) for shard in self._shards])
 
-    def _plan_sum(self, metric: Metric) -> _Sum | None:
-        data = self._data
-        summed = metric.summed(data.loss.output, data.dimensions)
-        if summed is None or not (metric.use_weights or np.ptp(self._weight) == 0):
-            return None
-        loss = summed.loss or data.loss
-        # Sums have two limbs, so these bounds can be generous.
-        starts = data.start, data.start_of(self._rows)
-        bound = max(loss.bounds(start).cost for start in starts) if summed.measure == MeasureKind.LOSS else 1.0
-        return _Sum(summed, loss.row_loss(data.dimensions), scale_for(float(self._weight.max()) * bound, self._limit))
+    def _as_sums(self, metric: Metric) -> Summed | None:
+        """The devices hold the rows' weights, and no others."""
+        return metric.summed(self._unscored) if metric.use_weights or np.ptp(self._weight) == 0 else None
+
+    def _plan_sum(self, measure: Measure) -> _Sum:
+        data, bound = self._data, measure.bound
+        row_loss = RowLoss(data.loss.kind, np.array([measure.parameters], np.float64))
+        if measure.loss is not None:
+            # Sums have two limbs, so these bounds can be generous.
+            bound = max(measure.loss.bounds(start).cost for start in (data.start, data.start_of(self._rows)))
+            row_loss = measure.loss.row_loss(data.dimensions)
+        return _Sum(measure.kind, row_loss, scale_for(float(self._weight.max()) * bound, self._limit))
 
     def _mean(self, planned: _Sum) -> float:
-        summed, row_loss, scale = planned
+        kind, row_loss, scale = planned
         high, low = self._shards.total(
-            lambda shard: shard.sum_measure(summed.measure, row_loss, self._on_eval, scale, self._limit)
+            lambda shard: shard.sum_measure(kind, row_loss, self._on_eval, scale, self._limit)
         )
         return float(high + low / self._limit) / scale / self._total_weight
 

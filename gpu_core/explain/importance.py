@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain.batches import BatchedTable, in_batches
 from gpu_core.explain.labelled import labelled
 from gpu_core.model.inputs import read_inputs
@@ -15,7 +16,10 @@ def loss_change(model: Model, table: BatchedTable, weight: str | None = None) ->
 
     A negative value marks a feature that does harm on these rows.
     """
-    loss = read_loss(model.loss)
+    try:
+        loss = read_loss(model.loss)
+    except ValueError as error:
+        raise InvalidInput(Problem(f"This importance needs the model's loss, a plug-in, and {error}")) from None
     known = labelled(model, table, weight)
     known.require_rows(model)
     all_shares = known.weight / known.weight.sum()

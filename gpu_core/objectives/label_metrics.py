@@ -12,8 +12,11 @@ from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.exact import exact_log
 from gpu_core.objectives.exact_arrays import exps
 from gpu_core.objectives.loss import Floats, Output
-from gpu_core.objectives.metric import MANY_CLASSES, TWO_CLASSES, Metric, Summed
+from gpu_core.objectives.metric import MANY_CLASSES, TWO_CLASSES, Measure, Metric, Summed
 from gpu_core.objectives.scored import Scored
+
+# Each class takes two passes over the rows, so with more than this it is quicker to gather the scores.
+_MOST_SUMMED_CLASSES = 8
 
 
 class OfOneClass(Metric):
@@ -55,6 +58,14 @@ class _Deciding(Metric):
         return None
 
 
+def _classes(rows: Scored) -> NDArray[np.intp]:
+    return (rows.target if len(rows.raw) > 1 else rows.target > 0.5).astype(np.intp)
+
+
+def _shares(classes: NDArray[np.intp], weight: Floats, rows: Scored) -> Floats:
+    return np.asarray(np.bincount(classes, weight, max(2, len(rows.raw))) / rows.weight.sum())
+
+
 class ConfusionMetric(_Deciding):
     """A function of three weights for each class, which are all that these metrics need of a confusion matrix."""
 
@@ -63,20 +74,19 @@ class ConfusionMetric(_Deciding):
     @abstractmethod
     def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None: ...
 
-    def measure(self, scored: Scored) -> float | None:
-        if scored.output in MANY_CLASSES:
-            return self._of_rows(scored.target.astype(np.intp), scored.raw.argmax(axis=0), scored)
-        return self._of_rows(scored.target > 0.5, scored.score > self.border, scored)
+    def summed(self, rows: Scored) -> Summed | None:
+        if rows.output == "multilabel" or len(rows.raw) > _MOST_SUMMED_CLASSES:
+            return None
+        actual = _shares(_classes(rows), rows.weight, rows)
+        kinds, count = (MeasureKind.HIT, MeasureKind.CALLED), len(actual)
+        measures = [Measure(kind, None, (self.border, k)) for kind in kinds for k in range(count)]
+        return Summed(measures, lambda means: self.of_totals(np.array(means[:count]), actual, np.array(means[count:])))
 
-    def _of_rows(
-        self, actual: NDArray[np.bool_ | np.intp], predicted: NDArray[np.bool_ | np.intp], scored: Scored
-    ) -> float | None:
-        weight, classes = scored.weight, max(2, len(scored.raw))
-        return self.of_totals(
-            np.asarray(np.bincount(actual, weight * (actual == predicted), classes), np.float64),
-            np.asarray(np.bincount(actual, weight, classes), np.float64),
-            np.asarray(np.bincount(predicted, weight, classes), np.float64),
-        )
+    def measure(self, scored: Scored) -> float | None:
+        actual, weight = _classes(scored), scored.weight
+        predicted = scored.raw.argmax(axis=0) if len(scored.raw) > 1 else (scored.score > self.border).astype(np.intp)
+        hits = _shares(actual, weight * (actual == predicted), scored)
+        return self.of_totals(hits, _shares(actual, weight, scored), _shares(predicted, weight, scored))
 
 
 class Accuracy(ConfusionMetric):
@@ -86,8 +96,8 @@ class Accuracy(ConfusionMetric):
 
     outputs = ConfusionMetric.outputs | {"multilabel"}
 
-    def summed(self, output: Output, dimensions: int) -> Summed | None:
-        return Summed(MeasureKind.CORRECT) if output != "multilabel" and self.proba_border == 0.5 else None
+    def summed(self, rows: Scored) -> Summed | None:
+        return None if rows.output == "multilabel" else Summed([Measure(MeasureKind.CORRECT, None, (self.border, 0))])
 
     def measure(self, scored: Scored) -> float | None:
         if scored.output == "multilabel":
@@ -167,6 +177,9 @@ class BrierScore(Metric):
     """The mean squared error of the positive class's probability."""
 
     outputs = TWO_CLASSES
+
+    def summed(self, rows: Scored) -> Summed:
+        return Summed([Measure(MeasureKind.PROBABILITY_ERROR)])
 
     def measure(self, scored: Scored) -> float:
         return scored.mean(np.square(scored.target - 1 / (1 + exps(-scored.score))))

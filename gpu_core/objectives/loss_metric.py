@@ -7,7 +7,7 @@ import numpy as np
 from gpu_core.backends.cpu.losses import evaluate_tile
 from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.objectives.loss import Floats, Loss, Output
-from gpu_core.objectives.metric import ONE_VALUE, TWO_CLASSES, Metric, Summed
+from gpu_core.objectives.metric import ONE_VALUE, TWO_CLASSES, Measure, Metric, Summed
 from gpu_core.objectives.plugin_loss import PluginLoss
 from gpu_core.objectives.scored import MeasuresItself, Scored
 
@@ -35,10 +35,10 @@ class LossMetric(Metric):
             return f"It needs an alpha for each of the model's {dimensions} quantiles."
         return None
 
-    def summed(self, output: Output, dimensions: int) -> Summed | None:
-        if isinstance(self.loss, MeasuresItself) or self._needs_link(output):
+    def summed(self, rows: Scored) -> Summed | None:
+        if isinstance(self.loss, MeasuresItself) or self._needs_link(rows.output):
             return None
-        return Summed(MeasureKind.LOSS, self.loss, lambda mean, _: self.loss.reported(mean, dimensions))
+        return Summed([Measure(MeasureKind.LOSS, self.loss)], lambda means: self.loss.reported(means[0], len(rows.raw)))
 
     def measure(self, scored: Scored) -> float | None:
         if self._needs_link(scored.output):

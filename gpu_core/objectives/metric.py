@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
 from gpu_core.backends.measure_kinds import MeasureKind
@@ -16,12 +16,20 @@ TWO_CLASSES: frozenset[Output] = frozenset({"binary", "probability"})
 MANY_CLASSES: frozenset[Output] = frozenset({"multiclass", "one_vs_all"})
 
 
-class Summed(NamedTuple):
-    """A metric that a back end can add up where the rows are."""
+class Measure(NamedTuple):
+    """Something that a back end can average where the rows are."""
 
-    measure: MeasureKind
-    loss: Loss | None = None  # whose cost the measure is
-    finish: Callable[[float, float], float | None] = lambda mean, variance: mean  # the variance is the target's
+    kind: MeasureKind
+    loss: Loss | None = None  # whose cost it is
+    parameters: tuple[float, float] = (0.0, 0.0)  # of any other kind
+    bound: float = 1.0  # likewise
+
+
+class Summed(NamedTuple):
+    """A metric as a function of some measures' means."""
+
+    measures: Sequence[Measure]
+    finish: Callable[[Sequence[float]], float | None] = lambda means: means[0]
 
 
 class Metric(Described):
@@ -54,7 +62,8 @@ class Metric(Described):
         """Whether it has a value for each class, and none was chosen with `class=`."""
         return False
 
-    def summed(self, output: Output, dimensions: int) -> Summed | None:
+    def summed(self, rows: Scored) -> Summed | None:
+        """How to compute it with no scores on the host, if that can be done. `rows.raw` is [K, 0]."""
         return None
 
     def compute(self, scored: Scored) -> float | None:

@@ -7,13 +7,13 @@ import numpy as np
 from gpu_core.backends.fixed_point import weighted_mean
 from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.objectives.exact_arrays import logs
-from gpu_core.objectives.loss import Floats, Output
-from gpu_core.objectives.metric import ONE_VALUE, Metric, Summed
+from gpu_core.objectives.loss import Floats
+from gpu_core.objectives.metric import ONE_VALUE, Measure, Metric, Summed
 from gpu_core.objectives.regression import RMSE
 from gpu_core.objectives.scored import Scored
 
 
-def variance_of(target: Floats, weight: Floats) -> float:
+def _variance(target: Floats, weight: Floats) -> float:
     target, weight = target[weight > 0], weight[weight > 0]
     return weighted_mean(np.square(target - weighted_mean(target, weight)), weight)
 
@@ -22,16 +22,23 @@ def _explained_share(half_square: float, variance: float) -> float | None:
     return 1 - 2 * half_square / variance if variance > 0 else None
 
 
+def _link_of(rows: Scored) -> tuple[float, float]:
+    return float(rows.output == "log_value"), 0.0
+
+
 class R2(Metric):
     outputs = ONE_VALUE
     maximised = True
 
-    def summed(self, output: Output, dimensions: int) -> Summed | None:
-        return Summed(MeasureKind.LOSS, RMSE(), _explained_share) if output == "value" else None
+    def summed(self, rows: Scored) -> Summed | None:
+        if rows.output != "value":
+            return None
+        variance = _variance(rows.target, rows.weight)
+        return Summed([Measure(MeasureKind.LOSS, RMSE())], lambda means: _explained_share(means[0], variance))
 
     def measure(self, scored: Scored) -> float | None:
         half_square = scored.mean(np.square(scored.target - scored.value)) / 2
-        return _explained_share(half_square, variance_of(scored.target, scored.weight))
+        return _explained_share(half_square, _variance(scored.target, scored.weight))
 
 
 class MSLE(Metric):
@@ -39,6 +46,9 @@ class MSLE(Metric):
 
     outputs = ONE_VALUE
     domain = (0.0, math.inf)
+
+    def summed(self, rows: Scored) -> Summed:
+        return Summed([Measure(MeasureKind.LOG_ERROR, None, _link_of(rows), bound=2.0**20)])
 
     def measure(self, scored: Scored) -> float:
         return scored.mean(np.square(logs((1 + scored.target) / (1 + np.maximum(scored.value, 0)))))
@@ -48,6 +58,9 @@ class SMAPE(Metric):
     """The error over the mean size of the target and the prediction, in percent."""
 
     outputs = ONE_VALUE
+
+    def summed(self, rows: Scored) -> Summed:
+        return Summed([Measure(MeasureKind.SYMMETRIC_ERROR, None, _link_of(rows))], lambda means: 200 * means[0])
 
     def measure(self, scored: Scored) -> float:
         value = scored.value

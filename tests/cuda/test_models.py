@@ -18,6 +18,7 @@ from gpu_core.training import run_training
 from tests.cuda.traffic import count_traffic
 from tests.emulator.card import Order
 from tests.emulator.device import EmulatedDevice
+from tests.engine.example_plugin import Focal, Profit
 
 LOSSES = ["RMSE", "Logloss", "CrossEntropy", "MultiClass"]
 
@@ -87,9 +88,18 @@ def test_every_leaf_method_gives_the_cpu_model(device: Device, method: str, back
     assert_same_model(device, plan)
 
 
-@pytest.mark.parametrize(("loss", "metrics"), [("RMSE", ["MAE", "R2"]), ("Logloss", ["AUC", "Accuracy"])])
+@pytest.mark.parametrize(
+    ("loss", "metrics"),
+    [("RMSE", ["MAE", "R2", "SMAPE"]), ("Logloss", ["AUC", "Accuracy", "F1", "BrierScore"]), ("MultiClass", ["MCC"])],
+)
 def test_every_metric_has_the_cpu_history(device: Device, loss: str, metrics: list[str]) -> None:
     assert_same_model(device, make_plan(loss, eval_fraction=0.3, custom_metric=metrics))
+
+
+@pytest.mark.parametrize("boosting_type", ["Plain", "Ordered"])
+def test_plugins_give_the_cpu_model(device: Device, boosting_type: str) -> None:
+    params = {"loss_function": Focal(), "eval_metric": Profit(), "leaf_estimation_iterations": 2, "iterations": 2}
+    assert_same_model(device, make_plan("Logloss", rows=300, eval_fraction=0.3, boosting_type=boosting_type, **params))
 
 
 @pytest.mark.parametrize(("numeric", "depth"), [(70, 3), (2, 10)], ids=["wide", "deep"])

@@ -1,6 +1,4 @@
 import pickle
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,10 +8,9 @@ from gpu_core.explain.evaluation import evaluate
 from gpu_core.explain.importance import loss_change
 from gpu_core.plan import Roles, plan_training
 from gpu_core.training import run_training
+from tests.engine.example_plugin import Focal, Profit
 from tests.engine.tables import mixed_table
 
-EXAMPLE = runpy.run_path(Path(__file__).parents[2] / "examples/plugin/boostyard_example_plugin.py")
-Focal, Profit = EXAMPLE["Focal"], EXAMPLE["Profit"]
 BINARY, HELD_OUT = mixed_table("Logloss", 300, weighted=True), mixed_table("Logloss", 200, seed=1, weighted=True)
 NUMBERS = mixed_table("RMSE", 200)
 FEW = {"iterations": 4, "learning_rate": 0.3, "depth": 3}

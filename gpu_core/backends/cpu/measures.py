@@ -6,8 +6,8 @@ from numba import prange
 from gpu_core.backends.cpu.arrays import TILE, Floats, Longs, share
 from gpu_core.backends.cpu.losses import evaluate_tile, load_tile
 from gpu_core.backends.measure_kinds import MeasureKind
-from gpu_core.exact import from_fixed, to_fixed
-from gpu_core.jit import kernel, parallel_kernel
+from gpu_core.exact import exact_exp, exact_log, from_fixed, to_fixed
+from gpu_core.jit import kernel, parallel_kernel, row_function
 
 
 @parallel_kernel
@@ -65,11 +65,11 @@ def _sum_run(
         load_tile(scores, score_start + first, count, raw)
         if measure == MeasureKind.LOSS:
             evaluate_tile(loss, parameters, y, raw, count, np.bool_(True), values, gradient, hessian)
-        elif measure == MeasureKind.ABSOLUTE_ERROR:
-            for i in range(count):
-                values[i] = abs(y[0, i] - raw[0, i])
+        elif measure <= MeasureKind.HIT:
+            _mark_classes(measure, parameters[0, 0], parameters[0, 1], y[0], raw, count, values)
         else:
-            _mark_correct(y[0], raw, count, values)
+            for i in range(count):
+                values[i] = _error(measure, parameters[0, 0] > 0.0, y[0, i], raw[0, i])
         for i in range(count):
             value = values[i] * weights[i] * scale
             value = value if value < limit else limit
@@ -81,14 +81,33 @@ def _sum_run(
 
 
 @kernel
-def _mark_correct(target: Floats, raw: Floats, count: int, correct: Floats) -> None:
-    """One output predicts the positive class above 0; several predict the first class with the largest score."""
-    if len(raw) == 1:
+def _mark_classes(
+    measure: int, border: float, own_class: float, target: Floats, raw: Floats, count: int, marks: Floats
+) -> None:
+    single = len(raw) == 1
+    if single:
         for i in range(count):
-            correct[i] = (raw[0, i] > 0.0) == (target[i] > 0.5)
-        return
+            marks[i] = 1.0 if raw[0, i] > border else 0.0
+    else:
+        for i in range(count):
+            best = 0
+            for k in range(1, len(raw)):
+                best = k if raw[k, i] > raw[best, i] else best
+            marks[i] = best
+    any_class, any_target = measure == MeasureKind.CORRECT, measure == MeasureKind.CALLED
     for i in range(count):
-        best = 0
-        for k in range(1, len(raw)):
-            best = k if raw[k, i] > raw[best, i] else best
-        correct[i] = best == target[i]
+        actual = (1.0 if target[i] > 0.5 else 0.0) if single else target[i]
+        marks[i] = 1.0 if (any_class | (marks[i] == own_class)) & (any_target | (marks[i] == actual)) else 0.0
+
+
+@row_function
+def _error(measure: int, logged: bool, target: float, raw: float) -> float:
+    if measure == MeasureKind.PROBABILITY_ERROR:
+        miss = target - 1.0 / (1.0 + exact_exp(-raw))
+        return miss * miss
+    value = exact_exp(raw) if logged else raw
+    if measure == MeasureKind.LOG_ERROR:
+        miss = exact_log((1.0 + target) / (1.0 + (value if value > 0.0 else 0.0)))
+        return miss * miss
+    size = abs(target) + abs(value)
+    return abs(target - value) / size if size > 0.0 else 0.0

@@ -3,19 +3,33 @@
 #include "warps.cuh"
 #include "wide_sums.cuh"
 
-enum MeasureKind { LOSS, ABSOLUTE_ERROR, CORRECT };
+enum MeasureKind { LOSS, CORRECT, CALLED, HIT, PROBABILITY_ERROR, LOG_ERROR, SYMMETRIC_ERROR };
 
-INLINE bool is_correct(f64 target, RawScores raw, i32 dimensions) {
-  if (dimensions == 1) return (raw[0] > 0.0) == (target > 0.5);
-  i32 best = 0;
+INLINE bool is_marked(i32 measure, f64 border, f64 own_class, f64 target, RawScores raw, i32 dimensions) {
+  i32 best = dimensions == 1 && raw[0] > border ? 1 : 0;
   for (i32 k = 1; k < dimensions; k++) best = raw[k] > raw[best] ? k : best;
-  return best == target;
+  const f64 actual = dimensions == 1 ? (target > 0.5 ? 1.0 : 0.0) : target;
+  return (measure == CORRECT || best == own_class) && (measure == CALLED || best == actual);
+}
+
+INLINE f64 row_error(i32 measure, bool logged, f64 target, f64 raw) {
+  if (measure == PROBABILITY_ERROR) {
+    const f64 miss = target - 1.0 / (1.0 + exact_exp(-raw));
+    return miss * miss;
+  }
+  const f64 value = logged ? exact_exp(raw) : raw;
+  if (measure == LOG_ERROR) {
+    const f64 miss = exact_log((1.0 + target) / (1.0 + (value > 0.0 ? value : 0.0)));
+    return miss * miss;
+  }
+  const f64 size = fabs(target) + fabs(value);
+  return size > 0.0 ? fabs(target - value) / size : 0.0;
 }
 
 INLINE f64 measure_row(i32 measure, const RowLoss& loss, i64 row, RawScores raw) {
-  const f64 target = loss.targets[row];
-  if (measure == ABSOLUTE_ERROR) return fabs(target - raw[0]);
-  if (measure == CORRECT) return is_correct(target, raw, loss.dimensions) ? 1.0 : 0.0;
+  const f64 target = loss.targets[row], first = loss.parameters[0], second = loss.parameters[1];
+  if (measure > HIT) return row_error(measure, first > 0.0, target, raw[0]);
+  if (measure != LOSS) return is_marked(measure, first, second, target, raw, loss.dimensions) ? 1.0 : 0.0;
   if (loss.kind == SOFTMAX) return Softmax(target, raw, loss.dimensions).cost();
   f64 cost = 0.0;
   for (i32 k = 0; k < loss.dimensions; k++) cost += loss.terms(row, raw, k, true).cost;

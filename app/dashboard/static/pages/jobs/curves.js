@@ -23,7 +23,7 @@ function thinned(rows, valueOf) {
 }
 
 export const curve = (name, rows, valueOf, series, dash = "solid") => ({
-  ...thinned(rows, valueOf),
+  ...thinned(rows.filter((row) => valueOf(row) !== undefined), valueOf), // metric_period leaves some rows without it
   name: plain(name),
   mode: rows.length > 1 ? "lines" : "markers",
   line: { color: colour(`series-${series}`), width: 2, dash },

@@ -42,7 +42,7 @@ export class Run {
   /** The eval metric at the best iteration, else its latest value. With no eval rows, that of the learn rows. */
   score(metric) {
     if (this.behind) return null;
-    const row = this.rows[this.job.best_iteration] ?? this.rows.at(-1);
+    const row = this.rows.find(({ iteration }) => iteration === this.job.best_iteration) ?? this.rows.at(-1);
     return row?.[this.hasEval ? "eval" : "learn"][metric];
   }
 }
