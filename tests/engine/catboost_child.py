@@ -17,8 +17,8 @@ def score(path, columns, baseline):
     pool = catboost.Pool(pd.DataFrame(columns), cat_features=texts, baseline=baseline)
     reply = {"raw": loaded.predict(pool, "RawFormulaVal"), "names": model.feature_names_}
     np.testing.assert_array_equal(model.predict(pool, "RawFormulaVal"), reply["raw"])
-    loss = model.get_all_params()["loss_function"]
-    if loss.startswith(("Poisson", "Tweedie", "RMSEWithUncertainty")):
+    loss = json.loads(model.get_metadata()["params"])["loss_function"]["type"]
+    if loss in ("Poisson", "Tweedie", "RMSEWithUncertainty"):
         reply["values"] = catboost.CatBoostRegressor().load_model(f"{path}.cbm").predict(pool)
     if len(model.classes_) or loss == "MultiLogloss":
         reply |= {
