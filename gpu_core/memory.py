@@ -15,14 +15,14 @@ _NUMBER_BYTES = 8
 
 
 def least_host_bytes(plan: Plan, *, on_gpu: bool, may_stop_early: bool = False) -> int:
-    """Trees are taken to reach their full depth. `may_stop_early` is for a reason outside the plan, such as time."""
+    """Oblivious trees count at full depth. `may_stop_early` is for a reason outside the plan, such as time."""
     options, dimensions, learn_count = plan.options, plan.dimensions, len(plan.learn)
     row_count = learn_count + (0 if plan.eval is None else len(plan.eval))
     if options.boosting_type == "Ordered":
         layout = ordered_layout(learn_count, row_count, options.permutation_count, options.fold_len_multiplier)
     else:
         layout = plain_layout(learn_count, row_count, 1)
-    leaves = 2**options.depth
+    leaves = 2**options.depth if options.grow_policy == "SymmetricTree" else 1
 
     scores = dimensions * layout.entries
     searched = sum(root.span.length for root in layout.roots[0])

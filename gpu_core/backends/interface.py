@@ -231,6 +231,47 @@ class Backend(Protocol):
         added, and the winner is returned with `noise * random_normal(c, 0)` in its place.
         """
 
+    def address(self, array: Array) -> int:
+        """Where an array starts on the device, for a table of tests that read different arrays.
+
+        Such a table is uint64 [tests, 4]: the address of the first row's bin, the bytes between rows, low and high.
+        """
+
+    def divide_nodes(self, sample: Sample, tests: NDArray[np.uint64], nodes: NDArray[np.int64]) -> None:
+        """Add to the sample's N nodes: the rows of `nodes[i]` that pass `tests[i]` move to node N + i."""
+
+    def count_node_rows(self, sample: Sample) -> NDArray[np.int64]:
+        """The size of each of the sample's nodes."""
+
+    def build_node_histograms(
+        self, sample: Sample, columns: ColumnGroups, nodes: NDArray[np.int64], histograms: Array
+    ) -> None:
+        """Fill int64 `histograms` [nodes, cells, statistics] with the sums of these nodes."""
+
+    def keep_histograms(self, built: Array, parents: NDArray[np.int64], kept: Array, first: int) -> None:
+        """Put `built[i]` in `kept[first + i]`, where it may be already, and subtract it from `kept[parents[i]]`.
+
+        A parent of -1 is none.
+        """
+
+    def choose_node_splits(
+        self,
+        histograms: Array,
+        nodes: NDArray[np.int64],
+        columns: ColumnGroups,
+        rule: ScoreRule,
+        noise: float,
+        key: np.uint64,
+    ) -> NDArray[np.float64]:
+        """`choose_splits` for each node alone, of `nodes` [count, 2]: its place in `histograms`, and its name.
+
+        A node's key is random_bits(key, its name). A split needs weight on both sides, and must follow the column's
+        direction. Returns [count, columns, 3]: the score or -inf, the split, and the score of the node unsplit.
+        """
+
+    def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Array) -> None:
+        """Write each row's leaf in a non-symmetric tree of one split or more. See `model.branches` for `children`."""
+
     def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
         """Set bit `level` of uint16 `leaves` [rows] to the test's result. Level 0 also clears the other bits."""
 

@@ -1,4 +1,6 @@
-"""Boosting of oblivious trees, a tree at a time. Plain and Ordered boosting differ only in their cursors."""
+"""Boosting, a tree at a time. Plain and Ordered boosting differ only in their cursors."""
+
+from abc import ABC, abstractmethod
 
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shards import Shards
@@ -9,19 +11,26 @@ from gpu_core.trees.candidates import Choice
 from gpu_core.trees.group_leaves import leaf_estimator
 from gpu_core.trees.monotone import estimate_in_order, oblivious_order
 from gpu_core.trees.oblivious import ObliviousSearch, without_redundancy
-from gpu_core.trees.sampling import plan_sampling
+from gpu_core.trees.sampling import Sampling, plan_sampling
 
 
-class ObliviousBooster:
+class Booster(ABC):
     def __init__(self, data: Dataset, shards: Shards) -> None:
         self.trees: list[Tree] = []
         self._data = data
         self._shards = shards
-        self._search = ObliviousSearch(data, shards)
         self._leaves = leaf_estimator(data, shards)
 
+    @abstractmethod
     def grow_tree(self) -> Step:
         """Search a structure on one permutation, then fit its leaves to every cursor apart."""
+
+    @abstractmethod
+    def replay(self, step: Step) -> None:
+        """Add a tree that `grow_tree` returned in an earlier run."""
+
+    def _start_tree(self) -> tuple[int, Sampling]:
+        """Pick the permutation that the next tree is searched on, and have the shards draw its sample."""
         data, number = self._data, len(self.trees)
         last = data.permutation_count - 1
         searched = int(stream_key(data.options.random_seed, Purpose.SEARCH_PERMUTATION, number)) % max(1, last)
@@ -30,6 +39,18 @@ class ObliviousBooster:
         sampling = plan_sampling(data, number, magnitudes, self.trees[-1].leaf_values if self.trees else None)
         for shard in self._shards:
             shard.start_tree(searched, sampling.bootstrap, sampling.scales)
+        return searched, sampling
+
+
+class ObliviousBooster(Booster):
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        super().__init__(data, shards)
+        self._search = ObliviousSearch(data, shards)
+
+    def grow_tree(self) -> Step:
+        data, number = self._data, len(self.trees)
+        last = data.permutation_count - 1
+        searched, sampling = self._start_tree()
         found = self._search.find_splits(number, searched, sampling)
 
         self._mark(found, [searched])
@@ -47,7 +68,6 @@ class ObliviousBooster:
         return self._add(Step(found[:levels], kept, values, weights))
 
     def replay(self, step: Step) -> None:
-        """Add a tree that `grow_tree` returned in an earlier run."""
         self._mark([step.choices[level] for level in step.shape], list(range(self._data.permutation_count)))
         self._add(step)
 

@@ -2,23 +2,30 @@
 
 from collections.abc import Mapping
 
-from gpu_core.boosting.booster import ObliviousBooster
+from gpu_core.boosting.booster import Booster, ObliviousBooster
+from gpu_core.boosting.node_booster import NodeBooster
 from gpu_core.boosting.pairwise_booster import PairwiseBooster
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.described import name_in
 from gpu_core.objectives.losses import LOSSES, trained_as
 
-TRAINERS: Mapping[tuple[str, str], type[ObliviousBooster]] = {
-    (loss, "SymmetricTree"): ObliviousBooster for loss in LOSSES
-} | {("PairLogitPairwise", "SymmetricTree"): PairwiseBooster}
+_BY_POLICY: Mapping[str, type[Booster]] = {
+    "SymmetricTree": ObliviousBooster,
+    "Depthwise": NodeBooster,
+    "Lossguide": NodeBooster,
+}
+# A pairwise score solves for all the leaves of a level together, so no node can choose its split alone.
+_OWN_TRAINERS: Mapping[str, Mapping[str, type[Booster]]] = {"PairLogitPairwise": {"SymmetricTree": PairwiseBooster}}
+
+TRAINERS: Mapping[tuple[str, str], type[Booster]] = {
+    (loss, policy): trainer for loss in LOSSES for policy, trainer in _OWN_TRAINERS.get(loss, _BY_POLICY).items()
+}
 
 
-def find_trainer(loss: str, grow_policy: str) -> type[ObliviousBooster]:
+def find_trainer(loss: str, grow_policy: str) -> type[Booster]:
     loss = name_in(loss) if name_in(loss) in LOSSES else trained_as(loss)
     if (loss, grow_policy) not in TRAINERS:
-        supported = ", ".join(" with ".join(pair) for pair in TRAINERS)
-        message = (
-            f"There is no trainer for loss_function {loss} with grow_policy {grow_policy}. Supported: {supported}."
-        )
-        raise InvalidInput(Problem(message, field="params.grow_policy" if loss in LOSSES else "params.loss_function"))
+        policies = " or ".join(policy for name, policy in TRAINERS if name == loss)
+        message = f"There is no trainer for loss_function {loss} with grow_policy {grow_policy}. Use {policies}."
+        raise InvalidInput(Problem(message, field="params.grow_policy"))
     return TRAINERS[loss, grow_policy]

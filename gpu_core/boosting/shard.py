@@ -13,6 +13,7 @@ from gpu_core.boosting.dataset import Dataset
 from gpu_core.trees.candidates import Choice
 from gpu_core.trees.columns import Columns
 from gpu_core.trees.histograms import Histograms
+from gpu_core.trees.nodes import Nodes
 
 
 class Shard:
@@ -50,6 +51,8 @@ class Shard:
         self.histograms = Histograms(backend, self._sample, statistics, most_nodes)
         # Last, because the cache of CTRs takes a share of whatever memory is still free.
         self.columns = build_columns()
+        leaves = [self._cursors.leaves[p * self._row_count :][: self._row_count] for p in range(data.permutation_count)]
+        self.nodes = Nodes(backend, self._sample, self.columns, leaves)
 
     def compute_derivatives(self, permutation: int) -> NDArray[np.int64]:
         """Returns the magnitudes of the rows that are bootstrapped, and under Ordered boosting those of the bodies."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpu_core.explain.branch_kernels import split_variances
 from gpu_core.explain.sources import source_columns
 from gpu_core.model.structure import Tree
 
@@ -16,13 +17,19 @@ def prediction_change(model: "Model") -> dict[str, float]:
     effects = dict.fromkeys(model.features, 0.0)
     for stage in model.stages:
         for tree in stage.trees:
-            for depth, split in enumerate(tree.splits):
-                names, effect = source_columns(split, stage.space), _variance_across(tree, depth)
+            for split, effect in zip(tree.splits, _variances(tree), strict=True):
+                names = source_columns(split, stage.space)
                 for name in names:
                     effects[name] += effect / len(names)
     total = sum(effects.values())
     ranked = sorted(effects.items(), key=lambda item: -item[1])
     return {name: 100 * effect / total if total else 0.0 for name, effect in ranked}
+
+
+def _variances(tree: Tree) -> list[float]:
+    if tree.divided is None:
+        return [_variance_across(tree, depth) for depth in range(len(tree.splits))]
+    return list(split_variances(np.array(tree.divided, np.int64), tree.leaf_values, tree.leaf_weights).tolist())
 
 
 def _variance_across(tree: Tree, depth: int) -> float:

@@ -6,13 +6,14 @@ one-hot tests and CTRs, count once, and a combination is a player whose value it
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.data.features import FeatureSpace
+from gpu_core.explain.branch_shap import BranchValues
+from gpu_core.explain.quadrature import quadrature
 from gpu_core.explain.shap_kernels import Floats, Numbers, add_contributions, shapley_values
 from gpu_core.explain.sources import source_columns
 from gpu_core.model.inputs import Inputs
@@ -45,8 +46,11 @@ class Explainer:
         self._columns = (*model.features, *model.baseline)
         numbers = {name: number for number, name in enumerate(self._columns)}
         self._stages = [
-            (stage.scorer, [_TreeValues(tree, stage.space, numbers) for tree in stage.trees]) for stage in model.stages
+            (stage.scorer, [_TreeValues(tree, stage.space, numbers) for tree in stage.trees])
+            for stage in model.stages
+            if stage.scorer.branches is None
         ]
+        self._branching = [BranchValues(stage, numbers) for stage in model.stages if stage.scorer.branches is not None]
         self._base_value = np.sum(
             [stage.bias for stage in model.stages] + [_mean(tree) for stage in model.stages for tree in stage.trees],
             axis=0,
@@ -75,6 +79,8 @@ class Explainer:
             for scorer, trees in self._stages:
                 for tree, leaves in zip(trees, scorer.find_leaves(part), strict=True):
                     tree.add(leaves.astype(np.int64), block)
+            for stage in self._branching:
+                stage.add(part, block)
             yield rows, block
 
 
@@ -116,14 +122,7 @@ class _TreeValues:
 
     def _work_out(self, leaves: Numbers) -> Floats:
         values, weights = np.ascontiguousarray(self._tree.leaf_values), self._tree.leaf_weights
-        return shapley_values(values, weights, self._players, self._portions, _quadrature(len(self._portions)), leaves)
-
-
-@cache
-def _quadrature(player_count: int) -> Floats:
-    """Points in (0, 1) and weights that are exact for a polynomial of a degree below `player_count`."""
-    points, weights = np.polynomial.legendre.leggauss(max((player_count + 1) // 2, 1))
-    return np.array([(points + 1) / 2, weights / 2])
+        return shapley_values(values, weights, self._players, self._portions, quadrature(len(self._portions)), leaves)
 
 
 def _mean(tree: Tree) -> Floats:

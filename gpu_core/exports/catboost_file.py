@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from gpu_core.exports.catboost_features import CatBoostFeatures, Json
+from gpu_core.exports.catboost_trees import tree_fields
 from gpu_core.exports.classes import label_array
 from gpu_core.exports.inputs import catboost_input, file_metadata
 from gpu_core.model.model import Model
@@ -31,23 +32,11 @@ _SAME_LINK: Mapping[Output, str] = {
 
 def encode(model: Model) -> bytes:
     features = CatBoostFeatures(model)
-    bias = np.sum([stage.bias for stage in model.stages], axis=0).tolist()
-    trees = [
-        {
-            "splits": [{"split_index": indices[split]} for split in tree.splits],
-            "leaf_values": tree.leaf_values.ravel().tolist(),
-            "leaf_weights": tree.leaf_weights.tolist(),
-        }
-        for stage, indices in zip(model.stages, features.split_indices, strict=True)
-        for tree in stage.trees
-    ]
     document = {
         "model_info": _model_info(model),
         "features_info": features.features_info,
         "ctr_data": features.ctr_data,
-        # CatBoost cannot predict without a tree.
-        "oblivious_trees": trees or [{"splits": [], "leaf_values": [0.0] * len(bias), "leaf_weights": [1.0]}],
-        "scale_and_bias": [1.0, bias],
+        **tree_fields(model.stages, features.split_indices),
     }
     return json.dumps(document, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode()
 

@@ -1,7 +1,7 @@
 """One stage as ONNX nodes: its features, its CTRs and its trees.
 
-ONNX's own tree operators add in float32, or need a recent runtime. An oblivious tree needs neither: its leaf is a
-sum of bits, and leaves are gathered from a float64 table.
+ONNX's own tree operators add in float32, or need a recent runtime. Here an oblivious tree's leaf is a sum of bits,
+a non-symmetric one's is found by a table look-up for each level, and leaves are gathered from a float64 table.
 """
 
 from collections.abc import Mapping
@@ -11,9 +11,11 @@ import numpy as np
 from gpu_core.data.features import LARGEST_VALUE
 from gpu_core.exports.onnx_dates import date_part
 from gpu_core.exports.onnx_graph import Graph, Value
+from gpu_core.model.branches import children_of
+from gpu_core.model.depth import tree_depth
 from gpu_core.model.keys import KeyPart, key_steps
 from gpu_core.model.model import Stage
-from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor
+from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree
 
 
 class StageNodes:
@@ -35,6 +37,14 @@ class StageNodes:
             return scores
         numbers = {split: n for n, split in enumerate(dict.fromkeys(each for tree in trees for each in tree.splits))}
         bits = self._bits(list(numbers))
+        find_leaves = self._sum_bits if all(tree.divided is None for tree in trees) else self._walk
+        leaves = find_leaves(trees, numbers, bits)
+        values = graph.constant(np.concatenate([tree.leaf_values for tree in trees])).take(leaves)
+        return scores + values.apply("ReduceSum", graph.constant(np.zeros(1, np.int64)), keepdims=0)
+
+    def _sum_bits(self, trees: list[Tree], numbers: Mapping[Split, int], bits: Value) -> Value:
+        """[trees, rows]: each row's leaf, numbered through all the trees."""
+        graph = self._graph
         leaves = graph.constant(np.cumsum([[0], *([len(tree.leaf_values)] for tree in trees[:-1])], 0, np.int32))
         for depth in range(max(len(tree.splits) for tree in trees)):
             # A tree that has ended reads any split, and gives it no weight.
@@ -42,8 +52,25 @@ class StageNodes:
             weights = [[2**depth if depth < len(tree.splits) else 0] for tree in trees]
             level = bits.take(graph.constant(np.array(splits, np.int32)))
             leaves += level * graph.constant(np.array(weights, np.int32))
-        values = graph.constant(np.concatenate([tree.leaf_values for tree in trees])).take(leaves)
-        return scores + values.apply("ReduceSum", graph.constant(np.zeros(1, np.int64)), keepdims=0)
+        return leaves
+
+    def _walk(self, trees: list[Tree], numbers: Mapping[Split, int], bits: Value) -> Value:
+        """The same for non-symmetric trees. All leaves are numbered before all splits, and lead back to themselves."""
+        graph, leaf_count = self._graph, sum(len(tree.leaf_values) for tree in trees)
+        tests, following = [0] * leaf_count, [np.arange(leaf_count).repeat(2)]
+        roots, first_leaf, depth = [], 0, 0
+        for splits, divided in (tree.by_nodes() for tree in trees):
+            roots.append(len(tests))
+            children = children_of(np.array(divided, np.int64)).ravel().astype(np.int64)
+            following.append(children + np.where(children < len(splits), len(tests), first_leaf - len(splits)))
+            tests += [numbers[split] for split in splits]
+            first_leaf, depth = first_leaf + len(splits) + 1, max(depth, tree_depth(divided))
+        test_of, child_of = (graph.constant(np.array(each, np.int32)) for each in (tests, np.concatenate(following)))
+        nodes = graph.constant(np.array(roots, np.int32)[:, np.newaxis])
+        nodes = child_of.take(nodes * 2 + bits.take(graph.constant(np.array(tests, np.int32)[roots])))
+        for _ in range(depth - 1):
+            nodes = child_of.take(nodes * 2 + bits.apply("GatherElements", test_of.take(nodes), axis=0))
+        return nodes
 
     def _bits(self, splits: list[Split]) -> Value:
         """int32 [splits, rows]. With rows last, gathering a split copies one run of memory."""

@@ -23,6 +23,7 @@ from gpu_core.data.table import InputColumn
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model import records
 from gpu_core.model.ctr_tables import COUNTS_CLASSES, CtrTable
+from gpu_core.model.depth import tree_depth
 from gpu_core.model.keys import key_steps
 from gpu_core.model.model import Model, Stage
 from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree
@@ -125,16 +126,19 @@ class _StageReader:
         _require(len(tables) == len(self._tables), "a CTR table is listed twice")
         splits = [self._split(split) for split in record.splits]
         values, weights = self._array(record.leaf_values, "f8"), self._array(leaf_weights, "f8")
-        leaf_count = sum(2 ** len(tree) for tree in record.trees)
+        shapes = [None] * len(record.trees) if record.divided is None else [tuple(each) for each in record.divided]
+        _require(len(shapes) == len(record.trees), "the shapes do not fit the trees")
+        sizes = [_leaf_count(len(numbers), divided) for numbers, divided in zip(record.trees, shapes, strict=True)]
+        leaf_count = sum(sizes)
         _require(len(values) == leaf_count * len(record.bias), "the leaf values do not fit the trees")
         _require(len(weights) == leaf_count, "the leaf weights do not fit the trees")
         _require((weights >= 0).all(), "a leaf weight is negative")
         values = values.reshape(leaf_count, len(record.bias))
         trees, start = [], 0
-        for numbers in record.trees:
+        for numbers, divided, size in zip(record.trees, shapes, sizes, strict=True):
             _require(all(number < len(splits) for number in numbers), "a tree names a split that does not exist")
-            leaves = slice(start, start + 2 ** len(numbers))
-            trees.append(Tree(tuple(splits[number] for number in numbers), values[leaves], weights[leaves]))
+            leaves = slice(start, start + size)
+            trees.append(Tree(tuple(splits[number] for number in numbers), values[leaves], weights[leaves], divided))
             start = leaves.stop
         return Stage(self._space, tuple(trees), tables, np.array(record.bias))
 
@@ -200,6 +204,14 @@ class _StageReader:
         features = self._space.categorical
         _require(feature < len(features) and code < features[feature].cardinality, "a split names no level")
         return OneHotSplit(feature, code)
+
+
+def _leaf_count(split_count: int, divided: tuple[int, ...] | None) -> int:
+    if divided is not None:
+        fits = len(divided) == split_count and all(leaf <= split for split, leaf in enumerate(divided))
+        _require(fits, "a split divides a leaf that does not exist")
+    _require((split_count if divided is None else tree_depth(divided)) <= records.DEEPEST_TREE, "a tree is too deep")
+    return 1 << split_count if divided is None else split_count + 1
 
 
 def _require(condition: object, otherwise: str) -> None:

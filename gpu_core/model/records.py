@@ -77,7 +77,8 @@ class StageRecord(Record):
     categorical: list[CategoricalRecord]
     tables: list[TableRecord]
     splits: list[FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord]
-    trees: list[Annotated[list[NonNegativeInt], Field(max_length=DEEPEST_TREE)]]  # positions in `splits`
+    trees: list[list[NonNegativeInt]]  # positions in `splits`
+    divided: list[list[NonNegativeInt]] | None = None  # for non-symmetric trees, the leaf that each split divides
     leaf_values: ArrayRecord
     bias: Annotated[list[FiniteFloat], Field(min_length=1)]
 

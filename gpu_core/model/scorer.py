@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.data.features import BORDERS_PER_BYTE, FeatureSpace
+from gpu_core.model.branches import FlatBranches, add_branch_values, children_of
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.inputs import Inputs
 from gpu_core.model.keys import KeyPart, index_keys, key_steps
@@ -57,18 +58,27 @@ class Scorer:
         self._one_hot_tests = _table(one_hot_tests, 3)
         self._numeric = [(space.numeric[feature], self._add_columns(group)) for feature, group in by_feature.items()]
         self._ctrs = self._flatten_ctrs(by_tensor, tables)
-        self._trees = self._flatten_trees(trees)
+        oblivious = all(tree.divided is None for tree in trees)
+        self._trees = self._flatten_trees(trees if oblivious else ())
+        self.branches = None if oblivious else self._flatten_branches(trees)
 
     def add_scores(self, inputs: Inputs, scores: NDArray[np.float64]) -> None:
         """Add to `scores` [rows, dimensions]."""
         for block, bins in self._bins(inputs, _BLOCK_ROWS):
-            add_leaf_values(self._trees, bins, scores[block])
+            if self.branches is None:
+                add_leaf_values(self._trees, bins, scores[block])
+            else:
+                add_branch_values(self.branches, bins, scores[block])
+
+    def find_bins(self, inputs: Inputs) -> NDArray[np.uint8]:
+        """[columns, rows], for a block of rows."""
+        ((_, bins),) = self._bins(inputs, inputs.row_count)
+        return bins
 
     def find_leaves(self, inputs: Inputs) -> NDArray[np.uint16]:
-        """Each row's leaf in each tree, [trees, rows], for a block of rows."""
+        """Each row's leaf in each oblivious tree, [trees, rows], for a block of rows."""
         leaves = np.empty((len(self._trees.trees) - 1, inputs.row_count), np.uint16)
-        ((_, bins),) = self._bins(inputs, inputs.row_count)
-        write_leaves(self._trees, bins, leaves)
+        write_leaves(self._trees, self.find_bins(inputs), leaves)
         return leaves
 
     def _bins(self, inputs: Inputs, block_rows: int) -> Iterator[tuple[slice, NDArray[np.uint8]]]:
@@ -142,6 +152,15 @@ class Scorer:
             leaf_values.add(tree.leaf_values.ravel())
             starts.append((len(splits), leaf_values.size))
         return FlatTrees(_table(starts, 2), _table(splits, 2), leaf_values.join())
+
+    def _flatten_branches(self, trees: Sequence[Tree]) -> FlatBranches:
+        shapes = [tree.by_nodes() for tree in trees]
+        return FlatBranches(
+            np.cumsum([0, *(len(splits) for splits, _ in shapes)]),
+            np.array([self._places[split] for splits, _ in shapes for split in splits], np.uint32).reshape(-1, 2),
+            np.concatenate([children_of(np.array(divided, np.int64)) for _, divided in shapes]),
+            np.concatenate([tree.leaf_values for tree in trees]),
+        )
 
 
 class _Pieces:

@@ -81,6 +81,7 @@ def _stage_record(stage: "Stage", arrays: _Arrays) -> records.StageRecord:
     used_tensors = dict.fromkeys(split.tensor for split in splits if isinstance(split, CtrSplit))
     tensors = {tensor: number for number, tensor in enumerate(used_tensors)}
     categories = set(used_categories(splits))
+    oblivious = all(tree.divided is None for tree in stage.trees)
     return records.StageRecord(
         numeric=[records.NumericRecord(**vars(feature)) for feature in stage.space.numeric],
         categorical=[
@@ -89,7 +90,8 @@ def _stage_record(stage: "Stage", arrays: _Arrays) -> records.StageRecord:
         ],
         tables=[_table_record(tensor, stage.ctr_tables[tensor], arrays) for tensor in tensors],
         splits=[_split_record(split, tensors) for split in splits],
-        trees=[[splits[split] for split in tree.splits] for tree in stage.trees],
+        trees=[[splits[split] for split in (tree.splits if oblivious else tree.by_nodes()[0])] for tree in stage.trees],
+        divided=None if oblivious else [list(tree.by_nodes()[1]) for tree in stage.trees],
         leaf_values=arrays.add(_joined(tree.leaf_values for tree in stage.trees)),
         bias=stage.bias.tolist(),
     )

@@ -20,6 +20,8 @@ from gpu_core.options.schema import Options
 
 # An idle option may still be given at the value that says it is idle.
 _IDLE_VALUES = {
+    "min_data_in_leaf": 1,
+    "max_ctr_complexity": 1,
     "leaf_estimation_backtracking": "No",
     "leaf_estimation_iterations": 1,
     "permutation_count": 1,
@@ -92,6 +94,7 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
         "leaf_estimation_method": method,
         "leaf_estimation_iterations": steps,
         "leaf_estimation_backtracking": options.leaf_estimation_backtracking if steps > 1 else "No",
+        "max_ctr_complexity": options.max_ctr_complexity if options.grow_policy == "SymmetricTree" else 1,
         "has_time": has_time,
         "permutation_count": 1 if has_time else options.permutation_count,
         "fold_permutation_block": options.fold_permutation_block or default_permutation_block(rows),
@@ -150,6 +153,9 @@ def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[
         yield option_problem(
             "boost_from_average", "boost_from_average would replace the start of a baseline or init_model."
         )
+    if resolved.boosting_type == "Ordered" and resolved.grow_policy != "SymmetricTree":
+        message = f"boosting_type Ordered needs grow_policy SymmetricTree, not {resolved.grow_policy}."
+        yield option_problem("boosting_type", message)
     if resolved.bootstrap_type == "Poisson" and resolved.subsample == 1:
         yield option_problem("subsample", "subsample must be below 1 for the Poisson bootstrap.")
     if facts.has_time_column and not resolved.has_time:

@@ -92,6 +92,9 @@ class ResolvedOptions(Options):
             "bayesian_matrix_reg": (pairwise, "the loss PairLogitPairwise"),
             "score_function": (not pairwise, "a loss other than PairLogitPairwise, which has a score of its own"),
             "fold_len_multiplier": (self.boosting_type == "Ordered", "boosting_type Ordered"),
+            "max_leaves": (self.grow_policy == "Lossguide", "grow_policy Lossguide"),
+            "min_data_in_leaf": (self.grow_policy != "SymmetricTree", "grow_policy Depthwise or Lossguide"),
+            "max_ctr_complexity": (self.grow_policy == "SymmetricTree", "grow_policy SymmetricTree"),
             "combinations_ctr": (self.max_ctr_complexity > 1, "max_ctr_complexity above 1"),
             "ctr_target_border_count": (
                 self.loss.output not in CLASSIFYING and any(ctr.type in BY_CLASS for ctr in self.all_ctrs()),

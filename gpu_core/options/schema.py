@@ -25,6 +25,8 @@ SYNONYMS = {
     "reg_lambda": "l2_leaf_reg",
     "random_state": "random_seed",
     "colsample_bylevel": "rsm",
+    "num_leaves": "max_leaves",
+    "min_child_samples": "min_data_in_leaf",
     "max_bin": "border_count",
 }
 
@@ -155,7 +157,16 @@ class Options(BaseModel):
         default=2.0, ge=1.05, le=1e6, description="Each fold of Ordered boosting is this many times the last."
     )
     grow_policy: Literal["SymmetricTree", "Depthwise", "Lossguide"] = Field(
-        default="SymmetricTree", description="The shape of the trees. Only SymmetricTree has a trainer so far."
+        default="SymmetricTree",
+        description="SymmetricTree gives all nodes of a level one split. Depthwise gives each its own, and Lossguide "
+        "splits the leaf that gains most next.",
+    )
+    max_leaves: int = Field(default=31, ge=2, le=2**16, description="The most leaves in a Lossguide tree.")
+    min_data_in_leaf: int = Field(
+        default=1,
+        ge=1,
+        le=2**31,
+        description="Depthwise and Lossguide split no leaf with fewer sampled rows. Its children may be smaller.",
     )
     boost_from_average: bool | None = Field(
         default=None,

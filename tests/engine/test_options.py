@@ -75,7 +75,7 @@ def test_nan_under_two_synonyms_is_one_problem() -> None:
         ("combinations_ctr", ["Counter:Priors=2"], "no parameter 'Priors'"),
         ("per_feature_ctr", ["Borders"], "feature:Type"),
         ("used_ram_limit", "plenty", "512mb"),
-        ("min_data_in_leaf", 20, "not supported"),
+        ("model_shrink_rate", 0.5, "not supported"),
         ("monotone_constraints", [2], "1 (rising)"),
         ("monotone_constraints", "a:up", "not a number"),
         ("monotone_constraints", [True], "give a mapping"),

@@ -137,10 +137,10 @@ def test_many_bad_rows_are_counted_rather_than_listed() -> None:
 
 
 def test_problems_of_options_data_and_their_combination_come_at_once() -> None:
-    params = {"depth": 99, "early_stopping_rounds": 5, "grow_policy": "Lossguide"}
+    params = {"depth": 99, "early_stopping_rounds": 5, "grow_policy": "Lossguide", "boosting_type": "Ordered"}
     found = problems_of(table_of([0.5, 1.5, INF]), params=params)
     assert {"params.depth", "params.early_stopping_rounds", "y"} < {each.field or each.column for each in found}
-    assert any("Lossguide" in each.message and "RMSE" in each.message for each in found)
+    assert any("Lossguide" in each.message and "Ordered" in each.message for each in found)
 
 
 def test_a_refused_loss_brings_no_false_complaints() -> None:

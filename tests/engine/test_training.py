@@ -187,8 +187,8 @@ def test_one_enormous_target_does_not_blur_the_leaves_of_the_others():
 
 
 def test_unsupported_pair_names_both_and_lists_what_is_supported():
-    with pytest.raises(InvalidInput, match=r"RMSE with grow_policy Lossguide.*Logloss with SymmetricTree"):
-        find_trainer("RMSE", "Lossguide")
+    with pytest.raises(InvalidInput, match=r"PairLogitPairwise with grow_policy Lossguide. Use SymmetricTree"):
+        find_trainer("PairLogitPairwise", "Lossguide")
 
 
 def test_gpu_job_never_trains_on_the_cpu():

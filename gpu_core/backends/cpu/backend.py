@@ -17,6 +17,8 @@ from gpu_core.backends.cpu.leaf_sums import sum_leaves
 from gpu_core.backends.cpu.leaves import add_leaves, gather_leaves, mark_split, weigh_leaves
 from gpu_core.backends.cpu.measures import sum_measure
 from gpu_core.backends.cpu.monotone_scores import score_monotone_splits
+from gpu_core.backends.cpu.node_scores import choose_node_splits, keep_histograms
+from gpu_core.backends.cpu.nodes import divide_nodes, mark_nodes
 from gpu_core.backends.cpu.pair_buckets import bucket_pairs, score_pair_splits
 from gpu_core.backends.cpu.residuals import count_residuals
 from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
@@ -42,6 +44,7 @@ from gpu_core.backends.measure_kinds import MeasureKind
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024
+_NO_DIRECTIONS = np.empty(0, np.int32)
 
 
 class CpuBackend:
@@ -153,6 +156,37 @@ class CpuBackend:
         self, terms: Array, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
     ) -> tuple[Floats, Ints]:
         return choose_splits(terms, columns.offsets, columns.names, rule.cosine, noise, key)
+
+    def address(self, array: Array) -> int:
+        return int(array.ctypes.data)
+
+    def divide_nodes(self, sample: CpuSample, tests: NDArray[np.uint64], nodes: Longs) -> None:
+        divide_nodes(tests, nodes, sample.members, sample.scratch, sample.runs, sample.node_count)
+        sample.node_count += len(nodes)
+
+    def count_node_rows(self, sample: CpuSample) -> Longs:
+        runs = sample.runs[: sample.node_count]
+        return _total((runs[:, :, 1] - runs[:, :, 0]).T)
+
+    def build_node_histograms(self, sample: CpuSample, columns: ColumnGroups, nodes: Longs, histograms: Array) -> None:
+        chosen = CpuSample(sample.statistics, sample.members, sample.scratch, sample.runs.take(nodes, axis=0))
+        self.build_histograms(chosen, columns, histograms, first_node=0, from_parents=False)
+
+    def keep_histograms(self, built: Array, parents: Longs, kept: Array, first: int) -> None:
+        keep_histograms(built.reshape(len(built), -1), parents, kept.reshape(len(kept), -1), first, self.threads)
+
+    def choose_node_splits(
+        self, histograms: Array, nodes: Longs, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
+    ) -> Floats:
+        winners = np.empty((len(nodes), len(columns.names), 3))
+        directions = _NO_DIRECTIONS if columns.directions is None else columns.directions
+        plain = rule.dimensions, rule.gradient_unit, rule.weight_unit, float(rule.l2[0]), rule.cosine, noise
+        layout = columns.offsets, columns.one_hot, directions, columns.names
+        choose_node_splits(histograms, nodes, *layout, plain, key, winners, self.threads)
+        return winners
+
+    def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Array) -> None:
+        mark_nodes(tests, children, leaves, self._parts(len(leaves)))
 
     def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
         mark_split(*test, level, leaves)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.cuda.array import DeviceArray
+from gpu_core.backends.cuda.branches import build_node_histograms, count_node_rows, divide_nodes, mark_nodes
 from gpu_core.backends.cuda.ctr_values import bin_ctr_values, compute_ctr_values
 from gpu_core.backends.cuda.ctrs import build_ctrs, ctr_work_bytes
 from gpu_core.backends.cuda.derivatives import compute_derivatives
@@ -24,6 +25,7 @@ from gpu_core.backends.cuda.leaves import (
 )
 from gpu_core.backends.cuda.measures import sum_measure
 from gpu_core.backends.cuda.monotone_scores import score_monotone_splits
+from gpu_core.backends.cuda.node_scores import choose_node_splits, keep_histograms
 from gpu_core.backends.cuda.pair_buckets import bucket_pairs, score_pair_splits
 from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample
 from gpu_core.backends.cuda.scores import choose_splits, score_splits
@@ -118,6 +120,37 @@ class CudaBackend:
         self, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
     ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         return choose_splits(self._work, terms, columns, rule, noise, key)
+
+    def address(self, array: DeviceArray) -> int:
+        return array.address
+
+    def divide_nodes(self, sample: CudaSample, tests: NDArray[np.uint64], nodes: NDArray[np.int64]) -> None:
+        divide_nodes(self._work, sample, tests, nodes)
+
+    def count_node_rows(self, sample: CudaSample) -> NDArray[np.int64]:
+        return count_node_rows(self._work, sample)
+
+    def build_node_histograms(
+        self, sample: CudaSample, columns: ColumnGroups, nodes: NDArray[np.int64], histograms: DeviceArray
+    ) -> None:
+        build_node_histograms(self._work, sample, columns, nodes, histograms)
+
+    def keep_histograms(self, built: DeviceArray, parents: NDArray[np.int64], kept: DeviceArray, first: int) -> None:
+        keep_histograms(self._work, built, parents, kept, first)
+
+    def choose_node_splits(
+        self,
+        histograms: DeviceArray,
+        nodes: NDArray[np.int64],
+        columns: ColumnGroups,
+        rule: ScoreRule,
+        noise: float,
+        key: np.uint64,
+    ) -> NDArray[np.float64]:
+        return choose_node_splits(self._work, histograms, nodes, columns, rule, noise, key)
+
+    def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: DeviceArray) -> None:
+        mark_nodes(self._work, tests, children, leaves)
 
     def mark_split(self, test: BinTest, level: int, leaves: DeviceArray) -> None:
         mark_split(self._device, test, level, leaves)

@@ -1,0 +1,52 @@
+"""Plain boosting of Depthwise and Lossguide trees. A step's shape is its tree's `divided`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpu_core.boosting.booster import Booster
+from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.shards import Shards
+from gpu_core.boosting.steps import Step
+from gpu_core.model.branches import children_of
+from gpu_core.model.structure import Tree
+from gpu_core.trees.by_nodes import NodeSearch
+from gpu_core.trees.candidates import Choice
+from gpu_core.trees.monotone import branching_order, estimate_in_order
+
+
+class NodeBooster(Booster):
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        super().__init__(data, shards)
+        self._search = NodeSearch(data, shards)
+
+    def grow_tree(self) -> Step:
+        data = self._data
+        choices, divided = self._search.find_splits(len(self.trees), *self._start_tree())
+        self._mark(choices, divided)
+        weights = self._leaves.weigh(data.permutation_count - 1, len(choices) + 1)[0]
+        order = branching_order([choice.split for choice in choices], divided, data.features.directions)
+        values = estimate_in_order(self._leaves, len(weights), order)
+        values *= data.options.learning_rate
+        return self._add(Step(choices, divided, values, weights))
+
+    def replay(self, step: Step) -> None:
+        for choice in step.choices:
+            self._search.note_used(choice)
+        self._mark(step.choices, step.shape)
+        self._add(step)
+
+    def _add(self, step: Step) -> Step:
+        for shard in self._shards:
+            shard.add_leaves(step.values)
+        splits = tuple(choice.split for choice in step.choices)
+        self.trees.append(Tree(splits, step.values[-1].copy(), step.weights, tuple(step.shape)))
+        return step
+
+    def _mark(self, choices: Sequence[Choice], divided: Sequence[int]) -> None:
+        children = children_of(np.array(divided, np.int64))
+        for shard in self._shards:
+            if choices:
+                shard.nodes.mark_leaves(choices, children)
+            else:
+                shard.mark_leaves((), range(self._data.permutation_count))

@@ -1,0 +1,164 @@
+"""The search for Depthwise and Lossguide trees, in which every leaf gets its own best split."""
+
+import heapq
+from collections import deque
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.interface import ScoreRule
+from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.shards import Shards
+from gpu_core.model.structure import CtrSplit, CtrType, Tensor
+from gpu_core.randomness import Purpose, stream_key
+from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.gains import best_gains, size_penalties
+from gpu_core.trees.node_scorer import Node, NodeScorer, Scored, Scoring
+from gpu_core.trees.sampling import Sampling
+
+
+class _Offer(NamedTuple):
+    """A node's best split. Offers sort by falling gain, and then by their place in the tree."""
+
+    loss: float  # minus the gain
+    path: int
+    node: Node
+    choice: Choice
+
+
+class _Shape:
+    """A tree as it grows, in the terms of `Tree`."""
+
+    def __init__(self) -> None:
+        self.choices: list[Choice] = []
+        self.divided: list[int] = []
+        self._leaves = {1: 0}  # by path
+
+    def add(self, offer: _Offer) -> None:
+        self.choices.append(offer.choice)
+        self.divided.append(self._leaves[offer.path])
+        self._leaves[2 * offer.path], self._leaves[2 * offer.path + 1] = self.divided[-1], len(self.divided)
+
+
+class NodeSearch:
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        self._data, self._options = data, data.options
+        self._in_model: dict[Tensor, frozenset[CtrType]] = {}
+        self._columns = next(iter(shards)).columns
+        self._batches = [
+            list(zip(*(shard.columns.batches((), permutation, {}) for shard in shards), strict=True))
+            for permutation in range(max(1, data.permutation_count - 1))
+        ]
+        # Only the bins differ between permutations and shards. Columns are numbered through all the batches.
+        batches = [parts[0] for parts in self._batches[0]]
+        self._choice = cache(partial(_choice, batches))
+        self._features = np.concatenate([np.empty(0, np.uint64), *(batch.features for batch in batches)])
+        self._weights = np.ones(len(self._features))
+        if data.feature_weights and batches:
+            self._weights = np.concatenate([data.feature_weights.of(batch) for batch in batches])
+        self._penalties = self._size_penalties()
+
+        # The sample is never divided at the last level.
+        most_nodes = 2 ** max(0, self._options.depth - 1)
+        if self._options.grow_policy == "Lossguide":
+            most_nodes = min(most_nodes, 2 * self._options.max_leaves)
+        self._scorer = NodeScorer(data, shards, batches, most_nodes)
+
+    def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> tuple[list[Choice], list[int]]:
+        """Search on the sample that the shards have drawn. Returns the splits, and the leaf that each divides."""
+        options, shape = self._options, _Shape()
+        rule = ScoreRule(
+            self._data.dimensions,
+            gradient_unit=1 / sampling.scales[0],
+            weight_unit=1 / sampling.scales[1],
+            cosine=options.score_function.endswith("Cosine"),
+            paired=False,
+            l2=self._data.l2[permutation : permutation + 1],
+        )
+        noise_key = stream_key(options.random_seed, Purpose.NOISE, tree)
+        scoring = Scoring(permutation, self._batches[permutation], rule, sampling.noise, noise_key)
+        grow = self._grow_by_gain if options.grow_policy == "Lossguide" else self._grow_by_level
+        if options.depth:
+            grow(shape, scoring, stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree))
+        return shape.choices, shape.divided
+
+    def note_used(self, choice: Choice) -> bool:
+        """Lift the size penalty of the split's CTR table. Returns whether that changed any."""
+        split = choice.split
+        if not isinstance(split, CtrSplit) or split.ctr.type in self._in_model.get(split.tensor, ()):
+            return False
+        self._in_model[split.tensor] = self._in_model.get(split.tensor, frozenset()) | {split.ctr.type}
+        self._penalties = self._size_penalties()
+        return True
+
+    def _grow_by_level(self, shape: _Shape, scoring: Scoring, key: np.uint64) -> None:
+        nodes, winners = self._scorer.score_root(scoring)
+        while nodes:
+            taken, waiting = [], deque(self._offers((nodes, winners), key))
+            while waiting:
+                taken.append(offer := waiting.popleft())
+                shape.add(offer)
+                if self.note_used(offer.choice):
+                    rest = nodes.index(offer.node) + 1
+                    waiting = deque(self._offers((nodes[rest:], winners[rest:]), key))
+            if not taken or nodes[0].depth + 1 == self._options.depth:
+                return
+            nodes, winners = self._divide(scoring, taken)
+
+    def _grow_by_gain(self, shape: _Shape, scoring: Scoring, key: np.uint64) -> None:
+        """The best offer is taken each time, but likely ones are divided ahead, together, to make few calls.
+
+        Nothing that a node offers depends on when it was scored, so that changes no tree.
+        """
+        last_depth, most_splits = self._options.depth - 1, self._options.max_leaves - 1
+        queue = self._offers(self._scorer.score_root(scoring), key)
+        divided: set[int] = set()
+        rounds: list[Scored] = []
+        ahead: dict[int, _Offer] = {}  # by path
+        while queue:
+            offer = heapq.heappop(queue)
+            shape.add(offer)
+            if self.note_used(offer.choice):
+                ahead = {each.path: each for scored in rounds for each in self._offers(scored, key)}
+            if len(shape.choices) == most_splits:
+                return
+            if offer.node.depth < last_depth and offer.path not in divided:
+                likely = [offer, *heapq.nsmallest((most_splits - len(shape.choices)) // 2, queue)]
+                likely = [each for each in likely if each.node.depth < last_depth and each.path not in divided]
+                divided.update(each.path for each in likely)
+                rounds.append(self._divide(scoring, likely))
+                ahead.update((each.path, each) for each in self._offers(rounds[-1], key))
+            for path in (2 * offer.path, 2 * offer.path + 1):
+                if path in ahead:
+                    heapq.heappush(queue, ahead[path])
+
+    def _divide(self, scoring: Scoring, offers: Sequence[_Offer]) -> Scored:
+        return self._scorer.divide(scoring, [offer.node for offer in offers], [offer.choice for offer in offers])
+
+    def _offers(self, scored: Scored, key: np.uint64) -> list[_Offer]:
+        """Of the nodes that gain by a split, in order."""
+        nodes, winners = scored
+        depths = np.array([node.depth for node in nodes], np.int64)
+        best = best_gains(winners, depths, self._penalties, self._weights, self._features, self._options.rsm, key)
+        return [
+            _Offer(-gain, node.path, node, self._choice(column, bin))
+            for node, gain, column, bin in zip(nodes, *(array.tolist() for array in best), strict=True)
+            if gain
+        ]
+
+    def _size_penalties(self) -> NDArray[np.float64]:
+        batches = list(self._columns.batches((), 0, self._in_model))
+        sizes = np.concatenate([np.empty(0, np.int64), *(batch.table_sizes for batch in batches)])
+        most_keys = max((batch.most_keys for batch in batches), default=0)
+        return size_penalties(sizes, most_keys, self._options.model_size_reg)
+
+
+def _choice(batches: Sequence[Batch], column: int, bin: int) -> Choice:
+    for batch in batches:
+        if column < len(batch.features):
+            break
+        column -= len(batch.features)
+    return batch.choice(column, bin)

@@ -1,0 +1,46 @@
+"""One shard's part in a non-symmetric tree: the sample's nodes, each with a split of its own, and each row's leaf."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.interface import Array, Backend, Sample
+from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.columns import Columns
+
+
+class Nodes:
+    def __init__(self, backend: Backend, sample: Sample, columns: Columns, leaves: Sequence[Array]) -> None:
+        """`leaves` has each permutation's, in row order."""
+        self._backend = backend
+        self._sample = sample
+        self._columns = columns
+        self._leaves = leaves
+        # On each permutation. Without combinations, no column ever moves.
+        self._tests: dict[Choice, list[tuple[int, int, int, int]]] = {}
+
+    def divide(self, nodes: NDArray[np.int64], choices: Sequence[Choice], permutation: int) -> None:
+        self._backend.divide_nodes(self._sample, self._table(choices, permutation), nodes)
+
+    def count_rows(self) -> NDArray[np.int64]:
+        return self._backend.count_node_rows(self._sample)
+
+    def build_histograms(self, batch: Batch, nodes: NDArray[np.int64], histograms: Array) -> Array:
+        self._backend.build_node_histograms(self._sample, batch.columns, nodes, histograms)
+        return histograms
+
+    def mark_leaves(self, choices: Sequence[Choice], children: NDArray[np.uint32]) -> None:
+        for permutation, leaves in enumerate(self._leaves):
+            self._backend.mark_nodes(self._table(choices, permutation), children, leaves)
+
+    def _table(self, choices: Sequence[Choice], permutation: int) -> NDArray[np.uint64]:
+        known = self._tests
+        return np.array([(known.get(choice) or self._learn(choice))[permutation] for choice in choices], np.uint64)
+
+    def _learn(self, choice: Choice) -> list[tuple[int, int, int, int]]:
+        self._tests[choice] = [
+            (self._backend.address(test.bins) + test.lane, test.bins.shape[1], test.low, test.high)
+            for test in self._columns.tests(choice, range(len(self._leaves)))
+        ]
+        return self._tests[choice]
