@@ -23,7 +23,7 @@ from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS
 from gpu_core.spelling import suggest
 
-__all__ = ["BoostyardClassifier", "BoostyardRegressor"]
+__all__ = ["BoostyardClassifier", "BoostyardRanker", "BoostyardRegressor"]
 
 # Every name that CatBoost's constructors take. One that is not built is refused by `fit`, with the reason.
 _NAMES = sorted({*Options.model_fields, *SYNONYMS, *LOGGING_OPTIONS, *FIXED_OPTIONS, *UNBUILT_OPTIONS})
@@ -71,6 +71,19 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             "use_best_model": use_best_model,
             "verbose": verbose,
         }
+        return self._fit(X, y, here, {"weight": sample_weight}, eval_set, init_model)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        here: Mapping[str, Any],
+        roles: Mapping[str, Any],
+        eval_set: Any,
+        init_model: "_Estimator | Model | None",
+        pairs: pa.Table | None = None,
+    ) -> Self:
+        """`here` holds options, and `roles` the values of columns such as the weight. None stands for not given."""
         params = {
             name: value for given in (self.get_params(), here) for name, value in given.items() if value is not None
         }
@@ -80,22 +93,27 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         features = self._features(X, np.atleast_1d(params.get("cat_features", [])).tolist(), reset=True)
         # A column of the user's may have any name, these included.
-        weight, labels = _unused("sample_weight", features.column_names), self._target(y)
+        labels = self._target(y)
+        columns: dict[str, Any] = {
+            role: _unused(role, features.column_names) for role in roles if roles[role] is not None
+        }
         names = ["target"] if labels.ndim == 1 else [f"target_{index}" for index in range(labels.shape[1])]
         target = [_unused(name, features.column_names) for name in names]
         check_consistent_length(features, labels)
         table = _with_targets(features, target, labels)
-        if sample_weight is not None:
-            weights = column_or_1d(check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight"))
-            check_consistent_length(labels, weights)
-            table = table.append_column(weight, pa.array(weights))
+        for role, name in columns.items():
+            table = _with_role(table, role, name, roles[role])
 
         held_out = None
         if eval_set is not None:
-            [(eval_X, eval_y)] = eval_set if isinstance(eval_set, list) else [eval_set]
+            [(eval_X, eval_y, *eval_groups)] = eval_set if isinstance(eval_set, list) else [eval_set]
             held_out = _with_targets(self._features(eval_X, self._categorical_columns), target, self._target(eval_y))
-            if sample_weight is not None:
-                held_out = held_out.append_column(weight, pa.array(np.ones(len(held_out))))
+            if len(eval_groups) != ("group_id" in columns):
+                raise ValueError(f"eval_set must be (X, y{', group_id' * ('group_id' in columns)}).")
+            for role, name in columns.items():
+                held_out = _with_role(
+                    held_out, role, name, eval_groups[0] if role == "group_id" else np.ones(len(held_out))
+                )
         loss, positive_label = self._task(labels, params.get("loss_function") or params.get("objective"))
         result = train(
             table,
@@ -103,7 +121,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             params | {"loss_function": loss},
             eval_set=held_out,
             eval_fraction=eval_fraction,
-            weight=None if sample_weight is None else weight,
+            **columns,
+            pairs=pairs,
             positive_label=None if init_model else positive_label,
             init_model=init_model.model_ if isinstance(init_model, _Estimator) else init_model,
             callbacks=[_Printer(period)] if period else [],
@@ -203,6 +222,57 @@ class BoostyardRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return loss or ("RMSE" if target.ndim == 1 else "MultiRMSE"), None
 
 
+class BoostyardRanker(_Estimator):
+    """Stands in for `CatBoostRanker`. After `fit`, `model_` is the `gpu_core.Model`."""
+
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any = None,
+        group_id: Any = None,
+        cat_features: Any = None,
+        *,
+        pairs: Any = None,
+        sample_weight: Any = None,
+        group_weight: Any = None,
+        pairs_weight: Any = None,
+        eval_set: Any = None,
+        init_model: "_Estimator | Model | None" = None,
+        early_stopping_rounds: int | None = None,
+        use_best_model: bool | None = None,
+        verbose: bool | int | None = None,
+    ) -> Self:
+        """`pairs` has a row of two row numbers for each winner and its loser. `eval_set` is (X, y, group_id)."""
+        here = {
+            "cat_features": cat_features,
+            "early_stopping_rounds": early_stopping_rounds,
+            "use_best_model": use_best_model,
+            "verbose": verbose,
+        }
+        if pairs is not None:
+            winners, losers = check_array(pairs, dtype=np.int64, input_name="pairs").T
+            weight = {} if pairs_weight is None else {"weight": column_or_1d(pairs_weight, dtype=float)}
+            pairs, y = pa.table({"winner": winners, "loser": losers, **weight}), np.zeros(len(X)) if y is None else y
+            here["loss_function"] = self.get_params()["loss_function"] or self.get_params()["objective"] or "PairLogit"
+        elif pairs_weight is not None:
+            raise ValueError("pairs_weight needs pairs.")
+        roles = {"weight": sample_weight, "group_id": group_id, "group_weight": group_weight}
+        return self._fit(X, y, here, roles, eval_set, init_model, pairs)
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Within a group, a higher score ranks first."""
+        table = self._inputs(X)
+        return self.model_.predict(table)
+
+    def _target(self, y: Any) -> NDArray[Any]:
+        return _checked_target(y, float)
+
+    def _task(self, target: NDArray[Any], loss: str | None) -> tuple[str, Any]:
+        if _output_of(loss) in (*CLASSIFYING, "multilabel"):
+            raise ValueError(f"{loss} predicts classes: use BoostyardClassifier.")
+        return loss or "YetiRank", None
+
+
 class BoostyardClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Stands in for `CatBoostClassifier`. After `fit`, `model_` is the `gpu_core.Model`."""
 
@@ -275,6 +345,13 @@ def _with_targets(table: pa.Table, names: list[str], targets: NDArray[Any]) -> p
     for name, column in zip(names, columns, strict=True):
         table = table.append_column(name, pa.array(column))
     return table
+
+
+def _with_role(table: pa.Table, role: str, name: str, values: Any) -> pa.Table:
+    dtype, shown = None if role == "group_id" else float, "sample_weight" if role == "weight" else role
+    column = column_or_1d(check_array(values, ensure_2d=False, dtype=dtype, input_name=shown))
+    check_consistent_length(table, column)
+    return table.append_column(name, pa.array(column))
 
 
 def _unused(name: str, taken: list[str]) -> str:

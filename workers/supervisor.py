@@ -92,7 +92,7 @@ class Supervisor:
         )
         assignment = Assignment(
             request=job.request,
-            inputs=JobInputs(job.dataset_id, job.eval_dataset_id, job.init_model_id),
+            inputs=JobInputs(job.dataset_id, job.eval_dataset_id, job.init_model_id, job.pairs_dataset_id),
             device=job.required_device or self._device,
             model_id=new_id("mdl"),
             result_folder=attempt_folder(job.id, job.attempt),

@@ -56,7 +56,9 @@ def delete(context: Context, reference: str) -> None:
         # Deleting first waits for the lock of a submission in progress, whose job the next query then sees.
         session.delete(dataset)
         session.flush()
-        reads_it = or_(Job.dataset_id == dataset.id, Job.eval_dataset_id == dataset.id)
+        reads_it = or_(
+            *(column == dataset.id for column in (Job.dataset_id, Job.eval_dataset_id, Job.pairs_dataset_id))
+        )
         if job_id := session.scalar(select(Job.id).where(Job.status.in_(UNFINISHED), reads_it).limit(1)):
             raise Conflict(f"Job {job_id} needs dataset {reference}; wait for the job to end, or cancel it.")
         if schedules := schedules_needing(session, dataset):

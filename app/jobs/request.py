@@ -64,6 +64,11 @@ class JobCreate(RequestBody):
     )
     time_column: str | None = Field(None, description="Orders the rows. The latest ones are held out.")
     id_column: str | None = Field(None, description="Identifies a row across versions. It is not a feature.")
+    group_id: str | None = Field(None, description="Groups the rows, as a query does its results. None is divided.")
+    group_weight: str | None = Field(None, description="A column of group weights, the same in all rows of a group.")
+    pairs_dataset: str | None = Field(
+        None, description="For PairLogit: a dataset of `winner`, `loser` and perhaps `weight`, by id or row from 0."
+    )
     positive_label: Annotated[str | bool | int | float | None, expecting("one of the target's labels")] = Field(
         None, description="Of two classes, the one that a high score stands for."
     )
@@ -79,9 +84,6 @@ class JobCreate(RequestBody):
         description="Stop growing trees after this long, and keep the best model so far. It allows for a refit.",
     )
 
-    group_id: JsonValue = Field(None, description=_NOT_BUILT)
-    group_weight: JsonValue = Field(None, description=_NOT_BUILT)
-    pairs_dataset: JsonValue = Field(None, description=_NOT_BUILT)
     shards: JsonValue = Field(1, description=_NOT_BUILT)
     preset: JsonValue = Field("default", description=_NOT_BUILT)
 
@@ -112,6 +114,7 @@ class JobInputs(NamedTuple):
     dataset_id: str
     eval_dataset_id: str | None
     init_model_id: str | None
+    pairs_dataset_id: str | None = None
 
 
 def option_problems(params: Mapping[str, Any]) -> list[Problem]:
@@ -134,6 +137,8 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterat
         request.time_column,
         request.id_column,
         request.positive_label,
+        request.group_id,
+        request.group_weight,
     )
     fraction = request.eval_fraction
     if fraction is None:
@@ -149,7 +154,10 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterat
         )
         params = _with_composed_names(request.params)
         learn, held_out = with_yes_no_features(table, eval_set, roles, params, init_model)
-        plan = plan_training(learn, roles, params, eval_set=held_out, eval_fraction=fraction, init_model=init_model)
+        pairs = files.enter_context(open_dataset(storage, inputs.pairs_dataset_id)) if inputs.pairs_dataset_id else None
+        plan = plan_training(
+            learn, roles, params, eval_set=held_out, eval_fraction=fraction, init_model=init_model, pairs=pairs
+        )
         if request.refit and (eval_set is not None or plan.eval is None):
             message = "`refit` adds the held-out rows to training, and there are none. Use an `eval_fraction` above 0."
             raise InvalidInput(Problem(message, "refit"))

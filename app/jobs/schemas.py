@@ -14,6 +14,7 @@ from gpu_core.objectives.loss import Output
 class DryRun(BaseModel):
     dataset_id: str
     eval_dataset_id: str | None
+    pairs_dataset_id: str | None
     init_model_id: str | None
     model_name: str
     features: list[str]
@@ -49,6 +50,7 @@ class JobRead(BaseModel):
     progress: Progress
     dataset_id: str
     eval_dataset_id: str | None
+    pairs_dataset_id: str | None
     init_model_id: str | None
     target: str | list[str]
     model_name: str

@@ -37,7 +37,12 @@ _SCORED_ON_LEARN_ROWS = (
 def check(context: Context, request: JobCreate) -> DryRun:
     """Everything that can be known before training. InvalidInput lists all the problems found."""
     problems = request.unbuilt_problems(vars(request))
-    references: dict[str, Any] = {"dataset": Dataset, "eval_dataset": Dataset, "init_model": ModelVersion}
+    references: dict[str, Any] = {
+        "dataset": Dataset,
+        "eval_dataset": Dataset,
+        "init_model": ModelVersion,
+        "pairs_dataset": Dataset,
+    }
     found: dict[str, Any] = {}
     absent = []
     with context.database.read() as session:
@@ -94,6 +99,7 @@ def prepare(context: Context, request: JobCreate) -> Job:
         request=request.model_dump(exclude_unset=True),
         dataset_id=outline.dataset_id,
         eval_dataset_id=outline.eval_dataset_id,
+        pairs_dataset_id=outline.pairs_dataset_id,
         init_model_id=outline.init_model_id,
         model_name=outline.model_name,
         required_device=_DEVICES[outline.resolved_params.get("task_type")],
@@ -107,6 +113,7 @@ def add(session: Session, job: Job) -> Sequence[Device]:
     inputs: list[tuple[type[Resource], str | None]] = [
         (Dataset, job.dataset_id),
         (Dataset, job.eval_dataset_id),
+        (Dataset, job.pairs_dataset_id),
         (ModelVersion, job.init_model_id),
     ]
     for table, needed in inputs:

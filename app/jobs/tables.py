@@ -27,6 +27,7 @@ class Job(Resource, Idempotent):
     request: Mapped[dict[str, Any]]  # a JobCreate
     dataset_id: Mapped[str]
     eval_dataset_id: Mapped[str | None]
+    pairs_dataset_id: Mapped[str | None]
     init_model_id: Mapped[str | None]
     model_name: Mapped[str]
     required_device: Mapped[Device | None] = mapped_column(String)

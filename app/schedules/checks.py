@@ -91,7 +91,11 @@ def _promotion_problems(context: Context, job: JobCreate, rules: Promotion, outl
     if rules.dataset is not None:
         baseline = [job.baseline] if isinstance(job.baseline, str) else job.baseline or []
         targets = [job.target] if isinstance(job.target, str) else job.target
-        needed = [*filter(None, (*targets, job.weight)), *baseline, *(outline.features if outline else ())]
+        needed = [
+            *filter(None, (*targets, job.weight or job.group_weight, job.group_id)),
+            *baseline,
+            *(outline.features if outline else ()),
+        ]
         problems += _trusted_row_problems(context, rules.dataset, needed)
     elif job.eval_fraction == 0 and job.eval_dataset is None:
         problems.append(_NOTHING_TO_JUDGE_ON)
@@ -109,7 +113,7 @@ def _unfit_to_judge(name: str, job: JobCreate, outline: DryRun | None) -> str | 
         return None
     loss = read_loss(outline.resolved_params["loss_function"])
     dimensions = loss.dimensions(1 if isinstance(job.target, str) else len(job.target), len(outline.classes or ()))
-    return misfit(name, loss.name, loss.output, dimensions)
+    return misfit(name, loss.name, loss.output, dimensions, job.group_id is not None)
 
 
 def _trusted_row_problems(context: Context, reference: str, needed: list[str]) -> list[Problem]:

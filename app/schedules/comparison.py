@@ -36,10 +36,14 @@ class Gain:
     high: float
 
 
-def measure(scorer: Scorer, weight: Floats) -> Measurement | None:
-    """None if the metric is undefined on the rows, or would be without one group of them."""
-    group_count = min(_GROUPS, len(weight))
-    groups = np.random.default_rng(_SEED).permutation(len(weight)) % group_count
+def measure(scorer: Scorer, weight: Floats, units: NDArray[np.int64] | None = None) -> Measurement | None:
+    """None if the metric is undefined on the rows, or would be without one group of them.
+
+    Rows with the same number in `units`, such as a query's, are left out together.
+    """
+    distinct, unit = np.unique(np.arange(len(weight)) if units is None else units, return_inverse=True)
+    group_count = min(_GROUPS, len(distinct))
+    groups = np.random.default_rng(_SEED).permutation(len(distinct))[unit] % group_count
     scores = np.array([scorer(weight), *(scorer(weight * (groups != group)) for group in range(group_count))], float)
     return Measurement(float(scores[0]), scores[1:]) if np.isfinite(scores).all() else None
 

@@ -10,14 +10,13 @@ from app.datasets.stored import open_dataset
 from app.models.stored import holdout_model_key
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
-from app.schedules.comparison import Scorer
 from app.schedules.gate import Contest
 from app.schedules.request import Promotion
 from gpu_core.data.labels import Label
 from gpu_core.data.table import Table
 from gpu_core.explain.constant import best_constant
 from gpu_core.explain.labelled import Labelled, labelled
-from gpu_core.explain.measures import metric_value, why_unfit
+from gpu_core.explain.measures import metric_value, own_metric, why_unfit
 from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
 
@@ -38,8 +37,8 @@ def stage(
     is_refit = challenger.details["refit"]
     model = _holdout_model(context, challenger) if is_refit else context.models.get(challenger.id)
     rival = context.models.get(champion.id) if champion else None
-    metric = rules.metric or model.loss
-    if rival and (rival.target != model.target or why_unfit(metric, rival)):
+    metric = rules.metric or own_metric(model)
+    if rival and (rival.target != model.target or why_unfit(metric, rival, model.group_id is not None)):
         raise NotComparable(
             f"The champion predicts {rival.target!r} with {rival.loss}, so it has no {metric} on {model.target!r} to "
             "compare. Check the target column. If the change is meant, move the alias to this run's model by hand."
@@ -56,21 +55,25 @@ def stage(
         for version, holdout_model in ((challenger, is_refit), (champion, False)):
             if version:
                 rows = rows[~_trained_on(context, version, table, rules, warnings, holdout_model)[rows]]
-        rival_scorer = None
         if rival:
             # Its classes may be fewer, or in another order.
             rival_labels = labelled(rival, table, weight_column)
             rows = np.intersect1d(rows, rival_labels.rows)
             warnings += [warning for warning in rival_labels.warnings if warning not in warnings]
-            rival_scorer = _scorer(metric, rival, table, rival_labels, rows)
         kept = np.isin(labels.rows, rows)
-        target = labels.target[..., kept]
+        target, groups = labels.target[..., kept], None if labels.groups is None else labels.groups[kept]
         # The constant that is best for these very rows, so that a shift in the mean fools nobody.
         constant = partial(
-            metric_value, metric, model, target, best_constant(metric, model, target, labels.weight[kept])
+            metric_value,
+            metric,
+            model,
+            target,
+            best_constant(metric, model, target, labels.weight[kept]),
+            groups=groups,
         )
-        scorer = _scorer(metric, model, table, labels, rows)
-    return Contest(metric, labels.weight[kept], scorer, constant, rival_scorer), warnings
+        scorer = partial(_scorer(metric, model, table, labels, rows), groups=groups)
+        rival_scorer = partial(_scorer(metric, rival, table, rival_labels, rows), groups=groups) if rival else None
+    return Contest(metric, labels.weight[kept], scorer, constant, rival_scorer, groups), warnings
 
 
 def _lost_classes(model: Model, rival: Model) -> list[Label]:
@@ -95,7 +98,9 @@ def _trained_on(
         return np.zeros(table.num_rows, np.bool_)
 
 
-def _scorer(metric: str, model: Model, table: Table, labels: Labelled, rows: NDArray[np.int64]) -> Scorer:
+def _scorer(
+    metric: str, model: Model, table: Table, labels: Labelled, rows: NDArray[np.int64]
+) -> partial[float | None]:
     # An absent column is left for the model to report.
     present = [name for name in (*model.features, *model.baseline) if name in table.schema.names]
     raw = model.predict_raw({name: table.column(name).take(rows) for name in present})

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+from numpy.typing import NDArray
+
 from app.schedules.comparison import Floats, Gain, Scorer, gain, measure
 from app.schedules.request import Promotion
 from app.schedules.schemas import Scores
@@ -16,6 +19,7 @@ class Contest:
     challenger: Scorer
     constant: Scorer
     champion: Scorer | None
+    groups: NDArray[np.int64] | None = None  # a number for each row's, if the job has a group_id
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,9 @@ def decide(contest: Contest, rules: Promotion) -> Verdict:
             f"Too few rows to judge on: {len(weight)} that neither model trained on, where {rules.min_rows} are "
             "needed. Add rows, raise the job's `eval_fraction`, or name trusted rows in `promotion.dataset`."
         )
-    challenger, constant = measure(contest.challenger, weight), measure(contest.constant, weight)
-    champion = measure(contest.champion, weight) if contest.champion else None
+    measured = partial(measure, weight=weight, units=contest.groups)
+    challenger, constant = measured(contest.challenger), measured(contest.constant)
+    champion = measured(contest.champion) if contest.champion else None
     if challenger is None or constant is None or (contest.champion and champion is None):
         return reject(
             f"{metric} is undefined on the {len(weight)} rows to judge on, as it is when all or nearly all of them "

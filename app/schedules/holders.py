@@ -33,4 +33,4 @@ def schedules_continuing(session: Session, model: ModelVersion) -> list[str]:
 
 
 def _references(schedule: Schedule) -> tuple[str | None, ...]:
-    return schedule.job["dataset"], schedule.job.get("eval_dataset"), schedule.promotion["dataset"]
+    return *map(schedule.job.get, ("dataset", "eval_dataset", "pairs_dataset")), schedule.promotion["dataset"]

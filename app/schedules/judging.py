@@ -53,7 +53,8 @@ def _verdict(
 ) -> Verdict:
     assert run.judged_dataset_id, "it is set before the job is queued"
     try:
-        contest, warnings = stage(context, run.judged_dataset_id, run.job.get("weight"), rules, challenger, champion)
+        weight = run.job.get("weight") or run.job.get("group_weight")
+        contest, warnings = stage(context, run.judged_dataset_id, weight, rules, challenger, champion)
     except NotComparable as error:
         return Verdict(False, str(error), Scores())
     verdict = decide(contest, rules)

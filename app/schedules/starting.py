@@ -31,7 +31,8 @@ def start(context: Context, run: Run) -> None:
         dataset = resolve(session, Dataset, request.dataset)
         eval_dataset = resolve(session, Dataset, request.eval_dataset) if request.eval_dataset else None
         trusted = resolve(session, Dataset, rules.dataset) if rules.dataset else None
-        digest = _inputs_digest(run, dataset, eval_dataset, trusted)
+        pairs = resolve(session, Dataset, request.pairs_dataset) if request.pairs_dataset else None
+        digest = _inputs_digest(run, dataset, eval_dataset, trusted, pairs)
         judged_on = trusted or eval_dataset or dataset
         runs.fenced_update(session, run, dataset_id=dataset.id, judged_dataset_id=judged_on.id, inputs_digest=digest)
         last = runs.last_judged(session, run.schedule_id)
@@ -44,8 +45,8 @@ def start(context: Context, run: Run) -> None:
         raise InvalidInput(*vanished)
 
     # By id, so that an upload in the meantime changes nothing.
-    pinned = {"dataset": dataset.id} | ({"eval_dataset": eval_dataset.id} if eval_dataset else {})
-    request = request.model_copy(update=pinned)
+    inputs = {"dataset": dataset, "eval_dataset": eval_dataset, "pairs_dataset": pairs}
+    request = request.model_copy(update={field: found.id for field, found in inputs.items() if found})
     check_run(context, request, rules)
     job = submission.prepare(context, request)
     with context.database.write() as session:

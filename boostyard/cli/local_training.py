@@ -52,13 +52,17 @@ def train_here(
 def _store_inputs(
     storage: Storage, request: JobCreate, column_types: Mapping[str, SettableType], reading: ReadOptions
 ) -> tuple[JobInputs, list[str]]:
-    inputs = JobInputs("learn", request.eval_dataset and "eval", request.init_model and "initial")
+    inputs = JobInputs(
+        "learn", request.eval_dataset and "eval", request.init_model and "initial", request.pairs_dataset and "pairs"
+    )
     learn = _store_table(storage, "learn", request.dataset, column_types, reading, Settled())
     warnings = learn.warnings
     if request.eval_dataset:
         settled = Settled(spellings=learn.spellings)
         held_out = _store_table(storage, "eval", request.eval_dataset, column_types, reading, settled)
         warnings += [f"{request.eval_dataset}: {doubt}" for doubt in held_out.warnings]
+    if request.pairs_dataset:
+        _store_table(storage, "pairs", request.pairs_dataset, {}, ReadOptions(), Settled())
     if request.init_model:
         with naming(request.init_model), storage.writing(model_key("initial")) as path:
             load_model(request.init_model).save(path)

@@ -39,6 +39,9 @@ Target = Annotated[
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
 TimeColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Orders the rows. The latest are held out.")]
 IdColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Identifies a row. It is not a feature.")]
+GroupId = Annotated[str | None, typer.Option(metavar="COLUMN", help="Groups the rows, as a query does its results.")]
+GroupWeight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of group weights.")]
+Pairs = Annotated[str | None, typer.Option(metavar="DATA", help="For PairLogit: a table of winners and losers.")]
 ModelName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The model's name in the service. By default, the dataset's.")
 ]

@@ -22,6 +22,8 @@ def train_there(
     options = dict(fields)
     data = file_or_dataset(client, options.pop("dataset"), reading)
     eval_data = file_or_dataset(client, options.pop("eval_dataset"), reading) if "eval_dataset" in options else None
+    # Options for reading the rows would not suit the pairs.
+    pairs = file_or_dataset(client, options.pop("pairs_dataset"), {}) if "pairs_dataset" in options else None
     if isinstance(data, Dataset) and column_types:
         raise CommandError(f"--type is for files, and {data.name} is a stored dataset whose types are settled.")
     warnings = []
@@ -35,7 +37,7 @@ def train_there(
             eval_data = client.upload(eval_data, f"{data.name[:95]}-eval", column_types=column_types)
             uploaded.append(eval_data)
             warnings += [f"{fields['eval_dataset']}: {doubt}" for doubt in eval_data.warnings]
-        model = client.train(data, eval_dataset=eval_data, **options)
+        model = client.train(data, eval_dataset=eval_data, pairs_dataset=pairs, **options)
     if output:
         model.download(output)
     assert model.details.job_id is not None

@@ -48,6 +48,9 @@ def create(
     weight: options.Weight = None,
     time_column: options.TimeColumn = None,
     id_column: options.IdColumn = None,
+    group_id: options.GroupId = None,
+    group_weight: options.GroupWeight = None,
+    pairs: options.Pairs = None,
     model_name: options.ModelName = None,
     source: Annotated[str | None, typer.Option(metavar="NAME", help="A source to pull the rows from first.")] = None,
     alias: Annotated[
@@ -77,6 +80,9 @@ def create(
         weight=weight,
         time_column=time_column,
         id_column=id_column,
+        group_id=group_id,
+        group_weight=group_weight,
+        pairs_dataset=pairs,
         model_name=model_name,
     )
     promotion = given(alias=alias, metric=metric, min_gain=min_gain, dataset=trusted)

@@ -43,6 +43,9 @@ def train(
     weight: options.Weight = None,
     time_column: options.TimeColumn = None,
     id_column: options.IdColumn = None,
+    group_id: options.GroupId = None,
+    group_weight: options.GroupWeight = None,
+    pairs: options.Pairs = None,
     baseline: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Raw scores to start from, one column for each output.")
     ] = None,
@@ -84,13 +87,16 @@ def train(
         weight=weight,
         time_column=time_column,
         id_column=id_column,
+        group_id=group_id,
+        group_weight=group_weight,
+        pairs_dataset=pairs,
         baseline=baseline,
         positive_label=positive_label,
         init_model=init_model,
         model_name=model_name,
     )
     column_types, reading = parse_column_types(column_type), parse_reading(read)
-    inputs = (data, eval_data, init_model)
+    inputs = (data, eval_data, init_model, pairs)
     if url:
         from boostyard.cli.remote_training import train_there
 

@@ -61,6 +61,9 @@ class Client:
         baseline: str | Sequence[str] | None = None,
         time_column: str | None = None,
         id_column: str | None = None,
+        group_id: str | None = None,
+        group_weight: str | None = None,
+        pairs_dataset: Data | None = None,
         positive_label: Label | None = None,
         init_model: RemoteModel | str | None = None,
         refit: bool = False,
@@ -83,6 +86,9 @@ class Client:
             baseline=baseline,
             time_column=time_column,
             id_column=id_column,
+            group_id=group_id,
+            group_weight=group_weight,
+            pairs_dataset=pairs_dataset,
             positive_label=positive_label,
             init_model=init_model,
             refit=refit,
@@ -117,6 +123,9 @@ class Client:
         baseline: str | Sequence[str] | None = None,
         time_column: str | None = None,
         id_column: str | None = None,
+        group_id: str | None = None,
+        group_weight: str | None = None,
+        pairs_dataset: Data | None = None,
         positive_label: Label | None = None,
         init_model: RemoteModel | str | None = None,
         refit: bool = False,
@@ -135,6 +144,8 @@ class Client:
             "baseline": baseline,
             "time_column": time_column,
             "id_column": id_column,
+            "group_id": group_id,
+            "group_weight": group_weight,
             "positive_label": positive_label,
             "init_model": init_model.details.id if isinstance(init_model, RemoteModel) else init_model,
             "refit": refit,
@@ -142,7 +153,11 @@ class Client:
             "params": {**(params or {}), **options},
         }
         given = {name: value for name, value in body.items() if value is not None}
-        tables = {"dataset": (data, uploads.stored), "eval_dataset": (eval_dataset, uploads.stored_apart)}
+        tables = {
+            "dataset": (data, uploads.stored),
+            "eval_dataset": (eval_dataset, uploads.stored_apart),
+            "pairs_dataset": (pairs_dataset, uploads.stored_apart),
+        }
         with uploads.deleted_if_refused(self.delete_dataset) as uploaded:
             for field, (table, store) in tables.items():
                 if table is not None:

@@ -62,6 +62,7 @@ class Job(Reply):
     progress: Progress
     dataset_id: str
     eval_dataset_id: str | None
+    pairs_dataset_id: str | None
     init_model_id: str | None
     target: str | list[str]
     model_name: str

@@ -10,10 +10,12 @@ from gpu_core.backends.fixed_point import exact_sum, scale_for, term_limit
 from gpu_core.backends.interface import RowLoss
 from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.group_costs import GroupCosts
 from gpu_core.boosting.shards import Shards
 from gpu_core.objectives.loss import Floats
 from gpu_core.objectives.metric import Measure, Metric, Summed
 from gpu_core.objectives.metrics import read_metric
+from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.objectives.scored import Scored
 
 
@@ -38,6 +40,7 @@ class Evaluation:
         self._total_weight = exact_sum(self._weight)
         self._limit = term_limit(len(self._weight))
         self._summed = {name: summed for name, metric in self._metrics.items() if (summed := self._as_sums(metric))}
+        self._costs = GroupCosts(data, shards, on_eval) if isinstance(data.loss, GroupLoss) else None
         self._sums = {each: self._plan_sum(each) for summed in self._summed.values() for each in summed.measures}
 
     def measure(self, iteration: int) -> dict[str, float | None]:
@@ -45,6 +48,9 @@ class Evaluation:
         means: dict[Measure, float] = {}
         results: dict[str, float | None] = {}
         for name in self._due(iteration):
+            if self._costs and name == self._data.options.loss_function:
+                results[name] = self._costs.measure()
+                continue
             if summed := self._summed.get(name):
                 means |= {each: self._mean(self._sums[each]) for each in summed.measures if each not in means}
                 results[name] = summed.finish([means[each] for each in summed.measures])
@@ -64,7 +70,8 @@ class Evaluation:
     @cached_property
     def _unscored(self) -> Scored:
         data = self._data
-        return Scored(data.loss.output, data.targets[:, self._rows], np.empty((data.dimensions, 0)), self._weight)
+        unscored = Scored(data.loss.output, data.targets[:, self._rows], np.empty((data.dimensions, 0)), self._weight)
+        return unscored.in_groups(data.groups and data.groups.part(self._rows))
 
     def _scores(self) -> Floats:
         return np.hstack([shard.scores(self._on_eval) for shard in self._shards])
@@ -93,6 +100,8 @@ class Evaluation:
 def _reported_metrics(data: Dataset, on_eval: bool) -> dict[str, Metric]:
     options, has_eval = data.options, len(data.target) > data.learn_count
     metrics = {name: read_metric(name) for name in (options.loss_function, options.eval_metric, *options.custom_metric)}
+    if not data.loss.has_value:
+        del metrics[options.loss_function]
     return {name: metric for name, metric in metrics.items() if on_eval or _is_for_learn_rows(metric, has_eval)}
 
 

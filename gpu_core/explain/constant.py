@@ -16,7 +16,7 @@ _SEARCH_STEPS = 40
 
 def best_constant(metric: str, model: Model, target: Floats, weight: Floats) -> Floats:
     """Raw scores, the same for every row, that do as well by this metric on these very rows as a constant can."""
-    if model.output == "rank":  # Metrics put tied rows in their worst order, which any model would beat.
+    if read_metric(metric).needs_groups:  # Metrics put tied rows in their worst order, which any model would beat.
         return np.random.default_rng(0).random(len(weight))
     shape = (len(weight),) if model.dimensions == 1 else (len(weight), model.dimensions)
     if not weight.any():

@@ -49,7 +49,8 @@ def evaluate(
         scores.append(model.predict_raw(rows))
         drift.add(rows)
     raw = np.concatenate(scores)
-    metrics = {name: metric_value(name, model, known.target, raw, known.weight) for name in fitting_metrics(model)}
+    names = fitting_metrics(model, grouped=known.groups is not None)
+    metrics = {name: metric_value(name, model, known.target, raw, known.weight, known.groups) for name in names}
     undefined = [
         f"{name} is undefined, because every row that counts has the same {model.target!r}."
         for name, value in metrics.items()

@@ -4,11 +4,13 @@ import numpy as np
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain.batches import BatchedTable, in_batches
-from gpu_core.explain.labelled import labelled
+from gpu_core.explain.labelled import Labelled, labelled
+from gpu_core.explain.measures import metric_value, own_metric
 from gpu_core.model.inputs import read_inputs
 from gpu_core.model.model import Model
 from gpu_core.objectives.loss_metric import row_costs
 from gpu_core.objectives.losses import read_loss
+from gpu_core.objectives.metrics import read_metric
 
 
 def loss_change(model: Model, table: BatchedTable, weight: str | None = None) -> dict[str, float]:
@@ -22,6 +24,8 @@ def loss_change(model: Model, table: BatchedTable, weight: str | None = None) ->
         raise InvalidInput(Problem(f"This importance needs the model's loss, a plug-in, and {error}")) from None
     known = labelled(model, table, weight)
     known.require_rows(model)
+    if model.output == "rank":
+        return _largest_first(_ranking_change(model, table, known))
     all_shares = known.weight / known.weight.sum()
     means, whole = np.zeros(len(model.features)), 0.0
     for place, rows in in_batches(table, known.rows):
@@ -39,4 +43,25 @@ def loss_change(model: Model, table: BatchedTable, weight: str | None = None) ->
     changes = {
         name: finished(mean) - finished(whole) for name, mean in zip(model.features, means.tolist(), strict=True)
     }
+    return _largest_first(changes)
+
+
+def _ranking_change(model: Model, table: BatchedTable, known: Labelled) -> dict[str, float]:
+    """A group's rows may lie in any batches, so all contributions are kept, in single precision."""
+    raw, parts = np.empty(len(known.rows)), np.empty((len(model.features), len(known.rows)), np.float32)
+    for place, rows in in_batches(table, known.rows):
+        raw[place] = model.predict_raw(rows)
+        for block, contributions in model.explainer.blocks(read_inputs(rows, model.columns, model.baseline)):
+            parts[:, place][:, block] = contributions[:, : len(parts), 0].T
+    metric = own_metric(model)
+    whole, *others = (
+        metric_value(metric, model, known.target, raw - part, known.weight, known.groups) for part in (0.0, *parts)
+    )
+    if whole is None:
+        raise InvalidInput(Problem(f"{metric} is undefined on these rows, as when no group's targets differ."))
+    changes = (np.array(others, float) - whole) * (-1 if read_metric(metric).larger_is_better else 1)
+    return dict(zip(model.features, changes.tolist(), strict=True))
+
+
+def _largest_first(changes: dict[str, float]) -> dict[str, float]:
     return dict(sorted(changes.items(), key=lambda item: -item[1]))

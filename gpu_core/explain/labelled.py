@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.data.cells import LARGEST, blanks, cell_problems
+from gpu_core.data.groups import group_numbers, group_problems
 from gpu_core.data.raw_values import read_numbers
+from gpu_core.data.roles import Roles
 from gpu_core.data.table import Rows, Table, kind_of
 from gpu_core.data.task import count_labels, describe_counts, encode_target
 from gpu_core.errors import InvalidInput, Problem
@@ -22,6 +24,7 @@ class Labelled:
     target: NDArray[np.float64]  # [rows], or with several [targets, rows]; a class is its number
     weight: NDArray[np.float64]
     warnings: tuple[str, ...]
+    groups: NDArray[np.int64] | None = None  # a number for each row's group
 
     def require_rows(self, model: Model) -> None:
         if not self.weight.any():
@@ -51,10 +54,21 @@ def labelled(model: Model, table: Table, weight: str | None = None, among: NDArr
                 f"model does not know: {describe_counts(count_labels(labels.take(unknown)))}."
             )
             rows, target = rows.take(np.flatnonzero(target >= 0)), target[target >= 0]
-    if weight is None:
-        return Labelled(rows.numbers(), target, np.ones(len(rows)), tuple(warnings))
-    _require_column(table, weight, "weight")
-    return Labelled(rows.numbers(), target, _bounded(rows, weight, 0, LARGEST), tuple(warnings))
+    if weight is not None:
+        _require_column(table, weight, "weight")
+    weights = np.ones(len(rows)) if weight is None else _bounded(rows, weight, 0, LARGEST)
+    return Labelled(rows.numbers(), target, weights, tuple(warnings), _groups(model, rows))
+
+
+def _groups(model: Model, rows: Rows) -> NDArray[np.int64] | None:
+    """Only a ranker cannot be judged without them."""
+    name = model.group_id
+    if name is None or (name not in rows.table.schema.names and model.output != "rank"):
+        return None
+    _require_column(rows.table, name, "group_id")
+    if problems := list(group_problems(rows, Roles(model.target, group_id=name))):
+        raise InvalidInput(*problems)
+    return group_numbers(rows.column(name))
 
 
 def _require_column(table: Table, name: str, role: str) -> None:
@@ -63,7 +77,9 @@ def _require_column(table: Table, name: str, role: str) -> None:
         message = f"There is no column {name!r} to be the {role}.{suggest(name, names)}"
     elif names.count(name) > 1:
         message = f"{names.count(name)} columns are named {name!r}; keep one."
-    elif kind_of(dtype := table.schema.field(name).type) not in ("numeric", "categorical"):
+    elif (kind := kind_of(dtype := table.schema.field(name).type)) is None or (
+        kind == "datetime" and role != "group_id"
+    ):
         message = f"Column {name!r} holds {dtype}, which cannot be the {role}."
     else:
         return

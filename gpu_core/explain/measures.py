@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.data.groups import Groups
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
 from gpu_core.objectives.metrics import misfit, read_metric
@@ -36,11 +37,25 @@ def scored_by(model: Model, target: Floats, raw: Floats, weight: Floats) -> Scor
     return Scored(model.output, np.atleast_2d(target), np.atleast_2d(raw.T), weight)
 
 
-def metric_value(name: str, model: Model, target: Floats, raw: Floats, weight: Floats) -> float | None:
-    """None where the metric is undefined."""
-    if reason := why_unfit(name, model):
+def own_metric(model: Model) -> str:
+    """Its loss, or if that has no value, the metric that it was trained with."""
+    by_loss = model.output != "rank" or not why_unfit(model.loss, model, grouped=True)
+    return model.loss if by_loss else str(model.params.get("eval_metric", "NDCG"))
+
+
+def metric_value(
+    name: str, model: Model, target: Floats, raw: Floats, weight: Floats, groups: NDArray[np.int64] | None = None
+) -> float | None:
+    """None where the metric is undefined. `groups` numbers each row's, and a group weighs the mean of its rows."""
+    if reason := why_unfit(name, model, groups is not None):
         raise InvalidInput(Problem(reason))
-    return read_metric(name).compute(scored_by(model, target, raw, weight))
+    metric = read_metric(name)
+    if groups is None or not metric.needs_groups or not len(groups):
+        return metric.compute(scored_by(model, target, raw, weight))
+    order = np.argsort(groups, kind="stable")
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1, append=-1))
+    gathered = Groups(starts, np.add.reduceat(weight[order], starts[:-1]) / np.diff(starts))
+    return metric.compute(scored_by(model, target[order], raw[order], weight[order]).in_groups(gathered))
 
 
 def predicted_classes(raw: Floats) -> NDArray[np.intp]:

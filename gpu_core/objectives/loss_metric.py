@@ -9,6 +9,7 @@ from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.objectives.loss import Floats, Loss, Output
 from gpu_core.objectives.metric import ONE_VALUE, TWO_CLASSES, Measure, Metric, Summed
 from gpu_core.objectives.plugin_loss import PluginLoss
+from gpu_core.objectives.rank_metrics import RankMetric
 from gpu_core.objectives.scored import MeasuresItself, Scored
 
 _BLOCK = 4096
@@ -28,6 +29,8 @@ class LossMetric(Metric):
         return self.loss.output == "rank"
 
     def fits(self, output: Output) -> bool:
+        if self.loss.output == "rank":
+            return self.loss.has_value and output in RankMetric.outputs
         return output == self.loss.output or output in _ALSO.get(self.loss.output, ())
 
     def objection(self, output: Output, dimensions: int) -> str | None:
