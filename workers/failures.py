@@ -4,7 +4,7 @@ import errno
 import os
 
 from app.redaction import Redactor
-from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory
+from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError
 from workers.messages import Crash, Failure
 
 _CUDA_OUT_OF_MEMORY = 2  # The status in both the runtime's and the driver's errors.
@@ -14,6 +14,8 @@ _SMALLER = "Use fewer rows or columns, or a lower depth or border_count."
 def explain(error: Exception) -> Failure | Crash:
     if isinstance(error, InvalidInput):
         return Failure("invalid_input", str(error))
+    if isinstance(error, PluginError):
+        return Failure("plugin_failed", reason_of(error))
     if isinstance(error, DeviceUnavailable):
         return Failure("device_unavailable", reason_of(error))
     if _is_from_full_card(error):

@@ -1,6 +1,7 @@
 """The two threads, in every API process and worker, that fire ticks and carry runs through their steps."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -9,6 +10,7 @@ from sqlalchemy.exc import OperationalError
 from app.context import Context
 from app.errors import ServiceError
 from app.periodic import every
+from app.redaction import Redactor
 from app.schedules import runs
 from app.schedules.judging import judge
 from app.schedules.retention import prune
@@ -17,7 +19,7 @@ from app.schedules.tables import Run
 from app.schedules.ticks import fire_due
 from app.sources.service import SourceFailed
 from app.storage import StorageError
-from gpu_core.errors import InvalidInput
+from gpu_core.errors import InvalidInput, PluginError
 
 _TICK_SECONDS = 1.0
 _STEP_SECONDS = 0.5
@@ -55,6 +57,8 @@ def _step(context: Context, run: Run) -> str | None:
         (judge if run.job_id else start)(context, run)
     except (InvalidInput, ServiceError, SourceFailed) as error:
         return str(error)
+    except PluginError as error:
+        return Redactor(os.environ).clean(str(error))
     except (runs.LeaseLost, OperationalError):
         raise  # Neither is the run's fault. After an outage its lease runs out, and it is taken over.
     except StorageError as error:

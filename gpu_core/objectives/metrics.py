@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from gpu_core.objectives.curve_metrics import AUC, PRAUC
 from gpu_core.objectives.described import described_as, name_in, parameters_in, read_description, written
 from gpu_core.objectives.label_metrics import (
@@ -21,6 +23,7 @@ from gpu_core.objectives.metric import Metric
 from gpu_core.objectives.plugin_metric import PluginMetric
 from gpu_core.objectives.plugins import CustomMetric, CustomObjective, PluginText, find_plugin, installed, not_found
 from gpu_core.objectives.rank_metrics import MAP, MRR, NDCG, PFound
+from gpu_core.objectives.scored import Scored
 from gpu_core.objectives.value_metrics import MSLE, R2, SMAPE, MedianAbsoluteError
 
 _ALL: tuple[type[Metric], ...] = (
@@ -77,3 +80,10 @@ def for_each_class(description: str, output: Output, dimensions: int) -> list[st
     if not (metric.fits(output) and metric.is_per_class(output)):
         return [description]
     return [written(metric.name, {**parameters_in(description), "class": k}) for k in range(dimensions)]
+
+
+def warm_up_metrics() -> None:
+    """Call the kernels that metrics run on the host."""
+    scored = Scored("rank", np.ones((1, 2)), np.zeros((1, 2)), np.ones(2), np.array([0, 2]))
+    for metric in (NDCG(), PFound()):
+        metric.compute(scored)

@@ -74,7 +74,8 @@ def test_measures_equal_numba(device: Device, loss: LossKind, dimensions: int, m
     def steps(backend: Backend, random: Generator) -> Outputs:
         cursors = random_cursors(backend, random, loss, dimensions, 1)
         for span in [*SPANS.tolist(), (0, 0, 0, 0, 0)]:
-            yield backend.sum_measure(measure, row_loss(loss, dimensions), cursors, Span(*span), 2.0**32, 2.0**40)
+            own = row_loss(loss, dimensions, 0.25 if measure == MeasureKind.LOSS else 1.0)  # else it is a class
+            yield backend.sum_measure(measure, own, cursors, Span(*span), 2.0**32, 2.0**40)
 
     assert_same_bits(device, steps)
 

@@ -80,7 +80,8 @@ def test_metrics_equal_catboosts(output, weighted):
 @WEIGHTED
 def test_prauc_equals_catboosts_where_no_scores_tie(weighted):
     score = NOISE[0] + LABELS[0] + np.arange(ROWS) / 1e5
-    [theirs] = eval_metric(LABELS[0], score, with_weights("PRAUC", weighted), WEIGHT, thread_count=1)
+    weight = WEIGHT if weighted else None
+    [theirs] = eval_metric(LABELS[0], score, with_weights("PRAUC", weighted), weight, thread_count=1)
     scored = Scored("binary", LABELS[:1], score[None], WEIGHT)
     assert read_metric(with_weights("PRAUC", weighted)).compute(scored) == pytest.approx(theirs, rel=1e-6)
 

@@ -92,7 +92,7 @@ function learningCurves({ rows, job, hasEval }, metric) {
   const traces = [curve("Learn rows", rows, (row) => row.learn[metric], 1)];
   if (hasEval) traces.push(curve("Eval rows", rows, (row) => row.eval[metric], 2));
   const best = job.best_iteration;
-  const side = best > rows.length / 2 ? "right" : "left";
+  const side = best > rows.at(-1)?.iteration / 2 ? "right" : "left";
   const label = { text: " best ", textposition: "end", textangle: 0, xanchor: side, yanchor: "top" };
   const line = { color: colour("muted"), width: 1, dash: "dot" };
   return { traces, shapes: best == null ? [] : [{ type: "line", x0: best, x1: best, yref: "paper", y0: 0, y1: 1, line, label }] };
