@@ -13,6 +13,7 @@ from benchmarks.runner import measure
 from benchmarks.shapes import SHAPES, positive
 from benchmarks.trials import Case, Trial, Unavailable
 
+_LOSSES = "each loss and grow policy beside CatBoost, on a real dataset that fits it"
 _RECOVERY = "the cost of snapshots, and the time to resume after every process is killed"
 _SERVING = "batch prediction beside CatBoost's, and a one-row request beside /healthz"
 _LOAD = "polling clients, event streams and steady predictions beside a running job"
@@ -74,12 +75,22 @@ def _parser() -> ArgumentParser:
         command.add_argument("--seeds", type=positive, default=1, help="runs to average (default: %(default)s)")
         shape.add_arguments(command)
         command.set_defaults(run=_time_training)
+    _losses_arguments(shapes.add_parser("losses", help=_LOSSES, description=_LOSSES))
     _serving_arguments(shapes.add_parser("serving", help=_SERVING, description=_SERVING))
     _load_arguments(shapes.add_parser("load", help=_LOAD, description=_LOAD))
     _history_arguments(shapes.add_parser("history", help=_HISTORY, description=_HISTORY))
     _recovery_arguments(shapes.add_parser("recovery", help=_RECOVERY, description=_RECOVERY))
     _upload_arguments(shapes.add_parser("upload", help=_UPLOAD, description=_UPLOAD))
     return parser
+
+
+def _losses_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, help="holds NAME.train.parquet and NAME.test.parquet")
+    parser.add_argument("--only", nargs="+", metavar="CASE", help="such as Huber or Lossguide (default: all)")
+    parser.add_argument("--trees", type=positive, default=1000, help="(default: %(default)s)")
+    parser.add_argument("--seeds", type=positive, default=1, help="runs to average (default: %(default)s)")
+    parser.add_argument("--threads", type=positive, default=usable_cores(), help="(default: %(default)s)")
+    parser.set_defaults(run=_run_module)
 
 
 def _serving_arguments(parser: ArgumentParser) -> None:

@@ -31,7 +31,7 @@ _STAGES = {
     ),
     "leaf_indices": ("mark_split", "mark_nodes", "gather_leaves"),
     "leaf_values": ("weigh_leaves", "sum_leaves", "count_residuals"),
-    "score_updates": ("add_leaves",),
+    "score_updates": ("add_leaves", "shrink_scores"),
     "metrics": ("sum_measure",),
 }
 _STAGE_OF = {kernel: stage for stage, kernels in _STAGES.items() for kernel in kernels}

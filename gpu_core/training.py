@@ -19,6 +19,7 @@ from gpu_core.boosting.evaluation import Evaluation
 from gpu_core.boosting.factory import find_trainer
 from gpu_core.boosting.history import History
 from gpu_core.boosting.shards import Shards
+from gpu_core.boosting.shrinking import shrink_cursors, shrunk_trees
 from gpu_core.boosting.snapshot_file import SnapshotFile
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.data.groups import Groups, read_groups, shuffled_groups
@@ -141,7 +142,7 @@ def run_training(
         trees, stop_reason = _boost(data, shards, history, callbacks, snapshot)
     del shards  # the model's tables need not share the memory with the cursors and caches
     with stage("model"):
-        model = _build_model(plan, data, trees[: history.kept_tree_count], history)
+        model = _build_model(plan, data, shrunk_trees(trees[: history.kept_tree_count], options), history)
         eval_scores = None if plan.eval is None else _scores(model, plan.eval)
     profile = profiler.report() if profiler else None
     warnings = data.features.warnings + target_copy_warnings(data.features, data.targets)
@@ -155,12 +156,14 @@ def _boost(
     on_learn, on_eval = Evaluation(data, shards, on_eval=False), Evaluation(data, shards, on_eval=True)
     if snapshot is not None:
         for step, record in zip(snapshot.steps(), snapshot.records, strict=True):
+            shrink_cursors(data, shards)
             booster.replay(step)
             history.restore(record)
             for callback in callbacks:
                 callback.after_replayed_tree()
     history.start()
     while not history.overfitted and len(booster.trees) < data.options.iterations:
+        shrink_cursors(data, shards)
         step = booster.grow_tree()
         iteration = len(history.records)
         record = history.add(on_learn.measure(iteration), on_eval.measure(iteration))
@@ -247,6 +250,9 @@ def warm_up(backend: Backend) -> None:
         params = {"loss_function": loss, "iterations": 2, "leaf_estimation_iterations": steps}
         plan = plan_training(table, Roles("target"), params, eval_fraction=0.2)
         run_training(plan, backend=backend)
+    zigzag = pa.table({"number": rows % 3, "target": (rows + 1) % 3 // 2})  # Its leaves have to be pooled.
+    constrained = {"loss_function": "RMSE", "iterations": 8, "monotone_constraints": [1], "random_strength": 1e6}
+    run_training(plan_training(zigzag, Roles("target"), constrained), backend=backend)
     ranked = plan_training(
         table, Roles("target", group_id="number"), {"loss_function": "PairLogitPairwise", "iterations": 1, "depth": 2}
     )

@@ -313,6 +313,9 @@ class Backend(Protocol):
     def add_leaves(self, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         """Add its leaf's `values` [spans, leaves, K] to each of the `length` rows of each span."""
 
+    def shrink_scores(self, cursors: Cursors, origins: NDArray[np.float64], factor: float) -> None:
+        """Set every score of output k to `origins[k] + (score - origins[k]) * factor`."""
+
     def sum_measure(
         self, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float
     ) -> NDArray[np.int64]:

@@ -120,6 +120,9 @@ class Shard:
     def add_leaves(self, values: NDArray[np.float64]) -> None:
         self.backend.add_leaves(self._cursors, self._spans, values)
 
+    def shrink_scores(self, origins: NDArray[np.float64], factor: float) -> None:
+        self.backend.shrink_scores(self._cursors, origins, factor)
+
     def sum_measure(
         self, measure: MeasureKind, loss: RowLoss, on_eval: bool, scale: float, limit: float
     ) -> NDArray[np.int64]:

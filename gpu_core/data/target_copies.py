@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.data.features import NumericFeature
-from gpu_core.data.quantization import QuantizedFeatures
+from gpu_core.data.quantization import Codes, QuantizedFeatures, write_bins
 
 # In fewer rows than this, an honest feature may match the target by luck.
 _FEWEST_ROWS = 30
@@ -50,9 +50,9 @@ def _renames(codes: NDArray[Any], target: NDArray[np.float64]) -> bool:
 
 
 def _bins_alike(
-    feature: NumericFeature, borders: NDArray[np.float32], bins: NDArray[np.uint8], target: NDArray[np.float64]
+    feature: NumericFeature, borders: NDArray[np.float32], bins: Codes, target: NDArray[np.float64]
 ) -> bool:
     """Whether the target, put in the feature's place, would fall in the same bins. Few bins would prove little."""
-    target_bins = np.empty(len(target), np.uint8)
-    feature.write_bins(target, borders, target_bins)
+    target_bins = np.empty(len(target), bins.dtype)
+    write_bins(feature, target, borders, target_bins)
     return len(borders) >= 10 and np.array_equal(target_bins, bins)

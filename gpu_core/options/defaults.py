@@ -30,6 +30,13 @@ def default_learning_rate(options: Options, loss: str, rows: int, *, best_model:
     return max(round(min(rate, 0.5), 6), 1e-6)
 
 
+def default_shrink_rate(options: Options, *, has_baseline: bool) -> float:
+    """No later tree can take back a step that went too far along a monotone feature, but shrinking can."""
+    if options.model_shrink_rate is not None:
+        return options.model_shrink_rate
+    return 0.01 if options.monotone_constraints and not has_baseline else 0.0
+
+
 def default_subsample(bootstrap: Bootstrap, rows: int) -> float:
     # Poisson's mean weight is -ln(1 - subsample), so it cannot take every row of a small table.
     if bootstrap == "Poisson":

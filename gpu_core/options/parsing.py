@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.options.schema import SYNONYMS, Options
-from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS, UNBUILT_VALUES
+from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, REFUSED_BECAUSE, UNBUILT_VALUES
 from gpu_core.spelling import suggest
 
 # pydantic reports each arm of a union apart, which reads badly; these say the whole type at once.
@@ -59,13 +59,11 @@ def option_problem(name: str, message: str) -> Problem:
 
 def _refusal(name: str, value: object) -> str | None:
     """Why a name from outside the schema cannot be accepted with this value, if it cannot."""
-    if name in FIXED_OPTIONS:
-        fixed = FIXED_OPTIONS[name]
-        return None if value in (None, fixed) else f"{name} is not supported yet, except as {fixed!r}."
-    if name == "eval_fraction" and value is not None:
-        return "eval_fraction is not supported inside params. Give it beside them."
-    if name in UNBUILT_OPTIONS:
-        return None if value is None else f"{name} is a CatBoost option that is not supported yet."
+    if name in REFUSED_BECAUSE:
+        if value is None or value == FIXED_OPTIONS.get(name):
+            return None
+        exception = f", except as {FIXED_OPTIONS[name]!r}" if name in FIXED_OPTIONS else ""
+        return f"{name} is not supported{exception}. {REFUSED_BECAUSE[name]}"
     return f"There is no option {name!r}.{suggest(str(name), [*Options.model_fields, *SYNONYMS])}"
 
 

@@ -1,11 +1,12 @@
-"""The table of options in the reference page. `python -m gpu_core.options.reference` prints it."""
+"""The tables of the reference page. `python -m gpu_core.options.reference` prints them."""
 
 import json
 from typing import Any
 
 from gpu_core.options.schema import SYNONYMS, Options
+from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, REFUSED_BECAUSE, UNBUILT_VALUES
 
-_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
+_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 
 
 def options_table() -> str:
@@ -15,6 +16,21 @@ def options_table() -> str:
         default = "" if schema["default"] in (None, []) else json.dumps(schema["default"]).strip('"')
         lines.append(f"| `{'`, `'.join(names)}` | {_values(schema)} | {default} | {schema['description']} |")
     return "\n".join(lines)
+
+
+def support_table() -> str:
+    """Every training option of CatBoost's, gathered by what becomes of it."""
+    by_verdict = {"Supported": sorted(Options.model_fields.keys() - UNBUILT_VALUES.keys())}
+    for name, values in UNBUILT_VALUES.items():
+        by_verdict[f"Supported, but for values that are not built: {', '.join(map(str, values))}"] = [name]
+    by_verdict["Dropped with a warning. They concern logs and files, and cannot change a model."] = sorted(
+        LOGGING_OPTIONS
+    )
+    for name, reason in REFUSED_BECAUSE.items():
+        exception = f", except as `{json.dumps(FIXED_OPTIONS[name])}`" if name in FIXED_OPTIONS else ""
+        by_verdict.setdefault(f"Refused{exception}. {reason}", []).append(name)
+    rows = (f"| `{'`, `'.join(names)}` | {verdict} |" for verdict, names in by_verdict.items())
+    return "\n".join(["| CatBoost's option | Here |", "|---|---|", *rows])
 
 
 def _values(schema: dict[str, Any]) -> str:
@@ -31,4 +47,4 @@ def _values(schema: dict[str, Any]) -> str:
 
 
 if __name__ == "__main__":
-    print(options_table())
+    print(options_table(), support_table(), sep="\n\n")

@@ -10,6 +10,7 @@ from gpu_core.objectives.metrics import for_each_class
 from gpu_core.options.defaults import (
     default_learning_rate,
     default_permutation_block,
+    default_shrink_rate,
     default_subsample,
 )
 from gpu_core.options.group_checks import pairwise_problems
@@ -88,6 +89,7 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
         "per_feature_ctr": facts.per_feature_ctr,
         "learning_rate": options.learning_rate
         or default_learning_rate(options, loss.name, rows, best_model=best_model, average=average),
+        "model_shrink_rate": default_shrink_rate(options, has_baseline=facts.has_baseline),
         "boost_from_average": average,
         "bootstrap_type": bootstrap,
         "subsample": options.subsample or default_subsample(bootstrap, rows),
@@ -156,6 +158,8 @@ def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[
     if resolved.boosting_type == "Ordered" and resolved.grow_policy != "SymmetricTree":
         message = f"boosting_type Ordered needs grow_policy SymmetricTree, not {resolved.grow_policy}."
         yield option_problem("boosting_type", message)
+    if resolved.model_shrink_rate and facts.has_baseline:
+        yield option_problem("model_shrink_rate", "model_shrink_rate cannot be used with a baseline or init_model.")
     if resolved.bootstrap_type == "Poisson" and resolved.subsample == 1:
         yield option_problem("subsample", "subsample must be below 1 for the Poisson bootstrap.")
     if facts.has_time_column and not resolved.has_time:

@@ -22,6 +22,7 @@ class ResolvedOptions(Options):
     monotone_constraints: dict[str, int] | None  # type: ignore[assignment]
     feature_weights: dict[str, float] | None
     learning_rate: float
+    model_shrink_rate: float
     boost_from_average: bool
     bootstrap_type: Bootstrap
     subsample: float

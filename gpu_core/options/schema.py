@@ -145,6 +145,13 @@ class Options(BaseModel):
     l2_leaf_reg: float = Field(
         default=3.0, ge=0, le=1e12, description="The L2 penalty on leaf values, in units of the mean row weight."
     )
+    model_shrink_rate: float | None = Field(
+        default=None,
+        ge=0,
+        lt=1,
+        description="Each tree first cuts the earlier ones by this share of the learning rate. By default 0, or 0.01 "
+        "beside monotone_constraints.",
+    )
     random_seed: int = Field(
         default=0, ge=0, le=2**63 - 1, description="The same data, options and seed give the same model."
     )

@@ -12,11 +12,11 @@ import pytest
 from gpu_core.data.labels import Labels
 from gpu_core.errors import InvalidInput
 from gpu_core.options.parsing import parse_options
-from gpu_core.options.reference import options_table
+from gpu_core.options.reference import options_table, support_table
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import SYNONYMS, Options
-from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS
+from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, REFUSED_BECAUSE, UNBUILT_OPTIONS
 
 REGRESSION = DataFacts("RMSE", 10_000, has_eval=True, eval_target_varies=True)
 BINARY = replace(REGRESSION, loss="Logloss", labels=Labels(("stay", "churn")))
@@ -75,7 +75,7 @@ def test_nan_under_two_synonyms_is_one_problem() -> None:
         ("combinations_ctr", ["Counter:Priors=2"], "no parameter 'Priors'"),
         ("per_feature_ctr", ["Borders"], "feature:Type"),
         ("used_ram_limit", "plenty", "512mb"),
-        ("model_shrink_rate", 0.5, "not supported"),
+        ("model_shrink_mode", "Decreasing", "Only a constant rate"),
         ("monotone_constraints", [2], "1 (rising)"),
         ("monotone_constraints", "a:up", "not a number"),
         ("monotone_constraints", [True], "give a mapping"),
@@ -216,4 +216,6 @@ def test_every_argument_of_catboosts_constructors_is_known_by_name() -> None:
 
 def test_the_reference_page_is_current() -> None:
     assert all(field.description for field in Options.model_fields.values())
-    assert options_table() in (Path(__file__).parents[2] / "docs" / "options.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "options.md").read_text(encoding="utf-8")
+    assert options_table() in page and support_table() in page
+    assert set(FIXED_OPTIONS) <= set(REFUSED_BECAUSE) and not set(REFUSED_BECAUSE) & {*Options.model_fields, *SYNONYMS}

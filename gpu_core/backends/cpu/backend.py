@@ -23,6 +23,7 @@ from gpu_core.backends.cpu.pair_buckets import bucket_pairs, score_pair_splits
 from gpu_core.backends.cpu.residuals import count_residuals
 from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
 from gpu_core.backends.cpu.scores import choose_splits, score_splits
+from gpu_core.backends.cpu.shrinking import shrink_scores
 from gpu_core.backends.cpu.threads import start_threads
 from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLoss, PairDraw, PairRule
 from gpu_core.backends.interface import (
@@ -222,6 +223,9 @@ class CpuBackend:
 
     def add_leaves(self, cursors: Cursors, spans: Longs, values: Floats) -> None:
         add_leaves(cursors.scores, cursors.leaves, spans, values, self.threads)
+
+    def shrink_scores(self, cursors: Cursors, origins: NDArray[np.float64], factor: float) -> None:
+        shrink_scores(cursors.scores, origins, factor)
 
     def sum_measure(
         self, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float

@@ -29,6 +29,7 @@ from gpu_core.backends.cuda.node_scores import choose_node_splits, keep_histogra
 from gpu_core.backends.cuda.pair_buckets import bucket_pairs, score_pair_splits
 from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample
 from gpu_core.backends.cuda.scores import choose_splits, score_splits
+from gpu_core.backends.cuda.shrinking import shrink_scores
 from gpu_core.backends.cuda.workspace import Workspace
 from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLoss, PairDraw, PairRule
 from gpu_core.backends.interface import (
@@ -181,6 +182,9 @@ class CudaBackend:
 
     def add_leaves(self, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         add_leaves(self._work, cursors, spans, values)
+
+    def shrink_scores(self, cursors: Cursors, origins: NDArray[np.float64], factor: float) -> None:
+        shrink_scores(self._work, cursors.scores, origins, factor)
 
     def sum_measure(
         self, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float
