@@ -59,6 +59,7 @@ def load_model(path: str | PathLike[str]) -> Model:
         history=header.history,
         metrics=header.metrics,
         spellings=header.spellings,
+        group_id=header.group_id,
         profile={name: ColumnProfile(**dict(profile)) for name, profile in header.profile.items()},
     )
 

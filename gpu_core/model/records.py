@@ -112,3 +112,4 @@ class Header(Record):
     history: dict[str, Any]
     metrics: dict[str, Any]
     spellings: Spellings = Field(default_factory=Spellings)
+    group_id: str | None = None

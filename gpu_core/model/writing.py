@@ -39,6 +39,7 @@ def write_model(model: "Model", path: str | PathLike[str]) -> None:
         history=model.history,
         metrics=model.metrics,
         spellings=model.spellings,
+        group_id=model.group_id,
     )
     text = _json(header)
     text += b" " * (-len(text) % records.ALIGNMENT)

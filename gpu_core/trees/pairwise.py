@@ -25,9 +25,7 @@ _BUCKET_BYTES = 64 << 20
 def _pair_rule(data: Dataset) -> PairRule:
     """Any sum of pair weights or gradients stays a whole number that a double holds exactly."""
     scale = scale_for(2 * data.partners.of_rows(slice(data.learn_count)).total_weight(), 2.0**50)
-    l2 = float(data.l2[-1])
-    mean_weight = l2 / (data.options.l2_leaf_reg or 1e-20)
-    return PairRule(1 / scale, l2, data.options.bayesian_matrix_reg * mean_weight)
+    return PairRule(1 / scale, data.options.l2_leaf_reg, data.options.bayesian_matrix_reg)
 
 
 class PairwiseSearch(ObliviousSearch):

@@ -15,6 +15,7 @@ from gpu_core.training import read_dataset
 from tests.engine.rankings import pairs_of, queries, with_group_weights
 
 catboost = pytest.importorskip("catboost")
+eval_metric = pytest.importorskip("catboost.utils").eval_metric
 
 EXACT = {
     "iterations": 8,
@@ -78,9 +79,11 @@ def test_given_pairs_match_catboost(params):
 def test_losses_as_metrics_match_catboost(metric):
     table = with_group_weights(queries())
     query, y, weight = (table[name].to_numpy().astype(float) for name in ("query", "y", "gw"))
+    weight = np.ones(len(y)) if metric == "PairLogit" else weight  # eval_metric takes no weights of pairs
     raw, starts = np.random.default_rng(0).normal(size=len(y)), np.flatnonzero(np.diff(query, prepend=-1, append=-1))
     ours = read_metric(metric).compute(Scored("rank", y[None], raw[None], weight, starts, weight[starts[:-1]]))
-    [theirs] = catboost.utils.eval_metric(y, raw, metric, group_id=query.astype(int), group_weight=weight)
+    pairs = np.column_stack(list(pairs_of(table).values())) if metric == "PairLogit" else None
+    [theirs] = eval_metric(y, raw, metric, group_id=query.astype(int), weight=weight, pairs=pairs)
     assert ours == pytest.approx(theirs, rel=1e-6)
 
 
@@ -117,4 +120,4 @@ def test_yetirank_pulls_as_its_noisy_rankings_do_on_average(size):
     expected = (
         np.bincount(winner.ravel(), pulls.ravel(), size) - np.bincount(loser.ravel(), pulls.ravel(), size)
     ) / draws
-    assert np.linalg.norm(ours - expected) < 0.1 * np.linalg.norm(expected)  # two samples of 1,000 rankings
+    assert np.linalg.norm(ours - expected) < 0.15 * np.linalg.norm(expected)  # two samples differ by about 0.1
