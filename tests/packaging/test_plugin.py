@@ -46,7 +46,7 @@ def test_jobs_name_installed_plugins_and_a_broken_one_fails_only_its_job(tmp_pat
             ("Profit:gain=-1", "gain=-1 does not suit Profit"),
             ("Profi", "Did you mean 'Profit'"),
             ("Gone", "importing it raises ModuleNotFoundError"),
-            ("os:system", "'os' is not a supported metric"),
+            ("os.system", "'os.system' is not a supported metric"),
         ]:
             body = {"dataset": dataset["id"], "target": "churned", "params": {"eval_metric": metric}}
             assert reason in expect(422, api.post("/v1/jobs", json=body))["detail"]
