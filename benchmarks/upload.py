@@ -1,5 +1,6 @@
 """Uploading and typing a CSV file, beside `pyarrow.csv.read_csv` on it, while a client asks for `/healthz`."""
 
+import sys
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -30,6 +31,7 @@ def run(arguments: Namespace) -> None:
             path = Path(folder, "rows.csv")
             write_rows(path, *shape)
             table.append([*(f"{count:,}" for count in shape), *_measure(path, arguments.repeats)])
+            print(" | ".join(table[-1]), file=sys.stderr)
     print(f"\n{markdown(table)}")
 
 
