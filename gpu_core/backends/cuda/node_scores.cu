@@ -23,7 +23,9 @@ KERNEL(32) choose_node_splits(
     const i64* __restrict__ histograms, i64 cell_count, i32 statistic_count, const i64* nodes, const i32* offsets,
     const u8* one_hot, const u64* names, const i32* directions, i32 columns, i32 dimensions, f64 gradient_unit,
     f64 weight_unit, f64 l2, i32 cosine, f64 noise, u64 key, f64* winners) {
-  __shared__ f64 numerators[MOST_BINS], denominators[MOST_BINS], lighter[MOST_BINS];
+  __shared__ f64 numerators[MOST_BINS];
+  __shared__ f64 denominators[MOST_BINS];
+  __shared__ f64 lighter[MOST_BINS];
   const i64 node = blockIdx.x / columns;
   const i32 column = blockIdx.x % columns, bin_count = offsets[column + 1] - offsets[column];
   const i32 run = (bin_count + WARP - 1) / WARP;

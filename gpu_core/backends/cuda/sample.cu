@@ -2,7 +2,7 @@
 // Their order within a node depends on which block gets there first. Only integer sums are taken over them.
 #include "bin_test.cuh"
 #include "exact.cuh"
-#include "nodes.cuh"
+#include "partition.cuh"
 #include "randomness.cuh"
 
 enum BootstrapKind { NO, BERNOULLI, BAYESIAN, POISSON, MVS };
@@ -30,20 +30,6 @@ INLINE f64 bootstrap_weight(i32 kind, f64 u, f64 first, f64 second, f64 norm) {
   probability = probability < 1.0 ? probability : 1.0;
   probability = probability > MVS_LEAST_PROBABILITY ? probability : MVS_LEAST_PROBABILITY;
   return u < probability ? 1.0 / probability : 0.0;
-}
-
-// Counts the block's threads that are chosen. The caller must pass another barrier before it calls this again.
-INLINE Scan<u32> count_in_block(bool chosen) {
-  __shared__ u32 counts[WARP];
-  const u32 ballot = __ballot_sync(ALL_LANES, chosen);
-  if (lane_index() == 0) counts[warp_index()] = __popc(ballot);
-  __syncthreads();
-  Scan<u32> scan{(u32)__popc(ballot & lanes_below()), 0};
-  for (i32 warp = 0; warp < warp_count(); warp++) {
-    scan.before += warp < warp_index() ? counts[warp] : 0;
-    scan.total += counts[warp];
-  }
-  return scan;
 }
 
 // draw_sample: append the rows that the bootstrap keeps to a root node, with their fixed-point statistics.
@@ -99,24 +85,9 @@ KERNEL(32) plan_split(const u32* ranges, i32 node_count, u32* list, u32* childre
 KERNEL(512) split_sample(
     const u8* bins, i32 width, i32 lane, i32 low, i32 high, const u64* __restrict__ members, const u32* ranges,
     i32 node_count, const u32* list, u64* __restrict__ moved, u32* children) {
-  __shared__ u32 claimed[2];
   const BinTest test{bins, width, lane, low, high};
   visit_stretch((const Range*)ranges, node_count, (const WorkItem*)list, [&](i32 node, Range piece) {
     Range* left = (Range*)children + node;
-    Range* right = left + node_count;
-    for (i64 tile = piece.begin; tile < piece.end; tile += blockDim.x) {
-      const u32 size = min((u32)(piece.end - tile), blockDim.x);
-      const bool is_member = threadIdx.x < size;
-      const u64 member = is_member ? members[tile + threadIdx.x] : 0;
-      const bool passes = is_member && test.passes(row_of(member));
-
-      const Scan<u32> passed = count_in_block(passes);
-      if (threadIdx.x == 0) {
-        claimed[0] = atomicAdd(&left->end, size - passed.total);
-        claimed[1] = atomicAdd(&right->begin, 0u - passed.total) - passed.total;
-      }
-      __syncthreads();
-      if (is_member) moved[passes ? claimed[1] + passed.before : claimed[0] + (threadIdx.x - passed.before)] = member;
-    }
+    divide_piece(test, members, piece, left, left + node_count, moved);
   });
 }

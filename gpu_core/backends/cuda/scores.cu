@@ -1,43 +1,7 @@
 // Split scores from histograms. These are floating-point sums, so they are added in the CPU's order.
-#include "exact.cuh"
-#include "randomness.cuh"
-#include "warps.cuh"
+#include "splits.cuh"
 
-constexpr i32 MOST_BINS = 256;
 constexpr i32 SCORING_WARPS = MOST_BINS / WARP;
-constexpr f64 TINY = 1e-100;
-constexpr u64 MINUS_INFINITY_BITS = 0xFFF0000000000000;
-
-struct Sides {
-  f64 left, right;
-};
-
-// Walks one statistic of a column through this lane's bins [begin, end). All lanes of a warp must make it together.
-struct Divider {
-  const i64* cell;
-  i32 stride;
-  i64 below, total;
-
-  INLINE Divider(const i64* first_bin, i32 stride, i32 begin, i32 end)
-      : cell(first_bin + (i64)begin * stride), stride(stride) {
-    i64 own = 0;
-    for (i32 bin = begin; bin < end; bin++) own += first_bin[(i64)bin * stride];
-    const Scan<i64> scan = warp_scan(own);
-    below = scan.before;
-    total = scan.total;
-  }
-
-  // The sums on both sides of the next split.
-  INLINE Sides next(bool one_hot, f64 unit) {
-    const i64 here = *cell;
-    cell += stride;
-    below += here;
-    const f64 left = (f64)(one_hot ? here : below);
-    return {left * unit, ((f64)total - left) * unit};
-  }
-};
-
-INLINE f64 leaf_value(f64 gradient, f64 weight, f64 l2) { return weight > 0.0 ? gradient / (weight + l2) : 0.0; }
 
 // score_splits: add each node's and output's part to every split's numerator and squared denominator.
 // Reads  histograms [node_count, cell_count, statistic_count], offsets [columns + 1], one_hot [columns], l2 [folds].
@@ -113,26 +77,13 @@ KERNEL(32) choose_splits(
     return cosine ? numerators[split] / __dsqrt_rn(numerators[cell_count + split] + TINY) : numerators[split];
   };
 
-  const f64 none = from_bits(MINUS_INFINITY_BITS);
-  f64 best = none;
-  i32 winner = 0;
-  const auto consider = [&](f64 score, i32 split) {
-    if (score > best || (score == best && split < winner)) {
-      best = score;
-      winner = split;
-    }
-  };
+  BestSplit best;
   for (i32 split = lane_index(); split < split_count; split += WARP) {
-    consider(clean_score(split) + noise * random_normal(column_key, split + 1), split);
+    best.consider(clean_score(split) + noise * random_normal(column_key, split + 1), split);
   }
-  for (i32 flipped = WARP / 2; flipped > 0; flipped /= 2) {
-    const f64 score = __shfl_xor_sync(ALL_LANES, best, flipped);
-    const i32 split = __shfl_xor_sync(ALL_LANES, winner, flipped);
-    consider(score, split);
-  }
-
+  best.agree();
   if (lane_index() == 0) {
-    winners[column] = best > none ? clean_score(winner) + noise * random_normal(column_key, 0) : none;
-    winners[gridDim.x + column] = winner;
+    winners[column] = best.exists() ? clean_score(best.split) + noise * random_normal(column_key, 0) : best.score;
+    winners[gridDim.x + column] = best.split;
   }
 }
