@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from gpu_core import Callback, IterationRecord, Model, load_model, train
 from gpu_core.model.links import PROBABILITY_LINKS
-from gpu_core.objectives.described import name_in
 from gpu_core.objectives.loss import CLASSIFYING, Output
-from gpu_core.objectives.losses import LOSSES
+from gpu_core.objectives.losses import read_loss
+from gpu_core.objectives.plugins import CustomObjective
 from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS
 from gpu_core.spelling import suggest
@@ -324,9 +324,13 @@ def _listed(metrics: Mapping[str, float | None]) -> str:
 
 
 def _output_of(loss: object) -> Output | None:
-    """None for a loss that is not built in, which training will judge."""
-    known = LOSSES.get(name_in(loss)) if isinstance(loss, str) else None
-    return known.output if known else None
+    """None for what is no loss, which training will refuse."""
+    if isinstance(loss, CustomObjective):
+        return loss.output
+    try:
+        return read_loss(loss).output if isinstance(loss, str) else None
+    except ValueError:
+        return None
 
 
 def _classes(model: Model) -> Sequence[Any]:

@@ -13,6 +13,7 @@ from gpu_core.explain.measures import Floats, fitting_metrics, metric_value, pre
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.model import Model
+from gpu_core.objectives.metrics import read_metric
 
 __all__ = ["Evaluation", "Labelled", "evaluate", "labelled", "metric_value"]
 
@@ -51,13 +52,18 @@ def evaluate(
     raw = np.concatenate(scores)
     names = fitting_metrics(model, grouped=known.groups is not None)
     metrics = {name: metric_value(name, model, known.target, raw, known.weight, known.groups) for name in names}
-    undefined = [
-        f"{name} is undefined, because every row that counts has the same {model.target!r}."
-        for name, value in metrics.items()
-        if value is None
-    ]
+    undefined = [_why_undefined(name, model, known) for name, value in metrics.items() if value is None]
     warnings = [*known.warnings, *undefined, *drift.warnings()]
     return Evaluation(rows=len(raw), metrics=metrics, warnings=warnings).model_copy(update=_charts(model, known, raw))
+
+
+def _why_undefined(name: str, model: Model, known: Labelled) -> str:
+    domain = read_metric(name).domain
+    if domain and (known.target.min() < domain[0] or known.target.max() > domain[1]):
+        return f"{name} is undefined, because it needs {model.target!r} to be from {domain[0]:g} to {domain[1]:g}."
+    if np.ptp(known.target[..., known.weight > 0]) == 0:
+        return f"{name} is undefined, because every row that counts has the same {model.target!r}."
+    return f"{name} is undefined on these rows."
 
 
 def _charts(model: Model, known: Labelled, raw: Floats) -> dict[str, object]:

@@ -1,11 +1,13 @@
 """Options that name a loss or a metric, for which the library also takes a plug-in's object."""
 
 from collections.abc import Callable
+from typing import Any
 
 from pydantic import ValidatorFunctionWrapHandler, WrapValidator
 
+from gpu_core.objectives.losses import LOSSES
 from gpu_core.objectives.metrics import METRIC_NAMES
-from gpu_core.objectives.plugins import CustomMetric, CustomObjective, PluginText
+from gpu_core.objectives.plugins import CustomMetric, CustomObjective, PluginText, installed
 
 
 def described_for(read: Callable[[str], object]) -> WrapValidator:
@@ -23,3 +25,13 @@ def described_for(read: Callable[[str], object]) -> WrapValidator:
         return text
 
     return WrapValidator(check)
+
+
+def suggest_losses(schema: dict[str, Any]) -> None:
+    """The dashboard offers a schema's examples, so they include the plug-ins that are installed here."""
+    schema["examples"] = [*(loss.example() for loss in LOSSES.values()), *installed(CustomObjective.group)]
+
+
+def suggest_metrics(schema: dict[str, Any]) -> None:
+    suggest_losses(schema)
+    schema["examples"] += [*(name for name in METRIC_NAMES if name not in LOSSES), *installed(CustomMetric.group)]

@@ -7,10 +7,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from gpu_core.data.labels import label_text
 from gpu_core.objectives.loss import Bootstrap, LeafMethod
-from gpu_core.objectives.losses import LOSSES, read_loss
-from gpu_core.objectives.metrics import METRIC_NAMES, read_metric
+from gpu_core.objectives.losses import read_loss
+from gpu_core.objectives.metrics import read_metric
 from gpu_core.options.ctr_descriptions import DEFAULT_CTRS, BorderType, read_ctrs, read_feature_ctrs
-from gpu_core.options.descriptions import described_for
+from gpu_core.options.descriptions import described_for, suggest_losses, suggest_metrics
 from gpu_core.options.per_feature import MOST_BORDERS, NanMode, read_directions, read_feature_weights, read_quantization
 from gpu_core.options.sizes import read_size
 
@@ -64,12 +64,8 @@ def _readable_by(read: Callable[[Any], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
-LossText = Annotated[str, described_for(read_loss), Field(examples=[loss.example() for loss in LOSSES.values()])]
-Metric = Annotated[
-    str,
-    described_for(read_metric),
-    Field(examples=[LOSSES[name].example() if name in LOSSES else name for name in METRIC_NAMES]),
-]
+LossText = Annotated[str, described_for(read_loss), Field(json_schema_extra=suggest_losses)]
+Metric = Annotated[str, described_for(read_metric), Field(json_schema_extra=suggest_metrics)]
 Metrics = Annotated[tuple[Metric, ...], BeforeValidator(_as_tuple)]
 Features = Annotated[tuple[str | Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_tuple)]
 Weight = Annotated[float, Field(gt=0, le=1e12)]

@@ -2,13 +2,15 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
+from boostyard.estimators import BoostyardClassifier, BoostyardRegressor
 from gpu_core import Callback, CustomMetric, CustomObjective, InvalidInput, PluginError, load_model, train
 from gpu_core.explain.evaluation import evaluate
 from gpu_core.explain.importance import loss_change
 from gpu_core.plan import Roles, plan_training
 from gpu_core.training import run_training
-from tests.engine.example_plugin import Focal, Profit
+from tests.engine.example_plugin import FOLDER, Focal, Profit
 from tests.engine.tables import mixed_table
 
 BINARY, HELD_OUT = mixed_table("Logloss", 300, weighted=True), mixed_table("Logloss", 200, seed=1, weighted=True)
@@ -84,6 +86,20 @@ def test_a_plugin_resumes_from_a_snapshot_of_the_same_parameters(tmp_path):
     )
     with pytest.raises(InvalidInput, match="other options"):
         train(BINARY, "y", FEW | {"loss_function": Focal(gamma=1)}, snapshot_file=file)
+
+
+def test_estimators_take_the_object_and_can_be_cloned_and_pickled():
+    numbers, target = np.arange(60.0)[:, None] // 2, np.arange(60) // 20
+    fitted = clone(BoostyardRegressor(loss_function=Squares(), **FEW)).fit(numbers, target)
+    assert np.array_equal(pickle.loads(pickle.dumps(fitted)).predict(numbers), fitted.predict(numbers))
+    with pytest.raises(ValueError, match="use BoostyardRegressor"):
+        BoostyardClassifier(loss_function=Squares()).fit(numbers, target)
+
+
+def test_the_manuals_example_runs():
+    names = {}
+    exec((FOLDER.parents[1] / "docs/plugins.md").read_text().split("```python")[1].split("```")[0], names)
+    assert np.mean(names["model"].predict(names["table"])) > np.mean(names["table"]["y"]) + 0.5
 
 
 def test_shards_change_nothing():

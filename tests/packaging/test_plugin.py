@@ -41,6 +41,7 @@ def test_jobs_name_installed_plugins_and_a_broken_one_fails_only_its_job(tmp_pat
 
     with Deployment(tmp_path, {"PYTHONPATH": f"{site}{os.pathsep}{ROOT}"}) as deployment:
         api = deployment.listen("serve")
+        assert '"Profit"' in api.get("/openapi.json").text  # so that the dashboard suggests it
         dataset = api.upload(churn_csv())
         for metric, reason in [
             ("Profit:gain=-1", "gain=-1 does not suit Profit"),
