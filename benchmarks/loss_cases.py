@@ -43,7 +43,7 @@ _ON_HOUSES = (
 _BY_LOSS = (
     *(replace(_HOUSES, loss=loss) for loss in _ON_HOUSES),
     replace(_PRICES, loss="MAPE"),
-    LossCase("california", ("households",), "Poisson", "deviance"),
+    LossCase("california", ("households",), "Poisson", "deviance", recode=lambda n: pc.round(pc.divide(n, 100))),
     replace(_HOUSES, loss="Tweedie:variance_power=1.5", measure="deviance"),
     replace(_HOUSES, loss="RMSEWithUncertainty", measure="exp(loss)"),
     replace(_HOUSES, loss="MultiRMSE", targets=("median_income", "median_house_value")),

@@ -33,7 +33,9 @@ def test_monotone_scores_have_the_same_bits_and_never_exceed_free_ones(device, p
     assert paired or (held[0] <= free[0] * (1 + 1e-12)).all()
 
 
-@pytest.mark.parametrize(("params", "shards"), [({}, 1), ({"max_ctr_complexity": 1}, 2)])
+@pytest.mark.parametrize(
+    ("params", "shards"), [({}, 1), ({"max_ctr_complexity": 1}, 2), ({"grow_policy": "Lossguide"}, 1)]
+)
 def test_a_constrained_model_is_the_same(device, params, shards):
     options = {"monotone_constraints": {"x1": -1, "x2": 1}, "feature_weights": {"x0": 2}, "border_count": 300}
     plan = make_plan("Logloss", rows=400, numeric=3, mixed=True, iterations=3, depth=3, **options, **params)

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from gpu_core import InvalidInput, train
+from gpu_core.exports.formats import EXPORTS
 from gpu_core.model.structure import CtrSplit, FloatSplit
 from gpu_core.plan import Roles, plan_training
 from gpu_core.training import read_dataset
 from tests.engine.tables import mixed_table
-from tests.engine.test_catboost_oracle import largest_difference
+from tests.engine.test_catboost_oracle import catboost, largest_difference
 
 
 @pytest.mark.parametrize("border", [254, 255, 509, 510, 65_534])
@@ -28,6 +29,16 @@ def test_rows_score_in_training_as_in_prediction(option):
     result = train(table[:1200], "y", params, eval_set=table[1200:])
     error = np.sqrt(np.mean((result.eval_scores - table["y"].to_numpy()[1200:]) ** 2))
     assert result.history.records[-1].eval["RMSE"] == pytest.approx(error)
+
+
+def test_a_feature_with_hundreds_of_used_borders_survives_export_to_catboost(tmp_path):
+    x = np.random.default_rng(0).random(2000).astype(np.float32)
+    params = {"iterations": 100, "border_count": 2000, "random_strength": 100}
+    model = train({"x": x, "y": np.sin(300 * x)}, "y", params).model
+    assert len({split for tree in model.stages[0].trees for split in tree.splits}) > 255
+    EXPORTS["catboost"].write(model, tmp_path / "model.json")
+    exported = catboost.CatBoost().load_model(tmp_path / "model.json", format="json")
+    np.testing.assert_allclose(exported.predict(x[:, None]), model.predict({"x": x}), atol=1e-9)
 
 
 def test_a_feature_can_have_its_own_quantization():

@@ -34,6 +34,9 @@ def worst_move(model, table, column, direction):
         ("RMSE", {"border_count": 600, "leaf_estimation_method": "Gradient", "depth": 8}),
         ("RMSE", {"loss_function": "Quantile:alpha=0.8"}),
         ("Logloss", {"score_function": "NewtonL2"}),
+        ("RMSE", {"grow_policy": "Depthwise"}),
+        ("RMSE", {"grow_policy": "Depthwise", "loss_function": "MAE", "border_count": 600}),
+        ("Logloss", {"grow_policy": "Lossguide", "max_leaves": 40, "depth": 10}),
     ],
 )
 def test_no_row_moves_against_a_constraint(target, params):
@@ -42,6 +45,16 @@ def test_no_row_moves_against_a_constraint(target, params):
     for column, direction in CONSTRAINTS.items():
         assert worst_move(model, table, column, direction) <= 0
     assert worst_move(model, table, "a", -1) > 0.1  # It does rise.
+
+
+@pytest.mark.parametrize("loss", ["QueryRMSE", "PairLogit", "YetiRank"])
+def test_a_ranker_holds_its_constraints(loss):
+    table = mixed_table("MultiClass", 400).append_column("query", pa.array(np.arange(400) // 10))
+    params = QUICK | {"iterations": 10, "loss_function": loss, "monotone_constraints": CONSTRAINTS}
+    model = train(table, "y", params, group_id="query").model
+    assert max(worst_move(model, table, *constraint) for constraint in CONSTRAINTS.items()) <= 0
+    with pytest.raises(InvalidInput, match="Use PairLogit"):
+        train(table, "y", params | {"loss_function": "PairLogitPairwise"}, group_id="query")
 
 
 def test_combinations_are_still_made_but_never_with_a_constrained_feature():
@@ -57,12 +70,13 @@ def test_combinations_are_still_made_but_never_with_a_constrained_feature():
     assert combined_features(held) and 0 not in combined_features(held)
 
 
-def test_boosting_on_one_feature_reaches_its_isotonic_regression():
+@pytest.mark.parametrize("policy", ["SymmetricTree", "Depthwise"])
+def test_boosting_on_one_feature_reaches_its_isotonic_regression(policy):
     rng = np.random.default_rng(0)
     x = rng.integers(0, 20, 600).astype(float)
     y = x / 5 + 2 * np.sin(x) + rng.normal(size=600)
     params = {"iterations": 150, "depth": 3, "learning_rate": 0.1, "bootstrap_type": "No", "random_strength": 0}
-    model = train({"x": x, "y": y}, "y", params | {"monotone_constraints": [1]}).model
+    model = train({"x": x, "y": y}, "y", params | {"monotone_constraints": [1], "grow_policy": policy}).model
     best = IsotonicRegression().fit_transform(x, y)
     assert np.mean((model.predict({"x": x}) - y) ** 2) < 1.01 * np.mean((best - y) ** 2)
 
