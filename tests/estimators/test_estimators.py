@@ -44,9 +44,10 @@ def test_it_trains_the_engines_model_whatever_holds_the_columns():
 
 def test_several_columns_of_y_are_several_targets():
     X = np.random.default_rng(0).random((200, 2))
-    regressor = BoostyardRegressor(**QUICK).fit(X, X[:, ::-1], eval_set=(X, X[:, ::-1]))
+    y = X @ [[1, 2], [3, -1]]
+    regressor = BoostyardRegressor(**QUICK).fit(X, y, eval_set=(X, y))
     assert regressor.model_.loss == "MultiRMSE"
-    assert regressor.score(X, X[:, ::-1]) > 0.95
+    assert regressor.score(X, y) > 0.95
     labels = np.column_stack([X > 0.5, X[:, 0] > 0.8])
     classifier = BoostyardClassifier(**QUICK).fit(X, labels)
     assert (classifier.classes_.tolist(), classifier.predict_proba(X).shape) == ([0, 1, 2], (200, 3))
