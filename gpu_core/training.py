@@ -246,8 +246,8 @@ def warm_up(backend: Backend) -> None:
     """Train tiny models that between them call every kernel, so that no job waits for one to compile or load."""
     rows = np.arange(300)
     table = pa.table({"number": np.sqrt(rows % 17), "category": (rows % 7).astype(str), "target": rows % 7 % 3})
-    for loss, steps in (("MAE", 1), ("MultiClass", 2)):
-        params = {"loss_function": loss, "iterations": 2, "leaf_estimation_iterations": steps}
+    for loss, steps, policy in (("MAE", 1, "Depthwise"), ("MultiClass", 2, "SymmetricTree")):
+        params = {"loss_function": loss, "iterations": 2, "leaf_estimation_iterations": steps, "grow_policy": policy}
         plan = plan_training(table, Roles("target"), params, eval_fraction=0.2)
         run_training(plan, backend=backend)
     zigzag = pa.table({"number": rows % 3, "target": (rows + 1) % 3 // 2})  # Its leaves have to be pooled.

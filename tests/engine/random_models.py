@@ -15,6 +15,7 @@ from gpu_core.model.ctr_tables import CtrTargets, build_ctr_tables
 from gpu_core.model.model import Model, Stage
 from gpu_core.model.structure import Ctr, CtrSplit, CtrType, FloatSplit, OneHotSplit, Split, Tensor, Tree
 from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.options.schema import Options
 
 
 def columns_of(table: pa.Table) -> tuple[InputColumn, ...]:
@@ -24,7 +25,7 @@ def columns_of(table: pa.Table) -> tuple[InputColumn, ...]:
 def quantize(
     learn: pa.Table, eval: pa.Table | None = None, columns: tuple[InputColumn, ...] = (), **options: Any
 ) -> QuantizedFeatures:
-    resolved = ResolvedOptions.model_construct(**options)
+    resolved = ResolvedOptions.model_construct(**dict(Options()) | options)
     return quantize_features(columns or columns_of(learn), Rows(learn), None if eval is None else Rows(eval), resolved)
 
 
