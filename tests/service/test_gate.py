@@ -9,7 +9,8 @@ from scipy import stats
 from app.schedules.comparison import Floats, Gain, Scorer, gain, measure
 from app.schedules.gate import Contest, Verdict, decide
 from app.schedules.request import Promotion
-from gpu_core.objectives.metrics import area_under_roc
+from gpu_core.objectives.metrics import read_metric
+from gpu_core.objectives.scored import Scored
 
 RANDOM = np.random.default_rng(1)
 TRUTH, NOISE = RANDOM.normal(size=(2, 400))
@@ -97,7 +98,7 @@ def test_auc_judges_only_where_it_is_defined(positives: int, promoted: bool) -> 
     target = (np.arange(400) < positives).astype(float)
 
     def auc(raw: Floats) -> Scorer:
-        return lambda weight: area_under_roc(target, raw[None], weight)
+        return lambda weight: read_metric("AUC").compute(Scored("binary", target[None], raw[None], weight))
 
     found = verdict(Contest("AUC", np.ones(400), auc(2 * target + NOISE), auc(np.zeros(400)), auc(target + NOISE)))
     assert (found.promoted, "AUC is undefined" in found.reason) == (promoted, not promoted)
