@@ -117,5 +117,9 @@ def _title(model: "ModelDetails") -> str:
 
 
 def _eval_loss(model: "ModelDetails") -> str | None:
-    loss = number(model.metrics.get("eval", {}).get(model.loss_function))
-    return loss and f"{model.loss_function} {loss}"
+    metrics = model.metrics.get("eval", {})
+    name = (
+        next(iter(metrics), "") if model.loss_function not in metrics else model.loss_function
+    )  # YetiRank has no value
+    value = number(metrics.get(name))
+    return value and f"{name} {value}"

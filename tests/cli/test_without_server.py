@@ -45,6 +45,15 @@ def test_a_repeated_target_trains_one_model_of_them_all(boostyard: Command) -> N
     assert header == ["prediction_twice", "prediction_less"]
 
 
+def test_groups_and_a_file_of_pairs_train_a_ranker(boostyard: Command) -> None:
+    Path("results.csv").write_text("id,query,x,y\n" + "".join(f"r{x},q{x % 20},{x},0\n" for x in range(40)))
+    Path("pairs.csv").write_text("winner,loser\n" + "".join(f"r{x},r{x + 20}\n" for x in range(20)))
+    flags = ["--group-id=query", "--id-column=id", "--pairs=pairs.csv", *QUICK[1:]]
+    assert "PairLogit" in boostyard("train", "results.csv", "-t", "y", *flags).text
+    low, high = load_model("model.boostyard").predict({"x": [0, 39]})
+    assert low > high
+
+
 def test_flags_and_params_reach_the_model(boostyard: Command) -> None:
     flags = ["--depth=3", "--seed=7", "--ignore=joined", "--type=zip=numeric", "--positive-label=no"]
     params = ["-p", "l2_leaf_reg=5.5", "-p", 'cat_features=["age"]', "-p", "use_best_model=False", "-pnan_mode=Max"]

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from boostyard.estimators import BoostyardClassifier, BoostyardRegressor
+from boostyard.estimators import BoostyardClassifier, BoostyardRanker, BoostyardRegressor
 from gpu_core import InvalidInput, train
 from tests.engine.tables import mixed_table
 
@@ -97,6 +97,15 @@ def test_it_survives_its_file_and_pickling(tmp_path, named):
 def test_a_feature_may_be_named_target():
     X = pd.DataFrame({"target": np.arange(40.0) / 7})
     assert BoostyardRegressor(**QUICK).fit(X, -X["target"], sample_weight=np.ones(40)).score(X, -X["target"]) > 0.9
+
+
+def test_the_ranker_learns_from_targets_or_from_pairs_alone():
+    X, group_id = np.arange(60.0)[:, None], [f"q{row % 20}" for row in range(60)]
+    y, options = X[:, 0] // 20, {"iterations": 10, "depth": 2}
+    by_target = BoostyardRanker(**options).fit(X, y, group_id, eval_set=(X, y, group_id))
+    assert by_target.evals_result_["validation"]["NDCG"][-1] == pytest.approx(1)
+    by_pairs = BoostyardRanker(**options).fit(X, group_id=group_id, pairs=[(row, row + 40) for row in range(20)])
+    assert (by_pairs.predict(X[:20]) > by_pairs.predict(X[40:])).all()
 
 
 def test_unknown_and_unbuilt_options_are_named():

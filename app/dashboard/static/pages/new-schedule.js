@@ -15,7 +15,9 @@ async function scheduleForm(job) {
   const timing = timingFields();
   const name = h("input", { value: `retrain-${job.model_name}`.slice(0, 100), required: true });
   const alias = h("input", { value: "champion", required: true });
-  const metric = h("input", { placeholder: job.resolved_params.loss_function, autocomplete: "off", spellcheck: "false" });
+  const { loss_function: loss, eval_metric: evalMetric } = job.resolved_params;
+  const judgedBy = loss.startsWith("YetiRank") ? evalMetric : loss; // which has no value of its own
+  const metric = h("input", { placeholder: judgedBy, autocomplete: "off", spellcheck: "false" });
   const minGain = h("input", { type: "number", step: "any", value: "0", required: true });
   const keep = h("input", { type: "number", min: 1, placeholder: "All" });
   const submit = h("button.primary", "Create schedule");

@@ -1,0 +1,47 @@
+"""A ranker from upload to promotion."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pytest
+
+from boostyard import BoostyardError, Client
+from gpu_core import train
+from tests.engine.rankings import pairs_of, queries, with_group_weights
+from tests.service.deployment import Api, new_name
+from tests.service.weeks import NEVER_SOON, begin_run, ended
+
+pytestmark = [
+    pytest.mark.parametrize("settings", ["embedded"], indirect=True, scope="session"),
+    pytest.mark.filterwarnings("ignore::boostyard.BoostyardWarning"),
+]
+
+PARAMS = {"iterations": 15, "depth": 3, "learning_rate": 0.3, "thread_count": 1}
+
+
+@pytest.fixture
+def client(api: Api, monkeypatch: pytest.MonkeyPatch) -> Iterator[Client]:
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Client(str(api.base_url)) as client:
+        yield client
+
+
+def test_a_job_with_groups_and_pairs_trains_the_librarys_model(client: Client) -> None:
+    table, roles = with_group_weights(queries()), {"group_id": "query", "group_weight": "gw"}
+    pairs = pa.table(pairs_of(table, 0.5))
+    model = client.train(table, "y", pairs_dataset=pairs, params=PARAMS, progress=False, **roles)
+    expected = train(table, "y", PARAMS, pairs=pairs, eval_fraction=0.2, **roles).model
+    assert model.details.loss_function == "PairLogit"
+    assert list(model.predict(table.select(expected.features))) == pytest.approx(expected.predict(table))
+    assert model.evaluate(table).metrics["NDCG"] > 0.9
+    with pytest.raises(BoostyardError, match="its winner's group"):
+        client.submit(table, "y", pairs_dataset=pa.table({"winner": [0], "loser": [len(table) - 1]}), **roles)
+
+
+def test_the_gate_judges_a_ranker_by_its_groups(api: Api, client: Client) -> None:
+    name = client.upload(queries(150), new_name()).name
+    job = {"dataset": name, "target": "y", "group_id": "query", "params": PARAMS | {"loss_function": "YetiRank"}}
+    client.create_schedule(name, NEVER_SOON, job)
+    run = ended(api, begin_run(api, name))
+    assert run["outcome"] == "promoted", run["reason"]
+    assert "NDCG" in run["reason"]
