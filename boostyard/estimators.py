@@ -128,7 +128,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             callbacks=[_Printer(period)] if period else [],
         )
         for message in result.warnings:
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=3)
         self._adopt(result.model)
         return self
 

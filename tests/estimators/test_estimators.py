@@ -99,6 +99,7 @@ def test_a_feature_may_be_named_target():
     assert BoostyardRegressor(**QUICK).fit(X, -X["target"], sample_weight=np.ones(40)).score(X, -X["target"]) > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:Column .0. is different in every row")
 def test_the_ranker_learns_from_targets_or_from_pairs_alone():
     X, group_id = np.arange(60.0)[:, None], [f"q{row % 20}" for row in range(60)]
     y, options = X[:, 0] // 20, {"iterations": 10, "depth": 2}

@@ -42,6 +42,6 @@ def test_the_gate_judges_a_ranker_by_its_groups(api: Api, client: Client) -> Non
     name = client.upload(queries(150), new_name()).name
     job = {"dataset": name, "target": "y", "group_id": "query", "params": PARAMS | {"loss_function": "YetiRank"}}
     client.create_schedule(name, NEVER_SOON, job)
-    run = ended(api, begin_run(api, name))
+    run = ended(api, begin_run(api, f"/v1/schedules/{name}"))
     assert run["outcome"] == "promoted", run["reason"]
     assert "NDCG" in run["reason"]
