@@ -240,20 +240,3 @@ def _build_model(plan: Plan, data: Dataset, trees: list[Tree], history: History)
 
 def _scores(model: Model, rows: Rows) -> NDArray[np.float64]:
     return model.predict_raw({name: rows.column(name) for name in (*model.features, *model.baseline)})
-
-
-def warm_up(backend: Backend) -> None:
-    """Train tiny models that between them call every kernel, so that no job waits for one to compile or load."""
-    rows = np.arange(300)
-    table = pa.table({"number": np.sqrt(rows % 17), "category": (rows % 7).astype(str), "target": rows % 7 % 3})
-    for loss, steps, policy in (("MAE", 1, "Depthwise"), ("MultiClass", 2, "SymmetricTree")):
-        params = {"loss_function": loss, "iterations": 2, "leaf_estimation_iterations": steps, "grow_policy": policy}
-        plan = plan_training(table, Roles("target"), params, eval_fraction=0.2)
-        run_training(plan, backend=backend)
-    zigzag = pa.table({"number": rows % 3, "target": (rows + 1) % 3 // 2})  # Its leaves have to be pooled.
-    constrained = {"loss_function": "RMSE", "iterations": 8, "monotone_constraints": [1], "random_strength": 1e6}
-    run_training(plan_training(zigzag, Roles("target"), constrained), backend=backend)
-    ranked = plan_training(
-        table, Roles("target", group_id="number"), {"loss_function": "PairLogitPairwise", "iterations": 1, "depth": 2}
-    )
-    run_training(ranked, backend=backend)

@@ -20,7 +20,7 @@ from app.devices import Device
 from app.storage import Storage
 from gpu_core.backends.selection import open_backend
 from gpu_core.plan import warm_up_planning
-from gpu_core.training import warm_up
+from gpu_core.warm_up import warm_up
 from workers.assignment import train
 from workers.failures import explain
 from workers.hiding import hidden_packages

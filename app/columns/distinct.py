@@ -68,7 +68,8 @@ def _mix(bits: Hashes) -> Hashes:
     """SplitMix64's finaliser."""
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> 31)
+    bits ^= bits >> 31
+    return bits
 
 
 def _hash_texts(texts: pa.Array) -> Hashes:

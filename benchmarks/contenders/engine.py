@@ -12,7 +12,8 @@ from benchmarks.trials import Outcome, Trial
 from gpu_core.backends.selection import open_backend
 from gpu_core.data.roles import Roles
 from gpu_core.plan import plan_training
-from gpu_core.training import run_training, warm_up
+from gpu_core.training import run_training
+from gpu_core.warm_up import warm_up
 
 
 def run(trial: Trial) -> Outcome:

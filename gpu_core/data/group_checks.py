@@ -35,12 +35,12 @@ def ranking_data_problems(loss: Loss, learn: Rows, roles: Roles, pairs: Pairs | 
         if not (groups.pairs.weight * groups.weight[groups.of_row[groups.pairs.winners]]).any():
             yield Problem("No pair among the training rows has a weight above 0.", "pairs_dataset")
         return
-    target = as_floats(learn.column(roles.target))
+    target = as_floats(learn.column(roles.targets[0]))
     if not (target != target[groups.starts[groups.of_row]])[groups.weight[groups.of_row] > 0].any():
         message = f"No group of {roles.group_id!r} has training rows that differ in {roles.target!r}: nothing to rank."
         yield Problem(message, "group_id", roles.group_id)
 
 
 def has_unit_target(rows: Rows, roles: Roles) -> bool:
-    target = as_floats(rows.column(roles.target))
+    target = as_floats(rows.column(roles.targets[0]))
     return bool(target.min() >= 0 and target.max() <= 1)

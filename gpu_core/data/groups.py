@@ -58,7 +58,8 @@ class Groups:
     def rows_in(self, order: NDArray[np.integer]) -> Longs:
         """The rows of these groups, one group after another."""
         sizes = self.sizes[order]
-        return np.repeat(self.starts[order] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+        rows: Longs = np.repeat(self.starts[order] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+        return rows
 
     def ends_in(self, order: NDArray[np.integer]) -> list[int]:
         """The positions at which groups end in an order of their rows."""
@@ -84,7 +85,8 @@ class Groups:
         if self.pairs is None or later.pairs is None:
             return replace(self, starts=starts, weight=weight)
         moved = later.pairs.winners + shift, later.pairs.losers + shift, later.pairs.weight
-        return Groups(starts, weight, Pairs(*map(np.append, self.pairs, moved)), shift + later.paired_count)
+        pairs = Pairs._make(map(np.append, self.pairs, moved))
+        return Groups(starts, weight, pairs, shift + later.paired_count)
 
 
 def group_numbers(ids: pa.ChunkedArray) -> Longs:

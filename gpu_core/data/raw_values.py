@@ -103,7 +103,7 @@ def _parse(
             numbers[code] = parse(text) if text else math.nan
         except ValueError:
             raise _wrong_value(text, rows, int(np.argmax(codes == code)), name, expected) from None
-    return numbers.take(codes)
+    return np.asarray(numbers.take(codes))
 
 
 def _refuse_any_value(column: pa.ChunkedArray, rows: Rows, name: str, expected: str) -> None:

@@ -146,7 +146,9 @@ class _Retrieval(OfOneClass, ConfusionMetric):
         if scored.output != "multilabel":
             return super().measure(scored)
         actual, predicted = self.is_positive(scored), scored.raw[self.own_class] > self.border
-        return self._defined(*(scored.mean(rows) for rows in (actual & predicted, actual, predicted)))
+        return self._defined(
+            *(scored.mean(rows.astype(np.float64)) for rows in (actual & predicted, actual, predicted))
+        )
 
     def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
         own = 1 if self.own_class is None else self.own_class

@@ -92,4 +92,4 @@ def as_loss(name: str, plugin: CustomObjective) -> PluginLoss:
 
 @cache
 def _loss_class(name: str, output: Output) -> type[PluginLoss]:
-    return create_model(name, __base__=(PluginLoss, _RELATIVES[output]))  # type: ignore[return-value]
+    return create_model(name, __base__=(PluginLoss, _RELATIVES[output]))  # type: ignore[arg-type]

@@ -42,7 +42,7 @@ def _pairs(given: PerFeature) -> list[tuple[Reference, float]]:
         if not all(colon for _, colon, _ in parts):
             raise ValueError("write feature:value for each, with commas between, or give a mapping.")
         return [(feature.strip(), _number(value)) for feature, _, value in parts]
-    values = given.strip().removeprefix("(").removesuffix(")").split(",") if isinstance(given, str) else given
+    values: Any = given.strip().removeprefix("(").removesuffix(")").split(",") if isinstance(given, str) else given
     return [(position, _number(value)) for position, value in enumerate(values)]
 
 

@@ -64,7 +64,7 @@ class NodeScorer:
         for shard in self._shards:
             shard.nodes.divide(numbers, choices, scoring.permutation)
         sizes = self._sizes()
-        first, children, smaller = len(sizes) - len(parents), [], []
+        first, children, smaller = len(sizes) - len(parents), list[Node](), []
         for new, (old, place, path) in enumerate(parents, first):
             new_is_smaller = sizes[new] <= sizes[old]
             smaller.append(new if new_is_smaller else old)

@@ -20,7 +20,8 @@ def score_monotone_splits(
     work.device.launch(
         _KERNELS["score_monotone_splits"],
         len(columns.names),
-        *(histograms, *histograms.shape[:2]),
+        histograms,
+        *histograms.shape[:2],
         *work.stage(columns.offsets, columns.directions, rule.l2),
         *(len(rule.l2), rule.gradient_unit, rule.weight_unit, rule.paired, first_node, terms),
     )

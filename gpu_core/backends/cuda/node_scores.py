@@ -1,5 +1,7 @@
 """Launches node_scores.cu."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,12 +32,13 @@ def choose_node_splits(
     key: np.uint64,
 ) -> NDArray[np.float64]:
     winners = work.scratch("winners", (len(nodes), len(columns.names), 3), np.float64)
-    tables = [nodes, columns.offsets, columns.one_hot.view(np.uint8), columns.names]
+    tables: list[NDArray[Any]] = [nodes, columns.offsets, columns.one_hot.view(np.uint8), columns.names]
     staged = [*work.stage(*tables), None] if columns.directions is None else work.stage(*tables, columns.directions)
     work.device.launch(
         _KERNELS["choose_node_splits"],
         len(nodes) * len(columns.names),
-        *(histograms, *histograms.shape[1:]),
+        histograms,
+        *histograms.shape[1:],
         *staged,
         *(len(columns.names), rule.dimensions, rule.gradient_unit, rule.weight_unit, float(rule.l2[0])),
         *(rule.cosine, noise, key, winners),
