@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -57,8 +57,8 @@ class GroupLoss(Loss, MeasuresItself):
         if not (total := self.total_weight(target, weight, partners)):
             return None
         loss = int(self.group_kind), self.group_parameters(), np.uint64(0), False
-        rows: tuple[Any, ...] = raw, 0, target, weight, np.zeros(0, np.uint16), 0, np.zeros(0)
-        judge_groups(*loss, groups.starts, *partners, int(groups.sizes.max()), 0, *rows, terms)
+        rows = raw, 0, target, weight, np.zeros(0, np.uint16), 0, np.zeros(0)
+        judge_groups(*loss, groups.starts, *partners, int(groups.sizes.max()), 0, *rows, terms)  # type: ignore[arg-type]
         return self.reported(exact_sum(terms[0]) / total, 1)
 
 

@@ -238,11 +238,10 @@ class CpuBackend:
     def compute_group_terms(
         self, loss: GroupLoss, groups: DeviceGroups, cursors: Cursors, runs: Longs, values: Floats, terms: Array
     ) -> None:
-        layout: tuple[Any, ...] = groups.starts, groups.ranges, groups.partners, groups.pair_weight
-        layout += groups.largest, groups.first_row
+        layout = groups.starts, groups.ranges, groups.partners, groups.pair_weight, groups.largest, groups.first_row
         rows = cursors.scores[0], cursors.targets[0], cursors.weight, cursors.leaves
         parts = self._parts(len(cursors.weight))
-        compute_group_terms(int(loss.kind), *loss[1:], *layout, *rows, runs, np.array(values, order="C"), terms, parts)
+        compute_group_terms(int(loss.kind), *loss[1:], *layout, *rows, runs, np.array(values, order="C"), terms, parts)  # type: ignore[arg-type]
 
     def bucket_pairs(
         self,
@@ -256,8 +255,8 @@ class CpuBackend:
         buckets: Array,
     ) -> None:
         pairs = groups.starts[: group_count + 1], groups.ranges, groups.partners, groups.pair_weight, groups.first_row
-        bins: tuple[Any, ...] = columns.bins.reshape(-1), columns.bins.shape[-1], columns.bases, columns.offsets
-        bucket_pairs(*pairs, *draw, nodes, gradient, *bins, scale, buckets, min(self.threads, len(columns.bases)))
+        bins = columns.bins.reshape(-1), columns.bins.shape[-1], columns.bases, columns.offsets
+        bucket_pairs(*pairs, *draw, nodes, gradient, *bins, scale, buckets, min(self.threads, len(columns.bases)))  # type: ignore[arg-type]
 
     def score_pair_splits(self, buckets: Array, offsets: Ints, rule: PairRule, scores: Array) -> None:
         score_pair_splits(buckets, offsets, *rule, scores, self.threads)
