@@ -234,7 +234,7 @@ class Backend(Protocol):
     def address(self, array: Array) -> int:
         """Where an array starts on the device, for a table of tests that read different arrays.
 
-        Such a table is uint64 [tests, 4]: the address of the first row's bin, the bytes between rows, low and high.
+        Such a table is uint64 [tests, 4]: the address of the first row's bin, the bytes a row (1 or 4), low and high.
         """
 
     def divide_nodes(self, sample: Sample, tests: NDArray[np.uint64], nodes: NDArray[np.int64]) -> None:

@@ -12,6 +12,10 @@ from gpu_core.jit import kernel, row_function
 
 Table = NDArray[np.uint32]
 
+# A tree is swept if a byte can number its nodes and the rows fill some vectors. Otherwise it is walked.
+_MOST_SWEPT_SPLITS = 127
+_FEWEST_SWEPT_ROWS = 64
+
 
 class FlatBranches(NamedTuple):
     starts: NDArray[np.int64]  # [trees + 1]: each tree's first split. Tree t's first leaf is starts[t] + t.
@@ -49,15 +53,32 @@ def _descend(tests: Table, children: Table, bins: NDArray[np.uint8], nodes: Tabl
         count = kept
 
 
+@row_function
+def _sweep(tests: Table, children: Table, bins: NDArray[np.uint8], nodes: NDArray[np.uint8], leaves: Table) -> None:
+    """Each split in turn looks at all rows, and moves on those that have reached it."""
+    nodes[:] = 0
+    for split in range(len(tests)):
+        column, bin, own = bins[tests[split, 0]], np.uint8(tests[split, 1]), np.uint8(split)
+        false, true = np.uint8(children[split, 0]), np.uint8(children[split, 1])
+        for row in range(len(nodes)):
+            node, child = nodes[row], true if column[row] > bin else false
+            nodes[row] = child if node == own else node
+    for row in range(len(nodes)):
+        leaves[row] = nodes[row] - len(tests)
+
+
 @kernel
 def add_branch_values(flat: FlatBranches, bins: NDArray[np.uint8], scores: NDArray[np.float64]) -> None:
     """Add each tree's leaf to `scores` [rows, dimensions], in tree order."""
     starts, tests, children, leaf_values = flat
     work = np.empty((3, len(scores)), np.uint32)
-    nodes, rows, leaves = work[0], work[1], work[2]
+    nodes, rows, leaves, swept = work[0], work[1], work[2], np.empty(len(scores), np.uint8)
     for tree in range(len(starts) - 1):
         first, end = starts[tree], starts[tree + 1]
-        _descend(tests[first:end], children[first:end], bins, nodes, rows, leaves)
+        if end - first <= _MOST_SWEPT_SPLITS and len(scores) >= _FEWEST_SWEPT_ROWS:
+            _sweep(tests[first:end], children[first:end], bins, swept, leaves)
+        else:
+            _descend(tests[first:end], children[first:end], bins, nodes, rows, leaves)
         values = leaf_values[first + tree :]
         for dimension in range(scores.shape[1]):
             for row in range(len(scores)):

@@ -102,8 +102,6 @@ def test_a_tiny_target_gets_the_same_trees():
 def test_threads_shards_and_histogram_memory_change_no_model(policy, monkeypatch):
     plan = plan_training(TABLE, Roles("y"), {"iterations": 4, "grow_policy": policy, "rsm": 0.8}, eval_fraction=0.1)
     expected = run_training(plan)
-    errors = expected.eval_scores - plan.eval.column("y").to_numpy()
-    assert expected.history.records[-1].eval["RMSE"] == pytest.approx(np.sqrt(np.mean(errors**2)))
     models = [
         run_training(plan, backend=CpuBackend(1)).model,
         run_training(plan, backend=CpuBackend(), shard_count=3).model,
@@ -112,6 +110,18 @@ def test_threads_shards_and_histogram_memory_change_no_model(policy, monkeypatch
         monkeypatch.setattr(histograms, "LARGEST_LEVEL_BYTES", size)
         models.append(run_training(plan).model)
     assert {model.fingerprint for model in models} == {expected.model.fingerprint}
+
+
+@pytest.mark.parametrize("max_leaves", [128, 129])  # the largest tree that is swept, and the smallest that is walked
+def test_rows_reach_the_same_leaves_in_training_in_a_batch_and_alone(max_leaves):
+    params = {"iterations": 2, "grow_policy": "Lossguide", "depth": 14, "max_leaves": max_leaves}
+    result = train(TABLE, "y", params, eval_set=TABLE)
+    raw = result.model.predict_raw(TABLE)
+    assert [len(tree.leaf_values) for tree in result.model.stages[0].trees] == [max_leaves] * 2
+    assert result.history.records[-1].eval["RMSE"] == pytest.approx(
+        np.sqrt(np.mean((raw - TABLE["y"].to_numpy()) ** 2))
+    )
+    np.testing.assert_array_equal(result.model.predict_raw(TABLE[:20]), raw[:20])
 
 
 def test_the_fingerprint_tells_shapes_apart():
@@ -133,3 +143,11 @@ def test_the_fingerprint_tells_shapes_apart():
 def test_options_of_another_policy_are_refused(params, message):
     with pytest.raises(InvalidInput, match=message):
         trees_of(**params)
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_trees_that_find_no_split_still_fit_a_constant(policy):
+    params = {"grow_policy": policy, "iterations": 2, "min_data_in_leaf": 9999, "boost_from_average": False}
+    model = train(TABLE, "y", params | {"learning_rate": 1, "l2_leaf_reg": 0}).model
+    np.testing.assert_allclose(model.predict(TABLE), TABLE["y"].to_numpy().mean())
+    assert not model.explain(TABLE[:3]).contributions.any()
