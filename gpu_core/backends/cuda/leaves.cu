@@ -97,7 +97,8 @@ INLINE void add_softmax_terms(
 // Uses   probabilities [spans, K, threads along x] as scratch, for SOFTMAX only.
 // Adds   into sums [spans, leaf_count, 1 + 2K], or for SOFTMAX 1 + K + K(K+1)/2, which the caller has zeroed.
 // Shared 8 * copies bytes for each sum of one span.
-KERNEL(512) sum_leaves(
+// At 512 threads the assembler would spill, to fit two blocks on a multiprocessor.
+KERNEL(448) sum_leaves(
     i32 kind, const f64* __restrict__ parameters, const f64* __restrict__ targets, i32 target_count, i64 rows,
     const f64* __restrict__ scores, i64 entries, i32 dimensions,
     const f64* __restrict__ weight, const u16* __restrict__ leaves, const i64* spans, const f64* __restrict__ values,
