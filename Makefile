@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 8000
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements.lock --editable .
 
 # Without cached bytecode, each of the many processes that tests start would parse every library again.
@@ -17,11 +18,11 @@ run: $(VENV)/.runtime
 
 # The summary lists each skipped test with its reason.
 test: install
-	$(BIN)/python -m pytest -m "not slow" --numprocesses 2 --dist loadgroup
+	$(PYTEST) -m "not slow"
 	@echo "The deselected tests are the slow ones: run them with 'make test-slow'."
 
 test-slow: install
-	$(BIN)/python -m pytest -m slow
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,8 +1,11 @@
 from pathlib import Path
 
+import pytest
+
 from tests.service.deployment import Deployment
 
 
+@pytest.mark.slow
 def test_key_made_before_the_first_start_manages_the_running_service(boostyard, tmp_path, monkeypatch):
     monkeypatch.delenv("BOOSTYARD_API_KEY", raising=False)
     assert "no database" in boostyard("keys", "list").error()

@@ -156,7 +156,7 @@ def grid_bins(data, backend):
 def with_another_class(data, row):
     target = data.target.copy()
     target[row] = (target[row] + 1) % data.class_count
-    return replace(data, target=target)
+    return replace(data, targets=target[None])
 
 
 @pytest.mark.parametrize("loss", ["Logloss", "MultiClass"])

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -43,6 +45,12 @@ def test_levels_built_in_parts_give_the_same_model(monkeypatch):
     assert fingerprint(table, {"depth": 8}) == whole
 
 
+@cache
+def classifier(**params):
+    params = {"iterations": 30, "learning_rate": 0.2} | params
+    return train(mixed_table("Logloss", 3000), "y", params, eval_fraction=0.3).model
+
+
 @pytest.mark.parametrize(
     "params",
     [
@@ -67,8 +75,7 @@ def test_levels_built_in_parts_give_the_same_model(monkeypatch):
     ids=str,
 )
 def test_each_variant_learns_another_good_model(params):
-    table, common = mixed_table("Logloss", 3000), {"iterations": 60, "learning_rate": 0.1}
-    default, variant = (train(table, "y", common | extra, eval_fraction=0.3).model for extra in ({}, params))
+    default, variant = classifier(), classifier(**params)
     assert variant.fingerprint != default.fingerprint
     assert variant.metrics["eval"]["Logloss"] < 1.2 * default.metrics["eval"]["Logloss"] < 0.6
 

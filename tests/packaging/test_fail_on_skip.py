@@ -21,6 +21,7 @@ WHOLE_FILE = "import pytest\npytest.skip({!r}, allow_module_level=True)"
     ],
     ids=["without the flag", "test", "file", "needs a card"],
 )
+@pytest.mark.slow
 def test_flag_lets_only_card_tests_skip(source: str, flags: list[str], summary: str, tmp_path: Path) -> None:
     shutil.copy(Path(__file__).parents[1] / "conftest.py", tmp_path)
     (tmp_path / "test_a.py").write_text(source)

@@ -18,6 +18,7 @@ def fingerprint(api: Api, dataset: Json, task_type: str) -> str:
     return str(api.get(f"/v1/models/{job['model_id']}").json()["fingerprint"])
 
 
+@pytest.mark.slow
 def test_gpu_job_through_redis_and_postgres_on_an_emulated_card(server_settings: Settings, tmp_path: Path) -> None:
     # Python runs this file as it starts, in the worker and in its training process alike.
     (tmp_path / "sitecustomize.py").write_text("from tests.emulator.inject import install\ninstall()\n")

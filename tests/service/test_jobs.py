@@ -77,8 +77,8 @@ def test_evaluating_on_the_training_dataset_is_warned_of(api: Api, churn: Json) 
     assert "is the training dataset" in expect(200, api.post("/v1/jobs?dry_run=true", json=body))["warnings"][-1]
 
 
-def test_list_of_targets_is_refused_as_not_built(api: Api, churn: Json) -> None:
-    assert "not supported yet" in refusals(api, dataset=churn["id"], target=["age", "churned"])["target"]
+def test_several_targets_must_all_be_numbers(api: Api, churn: Json) -> None:
+    assert "'churned' is categorical" in refusals(api, dataset=churn["id"], target=["age", "churned"])["target"]
 
 
 def test_job_on_every_row_has_no_eval_predictions(api: Api, churn: Json) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import itertools
 import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -137,15 +138,19 @@ def test_readiness_names_a_part_that_hangs(tmp_path: Path, monkeypatch: pytest.M
             health.check_ready(context)
 
 
-def test_upload_to_a_full_disk_is_a_507_and_leaves_nothing(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+@pytest.mark.parametrize("files_that_fit", [0, 1])
+def test_upload_to_a_full_disk_is_a_507_and_leaves_nothing(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, files_that_fit: int
+) -> None:
     context = Context.open(Settings(data_dir=tmp_path))
     migrate(context)
-    writing = context.storage.writing
+    scratch, written = context.storage.scratch, itertools.count()
 
     @contextmanager
-    def on_a_full_disk(key: str) -> Iterator[Path]:
-        with writing(key) as path:
-            path.symlink_to("/dev/full")
+    def on_a_full_disk() -> Iterator[Path]:
+        with scratch() as path:
+            if next(written) >= files_that_fit:
+                path.symlink_to("/dev/full")
             yield path
 
     async def upload() -> tuple[httpx.Response, httpx.Response]:
@@ -153,7 +158,7 @@ def test_upload_to_a_full_disk_is_a_507_and_leaves_nothing(tmp_path: Path, monke
         async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
             return await client.post("/v1/datasets", content=churn_csv()), await client.get("/v1/datasets")
 
-    monkeypatch.setattr(context.storage, "writing", on_a_full_disk)
+    monkeypatch.setattr(context.storage, "scratch", on_a_full_disk)
     refused, listed = asyncio.run(upload())
     assert "full" in expect(507, refused)["detail"]
     assert str(tmp_path) not in refused.text

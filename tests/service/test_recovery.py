@@ -19,6 +19,7 @@ def deployment(settings: Settings, tmp_path: Path) -> Iterator[Deployment]:
         yield deployment
 
 
+@pytest.mark.slow
 def test_job_whose_trainer_keeps_dying_fails_with_the_reason(api: Api, churn: Json) -> None:
     job = api.submit(churn, params=ENDLESS | {"snapshot_interval": 10_000})
     [worker] = api.workers()
@@ -52,6 +53,7 @@ def test_job_outlives_a_killed_worker_and_a_stopped_service(deployment: Deployme
     assert (waiting["status"], waiting["warnings"], api.workers()) == ("queued", job["warnings"], [])
 
 
+@pytest.mark.slow
 def test_job_that_cannot_be_trained_fails_and_says_why(deployment: Deployment) -> None:
     assert deployment.run("migrate").returncode == 0
     api = deployment.listen("api")
