@@ -92,7 +92,7 @@ def _promotion_problems(context: Context, job: JobCreate, rules: Promotion, outl
         baseline = [job.baseline] if isinstance(job.baseline, str) else job.baseline or []
         targets = [job.target] if isinstance(job.target, str) else job.target
         needed = [
-            *filter(None, (*targets, job.weight or job.group_weight, job.group_id)),
+            *filter(None, (*targets, job.weight, job.group_weight, job.group_id)),
             *baseline,
             *(outline.features if outline else ()),
         ]

@@ -28,7 +28,8 @@ class NotComparable(Exception):
 def stage(
     context: Context,
     dataset_id: str,
-    weight_column: str | None,
+    weight: str | None,
+    group_weight: str | None,
     rules: Promotion,
     challenger: ModelVersion,
     champion: ModelVersion | None,
@@ -50,14 +51,14 @@ def stage(
             "If the classes are meant to change, move the alias to this run's model by hand."
         )
     with open_dataset(context.storage, dataset_id) as table:
-        labels = labelled(model, table, weight_column)
+        labels = labelled(model, table, weight, group_weight=group_weight)
         rows, warnings = labels.rows[labels.weight > 0], list(labels.warnings)
         for version, holdout_model in ((challenger, is_refit), (champion, False)):
             if version:
                 rows = rows[~_trained_on(context, version, table, rules, warnings, holdout_model)[rows]]
         if rival:
             # Its classes may be fewer, or in another order.
-            rival_labels = labelled(rival, table, weight_column)
+            rival_labels = labelled(rival, table)
             rows = np.intersect1d(rows, rival_labels.rows)
             warnings += [warning for warning in rival_labels.warnings if warning not in warnings]
         kept = np.isin(labels.rows, rows)

@@ -53,8 +53,8 @@ def _verdict(
 ) -> Verdict:
     assert run.judged_dataset_id, "it is set before the job is queued"
     try:
-        weight = run.job.get("weight") or run.job.get("group_weight")
-        contest, warnings = stage(context, run.judged_dataset_id, weight, rules, challenger, champion)
+        weights = run.job.get("weight"), run.job.get("group_weight")
+        contest, warnings = stage(context, run.judged_dataset_id, *weights, rules, challenger, champion)
     except NotComparable as error:
         return Verdict(False, str(error), Scores())
     verdict = decide(contest, rules)

@@ -10,6 +10,8 @@ from gpu_core.objectives.metrics import read_metric
 from gpu_core.objectives.quantiles import weighted_quantile
 
 _LEAST = 1e-15  # keeps the logarithm of a share or a mean of 0 finite
+# Scores this close have an order, and yet a loss of groups cannot tell them from a constant.
+_TIE_BREAK = 1e-12
 _GOLDEN = 0.6180339887498949
 _SEARCH_STEPS = 40
 
@@ -17,7 +19,7 @@ _SEARCH_STEPS = 40
 def best_constant(metric: str, model: Model, target: Floats, weight: Floats) -> Floats:
     """Raw scores, the same for every row, that do as well by this metric on these very rows as a constant can."""
     if read_metric(metric).needs_groups:  # Metrics put tied rows in their worst order, which any model would beat.
-        return np.random.default_rng(0).random(len(weight))
+        return _TIE_BREAK * np.random.default_rng(0).random(len(weight))
     shape = (len(weight),) if model.dimensions == 1 else (len(weight), model.dimensions)
     if not weight.any():
         return np.zeros(shape)

@@ -32,8 +32,17 @@ class Labelled:
             raise InvalidInput(Problem(" ".join((f"No row has {lack}.", *self.warnings)), column=model.targets[0]))
 
 
-def labelled(model: Model, table: Table, weight: str | None = None, among: NDArray[np.int64] | None = None) -> Labelled:
-    """Rows whose label is blank, or is no class of the model, are left out and counted. There may be none left."""
+def labelled(
+    model: Model,
+    table: Table,
+    weight: str | None = None,
+    among: NDArray[np.int64] | None = None,
+    group_weight: str | None = None,
+) -> Labelled:
+    """Rows whose label is blank, or is no class of the model, are left out and counted. There may be none left.
+
+    As in training, a row weighs its `weight` times its `group_weight`.
+    """
     for name in model.targets:
         _require_column(table, name, "target")
     offered = Rows(table, among)
@@ -54,9 +63,11 @@ def labelled(model: Model, table: Table, weight: str | None = None, among: NDArr
                 f"model does not know: {describe_counts(count_labels(labels.take(unknown)))}."
             )
             rows, target = rows.take(np.flatnonzero(target >= 0)), target[target >= 0]
-    if weight is not None:
-        _require_column(table, weight, "weight")
-    weights = np.ones(len(rows)) if weight is None else _bounded(rows, weight, 0, LARGEST)
+    weights = np.ones(len(rows))
+    for role, column in (("weight", weight), ("group_weight", group_weight)):
+        if column is not None:
+            _require_column(table, column, role)
+            weights *= _bounded(rows, column, 0, LARGEST)
     return Labelled(rows.numbers(), target, weights, tuple(warnings), _groups(model, rows))
 
 

@@ -10,7 +10,8 @@ from gpu_core import InvalidInput, load_model, train
 from gpu_core.boosting.snapshots import SnapshotError
 from gpu_core.data.groups import Groups
 from gpu_core.data.partners import find_partners
-from gpu_core.explain.evaluation import evaluate
+from gpu_core.explain.constant import best_constant
+from gpu_core.explain.evaluation import evaluate, labelled, metric_value
 from gpu_core.explain.importance import loss_change
 from gpu_core.plan import Roles, plan_refit, plan_training
 from gpu_core.training import read_dataset, run_training
@@ -135,6 +136,21 @@ def test_max_pairs_draws_that_many_different_pairs_from_each_group():
     pairs = {(row, firsts[row] + loser) for row in range(11) for loser in positions[ranges[row, 0] : ranges[row, 1]]}
     assert np.bincount([groups.of_row[winner] for winner, _ in pairs], minlength=3).tolist() == [4, 2, 0]
     assert all(target[winner] > target[loser] for winner, loser in pairs)
+
+
+def test_the_constant_to_beat_has_the_loss_of_equal_scores_and_the_order_of_chance():
+    table = queries()
+    model = train(table, "y", FEW | {"loss_function": "PairLogit"}, group_id="query").model
+    known = labelled(model, table)
+
+    def value(metric, raw=None):
+        raw = best_constant(metric, model, known.target, known.weight) if raw is None else raw
+        return metric_value(metric, model, known.target, raw, known.weight, known.groups)
+
+    for loss in ("PairLogit", "QueryRMSE", "QuerySoftMax"):
+        assert value(loss) == pytest.approx(value(loss, np.zeros(len(table))))
+    by_chance = [value("NDCG", np.random.default_rng(seed).random(len(table))) for seed in range(1, 50)]
+    assert min(by_chance) < value("NDCG") < max(by_chance)
 
 
 def test_any_loss_can_be_judged_by_its_groups():

@@ -45,3 +45,14 @@ def test_the_gate_judges_a_ranker_by_its_groups(api: Api, client: Client) -> Non
     run = ended(api, begin_run(api, f"/v1/schedules/{name}"))
     assert run["outcome"] == "promoted", run["reason"]
     assert "NDCG" in run["reason"]
+
+
+def test_the_gate_weighs_a_row_by_its_weight_and_its_groups(api: Api, client: Client) -> None:
+    table = with_group_weights(queries(150))
+    table = table.append_column("w", pa.array([1.0 + row % 3 for row in range(len(table))]))
+    name = client.upload(table, new_name()).name
+    roles = {"group_id": "query", "group_weight": "gw", "weight": "w"}
+    client.create_schedule(name, NEVER_SOON, {"dataset": name, "target": "y", "params": PARAMS, **roles})
+    run = ended(api, begin_run(api, f"/v1/schedules/{name}"))
+    expected = train(table, "y", PARAMS, eval_fraction=0.2, **roles).model.metrics["eval"]["RMSE"]
+    assert run["challenger_score"] == pytest.approx(expected)
