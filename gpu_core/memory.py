@@ -25,7 +25,7 @@ def least_host_bytes(plan: Plan, *, on_gpu: bool, may_stop_early: bool = False) 
     leaves = 2**options.depth if options.grow_policy == "SymmetricTree" else 1
 
     scores = dimensions * layout.entries
-    searched = sum(root.span.length for root in layout.roots[0])
+    searched = layout.most_searched
     derivatives = 0 if on_gpu else (dimensions + 1) * searched
     leaf_sums = len(layout.spans) * leaves * leaf_terms(options.loss.kind, dimensions)
     trees = (1 if may_stop_early or options.od_type else options.iterations) * leaves * dimensions
@@ -50,6 +50,6 @@ def least_device_bytes(data: Dataset) -> int:
     bins = columns * (rows + data.learn_count)  # By column, and again by row.
     cursors = dimensions * layout.entries + (len(data.targets) + 1) * rows
     # A searched row has its derivatives, their sampled copy, and a place in two lists of members.
-    searched = (2 * (dimensions + 1) + 2) * sum(root.span.length for root in layout.roots[0])
+    searched = (2 * (dimensions + 1) + 2) * layout.most_searched
     leaves = 2 * data.permutation_count * rows
     return bins + leaves + _NUMBER_BYTES * (cursors + searched)

@@ -38,6 +38,11 @@ class CursorLayout:
     permuted_leaves: list[int]  # for each permutation with folds, where that copy of its leaves starts
     entries: int  # in all the cursors together
 
+    @property
+    def most_searched(self) -> int:
+        """The most entries that a tree is searched on. Folds end with a group, so permutations differ in this."""
+        return max(sum(root.span.length for root in roots) for roots in self.roots)
+
 
 def plain_layout(learn_count: int, row_count: int, permutations: int) -> CursorLayout:
     spans = [Span(p * learn_count, 0, p * row_count, learn_count, learn_count) for p in range(permutations)]

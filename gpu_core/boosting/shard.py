@@ -44,7 +44,7 @@ class Shard:
         else:
             self._rows_at = [backend.upload(np.arange(self._learn_count, dtype=np.uint32))] * len(layout.roots)
         statistics = data.dimensions + (data.dimensions if self._newton else 1)
-        capacity = sum(root.span.length for root in layout.roots[0])
+        capacity = layout.most_searched
         most_nodes = len(layout.roots[0]) * 2 ** max(0, data.options.depth - 1)
         self._derivatives = backend.empty((statistics, capacity), np.float64)
         self._sample = backend.new_sample(capacity, statistics, most_nodes)

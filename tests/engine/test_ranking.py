@@ -7,6 +7,8 @@ import pyarrow as pa
 import pytest
 
 from gpu_core import InvalidInput, load_model, train
+from gpu_core.backends.selection import open_backend
+from gpu_core.boosting.shards import Shards
 from gpu_core.boosting.snapshots import SnapshotError
 from gpu_core.data.groups import Groups
 from gpu_core.data.partners import find_partners
@@ -88,6 +90,13 @@ def test_permutations_and_folds_divide_no_group():
     for order, roots in zip(data.orders, layout.roots, strict=False):
         changes = np.flatnonzero(np.diff(data.groups.of_row[order], prepend=-1, append=-1))
         assert len(changes) == 41 and {root.first_position for root in roots} <= set(changes)
+
+
+def test_a_shard_has_room_for_the_folds_of_every_permutation():
+    data = read_dataset(plan_training(queries(), GROUPED, FEW | {"boosting_type": "Ordered", "permutation_count": 16}))
+    [shard] = Shards(data, [open_backend("cpu", 1)])
+    needs = [sum(root.span.length for root in roots) for roots in shard._layout.roots]
+    assert needs[0] < max(needs) <= shard._derivatives.shape[1]
 
 
 @pytest.mark.parametrize("loss", RANKING_LOSSES)
