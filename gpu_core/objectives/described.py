@@ -72,4 +72,5 @@ def described_as(kind: type[D], name: str, parameters: Mapping[str, object]) -> 
         if first["type"] == "missing":
             raise ValueError(f"{name} needs the parameter {key}, as in {kind.example()}.") from None
         reason = first["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
-        raise ValueError(f"{key}={parameters[str(key)]} does not suit {name}: {reason}.") from None
+        value = repr(str(parameters[str(key)]))[1:-1]  # escapes what a message could not hold
+        raise ValueError(f"{key}={value} does not suit {name}: {reason}.") from None

@@ -219,3 +219,8 @@ def test_the_reference_page_is_current() -> None:
     page = (Path(__file__).parents[2] / "docs" / "options.md").read_text(encoding="utf-8")
     assert options_table() in page and support_table() in page
     assert set(FIXED_OPTIONS) <= set(REFUSED_BECAUSE) and not set(REFUSED_BECAUSE) & {*Options.model_fields, *SYNONYMS}
+
+
+def test_a_loss_parameter_that_is_no_valid_text_is_refused_by_name():
+    with pytest.raises(InvalidInput, match="does not suit Quantile"):
+        parse_options({"loss_function": "Quantile:alpha=\ud800"})
