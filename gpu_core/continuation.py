@@ -29,6 +29,15 @@ def continued_options(model: Model, options: Options, schema: pa.Schema) -> Opti
     return options.model_copy(update={"loss_function": loss, "cat_features": (*options.cat_features, *names)})
 
 
+def dropped_constraint_warnings(model: Model, options: Options) -> list[str]:
+    before, now = model.params.get("monotone_constraints") or {}, options.monotone_constraints or {}
+    return [
+        f"init_model is monotone in {name!r}, but the new trees are not. Repeat monotone_constraints to keep it so."
+        for name, direction in before.items()
+        if direction and name not in now
+    ]
+
+
 def check_continued_columns(
     model: Model, roles: Roles, features: FeatureChoice, schema: pa.Schema, eval_schema: pa.Schema | None
 ) -> None:

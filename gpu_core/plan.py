@@ -11,7 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core.boosting.factory import find_trainer
-from gpu_core.continuation import check_continued_columns, continued_options, continued_task
+from gpu_core.continuation import (
+    check_continued_columns,
+    continued_options,
+    continued_task,
+    dropped_constraint_warnings,
+)
 from gpu_core.data import checks
 from gpu_core.data.columns import FeatureChoice, check_eval_columns, choose_features
 from gpu_core.data.feature_options import forbidding_nan, monotone_problems
@@ -125,6 +130,7 @@ def _plan(
     features = choose_features(table.schema, roles, options)
     options = options.model_copy(update=features.named_options)
     if init_model is not None:
+        found.warnings += dropped_constraint_warnings(init_model, options)
         check_continued_columns(
             init_model, roles, features, table.schema, None if eval_set is None else eval_set.schema
         )

@@ -136,5 +136,7 @@ def test_training_continues_under_a_constraint_only_from_a_model_that_has_it():
     table, params = mixed_table("RMSE", 300), QUICK | {"iterations": 5, "monotone_constraints": {"a": 1}}
     first = train(table, "y", params).model
     assert worst_move(train(table, "y", params, init_model=first).model, table, "a", 1) <= 0
+    assert not train(table, "y", params, init_model=first).warnings
+    assert "monotone in 'a'" in train(table, "y", {"iterations": 2}, init_model=first).warnings[0]
     with pytest.raises(InvalidInput, match="'b': init_model was trained without it"):
         train(table, "y", params | {"monotone_constraints": {"b": 1}}, init_model=first)
