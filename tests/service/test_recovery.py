@@ -15,7 +15,8 @@ from tests.service.servers import eventually, free_port, redis_server
 
 @pytest.fixture
 def deployment(settings: Settings, tmp_path: Path) -> Iterator[Deployment]:
-    with Deployment(tmp_path, settings() | SHORT_LEASE) as deployment:
+    # No lease runs out, so only the worker that `serve` starts next can free a killed one's job.
+    with Deployment(tmp_path, settings() | {"BOOSTYARD_LEASE_SECONDS": "600"}) as deployment:
         yield deployment
 
 
