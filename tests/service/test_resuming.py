@@ -24,7 +24,7 @@ from workers.failures import explain
 from workers.ledger import Ledger
 from workers.messages import Crash, Saved
 
-LONG = resumable(1500, depth=3)
+LONG = resumable(4500, depth=3)  # On a fast machine too, it outlasts two interruptions.
 
 
 @pytest.fixture
