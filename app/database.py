@@ -19,12 +19,14 @@ from sqlalchemy import (
     event,
     func,
     select,
+    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, sessionmaker
 
 # Without the keepalives, a query to a host that has vanished waits a quarter of an hour for TCP to give up.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
 IDLE_WRITE_SECONDS = 15
+_APPLICATION = "boostyard"
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -71,7 +73,8 @@ class Database:
             self.engine = _sqlite_engine(url, "BEGIN IMMEDIATE")
             reader = _sqlite_engine(url, "BEGIN")
         else:
-            self.engine = reader = create_engine(url, pool_pre_ping=True, connect_args=_POSTGRES_TIMEOUTS)
+            arguments = {**_POSTGRES_TIMEOUTS, "application_name": _APPLICATION}
+            self.engine = reader = create_engine(url, pool_pre_ping=True, connect_args=arguments)
         self._reads = sessionmaker(reader)
         self._writes = sessionmaker(self.engine, expire_on_commit=False)
         if self.engine.dialect.name == "postgresql":
@@ -91,6 +94,17 @@ def now(session: Session) -> datetime:
         return datetime.now(UTC)
     moment: datetime = session.scalars(select(func.clock_timestamp())).one()
     return moment.astimezone(UTC)
+
+
+def end_stalled_writes(session: Session, seconds: float = IDLE_WRITE_SECONDS) -> None:
+    """Free the rows of a process that froze in the middle of a statement, which Postgres does not count as idle."""
+    if session.get_bind().dialect.name == "postgresql":
+        stalled = text(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() "
+            "AND usename = current_user AND application_name = :ours AND backend_xid IS NOT NULL "
+            "AND wait_event = 'ClientRead' AND state_change < clock_timestamp() - make_interval(secs => :seconds)"
+        )
+        session.execute(stalled, {"ours": _APPLICATION, "seconds": float(seconds)})
 
 
 def create_sqlite_file(url: URL) -> None:

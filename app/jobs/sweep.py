@@ -10,7 +10,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from app.context import Context
-from app.database import now
+from app.database import end_stalled_writes, now
 from app.devices import Device
 from app.jobs.lifecycle import queues_for, requeue
 from app.jobs.stored import snapshots_folder
@@ -45,6 +45,7 @@ class Sweeper:
         asked = self._clock()
         with self._context.database.write() as session:
             moment = now(session)
+            end_stalled_writes(session)
             if since is None or self._clock() - asked > lease / 2:  # One that hangs gives no error.
                 since = self._clock()
             queues = expire_leases(session, moment) if self._clock() - since >= lease else set()
