@@ -4,12 +4,17 @@ Each is a lower bound, so that nothing that fits is refused. Histograms and targ
 depends on the values, and they have budgets of their own.
 """
 
+from collections.abc import Sequence
+
 from gpu_core.backends.loss_kinds import leaf_terms
 from gpu_core.boosting.cursors import ordered_layout, plain_layout
-from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.part import Part
+from gpu_core.data.compressed_index import index_columns
+from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.errors import NotEnoughMemory
 from gpu_core.options.sizes import write_size
 from gpu_core.plan import Plan
+from gpu_core.share import Share
 
 _NUMBER_BYTES = 8
 
@@ -34,22 +39,24 @@ def least_host_bytes(plan: Plan, *, on_gpu: bool, may_stop_early: bool = False) 
     return _NUMBER_BYTES * (2 * row_count + held)  # Each row also has a target and a weight.
 
 
-def check_card(data: Dataset, free_bytes: int | None) -> None:
+def check_card(
+    part: Part, features: QuantizedFeatures, one_hot: Sequence[int], share: Share, free_bytes: int | None
+) -> None:
     """`free_bytes` is None on the CPU."""
-    if free_bytes is not None and (needed := least_device_bytes(data)) > free_bytes:
+    if free_bytes is None:
+        return
+    if (needed := least_device_bytes(part, len(index_columns(features, one_hot)), share)) > free_bytes:
         raise NotEnoughMemory(
-            f"These {len(data.target):,} rows need at least {write_size(needed)} on the card, before histograms and "
+            f"These {len(part.weight):,} rows need at least {write_size(needed)} on the card, before histograms and "
             f"target statistics, but it has {write_size(free_bytes)} free. Free some, or use fewer rows or columns."
         )
 
 
-def least_device_bytes(data: Dataset) -> int:
-    rows, dimensions = len(data.target), data.dimensions
-    layout = data.cursor_layout(data.learn_count, rows)
-    columns = sum(len(borders) > 0 for borders in data.features.borders) + len(data.one_hot_features)
-    bins = columns * (rows + data.learn_count)  # By column, and again by row.
-    cursors = dimensions * layout.entries + (len(data.targets) + 1) * rows
+def least_device_bytes(part: Part, columns: int, share: Share) -> int:
+    rows, dimensions, layout = len(part.weight), part.dimensions, part.layout
+    bins = columns * rows + columns // share.shares * len(part.learn_rows)  # By column, and again by row.
+    cursors = dimensions * layout.entries + (len(part.targets) + 1) * rows
     # A searched row has its derivatives, their sampled copy, and a place in two lists of members.
     searched = (2 * (dimensions + 1) + 2) * layout.most_searched
-    leaves = 2 * data.permutation_count * rows
+    leaves = 2 * part.permutation_count * rows
     return bins + leaves + _NUMBER_BYTES * (cursors + searched)

@@ -4,7 +4,7 @@ import resource
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
@@ -50,8 +50,11 @@ class Profile:
 
     seconds: float
     stages: tuple[StageTime, ...]
-    peak_host_bytes: int  # of the whole process, since it started
+    peak_host_bytes: int  # of the whole process, since it started; with shards, of the largest
     peak_device_bytes: int | None  # None on the CPU
+    # Between the coordinator and all its shards, while trees grew. None without shards.
+    round_trips: int | None = None
+    bytes_exchanged: int | None = None
 
 
 class Profiler:
@@ -61,6 +64,7 @@ class Profiler:
         self._backend = backend
         self._seconds: defaultdict[str, float] = defaultdict(float)
         self._calls: Counter[str] = Counter()
+        self._shard_peaks: tuple[int, int | None] = 0, None
 
     def as_backend(self) -> Backend:
         return cast(Backend, self)
@@ -86,8 +90,27 @@ class Profiler:
         self._seconds[name] += time.perf_counter() - started - within
         self._calls[name] += 1
 
+    def add_slowest(self, shards: Sequence[Profile]) -> None:
+        """Shards work side by side, so it is the slowest one's stages that the others waited for."""
+        for stage in max(shards, key=lambda shard: shard.seconds).stages if shards else ():
+            self._seconds[stage.name] += stage.seconds
+            self._calls[stage.name] += stage.calls
+        for shard in shards:
+            self._shard_peaks = self._peaks_with(shard.peak_host_bytes, shard.peak_device_bytes)
+
     def report(self) -> Profile:
         stages = [StageTime(name, seconds, self._calls[name]) for name, seconds in self._seconds.items()]
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         stages.sort(key=lambda stage: -stage.seconds)
-        return Profile(sum(self._seconds.values()), tuple(stages), peak, self._backend.peak_bytes())
+        return Profile(sum(self._seconds.values()), tuple(stages), *self._peaks_with(peak, self._backend.peak_bytes()))
+
+    def take_report(self) -> Profile:
+        """Of the time since the last one."""
+        report = self.report()
+        self._seconds.clear()
+        self._calls.clear()
+        return report
+
+    def _peaks_with(self, host: int, device: int | None) -> tuple[int, int | None]:
+        most_host, most_device = self._shard_peaks
+        return max(host, most_host), device if most_device is None else max(device or 0, most_device)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Backend
@@ -18,27 +17,25 @@ from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.evaluation import Evaluation
 from gpu_core.boosting.factory import find_trainer
 from gpu_core.boosting.history import History
+from gpu_core.boosting.reading import read_dataset
+from gpu_core.boosting.set_up import local_shards
 from gpu_core.boosting.shards import Shards
 from gpu_core.boosting.shrinking import shrink_cursors, shrunk_trees
 from gpu_core.boosting.snapshot_file import SnapshotFile
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
-from gpu_core.data.groups import Groups, read_groups, shuffled_groups
 from gpu_core.data.labels import Label
-from gpu_core.data.permutations import shuffled
-from gpu_core.data.quantization import quantize_features
 from gpu_core.data.roles import as_target
-from gpu_core.data.table import Rows, arrow_table
-from gpu_core.data.target_copies import target_copy_warnings
-from gpu_core.data.targets import read_targets
+from gpu_core.data.table import arrow_table
 from gpu_core.errors import DeviceUnavailable, InvalidInput, Problem
-from gpu_core.memory import check_card
-from gpu_core.model.ctr_tables import build_ctr_tables
+from gpu_core.model.blocks import score_rows
 from gpu_core.model.model import Model, Stage
 from gpu_core.model.structure import Tree
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.options.parsing import option_problem
 from gpu_core.plan import Plan, Roles, plan_training
 from gpu_core.profile import Profile, Profiler
+from gpu_core.sharding.cluster import Cluster, Line
+from gpu_core.sharding.layouts import gather, spread
 
 StopReason = Literal["iterations", "early_stopping", "callback"]
 
@@ -113,40 +110,46 @@ def run_training(
     plan: Plan,
     callbacks: Sequence[Callback] = (),
     backend: Backend | None = None,
-    shard_count: int = 1,
+    cluster: Cluster | None = None,
     snapshot: Snapshot | None = None,
 ) -> TrainingResult:
     """The result's warnings are those found in training, without the plan's.
 
     The trees of a `snapshot` are replayed, and each new one is added to it before the callbacks hear of it.
+    With a `cluster` the rows are there, and `backend` only scores splits.
     """
     options = plan.options
-    backend = backend or open_backend("gpu" if options.task_type == "GPU" else "cpu", options.thread_count)
-    if options.task_type not in (None, backend.name.upper()):
-        raise DeviceUnavailable(f"task_type is {options.task_type}, but this trainer runs on the {backend.name}.")
+    backend = backend or open_backend(
+        "gpu" if options.task_type == "GPU" and not cluster else "cpu", options.thread_count
+    )
+    device = cluster.device if cluster else backend.name
+    if options.task_type not in (None, device.upper()):
+        raise DeviceUnavailable(f"task_type is {options.task_type}, but this trainer runs on the {device}.")
     for callback in callbacks:
         callback.on_start(plan)
     profiler = Profiler(backend) if options.detailed_profile else None
     stage = profiler.stage if profiler else nullcontext
-    backends = [profiler.as_backend() if profiler else backend] * shard_count
+    backend = profiler.as_backend() if profiler else backend
+    line = Line(cluster, profiler) if cluster else None
 
     with stage("quantization"):
-        data = read_dataset(plan)
+        data = read_dataset(plan, keep_bins=line is None)
     with stage("set_up"):
-        check_card(data, backend.free_bytes())
         if snapshot is not None:
             snapshot.bind(data)
-        shards = Shards(data, backends)
+        shards = spread(data, backend, line) if line else local_shards(data, backend)
     history = History(options, read_metric(options.eval_metric).larger_is_better)
     with stage("host_logic"):
         trees, stop_reason = _boost(data, shards, history, callbacks, snapshot)
+    traffic = line.take_traffic() if line else (None, None)
     del shards  # the model's tables need not share the memory with the cursors and caches
     with stage("model"):
-        model = _build_model(plan, data, shrunk_trees(trees[: history.kept_tree_count], options), history)
-        eval_scores = None if plan.eval is None else _scores(model, plan.eval)
-    profile = profiler.report() if profiler else None
-    warnings = data.features.warnings + target_copy_warnings(data.features, data.targets)
-    return TrainingResult(model, history, stop_reason, eval_scores, backend.name, warnings, profile)
+        trees = shrunk_trees(trees[: history.kept_tree_count], options)
+        tables = gather(data, line, trees) if line else data.ctr_tables(trees)
+        model = _build_model(plan, data, Stage(data.features.space, trees, tables, data.bias), history)
+        eval_scores = None if plan.eval is None else score_rows(model, plan.eval)
+    profile = replace(profiler.report(), round_trips=traffic[0], bytes_exchanged=traffic[1]) if profiler else None
+    return TrainingResult(model, history, stop_reason, eval_scores, device, data.features.warnings, profile)
 
 
 def _boost(
@@ -175,51 +178,11 @@ def _boost(
     return booster.trees, "early_stopping" if history.overfitted else "iterations"
 
 
-def read_dataset(plan: Plan) -> Dataset:
-    options, learn = plan.options, plan.learn
-    # Target statistics and folds read rows in order, and a file is often sorted by its target.
-    reads_in_order = options.boosting_type == "Ordered" or any(column.kind == "categorical" for column in plan.columns)
-    if reads_in_order and not options.has_time:
-        seed = options.random_seed
-        learn = learn.take(
-            shuffled_groups(learn, plan.roles, seed) if plan.roles.group_id else shuffled(len(learn), seed)
-        )
-    features = quantize_features(plan.columns, learn, plan.eval, options)
-    parts = [read_targets(plan, rows) for rows in (learn, plan.eval) if rows is not None]
-    pa.default_memory_pool().release_unused()  # Arrow would keep the columns' memory for reads that never come
-    weight = np.concatenate([part.weight for part in parts])
-    unweighted_classes = parts[0].metric_weight is parts[0].weight
-    baselines = [part.baseline for part in parts if part.baseline is not None]
-    if plan.init_model is not None:  # its scores include any baseline
-        baselines = [np.atleast_2d(_scores(plan.init_model, rows).T) for rows in (learn, plan.eval) if rows is not None]
-    return Dataset(
-        options,
-        features,
-        targets=np.hstack([np.atleast_2d(part.target) for part in parts]),
-        weight=weight,
-        metric_weight=weight if unweighted_classes else np.concatenate([part.metric_weight for part in parts]),
-        baseline=np.hstack(baselines) if baselines else None,
-        dimensions=plan.dimensions,
-        class_count=None if plan.labels is None else len(plan.labels.classes),
-        groups=None if plan.roles.group_id is None else _groups(plan, learn),
-    )
-
-
-def _groups(plan: Plan, learn: Rows) -> Groups:
-    groups = read_groups(learn, plan.roles, plan.pairs)
-    if plan.eval is None:
-        return groups
-    return groups.followed_by(
-        read_groups(plan.eval, plan.roles, plan.pairs if plan.eval.table is learn.table else None)
-    )
-
-
-def _build_model(plan: Plan, data: Dataset, trees: list[Tree], history: History) -> Model:
-    tables = build_ctr_tables(trees, data.features, data.ctrs.targets) if data.ctr_features else {}
-    kept = history.records[len(trees) - 1]
+def _build_model(plan: Plan, data: Dataset, stage: Stage, history: History) -> Model:
+    kept = history.records[len(stage.trees) - 1]
     stages, columns = (plan.init_model.stages, plan.init_model.columns) if plan.init_model else ((), ())
     return Model(
-        stages=[*stages, Stage(data.features.space, trees, tables, data.bias)],
+        stages=[*stages, stage],
         columns=tuple(sorted({*columns, *plan.columns}, key=lambda column: column.name)),
         loss=plan.options.loss_function,
         output=plan.options.loss.output,
@@ -236,7 +199,3 @@ def _build_model(plan: Plan, data: Dataset, trees: list[Tree], history: History)
         metrics={"learn": kept.learn, "eval": kept.eval},
         profile={**(plan.init_model.profile if plan.init_model else {}), **data.features.profile},
     )
-
-
-def _scores(model: Model, rows: Rows) -> NDArray[np.float64]:
-    return model.predict_raw({name: rows.column(name) for name in (*model.features, *model.baseline)})

@@ -1,8 +1,10 @@
 """A dataset's files: the typed table as Parquet, and the upload as it came (for an append, only the new rows)."""
 
 import shutil
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 from threading import Lock
 from typing import Self
@@ -14,6 +16,7 @@ import pyarrow.parquet as pq
 from app.limits import Limits
 from app.reading.sizes import check_decompressed
 from app.storage import Storage
+from gpu_core.data.table import LazyTable
 from gpu_core.model.spellings import Spellings
 
 THREADS = min(pa.cpu_count(), 4)  # For the columns of one table.
@@ -23,7 +26,7 @@ _SPELLINGS = b"boostyard.spellings.1"
 _SAMPLED_GROUPS = 3
 
 
-class StoredTable:
+class StoredTable(LazyTable):
     """The engine's `Table`, read a column at a time, so that training never holds the raw data."""
 
     def __init__(self, file: pq.ParquetFile) -> None:
@@ -32,12 +35,17 @@ class StoredTable:
         self.num_rows: int = file.metadata.num_rows
         # By position, because Parquet would take the dot in a name such as `a.b` for a path into a nested column.
         self._positions = {name: position for position, name in enumerate(self.schema.names)}
+        sizes = (file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
+        self._starts = list(accumulate(sizes, initial=0))
         self._lock = Lock()  # One reader cannot serve two threads at once.
 
-    def column(self, name: str) -> pa.ChunkedArray:
+    def column_run(self, name: str, start: int, stop: int) -> pa.ChunkedArray:
+        """Reads only the row groups that hold those rows."""
+        first, end = bisect_right(self._starts, start) - 1, bisect_left(self._starts, stop)
         with self._lock:
-            column: pa.ChunkedArray = self._file.reader.read_column(self._positions[name])
-        return column
+            table = self._file.reader.read_row_groups(range(first, end), [self._positions[name]], use_threads=False)
+        column: pa.ChunkedArray = table.column(0)
+        return column.slice(start - self._starts[first], stop - start)
 
     def sample(self, name: str, count: int) -> pa.ChunkedArray:
         """Up to `count` of a column's values, the same ones each time. A long table is read only in a few places."""

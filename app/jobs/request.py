@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator
@@ -15,8 +15,10 @@ from app.reading.accents import composed
 from app.storage import Storage
 from app.validation import RequestBody, expecting
 from gpu_core.data.roles import as_target
+from gpu_core.data.table import Table
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.file import load_model
+from gpu_core.model.model import Model
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.schema import Options
 from gpu_core.plan import Plan, Roles, plan_training
@@ -129,8 +131,57 @@ def option_problems(params: Mapping[str, Any]) -> list[Problem]:
 @contextmanager
 def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterator[Plan]:
     """The plan reads its datasets lazily, so it can be used only inside the block."""
+    fraction = request.eval_fraction
+    if fraction is None:
+        fraction = 0.0 if inputs.eval_dataset_id else _DEFAULT_EVAL_FRACTION
+    init_model = _init_model(storage, inputs)
+    with ExitStack() as files:
+        learn, eval_set = files.enter_context(_open_tables(storage, request, inputs, init_model))
+        params = _with_composed_names(request.params)
+        pairs = files.enter_context(open_dataset(storage, inputs.pairs_dataset_id)) if inputs.pairs_dataset_id else None
+        plan = plan_training(
+            learn,
+            _roles(request),
+            params,
+            eval_set=eval_set,
+            eval_fraction=fraction,
+            init_model=init_model,
+            pairs=pairs,
+        )
+        if request.refit and (eval_set is not None or plan.eval is None):
+            message = "`refit` adds the held-out rows to training, and there are none. Use an `eval_fraction` above 0."
+            raise InvalidInput(Problem(message, "refit"))
+        yield plan
+
+
+def open_tables(
+    storage: Storage, request: JobCreate, inputs: JobInputs
+) -> AbstractContextManager[tuple[Table, Table | None]]:
+    """The job's table and its eval set, as its plan reads them."""
+    return _open_tables(storage, request, inputs, _init_model(storage, inputs))
+
+
+@contextmanager
+def _open_tables(
+    storage: Storage, request: JobCreate, inputs: JobInputs, init_model: Model | None
+) -> Iterator[tuple[Table, Table | None]]:
+    with (
+        open_dataset(storage, inputs.dataset_id) as table,
+        open_dataset(storage, inputs.eval_dataset_id) if inputs.eval_dataset_id else nullcontext() as eval_set,
+    ):
+        yield with_yes_no_features(table, eval_set, _roles(request), _with_composed_names(request.params), init_model)
+
+
+def _init_model(storage: Storage, inputs: JobInputs) -> Model | None:
+    if not inputs.init_model_id:
+        return None
+    with storage.reading(model_key(inputs.init_model_id)) as path:
+        return load_model(path)
+
+
+def _roles(request: JobCreate) -> Roles:
     baseline = (request.baseline,) if isinstance(request.baseline, str) else tuple(request.baseline or ())
-    roles = Roles(
+    return Roles(
         as_target(request.target),
         request.weight,
         baseline,
@@ -140,25 +191,3 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterat
         request.group_id,
         request.group_weight,
     )
-    fraction = request.eval_fraction
-    if fraction is None:
-        fraction = 0.0 if inputs.eval_dataset_id else _DEFAULT_EVAL_FRACTION
-    init_model = None
-    if inputs.init_model_id:
-        with storage.reading(model_key(inputs.init_model_id)) as path:
-            init_model = load_model(path)
-    with ExitStack() as files:
-        table = files.enter_context(open_dataset(storage, inputs.dataset_id))
-        eval_set = (
-            files.enter_context(open_dataset(storage, inputs.eval_dataset_id)) if inputs.eval_dataset_id else None
-        )
-        params = _with_composed_names(request.params)
-        learn, held_out = with_yes_no_features(table, eval_set, roles, params, init_model)
-        pairs = files.enter_context(open_dataset(storage, inputs.pairs_dataset_id)) if inputs.pairs_dataset_id else None
-        plan = plan_training(
-            learn, roles, params, eval_set=held_out, eval_fraction=fraction, init_model=init_model, pairs=pairs
-        )
-        if request.refit and (eval_set is not None or plan.eval is None):
-            message = "`refit` adds the held-out rows to training, and there are none. Use an `eval_fraction` above 0."
-            raise InvalidInput(Problem(message, "refit"))
-        yield plan

@@ -9,7 +9,7 @@ from app.datasets.stored import StoredTable
 from gpu_core.data.columns import choose_features
 from gpu_core.data.raw_values import read_numbers
 from gpu_core.data.roles import Roles
-from gpu_core.data.table import Rows, Table, kind_of
+from gpu_core.data.table import LazyTable, Rows, Table, kind_of
 from gpu_core.errors import InvalidInput
 from gpu_core.model.model import Model
 from gpu_core.options.parsing import parse_options
@@ -41,15 +41,16 @@ def _is_numeric(table: Table, name: str) -> bool:
     return kind_of(table.schema.field(name).type) == "numeric"
 
 
-class _AsNumbers:
-    def __init__(self, table: Table, names: Collection[str]) -> None:
+class _AsNumbers(LazyTable):
+    def __init__(self, table: StoredTable, names: Collection[str]) -> None:
         self._table, self._names = table, names
         self.num_rows = table.num_rows
         self.schema = pa.schema(
             field.with_type(pa.float64()) if field.name in names else field for field in table.schema
         )
 
-    def column(self, name: str, /) -> pa.ChunkedArray:
+    def column_run(self, name: str, start: int, stop: int) -> pa.ChunkedArray:
+        column = self._table.column_run(name, start, stop)
         if name not in self._names:
-            return self._table.column(name)
-        return pa.chunked_array([pa.array(read_numbers(Rows(self._table), name), from_pandas=True)])
+            return column
+        return pa.chunked_array([pa.array(read_numbers(Rows(pa.table({name: column})), name), from_pandas=True)])

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.boosting.steps import Step
 from gpu_core.model.structure import Tree
@@ -35,10 +36,9 @@ class Booster(ABC):
         last = data.permutation_count - 1
         searched = int(stream_key(data.options.random_seed, Purpose.SEARCH_PERMUTATION, number)) % max(1, last)
 
-        magnitudes = self._shards.total(lambda shard: shard.compute_derivatives(searched))
+        magnitudes = self._shards.total(Shard.compute_derivatives, searched)
         sampling = plan_sampling(data, number, magnitudes, self.trees[-1].leaf_values if self.trees else None)
-        for shard in self._shards:
-            shard.start_tree(searched, sampling.bootstrap, sampling.scales)
+        self._shards.tell(Shard.start_tree, searched, sampling.bootstrap, sampling.scales)
         return searched, sampling
 
 
@@ -74,12 +74,11 @@ class ObliviousBooster(Booster):
     def _add(self, step: Step) -> Step:
         """A step's shape lists the choices that the tree kept. One that was dropped still counts as used."""
         self._search.note_used(step.choices)
-        for shard in self._shards:
-            shard.add_leaves(step.values)
+        self._shards.tell(Shard.add_leaves, step.values)
         splits = tuple(step.choices[level].split for level in step.shape)
         self.trees.append(Tree(splits, step.values[-1].copy(), step.weights))
         return step
 
     def _mark(self, choices: list[Choice], permutations: list[int]) -> None:
-        for shard in self._shards if permutations else ():
-            shard.mark_leaves(choices, permutations)
+        if permutations:
+            self._shards.tell(Shard.mark_leaves, choices, permutations)

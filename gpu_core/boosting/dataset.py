@@ -1,5 +1,6 @@
 """The training data on the host, quantized, before it is handed to shards."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +14,9 @@ from gpu_core.ctrs.catalog import CtrCatalog, catalog_ctrs
 from gpu_core.data.groups import Groups
 from gpu_core.data.partners import Partners
 from gpu_core.data.permutations import block_permutations
-from gpu_core.data.quantization import QuantizedFeatures
+from gpu_core.data.quantized import QuantizedFeatures
+from gpu_core.model.ctr_tables import CtrTable, build_ctr_tables
+from gpu_core.model.structure import Tensor, Tree
 from gpu_core.objectives.loss import Bounds, Loss, Start
 from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.options.resolved import ResolvedOptions
@@ -90,6 +93,11 @@ class Dataset:
             return self.bounds.hessian if self.loss.of_pairs else max(1.0, self.bounds.hessian)
         return self.bounds.hessian if self.options.score_function.startswith("Newton") else 0.0
 
+    @property
+    def statistics(self) -> int:
+        """The sums in a histogram's cell."""
+        return self.dimensions + (self.dimensions if self.newton_bound else 1)
+
     @cached_property
     def term_limit(self) -> float:
         return term_limit(self.learn_count)
@@ -128,6 +136,9 @@ class Dataset:
     def ctrs(self) -> CtrCatalog:
         named = [(feature, self.features.space.categorical[feature].column) for feature in self.ctr_features]
         return catalog_ctrs(self.options, named, self.target[: self.learn_count], self.class_count)
+
+    def ctr_tables(self, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
+        return build_ctr_tables(trees, self.features, self.ctrs.targets) if self.ctr_features else {}
 
     @property
     def ordered(self) -> bool:

@@ -11,6 +11,7 @@ from gpu_core.backends.interface import RowLoss
 from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.group_costs import GroupCosts
+from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.objectives.loss import Floats
 from gpu_core.objectives.metric import Measure, Metric, Summed
@@ -74,7 +75,7 @@ class Evaluation:
         return unscored.in_groups(data.groups and data.groups.part(self._rows))
 
     def _scores(self) -> Floats:
-        return np.hstack([shard.scores(self._on_eval) for shard in self._shards])
+        return np.hstack(self._shards.ask(Shard.scores, self._on_eval))
 
     def _as_sums(self, metric: Metric) -> Summed | None:
         """The devices hold the rows' weights, and no others."""
@@ -91,9 +92,7 @@ class Evaluation:
 
     def _mean(self, planned: _Sum) -> float:
         kind, row_loss, scale = planned
-        high, low = self._shards.total(
-            lambda shard: shard.sum_measure(kind, row_loss, self._on_eval, scale, self._limit)
-        )
+        high, low = self._shards.total(Shard.sum_measure, kind, row_loss, self._on_eval, scale, self._limit)
         return float(high + low / self._limit) / scale / self._total_weight
 
 

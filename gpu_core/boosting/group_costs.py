@@ -1,7 +1,5 @@
 """The value of a loss of groups during training, added up where the rows are."""
 
-from typing import cast
-
 from gpu_core.backends.fixed_point import scale_for, term_limit
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.group_shard import GroupShard
@@ -23,6 +21,5 @@ class GroupCosts:
     def measure(self) -> float | None:
         if not self._total_weight:
             return None
-        sums = self._on_eval, self._scale, self._limit
-        high, low = self._shards.total(lambda shard: cast(GroupShard, shard).sum_costs(*sums))
+        high, low = self._shards.total(GroupShard.sum_costs, self._on_eval, self._scale, self._limit)
         return self._loss.reported(float(high + low / self._limit) / self._scale / self._total_weight, 1)

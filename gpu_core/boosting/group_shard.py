@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from gpu_core.backends.groups import DeviceGroups, GroupLoss, GroupRun
 from gpu_core.backends.interface import Backend, Cursors, LeafScales, Span
 from gpu_core.backends.measure_kinds import MeasureKind
-from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.part import Part
 from gpu_core.boosting.shard import Shard
 from gpu_core.objectives import ranking
 from gpu_core.randomness import Purpose, stream_key
+from gpu_core.share import Share
 from gpu_core.trees.columns import Columns
 
 Floats = NDArray[np.float64]
@@ -25,37 +26,28 @@ SEARCH, LEAVES = 1, 2
 
 
 class GroupShard(Shard):
-    def __init__(
-        self,
-        backend: Backend,
-        data: Dataset,
-        rows: slice | Longs,
-        learn_rows: range,
-        build_columns: Callable[[], Columns],
-    ) -> None:
-        super().__init__(backend, data, rows, learn_rows, build_columns)
-        assert isinstance(data.loss, ranking.GroupLoss) and data.groups is not None
-        self._kind, self._parameters = data.loss.group_kind, data.loss.group_parameters()
+    def __init__(self, backend: Backend, part: Part, share: Share, build_columns: Callable[[], Columns]) -> None:
+        super().__init__(backend, part, share, build_columns)
+        loss, options = part.options.loss, part.options
+        assert isinstance(loss, ranking.GroupLoss) and part.groups is not None
+        self._kind, self._parameters = loss.group_kind, loss.group_parameters()
         self._search_parameters = self._parameters
-        self._seed, self._tree = data.options.random_seed, 0
-        self._by_curvature = data.options.score_function.startswith("Newton")
-        self._cap = data.largest_weight * data.newton_bound
+        self._seed, self._tree = options.random_seed, 0
+        self._by_curvature = options.score_function.startswith("Newton")
+        self._cap = part.largest_weight * part.newton_bound
 
         # Ordered boosting's copies of the rows have their groups too.
-        copies = (data.orders[permutation] for permutation in range(len(self._layout.permuted_leaves)))
-        laid_out = np.concatenate([np.arange(len(data.target))[rows], *copies])
-        firsts = data.groups.starts[data.groups.of_row[laid_out]] == laid_out
-        self._starts = np.append(np.flatnonzero(firsts), len(laid_out))
-        ranges, positions, pair_weight = data.partners
+        laid_out = np.concatenate([np.arange(self._row_count), *part.fold_orders])
+        firsts, (ranges, positions, pair_weight), largest = part.groups
+        self._starts = np.append(np.flatnonzero(firsts[laid_out]), len(laid_out))
         arrays = self._starts, ranges[laid_out] if len(ranges) else ranges, positions, pair_weight
         starts, ranges, positions, pair_weight = map(backend.upload, arrays)
-        largest = int(data.groups.sizes.max())
-        self._groups = DeviceGroups(starts, ranges, positions, pair_weight, largest, learn_rows.start)
+        self._groups = DeviceGroups(starts, ranges, positions, pair_weight, largest, part.learn_rows.start)
 
         entries, cursors = self._layout.entries, self._cursors
         ones = backend.upload(np.ones(entries))
         self._given = Cursors(cursors.scores, backend.empty((3, entries), np.float64), ones, ones, cursors.leaves)
-        self._given_spans = np.array([_by_entry(span) for span in self._layout.spans], np.int64)
+        self._given_spans = np.array([_by_entry(Span(*span)) for span in self._summed], np.int64)
         self._fitted_runs = self._runs([span._replace(length=span.fitted) for span in self._layout.spans])
 
     def compute_derivatives(self, permutation: int) -> Longs:
@@ -76,7 +68,8 @@ class GroupShard(Shard):
         """The weighted costs of the learn or the eval rows, in the two limbs of `sum_measure`."""
         span = self._reported(on_eval)
         self._judge(GroupLoss(self._kind, self._parameters, np.uint64(0), False), self._runs([span]), np.empty((1, 0)))
-        return self.backend.sum_measure(MeasureKind.LOSS, self._loss, self._given, _by_entry(span), scale, limit)
+        own = _by_entry(self._own(span, span.length))
+        return self.backend.sum_measure(MeasureKind.LOSS, self._loss, self._given, own, scale, limit)
 
     def _derive(self, span: Span, start: int) -> Longs:
         # The third term is already the weight that the score asks for, so it is always read as a curvature.

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpu_core.boosting.booster import Booster
 from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.boosting.steps import Step
 from gpu_core.model.branches import children_of
@@ -37,16 +38,13 @@ class NodeBooster(Booster):
         self._add(step)
 
     def _add(self, step: Step) -> Step:
-        for shard in self._shards:
-            shard.add_leaves(step.values)
+        self._shards.tell(Shard.add_leaves, step.values)
         splits = tuple(choice.split for choice in step.choices)
         self.trees.append(Tree(splits, step.values[-1].copy(), step.weights, tuple(step.shape)))
         return step
 
     def _mark(self, choices: Sequence[Choice], divided: Sequence[int]) -> None:
-        children = children_of(np.array(divided, np.int64))
-        for shard in self._shards:
-            if choices:
-                shard.nodes.mark_leaves(choices, children)
-            else:
-                shard.mark_leaves((), range(self._data.permutation_count))
+        if choices:
+            self._shards.tell(Shard.mark_nodes, choices, children_of(np.array(divided, np.int64)))
+        else:
+            self._shards.tell(Shard.mark_leaves, (), range(self._data.permutation_count))

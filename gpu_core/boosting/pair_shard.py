@@ -5,26 +5,20 @@ from collections.abc import Callable
 import numpy as np
 
 from gpu_core.backends.groups import ColumnRun, PairDraw
-from gpu_core.backends.interface import Array, Backend, Bootstrap, ColumnGroups
-from gpu_core.boosting.dataset import Dataset
+from gpu_core.backends.interface import Array, Backend, Bootstrap
 from gpu_core.boosting.group_shard import SEARCH, GroupShard, Longs
-from gpu_core.trees.candidates import Choice
+from gpu_core.boosting.part import Part
+from gpu_core.share import Share
+from gpu_core.trees.candidates import Batch, Choice
 from gpu_core.trees.columns import Columns
 
 
 class PairShard(GroupShard):
     """The bootstrap draws pairs, not rows, so there is no sample: a row's node is kept where its leaf will be."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        data: Dataset,
-        rows: slice | Longs,
-        learn_rows: range,
-        build_columns: Callable[[], Columns],
-    ) -> None:
-        super().__init__(backend, data, rows, learn_rows, build_columns)
-        self._kept = data.options.subsample if data.options.bootstrap_type == "Bernoulli" else 1.0
+    def __init__(self, backend: Backend, part: Part, share: Share, build_columns: Callable[[], Columns]) -> None:
+        super().__init__(backend, part, share, build_columns)
+        self._kept = part.options.subsample if part.options.bootstrap_type == "Bernoulli" else 1.0
         self._search_parameters = np.array([self._kept])
         self._learn_groups = int(self._starts.searchsorted(self._learn_count))
         self._level = 0
@@ -32,27 +26,27 @@ class PairShard(GroupShard):
 
     def start_tree(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
         self.columns.start_tree()
-        self._level = 0
-        self._nodes = self._leaves_of(permutation)
-        self.backend.mark_split(self._never, 0, self._nodes)
+        self.searched, self._level = permutation, 0
+        self.backend.mark_split(self._never, 0, self._leaves_of(permutation))
 
-    def split_sample(self, choice: Choice, permutation: int) -> None:
-        self.backend.mark_split(next(self.columns.tests(choice, [permutation])), self._level, self._nodes)
+    def split_sample(self, choice: Choice) -> None:
+        test = next(self.columns.tests(choice, [self.searched]))
+        self.backend.mark_split(test, self._level, self._leaves_of(self.searched))
         self._level += 1
 
-    def bucket_pairs(self, columns: ColumnGroups, first: int, end: int, scale: float) -> Array:
-        """The drawn pairs' buckets for a range of the columns, good until the next call."""
+    def bucket_pairs(self, batch: Batch, first: int, end: int, scale: float) -> Array:
+        columns, nodes = batch.columns, self._leaves_of(self.searched)
         _, rows, width = columns.bins.shape
         group, lane = np.divmod(np.arange(first, end), width)
         bases = columns.slots[group].astype(np.int64) * rows * width + lane
         run = ColumnRun(columns.bins, bases, columns.offsets[first : end + 1] - columns.offsets[first])
-        return self._bucket(PairDraw(self._key(SEARCH), self._kept), self._nodes, 1 << self._level, run, scale)
+        return self._bucket(PairDraw(self._key(SEARCH), self._kept), nodes, 1 << self._level, run, scale)
 
     def weigh_links(self, permutation: int, leaf_count: int, scale: float) -> Longs:
         """[leaves, leaves]: the weight of all pairs, by their winner's leaf and their loser's."""
         constant = ColumnRun(self._never.bins, np.zeros(1, np.int64), np.arange(2, dtype=np.int32))
         buckets = self._bucket(PairDraw(np.uint64(0), 1.0), self._leaves_of(permutation), leaf_count, constant, scale)
-        return np.array(self.backend.download(buckets)[:, :-1, 0, 0])
+        return self._once(np.array(self.backend.download(buckets)[:, :-1, 0, 0]))
 
     def _bucket(self, draw: PairDraw, nodes: Array, node_count: int, run: ColumnRun, scale: float) -> Array:
         shape = node_count, node_count + 1, int(run.offsets[-1]), 2

@@ -20,8 +20,7 @@ class PluginShard(Shard):
     def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> NDArray[np.int64]:
         sums = np.zeros((*active.shape, leaf_terms(LossKind.GIVEN, self._dimensions)), np.int64)
         for cursor in np.flatnonzero(active.any(axis=1)):
-            span, own = self._layout.spans[cursor], slice(cursor, cursor + 1)
-            span = span._replace(length=span.fitted)
+            span, own = Span(*self._summed[cursor].tolist()), slice(cursor, cursor + 1)
             leaves = self.backend.download(self._cursors.leaves[span.leaf_start :][: span.length]).copy()
             given = self._given(span, self._fetch(span) + values[cursor].T[:, leaves])
             spans = np.array([Span(0, 0, span.leaf_start, span.length, span.length)], np.int64)

@@ -1,58 +1,51 @@
 """Some of the rows, on one device, and the steps of training that can be done on them alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import BootstrapKind
-from gpu_core.backends.interface import Backend, BinTest, Bootstrap, Cursors, Digit, LeafScales, RowLoss, Span
+from gpu_core.backends.interface import Array, Backend, BinTest, Bootstrap, Cursors, Digit, LeafScales, RowLoss, Span
 from gpu_core.backends.measure_kinds import MeasureKind
-from gpu_core.boosting.cursors import CursorLayout
-from gpu_core.boosting.dataset import Dataset
-from gpu_core.trees.candidates import Choice
+from gpu_core.boosting.part import Part
+from gpu_core.share import Share
+from gpu_core.trees.candidates import Batch, Choice
 from gpu_core.trees.columns import Columns
 from gpu_core.trees.histograms import Histograms
 from gpu_core.trees.nodes import Nodes
 
 
 class Shard:
-    def __init__(
-        self,
-        backend: Backend,
-        data: Dataset,
-        rows: slice | NDArray[np.int64],
-        learn_rows: range,
-        build_columns: Callable[[], Columns],
-    ) -> None:
-        """`rows` picks from `data` the learn rows numbered `learn_rows`, then the shard's eval rows."""
+    """Shards that hold the same rows each have a `share` of them to answer for, so that their answers add up."""
+
+    def __init__(self, backend: Backend, part: Part, share: Share, build_columns: Callable[[], Columns]) -> None:
         self.backend = backend
-        self._objective, self._loss = data.loss, data.row_loss
-        self._dimensions = data.dimensions
-        self._newton = data.newton_bound
-        self._first_row = learn_rows.start
-        self._learn_count, self._row_count = len(learn_rows), len(data.target[rows])
-        self._layout = layout = data.cursor_layout(self._learn_count, self._row_count)
+        self.searched = 0  # the permutation
+        self._objective, self._loss = part.options.loss, part.row_loss
+        self._dimensions, self._newton = part.dimensions, part.newton_bound
+        self._first_row = part.learn_rows.start
+        self._learn_count, self._row_count = len(part.learn_rows), len(part.weight)
+        self._layout = layout = part.layout
+        self._share = share
         self._spans = np.array(layout.spans, np.int64)
-        self._cursors = _start_cursors(backend, data, rows, layout)
+        self._summed = np.array([self._own(span, span.fitted) for span in layout.spans], np.int64)
+        self._cursors = _start_cursors(backend, part)
         # Puts every row in leaf 0 of a tree that has no split.
         self._never = BinTest(backend.upload(np.zeros((self._row_count, 1), np.uint8)), 0, 1, 1)
 
         # The row at each position of a cursor: only folds are kept in permuted order.
-        if layout.permuted_leaves:
-            self._rows_at = [backend.upload(data.orders[p]) for p in range(len(layout.roots))]
-        else:
+        self._rows_at = [backend.upload(order) for order in part.fold_orders]
+        if not self._rows_at:
             self._rows_at = [backend.upload(np.arange(self._learn_count, dtype=np.uint32))] * len(layout.roots)
-        statistics = data.dimensions + (data.dimensions if self._newton else 1)
-        capacity = layout.most_searched
-        most_nodes = len(layout.roots[0]) * 2 ** max(0, data.options.depth - 1)
-        self._derivatives = backend.empty((statistics, capacity), np.float64)
-        self._sample = backend.new_sample(capacity, statistics, most_nodes)
-        self.histograms = Histograms(backend, self._sample, statistics, most_nodes)
+        most_nodes = len(layout.roots[0]) * 2 ** max(0, part.options.depth - 1)
+        self._derivatives = backend.empty((part.statistics, layout.most_searched), np.float64)
+        self._sample = backend.new_sample(layout.most_searched, part.statistics, most_nodes)
+        self._histograms = Histograms(backend, part.statistics, most_nodes)
         # Last, because the cache of CTRs takes a share of whatever memory is still free.
         self.columns = build_columns()
-        leaves = [self._cursors.leaves[p * self._row_count :][: self._row_count] for p in range(data.permutation_count)]
-        self.nodes = Nodes(backend, self._sample, self.columns, leaves)
+        leaves = [self._cursors.leaves[p * self._row_count :][: self._row_count] for p in range(part.permutation_count)]
+        self._nodes = Nodes(backend, self._sample, self.columns, leaves)
 
     def compute_derivatives(self, permutation: int) -> NDArray[np.int64]:
         """Returns the magnitudes of the rows that are bootstrapped, and under Ordered boosting those of the bodies."""
@@ -62,14 +55,15 @@ class Shard:
             counts = self._derive(span, start)
             magnitudes[bootstrapped] = magnitudes[bootstrapped] + counts if bootstrapped in magnitudes else counts
             start += span.length
-        return np.stack([magnitudes[True], magnitudes[False]]) if False in magnitudes else magnitudes[True][None]
+        both = np.stack([magnitudes[True], magnitudes[False]]) if False in magnitudes else magnitudes[True][None]
+        return self._once(both)
 
     def _derive(self, span: Span, start: int) -> NDArray[np.int64]:
         return self.backend.compute_derivatives(self._loss, self._cursors, span, self._newton, self._derivatives, start)
 
     def start_tree(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
         """Draw the sample that the tree is searched on."""
-        start = 0
+        self.searched, start = permutation, 0
         for number, (span, position, bootstrapped) in enumerate(self._layout.roots[permutation]):
             kind = bootstrap.kind if bootstrapped else BootstrapKind.NO
             own = bootstrap._replace(kind=kind, first_counter=self._first_row + position)
@@ -79,10 +73,31 @@ class Shard:
             )
             start += span.length
         self.columns.start_tree()
-        self.histograms.keep_only(())
 
-    def split_sample(self, choice: Choice, permutation: int) -> None:
-        self.backend.split_sample(self._sample, next(self.columns.tests(choice, [permutation])))
+    def level_histograms(self, batch: Batch, node_count: int) -> Iterator[Array]:
+        for part, first_node, from_parents in self._histograms.parts(batch, node_count):
+            self.backend.build_histograms(self._sample, batch.columns, part, first_node, from_parents)
+            yield part
+
+    def keep_histograms(self, names: Container[Hashable]) -> None:
+        self._histograms.keep_only(names)
+
+    def split_sample(self, choice: Choice) -> None:
+        self.backend.split_sample(self._sample, next(self.columns.tests(choice, [self.searched])))
+
+    def node_histograms(self, batch: Batch, nodes: NDArray[np.int64], room: Array) -> Array:
+        self.backend.build_node_histograms(self._sample, batch.columns, nodes, room)
+        return room
+
+    def divide_nodes(self, nodes: NDArray[np.int64], choices: Sequence[Choice]) -> None:
+        self._nodes.divide(nodes, choices, self.searched)
+
+    def count_node_rows(self) -> NDArray[np.int64]:
+        return self.backend.count_node_rows(self._sample)
+
+    def mark_nodes(self, choices: Sequence[Choice], children: NDArray[np.uint32]) -> None:
+        """`mark_leaves` for a non-symmetric tree, on every permutation."""
+        self._nodes.mark_leaves(choices, children)
 
     def mark_leaves(self, choices: Sequence[Choice], permutations: Sequence[int]) -> None:
         """Find each row's leaf. It depends on the permutation, since the row's CTRs do."""
@@ -104,18 +119,19 @@ class Shard:
 
     def weigh_leaves(self, permutation: int | None, leaf_count: int, scale: float) -> NDArray[np.int64]:
         """The weights of one permutation's leaves on all learn rows, or with None those of each cursor's."""
-        spans = self._spans
+        spans = self._summed
         if permutation is not None:
-            spans = np.array([Span(0, 0, permutation * self._row_count, self._learn_count, 0)], np.int64)
+            span = Span(0, 0, permutation * self._row_count, 0, 0)
+            spans = np.array([self._own(span, self._learn_count)], np.int64)
         return self.backend.weigh_leaves(self._cursors, spans, leaf_count, scale)
 
     def sum_leaves(
         self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales
     ) -> NDArray[np.int64]:
-        return self.backend.sum_leaves(self._loss, self._cursors, self._spans, values, active, scales)
+        return self.backend.sum_leaves(self._loss, self._cursors, self._summed, values, active, scales)
 
     def count_residuals(self, prefixes: NDArray[np.uint32], digit: Digit) -> NDArray[np.int64]:
-        return self.backend.count_residuals(self._cursors, self._spans, prefixes, digit)
+        return self.backend.count_residuals(self._cursors, self._summed, prefixes, digit)
 
     def add_leaves(self, values: NDArray[np.float64]) -> None:
         self.backend.add_leaves(self._cursors, self._spans, values)
@@ -126,11 +142,22 @@ class Shard:
     def sum_measure(
         self, measure: MeasureKind, loss: RowLoss, on_eval: bool, scale: float, limit: float
     ) -> NDArray[np.int64]:
-        return self.backend.sum_measure(measure, loss, self._cursors, self._reported(on_eval), scale, limit)
+        span = self._reported(on_eval)
+        return self.backend.sum_measure(measure, loss, self._cursors, self._own(span, span.length), scale, limit)
 
     def scores(self, on_eval: bool) -> NDArray[np.float64]:
         """The raw scores [K, rows] that metrics are computed from."""
-        return self._fetch(self._reported(on_eval))
+        span = self._reported(on_eval)
+        return self._fetch(self._own(span, span.length))
+
+    def _own(self, span: Span, count: int) -> Span:
+        """This shard's share of the span's first rows."""
+        run = self._share.run(count)
+        return Span(*(start + run.start for start in span[:3]), len(run), len(run))
+
+    def _once(self, sums: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Sums that all shards of the same rows find, and that only the first of them reports."""
+        return np.zeros_like(sums) if self._share.number else sums
 
     def _fetch(self, span: Span) -> NDArray[np.float64]:
         fetched = np.empty((self._dimensions, span.length))
@@ -145,20 +172,20 @@ class Shard:
         return span._replace(length=span.fitted)
 
 
-def _start_cursors(backend: Backend, data: Dataset, rows: slice | NDArray[np.int64], layout: CursorLayout) -> Cursors:
+def _start_cursors(backend: Backend, part: Part) -> Cursors:
     def laid_out(values: NDArray[np.float64]) -> NDArray[np.float64]:
-        copies = [values[..., data.orders[permutation]] for permutation in range(len(layout.permuted_leaves))]
+        copies = [values[..., order] for order in part.fold_orders]
         return np.concatenate([values, *copies], axis=-1) if copies else values
 
-    target = data.target[rows]
-    starts = laid_out(np.broadcast_to(data.starting_scores(rows), (data.dimensions, len(target))))
-    scores = np.concatenate([starts[:, span.row_start : span.row_start + span.length] for span in layout.spans], axis=1)
-    weight = backend.upload(laid_out(data.weight[rows]))
-    leaf_count = data.permutation_count * len(target) + len(layout.permuted_leaves) * data.learn_count
+    rows, spans = len(part.weight), part.layout.spans
+    starts = laid_out(np.broadcast_to(part.starting_scores, (part.dimensions, rows)))
+    scores = np.concatenate([starts[:, span.row_start : span.row_start + span.length] for span in spans], axis=1)
+    weight = backend.upload(laid_out(part.weight))
+    leaf_count = part.permutation_count * rows + len(part.fold_orders) * len(part.learn_rows)
     return Cursors(
         scores=backend.upload(scores),
-        targets=backend.upload(laid_out(data.targets[:, rows])),
+        targets=backend.upload(laid_out(part.targets)),
         weight=weight,
-        metric_weight=weight if data.metric_weight is data.weight else backend.upload(data.metric_weight[rows]),
+        metric_weight=weight if part.metric_weight is part.weight else backend.upload(part.metric_weight),
         leaves=backend.empty((leaf_count,), np.uint16),
     )

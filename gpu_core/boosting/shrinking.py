@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.model.structure import Tree
 from gpu_core.options.resolved import ResolvedOptions
 
 
 def shrink_cursors(data: Dataset, shards: Shards) -> None:
-    for shard in shards if data.options.model_shrink_rate else ():
-        shard.shrink_scores(data.bias, _factor(data.options))
+    if data.options.model_shrink_rate:
+        shards.tell(Shard.shrink_scores, data.bias, _factor(data.options))
 
 
 def shrunk_trees(trees: Sequence[Tree], options: ResolvedOptions) -> list[Tree]:

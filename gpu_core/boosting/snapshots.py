@@ -22,8 +22,8 @@ VERSION = 1
 # These say where and how to work, and change no model.
 _FREE_OPTIONS = frozenset(
     {
-        "detailed_profile", "gpu_cat_features_storage", "gpu_ram_part", "snapshot_interval", "task_type",
-        "thread_count", "used_ram_limit",
+        "data_partition", "detailed_profile", "gpu_cat_features_storage", "gpu_ram_part", "snapshot_interval",
+        "task_type", "thread_count", "used_ram_limit",
     }
 )  # fmt: skip
 
@@ -96,9 +96,9 @@ class Snapshot:
 def _digest_of(data: Dataset) -> str:
     options = data.options.model_dump(mode="json", exclude=set(_FREE_OPTIONS))
     digest = hashlib.sha256(json.dumps([options, data.learn_count], sort_keys=True).encode())
-    features = data.features
+    digest.update(data.features.digest)
     groups = (data.groups.starts, *(data.groups.pairs or ())) if data.groups else ()
-    for array in (features.bins, *features.borders, *features.codes, data.targets, data.weight, data.baseline, *groups):
+    for array in (data.targets, data.weight, data.baseline, *groups):
         if array is not None:
             digest.update(np.ascontiguousarray(array).reshape(-1).data)
     return digest.hexdigest()

@@ -15,6 +15,7 @@ from gpu_core.backends.interface import Backend, BinTest, CtrInputs, Keys
 from gpu_core.ctrs.packs import Built, InModel, Packs, Task
 from gpu_core.ctrs.tensors import bases, extensions, names_of, with_category
 from gpu_core.model.structure import CtrSplit, FloatSplit, OneHotSplit, Split, Tensor
+from gpu_core.share import Share
 from gpu_core.trees.candidates import Batch
 
 # So many bases keep the numbers of their rows' keys.
@@ -30,7 +31,9 @@ class Combinations:
         features: Sequence[int],
         max_complexity: int,
         test_of: Callable[[FloatSplit | OneHotSplit], BinTest],
+        share: Share,
     ) -> None:
+        self._share = share
         self._backend = backend
         self._inputs = inputs
         self._packs = packs
@@ -50,16 +53,19 @@ class Combinations:
         self._free += [self._held.pop(key).place for key in self._for_this_tree if key in self._held]
         self._for_this_tree.clear()
 
-    def batches(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Batch]:
+    def by_base(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Iterator[Batch]]:
         """The candidates that follow these splits. Asking for the next batch may overwrite the last one's bins."""
         found = bases(splits, self._max_complexity)
         for position, base in enumerate(found):
-            features = tuple(extensions(base, self._features, found[:position]))
-            for start in range(0, len(features), self._capacity):
-                some = features[start : start + self._capacity]
-                names, tensors = self._extended(base, some)
-                built = self._hold(base, [(t, feature, permutation) for t, feature in zip(tensors, some, strict=True)])
-                yield self._packs.batch((base, start), tensors, names, built, in_model)
+            features = self._share.of(extensions(base, self._features, found[:position]))
+            yield self._batches(base, tuple(features), permutation, in_model)
+
+    def _batches(self, base: Tensor, features: tuple[int, ...], permutation: int, in_model: InModel) -> Iterator[Batch]:
+        for start in range(0, len(features), self._capacity):
+            some = features[start : start + self._capacity]
+            names, tensors = self._extended(base, some)
+            built = self._hold(base, [(t, feature, permutation) for t, feature in zip(tensors, some, strict=True)])
+            yield self._packs.batch((base, start), tensors, names, built, in_model)
 
     def tests(self, split: CtrSplit, bin: int, permutations: Sequence[int]) -> Iterator[BinTest]:
         """The split on each permutation. Asking for the next may overwrite the last one's bins."""

@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Backend, BinTest, ColumnGroups
 from gpu_core.data.features import BORDERS_PER_BYTE
-from gpu_core.data.quantization import QuantizedFeatures
+from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.model.structure import FloatSplit, OneHotSplit, Split
+from gpu_core.share import WHOLE, Share
 from gpu_core.trees.candidates import Batch, Choice, cell_offsets
 
 _WIDEST_GROUP = 32
@@ -41,23 +42,26 @@ class CompressedIndex:
         backend: Backend,
         features: QuantizedFeatures,
         one_hot: Sequence[int],
-        rows: slice | NDArray[np.int64],
         learn_count: int,
+        share: Share = WHOLE,
     ) -> None:
-        """`rows` picks the shard's rows from `features`; the first `learn_count` of them are learn rows."""
+        """Any split can be applied, but only the `share` of the columns is searched."""
         self._borders = features.borders
         self._directions = features.directions
-        bins = {column: _bins_of(column, features, rows) for column in _columns(features, one_hot)}
+        bins = {column: _bins_of(column, features) for column in index_columns(features, one_hot)}
         self._bins = {
             (column.one_hot, column.feature, column.part): backend.upload(values[:, None])
             for column, values in bins.items()
         }
         # Constrained columns are scored by a kernel of their own.
-        groups = {
-            "index": {column: values for column, values in bins.items() if not column.direction},
-            "monotone": {column: values for column, values in bins.items() if column.direction},
+        kinds = {
+            "index": share.of([column for column in bins if not column.direction]),
+            "monotone": share.of([column for column in bins if column.direction]),
         }
-        self.batches = [self._batch(backend, name, group, learn_count) for name, group in groups.items() if group]
+        self.batches = [
+            [self._batch(backend, name, {column: bins[column] for column in columns}, learn_count)] if columns else []
+            for name, columns in kinds.items()
+        ]
 
     def test(self, split: FloatSplit | OneHotSplit) -> BinTest:
         if isinstance(split, FloatSplit):
@@ -90,7 +94,7 @@ class CompressedIndex:
         return Batch(name, groups, choice, features.astype(np.uint64), table_sizes=np.zeros(len(padded), np.int64))
 
 
-def _columns(features: QuantizedFeatures, one_hot: Sequence[int]) -> list[_Column]:
+def index_columns(features: QuantizedFeatures, one_hot: Sequence[int]) -> list[_Column]:
     columns = []
     for feature, borders in enumerate(features.borders):
         for part, first in enumerate(range(0, len(borders), BORDERS_PER_BYTE)):
@@ -103,8 +107,8 @@ def _columns(features: QuantizedFeatures, one_hot: Sequence[int]) -> list[_Colum
     return columns
 
 
-def _bins_of(column: _Column, features: QuantizedFeatures, rows: slice | NDArray[np.int64]) -> NDArray[np.uint8]:
-    bins = (features.codes if column.one_hot else features.bins)[column.feature][rows]
+def _bins_of(column: _Column, features: QuantizedFeatures) -> NDArray[np.uint8]:
+    bins = (features.codes if column.one_hot else features.bins)[column.feature]
     if bins.itemsize > 1:
         first = column.part * BORDERS_PER_BYTE
         bins = bins.clip(first, first + BORDERS_PER_BYTE) - first

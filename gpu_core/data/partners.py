@@ -6,6 +6,7 @@ those one stretch of the list, and the rows that beat it another, so a group's n
     targets   1 0 2 0 1      list   1 3 0 4 2      row 0 beats list[0:2] and loses to list[4:5]
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,16 @@ class Partners(NamedTuple):
 
     def of_rows(self, rows: slice) -> "Partners":
         return self._replace(ranges=self.ranges[rows])
+
+    def cut_to(self, runs: Sequence[range]) -> "Partners":
+        """Those of some runs of whole groups, with only the stretches of the list that they point into."""
+        ranges, entries = [self.ranges[:0]], [np.empty(0, np.int64)]
+        for own in (self.ranges[run.start : run.stop] for run in runs):
+            if len(own):
+                ranges.append(own - own.min() + sum(map(len, entries)))
+                entries.append(np.arange(own.min(), own.max()))
+        kept = np.concatenate(entries)
+        return Partners(np.concatenate(ranges), self.positions[kept], self.weight[kept])
 
 
 NO_PARTNERS = Partners(np.zeros((0, 4), np.int64), np.zeros(0, np.int32), np.zeros(0))

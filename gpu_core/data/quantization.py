@@ -1,9 +1,9 @@
 """Learning the feature space and the borders, and turning the learn and eval rows into bins and codes."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numba
 import numpy as np
@@ -14,8 +14,11 @@ from gpu_core.data.categories import CategoryColumn, Levels
 from gpu_core.data.column_profiles import ColumnProfile, profile_categories, profile_numbers
 from gpu_core.data.dates import DATE_PARTS
 from gpu_core.data.features import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature, choose_offset
+from gpu_core.data.quantized import Codes, QuantizedFeatures, write_bins
 from gpu_core.data.raw_values import read_categories, read_numbers, read_seconds
+from gpu_core.data.rereading import reread
 from gpu_core.data.table import InputColumn, Rows
+from gpu_core.data.target_copies import TargetCopies
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.randomness import Purpose, random_words, stream_key
 
@@ -23,38 +26,34 @@ BORDER_SAMPLE_SIZE = 200_000
 # In fewer rows than this, an honest feature is often distinct in every row.
 _FEWEST_ROWS_OF_AN_ID = 50
 
-Codes = NDArray[np.unsignedinteger[Any]]
-
-
-@dataclass(frozen=True)
-class QuantizedFeatures:
-    """The learn rows and then the eval rows. `bins[f] > k` exactly where `FloatSplit(f, borders[f][k])` is true."""
-
-    space: FeatureSpace
-    borders: tuple[NDArray[np.float32], ...]
-    bins: Codes  # [numeric features, rows]: a byte each, or two if any feature may have more than 255 borders
-    codes: tuple[Codes, ...]  # [rows] for each categorical feature, in the narrowest type that holds them
-    learn_count: int
-    profile: Mapping[str, ColumnProfile]  # of the learn rows, by column
-    warnings: tuple[str, ...]
-    directions: Mapping[int, int] = field(default_factory=dict)  # of the numeric features with a monotone constraint
+_NO_TARGETS = np.empty((0, 0))
 
 
 def quantize_features(
-    columns: Sequence[InputColumn], learn: Rows, eval: Rows | None, options: ResolvedOptions
+    columns: Sequence[InputColumn],
+    learn: Rows,
+    eval: Rows | None,
+    options: ResolvedOptions,
+    targets: NDArray[np.float64] = _NO_TARGETS,
+    *,
+    keep_bins: bool = True,
 ) -> QuantizedFeatures:
-    """Each thread reads one column at a time, so the raw table is never in memory at once."""
+    """Each thread reads one column at a time, so the raw table is never in memory at once.
+
+    Without `keep_bins` the binned table is not either: there is one thread, and the result reads a column again when
+    it is asked for. A column that copies one of the `targets` [T, rows] gets a warning.
+    """
     ordered = sorted(columns, key=lambda column: column.name)
     numeric = [column for column in ordered if column.kind != "categorical"]
     categorical = [column for column in ordered if column.kind == "categorical"]
     first_bins = np.cumsum([0] + [len(_plain_features(column)) for column in numeric])
-    quantizer = _Quantizer(learn, eval, options)
+    source = [learn] if eval is None else [learn, eval]
+    quantizer = _Quantizer(source, options, TargetCopies(targets[:, : len(learn)]), keep_bins)
     most_borders = max((options.of_column(column.name).border_count for column in numeric), default=0)
-    row_count = len(learn) + (0 if eval is None else len(eval))
-    bins = np.empty((first_bins[-1], row_count), np.min_scalar_type(most_borders))
+    bins = np.empty((first_bins[-1], sum(map(len, source)) if keep_bins else 0), np.min_scalar_type(most_borders))
 
     threads = options.thread_count if options.thread_count > 0 else numba.config.NUMBA_DEFAULT_NUM_THREADS
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads if keep_bins else 1) as pool:
         encoded = list(pool.map(quantizer.encode, categorical))
         binned = [
             pair for pairs in pool.map(quantizer.bin, numeric, np.split(bins, first_bins[1:-1])) for pair in pairs
@@ -68,27 +67,29 @@ def quantize_features(
     ]
     if not any(map(len, borders)) and all(feature.cardinality < 2 for feature in space.categorical):
         warnings.append("Every feature is constant in the learn rows, so the model predicts a constant.")
-    codes = tuple(codes for _, codes in encoded)
     constraints = options.monotone_constraints or {}
-    directions = {n: constraints[each.column] for n, each in enumerate(space.numeric) if each.column in constraints}
-    return QuantizedFeatures(space, borders, bins, codes, len(learn), quantizer.profile, tuple(warnings), directions)
-
-
-def write_bins(feature: NumericFeature, x: NDArray[np.float64], borders: NDArray[np.float32], bins: Codes) -> None:
-    """Set each bin to the number of `borders` below the value, however many there are."""
-    if bins.itemsize == 1:
-        feature.write_bins(x, borders, bins)
-    else:
-        bins[:] = borders.searchsorted(feature.values(x))
+    features = QuantizedFeatures(
+        space,
+        borders,
+        tuple(bins),
+        tuple(codes for _, codes in encoded),
+        len(learn),
+        quantizer.profile,
+        (*warnings, *quantizer.copies.warnings()),
+        directions={n: constraints[each.column] for n, each in enumerate(space.numeric) if each.column in constraints},
+        digest=b"".join(quantizer.digests[column.name] for column in ordered),
+    )
+    return features if keep_bins else reread(features, source)
 
 
 class _Quantizer:
     """What the threads share while each works on its own column."""
 
-    def __init__(self, learn: Rows, eval: Rows | None, options: ResolvedOptions) -> None:
-        self._parts = [learn] if eval is None else [learn, eval]
-        self._options = options
-        self._sample = _border_sample(len(learn), options.random_seed)
+    def __init__(self, parts: list[Rows], options: ResolvedOptions, copies: TargetCopies, keep_bins: bool) -> None:
+        self._parts, self._options, self._keep_bins = parts, options, keep_bins
+        self._sample = _border_sample(len(parts[0]), options.random_seed)
+        self.copies = copies
+        self.digests: dict[str, bytes] = {}
         self.id_like: set[str] = set()
         self.profile: dict[str, ColumnProfile] = {}
 
@@ -100,7 +101,9 @@ class _Quantizer:
         narrowest = np.min_scalar_type(len(levels))
         codes = np.concatenate([levels.encode(part).astype(narrowest) for part in parts])
         self.profile[column.name] = profile_categories(levels, codes[: len(self._parts[0])])
-        return CategoricalFeature(column.name, levels), codes
+        self.digests[column.name] = hashlib.sha256(codes.data).digest()
+        self.copies.check_codes(feature := CategoricalFeature(column.name, levels), codes)
+        return feature, codes if self._keep_bins else codes[:0].copy()
 
     def bin(self, column: InputColumn, bins: Codes) -> list[tuple[NumericFeature, NDArray[np.float32]]]:
         """Fill a row of `bins` for each of the column's features, and return them with their borders."""
@@ -110,7 +113,9 @@ class _Quantizer:
         if column.kind == "numeric" and _looks_like_id(parts[0]):
             self.id_like.add(column.name)
 
-        fitted = []
+        if not self._keep_bins:
+            bins = np.empty((len(bins), sum(map(len, parts))), bins.dtype)
+        fitted, digest = [], hashlib.sha256()
         for plain, feature_bins in zip(_plain_features(column), bins, strict=True):
             x = plain.select(parts[0])
             feature, borders = self._fit(plain, x)
@@ -118,6 +123,10 @@ class _Quantizer:
             for numbers in parts[1:]:
                 write_bins(feature, feature.select(numbers), borders, feature_bins[len(x) :])
             fitted.append((feature, borders))
+            self.copies.check_bins(feature, borders, feature_bins)
+            digest.update(borders.tobytes())
+            digest.update(feature_bins.data)
+        self.digests[column.name] = digest.digest()
         return fitted
 
     def _fit(self, plain: NumericFeature, x: NDArray[np.float64]) -> tuple[NumericFeature, NDArray[np.float32]]:
@@ -146,7 +155,7 @@ def _plain_features(column: InputColumn) -> list[NumericFeature]:
 
 
 def _border_sample(row_count: int, seed: int) -> NDArray[np.int64]:
-    """The positions with the smallest hashes. Shards can find the same ones without seeing each other's rows."""
+    """The positions with the smallest hashes."""
     if row_count <= BORDER_SAMPLE_SIZE:
         return np.arange(row_count)
     hashes = random_words(stream_key(seed, Purpose.BORDER_SAMPLE), row_count)

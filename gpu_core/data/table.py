@@ -1,6 +1,8 @@
 """The table that training reads, and selections of its rows."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
@@ -22,6 +24,19 @@ class Table(Protocol):
     def column(self, name: str, /) -> pa.ChunkedArray: ...
 
 
+class LazyTable(ABC):
+    """A reader that can give a run of a column's rows for less than the whole column."""
+
+    schema: pa.Schema
+    num_rows: int
+
+    def column(self, name: str, /) -> pa.ChunkedArray:
+        return self.column_run(name, 0, self.num_rows)
+
+    @abstractmethod
+    def column_run(self, name: str, start: int, stop: int) -> pa.ChunkedArray: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Some rows of a table, in some order. With no `indices`, all of them as they stand."""
@@ -33,8 +48,17 @@ class Rows:
         return self.table.num_rows if self.indices is None else len(self.indices)
 
     def column(self, name: str) -> pa.ChunkedArray:
-        column = self.table.column(name)
-        return column if self.indices is None else column.take(self.indices)
+        if self.indices is None:
+            return self.table.column(name)
+        if not isinstance(self.table, LazyTable) or not len(self.indices):
+            return self.table.column(name).take(self.indices)
+        start, stop = self._run
+        return self.table.column_run(name, start, stop).take(self.indices - start if start else self.indices)
+
+    @cached_property
+    def _run(self) -> tuple[int, int]:
+        numbers = self.numbers()
+        return int(numbers.min()), int(numbers.max()) + 1
 
     def take(self, order: NDArray[np.integer]) -> "Rows":
         """The rows at these positions among ours."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.data.features import NumericFeature
-from gpu_core.data.quantization import Codes, QuantizedFeatures, write_bins
+from gpu_core.data.features import CategoricalFeature, NumericFeature
+from gpu_core.data.quantized import Codes, write_bins
 
 # In fewer rows than this, an honest feature may match the target by luck.
 _FEWEST_ROWS = 30
@@ -15,29 +15,38 @@ _FEWEST_ROWS = 30
 _SAMPLE_ROWS = 500
 
 
-def target_copy_warnings(features: QuantizedFeatures, targets: NDArray[np.float64]) -> tuple[str, ...]:
-    """`targets` [T, rows] start with the learn rows, and for a classifier hold the numbers of their classes."""
-    if features.learn_count < _FEWEST_ROWS:
-        return ()
-    varied = (target for target in targets[:, : features.learn_count] if target.min() < target.max())
-    return tuple(
-        f"Column {name!r} copies the target in every learn row. If it is not known before the target is, "
-        "add it to ignored_features."
-        for name in sorted({name for target in varied for name in _copies(features, target)})
-    )
+class TargetCopies:
+    """Is shown the features one by one, as they are binned."""
 
+    def __init__(self, targets: NDArray[np.float64]) -> None:
+        """`targets` [T, learn rows] hold, for a classifier, the numbers of the classes."""
+        count = targets.shape[1]
+        self._targets = [target for target in targets if count >= _FEWEST_ROWS and target.min() < target.max()]
+        self._passes = slice(0, count, max(count // _SAMPLE_ROWS, 1)), slice(count)
+        self._found: set[str] = set()
 
-def _copies(features: QuantizedFeatures, target: NDArray[np.float64]) -> Iterator[str]:
-    passes = (slice(0, len(target), max(len(target) // _SAMPLE_ROWS, 1)), slice(len(target)))
-    for feature, borders, bins in zip(features.space.numeric, features.borders, features.bins, strict=True):
-        if all(_renames(bins[rows], target[rows]) for rows in passes) or all(
-            _bins_alike(feature, borders, bins[rows], target[rows]) for rows in passes
-        ):
-            yield feature.column
-    for categorical, codes in zip(features.space.categorical, features.codes, strict=True):
-        # An id also has one target for each of its values.
-        if 2 * categorical.cardinality <= len(target) and all(_renames(codes[rows], target[rows]) for rows in passes):
-            yield categorical.column
+    def check_bins(self, feature: NumericFeature, borders: NDArray[np.float32], bins: Codes) -> None:
+        for target in self._targets:
+            if self._is_renamed(bins, target) or all(
+                _bins_alike(feature, borders, bins[rows], target[rows]) for rows in self._passes
+            ):
+                self._found.add(feature.column)
+
+    def check_codes(self, feature: CategoricalFeature, codes: Codes) -> None:
+        for target in self._targets:
+            # An id also has one target for each of its values.
+            if 2 * feature.cardinality <= len(target) and self._is_renamed(codes, target):
+                self._found.add(feature.column)
+
+    def warnings(self) -> Iterator[str]:
+        for name in sorted(self._found):
+            yield (
+                f"Column {name!r} copies the target in every learn row. If it is not known before the target is, "
+                "add it to ignored_features."
+            )
+
+    def _is_renamed(self, codes: Codes, target: NDArray[np.float64]) -> bool:
+        return all(_renames(codes[rows], target[rows]) for rows in self._passes)
 
 
 def _renames(codes: NDArray[Any], target: NDArray[np.float64]) -> bool:

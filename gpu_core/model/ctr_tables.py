@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.data.quantization import QuantizedFeatures
+from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.model.keys import KeyPart, index_keys, key_steps, locate_keys
 from gpu_core.model.structure import Ctr, CtrSplit, CtrType, FloatSplit, OneHotSplit, Tensor, Tree
 
@@ -98,7 +98,7 @@ def _learn_values(part: KeyPart, features: QuantizedFeatures) -> NDArray[Any]:
     learn = slice(features.learn_count)
     if isinstance(part, FloatSplit):
         border = int(np.searchsorted(features.borders[part.feature], np.float32(part.border)))
-        return features.bins[part.feature, learn] > border
+        return features.bins[part.feature][learn] > border
     if isinstance(part, OneHotSplit):
         return np.asarray(features.codes[part.feature][learn] == part.code)
     return features.codes[part][learn]

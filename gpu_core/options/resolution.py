@@ -16,6 +16,7 @@ from gpu_core.options.defaults import (
 from gpu_core.options.group_checks import pairwise_problems
 from gpu_core.options.metric_checks import metric_problems
 from gpu_core.options.parsing import option_problem
+from gpu_core.options.partition import default_partition, partition_problems
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
 
@@ -46,6 +47,7 @@ class DataFacts:
     eval_target_varies: bool = False
     has_baseline: bool = False
     has_time_column: bool = False
+    has_categories: bool = False
     cat_features: tuple[str, ...] = ()
     ignored_features: tuple[str, ...] = ()
     per_feature_ctr: tuple[str, ...] = ()  # with each feature by its name
@@ -58,6 +60,7 @@ def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
         *metric_problems(resolved, facts.dimensions, facts.has_groups),
         *_training_problems(resolved, facts),
         *pairwise_problems(resolved),
+        *partition_problems(resolved, facts.has_categories),
         *_ctr_problems(resolved, facts),
         *_stopping_problems(options, resolved, facts),
         *_class_weight_problems(options, facts),
@@ -97,6 +100,7 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
         "leaf_estimation_iterations": steps,
         "leaf_estimation_backtracking": options.leaf_estimation_backtracking if steps > 1 else "No",
         "max_ctr_complexity": options.max_ctr_complexity if options.grow_policy == "SymmetricTree" else 1,
+        "data_partition": options.data_partition or default_partition(options, facts.has_categories),
         "has_time": has_time,
         "permutation_count": 1 if has_time else options.permutation_count,
         "fold_permutation_block": options.fold_permutation_block or default_permutation_block(rows),

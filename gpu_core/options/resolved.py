@@ -8,7 +8,7 @@ from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs
 from gpu_core.options.per_feature import read_quantization
-from gpu_core.options.schema import LossText, Metric, Options
+from gpu_core.options.schema import LossText, Metric, Options, Partition
 
 
 class ResolvedOptions(Options):
@@ -31,6 +31,7 @@ class ResolvedOptions(Options):
     has_time: bool
     fold_permutation_block: int
     use_best_model: bool
+    data_partition: Partition
 
     @property
     def loss(self) -> Loss:

@@ -82,6 +82,9 @@ Backtracking = Literal["No", "AnyImprovement", "Armijo"]
 _MOST_TREES = 1_000_000
 
 
+Partition = Literal["DocParallel", "FeatureParallel"]
+
+
 class Options(BaseModel):
     """Training options, under CatBoost's names. One that is left out is chosen from the data and the others."""
 
@@ -314,6 +317,10 @@ class Options(BaseModel):
         ge=-1,
         le=4096,
         description="The most CPU threads to use, or -1 for all. It never changes the model.",
+    )
+    data_partition: Partition | None = Field(
+        default=None,
+        description="Whether shards divide the rows or the features. By default the rows, if other options allow.",
     )
     used_ram_limit: Size | None = Field(
         default=None,

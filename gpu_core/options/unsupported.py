@@ -38,7 +38,7 @@ _BY_REASON = {
     "ctr_leaf_count_limit store_all_simple_ctr final_ctr_computation_mode": (
         "A model keeps every key of the statistics that it uses. model_size_reg makes it smaller."
     ),
-    "data_partition device_config devices": "A job trains on one device, which its worker chooses.",
+    "device_config devices": "A worker chooses its own device. To use several, give the job `shards`.",
     "dev_efb_max_buckets sparse_features_conflict_fraction": "Sparse features are not bundled.",
     "dev_score_calc_obj_block_size pinned_memory_size": "It tunes a buffer of CatBoost's that does not exist here.",
     "dictionaries feature_calcers text_features text_processing tokenizers": "Text is read as categories, not words.",

@@ -47,13 +47,12 @@ class NodeSearch:
     def __init__(self, data: Dataset, shards: Shards) -> None:
         self._data, self._options = data, data.options
         self._in_model: dict[Tensor, frozenset[CtrType]] = {}
-        self._columns = next(iter(shards)).columns
-        self._batches = [
-            list(zip(*(shard.columns.batches((), permutation, {}) for shard in shards), strict=True))
-            for permutation in range(max(1, data.permutation_count - 1))
-        ]
-        # Only the bins differ between permutations and shards. Columns are numbered through all the batches.
-        batches = [parts[0] for parts in self._batches[0]]
+        assert shards.sums is not None
+        self._columns = shards.sums.columns
+        searched = range(max(1, data.permutation_count - 1))
+        self._batches = [list(self._columns.batches((), permutation, {})) for permutation in searched]
+        # Only the bins differ between permutations. Columns are numbered through all the batches.
+        batches = self._batches[0]
         self._choice = cache(partial(_choice, batches))
         self._features = np.concatenate([np.empty(0, np.uint64), *(batch.features for batch in batches)])
         self._weights = np.ones(len(self._features))
@@ -65,7 +64,7 @@ class NodeSearch:
         most_nodes = 2 ** max(0, self._options.depth - 1)
         if self._options.grow_policy == "Lossguide":
             most_nodes = min(most_nodes, 2 * self._options.max_leaves)
-        self._scorer = NodeScorer(data, shards, batches, most_nodes)
+        self._scorer = NodeScorer(data, shards, shards.sums, batches, most_nodes)
 
     def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> tuple[list[Choice], list[int]]:
         """Search on the sample that the shards have drawn. Returns the splits, and the leaf that each divides."""
@@ -79,7 +78,7 @@ class NodeSearch:
             l2=self._data.l2[permutation : permutation + 1],
         )
         noise_key = stream_key(options.random_seed, Purpose.NOISE, tree)
-        scoring = Scoring(permutation, self._batches[permutation], rule, sampling.noise, noise_key)
+        scoring = Scoring(self._batches[permutation], rule, sampling.noise, noise_key)
         grow = self._grow_by_gain if options.grow_policy == "Lossguide" else self._grow_by_level
         if options.depth:
             grow(shape, scoring, stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree))

@@ -1,7 +1,8 @@
 """All the columns that one shard's rows can be split on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from gpu_core.backends.interface import BinTest
 from gpu_core.ctrs.combinations import Combinations
@@ -24,12 +25,16 @@ class Columns:
 
     def batches(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Batch]:
         """The candidates for the level after these splits, in the order in which they win ties."""
+        return chain.from_iterable(self.by_rank(splits, permutation, in_model))
+
+    def by_rank(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Iterable[Batch]]:
+        """The same, a kind of column at a time. Shards that share the columns have the same kinds, perhaps empty."""
         yield from self.index.batches
         for ctrs in self.simple:
-            yield ctrs.batch(permutation, in_model)
+            yield ctrs.batches(permutation, in_model)
         if self.combinations:
             combined = [split for split in splits if self.index.may_combine(split)]
-            yield from self.combinations.batches(combined, permutation, in_model)
+            yield from self.combinations.by_base(combined, permutation, in_model)
 
     def tests(self, choice: Choice, permutations: Sequence[int]) -> Iterator[BinTest]:
         """The split on each permutation. Each test must be used before the next is asked for."""

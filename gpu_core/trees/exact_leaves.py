@@ -4,7 +4,6 @@ The quantile's key is found a digit at a time, from counts that shards add up, s
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Callable[
     scale = scale_for(data.largest_weight / least_divisor, data.term_limit)
     for shift in reversed(range(0, _KEY_BITS, bits)):
         digit = Digit(shift, bits, scale, by_residual=relative and not reweighted, by_target=reweighted)
-        counts = pool(shards.total(partial(Shard.count_residuals, prefixes=prefixes, digit=digit)))
+        counts = pool(shards.total(Shard.count_residuals, prefixes, digit))
         first = shift + bits == _KEY_BITS
         equal = descend(
             counts.reshape(-1, 1 << bits), alphas * REACHED, first, wanted.ravel(), below.ravel(), prefixes.ravel()

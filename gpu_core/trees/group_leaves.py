@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.trees.leaf_steps import accept_or_halve
@@ -25,7 +26,7 @@ class GroupLeaves(LeafEstimator):
     def estimate(self, leaf_count: int, pool: Callable[[Any], Any] = lambda sums: sums) -> Floats:
         loss = self._data.loss
         assert isinstance(loss, GroupLoss)
-        weights = self._shards.total(lambda shard: shard.weigh_leaves(None, leaf_count, self._weight_scale))
+        weights = self._shards.total(Shard.weigh_leaves, None, leaf_count, self._weight_scale)
         pooled = pool(weights)
         solve = self._solver(pooled / self._weight_scale)
         values = self._descend(lambda sums: solve(pool(sums)), leaf_count)
@@ -49,7 +50,7 @@ class GroupLeaves(LeafEstimator):
         least_gain = self._least_gain / self._scales.gradient * self._scales.loss
 
         def sums_at(values: Floats) -> Longs:
-            return self._shards.total(lambda shard: shard.sum_leaves(values, every, self._scales))
+            return self._shards.total(Shard.sum_leaves, values, every, self._scales)
 
         sums = sums_at(values)
         for remaining in range(self._data.options.leaf_estimation_iterations, 0, -1):

@@ -1,4 +1,4 @@
-"""One shard's histograms, kept from level to level so that half of each level comes by subtraction."""
+"""Room for histograms, which are kept from level to level so that half of each level comes by subtraction."""
 
 from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator
@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from gpu_core.backends.interface import Array, Backend, Sample
+from gpu_core.backends.interface import Array, Backend
 from gpu_core.trees.candidates import Batch
 
 # No batch's histograms take more than this, and once those that are kept do, no more are kept. A level is then built
@@ -17,9 +17,8 @@ MOST_HISTOGRAM_BYTES = 3 * LARGEST_LEVEL_BYTES
 
 
 class Histograms:
-    def __init__(self, backend: Backend, sample: Sample, statistics: int, most_nodes: int) -> None:
+    def __init__(self, backend: Backend, statistics: int, most_nodes: int) -> None:
         self._backend = backend
-        self._sample = sample
         self._statistics = statistics
         self._most_nodes = most_nodes
         # Buffers are int64 [nodes, cells, statistics]. By batch, with the number of nodes that it last had:
@@ -32,20 +31,21 @@ class Histograms:
             buffer, _ = self._kept.pop(name)
             self._spare[buffer.shape[1]].append(buffer)
 
-    def build(self, batch: Batch, node_count: int) -> Iterator[Array]:
-        """The batch's histograms for the sample's nodes, in order. Each part is overwritten by the next."""
+    def parts(self, batch: Batch, node_count: int) -> Iterator[tuple[Array, int, bool]]:
+        """Where to build the batch's histograms, in order, with `Backend.build_histograms`'s last two arguments.
+
+        The caller must fill them all before it asks for another batch's. Each part lies where the last one did.
+        """
         kept = self._kept.pop(batch.name, None)
         buffer, last_count = kept or (self._buffer(int(batch.columns.offsets[-1])), 0)
         room, cells, _ = buffer.shape
-        from_parents = node_count <= room and last_count * 2 == node_count
-        for first in range(0, node_count, room):
-            part = buffer[: min(room, node_count - first)]
-            self._backend.build_histograms(self._sample, batch.columns, part, first, from_parents)
-            yield part
         if 2 * node_count <= room and self._kept_bytes() < LARGEST_LEVEL_BYTES:
             self._kept[batch.name] = buffer, node_count
         else:
             self._spare[cells].append(buffer)
+        from_parents = node_count <= room and last_count * 2 == node_count
+        for first in range(0, node_count, room):
+            yield buffer[: min(room, node_count - first)], first, from_parents
 
     def _buffer(self, cells: int) -> Array:
         if self._spare[cells]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.backends.interface import LeafScales
 from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.trees.exact_leaves import exact_leaves
 from gpu_core.trees.leaf_steps import Method, accept_or_halve, propose
@@ -54,7 +55,7 @@ class LeafEstimator:
     def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
         """The weight in each of a permutation's leaves as [1, leaves], or with None that in each cursor's."""
         scale = self._weight_scale
-        return self._shards.total(lambda shard: shard.weigh_leaves(permutation, leaf_count, scale)) / scale
+        return self._shards.total(Shard.weigh_leaves, permutation, leaf_count, scale) / scale
 
     def estimate(self, leaf_count: int, pool: Callable[[Any], Any] = lambda sums: sums) -> Floats:
         """Values [cursors, leaves, K] for the leaves that the shards have marked.
@@ -86,4 +87,4 @@ class LeafEstimator:
         return values
 
     def _sums(self, values: Floats, active: Flags) -> Longs:
-        return self._shards.total(lambda shard: shard.sum_leaves(values, active, self._scales))
+        return self._shards.total(Shard.sum_leaves, values, active, self._scales)

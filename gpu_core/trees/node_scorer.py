@@ -1,6 +1,6 @@
 """Divides the sample of a non-symmetric tree many nodes at a time, and scores the splits of their children.
 
-Histograms are kept on the lead device. The smaller of two siblings is built in a new place, and what is left of
+Histograms are kept where the scores are found. The smaller of two siblings is built in a new place, and what is left of
 their parent's is the larger one's. Once the places run out, every node is built from its rows, which changes no score.
 """
 
@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Array, ScoreRule
+from gpu_core.backends.interface import ScoreRule
 from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.trees import histograms
 from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.sums import SampleSums
 
 
 class Node(NamedTuple):
@@ -30,8 +32,7 @@ class Node(NamedTuple):
 class Scoring(NamedTuple):
     """What is the same for all the nodes of a tree."""
 
-    permutation: int
-    batches: Sequence[Sequence[Batch]]  # each batch, as every shard's part of it
+    batches: Sequence[Batch]
     rule: ScoreRule
     noise: float
     key: np.uint64
@@ -42,16 +43,16 @@ Scored = tuple[list[Node], NDArray[np.float64]]
 
 
 class NodeScorer:
-    def __init__(self, data: Dataset, shards: Shards, batches: Sequence[Batch], most_nodes: int) -> None:
-        self._shards = shards
+    def __init__(
+        self, data: Dataset, shards: Shards, sums: SampleSums, batches: Sequence[Batch], most_nodes: int
+    ) -> None:
+        self._shards, self._sums, self._backend = shards, sums, sums.backend
         self._least_rows = max(2, data.options.min_data_in_leaf)
-        statistics = data.dimensions + (data.dimensions if data.newton_bound else 1)
+        statistics = data.statistics
         cells = [int(batch.columns.offsets[-1]) for batch in batches]
         fitting = histograms.LARGEST_LEVEL_BYTES // (8 * statistics * max(1, sum(cells)))
         self._room = max(1, min(most_nodes, fitting))
-        self._buffers = [
-            [shard.backend.empty((self._room, count, statistics), np.int64) for shard in shards] for count in cells
-        ]
+        self._buffers = [self._backend.empty((self._room, count, statistics), np.int64) for count in cells]
 
     def score_root(self, scoring: Scoring) -> Scored:
         root, sizes = Node(0, 0, 1), self._sizes()
@@ -61,8 +62,7 @@ class NodeScorer:
     def divide(self, scoring: Scoring, parents: Sequence[Node], choices: Sequence[Choice]) -> Scored:
         """Children come in their parents' order, the false one first."""
         numbers = np.array([parent.number for parent in parents], np.int64)
-        for shard in self._shards:
-            shard.nodes.divide(numbers, choices, scoring.permutation)
+        self._shards.tell(Shard.divide_nodes, numbers, choices)
         sizes = self._sizes()
         first, children, smaller = len(sizes) - len(parents), list[Node](), []
         for new, (old, place, path) in enumerate(parents, first):
@@ -75,17 +75,14 @@ class NodeScorer:
         return self._score(scoring, children, sizes)
 
     def _sizes(self) -> list[int]:
-        sizes: list[int] = self._shards.total(lambda shard: shard.nodes.count_rows()).tolist()
+        sizes: list[int] = self._shards.total(Shard.count_node_rows).tolist()
         return sizes
 
     def _keep(self, scoring: Scoring, numbers: list[int], parents: list[int], first: int) -> None:
         nodes, places = np.array(numbers, np.int64), np.array(parents, np.int64)
-        for parts, buffers in zip(scoring.batches, self._buffers, strict=True):
-            built: list[Array] = [
-                shard.nodes.build_histograms(part, nodes, buffer[first : first + len(nodes)])
-                for shard, part, buffer in zip(self._shards, parts, buffers, strict=True)
-            ]
-            self._shards.lead.keep_histograms(self._shards.total_on_lead(built), places, buffers[0], first)
+        for batch, buffer in zip(scoring.batches, self._buffers, strict=True):
+            built = self._sums.node_histograms(batch, nodes, buffer[first : first + len(nodes)])
+            self._backend.keep_histograms(built, places, buffer, first)
 
     def _score(self, scoring: Scoring, nodes: list[Node], sizes: list[int]) -> Scored:
         nodes = [node for node in nodes if sizes[node.number] >= self._least_rows and scoring.batches]
@@ -97,8 +94,8 @@ class NodeScorer:
                 self._keep(scoring, [node.number for node in some], [-1] * len(some), 0)
             table = np.array([node[1:] for node in some], np.int64)
             by_batch = [
-                self._shards.lead.choose_node_splits(buffers[0], table, parts[0].columns, *scoring[2:])
-                for parts, buffers in zip(scoring.batches, self._buffers, strict=True)
+                self._backend.choose_node_splits(buffer, table, batch.columns, *scoring[1:])
+                for batch, buffer in zip(scoring.batches, self._buffers, strict=True)
             ]
             winners.append(np.concatenate(by_batch, axis=1))
         return nodes, np.concatenate(winners) if winners else np.empty((0, 0, 3))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Array, Backend, Sample
-from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.candidates import Choice
 from gpu_core.trees.columns import Columns
 
 
@@ -22,13 +22,6 @@ class Nodes:
 
     def divide(self, nodes: NDArray[np.int64], choices: Sequence[Choice], permutation: int) -> None:
         self._backend.divide_nodes(self._sample, self._table(choices, permutation), nodes)
-
-    def count_rows(self) -> NDArray[np.int64]:
-        return self._backend.count_node_rows(self._sample)
-
-    def build_histograms(self, batch: Batch, nodes: NDArray[np.int64], histograms: Array) -> Array:
-        self._backend.build_node_histograms(self._sample, batch.columns, nodes, histograms)
-        return histograms
 
     def mark_leaves(self, choices: Sequence[Choice], children: NDArray[np.uint32]) -> None:
         for permutation, leaves in enumerate(self._leaves):

@@ -1,6 +1,6 @@
 """Split scores and leaves from the matrix of pair weights between leaves, for PairLogitPairwise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from gpu_core.backends.cpu.pair_buckets import factorise, substitute
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.backends.groups import PairRule
-from gpu_core.backends.interface import ScoreRule
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.pair_shard import PairShard
 from gpu_core.boosting.shards import Shards
 from gpu_core.trees.candidates import Batch
 from gpu_core.trees.group_leaves import GroupLeaves, Solver
 from gpu_core.trees.leaves import Floats, Longs
-from gpu_core.trees.oblivious import ObliviousSearch
+from gpu_core.trees.levels import Level, LevelScorer
+from gpu_core.trees.sums import PairSums, SampleSums
 
 # Columns are bucketed this much at a time, or one by one if that is more.
 _BUCKET_BYTES = 64 << 20
@@ -28,29 +28,21 @@ def _pair_rule(data: Dataset) -> PairRule:
     return PairRule(1 / scale, data.options.l2_leaf_reg, data.options.bayesian_matrix_reg)
 
 
-class PairwiseSearch(ObliviousSearch):
-    def __init__(self, data: Dataset, shards: Shards) -> None:
-        super().__init__(data, shards)
+class PairScorer(LevelScorer):
+    def __init__(self, data: Dataset, sums: SampleSums) -> None:
+        super().__init__(data, sums)
         self._rule = _pair_rule(data)
 
-    def _score(
-        self, parts: Sequence[Batch], node_count: int, rule: ScoreRule, noise: float, key: np.uint64
-    ) -> tuple[Floats, NDArray[np.int32]]:
-        lead, columns = self._shards.lead, parts[0].columns
+    def _score(self, batch: Batch, level: Level) -> tuple[Floats, NDArray[np.int32]]:
+        backend, columns, nodes = self._backend, batch.columns, level.node_count
         offsets, cells = columns.offsets, int(columns.offsets[-1])
         if cells not in self._terms:
-            self._terms[cells] = lead.upload(np.ones((2, cells)))  # a score is a numerator over 1
-        for first, end in _column_runs(offsets, _BUCKET_BYTES // (16 * node_count * (node_count + 1))):
-            buckets = [
-                cast(PairShard, shard).bucket_pairs(part.columns, first, end, 1 / self._rule.unit)
-                for shard, part in zip(self._shards, parts, strict=True)
-            ]
-            own, scores = (
-                offsets[first : end + 1] - offsets[first],
-                self._terms[cells][0][offsets[first] : offsets[end]],
-            )
-            lead.score_pair_splits(self._shards.total_on_lead(buckets), own, self._rule, scores)
-        return lead.choose_splits(self._terms[cells], columns, rule, noise, key)
+            self._terms[cells] = backend.upload(np.ones((2, cells)))  # a score is a numerator over 1
+        for first, end in _column_runs(offsets, _BUCKET_BYTES // (16 * nodes * (nodes + 1))):
+            buckets = cast(PairSums, self._sums).bucket_pairs(batch, first, end, 1 / self._rule.unit)
+            scores = self._terms[cells][0][offsets[first] : offsets[end]]
+            backend.score_pair_splits(buckets, offsets[first : end + 1] - offsets[first], self._rule, scores)
+        return backend.choose_splits(self._terms[cells], columns, level.rule, level.noise, level.key)
 
 
 def _column_runs(offsets: NDArray[np.int32], most_cells: int) -> Iterator[tuple[int, int]]:
@@ -81,5 +73,5 @@ class PairwiseLeaves(GroupLeaves):
 
     def _links(self, permutation: int, leaves: int) -> Floats:
         scale = 1 / self._rule.unit
-        links = self._shards.total(lambda shard: cast(PairShard, shard).weigh_links(permutation, leaves, scale))
+        links = self._shards.total(PairShard.weigh_links, permutation, leaves, scale)
         return np.asarray((links + links.T)[np.tri(leaves, dtype=np.bool_)], np.float64)

@@ -9,12 +9,13 @@ import pytest
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
-from gpu_core.boosting.shards import Shards
+from gpu_core.boosting.reading import read_dataset
+from gpu_core.boosting.set_up import whole_shard
 from gpu_core.errors import NotEnoughMemory
 from gpu_core.model.structure import CtrType
 from gpu_core.options.sizes import read_size
 from gpu_core.plan import Plan
-from gpu_core.training import read_dataset, run_training
+from gpu_core.training import run_training
 from gpu_core.trees.histograms import MOST_HISTOGRAM_BYTES
 from tests.cuda.test_models import assert_same_model, make_plan
 from tests.emulator.device import EmulatedDevice
@@ -83,7 +84,7 @@ def test_cache_leaves_room_on_the_card_for_the_cursors_and_histograms() -> None:
 
     def held(memory: int) -> int:
         device = EmulatedDevice(memory_bytes=memory)
-        Shards(data, [CudaBackend(device)])
+        whole_shard(data, CudaBackend(device))
         return device.usage.peak
 
     with_whole_cache = held(1 << 32)

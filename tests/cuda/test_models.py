@@ -19,6 +19,7 @@ from tests.cuda.traffic import count_traffic
 from tests.emulator.card import Order
 from tests.emulator.device import EmulatedDevice
 from tests.engine.example_plugin import Focal, Profit
+from tests.engine.sharding import run_sharded
 
 LOSSES = ["RMSE", "Logloss", "CrossEntropy", "MultiClass"]
 
@@ -51,7 +52,8 @@ def make_plan(
 
 def assert_same_model(device: Device, plan: Plan, shard_count: int = 1) -> None:
     expected = run_training(plan, backend=CpuBackend())
-    actual = run_training(plan, backend=CudaBackend(device), shard_count=shard_count)
+    backend = CudaBackend(device)
+    actual = run_training(plan, backend=backend) if shard_count == 1 else run_sharded(plan, shard_count, backend)
 
     assert (expected.device, actual.device) == ("cpu", "gpu")
     assert expected.history.records[-1].learn != expected.history.records[0].learn

@@ -3,11 +3,15 @@
 import pytest
 
 from gpu_core.backends.cuda.backend import CudaBackend
-from gpu_core.boosting.shards import Shards
+from gpu_core.boosting.part import whole_part
+from gpu_core.boosting.reading import read_dataset
+from gpu_core.boosting.set_up import whole_shard
+from gpu_core.data.compressed_index import index_columns
 from gpu_core.errors import NotEnoughMemory
 from gpu_core.memory import least_device_bytes
 from gpu_core.options.sizes import write_size
-from gpu_core.training import read_dataset, run_training
+from gpu_core.share import WHOLE
+from gpu_core.training import run_training
 from tests.cuda.test_models import make_plan
 from tests.emulator.card import EmulatedCard
 from tests.emulator.device import EmulatedDevice
@@ -17,7 +21,8 @@ from workers.failures import explain
 @pytest.mark.parametrize(("loss", "boosting"), [("RMSE", "Plain"), ("RMSE", "Ordered"), ("MultiClass", "Plain")])
 def test_the_size_is_named_before_any_upload_and_is_close_below_what_is_taken(loss, boosting):
     plan = make_plan(loss, boosting_type=boosting, eval_fraction=0.2)
-    needed = least_device_bytes(data := read_dataset(plan))
+    data = read_dataset(plan)
+    needed = least_device_bytes(whole_part(data), len(index_columns(data.features, data.one_hot_features)), WHOLE)
     small, large = EmulatedDevice(memory_bytes=needed - 1), EmulatedDevice()
     backend = CudaBackend(small)
     uploads = small.traffic.uploads
@@ -26,7 +31,7 @@ def test_the_size_is_named_before_any_upload_and_is_close_below_what_is_taken(lo
     assert (explain(refusal.value).code, small.traffic.uploads) == ("gpu_out_of_memory", uploads)
     backend = CudaBackend(large)
     at_rest = large.usage.held
-    Shards(data, [backend])
+    whole_shard(data, backend)
     assert needed <= large.usage.peak - at_rest < 1.5 * needed
 
 

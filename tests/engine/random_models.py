@@ -9,7 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpu_core.data.labels import Labels
-from gpu_core.data.quantization import QuantizedFeatures, quantize_features
+from gpu_core.data.quantization import quantize_features
+from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.data.table import InputColumn, Rows, kind_of
 from gpu_core.model.ctr_tables import CtrTargets, build_ctr_tables
 from gpu_core.model.model import Model, Stage

@@ -14,10 +14,10 @@ from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import gpu_count, open_device
 from gpu_core.backends.interface import CtrInputs
-from gpu_core.boosting.shards import Shards
+from gpu_core.boosting.reading import read_dataset
+from gpu_core.boosting.set_up import whole_shard
 from gpu_core.model.structure import CtrSplit, CtrType, FloatSplit, OneHotSplit
 from gpu_core.plan import Roles, plan_training
-from gpu_core.training import read_dataset
 from tests.emulator.device import EmulatedDevice
 from tests.engine.tables import mixed_table
 
@@ -117,7 +117,7 @@ def random_tree(shard, random, permutation):
 )
 def test_every_row_falls_in_the_leaf_that_the_oracle_finds(backend, loss, params):
     data, random = dataset(loss, CTRS, **params), np.random.default_rng(0)
-    (shard,) = Shards(data, [backend])
+    shard = whole_shard(data, backend)
     permutations = range(data.permutation_count)
     untested = {"FloatSplit", "OneHotSplit", *(f"{size} {name}" for size in ("simple", "tree") for name in TYPES)}
     untested |= {"categories", "float_splits", "one_hot_splits"}
@@ -142,7 +142,7 @@ def test_every_row_falls_in_the_leaf_that_the_oracle_finds(backend, loss, params
 
 def grid_bins(data, backend):
     """[permutations, columns, rows] of all simple CTRs, and of the combinations after two splits."""
-    (shard,) = Shards(data, [backend])
+    shard = whole_shard(data, backend)
     splits = [batch.choice(0, 5).split for batch in shard.columns.batches([], 0, {})]
 
     def columns(permutation):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from gpu_core import InvalidInput, train
+from gpu_core.boosting.reading import read_dataset
 from gpu_core.exports.formats import EXPORTS
 from gpu_core.model.structure import CtrSplit, FloatSplit
 from gpu_core.plan import Roles, plan_training
-from gpu_core.training import read_dataset
 from tests.engine.tables import mixed_table
 from tests.engine.test_catboost_oracle import catboost, largest_difference
 

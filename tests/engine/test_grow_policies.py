@@ -13,6 +13,7 @@ from gpu_core.model.depth import tree_depth
 from gpu_core.plan import Roles, plan_training
 from gpu_core.training import run_training
 from gpu_core.trees import histograms
+from tests.engine.sharding import run_sharded
 from tests.engine.tables import mixed_table
 from tests.engine.test_catboost_oracle import EXACT, largest_difference, make_data
 
@@ -104,7 +105,7 @@ def test_threads_shards_and_histogram_memory_change_no_model(policy, monkeypatch
     expected = run_training(plan)
     models = [
         run_training(plan, backend=CpuBackend(1)).model,
-        run_training(plan, backend=CpuBackend(), shard_count=3).model,
+        run_sharded(plan, 3).model,
     ]
     for size in (1, 100_000):
         monkeypatch.setattr(histograms, "LARGEST_LEVEL_BYTES", size)

@@ -17,9 +17,9 @@ def test_batches_of_many_sizes_do_not_pile_up_buffers(monkeypatch):
         assert sum(held().nbytes for held in buffers if held() is not None) <= 300_000
         return buffer
 
-    pool = histograms.Histograms(SimpleNamespace(empty=empty, build_histograms=lambda *_: None), None, 2, 64)
+    pool = histograms.Histograms(SimpleNamespace(empty=empty), 2, 64)
     for cells in range(64, 1024, 64):
         pool.keep_only(())
         for name in range(3):
             batch = SimpleNamespace(name=name, columns=SimpleNamespace(offsets=[0, cells]))
-            assert [len(part) for part in pool.build(batch, 1)] == [1]
+            assert [len(part) for part, _, _ in pool.parts(batch, 1)] == [1]

@@ -80,6 +80,7 @@ CHANGES_THE_MODEL = {
 # Each of these leaves the model alone, and has a test of its own below.
 OTHER_EFFECTS = {
     *("custom_metric", "metric_period", "detailed_profile", "snapshot_interval", "thread_count", "task_type"),
+    "data_partition",
     *("used_ram_limit", "gpu_ram_part", "gpu_cat_features_storage"),
 }
 TABLE = mixed_table("RMSE", 400)

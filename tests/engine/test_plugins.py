@@ -11,6 +11,7 @@ from gpu_core.explain.importance import loss_change
 from gpu_core.plan import Roles, plan_training
 from gpu_core.training import run_training
 from tests.engine.example_plugin import FOLDER, Focal, Profit
+from tests.engine.sharding import run_sharded
 from tests.engine.tables import mixed_table
 
 BINARY, HELD_OUT = mixed_table("Logloss", 300, weighted=True), mixed_table("Logloss", 200, seed=1, weighted=True)
@@ -104,7 +105,7 @@ def test_the_manuals_example_runs():
 
 def test_shards_change_nothing():
     plan = plan_training(NUMBERS, Roles("y"), FEW | {"loss_function": Squares(), "max_ctr_complexity": 1})
-    assert run_training(plan, shard_count=3).model.fingerprint == run_training(plan).model.fingerprint
+    assert run_sharded(plan, 3).model.fingerprint == run_training(plan).model.fingerprint
 
 
 @pytest.mark.parametrize(

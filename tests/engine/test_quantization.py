@@ -52,18 +52,18 @@ def test_missing_values_cost_one_border() -> None:
 
 
 def test_a_missing_value_that_training_never_saw_is_below_every_border() -> None:
-    assert quantize(one_column([1, 2]), one_column([None]), nan_mode="Max").bins.tolist() == [[0, 1, 0]]
+    assert np.array(quantize(one_column([1, 2]), one_column([None]), nan_mode="Max").bins).tolist() == [[0, 1, 0]]
 
 
 @pytest.mark.parametrize("values", [[True, None, False], [7, None, -1], [Decimal("0.2"), None, Decimal("0.1")]])
 def test_booleans_integers_and_decimals_may_have_nulls(values: list[object]) -> None:
-    assert quantize(one_column(values)).bins.tolist() == [[2, 0, 1]]
+    assert np.array(quantize(one_column(values)).bins).tolist() == [[2, 0, 1]]
 
 
 @pytest.mark.parametrize("others", [[], [0]])
 def test_consecutive_epoch_seconds_stay_apart(others: list[int]) -> None:
     seconds = [*others, *range(1_700_000_000, 1_700_000_060)]
-    assert quantize(one_column(seconds)).bins.tolist() == [list(range(len(seconds)))]
+    assert np.array(quantize(one_column(seconds)).bins).tolist() == [list(range(len(seconds)))]
 
 
 def test_ordinary_numbers_get_no_offset() -> None:
@@ -158,7 +158,7 @@ def test_each_date_part_is_a_feature() -> None:
     features = quantize(pa.table({"a": [1, 2], "day": [date(2023, 12, 31), date(2024, 1, 1)], "z": [2, 1]}))
     names = [feature.part or feature.column for feature in features.space.numeric]
     assert names == ["a", "day", "day_of_year", "elapsed", "hour", "month", "weekday", "year", "z"]
-    assert features.bins[:, 1].tolist() == [1, 0, 0, 1, 0, 0, 0, 1, 0]
+    assert np.array(features.bins)[:, 1].tolist() == [1, 0, 0, 1, 0, 0, 0, 1, 0]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ import pytest
 
 from gpu_core import InvalidInput, load_model, train
 from gpu_core.backends.selection import open_backend
-from gpu_core.boosting.shards import Shards
+from gpu_core.boosting.reading import read_dataset
+from gpu_core.boosting.set_up import whole_shard
 from gpu_core.boosting.snapshots import SnapshotError
 from gpu_core.data.groups import Groups
 from gpu_core.data.partners import find_partners
@@ -16,9 +17,10 @@ from gpu_core.explain.constant import best_constant
 from gpu_core.explain.evaluation import evaluate, labelled, metric_value
 from gpu_core.explain.importance import loss_change
 from gpu_core.plan import Roles, plan_refit, plan_training
-from gpu_core.training import read_dataset, run_training
+from gpu_core.training import run_training
 from tests.engine.rankings import RANKING_LOSSES, pairs_of, queries, with_group_weights
 from tests.engine.resuming import metrics_of, snapshot_after
+from tests.engine.sharding import run_sharded
 
 FEW = {"iterations": 4, "depth": 3, "learning_rate": 0.3}
 GROUPED = Roles("y", group_id="query")
@@ -94,7 +96,7 @@ def test_permutations_and_folds_divide_no_group():
 
 def test_a_shard_has_room_for_the_folds_of_every_permutation():
     data = read_dataset(plan_training(queries(), GROUPED, FEW | {"boosting_type": "Ordered", "permutation_count": 16}))
-    [shard] = Shards(data, [open_backend("cpu", 1)])
+    shard = whole_shard(data, open_backend("cpu", 1))
     needs = [sum(root.span.length for root in roots) for roots in shard._layout.roots]
     assert needs[0] < max(needs) <= shard._derivatives.shape[1]
 
@@ -106,7 +108,7 @@ def test_shards_threads_and_resuming_change_no_bit(loss, tmp_path):
     roles = Roles("y", group_id="query", group_weight="gw")
     plan = plan_training(table, roles, params, eval_set=table[:15])  # which leaves a shard without eval rows
     whole = run_training(plan_training(table, roles, params | {"thread_count": 1}, eval_set=table[:15]))
-    resumed = run_training(plan, snapshot=snapshot_after(plan, 2, tmp_path), shard_count=3)
+    resumed = run_sharded(plan, 3, snapshot=snapshot_after(plan, 2, tmp_path))
     assert resumed.model.fingerprint == whole.model.fingerprint
     assert metrics_of(resumed) == metrics_of(whole)
 

@@ -7,11 +7,11 @@ import pytest
 from gpu_core import train
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.interface import LeafScales
-from gpu_core.boosting.shards import Shards
+from gpu_core.boosting.reading import read_dataset
+from gpu_core.boosting.set_up import whole_shard
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.objectives.scored import Scored
 from gpu_core.plan import Roles, plan_training
-from gpu_core.training import read_dataset
 from tests.engine.rankings import pairs_of, queries, with_group_weights
 
 catboost = pytest.importorskip("catboost")
@@ -90,7 +90,7 @@ def test_losses_as_metrics_match_catboost(metric):
 def sums_by_row(loss, table):
     """A function from raw scores to each row's cost, gradient and curvature: every row gets a leaf of its own."""
     roles = Roles("y", group_id="query", group_weight="gw")
-    [shard] = Shards(read_dataset(plan_training(table, roles, {"loss_function": loss})), [CpuBackend()])
+    shard = whole_shard(read_dataset(plan_training(table, roles, {"loss_function": loss})), CpuBackend())
     shard._cursors.leaves[:] = np.arange(len(table))
     scales, active = LeafScales(2.0**40, 2.0**40, 2.0**40, 2.0**50), np.ones((1, len(table)), bool)
     return lambda raw: shard.sum_leaves(raw[None, :, None].copy(), active, scales)[0] / 2.0**40

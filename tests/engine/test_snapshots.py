@@ -9,6 +9,7 @@ from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.plan import Roles, plan_training
 from gpu_core.training import run_training
 from tests.engine.resuming import StopAfter, metrics_of, snapshot_after
+from tests.engine.sharding import run_sharded
 from tests.engine.tables import mixed_table
 
 
@@ -45,9 +46,7 @@ def test_a_resumed_run_equals_an_undisturbed_one(loss, params, tmp_path):
 def test_threads_and_shards_may_change_across_a_resume(tmp_path):
     snapshot = snapshot_after(make_plan(max_ctr_complexity=1, thread_count=1), 5, tmp_path)
     plan = make_plan(max_ctr_complexity=1, snapshot_interval=1)
-    assert (
-        run_training(plan, shard_count=3, snapshot=snapshot).model.fingerprint == run_training(plan).model.fingerprint
-    )
+    assert run_sharded(plan, 3, snapshot=snapshot).model.fingerprint == run_training(plan).model.fingerprint
 
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"depth": 5}, {"random_seed": 1}])

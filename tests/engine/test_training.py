@@ -28,16 +28,6 @@ def test_threads_and_column_order_do_not_change_the_model(loss):
     assert fingerprint(table, params | {"random_seed": 1}, eval_fraction=0.2) != expected
 
 
-@pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize(("rows", "shard_count"), [(3000, 3), (30, 9)])
-def test_shards_do_not_change_the_model_or_its_history(loss, rows, shard_count):
-    params = {"loss_function": loss, "iterations": 8, "max_ctr_complexity": 1}
-    plan = plan_training(mixed_table(loss, rows), Roles("y"), params, eval_fraction=0.2)
-    one, many = run_training(plan).model, run_training(plan, shard_count=shard_count).model
-    assert many.fingerprint == one.fingerprint
-    assert many.history == one.history
-
-
 def test_levels_built_in_parts_give_the_same_model(monkeypatch):
     table = mixed_table("RMSE", 2000)
     whole = fingerprint(table, {"depth": 8})

@@ -1,0 +1,99 @@
+"""The coordinator's line to its shards: steps are queued, and travel together when an answer is needed."""
+
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any, Concatenate, Literal, NamedTuple, Protocol
+
+from gpu_core.boosting.team import P, R
+from gpu_core.profile import Profile, Profiler
+
+# Replaying a snapshot asks nothing, and must not queue all its trees.
+_MOST_QUEUED = 256
+
+# Which of a `ShardHost`'s objects a step is for.
+Role = Literal["host", "shard", "scorer", "sums"]
+
+
+class Cluster(Protocol):
+    """Processes that each run a `ShardServer`. Messages are pickles, so the network between them must be trusted."""
+
+    @property
+    def device(self) -> Literal["cpu", "gpu"]: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def exchange(self, messages: Mapping[int, bytes]) -> list[bytes]:
+        """Hand each message to the server of that number, all at once, and return the replies in the same order."""
+
+
+class Order(NamedTuple):
+    """A message is any number of these, pickled one after another."""
+
+    role: Role
+    step: str
+    arguments: tuple[Any, ...]
+
+
+class Reply(NamedTuple):
+    result: Any = None  # of the last order
+    error: Exception | None = None
+    profile: Profile | None = None  # of this message alone
+
+
+class Line:
+    def __init__(self, cluster: Cluster, profiler: Profiler | None) -> None:
+        self.everyone = range(cluster.size)
+        self._round_trips = self._bytes = 0
+        self._cluster, self._profiler = cluster, profiler
+        self._queued: list[list[bytes]] = [[] for _ in self.everyone]
+
+    def team(self, role: Role, shards: Sequence[int] | None = None) -> "RemoteTeam":
+        return RemoteTeam(self, role, self.everyone if shards is None else shards)
+
+    def queue(self, order: Order, shards: Sequence[int]) -> None:
+        """It is pickled at once, since the caller may go on to change its arrays."""
+        pickled = pickle.dumps(order, pickle.HIGHEST_PROTOCOL)
+        for shard in shards:
+            self._queued[shard].append(pickled)
+
+    def take_traffic(self) -> tuple[int, int]:
+        """The round trips and the bytes since the last call."""
+        traffic, self._round_trips, self._bytes = (self._round_trips, self._bytes), 0, 0
+        return traffic
+
+    def is_long(self, shard: int) -> bool:
+        return len(self._queued[shard]) >= _MOST_QUEUED
+
+    def flush(self, shards: Sequence[int]) -> list[Any]:
+        """Have them run all that is queued. Returns the last step's results, or raises what a shard raised."""
+        messages = {shard: b"".join(self._queued[shard]) for shard in shards}
+        for shard in shards:
+            self._queued[shard].clear()
+        with self._profiler.stage("communication") if self._profiler else nullcontext():
+            pickled = self._cluster.exchange(messages)
+            replies: list[Reply] = list(map(pickle.loads, pickled))
+            if self._profiler:
+                self._profiler.add_slowest([reply.profile for reply in replies if reply.profile])
+        self._round_trips += 1
+        self._bytes += sum(map(len, (*messages.values(), *pickled)))
+        for reply in replies:
+            if reply.error:
+                raise reply.error
+        return [reply.result for reply in replies]
+
+
+class RemoteTeam:
+    def __init__(self, line: Line, role: Role, shards: Sequence[int]) -> None:
+        self._line, self._shards = line, shards
+        self._role: Role = role
+
+    def tell(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
+        self._line.queue(Order(self._role, step.__name__, arguments), self._shards)
+        if self._line.is_long(self._shards[0]):
+            self._line.flush(self._shards)
+
+    def ask(self, step: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
+        self._line.queue(Order(self._role, step.__name__, arguments), self._shards)
+        return self._line.flush(self._shards)

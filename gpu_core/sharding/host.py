@@ -1,0 +1,103 @@
+"""What a shard's process holds during one training, and how it comes by it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gpu_core.backends.interface import Backend
+from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.part import Part
+from gpu_core.boosting.set_up import level_scorer, new_shard, whole_shard
+from gpu_core.boosting.shard import Shard
+from gpu_core.ctrs.columns import CtrColumns
+from gpu_core.ctrs.simple import FeatureCtrs, SimpleCtrs
+from gpu_core.data.compressed_index import CompressedIndex
+from gpu_core.data.quantized import QuantizedFeatures
+from gpu_core.data.rereading import reread
+from gpu_core.data.table import Rows, Table
+from gpu_core.memory import check_card
+from gpu_core.model.ctr_tables import CtrTable
+from gpu_core.model.structure import Tensor, Tree
+from gpu_core.profile import Profiler
+from gpu_core.sharding.row_sums import OwnSums
+from gpu_core.share import WHOLE, Share
+from gpu_core.trees.columns import Columns
+from gpu_core.trees.levels import LevelScorer
+
+# Opens the table that was planned on, and the eval set if there is one.
+OpenTables = Callable[[], AbstractContextManager[tuple[Table, Table | None]]]
+
+
+class RowNumbers(NamedTuple):
+    """Where a shard's learn or eval rows stand in storage."""
+
+    numbers: NDArray[np.int64]
+    in_eval_set: bool
+
+
+class ShardHost:
+    """The coordinator's steps for setting up. Rows are dealt out one shard at a time, and then read all at once."""
+
+    def __init__(self, backend: Backend, open_tables: OpenTables) -> None:
+        self._device, self._open_tables = backend, open_tables
+        self.start(profiled=False)
+
+    def start(self, profiled: bool) -> None:
+        """Drop whatever the last training left."""
+        self.profiler = Profiler(self._device) if profiled else None
+        self._backend = self.profiler.as_backend() if self.profiler else self._device
+        self._ctrs: defaultdict[int, list[FeatureCtrs]] = defaultdict(list)
+        self._dealt: tuple[Part, Sequence[RowNumbers]] | None = None
+        self._data: Dataset | None = None
+        self.shard: Shard | None = None
+        self.sums: OwnSums | None = None
+        self.scorer: LevelScorer | None = None
+
+    def take_part(self, part: Part, rows: Sequence[RowNumbers]) -> None:
+        self._dealt = part, rows
+
+    def take_ctrs(self, kind: int, ctrs: FeatureCtrs) -> None:
+        """The next feature's, of those that get the columns numbered `kind`."""
+        self._ctrs[kind].append(ctrs)
+
+    def load_part(self, outline: QuantizedFeatures, one_hot: Sequence[int], kinds: Sequence[CtrColumns]) -> None:
+        assert self._dealt is not None
+        (part, rows), self._dealt, backend = self._dealt, None, self._backend
+        check_card(part, outline, one_hot, WHOLE, backend.free_bytes())
+        with self._reading(outline, rows) as features:
+            index = CompressedIndex(backend, features, one_hot, len(part.learn_rows))
+        del features, rows  # The numbers of the rows are a tenth of what a shard holds.
+        simple = [SimpleCtrs.joined(backend, columns, self._ctrs.pop(kind)) for kind, columns in enumerate(kinds)]
+        self.shard = new_shard(backend, part, WHOLE, partial(Columns, index, simple, None))
+        self.sums = OwnSums(self.shard)
+
+    def take_whole(self, data: Dataset, rows: Sequence[RowNumbers]) -> None:
+        """`data` has its features in outline."""
+        with self._reading(data.features, rows) as features:
+            self._data = replace(data, features=features.in_memory())
+
+    def load_whole(self, share: Share) -> None:
+        assert self._data is not None
+        self.shard = whole_shard(self._data, self._backend, share)
+        self.scorer = level_scorer(self._data, self.shard)
+
+    def ctr_tables(self, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
+        assert self._data is not None
+        self.shard = self.scorer = None
+        return self._data.ctr_tables(trees)
+
+    @contextmanager
+    def _reading(self, outline: QuantizedFeatures, rows: Sequence[RowNumbers]) -> Iterator[QuantizedFeatures]:
+        with self._open_tables() as (table, eval_set):
+            source = [
+                Rows(eval_set if run.in_eval_set and eval_set is not None else table, run.numbers) for run in rows
+            ]
+            yield reread(outline, source)
+        pa.default_memory_pool().release_unused()

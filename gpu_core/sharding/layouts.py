@@ -1,0 +1,96 @@
+"""The two ways to spread a training over a cluster: by rows, and by features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gpu_core.backends.interface import Backend
+from gpu_core.boosting.dataset import Dataset
+from gpu_core.boosting.part import part_of
+from gpu_core.boosting.set_up import ctr_inputs, level_scorer
+from gpu_core.boosting.shards import Shards
+from gpu_core.boosting.team import Alone
+from gpu_core.ctrs.budget import combination_places
+from gpu_core.ctrs.simple import FeatureCtrs, SimpleCtrs
+from gpu_core.data.compressed_index import CompressedIndex
+from gpu_core.model.ctr_tables import CtrTable
+from gpu_core.model.structure import Tensor, Tree
+from gpu_core.sharding.cluster import Line
+from gpu_core.sharding.host import RowNumbers, ShardHost
+from gpu_core.sharding.row_sums import RowSums
+from gpu_core.share import Share
+from gpu_core.trees.columns import Columns
+
+
+def spread(data: Dataset, backend: Backend, line: Line) -> Shards:
+    """`data` reads its features on demand, and `backend` is the coordinator's own."""
+    line.team("host").ask(ShardHost.start, data.options.detailed_profile)
+    shards = _by_rows(data, backend, line) if data.options.data_partition == "DocParallel" else _by_features(data, line)
+    line.take_traffic()  # From here on, it is the trees'.
+    return shards
+
+
+def gather(data: Dataset, line: Line, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
+    """The trees' CTR tables. The shards then give up their rows."""
+    if data.options.data_partition == "DocParallel":
+        tables = data.ctr_tables(trees)
+    else:  # A combination needs several columns at once.
+        [tables] = line.team("host", [0]).ask(ShardHost.ctr_tables, trees)
+    line.team("host").ask(ShardHost.start, False)
+    return tables
+
+
+def _by_features(data: Dataset, line: Line) -> Shards:
+    rows = _row_numbers(data, range(data.learn_count), range(data.learn_count, len(data.target)))
+    line.team("host").tell(ShardHost.take_whole, replace(data, features=data.features.outline()), rows)
+    for shard in line.everyone:
+        line.team("host", [shard]).tell(ShardHost.load_whole, Share(shard, len(line.everyone)))
+    line.flush(line.everyone)
+    return Shards(line.team("shard"), line.team("scorer"), None)
+
+
+def _by_rows(data: Dataset, backend: Backend, line: Line) -> Shards:
+    assert not data.ordered and not (data.ctr_features and data.ctrs.combinations)
+    all_rows = range(data.learn_count), range(data.learn_count, len(data.target))
+    runs = [[_run(data, rows, Share(shard, len(line.everyone))) for rows in all_rows] for shard in line.everyone]
+    for shard, own in enumerate(runs):
+        line.team("host", [shard]).ask(ShardHost.take_part, part_of(data, *own), _row_numbers(data, *own))
+    simple = _deal_ctrs(data, backend, line, runs) if data.ctr_features else []
+    outline, one_hot = data.features.outline(), data.one_hot_features
+    line.team("host").ask(ShardHost.load_part, outline, one_hot, [ctrs.packs.columns for ctrs in simple])
+
+    columns = Columns(CompressedIndex(backend, outline, one_hot, 0), simple, None)
+    sums = RowSums(backend, columns, line.team("sums"), data.statistics, 2 ** max(0, data.options.depth - 1))
+    return Shards(line.team("shard"), Alone(level_scorer(data, sums)), sums)
+
+
+def _deal_ctrs(data: Dataset, backend: Backend, line: Line, runs: Sequence[Sequence[range]]) -> list[SimpleCtrs]:
+    """An ordered statistic needs its whole column, so no shard could compute it. Returns them of no rows."""
+    combination_places(backend, data.options, data.ctrs, max(sum(map(len, own)) for own in runs))
+    outlines = []
+    for kind, (columns, features) in enumerate(data.ctrs.simple):
+        alike = []
+        for feature in features:
+            inputs = ctr_inputs(data, backend, range(feature, feature + 1))
+            ctrs = FeatureCtrs.build(backend, inputs, columns, feature, len(data.target))
+            for shard, own in enumerate(runs):
+                line.team("host", [shard]).ask(ShardHost.take_ctrs, kind, ctrs.of_rows(own))
+            alike.append(ctrs.of_rows([range(0)]))
+        outlines.append(SimpleCtrs.joined(backend, columns, alike))
+    return outlines
+
+
+def _run(data: Dataset, rows: range, share: Share) -> range:
+    """No group is divided."""
+    run = share.run(len(rows))
+    ends = rows.start + run.start, rows.start + run.stop
+    return range(*(map(data.groups.boundary, ends) if data.groups else ends))
+
+
+def _row_numbers(data: Dataset, *runs: range) -> list[RowNumbers]:
+    source = data.features.source
+    return [
+        RowNumbers(rows.take(np.arange(run.start, run.stop) - first).numbers(), rows.table is not source[0].table)
+        for rows, run, first in zip(source, runs, (0, data.learn_count), strict=False)
+    ]

@@ -1,0 +1,22 @@
+"""Shards in this process. They get the same pickled messages as those of a real cluster."""
+
+from contextlib import nullcontext
+
+from gpu_core.backends.cpu.backend import CpuBackend
+from gpu_core.sharding.server import ShardServer
+from gpu_core.training import run_training
+
+
+class InProcess:
+    def __init__(self, plan, size, backend=None):
+        backend = backend or CpuBackend()
+        tables = plan.learn.table, None if plan.eval is None else plan.eval.table
+        self.device, self.size = backend.name, size
+        self.servers = [ShardServer(backend, lambda: nullcontext(tables)) for _ in range(size)]
+
+    def exchange(self, messages):
+        return [self.servers[shard].handle(message) for shard, message in messages.items()]
+
+
+def run_sharded(plan, size, backend=None, **named):
+    return run_training(plan, cluster=InProcess(plan, size, backend), **named)

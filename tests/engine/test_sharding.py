@@ -1,0 +1,145 @@
+"""Shards change no bit of a model, whichever way the work is divided."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from gpu_core import InvalidInput
+from gpu_core.data.table import LazyTable
+from gpu_core.errors import NotEnoughMemory
+from gpu_core.model import blocks
+from gpu_core.plan import Roles, plan_training
+from gpu_core.training import run_training
+from gpu_core.trees import histograms
+from tests.engine.rankings import RANKING_LOSSES, pairs_of, queries
+from tests.engine.resuming import snapshot_after
+from tests.engine.sharding import InProcess, run_sharded
+from tests.engine.tables import mixed_table
+
+LAYOUTS = ["DocParallel", "FeatureParallel"]
+SIMPLE = {"max_ctr_complexity": 1}
+
+
+def plan_of(params, loss="RMSE", rows=900, table=None, **named):
+    table = mixed_table(loss, rows, weighted=True) if table is None else table
+    params = {"loss_function": loss, "iterations": 6, "depth": 4} | params
+    return plan_training(table, Roles("y", weight="w"), params, **({"eval_fraction": 0.2} | named))
+
+
+def assert_same(plan, sizes=(3,)):
+    whole = run_training(plan)
+    for size in sizes:
+        sharded = run_sharded(plan, size)
+        assert sharded.model.fingerprint == whole.model.fingerprint
+        assert (sharded.model.history, sharded.warnings) == (whole.model.history, whole.warnings)
+        np.testing.assert_array_equal(sharded.eval_scores, whole.eval_scores)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("loss", "params"),
+    [
+        ("Logloss", {"custom_metric": ["AUC", "F1"], "auto_class_weights": "Balanced"}),
+        ("MultiClass", {"score_function": "NewtonL2", "one_hot_max_size": 6}),
+        ("RMSE", {"loss_function": "MAE", "bootstrap_type": "Bayesian", "border_count": 700}),
+        ("RMSE", {"leaf_estimation_method": "Gradient", "simple_ctr": ["FloatTargetMeanValue", "FeatureFreq"]}),
+        ("RMSE", {"monotone_constraints": {"b": 1}, "feature_weights": {"a": 0.5}, "rsm": 0.7}),
+        ("RMSE", {"per_feature_ctr": ["large:Buckets"], "has_time": True}),
+    ],
+)
+def test_either_layout_gives_the_same_model_and_history(layout, loss, params):
+    assert_same(plan_of(SIMPLE | params | {"data_partition": layout}, loss))
+
+
+@pytest.mark.parametrize("params", [{"boosting_type": "Ordered"}, {"feature_weights": {"small": 3}, "depth": 6}])
+def test_combinations_and_folds_are_divided_by_features(params):
+    table = mixed_table("Logloss", 900, weighted=True).append_column("third", [(np.arange(900) % 5).astype(str)])
+    plan = plan_of(params | {"iterations": 10}, "Logloss", table=table)
+    assert plan.options.data_partition == "FeatureParallel"
+    assert any(len(tensor.categories) > 1 for tensor in run_training(plan).model.stages[0].ctr_tables)
+    assert_same(plan, (1, 2, 3))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_shards_with_no_rows_or_no_columns_are_harmless(layout):
+    assert_same(plan_of(SIMPLE | {"data_partition": layout}, rows=8), [11])
+
+
+def test_equal_columns_on_different_shards_tie_as_they_do_on_one():
+    table = mixed_table("RMSE", 300, weighted=True)
+    table = table.append_column("z", table["a"]).append_column("twin", table["large"])
+    assert_same(plan_of({"random_strength": 0}, table=table), (2, 5))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("loss", RANKING_LOSSES)
+def test_groups_stay_whole(layout, loss):
+    table = queries(60, categorical=True)
+    params = SIMPLE | {"loss_function": loss, "iterations": 3, "depth": 3, "data_partition": layout}
+    pairs = pa.table(pairs_of(table, 0.5)) if loss == "PairLogit" else None
+    assert_same(plan_training(table, Roles("y", group_id="query"), params, eval_set=table[:200], pairs=pairs))
+
+
+def test_levels_sent_in_parts_give_the_same_model(monkeypatch):
+    monkeypatch.setattr(histograms, "LARGEST_LEVEL_BYTES", 60_000)
+    assert_same(plan_of(SIMPLE | {"depth": 6}), [2])
+
+
+def test_dates_and_an_init_model_are_read_by_each_shard(monkeypatch):
+    monkeypatch.setattr(blocks, "_CELLS_AT_ONCE", 0)
+    monkeypatch.setattr(blocks, "_FEWEST_ROWS", 100)
+    table = mixed_table("RMSE", 600, weighted=True)
+    table = table.append_column("day", pa.array((table["y"].to_numpy() * 40).astype(np.int32), pa.date32()))
+    first = run_training(plan := plan_of(SIMPLE, table=table))
+    np.testing.assert_array_equal(first.eval_scores, first.model.predict_raw(table.take(plan.eval.numbers())))
+    assert_same(plan_of(SIMPLE, table=table, init_model=first.model), [2])
+
+
+def test_a_snapshot_carries_on_under_the_other_layout(tmp_path):
+    by_rows, by_features = (plan_of(SIMPLE | {"data_partition": layout, "iterations": 140}) for layout in LAYOUTS)
+    resumed = run_sharded(by_features, 2, snapshot=snapshot_after(by_rows, 135, tmp_path))
+    assert resumed.model.fingerprint == run_training(by_rows).model.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("params", "named"),
+    [
+        ({"data_partition": "DocParallel"}, "max_ctr_complexity"),
+        ({"data_partition": "DocParallel", "boosting_type": "Ordered"} | SIMPLE, "boosting_type"),
+        ({"data_partition": "FeatureParallel", "grow_policy": "Lossguide"}, "grow_policy"),
+    ],
+)
+def test_a_layout_is_refused_with_the_option_that_is_in_its_way(params, named):
+    with pytest.raises(InvalidInput, match=named) as refusal:
+        plan_of(params)
+    assert [problem.field for problem in refusal.value.problems] == ["params.data_partition"]
+
+
+def test_traffic_by_rows_does_not_grow_with_the_rows_and_has_its_own_stage():
+    params = SIMPLE | {"detailed_profile": True, "border_count": 32, "leaf_estimation_iterations": 1}
+    few, many = (run_sharded(plan_of(params, rows=rows), 2).profile for rows in (1000, 10_000))
+    assert few.round_trips == many.round_trips
+    assert many.bytes_exchanged == pytest.approx(few.bytes_exchanged, rel=0.01)
+    assert {"communication", "histograms", "leaf_values"} <= {stage.name for stage in many.stages}
+
+
+def test_a_shard_reads_only_its_own_rows():
+    class Watched(LazyTable):
+        def __init__(self, table):
+            self.table, self.schema, self.num_rows, self.runs = table, table.schema, len(table), []
+
+        def column_run(self, name, start, stop):
+            self.runs.append((name, start, stop))
+            return self.table[name][start:stop]
+
+    table = Watched(mixed_table("RMSE", 900, weighted=True).select(["a", "y", "w"]))
+    run_sharded(plan_of({}, table=table, eval_fraction=0.0), 3)
+    assert [run[1:] for run in table.runs if run[0] == "a"] == [(0, 900), (0, 300), (300, 600), (600, 900)]
+
+
+def test_an_error_in_a_shard_is_raised_as_itself_and_the_cluster_serves_again():
+    plan = plan_of({})
+    cluster = InProcess(plan, 2)
+    with pytest.raises(NotEnoughMemory, match="used_ram_limit"):
+        run_training(plan_of({"used_ram_limit": "1kb"}), cluster=cluster)
+    assert run_training(plan, cluster=cluster).model.fingerprint == run_training(plan).model.fingerprint
