@@ -57,7 +57,8 @@ def ctr_inputs(data: Dataset, backend: Backend, features: range) -> CtrInputs:
     code_counts = [data.features.space.categorical[feature].cardinality + 1 for feature in features]
     pinned, targets = data.options.gpu_cat_features_storage == "CpuPinnedMemory", data.ctrs.targets
     stored = backend.store_codes(codes, code_counts, pinned)
-    return CtrInputs(stored, *map(backend.upload, (data.orders, targets.classes, targets.values)), targets.unit)
+    classes, values = backend.upload(targets.classes), backend.upload(targets.values)
+    return CtrInputs(stored, backend.upload(data.orders), classes, values, targets.unit)
 
 
 def _ctrs(

@@ -153,7 +153,8 @@ class Shard:
     def _own(self, span: Span, count: int) -> Span:
         """This shard's share of the span's first rows."""
         run = self._share.run(count)
-        return Span(*(start + run.start for start in span[:3]), len(run), len(run))
+        score, row, leaf = (start + run.start for start in span[:3])
+        return Span(score, row, leaf, len(run), len(run))
 
     def _once(self, sums: NDArray[np.int64]) -> NDArray[np.int64]:
         """Sums that all shards of the same rows find, and that only the first of them reports."""
