@@ -14,7 +14,7 @@ FROM system AS installed
 COPY . /opt/boostyard/source
 ENV VIRTUAL_ENV=/opt/boostyard/venv PATH=/opt/boostyard/venv/bin:$PATH
 RUN python -m venv --without-pip /opt/boostyard/venv \
-    && uv pip install --constraints /opt/boostyard/source/requirements.lock /opt/boostyard/source
+    && uv pip install --constraints /opt/boostyard/source/requirements.lock "/opt/boostyard/source[dask]"
 # Numba keeps compiled code for one processor model. Naming a family lets every host use the build's.
 ARG PROCESSOR=x86-64-v3
 ENV NUMBA_CPU_NAME=$PROCESSOR NUMBA_CPU_FEATURES=""

@@ -1,5 +1,5 @@
-# Postgres, Redis, the API and a CPU worker; `--profile gpu` adds a worker on the first card.
-# Settings go in a .env file beside this one. See docs/operations.md.
+# Postgres, Redis, the API and a CPU worker; `--profile gpu` adds a worker on the first card, and `--profile dask` a
+# cluster for jobs with `shards`. Settings go in a .env file beside this one. See docs/operations.md.
 name: boostyard
 
 x-boostyard: &boostyard
@@ -21,6 +21,14 @@ x-worker: &worker
   <<: *boostyard
   healthcheck: { disable: true } # A worker has no port. /metrics counts the live ones.
   stop_grace_period: 30s # Time to save a snapshot and requeue its job.
+
+x-dask: &dask
+  build: { context: ., target: cpu }
+  profiles: [dask]
+  init: true
+  restart: unless-stopped
+  entrypoint: [dask]
+  healthcheck: { disable: true }
 
 services:
   postgres:
@@ -72,6 +80,27 @@ services:
       resources:
         reservations:
           devices: [{ driver: nvidia, device_ids: ["0"], capabilities: [gpu] }]
+
+  # Put BOOSTYARD_DASK_SCHEDULER=tcp://dask-scheduler:8786 in .env. Whoever reaches these can run code in them,
+  # so no port is published. See docs/sharding.md.
+  dask-scheduler:
+    <<: *dask
+    command: [scheduler, --host=dask-scheduler, --port=8786, --no-dashboard, "--dashboard-address=127.0.0.1:8787"]
+
+  dask-worker:
+    <<: *dask
+    command:
+      - worker
+      - tcp://dask-scheduler:8786
+      - --no-nanny
+      - --memory-limit=0
+      - --nthreads=${DASK_THREADS:-1}
+      - --no-dashboard
+      - --dashboard-address=127.0.0.1:0
+    env_file: [{ path: .env, required: false }] # For a bucket's credentials.
+    volumes: ["data:/opt/boostyard/data"]
+    depends_on: [dask-scheduler]
+    deploy: { replicas: "${DASK_WORKERS:-2}" }
 
 volumes:
   data:

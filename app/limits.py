@@ -12,6 +12,7 @@ LimitName = Literal[
     "max_decompressed_bytes",
     "max_columns",
     "max_classes",
+    "max_shards",
     "max_json_depth",
     "max_json_rows",
     "max_queued_jobs",
@@ -25,6 +26,7 @@ class Limits(BaseModel):
     max_decompressed_bytes: ByteSize = Field(default_factory=lambda: ByteSize(memory_bytes() // 2), gt=0)
     max_columns: int = Field(default=100_000, ge=1)
     max_classes: int = Field(default=1000, ge=2, le=1000)  # The engine takes no more.
+    max_shards: int = Field(default=64, ge=1, le=1024)
     max_json_bytes: ByteSize = Field(default=ByteSize(8 << 20), gt=0)
     max_prediction_json_bytes: ByteSize = Field(default=ByteSize(128 << 20), gt=0)
     max_json_depth: int = Field(default=32, ge=4, le=100)  # The parsers recurse.

@@ -19,6 +19,7 @@ class Settings(BaseSettings, Limits):
     database_url: str | None = Field(default=None, pattern=r"^(postgresql(\+psycopg)?|sqlite)://")
     broker_url: str | None = Field(default=None, pattern=r"^rediss?://")
     storage_url: str | None = Field(default=None, pattern=r"^((file://)?/|s3://[\w.-]+(/|$))")
+    dask_scheduler: str | None = Field(default=None, pattern=r"^(tcp|tls)://([\w.-]+|\[[\da-fA-F:]+\]):\d+$")
     admin_key: SecretStr | None = None
     lease_seconds: float = Field(default=30, ge=1)
     outage_seconds: float = Field(default=900, ge=0)

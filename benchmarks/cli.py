@@ -18,6 +18,7 @@ _RECOVERY = "the cost of snapshots, and the time to resume after every process i
 _SERVING = "batch prediction beside CatBoost's, and a one-row request beside /healthz"
 _LOAD = "polling clients, event streams and steady predictions beside a running job"
 _UPLOAD = "uploading and typing a CSV file, beside PyArrow reading it"
+_SHARDING = "one process beside shards and XGBoost on a Dask cluster, and what travels for each tree"
 _HISTORY = "listing and claiming jobs, with a short history and a long one"
 
 
@@ -81,6 +82,7 @@ def _parser() -> ArgumentParser:
     _history_arguments(shapes.add_parser("history", help=_HISTORY, description=_HISTORY))
     _recovery_arguments(shapes.add_parser("recovery", help=_RECOVERY, description=_RECOVERY))
     _upload_arguments(shapes.add_parser("upload", help=_UPLOAD, description=_UPLOAD))
+    _sharding_arguments(shapes.add_parser("sharding", help=_SHARDING, description=_SHARDING))
     return parser
 
 
@@ -124,6 +126,16 @@ def _upload_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--wide-columns", type=positive, default=10_000, help="(default: %(default)s)")
     parser.add_argument("--wide-rows", type=positive, default=1000, help="(default: %(default)s)")
     parser.add_argument("--repeats", type=positive, default=3, help="of each file (default: %(default)s)")
+    parser.set_defaults(run=_run_module)
+
+
+def _sharding_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, nargs="?", help="of real datasets, to shard one of them by features")
+    parser.add_argument("--dataset", choices=CATALOGUE, default="amazon", help="in the folder (default: %(default)s)")
+    parser.add_argument("--rows", type=positive, default=4_000_000, help="with no folder (default: %(default)s)")
+    parser.add_argument("--trees", type=positive, default=200, help="(default: %(default)s)")
+    parser.add_argument("--shards", type=int, choices=range(2, 65), default=2, metavar="N", help="(default: 2)")
+    parser.add_argument("--repeats", type=positive, default=1, help="of each contender (default: %(default)s)")
     parser.set_defaults(run=_run_module)
 
 

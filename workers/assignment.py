@@ -14,21 +14,25 @@ from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
 from gpu_core.plan import Plan, plan_refit
 from gpu_core.training import run_training
-from workers.messages import Assignment, Success
+from workers.messages import Assignment, Busy, News, Success
+from workers.sharding.opening import open_cluster
 from workers.snapshots import SnapshotKeeper
 
-Send = Callable[[IterationRecord], None]
+Send = Callable[[News | Busy], None]
 
 
 def train(assignment: Assignment, storage: Storage, send: Send, keeper: SnapshotKeeper | None = None) -> Success:
     request = JobCreate.model_validate(assignment.request)
     model_id, init_model_id = assignment.model_id, assignment.inputs.init_model_id
-    with open_plan(storage, request, assignment.inputs) as plan:
-        backend = open_backend(assignment.device, plan.options.thread_count)
+    with (
+        open_plan(storage, request, assignment.inputs) as plan,
+        open_cluster(assignment, request, plan.options, storage.url, send) as cluster,
+    ):
+        backend = open_backend("cpu" if cluster else assignment.device, plan.options.thread_count)
         # A refit has more rows, and at most as many trees.
         refit_share = 1 + len(plan.eval) / len(plan.learn) if request.refit and plan.eval else 0.0
         callbacks = [_Reporter(send, refit_share), _TimeLimit(request.time_limit_seconds, refit_share)]
-        result = keeper.run(plan, callbacks, backend) if keeper else run_training(plan, callbacks, backend)
+        result = (keeper.run if keeper else run_training)(plan, callbacks, backend, cluster)
         if keeper and request.refit:
             keeper.save()
         with open_dataset(storage, assignment.inputs.dataset_id) as dataset:
@@ -40,8 +44,10 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
             plan = plan_refit(plan, result.history.kept_tree_count)
             last = result.history.records[-1]
             callbacks = [_RefitReporter(send, last)]
-            run = keeper.run(plan, callbacks, backend, last) if keeper else run_training(plan, callbacks, backend)
-            refit = run.model
+            if keeper:
+                refit = keeper.run(plan, callbacks, backend, cluster, last).model
+            else:
+                refit = run_training(plan, callbacks, backend, cluster).model
             model = replace(refit, metrics=refit.metrics | {"eval": model.metrics["eval"]}, spellings=model.spellings)
             store_model(storage, model_id, model, plan, init_model_id)
         details = describe_model(model, plan, refit=request.refit)

@@ -6,6 +6,7 @@ import os
 from app.redaction import Redactor
 from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError
 from workers.messages import Crash, Failure
+from workers.sharding.errors import ClusterError, ClusterLost
 
 _CUDA_OUT_OF_MEMORY = 2  # The status in both the runtime's and the driver's errors.
 _SMALLER = "Use fewer rows or columns, or a lower depth or border_count."
@@ -14,6 +15,8 @@ _SMALLER = "Use fewer rows or columns, or a lower depth or border_count."
 def explain(error: Exception) -> Failure | Crash:
     if isinstance(error, InvalidInput):
         return Failure("invalid_input", str(error))
+    if isinstance(error, ClusterError):
+        return Crash(str(error), error.code) if isinstance(error, ClusterLost) else Failure(error.code, error.sentence)
     if isinstance(error, PluginError):
         return Failure("plugin_failed", reason_of(error))
     if isinstance(error, DeviceUnavailable):

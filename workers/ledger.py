@@ -19,7 +19,7 @@ from app.models.tables import ModelVersion
 from app.versions import next_version
 from app.workers.tables import Worker
 from gpu_core.boosting.history import IterationRecord
-from workers.messages import Crash, Discarded, Failure, News, Notice, Saved, Success
+from workers.messages import Crash, Discarded, Failure, News, Notice, Placed, Saved, Success
 
 
 class Ledger:
@@ -145,6 +145,8 @@ class Ledger:
                     held.resumed_from = held.finished_trees
                 case Notice():
                     lifecycle.warn(held, message.warning)
+                case Placed():
+                    held.device = message.device
         _add_metrics(session, held, records)
         return held
 

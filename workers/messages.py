@@ -3,7 +3,7 @@
 A record with no metrics only moves the clock on, as those of a refit do.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from app.devices import Device
@@ -14,12 +14,23 @@ from gpu_core.boosting.history import IterationRecord
 
 
 @dataclass(frozen=True)
+class Placement:
+    """Where a job's shards run, if it has several, and in whose name."""
+
+    scheduler: str | None = None  # None starts a cluster on this machine.
+    patience_seconds: float = 30  # A shard or a scheduler that is silent for so long is lost.
+    job_id: str = ""
+    attempt: int = 1
+
+
+@dataclass(frozen=True)
 class Assignment:
     request: dict[str, Any]
     inputs: JobInputs
     device: Device
     model_id: str
     result_folder: str
+    placement: Placement = field(default_factory=Placement)
 
 
 @dataclass(frozen=True)
@@ -48,7 +59,7 @@ class Ready:
 
 
 @dataclass(frozen=True)
-class Replaying:
+class Busy:
     """No new tree yet, but the process is not hung."""
 
 
@@ -69,6 +80,13 @@ class Discarded:
 @dataclass(frozen=True)
 class Notice:
     warning: str
+
+
+@dataclass(frozen=True)
+class Placed:
+    """The job's shards are on this device, whichever its worker has."""
+
+    device: Device
 
 
 @dataclass(frozen=True)
@@ -104,5 +122,5 @@ class Suspended:
     """The attempt has stopped as it was asked to."""
 
 
-News = IterationRecord | Saved | Discarded | Notice
+News = IterationRecord | Saved | Discarded | Notice | Placed
 Outcome = Success | Failure | Crash | Suspended

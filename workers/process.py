@@ -11,7 +11,7 @@ import psutil
 from app.devices import Device
 from workers.host import out_of_memory_kills
 from workers.launching import start_module
-from workers.messages import Attempt, Crash, News, Outcome, Ready, Recorded, Replaying, Saved, Suspend
+from workers.messages import Attempt, Busy, Crash, News, Outcome, Ready, Recorded, Saved, Suspend
 
 _MOST_GROWTH_BYTES = 256 << 20
 
@@ -76,7 +76,7 @@ class TrainingProcess:
         code = self._process.wait()
         self._hear(_explain_exit(code, memory_ran_out=out_of_memory_kills() > self._memory_kills))
 
-    def _hear(self, message: Ready | Replaying | News | Outcome) -> None:
+    def _hear(self, message: Ready | Busy | News | Outcome) -> None:
         self.heard_at = time.monotonic()
         if isinstance(message, Ready):
             self._warm_bytes = self._resident_bytes()

@@ -15,9 +15,10 @@ from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.plan import Plan
+from gpu_core.sharding.cluster import Cluster
 from gpu_core.training import TrainingResult, run_training
 from workers.failures import reason_of
-from workers.messages import Attempt, Discarded, News, Notice, Replaying, Saved
+from workers.messages import Attempt, Busy, Discarded, News, Notice, Saved
 
 _KEPT = 2  # Of the first run and of a refit, each: the newest, and one to fall back to.
 _REPLAY_SIGN_SECONDS = 0.5
@@ -30,7 +31,7 @@ class Link(Protocol):
 
     must_suspend: bool
 
-    def send(self, message: News | Replaying) -> None: ...
+    def send(self, message: News | Busy) -> None: ...
 
     def record(self, saved: Saved) -> None:
         """Return once the database has it."""
@@ -63,7 +64,12 @@ class SnapshotKeeper(Callback):
         self._saver.shutdown()
 
     def run(
-        self, plan: Plan, callbacks: Sequence[Callback], backend: Backend, refit_after: IterationRecord | None = None
+        self,
+        plan: Plan,
+        callbacks: Sequence[Callback],
+        backend: Backend,
+        cluster: Cluster | None,
+        refit_after: IterationRecord | None = None,
     ) -> TrainingResult:
         """`run_training`, resumed. For a refit, `refit_after` is the last record of the run before it."""
         self._refit_after, self._interval = refit_after, plan.options.snapshot_interval
@@ -71,13 +77,13 @@ class SnapshotKeeper(Callback):
         usable = [] if self._has_grown else [saved for saved in self._kept if saved["refit"] == bool(refit_after)]
         for saved in reversed(usable):
             try:
-                return self._run_from(self._load(saved), plan, callbacks, backend)
+                return self._run_from(self._load(saved), plan, callbacks, backend, cluster)
             except SnapshotError as error:
                 del self._kept[self._kept.index(saved) :]
                 self._link.send(Discarded(tuple(self._kept)))
                 which = "a snapshot of the refit" if refit_after else f"the snapshot at tree {saved['trees']}"
                 self._warn(f"Attempt {self._attempt} could not use {which}, and went further back. {error}")
-        return self._run_from(Snapshot(), plan, callbacks, backend)
+        return self._run_from(Snapshot(), plan, callbacks, backend, cluster)
 
     def save(self) -> None:
         """Start to save the trees so far, unless a snapshot has them."""
@@ -96,7 +102,7 @@ class SnapshotKeeper(Callback):
     def after_replayed_tree(self) -> None:
         if time.monotonic() - self._signed_at > _REPLAY_SIGN_SECONDS:
             self._signed_at = time.monotonic()
-            self._link.send(Replaying())
+            self._link.send(Busy())
 
     def after_iteration(self, record: IterationRecord) -> None:
         self._has_grown = self._has_unsaved = True
@@ -107,12 +113,12 @@ class SnapshotKeeper(Callback):
             self.save()
 
     def _run_from(
-        self, snapshot: Snapshot, plan: Plan, callbacks: Sequence[Callback], backend: Backend
+        self, snapshot: Snapshot, plan: Plan, callbacks: Sequence[Callback], backend: Backend, cluster: Cluster | None
     ) -> TrainingResult:
         self._snapshot, self._has_unsaved = snapshot, False
         self._saved_at = snapshot.records[-1].elapsed_seconds if snapshot.records else 0.0
         # The keeper comes last, so that a tree's metrics are sent before any snapshot that holds it.
-        return run_training(plan, [*callbacks, self], backend, snapshot=snapshot)
+        return run_training(plan, [*callbacks, self], backend, cluster, snapshot)
 
     def _load(self, saved: SavedSnapshot) -> Snapshot:
         try:

@@ -24,6 +24,7 @@ from workers.messages import (
     Failure,
     News,
     Outcome,
+    Placement,
     Recorded,
     Saved,
     Success,
@@ -90,12 +91,14 @@ class Supervisor:
         log.info(
             "Training %s, attempt %d, from tree %d, on the %s", job.id, job.attempt, job.finished_trees, job.device
         )
+        settings = self._context.settings
         assignment = Assignment(
             request=job.request,
             inputs=JobInputs(job.dataset_id, job.eval_dataset_id, job.init_model_id, job.pairs_dataset_id),
             device=job.required_device or self._device,
             model_id=new_id("mdl"),
             result_folder=attempt_folder(job.id, job.attempt),
+            placement=Placement(settings.dask_scheduler, settings.lease_seconds, job.id, job.attempt),
         )
         self._process.assign(Attempt(job.id, job.attempt, assignment, tuple(job.snapshots or ())))
         news: list[News] = []

@@ -25,7 +25,7 @@ from workers.assignment import train
 from workers.failures import explain
 from workers.hiding import hidden_packages
 from workers.host import offer_to_memory_killer
-from workers.messages import Attempt, News, Outcome, Ready, Recorded, Replaying, Saved, Suspend, Suspended
+from workers.messages import Attempt, Busy, News, Outcome, Ready, Recorded, Saved, Suspend, Suspended
 from workers.snapshots import SnapshotKeeper, Suspension
 
 log = logging.getLogger("workers.trainer")
@@ -42,7 +42,7 @@ class SupervisorLink:
         self._recorded = Semaphore(0)
         Thread(target=self._listen, daemon=True).start()
 
-    def send(self, message: Ready | Replaying | News | Outcome) -> None:
+    def send(self, message: Ready | Busy | News | Outcome) -> None:
         with self._sending:
             self._connection.send(message)
 

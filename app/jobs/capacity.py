@@ -17,6 +17,8 @@ from gpu_core.memory import least_host_bytes
 from gpu_core.options.sizes import write_size
 from gpu_core.plan import Plan
 
+_SHARD_PROCESS_BYTES = 100 << 20  # Less than its libraries and kernels take.
+
 
 def check_queue(session: Session, limits: Limits) -> None:
     if session.scalars(select(func.count()).where(Job.status == "queued")).one() >= limits.max_queued_jobs:
@@ -28,7 +30,15 @@ def size_problems(context: Context, request: JobCreate, plan: Plan) -> Iterator[
     if plan.labels and (count := len(plan.labels.classes)) > limits.max_classes:
         message = f"The target {plan.roles.target!r} has {count:,} classes, over {limits.stated('max_classes')}."
         yield Problem(f"{message} Merge the rare ones.", "target", plan.roles.targets[0])
-    yield from _memory_problems(context, request, plan)
+    if request.shards > limits.max_shards:
+        yield Problem(f"{request.shards:,} shards are over {limits.stated('max_shards')}.", "shards")
+    elif not runs_on_given_cluster(context, request):  # What a Dask worker has is not known here.
+        yield from _memory_problems(context, request, plan)
+
+
+def runs_on_given_cluster(context: Context, request: JobCreate) -> bool:
+    """Any worker can then coordinate the job, whatever its own device and memory."""
+    return request.shards > 1 and context.settings.dask_scheduler is not None
 
 
 def _memory_problems(context: Context, request: JobCreate, plan: Plan) -> Iterator[Problem]:
@@ -37,8 +47,9 @@ def _memory_problems(context: Context, request: JobCreate, plan: Plan) -> Iterat
         live = select(Worker.device, Worker.memory_bytes).where(Worker.lease_expires_at > now(session))
         workers = session.execute(live.distinct()).all()
     timed = request.time_limit_seconds is not None
+    processes = request.shards * _SHARD_PROCESS_BYTES if request.shards > 1 else 0
     sizes = [
-        (memory, least_host_bytes(plan, on_gpu=device == "gpu", may_stop_early=timed))
+        (memory, processes + least_host_bytes(plan, on_gpu=device == "gpu", may_stop_early=timed))
         for device, memory in workers
         if plan.options.task_type in (None, device.upper())
     ]
@@ -47,6 +58,6 @@ def _memory_problems(context: Context, request: JobCreate, plan: Plan) -> Iterat
         yield Problem(
             f"Training needs at least {write_size(needed)} of memory, but the largest running worker has "
             f"{write_size(memory)}. Lower `depth` or `iterations`, use Plain boosting, train on fewer rows or "
-            "classes, or start a larger worker.",
+            f"classes{', use fewer shards' if processes else ''}, or start a larger worker.",
             "params",
         )

@@ -85,8 +85,8 @@ class JobCreate(RequestBody):
         allow_inf_nan=False,
         description="Stop growing trees after this long, and keep the best model so far. It allows for a refit.",
     )
+    shards: int = Field(1, ge=1, le=1024, description="Train in this many Dask workers. The model is the same.")
 
-    shards: JsonValue = Field(1, description=_NOT_BUILT)
     preset: JsonValue = Field("default", description=_NOT_BUILT)
 
     @field_validator("target", "weight", "baseline", "time_column", "id_column", "positive_label")

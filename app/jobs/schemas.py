@@ -97,5 +97,9 @@ class StageTime(BaseModel):
 class ProfileRead(BaseModel):
     seconds: float
     stages: list[StageTime] = Field(description="They do not overlap, and come slowest first.")
-    peak_host_bytes: int = Field(description="Of the training process, with its libraries and kernels.")
+    peak_host_bytes: int = Field(
+        description="Of the training process or its largest shard, libraries and kernels included."
+    )
     peak_device_bytes: int | None = Field(description="Null on the CPU.")
+    round_trips: int | None = Field(None, description="To the shards, while the trees grew. Null with one shard.")
+    bytes_exchanged: int | None = Field(None, description="In those round trips, both ways. Null with one shard.")

@@ -13,7 +13,7 @@ from app.devices import Device
 from app.errors import Conflict, NotFound
 from app.idempotency import Idempotency
 from app.ids import new_id
-from app.jobs.capacity import check_queue, size_problems
+from app.jobs.capacity import check_queue, runs_on_given_cluster, size_problems
 from app.jobs.lifecycle import queues_for
 from app.jobs.request import JobCreate, JobInputs, open_plan, option_problems
 from app.jobs.schemas import DryRun
@@ -46,7 +46,8 @@ def check(context: Context, request: JobCreate) -> DryRun:
     found: dict[str, Any] = {}
     absent = []
     with context.database.read() as session:
-        if request.params.get("task_type") == "GPU" and not count_live(session, "gpu"):
+        wants_gpu = request.params.get("task_type") == "GPU" and not runs_on_given_cluster(context, request)
+        if wants_gpu and not count_live(session, "gpu"):
             problems.append(_NO_GPU)
         for field, table in references.items():
             try:
@@ -94,6 +95,7 @@ def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name
 def prepare(context: Context, request: JobCreate) -> Job:
     """A job that has been checked, and is not stored yet."""
     outline = check(context, request)
+    task_type = None if runs_on_given_cluster(context, request) else outline.resolved_params.get("task_type")
     return Job(
         id=new_id("job"),
         request=request.model_dump(exclude_unset=True),
@@ -102,7 +104,7 @@ def prepare(context: Context, request: JobCreate) -> Job:
         pairs_dataset_id=outline.pairs_dataset_id,
         init_model_id=outline.init_model_id,
         model_name=outline.model_name,
-        required_device=_DEVICES[outline.resolved_params.get("task_type")],
+        required_device=_DEVICES[task_type],
         resolved_params=outline.resolved_params,
         warnings=outline.warnings,
     )

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 class Storage:
     def __init__(self, url: str) -> None:
+        self.url = url
         self._store: Store
         if url.startswith("s3://"):
             from app.storage.bucket import Bucket  # A training process that uses a folder is spared its memory.

@@ -24,7 +24,7 @@ from boostyard.progress import ProgressBar
 from gpu_core import IterationRecord, load_model
 from gpu_core.backends.cuda.device import gpu_count
 from workers.assignment import train
-from workers.messages import Assignment, Success
+from workers.messages import Assignment, Busy, News, Success
 
 
 def train_here(
@@ -78,7 +78,9 @@ def _store_table(
     return typed
 
 
-def _draw(bar: ProgressBar, iterations: int, record: IterationRecord) -> None:
+def _draw(bar: ProgressBar, iterations: int, record: News | Busy) -> None:
+    if not isinstance(record, IterationRecord):
+        return
     part, values = ("eval", record.eval) if record.eval else ("learn", record.learn)
     metrics = {f"{part} {name}": value for name, value in values.items()}
     bar.update(record.iteration + 1, iterations, record.remaining_seconds, metrics)

@@ -42,6 +42,7 @@ IdColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Identifies
 GroupId = Annotated[str | None, typer.Option(metavar="COLUMN", help="Groups the rows, as a query does its results.")]
 GroupWeight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of group weights.")]
 Pairs = Annotated[str | None, typer.Option(metavar="DATA", help="For PairLogit: a table of winners and losers.")]
+Shards = Annotated[int | None, typer.Option(metavar="N", help="Train the same model in this many Dask workers.")]
 ModelName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The model's name in the service. By default, the dataset's.")
 ]

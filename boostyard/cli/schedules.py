@@ -51,6 +51,7 @@ def create(
     group_id: options.GroupId = None,
     group_weight: options.GroupWeight = None,
     pairs: options.Pairs = None,
+    shards: options.Shards = None,
     model_name: options.ModelName = None,
     source: Annotated[str | None, typer.Option(metavar="NAME", help="A source to pull the rows from first.")] = None,
     alias: Annotated[
@@ -83,6 +84,7 @@ def create(
         group_id=group_id,
         group_weight=group_weight,
         pairs_dataset=pairs,
+        shards=shards,
         model_name=model_name,
     )
     promotion = given(alias=alias, metric=metric, min_gain=min_gain, dataset=trusted)

@@ -8,6 +8,7 @@ from app.storage import Storage
 from boostyard.cli.errors import CommandError
 from gpu_core.errors import DeviceUnavailable, InvalidInput
 from workers.hiding import hidden_packages
+from workers.sharding.errors import ClusterError
 
 
 @contextmanager
@@ -18,6 +19,8 @@ def workspace() -> Iterator[Storage]:
             yield Storage(folder)
     except (InvalidInput, DeviceUnavailable, MemoryError) as error:
         raise CommandError(str(error) or "This machine ran out of memory.") from None
+    except ClusterError as error:
+        raise CommandError(error.sentence) from None
 
 
 @contextmanager

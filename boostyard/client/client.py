@@ -68,6 +68,7 @@ class Client:
         init_model: RemoteModel | str | None = None,
         refit: bool = False,
         time_limit_seconds: float | None = None,
+        shards: int | None = None,
         params: Mapping[str, Any] | None = None,
         progress: bool = True,
         **options: Any,
@@ -93,6 +94,7 @@ class Client:
             init_model=init_model,
             refit=refit,
             time_limit_seconds=time_limit_seconds,
+            shards=shards,
             params=params,
             **options,
         )
@@ -130,6 +132,7 @@ class Client:
         init_model: RemoteModel | str | None = None,
         refit: bool = False,
         time_limit_seconds: float | None = None,
+        shards: int | None = None,
         params: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Job:
@@ -150,6 +153,7 @@ class Client:
             "init_model": init_model.details.id if isinstance(init_model, RemoteModel) else init_model,
             "refit": refit,
             "time_limit_seconds": time_limit_seconds,
+            "shards": shards,
             "params": {**(params or {}), **options},
         }
         given = {name: value for name, value in body.items() if value is not None}

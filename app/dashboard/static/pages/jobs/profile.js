@@ -15,7 +15,12 @@ export async function profileOf(job) {
   if (job.status !== "succeeded") return h("p.muted", isUnfinished(job) ? "It appears when the job ends." : "Only a job that succeeds has a profile.");
   const profile = await get(path`/v1/jobs/${job.id}/profile`);
   const share = (stage) => h("span.inline", h("progress", { max: profile.seconds, value: stage.seconds, "aria-hidden": "true" }), percent(stage.seconds / profile.seconds));
-  const peaks = [["Peak memory", profile.peak_host_bytes], ["Peak GPU memory", profile.peak_device_bytes]];
+  const totals = [
+    ["Peak memory", profile.peak_host_bytes, mebibytes],
+    ["Peak GPU memory", profile.peak_device_bytes, mebibytes],
+    ["Round trips to the shards", profile.round_trips, count],
+    ["Exchanged with the shards", profile.bytes_exchanged, mebibytes],
+  ];
   return [
     table([
       { title: "Stage", cell: (stage) => stage.name.replaceAll("_", " ") },
@@ -23,6 +28,6 @@ export async function profileOf(job) {
       { title: "Seconds", numeric: true, cell: (stage) => number(stage.seconds, 3) },
       { title: "Calls", numeric: true, cell: (stage) => count(stage.calls) },
     ], profile.stages),
-    facts(peaks.filter(([, bytes]) => bytes != null).map(([label, bytes]) => [label, mebibytes(bytes)])),
+    facts(totals.filter(([, value]) => value != null).map(([label, value, format]) => [label, format(value)])),
   ];
 }

@@ -1,0 +1,208 @@
+"""One one-thread process beside one-thread shards and XGBoost on a Dask cluster, and what travels for each tree."""
+
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from app.datasets.stored import TableWriter, dataset_folder, row_groups, store_dataset
+from app.jobs.request import JobInputs
+from app.storage import Storage
+from benchmarks.catalogue import real_case
+from benchmarks.machine import describe_machine, describe_versions
+from benchmarks.memory import peak_bytes
+from benchmarks.report import markdown
+from benchmarks.synthetic import COLUMNS, TARGET, dense_rows
+from gpu_core import IterationRecord
+from workers.assignment import train
+from workers.messages import Assignment, Placement, Success
+from workers.sharding.local import LocalCluster, local_cluster
+
+_SMALL_ROWS = 2000
+_PROFILED_TREES = 20
+_DEPTH = 6
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Job:
+    storage_url: str
+    dataset: str
+    target: str
+    params: dict[str, Any]
+    shards: int = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    tree_seconds: float
+    success: Success
+    starting_seconds: float = 0.0
+    growth: tuple[int, ...] = ()  # Bytes above idle: the coordinator's, then each shard's.
+
+
+def run(arguments: Namespace) -> None:
+    print(f"Machine: {describe_machine('cpu')}\nVersions: {describe_versions()}", flush=True)
+    params = {"iterations": arguments.trees, "depth": _DEPTH, "thread_count": 1, "task_type": "CPU"}
+    with TemporaryDirectory(prefix="boostyard-sharding-") as folder:
+        storage = Storage(folder)
+        if arguments.folder:
+            case = real_case(arguments.folder, arguments.dataset, arguments.trees)
+            _store(storage, "whole", pq.read_table(case.train))
+            layout = {"boosting_type": "Ordered", "data_partition": "FeatureParallel"}
+            job = Job(folder, "whole", case.target, params | layout | {"cat_features": list(case.categorical)})
+            print(f"\n{case.name}, Ordered, by features")
+        else:
+            _store(storage, "whole", dense_rows(arguments.rows, seed=1))
+            layout = {"boosting_type": "Plain", "data_partition": "DocParallel"}
+            job = Job(folder, "whole", TARGET, params | layout)
+            print(f"\n{arguments.rows:,} x {COLUMNS}, {arguments.trees} trees of depth {_DEPTH}, by rows")
+        print(f"\n{_speed_table(job, arguments, with_xgboost=not arguments.folder)}", flush=True)
+        print(f"\n{_traffic_table(replace(job, shards=arguments.shards))}")
+
+
+def _store(storage: Storage, name: str, table: pa.Table) -> None:
+    """In an upload's row groups. With it go its first quarter, and a few rows to warm up on."""
+    for suffix, rows in (("", table), ("-quarter", table[: len(table) // 4]), ("-small", table[:_SMALL_ROWS])):
+        with storage.scratch() as path:
+            with TableWriter(path, None) as writer:
+                for group in row_groups(rows.to_batches(65_536)):
+                    writer.add(group)
+            store_dataset(storage, name + suffix, path, None)
+
+
+def _speed_table(job: Job, arguments: Namespace, *, with_xgboost: bool) -> str:
+    """They take turns, so that a slow moment is shared."""
+    alone, sharded, peer = [], [], []
+    for _ in range(arguments.repeats):
+        alone.append(_in_new_process(_measure, job, False)[0])
+        ours, theirs = _in_new_process(_measure, replace(job, shards=arguments.shards), with_xgboost)
+        sharded.append(ours)
+        peer += [theirs] if theirs else []
+    if len({each.success.model_details["fingerprint"] for each in alone + sharded}) > 1:
+        raise SystemExit("The shards trained another model than one process did.")
+    whole, tree = median(each.seconds for each in alone), median(each.tree_seconds for each in alone)
+
+    def timing(name: str, seconds: float, tree_seconds: float) -> list[str]:
+        return [
+            name,
+            f"{seconds:.2f}",
+            f"{whole / seconds:.2f}",
+            f"{1000 * tree_seconds:.1f}",
+            f"{tree / tree_seconds:.2f}",
+        ]
+
+    times = [
+        ["", "Whole, s", "Speed / one process", "A tree, ms", "Speed / one process"],
+        timing("One process", whole, tree),
+    ]
+    name = f"{arguments.shards} shards"
+    times.append(timing(name, median(each.seconds for each in sharded), median(each.tree_seconds for each in sharded)))
+    if peer:
+        times.append(timing(f"XGBoost, {arguments.shards} workers", *map(median, zip(*peer, strict=True))))
+    one = max(each.growth[0] for each in alone)
+    names = ["One process", "Coordinator", *(f"Shard {number + 1}" for number in range(arguments.shards))]
+    peaks = [one, *map(max, zip(*(each.growth for each in sharded), strict=True))]
+    memory = [["", "Peak above idle, MiB", "Memory / one process"]]
+    memory += [
+        [name, f"{peak / 2**20:.0f}", f"{peak / max(one, 1):.2f}"] for name, peak in zip(names, peaks, strict=True)
+    ]
+    starting = median(each.starting_seconds for each in sharded)
+    note = f"The fingerprints are equal. Starting and warming up the cluster took {starting:.1f} s more."
+    return f"{markdown(times)}\n\n{markdown(memory)}\n\n{note}"
+
+
+def _traffic_table(job: Job) -> str:
+    trees = min(job.params["iterations"], _PROFILED_TREES)
+    job = replace(job, params=job.params | {"iterations": trees, "detailed_profile": True})
+    table = [["Rows", "Round trips a tree", "KiB a tree", "Communication, ms a tree", "A tree, ms"]]
+    with local_cluster(job.shards) as cluster:
+        _train(_warm_up_job(job), cluster)
+        for dataset in (f"{job.dataset}-quarter", job.dataset):
+            measured = _train(replace(job, dataset=dataset), cluster)
+            profile = measured.success.profile
+            assert profile is not None
+            waiting = sum(stage["seconds"] for stage in profile["stages"] if stage["name"] == "communication")
+            figures = [profile["round_trips"], profile["bytes_exchanged"] / 1024, 1000 * waiting]
+            rows = pq.read_metadata(_file_of(job, dataset)).num_rows
+            table.append(
+                [f"{rows:,}", *(f"{each / trees:,.1f}" for each in figures), f"{1000 * measured.tree_seconds:.1f}"]
+            )
+    return markdown(table)
+
+
+def _in_new_process(function: Callable[..., _Result], *arguments: object) -> _Result:
+    """A process's peak memory is that of its whole life."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def _measure(job: Job, with_xgboost: bool) -> tuple[Run, tuple[float, float] | None]:
+    pa.set_memory_pool(pa.system_memory_pool())  # As in a training process.
+    _train(replace(_warm_up_job(job), shards=1), None)
+    started = time.perf_counter()
+    with _cluster_for(job) as cluster:
+        _train(_warm_up_job(job), cluster)
+        starting = time.perf_counter() - started
+        processes = [psutil.Process(), *(psutil.Process(each.pid) for each in (cluster.workers if cluster else ()))]
+        idle = [process.memory_info().rss for process in processes]
+        measured = _train(job, cluster)
+        growth = tuple((peak_bytes(process.pid) or rest) - rest for process, rest in zip(processes, idle, strict=True))
+        peer = None
+        if cluster and with_xgboost:
+            from benchmarks.contenders.xgboost_on_dask import time_training
+
+            time_training(cluster.address, _file_of(job, f"{job.dataset}-small"), job.target, 2, _DEPTH)
+            peer = time_training(
+                cluster.address, _file_of(job, job.dataset), job.target, job.params["iterations"], _DEPTH
+            )
+    return replace(measured, starting_seconds=starting, growth=growth), peer
+
+
+@contextmanager
+def _cluster_for(job: Job) -> Iterator[LocalCluster | None]:
+    if job.shards == 1:
+        yield None
+    else:
+        with local_cluster(job.shards) as cluster:
+            yield cluster
+
+
+def _warm_up_job(job: Job) -> Job:
+    return replace(job, dataset=f"{job.dataset}-small", params=job.params | {"iterations": 2})
+
+
+def _file_of(job: Job, dataset: str) -> Path:
+    return Path(job.storage_url, dataset_folder(dataset), "table.parquet")
+
+
+def _train(job: Job, cluster: LocalCluster | None) -> Run:
+    """All that a training process does with a job, from reading the stored table to storing the model."""
+    request = {
+        "dataset": job.dataset,
+        "target": job.target,
+        "eval_fraction": 0,
+        "params": job.params,
+        "shards": job.shards,
+    }
+    placement = Placement(cluster.address if cluster else None)
+    assignment = Assignment(request, JobInputs(job.dataset, None, None), "cpu", "model", "results", placement)
+    news: list[object] = []
+    started = time.perf_counter()
+    success = train(assignment, Storage(job.storage_url), news.append)
+    seconds = time.perf_counter() - started
+    records = [message for message in news if isinstance(message, IterationRecord)]
+    return Run(seconds, records[-1].elapsed_seconds / len(records), success)

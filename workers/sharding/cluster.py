@@ -1,0 +1,123 @@
+"""The engine's `Cluster` on Dask: messages go straight to the shards' actors, and not through the scheduler."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, Self
+
+from distributed import Client, Security
+
+from app.devices import Device
+from workers.messages import Busy, News
+from workers.sharding.errors import ClusterError, ClusterLost, ClusterUnavailable
+from workers.sharding.liveness import while_alive
+from workers.sharding.recruiting import Needs, Recruit, Recruiter
+from workers.sharding.shard import ShardJob
+
+_CLOSING_SECONDS = 3
+_SIGN_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class DaskCluster:
+    """The client's event loop runs in the caller's thread, and only during a call, so no round trip changes threads."""
+
+    device: Device
+    size: int
+
+    def __init__(self, address: str, job: ShardJob, needs: Needs, send: Callable[[News | Busy], None]) -> None:
+        self._address = address
+        self._job = job
+        self._needs = needs
+        self._send = send
+        self._patience = job.placement.patience_seconds
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._client: Client | None = None
+        self._shards: list[Recruit] = []
+        self._signed_at = 0.0
+
+    def __enter__(self) -> Self:
+        try:
+            self._runner.run(self._open())
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._runner:
+            self._runner.run(self._close())
+
+    def exchange(self, messages: Mapping[int, bytes]) -> list[bytes]:
+        calls = {number: (message,) for number, message in messages.items()}
+        replies: list[bytes] = self._runner.get_loop().run_until_complete(self._call_all("handle", calls))
+        # Each finished step is progress, so the supervisor's patience is spent by one step, and not by all the set-up.
+        if (moment := time.monotonic()) - self._signed_at > _SIGN_SECONDS:
+            self._signed_at = moment
+            self._send(Busy())
+        return replies
+
+    async def _open(self) -> None:
+        client = await self._connect()
+        try:
+            with client.as_current():
+                self.device, self._shards = await Recruiter(client, self._job, self._needs, self._send).recruit()
+        except ClusterError:
+            raise
+        except Exception as error:
+            log.exception("The shards could not be started")
+            raise ClusterLost("the Dask scheduler or a worker was lost while the shards were starting") from error
+        self.size = len(self._shards)
+        log.info("Shards on the %s, at %s", self.device, ", ".join(shard.address for shard in self._shards))
+        calls = {number: (self.device, shard.threads) for number, shard in enumerate(self._shards)}
+        for refusal in filter(None, await self._call_all("open", calls)):
+            raise refusal
+
+    async def _connect(self) -> Client:
+        # Dask's own settings for TLS hold for a given scheduler, and a local one has none.
+        security = None if self._job.placement.scheduler else Security(require_encryption=False)
+        try:
+            self._client = Client(
+                self._address,
+                asynchronous=True,
+                direct_to_workers=True,
+                set_as_default=False,
+                timeout=self._patience,
+                security=security,
+            )
+            await asyncio.wait_for(self._client, self._patience)
+        except Exception as error:
+            log.warning("The Dask scheduler at %s cannot be used: %r", self._address, error)
+            raise ClusterUnavailable(
+                f"the Dask scheduler could not be reached in {self._patience:g} s. Check that it runs, and the "
+                "worker's BOOSTYARD_DASK_SCHEDULER and TLS settings"
+            ) from error
+        return self._client
+
+    async def _close(self) -> None:
+        """The scheduler drops a client's actors once it has gone, so a close that fails loses nothing."""
+        self._shards = []
+        if self._client:
+            with suppress(OSError):
+                await asyncio.wait_for(self._client.close(), _CLOSING_SECONDS)
+
+    async def _call_all(self, method: str, calls: Mapping[int, tuple[object, ...]]) -> list[Any]:
+        return await asyncio.gather(*(self._call(number, method, arguments) for number, arguments in calls.items()))
+
+    async def _call(self, number: int, method: str, arguments: tuple[object, ...]) -> Any:
+        shard = self._shards[number]
+        try:
+            return await while_alive(getattr(shard.actor, method)(*arguments), lambda: _ping(shard), self._patience)
+        except Exception as error:
+            log.warning("The shard at %s failed: %r", shard.address, error)
+            silent = isinstance(error, TimeoutError)
+            what = f"did not answer for {self._patience:g} s" if silent else "was lost, perhaps for want of memory"
+            raise ClusterLost(f"shard {number + 1} of {self.size} {what}") from error
+
+
+async def _ping(shard: Recruit) -> None:
+    """Of the actor and not its worker, which may have dropped it. Raises at once if the scheduler knows it is lost."""
+    await shard.actor.ping()

@@ -1,0 +1,69 @@
+"""A Dask cluster on this machine's loopback address, whose processes end when this one does."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from select import select
+
+import numba
+
+from app.devices import Device
+from gpu_core.backends.cuda.device import gpu_count
+from workers.launching import start_module
+from workers.sharding.errors import ClusterLost
+
+_STARTING_SECONDS = 120
+
+Process = subprocess.Popen[bytes]
+
+
+@dataclass(frozen=True)
+class LocalCluster:
+    address: str
+    scheduler: Process
+    workers: list[Process]
+
+
+@contextmanager
+def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
+    """The workers share the cores evenly, and take the cards in turn. Nothing restarts one that dies."""
+    threads = max(1, numba.config.NUMBA_NUM_THREADS // size)
+    cards = visible_cards() if device == "gpu" else []
+    with ExitStack() as stack:
+
+        def start(*arguments: str, card: str | None = None) -> Process:
+            variables = {} if card is None else {"CUDA_VISIBLE_DEVICES": card}
+            pipe = subprocess.PIPE
+            process = start_module(
+                "workers.sharding.node", *arguments, variables=variables, stdin=pipe, stdout=pipe, bufsize=0
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        scheduler = start("scheduler")
+        workers = [start("worker", str(threads), card=cards[n % len(cards)] if cards else None) for n in range(size)]
+        address = _address_of(scheduler)
+        for worker in workers:
+            assert worker.stdin is not None
+            with suppress(BrokenPipeError):  # It will give no address either.
+                worker.stdin.write(f"{address}\n".encode())
+        for worker in workers:
+            _address_of(worker)
+        yield LocalCluster(address, scheduler, workers)
+
+
+def visible_cards() -> list[str]:
+    """As `CUDA_VISIBLE_DEVICES` would name them."""
+    count = gpu_count()
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return listed.split(",")[:count] if listed else [str(number) for number in range(count)]
+
+
+def _address_of(process: Process) -> str:
+    assert process.stdout is not None
+    if select([process.stdout], [], [], _STARTING_SECONDS)[0] and (line := process.stdout.readline()):
+        return line.decode().strip()
+    raise ClusterLost("a process of the local Dask cluster did not start")

@@ -1,0 +1,82 @@
+"""One process of a local cluster: `python -m workers.sharding.node scheduler`, or `... worker THREADS`.
+
+A worker reads its scheduler's address from standard input. Each prints its own once it is ready, and ends as soon as
+standard input closes.
+"""
+
+import asyncio
+import ctypes
+import logging
+import os
+import signal
+import sys
+from threading import Thread
+
+import dask
+
+from app import logs
+
+# Every address is named: by default Dask's HTTP server listens on all interfaces, and a route out is looked up.
+_ON_LOOPBACK = {
+    "host": "127.0.0.1",
+    "port": 0,
+    "protocol": "tcp",
+    "dashboard": False,
+    "dashboard_address": "127.0.0.1:0",
+}
+# Whatever wakes a worker's event loop takes the GIL from its shard, and the scheduler's work takes a core from one.
+_QUIET = {
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "1h",
+    "distributed.admin.tick.cycle": "1h",
+    "distributed.admin.tick.interval": "1h",
+    "distributed.admin.tick.limit": "2h",
+    "distributed.diagnostics.nvml": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.contact-address": None,
+    "distributed.scheduler.http.routes": [],
+    "distributed.scheduler.idle-timeout": None,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+_PR_SET_PDEATHSIG = 1
+
+
+async def _serve(role: str, *arguments: str) -> None:
+    from distributed import Scheduler, Security, Worker
+
+    # Importing Dask has given its log a handler and a level of its own.
+    logging.getLogger("distributed").handlers.clear()
+    logging.getLogger("distributed").propagate = True
+    logging.getLogger("distributed").setLevel(logging.ERROR)
+    plain = Security(require_encryption=False)
+    if role == "scheduler":
+        node = Scheduler(security=plain, **_ON_LOOPBACK)
+    else:
+        from workers.sharding.shard import Shard  # While the scheduler starts.
+
+        Shard.owns_process = True
+        address = sys.stdin.readline().strip() or sys.exit()
+        node = Worker(address, nthreads=int(arguments[0]), memory_limit=0, security=plain, **_ON_LOOPBACK)
+    Thread(target=_exit_with_input, daemon=True).start()
+    await node
+    print(node.address, flush=True)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Nobody reads on, and a plug-in may print.
+    await node.finished()
+
+
+def _exit_with_input() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    if sys.platform == "linux":  # This ends even a process that is frozen.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # A service manager may signal every process of the worker, and the job needs its shards to finish its tree.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    logs.configure()
+    dask.config.set(_QUIET)
+    asyncio.run(_serve(*sys.argv[1:]))

@@ -1,0 +1,58 @@
+"""Gives a job its cluster. Dask is imported only once a job has more than one shard."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+
+from app.devices import Device
+from app.jobs.request import JobCreate
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.sharding.cluster import Cluster
+from workers.messages import Assignment, Busy, News, Notice, Placed
+from workers.sharding.errors import ClusterLost, ClusterUnavailable
+
+_DEVICES: dict[str | None, Device] = {"CPU": "cpu", "GPU": "gpu"}
+
+
+@contextmanager
+def open_cluster(
+    assignment: Assignment,
+    request: JobCreate,
+    options: ResolvedOptions,
+    storage_url: str,
+    send: Callable[[News | Busy], None],
+) -> Iterator[Cluster | None]:
+    """None for one shard, which trains in this process."""
+    if request.shards == 1:
+        yield None
+        return
+    if find_spec("distributed") is None:
+        raise ClusterUnavailable("`shards` above 1 needs Dask where the job trains: install boostyard[dask]")
+    from workers.sharding.cluster import DaskCluster
+    from workers.sharding.local import local_cluster
+    from workers.sharding.recruiting import Needs
+    from workers.sharding.shard import ShardJob
+
+    placement, device = assignment.placement, _DEVICES.get(options.task_type)
+    with ExitStack() as stack:
+        if not (address := placement.scheduler):
+            device = device or assignment.device
+            address = stack.enter_context(local_cluster(request.shards, device)).address
+        job = ShardJob(placement, storage_url, assignment.request, assignment.inputs)
+        try:
+            cluster = stack.enter_context(
+                DaskCluster(address, job, Needs(request.shards, device, options.thread_count), send)
+            )
+        except ClusterUnavailable as error:
+            if placement.attempt == 1:
+                raise
+            raise ClusterLost(str(error)) from error  # The job has trees to lose, and the cluster may come back.
+        send(Placed(cluster.device))
+        if cluster.size < request.shards:
+            send(
+                Notice(
+                    f"Attempt {placement.attempt} runs on {cluster.size} of the {request.shards} shards, since no more "
+                    "Dask workers are left. The model is the same."
+                )
+            )
+        yield cluster
