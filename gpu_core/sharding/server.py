@@ -3,9 +3,11 @@
 import io
 import pickle
 import traceback
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
+from gpu_core.backends.cuda.full_card import is_from_full_card
 from gpu_core.backends.interface import Backend
+from gpu_core.errors import NotEnoughMemory
 from gpu_core.sharding.cluster import Order, Reply
 from gpu_core.sharding.host import OpenTables, ShardHost
 
@@ -21,8 +23,9 @@ class ShardServer:
         try:
             return pickle.dumps(self._run(message), pickle.HIGHEST_PROTOCOL)
         except Exception as error:
-            error.add_note(f"In a shard:\n{traceback.format_exc()}")
-            return pickle.dumps(Reply(error=_portable(error)))
+            portable = _portable(error)
+            portable.add_note(f"In a shard:\n{traceback.format_exc()}")
+            return pickle.dumps(Reply(error=portable))
 
     def _run(self, message: bytes) -> Reply:
         host, orders, result = self._host, io.BytesIO(message), None
@@ -36,9 +39,16 @@ class ShardServer:
 
 
 def _portable(error: Exception) -> Exception:
-    """An exception whose class takes arguments of its own may not survive pickling."""
-    try:
-        pickle.loads(pickle.dumps(error))
-    except Exception:
-        return RuntimeError(f"{type(error).__name__}: {error}")
-    return error
+    """The coordinator may lack the package of an exception's class, such as CuPy, and some do not survive pickling."""
+    package = type(error).__module__.partition(".")[0]
+    if package in ("builtins", "gpu_core"):
+        with suppress(Exception):
+            pickle.loads(pickle.dumps(error))
+            return error
+    if is_from_full_card(error):
+        return NotEnoughMemory(f"A shard needs more than the card has: {error}")
+    if isinstance(error, MemoryError):
+        return MemoryError(str(error))
+    if isinstance(error, OSError):
+        return OSError(*error.args)
+    return RuntimeError(f"{type(error).__name__}: {error}")
