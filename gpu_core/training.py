@@ -19,6 +19,7 @@ from gpu_core.boosting.factory import find_trainer
 from gpu_core.boosting.history import History
 from gpu_core.boosting.reading import read_dataset
 from gpu_core.boosting.set_up import local_shards
+from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.boosting.shrinking import shrink_cursors, shrunk_trees
 from gpu_core.boosting.snapshot_file import SnapshotFile
@@ -164,6 +165,7 @@ def _boost(
             history.restore(record)
             for callback in callbacks:
                 callback.after_replayed_tree()
+        shards.ask(Shard.catch_up)  # or the replay would count against the time limit
     history.start()
     while not history.overfitted and len(booster.trees) < data.options.iterations:
         shrink_cursors(data, shards)

@@ -150,6 +150,10 @@ class Shard:
         span = self._reported(on_eval)
         return self._fetch(self._own(span, span.length))
 
+    def catch_up(self) -> None:
+        """Asking this waits for all the steps that were only told."""
+        self.backend.synchronize()
+
     def _own(self, span: Span, count: int) -> Span:
         """This shard's share of the span's first rows."""
         run = self._share.run(count)

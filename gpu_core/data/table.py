@@ -50,15 +50,15 @@ class Rows:
     def column(self, name: str) -> pa.ChunkedArray:
         if self.indices is None:
             return self.table.column(name)
-        if not isinstance(self.table, LazyTable) or not len(self.indices):
-            return self.table.column(name).take(self.indices)
-        start, stop = self._run
-        return self.table.column_run(name, start, stop).take(self.indices - start if start else self.indices)
+        table, (start, stop) = self.table, self._run
+        # Even in memory it pays to cut first, since `take` joins all the chunks that it is given.
+        run = table.column_run(name, start, stop) if isinstance(table, LazyTable) else table.column(name)[start:stop]
+        return run.take(self.indices - start if start else self.indices)
 
     @cached_property
     def _run(self) -> tuple[int, int]:
         numbers = self.numbers()
-        return int(numbers.min()), int(numbers.max()) + 1
+        return (int(numbers.min()), int(numbers.max()) + 1) if len(numbers) else (0, 0)
 
     def take(self, order: NDArray[np.integer]) -> "Rows":
         """The rows at these positions among ours."""

@@ -35,6 +35,8 @@ class PluginLoss(MeasuresItself, Loss):
     def terms(self, targets: Floats, raw: Floats) -> Floats:
         """[1 + 2K, rows], as `LossKind.GIVEN` reads them. A curvature below 0 would step uphill, so counts as 0."""
         scores, dimensions = for_plugin(raw), len(raw)
+        if not len(scores):  # A shard may be empty, which no plug-in should have to allow for.
+            return np.empty((1 + 2 * dimensions, 0))
         with blamed_on(self.name):
             returned = self.plugin.evaluate(for_plugin(targets), scores)
         if not isinstance(returned, tuple | list) or len(returned) != 3:

@@ -8,8 +8,8 @@ from typing import Any, Concatenate, Literal, NamedTuple, Protocol
 from gpu_core.boosting.team import P, R
 from gpu_core.profile import Profile, Profiler
 
-# Replaying a snapshot asks nothing, and must not queue all its trees.
-_MOST_QUEUED = 256
+# Replaying a snapshot asks nothing, and one message must not take much longer than growing a tree does.
+_MOST_QUEUED = 32
 
 # Which of a `ShardHost`'s objects a step is for.
 Role = Literal["host", "shard", "scorer", "sums"]

@@ -2,6 +2,8 @@
 
 from contextlib import nullcontext
 
+import numpy as np
+
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.sharding.server import ShardServer
 from gpu_core.training import run_training
@@ -20,3 +22,12 @@ class InProcess:
 
 def run_sharded(plan, size, backend=None, **named):
     return run_training(plan, cluster=InProcess(plan, size, backend), **named)
+
+
+def assert_same(plan, sizes=(3,)):
+    whole = run_training(plan)
+    for size in sizes:
+        sharded = run_sharded(plan, size)
+        assert sharded.model.fingerprint == whole.model.fingerprint
+        assert (sharded.model.history, sharded.warnings) == (whole.model.history, whole.warnings)
+        np.testing.assert_array_equal(sharded.eval_scores, whole.eval_scores)

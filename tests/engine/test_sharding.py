@@ -1,38 +1,55 @@
 """Shards change no bit of a model, whichever way the work is divided."""
 
+import gc
+import sys
+import weakref
+from functools import wraps
+from types import ModuleType
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from gpu_core import InvalidInput
+from gpu_core import Callback, CustomObjective, InvalidInput
+from gpu_core.backends.cpu.backend import CpuBackend
+from gpu_core.boosting.history import History
+from gpu_core.boosting.shard import Shard
 from gpu_core.data.table import LazyTable
 from gpu_core.errors import NotEnoughMemory
 from gpu_core.model import blocks
 from gpu_core.plan import Roles, plan_training
+from gpu_core.sharding.server import ShardServer
 from gpu_core.training import run_training
 from gpu_core.trees import histograms
 from tests.engine.rankings import RANKING_LOSSES, pairs_of, queries
 from tests.engine.resuming import snapshot_after
-from tests.engine.sharding import InProcess, run_sharded
+from tests.engine.sharding import InProcess, assert_same, run_sharded
 from tests.engine.tables import mixed_table
+from workers.failures import explain
 
 LAYOUTS = ["DocParallel", "FeatureParallel"]
 SIMPLE = {"max_ctr_complexity": 1}
+
+
+class Watched(LazyTable):
+    def __init__(self, table):
+        self.table, self.schema, self.num_rows, self.runs = table, table.schema, len(table), []
+
+    def column_run(self, name, start, stop):
+        self.runs.append((name, start, stop))
+        return self.table[name][start:stop]
+
+
+class NeedsRows(CustomObjective):
+    def evaluate(self, target, raw):
+        errors = np.vectorize(float.__sub__)(raw, target)  # refuses empty arrays
+        return errors**2 / 2, errors, np.ones_like(raw)
 
 
 def plan_of(params, loss="RMSE", rows=900, table=None, **named):
     table = mixed_table(loss, rows, weighted=True) if table is None else table
     params = {"loss_function": loss, "iterations": 6, "depth": 4} | params
     return plan_training(table, Roles("y", weight="w"), params, **({"eval_fraction": 0.2} | named))
-
-
-def assert_same(plan, sizes=(3,)):
-    whole = run_training(plan)
-    for size in sizes:
-        sharded = run_sharded(plan, size)
-        assert sharded.model.fingerprint == whole.model.fingerprint
-        assert (sharded.model.history, sharded.warnings) == (whole.model.history, whole.warnings)
-        np.testing.assert_array_equal(sharded.eval_scores, whole.eval_scores)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -124,14 +141,6 @@ def test_traffic_by_rows_does_not_grow_with_the_rows_and_has_its_own_stage():
 
 
 def test_a_shard_reads_only_its_own_rows():
-    class Watched(LazyTable):
-        def __init__(self, table):
-            self.table, self.schema, self.num_rows, self.runs = table, table.schema, len(table), []
-
-        def column_run(self, name, start, stop):
-            self.runs.append((name, start, stop))
-            return self.table[name][start:stop]
-
     table = Watched(mixed_table("RMSE", 900, weighted=True).select(["a", "y", "w"]))
     run_sharded(plan_of({}, table=table, eval_fraction=0.0), 3)
     assert [run[1:] for run in table.runs if run[0] == "a"] == [(0, 900), (0, 300), (300, 600), (600, 900)]
@@ -143,3 +152,71 @@ def test_an_error_in_a_shard_is_raised_as_itself_and_the_cluster_serves_again():
     with pytest.raises(NotEnoughMemory, match="used_ram_limit"):
         run_training(plan_of({"used_ram_limit": "1kb"}), cluster=cluster)
     assert run_training(plan, cluster=cluster).model.fingerprint == run_training(plan).model.fingerprint
+
+
+def test_a_shard_with_no_eval_rows_reads_none():
+    table, eval_set = (Watched(mixed_table("RMSE", rows, weighted=True).select(["a", "y", "w"])) for rows in (90, 1))
+    cluster = InProcess(plan := plan_of({}, table=table, eval_set=eval_set, eval_fraction=0.0), 3)
+    run_training(plan, cluster=cluster)
+    assert [run[1:] for run in eval_set.runs if run[0] == "a"][1:4] == [(0, 0), (0, 0), (0, 1)]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_plugin_is_not_called_for_an_empty_shard(layout):
+    assert_same(plan_of(SIMPLE | {"loss_function": NeedsRows(), "data_partition": layout}, rows=8), [11])
+
+
+def test_shards_have_replayed_a_snapshot_before_the_clock_starts(tmp_path, monkeypatch):
+    plan, events, add_leaves = plan_of(SIMPLE), [], Shard.add_leaves
+    snapshot = snapshot_after(plan, 3, tmp_path)
+    monkeypatch.setattr(History, "start", lambda _: events.append("clock"))
+    monkeypatch.setattr(Shard, "add_leaves", wraps(add_leaves)(lambda *given: events.append(add_leaves(*given))))
+    run_sharded(plan, 2, snapshot=snapshot)
+    assert events.index("clock") == 2 * 3
+
+
+@pytest.mark.parametrize("params", [SIMPLE, {"grow_policy": "Lossguide"}, {"detailed_profile": True}])
+def test_shards_give_up_their_rows_without_waiting_for_the_collector(params):
+    class Watcher(Callback):
+        def after_iteration(self, record):
+            shards = [server._host.shard for server in cluster.servers]
+            held.extend(weakref.ref(part) for shard in shards for part in (shard, shard.columns, shard.columns.index))
+
+    plan, held = plan_of(params), []
+    cluster = InProcess(plan, 2)
+    run_training(plan, cluster=cluster)  # Compiling a kernel leaves its caller's frames in a cycle.
+    gc.disable()
+    try:
+        run_training(plan, [Watcher()], cluster=cluster)
+        assert held and not any(part() for part in held)
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize(
+    ("package", "base", "code"),
+    [
+        ("cupy", MemoryError, "gpu_out_of_memory"),
+        ("cupy", RuntimeError, "internal_error"),
+        ("other", MemoryError, "out_of_memory"),
+        ("other", OSError, "storage_unavailable"),
+    ],
+)
+def test_an_error_of_a_package_that_only_shards_have_keeps_its_meaning(package, base, code):
+    module = ModuleType(f"{package}_of_a_shard")
+    module.Trouble = type("Trouble", (base,), {"__module__": module.__name__})
+
+    def fail():
+        raise module.Trouble("no luck")
+
+    class Elsewhere(InProcess):
+        def exchange(self, messages):
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setitem(sys.modules, module.__name__, module)
+                return super().exchange(messages)
+
+    cluster = Elsewhere(plan := plan_of({}), 1)
+    cluster.servers = [ShardServer(CpuBackend(), fail)]
+    with pytest.raises(base, match="no luck") as raised:
+        run_training(plan, cluster=cluster)
+    assert explain(raised.value).code == code
