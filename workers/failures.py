@@ -4,11 +4,11 @@ import errno
 import os
 
 from app.redaction import Redactor
+from gpu_core.backends.cuda.full_card import is_from_full_card
 from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError
 from workers.messages import Crash, Failure
 from workers.sharding.errors import ClusterError, ClusterLost
 
-_CUDA_OUT_OF_MEMORY = 2  # The status in both the runtime's and the driver's errors.
 _SMALLER = "Use fewer rows or columns, or a lower depth or border_count."
 
 
@@ -21,7 +21,7 @@ def explain(error: Exception) -> Failure | Crash:
         return Failure("plugin_failed", reason_of(error))
     if isinstance(error, DeviceUnavailable):
         return Failure("device_unavailable", reason_of(error))
-    if _is_from_full_card(error):
+    if is_from_full_card(error):
         return Failure("gpu_out_of_memory", f"The GPU ran out of memory. {error} The CPU trains the same model.")
     if isinstance(error, MemoryError):
         if isinstance(error, NotEnoughMemory):  # The engine's own message says what to change.
@@ -40,10 +40,3 @@ def reason_of(error: Exception) -> str:
     if isinstance(error, OSError):
         return os.strerror(error.errno) if error.errno else "the storage failed"
     return Redactor(os.environ).clean(str(error))
-
-
-def _is_from_full_card(error: Exception) -> bool:
-    """CuPy is optional, so its errors are known by their module."""
-    if type(error).__module__.startswith("cupy"):
-        return isinstance(error, MemoryError) or getattr(error, "status", None) == _CUDA_OUT_OF_MEMORY
-    return isinstance(error, NotEnoughMemory) and "the card" in str(error)
