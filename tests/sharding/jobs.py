@@ -15,7 +15,7 @@ def stored_job(storage, address, table, *, patience=30, **fields):
             writer.add(table)
         store_dataset(storage, name, path, None)
     request = {"dataset": name, "target": "y", **fields}
-    return ShardJob(Placement(address, patience, name), storage.url, request, JobInputs(name, None, None))
+    return ShardJob(Placement(address, patience, name), storage.url, request, JobInputs(name, None, None), {})
 
 
 def ignore(message):

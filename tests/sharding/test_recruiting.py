@@ -10,6 +10,7 @@ from queue import SimpleQueue
 import psutil
 import pytest
 
+from gpu_core.sharding.cluster import Order
 from tests.engine.tables import mixed_table
 from tests.service.servers import PATIENCE_SECONDS
 from tests.sharding.jobs import ignore, stored_job
@@ -90,6 +91,13 @@ def test_storage_that_the_workers_cannot_see_is_named_without_its_path(job, tmp_
     assert str(tmp_path) not in str(caught.value)
 
 
+def test_a_plug_in_that_the_workers_lack_is_named(job):
+    job = replace(job, resolved_params={"loss_function": "OnlyHere"})
+    with pytest.raises(ClusterError, match=r"lacks a plug-in.*OnlyHere") as caught, shards_of(job, 2):
+        pass
+    assert explain(caught.value).code == "cluster_mismatch"
+
+
 def test_cards_are_taken_unless_the_job_names_a_device(job):
     with shards_of(job, 2, device=None) as shards:
         assert shards.device == "gpu"
@@ -134,6 +142,12 @@ def test_a_step_may_outlast_the_patience_and_a_frozen_shard_may_not(job, cluster
                 assert rest.size == 2
         finally:
             frozen.resume()
+
+
+def test_a_large_message_arrives_whole(job):
+    with shards_of(job, 1) as shards:
+        [reply] = shards.exchange({0: pickle.dumps(Order("host", "x" * 200_000, ()))})
+    assert "x" * 200_000 in str(pickle.loads(reply).error)  # The error quotes the step that does not exist.
 
 
 def test_a_frozen_scheduler_holds_up_neither_the_shards_nor_the_end(job, cluster):

@@ -3,21 +3,24 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self, TypeVar
 
 from distributed import Client, Security
 
 from app.devices import Device
 from workers.messages import Busy, News
 from workers.sharding.errors import ClusterError, ClusterLost, ClusterUnavailable
+from workers.sharding.line import Line
 from workers.sharding.liveness import while_alive
 from workers.sharding.recruiting import Needs, Recruit, Recruiter
 from workers.sharding.shard import ShardJob
 
 _CLOSING_SECONDS = 3
 _SIGN_SECONDS = 0.5
+
+_Result = TypeVar("_Result")
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ class DaskCluster:
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._client: Client | None = None
         self._shards: list[Recruit] = []
+        self._lines: list[Line] = []
         self._signed_at = 0.0
 
     def __enter__(self) -> Self:
@@ -52,8 +56,7 @@ class DaskCluster:
             self._runner.run(self._close())
 
     def exchange(self, messages: Mapping[int, bytes]) -> list[bytes]:
-        calls = {number: (message,) for number, message in messages.items()}
-        replies: list[bytes] = self._runner.get_loop().run_until_complete(self._call_all("handle", calls))
+        replies = self._runner.get_loop().run_until_complete(self._ask_all(messages))
         # Each finished step is progress, so the supervisor's patience is spent by one step, and not by all the set-up.
         if (moment := time.monotonic()) - self._signed_at > _SIGN_SECONDS:
             self._signed_at = moment
@@ -72,8 +75,10 @@ class DaskCluster:
             raise ClusterLost("the Dask scheduler or a worker was lost while the shards were starting") from error
         self.size = len(self._shards)
         log.info("Shards on the %s, at %s", self.device, ", ".join(shard.address for shard in self._shards))
-        calls = {number: (self.device, shard.threads) for number, shard in enumerate(self._shards)}
-        for refusal in filter(None, await self._call_all("open", calls)):
+        starts = (self._watch(number, self._start(client, shard)) for number, shard in enumerate(self._shards))
+        started = await asyncio.gather(*starts)
+        self._lines = [line for line, _ in started]
+        for refusal in filter(None, (refusal for _, refusal in started)):
             raise refusal
 
     async def _connect(self) -> Client:
@@ -99,25 +104,28 @@ class DaskCluster:
 
     async def _close(self) -> None:
         """The scheduler drops a client's actors once it has gone, so a close that fails loses nothing."""
+        for line in self._lines:
+            line.close()
         self._shards = []
         if self._client:
             with suppress(OSError):
                 await asyncio.wait_for(self._client.close(), _CLOSING_SECONDS)
 
-    async def _call_all(self, method: str, calls: Mapping[int, tuple[object, ...]]) -> list[Any]:
-        return await asyncio.gather(*(self._call(number, method, arguments) for number, arguments in calls.items()))
+    async def _start(self, client: Client, shard: Recruit) -> tuple[Line, Exception | None]:
+        refusal = await shard.actor.open(self.device, shard.threads)
+        return await Line.open(client, shard.address, shard.future.key), refusal
 
-    async def _call(self, number: int, method: str, arguments: tuple[object, ...]) -> Any:
+    async def _ask_all(self, messages: Mapping[int, bytes]) -> list[bytes]:
+        calls = (self._watch(number, self._lines[number].ask(message)) for number, message in messages.items())
+        return await asyncio.gather(*calls)
+
+    async def _watch(self, number: int, work: Awaitable[_Result]) -> _Result:
+        """The actor is pinged, and not its worker, which may have dropped it."""
         shard = self._shards[number]
         try:
-            return await while_alive(getattr(shard.actor, method)(*arguments), lambda: _ping(shard), self._patience)
+            return await while_alive(work, lambda: shard.actor.ping(), self._patience)
         except Exception as error:
             log.warning("The shard at %s failed: %r", shard.address, error)
             silent = isinstance(error, TimeoutError)
             what = f"did not answer for {self._patience:g} s" if silent else "was lost, perhaps for want of memory"
             raise ClusterLost(f"shard {number + 1} of {self.size} {what}") from error
-
-
-async def _ping(shard: Recruit) -> None:
-    """Of the actor and not its worker, which may have dropped it. Raises at once if the scheduler knows it is lost."""
-    await shard.actor.ping()

@@ -38,7 +38,7 @@ def open_cluster(
         if not (address := placement.scheduler):
             device = device or assignment.device
             address = stack.enter_context(local_cluster(request.shards, device)).address
-        job = ShardJob(placement, storage_url, assignment.request, assignment.inputs)
+        job = ShardJob(placement, storage_url, assignment.request, assignment.inputs, options.as_params())
         try:
             cluster = stack.enter_context(
                 DaskCluster(address, job, Needs(request.shards, device, options.thread_count), send)

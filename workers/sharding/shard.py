@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import pyarrow as pa
+from distributed import get_worker
 
 import gpu_core
 from app.datasets.stored import open_dataset
 from app.devices import Device
-from app.jobs.request import JobCreate, JobInputs, open_tables
+from app.jobs.request import JobCreate, JobInputs, open_tables, option_problems
 from app.storage import Storage
 from gpu_core.backends.cuda.device import gpu_count
 from gpu_core.backends.selection import open_backend
@@ -27,6 +28,7 @@ from workers.failures import reason_of
 from workers.hiding import hidden_packages
 from workers.messages import Placement
 from workers.sharding.errors import ClusterError, ClusterLost, ClusterMismatch
+from workers.sharding.line import accept_lines
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,7 @@ class ShardJob:
     storage_url: str
     request: dict[str, Any]
     inputs: JobInputs
+    resolved_params: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,7 @@ class Shard:
         while self._tenants:
             self._tenants.pop()._drop_rows()
         self._tenants.add(self)
+        accept_lines(get_worker())
         return True
 
     async def ping(self) -> None:
@@ -102,6 +106,8 @@ class Shard:
     def open(self, device: Device, threads: int) -> ClusterError | DeviceUnavailable | None:
         """An error is returned, because one that is raised could as well be Dask's."""
         job = self._job
+        if problems := option_problems(job.resolved_params):
+            return ClusterMismatch(f"a Dask worker lacks a plug-in of the job's: {problems[0].message.rstrip('.')}")
         if self.owns_process:
             _make_process_lean()
         try:
