@@ -23,6 +23,8 @@ class Case:
     categorical: tuple[str, ...] = ()
     trees: int | None = None
     depth: int | None = None
+    texts: tuple[str, ...] = ()
+    embeddings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Trial:
             "iterations": self.case.trees,
             "depth": self.case.depth,
             "cat_features": list(self.case.categorical) or None,
+            "text_features": list(self.case.texts) or None,
+            "embedding_features": list(self.case.embeddings) or None,
             "random_seed": self.seed,
             "thread_count": self.threads,
             "task_type": self.device.upper(),

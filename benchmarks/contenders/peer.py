@@ -16,7 +16,7 @@ from benchmarks.columns import read_column, read_columns
 from benchmarks.memory import peak_bytes
 from benchmarks.trials import Case, Outcome, Trial, Unavailable
 
-Features = Any  # a float32 matrix, or a DataFrame when some columns are categorical
+Features = Any  # a float32 matrix, or a DataFrame when some columns are not numbers
 Predict = Callable[[Features], NDArray[Any]]
 
 
@@ -48,7 +48,7 @@ class Peer:
     def _warm_up(self, trial: Trial) -> None:
         """Keep thread pools and the GPU's context off the clock, as they are for Boostyard."""
         features = np.random.default_rng(0).standard_normal((1000, 4), dtype=np.float32)
-        tiny = replace(trial, case=replace(trial.case, loss="RMSE", categorical=(), trees=2))
+        tiny = replace(trial, case=replace(trial.case, loss="RMSE", categorical=(), texts=(), embeddings=(), trees=2))
         try:
             self.fit(tiny, features, features[:, 0].copy())
         except self.failure as error:
@@ -58,7 +58,7 @@ class Peer:
 
     def _read_features(self, case: Case, file: Path) -> Features:
         columns = ((name, column) for name, column in read_columns(file) if name != case.target)
-        if case.categorical:
+        if case.categorical or case.texts or case.embeddings:
             return pd.DataFrame({name: self._series(case, name, column) for name, column in columns}, copy=False)
         metadata = pq.read_metadata(file)
         matrix = np.empty((metadata.num_rows, metadata.num_columns - 1), np.float32, self.order)
@@ -67,6 +67,8 @@ class Peer:
         return matrix
 
     def _series(self, case: Case, name: str, column: Any) -> Any:
+        if name in case.texts or name in case.embeddings:
+            return column.to_pandas()
         if name not in case.categorical:
             return column.to_numpy().astype(np.float32)
         if self.missing_category is not None:
