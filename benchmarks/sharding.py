@@ -75,8 +75,9 @@ def run(arguments: Namespace) -> None:
 
 
 def _store(storage: Storage, name: str, table: pa.Table) -> None:
-    """In an upload's row groups. With it go its first quarter, and a few rows to warm up on."""
-    for suffix, rows in (("", table), ("-quarter", table[: len(table) // 4]), ("-small", table[:_SMALL_ROWS])):
+    """In an upload's row groups. With it go every fourth row, and a few to warm up on: a file may be sorted."""
+    small = table[:: max(1, len(table) // _SMALL_ROWS)]
+    for suffix, rows in (("", table), ("-quarter", table[::4]), ("-small", small)):
         with storage.scratch() as path:
             with TableWriter(path, None) as writer:
                 for group in row_groups(rows.to_batches(65_536)):

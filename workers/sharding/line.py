@@ -1,11 +1,12 @@
 """A standing Dask connection to an actor's `handle`. A call through Dask's actor proxy costs several times as much."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from distributed import Client
-from distributed.comm import Comm, connect
+from distributed.comm import Comm, CommClosedError, connect
 from distributed.protocol import to_serialize
 
 _OPERATION = "boostyard_line"
@@ -37,9 +38,10 @@ def accept_lines(worker: Any) -> None:
     async def serve(comm: Comm, actor_key: str) -> None:
         """Until the line closes. The actor is looked up each time, so that an open line does not keep it alive."""
         in_actor_thread = partial(asyncio.get_running_loop().run_in_executor, worker.executors["actor"])
-        while True:
-            message = await comm.read()
-            await comm.write(_framed(await in_actor_thread(worker.state.actors[actor_key].handle, message)))
+        with suppress(CommClosedError):
+            while True:
+                message = await comm.read()
+                await comm.write(_framed(await in_actor_thread(worker.state.actors[actor_key].handle, message)))
 
     worker.handlers[_OPERATION] = serve
 

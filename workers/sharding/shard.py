@@ -80,6 +80,7 @@ class Shard:
 
     def __init__(self, job: ShardJob) -> None:
         self._job = job
+        self._device: Device = "cpu"
         self._server: ShardServer | None = None
 
     def __del__(self) -> None:
@@ -105,7 +106,7 @@ class Shard:
 
     def open(self, device: Device, threads: int) -> ClusterError | DeviceUnavailable | None:
         """An error is returned, because one that is raised could as well be Dask's."""
-        job = self._job
+        job, self._device = self._job, device
         if problems := option_problems(job.resolved_params):
             return ClusterMismatch(f"a Dask worker lacks a plug-in of the job's: {problems[0].message.rstrip('.')}")
         if self.owns_process:
@@ -141,7 +142,7 @@ class Shard:
             gc.collect()
             pa.default_memory_pool().release_unused()
             pa.system_memory_pool().release_unused()
-            if cupy := sys.modules.get("cupy"):
+            if self._device == "gpu" and (cupy := sys.modules.get("cupy")):
                 cupy.get_default_memory_pool().free_all_blocks()
 
 
