@@ -1,6 +1,7 @@
 """Training in a service."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,11 @@ from boostyard.client import Client, Dataset, Job, TableFile
 from boostyard.client.uploads import deleted_if_refused
 
 
-def train_there(
-    client: Client,
-    fields: Mapping[str, Any],
-    column_types: Mapping[str, str],
-    reading: Mapping[str, Any],
-    output: Path | None,
-) -> Outcome:
-    """`fields` are those of a job, whose datasets may be files."""
+@contextmanager
+def uploaded_job(
+    client: Client, fields: Mapping[str, Any], column_types: Mapping[str, str], reading: Mapping[str, Any]
+) -> Iterator[tuple[dict[str, Any], list[str]]]:
+    """From a job's fields, whose datasets may be files: the client's keywords, and the uploads' warnings."""
     options = dict(fields)
     data = file_or_dataset(client, options.pop("dataset"), reading)
     eval_data = file_or_dataset(client, options.pop("eval_dataset"), reading) if "eval_dataset" in options else None
@@ -37,7 +35,18 @@ def train_there(
             eval_data = client.upload(eval_data, f"{data.name[:95]}-eval", column_types=column_types)
             uploaded.append(eval_data)
             warnings += [f"{fields['eval_dataset']}: {doubt}" for doubt in eval_data.warnings]
-        model = client.train(data, eval_dataset=eval_data, pairs_dataset=pairs, **options)
+        yield {"data": data, "eval_dataset": eval_data, "pairs_dataset": pairs, **options}, warnings
+
+
+def train_there(
+    client: Client,
+    fields: Mapping[str, Any],
+    column_types: Mapping[str, str],
+    reading: Mapping[str, Any],
+    output: Path | None,
+) -> Outcome:
+    with uploaded_job(client, fields, column_types, reading) as (keywords, warnings):
+        model = client.train(**keywords)
     if output:
         model.download(output)
     assert model.details.job_id is not None

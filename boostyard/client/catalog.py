@@ -1,0 +1,94 @@
+"""The client's calls on what a service stores: datasets and models."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from boostyard.client import uploads
+from boostyard.client.connection import Connection, Request, route
+from boostyard.client.errors import warn
+from boostyard.client.model import RemoteModel
+from boostyard.client.replies import Dataset, ModelDetails, Source
+from boostyard.client.tables import Table
+
+
+class CatalogCalls:
+    _connection: Connection
+
+    # Datasets
+
+    def upload(
+        self,
+        data: Table,
+        name: str | None = None,
+        *,
+        column_types: Mapping[str, str] | None = None,
+        append: bool = False,
+    ) -> Dataset:
+        """Store a table as the next version of `name`, which by default is the file's name, or else a new one.
+
+        With `append`, the new version holds the last one's rows and then these.
+        """
+        return uploads.upload(self._connection, data, name, column_types, append)
+
+    def retype(
+        self,
+        reference: str,
+        column_types: Mapping[str, str],
+        *,
+        decimal_mark: str | None = None,
+        date_order: str | None = None,
+        missing_values: Sequence[str] | None = None,
+    ) -> Dataset:
+        """Make the name's next version from this one's rows, with other types for some columns."""
+        spellings = {"decimal_mark": decimal_mark, "date_order": date_order, "missing_values": missing_values}
+        given = {name: value for name, value in spellings.items() if value is not None}
+        body = {"column_types": dict(column_types), **given}
+        request = Request("POST", route("datasets", reference, "retype"), json=body, repeatable=False)
+        retyped = Dataset(**self._connection.json(request))
+        warn(retyped.warnings)
+        return retyped
+
+    def dataset(self, reference: str) -> Dataset:
+        """By id, by `name@3`, or by name for the latest version."""
+        return Dataset(**self._connection.get(route("datasets", reference)))
+
+    def datasets(self, name: str | None = None) -> Iterator[Dataset]:
+        return (Dataset(**item) for item in self._connection.items(route("datasets"), name=name))
+
+    def delete_dataset(self, reference: str) -> None:
+        """Delete one version, by id or `name@3`."""
+        self._delete("datasets", reference)
+
+    def sources(self) -> Iterator[Source]:
+        """The places that the operator has configured to pull rows from, by name."""
+        return (Source(**item) for item in self._connection.items(route("sources")))
+
+    def pull(self, source: str, dataset: str) -> Dataset:
+        """Store a source's rows as the dataset's next version. If they are unchanged, the latest version is given."""
+        # A failing source is a 502, which would be read again and again.
+        request = Request("POST", route("sources", source, "pull"), json={"dataset": dataset}, repeatable=False)
+        pulled = Dataset(**self._connection.json(request))
+        warn(pulled.warnings)
+        return pulled
+
+    # Models
+
+    def model(self, reference: str) -> RemoteModel:
+        """By id, by `name@3`, by `name@alias`, or by name for the latest version."""
+        return RemoteModel(self._connection, ModelDetails(**self._connection.get(route("models", reference))))
+
+    def models(self, name: str | None = None) -> Iterator[RemoteModel]:
+        items = self._connection.items(route("models"), name=name)
+        return (RemoteModel(self._connection, ModelDetails(**item)) for item in items)
+
+    def rollback(self, name: str, alias: str = "champion") -> RemoteModel:
+        """Undo the alias's last move, and give the model that it holds now. A second rollback undoes the first."""
+        request = Request("POST", route("models", name, "aliases", alias, "rollback"), repeatable=False)
+        return self.model(self._connection.json(request)["model_id"])
+
+    def delete_model(self, reference: str) -> None:
+        """Delete one version, by id or `name@3`."""
+        self._delete("models", reference)
+
+    def _delete(self, kind: str, reference: str) -> None:
+        # A second try would be told that there is no such thing.
+        self._connection.send(Request("DELETE", route(kind, reference), repeatable=False))
