@@ -1,0 +1,1 @@
+"""Studies: parents of ordinary jobs, for cross-validation, tuning and feature evaluation."""

@@ -1,0 +1,64 @@
+"""What a user asks of a study."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from app.jobs.request import JobCreate
+from app.studies.schemas import Kind
+from app.validation import RequestBody, expecting
+from gpu_core.errors import InvalidInput, Problem
+
+MOST_TRIALS = 1000
+OWN_FIELDS: dict[Kind, tuple[str, ...]] = {
+    "cross_validation": ("folds",),
+    "tuning": ("space", "trials", "seconds", "parallel"),
+    "feature_evaluation": ("feature_sets", "offset", "experiment_count", "experiment_size"),
+}
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Bound = Annotated[int | Finite | None, expecting("a finite number")]
+Choice = Annotated[bool | int | Finite | str, expecting("a finite number, text, true or false")]
+
+
+class Range(RequestBody):
+    """Where to look for one option: from `low` to `high`, or among `choices`."""
+
+    low: Bound = None
+    high: Bound = None
+    log: bool = Field(False, description="Search on a logarithmic scale.")
+    choices: list[Choice] | None = Field(None, min_length=1, max_length=100)
+
+
+class StudyCreate(RequestBody):
+    kind: Kind
+    job: JobCreate
+    folds: int | None = Field(None, ge=2, le=100, description="Cross-validation: 5 by default.")
+    space: dict[str, Range] | None = Field(
+        None, min_length=1, description="Tuning: the options to search. By default, a space that suits the job."
+    )
+    trials: int | None = Field(None, ge=1, le=MOST_TRIALS, description="Tuning: 30, unless `seconds` is given.")
+    seconds: Finite | None = Field(None, gt=0, description="Tuning: no trial starts after this long.")
+    parallel: int | None = Field(
+        None, ge=1, le=100, description="Tuning: trials at once. By default, one for each worker."
+    )
+    feature_sets: dict[str, list[str]] | None = Field(
+        None, description="Feature evaluation: the columns of each set, by a name for it."
+    )
+    offset: int | None = Field(
+        None, ge=1, description="Feature evaluation: how many trees before the baseline's end continuations begin."
+    )
+    experiment_count: int | None = Field(None, ge=1, description="Feature evaluation: continuations for each set.")
+    experiment_size: int | None = Field(None, ge=1, description="Feature evaluation: trees in each continuation.")
+
+    @model_validator(mode="after")
+    def _has_only_own_fields(self) -> Self:
+        problems = [
+            Problem(f"`{name}` belongs to a study of the kind {kind}, and would have no effect in this one.", name)
+            for kind, names in OWN_FIELDS.items()
+            for name in names
+            if kind != self.kind and getattr(self, name) is not None
+        ]
+        if problems:
+            raise InvalidInput(*problems)
+        return self
