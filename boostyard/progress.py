@@ -11,7 +11,10 @@ from rich.progress import BarColumn, Progress, TextColumn
 class ProgressBar:
     """Draws on standard error. Where that is not a terminal, only the last state is written."""
 
-    def __init__(self, description: str, *, visible: bool = True, waiting: str = "waiting to start") -> None:
+    def __init__(
+        self, description: str, *, visible: bool = True, waiting: str = "waiting to start", unit: str = "trees"
+    ) -> None:
+        self._unit = unit
         self._progress = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=24),
@@ -32,7 +35,7 @@ class ProgressBar:
     def update(
         self, done: int, total: int, remaining_seconds: float | None, metrics: Mapping[str, float | None]
     ) -> None:
-        parts = [f"{done:,}/{total:,} trees"]
+        parts = [f"{done:,}/{total:,} {self._unit}"]
         if remaining_seconds:
             parts.append(f"{timedelta(seconds=round(remaining_seconds))} left")
         parts += [f"{name} {value:.4g}" for name, value in metrics.items() if value is not None]

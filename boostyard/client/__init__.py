@@ -17,6 +17,9 @@ from boostyard.client.replies import (
     Run,
     Schedule,
     Source,
+    Study,
+    StudyJob,
+    StudyProgress,
     Webhook,
 )
 from boostyard.client.table_file import TableFile
@@ -41,6 +44,9 @@ __all__ = [
     "Run",
     "Schedule",
     "Source",
+    "Study",
+    "StudyJob",
+    "StudyProgress",
     "TableFile",
     "Webhook",
 ]

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
 import httpx
 
 from boostyard.client.connection import Connection, Request, route
+from boostyard.client.downloads import MEDIA_TYPES, media_type, replacing
 from boostyard.client.errors import BoostyardError, warn
 from boostyard.client.replies import Dataset, Evaluation, ModelDetails
 from boostyard.client.table_file import csv_line, read_fields
@@ -24,9 +23,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Rows = Data | Sequence[Mapping[str, Any]]
-
-_PARQUET = "application/vnd.apache.parquet"
-_MEDIA_TYPES = {".csv": "text/csv", ".parquet": _PARQUET, ".json": "application/json"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +108,7 @@ class RemoteModel:
 
     def download(self, path: FilePath, format: Literal["native", "catboost", "onnx"] = "native") -> Path:
         """Write the file that `gpu_core.load_model` reads, or an export for CatBoost or an ONNX runtime."""
-        with _replacing(Path(path)) as draft:
+        with replacing(Path(path)) as draft:
             self._connection.send(Request("GET", self._route("download"), {"format": format}), draft)
         return Path(path)
 
@@ -129,16 +125,15 @@ class RemoteModel:
         """The reply to `predict`, as an Arrow table."""
         import pyarrow.parquet
 
-        content = self._score("predict", rows, _PARQUET, {"raw": raw}).content
+        content = self._score("predict", rows, MEDIA_TYPES[".parquet"], {"raw": raw}).content
         return pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
 
     def _score_to_file(self, action: str, rows: Rows, path: FilePath, keep: Sequence[str], **flags: bool) -> Path:
         path = Path(path)
-        if path.suffix.lower() not in _MEDIA_TYPES:
-            raise BoostyardError(f"The name {path.name!r} must end in one of {', '.join(_MEDIA_TYPES)}.")
+        accept = media_type(path)
         query = {"keep": csv_line(keep), **flags}
-        with _replacing(path) as draft:
-            self._score(action, rows, _MEDIA_TYPES[path.suffix.lower()], query, draft)
+        with replacing(path) as draft:
+            self._score(action, rows, accept, query, draft)
         return path
 
     def _score(
@@ -160,15 +155,3 @@ def _matrix(table: Any, prefix: str) -> NDArray[Any]:
     import numpy as np
 
     return np.column_stack([table[name].to_numpy() for name in table.column_names if name.startswith(prefix)])
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A draft that becomes `path` once it is whole, so that a broken transfer spoils no file."""
-    path = path.resolve()  # A link stays a link.
-    if path.exists() and not path.is_file():
-        raise BoostyardError(f"{path} is a folder or a device. Give the name of a file.")
-    path.parent.stat()  # If the folder is missing, the error names it and not the draft.
-    with TemporaryDirectory(dir=path.parent) as folder:
-        yield Path(folder, "draft")
-        Path(folder, "draft").replace(path)

@@ -65,6 +65,7 @@ class Job(Reply):
     eval_dataset_id: str | None
     pairs_dataset_id: str | None
     init_model_id: str | None
+    study_id: str | None = None
     target: str | list[str]
     model_name: str
     request: dict[str, Any]
@@ -77,6 +78,53 @@ class Job(Reply):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+
+
+class StudyProgress(Reply):
+    jobs_done: int
+    jobs: int
+    elapsed_seconds: float
+    remaining_seconds: float | None
+
+
+class StudyJob(Reply):
+    """One of a study's jobs. `number` is its fold's or trial's, and `params` are the options that the study chose."""
+
+    job_id: str
+    role: str
+    number: int
+    status: str
+    pruned: bool
+    params: dict[str, Any]
+    score: float | None
+    tree_count: int | None
+    seconds: float
+    error: JobError | None
+
+
+class Study(Reply):
+    """A study as it was when it was read. In a list, the fields from `request` on are None."""
+
+    id: str
+    kind: str
+    status: str
+    progress: StudyProgress
+    dataset_id: str
+    target: str | list[str]
+    metric: str
+    larger_is_better: bool
+    score: float | None
+    model_id: str | None
+    error: JobError | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    # A notebook would print every curve.
+    request: dict[str, Any] | None = Field(None, repr=False)
+    settings: dict[str, Any] | None = Field(None, repr=False)
+    jobs: list[StudyJob] | None = Field(None, repr=False)
+    result: dict[str, Any] | None = Field(None, repr=False)
+    warnings: list[str] | None = None
 
 
 class ModelDetails(Reply):

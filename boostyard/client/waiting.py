@@ -1,37 +1,64 @@
-"""Following a job until it ends."""
+"""Following a job or a study until it ends."""
 
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 from boostyard.client.connection import UNAVAILABLE, Connection, route
 from boostyard.client.errors import BoostyardError, warn
-from boostyard.client.replies import Job
+from boostyard.client.replies import Job, Study
 from boostyard.progress import ProgressBar
+
+Work = TypeVar("Work", Job, Study)
 
 _UNFINISHED = ("queued", "running")
 _POLL_SECONDS = 0.5
+_STUDY_POLL_SECONDS = 2
 # A job outlives a restart of the service, so the wait should too.
 _OUTAGE_SECONDS = 120
 
 
 def wait_for(connection: Connection, job: Job, progress: bool) -> Job:
-    """Warns of what the job did not carry at the start."""
-    known, heard_at = set(job.warnings), time.monotonic()
     with ProgressBar(f"Training {job.model_name}", visible=progress) as bar:
-        while True:
-            try:
-                job = Job(**connection.get(route("jobs", job.id), wait=_POLL_SECONDS))
-                if progress and job.progress.iteration:
-                    _draw(connection, job, bar)
-            except BoostyardError as error:
-                if error.status not in (None, *UNAVAILABLE) or time.monotonic() - heard_at > _OUTAGE_SECONDS:
-                    error.add_note(f"The job is {job.id}.")
-                    raise
-                time.sleep(_POLL_SECONDS)
-                continue
-            warn(message for message in job.warnings if message not in known)
-            known, heard_at = known | set(job.warnings), time.monotonic()
-            if job.status not in _UNFINISHED:
-                return job
+
+        def poll() -> Job:
+            latest = Job(**connection.get(route("jobs", job.id), wait=_POLL_SECONDS))
+            if progress and latest.progress.iteration:
+                _draw(connection, latest, bar)
+            return latest
+
+        return _until_ended(job, poll)
+
+
+def wait_for_study(connection: Connection, study: Study, progress: bool) -> Study:
+    with ProgressBar(study.kind.replace("_", " ").capitalize(), visible=progress, unit="jobs") as bar:
+
+        def poll() -> Study:
+            latest = Study(**connection.get(route("studies", study.id), wait=_STUDY_POLL_SECONDS))
+            if latest.status != "queued":
+                remaining = latest.progress.remaining_seconds if latest.status in _UNFINISHED else None
+                bar.update(latest.progress.jobs_done, latest.progress.jobs, remaining, {latest.metric: latest.score})
+            return latest
+
+        return _until_ended(study, poll)
+
+
+def _until_ended(work: Work, poll: Callable[[], Work]) -> Work:
+    """Warns of what it did not carry at the start."""
+    known, heard_at = set(work.warnings or ()), time.monotonic()
+    while True:
+        try:
+            work = poll()
+        except BoostyardError as error:
+            if error.status not in (None, *UNAVAILABLE) or time.monotonic() - heard_at > _OUTAGE_SECONDS:
+                error.add_note(f"The {type(work).__name__.lower()} is {work.id}.")
+                raise
+            time.sleep(_POLL_SECONDS)
+            continue
+        warn(message for message in work.warnings or () if message not in known)
+        known, heard_at = known | set(work.warnings or ()), time.monotonic()
+        if work.status not in _UNFINISHED:
+            return work
 
 
 def _draw(connection: Connection, job: Job, bar: ProgressBar) -> None:
