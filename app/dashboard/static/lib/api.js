@@ -51,6 +51,15 @@ export async function send(method, address, body, query) {
   return read(await write(withQuery(address, query), request));
 }
 
+/** Download a reply of the media `type`, which a plain link cannot ask for, as the file `name`. */
+export async function save(address, type, name) {
+  const response = await write(address, { headers: { Accept: type } });
+  if (!response.ok) return read(response);
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
 /** Have the service check a key, and keep it in a cookie that goes with every request from then on. */
 export async function signIn(key) {
   await read(await write("/sign-in", { method: "POST", headers: { Authorization: `Bearer ${key}` } }));

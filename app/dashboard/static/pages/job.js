@@ -1,10 +1,10 @@
 import { keepFresh, path, send, withQuery } from "../lib/api.js";
-import { chart, colour } from "../lib/charts.js";
+import { chart } from "../lib/charts.js";
 import { action, ask, badge, card, facts, figures, heading, later, page, problem, reference, warnings } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
 import { count, duration, listed, number, when } from "../lib/format.js";
 import { datasetLink } from "./datasets/listing.js";
-import { BY_ITERATION, curve, curvesCard } from "./jobs/curves.js";
+import { BY_ITERATION, bestLine, curve, curvesCard } from "./jobs/curves.js";
 import { datasetOf } from "./jobs/dataset-of.js";
 import { isUnfinished, jobName, progressBar } from "./jobs/listing.js";
 import { profileOf } from "./jobs/profile.js";
@@ -55,18 +55,21 @@ function header(job, dataset) {
     [h("span", { role: "status" }, badge(job.status)), " Predicts ", h("strong", listed(job.target)), " from ", data, device, " · submitted ", when(job.created_at)],
     job.model_id && h("a.button.primary", { href: path`/models/${job.model_id}` }, "Open the model"),
     h("a.button", { href: withQuery("/jobs/new", { from: job.id }) }, "Run again"),
+    !job.study_id && h("a.button", { href: withQuery("/studies/new", { job: job.id }) }, "Start a study"),
     job.status === "succeeded" && h("a.button", { href: withQuery("/schedules/new", { job: job.id }) }, "Schedule"),
-    isUnfinished(job) ? action("Cancel", () => cancel(job), "danger") : action("Delete", () => remove(job), "danger"),
+    isUnfinished(job) ? action("Cancel", () => cancel(job), "danger") : !job.study_id && action("Delete", () => remove(job), "danger"),
   );
 }
 
 function notices(job) {
   return [
+    job.study_id && h("p.notice.plain", "This job is part of ", h("a", { href: path`/studies/${job.study_id}` }, "a study"), ", and is deleted with it."),
     job.status === "queued" && h("p.notice.busy", "Waiting for a worker. ", h("a", { href: "/workers" }, "See the workers and the queue"), "."),
     job.status === "cancelled" && h("p.notice.plain", "This job was cancelled, so it made no model. “Run again” opens its options."),
     job.error && h("p.notice.bad", { role: "alert" }, job.error.message, " “Run again” opens its options, to change them."),
     job.stop_reason === "early_stopping" && h("p.notice.good", "It stopped early, because the held-out rows no longer improved."),
     job.stop_reason === "time_limit" && h("p.notice.plain", "It stopped at its time limit, and kept the best model so far."),
+    job.stop_reason === "pruned" && h("p.notice.plain", "It was pruned, because it lagged behind the best trials."),
     job.attempt > 1 && h("p.notice.plain", `This is attempt ${job.attempt}: the job was interrupted, and ${resumption(job)}.`),
     warnings(job.warnings),
   ];
@@ -91,11 +94,7 @@ function keyFigures(run) {
 function learningCurves({ rows, job, hasEval }, metric) {
   const traces = [curve("Learn rows", rows, (row) => row.learn[metric], 1)];
   if (hasEval) traces.push(curve("Eval rows", rows, (row) => row.eval[metric], 2));
-  const best = job.best_iteration;
-  const side = best > rows.at(-1)?.iteration / 2 ? "right" : "left";
-  const label = { text: " best ", textposition: "end", textangle: 0, xanchor: side, yanchor: "top" };
-  const line = { color: colour("muted"), width: 1, dash: "dot" };
-  return { traces, shapes: best == null ? [] : [{ type: "line", x0: best, x1: best, yref: "paper", y0: 0, y1: 1, line, label }] };
+  return { traces, shapes: bestLine(job.best_iteration, rows.at(-1)?.iteration) };
 }
 
 function estimates({ rows, job, behind }) {

@@ -31,6 +31,13 @@ export const curve = (name, rows, valueOf, series, dash = "solid") => ({
   hoverlabel: { namelength: -1 },
 });
 
+/** The shapes that mark the `best` iteration, if there is one, on an axis that ends at `last`. */
+export function bestLine(best, last) {
+  const label = { text: " best ", textposition: "end", textangle: 0, xanchor: best > last / 2 ? "right" : "left", yanchor: "top" };
+  const line = { color: colour("muted"), width: 1, dash: "dot" };
+  return best == null ? [] : [{ type: "line", x0: best, x1: best, yref: "paper", y0: 0, y1: 1, line, label }];
+}
+
 export const BY_ITERATION = { hovermode: "x unified", showlegend: true };
 
 /** A card with a choice of metric. `describe(metric)` gives {traces, shapes}; `show(metrics)` draws it again. */

@@ -11,11 +11,13 @@ export const jobName = (job) => `${job.model_name} · ${job.id.slice(-6)}`;
 
 export const jobLink = (job) => h("a", { href: path`/jobs/${job.id}` }, jobName(job));
 
+const inStudy = (job) => h("a.badge.plain", { href: path`/studies/${job.study_id}` }, "in a study");
+
 export const progressBar = ({ progress }) =>
   h("progress", { max: progress.iterations, value: progress.iteration, "aria-label": "Trees grown" });
 
 export const JOB_COLUMNS = [
-  { title: "Job", cell: jobLink },
+  { title: "Job", cell: (job) => h("span.inline", jobLink(job), job.study_id && inStudy(job)) },
   { title: "Status", cell: (job) => h("span.inline", badge(job.status), job.status === "running" && progressBar(job)) },
   { title: "Predicts", cell: (job) => h("span.clipped", listed(job.target)) },
   { title: "Trees", numeric: true, cell: ({ progress }) => `${count(progress.iteration)} of ${count(progress.iterations)}` },

@@ -64,7 +64,7 @@ function oneOf(values, value) {
   return { control, read: () => all[control.selectedIndex - 1] };
 }
 
-function tickBoxes(choices, ticked) {
+export function tickBoxes(choices, ticked) {
   const all = [...new Set([...choices, ...ticked])];
   const boxes = all.map((choice) => h("input", { type: "checkbox", checked: ticked.includes(choice) }));
   const control = h("div.ticks", { role: "group" }, boxes.map((box, index) => h("label", box, " ", String(all[index]))));

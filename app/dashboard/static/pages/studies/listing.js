@@ -1,0 +1,27 @@
+// The columns of a table of studies.
+import { path } from "../../lib/api.js";
+import { badge } from "../../lib/components.js";
+import { h } from "../../lib/dom.js";
+import { count, duration, listed, number, when } from "../../lib/format.js";
+import { KINDS } from "./kinds.js";
+
+export const studyName = (study) => `${KINDS[study.kind].title} · ${study.id.slice(-6)}`;
+
+export const studyLink = (study) => h("a", { href: path`/studies/${study.id}` }, studyName(study));
+
+export const progressBar = ({ progress }) => h("progress", { max: progress.jobs, value: progress.jobs_done, "aria-label": "Jobs ended" });
+
+export const STUDY_COLUMNS = [
+  { title: "Study", cell: studyLink },
+  { title: "Status", cell: (study) => h("span.inline", badge(study.status), study.status === "running" && progressBar(study)) },
+  { title: "Predicts", cell: (study) => h("span.clipped", listed(study.target)) },
+  { title: "Score", numeric: true, cell: ({ metric, score }) => [score != null && h("span.muted", `${metric} `), number(score)] },
+  { title: "Jobs", numeric: true, cell: ({ progress }) => `${count(progress.jobs_done)} of ${count(progress.jobs)}` },
+  { title: "Time", numeric: true, cell: time },
+  { title: "Submitted", cell: (study) => when(study.created_at) },
+];
+
+function time({ status, progress, started_at: started }) {
+  if (status !== "running") return duration(started && progress.elapsed_seconds);
+  return progress.remaining_seconds == null ? duration(null) : `${duration(progress.remaining_seconds)} left`;
+}

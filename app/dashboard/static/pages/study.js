@@ -1,0 +1,105 @@
+import { get, keepFresh, path, send, withQuery } from "../lib/api.js";
+import { action, ask, badge, card, figures, heading, page, problem, reference, table, warnings } from "../lib/components.js";
+import { fill, h } from "../lib/dom.js";
+import { count, duration, listed, number, when } from "../lib/format.js";
+import { datasetLink } from "./datasets/listing.js";
+import { datasetOf } from "./jobs/dataset-of.js";
+import { isUnfinished } from "./jobs/listing.js";
+import { KINDS } from "./studies/kinds.js";
+import { progressBar, studyName } from "./studies/listing.js";
+import { optionsText } from "./studies/tuning.js";
+
+page(async () => {
+  let study = await get(path`/v1/studies/${reference}`);
+  const dataset = await datasetOf(study);
+  const kind = KINDS[study.kind];
+  const [top, progress, jobs] = [h("div.stack"), h("div.stack"), h("div.stack")];
+  const result = kind.view(() => study);
+  // What has buttons or links is drawn again only when it changes, so that they keep the focus.
+  const drawTop = onChange(() => fill(top, header(study, dataset), notices(study)));
+  const drawJobs = onChange(() => fill(jobs, table(jobColumns(study), study.jobs)));
+  const drawResult = onChange(result.show);
+
+  function show() {
+    drawTop(study.status, study.warnings, study.result === null);
+    fill(progress, isUnfinished(study) && progressBar(study), figures([...progressFigures(study), ...kind.keyFigures(study)]));
+    drawResult(study.status, study.progress.jobs_done, study.result);
+    drawJobs(study.jobs.map((job) => job.status));
+  }
+
+  show();
+  keepFresh(0.5, async () => {
+    if (!isUnfinished(study)) return false;
+    study = await get(path`/v1/studies/${study.id}`, { wait: 1 });
+    show();
+  }).catch((error) => {
+    top.append(problem(error));
+    if (error.status === undefined) throw error;
+  });
+  return [top, progress, result.element, card("Jobs", jobs)];
+});
+
+/** A function that calls `draw` when its arguments are not what they were the last time. */
+function onChange(draw) {
+  let drawn;
+  return (...parts) => {
+    const state = JSON.stringify(parts);
+    if (state !== drawn) draw();
+    drawn = state;
+  };
+}
+
+function header(study, dataset) {
+  const data = dataset ? datasetLink(dataset) : "a dataset that has been deleted";
+  return heading(
+    studyName(study),
+    [h("span", { role: "status" }, badge(study.status)), " Predicts ", h("strong", listed(study.target)), " from ", data, " · submitted ", when(study.created_at)],
+    study.model_id && h("a.button.primary", { href: path`/models/${study.model_id}` }, "Open the model"),
+    h("a.button", { href: withQuery("/studies/new", { from: study.id }) }, "Run again"),
+    isUnfinished(study) ? action("Cancel", () => cancel(study), "danger") : action("Delete", () => remove(study), "danger"),
+  );
+}
+
+function notices(study) {
+  return [
+    study.status === "queued" && h("p.notice.busy", "Waiting for a worker. ", h("a", { href: "/workers" }, "See the workers and the queue"), "."),
+    study.status === "running" && !study.result && h("p.notice.busy", "Results appear here as jobs end. Open a running job to see its curves."),
+    study.status === "cancelled" && h("p.notice.plain", "This study was cancelled. It keeps the results of the jobs that had ended."),
+    study.error && h("p.notice.bad", { role: "alert" }, study.error.message, " “Run again” opens its options, to change them."),
+    warnings(study.warnings),
+  ];
+}
+
+function progressFigures(study) {
+  const { progress } = study;
+  return [
+    ["Jobs ended", [count(progress.jobs_done), h("small.muted", ` of ${count(progress.jobs)}`)]],
+    isUnfinished(study) ? ["Time left", duration(progress.remaining_seconds)] : ["Elapsed", duration(progress.elapsed_seconds)],
+  ];
+}
+
+function jobColumns({ kind, metric, jobs }) {
+  const ended = (job, text) => (isUnfinished(job) ? duration(null) : text);
+  const chosen = (job) => (kind === "tuning" ? optionsText(job.params) || "As given" : "");
+  return [
+    { title: "Job", cell: (job) => h("a", { href: path`/jobs/${job.job_id}` }, KINDS[kind].jobTitle(job)) },
+    { title: "Status", cell: (job) => badge(job.pruned ? "pruned" : job.status) },
+    { title: metric, numeric: true, cell: (job) => number(job.score) },
+    { title: "Trees", numeric: true, cell: (job) => count(job.tree_count) },
+    { title: "Time", numeric: true, cell: (job) => ended(job, duration(job.seconds)) },
+    jobs.some(chosen) && { title: "Options", cell: (job) => h("span.wraps.muted", chosen(job)) },
+    jobs.some((job) => job.error) && { title: "Error", cell: (job) => h("span.wraps.error", job.error?.message) },
+  ].filter(Boolean);
+}
+
+async function cancel(study) {
+  if (await ask("Cancel this study?", h("p", "Its unfinished jobs are cancelled. The results so far stay."), "Cancel the study")) {
+    await send("POST", path`/v1/studies/${study.id}/cancel`);
+  }
+}
+
+async function remove(study) {
+  if (!(await ask("Delete this study?", h("p", "Its jobs and results go with it. A model that it made stays."), "Delete"))) return;
+  await send("DELETE", path`/v1/studies/${study.id}`);
+  location.assign("/studies");
+}
