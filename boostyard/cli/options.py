@@ -11,6 +11,7 @@ from boostyard.cli.files import existing
 
 SPELLING_OPTIONS = ("decimal_mark", "date_order", "missing_values")
 _READ_OPTIONS = ("separator", "encoding", "sheet", "header", *SPELLING_OPTIONS, "column_description")
+_TYPES = ("numeric", "categorical", "datetime", "text", "embedding")
 
 Url = Annotated[str | None, typer.Option("--url", metavar="URL", envvar="BOOSTYARD_URL", help="The service's address.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
@@ -21,9 +22,7 @@ Params = Annotated[
 ]
 ColumnTypes = Annotated[
     list[str] | None,
-    typer.Option(
-        "--type", metavar="COLUMN=TYPE", help="Read a column as numeric, categorical or datetime. Repeatable."
-    ),
+    typer.Option("--type", metavar="COLUMN=TYPE", help=f"Read a column as one of {', '.join(_TYPES)}. Repeatable."),
 ]
 Reading = Annotated[
     list[str] | None,
@@ -74,8 +73,8 @@ def parse_column_types(pairs: Sequence[str] | None) -> dict[str, Any]:
     types = {}
     for pair in pairs or ():
         column, _, kind = pair.rpartition("=")
-        if not column or kind not in ("numeric", "categorical", "datetime"):
-            message = f"write COLUMN=numeric, COLUMN=categorical or COLUMN=datetime, not {pair!r}."
+        if not column or kind not in _TYPES:
+            message = f"write COLUMN=TYPE with one of {', '.join(_TYPES)}, not {pair!r}."
             raise typer.BadParameter(message, param_hint="--type")
         if column in types:
             raise typer.BadParameter(f"{column!r} is given twice; give it one type.", param_hint="--type")

@@ -42,3 +42,9 @@ export const prose = (sentence) => sentence.split(/`([^`]+)`/).map((part, positi
 
 /** One name or a list of them, as a target is. */
 export const listed = (names) => [names].flat().join(", ");
+
+/** A cell's value on one short line, however long a text or a vector it is. */
+export function brief(value) {
+  const text = Array.isArray(value) ? `[${value.map((each) => number(each, 3)).join(", ")}]` : String(value ?? "missing");
+  return text.length > 80 ? `${text.slice(0, 79)}…` : text;
+}

@@ -1,7 +1,7 @@
 import { get, path, send, withQuery } from "../lib/api.js";
 import { action, ask, card, field, heading, later, page, pagedTable, reference, select, table, warnings } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { count, when } from "../lib/format.js";
+import { brief, count, when } from "../lib/format.js";
 import { columnsCard } from "./datasets/columns.js";
 import { DATASET_COLUMNS, datasetLink, referenceTo } from "./datasets/listing.js";
 import { dropZone } from "./datasets/upload.js";
@@ -33,7 +33,7 @@ page(async () => {
 
 async function preview(dataset) {
   const { items } = await get(path`/v1/datasets/${dataset.id}/rows`, { limit: PREVIEW_ROWS });
-  const cell = (value) => (value == null ? h("em.muted", "missing") : h("span.clipped", String(value)));
+  const cell = (value) => (value == null ? h("em.muted", "missing") : h("span.clipped", brief(value)));
   const columns = dataset.columns.slice(0, PREVIEW_COLUMNS)
     .map(({ name, type }) => ({ title: name, numeric: type === "numeric", cell: (row) => cell(row[name]) }));
   const cut = dataset.columns.length > columns.length ? `, and the first ${columns.length} columns` : "";
