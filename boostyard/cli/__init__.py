@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from boostyard.cli import datasets, jobs, keys, models, predict, processes, schedules, train, webhooks
+from boostyard.cli import datasets, jobs, keys, models, predict, processes, schedules, studies, train, webhooks
 from boostyard.cli.errors import Interrupted
 from boostyard.cli.terminal import complain, note
 
@@ -42,6 +42,7 @@ def _commands() -> typer.Typer:
     groups = {
         "datasets": datasets,
         "jobs": jobs,
+        "studies": studies,
         "models": models,
         "schedules": schedules,
         "webhooks": webhooks,

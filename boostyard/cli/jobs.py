@@ -7,7 +7,7 @@ import typer
 from boostyard.cli.errors import CommandError, Interrupted
 from boostyard.cli.options import AsJson, Limit, Url
 from boostyard.cli.remote import connect
-from boostyard.cli.terminal import duration, print_json, print_list, relative, report, warn
+from boostyard.cli.terminal import duration, print_json, print_list, relative, report, say, warn
 
 commands = typer.Typer(help="List, watch, cancel and delete a service's training jobs.")
 
@@ -34,6 +34,7 @@ def list_jobs(
                 "TREES": lambda job: f"{job.progress.iteration:,}/{job.progress.iterations:,}",
                 "LEFT": lambda job: duration(job.progress.remaining_seconds) if job.status == "running" else None,
                 "CREATED": lambda job: relative(job.created_at),
+                "STUDY": lambda job: job.study_id,
             },
             f"No job is {status}." if status else "No jobs. Start one with `boostyard train DATA -t COLUMN --url URL`.",
             as_json=as_json,
@@ -60,7 +61,11 @@ def watch(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
             raise CommandError(f"Job {job.id} failed: {job.error.message}")
         if job.status != "succeeded":
             raise CommandError(f"Job {job.id} was {job.status}.")
-        if not as_json:
+        if as_json:
+            return
+        if job.study_id and job.model_id is None:
+            say(f"Job {job.id} succeeded. `boostyard studies watch {job.study_id}` gives its study's result.")
+        else:
             outcome_of(client, job, [], None).show(as_json=False)
 
 

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 
@@ -35,6 +35,25 @@ Reading = Annotated[
 Target = Annotated[
     list[str], typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict. Repeat it for several.")
 ]
+Data = Annotated[str, typer.Argument(metavar="DATA", help="A table's file, or a service's dataset.")]
+Iterations = Annotated[int | None, typer.Option(metavar="N", help="The most trees to grow.")]
+Loss = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="As in MAE or Quantile:alpha=0.9. By default, the target decides."),
+]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="The random seed.")]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
+EvalData = Annotated[str | None, typer.Option(metavar="DATA", help="Rows to evaluate on.")]
+EvalFraction = Annotated[
+    float | None, typer.Option(metavar="SHARE", help="The share of rows to hold out: 0.2 by default, 0 for none.")
+]
+Baseline = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Raw scores to start from, one column for each output.")
+]
+PositiveLabel = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="Of two classes, the one that a high score stands for.")
+]
+Device = Annotated[Literal["cpu", "gpu"] | None, typer.Option(help="By default, a GPU if there is one.")]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
 TimeColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Orders the rows. The latest are held out.")]
 IdColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Identifies a row. It is not a feature.")]
@@ -65,7 +84,7 @@ def parse_params(pairs: Sequence[str] | None, flags: Mapping[str, object]) -> di
             raise typer.BadParameter(f"write NAME=VALUE, as in l2_leaf_reg=5, not {pair!r}.", param_hint="-p")
         if name in params:
             raise typer.BadParameter(f"{name} is set twice; give it one value.", param_hint="-p")
-        params[name] = _json_or_text(value)
+        params[name] = json_or_text(value)
     return params
 
 
@@ -99,7 +118,7 @@ def parse_reading(pairs: Sequence[str] | None, known: Sequence[str] = _READ_OPTI
     return reading
 
 
-def _json_or_text(value: str) -> object:
+def json_or_text(value: str) -> object:
     try:
         return json.loads(value.lower() if value in ("True", "False") else value, parse_constant=_not_json)
     except ValueError:

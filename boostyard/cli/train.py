@@ -1,7 +1,7 @@
 """`boostyard train`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -14,28 +14,23 @@ _DEFAULT_OUTPUT = Path("model.boostyard")
 
 
 def train(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A table's file, or a service's dataset.")],
+    data: options.Data,
     target: options.Target,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help=f"Where to save it. With no service, {_DEFAULT_OUTPUT}."),
     ] = None,
-    iterations: Annotated[int | None, typer.Option(metavar="N", help="The most trees to grow.")] = None,
+    iterations: options.Iterations = None,
     depth: Annotated[int | None, typer.Option(metavar="N", help="The depth of each tree.")] = None,
     learning_rate: Annotated[float | None, typer.Option(metavar="RATE", help="By default, set from the data.")] = None,
-    loss: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="As in MAE or Quantile:alpha=0.9. By default, the target decides."),
-    ] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="The random seed.")] = None,
-    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")] = None,
+    loss: options.Loss = None,
+    seed: options.Seed = None,
+    ignore: options.Ignore = None,
     param: options.Params = None,
     column_type: options.ColumnTypes = None,
     read: options.Reading = None,
-    eval_data: Annotated[str | None, typer.Option(metavar="DATA", help="Rows to evaluate on.")] = None,
-    eval_fraction: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="The share of rows to hold out: 0.2 by default, 0 for none.")
-    ] = None,
+    eval_data: options.EvalData = None,
+    eval_fraction: options.EvalFraction = None,
     refit: Annotated[bool, typer.Option("--refit", help="Train again on every row, with the best tree count.")] = False,
     time_limit: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop after this long, and keep the best model so far.")
@@ -46,14 +41,10 @@ def train(
     group_id: options.GroupId = None,
     group_weight: options.GroupWeight = None,
     pairs: options.Pairs = None,
-    baseline: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Raw scores to start from, one column for each output.")
-    ] = None,
-    positive_label: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="Of two classes, the one that a high score stands for.")
-    ] = None,
+    baseline: options.Baseline = None,
+    positive_label: options.PositiveLabel = None,
     init_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A model to add the new trees to.")] = None,
-    device: Annotated[Literal["cpu", "gpu"] | None, typer.Option(help="By default, a GPU if there is one.")] = None,
+    device: options.Device = None,
     shards: options.Shards = None,
     model_name: options.ModelName = None,
     url: options.Url = None,

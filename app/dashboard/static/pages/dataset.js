@@ -18,6 +18,7 @@ page(async () => {
       dataset.name,
       [`Version ${dataset.version} · ${size} · added `, when(dataset.created_at)],
       h("a.button.primary", { href: withQuery("/jobs/new", { dataset: referenceTo(dataset) }) }, "Train a model"),
+      h("a.button", { href: withQuery("/studies/new", { dataset: referenceTo(dataset) }) }, "Start a study"),
       h("a.button", { href: withQuery("/jobs", { dataset: dataset.name }) }, "Its jobs"),
       action("Delete", () => remove(dataset), "danger"),
     ),
