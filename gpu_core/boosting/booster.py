@@ -1,6 +1,8 @@
 """Boosting, a tree at a time. Plain and Ordered boosting differ only in their cursors."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
@@ -8,7 +10,9 @@ from gpu_core.boosting.shards import Shards
 from gpu_core.boosting.steps import Step
 from gpu_core.model.structure import Tree
 from gpu_core.randomness import Purpose, stream_key
+from gpu_core.trees.by_nodes import NodeSearch
 from gpu_core.trees.candidates import Choice
+from gpu_core.trees.feature_weights import FeatureWeights
 from gpu_core.trees.group_leaves import leaf_estimator
 from gpu_core.trees.monotone import estimate_in_order, oblivious_order
 from gpu_core.trees.oblivious import ObliviousSearch, without_redundancy
@@ -16,6 +20,8 @@ from gpu_core.trees.sampling import Sampling, plan_sampling
 
 
 class Booster(ABC):
+    _search: ObliviousSearch | NodeSearch
+
     def __init__(self, data: Dataset, shards: Shards) -> None:
         self.trees: list[Tree] = []
         self._data = data
@@ -30,6 +36,17 @@ class Booster(ABC):
     def replay(self, step: Step) -> None:
         """Add a tree that `grow_tree` returned in an earlier run."""
 
+    @contextmanager
+    def detour(self, weights: FeatureWeights) -> Iterator[None]:
+        """Trees that are grown in the block are searched by these weights, and leave no trace after it."""
+        count = len(self.trees)
+        self._shards.tell(Shard.keep_scores)
+        self._search.begin_detour(weights)
+        yield
+        self._search.end_detour()
+        self._shards.tell(Shard.restore_scores)
+        del self.trees[count:]
+
     def _start_tree(self) -> tuple[int, Sampling]:
         """Pick the permutation that the next tree is searched on, and have the shards draw its sample."""
         data, number = self._data, len(self.trees)
@@ -43,6 +60,8 @@ class Booster(ABC):
 
 
 class ObliviousBooster(Booster):
+    _search: ObliviousSearch
+
     def __init__(self, data: Dataset, shards: Shards) -> None:
         super().__init__(data, shards)
         self._search = ObliviousSearch(data, shards)

@@ -64,6 +64,14 @@ class GroupShard(Shard):
         super().add_leaves(values)
         self._tree += 1
 
+    def keep_scores(self) -> None:
+        super().keep_scores()
+        self._kept_tree = self._tree
+
+    def restore_scores(self) -> None:
+        super().restore_scores()
+        self._tree = self._kept_tree
+
     def sum_costs(self, on_eval: bool, scale: float, limit: float) -> Longs:
         """The weighted costs of the learn or the eval rows, in the two limbs of `sum_measure`."""
         span = self._reported(on_eval)

@@ -17,6 +17,8 @@ from gpu_core.trees.monotone import branching_order, estimate_in_order
 
 
 class NodeBooster(Booster):
+    _search: NodeSearch
+
     def __init__(self, data: Dataset, shards: Shards) -> None:
         super().__init__(data, shards)
         self._search = NodeSearch(data, shards)

@@ -1,6 +1,7 @@
 """Some of the rows, on one device, and the steps of training that can be done on them alone."""
 
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -138,6 +139,15 @@ class Shard:
 
     def shrink_scores(self, origins: NDArray[np.float64], factor: float) -> None:
         self.backend.shrink_scores(self._cursors, origins, factor)
+
+    def keep_scores(self) -> None:
+        """Go on with a copy of every cursor, until `restore_scores`."""
+        self._kept_cursors = self._cursors
+        copy = self.backend.upload(self.backend.download(self._cursors.scores).copy())
+        self._cursors = replace(self._cursors, scores=copy)
+
+    def restore_scores(self) -> None:
+        self._cursors = self._kept_cursors
 
     def sum_measure(
         self, measure: MeasureKind, loss: RowLoss, on_eval: bool, scale: float, limit: float

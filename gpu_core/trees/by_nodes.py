@@ -15,6 +15,7 @@ from gpu_core.boosting.shards import Shards
 from gpu_core.model.structure import CtrSplit, CtrType, Tensor
 from gpu_core.randomness import Purpose, stream_key
 from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.feature_weights import FeatureWeights
 from gpu_core.trees.gains import best_gains, size_penalties
 from gpu_core.trees.node_scorer import Node, NodeScorer, Scored, Scoring
 from gpu_core.trees.sampling import Sampling
@@ -55,9 +56,7 @@ class NodeSearch:
         batches = self._batches[0]
         self._choice = cache(partial(_choice, batches))
         self._features = np.concatenate([np.empty(0, np.uint64), *(batch.features for batch in batches)])
-        self._weights = np.ones(len(self._features))
-        if data.feature_weights and batches:
-            self._weights = np.concatenate([data.feature_weights.of(batch) for batch in batches])
+        self._weights = self._by_column(data.feature_weights)
         self._penalties = self._size_penalties()
 
         # The sample is never divided at the last level.
@@ -92,6 +91,19 @@ class NodeSearch:
         self._in_model[split.tensor] = self._in_model.get(split.tensor, frozenset()) | {split.ctr.type}
         self._penalties = self._size_penalties()
         return True
+
+    def begin_detour(self, weights: FeatureWeights) -> None:
+        """Search by these weights until `end_detour`, which also forgets the tables that were used meanwhile."""
+        self._before_detour = self._weights, self._in_model.copy(), self._penalties
+        self._weights = self._by_column(weights)
+
+    def end_detour(self) -> None:
+        self._weights, self._in_model, self._penalties = self._before_detour
+
+    def _by_column(self, weights: FeatureWeights | None) -> NDArray[np.float64]:
+        if weights is None or not self._batches[0]:
+            return np.ones(len(self._features))
+        return np.concatenate([weights.of(batch) for batch in self._batches[0]])
 
     def _grow_by_level(self, shape: _Shape, scoring: Scoring, key: np.uint64) -> None:
         nodes, winners = self._scorer.score_root(scoring)

@@ -11,6 +11,7 @@ from gpu_core.backends.interface import Array, ColumnGroups, ScoreRule
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.model.structure import CtrSplit, CtrType, Split, Tensor
 from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.feature_weights import FeatureWeights
 from gpu_core.trees.gains import best_column
 from gpu_core.trees.sums import SampleSums
 
@@ -99,6 +100,14 @@ class LevelScorer:
     def note_used(self, splits: Sequence[Split]) -> None:
         """Lift the size penalty of their CTR tables."""
         _add_tables(self._in_model, splits)
+
+    def begin_detour(self, weights: FeatureWeights) -> None:
+        """Search by these weights until `end_detour`, which also forgets the tables that were used meanwhile."""
+        self._before_detour = self._weights, self._in_model.copy()
+        self._weights = weights
+
+    def end_detour(self) -> None:
+        self._weights, self._in_model = self._before_detour
 
     def _score(self, batch: Batch, level: Level) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         backend, columns = self._backend, batch.columns

@@ -12,6 +12,7 @@ from gpu_core.boosting.shards import Shards
 from gpu_core.jit import kernel
 from gpu_core.randomness import Purpose, stream_key
 from gpu_core.trees.candidates import Choice
+from gpu_core.trees.feature_weights import FeatureWeights
 from gpu_core.trees.levels import Level, LevelScorer
 from gpu_core.trees.sampling import Sampling
 
@@ -48,6 +49,12 @@ class ObliviousSearch:
 
     def note_used(self, choices: Sequence[Choice]) -> None:
         self._shards.scorers.tell(LevelScorer.note_used, [choice.split for choice in choices])
+
+    def begin_detour(self, weights: FeatureWeights) -> None:
+        self._shards.scorers.tell(LevelScorer.begin_detour, weights)
+
+    def end_detour(self) -> None:
+        self._shards.scorers.tell(LevelScorer.end_detour)
 
     def _best(self, level: Level, key: np.uint64) -> Choice | None:
         """The scorers have consecutive columns of each rank, so in a tie the first of them has the first split."""
