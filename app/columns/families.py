@@ -1,4 +1,4 @@
-"""What a column of text may hold: numbers, dates or booleans, each in one of a few rival spellings."""
+"""What a column of text may hold: numbers, dates, booleans or vectors, each in one of a few rival spellings."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from app.columns.dates import DAY_PATTERN, DateCells, read_iso_dates
 from app.columns.numbers import CURRENCIES, GAPS, MINUS, read_numbers, read_plain_numbers
+from app.columns.vectors import LIKE_VECTOR, read_vectors
 from app.columns.words import ANSWER_WORDS, TRUTH_WORDS, read_truths
 from app.reading.options import SettableType
 
@@ -68,19 +69,29 @@ DATES = Family(
     _read_dates,
 )
 TRUTHS = Family("true and false", "numeric", "true or false", "", ("",), lambda cells, _: {"": read_truths(cells)})
+VECTORS = Family(
+    "lists of numbers", "embedding", "a list such as [0.5, 1.25]", "", ("",), lambda cells, _: {"": read_vectors(cells)}
+)
 
 
 def likely_family(cells: pa.Array, wanted: SettableType | None) -> Family | None:
     """The family to try on every cell, from a look at a few. None for categories, and if no cell has a value."""
     if wanted == "datetime":
         return DATES
+    if wanted == "embedding":
+        return VECTORS
     sample = _sample(cells)
     if not sample:
         return None
     if wanted:
         words = [text for text in sample if text not in ("0", "1")]
         return TRUTHS if words and all(text in TRUTH_WORDS or text in ANSWER_WORDS for text in words) else NUMBERS
-    tests = ((DATES, _LIKE_DATE.match), (NUMBERS, _LIKE_NUMBER.fullmatch), (TRUTHS, TRUTH_WORDS.__contains__))
+    tests = (
+        (DATES, _LIKE_DATE.match),
+        (NUMBERS, _LIKE_NUMBER.fullmatch),
+        (TRUTHS, TRUTH_WORDS.__contains__),
+        (VECTORS, LIKE_VECTOR.match),
+    )
     # Dates come first, since 1.2.2024 looks like a number too.
     return next((family for family, fits in tests if 2 * sum(map(bool, map(fits, sample))) >= len(sample)), None)
 

@@ -1,20 +1,18 @@
 """The types of a dataset's columns, and the few Arrow types that hold them."""
 
 from contextlib import suppress
-from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.reading.options import SettableType
 
-ColumnType = Literal[SettableType, "embedding"]
-
+STRINGS = ("categorical", "text")  # The types that are stored as they were written.
 _UNITS = ("s", "ms", "us", "ns")
 
 
-def type_of(kind: pa.DataType) -> ColumnType:
-    """What a stored column of this Arrow type is."""
+def type_of(kind: pa.DataType) -> SettableType:
+    """What a stored column of this Arrow type is, unless its table lists it as text."""
     if pa.types.is_string(kind):
         return "categorical"
     if pa.types.is_nested(kind):
@@ -50,9 +48,17 @@ def normalize(column: pa.ChunkedArray) -> pa.ChunkedArray:
         with suppress(pa.ArrowInvalid):  # Hive and Impala write text without marking it as such.
             return column.cast(pa.string())
     is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
-    if is_list and types.is_floating(kind.value_type):
-        return column
+    if is_list and any(test(kind.value_type) for test in (types.is_floating, types.is_integer, types.is_null)):
+        is_narrow = types.is_float16(kind.value_type) or types.is_float32(kind.value_type)
+        return column.cast(pa.list_(pa.float32() if is_narrow else pa.float64()), safe=False)
     return pa.chunked_array([[None if value is None else str(value) for value in column.to_pylist()]], pa.string())
+
+
+def without_float32(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """For showing: by way of text, so that 0.1 does not become 0.10000000149."""
+    if column.type == pa.list_(pa.float32()):
+        return column.cast(pa.list_(pa.string())).cast(pa.list_(pa.float64()))
+    return column.cast(pa.string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
 
 
 def wide_enough(*kinds: pa.DataType) -> pa.DataType:

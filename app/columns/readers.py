@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.columns.kinds import normalize, type_of
+from app.columns.kinds import STRINGS, normalize, type_of
+from app.columns.sentences import SentenceWatch
 from app.columns.survey import Survey, as_kind
+from app.columns.vectors import without_empty
 from app.columns.words import split_missing_words, without_words
 from app.columns.yes_no import YesNoWatch
 from app.reading.accents import composed_cells
@@ -37,9 +39,10 @@ class ColumnReader:
             options = options.model_copy(update={"decimal_mark": "."})
         own_type = type_of(self.own_kind)
         is_open = self._is_text or is_decimal or wanted not in (None, own_type)
-        surveyed = is_open and wanted != "categorical" and own_type != "embedding"
+        surveyed = is_open and wanted not in STRINGS and own_type != "embedding"
         self.survey = Survey(name, wanted, options) if surveyed else None
         self._yes_no = yes_no if self.is_spelled and wanted in (None, "categorical") else None
+        self._sentences = SentenceWatch() if self.is_spelled and wanted is None else None
         self._words: set[str] = set()
         self._given: set[tuple[pa.DataType, str | None]] = set()
 
@@ -52,16 +55,24 @@ class ColumnReader:
     def is_yes_no(self) -> bool:
         return self._yes_no is not None and self._yes_no.holds and (self.survey is None or self.survey.is_text)
 
+    @property
+    def why_sentences(self) -> str | None:
+        """The reason to make it `text`, if it has no type yet and there is one."""
+        holds = self._sentences and self._sentences.holds and (self.survey is None or self.survey.is_text)
+        return self._sentences.reason if self._sentences and holds else None
+
     def kind(self, spelling: str) -> pa.DataType:
         if self.survey:
             return self.survey.kind(spelling)
-        return pa.string() if self.wanted == "categorical" else self.own_kind
+        return pa.string() if self.wanted in STRINGS else self.own_kind
 
     def first_reading(self, column: pa.ChunkedArray) -> pa.Array:
         """The next values, by what is known so far."""
         cells, survey = self._cells(column), self.survey
         if self._yes_no:
             self._yes_no.add(cells)
+        if self._sentences:
+            self._sentences.add(cells)
         if survey is None:
             if self._is_text:
                 self._words |= split_missing_words(cells)[1]
@@ -71,7 +82,7 @@ class ColumnReader:
         kind = survey.kind(spelling)
         mattered = not survey.is_text and survey.family and (len(readings) == 1 or survey.doubt)
         self._given.add((kind, spelling if mattered else None))
-        return cells if survey.is_text else as_kind(values, kind)
+        return cells if survey.is_text else _tidy(as_kind(values, kind))
 
     def first_readings_hold(self, spelling: str) -> bool:
         if self._yes_no and self.is_yes_no and self._yes_no.has_missing_words:
@@ -83,15 +94,19 @@ class ColumnReader:
         cells = self._cells(column)
         if self.is_yes_no:
             return split_missing_words(cells)[0]
-        return self.survey.convert(cells, spelling) if self.survey else cells
+        return _tidy(self.survey.convert(cells, spelling)) if self.survey else cells
 
     def _cells(self, column: pa.ChunkedArray) -> pa.Array:
         cells = without_words(composed_cells(normalize(column).combine_chunks()), self._missing_values)
-        if self._is_text or pa.types.is_nested(cells.type) or not (self.survey or self.wanted == "categorical"):
-            return cells
+        if self._is_text or pa.types.is_nested(cells.type) or not (self.survey or self.wanted in STRINGS):
+            return _tidy(cells)
         if pa.types.is_floating(cells.type):
             cells = pc.if_else(pc.is_nan(cells), None, cells)
         return pc.utf8_trim_whitespace(cells.cast(pa.string())) if self.survey else cells.cast(pa.string())
+
+
+def _tidy(values: pa.Array) -> pa.Array:
+    return without_empty(values) if pa.types.is_nested(values.type) else values
 
 
 def inheriting(options: ReadOptions, missing_values: list[str]) -> ReadOptions:
@@ -103,5 +118,5 @@ def lists_given_a_type(readers: Sequence[ColumnReader]) -> list[Problem]:
     return [
         Problem(f"Column {reader.name!r} holds lists, so it cannot be {reader.wanted}.", column=reader.name)
         for reader in readers
-        if reader.wanted and type_of(reader.own_kind) == "embedding"
+        if reader.wanted not in (None, "embedding") and type_of(reader.own_kind) == "embedding"
     ]

@@ -7,10 +7,12 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.columns.families import DATES, NUMBERS
+from app.columns.families import DATES, NUMBERS, VECTORS
+from app.columns.kinds import STRINGS
 from app.columns.numbers import read_numbers
 from app.columns.readers import ColumnReader, inheriting
 from app.columns.survey import as_kind, first_difference
+from app.columns.vectors import read_vectors
 from app.columns.verdicts import Judge, Verdict, misfit
 from app.columns.words import split_missing_words, without_words
 from app.reading.accents import composed_cells
@@ -81,11 +83,13 @@ def _wanted(kind: SettableType, stored: pa.DataType) -> SettableType | None:
 def read_lone_cells(name: str, texts: pa.Array, wanted: SettableType, settled: Spellings) -> pa.Array:
     """JSON's strings, each read with no regard to the others. JSON's own spelling of a number comes first."""
     texts = composed_cells(texts)
-    if wanted == "categorical":
+    if wanted in STRINGS:
         return without_words(texts, settled.missing_values)
     cells, _ = split_missing_words(without_words(pc.utf8_trim_whitespace(texts), settled.missing_values))
     if wanted == "numeric":
         family, values = NUMBERS, _lone_numbers(cells, comma_first=settled.of(name) == ",")
+    elif wanted == "embedding":
+        family, values = VECTORS, read_vectors(cells)
     else:
         family, values = DATES, _lone_dates(name, cells, settled.date_orders.get(name))
     if values.null_count > cells.null_count:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from app.columns.families import DATES, NUMBERS, TRUTHS, Family, Readings, likely_family, read_plainly
 from app.columns.kinds import wide_enough
 from app.columns.numbers import CURRENCIES, has_leading_zero
+from app.columns.vectors import VECTOR
 from app.columns.words import TRUTH_WORDS, split_missing_words
 from app.reading.options import ReadOptions, SettableType
 
@@ -81,7 +82,7 @@ class Survey:
             return pa.string()
         if kinds := self.rivals[spelling].kinds:
             return wide_enough(*kinds)
-        return pa.date32() if self.wanted == "datetime" else pa.float64()
+        return {"datetime": pa.date32(), "embedding": VECTOR}.get(self.wanted or "", pa.float64())
 
     def add(self, texts: pa.Array) -> Readings:
         """Take in the next cells, and give their values in each spelling that is still in the running."""
@@ -132,7 +133,7 @@ class Survey:
             head = "".join(cells.drop_null()[:1024].to_pylist())
             self.signs |= {sign for sign in CURRENCIES + "%" if sign in head}
         readings = self.family.read(cells, spellings)
-        if not self.wanted and self.family is not NUMBERS:
+        if not self.wanted and self.family in (DATES, TRUTHS):
             readings = self._only_unmistakable(cells, readings)
         return cells, readings
 

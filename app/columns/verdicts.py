@@ -72,7 +72,7 @@ class Judge:
         def settled(spelling: str, why: str) -> Verdict:
             return Verdict(spelling, f" They have {_DESCRIPTIONS[spelling]}, as {why}.", is_settled=True)
 
-        if family is TRUTHS:
+        if len(family.spellings) == 1:
             return Verdict("")
         if len(rivals) == 1:
             given = getattr(self._options, family.option) == rivals[0]

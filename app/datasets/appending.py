@@ -7,9 +7,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.columns.kinds import type_of, wide_enough
+from app.columns.kinds import STRINGS, type_of, wide_enough
 from app.context import Context
 from app.datasets.ingest import Settled, TypedFile, write_typed
+from app.datasets.schemas import Column
 from app.datasets.stored import StoredTable, TableWriter, open_dataset, row_groups
 from app.datasets.summaries import summarize
 from app.datasets.tables import Dataset
@@ -34,9 +35,12 @@ def append_rows(
         with pq.ParquetFile(scratch) as file:
             later = StoredTable(file)
             blank_before = {column["name"] for column in last.columns if column["missing"] == last.rows}
-            blank_now = {column.name for column in summarize(added).columns if column.missing == later.num_rows}
+            summary = summarize(added, last.vector_lengths)
+            blank_now = {column.name for column in summary.columns if column.missing == later.num_rows}
+            problems += [problem for problem in summary.uneven if problem.column in last.vector_lengths]
+            problems += _other_strings(last.types, summary.columns)
             schema = _joint_schema(earlier.schema, later.schema, (blank_before, blank_now), problems)
-            with TableWriter(path, context.settings, added.spellings) as writer:
+            with TableWriter(path, context.settings, added.spellings, added.texts) as writer:
                 size = _CELLS_AT_ONCE // max(len(schema), 16) + 1
                 parts = ((earlier, blank_before), (later, blank_now))
                 batches = (_fitted(batch, schema, blank) for part, blank in parts for batch in part.to_batches(size))
@@ -52,6 +56,15 @@ def _unmatched_columns(wanted: Sequence[str], given: Sequence[str]) -> list[Prob
     return [Problem(f"The file lacks the dataset's column {name!r}. {_ADVICE}", column=name) for name in missing] + [
         Problem(f"The dataset has no column {name!r}.{suggest(name, missing) or f' {_ADVICE}'}", column=name)
         for name in extra
+    ]
+
+
+def _other_strings(types: Mapping[str, SettableType], added: Sequence[Column]) -> list[Problem]:
+    """Text and categories are stored alike, so only their types tell them apart."""
+    return [
+        Problem(f"Column {new.name!r} is {types[new.name]} in the dataset, not {new.type}. {_ADVICE}", column=new.name)
+        for new in added
+        if {types.get(new.name), new.type} == set(STRINGS)
     ]
 
 

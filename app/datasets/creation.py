@@ -124,7 +124,7 @@ def _store(
         name=name,
         rows=summary.rows,
         columns=[column.model_dump() for column in summary.columns],
-        warnings=typed.warnings,
+        warnings=list(dict.fromkeys([*typed.warnings, *(problem.message for problem in summary.uneven)])),
         digest=summary.digest,
         format=typed.format,
         read_options=typed.options.model_dump(exclude_defaults=True),

@@ -12,7 +12,9 @@ _BINS = 20
 _LONGEST_VALUE = 100
 
 
-def distribution_of(name: str, sample: pa.ChunkedArray) -> Distribution:
+def distribution_of(name: str, sample: pa.ChunkedArray, *, is_text: bool = False) -> Distribution:
+    if is_text:
+        sample = pc.count_substring_regex(sample, r"\S+")
     kind = type_of(sample.type)
     present = sample.filter(pc.is_finite(sample)) if pa.types.is_floating(sample.type) else sample.drop_null()
     shape = Distribution(column=name, counted=len(present), bins=[], values=[])

@@ -44,6 +44,7 @@ class TypedFile:
     warnings: list[str]
     format: str | None
     options: ReadOptions
+    texts: list[str]  # The columns of type `text`.
 
 
 def write_typed(
@@ -71,17 +72,21 @@ def write_typed(
             _refuse(_unknown_columns(table.names, chosen) + _problems(verdicts, origins))
             _refuse([] if rows else [Problem("The file names its columns but has no rows.")])
             spellings = writer.spellings = _spellings(readers, verdicts, options, last.spellings)
+            texts = writer.texts = [
+                reader.name for reader in readers if reader.wanted == "text" or reader.why_sentences
+            ]
         settled = [verdict.spelling for verdict in verdicts.values()]
         if not all(map(ColumnReader.first_readings_hold, readers, settled)):
-            with TableWriter(path, limits, spellings) as writer:
+            with TableWriter(path, limits, spellings, texts) as writer:
                 for group in row_groups(table.batches()):
                     columns = pool.map(ColumnReader.final_reading, readers, group.columns, settled)
                     writer.add(pa.table(list(columns), table.names))
     reasons = {name: _reason(origins.get(name), verdict) for name, verdict in verdicts.items()}
     reasons |= dict.fromkeys(spellings.yes_no_columns, _YES_NO)
+    reasons |= {reader.name: reader.why_sentences for reader in readers if reader.why_sentences}
     warnings = [*table.warnings, *(warning for verdict in verdicts.values() for warning in verdict.warnings)]
-    warnings += _words_kept_as_categories(readers, settled)
-    return TypedFile(path, reasons, spellings, warnings, table.format, options)
+    warnings += _words_kept_as_categories(readers, settled, texts)
+    return TypedFile(path, reasons, spellings, warnings, table.format, options, texts)
 
 
 def _origins(table: OpenTable, chosen: Mapping[str, SettableType], last: Settled) -> dict[str, str]:
@@ -156,13 +161,15 @@ def _spellings(
     )
 
 
-def _words_kept_as_categories(readers: Sequence[ColumnReader], spellings: Sequence[str]) -> Iterator[str]:
+def _words_kept_as_categories(
+    readers: Sequence[ColumnReader], spellings: Sequence[str], texts: Sequence[str]
+) -> Iterator[str]:
     types = [(reader, type_of(reader.kind(spelling))) for reader, spelling in zip(readers, spellings, strict=True)]
     missing = {word.lower() for reader, kind in types if kind != "categorical" for word in reader.missing_words}
     for reader, kind in types:
         if (
             kind == "categorical"
-            and not reader.is_yes_no
+            and not (reader.is_yes_no or reader.name in texts)
             and (words := sorted(word for word in reader.missing_words if word.lower() in missing))
         ):
             yield (

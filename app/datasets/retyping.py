@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from app.columns.kinds import STRINGS
 from app.datasets.ingest import Settled, TypedFile, write_typed
 from app.datasets.stored import copy_original, open_dataset
 from app.datasets.tables import Dataset
@@ -32,8 +33,7 @@ def retype_rows(
     if unknown := [name for name in chosen if name not in types]:
         messages = {name: f"The dataset has no column {name!r}.{suggest(name, types)}" for name in unknown}
         raise InvalidInput(*(Problem(message, "column_types", name) for name, message in messages.items()))
-    kept = {name: kind for name, kind in types.items() if kind != "embedding"}
-    last, changes = Settled(kept, dataset.spellings), reading.model_dump(exclude_defaults=True)
+    last, changes = Settled(types, dataset.spellings), reading.model_dump(exclude_defaults=True)
     options = ReadOptions.model_validate(dataset.read_options | changes)
     # Only the file still has the cells as they were written: `1.50`, `007`, `NA`.
     if dataset.format and copy_original(storage, dataset.id, original):
@@ -42,7 +42,7 @@ def retype_rows(
             typed = write_typed(table, path, chosen, last)
         return _with_history(typed, dataset, chosen, replace_warnings=bool(changes)), original
     for option in changes.keys() & {"decimal_mark", "date_order"}:
-        if not any(types[name] == "categorical" != kind for name, kind in chosen.items()):
+        if not any(types[name] in STRINGS and kind not in STRINGS for name, kind in chosen.items()):
             message = f"The rows did not come in one file, so `{option}` cannot change those that were read already."
             raise InvalidInput(Problem(f"{message} Upload the whole table with it.", option))
     with open_dataset(storage, dataset.id) as stored:
@@ -52,7 +52,7 @@ def retype_rows(
         f"Column {name!r} has categories spelled from its stored values, such as 1.5 for 1.50, because the rows did "
         "not come in one file. To keep another spelling, upload the whole table with `column_types`."
         for name, kind in chosen.items()
-        if kind == "categorical" != types[name]
+        if kind == "categorical" and types[name] not in STRINGS
     ]
     return replace(typed, warnings=typed.warnings + warnings, format=None), None
 

@@ -23,7 +23,7 @@ from gpu_core.errors import InvalidInput, Problem
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 _NAME_HELP = "An existing name gets a new version, which inherits the last one's types. By default, the file's name."
-_TYPES_HELP = 'JSON such as {"zip": "categorical"}. The types are numeric, categorical and datetime.'
+_TYPES_HELP = 'JSON such as {"zip": "categorical"}. The types are numeric, categorical, datetime, text and embedding.'
 _APPEND_HELP = "Add the file's rows to the name's latest version, as a new version. The columns must be the same."
 _FORM: dict[str, Any] = {
     "type": "object",

@@ -2,7 +2,6 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field, Json
 
-from app.columns.kinds import ColumnType
 from app.names import Name
 from app.reading.options import ReadOptions, SettableType
 from app.validation import RequestBody
@@ -36,17 +35,18 @@ class CommonValue(BaseModel):
 class Distribution(BaseModel):
     column: str
     counted: int = Field(description="The values that are neither missing nor infinite, in up to 100,000 sampled rows.")
-    bins: list[Bin] = Field(description="Up to 20, for numbers and dates.")
+    bins: list[Bin] = Field(description="Up to 20, for numbers, dates and the number of words in a text.")
     values: list[CommonValue] = Field(description="The 20 commonest, for categories and booleans.")
 
 
 class Column(BaseModel):
     name: str
-    type: ColumnType
+    type: SettableType
     reason: str | None = Field(default=None, description="Why it has this type, and how its cells were read.")
     missing: int
     distinct: int | None = Field(description="Missing values are not counted. Null for an embedding.")
     distinct_is_estimate: bool = Field(default=False, description="Above 100,000, with a standard error of 0.8%.")
+    vector_length: int | None = Field(default=None, description="Of an embedding, if all its vectors have one.")
     decimal_mark: DecimalMark | None = Field(default=None, description="For later files that leave it open.")
     date_order: DateOrder | None = Field(default=None, description="For later files that leave it open.")
     is_yes_no: bool = Field(default=False, description="As a feature, a job reads it as booleans.")

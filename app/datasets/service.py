@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import or_, select
 
+from app.columns.kinds import without_float32
 from app.context import Context
 from app.datasets.distributions import SAMPLE_ROWS, distribution_of
 from app.datasets.schemas import DatasetRead, Distribution
@@ -42,8 +43,8 @@ def read_rows(context: Context, reference: str, after: int, limit: int) -> Page[
 def list_distributions(context: Context, reference: str, after: int, limit: int) -> Page[Distribution]:
     dataset = get(context, reference)
     with open_dataset(context.storage, dataset.id) as table:
-        names = table.schema.names[after : after + limit]
-        items = [distribution_of(name, table.sample(name, SAMPLE_ROWS)) for name in names]
+        names, texts = table.schema.names[after : after + limit], table.texts()
+        items = [distribution_of(name, table.sample(name, SAMPLE_ROWS), is_text=name in texts) for name in names]
     return Page(items=items, next=str(after + limit) if after + limit < len(dataset.columns) else None)
 
 
@@ -73,4 +74,4 @@ def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
         if pa.types.is_timestamp(column.type) and column.type.tz:
             column = column.cast(pa.timestamp(column.type.unit, "UTC"))  # As the model takes its date parts.
         return pc.replace_substring(column.cast(pa.string()), " ", "T")
-    return column.cast(pa.string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
+    return without_float32(column)

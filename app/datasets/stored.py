@@ -1,8 +1,9 @@
 """A dataset's files: the typed table as Parquet, and the upload as it came (for an append, only the new rows)."""
 
+import json
 import shutil
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
@@ -23,6 +24,7 @@ THREADS = min(pa.cpu_count(), 4)  # For the columns of one table.
 _ROWS_PER_GROUP = 1 << 20
 _BYTES_PER_GROUP = 1 << 26  # Large, so that even a wide table has many rows for each call on a column.
 _SPELLINGS = b"boostyard.spellings.1"
+_TEXTS = b"boostyard.texts.1"
 _SAMPLED_GROUPS = 3
 
 
@@ -59,6 +61,10 @@ class StoredTable(LazyTable):
     def spellings(self) -> Spellings:
         return Spellings.model_validate_json((self._file.metadata.metadata or {}).get(_SPELLINGS, b"{}"))
 
+    def texts(self) -> list[str]:
+        """The columns of type `text`. Arrow holds them as it does categories."""
+        return list(json.loads((self._file.metadata.metadata or {}).get(_TEXTS, b"[]")))
+
     def to_batches(self, max_chunksize: int) -> Iterator[pa.RecordBatch]:
         batches: Iterator[pa.RecordBatch] = self._file.iter_batches(batch_size=max_chunksize)
         return batches
@@ -78,8 +84,10 @@ class StoredTable(LazyTable):
 class TableWriter:
     """Writes a row group at a time. The first sets the schema, and one that differs ends the writing."""
 
-    def __init__(self, path: Path, limits: Limits | None, spellings: Spellings | None = None) -> None:
-        self.spellings = spellings or Spellings()
+    def __init__(
+        self, path: Path, limits: Limits | None, spellings: Spellings | None = None, texts: Sequence[str] = ()
+    ) -> None:
+        self.spellings, self.texts = spellings or Spellings(), texts
         self._path, self._limits = path, limits
         self._file: pq.ParquetWriter | None = None
         self._size, self._outdated = 0, False
@@ -92,7 +100,9 @@ class TableWriter:
             with suppress(OSError):  # A full disk would fail again.
                 self._file.close()
         elif self._file:
-            self._file.add_key_value_metadata({_SPELLINGS: self.spellings.model_dump_json()})
+            self._file.add_key_value_metadata(
+                {_SPELLINGS: self.spellings.model_dump_json(), _TEXTS: json.dumps(self.texts)}
+            )
             self._file.close()
 
     def takes(self, rows: pa.Table) -> bool:

@@ -23,7 +23,11 @@ class Dataset(Versioned, Idempotent):
     @property
     def types(self) -> dict[str, SettableType]:
         """A column that had no values has settled nothing."""
-        return {column["name"]: column["type"] for column in self.columns if column["distinct"]}
+        return {column["name"]: column["type"] for column in self.columns if column["missing"] < self.rows}
+
+    @property
+    def vector_lengths(self) -> dict[str, int]:
+        return {column["name"]: column["vector_length"] for column in self.columns if column.get("vector_length")}
 
     @property
     def spellings(self) -> Spellings:

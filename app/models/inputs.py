@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from app.columns.numbers import spell_as_numbers
 from app.columns.rereading import read_lone_cells
+from app.columns.vectors import VECTOR, without_empty
 from app.columns.words import ANSWER_WORDS, TRUTH_WORDS, without_words
+from app.reading.cells import is_vector
 from gpu_core.data.table import ColumnKind, InputColumn
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
@@ -17,6 +20,7 @@ from gpu_core.model.spellings import DecimalMark, Spellings
 from gpu_core.spelling import suggest
 
 _TRUTHS = TRUTH_WORDS | ANSWER_WORDS
+_NEEDED = "the model needs"
 
 
 class Batch(Protocol):
@@ -81,7 +85,9 @@ class JsonBatch:
     spellings: Spellings
 
     def read(self, column: InputColumn) -> pa.Array:
-        values = self._cells(column.name, "the model needs")
+        if column.kind == "embedding":
+            return self._vectors(column.name)
+        values = [_single(cell, column.name, row) for row, cell in enumerate(self._cells(column.name, _NEEDED), 1)]
         if column.kind == "numeric":
             values = [_truth_as_number(value) for value in values]
             if not any(isinstance(value, str) for value in values):
@@ -97,14 +103,27 @@ class JsonBatch:
         values, kind = self._cells(name, "`keep` names"), self.kept_types[name]
         return pa.chunked_array([[_text(value) for value in values] if kind == pa.string() else values], kind)
 
-    def _cells(self, name: str, wanted_by: str) -> list[str | float | None]:
+    def _vectors(self, name: str) -> pa.Array:
+        """Whatever is not a list of numbers is read as a file's cell would be, and refused as that would be."""
+        cells = self._cells(name, _NEEDED)
+        lists = [cell if isinstance(cell, list) and is_vector(cell) else None for cell in cells]
+        others = [_text(cell) if vector is None else None for cell, vector in zip(cells, lists, strict=True)]
+        vectors = pa.array(lists, VECTOR)
+        if any(others):
+            written = read_lone_cells(name, pa.array(others, pa.string()), "embedding", self.spellings)
+            vectors = pc.coalesce(vectors, written)
+        return without_empty(vectors)
+
+    def _cells(self, name: str, wanted_by: str) -> list[Any]:
         return [_cell(row, name, number, wanted_by) for number, row in enumerate(self.rows, 1)]
 
 
-def exact_type(values: Sequence[object]) -> pa.DataType:
+def exact_type(values: Sequence[Any]) -> pa.DataType:
     """The type that holds these JSON values unchanged, else text."""
     kinds = {type(value) for value in values if value is not None}
     largest = max((abs(value) for value in values if isinstance(value, int)), default=0)
+    if kinds == {list} and all(is_vector(value) for value in values if value):
+        return VECTOR
     if kinds == {bool}:
         return pa.bool_()
     if kinds == {int} and largest < 2**63:
@@ -112,11 +131,14 @@ def exact_type(values: Sequence[object]) -> pa.DataType:
     return pa.float64() if kinds in ({float}, {int, float}) and largest <= 2**53 else pa.string()
 
 
-def _cell(row: Mapping[str, Any], name: str, number: int, wanted_by: str) -> str | float | None:
+def _cell(row: Mapping[str, Any], name: str, number: int, wanted_by: str) -> Any:
     if name not in row:
         message = f"Row {number} has no {name!r}, which {wanted_by}. Send null for a missing value."
         raise InvalidInput(Problem(message, column=name, row=number))
-    value: str | float | list[Any] | dict[str, Any] | None = row[name]
+    return row[name]
+
+
+def _single(value: str | float | list[Any] | dict[str, Any] | None, name: str, number: int) -> str | float | None:
     if isinstance(value, list | dict):
         message = f"Column {name!r} needs a single value, but row {number} holds a list or an object."
         raise InvalidInput(Problem(message, column=name, row=number, value=json.dumps(value)))
@@ -135,7 +157,7 @@ def _number(value: str | float) -> float:
     return float(str(value)) if type(value) is int else float(value)
 
 
-def _text(value: str | float | None) -> str | None:
+def _text(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
     return None if value != value else json.dumps(value)

@@ -16,7 +16,7 @@ import pyarrow.csv
 import pyarrow.parquet
 from pydantic_core import to_json
 
-from app.columns.kinds import normalize
+from app.columns.kinds import normalize, without_float32
 from app.models.answers import Answer
 from gpu_core.errors import InvalidInput, Problem
 
@@ -87,7 +87,7 @@ class _CsvWriter:
 
     def add(self, kept: Kept, answer: Answer) -> None:
         table, is_first = _flat(kept, answer), self._file.tell() == 0
-        table = pa.table([self._inert(_printable(column)) for column in table.columns], table.column_names)
+        table = pa.table([self._inert(_as_cells(_printable(column))) for column in table.columns], table.column_names)
         if is_first:
             table = table.rename_columns(self._inert(pa.chunked_array([table.column_names])).to_pylist())
         pyarrow.csv.write_csv(table, self._file, pyarrow.csv.WriteOptions(include_header=is_first))
@@ -150,14 +150,17 @@ def _flat(kept: Kept, answer: Answer) -> pa.Table:
 
 
 def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The column in a type that JSON and CSV have: numbers, booleans or text."""
+    """The column in a type that JSON has: numbers, booleans, text or lists of numbers."""
     kind = column.type
     if pa.types.is_temporal(kind):
         return pc.replace_substring(column.cast(pa.string()), " ", "T")
     if pa.types.is_decimal(kind):
         return column.cast(pa.string())
-    if pa.types.is_float32(kind):
-        return column.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_nested(kind):
-        return pa.chunked_array([[None if value is None else str(value) for value in column.to_pylist()]], pa.string())
-    return normalize(column)
+    return without_float32(normalize(column))
+
+
+def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """CSV has no lists, so a vector is written as JSON."""
+    if not pa.types.is_nested(column.type):
+        return column
+    return pa.chunked_array([[None if cell is None else _json(cell) for cell in column.to_pylist()]], pa.string())

@@ -25,7 +25,7 @@ class CellKinds:
         kinds = set(map(type, cells)) - {type(None)}
         if int in kinds and any(type(cell) is int and abs(cell) >= _LARGEST_EXACT_INTEGER for cell in cells):
             kinds.add(str)  # A long id keeps its digits.
-        if list in kinds and not all(_is_vector(cell) for cell in cells if type(cell) is list):
+        if list in kinds and not all(is_vector(cell) for cell in cells if type(cell) is list):
             kinds.add(str)
         self.kinds |= kinds
 
@@ -71,5 +71,5 @@ def as_text(cell: object) -> str | None:
     return None if cell != cell else json.dumps(cell, ensure_ascii=False)
 
 
-def _is_vector(cells: list[Any]) -> bool:
+def is_vector(cells: list[Any]) -> bool:
     return all(type(cell) is float or (type(cell) is int and abs(cell) < _LARGEST_EXACT_INTEGER) for cell in cells)

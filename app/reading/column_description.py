@@ -6,7 +6,12 @@ from app.reading.options import SettableType
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
 
-_FEATURES: dict[str, SettableType] = {"Num": "numeric", "Categ": "categorical", "Text": "categorical"}
+_FEATURES: dict[str, SettableType] = {
+    "Num": "numeric",
+    "Categ": "categorical",
+    "Text": "text",
+    "NumVector": "embedding",
+}
 # The roles that a job gives a column, and the column's name where the description has none.
 _ROLE_NAMES = {
     "Label": "label",

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.reading.accents import composed
 
-SettableType = Literal["numeric", "categorical", "datetime"]
+SettableType = Literal["numeric", "categorical", "datetime", "text", "embedding"]
 
 _SEPARATOR_WORDS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " "}
 # Python's codecs that are text transformations, not ways to save a file.

@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, TypeAdapter, ValidationError
 
 from app.names import Name
-from app.reading.options import ReadOptions
+from app.reading.options import ReadOptions, SettableType
 
 
 class _Source(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    column_types: dict[str, Literal["numeric", "categorical", "datetime"]] = {}
+    column_types: dict[str, SettableType] = {}
     timeout_seconds: float = Field(default=600, gt=0, le=86_400)
 
 

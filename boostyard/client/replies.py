@@ -20,6 +20,7 @@ class Column(Reply):
     missing: int
     distinct: int | None
     distinct_is_estimate: bool
+    vector_length: int | None
     is_yes_no: bool
     decimal_mark: str | None
     date_order: str | None

@@ -55,7 +55,9 @@ def _batches(table: object) -> Any:
     if isinstance(table, Mapping):
         if any(isinstance(values, str) or not hasattr(values, "__len__") for values in table.values()):
             raise TypeError("A dict holds a list of values for each column. Put a single row in a list: [row].")
-        return pa.table(dict(table)).to_reader()
+        # A matrix is a vector for each row.
+        columns = {name: list(cells) if getattr(cells, "ndim", 1) == 2 else cells for name, cells in table.items()}
+        return pa.table(columns).to_reader()
     if hasattr(table, "__arrow_c_stream__") and not (pandas and isinstance(table, pandas.Series)):
         reader = pa.RecordBatchReader.from_stream(table)
         return reader.cast(pa.schema(map(_writable, reader.schema)))

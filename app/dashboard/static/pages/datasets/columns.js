@@ -18,7 +18,6 @@ export async function columnsCard(dataset) {
   const fold = h("details", { hidden: true }, h("summary", "How the values are spelt"), spellings.element);
 
   function typeChoice(column) {
-    if (!TYPES.includes(column.type)) return column.type;
     const onchange = ({ target }) => {
       if (target.value === column.type) changes.delete(column.name);
       else changes.set(column.name, target.value);
@@ -32,9 +31,9 @@ export async function columnsCard(dataset) {
     { title: "Name", cell: (column) => h("strong.clipped", { title: column.name }, column.name) },
     { title: "Type", cell: (column) => [typeChoice(column), h("small.muted.wraps", column.reason)] },
     { title: "Missing", numeric: true, cell: (column) => (column.missing ? percent(column.missing / dataset.rows) : h("span.muted", "none")) },
-    { title: "Distinct", numeric: true, cell: (column) => [column.distinct_is_estimate && "about ", count(column.distinct)] },
-    { title: "Distribution", cell: (column) => bars(column.shape) },
-    { title: "Values", cell: (column) => h("span.muted.clipped", inWords(column.shape)) },
+    { title: "Distinct", numeric: true, cell: (column) => [column.distinct_is_estimate && "about ", column.distinct != null && count(column.distinct)] },
+    { title: "Distribution", cell: (column) => column.type !== "embedding" && bars(column) },
+    { title: "Values", cell: (column) => h("span.muted.clipped", inWords(column)) },
   ];
   const shown = table(columns, []);
   const body = shown.querySelector("tbody");
@@ -46,21 +45,23 @@ export async function columnsCard(dataset) {
   }
   const more = action("Show more columns", showMore);
   await showMore();
-  return card("Columns", h("p.muted", "If a type is wrong, change it here: a code such as a postcode should be categorical."), howItWasRead(dataset), shown, more, fold, pending);
+  return card("Columns", h("p.muted", "If a type is wrong, change it here: a code such as a postcode should be categorical, and sentences should be text."), howItWasRead(dataset), shown, more, fold, pending);
 }
 
 const edge = (value) => (typeof value === "string" ? value.replace("T", " ") : number(value, 4).replace(/^(\d),(\d{3})$/, "$1$2"));
 
-function bars(shape) {
+function bars(column) {
+  const { shape } = column;
   const parts = [...shape.bins, ...shape.values];
   const tallest = Math.max(...parts.map((part) => part.count));
   const name = (part) => part.value ?? (part.low === part.high ? edge(part.low) : `${edge(part.low)} to ${edge(part.high)}`);
   const bar = (part) => h("span", { title: `${name(part)}: ${percent(part.count / shape.counted)}` },
     part.count > 0 && h("i", { style: { height: `${(100 * part.count) / tallest}%` } }));
-  return h(shape.values.length ? "div.bars.categories" : "div.bars", { role: "img", "aria-label": inWords(shape) }, parts.map(bar));
+  return h(shape.values.length ? "div.bars.categories" : "div.bars", { role: "img", "aria-label": inWords(column) }, parts.map(bar));
 }
 
-function inWords({ bins, values, counted }) {
-  if (bins.length) return `${edge(bins[0].low)} to ${edge(bins.at(-1).high)}`;
+function inWords({ type, vector_length: length, shape: { bins, values, counted } }) {
+  if (type === "embedding" && counted) return length ? `Vectors of length ${count(length)}` : "Vectors of uneven length";
+  if (bins.length) return `${edge(bins[0].low)} to ${edge(bins.at(-1).high)}${type === "text" ? " words" : ""}`;
   return values.slice(0, 3).map((each) => `${each.value} ${percent(each.count / counted)}`).join(" · ");
 }

@@ -2,7 +2,7 @@
 import { field, select } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 
-export const TYPES = ["numeric", "categorical", "datetime"];
+export const TYPES = ["numeric", "categorical", "datetime", "text", "embedding"];
 
 const FOUND = ["", "Find it"];
 const SEPARATORS = [[",", "Comma"], [";", "Semicolon"], ["\t", "Tab"], ["|", "Bar"]];

@@ -3,7 +3,7 @@ import { get, path, send } from "../../lib/api.js";
 import { chart, colour, plain } from "../../lib/charts.js";
 import { field, select } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { count, number } from "../../lib/format.js";
+import { brief, count, number } from "../../lib/format.js";
 import { referenceTo } from "../datasets/listing.js";
 import { heightOfRows, namedRows, positions } from "./axes.js";
 import { effectTitle } from "./outputs.js";
@@ -11,6 +11,7 @@ import { inputsOf, firstRows } from "./rows.js";
 
 const MOST_FEATURES = 15;
 const SUMMARY_ROWS = 400;
+const SUMMARY_CHARACTERS = 2e6;
 const GOLDEN_RATIO = 0.618034; // Its multiples spread evenly over 0 to 1, and alike in every drawing.
 
 const topOf = (total) => (total > MOST_FEATURES ? ` The top ${MOST_FEATURES} of ${count(total)} are shown.` : "");
@@ -33,7 +34,7 @@ export async function importance(model) {
 }
 
 export async function shapSummary(model, dataset) {
-  const rows = (await firstRows(dataset, SUMMARY_ROWS)).map((row) => inputsOf(model, row));
+  const rows = fitting((await firstRows(dataset, SUMMARY_ROWS)).map((row) => inputsOf(model, row)));
   const { contributions, base_value: base } = await send("POST", path`/v1/models/${model.id}/explain`, { rows });
   const output = Array.isArray(base) && select((model.classes ?? model.output_names).map(String), { onchange: () => drawing.redraw() });
   const describe = () => {
@@ -63,6 +64,12 @@ export async function shapSummary(model, dataset) {
   ];
 }
 
+/** The first rows that make a request of a modest size, since texts and vectors can be long. */
+function fitting(rows) {
+  let size = 0;
+  return rows.filter((row, at) => (size += JSON.stringify(row).length) <= SUMMARY_CHARACTERS || at === 0);
+}
+
 function swarm({ name, values, effects }, position, isNumeric) {
   // By rank, so that one outlier does not leave all the other dots one colour.
   const levels = isNumeric ? [...new Set(values.filter(Number.isFinite))].sort((a, b) => a - b) : [];
@@ -70,6 +77,6 @@ function swarm({ name, values, effects }, position, isNumeric) {
   return {
     mode: "markers", x: effects, y: effects.map((_, row) => position + 0.6 * (((row * GOLDEN_RATIO) % 1) - 0.5)),
     marker: { size: 4, opacity: 0.7, color: values.map(shade), cmin: 0, cmax: 1, colorscale: [[0, colour("series-3")], [1, colour("series-2")]] },
-    hovertext: values.map((value, row) => plain(`${name} = ${value ?? "missing"}: ${number(effects[row], 3)}`)), hoverinfo: "text",
+    hovertext: values.map((value, row) => plain(`${name} = ${brief(value)}: ${number(effects[row], 3)}`)), hoverinfo: "text",
   };
 }

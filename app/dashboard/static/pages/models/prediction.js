@@ -3,7 +3,7 @@ import { path, send } from "../../lib/api.js";
 import { chart, colour, plain } from "../../lib/charts.js";
 import { action, card, empty, field, figures, later, select, warnings } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
-import { count, listed, number, percent } from "../../lib/format.js";
+import { brief, count, listed, number, percent } from "../../lib/format.js";
 import { referenceTo } from "../datasets/listing.js";
 import { heightOfRows, isNarrow, namedRows, positions } from "./axes.js";
 import { effectTitle } from "./outputs.js";
@@ -12,15 +12,19 @@ import { inputColumns, firstRows, trainingDataset } from "./rows.js";
 const EXAMPLE_ROWS = 200;
 const MOST_BARS = 12;
 const MOST_CLASSES = 8;
+const LONG_KINDS = ["text", "embedding"];
+const HINTS = { datetime: "As 2025-03-31 or 2025-03-31T14:00:00Z", embedding: "As [0.5, 1.25, -2]" };
 
 export async function predictionForm(model) {
   const dataset = await trainingDataset(model);
   const examples = dataset ? await firstRows(dataset, EXAMPLE_ROWS) : [];
-  const inputs = new Map(inputColumns(model).map((name) => [name, h("input", { placeholder: "missing", autocomplete: "off" })]));
+  const control = (name) => h(LONG_KINDS.includes(model.column_types[name]) ? "textarea" : "input", { placeholder: "missing", autocomplete: "off" });
+  const inputs = new Map(inputColumns(model).map((name) => [name, control(name)]));
   const fields = [...inputs].map(([name, input], position) => {
     const kind = model.column_types[name] ?? "numeric"; // A baseline is not among the features.
     const choices = kind === "categorical" && suggestions(input, `levels-${position}`, examples.map((row) => row[name]));
-    return field(name, [input, choices], kind === "datetime" && "As 2025-03-31 or 2025-03-31T14:00:00Z");
+    if (LONG_KINDS.includes(kind)) input.rows = 4;
+    return field(name, [input, choices], HINTS[kind]);
   });
   const source = h("p.muted", "Type a row's values. An empty field is a missing value.");
   const result = h("div", { "aria-live": "polite" }, empty("No prediction yet", "Fill in the row and choose Predict."));
@@ -33,7 +37,7 @@ export async function predictionForm(model) {
   let example = -1;
   function nextExample() {
     example = (example + 1) % examples.length;
-    for (const [name, input] of inputs) input.value = examples[example][name] ?? "";
+    for (const [name, input] of inputs) input.value = asTyped(examples[example][name]);
     const actual = h("strong", listed([model.target].flat().map((name) => examples[example][name] ?? "missing")));
     fill(source, `Filled from row ${count(example + 1)} of ${referenceTo(dataset)}, where ${listed(model.target)} is `, actual, ".");
     score();
@@ -48,6 +52,8 @@ export async function predictionForm(model) {
   const buttons = h("div.actions", h("button.primary", "Predict"), examples.length > 1 && action("Next row", nextExample));
   return h("div.columns", card("Row", source, h("form.stack.row-form", { onsubmit }, h("div.fields", fields), buttons)), card("Prediction", result));
 }
+
+const asTyped = (value) => (Array.isArray(value) ? `[${value.map((each) => each ?? "NaN").join(", ")}]` : value ?? "");
 
 function suggestions(input, id, values) {
   input.setAttribute("list", id);
@@ -82,7 +88,7 @@ function predicted(model, prediction) {
 function why(model, row, explanation, position) {
   const ofOutput = (value) => (Array.isArray(value) ? value[position] : value);
   const effects = Object.entries(explanation.contributions[0])
-    .map(([name, value]) => ({ label: [name, `= ${row[name] ?? "missing"}`], value: ofOutput(value) }))
+    .map(([name, value]) => ({ label: [name, `= ${brief(row[name])}`], value: ofOutput(value) }))
     .sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
   const base = ofOutput(explanation.base_value);
   const movement = `These values move the score from its average of ${number(base, 4)} to ${number(base + total(effects), 4)}.`;
