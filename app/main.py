@@ -36,6 +36,9 @@ from app.problems import ProblemDocument, documented, handle_errors
 from app.schedules.routes import router as schedules
 from app.schedules.scheduler import scheduling
 from app.sources.routes import router as sources
+from app.studies.routes import router as studies
+from app.studies.stepping import stepping
+from app.studies.tables import Study
 from app.webhooks.delivery import delivering
 from app.webhooks.routes import router as webhooks
 from app.workers.routes import router as workers
@@ -53,6 +56,7 @@ def create_app(context: Context) -> FastAPI:
             app.state.keyring.kept_fresh(),
             sweeping(context),
             scheduling(context),
+            stepping(context),
             delivering(context),
             collecting(context),
         ):
@@ -69,13 +73,14 @@ def create_app(context: Context) -> FastAPI:
     app.state.keyring = Keyring(context.database, context.settings.outage_seconds)
     app.state.reads = SharedReads(context)
     app.state.watcher = JobWatcher(context.database)
+    app.state.study_watcher = JobWatcher(context.database, Study)
     app.state.streams = OpenStreams(context.settings)
     app.state.metrics = Metrics(context)
     app.add_middleware(BodyLimits, limits=context.settings)
     app.add_middleware(Guard, keyring=app.state.keyring)  # Added later, so it runs first.
     handle_errors(app)
     guards = [Depends(refuse_encoded_slash), Depends(refuse_ignored_query)]
-    for router in (scoring, datasets, jobs, models, aliases, schedules, sources, webhooks, workers, keys):
+    for router in (scoring, datasets, jobs, studies, models, aliases, schedules, sources, webhooks, workers, keys):
         app.include_router(router, prefix="/v1", dependencies=guards, responses=documented(404, 422, 503, 507))
     app.include_router(health)
     add_dashboard(app)

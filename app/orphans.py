@@ -23,8 +23,9 @@ from app.jobs.tables import UNFINISHED, Job
 from app.models.tables import ModelVersion
 from app.periodic import every
 from app.storage import Storage, StorageError, StoredFile
+from app.studies.tables import Study
 
-_TABLES: dict[str, type[Resource]] = {"datasets": Dataset, "models": ModelVersion, "jobs": Job}
+_TABLES: dict[str, type[Resource]] = {"datasets": Dataset, "models": ModelVersion, "jobs": Job, "studies": Study}
 _IDS_PER_QUERY = 500
 _FIRST_SECONDS = 60  # A service that never runs for an hour must collect too.
 _PERIOD_SECONDS = 3600
@@ -69,6 +70,7 @@ def collect(context: Context) -> None:
         _collect_unknown(context, "datasets", before)
         _collect_unknown(context, "models", min(before, _before_begun_jobs(context)))
         _collect_unknown(context, "jobs", before)
+        _collect_unknown(context, "studies", before)
         _collect_ended_attempts(context, before)
 
 

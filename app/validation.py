@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from pydantic import (
@@ -9,6 +10,7 @@ from pydantic import (
     ConfigDict,
     ModelWrapValidatorHandler,
     ValidationError,
+    ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     model_validator,
@@ -70,6 +72,20 @@ def expecting(description: str) -> WrapValidator:
             raise ValueError(f"give {description}") from None
 
     return WrapValidator(check)
+
+
+def within(part: str, problem: Problem) -> Problem:
+    """The problem of a nested object, with its field named from the top of the body."""
+    return replace(problem, field=f"{part}.{problem.field}") if problem.field else problem
+
+
+def nested(value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> object:
+    if not isinstance(value, dict):
+        raise ValueError("give a JSON object")
+    try:
+        return validate(value)
+    except ValidationError as error:
+        raise InvalidInput(*(within(str(info.field_name), problem) for problem in describe(error.errors()))) from None
 
 
 def describe(errors: Iterable[Mapping[str, Any]], known_fields: Collection[str] = ()) -> list[Problem]:

@@ -19,6 +19,7 @@ _SERVING = "batch prediction beside CatBoost's, and a one-row request beside /he
 _LOAD = "polling clients, event streams and steady predictions beside a running job"
 _UPLOAD = "uploading and typing a CSV file, beside PyArrow reading it"
 _SHARDING = "one process beside shards and XGBoost on a Dask cluster, and what travels for each tree"
+_TUNING = "test error after tuning in the service, beside that of the defaults"
 _HISTORY = "listing and claiming jobs, with a short history and a long one"
 
 
@@ -83,6 +84,7 @@ def _parser() -> ArgumentParser:
     _recovery_arguments(shapes.add_parser("recovery", help=_RECOVERY, description=_RECOVERY))
     _upload_arguments(shapes.add_parser("upload", help=_UPLOAD, description=_UPLOAD))
     _sharding_arguments(shapes.add_parser("sharding", help=_SHARDING, description=_SHARDING))
+    _tuning_arguments(shapes.add_parser("tuning", help=_TUNING, description=_TUNING))
     return parser
 
 
@@ -136,6 +138,17 @@ def _sharding_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--trees", type=positive, default=200, help="(default: %(default)s)")
     parser.add_argument("--shards", type=int, choices=range(2, 65), default=2, metavar="N", help="(default: 2)")
     parser.add_argument("--repeats", type=positive, default=1, help="of each contender (default: %(default)s)")
+    parser.set_defaults(run=_run_module)
+
+
+def _tuning_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, help="holds NAME.train.parquet and NAME.test.parquet")
+    four = ["california", "diamonds", "ames", "adult"]
+    parser.add_argument("--datasets", nargs="+", choices=CATALOGUE, default=four, help="(default: %(default)s)")
+    parser.add_argument("--trials", type=positive, default=30, help="(default: %(default)s)")
+    parser.add_argument("--trees", type=positive, default=1000, help="of the defaults too (default: %(default)s)")
+    parser.add_argument("--workers", type=positive, default=usable_cores(), help="of one thread (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=0, help="(default: %(default)s)")
     parser.set_defaults(run=_run_module)
 
 

@@ -1,7 +1,7 @@
 """What the training process does with one job: train, refit if asked, and store the results."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
 from app.datasets.stored import open_dataset
@@ -13,10 +13,11 @@ from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
 from gpu_core.plan import Plan, plan_refit
-from gpu_core.training import run_training
+from gpu_core.training import TrainingResult, run_training
 from workers.messages import Assignment, Busy, News, Success
 from workers.sharding.opening import open_cluster
 from workers.snapshots import SnapshotKeeper
+from workers.study_jobs import findings, train_part
 
 Send = Callable[[News | Busy], None]
 
@@ -24,15 +25,22 @@ Send = Callable[[News | Busy], None]
 def train(assignment: Assignment, storage: Storage, send: Send, keeper: SnapshotKeeper | None = None) -> Success:
     request = JobCreate.model_validate(assignment.request)
     model_id, init_model_id = assignment.model_id, assignment.inputs.init_model_id
+    part = assignment.part
     with (
-        open_plan(storage, request, assignment.inputs) as plan,
+        open_plan(storage, request, assignment.inputs, part.fold if part else None) as plan,
         open_cluster(assignment, request, plan.options, storage.url, send) as cluster,
     ):
         backend = open_backend("cpu" if cluster else assignment.device, plan.options.thread_count)
         # A refit has more rows, and at most as many trees.
         refit_share = 1 + len(plan.eval) / len(plan.learn) if request.refit and plan.eval else 0.0
         callbacks = [_Reporter(send, refit_share), _TimeLimit(request.time_limit_seconds, refit_share)]
-        result = (keeper.run if keeper else run_training)(plan, callbacks, backend, cluster)
+
+        def run(plan: Plan, further: Sequence[Callback]) -> TrainingResult:
+            return (keeper.run if keeper else run_training)(plan, [*callbacks, *further], backend, cluster)
+
+        if part and part.role != "refit":
+            return train_part(assignment, part, plan, storage, run)
+        result = run(plan, [])
         if keeper and request.refit:
             keeper.save()
         with open_dataset(storage, assignment.inputs.dataset_id) as dataset:
@@ -54,7 +62,8 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
     best_iteration = result.history.best_iteration
     profile = asdict(result.profile) if result.profile else None
     stop_reason = "time_limit" if result.stop_reason == "callback" else result.stop_reason
-    return Success(details.model_dump(), result.device, best_iteration, stop_reason, result.warnings, profile)
+    found = findings(plan, result) if part else None
+    return Success(details.model_dump(), result.device, best_iteration, stop_reason, result.warnings, profile, found)
 
 
 class _TimeLimit(Callback):

@@ -91,27 +91,30 @@ class Ledger:
     def succeed(self, job: Job, news: Sequence[News], model_id: str, success: Success) -> bool:
         with self._database.write() as session:
             if not (held := self._report(session, job, news)):
-                # A commit whose answer was lost is tried again, and the files of its model must not be removed.
-                return session.get(ModelVersion, model_id) is not None
-            model = ModelVersion(
-                id=model_id,
-                created_at=now(session),
-                name=job.model_name,
-                version=next_version(session, ModelVersion, job.model_name),
-                job_id=job.id,
-                dataset_id=job.dataset_id,
-                details=success.model_details,
-            )
-            session.add(model)
+                # A commit whose answer was lost is tried again, and its files must not be removed.
+                ours = select(Job.id).filter_by(id=job.id, attempt=job.attempt, status="succeeded")
+                return bool(session.scalar(ours) or session.get(ModelVersion, model_id))
+            if success.model_details is not None:
+                model = ModelVersion(
+                    id=model_id,
+                    created_at=now(session),
+                    name=job.model_name,
+                    version=next_version(session, ModelVersion, job.model_name),
+                    job_id=job.id,
+                    dataset_id=job.dataset_id,
+                    details=success.model_details,
+                )
+                session.add(model)
             return lifecycle.succeed(
                 session,
                 job,
-                model_id=model_id,
+                model_id=None if success.model_details is None else model_id,
                 device=success.device,
                 best_iteration=success.best_iteration,
                 stop_reason=success.stop_reason,
                 warnings=[*held.warnings, *success.warnings],
                 profile=success.profile,
+                findings=success.findings,
             )
 
     def fail(self, job: Job, news: Sequence[News], failure: Failure) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from app.devices import Device
 from app.jobs.error_codes import ErrorCode
+from app.jobs.parts import Part
 from app.jobs.request import JobInputs
 from app.jobs.stored import SavedSnapshot
 from gpu_core.boosting.history import IterationRecord
@@ -31,6 +32,7 @@ class Assignment:
     model_id: str
     result_folder: str
     placement: Placement = field(default_factory=Placement)
+    part: Part | None = None
 
 
 @dataclass(frozen=True)
@@ -93,12 +95,13 @@ class Placed:
 class Success:
     """The files are stored."""
 
-    model_details: dict[str, Any]
+    model_details: dict[str, Any] | None  # None if the job is a part of a study that makes no model.
     device: Device
     best_iteration: int | None
     stop_reason: str
     warnings: tuple[str, ...]
     profile: dict[str, Any] | None
+    findings: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

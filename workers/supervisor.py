@@ -10,6 +10,7 @@ from sqlalchemy.exc import DBAPIError, InternalError, OperationalError
 from app.context import Context
 from app.devices import Device
 from app.ids import new_id
+from app.jobs.parts import Part
 from app.jobs.request import JobInputs
 from app.jobs.stored import attempt_folder, snapshots_folder
 from app.jobs.tables import Job
@@ -99,6 +100,7 @@ class Supervisor:
             model_id=new_id("mdl"),
             result_folder=attempt_folder(job.id, job.attempt),
             placement=Placement(settings.dask_scheduler, settings.lease_seconds, job.id, job.attempt),
+            part=Part.model_validate(job.part) if job.part else None,
         )
         self._process.assign(Attempt(job.id, job.attempt, assignment, tuple(job.snapshots or ())))
         news: list[News] = []
@@ -174,7 +176,7 @@ class Supervisor:
     def _record(self, job: Job, news: list[News], model_id: str, outcome: Outcome | None) -> bool:
         match outcome:
             case Success() if self._ledger.succeed(job, news, model_id, outcome):
-                log.info("%s succeeded with model %s", job.id, model_id)
+                log.info("%s succeeded with %s", job.id, f"model {model_id}" if outcome.model_details else "no model")
                 return True
             case Failure():
                 self._ledger.fail(job, news, outcome)

@@ -16,6 +16,7 @@ from app.outage import failing_fast
 from app.periodic import every
 from app.queue import WAKE_TASK
 from app.schedules.scheduler import scheduling
+from app.studies.stepping import stepping
 from gpu_core.backends.cuda.device import gpu_count
 from gpu_core.errors import DeviceUnavailable
 from workers.ledger import Ledger
@@ -60,6 +61,7 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
                 every(context.settings.heartbeat_seconds, ledger.announce),
                 sweeping(context),
                 scheduling(context),
+                stepping(context),
                 clearing_scratch(context),
             ):
                 worker.start()

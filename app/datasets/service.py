@@ -17,6 +17,7 @@ from app.jobs.tables import UNFINISHED, Job
 from app.names import Name
 from app.paging import Page, PageRequest, newest_first
 from app.schedules.holders import schedules_needing
+from app.studies.holders import study_needing
 from app.versions import is_exact, resolve
 from gpu_core.errors import InvalidInput, Problem
 
@@ -60,6 +61,8 @@ def delete(context: Context, reference: str) -> None:
         reads_it = or_(
             *(column == dataset.id for column in (Job.dataset_id, Job.eval_dataset_id, Job.pairs_dataset_id))
         )
+        if study_id := study_needing(session, dataset.id):
+            raise Conflict(f"Study {study_id} needs dataset {reference}; wait for the study to end, or cancel it.")
         if job_id := session.scalar(select(Job.id).where(Job.status.in_(UNFINISHED), reads_it).limit(1)):
             raise Conflict(f"Job {job_id} needs dataset {reference}; wait for the job to end, or cancel it.")
         if schedules := schedules_needing(session, dataset):

@@ -20,8 +20,10 @@ from gpu_core.plan import Plan
 _SHARD_PROCESS_BYTES = 100 << 20  # Less than its libraries and kernels take.
 
 
-def check_queue(session: Session, limits: Limits) -> None:
-    if session.scalars(select(func.count()).where(Job.status == "queued")).one() >= limits.max_queued_jobs:
+def check_queue(session: Session, limits: Limits, adding: int = 1) -> None:
+    if session.scalars(select(func.count()).where(Job.status == "queued")).one() + adding > limits.max_queued_jobs:
+        if adding > 1:
+            raise TooMany(f"{adding} more jobs would put the queue over {limits.stated('max_queued_jobs')}.")
         raise TooMany(f"The queue is at {limits.stated('max_queued_jobs')}. Wait for a job to start, or cancel one.")
 
 

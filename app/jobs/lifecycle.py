@@ -80,7 +80,7 @@ def _end(session: Session, which: ColumnElement[bool], status: Status, **values:
     """Every job ends here, so that its event is written once, by the transaction that wins."""
     ending = update(Job).where(which).values(status=status, finished_at=now(session), **values)
     told = (Job.id, Job.status, Job.dataset_id, Job.model_name, Job.model_id, Job.error)
-    ended = session.execute(ending.returning(*told)).one_or_none()
-    if ended:
-        publish(session, f"job.{status}", ended._asdict())
+    ended = session.execute(ending.returning(*told, Job.study_id)).one_or_none()
+    if ended and not ended.study_id:  # A study has one event for all its jobs.
+        publish(session, f"job.{status}", {column.key: getattr(ended, column.key) for column in told})
     return ended is not None

@@ -14,6 +14,7 @@ from app.names import Name
 from app.reading.accents import composed
 from app.storage import Storage
 from app.validation import RequestBody, expecting
+from gpu_core.data.folds import Fold
 from gpu_core.data.roles import as_target
 from gpu_core.data.table import Table
 from gpu_core.errors import InvalidInput, Problem
@@ -129,7 +130,7 @@ def option_problems(params: Mapping[str, Any]) -> list[Problem]:
 
 
 @contextmanager
-def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterator[Plan]:
+def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs, fold: Fold | None = None) -> Iterator[Plan]:
     """The plan reads its datasets lazily, so it can be used only inside the block."""
     fraction = request.eval_fraction
     if fraction is None:
@@ -147,6 +148,7 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterat
             eval_fraction=fraction,
             init_model=init_model,
             pairs=pairs,
+            **({"fold": fold} if fold else {}),
         )
         if request.refit and (eval_set is not None or plan.eval is None):
             message = "`refit` adds the held-out rows to training, and there are none. Use an `eval_fraction` above 0."

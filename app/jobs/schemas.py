@@ -57,8 +57,9 @@ class JobRead(BaseModel):
     request: dict[str, Any] = Field(description="The body that was submitted.")
     resolved_params: dict[str, Any] = Field(description="Passed back as `params`, they train the same model.")
     best_iteration: int | None = Field(description="Counted from 0.")
-    stop_reason: Literal["iterations", "early_stopping", "time_limit"] | None
-    model_id: str | None
+    stop_reason: Literal["iterations", "early_stopping", "time_limit", "pruned"] | None
+    study_id: str | None
+    model_id: str | None = Field(description="Of a study's jobs, only the refit of a tuning winner makes one.")
     error: JobError | None
     warnings: list[str]
     created_at: datetime

@@ -53,6 +53,10 @@ def list_eval_predictions(context: Context, job_id: str, after: int, limit: int)
     try:
         table = read_eval_predictions(context.storage, folder, after, limit + 1)
     except FileNotFoundError:
+        if job.study_id:
+            raise NotFound(
+                f"Of a study's jobs, only folds and a refit keep predictions, and {job_id} is neither."
+            ) from None
         raise NotFound(f"Job {job_id} had no eval rows; give a job `eval_dataset` or `eval_fraction`.") from None
     items = [EvalPrediction(**row) for row in table.slice(0, limit).to_pylist()]
     cursor = str(items[-1].row) if table.num_rows > limit else None
@@ -85,6 +89,8 @@ def delete(context: Context, job_id: str) -> None:
         job = _find(session, job_id)
         if job.status in UNFINISHED:
             raise Conflict(f"Job {job_id} is {job.status}; cancel it before deleting it.")
+        if job.study_id:
+            raise Conflict(f"Job {job_id} is a part of study {job.study_id}; deleting the study deletes its jobs.")
         session.delete(job)
     context.storage.delete_folder(job_folder(job_id))
 

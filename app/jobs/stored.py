@@ -50,9 +50,17 @@ def store_eval_predictions(storage: Storage, folder: str, model: Model, rows: Ro
     }
     if probabilities is not None:
         columns["probabilities"] = _per_row(probabilities)
-    table = pa.table(columns, metadata={"classes": json.dumps(model.classes)}).sort_by("row")
+    write_eval_predictions(storage, folder, pa.table(columns, metadata={"classes": json.dumps(model.classes)}))
+
+
+def write_eval_predictions(storage: Storage, folder: str, table: pa.Table) -> None:
     with storage.writing(f"{folder}/eval-predictions.parquet") as path:
-        pq.write_table(table, path, row_group_size=_ROWS_PER_GROUP, use_dictionary=False)
+        pq.write_table(table.sort_by("row"), path, row_group_size=_ROWS_PER_GROUP, use_dictionary=False)
+
+
+def read_all_eval_predictions(storage: Storage, folder: str) -> pa.Table:
+    with storage.reading(f"{folder}/eval-predictions.parquet") as path, pq.ParquetFile(path) as file:
+        return file.read()
 
 
 def read_eval_predictions(storage: Storage, folder: str, after: int, limit: int) -> pa.Table:

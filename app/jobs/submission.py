@@ -21,6 +21,7 @@ from app.jobs.tables import Job
 from app.models.tables import ModelVersion
 from app.versions import resolve
 from app.workers.service import count_live
+from gpu_core.data.folds import Fold
 from gpu_core.errors import InvalidInput, Problem
 
 _DEVICES: dict[str | None, Device | None] = {"CPU": "cpu", "GPU": "gpu", None: None}
@@ -34,7 +35,7 @@ _SCORED_ON_LEARN_ROWS = (
 )
 
 
-def check(context: Context, request: JobCreate) -> DryRun:
+def check(context: Context, request: JobCreate, fold: Fold | None = None) -> DryRun:
     """Everything that can be known before training. InvalidInput lists all the problems found."""
     problems = request.unbuilt_problems(vars(request))
     references: dict[str, Any] = {
@@ -59,7 +60,7 @@ def check(context: Context, request: JobCreate) -> DryRun:
         raise InvalidInput(*absent, *problems, *option_problems(request.params))
     inputs = JobInputs._make(found[field].id if field in found else None for field in references)
     try:
-        outline = _outline(context, request, inputs, request.model_name or found["dataset"].name)
+        outline = _outline(context, request, inputs, request.model_name or found["dataset"].name, fold)
     except InvalidInput as error:
         raise InvalidInput(*problems, *error.problems) from None
     if problems:
@@ -72,9 +73,9 @@ def submit(context: Context, request: JobCreate, key: str | None) -> Job:
     return idempotency.create_once(context.database, Job, lambda: _enqueue(context, request, idempotency))
 
 
-def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name: str) -> DryRun:
+def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name: str, fold: Fold | None) -> DryRun:
     warnings = [_SCORED_ON_LEARN_ROWS] if inputs.eval_dataset_id == inputs.dataset_id else []
-    with open_plan(context.storage, request, inputs) as plan:
+    with open_plan(context.storage, request, inputs, fold) as plan:
         if problems := list(size_problems(context, request, plan)):
             raise InvalidInput(*problems)
         classes = list(plan.labels.classes) if plan.labels else None
@@ -92,9 +93,9 @@ def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name
         )
 
 
-def prepare(context: Context, request: JobCreate) -> Job:
+def prepare(context: Context, request: JobCreate, fold: Fold | None = None) -> Job:
     """A job that has been checked, and is not stored yet."""
-    outline = check(context, request)
+    outline = check(context, request, fold)
     task_type = None if runs_on_given_cluster(context, request) else outline.resolved_params.get("task_type")
     return Job(
         id=new_id("job"),

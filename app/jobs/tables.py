@@ -33,6 +33,8 @@ class Job(Resource, Idempotent):
     required_device: Mapped[Device | None] = mapped_column(String)
     resolved_params: Mapped[dict[str, Any]]
     warnings: Mapped[list[Any]]
+    study_id: Mapped[str | None] = mapped_column(index=True)
+    part: Mapped[dict[str, Any] | None]  # a Part, if there is a study
 
     status: Mapped[Status] = mapped_column(String, default="queued")
     attempt: Mapped[int] = mapped_column(default=0)  # Counts claims. A worker's writes must match it.
@@ -54,6 +56,7 @@ class Job(Resource, Idempotent):
     model_id: Mapped[str | None]
     error: Mapped[dict[str, Any] | None]
     profile: Mapped[dict[str, Any] | None]  # a ProfileRead
+    findings: Mapped[dict[str, Any] | None]  # for its study: `score`, `tree_count`, and whatever else that needs
 
     @property
     def is_profiled(self) -> bool:

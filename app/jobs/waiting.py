@@ -1,4 +1,4 @@
-"""`?wait=`: requests that wait for a job to end, holding no thread and no transaction."""
+"""`?wait=`: requests that wait for a job or a study to end, holding no thread and no transaction."""
 
 import asyncio
 from contextlib import suppress
@@ -9,6 +9,7 @@ from sqlalchemy.exc import OperationalError
 
 from app.database import Database
 from app.jobs.tables import UNFINISHED, Job
+from app.studies.tables import Study
 
 # Each poll takes a core from any trainer on this machine for a moment.
 _POLL_SECONDS = 0.1
@@ -17,7 +18,8 @@ _POLL_SECONDS = 0.1
 class JobWatcher:
     """One query serves all who wait, and none runs while nobody does."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, table: type[Job] | type[Study] = Job) -> None:
+        self._table = table
         self._database = database
         self._waiting: dict[asyncio.Event, str] = {}
         self._polling: asyncio.Task[None] | None = None
@@ -45,4 +47,5 @@ class JobWatcher:
 
     def _unfinished(self, job_ids: set[str]) -> set[str]:
         with self._database.read() as session:
-            return set(session.scalars(select(Job.id).where(Job.id.in_(job_ids), Job.status.in_(UNFINISHED))))
+            table = self._table
+            return set(session.scalars(select(table.id).where(table.id.in_(job_ids), table.status.in_(UNFINISHED))))

@@ -21,6 +21,7 @@ from app.models.stored import describe_model, model_folder, model_key
 from app.models.tables import ModelVersion
 from app.paging import Page, PageRequest, newest_first
 from app.schedules.holders import schedules_continuing
+from app.studies.holders import study_needing
 from app.versions import is_exact, lock_name, next_version, resolve
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.exports.formats import EXPORTS
@@ -113,6 +114,8 @@ def delete_model(context: Context, model_id: str) -> None:
         continuing = select(Job.id).where(Job.status.in_(UNFINISHED), Job.init_model_id == model.id)
         if job_id := session.scalar(continuing.limit(1)):
             raise Conflict(f"Job {job_id} continues model {title}; wait for the job to end, or cancel it.")
+        if study_id := study_needing(session, model.id):
+            raise Conflict(f"Study {study_id} continues model {title}; wait for the study to end, or cancel it.")
     context.references.refresh(model.name)
     context.storage.delete_folder(model_folder(model.id))
 

@@ -7,8 +7,9 @@ from app.jobs import submission
 from app.jobs.request import JobCreate, option_problems
 from app.jobs.schemas import DryRun
 from app.names import is_valid_name
-from app.schedules.request import Promotion, ScheduleCreate, within
+from app.schedules.request import Promotion, ScheduleCreate
 from app.sources.service import known
+from app.validation import within
 from app.versions import find, is_exact, resolve
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.losses import read_loss

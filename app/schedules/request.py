@@ -1,37 +1,18 @@
 """What a user asks of a schedule."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from pydantic import (
     AfterValidator,
     Field,
     JsonValue,
-    ValidationError,
-    ValidationInfo,
-    ValidatorFunctionWrapHandler,
     WrapValidator,
 )
 
 from app.jobs.request import JobCreate
 from app.names import Name
 from app.schedules.cron import check_cron, check_timezone
-from app.validation import RequestBody, describe
-from gpu_core.errors import InvalidInput, Problem
-
-
-def within(part: str, problem: Problem) -> Problem:
-    """The problem of a nested object, with its field named from the top of the body."""
-    return replace(problem, field=f"{part}.{problem.field}") if problem.field else problem
-
-
-def _nested(value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> object:
-    if not isinstance(value, dict):
-        raise ValueError("give a JSON object")
-    try:
-        return validate(value)
-    except ValidationError as error:
-        raise InvalidInput(*(within(str(info.field_name), problem) for problem in describe(error.errors()))) from None
+from app.validation import RequestBody, nested
 
 
 class Promotion(RequestBody):
@@ -53,10 +34,8 @@ class ScheduleCreate(RequestBody):
     keep_versions: int | None = Field(
         None, ge=1, lt=2**31, description="How many of the schedule's models and pulled datasets stay. By default, all."
     )
-    job: Annotated[JobCreate, WrapValidator(_nested)]
-    promotion: Annotated[Promotion, WrapValidator(_nested)] = Field(
-        default_factory=lambda: Promotion.model_validate({})
-    )
+    job: Annotated[JobCreate, WrapValidator(nested)]
+    promotion: Annotated[Promotion, WrapValidator(nested)] = Field(default_factory=lambda: Promotion.model_validate({}))
 
 
 class ScheduleChanges(RequestBody):

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from app.jobs.request import JobCreate
 from app.studies.schemas import Kind
-from app.validation import RequestBody, expecting
+from app.validation import RequestBody, describe, expecting, nested, within
 from gpu_core.errors import InvalidInput, Problem
 
 MOST_TRIALS = 1000
@@ -30,11 +30,27 @@ class Range(RequestBody):
     choices: list[Choice] | None = Field(None, min_length=1, max_length=100)
 
 
+def _ranges(space: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """Each range by itself, so that a problem names its option."""
+    problems: list[Problem] = []
+    for name, values in space.items() if isinstance(space, dict) else ():
+        if not isinstance(values, dict):
+            problems.append(Problem(f"Give {name} an object with `low` and `high`, or `choices`.", f"space.{name}"))
+            continue
+        try:
+            Range.model_validate(values)
+        except ValidationError as error:
+            problems += (within(f"space.{name}", problem) for problem in describe(error.errors()))
+    if problems:
+        raise InvalidInput(*problems)
+    return validate(space)
+
+
 class StudyCreate(RequestBody):
     kind: Kind
-    job: JobCreate
+    job: Annotated[JobCreate, WrapValidator(nested)]
     folds: int | None = Field(None, ge=2, le=100, description="Cross-validation: 5 by default.")
-    space: dict[str, Range] | None = Field(
+    space: Annotated[dict[str, Range] | None, WrapValidator(_ranges)] = Field(
         None, min_length=1, description="Tuning: the options to search. By default, a space that suits the job."
     )
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS, description="Tuning: 30, unless `seconds` is given.")

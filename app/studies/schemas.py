@@ -3,13 +3,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from app.jobs.parts import Role
 from app.jobs.schemas import DryRun, EvalPrediction, JobError
 from app.jobs.tables import Status
 from app.models.schemas import Label
 from app.paging import Page
 
 Kind = Literal["cross_validation", "tuning", "feature_evaluation"]
-Role = Literal["fold", "trial", "check", "refit", "baseline", "continuation"]
 Splitting = Literal["random", "stratified", "grouped", "time"]
 
 

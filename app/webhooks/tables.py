@@ -7,7 +7,16 @@ from sqlalchemy.orm import Mapped, mapped_column
 from app.database import Resource
 
 EventType = Literal[
-    "job.succeeded", "job.failed", "job.cancelled", "run.promoted", "run.rejected", "run.skipped", "run.failed"
+    "job.succeeded",
+    "job.failed",
+    "job.cancelled",
+    "run.promoted",
+    "run.rejected",
+    "run.skipped",
+    "run.failed",
+    "study.succeeded",
+    "study.failed",
+    "study.cancelled",
 ]
 DeliveryStatus = Literal["pending", "delivered", "failed"]
 

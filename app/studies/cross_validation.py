@@ -1,0 +1,89 @@
+"""Cross-validation: a job for each fold, and the mean and spread of their metrics."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+
+from app.context import Context
+from app.jobs import submission
+from app.jobs.parts import Part
+from app.jobs.request import JobCreate
+from app.jobs.tables import Job
+from app.studies import frame
+from app.studies.curves import Floats, read_curves
+from app.studies.frame import Beginning, Step
+from app.studies.request import StudyCreate
+from app.studies.schemas import CrossValidationResult, Curve
+from app.studies.stored import store_fold_predictions
+from app.studies.tables import Study
+from gpu_core.data.folds import Fold
+from gpu_core.errors import InvalidInput, Problem
+
+_DEFAULT_FOLDS = 5
+_IDLE_BECAUSE = {
+    "eval_dataset": "the folds are the eval rows",
+    "eval_fraction": "the folds are the eval rows",
+    "refit": "it makes no model",
+    "model_name": "it makes no model",
+}
+
+
+def begin(context: Context, request: StudyCreate) -> Beginning:
+    count, job = request.folds or _DEFAULT_FOLDS, request.job.model_copy(update={"eval_fraction": 0.0})
+    with frame.about_the_job():
+        if problems := list(_idle_problems(request.job)):
+            raise InvalidInput(*problems)
+        outline = submission.check(context, job, Fold(0, count))
+        job = frame.pinned(job, outline)
+        parts = (Part(role="fold", number=number, fold=Fold(number, count)) for number in range(count))
+        jobs = [frame.child(context, job, part) for part in parts]
+    warnings = [*(warning for fold in jobs for warning in fold.warnings), *frame.seen_rows_warnings(job)]
+    return Beginning(outline, {"folds": count, "splitting": frame.splitting_of(job, outline)}, jobs, count, warnings)
+
+
+def step(context: Context, study: Study, children: Sequence[Job]) -> Step:
+    folds = {frame.part_of(job).number: job for job in children if job.status == "succeeded"}
+    result = _result(context, study, list(folds.values())) if folds else None
+    score = result.mean if result else None
+    if frame.unfinished(children):
+        return Step(result, score)
+    if len(folds) < 2:
+        failure = f"{len(folds)} of {len(children)} folds succeeded, and two are needed. `warnings` has the causes."
+        return Step(result, score, failure=failure)
+    store_fold_predictions(context.storage, study.id, folds)
+    return Step(result, score, done=True)
+
+
+def _idle_problems(job: JobCreate) -> Iterator[Problem]:
+    for name, reason in _IDLE_BECAUSE.items():
+        if getattr(job, name):
+            yield Problem(f"`{name}` would have no effect in cross-validation: {reason}. Leave it out.", name)
+
+
+def _result(context: Context, study: Study, folds: Sequence[Job]) -> CrossValidationResult:
+    curves = _summaries(context, folds, "eval")
+    judged = curves.get(study.metric, Curve(mean=[], std=[]))
+    losses = {position: study.loss_of(mean) for position, mean in enumerate(judged.mean) if mean is not None}
+    best = min(losses, key=losses.__getitem__, default=None)
+    return CrossValidationResult(
+        splitting=study.settings["splitting"],
+        folds=len(folds),
+        best_tree_count=None if best is None else best + 1,
+        mean=None if best is None else judged.mean[best],
+        std=None if best is None else judged.std[best],
+        learn=_summaries(context, folds, "learn"),
+        eval=curves,
+    )
+
+
+def _summaries(context: Context, folds: Sequence[Job], side: Literal["learn", "eval"]) -> dict[str, Curve]:
+    by_fold = [read_curves(context, job, side) for job in folds]
+    return {name: _summary([curves[name] for curves in by_fold]) for name in by_fold[0]}
+
+
+def _summary(curves: Sequence[Floats]) -> Curve:
+    """Over the folds in which the metric is defined. More trees would not have changed one that has stopped."""
+    length = max(map(len, curves))
+    values = np.ma.masked_invalid([np.pad(curve, (0, length - len(curve)), "edge") for curve in curves])
+    return Curve(mean=values.mean(axis=0).tolist(), std=values.std(axis=0, ddof=1).tolist())

@@ -1,0 +1,5 @@
+from app.studies import cross_validation, tuning
+from app.studies.frame import StudyKind
+from app.studies.schemas import Kind
+
+KINDS: dict[Kind, StudyKind] = {"cross_validation": cross_validation, "tuning": tuning}

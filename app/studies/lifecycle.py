@@ -1,0 +1,37 @@
+"""A study's changes of state that the API and the stepping share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy.orm import Session
+
+from app.database import now
+from app.devices import Device
+from app.jobs import lifecycle, submission
+from app.jobs.tables import UNFINISHED, Job, Status
+from app.studies.tables import Study
+from app.webhooks.outbox import publish
+
+
+def add_jobs(session: Session, study_id: str, jobs: Sequence[Job]) -> set[Device]:
+    """Gives the queues to wake once the caller has committed."""
+    queues: set[Device] = set()
+    for job in jobs:
+        job.study_id = study_id
+        queues.update(submission.add(session, job))
+    return queues
+
+
+def end(session: Session, which: ColumnElement[bool], status: Status, **values: Any) -> None:
+    """Every study ends here, so that its event is written once, and no job of it goes on."""
+    ending = update(Study).where(which, Study.status.in_(UNFINISHED))
+    ending = ending.values(status=status, finished_at=now(session), lease_expires_at=None, **values)
+    told = (Study.id, Study.kind, Study.status, Study.score, Study.model_id, Study.error)
+    if not (ended := session.execute(ending.returning(*told)).one_or_none()):
+        return
+    for job_id in session.scalars(select(Job.id).where(Job.study_id == ended.id, Job.status.in_(UNFINISHED))).all():
+        lifecycle.cancel(session, job_id)
+    count = session.scalar(select(func.count()).where(Job.study_id == ended.id))
+    session.execute(update(Study).filter_by(id=ended.id).values(jobs_done=count, job_count=count))
+    publish(session, f"study.{status}", ended._asdict())

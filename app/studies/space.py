@@ -1,0 +1,100 @@
+"""The options that tuning searches: a space that suits the job, or the user's own once it is checked."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from app.jobs.request import JobCreate, option_problems
+from app.jobs.schemas import DryRun
+from app.studies.frame import given_options
+from app.studies.request import Range
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.options.schema import SYNONYMS, Options
+from gpu_core.spelling import suggest
+
+Space = dict[str, dict[str, Any]]  # as a request writes it, with whole bounds only where the option takes no others
+Refusals = Callable[[dict[str, Any]], list[Problem]]  # of the job with these options
+
+_WIDE = 30  # features
+# They change the rows that a score is taken on or what it means, so that trials could not be compared.
+_FIXED = {
+    *("loss_function", "eval_metric", "class_weights", "auto_class_weights", "scale_pos_weight", "use_best_model"),
+    *("has_time", "random_seed", "ignored_features", "cat_features", "text_features", "embedding_features"),
+}
+
+
+def default_space(job: JobCreate, outline: DryRun) -> Space:
+    """Around the defaults, and without the settings that cost many times as much."""
+    resolved = outline.resolved_params
+    rate = resolved["learning_rate"]
+    space: Space = {
+        "learning_rate": {"low": float(f"{0.7 * rate:.3g}"), "high": float(f"{min(3 * rate, 1):.3g}"), "log": True},
+        "depth": {"low": 4, "high": 8},
+        "l2_leaf_reg": {"low": 1.0, "high": 10.0, "log": True},
+        "random_strength": {"low": 0.2, "high": 2.0, "log": True},
+    }
+    if resolved.get("cat_features"):
+        space |= {"one_hot_max_size": {"choices": [2, 16]}, "model_size_reg": {"choices": [0.0, 0.5]}}
+    if len(outline.features) >= _WIDE:
+        space["rsm"] = {"low": 0.2, "high": 1.0, "log": True}
+    if resolved.get("leaf_estimation_iterations") == 1:
+        space["leaf_estimation_iterations"] = {"choices": [1, 3]}
+    if not (space := {name: space[name] for name in space if name in resolved and name not in given_options(job)}):
+        raise InvalidInput(Problem("`job.params` sets every option of the default space. Give a `space`.", "space"))
+    return space
+
+
+def checked_space(given: Mapping[str, Range], job: JobCreate, refusals: Refusals) -> Space:
+    space: Space = {}
+    problems = []
+    for spelling, values in given.items():
+        name = SYNONYMS.get(spelling, spelling)
+        if message := _name_fault(name, job, space) or _range_fault(name, values):
+            problems.append(Problem(message, f"space.{spelling}"))
+        else:
+            space[name] = _written(name, values)
+    if problems := problems or list(_unusable(space, refusals)):
+        raise InvalidInput(*problems)
+    return space
+
+
+def _name_fault(name: str, job: JobCreate, space: Space) -> str | None:
+    if name not in Options.model_fields:
+        return f"There is no option {name!r} to search.{suggest(name, Options.model_fields)}"
+    if name in _FIXED:
+        return f"{name} cannot be searched: it changes the eval rows or what their score means."
+    if name in given_options(job):
+        return f"{name} is both in `space` and in `job.params`. Keep one of them."
+    return f"{name} is in `space` twice, under two of its names." if name in space else None
+
+
+def _range_fault(name: str, values: Range) -> str | None:
+    low, high = values.low, values.high
+    if values.choices and low is None and high is None and not values.log:
+        extremes = values.choices
+    elif values.choices or low is None or high is None:
+        return f"Give {name} either `low` and `high`, perhaps with `log`, or `choices`."
+    elif low >= high:
+        return f"For {name}, `low` must be below `high`."
+    elif values.log and low <= 0:
+        return f"For {name}, `log` needs a `low` above 0."
+    else:
+        extremes = [low, high]
+    return next((problem.message for value in extremes for problem in option_problems({name: value})), None)
+
+
+def _written(name: str, values: Range) -> dict[str, Any]:
+    if values.low is None or values.high is None:
+        return {"choices": list(dict.fromkeys(values.choices or ()))}
+    fraction = values.low + min((values.high - values.low) / 3, 0.5)
+    number = int if option_problems({name: fraction}) else float
+    return {"low": number(values.low), "high": number(values.high), "log": values.log}
+
+
+def _unusable(space: Space, refusals: Refusals) -> Iterator[Problem]:
+    """Values that the job refuses, alone and beside each choice of another option."""
+    for name, values in space.items():
+        others = [{other: choice} for other in space if other != name for choice in space[other].get("choices", ())]
+        for value in values.get("choices") or [values["high"]]:
+            if (found := refusals({name: value})) and all(refusals({name: value} | other) for other in others):
+                yield Problem(f"With {name}={value!r}: {found[0].message}", f"space.{name}")
+                break

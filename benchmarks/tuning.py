@@ -1,0 +1,94 @@
+"""What tuning in the service gains over the defaults, on test rows that the service never trains or tunes on."""
+
+import subprocess
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import geometric_mean
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import httpx
+import numpy as np
+
+from benchmarks.catalogue import real_case
+from benchmarks.contenders.service import serving
+from benchmarks.machine import describe_machine
+from benchmarks.report import markdown
+from benchmarks.scoring import error_of
+from benchmarks.trials import Case, Outcome, Trial
+
+_HEADER = ["Dataset", "Defaults' error", "Tuned error", "Tuned / defaults", "Pruned", "Study, s", "Default job, s"]
+_PATIENCE_SECONDS = 300
+
+
+def run(arguments: Namespace) -> None:
+    cases = [real_case(arguments.folder, name, arguments.trees) for name in arguments.datasets]
+    print(f"Machine: {describe_machine('cpu')}")
+    print(f"Trials: {arguments.trials}; workers of one thread: {arguments.workers}; seed: {arguments.seed}", flush=True)
+    with _service(arguments.workers) as api:
+        ratios, rows = zip(*(_compare(api, case, arguments) for case in cases), strict=True)
+    print(f"\n{markdown([_HEADER, *rows])}\n\nGeometric mean of tuned / defaults: {geometric_mean(ratios):.4f}")
+
+
+def _compare(api: httpx.Client, case: Case, arguments: Namespace) -> tuple[float, list[str]]:
+    """Both models learn from the same four fifths of the rows. The defaults pick their tree count on the rest."""
+    dataset = _json(api.post(f"/v1/datasets?name={case.train.name.partition('.')[0]}", content=case.train.read_bytes()))
+    job = {
+        "dataset": dataset["id"],
+        "target": case.target,
+        "params": Trial(case, "cpu", 1, arguments.seed).catboost_params(),
+    }
+    default = _json(api.post("/v1/jobs", json=job))
+    study = _json(api.post("/v1/studies", json={"kind": "tuning", "job": job, "trials": arguments.trials}))
+    default, study = _succeeded(api, "jobs", default), _succeeded(api, "studies", study)
+    before, after = (_test_error(api, case, each["model_id"]) for each in (default, study))
+    pruned = sum(child["pruned"] for child in study["jobs"])
+    seconds = (f"{each['progress']['elapsed_seconds']:.0f}" for each in (study, default))
+    row = [case.name, f"{before:.5g}", f"{after:.5g}", f"{after / before:.4f}", str(pruned), *seconds]
+    print(f"{'; '.join(row)}; trial {study['result']['best_trial']}: {study['jobs'][-1]['params']}", flush=True)
+    return after / before, row
+
+
+def _succeeded(api: httpx.Client, kind: str, item: Any) -> Any:
+    while item["status"] in ("queued", "running"):
+        item = _json(api.get(f"/v1/{kind}/{item['id']}?wait=30"))
+    if item["status"] != "succeeded":
+        raise RuntimeError(f"{item['id']} ended as {item['status']}: {item['error']} {item['warnings']}")
+    return item
+
+
+def _test_error(api: httpx.Client, case: Case, model_id: str) -> float:
+    headers = {"Content-Type": "application/octet-stream"}
+    reply = _json(api.post(f"/v1/models/{model_id}/predict", content=case.test.read_bytes(), headers=headers))
+    predictions = np.array(reply["predictions" if case.loss == "RMSE" else "probabilities"])
+    return error_of(case, Outcome(0.0, None, predictions, tuple(reply.get("classes") or ())))
+
+
+def _json(response: httpx.Response) -> Any:
+    if response.is_error:
+        raise RuntimeError(f"{response.request.url.path} answered {response.status_code}: {response.text}")
+    return response.json()
+
+
+@contextmanager
+def _service(workers: int) -> Iterator[httpx.Client]:
+    """`serve` has one worker, and the others join it."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(TemporaryDirectory(prefix="boostyard-tuning-"))
+        server, api = stack.enter_context(serving(Path(folder)))
+        command = [sys.executable, "-m", "boostyard", "worker", "--device=cpu"]
+        environment = server.environ() | {"BOOSTYARD_DATA_DIR": folder}
+        log = stack.enter_context(Path(folder, "workers.log").open("w"))
+        for _ in range(workers - 1):
+            worker = stack.enter_context(subprocess.Popen(command, env=environment, stdout=log, stderr=log))
+            stack.callback(worker.terminate)
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while len(_json(api.get("/v1/workers"))["items"]) < workers:
+            if time.monotonic() > deadline:
+                raise RuntimeError(f"A worker did not start:\n{Path(log.name).read_text()}")
+            time.sleep(0.2)
+        yield api

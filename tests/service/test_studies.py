@@ -1,0 +1,281 @@
+"""Studies in one process: each test says when a step is done and when the one worker trains."""
+
+import io
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+from sqlalchemy import select, update
+
+from app import schema
+from app.context import Context
+from app.database import now
+from app.ids import new_id
+from app.jobs import lifecycle
+from app.jobs.tables import Job
+from app.settings import Settings
+from app.studies import stepping
+from app.studies.tables import Study
+from app.webhooks.tables import Delivery, Webhook
+from gpu_core import train
+from tests.service import conftest
+from tests.service.deployment import Api, Json, expect, new_name
+from tests.service.test_runs import LONG_AGO, routes_alone
+from workers.ledger import Ledger
+from workers.messages import Failure
+from workers.supervisor import Supervisor
+
+pytestmark = pytest.mark.slow
+
+PARAMS = {"iterations": 30, "depth": 3, "thread_count": 1}
+
+
+def houses(count: int = 300, seed: int = 0) -> pa.Table:
+    random = np.random.default_rng(seed)
+    area, town = random.normal(size=count), random.integers(0, 5, count)
+    price = area + np.sin(3 * area) + town + 0.3 * random.normal(size=count)
+    return pa.table({"area": area, "town": [f"t{number}" for number in town], "price": price})
+
+
+def upload(api: Api, table: pa.Table) -> str:
+    pq.write_table(table, file := io.BytesIO())
+    return api.upload(file.getvalue(), name=new_name())["id"]
+
+
+@dataclass(frozen=True)
+class Service:
+    context: Context
+    api: Api
+    ledger: Ledger
+    supervisor: Supervisor
+
+    def post(self, kind: str, job: Json | None = None, table: pa.Table | None = None, **fields: object):
+        job = {"dataset": upload(self.api, table or houses()), "target": "price", "params": PARAMS, **(job or {})}
+        return self.api.post("/v1/studies", json={"kind": kind, "job": job, **fields})
+
+    def submit(self, *arguments, **fields) -> str:
+        return f"/v1/studies/{expect(202, self.post(*arguments, **fields))['id']}"
+
+    def turn(self, path: str) -> Json:
+        self.supervisor.run_queued_jobs()
+        stepping.advance(self.context)
+        return expect(200, self.api.get(path))
+
+    def finish(self, path: str) -> Json:
+        for _ in range(40):
+            if (study := self.turn(path))["finished_at"]:
+                return study
+        raise AssertionError(study)
+
+    def fail_next_job(self) -> None:
+        self.ledger.fail(self.ledger.claim(), [], Failure("out_of_memory", "Training ran out of memory."))
+
+
+@pytest.fixture(scope="module")
+def service(settings: conftest.Settings, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Service]:
+    database_url = settings().get("BOOSTYARD_DATABASE_URL")
+    context = Context.open(Settings(data_dir=tmp_path_factory.mktemp("studies"), database_url=database_url))
+    schema.migrate(context)
+    ledger = Ledger(context, "cpu")
+    supervisor = Supervisor(context, ledger, "cpu")
+    with routes_alone(context) as api:
+        yield Service(context, api, ledger, supervisor)
+    supervisor.close()
+    context.database.engine.dispose()
+
+
+def test_cross_validation_equals_its_folds_trained_by_hand(service: Service) -> None:
+    path = service.submit("cross_validation", folds=3)
+    study, rows = service.finish(path), service.api.items(f"{path}/predictions", limit=128)
+    assert [row["row"] for row in rows] == list(range(1, 301))
+    folds, raw = np.array([row["fold"] for row in rows]), np.array([row["raw"] for row in rows])
+    curves = []
+    for fold in range(3):
+        by_hand = train(houses().filter(folds != fold), "price", PARAMS, eval_set=houses().filter(folds == fold))
+        assert raw[folds == fold].tolist() == by_hand.eval_scores.tolist()
+        curves.append([record.eval["RMSE"] for record in by_hand.history.records])
+    result, mean = study["result"], np.mean(curves, axis=0)
+    assert result["eval"]["RMSE"]["mean"] == pytest.approx(mean, rel=1e-12)
+    assert result["eval"]["RMSE"]["std"] == pytest.approx(np.std(curves, axis=0, ddof=1), rel=1e-9)
+    assert (result["best_tree_count"], study["score"]) == (mean.argmin() + 1, pytest.approx(mean.min()))
+    assert (study["status"], study["model_id"], study["progress"]["jobs_done"]) == ("succeeded", None, 3)
+    assert [service.api.job({"id": job["job_id"]})["model_id"] for job in study["jobs"]] == [None] * 3
+
+
+def test_predictions_download_whole_with_labels_that_stay_text(service: Service) -> None:
+    table = houses().set_column(2, "price", pa.array(["=low", "mid", "high"] * 100))
+    path = service.submit("cross_validation", table=table, folds=2)
+    expect(409, service.api.get(f"{path}/predictions"))
+    assert service.finish(path)["result"]["splitting"] == "stratified"
+    csv, parquet = (
+        io.BytesIO(service.api.get(f"{path}/predictions", headers={"Accept": accept}).content)
+        for accept in ("text/csv", "application/vnd.apache.parquet")
+    )
+    csv, parquet = pyarrow.csv.read_csv(csv), pq.read_table(parquet)
+    assert parquet["target"].to_pylist() == table["price"].to_pylist()
+    assert csv["target"][0].as_py() == "'=low"
+    assert csv["probability_mid"].to_pylist() == parquet["probability_mid"].to_pylist()
+
+
+def test_failed_fold_is_reported_and_the_others_count(service: Service) -> None:
+    path = service.submit("cross_validation", folds=3)
+    service.fail_next_job()
+    study = service.finish(path)
+    assert (study["status"], study["result"]["folds"]) == ("succeeded", 2)
+    assert study["jobs"][0]["error"]["code"] == "out_of_memory"
+    assert any("fold 0" in warning and "ran out of memory" in warning for warning in study["warnings"])
+    assert len(service.api.items(f"{path}/predictions")) == 200
+
+    path = service.submit("cross_validation", folds=2)
+    service.fail_next_job()
+    study = service.finish(path)
+    assert (study["status"], study["error"]["code"], study["result"]["std"]) == ("failed", "jobs_failed", None)
+
+
+def test_tuning_tries_the_defaults_first_prunes_and_registers_only_the_winner(service: Service) -> None:
+    name, space = new_name(), {"depth": {"choices": [0, 3]}, "l2_leaf_reg": {"low": 1, "high": 2}}
+    job = {"model_name": name, "params": {"n_estimators": 100, "thread_count": 1}}
+    study = service.finish(service.submit("tuning", job, space=space, trials=6))
+    first, *trials = (job for job in study["jobs"] if job["role"] == "trial")
+    assert (study["status"], len(trials), list(first["params"])) == ("succeeded", 5, ["learning_rate"])
+    stumps = [job for job in trials if job["params"]["depth"] == 0]
+    assert stumps and all(job["pruned"] and job["tree_count"] <= 10 for job in stumps)
+    assert any(job["params"]["l2_leaf_reg"] % 1 for job in trials)
+
+    runs = {}
+    for job in study["jobs"][:-1]:
+        runs.setdefault(job["number"], []).append(job["score"])
+    checked = {number: np.mean(scores) for number, scores in runs.items() if len(scores) == 3}
+    result = study["result"]
+    assert result["best_trial"] == min(checked, key=checked.get)
+    assert result["default_validation_score"] == pytest.approx(checked[0])
+    [model] = service.api.items("/v1/models", name=name)
+    assert (model["id"], model["metrics"]["eval"]["RMSE"]) == (study["model_id"], result["test_score"])
+    assert model["tree_count"] == study["jobs"][-1]["params"]["iterations"]
+
+
+@pytest.mark.parametrize("has_eval_dataset", [False, True])
+def test_the_rows_that_score_the_winner_change_nothing_else(service: Service, has_eval_dataset: bool) -> None:
+    def tuned(table: pa.Table, eval_table: pa.Table) -> Json:
+        job = {"eval_dataset": upload(service.api, eval_table)} if has_eval_dataset else {}
+        return service.finish(service.submit("tuning", job, table, trials=2))
+
+    study = tuned(houses(), houses(50, 1))
+    held = [row["row"] - 1 for row in service.api.items(f"/v1/jobs/{study['jobs'][-1]['job_id']}/eval-predictions")]
+    price = houses()["price"].to_numpy().copy()
+    price[[] if has_eval_dataset else held] *= -1
+    spoiled = tuned(houses().set_column(2, "price", pa.array(price)), houses(50, 2))
+    assert [job["score"] for job in spoiled["jobs"][:-1]] == [job["score"] for job in study["jobs"][:-1]]
+    models = [expect(200, service.api.get(f"/v1/models/{each['model_id']}")) for each in (study, spoiled)]
+    assert models[0]["fingerprint"] == models[1]["fingerprint"]
+    assert spoiled["score"] != study["score"]
+
+
+def test_idle_options_are_left_out_of_a_trial_and_a_refused_trial_fails_alone(service: Service) -> None:
+    space = {
+        "boosting_type": {"choices": ["Ordered"]},
+        "grow_policy": {"choices": ["SymmetricTree", "Depthwise"]},
+        "min_data_in_leaf": {"low": 2, "high": 9},
+    }
+    study = service.finish(service.submit("tuning", space=space, trials=6, parallel=3))
+    outcomes = {
+        (job["params"]["grow_policy"], "min_data_in_leaf" in job["params"], job["status"]) for job in study["jobs"][1:6]
+    }
+    assert outcomes == {("SymmetricTree", False, "succeeded"), ("Depthwise", True, "failed")}
+    assert study["status"] == "succeeded"
+
+
+def test_no_trial_starts_once_the_seconds_are_spent(service: Service) -> None:
+    study = service.finish(service.submit("tuning", seconds=0.001))
+    assert [job["role"] for job in study["jobs"]] == ["trial", "refit"]
+
+
+def test_racing_and_interrupted_steps_make_each_job_once(service: Service) -> None:
+    path = service.submit("tuning", trials=3)
+    service.supervisor.run_queued_jobs()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(stepping.advance, [service.context] * 4))
+    service.supervisor.run_queued_jobs()
+    stale = stepping.claim(service.context)
+    assert len(service.turn(path)["jobs"]) == 2
+    with service.context.database.write() as session:
+        session.execute(update(Study).filter_by(id=stale.id).values(lease_expires_at=LONG_AGO))
+    stepping.advance(service.context)
+    stepping._hold_and_step(service.context, stale)
+    assert [job["number"] for job in service.finish(path)["jobs"] if job["role"] == "trial"] == [0, 1, 2]
+
+
+def test_study_holds_its_dataset_until_cancelled_and_takes_its_jobs_when_deleted(service: Service) -> None:
+    api, hook = service.api, new_id("whk")
+    with service.context.database.write() as session:
+        events = ["study.cancelled", "job.succeeded", "job.cancelled"]
+        session.add(Webhook(id=hook, created_at=now(session), url="unused", events=events, secret="unused"))
+    path = service.submit("tuning", trials=5)
+    service.supervisor.run_queued_jobs()
+    dataset = f"/v1/datasets/{expect(200, api.get(path))['dataset_id']}"
+    assert "Study" in expect(409, api.delete(dataset))["detail"]
+    stepping.advance(service.context)
+    progress = expect(200, api.get(path))["progress"]
+    assert (progress["jobs_done"], progress["jobs"]) == (1, 12) and progress["remaining_seconds"] > 0
+    expect(409, api.delete(path))
+
+    study = expect(202, api.post(f"{path}/cancel"))
+    assert [job["status"] for job in study["jobs"]] == ["succeeded", "cancelled"]
+    assert service.turn(path) == study and study["result"]["best_trial"] == 0
+    assert study["id"] in [item["id"] for item in api.items("/v1/studies", status="cancelled", kind="tuning")]
+    with service.context.database.read() as session:
+        [body] = session.scalars(select(Delivery.body).filter_by(webhook_id=hook))
+    assert "study.cancelled" in body and study["id"] in body
+    job = f"/v1/jobs/{study['jobs'][0]['job_id']}"
+    expect(409, api.delete(job))
+    expect(204, api.delete(dataset))
+    expect(204, api.delete(path))
+    expect(404, api.get(job))
+
+
+def test_search_ends_when_trial_after_trial_fails(service: Service) -> None:
+    path = service.submit("tuning")
+    for _ in range(5):
+        with service.context.database.write() as session:
+            lifecycle.cancel(session, session.scalars(select(Job.id).filter_by(status="queued")).one())
+        stepping.advance(service.context)
+    study = expect(200, service.api.get(path))
+    assert (study["status"], study["error"]["code"], len(study["jobs"])) == ("failed", "jobs_failed", 5)
+
+
+def test_dry_run_queues_nothing_and_a_retry_makes_one_study(service: Service) -> None:
+    api = service.api
+    body = {"kind": "tuning", "job": {"dataset": upload(api, houses()), "target": "price", "params": {"max_depth": 3}}}
+    outline = expect(200, api.post("/v1/studies?dry_run=true", json=body))
+    assert {"learning_rate", "one_hot_max_size"} <= outline["settings"]["space"].keys()
+    assert "depth" not in outline["settings"]["space"] and not api.items("/v1/jobs", status="queued")
+    headers = {"Idempotency-Key": new_name()}
+    [study_id] = {expect(202, api.post("/v1/studies", json=body, headers=headers))["id"] for _ in range(2)}
+    expect(409, api.post("/v1/studies", json=body | {"trials": 2}, headers=headers))
+    expect(202, api.post(f"/v1/studies/{study_id}/cancel"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "job", "fields", "field"),
+    [
+        ("cross_validation", {}, {"trials": 3}, "trials"),
+        ("cross_validation", {"eval_fraction": 0.3}, {}, "job.eval_fraction"),
+        ("cross_validation", {"target": "cost"}, {}, "job.target"),
+        ("tuning", {"eval_fraction": 0}, {}, "job.eval_fraction"),
+        ("tuning", {}, {"space": {"depth": {"low": 2, "high": 4}}}, "space.depth"),
+        ("tuning", {}, {"space": {"rsn": {"low": 0.1, "high": 1}}}, "space.rsn"),
+        ("tuning", {}, {"space": {"rsm": {"low": 0.1, "high": 2}}}, "space.rsm"),
+        ("tuning", {}, {"space": {"rsm": {"low": "a", "high": 1}}}, "space.rsm.low"),
+        ("tuning", {}, {"space": {"rsm": [0.1, 1]}}, "space.rsm"),
+        ("tuning", {}, {"space": {"l2_leaf_reg": {"low": 0, "high": 1, "log": True}}}, "space.l2_leaf_reg"),
+        ("tuning", {}, {"space": {"max_leaves": {"low": 4, "high": 8}}}, "space.max_leaves"),
+        ("tuning", {}, {"space": {"loss_function": {"choices": ["RMSE", "MAE"]}}}, "space.loss_function"),
+    ],
+)
+def test_study_that_cannot_work_is_refused(service: Service, kind: str, job: Json, fields: Json, field: str) -> None:
+    assert [error["field"] for error in expect(422, service.post(kind, job, **fields))["errors"]] == [field]
