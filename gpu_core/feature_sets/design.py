@@ -13,6 +13,8 @@ from gpu_core.spelling import suggest
 _FEWEST_UNITS = 10  # eval rows or groups
 _FEWEST_EXPERIMENTS = 2
 _DEFAULT_EXPERIMENTS = 10
+# Four sets' continuations outweigh the replay that they share, and a long list still spreads over the workers.
+_SETS_IN_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,11 @@ class Design:
         offset = self.offset or max(best_trees // 2, count * size)
         first, gap = max(0, best_trees - offset), offset // count
         return Schedule(offset, size, range(first, first + gap * count, gap))
+
+    def batches(self) -> list[list[str]]:
+        """The names of the sets that are evaluated in one pass along the baseline."""
+        names = list(self.feature_sets)
+        return [names[first : first + _SETS_IN_BATCH] for first in range(0, len(names), _SETS_IN_BATCH)]
 
     def _evaluated(self) -> set[str]:
         return {column for columns in self.feature_sets.values() for column in columns}
