@@ -20,6 +20,8 @@ def add_jobs(session: Session, study_id: str, jobs: Sequence[Job]) -> set[Device
     for job in jobs:
         job.study_id = study_id
         queues.update(submission.add(session, job))
+        if job.error:  # It was refused as it was made.
+            job.finished_at = job.created_at
     return queues
 
 

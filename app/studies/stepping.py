@@ -75,7 +75,7 @@ def _hold_and_step(context: Context, study: Study) -> None:
 def _step(context: Context, study: Study) -> tuple[str, str] | None:
     """The code and cause of the study's failure, if it cannot go on."""
     if study.takeovers >= _MOST_TAKEOVERS:
-        cause = f"A step of this study was interrupted {study.takeovers} times. Memory or storage may be lacking."
+        cause = f"The process working on this study stopped answering {study.takeovers} times. It may lack memory."
         return "internal_error", cause
     try:
         with context.database.read() as session:
@@ -83,7 +83,10 @@ def _step(context: Context, study: Study) -> tuple[str, str] | None:
         study.started_at = study.started_at or min((job.started_at for job in children if job.started_at), default=None)
         _record(context, study, children, KINDS[study.kind].step(context, study, children))
     except (OperationalError, InternalError, StorageError):
-        raise  # An outage is not the study's fault. Its lease runs out, and it is taken over.
+        # An outage is not the study's fault. Its lease runs out, and the step is tried again.
+        with context.database.write() as session:
+            session.execute(update(Study).where(_still_ours(study)).values(takeovers=0))
+        raise
     except (InvalidInput, ServiceError) as error:
         return "invalid_input", str(error)
     except Exception as error:

@@ -10,9 +10,9 @@ down_revision = "0007"
 def upgrade() -> None:
     op.create_table(
         "studies",
-        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("id", sa.String, nullable=False),
         sa.Column("created_at", sa.DateTime, nullable=False),
-        sa.Column("idempotency_key", sa.String, unique=True),
+        sa.Column("idempotency_key", sa.String),
         sa.Column("request_digest", sa.String),
         sa.Column("kind", sa.String, nullable=False),
         sa.Column("request", sa.JSON, nullable=False),
@@ -33,7 +33,11 @@ def upgrade() -> None:
         sa.Column("score", sa.Double),
         sa.Column("model_id", sa.String),
         sa.Column("error", sa.JSON),
-        sa.CheckConstraint("status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="status"),
+        sa.PrimaryKeyConstraint("id", name="pk_studies"),
+        sa.UniqueConstraint("idempotency_key", name="uq_studies_idempotency_key"),
+        sa.CheckConstraint(
+            "status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="ck_studies_status"
+        ),
     )
     op.create_index("ix_studies_status_id", "studies", ["status", "id"])
     op.add_column("jobs", sa.Column("study_id", sa.String))
