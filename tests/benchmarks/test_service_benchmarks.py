@@ -5,6 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.service.deployment import user_environment
@@ -30,6 +33,15 @@ def test_history_reports_a_ratio_for_listing_and_claiming(tmp_path: Path) -> Non
     report = benchmark(tmp_path, "history --jobs 300 --repeats 3")
     for operation in ("List", "Claim"):
         assert re.search(rf"^\| {operation} +(\| +[\d.]+ ){{3}}\|$", report, re.MULTILINE), report
+
+
+def test_tuning_reports_its_test_error_beside_the_defaults(tmp_path: Path) -> None:
+    rooms = np.linspace(0, 6, 200)
+    for part, values in (("train", rooms), ("test", rooms + 0.01)):
+        table = pa.table({"rooms": values, "median_house_value": np.sin(values)})
+        pq.write_table(table, tmp_path / f"california.{part}.parquet")
+    report = benchmark(tmp_path, "tuning . --datasets california --trials 3 --trees 20 --workers 2")
+    assert re.search(r"^Geometric mean of tuned / defaults: \d", report, re.MULTILINE), report
 
 
 def test_upload_reports_a_ratio_for_long_and_wide_files(tmp_path: Path) -> None:

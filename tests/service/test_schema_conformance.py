@@ -34,6 +34,7 @@ ROW = {"age": 30, "plan": "basic", "zip": "011", "joined": "2024-01-01"}
 # Fields that no generator would guess, and without which a request stops at its first look-up.
 REAL_FIELDS = {
     "/v1/jobs": JOB,
+    "/v1/studies": {"kind": "cross_validation", "job": JOB},
     "/v1/schedules": {"cron": "0 3 29 2 *", "timezone": "UTC", "job": JOB},
     "/v1/datasets/{reference}/retype": {"column_types": {"age": "categorical"}},
     "/v1/models/{reference}/predict": {"rows": [ROW]},
@@ -58,13 +59,22 @@ def service(settings, tmp_path):
         webhook = expect(201, api.post("/v1/webhooks", json={"url": receiver.url}))
         worker = deployment.add_worker(api)
         job = api.train(api.upload(churn_csv(), name="churn"), params={"iterations": 5, "detailed_profile": True})
+        folds = {"kind": "cross_validation", "job": JOB | {"params": {"iterations": 5}}, "folds": 2}
+        study = expect(202, api.post("/v1/studies", json=folds))
+        expect(200, api.get(f"/v1/studies/{study['id']}?wait=60"))
         worker.terminate()
         worker.wait()
         expect(200, api.put("/v1/models/churn/aliases/champion", json={"version": 1}))
         schedule = expect(201, api.post("/v1/schedules", json={"name": "leap", **REAL_FIELDS["/v1/schedules"]}))
         run = expect(202, api.post(f"/v1/schedules/{schedule['id']}/run"))
         key = expect(201, api.post("/v1/keys", json={"role": "read"}))
-        names = {"key_id": key["id"], "reference": "churn@1", "name": "churn", "alias": "champion"}
+        names = {
+            "key_id": key["id"],
+            "reference": "churn@1",
+            "name": "churn",
+            "alias": "champion",
+            "study_id": study["id"],
+        }
         yield (
             api,
             names
