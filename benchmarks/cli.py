@@ -20,6 +20,7 @@ _LOAD = "polling clients, event streams and steady predictions beside a running 
 _UPLOAD = "uploading and typing a CSV file, beside PyArrow reading it"
 _SHARDING = "one process beside shards and XGBoost on a Dask cluster, and what travels for each tree"
 _TUNING = "test error after tuning in the service, beside that of the defaults"
+_FEATURE_EVALUATION = "verdicts on planted columns, and the cost of continuations beside retraining for each set"
 _HISTORY = "listing and claiming jobs, with a short history and a long one"
 
 
@@ -43,7 +44,7 @@ def _time_training(arguments: Namespace) -> None:
 
 def _run_module(arguments: Namespace) -> None:
     """Imported late, because these need CatBoost or the service, which the training shapes can do without."""
-    import_module(f"benchmarks.{arguments.shape}").run(arguments)
+    import_module(f"benchmarks.{arguments.shape.replace('-', '_')}").run(arguments)
 
 
 def _time_recovery(arguments: Namespace) -> None:
@@ -85,6 +86,9 @@ def _parser() -> ArgumentParser:
     _upload_arguments(shapes.add_parser("upload", help=_UPLOAD, description=_UPLOAD))
     _sharding_arguments(shapes.add_parser("sharding", help=_SHARDING, description=_SHARDING))
     _tuning_arguments(shapes.add_parser("tuning", help=_TUNING, description=_TUNING))
+    _feature_evaluation_arguments(
+        shapes.add_parser("feature-evaluation", help=_FEATURE_EVALUATION, description=_FEATURE_EVALUATION)
+    )
     return parser
 
 
@@ -149,6 +153,14 @@ def _tuning_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--trees", type=positive, default=1000, help="of the defaults too (default: %(default)s)")
     parser.add_argument("--workers", type=positive, default=usable_cores(), help="of one thread (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0, help="(default: %(default)s)")
+    parser.set_defaults(run=_run_module)
+
+
+def _feature_evaluation_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--seeds", type=positive, default=20, help="of the verdicts (default: %(default)s)")
+    parser.add_argument("--rows", type=positive, default=50_000, help="of the cost (default: %(default)s)")
+    parser.add_argument("--trees", type=positive, default=1000, help="of the cost (default: %(default)s)")
+    parser.add_argument("--threads", type=positive, default=usable_cores(), help="(default: %(default)s)")
     parser.set_defaults(run=_run_module)
 
 

@@ -14,6 +14,7 @@ from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
 from gpu_core.plan import Plan, plan_refit
 from gpu_core.training import TrainingResult, run_training
+from workers.feature_evaluation import continue_baseline, store_baseline
 from workers.messages import Assignment, Busy, News, Success
 from workers.sharding.opening import open_cluster
 from workers.snapshots import SnapshotKeeper
@@ -39,7 +40,13 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
             return (keeper.run if keeper else run_training)(plan, [*callbacks, *further], backend, cluster)
 
         if part and part.role != "refit":
-            return train_part(assignment, part, plan, storage, run)
+            assert keeper is not None
+            if part.role == "continuation":
+                return continue_baseline(part, plan, storage, backend, cluster, send, keeper)
+            success = train_part(assignment, part, plan, storage, run)
+            if part.role == "baseline":
+                store_baseline(storage, assignment.result_folder, keeper)
+            return success
         result = run(plan, [])
         if keeper and request.refit:
             keeper.save()

@@ -63,6 +63,15 @@ class SnapshotKeeper(Callback):
     def __exit__(self, *_: object) -> None:
         self._saver.shutdown()
 
+    @property
+    def snapshot(self) -> Snapshot:
+        """Of the last run."""
+        return self._snapshot
+
+    @property
+    def must_suspend(self) -> bool:
+        return self._link.must_suspend
+
     def run(
         self,
         plan: Plan,

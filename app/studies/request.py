@@ -59,12 +59,12 @@ class StudyCreate(RequestBody):
         None, ge=1, le=100, description="Tuning: trials at once. By default, one for each worker."
     )
     feature_sets: dict[str, list[str]] | None = Field(
-        None, description="Feature evaluation: the columns of each set, by a name for it."
+        None, max_length=200, description="Feature evaluation: the columns of each set, by a name for it."
     )
     offset: int | None = Field(
-        None, ge=1, description="Feature evaluation: how many trees before the baseline's end continuations begin."
+        None, ge=1, description="Feature evaluation: how many trees before the baseline's best continuations begin."
     )
-    experiment_count: int | None = Field(None, ge=1, description="Feature evaluation: continuations for each set.")
+    experiment_count: int | None = Field(None, ge=2, description="Feature evaluation: continuations for each set.")
     experiment_size: int | None = Field(None, ge=1, description="Feature evaluation: trees in each continuation.")
 
     @model_validator(mode="after")

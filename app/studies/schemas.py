@@ -70,17 +70,25 @@ class TuningResult(BaseModel):
 
 class FeatureSetWorth(BaseModel):
     name: str
-    features: list[str]
-    change: float | None = Field(description="The mean change in the metric that the set brings.")
-    low: float | None = Field(description="The lower end of its 95% interval.")
+    columns: list[str]
+    change: float | None = Field(description="The metric with the set minus without it: the mean of `changes`.")
+    low: float | None = Field(description="Of its 95% interval. Null if the metric is undefined on some eval rows.")
     high: float | None
-    verdict: Literal["useful", "harmful", "inconclusive"] | None
+    verdict: Literal["useful", "harmful", "inconclusive"]
+    changes: list[float | None] = Field(description="One for each of `starts`.")
 
 
 class FeatureEvaluationResult(BaseModel):
     kind: Literal["feature_evaluation"] = "feature_evaluation"
-    baseline_score: float | None
-    sets: list[FeatureSetWorth]
+    metric: str
+    larger_is_better: bool
+    baseline_score: float | None = Field(description="At its best iteration. It has none of the sets' columns.")
+    baseline_trees: int = Field(description="Up to that iteration.")
+    offset: int
+    experiment_count: int
+    experiment_size: int
+    starts: list[int] = Field(description="The baseline's trees before each continuation.")
+    feature_sets: list[FeatureSetWorth] = Field(description="Those that are finished, in the request's order.")
 
 
 Result = CrossValidationResult | TuningResult | FeatureEvaluationResult

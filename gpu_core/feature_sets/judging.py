@@ -66,6 +66,7 @@ class Judge:
 
     def worth(self, changes: Floats) -> Worth:
         """`changes` [continuations, 1 + blocks] are differences of what `measure` returned."""
+        changes = np.ascontiguousarray(changes)  # NumPy adds in an order that follows the layout
         each, without_block = changes[:, 0], changes[:, 1:].mean(axis=0)
         blocks, change = len(without_block), float(each.mean())
         from_rows = _t(blocks - 1) * math.sqrt((blocks - 1) * without_block.var())

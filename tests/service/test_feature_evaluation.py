@@ -1,0 +1,70 @@
+"""Feature evaluation as a study, in one process."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from gpu_core.feature_sets.design import Design
+from gpu_core.plan import Roles, plan_training
+from tests.engine.test_feature_sets import evaluate
+from tests.service.deployment import expect
+from tests.service.test_studies import PARAMS, houses, service
+
+__all__ = ["service"]
+
+pytestmark = pytest.mark.slow
+
+SETS = {"town": ["town"], "noise": ["noise"], "day": ["day"], "both": ["town", "noise"], "again": ["town"]}
+
+
+def table():
+    random = np.random.default_rng(1)
+    days = pa.array(random.integers(18_000, 19_000, 600).astype("datetime64[D]"))
+    return houses(600).append_column("noise", pa.array(random.normal(size=600))).append_column("day", days)
+
+
+def test_a_study_finds_what_the_engine_does_and_registers_no_model(service):
+    study = service.finish(service.submit("feature_evaluation", table=table(), feature_sets=SETS))
+    assert (study["status"], study["model_id"], study["progress"]["jobs"]) == ("succeeded", None, 3)
+    assert [job["role"] for job in study["jobs"]] == ["baseline", "continuation", "continuation"]
+    expected = evaluate(plan_training(table(), Roles("price"), PARAMS, eval_fraction=0.2), Design(SETS))
+    found = study["result"]["feature_sets"]
+    assert found == [{"name": name, "columns": SETS[name], **vars(expected.worths[name])} for name in SETS]
+    assert [each["name"] for each in found if each["verdict"] == "useful"] == ["town", "both", "again"]
+    assert study["score"] == expected.baseline_score == study["jobs"][0]["score"]
+    assert expect(200, service.api.get(f"/v1/jobs/{study['jobs'][1]['job_id']}"))["model_id"] is None
+
+
+def test_a_cancelled_continuation_loses_only_its_own_sets(service):
+    path = service.submit("feature_evaluation", table=table(), feature_sets=SETS)
+    first = service.turn(path)["jobs"][1]["job_id"]
+    assert service.api.post(f"/v1/jobs/{first}/cancel").is_success
+    study = service.finish(path)
+    assert [each["name"] for each in study["result"]["feature_sets"]] == ["again"]
+    assert any(first in warning for warning in study["warnings"])
+
+
+def test_a_study_without_its_baseline_fails(service):
+    path = service.submit("feature_evaluation", feature_sets={"town": ["town"]})
+    baseline = expect(200, service.api.get(path))["jobs"][0]["job_id"]
+    assert service.api.post(f"/v1/jobs/{baseline}/cancel").is_success
+    study = service.finish(path)
+    assert (study["status"], study["error"]["code"], len(study["jobs"])) == ("failed", "jobs_failed", 1)
+
+
+@pytest.mark.parametrize(
+    ("job", "fields", "field"),
+    [
+        ({}, {"feature_sets": None}, "feature_sets"),
+        ({}, {"feature_sets": {"typo": ["twon"]}}, "feature_sets"),
+        ({}, {"offset": 31}, "offset"),
+        ({}, {"experiment_count": 1}, "experiment_count"),
+        ({}, {"experiment_size": 20}, "job.params.iterations"),
+        ({"eval_fraction": 0}, {}, "job.eval_fraction"),
+        ({"refit": True}, {}, "job.refit"),
+        ({"time_limit_seconds": 5}, {}, "job.time_limit_seconds"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_at_submission(service, job, fields, field):
+    reply = service.post("feature_evaluation", job, **{"feature_sets": {"town": ["town"]}} | fields)
+    assert expect(422, reply)["field"] == field

@@ -1,0 +1,87 @@
+"""The jobs of a feature evaluation: the baseline keeps its snapshot, and the others continue it with their sets."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+from app.jobs.parts import Part
+from app.storage import Storage
+from gpu_core.backends.interface import Backend
+from gpu_core.boosting.history import IterationRecord
+from gpu_core.boosting.snapshots import Snapshot
+from gpu_core.feature_sets.design import Design
+from gpu_core.feature_sets.experiments import evaluate_sets
+from gpu_core.plan import Plan
+from gpu_core.sharding.cluster import Cluster
+from workers.messages import Busy, News, Success
+from workers.snapshots import SnapshotKeeper, Suspension
+
+_REPORT_SECONDS = 0.2
+
+
+def store_baseline(storage: Storage, folder: str, keeper: SnapshotKeeper) -> None:
+    """A job's own snapshots go when it ends."""
+    with storage.writing(_baseline_key(folder)) as path:
+        keeper.snapshot.copy().save(path)
+
+
+def continue_baseline(
+    part: Part,
+    plan: Plan,
+    storage: Storage,
+    backend: Backend,
+    cluster: Cluster | None,
+    send: Callable[[News | Busy], None],
+    keeper: SnapshotKeeper,
+) -> Success:
+    design, progress = Design(**part.details["design"]), _Progress(send, keeper)
+    with storage.reading(_baseline_key(part.details["baseline"])) as path:
+        baseline = Snapshot.load(path)
+    found = evaluate_sets(
+        plan, design, baseline, backend, names=part.details["sets"], cluster=cluster, progress=progress.after_tree
+    )
+    progress.report(1.0)
+    result = {
+        "metric": found.metric,
+        "larger_is_better": found.larger_is_better,
+        "baseline_score": found.baseline_score,
+        "baseline_trees": found.baseline_trees,
+        "offset": found.schedule.offset,
+        "experiment_count": len(found.schedule.starts),
+        "experiment_size": found.schedule.size,
+        "starts": list(found.schedule.starts),
+        "feature_sets": [
+            {"name": name, "columns": design.feature_sets[name], **asdict(worth)}
+            for name, worth in found.worths.items()
+        ],
+    }
+    findings = {"score": None, "tree_count": None, "result": result}
+    return Success(None, cluster.device if cluster else backend.name, None, "iterations", (), None, findings)
+
+
+class _Progress:
+    """The job keeps no tree, so it reports only times, and has nothing to save when it is suspended."""
+
+    def __init__(self, send: Callable[[News | Busy], None], keeper: SnapshotKeeper) -> None:
+        self._send, self._keeper = send, keeper
+        self._started = self._reported = self._first_grown = time.monotonic()
+
+    def after_tree(self, share_done: float) -> None:
+        if self._keeper.must_suspend:
+            raise Suspension
+        if not share_done:  # The replay up to the first continuation says nothing about their pace.
+            self._first_grown = time.monotonic()
+        if time.monotonic() - self._reported > _REPORT_SECONDS:
+            self.report(share_done)
+
+    def report(self, share_done: float) -> None:
+        self._reported = now = time.monotonic()
+        if share_done:
+            remaining = (now - self._first_grown) * (1 / share_done - 1)
+            self._send(IterationRecord(-1, now - self._started, remaining, {}, {}))
+        else:
+            self._send(Busy())
+
+
+def _baseline_key(folder: str) -> str:
+    return f"{folder}/baseline"
