@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Backend
@@ -149,8 +150,11 @@ def run_training(
         tables = gather(data, line, trees) if line else data.ctr_tables(trees)
         model = _build_model(plan, data, Stage(data.features.space, trees, tables, data.bias), history)
         eval_scores = None if plan.eval is None else score_rows(model, plan.eval)
+    warnings = data.features.warnings
+    del data
+    pa.default_memory_pool().release_unused()  # The system's pool then returns NumPy's freed memory too.
     profile = replace(profiler.report(), round_trips=traffic[0], bytes_exchanged=traffic[1]) if profiler else None
-    return TrainingResult(model, history, stop_reason, eval_scores, device, data.features.warnings, profile)
+    return TrainingResult(model, history, stop_reason, eval_scores, device, warnings, profile)
 
 
 def _boost(

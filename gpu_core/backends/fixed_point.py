@@ -9,6 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+_BLOCK = 1 << 16  # terms, so that temporaries stay in the cache
+
 
 def term_limit(count: int) -> float:
     """The size that each of `count` terms may have, with a bit to spare, without overflowing an int64 sum."""
@@ -22,8 +24,10 @@ def scale_for(bound: float, limit: float) -> float:
 
 def exact_sum(values: NDArray[np.float64]) -> float:
     """A sum that does not depend on the order of its terms."""
-    scale = scale_for(float(np.abs(values).max(initial=0.0)), term_limit(len(values)))
-    return int(np.rint(values * scale).astype(np.int64).sum()) / scale
+    largest = max(float(values.max(initial=0.0)), -float(values.min(initial=0.0)))
+    scale = scale_for(largest, term_limit(len(values)))
+    blocks = (values[start : start + _BLOCK] for start in range(0, len(values), _BLOCK))
+    return sum(int(np.rint(block * scale).astype(np.int64).sum()) for block in blocks) / scale
 
 
 def weighted_mean(values: NDArray[np.float64], weights: NDArray[np.float64]) -> float:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gpu_core.data.categories import CategoryColumn, Levels
 from gpu_core.data.dates import DatePart, date_part
+from gpu_core.data.vector_search import LANES, count_below
 from gpu_core.jit import kernel, row_function
 
 # A missing value becomes an infinity, and a border at -NAN_BORDER or NAN_BORDER splits it off. Everything else,
@@ -117,21 +118,21 @@ def _write_bins(
     borders: NDArray[np.float32],
     bins: NDArray[np.uint8],
 ) -> None:
-    """A binary search of eight fixed steps, whose comparisons are added up and never branched on.
-
-    Each step is taken for a block of rows before the next, so that no load waits for the one before it.
-    """
-    padded = np.empty(BORDERS_PER_BYTE, np.float32)
-    for index in range(BORDERS_PER_BYTE):
+    """The borders are taken in 16 runs of 16. One comparison with the runs' ends finds a run, and another the bin."""
+    padded = np.empty(LANES * LANES + LANES, np.float32)
+    for index in range(LANES * LANES):
         padded[index] = borders[index] if index < len(borders) else np.inf
+    for run in range(LANES):
+        padded[LANES * LANES + run] = padded[LANES * run + LANES - 1]
     values = np.empty(1024, np.float32)
     for start in range(0, len(x), len(values)):
         block_x, block_bins = x[start : start + len(values)], bins[start : start + len(values)]
         for row in range(len(block_x)):
             values[row] = _feature_value(block_x[row], offset, missing_is_largest)
-            block_bins[row] = 0
-        for bit in range(7, -1, -1):
-            if 1 << bit <= len(borders):
-                ahead = padded[(1 << bit) - 1 :]
-                for row in range(len(block_x)):
-                    block_bins[row] += np.uint8(values[row] > ahead[block_bins[row]]) << bit
+        if len(borders) <= LANES:
+            for row in range(len(block_x)):
+                block_bins[row] = count_below(padded, np.uint64(0), values[row])
+        else:
+            for row in range(len(block_x)):
+                first = count_below(padded, np.uint64(LANES * LANES), values[row]) * np.uint64(LANES)
+                block_bins[row] = first + count_below(padded, first, values[row])

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, Literal, NamedTuple, Protocol
 
 from gpu_core.boosting.team import P, R
 from gpu_core.profile import Profile, Profiler
+from gpu_core.sharding.packing import Packed, unpack
 
 # Replaying a snapshot asks nothing, and one message must not take much longer than growing a tree does.
 _MOST_QUEUED = 32
@@ -24,7 +25,7 @@ class Cluster(Protocol):
     @property
     def size(self) -> int: ...
 
-    def exchange(self, messages: Mapping[int, bytes]) -> list[bytes]:
+    def exchange(self, messages: Mapping[int, bytes]) -> Sequence[Packed]:
         """Hand each message to the server of that number, all at once, and return the replies in the same order."""
 
 
@@ -72,12 +73,12 @@ class Line:
         for shard in shards:
             self._queued[shard].clear()
         with self._profiler.stage("communication") if self._profiler else nullcontext():
-            pickled = self._cluster.exchange(messages)
-            replies: list[Reply] = list(map(pickle.loads, pickled))
+            packed = self._cluster.exchange(messages)
+            replies: list[Reply] = list(map(unpack, packed))
             if self._profiler:
                 self._profiler.add_slowest([reply.profile for reply in replies if reply.profile])
         self._round_trips += 1
-        self._bytes += sum(map(len, (*messages.values(), *pickled)))
+        self._bytes += sum(map(len, messages.values())) + sum(map(len, packed))
         for reply in replies:
             if reply.error:
                 raise reply.error

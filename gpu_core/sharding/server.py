@@ -10,6 +10,7 @@ from gpu_core.backends.interface import Backend
 from gpu_core.errors import NotEnoughMemory
 from gpu_core.sharding.cluster import Order, Reply
 from gpu_core.sharding.host import OpenTables, ShardHost
+from gpu_core.sharding.packing import Packed, pack
 
 
 class ShardServer:
@@ -18,16 +19,16 @@ class ShardServer:
     def __init__(self, backend: Backend, open_tables: OpenTables) -> None:
         self._host = ShardHost(backend, open_tables)
 
-    def handle(self, message: bytes) -> bytes:
+    def handle(self, message: Packed) -> Packed:
         """Never raises: an error travels in the reply, and the coordinator raises it."""
         try:
-            return pickle.dumps(self._run(message), pickle.HIGHEST_PROTOCOL)
+            return pack(self._run(message))
         except Exception as error:
             portable = _portable(error)
             portable.add_note(f"In a shard:\n{traceback.format_exc()}")
-            return pickle.dumps(Reply(error=portable))
+            return pack(Reply(error=portable))
 
-    def _run(self, message: bytes) -> Reply:
+    def _run(self, message: Packed) -> Reply:
         host, orders, result = self._host, io.BytesIO(message), None
         while orders.tell() < len(message):
             order: Order = pickle.load(orders)

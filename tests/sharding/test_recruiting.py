@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from gpu_core.sharding.cluster import Order
+from gpu_core.sharding.packing import unpack
 from tests.engine.tables import mixed_table
 from tests.service.servers import PATIENCE_SECONDS
 from tests.sharding.jobs import ignore, stored_job
@@ -147,7 +148,7 @@ def test_a_step_may_outlast_the_patience_and_a_frozen_shard_may_not(job, cluster
 def test_a_large_message_arrives_whole(job):
     with shards_of(job, 1) as shards:
         [reply] = shards.exchange({0: pickle.dumps(Order("host", "x" * 200_000, ()))})
-    assert "x" * 200_000 in str(pickle.loads(reply).error)  # The error quotes the step that does not exist.
+    assert "x" * 200_000 in str(unpack(reply).error)  # The error quotes the step that does not exist.
 
 
 def test_a_frozen_scheduler_holds_up_neither_the_shards_nor_the_end(job, cluster):

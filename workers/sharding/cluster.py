@@ -10,6 +10,7 @@ from typing import Self, TypeVar
 from distributed import Client, Security
 
 from app.devices import Device
+from gpu_core.sharding.packing import Packed
 from workers.messages import Busy, News
 from workers.sharding.errors import ClusterError, ClusterLost, ClusterUnavailable
 from workers.sharding.line import Line
@@ -55,7 +56,7 @@ class DaskCluster:
         with self._runner:
             self._runner.run(self._close())
 
-    def exchange(self, messages: Mapping[int, bytes]) -> list[bytes]:
+    def exchange(self, messages: Mapping[int, bytes]) -> list[Packed]:
         replies = self._runner.get_loop().run_until_complete(self._ask_all(messages))
         # Each finished step is progress, so the supervisor's patience is spent by one step, and not by all the set-up.
         if (moment := time.monotonic()) - self._signed_at > _SIGN_SECONDS:
@@ -115,7 +116,7 @@ class DaskCluster:
         refusal = await shard.actor.open(self.device, shard.threads)
         return await Line.open(client, shard.address, shard.future.key), refusal
 
-    async def _ask_all(self, messages: Mapping[int, bytes]) -> list[bytes]:
+    async def _ask_all(self, messages: Mapping[int, bytes]) -> list[Packed]:
         calls = (self._watch(number, self._lines[number].ask(message)) for number, message in messages.items())
         return await asyncio.gather(*calls)
 

@@ -9,6 +9,8 @@ from distributed import Client
 from distributed.comm import Comm, CommClosedError, connect
 from distributed.protocol import to_serialize
 
+from gpu_core.sharding.packing import Packed
+
 _OPERATION = "boostyard_line"
 _MOST_INLINE_BYTES = 1 << 16
 
@@ -23,10 +25,10 @@ class Line:
         await comm.write({"op": _OPERATION, "actor_key": actor_key})
         return cls(comm)
 
-    async def ask(self, message: bytes) -> bytes:
+    async def ask(self, message: bytes) -> Packed:
         await self._comm.write(_framed(message))
         reply = await self._comm.read()
-        if not isinstance(reply, bytes):  # Dask's report of an exception.
+        if not isinstance(reply, Packed):  # Dask's report of an exception.
             raise ConnectionError(reply["exception_text"])
         return reply
 
@@ -46,6 +48,6 @@ def accept_lines(worker: Any) -> None:
     worker.handlers[_OPERATION] = serve
 
 
-def _framed(content: bytes) -> object:
+def _framed(content: Packed) -> object:
     """A frame of its own saves a large message from being copied, but takes longer than copying a small one."""
-    return content if len(content) <= _MOST_INLINE_BYTES else to_serialize(content)
+    return content if len(content) <= _MOST_INLINE_BYTES else to_serialize(memoryview(content))

@@ -22,6 +22,7 @@ from app.storage import Storage
 from gpu_core.backends.cuda.device import gpu_count
 from gpu_core.backends.selection import open_backend
 from gpu_core.errors import DeviceUnavailable
+from gpu_core.sharding.packing import Packed
 from gpu_core.sharding.server import ShardServer
 from gpu_core.warm_up import warm_up
 from workers.failures import reason_of
@@ -131,7 +132,7 @@ class Shard:
         self._server = ShardServer(backend, partial(open_tables, storage, request, job.inputs))
         return None
 
-    def handle(self, message: bytes) -> bytes:
+    def handle(self, message: Packed) -> Packed:
         if (server := self._server) is None:
             raise RuntimeError("A later attempt has taken this worker.")
         return server.handle(message)
