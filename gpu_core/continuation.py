@@ -17,7 +17,7 @@ from gpu_core.options.schema import Options
 
 
 def continued_options(model: Model, options: Options, schema: pa.Schema) -> Options:
-    """The loss is the model's, and a column that it reads as categories stays categorical."""
+    """The loss is the model's, and a column that it reads as categories or as text stays so."""
     if options.loss_function not in (None, model.loss):
         raise InvalidInput(_problem(f"was trained with {model.loss}, so cannot go on with {options.loss_function}"))
     loss = options.loss_function or model.loss  # the option may carry a plug-in's object
@@ -25,8 +25,11 @@ def continued_options(model: Model, options: Options, schema: pa.Schema) -> Opti
         read_loss(loss)
     except ValueError as error:
         raise InvalidInput(_problem(f"was trained with a plug-in, and {str(error).rstrip('.')}")) from None
-    names = [column.name for column in model.columns if column.kind == "categorical" and column.name in schema.names]
-    return options.model_copy(update={"loss_function": loss, "cat_features": (*options.cat_features, *names)})
+    update: dict[str, object] = {"loss_function": loss}
+    for option, kind in (("cat_features", "categorical"), ("text_features", "text")):
+        names = [column.name for column in model.columns if column.kind == kind and column.name in schema.names]
+        update[option] = (*getattr(options, option), *names)
+    return options.model_copy(update=update)
 
 
 def dropped_constraint_warnings(model: Model, options: Options) -> list[str]:
@@ -77,7 +80,9 @@ def _column_problems(model: Model, schema: pa.Schema, where: str) -> Iterator[Pr
     for column in model.columns:
         if column.name not in schema.names:
             yield _problem(f"needs the column {column.name!r}, which {where} lacks", column.name)
-        elif column.kind != "categorical" and kind_of(held := schema.field(column.name).type) != column.kind:
+        elif column.kind in ("categorical", "text"):
+            continue
+        elif kind_of(held := schema.field(column.name).type) != column.kind:
             yield _problem(f"reads {column.name!r} as {column.kind}, but in {where} it holds {held}", column.name)
 
 

@@ -28,6 +28,7 @@ from gpu_core.data.pairs import read_pairs
 from gpu_core.data.roles import Roles
 from gpu_core.data.table import InputColumn, Rows, Table
 from gpu_core.data.task import Task, encode_targets, find_task
+from gpu_core.data.vectors import measured
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
 from gpu_core.objectives.losses import read_loss
@@ -142,6 +143,7 @@ def _plan(
     if problems := list(ranking_role_problems(read_loss(task.loss), roles, pair_table is not None)):
         raise InvalidInput(*problems)
     pairs = None if pair_table is None else read_pairs(pair_table, rows, roles)
+    features = replace(features, columns=_with_lengths(features.columns, rows, eval_set, init_model, found))
     split = hold_out(rows, fraction, roles, features.columns, task.labels)
     if eval_set is not None:
         split = Split(split.learn, gathered(_eval_set_rows(eval_set, roles, task, found), roles.group_id))
@@ -216,6 +218,19 @@ def _read_task(
     return rows, task
 
 
+def _with_lengths(
+    columns: tuple[InputColumn, ...], rows: Rows, eval_set: Table | None, init_model: Model | None, found: _Findings
+) -> tuple[InputColumn, ...]:
+    """Check the embeddings, those that only `init_model` reads too, and give each the length of its vectors."""
+    every = {column.name: column for column in (*columns, *(init_model.columns if init_model else ()))}
+    for name in [name for name, column in every.items() if column.kind == "embedding"]:
+        with found.noted():
+            every[name] = measured(every[name], rows)
+            if eval_set is not None:
+                measured(every[name], Rows(eval_set), _IN_EVAL_SET)
+    return tuple(every[column.name] if column.kind == "embedding" else column for column in columns)
+
+
 def _eval_set_rows(eval_set: Table, roles: Roles, task: Task, found: _Findings) -> Rows:
     rows, warnings = checks.labelled_rows(eval_set, roles.targets, _IN_EVAL_SET)
     found.warnings += warnings
@@ -252,6 +267,8 @@ def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task, *, c
         has_time_column=roles.time_column is not None,
         has_categories=any(column.kind == "categorical" for column in features.columns),
         cat_features=features.categorical,
+        text_features=tuple(column.name for column in features.columns if column.kind == "text"),
+        embedding_features=tuple(column.name for column in features.columns if column.kind == "embedding"),
         ignored_features=features.ignored,
         per_feature_ctr=features.own_ctrs,
     )

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gpu_core.data.feature_options import name_feature_options
 from gpu_core.data.roles import Roles
-from gpu_core.data.table import InputColumn, kind_of
+from gpu_core.data.table import ColumnKind, InputColumn, kind_of
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.options.ctr_descriptions import read_feature_ctrs
 from gpu_core.options.parsing import option_problem
@@ -51,6 +51,14 @@ def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> Featur
     features = [name for name in types if name not in taken]
     ignored = _named("ignored_features", options.ignored_features, features, set(types), problems) - taken
     categorical = _named("cat_features", options.cat_features, features, set(features), problems) - ignored
+    text = _named("text_features", options.text_features, features, set(features), problems) - ignored
+    vectors = _named("embedding_features", options.embedding_features, features, set(features), problems) - ignored
+    problems += _kind_problems(types, categorical, text, vectors)
+    named_kinds: dict[str, ColumnKind] = {
+        **dict.fromkeys(categorical, "categorical"),
+        **dict.fromkeys(text, "text"),
+        **dict.fromkeys(vectors, "embedding"),
+    }
     columns = []
     for name in sorted(set(features) - ignored):
         kind = kind_of(types[name])
@@ -58,7 +66,7 @@ def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> Featur
             message = f"Column {name!r} holds {types[name]}, which cannot be a feature. Add it to ignored_features."
             problems.append(Problem(message, column=name))
         else:
-            columns.append(InputColumn(name, "categorical" if name in categorical else kind))
+            columns.append(InputColumn(name, named_kinds.get(name, kind)))
     own_ctrs = []
     for reference, descriptions in map(read_feature_ctrs, options.per_feature_ctr):
         # A column whose name is a number is found by that name, so that resolved options can be given back.
@@ -83,7 +91,8 @@ def check_eval_columns(schema: pa.Schema, roles: Roles, features: Sequence[Input
     needed = {name: _ROLE_KINDS[role] for role, name in roles.columns() if role not in ("time_column", "id_column")}
     for feature in features:
         # Codes may arrive as numbers, as they do through cat_features.
-        needed[feature.name] = _ROLE_KINDS["id_column"] if feature.kind == "categorical" else (feature.kind,)
+        any_scalar = feature.kind in ("categorical", "text")
+        needed[feature.name] = _ROLE_KINDS["id_column"] if any_scalar else (feature.kind,)
     types = dict(zip(schema.names, schema.types, strict=True))
     problems = _duplicate_problems([name for name in schema.names if name in needed], " in the eval set")
     for name, kinds in needed.items():
@@ -94,6 +103,22 @@ def check_eval_columns(schema: pa.Schema, roles: Roles, features: Sequence[Input
             problems.append(Problem(message, column=name))
     if problems:
         raise InvalidInput(*problems)
+
+
+def _kind_problems(
+    types: dict[str, pa.DataType], categorical: set[str], text: set[str], vectors: set[str]
+) -> Iterator[Problem]:
+    for name in sorted(categorical & text | categorical & vectors | text & vectors):
+        message = f"Column {name!r} may be in only one of cat_features, text_features and embedding_features."
+        yield option_problem("text_features" if name in text else "embedding_features", message)
+    for option, names, kinds, needed in (
+        ("cat_features", categorical, (*_ROLE_KINDS["id_column"], None), "single values"),
+        ("text_features", text, ("categorical",), "text"),
+        ("embedding_features", vectors, ("embedding",), "lists of numbers"),
+    ):
+        for name in sorted(names):
+            if kind_of(types[name]) not in kinds and not pa.types.is_null(types[name]):
+                yield option_problem(option, f"{option} names {name!r}, which holds {types[name]}, not {needed}.")
 
 
 def _duplicate_problems(names: Sequence[str], where: str = "") -> list[Problem]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from gpu_core.data.table import InputColumn
+from gpu_core.data.table import ESTIMATED_KINDS, InputColumn
 from gpu_core.errors import Problem
 from gpu_core.options.parsing import option_problem
 from gpu_core.options.per_feature import Reference, read_directions, read_feature_weights, read_quantization
@@ -39,7 +39,7 @@ def name_feature_options(
         return {name: found[name] for name in sorted(found) if found[name] != neutral}
 
     directions = named("monotone_constraints", read_directions(options.monotone_constraints or ()), 0, ["numeric"])
-    any_kind = ["numeric", "categorical", "datetime"]
+    any_kind = ["numeric", "categorical", "datetime", *ESTIMATED_KINDS]
     weights = named("feature_weights", read_feature_weights(options.feature_weights or ()), 1.0, any_kind)
     if kinds and all(weights.get(name) == 0 for name in kinds):
         problems.append(option_problem("feature_weights", "feature_weights are all 0, which leaves nothing to split."))
@@ -71,6 +71,7 @@ def monotone_problems(
 
 def forbidding_nan(options: Options, columns: Sequence[InputColumn]) -> list[InputColumn]:
     own = dict(map(read_quantization, options.per_float_feature_quantization))
+    columns = [each for each in columns if each.kind not in ESTIMATED_KINDS]
     return [each for each in columns if own.get(each.name, {}).get("nan_mode", options.nan_mode) == "Forbidden"]
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from gpu_core.data.categories import CategoryColumn
 from gpu_core.data.cells import as_floats, decoded
 from gpu_core.data.table import Table, kind_of
+from gpu_core.data.vectors import flattened
 from gpu_core.jit import kernel
 from gpu_core.randomness import random_bits
 
@@ -44,6 +45,8 @@ def row_identities(table: Table, columns: Iterable[str]) -> Words:
 def _words(column: pa.ChunkedArray) -> Words:
     """A word for each cell that depends on its value, and not on the type that stores it."""
     kind = kind_of(column.type)
+    if kind == "embedding":
+        return _vector_words(column)
     if kind == "datetime":
         column = column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
     if kind != "categorical":
@@ -64,6 +67,13 @@ def _number_words(column: pa.ChunkedArray) -> Words:
         kept = np.minimum(integers.astype(np.float64), np.nextafter(float(np.iinfo(integers.dtype).max), 0.0))
         lost = integers.astype(np.uint64) - kept.astype(integers.dtype).astype(np.uint64)
         words += lost * np.uint64(0x9E3779B97F4A7C15)
+    return words
+
+
+def _vector_words(column: pa.ChunkedArray) -> Words:
+    lengths, numbers = flattened(column)
+    words = _hash_texts((numbers + np.float32(0)).view(np.uint8), np.append(0, np.cumsum(lengths * numbers.itemsize)))
+    words[lengths == 0] = _MISSING
     return words
 
 

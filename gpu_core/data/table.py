@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-ColumnKind = Literal["numeric", "categorical", "datetime"]
+ColumnKind = Literal["numeric", "categorical", "datetime", "text", "embedding"]
+# Trees split on what feature estimators compute from these.
+ESTIMATED_KINDS = ("text", "embedding")
 
 
 class Table(Protocol):
@@ -75,11 +77,14 @@ class InputColumn:
 
     name: str
     kind: ColumnKind
+    length: int = 0  # of an embedding's vectors; 0 if it had none
 
 
 def kind_of(dtype: pa.DataType) -> ColumnKind | None:
-    """What a column of this type is taken for, or None if it cannot be a feature."""
+    """What a column of this type is taken for, or None if it cannot be a feature. Only an option makes it text."""
     types = pa.types
+    if types.is_list(dtype) or types.is_large_list(dtype) or types.is_fixed_size_list(dtype):
+        return "embedding" if kind_of(dtype.value_type) == "numeric" else None
     if types.is_string(dtype) or types.is_large_string(dtype) or types.is_dictionary(dtype):
         return "categorical"
     if types.is_date(dtype) or types.is_timestamp(dtype):

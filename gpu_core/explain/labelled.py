@@ -88,7 +88,7 @@ def _require_column(table: Table, name: str, role: str) -> None:
         message = f"There is no column {name!r} to be the {role}.{suggest(name, names)}"
     elif names.count(name) > 1:
         message = f"{names.count(name)} columns are named {name!r}; keep one."
-    elif (kind := kind_of(dtype := table.schema.field(name).type)) is None or (
+    elif (kind := kind_of(dtype := table.schema.field(name).type)) in (None, "embedding") or (
         kind == "datetime" and role != "group_id"
     ):
         message = f"Column {name!r} holds {dtype}, which cannot be the {role}."

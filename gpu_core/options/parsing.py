@@ -17,6 +17,8 @@ _UNIONS = {
     "monotone_constraints": _PER_FEATURE,
     "feature_weights": _PER_FEATURE,
     "cat_features": _FEATURES,
+    "text_features": _FEATURES,
+    "embedding_features": _FEATURES,
     "ignored_features": _FEATURES,
     "used_ram_limit": "give a number of bytes, or a size such as 512mb or 2gb.",
     "class_weights": "give a list of positive numbers up to 1e12, or a mapping from each label to one.",

@@ -49,6 +49,8 @@ class DataFacts:
     has_time_column: bool = False
     has_categories: bool = False
     cat_features: tuple[str, ...] = ()
+    text_features: tuple[str, ...] = ()
+    embedding_features: tuple[str, ...] = ()
     ignored_features: tuple[str, ...] = ()
     per_feature_ctr: tuple[str, ...] = ()  # with each feature by its name
 
@@ -88,6 +90,8 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
         "custom_metric": tuple(dict.fromkeys(custom)),
         "class_weights": _class_weights(options, facts.labels),
         "cat_features": facts.cat_features,
+        "text_features": facts.text_features,
+        "embedding_features": facts.embedding_features,
         "ignored_features": facts.ignored_features,
         "per_feature_ctr": facts.per_feature_ctr,
         "learning_rate": options.learning_rate

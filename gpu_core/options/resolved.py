@@ -6,6 +6,7 @@ from typing import Any
 from gpu_core.objectives.loss import CLASSIFYING, Bootstrap, LeafMethod, Loss
 from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.ranking import PairLogitPairwise
+from gpu_core.options.calcers import read_text_calcers
 from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs
 from gpu_core.options.per_feature import read_quantization
 from gpu_core.options.schema import LossText, Metric, Options, Partition
@@ -18,6 +19,8 @@ class ResolvedOptions(Options):
     eval_metric: Metric
     class_weights: dict[str, float] | None  # every class, by the text of its label
     cat_features: tuple[str, ...]
+    text_features: tuple[str, ...]
+    embedding_features: tuple[str, ...]
     ignored_features: tuple[str, ...]
     monotone_constraints: dict[str, int] | None  # type: ignore[assignment]
     feature_weights: dict[str, float] | None
@@ -36,6 +39,11 @@ class ResolvedOptions(Options):
     @property
     def loss(self) -> Loss:
         return read_loss(self.loss_function)
+
+    @property
+    def estimators_see_target(self) -> bool:
+        beyond_bag_of_words = read_text_calcers(self.feature_calcers).keys() != {"BoW"}
+        return bool(self.embedding_features or (self.text_features and beyond_bag_of_words))
 
     def as_params(self) -> dict[str, Any]:
         """The options that apply, as JSON. Passed back as `params`, they train the same model."""
@@ -99,9 +107,12 @@ class ResolvedOptions(Options):
             "max_ctr_complexity": (self.grow_policy == "SymmetricTree", "grow_policy SymmetricTree"),
             "combinations_ctr": (self.max_ctr_complexity > 1, "max_ctr_complexity above 1"),
             "ctr_target_border_count": (
-                self.loss.output not in CLASSIFYING and any(ctr.type in BY_CLASS for ctr in self.all_ctrs()),
+                self.loss.output not in CLASSIFYING
+                and (self.estimators_see_target or any(ctr.type in BY_CLASS for ctr in self.all_ctrs())),
                 "a Borders or Buckets statistic, and a target that has no classes of its own",
             ),
+            "feature_calcers": (bool(self.text_features), "text_features"),
+            "embedding_calcers": (bool(self.embedding_features), "a column of embeddings"),
             "gpu_ram_part": (self.task_type != "CPU", "a GPU"),
             "gpu_cat_features_storage": (self.task_type != "CPU", "a GPU"),
             "best_model_min_trees": (self.use_best_model, "use_best_model and eval rows"),

@@ -9,6 +9,7 @@ from gpu_core.data.labels import label_text
 from gpu_core.objectives.loss import Bootstrap, LeafMethod
 from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.metrics import read_metric
+from gpu_core.options.calcers import EMBEDDING_CALCERS, TEXT_CALCERS, read_embedding_calcers, read_text_calcers
 from gpu_core.options.ctr_descriptions import DEFAULT_CTRS, BorderType, read_ctrs, read_feature_ctrs
 from gpu_core.options.descriptions import described_for, suggest_losses, suggest_metrics
 from gpu_core.options.per_feature import MOST_BORDERS, NanMode, read_directions, read_feature_weights, read_quantization
@@ -72,6 +73,7 @@ Weight = Annotated[float, Field(gt=0, le=1e12)]
 ClassWeights = Annotated[tuple[Weight, ...] | dict[str, Weight], BeforeValidator(_as_weights)]
 Ctrs = Annotated[tuple[Annotated[str, _readable_by(read_ctrs)], ...], BeforeValidator(_as_tuple), Field(min_length=1)]
 FeatureCtrs = Annotated[tuple[Annotated[str, _readable_by(read_feature_ctrs)], ...], BeforeValidator(_as_tuple)]
+Calcers = Annotated[tuple[str, ...], BeforeValidator(_as_tuple), Field(min_length=1)]
 PerFeature = Annotated[dict[str, float] | tuple[float, ...] | str, BeforeValidator(_as_per_feature)]
 Directions = Annotated[PerFeature, _readable_by(read_directions)]
 FeatureWeights = Annotated[PerFeature, _readable_by(read_feature_weights)]
@@ -119,7 +121,13 @@ class Options(BaseModel):
     )
     cat_features: Features = Field(
         default=(),
-        description="Columns to treat as categorical besides the text ones, by name or by index among the features.",
+        description="Columns to treat as categorical besides those of strings, by name or by index among the features.",
+    )
+    text_features: Features = Field(
+        default=(), description="Columns of strings to read as words, not as categories, by name or by index."
+    )
+    embedding_features: Features = Field(
+        default=(), description="Columns of vectors, by name or by index. A column of lists of numbers is one anyway."
     )
     ignored_features: Features = Field(
         default=(), description="Columns to leave out, by name or by index among the features."
@@ -257,7 +265,10 @@ class Options(BaseModel):
         description="Replaces simple_ctr for single features, by name or index: `city:Buckets`, `0:Borders,Counter`.",
     )
     ctr_target_border_count: int = Field(
-        default=1, ge=1, le=255, description="The borders that cut a target without classes for Borders and Buckets."
+        default=1,
+        ge=1,
+        le=255,
+        description="The borders that cut a target without classes for Borders, Buckets, text and embeddings.",,
     )
     max_ctr_complexity: int = Field(
         default=4,
@@ -270,6 +281,14 @@ class Options(BaseModel):
         ge=0,
         le=1e6,
         description="Penalises the first use of a target statistic that has many distinct keys.",
+    )
+    feature_calcers: Annotated[Calcers, _readable_by(read_text_calcers)] = Field(
+        default=tuple(TEXT_CALCERS),
+        description="What is computed from each text feature. `BoW:top_tokens_count=1000` flags more words.",
+    )
+    embedding_calcers: Annotated[Calcers, _readable_by(read_embedding_calcers)] = Field(
+        default=tuple(EMBEDDING_CALCERS),
+        description="What is computed from each embedding. `KNN:k=30` lets more neighbours vote.",
     )
     has_time: bool | None = Field(
         default=None,

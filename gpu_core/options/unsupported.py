@@ -41,11 +41,13 @@ _BY_REASON = {
     "device_config devices": "A worker chooses its own device. To use several, give the job `shards`.",
     "dev_efb_max_buckets sparse_features_conflict_fraction": "Sparse features are not bundled.",
     "dev_score_calc_obj_block_size pinned_memory_size": "It tunes a buffer of CatBoost's that does not exist here.",
-    "dictionaries feature_calcers text_features text_processing tokenizers": "Text is read as categories, not words.",
+    "dictionaries text_processing tokenizers": (
+        "There is one tokenizer, and one dictionary of words and bigrams. feature_calcers chooses what is computed."
+    ),
     "diffusion_temperature langevin posterior_sampling": (
         "Langevin boosting is not built. RMSEWithUncertainty and MultiQuantile predict a spread."
     ),
-    "embedding_calcers embedding_features embedding_processing": "Give each component as a numeric column.",
+    "embedding_processing": "Give embedding_calcers, which holds for every embedding.",
     "eval_fraction": "Give it beside params, not inside them.",
     "first_feature_use_penalties penalties_coefficient per_object_feature_penalties": (
         "Penalties for using a feature are not built. feature_weights discourages one."

@@ -169,7 +169,7 @@ def test_a_column_that_cannot_fill_its_role_is_refused(roles: Roles, params: Any
 
 def test_duplicate_and_unusable_columns_are_named() -> None:
     assert problems_of(table_of([0, 1]).append_column("x", pa.array([1, 2])))[0].column == "x"
-    assert problems_of(table_of([0, 1], nested=[[1], [2]]))[0].column == "nested"
+    assert problems_of(table_of([0, 1], nested=[["a"], ["b"]]))[0].column == "nested"
 
 
 def test_features_are_sorted_by_name_and_indexed_in_table_order() -> None:
