@@ -20,6 +20,7 @@ from gpu_core.continuation import (
 from gpu_core.data import checks
 from gpu_core.data.columns import FeatureChoice, check_eval_columns, choose_features
 from gpu_core.data.feature_options import forbidding_nan, monotone_problems
+from gpu_core.data.folds import Fold, split_fold
 from gpu_core.data.group_checks import has_unit_target, ranking_data_problems, ranking_role_problems
 from gpu_core.data.groups import Pairs, gathered
 from gpu_core.data.holdout import Split, hold_out
@@ -86,11 +87,15 @@ def plan_training(
     eval_fraction: float = 0.0,
     init_model: Model | None = None,
     pairs: Table | None = None,
+    fold: Fold | None = None,
 ) -> Plan:
-    """Check a training request and settle what it leaves open. `InvalidInput` lists every problem found."""
+    """Check a training request and settle what it leaves open. `InvalidInput` lists every problem found.
+
+    A `fold` divides the learn rows again, and its eval rows take the place of the others.
+    """
     found = _Findings()
     with found.noted():
-        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, pairs, found)
+        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, pairs, fold, found)
     if found.problems:
         raise InvalidInput(*found.problems)
     return plan
@@ -120,6 +125,7 @@ def _plan(
     fraction: float,
     init_model: Model | None,
     pair_table: Table | None,
+    fold: Fold | None,
     found: _Findings,
 ) -> Plan:
     options, trusted = _valid_options(params, found)
@@ -148,6 +154,10 @@ def _plan(
     if eval_set is not None:
         split = Split(split.learn, gathered(_eval_set_rows(eval_set, roles, task, found), roles.group_id))
     found.warnings += split.warnings
+    if fold is not None:
+        has_time, seed = bool(options.has_time), options.random_seed
+        split, eval_set = split_fold(split.learn, fold, roles, task.labels, has_time=has_time, seed=seed), None
+        found.warnings += split.warnings
     found.problems += _split_problems(split, roles, features, options, own_eval_table=eval_set is not None)
     found.problems += ranking_data_problems(read_loss(task.loss), split.learn, roles, pairs)
     with found.noted():

@@ -148,7 +148,7 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs, fold: Fol
             eval_fraction=fraction,
             init_model=init_model,
             pairs=pairs,
-            **({"fold": fold} if fold else {}),
+            fold=fold,
         )
         if request.refit and (eval_set is not None or plan.eval is None):
             message = "`refit` adds the held-out rows to training, and there are none. Use an `eval_fraction` above 0."
