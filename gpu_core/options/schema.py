@@ -268,7 +268,7 @@ class Options(BaseModel):
         default=1,
         ge=1,
         le=255,
-        description="The borders that cut a target without classes for Borders, Buckets, text and embeddings.",,
+        description="The borders that cut a target without classes for Borders, Buckets, text and embeddings.",
     )
     max_ctr_complexity: int = Field(
         default=4,
