@@ -58,6 +58,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         cat_features: Any = None,
         sample_weight: Any = None,
         *,
+        text_features: Any = None,
+        embedding_features: Any = None,
         eval_set: Any = None,
         init_model: "_Estimator | Model | None" = None,
         early_stopping_rounds: int | None = None,
@@ -67,6 +69,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """`eval_set` is one pair (X, y). An option given here replaces the constructor's."""
         here = {
             "cat_features": cat_features,
+            "text_features": text_features,
+            "embedding_features": embedding_features,
             "early_stopping_rounds": early_stopping_rounds,
             "use_best_model": use_best_model,
             "verbose": verbose,
@@ -91,7 +95,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         eval_fraction = params.pop("eval_fraction", 0.0)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        features = self._features(X, np.atleast_1d(params.get("cat_features", [])).tolist(), reset=True)
+        self._strings = _named(params, "cat_features") + _named(params, "text_features")
+        self._vectors = _named(params, "embedding_features")
+        features = self._features(X, reset=True)
         # A column of the user's may have any name, these included.
         labels = self._target(y)
         columns: dict[str, Any] = {
@@ -107,7 +113,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         held_out = None
         if eval_set is not None:
             [(eval_X, eval_y, *eval_groups)] = eval_set if isinstance(eval_set, list) else [eval_set]
-            held_out = _with_targets(self._features(eval_X, self._categorical_columns), target, self._target(eval_y))
+            held_out = _with_targets(self._features(eval_X), target, self._target(eval_y))
             if len(eval_groups) != ("group_id" in columns):
                 raise ValueError(f"eval_set must be (X, y{', group_id' * ('group_id' in columns)}).")
             for role, name in columns.items():
@@ -152,7 +158,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self._adopt(load_model(path))
         for stale in ("feature_names_in_", "n_features_in_"):
             self.__dict__.pop(stale, None)
-        self._categorical_columns = [column.name for column in self.model_.columns if column.kind == "categorical"]
+        self._strings = [column.name for column in self.model_.columns if column.kind in ("categorical", "text")]
+        self._vectors = [column.name for column in self.model_.columns if column.kind == "embedding"]
         return self
 
     def _adopt(self, model: Model) -> None:
@@ -167,26 +174,26 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _inputs(self, X: Any) -> pa.Table:
         check_is_fitted(self)
-        return self._features(X, self._categorical_columns)
+        return self._features(X)
 
-    def _features(self, X: Any, categorical: list[Any], *, reset: bool = False) -> pa.Table:
-        """A frame keeps its columns' types. An array's hold numbers, but for those that `categorical` names."""
-        if reset:
-            self._categorical_columns = categorical
+    def _features(self, X: Any, *, reset: bool = False) -> pa.Table:
+        """A frame keeps its columns' types. An array's hold numbers, but for those that an option names."""
         if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", ())) == 2:
             table = pa.Table.from_pandas(X, preserve_index=False) if hasattr(X, "iloc") else pa.table(X)
             if not (reset or hasattr(self, "n_features_in_")):  # after `load_model`, which matches by name
                 return table
             validate_data(self, X, reset=reset, skip_check_array=True)
             return table.rename_columns(self._column_names(table.num_columns))
-        dtype = object if categorical else np.float64
+        dtype = object if self._strings or self._vectors else np.float64
         array = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
         columns = {}
         for index, name in enumerate(self._column_names(array.shape[1])):
-            if index in categorical or name in categorical:
+            if index in self._strings or name in self._strings:
                 columns[name] = pa.array(
                     [None if cell is None or cell != cell else str(cell) for cell in array[:, index]], pa.string()
                 )
+            elif index in self._vectors or name in self._vectors:
+                columns[name] = pa.array(array[:, index], from_pandas=True)
             else:
                 columns[name] = pa.array(array[:, index].astype(np.float64))
         return pa.table(columns)
@@ -232,6 +239,8 @@ class BoostyardRanker(_Estimator):
         group_id: Any = None,
         cat_features: Any = None,
         *,
+        text_features: Any = None,
+        embedding_features: Any = None,
         pairs: Any = None,
         sample_weight: Any = None,
         group_weight: Any = None,
@@ -245,6 +254,8 @@ class BoostyardRanker(_Estimator):
         """`pairs` has a row of two row numbers for each winner and its loser. `eval_set` is (X, y, group_id)."""
         here = {
             "cat_features": cat_features,
+            "text_features": text_features,
+            "embedding_features": embedding_features,
             "early_stopping_rounds": early_stopping_rounds,
             "use_best_model": use_best_model,
             "verbose": verbose,
@@ -356,6 +367,10 @@ def _with_role(table: pa.Table, role: str, name: str, values: Any) -> pa.Table:
     column = column_or_1d(check_array(values, ensure_2d=False, dtype=dtype, input_name=shown))
     check_consistent_length(table, column)
     return table.append_column(name, pa.array(column))
+
+
+def _named(params: Mapping[str, Any], option: str) -> list[Any]:
+    return list(np.atleast_1d(np.array(params.get(option, []), object)))
 
 
 def _unused(name: str, taken: list[str]) -> str:

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
 from app.datasets.stored import open_dataset
+from app.jobs.text_features import with_text_features
 from app.jobs.yes_no_features import with_yes_no_features
 from app.models.stored import model_key
 from app.names import Name
@@ -137,8 +138,7 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs, fold: Fol
         fraction = 0.0 if inputs.eval_dataset_id else _DEFAULT_EVAL_FRACTION
     init_model = _init_model(storage, inputs)
     with ExitStack() as files:
-        learn, eval_set = files.enter_context(_open_tables(storage, request, inputs, init_model))
-        params = _with_composed_names(request.params)
+        learn, eval_set, params = files.enter_context(_open_tables(storage, request, inputs, init_model))
         pairs = files.enter_context(open_dataset(storage, inputs.pairs_dataset_id)) if inputs.pairs_dataset_id else None
         plan = plan_training(
             learn,
@@ -156,22 +156,25 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs, fold: Fol
         yield plan
 
 
-def open_tables(
-    storage: Storage, request: JobCreate, inputs: JobInputs
-) -> AbstractContextManager[tuple[Table, Table | None]]:
+@contextmanager
+def open_tables(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterator[tuple[Table, Table | None]]:
     """The job's table and its eval set, as its plan reads them."""
-    return _open_tables(storage, request, inputs, _init_model(storage, inputs))
+    with _open_tables(storage, request, inputs, _init_model(storage, inputs)) as (table, eval_set, _):
+        yield table, eval_set
 
 
 @contextmanager
 def _open_tables(
     storage: Storage, request: JobCreate, inputs: JobInputs, init_model: Model | None
-) -> Iterator[tuple[Table, Table | None]]:
+) -> Iterator[tuple[Table, Table | None, Mapping[str, Any]]]:
+    """The tables, and the options with what the dataset's types add to them."""
     with (
         open_dataset(storage, inputs.dataset_id) as table,
         open_dataset(storage, inputs.eval_dataset_id) if inputs.eval_dataset_id else nullcontext() as eval_set,
     ):
-        yield with_yes_no_features(table, eval_set, _roles(request), _with_composed_names(request.params), init_model)
+        roles = _roles(request)
+        params = with_text_features(table, roles, _with_composed_names(request.params), init_model)
+        yield *with_yes_no_features(table, eval_set, roles, params, init_model), params
 
 
 def _init_model(storage: Storage, inputs: JobInputs) -> Model | None:

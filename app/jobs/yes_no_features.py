@@ -6,31 +6,29 @@ from typing import Any
 import pyarrow as pa
 
 from app.datasets.stored import StoredTable
+from app.jobs.text_features import naming_options
 from gpu_core.data.columns import choose_features
 from gpu_core.data.raw_values import read_numbers
 from gpu_core.data.roles import Roles
 from gpu_core.data.table import LazyTable, Rows, Table, kind_of
 from gpu_core.errors import InvalidInput
 from gpu_core.model.model import Model
-from gpu_core.options.parsing import parse_options
-from gpu_core.options.schema import Options
 
 
 def with_yes_no_features(
     table: StoredTable, eval_set: StoredTable | None, roles: Roles, params: Mapping[str, Any], init_model: Model | None
 ) -> tuple[Table, Table | None]:
-    """A column that `cat_features` names keeps its text, and one that `init_model` reads is read as it was."""
+    """A column that an option names keeps its text, and one that `init_model` reads is read as it was."""
     in_table, in_eval_set = (set(part.spellings().yes_no_columns if part else ()) for part in (table, eval_set))
     if not in_table and not in_eval_set:
         return table, eval_set
     try:
-        # Other options, such as a monotone constraint, may suit the column only once it is numeric.
-        options = parse_options(params)[0]
-        naming = Options(cat_features=options.cat_features, ignored_features=options.ignored_features)
-        features = choose_features(table.schema, roles, naming)
+        features = choose_features(table.schema, roles, naming_options(params))
     except InvalidInput:
         return table, eval_set  # Planning refuses the job, and names these problems among the others.
-    is_number = {column.name: column.name not in features.categorical for column in features.columns}
+    is_number = {
+        column.name: column.kind != "text" and column.name not in features.categorical for column in features.columns
+    }
     is_number |= {column.name: column.kind == "numeric" for column in (init_model.columns if init_model else ())}
     names = {name for name in in_table if is_number.get(name)}
     numeric = {name for name in in_eval_set & set(table.schema.names) if _is_numeric(table, name)}

@@ -25,7 +25,9 @@ class ModelDetails(BaseModel):
     output_names: list[str] | None = Field(description="Where a row's prediction is a list: what each entry is of.")
     tree_count: int
     features: list[str]
-    column_types: dict[str, ColumnKind] = Field(description="Each feature's type in the dataset it was trained on.")
+    column_types: dict[str, ColumnKind] = Field(
+        description="Each feature's type. One that `cat_features` named has its dataset's."
+    )
     baseline: list[str] = Field(description="Columns that prediction needs besides the features.")
     identity_columns: list[str] = Field(description="The columns by which it recognises the rows it trained on.")
     refit: bool = Field(description="Whether it was trained again on every row. Its eval metrics are from before that.")

@@ -34,7 +34,8 @@ def describe_model(model: Model, plan: Plan | None = None, *, refit: bool = Fals
     """An imported model has no plan."""
     kinds: dict[str, object] = {column.name: column.kind for column in model.columns}
     if plan is not None:
-        kinds = {name: kind_of(plan.learn.table.schema.field(name).type) for name in model.features}
+        categories = [name for name, kind in kinds.items() if kind == "categorical"]
+        kinds |= {name: kind_of(plan.learn.table.schema.field(name).type) for name in categories}
     return ModelDetails.model_validate(
         {
             "target": model.target,
