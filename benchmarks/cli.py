@@ -158,7 +158,7 @@ def _tuning_arguments(parser: ArgumentParser) -> None:
 
 def _feature_evaluation_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seeds", type=positive, default=20, help="of the verdicts (default: %(default)s)")
-    parser.add_argument("--rows", type=positive, default=50_000, help="of the cost (default: %(default)s)")
+    parser.add_argument("--rows", type=positive, default=25_000, help="of the cost (default: %(default)s)")
     parser.add_argument("--trees", type=positive, default=1000, help="of the cost (default: %(default)s)")
     parser.add_argument("--threads", type=positive, default=usable_cores(), help="(default: %(default)s)")
     parser.set_defaults(run=_run_module)

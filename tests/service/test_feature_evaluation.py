@@ -67,4 +67,4 @@ def test_a_study_without_its_baseline_fails(service):
 )
 def test_what_cannot_be_honoured_is_refused_at_submission(service, job, fields, field):
     reply = service.post("feature_evaluation", job, **{"feature_sets": {"town": ["town"]}} | fields)
-    assert expect(422, reply)["field"] == field
+    assert [error["field"] for error in expect(422, reply)["errors"]] == [field]
