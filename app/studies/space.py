@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from app.context import Context
+from app.datasets.tables import Dataset
 from app.jobs.request import JobCreate, option_problems
 from app.jobs.schemas import DryRun
 from app.studies.frame import given_options
 from app.studies.request import Range
+from app.versions import resolve
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.spelling import suggest
@@ -22,7 +25,7 @@ _FIXED = {
 }
 
 
-def default_space(job: JobCreate, outline: DryRun) -> Space:
+def default_space(context: Context, job: JobCreate, outline: DryRun) -> Space:
     """Around the defaults, and without the settings that cost many times as much."""
     resolved = outline.resolved_params
     rate = resolved["learning_rate"]
@@ -32,7 +35,7 @@ def default_space(job: JobCreate, outline: DryRun) -> Space:
         "l2_leaf_reg": {"low": 1.0, "high": 10.0, "log": True},
         "random_strength": {"low": 0.2, "high": 2.0, "log": True},
     }
-    if resolved.get("cat_features"):
+    if resolved.get("cat_features") or _categorical_columns(context, outline) & {*outline.features}:
         space |= {"one_hot_max_size": {"choices": [2, 16]}, "model_size_reg": {"choices": [0.0, 0.5]}}
     if len(outline.features) >= _WIDE:
         space["rsm"] = {"low": 0.2, "high": 1.0, "log": True}
@@ -41,6 +44,12 @@ def default_space(job: JobCreate, outline: DryRun) -> Space:
     if not (space := {name: space[name] for name in space if name in resolved and name not in given_options(job)}):
         raise InvalidInput(Problem("`job.params` sets every option of the default space. Give a `space`.", "space"))
     return space
+
+
+def _categorical_columns(context: Context, outline: DryRun) -> set[str]:
+    with context.database.read() as session:
+        columns = resolve(session, Dataset, outline.dataset_id).columns
+    return {column["name"] for column in columns if column["type"] == "categorical" and not column.get("is_yes_no")}
 
 
 def checked_space(given: Mapping[str, Range], job: JobCreate, refusals: Refusals) -> Space:

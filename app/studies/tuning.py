@@ -50,7 +50,10 @@ def begin(context: Context, request: StudyCreate) -> Beginning:
             return list(error.problems)
         return []
 
-    space = checked_space(request.space, request.job, refusals) if request.space else default_space(job, outline)
+    if request.space:
+        space = checked_space(request.space, request.job, refusals)
+    else:
+        space = default_space(context, job, outline)
     count = request.trials or (None if request.seconds else _DEFAULT_TRIALS)
     settings = {
         "space": space,
