@@ -29,6 +29,7 @@ from gpu_core.data.labels import Label
 from gpu_core.data.roles import as_target
 from gpu_core.data.table import arrow_table
 from gpu_core.errors import DeviceUnavailable, InvalidInput, Problem
+from gpu_core.estimators.fits import FitStore
 from gpu_core.model.blocks import score_rows
 from gpu_core.model.model import Model, Stage
 from gpu_core.model.structure import Tree
@@ -101,7 +102,7 @@ def train(
 def _run_with_file(plan: Plan, callbacks: Sequence[Callback], path: Path) -> TrainingResult:
     try:
         file = SnapshotFile(path, plan.options.snapshot_interval)
-        result = run_training(plan, [file, *callbacks], snapshot=file.snapshot)
+        result = run_training(plan, [file, *callbacks], snapshot=file.snapshot, fits=file.fits)
     except SnapshotError as error:
         raise InvalidInput(Problem(f"{error} Remove it to start again.", field="snapshot_file")) from error
     file.save()
@@ -114,10 +115,12 @@ def run_training(
     backend: Backend | None = None,
     cluster: Cluster | None = None,
     snapshot: Snapshot | None = None,
+    fits: FitStore | None = None,
 ) -> TrainingResult:
     """The result's warnings are those found in training, without the plan's.
 
     The trees of a `snapshot` are replayed, and each new one is added to it before the callbacks hear of it.
+    `fits` keeps what is fitted to embeddings, for a later run from that snapshot.
     With a `cluster` the rows are there, and `backend` only scores splits.
     """
     options = plan.options
@@ -135,7 +138,7 @@ def run_training(
     line = Line(cluster, profiler) if cluster else None
 
     with stage("quantization"):
-        data = read_dataset(plan, keep_bins=line is None)
+        data = read_dataset(plan, keep_bins=line is None, fits=fits)
     with stage("set_up"):
         if snapshot is not None:
             snapshot.bind(data)
@@ -189,7 +192,7 @@ def _build_model(plan: Plan, data: Dataset, stage: Stage, history: History) -> M
     stages, columns = (plan.init_model.stages, plan.init_model.columns) if plan.init_model else ((), ())
     return Model(
         stages=[*stages, stage],
-        columns=tuple(sorted({*columns, *plan.columns}, key=lambda column: column.name)),
+        columns=tuple(column for _, column in sorted({each.name: each for each in (*columns, *plan.columns)}.items())),
         loss=plan.options.loss_function,
         output=plan.options.loss.output,
         labels=plan.labels,

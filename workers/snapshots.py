@@ -5,7 +5,8 @@ import logging
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 from typing import Protocol, Self
 
 from app.jobs.stored import SavedSnapshot, snapshots_folder
@@ -41,11 +42,25 @@ class Suspension(Exception):
     """Training has stopped as it was asked to, and a snapshot of its last tree is on the way."""
 
 
+class _StoredFits:
+    """What was fitted to the job's embeddings. All its attempts share it, and it goes with the snapshots."""
+
+    def __init__(self, storage: Storage, folder: str) -> None:
+        self._storage, self._folder = storage, folder
+
+    def reading(self, key: str) -> AbstractContextManager[Path]:
+        return self._storage.reading(f"{self._folder}/{key}")
+
+    def writing(self, key: str) -> AbstractContextManager[Path]:
+        return self._storage.writing(f"{self._folder}/{key}")
+
+
 class SnapshotKeeper(Callback):
     """Saves on a thread of its own, one snapshot at a time, so slow storage means fewer snapshots, not slower trees."""
 
     def __init__(self, storage: Storage, attempt: Attempt, link: Link) -> None:
         self._storage = storage
+        self._fits = _StoredFits(storage, f"{snapshots_folder(attempt.job_id)}/embeddings")
         self._link = link
         self._attempt = attempt.number
         self._folders = (f"{snapshots_folder(attempt.job_id)}/{attempt.number}-{n}" for n in itertools.count())
@@ -127,7 +142,7 @@ class SnapshotKeeper(Callback):
         self._snapshot, self._has_unsaved = snapshot, False
         self._saved_at = snapshot.records[-1].elapsed_seconds if snapshot.records else 0.0
         # The keeper comes last, so that a tree's metrics are sent before any snapshot that holds it.
-        return run_training(plan, [*callbacks, self], backend, cluster, snapshot)
+        return run_training(plan, [*callbacks, self], backend, cluster, snapshot, self._fits)
 
     def _load(self, saved: SavedSnapshot) -> Snapshot:
         try:

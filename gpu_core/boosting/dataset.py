@@ -147,15 +147,18 @@ class Dataset:
     @property
     def permutation_count(self) -> int:
         """The last permutation gives the model's leaves, and trees are searched on the others, if there are any."""
-        return self.options.permutation_count if self.ctr_features or self.ordered else 1
+        return self.options.permutation_count if self.ctr_features or self.ordered or self.features.permuted else 1
 
     @cached_property
     def orders(self) -> NDArray[np.uint32]:
         """[permutations, learn rows]: the row at each position."""
+        return self.first_orders(self.permutation_count)
+
+    def first_orders(self, count: int) -> NDArray[np.uint32]:
         block, seed = self.options.fold_permutation_block, self.options.random_seed
         if self.groups:
-            return self.groups.part(slice(self.learn_count)).permutations(self.permutation_count, block, seed)
-        return block_permutations(self.learn_count, self.permutation_count, block, seed)
+            return self.groups.part(slice(self.learn_count)).permutations(count, block, seed)
+        return block_permutations(self.learn_count, count, block, seed)
 
     def cursor_layout(self, learn_count: int, row_count: int) -> CursorLayout:
         """For a shard of this size."""

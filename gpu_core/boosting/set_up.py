@@ -15,7 +15,7 @@ from gpu_core.ctrs.budget import combination_places
 from gpu_core.ctrs.combinations import Combinations
 from gpu_core.ctrs.packs import Packs
 from gpu_core.ctrs.simple import SimpleCtrs
-from gpu_core.data.compressed_index import CompressedIndex
+from gpu_core.data.compressed_index import CompressedIndex, permuted_indexes
 from gpu_core.memory import check_card
 from gpu_core.objectives.plugin_loss import PluginLoss
 from gpu_core.objectives.ranking import GroupLoss, PairLogitPairwise
@@ -37,7 +37,8 @@ def whole_shard(data: Dataset, backend: Backend, share: Share = WHOLE) -> Shard:
     part = whole_part(data)
     check_card(part, data.features, data.one_hot_features, share, backend.free_bytes())
     index = CompressedIndex(backend, data.features, data.one_hot_features, data.learn_count, share)
-    return new_shard(backend, part, share, lambda: Columns(index, *_ctrs(data, backend, index, share)))
+    permuted = permuted_indexes(backend, data.features, data.learn_count, share)
+    return new_shard(backend, part, share, lambda: Columns(index, *_ctrs(data, backend, index, share), permuted))
 
 
 def new_shard(backend: Backend, part: Part, share: Share, build_columns: Callable[[], Columns]) -> Shard:

@@ -1,6 +1,8 @@
 """Snapshots for the library: one file, which a later call with the same arguments carries on from."""
 
 import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from gpu_core.boosting.callbacks import Callback
@@ -8,9 +10,24 @@ from gpu_core.boosting.history import IterationRecord
 from gpu_core.boosting.snapshots import Snapshot
 
 
+class _FitFolder:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def reading(self, key: str) -> AbstractContextManager[Path]:
+        return nullcontext(self._folder / key)
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[Path]:
+        self._folder.mkdir(exist_ok=True)
+        yield (partial := self._folder / f"{key}.partial")
+        partial.replace(self._folder / key)
+
+
 class SnapshotFile(Callback):
     def __init__(self, path: Path, interval: float) -> None:
         self.snapshot = Snapshot.load(path) if path.exists() else Snapshot()
+        self.fits = _FitFolder(path.with_name(f"{path.name}.embeddings"))
         self._path = path
         self._interval = interval
         self._saved_at = time.monotonic()

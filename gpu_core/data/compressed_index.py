@@ -44,8 +44,10 @@ class CompressedIndex:
         one_hot: Sequence[int],
         learn_count: int,
         share: Share = WHOLE,
+        name: str = "index",
     ) -> None:
         """Any split can be applied, but only the `share` of the columns is searched."""
+        self._permuted = set(features.permuted)
         self._borders = features.borders
         self._directions = features.directions
         bins = {column: _bins_of(column, features) for column in index_columns(features, one_hot)}
@@ -55,12 +57,12 @@ class CompressedIndex:
         }
         # Constrained columns are scored by a kernel of their own.
         kinds = {
-            "index": share.of([column for column in bins if not column.direction]),
+            name: share.of([column for column in bins if not column.direction]),
             "monotone": share.of([column for column in bins if column.direction]),
         }
         self.batches = [
-            [self._batch(backend, name, {column: bins[column] for column in columns}, learn_count)] if columns else []
-            for name, columns in kinds.items()
+            [self._batch(backend, kind, {column: bins[column] for column in columns}, learn_count)] if columns else []
+            for kind, columns in kinds.items()
         ]
 
     def test(self, split: FloatSplit | OneHotSplit) -> BinTest:
@@ -71,8 +73,14 @@ class CompressedIndex:
         return BinTest(self._bins[True, split.feature, 0], 0, split.code, split.code)
 
     def may_combine(self, split: Split) -> bool:
-        """A constrained feature must stay out of combinations, whose statistics could move either way with it."""
-        return not (isinstance(split, FloatSplit) and split.feature in self._directions)
+        """A constrained feature must stay out of combinations, whose statistics could move either way with it.
+
+        So must one that sees the target, since a row's key would then depend on the permutation.
+        """
+        return not (self.sees_target(split) or (isinstance(split, FloatSplit) and split.feature in self._directions))
+
+    def sees_target(self, split: Split) -> bool:
+        return isinstance(split, FloatSplit) and split.feature in self._permuted
 
     def _batch(self, backend: Backend, name: str, bins: dict[_Column, NDArray[np.uint8]], rows: int) -> Batch:
         columns = list(bins)
@@ -94,9 +102,18 @@ class CompressedIndex:
         return Batch(name, groups, choice, features.astype(np.uint64), table_sizes=np.zeros(len(padded), np.int64))
 
 
+def permuted_indexes(
+    backend: Backend, features: QuantizedFeatures, learn_count: int, share: Share = WHOLE
+) -> list[CompressedIndex]:
+    """For each permutation, one of the features that see the target. The index of all the others leaves those out."""
+    return [CompressedIndex(backend, each, (), learn_count, share, "permuted") for each in features.by_permutation()]
+
+
 def index_columns(features: QuantizedFeatures, one_hot: Sequence[int]) -> list[_Column]:
     columns = []
     for feature, borders in enumerate(features.borders):
+        if feature in features.permuted:
+            continue
         for part, first in enumerate(range(0, len(borders), BORDERS_PER_BYTE)):
             bin_count = min(len(borders) - first, BORDERS_PER_BYTE) + 1
             columns.append(_Column(feature, bin_count, part=part, direction=features.directions.get(feature, 0)))

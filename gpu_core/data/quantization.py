@@ -17,7 +17,7 @@ from gpu_core.data.features import NAN_BORDER, CategoricalFeature, FeatureSpace,
 from gpu_core.data.quantized import Codes, QuantizedFeatures, write_bins
 from gpu_core.data.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.data.rereading import reread
-from gpu_core.data.table import InputColumn, Rows
+from gpu_core.data.table import ESTIMATED_KINDS, InputColumn, Rows
 from gpu_core.data.target_copies import TargetCopies
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.randomness import Purpose, random_words, stream_key
@@ -41,9 +41,12 @@ def quantize_features(
     """Each thread reads one column at a time, so the raw table is never in memory at once.
 
     Without `keep_bins` the binned table is not either: there is one thread, and the result reads a column again when
-    it is asked for. A column that copies one of the `targets` [T, rows] gets a warning.
+    it is asked for. A column that copies one of the `targets` [T, rows] gets a warning. Text and embeddings are left
+    to their estimators.
     """
-    ordered = sorted(columns, key=lambda column: column.name)
+    ordered = sorted(
+        (column for column in columns if column.kind not in ESTIMATED_KINDS), key=lambda column: column.name
+    )
     numeric = [column for column in ordered if column.kind != "categorical"]
     categorical = [column for column in ordered if column.kind == "categorical"]
     first_bins = np.cumsum([0] + [len(_plain_features(column)) for column in numeric])
@@ -65,8 +68,8 @@ def quantize_features(
         f"Column {name!r} is different in every row, like an id. If it is one, add it to ignored_features."
         for name in sorted(quantizer.id_like)
     ]
-    if not any(map(len, borders)) and all(feature.cardinality < 2 for feature in space.categorical):
-        warnings.append("Every feature is constant in the learn rows, so the model predicts a constant.")
+    if len(ordered) == len(columns):
+        warnings += constant_warnings(space, borders)
     constraints = options.monotone_constraints or {}
     features = QuantizedFeatures(
         space,
@@ -80,6 +83,12 @@ def quantize_features(
         digest=b"".join(quantizer.digests[column.name] for column in ordered),
     )
     return features if keep_bins else reread(features, source)
+
+
+def constant_warnings(space: FeatureSpace, borders: Sequence[NDArray[np.float32]]) -> list[str]:
+    if any(map(len, borders)) or any(feature.cardinality > 1 for feature in space.categorical):
+        return []
+    return ["Every feature is constant in the learn rows, so the model predicts a constant."]
 
 
 class _Quantizer:

@@ -28,12 +28,27 @@ class QuantizedFeatures:
     directions: Mapping[int, int] = field(default_factory=dict)  # of the numeric features with a monotone constraint
     digest: bytes = b""  # of all the borders, bins and codes
     source: tuple[Rows, ...] = ()  # the learn and eval rows, if bins and codes are read from them on demand
+    # [permutations, rows] for the numeric features that see the target. They are always held, and `bins` has the last.
+    permuted: Mapping[int, NDArray[np.uint8]] = field(default_factory=dict)
 
     def outline(self) -> "QuantizedFeatures":
         """The same features, of no rows."""
         none = np.empty(0, np.uint8)
         bins, codes = (none,) * len(self.bins), (none,) * len(self.codes)
-        return replace(self, bins=bins, codes=codes, learn_count=0, profile={}, source=())
+        permuted = {feature: each[:, :0] for feature, each in self.permuted.items()}
+        return replace(self, bins=bins, codes=codes, learn_count=0, profile={}, source=(), permuted=permuted)
+
+    def by_permutation(self) -> list["QuantizedFeatures"]:
+        """The features that see the target, as each permutation has them. The others are left without borders."""
+        none = np.empty(0, np.uint8)
+        borders = tuple(each if feature in self.permuted else each[:0] for feature, each in enumerate(self.borders))
+        by_feature = [dict(zip(self.permuted, bins, strict=True)) for bins in zip(*self.permuted.values(), strict=True)]
+        return [
+            replace(
+                self, borders=borders, bins=[own.get(feature, none) for feature in range(len(borders))], permuted={}
+            )
+            for own in by_feature
+        ]
 
     def in_memory(self) -> "QuantizedFeatures":
         return replace(self, bins=tuple(self.bins), codes=tuple(self.codes), source=())

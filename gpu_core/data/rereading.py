@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpu_core.data.quantized import Codes, QuantizedFeatures, write_bins
 from gpu_core.data.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.data.table import Rows
+from gpu_core.estimators.interface import EstimatedFeature, Estimator, Outputs, read_cells
 
 
 class _OnDemand(Sequence[Codes]):
@@ -33,8 +34,18 @@ def reread(features: QuantizedFeatures, source: Sequence[Rows]) -> QuantizedFeat
     def numbers(column: str, is_date: bool) -> list[NDArray[np.float64]]:
         return [(read_seconds if is_date else read_numbers)(rows, column) for rows in source]
 
+    @lru_cache(1)
+    def outputs(estimator: Estimator[Any]) -> Outputs:
+        return np.hstack([estimator.compute(read_cells(rows, estimator.column)) for rows in source])
+
     def bins(number: int) -> Codes:
+        if number in features.permuted:
+            last: Codes = features.permuted[number][-1]
+            return last
         feature, binned = space.numeric[number], np.empty(ends[-1], np.min_scalar_type(len(borders[number])))
+        if isinstance(feature, EstimatedFeature):
+            write_bins(feature, outputs(feature.estimator)[feature.output].astype(np.float64), borders[number], binned)
+            return binned
         for values, own in zip(
             numbers(feature.column, feature.part is not None), np.split(binned, ends[:-1]), strict=True
         ):

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from gpu_core.data.dates import DatePart
 from gpu_core.data.features import LARGEST_VALUE, NumericFeature
+from gpu_core.data.table import ESTIMATED_KINDS
+from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
 
 ONNX_OUTPUTS = ("raw", "prediction", "probabilities")
@@ -53,6 +55,7 @@ class ExpectedInput(BaseModel):
 
 def catboost_features(model: Model) -> list[NumericFeature | str]:
     """What each CatBoost column holds: a numeric feature, which stages may share, or a categorical column."""
+    _refuse_estimators(model, "CatBoost's format")
     by_column: dict[str, dict[NumericFeature | str, None]] = {column.name: {} for column in model.columns}
     for stage in model.stages:
         for numeric in stage.space.numeric:
@@ -85,6 +88,7 @@ def catboost_input(model: Model) -> ExpectedInput:
 
 def onnx_input(model: Model) -> ExpectedInput:
     """The graph derives its own features, from float64 where float32 would lose what the model sees."""
+    _refuse_estimators(model, "ONNX")
     precise = {feature.column for stage in model.stages for feature in stage.space.numeric if feature.offset}
     precise.update(model.baseline)
     kinds = dict.fromkeys(model.baseline, "numeric") | {column.name: column.kind for column in model.columns}
@@ -112,6 +116,21 @@ def onnx_input(model: Model) -> ExpectedInput:
 
 def file_metadata(model: Model, expected: ExpectedInput) -> dict[str, str]:
     return {"boostyard_input": expected.model_dump_json(), "boostyard_fingerprint": model.fingerprint}
+
+
+def _refuse_estimators(model: Model, format: str) -> None:
+    problems = [
+        Problem(
+            f"{format} cannot carry the estimators that compute features from the {column.kind} column "
+            f"{column.name!r}. Use the native format, or train with that column in ignored_features.",
+            field="format",
+            column=column.name,
+        )
+        for column in model.columns
+        if column.kind in ESTIMATED_KINDS
+    ]
+    if problems:
+        raise InvalidInput(*problems)
 
 
 def _category(source: str) -> ExpectedColumn:

@@ -13,6 +13,9 @@ from gpu_core.data.categories import CategoryColumn
 from gpu_core.data.column_profiles import ColumnProfile
 from gpu_core.data.dates import SECONDS_PER_DAY
 from gpu_core.data.table import InputColumn
+from gpu_core.data.terms import Terms
+from gpu_core.estimators.interface import estimators_of
+from gpu_core.estimators.text import known_words
 from gpu_core.model.inputs import as_rows, read_inputs
 from gpu_core.model.model import Model
 
@@ -59,8 +62,11 @@ class DriftCheck:
             name = column.name
             if column.kind == "categorical":
                 missing, novel = self._count_categories(name, inputs.categories[name])
+            elif isinstance(cells := inputs.cells.get(name), Terms):
+                missing, novel = self._count_texts(name, cells)
             else:
-                missing, novel = _count_numbers(inputs.numbers[name], column, self._model.profile[name])
+                numbers = inputs.numbers[name] if cells is None else cells.norms()
+                missing, novel = _count_numbers(numbers, column, self._model.profile[name])
             self._missing[name] += missing
             self._novel[name] += novel
 
@@ -76,6 +82,12 @@ class DriftCheck:
             unseen &= levels.encode(distinct) == len(levels)
         return int(counts[blank].sum()), int(counts[unseen].sum())
 
+    def _count_texts(self, name: str, terms: Terms) -> tuple[int, int]:
+        """By the words of the last stage that read the column, as its profile is."""
+        estimators = (each for stage in reversed(self._model.stages) for each in estimators_of(stage.space))
+        known = known_words(each for each in estimators if each.column.name == name)
+        return int((~terms.present).sum()), 0 if known is None else int(terms.mostly_unknown(known).sum())
+
     def _column_warnings(self, column: InputColumn) -> Iterator[str]:
         name, profile, rows = column.name, self._model.profile[column.name], self._row_count
         missing, novel = self._missing[name], self._novel[name]
@@ -83,9 +95,9 @@ class DriftCheck:
             usual = profile.missing / profile.rows
             yield f"Column {name!r} is missing in {_share(missing, rows)}, against {usual:.0%} in training."
         if _is_unusual(novel, rows, profile.novel, profile.rows):
-            if column.kind == "categorical":
-                usual = profile.novel / profile.rows
-                yield f"Column {name!r} has values unseen in training in {_share(novel, rows)}; {usual:.0%} is usual."
+            if column.kind in ("categorical", "text"):
+                usual, what = profile.novel / profile.rows, "mostly words" if column.kind == "text" else "values"
+                yield f"Column {name!r} has {what} unseen in training in {_share(novel, rows)}; {usual:.0%} is usual."
             else:
                 yield f"Column {name!r} is out of range in {_share(novel, rows)}: {_range_text(column, profile)}."
 
@@ -126,7 +138,7 @@ def _range_text(column: InputColumn, profile: ColumnProfile) -> str:
     if profile.bounds is None:
         return "it had no values in training"
     low, high = (_day(bound) if column.kind == "datetime" else f"{bound:.12g}" for bound in profile.bounds)
-    return f"in training it ran from {low} to {high}"
+    return f"in training {'its norm' if column.kind == 'embedding' else 'it'} ran from {low} to {high}"
 
 
 def _day(seconds: float) -> str:

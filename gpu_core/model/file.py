@@ -21,6 +21,8 @@ from gpu_core.data.features import CategoricalFeature, FeatureSpace, NumericFeat
 from gpu_core.data.labels import Labels
 from gpu_core.data.table import InputColumn
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.estimators.catalog import ESTIMATORS
+from gpu_core.estimators.interface import EstimatedFeature
 from gpu_core.model import records
 from gpu_core.model.ctr_tables import COUNTS_CLASSES, CtrTable
 from gpu_core.model.depth import tree_depth
@@ -44,12 +46,15 @@ def load_model(path: str | PathLike[str]) -> Model:
     _check_dimensions(function, 1 if isinstance(header.target, str) else len(header.target))
     for name, profile in header.profile.items():
         _require(name in names and profile.missing + profile.novel <= profile.rows, "a profile does not fit its column")
+    columns = {name: InputColumn(name, kind, function.vector_lengths.get(name, 0)) for name, kind in function.columns}
+    embeddings = {name for name, kind in function.columns if kind == "embedding"}
+    _require(function.vector_lengths.keys() <= embeddings, "a vector length has no column")
     return Model(
         stages=tuple(
-            _StageReader(stage, body, dict(function.columns)).stage(weights)
+            _StageReader(stage, body, columns).stage(weights)
             for stage, weights in zip(function.stages, header.leaf_weights, strict=True)
         ),
-        columns=tuple(InputColumn(*column) for column in function.columns),
+        columns=tuple(columns.values()),
         loss=function.loss,
         output=function.output,
         labels=None if function.classes is None else Labels(tuple(function.classes)),
@@ -107,7 +112,8 @@ def _check_dimensions(function: records.FunctionRecord, target_count: int) -> No
 
 
 class _StageReader:
-    def __init__(self, record: records.StageRecord, body: memoryview, kinds: dict[str, str]) -> None:
+    def __init__(self, record: records.StageRecord, body: memoryview, columns: dict[str, InputColumn]) -> None:
+        kinds = {name: column.kind for name, column in columns.items()}
         self._record = record
         self._body = body
         for numeric in record.numeric:
@@ -116,7 +122,10 @@ class _StageReader:
         for categorical in record.categorical:
             _require(kinds.get(categorical.column) == "categorical", "a categorical feature has no column")
         self._space = FeatureSpace(
-            tuple(NumericFeature(**dict(feature)) for feature in record.numeric),
+            (
+                *(NumericFeature(**dict(feature)) for feature in record.numeric),
+                *(feature for estimator in record.estimators for feature in self._estimated(estimator, columns)),
+            ),
             tuple(CategoricalFeature(feature.column, self._levels(feature)) for feature in record.categorical),
         )
         self._tables = [self._table(table) for table in record.tables]
@@ -151,6 +160,17 @@ class _StageReader:
         array = np.frombuffer(self._body, dtype, record.length, record.start).astype(record.dtype)
         _require(dtype.kind != "f" or np.isfinite(array).all(), "a number is not finite")
         return array
+
+    def _estimated(self, record: records.EstimatorRecord, columns: dict[str, InputColumn]) -> list[EstimatedFeature]:
+        _require(record.name in ESTIMATORS and record.column in columns, "an estimator is unknown or has no column")
+        try:
+            arrays = {
+                name: self._array(array, array.dtype).reshape(shape) for name, (array, shape) in record.arrays.items()
+            }
+            estimator = ESTIMATORS[record.name].restored(columns[record.column], arrays)
+        except (ValueError, OverflowError) as error:
+            raise _damaged(f"the {record.name} of {record.column!r} does not hold together") from error
+        return [EstimatedFeature(record.column, estimator=estimator, output=n) for n in range(estimator.width)]
 
     def _levels(self, record: records.CategoricalRecord) -> Levels:
         offsets, data = self._array(record.offsets, "i8"), self._array(record.texts, "u1")

@@ -1,15 +1,16 @@
 """Finding a model's columns in the table to be scored, and checking them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpu_core.data.raw_values import read_categories, read_numbers, read_seconds
-from gpu_core.data.table import InputColumn, Rows, arrow_table
+from gpu_core.data.table import ESTIMATED_KINDS, InputColumn, Rows, arrow_table
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.estimators.interface import Cells, read_cells
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,14 @@ class Inputs:
     row_count: int
     numbers: dict[str, NDArray[np.float64]]  # numeric, datetime and baseline columns
     categories: dict[str, pa.ChunkedArray]
+    cells: dict[str, Cells] = field(default_factory=dict)  # text and embedding columns
 
     def take(self, rows: slice) -> "Inputs":
         return Inputs(
             len(range(self.row_count)[rows]),
             {name: numbers[rows] for name, numbers in self.numbers.items()},
             {name: values[rows] for name, values in self.categories.items()},
+            {name: cells[rows] for name, cells in self.cells.items()},
         )
 
 
@@ -44,6 +47,8 @@ def read_inputs(source: object, columns: Sequence[InputColumn], baseline: Sequen
             _require_one(schema, name)
             if column.kind == "categorical":
                 inputs.categories[name] = read_categories(rows, name)
+            elif column.kind in ESTIMATED_KINDS:
+                inputs.cells[name] = read_cells(rows, column)
             else:
                 inputs.numbers[name] = (read_seconds if column.kind == "datetime" else read_numbers)(rows, name)
             if name in baseline:

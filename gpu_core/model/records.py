@@ -1,6 +1,7 @@
 """The native model file: a prefix, a JSON header made of these records, the arrays, and a SHA-256 of all that."""
 
 import struct
+from operator import not_
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -63,6 +64,14 @@ class CategoricalRecord(Record):
     texts: ArrayRecord
 
 
+class EstimatorRecord(Record):
+    """Its outputs are numeric features, numbered on from those of the columns and of the estimators before it."""
+
+    name: str
+    column: str
+    arrays: dict[str, tuple[ArrayRecord, list[NonNegativeInt]]]  # each with its shape
+
+
 class TableRecord(Record):
     categories: list[NonNegativeInt]
     float_splits: list[FloatSplitRecord]
@@ -75,6 +84,7 @@ class TableRecord(Record):
 class StageRecord(Record):
     numeric: list[NumericRecord]
     categorical: list[CategoricalRecord]
+    estimators: list[EstimatorRecord] = Field(default=[], exclude_if=not_)
     tables: list[TableRecord]
     splits: list[FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord]
     trees: list[list[NonNegativeInt]]  # positions in `splits`
@@ -87,6 +97,7 @@ class FunctionRecord(Record):
     """Everything that predictions depend on, and nothing else. Its arrays come first in the file."""
 
     columns: list[tuple[str, ColumnKind]]
+    vector_lengths: dict[str, Annotated[int, Field(gt=0, lt=2**31)]] = Field(default={}, exclude_if=not_)  # by column
     baseline: list[str]
     loss: str
     output: Output

@@ -12,8 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.data.features import BORDERS_PER_BYTE, FeatureSpace
+from gpu_core.estimators.interface import EstimatedFeature
 from gpu_core.model.branches import FlatBranches, add_branch_values, children_of
 from gpu_core.model.ctr_tables import CtrTable
+from gpu_core.model.estimated import EstimatedColumns
 from gpu_core.model.inputs import Inputs
 from gpu_core.model.keys import KeyPart, index_keys, key_steps
 from gpu_core.model.scoring_kernels import (
@@ -56,7 +58,9 @@ class Scorer:
             else:
                 by_tensor.setdefault(split.tensor, {}).setdefault(split.ctr, []).append(split)
         self._one_hot_tests = _table(one_hot_tests, 3)
-        self._numeric = [(space.numeric[feature], self._add_columns(group)) for feature, group in by_feature.items()]
+        numeric = [(space.numeric[feature], self._add_columns(group)) for feature, group in by_feature.items()]
+        self._numeric = [(feature, own) for feature, own in numeric if not isinstance(feature, EstimatedFeature)]
+        self._estimated = EstimatedColumns.by_estimator(numeric)
         self._ctrs = self._flatten_ctrs(by_tensor, tables)
         oblivious = all(tree.divided is None for tree in trees)
         self._trees = self._flatten_trees(trees if oblivious else ())
@@ -97,6 +101,8 @@ class Scorer:
             for feature, x, columns in numeric:
                 for column, borders in columns:
                     feature.write_bins(x[block], borders, bins[column])
+            for estimated in self._estimated:
+                estimated.write_bins(inputs.cells[estimated.column][block], bins)
             write_one_hot_bins(self._one_hot_tests, block_codes, bins)
             write_ctr_bins(self._ctrs, block_codes, bins)
             yield block, bins

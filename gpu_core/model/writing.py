@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.data.features import CategoricalFeature
+from gpu_core.estimators.interface import EstimatedFeature, Estimator, estimators_of
 from gpu_core.model import records
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.structure import CtrSplit, FloatSplit, OneHotSplit, Split, Tensor
@@ -69,6 +70,7 @@ class _Arrays:
 def _function_record(model: "Model", arrays: _Arrays) -> records.FunctionRecord:
     return records.FunctionRecord(
         columns=[(column.name, column.kind) for column in model.columns],
+        vector_lengths={column.name: column.length for column in model.columns if column.length},
         baseline=list(model.baseline),
         loss=model.loss,
         output=model.output,
@@ -84,7 +86,12 @@ def _stage_record(stage: "Stage", arrays: _Arrays) -> records.StageRecord:
     categories = set(used_categories(splits))
     oblivious = all(tree.divided is None for tree in stage.trees)
     return records.StageRecord(
-        numeric=[records.NumericRecord(**vars(feature)) for feature in stage.space.numeric],
+        numeric=[
+            records.NumericRecord(**vars(feature))
+            for feature in stage.space.numeric
+            if not isinstance(feature, EstimatedFeature)
+        ],
+        estimators=[_estimator_record(estimator, arrays) for estimator in estimators_of(stage.space)],
         categorical=[
             _categorical_record(feature, number in categories, arrays)
             for number, feature in enumerate(stage.space.categorical)
@@ -106,6 +113,11 @@ def _categorical_record(feature: CategoricalFeature, used: bool, arrays: _Arrays
         offsets=arrays.add(offsets - offsets[0]),
         texts=arrays.add(data[offsets[0] : offsets[-1]]),
     )
+
+
+def _estimator_record(estimator: Estimator[Any], arrays: _Arrays) -> records.EstimatorRecord:
+    stored = {name: (arrays.add(array), list(array.shape)) for name, array in estimator.arrays().items()}
+    return records.EstimatorRecord(name=estimator.name, column=estimator.column.name, arrays=stored)
 
 
 def _table_record(tensor: Tensor, table: CtrTable, arrays: _Arrays) -> records.TableRecord:

@@ -18,7 +18,7 @@ from gpu_core.boosting.set_up import level_scorer, new_shard, whole_shard
 from gpu_core.boosting.shard import Shard
 from gpu_core.ctrs.columns import CtrColumns
 from gpu_core.ctrs.simple import FeatureCtrs, SimpleCtrs
-from gpu_core.data.compressed_index import CompressedIndex
+from gpu_core.data.compressed_index import CompressedIndex, permuted_indexes
 from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.data.rereading import reread
 from gpu_core.data.table import Rows, Table
@@ -54,6 +54,7 @@ class ShardHost:
         self.profiler = Profiler(self._device) if profiled else None
         self._backend = self.profiler.as_backend() if self.profiler else self._device
         self._ctrs: defaultdict[int, list[FeatureCtrs]] = defaultdict(list)
+        self._permuted: dict[int, NDArray[np.uint8]] = {}
         self._dealt: tuple[Part, Sequence[RowNumbers]] | None = None
         self._data: Dataset | None = None
         self.shard: Shard | None = None
@@ -67,15 +68,20 @@ class ShardHost:
         """The next feature's, of those that get the columns numbered `kind`."""
         self._ctrs[kind].append(ctrs)
 
+    def take_permuted(self, feature: int, bins: NDArray[np.uint8]) -> None:
+        """An estimated feature that sees the target, on every permutation."""
+        self._permuted[feature] = bins
+
     def load_part(self, outline: QuantizedFeatures, one_hot: Sequence[int], kinds: Sequence[CtrColumns]) -> None:
         assert self._dealt is not None
         (part, rows), self._dealt, backend = self._dealt, None, self._backend
         check_card(part, outline, one_hot, WHOLE, backend.free_bytes())
         with self._reading(outline, rows) as features:
             index = CompressedIndex(backend, features, one_hot, len(part.learn_rows))
+            permuted = permuted_indexes(backend, features, len(part.learn_rows))
         del features, rows  # The numbers of the rows are a tenth of what a shard holds.
         simple = [SimpleCtrs.joined(backend, columns, self._ctrs.pop(kind)) for kind, columns in enumerate(kinds)]
-        self.shard = new_shard(backend, part, WHOLE, partial(Columns, index, simple, None))
+        self.shard = new_shard(backend, part, WHOLE, partial(Columns, index, simple, None, permuted))
         self.sums = OwnSums(self.shard)
 
     def take_whole(self, data: Dataset, rows: Sequence[RowNumbers]) -> None:
@@ -99,5 +105,6 @@ class ShardHost:
             source = [
                 Rows(eval_set if run.in_eval_set and eval_set is not None else table, run.numbers) for run in rows
             ]
-            yield reread(outline, source)
+            permuted, self._permuted = self._permuted, {}
+            yield reread(replace(outline, permuted=permuted), source)
         pa.default_memory_pool().release_unused()

@@ -13,7 +13,7 @@ from gpu_core.boosting.shards import Shards
 from gpu_core.boosting.team import Alone
 from gpu_core.ctrs.budget import combination_places
 from gpu_core.ctrs.simple import FeatureCtrs, SimpleCtrs
-from gpu_core.data.compressed_index import CompressedIndex
+from gpu_core.data.compressed_index import CompressedIndex, permuted_indexes
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.structure import Tensor, Tree
 from gpu_core.sharding.cluster import Line
@@ -43,6 +43,8 @@ def gather(data: Dataset, line: Line, trees: Sequence[Tree]) -> Mapping[Tensor, 
 
 def _by_features(data: Dataset, line: Line) -> Shards:
     rows = _row_numbers(data, range(data.learn_count), range(data.learn_count, len(data.target)))
+    for feature, bins in data.features.permuted.items():
+        line.team("host").ask(ShardHost.take_permuted, feature, bins)
     line.team("host").tell(ShardHost.take_whole, replace(data, features=data.features.outline()), rows)
     for shard in line.everyone:
         line.team("host", [shard]).tell(ShardHost.load_whole, Share(shard, len(line.everyone)))
@@ -56,11 +58,16 @@ def _by_rows(data: Dataset, backend: Backend, line: Line) -> Shards:
     runs = [[_run(data, rows, Share(shard, len(line.everyone))) for rows in all_rows] for shard in line.everyone]
     for shard, own in enumerate(runs):
         line.team("host", [shard]).ask(ShardHost.take_part, part_of(data, *own), _row_numbers(data, *own))
+        for feature, bins in data.features.permuted.items():
+            own_bins = np.hstack([bins[:, run.start : run.stop] for run in own])
+            line.team("host", [shard]).ask(ShardHost.take_permuted, feature, own_bins)
     simple = _deal_ctrs(data, backend, line, runs) if data.ctr_features else []
     outline, one_hot = data.features.outline(), data.one_hot_features
     line.team("host").ask(ShardHost.load_part, outline, one_hot, [ctrs.packs.columns for ctrs in simple])
 
-    columns = Columns(CompressedIndex(backend, outline, one_hot, 0), simple, None)
+    columns = Columns(
+        CompressedIndex(backend, outline, one_hot, 0), simple, None, permuted_indexes(backend, outline, 0)
+    )
     sums = RowSums(backend, columns, line.team("sums"), data.statistics, 2 ** max(0, data.options.depth - 1))
     return Shards(line.team("shard"), Alone(level_scorer(data, sums)), sums)
 

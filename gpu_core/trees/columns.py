@@ -18,6 +18,7 @@ class Columns:
     index: CompressedIndex
     simple: Sequence[SimpleCtrs]
     combinations: Combinations | None
+    permuted: Sequence[CompressedIndex] = ()  # the estimated features that see the target
 
     def start_tree(self) -> None:
         if self.combinations:
@@ -30,6 +31,8 @@ class Columns:
     def by_rank(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Iterable[Batch]]:
         """The same, a kind of column at a time. Shards that share the columns have the same kinds, perhaps empty."""
         yield from self.index.batches
+        if self.permuted:
+            yield from self.permuted[permutation].batches
         for ctrs in self.simple:
             yield ctrs.batches(permutation, in_model)
         if self.combinations:
@@ -40,6 +43,8 @@ class Columns:
         """The split on each permutation. Each test must be used before the next is asked for."""
         split = choice.split
         if not isinstance(split, CtrSplit):
+            if self.index.sees_target(split):
+                return (self.permuted[permutation].test(split) for permutation in permutations)
             return iter([self.index.test(split)] * len(permutations))
         for ctrs in self.simple:
             if split.tensor in ctrs.tensors:

@@ -1,0 +1,121 @@
+"""Fitting the estimators of a training run, and turning their features into bins."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.data.borders import choose_borders
+from gpu_core.data.column_profiles import ColumnProfile, profile_numbers
+from gpu_core.data.features import BORDERS_PER_BYTE, NAN_BORDER, NumericFeature
+from gpu_core.data.quantization import BORDER_SAMPLE_SIZE, constant_warnings
+from gpu_core.data.quantized import QuantizedFeatures
+from gpu_core.data.rereading import reread
+from gpu_core.data.table import InputColumn, Rows
+from gpu_core.data.vectors import Vectors
+from gpu_core.estimators import fits
+from gpu_core.estimators.catalog import chosen_for
+from gpu_core.estimators.fits import Fit, FitStore
+from gpu_core.estimators.interface import Cells, EstimatedFeature, Estimator, Lesson, Outputs, read_cells
+from gpu_core.estimators.text import known_words
+from gpu_core.options.resolved import ResolvedOptions
+
+_FLAG_BORDERS = np.array([0.5], np.float32)
+
+
+@dataclass(frozen=True)
+class Fitting:
+    source: Sequence[Rows]  # the learn rows, and the eval rows if there are any
+    options: ResolvedOptions
+    lesson: Lesson
+    orders: NDArray[np.uint32]
+    store: FitStore | None
+
+    def extend(self, features: QuantizedFeatures, columns: Sequence[InputColumn]) -> QuantizedFeatures:
+        """Add these columns' features, one column at a time. If `features` are read on demand, so are the flags."""
+        numeric, borders = list(features.space.numeric), list(features.borders)
+        bins, permuted = [] if features.source else list(features.bins), {}
+        profile, digest = dict(features.profile), hashlib.sha256(features.digest)
+        for column in columns:
+            parts = [read_cells(rows, column) for rows in self.source]
+            fitted = list(self._fits(column, parts))
+            profile[column.name] = _profile(parts[0], [fit.estimator for fit in fitted])
+            for estimator, own_borders, own_bins in fitted:
+                digest.update(_digest([*estimator.arrays().values(), *own_borders, own_bins]).encode())
+                for output in range(estimator.width):
+                    if estimator.sees_target:
+                        permuted[len(numeric)] = own_bins[output]
+                    if not features.source:
+                        bins.append(own_bins[output, -1])
+                    numeric.append(EstimatedFeature(column.name, estimator=estimator, output=output))
+                borders += own_borders
+        space = replace(features.space, numeric=tuple(numeric))
+        extended = replace(
+            features,
+            space=space,
+            borders=tuple(borders),
+            bins=tuple(bins),
+            permuted=permuted,
+            profile=profile,
+            digest=digest.digest(),
+            warnings=(*features.warnings, *constant_warnings(space, borders)),
+        )
+        return reread(extended, features.source) if features.source else extended
+
+    def _fits(self, column: InputColumn, parts: Sequence[Cells]) -> Iterator[Fit]:
+        if not parts[0].present.any():
+            return
+        vectors = [array for part in parts if isinstance(part, Vectors) for array in (part.values, part.present)]
+        store, options = self.store if vectors else None, self.options
+        facts = [fits.VERSION, self.lesson.class_count, options.border_count, options.feature_border_type]
+        origin = _digest([*vectors, self.lesson.classes, self.orders, np.array(repr(facts))]) if store else ""
+        for kind, size in chosen_for(column, options):
+            key = f"{origin}-{kind.name}-{size}"
+            fit = Fit.load(store, key, kind, column) if store else None
+            if fit is None:
+                fit = self._binned(kind.fit(column, parts[0], self.lesson, size), parts)
+                if store:
+                    fit.save(store, key)
+            yield fit
+
+    def _binned(self, estimator: Estimator[Any], parts: Sequence[Cells]) -> Fit:
+        """Borders come from the first permutation. Eval rows are new rows, and alike on all."""
+        held_out = [estimator.compute(part) for part in parts[1:]]
+        orders = self.orders if estimator.sees_target else self.orders[:1]
+        bins = np.empty((estimator.width, len(orders), sum(map(len, parts))), np.uint8)
+        borders: list[NDArray[np.float32]] = []
+        for permutation, outputs in enumerate(estimator.along(parts[0], self.lesson, orders)):
+            borders = borders or [self._borders(x) for x in outputs]
+            for output, own in enumerate(borders):
+                x = np.concatenate([each[output] for each in (outputs, *held_out)], dtype=np.float64)
+                NumericFeature(estimator.column.name).write_bins(x, own, bins[output, permutation])
+        return Fit(estimator, borders, bins)
+
+    def _borders(self, x: Outputs) -> NDArray[np.float32]:
+        if x.dtype == np.bool_:
+            return _FLAG_BORDERS[: int(not x.all())]
+        missing = np.isnan(x)
+        count = min(self.options.border_count, BORDERS_PER_BYTE) - int(missing.any())
+        sample = x[~missing][-BORDER_SAMPLE_SIZE:].astype(np.float32)  # The last rows have the longest histories.
+        borders = choose_borders(sample, count, self.options.feature_border_type)
+        return np.insert(borders, 0, -NAN_BORDER) if missing.any() else borders
+
+
+def _profile(learn: Cells, estimators: Sequence[Estimator[Any]]) -> ColumnProfile:
+    """Vectors are remembered by their norms. A text is novel if the other rows lack most of its words."""
+    if isinstance(learn, Vectors):
+        return profile_numbers(learn.norms())
+    (terms, rows), known = learn.frequencies, known_words(estimators)
+    novel = 0 if known is None else int(learn.mostly_unknown(np.intersect1d(known, terms[rows > 1])).sum())
+    return ColumnProfile(len(learn), int((~learn.present).sum()), novel)
+
+
+def _digest(arrays: Iterable[NDArray[Any]]) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(repr(array.shape).encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
