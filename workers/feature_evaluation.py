@@ -14,15 +14,16 @@ from gpu_core.feature_sets.experiments import evaluate_sets
 from gpu_core.plan import Plan
 from gpu_core.sharding.cluster import Cluster
 from workers.messages import Busy, News, Success
-from workers.snapshots import SnapshotKeeper, Suspension
+from workers.snapshots import SnapshotKeeper, StoredFits, Suspension
 
 _REPORT_SECONDS = 0.2
 
 
 def store_baseline(storage: Storage, folder: str, keeper: SnapshotKeeper) -> None:
-    """A job's own snapshots go when it ends."""
+    """A job's own snapshots go when it ends, and with them what was fitted to its embeddings."""
     with storage.writing(_baseline_key(folder)) as path:
         keeper.snapshot.copy().save(path)
+    keeper.fits.copy_to(_fits(storage, folder))
 
 
 def continue_baseline(
@@ -35,10 +36,18 @@ def continue_baseline(
     keeper: SnapshotKeeper,
 ) -> Success:
     design, progress = Design(**part.details["design"]), _Progress(send, keeper)
-    with storage.reading(_baseline_key(part.details["baseline"])) as path:
+    names, folder = part.details["sets"], part.details["baseline"]
+    with storage.reading(_baseline_key(folder)) as path:
         baseline = Snapshot.load(path)
     found = evaluate_sets(
-        plan, design, baseline, backend, names=part.details["sets"], cluster=cluster, progress=progress.after_tree
+        plan,
+        design,
+        baseline,
+        backend,
+        names=names,
+        cluster=cluster,
+        fits=_fits(storage, folder),
+        progress=progress.after_tree,
     )
     progress.report(1.0)
     result = {
@@ -81,6 +90,10 @@ class _Progress:
             self._send(IterationRecord(-1, now - self._started, remaining, {}, {}))
         else:
             self._send(Busy())
+
+
+def _fits(storage: Storage, folder: str) -> StoredFits:
+    return StoredFits(storage, f"{folder}/embeddings")
 
 
 def _baseline_key(folder: str) -> str:

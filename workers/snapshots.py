@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import shutil
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -42,7 +43,7 @@ class Suspension(Exception):
     """Training has stopped as it was asked to, and a snapshot of its last tree is on the way."""
 
 
-class _StoredFits:
+class StoredFits:
     """What was fitted to the job's embeddings. All its attempts share it, and it goes with the snapshots."""
 
     def __init__(self, storage: Storage, folder: str) -> None:
@@ -54,13 +55,18 @@ class _StoredFits:
     def writing(self, key: str) -> AbstractContextManager[Path]:
         return self._storage.writing(f"{self._folder}/{key}")
 
+    def copy_to(self, other: "StoredFits") -> None:
+        for key in [file.key.rpartition("/")[2] for file in self._storage.files(self._folder)]:
+            with self.reading(key) as source, other.writing(key) as target:
+                shutil.copyfile(source, target)
+
 
 class SnapshotKeeper(Callback):
     """Saves on a thread of its own, one snapshot at a time, so slow storage means fewer snapshots, not slower trees."""
 
     def __init__(self, storage: Storage, attempt: Attempt, link: Link) -> None:
         self._storage = storage
-        self._fits = _StoredFits(storage, f"{snapshots_folder(attempt.job_id)}/embeddings")
+        self.fits = StoredFits(storage, f"{snapshots_folder(attempt.job_id)}/embeddings")
         self._link = link
         self._attempt = attempt.number
         self._folders = (f"{snapshots_folder(attempt.job_id)}/{attempt.number}-{n}" for n in itertools.count())
@@ -142,7 +148,7 @@ class SnapshotKeeper(Callback):
         self._snapshot, self._has_unsaved = snapshot, False
         self._saved_at = snapshot.records[-1].elapsed_seconds if snapshot.records else 0.0
         # The keeper comes last, so that a tree's metrics are sent before any snapshot that holds it.
-        return run_training(plan, [*callbacks, self], backend, cluster, snapshot, self._fits)
+        return run_training(plan, [*callbacks, self], backend, cluster, snapshot, self.fits)
 
     def _load(self, saved: SavedSnapshot) -> Snapshot:
         try:

@@ -1,5 +1,6 @@
 """Which sets of columns are evaluated, the baseline that lacks them, and where it is continued."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -69,6 +70,8 @@ class Design:
         if not self.feature_sets:
             yield Problem("feature_sets is empty. Name at least one set of columns.", "feature_sets")
         for name, columns in self.feature_sets.items():
+            if not name.strip() or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+                yield Problem(f"A set needs a name of readable text, not {name!r}.", "feature_sets")
             if not columns:
                 yield Problem(f"The set {name!r} has no columns.", "feature_sets")
             for column, count in Counter(columns).items():

@@ -19,6 +19,7 @@ from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.boosting.shrinking import shrink_cursors
 from gpu_core.boosting.snapshots import Snapshot
+from gpu_core.estimators.fits import FitStore
 from gpu_core.feature_sets.design import Design, Schedule
 from gpu_core.feature_sets.judging import Judge, Worth
 from gpu_core.objectives.loss import Floats
@@ -50,15 +51,16 @@ def evaluate_sets(
     *,
     names: Sequence[str] | None = None,
     cluster: Cluster | None = None,
+    fits: FitStore | None = None,
     progress: Progress = lambda _: None,
 ) -> Findings:
-    """`baseline` is of a finished training of `design.baseline(plan)`.
+    """`baseline` and `fits` are of a finished training of `design.baseline(plan)`.
 
     `names` picks some of the sets, which changes nothing that is found for them.
     """
     names = list(design.feature_sets if names is None else names)
     line = Line(cluster, None) if cluster else None
-    data = read_dataset(design.baseline(plan), keep_bins=line is None)
+    data = read_dataset(design.baseline(plan), keep_bins=line is None, fits=fits)
     baseline.bind(data)
     shards = spread(data, backend, line) if line else local_shards(data, backend)
 

@@ -97,6 +97,18 @@ def test_findings_do_not_depend_on_shards_or_on_the_sets_that_run_together(param
     assert evaluate(plan, design, names=["both"]).worths == {"both": whole.worths["both"]}
 
 
+def test_text_and_vectors_are_kept_from_the_baseline_and_found_useful():
+    rng = np.random.default_rng(0)
+    sides, x = rng.integers(0, 2, (2, 600)), rng.normal(size=600)
+    words = [f"a {('poor', 'fine')[side]} day w{rng.integers(20)}" for side in sides[0]]
+    vectors = (rng.normal(size=(600, 3)) + 3 * sides[1][:, None]).tolist()
+    table = pa.table({"x": x, "words": words, "vector": vectors, "y": x + 3 * sides.sum(axis=0)})
+    plan = plan_of(table, text_features=["words"], iterations=10)
+    found = evaluate(plan, Design({"words": ["words"], "vector": ["vector"]}, experiment_size=1))
+    assert found.baseline_score > 1.9  # the spread of the two steps, which x cannot explain
+    assert [worth.verdict for worth in found.worths.values()] == ["useful", "useful"]
+
+
 def test_a_baseline_that_stopped_before_the_offset_is_grown_on():
     design, shares = Design({"noise": ["noise"]}, offset=30), []
     plan = plan_of(planted(0, 200), iterations=30, learning_rate=1, early_stopping_rounds=1)
@@ -172,6 +184,7 @@ def test_any_sizes_that_pass_the_check_give_continuations_that_fit():
     ("design", "named", "words"),
     [
         (Design({}), {}, "feature_sets is empty"),
+        (Design({"\ud800": ["a"]}), {}, "name of readable text"),
         (Design({"s": []}), {}, "has no columns"),
         (Design({"s": ["larg"]}), {}, "not a feature.*large"),
         (Design({"s": ["y"]}), {}, "not a feature"),

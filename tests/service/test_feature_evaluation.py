@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from app.jobs.stored import attempt_folder
 from gpu_core.feature_sets.design import Design
 from gpu_core.plan import Roles, plan_training
 from tests.engine.test_feature_sets import evaluate
@@ -33,6 +34,17 @@ def test_a_study_finds_what_the_engine_does_and_registers_no_model(service):
     assert [each["name"] for each in found if each["verdict"] == "useful"] == ["town", "both", "again"]
     assert study["score"] == expected.baseline_score == study["jobs"][0]["score"]
     assert expect(200, service.api.get(f"/v1/jobs/{study['jobs'][1]['job_id']}"))["model_id"] is None
+
+
+def test_a_continuation_reads_what_the_baseline_fitted_to_embeddings(service):
+    rows = houses(400)
+    noisy = rows["price"].to_numpy()[:, None] + np.random.default_rng(1).normal(size=(400, 3))
+    rows = rows.drop_columns("town").append_column("vector", pa.array(noisy.tolist()))
+    path = service.submit("feature_evaluation", table=rows, feature_sets={"vector": ["vector"]})
+    folder = f"{attempt_folder(service.turn(path)['jobs'][0]['job_id'], 1)}/embeddings"
+    stored = sorted(service.context.storage.files(folder))
+    assert service.finish(path)["result"]["feature_sets"][0]["verdict"] == "useful"
+    assert stored and sorted(service.context.storage.files(folder)) == stored  # A new fit would have been written.
 
 
 def test_a_cancelled_continuation_loses_only_its_own_sets(service):
