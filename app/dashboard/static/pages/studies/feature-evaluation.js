@@ -25,7 +25,7 @@ export function form(schemas, request) {
   const advice = h("p.muted", "The baseline has none of these columns. Each set is judged by what it alone adds.");
   const element = card("Sets of columns", advice, sets.element, h("details", h("summary", "Continuations"), lengths.element));
   return {
-    out: ["refit", "model_name"],
+    out: ["refit", "model_name", "time_limit_seconds"],
     own: { element, fields: lengths.fields, show },
     read: () => ({ ...lengths.read(), feature_sets: byName(sets.read().filter(([, members]) => members.length), "sets") }),
     inWords: ({ job }) => `A baseline of up to ${count(job.resolved_params.iterations)} trees is continued with each set, and judged on ${count(job.eval_rows)} rows.`,
@@ -40,7 +40,7 @@ function setRow(columns, [name, members] = ["", []]) {
   return { controls: [h("div.field", h("span", "Columns"), ticks.control), field("Name", label)], read };
 }
 
-export const jobTitle = (job) => (job.role === "baseline" ? "Baseline" : "Continuations");
+export const jobTitle = (job) => (job.role === "baseline" ? "Baseline" : `Continuations ${job.number}`);
 
 export const keyFigures = ({ metric, result }) => [[`Baseline ${metric}`, number(result?.baseline_score)]];
 

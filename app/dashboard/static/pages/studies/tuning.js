@@ -59,8 +59,8 @@ function jsonOrText(text) {
 export const jobTitle = ({ role, number: trial }) => (role === "trial" ? `Trial ${trial}` : `${role === "check" ? "Check" : "Refit"} of trial ${trial}`);
 
 export const keyFigures = ({ metric, result }) => [
-  [`Validation ${metric}, trial 0`, number(result?.default_validation_score)],
-  [`Validation ${metric}, best`, number(result?.validation_score)],
+  ["Validation, trial 0", number(result?.default_validation_score)],
+  ["Validation, best", number(result?.validation_score)],
   [`Test ${metric}`, number(result?.test_score)],
 ];
 
@@ -79,16 +79,16 @@ export function view(current) {
     if (!across.options.length) {
       fill(across, h("option", { value: "" }, "By trial"), Object.keys(settings.space).map((name) => h("option", { value: name }, `By ${name}`)));
     }
-    if (result.best_trial !== shownWinner) fill(winner, h("h2", `The best options, of trial ${result.best_trial}`), bestOptions(result.best_params));
+    if (result.best_trial !== shownWinner) fill(winner, h("h2", `The best options, of trial ${result.best_trial}`), bestOptions(result));
     shownWinner = result.best_trial;
     drawing.redraw();
   }
   return { element: [trials, winner], show };
 }
 
-function bestOptions(params) {
+function bestOptions({ best_trial: trial, best_params: params }) {
   const pairs = Object.entries(params).map(([name, value]) => [h("code", name), valueText(value)]);
-  return pairs.length ? [facts(pairs), snippet(JSON.stringify(params))] : h("p.muted", "No trial has beaten the job's own options.");
+  return trial ? [facts(pairs), snippet(JSON.stringify(params))] : h("p.muted", "No trial has beaten the job's own options.");
 }
 
 /** By the trial's number, or by its value of `option`. */
