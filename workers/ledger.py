@@ -5,7 +5,7 @@ import socket
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import case, delete, func, insert, or_, select, update
+from sqlalchemy import Select, case, delete, func, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from app.context import Context
@@ -57,11 +57,9 @@ class Ledger:
 
     def claim(self) -> Job | None:
         """Take the oldest queued job that this worker can run."""
-        runnable = or_(Job.required_device.is_(None), Job.required_device.in_({"cpu", self._device}))
-        oldest = select(Job.id).where(Job.status == "queued", runnable).order_by(Job.id).limit(1)
         # The status is checked again outside the subquery, or two workers that saw the same row would both win.
         claim = update(Job).where(
-            Job.id == oldest.with_for_update(skip_locked=True).scalar_subquery(), Job.status == "queued"
+            Job.id == self._oldest().with_for_update(skip_locked=True).scalar_subquery(), Job.status == "queued"
         )
         with self._database.write() as session:
             running = claim.values(
@@ -74,6 +72,10 @@ class Ledger:
                 lease_expires_at=self._lease_end(session),
             )
             return session.scalar(running.returning(Job))
+
+    def has_work(self) -> bool:
+        with self._database.read() as session:
+            return session.scalar(self._oldest()) is not None
 
     def holds(self, job: Job) -> bool:
         with self._database.read() as session:
@@ -152,6 +154,10 @@ class Ledger:
                     held.device = message.device
         _add_metrics(session, held, records)
         return held
+
+    def _oldest(self) -> Select[str]:
+        runnable = or_(Job.required_device.is_(None), Job.required_device.in_({"cpu", self._device}))
+        return select(Job.id).where(Job.status == "queued", runnable).order_by(Job.id).limit(1)
 
     def _lease_end(self, session: Session) -> datetime:
         return now(session) + timedelta(seconds=self._context.settings.lease_seconds)

@@ -1,8 +1,9 @@
 """The Celery worker. Its one task means "look for work"."""
 
 import warnings
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from threading import Lock
 
 from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready, worker_shutting_down
@@ -22,6 +23,8 @@ from gpu_core.errors import DeviceUnavailable
 from workers.ledger import Ledger
 from workers.supervisor import Supervisor
 
+_LOOK_SECONDS = 0.25
+
 
 def run_worker(context: Context, wanted: Device | None, *, attached: bool = False) -> None:
     """Train jobs until SIGTERM or SIGINT, which snapshot the running one and put it back in the queue."""
@@ -32,8 +35,16 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
     supervisor = Supervisor(context, ledger, device)
     celery = context.queue.celery
 
+    busy = Lock()
+
     def wake() -> None:
-        supervisor.run_queued_jobs()
+        with busy:
+            supervisor.run_queued_jobs()
+
+    def wake_again() -> None:
+        """The embedded queue may hand a wake-up to a worker that is busy, while this one is not."""
+        if not busy.locked() and ledger.has_work():
+            context.queue.wake([device])
 
     celery.task(wake, name=WAKE_TASK)
     # Jobs may have been queued while no worker listened.
@@ -59,6 +70,7 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
         try:
             with (
                 every(context.settings.heartbeat_seconds, ledger.announce),
+                nullcontext() if context.settings.broker_url else every(_LOOK_SECONDS, wake_again),
                 sweeping(context),
                 scheduling(context),
                 stepping(context),

@@ -85,5 +85,7 @@ def _summaries(context: Context, folds: Sequence[Job], side: Literal["learn", "e
 def _summary(curves: Sequence[Floats]) -> Curve:
     """Over the folds in which the metric is defined. More trees would not have changed one that has stopped."""
     length = max(map(len, curves))
-    values = np.ma.masked_invalid([np.pad(curve, (0, length - len(curve)), "edge") for curve in curves])
+    defined = [curve for curve in curves if not np.isnan(curve).all()] or curves
+    values = np.ma.masked_invalid([np.pad(curve, (0, length - len(curve)), "edge") for curve in defined])
+    values[:, np.ma.getmaskarray(values).any(axis=0)] = np.ma.masked  # Such as the trees that metric_period skips.
     return Curve(mean=values.mean(axis=0).tolist(), std=values.std(axis=0, ddof=1).tolist())

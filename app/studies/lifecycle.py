@@ -14,12 +14,12 @@ from app.studies.tables import Study
 from app.webhooks.outbox import publish
 
 
-def add_jobs(session: Session, study_id: str, jobs: Sequence[Job]) -> set[Device]:
-    """Gives the queues to wake once the caller has committed."""
-    queues: set[Device] = set()
+def add_jobs(session: Session, study_id: str, jobs: Sequence[Job]) -> list[Device]:
+    """Gives the queues to wake once the caller has committed: once for each job, so that idle workers share them."""
+    queues: list[Device] = []
     for job in jobs:
         job.study_id = study_id
-        queues.update(submission.add(session, job))
+        queues += submission.add(session, job)
         if job.error:  # It was refused as it was made.
             job.finished_at = job.created_at
     return queues

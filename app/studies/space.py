@@ -30,7 +30,7 @@ def default_space(context: Context, job: JobCreate, outline: DryRun) -> Space:
     resolved = outline.resolved_params
     rate = resolved["learning_rate"]
     space: Space = {
-        "learning_rate": {"low": float(f"{0.7 * rate:.3g}"), "high": float(f"{min(3 * rate, 1):.3g}"), "log": True},
+        "learning_rate": {"low": float(f"{0.7 * rate:.3g}"), "high": float(f"{min(3 * rate, 0.5):.3g}"), "log": True},
         "depth": {"low": 4, "high": 8},
         "l2_leaf_reg": {"low": 1.0, "high": 10.0, "log": True},
         "random_strength": {"low": 0.2, "high": 2.0, "log": True},

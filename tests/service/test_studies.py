@@ -107,6 +107,17 @@ def test_cross_validation_equals_its_folds_trained_by_hand(service: Service) -> 
     assert [service.api.job({"id": job["job_id"]})["model_id"] for job in study["jobs"]] == [None] * 3
 
 
+def test_folds_that_stop_at_different_trees_give_one_curve_without_false_points(service: Service) -> None:
+    params = PARAMS | {"learning_rate": 1, "early_stopping_rounds": 2, "metric_period": 4}
+    study = service.finish(service.submit("cross_validation", {"params": params}, folds=3))
+    folds = [service.api.items(f"/v1/jobs/{job['job_id']}/metrics") for job in study["jobs"]]
+    longest, result = max(folds, key=len), study["result"]
+    assert min(map(len, folds)) < len(longest) == len(result["eval"]["RMSE"]["mean"])
+    assert result["eval"]["RMSE"]["mean"][-1] == pytest.approx(np.mean([fold[-1]["eval"]["RMSE"] for fold in folds]))
+    skipped = [record["iteration"] for record in longest if "RMSE" not in record["learn"]]
+    assert skipped and {result["learn"]["RMSE"]["mean"][iteration] for iteration in skipped} == {None}
+
+
 def test_predictions_download_whole_with_labels_that_stay_text(service: Service) -> None:
     table = houses().set_column(2, "price", pa.array(["=low", "mid", "high"] * 100))
     path = service.submit("cross_validation", table=table, folds=2)
@@ -140,10 +151,12 @@ def test_failed_fold_is_reported_and_the_others_count(service: Service) -> None:
 def test_tuning_tries_the_defaults_first_prunes_and_registers_only_the_winner(service: Service) -> None:
     name, space = new_name(), {"depth": {"choices": [0, 3]}, "l2_leaf_reg": {"low": 1, "high": 2}}
     job = {"model_name": name, "params": {"n_estimators": 100, "thread_count": 1}}
-    study = service.finish(service.submit("tuning", job, space=space, trials=6))
+    study = service.finish(service.submit("tuning", job, space=space, trials=8))
     first, *trials = (job for job in study["jobs"] if job["role"] == "trial")
-    assert (study["status"], len(trials), list(first["params"])) == ("succeeded", 5, ["learning_rate"])
-    stumps = [job for job in trials if job["params"]["depth"] == 0]
+    assert (study["status"], len(trials), list(first["params"])) == ("succeeded", 7, ["learning_rate"])
+    assert not any(job["pruned"] for job in trials[:2])
+    deep = [job["number"] for job in trials if job["params"]["depth"] and not job["pruned"]]
+    stumps = [job for job in trials[deep[0] :] if job["params"]["depth"] == 0 and job["number"] > 2]
     assert stumps and all(job["pruned"] and job["tree_count"] <= 10 for job in stumps)
     assert any(job["params"]["l2_leaf_reg"] % 1 for job in trials)
 
