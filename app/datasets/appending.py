@@ -41,7 +41,7 @@ def append_rows(
             problems += _other_strings(last.types, summary.columns)
             schema = _joint_schema(earlier.schema, later.schema, (blank_before, blank_now), problems)
             with TableWriter(path, context.settings, added.spellings, added.texts) as writer:
-                size = _CELLS_AT_ONCE // max(len(schema), 16) + 1
+                size = _CELLS_AT_ONCE // max(len(schema) + sum(last.vector_lengths.values()), 16) + 1
                 parts = ((earlier, blank_before), (later, blank_now))
                 batches = (_fitted(batch, schema, blank) for part, blank in parts for batch in part.to_batches(size))
                 for group in row_groups(batches):

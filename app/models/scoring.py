@@ -62,6 +62,7 @@ def _score(
     answer: Callable[[Model, pa.Table], Answer],
     numbers_per_row: int,
 ) -> Reply:
+    numbers_per_row += sum(column.length for column in model.columns)
     size = min(_BATCH_NUMBERS // numbers_per_row + 1, _LONGEST_BATCH)
     files, drift, rows_before = FileBatches(model, context.storage.scratch, size), DriftCheck(model), 0
     with ExitStack() as on_failure:

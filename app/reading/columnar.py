@@ -24,10 +24,13 @@ def open_parquet(file: TableFile) -> OpenTable:
         # Without a buffer size, Arrow reads a whole row group at once.
         parquet = pyarrow.parquet.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
         names, types = parquet.schema_arrow.names, parquet.schema_arrow.types
+        # A vector or a long text weighs as much as many columns.
+        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        width = sum(group.total_byte_size for group in groups) // (8 * max(parquet.metadata.num_rows, 1))
 
     def pieces() -> Iterator[Piece]:
         with _naming_damage("Parquet"):
-            for batch in parquet.iter_batches(batch_rows(len(names)), use_threads=False):
+            for batch in parquet.iter_batches(batch_rows(max(len(names), width)), use_threads=False):
                 batch.validate(full=True)
                 yield Piece(batch.columns)
 

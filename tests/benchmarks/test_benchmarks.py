@@ -124,3 +124,14 @@ def test_ratios_to_catboost_and_their_geometric_means(tmp_path: Path) -> None:
     table = table_rows(case_table(case_with_targets(tmp_path, "RMSE", [0]), first))
     assert table["Boostyard, engine"] == ["4.00", "100", "0.500000", "2.00", "0.25", "0.5000"]
     assert table_rows(summary_table([first, second]) or "")["Boostyard, engine"] == ["4.00", "0.50", "1.0000"]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("every_contender")
+def test_both_libraries_learn_the_digits_as_vectors_and_the_reviews_name_their_package() -> None:
+    result = benchmark("text", "--datasets", "digits", "--trees", "5")
+
+    assert result.returncode == 0, result.stderr
+    for title in ("Boostyard, engine", "CatBoost"):
+        assert float(table_rows(result.stdout)[title][2]) < math.log(10) / 2
+    assert "movie-reviews" in benchmark("text").stderr

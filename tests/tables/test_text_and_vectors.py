@@ -1,7 +1,10 @@
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from app.reading.opening import open_table
+from app.reading.options import ReadOptions
 from tests.service.deployment import expect, new_name
 from tests.tables.reviews import as_csv, as_json_lines, as_parquet, reviews
 
@@ -84,3 +87,11 @@ def test_types_hold_through_appends_versions_and_retyping(service):
     assert "'note' is text in the dataset" in refusal["detail"]
     refusal = service.upload(as_csv(few | {"vector": [None, [1, 2]]}), 422, name=name, append=True)
     assert (refusal["errors"][0]["column"], refusal["errors"][0]["row"]) == ("vector", 2)
+
+
+def test_long_vectors_are_read_from_parquet_in_short_batches(service, tmp_path):
+    numbers = np.random.default_rng(0).random(5000 * 512)
+    pq.write_table(pa.table({"v": pa.FixedSizeListArray.from_arrays(numbers, 512)}), path := tmp_path / "wide.parquet")
+    with open_table(path, ReadOptions(), scratch=service.context.storage.scratch) as table:
+        sizes = [batch.nbytes for batch in table.batches()]
+    assert max(sizes) < 10e6 < numbers.nbytes <= sum(sizes)
