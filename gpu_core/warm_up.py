@@ -17,12 +17,14 @@ def warm_up(backend: Backend) -> None:
 
 
 def warm_up_rest(backend: Backend) -> None:
-    """Those of Exact leaves, non-symmetric trees, monotone constraints and ranking."""
+    """Those of Exact leaves, non-symmetric trees, monotone constraints, ranking, text and embeddings."""
     _train(backend, _mixed(), {"loss_function": "MAE", "grow_policy": "Depthwise"})
     zigzag = pa.table({"number": _ROWS % 3, "target": (_ROWS + 1) % 3 // 2})  # Its leaves have to be pooled.
     constrained = {"loss_function": "RMSE", "iterations": 8, "monotone_constraints": [1], "random_strength": 1e6}
     _train(backend, zigzag, constrained)
     _train(backend, _mixed(), {"loss_function": "PairLogitPairwise", "depth": 2}, group_id="number")
+    estimated = _mixed().append_column("vector", pa.array(np.sqrt(np.outer(_ROWS % 11, [1, 2])).tolist()))
+    _train(backend, estimated, {"text_features": ["category"]})
 
 
 def _mixed() -> pa.Table:

@@ -4,7 +4,7 @@ import itertools
 import logging
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -46,14 +46,18 @@ class Suspension(Exception):
 class StoredFits:
     """What was fitted to the job's embeddings. All its attempts share it, and it goes with the snapshots."""
 
-    def __init__(self, storage: Storage, folder: str) -> None:
-        self._storage, self._folder = storage, folder
+    def __init__(self, storage: Storage, folder: str, warn: Callable[[str], None]) -> None:
+        self._storage, self._folder, self._warn = storage, folder, warn
 
     def reading(self, key: str) -> AbstractContextManager[Path]:
         return self._storage.reading(f"{self._folder}/{key}")
 
-    def writing(self, key: str) -> AbstractContextManager[Path]:
-        return self._storage.writing(f"{self._folder}/{key}")
+    def write(self, key: str, fill: Callable[[Path], None]) -> None:
+        try:
+            with self._storage.writing(f"{self._folder}/{key}") as path:
+                fill(path)
+        except Exception as error:  # The job can still succeed without it.
+            self._warn(f"A fit to embeddings could not be saved ({reason_of(error)}), so a resume may start over.")
 
     def copy_to(self, other: "StoredFits") -> None:
         for key in [file.key.rpartition("/")[2] for file in self._storage.files(self._folder)]:
@@ -66,7 +70,7 @@ class SnapshotKeeper(Callback):
 
     def __init__(self, storage: Storage, attempt: Attempt, link: Link) -> None:
         self._storage = storage
-        self.fits = StoredFits(storage, f"{snapshots_folder(attempt.job_id)}/embeddings")
+        self.fits = StoredFits(storage, f"{snapshots_folder(attempt.job_id)}/embeddings", self._warn)
         self._link = link
         self._attempt = attempt.number
         self._folders = (f"{snapshots_folder(attempt.job_id)}/{attempt.number}-{n}" for n in itertools.count())

@@ -1,8 +1,8 @@
 """Snapshots for the library: one file, which a later call with the same arguments carries on from."""
 
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from gpu_core.boosting.callbacks import Callback
@@ -17,10 +17,9 @@ class _FitFolder:
     def reading(self, key: str) -> AbstractContextManager[Path]:
         return nullcontext(self._folder / key)
 
-    @contextmanager
-    def writing(self, key: str) -> Iterator[Path]:
+    def write(self, key: str, fill: Callable[[Path], None]) -> None:
         self._folder.mkdir(exist_ok=True)
-        yield (partial := self._folder / f"{key}.partial")
+        fill(partial := self._folder / f"{key}.partial")
         partial.replace(self._folder / key)
 
 

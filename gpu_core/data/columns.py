@@ -93,6 +93,12 @@ def check_eval_columns(schema: pa.Schema, roles: Roles, features: Sequence[Input
         # Codes may arrive as numbers, as they do through cat_features.
         any_scalar = feature.kind in ("categorical", "text")
         needed[feature.name] = _ROLE_KINDS["id_column"] if any_scalar else (feature.kind,)
+        if (
+            feature.kind == "embedding"
+        ):  # pandas fills an empty column with NaN. Any other number is refused on reading.
+            needed[feature.name] += ("numeric",) * any(
+                pa.types.is_floating(field.type) for field in schema if field.name == feature.name
+            )
     types = dict(zip(schema.names, schema.types, strict=True))
     problems = _duplicate_problems([name for name in schema.names if name in needed], " in the eval set")
     for name, kinds in needed.items():

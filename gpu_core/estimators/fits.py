@@ -4,6 +4,7 @@ Fitting to embeddings uses LAPACK, whose last bits differ between machines, so f
 """
 
 import zlib
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -24,8 +25,8 @@ class FitStore(Protocol):
     def reading(self, key: str) -> AbstractContextManager[Path]:
         """Raises FileNotFoundError if there is none, or gives a path at which there is none."""
 
-    def writing(self, key: str) -> AbstractContextManager[Path]:
-        """The file counts only once it is whole."""
+    def write(self, key: str, fill: Callable[[Path], None]) -> None:
+        """The file counts only once `fill` has written it."""
 
 
 class Fit(NamedTuple):
@@ -33,9 +34,9 @@ class Fit(NamedTuple):
     borders: list[NDArray[np.float32]]  # for each output
     bins: NDArray[np.uint8]  # [outputs, permutations, learn and eval rows]; one permutation unless it sees the target
 
-    def save(self, store: FitStore, key: str) -> None:
+    def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {f"borders{output}": borders for output, borders in enumerate(self.borders)}
-        with store.writing(key) as path, path.open("wb") as file:
+        with path.open("wb") as file:
             np.savez(file, bins=self.bins, **arrays, **self.estimator.arrays())
 
     @classmethod

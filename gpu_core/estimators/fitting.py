@@ -78,7 +78,7 @@ class Fitting:
             if fit is None:
                 fit = self._binned(kind.fit(column, parts[0], self.lesson, size), parts)
                 if store:
-                    fit.save(store, key)
+                    store.write(key, fit.save)
             yield fit
 
     def _binned(self, estimator: Estimator[Any], parts: Sequence[Cells]) -> Fit:

@@ -14,6 +14,7 @@ from gpu_core.errors import DeviceUnavailable, NotEnoughMemory
 from gpu_core.options.schema import Options
 from gpu_core.plan import Roles, plan_training
 from gpu_core.training import run_training
+from tests.engine.documents import document_table
 from tests.engine.tables import mixed_table
 
 QUICK = {"iterations": 8, "depth": 4, "learning_rate": 0.5, "model_size_reg": 0}
@@ -30,6 +31,9 @@ CHANGES_THE_MODEL = {
     "auto_class_weights": ("Balanced", BINARY),
     "scale_pos_weight": (3, BINARY),
     "cat_features": (["b"], {}),
+    "text_features": (["large"], {}),
+    "feature_calcers": (["BoW:top_tokens_count=5"], {"text_features": ["large"]}),
+    "embedding_calcers": (["LDA", "KNN:k=3"], {"embedding_features": ["vector"]}),
     "ignored_features": (["a"], {}),
     "monotone_constraints": ({"a": -1}, {}),
     "feature_weights": ({"gaps": 100}, {}),
@@ -81,6 +85,7 @@ CHANGES_THE_MODEL = {
 OTHER_EFFECTS = {
     *("custom_metric", "metric_period", "detailed_profile", "snapshot_interval", "thread_count", "task_type"),
     "data_partition",
+    "embedding_features",
     *("used_ram_limit", "gpu_ram_part", "gpu_cat_features_storage"),
 }
 TABLE = mixed_table("RMSE", 400)
@@ -89,6 +94,8 @@ TABLE = mixed_table("RMSE", 400)
 def run(params, **arguments):
     loss = params.get("loss_function")
     table = mixed_table("Logloss", 400) if loss in ("Logloss", "PairLogitPairwise") else TABLE
+    if "embedding_features" in params:
+        table = document_table(400, "RMSE")
     if loss == "PairLogitPairwise":
         table, arguments["group_id"] = table.append_column("query", pa.array(np.arange(400) // 10)), "query"
     return train(table[:300], "y", QUICK | params, eval_set=table[300:], **arguments)
@@ -107,6 +114,11 @@ def test_every_option_of_the_schema_is_covered():
 def test_changing_an_option_changes_the_model(name):
     value, others = CHANGES_THE_MODEL[name]
     assert fingerprint_of(json.dumps(others | {name: value})) != fingerprint_of(json.dumps(others))
+
+
+def test_embedding_features_makes_an_embedding_of_a_column_without_a_type():
+    table = TABLE.append_column("vector", pa.nulls(len(TABLE)))
+    assert plan_training(table, Roles("y"), {"embedding_features": "vector"}).columns[-1].kind == "embedding"
 
 
 def test_custom_metric_and_metric_period_change_what_is_reported():

@@ -121,6 +121,7 @@ def test_empty_text_unseen_words_and_missing_vectors_are_ordinary_values():
     untyped = with_column(with_column(rows, "note", [None] * 4), "vector", [np.nan] * 4)
     scores = np.append(trained().predict_raw(rows), trained().predict_raw(untyped))
     assert np.isfinite(scores).all() and len(set(scores)) == 1
+    assert len(plan_training(TABLE, Roles("y"), options(), eval_set=untyped).eval) == 4
     assert trained().predict_raw(NEW[:0]).shape == (0,)
 
 
