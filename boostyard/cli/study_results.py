@@ -13,16 +13,13 @@ _TOP_TRIALS = 5
 
 
 def show(client: "Client", study: "Study") -> None:
-    """Of a study that has ended, with whatever its jobs gave."""
+    """Of a study that has ended, with whatever its jobs gave. Its warnings name those that failed."""
     title = "Cross-validation" if study.kind == "cross_validation" else study.kind.replace("_", " ").capitalize()
     direction = "higher" if study.larger_is_better else "lower"
     say(f"{title} of {listed(study.target)} ({study.id}), by {study.metric}; {direction} is better", bold=True)
     if study.result and (show_kind := _KINDS.get(study.kind)):
         say()
         show_kind(study, study.result)
-    if failed := [[job.job_id, job.role, job.error.message] for job in study.jobs or () if job.error]:
-        say()
-        print_table(["FAILED JOB", "ROLE", "ERROR"], failed)
     if study.model_id:
         details = client.model(study.model_id).details
         say(f"The model is {details.name}@{details.version} ({details.id}).")

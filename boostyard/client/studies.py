@@ -127,7 +127,8 @@ class StudyCalls(CatalogCalls):
                 interrupt.add_note(f"Study {study.id} was not cancelled. {error}")
             raise
         if study.error:
-            raise BoostyardError(f"Study {study.id} failed: {study.error.message}")
+            causes = (f" Job {job.job_id} failed: {job.error.message}" for job in study.jobs or () if job.error)
+            raise BoostyardError(f"Study {study.id} failed: {study.error.message}{next(causes, '')}")
         if study.status != "succeeded":
             raise BoostyardError(f"Study {study.id} was {study.status}.")
         return study

@@ -31,7 +31,7 @@ def wait_for(connection: Connection, job: Job, progress: bool) -> Job:
 
 
 def wait_for_study(connection: Connection, study: Study, progress: bool) -> Study:
-    with ProgressBar(study.kind.replace("_", " ").capitalize(), visible=progress, unit="jobs") as bar:
+    with ProgressBar(f"Study {study.id}", visible=progress, unit="jobs") as bar:
 
         def poll() -> Study:
             latest = Study(**connection.get(route("studies", study.id), wait=_STUDY_POLL_SECONDS))

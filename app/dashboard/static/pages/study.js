@@ -1,7 +1,7 @@
 import { get, keepFresh, path, send, withQuery } from "../lib/api.js";
 import { action, ask, badge, card, figures, heading, page, problem, reference, table, warnings } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { count, duration, listed, number, when } from "../lib/format.js";
+import { count, duration, listed, number, prose, when } from "../lib/format.js";
 import { datasetLink } from "./datasets/listing.js";
 import { datasetOf } from "./jobs/dataset-of.js";
 import { isUnfinished } from "./jobs/listing.js";
@@ -65,7 +65,7 @@ function notices(study) {
     study.status === "queued" && h("p.notice.busy", "Waiting for a worker. ", h("a", { href: "/workers" }, "See the workers and the queue"), "."),
     study.status === "running" && !study.result && h("p.notice.busy", "Results appear here as jobs end. Open a running job to see its curves."),
     study.status === "cancelled" && h("p.notice.plain", "This study was cancelled. It keeps the results of the jobs that had ended."),
-    study.error && h("p.notice.bad", { role: "alert" }, study.error.message, " “Run again” opens its options, to change them."),
+    study.error && h("p.notice.bad", { role: "alert" }, prose(study.error.message), " “Run again” opens its options, to change them."),
     warnings(study.warnings),
   ];
 }

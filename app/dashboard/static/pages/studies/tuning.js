@@ -68,12 +68,15 @@ export function view(current) {
   const across = select([], { "aria-label": "Horizontal axis", onchange: () => drawing.redraw() });
   const drawing = chart("Scores of the trials", () => trialScores(current(), across.value), 340);
   const caption = "Trial 0 has the job's own options. The winner was chosen on these validation rows, so report its test score, which is from other rows.";
-  const trials = h("section.card", h("div.heading", h("h2", "Trials"), across), drawing, h("p.muted", caption));
+  const checked = h("span", " The finalists were checked on more splits, and the validation scores above are their means.");
+  const trials = h("section.card", h("div.heading", h("h2", "Trials"), across), drawing, h("p.muted", caption, checked));
   const winner = h("section.card");
   let shownWinner;
 
   function show() {
-    const { result, settings } = current();
+    const { result, settings, jobs } = current();
+    const checks = jobs.filter((job) => job.role === "check");
+    checked.hidden = !checks.length || checks.some((job) => job.score == null);
     trials.hidden = winner.hidden = result?.best_trial == null;
     if (trials.hidden) return;
     if (!across.options.length) {
