@@ -19,6 +19,8 @@ UNAVAILABLE = (502, 503, 504)
 _CONNECT_SECONDS = 10
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 5
 _PAGE_SIZE = 200
+# The service closes an idle connection after 5 seconds, and a request sent on it at that moment would be reset.
+_LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=2)
 
 
 def route(*segments: str) -> str:
@@ -52,7 +54,9 @@ class Connection:
         if not url.lower().startswith(("http://", "https://")):
             raise BoostyardError(f"The service's URL must start with http:// or https://, but it is {url!r}.")
         try:
-            self._http = httpx.Client(base_url=url, timeout=httpx.Timeout(timeout, connect=_CONNECT_SECONDS))
+            self._http = httpx.Client(
+                base_url=url, timeout=httpx.Timeout(timeout, connect=_CONNECT_SECONDS), limits=_LIMITS
+            )
         except httpx.InvalidURL as error:
             raise BoostyardError(f"The service's URL is not valid: {error}") from None
         if api_key:

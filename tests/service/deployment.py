@@ -16,6 +16,7 @@ from tests.service.servers import PATIENCE_SECONDS, eventually, free_port, is_li
 ROOT = Path(__file__).parents[2]
 Json = dict[str, Any]
 
+_LIMITS = httpx.Limits(keepalive_expiry=2)  # well before the service closes an idle connection
 ENDLESS = {"iterations": 1_000_000, "learning_rate": 0.001, "depth": 1, "thread_count": 1}
 
 
@@ -81,7 +82,7 @@ class Deployment(ExitStack):
         self.server = self.start(*arguments, f"--port={port}")
         eventually(lambda: is_listening(port, self.server), "the API listens")
         api = self.enter_context(
-            Api(base_url=f"http://127.0.0.1:{port}", timeout=2 * PATIENCE_SECONDS, trust_env=False)
+            Api(base_url=f"http://127.0.0.1:{port}", timeout=2 * PATIENCE_SECONDS, trust_env=False, limits=_LIMITS)
         )
         expect(200, api.get("/healthz"))
         return api
