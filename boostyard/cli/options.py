@@ -60,6 +60,10 @@ IdColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Identifies
 GroupId = Annotated[str | None, typer.Option(metavar="COLUMN", help="Groups the rows, as a query does its results.")]
 GroupWeight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of group weights.")]
 Pairs = Annotated[str | None, typer.Option(metavar="DATA", help="For PairLogit: a table of winners and losers.")]
+TimeLimit = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Stop a job after this long, and keep the best model so far.")
+]
+InitModel = Annotated[str | None, typer.Option(metavar="MODEL", help="A model to add the new trees to.")]
 Shards = Annotated[int | None, typer.Option(metavar="N", help="Train the same model in this many Dask workers.")]
 ModelName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The model's name in the service. By default, the dataset's.")

@@ -25,14 +25,17 @@ StudyId = Annotated[str, typer.Argument(metavar="STUDY", help="The study's id.")
 
 @commands.command()
 @study_command
-def cross_validate(folds: Annotated[int | None, typer.Option(metavar="N", help="5 by default.")] = None) -> Start:
+def cross_validate(
+    folds: Annotated[int | None, typer.Option(metavar="N", help="5 by default.")] = None,
+    time_limit: options.TimeLimit = None,
+) -> Start:
     """Score a job on several splits of the rows.
 
     \b
     Example:
       boostyard studies cross-validate customers.csv -t churned --folds 10
     """
-    return Start("cross_validate", {"folds": folds})
+    return Start("cross_validate", {"folds": folds, "time_limit_seconds": time_limit})
 
 
 @commands.command()
@@ -47,6 +50,7 @@ def tune(
     parallel: Annotated[int | None, typer.Option(metavar="N", help="Trials at once. By default, one a worker.")] = None,
     eval_data: options.EvalData = None,
     eval_fraction: options.EvalFraction = None,
+    time_limit: options.TimeLimit = None,
     refit: Annotated[bool, typer.Option("--refit", help="Once it is scored, train the winner on every row.")] = False,
     model_name: options.ModelName = None,
 ) -> Start:
@@ -58,7 +62,7 @@ def tune(
       boostyard studies tune customers.csv -t churned --search depth=4..8 --search learning_rate=0.01..0.3:log
     """
     space = {name: _range(text) for name, text in _named(search or (), "--search", "depth=4..8").items()}
-    budget = {"trials": trials, "seconds": seconds, "parallel": parallel}
+    budget = {"trials": trials, "seconds": seconds, "parallel": parallel, "time_limit_seconds": time_limit}
     job = {"eval_dataset": eval_data, "eval_fraction": eval_fraction, "refit": refit, "model_name": model_name}
     return Start("tune", {"space": space or None, **budget, **job})
 

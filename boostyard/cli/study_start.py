@@ -57,6 +57,8 @@ def _run(
     pairs: options.Pairs = None,
     baseline: options.Baseline = None,
     positive_label: options.PositiveLabel = None,
+    init_model: options.InitModel = None,
+    shards: options.Shards = None,
     device: options.Device = None,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Start the study, and return at once.")] = False,
     url: options.Url = None,
@@ -83,6 +85,8 @@ def _run(
         pairs_dataset=pairs,
         baseline=baseline,
         positive_label=positive_label,
+        init_model=init_model,
+        shards=shards,
         **start.keywords,
     )
     column_types, reading = parse_column_types(column_type), parse_reading(read)

@@ -32,9 +32,7 @@ def train(
     eval_data: options.EvalData = None,
     eval_fraction: options.EvalFraction = None,
     refit: Annotated[bool, typer.Option("--refit", help="Train again on every row, with the best tree count.")] = False,
-    time_limit: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Stop after this long, and keep the best model so far.")
-    ] = None,
+    time_limit: options.TimeLimit = None,
     weight: options.Weight = None,
     time_column: options.TimeColumn = None,
     id_column: options.IdColumn = None,
@@ -43,7 +41,7 @@ def train(
     pairs: options.Pairs = None,
     baseline: options.Baseline = None,
     positive_label: options.PositiveLabel = None,
-    init_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A model to add the new trees to.")] = None,
+    init_model: options.InitModel = None,
     device: options.Device = None,
     shards: options.Shards = None,
     model_name: options.ModelName = None,

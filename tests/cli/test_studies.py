@@ -77,5 +77,6 @@ def test_refused_study_leaves_no_upload(client: Client, boostyard: Command) -> N
     with pytest.raises(BoostyardError, match="dept"):
         client.tune("churn.csv", "churned", space={"dept": {"low": 2, "high": 4}})
     assert "nowhere" in boostyard("studies", "evaluate-features", *QUICK, "--feature=nowhere").error()
+    assert "absent" in boostyard("studies", "cross-validate", *QUICK, "--init-model=absent", "--time-limit=9").error()
     assert "depth=4..8" in boostyard("studies", "tune", *QUICK, "--search=depth").error(2)
     assert list(client.datasets()) == before
