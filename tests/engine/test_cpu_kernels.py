@@ -93,7 +93,7 @@ def cursors_of(scores, target, weight):
 
 
 @pytest.mark.parametrize("share", [0.1, 0.8, 0.99])
-def testmvs_threshold_draws_the_share_asked_for(share):
+def test_mvs_threshold_draws_the_share_asked_for(share):
     residuals = np.random.default_rng(0).standard_t(2, ROWS)
     cursors, span = cursors_of(np.zeros((1, ROWS)), residuals, np.ones(ROWS)), Span(0, 0, 0, ROWS, ROWS)
     magnitudes = CpuBackend().compute_derivatives(

@@ -4,9 +4,9 @@ import numpy as np
 from numba import prange
 
 from gpu_core.backends.constants import PACK_WIDTH, CtrKind
-from gpu_core.backends.cpu.arrays import Bytes, Ints, Longs, Singles, Words, u64
+from gpu_core.backends.cpu.arrays import TILE, Bytes, Ints, Longs, Singles, Words, u64
 from gpu_core.backends.cpu.keys import extend_keys
-from gpu_core.jit import kernel, parallel_kernel
+from gpu_core.jit import kernel, parallel_kernel, row_function
 
 # A key's history is one int64: its rows in the high half, and the good ones among them in the low half.
 _ONE_ROW = 1 << 32
@@ -51,16 +51,19 @@ def _build_task(
     seen: Longs,
 ) -> int:
     histories = np.empty(key_count, np.int64)
-    for column in range(len(kinds)):
-        kind, target_class, top = kinds[column, 0], kinds[column, 1], kinds[column, 2]
+    first = 0
+    while first < len(kinds):
         # Columns that differ only in their prior share one pass over the rows.
-        if column == 0 or kind != kinds[column - 1, 0] or target_class != kinds[column - 1, 1]:
-            if column == 0 or kind != CtrKind.COUNTER:
-                highest = target_class if kind == CtrKind.BUCKETS else 2**31 - 1
-                _count_in_order(ids, order, classes, target_class + (kind == CtrKind.BORDERS), highest, histories, seen)
-            if kind == CtrKind.COUNTER:
-                _count_against_commonest(ids, histories, seen)
-        _bin_column(seen, numbers[column], top, column % PACK_WIDTH, packs[slots[column // PACK_WIDTH]])
+        kind, target_class, end = kinds[first, 0], kinds[first, 1], first + 1
+        while end < len(kinds) and kinds[end, 0] == kind and kinds[end, 1] == target_class:
+            end += 1
+        if first == 0 or kind != CtrKind.COUNTER:
+            highest = target_class if kind == CtrKind.BUCKETS else 2**31 - 1
+            _count_in_order(ids, order, classes, target_class + (kind == CtrKind.BORDERS), highest, histories, seen)
+        if kind == CtrKind.COUNTER:
+            _count_against_commonest(ids, histories, seen)
+        _bin_columns(seen, kinds, numbers, first, end, slots, packs)
+        first = end
     distinct = 0
     for key in range(key_count):
         distinct += histories[key] != 0
@@ -93,16 +96,29 @@ def _count_against_commonest(ids: Words, histories: Longs, seen: Longs) -> None:
 
 
 @kernel
-def _bin_column(seen: Longs, numbers: Singles, top: int, lane: int, pack: Words) -> None:
+def _bin_columns(seen: Longs, kinds: Ints, numbers: Singles, first: int, end: int, slots: Ints, packs: Words) -> None:
+    """A tile at a time, so that the histories are read and converted once for all these columns."""
+    good, total = np.empty(TILE, np.float32), np.empty(TILE, np.float32)
+    for start in range(0, len(seen), TILE):
+        tile = seen[start : start + TILE]
+        for row in range(len(tile)):
+            good[row], total[row] = np.int32(tile[row]), np.int32(tile[row] >> 32)
+        for column in range(first, end):
+            pack = packs[slots[column // PACK_WIDTH], start : start + TILE]
+            _bin_column(good, total, numbers[column], kinds[column, 2], column % PACK_WIDTH, pack)
+
+
+@row_function
+def _bin_column(good: Singles, total: Singles, numbers: Singles, top: int, lane: int, pack: Words) -> None:
     prior, prior_weight, shift, scale = numbers[0], numbers[1], numbers[2], numbers[3]
-    keep, position = np.uint32(0 if lane == 0 else 0xFFFFFFFF), np.uint32(8 * lane)
+    # Numba would shift in 64 bits, at half the lanes; a product that is cut to 32 bits stays in them.
+    keep, place = np.uint32(0 if lane == 0 else 0xFFFFFFFF), np.uint32(1 << 8 * lane)
     zero, ceiling = np.float32(0), np.float32(top)
     for row in range(len(pack)):
-        good, total = np.float32(np.int32(seen[row])), np.float32(np.int32(seen[row] >> 32))
-        value = ((good + prior) / (total + prior_weight) + shift) * scale
+        value = ((good[row] + prior) / (total[row] + prior_weight) + shift) * scale
         value = value if value > zero else zero
         value = value if value < ceiling else ceiling
-        pack[row] = pack[row] & keep | np.uint32(np.uint32(np.int32(value)) << position)
+        pack[row] = pack[row] & keep | np.uint32(np.uint32(np.int32(value)) * place)
 
 
 @kernel

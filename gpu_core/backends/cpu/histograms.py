@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.cpu.arrays import Bytes, Ints, Longs, Words, share, u64
 from gpu_core.backends.cpu.intrinsics import add_pair, prefetch
+from gpu_core.backends.cpu.joint_cells import FEWEST_ROWS, add_joints, flush_joints, new_joints
 from gpu_core.backends.cpu.sample import ROW_MASK
 from gpu_core.jit import kernel, parallel_kernel, row_function
 
@@ -86,6 +87,7 @@ def _build_share(
     """Sum positions [low, high) of the rows to read. Returns which output `spill` belongs to, or -1."""
     tile_statistics = np.empty((_TILE, statistics.shape[1]), np.int64)
     tile_words = np.empty((8, _TILE + 16), np.uint32)  # padded, lest its rows share cache sets
+    joints = new_joints(words, offsets, statistics.shape[1])
     spilled = -1
     for index in range(len(built)):
         position = starts[index]
@@ -94,13 +96,20 @@ def _build_share(
         spilled = index if position < low else spilled
         histogram = spill if position < low else outputs[index]
         histogram[:] = 0
+        jointly = len(joints) > 0 and min(high, starts[index + 1]) - max(low, position) >= FEWEST_ROWS
         for part in range(runs.shape[1]):
             start, end = runs[built[index], part, 0], runs[built[index], part, 1]
             stop = min(end, start + high - position)
             for first in range(max(start, start + low - position), stop, _TILE):
                 tile = members[first : min(first + _TILE, stop)]
-                _add_tile(words, slots, offsets, statistics, tile, tile_statistics, tile_words, histogram)
+                _gather_statistics(statistics, tile, tile_statistics)
+                if jointly:
+                    add_joints(words, slots, tile, tile_statistics, joints)
+                else:
+                    _add_tile(words, slots, offsets, tile, tile_statistics, tile_words, histogram)
             position += end - start
+        if jointly:
+            flush_joints(offsets, joints, histogram)
     return spilled
 
 
@@ -109,14 +118,12 @@ def _add_tile(
     words: Words,
     slots: Ints,
     offsets: Ints,
-    statistics: Longs,
     tile: NDArray[np.uint64],
     tile_statistics: Longs,
     tile_words: Words,
     histogram: Longs,
 ) -> None:
     count, quads = len(tile), words.shape[2]
-    _gather_statistics(statistics, tile, tile_statistics)
     at_once = len(tile_words) // quads
     for first_group in range(0, len(slots), at_once):
         groups = min(at_once, len(slots) - first_group)
@@ -125,7 +132,7 @@ def _add_tile(
         quad = 0
         while quad < groups * quads:
             cells = offsets[(first_group * quads + quad) * 4 :]
-            if statistics.shape[1] > 2:
+            if tile_statistics.shape[1] > 2:
                 _add_vectors(tile_words[quad], tile_statistics, count, cells, histogram)
             elif quad + 1 < groups * quads and cells[8] - cells[0] <= _CACHED_CELLS:
                 _add_pairs_twice(tile_words[quad], tile_words[quad + 1], tile_statistics, count, cells, histogram)
@@ -135,7 +142,7 @@ def _add_tile(
             quad += 1
 
 
-@row_function
+@kernel
 def _gather_statistics(statistics: Longs, tile: NDArray[np.uint64], out: Longs) -> None:
     width, last = statistics.shape[1], len(tile) - 1
     if width == 2:

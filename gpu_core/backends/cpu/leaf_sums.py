@@ -4,7 +4,6 @@ import numpy as np
 from numba import prange
 
 from gpu_core.backends.cpu.arrays import TILE, Flags, Floats, Leaves, Longs, Words, share, u64
-from gpu_core.backends.cpu.intrinsics import add_pair
 from gpu_core.backends.cpu.losses import evaluate_tile
 from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.exact import to_fixed
@@ -72,14 +71,24 @@ def _sum_run(
     y, weights, cost = np.empty((len(targets), TILE)), np.empty(TILE), np.zeros(TILE)
     rows, tile_leaves = np.empty(TILE, np.uint32), np.empty(TILE, np.uint16)
     fixed = np.empty((3, TILE), np.int64)
-    scanned = 0
+    scanned, every_row = 0, dimensions == 1 and len(targets) == 1 and active.all()
     while scanned < len(leaves):
-        scanned, count = _find_active(leaves, active, hints, scanned, rows)
         first_scores, first_target = scores[0, score_start:], targets[0, row_start:]
-        for i in range(count):
-            row, leaf = rows[i], leaves[rows[i]]
-            tile_leaves[i], y[0, i], weights[i] = leaf, first_target[row], weight[row]
-            raw[0, i] = first_scores[row] + values[leaf, 0]
+        if every_row:
+            # Consecutive rows are copied as vectors, where a list of them is gathered one by one.
+            count = min(TILE, len(leaves) - scanned)
+            for i in range(u64(count)):
+                row = u64(scanned) + i
+                tile_leaves[i], y[0, i], weights[i] = leaves[row], first_target[row], weight[row]
+            for i in range(u64(count)):
+                raw[0, i] = first_scores[u64(scanned) + i] + values[tile_leaves[i], 0]
+            scanned += count
+        else:
+            scanned, count = _find_active(leaves, active, hints, scanned, rows)
+            for i in range(count):
+                listed, leaf = rows[i], leaves[rows[i]]
+                tile_leaves[i], y[0, i], weights[i] = leaf, first_target[listed], weight[listed]
+                raw[0, i] = first_scores[listed] + values[leaf, 0]
         for k in range(1, dimensions):
             for i in range(count):
                 raw[k, i] = scores[k, u64(score_start) + rows[i]] + values[tile_leaves[i], k]
@@ -97,9 +106,11 @@ def _sum_run(
             fixed[0, i] = _clamped(cost[i] * weights[i] * scales[0], scales[3])
             fixed[1, i] = _clamped(gradient[0, i] * weights[i] * scales[1], scales[3])
             fixed[2, i] = _clamped(hessian[0, i] * weights[i] * scales[2], scales[3])
-        for i in range(count):
-            sums[tile_leaves[i], 0] += fixed[0, i]
-            add_pair(sums, u64(1), u64(3) * tile_leaves[i], fixed[1, i], fixed[2, i])
+        for i in range(count):  # A 128-bit add would straddle cache lines here, and stall the next.
+            leaf = tile_leaves[i]
+            sums[leaf, 0] += fixed[0, i]
+            sums[leaf, 1] += fixed[1, i]
+            sums[leaf, 2] += fixed[2, i]
 
 
 @row_function
