@@ -21,8 +21,19 @@ def show(client: "Client", study: "Study") -> None:
         say()
         show_kind(study, study.result)
     if study.model_id:
-        details = client.model(study.model_id).details
-        say(f"The model is {details.name}@{details.version} ({details.id}).")
+        say(_about_model(client, study.model_id))
+
+
+def _about_model(client: "Client", model_id: str) -> str:
+    from boostyard.client import BoostyardError
+
+    try:
+        details = client.model(model_id).details
+    except BoostyardError as error:
+        if error.status != 404:
+            raise
+        return "Its model has been deleted."
+    return f"The model is {details.name}@{details.version} ({details.id})."
 
 
 def _cross_validation(study: "Study", result: Mapping[str, Any]) -> None:
