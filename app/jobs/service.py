@@ -70,6 +70,8 @@ def get_profile(context: Context, job_id: str) -> ProfileRead:
         raise NotFound(f"Job {job_id} did not ask for a profile; submit one with `params.detailed_profile` true.")
     if job.status != "succeeded":
         raise Conflict(f"Job {job_id} is {job.status}; only a job that has succeeded has a profile.")
+    if job.profile is None:
+        raise NotFound(f"Job {job_id} continues a baseline, and has no profile. The baseline's job has one.")
     return ProfileRead.model_validate(job.profile)
 
 

@@ -35,8 +35,11 @@ _SCORED_ON_LEARN_ROWS = (
 )
 
 
-def check(context: Context, request: JobCreate, fold: Fold | None = None) -> DryRun:
-    """Everything that can be known before training. InvalidInput lists all the problems found."""
+def check(context: Context, request: JobCreate, fold: Fold | None = None, *, may_wait: bool = False) -> DryRun:
+    """Everything that can be known before training. InvalidInput lists all the problems found.
+
+    A job that `may_wait` is not refused for the lack of a GPU worker.
+    """
     problems = request.unbuilt_problems(vars(request))
     references: dict[str, Any] = {
         "dataset": Dataset,
@@ -48,7 +51,7 @@ def check(context: Context, request: JobCreate, fold: Fold | None = None) -> Dry
     absent = []
     with context.database.read() as session:
         wants_gpu = request.params.get("task_type") == "GPU" and not runs_on_given_cluster(context, request)
-        if wants_gpu and not count_live(session, "gpu"):
+        if wants_gpu and not may_wait and not count_live(session, "gpu"):
             problems.append(_NO_GPU)
         for field, table in references.items():
             try:
@@ -93,9 +96,9 @@ def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name
         )
 
 
-def prepare(context: Context, request: JobCreate, fold: Fold | None = None) -> Job:
+def prepare(context: Context, request: JobCreate, fold: Fold | None = None, *, may_wait: bool = False) -> Job:
     """A job that has been checked, and is not stored yet."""
-    outline = check(context, request, fold)
+    outline = check(context, request, fold, may_wait=may_wait)
     task_type = None if runs_on_given_cluster(context, request) else outline.resolved_params.get("task_type")
     return Job(
         id=new_id("job"),
@@ -113,6 +116,14 @@ def prepare(context: Context, request: JobCreate, fold: Fold | None = None) -> J
 
 def add(session: Session, job: Job) -> Sequence[Device]:
     """Store a prepared job in the caller's transaction. Returns the queues to wake once that is committed."""
+    hold_inputs(session, job)
+    job.created_at = job.woken_at = now(session)
+    session.add(job)
+    return queues_for(session, job.required_device)
+
+
+def hold_inputs(session: Session, job: Job | DryRun) -> None:
+    """The locks hold a deletion off until what the caller stores is there to be seen."""
     inputs: list[tuple[type[Resource], str | None]] = [
         (Dataset, job.dataset_id),
         (Dataset, job.eval_dataset_id),
@@ -120,12 +131,8 @@ def add(session: Session, job: Job) -> Sequence[Device]:
         (ModelVersion, job.init_model_id),
     ]
     for table, needed in inputs:
-        # The lock holds a deletion off until this job is there to be seen.
         if needed and not session.scalar(select(table.id).filter_by(id=needed).with_for_update(read=True)):
             raise Conflict(f"{needed} was deleted while the job was being checked.")
-    job.created_at = job.woken_at = now(session)
-    session.add(job)
-    return queues_for(session, job.required_device)
 
 
 def _enqueue(context: Context, request: JobCreate, idempotency: Idempotency) -> Job:

@@ -13,8 +13,10 @@ Floats = NDArray[np.float64]
 
 
 def read_curves(context: Context, job: Job, side: Literal["learn", "eval"]) -> dict[str, Floats]:
-    query = select(getattr(JobMetric, side)).where(JobMetric.job_id == job.id).order_by(JobMetric.iteration)
+    query = select(JobMetric.iteration, getattr(JobMetric, side)).where(JobMetric.job_id == job.id)
     with context.database.read() as session:
-        records = session.scalars(query).all()
+        stored = dict(session.execute(query).all())
+    # A tree that metric_period skips may have no row.
+    records = [stored.get(iteration, {}) for iteration in range(max(stored, default=-1) + 1)]
     names = dict.fromkeys(name for record in records for name in record)
     return {name: np.array([record.get(name) for record in records], np.float64) for name in names}

@@ -40,7 +40,6 @@ class Step:
     done: bool = False
     failure: str | None = None
     warnings: Sequence[str] = ()
-    model_id: str | None = None
 
 
 class StudyKind(Protocol):
@@ -82,8 +81,8 @@ def with_params(job: JobCreate, params: Mapping[str, Any]) -> JobCreate:
 
 
 def child(context: Context, job: JobCreate, part: Part) -> Job:
-    """A job that has been checked, and is not stored yet."""
-    prepared = submission.prepare(context, with_params(job, part.params), part.fold)
+    """A job that has been checked, and is not stored yet. It waits for a GPU worker that is restarting."""
+    prepared = submission.prepare(context, with_params(job, part.params), part.fold, may_wait=True)
     prepared.part = part.model_dump(mode="json")
     return prepared
 

@@ -29,11 +29,13 @@ def end(session: Session, which: ColumnElement[bool], status: Status, **values: 
     """Every study ends here, so that its event is written once, and no job of it goes on."""
     ending = update(Study).where(which, Study.status.in_(UNFINISHED))
     ending = ending.values(status=status, finished_at=now(session), lease_expires_at=None, **values)
-    told = (Study.id, Study.kind, Study.status, Study.score, Study.model_id, Study.error)
-    if not (ended := session.execute(ending.returning(*told)).one_or_none()):
+    if not (study_id := session.scalar(ending.returning(Study.id))):
         return
-    for job_id in session.scalars(select(Job.id).where(Job.study_id == ended.id, Job.status.in_(UNFINISHED))).all():
+    own = Job.study_id == study_id
+    for job_id in session.scalars(select(Job.id).where(own, Job.status.in_(UNFINISHED))).all():
         lifecycle.cancel(session, job_id)
-    count = session.scalar(select(func.count()).where(Job.study_id == ended.id))
-    session.execute(update(Study).filter_by(id=ended.id).values(jobs_done=count, job_count=count))
-    publish(session, f"study.{status}", ended._asdict())
+    # A refit may have registered its model just before a cancel.
+    count, model_id = session.execute(select(func.count(), func.max(Job.model_id)).where(own)).one()
+    totals = update(Study).filter_by(id=study_id).values(jobs_done=count, job_count=count, model_id=model_id)
+    told = (Study.id, Study.kind, Study.status, Study.score, Study.model_id, Study.error)
+    publish(session, f"study.{status}", session.execute(totals.returning(*told)).one()._asdict())

@@ -10,6 +10,7 @@ from app.validation import RequestBody, describe, expecting, nested, within
 from gpu_core.errors import InvalidInput, Problem
 
 MOST_TRIALS = 1000
+_MOST_TREES = 1_000_000
 OWN_FIELDS: dict[Kind, tuple[str, ...]] = {
     "cross_validation": ("folds",),
     "tuning": ("space", "trials", "seconds", "parallel"),
@@ -62,10 +63,17 @@ class StudyCreate(RequestBody):
         None, max_length=200, description="Feature evaluation: the columns of each set, by a name for it."
     )
     offset: int | None = Field(
-        None, ge=1, description="Feature evaluation: how many trees before the baseline's best continuations begin."
+        None,
+        ge=1,
+        le=_MOST_TREES,
+        description="Feature evaluation: how many trees before the baseline's best continuations begin.",
     )
-    experiment_count: int | None = Field(None, ge=2, description="Feature evaluation: continuations for each set.")
-    experiment_size: int | None = Field(None, ge=1, description="Feature evaluation: trees in each continuation.")
+    experiment_count: int | None = Field(
+        None, ge=2, le=_MOST_TREES, description="Feature evaluation: continuations for each set."
+    )
+    experiment_size: int | None = Field(
+        None, ge=1, le=_MOST_TREES, description="Feature evaluation: trees in each continuation."
+    )
 
     @model_validator(mode="after")
     def _has_only_own_fields(self) -> Self:

@@ -23,9 +23,13 @@ _FIXED = {
     *("loss_function", "eval_metric", "class_weights", "auto_class_weights", "scale_pos_weight", "use_best_model"),
     *("has_time", "random_seed", "ignored_features", "cat_features", "text_features", "embedding_features"),
 }
+_SAME_MODEL = {
+    *("custom_metric", "metric_period", "task_type", "thread_count", "data_partition", "used_ram_limit"),
+    *("gpu_ram_part", "gpu_cat_features_storage", "snapshot_interval", "detailed_profile"),
+}
 
 
-def default_space(context: Context, job: JobCreate, outline: DryRun) -> Space:
+def default_space(context: Context, job: JobCreate, outline: DryRun, refusals: Refusals) -> Space:
     """Around the defaults, and without the settings that cost many times as much."""
     resolved = outline.resolved_params
     rate = resolved["learning_rate"]
@@ -36,7 +40,9 @@ def default_space(context: Context, job: JobCreate, outline: DryRun) -> Space:
         "random_strength": {"low": 0.2, "high": 2.0, "log": True},
     }
     if resolved.get("cat_features") or _categorical_columns(context, outline) & {*outline.features}:
-        space |= {"one_hot_max_size": {"choices": [2, 16]}, "model_size_reg": {"choices": [0.0, 0.5]}}
+        if not refusals({"one_hot_max_size": 16}):
+            space["one_hot_max_size"] = {"choices": [2, 16]}
+        space["model_size_reg"] = {"choices": [0.0, 0.5]}
     if len(outline.features) >= _WIDE:
         space["rsm"] = {"low": 0.2, "high": 1.0, "log": True}
     if resolved.get("leaf_estimation_iterations") == 1:
@@ -71,6 +77,8 @@ def _name_fault(name: str, job: JobCreate, space: Space) -> str | None:
         return f"There is no option {name!r} to search.{suggest(name, Options.model_fields)}"
     if name in _FIXED:
         return f"{name} cannot be searched: it changes the eval rows or what their score means."
+    if name in _SAME_MODEL:
+        return f"{name} cannot be searched: it does not change the model. Set it in `job.params`."
     if name in given_options(job):
         return f"{name} is both in `space` and in `job.params`. Keep one of them."
     return f"{name} is in `space` twice, under two of its names." if name in space else None

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, exists, func, or_, select, update
 from sqlalchemy.exc import InternalError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
 from app.context import Context
@@ -82,7 +83,7 @@ def _step(context: Context, study: Study) -> tuple[str, str] | None:
             children = children_of(session, study.id)
         study.started_at = study.started_at or min((job.started_at for job in children if job.started_at), default=None)
         _record(context, study, children, KINDS[study.kind].step(context, study, children))
-    except (OperationalError, InternalError, StorageError):
+    except (OperationalError, InternalError, PoolTimeout, StorageError):
         # An outage is not the study's fault. Its lease runs out, and the step is tried again.
         with context.database.write() as session:
             session.execute(update(Study).where(_still_ours(study)).values(takeovers=0))
@@ -106,7 +107,6 @@ def _record(context: Context, study: Study, children: Sequence[Job], step: Step)
         job_count=step.job_count or study.job_count,
         result=step.result and step.result.model_dump(mode="json"),
         score=step.score,
-        model_id=step.model_id,
         warnings=list(dict.fromkeys([*study.warnings, *step.warnings, *_lost_job_warnings(children)])),
     )
     with context.database.write() as session:

@@ -5,6 +5,7 @@ from app.database import now
 from app.idempotency import Idempotency
 from app.ids import new_id
 from app.jobs.capacity import check_queue
+from app.jobs.submission import hold_inputs
 from app.studies.frame import Beginning, pinned
 from app.studies.kinds import KINDS
 from app.studies.lifecycle import add_jobs
@@ -46,6 +47,7 @@ def _enqueue(context: Context, request: StudyCreate, idempotency: Idempotency) -
     )
     with context.database.write() as session:
         check_queue(session, context.settings, len(begun.jobs))
+        hold_inputs(session, begun.outline)  # No trial has the eval dataset, which the refit will need.
         study.created_at = now(session)
         session.add(study)
         queues = add_jobs(session, study.id, begun.jobs)

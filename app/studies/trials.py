@@ -7,12 +7,13 @@ from typing import Any
 from app.context import Context
 from app.ids import new_id
 from app.jobs.parts import Part
-from app.jobs.request import JobCreate
+from app.jobs.request import JobCreate, JobInputs
 from app.jobs.schemas import DryRun
 from app.jobs.tables import Job
 from app.studies import frame
 from gpu_core.data.folds import Fold
 from gpu_core.errors import InvalidInput
+from gpu_core.options.resolution import IdleOption
 
 VALIDATION = Fold(4, 5)  # By time, the last fold has the latest rows.
 CHECKED_ON = (Fold(3, 5), Fold(2, 5))
@@ -37,32 +38,13 @@ def own_rate(outline: DryRun) -> dict[str, Any]:
 
 
 def trial(context: Context, job: JobCreate, number: int, params: Mapping[str, Any], first: Job) -> Job:
-    """Options that are idle beside the others are left out. Any other refusal gives a job that has failed."""
-    part = Part(role="trial", number=number, params=dict(params), fold=VALIDATION)
-    try:
-        return frame.child(context, job, part)
-    except InvalidInput as error:
-        idle = {problem.field for problem in error.problems if "would have no effect" in problem.message}
-        active = {name: value for name, value in params.items() if f"params.{name}" not in idle}
-        if len(active) < len(params):
-            return trial(context, job, number, active, first)
-        inputs = ("dataset_id", "eval_dataset_id", "pairs_dataset_id", "init_model_id", "model_name")
-        return Job(
-            id=new_id("job"),
-            request=frame.with_params(job, params).model_dump(exclude_unset=True),
-            resolved_params=first.resolved_params | part.params,
-            warnings=[],
-            part=part.model_dump(mode="json"),
-            status="failed",
-            error={"code": "invalid_input", "message": str(error)},
-            **{name: getattr(first, name) for name in inputs},
-        )
+    return _child(context, job, Part(role="trial", number=number, params=dict(params), fold=VALIDATION), first)
 
 
 def checks(context: Context, job: JobCreate, finalist: Job) -> list[Job]:
     part = frame.part_of(finalist)
     return [
-        frame.child(context, job, Part(role="check", number=part.number, params=part.params, fold=fold))
+        _child(context, job, Part(role="check", number=part.number, params=part.params, fold=fold), finalist)
         for fold in CHECKED_ON
     ]
 
@@ -74,6 +56,26 @@ def refit(context: Context, job: JobCreate, runs: Sequence[Job]) -> Job:
     unstopped = dict.fromkeys((*_DETECTOR, "best_model_min_trees"))
     params = {name: value for name, value in part.params.items() if name not in unstopped}
     params |= {"iterations": min(trees, runs[0].resolved_params["iterations"]), "use_best_model": False}
-    return frame.child(
-        context, frame.with_params(job, unstopped), Part(role="refit", number=part.number, params=params)
-    )
+    winner = Part(role="refit", number=part.number, params=params)
+    return _child(context, frame.with_params(job, unstopped), winner, runs[0])
+
+
+def _child(context: Context, job: JobCreate, part: Part, sibling: Job) -> Job:
+    """Chosen options that are idle beside the others are left out. Any other refusal gives a job that has failed."""
+    try:
+        return frame.child(context, job, part)
+    except InvalidInput as error:
+        idle = {problem.field for problem in error.problems if isinstance(problem, IdleOption)}
+        active = {name: value for name, value in part.params.items() if f"params.{name}" not in idle}
+        if len(active) < len(part.params):
+            return _child(context, job, part.model_copy(update={"params": active}), sibling)
+        return Job(
+            id=new_id("job"),
+            request=frame.with_params(job, part.params).model_dump(exclude_unset=True),
+            resolved_params=sibling.resolved_params | part.params,
+            warnings=[],
+            part=part.model_dump(mode="json"),
+            status="failed",
+            error={"code": "invalid_input", "message": str(error)},
+            **{name: getattr(sibling, name) for name in (*JobInputs._fields, "model_name")},
+        )

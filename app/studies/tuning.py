@@ -53,7 +53,7 @@ def begin(context: Context, request: StudyCreate) -> Beginning:
     if request.space:
         space = checked_space(request.space, request.job, refusals)
     else:
-        space = default_space(context, job, outline)
+        space = default_space(context, job, outline, refusals)
     count = request.trials or (None if request.seconds else _DEFAULT_TRIALS)
     settings = {
         "space": space,
@@ -75,7 +75,7 @@ def step(context: Context, study: Study, children: Sequence[Job]) -> Step:
             return so_far
         if refit.status != "succeeded":
             return replace(so_far, failure=f"The winner's refit, {refit.id}, made no model. `warnings` has the cause.")
-        return replace(so_far, score=score_of(refit), model_id=refit.model_id, done=True)
+        return replace(so_far, score=score_of(refit), done=True)
     if not search.checks and ((new := search.next_trials()) or unfinished(search.trials)):
         return replace(so_far, jobs=new, job_count=search.expected_jobs(len(new)))
     if unfinished(search.checks):
@@ -152,7 +152,7 @@ class _Search:
         left = self._trials_left()
         if seconds := self._settings["seconds"]:
             typical = typical_seconds(self.trials)
-            left = min(left, int(max(seconds - self._elapsed, 0) * self._parallel / typical) if typical else 0)
+            left = int(min(left, max(seconds - self._elapsed, 0) * self._parallel / typical)) if typical else 0
         count = len(self.trials) + max(left, new)
         return count + _closing_jobs(self._outline, count)
 
@@ -166,11 +166,12 @@ class _Search:
 
         history = []
         for job in earlier:
+            params = job.resolved_params | part_of(job).params  # Resolving may spell a choice in another way.
             if (score := score_of(job)) is not None:
                 pruned_at = job.finished_trees if job.stop_reason == "pruned" else None
-                history.append(Tried(job.resolved_params, self._study.loss_of(score), pruned_at))
+                history.append(Tried(params, self._study.loss_of(score), pruned_at))
             elif job.status in (None, *UNFINISHED):  # One that is not stored yet has no status.
-                history.append(Tried(job.resolved_params))
+                history.append(Tried(params))
         chosen = propose(self._settings["space"], history, self._outline.resolved_params["random_seed"] + len(earlier))
         job = trials.trial(self._context, self._job, len(earlier), trials.own_rate(self._outline) | chosen, earlier[0])
         bars = pruning.bars_for(self._context, self._study, job, self.ranked[: pruning.LEADERS])

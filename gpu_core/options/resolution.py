@@ -33,6 +33,10 @@ _IDLE_VALUES = {
 }
 
 
+class IdleOption(Problem):
+    """An option that the others leave without effect. Leaving it out is all that the problem needs."""
+
+
 @dataclass(frozen=True)
 class DataFacts:
     """All that options may depend on. The device, the threads and the shards are left out on purpose."""
@@ -144,7 +148,7 @@ def _class_weights(options: Options, labels: Labels | None) -> dict[str, float] 
 def _idle_problems(options: Options, resolved: ResolvedOptions) -> Iterator[Problem]:
     for name, need in resolved.idle().items():
         if name in options.model_fields_set and getattr(options, name) != _IDLE_VALUES.get(name):
-            yield option_problem(name, f"{name} would have no effect: it needs {need}.")
+            yield IdleOption(f"{name} would have no effect: it needs {need}.", f"params.{name}")
 
 
 def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:

@@ -47,6 +47,22 @@ def test_a_continuation_reads_what_the_baseline_fitted_to_embeddings(service):
     assert stored and sorted(service.context.storage.files(folder)) == stored  # A new fit would have been written.
 
 
+def test_only_the_baseline_has_a_profile(service):
+    job = {"params": PARAMS | {"detailed_profile": True}}
+    study = service.finish(service.submit("feature_evaluation", job, feature_sets={"town": ["town"]}))
+    assert [service.api.get(f"/v1/jobs/{each['job_id']}/profile").status_code for each in study["jobs"]] == [200, 404]
+
+
+def test_a_continuation_whose_worker_is_killed_gives_the_same_result(service):
+    paths = [service.submit("feature_evaluation", feature_sets={"town": ["town"]}) for _ in range(2)]
+    service.turn(paths[0])
+    killed = service.ledger.claim()
+    service.ledger.release(service.ledger.worker_id)
+    first, second = map(service.finish, paths)
+    assert service.api.job({"id": killed.id})["attempt"] == 2
+    assert first["result"]["feature_sets"] and first["result"] == second["result"]
+
+
 def test_a_cancelled_continuation_loses_only_its_own_sets(service):
     path = service.submit("feature_evaluation", table=table(), feature_sets=SETS)
     first = service.turn(path)["jobs"][1]["job_id"]
@@ -71,6 +87,7 @@ def test_a_study_without_its_baseline_fails(service):
         ({}, {"feature_sets": {"typo": ["twon"]}}, "feature_sets"),
         ({}, {"offset": 31}, "offset"),
         ({}, {"experiment_count": 1}, "experiment_count"),
+        ({}, {"experiment_count": 9 * 10**4299, "experiment_size": 2}, "experiment_count"),
         ({}, {"experiment_size": 20}, "job.params.iterations"),
         ({"eval_fraction": 0}, {}, "job.eval_fraction"),
         ({"refit": True}, {}, "job.refit"),

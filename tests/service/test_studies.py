@@ -11,6 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from sqlalchemy import select, update
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from app import schema
 from app.context import Context
@@ -19,7 +20,7 @@ from app.ids import new_id
 from app.jobs import lifecycle
 from app.jobs.tables import Job
 from app.settings import Settings
-from app.studies import stepping
+from app.studies import sampling, stepping, tuning
 from app.studies.tables import Study
 from app.webhooks.tables import Delivery, Webhook
 from gpu_core import train
@@ -118,6 +119,21 @@ def test_folds_that_stop_at_different_trees_give_one_curve_without_false_points(
     assert skipped and {result["learn"]["RMSE"]["mean"][iteration] for iteration in skipped} == {None}
 
 
+def test_best_tree_count_counts_the_trees_that_have_no_metrics(service: Service) -> None:
+    params = PARAMS | {"learning_rate": 0.03, "metric_period": 10, "use_best_model": False}
+    result = service.finish(service.submit("cross_validation", {"params": params}, folds=2))["result"]
+    assert [tree for tree, mean in enumerate(result["eval"]["RMSE"]["mean"]) if mean] == [0, 10, 20, 29]
+    assert result["best_tree_count"] == 30
+
+
+def test_two_shards_give_a_study_the_same_scores(service: Service) -> None:
+    def result(shards: int) -> Json:
+        job = {"shards": shards, "eval_dataset": upload(service.api, houses(50, 1))}
+        return service.finish(service.submit("tuning", job, trials=1))["result"]
+
+    assert (whole := result(1))["test_score"] and result(2) == whole
+
+
 def test_predictions_download_whole_with_labels_that_stay_text(service: Service) -> None:
     table = houses().set_column(2, "price", pa.array(["=low", "mid", "high"] * 100))
     path = service.submit("cross_validation", table=table, folds=2)
@@ -201,6 +217,76 @@ def test_idle_options_are_left_out_of_a_trial_and_a_refused_trial_fails_alone(se
     }
     assert outcomes == {("SymmetricTree", False, "succeeded"), ("Depthwise", True, "failed")}
     assert study["status"] == "succeeded"
+
+
+def test_check_that_is_refused_fails_alone(service: Service) -> None:
+    weights = np.where((np.arange(300) >= 160) & (np.arange(300) < 200), 0, 1)  # the fifth of six blocks of 40
+    table = houses().append_column("day", pa.array(range(300))).append_column("weight", pa.array(weights))
+    study = service.finish(service.submit("tuning", {"time_column": "day", "weight": "weight"}, table, trials=2))
+    assert [job["status"] for job in study["jobs"] if job["role"] == "check"] == ["failed", "succeeded"] * 2
+    assert study["status"] == "succeeded" and study["model_id"]
+
+
+def test_default_space_has_no_value_that_the_loss_refuses(service: Service) -> None:
+    table = houses().append_column("query", pa.array(np.arange(300) // 10))
+    job = {"dataset": upload(service.api, table), "target": "price", "group_id": "query"}
+    body = {"kind": "tuning", "job": job | {"params": {"loss_function": "PairLogitPairwise"}}}
+    space = expect(200, service.api.post("/v1/studies?dry_run=true", json=body))["settings"]["space"]
+    assert "model_size_reg" in space and "one_hot_max_size" not in space
+
+
+def test_the_sampler_hears_of_choices_as_they_were_written(service: Service, monkeypatch: pytest.MonkeyPatch) -> None:
+    heard, propose = [], sampling.propose
+    monkeypatch.setattr(sampling, "propose", lambda *arguments: heard.append(arguments[1]) or propose(*arguments))
+    path = service.submit("tuning", space={"simple_ctr": {"choices": ["Borders"]}}, trials=3, seconds=1e308)
+    assert [service.turn(path)["status"] for _ in range(2)] == ["running"] * 2
+    expect(202, service.api.post(f"{path}/cancel"))
+    assert heard[-1][1].params["simple_ctr"] == "Borders"
+
+
+def test_next_trial_waits_for_a_gpu_worker_that_is_restarting(service: Service) -> None:
+    job, worker = {"params": PARAMS | {"task_type": "GPU"}}, Ledger(service.context, "gpu")
+    expect(422, service.post("tuning", job))
+    worker.announce()
+    path = service.submit("tuning", job)
+    worker.fail(worker.claim(), [], Failure("out_of_memory", "Training ran out of memory."))
+    worker.retire()
+    assert [job["status"] for job in service.turn(path)["jobs"]] == ["failed", "queued"]
+    expect(202, service.api.post(f"{path}/cancel"))
+
+
+def test_step_that_gets_no_connection_is_tried_again(service: Service, monkeypatch: pytest.MonkeyPatch) -> None:
+    def busy(*_: object) -> None:
+        raise PoolTimeout
+
+    path = service.submit("tuning", trials=1)
+    with monkeypatch.context() as patch, pytest.raises(PoolTimeout):
+        patch.setattr(tuning, "count_live", busy)
+        service.turn(path)
+    with service.context.database.write() as session:
+        session.execute(update(Study).filter_by(id=path.rpartition("/")[2]).values(lease_expires_at=LONG_AGO))
+    assert service.finish(path)["status"] == "succeeded"
+
+
+def test_study_whose_eval_dataset_goes_during_its_check_is_refused(
+    service: Service, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    eval_dataset, default_space = upload(service.api, houses(50, 1)), tuning.default_space
+
+    def deleting(*arguments):
+        expect(204, service.api.delete(f"/v1/datasets/{eval_dataset}"))
+        return default_space(*arguments)
+
+    monkeypatch.setattr(tuning, "default_space", deleting)
+    assert eval_dataset in expect(409, service.post("tuning", {"eval_dataset": eval_dataset}))["detail"]
+
+
+def test_study_cancelled_just_after_its_refit_names_the_model(service: Service) -> None:
+    name = new_name()
+    service.turn(path := service.submit("tuning", {"model_name": name}, trials=1))
+    service.supervisor.run_queued_jobs()
+    [model] = service.api.items("/v1/models", name=name)
+    assert expect(202, service.api.post(f"{path}/cancel"))["model_id"] == model["id"]
 
 
 def test_no_trial_starts_once_the_seconds_are_spent(service: Service) -> None:
@@ -288,6 +374,8 @@ def test_dry_run_queues_nothing_and_a_retry_makes_one_study(service: Service) ->
         ("tuning", {}, {"space": {"l2_leaf_reg": {"low": 0, "high": 1, "log": True}}}, "space.l2_leaf_reg"),
         ("tuning", {}, {"space": {"max_leaves": {"low": 4, "high": 8}}}, "space.max_leaves"),
         ("tuning", {}, {"space": {"loss_function": {"choices": ["RMSE", "MAE"]}}}, "space.loss_function"),
+        ("tuning", {}, {"space": {"used_ram_limit": {"low": 10**9, "high": 10**400}}}, "space.used_ram_limit"),
+        ("tuning", {}, {"space": {"metric_period": {"choices": [1, 5]}}}, "space.metric_period"),
     ],
 )
 def test_study_that_cannot_work_is_refused(service: Service, kind: str, job: Json, fields: Json, field: str) -> None:
