@@ -6,12 +6,12 @@ depends on the values, and they have budgets of their own.
 
 from collections.abc import Sequence
 
+from gpu_core.backends.cuda.full_card import CardIsFull
 from gpu_core.backends.loss_kinds import leaf_terms
 from gpu_core.boosting.cursors import ordered_layout, plain_layout
 from gpu_core.boosting.part import Part
 from gpu_core.data.compressed_index import index_columns
 from gpu_core.data.quantized import QuantizedFeatures
-from gpu_core.errors import NotEnoughMemory
 from gpu_core.options.sizes import write_size
 from gpu_core.plan import Plan
 from gpu_core.share import Share
@@ -46,7 +46,7 @@ def check_card(
     if free_bytes is None:
         return
     if (needed := least_device_bytes(part, len(index_columns(features, one_hot)), share)) > free_bytes:
-        raise NotEnoughMemory(
+        raise CardIsFull(
             f"These {len(part.weight):,} rows need at least {write_size(needed)} on the card, before histograms and "
             f"target statistics, but it has {write_size(free_bytes)} free. Free some, or use fewer rows or columns."
         )

@@ -3,6 +3,7 @@
 import math
 
 from gpu_core.backends.constants import PACK_WIDTH
+from gpu_core.backends.cuda.full_card import CardIsFull
 from gpu_core.backends.interface import Backend
 from gpu_core.ctrs.catalog import CtrCatalog
 from gpu_core.ctrs.combinations import KEPT_KEYS
@@ -28,14 +29,14 @@ def combination_places(backend: Backend, options: ResolvedOptions, catalog: CtrC
     fixed = simple_packs * PACK_WIDTH * rows + backend.ctr_work_bytes(rows, KEPT_KEYS + 2 if combinations else 2)
     place = combinations.pack_count * PACK_WIDTH * rows if combinations else 0
 
-    limits = {}
+    limits: list[tuple[str, int, type[NotEnoughMemory]]] = []
     if options.used_ram_limit is not None:
-        limits["used_ram_limit"] = read_size(options.used_ram_limit)
+        limits.append(("used_ram_limit", read_size(options.used_ram_limit), NotEnoughMemory))
     if (free := backend.free_bytes()) is not None:
-        limits["gpu_ram_part of the card's free memory"] = int(options.gpu_ram_part * free)
-    for name, limit in limits.items():
+        limits.append(("gpu_ram_part of the card's free memory", int(options.gpu_ram_part * free), CardIsFull))
+    for name, limit, shortage in limits:
         if limit < fixed + place:
-            raise NotEnoughMemory(
+            raise shortage(
                 f"The target statistics of these {rows:,} rows need at least {write_size(fixed + place)}, but {name} "
                 f"is {write_size(limit)}. Raise it, or lower permutation_count or max_ctr_complexity."
             )
@@ -51,4 +52,4 @@ def combination_places(backend: Backend, options: ResolvedOptions, catalog: CtrC
     if free is not None:
         # Histograms are allocated as trees need them, and a smaller cache costs only speed.
         wanted = min(wanted, max(1, (free - MOST_HISTOGRAM_BYTES - fixed) // place))
-    return min([wanted, *((limit - fixed) // place for limit in limits.values())])
+    return min([wanted, *((limit - fixed) // place for _, limit, _ in limits)])

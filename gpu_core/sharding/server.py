@@ -5,9 +5,8 @@ import pickle
 import traceback
 from contextlib import nullcontext, suppress
 
-from gpu_core.backends.cuda.full_card import is_from_full_card
+from gpu_core.backends.cuda.full_card import CardIsFull, is_from_full_card
 from gpu_core.backends.interface import Backend
-from gpu_core.errors import NotEnoughMemory
 from gpu_core.sharding.cluster import Order, Reply
 from gpu_core.sharding.host import OpenTables, ShardHost
 from gpu_core.sharding.packing import Packed, pack
@@ -47,7 +46,7 @@ def _portable(error: Exception) -> Exception:
             pickle.loads(pickle.dumps(error))
             return error
     if is_from_full_card(error):
-        return NotEnoughMemory(f"A shard needs more than the card has: {error}")
+        return CardIsFull(f"A shard needs more than the card has: {error}")
     if isinstance(error, MemoryError):
         return MemoryError(str(error))
     if isinstance(error, OSError):

@@ -5,8 +5,12 @@ from gpu_core.errors import NotEnoughMemory
 _OUT_OF_MEMORY = 2  # The status in both the runtime's and the driver's errors.
 
 
+class CardIsFull(NotEnoughMemory):
+    """It is the card's memory that is short, and not the host's."""
+
+
 def is_from_full_card(error: Exception) -> bool:
     """CuPy is optional, so its errors are known by their module."""
     if type(error).__module__.startswith("cupy"):
         return isinstance(error, MemoryError) or getattr(error, "status", None) == _OUT_OF_MEMORY
-    return isinstance(error, NotEnoughMemory) and "the card" in str(error)
+    return isinstance(error, CardIsFull)
