@@ -23,7 +23,7 @@ def store_baseline(storage: Storage, folder: str, keeper: SnapshotKeeper) -> Non
     """A job's own snapshots go when it ends, and with them what was fitted to its embeddings."""
     with storage.writing(_baseline_key(folder)) as path:
         keeper.snapshot.copy().save(path)
-    keeper.fits.copy_to(_fits(storage, folder))
+    keeper.fits.copy_to(_fits(keeper, folder))
 
 
 def continue_baseline(
@@ -46,7 +46,7 @@ def continue_baseline(
         backend,
         names=names,
         cluster=cluster,
-        fits=_fits(storage, folder),
+        fits=_fits(keeper, folder),
         progress=progress.after_tree,
     )
     progress.report(1.0)
@@ -92,8 +92,8 @@ class _Progress:
             self._send(Busy())
 
 
-def _fits(storage: Storage, folder: str) -> StoredFits:
-    return StoredFits(storage, f"{folder}/embeddings")
+def _fits(keeper: SnapshotKeeper, folder: str) -> StoredFits:
+    return keeper.fits.in_folder(f"{folder}/embeddings")
 
 
 def _baseline_key(folder: str) -> str:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -52,17 +53,20 @@ class StoredFits:
     def reading(self, key: str) -> AbstractContextManager[Path]:
         return self._storage.reading(f"{self._folder}/{key}")
 
-    def write(self, key: str, fill: Callable[[Path], None]) -> None:
+    def write(self, key: str, fill: Callable[[Path], object]) -> None:
         try:
             with self._storage.writing(f"{self._folder}/{key}") as path:
                 fill(path)
         except Exception as error:  # The job can still succeed without it.
             self._warn(f"A fit to embeddings could not be saved ({reason_of(error)}), so a resume may start over.")
 
+    def in_folder(self, folder: str) -> "StoredFits":
+        return StoredFits(self._storage, folder, self._warn)
+
     def copy_to(self, other: "StoredFits") -> None:
         for key in [file.key.rpartition("/")[2] for file in self._storage.files(self._folder)]:
-            with self.reading(key) as source, other.writing(key) as target:
-                shutil.copyfile(source, target)
+            with self.reading(key) as source:
+                other.write(key, partial(shutil.copyfile, source))
 
 
 class SnapshotKeeper(Callback):
