@@ -3,9 +3,10 @@
 Planning is also the whole check on a submitted job, so it reads only the columns that it needs.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +39,8 @@ from gpu_core.options.parsing import parse_options
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import SYNONYMS, Options
+from gpu_core.presets.recipe import Member, Preset, Recipe, shared_options, write_recipe
+from gpu_core.presets.validation import validation_split
 
 __all__ = ["Plan", "Roles", "plan_training"]
 
@@ -60,6 +63,17 @@ class Plan:
     warnings: tuple[str, ...]
     init_model: Model | None = None  # the new trees are added to it
     pairs: Pairs | None = None  # by the numbers of their rows in the learn rows' table
+    recipe: Recipe | None = None  # with preset best, whose members have `options` in common
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The options that apply, as JSON. Passed back with the same preset, they train the same model."""
+        varied = self.recipe.varied if self.recipe else ()
+        return {name: value for name, value in self.options.as_params().items() if name not in varied}
+
+    @property
+    def most_trees(self) -> int:
+        return self.recipe.most_trees(self.options.iterations) if self.recipe else self.options.iterations
 
 
 @dataclass
@@ -88,25 +102,34 @@ def plan_training(
     init_model: Model | None = None,
     pairs: Table | None = None,
     fold: Fold | None = None,
+    preset: Preset = "default",
 ) -> Plan:
     """Check a training request and settle what it leaves open. `InvalidInput` lists every problem found.
 
     A `fold` divides the learn rows again, and its eval rows take the place of the others.
     """
     found = _Findings()
+    if preset not in get_args(Preset):
+        found.problems.append(Problem(f"There is no preset {preset!r}. Choose default or best.", field="preset"))
     with found.noted():
-        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, pairs, fold, found)
+        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, pairs, fold, preset, found)
     if found.problems:
         raise InvalidInput(*found.problems)
     return plan
 
 
-def plan_refit(plan: Plan, tree_count: int) -> Plan:
-    """The same training on the held-out rows too, for as many trees as they chose, and at the same learning rate."""
+def plan_refit(plan: Plan, tree_count: int, members: Sequence[Member] = ()) -> Plan:
+    """The same training on the held-out rows too, for as many trees as they chose, and at the same learning rate.
+
+    A preset trains again the `members` of its model, which have tree counts of their own.
+    """
     assert plan.eval is not None and plan.eval.table is plan.learn.table
     rows = Rows(plan.learn.table, np.sort(np.concatenate([plan.learn.numbers(), plan.eval.numbers()])))
     unstopped = {"iterations": tree_count, "use_best_model": False, "od_type": None, "detailed_profile": False}
     learn = hold_out(rows, 0.0, plan.roles, plan.columns, plan.labels).learn
+    if plan.recipe is not None:
+        options = plan.options.model_copy(update={"detailed_profile": False})
+        return replace(plan, options=options, learn=learn, eval=None, recipe=Recipe(tuple(members)))
     return replace(plan, options=plan.options.model_copy(update=unstopped), learn=learn, eval=None)
 
 
@@ -126,6 +149,7 @@ def _plan(
     init_model: Model | None,
     pair_table: Table | None,
     fold: Fold | None,
+    preset: Preset,
     found: _Findings,
 ) -> Plan:
     options, trusted = _valid_options(params, found)
@@ -166,7 +190,12 @@ def _plan(
     facts = _facts(split, roles, features, task, continues=init_model is not None)
     if pairs is not None and split.eval is not None and eval_set is None:
         facts = replace(facts, eval_target_varies=True)  # the held-out pairs tell models apart, whatever the target
-    resolved = resolve_options(options, facts)
+    if preset == "best":
+        validation = validation_split(split.learn, roles, task, options, pairs)
+        resolved = shared_options(options, facts, validation)
+        recipe = write_recipe(options.model_fields_set, resolved, features.columns, validation)
+    else:
+        resolved, recipe = resolve_options(options, facts), None
     found.problems += metric_domain_problems(resolved, rows, roles.targets[0])
     if eval_set is not None and split.eval is not None:
         found.problems += metric_domain_problems(resolved, split.eval, roles.targets[0], _IN_EVAL_SET)
@@ -187,6 +216,7 @@ def _plan(
         warnings,
         init_model,
         pairs,
+        recipe,
     )
 
 

@@ -57,6 +57,24 @@ class Profile:
     bytes_exchanged: int | None = None
 
 
+def combined(profiles: Sequence[Profile]) -> Profile:
+    """Of runs that followed one another."""
+    stages: dict[str, StageTime] = {}
+    for stage in (stage for profile in profiles for stage in profile.stages):
+        before = stages.get(stage.name, StageTime(stage.name, 0.0, 0))
+        stages[stage.name] = StageTime(stage.name, before.seconds + stage.seconds, before.calls + stage.calls)
+    on_device = [each.peak_device_bytes for each in profiles if each.peak_device_bytes is not None]
+    is_sharded = profiles[0].round_trips is not None
+    return Profile(
+        sum(each.seconds for each in profiles),
+        tuple(sorted(stages.values(), key=lambda stage: -stage.seconds)),
+        max(each.peak_host_bytes for each in profiles),
+        max(on_device, default=None),
+        sum(each.round_trips or 0 for each in profiles) if is_sharded else None,
+        sum(each.bytes_exchanged or 0 for each in profiles) if is_sharded else None,
+    )
+
+
 class Profiler:
     """Stands in for a back end and times its kernels, waiting for the device after each."""
 

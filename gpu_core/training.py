@@ -36,6 +36,8 @@ from gpu_core.model.structure import Tree
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.options.parsing import option_problem
 from gpu_core.plan import Plan, Roles, plan_training
+from gpu_core.presets.averaging import train_members
+from gpu_core.presets.recipe import Preset
 from gpu_core.profile import Profile, Profiler
 from gpu_core.sharding.cluster import Cluster, Line
 from gpu_core.sharding.layouts import gather, spread
@@ -70,13 +72,15 @@ def train(
     group_weight: str | None = None,
     pairs: object = None,
     init_model: Model | None = None,
+    preset: Preset = "default",
     snapshot_file: str | PathLike[str] | None = None,
     callbacks: Sequence[Callback] = (),
 ) -> TrainingResult:
     """Train on a `pyarrow.Table`, or anything that `pyarrow.table` takes. `params` has CatBoost's names.
 
     Raises `InvalidInput`, naming every problem, before any tree is grown. With `snapshot_file`, progress is saved
-    there, and a call with the same data and options carries on from it.
+    there, and a call with the same data and options carries on from it. `preset="best"` averages several
+    models into one, for a lower error in more time.
     """
     baselines = (baseline,) if isinstance(baseline, str) else tuple(baseline or ())
     roles = Roles(as_target(target), weight, baselines, time_column, id_column, positive_label, group_id, group_weight)
@@ -89,6 +93,7 @@ def train(
         eval_fraction=eval_fraction,
         init_model=init_model,
         pairs=None if pairs is None else arrow_table(pairs),
+        preset=preset,
     )
     if snapshot_file is not None:
         result = _run_with_file(plan, callbacks, Path(snapshot_file))
@@ -123,6 +128,13 @@ def run_training(
     `fits` keeps what is fitted to embeddings, for a later run from that snapshot.
     With a `cluster` the rows are there, and `backend` only scores splits.
     """
+    if plan.recipe is not None:
+        return train_members(
+            plan,
+            callbacks,
+            snapshot,
+            lambda member, relay: run_training(member, [relay], backend, cluster, relay, fits),
+        )
     options = plan.options
     backend = backend or open_backend(
         "gpu" if options.task_type == "GPU" and not cluster else "cpu", options.thread_count

@@ -13,6 +13,7 @@ class Contender:
 CONTENDERS = {
     "service": Contender("Boostyard, service", ("fastapi", "celery", "httpx", "psutil"), compiles=True),
     "engine": Contender("Boostyard, engine", compiles=True),
+    "best": Contender("Boostyard, preset best", compiles=True),
     "catboost": Contender("CatBoost", ("catboost", "pandas")),
     "lightgbm": Contender("LightGBM", ("lightgbm", "pandas")),
     "xgboost": Contender("XGBoost", ("xgboost", "pandas")),

@@ -12,18 +12,20 @@ from benchmarks.trials import Outcome, Trial
 from gpu_core.backends.selection import open_backend
 from gpu_core.data.roles import Roles
 from gpu_core.plan import plan_training
+from gpu_core.presets.recipe import Preset
 from gpu_core.training import run_training
 from gpu_core.warm_up import warm_up
 
 
-def run(trial: Trial) -> Outcome:
+def run(trial: Trial, preset: Preset = "default") -> Outcome:
     case = trial.case
     backend = open_backend(trial.device, trial.threads)
     warm_up(backend)
     table = pa.table(dict(read_columns(case.train)))
 
     start = perf_counter()
-    model = run_training(plan_training(table, Roles(case.target), trial.catboost_params()), backend=backend).model
+    plan = plan_training(table, Roles(case.target), trial.catboost_params(), preset=preset)
+    model = run_training(plan, backend=backend).model
     seconds, peak = perf_counter() - start, peak_bytes(os.getpid())
 
     test = pq.read_table(case.test)

@@ -39,9 +39,12 @@ class Snapshot:
         self._chunks: list[Chunk] = []
         self._fresh: list[Step] = []  # Encoded only when a copy is asked for, which a short run never does.
 
-    def bind(self, data: Dataset) -> None:
-        """Tie an empty snapshot to these rows and options, or check that its trees were grown on them."""
-        digest = _digest_of(data)
+    def bind(self, data: Dataset, context: str = "") -> None:
+        """Tie an empty snapshot to these rows and options, or check that its trees were grown on them.
+
+        `context` is whatever else decides the trees.
+        """
+        digest = _digest_of(data, context)
         if self.records and digest != self._digest:
             raise SnapshotError("The snapshot is of other data or other options.")
         self._digest = digest
@@ -93,10 +96,11 @@ class Snapshot:
         return self._chunks.copy()
 
 
-def _digest_of(data: Dataset) -> str:
+def _digest_of(data: Dataset, context: str) -> str:
     options = data.options.model_dump(mode="json", exclude=set(_FREE_OPTIONS))
     digest = hashlib.sha256(json.dumps([options, data.learn_count], sort_keys=True).encode())
     digest.update(data.features.digest)
+    digest.update(context.encode())
     groups = (data.groups.starts, *(data.groups.pairs or ())) if data.groups else ()
     for array in (data.targets, data.weight, data.baseline, *groups):
         if array is not None:

@@ -1,0 +1,1 @@
+"""`preset="best"`: a few varied members, averaged into one model."""

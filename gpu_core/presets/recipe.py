@@ -1,0 +1,96 @@
+"""Which members the preset trains. The rules see a dataset's shape, and leave alone every option that was given."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import Any, Literal
+
+from gpu_core.data.holdout import Split
+from gpu_core.data.table import InputColumn
+from gpu_core.objectives.ranking import PairLogitPairwise
+from gpu_core.options.defaults import default_learning_rate
+from gpu_core.options.resolution import DataFacts, resolve_options
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.options.schema import Options
+
+Preset = Literal["default", "best"]
+Member = Mapping[str, Any]  # the options in which it differs from the plan
+
+# One entry for each member. The first member is the one that is validated.
+_DEPTHS = (6, 6, 5, 7, 4)
+_DEEPER = (6, 7, 8, 7, 8)  # when the validation rows were still gaining at the end
+_RSM = (1.0, 0.6, 1.0, 0.5, 0.8)
+_WIDE_RSM = (0.3, 0.3, 0.2, 0.2, 0.4)
+_BORDERS = (254, 200, 230, 170, 245)  # other counts put the thresholds in other places
+_ONE_HOT = (16, 16, 16, 16, 16)
+_FEW_ONE_HOT = (16, 2, 16, 2, 2)  # Target statistics of a few columns cost little, and see what one-hot splits miss.
+
+_WIDE = 30
+_FEW_CATEGORIES = 4
+_MANY_ROWS = 5000
+_STILL_GAINING = 0.9  # of `iterations`
+_MORE_TREES = 1.25  # Later members have more rows, and an average bears more overfitting than one model.
+_SEED_STEP = 1_000_003  # Neighbouring seeds share no member.
+_CTR_OPTIONS = ("simple_ctr", "combinations_ctr", "per_feature_ctr", "ctr_target_border_count")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    members: tuple[Member, ...]
+    deeper: tuple[Member, ...] = ()  # the same members, for data that the first could not exhaust
+    validation: Split | None = None  # of the learn rows; without it, every member grows all its `iterations`
+
+    @property
+    def varied(self) -> set[str]:
+        """The options that have no one value. The seed has: the members' seeds come from it."""
+        return self.members[0].keys() - {"random_seed", "iterations"}
+
+    def most_trees(self, iterations: int) -> int:
+        return sum(member.get("iterations", iterations) for member in self.members)
+
+    def followers(self, best_count: int, iterations: int) -> list[Member]:
+        """The members after the first, once it has done best on the validation rows with so many trees."""
+        members = self.deeper if best_count >= _STILL_GAINING * iterations else self.members
+        count = min(iterations, ceil(_MORE_TREES * best_count))
+        return [{**member, "iterations": count} for member in members[1:]]
+
+
+def shared_options(options: Options, facts: DataFacts, validation: Split | None) -> ResolvedOptions:
+    """What all members have in common. The options that judge eval rows judge the validation rows instead."""
+    given, validated = options.model_fields_set, validation is not None
+    resolved = resolve_options(options, replace(facts, has_eval=validated, eval_target_varies=validated))
+    many_rows, classifies = facts.learn_count >= _MANY_ROWS, resolved.loss.name in ("Logloss", "CrossEntropy")
+    chosen: dict[str, Any] = {"model_size_reg": 0.0}
+    if classifies and resolved.leaf_estimation_method == "Newton":
+        chosen["leaf_estimation_iterations"] = 3
+    if validated and resolved.use_best_model:
+        bare, average = Options(iterations=options.iterations), resolved.boost_from_average
+        usual = default_learning_rate(bare, resolved.loss.name, facts.learn_count, best_model=False, average=average)
+        faster = 1.4 if classifies or not many_rows else 2.0
+        chosen["learning_rate"] = min(0.5, round(faster * usual, 6))
+        if resolved.od_type is None:  # A few validation rows give a rough curve, which takes longer to judge.
+            chosen |= {"od_type": "Iter", "od_wait": 100 if many_rows else 200}
+    return resolved.model_copy(update={name: value for name, value in chosen.items() if name not in given})
+
+
+def write_recipe(
+    given: set[str], shared: ResolvedOptions, columns: Sequence[InputColumn], validation: Split | None
+) -> Recipe:
+    varied: dict[str, Sequence[float]] = {"rsm": _WIDE_RSM if len(columns) >= _WIDE else _RSM, "border_count": _BORDERS}
+    categories = sum(column.kind == "categorical" for column in columns)
+    # One-hot encoding would take columns away from the statistics that were asked for.
+    usual_ctrs = all(getattr(shared, name) == Options.model_fields[name].default for name in _CTR_OPTIONS)
+    if categories and usual_ctrs and not isinstance(shared.loss, PairLogitPairwise):
+        varied["one_hot_max_size"] = _FEW_ONE_HOT if categories <= _FEW_CATEGORIES else _ONE_HOT
+
+    def members(depths: Sequence[int]) -> tuple[Member, ...]:
+        free = {name: values for name, values in (varied | {"depth": depths}).items() if name not in given}
+        return tuple(
+            {name: values[number] for name, values in free.items()}
+            | {"random_seed": (shared.random_seed + number * _SEED_STEP) % 2**63}
+            for number in range(len(depths))
+        )
+
+    # These trees are held by `max_leaves`, or pay dearly for each level.
+    stays_shallow = shared.grow_policy == "Lossguide" or isinstance(shared.loss, PairLogitPairwise)
+    return Recipe(members(_DEPTHS), members(_DEPTHS if stays_shallow else _DEEPER), validation)
