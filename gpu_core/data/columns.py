@@ -88,18 +88,15 @@ def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> Featur
 
 def check_eval_columns(schema: pa.Schema, roles: Roles, features: Sequence[InputColumn]) -> None:
     """An eval set needs the features, the target, and any weights, baseline and groups."""
+    types = dict(zip(schema.names, schema.types, strict=True))
     needed = {name: _ROLE_KINDS[role] for role, name in roles.columns() if role not in ("time_column", "id_column")}
     for feature in features:
         # Codes may arrive as numbers, as they do through cat_features.
         any_scalar = feature.kind in ("categorical", "text")
         needed[feature.name] = _ROLE_KINDS["id_column"] if any_scalar else (feature.kind,)
-        if (
-            feature.kind == "embedding"
-        ):  # pandas fills an empty column with NaN. Any other number is refused on reading.
-            needed[feature.name] += ("numeric",) * any(
-                pa.types.is_floating(field.type) for field in schema if field.name == feature.name
-            )
-    types = dict(zip(schema.names, schema.types, strict=True))
+        # pandas fills an empty column with NaN. Any other number is refused on reading.
+        if feature.kind == "embedding" and pa.types.is_floating(types.get(feature.name, pa.null())):
+            needed[feature.name] = ("numeric",)
     problems = _duplicate_problems([name for name in schema.names if name in needed], " in the eval set")
     for name, kinds in needed.items():
         if name not in types:

@@ -2,11 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from gpu_core.data.borders import choose_borders
 from gpu_core.data.column_profiles import ColumnProfile, profile_numbers
@@ -24,6 +27,7 @@ from gpu_core.estimators.text import known_words
 from gpu_core.options.resolved import ResolvedOptions
 
 _FLAG_BORDERS = np.array([0.5], np.float32)
+_LIMITING = Lock()
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,8 @@ class Fitting:
             key = f"{origin}-{kind.name}-{size}"
             fit = Fit.load(store, key, kind, column) if store else None
             if fit is None:
-                fit = self._binned(kind.fit(column, parts[0], self.lesson, size), parts)
+                with _one_blas_thread() if vectors else nullcontext():
+                    fit = self._binned(kind.fit(column, parts[0], self.lesson, size), parts)
                 if store:
                     store.write(key, fit.save)
             yield fit
@@ -102,6 +107,16 @@ class Fitting:
         sample = x[~missing][-BORDER_SAMPLE_SIZE:].astype(np.float32)  # The last rows have the longest histories.
         borders = choose_borders(sample, count, self.options.feature_border_type)
         return np.insert(borders, 0, -NAN_BORDER) if missing.any() else borders
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """BLAS would take every core whatever `thread_count` is, and its bits may follow their number.
+
+    The limit is the whole process's, so trainings take turns, or one would restore the other's.
+    """
+    with _LIMITING, threadpool_limits(1, "blas"):
+        yield
 
 
 def _profile(learn: Cells, estimators: Sequence[Estimator[Any]]) -> ColumnProfile:

@@ -50,6 +50,8 @@ def test_tuning_searches_the_given_space_and_names_its_model(client: Client, boo
     assert study.request["space"] == space
     assert f"The model is tuned@1 ({study.model_id})" in shown
     assert f"it scores {study.result['test_score']:.5g}" in shown
+    client.delete_model(study.model_id)
+    assert "Its model has been deleted." in boostyard("studies", "watch", study.id).text
 
 
 def test_feature_evaluation_gives_each_set_a_line(client: Client, boostyard: Command) -> None:

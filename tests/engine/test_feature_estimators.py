@@ -89,6 +89,7 @@ def test_class_scores_follow_their_formulas_on_the_rows_before(name):
         np.testing.assert_allclose(found[:, row], expected, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_lda_agrees_with_scikit_learn():
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 

@@ -45,6 +45,7 @@ def planted(seed, rows=1500):
     return pa.table(dict(zip(["x0", "x1", "x2", "useful", "noise"], x, strict=True)) | {"y": y})
 
 
+@pytest.mark.slow
 def test_over_twenty_seeds_a_planted_column_is_useful_and_noise_is_not():
     design = Design({"useful": ["useful"], "noise": ["noise"]})
     plans = (plan_of(planted(seed), iterations=60, learning_rate=0.1, depth=4, random_seed=seed) for seed in range(20))
@@ -90,6 +91,7 @@ def test_a_column_that_no_tree_can_use_changes_nothing_whatever_was_tried_before
 
 
 @pytest.mark.parametrize("params", [{}, {"max_ctr_complexity": 1}, {"grow_policy": "Depthwise"}], ids=str)
+@pytest.mark.slow
 def test_findings_do_not_depend_on_shards_or_on_the_sets_that_run_together(params):
     plan, design = plan_of(**params), Design(SETS, experiment_count=2)
     whole = evaluate(plan, design)

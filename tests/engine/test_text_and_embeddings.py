@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from gpu_core import InvalidInput, load_model, train
 from gpu_core.data.identities import row_identities
@@ -62,6 +63,7 @@ def test_each_estimator_learns_by_itself(calcer):
         ("RMSE", {"grow_policy": "Depthwise", "has_time": True, "monotone_constraints": {"number": 1}}),
     ],
 )
+@pytest.mark.slow
 def test_one_fingerprint_on_any_shards_and_after_a_resume(loss, params, tmp_path):
     plan = plan_of(loss, **params)
     assert_same(plan)
@@ -104,6 +106,17 @@ def test_a_resume_reads_the_stored_embedding_features(tmp_path, monkeypatch):
     for file in (tmp_path / "run.embeddings").iterdir():
         file.write_bytes(file.read_bytes()[:999])
     assert train(TABLE, "y", options(), snapshot_file=tmp_path / "run").model.fingerprint == whole.fingerprint
+
+
+def test_fitting_to_embeddings_uses_one_blas_thread_and_gives_the_others_back(monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    seen, eigh = set(), np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: seen.update(threads()) or eigh(matrix))
+    with threadpool_limits(2, "blas"):
+        train(TABLE, "y", options(iterations=1))
+        assert (seen, threads()) == ({1}, {2})
 
 
 @pytest.mark.parametrize("policy", ["SymmetricTree", "Lossguide"])
