@@ -12,6 +12,7 @@ class Dataset:
     loss: Loss
     categorical: str  # column names, separated by spaces
     published: str
+    group_id: str | None = None
 
 
 CATALOGUE = {
@@ -53,13 +54,15 @@ CATALOGUE = {
     ),
     "letter": Dataset("letter", "MultiClass", "", "Letter Recognition, UCI Machine Learning Repository (Slate, 1991)"),
 }
+RANKING = {"mq2008": Dataset("relevance", "YetiRank", "", "LETOR 4.0 MQ2008 (Qin and Liu)", "query_id")}
 
 
 def real_case(folder: Path, name: str, trees: int | None) -> Case:
-    dataset = CATALOGUE[name]
+    dataset = (CATALOGUE | RANKING)[name]
     train, test = folder / f"{name}.train.parquet", folder / f"{name}.test.parquet"
     for file in (train, test):
         if not file.is_file():
             raise SystemExit(f"{file} is missing. It is made from: {dataset.published}. See docs/benchmarks.md.")
     title = name if trees is None else f"{name}, {trees} trees"
-    return Case(title, train, test, dataset.target, dataset.loss, tuple(dataset.categorical.split()), trees)
+    categorical = tuple(dataset.categorical.split())
+    return Case(title, train, test, dataset.target, dataset.loss, categorical, trees, group_id=dataset.group_id)

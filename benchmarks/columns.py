@@ -13,6 +13,7 @@ def read_column(file: Path, name: str) -> pa.ChunkedArray:
 
 
 def read_columns(file: Path) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    for name in pq.read_schema(file).names:
-        yield name, read_column(file, name)
+    with pq.ParquetFile(file) as parquet:
+        for name in parquet.schema_arrow.names:
+            yield name, parquet.read([name], use_threads=False).column(name)
     pa.default_memory_pool().release_unused()

@@ -1,13 +1,14 @@
 """Feature evaluation: its verdicts on planted columns over many seeds, and its cost beside retraining for each set."""
 
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
+from benchmarks.arguments import add_count, add_threads
 from benchmarks.machine import describe_machine, describe_versions
 from benchmarks.report import markdown
 from benchmarks.synthetic import TARGET, dense_rows
@@ -32,6 +33,13 @@ _DENSE_SETS = {
     "noise 2": ["x25"],
     "noise 3": ["x26", "x27"],
 }
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_count(parser, "--seeds", 20, "of the verdicts")
+    add_count(parser, "--rows", 25_000, "of the cost")
+    add_count(parser, "--trees", 1000, "of the cost")
+    add_threads(parser)
 
 
 def run(arguments: Namespace) -> None:

@@ -1,6 +1,6 @@
 """Listing and claiming jobs, with a short history and a long one."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -21,12 +21,19 @@ from app.jobs.sweep import Sweeper, expire_leases, remove_spent_snapshots
 from app.jobs.tables import Job, Status
 from app.paging import PageRequest
 from app.settings import Settings
+from benchmarks.arguments import add_count
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
 from workers.ledger import Ledger
 
 SHORT_HISTORY = 100
 _PAGE = PageRequest(limit=20, after=None)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_count(parser, "--jobs", 100_000, "in the long history")
+    add_count(parser, "--repeats", 200, "of each operation")
+    parser.add_argument("--postgres", nargs=2, metavar="URL", help="two empty databases to fill, in place of SQLite")
 
 
 def run(arguments: Namespace) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter, defaultdict
 from collections.abc import Coroutine
 from contextlib import closing
@@ -16,6 +16,7 @@ import numpy as np
 import psutil
 import pyarrow.parquet as pq
 
+from benchmarks.arguments import add_count
 from benchmarks.contenders.service import serving
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
@@ -86,6 +87,14 @@ async def _read_reply(reader: asyncio.StreamReader) -> int:
         [length] = re.findall(rb"(?i)content-length: (\d+)", head)
         await reader.readexactly(int(length))
     return int(head.split()[1])
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_count(parser, "--pollers", 200, "each asks once a second")
+    add_count(parser, "--streams", 50)
+    add_count(parser, "--predictions", 20, "a second")
+    add_count(parser, "--rows", 1_000_000, "of the running job")
+    add_count(parser, "--seconds", 60, "after the warm-up")
 
 
 def run(arguments: Namespace) -> None:

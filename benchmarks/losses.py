@@ -1,7 +1,7 @@
 """Each loss and grow policy beside CatBoost, with the same options and otherwise each one's defaults."""
 
 import math
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from statistics import mean
@@ -15,6 +15,7 @@ from catboost.utils import eval_metric
 from numpy.typing import NDArray
 from sklearn.metrics import mean_tweedie_deviance
 
+from benchmarks.arguments import add_count, add_folder, add_threads
 from benchmarks.loss_cases import CASES, LossCase
 from benchmarks.machine import describe_machine, describe_versions
 from benchmarks.report import markdown
@@ -27,6 +28,14 @@ Contender = Callable[[LossCase, Params, pa.Table, pa.Table], tuple[float, Scores
 
 _WARM_UP_ROWS = 2000
 _HEADINGS = ["Case", "Dataset", "Measure", "Boostyard", "CatBoost", "Compared", "Time, s", "CatBoost's", "Speed ratio"]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_folder(parser)
+    parser.add_argument("--only", nargs="+", metavar="CASE", help="such as Huber or Lossguide (default: all)")
+    add_count(parser, "--trees", 1000)
+    add_count(parser, "--seeds", 1, "runs to average")
+    add_threads(parser)
 
 
 def run(arguments: Namespace) -> None:

@@ -1,7 +1,7 @@
 """What snapshots cost a job in the service, and how soon a job goes on after every process is killed."""
 
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from io import BytesIO
 from pathlib import Path
 from statistics import median
@@ -12,12 +12,19 @@ import httpx
 import psutil
 import pyarrow.parquet as pq
 
+from benchmarks.arguments import add_count
 from benchmarks.contenders.service import serving
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
 from benchmarks.synthetic import TARGET, dense_rows
 
 _NEVER = 1_000_000_000
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_count(parser, "--rows", 200_000)
+    add_count(parser, "--trees", 1000)
+    add_count(parser, "--repeats", 3, "of each setting")
 
 
 def run(arguments: Namespace) -> None:

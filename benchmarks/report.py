@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from benchmarks.contenders import CONTENDERS
-from benchmarks.trials import Case, Measurement
+from benchmarks.scoring import ERROR_NAMES
+from benchmarks.trials import Loss, Measurement
 
 Results = Mapping[str, Measurement]  # of one case, by contender
 
@@ -37,11 +38,10 @@ class Ratios:
         return [f"{self.speed:.2f}", "n/a" if self.memory is None else f"{self.memory:.2f}", f"{self.error:.4f}"]
 
 
-def case_table(case: Case, results: Results) -> str:
+def case_table(title: str, loss: Loss, results: Results) -> str:
     """The ratio columns are there only if CatBoost ran."""
     reference = results.get(_REFERENCE)
-    error_name = "RMSE" if case.loss == "RMSE" else "log loss"
-    rows = [[case.name, "Time, s", "Peak RSS, MiB", f"Test {error_name}", *(_RATIO_HEADINGS if reference else [])]]
+    rows = [[title, "Time, s", "Peak RSS, MiB", f"Test {ERROR_NAMES[loss]}", *(_RATIO_HEADINGS if reference else [])]]
     for contender, result in results.items():
         peak = "n/a" if result.peak_bytes is None else f"{result.peak_bytes / 2**20:.0f}"
         ratios = Ratios.between(result, reference).cells() if reference else []

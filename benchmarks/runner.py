@@ -13,12 +13,15 @@ from benchmarks.scoring import error_of
 from benchmarks.trials import Measurement, Trial, Unavailable
 
 
-def measure(contender: str, trials: Sequence[Trial]) -> Measurement:
-    """Mean time, highest peak and mean error. Raises Unavailable if the contender cannot run here."""
+def measure(contender: str, trials: Sequence[Trial], compiled: bool = False) -> Measurement:
+    """Mean time, highest peak and mean error. Raises Unavailable if the contender cannot run here.
+
+    `compiled` says that it has already trained on rows like these.
+    """
     missing = [package for package in CONTENDERS[contender].needs if find_spec(package) is None]
     if missing:
         raise Unavailable(f"{', '.join(missing)} not installed")
-    if CONTENDERS[contender].compiles:
+    if CONTENDERS[contender].compiles and not compiled:
         # Fill the kernel cache in a process that is thrown away: the compiler takes more memory than most training.
         _in_new_process(contender, replace(trials[0], case=replace(trials[0].case, trees=2)))
     runs = [_in_new_process(contender, trial) for trial in trials]

@@ -1,6 +1,6 @@
 """Prediction with a trained model: a batch beside CatBoost's, and one row beside `/healthz`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -18,7 +18,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.catalogue import real_case
+from benchmarks.arguments import add_count, add_folder, add_threads
+from benchmarks.catalogue import CATALOGUE, real_case
 from benchmarks.contenders.service import serving
 from benchmarks.machine import describe_machine, describe_versions
 from benchmarks.report import markdown
@@ -29,6 +30,15 @@ _MODEL = "/v1/models/benchmark"
 _REPEATS = 5
 
 Calls = Mapping[str, Callable[[], object]]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_folder(parser)
+    parser.add_argument("--dataset", choices=CATALOGUE, default="adult", help="(default: %(default)s)")
+    add_count(parser, "--trees", 1000)
+    add_count(parser, "--rows", 200_000, "in the batch")
+    add_count(parser, "--requests", 1000, "of one row")
+    add_threads(parser)
 
 
 def run(arguments: Namespace) -> None:

@@ -1,7 +1,7 @@
 """One one-thread process beside one-thread shards and XGBoost on a Dask cluster, and what travels for each tree."""
 
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -19,7 +19,8 @@ import pyarrow.parquet as pq
 from app.datasets.stored import TableWriter, dataset_folder, row_groups, store_dataset
 from app.jobs.request import JobInputs
 from app.storage import Storage
-from benchmarks.catalogue import real_case
+from benchmarks.arguments import add_count
+from benchmarks.catalogue import CATALOGUE, real_case
 from benchmarks.machine import describe_machine, describe_versions
 from benchmarks.memory import peak_bytes
 from benchmarks.report import markdown
@@ -52,6 +53,15 @@ class Run:
     success: Success
     starting_seconds: float = 0.0
     growth: tuple[int, ...] = ()  # Bytes above idle: the coordinator's, then each shard's.
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, nargs="?", help="of real datasets, to shard one of them by features")
+    parser.add_argument("--dataset", choices=CATALOGUE, default="amazon", help="in the folder (default: %(default)s)")
+    add_count(parser, "--rows", 4_000_000, "with no folder")
+    add_count(parser, "--trees", 200)
+    parser.add_argument("--shards", type=int, choices=range(2, 65), default=2, metavar="N", help="(default: 2)")
+    add_count(parser, "--repeats", 1, "of each contender")
 
 
 def run(arguments: Namespace) -> None:

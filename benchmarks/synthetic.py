@@ -11,20 +11,22 @@ from benchmarks.trials import Case
 COLUMNS = 28
 TARGET = "label"
 _MOST_TEST_ROWS = 200_000
+_MOST_TEST_CELLS = 40_000_000
 
 
-def dense_case(folder: Path, rows: int, trees: int) -> Case:
+def dense_case(folder: Path, rows: int, trees: int, columns: int = COLUMNS) -> Case:
     train, test = folder / "dense.train.parquet", folder / "dense.test.parquet"
-    pq.write_table(dense_rows(rows, seed=1), train, use_dictionary=False)
-    pq.write_table(dense_rows(min(rows, _MOST_TEST_ROWS), seed=2), test, use_dictionary=False)
-    name = f"dense {rows:,} x {COLUMNS}, {trees} trees of depth 6"
+    test_rows = min(rows, _MOST_TEST_ROWS, _MOST_TEST_CELLS // columns)
+    pq.write_table(dense_rows(rows, seed=1, columns=columns), train, use_dictionary=False)
+    pq.write_table(dense_rows(test_rows, seed=2, columns=columns), test, use_dictionary=False)
+    name = f"dense {rows:,} x {columns:,}, {trees} trees of depth 6"
     return Case(name, train, test, TARGET, "Logloss", trees=trees, depth=6)
 
 
-def dense_rows(rows: int, seed: int) -> pa.Table:
-    """Normal float32 features. The log odds mix linear terms, products, waves and steps; four features are noise."""
+def dense_rows(rows: int, seed: int, columns: int = COLUMNS) -> pa.Table:
+    """Normal float32 features. The log odds mix linear terms, products, waves and steps of the first 24."""
     random = np.random.default_rng(seed)
-    x = random.standard_normal((COLUMNS, rows), dtype=np.float32)
+    x = random.standard_normal((columns, rows), dtype=np.float32)
     log_odds = np.zeros(rows)
     for i in range(8):
         log_odds += (-1) ** i * 0.8 / (1 + i) * x[i]
@@ -33,4 +35,4 @@ def dense_rows(rows: int, seed: int) -> pa.Table:
         log_odds += 0.5 * np.sin((1 + i) * x[16 + i])
         log_odds += np.where(x[20 + i] > 0.5, 0.6, -0.2) * np.sign(x[i])
     label = random.logistic(size=rows) < log_odds
-    return pa.table({f"x{i:02}": x[i] for i in range(COLUMNS)} | {TARGET: label.astype(np.int8)})
+    return pa.table({f"x{i:02}": x[i] for i in range(columns)} | {TARGET: label.astype(np.int8)})

@@ -7,13 +7,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Loss = Literal["RMSE", "Logloss", "MultiClass"]
+Loss = Literal["RMSE", "Logloss", "MultiClass", "YetiRank"]
 Device = Literal["cpu", "gpu"]
+
+
+def default_trees(contender: str) -> int:
+    return 100 if contender in ("lightgbm", "xgboost") else 1000
 
 
 @dataclass(frozen=True)
 class Case:
-    """Rows to train on and rows to test on, as Parquet. With no `trees` or `depth`, each contender uses its default."""
+    """Rows to train on and rows to test on, as Parquet. What is left as None is each contender's default."""
 
     name: str
     train: Path
@@ -25,6 +29,12 @@ class Case:
     depth: int | None = None
     texts: tuple[str, ...] = ()
     embeddings: tuple[str, ...] = ()
+    bins: int | None = None
+    group_id: str | None = None  # a query's rows are adjacent
+
+    @property
+    def has_classes(self) -> bool:
+        return self.loss in ("Logloss", "MultiClass")
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ class Trial:
             "loss_function": self.case.loss,
             "iterations": self.case.trees,
             "depth": self.case.depth,
+            "border_count": self.case.bins and self.case.bins - 1,
             "cat_features": list(self.case.categorical) or None,
             "text_features": list(self.case.texts) or None,
             "embedding_features": list(self.case.embeddings) or None,

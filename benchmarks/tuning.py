@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,15 +14,26 @@ from typing import Any
 import httpx
 import numpy as np
 
-from benchmarks.catalogue import real_case
+from benchmarks.arguments import add_count, add_folder
+from benchmarks.catalogue import CATALOGUE, real_case
 from benchmarks.contenders.service import serving
-from benchmarks.machine import describe_machine
+from benchmarks.machine import describe_machine, usable_cores
 from benchmarks.report import markdown
 from benchmarks.scoring import error_of
 from benchmarks.trials import Case, Outcome, Trial
 
 _HEADER = ["Dataset", "Defaults' error", "Tuned error", "Tuned / defaults", "Pruned", "Study, s", "Default job, s"]
 _PATIENCE_SECONDS = 300
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_folder(parser)
+    four = ["california", "diamonds", "ames", "adult"]
+    parser.add_argument("--datasets", nargs="+", choices=CATALOGUE, default=four, help="(default: %(default)s)")
+    add_count(parser, "--trials", 30)
+    add_count(parser, "--trees", 1000, "of the defaults too")
+    add_count(parser, "--workers", usable_cores(), "of one thread")
+    parser.add_argument("--seed", type=int, default=0, help="(default: %(default)s)")
 
 
 def run(arguments: Namespace) -> None:

@@ -1,7 +1,7 @@
 """Uploading and typing a CSV file, beside `pyarrow.csv.read_csv` on it, while a client asks for `/healthz`."""
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from statistics import median
@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from benchmarks.arguments import add_count
 from benchmarks.contenders.service import serving
 from benchmarks.machine import describe_machine
 from benchmarks.memory import peak_bytes
@@ -20,6 +21,13 @@ from benchmarks.report import markdown
 
 _CELLS_AT_ONCE = 1 << 22
 _HEADINGS = ["Rows", "Columns", "MB", "read_csv, s", "Upload, s", "Ratio", "Peak memory, MB", "Slowest /healthz, ms"]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_count(parser, "--rows", 5_700_000, "of 20 columns, 1 GB")
+    add_count(parser, "--wide-columns", 10_000)
+    add_count(parser, "--wide-rows", 1000)
+    add_count(parser, "--repeats", 3, "of each file")
 
 
 def run(arguments: Namespace) -> None:

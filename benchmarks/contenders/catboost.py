@@ -5,14 +5,14 @@ from typing import Any
 import catboost
 from numpy.typing import NDArray
 
-from benchmarks.contenders.peer import Features, Peer, Predict
+from benchmarks.contenders.peer import Features, Peer, Predict, Queries
 from benchmarks.trials import Trial
 
 
-def _fit(trial: Trial, features: Features, target: NDArray[Any]) -> Predict:
+def _fit(trial: Trial, features: Features, target: NDArray[Any], queries: Queries) -> Predict:
     model = catboost.CatBoost(trial.catboost_params() | {"verbose": False, "allow_writing_files": False})
-    model.fit(features, target)
-    kind = "RawFormulaVal" if trial.case.loss == "RMSE" else "Probability"
+    model.fit(features, target, group_id=queries)
+    kind = "Probability" if trial.case.has_classes else "RawFormulaVal"
     return lambda rows: model.predict(rows, prediction_type=kind)
 
 

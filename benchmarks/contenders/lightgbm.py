@@ -6,14 +6,13 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.contenders.peer import Features, Peer, Predict
-from benchmarks.trials import Trial
+from benchmarks.contenders.peer import Features, Peer, Predict, Queries
+from benchmarks.trials import Trial, default_trees
 
-_OBJECTIVES = {"RMSE": "regression", "Logloss": "binary", "MultiClass": "multiclass"}
-_DEFAULT_TREES = 100
+_OBJECTIVES = {"RMSE": "regression", "Logloss": "binary", "MultiClass": "multiclass", "YetiRank": "lambdarank"}
 
 
-def _fit(trial: Trial, features: Features, target: NDArray[Any]) -> Predict:
+def _fit(trial: Trial, features: Features, target: NDArray[Any], queries: Queries) -> Predict:
     case = trial.case
     params = {
         "objective": _OBJECTIVES[case.loss],
@@ -26,7 +25,10 @@ def _fit(trial: Trial, features: Features, target: NDArray[Any]) -> Predict:
         params["num_class"] = int(target.max()) + 1
     if case.depth is not None:
         params |= {"max_depth": case.depth, "num_leaves": 2**case.depth}
-    booster = lightgbm.train(params, lightgbm.Dataset(features, target), case.trees or _DEFAULT_TREES)
+    if case.bins is not None:
+        params["max_bin"] = case.bins
+    rows = lightgbm.Dataset(features, target, group=None if queries is None else np.bincount(queries))
+    booster = lightgbm.train(params, rows, case.trees or default_trees("lightgbm"))
     return lambda rows: np.asarray(booster.predict(rows))
 
 

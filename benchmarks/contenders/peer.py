@@ -17,12 +17,13 @@ from benchmarks.memory import peak_bytes
 from benchmarks.trials import Case, Outcome, Trial, Unavailable
 
 Features = Any  # a float32 matrix, or a DataFrame when some columns are not numbers
+Queries = NDArray[np.int64] | None  # each row's query, numbered in order from 0
 Predict = Callable[[Features], NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class Peer:
-    fit: Callable[[Trial, Features, NDArray[Any]], Predict]  # classes arrive as numbers from 0
+    fit: Callable[[Trial, Features, NDArray[Any], Queries], Predict]  # classes arrive as numbers from 0
     failure: type[Exception]  # what the library raises when it cannot use a GPU
     order: Literal["C", "F"]  # of the matrix, so that the library need not copy it
     missing_category: str | None = None  # for a library that refuses nulls in categorical columns
@@ -32,12 +33,13 @@ class Peer:
         self._warm_up(trial)
         features = self._read_features(case, case.train)
         target, classes = read_column(case.train, case.target).to_numpy(), ()
-        if case.loss != "RMSE":
+        if case.has_classes:
             labels, target = np.unique(target, return_inverse=True)
             classes = tuple(labels.tolist())
+        queries = _queries(case)
 
         start = perf_counter()
-        predict = self.fit(trial, features, target)
+        predict = self.fit(trial, features, target, queries)
         seconds, peak = perf_counter() - start, peak_bytes(os.getpid())
 
         predictions = np.asarray(predict(self._read_features(case, case.test)), np.float64)
@@ -50,18 +52,18 @@ class Peer:
         features = np.random.default_rng(0).standard_normal((1000, 4), dtype=np.float32)
         tiny = replace(trial, case=replace(trial.case, loss="RMSE", categorical=(), texts=(), embeddings=(), trees=2))
         try:
-            self.fit(tiny, features, features[:, 0].copy())
+            self.fit(tiny, features, features[:, 0].copy(), None)
         except self.failure as error:
             if trial.device == "cpu":
                 raise
             raise Unavailable(f"cannot use a GPU: {str(error).splitlines()[0]}") from error
 
     def _read_features(self, case: Case, file: Path) -> Features:
-        columns = ((name, column) for name, column in read_columns(file) if name != case.target)
+        columns = ((name, column) for name, column in read_columns(file) if name not in (case.target, case.group_id))
         if case.categorical or case.texts or case.embeddings:
             return pd.DataFrame({name: self._series(case, name, column) for name, column in columns}, copy=False)
         metadata = pq.read_metadata(file)
-        matrix = np.empty((metadata.num_rows, metadata.num_columns - 1), np.float32, self.order)
+        matrix = np.empty((metadata.num_rows, metadata.num_columns - 1 - bool(case.group_id)), np.float32, self.order)
         for index, (_, column) in enumerate(columns):
             matrix[:, index] = column.to_numpy()
         return matrix
@@ -76,3 +78,10 @@ class Peer:
         # Train and test must agree on the codes. A category that training never saw becomes missing.
         known = sorted(read_column(case.train, name).drop_null().unique().to_pylist())
         return pd.Categorical(column.to_pandas()).set_categories(known)
+
+
+def _queries(case: Case) -> Queries:
+    if case.group_id is None:
+        return None
+    ids = read_column(case.train, case.group_id).to_numpy()
+    return np.cumsum(np.append(False, ids[1:] != ids[:-1]), dtype=np.int64)

@@ -27,33 +27,40 @@ _BINARY = {"Content-Type": "application/octet-stream"}
 def run(trial: Trial) -> Outcome:
     if trial.device == "gpu" and gpu_count() == 0:
         raise Unavailable("cannot use a GPU: none was found")
-    case, params = trial.case, trial.catboost_params()
+    case = trial.case
     with serving() as (server, api):
-        with case.train.open("rb") as file:
-            dataset = _json(api.post("/v1/datasets?name=benchmark", content=file, headers=_BINARY))
-        request = {"dataset": dataset["id"], "target": case.target, "eval_fraction": 0}
-        _train(api, request | {"params": params | {"iterations": 2}})  # a first job pays for one-off imports
-        _wait_until_idle(server)
-
+        request = prepare(server, api, trial)
         (worker,) = _json(api.get("/v1/workers"))["items"]
         with _watching_children(psutil.Process(worker["pid"])) as peaks:
-            start = time.perf_counter()
-            job = _train(api, request | {"params": params})
-            seconds = time.perf_counter() - start
+            seconds, job = finish_job(api, request)[-1]
 
         with case.test.open("rb") as file:
             reply = _json(api.post(f"/v1/models/{job['model_id']}/predict", content=file, headers=_BINARY))
-    predictions = np.array(reply["predictions" if case.loss == "RMSE" else "probabilities"])
+    predictions = np.array(reply["probabilities" if case.has_classes else "predictions"])
     return Outcome(seconds, max(peaks, default=None), predictions, tuple(reply.get("classes") or ()))
 
 
-def _train(api: httpx.Client, request: dict[str, Any]) -> Any:
+def prepare(server: psutil.Process, api: httpx.Client, trial: Trial) -> dict[str, Any]:
+    """Upload the rows, let a first job pay for one-off imports, and return the request for the job to time."""
+    case, params = trial.case, trial.catboost_params()
+    with case.train.open("rb") as file:
+        dataset = _json(api.post("/v1/datasets?name=benchmark", content=file, headers=_BINARY))
+    request = {"dataset": dataset["id"], "target": case.target, "group_id": case.group_id, "eval_fraction": 0}
+    finish_job(api, request | {"params": params | {"iterations": 2}})
+    _wait_until_idle(server)
+    return request | {"params": params}
+
+
+def finish_job(api: httpx.Client, request: dict[str, Any], poll_seconds: float = 30) -> list[tuple[float, Any]]:
+    """Submit a job and follow it to success. Returns each reply, with the seconds since the submission."""
+    start, replies = time.perf_counter(), []
     job = _json(api.post("/v1/jobs", json=request))
     while job["status"] in ("queued", "running"):
-        job = _json(api.get(f"/v1/jobs/{job['id']}?wait=30"))
+        job = _json(api.get(f"/v1/jobs/{job['id']}?wait={poll_seconds}"))
+        replies.append((time.perf_counter() - start, job))
     if job["status"] != "succeeded":
         raise RuntimeError(f"The job ended as {job['status']}: {job['error']}")
-    return job
+    return replies
 
 
 def _json(response: httpx.Response) -> Any:

@@ -6,14 +6,18 @@ from typing import Any
 import xgboost
 from numpy.typing import NDArray
 
-from benchmarks.contenders.peer import Features, Peer, Predict
-from benchmarks.trials import Trial, Unavailable
+from benchmarks.contenders.peer import Features, Peer, Predict, Queries
+from benchmarks.trials import Trial, Unavailable, default_trees
 
-_OBJECTIVES = {"RMSE": "reg:squarederror", "Logloss": "binary:logistic", "MultiClass": "multi:softprob"}
-_DEFAULT_TREES = 100
+_OBJECTIVES = {
+    "RMSE": "reg:squarederror",
+    "Logloss": "binary:logistic",
+    "MultiClass": "multi:softprob",
+    "YetiRank": "rank:ndcg",
+}
 
 
-def _fit(trial: Trial, features: Features, target: NDArray[Any]) -> Predict:
+def _fit(trial: Trial, features: Features, target: NDArray[Any], queries: Queries) -> Predict:
     case = trial.case
     device = "cuda" if trial.device == "gpu" else "cpu"
     params = {"objective": _OBJECTIVES[case.loss], "seed": trial.seed, "nthread": trial.threads, "device": device}
@@ -21,8 +25,12 @@ def _fit(trial: Trial, features: Features, target: NDArray[Any]) -> Predict:
         params["num_class"] = int(target.max()) + 1
     if case.depth is not None:
         params["max_depth"] = case.depth
-    matrix = xgboost.QuantileDMatrix(features, target, enable_categorical=True, nthread=trial.threads)
-    booster = xgboost.train(params, matrix, case.trees or _DEFAULT_TREES)
+    if case.bins is not None:
+        params["max_bin"] = case.bins
+    matrix = xgboost.QuantileDMatrix(
+        features, target, qid=queries, max_bin=case.bins, enable_categorical=True, nthread=trial.threads
+    )
+    booster = xgboost.train(params, matrix, case.trees or default_trees("xgboost"))
     # With no card or no CUDA build, XGBoost only warns and trains on the CPU.
     if not json.loads(booster.save_config())["learner"]["generic_param"]["device"].startswith(device):
         raise Unavailable("cannot use a GPU: it trained on the CPU")

@@ -74,7 +74,6 @@ def test_every_contender_reads_missing_and_unseen_categories_alike(tmp_path: Pat
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 @pytest.mark.usefixtures("every_contender")
 def test_serving_times_batches_and_single_rows(tmp_path: Path) -> None:
     columns = {"cut": ["Fair", "Good", None] * 50, "color": ["D"] * 150, "clarity": ["IF"] * 150, "price": range(150)}
@@ -116,12 +115,12 @@ def test_rmse(tmp_path: Path) -> None:
     assert error_of(case, Outcome(1.0, None, np.zeros(2))) == 5.0
 
 
-def test_ratios_to_catboost_and_their_geometric_means(tmp_path: Path) -> None:
+def test_ratios_to_catboost_and_their_geometric_means() -> None:
     catboost = Measurement(seconds=8.0, peak_bytes=400 * 2**20, error=1.0)
     first = {"engine": Measurement(4.0, 100 * 2**20, 0.5), "catboost": catboost}
     second = {"engine": Measurement(1.0, 400 * 2**20, 2.0), "catboost": catboost}
 
-    table = table_rows(case_table(case_with_targets(tmp_path, "RMSE", [0]), first))
+    table = table_rows(case_table("tiny", "RMSE", first))
     assert table["Boostyard, engine"] == ["4.00", "100", "0.500000", "2.00", "0.25", "0.5000"]
     assert table_rows(summary_table([first, second]) or "")["Boostyard, engine"] == ["4.00", "0.50", "1.0000"]
 

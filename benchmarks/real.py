@@ -1,0 +1,18 @@
+"""The contenders on public datasets."""
+
+from argparse import ArgumentParser, Namespace
+
+from benchmarks.arguments import add_contenders, add_folder, positive
+from benchmarks.catalogue import CATALOGUE, real_case
+from benchmarks.comparison import compare
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_folder(parser)
+    parser.add_argument("--datasets", nargs="+", choices=CATALOGUE, default=list(CATALOGUE), help="(default: all)")
+    parser.add_argument("--trees", type=positive, help="(default: each contender's own)")
+    add_contenders(parser)
+
+
+def run(arguments: Namespace) -> None:
+    compare([real_case(arguments.folder, name, arguments.trees) for name in arguments.datasets], arguments)
