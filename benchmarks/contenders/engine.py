@@ -22,13 +22,14 @@ def run(trial: Trial, preset: Preset = "default") -> Outcome:
     backend = open_backend(trial.device, trial.threads)
     warm_up(backend)
     table = pa.table(dict(read_columns(case.train)))
+    roles = Roles(case.target, group_id=case.group_id)
 
     start = perf_counter()
-    plan = plan_training(table, Roles(case.target), trial.catboost_params(), preset=preset)
+    plan = plan_training(table, roles, trial.catboost_params(), preset=preset)
     model = run_training(plan, backend=backend).model
     seconds, peak = perf_counter() - start, peak_bytes(os.getpid())
 
     test = pq.read_table(case.test)
-    if case.loss == "RMSE":
+    if not case.has_classes:
         return Outcome(seconds, peak, model.predict(test))
     return Outcome(seconds, peak, model.predict_proba(test), tuple(model.classes or ()))
