@@ -112,7 +112,8 @@ def _baseline(plan: Plan, design: Design) -> Snapshot:
 
 def _evaluate(plan: Plan, design: Design, baseline: Snapshot) -> dict[str, Worth]:
     """In the batches that a study's jobs have, each of which reads the rows and replays the baseline."""
-    backend, worths = open_backend("cpu", plan.options.thread_count), {}
+    backend = open_backend("cpu", plan.options.thread_count)
+    worths: dict[str, Worth] = {}
     for names in design.batches():
         worths |= evaluate_sets(plan, design, baseline, backend, names=names).worths
     return worths
@@ -122,6 +123,6 @@ def _retrained(plan: Plan, design: Design, added: list[str]) -> float:
     """The other evaluated columns are dropped, so retraining does not pay for them."""
     weights = design.weights(plan, added)
     own = replace(plan, columns=tuple(column for column in plan.columns if column.name not in weights))
-    score = run_training(own).model.metrics["eval"]["Logloss"]
+    score: float | None = run_training(own).model.metrics["eval"]["Logloss"]
     assert score is not None
     return score

@@ -103,7 +103,8 @@ def _speed_table(job: Job, arguments: Namespace, *, with_xgboost: bool) -> str:
         ours, theirs = _in_new_process(_measure, replace(job, shards=arguments.shards), with_xgboost)
         sharded.append(ours)
         peer += [theirs] if theirs else []
-    if len({each.success.model_details["fingerprint"] for each in alone + sharded}) > 1:
+    models = [each.success.model_details or {} for each in alone + sharded]
+    if len({model["fingerprint"] for model in models}) > 1:
         raise SystemExit("The shards trained another model than one process did.")
     whole, tree = median(each.seconds for each in alone), median(each.tree_seconds for each in alone)
 
