@@ -23,14 +23,15 @@ _STAGES = {
         "keep_histograms",
         "bucket_pairs",
     ),
-    "split_scores": ("score_splits", "choose_splits", "choose_node_splits", "score_pair_splits"),
+    "split_scores": ("score_splits", "choose_splits", "pick_split", "choose_node_splits", "score_pair_splits"),
     "partition": (
         "split_sample",
+        "split_sample_by_pick",
         "divide_nodes",
         "count_node_rows",
     ),
-    "leaf_indices": ("mark_split", "mark_nodes", "gather_leaves"),
-    "leaf_values": ("weigh_leaves", "sum_leaves", "count_residuals"),
+    "leaf_indices": ("mark_split", "mark_picks", "mark_nodes", "gather_leaves"),
+    "leaf_values": ("weigh_leaves", "sum_leaves", "start_walk", "sum_trial", "step_leaves", "count_residuals"),
     "score_updates": ("add_leaves", "shrink_scores"),
     "metrics": ("sum_measure",),
 }

@@ -18,6 +18,7 @@ from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLoss, PairDraw, PairRule
 from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.backends.walks import StepRule, Walk
 
 # A C-contiguous device array. Shared code may read its `shape`, and index or slice its first axis; nothing else.
 Array: TypeAlias = Any
@@ -109,6 +110,26 @@ class ScoreRule(NamedTuple):
     l2: NDArray[np.float64]  # [folds]: node (or pair) i takes l2[i % folds]
 
 
+class Contest(NamedTuple):
+    """How the columns compete at each level of one tree. A level's keys are random_bits(key, level)."""
+
+    noise: float
+    noise_key: np.uint64
+    features: NDArray[np.uint64]  # [columns]: a column takes part if random_uniform(key, its feature) < share
+    weights: NDArray[np.float64]  # [columns], by which gains count; or empty
+    share: float
+    share_key: np.uint64
+
+
+@dataclass(frozen=True)
+class Picks:
+    """An oblivious tree's splits where the device can apply them, before the host has seen them."""
+
+    columns: Sequence[Array]  # uint8 [rows, 1] each
+    addresses: Array  # uint64 [columns]: where they start
+    splits: Array  # int32 [levels, 4]: the column, its split or -1 if the level has none, and the test's low and high
+
+
 class LeafScales(NamedTuple):
     """Each weighted term is multiplied by its scale, clamped to [-limit, limit] and rounded."""
 
@@ -155,6 +176,9 @@ class Backend(Protocol):
 
     def download(self, array: Array) -> NDArray[Any]:
         """Fetch values, for reading only and at once: the CPU does not copy them."""
+
+    def download_together(self, *arrays: Array) -> list[NDArray[Any]]:
+        """The same for several small arrays, with one wait."""
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array: ...
 
@@ -231,6 +255,20 @@ class Backend(Protocol):
         added, and the winner is returned with `noise * random_normal(c, 0)` in its place.
         """
 
+    def pick_split(
+        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, contest: Contest, picks: Picks, level: int
+    ) -> bool:
+        """Write the first best of `choose_splits` to the level's pick. Some column must not be one-hot.
+
+        Returns False if the level has no split and the back end knows that without waiting.
+        """
+
+    def split_sample_by_pick(self, sample: Sample, picks: Picks, level: int) -> None:
+        """`split_sample` with the level's test."""
+
+    def mark_picks(self, picks: Picks, leaves: Array) -> None:
+        """`mark_split` for every level."""
+
     def address(self, array: Array) -> int:
         """Where an array starts on the device, for a table of tests that read different arrays.
 
@@ -278,10 +316,8 @@ class Backend(Protocol):
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         """`gathered[i] = leaves[rows[i]]`, for uint32 `rows`."""
 
-    def weigh_leaves(
-        self, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float
-    ) -> NDArray[np.int64]:
-        """The sum of to_fixed(weight * scale) over each leaf's fitted rows, as [spans, leaves].
+    def weigh_leaves(self, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float) -> Array:
+        """The sum of to_fixed(weight * scale) over each leaf's fitted rows: int64 [spans, leaves], until the next call.
 
         Here and below `spans` is int64 [spans, 5], a `Span` to a row.
         """
@@ -299,6 +335,24 @@ class Backend(Protocol):
 
         Returns [spans, leaves, `leaf_terms`]. A triangle is the lower one, by rows.
         Leaves that are not active get zeros. A scale of 0 says that the term is not wanted, so need not be computed.
+        """
+
+    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float) -> Walk:
+        """A walk of values [spans, leaves, K], good until the next call, with all leaves active and a trial of zeros.
+
+        Its weights are those of `weigh_leaves`, divided by `scale`.
+        """
+
+    def sum_trial(
+        self, loss: RowLoss, cursors: Cursors, spans: NDArray[np.int64], walk: Walk, scales: LeafScales
+    ) -> None:
+        """Set the walk's `trial_sums` to `sum_leaves` at its trial. Once before each step."""
+
+    def step_leaves(self, walk: Walk, rule: StepRule, judges: bool, proposes: bool) -> bool:
+        """Move to the trial, then set it to the next one, or without `proposes` to the values reached.
+
+        With `judges`, a cursor whose loss would not fall by enough stays, and halves its step.
+        Returns False if further steps would change nothing, though a back end may take some steps to find that out.
         """
 
     def count_residuals(

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from gpu_core.backends.interface import Picks
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
@@ -16,6 +17,7 @@ from gpu_core.trees.feature_weights import FeatureWeights
 from gpu_core.trees.group_leaves import leaf_estimator
 from gpu_core.trees.monotone import estimate_in_order, oblivious_order
 from gpu_core.trees.oblivious import ObliviousSearch, without_redundancy
+from gpu_core.trees.resident import ResidentSearch, oblivious_search
 from gpu_core.trees.sampling import Sampling, plan_sampling
 
 
@@ -64,14 +66,35 @@ class ObliviousBooster(Booster):
 
     def __init__(self, data: Dataset, shards: Shards) -> None:
         super().__init__(data, shards)
-        self._search = ObliviousSearch(data, shards)
+        self._search = oblivious_search(data, shards)
 
     def grow_tree(self) -> Step:
-        data, number = self._data, len(self.trees)
-        last = data.permutation_count - 1
+        search, shard, number = self._search, self._leaves.resident, len(self.trees)
         searched, sampling = self._start_tree()
-        found = self._search.find_splits(number, searched, sampling)
+        # Where trees end early, one usually follows another, and fitting their leaves ahead would be wasted.
+        expects_full_depth = not self.trees or len(self.trees[-1].splits) == self._data.options.depth
+        if isinstance(search, ResidentSearch) and shard and expects_full_depth:
+            picks = search.queue_splits(number, searched, sampling)
+            return self._add(self._fit_ahead(search, shard, picks, searched))
+        return self._add(self._fit(search.find_splits(number, searched, sampling), searched))
 
+    def _fit_ahead(self, search: ResidentSearch, shard: Shard, picks: Picks, searched: int) -> Step:
+        """Fit the leaves as if every level had a split that is kept, so that one read brings the whole tree."""
+        options, scale = self._data.options, self._leaves.weight_scale
+        shard.mark_picks(picks)
+        values = self._leaves.queue_values(shard, 2**options.depth)
+        weights = shard.leaf_weights(searched, 2**options.depth, scale)[0]
+        splits, weights, values = shard.backend.download_together(picks.splits, weights, values)
+        found = search.choices(splits)
+        if len(found) == options.depth:
+            kept, _ = without_redundancy(found, weights > 0)
+            if len(kept) == options.depth:
+                return Step(found, kept, values * options.learning_rate, weights / scale)
+        return self._fit(found, searched)
+
+    def _fit(self, found: list[Choice], searched: int) -> Step:
+        data = self._data
+        last = data.permutation_count - 1
         self._mark(found, [searched])
         weights = self._leaves.weigh(searched, 2 ** len(found))[0]
         kept, levels = without_redundancy(found, weights > 0)
@@ -84,7 +107,7 @@ class ObliviousBooster(Booster):
         order = oblivious_order([choice.split for choice in choices], data.features.directions)
         values = estimate_in_order(self._leaves, len(weights), order)
         values *= data.options.learning_rate
-        return self._add(Step(found[:levels], kept, values, weights))
+        return Step(found[:levels], kept, values, weights)
 
     def replay(self, step: Step) -> None:
         self._mark([step.choices[level] for level in step.shape], list(range(self._data.permutation_count)))

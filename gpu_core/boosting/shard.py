@@ -7,8 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import BootstrapKind
-from gpu_core.backends.interface import Array, Backend, BinTest, Bootstrap, Cursors, Digit, LeafScales, RowLoss, Span
+from gpu_core.backends.interface import (
+    Array,
+    Backend,
+    BinTest,
+    Bootstrap,
+    Cursors,
+    Digit,
+    LeafScales,
+    Picks,
+    RowLoss,
+    Span,
+)
 from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.backends.walks import Walk
 from gpu_core.boosting.part import Part
 from gpu_core.share import Share
 from gpu_core.trees.candidates import Batch, Choice
@@ -45,8 +57,9 @@ class Shard:
         self._histograms = Histograms(backend, part.statistics, most_nodes)
         # Last, because the cache of CTRs takes a share of whatever memory is still free.
         self.columns = build_columns()
-        leaves = [self._cursors.leaves[p * self._row_count :][: self._row_count] for p in range(part.permutation_count)]
-        self._nodes = Nodes(backend, self._sample, self.columns, leaves)
+        leaves, count = self._cursors.leaves, self._row_count
+        self._leaves = [leaves[p * count : (p + 1) * count] for p in range(part.permutation_count)]  # in row order
+        self._nodes = Nodes(backend, self._sample, self.columns, self._leaves)
 
     def compute_derivatives(self, permutation: int) -> NDArray[np.int64]:
         """Returns the magnitudes of the rows that are bootstrapped, and under Ordered boosting those of the bodies."""
@@ -86,6 +99,9 @@ class Shard:
     def split_sample(self, choice: Choice) -> None:
         self.backend.split_sample(self._sample, next(self.columns.tests(choice, [self.searched])))
 
+    def split_sample_by_pick(self, picks: Picks, level: int) -> None:
+        self.backend.split_sample_by_pick(self._sample, picks, level)
+
     def node_histograms(self, batch: Batch, nodes: NDArray[np.int64], room: Array) -> Array:
         self.backend.build_node_histograms(self._sample, batch.columns, nodes, room)
         return room
@@ -102,29 +118,42 @@ class Shard:
 
     def mark_leaves(self, choices: Sequence[Choice], permutations: Sequence[int]) -> None:
         """Find each row's leaf. It depends on the permutation, since the row's CTRs do."""
-        leaves, count = self._cursors.leaves, self._row_count
-        in_row_order = [leaves[p * count : (p + 1) * count] for p in permutations]
         levels = [self.columns.tests(choice, permutations) for choice in choices]
         for level, tests in enumerate(levels or [iter([self._never] * len(permutations))]):
-            for test, marked in zip(tests, in_row_order, strict=True):
-                self.backend.mark_split(test, level, marked)
-        for permutation, marked in zip(permutations, in_row_order, strict=True):
-            for start in self._layout.permuted_leaves[permutation : permutation + 1]:
-                self.backend.gather_leaves(
-                    marked, self._rows_at[permutation], leaves[start : start + self._learn_count]
-                )
+            for test, permutation in zip(tests, permutations, strict=True):
+                self.backend.mark_split(test, level, self._leaves[permutation])
+        for permutation in permutations:
+            self._copy_to_folds(permutation)
+
+    def mark_picks(self, picks: Picks) -> None:
+        """`mark_leaves` on every permutation."""
+        for permutation, leaves in enumerate(self._leaves):
+            self.backend.mark_picks(picks, leaves)
+            self._copy_to_folds(permutation)
+
+    def _copy_to_folds(self, permutation: int) -> None:
+        for start in self._layout.permuted_leaves[permutation : permutation + 1]:
+            permuted = self._cursors.leaves[start : start + self._learn_count]
+            self.backend.gather_leaves(self._leaves[permutation], self._rows_at[permutation], permuted)
 
     def leaves(self, permutation: int) -> NDArray[np.uint16]:
         """Each learn and eval row's leaf, as last marked."""
-        return self.backend.download(self._cursors.leaves[permutation * self._row_count :][: self._row_count])
+        return self.backend.download(self._leaves[permutation])
 
     def weigh_leaves(self, permutation: int | None, leaf_count: int, scale: float) -> NDArray[np.int64]:
+        return self.backend.download(self.leaf_weights(permutation, leaf_count, scale))
+
+    def leaf_weights(self, permutation: int | None, leaf_count: int, scale: float) -> Array:
         """The weights of one permutation's leaves on all learn rows, or with None those of each cursor's."""
         spans = self._summed
         if permutation is not None:
             span = Span(0, 0, permutation * self._row_count, 0, 0)
             spans = np.array([self._own(span, self._learn_count)], np.int64)
         return self.backend.weigh_leaves(self._cursors, spans, leaf_count, scale)
+
+    def sum_trial(self, walk: Walk, scales: LeafScales) -> None:
+        """`sum_leaves` within the device, for a loss that its kernels know."""
+        self.backend.sum_trial(self._loss, self._cursors, self._summed, walk, scales)
 
     def sum_leaves(
         self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales

@@ -7,14 +7,14 @@ A feature has a column for each 255 of its borders. Rows below a column's border
 above them in its last.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Backend, BinTest, ColumnGroups
+from gpu_core.backends.interface import Array, Backend, BinTest, ColumnGroups
 from gpu_core.data.features import BORDERS_PER_BYTE
 from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.model.structure import FloatSplit, OneHotSplit, Split
@@ -56,13 +56,13 @@ class CompressedIndex:
             for column, values in bins.items()
         }
         # Constrained columns are scored by a kernel of their own.
-        kinds = {
+        self._searched: dict[Hashable, Sequence[_Column]] = {
             name: share.of([column for column in bins if not column.direction]),
             "monotone": share.of([column for column in bins if column.direction]),
         }
         self.batches = [
             [self._batch(backend, kind, {column: bins[column] for column in columns}, learn_count)] if columns else []
-            for kind, columns in kinds.items()
+            for kind, columns in self._searched.items()
         ]
 
     def test(self, split: FloatSplit | OneHotSplit) -> BinTest:
@@ -71,6 +71,10 @@ class CompressedIndex:
             part, bin = divmod(border, BORDERS_PER_BYTE)
             return BinTest(self._bins[False, split.feature, part], 0, bin + 1, 255)
         return BinTest(self._bins[True, split.feature, 0], 0, split.code, split.code)
+
+    def by_column(self, batch: Batch) -> list[Array]:
+        """The bins [rows, 1] of each of a batch's columns, without those that only pad it."""
+        return [self._bins[column.one_hot, column.feature, column.part] for column in self._searched[batch.name]]
 
     def may_combine(self, split: Split) -> bool:
         """A constrained feature must stay out of combinations, whose statistics could move either way with it.
@@ -82,7 +86,7 @@ class CompressedIndex:
     def sees_target(self, split: Split) -> bool:
         return isinstance(split, FloatSplit) and split.feature in self._permuted
 
-    def _batch(self, backend: Backend, name: str, bins: dict[_Column, NDArray[np.uint8]], rows: int) -> Batch:
+    def _batch(self, backend: Backend, name: Hashable, bins: dict[_Column, NDArray[np.uint8]], rows: int) -> Batch:
         columns = list(bins)
         # The search reads the score of not splitting from the last cell of a column that is not one-hot.
         grouped = _by_rows(list(bins.values()), rows, spare=columns[0].one_hot)

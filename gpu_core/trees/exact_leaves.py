@@ -16,7 +16,7 @@ from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.objectives.quantiles import REACHED
-from gpu_core.trees.leaf_steps import descend
+from gpu_core.trees.digits import descend
 
 _KEY_BITS = 32
 _SIGN = np.uint32(1 << 31)

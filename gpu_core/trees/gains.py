@@ -1,4 +1,4 @@
-"""Which column a level of an oblivious tree, or each node of a non-symmetric one, is best split on."""
+"""Which column each node of a non-symmetric tree is best split on."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,37 +22,6 @@ def size_penalties(table_sizes: Longs, most_keys: int, size_reg: float) -> Float
         if table_sizes[column]:
             penalties[column] = exact_exp(-size_reg * exact_log(1.0 + table_sizes[column] / most_keys))
     return penalties
-
-
-@kernel
-def best_column(
-    scores: Floats,
-    table_sizes: Longs,
-    most_keys: int,
-    size_reg: float,
-    weights: Floats,
-    unsplit: float,
-    features: NDArray[np.uint64],
-    share: float,
-    key: np.uint64,
-) -> tuple[float, int]:
-    """The first best of the columns that `rsm` keeps, a CTR's score being cut by (1 + keys / most keys)^-reg.
-
-    With `weights`, columns are compared by their weighted gains over `unsplit`.
-    """
-    best, winner = -np.inf, 0
-    for column in range(len(scores)):
-        score = scores[column]
-        if table_sizes[column]:
-            score *= exact_exp(-size_reg * exact_log(1.0 + table_sizes[column] / most_keys))
-        if len(weights):
-            if weights[column] == 0.0:
-                continue
-            # Noise and the size penalty can make a gain negative, and a low weight must not then favour it.
-            score = (score - unsplit) * weights[column] if score > unsplit else (score - unsplit) / weights[column]
-        if score > best and random_uniform(key, features[column]) < share:
-            best, winner = score, column
-    return best, winner
 
 
 @kernel

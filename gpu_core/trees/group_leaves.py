@@ -1,16 +1,15 @@
 """Leaf values under the losses of groups. One leaf's value changes the others' gradients, so none settles alone."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from gpu_core.backends.cpu.leaf_steps import accept_or_halve
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.objectives.ranking import GroupLoss
-from gpu_core.trees.leaf_steps import accept_or_halve
-from gpu_core.trees.leaves import Floats, LeafEstimator, Longs
+from gpu_core.trees.leaves import Floats, LeafEstimator, Longs, Pool, unpooled
 
 Solver = Callable[[Longs], Floats]
 
@@ -23,12 +22,12 @@ def leaf_estimator(data: Dataset, shards: Shards) -> LeafEstimator:
 
 
 class GroupLeaves(LeafEstimator):
-    def estimate(self, leaf_count: int, pool: Callable[[Any], Any] = lambda sums: sums) -> Floats:
+    def estimate(self, leaf_count: int, pool: Pool = unpooled) -> Floats:
         loss = self._data.loss
         assert isinstance(loss, GroupLoss)
-        weights = self._shards.total(Shard.weigh_leaves, None, leaf_count, self._weight_scale)
+        weights = self._shards.total(Shard.weigh_leaves, None, leaf_count, self.weight_scale)
         pooled = pool(weights)
-        solve = self._solver(pooled / self._weight_scale)
+        solve = self._solver(pooled / self.weight_scale)
         values = self._descend(lambda sums: solve(pool(sums)), leaf_count)
         if loss.of_pairs:
             # A running sum adds in one order on every machine.
@@ -47,7 +46,7 @@ class GroupLeaves(LeafEstimator):
     def _descend(self, solve: Solver, leaf_count: int) -> Floats:
         values, step = np.zeros((len(self._l2), leaf_count, 1)), np.ones(len(self._l2))
         every = np.ones(values.shape[:2], np.bool_)
-        least_gain = self._least_gain / self._scales.gradient * self._scales.loss
+        least_gain, tolerance = self._steps.least_gain, self._steps.tolerance
 
         def sums_at(values: Floats) -> Longs:
             return self._shards.total(Shard.sum_leaves, values, every, self._scales)
@@ -57,7 +56,7 @@ class GroupLeaves(LeafEstimator):
             direction = solve(sums)
             move = step[:, None, None] * direction
             trial = values + move
-            if (remaining == 1 and not self._backtracking) or np.abs(move).max() * remaining <= self._tolerance:
+            if (remaining == 1 and not self._backtracking) or np.abs(move).max() * remaining <= tolerance:
                 return trial
             if self._backtracking:
                 accept_or_halve(sums_at(trial), trial, direction, every, least_gain, sums, values, step)

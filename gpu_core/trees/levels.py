@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.cpu.picks import best_column
 from gpu_core.backends.interface import Array, ColumnGroups, ScoreRule
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.model.structure import CtrSplit, CtrType, Split, Tensor
 from gpu_core.trees.candidates import Batch, Choice
 from gpu_core.trees.feature_weights import FeatureWeights
-from gpu_core.trees.gains import best_column
 from gpu_core.trees.sums import SampleSums
 
 _UNWEIGHTED = np.empty(0)

@@ -25,15 +25,7 @@ class ObliviousSearch:
 
     def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> list[Choice]:
         """Search on the sample that the shards have drawn. There are fewer splits than levels if none is left."""
-        options, folds = self._data.options, -(-self._roots // 2)
-        rule = ScoreRule(
-            self._data.dimensions,
-            gradient_unit=1 / sampling.scales[0],
-            weight_unit=1 / sampling.scales[1],
-            cosine=options.score_function.endswith("Cosine"),
-            paired=self._data.ordered,
-            l2=self._data.l2[permutation * folds : (permutation + 1) * folds],
-        )
+        options, rule = self._data.options, self._rule(permutation, sampling)
         choices: list[Choice] = []
         for number in range(options.depth):
             if choices:
@@ -55,6 +47,17 @@ class ObliviousSearch:
 
     def end_detour(self) -> None:
         self._shards.scorers.tell(LevelScorer.end_detour)
+
+    def _rule(self, permutation: int, sampling: Sampling) -> ScoreRule:
+        folds = -(-self._roots // 2)
+        return ScoreRule(
+            self._data.dimensions,
+            gradient_unit=1 / sampling.scales[0],
+            weight_unit=1 / sampling.scales[1],
+            cosine=self._data.options.score_function.endswith("Cosine"),
+            paired=self._data.ordered,
+            l2=self._data.l2[permutation * folds : (permutation + 1) * folds],
+        )
 
     def _best(self, level: Level, key: np.uint64) -> Choice | None:
         """The scorers have consecutive columns of each rank, so in a tie the first of them has the first split."""

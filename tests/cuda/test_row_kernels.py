@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.interface import Backend, BinTest, Cursors, Digit, LeafScales, RowLoss, Span
-from gpu_core.backends.loss_kinds import LossKind
+from gpu_core.backends.loss_kinds import LossKind, leaf_terms
 from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.backends.walks import Method, StepRule
 from tests.cuda.comparison import assert_same_bits
 
 ROWS = 2500
@@ -102,7 +103,7 @@ def test_leaf_sums_and_updates_equal_numba(device: Device, loss: LossKind, dimen
     def steps(backend: Backend, random: Generator) -> Outputs:
         cursors = random_cursors(backend, random, loss, dimensions, leaf_count)
         values = random.normal(size=(len(SPANS), leaf_count, dimensions))
-        yield backend.weigh_leaves(cursors, SPANS, leaf_count, 2.0**40)
+        yield backend.download(backend.weigh_leaves(cursors, SPANS, leaf_count, 2.0**40))
         for wanted in [(1, 1, 1), (0, 1, 1), (1, 1, 0)]:
             scales = LeafScales(wanted[0] * 2.0**38, wanted[1] * 2.0**40, wanted[2] * 2.0**39, limit=2.0**45)
             yield backend.sum_leaves(
@@ -110,6 +111,28 @@ def test_leaf_sums_and_updates_equal_numba(device: Device, loss: LossKind, dimen
             )
         backend.add_leaves(cursors, SPANS, values)
         yield backend.download(cursors.scores)
+
+    assert_same_bits(device, steps)
+
+
+@pytest.mark.parametrize("backtracking", [False, True])
+@pytest.mark.parametrize("method", Method)
+@pytest.mark.parametrize(("loss", "dimensions"), [(LossKind.LOGISTIC, 1), (LossKind.SOFTMAX, 4), (LossKind.NORMAL, 2)])
+def test_every_trial_of_a_walk_equals_numba(
+    device: Device, loss: LossKind, dimensions: int, method: Method, backtracking: bool
+) -> None:
+    def steps(backend: Backend, random: Generator) -> Outputs:
+        leaf_count, scales = 150, LeafScales(2.0**30, 2.0**30, 2.0**30, limit=2.0**45)
+        cursors = random_cursors(backend, random, loss, dimensions, leaf_count)
+        # So little damping that steps overshoot and some Hessians are singular, and a bar at which some leaves settle.
+        rule = StepRule(int(method), np.full(dimensions, 2.0**-30), 2.0**-30, np.array([3.0, 0.01, 1e-20]), 0.02, 1e-5)
+        weights = None if method == Method.NEWTON else backend.weigh_leaves(cursors, SPANS, leaf_count, 2.0**40)
+        walk = backend.start_walk((len(SPANS), leaf_count, dimensions), leaf_terms(loss, dimensions), weights, 2.0**40)
+        for taken in range(4):
+            backend.sum_trial(row_loss(loss, dimensions), cursors, SPANS, walk, scales)
+            backend.step_leaves(walk, rule, backtracking and taken > 0, taken < 3)
+            trial, step, active = backend.download_together(walk.trial, walk.step, walk.active)
+            yield from (trial, step, active.astype(np.bool_))
 
     assert_same_bits(device, steps)
 

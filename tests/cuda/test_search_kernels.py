@@ -12,7 +12,7 @@ from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.driver import Limits
-from gpu_core.backends.interface import Backend, BinTest, Bootstrap, ColumnGroups, Sample, ScoreRule
+from gpu_core.backends.interface import Backend, BinTest, Bootstrap, ColumnGroups, Contest, Picks, Sample, ScoreRule
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.randomness import stream_key
 from tests.cuda.comparison import Steps, assert_same_bits
@@ -141,5 +141,29 @@ def test_scores_and_winners_equal_numba(
             yield backend.download(terms)
         for noise in (0.0, 2.5):
             yield from backend.choose_splits(terms, columns, rule, noise, KEY)
+
+    assert_same_bits(device, steps)
+
+
+@pytest.mark.parametrize(("weighted", "share"), [(False, 1.0), (True, 0.5), (False, 0.02)])
+def test_picks_and_the_rows_they_divide_equal_numba(device: Device, weighted: bool, share: float) -> None:
+    def steps(backend: Backend, random: Generator) -> Outputs:
+        rows, depth = 1500, 4
+        columns = random_columns(backend, random, rows, width=20)
+        groups = backend.download(columns.bins)[columns.slots]
+        apart = [backend.upload(group[:, lane, None].copy()) for group in groups for lane in range(20)]
+        addresses = backend.upload(np.array([backend.address(column) for column in apart], np.uint64))
+        picks = Picks(apart, addresses, backend.empty((depth, 4), np.int32))
+        weights = random.choice([0.0, 0.5, 3.0], len(apart) if weighted else 0)
+        contest = Contest(0.1, KEY, columns.names, weights, share, stream_key(8))
+        rule = ScoreRule(1, 1.0, 1.0, cosine=weighted, paired=False, l2=np.ones(1))
+        sample, cells = random_sample(backend, random, rows, 2, EVERY_ROW), int(columns.offsets[-1])
+        for level in range(depth):
+            backend.pick_split(backend.upload(random.random((2, cells))), columns, rule, contest, picks, level)
+            backend.split_sample_by_pick(sample, picks, level)
+        leaves = backend.empty((rows,), np.uint16)
+        backend.mark_picks(picks, leaves)
+        yield from backend.download_together(picks.splits, leaves)
+        yield backend.count_node_rows(sample)
 
     assert_same_bits(device, steps)

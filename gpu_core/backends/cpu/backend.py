@@ -13,6 +13,7 @@ from gpu_core.backends.cpu.derivatives import compute_derivatives
 from gpu_core.backends.cpu.group_terms import compute_group_terms
 from gpu_core.backends.cpu.histograms import build_histograms
 from gpu_core.backends.cpu.keys import CpuCodes, CpuKeys, extend_keys, group_rows, multiplies, split_keys
+from gpu_core.backends.cpu.leaf_steps import start_walk, step_leaves
 from gpu_core.backends.cpu.leaf_sums import sum_leaves
 from gpu_core.backends.cpu.leaves import add_leaves, gather_leaves, mark_split, weigh_leaves
 from gpu_core.backends.cpu.measures import sum_measure
@@ -20,6 +21,7 @@ from gpu_core.backends.cpu.monotone_scores import score_monotone_splits
 from gpu_core.backends.cpu.node_scores import choose_node_splits, keep_histograms
 from gpu_core.backends.cpu.nodes import divide_nodes, mark_nodes
 from gpu_core.backends.cpu.pair_buckets import bucket_pairs, score_pair_splits
+from gpu_core.backends.cpu.picks import pick_split
 from gpu_core.backends.cpu.residuals import count_residuals
 from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
 from gpu_core.backends.cpu.scores import choose_splits, score_splits
@@ -31,17 +33,20 @@ from gpu_core.backends.interface import (
     BinTest,
     Bootstrap,
     ColumnGroups,
+    Contest,
     CtrGrid,
     CtrInputs,
     Cursors,
     Digit,
     LeafScales,
+    Picks,
     RowLoss,
     ScoreRule,
     Span,
 )
 from gpu_core.backends.loss_kinds import leaf_terms
 from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.backends.walks import StepRule, Walk
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024
@@ -62,6 +67,9 @@ class CpuBackend:
 
     def download(self, array: Array) -> NDArray[Any]:
         return np.asarray(array)
+
+    def download_together(self, *arrays: Array) -> list[NDArray[Any]]:
+        return list(arrays)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         return np.empty(shape, dtype)
@@ -158,6 +166,20 @@ class CpuBackend:
     ) -> tuple[Floats, Ints]:
         return choose_splits(terms, columns.offsets, columns.names, rule.cosine, noise, key)
 
+    def pick_split(
+        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, contest: Contest, picks: Picks, level: int
+    ) -> bool:
+        layout = columns.offsets, columns.names, columns.one_hot
+        return pick_split(terms, *layout, rule.cosine, *contest, level, picks.splits)
+
+    def split_sample_by_pick(self, sample: CpuSample, picks: Picks, level: int) -> None:
+        column, _, low, high = picks.splits[level].tolist()
+        self.split_sample(sample, BinTest(picks.columns[column], 0, low, high))
+
+    def mark_picks(self, picks: Picks, leaves: Array) -> None:
+        for level, (column, _, low, high) in enumerate(picks.splits.tolist()):
+            mark_split(picks.columns[column], 0, low, high, level, leaves)
+
     def address(self, array: Array) -> int:
         return int(array.ctypes.data)
 
@@ -214,6 +236,15 @@ class CpuBackend:
         rows = cursors.scores, cursors.targets, cursors.weight, cursors.leaves
         sum_leaves(int(loss.kind), loss.parameters, *rows, spans, values, active, (*scales,), sums)
         return _total(sums)
+
+    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float) -> Walk:
+        return start_walk(shape, np.empty((0, 0)) if weights is None else weights / scale)
+
+    def sum_trial(self, loss: RowLoss, cursors: Cursors, spans: Longs, walk: Walk, scales: LeafScales) -> None:
+        walk.trial_sums = self.sum_leaves(loss, cursors, spans, walk.trial, walk.active, scales)
+
+    def step_leaves(self, walk: Walk, rule: StepRule, judges: bool, proposes: bool) -> bool:
+        return step_leaves(walk, rule, judges, proposes)
 
     def count_residuals(self, cursors: Cursors, spans: Longs, prefixes: NDArray[np.uint32], digit: Digit) -> Longs:
         counts = np.zeros((self._parts(len(cursors.weight)), *prefixes.shape, 1 << digit.bits), np.int64)

@@ -15,19 +15,22 @@ from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.group_terms import compute_group_terms
 from gpu_core.backends.cuda.histograms import LEAST_SHARED_BYTES, build_histograms
 from gpu_core.backends.cuda.keys import CudaCodes, CudaKeys, extend_keys, split_keys, store_codes
+from gpu_core.backends.cuda.leaf_steps import start_walk, step_leaves
 from gpu_core.backends.cuda.leaves import (
     add_leaves,
     count_residuals,
     gather_leaves,
     mark_split,
     sum_leaves,
+    sum_trial,
     weigh_leaves,
 )
 from gpu_core.backends.cuda.measures import sum_measure
 from gpu_core.backends.cuda.monotone_scores import score_monotone_splits
 from gpu_core.backends.cuda.node_scores import choose_node_splits, keep_histograms
 from gpu_core.backends.cuda.pair_buckets import bucket_pairs, score_pair_splits
-from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample
+from gpu_core.backends.cuda.picks import mark_picks, pick_split
+from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample, split_sample_by_pick
 from gpu_core.backends.cuda.scores import choose_splits, score_splits
 from gpu_core.backends.cuda.shrinking import shrink_scores
 from gpu_core.backends.cuda.workspace import Workspace
@@ -36,16 +39,19 @@ from gpu_core.backends.interface import (
     BinTest,
     Bootstrap,
     ColumnGroups,
+    Contest,
     CtrGrid,
     CtrInputs,
     Cursors,
     Digit,
     LeafScales,
+    Picks,
     RowLoss,
     ScoreRule,
     Span,
 )
 from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.backends.walks import StepRule, Walk
 from gpu_core.errors import DeviceUnavailable
 
 
@@ -66,6 +72,9 @@ class CudaBackend:
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
         return self._device.download(array)
+
+    def download_together(self, *arrays: DeviceArray) -> list[NDArray[Any]]:
+        return self._work.download_together(arrays)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         return self._device.empty(shape, dtype)
@@ -120,7 +129,20 @@ class CudaBackend:
     def choose_splits(
         self, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
     ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
-        return choose_splits(self._work, terms, columns, rule, noise, key)
+        scores, splits = self.download(choose_splits(self._work, terms, columns, rule, noise, key))
+        return scores, splits.astype(np.int32)
+
+    def pick_split(
+        self, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, contest: Contest, picks: Picks, level: int
+    ) -> bool:
+        pick_split(self._work, terms, columns, rule, contest, picks, level)
+        return True
+
+    def split_sample_by_pick(self, sample: CudaSample, picks: Picks, level: int) -> None:
+        split_sample_by_pick(self._device, sample, picks, level)
+
+    def mark_picks(self, picks: Picks, leaves: DeviceArray) -> None:
+        mark_picks(self._device, picks, leaves)
 
     def address(self, array: DeviceArray) -> int:
         return array.address
@@ -159,9 +181,7 @@ class CudaBackend:
     def gather_leaves(self, leaves: DeviceArray, rows: DeviceArray, gathered: DeviceArray) -> None:
         gather_leaves(self._device, leaves, rows, gathered)
 
-    def weigh_leaves(
-        self, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float
-    ) -> NDArray[np.int64]:
+    def weigh_leaves(self, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float) -> DeviceArray:
         return weigh_leaves(self._work, cursors, spans, leaf_count, scale)
 
     def sum_leaves(
@@ -174,6 +194,17 @@ class CudaBackend:
         scales: LeafScales,
     ) -> NDArray[np.int64]:
         return sum_leaves(self._work, loss, cursors, spans, values, active, scales)
+
+    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: DeviceArray | None, scale: float) -> Walk:
+        return start_walk(self._work, shape, terms, weights, scale)
+
+    def sum_trial(
+        self, loss: RowLoss, cursors: Cursors, spans: NDArray[np.int64], walk: Walk, scales: LeafScales
+    ) -> None:
+        sum_trial(self._work, loss, cursors, spans, walk, scales)
+
+    def step_leaves(self, walk: Walk, rule: StepRule, judges: bool, proposes: bool) -> bool:
+        return step_leaves(self._work, walk, rule, judges, proposes)
 
     def count_residuals(
         self, cursors: Cursors, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit

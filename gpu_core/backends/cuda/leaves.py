@@ -12,6 +12,7 @@ from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
 from gpu_core.backends.interface import BinTest, Cursors, Digit, LeafScales, RowLoss, Span
 from gpu_core.backends.loss_kinds import LossKind, leaf_terms
+from gpu_core.backends.walks import Walk
 
 _KERNELS = kernels_in(FOLDER / "leaves.cu")
 _ROWS_PER_BLOCK = 1024
@@ -38,8 +39,8 @@ def gather_leaves(device: Device, leaves: DeviceArray, rows: DeviceArray, gather
 
 def weigh_leaves(
     work: Workspace, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float
-) -> NDArray[np.int64]:
-    sums = work.zeroed("leaf sums", (len(spans), leaf_count), np.int64)
+) -> DeviceArray:
+    sums = work.zeroed("leaf weights", (len(spans), leaf_count), np.int64)
     layout = _lay_out_sums(work.device, spans, sums)
     work.device.launch(
         _KERNELS["weigh_leaves"],
@@ -47,7 +48,7 @@ def weigh_leaves(
         *(cursors.weight, cursors.leaves, *work.stage(spans), leaf_count, scale, sums, layout.copies),
         shared_bytes=layout.shared_bytes,
     )
-    return work.device.download(sums)
+    return sums
 
 
 def sum_leaves(
@@ -59,26 +60,47 @@ def sum_leaves(
     active: NDArray[np.bool_],
     scales: LeafScales,
 ) -> NDArray[np.int64]:
+    sums = work.zeroed("leaf sums", (*active.shape, leaf_terms(loss.kind, values.shape[2])), np.int64)
+    tables = work.stage(loss.parameters, spans, values, active.view(np.uint8))
+    _add_sums(work, loss.kind, cursors, spans, tables, scales, sums)
+    return work.device.download(sums)
+
+
+def sum_trial(
+    work: Workspace, loss: RowLoss, cursors: Cursors, spans: NDArray[np.int64], walk: Walk, scales: LeafScales
+) -> None:
+    """The kernels of leaf_steps.cu leave `trial_sums` zeroed."""
+    tables = [*work.stage(loss.parameters, spans), walk.trial, walk.active]
+    _add_sums(work, loss.kind, cursors, spans, tables, scales, walk.trial_sums)
+
+
+def _add_sums(
+    work: Workspace,
+    kind: LossKind,
+    cursors: Cursors,
+    spans: NDArray[np.int64],
+    tables: list[DeviceArray],
+    scales: LeafScales,
+    sums: DeviceArray,
+) -> None:
+    """`tables` are the loss's parameters, the spans, the values and which leaves are active."""
     kernel = _KERNELS["sum_leaves"]
     dimensions, entries = cursors.scores.shape
-    sums = work.zeroed("leaf sums", (*active.shape, leaf_terms(loss.kind, dimensions)), np.int64)
     layout = _lay_out_sums(work.device, spans, sums)
     probabilities = None
-    if loss.kind == LossKind.SOFTMAX:
+    if kind == LossKind.SOFTMAX:
         shape = (len(spans), dimensions, layout.grid[0] * kernel.threads)
         probabilities = work.scratch("probabilities", shape, np.float64)
-    parameters, *tables = work.stage(loss.parameters, spans, values, active.view(np.uint8))
     work.device.launch(
         kernel,
         layout.grid,
-        *(loss.kind, parameters, cursors.targets),
+        *(kind, tables[0], cursors.targets),
         *cursors.targets.shape,
         *(cursors.scores, entries, dimensions, cursors.weight, cursors.leaves),
-        *tables,
-        *(active.shape[1], *scales, probabilities, sums, layout.copies),
+        *tables[1:],
+        *(sums.shape[1], *scales, probabilities, sums, layout.copies),
         shared_bytes=layout.shared_bytes,
     )
-    return work.device.download(sums)
 
 
 def count_residuals(

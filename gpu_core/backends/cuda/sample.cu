@@ -1,8 +1,8 @@
 // The bootstrapped rows of one tree, kept grouped by node.
 // Their order within a node depends on which block gets there first. Only integer sums are taken over them.
-#include "bin_test.cuh"
 #include "exact.cuh"
 #include "partition.cuh"
+#include "picks.cuh"
 #include "randomness.cuh"
 
 enum BootstrapKind { NO, BERNOULLI, BAYESIAN, POISSON, MVS };
@@ -78,6 +78,14 @@ KERNEL(32) plan_split(const u32* ranges, i32 node_count, u32* list, u32* childre
   }
 }
 
+INLINE void split_nodes(
+    BinTest test, const u64* members, const u32* ranges, i32 node_count, const u32* list, u64* moved, u32* children) {
+  visit_stretch((const Range*)ranges, node_count, (const WorkItem*)list, [&](i32 node, Range piece) {
+    Range* left = (Range*)children + node;
+    divide_piece(test, members, piece, left, left + node_count, moved);
+  });
+}
+
 // split_sample: copy the members of node j to child j if they fail the test, and to child j + node_count if they pass.
 // Reads  members, and the ranges and list of plan_split.
 // Writes moved, and grows the two children towards each other until they meet.
@@ -85,9 +93,12 @@ KERNEL(32) plan_split(const u32* ranges, i32 node_count, u32* list, u32* childre
 KERNEL(512) split_sample(
     const u8* bins, i32 width, i32 lane, i32 low, i32 high, const u64* __restrict__ members, const u32* ranges,
     i32 node_count, const u32* list, u64* __restrict__ moved, u32* children) {
-  const BinTest test{bins, width, lane, low, high};
-  visit_stretch((const Range*)ranges, node_count, (const WorkItem*)list, [&](i32 node, Range piece) {
-    Range* left = (Range*)children + node;
-    divide_piece(test, members, piece, left, left + node_count, moved);
-  });
+  split_nodes({bins, width, lane, low, high}, members, ranges, node_count, list, moved, children);
+}
+
+// split_sample_by_pick: the same, with the test of pick [4] on the columns at addresses [columns].
+KERNEL(512) split_sample_by_pick(
+    const i32* pick, const u64* addresses, const u64* __restrict__ members, const u32* ranges, i32 node_count,
+    const u32* list, u64* __restrict__ moved, u32* children) {
+  split_nodes(((const Pick*)pick)->test(addresses), members, ranges, node_count, list, moved, children);
 }

@@ -6,9 +6,9 @@ import numpy as np
 
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.bin_test import spread
-from gpu_core.backends.cuda.device import Device
-from gpu_core.backends.cuda.sources import FOLDER, kernels_in
-from gpu_core.backends.interface import BinTest, Bootstrap
+from gpu_core.backends.cuda.device import Argument, Device
+from gpu_core.backends.cuda.sources import FOLDER, Kernel, kernels_in
+from gpu_core.backends.interface import BinTest, Bootstrap, Picks
 
 _KERNELS = kernels_in(FOLDER / "sample.cu")
 _ROWS_PER_BLOCK = 1024
@@ -61,12 +61,20 @@ def draw_sample(
 
 
 def split_sample(device: Device, sample: CudaSample, test: BinTest) -> None:
+    _split(device, sample, _KERNELS["split_sample"], *spread(test))
+
+
+def split_sample_by_pick(device: Device, sample: CudaSample, picks: Picks, level: int) -> None:
+    _split(device, sample, _KERNELS["split_sample_by_pick"], picks.splits[level], picks.addresses)
+
+
+def _split(device: Device, sample: CudaSample, kernel: Kernel, *test: Argument) -> None:
     nodes = sample.ranges, sample.node_count, sample.work_list
     device.launch(_KERNELS["plan_split"], 1, *nodes, sample.spare_ranges)
     device.launch(
-        _KERNELS["split_sample"],
+        kernel,
         device.blocks_for(len(sample.members), _ROWS_PER_BLOCK, per_multiprocessor=4),
-        *(*spread(test), sample.members, *nodes, sample.spare_members, sample.spare_ranges),
+        *(*test, sample.members, *nodes, sample.spare_members, sample.spare_ranges),
     )
     sample.members, sample.spare_members = sample.spare_members, sample.members
     sample.ranges, sample.spare_ranges = sample.spare_ranges, sample.ranges

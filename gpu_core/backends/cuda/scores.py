@@ -1,7 +1,6 @@
 """Launches scores.cu."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
@@ -31,7 +30,8 @@ def score_splits(
 
 def choose_splits(
     work: Workspace, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
-) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+) -> DeviceArray:
+    """Returns the winners [2, columns] of the kernel, good until the next call."""
     winners = work.scratch("winners", (2, len(columns.names)), np.float64)
     work.device.launch(
         _KERNELS["choose_splits"],
@@ -40,5 +40,4 @@ def choose_splits(
         *work.stage(columns.offsets, columns.names),
         *(rule.cosine, noise, key, winners),
     )
-    scores, splits = work.device.download(winners)
-    return scores, splits.astype(np.int32)
+    return winners

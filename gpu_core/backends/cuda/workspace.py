@@ -1,6 +1,8 @@
 """Device memory that is reused from call to call, so that the boosting loop allocates nothing once it is warm."""
 
 import math
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -48,6 +50,15 @@ class Workspace:
             views.append(self._staging.part(position, table.shape, table.dtype))
             position += len(piece)
         return views
+
+    def download_together(self, arrays: Sequence[DeviceArray]) -> list[NDArray[Any]]:
+        """Small arrays are laid end to end on the device, so that the host waits once."""
+        *starts, size = accumulate((array.nbytes + -array.nbytes % _ALIGNMENT for array in arrays), initial=0)
+        parcel = self.scratch("parcel", (size,), np.uint8)
+        for array, start in zip(arrays, starts, strict=True):
+            self.device.copy(array, parcel.part(start, array.shape, array.dtype))
+        content = self.device.download(parcel)
+        return [np.ndarray(array.shape, array.dtype, content, at) for array, at in zip(arrays, starts, strict=True)]
 
     def _place(self, content: bytes) -> int:
         if content not in self._staged:

@@ -1,20 +1,33 @@
 """The small solves that turn sums by leaf into leaf values."""
 
 import math
-from enum import IntEnum
 
 import numpy as np
 
-from gpu_core.backends.cpu.arrays import Flags, Floats, Longs, Words
+from gpu_core.backends.cpu.arrays import Flags, Floats, Longs
+from gpu_core.backends.walks import Method, StepRule, Walk
 from gpu_core.jit import kernel
 
 
-class Method(IntEnum):
-    """With G, H and W a leaf's sums of gradients, curvatures and weights, a step is:"""
+def start_walk(shape: tuple[int, int, int], weights: Floats) -> Walk:
+    """Its sums are missing until the first trial's are taken."""
+    values, direction, trial = np.zeros((3, *shape))
+    return Walk(weights, values, None, direction, np.ones(shape[0]), trial, None, np.ones(shape[:2], np.bool_))
 
-    NEWTON = 0  # G / (H + l2)
-    GRADIENT = 1  # G / (W + l2)
-    REWEIGHTED = 2  # G / H * W / (W + l2), which does not depend on the target's scale
+
+def step_leaves(walk: Walk, rule: StepRule, judges: bool, proposes: bool) -> bool:
+    """See `Backend.step_leaves`."""
+    method, gradient_units, hessian_unit, l2, tolerance, least_gain = rule
+    direction, active, step = walk.direction, walk.active, walk.step
+    if judges:
+        accept_or_halve(walk.trial_sums, walk.trial, direction, active, least_gain, walk.sums, walk.values, step)
+    else:
+        walk.sums, walk.values, walk.trial = walk.trial_sums, walk.trial, walk.values
+    if not proposes:
+        walk.trial = walk.values
+        return False
+    solved = walk.sums, method, gradient_units, hessian_unit, walk.weights, l2, tolerance
+    return propose(*solved, step, walk.values, direction, active, walk.trial)
 
 
 @kernel
@@ -126,22 +139,3 @@ def accept_or_halve(
                 values[cursor, leaf, k] = trial[cursor, leaf, k]
             for term in range(sums.shape[2]):
                 sums[cursor, leaf, term] = trial_sums[cursor, leaf, term]
-
-
-@kernel
-def descend(counts: Longs, shares: Floats, first: bool, wanted: Floats, below: Longs, prefixes: Words) -> Longs:
-    """Append to each prefix the digit at which a cell's weight reaches `wanted`. Returns the weight at that digit.
-
-    `counts` is [cells, digits], and `below` the weight of all lower keys. The first call sets `wanted` from `shares`.
-    """
-    equal = np.zeros(len(counts), np.int64)
-    for cell in range(len(counts)):
-        if first:
-            wanted[cell] = shares[cell % len(shares)] * counts[cell].sum()
-        digit = 0
-        while digit + 1 < counts.shape[1] and below[cell] + counts[cell, digit] < wanted[cell]:
-            below[cell] += counts[cell, digit]
-            digit += 1
-        prefixes[cell] = prefixes[cell] * counts.shape[1] + digit
-        equal[cell] = counts[cell, digit]
-    return equal

@@ -1,0 +1,114 @@
+// The small solves that turn sums by leaf into leaf values: backends/cpu/leaf_steps.py, operation for operation.
+// The arrays are those of `walks.Walk`.
+#include "types.cuh"
+
+enum Method { NEWTON, GRADIENT, REWEIGHTED };
+
+INLINE f64 at_least(f64 x, f64 floor) { return x > floor ? x : floor; }
+
+// Replaces x by the solution d of (H + l2 I) d = x, by Cholesky. Where H is singular, d gets 0.
+// `factor` is room for a lower triangle, by rows. Its diagonal holds reciprocals.
+INLINE void solve(const i64* triangle, f64 unit, f64 l2, i32 size, f64* factor, f64* x) {
+  const auto row_start = [](i32 row) { return (i64)row * (row + 1) / 2; };
+  for (i32 row = 0; row < size; row++) {
+    f64* own = factor + row_start(row);
+    for (i32 column = 0; column <= row; column++) {
+      const f64* other = factor + row_start(column);
+      const f64 entry = (f64)*triangle++ * unit + (column == row ? l2 : 0.0);
+      f64 rest = entry;
+      for (i32 k = 0; k < column; k++) rest -= own[k] * other[k];
+      if (column < row) own[column] = rest * other[column];
+      else own[row] = rest > at_least(1e-9 * entry, 1024.0 * unit) ? 1.0 / __dsqrt_rn(rest) : 0.0;
+    }
+    for (i32 k = 0; k < row; k++) x[row] -= own[k] * x[k];
+    x[row] *= own[row];
+  }
+  for (i32 row = size - 1; row >= 0; row--) {
+    for (i32 k = row + 1; k < size; k++) x[row] -= factor[row_start(k) + row] * x[k];
+    x[row] *= factor[row_start(row) + row];
+  }
+}
+
+// Turns the gradients d into a step, each output apart. Returns how much smaller the step after it should be.
+INLINE f64 divide(const i64* curvatures, f64 unit, i32 method, f64 weight, f64 l2, i32 dimensions, f64* d) {
+  f64 shrinkage = 1.0;
+  for (i32 k = 0; k < dimensions; k++) {
+    const f64 curvature = (f64)curvatures[k] * unit, denominator = (method == NEWTON ? curvature : weight) + l2;
+    if (method == REWEIGHTED) {
+      d[k] = curvature > 0.0 ? d[k] / curvature * (weight / denominator) : 0.0;
+      continue;
+    }
+    d[k] /= denominator;
+    const f64 undone = fabs(1.0 - curvature / denominator) + fabs(d[k]);
+    if (dimensions == 1 && undone < 1.0) shrinkage = undone;
+  }
+  return shrinkage;
+}
+
+// start_walk: a trial of zeros, with all `count` leaves of all cursors active.
+// Reads  fixed_weights [count], or null.
+// Writes weights unless that is null, trial, trial_sums, active.
+// Grid   strides over leaves.
+KERNEL(256) start_walk(
+    i64 count, i32 dimensions, i64 term_count, const i64* fixed_weights, f64 scale, f64* weights, f64* trial,
+    i64* trial_sums, u8* active) {
+  for (i64 leaf = grid_thread(); leaf < count; leaf += grid_threads()) {
+    if (fixed_weights) weights[leaf] = (f64)fixed_weights[leaf] / scale;
+    for (i32 k = 0; k < dimensions; k++) trial[leaf * dimensions + k] = 0.0;
+    for (i64 term = 0; term < term_count; term++) trial_sums[leaf * term_count + term] = 0;
+    active[leaf] = 1;
+  }
+}
+
+// step_leaves: accept the trial or halve the step, then propose the next trial.
+// Uses   factors [cursors, leaf_count, term_count] as scratch, where the Hessian is a triangle.
+// Writes all of the walk but its weights, and leaves trial_sums zeroed.
+// Grid   a block per cursor. One thread judges, since the slope is a sum of doubles; then a thread takes a leaf.
+KERNEL(128) step_leaves(
+    i32 leaf_count, i32 dimensions, i64 term_count, i32 judges, i32 proposes, i32 method, const f64* gradient_units,
+    f64 hessian_unit, const f64* l2, f64 tolerance, f64 least_gain, const f64* weights, f64* values, i64* sums,
+    f64* direction, f64* steps, f64* trial, i64* trial_sums, u8* active, f64* factors) {
+  __shared__ bool accepted;
+  const i64 cursor = blockIdx.x, first = cursor * leaf_count, end = first + leaf_count;
+  if (threadIdx.x == 0) {
+    i64 gain = 0;
+    f64 slope = 0.0;
+    for (i64 leaf = first; judges && leaf < end; leaf++) {
+      if (!active[leaf]) continue;
+      const i64* terms = sums + leaf * term_count;
+      gain += terms[0] - trial_sums[leaf * term_count];
+      for (i32 k = 0; k < dimensions; k++) slope += (f64)terms[1 + k] * direction[leaf * dimensions + k];
+    }
+    accepted = !judges || (f64)gain > least_gain * steps[cursor] * slope;
+    steps[cursor] = accepted ? 1.0 : steps[cursor] / 2.0;
+  }
+  __syncthreads();
+
+  const f64 step = steps[cursor];
+  for (i64 leaf = first + threadIdx.x; leaf < end; leaf += blockDim.x) {
+    f64 *value = values + leaf * dimensions, *d = direction + leaf * dimensions, *tried = trial + leaf * dimensions;
+    i64* terms = sums + leaf * term_count;
+    for (i32 k = 0; accepted && k < dimensions; k++) value[k] = tried[k];
+    for (i64 term = 0; term < term_count; term++) {
+      if (accepted) terms[term] = trial_sums[leaf * term_count + term];
+      trial_sums[leaf * term_count + term] = 0;
+    }
+
+    if (proposes && accepted && active[leaf]) {
+      const i64* hessian = terms + 1 + dimensions;
+      for (i32 k = 0; k < dimensions; k++) d[k] = (f64)terms[1 + k] * gradient_units[k];
+      f64 shrinkage = 1.0, largest = 0.0;
+      if (factors) solve(hessian, hessian_unit, l2[cursor], dimensions, factors + leaf * term_count, d);
+      else shrinkage = divide(hessian, hessian_unit, method, weights ? weights[leaf] : 0.0, l2[cursor], dimensions, d);
+      for (i32 k = 0; k < dimensions; k++) largest = at_least(fabs(d[k]), largest);
+      if (largest * shrinkage <= tolerance) {
+        active[leaf] = 0;
+        for (i32 k = 0; k < dimensions; k++) {
+          value[k] += d[k];
+          d[k] = 0.0;
+        }
+      }
+    }
+    for (i32 k = 0; k < dimensions; k++) tried[k] = proposes ? value[k] + step * d[k] : value[k];
+  }
+}

@@ -1,0 +1,40 @@
+"""Launches picks.cu."""
+
+import numpy as np
+
+from gpu_core.backends.cuda.array import DeviceArray
+from gpu_core.backends.cuda.device import Device
+from gpu_core.backends.cuda.scores import choose_splits
+from gpu_core.backends.cuda.sources import FOLDER, kernels_in
+from gpu_core.backends.cuda.workspace import Workspace
+from gpu_core.backends.interface import ColumnGroups, Contest, Picks, ScoreRule
+from gpu_core.randomness import random_bits
+
+_KERNELS = kernels_in(FOLDER / "picks.cu")
+_ROWS_PER_BLOCK = 1024
+
+
+def pick_split(
+    work: Workspace,
+    terms: DeviceArray,
+    columns: ColumnGroups,
+    rule: ScoreRule,
+    contest: Contest,
+    picks: Picks,
+    level: int,
+) -> None:
+    noise_key, share_key = (np.uint64(random_bits(key, level)) for key in (contest.noise_key, contest.share_key))
+    winners = choose_splits(work, terms, columns, rule, contest.noise, noise_key)
+    unsplit_cell = columns.offsets[columns.one_hot.argmin() + 1] - 1  # a last bin sends all rows one way
+    one_hot, features, weights = work.stage(columns.one_hot.view(np.uint8), contest.features, contest.weights)
+    work.device.launch(
+        _KERNELS["pick_split"],
+        1,
+        *(winners, len(features), terms, terms.shape[1], unsplit_cell, rule.cosine),
+        *(one_hot, features, weights if len(weights) else None, contest.share, share_key, picks.splits[level]),
+    )
+
+
+def mark_picks(device: Device, picks: Picks, leaves: DeviceArray) -> None:
+    blocks = device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
+    device.launch(_KERNELS["mark_picks"], blocks, picks.splits, len(picks.splits), picks.addresses, leaves, len(leaves))
