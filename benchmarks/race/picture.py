@@ -3,6 +3,7 @@
 from math import ceil
 from pathlib import Path
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -29,13 +30,15 @@ def draw(results: ResultsFile, file: Path) -> None:
     across = min(len(panels), _MOST_ACROSS)
     down = ceil(len(panels) / across)
     figure = Figure(figsize=(max(4 * across, 7), 2.8 * down + 0.8), layout="constrained")
-    legend = {}
+    legend: dict[str, Artist] = {}
     for place, curves in enumerate(panels, 1):
         axes = figure.add_subplot(down, across, place)
         _draw_panel(axes, curves)
         lines, titles = axes.get_legend_handles_labels()
         legend.update(zip(titles, lines, strict=True))
-    figure.legend(list(legend.values()), list(legend), loc="outside upper center", ncols=len(legend), frameon=False)
+    figure.legend(  # type: ignore[call-overload]  # Its stubs lack the places outside.
+        list(legend.values()), list(legend), loc="outside upper center", ncols=len(legend), frameon=False
+    )
     figure.supxlabel("Seconds to fit. Each point is a whole fit, labelled with its trees.", fontsize=10)
     file.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(file, dpi=110)

@@ -36,8 +36,9 @@ class Fit(NamedTuple):
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {f"borders{output}": borders for output, borders in enumerate(self.borders)}
+        arrays |= self.estimator.arrays()
         with path.open("wb") as file:
-            np.savez(file, bins=self.bins, **(arrays | self.estimator.arrays()))
+            np.savez(file, bins=self.bins, **arrays)
 
     @classmethod
     def load(cls, store: FitStore, key: str, kind: type[Estimator[Any]], column: InputColumn) -> "Fit | None":
