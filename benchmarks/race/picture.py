@@ -36,9 +36,7 @@ def draw(results: ResultsFile, file: Path) -> None:
         _draw_panel(axes, curves)
         lines, titles = axes.get_legend_handles_labels()
         legend.update(zip(titles, lines, strict=True))
-    figure.legend(  # type: ignore[call-overload]  # Its stubs lack the places outside.
-        list(legend.values()), list(legend), loc="outside upper center", ncols=len(legend), frameon=False
-    )
+    figure.legend(list(legend.values()), list(legend), loc="outside upper center", ncols=len(legend), frameon=False)
     figure.supxlabel("Seconds to fit. Each point is a whole fit, labelled with its trees.", fontsize=10)
     file.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(file, dpi=110)
