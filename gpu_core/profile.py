@@ -12,7 +12,7 @@ from typing import Any, cast
 from gpu_core.backends.interface import Backend
 
 _STAGES = {
-    "derivatives": ("compute_derivatives",),
+    "derivatives": ("compute_derivatives", "new_magnitudes", "read_magnitudes"),
     "group_terms": ("compute_group_terms",),
     "bootstrap": ("draw_sample",),
     "ctr_keys": ("extend_keys", "split_keys"),
@@ -33,7 +33,7 @@ _STAGES = {
     "leaf_indices": ("mark_split", "mark_picks", "mark_nodes", "gather_leaves"),
     "leaf_values": ("weigh_leaves", "sum_leaves", "start_walk", "sum_trial", "step_leaves", "count_residuals"),
     "score_updates": ("add_leaves", "shrink_scores"),
-    "metrics": ("sum_measure",),
+    "metrics": ("sum_measures",),
 }
 _STAGE_OF = {kernel: stage for stage, kernels in _STAGES.items() for kernel in kernels}
 

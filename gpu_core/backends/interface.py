@@ -139,6 +139,12 @@ class LeafScales(NamedTuple):
     limit: float
 
 
+class MeasureSum(NamedTuple):
+    measure: MeasureKind
+    loss: RowLoss
+    scale: float
+
+
 class Digit(NamedTuple):
     """`bits` bits of a 32-bit key, `shift` from its low end, and what a row weighs."""
 
@@ -194,14 +200,26 @@ class Backend(Protocol):
     def ctr_work_bytes(self, rows: int, keys: int) -> int:
         """A bound on the memory of so many `Keys`, and of what computing CTRs needs besides its inputs and packs."""
 
+    def new_magnitudes(self, tallies: int, rows: int) -> Array:
+        """Empty tallies along the first axis, for about so many rows. They are good until the next call."""
+
+    def read_magnitudes(self, magnitudes: Array) -> NDArray[np.int64]:
+        """The tallies as [tallies, MAGNITUDE_BUCKETS]. They can be read once."""
+
     def compute_derivatives(
-        self, loss: RowLoss, cursors: Cursors, span: Span, newton: float, derivatives: Array, start: int
-    ) -> NDArray[np.int64]:
-        """Write the span's `length` rows to float64 `derivatives[:, start:]`, and count their magnitudes.
+        self,
+        loss: RowLoss,
+        cursors: Cursors,
+        span: Span,
+        newton: float,
+        derivatives: Array,
+        start: int,
+        magnitudes: Array,
+    ) -> None:
+        """Write the span's `length` rows to float64 `derivatives[:, start:]`, and count them in a tally of magnitudes.
 
         The first K rows of `derivatives` get weight x -dloss/dscore. The rest get the weight (one row), or with
         `newton` above 0, weight x the Hessian's diagonal, capped at `newton` (K rows).
-        Returns int64 [MAGNITUDE_BUCKETS].
         """
 
     def new_sample(self, capacity: int, statistics: int, nodes: int) -> Sample:
@@ -370,12 +388,10 @@ class Backend(Protocol):
     def shrink_scores(self, cursors: Cursors, origins: NDArray[np.float64], factor: float) -> None:
         """Set every score of output k to `origins[k] + (score - origins[k]) * factor`."""
 
-    def sum_measure(
-        self, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float
-    ) -> NDArray[np.int64]:
+    def sum_measures(self, sums: Sequence[MeasureSum], cursors: Cursors, span: Span, limit: float) -> NDArray[np.int64]:
         """Sum x = measure * metric_weight * scale, clamped to [-limit, limit], over the span's `length` rows.
 
-        Returns two limbs: the sums of high = to_fixed(x) and of to_fixed((x - high) * limit).
+        Returns two limbs each, [sums, 2]: the sums of high = to_fixed(x) and of to_fixed((x - high) * limit).
         """
 
     def compute_group_terms(

@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from gpu_core.backends.fixed_point import exact_sum, scale_for, term_limit
-from gpu_core.backends.interface import RowLoss
-from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.backends.interface import MeasureSum, RowLoss
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.group_costs import GroupCosts
 from gpu_core.boosting.shard import Shard
@@ -18,12 +16,6 @@ from gpu_core.objectives.metric import Measure, Metric, Summed
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.objectives.scored import Scored
-
-
-class _Sum(NamedTuple):
-    kind: MeasureKind
-    row_loss: RowLoss
-    scale: float
 
 
 class Evaluation:
@@ -46,14 +38,14 @@ class Evaluation:
 
     def measure(self, iteration: int) -> dict[str, float | None]:
         scored: Scored | None = None
-        means: dict[Measure, float] = {}
+        due = self._due(iteration)
+        means = self._means(due) if due else {}
         results: dict[str, float | None] = {}
-        for name in self._due(iteration):
+        for name in due:
             if self._costs and name == self._data.options.loss_function:
                 results[name] = self._costs.measure()
                 continue
             if summed := self._summed.get(name):
-                means |= {each: self._mean(self._sums[each]) for each in summed.measures if each not in means}
                 results[name] = summed.finish([means[each] for each in summed.measures])
                 continue
             scored = scored or replace(self._unscored, raw=self._scores())
@@ -81,19 +73,27 @@ class Evaluation:
         """The devices hold the rows' weights, and no others."""
         return metric.summed(self._unscored) if metric.use_weights or np.ptp(self._weight) == 0 else None
 
-    def _plan_sum(self, measure: Measure) -> _Sum:
+    def _plan_sum(self, measure: Measure) -> MeasureSum:
         data, bound = self._data, measure.bound
         row_loss = RowLoss(data.loss.kind, np.array([measure.parameters], np.float64))
         if measure.loss is not None:
             # Sums have two limbs, so these bounds can be generous.
             bound = max(measure.loss.bounds(start).cost for start in (data.start, data.start_of(self._rows)))
             row_loss = measure.loss.row_loss(data.dimensions)
-        return _Sum(measure.kind, row_loss, scale_for(float(self._weight.max()) * bound, self._limit))
+        return MeasureSum(measure.kind, row_loss, scale_for(float(self._weight.max()) * bound, self._limit))
 
-    def _mean(self, planned: _Sum) -> float:
-        kind, row_loss, scale = planned
-        high, low = self._shards.total(Shard.sum_measure, kind, row_loss, self._on_eval, scale, self._limit)
-        return float(high + low / self._limit) / scale / self._total_weight
+    def _means(self, names: list[str]) -> dict[Measure, float]:
+        """Of all that these metrics add up, in one read."""
+        summed = [self._summed[name] for name in names if name in self._summed]
+        measures = list(dict.fromkeys(each for metric in summed for each in metric.measures))
+        if not measures:
+            return {}
+        sums = [self._sums[each] for each in measures]
+        limbs = self._shards.total(Shard.sum_measures, sums, self._on_eval, self._limit).tolist()
+        return {
+            each: (high + low / self._limit) / planned.scale / self._total_weight
+            for each, planned, (high, low) in zip(measures, sums, limbs, strict=True)
+        }
 
 
 def _reported_metrics(data: Dataset, on_eval: bool) -> dict[str, Metric]:

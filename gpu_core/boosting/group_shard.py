@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.groups import DeviceGroups, GroupLoss, GroupRun
-from gpu_core.backends.interface import Backend, Cursors, LeafScales, Span
+from gpu_core.backends.interface import Array, Backend, Cursors, LeafScales, MeasureSum, Span
 from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.boosting.part import Part
 from gpu_core.boosting.shard import Shard
@@ -73,16 +73,16 @@ class GroupShard(Shard):
         self._tree = self._kept_tree
 
     def sum_costs(self, on_eval: bool, scale: float, limit: float) -> Longs:
-        """The weighted costs of the learn or the eval rows, in the two limbs of `sum_measure`."""
+        """The weighted costs of the learn or the eval rows, as the one row of `sum_measures`."""
         span = self._reported(on_eval)
         self._judge(GroupLoss(self._kind, self._parameters, np.uint64(0), False), self._runs([span]), np.empty((1, 0)))
         own = _by_entry(self._own(span, span.length))
-        return self.backend.sum_measure(MeasureKind.LOSS, self._loss, self._given, own, scale, limit)
+        return self.backend.sum_measures([MeasureSum(MeasureKind.LOSS, self._loss, scale)], self._given, own, limit)
 
-    def _derive(self, span: Span, start: int) -> Longs:
+    def _derive(self, span: Span, start: int, magnitudes: Array) -> None:
         # The third term is already the weight that the score asks for, so it is always read as a curvature.
         given = self._given, _by_entry(span)
-        return self.backend.compute_derivatives(self._loss, *given, self._cap, self._derivatives, start)
+        self.backend.compute_derivatives(self._loss, *given, self._cap, self._derivatives, start, magnitudes)
 
     def _judge(self, loss: GroupLoss, runs: Longs, values: Floats) -> None:
         self.backend.compute_group_terms(loss, self._groups, self._cursors, runs, values, self._given.targets)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Cursors, LeafScales, Span
+from gpu_core.backends.interface import Array, Cursors, LeafScales, Span
 from gpu_core.backends.loss_kinds import LossKind, leaf_terms
 from gpu_core.boosting.shard import Shard
 from gpu_core.objectives.loss import Floats
@@ -13,9 +13,9 @@ from gpu_core.objectives.plugin_loss import PluginLoss
 
 
 class PluginShard(Shard):
-    def _derive(self, span: Span, start: int) -> NDArray[np.int64]:
+    def _derive(self, span: Span, start: int, magnitudes: Array) -> None:
         given, whole = self._given(span, self._fetch(span)), Span(0, 0, 0, 0, span.length)
-        return self.backend.compute_derivatives(self._loss, given, whole, self._newton, self._derivatives, start)
+        self.backend.compute_derivatives(self._loss, given, whole, self._newton, self._derivatives, start, magnitudes)
 
     def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> NDArray[np.int64]:
         sums = np.zeros((*active.shape, leaf_terms(LossKind.GIVEN, self._dimensions)), np.int64)

@@ -15,11 +15,10 @@ from gpu_core.backends.interface import (
     Cursors,
     Digit,
     LeafScales,
+    MeasureSum,
     Picks,
-    RowLoss,
     Span,
 )
-from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.backends.walks import Walk
 from gpu_core.boosting.part import Part
 from gpu_core.share import Share
@@ -63,17 +62,17 @@ class Shard:
 
     def compute_derivatives(self, permutation: int) -> NDArray[np.int64]:
         """Returns the magnitudes of the rows that are bootstrapped, and under Ordered boosting those of the bodies."""
-        magnitudes: dict[bool, NDArray[np.int64]] = {}
-        start = 0
-        for span, _, bootstrapped in self._layout.roots[permutation]:
-            counts = self._derive(span, start)
-            magnitudes[bootstrapped] = magnitudes[bootstrapped] + counts if bootstrapped in magnitudes else counts
+        roots, start = self._layout.roots[permutation], 0
+        magnitudes = self.backend.new_magnitudes(min(2, len(roots)), self._learn_count)
+        for span, _, bootstrapped in roots:
+            self._derive(span, start, magnitudes[0 if bootstrapped else 1])
             start += span.length
-        both = np.stack([magnitudes[True], magnitudes[False]]) if False in magnitudes else magnitudes[True][None]
-        return self._once(both)
+        return self._once(self.backend.read_magnitudes(magnitudes))
 
-    def _derive(self, span: Span, start: int) -> NDArray[np.int64]:
-        return self.backend.compute_derivatives(self._loss, self._cursors, span, self._newton, self._derivatives, start)
+    def _derive(self, span: Span, start: int, magnitudes: Array) -> None:
+        self.backend.compute_derivatives(
+            self._loss, self._cursors, span, self._newton, self._derivatives, start, magnitudes
+        )
 
     def start_tree(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
         """Draw the sample that the tree is searched on."""
@@ -178,11 +177,9 @@ class Shard:
     def restore_scores(self) -> None:
         self._cursors = self._kept_cursors
 
-    def sum_measure(
-        self, measure: MeasureKind, loss: RowLoss, on_eval: bool, scale: float, limit: float
-    ) -> NDArray[np.int64]:
+    def sum_measures(self, sums: Sequence[MeasureSum], on_eval: bool, limit: float) -> NDArray[np.int64]:
         span = self._reported(on_eval)
-        return self.backend.sum_measure(measure, loss, self._cursors, self._own(span, span.length), scale, limit)
+        return self.backend.sum_measures(sums, self._cursors, self._own(span, span.length), limit)
 
     def scores(self, on_eval: bool) -> NDArray[np.float64]:
         """The raw scores [K, rows] that metrics are computed from."""

@@ -16,7 +16,8 @@ from tests.engine.sharding import run_sharded
 @pytest.mark.parametrize(
     ("loss", "params"),
     [
-        ("RMSE", {"depth": 1}),
+        ("RMSE", {"depth": 1, "custom_metric": ["MAE", "R2"]}),
+        ("RMSE", {"depth": 2, "boosting_type": "Ordered"}),
         ("Logloss", {"depth": 5, "feature_weights": {"x0": 2.0}}),
         ("MultiClass", {"leaf_estimation_method": "Gradient", "leaf_estimation_iterations": 3}),
     ],

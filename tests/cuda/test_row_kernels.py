@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.device import Device
-from gpu_core.backends.interface import Backend, BinTest, Cursors, Digit, LeafScales, RowLoss, Span
+from gpu_core.backends.interface import Backend, BinTest, Cursors, Digit, LeafScales, MeasureSum, RowLoss, Span
 from gpu_core.backends.loss_kinds import LossKind, leaf_terms
 from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.backends.walks import Method, StepRule
@@ -53,11 +53,11 @@ def test_derivatives_and_magnitudes_equal_numba(device: Device, loss: LossKind, 
     def steps(backend: Backend, random: Generator) -> Outputs:
         cursors = random_cursors(backend, random, loss, dimensions, 1)
         derivatives = backend.upload(np.zeros((2 * dimensions if newton else dimensions + 1, ROWS + 9)))
-        for span in SPANS.tolist():
-            yield backend.compute_derivatives(
-                row_loss(loss, dimensions, newton), cursors, Span(*span), newton, derivatives, 9
-            )
+        own, magnitudes = row_loss(loss, dimensions, newton), backend.new_magnitudes(2, ROWS)
+        for number, span in enumerate(SPANS.tolist()):
+            backend.compute_derivatives(own, cursors, Span(*span), newton, derivatives, 9, magnitudes[number % 2])
             yield backend.download(derivatives)
+        yield backend.read_magnitudes(magnitudes)
 
     assert_same_bits(device, steps)
 
@@ -76,7 +76,8 @@ def test_measures_equal_numba(device: Device, loss: LossKind, dimensions: int, m
         cursors = random_cursors(backend, random, loss, dimensions, 1)
         for span in [*SPANS.tolist(), (0, 0, 0, 0, 0)]:
             own = row_loss(loss, dimensions, 0.25 if measure == MeasureKind.LOSS else 1.0)  # else it is a class
-            yield backend.sum_measure(measure, own, cursors, Span(*span), 2.0**32, 2.0**40)
+            sums = [MeasureSum(measure, own, scale) for scale in (2.0**32, 2.0**20)]
+            yield backend.sum_measures(sums, cursors, Span(*span), 2.0**40)
 
     assert_same_bits(device, steps)
 

@@ -96,8 +96,9 @@ def cursors_of(scores, target, weight):
 def test_mvs_threshold_draws_the_share_asked_for(share):
     residuals = np.random.default_rng(0).standard_t(2, ROWS)
     cursors, span = cursors_of(np.zeros((1, ROWS)), residuals, np.ones(ROWS)), Span(0, 0, 0, ROWS, ROWS)
-    magnitudes = CpuBackend().compute_derivatives(
-        read_loss("RMSE").row_loss(1), cursors, span, 0.0, np.empty((2, ROWS)), 0
-    )
+    backend = CpuBackend()
+    tallies = backend.new_magnitudes(1, ROWS)
+    backend.compute_derivatives(read_loss("RMSE").row_loss(1), cursors, span, 0.0, np.empty((2, ROWS)), 0, tallies[0])
+    [magnitudes] = backend.read_magnitudes(tallies)
     probability = np.minimum(1, np.sqrt(residuals**2 + 0.01) / mvs_threshold(magnitudes, 0.01, share))
     assert probability.mean() == pytest.approx(share, rel=0.01)

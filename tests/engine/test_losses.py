@@ -47,7 +47,7 @@ def test_derivatives_agree_with_finite_differences(description):
     assert hessian == pytest.approx(curvature[np.tril_indices(dimensions)] if full else np.diag(curvature), **close)
 
     by_row = np.empty((2 * dimensions, ROWS))
-    backend.compute_derivatives(row_loss, cursors, span, 1e9, by_row, 0)
+    backend.compute_derivatives(row_loss, cursors, span, 1e9, by_row, 0, backend.new_magnitudes(1, ROWS)[0])
     assert by_row.sum(axis=1) == pytest.approx([*gradient, *np.diag(curvature)], **close)
 
 

@@ -39,13 +39,13 @@ from gpu_core.backends.interface import (
     Cursors,
     Digit,
     LeafScales,
+    MeasureSum,
     Picks,
     RowLoss,
     ScoreRule,
     Span,
 )
 from gpu_core.backends.loss_kinds import leaf_terms
-from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.backends.walks import StepRule, Walk
 
 # A thread is worth its private sums only with about this many rows to work on.
@@ -87,13 +87,24 @@ class CpuBackend:
         # Keys are two words a row. A thread has two int64 of scratch a row, and at most a history and a number each.
         return rows * (8 * keys + 28 * self.threads)
 
+    def new_magnitudes(self, tallies: int, rows: int) -> Array:
+        return np.zeros((tallies, self._parts(rows), MAGNITUDE_BUCKETS), np.int64)
+
+    def read_magnitudes(self, magnitudes: Array) -> Longs:
+        return _total(magnitudes.swapaxes(0, 1))
+
     def compute_derivatives(
-        self, loss: RowLoss, cursors: Cursors, span: Span, newton: float, derivatives: Array, start: int
-    ) -> Longs:
-        magnitudes = np.zeros((self._parts(span.length), MAGNITUDE_BUCKETS), np.int64)
-        rows = _rows(cursors, span, cursors.weight)
-        compute_derivatives(int(loss.kind), loss.parameters, *rows, float(newton), derivatives, start, magnitudes)
-        return _total(magnitudes)
+        self,
+        loss: RowLoss,
+        cursors: Cursors,
+        span: Span,
+        newton: float,
+        derivatives: Array,
+        start: int,
+        magnitudes: Array,
+    ) -> None:
+        rows, counts = _rows(cursors, span, cursors.weight), magnitudes[: self._parts(span.length)]
+        compute_derivatives(int(loss.kind), loss.parameters, *rows, float(newton), derivatives, start, counts)
 
     def new_sample(self, capacity: int, statistics: int, nodes: int) -> CpuSample:
         parts = self._parts(capacity)
@@ -258,13 +269,12 @@ class CpuBackend:
     def shrink_scores(self, cursors: Cursors, origins: NDArray[np.float64], factor: float) -> None:
         shrink_scores(cursors.scores, origins, factor)
 
-    def sum_measure(
-        self, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float
-    ) -> Longs:
-        sums = np.empty((self._parts(span.length), 2), np.int64)
+    def sum_measures(self, sums: Sequence[MeasureSum], cursors: Cursors, span: Span, limit: float) -> Longs:
+        limbs = np.empty((len(sums), self._parts(span.length), 2), np.int64)
         rows = _rows(cursors, span, cursors.metric_weight)
-        sum_measure(int(measure), int(loss.kind), loss.parameters, *rows, scale, limit, sums)
-        return _total(sums)
+        for number, (measure, loss, scale) in enumerate(sums):
+            sum_measure(int(measure), int(loss.kind), loss.parameters, *rows, scale, limit, limbs[number])
+        return _total(limbs.swapaxes(0, 1))
 
     def compute_group_terms(
         self, loss: GroupLoss, groups: DeviceGroups, cursors: Cursors, runs: Longs, values: Floats, terms: Array

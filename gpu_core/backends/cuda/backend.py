@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gpu_core.backends.constants import MAGNITUDE_BUCKETS
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.branches import build_node_histograms, count_node_rows, divide_nodes, mark_nodes
 from gpu_core.backends.cuda.ctr_values import bin_ctr_values, compute_ctr_values
@@ -25,7 +26,7 @@ from gpu_core.backends.cuda.leaves import (
     sum_trial,
     weigh_leaves,
 )
-from gpu_core.backends.cuda.measures import sum_measure
+from gpu_core.backends.cuda.measures import sum_measures
 from gpu_core.backends.cuda.monotone_scores import score_monotone_splits
 from gpu_core.backends.cuda.node_scores import choose_node_splits, keep_histograms
 from gpu_core.backends.cuda.pair_buckets import bucket_pairs, score_pair_splits
@@ -45,12 +46,12 @@ from gpu_core.backends.interface import (
     Cursors,
     Digit,
     LeafScales,
+    MeasureSum,
     Picks,
     RowLoss,
     ScoreRule,
     Span,
 )
-from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.backends.walks import StepRule, Walk
 from gpu_core.errors import DeviceUnavailable
 
@@ -91,10 +92,23 @@ class CudaBackend:
     def ctr_work_bytes(self, rows: int, keys: int) -> int:
         return ctr_work_bytes(rows, keys)
 
+    def new_magnitudes(self, tallies: int, rows: int) -> DeviceArray:
+        return self._work.zeroed("magnitudes", (tallies, MAGNITUDE_BUCKETS), np.uint32)
+
+    def read_magnitudes(self, magnitudes: DeviceArray) -> NDArray[np.int64]:
+        return self.download(magnitudes).astype(np.int64)
+
     def compute_derivatives(
-        self, loss: RowLoss, cursors: Cursors, span: Span, newton: float, derivatives: DeviceArray, start: int
-    ) -> NDArray[np.int64]:
-        return compute_derivatives(self._work, loss, cursors, span, newton, derivatives, start)
+        self,
+        loss: RowLoss,
+        cursors: Cursors,
+        span: Span,
+        newton: float,
+        derivatives: DeviceArray,
+        start: int,
+        magnitudes: DeviceArray,
+    ) -> None:
+        compute_derivatives(self._work, loss, cursors, span, newton, derivatives, start, magnitudes)
 
     def new_sample(self, capacity: int, statistics: int, nodes: int) -> CudaSample:
         return new_sample(self._device, capacity, statistics, nodes)
@@ -217,10 +231,8 @@ class CudaBackend:
     def shrink_scores(self, cursors: Cursors, origins: NDArray[np.float64], factor: float) -> None:
         shrink_scores(self._work, cursors.scores, origins, factor)
 
-    def sum_measure(
-        self, measure: MeasureKind, loss: RowLoss, cursors: Cursors, span: Span, scale: float, limit: float
-    ) -> NDArray[np.int64]:
-        return sum_measure(self._work, measure, loss, cursors, span, scale, limit)
+    def sum_measures(self, sums: Sequence[MeasureSum], cursors: Cursors, span: Span, limit: float) -> NDArray[np.int64]:
+        return sum_measures(self._work, sums, cursors, span, limit)
 
     def compute_group_terms(
         self,

@@ -1,9 +1,5 @@
 """Launches derivatives.cu."""
 
-import numpy as np
-from numpy.typing import NDArray
-
-from gpu_core.backends.constants import MAGNITUDE_BUCKETS
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
@@ -15,11 +11,17 @@ _ROWS_PER_BLOCK = 2048
 
 
 def compute_derivatives(
-    work: Workspace, loss: RowLoss, cursors: Cursors, span: Span, newton: float, derivatives: DeviceArray, start: int
-) -> NDArray[np.int64]:
+    work: Workspace,
+    loss: RowLoss,
+    cursors: Cursors,
+    span: Span,
+    newton: float,
+    derivatives: DeviceArray,
+    start: int,
+    magnitudes: DeviceArray,
+) -> None:
     dimensions, entries = cursors.scores.shape
     rows = slice(span.row_start, span.row_start + span.length)
-    magnitudes = work.zeroed("magnitudes", (MAGNITUDE_BUCKETS,), np.uint32)
     work.device.launch(
         _KERNELS["compute_derivatives"],
         work.device.blocks_for(span.length, _ROWS_PER_BLOCK),
@@ -29,4 +31,3 @@ def compute_derivatives(
         *(span.row_start, cursors.weight[rows], span.length, float(newton)),
         *(derivatives, derivatives.shape[1], start, magnitudes),
     )
-    return work.device.download(magnitudes).astype(np.int64)

@@ -58,11 +58,13 @@ struct RowReader {
   }
 };
 
-// plan_histograms: list the `count` nodes whose rows must be read.
+// plan_histograms: list the `count` nodes whose rows must be read, and clear the room for their sums.
 // Reads  ranges [count, 2], or with `from_parents` [2 * count, 2], of which it lists the smaller of each two siblings.
-// Writes list [count + 1, 2].
-// Grid   one warp.
-KERNEL(32) plan_histograms(const u32* ranges, i32 count, i32 from_parents, u32* list) {
+// Writes list [count + 1, 2], and zeros to sums [size].
+// Grid   strides over sums. Its first warp also writes the list.
+KERNEL(256) plan_histograms(const u32* ranges, i32 count, i32 from_parents, u32* list, i64* sums, i64 size) {
+  for (i64 i = grid_thread(); i < size; i += grid_threads()) sums[i] = 0;
+  if (grid_thread() >= WARP) return;
   const Range* nodes = (const Range*)ranges;
   list_work(nodes, count, (WorkItem*)list, [&](i32 node) {
     return from_parents && nodes[node + count].size() <= nodes[node].size() ? node + count : node;
@@ -72,7 +74,7 @@ KERNEL(32) plan_histograms(const u32* ranges, i32 count, i32 from_parents, u32* 
 // build_histograms: sum the statistics of the listed nodes' rows per column and bin.
 // Reads  words [slots, row_count, word_count], slots [groups], offsets [columns + 1],
 //        statistics [entries, statistic_count], members, and the ranges and list of plan_histograms.
-// Adds   into histograms [count, cell_count, statistic_count], which the caller has zeroed.
+// Adds   into histograms [count, cell_count, statistic_count], which plan_histograms has zeroed.
 // Grid   (stretch of the work list, group, batch of `per_block` statistics), per_block being 1 or 2.
 // Shared 8 * per_block * bin_count * BANKS bytes, where no column has more than bin_count bins.
 KERNEL(1024) build_histograms(

@@ -31,11 +31,11 @@ def build_histograms(
     device = work.device
     count = len(histograms) // 2 if from_parents else len(histograms)
     ranges = sample.ranges[first_node:]
-    device.launch(_KERNELS["plan_histograms"], 1, ranges, count, from_parents, sample.work_list)
-
     # A smaller sibling is built in the right child's place, since the left one's holds the parent.
     built = histograms[len(histograms) - count :]
-    device.zero(built)
+    blocks = device.blocks_for(built.size, _SUMS_PER_BLOCK)
+    device.launch(_KERNELS["plan_histograms"], blocks, ranges, count, from_parents, sample.work_list, built, built.size)
+
     _, cell_count, statistic_count = histograms.shape
     slot_count, row_count, width = columns.bins.shape
     words = columns.bins.part(0, (slot_count, row_count, width // 4), np.uint32)
