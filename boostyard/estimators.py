@@ -21,6 +21,7 @@ from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.plugins import CustomObjective
 from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS
+from gpu_core.plan import Plan
 from gpu_core.spelling import suggest
 
 __all__ = ["BoostyardClassifier", "BoostyardRanker", "BoostyardRegressor"]
@@ -321,11 +322,15 @@ class BoostyardClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 class _Printer(Callback):
     def __init__(self, period: int) -> None:
         self._period = period
+        self._remaining = "remaining"
+
+    def on_start(self, plan: Plan) -> None:
+        self._remaining = "remaining at most" if plan.options.od_type else "remaining"
 
     def after_iteration(self, record: IterationRecord) -> None:
         if record.iteration % self._period == 0:
             scores = f"learn {_listed(record.learn)}" + (f"  eval {_listed(record.eval)}" if record.eval else "")
-            print(f"{record.iteration}: {scores}  remaining {record.remaining_seconds:.1f} s")
+            print(f"{record.iteration}: {scores}  {self._remaining} {record.remaining_seconds:.1f} s")
 
 
 def _listed(metrics: Mapping[str, float | None]) -> str:

@@ -33,10 +33,15 @@ class ProgressBar:
         self._progress.stop()
 
     def update(
-        self, done: int, total: int, remaining_seconds: float | None, metrics: Mapping[str, float | None]
+        self,
+        done: int,
+        total: int,
+        remaining_seconds: float | None,
+        metrics: Mapping[str, float | None],
+        at_most: bool = False,
     ) -> None:
         parts = [f"{done:,}/{total:,} {self._unit}"]
         if remaining_seconds:
-            parts.append(f"{timedelta(seconds=round(remaining_seconds))} left")
+            parts.append(f"{'at most ' if at_most else ''}{timedelta(seconds=round(remaining_seconds))} left")
         parts += [f"{name} {value:.4g}" for name, value in metrics.items() if value is not None]
         self._progress.update(self._task, completed=done, total=total, state="  ".join(parts))

@@ -62,6 +62,12 @@ class Job(Resource, Idempotent):
     def is_profiled(self) -> bool:
         return bool(self.resolved_params.get("detailed_profile"))
 
+    @property
+    def may_stop_early(self) -> bool:
+        """By an overfitting detector, or as a trial that is pruned."""
+        is_trial = self.part is not None and self.part["role"] == "trial"
+        return self.status in UNFINISHED and (is_trial or self.resolved_params.get("od_type") is not None)
+
 
 class JobMetric(Base):
     __tablename__ = "job_metrics"

@@ -26,6 +26,7 @@ class StudyProgress(BaseModel):
     jobs: int = Field(description="With those still to be made. Under a budget of seconds it is an estimate.")
     elapsed_seconds: float
     remaining_seconds: float | None = Field(description="Null until a job has grown a tree.")
+    remaining_is_upper_bound: bool = Field(description="Jobs may stop early, and the time left is for all their trees.")
 
 
 class StudyJob(BaseModel):

@@ -7,7 +7,7 @@ import typer
 from boostyard.cli.errors import CommandError, Interrupted
 from boostyard.cli.options import AsJson, Limit, Url
 from boostyard.cli.remote import connect
-from boostyard.cli.terminal import duration, print_json, print_list, relative, report, say, warn
+from boostyard.cli.terminal import print_json, print_list, relative, report, say, time_left, warn
 
 commands = typer.Typer(help="List, watch, cancel and delete a service's training jobs.")
 
@@ -32,7 +32,11 @@ def list_jobs(
                 "STATUS": lambda job: job.status,
                 "MODEL": lambda job: job.model_name,
                 "TREES": lambda job: f"{job.progress.iteration:,}/{job.progress.iterations:,}",
-                "LEFT": lambda job: duration(job.progress.remaining_seconds) if job.status == "running" else None,
+                "LEFT": lambda job: (
+                    time_left(job.progress.remaining_seconds, job.progress.remaining_is_upper_bound)
+                    if job.status == "running"
+                    else None
+                ),
                 "CREATED": lambda job: relative(job.created_at),
                 "STUDY": lambda job: job.study_id,
             },

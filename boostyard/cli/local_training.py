@@ -43,7 +43,7 @@ def train_here(
                 warnings += plan.warnings
         assignment = Assignment(dict(fields), inputs, _device(options.task_type), "trained", "results")
         with ProgressBar("Training", waiting="starting (a first run compiles for a minute)") as bar:
-            success = train(assignment, storage, partial(_draw, bar, options.iterations))
+            success = train(assignment, storage, partial(_draw, bar, options.iterations, options.od_type is not None))
         with storage.reading(model_key(assignment.model_id)) as trained, replacing(output) as draft:
             shutil.copyfile(trained, draft)
         return _outcome(success, load_model(output).importance(), options.as_params(), warnings, output)
@@ -78,12 +78,12 @@ def _store_table(
     return typed
 
 
-def _draw(bar: ProgressBar, iterations: int, record: News | Busy) -> None:
+def _draw(bar: ProgressBar, iterations: int, may_stop_early: bool, record: News | Busy) -> None:
     if not isinstance(record, IterationRecord):
         return
     part, values = ("eval", record.eval) if record.eval else ("learn", record.learn)
     metrics = {f"{part} {name}": value for name, value in values.items()}
-    bar.update(record.iteration + 1, iterations, record.remaining_seconds, metrics)
+    bar.update(record.iteration + 1, iterations, record.remaining_seconds, metrics, may_stop_early)
 
 
 def _device(task_type: str | None) -> Device:
@@ -94,6 +94,7 @@ def _outcome(
     success: Success, importance: dict[str, float], params: dict[str, Any], warnings: list[str], output: Path
 ) -> Outcome:
     details = success.model_details
+    assert details is not None  # Only a study's jobs make no model.
     return Outcome(
         model=str(output),
         path=str(output),

@@ -16,7 +16,7 @@ from boostyard.cli.options import AsJson, Limit, Url, json_or_text
 from boostyard.cli.remote import connect
 from boostyard.cli.study_results import show
 from boostyard.cli.study_start import Start, study_command
-from boostyard.cli.terminal import duration, listed, number, print_json, print_list, relative, report, warn
+from boostyard.cli.terminal import listed, number, print_json, print_list, relative, report, time_left, warn
 
 commands = typer.Typer(help="Cross-validate, tune options and evaluate features in a service.")
 
@@ -118,7 +118,11 @@ def list_studies(
                 "TARGET": lambda study: listed(study.target),
                 "JOBS": lambda study: f"{study.progress.jobs_done:,}/{study.progress.jobs:,}",
                 "SCORE": lambda study: None if study.score is None else f"{study.metric} {number(study.score)}",
-                "LEFT": lambda study: duration(study.progress.remaining_seconds) if study.status == "running" else None,
+                "LEFT": lambda study: (
+                    time_left(study.progress.remaining_seconds, study.progress.remaining_is_upper_bound)
+                    if study.status == "running"
+                    else None
+                ),
                 "CREATED": lambda study: relative(study.created_at),
             },
             f"No study is {status}." if status else "No studies. `boostyard studies --help` lists the kinds.",

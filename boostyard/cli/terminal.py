@@ -99,6 +99,10 @@ def duration(seconds: float | None) -> str | None:
     return next((f"{seconds / size:.0f} {unit}" for size, unit in _UNITS if seconds >= 1.5 * size), f"{seconds:.0f} s")
 
 
+def time_left(seconds: float | None, is_upper_bound: bool) -> str | None:
+    return f"at most {duration(seconds)}" if is_upper_bound and seconds is not None else duration(seconds)
+
+
 def relative(time: datetime | None) -> str | None:
     """A time as `3 h ago` or `in 2 d`."""
     if time is None:

@@ -46,6 +46,7 @@ class Progress(Reply):
     iterations: int
     elapsed_seconds: float
     remaining_seconds: float | None
+    remaining_is_upper_bound: bool
 
 
 class JobError(Reply):
@@ -86,6 +87,7 @@ class StudyProgress(Reply):
     jobs: int
     elapsed_seconds: float
     remaining_seconds: float | None
+    remaining_is_upper_bound: bool
 
 
 class StudyJob(Reply):

@@ -37,7 +37,8 @@ def wait_for_study(connection: Connection, study: Study, progress: bool) -> Stud
             latest = Study(**connection.get(route("studies", study.id), wait=_STUDY_POLL_SECONDS))
             if latest.status != "queued":
                 remaining = latest.progress.remaining_seconds if latest.status in _UNFINISHED else None
-                bar.update(latest.progress.jobs_done, latest.progress.jobs, remaining, {latest.metric: latest.score})
+                score, at_most = {latest.metric: latest.score}, latest.progress.remaining_is_upper_bound
+                bar.update(latest.progress.jobs_done, latest.progress.jobs, remaining, score, at_most)
             return latest
 
         return _until_ended(study, poll)
@@ -68,4 +69,4 @@ def _draw(connection: Connection, job: Job, bar: ProgressBar) -> None:
         part = "eval" if row["eval"] else "learn"
         metrics = {f"{part} {name}": value for name, value in row[part].items()}
     remaining = job.progress.remaining_seconds if job.status in _UNFINISHED else None
-    bar.update(done, job.progress.iterations, remaining, metrics)
+    bar.update(done, job.progress.iterations, remaining, metrics, job.progress.remaining_is_upper_bound)

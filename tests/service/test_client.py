@@ -76,6 +76,12 @@ def test_progress_bar_gives_time_left_and_keeps_brackets(capsys: pytest.CaptureF
     assert "5/1,000 trees  0:01:01 left  RMSE 0.25" in printed
 
 
+def test_progress_bar_labels_an_upper_bound(capsys: pytest.CaptureFixture[str]) -> None:
+    with ProgressBar("Training") as bar:
+        bar.update(5, 1000, 61.2, {}, at_most=True)
+    assert "at most 0:01:01 left" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("labels", [(False, True), (3, 7, 20), ("01", "1"), (0.5, 1.5)])
 def test_labels_keep_their_type(client: Client, labels: tuple[object, ...]) -> None:
     numbers = [row % len(labels) for row in range(90)]

@@ -23,6 +23,10 @@ export function duration(seconds) {
   return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
 }
 
+/** Of a job's or a study's progress. */
+export const timeLeft = ({ remaining_seconds: seconds, remaining_is_upper_bound: isBound }) =>
+  isBound && seconds != null ? `at most ${duration(seconds)}` : duration(seconds);
+
 const UNITS = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3600], ["minute", 60]];
 const RELATIVE = new Intl.RelativeTimeFormat("en");
 

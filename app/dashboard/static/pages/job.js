@@ -2,7 +2,7 @@ import { keepFresh, path, send, withQuery } from "../lib/api.js";
 import { chart } from "../lib/charts.js";
 import { action, ask, badge, card, facts, figures, heading, later, page, problem, reference, warnings } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { count, duration, listed, number, when } from "../lib/format.js";
+import { count, duration, listed, number, timeLeft, when } from "../lib/format.js";
 import { datasetLink } from "./datasets/listing.js";
 import { BY_ITERATION, bestLine, curve, curvesCard } from "./jobs/curves.js";
 import { datasetOf } from "./jobs/dataset-of.js";
@@ -86,7 +86,7 @@ function keyFigures(run) {
   return [
     ["Trees", [count(progress.iteration), h("small.muted", ` of ${count(progress.iterations)}`)]],
     ["Elapsed", duration(progress.elapsed_seconds)],
-    isUnfinished(run.job) ? ["Time left", duration(progress.remaining_seconds)] : ["Best iteration", count(best)],
+    isUnfinished(run.job) ? ["Time left", timeLeft(progress)] : ["Best iteration", count(best)],
     [run.rows.length ? `${run.hasEval ? "Eval" : "Learn"} ${metric}, ${which}` : metric, number(run.score(metric))],
   ];
 }
@@ -100,7 +100,7 @@ function learningCurves({ rows, job, hasEval }, metric) {
 function estimates({ rows, job, behind }) {
   // The first estimate rests on a tree that also loaded the kernels, and would flatten the rest.
   const settled = rows.length > 1 ? rows.slice(1) : rows;
-  const traces = [curve("Estimated", settled, (row) => row.remaining_seconds, 3)];
+  const traces = [curve(job.resolved_params.od_type ? "Estimated upper bound" : "Estimated", settled, (row) => row.remaining_seconds, 3)];
   if (job.status === "succeeded" && !behind) {
     traces.push(curve("Actual", settled, (row) => job.progress.elapsed_seconds - row.elapsed_seconds, 6, "dot"));
   }

@@ -1,7 +1,7 @@
 import { get, keepFresh, path, send, withQuery } from "../lib/api.js";
 import { action, ask, badge, card, figures, heading, page, problem, reference, table, warnings } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { count, duration, listed, number, prose, when } from "../lib/format.js";
+import { count, duration, listed, number, prose, timeLeft, when } from "../lib/format.js";
 import { datasetLink } from "./datasets/listing.js";
 import { datasetOf } from "./jobs/dataset-of.js";
 import { isUnfinished } from "./jobs/listing.js";
@@ -74,7 +74,7 @@ function progressFigures(study) {
   const { progress } = study;
   return [
     ["Jobs ended", [count(progress.jobs_done), h("small.muted", ` of ${count(progress.jobs)}`)]],
-    isUnfinished(study) ? ["Time left", duration(progress.remaining_seconds)] : ["Elapsed", duration(progress.elapsed_seconds)],
+    isUnfinished(study) ? ["Time left", timeLeft(progress)] : ["Elapsed", duration(progress.elapsed_seconds)],
   ];
 }
 

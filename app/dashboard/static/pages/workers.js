@@ -1,7 +1,7 @@
 import { get, getAll, keepFresh, path } from "../lib/api.js";
 import { badge, card, empty, figures, heading, page, problem, snippet, table } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { count, duration, listed, when } from "../lib/format.js";
+import { count, listed, timeLeft, when } from "../lib/format.js";
 
 const MOST_QUEUED = 100;
 
@@ -12,7 +12,7 @@ function activity(job) {
   if (!job) return badge("idle");
   const { iteration, iterations, remaining_seconds: left } = job.progress;
   const bar = h("progress", { value: iteration, max: iterations, "aria-label": "Trees grown" });
-  return h("div.activity", jobLink(job), bar, h("span.muted", left == null ? "starting" : `${duration(left)} left`));
+  return h("div.activity", jobLink(job), bar, h("span.muted", left == null ? "starting" : `${timeLeft(job.progress)} left`));
 }
 
 function workerTable(workers, running) {

@@ -2,7 +2,7 @@
 import { path } from "../../lib/api.js";
 import { badge } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { count, duration, listed, when } from "../../lib/format.js";
+import { count, duration, listed, timeLeft, when } from "../../lib/format.js";
 
 export const isUnfinished = (job) => job.status === "queued" || job.status === "running";
 
@@ -27,5 +27,5 @@ export const JOB_COLUMNS = [
 
 function time({ status, progress }) {
   if (!progress.iteration) return duration(null);
-  return status === "running" ? `${duration(progress.remaining_seconds)} left` : duration(progress.elapsed_seconds);
+  return status === "running" ? `${timeLeft(progress)} left` : duration(progress.elapsed_seconds);
 }

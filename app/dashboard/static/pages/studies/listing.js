@@ -2,7 +2,7 @@
 import { path } from "../../lib/api.js";
 import { badge } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { count, duration, listed, number, when } from "../../lib/format.js";
+import { count, duration, listed, number, timeLeft, when } from "../../lib/format.js";
 import { KINDS } from "./kinds.js";
 
 export const studyName = (study) => `${KINDS[study.kind].title} · ${study.id.slice(-6)}`;
@@ -23,5 +23,5 @@ export const STUDY_COLUMNS = [
 
 function time({ status, progress, started_at: started }) {
   if (status !== "running") return duration(started && progress.elapsed_seconds);
-  return progress.remaining_seconds == null ? duration(null) : `${duration(progress.remaining_seconds)} left`;
+  return progress.remaining_seconds == null ? duration(null) : `${timeLeft(progress)} left`;
 }
