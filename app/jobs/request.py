@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from app.datasets.stored import open_dataset
 from app.jobs.text_features import with_text_features
@@ -24,9 +24,9 @@ from gpu_core.model.model import Model
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.schema import Options
 from gpu_core.plan import Plan, Roles, plan_training
+from gpu_core.presets.recipe import Preset
 
 _DEFAULT_EVAL_FRACTION = 0.2
-_NOT_BUILT = "Not supported yet: only the default is accepted."
 
 
 def _is_storable(name: str, value: object) -> bool:
@@ -88,8 +88,9 @@ class JobCreate(RequestBody):
         description="Stop growing trees after this long, and keep the best model so far. It allows for a refit.",
     )
     shards: int = Field(1, ge=1, le=1024, description="Train in this many Dask workers. The model is the same.")
-
-    preset: JsonValue = Field("default", description=_NOT_BUILT)
+    preset: Preset = Field(
+        "default", description="`best` averages several varied models into one, for a lower error in more time."
+    )
 
     @field_validator("target", "weight", "baseline", "time_column", "id_column", "positive_label")
     @classmethod
@@ -101,15 +102,7 @@ class JobCreate(RequestBody):
         params = fields.get("params")
         options = params.items() if isinstance(params, dict) else ()
         unreported = {name: value for name, value in options if _is_storable(name, value)}
-        return cls.unbuilt_problems(fields) + option_problems(unreported)
-
-    @classmethod
-    def unbuilt_problems(cls, fields: Mapping[str, Any]) -> list[Problem]:
-        return [
-            Problem(f"`{name}` is not supported yet; leave it out, or at {json.dumps(field.default)}.", name)
-            for name, field in cls.model_fields.items()
-            if field.description == _NOT_BUILT and fields.get(name, field.default) != field.default
-        ]
+        return option_problems(unreported)
 
 
 class JobInputs(NamedTuple):
@@ -149,6 +142,7 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs, fold: Fol
             init_model=init_model,
             pairs=pairs,
             fold=fold,
+            preset=request.preset,
         )
         if request.refit and (eval_set is not None or plan.eval is None):
             message = "`refit` adds the held-out rows to training, and there are none. Use an `eval_fraction` above 0."

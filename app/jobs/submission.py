@@ -40,7 +40,7 @@ def check(context: Context, request: JobCreate, fold: Fold | None = None, *, may
 
     A job that `may_wait` is not refused for the lack of a GPU worker.
     """
-    problems = request.unbuilt_problems(vars(request))
+    problems: list[Problem] = []
     references: dict[str, Any] = {
         "dataset": Dataset,
         "eval_dataset": Dataset,
@@ -91,7 +91,8 @@ def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name
             positive_label=classes[1] if classes and len(classes) == 2 else None,
             learn_rows=len(plan.learn),
             eval_rows=0 if plan.eval is None else len(plan.eval),
-            resolved_params=plan.options.as_params(),
+            resolved_params=plan.params,
+            members=len(plan.recipe.members) if plan.recipe else 1,
             warnings=[*plan.warnings, *warnings],
         )
 

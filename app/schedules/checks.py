@@ -66,7 +66,7 @@ def check_run(context: Context, job: JobCreate, rules: Promotion) -> list[str]:
 
 def _check_without_data(context: Context, request: ScheduleCreate) -> list[str]:
     job = request.job
-    problems = [within("job", problem) for problem in (*job.unbuilt_problems(vars(job)), *option_problems(job.params))]
+    problems = [within("job", problem) for problem in option_problems(job.params)]
     if problems := problems + _promotion_problems(context, job, request.promotion, None):
         raise InvalidInput(*problems)
     return [f"Dataset {job.dataset!r} does not exist yet, so the job meets its data only in the first run."]

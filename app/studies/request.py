@@ -16,6 +16,11 @@ OWN_FIELDS: dict[Kind, tuple[str, ...]] = {
     "tuning": ("space", "trials", "seconds", "parallel"),
     "feature_evaluation": ("feature_sets", "offset", "experiment_count", "experiment_size"),
 }
+_WITHOUT_PRESET: dict[Kind, str] = {
+    "cross_validation": "folds are compared tree by tree, and each fold's members would end at other trees",
+    "tuning": "trials search the options of one model, and the preset varies those itself",
+    "feature_evaluation": "continuations branch from one run of trees, and the preset has several",
+}
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Bound = Annotated[int | Finite | None, expecting("a finite number")]
@@ -83,6 +88,9 @@ class StudyCreate(RequestBody):
             for name in names
             if kind != self.kind and getattr(self, name) is not None
         ]
+        if self.job.preset != "default":
+            message = f"A study cannot use the preset {self.job.preset}: {_WITHOUT_PRESET[self.kind]}. Leave it out."
+            problems.append(Problem(message, "job.preset"))
         if problems:
             raise InvalidInput(*problems)
         return self

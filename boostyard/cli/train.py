@@ -1,7 +1,7 @@
 """`boostyard train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -19,6 +19,10 @@ def train(
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help=f"Where to save it. With no service, {_DEFAULT_OUTPUT}."),
+    ] = None,
+    preset: Annotated[
+        Literal["default", "best"] | None,
+        typer.Option(help="best averages several varied models into one, for a lower error in more time."),
     ] = None,
     iterations: options.Iterations = None,
     depth: Annotated[int | None, typer.Option(metavar="N", help="The depth of each tree.")] = None,
@@ -75,6 +79,7 @@ def train(
         refit=refit,
         time_limit_seconds=time_limit,
         shards=shards,
+        preset=preset,
         weight=weight,
         time_column=time_column,
         id_column=id_column,

@@ -13,7 +13,7 @@ _OTHER_TABLES = ("eval_dataset", "pairs_dataset")
 _FIELDS = (
     *_OTHER_TABLES,
     *("model_name", "eval_fraction", "weight", "baseline", "time_column", "id_column", "group_id", "group_weight"),
-    *("positive_label", "init_model", "refit", "time_limit_seconds", "shards"),
+    *("positive_label", "init_model", "refit", "time_limit_seconds", "shards", "preset"),
 )
 
 

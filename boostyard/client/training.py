@@ -1,7 +1,7 @@
 """The client's calls on jobs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from boostyard.client.catalog import CatalogCalls
 from boostyard.client.connection import Request, idempotency_key, route
@@ -34,6 +34,7 @@ class TrainingCalls(CatalogCalls):
         refit: bool = False,
         time_limit_seconds: float | None = None,
         shards: int | None = None,
+        preset: Literal["default", "best"] | None = None,
         params: Mapping[str, Any] | None = None,
         progress: bool = True,
         **options: Any,
@@ -60,6 +61,7 @@ class TrainingCalls(CatalogCalls):
             refit=refit,
             time_limit_seconds=time_limit_seconds,
             shards=shards,
+            preset=preset,
             params=params,
             **options,
         )
@@ -98,6 +100,7 @@ class TrainingCalls(CatalogCalls):
         refit: bool = False,
         time_limit_seconds: float | None = None,
         shards: int | None = None,
+        preset: Literal["default", "best"] | None = None,
         params: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Job:
@@ -118,6 +121,7 @@ class TrainingCalls(CatalogCalls):
             "refit": refit,
             "time_limit_seconds": time_limit_seconds,
             "shards": shards,
+            "preset": preset,
             "params": params,
         }
         with job_request(self._connection, data, target, fields | options) as body:

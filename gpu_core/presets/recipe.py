@@ -25,6 +25,8 @@ _BORDERS = (254, 200, 230, 170, 245)  # other counts put the thresholds in other
 _ONE_HOT = (16, 16, 16, 16, 16)
 _FEW_ONE_HOT = (16, 2, 16, 2, 2)  # Target statistics of a few columns cost little, and see what one-hot splits miss.
 
+MEMBER_COUNTS: Mapping[Preset, int] = {"default": 1, "best": len(_DEPTHS)}
+
 _WIDE = 30
 _FEW_CATEGORIES = 4
 _MANY_ROWS = 5000

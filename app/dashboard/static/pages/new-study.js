@@ -20,7 +20,8 @@ page(async () => {
     heading("New study", [KINDS[kind].question, job && [" With the options of ", study ? studyLink(study) : jobLink(job), "."]]),
     h("nav.model-tabs", { "aria-label": "Kinds of study" }, Object.entries(KINDS).map(tab)),
     doubts,
-    jobForm(schemas, datasets, request, { ...use, section: "studies", label: "Start the study", body: (job) => ({ kind, job, ...read() }) }),
+    request.preset === "best" && h("p.notice.plain", "A study trains single models, so that job’s preset is left out."),
+    jobForm(schemas, datasets, request, { ...use, out: ["preset", ...(use.out ?? [])], section: "studies", label: "Start the study", body: (job) => ({ kind, job, ...read() }) }),
   ];
 });
 

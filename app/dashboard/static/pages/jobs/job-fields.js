@@ -3,14 +3,14 @@ import { schemaField } from "./schema-fields.js";
 
 const ASKED_ELSEWHERE = ["dataset", "target", "params"];
 const NAME_COLUMNS = ["weight", "time_column", "id_column", "group_id", "group_weight", "cat_features", "text_features", "embedding_features", "ignored_features"];
-const COMMON = ["iterations", "learning_rate", "depth", "early_stopping_rounds", "loss_function", "eval_metric", "eval_fraction", "ignored_features"];
+const COMMON = ["preset", "iterations", "learning_rate", "depth", "early_stopping_rounds", "loss_function", "eval_metric", "eval_fraction", "ignored_features"];
 
 /** Titled groups of fields, filled in from `request`. */
 export function fieldGroups(schemas, dataset, request) {
   const columns = dataset.columns.map((column) => column.name);
   const make = (prefix, values) => ([name, schema]) =>
     schemaField(prefix + name, schema, values[name], NAME_COLUMNS.includes(name) ? columns : undefined);
-  const isOffered = ([name, schema]) => !ASKED_ELSEWHERE.includes(name) && !schema.description.startsWith("Not supported");
+  const isOffered = ([name]) => !ASKED_ELSEWHERE.includes(name);
   const roles = Object.entries(schemas.JobCreate.properties).filter(isOffered).map(make("", request));
   const options = Object.entries(schemas.Options.properties).map(make("params.", request.params ?? {}));
   const rest = (fields) => fields.filter((each) => !COMMON.includes(each.name));

@@ -31,12 +31,17 @@ export class Run {
 
   /** The names of its metrics, with the one that chooses the best iteration first. */
   get metrics() {
-    const first = this.rows[0];
-    return [...new Set([this.job.resolved_params.eval_metric, ...Object.keys({ ...first?.learn, ...first?.eval })])];
+    const names = [this.rows[0], this.#firstJudged].flatMap((row) => Object.keys({ ...row?.learn, ...row?.eval }));
+    return [...new Set([this.job.resolved_params.eval_metric, ...names])];
   }
 
   get hasEval() {
-    return Object.keys(this.rows[0]?.eval ?? {}).length > 0;
+    return this.#firstJudged !== undefined;
+  }
+
+  /** A preset's first member is not judged on the eval rows. */
+  get #firstJudged() {
+    return this.rows.find((row) => Object.keys(row.eval).length > 0);
   }
 
   /** The eval metric at the best iteration, else its latest value. With no eval rows, that of the learn rows. */
