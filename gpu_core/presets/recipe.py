@@ -17,13 +17,13 @@ Preset = Literal["default", "best"]
 Member = Mapping[str, Any]  # the options in which it differs from the plan
 
 # One entry for each member. The first member is the one that is validated.
-_DEPTHS = (6, 6, 5, 7, 4)
-_DEEPER = (6, 7, 8, 7, 8)  # when the validation rows were still gaining at the end
-_RSM = (1.0, 0.6, 1.0, 0.5, 0.8)
-_WIDE_RSM = (0.3, 0.3, 0.2, 0.2, 0.4)
-_BORDERS = (254, 200, 230, 170, 245)  # other counts put the thresholds in other places
-_ONE_HOT = (16, 16, 16, 16, 16)
-_FEW_ONE_HOT = (16, 2, 16, 2, 2)  # Target statistics of a few columns cost little, and see what one-hot splits miss.
+_DEPTHS = (6, 6, 5, 7)
+_DEEPER = (6, 7, 8, 7)  # when the validation rows were still gaining at the end
+_RSM = (1.0, 0.6, 1.0, 0.5)
+_WIDE_RSM = (0.3, 0.3, 0.2, 0.2)
+_BORDERS = (254, 200, 230, 170)  # other counts put the thresholds in other places
+_ONE_HOT = (16, 16, 16, 16)
+_FEW_ONE_HOT = (16, 2, 2, 16)  # Target statistics of a few columns cost little, and see what one-hot splits miss.
 
 MEMBER_COUNTS: Mapping[Preset, int] = {"default": 1, "best": len(_DEPTHS)}
 

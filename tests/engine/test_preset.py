@@ -127,13 +127,13 @@ def test_shards_train_the_same_model():
     plan = best_plan(params={"iterations": 2, "detailed_profile": True}, eval_fraction=0.2)
     sharded = run_sharded(plan, 2)
     assert sharded.model.fingerprint == run_training(plan).model.fingerprint
-    assert {stage.name: stage.calls for stage in sharded.profile.stages}["quantization"] >= 5
+    assert {stage.name: stage.calls for stage in sharded.profile.stages}["quantization"] >= 4
 
 
 def test_an_init_model_counts_once_and_in_full():
     first = train(NUMBERS, "y", SHORT).model
     model = train(NUMBERS, "y", SHORT, init_model=first, preset="best").model
-    assert np.array_equal(replace(model, stages=model.stages[:-5]).predict(NEW), first.predict(NEW))
+    assert np.array_equal(replace(model, stages=model.stages[:-4]).predict(NEW), first.predict(NEW))
     assert rmse(model.predict(NUMBERS), NUMBERS) < rmse(first.predict(NUMBERS), NUMBERS)
 
 
@@ -158,7 +158,7 @@ def test_it_ranks(loss):
     pairs = None if loss == "YetiRank" else pairs_of(table)
     params = {"iterations": 2, "depth": 2, "loss_function": loss}
     result = train(table, "y", params, group_id="query", pairs=pairs, eval_fraction=0.2, preset="best")
-    assert len(result.model.stages) == 5
+    assert len(result.model.stages) == 4
     assert all(value > 0 for value in result.model.metrics["eval"].values())
 
 
@@ -166,7 +166,7 @@ def test_it_ranks(loss):
 def test_rows_that_could_judge_nothing_are_all_learned_from(y):
     table = pa.table({"x": np.arange(len(y), dtype=float), "y": y})
     model = train(table, "y", {"iterations": 2}, preset="best").model
-    assert (model.tree_count, {stage.trees[0].leaf_weights.sum() for stage in model.stages}) == (10, {len(y)})
+    assert (model.tree_count, {stage.trees[0].leaf_weights.sum() for stage in model.stages}) == (8, {len(y)})
     with pytest.raises(InvalidInput, match="judges validation rows"):
         train(table, "y", {"early_stopping_rounds": 5}, preset="best")
 

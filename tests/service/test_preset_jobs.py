@@ -11,13 +11,13 @@ def test_a_job_counts_its_members_trees_and_its_resolved_options_repeat_it(api):
     dataset = api.upload(churn_csv(400))
     body = {"dataset": dataset["id"], "target": "churned", "preset": "best", "params": {"iterations": 6, "rsm": 0.9}}
     outline = expect(200, api.post("/v1/jobs?dry_run=true", json=body))
-    assert (outline["members"], outline["resolved_params"]["rsm"]) == (5, 0.9)
+    assert (outline["members"], outline["resolved_params"]["rsm"]) == (4, 0.9)
     assert "depth" not in outline["resolved_params"]
 
     job = api.train(dataset, preset="best", params=body["params"])
     model = expect(200, api.get(f"/v1/models/{job['model_id']}"))
     history = api.items(f"/v1/jobs/{job['id']}/metrics")
-    assert (job["progress"]["iteration"], job["progress"]["iterations"]) == (len(history), 30)
+    assert (job["progress"]["iteration"], job["progress"]["iterations"]) == (len(history), 24)
     assert model["metrics"]["eval"] == history[-1]["eval"]
     again = api.train(dataset, preset="best", params=job["resolved_params"])
     assert expect(200, api.get(f"/v1/models/{again['model_id']}"))["fingerprint"] == model["fingerprint"]
