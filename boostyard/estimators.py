@@ -26,8 +26,8 @@ from gpu_core.spelling import suggest
 
 __all__ = ["BoostyardClassifier", "BoostyardRanker", "BoostyardRegressor"]
 
-# Every name that CatBoost's constructors take. One that is not built is refused by `fit`, with the reason.
-_NAMES = sorted({*Options.model_fields, *SYNONYMS, *LOGGING_OPTIONS, *FIXED_OPTIONS, *UNBUILT_OPTIONS})
+# `preset`, and every name that CatBoost's constructors take. `fit` refuses one that is not built, with the reason.
+_NAMES = sorted({*Options.model_fields, *SYNONYMS, *LOGGING_OPTIONS, *FIXED_OPTIONS, *UNBUILT_OPTIONS, "preset"})
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -94,6 +94,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         }
         period = int(params.pop("verbose", 0)) * (not params.pop("silent", False))
         eval_fraction = params.pop("eval_fraction", 0.0)
+        preset = params.pop("preset", "default")
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         self._strings = _named(params, "cat_features") + _named(params, "text_features")
@@ -132,6 +133,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             pairs=pairs,
             positive_label=None if init_model else positive_label,
             init_model=init_model.model_ if isinstance(init_model, _Estimator) else init_model,
+            preset=preset,
             callbacks=[_Printer(period)] if period else [],
         )
         for message in result.warnings:
@@ -168,9 +170,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.tree_count_ = model.tree_count
         self.best_iteration_ = model.history.get("best_iteration")
         self.evals_result_ = {
-            shown: {name: [record[name] for record in records] for name in records[0]}
+            shown: {name: [record.get(name) for record in records] for name in records[0] or records[-1]}
             for shown, records in (("learn", model.history["learn"]), ("validation", model.history["eval"]))
-            if records[0]
+            if records[0] or records[-1]
         }
 
     def _inputs(self, X: Any) -> pa.Table:

@@ -56,7 +56,7 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
         if plan.eval is not None and result.eval_scores is not None:
             store_eval_predictions(storage, assignment.result_folder, model, plan.eval, result.eval_scores)
         if request.refit:
-            plan = plan_refit(plan, result.history.kept_tree_count)
+            plan = plan_refit(plan, result.history.kept_tree_count, model.history.get("members", ()))
             last = result.history.records[-1]
             callbacks = [_RefitReporter(send, last)]
             if keeper:
@@ -81,7 +81,7 @@ class _TimeLimit(Callback):
         self._last_iteration = 0
 
     def on_start(self, plan: Plan) -> None:
-        self._last_iteration = plan.options.iterations - 1
+        self._last_iteration = plan.most_trees - 1
 
     def after_iteration(self, record: IterationRecord) -> bool:
         return record.elapsed_seconds >= self._seconds and record.iteration < self._last_iteration

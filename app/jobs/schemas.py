@@ -24,12 +24,13 @@ class DryRun(BaseModel):
     learn_rows: int
     eval_rows: int
     resolved_params: dict[str, Any]
+    members: int = Field(1, description="The models that the preset averages, each of up to `iterations` trees.")
     warnings: list[str]
 
 
 class Progress(BaseModel):
     iteration: int = Field(description="Finished trees.")
-    iterations: int
+    iterations: int = Field(description="The most trees that the job may grow, in all members of a preset.")
     elapsed_seconds: float
     remaining_seconds: float | None = Field(description="Null until the first tree is finished.")
     remaining_is_upper_bound: bool = Field(
@@ -58,7 +59,7 @@ class JobRead(BaseModel):
     target: str | list[str]
     model_name: str
     request: dict[str, Any] = Field(description="The body that was submitted.")
-    resolved_params: dict[str, Any] = Field(description="Passed back as `params`, they train the same model.")
+    resolved_params: dict[str, Any] = Field(description="Passed back with the same preset, they train the same model.")
     best_iteration: int | None = Field(description="Counted from 0.")
     stop_reason: Literal["iterations", "early_stopping", "time_limit", "pruned"] | None
     study_id: str | None

@@ -39,14 +39,14 @@ def train_here(
         with Console(stderr=True).status("Reading the data"):
             inputs, warnings = _store_inputs(storage, request, column_types, reading or ReadOptions())
             with open_plan(storage, request, inputs) as plan:
-                options = plan.options
+                options, params, most_trees = plan.options, plan.params, plan.most_trees
                 warnings += plan.warnings
         assignment = Assignment(dict(fields), inputs, _device(options.task_type), "trained", "results")
         with ProgressBar("Training", waiting="starting (a first run compiles for a minute)") as bar:
-            success = train(assignment, storage, partial(_draw, bar, options.iterations, options.od_type is not None))
+            success = train(assignment, storage, partial(_draw, bar, most_trees, options.od_type is not None))
         with storage.reading(model_key(assignment.model_id)) as trained, replacing(output) as draft:
             shutil.copyfile(trained, draft)
-        return _outcome(success, load_model(output).importance(), options.as_params(), warnings, output)
+        return _outcome(success, load_model(output).importance(), params, warnings, output)
 
 
 def _store_inputs(

@@ -114,3 +114,12 @@ def test_unknown_and_unbuilt_options_are_named():
         BoostyardRegressor(dept=3)
     with pytest.raises(InvalidInput, match="langevin is not supported"):
         BoostyardClassifier(langevin=True).fit(*frame_and_labels())
+
+
+def test_the_preset_is_a_parameter():
+    X, y = frame_and_labels()
+    fitted = BoostyardClassifier(iterations=2, preset="best").fit(X, y, eval_set=(X, y))
+    expected = train(X.assign(y=y), "y", {"iterations": 2}, positive_label="stay", preset="best").model
+    assert fitted.model_.fingerprint == expected.fingerprint
+    curve = fitted.evals_result_["validation"]["Logloss"]
+    assert (curve[0], curve[-1]) == (None, fitted.model_.metrics["eval"]["Logloss"])

@@ -135,8 +135,10 @@ def test_dry_run_resolves_options_and_queues_nothing(api: Api, churn: Json) -> N
 
 
 def test_every_problem_is_named_at_once(api: Api, churn: Json) -> None:
-    found = refusals(api, dataset=churn["id"], target="churnd", params={"depth": 99}, preset="best")
-    assert found.keys() == {"target", "params.depth", "preset"}
+    found = refusals(api, dataset=churn["id"], target="churnd", params={"depth": 99}, eval_fraction=2)
+    assert found.keys() == {"target", "params.depth", "eval_fraction"}
+    found = refusals(api, dataset=churn["id"], target="churned", params={"depth": 99}, preset="fast")
+    assert found.keys() == {"params.depth", "preset"}
 
     for shards in (0, 1.5, 65):
         assert refusals(api, dataset=churn["id"], target="churned", shards=shards).keys() == {"shards"}

@@ -62,12 +62,14 @@ function header(job, dataset) {
 }
 
 function notices(job) {
+  const isAveraged = job.request.preset === "best";
   return [
     job.study_id && h("p.notice.plain", "This job is part of ", h("a", { href: path`/studies/${job.study_id}` }, "a study"), ", and is deleted with it."),
     job.status === "queued" && h("p.notice.busy", "Waiting for a worker. ", h("a", { href: "/workers" }, "See the workers and the queue"), "."),
     job.status === "cancelled" && h("p.notice.plain", "This job was cancelled, so it made no model. “Run again” opens its options."),
     job.error && h("p.notice.bad", { role: "alert" }, job.error.message, " “Run again” opens its options, to change them."),
-    job.stop_reason === "early_stopping" && h("p.notice.good", "It stopped early, because the held-out rows no longer improved."),
+    isAveraged && h("p.notice.plain", "The preset trains several models in turn, so the curves start over for each. The last point is their average’s."),
+    job.stop_reason === "early_stopping" && h("p.notice.good", `It stopped early, because the ${isAveraged ? "validation" : "held-out"} rows no longer improved.`),
     job.stop_reason === "time_limit" && h("p.notice.plain", "It stopped at its time limit, and kept the best model so far."),
     job.stop_reason === "pruned" && h("p.notice.plain", "It was pruned, because it lagged behind the best trials."),
     job.attempt > 1 && h("p.notice.plain", `This is attempt ${job.attempt}: the job was interrupted, and ${resumption(job)}.`),
