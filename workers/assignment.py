@@ -34,7 +34,8 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
         backend = open_backend("cpu" if cluster else assignment.device, plan.options.thread_count)
         # A refit has more rows, and at most as many trees.
         refit_share = 1 + len(plan.eval) / len(plan.learn) if request.refit and plan.eval else 0.0
-        callbacks = [_Reporter(send, refit_share), _TimeLimit(request.time_limit_seconds, refit_share)]
+        limit = (request.time_limit_seconds or math.inf) / (1 + refit_share)
+        callbacks = [_Reporter(send, refit_share, limit), _TimeLimit(limit)]
 
         def run(plan: Plan, further: Sequence[Callback]) -> TrainingResult:
             return (keeper.run if keeper else run_training)(plan, [*callbacks, *further], backend, cluster)
@@ -76,8 +77,8 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
 class _TimeLimit(Callback):
     """Elapsed time carries on from a snapshot, so the limit holds across attempts."""
 
-    def __init__(self, seconds: float | None, refit_share: float) -> None:
-        self._seconds = math.inf if seconds is None else seconds / (1 + refit_share)
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
         self._last_iteration = 0
 
     def on_start(self, plan: Plan) -> None:
@@ -88,13 +89,18 @@ class _TimeLimit(Callback):
 
 
 class _Reporter(Callback):
-    def __init__(self, send: Send, refit_share: float) -> None:
+    def __init__(self, send: Send, refit_share: float, limit: float) -> None:
         self._send = send
         self._refit_share = refit_share
+        self._limit = limit
+        self._warm_up_seconds = 0.0
 
     def after_iteration(self, record: IterationRecord) -> None:
-        refit_seconds = self._refit_share * (record.elapsed_seconds + record.remaining_seconds)
-        self._send(replace(record, remaining_seconds=record.remaining_seconds + refit_seconds))
+        if record.iteration == 0:  # A refit finds its kernels loaded.
+            self._warm_up_seconds = record.elapsed_seconds
+        remaining = min(record.remaining_seconds, max(self._limit - record.elapsed_seconds, 0.0))
+        refit_seconds = self._refit_share * (record.elapsed_seconds - self._warm_up_seconds + remaining)
+        self._send(replace(record, remaining_seconds=remaining + refit_seconds))
 
 
 class _RefitReporter(Callback):

@@ -34,7 +34,7 @@ class Progress(BaseModel):
     elapsed_seconds: float
     remaining_seconds: float | None = Field(description="Null until the first tree is finished.")
     remaining_is_upper_bound: bool = Field(
-        False, description="The job may stop early, and the time left is for all its trees."
+        description="The job may stop early, and the time left is for all its trees."
     )
 
 

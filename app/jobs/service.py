@@ -110,6 +110,7 @@ def _present(session: Session, job: Job) -> JobRead:
         iterations=job.resolved_params["iterations"] * MEMBER_COUNTS[job.request.get("preset", "default")],
         elapsed_seconds=job.elapsed_seconds,
         remaining_seconds=job.remaining_seconds,
+        remaining_is_upper_bound=job.may_stop_early,
     )
     derived = {"progress": progress, "target": job.request["target"]}
     if job.status == "queued" and job.required_device == "gpu" and not count_live(session, "gpu"):

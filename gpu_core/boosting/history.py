@@ -4,11 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from gpu_core.boosting.pace import Pace
 from gpu_core.boosting.stopping import Detector
 from gpu_core.options.resolved import ResolvedOptions
-
-# A tree this many times slower than the mean was paused or waited for a kernel, and says nothing about the rest.
-_OUTLIER = 100
 
 
 @dataclass(frozen=True)
@@ -34,9 +32,7 @@ class History:
         self._detector = Detector(options)
         self._clock = clock
         self._started = clock()
-        self._timed_seconds = 0.0
-        self._timed_trees = 0
-        self._restored = 0
+        self._pace = Pace()
 
     def start(self) -> None:
         """Start the clock, just before the first tree. Time carries on from any trees that were restored."""
@@ -46,15 +42,15 @@ class History:
         """Take a tree from an earlier run, whose pace may have been another machine's."""
         self._judge(record.eval)
         self.records.append(record)
-        self._restored = len(self.records)
 
     def add(self, learn: dict[str, float | None], eval: dict[str, float | None]) -> IterationRecord:
         """Record the tree that has just been finished."""
         iteration = len(self.records)
         elapsed = self._clock() - self._started
-        remaining = self._seconds_per_tree(elapsed) * (self._options.iterations - iteration - 1)
+        self._pace.add(elapsed - (self.records[-1].elapsed_seconds if self.records else 0.0))
         self._judge(eval)
-        self.records.append(IterationRecord(iteration, elapsed, 0.0 if self.overfitted else remaining, learn, eval))
+        remaining = self._pace.seconds_left(0 if self.overfitted else self._options.iterations - iteration - 1)
+        self.records.append(IterationRecord(iteration, elapsed, remaining, learn, eval))
         return self.records[-1]
 
     @property
@@ -76,13 +72,3 @@ class History:
     def _best_from(self, first: int) -> int | None:
         candidates = (iteration for iteration in self._scores if iteration >= first)
         return max(candidates, key=self._scores.__getitem__, default=None)
-
-    def _seconds_per_tree(self, elapsed: float) -> float:
-        seconds = elapsed - (self.records[-1].elapsed_seconds if self.records else 0.0)
-        # The first tree pays for loading kernels, so it stands in only until there is a second.
-        if len(self.records) == self._restored:
-            return seconds
-        if self._timed_seconds == 0 or seconds <= _OUTLIER * self._timed_seconds / self._timed_trees:
-            self._timed_seconds += seconds
-            self._timed_trees += 1
-        return self._timed_seconds / self._timed_trees

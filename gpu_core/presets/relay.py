@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.history import History, IterationRecord
+from gpu_core.boosting.pace import Pace
 from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.boosting.steps import Step
 from gpu_core.objectives.metrics import read_metric
@@ -31,6 +32,7 @@ class Relay(Snapshot, Callback):
         self._saved_steps = whole.copy().steps() if whole else iter(())
         self._first_tree = self._own_trees = self._later_trees = 0
         self._first_second = 0.0
+        self._pace = Pace()  # over all members, whose trees differ in cost
         self._owes_record = False
 
     def begin(self, options: ResolvedOptions, later_trees: int) -> None:
@@ -66,9 +68,8 @@ class Relay(Snapshot, Callback):
     def add(self, step: Step, record: IterationRecord) -> None:
         self._keep_leaves(step)
         iteration, elapsed = self._first_tree + record.iteration, self._first_second + record.elapsed_seconds
-        own_pace = (record.elapsed_seconds + record.remaining_seconds) / self._own_trees
-        pace = (self._first_second + own_pace * self._own_trees) / (self._first_tree + self._own_trees)
-        remaining = record.remaining_seconds + self._later_trees * pace
+        self._pace.add(elapsed - (self.all_records[-1].elapsed_seconds if self.all_records else 0.0))
+        remaining = record.remaining_seconds + (self._pace.seconds_left(self._later_trees) if self._later_trees else 0)
         record = replace(record, iteration=iteration, elapsed_seconds=elapsed, remaining_seconds=remaining)
         self._keep_record(record)
         if self._whole is not None:

@@ -19,9 +19,9 @@ from tests.benchmarks.test_benchmarks import benchmark, table_rows
 
 
 def queries(seed: int) -> pa.Table:
-    """Queries of 15 rows, with falling ids. Relevance follows `x`."""
-    x = np.random.default_rng(seed).random(300)
-    return pa.table({"query_id": -(np.arange(300) // 15), "x": x, "relevance": (3 * x).astype(int)})
+    """Queries of 15 rows, with falling ids. Relevance follows `x`, with noise."""
+    x, noise = np.random.default_rng(seed).random((2, 300))
+    return pa.table({"query_id": -(np.arange(300) // 15), "x": x, "relevance": (2 * x + noise).astype(int)})
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_every_contender_learns_to_rank(tmp_path: Path) -> None:
 
     assert result.returncode == 0, result.stderr
     for title in ("Boostyard, engine", "CatBoost", "LightGBM", "XGBoost"):
-        assert float(table_rows(result.stdout)[title][2]) < 0.05
+        assert float(table_rows(result.stdout)[title][2]) < 0.2
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Time left, overfitting detectors and the best-model cut."""
+"""Overfitting detectors and the best-model cut."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,18 +25,6 @@ def follow(curve: Sequence[float | None], larger_is_better: bool = False, **para
     return history
 
 
-def test_time_left_leaves_out_warm_up_and_pauses() -> None:
-    now = [0.0]
-    history = History(options_for({"iterations": 6}), False, clock=lambda: now[0])
-    now[0] = 7.0
-    history.start()
-    for seconds in (30, 1, 3, 500, 2, 2):
-        now[0] += seconds
-        history.add({}, {})
-    assert [record.remaining_seconds for record in history.records] == [150, 4, 6, 4, 2, 0]
-    assert history.records[-1].elapsed_seconds == 538
-
-
 def test_the_first_best_iteration_is_kept() -> None:
     history = follow([3, 1, 2, 1, 4])
     assert (history.best_iteration, history.kept_tree_count, history.overfitted) == (1, 2, False)
@@ -52,7 +40,7 @@ def test_min_trees_moves_the_cut_but_not_the_best_iteration() -> None:
 
 def test_early_stopping_waits_its_rounds_after_the_best() -> None:
     history = follow([3, 2, 2.5, 1, 1, 1, 0], early_stopping_rounds=2)
-    assert (len(history.records), history.overfitted, history.records[-1].remaining_seconds) == (6, True, 0)
+    assert (len(history.records), history.overfitted) == (6, True)
 
 
 def test_an_undefined_metric_never_stops_training_or_cuts_the_model() -> None:

@@ -75,8 +75,7 @@ def test_eval_rows_choose_nothing_and_the_last_record_is_of_the_average():
     assert [record.iteration for record in listener.records] == list(range(len(listener.records)))
     assert np.all(np.diff([record.elapsed_seconds for record in listener.records]) > 0)
     assert listener.records[0].eval == {}
-    assert all(record.remaining_seconds > 0 for record in listener.records[:-1])
-    assert listener.records[-1].remaining_seconds == 0
+    assert all(record.remaining_seconds > 0 for record in listener.records)
     assert listener.records[-1].eval == result.model.metrics["eval"]
     assert result.model.metrics["eval"]["RMSE"] == pytest.approx(rmse(result.model.predict(NEW), NEW))
 
