@@ -160,3 +160,18 @@ def test_a_page_carries_on_after_a_restart(browser: playwright.Browser, tmp_path
         api.submit(dataset)
         expect(page.get_by_role("cell", name="queued")).to_be_visible()
         expect(page.get_by_text("The service is not answering")).to_be_hidden()
+
+
+def test_the_best_preset_is_chosen_in_the_form(page: Page, api: Api) -> None:
+    page.goto(f"/jobs/new?dataset={api.upload(churn_csv(400), name=new_name())['id']}")
+    page.get_by_label("Column to predict").select_option("churned")
+    page.locator("summary").click()
+    page.get_by_label("iterations", exact=True).fill("5")
+    page.get_by_label("preset", exact=True).select_option("best")
+    expect(page.get_by_text("averages 4 models of up to 5 trees")).to_be_visible()
+    page.get_by_role("button", name="Start training").click()
+    expect(page.get_by_role("link", name="Open the model")).to_be_visible()
+    expect(page.get_by_role("img", name="Learning curves")).to_contain_text("Eval rows")
+    page.get_by_role("link", name="Start a study").click()
+    expect(page.get_by_text("preset is left out")).to_be_visible()
+    expect(page.get_by_text("5 folds, each of up to 5 trees")).to_be_visible()

@@ -158,3 +158,10 @@ def test_ctrl_c_leaves_no_traceback_and_no_file(boostyard: Command, monkeypatch:
     result = boostyard("train", "churn.csv", *QUICK)
     assert (result.code, result.stdout, result.stderr.splitlines()[-1]) == (130, "", "Interrupted.")
     assert [path.name for path in Path().iterdir()] == ["churn.csv"]
+
+
+def test_the_best_preset_averages_its_members(boostyard: Command) -> None:
+    result = boostyard("train", "churn.csv", *QUICK, "--preset", "best", "--json")
+    assert len(load_model("model.boostyard").stages) == 4
+    assert "depth" not in result.json["resolved_params"]
+    assert "40/40 trees" in result.stderr

@@ -297,3 +297,8 @@ def test_what_a_format_cannot_hold_is_refused_with_the_reason(tmp_path, monkeypa
 def test_the_exporters_libraries_are_not_needed_until_a_file_is_written():
     code = "import sys, gpu_core.exports.formats; print({'onnx', 'clickhouse_cityhash'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_average_of_a_preset_exports(check):
+    model = train(mixed_table("Logloss", 300), "y", {"iterations": 4}, preset="best").model
+    check(model, mixed_table("Logloss", 100, seed=1))

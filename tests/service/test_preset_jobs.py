@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.service.deployment import churn_csv, expect
+from tests.service.deployment import Deployment, churn_csv, expect
+from tests.service.interruptions import result_of, resumable, trainer_of
+from tests.service.servers import eventually
 
 pytestmark = pytest.mark.slow
 
@@ -32,6 +34,19 @@ def test_the_time_limit_stops_a_job_between_members(api):
     params = {"iterations": 1, "use_best_model": False}
     job = api.train(api.upload(churn_csv()), preset="best", params=params, time_limit_seconds=1e-9, eval_fraction=0)
     assert (job["stop_reason"], job["progress"]["iteration"]) == ("time_limit", 1)
+
+
+def test_a_sharded_job_that_is_killed_in_a_later_member_ends_with_the_same_model(tmp_path):
+    params = resumable(120, depth=2, max_ctr_complexity=1, use_best_model=True, learning_rate=0.01)
+    with Deployment(tmp_path, {}) as deployment:
+        api = deployment.listen("serve", "--device=cpu")
+        dataset = api.upload(churn_csv(1000))
+        expected = result_of(api, api.submit(dataset, preset="best", params=params))
+        job = api.submit(dataset, preset="best", params=params, shards=2)
+        eventually(lambda: api.under_way(job)["progress"]["iteration"] > 170, "the second member is under way")
+        trainer_of(api.workers()[0]["pid"]).kill()
+        assert result_of(api, job) == expected
+        assert api.job(job)["resumed_from"] > 120
 
 
 @pytest.mark.parametrize("kind", ["cross_validation", "tuning", "feature_evaluation"])
