@@ -27,15 +27,15 @@ class PairShard(GroupShard):
     def start_tree(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
         self.columns.start_tree()
         self.searched, self._level = permutation, 0
-        self.backend.mark_split(self._never, 0, self._leaves_of(permutation))
+        self.backend.mark_split(self._never, 0, self._leaves[permutation])
 
     def split_sample(self, choice: Choice) -> None:
         test = next(self.columns.tests(choice, [self.searched]))
-        self.backend.mark_split(test, self._level, self._leaves_of(self.searched))
+        self.backend.mark_split(test, self._level, self._leaves[self.searched])
         self._level += 1
 
     def bucket_pairs(self, batch: Batch, first: int, end: int, scale: float) -> Array:
-        columns, nodes = batch.columns, self._leaves_of(self.searched)
+        columns, nodes = batch.columns, self._leaves[self.searched]
         _, rows, width = columns.bins.shape
         group, lane = np.divmod(np.arange(first, end), width)
         bases = columns.slots[group].astype(np.int64) * rows * width + lane
@@ -45,7 +45,7 @@ class PairShard(GroupShard):
     def weigh_links(self, permutation: int, leaf_count: int, scale: float) -> Longs:
         """[leaves, leaves]: the weight of all pairs, by their winner's leaf and their loser's."""
         constant = ColumnRun(self._never.bins, np.zeros(1, np.int64), np.arange(2, dtype=np.int32))
-        buckets = self._bucket(PairDraw(np.uint64(0), 1.0), self._leaves_of(permutation), leaf_count, constant, scale)
+        buckets = self._bucket(PairDraw(np.uint64(0), 1.0), self._leaves[permutation], leaf_count, constant, scale)
         return self._once(np.array(self.backend.download(buckets)[:, :-1, 0, 0]))
 
     def _bucket(self, draw: PairDraw, nodes: Array, node_count: int, run: ColumnRun, scale: float) -> Array:
@@ -57,6 +57,3 @@ class PairShard(GroupShard):
         gradient = self._derivatives[0]
         self.backend.bucket_pairs(self._groups, self._learn_groups, draw, nodes, gradient, run, scale, buckets)
         return buckets
-
-    def _leaves_of(self, permutation: int) -> Array:
-        return self._cursors.leaves[permutation * self._row_count : (permutation + 1) * self._row_count]

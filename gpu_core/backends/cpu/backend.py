@@ -180,8 +180,9 @@ class CpuBackend:
     def pick_split(
         self, terms: Array, columns: ColumnGroups, rule: ScoreRule, contest: Contest, picks: Picks, level: int
     ) -> bool:
-        layout = columns.offsets, columns.names, columns.one_hot
-        return pick_split(terms, *layout, rule.cosine, *contest, level, picks.splits)
+        return pick_split(
+            terms, columns.offsets, columns.names, columns.one_hot, rule.cosine, *contest, level, picks.splits
+        )
 
     def split_sample_by_pick(self, sample: CpuSample, picks: Picks, level: int) -> None:
         column, _, low, high = picks.splits[level].tolist()
