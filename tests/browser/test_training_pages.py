@@ -175,3 +175,12 @@ def test_the_best_preset_is_chosen_in_the_form(page: Page, api: Api) -> None:
     page.get_by_role("link", name="Start a study").click()
     expect(page.get_by_text("preset is left out")).to_be_visible()
     expect(page.get_by_text("5 folds, each of up to 5 trees")).to_be_visible()
+
+
+def test_time_left_is_an_upper_bound_under_early_stopping(page: Page, api: Api) -> None:
+    job = api.submit(api.upload(churn_csv(), name=new_name()), params=ENDLESS | {"early_stopping_rounds": 1_000_000})
+    api.under_way(job)
+    for path in (f"/jobs/{job['id']}", "/jobs", "/workers"):
+        page.goto(path)
+        expect(page.get_by_text(re.compile(r"at most \d"))).to_be_visible()
+    api.post(f"/v1/jobs/{job['id']}/cancel").raise_for_status()
