@@ -27,6 +27,8 @@ from gpu_core.estimators.text import known_words
 from gpu_core.options.resolved import ResolvedOptions
 
 _FLAG_BORDERS = np.array([0.5], np.float32)
+# A vector has two features for each class, and finer bins would only tell apart the noise of its neighbours.
+_MOST_BORDERS = {"text": BORDERS_PER_BYTE, "embedding": 63}
 _LIMITING = Lock()
 
 
@@ -93,17 +95,17 @@ class Fitting:
         bins = np.empty((estimator.width, len(orders), sum(map(len, parts))), np.uint8)
         borders: list[NDArray[np.float32]] = []
         for permutation, outputs in enumerate(estimator.along(parts[0], self.lesson, orders)):
-            borders = borders or [self._borders(x) for x in outputs]
+            borders = borders or [self._borders(x, _MOST_BORDERS[estimator.reads]) for x in outputs]
             for output, own in enumerate(borders):
                 x = np.concatenate([each[output] for each in (outputs, *held_out)], dtype=np.float64)
                 NumericFeature(estimator.column.name).write_bins(x, own, bins[output, permutation])
         return Fit(estimator, borders, bins)
 
-    def _borders(self, x: Outputs) -> NDArray[np.float32]:
+    def _borders(self, x: Outputs, most: int) -> NDArray[np.float32]:
         if x.dtype == np.bool_:
             return _FLAG_BORDERS[: int(not x.all())]
         missing = np.isnan(x)
-        count = min(self.options.border_count, BORDERS_PER_BYTE) - int(missing.any())
+        count = min(self.options.border_count, most) - int(missing.any())
         sample = x[~missing][-BORDER_SAMPLE_SIZE:].astype(np.float32)  # The last rows have the longest histories.
         borders = choose_borders(sample, count, self.options.feature_border_type)
         return np.insert(borders, 0, -NAN_BORDER) if missing.any() else borders
