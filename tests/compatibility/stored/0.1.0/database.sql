@@ -3,7 +3,7 @@ CREATE TABLE alembic_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
 );
-INSERT INTO "alembic_version" VALUES('0007');
+INSERT INTO "alembic_version" VALUES('0008');
 CREATE TABLE alias_moves (
 	number INTEGER NOT NULL, 
 	name VARCHAR NOT NULL, 
@@ -14,7 +14,7 @@ CREATE TABLE alias_moves (
 	moved_at DATETIME NOT NULL, 
 	CONSTRAINT pk_alias_moves PRIMARY KEY (number)
 );
-INSERT INTO "alias_moves" VALUES(1,'churn','champion','mdl_0663856e68c131971a23d2fa',1,'Set by request.','2026-12-26 08:43:14.604579');
+INSERT INTO "alias_moves" VALUES(1,'churn','champion','mdl_0663885df30be5cfaf1f4007',1,'Set by request.','2026-12-26 12:13:24.659367');
 CREATE TABLE aliases (
 	name VARCHAR NOT NULL, 
 	alias VARCHAR NOT NULL, 
@@ -23,7 +23,7 @@ CREATE TABLE aliases (
 	CONSTRAINT pk_aliases PRIMARY KEY (name, alias), 
 	CONSTRAINT fk_aliases_model_id FOREIGN KEY(model_id) REFERENCES models (id)
 );
-INSERT INTO "aliases" VALUES('churn','champion','mdl_0663856e68c131971a23d2fa',NULL);
+INSERT INTO "aliases" VALUES('churn','champion','mdl_0663885df30be5cfaf1f4007',NULL);
 CREATE TABLE api_keys (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
@@ -36,7 +36,7 @@ CREATE TABLE api_keys (
 	CONSTRAINT uq_api_keys_digest UNIQUE (digest), 
 	CONSTRAINT ck_api_keys_role CHECK (role IN ('predict', 'read', 'write', 'admin'))
 );
-INSERT INTO "api_keys" VALUES('key_0663856e1391fd21c24a6329','2026-12-26 08:43:08.835694','BOOSTYARD_ADMIN_KEY','admin','a1a63d734b92ae71f5f27e5a3859408bedd839ae391b08f8c6181183439c5675',1,NULL);
+INSERT INTO "api_keys" VALUES('key_0663885da66a75c184283de0','2026-12-26 12:13:18.151048','BOOSTYARD_ADMIN_KEY','admin','a1a63d734b92ae71f5f27e5a3859408bedd839ae391b08f8c6181183439c5675',1,NULL);
 CREATE TABLE "datasets" (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
@@ -49,10 +49,10 @@ CREATE TABLE "datasets" (
 	request_digest VARCHAR, 
 	digest VARCHAR NOT NULL, format VARCHAR, read_options JSON DEFAULT '{}' NOT NULL, 
 	CONSTRAINT pk_datasets PRIMARY KEY (id), 
-	CONSTRAINT uq_datasets_name_version UNIQUE (name, version), 
-	CONSTRAINT uq_datasets_idempotency_key UNIQUE (idempotency_key)
+	CONSTRAINT uq_datasets_idempotency_key UNIQUE (idempotency_key), 
+	CONSTRAINT uq_datasets_name_version UNIQUE (name, version)
 );
-INSERT INTO "datasets" VALUES('ds_0663856e6602f5bb43f407f3','2026-12-26 08:43:14.249546','churn',1,120,'[{"name": "age", "type": "numeric", "reason": "Its values are all numbers.", "missing": 0, "distinct": 53, "distinct_is_estimate": false, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "plan", "type": "categorical", "reason": "Its cells are not numbers, dates or true and false.", "missing": 0, "distinct": 3, "distinct_is_estimate": false, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "zip", "type": "categorical", "reason": "As numbers, its cells would lose leading zeros or last digits.", "missing": 0, "distinct": 5, "distinct_is_estimate": false, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "joined", "type": "datetime", "reason": "Its values are all dates.", "missing": 0, "distinct": 84, "distinct_is_estimate": false, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "churned", "type": "categorical", "reason": "Its values are all yes and no. A job reads a feature as booleans, and keeps a target''s labels as typed.", "missing": 0, "distinct": 2, "distinct_is_estimate": false, "decimal_mark": null, "date_order": null, "is_yes_no": true}]','["Column ''zip'' is read as categorical, to keep its leading zeros or long ids as typed. `column_types` can make it numeric."]',NULL,NULL,'a97cafcfaa9f03438ff9af70a4c4cc3a83734761cc2dba604419b29d9b6d0ab4','csv','{"separator": ",", "encoding": "utf-8", "header": 1}');
+INSERT INTO "datasets" VALUES('ds_0663885deff80a60580eb3f3','2026-12-26 12:13:22.978091','churn',1,120,'[{"name": "age", "type": "numeric", "reason": "Its values are all numbers.", "missing": 0, "distinct": 53, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "plan", "type": "categorical", "reason": "Its cells are not numbers, dates or true and false.", "missing": 0, "distinct": 3, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "zip", "type": "categorical", "reason": "As numbers, its cells would lose leading zeros or last digits.", "missing": 0, "distinct": 5, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "joined", "type": "datetime", "reason": "Its values are all dates.", "missing": 0, "distinct": 84, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "churned", "type": "categorical", "reason": "Its values are all yes and no. A job reads a feature as booleans, and keeps a target''s labels as typed.", "missing": 0, "distinct": 2, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": true}]','["Column ''zip'' is read as categorical, to keep its leading zeros or long ids as typed. `column_types` can make it numeric."]',NULL,NULL,'a97cafcfaa9f03438ff9af70a4c4cc3a83734761cc2dba604419b29d9b6d0ab4','csv','{"separator": ",", "encoding": "utf-8", "header": 1}');
 CREATE TABLE job_metrics (
 	job_id VARCHAR NOT NULL, 
 	iteration INTEGER NOT NULL, 
@@ -63,14 +63,14 @@ CREATE TABLE job_metrics (
 	CONSTRAINT pk_job_metrics PRIMARY KEY (job_id, iteration), 
 	CONSTRAINT fk_job_metrics_job_id FOREIGN KEY(job_id) REFERENCES jobs (id) ON DELETE CASCADE
 );
-INSERT INTO "job_metrics" VALUES('job_0663856e66b16218759e91e9',0,1.64502770003309706225e-02,1.15151939002316794358e-01,'{"Logloss": 0.4293390076168951}','{"Logloss": 0.659445808705995}');
-INSERT INTO "job_metrics" VALUES('job_0663856e66b16218759e91e9',1,1.9913209000151255168e-02,2.07775919989217072725e-02,'{"Logloss": 0.33066149091895575}','{"Logloss": 0.8413420037870898}');
-INSERT INTO "job_metrics" VALUES('job_0663856e66b16218759e91e9',2,2.34524349998537218198e-02,1.7505394998806877993e-02,'{"Logloss": 0.2941805128957652}','{"Logloss": 0.9398779588836336}');
-INSERT INTO "job_metrics" VALUES('job_0663856e66b16218759e91e9',3,2.69374550007341895252e-02,1.39829040005376246252e-02,'{"Logloss": 0.2674602120152421}','{"Logloss": 0.9783697636181072}');
-INSERT INTO "job_metrics" VALUES('job_0663856e66b16218759e91e9',4,3.27356870002404320985e-02,1.22140574999320961069e-02,'{"Logloss": 0.2236074924534831}','{"Logloss": 1.001631470145915}');
-INSERT INTO "job_metrics" VALUES('job_0663856e66b16218759e91e9',5,3.62997210004323278553e-02,7.939777600040543587e-03,'{"Logloss": 0.20906512851567088}','{"Logloss": 0.9947022670844635}');
-INSERT INTO "job_metrics" VALUES('job_0663856e66b16218759e91e9',6,0.0392326260007394,3.79705816673473828606e-03,'{"Logloss": 0.204264661167792}','{"Logloss": 1.0074454547026703}');
-INSERT INTO "job_metrics" VALUES('job_0663856e66b16218759e91e9',7,4.26858730006642872467e-02,0.0,'{"Logloss": 0.1844082937672425}','{"Logloss": 1.025370763295491}');
+INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',0,2.52304009991348721086e-02,3.02764811989618465304e-01,'{"Logloss": 0.4293390076168951}','{"Logloss": 0.659445808705995}');
+INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',1,3.41025909983727615326e-02,9.75940899916167836636e-02,'{"Logloss": 0.33066149091895575}','{"Logloss": 0.8413420037870898}');
+INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',2,4.21808459977910388261e-02,8.07825499941827729344e-02,'{"Logloss": 0.2941805128957652}','{"Logloss": 0.9398779588836336}');
+INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',3,5.01556929993967059999e-02,0.0727042949947645,'{"Logloss": 0.2674602120152421}','{"Logloss": 0.9783697636181072}');
+INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',4,0.0578582540001662,6.37987760128453373908e-02,'{"Logloss": 0.2236074924534831}','{"Logloss": 1.001631470145915}');
+INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',5,6.36212639983568806201e-02,5.5823929011239670217e-02,'{"Logloss": 0.20906512851567088}','{"Logloss": 0.9947022670844635}');
+INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',6,6.67190059975837357342e-02,4.70322240071254782378e-02,'{"Logloss": 0.204264661167792}','{"Logloss": 1.0074454547026703}');
+INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',7,0.070173847998376,3.57340300009430719696e-02,'{"Logloss": 0.1844082937672425}','{"Logloss": 1.025370763295491}');
 CREATE TABLE jobs (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
@@ -102,12 +102,12 @@ CREATE TABLE jobs (
 	error JSON, 
 	profile JSON, 
 	idempotency_key VARCHAR, 
-	request_digest VARCHAR, pairs_dataset_id VARCHAR, 
+	request_digest VARCHAR, pairs_dataset_id VARCHAR, study_id VARCHAR, part JSON, findings JSON, 
 	CONSTRAINT pk_jobs PRIMARY KEY (id), 
 	CONSTRAINT uq_jobs_idempotency_key UNIQUE (idempotency_key), 
 	CONSTRAINT ck_jobs_status CHECK (status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled'))
 );
-INSERT INTO "jobs" VALUES('job_0663856e66b16218759e91e9','2026-12-26 08:43:14.293772','{"dataset": "ds_0663856e6602f5bb43f407f3", "target": "churned", "params": {"iterations": 8, "depth": 3, "learning_rate": 0.5}}','ds_0663856e6602f5bb43f407f3',NULL,NULL,'churn',NULL,'{"loss_function": "Logloss", "eval_metric": "Logloss", "metric_period": 1, "iterations": 8, "learning_rate": 0.5, "depth": 3, "l2_leaf_reg": 3.0, "model_shrink_rate": 0.0, "random_seed": 0, "boosting_type": "Plain", "grow_policy": "SymmetricTree", "boost_from_average": false, "score_function": "Cosine", "random_strength": 1.0, "rsm": 1.0, "bootstrap_type": "MVS", "subsample": 1.0, "leaf_estimation_method": "Newton", "leaf_estimation_iterations": 10, "leaf_estimation_backtracking": "AnyImprovement", "border_count": 254, "feature_border_type": "GreedyLogSum", "nan_mode": "Min", "one_hot_max_size": 2, "simple_ctr": ["Borders", "Counter"], "combinations_ctr": ["Borders", "Counter"], "max_ctr_complexity": 4, "model_size_reg": 0.5, "has_time": false, "permutation_count": 4, "fold_permutation_block": 1, "use_best_model": true, "best_model_min_trees": 1, "thread_count": -1, "gpu_ram_part": 0.95, "gpu_cat_features_storage": "GpuRam", "detailed_profile": false}','[]','succeeded',1,0,'wrk_0663856e3d9f3497132d5bcf','cpu','2026-12-26 08:43:14.293772','2026-12-26 08:43:44.526605','2026-12-26 08:43:14.416436','2026-12-26 08:43:14.543767',8,4.26858730006642872467e-02,0.0,NULL,NULL,0,'iterations','mdl_0663856e68c131971a23d2fa',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "jobs" VALUES('job_0663885df07d86e527ca2099','2026-12-26 12:13:23.011276','{"dataset": "ds_0663885deff80a60580eb3f3", "target": "churned", "params": {"iterations": 8, "depth": 3, "learning_rate": 0.5}}','ds_0663885deff80a60580eb3f3',NULL,NULL,'churn',NULL,'{"loss_function": "Logloss", "eval_metric": "Logloss", "metric_period": 1, "iterations": 8, "learning_rate": 0.5, "depth": 3, "l2_leaf_reg": 3.0, "model_shrink_rate": 0.0, "random_seed": 0, "boosting_type": "Plain", "grow_policy": "SymmetricTree", "boost_from_average": false, "score_function": "Cosine", "random_strength": 1.0, "rsm": 1.0, "bootstrap_type": "MVS", "subsample": 1.0, "leaf_estimation_method": "Newton", "leaf_estimation_iterations": 10, "leaf_estimation_backtracking": "AnyImprovement", "border_count": 254, "feature_border_type": "GreedyLogSum", "nan_mode": "Min", "one_hot_max_size": 2, "simple_ctr": ["Borders", "Counter"], "combinations_ctr": ["Borders", "Counter"], "max_ctr_complexity": 4, "model_size_reg": 0.5, "has_time": false, "permutation_count": 4, "fold_permutation_block": 1, "use_best_model": true, "best_model_min_trees": 1, "thread_count": -1, "data_partition": "FeatureParallel", "gpu_ram_part": 0.95, "gpu_cat_features_storage": "GpuRam", "detailed_profile": false}','[]','succeeded',1,0,'wrk_0663885dd90fa58a482b63cd','cpu','2026-12-26 12:13:23.011276','2026-12-26 12:13:54.511149','2026-12-26 12:13:23.167968','2026-12-26 12:13:24.529793',8,0.070173847998376,0.0,NULL,NULL,0,'iterations','mdl_0663885df30be5cfaf1f4007',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE models (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
@@ -119,7 +119,7 @@ CREATE TABLE models (
 	CONSTRAINT pk_models PRIMARY KEY (id), 
 	CONSTRAINT uq_models_name_version UNIQUE (name, version)
 );
-INSERT INTO "models" VALUES('mdl_0663856e68c131971a23d2fa','2026-12-26 08:43:14.541567','churn',1,'job_0663856e66b16218759e91e9','ds_0663856e6602f5bb43f407f3','{"target": "churned", "loss_function": "Logloss", "output": "binary", "output_names": null, "tree_count": 1, "features": ["age", "joined", "plan", "zip"], "column_types": {"age": "numeric", "joined": "datetime", "plan": "categorical", "zip": "categorical"}, "baseline": [], "identity_columns": ["age", "joined", "plan", "zip"], "refit": false, "classes": ["no", "yes"], "positive_label": "yes", "metrics": {"learn": {"Logloss": 0.4293390076168951}, "eval": {"Logloss": 0.659445808705995}}, "params": {"loss_function": "Logloss", "eval_metric": "Logloss", "metric_period": 1, "iterations": 8, "learning_rate": 0.5, "depth": 3, "l2_leaf_reg": 3.0, "model_shrink_rate": 0.0, "random_seed": 0, "boosting_type": "Plain", "grow_policy": "SymmetricTree", "boost_from_average": false, "score_function": "Cosine", "random_strength": 1.0, "rsm": 1.0, "bootstrap_type": "MVS", "subsample": 1.0, "leaf_estimation_method": "Newton", "leaf_estimation_iterations": 10, "leaf_estimation_backtracking": "AnyImprovement", "border_count": 254, "feature_border_type": "GreedyLogSum", "nan_mode": "Min", "one_hot_max_size": 2, "simple_ctr": ["Borders", "Counter"], "combinations_ctr": ["Borders", "Counter"], "max_ctr_complexity": 4, "model_size_reg": 0.5, "has_time": false, "permutation_count": 4, "fold_permutation_block": 1, "use_best_model": true, "best_model_min_trees": 1, "thread_count": -1, "gpu_ram_part": 0.95, "gpu_cat_features_storage": "GpuRam", "detailed_profile": false}, "fingerprint": "7992b595498ca2971ae15132e614d3f5e68577a5017508782556122e94810a48"}');
+INSERT INTO "models" VALUES('mdl_0663885df30be5cfaf1f4007','2026-12-26 12:13:24.527376','churn',1,'job_0663885df07d86e527ca2099','ds_0663885deff80a60580eb3f3','{"target": "churned", "loss_function": "Logloss", "output": "binary", "output_names": null, "tree_count": 1, "features": ["age", "joined", "plan", "zip"], "column_types": {"age": "numeric", "joined": "datetime", "plan": "categorical", "zip": "categorical"}, "baseline": [], "identity_columns": ["age", "joined", "plan", "zip"], "refit": false, "classes": ["no", "yes"], "positive_label": "yes", "metrics": {"learn": {"Logloss": 0.4293390076168951}, "eval": {"Logloss": 0.659445808705995}}, "params": {"loss_function": "Logloss", "eval_metric": "Logloss", "metric_period": 1, "iterations": 8, "learning_rate": 0.5, "depth": 3, "l2_leaf_reg": 3.0, "model_shrink_rate": 0.0, "random_seed": 0, "boosting_type": "Plain", "grow_policy": "SymmetricTree", "boost_from_average": false, "score_function": "Cosine", "random_strength": 1.0, "rsm": 1.0, "bootstrap_type": "MVS", "subsample": 1.0, "leaf_estimation_method": "Newton", "leaf_estimation_iterations": 10, "leaf_estimation_backtracking": "AnyImprovement", "border_count": 254, "feature_border_type": "GreedyLogSum", "nan_mode": "Min", "one_hot_max_size": 2, "simple_ctr": ["Borders", "Counter"], "combinations_ctr": ["Borders", "Counter"], "max_ctr_complexity": 4, "model_size_reg": 0.5, "has_time": false, "permutation_count": 4, "fold_permutation_block": 1, "use_best_model": true, "best_model_min_trees": 1, "thread_count": -1, "data_partition": "FeatureParallel", "gpu_ram_part": 0.95, "gpu_cat_features_storage": "GpuRam", "detailed_profile": false}, "fingerprint": "7992b595498ca2971ae15132e614d3f5e68577a5017508782556122e94810a48"}');
 CREATE TABLE runs (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
@@ -165,7 +165,35 @@ CREATE TABLE schedules (
 	CONSTRAINT pk_schedules PRIMARY KEY (id), 
 	CONSTRAINT uq_schedules_name UNIQUE (name)
 );
-INSERT INTO "schedules" VALUES('sch_0663856e6c6c1b25a924b9b0','2026-12-26 08:43:14.663499','weekly','0 3 * * 1','UTC',NULL,NULL,'{"dataset": "churn", "target": "churned", "params": {"iterations": 8, "depth": 3, "learning_rate": 0.5}}','{"alias": "champion", "metric": null, "min_gain": 0.0, "min_rows": 50, "dataset": null}',NULL,'["The job holds out 21 rows; models are rejected until 50 can be judged on."]');
+INSERT INTO "schedules" VALUES('sch_0663885e0a3809c06f593971','2026-12-26 12:13:24.694064','weekly','0 3 * * 1','UTC',NULL,NULL,'{"dataset": "churn", "target": "churned", "params": {"iterations": 8, "depth": 3, "learning_rate": 0.5}}','{"alias": "champion", "metric": null, "min_gain": 0.0, "min_rows": 50, "dataset": null}',NULL,'["The job holds out 21 rows; models are rejected until 50 can be judged on."]');
+CREATE TABLE studies (
+	id VARCHAR NOT NULL, 
+	created_at DATETIME NOT NULL, 
+	idempotency_key VARCHAR, 
+	request_digest VARCHAR, 
+	kind VARCHAR NOT NULL, 
+	request JSON NOT NULL, 
+	job JSON NOT NULL, 
+	outline JSON NOT NULL, 
+	settings JSON NOT NULL, 
+	larger_is_better BOOLEAN NOT NULL, 
+	warnings JSON NOT NULL, 
+	status VARCHAR NOT NULL, 
+	claims INTEGER NOT NULL, 
+	takeovers INTEGER NOT NULL, 
+	lease_expires_at DATETIME, 
+	jobs_done INTEGER NOT NULL, 
+	job_count INTEGER, 
+	started_at DATETIME, 
+	finished_at DATETIME, 
+	result JSON, 
+	score DOUBLE, 
+	model_id VARCHAR, 
+	error JSON, 
+	CONSTRAINT pk_studies PRIMARY KEY (id), 
+	CONSTRAINT uq_studies_idempotency_key UNIQUE (idempotency_key), 
+	CONSTRAINT ck_studies_status CHECK (status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled'))
+);
 CREATE TABLE version_counters (
 	kind VARCHAR NOT NULL, 
 	name VARCHAR NOT NULL, 
@@ -216,4 +244,6 @@ CREATE UNIQUE INDEX uq_runs_one_pending ON runs (schedule_id) WHERE outcome = 'p
 CREATE INDEX ix_webhook_deliveries_webhook_id_id ON webhook_deliveries (webhook_id, id);
 CREATE INDEX ix_webhook_deliveries_next_attempt_at ON webhook_deliveries (next_attempt_at);
 CREATE INDEX ix_webhook_deliveries_finished_at ON webhook_deliveries (finished_at);
+CREATE INDEX ix_studies_status_id ON studies (status, id);
+CREATE INDEX ix_jobs_study_id ON jobs (study_id);
 COMMIT;
