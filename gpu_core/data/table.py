@@ -59,8 +59,9 @@ class Rows:
 
     @cached_property
     def _run(self) -> tuple[int, int]:
-        numbers = self.numbers()
-        return (int(numbers.min()), int(numbers.max()) + 1) if len(numbers) else (0, 0)
+        indices = self.indices
+        assert indices is not None
+        return (int(indices.min()), int(indices.max()) + 1) if len(indices) else (0, 0)
 
     def take(self, order: NDArray[np.integer]) -> "Rows":
         """The rows at these positions among ours."""
