@@ -21,12 +21,17 @@ from sqlalchemy import (
     select,
     text,
 )
+from sqlalchemy.exc import InternalError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, sessionmaker
 
 # Without the keepalives, a query to a host that has vanished waits a quarter of an hour for TCP to give up.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
 IDLE_WRITE_SECONDS = 15
 _APPLICATION = "boostyard"
+# The failures that pass, and so are worth waiting out. Postgres gives an InternalError for a transaction that it ended
+# as idle, and while it is a read-only standby.
+DATABASE_OUTAGE = (OperationalError, InternalError, PoolTimeout)
 
 
 class UtcDateTime(TypeDecorator[datetime]):

@@ -5,9 +5,8 @@ import time
 from contextlib import suppress
 from threading import Event
 
-from sqlalchemy.exc import DBAPIError, InternalError, OperationalError
-
 from app.context import Context
+from app.database import DATABASE_OUTAGE
 from app.devices import Device
 from app.ids import new_id
 from app.jobs.parts import Part
@@ -38,8 +37,6 @@ from workers.process import TrainingProcess
 _REPORT_SECONDS = 0.4
 # For the tree in hand and a snapshot. Docker kills a container 10 s after SIGTERM.
 _SUSPEND_SECONDS = 7
-# Postgres gives an InternalError for a transaction that it ended as idle, and while it is a read-only standby.
-_DATABASE_OUTAGE = (OperationalError, InternalError)
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +79,7 @@ class Supervisor:
                     self._context.storage.check()
                     self._doubts_storage = False
                 return self._ledger.claim()
-            except (*_DATABASE_OUTAGE, OSError) as error:
+            except (*DATABASE_OUTAGE, OSError) as error:
                 log.warning("No job can be claimed for now: %s", getattr(error, "orig", error))
                 self._stopping.wait(self._context.settings.heartbeat_seconds)
         return None
@@ -110,7 +107,7 @@ class Supervisor:
         try:
             succeeded = self._settle(job, news, assignment.model_id, outcome)
             self._clean_up(job, [] if succeeded else [model_folder(assignment.model_id), assignment.result_folder])
-        except _DATABASE_OUTAGE:
+        except DATABASE_OUTAGE:
             # A commit may have gone through unanswered, so the files stay.
             log.warning("The database does not answer, so a sweep will finish with %s", job.id)
             return False
@@ -133,7 +130,7 @@ class Supervisor:
                     renewed_at, is_ours = moment, self._report(job, news)
                 else:
                     is_ours = self._ledger.holds(job)
-            except _DATABASE_OUTAGE as error:
+            except DATABASE_OUTAGE as error:
                 self._note_outage(error)
                 answering_since = time.monotonic()  # The trainer may be silent because it waits for this write.
                 continue
@@ -153,7 +150,7 @@ class Supervisor:
     def _suspend(self, job: Job, news: list[News]) -> Outcome | None:
         self._process.tell(Suspend())
         deadline = time.monotonic() + _SUSPEND_SECONDS
-        with suppress(*_DATABASE_OUTAGE):
+        with suppress(*DATABASE_OUTAGE):
             while time.monotonic() < deadline:
                 if not self._report(job, news):
                     return None
@@ -168,7 +165,7 @@ class Supervisor:
         while True:
             try:
                 return self._record(job, news, model_id, outcome)
-            except _DATABASE_OUTAGE as error:
+            except DATABASE_OUTAGE as error:
                 self._note_outage(error)
                 if self._stopping.wait(_REPORT_SECONDS):
                     raise
@@ -191,11 +188,12 @@ class Supervisor:
                 log.info("%s was cancelled, or has gone to another worker", job.id)
         return False
 
-    def _note_outage(self, error: DBAPIError) -> None:
+    def _note_outage(self, error: Exception) -> None:
         """Once a lease, though writes are tried far more often."""
         if time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + self._context.settings.lease_seconds
-            log.warning("The database failed; the job goes on, and the write will be tried again: %s", error.orig)
+            cause = getattr(error, "orig", error)
+            log.warning("The database failed; the job goes on, and the write will be tried again: %s", cause)
 
     def _storage_works(self) -> bool:
         try:

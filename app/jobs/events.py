@@ -5,9 +5,9 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
-from sqlalchemy.exc import OperationalError
 from sse_starlette import ServerSentEvent
 
+from app.database import DATABASE_OUTAGE
 from app.errors import NotFound, TooMany
 from app.jobs import service
 from app.jobs.shared_reads import SharedReads
@@ -48,7 +48,7 @@ async def follow(reads: SharedReads, job_id: str, after: int) -> AsyncIterator[S
             metrics = await reads.read(service.list_metrics, job_id, after, _BATCH)
         except NotFound:  # Deleted meanwhile.
             return
-        except OperationalError:  # The job carries on through an outage, and so does its stream.
+        except DATABASE_OUTAGE:  # The job carries on through an outage, and so does its stream.
             await asyncio.sleep(_OUTAGE_POLL_SECONDS)
             continue
         status = ServerSentEvent(job.model_dump_json(), event="status")

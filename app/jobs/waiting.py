@@ -5,9 +5,8 @@ from contextlib import suppress
 
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
-from sqlalchemy.exc import OperationalError
 
-from app.database import Database
+from app.database import DATABASE_OUTAGE, Database
 from app.jobs.tables import UNFINISHED, Job
 from app.studies.tables import Study
 
@@ -38,7 +37,7 @@ class JobWatcher:
     async def _poll(self) -> None:
         while waiting := dict(self._waiting):
             # Through an outage they keep waiting, and each meets the error itself if it lasts.
-            with suppress(OperationalError):
+            with suppress(*DATABASE_OUTAGE):
                 unfinished = await run_in_threadpool(self._unfinished, set(waiting.values()))
                 for ended, job_id in waiting.items():
                     if job_id not in unfinished:

@@ -5,9 +5,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy.exc import OperationalError
-
 from app.context import Context
+from app.database import DATABASE_OUTAGE
 from app.errors import ServiceError
 from app.periodic import every
 from app.redaction import Redactor
@@ -59,7 +58,7 @@ def _step(context: Context, run: Run) -> str | None:
         return str(error)
     except PluginError as error:
         return Redactor(os.environ).clean(str(error))
-    except (runs.LeaseLost, OperationalError):
+    except (runs.LeaseLost, *DATABASE_OUTAGE):
         raise  # Neither is the run's fault. After an outage its lease runs out, and it is taken over.
     except StorageError as error:
         if run.takeovers + 1 < _MOST_TAKEOVERS:

@@ -9,12 +9,10 @@ from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, exists, func, or_, select, update
-from sqlalchemy.exc import InternalError, OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
 from app.context import Context
-from app.database import now
+from app.database import DATABASE_OUTAGE, now
 from app.errors import ServiceError
 from app.jobs.tables import UNFINISHED, Job
 from app.periodic import every
@@ -83,7 +81,7 @@ def _step(context: Context, study: Study) -> tuple[str, str] | None:
             children = children_of(session, study.id)
         study.started_at = study.started_at or min((job.started_at for job in children if job.started_at), default=None)
         _record(context, study, children, KINDS[study.kind].step(context, study, children))
-    except (OperationalError, InternalError, PoolTimeout, StorageError):
+    except (*DATABASE_OUTAGE, StorageError):
         # An outage is not the study's fault. Its lease runs out, and the step is tried again.
         with context.database.write() as session:
             session.execute(update(Study).where(_still_ours(study)).values(takeovers=0))

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import uvicorn
 from sqlalchemy import select, update
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import IntegrityError, InternalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from app import schema
 from app.context import Context
@@ -107,6 +109,18 @@ def service(settings: conftest.Settings, tmp_path_factory: pytest.TempPathFactor
 def name(service: Service) -> str:
     """Of a new dataset."""
     return str(service.api.upload(customers(0, 600), name=new_name())["name"])
+
+
+@pytest.mark.parametrize("failure", [PoolTimeout(), InternalError("UPDATE", None, Exception("read-only standby"))])
+def test_a_passing_failure_of_the_database_does_not_fail_a_run(
+    service: Service, name: str, failure: Exception, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    run = begin_run(service.api, add_schedule(service.api, name))
+    with monkeypatch.context() as patch, pytest.raises(type(failure)):
+        patch.setattr("app.schedules.scheduler.start", Mock(side_effect=failure))
+        advance(service.context)
+    service.edit(Run, run, lease_expires_at=LONG_AGO)
+    assert service.finish(run)["outcome"] == "promoted"
 
 
 def test_years_of_missed_ticks_make_one_run_however_many_processes_look(service: Service, name: str) -> None:

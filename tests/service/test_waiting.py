@@ -1,0 +1,28 @@
+"""Those who follow a job carry on when every connection to the database was busy for a while."""
+
+import asyncio
+from unittest.mock import AsyncMock, MagicMock, Mock
+
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from app.jobs import events
+from app.jobs.waiting import JobWatcher
+from app.paging import Page
+
+
+def test_a_wait_still_ends_with_its_job():
+    finds_none_unfinished = MagicMock()
+    database = Mock(read=Mock(side_effect=[PoolTimeout(), finds_none_unfinished]))
+    asyncio.run(asyncio.wait_for(JobWatcher(database).wait("job_1", 3600), 10))
+    assert database.read.call_count == 2
+
+
+def test_a_stream_still_ends_with_its_jobs_status(monkeypatch):
+    monkeypatch.setattr(events, "_OUTAGE_POLL_SECONDS", 0)
+    job = Mock(status="succeeded", model_dump_json=lambda: "ended")
+    reads = Mock(read=AsyncMock(side_effect=[PoolTimeout(), job, Page(items=[], next=None)]))
+
+    async def follow():
+        return [(event.event, event.data) async for event in events.follow(reads, "job_1", -1)]
+
+    assert asyncio.run(follow()) == [("status", "ended")]
