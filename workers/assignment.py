@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
 from app.datasets.stored import open_dataset
-from app.jobs.request import JobCreate, open_plan
+from app.jobs.planning import open_plan
+from app.jobs.request import JobCreate
 from app.jobs.stored import store_eval_predictions
 from app.models.stored import describe_model, store_model
 from app.storage import Storage

@@ -35,7 +35,7 @@ def continue_baseline(
     send: Callable[[News | Busy], None],
     keeper: SnapshotKeeper,
 ) -> Success:
-    design, progress = Design(**part.details["design"]), _Progress(send, keeper)
+    design, progress = Design(**part.details["design"]), _Progress(send, keeper, part.details["trees"])
     names, folder = part.details["sets"], part.details["baseline"]
     with storage.reading(_baseline_key(folder)) as path:
         baseline = Snapshot.load(path)
@@ -69,10 +69,10 @@ def continue_baseline(
 
 
 class _Progress:
-    """The job keeps no tree, so it reports only times, and has nothing to save when it is suspended."""
+    """The job keeps no tree, so it reports no metrics, and has nothing to save when it is suspended."""
 
-    def __init__(self, send: Callable[[News | Busy], None], keeper: SnapshotKeeper) -> None:
-        self._send, self._keeper = send, keeper
+    def __init__(self, send: Callable[[News | Busy], None], keeper: SnapshotKeeper, trees: int) -> None:
+        self._send, self._keeper, self._trees = send, keeper, trees
         self._started = self._reported = self._first_grown = time.monotonic()
 
     def after_tree(self, share_done: float) -> None:
@@ -87,7 +87,7 @@ class _Progress:
         self._reported = now = time.monotonic()
         if share_done:
             remaining = (now - self._first_grown) * (1 / share_done - 1)
-            self._send(IterationRecord(-1, now - self._started, remaining, {}, {}))
+            self._send(IterationRecord(round(share_done * self._trees) - 1, now - self._started, remaining, {}, {}))
         else:
             self._send(Busy())
 

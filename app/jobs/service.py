@@ -15,7 +15,6 @@ from app.jobs.stored import attempt_folder, job_folder, read_eval_predictions
 from app.jobs.tables import UNFINISHED, Job, JobMetric, Status
 from app.paging import Page, PageRequest, newest_first
 from app.workers.service import count_live
-from gpu_core.presets.recipe import MEMBER_COUNTS
 
 
 def get(context: Context, job_id: str) -> JobRead:
@@ -107,7 +106,7 @@ def _find(session: Session, job_id: str) -> Job:
 def _present(session: Session, job: Job) -> JobRead:
     progress = Progress(
         iteration=job.finished_trees,
-        iterations=job.resolved_params["iterations"] * MEMBER_COUNTS[job.request.get("preset", "default")],
+        iterations=job.most_trees,
         elapsed_seconds=job.elapsed_seconds,
         remaining_seconds=job.remaining_seconds,
         remaining_is_upper_bound=job.may_stop_early,

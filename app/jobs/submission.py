@@ -15,7 +15,8 @@ from app.idempotency import Idempotency
 from app.ids import new_id
 from app.jobs.capacity import check_queue, runs_on_given_cluster, size_problems
 from app.jobs.lifecycle import queues_for
-from app.jobs.request import JobCreate, JobInputs, open_plan, option_problems
+from app.jobs.planning import open_plan
+from app.jobs.request import JobCreate, JobInputs, option_problems
 from app.jobs.schemas import DryRun
 from app.jobs.tables import Job
 from app.models.tables import ModelVersion

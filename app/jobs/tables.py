@@ -7,6 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from app.database import Base, Resource
 from app.devices import Device
 from app.idempotency import Idempotent
+from gpu_core.presets.recipe import MEMBER_COUNTS
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
@@ -61,6 +62,12 @@ class Job(Resource, Idempotent):
     @property
     def is_profiled(self) -> bool:
         return bool(self.resolved_params.get("detailed_profile"))
+
+    @property
+    def most_trees(self) -> int:
+        if self.part is not None and self.part["role"] == "continuation":
+            return int(self.part["details"]["trees"])
+        return int(self.resolved_params["iterations"]) * MEMBER_COUNTS[self.request.get("preset", "default")]
 
     @property
     def may_stop_early(self) -> bool:

@@ -10,6 +10,7 @@ from app.datasets.stored import open_dataset
 from app.models import service
 from app.models.schemas import EvaluateRequest, FeatureImportance, Importance
 from app.models.training_rows import UnknownTrainingRows, trained_on
+from app.reading.accents import composed
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain import evaluation
 from gpu_core.explain.importance import loss_change
@@ -35,7 +36,7 @@ def evaluate(context: Context, reference: str, request: EvaluateRequest) -> Eval
                 raise InvalidInput(Problem(message, "unseen_only")) from None
             seen = None
         among = _unseen(seen) if request.unseen_only and seen is not None else None
-        result = evaluation.evaluate(model, table, request.weight, among)
+        result = evaluation.evaluate(model, table, request.weight and composed(request.weight), among)
     training_rows = None if seen is None else int(seen.sum())
     return EvaluationRead(model_id=version.id, dataset_id=dataset.id, training_rows=training_rows, **dict(result))
 
@@ -56,7 +57,7 @@ def importance(context: Context, reference: str, dataset_reference: str | None, 
         return Importance(model_id=version.id, type="prediction_change", dataset_id=None, features=features)
     dataset = datasets.get(context, dataset_reference)
     with open_dataset(context.storage, dataset.id) as table:
-        features = _ranked(loss_change(model, table, weight))
+        features = _ranked(loss_change(model, table, weight and composed(weight)))
     return Importance(model_id=version.id, type="loss_change", dataset_id=dataset.id, features=features)
 
 

@@ -6,7 +6,8 @@ from dataclasses import asdict
 from app.context import Context
 from app.jobs import submission
 from app.jobs.parts import Part
-from app.jobs.request import JobCreate, JobInputs, open_plan
+from app.jobs.planning import open_plan
+from app.jobs.request import JobCreate, JobInputs
 from app.jobs.stored import attempt_folder
 from app.jobs.tables import Job
 from app.reading.accents import composed
@@ -76,10 +77,13 @@ def _unusable_problems(job: JobCreate) -> Iterator[Problem]:
 def _continuations(context: Context, study: Study, baseline: Job) -> list[Job]:
     job = JobCreate.model_validate(study.job)
     shared = {"design": study.settings, "baseline": attempt_folder(baseline.id, baseline.attempt)}
-    return [
-        frame.child(context, job, Part(role="continuation", number=number, details=shared | {"sets": names}))
-        for number, names in enumerate(frame.part_of(baseline).details["sets"])
-    ]
+    best_trees = baseline.finished_trees if baseline.best_iteration is None else baseline.best_iteration + 1
+    schedule = Design(**study.settings).schedule(best_trees, baseline.most_trees)
+    jobs = []
+    for number, names in enumerate(frame.part_of(baseline).details["sets"]):
+        details = shared | {"sets": names, "trees": len(names) * len(schedule.starts) * schedule.size}
+        jobs.append(frame.child(context, job, Part(role="continuation", number=number, details=details)))
+    return jobs
 
 
 def _result(continuations: Sequence[Job]) -> FeatureEvaluationResult | None:

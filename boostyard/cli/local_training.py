@@ -11,7 +11,8 @@ from rich.console import Console
 from app.datasets.ingest import Settled, TypedFile, write_typed
 from app.datasets.stored import store_dataset
 from app.devices import Device
-from app.jobs.request import JobCreate, JobInputs, open_plan
+from app.jobs.planning import open_plan
+from app.jobs.request import JobCreate, JobInputs
 from app.models.stored import model_key
 from app.reading.opening import open_table
 from app.reading.options import ReadOptions, SettableType

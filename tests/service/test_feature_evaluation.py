@@ -36,6 +36,14 @@ def test_a_study_finds_what_the_engine_does_and_registers_no_model(service):
     assert expect(200, service.api.get(f"/v1/jobs/{study['jobs'][1]['job_id']}"))["model_id"] is None
 
 
+def test_a_continuation_counts_the_trees_of_its_own_sets(service):
+    study = service.finish(service.submit("feature_evaluation", table=table(), feature_sets=SETS))
+    trees_per_set = study["result"]["experiment_count"] * study["result"]["experiment_size"]
+    for job, set_count in zip(study["jobs"][1:], (4, 1), strict=True):
+        progress = service.api.job({"id": job["job_id"]})["progress"]
+        assert progress["iteration"] == progress["iterations"] == set_count * trees_per_set
+
+
 def test_a_continuation_reads_what_the_baseline_fitted_to_embeddings(service):
     rows = houses(400)
     noisy = rows["price"].to_numpy()[:, None] + np.random.default_rng(1).normal(size=(400, 3))

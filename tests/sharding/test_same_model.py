@@ -2,7 +2,8 @@
 
 import pytest
 
-from app.jobs.request import JobCreate, open_plan
+from app.jobs.planning import open_plan
+from app.jobs.request import JobCreate
 from gpu_core.backends.selection import open_backend
 from gpu_core.training import run_training
 from tests.engine.rankings import queries

@@ -8,7 +8,8 @@ from fastapi.testclient import TestClient
 from app import schema
 from app.context import Context
 from app.datasets.stored import open_dataset
-from app.jobs.request import JobCreate, JobInputs, open_plan
+from app.jobs.planning import open_plan
+from app.jobs.request import JobCreate, JobInputs
 from app.main import create_app
 from app.settings import Settings
 from gpu_core.training import run_training

@@ -185,6 +185,19 @@ def test_decomposed_accents_are_the_same_table(service):
     assert "Several columns" in service.upload(f"é,{decomposed('é')}\n1,2\n".encode(), 422)["detail"]
 
 
+def test_a_request_may_name_its_groups_and_weights_with_decomposed_accents(service):
+    rows = "".join(f"{row % 7},{row // 5},{1 + row // 5 % 2},{row % 3}\n" for row in range(100))
+    dataset = service.upload(f"x,requête,pondéré,y\n{rows}".encode())
+    group, weight = (unicodedata.normalize("NFD", name) for name in ("requête", "pondéré"))
+    outline = service.check_job(dataset, group_id=group, group_weight=weight, params={"loss_function": "QueryRMSE"})
+    assert outline["features"] == ["x"]
+
+    model = service.serve(service.train(dataset).model).removesuffix("/predict")
+    weighted = {"dataset": dataset["id"], "weight": weight}
+    assert service.http.post(f"{model}/evaluate", json=weighted).status_code == 200
+    assert service.http.get(f"{model}/importance", params=weighted).status_code == 200
+
+
 def test_a_chosen_sheet_with_a_title_is_the_same_table(clean):
     clean.check(as_xlsx(TABLE, title="Customers", sheets_before=["Notes"]), sheet="Data")
 

@@ -17,7 +17,8 @@ from distributed import get_worker
 import gpu_core
 from app.datasets.stored import open_dataset
 from app.devices import Device
-from app.jobs.request import JobCreate, JobInputs, open_tables, option_problems
+from app.jobs.planning import open_tables
+from app.jobs.request import JobCreate, JobInputs, option_problems
 from app.storage import Storage
 from gpu_core.backends.cuda.device import gpu_count
 from gpu_core.backends.selection import open_backend
