@@ -66,6 +66,11 @@ class Attribution:
             yield from _by_output(f"contribution_{name}", self._values[:, position], self._model)
 
 
+def output_column(prefix: str, label: object) -> str:
+    """A boolean label is spelled as in the cells."""
+    return f"{prefix}_{str(label).lower() if isinstance(label, bool) else label}"
+
+
 def _entry_names(model: Model) -> dict[str, object]:
     names = {"classes": model.classes, "output_names": model.output_names}
     return {field: value for field, value in names.items() if value}
@@ -76,4 +81,4 @@ def _by_output(name: str, values: NDArray[Any], model: Model) -> Iterator[tuple[
         yield name, pa.array(values)
     else:
         for label, column in zip(model.classes or model.output_names or (), values.T, strict=True):
-            yield f"{name}_{str(label).lower() if isinstance(label, bool) else label}", pa.array(column)
+            yield output_column(name, label), pa.array(column)

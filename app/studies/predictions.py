@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from app.context import Context
 from app.errors import Conflict, NotFound
 from app.jobs.stored import read_all_eval_predictions, read_eval_predictions
-from app.models.answers import Answer
+from app.models.answers import Answer, output_column
 from app.models.outputs import WRITERS, spool
 from app.studies.schemas import FoldPrediction, FoldPredictions
 from app.studies.service import find
@@ -56,7 +56,7 @@ class _Flat(Answer):
                 continue
             size, prefix = column.type.list_size, "probability" if name == "probabilities" else name
             for position, suffix in enumerate(self._classes if len(self._classes) == size else range(size)):
-                yield f"{prefix}_{suffix}", pc.list_element(column, position)
+                yield output_column(prefix, suffix), pc.list_element(column, position)
 
 
 def _folder(context: Context, study_id: str) -> str:

@@ -149,6 +149,13 @@ def test_predictions_download_whole_with_labels_that_stay_text(service: Service)
     assert csv["probability_mid"].to_pylist() == parquet["probability_mid"].to_pylist()
 
 
+def test_predictions_name_boolean_classes_as_a_models_do(service: Service) -> None:
+    path = service.submit("cross_validation", table=houses().set_column(2, "price", [[True, False] * 150]), folds=2)
+    service.finish(path)
+    header = service.api.get(f"{path}/predictions", headers={"Accept": "text/csv"}).text.splitlines()[0]
+    assert header.endswith('"probability_false","probability_true"')
+
+
 def test_failed_fold_is_reported_and_the_others_count(service: Service) -> None:
     path = service.submit("cross_validation", folds=3)
     service.fail_next_job()
