@@ -1,6 +1,6 @@
 """`python -m boostyard.precompile` fills the cache of CPU kernels, so that an image's first job waits for none."""
 
-from app.models.warm_up import warm_up_prediction
+from app.models.warm_up import warm_up_non_symmetric_prediction, warm_up_prediction
 from gpu_core.backends.selection import open_backend
 from gpu_core.objectives.metrics import warm_up_metrics
 from gpu_core.plan import warm_up_planning
@@ -12,3 +12,4 @@ if __name__ == "__main__":
     warm_up_planning()
     warm_up_metrics()
     warm_up_prediction()
+    warm_up_non_symmetric_prediction()

@@ -1,4 +1,4 @@
-"""Loading the kernels of prediction and SHAP as the API starts, so that the first request does not wait for them."""
+"""Loading the kernels of prediction and SHAP, so that a request does not wait for them."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,22 +13,32 @@ from gpu_core.model.model import Model, Stage
 from gpu_core.model.scoring_kernels import softmax
 from gpu_core.model.structure import FloatSplit, OneHotSplit, Tree
 
+_SPLITS = (FloatSplit(0, 0.0), OneHotSplit(0, 0))
+
 
 def warm_up_prediction() -> None:
-    """Score and explain a row with trees made by hand. Training them would load the training kernels too."""
+    """The kernels that nearly every model calls.
+
+    Those of non-symmetric trees, text and embeddings would slow a first start, so they wait until a model needs them.
+    """
+    _score_and_explain(Tree(_SPLITS, np.zeros((4, 2)), np.ones(4)))
+    softmax(np.zeros((1, 2)))
+    exponentiate(np.zeros(2))
+    index_keys(np.zeros(1, np.uint64), span=2**32)  # Wide enough to need the hash table of a large CTR.
+
+
+def warm_up_non_symmetric_prediction() -> None:
+    _score_and_explain(Tree(_SPLITS, np.zeros((3, 2)), np.ones(3), divided=(0, 1)))
+
+
+def _score_and_explain(tree: Tree) -> None:
+    """The tree is made by hand, because training one would load the training kernels too."""
     levels = Levels(pa.array(["a"], pa.large_string()))
     space = FeatureSpace((NumericFeature("number"),), (CategoricalFeature("category", levels),))
-    tree = Tree((FloatSplit(0, 0.0), OneHotSplit(0, 0)), np.zeros((4, 2)), np.ones(4))
-    scores = np.zeros((1, 2))
     inputs = Inputs(1, {"number": np.zeros(1)}, {"category": pa.chunked_array([["a"]])})
-    branching = Tree(tree.splits, np.zeros((3, 2)), np.ones(3), divided=(0, 1))
-    stages = [Stage(space, [each], {}, np.zeros(2)) for each in (tree, branching)]
-    for stage in stages:
-        stage.scorer.add_scores(inputs, scores)
+    stage = Stage(space, [tree], {}, np.zeros(2))
+    stage.scorer.add_scores(inputs, np.zeros((1, 2)))
     columns = (InputColumn("number", "numeric"), InputColumn("category", "categorical"))
-    model = Model(stages, columns, "MultiClass", "multiclass", None, "target", (), {}, {}, {})
+    model = Model([stage], columns, "MultiClass", "multiclass", None, "target", (), {}, {}, {})
     model.explainer.explain(inputs)
     model.importance()
-    softmax(scores)
-    exponentiate(scores[0])
-    index_keys(np.zeros(1, np.uint64), span=2**32)  # Wide enough to need the hash table of a large CTR.
