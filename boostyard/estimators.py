@@ -99,37 +99,19 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         self._strings = _named(params, "cat_features") + _named(params, "text_features")
         self._vectors = _named(params, "embedding_features")
-        features = self._features(X, reset=True)
-        # A column of the user's may have any name, these included.
-        labels = self._target(y)
-        columns: dict[str, Any] = {
-            role: _unused(role, features.column_names) for role in roles if roles[role] is not None
-        }
-        names = ["target"] if labels.ndim == 1 else [f"target_{index}" for index in range(labels.shape[1])]
-        target = [_unused(name, features.column_names) for name in names]
+        features, labels = self._features(X, reset=True), self._target(y)
         check_consistent_length(features, labels)
-        table = _with_targets(features, target, labels)
-        for role, name in columns.items():
-            table = _with_role(table, role, name, roles[role])
-
-        held_out = None
-        if eval_set is not None:
-            [(eval_X, eval_y, *eval_groups)] = eval_set if isinstance(eval_set, list) else [eval_set]
-            held_out = _with_targets(self._features(eval_X), target, self._target(eval_y))
-            if len(eval_groups) != ("group_id" in columns):
-                raise ValueError(f"eval_set must be (X, y{', group_id' * ('group_id' in columns)}).")
-            for role, name in columns.items():
-                held_out = _with_role(
-                    held_out, role, name, eval_groups[0] if role == "group_id" else np.ones(len(held_out))
-                )
+        added = _AddedColumns(features, labels, roles)
+        table = added.appended(features, labels, roles)
+        held_out = None if eval_set is None else self._eval_table(eval_set, added)
         loss, positive_label = self._task(labels, params.get("loss_function") or params.get("objective"))
         result = train(
             table,
-            target,
+            added.targets,
             params | {"loss_function": loss},
             eval_set=held_out,
             eval_fraction=eval_fraction,
-            **columns,
+            **added.roles,
             pairs=pairs,
             positive_label=None if init_model else positive_label,
             init_model=init_model.model_ if isinstance(init_model, _Estimator) else init_model,
@@ -140,6 +122,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             warnings.warn(message, stacklevel=3)
         self._adopt(result.model)
         return self
+
+    def _eval_table(self, eval_set: Any, added: "_AddedColumns") -> pa.Table:
+        [(X, y, *groups)] = eval_set if isinstance(eval_set, list) else [eval_set]
+        features, is_grouped = self._features(X), "group_id" in added.roles
+        if len(groups) != is_grouped:
+            raise ValueError(f"eval_set must be (X, y{', group_id' * is_grouped}).")
+        roles = {role: groups[0] if role == "group_id" else np.ones(len(features)) for role in added.roles}
+        return added.appended(features, self._target(y), roles)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -209,7 +199,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return list(self.model_.features) if count is None else [str(index) for index in range(count)]
 
     def _target(self, y: Any) -> NDArray[Any]:
-        raise NotImplementedError
+        return _checked_target(y, float)
 
     def _task(self, target: NDArray[Any], loss: str | None) -> tuple[str, Any]:
         """The loss, and the positive label if there is one."""
@@ -223,12 +213,8 @@ class BoostyardRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         table = self._inputs(X)
         return self.model_.predict(table)
 
-    def _target(self, y: Any) -> NDArray[Any]:
-        return _checked_target(y, float)
-
     def _task(self, target: NDArray[Any], loss: str | None) -> tuple[str, Any]:
-        if _output_of(loss) in (*CLASSIFYING, "multilabel"):
-            raise ValueError(f"{loss} predicts classes: use BoostyardClassifier.")
+        _refuse_classifying(loss)
         return loss or ("RMSE" if target.ndim == 1 else "MultiRMSE"), None
 
 
@@ -278,12 +264,8 @@ class BoostyardRanker(_Estimator):
         table = self._inputs(X)
         return self.model_.predict(table)
 
-    def _target(self, y: Any) -> NDArray[Any]:
-        return _checked_target(y, float)
-
     def _task(self, target: NDArray[Any], loss: str | None) -> tuple[str, Any]:
-        if _output_of(loss) in (*CLASSIFYING, "multilabel"):
-            raise ValueError(f"{loss} predicts classes: use BoostyardClassifier.")
+        _refuse_classifying(loss)
         return loss or "YetiRank", None
 
 
@@ -321,6 +303,30 @@ class BoostyardClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return loss or ("MultiClass" if len(classes) > 2 else "Logloss"), classes[1] if len(classes) == 2 else None
 
 
+class _AddedColumns:
+    """The targets, weights and groups, under names that none of X's columns has."""
+
+    def __init__(self, features: pa.Table, labels: NDArray[Any], roles: Mapping[str, Any]) -> None:
+        names = ["target"] if labels.ndim == 1 else [f"target_{index}" for index in range(labels.shape[1])]
+        self.targets = [_unused(name, features.column_names) for name in names]
+        self.roles: dict[str, Any] = {
+            role: _unused(role, features.column_names) for role, values in roles.items() if values is not None
+        }
+
+    def appended(self, table: pa.Table, labels: NDArray[Any], roles: Mapping[str, Any]) -> pa.Table:
+        targets = np.atleast_2d(labels.T)
+        if len(targets) != len(self.targets):
+            raise ValueError(f"y has {len(self.targets)} columns, but that of eval_set has {len(targets)}.")
+        for name, column in zip(self.targets, targets, strict=True):
+            table = table.append_column(name, pa.array(column))
+        for role, name in self.roles.items():
+            dtype, shown = None if role == "group_id" else float, "sample_weight" if role == "weight" else role
+            column = column_or_1d(check_array(roles[role], ensure_2d=False, dtype=dtype, input_name=shown))
+            check_consistent_length(table, column)
+            table = table.append_column(name, pa.array(column))
+        return table
+
+
 class _Printer(Callback):
     def __init__(self, period: int) -> None:
         self._period = period
@@ -351,6 +357,11 @@ def _output_of(loss: object) -> Output | None:
         return None
 
 
+def _refuse_classifying(loss: str | None) -> None:
+    if _output_of(loss) in (*CLASSIFYING, "multilabel"):
+        raise ValueError(f"{loss} predicts classes: use BoostyardClassifier.")
+
+
 def _classes(model: Model) -> Sequence[Any]:
     return model.classes or range(max(model.dimensions, 2))
 
@@ -358,22 +369,6 @@ def _classes(model: Model) -> Sequence[Any]:
 def _checked_target(y: Any, dtype: type | None) -> NDArray[Any]:
     target: NDArray[Any] = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
     return target if target.ndim == 2 and target.shape[1] > 1 else np.asarray(column_or_1d(target, warn=True))
-
-
-def _with_targets(table: pa.Table, names: list[str], targets: NDArray[Any]) -> pa.Table:
-    columns = np.atleast_2d(targets.T)
-    if len(columns) != len(names):
-        raise ValueError(f"y has {len(names)} columns, but that of eval_set has {len(columns)}.")
-    for name, column in zip(names, columns, strict=True):
-        table = table.append_column(name, pa.array(column))
-    return table
-
-
-def _with_role(table: pa.Table, role: str, name: str, values: Any) -> pa.Table:
-    dtype, shown = None if role == "group_id" else float, "sample_weight" if role == "weight" else role
-    column = column_or_1d(check_array(values, ensure_2d=False, dtype=dtype, input_name=shown))
-    check_consistent_length(table, column)
-    return table.append_column(name, pa.array(column))
 
 
 def _named(params: Mapping[str, Any], option: str) -> list[Any]:
