@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from boostyard.cli.errors import CommandError
-from boostyard.cli.files import check_output, replacing
+from boostyard.cli.files import check_output
 from boostyard.cli.options import AsJson, Limit, Url
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import listed, number, print_list, relative, report
@@ -66,8 +66,7 @@ def download(
             if output.exists():
                 raise CommandError(f"{output} exists. To replace it, name it with --output.")
         check_output(output)
-        with replacing(output) as draft:
-            model.download(draft, format)
+        model.download(output, format)
     result = {"path": str(output), "model_id": model.details.id, "format": format}
     report(result, f"Saved {_title(model.details)} as {output}", as_json=as_json)
 
@@ -118,8 +117,7 @@ def _title(model: "ModelDetails") -> str:
 
 def _eval_loss(model: "ModelDetails") -> str | None:
     metrics = model.metrics.get("eval", {})
-    name = (
-        next(iter(metrics), "") if model.loss_function not in metrics else model.loss_function
-    )  # YetiRank has no value
+    # A loss such as YetiRank has no value of its own.
+    name = model.loss_function if model.loss_function in metrics else next(iter(metrics), "")
     value = number(metrics.get(name))
     return value and f"{name} {value}"

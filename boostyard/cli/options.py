@@ -116,10 +116,14 @@ def parse_reading(pairs: Sequence[str] | None, known: Sequence[str] = _READ_OPTI
         if name in reading:
             raise typer.BadParameter(f"{name} is set twice; give it one value.", param_hint="--read")
         if name == "missing_values":
-            reading[name] = [word for line in csv.reader(value.splitlines(), skipinitialspace=True) for word in line]
+            reading[name] = csv_items(value)
         else:
             reading[name] = existing(value) if name == "column_description" else value
     return reading
+
+
+def csv_items(text: str) -> list[str]:
+    return [item for line in csv.reader(text.splitlines(), skipinitialspace=True) for item in line]
 
 
 def json_or_text(value: str) -> object:

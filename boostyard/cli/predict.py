@@ -19,7 +19,6 @@ from boostyard.cli.terminal import note, report, say, warn
 _MEDIA_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet", ".json": "application/json"}
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a service's name@3 or name@alias.")]
-Data = Annotated[str, typer.Argument(metavar="DATA", help="A table's file, or a service's dataset.")]
 Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help="A .csv, .parquet or .json file. By default, print CSV."),
@@ -31,7 +30,7 @@ Keep = Annotated[
 
 def predict(
     model: Model,
-    data: Data,
+    data: options.Data,
     output: Output = None,
     keep: Keep = None,
     raw: Annotated[bool, typer.Option("--raw", help="Add the scores before the link.")] = False,
@@ -53,7 +52,7 @@ def predict(
 
 def explain(
     model: Model,
-    data: Data,
+    data: options.Data,
     output: Output = None,
     keep: Keep = None,
     read: options.Reading = None,

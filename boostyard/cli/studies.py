@@ -1,6 +1,5 @@
 """`boostyard studies`."""
 
-import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from boostyard.cli import options
 from boostyard.cli.errors import CommandError, Interrupted
 from boostyard.cli.files import check_output
 from boostyard.cli.jobs import Status
-from boostyard.cli.options import AsJson, Limit, Url, json_or_text
+from boostyard.cli.options import AsJson, Limit, Url, csv_items, json_or_text
 from boostyard.cli.remote import connect
 from boostyard.cli.study_results import show
 from boostyard.cli.study_start import Start, study_command
@@ -88,7 +87,7 @@ def evaluate_features(
     Example:
       boostyard studies evaluate-features trips.csv -t delay --feature airline --set weather=rain,wind
     """
-    together = {name: _items(text) for name, text in _named(sets or (), "--set", "weather=rain,wind").items()}
+    together = {name: csv_items(text) for name, text in _named(sets or (), "--set", "weather=rain,wind").items()}
     alone = {column: [column] for column in feature or ()}
     if clash := sorted(alone.keys() & together.keys()):
         raise typer.BadParameter(f"{clash[0]!r} also names a --feature; give the set another name.", param_hint="--set")
@@ -195,11 +194,7 @@ def _named(pairs: Sequence[str], flag: str, example: str) -> dict[str, str]:
     return named
 
 
-def _items(text: str) -> list[str]:
-    return [item for line in csv.reader(text.splitlines(), skipinitialspace=True) for item in line]
-
-
 def _range(text: str) -> dict[str, Any]:
     if bounds := re.fullmatch(r"(.*?)\.\.(.*?)(:log)?", text):
         return {"low": json_or_text(bounds[1]), "high": json_or_text(bounds[2]), "log": bool(bounds[3])}
-    return {"choices": [json_or_text(item) for item in _items(text)]}
+    return {"choices": [json_or_text(item) for item in csv_items(text)]}

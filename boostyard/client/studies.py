@@ -12,7 +12,7 @@ from boostyard.client.job_request import job_request
 from boostyard.client.replies import Study
 from boostyard.client.tables import FilePath
 from boostyard.client.uploads import Data
-from boostyard.client.waiting import wait_for_study
+from boostyard.client.waiting import cancelled_on_interrupt, wait_for_study
 
 
 class StudyCalls(CatalogCalls):
@@ -117,15 +117,8 @@ class StudyCalls(CatalogCalls):
         warn(study.warnings or ())
         if not wait:
             return study
-        try:
+        with cancelled_on_interrupt(study, self.cancel_study):
             study = wait_for_study(self._connection, study, progress)
-        except KeyboardInterrupt as interrupt:
-            try:
-                self.cancel_study(study.id)
-                interrupt.add_note(f"Study {study.id} was cancelled.")
-            except BoostyardError as error:
-                interrupt.add_note(f"Study {study.id} was not cancelled. {error}")
-            raise
         if study.error:
             causes = (f" Job {job.job_id} failed: {job.error.message}" for job in study.jobs or () if job.error)
             raise BoostyardError(f"Study {study.id} failed: {study.error.message}{next(causes, '')}")

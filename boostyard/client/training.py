@@ -10,7 +10,7 @@ from boostyard.client.job_request import job_request
 from boostyard.client.model import RemoteModel
 from boostyard.client.replies import Job, Label
 from boostyard.client.uploads import Data
-from boostyard.client.waiting import wait_for
+from boostyard.client.waiting import cancelled_on_interrupt, wait_for
 
 
 class TrainingCalls(CatalogCalls):
@@ -65,15 +65,8 @@ class TrainingCalls(CatalogCalls):
             params=params,
             **options,
         )
-        try:
+        with cancelled_on_interrupt(job, self.cancel):
             job = wait_for(self._connection, job, progress)
-        except KeyboardInterrupt as interrupt:
-            try:
-                self.cancel(job.id)
-                interrupt.add_note(f"Job {job.id} was cancelled.")
-            except BoostyardError as error:
-                interrupt.add_note(f"Job {job.id} was not cancelled. {error}")
-            raise
         if job.error:
             raise BoostyardError(f"Job {job.id} failed: {job.error.message}")
         if job.model_id is None:

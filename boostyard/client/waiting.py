@@ -1,7 +1,8 @@
 """Following a job or a study until it ends."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from boostyard.client.connection import UNAVAILABLE, Connection, route
@@ -16,6 +17,20 @@ _POLL_SECONDS = 0.5
 _STUDY_POLL_SECONDS = 2
 # A job outlives a restart of the service, so the wait should too.
 _OUTAGE_SECONDS = 120
+
+
+@contextmanager
+def cancelled_on_interrupt(work: Job | Study, cancel: Callable[[str], object]) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        title = f"{type(work).__name__} {work.id}"
+        try:
+            cancel(work.id)
+            interrupt.add_note(f"{title} was cancelled.")
+        except BoostyardError as error:
+            interrupt.add_note(f"{title} was not cancelled. {error}")
+        raise
 
 
 def wait_for(connection: Connection, job: Job, progress: bool) -> Job:
