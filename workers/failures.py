@@ -1,9 +1,9 @@
 """What an error in the training process means for its job."""
 
-import errno
 import os
 
 from app.redaction import Redactor
+from app.storage import is_disk_full
 from gpu_core.backends.cuda.full_card import is_from_full_card
 from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError
 from workers.messages import Crash, Failure
@@ -28,7 +28,7 @@ def explain(error: Exception) -> Failure | Crash:
             return Failure("out_of_memory", str(error))
         detail = f" ({error})" if str(error) else ""
         return Failure("out_of_memory", f"Training ran out of memory{detail}. {_SMALLER}")
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(error):
         return Failure("disk_full", "There is no space left for the job's files. Free some, and submit it again.")
     if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
         return Crash(f"the job's files could not be read or written ({reason_of(error)})", "storage_unavailable")

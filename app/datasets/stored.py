@@ -138,9 +138,13 @@ def dataset_folder(dataset_id: str) -> str:
     return f"datasets/{dataset_id}"
 
 
+def table_key(dataset_id: str) -> str:
+    return f"{dataset_folder(dataset_id)}/table.parquet"
+
+
 def store_dataset(storage: Storage, dataset_id: str, typed: Path, original: Path | None) -> None:
     """Both scratch files are moved."""
-    storage.put(f"{dataset_folder(dataset_id)}/table.parquet", typed)
+    storage.put(table_key(dataset_id), typed)
     if original:
         storage.put(f"{dataset_folder(dataset_id)}/original", original)
 
@@ -155,8 +159,5 @@ def copy_original(storage: Storage, dataset_id: str, destination: Path) -> bool:
 
 @contextmanager
 def open_dataset(storage: Storage, dataset_id: str) -> Iterator[StoredTable]:
-    with (
-        storage.open_for_arrow(f"{dataset_folder(dataset_id)}/table.parquet") as source,
-        pq.ParquetFile(source) as file,
-    ):
+    with storage.open_for_arrow(table_key(dataset_id)) as source, pq.ParquetFile(source) as file:
         yield StoredTable(file)

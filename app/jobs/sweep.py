@@ -14,13 +14,13 @@ from app.database import end_stalled_writes, now
 from app.devices import Device
 from app.jobs.lifecycle import queues_for, requeue
 from app.jobs.stored import snapshots_folder
-from app.jobs.tables import Job
+from app.jobs.tables import UNFINISHED, Job, Status
 from app.periodic import every
 from app.workers.tables import Worker
 
 # Locked rows are skipped, so that one frozen transaction cannot hold up the rest.
 _JOBS = select(Job).order_by(Job.id).with_for_update(skip_locked=True)
-_ENDED = ("succeeded", "failed", "cancelled")
+_ENDED = [status for status in get_args(Status) if status not in UNFINISHED]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Any
 
 from app.context import Context
 from app.datasets import service as datasets
-from app.datasets.stored import dataset_folder
+from app.datasets.stored import table_key
 from app.errors import TooLarge
 from app.models.file_batches import FileBatches
 from app.models.inputs import Batch, JsonBatch, exact_type
@@ -37,7 +37,7 @@ class Batches:
 
     def _of_dataset(self, reference: str) -> Iterator[Batch]:
         dataset = datasets.get(self.context, reference)
-        with self.context.storage.reading(f"{dataset_folder(dataset.id)}/table.parquet") as path:
+        with self.context.storage.reading(table_key(dataset.id)) as path:
             yield from self.files.read(path, ReadOptions())
 
     def _of_rows(self, rows: Sequence[Mapping[str, Any]]) -> Iterator[Batch]:

@@ -1,1 +1,1 @@
-"""Signed messages about the outcomes of jobs and runs, sent from an outbox to hosts that the operator allows."""
+"""Signed messages about how jobs, studies and runs end, sent from an outbox to hosts that the operator allows."""

@@ -8,7 +8,7 @@ from boostyard.cli.options import AsJson, Limit, Url
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import print_list, relative, report
 
-commands = typer.Typer(help="Have the outcomes of jobs and runs posted to a URL.")
+commands = typer.Typer(help="Have the outcomes of jobs, studies and runs posted to a URL.")
 
 WebhookId = Annotated[str, typer.Argument(metavar="WEBHOOK", help="The webhook's id.")]
 

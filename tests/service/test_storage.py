@@ -184,7 +184,7 @@ def test_refusal_keeps_its_kind_and_quotes_nothing(status: int, number: int, mon
         for name, value in s3_variables(f"http://127.0.0.1:{server.server_port}").items():
             monkeypatch.setenv(name, value)
         with pytest.raises(StorageError) as failure:
-            Storage(f"s3://{BUCKET}").check()
+            Storage(f"s3://{BUCKET}/507").check()  # The library's message quotes this, and it is no status.
     assert failure.value.errno == number
     assert not any(word in str(failure.value) for word in (SECRET, BUCKET, "127.0.0.1"))
 
