@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gpu_core.backends.interface import Picks
+from gpu_core.boosting.cursors import model_leaves
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
@@ -118,7 +119,8 @@ class ObliviousBooster(Booster):
         self._search.note_used(step.choices)
         self._shards.tell(Shard.add_leaves, step.values)
         splits = tuple(step.choices[level].split for level in step.shape)
-        self.trees.append(Tree(splits, step.values[-1].copy(), step.weights))
+        leaves = model_leaves(step.values, self._data.options.average_permutations)
+        self.trees.append(Tree(splits, leaves, step.weights))
         return step
 
     def _mark(self, choices: list[Choice], permutations: list[int]) -> None:

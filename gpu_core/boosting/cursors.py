@@ -8,7 +8,7 @@ whose targets it has therefore never seen:
     fold 1   B B T T
     fold 2   B B B B T T T T
 
-In both, the last cursor gives the model's leaves, and also runs over the eval rows.
+In both, the last cursor goes on over the eval rows, which follow the model's leaves.
 """
 
 import math
@@ -17,6 +17,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Span
 
@@ -42,6 +45,13 @@ class CursorLayout:
     def most_searched(self) -> int:
         """The most entries that a tree is searched on. Folds end with a group, so permutations differ in this."""
         return max(sum(root.span.length for root in roots) for roots in self.roots)
+
+
+def model_leaves(values: NDArray[np.float64], averaged: bool) -> NDArray[np.float64]:
+    """From those of all cursors. Each has boosted the same trees apart, so their mean is an ensemble at no cost."""
+    if not averaged:
+        return np.array(values[-1])
+    return np.asarray(np.cumsum(values, axis=0)[-1] / len(values))  # added in an order that no machine changes
 
 
 def plain_layout(learn_count: int, row_count: int, permutations: int) -> CursorLayout:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpu_core.boosting.booster import Booster
+from gpu_core.boosting.cursors import model_leaves
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
@@ -42,7 +43,8 @@ class NodeBooster(Booster):
     def _add(self, step: Step) -> Step:
         self._shards.tell(Shard.add_leaves, step.values)
         splits = tuple(choice.split for choice in step.choices)
-        self.trees.append(Tree(splits, step.values[-1].copy(), step.weights, tuple(step.shape)))
+        leaves = model_leaves(step.values, self._data.options.average_permutations)
+        self.trees.append(Tree(splits, leaves, step.weights, tuple(step.shape)))
         return step
 
     def _mark(self, choices: Sequence[Choice], divided: Sequence[int]) -> None:

@@ -20,6 +20,7 @@ from gpu_core.backends.interface import (
     Span,
 )
 from gpu_core.backends.walks import Walk
+from gpu_core.boosting.cursors import model_leaves
 from gpu_core.boosting.part import Part
 from gpu_core.share import Share
 from gpu_core.trees.candidates import Batch, Choice
@@ -40,7 +41,8 @@ class Shard:
         self._learn_count, self._row_count = len(part.learn_rows), len(part.weight)
         self._layout = layout = part.layout
         self._share = share
-        self._spans = np.array(layout.spans, np.int64)
+        self._averaged = part.options.average_permutations and part.permutation_count > 1
+        self._spans = np.array(_with_eval_apart(layout.spans) if self._averaged else layout.spans, np.int64)
         self._summed = np.array([self._own(span, span.fitted) for span in layout.spans], np.int64)
         self._cursors = _start_cursors(backend, part)
         # Puts every row in leaf 0 of a tree that has no split.
@@ -163,6 +165,8 @@ class Shard:
         return self.backend.count_residuals(self._cursors, self._summed, prefixes, digit)
 
     def add_leaves(self, values: NDArray[np.float64]) -> None:
+        if self._averaged:
+            values = np.concatenate([values, model_leaves(values, averaged=True)[None]])
         self.backend.add_leaves(self._cursors, self._spans, values)
 
     def shrink_scores(self, origins: NDArray[np.float64], factor: float) -> None:
@@ -211,6 +215,12 @@ class Shard:
         if on_eval:
             return Span(span.score_start + span.fitted, span.fitted, 0, 0, span.length - span.fitted)
         return span._replace(length=span.fitted)
+
+
+def _with_eval_apart(spans: Sequence[Span]) -> list[Span]:
+    *others, last = spans
+    score, row, leaf = (start + last.fitted for start in last[:3])
+    return [*others, last._replace(length=last.fitted), Span(score, row, leaf, 0, last.length - last.fitted)]
 
 
 def _start_cursors(backend: Backend, part: Part) -> Cursors:

@@ -99,6 +99,10 @@ class ResolvedOptions(Options):
                 self.permutation_count > 1,
                 "permutation_count above 1, so neither has_time nor a time column",
             ),
+            "average_permutations": (
+                self.permutation_count > 1 and self.boosting_type == "Plain",
+                "boosting_type Plain and permutation_count above 1",
+            ),
             "bayesian_matrix_reg": (pairwise, "the loss PairLogitPairwise"),
             "score_function": (not pairwise, "a loss other than PairLogitPairwise, which has a score of its own"),
             "fold_len_multiplier": (self.boosting_type == "Ordered", "boosting_type Ordered"),

@@ -297,6 +297,11 @@ class Options(BaseModel):
     permutation_count: int = Field(
         default=4, ge=1, le=64, description="How many row orders target statistics and folds are computed in."
     )
+    average_permutations: bool = Field(
+        default=True,
+        description="The model's leaves are the mean of those fitted in each order. If false they are the last one's, "
+        "as in CatBoost.",
+    )
     fold_permutation_block: int | None = Field(
         default=None,
         ge=1,

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import History
-from gpu_core.boosting.shrinking import shrunk_trees
 from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.data.groups import read_groups
 from gpu_core.data.table import Rows
@@ -20,7 +19,6 @@ from gpu_core.explain.measures import scored_by
 from gpu_core.model.blocks import score_rows
 from gpu_core.model.model import Model, Stage
 from gpu_core.objectives.metrics import read_metric
-from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.plan import Plan
 from gpu_core.presets.recipe import Member
 from gpu_core.presets.relay import Relay
@@ -54,7 +52,7 @@ def train_members(
             own = replace(own, options=options, learn=validation.learn, eval=validation.eval)
         relay.begin(own.options, replace(recipe, members=tuple(waiting)).most_trees(plan.options.iterations))
         results.append(run(own, relay))
-        stage = _with_mean_leaves(results[-1].model.stages[-1], relay.leaves, own.options)
+        stage = results[-1].model.stages[-1]
         if not kept or len(stage.trees) == own.options.iterations:
             kept.append(({**member, "iterations": len(stage.trees)}, stage))
         if validation:
@@ -87,14 +85,6 @@ def train_members(
         eval_scores=eval_scores,
         profile=combined([each.profile for each in results if each.profile]) if last.profile else None,
     )
-
-
-def _with_mean_leaves(stage: Stage, leaves: Sequence[NDArray[np.float64]], options: ResolvedOptions) -> Stage:
-    """Each permutation has boosted the same trees with leaves of its own, so their mean is an ensemble at no cost."""
-    if options.boosting_type == "Ordered":  # Most of its cursors have seen only some rows.
-        return stage
-    trees = [replace(tree, leaf_values=values) for tree, values in zip(stage.trees, leaves, strict=False)]
-    return replace(stage, trees=shrunk_trees(trees, options))
 
 
 def _scaled(stage: Stage, share: float) -> Stage:

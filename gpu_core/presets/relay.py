@@ -5,9 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
-from numpy.typing import NDArray
-
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.history import History, IterationRecord
@@ -25,7 +22,6 @@ class Relay(Snapshot, Callback):
     def __init__(self, recipe: Recipe, callbacks: Sequence[Callback], whole: Snapshot | None) -> None:
         super().__init__()
         self.all_records: list[IterationRecord] = []
-        self.leaves: list[NDArray[np.float64]] = []  # of the member's trees, each the mean over the cursors
         self.must_stop = False
         self._recipe, self._callbacks, self._whole = recipe, callbacks, whole
         self._saved_records = whole.records.copy() if whole else []
@@ -39,7 +35,6 @@ class Relay(Snapshot, Callback):
         """Turn to the next member. The saved trees are its own up to where its run would have ended."""
         self._first_tree, self._own_trees, self._later_trees = len(self.all_records), options.iterations, later_trees
         self._first_second = self.all_records[-1].elapsed_seconds if self.all_records else 0.0
-        self.leaves = []
         history = History(options, read_metric(options.eval_metric).larger_is_better)
         for iteration, record in enumerate(self._saved_records[self._first_tree :][: options.iterations]):
             self._keep_record(record)
@@ -61,12 +56,9 @@ class Relay(Snapshot, Callback):
             self._whole.bind(data, json.dumps([self._recipe.members, self._recipe.deeper], sort_keys=True))
 
     def steps(self) -> Iterator[Step]:
-        for step in islice(self._saved_steps, len(self.records)):
-            self._keep_leaves(step)
-            yield step
+        return islice(self._saved_steps, len(self.records))
 
     def add(self, step: Step, record: IterationRecord) -> None:
-        self._keep_leaves(step)
         iteration, elapsed = self._first_tree + record.iteration, self._first_second + record.elapsed_seconds
         self._pace.add(elapsed - (self.all_records[-1].elapsed_seconds if self.all_records else 0.0))
         remaining = record.remaining_seconds + (self._pace.seconds_left(self._later_trees) if self._later_trees else 0)
@@ -92,7 +84,3 @@ class Relay(Snapshot, Callback):
         """Only the snapshot keeps the metrics of the validation rows, lest they pass for those of the eval rows."""
         is_validated = self._first_tree == 0 and self._recipe.validation is not None
         self.all_records.append(replace(record, eval={}) if is_validated else record)
-
-    def _keep_leaves(self, step: Step) -> None:
-        # One addition after another, in an order that no machine changes.
-        self.leaves.append(np.cumsum(step.values, axis=0)[-1] / len(step.values))
