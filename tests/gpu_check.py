@@ -7,7 +7,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
-ENGINE_NEEDS = ("numpy", "numba", "pyarrow", "pydantic", "cupy", "pytest")
+ENGINE_NEEDS = ("numpy", "numba", "pyarrow", "pydantic", "threadpoolctl", "cupy", "pytest")
 SERVICE_NEEDS = ("alembic", "celery", "fastapi_offline", "httpx", "psutil", "psycopg", "sqlalchemy", "uvicorn")
 CONTENDERS = ("engine", "catboost", "lightgbm", "xgboost")
 

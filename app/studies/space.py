@@ -32,11 +32,11 @@ _SAME_MODEL = {
 def default_space(context: Context, job: JobCreate, outline: DryRun, refusals: Refusals) -> Space:
     """Around the defaults, and without the settings that cost many times as much."""
     resolved = outline.resolved_params
-    rate = resolved["learning_rate"]
+    rate, penalty = resolved["learning_rate"], resolved["l2_leaf_reg"] or 3.0
     space: Space = {
         "learning_rate": {"low": float(f"{0.7 * rate:.3g}"), "high": float(f"{min(3 * rate, 0.5):.3g}"), "log": True},
         "depth": {"low": 4, "high": 8},
-        "l2_leaf_reg": {"low": 1.0, "high": 10.0, "log": True},
+        "l2_leaf_reg": {"low": float(f"{penalty / 3:.3g}"), "high": float(f"{penalty * 10 / 3:.3g}"), "log": True},
         "random_strength": {"low": 0.2, "high": 2.0, "log": True},
     }
     if resolved.get("cat_features") or _categorical_columns(context, outline) & {*outline.features}:

@@ -64,6 +64,10 @@ TimeLimit = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Stop a job after this long, and keep the best model so far.")
 ]
 InitModel = Annotated[str | None, typer.Option(metavar="MODEL", help="A model to add the new trees to.")]
+Preset = Annotated[
+    Literal["default", "best"] | None,
+    typer.Option(help="best averages several varied models into one, for a lower error in more time."),
+]
 Shards = Annotated[int | None, typer.Option(metavar="N", help="Train the same model in this many Dask workers.")]
 ModelName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The model's name in the service. By default, the dataset's.")

@@ -44,6 +44,7 @@ def create(
     dataset: Annotated[str, typer.Option(metavar="NAME", help="Each run trains on its latest version.")],
     target: options.Target,
     timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="As in Europe/Berlin. By default, UTC.")] = None,
+    preset: options.Preset = None,
     param: options.Params = None,
     weight: options.Weight = None,
     time_column: options.TimeColumn = None,
@@ -85,6 +86,7 @@ def create(
         group_weight=group_weight,
         pairs_dataset=pairs,
         shards=shards,
+        preset=preset,
         model_name=model_name,
     )
     promotion = given(alias=alias, metric=metric, min_gain=min_gain, dataset=trusted)

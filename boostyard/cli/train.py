@@ -1,7 +1,7 @@
 """`boostyard train`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -20,10 +20,7 @@ def train(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help=f"Where to save it. With no service, {_DEFAULT_OUTPUT}."),
     ] = None,
-    preset: Annotated[
-        Literal["default", "best"] | None,
-        typer.Option(help="best averages several varied models into one, for a lower error in more time."),
-    ] = None,
+    preset: options.Preset = None,
     iterations: options.Iterations = None,
     depth: Annotated[int | None, typer.Option(metavar="N", help="The depth of each tree.")] = None,
     learning_rate: Annotated[float | None, typer.Option(metavar="RATE", help="By default, set from the data.")] = None,

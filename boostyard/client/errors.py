@@ -1,5 +1,6 @@
 """How the service's refusals and doubts reach the caller."""
 
+import contextlib
 import inspect
 import warnings
 from collections.abc import Iterable, Sequence
@@ -39,7 +40,12 @@ class BoostyardWarning(UserWarning):
 def warn(messages: Iterable[str]) -> None:
     """Blame the first line outside this package, however deep the call."""
     level, frame = 1, inspect.currentframe()
-    while frame and Path(frame.f_code.co_filename).parent == _PACKAGE:
+    while frame and _is_ours(frame.f_code.co_filename):
         level, frame = level + 1, frame.f_back
     for message in messages:
         warnings.warn(message, BoostyardWarning, stacklevel=level)
+
+
+def _is_ours(file: str) -> bool:
+    """`contextlib` runs this package's context managers."""
+    return Path(file).parent == _PACKAGE or file == contextlib.__file__

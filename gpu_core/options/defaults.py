@@ -1,4 +1,4 @@
-"""The defaults that depend on the loss and the data. They are those of CatBoost on a CPU, whatever the device."""
+"""CatBoost's rules on a CPU for defaults that depend on the loss and the data. `departures` overrides some."""
 
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.objectives.loss import Bootstrap
@@ -18,12 +18,12 @@ _RATE_FITS = {
     ("MultiClass", False, False): (0.051, -2.889, -0.845),
 }
 # The fits were made at these options' defaults, and do not hold once one is given.
-_RATE_ASSUMES = frozenset({"l2_leaf_reg", "leaf_estimation_method", "leaf_estimation_iterations"})
+RATE_ASSUMES = frozenset({"l2_leaf_reg", "leaf_estimation_method", "leaf_estimation_iterations"})
 
 
 def default_learning_rate(options: Options, loss: str, rows: int, *, best_model: bool, average: bool) -> float:
     fit = _RATE_FITS.get(("Logloss" if loss == "MultiLogloss" else loss, best_model, average))
-    if fit is None or options.model_fields_set & _RATE_ASSUMES:
+    if fit is None or options.model_fields_set & RATE_ASSUMES:
         return 0.03
     a, b, c = fit
     rate = exact_exp(b + a * exact_log(float(rows)) + c * exact_log(options.iterations / 1000))

@@ -13,6 +13,7 @@ from gpu_core.options.defaults import (
     default_shrink_rate,
     default_subsample,
 )
+from gpu_core.options.departures import departures
 from gpu_core.options.group_checks import pairwise_problems
 from gpu_core.options.metric_checks import metric_problems
 from gpu_core.options.parsing import option_problem
@@ -52,7 +53,7 @@ class DataFacts:
     eval_target_varies: bool = False
     has_baseline: bool = False
     has_time_column: bool = False
-    has_categories: bool = False
+    categorical_columns: int = 0
     cat_features: tuple[str, ...] = ()
     text_features: tuple[str, ...] = ()
     embedding_features: tuple[str, ...] = ()
@@ -61,13 +62,15 @@ class DataFacts:
 
 
 def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
-    resolved = _fill(options, facts)
+    usual = _fill(options, facts)
+    own = departures(options.model_fields_set, usual, facts.learn_count, facts.categorical_columns)
+    resolved = usual.model_copy(update=own)
     problems = [
         *_idle_problems(options, resolved),
         *metric_problems(resolved, facts.dimensions, facts.has_groups),
         *_training_problems(resolved, facts),
         *pairwise_problems(resolved),
-        *partition_problems(resolved, facts.has_categories),
+        *partition_problems(resolved, facts.categorical_columns > 0),
         *_ctr_problems(resolved, facts),
         *_stopping_problems(options, resolved, facts),
         *_class_weight_problems(options, facts),
@@ -109,7 +112,7 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
         "leaf_estimation_iterations": steps,
         "leaf_estimation_backtracking": options.leaf_estimation_backtracking if steps > 1 else "No",
         "max_ctr_complexity": options.max_ctr_complexity if options.grow_policy == "SymmetricTree" else 1,
-        "data_partition": options.data_partition or default_partition(options, facts.has_categories),
+        "data_partition": options.data_partition or default_partition(options, facts.categorical_columns > 0),
         "has_time": has_time,
         "permutation_count": 1 if has_time else options.permutation_count,
         "average_permutations": options.average_permutations and options.boosting_type == "Plain",

@@ -150,7 +150,11 @@ class Options(BaseModel):
     )
     depth: int = Field(default=6, ge=0, le=16, description="The most levels of splits in a tree.")
     l2_leaf_reg: float = Field(
-        default=3.0, ge=0, le=1e12, description="The L2 penalty on leaf values, in units of the mean row weight."
+        default=3.0,
+        ge=0,
+        le=1e12,
+        description="The L2 penalty on leaf values, in units of the mean row weight. From 10,000 rows on, Logloss "
+        "may default to 0.3.",
     )
     model_shrink_rate: float | None = Field(
         default=None,
@@ -205,7 +209,8 @@ class Options(BaseModel):
         default=None,
         gt=0,
         le=1,
-        description="The share of rows sampled. By default 0.8 for MVS, and 0.66 for Bernoulli and Poisson.",
+        description="The share of rows sampled. By default 0.66 for Bernoulli and Poisson, and for MVS 0.8, "
+        "or less of many rows.",
     )
     bagging_temperature: float = Field(
         default=1.0, ge=0, le=100, description="The spread of the Bayesian bootstrap's weights. At 0 they are all 1."
@@ -225,7 +230,7 @@ class Options(BaseModel):
         default=None,
         ge=1,
         le=1000,
-        description="How many steps fit leaf values. By default the loss and the method decide.",
+        description="How many steps fit leaf values. By default the loss, the method and the row count decide.",
     )
     leaf_estimation_backtracking: Backtracking = Field(
         default="AnyImprovement",
@@ -253,7 +258,8 @@ class Options(BaseModel):
         default=2,
         ge=0,
         le=255,
-        description="A categorical feature with more values than this is encoded by target statistics.",
+        description="A categorical feature with more values than this is encoded by target statistics. With many "
+        "categorical columns the default is 16.",
     )
     simple_ctr: Ctrs = Field(
         default=DEFAULT_CTRS,
@@ -280,7 +286,8 @@ class Options(BaseModel):
         default=0.5,
         ge=0,
         le=1e6,
-        description="Penalises the first use of a target statistic that has many distinct keys.",
+        description="Penalises the first use of a target statistic that has many distinct keys. From 10,000 rows "
+        "on the default is 0.",
     )
     feature_calcers: Annotated[Calcers, _readable_by(read_text_calcers)] = Field(
         default=tuple(TEXT_CALCERS),

@@ -9,6 +9,7 @@ from gpu_core.data.holdout import Split
 from gpu_core.data.table import InputColumn
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.defaults import default_learning_rate
+from gpu_core.options.departures import CTR_OPTIONS
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
@@ -33,7 +34,6 @@ _MANY_ROWS = 5000
 _STILL_GAINING = 0.9  # of `iterations`
 _MORE_TREES = 1.25  # Later members have more rows, and an average bears more overfitting than one model.
 _SEED_STEP = 1_000_003  # Neighbouring seeds share no member.
-_CTR_OPTIONS = ("simple_ctr", "combinations_ctr", "per_feature_ctr", "ctr_target_border_count")
 
 
 @dataclass(frozen=True)
@@ -60,19 +60,19 @@ class Recipe:
 def shared_options(options: Options, facts: DataFacts, validation: Split | None) -> ResolvedOptions:
     """What all members have in common. The options that judge eval rows judge the validation rows instead."""
     given, validated = options.model_fields_set, validation is not None
-    resolved = resolve_options(options, replace(facts, has_eval=validated, eval_target_varies=validated))
-    many_rows, classifies = facts.learn_count >= _MANY_ROWS, resolved.loss.name in ("Logloss", "CrossEntropy")
+    facts = replace(facts, has_eval=validated, eval_target_varies=validated)
+    resolved = resolve_options(options, facts)
     chosen: dict[str, Any] = {"model_size_reg": 0.0}
-    if classifies and resolved.leaf_estimation_method == "Newton":
-        chosen["leaf_estimation_iterations"] = 3
     if validated and resolved.use_best_model:
+        many_rows, classifies = facts.learn_count >= _MANY_ROWS, resolved.loss.name in ("Logloss", "CrossEntropy")
         bare, average = Options(iterations=options.iterations), resolved.boost_from_average
         usual = default_learning_rate(bare, resolved.loss.name, facts.learn_count, best_model=False, average=average)
-        faster = 1.4 if classifies or not many_rows else 2.0
+        faster = 1.4 if not many_rows else 1.75 if classifies else 2.0
         chosen["learning_rate"] = min(0.5, round(faster * usual, 6))
         if resolved.od_type is None:  # A few validation rows give a rough curve, which takes longer to judge.
             chosen |= {"od_type": "Iter", "od_wait": 100 if many_rows else 200}
-    return resolved.model_copy(update={name: value for name, value in chosen.items() if name not in given})
+    # The defaults of other options follow the rate.
+    return resolve_options(options.model_copy(update={name: chosen[name] for name in chosen.keys() - given}), facts)
 
 
 def write_recipe(
@@ -81,7 +81,7 @@ def write_recipe(
     varied: dict[str, Sequence[float]] = {"rsm": _WIDE_RSM if len(columns) >= _WIDE else _RSM, "border_count": _BORDERS}
     categories = sum(column.kind == "categorical" for column in columns)
     # One-hot encoding would take columns away from the statistics that were asked for.
-    usual_ctrs = all(getattr(shared, name) == Options.model_fields[name].default for name in _CTR_OPTIONS)
+    usual_ctrs = all(getattr(shared, name) == Options.model_fields[name].default for name in CTR_OPTIONS)
     if categories and usual_ctrs and not isinstance(shared.loss, PairLogitPairwise):
         varied["one_hot_max_size"] = _FEW_ONE_HOT if categories <= _FEW_CATEGORIES else _ONE_HOT
 

@@ -37,3 +37,10 @@ def test_trees_that_may_never_be_grown_are_not_counted():
     assert least_host_bytes(plan, on_gpu=True) > 8 * 1_000_000 * 2**10
     assert least_host_bytes(plan, on_gpu=False, may_stop_early=True) < 2**20
     assert least_host_bytes(stopping, on_gpu=False) < 2**20
+
+
+def test_every_member_of_an_unvalidated_preset_is_counted():
+    table = pa.table({"a": range(100), "y": range(100)})
+    params = {"iterations": 1_000_000, "depth": 10}
+    plan = plan_training(table, Roles("y"), params, preset="best")
+    assert least_host_bytes(plan, on_gpu=True) > 4 * 8 * 1_000_000 * 2**10
