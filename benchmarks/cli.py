@@ -8,6 +8,7 @@ BENCHMARKS = {
     "race": "every shape of data beside the three peers, in parts if need be, and a picture of error against time",
     "dense": "synthetic rows of 28 numbers, Logloss, trees of depth 6",
     "real": "public datasets at default options",
+    "defaults": "each default that differs from CatBoost's, beside CatBoost's value in our engine",
     "text": "film reviews as text, and handwritten digits as vectors",
     "losses": "each loss and grow policy beside CatBoost, on a real dataset that fits it",
     "scaling": "what ten times the rows cost, or what more threads gain over one",

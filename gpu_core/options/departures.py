@@ -28,7 +28,7 @@ def departures(given: set[str], usual: ResolvedOptions, rows: int, categorical_c
         chosen["one_hot_max_size"] = 16
     if rows >= _MANY_ROWS:
         chosen["model_size_reg"] = 0.0
-        if given.isdisjoint({*RATE_ASSUMES, "leaf_estimation_backtracking"}):
+        if given.isdisjoint(RATE_ASSUMES) and (loss == "RMSE" or "leaf_estimation_backtracking" not in given):
             chosen |= _leaves_and_rate(loss, usual.learning_rate)
     if usual.bootstrap_type == "MVS" and rows >= (_MANY_ROWS if loss == "Logloss" else 100_000):
         chosen["subsample"] = 0.5 if rows < 500_000 else 0.3
