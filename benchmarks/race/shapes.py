@@ -11,18 +11,18 @@ SYNTHETIC = {"dense-1m": (1_000_000, COLUMNS), "dense-10m": (10_000_000, COLUMNS
 SHAPES = (*SYNTHETIC, "letter", "adult", "amazon", "flights", "ames", "california", "mq2008")
 BINS = 255
 
-_SYNTHETIC_TREES = (200, 20, 60)
+_SYNTHETIC_TREES = {"dense-1m": (200, 20, 60), "dense-10m": (40, 10, 20), "wide": (40, 10, 20)}
 _REAL_TREES = (None, 30, 300)
 
 
 def tree_counts(shape: str) -> tuple[int | None, ...]:
     """The first is the main fit's, and None is each contender's default. The others are for the picture."""
-    return _SYNTHETIC_TREES if shape in SYNTHETIC else _REAL_TREES
+    return _SYNTHETIC_TREES.get(shape, _REAL_TREES)
 
 
 def synthetic_case(shape: str, scratch: Path, shrink: int) -> Case:
     rows, columns = SYNTHETIC[shape]
-    return replace(dense_case(scratch, rows // shrink, _SYNTHETIC_TREES[0], columns), bins=BINS)
+    return replace(dense_case(scratch, rows // shrink, _SYNTHETIC_TREES[shape][0], columns), bins=BINS)
 
 
 def real_cases(shapes: list[str], folder: Path | None) -> dict[str, Case]:

@@ -146,7 +146,7 @@ class Dataset:
 
     @property
     def permutation_count(self) -> int:
-        """The last permutation gives the model's leaves, and trees are searched on the others, if there are any."""
+        """Trees are searched on all but the last permutation, if there are several."""
         return self.options.permutation_count if self.ctr_features or self.ordered or self.features.permuted else 1
 
     @cached_property

@@ -7,6 +7,7 @@ from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, REFUSED_BECAUSE, UNBUILT_VALUES
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+_OURS_ALONE = {"average_permutations"}
 
 
 def options_table() -> str:
@@ -20,7 +21,7 @@ def options_table() -> str:
 
 def support_table() -> str:
     """Every training option of CatBoost's, gathered by what becomes of it."""
-    by_verdict = {"Supported": sorted(Options.model_fields.keys() - UNBUILT_VALUES.keys())}
+    by_verdict = {"Supported": sorted(Options.model_fields.keys() - UNBUILT_VALUES.keys() - _OURS_ALONE)}
     for name, values in UNBUILT_VALUES.items():
         by_verdict[f"Supported, but for values that are not built: {', '.join(map(str, values))}"] = [name]
     by_verdict["Dropped with a warning. They concern logs and files, and cannot change a model."] = sorted(

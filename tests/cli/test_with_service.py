@@ -139,9 +139,8 @@ def test_everything_can_be_deleted_once_nothing_holds_it(boostyard: Command, api
     name = api.upload(churn_csv(), name=new_name())["name"]
     job_id = boostyard("train", name, *QUICK, "--json").json["job_id"]
     job = ["--dataset", name, "-t", "churned", "--trusted", name]
-    assert (
-        boostyard("schedules", "create", name, "--cron=0 3 29 2 *", *job, "--json").json["promotion"]["dataset"] == name
-    )
+    created = boostyard("schedules", "create", name, "--cron=0 3 29 2 *", *job, "--preset=best", "--json").json
+    assert (created["promotion"]["dataset"], created["job"]["preset"]) == (name, "best")
     assert "needed by schedule" in boostyard("datasets", "delete", f"{name}@1").error()
     assert "needs an id or a version" in boostyard("models", "delete", name).error()
     for kind, reference in {"schedules": name, "models": f"{name}@1", "jobs": job_id, "datasets": f"{name}@1"}.items():

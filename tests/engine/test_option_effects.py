@@ -73,6 +73,7 @@ CHANGES_THE_MODEL = {
     "model_size_reg": (50, {}),
     "has_time": (True, {}),
     "permutation_count": (2, {}),
+    "average_permutations": (False, {}),
     "fold_permutation_block": (32, {}),
     "use_best_model": (False, OVERFITTING),
     "best_model_min_trees": (30, OVERFITTING),

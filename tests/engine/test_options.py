@@ -1,4 +1,4 @@
-"""Options are honoured or refused, and their defaults are CatBoost's."""
+"""Options are honoured or refused, and on small tables their defaults are CatBoost's."""
 
 import inspect
 import json
@@ -162,7 +162,7 @@ def test_resolved_params_resolve_to_themselves(params: dict[str, Any], facts: Da
 
 
 def test_resolved_params_list_only_what_applies() -> None:
-    params = resolve({}, MULTICLASS).as_params()
+    params = resolve({}, replace(MULTICLASS, learn_count=1000)).as_params()
     assert params["bagging_temperature"] == 1
     assert not {"subsample", "mvs_reg", "od_wait", "od_pval", "leaf_estimation_backtracking"} & set(params)
 

@@ -155,6 +155,14 @@ def test_warnings_point_at_the_callers_line(model: RemoteModel, frame: pd.DataFr
     assert caught[0].filename == __file__
 
 
+def test_an_uploads_warnings_point_at_the_callers_line_too(client: Client, tmp_path: Path) -> None:
+    rows = "".join(f"{row},{row % 7},,{row % 2}\n" for row in range(60))
+    (path := tmp_path / f"{new_name()}.csv").write_text(f"a,a,empty,y\n{rows}")
+    with pytest.warns(BoostyardWarning) as caught:
+        client.train(path, target="y", iterations=2)
+    assert {each.filename for each in caught if each.category is BoostyardWarning} == {__file__}
+
+
 def test_refused_job_carries_the_message_and_leaves_no_upload(client: Client, churn: Json, tmp_path: Path) -> None:
     (path := tmp_path / f"{new_name()}.csv").write_text(churn_csv())
     for data in (path, client.dataset(churn["id"])):
