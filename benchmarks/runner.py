@@ -8,6 +8,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from statistics import fmean
 
+import pyarrow as pa
+
 from benchmarks.contenders import CONTENDERS
 from benchmarks.scoring import error_of
 from benchmarks.trials import Measurement, Trial, Unavailable
@@ -35,5 +37,7 @@ def _in_new_process(contender: str, trial: Trial) -> Measurement:
 
 
 def _run(contender: str, trial: Trial) -> Measurement:
+    # Arrow's own allocator would hold a table of many short columns in nearly twice its size.
+    pa.set_memory_pool(pa.system_memory_pool())
     outcome = import_module(f"benchmarks.contenders.{contender}").run(trial)
     return Measurement(outcome.seconds, outcome.peak_bytes, error_of(trial.case, outcome))

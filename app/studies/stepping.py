@@ -25,6 +25,8 @@ from gpu_core.errors import InvalidInput
 
 _STEP_SECONDS = 0.25  # A worker may idle for so long between two trials.
 _MOST_TAKEOVERS = 3
+# Built once, because every look takes a core from any trainer on this machine for a moment.
+_ANY_UNFINISHED = select(exists().where(Study.status.in_(UNFINISHED)))
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,9 @@ def advance(context: Context) -> None:
 
 
 def claim(context: Context) -> Study | None:
+    with context.database.read() as session:
+        if not session.scalar(_ANY_UNFINISHED):
+            return None
     own = Job.study_id == Study.id
     ended = select(func.count()).where(own, Job.status.not_in(UNFINISHED)).scalar_subquery()
     has_begun = (Study.status == "queued") & exists().where(own, Job.attempt > 0)

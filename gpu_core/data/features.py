@@ -70,9 +70,10 @@ def choose_offset(x: NDArray[np.float64]) -> float:
 
     The crowding is required because among many random doubles a few always merge, and nothing is gained there.
     """
-    distinct = np.sort(x[np.abs(x) < LARGEST_VALUE])
-    if len(distinct) == 0:
+    finite = x[np.abs(x) < LARGEST_VALUE]
+    if (finite.astype(np.float32) == finite).all():  # None is merged, and most columns are spared the sort.
         return 0.0
+    distinct = np.sort(finite)
     distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])]
     middle = float(distinct[len(distinct) // 2])
     first, last = np.searchsorted(distinct, [middle - abs(middle) / 16, middle + abs(middle) / 16])

@@ -10,6 +10,9 @@ from gpu_core.options.resolved import ResolvedOptions
 
 CTR_OPTIONS = frozenset({"simple_ctr", "combinations_ctr", "per_feature_ctr", "ctr_target_border_count"})
 
+# A statistic's table grows with the rows. From here on, unpenalised ones swell the model and gain nothing.
+ROWS_OF_LARGE_TABLES = 100_000
+
 _MANY_ROWS = 10_000  # With fewer, 1,000 trees overfit noisy data already, and training is quick anyway.
 _MANY_CATEGORIES, _VERY_MANY_CATEGORIES = 5, 20
 _FASTER = 1.5
@@ -26,10 +29,11 @@ def departures(given: set[str], usual: ResolvedOptions, rows: int, categorical_c
     enough = _MANY_CATEGORIES if rows >= _MANY_ROWS else _VERY_MANY_CATEGORIES
     if categorical_columns >= enough and given.isdisjoint(CTR_OPTIONS):
         chosen["one_hot_max_size"] = 16
-    if rows >= _MANY_ROWS:
+    if _MANY_ROWS <= rows < ROWS_OF_LARGE_TABLES:
         chosen["model_size_reg"] = 0.0
-        if given.isdisjoint(RATE_ASSUMES) and (loss == "RMSE" or "leaf_estimation_backtracking" not in given):
-            chosen |= _leaves_and_rate(loss, usual.learning_rate)
+    leaves_are_free = given.isdisjoint(RATE_ASSUMES) and (loss == "RMSE" or "leaf_estimation_backtracking" not in given)
+    if rows >= _MANY_ROWS and leaves_are_free:
+        chosen |= _leaves_and_rate(loss, usual.learning_rate)
     if usual.bootstrap_type == "MVS" and rows >= (_MANY_ROWS if loss == "Logloss" else 100_000):
         chosen["subsample"] = 0.5 if rows < 500_000 else 0.3
     return {name: value for name, value in chosen.items() if name not in given}

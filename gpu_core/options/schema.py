@@ -287,7 +287,7 @@ class Options(BaseModel):
         ge=0,
         le=1e6,
         description="Penalises the first use of a target statistic that has many distinct keys. From 10,000 rows "
-        "on the default is 0.",
+        "to below 100,000 the default is 0.",
     )
     feature_calcers: Annotated[Calcers, _readable_by(read_text_calcers)] = Field(
         default=tuple(TEXT_CALCERS),

@@ -9,7 +9,7 @@ from gpu_core.data.holdout import Split
 from gpu_core.data.table import InputColumn
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.defaults import default_learning_rate
-from gpu_core.options.departures import CTR_OPTIONS
+from gpu_core.options.departures import CTR_OPTIONS, ROWS_OF_LARGE_TABLES
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
@@ -62,7 +62,7 @@ def shared_options(options: Options, facts: DataFacts, validation: Split | None)
     given, validated = options.model_fields_set, validation is not None
     facts = replace(facts, has_eval=validated, eval_target_varies=validated)
     resolved = resolve_options(options, facts)
-    chosen: dict[str, Any] = {"model_size_reg": 0.0}
+    chosen: dict[str, Any] = {"model_size_reg": 0.0} if facts.learn_count < ROWS_OF_LARGE_TABLES else {}
     if validated and resolved.use_best_model:
         many_rows, classifies = facts.learn_count >= _MANY_ROWS, resolved.loss.name in ("Logloss", "CrossEntropy")
         bare, average = Options(iterations=options.iterations), resolved.boost_from_average

@@ -30,6 +30,8 @@ def resolve(facts, **params):
         ({"learn_count": 9_999}, CATBOOSTS | {"leaf_estimation_iterations": 10}),
         ({"learn_count": 100, "categorical_columns": 20}, CATBOOSTS | {"one_hot_max_size": 16}),
         ({"categorical_columns": 4}, {"one_hot_max_size": 2}),
+        ({"learn_count": 99_999}, {"model_size_reg": 0}),
+        ({"learn_count": 100_000}, {"model_size_reg": 0.5}),
         ({"learn_count": 500_000}, {"subsample": 0.3, "learning_rate": 0.2}),
         ({"loss": "RMSE"}, {"subsample": 0.8, "l2_leaf_reg": 3}),
         ({"loss": "RMSE", "learn_count": 100_000}, {"subsample": 0.5}),

@@ -60,6 +60,12 @@ def test_given_target_statistics_are_not_undone_by_one_hot_encoding():
     assert "one_hot_max_size" not in best_plan(params={"per_feature_ctr": ["small:Counter"]}).recipe.varied
 
 
+@pytest.mark.parametrize(("rows", "penalty"), [(1000, 0), (100_000, 0.5)])
+def test_many_rows_keep_the_penalty_on_large_tables(rows, penalty):
+    table = pa.table({"x": np.arange(rows) % 7, "y": np.arange(rows) / 3})
+    assert plan_training(table, Roles("y"), {}, preset="best").options.model_size_reg == penalty
+
+
 def test_noise_gets_few_trees():
     noise = NUMBERS.drop_columns("y").append_column("y", [np.random.default_rng(7).normal(size=500)])
     result = train(noise, "y", {"early_stopping_rounds": 10, "learning_rate": 0.3}, preset="best")
