@@ -156,9 +156,9 @@ def test_warnings_point_at_the_callers_line(model: RemoteModel, frame: pd.DataFr
 
 
 def test_an_uploads_warnings_point_at_the_callers_line_too(client: Client, tmp_path: Path) -> None:
-    rows = "".join(f"{row},{row % 7},,{row % 2}\n" for row in range(60))
-    (path := tmp_path / f"{new_name()}.csv").write_text(f"a,a,empty,y\n{rows}")
-    with pytest.warns(BoostyardWarning) as caught:
+    rows = "".join(f"{row},{row if row % 3 else 'none given'},{row % 2}\n" for row in range(60))
+    (path := tmp_path / f"{new_name()}.csv").write_text(f"a,mixed,y\n{rows}")
+    with pytest.warns(BoostyardWarning, match="mixed") as caught:
         client.train(path, target="y", iterations=2)
     assert {each.filename for each in caught if each.category is BoostyardWarning} == {__file__}
 
