@@ -79,9 +79,13 @@ function write(address, request) {
   });
 }
 
+// A page's requests are refused together, and a second navigation would abort the first.
+let isLeaving = false;
+
 async function read(response) {
-  if (response.status === 401 && location.pathname !== "/sign-in") {
-    location.assign(withQuery("/sign-in", { next: location.pathname + location.search }));
+  if (response.status === 401 && location.pathname !== "/sign-in" && !isLeaving) {
+    isLeaving = true;
+    location.replace(withQuery("/sign-in", { next: location.pathname + location.search }));
   }
   const isJson = response.status !== 204 && response.headers.get("Content-Type")?.includes("json");
   const body = isJson ? await response.json() : {};
