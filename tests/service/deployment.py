@@ -73,7 +73,7 @@ class Deployment(ExitStack):
     def start(self, *arguments: str, **environment: str) -> subprocess.Popen[bytes]:
         command = [sys.executable, "-m", "boostyard", *arguments]
         process = self.enter_context(subprocess.Popen(command, cwd=self.folder, env=self._environment | environment))
-        self.callback(process.terminate)
+        self.callback(_stop, process)
         return process
 
     def listen(self, *arguments: str) -> Api:
@@ -96,6 +96,15 @@ class Deployment(ExitStack):
 
         eventually(listed, "the worker is listed")
         return worker
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """One that does not end fails its test, instead of holding up the whole run."""
+    process.terminate()
+    try:
+        process.wait(PATIENCE_SECONDS)
+    finally:
+        process.kill()
 
 
 def user_environment() -> dict[str, str]:

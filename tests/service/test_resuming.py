@@ -187,9 +187,10 @@ def test_frozen_trainer_is_killed_when_it_stalls_or_its_job_is_cancelled(deploym
     job = api.submit(dataset, params=ENDLESS)
 
     def failed() -> Json | None:
-        for trainer in psutil.Process(worker.pid).children():
+        for child in psutil.Process(worker.pid).children():
             with suppress(psutil.NoSuchProcess):
-                trainer.suspend()
+                if "workers.trainer" in child.cmdline():  # One that is stopped before its exec blocks its parent.
+                    child.suspend()
         return api.job(job)["error"]
 
     error = eventually(failed, "the job has failed")
