@@ -14,7 +14,7 @@ CREATE TABLE alias_moves (
 	moved_at DATETIME NOT NULL, 
 	CONSTRAINT pk_alias_moves PRIMARY KEY (number)
 );
-INSERT INTO "alias_moves" VALUES(1,'churn','champion','mdl_0663885df30be5cfaf1f4007',1,'Set by request.','2026-12-26 12:13:24.659367');
+INSERT INTO "alias_moves" VALUES(1,'churn','champion','mdl_0663c7c4c166733f3404fbca',1,'Set by request.','2026-12-29 15:51:51.551095');
 CREATE TABLE aliases (
 	name VARCHAR NOT NULL, 
 	alias VARCHAR NOT NULL, 
@@ -23,7 +23,7 @@ CREATE TABLE aliases (
 	CONSTRAINT pk_aliases PRIMARY KEY (name, alias), 
 	CONSTRAINT fk_aliases_model_id FOREIGN KEY(model_id) REFERENCES models (id)
 );
-INSERT INTO "aliases" VALUES('churn','champion','mdl_0663885df30be5cfaf1f4007',NULL);
+INSERT INTO "aliases" VALUES('churn','champion','mdl_0663c7c4c166733f3404fbca',NULL);
 CREATE TABLE api_keys (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
@@ -36,7 +36,7 @@ CREATE TABLE api_keys (
 	CONSTRAINT uq_api_keys_digest UNIQUE (digest), 
 	CONSTRAINT ck_api_keys_role CHECK (role IN ('predict', 'read', 'write', 'admin'))
 );
-INSERT INTO "api_keys" VALUES('key_0663885da66a75c184283de0','2026-12-26 12:13:18.151048','BOOSTYARD_ADMIN_KEY','admin','a1a63d734b92ae71f5f27e5a3859408bedd839ae391b08f8c6181183439c5675',1,NULL);
+INSERT INTO "api_keys" VALUES('key_0663c7c4985f80b8573153bb','2026-12-29 15:51:48.224363','BOOSTYARD_ADMIN_KEY','admin','a1a63d734b92ae71f5f27e5a3859408bedd839ae391b08f8c6181183439c5675',1,NULL);
 CREATE TABLE "datasets" (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
@@ -52,7 +52,7 @@ CREATE TABLE "datasets" (
 	CONSTRAINT uq_datasets_idempotency_key UNIQUE (idempotency_key), 
 	CONSTRAINT uq_datasets_name_version UNIQUE (name, version)
 );
-INSERT INTO "datasets" VALUES('ds_0663885deff80a60580eb3f3','2026-12-26 12:13:22.978091','churn',1,120,'[{"name": "age", "type": "numeric", "reason": "Its values are all numbers.", "missing": 0, "distinct": 53, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "plan", "type": "categorical", "reason": "Its cells are not numbers, dates or true and false.", "missing": 0, "distinct": 3, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "zip", "type": "categorical", "reason": "As numbers, its cells would lose leading zeros or last digits.", "missing": 0, "distinct": 5, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "joined", "type": "datetime", "reason": "Its values are all dates.", "missing": 0, "distinct": 84, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "churned", "type": "categorical", "reason": "Its values are all yes and no. A job reads a feature as booleans, and keeps a target''s labels as typed.", "missing": 0, "distinct": 2, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": true}]','["Column ''zip'' is read as categorical, to keep its leading zeros or long ids as typed. `column_types` can make it numeric."]',NULL,NULL,'a97cafcfaa9f03438ff9af70a4c4cc3a83734761cc2dba604419b29d9b6d0ab4','csv','{"separator": ",", "encoding": "utf-8", "header": 1}');
+INSERT INTO "datasets" VALUES('ds_0663c7c4bf294762fd54d77c','2026-12-29 15:51:50.771260','churn',1,120,'[{"name": "age", "type": "numeric", "reason": "Its values are all numbers.", "missing": 0, "distinct": 53, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "plan", "type": "categorical", "reason": "Its cells are not numbers, dates or true and false.", "missing": 0, "distinct": 3, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "zip", "type": "categorical", "reason": "As numbers, its cells would lose leading zeros or last digits.", "missing": 0, "distinct": 5, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "joined", "type": "datetime", "reason": "Its values are all dates.", "missing": 0, "distinct": 84, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": false}, {"name": "churned", "type": "categorical", "reason": "Its values are all yes and no. A job reads a feature as booleans, and keeps a target''s labels as typed.", "missing": 0, "distinct": 2, "distinct_is_estimate": false, "vector_length": null, "decimal_mark": null, "date_order": null, "is_yes_no": true}]','["Column ''zip'' is read as categorical, to keep its leading zeros or long ids as typed. `column_types` can make it numeric."]',NULL,NULL,'a97cafcfaa9f03438ff9af70a4c4cc3a83734761cc2dba604419b29d9b6d0ab4','csv','{"separator": ",", "encoding": "utf-8", "header": 1}');
 CREATE TABLE job_metrics (
 	job_id VARCHAR NOT NULL, 
 	iteration INTEGER NOT NULL, 
@@ -63,14 +63,14 @@ CREATE TABLE job_metrics (
 	CONSTRAINT pk_job_metrics PRIMARY KEY (job_id, iteration), 
 	CONSTRAINT fk_job_metrics_job_id FOREIGN KEY(job_id) REFERENCES jobs (id) ON DELETE CASCADE
 );
-INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',0,2.52304009991348721086e-02,3.02764811989618465304e-01,'{"Logloss": 0.4293390076168951}','{"Logloss": 0.659445808705995}');
-INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',1,3.41025909983727615326e-02,9.75940899916167836636e-02,'{"Logloss": 0.33066149091895575}','{"Logloss": 0.8413420037870898}');
-INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',2,4.21808459977910388261e-02,8.07825499941827729344e-02,'{"Logloss": 0.2941805128957652}','{"Logloss": 0.9398779588836336}');
-INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',3,5.01556929993967059999e-02,0.0727042949947645,'{"Logloss": 0.2674602120152421}','{"Logloss": 0.9783697636181072}');
-INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',4,0.0578582540001662,6.37987760128453373908e-02,'{"Logloss": 0.2236074924534831}','{"Logloss": 1.001631470145915}');
-INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',5,6.36212639983568806201e-02,5.5823929011239670217e-02,'{"Logloss": 0.20906512851567088}','{"Logloss": 0.9947022670844635}');
-INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',6,6.67190059975837357342e-02,4.70322240071254782378e-02,'{"Logloss": 0.204264661167792}','{"Logloss": 1.0074454547026703}');
-INSERT INTO "job_metrics" VALUES('job_0663885df07d86e527ca2099',7,0.070173847998376,3.57340300009430719696e-02,'{"Logloss": 0.1844082937672425}','{"Logloss": 1.025370763295491}');
+INSERT INTO "job_metrics" VALUES('job_0663c7c4bf73f358b73fa072',0,9.76996000099461525678e-03,1.17239520011935383081e-01,'{"Logloss": 0.4293390076168951}','{"Logloss": 0.659445808705995}');
+INSERT INTO "job_metrics" VALUES('job_0663c7c4bf73f358b73fa072',1,1.15346590009721694514e-02,1.94116889997530961409e-02,'{"Logloss": 0.33066149091895575}','{"Logloss": 0.8413420037870898}');
+INSERT INTO "job_metrics" VALUES('job_0663c7c4bf73f358b73fa072',2,1.31633430009969742968e-02,1.62868400002480484545e-02,'{"Logloss": 0.2941805128957652}','{"Logloss": 0.9054279516227285}');
+INSERT INTO "job_metrics" VALUES('job_0663c7c4bf73f358b73fa072',3,0.0147987500004092,1.47186629947100300341e-02,'{"Logloss": 0.2674602120152421}','{"Logloss": 0.9443286509624574}');
+INSERT INTO "job_metrics" VALUES('job_0663c7c4bf73f358b73fa072',4,1.62670930003514513373e-02,1.30294720001984387636e-02,'{"Logloss": 0.2236074924534831}','{"Logloss": 0.979483594336896}');
+INSERT INTO "job_metrics" VALUES('job_0663c7c4bf73f358b73fa072',5,0.0178367860007711,1.14007880001736339181e-02,'{"Logloss": 0.20906512851567088}','{"Logloss": 0.9696981689915285}');
+INSERT INTO "job_metrics" VALUES('job_0663c7c4bf73f358b73fa072',6,1.91567920010129455476e-02,9.59513100133335683494e-03,'{"Logloss": 0.204264661167792}','{"Logloss": 0.9805234056741137}');
+INSERT INTO "job_metrics" VALUES('job_0663c7c4bf73f358b73fa072',7,2.06697789999452652409e-02,0.00785227333229462,'{"Logloss": 0.1844082937672425}','{"Logloss": 0.9950418798866976}');
 CREATE TABLE jobs (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
@@ -107,7 +107,7 @@ CREATE TABLE jobs (
 	CONSTRAINT uq_jobs_idempotency_key UNIQUE (idempotency_key), 
 	CONSTRAINT ck_jobs_status CHECK (status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled'))
 );
-INSERT INTO "jobs" VALUES('job_0663885df07d86e527ca2099','2026-12-26 12:13:23.011276','{"dataset": "ds_0663885deff80a60580eb3f3", "target": "churned", "params": {"iterations": 8, "depth": 3, "learning_rate": 0.5}}','ds_0663885deff80a60580eb3f3',NULL,NULL,'churn',NULL,'{"loss_function": "Logloss", "eval_metric": "Logloss", "metric_period": 1, "iterations": 8, "learning_rate": 0.5, "depth": 3, "l2_leaf_reg": 3.0, "model_shrink_rate": 0.0, "random_seed": 0, "boosting_type": "Plain", "grow_policy": "SymmetricTree", "boost_from_average": false, "score_function": "Cosine", "random_strength": 1.0, "rsm": 1.0, "bootstrap_type": "MVS", "subsample": 1.0, "leaf_estimation_method": "Newton", "leaf_estimation_iterations": 10, "leaf_estimation_backtracking": "AnyImprovement", "border_count": 254, "feature_border_type": "GreedyLogSum", "nan_mode": "Min", "one_hot_max_size": 2, "simple_ctr": ["Borders", "Counter"], "combinations_ctr": ["Borders", "Counter"], "max_ctr_complexity": 4, "model_size_reg": 0.5, "has_time": false, "permutation_count": 4, "fold_permutation_block": 1, "use_best_model": true, "best_model_min_trees": 1, "thread_count": -1, "data_partition": "FeatureParallel", "gpu_ram_part": 0.95, "gpu_cat_features_storage": "GpuRam", "detailed_profile": false}','[]','succeeded',1,0,'wrk_0663885dd90fa58a482b63cd','cpu','2026-12-26 12:13:23.011276','2026-12-26 12:13:54.511149','2026-12-26 12:13:23.167968','2026-12-26 12:13:24.529793',8,0.070173847998376,0.0,NULL,NULL,0,'iterations','mdl_0663885df30be5cfaf1f4007',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "jobs" VALUES('job_0663c7c4bf73f358b73fa072','2026-12-29 15:51:50.788756','{"dataset": "ds_0663c7c4bf294762fd54d77c", "target": "churned", "params": {"iterations": 8, "depth": 3, "learning_rate": 0.5}}','ds_0663c7c4bf294762fd54d77c',NULL,NULL,'churn',NULL,'{"loss_function": "Logloss", "eval_metric": "Logloss", "metric_period": 1, "iterations": 8, "learning_rate": 0.5, "depth": 3, "l2_leaf_reg": 3.0, "model_shrink_rate": 0.0, "random_seed": 0, "boosting_type": "Plain", "grow_policy": "SymmetricTree", "boost_from_average": false, "score_function": "Cosine", "random_strength": 1.0, "rsm": 1.0, "bootstrap_type": "MVS", "subsample": 1.0, "leaf_estimation_method": "Newton", "leaf_estimation_iterations": 10, "leaf_estimation_backtracking": "AnyImprovement", "border_count": 254, "feature_border_type": "GreedyLogSum", "nan_mode": "Min", "one_hot_max_size": 2, "simple_ctr": ["Borders", "Counter"], "combinations_ctr": ["Borders", "Counter"], "max_ctr_complexity": 4, "model_size_reg": 0.5, "has_time": false, "permutation_count": 4, "average_permutations": true, "fold_permutation_block": 1, "use_best_model": true, "best_model_min_trees": 1, "thread_count": -1, "data_partition": "FeatureParallel", "gpu_ram_part": 0.95, "gpu_cat_features_storage": "GpuRam", "detailed_profile": false}','[]','succeeded',1,0,'wrk_0663c7c4b3bd864284fcaabe','cpu','2026-12-29 15:51:50.788756','2026-12-29 15:52:21.455049','2026-12-29 15:51:50.911207','2026-12-29 15:51:51.461282',8,2.06697789999452652409e-02,0.0,NULL,NULL,0,'iterations','mdl_0663c7c4c166733f3404fbca',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE models (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
@@ -119,7 +119,7 @@ CREATE TABLE models (
 	CONSTRAINT pk_models PRIMARY KEY (id), 
 	CONSTRAINT uq_models_name_version UNIQUE (name, version)
 );
-INSERT INTO "models" VALUES('mdl_0663885df30be5cfaf1f4007','2026-12-26 12:13:24.527376','churn',1,'job_0663885df07d86e527ca2099','ds_0663885deff80a60580eb3f3','{"target": "churned", "loss_function": "Logloss", "output": "binary", "output_names": null, "tree_count": 1, "features": ["age", "joined", "plan", "zip"], "column_types": {"age": "numeric", "joined": "datetime", "plan": "categorical", "zip": "categorical"}, "baseline": [], "identity_columns": ["age", "joined", "plan", "zip"], "refit": false, "classes": ["no", "yes"], "positive_label": "yes", "metrics": {"learn": {"Logloss": 0.4293390076168951}, "eval": {"Logloss": 0.659445808705995}}, "params": {"loss_function": "Logloss", "eval_metric": "Logloss", "metric_period": 1, "iterations": 8, "learning_rate": 0.5, "depth": 3, "l2_leaf_reg": 3.0, "model_shrink_rate": 0.0, "random_seed": 0, "boosting_type": "Plain", "grow_policy": "SymmetricTree", "boost_from_average": false, "score_function": "Cosine", "random_strength": 1.0, "rsm": 1.0, "bootstrap_type": "MVS", "subsample": 1.0, "leaf_estimation_method": "Newton", "leaf_estimation_iterations": 10, "leaf_estimation_backtracking": "AnyImprovement", "border_count": 254, "feature_border_type": "GreedyLogSum", "nan_mode": "Min", "one_hot_max_size": 2, "simple_ctr": ["Borders", "Counter"], "combinations_ctr": ["Borders", "Counter"], "max_ctr_complexity": 4, "model_size_reg": 0.5, "has_time": false, "permutation_count": 4, "fold_permutation_block": 1, "use_best_model": true, "best_model_min_trees": 1, "thread_count": -1, "data_partition": "FeatureParallel", "gpu_ram_part": 0.95, "gpu_cat_features_storage": "GpuRam", "detailed_profile": false}, "fingerprint": "7992b595498ca2971ae15132e614d3f5e68577a5017508782556122e94810a48"}');
+INSERT INTO "models" VALUES('mdl_0663c7c4c166733f3404fbca','2026-12-29 15:51:51.460475','churn',1,'job_0663c7c4bf73f358b73fa072','ds_0663c7c4bf294762fd54d77c','{"target": "churned", "loss_function": "Logloss", "output": "binary", "output_names": null, "tree_count": 1, "features": ["age", "joined", "plan", "zip"], "column_types": {"age": "numeric", "joined": "datetime", "plan": "categorical", "zip": "categorical"}, "baseline": [], "identity_columns": ["age", "joined", "plan", "zip"], "refit": false, "classes": ["no", "yes"], "positive_label": "yes", "metrics": {"learn": {"Logloss": 0.4293390076168951}, "eval": {"Logloss": 0.659445808705995}}, "params": {"loss_function": "Logloss", "eval_metric": "Logloss", "metric_period": 1, "iterations": 8, "learning_rate": 0.5, "depth": 3, "l2_leaf_reg": 3.0, "model_shrink_rate": 0.0, "random_seed": 0, "boosting_type": "Plain", "grow_policy": "SymmetricTree", "boost_from_average": false, "score_function": "Cosine", "random_strength": 1.0, "rsm": 1.0, "bootstrap_type": "MVS", "subsample": 1.0, "leaf_estimation_method": "Newton", "leaf_estimation_iterations": 10, "leaf_estimation_backtracking": "AnyImprovement", "border_count": 254, "feature_border_type": "GreedyLogSum", "nan_mode": "Min", "one_hot_max_size": 2, "simple_ctr": ["Borders", "Counter"], "combinations_ctr": ["Borders", "Counter"], "max_ctr_complexity": 4, "model_size_reg": 0.5, "has_time": false, "permutation_count": 4, "average_permutations": true, "fold_permutation_block": 1, "use_best_model": true, "best_model_min_trees": 1, "thread_count": -1, "data_partition": "FeatureParallel", "gpu_ram_part": 0.95, "gpu_cat_features_storage": "GpuRam", "detailed_profile": false}, "fingerprint": "7992b595498ca2971ae15132e614d3f5e68577a5017508782556122e94810a48"}');
 CREATE TABLE runs (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
@@ -165,7 +165,7 @@ CREATE TABLE schedules (
 	CONSTRAINT pk_schedules PRIMARY KEY (id), 
 	CONSTRAINT uq_schedules_name UNIQUE (name)
 );
-INSERT INTO "schedules" VALUES('sch_0663885e0a3809c06f593971','2026-12-26 12:13:24.694064','weekly','0 3 * * 1','UTC',NULL,NULL,'{"dataset": "churn", "target": "churned", "params": {"iterations": 8, "depth": 3, "learning_rate": 0.5}}','{"alias": "champion", "metric": null, "min_gain": 0.0, "min_rows": 50, "dataset": null}',NULL,'["The job holds out 21 rows; models are rejected until 50 can be judged on."]');
+INSERT INTO "schedules" VALUES('sch_0663c7c4cb542c81f1de8626','2026-12-29 15:51:51.565371','weekly','0 3 * * 1','UTC',NULL,NULL,'{"dataset": "churn", "target": "churned", "params": {"iterations": 8, "depth": 3, "learning_rate": 0.5}}','{"alias": "champion", "metric": null, "min_gain": 0.0, "min_rows": 50, "dataset": null}',NULL,'["The job holds out 21 rows; models are rejected until 50 can be judged on."]');
 CREATE TABLE studies (
 	id VARCHAR NOT NULL, 
 	created_at DATETIME NOT NULL, 
