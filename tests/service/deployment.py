@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from tests.service.servers import PATIENCE_SECONDS, eventually, free_port, is_listening
+from tests.service.servers import PATIENCE_SECONDS, eventually, free_port, is_listening, stop
 
 ROOT = Path(__file__).parents[2]
 Json = dict[str, Any]
@@ -73,7 +73,7 @@ class Deployment(ExitStack):
     def start(self, *arguments: str, **environment: str) -> subprocess.Popen[bytes]:
         command = [sys.executable, "-m", "boostyard", *arguments]
         process = self.enter_context(subprocess.Popen(command, cwd=self.folder, env=self._environment | environment))
-        self.callback(_stop, process)
+        self.callback(stop, process)
         return process
 
     def listen(self, *arguments: str) -> Api:
@@ -96,15 +96,6 @@ class Deployment(ExitStack):
 
         eventually(listed, "the worker is listed")
         return worker
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    """One that does not end fails its test, instead of holding up the whole run."""
-    process.terminate()
-    try:
-        process.wait(PATIENCE_SECONDS)
-    finally:
-        process.kill()
 
 
 def user_environment() -> dict[str, str]:

@@ -84,7 +84,16 @@ def redis_server(port: int) -> Iterator[str]:
             eventually(lambda: is_listening(port, server), "Redis listens")
             yield f"redis://127.0.0.1:{port}"
         finally:
-            server.terminate()
+            stop(server)
+
+
+def stop(process: subprocess.Popen[bytes]) -> None:
+    """One that does not end fails its test, instead of holding up the whole run."""
+    process.terminate()
+    try:
+        process.wait(PATIENCE_SECONDS)
+    finally:
+        process.kill()
 
 
 def _absent(package: str) -> NoReturn:
