@@ -5,6 +5,7 @@ import shutil
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from threading import Lock
@@ -26,6 +27,16 @@ _BYTES_PER_GROUP = 1 << 26  # Large, so that even a wide table has many rows for
 _SPELLINGS = b"boostyard.spellings.1"
 _TEXTS = b"boostyard.texts.1"
 _SAMPLED_GROUPS = 3
+
+
+@dataclass(frozen=True)
+class Part:
+    """The rows that one upload, pull or append gave to a table."""
+
+    version: int | None  # The dataset version that added them. None means the table's own.
+    start: int
+    rows: int
+    appended: bool
 
 
 class StoredTable(LazyTable):
@@ -64,6 +75,13 @@ class StoredTable(LazyTable):
     def texts(self) -> list[str]:
         """The columns of type `text`. Arrow holds them as it does categories."""
         return list(json.loads((self._file.metadata.metadata or {}).get(_TEXTS, b"[]")))
+
+    def identity_columns(self) -> list[str]:
+        """The columns that the holdout hashes. A later version that gains a column does not add it to these."""
+        return list(self.schema.names)
+
+    def parts(self) -> list[Part]:
+        return [Part(None, 0, self.num_rows, appended=False)]
 
     def to_batches(self, max_chunksize: int) -> Iterator[pa.RecordBatch]:
         batches: Iterator[pa.RecordBatch] = self._file.iter_batches(batch_size=max_chunksize)
