@@ -1,4 +1,4 @@
-"""The promotion gate: from three predictors' scores on the same rows, a verdict and its reason."""
+"""The promotion gate: from three predictors' scores on the same rows, a decision and its reason."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from app.schedules.comparison import Floats, Gain, Scorer, gain, measure
+from app.schedules.intervals import Floats, Gain, Scorer, gain, measure
 from app.schedules.request import Promotion
 from app.schedules.schemas import Scores
 from gpu_core.objectives.metrics import read_metric
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     metric: str
     weight: Floats  # of the rows that neither model trained on
     challenger: Scorer
@@ -23,25 +23,25 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Decision:
     promoted: bool
     reason: str
     scores: Scores
 
 
-def decide(contest: Contest, rules: Promotion) -> Verdict:
-    metric, weight = contest.metric, contest.weight
+def decide(comparison: Comparison, rules: Promotion) -> Decision:
+    metric, weight = comparison.metric, comparison.weight
     scores = Scores(metric=metric, rows=len(weight))
-    reject = partial(Verdict, False, scores=scores)
+    reject = partial(Decision, False, scores=scores)
     if len(weight) < rules.min_rows:
         return reject(
             f"Too few rows to judge on: {len(weight)} that neither model trained on, where {rules.min_rows} are "
             "needed. Add rows, raise the job's `eval_fraction`, or name trusted rows in `promotion.dataset`."
         )
-    measured = partial(measure, weight=weight, units=contest.groups)
-    challenger, constant = measured(contest.challenger), measured(contest.constant)
-    champion = measured(contest.champion) if contest.champion else None
-    if challenger is None or constant is None or (contest.champion and champion is None):
+    measured = partial(measure, weight=weight, units=comparison.groups)
+    challenger, constant = measured(comparison.challenger), measured(comparison.constant)
+    champion = measured(comparison.champion) if comparison.champion else None
+    if challenger is None or constant is None or (comparison.champion and champion is None):
         return reject(
             f"{metric} is undefined on the {len(weight)} rows to judge on, as it is when all or nearly all of them "
             "have the same target. Check the labels, or choose another `promotion.metric`."
@@ -69,11 +69,11 @@ def decide(contest: Contest, rules: Promotion) -> Verdict:
         )
     if not champion:
         reason = f"There was no champion, and the challenger clearly beats a constant prediction ({against_constant})."
-        return Verdict(True, reason, scores)
+        return Decision(True, reason, scores)
     found = f"The challenger's {metric} is {challenger.score:.4g} and the champion's {champion.score:.4g} {on_rows}"
     promoted = over_champion.value >= rules.min_gain
     bar = f"{'at least' if promoted else 'less than'} `min_gain`, {rules.min_gain:g}"
-    return Verdict(promoted, f"{found}: {_in_words(over_champion)}, which is {bar}.", scores)
+    return Decision(promoted, f"{found}: {_in_words(over_champion)}, which is {bar}.", scores)
 
 
 def _in_words(found: Gain) -> str:

@@ -8,8 +8,8 @@ from app.jobs.tables import Job
 from app.models import aliases
 from app.models.tables import ModelVersion
 from app.schedules import runs
-from app.schedules.contest import NotComparable, stage
-from app.schedules.gate import Verdict, decide
+from app.schedules.comparison import NotComparable, stage
+from app.schedules.gate import Decision, decide
 from app.schedules.request import Promotion
 from app.schedules.schemas import Scores
 from app.schedules.tables import Outcome, Run
@@ -22,19 +22,19 @@ def judge(context: Context, run: Run) -> None:
         challenger = _challenger(session, run)
         runs.fenced_update(session, run, model_id=challenger.id, features=challenger.details["features"])
         champion = aliases.current(session, challenger.name, rules.alias)
-    verdict = _verdict(context, run, rules, challenger, champion)
+    decision = _decision(context, run, rules, challenger, champion)
 
     with context.database.write() as session:
         runs.fenced_update(session, run, lease_expires_at=None)
         lock_name(session, ModelVersion, challenger.name)
         if _id_of(aliases.current(session, challenger.name, rules.alias)) != _id_of(champion):
             return  # Someone moved the alias meanwhile. The next claim judges against what it holds now.
-        if verdict.promoted:
-            reason = f"Promoted by run {run.id}. {verdict.reason}"
+        if decision.promoted:
+            reason = f"Promoted by run {run.id}. {decision.reason}"
             aliases.move(session, challenger.name, rules.alias, _challenger(session, run), reason)
-        outcome: Outcome = "promoted" if verdict.promoted else "rejected"
-        scores = verdict.scores.model_dump()
-        runs.finish(session, run, outcome, verdict.reason, champion_id=_id_of(champion), scores=scores)
+        outcome: Outcome = "promoted" if decision.promoted else "rejected"
+        scores = decision.scores.model_dump()
+        runs.finish(session, run, outcome, decision.reason, champion_id=_id_of(champion), scores=scores)
 
 
 def _challenger(session: Session, run: Run) -> ModelVersion:
@@ -48,18 +48,18 @@ def _challenger(session: Session, run: Run) -> ModelVersion:
     raise Conflict(f"Model {job.model_id} was deleted before it was judged.")
 
 
-def _verdict(
+def _decision(
     context: Context, run: Run, rules: Promotion, challenger: ModelVersion, champion: ModelVersion | None
-) -> Verdict:
+) -> Decision:
     assert run.judged_dataset_id, "it is set before the job is queued"
     try:
         weights = run.job.get("weight"), run.job.get("group_weight")
-        contest, warnings = stage(context, run.judged_dataset_id, *weights, rules, challenger, champion)
+        comparison, warnings = stage(context, run.judged_dataset_id, *weights, rules, challenger, champion)
     except NotComparable as error:
-        return Verdict(False, str(error), Scores())
-    verdict = decide(contest, rules)
-    verdict.scores.warnings = warnings
-    return verdict
+        return Decision(False, str(error), Scores())
+    decision = decide(comparison, rules)
+    decision.scores.warnings = warnings
+    return decision
 
 
 def _id_of(model: ModelVersion | None) -> str | None:

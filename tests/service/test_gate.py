@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.schedules.comparison import Floats, Gain, Scorer, gain, measure
-from app.schedules.gate import Contest, Verdict, decide
+from app.schedules.intervals import Floats, Gain, Scorer, gain, measure
+from app.schedules.gate import Comparison, Decision, decide
 from app.schedules.request import Promotion
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.objectives.scored import Scored
@@ -26,13 +26,13 @@ def gain_in_mean(ours: Floats, theirs: Floats) -> Gain:
     return gain(first, second, larger_is_better=False)
 
 
-def contest(challenger: Floats, champion: Floats | None, target: Floats = TRUTH) -> Contest:
+def comparison(challenger: Floats, champion: Floats | None, target: Floats = TRUTH) -> Comparison:
     constant = mean_of(abs(target - np.median(target)))
     rival = None if champion is None else mean_of(abs(target - champion))
-    return Contest("MAE", np.ones(len(target)), mean_of(abs(target - challenger)), constant, rival)
+    return Comparison("MAE", np.ones(len(target)), mean_of(abs(target - challenger)), constant, rival)
 
 
-def verdict(staged: Contest, **rules: float) -> Verdict:
+def decision(staged: Comparison, **rules: float) -> Decision:
     return decide(staged, Promotion.model_validate(rules))
 
 
@@ -61,26 +61,26 @@ def test_same_scores_give_the_same_interval() -> None:
 
 
 def test_gain_of_at_least_min_gain_is_promoted() -> None:
-    staged = contest(TRUTH + 0.1, TRUTH + 0.3)
-    passed, refused = verdict(staged, min_gain=0.19), verdict(staged, min_gain=0.21)
+    staged = comparison(TRUTH + 0.1, TRUTH + 0.3)
+    passed, refused = decision(staged, min_gain=0.19), decision(staged, min_gain=0.21)
     assert (passed.promoted, refused.promoted) == (True, False)
     assert "less than `min_gain`, 0.21" in refused.reason
     scores = refused.scores
     assert (scores.challenger_score, scores.champion_score, scores.gain) == pytest.approx((0.1, 0.3, 0.2))
     assert scores.rows == 400
-    assert verdict(contest(TRUTH + 0.1, TRUTH + 0.1)).promoted
-    assert not verdict(contest(TRUTH + 0.3, TRUTH + 0.1)).promoted
+    assert decision(comparison(TRUTH + 0.1, TRUTH + 0.1)).promoted
+    assert not decision(comparison(TRUTH + 0.3, TRUTH + 0.1)).promoted
 
 
 def test_first_model_must_clearly_beat_a_constant() -> None:
-    assert verdict(contest(TRUTH + 0.5 * NOISE, None)).promoted
-    lucky = verdict(contest(np.median(TRUTH) + 0.001 * TRUTH + 0.02 * NOISE, None))
+    assert decision(comparison(TRUTH + 0.5 * NOISE, None)).promoted
+    lucky = decision(comparison(np.median(TRUTH) + 0.001 * TRUTH + 0.02 * NOISE, None))
     assert not lucky.promoted
     assert "does not clearly beat a constant" in lucky.reason
 
 
 def test_champion_worse_than_a_constant_makes_the_data_suspect_however_good_the_challenger() -> None:
-    flipped = verdict(contest(-TRUTH, TRUTH, target=-TRUTH))
+    flipped = decision(comparison(-TRUTH, TRUTH, target=-TRUTH))
     assert not flipped.promoted
     assert "suspect" in flipped.reason
     assert flipped.scores.challenger_score == 0
@@ -88,8 +88,8 @@ def test_champion_worse_than_a_constant_makes_the_data_suspect_however_good_the_
 
 @pytest.mark.parametrize(("rows", "promoted"), [(0, False), (49, False), (50, True)])
 def test_fewer_than_50_rows_are_too_few(rows: int, promoted: bool) -> None:
-    staged = replace(contest(TRUTH[:50], None, TRUTH[:50]), weight=np.ones(rows))
-    found = verdict(staged)
+    staged = replace(comparison(TRUTH[:50], None, TRUTH[:50]), weight=np.ones(rows))
+    found = decision(staged)
     assert (found.promoted, "Too few rows" in found.reason, found.scores.rows) == (promoted, not promoted, rows)
 
 
@@ -100,5 +100,5 @@ def test_auc_judges_only_where_it_is_defined(positives: int, promoted: bool) -> 
     def auc(raw: Floats) -> Scorer:
         return lambda weight: read_metric("AUC").compute(Scored("binary", target[None], raw[None], weight))
 
-    found = verdict(Contest("AUC", np.ones(400), auc(2 * target + NOISE), auc(np.zeros(400)), auc(target + NOISE)))
+    found = decision(Comparison("AUC", np.ones(400), auc(2 * target + NOISE), auc(np.zeros(400)), auc(target + NOISE)))
     assert (found.promoted, "AUC is undefined" in found.reason) == (promoted, not promoted)

@@ -1,0 +1,115 @@
+"""Telling spoiled labels from a world that has changed.
+
+A change of level, scale or base rate keeps the order of the rows, so the champion still ranks them well. Shuffling,
+flipping or misjoining the labels destroys that order. So does a new relationship, but a model fitted to the new rows
+finds that one, where in spoiled labels it finds nothing, or only what the champion knows under other names.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.schedules.intervals import Floats
+
+_SEED = 0
+_DRAWS = 8
+_LEAST_AGREEMENT = 0.7  # as a share of the expected agreement
+_CLEARLY = 2.4  # standard errors: passed by chance in fewer than 1 batch of 100
+_DRIFT = 0.1  # the standard deviation of agreement between sound batches, beyond sampling error
+_LEAST_DIFFERING = 12  # Rows expected to differ from the commonest label, for none to be no accident.
+_SAME_RELATIONSHIP = 0.8  # the share of a fresh model's agreement that the champion reaches if nothing is new
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Labels beside a model's scores for rows that it did not learn. Both are [rows, outputs]."""
+
+    scores: Floats
+    labels: Floats  # A class is a column of 0 and 1.
+    classes: bool = False
+
+
+def why_suspect(batch: Scored, reference: Scored, cross_validated: Callable[[], Floats]) -> str | None:
+    """What is wrong with a batch's labels, or None if they look right or there is too little signal to tell.
+
+    `reference` holds rows whose labels are taken to be right, scored by the same model. `cross_validated` returns a
+    fresh model's scores for the batch, each made without that row; it is called only if the labels look wrong.
+    """
+    likely = _likely_labels(batch, reference)
+    if not np.ptp(batch.labels, axis=0).any():
+        differing = np.mean([_rows_unlike(labels, batch.labels[0]) for labels in likely])
+        return "they all have the same label" if differing >= _LEAST_DIFFERING else None
+
+    observed, error = agreement(batch.scores, batch.labels)
+    expected = float(np.mean([agreement(batch.scores, labels)[0] for labels in likely]))
+    doubt = math.hypot(error, agreement(reference.scores, reference.labels)[1])
+    if observed > _CLEARLY * error:
+        # Some of the order is left, as it also is when the world drifts.
+        doubt = math.hypot(doubt, _DRIFT * expected)
+    if expected <= 0 or observed >= _LEAST_AGREEMENT * expected or expected - observed <= _CLEARLY * doubt:
+        return None
+
+    fresh, fresh_error = agreement(cross_validated(), batch.labels)
+    if fresh > _CLEARLY * fresh_error and _relabelled_agreement(batch) < _SAME_RELATIONSHIP * fresh:
+        return None
+    found = f"rank correlation {observed:.2f}, where {expected:.2f} is usual for such rows"
+    if observed < -_CLEARLY * error:
+        return f"their labels run against the champion's scores ({found}), as flipped labels do"
+    return (
+        f"their labels do not follow the champion's scores ({found}), and a model fitted to them finds nothing new, "
+        "as happens when labels are shuffled or joined to the wrong rows"
+    )
+
+
+def agreement(scores: Floats, labels: Floats) -> tuple[float, float]:
+    """How well scores order labels, from -1 to 1, and its standard error if the two were unrelated.
+
+    It is Somers' D for classes, which does not depend on the base rate, and Spearman's correlation for numbers.
+    """
+    score_ranks, label_ranks = ranks(scores), ranks(labels)
+    spread = np.sum(label_ranks**2)
+    if spread == 0:
+        return 0.0, math.inf
+    variance = np.sum((score_ranks.T @ score_ranks) * (label_ranks.T @ label_ranks)) / (len(labels) - 1)
+    return float(np.sum(score_ranks * label_ranks) / spread), math.sqrt(variance) / float(spread)
+
+
+def ranks(values: Floats) -> Floats:
+    """Each value's place in its column, from -0.5 to 0.5. Equal values share the middle of their places."""
+    ordered = np.sort(values, axis=0)
+    places = [
+        np.searchsorted(order, column, "left") + np.searchsorted(order, column, "right")
+        for order, column in zip(ordered.T, values.T, strict=True)
+    ]
+    return np.column_stack(places) / (2 * len(values)) - 0.5
+
+
+def _relabelled_agreement(batch: Scored) -> float:
+    """The agreement if each label were read from whichever score follows it best, up or down."""
+    score_ranks, label_ranks = ranks(batch.scores), ranks(batch.labels)
+    return float(np.abs(score_ranks.T @ label_ranks).max(axis=0).sum() / np.sum(label_ranks**2))
+
+
+def _likely_labels(batch: Scored, reference: Scored) -> list[Floats]:
+    """Draws of the labels that the batch would have if nothing had changed: those of reference rows scored alike.
+
+    A batch of rows that are much alike is harder to order than the whole table, and these draws are too.
+    """
+    random = np.random.default_rng(_SEED)
+    count = len(reference.labels)
+    reach = max(5, count // 100)
+    draws = np.empty((_DRAWS, *batch.labels.shape))
+    for output in range(batch.labels.shape[1]):
+        order = np.argsort(reference.scores[:, output], kind="stable")
+        known, scores = reference.scores[order, output], batch.scores[:, output]
+        low = np.maximum(np.searchsorted(known, scores, "left") - reach, 0)
+        high = np.minimum(np.searchsorted(known, scores, "right") + reach, count)
+        draws[:, :, output] = reference.labels[order[random.integers(low, high, (_DRAWS, len(scores)))], output]
+    return list(draws)
+
+
+def _rows_unlike(labels: Floats, label: Floats) -> int:
+    """In the output where most differ."""
+    return int((labels != label).sum(axis=0).max())
