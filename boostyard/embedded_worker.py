@@ -11,10 +11,10 @@ from threading import Event, Thread
 from typing import BinaryIO, Self
 
 from sqlalchemy import select
+from workers.launching import start_module
 
 from app.context import Context
 from app.workers.tables import Worker
-from workers.launching import start_module
 
 _RESTART_SECONDS = 1
 _SHUTDOWN_SECONDS = 10

@@ -9,8 +9,8 @@ from threading import Condition, Thread
 import psutil
 
 from app.devices import Device
+from app.launching import start_module
 from workers.host import out_of_memory_kills
-from workers.launching import start_module
 from workers.messages import Attempt, Busy, Crash, News, Outcome, Ready, Recorded, Saved, Suspend
 
 _MOST_GROWTH_BYTES = 256 << 20

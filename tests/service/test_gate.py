@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.schedules.intervals import Floats, Gain, Scorer, gain, measure
 from app.schedules.gate import Comparison, Decision, decide
+from app.schedules.intervals import Floats, Gain, Scorer, gain, measure
 from app.schedules.request import Promotion
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.objectives.scored import Scored

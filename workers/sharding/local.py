@@ -10,8 +10,8 @@ from select import select
 import numba
 
 from app.devices import Device
+from app.launching import start_module
 from gpu_core.backends.cuda.device import gpu_count
-from workers.launching import start_module
 from workers.sharding.errors import ClusterLost
 
 _STARTING_SECONDS = 120
