@@ -3,6 +3,7 @@ from typing import Any
 from sqlalchemy import BigInteger, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
+from app.database import Base
 from app.idempotency import Idempotent
 from app.reading.options import SettableType
 from app.versions import Versioned
@@ -40,3 +41,17 @@ class Dataset(Versioned, Idempotent):
             missing_values=self.read_options.get("missing_values", []),
             yes_no_columns=list(settled("is_yes_no")),
         )
+
+
+class BorrowedFolder(Base):
+    """A version's folder whose rows later versions read too. It is kept while any version in its range is left.
+
+    A version builds only on the latest one, so the versions that read a folder follow each other with no gap.
+    """
+
+    __tablename__ = "borrowed_folders"
+
+    id: Mapped[str] = mapped_column(primary_key=True)  # Of the version that wrote it, which may have been deleted.
+    name: Mapped[str] = mapped_column(index=True)
+    first_version: Mapped[int]
+    last_version: Mapped[int]
