@@ -5,7 +5,7 @@ import secrets
 import time
 from typing import Literal, get_args
 
-Prefix = Literal["ds", "job", "mdl", "wrk", "sch", "run", "whk", "msg", "key", "std"]
+Prefix = Literal["ds", "job", "mdl", "wrk", "sch", "run", "whk", "msg", "key", "std", "bat"]
 
 _ID = re.compile(rf"({'|'.join(get_args(Prefix))})_[0-9a-f]+")
 

@@ -4,13 +4,13 @@ import re
 from functools import cache
 from typing import Self, TypeVar
 
-from sqlalchemy import Select, bindparam, select, text
+from sqlalchemy import ColumnElement, Select, bindparam, func, select, text, true
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.database import Base, Resource
 from app.errors import NotFound
 from app.ids import looks_like_id
-from app.names import NAME
+from app.names import NAME, is_valid_name
 
 _REFERENCE = re.compile(rf"(?P<name>{NAME})(@(latest|(?P<version>[0-9]{{1,9}})|(?P<alias>{NAME})))?")
 
@@ -25,6 +25,11 @@ class Versioned(Resource):
     def behind_alias(cls, session: Session, name: str, alias: str) -> Self | None:
         """The version that an alias points at. Only models have aliases."""
         return None
+
+    @classmethod
+    def may_be_latest(cls) -> ColumnElement[bool]:
+        """Which versions a bare name can mean."""
+        return true()
 
 
 class VersionCounter(Base):
@@ -76,15 +81,26 @@ def find(session: Session, table: type[Row], reference: str) -> Row | None:
 def resolve(session: Session, table: type[Row], reference: str) -> Row:
     if row := find(session, table, reference):
         return row
-    kind = table.__tablename__
+    kind, name = table.__tablename__, reference.removesuffix("@latest")
+    if newest := newest_version(session, table, name):
+        raise NotFound(
+            f"No version of {name} has passed its schedule's gate, so {reference!r} means none. "
+            f"Give a version, such as {name}@{newest}."
+        )
     raise NotFound(
         f"There is no {kind.removesuffix('s')} {reference!r}. "
         f"Give an id, a name, name@version or for a model name@alias; GET /v1/{kind} lists them."
     )
 
 
+def newest_version(session: Session, table: type[Versioned], name: str) -> int | None:
+    """The highest number that a name has, whether or not that version may be its latest."""
+    return session.scalar(select(func.max(table.version)).where(table.name == name)) if is_valid_name(name) else None
+
+
 @cache
 def _queries(table: type[Row]) -> tuple[Select[Row], Select[Row]]:
     """For a name's latest version and for a numbered one. Building one takes as long as running it."""
     named = select(table).where(table.name == bindparam("name"))
-    return named.order_by(table.version.desc()).limit(1), named.where(table.version == bindparam("version"))
+    latest = named.where(table.may_be_latest()).order_by(table.version.desc()).limit(1)
+    return latest, named.where(table.version == bindparam("version"))

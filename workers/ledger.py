@@ -105,6 +105,7 @@ class Ledger:
                     job_id=job.id,
                     dataset_id=job.dataset_id,
                     details=success.model_details,
+                    gate="pending" if job.run_id else None,
                 )
                 session.add(model)
             return lifecycle.succeed(

@@ -36,6 +36,8 @@ class Job(Resource, Idempotent):
     warnings: Mapped[list[Any]]
     study_id: Mapped[str | None] = mapped_column(index=True)
     part: Mapped[dict[str, Any] | None]  # a Part, if there is a study
+    run_id: Mapped[str | None]  # The schedule's run that will judge its model.
+    row_selection: Mapped[str | None]  # The key of that run's RowSelection.
 
     status: Mapped[Status] = mapped_column(String, default="queued")
     attempt: Mapped[int] = mapped_column(default=0)  # Counts claims. A worker's writes must match it.

@@ -12,12 +12,13 @@ from app.models import aliases
 from app.models.schemas import AliasHistory, AliasMoveRead, AliasRead, AliasUpdate
 from app.models.tables import Alias, AliasMove, ModelVersion
 from app.paging import Page
-from app.versions import lock_name, resolve
+from app.versions import lock_name, newest_version, resolve
 
 
 def list_aliases(context: Context, name: str, after: str, limit: int) -> Page[AliasRead]:
     with context.database.read() as session:
-        resolve(session, ModelVersion, name)
+        if not newest_version(session, ModelVersion, name):
+            resolve(session, ModelVersion, name)
         query = select(Alias.alias, ModelVersion).join(ModelVersion).where(Alias.name == name, Alias.alias > after)
         rows = session.execute(query.order_by(Alias.alias).limit(limit + 1)).all()
     items = [AliasRead(name=name, alias=alias, version=model.version, model_id=model.id) for alias, model in rows]

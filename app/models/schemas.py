@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from app.models.tables import Gate
 from app.reading.accents import composed
 from app.validation import RequestBody
 from gpu_core.data.table import ColumnKind
@@ -51,6 +52,10 @@ class ModelRead(ModelDetails, ModelOrigin):
     """A version of a named model."""
 
     aliases: list[str] = Field(description="The aliases that hold this version now.")
+    gate: Gate | None = Field(
+        description="What its schedule's gate decided; null if no schedule made it. A bare name never means a version "
+        "that is pending or rejected."
+    )
 
 
 class AliasUpdate(RequestBody):

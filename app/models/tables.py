@@ -1,11 +1,13 @@
 from datetime import datetime
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, bindparam, select
+from sqlalchemy import ColumnElement, ForeignKey, Index, String, UniqueConstraint, bindparam, or_, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.database import Base
 from app.versions import Versioned
+
+Gate = Literal["pending", "promoted", "rejected"]
 
 
 class ModelVersion(Versioned):
@@ -17,6 +19,11 @@ class ModelVersion(Versioned):
     job_id: Mapped[str | None]
     dataset_id: Mapped[str | None]
     details: Mapped[dict[str, Any]]  # a ModelDetails
+    gate: Mapped[Gate | None] = mapped_column(String)  # Null unless a schedule made it.
+
+    @classmethod
+    def may_be_latest(cls) -> ColumnElement[bool]:
+        return or_(cls.gate.is_(None), cls.gate == "promoted")
 
     @classmethod
     def behind_alias(cls, session: Session, name: str, alias: str) -> Self | None:

@@ -39,11 +39,6 @@ def check_schedule(context: Context, request: ScheduleCreate) -> list[str]:
         raise InvalidInput(*problems)
     if is_exact(job.dataset):
         warnings.append(f"{job.dataset} is one version, which never changes. Give a name to follow its latest version.")
-    if job.init_model and is_valid_name(name := job.init_model.removesuffix("@latest")):
-        warnings.append(
-            f"`job.init_model` is the latest version of {name}, even one that the gate rejected. "
-            f"Give {name}@{request.promotion.alias} to continue only a model that has passed."
-        )
     return warnings
 
 

@@ -12,7 +12,7 @@ from app.schedules.comparison import NotComparable, stage
 from app.schedules.gate import Decision, decide
 from app.schedules.request import Promotion
 from app.schedules.schemas import Scores
-from app.schedules.tables import Outcome, Run
+from app.schedules.tables import Run
 from app.versions import lock_name
 
 
@@ -29,12 +29,13 @@ def judge(context: Context, run: Run) -> None:
         lock_name(session, ModelVersion, challenger.name)
         if _id_of(aliases.current(session, challenger.name, rules.alias)) != _id_of(champion):
             return  # Someone moved the alias meanwhile. The next claim judges against what it holds now.
+        challenger = _challenger(session, run)
+        challenger.gate = "promoted" if decision.promoted else "rejected"
         if decision.promoted:
             reason = f"Promoted by run {run.id}. {decision.reason}"
-            aliases.move(session, challenger.name, rules.alias, _challenger(session, run), reason)
-        outcome: Outcome = "promoted" if decision.promoted else "rejected"
+            aliases.move(session, challenger.name, rules.alias, challenger, reason)
         scores = decision.scores.model_dump()
-        runs.finish(session, run, outcome, decision.reason, champion_id=_id_of(champion), scores=scores)
+        runs.finish(session, run, challenger.gate, decision.reason, champion_id=_id_of(champion), scores=scores)
 
 
 def _challenger(session: Session, run: Run) -> ModelVersion:

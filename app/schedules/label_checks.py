@@ -28,7 +28,6 @@ class Scored:
 
     scores: Floats
     labels: Floats  # A class is a column of 0 and 1.
-    classes: bool = False
 
 
 def why_suspect(batch: Scored, reference: Scored, cross_validated: Callable[[], Floats]) -> str | None:

@@ -49,6 +49,7 @@ def start(context: Context, run: Run) -> None:
     request = request.model_copy(update={field: found.id for field, found in inputs.items() if found})
     check_run(context, request, rules)
     job = submission.prepare(context, request)
+    job.run_id = run.id
     with context.database.write() as session:
         runs.fenced_update(session, run, job_id=job.id, lease_expires_at=None)
         queues = submission.add(session, job)

@@ -1,13 +1,14 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import CheckConstraint, ForeignKey, Index, String, text
+from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.database import Resource
 from app.idempotency import Idempotent
 
 Outcome = Literal["pending", "promoted", "rejected", "skipped", "failed"]
+BatchStatus = Literal["set_aside", "accepted", "gone"]
 
 _PENDING = text("outcome = 'pending'")
 
@@ -57,8 +58,23 @@ class Run(Resource, Idempotent):
     pulled: Mapped[bool] = mapped_column(default=False)  # Whether this run made that version of the dataset.
     judged_dataset_id: Mapped[str | None]
     inputs_digest: Mapped[str | None]
+    screening: Mapped[dict[str, Any] | None]  # a Screened, and the `folder` of its files
     job_id: Mapped[str | None]
     model_id: Mapped[str | None]
     features: Mapped[list[Any] | None]  # They outlive the model.
     champion_id: Mapped[str | None]
     scores: Mapped[dict[str, Any] | None]  # a Scores
+
+
+class Batch(Resource):
+    """Rows whose labels a run found suspect. Which rows they are is kept with the schedule's seen rows."""
+
+    __tablename__ = "batches"
+    __table_args__ = (Index(None, "schedule_id", "id"),)
+
+    schedule_id: Mapped[str] = mapped_column(ForeignKey("schedules.id", ondelete="CASCADE"))
+    run_id: Mapped[str]
+    dataset: Mapped[str]  # The version that brought them, as name@version.
+    rows: Mapped[int] = mapped_column(BigInteger)
+    reason: Mapped[str]
+    status: Mapped[BatchStatus] = mapped_column(String, default="set_aside")
