@@ -11,9 +11,9 @@ from threading import Event, Thread
 from typing import BinaryIO, Self
 
 from sqlalchemy import select
-from workers.launching import start_module
 
 from app.context import Context
+from app.launching import start_module
 from app.workers.tables import Worker
 
 _RESTART_SECONDS = 1
