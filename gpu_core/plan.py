@@ -20,15 +20,16 @@ from gpu_core.continuation import (
 )
 from gpu_core.data import checks
 from gpu_core.data.columns import FeatureChoice, check_eval_columns, choose_features
+from gpu_core.data.copies import Copies
 from gpu_core.data.feature_options import forbidding_nan, monotone_problems
 from gpu_core.data.folds import Fold, split_fold
 from gpu_core.data.group_checks import has_unit_target, ranking_data_problems, ranking_role_problems
 from gpu_core.data.groups import Pairs, gathered
-from gpu_core.data.holdout import Split, hold_out
+from gpu_core.data.holdout import Split, SplitRules, hold_out, in_order
 from gpu_core.data.labels import Labels
 from gpu_core.data.pairs import read_pairs
 from gpu_core.data.roles import Roles
-from gpu_core.data.table import InputColumn, Rows, Table
+from gpu_core.data.table import InputColumn, Mask, Rows, Table
 from gpu_core.data.task import Task, encode_targets, find_task
 from gpu_core.data.vectors import measured
 from gpu_core.errors import InvalidInput, Problem
@@ -42,7 +43,7 @@ from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.presets.recipe import Member, Preset, Recipe, shared_options, write_recipe
 from gpu_core.presets.validation import validation_split
 
-__all__ = ["Plan", "Roles", "plan_training"]
+__all__ = ["Plan", "Roles", "SplitRules", "plan_training"]
 
 _IN_EVAL_SET = " in the eval set"
 # Other options are judged by these. With one of them refused, going on would report problems that are not there.
@@ -70,6 +71,17 @@ class Plan:
         """The options that apply, as JSON. Passed back with the same preset, they train the same model."""
         varied = self.recipe.varied if self.recipe else ()
         return {name: value for name, value in self.options.as_params().items() if name not in varied}
+
+    @property
+    def has_holdout(self) -> bool:
+        """Whether the eval rows were taken from the training table."""
+        return self.eval is not None and self.eval.table is self.learn.table
+
+    @property
+    def rows(self) -> Rows:
+        """The learn rows and any holdout, in the table's order."""
+        held = [self.eval.numbers()] if self.eval is not None and self.has_holdout else []
+        return Rows(self.learn.table, np.sort(np.concatenate([self.learn.numbers(), *held])))
 
     @property
     def most_trees(self) -> int:
@@ -103,30 +115,31 @@ def plan_training(
     pairs: Table | None = None,
     fold: Fold | None = None,
     preset: Preset = "default",
+    split_rules: SplitRules | None = None,
 ) -> Plan:
     """Check a training request and settle what it leaves open. `InvalidInput` lists every problem found.
 
     A `fold` divides the learn rows again, and its eval rows take the place of the others.
     """
-    found = _Findings()
+    found, rules = _Findings(), split_rules or SplitRules()
     if preset not in get_args(Preset):
         found.problems.append(Problem(f"There is no preset {preset!r}. Choose default or best.", field="preset"))
     with found.noted():
-        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, pairs, fold, preset, found)
+        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, pairs, fold, preset, rules, found)
     if found.problems:
         raise InvalidInput(*found.problems)
     return plan
 
 
-def plan_refit(plan: Plan, tree_count: int, members: Sequence[Member] = ()) -> Plan:
+def plan_refit(plan: Plan, tree_count: int, members: Sequence[Member] = (), left_out: Mask | None = None) -> Plan:
     """The same training on the held-out rows too, for as many trees as they chose, and at the same learning rate.
 
-    A preset trains again the `members` of its model, which have tree counts of their own.
+    A preset trains again the `members` of its model, which have tree counts of their own. `left_out` marks further
+    rows of the table not to train on.
     """
-    assert plan.eval is not None and plan.eval.table is plan.learn.table
-    rows = Rows(plan.learn.table, np.sort(np.concatenate([plan.learn.numbers(), plan.eval.numbers()])))
+    assert plan.has_holdout
     unstopped = {"iterations": tree_count, "use_best_model": False, "od_type": None, "detailed_profile": False}
-    learn = hold_out(rows, 0.0, plan.roles, plan.columns, plan.labels).learn
+    learn = in_order(plan.rows.without(left_out), plan.roles)
     if plan.recipe is not None:
         options = plan.options.model_copy(update={"detailed_profile": False})
         return replace(plan, options=options, learn=learn, eval=None, recipe=Recipe(tuple(members)))
@@ -150,6 +163,7 @@ def _plan(
     pair_table: Table | None,
     fold: Fold | None,
     preset: Preset,
+    rules: SplitRules,
     found: _Findings,
 ) -> Plan:
     options, trusted = _valid_options(params, found)
@@ -169,18 +183,21 @@ def _plan(
         check_eval_columns(eval_set.schema, roles, features.columns)
     if fraction_problems or not trusted:
         raise InvalidInput  # its problems are noted already
-    rows, task = _read_task(table, roles, options, init_model, found)
+    rows, task = _read_task(Rows(table).without(rules.left_out), roles, options, init_model, found)
     if problems := list(ranking_role_problems(read_loss(task.loss), roles, pair_table is not None)):
         raise InvalidInput(*problems)
-    pairs = None if pair_table is None else read_pairs(pair_table, rows, roles)
+    pairs = None
+    if pair_table is not None:  # A pair may name a row that is left out, and is then left out with it.
+        pairs = read_pairs(pair_table, checks.labelled_rows(Rows(table), roles.targets)[0], roles)
     features = replace(features, columns=_with_lengths(features.columns, rows, eval_set, init_model, found))
-    split = hold_out(rows, fraction, roles, features.columns, task.labels)
+    copies = Copies(rows, rules.hashed_columns(table.schema, roles), roles)
+    split = hold_out(rows, fraction, roles, task.labels, copies, rules.learned)
     if eval_set is not None:
         split = Split(split.learn, gathered(_eval_set_rows(eval_set, roles, task, found), roles.group_id))
     found.warnings += split.warnings
     if fold is not None:
         has_time, seed = bool(options.has_time), options.random_seed
-        split, eval_set = split_fold(split.learn, fold, roles, task.labels, has_time=has_time, seed=seed), None
+        split, eval_set = split_fold(split.learn, fold, roles, task.labels, copies, has_time=has_time, seed=seed), None
         found.warnings += split.warnings
     found.problems += _split_problems(split, roles, features, options, own_eval_table=eval_set is not None)
     found.problems += ranking_data_problems(read_loss(task.loss), split.learn, roles, pairs)
@@ -191,7 +208,7 @@ def _plan(
     if pairs is not None and split.eval is not None and eval_set is None:
         facts = replace(facts, eval_target_varies=True)  # the held-out pairs tell models apart, whatever the target
     if preset == "best":
-        validation = validation_split(split.learn, roles, task, options, pairs)
+        validation = validation_split(split.learn, roles, task, options, pairs, copies)
         resolved = shared_options(options, facts, validation)
         recipe = write_recipe(options.model_fields_set, resolved, features.columns, validation)
     else:
@@ -243,9 +260,9 @@ def _valid_options(params: Mapping[str, object], found: _Findings) -> tuple[Opti
 
 
 def _read_task(
-    table: Table, roles: Roles, options: Options, init_model: Model | None, found: _Findings
+    offered: Rows, roles: Roles, options: Options, init_model: Model | None, found: _Findings
 ) -> tuple[Rows, Task]:
-    rows, warnings = checks.labelled_rows(table, roles.targets)
+    rows, warnings = checks.labelled_rows(offered, roles.targets)
     try:
         task = find_task(rows, roles, options.loss_function)
         if init_model is not None:
@@ -272,7 +289,7 @@ def _with_lengths(
 
 
 def _eval_set_rows(eval_set: Table, roles: Roles, task: Task, found: _Findings) -> Rows:
-    rows, warnings = checks.labelled_rows(eval_set, roles.targets, _IN_EVAL_SET)
+    rows, warnings = checks.labelled_rows(Rows(eval_set), roles.targets, _IN_EVAL_SET)
     found.warnings += warnings
     found.problems += checks.value_problems(rows, roles, task, _IN_EVAL_SET)
     if problems := [each for name in roles.targets for each in checks.eval_target_problems(rows, name, task)]:

@@ -1,11 +1,11 @@
-"""What the training process does with one job: train, refit if asked, and store the results."""
+"""What the training process does with one job: train, refit, and store the results."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
 from app.datasets.stored import open_dataset
-from app.jobs.planning import open_plan
+from app.jobs.planning import load_init_model, open_plan, refits
 from app.jobs.request import JobCreate
 from app.jobs.stored import store_eval_predictions
 from app.models.stored import describe_model, store_model
@@ -33,8 +33,9 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
         open_cluster(assignment, request, plan.options, storage.url, send) as cluster,
     ):
         backend = open_backend("cpu" if cluster else assignment.device, plan.options.thread_count)
+        will_refit = refits(request, plan) and (part is None or part.role == "refit")
         # A refit has more rows, and at most as many trees.
-        refit_share = 1 + len(plan.eval) / len(plan.learn) if request.refit and plan.eval else 0.0
+        refit_share = 1 + len(plan.eval) / len(plan.learn) if will_refit and plan.eval else 0.0
         limit = (request.time_limit_seconds or math.inf) / (1 + refit_share)
         callbacks = [_Reporter(send, refit_share, limit), _TimeLimit(limit)]
 
@@ -50,24 +51,25 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
                 store_baseline(storage, assignment.result_folder, keeper)
             return success
         result = run(plan, [])
-        if keeper and request.refit:
+        if keeper and will_refit:
             keeper.save()
         with open_dataset(storage, assignment.inputs.dataset_id) as dataset:
             model = replace(result.model, spellings=dataset.spellings())
-        store_model(storage, model_id, model, plan, init_model_id, holdout_model=request.refit)
+        store_model(storage, model_id, model, plan, init_model_id, holdout_model=will_refit)
         if plan.eval is not None and result.eval_scores is not None:
             store_eval_predictions(storage, assignment.result_folder, model, plan.eval, result.eval_scores)
-        if request.refit:
+        if will_refit:
             plan = plan_refit(plan, result.history.kept_tree_count, model.history.get("members", ()))
-            last = result.history.records[-1]
-            callbacks = [_RefitReporter(send, last)]
+            plan = replace(plan, init_model=load_init_model(storage, assignment.inputs))
+            earlier = [result.history.records[-1]]
+            callbacks = [_RefitReporter(send, earlier)]
             if keeper:
-                refit = keeper.run(plan, callbacks, backend, cluster, last).model
+                refit = keeper.run(plan, callbacks, backend, cluster, earlier).model
             else:
                 refit = run_training(plan, callbacks, backend, cluster).model
             model = replace(refit, metrics=refit.metrics | {"eval": model.metrics["eval"]}, spellings=model.spellings)
             store_model(storage, model_id, model, plan, init_model_id)
-        details = describe_model(model, plan, refit=request.refit)
+        details = describe_model(model, plan, refit=will_refit)
     best_iteration = result.history.best_iteration
     profile = asdict(result.profile) if result.profile else None
     stop_reason = "time_limit" if result.stop_reason == "callback" else result.stop_reason
@@ -107,10 +109,11 @@ class _Reporter(Callback):
 class _RefitReporter(Callback):
     """The job's history is the first model's, so a refit reports only its times."""
 
-    def __init__(self, send: Send, last: IterationRecord) -> None:
+    def __init__(self, send: Send, earlier: Sequence[IterationRecord]) -> None:
         self._send = send
-        self._last = last
+        self._iteration = earlier[0].iteration
+        self._seconds = sum(record.elapsed_seconds for record in earlier)
 
     def after_iteration(self, record: IterationRecord) -> None:
-        elapsed = self._last.elapsed_seconds + record.elapsed_seconds
-        self._send(IterationRecord(self._last.iteration, elapsed, record.remaining_seconds, {}, {}))
+        elapsed = self._seconds + record.elapsed_seconds
+        self._send(IterationRecord(self._iteration, elapsed, record.remaining_seconds, {}, {}))

@@ -23,7 +23,7 @@ from gpu_core.training import TrainingResult, run_training
 from workers.failures import reason_of
 from workers.messages import Attempt, Busy, Discarded, News, Notice, Saved
 
-_KEPT = 2  # Of the first run and of a refit, each: the newest, and one to fall back to.
+_KEPT = 2  # Of each pass: the newest, and one to fall back to.
 _REPLAY_SIGN_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ class SnapshotKeeper(Callback):
         self._saver = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None
         self._snapshot = Snapshot()
-        self._refit_after: IterationRecord | None = None
+        self._earlier: Sequence[IterationRecord] = ()
         self._interval = self._saved_at = self._signed_at = 0.0
         self._has_grown = self._has_unsaved = False
 
@@ -107,19 +107,19 @@ class SnapshotKeeper(Callback):
         callbacks: Sequence[Callback],
         backend: Backend,
         cluster: Cluster | None,
-        refit_after: IterationRecord | None = None,
+        earlier: Sequence[IterationRecord] = (),
     ) -> TrainingResult:
-        """`run_training`, resumed. For a refit, `refit_after` is the last record of the run before it."""
-        self._refit_after, self._interval = refit_after, plan.options.snapshot_interval
-        # A refit's snapshots are good only with the very run that they followed.
-        usable = [] if self._has_grown else [saved for saved in self._kept if saved["refit"] == bool(refit_after)]
+        """`run_training`, resumed. For a refit, `earlier` has the last record of each pass before it."""
+        self._earlier, self._interval = tuple(earlier), plan.options.snapshot_interval
+        # A refit's snapshots are good only with the very passes that they followed.
+        usable = [] if self._has_grown else [saved for saved in self._kept if saved["pass_number"] == len(earlier)]
         for saved in reversed(usable):
             try:
                 return self._run_from(self._load(saved), plan, callbacks, backend, cluster)
             except SnapshotError as error:
                 del self._kept[self._kept.index(saved) :]
                 self._link.send(Discarded(tuple(self._kept)))
-                which = "a snapshot of the refit" if refit_after else f"the snapshot at tree {saved['trees']}"
+                which = "a snapshot of the refit" if earlier else f"the snapshot at tree {saved['trees']}"
                 self._warn(f"Attempt {self._attempt} could not use {which}, and went further back. {error}")
         return self._run_from(Snapshot(), plan, callbacks, backend, cluster)
 
@@ -127,14 +127,14 @@ class SnapshotKeeper(Callback):
         """Start to save the trees so far, unless a snapshot has them."""
         if not self._has_unsaved:
             return
-        last, before = self._snapshot.records[-1], self._refit_after
+        last_records = [*self._earlier, self._snapshot.records[-1]]
         saved = SavedSnapshot(
             folder=next(self._folders),
-            refit=before is not None,
-            trees=(before or last).iteration + 1,
-            elapsed_seconds=last.elapsed_seconds + (before.elapsed_seconds if before else 0.0),
+            pass_number=len(self._earlier),
+            trees=last_records[0].iteration + 1,
+            elapsed_seconds=sum(record.elapsed_seconds for record in last_records),
         )
-        self._saved_at, self._has_unsaved = last.elapsed_seconds, False
+        self._saved_at, self._has_unsaved = last_records[-1].elapsed_seconds, False
         self._saving = self._saver.submit(self._store, self._snapshot.copy(), saved)
 
     def after_replayed_tree(self) -> None:
@@ -173,8 +173,8 @@ class SnapshotKeeper(Callback):
             self._warn(f"A snapshot could not be saved ({reason_of(error)}), so an interruption would lose more work.")
             return
         before = [*self._kept, saved]
-        first_run, refit = ([item for item in before if item["refit"] == kind][-_KEPT:] for kind in (False, True))
-        self._kept = first_run + refit if saved["refit"] else first_run
+        passes = ([item for item in before if item["pass_number"] == n] for n in range(saved["pass_number"] + 1))
+        self._kept = [item for items in passes for item in items[-_KEPT:]]
         self._link.record(Saved(tuple(self._kept)))
         with suppress(OSError):  # They go with the rest when the job ends.
             for item in before:

@@ -11,7 +11,7 @@ from app.devices import Device
 from app.ids import new_id
 from app.jobs.parts import Part
 from app.jobs.request import JobInputs
-from app.jobs.stored import attempt_folder, snapshots_folder
+from app.jobs.stored import attempt_folder, read_snapshots, snapshots_folder
 from app.jobs.tables import Job
 from app.logs import job_context
 from app.models.stored import model_folder
@@ -99,7 +99,7 @@ class Supervisor:
             placement=Placement(settings.dask_scheduler, settings.lease_seconds, job.id, job.attempt),
             part=Part.model_validate(job.part) if job.part else None,
         )
-        self._process.assign(Attempt(job.id, job.attempt, assignment, tuple(job.snapshots or ())))
+        self._process.assign(Attempt(job.id, job.attempt, assignment, read_snapshots(job.snapshots)))
         news: list[News] = []
         outcome = self._follow(job, news)
         if not isinstance(outcome, Success):

@@ -2,35 +2,44 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
-from app.datasets.stored import open_dataset
+from app.datasets.stored import StoredTable, open_dataset
 from app.jobs.request import JobCreate, JobInputs, with_composed_names
 from app.jobs.text_features import with_text_features
 from app.jobs.yes_no_features import with_yes_no_features
-from app.models.stored import model_key
+from app.models.stored import read_model
+from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.storage import Storage
 from gpu_core.data.folds import Fold
 from gpu_core.data.roles import as_target
-from gpu_core.data.table import Table
+from gpu_core.data.table import Mask, Table
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
-from gpu_core.plan import Plan, Roles, plan_training
+from gpu_core.plan import Plan, Roles, SplitRules, plan_training
 
 _DEFAULT_EVAL_FRACTION = 0.2
 
 
 @contextmanager
-def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs, fold: Fold | None = None) -> Iterator[Plan]:
-    """The plan reads its datasets lazily, so it can be used only inside the block."""
+def open_plan(
+    storage: Storage, request: JobCreate, inputs: JobInputs, fold: Fold | None = None, left_out: Mask | None = None
+) -> Iterator[Plan]:
+    """The plan of the job's first pass. It reads its datasets lazily, so it can be used only inside the block.
+
+    `left_out` marks the dataset's rows that the job is not to use at all.
+    """
     fraction = request.eval_fraction
     if fraction is None:
         fraction = 0.0 if inputs.eval_dataset_id else _DEFAULT_EVAL_FRACTION
-    init_model = _init_model(storage, inputs)
+    # A refit has learned the rows that would be held out, so a first pass continues the model from before it.
+    may_refit = fraction > 0 and request.refit is not False
+    init_model = load_init_model(storage, inputs, holdout_model=may_refit)
     with ExitStack() as files:
-        learn, eval_set, params = files.enter_context(_open_tables(storage, request, inputs, init_model))
+        dataset, learn, eval_set, params = files.enter_context(_open_tables(storage, request, inputs, init_model))
         pairs = files.enter_context(open_dataset(storage, inputs.pairs_dataset_id)) if inputs.pairs_dataset_id else None
+        learned, warnings = _learned(storage, inputs, dataset, may_refit) if fraction > 0 else (None, ())
         plan = plan_training(
             learn,
             _roles(request),
@@ -41,39 +50,57 @@ def open_plan(storage: Storage, request: JobCreate, inputs: JobInputs, fold: Fol
             pairs=pairs,
             fold=fold,
             preset=request.preset,
+            split_rules=SplitRules(dataset.identity_columns(), left_out, learned),
         )
-        if request.refit and (eval_set is not None or plan.eval is None):
-            message = "`refit` adds the held-out rows to training, and there are none. Use an `eval_fraction` above 0."
+        if request.refit and not plan.has_holdout:
+            advice = " ".join(plan.warnings) if fraction else "Use an `eval_fraction` above 0."
+            message = f"`refit` adds the held-out rows to training, and there are none. {advice}"
             raise InvalidInput(Problem(message, "refit"))
-        yield plan
+        if may_refit and not plan.has_holdout:  # The first pass is then the only one.
+            plan = replace(plan, init_model=load_init_model(storage, inputs))
+        yield replace(plan, warnings=(*plan.warnings, *warnings))
+
+
+def refits(request: JobCreate, plan: Plan) -> bool:
+    """Whether a job that makes a model trains it again on every row."""
+    return plan.has_holdout and request.refit is not False
+
+
+def load_init_model(storage: Storage, inputs: JobInputs, *, holdout_model: bool = False) -> Model | None:
+    return read_model(storage, inputs.init_model_id, holdout_model=holdout_model) if inputs.init_model_id else None
 
 
 @contextmanager
 def open_tables(storage: Storage, request: JobCreate, inputs: JobInputs) -> Iterator[tuple[Table, Table | None]]:
     """The job's table and its eval set, as its plan reads them."""
-    with _open_tables(storage, request, inputs, _init_model(storage, inputs)) as (table, eval_set, _):
+    with _open_tables(storage, request, inputs, load_init_model(storage, inputs)) as (_, table, eval_set, _):
         yield table, eval_set
 
 
 @contextmanager
 def _open_tables(
     storage: Storage, request: JobCreate, inputs: JobInputs, init_model: Model | None
-) -> Iterator[tuple[Table, Table | None, Mapping[str, Any]]]:
-    """The tables, and the options with what the dataset's types add to them."""
+) -> Iterator[tuple[StoredTable, Table, Table | None, Mapping[str, Any]]]:
+    """The dataset as stored, the tables as the job reads them, and the options with what their types add."""
     with (
         open_dataset(storage, inputs.dataset_id) as table,
         open_dataset(storage, inputs.eval_dataset_id) if inputs.eval_dataset_id else nullcontext() as eval_set,
     ):
         roles = _roles(request)
         params = with_text_features(table, roles, with_composed_names(request.params), init_model)
-        yield *with_yes_no_features(table, eval_set, roles, params, init_model), params
+        yield table, *with_yes_no_features(table, eval_set, roles, params, init_model), params
 
 
-def _init_model(storage: Storage, inputs: JobInputs) -> Model | None:
+def _learned(
+    storage: Storage, inputs: JobInputs, dataset: Table, holdout_model: bool
+) -> tuple[Mask | None, tuple[str, ...]]:
+    """The rows that `init_model` was trained on, or else a warning that there is no telling."""
     if not inputs.init_model_id:
-        return None
-    with storage.reading(model_key(inputs.init_model_id)) as path:
-        return load_model(path)
+        return None, ()
+    try:
+        return trained_on(storage, inputs.init_model_id, dataset, holdout_model=holdout_model), ()
+    except UnknownTrainingRows as error:
+        return None, (f"If `init_model` was trained on any held-out rows, the eval metrics flatter it: {error}.",)
 
 
 def _roles(request: JobCreate) -> Roles:

@@ -66,7 +66,11 @@ class JobCreate(RequestBody):
     params: Annotated[dict[str, Any], BeforeValidator(_storable, json_schema_input_type=Options)] = Field({})
     model_name: Name | None = Field(None, description="By default, the dataset's name.")
     init_model: str | None = Field(None, description="A model to add the new trees to: an id, name@3 or name@alias.")
-    refit: bool = Field(False, description="Once the holdout has chosen the tree count, train again on every row.")
+    refit: bool | None = Field(
+        None,
+        description="Once the holdout has chosen the tree count, train again on every row. By default, whenever there "
+        "is a holdout. An `eval_dataset` is never trained on.",
+    )
     time_limit_seconds: float | None = Field(
         None,
         gt=0,

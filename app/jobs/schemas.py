@@ -23,6 +23,7 @@ class DryRun(BaseModel):
     positive_label: Label | None
     learn_rows: int
     eval_rows: int
+    refit: bool = Field(False, description="Whether the model will be trained again on the learn and eval rows.")
     resolved_params: dict[str, Any]
     members: int = Field(1, description="The models that the preset averages, each of up to `iterations` trees.")
     warnings: list[str]

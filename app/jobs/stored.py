@@ -4,7 +4,8 @@ Each attempt writes under names of its own, so a stale one harms nothing.
 """
 
 import json
-from typing import TypedDict
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -23,9 +24,22 @@ class SavedSnapshot(TypedDict):
     """Where a snapshot is, and the progress that it stands for."""
 
     folder: str
-    refit: bool
+    pass_number: int  # 0 for the job's first pass, and from 1 for its refits.
     trees: int  # Rows of the job's history, which a refit does not add to.
     elapsed_seconds: float
+
+
+def read_snapshots(stored: Sequence[Mapping[str, Any]] | None) -> tuple[SavedSnapshot, ...]:
+    """The snapshots in a job's row. 0.1.0 had two passes at most, and stored `refit` in place of the number."""
+    return tuple(
+        SavedSnapshot(
+            folder=saved["folder"],
+            pass_number=saved["pass_number"] if "pass_number" in saved else int(saved["refit"]),
+            trees=saved["trees"],
+            elapsed_seconds=saved["elapsed_seconds"],
+        )
+        for saved in stored or ()
+    )
 
 
 def job_folder(job_id: str) -> str:

@@ -15,7 +15,7 @@ from app.idempotency import Idempotency
 from app.ids import new_id
 from app.jobs.capacity import check_queue, runs_on_given_cluster, size_problems
 from app.jobs.lifecycle import queues_for
-from app.jobs.planning import open_plan
+from app.jobs.planning import open_plan, refits
 from app.jobs.request import JobCreate, JobInputs, option_problems
 from app.jobs.schemas import DryRun
 from app.jobs.tables import Job
@@ -92,6 +92,7 @@ def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name
             positive_label=classes[1] if classes and len(classes) == 2 else None,
             learn_rows=len(plan.learn),
             eval_rows=0 if plan.eval is None else len(plan.eval),
+            refit=fold is None and refits(request, plan),
             resolved_params=plan.params,
             members=len(plan.recipe.members) if plan.recipe else 1,
             warnings=[*plan.warnings, *warnings],

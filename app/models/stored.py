@@ -1,10 +1,13 @@
 """A model's files, and what is said of it without loading them."""
 
+from contextlib import suppress
+
 from app.models.schemas import ModelDetails
 from app.models.training_rows import store_training_rows
 from app.storage import Storage
 from gpu_core.data.identities import identity_columns
 from gpu_core.data.table import kind_of
+from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
 from gpu_core.plan import Plan
 
@@ -20,6 +23,15 @@ def model_key(model_id: str) -> str:
 def holdout_model_key(model_id: str) -> str:
     """Of a refit: the model that chose its tree count, which unlike the refit can be judged on the held-out rows."""
     return f"{model_folder(model_id)}/holdout-model.boostyard"
+
+
+def read_model(storage: Storage, model_id: str, *, holdout_model: bool = False) -> Model:
+    """With `holdout_model`, the model that a refit took its tree count from, or the model itself if it is no refit."""
+    if holdout_model:
+        with suppress(FileNotFoundError), storage.reading(holdout_model_key(model_id)) as path:
+            return load_model(path)
+    with storage.reading(model_key(model_id)) as path:
+        return load_model(path)
 
 
 def store_model(

@@ -5,74 +5,105 @@ had. Each run names the columns that its identities come from, so a column added
 """
 
 import json
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from app.storage import Storage
-from gpu_core.data.identities import identity_columns, row_identities
-from gpu_core.data.raw_values import booleans_as_digits
-from gpu_core.data.table import Table
+from gpu_core.data.copies import Copies
+from gpu_core.data.identities import Words, identity_columns
+from gpu_core.data.roles import Roles
+from gpu_core.data.table import Mask, Rows, Table
 from gpu_core.plan import Plan
 
 _VERSION = 1
+_STANDARD_ERRORS = 4  # by which a table's share of matching rows must exceed chance
 
 
 class UnknownTrainingRows(Exception):
     """The message says why, as the end of a sentence about the model."""
 
 
+class _Run(NamedTuple):
+    columns: list[str]
+    identities: Words
+    # Where rows repeat by nature, the share of new rows that will equal one of the run's; else 0. 0.1.0 stored none.
+    chance: float | None
+
+
 @dataclass(frozen=True)
 class TrainingRows:
-    runs: list[tuple[list[str], NDArray[np.uint64]]]
+    runs: list[_Run]
     complete: bool  # False if the model, or one that it continues, was trained elsewhere
-
-
-class _EitherSpelling:
-    """A row is the same whether its yes and no are the dataset's text or the booleans that a job made of it."""
-
-    def __init__(self, table: Table) -> None:
-        self._table, self.schema, self.num_rows = table, table.schema, table.num_rows
-
-    def column(self, name: str, /) -> pa.ChunkedArray:
-        return booleans_as_digits(self._table.column(name))
 
 
 def store_training_rows(
     storage: Storage, model_id: str, plan: Plan, init_model_id: str | None, *, holdout_model: bool = False
 ) -> None:
-    earlier = _load(storage, _key(init_model_id, False)) if init_model_id else TrainingRows([], complete=True)
+    earlier = _load(storage, init_model_id, holdout_model) if init_model_id else TrainingRows([], complete=True)
     columns = list(identity_columns(plan))
-    runs = [*earlier.runs, (columns, row_identities(_EitherSpelling(plan.learn.table), columns)[plan.learn.numbers()])]
-    header = {"version": _VERSION, "complete": earlier.complete, "columns": [columns for columns, _ in runs]}
+    copies = Copies(plan.rows, columns, plan.roles)
+    runs = [*earlier.runs, _Run(columns, copies.identities[copies.first_copies[plan.learn.numbers()]], _chance(copies))]
+    header = {
+        "version": _VERSION,
+        "complete": earlier.complete,
+        "columns": [run.columns for run in runs],
+        "chance": [run.chance for run in runs],
+    }
     with storage.writing(_key(model_id, holdout_model)) as path, path.open("wb") as file:
-        np.savez(file, *(identities for _, identities in runs), header=json.dumps(header))
+        np.savez(file, *(run.identities for run in runs), header=json.dumps(header))
 
 
-def trained_on(storage: Storage, model_id: str, table: Table, *, holdout_model: bool = False) -> NDArray[np.bool_]:
-    """For each row of the table. `holdout_model` asks about the model that a refit took its tree count from."""
-    rows = _load(storage, _key(model_id, holdout_model))
+def trained_on(
+    storage: Storage, model_id: str, table: Table, *, holdout_model: bool = False, same_dataset: bool = True
+) -> Mask:
+    """For each row of the table, whether the model trained on it or on a copy of it.
+
+    `holdout_model` asks about the model that a refit took its tree count from, or the model itself if it is no refit.
+    Rows that repeat by nature are told apart by their rank, which means something only in a version of the
+    `same_dataset`. In another table they count only if more of them match than chance explains.
+    """
+    rows = _load(storage, model_id, holdout_model)
     if not rows.complete:
         raise UnknownTrainingRows("it was imported, or continues an imported model, so its training rows are unknown")
     seen = np.zeros(table.num_rows, np.bool_)
-    for columns, identities in rows.runs:
-        if absent := [name for name in columns if name not in table.schema.names]:
+    for run in rows.runs:
+        if absent := [name for name in run.columns if name not in table.schema.names]:
             raise UnknownTrainingRows(f"it recognises its training rows by the column {absent[0]!r}, which is absent")
-        seen |= np.isin(row_identities(_EitherSpelling(table), columns), identities)
+        seen |= _seen_in(run, table, same_dataset)
     return seen
+
+
+def _seen_in(run: _Run, table: Table, same_dataset: bool) -> Mask:
+    copies = Copies(Rows(table), run.columns, Roles(target=()))
+    by_rank = np.isin(copies.identities, run.identities)
+    by_value = np.isin(copies.first_equals, copies.first_equals[by_rank])
+    chance = _chance(copies) if run.chance is None else run.chance
+    if not chance:
+        return by_value
+    if same_dataset or by_value.mean() > chance + _STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / table.num_rows):
+        return by_rank
+    if chance > 0.5:
+        raise UnknownTrainingRows("most of its rows repeat by nature, so it recognises them only in its own dataset")
+    return np.zeros(table.num_rows, np.bool_)
+
+
+def _chance(copies: Copies) -> float:
+    return copies.repeated_share if copies.repeat_by_nature else 0.0
 
 
 def _key(model_id: str, holdout_model: bool) -> str:
     return f"models/{model_id}/{'holdout-rows' if holdout_model else 'rows'}.npz"
 
 
-def _load(storage: Storage, key: str) -> TrainingRows:
+def _load(storage: Storage, model_id: str, holdout_model: bool) -> TrainingRows:
     try:
-        with storage.reading(key) as path, np.load(path) as archive:
+        with storage.reading(_key(model_id, holdout_model)) as path, np.load(path) as archive:
             header = json.loads(str(archive["header"]))
-            runs = [(columns, archive[f"arr_{run}"]) for run, columns in enumerate(header["columns"])]
-    except FileNotFoundError:  # an imported model has none
-        return TrainingRows([], complete=False)
+            chances = header.get("chance", [None] * len(header["columns"]))
+            runs = [_Run(columns, archive[f"arr_{n}"], chances[n]) for n, columns in enumerate(header["columns"])]
+    except FileNotFoundError:  # Only a refit has a holdout model, and an imported model has no record at all.
+        return _load(storage, model_id, False) if holdout_model else TrainingRows([], complete=False)
     return TrainingRows(runs, header["complete"])

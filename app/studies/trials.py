@@ -25,7 +25,7 @@ _MORE_ROWS = VALIDATION.of / (VALIDATION.of - 1)  # A refit has so many times th
 
 def searching_job(job: JobCreate, outline: DryRun, searched: Sequence[str]) -> JobCreate:
     """The job as its trials share it. It makes no model, has no way to the eval dataset, and stops early."""
-    changes = {"refit": False} | ({"eval_dataset": None, "eval_fraction": 0.0} if job.eval_dataset else {})
+    changes = {"eval_dataset": None, "eval_fraction": 0.0} if job.eval_dataset else {}
     resolved = outline.resolved_params
     stops_early = resolved["use_best_model"] and not {*frame.given_options(job), *searched} & {*_DETECTOR}
     patience = {"early_stopping_rounds": max(_LEAST_PATIENCE, resolved["iterations"] // 10)} if stops_early else {}

@@ -60,6 +60,10 @@ IdColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="Identifies
 GroupId = Annotated[str | None, typer.Option(metavar="COLUMN", help="Groups the rows, as a query does its results.")]
 GroupWeight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of group weights.")]
 Pairs = Annotated[str | None, typer.Option(metavar="DATA", help="For PairLogit: a table of winners and losers.")]
+Refit = Annotated[
+    bool | None,
+    typer.Option("--refit/--no-refit", help="Once it is scored, train again on the held-out rows too. On by default."),
+]
 TimeLimit = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Stop a job after this long, and keep the best model so far.")
 ]

@@ -50,7 +50,7 @@ def tune(
     eval_data: options.EvalData = None,
     eval_fraction: options.EvalFraction = None,
     time_limit: options.TimeLimit = None,
-    refit: Annotated[bool, typer.Option("--refit", help="Once it is scored, train the winner on every row.")] = False,
+    refit: options.Refit = None,
     model_name: options.ModelName = None,
 ) -> Start:
     """Search for the best options, and register a model that has them.

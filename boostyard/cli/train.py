@@ -32,7 +32,7 @@ def train(
     read: options.Reading = None,
     eval_data: options.EvalData = None,
     eval_fraction: options.EvalFraction = None,
-    refit: Annotated[bool, typer.Option("--refit", help="Train again on every row, with the best tree count.")] = False,
+    refit: options.Refit = None,
     time_limit: options.TimeLimit = None,
     weight: options.Weight = None,
     time_column: options.TimeColumn = None,

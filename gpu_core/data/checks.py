@@ -7,7 +7,7 @@ import numpy as np
 from gpu_core.data.cells import LARGEST, as_floats, blanks, cell_problems
 from gpu_core.data.groups import group_problems
 from gpu_core.data.roles import Roles
-from gpu_core.data.table import InputColumn, Rows, Table, kind_of
+from gpu_core.data.table import InputColumn, Rows, kind_of
 from gpu_core.data.task import Task, count_labels, describe_counts, encode_target
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.losses import read_loss
@@ -15,22 +15,22 @@ from gpu_core.objectives.losses import read_loss
 _BOUNDED = f"finite and at most {LARGEST:g} in size"
 
 
-def labelled_rows(table: Table, targets: Sequence[str], where: str = "") -> tuple[Rows, tuple[str, ...]]:
+def labelled_rows(rows: Rows, targets: Sequence[str], where: str = "") -> tuple[Rows, tuple[str, ...]]:
     """The rows that have every target, and warnings that count the others."""
-    lacking, warnings = np.zeros(table.num_rows, np.bool_), []
+    lacking, warnings = np.zeros(len(rows), np.bool_), []
     for target in targets:
-        blank = blanks(table.column(target))
+        blank = blanks(rows.column(target))
         if blank.all():
             raise InvalidInput(Problem(f"No row{where} has a value for the target {target!r}.", "target", target))
         if blank.any():
             lacking |= blank
             warnings.append(
                 f"The target {target!r} is blank in {blank.sum()} of {len(blank)} rows{where}, which are left out. "
-                f"The first is row {blank.argmax() + 1}."
+                f"The first is row {rows.numbers()[blank.argmax()] + 1}."
             )
     if lacking.all():
         raise InvalidInput(Problem(f"No row{where} has a value for every one of the targets.", "target"))
-    return Rows(table, np.flatnonzero(~lacking) if warnings else None), tuple(warnings)
+    return rows.take(np.flatnonzero(~lacking)) if warnings else rows, tuple(warnings)
 
 
 def value_problems(rows: Rows, roles: Roles, task: Task | None, where: str = "") -> Iterator[Problem]:

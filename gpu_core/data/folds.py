@@ -1,10 +1,14 @@
-"""Divides rows into folds: by time if they are ordered, else by group, else evenly within each class."""
+"""Divides rows into folds: by time if they are ordered, else by group, else evenly within each class.
+
+Copies of a row share a fold.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gpu_core.data.groups import Longs, group_numbers
+from gpu_core.data.copies import Copies
+from gpu_core.data.groups import Longs
 from gpu_core.data.holdout import Split
 from gpu_core.data.labels import Labels
 from gpu_core.data.permutations import shuffled
@@ -19,10 +23,12 @@ class Fold(NamedTuple):
     of: int
 
 
-def split_fold(rows: Rows, fold: Fold, roles: Roles, labels: Labels | None, *, has_time: bool, seed: int) -> Split:
+def split_fold(
+    rows: Rows, fold: Fold, roles: Roles, labels: Labels | None, copies: Copies, *, has_time: bool, seed: int
+) -> Split:
     """The rows are in order of time, with their groups gathered. By time, a fold learns only from earlier rows."""
-    units = np.arange(len(rows)) if roles.group_id is None else group_numbers(rows.column(roles.group_id))
-    count, by_time = int(units[-1]) + 1, has_time or roles.time_column is not None
+    units = copies.units(rows)
+    count, by_time = int(units.max()) + 1, has_time or roles.time_column is not None
     if count < fold.of + by_time:
         counted = f"{count} rows" if roles.group_id is None else f"{count} groups"
         raise InvalidInput(Problem(f"{counted} are too few for {fold.of} folds{' by time' * by_time}."))
@@ -31,7 +37,10 @@ def split_fold(rows: Rows, fold: Fold, roles: Roles, labels: Labels | None, *, h
         folds = units * (fold.of + 1) // count - 1  # The first block is only learned from.
         learned = folds < fold.number
     else:
-        strata = np.bincount(units) if classes is None or roles.group_id is not None else classes
+        if classes is None or roles.group_id is not None:
+            strata = np.bincount(units)
+        else:
+            strata = classes[np.unique(units, return_index=True)[1]]
         folds = _dealt(strata, fold.of, seed)[units]
         learned = folds != fold.number
     warnings: tuple[str, ...] = ()

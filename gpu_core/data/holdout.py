@@ -8,12 +8,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.data.cells import decoded
-from gpu_core.data.groups import gathered, group_numbers
-from gpu_core.data.identities import row_identities
+from gpu_core.data.copies import Copies
+from gpu_core.data.groups import Longs, gathered
+from gpu_core.data.identities import is_hashable, row_identities
 from gpu_core.data.labels import Labels
 from gpu_core.data.roles import Roles
-from gpu_core.data.table import InputColumn, Rows
+from gpu_core.data.table import Mask, Rows
 from gpu_core.data.task import encode_target
+
+_ALL_LEARNED = (
+    "init_model was trained on every row that would be held out, so there are no eval rows. "
+    "Add new rows, or give rows to evaluate on."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class SplitRules:
+    """What the owner of a table knows that bears on splitting it. A mask has an entry for each of its rows."""
+
+    identity_columns: Sequence[str] | None = None  # by default, all
+    left_out: Mask | None = None  # rows that are not checked, trained on or held out
+    learned: Mask | None = None  # rows that `init_model` was trained on, which are never held out
+
+    def hashed_columns(self, schema: pa.Schema, roles: Roles) -> list[str]:
+        """The id column, or else the identity columns besides the targets. No option changes them."""
+        if roles.id_column is not None:
+            return [roles.id_column]
+        names = schema.names if self.identity_columns is None else self.identity_columns
+        return [name for name in names if name not in roles.targets and is_hashable(schema.field(name).type)]
 
 
 @dataclass(frozen=True)
@@ -23,28 +45,30 @@ class Split:
     warnings: tuple[str, ...] = ()
 
 
+def in_order(rows: Rows, roles: Roles) -> Rows:
+    """Sorted by any time column, with the rows of each group together."""
+    if roles.time_column is not None:
+        rows = rows.take(np.asarray(pc.sort_indices(decoded(rows.column(roles.time_column)))))
+    return gathered(rows, roles.group_id)
+
+
 def hold_out(
-    rows: Rows, fraction: float, roles: Roles, features: Sequence[InputColumn], labels: Labels | None
+    rows: Rows, fraction: float, roles: Roles, labels: Labels | None, copies: Copies, learned: Mask | None
 ) -> Split:
     """Hold out the latest rows if there is a time column, which also sorts them, and else choose by identity.
 
-    An identity decides its own side, so a held-out row stays held out as the table grows. Groups stay whole.
+    An identity decides its own side, so a held-out row stays held out as the table grows. Groups stay whole, and
+    copies together.
     """
-    if roles.time_column is not None:
-        rows = rows.take(np.asarray(pc.sort_indices(decoded(rows.column(roles.time_column)))))
-    rows = gathered(rows, roles.group_id)
+    rows = in_order(rows, roles)
     if fraction == 0:
         return Split(rows, None)
-    units = np.arange(len(rows)) if roles.group_id is None else group_numbers(rows.column(roles.group_id))
-    if roles.time_column is not None:
-        held = units > np.append(-1, units)[len(rows) - round(fraction * len(rows))]
-    elif roles.group_id is not None:
-        firsts = np.flatnonzero(np.diff(units, prepend=-1))
-        ids = pa.table({"id": rows.take(firsts).column(roles.group_id)})
-        held = row_identities(ids, ["id"])[units] < np.uint64(int(fraction * 2**64))
-    else:
-        columns = [feature.name for feature in features] if roles.id_column is None else [roles.id_column]
-        held = row_identities(rows.table, columns)[rows.numbers()] < np.uint64(int(fraction * 2**64))
+    units = copies.units(rows)
+    held = _chosen(rows, fraction, roles, copies, units)
+    if learned is not None and held.any():
+        held &= ~np.isin(units, units[learned[rows.numbers()]])
+        if not held.any():
+            return Split(rows, None, (_ALL_LEARNED,))
     warnings = []
     if labels is not None:
         classes = encode_target(rows.column(roles.targets[0]), labels).astype(np.intp)
@@ -60,3 +84,14 @@ def hold_out(
         warnings.append(f"{counted} are too few to hold out {fraction:g} of them, so there are no eval rows.")
         return Split(rows, None, tuple(warnings))
     return Split(rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held)), tuple(warnings))
+
+
+def _chosen(rows: Rows, fraction: float, roles: Roles, copies: Copies, units: Longs) -> Mask:
+    if roles.time_column is not None:
+        return np.asarray(units > units[: len(rows) - round(fraction * len(rows))].max(initial=-1))
+    if roles.group_id is not None:
+        firsts = np.flatnonzero(np.diff(units, prepend=-1))
+        identities = row_identities(pa.table({"id": rows.take(firsts).column(roles.group_id)}), ["id"])[units]
+    else:
+        identities = copies.identities[copies.first_copies[rows.numbers()]]
+    return identities < np.uint64(int(fraction * 2**64))

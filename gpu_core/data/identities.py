@@ -28,17 +28,26 @@ _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
 
 
 def identity_columns(plan: "Plan") -> tuple[str, ...]:
-    """The id column if there is one, else the features."""
+    """The columns by which a model recognises its training rows: the id column if there is one, else the features."""
     id_column = plan.roles.id_column
     return tuple(column.name for column in plan.columns) if id_column is None else (id_column,)
 
 
+def is_hashable(dtype: pa.DataType) -> bool:
+    return kind_of(dtype.value_type if pa.types.is_dictionary(dtype) else dtype) is not None
+
+
 def row_identities(table: Table, columns: Iterable[str]) -> Words:
     """For each row, a hash of its values in these columns and of its rank among the rows that equal it there."""
+    hashes = row_hashes(table, columns)
+    return ranked(hashes, first_equals(hashes))
+
+
+def row_hashes(table: Table, columns: Iterable[str]) -> Words:
+    """For each row, a hash of its values in these columns."""
     hashes = np.zeros(table.num_rows, np.uint64)
     for name in sorted(columns):
         _fold(hashes, _words(table.column(name)))
-    _fold(hashes, _ranks_among_equals(hashes))
     return hashes
 
 
@@ -104,16 +113,27 @@ def _hash_texts(data: NDArray[np.uint8], bounds: NDArray[np.int64]) -> Words:
 
 
 @kernel
-def _ranks_among_equals(hashes: Words) -> Words:
-    """How many earlier rows have the same hash. An open-addressing table holds the last row seen with each."""
+def first_equals(hashes: Words) -> NDArray[np.int64]:
+    """For each row, the first that has the same hash. An open-addressing table holds those first rows."""
     size = 2 * len(hashes) + 1
-    last_rows = np.full(size, -1, np.int64)
-    ranks = np.zeros(len(hashes), np.uint64)
+    slots = np.full(size, -1, np.int64)
+    firsts = np.empty(len(hashes), np.int64)
     for row in range(len(hashes)):
         slot = np.int64(hashes[row] >> np.uint64(1)) % size
-        while last_rows[slot] >= 0 and hashes[last_rows[slot]] != hashes[row]:
+        while slots[slot] >= 0 and hashes[slots[slot]] != hashes[row]:
             slot = (slot + 1) % size
-        if last_rows[slot] >= 0:
-            ranks[row] = ranks[last_rows[slot]] + np.uint64(1)
-        last_rows[slot] = row
-    return ranks
+        if slots[slot] < 0:
+            slots[slot] = row
+        firsts[row] = slots[slot]
+    return firsts
+
+
+@kernel
+def ranked(hashes: Words, firsts: NDArray[np.int64]) -> Words:
+    """Each hash combined with the number of earlier rows that have it. `firsts` are their `first_equals`."""
+    counts = np.zeros(len(hashes), np.uint64)
+    identities = np.empty(len(hashes), np.uint64)
+    for row in range(len(hashes)):
+        identities[row] = random_bits(hashes[row], counts[firsts[row]])
+        counts[firsts[row]] += np.uint64(1)
+    return identities

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+Mask = NDArray[np.bool_]
 ColumnKind = Literal["numeric", "categorical", "datetime", "text", "embedding"]
 # Trees split on what feature estimators compute from these.
 ESTIMATED_KINDS = ("text", "embedding")
@@ -66,6 +67,10 @@ class Rows:
     def take(self, order: NDArray[np.integer]) -> "Rows":
         """The rows at these positions among ours."""
         return Rows(self.table, order.astype(np.int64) if self.indices is None else self.indices[order])
+
+    def without(self, left_out: Mask | None) -> "Rows":
+        """All but the rows that are marked. The mask has an entry for each row of the table."""
+        return self if left_out is None else self.take(np.flatnonzero(~left_out[self.numbers()]))
 
     def numbers(self) -> NDArray[np.int64]:
         """Where each row stands in the table, from 0."""

@@ -18,7 +18,7 @@ after_iteration = SnapshotKeeper.after_iteration
 def then_interrupt(self, record):
     after_iteration(self, record)
     done = __file__ + ".done"
-    if (self._refit_after is not None) == {refit} and record.iteration == 2 and not os.path.exists(done):
+    if bool(self._earlier) == {refit} and record.iteration == 2 and not os.path.exists(done):
         open(done, "w").close()
         self.save()
         self._saving.result()

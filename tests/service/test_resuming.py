@@ -12,6 +12,7 @@ from sqlalchemy import select, update
 
 from app import schema
 from app.context import Context
+from app.jobs.stored import read_snapshots
 from app.jobs.sweep import Sweeper
 from app.jobs.tables import Job
 from app.settings import Settings
@@ -102,13 +103,18 @@ def test_leases_count_only_once_the_database_has_answered_for_a_whole_one(contex
             assert session.scalar(select(Job.status)) == status, moment
 
 
+def test_snapshots_that_were_stored_with_a_refit_flag_have_pass_numbers() -> None:
+    stored = [{"folder": "any", "refit": refit, "trees": 3, "elapsed_seconds": 1.0} for refit in (False, True)]
+    assert [saved["pass_number"] for saved in read_snapshots(stored)] == [0, 1]
+
+
 def test_job_that_saves_a_snapshot_between_crashes_never_fails(context: Context) -> None:
     add_job(context)
     ledger = Ledger(context, "cpu")
     for trees in range(5):
         job = ledger.claim()
         assert job and job.resumed_from == (trees or None)
-        saved = Saved(({"folder": "any", "refit": False, "trees": trees + 1, "elapsed_seconds": 1.0},))
+        saved = Saved(({"folder": "any", "pass_number": 0, "trees": trees + 1, "elapsed_seconds": 1.0},))
         ledger.requeue(job, [saved], Crash("it was killed"))
 
 

@@ -18,10 +18,10 @@ page(async () => {
   ];
 });
 
-function inWords({ output, classes, features, learn_rows, eval_rows, resolved_params, members }) {
+function inWords({ output, classes, features, learn_rows, eval_rows, refit, resolved_params, members }) {
   const task = taskName({ output }).replace(/^./, (first) => first.toUpperCase()) + (classes ? ` into ${classes.length} classes` : "");
   const judged = eval_rows ? `is judged on ${count(eval_rows)} others` : "holds none out";
   const from = features.length === 1 ? "1 feature" : `${count(features.length)} features`;
   const grows = members > 1 ? `averages ${members} models of` : "grows";
-  return `${task} from ${from}. It ${grows} up to ${count(resolved_params.iterations)} trees on ${count(learn_rows)} rows, and ${judged}.`;
+  return `${task} from ${from}. It ${grows} up to ${count(resolved_params.iterations)} trees on ${count(learn_rows)} rows, and ${judged}.${refit ? " Then it is trained again on all of them." : ""}`;
 }

@@ -61,7 +61,7 @@ export function jobForm(schemas, datasets, initial, { section, label, inWords, o
       const plan = reply.job ?? reply;
       if (turn !== latestCheck) return;
       showProblems(null);
-      const resolved = { ...plan.resolved_params, model_name: plan.model_name, positive_label: plan.positive_label };
+      const resolved = { ...plan.resolved_params, model_name: plan.model_name, positive_label: plan.positive_label, refit: plan.refit };
       for (const each of fields) if (each.read() === undefined) each.suggest(resolved[each.name]);
       for (const each of own?.fields ?? []) each.suggest(reply.settings[each.name]);
       fill(verdict, h("p.notice.good", inWords(reply)), warnings(reply.warnings));
