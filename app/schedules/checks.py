@@ -11,14 +11,15 @@ from app.schedules.request import Promotion, ScheduleCreate
 from app.sources.service import known
 from app.validation import within
 from app.versions import find, is_exact, resolve
+from gpu_core.data.table import Mask
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.metrics import misfit, read_metric
 from gpu_core.spelling import suggest
 
 _NOTHING_TO_JUDGE_ON = Problem(
-    "The job holds no rows out, so a model could never be judged. Give it an `eval_fraction` above 0 (`refit` then "
-    "trains on every row), or name trusted rows in `promotion.dataset`.",
+    "The job holds no rows out, so a model could never be judged. Give it an `eval_fraction` above 0 (the model "
+    "that is kept still learns every row), or name trusted rows in `promotion.dataset`.",
     "job.eval_fraction",
 )
 
@@ -42,10 +43,10 @@ def check_schedule(context: Context, request: ScheduleCreate) -> list[str]:
     return warnings
 
 
-def check_run(context: Context, job: JobCreate, rules: Promotion) -> list[str]:
+def check_run(context: Context, job: JobCreate, rules: Promotion, left_out: Mask | None = None) -> list[str]:
     """Check that the job can train on its data as it is now, and that its model can be judged. Gives the warnings."""
     try:
-        outline = submission.check(context, job)
+        outline = submission.check(context, job, left_out=left_out)
     except InvalidInput as error:
         problems = [within("job", problem) for problem in error.problems]
         raise InvalidInput(*problems, *_promotion_problems(context, job, rules, None)) from None

@@ -1,108 +1,153 @@
-"""Finding the rows that neither model trained on, and scoring both on them."""
+"""Choosing two models and rows that neither has learned, and scoring both on them."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from app.context import Context
 from app.datasets.stored import open_dataset
-from app.models.stored import holdout_model_key
+from app.jobs.row_selection import RowSelection, load_selection
+from app.jobs.tables import Job
+from app.models.stored import comparison_model_key, read_model
 from app.models.tables import ModelVersion
-from app.models.training_rows import UnknownTrainingRows, trained_on
+from app.models.training_rows import UnknownTrainingRows, count_training_rows, trained_on
 from app.schedules.gate import Comparison
+from app.schedules.intervals import Floats, Scorer
+from app.schedules.label_scores import model_inputs
 from app.schedules.request import Promotion
-from gpu_core.data.labels import Label
-from gpu_core.data.table import Table
+from gpu_core.data.table import Mask, Rows, Table
 from gpu_core.explain.constant import best_constant
 from gpu_core.explain.labelled import Labelled, labelled
 from gpu_core.explain.measures import metric_value, own_metric, why_unfit
 from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
+from gpu_core.objectives.metrics import read_metric
 
 
 class NotComparable(Exception):
     """The models cannot be scored on the same terms. The message says why, and what to do."""
 
 
-def stage(
+class _Candidate(NamedTuple):
+    """A model that can stand for the challenger or the champion."""
+
+    load: Callable[[], Model]
+    learned: Mask
+
+
+def compare(
     context: Context,
     dataset_id: str,
-    weight: str | None,
-    group_weight: str | None,
+    job: Job,
     rules: Promotion,
     challenger: ModelVersion,
     champion: ModelVersion | None,
 ) -> tuple[Comparison, list[str]]:
     """The comparison on a dataset's rows, and warnings about them."""
-    is_refit = challenger.details["refit"]
-    model = _holdout_model(context, challenger) if is_refit else context.models.get(challenger.id)
-    rival = context.models.get(champion.id) if champion else None
+    model = context.models.get(challenger.id)
     metric = rules.metric or own_metric(model)
-    if rival and (rival.target != model.target or why_unfit(metric, rival, model.group_id is not None)):
-        raise NotComparable(
-            f"The champion predicts {rival.target!r} with {rival.loss}, so it has no {metric} on {model.target!r} to "
-            "compare. Check the target column. If the change is meant, move the alias to this run's model by hand."
-        )
-    if rival and (lost := _lost_classes(model, rival)):
-        # Their rows could not be judged on, and on the others a model gains by not knowing them.
-        raise NotComparable(
-            f"The challenger never predicts {', '.join(map(repr, lost))}, which the champion does. Check the labels. "
-            "If the classes are meant to change, move the alias to this run's model by hand."
-        )
+    champion_model = context.models.get(champion.id) if champion else None
+    if champion_model and (obstacle := _why_no_replacement(model, champion_model, metric)):
+        how = f'PUT {{"version": {challenger.version}}} to /v1/models/{challenger.name}/aliases/{rules.alias}'
+        raise NotComparable(f"{obstacle} To promote it on purpose, {how}.")
+    read_labels = partial(labelled, weight=job.request.get("weight"), group_weight=job.request.get("group_weight"))
     with open_dataset(context.storage, dataset_id) as table:
-        labels = labelled(model, table, weight, group_weight=group_weight)
-        rows, warnings = labels.rows[labels.weight > 0], list(labels.warnings)
-        for version, holdout_model in ((challenger, is_refit), (champion, False)):
-            if version:
-                rows = rows[~_trained_on(context, version, table, rules, warnings, holdout_model)[rows]]
-        if rival:
+        candidates = _Candidates(context, table, job, is_own=dataset_id == job.dataset_id, trusted=bool(rules.dataset))
+        labels = read_labels(model, table, among=np.flatnonzero(~candidates.selection.set_aside))
+        usable, warnings = labels.rows[labels.weight > 0], list(labels.warnings)
+        if champion_model:
             # Its classes may be fewer, or in another order.
-            rival_labels = labelled(rival, table)
-            rows = np.intersect1d(rows, rival_labels.rows)
-            warnings += [warning for warning in rival_labels.warnings if warning not in warnings]
-        kept = np.isin(labels.rows, rows)
-        target, groups = labels.target[..., kept], None if labels.groups is None else labels.groups[kept]
-        # The constant that is best for these very rows, so that a shift in the mean fools nobody.
-        constant = partial(
-            metric_value,
+            known = labelled(champion_model, table, among=usable)
+            usable, warnings = known.rows, warnings + list(known.warnings)
+        for ours, theirs in candidates.pairs(challenger, champion):
+            rows = usable[~(ours.learned | theirs.learned if theirs else ours.learned)[usable]]
+            if len(rows) >= rules.min_rows:
+                break
+        judged = read_labels(model, table, among=rows)
+        # A first model is asked for no more than a constant could have known.
+        history = usable[ours.learned[usable]] if champion is None else usable[:0]
+        constant = _constant(metric, model, judged, read_labels(model, table, among=history))
+        scorer = partial(_scorer, metric, table, judged)
+        comparison = Comparison(
             metric,
-            model,
-            target,
-            best_constant(metric, model, target, labels.weight[kept]),
-            groups=groups,
+            judged.weight,
+            scorer(ours.load()),
+            partial(metric_value, metric, model, judged.target, constant, groups=judged.groups),
+            scorer(theirs.load()) if theirs else None,
+            judged.groups,
+            _relative_rows(context, challenger, champion),
         )
-        scorer = partial(_scorer(metric, model, table, labels, rows), groups=groups)
-        rival_scorer = partial(_scorer(metric, rival, table, rival_labels, rows), groups=groups) if rival else None
-    return Comparison(metric, labels.weight[kept], scorer, constant, rival_scorer, groups), warnings
+    return comparison, list(dict.fromkeys(warnings + candidates.warnings))
 
 
-def _lost_classes(model: Model, rival: Model) -> list[Label]:
-    return [label for label in rival.classes or () if model.labels and model.labels.find(label) is None]
+def _why_no_replacement(model: Model, champion: Model, metric: str) -> str | None:
+    if champion.target != model.target or why_unfit(metric, champion, model.group_id is not None):
+        return (
+            f"The champion predicts {champion.target!r} with {champion.loss}, so it has no {metric} on "
+            f"{model.target!r} to compare with the challenger's. Check the target column."
+        )
+    if lost := [label for label in champion.classes or () if model.labels and model.labels.find(label) is None]:
+        # Their rows could not be judged on, and on the others a model gains by not knowing them.
+        return f"The challenger never predicts {', '.join(map(repr, lost))}, which the champion does. Check the labels."
+    sent = (*champion.features, *champion.baseline)
+    if needed := [name for name in (*model.features, *model.baseline) if name not in sent]:
+        return (
+            f"The challenger needs {', '.join(map(repr, needed))}, which the champion does not, so its callers' "
+            "requests would fail. Have them send that first, or name it in the job's `params.ignored_features`."
+        )
+    return None
 
 
-def _holdout_model(context: Context, version: ModelVersion) -> Model:
-    with context.storage.reading(holdout_model_key(version.id)) as path:
-        return load_model(path)
+class _Candidates:
+    def __init__(self, context: Context, table: Table, job: Job, *, is_own: bool, trusted: bool) -> None:
+        self._storage, self._table, self._is_own, self._trusted = context.storage, table, is_own, trusted
+        self._nothing = np.zeros(table.num_rows, np.bool_)
+        key = job.row_selection if is_own else None
+        self.selection = load_selection(self._storage, key) if key else RowSelection(self._nothing, self._nothing)
+        self.warnings: list[str] = []
+
+    def pairs(
+        self, challenger: ModelVersion, champion: ModelVersion | None
+    ) -> Iterator[tuple[_Candidate, _Candidate | None]]:
+        """The closest to the models that would serve come first. In each pair, the challenger has seen no less."""
+        served = self._of(champion) if champion else None
+        yield self._of(challenger), served
+        if self.selection.compared.any():
+            yield _Candidate(partial(self._comparison_model, challenger), ~self.selection.compared), served
+        yield self._of(challenger, holdout_model=True), self._of(champion, holdout_model=True) if champion else None
+
+    def _comparison_model(self, version: ModelVersion) -> Model:
+        with self._storage.reading(comparison_model_key(version.id)) as path:
+            return load_model(path)
+
+    def _of(self, version: ModelVersion, *, holdout_model: bool = False) -> _Candidate:
+        load = partial(read_model, self._storage, version.id, holdout_model=holdout_model)
+        try:
+            learned = partial(trained_on, self._storage, version.id, self._table, same_dataset=self._is_own)
+            return _Candidate(load, learned(holdout_model=holdout_model))
+        except UnknownTrainingRows as error:
+            doubt = f"There is no telling which rows {version.name}@{version.version} has seen: {error}."
+            if not self._trusted:
+                raise NotComparable(f"{doubt} Name rows that it has not seen in `promotion.dataset`.") from None
+            self.warnings.append(f"{doubt} The trusted rows are taken to be new to it.")
+            return _Candidate(load, self._nothing)
 
 
-def _trained_on(
-    context: Context, version: ModelVersion, table: Table, rules: Promotion, warnings: list[str], holdout_model: bool
-) -> NDArray[np.bool_]:
-    try:
-        return trained_on(context.storage, version.id, table, holdout_model=holdout_model)
-    except UnknownTrainingRows as error:
-        doubt = f"There is no telling which rows {version.name}@{version.version} has seen: {error}."
-        if rules.dataset is None:
-            raise NotComparable(f"{doubt} Name rows that it has not seen in `promotion.dataset`.") from None
-        warnings.append(f"{doubt} The trusted rows are taken to be new to it.")
-        return np.zeros(table.num_rows, np.bool_)
+def _constant(metric: str, model: Model, judged: Labelled, history: Labelled) -> Floats:
+    """Raw scores for the judged rows: the best constant for the history if there is one, else for themselves."""
+    if not len(history.rows) or read_metric(metric).needs_groups:
+        return best_constant(metric, model, judged.target, judged.weight)
+    return np.repeat(best_constant(metric, model, history.target, history.weight)[:1], len(judged.rows), axis=0)
 
 
-def _scorer(
-    metric: str, model: Model, table: Table, labels: Labelled, rows: NDArray[np.int64]
-) -> partial[float | None]:
-    # An absent column is left for the model to report.
-    present = [name for name in (*model.features, *model.baseline) if name in table.schema.names]
-    raw = model.predict_raw({name: table.column(name).take(rows) for name in present})
-    return partial(metric_value, metric, model, labels.target[..., np.isin(labels.rows, rows)], raw)
+def _scorer(metric: str, table: Table, judged: Labelled, model: Model) -> Scorer:
+    raw = model.predict_raw(model_inputs(model, Rows(table, judged.rows)))
+    target = labelled(model, table, among=judged.rows).target
+    return partial(metric_value, metric, model, target, raw, groups=judged.groups)
+
+
+def _relative_rows(context: Context, challenger: ModelVersion, champion: ModelVersion | None) -> float:
+    theirs = count_training_rows(context.storage, champion.id) if champion else 0
+    return count_training_rows(context.storage, challenger.id) / theirs if theirs else 1.0

@@ -1,4 +1,4 @@
-"""The promotion gate: from three predictors' scores on the same rows, a decision and its reason."""
+"""The gate's second half: from the challenger's and the champion's scores on the same rows, a decision."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +11,10 @@ from app.schedules.request import Promotion
 from app.schedules.schemas import Scores
 from gpu_core.objectives.metrics import read_metric
 
+# Rows of one day or place err together, so an interval from rows alone is too narrow to reject on by itself.
+_TOLERANCE = 0.03  # of the champion's error
+_FAR_FEWER = 0.5
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -20,6 +24,7 @@ class Comparison:
     constant: Scorer
     champion: Scorer | None
     groups: NDArray[np.int64] | None = None  # a number for each row's, if the job has a group_id
+    relative_rows: float = 1.0  # how many rows the challenger learned for each that the champion did
 
 
 @dataclass(frozen=True)
@@ -32,49 +37,58 @@ class Decision:
 def decide(comparison: Comparison, rules: Promotion) -> Decision:
     metric, weight = comparison.metric, comparison.weight
     scores = Scores(metric=metric, rows=len(weight))
-    reject = partial(Decision, False, scores=scores)
+    decision = partial(Decision, scores=scores)
     if len(weight) < rules.min_rows:
-        return reject(
+        return decision(
+            False,
             f"Too few rows to judge on: {len(weight)} that neither model trained on, where {rules.min_rows} are "
-            "needed. Add rows, raise the job's `eval_fraction`, or name trusted rows in `promotion.dataset`."
+            "needed. Add rows, raise the job's `eval_fraction`, or name trusted rows in `promotion.dataset`.",
         )
     measured = partial(measure, weight=weight, units=comparison.groups)
     challenger, constant = measured(comparison.challenger), measured(comparison.constant)
     champion = measured(comparison.champion) if comparison.champion else None
     if challenger is None or constant is None or (comparison.champion and champion is None):
-        return reject(
+        return decision(
+            False,
             f"{metric} is undefined on the {len(weight)} rows to judge on, as it is when all or nearly all of them "
-            "have the same target. Check the labels, or choose another `promotion.metric`."
+            "have the same target. Check the labels, or choose another `promotion.metric`.",
         )
 
-    compare = partial(gain, larger_is_better=read_metric(metric).larger_is_better)
+    larger_is_better = read_metric(metric).larger_is_better
     scores.challenger_score, scores.constant_score = challenger.score, constant.score
-    on_rows = f"on {len(weight)} rows"
-    if champion:
-        over_champion = compare(challenger, champion)
-        scores.champion_score = champion.score
-        scores.gain, scores.gain_interval = over_champion.value, (over_champion.low, over_champion.high)
-        # Bad labels spoil the holdout too, where a model that learned them beats one that is right.
-        if compare(champion, constant).high < 0:
-            return reject(
-                f"The data is suspect: the champion is clearly worse than a constant prediction ({metric} "
-                f"{champion.score:.4g} against {constant.score:.4g} {on_rows}). Check the labels. If they are right "
-                "and the world has changed, move the alias to this run's model by hand."
-            )
-    against_constant = f"{metric} {challenger.score:.4g} against {constant.score:.4g} {on_rows}"
-    if compare(challenger, constant).low <= 0:
-        return reject(
-            f"The challenger does not clearly beat a constant prediction ({against_constant}). "
-            "Check that the labels belong to their rows, and that there are enough rows to learn from."
+    if champion is None:
+        found = f"{metric} {challenger.score:.4g} against {constant.score:.4g} on {len(weight)} rows"
+        if gain(challenger, constant, larger_is_better=larger_is_better).low > 0:
+            reason = f"There was no champion, and the challenger clearly beats a constant prediction ({found})."
+            return decision(True, reason)
+        return decision(
+            False,
+            f"The challenger does not clearly beat a constant prediction ({found}). "
+            "Check that the labels belong to their rows, and that there are enough rows to learn from.",
         )
-    if not champion:
-        reason = f"There was no champion, and the challenger clearly beats a constant prediction ({against_constant})."
-        return Decision(True, reason, scores)
-    found = f"The challenger's {metric} is {challenger.score:.4g} and the champion's {champion.score:.4g} {on_rows}"
-    promoted = over_champion.value >= rules.min_gain
-    bar = f"{'at least' if promoted else 'less than'} `min_gain`, {rules.min_gain:g}"
-    return Decision(promoted, f"{found}: {_in_words(over_champion)}, which is {bar}.", scores)
+
+    over = gain(challenger, champion, larger_is_better=larger_is_better)
+    scores.champion_score, scores.gain, scores.gain_interval = champion.score, over.value, (over.low, over.high)
+    error = abs(1 - champion.score if larger_is_better else champion.score)
+    promoted, conclusion = _conclude(over, error, comparison.relative_rows, rules.min_gain)
+    return decision(
+        promoted,
+        f"The challenger's {metric} is {challenger.score:.4g} and the champion's {champion.score:.4g} on {len(weight)} "
+        f"rows: a gain of {over.value:.3g} (95% interval {over.low:.3g} to {over.high:.3g}), {conclusion}.",
+    )
 
 
-def _in_words(found: Gain) -> str:
-    return f"a gain of {found.value:.3g} (95% interval {found.low:.3g} to {found.high:.3g})"
+def _conclude(over: Gain, error: float, relative_rows: float, min_gain: float | None) -> tuple[bool, str]:
+    if min_gain is not None:
+        promoted = over.value >= min_gain
+        return promoted, f"which is {'at least' if promoted else 'less than'} `min_gain`, {min_gain:g}"
+    if over.low > 0:
+        return True, "so it is clearly better"
+    if relative_rows < _FAR_FEWER:
+        return False, (
+            f"so it is not clearly better, and it learned only {relative_rows:.0%} as many rows. Check that the "
+            "dataset still has its history. If it is meant to be shorter, move the alias to this run's model by hand"
+        )
+    if over.high < -_TOLERANCE * error:
+        return False, "so it is clearly worse"
+    return True, "so it is not clearly worse, and fresher data wins"

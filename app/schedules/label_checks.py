@@ -16,8 +16,9 @@ from app.schedules.intervals import Floats
 _SEED = 0
 _DRAWS = 8
 _LEAST_AGREEMENT = 0.7  # as a share of the expected agreement
+_FLIPPED_AGREEMENT = 0.4  # the same share, which flipped labels reach once they are turned back
 _CLEARLY = 2.4  # standard errors: passed by chance in fewer than 1 batch of 100
-_DRIFT = 0.1  # the standard deviation of agreement between sound batches, beyond sampling error
+_DRIFT = 0.15  # the standard deviation of agreement between sound batches, beyond sampling error
 _LEAST_DIFFERING = 12  # Rows expected to differ from the commonest label, for none to be no accident.
 _SAME_RELATIONSHIP = 0.8  # the share of a fresh model's agreement that the champion reaches if nothing is new
 
@@ -50,12 +51,15 @@ def why_suspect(batch: Scored, reference: Scored, cross_validated: Callable[[], 
     if expected <= 0 or observed >= _LEAST_AGREEMENT * expected or expected - observed <= _CLEARLY * doubt:
         return None
 
-    fresh, fresh_error = agreement(cross_validated(), batch.labels)
-    if fresh > _CLEARLY * fresh_error and _relabelled_agreement(batch) < _SAME_RELATIONSHIP * fresh:
-        return None
     found = f"rank correlation {observed:.2f}, where {expected:.2f} is usual for such rows"
-    if observed < -_CLEARLY * error:
-        return f"their labels run against the champion's scores ({found}), as flipped labels do"
+    relabelled = _relabelled_agreement(batch)
+    flipped = relabelled - observed > 2 * _CLEARLY * error
+    if not (flipped and relabelled >= _FLIPPED_AGREEMENT * expected):
+        fresh, fresh_error = agreement(cross_validated(), batch.labels)
+        if fresh > _CLEARLY * fresh_error and relabelled < _SAME_RELATIONSHIP * fresh:
+            return None
+    if flipped:
+        return f"their labels run against the champion's scores ({found}), as flipped or swapped labels do"
     return (
         f"their labels do not follow the champion's scores ({found}), and a model fitted to them finds nothing new, "
         "as happens when labels are shuffled or joined to the wrong rows"

@@ -6,16 +6,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from app.context import Context
+from app.jobs.stored import attempt_folder, read_all_eval_predictions
+from app.jobs.tables import Job
+from app.models.tables import ModelVersion
 from app.schedules import label_checks
 from app.schedules.cross_validation import cross_validated
 from app.schedules.intervals import Floats
 from app.schedules.label_checks import Scored
-from gpu_core.data.table import Rows, Table
+from gpu_core.data.table import Rows
 from gpu_core.explain.labelled import labelled
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.model import Model
 
 _MOST_ROWS = 10_000  # A sample of this size shows whatever more rows would.
+_FEWEST_REFERENCE_ROWS = 10
 _ONE_WAY = 0.9
 
 
@@ -32,21 +37,27 @@ def why_suspect(model: Model, reference: Scored, rows: Rows, *, corrections: boo
     return label_checks.why_suspect(batch, reference, lambda: cross_validated(model, features, batch.labels))
 
 
-def reference_of_rows(model: Model, rows: Rows) -> Scored:
-    """From rows that the model did not learn."""
-    found = labelled(replace(model, group_id=None), rows.table, among=rows.numbers()[_sample(len(rows))])
-    return _scored(model, model.predict_raw(model_inputs(model, Rows(rows.table, found.rows))), found.target)
-
-
-def reference_of_predictions(model: Model, predictions: pa.Table) -> Scored:
-    """From the eval predictions of the job that made the model."""
+def reference_of_job(context: Context, version: ModelVersion, model: Model) -> Scored | None:
+    """The eval predictions of the job that made the model. None if it had none, or has been deleted."""
+    with context.database.read() as session:
+        job = session.get(Job, version.job_id) if version.job_id else None
+    if job is None or "eval" not in model.metrics:
+        return None
+    predictions = read_all_eval_predictions(context.storage, attempt_folder(job.id, job.attempt))
     predictions = predictions.take(_sample(len(predictions)))
     raw = np.array(predictions["raw"].to_pylist())
     if len(model.targets) > 1:
         return _scored(model, raw, np.array(predictions["target"].to_pylist()).T)
-    targets: Table = pa.table({model.target: predictions["target"]})
-    found = labelled(replace(model, group_id=None), targets)
+    found = labelled(replace(model, group_id=None), pa.table({model.target: predictions["target"]}))
     return _scored(model, raw[found.rows], found.target)
+
+
+def reference_of_rows(model: Model, rows: Rows) -> Scored | None:
+    """From rows that the model did not learn. None if there are too few."""
+    found = labelled(replace(model, group_id=None), rows.table, among=rows.numbers()[_sample(len(rows))])
+    if len(found.rows) < _FEWEST_REFERENCE_ROWS:
+        return None
+    return _scored(model, model.predict_raw(model_inputs(model, Rows(rows.table, found.rows))), found.target)
 
 
 def model_inputs(model: Model, rows: Rows) -> pa.Table:

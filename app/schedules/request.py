@@ -5,9 +5,11 @@ from typing import Annotated
 from pydantic import (
     AfterValidator,
     Field,
+    FiniteFloat,
     JsonValue,
     WrapValidator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from app.jobs.request import JobCreate
 from app.names import Name
@@ -18,8 +20,11 @@ from app.validation import RequestBody, nested
 class Promotion(RequestBody):
     alias: Name = Field("champion", description="The alias that a model takes if it passes the gate.")
     metric: str | None = Field(None, description="By default, the job's loss function.")
-    min_gain: float = Field(
-        0.0, allow_inf_nan=False, description="By how much the challenger must be better, in the metric's own units."
+    min_gain: FiniteFloat | SkipJsonSchema[None] = Field(
+        None,
+        exclude_if=lambda value: value is None,
+        description="By how much the challenger must be better, in the metric's own units. Without it, the challenger "
+        "wins unless it is clearly worse.",
     )
     min_rows: int = Field(50, ge=10, description="With fewer rows to judge on, the challenger is rejected.")
     dataset: str | None = Field(None, description="Trusted rows to judge on, in place of the job's holdout.")

@@ -9,7 +9,7 @@ from app.paging import Page
 from app.problems import documented
 from app.schedules import service
 from app.schedules.request import ScheduleChanges, ScheduleCreate
-from app.schedules.schemas import RunRead, ScheduleRead
+from app.schedules.schemas import BatchRead, RunRead, ScheduleRead
 
 router = APIRouter(prefix="/schedules", tags=["schedules"])
 
@@ -54,6 +54,18 @@ def run_now(context: AppContext, reference: str, response: Response, idempotency
     run = service.run_now(context, reference, idempotency_key)
     response.headers["Location"] = f"/v1/schedules/{run.schedule_id}/runs/{run.id}"
     return run
+
+
+@router.get("/{reference}/set-aside", responses=documented(404))
+def list_set_aside(context: AppContext, reference: str, page: Paging) -> Page[BatchRead]:
+    """The batches of rows whose labels the schedule's runs found suspect, newest first."""
+    return service.list_batches(context, reference, page)
+
+
+@router.post("/{reference}/set-aside/{batch_id}/accept", responses=documented(404, 409))
+def accept_batch(context: AppContext, reference: str, batch_id: str) -> BatchRead:
+    """Say that a batch's labels are right, so that runs train on it from the next one on."""
+    return service.accept_batch(context, reference, batch_id)
 
 
 @router.get("/{reference}/runs", responses=documented(404))

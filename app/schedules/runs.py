@@ -10,6 +10,7 @@ from app.context import Context
 from app.database import now
 from app.ids import new_id
 from app.jobs.tables import UNFINISHED, Job
+from app.models.tables import ModelVersion
 from app.schedules.schemas import RunRead
 from app.schedules.tables import Outcome, Run, Schedule
 from app.webhooks.outbox import publish
@@ -83,6 +84,12 @@ def finish(session: Session, run: Run, outcome: Outcome, reason: str, **values: 
 def last_judged(session: Session, schedule_id: str) -> Run | None:
     judged = select(Run).where(Run.schedule_id == schedule_id, Run.outcome.in_(("promoted", "rejected")))
     return session.scalar(judged.order_by(Run.id.desc()).limit(1))
+
+
+def last_promoted_model(session: Session, schedule_id: str) -> ModelVersion | None:
+    promoted = select(ModelVersion).join(Run, Run.model_id == ModelVersion.id)
+    promoted = promoted.where(Run.schedule_id == schedule_id, Run.outcome == "promoted")
+    return session.scalar(promoted.order_by(Run.id.desc()).limit(1))
 
 
 def _lease_end(context: Context, session: Session) -> datetime:

@@ -4,7 +4,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from app.schedules.request import Promotion
-from app.schedules.tables import Outcome, Run
+from app.schedules.tables import BatchStatus, Outcome, Run
 
 
 class Scores(BaseModel):
@@ -22,6 +22,26 @@ class Scores(BaseModel):
     warnings: list[str] = []
 
 
+class Screened(BaseModel):
+    """What came of checking the new rows' labels."""
+
+    set_aside: list[str] = Field(default=[], description="The ids of the batches that this run set aside.")
+    left_out_rows: int = Field(default=0, description="The rows that it left out: of those batches and earlier ones.")
+    warnings: list[str] = []
+
+
+class BatchRead(BaseModel):
+    """Rows whose labels a run found suspect."""
+
+    id: str
+    run_id: str
+    dataset: str = Field(description="The version that brought them, as name@version.")
+    rows: int
+    reason: str
+    status: BatchStatus = Field(description="`gone` once the dataset no longer has all of them as they were.")
+    created_at: datetime
+
+
 class RunSummary(BaseModel):
     id: str
     schedule_id: str
@@ -36,11 +56,13 @@ class RunSummary(BaseModel):
     finished_at: datetime | None
 
 
-class RunRead(Scores, RunSummary):
+class RunRead(Screened, Scores, RunSummary):
     @classmethod
     def of(cls, run: Run) -> Self:
         fields = {name: getattr(run, name) for name in RunSummary.model_fields}
-        return cls.model_validate(fields | (run.scores or {}))
+        screened, scores = run.screening or {}, run.scores or {}
+        warnings = [*screened.get("warnings", ()), *scores.get("warnings", ())]
+        return cls.model_validate(fields | screened | scores | {"warnings": warnings})
 
 
 class ScheduleRead(BaseModel):

@@ -1,15 +1,17 @@
 """The rows that a schedule's last run saw, kept as hashes, and what has changed in the table since."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
+from gpu_core.data.copies import value_hashes
 from numpy.typing import NDArray
 
 from app.storage import Storage
 from gpu_core.data.identities import Words
-
-Mask = NDArray[np.bool_]
+from gpu_core.data.table import Mask, Rows
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,12 @@ class RowHashes:
     keys: Words  # of the columns that tell rows apart: the id if it is unique, else the features too
     features: Words
     labels: Words
+
+    @classmethod
+    def of(cls, rows: Rows, key_columns: Sequence[str], features: Sequence[str], targets: Sequence[str]) -> Self:
+        wanted = tuple(key_columns), tuple(features), tuple(targets)
+        hashes = {columns: value_hashes(rows.table, columns)[rows.numbers()] for columns in set(wanted)}
+        return cls(*(hashes[columns] for columns in wanted))
 
     @property
     def labelled_keys(self) -> Words:
@@ -49,17 +57,19 @@ def find_changes(seen: SeenRows, rows: RowHashes) -> Changes:
     sound = np.ones(len(before), np.bool_)
     for batch in seen.set_aside.values():
         sound[batch] = False
-    changed = ~_found(now, before[sound])
-    set_aside = {}
+    set_aside, usable = {}, np.ones(len(now), np.bool_)
     for batch_id, batch in seen.set_aside.items():
-        candidates = np.flatnonzero(changed)
-        if len(found := candidates[_found(now[candidates], before[batch])]) == len(batch):
-            set_aside[batch_id], changed[found] = found, False
-    usable = np.ones(len(now), np.bool_)
-    for batch in set_aside.values():
-        usable[batch] = False
+        if batch.max() < len(now) and np.array_equal(now[batch], before[batch]) and usable[batch].all():
+            found = batch
+        else:  # The table is in another order, or has lost rows.
+            spare = np.flatnonzero(usable)[~_found(now[usable], before[sound])]
+            found = spare[_found(now[spare], before[batch])]
+        if len(found) == len(batch):
+            set_aside[batch_id], usable[found] = found, False
 
-    missing = np.flatnonzero(sound)[~_found(before[sound], now)]
+    changed = usable.copy()
+    changed[usable] = ~_found(now[usable], before[sound])
+    missing = np.flatnonzero(sound)[~_found(before[sound], now[usable])]
     if len(missing):
         # Where rows look alike there is no telling which of them changed, so all of them count.
         changed = usable & np.isin(rows.keys, rows.keys[changed])

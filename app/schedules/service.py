@@ -21,8 +21,9 @@ from app.schedules import runs
 from app.schedules.checks import check_schedule
 from app.schedules.cron import in_words, next_tick
 from app.schedules.request import ScheduleChanges, ScheduleCreate
-from app.schedules.schemas import RunRead, ScheduleRead
-from app.schedules.tables import Run, Schedule
+from app.schedules.schemas import BatchRead, RunRead, ScheduleRead
+from app.schedules.set_aside import schedule_folder
+from app.schedules.tables import Batch, Run, Schedule
 from app.validation import parse
 
 
@@ -74,6 +75,7 @@ def delete(context: Context, reference: str) -> None:
     if job_id:
         with suppress(Conflict, NotFound):  # The job has ended already.
             jobs.cancel(context, job_id)
+    context.storage.delete_folder(schedule_folder(schedule.id))
 
 
 def run_now(context: Context, reference: str, key: str | None = None) -> RunRead:
@@ -107,6 +109,25 @@ def get_run(context: Context, reference: str, run_id: str) -> RunRead:
         if looks_like_id(run_id) and (run := session.get(Run, run_id)) and run.schedule_id == schedule.id:
             return RunRead.of(run)
     raise NotFound(f"Schedule {schedule.name} has no run {run_id!r}; GET /v1/schedules/{schedule.id}/runs lists them.")
+
+
+def list_batches(context: Context, reference: str, page: PageRequest) -> Page[BatchRead]:
+    with context.database.read() as session:
+        rows, cursor = newest_first(session, Batch, page, Batch.schedule_id == _find(session, reference).id)
+        return Page(items=[BatchRead.model_validate(vars(row)) for row in rows], next=cursor)
+
+
+def accept_batch(context: Context, reference: str, batch_id: str) -> BatchRead:
+    with context.database.write() as session:
+        schedule = _find(session, reference)
+        batch = session.get(Batch, batch_id, with_for_update=True) if looks_like_id(batch_id) else None
+        if batch is None or batch.schedule_id != schedule.id:
+            listing = f"GET /v1/schedules/{schedule.id}/set-aside"
+            raise NotFound(f"Schedule {schedule.name} has no batch {batch_id!r}; {listing} lists them.")
+        if batch.status == "gone":
+            raise Conflict(f"The rows of batch {batch.id} have been removed or changed, so there is nothing to accept.")
+        batch.status = "accepted"
+        return BatchRead.model_validate(vars(batch))
 
 
 def _find(session: Session, reference: str, *, lock: bool = False) -> Schedule:

@@ -1,18 +1,25 @@
-"""A run's first step: get the data, see whether there is anything to do, and queue the job."""
+"""A run's first step: get the data, see whether there is anything to do, check the new rows, and queue the job."""
 
 import hashlib
 import json
 
-from sqlalchemy.orm import Session
+import numpy as np
 
 from app.context import Context
+from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from app.jobs import submission
+from app.jobs.planning import job_roles
 from app.jobs.request import JobCreate
+from app.jobs.row_selection import RowSelection, store_selection
 from app.models import aliases
-from app.schedules import runs
+from app.models.tables import ModelVersion
+from app.schedules import runs, set_aside
 from app.schedules.checks import check_run
+from app.schedules.recent_rows import rows_to_compare
 from app.schedules.request import Promotion
+from app.schedules.screening import Screening, Subject, screen
+from app.schedules.seen_rows import store_seen_rows
 from app.schedules.tables import Run
 from app.sources.service import pull
 from app.versions import resolve
@@ -32,52 +39,77 @@ def start(context: Context, run: Run) -> None:
         eval_dataset = resolve(session, Dataset, request.eval_dataset) if request.eval_dataset else None
         trusted = resolve(session, Dataset, rules.dataset) if rules.dataset else None
         pairs = resolve(session, Dataset, request.pairs_dataset) if request.pairs_dataset else None
-        digest = _inputs_digest(run, dataset, eval_dataset, trusted, pairs)
+        accepted = set_aside.accepted_ids(session, run.schedule_id)
+        digest = _inputs_digest(run, accepted, dataset, eval_dataset, trusted, pairs)
         judged_on = trusted or eval_dataset or dataset
         runs.fenced_update(session, run, dataset_id=dataset.id, judged_dataset_id=judged_on.id, inputs_digest=digest)
-        last = runs.last_judged(session, run.schedule_id)
-        if last and last.inputs_digest == digest:
-            reason = f"The data and options are unchanged since run {last.id}, whose model was {last.outcome}."
+        name = request.model_name or dataset.name
+        champion, last = aliases.current(session, name, rules.alias), runs.last_judged(session, run.schedule_id)
+        if champion and last and last.inputs_digest == digest:
+            reason = f"The data and options are unchanged since run {last.id}, which was {last.outcome}."
             runs.finish(session, run, "skipped", reason)
             return
-        vanished = _vanished_columns(session, run, dataset, last)
+        vanished = _vanished_columns(run, dataset, champion, last)
+        # Emptying the alias does not open the gate to spoiled rows.
+        checker = champion or runs.last_promoted_model(session, run.schedule_id)
     if vanished:
-        raise InvalidInput(*vanished)
+        advice = (
+            f"Restore the data or, if this is meant, train a model on it and point {name}@{rules.alias} at that model."
+        )
+        raise InvalidInput(*vanished, Problem(advice))
 
-    # By id, so that an upload in the meantime changes nothing.
-    inputs = {"dataset": dataset, "eval_dataset": eval_dataset, "pairs_dataset": pairs}
-    request = request.model_copy(update={field: found.id for field, found in inputs.items() if found})
-    check_run(context, request, rules)
-    job = submission.prepare(context, request)
-    job.run_id = run.id
+    folder = set_aside.run_folder(run)
+    with open_dataset(context.storage, dataset.id) as table:
+        subject = Subject(dataset, table, job_roles(request), None if judged_on is dataset else judged_on.id)
+        screening = screen(context, subject, checker, set_aside.last_seen(context, run.schedule_id), accepted)
+        if screening.seen:
+            store_seen_rows(context.storage, folder, screening.seen)
+        if screening.batches and not screening.has_sound_news:
+            _reject(context, run, screening, champion)
+            return
+
+        # By id, so that an upload in the meantime changes nothing.
+        inputs = {"dataset": dataset, "eval_dataset": eval_dataset, "pairs_dataset": pairs}
+        request = request.model_copy(update={field: found.id for field, found in inputs.items() if found})
+        check_run(context, request, rules, screening.left_out)
+        job = submission.prepare(context, request, left_out=screening.left_out)
+        compared = np.zeros(table.num_rows, np.bool_)
+        if champion and judged_on is dataset and request.refit is not False:
+            compared = rows_to_compare(context.storage, subject, screening.left_out, champion.id, job, rules.min_rows)
+    job.run_id, job.row_selection = run.id, f"{folder}/selection.npz"
+    store_selection(context.storage, job.row_selection, RowSelection(screening.left_out, compared))
     with context.database.write() as session:
+        set_aside.record(session, run, screening)
         runs.fenced_update(session, run, job_id=job.id, lease_expires_at=None)
         queues = submission.add(session, job)
     context.queue.wake(queues)
+    set_aside.remove_earlier_files(context, run)
 
 
-def _inputs_digest(run: Run, *datasets: Dataset | None) -> str:
-    inputs = [run.job, run.promotion, [dataset and dataset.digest for dataset in datasets]]
+def _reject(context: Context, run: Run, screening: Screening, champion: ModelVersion | None) -> None:
+    reason = set_aside.in_words(run, screening.batches)
+    with context.database.write() as session:
+        set_aside.record(session, run, screening)
+        runs.finish(session, run, "rejected", f"{reason} No other rows are new.", champion_id=champion and champion.id)
+    set_aside.remove_earlier_files(context, run)
+
+
+def _inputs_digest(run: Run, accepted: list[str], *datasets: Dataset | None) -> str:
+    inputs = [run.job, run.promotion, [dataset and dataset.digest for dataset in datasets], *accepted]
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
-def _vanished_columns(session: Session, run: Run, dataset: Dataset, last: Run | None) -> list[Problem]:
+def _vanished_columns(run: Run, dataset: Dataset, champion: ModelVersion | None, last: Run | None) -> list[Problem]:
     """A job takes whatever columns there are, so by itself it would train without one and say nothing."""
-    name, alias = run.job.get("model_name") or dataset.name, run.promotion["alias"]
-    champion = aliases.current(session, name, alias)
     users: dict[str, str] = {}
-    if last and last.job == run.job:
-        # Editing the job or moving the alias is how a person says that the columns are meant to change.
-        left_in_place = last.model_id if last.outcome == "promoted" else last.champion_id
-        if left_in_place == (champion.id if champion else None):
-            users |= dict.fromkeys(last.features or (), f"run {last.id}")
     if champion:
-        users |= dict.fromkeys((*champion.details["features"], *champion.details["baseline"]), "the champion")
+        users = dict.fromkeys((*champion.details["features"], *champion.details["baseline"]), "the champion")
+    elif last and last.job == run.job and last.outcome == "rejected" and last.champion_id is None:
+        # Editing the job or moving the alias is how a person says that the columns are meant to change.
+        users = dict.fromkeys(last.features or (), f"run {last.id}")
     present = {column["name"] for column in dataset.columns}
-    problems = [
+    return [
         Problem(f"Column {column!r}, which {user} used, is missing from {dataset.name}@{dataset.version}.")
         for column, user in users.items()
         if column not in present
     ]
-    advice = f"Restore the data or, if this is meant, train a model on it and point {name}@{alias} at that model."
-    return [*problems, Problem(advice)] if problems else []

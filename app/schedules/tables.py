@@ -58,7 +58,8 @@ class Run(Resource, Idempotent):
     pulled: Mapped[bool] = mapped_column(default=False)  # Whether this run made that version of the dataset.
     judged_dataset_id: Mapped[str | None]
     inputs_digest: Mapped[str | None]
-    screening: Mapped[dict[str, Any] | None]  # a Screened, and the `folder` of its files
+    screening: Mapped[dict[str, Any] | None]  # a Screened
+    seen_folder: Mapped[str | None]  # Where the schedule's seen rows are. Only its last run to screen has one.
     job_id: Mapped[str | None]
     model_id: Mapped[str | None]
     features: Mapped[list[Any] | None]  # They outlive the model.

@@ -23,6 +23,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_batches_schedule_id_id", "batches", ["schedule_id", "id"])
     op.add_column("runs", sa.Column("screening", sa.JSON))
+    op.add_column("runs", sa.Column("seen_folder", sa.String))
     op.add_column("jobs", sa.Column("run_id", sa.String))
     op.add_column("jobs", sa.Column("row_selection", sa.String))
     op.add_column("models", sa.Column("gate", sa.String))
