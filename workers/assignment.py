@@ -3,16 +3,19 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 
 from app.datasets.stored import open_dataset
 from app.jobs.planning import load_init_model, open_plan, refits
 from app.jobs.request import JobCreate
+from app.jobs.row_selection import load_selection
 from app.jobs.stored import store_eval_predictions
-from app.models.stored import describe_model, store_model
+from app.models.stored import comparison_model_key, describe_model, store_model
 from app.storage import Storage
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
+from gpu_core.model.model import Model
 from gpu_core.plan import Plan, plan_refit
 from gpu_core.training import TrainingResult, run_training
 from workers.feature_evaluation import continue_baseline, store_baseline
@@ -28,14 +31,18 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
     request = JobCreate.model_validate(assignment.request)
     model_id, init_model_id = assignment.model_id, assignment.inputs.init_model_id
     part = assignment.part
+    set_aside, compared = (
+        load_selection(storage, assignment.row_selection) if assignment.row_selection else (None, None)
+    )
     with (
-        open_plan(storage, request, assignment.inputs, part.fold if part else None) as plan,
+        open_plan(storage, request, assignment.inputs, part.fold if part else None, set_aside) as plan,
         open_cluster(assignment, request, plan.options, storage.url, send) as cluster,
     ):
         backend = open_backend("cpu" if cluster else assignment.device, plan.options.thread_count)
         will_refit = refits(request, plan) and (part is None or part.role == "refit")
+        will_compare = will_refit and compared is not None and bool(compared.any())
         # A refit has more rows, and at most as many trees.
-        refit_share = 1 + len(plan.eval) / len(plan.learn) if will_refit and plan.eval else 0.0
+        refit_share = (will_refit + will_compare) * len(plan.rows) / len(plan.learn)
         limit = (request.time_limit_seconds or math.inf) / (1 + refit_share)
         callbacks = [_Reporter(send, refit_share, limit), _TimeLimit(limit)]
 
@@ -51,23 +58,31 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
                 store_baseline(storage, assignment.result_folder, keeper)
             return success
         result = run(plan, [])
-        if keeper and will_refit:
-            keeper.save()
         with open_dataset(storage, assignment.inputs.dataset_id) as dataset:
             model = replace(result.model, spellings=dataset.spellings())
         store_model(storage, model_id, model, plan, init_model_id, holdout_model=will_refit)
         if plan.eval is not None and result.eval_scores is not None:
             store_eval_predictions(storage, assignment.result_folder, model, plan.eval, result.eval_scores)
         if will_refit:
-            plan = plan_refit(plan, result.history.kept_tree_count, model.history.get("members", ()))
             plan = replace(plan, init_model=load_init_model(storage, assignment.inputs))
+            planned = partial(plan_refit, plan, result.history.kept_tree_count, model.history.get("members", ()))
             earlier = [result.history.records[-1]]
-            callbacks = [_RefitReporter(send, earlier)]
-            if keeper:
-                refit = keeper.run(plan, callbacks, backend, cluster, earlier).model
-            else:
-                refit = run_training(plan, callbacks, backend, cluster).model
-            model = replace(refit, metrics=refit.metrics | {"eval": model.metrics["eval"]}, spellings=model.spellings)
+
+            def refit(plan: Plan, passes_to_come: int) -> Model:
+                callbacks = [_RefitReporter(send, earlier, passes_to_come)]
+                if keeper:
+                    done = keeper.run(plan, callbacks, backend, cluster, earlier)
+                else:
+                    done = run_training(plan, callbacks, backend, cluster)
+                earlier.append(done.history.records[-1])
+                metrics = done.model.metrics | {"eval": result.model.metrics["eval"]}
+                return replace(done.model, metrics=metrics, spellings=model.spellings)
+
+            if will_compare:
+                with storage.writing(comparison_model_key(model_id)) as path:
+                    refit(planned(compared), 1).save(path)
+            plan = planned()
+            model = refit(plan, 0)
             store_model(storage, model_id, model, plan, init_model_id)
         details = describe_model(model, plan, refit=will_refit)
     best_iteration = result.history.best_iteration
@@ -109,11 +124,14 @@ class _Reporter(Callback):
 class _RefitReporter(Callback):
     """The job's history is the first model's, so a refit reports only its times."""
 
-    def __init__(self, send: Send, earlier: Sequence[IterationRecord]) -> None:
-        self._send = send
+    def __init__(self, send: Send, earlier: Sequence[IterationRecord], passes_to_come: int) -> None:
+        self._send, self._passes_to_come = send, passes_to_come
         self._iteration = earlier[0].iteration
         self._seconds = sum(record.elapsed_seconds for record in earlier)
 
     def after_iteration(self, record: IterationRecord) -> None:
         elapsed = self._seconds + record.elapsed_seconds
-        self._send(IterationRecord(self._iteration, elapsed, record.remaining_seconds, {}, {}))
+        remaining = record.remaining_seconds + self._passes_to_come * (
+            record.elapsed_seconds + record.remaining_seconds
+        )
+        self._send(IterationRecord(self._iteration, elapsed, remaining, {}, {}))

@@ -33,6 +33,7 @@ class Assignment:
     result_folder: str
     placement: Placement = field(default_factory=Placement)
     part: Part | None = None
+    row_selection: str | None = None  # the key of a schedule's RowSelection
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,8 @@ class SnapshotKeeper(Callback):
         earlier: Sequence[IterationRecord] = (),
     ) -> TrainingResult:
         """`run_training`, resumed. For a refit, `earlier` has the last record of each pass before it."""
+        if earlier:
+            self.save()  # The pass before, so that it is not trained again.
         self._earlier, self._interval = tuple(earlier), plan.options.snapshot_interval
         # A refit's snapshots are good only with the very passes that they followed.
         usable = [] if self._has_grown else [saved for saved in self._kept if saved["pass_number"] == len(earlier)]

@@ -98,6 +98,7 @@ class Supervisor:
             result_folder=attempt_folder(job.id, job.attempt),
             placement=Placement(settings.dask_scheduler, settings.lease_seconds, job.id, job.attempt),
             part=Part.model_validate(job.part) if job.part else None,
+            row_selection=job.row_selection,
         )
         self._process.assign(Attempt(job.id, job.attempt, assignment, read_snapshots(job.snapshots)))
         news: list[News] = []

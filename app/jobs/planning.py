@@ -42,7 +42,7 @@ def open_plan(
         learned, warnings = _learned(storage, inputs, dataset, may_refit) if fraction > 0 else (None, ())
         plan = plan_training(
             learn,
-            _roles(request),
+            job_roles(request),
             params,
             eval_set=eval_set,
             eval_fraction=fraction,
@@ -86,7 +86,7 @@ def _open_tables(
         open_dataset(storage, inputs.dataset_id) as table,
         open_dataset(storage, inputs.eval_dataset_id) if inputs.eval_dataset_id else nullcontext() as eval_set,
     ):
-        roles = _roles(request)
+        roles = job_roles(request)
         params = with_text_features(table, roles, with_composed_names(request.params), init_model)
         yield table, *with_yes_no_features(table, eval_set, roles, params, init_model), params
 
@@ -103,7 +103,7 @@ def _learned(
         return None, (f"If `init_model` was trained on any held-out rows, the eval metrics flatter it: {error}.",)
 
 
-def _roles(request: JobCreate) -> Roles:
+def job_roles(request: JobCreate) -> Roles:
     baseline = (request.baseline,) if isinstance(request.baseline, str) else tuple(request.baseline or ())
     return Roles(
         as_target(request.target),

@@ -23,6 +23,7 @@ from app.models.tables import ModelVersion
 from app.versions import resolve
 from app.workers.service import count_live
 from gpu_core.data.folds import Fold
+from gpu_core.data.table import Mask
 from gpu_core.errors import InvalidInput, Problem
 
 _DEVICES: dict[str | None, Device | None] = {"CPU": "cpu", "GPU": "gpu", None: None}
@@ -36,10 +37,17 @@ _SCORED_ON_LEARN_ROWS = (
 )
 
 
-def check(context: Context, request: JobCreate, fold: Fold | None = None, *, may_wait: bool = False) -> DryRun:
+def check(
+    context: Context,
+    request: JobCreate,
+    fold: Fold | None = None,
+    *,
+    may_wait: bool = False,
+    left_out: Mask | None = None,
+) -> DryRun:
     """Everything that can be known before training. InvalidInput lists all the problems found.
 
-    A job that `may_wait` is not refused for the lack of a GPU worker.
+    A job that `may_wait` is not refused for the lack of a GPU worker. It will not use the rows that `left_out` marks.
     """
     problems: list[Problem] = []
     references: dict[str, Any] = {
@@ -64,7 +72,7 @@ def check(context: Context, request: JobCreate, fold: Fold | None = None, *, may
         raise InvalidInput(*absent, *problems, *option_problems(request.params))
     inputs = JobInputs._make(found[field].id if field in found else None for field in references)
     try:
-        outline = _outline(context, request, inputs, request.model_name or found["dataset"].name, fold)
+        outline = _outline(context, request, inputs, request.model_name or found["dataset"].name, fold, left_out)
     except InvalidInput as error:
         raise InvalidInput(*problems, *error.problems) from None
     if problems:
@@ -77,9 +85,11 @@ def submit(context: Context, request: JobCreate, key: str | None) -> Job:
     return idempotency.create_once(context.database, Job, lambda: _enqueue(context, request, idempotency))
 
 
-def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name: str, fold: Fold | None) -> DryRun:
+def _outline(
+    context: Context, request: JobCreate, inputs: JobInputs, model_name: str, fold: Fold | None, left_out: Mask | None
+) -> DryRun:
     warnings = [_SCORED_ON_LEARN_ROWS] if inputs.eval_dataset_id == inputs.dataset_id else []
-    with open_plan(context.storage, request, inputs, fold) as plan:
+    with open_plan(context.storage, request, inputs, fold, left_out) as plan:
         if problems := list(size_problems(context, request, plan)):
             raise InvalidInput(*problems)
         classes = list(plan.labels.classes) if plan.labels else None
@@ -99,9 +109,16 @@ def _outline(context: Context, request: JobCreate, inputs: JobInputs, model_name
         )
 
 
-def prepare(context: Context, request: JobCreate, fold: Fold | None = None, *, may_wait: bool = False) -> Job:
+def prepare(
+    context: Context,
+    request: JobCreate,
+    fold: Fold | None = None,
+    *,
+    may_wait: bool = False,
+    left_out: Mask | None = None,
+) -> Job:
     """A job that has been checked, and is not stored yet."""
-    outline = check(context, request, fold, may_wait=may_wait)
+    outline = check(context, request, fold, may_wait=may_wait, left_out=left_out)
     task_type = None if runs_on_given_cluster(context, request) else outline.resolved_params.get("task_type")
     return Job(
         id=new_id("job"),

@@ -25,6 +25,11 @@ def holdout_model_key(model_id: str) -> str:
     return f"{model_folder(model_id)}/holdout-model.boostyard"
 
 
+def comparison_model_key(model_id: str) -> str:
+    """The refit without some recent rows, on which a schedule compares it with the champion."""
+    return f"{model_folder(model_id)}/comparison-model.boostyard"
+
+
 def read_model(storage: Storage, model_id: str, *, holdout_model: bool = False) -> Model:
     """With `holdout_model`, the model that a refit took its tree count from, or the model itself if it is no refit."""
     if holdout_model:

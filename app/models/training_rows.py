@@ -76,6 +76,12 @@ def trained_on(
     return seen
 
 
+def count_training_rows(storage: Storage, model_id: str) -> int:
+    """How many different rows the model trained on, or 0 if that is unknown."""
+    rows = _load(storage, model_id, False)
+    return len(np.unique(np.concatenate([run.identities for run in rows.runs]))) if rows.complete else 0
+
+
 def _seen_in(run: _Run, table: Table, same_dataset: bool) -> Mask:
     copies = Copies(Rows(table), run.columns, Roles(target=()))
     by_rank = np.isin(copies.identities, run.identities)

@@ -114,7 +114,7 @@ class _Candidates:
         """The closest to the models that would serve come first. In each pair, the challenger has seen no less."""
         served = self._of(champion) if champion else None
         yield self._of(challenger), served
-        if self.selection.compared.any():
+        if self.selection.compared.any() and challenger.details["refit"]:
             yield _Candidate(partial(self._comparison_model, challenger), ~self.selection.compared), served
         yield self._of(challenger, holdout_model=True), self._of(champion, holdout_model=True) if champion else None
 

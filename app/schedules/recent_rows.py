@@ -5,13 +5,13 @@ job trains a comparison model: the challenger without some of the new rows.
 """
 
 import numpy as np
-from gpu_core.data.copies import Copies
 
 from app.jobs.tables import Job
 from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.schedules.screening import Subject
 from app.storage import Storage
 from gpu_core.data.checks import labelled_rows
+from gpu_core.data.copies import Copies
 from gpu_core.data.holdout import SplitRules, hold_out
 from gpu_core.data.table import Mask, Rows
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from gpu_core.data.copies import value_hashes
 
 from app.context import Context
 from app.datasets.stored import StoredTable, open_dataset
@@ -20,6 +19,7 @@ from app.schedules.label_scores import reference_of_job, reference_of_rows, why_
 from app.schedules.seen_rows import Changes, RowHashes, SeenRows, find_changes
 from app.schedules.tables import Batch
 from gpu_core.data.checks import labelled_rows
+from gpu_core.data.copies import value_hashes
 from gpu_core.data.roles import Roles
 from gpu_core.data.table import Mask, Rows, Table
 from gpu_core.errors import InvalidInput, Problem

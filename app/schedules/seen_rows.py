@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-from gpu_core.data.copies import value_hashes
 from numpy.typing import NDArray
 
 from app.storage import Storage
+from gpu_core.data.copies import value_hashes
 from gpu_core.data.identities import Words
 from gpu_core.data.table import Mask, Rows
 

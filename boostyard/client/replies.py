@@ -135,6 +135,7 @@ class ModelDetails(Reply):
     name: str
     version: int
     aliases: list[str]
+    gate: str | None  # for a schedule's model: pending, promoted or rejected
     job_id: str | None
     dataset_id: str | None
     target: str | list[str]

@@ -69,7 +69,7 @@ class Copies:
 
     @cached_property
     def _hashes(self) -> Words:
-        return row_hashes(_EitherSpelling(self._rows.table), self._columns)
+        return value_hashes(self._rows.table, self._columns)
 
     @cached_property
     def _firsts(self) -> Longs:
@@ -96,8 +96,13 @@ class Copies:
         return True
 
 
+def value_hashes(table: Table, columns: Sequence[str]) -> Words:
+    """For each row, a hash of its values in these columns, which is the same however yes and no are stored."""
+    return row_hashes(_EitherSpelling(table), columns)
+
+
 class _EitherSpelling:
-    """A row is the same whether its yes and no are text or booleans."""
+    """The table with its booleans as 1 and 0, as a job reads a column of yes and no."""
 
     def __init__(self, table: Table) -> None:
         self._table, self.schema, self.num_rows = table, table.schema, table.num_rows
