@@ -59,7 +59,9 @@ def create(
         str | None, typer.Option(metavar="NAME", help="What a winner takes. By default, champion.")
     ] = None,
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="What to judge by. By default, the loss.")] = None,
-    min_gain: Annotated[float | None, typer.Option(metavar="GAIN", help="How much better a model must be.")] = None,
+    min_gain: Annotated[
+        float | None, typer.Option(metavar="GAIN", help="Promote only a model that is so much better.")
+    ] = None,
     trusted: Annotated[
         str | None, typer.Option(metavar="DATASET", help="Judge on these rows, not the holdout.")
     ] = None,
@@ -69,7 +71,8 @@ def create(
 ) -> None:
     """Retrain at every tick of a cron expression.
 
-    A new model takes the alias only if it beats the one that holds it.
+    New rows whose labels look spoiled are set aside. A new model takes the alias unless it is clearly worse than the
+    one that holds it.
 
     \b
     Example:
@@ -157,6 +160,37 @@ def runs(reference: Reference, limit: Limit = 30, url: Url = None, as_json: AsJs
             f"No runs. Start one with `boostyard schedules run {reference}`.",
             as_json=as_json,
         )
+
+
+@commands.command("set-aside")
+def set_aside(reference: Reference, limit: Limit = 30, url: Url = None, as_json: AsJson = False) -> None:
+    """List the batches of rows whose labels the runs found suspect, newest first."""
+    with connect(url) as client:
+        print_list(
+            client.set_aside(reference),
+            limit,
+            {
+                "ID": lambda batch: batch.id,
+                "FOUND": lambda batch: relative(batch.created_at),
+                "STATUS": lambda batch: batch.status.replace("_", " "),
+                "REASON": lambda batch: batch.reason,
+            },
+            "No rows have been set aside.",
+            as_json=as_json,
+        )
+
+
+@commands.command()
+def accept(
+    reference: Reference,
+    batch_id: Annotated[str, typer.Argument(metavar="BATCH", help="An id from `boostyard schedules set-aside`.")],
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say that a batch's labels are right, so that runs train on it."""
+    with connect(url) as client:
+        batch = client.accept_batch(reference, batch_id)
+    report(batch, f"Accepted {batch.rows} rows of {batch.dataset}. The next run trains on them.", as_json=as_json)
 
 
 @commands.command()

@@ -5,6 +5,7 @@ from boostyard.client.errors import BoostyardError, BoostyardWarning, Problem
 from boostyard.client.model import Explanation, RemoteModel
 from boostyard.client.replies import (
     Attempt,
+    Batch,
     Column,
     Dataset,
     Delivery,
@@ -26,6 +27,7 @@ from boostyard.client.table_file import TableFile
 
 __all__ = [
     "Attempt",
+    "Batch",
     "BoostyardError",
     "BoostyardWarning",
     "Client",

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from boostyard.client.connection import Connection, Request, idempotency_key, route
 from boostyard.client.errors import warn
-from boostyard.client.replies import Delivery, Key, Run, Schedule, Webhook
+from boostyard.client.replies import Batch, Delivery, Key, Run, Schedule, Webhook
 from boostyard.client.studies import StudyCalls
 from boostyard.client.training import TrainingCalls
 
@@ -72,6 +72,15 @@ class Client(TrainingCalls, StudyCalls):
 
     def runs(self, schedule: str) -> Iterator[Run]:
         return (Run(**item) for item in self._connection.items(route("schedules", schedule, "runs")))
+
+    def set_aside(self, schedule: str) -> Iterator[Batch]:
+        """The batches of rows whose labels the schedule's runs found suspect, newest first."""
+        return (Batch(**item) for item in self._connection.items(route("schedules", schedule, "set-aside")))
+
+    def accept_batch(self, schedule: str, batch_id: str) -> Batch:
+        """Say that a batch's labels are right, so that the schedule trains on it from its next run on."""
+        path = route("schedules", schedule, "set-aside", batch_id, "accept")
+        return Batch(**self._connection.json(Request("POST", path)))
 
     def delete_schedule(self, reference: str) -> None:
         self._delete("schedules", reference)

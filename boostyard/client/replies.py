@@ -188,9 +188,23 @@ class Run(Reply):
     constant_score: float | None
     gain: float | None
     gain_interval: tuple[float, float] | None
+    set_aside: list[str]  # the ids of the batches that this run set aside
+    left_out_rows: int  # of those batches and earlier ones
     warnings: list[str]
     created_at: datetime
     finished_at: datetime | None
+
+
+class Batch(Reply):
+    """Rows whose labels a run found suspect. `status` is set_aside, accepted or gone."""
+
+    id: str
+    run_id: str
+    dataset: str
+    rows: int
+    reason: str
+    status: str
+    created_at: datetime
 
 
 class Schedule(Reply):

@@ -18,7 +18,7 @@ async function scheduleForm(job) {
   const { loss_function: loss, eval_metric: evalMetric } = job.resolved_params;
   const judgedBy = loss.startsWith("YetiRank") ? evalMetric : loss; // which has no value of its own
   const metric = h("input", { placeholder: judgedBy, autocomplete: "off", spellcheck: "false" });
-  const minGain = h("input", { type: "number", step: "any", value: "0", required: true });
+  const minGain = h("input", { type: "number", step: "any", placeholder: "Not clearly worse" });
   const keep = h("input", { type: "number", min: 1, placeholder: "All" });
   const submit = h("button.primary", "Create schedule");
   const failure = h("div.stack");
@@ -33,7 +33,7 @@ async function scheduleForm(job) {
         keep_versions: keep.value ? keep.valueAsNumber : null,
         // The bare name, so that each run gets the dataset's latest version.
         job: { ...job.request, dataset: dataset.name, model_name: job.model_name },
-        promotion: { alias: alias.value, metric: metric.value.trim() || null, min_gain: minGain.valueAsNumber },
+        promotion: { alias: alias.value, metric: metric.value.trim() || null, min_gain: minGain.value ? minGain.valueAsNumber : null },
       });
       location.assign(path`/schedules/${schedule.name}`);
     } catch (error) {
@@ -45,7 +45,7 @@ async function scheduleForm(job) {
 
   const rule = [
     "Each run trains ", h("strong", job.model_name), " on the latest version of ", h("strong", dataset.name),
-    ". The new model takes the alias only if it does at least as well as the one that holds it, on rows that neither trained on.",
+    ". New rows whose labels look spoiled are set aside. The new model takes the alias unless it is clearly worse than the one that holds it, on rows that neither trained on.",
   ];
   return h(
     "form.stack",

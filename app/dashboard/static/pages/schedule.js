@@ -1,9 +1,10 @@
-import { get, keepFresh, path, send } from "../lib/api.js";
+import { get, getAll, keepFresh, path, send } from "../lib/api.js";
 import { action, ask, card, empty, facts, figures, heading, page, problem, reference, warnings } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
 import { count, listed, number } from "../lib/format.js";
 import { editSchedule } from "./schedules/editing.js";
-import { contestCard, runEntry } from "./schedules/runs.js";
+import { comparisonCard, runEntry } from "./schedules/runs.js";
+import { setAsideCard } from "./schedules/set-aside.js";
 import { nextRun } from "./schedules/timing.js";
 
 const MOST_RUNS = 100;
@@ -19,15 +20,18 @@ function runList({ items, next }) {
   return card(next ? `The last ${MOST_RUNS} runs` : "Runs", h("ol.timeline", items.map(runEntry)));
 }
 
-function settings({ job, promotion, cron, source, keep_versions: keep }) {
+function settings({ job, promotion, cron, source, keep_versions: keep }, runs) {
   const model = job.model_name ?? job.dataset.split("@")[0];
-  const gate = `${promotion.metric ?? "The job's loss"}, with a gain of at least ${number(promotion.min_gain)} on ${count(promotion.min_rows)} rows or more`;
+  // The bare name means nothing while every version is rejected.
+  const newest = runs.find((run) => run.model_id)?.model_id ?? model;
+  const needed = promotion.min_gain == null ? "not clearly worse" : `with a gain of at least ${number(promotion.min_gain)}`;
+  const gate = `${promotion.metric ?? "The job's loss"}, ${needed} on ${count(promotion.min_rows)} rows or more`;
   return card("Settings", facts([
     ["Trains on", [h("a", { href: path`/datasets/${job.dataset}` }, job.dataset), source && `, pulled from ${source}`]],
     ["Target", listed(job.target)],
-    ["Promotes to", h("a", { href: path`/models/${model}?tab=versions` }, `${model}@${promotion.alias}`)],
+    ["Promotes to", h("a", { href: path`/models/${newest}?tab=versions` }, `${model}@${promotion.alias}`)],
     ["Judged by", gate],
-    ["Judged on", promotion.dataset ?? job.eval_dataset ?? "The job's held-out rows"],
+    ["Judged on", promotion.dataset ?? job.eval_dataset ?? "Recent rows that neither model learned"],
     ["Versions kept", keep ? count(keep) : "All"],
     ["Cron", h("code", cron)],
     ["Options", Object.keys(job.params ?? {}).length ? h("code", JSON.stringify(job.params)) : "The defaults"],
@@ -52,13 +56,13 @@ page(async () => {
   let schedule, drawn;
 
   async function refresh() {
-    let runs;
-    [schedule, runs] = await Promise.all([get(address), get(`${address}/runs`, { limit: MOST_RUNS })]);
+    let runs, batches;
+    [schedule, runs, batches] = await Promise.all([get(address), get(`${address}/runs`, { limit: MOST_RUNS }), getAll(`${address}/set-aside`)]);
     pause.textContent = schedule.paused ? "Resume" : "Pause";
     fill(top, warnings(schedule.warnings), summary(schedule, runs.items));
     // Only on a change, so that polling takes away neither the focus nor the chart's zoom.
-    const state = JSON.stringify([schedule, runs]);
-    if (state !== drawn) fill(rest, contestCard(runs.items), runList(runs), settings(schedule));
+    const state = JSON.stringify([schedule, runs, batches]);
+    if (state !== drawn) fill(rest, setAsideCard(address, batches, refresh), comparisonCard(runs.items), runList(runs), settings(schedule, runs.items));
     drawn = state;
   }
 

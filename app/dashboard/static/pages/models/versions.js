@@ -1,6 +1,6 @@
 // A name's versions, and the aliases that point at them.
 import { get, getAll, path, send } from "../../lib/api.js";
-import { action, ask, card, empty, field, pagedTable } from "../../lib/components.js";
+import { action, ask, badge, card, empty, field, pagedTable } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, prose, when } from "../../lib/format.js";
 import { referenceTo } from "../datasets/listing.js";
@@ -15,7 +15,7 @@ const showVersions = (model) => location.assign(path`/models/${referenceTo(model
 export async function versions(model) {
   const aliases = await Promise.all((await listAliases(model.name)).map(({ alias }) => get(aliasAddress(model.name, alias))));
   const columns = [
-    { title: "Version", cell: (each) => [modelLink(each), " ", aliasBadges(each)] },
+    { title: "Version", cell: (each) => [modelLink(each), " ", aliasBadges(each), " ", each.gate && each.gate !== "promoted" && badge(each.gate)] },
     { title: "Score", cell: mainScore },
     { title: "Trees", cell: (each) => count(each.tree_count), numeric: true },
     { title: "Created", cell: (each) => when(each.created_at) },

@@ -21,9 +21,9 @@ export async function editSchedule(schedule) {
   const options = h("input", { value: JSON.stringify(job.params ?? {}) });
   const alias = h("input", { value: promotion.alias, required: true });
   const metric = h("input", { value: promotion.metric, placeholder: "The job's loss" });
-  const minGain = h("input", { type: "number", step: "any", value: promotion.min_gain, required: true });
+  const minGain = h("input", { type: "number", step: "any", value: promotion.min_gain, placeholder: "Not clearly worse" });
   const minRows = h("input", { type: "number", min: 10, value: promotion.min_rows, required: true });
-  const trusted = h("input", { value: promotion.dataset, placeholder: "The job's held-out rows" });
+  const trusted = h("input", { value: promotion.dataset, placeholder: "None" });
   const keep = h("input", { type: "number", min: 1, value: schedule.keep_versions, placeholder: "All" });
   const fields = h(
     "div.fields",
@@ -51,7 +51,7 @@ export async function editSchedule(schedule) {
         promotion: {
           alias: alias.value,
           metric: metric.value || null,
-          min_gain: minGain.valueAsNumber,
+          min_gain: minGain.value ? minGain.valueAsNumber : null,
           min_rows: minRows.valueAsNumber,
           dataset: trusted.value || null,
         },

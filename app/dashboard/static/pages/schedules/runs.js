@@ -6,7 +6,7 @@ import { h } from "../../lib/dom.js";
 import { number, prose, when } from "../../lib/format.js";
 
 /** `runs` are newest first. Null until one has been judged. */
-export function contestCard(runs) {
+export function comparisonCard(runs) {
   // The metric may have been changed, and two metrics share no axis.
   const metric = runs.find((run) => run.challenger_score != null)?.metric;
   if (!metric) return null;
