@@ -86,7 +86,7 @@ def ranks(values: Floats) -> Floats:
         np.searchsorted(order, column, "left") + np.searchsorted(order, column, "right")
         for order, column in zip(ordered.T, values.T, strict=True)
     ]
-    return np.column_stack(places) / (2 * len(values)) - 0.5
+    return np.column_stack(places).astype(np.float64) / (2 * len(values)) - 0.5
 
 
 def _relabelled_agreement(batch: Scored) -> float:

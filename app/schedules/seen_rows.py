@@ -91,7 +91,7 @@ def _found(hashes: Words, among: Words) -> Mask:
 def store_seen_rows(storage: Storage, folder: str, seen: SeenRows) -> None:
     header = json.dumps({"key_columns": seen.key_columns, "batches": list(seen.set_aside)})
     with storage.writing(f"{folder}/seen-rows.npz") as path, path.open("wb") as file:
-        np.savez(file, header=header, **vars(seen.hashes), **seen.set_aside)
+        np.savez(file, allow_pickle=False, header=header, **vars(seen.hashes), **seen.set_aside)
 
 
 def load_seen_rows(storage: Storage, folder: str) -> SeenRows:

@@ -21,7 +21,7 @@ from app.context import Context
 from app.ids import new_id
 from app.main import create_app
 from app.schedules import judging, runs
-from app.schedules.gate import Contest, Verdict, decide
+from app.schedules.gate import Comparison, Decision, decide
 from app.schedules.request import Promotion
 from app.schedules.scheduler import advance, scheduling
 from app.schedules.starting import start
@@ -187,16 +187,16 @@ def test_alias_moved_during_judging_is_judged_against_not_overwritten(
     schedule = add_schedule(service.api, name)
     service.api.upload(customers(5000, 9000), name=f"{name}-more")
     better = service.train_by_hand(f"{name}-more", model_name=name)
-    verdicts = []
+    decisions = []
 
-    def decide_as_someone_moves_the_alias(contest: Contest, rules: Promotion) -> Verdict:
+    def decide_as_someone_moves_the_alias(comparison: Comparison, rules: Promotion) -> Decision:
         service.crown(better)
-        verdicts.append(decide(contest, rules))
-        return verdicts[-1]
+        decisions.append(decide(comparison, rules))
+        return decisions[-1]
 
     monkeypatch.setattr(judging, "decide", decide_as_someone_moves_the_alias)
     run = service.run(schedule)
-    assert [verdict.promoted for verdict in verdicts] == [True, False]
+    assert [decision.promoted for decision in decisions] == [True, False]
     assert (run["outcome"], run["champion_id"], champion_id(service.api, name)) == ("rejected", *[better["id"]] * 2)
 
 
