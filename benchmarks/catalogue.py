@@ -13,6 +13,7 @@ class Dataset:
     categorical: str  # column names, separated by spaces
     published: str
     group_id: str | None = None
+    order: str = ""  # the columns that put the rows in order of time, if there are any
 
 
 CATALOGUE = {
@@ -51,14 +52,60 @@ CATALOGUE = {
         "Logloss",
         "weekday carrier flight tailnum origin dest",
         "The R package nycflights13 (Wickham; US Bureau of Transportation Statistics)",
+        order="month day sched_dep_time",
     ),
     "letter": Dataset("letter", "MultiClass", "", "Letter Recognition, UCI Machine Learning Repository (Slate, 1991)"),
 }
 RANKING = {"mq2008": Dataset("relevance", "YetiRank", "", "LETOR 4.0 MQ2008 (Qin and Liu)", "query_id")}
+# No default was chosen on these. Each is shuffled, cut to 40,000 rows at most, and split 3:1.
+UNTUNED = {
+    "abalone": Dataset("x8", "RMSE", "x0", "Abalone, UCI Machine Learning Repository"),
+    "computer_prices": Dataset(
+        "price", "RMSE", "cd multi premium", "`Computers` in the R package Ecdat", order="trend"
+    ),
+    "cpu_activity": Dataset("x21", "RMSE", "", "comp-activ, from the Delve collection"),
+    "credit": Dataset("Status", "Logloss", "Home Marital Records Job", "`credit_data` in the R package modeldata"),
+    "email_spam": Dataset("spam", "Logloss", "winner number", "`email` in the R package openintro"),
+    "happiness": Dataset(
+        "happy",
+        "MultiClass",
+        "workstat divorce widowed reg16 income region attend owngun",
+        "`happiness` in the R package wooldridge",
+    ),
+    "hospital_stays": Dataset("hospvis", "Logloss", "", "`rwm5yr` in the R package COUNT"),
+    "lending_club": Dataset(
+        "Class",
+        "Logloss",
+        "term sub_grade addr_state verification_status emp_length",
+        "`lending_club` in the R package modeldata",
+    ),
+    "movielens": Dataset(
+        "rating", "RMSE", "movieId genres userId", "`movielens` in the R package dslabs", order="timestamp"
+    ),
+    "protein": Dataset(
+        "RMSD", "RMSE", "", "Physicochemical Properties of Protein Tertiary Structure, UCI Machine Learning Repository"
+    ),
+    "satellite": Dataset("x36", "MultiClass", "", "Statlog (Landsat Satellite), UCI Machine Learning Repository"),
+    "telco_churn": Dataset(
+        "churn",
+        "Logloss",
+        "multiple_lines internet_service online_security online_backup device_protection tech_support "
+        "streaming_tv streaming_movies contract payment_method",
+        "`wa_churn` in the R package modeldata",
+    ),
+    "texas_housing": Dataset("median", "RMSE", "city", "`txhousing` in the R package ggplot2", order="date"),
+    "wives_insurance": Dataset(
+        "whi", "Logloss", "hhi hhi2 education race hispanic region", "`HI` in the R package Ecdat"
+    ),
+    "young_wages": Dataset(
+        "ln_wage", "RMSE", "idcode ind_code occ_code", "`nlswork` in the R package sampleSelection", order="year"
+    ),
+}
+ALL_DATASETS = CATALOGUE | RANKING | UNTUNED
 
 
 def real_case(folder: Path, name: str, trees: int | None) -> Case:
-    dataset = (CATALOGUE | RANKING)[name]
+    dataset = ALL_DATASETS[name]
     train, test = folder / f"{name}.train.parquet", folder / f"{name}.test.parquet"
     for file in (train, test):
         if not file.is_file():

@@ -23,6 +23,7 @@ BENCHMARKS = {
     "upload": "uploading and typing a CSV file, beside PyArrow reading it",
     "sharding": "one process beside shards and XGBoost on a Dask cluster, and what travels for each tree",
     "tuning": "test error after tuning in the service, beside that of the defaults",
+    "retraining": "weeks replayed through a schedule, beside CatBoost retrained on every row with no gate",
     "feature-evaluation": "verdicts on planted columns, and the cost of continuations beside retraining for each set",
 }
 

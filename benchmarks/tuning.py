@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.arguments import add_count, add_folder
 from benchmarks.catalogue import CATALOGUE, real_case
-from benchmarks.contenders.service import serving
+from benchmarks.contenders.service import json_of, serving
 from benchmarks.machine import describe_machine, usable_cores
 from benchmarks.report import markdown
 from benchmarks.scoring import error_of
@@ -47,14 +47,16 @@ def run(arguments: Namespace) -> None:
 
 def _compare(api: httpx.Client, case: Case, arguments: Namespace) -> tuple[float, list[str]]:
     """Both models learn from the same four fifths of the rows. The defaults pick their tree count on the rest."""
-    dataset = _json(api.post(f"/v1/datasets?name={case.train.name.partition('.')[0]}", content=case.train.read_bytes()))
+    dataset = json_of(
+        api.post(f"/v1/datasets?name={case.train.name.partition('.')[0]}", content=case.train.read_bytes())
+    )
     job = {
         "dataset": dataset["id"],
         "target": case.target,
         "params": Trial(case, "cpu", 1, arguments.seed).catboost_params(),
     }
-    default = _json(api.post("/v1/jobs", json=job))
-    study = _json(api.post("/v1/studies", json={"kind": "tuning", "job": job, "trials": arguments.trials}))
+    default = json_of(api.post("/v1/jobs", json=job))
+    study = json_of(api.post("/v1/studies", json={"kind": "tuning", "job": job, "trials": arguments.trials}))
     default, study = _succeeded(api, "jobs", default), _succeeded(api, "studies", study)
     before, after = (_test_error(api, case, each["model_id"]) for each in (default, study))
     pruned = sum(child["pruned"] for child in study["jobs"])
@@ -66,7 +68,7 @@ def _compare(api: httpx.Client, case: Case, arguments: Namespace) -> tuple[float
 
 def _succeeded(api: httpx.Client, kind: str, item: Any) -> Any:
     while item["status"] in ("queued", "running"):
-        item = _json(api.get(f"/v1/{kind}/{item['id']}?wait=30"))
+        item = json_of(api.get(f"/v1/{kind}/{item['id']}?wait=30"))
     if item["status"] != "succeeded":
         raise RuntimeError(f"{item['id']} ended as {item['status']}: {item['error']} {item['warnings']}")
     return item
@@ -74,15 +76,9 @@ def _succeeded(api: httpx.Client, kind: str, item: Any) -> Any:
 
 def _test_error(api: httpx.Client, case: Case, model_id: str) -> float:
     headers = {"Content-Type": "application/octet-stream"}
-    reply = _json(api.post(f"/v1/models/{model_id}/predict", content=case.test.read_bytes(), headers=headers))
+    reply = json_of(api.post(f"/v1/models/{model_id}/predict", content=case.test.read_bytes(), headers=headers))
     predictions = np.array(reply["predictions" if case.loss == "RMSE" else "probabilities"])
     return error_of(case, Outcome(0.0, None, predictions, tuple(reply.get("classes") or ())))
-
-
-def _json(response: httpx.Response) -> Any:
-    if response.is_error:
-        raise RuntimeError(f"{response.request.url.path} answered {response.status_code}: {response.text}")
-    return response.json()
 
 
 @contextmanager
@@ -98,7 +94,7 @@ def _service(workers: int) -> Iterator[httpx.Client]:
             worker = stack.enter_context(subprocess.Popen(command, env=environment, stdout=log, stderr=log))
             stack.callback(worker.terminate)
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while len(_json(api.get("/v1/workers"))["items"]) < workers:
+        while len(json_of(api.get("/v1/workers"))["items"]) < workers:
             if time.monotonic() > deadline:
                 raise RuntimeError(f"A worker did not start:\n{Path(log.name).read_text()}")
             time.sleep(0.2)

@@ -30,12 +30,12 @@ def run(trial: Trial) -> Outcome:
     case = trial.case
     with serving() as (server, api):
         request = prepare(server, api, trial)
-        (worker,) = _json(api.get("/v1/workers"))["items"]
+        (worker,) = json_of(api.get("/v1/workers"))["items"]
         with _watching_children(psutil.Process(worker["pid"])) as peaks:
             seconds, job = finish_job(api, request)[-1]
 
         with case.test.open("rb") as file:
-            reply = _json(api.post(f"/v1/models/{job['model_id']}/predict", content=file, headers=_BINARY))
+            reply = json_of(api.post(f"/v1/models/{job['model_id']}/predict", content=file, headers=_BINARY))
     predictions = np.array(reply["probabilities" if case.has_classes else "predictions"])
     return Outcome(seconds, max(peaks, default=None), predictions, tuple(reply.get("classes") or ()))
 
@@ -44,7 +44,7 @@ def prepare(server: psutil.Process, api: httpx.Client, trial: Trial) -> dict[str
     """Upload the rows, let a first job pay for one-off imports, and return the request for the job to time."""
     case, params = trial.case, trial.catboost_params()
     with case.train.open("rb") as file:
-        dataset = _json(api.post("/v1/datasets?name=benchmark", content=file, headers=_BINARY))
+        dataset = json_of(api.post("/v1/datasets?name=benchmark", content=file, headers=_BINARY))
     request = {"dataset": dataset["id"], "target": case.target, "group_id": case.group_id, "eval_fraction": 0}
     finish_job(api, request | {"params": params | {"iterations": 2}})
     _wait_until_idle(server)
@@ -54,16 +54,16 @@ def prepare(server: psutil.Process, api: httpx.Client, trial: Trial) -> dict[str
 def finish_job(api: httpx.Client, request: dict[str, Any], poll_seconds: float = 30) -> list[tuple[float, Any]]:
     """Submit a job and follow it to success. Returns each reply, with the seconds since the submission."""
     start, replies = time.perf_counter(), []
-    job = _json(api.post("/v1/jobs", json=request))
+    job = json_of(api.post("/v1/jobs", json=request))
     while job["status"] in ("queued", "running"):
-        job = _json(api.get(f"/v1/jobs/{job['id']}?wait={poll_seconds}"))
+        job = json_of(api.get(f"/v1/jobs/{job['id']}?wait={poll_seconds}"))
         replies.append((time.perf_counter() - start, job))
     if job["status"] != "succeeded":
         raise RuntimeError(f"The job ended as {job['status']}: {job['error']}")
     return replies
 
 
-def _json(response: httpx.Response) -> Any:
+def json_of(response: httpx.Response) -> Any:
     if response.is_error:
         raise RuntimeError(f"{response.request.url.path} answered {response.status_code}: {response.text}")
     return response.json()
@@ -100,7 +100,7 @@ def _wait_until_ready(server: subprocess.Popen[bytes], api: httpx.Client) -> Non
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
         with suppress(httpx.ConnectError):
-            if _json(api.get("/v1/workers"))["items"]:
+            if json_of(api.get("/v1/workers"))["items"]:
                 return
         time.sleep(0.1)
     raise RuntimeError("The service did not start.")
