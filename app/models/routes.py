@@ -77,5 +77,5 @@ def get_importance(
 
 @router.post("/{reference}/evaluate", responses=documented(404))
 def evaluate_model(context: AppContext, reference: str, request: EvaluateRequest) -> assessment.EvaluationRead:
-    """Metrics on a stored dataset, with a confusion matrix, ROC and calibration points or residual quantiles."""
+    """Metrics and the points of charts, on the rows of a stored dataset that the model did not train on."""
     return assessment.evaluate(context, reference, request)

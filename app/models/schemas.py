@@ -34,7 +34,9 @@ class ModelDetails(BaseModel):
     refit: bool = Field(description="Whether it was trained again on every row. Its eval metrics are from before that.")
     classes: list[Label] | None
     positive_label: Label | None
-    metrics: dict[str, dict[str, float | None]] = Field(description="Of the model as kept, on `learn` and `eval` rows.")
+    metrics: dict[str, dict[str, float | None]] = Field(
+        description="On the `learn` rows, and on the `eval` rows, which a refit is scored on before it learns them."
+    )
     params: dict[str, Any]
     fingerprint: str = Field(description="A SHA-256 of what the model computes, free of ids, times and device.")
 
@@ -146,8 +148,13 @@ class Explanations(Scored):
 class EvaluateRequest(RequestBody):
     dataset: str
     weight: str | None = Field(None, description="A column of row weights.")
-    unseen_only: bool = Field(
-        False, description="Leave out the rows that the model trained on. Row numbers in errors then count the rest."
+    unseen_only: bool | None = Field(
+        None,
+        description="Leave out the rows that the model trained on. Row numbers in errors then count the rest. By "
+        "default they are left out, or if they are unknown, as for an imported model, a warning says so.",
+    )
+    before_refit: bool = Field(
+        False, description="Evaluate the model from before the refit, which did not train on the held-out rows."
     )
 
 

@@ -108,6 +108,7 @@ def _outcome(
         best_iteration=success.best_iteration,
         stop_reason=success.stop_reason,
         device=success.device,
+        refit=details["refit"],
         metrics=details["metrics"],
         importance=importance,
         resolved_params=params,

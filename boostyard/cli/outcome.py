@@ -25,6 +25,7 @@ class Outcome:
     best_iteration: int | None
     stop_reason: str
     device: str
+    refit: bool
     metrics: dict[str, dict[str, float | None]]
     importance: dict[str, float]
     resolved_params: dict[str, Any]
@@ -53,6 +54,8 @@ class Outcome:
         names = dict.fromkeys(name for part in parts for name in self.metrics[part])
         rows = ([name, *(number(self.metrics[part].get(name)) for part in parts)] for name in names)
         print_table(["METRIC", *map(str.upper, parts)], rows)
+        if self.refit:
+            say("EVAL is on held-out rows. The model was then trained again on every row.")
 
     def _show_features(self) -> None:
         top = list(self.importance.items())[:_TOP_FEATURES]

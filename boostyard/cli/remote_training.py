@@ -72,6 +72,7 @@ def outcome_of(client: Client, job: Job, upload_warnings: list[str], output: Pat
         best_iteration=job.best_iteration,
         stop_reason=job.stop_reason,
         device=job.device,
+        refit=details.refit,
         metrics=details.metrics,
         importance=model.importance(),
         resolved_params=job.resolved_params,

@@ -99,9 +99,15 @@ class RemoteModel:
         features = self._connection.get(self._route("importance"))["features"]
         return {feature["column"]: feature["importance"] for feature in features}
 
-    def evaluate(self, data: Data, *, weight: str | None = None, unseen_only: bool = False) -> Evaluation:
-        """Metrics on labelled rows, or on those that it did not train on. New data is uploaded, and stays."""
-        body = {"dataset": stored_apart(self._connection, data).id, "weight": weight, "unseen_only": unseen_only}
+    def evaluate(
+        self, data: Data, *, weight: str | None = None, unseen_only: bool | None = None, before_refit: bool = False
+    ) -> Evaluation:
+        """Metrics on the labelled rows that it did not train on, or with `unseen_only=False` on all.
+
+        `before_refit` evaluates the model that had yet to learn the held-out rows. New data is uploaded, and stays.
+        """
+        options = {"weight": weight, "unseen_only": unseen_only, "before_refit": before_refit}
+        body = {"dataset": stored_apart(self._connection, data).id, **options}
         evaluation = Evaluation(**self._connection.json(Request("POST", self._route("evaluate"), json=body)))
         warn(evaluation.warnings)
         return evaluation

@@ -146,6 +146,7 @@ class ModelDetails(Reply):
     features: list[str]
     column_types: dict[str, str]
     baseline: list[str]
+    refit: bool  # whether it was trained again on every row, after its eval metrics were taken
     classes: list[Label] | None
     positive_label: Label | None
     metrics: dict[str, dict[str, float | None]]

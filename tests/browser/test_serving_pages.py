@@ -58,6 +58,9 @@ def test_quality_says_when_it_includes_training_rows(page, job):
     expect(page.get_by_text("They are left out here")).to_be_visible()
     for name in ("ROC curve", "Calibration", "SHAP summary"):
         expect(page.get_by_role("img", name=name).locator(".trace").first).to_be_attached()
+    expect(page.get_by_text("of the model from before the refit")).to_be_visible()
+    page.get_by_label("Before the refit").uncheck()
+    expect(page.get_by_role("alert")).to_contain_text("the rows that its job held out")
     page.get_by_label("Leave out training rows").uncheck()
     expect(page.get_by_text("better than it will do on new ones")).to_be_visible()
 
@@ -74,7 +77,7 @@ def test_a_downloaded_regressor_can_be_imported_and_used(page, api, churn, tmp_p
     page.get_by_label("Model file").set_input_files(file)
     page.get_by_role("button", name="Import", exact=True).click()
     expect(page.get_by_role("heading", name="ages@1")).to_be_visible()
-    expect(page.get_by_text("no telling which of these rows")).to_be_visible()
+    expect(page.get_by_text("its training rows are unknown")).to_be_visible()
     expect(page.get_by_role("img", name="Residuals").locator(".trace")).to_be_attached()
 
     page.get_by_role("link", name="Predict").click()

@@ -64,5 +64,5 @@ def test_jobs_name_installed_plugins_and_a_broken_one_fails_only_its_job(tmp_pat
         model = f"/v1/models/{job['model_id']}"
         young = {"age": 20, "plan": "basic", "zip": "011", "joined": "2024-01-01"}
         assert "yes" in str(expect(200, api.post(f"{model}/predict", json={"rows": [young]}))["predictions"])
-        evaluation = expect(200, api.post(f"{model}/evaluate", json={"dataset": dataset["id"]}))
+        evaluation = expect(200, api.post(f"{model}/evaluate", json={"dataset": dataset["id"], "before_refit": True}))
         assert {"Focal:gamma=1.5", "Profit:gain=4", "F1"} <= set(evaluation["metrics"])

@@ -106,7 +106,7 @@ def test_every_form_of_data_scores_as_the_downloaded_model_does(
     assert model.predict(frame).tolist() == local.predict(table).tolist()
     assert np.array_equal(model.explain(frame).contributions, local.explain(table).contributions[:, :, 0])
     assert model.importance() == local.importance()
-    assert model.evaluate(polars).metrics == model.evaluate(stored).metrics
+    assert model.evaluate(polars, before_refit=True).metrics == model.evaluate(stored, before_refit=True).metrics
     assert (model.predict(frame[:0]).shape, model.explain(frame[:0]).contributions.shape) == ((0,), (0, 4))
 
 
@@ -114,7 +114,7 @@ def test_regression_has_values_and_no_probabilities(client: Client, frame: pd.Da
     model = client.train(frame[:200], "age", eval_dataset=frame[200:], loss_function="RMSE", **QUICK)
     assert np.array_equal(model.predict(frame), model.predict_raw(frame))
     assert model.evaluate(frame[200:]).metrics["RMSE"] == pytest.approx(model.details.metrics["eval"]["RMSE"])
-    unseen = model.evaluate(frame, unseen_only=True)
+    unseen = model.evaluate(frame)
     assert (unseen.training_rows, unseen.rows) == (200, len(frame) - 200)
     with pytest.raises(BoostyardError, match="RMSE has no classes"):
         model.predict_proba(frame)

@@ -134,7 +134,7 @@ def test_importance_finds_the_columns_that_decide_the_label(api: Api, trained: J
 
 def test_evaluation_agrees_with_the_predictions(api: Api, trained: Json, churn: Json) -> None:
     path, body = f"/v1/models/{trained['model_id']}", {"dataset": churn["id"]}
-    result = expect(200, api.post(f"{path}/evaluate", json=body))
+    result = expect(200, api.post(f"{path}/evaluate", json=body | {"unseen_only": False}))
     scored = api.post(f"{path}/predict?keep=churned", json=body).json()
     right = sum(map(str.__eq__, scored["predictions"], scored["kept"]["churned"]))
     assert (result["rows"], result["metrics"]["Accuracy"]) == (300, pytest.approx(right / 300))
@@ -142,20 +142,6 @@ def test_evaluation_agrees_with_the_predictions(api: Api, trained: Json, churn: 
     unlabelled = api.upload("age,plan,zip,joined\n20,basic,001,2024-03-01\n")
     [error] = expect(422, api.post(f"{path}/evaluate", json={"dataset": unlabelled["id"]}))["errors"]
     assert error["column"] == "churned"
-
-
-def test_evaluation_counts_the_training_rows_and_can_leave_them_out(api: Api, trained: Json, churn: Json) -> None:
-    path, body = f"/v1/models/{trained['model_id']}", {"dataset": churn["id"], "unseen_only": True}
-    held_out = len(api.items(f"/v1/jobs/{trained['id']}/eval-predictions"))
-    result = expect(200, api.post(f"{path}/evaluate", json=body))
-    assert (result["rows"], result["training_rows"]) == (held_out, 300 - held_out)
-    assert result["metrics"]["Logloss"] == pytest.approx(api.get(path).json()["metrics"]["eval"]["Logloss"])
-
-    file = api.get(f"{path}/download").content
-    imported = expect(201, api.post("/v1/models", params={"name": new_name()}, content=file))
-    path = f"/v1/models/{imported['id']}/evaluate"
-    assert expect(200, api.post(path, json={"dataset": churn["id"]}))["training_rows"] is None
-    assert "imported" in expect(422, api.post(path, json=body))["detail"]
 
 
 def test_a_cursor_of_another_list_is_refused(api: Api, trained: Json) -> None:

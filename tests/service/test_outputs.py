@@ -39,7 +39,7 @@ def test_outputs_are_named_in_every_reply(api, client, tmp_path, loss, header):
     assert remote.predict(table).tolist() == model.predict(table).tolist()
     assert remote.predict_raw(table).tolist() == model.predict_raw(table).tolist()
     assert remote.explain(table).contributions.tolist() == model.explain(table).contributions.tolist()
-    assert remote.evaluate(dataset, unseen_only=True).metrics[loss] == pytest.approx(model.metrics["eval"][loss])
+    assert remote.evaluate(dataset, before_refit=True).metrics[loss] == pytest.approx(model.metrics["eval"][loss])
     if model.output == "multilabel":
         assert remote.predict_proba(table).tolist() == model.predict_proba(table).tolist()
 

@@ -29,7 +29,7 @@ def client(api: Api, monkeypatch: pytest.MonkeyPatch) -> Iterator[Client]:
 def test_a_job_with_groups_and_pairs_trains_the_librarys_model(client: Client) -> None:
     table, roles = with_group_weights(queries()), {"group_id": "query", "group_weight": "gw"}
     pairs = pa.table(pairs_of(table, 0.5))
-    model = client.train(table, "y", pairs_dataset=pairs, params=PARAMS, progress=False, **roles)
+    model = client.train(table, "y", pairs_dataset=pairs, params=PARAMS, refit=False, progress=False, **roles)
     expected = train(table, "y", PARAMS, pairs=pairs, eval_fraction=0.2, **roles).model
     assert model.details.loss_function == "PairLogit"
     assert list(model.predict(table.select(expected.features))) == pytest.approx(expected.predict(table))

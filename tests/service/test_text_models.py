@@ -31,7 +31,7 @@ def test_the_client_takes_vectors_as_arrays_lists_and_a_matrix(client):
         np.testing.assert_array_equal(model.predict_raw(rows), expected)
     matrix = {"note": table["note"][3:], "vector": np.array(table["vector"][3:])}
     np.testing.assert_array_equal(model.predict_raw(matrix), expected[3:])
-    held_out = model.evaluate(frame, unseen_only=True)
+    held_out = model.evaluate(frame, before_refit=True)
     assert held_out.metrics["Logloss"] == pytest.approx(model.details.metrics["eval"]["Logloss"], rel=1e-4)
 
 

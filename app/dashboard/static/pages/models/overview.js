@@ -13,19 +13,26 @@ export async function overview(model) {
   const [evaluation, summary] = [h("div.stack"), h("div.stack")];
   const choice = select(datasets.map((dataset) => [dataset.id, `${referenceTo(dataset)} (${count(dataset.rows)} rows)`]));
   const chosen = () => datasets[choice.selectedIndex];
-  const unseenOnly = h("input", { type: "checkbox", checked: Boolean(model.job_id && model.metrics.eval && !model.refit) });
-  const evaluate = () => fill(evaluation, later(() => quality(model, chosen(), unseenOnly.checked)));
+  const [unseenOnly, beforeRefit] = [h("input", { type: "checkbox", checked: true }), h("input", { type: "checkbox" })];
+  const evaluate = () => fill(evaluation, later(() => quality(model, chosen(), unseenOnly.checked, beforeRefit.checked)));
   const show = () => {
+    // A refit has learned every row of its own dataset.
+    beforeRefit.checked = model.refit && chosen().id === model.dataset_id;
     evaluate();
     fill(summary, later(() => shapSummary(model, chosen())));
   };
-  unseenOnly.addEventListener("change", evaluate);
+  for (const box of [unseenOnly, beforeRefit]) box.addEventListener("change", evaluate);
   choice.addEventListener("change", () => {
     history.replaceState(null, "", withQuery(location.pathname, { dataset: choice.value }));
     show();
   });
 
-  const controls = h("div.dataset-choice", field("Evaluate on", choice), model.job_id && h("label", unseenOnly, " Leave out training rows"));
+  const controls = h(
+    "div.dataset-choice",
+    field("Evaluate on", choice),
+    model.job_id && h("label", unseenOnly, " Leave out training rows"),
+    model.refit && h("label", beforeRefit, " Before the refit"),
+  );
   if (datasets.length) {
     choice.selectedIndex = Math.max(0, datasets.findIndex((dataset) => dataset.id === query.get("dataset")));
     show();
@@ -48,7 +55,7 @@ async function fittingDatasets(model) {
 
 function trainingScores(model) {
   const scores = (part, rows) => Object.entries(model.metrics[part] ?? {}).map(([name, value]) => [`${name}, ${rows}`, number(value, 4)]);
-  return [...scores("eval", model.refit ? "before the refit" : "eval rows"), ...scores("learn", "training rows")];
+  return [...scores("eval", model.refit ? "eval rows before the refit" : "eval rows"), ...scores("learn", "training rows")];
 }
 
 function nothingToEvaluateOn(model) {

@@ -5,10 +5,13 @@ import { figures, warnings } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, number, percent } from "../../lib/format.js";
 
-export async function quality(model, dataset, unseenOnly) {
-  const result = await send("POST", path`/v1/models/${model.id}/evaluate`, { dataset: dataset.id, unseen_only: unseenOnly });
+export async function quality(model, dataset, unseenOnly, beforeRefit) {
+  // Left unset, it also serves a model whose training rows are unknown.
+  const body = { dataset: dataset.id, unseen_only: unseenOnly ? null : false, before_refit: beforeRefit };
+  const result = await send("POST", path`/v1/models/${model.id}/evaluate`, body);
   const scores = Object.entries(result.metrics).map(([name, value]) => [name, number(value, 4)]);
   return [
+    beforeRefit && h("p.muted", "These figures are of the model from before the refit. The one that is served has also learned the held-out rows."),
     whichRows(result.training_rows, dataset.rows, unseenOnly),
     warnings(result.warnings),
     figures([...scores, ["Rows", count(result.rows)]]),
@@ -22,14 +25,10 @@ export async function quality(model, dataset, unseenOnly) {
   ];
 }
 
+/** The service itself warns of training rows that are, or may be, among those evaluated. */
 function whichRows(seen, total, unseenOnly) {
-  if (seen === null) {
-    return h("p.notice.warning", "There is no telling which of these rows the model trained on. If it saw any, the figures flatter it.");
-  }
   if (seen === 0) return h("p.muted", "The model trained on none of these rows.");
-  const overlap = `The model trained on ${count(seen)} of these ${count(total)} rows`;
-  if (unseenOnly) return h("p.muted", `${overlap}. They are left out here.`);
-  return h("p.notice.warning", `${overlap}, so the figures are better than it will do on new ones.`);
+  return seen && unseenOnly && h("p.muted", `The model trained on ${count(seen)} of these ${count(total)} rows. They are left out here.`);
 }
 
 const panel = (title, explanation, content) => h("div.stack", h("div", h("h3", title), h("p.muted", explanation)), content);
