@@ -211,6 +211,7 @@ def _build_model(plan: Plan, data: Dataset, stage: Stage, history: History) -> M
         target=plan.roles.target,
         baseline=plan.roles.baseline,
         group_id=plan.roles.group_id,
+        group_weight=plan.roles.group_weight,
         params=plan.options.as_params(),
         history={
             "learn": [record.learn for record in history.records],

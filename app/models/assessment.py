@@ -58,7 +58,8 @@ def evaluate(context: Context, reference: str, request: EvaluateRequest) -> Eval
                 among = np.flatnonzero(~seen)
                 if not len(labelled(model, table, among=among).rows):
                     raise InvalidInput(Problem(_none_left(version, request.before_refit), "unseen_only"))
-        result = evaluation.evaluate(model, table, request.weight and composed(request.weight), among)
+        weight, group_weight = (name and composed(name) for name in (request.weight, request.group_weight))
+        result = evaluation.evaluate(model, table, weight, among, group_weight)
     fields = dict(result) | {"warnings": [*warnings, *result.warnings]}
     return EvaluationRead(model_id=version.id, dataset_id=dataset.id, training_rows=training_rows, **fields)
 

@@ -148,6 +148,7 @@ class Explanations(Scored):
 class EvaluateRequest(RequestBody):
     dataset: str
     weight: str | None = Field(None, description="A column of row weights.")
+    group_weight: str | None = Field(None, description="A column of group weights. By default, the model's own.")
     unseen_only: bool | None = Field(
         None,
         description="Leave out the rows that the model trained on. Row numbers in errors then count the rest. By "

@@ -1,6 +1,7 @@
 """Choosing two models and rows that neither has learned, and scoring both on them."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -56,7 +57,9 @@ def compare(
     with open_dataset(context.storage, dataset_id) as table:
         candidates = _Candidates(context, table, job, is_own=dataset_id == job.dataset_id, trusted=bool(rules.dataset))
         labels = read_labels(model, table, among=np.flatnonzero(~candidates.selection.set_aside))
-        usable, warnings = labels.rows[labels.weight > 0], list(labels.warnings)
+        # A row with no weight still has its place in its group's order.
+        weight = labels.group_weight if read_metric(metric).needs_groups else labels.weight
+        usable, warnings = labels.rows[weight > 0], list(labels.warnings)
         if champion_model:
             # Its classes may be fewer, or in another order.
             known = labelled(champion_model, table, among=usable)
@@ -72,9 +75,9 @@ def compare(
         scorer = partial(_scorer, metric, table, judged)
         comparison = Comparison(
             metric,
-            judged.weight,
+            np.ones(len(rows)),
             scorer(ours.load()),
-            partial(metric_value, metric, model, judged.target, constant, groups=judged.groups),
+            partial(_score, metric, model, judged, constant),
             scorer(theirs.load()) if theirs else None,
             judged.groups,
             _relative_rows(context, challenger, champion),
@@ -145,7 +148,13 @@ def _constant(metric: str, model: Model, judged: Labelled, history: Labelled) ->
 def _scorer(metric: str, table: Table, judged: Labelled, model: Model) -> Scorer:
     raw = model.predict_raw(model_inputs(model, Rows(table, judged.rows)))
     target = labelled(model, table, among=judged.rows).target
-    return partial(metric_value, metric, model, target, raw, groups=judged.groups)
+    return partial(_score, metric, model, replace(judged, target=target), raw)
+
+
+def _score(metric: str, model: Model, judged: Labelled, raw: Floats, kept: Floats) -> float | None:
+    """`kept` multiplies the weights of the rows and of their groups, so that 0 leaves either out."""
+    weight, group_weight = kept * judged.weight, kept * judged.group_weight
+    return metric_value(metric, model, judged.target, raw, weight, judged.groups, group_weight)
 
 
 def _relative_rows(context: Context, challenger: ModelVersion, champion: ModelVersion | None) -> float:

@@ -100,14 +100,25 @@ class RemoteModel:
         return {feature["column"]: feature["importance"] for feature in features}
 
     def evaluate(
-        self, data: Data, *, weight: str | None = None, unseen_only: bool | None = None, before_refit: bool = False
+        self,
+        data: Data,
+        *,
+        weight: str | None = None,
+        group_weight: str | None = None,
+        unseen_only: bool | None = None,
+        before_refit: bool = False,
     ) -> Evaluation:
         """Metrics on the labelled rows that it did not train on, or with `unseen_only=False` on all.
 
         `before_refit` evaluates the model that had yet to learn the held-out rows. New data is uploaded, and stays.
         """
-        options = {"weight": weight, "unseen_only": unseen_only, "before_refit": before_refit}
-        body = {"dataset": stored_apart(self._connection, data).id, **options}
+        body = {
+            "dataset": stored_apart(self._connection, data).id,
+            "weight": weight,
+            "group_weight": group_weight,
+            "unseen_only": unseen_only,
+            "before_refit": before_refit,
+        }
         evaluation = Evaluation(**self._connection.json(Request("POST", self._route("evaluate"), json=body)))
         warn(evaluation.warnings)
         return evaluation

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain import charts
 from gpu_core.explain.batches import BatchedTable, in_batches
-from gpu_core.explain.labelled import Labelled, labelled
+from gpu_core.explain.labelled import Labelled, labelled, own_group_weight
 from gpu_core.explain.measures import Floats, fitting_metrics, metric_value, predicted_classes
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.links import PROBABILITY_LINKS
@@ -37,13 +38,23 @@ class Evaluation(charts.Reply):
 
 
 def evaluate(
-    model: Model, table: BatchedTable, weight: str | None = None, among: NDArray[np.int64] | None = None
+    model: Model,
+    table: BatchedTable,
+    weight: str | None = None,
+    among: NDArray[np.int64] | None = None,
+    group_weight: str | None = None,
 ) -> Evaluation:
     """Every metric that fits the model's loss, weighted by the column `weight` and never by class weights.
 
-    `among` holds the numbers of the rows to judge on, ascending from 0. By default, all.
+    `among` holds the numbers of the rows to judge on, ascending from 0. By default, all. Groups are weighed by the
+    column `group_weight`, which by default is the one that weighed them in training.
     """
-    known = labelled(model, table, weight, among)
+    if group_weight is not None and model.group_id is None:
+        raise InvalidInput(
+            Problem("The model was trained with no group_id, so it has no groups to weigh.", "group_weight")
+        )
+    group_weight = group_weight or own_group_weight(model, table)
+    known = labelled(model, table, weight, among, group_weight)
     known.require_rows(model)
     drift, scores = DriftCheck(model), []
     for _, rows in in_batches(table, known.rows):
@@ -51,9 +62,14 @@ def evaluate(
         drift.add(rows)
     raw = np.concatenate(scores)
     names = fitting_metrics(model, grouped=known.groups is not None)
-    metrics = {name: metric_value(name, model, known.target, raw, known.weight, known.groups) for name in names}
+    metrics = {
+        name: metric_value(name, model, known.target, raw, known.weight, known.groups, known.group_weight)
+        for name in names
+    }
     undefined = [_why_undefined(name, model, known) for name, value in metrics.items() if value is None]
     warnings = [*known.warnings, *undefined, *drift.warnings()]
+    if model.group_weight and not group_weight:
+        warnings.append(f"There is no column {model.group_weight!r}, so unlike in training all groups weigh the same.")
     return Evaluation(rows=len(raw), metrics=metrics, warnings=warnings).model_copy(update=_charts(model, known, raw))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain.batches import BatchedTable, in_batches
-from gpu_core.explain.labelled import Labelled, labelled
+from gpu_core.explain.labelled import Labelled, labelled, own_group_weight
 from gpu_core.explain.measures import metric_value, own_metric
 from gpu_core.model.inputs import read_inputs
 from gpu_core.model.model import Model
@@ -22,7 +22,7 @@ def loss_change(model: Model, table: BatchedTable, weight: str | None = None) ->
         loss = read_loss(model.loss)
     except ValueError as error:
         raise InvalidInput(Problem(f"This importance needs the model's loss, a plug-in, and {error}")) from None
-    known = labelled(model, table, weight)
+    known = labelled(model, table, weight, group_weight=own_group_weight(model, table))
     known.require_rows(model)
     if model.output == "rank":
         return _largest_first(_ranking_change(model, table, known))
@@ -55,7 +55,8 @@ def _ranking_change(model: Model, table: BatchedTable, known: Labelled) -> dict[
             parts[:, place][:, block] = contributions[:, : len(parts), 0].T
     metric = own_metric(model)
     whole, *others = (
-        metric_value(metric, model, known.target, raw - part, known.weight, known.groups) for part in (0.0, *parts)
+        metric_value(metric, model, known.target, raw - part, known.weight, known.groups, known.group_weight)
+        for part in (0.0, *parts)
     )
     if whole is None:
         raise InvalidInput(Problem(f"{metric} is undefined on these rows, as when no group's targets differ."))

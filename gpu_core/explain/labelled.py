@@ -16,15 +16,17 @@ from gpu_core.model.model import Model
 from gpu_core.spelling import suggest
 
 _DOMAINS = {"probability": (0.0, 1.0), "multilabel": (0.0, 1.0), "log_value": (0.0, LARGEST)}
+_KINDS = {"group_id": ("numeric", "categorical", "datetime"), "group_weight": ("numeric",)}
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
     rows: NDArray[np.int64]  # where they stand in the table, from 0
     target: NDArray[np.float64]  # [rows], or with several [targets, rows]; a class is its number
-    weight: NDArray[np.float64]
+    weight: NDArray[np.float64]  # the row's own times its group's
     warnings: tuple[str, ...]
-    groups: NDArray[np.int64] | None = None  # a number for each row's group
+    groups: NDArray[np.int64] | None  # a number for each row's group
+    group_weight: NDArray[np.float64]  # [rows]: the weight of each row's group
 
     def require_rows(self, model: Model) -> None:
         if not self.weight.any():
@@ -41,7 +43,7 @@ def labelled(
 ) -> Labelled:
     """Rows whose label is blank, or is no class of the model, are left out and counted. There may be none left.
 
-    As in training, a row weighs its `weight` times its `group_weight`.
+    As in training, a row weighs its `weight` times its `group_weight`, and a group weighs the latter alone.
     """
     for name in model.targets:
         _require_column(table, name, "target")
@@ -63,21 +65,31 @@ def labelled(
                 f"model does not know: {describe_counts(count_labels(labels.take(unknown)))}."
             )
             rows, target = rows.take(np.flatnonzero(target >= 0)), target[target >= 0]
-    weights = np.ones(len(rows))
-    for role, column in (("weight", weight), ("group_weight", group_weight)):
-        if column is not None:
-            _require_column(table, column, role)
-            weights *= _bounded(rows, column, 0, LARGEST)
-    return Labelled(rows.numbers(), target, weights, tuple(warnings), _groups(model, rows))
+    of_row = _weights(rows, None if weight == group_weight else weight, "weight")  # A column counts once.
+    of_group = _weights(rows, group_weight, "group_weight")
+    groups = _groups(model, rows, group_weight)
+    return Labelled(rows.numbers(), target, of_row * of_group, tuple(warnings), groups, of_group)
 
 
-def _groups(model: Model, rows: Rows) -> NDArray[np.int64] | None:
+def own_group_weight(model: Model, table: Table) -> str | None:
+    """The column that weighed the model's groups in training, if the table has it."""
+    return model.group_weight if model.group_weight in table.schema.names else None
+
+
+def _weights(rows: Rows, name: str | None, role: str) -> NDArray[np.float64]:
+    if name is None:
+        return np.ones(len(rows))
+    _require_column(rows.table, name, role)
+    return _bounded(rows, name, 0, LARGEST)
+
+
+def _groups(model: Model, rows: Rows, group_weight: str | None) -> NDArray[np.int64] | None:
     """Only a ranker cannot be judged without them."""
     name = model.group_id
     if name is None or (name not in rows.table.schema.names and model.output != "rank"):
         return None
     _require_column(rows.table, name, "group_id")
-    if problems := list(group_problems(rows, Roles(model.target, group_id=name))):
+    if problems := list(group_problems(rows, Roles(model.target, group_id=name, group_weight=group_weight))):
         raise InvalidInput(*problems)
     return group_numbers(rows.column(name))
 
@@ -88,9 +100,7 @@ def _require_column(table: Table, name: str, role: str) -> None:
         message = f"There is no column {name!r} to be the {role}.{suggest(name, names)}"
     elif names.count(name) > 1:
         message = f"{names.count(name)} columns are named {name!r}; keep one."
-    elif (kind := kind_of(dtype := table.schema.field(name).type)) in (None, "embedding") or (
-        kind == "datetime" and role != "group_id"
-    ):
+    elif kind_of(dtype := table.schema.field(name).type) not in _KINDS.get(role, ("numeric", "categorical")):
         message = f"Column {name!r} holds {dtype}, which cannot be the {role}."
     else:
         return

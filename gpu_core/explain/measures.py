@@ -44,9 +44,15 @@ def own_metric(model: Model) -> str:
 
 
 def metric_value(
-    name: str, model: Model, target: Floats, raw: Floats, weight: Floats, groups: NDArray[np.int64] | None = None
+    name: str,
+    model: Model,
+    target: Floats,
+    raw: Floats,
+    weight: Floats,
+    groups: NDArray[np.int64] | None = None,
+    group_weight: Floats | None = None,
 ) -> float | None:
-    """None where the metric is undefined. `groups` numbers each row's, and a group weighs the mean of its rows."""
+    """None where the metric is undefined. `groups` and `group_weight` have an entry for each row."""
     if reason := why_unfit(name, model, groups is not None):
         raise InvalidInput(Problem(reason))
     metric = read_metric(name)
@@ -54,7 +60,7 @@ def metric_value(
         return metric.compute(scored_by(model, target, raw, weight))
     order = np.argsort(groups, kind="stable")
     starts = np.flatnonzero(np.diff(groups[order], prepend=-1, append=-1))
-    gathered = Groups(starts, np.add.reduceat(weight[order], starts[:-1]) / np.diff(starts))
+    gathered = Groups(starts, np.ones(len(starts) - 1) if group_weight is None else group_weight[order[starts[:-1]]])
     return metric.compute(scored_by(model, target[order], raw[order], weight[order]).in_groups(gathered))
 
 

@@ -65,6 +65,7 @@ def load_model(path: str | PathLike[str]) -> Model:
         metrics=header.metrics,
         spellings=header.spellings,
         group_id=header.group_id,
+        group_weight=header.group_weight,
         profile={name: ColumnProfile(**dict(profile)) for name, profile in header.profile.items()},
     )
 

@@ -61,6 +61,7 @@ class Model:
     profile: Mapping[str, ColumnProfile] = field(default_factory=dict)  # by feature, for drift warnings
     spellings: Spellings = field(default_factory=Spellings)
     group_id: str | None = None  # the column that grouped its rows, which only metrics need
+    group_weight: str | None = None  # likewise, the column that weighed those groups
 
     def __repr__(self) -> str:
         return f"<Model of {self.target!r}: {self.loss}, {self.tree_count} trees, {len(self.columns)} features>"

@@ -124,3 +124,4 @@ class Header(Record):
     metrics: dict[str, Any]
     spellings: Spellings = Field(default_factory=Spellings)
     group_id: str | None = None
+    group_weight: str | None = Field(default=None, exclude_if=not_)

@@ -41,6 +41,7 @@ def write_model(model: "Model", path: str | PathLike[str]) -> None:
         metrics=model.metrics,
         spellings=model.spellings,
         group_id=model.group_id,
+        group_weight=model.group_weight,
     )
     text = _json(header)
     text += b" " * (-len(text) % records.ALIGNMENT)

@@ -25,6 +25,11 @@ def with_group_weights(table):
     return table.append_column("gw", pa.array((table["query"].to_numpy() * 7 % 5 + 1) / 2))
 
 
+def with_row_weights(table):
+    """They differ within a group, and some are 0."""
+    return table.append_column("w", pa.array(np.arange(len(table)) % 3 * (table["query"].to_numpy() % 4 / 2)))
+
+
 def pairs_of(table, share=1.0):
     """Winners and losers by their row numbers."""
     query, y = table["query"].to_numpy(), table["y"].to_numpy()

@@ -18,7 +18,7 @@ from gpu_core.explain.evaluation import evaluate, labelled, metric_value
 from gpu_core.explain.importance import loss_change
 from gpu_core.plan import Roles, plan_refit, plan_training
 from gpu_core.training import run_training
-from tests.engine.rankings import RANKING_LOSSES, pairs_of, queries, with_group_weights
+from tests.engine.rankings import RANKING_LOSSES, pairs_of, queries, with_group_weights, with_row_weights
 from tests.engine.resuming import metrics_of, snapshot_after
 from tests.engine.sharding import run_sharded
 
@@ -45,6 +45,33 @@ def test_defaults_learn_to_rank_scattered_groups(loss, tmp_path):
     assert judged["NDCG:top=10"] > 0.95  # a random order scores about 0.8
     assert {name: judged[name] for name in model.metrics["eval"]} == pytest.approx(model.metrics["eval"])
     assert min(loss_change(model, held_out).values()) > 0
+
+
+@pytest.mark.parametrize("loss", ["RMSE", *RANKING_LOSSES])
+def test_evaluation_weighs_rows_and_groups_as_training_does(loss, tmp_path):
+    table, held_out = (with_row_weights(with_group_weights(scattered(queries(seed=seed)))) for seed in (0, 1))
+    weight = "w" if loss in ("RMSE", "QueryRMSE", "QuerySoftMax") else None
+    params = FEW | {"loss_function": loss, "custom_metric": ["NDCG", "MAP", "PairLogit", "QueryRMSE"]}
+    result = train(table, "y", params, group_id="query", group_weight="gw", weight=weight, eval_set=held_out)
+    result.model.save(tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    judged = evaluate(model, held_out, weight).metrics
+    assert {name: judged[name] for name in model.metrics["eval"]} == pytest.approx(model.metrics["eval"])
+
+
+def test_group_weights_may_be_named_or_absent_but_not_uneven():
+    table = with_row_weights(with_group_weights(queries()))
+    params = FEW | {"loss_function": "QueryRMSE"}
+    model = train(table.drop("w"), "y", params, group_id="query", group_weight="gw").model
+    own, renamed = evaluate(model, table), table.rename_columns({"gw": "other"})
+    assert evaluate(model, table, "gw") == evaluate(model, renamed, group_weight="other") == own
+    unweighted = evaluate(model, renamed)
+    assert unweighted.metrics["NDCG"] != own.metrics["NDCG"] and "no column 'gw'" in unweighted.warnings[-1]
+    assert loss_change(model, table) != loss_change(model, renamed)
+    with pytest.raises(InvalidInput, match="all rows of a group"):
+        evaluate(model, table, group_weight="w")
+    with pytest.raises(InvalidInput, match="no groups to weigh"):
+        evaluate(train(table, "y", FEW).model, table, group_weight="gw")
 
 
 def test_interleaved_groups_train_the_model_of_adjacent_ones():

@@ -7,7 +7,7 @@ import pytest
 
 from boostyard import BoostyardError, Client
 from gpu_core import train
-from tests.engine.rankings import pairs_of, queries, with_group_weights
+from tests.engine.rankings import pairs_of, queries, with_group_weights, with_row_weights
 from tests.service.deployment import Api, new_name
 from tests.service.weeks import NEVER_SOON, begin_run, ended
 
@@ -47,12 +47,14 @@ def test_the_gate_judges_a_ranker_by_its_groups(api: Api, client: Client) -> Non
     assert "NDCG" in run["reason"]
 
 
-def test_the_gate_weighs_a_row_by_its_weight_and_its_groups(api: Api, client: Client) -> None:
-    table = with_group_weights(queries(150))
-    table = table.append_column("w", pa.array([1.0 + row % 3 for row in range(len(table))]))
-    name = client.upload(table, new_name()).name
+@pytest.mark.parametrize("metric", ["RMSE", "QueryRMSE", "NDCG"])
+def test_training_evaluate_and_the_gate_give_a_metric_one_value(api: Api, client: Client, metric: str) -> None:
+    dataset = client.upload(with_row_weights(with_group_weights(queries(150))), new_name())
     roles = {"group_id": "query", "group_weight": "gw", "weight": "w"}
-    client.create_schedule(name, NEVER_SOON, {"dataset": name, "target": "y", "params": PARAMS, **roles})
-    run = ended(api, begin_run(api, f"/v1/schedules/{name}"))
-    expected = train(table, "y", PARAMS, eval_fraction=0.2, **roles).model.metrics["eval"]["RMSE"]
-    assert run["challenger_score"] == pytest.approx(expected)
+    job = {"dataset": dataset.name, "target": "y", "params": PARAMS | {"eval_metric": metric}, **roles}
+    client.create_schedule(dataset.name, NEVER_SOON, job, promotion={"metric": metric})
+    run = ended(api, begin_run(api, f"/v1/schedules/{dataset.name}"))
+    model = client.model(run["model_id"])
+    trained = pytest.approx(model.details.metrics["eval"][metric])
+    assert model.evaluate(dataset, weight="w", before_refit=True).metrics[metric] == trained
+    assert run["challenger_score"] == trained
