@@ -28,8 +28,8 @@ def gain_in_mean(ours: Floats, theirs: Floats) -> Gain:
 
 def comparison(challenger: Floats, champion: Floats | None, target: Floats = TRUTH) -> Comparison:
     constant = mean_of(abs(target - np.median(target)))
-    rival = None if champion is None else mean_of(abs(target - champion))
-    return Comparison("MAE", np.ones(len(target)), mean_of(abs(target - challenger)), constant, rival)
+    theirs = None if champion is None else mean_of(abs(target - champion))
+    return Comparison("MAE", np.ones(len(target)), mean_of(abs(target - challenger)), constant, theirs)
 
 
 def decision(staged: Comparison, **rules: float) -> Decision:
@@ -79,11 +79,23 @@ def test_first_model_must_clearly_beat_a_constant() -> None:
     assert "does not clearly beat a constant" in lucky.reason
 
 
-def test_champion_worse_than_a_constant_makes_the_data_suspect_however_good_the_challenger() -> None:
-    flipped = decision(comparison(-TRUTH, TRUTH, target=-TRUTH))
-    assert not flipped.promoted
-    assert "suspect" in flipped.reason
-    assert flipped.scores.challenger_score == 0
+def test_champion_that_a_new_level_has_made_worse_than_a_constant_is_replaced() -> None:
+    shifted = decision(comparison(TRUTH + 3.1, TRUTH, target=TRUTH + 3))
+    assert shifted.promoted
+    assert shifted.scores.challenger_score < shifted.scores.constant_score < shifted.scores.champion_score
+
+
+def test_without_min_gain_fresher_data_wins_unless_it_is_clearly_worse() -> None:
+    slightly, clearly = (comparison(TRUTH + scale * NOISE, TRUTH + NOISE) for scale in (1.02, 1.1))
+    assert (decision(slightly).promoted, decision(slightly, min_gain=0).promoted) == (True, False)
+    assert not decision(clearly).promoted
+    assert "clearly worse" in decision(clearly).reason
+
+
+def test_challenger_that_learned_far_fewer_rows_must_be_clearly_better() -> None:
+    equal, better = (replace(comparison(TRUTH + scale * NOISE, TRUTH + NOISE), relative_rows=0.1) for scale in (1, 0.5))
+    assert (decision(equal).promoted, decision(better).promoted) == (False, True)
+    assert "only 10% as many rows" in decision(equal).reason
 
 
 @pytest.mark.parametrize(("rows", "promoted"), [(0, False), (49, False), (50, True)])

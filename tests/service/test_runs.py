@@ -1,25 +1,18 @@
 """Ticks and runs, in one process: each test says when a tick fires, a step is done and a job trains."""
 
 import json
-import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-import uvicorn
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError, InternalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from app import schema
-from app.context import Context
 from app.ids import new_id
-from app.main import create_app
 from app.schedules import judging, runs
 from app.schedules.gate import Comparison, Decision, decide
 from app.schedules.request import Promotion
@@ -27,15 +20,12 @@ from app.schedules.scheduler import advance, scheduling
 from app.schedules.starting import start
 from app.schedules.tables import Run, Schedule
 from app.schedules.ticks import fire_due
-from app.settings import Settings
-from app.sources.config import FileSource
 from app.webhooks.tables import Delivery, Webhook
 from tests.service import conftest
-from tests.service.deployment import Api, Json, expect, new_name
-from tests.service.servers import PATIENCE_SECONDS, eventually
+from tests.service.deployment import expect, new_name
+from tests.service.servers import eventually
+from tests.service.stepping import Service, stepped_service
 from tests.service.weeks import PARAMS, add_schedule, begin_run, champion_id, customers, ended
-from workers.ledger import Ledger
-from workers.supervisor import Supervisor
 
 # Postgres comes with every test run, since only there do transactions really race.
 pytestmark = pytest.mark.parametrize(
@@ -45,64 +35,10 @@ pytestmark = pytest.mark.parametrize(
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
 
-@contextmanager
-def routes_alone(context: Context) -> Iterator[Api]:
-    """With no lifespan, the application starts none of its threads."""
-    server = uvicorn.Server(uvicorn.Config(create_app(context), lifespan="off", log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        pool.submit(server.run, [listener])
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        try:
-            with Api(base_url=address, timeout=PATIENCE_SECONDS, trust_env=False) as api:
-                yield api
-        finally:
-            server.should_exit = True
-
-
-@dataclass(frozen=True)
-class Service:
-    context: Context
-    api: Api
-    supervisor: Supervisor
-    export: Path  # what the source `warehouse` reads
-
-    def finish(self, run: str) -> Json:
-        advance(self.context)
-        self.supervisor.run_queued_jobs()
-        advance(self.context)
-        return expect(200, self.api.get(run))
-
-    def run(self, schedule: str) -> Json:
-        return self.finish(begin_run(self.api, schedule))
-
-    def edit(self, table: type[Schedule | Run], path: str, **values: object) -> None:
-        with self.context.database.write() as session:
-            session.execute(update(table).filter_by(id=Path(path).name).values(values))
-
-    def train_by_hand(self, name: str, **fields: object) -> Json:
-        job = self.api.submit({"id": name}, id_column="customer", params=PARAMS, **fields)
-        self.supervisor.run_queued_jobs()
-        return expect(200, self.api.get(f"/v1/models/{self.api.job(job)['model_id']}"))
-
-    def crown(self, model: Json) -> None:
-        path = f"/v1/models/{model['name']}/aliases/champion"
-        expect(200, self.api.put(path, json={"version": model["version"]}))
-
-
 @pytest.fixture(scope="module")
 def service(settings: conftest.Settings, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Service]:
-    folder = tmp_path_factory.mktemp("runs")
-    export = folder / "export.csv"
-    sources = {"warehouse": FileSource(kind="file", path=str(export))}
-    database_url = settings().get("BOOSTYARD_DATABASE_URL")
-    context = Context.open(Settings(data_dir=folder, database_url=database_url, sources=sources))
-    schema.migrate(context)
-    supervisor = Supervisor(context, Ledger(context, "cpu"), "cpu")
-    with routes_alone(context) as api:
-        yield Service(context, api, supervisor, export)
-    supervisor.close()
-    context.database.engine.dispose()
+    with stepped_service(settings, tmp_path_factory.mktemp("runs")) as service:
+        yield service
 
 
 @pytest.fixture
@@ -203,18 +139,18 @@ def test_alias_moved_during_judging_is_judged_against_not_overwritten(
 def test_refit_takes_the_alias_on_its_holdout_models_score_and_is_never_judged_on_its_rows(
     service: Service, name: str
 ) -> None:
-    schedule = add_schedule(service.api, name, {"refit": True})
+    schedule = add_schedule(service.api, name)
     first = service.run(schedule)
     model = expect(200, service.api.get(f"/v1/models/{name}@champion"))
     assert (model["id"], model["refit"]) == (first["model_id"], True)
     # Training sums in fixed point.
     assert first["challenger_score"] == pytest.approx(model["metrics"]["eval"]["Logloss"], abs=1e-6)
 
-    service.api.upload(customers(600, 700), name=name, append="true")
+    # So few new rows cannot judge, so the models from before their refits meet on the holdout.
+    service.api.upload(customers(600, 630), name=name, append="true")
     second = service.run(schedule)
     holdout = service.api.items(f"/v1/jobs/{second['job_id']}/eval-predictions")
-    assert second["rows"] == sum(row["row"] > 600 for row in holdout)
-    assert "Too few rows" in second["reason"]
+    assert (second["outcome"], second["rows"]) == ("promoted", len(holdout))
 
 
 @pytest.mark.parametrize(("target", "metric"), [("age", "R2"), ("age", "MAE"), ("plan", "MultiClass")])
@@ -297,10 +233,11 @@ def test_source_is_pulled_first_and_every_outcome_is_an_event(service: Service) 
 
 def test_keep_versions_spares_uploads_and_what_the_alias_holds_or_last_held(service: Service, name: str) -> None:
     by_hand = service.train_by_hand(name)
-    schedule = add_schedule(service.api, name, source="warehouse", keep_versions=1, promotion={"min_gain": -1})
+    schedule = add_schedule(service.api, name, source="warehouse", keep_versions=1)
     played = []
-    for rows, labels in ((700, "true"), (800, "true"), (900, "true"), (1000, "flipped"), (1100, "flipped")):
-        service.export.write_text(customers(0, rows, labels))
+    for rows, min_gain in ((700, -1), (800, -1), (900, -1), (1000, 1), (1100, 1)):
+        expect(200, service.api.patch(schedule, json={"promotion": {"min_gain": min_gain}}))
+        service.export.write_text(customers(0, rows))
         played.append(service.run(schedule))
     assert [run["outcome"] for run in played] == ["promoted"] * 3 + ["rejected"] * 2
 
@@ -315,10 +252,7 @@ def test_model_that_a_schedule_continues_is_neither_pruned_nor_deleted(service: 
     schedule = add_schedule(service.api, name, keep_versions=1)
     first = service.run(schedule)
     expect(204, service.api.delete(f"/v1/models/{name}/aliases/champion"))
-    latest = expect(200, service.api.patch(schedule, json={"job": {"init_model": name}}))
-    assert f"Give {name}@champion" in latest["warnings"][-1]
-    pinned = expect(200, service.api.patch(schedule, json={"job": {"init_model": f"{name}@1"}}))
-    assert not any("init_model" in warning for warning in pinned["warnings"])
+    expect(200, service.api.patch(schedule, json={"job": {"init_model": f"{name}@1"}}))
 
     second = service.run(schedule)
     models = service.api.items("/v1/models", name=name)

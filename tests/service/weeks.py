@@ -13,7 +13,10 @@ _MOST_CUSTOMERS = 20_000
 
 
 def customers(
-    start: int, stop: int, labels: Literal["true", "shuffled", "flipped"] = "true", without: str | None = None
+    start: int,
+    stop: int,
+    labels: Literal["true", "shuffled", "flipped", "constant"] = "true",
+    without: str | None = None,
 ) -> str:
     """A CSV file. A customer's row is the same in every file that has it."""
     random = np.random.default_rng(0)
@@ -21,7 +24,8 @@ def customers(
     plan = random.choice(["basic", "plus", "family"], _MOST_CUSTOMERS)
     score = (45 - age) / 12 + 2 * np.sin(spend / 8) + 1.5 * (plan == "basic")
     churned = (score + random.logistic(size=_MOST_CUSTOMERS) > 0.5)[start:stop]
-    churned = {"true": churned, "shuffled": random.permutation(churned), "flipped": ~churned}[labels]
+    spoiled = {"shuffled": random.permutation(churned), "flipped": ~churned, "constant": np.zeros_like(churned)}
+    churned = churned if labels == "true" else spoiled[labels]
     columns = {
         "customer": np.arange(start, stop),
         "age": age[start:stop],

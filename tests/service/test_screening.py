@@ -1,0 +1,169 @@
+"""Spoiled weeks and changed worlds, as a schedule at its defaults meets them."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+from app.schedules.scheduler import advance
+from tests.service.deployment import expect, new_name
+from tests.service.stepping import stepped_service
+from tests.service.weeks import PARAMS, add_schedule, begin_run, champion_id, customers
+
+pytestmark = pytest.mark.parametrize("settings", ["embedded"], indirect=True, scope="session")
+
+
+@pytest.fixture(scope="module")
+def service(settings, tmp_path_factory):
+    with stepped_service(settings, tmp_path_factory.mktemp("screening")) as service:
+        yield service
+
+
+class Weekly:
+    """A schedule that has its first champion."""
+
+    def __init__(self, service, rows, job=None, **fields):
+        self.service, self.api = service, service.api
+        self.name = self.api.upload(rows, name=new_name())["name"]
+        self.path = add_schedule(self.api, self.name, job, **fields)
+        self.first = service.run(self.path)
+        assert self.first["outcome"] == "promoted", self.first["reason"]
+
+    def append(self, rows):
+        self.api.upload(rows, name=self.name, append="true")
+        return self.service.run(self.path)
+
+    def replace(self, rows):
+        self.api.upload(rows, name=self.name)
+        return self.service.run(self.path)
+
+    def batches(self):
+        return self.api.items(f"{self.path}/set-aside")
+
+    def rows_learned(self):
+        body = {"dataset": self.name, "unseen_only": False}
+        return expect(200, self.api.post(f"/v1/models/{self.name}@champion/evaluate", json=body))["training_rows"]
+
+
+def joined(first, *others):
+    return first + "".join(other.partition("\n")[2] for other in others)
+
+
+def prices(start, stop, change=lambda price, size, age: price):
+    """A CSV file of sales, in order of their day."""
+    size, age, noise = np.random.default_rng(start).uniform(0, 1, (3, stop - start))
+    price = change(100 + 80 * size + 10 * noise, size, age)
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(pa.table({"day": np.arange(start, stop), "size": size, "age": age, "price": price}), sink)
+    return sink.getvalue().to_pybytes().decode()
+
+
+PRICES = {"target": "price", "id_column": None}
+
+
+@pytest.mark.parametrize("labels", ["shuffled", "flipped", "constant"])
+def test_spoiled_week_is_set_aside_and_the_next_is_promoted_without_it(service, labels):
+    weekly = Weekly(service, customers(0, 6000))
+    spoiled = weekly.append(customers(6000, 6300, labels))
+    (batch,) = weekly.batches()
+    assert (spoiled["outcome"], spoiled["set_aside"], spoiled["job_id"]) == ("rejected", [batch["id"]], None)
+    assert (batch["dataset"], batch["rows"], batch["status"]) == (f"{weekly.name}@2", 300, "set_aside")
+    assert f"{weekly.name}@2" in spoiled["reason"]
+    assert champion_id(service.api, weekly.name) == weekly.first["model_id"]
+    assert service.run(weekly.path)["outcome"] == "skipped"
+
+    sound = weekly.append(customers(6300, 6600))
+    assert (sound["outcome"], sound["set_aside"], sound["left_out_rows"]) == ("promoted", [], 300)
+    assert weekly.rows_learned() == 6300
+
+
+def test_one_run_keeps_the_sound_append_and_sets_the_spoiled_one_aside(service):
+    weekly = Weekly(service, customers(0, 2000))
+    service.api.upload(customers(2000, 2400, "shuffled"), name=weekly.name, append="true")
+    run = weekly.append(customers(2400, 2800))
+    assert (run["outcome"], len(run["set_aside"]), weekly.rows_learned()) == ("promoted", 1, 2400)
+
+
+def test_accepted_batch_is_learned_by_the_next_run(service):
+    weekly = Weekly(service, customers(0, 2000))
+    (batch,) = weekly.append(customers(2000, 2400, "flipped"))["set_aside"]
+    assert expect(200, service.api.post(f"{weekly.path}/set-aside/{batch}/accept"))["status"] == "accepted"
+    run = service.run(weekly.path)
+    assert (run["outcome"], run["left_out_rows"], weekly.rows_learned()) == ("promoted", 0, 2400)
+    expect(404, service.api.post(f"{weekly.path}/set-aside/nonsense/accept"))
+
+
+@pytest.mark.parametrize("id_column", ["customer", None])
+def test_old_labels_that_an_upload_rewrites_are_suspect_until_they_are_corrected(service, id_column):
+    weekly = Weekly(service, customers(0, 3000), {"id_column": id_column})
+    run = weekly.replace(joined(customers(0, 500), customers(500, 1000, "shuffled"), customers(1000, 3000)))
+    assert (run["outcome"], "relabelled rows" in run["reason"]) == ("rejected", True)
+
+    run = weekly.replace(customers(0, 3400))
+    (batch,) = weekly.batches()
+    assert (run["outcome"], run["left_out_rows"], batch["status"]) == ("promoted", 0, "gone")
+    expect(409, service.api.post(f"{weekly.path}/set-aside/{batch['id']}/accept"))
+
+
+def test_batch_stays_set_aside_when_the_rows_come_in_another_order(service):
+    weekly = Weekly(service, customers(0, 2000))
+    spoiled = customers(2000, 2400, "shuffled")
+    weekly.append(spoiled)
+    run = weekly.replace(joined(customers(2400, 2800), spoiled, customers(0, 2000)))
+    assert (run["outcome"], run["set_aside"], run["left_out_rows"]) == ("promoted", [], 400)
+
+
+@pytest.mark.parametrize("time_column", [None, "day"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda price, size, age: price + 100,
+        lambda price, size, age: price * 1.5,
+        lambda price, size, age: 200 - 90 * age,
+    ],
+    ids=["level", "scale", "relationship"],
+)
+def test_changed_world_is_promoted_and_learned(service, change, time_column):
+    job = PRICES | {"time_column": time_column, "params": PARAMS | {"iterations": 100}}
+    weekly = Weekly(service, prices(0, 1500), job)
+    run = weekly.append(prices(1500, 2000, change))
+    assert (run["outcome"], run["set_aside"], weekly.rows_learned()) == ("promoted", [], 2000)
+    following = service.api.upload(prices(2000, 2500, change), name=new_name())["id"]
+    before, after = (
+        expect(200, service.api.post(f"/v1/models/{model}/evaluate", json={"dataset": following}))["metrics"]["RMSE"]
+        for model in (weekly.first["model_id"], run["model_id"])
+    )
+    assert after < before / 4
+
+
+def test_challenger_that_needs_a_new_column_is_rejected_with_the_way_to_promote_it(service):
+    weekly = Weekly(service, customers(0, 2000, without="plan"))
+    run = weekly.replace(customers(0, 2400))
+    assert (run["outcome"], "'plan'" in run["reason"]) == ("rejected", True)
+    assert f'PUT {{"version": 2}} to /v1/models/{weekly.name}/aliases/champion' in run["reason"]
+
+
+def test_bare_name_never_means_a_version_that_is_unjudged_or_rejected(service):
+    weekly = Weekly(service, customers(0, 1000), promotion={"min_gain": 1})
+
+    def versions():
+        named = (expect(200, service.api.get(f"/v1/models/{weekly.name}{at}")) for at in ("", "@latest", "@2"))
+        return [(model["version"], model["gate"]) for model in named]
+
+    service.api.upload(customers(1000, 1400), name=weekly.name, append="true")
+    run = begin_run(service.api, weekly.path)
+    advance(service.context)
+    service.supervisor.run_queued_jobs()
+    assert versions() == [(1, "promoted"), (1, "promoted"), (2, "pending")]
+    service.finish(run)
+    assert versions() == [(1, "promoted"), (1, "promoted"), (2, "rejected")]
+
+
+def test_empty_alias_is_filled_again_but_not_with_spoiled_rows(service):
+    weekly = Weekly(service, customers(0, 2000))
+    alias = f"/v1/models/{weekly.name}/aliases/champion"
+    expect(204, service.api.delete(alias))
+    assert service.run(weekly.path)["outcome"] == "promoted"
+    expect(204, service.api.delete(alias))
+    assert weekly.append(customers(2000, 2400, "flipped"))["outcome"] == "rejected"
+    assert (service.run(weekly.path)["outcome"], weekly.rows_learned()) == ("promoted", 2000)
