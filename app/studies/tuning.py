@@ -29,7 +29,7 @@ _TRUSTED_ROWS = 2000
 _CHALLENGERS = 2
 _NOTHING_TO_SCORE_ON = Problem(
     "Tuning scores its winner on rows that the search never used, and the job has none. Give it an `eval_fraction` "
-    "above 0 (`refit` then trains on every row), or an `eval_dataset` other than its dataset.",
+    "above 0 (the refit still learns every row), or an `eval_dataset` other than its dataset.",
     "eval_fraction",
 )
 
