@@ -39,7 +39,7 @@ class Idempotency:
             return earlier
         try:
             return create()
-        except IntegrityError:
+        except (IntegrityError, Conflict):
             if rival := self._earlier(database, table):  # The same key, sent twice at once.
                 return rival
             raise

@@ -16,16 +16,23 @@ from sqlalchemy.exc import DBAPIError
 from app import storage_owners
 from app.context import Context
 from app.database import Resource
-from app.datasets.tables import Dataset
+from app.datasets.tables import BorrowedFolder, Dataset
 from app.ids import looks_like_id
 from app.jobs.stored import attempt_folder
 from app.jobs.tables import UNFINISHED, Job
 from app.models.tables import ModelVersion
 from app.periodic import every
+from app.schedules.tables import Schedule
 from app.storage import Storage, StorageError, StoredFile
 from app.studies.tables import Study
 
-_TABLES: dict[str, type[Resource]] = {"datasets": Dataset, "models": ModelVersion, "jobs": Job, "studies": Study}
+_TABLES: dict[str, type[Resource]] = {
+    "datasets": Dataset,
+    "models": ModelVersion,
+    "jobs": Job,
+    "studies": Study,
+    "schedules": Schedule,
+}
 _IDS_PER_QUERY = 500
 _FIRST_SECONDS = 60  # A service that never runs for an hour must collect too.
 _PERIOD_SECONDS = 3600
@@ -71,6 +78,7 @@ def collect(context: Context) -> None:
         _collect_unknown(context, "models", min(before, _before_begun_jobs(context)))
         _collect_unknown(context, "jobs", before)
         _collect_unknown(context, "studies", before)
+        _collect_unknown(context, "schedules", before)
         _collect_ended_attempts(context, before)
 
 
@@ -137,4 +145,7 @@ def _folders(storage: Storage, kind: str) -> Iterator[Folders]:
 def _known(context: Context, kind: str, folders: Folders) -> set[str]:
     table = _TABLES[kind]
     with context.database.read() as session:
-        return set(session.scalars(select(table.id).where(table.id.in_(folders))))
+        known = set(session.scalars(select(table.id).where(table.id.in_(folders))))
+        if table is Dataset:  # A deleted version's rows may still be a part of later ones.
+            known.update(session.scalars(select(BorrowedFolder.id).where(BorrowedFolder.id.in_(folders))))
+    return known

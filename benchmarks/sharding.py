@@ -16,7 +16,8 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.datasets.stored import TableWriter, dataset_folder, row_groups, store_dataset
+from app.datasets.manifest import dataset_folder
+from app.datasets.stored import TableWriter, row_groups, store_dataset
 from app.jobs.request import JobInputs
 from app.storage import Storage
 from benchmarks.arguments import add_count

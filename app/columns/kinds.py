@@ -20,6 +20,14 @@ def type_of(kind: pa.DataType) -> SettableType:
     return "datetime" if pa.types.is_temporal(kind) else "numeric"
 
 
+def holds(kind: pa.DataType) -> str:
+    """What a column of this type holds, in words. Only types that hold the same can be widened to one."""
+    # Booleans are numeric, but widening them to numbers would rename a target's classes.
+    if pa.types.is_boolean(kind):
+        return "true and false"
+    return {"numeric": "numbers", "categorical": "categories", "datetime": "dates", "embedding": "lists"}[type_of(kind)]
+
+
 def normalize(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Narrow Arrow's many types to numbers, booleans, text, dates, timestamps and lists of numbers.
 
@@ -70,3 +78,10 @@ def wide_enough(*kinds: pa.DataType) -> pa.DataType:
         return pa.timestamp(max((kind.unit for kind in times), key=_UNITS.index), zone)
     schemas = [pa.schema({"column": kind}) for kind in kinds]
     return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+
+
+def widened(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The same values in a type that is wide enough, or in any type if all are missing. Raises if one would change."""
+    if values.type == kind:
+        return values
+    return values.cast(kind) if values.is_null(nan_is_null=True).false_count else pa.nulls(len(values), kind)

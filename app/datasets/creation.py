@@ -1,26 +1,31 @@
-"""Making a name's next version: from an upload, an append, a source's rows, or a version with other types."""
+"""Making a name's next version: from an upload or a source's rows, or by changing the latest version."""
 
 import hashlib
 import re
 import secrets
-import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from threading import Lock
+from weakref import WeakValueDictionary
 
 from sqlalchemy.exc import IntegrityError
 
 from app.context import Context
 from app.database import now
-from app.datasets.appending import append_rows
-from app.datasets.ingest import Settled, TypedFile, write_typed
-from app.datasets.retyping import retype_rows
+from app.datasets import folders, service
+from app.datasets.appending import appended
+from app.datasets.drafts import Draft, Scratch, whole_table
+from app.datasets.ingest import Settled, write_typed
+from app.datasets.manifest import dataset_folder
+from app.datasets.removal import without_part
+from app.datasets.retyping import retyped
 from app.datasets.schemas import UploadOptions
-from app.datasets.stored import dataset_folder, store_dataset
-from app.datasets.summaries import Summary, summarize
+from app.datasets.stored import open_dataset
+from app.datasets.summaries import SUMMARY, open_summary
 from app.datasets.tables import Dataset
-from app.errors import NotFound
+from app.errors import Conflict, NotFound
 from app.idempotency import Idempotency
 from app.ids import new_id
 from app.names import is_valid_name
@@ -28,14 +33,20 @@ from app.reading.opening import open_table
 from app.reading.options import ReadOptions, SettableType
 from app.reading.sizes import check_columns
 from app.reading.table import OpenTable
-from app.versions import find, is_exact, next_version, resolve
+from app.versions import find, is_exact, next_version
 from gpu_core.errors import InvalidInput, Problem
 
 _AS_FOUND = ReadOptions()
+_NO_KEY = Idempotency()
+
+_Change = Callable[[Scratch, Dataset], Draft]  # From the latest version to the next.
+
+_name_locks = WeakValueDictionary[str, Lock]()
+_name_locks_guard = Lock()
 
 
 class _Overtaken(Exception):
-    """The version that an append or a retyping built on is no longer the latest."""
+    """The version that a draft was built on is no longer the latest."""
 
 
 def from_upload(
@@ -52,17 +63,21 @@ def from_upload(
         return [content, options.name or filename, options.column_types, options.append, reading.model_dump()]
 
     def add_version() -> Dataset:
-        last, chosen, scratch = _latest(context, name), options.column_types or {}, context.storage.scratch
+        last, storage = _latest(context, name), context.storage
         expected = [column["name"] for column in last.columns] if last else []
-        with scratch() as path:
-            with open_table(upload, reading, context.settings, scratch=scratch, expected=expected) as table:
+        with Scratch(storage) as scratch:
+            with open_table(upload, reading, context.settings, scratch=storage.scratch, expected=expected) as table:
                 if options.append:
-                    return _append(context, name, table, chosen, upload, idempotency)
-                typed = write_typed(table, path, chosen, _settled(last), context.settings)
-            return _store(context, name, typed, summarize(typed), upload, idempotency)
+                    return _append(context, name, table, options, idempotency)
+                typed = write_typed(table, scratch(), options.column_types or {}, _settled(last), context.settings)
+            return _store(context, name, whole_table(storage, scratch, last, typed, upload), idempotency)
 
     if options.append and not (options.name or filename):
         raise InvalidInput(Problem("`append` needs the `name` of the dataset to add the rows to.", "name"))
+    if options.allow_duplicate and not options.append:
+        raise InvalidInput(
+            Problem("`allow_duplicate` is only for `append`. Add that, or leave it out.", "allow_duplicate")
+        )
     idempotency = Idempotency.of(key, request)
     name = options.name or _name_after(filename)
     return idempotency.create_once(context.database, Dataset, add_version)
@@ -72,76 +87,104 @@ def unless_unchanged(context: Context, name: str, table: OpenTable, chosen: Mapp
     """A new version, or the latest one if that holds the same rows."""
     last = _latest(context, name)
     check_columns(len(table.schema), context.settings)
-    with context.storage.scratch() as path:
-        typed = replace(write_typed(table, path, chosen, _settled(last), context.settings), format=None)
-        summary = summarize(typed)
-        if last and last.digest == summary.digest:
-            return last
-        return _store(context, name, typed, summary, None, Idempotency())
+    with Scratch(context.storage) as scratch:
+        typed = replace(write_typed(table, scratch(), chosen, _settled(last), context.settings), format=None)
+        draft = whole_table(context.storage, scratch, last, typed, None)
+        if last and last.rows == draft.summary.rows:
+            digest = draft.summary.digest
+            # The digest on record may have been computed another way, by an earlier release.
+            if digest == last.digest or digest == open_summary(context.storage, last.id, scratch).summary.digest:
+                return last
+        return _store(context, name, draft, _NO_KEY)
 
 
 def retype(
     context: Context, reference: str, chosen: Mapping[str, SettableType], reading: ReadOptions = _AS_FOUND
 ) -> Dataset:
-    # A bare name means the latest rows, so an append that lands meanwhile must not be lost.
-    while True:
-        with context.database.read() as session:
-            dataset = resolve(session, Dataset, reference)
-        with suppress(_Overtaken), context.storage.scratch() as path, context.storage.scratch() as scratch:
-            typed, original = retype_rows(context.storage, dataset, chosen, reading, (path, scratch))
-            follows = None if is_exact(reference) else dataset
-            return _store(context, dataset.name, typed, summarize(typed), original, Idempotency(), follows)
+    def change(scratch: Scratch, latest: Dataset) -> Draft:
+        return retyped(context, scratch, _resolve_current(context, reference, latest), chosen, reading)
+
+    return _change(context, service.get(context, reference).name, change)
 
 
-def _append(
-    context: Context,
-    name: str,
-    table: OpenTable,
-    chosen: Mapping[str, SettableType],
-    upload: Path,
-    idempotency: Idempotency,
-) -> Dataset:
-    # No lock is held across the file work. An append that another overtakes starts again from that one's version.
-    while last := _latest(context, name):
-        with suppress(_Overtaken), context.storage.scratch() as path, context.storage.scratch() as original:
-            typed = append_rows(context, last, table, path, chosen)
-            shutil.copyfile(upload, original)  # Storing moves the file, and another try would need it.
-            return _store(context, name, typed, summarize(typed), original, idempotency, follows=last)
-    raise NotFound(f"There is no dataset {name!r} to append to. Upload its first version without `append`.")
+def remove_part(context: Context, reference: str, version: int) -> Dataset:
+    def change(scratch: Scratch, latest: Dataset) -> Draft:
+        _resolve_current(context, reference, latest)
+        return without_part(context, scratch, latest, version)
+
+    return _change(context, service.get(context, reference).name, change)
+
+
+def _append(context: Context, name: str, table: OpenTable, options: UploadOptions, idempotency: Idempotency) -> Dataset:
+    if _latest(context, name) is None:
+        raise NotFound(f"There is no dataset {name!r} to append to. Upload its first version without `append`.")
+    return _change(context, name, lambda scratch, last: appended(context, scratch, last, table, options), idempotency)
+
+
+def _change(context: Context, name: str, change: _Change, idempotency: Idempotency = _NO_KEY) -> Dataset:
+    """A process changes a name one request at a time. A change that another process overtakes starts again."""
+    with _name_locks_guard:
+        lock = _name_locks.setdefault(name, Lock())
+    with lock:
+        while True:
+            last = service.get(context, name)
+            try:
+                with suppress(_Overtaken), Scratch(context.storage) as scratch:
+                    return _store(context, name, change(scratch, last), idempotency, follows=last)
+            except FileNotFoundError:
+                if service.get(context, name).id == last.id:  # Or else it was deleted while it was read.
+                    raise
+
+
+def _resolve_current(context: Context, reference: str, latest: Dataset) -> Dataset:
+    """The version that `reference` means, which must have the same parts as the latest."""
+    dataset = service.get(context, reference) if is_exact(reference) else latest
+    if _part_versions(context, dataset) != _part_versions(context, latest):
+        raise Conflict(
+            f"Rows were added or removed after {dataset.name}@{dataset.version}, and a new version made from it would "
+            f"undo that. Use the latest version, {latest.name}@{latest.version}, or delete the later ones first."
+        )
+    return dataset
+
+
+def _part_versions(context: Context, dataset: Dataset) -> list[int]:
+    with open_dataset(context.storage, dataset.id) as table:
+        return [part.version or dataset.version for part in table.parts()]
 
 
 def _store(
-    context: Context,
-    name: str,
-    typed: TypedFile,
-    summary: Summary,
-    upload: Path | None,
-    idempotency: Idempotency,
-    follows: Dataset | None = None,
+    context: Context, name: str, draft: Draft, idempotency: Idempotency, follows: Dataset | None = None
 ) -> Dataset:
+    summary = draft.summary
     dataset = Dataset(
         id=new_id("ds"),
         name=name,
         rows=summary.rows,
-        columns=[column.model_dump() for column in summary.columns],
-        warnings=list(dict.fromkeys([*typed.warnings, *(problem.message for problem in summary.uneven)])),
+        columns=[column.model_dump() | {"reason": draft.reasons.get(column.name)} for column in summary.columns],
+        warnings=list(dict.fromkeys([*draft.warnings, *(problem.message for problem in summary.uneven)])),
         digest=summary.digest,
-        format=typed.format,
-        read_options=typed.options.model_dump(exclude_defaults=True),
+        format=draft.format,
+        read_options=draft.read_options.model_dump(exclude_defaults=True),
         idempotency_key=idempotency.key,
         request_digest=idempotency.digest,
     )
     try:
-        store_dataset(context.storage, dataset.id, typed.path, upload)
+        for file, path in draft.files.items():
+            context.storage.put(f"{dataset_folder(dataset.id)}/{file}", path)
         with context.database.write() as session:
-            # This locks the name's counter, so no other version can arrive between the check and the commit.
+            # This locks the name's counter, so no version can arrive or go between the check and the commit.
             dataset.version, dataset.created_at = next_version(session, Dataset, name), now(session)
-            if follows and not ((last := find(session, Dataset, name)) and last.id == follows.id):
-                raise _Overtaken
+            last = find(session, Dataset, name)
+            if follows:
+                if not (last and last.id == follows.id):
+                    raise _Overtaken
+                folders.borrow(session, dataset, last, draft.manifest.borrowed_folders)
             session.add(dataset)
     except (OSError, IntegrityError, _Overtaken):
         context.storage.delete_folder(dataset_folder(dataset.id))
         raise
+    if last:
+        context.storage.delete(f"{dataset_folder(last.id)}/{SUMMARY}")
     return dataset
 
 

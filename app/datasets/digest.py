@@ -1,41 +1,34 @@
-"""A SHA-256 of a typed column's type and values, whatever file or chunks they came in."""
+"""Sums of a table's row hashes. Being sums, they follow an append without the earlier rows."""
 
-import hashlib
-from collections import defaultdict
+from threading import Lock
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+
+from app.columns.hashes import Hashes, mix, with_places
+
+_ROWS_AT_ONCE = 1 << 18
 
 
-class ColumnDigest:
-    """Arrow's own buffers would not do: they hold anything under a null, and differ with the chunks."""
+class RowHashes:
+    """The hashes of the rows from `start` to `stop`, which threads build up a run of one column at a time."""
 
-    def __init__(self) -> None:
-        self._streams: dict[str, hashlib._Hash] = defaultdict(hashlib.sha256)
-        self._counts: dict[str, int] = defaultdict(int)
+    def __init__(self, start: int, stop: int, columns: int) -> None:
+        self._start = start
+        self._hashes = np.zeros(stop - start, np.uint64)
+        self._factors = mix(np.arange(columns, dtype=np.uint64)) | np.uint64(1)
+        self._lock = Lock()
 
-    def add(self, values: pa.Array, level: str = "") -> None:
-        nulls = np.flatnonzero(values.is_null().to_numpy(zero_copy_only=False)) if values.null_count else np.arange(0)
-        self._streams[f"{level}nulls"].update((nulls + self._counts[level]).data)
-        self._counts[level] += len(values)
-        present = values.drop_null()
-        if pa.types.is_nested(values.type):
-            self._streams[f"{level}lengths"].update(pc.list_value_length(present).cast(pa.int64()).to_numpy())
-            self.add(pc.list_flatten(present), f"{level}item ")
-        elif pa.types.is_string(values.type):
-            self._streams[f"{level}lengths"].update(pc.binary_length(present).to_numpy())
-            self._streams[f"{level}text"].update(_text_bytes(present))
-        else:
-            self._streams[f"{level}{values.type}"].update(present.to_numpy(zero_copy_only=False).view(np.uint8))
+    def add(self, column: int, start: int, cells: Hashes) -> None:
+        terms = cells * self._factors[column]
+        with self._lock:
+            self._hashes[start - self._start :][: len(cells)] += terms
 
-    def digest(self) -> bytes:
-        return b"".join(name.encode() + stream.digest() for name, stream in sorted(self._streams.items()))
-
-
-def _text_bytes(texts: pa.Array) -> bytes | memoryview:
-    if not len(texts):
-        return b""
-    _, offsets, data = texts.buffers()
-    start, end = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
-    return memoryview(data[start:end])
+    def sums(self, start: int, stop: int) -> tuple[int, int]:
+        """Of those rows, modulo 2^64: a sum that depends on where each row stands, and one that does not."""
+        ordered = unordered = 0
+        for first in range(start, stop, _ROWS_AT_ONCE):
+            places = np.arange(first, min(first + _ROWS_AT_ONCE, stop))
+            hashes = self._hashes[first - self._start :][: len(places)]
+            ordered += int(with_places(hashes, places).sum())
+            unordered += int(mix(hashes).sum())
+        return ordered % 2**64, unordered % 2**64

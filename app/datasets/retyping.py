@@ -4,14 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from app.columns.kinds import STRINGS
+from app.context import Context
+from app.datasets.drafts import Draft, Scratch, whole_table
 from app.datasets.ingest import Settled, TypedFile, write_typed
+from app.datasets.manifest import StoredPart
 from app.datasets.stored import copy_original, open_dataset
 from app.datasets.tables import Dataset
 from app.reading.accents import composed
 from app.reading.opening import open_table
 from app.reading.options import ReadOptions, SettableType
-from app.reading.table import OpenTable
 from app.storage import Storage
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
@@ -19,7 +23,22 @@ from gpu_core.spelling import suggest
 _ROWS_AT_ONCE = 1 << 12
 
 
-def retype_rows(
+def retyped(
+    context: Context, scratch: Scratch, dataset: Dataset, chosen: Mapping[str, SettableType], reading: ReadOptions
+) -> Draft:
+    """All the rows are written to one new file, of which each part is a run."""
+    typed, original = _retype_rows(context.storage, dataset, chosen, reading, (scratch(), scratch()))
+    with open_dataset(context.storage, dataset.id) as earlier:
+        parts = [
+            StoredPart(part.rows, offset=part.start, version=part.version or dataset.version, appended=part.appended)
+            for part in earlier.parts()
+        ]
+    if original:  # Other options may leave other rows of the file out.
+        parts = [replace(parts[0], rows=pq.read_metadata(typed.path).num_rows)]
+    return whole_table(context.storage, scratch, dataset, typed, original, parts)
+
+
+def _retype_rows(
     storage: Storage,
     dataset: Dataset,
     chosen: Mapping[str, SettableType],
@@ -46,7 +65,7 @@ def retype_rows(
             message = f"The rows did not come in one file, so `{option}` cannot change those that were read already."
             raise InvalidInput(Problem(f"{message} Upload the whole table with it.", option))
     with open_dataset(storage, dataset.id) as stored:
-        rows = OpenTable("parquet", reading, stored.schema, frozenset(), lambda: stored.to_batches(_ROWS_AT_ONCE))
+        rows = stored.as_open_table(reading, _ROWS_AT_ONCE)
         typed = _with_history(write_typed(rows, path, chosen, last), dataset, chosen, replace_warnings=False)
     warnings = [
         f"Column {name!r} has categories spelled from its stored values, such as 1.5 for 1.50, because the rows did "

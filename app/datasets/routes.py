@@ -8,7 +8,7 @@ from starlette.datastructures import UploadFile
 
 from app.bodies import FILE_SCHEMA, limit_body, media_type, save
 from app.datasets import creation, service
-from app.datasets.schemas import DatasetRead, Distribution, Retype, UploadOptions
+from app.datasets.schemas import DatasetRead, Distribution, PartRead, Retype, UploadOptions
 from app.dependencies import AppContext, IdempotencyKey, Paging
 from app.errors import TooLarge
 from app.limits import Limits
@@ -25,6 +25,7 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 _NAME_HELP = "An existing name gets a new version, which inherits the last one's types. By default, the file's name."
 _TYPES_HELP = 'JSON such as {"zip": "categorical"}. The types are numeric, categorical, datetime, text and embedding.'
 _APPEND_HELP = "Add the file's rows to the name's latest version, as a new version. The columns must be the same."
+_DUPLICATE_HELP = "Append the rows even though an earlier upload or append gave the dataset the same ones."
 _FORM: dict[str, Any] = {
     "type": "object",
     "required": ["file"],
@@ -33,6 +34,7 @@ _FORM: dict[str, Any] = {
         "name": {"type": "string", "description": _NAME_HELP},
         "column_types": {"type": "string", "description": _TYPES_HELP},
         "append": {"type": "boolean", "description": _APPEND_HELP},
+        "allow_duplicate": {"type": "boolean", "description": _DUPLICATE_HELP},
         **FORM_PROPERTIES,
     },
 }
@@ -53,13 +55,19 @@ async def upload_dataset(
     name: Annotated[str | None, Query(description=_NAME_HELP)] = None,
     column_types: Annotated[str | None, Query(description=_TYPES_HELP)] = None,
     append: Annotated[bool, Query(description=_APPEND_HELP)] = False,
+    allow_duplicate: Annotated[bool, Query(description=_DUPLICATE_HELP)] = False,
     idempotency_key: IdempotencyKey = None,
 ) -> DatasetRead:
     """Upload a table, as a form's `file` or as the whole body. The format is told from the content.
 
     It may be CSV or TSV, xlsx, Parquet, Arrow IPC, JSON Lines or LibSVM, and may be inside gzip, zstd or zip.
     """
-    fields: dict[str, Any] = {"name": name, "column_types": column_types, "append": append}
+    fields: dict[str, Any] = {
+        "name": name,
+        "column_types": column_types,
+        "append": append,
+        "allow_duplicate": allow_duplicate,
+    }
     with context.storage.scratch() as upload:
         if media_type(request) == "multipart/form-data":
             filename, form_fields = await _receive_form(request, upload, context.settings)
@@ -108,9 +116,28 @@ def list_distributions(
     return service.list_distributions(context, reference, after, limit)
 
 
-@router.post("/{reference}/retype", status_code=201, responses=documented(404))
+@router.get("/{reference}/parts", responses=documented(404))
+def list_parts(
+    context: AppContext,
+    reference: str,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    after: Annotated[int, Query(ge=0, lt=2**31, description="A part's version.")] = 0,
+) -> Page[PartRead]:
+    """The upload and the appends that make up the rows, in their order."""
+    return service.list_parts(context, reference, after, limit)
+
+
+@router.delete("/{reference}/parts/{version}", status_code=201, responses=documented(404, 409))
+def remove_part(context: AppContext, reference: str, version: int, response: Response) -> DatasetRead:
+    """Make the name's next version from the latest one, without the rows that `version` added."""
+    dataset = creation.remove_part(context, reference, version)
+    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
+    return DatasetRead.model_validate(dataset)
+
+
+@router.post("/{reference}/retype", status_code=201, responses=documented(404, 409))
 def retype_dataset(context: AppContext, reference: str, body: Retype, response: Response) -> DatasetRead:
-    """Make the name's next version from this one's rows, with other types for some columns."""
+    """Make the name's next version with other types for some columns. Refused if rows have come or gone since."""
     reading = ReadOptions(**body.model_dump(exclude={"column_types"}))
     dataset = creation.retype(context, reference, body.column_types, reading)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"

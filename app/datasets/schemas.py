@@ -12,6 +12,7 @@ class UploadOptions(RequestBody):
     name: Name | None = None
     column_types: Json[dict[str, SettableType]] | None = None
     append: bool = Field(default=False, strict=False)  # A form's fields are text.
+    allow_duplicate: bool = Field(default=False, strict=False)
 
 
 class Retype(RequestBody):
@@ -52,6 +53,13 @@ class Column(BaseModel):
     is_yes_no: bool = Field(default=False, description="As a feature, a job reads it as booleans.")
 
 
+class PartRead(BaseModel):
+    version: int = Field(description="The version that added these rows. It may have been deleted since.")
+    first_row: int = Field(description="Counted from 1.")
+    rows: int
+    appended: bool = Field(description="False for the rows of a whole upload or a pull.")
+
+
 class DatasetRead(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
@@ -63,5 +71,5 @@ class DatasetRead(BaseModel):
     warnings: list[str]
     format: str | None = Field(description="Of the uploaded file. Null for rows from an append or a source.")
     read_options: ReadOptions = Field(description="What was given or found for the file.")
-    digest: str = Field(description="A SHA-256 of the columns and rows, whatever file they came in.")
+    digest: str = Field(description="A hash of the columns and rows, whatever file they came in.")
     created_at: datetime

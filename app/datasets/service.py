@@ -8,9 +8,10 @@ from sqlalchemy import or_, select
 
 from app.columns.kinds import without_float32
 from app.context import Context
+from app.datasets import folders
 from app.datasets.distributions import SAMPLE_ROWS, distribution_of
-from app.datasets.schemas import DatasetRead, Distribution
-from app.datasets.stored import dataset_folder, open_dataset
+from app.datasets.schemas import DatasetRead, Distribution, PartRead
+from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from app.errors import Conflict
 from app.jobs.tables import UNFINISHED, Job
@@ -18,7 +19,7 @@ from app.names import Name
 from app.paging import Page, PageRequest, newest_first
 from app.schedules.holders import schedules_needing
 from app.studies.holders import study_needing
-from app.versions import is_exact, resolve
+from app.versions import is_exact, lock_name, resolve
 from gpu_core.errors import InvalidInput, Problem
 
 
@@ -49,12 +50,24 @@ def list_distributions(context: Context, reference: str, after: int, limit: int)
     return Page(items=items, next=str(after + limit) if after + limit < len(dataset.columns) else None)
 
 
+def list_parts(context: Context, reference: str, after: int, limit: int) -> Page[PartRead]:
+    dataset = get(context, reference)
+    with open_dataset(context.storage, dataset.id) as table:
+        parts = [
+            PartRead(version=version, first_row=part.start + 1, rows=part.rows, appended=part.appended)
+            for part in table.parts()
+            if (version := part.version or dataset.version) > after
+        ]
+    return Page(items=parts[:limit], next=str(parts[limit - 1].version) if len(parts) > limit else None)
+
+
 def delete(context: Context, reference: str) -> None:
     with context.database.write() as session:
         dataset = resolve(session, Dataset, reference)
         if not is_exact(reference):
             exact = f"{dataset.name}@{dataset.version}"
             raise InvalidInput(Problem(f"Deleting needs an id or a version, such as {exact}, not {reference!r}."))
+        lock_name(session, Dataset, dataset.name)  # Or an append could borrow a folder that is about to go.
         # Deleting first waits for the lock of a submission in progress, whose job the next query then sees.
         session.delete(dataset)
         session.flush()
@@ -68,7 +81,8 @@ def delete(context: Context, reference: str) -> None:
         if schedules := schedules_needing(session, dataset):
             names = ", ".join(map(repr, schedules))
             raise Conflict(f"Dataset {reference} is needed by schedule {names}; change or delete that first.")
-    context.storage.delete_folder(dataset_folder(dataset.id))
+        unused = folders.release(session, dataset)
+    folders.remove(context.storage, dataset.id, unused)
 
 
 def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,31 +1,34 @@
-"""A dataset's files: the typed table as Parquet, and the upload as it came (for an append, only the new rows)."""
+"""A dataset version's rows: a list of parts in compressed Parquet files, read as one table."""
 
 import json
 import shutil
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
-from threading import Lock
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from app.columns.kinds import widened
+from app.datasets.manifest import SPELLINGS_KEY, TABLE, TEXTS_KEY, Manifest, StoredPart, dataset_folder, load_manifest
+from app.datasets.part_files import PartFile, PartFiles
 from app.limits import Limits
+from app.reading.options import ReadOptions
 from app.reading.sizes import check_decompressed
+from app.reading.table import OpenTable
 from app.storage import Storage
 from gpu_core.data.table import LazyTable
 from gpu_core.model.spellings import Spellings
 
 THREADS = min(pa.cpu_count(), 4)  # For the columns of one table.
+ORIGINAL = "original"  # The upload as it came, if it holds all the rows.
 _ROWS_PER_GROUP = 1 << 20
 _BYTES_PER_GROUP = 1 << 26  # Large, so that even a wide table has many rows for each call on a column.
-_SPELLINGS = b"boostyard.spellings.1"
-_TEXTS = b"boostyard.texts.1"
+_DICTIONARY_BYTES = 1 << 16  # A column with more different values compresses better without a dictionary.
 _SAMPLED_GROUPS = 3
 
 
@@ -42,61 +45,73 @@ class Part:
 class StoredTable(LazyTable):
     """The engine's `Table`, read a column at a time, so that training never holds the raw data."""
 
-    def __init__(self, file: pq.ParquetFile) -> None:
-        self._file = file
-        self.schema: pa.Schema = file.schema_arrow
-        self.num_rows: int = file.metadata.num_rows
-        # By position, because Parquet would take the dot in a name such as `a.b` for a path into a nested column.
-        self._positions = {name: position for position, name in enumerate(self.schema.names)}
-        sizes = (file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
-        self._starts = list(accumulate(sizes, initial=0))
-        self._lock = Lock()  # One reader cannot serve two threads at once.
+    def __init__(self, files: PartFiles, manifest: Manifest | None = None) -> None:
+        """With no manifest, the table is its own one file."""
+        self.files, self.manifest = files, manifest or Manifest.of_file(files.of(StoredPart(0)).parquet)
+        self.schema: pa.Schema = self.manifest.schema
+        self._types = dict(zip(self.schema.names, self.schema.types, strict=True))
+        *self._starts, self.num_rows = accumulate((part.rows for part in self.manifest.parts), initial=0)
 
     def column_run(self, name: str, start: int, stop: int) -> pa.ChunkedArray:
-        """Reads only the row groups that hold those rows."""
-        first, end = bisect_right(self._starts, start) - 1, bisect_left(self._starts, stop)
-        with self._lock:
-            table = self._file.reader.read_row_groups(range(first, end), [self._positions[name]], use_threads=False)
-        column: pa.ChunkedArray = table.column(0)
-        return column.slice(start - self._starts[first], stop - start)
+        kind = self._types[name]
+        runs = (file.column_run(name, first, end) for file, first, end, _ in self._file_runs(start, stop))
+        return pa.chunked_array([widened(chunk, kind) for run in runs for chunk in run.chunks], kind)
+
+    def row_groups(self, start: int = 0) -> list[tuple[int, int]]:
+        """The start and stop of each run of rows, from `start` on, that is stored in one piece."""
+        edges = [start]
+        for file, first, end, shift in self._file_runs(start, self.num_rows):
+            edges += [edge + shift for edge in file.group_starts if first < edge < end] + [end + shift]
+        return list(pairwise(edges))
 
     def sample(self, name: str, count: int) -> pa.ChunkedArray:
         """Up to `count` of a column's values, the same ones each time. A long table is read only in a few places."""
-        groups = np.unique(np.linspace(0, self._file.num_row_groups - 1, _SAMPLED_GROUPS).astype(int)).tolist()
-        with self._lock:
-            column: pa.ChunkedArray = self._file.reader.read_row_groups(groups, [self._positions[name]]).column(0)
+        groups = self.row_groups()
+        wanted = min(max(len(groups) * _ROWS_PER_GROUP // self.num_rows, _SAMPLED_GROUPS), len(groups))
+        runs = (self.column_run(name, *groups[group]) for group in np.linspace(0, len(groups) - 1, wanted, dtype=int))
+        column = pa.chunked_array([chunk for run in runs for chunk in run.chunks])
         if len(column) <= count:
             return column
         return column.take(np.random.default_rng(0).choice(len(column), count, replace=False))
 
     def spellings(self) -> Spellings:
-        return Spellings.model_validate_json((self._file.metadata.metadata or {}).get(_SPELLINGS, b"{}"))
+        return self.manifest.spellings
 
     def texts(self) -> list[str]:
         """The columns of type `text`. Arrow holds them as it does categories."""
-        return list(json.loads((self._file.metadata.metadata or {}).get(_TEXTS, b"[]")))
+        return list(self.manifest.texts)
 
     def identity_columns(self) -> list[str]:
         """The columns that the holdout hashes. A later version that gains a column does not add it to these."""
-        return list(self.schema.names)
+        return list(self.manifest.identity_columns)
 
     def parts(self) -> list[Part]:
-        return [Part(None, 0, self.num_rows, appended=False)]
+        placed = zip(self.manifest.parts, self._starts, strict=True)
+        return [Part(part.version, start, part.rows, part.appended) for part, start in placed]
 
     def to_batches(self, max_chunksize: int) -> Iterator[pa.RecordBatch]:
-        batches: Iterator[pa.RecordBatch] = self._file.iter_batches(batch_size=max_chunksize)
-        return batches
+        return self._batches(0, self.num_rows, max_chunksize)
 
     def slice(self, start: int, count: int) -> pa.Table:
         """Up to `count` rows from `start`, reading no further than their end."""
-        batches, position = [], 0
-        for batch in self._file.iter_batches(batch_size=min(start + count, 65_536)):
-            if position + len(batch) > start:
-                batches.append(batch.slice(max(start - position, 0)))
-            position += len(batch)
-            if position >= start + count:
-                break
-        return pa.Table.from_batches(batches, self.schema).slice(0, count)
+        return pa.Table.from_batches(self._batches(start, start + count, min(start + count, 65_536)), self.schema)
+
+    def as_open_table(self, options: ReadOptions, batch_rows: int) -> OpenTable:
+        """The rows as a file's reader would give them."""
+        return OpenTable("parquet", options, self.schema, frozenset(), lambda: self.to_batches(batch_rows))
+
+    def _batches(self, start: int, stop: int, size: int) -> Iterator[pa.RecordBatch]:
+        for file, first, end, _ in self._file_runs(start, stop):
+            for batch in file.batches(first, end, size):
+                columns = [widened(batch[name], kind) for name, kind in self._types.items()]
+                yield pa.RecordBatch.from_arrays(columns, schema=self.schema)
+
+    def _file_runs(self, start: int, stop: int) -> Iterator[tuple[PartFile, int, int, int]]:
+        """For each part among these rows: its file, the run in that file, and what turns a file's row into ours."""
+        for part, part_start in zip(self.manifest.parts, self._starts, strict=True):
+            first, end, shift = max(start, part_start), min(stop, part_start + part.rows), part_start - part.offset
+            if first < end:
+                yield self.files.of(part), first - shift, end - shift, shift
 
 
 class TableWriter:
@@ -119,7 +134,7 @@ class TableWriter:
                 self._file.close()
         elif self._file:
             self._file.add_key_value_metadata(
-                {_SPELLINGS: self.spellings.model_dump_json(), _TEXTS: json.dumps(self.texts)}
+                {SPELLINGS_KEY: self.spellings.model_dump_json(), TEXTS_KEY: json.dumps(self.texts)}
             )
             self._file.close()
 
@@ -129,13 +144,15 @@ class TableWriter:
 
     def add(self, rows: pa.Table) -> None:
         self._size += rows.nbytes
-        if self._limits:  # Appends and sources can grow past what any one file may hold.
+        if self._limits:  # A source can grow past what any one file may hold.
             check_decompressed(self._size, self._limits)
         if self._file is None:
-            # Numbers are stored plain: decoding them would cost each job more than the disk space is worth.
-            texts = [field.name for field in rows.schema if pa.types.is_string(field.type)]
             self._file = pq.ParquetWriter(
-                self._path, rows.schema, use_dictionary=texts, compression="none", write_statistics=False
+                self._path,
+                rows.schema,
+                compression="zstd",
+                dictionary_pagesize_limit=_DICTIONARY_BYTES,
+                write_statistics=False,
             )
         self._file.write_table(rows, _ROWS_PER_GROUP)
 
@@ -152,24 +169,16 @@ def row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(group)
 
 
-def dataset_folder(dataset_id: str) -> str:
-    return f"datasets/{dataset_id}"
-
-
-def table_key(dataset_id: str) -> str:
-    return f"{dataset_folder(dataset_id)}/table.parquet"
-
-
 def store_dataset(storage: Storage, dataset_id: str, typed: Path, original: Path | None) -> None:
-    """Both scratch files are moved."""
-    storage.put(table_key(dataset_id), typed)
+    """Store a table of one file, with no manifest. Both scratch files are moved."""
+    storage.put(f"{dataset_folder(dataset_id)}/{TABLE}", typed)
     if original:
-        storage.put(f"{dataset_folder(dataset_id)}/original", original)
+        storage.put(f"{dataset_folder(dataset_id)}/{ORIGINAL}", original)
 
 
 def copy_original(storage: Storage, dataset_id: str, destination: Path) -> bool:
     """False if the version has no upload, as one from a source has not."""
-    with storage.reading(f"{dataset_folder(dataset_id)}/original") as path:
+    with storage.reading(f"{dataset_folder(dataset_id)}/{ORIGINAL}") as path:
         if found := path.exists():
             shutil.copyfile(path, destination)
     return found
@@ -177,5 +186,20 @@ def copy_original(storage: Storage, dataset_id: str, destination: Path) -> bool:
 
 @contextmanager
 def open_dataset(storage: Storage, dataset_id: str) -> Iterator[StoredTable]:
-    with storage.open_for_arrow(table_key(dataset_id)) as source, pq.ParquetFile(source) as file:
-        yield StoredTable(file)
+    with PartFiles(lambda part: _open_part(storage, part.folder or dataset_id, part)) as files:
+        yield StoredTable(files, load_manifest(storage, dataset_id))
+
+
+@contextmanager
+def open_draft(storage: Storage, own_file: Path, manifest: Manifest | None = None) -> Iterator[StoredTable]:
+    """A table whose own file is not stored yet."""
+
+    def open_source(part: StoredPart) -> pa.NativeFile:
+        return _open_part(storage, part.folder, part) if part.folder else pa.OSFile(str(own_file))
+
+    with PartFiles(open_source) as files:
+        yield StoredTable(files, manifest)
+
+
+def _open_part(storage: Storage, folder: str, part: StoredPart) -> pa.NativeFile:
+    return storage.open_for_arrow(f"{dataset_folder(folder)}/{part.file}")

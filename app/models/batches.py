@@ -1,13 +1,14 @@
 """A request's rows, a batch at a time, so that the size of a file or dataset costs no memory."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from app.context import Context
 from app.datasets import service as datasets
-from app.datasets.stored import table_key
+from app.datasets.stored import open_dataset
 from app.errors import TooLarge
 from app.models.file_batches import FileBatches
 from app.models.inputs import Batch, JsonBatch, exact_type
@@ -37,8 +38,9 @@ class Batches:
 
     def _of_dataset(self, reference: str) -> Iterator[Batch]:
         dataset = datasets.get(self.context, reference)
-        with self.context.storage.reading(table_key(dataset.id)) as path:
-            yield from self.files.read(path, ReadOptions())
+        with open_dataset(self.context.storage, dataset.id) as stored:
+            table = stored.as_open_table(ReadOptions(), self.files.size)
+            yield from self.files.read_table(lambda: nullcontext(table), ReadOptions())
 
     def _of_rows(self, rows: Sequence[Mapping[str, Any]]) -> Iterator[Batch]:
         if len(rows) > self.context.settings.max_json_rows:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.columns.readers import lists_given_a_type
-from app.columns.rereading import Rereader
+from app.columns.rereading import Opener, Rereader
 from app.limits import Limits
 from app.models.inputs import TableBatch, absent_column, input_columns
 from app.reading.opening import open_table
@@ -28,9 +28,13 @@ class FileBatches:
 
     def read(self, path: Path, options: ReadOptions, limits: Limits | None = None) -> Iterator[TableBatch]:
         """Its errors count rows from the file's start."""
+        names = [column.name for column in input_columns(self.model)]
+        opened = partial(open_table, path, options, limits, scratch=self.scratch, expected=names, keep_empty_rows=True)
+        return self.read_table(opened, options)
+
+    def read_table(self, opened: Opener, options: ReadOptions) -> Iterator[TableBatch]:
         types, settled = {column.name: column.kind for column in input_columns(self.model)}, self.model.spellings
         marks = dict.fromkeys(types, options.decimal_mark) if options.decimal_mark else settled.decimal_marks
-        opened = partial(open_table, path, options, limits, scratch=self.scratch, expected=types, keep_empty_rows=True)
         with opened() as table:
             names, reader, empty_rows = set(table.names), Rereader(table, opened, types, settled), 0
             absent = [absent_column(name, table.names, "the model needs") for name in types if name not in names]

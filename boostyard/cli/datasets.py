@@ -50,6 +50,9 @@ def upload(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table: CSV, xlsx, Parquet, JSON Lines and others.")],
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="By default, the file's name.")] = None,
     append: Annotated[bool, typer.Option("--append", help="Add the rows to those of the latest version.")] = False,
+    allow_duplicate: Annotated[
+        bool, typer.Option("--allow-duplicate", help="Append rows that the dataset already has.")
+    ] = False,
     column_type: ColumnTypes = None,
     read: Reading = None,
     url: Url = None,
@@ -58,9 +61,9 @@ def upload(
     """Store a file as a dataset's next version."""
     from boostyard.client import TableFile
 
-    table = TableFile(existing(file), **parse_reading(read))
+    table, types = TableFile(existing(file), **parse_reading(read)), parse_column_types(column_type)
     with connect(url) as client:
-        dataset = client.upload(table, name, column_types=parse_column_types(column_type), append=append)
+        dataset = client.upload(table, name, column_types=types, append=append, allow_duplicate=allow_duplicate)
     warn(dataset.warnings)
     sentence = f"Stored {dataset.name}@{dataset.version}: {dataset.rows:,} rows, {len(dataset.columns):,} columns."
     report(dataset, sentence, as_json=as_json)
@@ -81,6 +84,39 @@ def retype(
         dataset = client.retype(reference, parse_column_types(column_type), **parse_reading(read, SPELLING_OPTIONS))
     warn(dataset.warnings)
     report(dataset, f"Stored {dataset.name}@{dataset.version} with the new types.", as_json=as_json)
+
+
+@commands.command()
+def parts(
+    reference: Annotated[str, typer.Argument(metavar="DATASET", help="A name, name@3 or an id.")],
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the upload and the appends that make up a dataset's rows."""
+    with connect(url) as client:
+        found = list(client.parts(reference))
+    if as_json:
+        print_json(found)
+        return
+    rows = (
+        [part.version, "append" if part.appended else "whole table", f"{part.first_row:,}", f"{part.rows:,}"]
+        for part in found
+    )
+    print_table(["VERSION", "KIND", "FIRST ROW", "ROWS"], rows)
+
+
+@commands.command("remove-part")
+def remove_part(
+    reference: Annotated[str, typer.Argument(metavar="DATASET", help="A name, name@3 or an id.")],
+    version: Annotated[int, typer.Argument(metavar="VERSION", help="The version that added the rows.")],
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a dataset's next version without one of its parts."""
+    with connect(url) as client:
+        dataset = client.remove_part(reference, version)
+    sentence = f"Stored {dataset.name}@{dataset.version}: {dataset.rows:,} rows, without those of version {version}."
+    report(dataset, sentence, as_json=as_json)
 
 
 @commands.command()

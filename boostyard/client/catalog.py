@@ -6,7 +6,7 @@ from boostyard.client import uploads
 from boostyard.client.connection import Connection, Request, route
 from boostyard.client.errors import warn
 from boostyard.client.model import RemoteModel
-from boostyard.client.replies import Dataset, ModelDetails, Source
+from boostyard.client.replies import Dataset, ModelDetails, Part, Source
 from boostyard.client.tables import Table
 
 
@@ -22,12 +22,14 @@ class CatalogCalls:
         *,
         column_types: Mapping[str, str] | None = None,
         append: bool = False,
+        allow_duplicate: bool = False,
     ) -> Dataset:
         """Store a table as the next version of `name`, which by default is the file's name, or else a new one.
 
-        With `append`, the new version holds the last one's rows and then these.
+        With `append`, the new version holds the last one's rows and then these. Rows that an earlier upload or append
+        already gave it are refused, unless `allow_duplicate` says that they are meant to count twice.
         """
-        return uploads.upload(self._connection, data, name, column_types, append)
+        return uploads.upload(self._connection, data, name, column_types, append, allow_duplicate)
 
     def retype(
         self,
@@ -53,6 +55,15 @@ class CatalogCalls:
 
     def datasets(self, name: str | None = None) -> Iterator[Dataset]:
         return (Dataset(**item) for item in self._connection.items(route("datasets"), name=name))
+
+    def parts(self, reference: str) -> Iterator[Part]:
+        """The upload and the appends that make up a dataset's rows, in their order."""
+        return (Part(**item) for item in self._connection.items(route("datasets", reference, "parts")))
+
+    def remove_part(self, reference: str, version: int) -> Dataset:
+        """Make the name's next version, without the rows that `version` added."""
+        request = Request("DELETE", route("datasets", reference, "parts", str(version)), repeatable=False)
+        return Dataset(**self._connection.json(request))
 
     def delete_dataset(self, reference: str) -> None:
         """Delete one version, by id or `name@3`."""

@@ -41,6 +41,15 @@ class Dataset(Reply):
     created_at: datetime
 
 
+class Part(Reply):
+    """The rows that one upload, pull or append gave to a dataset."""
+
+    version: int
+    first_row: int
+    rows: int
+    appended: bool
+
+
 class Progress(Reply):
     iteration: int
     iterations: int

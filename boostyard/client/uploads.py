@@ -24,8 +24,10 @@ def upload(
     name: str | None = None,
     column_types: Mapping[str, str] | None = None,
     append: bool = False,
+    allow_duplicate: bool = False,
 ) -> Dataset:
-    query = {"name": name, "column_types": json.dumps(dict(column_types)) if column_types else None, "append": append}
+    types = json.dumps(dict(column_types)) if column_types else None
+    query = {"name": name, "column_types": types, "append": append, "allow_duplicate": allow_duplicate or None}
     request = Request("POST", route("datasets"), query, idempotency_key(), form_fields=read_fields(table))
     # A form gives the file's name, and has room for a long column description. A whole body spares the service a copy.
     as_form = request.form_fields or (name is None and isinstance(table, str | PathLike))

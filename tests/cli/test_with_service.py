@@ -32,10 +32,21 @@ def test_model_and_predictions_are_those_made_with_no_server(boostyard: Command,
     assert reasons[0].replace('"', "").startswith("zip,base_value,contribution_")
 
 
+def test_part_is_listed_refused_a_second_time_and_removed(boostyard: Command) -> None:
+    name = new_name()
+    append = ("datasets", "upload", "churn.csv", "--name", name, "--append")
+    boostyard(*append[:-1])
+    assert f"came with {name}@1" in boostyard(*append).error()
+    boostyard(*append, "--allow-duplicate")
+    assert boostyard("datasets", "parts", name).text.splitlines()[-1].split() == ["2", "append", "301", "300"]
+    assert f"{name}@3: 300 rows" in boostyard("datasets", "remove-part", name, "1").text
+
+
 def test_dataset_is_uploaded_appended_viewed_and_trained_on(boostyard: Command) -> None:
     name = new_name()
     assert boostyard("datasets", "upload", "churn.csv", "--name", name, "--type=age=categorical").code == 0
-    assert f"{name}@2: 600 rows" in boostyard("datasets", "upload", "churn.csv", "--name", name, "--append").text
+    append = ("datasets", "upload", "churn.csv", "--name", name, "--append")
+    assert f"{name}@2: 600 rows" in boostyard(*append, "--allow-duplicate").text
     viewed = boostyard("datasets", "view", name).text
     assert ["age", "categorical", "0", "53"] in (line.split()[:4] for line in viewed.splitlines())
     assert "Read as csv" in boostyard("datasets", "view", f"{name}@1").text

@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from app.columns.distinct import EXACT_LIMIT, DistinctCount
+from app.columns.hashes import cell_hashes
 from app.columns.rereading import Rereader, read_lone_cells
 from app.datasets import stored
 from app.datasets.ingest import Settled, write_typed
-from app.datasets.summaries import summarize
 from app.reading.options import ReadOptions
 from app.reading.table import OpenTable
 from gpu_core.errors import InvalidInput
@@ -140,9 +140,8 @@ def test_word_for_missing_in_a_category_is_kept_with_a_warning(upload):
 
 def test_chosen_types_read_what_a_guess_would_not(upload):
     table = {"zip": ["007"], "day": ["20240131"], "paid": ["Yes"]}
-    columns, typed = upload(table, {"zip": "numeric", "day": "datetime", "paid": "numeric"})
+    columns, _ = upload(table, {"zip": "numeric", "day": "datetime", "paid": "numeric"})
     assert columns == {"zip": [7], "day": [date(2024, 1, 31)], "paid": [True]}
-    assert [column.distinct for column in summarize(typed).columns] == [1, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -169,7 +168,7 @@ def test_json_strings_are_read_as_settled():
 def test_distinct_count_is_exact_to_its_limit_and_close_above(kind, count):
     values, distinct = pa.array(np.arange(2 * count) % count * 1001).cast(kind), DistinctCount()
     for start in range(0, len(values), 70_000):
-        distinct.add(values[start : start + 70_000])
+        distinct.add(cell_hashes(values[start : start + 70_000]))
     assert distinct.is_estimate == (count > EXACT_LIMIT)
     # Four standard errors.
     assert distinct.count == pytest.approx(count, rel=0.032 if distinct.is_estimate else 0)

@@ -2,9 +2,11 @@
 
 import io
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from app.datasets.part_files import PartFiles
 from app.datasets.stored import StoredTable
 from tests.engine.random_jobs import random_plan
 from tests.engine.sharding import assert_same
@@ -12,7 +14,7 @@ from tests.engine.sharding import assert_same
 
 def stored(table):
     pq.write_table(table, file := io.BytesIO(), row_group_size=1 + len(table) // 4)
-    return StoredTable(pq.ParquetFile(file))
+    return StoredTable(PartFiles(lambda _: pa.BufferReader(file.getvalue())))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from datetime import date
 import pyarrow as pa
 import pytest
 
-from app.datasets.digest import ColumnDigest
 from tests.service.deployment import Api, churn_csv, expect, new_name
 from tests.service.test_datasets import parquet, rows, types
 
@@ -81,27 +80,18 @@ def test_same_rows_have_the_same_digest_however_they_came(api: Api) -> None:
     assert whole["digest"] == grown["digest"] != first["digest"]
 
 
-def digest_of(table: pa.Table) -> bytes:
-    digests = [ColumnDigest() for _ in table.columns]
-    for digest, column in zip(digests, table.columns, strict=True):
-        for chunk in column.chunks:
-            digest.add(chunk)
-    return b"".join(digest.digest() for digest in digests)
-
-
-def test_digest_follows_values_and_not_chunks() -> None:
+def test_digest_follows_every_value_and_its_place(api: Api) -> None:
     columns = {"n": [1, None, 3], "text": ["ab", "c", None], "vector": [[0.5], None, [1.0, 2.0]]}
-    table = pa.table(columns)
-    assert digest_of(pa.concat_tables([table.slice(0, 1), table.slice(1, 0), table.slice(1)])) == digest_of(table)
     changes = [
         {"n": [1, 3, None]},
         {"n": [1, None, 4]},
         {"text": ["a", "bc", None]},
         {"text": ["ab", "d", None]},
         {"vector": [[0.5, 1.0], None, [2.0]]},
+        {name: values[::-1] for name, values in columns.items()},
         {},
     ]
-    assert len({digest_of(pa.table(columns | change)) for change in changes}) == len(changes)
+    assert len({api.upload(parquet(**columns | change))["digest"] for change in changes}) == len(changes)
 
 
 def test_dataset_that_a_schedule_needs_cannot_be_deleted(api: Api) -> None:

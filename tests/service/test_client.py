@@ -197,7 +197,7 @@ def test_lost_replies_neither_append_nor_train_twice(proxy: Proxy, tmp_path: Pat
     with Client(proxy.url) as client:
         client.upload(path)
         proxy.faults = [("POST /v1/datasets", "drop"), ("POST /v1/jobs", "502"), ("GET /v1/models", "cut")]
-        model = client.train(client.upload(path, append=True), "churned", **QUICK)
+        model = client.train(client.upload(path, append=True, allow_duplicate=True), "churned", **QUICK)
         assert [dataset.rows for dataset in client.datasets(path.stem)] == [600, 300]
         assert [job.id for job in client.jobs() if job.model_name == path.stem] == [model.details.job_id]
     assert (proxy.faults, proxy.requests.count("POST /v1/jobs")) == ([], 2)

@@ -75,7 +75,8 @@ def test_types_hold_through_appends_versions_and_retyping(service):
     first = service.upload(as_parquet(reviews()), name=name)
     assert retype(service, first, note="categorical")["digest"] != first["digest"]
     assert column(service.upload(as_csv(reviews()), name=name), "note")["type"] == "categorical"
-    assert retype(service, first, note="text")["digest"] == first["digest"]
+    again = service.upload(as_parquet(reviews()), name=name)
+    assert retype(service, again, note="text")["digest"] == first["digest"]
 
     appended = service.upload(as_csv(few), name=name, append=True)
     assert [each["type"] for each in appended["columns"]] == ["text", "embedding", "numeric"]

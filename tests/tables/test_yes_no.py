@@ -31,7 +31,8 @@ def test_the_choice_of_categories_is_kept_and_inherited(service):
     content = as_text(ANSWERS)
     for chosen, kind in (({}, "numeric"), ({"paid": "categorical"}, "categorical")):
         versions = [service.upload(content, name=(name := new_name()), column_types=chosen)]
-        versions += [service.upload(content, name=name), service.upload(content, name=name, append=True)]
+        versions += [service.upload(content, name=name)]
+        versions += [service.upload(content, name=name, append=True, allow_duplicate=True)]
         assert [kind_of_paid(service, version) for version in versions] == [kind] * 3
     assert kind_of_paid(service, service.upload(content), cat_features=[0]) == "categorical"
 
