@@ -54,12 +54,12 @@ def run(arguments: Namespace) -> None:
     print(f"Machine: {describe_machine('cpu')}", flush=True)
     rows, ratios, replays = [], [], []
     with serving() as (_, api), TemporaryDirectory(prefix="boostyard-weeks-") as folder:
-        files = {"train": Path(folder, "train.parquet"), "test": Path(folder, "test.parquet")}
+        train, test = Path(folder, "train.parquet"), Path(folder, "test.parquet")
         for name, whole in cases.items():
-            case = replace(whole, train=files["train"], test=files["test"])
+            trial = Trial(replace(whole, train=train, test=test), "cpu", arguments.threads, arguments.seed)
             for title, weeks in _stories(whole, ALL_DATASETS[name].order.split(), arguments):
-                theirs = mean(_catboost_errors(Trial(case, "cpu", arguments.threads, arguments.seed), weeks))
-                both = [_replay(api, case, weeks, time_column) for time_column in (None, TIME_COLUMN)]
+                theirs = mean(_catboost_errors(trial, weeks))
+                both = [_replay(api, trial, weeks, time_column) for time_column in (None, TIME_COLUMN)]
                 ratios.append([mean(replay.errors) / theirs for replay in both])
                 replays += both
                 rows.append([f"{name}, {title}", *(f"{ratio:.3f}" for ratio in ratios[-1]), *_counts(both)])
@@ -108,11 +108,9 @@ def _catboost_errors(trial: Trial, weeks: Sequence[Week]) -> Iterator[float]:
             yield error_of(trial.case, catboost.run(trial))
 
 
-def _replay(api: httpx.Client, case: Case, weeks: Sequence[Week], time_column: str | None) -> _Replay:
-    name, replay = next(_NAMES), _Replay()
-    params = {"loss_function": case.loss, "cat_features": list(case.categorical)}
-    params |= {"iterations": case.trees} if case.trees else {}
-    job = {"dataset": name, "target": case.target, "time_column": time_column, "params": params}
+def _replay(api: httpx.Client, trial: Trial, weeks: Sequence[Week], time_column: str | None) -> _Replay:
+    case, name, replay = trial.case, next(_NAMES), _Replay()
+    job = {"dataset": name, "target": case.target, "time_column": time_column, "params": trial.catboost_params()}
     for number, week in enumerate(weeks):
         query = {"name": name, "append": bool(number) and not week.replaces}
         json_of(api.post("/v1/datasets", params=query, content=_parquet(week.rows)))
