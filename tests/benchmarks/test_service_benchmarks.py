@@ -44,6 +44,16 @@ def test_tuning_reports_its_test_error_beside_the_defaults(tmp_path: Path) -> No
     assert re.search(r"^Geometric mean of tuned / defaults: \d", report, re.MULTILINE), report
 
 
+def test_retraining_reports_errors_and_decisions_for_each_kind_of_week(tmp_path: Path) -> None:
+    random = np.random.default_rng(0)
+    for part in ("train", "test"):
+        rooms, noise = random.uniform(0, 6, (2, 1200))
+        table = pa.table({"rooms": rooms, "median_house_value": 5 * rooms + noise})
+        pq.write_table(table, tmp_path / f"california.{part}.parquet")
+    report = benchmark(tmp_path, "retraining . --datasets california --weeks 1 --trees 30 --threads 1")
+    assert re.search(r"^\| Geometric mean, and totals (\| +[\d.]+ ){2}\| +0 of 8 \| +0 of 10 \|$", report, re.M), report
+
+
 def test_upload_reports_a_ratio_for_long_and_wide_files(tmp_path: Path) -> None:
     report = benchmark(tmp_path, "upload --rows 1000 --wide-columns 50 --wide-rows 20 --repeats 1")
     assert len(re.findall(r"^(\| +[\d.,]+ +){6}\|", report, re.MULTILINE)) == 4, report

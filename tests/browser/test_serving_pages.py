@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from tests.service.deployment import ENDLESS, ROOT, churn_csv, new_name
+from tests.service.weeks import add_schedule, begin_run, customers, ended
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
@@ -112,7 +113,8 @@ def test_a_schedule_is_made_from_a_job_then_run_and_paused(page, api, churn, job
     page.get_by_label("Schedule name").fill("sundays")
     page.get_by_role("button", name="Create schedule").click()
     expect(page.get_by_text("At 04:30 on Sunday")).to_be_visible()
-    assert api.get("/v1/schedules/sundays").json()["job"]["dataset"] == churn["name"]
+    created = api.get("/v1/schedules/sundays").json()
+    assert (created["job"]["dataset"], "min_gain" in created["promotion"]) == (churn["name"], False)
 
     page.get_by_role("button", name="Run now").click()
     expect(page.get_by_role("listitem")).to_contain_text("There was no champion")
@@ -121,6 +123,20 @@ def test_a_schedule_is_made_from_a_job_then_run_and_paused(page, api, churn, job
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     page.goto("/schedules")
     expect(page.get_by_role("row", name="sundays").locator(".badge")).to_have_text(["paused", "promoted"])
+
+
+def test_a_suspect_week_is_shown_and_accepted_with_a_button(page, api):
+    name = api.upload(customers(0, 1500), name=new_name())["name"]
+    schedule = add_schedule(api, name)
+    ended(api, begin_run(api, schedule))
+    api.upload(customers(1500, 1800, "flipped"), name=name, append="true")
+    ended(api, begin_run(api, schedule))
+    page.goto(f"/schedules/{name}")
+    expect(page.get_by_text("not clearly worse on 50 rows")).to_be_visible()
+    page.get_by_role("button", name="Accept").click()
+    page.get_by_role("dialog").get_by_role("button", name="Accept").click()
+    expect(page.get_by_text("Rows set aside")).to_have_count(0)
+    assert [batch["status"] for batch in api.items(f"{schedule}/set-aside")] == ["accepted"]
 
 
 def test_a_schedule_is_edited_and_a_refusal_keeps_what_was_typed(page, api, churn):

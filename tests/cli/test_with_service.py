@@ -7,6 +7,7 @@ import pytest
 from gpu_core import load_model
 from tests.cli.command import QUICK, Command
 from tests.service.deployment import ENDLESS, Api, churn_csv, new_name
+from tests.service.weeks import add_schedule, customers
 
 
 @pytest.fixture(autouse=True)
@@ -129,6 +130,16 @@ def test_schedule_is_created_paused_run_and_resumed(boostyard: Command, api: Api
     assert run["reason"] in boostyard("schedules", "runs", name).text
     assert boostyard("schedules", "list").text.splitlines()[1].split()[:4] == [name, "paused", "-", run["outcome"]]
     assert "It next runs in" in boostyard("schedules", "resume", name).text
+
+
+def test_suspect_batch_is_listed_and_accepted(boostyard: Command, api: Api) -> None:
+    name = api.upload(customers(0, 1500), name=new_name())["name"]
+    add_schedule(api, name)
+    boostyard("schedules", "run", name, "--wait")
+    api.upload(customers(1500, 1800, "flipped"), name=name, append="true")
+    (batch,) = boostyard("schedules", "run", name, "--wait", "--json").json["set_aside"]
+    assert batch in boostyard("schedules", "set-aside", name).text
+    assert f"Accepted 300 rows of {name}@2" in boostyard("schedules", "accept", name, batch).text
 
 
 def test_unreachable_service_ends_in_one_line(boostyard: Command) -> None:
