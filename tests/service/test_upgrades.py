@@ -1,4 +1,4 @@
-"""Going back to an older version is refused in words."""
+"""Migrating what an older version stored, and refusing in words to go back to one."""
 
 import sqlite3
 from contextlib import closing
@@ -9,6 +9,7 @@ import pytest
 from app import schema
 from app.context import Context
 from app.settings import Settings
+from tests.compatibility.record import STORED
 from tests.service.deployment import Deployment
 
 
@@ -22,3 +23,22 @@ def test_database_of_a_later_version_is_refused_in_one_line(tmp_path: Path, comm
     [line] = result.stderr.splitlines()
     assert result.returncode == 1
     assert "later version" in line
+
+
+@pytest.mark.parametrize(
+    ("outcome", "gate"),
+    [("promoted", "promoted"), ("rejected", "rejected"), ("pending", "pending"), ("failed", "pending"), (None, None)],
+)
+def test_stored_model_learns_what_its_run_decided(tmp_path: Path, outcome: str | None, gate: str | None) -> None:
+    with closing(sqlite3.connect(tmp_path / "boostyard.db")) as database:
+        database.executescript((STORED / "0.1.0/database.sql").read_text())
+        if outcome:
+            database.execute(
+                "INSERT INTO runs (id, created_at, schedule_id, job, promotion, outcome, attempt, takeovers, pulled, "
+                "job_id) SELECT 'run_1', s.created_at, s.id, s.job, s.promotion, ?, 1, 0, 0, models.job_id "
+                "FROM schedules AS s, models",
+                [outcome],
+            )
+            database.commit()
+        schema.migrate(Context.open(Settings(data_dir=tmp_path, database_url=None, broker_url=None, storage_url=None)))
+        assert database.execute("SELECT gate FROM models").fetchall() == [(gate,)]
