@@ -21,6 +21,7 @@ BENCHMARKS = {
     "history": "listing and claiming jobs, with a short history and a long one",
     "recovery": "the cost of snapshots, and the time to resume after every process is killed",
     "upload": "uploading and typing a CSV file, beside PyArrow reading it",
+    "appends": "a year of weekly appends: the room that they take, and the time of the first and the last",
     "sharding": "one process beside shards and XGBoost on a Dask cluster, and what travels for each tree",
     "tuning": "test error after tuning in the service, beside that of the defaults",
     "retraining": "weeks replayed through a schedule, beside CatBoost retrained on every row with no gate",

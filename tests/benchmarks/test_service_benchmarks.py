@@ -57,3 +57,9 @@ def test_retraining_reports_errors_and_decisions_for_each_kind_of_week(tmp_path:
 def test_upload_reports_a_ratio_for_long_and_wide_files(tmp_path: Path) -> None:
     report = benchmark(tmp_path, "upload --rows 1000 --wide-columns 50 --wide-rows 20 --repeats 1")
     assert len(re.findall(r"^(\| +[\d.,]+ +){6}\|", report, re.MULTILINE)) == 4, report
+
+
+def test_appends_report_their_room_and_times(tmp_path: Path) -> None:
+    pq.write_table(pa.table({"rooms": np.arange(200)}), tmp_path / "houses.train.parquet")
+    report = benchmark(tmp_path, "appends . --datasets houses --weeks 3 --week-rows 50")
+    assert re.search(r"^\| houses +(\| +[\d.]+ ){5}\|$", report, re.MULTILINE), report

@@ -136,6 +136,19 @@ def test_a_type_is_corrected(page: Page, api: Api) -> None:
     expect(page.get_by_role("link", name=f"{name}@1")).to_be_visible()
 
 
+def test_rows_are_appended_twice_on_purpose_and_removed(page: Page, api: Api) -> None:
+    name = api.upload(churn_csv(), name=new_name())["name"]
+    page.goto(f"/datasets/{name}")
+    page.get_by_label("The file holds").select_option("true")
+    choose_file(page, "week.csv", churn_csv())
+    expect(page.get_by_role("alert")).to_contain_text(f"{name}@1")
+    page.get_by_role("button", name="Add the rows again").click()
+    page.get_by_role("row", name="Version 2 Append 301 300").get_by_role("button", name="Remove").click()
+    page.get_by_role("button", name="Remove the rows").click()
+    expect(page.get_by_text("Version 3 · 300 rows")).to_be_visible()
+    expect(page.get_by_role("heading", name="Parts")).to_have_count(0)
+
+
 def test_markup_in_names_and_values_is_shown_as_text(page: Page, api: Api) -> None:
     dataset = api.upload(churn_csv().replace("churned", MARKUP).replace("basic", MARKUP), name=new_name())
     job = api.train(dataset, MARKUP)

@@ -44,6 +44,8 @@ def test_stored_resources_and_predictions_are_answered_as_they_were(api: Api, st
 def test_stored_dataset_takes_more_rows_and_stored_model_more_trees(api: Api) -> None:
     grown = api.upload(churn_csv(30), name="churn", append="true")
     assert (grown["version"], grown["rows"]) == (2, 150)
+    assert [part["rows"] for part in api.items("/v1/datasets/churn/parts")] == [120, 30]
+    assert "churn@1" in expect(409, api.post("/v1/datasets?name=churn&append=true", content=churn_csv(120)))["detail"]
     job = api.train(grown, init_model="churn@champion", model_name="more", eval_fraction=0, params=JOB["params"])
     before, after = (expect(200, api.get(f"/v1/models/{model}")) for model in ("churn@1", job["model_id"]))
     assert after["tree_count"] == before["tree_count"] + JOB["params"]["iterations"]

@@ -57,7 +57,7 @@ def store(root: Path, *keys: str, at: datetime = LONG_AGO) -> set[str]:
 
 
 def stored(context: Context) -> set[str]:
-    return {file.key for kind in ("datasets", "models", "jobs") for file in context.storage.files(kind)}
+    return {file.key for kind in ("datasets", "models", "jobs", "schedules") for file in context.storage.files(kind)}
 
 
 def add(context: Context, *rows: object) -> None:
@@ -80,7 +80,7 @@ def test_old_files_of_no_row_go_and_all_others_stay(new_database: Open, root: Pa
     add(context, dataset, model("mdl_1"))
     kept = store(root, "datasets/ds_1/table", "models/mdl_1/model", "models/notes/readme", "datasets/ds_3/table")
     kept |= store(root, "datasets/ds_3/original", "models/mdl_3/model", at=datetime.now(UTC))
-    store(root, "datasets/ds_2/table", "models/mdl_2/model", "jobs/job_2/attempt-1/scores")
+    store(root, "datasets/ds_2/table", "models/mdl_2/model", "jobs/job_2/attempt-1/scores", "schedules/sch_2/seen")
     store(root, "scratch/boostyard-scratch-left/file")
     os.utime(root / "scratch/boostyard-scratch-left", (0, 0))
     collect(context)

@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { brief, count, when } from "../lib/format.js";
 import { columnsCard } from "./datasets/columns.js";
 import { DATASET_COLUMNS, datasetLink, referenceTo } from "./datasets/listing.js";
+import { partsCard } from "./datasets/parts.js";
 import { dropZone } from "./datasets/upload.js";
 
 const PREVIEW_ROWS = 10;
@@ -29,6 +30,7 @@ page(async () => {
     h("div.columns",
       card("Versions", later(() => pagedTable("/v1/datasets", { name: dataset.name }, DATASET_COLUMNS))),
       newVersion(dataset)),
+    later(() => partsCard(dataset, latest.id === dataset.id)),
   ];
 });
 

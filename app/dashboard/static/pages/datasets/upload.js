@@ -12,14 +12,14 @@ export function dropZone(title, fields = () => ({})) {
   const zone = h("label.drop", input, h("strong", title), hint);
   const options = readOptions();
 
-  async function start(file) {
+  async function start(file, confirmed = {}) {
     if (!file || input.disabled) return;
     const bar = h("progress", { max: 1, value: 0, "aria-label": "Upload" });
     const stage = h("p.muted", `Uploading ${file.name}…`);
     fill(status, bar, stage);
     input.disabled = true;
     try {
-      const dataset = await upload(file, { ...fields(), ...options.values() }, (share) => {
+      const dataset = await upload(file, { ...fields(), ...options.values(), ...confirmed }, (share) => {
         bar.value = share;
         fill(stage, share < 1 ? `Uploading ${file.name}: ${Math.floor(100 * share)}%` : `Reading the columns of ${file.name}…`);
       });
@@ -28,7 +28,10 @@ export function dropZone(title, fields = () => ({})) {
     } catch (error) {
       const canBeSettled = error.status === 422;
       if (canBeSettled) options.settle(error.errors);
-      fill(status, problem(error), canBeSettled && action("Upload again", () => start(file), "primary"));
+      const isDuplicate = error.status === 409 && error.message.includes("`allow_duplicate`");
+      fill(status, problem(error),
+        canBeSettled && action("Upload again", () => start(file), "primary"),
+        isDuplicate && action("Add the rows again", () => start(file, { allow_duplicate: true })));
     } finally {
       input.disabled = false;
       input.value = ""; // so that the same file, once mended, can be chosen again
