@@ -4,7 +4,6 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from app.models.tables import Gate
 from app.reading.accents import composed
 from app.validation import RequestBody
 from gpu_core.data.table import ColumnKind
@@ -13,6 +12,7 @@ from gpu_core.objectives.loss import Output
 
 Label = bool | int | float | str
 Score = float | list[float]
+Gate = Literal["pending", "promoted", "rejected"]
 ExportFormat = Literal["catboost", "onnx"]
 FileFormat = Literal["native", ExportFormat]
 

@@ -1,13 +1,12 @@
 from datetime import datetime
-from typing import Any, Literal, Self, cast
+from typing import Any, Self, cast
 
 from sqlalchemy import ColumnElement, ForeignKey, Index, String, UniqueConstraint, bindparam, or_, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.database import Base
+from app.models.schemas import Gate
 from app.versions import Versioned
-
-Gate = Literal["pending", "promoted", "rejected"]
 
 
 class ModelVersion(Versioned):
