@@ -49,12 +49,13 @@ def test_events_give_every_metric_and_end_with_the_outcome(api: Api, churn: Json
     assert [data.get("iteration") for _, data in events(api, job, **{"Last-Event-ID": "7"})] == [8, 9, None]
 
 
-def test_eval_predictions_are_the_models_scores_of_those_rows(api: Api, churn: Json, trained: Json) -> None:
+def test_eval_predictions_are_the_scores_from_before_the_refit(api: Api, churn: Json, trained: Json) -> None:
     held_out = api.items(f"/v1/jobs/{trained['id']}/eval-predictions", limit=25)
     assert 40 < len(held_out) < 80
     every_row = api.items(f"/v1/datasets/{churn['id']}/rows")
     rows = [every_row[item["row"] - 1] for item in held_out]
-    scored = expect(200, api.post(f"/v1/models/{trained['model_id']}/predict?raw=true", json={"rows": rows}))
+    unrefitted = api.train(churn, params={"iterations": 30, "learning_rate": 0.3}, refit=False, model_name=new_name())
+    scored = expect(200, api.post(f"/v1/models/{unrefitted['model_id']}/predict?raw=true", json={"rows": rows}))
     assert [item["target"] for item in held_out] == [row["churned"] for row in rows]
     assert [item["raw"] for item in held_out] == scored["raw"]
     assert [item["prediction"] for item in held_out] == scored["predictions"]

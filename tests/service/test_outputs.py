@@ -51,7 +51,8 @@ def test_outputs_are_named_in_every_reply(api, client, tmp_path, loss, header):
 
     first = api.items(f"/v1/jobs/{remote.details.job_id}/eval-predictions")[0]
     row = table.slice(first["row"] - 1, 1)
-    assert first["prediction"] == model.predict(row)[0].tolist()
+    before_refit = client.train(dataset, TARGETS[loss], loss_function=loss, refit=False, progress=False, **QUICK)
+    assert first["prediction"] == before_refit.predict(row)[0].tolist()
     assert np.atleast_1d(first["target"]).tolist() == [row[name][0].as_py() for name in model.targets]
     assert remote.details.job_id in [job["id"] for job in api.items("/v1/jobs", search=model.targets[-1])]
 
