@@ -26,7 +26,8 @@ from app.webhooks.tables import Delivery, Webhook
 from gpu_core import train
 from tests.service import conftest
 from tests.service.deployment import Api, Json, expect, new_name
-from tests.service.test_runs import LONG_AGO, routes_alone
+from tests.service.stepping import routes_alone
+from tests.service.test_runs import LONG_AGO
 from workers.ledger import Ledger
 from workers.messages import Failure
 from workers.supervisor import Supervisor
