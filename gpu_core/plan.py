@@ -146,6 +146,23 @@ def plan_refit(plan: Plan, tree_count: int, members: Sequence[Member] = (), left
     return replace(plan, options=plan.options.model_copy(update=unstopped), learn=learn, eval=None)
 
 
+def plan_random_holdout(plan: Plan) -> Plan | None:
+    """The same training with a holdout from all times, if the plan has the latest rows choose its tree count.
+
+    Where the world changed in those rows, they stop training after a few trees: too few for a refit to learn them.
+    """
+    chooses_count = plan.recipe is None and (plan.options.use_best_model or plan.options.od_type is not None)
+    if plan.eval is None or not plan.has_holdout or plan.roles.time_column is None or not chooses_count:
+        return None
+    rows, roles = plan.rows, replace(plan.roles, time_column=None)
+    copies = Copies(rows, SplitRules().hashed_columns(rows.table.schema, roles), roles)
+    split = hold_out(rows, len(plan.eval) / len(rows), roles, plan.labels, copies, None)
+    if split.eval is None:
+        return None
+    options = plan.options.model_copy(update={"detailed_profile": False})
+    return replace(plan, options=options, learn=in_order(split.learn, plan.roles), eval=split.eval)
+
+
 def warm_up_planning() -> None:
     """Load the few kernels that planning calls, which takes a second that the first request should not wait for."""
     rows = range(50)

@@ -12,11 +12,12 @@ from app.jobs.row_selection import load_selection
 from app.jobs.stored import store_eval_predictions
 from app.models.stored import comparison_model_key, describe_model, store_model
 from app.storage import Storage
+from gpu_core.backends.interface import Backend
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
-from gpu_core.model.model import Model
-from gpu_core.plan import Plan, plan_refit
+from gpu_core.plan import Plan, plan_random_holdout, plan_refit
+from gpu_core.sharding.cluster import Cluster
 from gpu_core.training import TrainingResult, run_training
 from workers.feature_evaluation import continue_baseline, store_baseline
 from workers.messages import Assignment, Busy, News, Success
@@ -41,8 +42,10 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
         backend = open_backend("cpu" if cluster else assignment.device, plan.options.thread_count)
         will_refit = refits(request, plan) and (part is None or part.role == "refit")
         will_compare = will_refit and compared is not None and bool(compared.any())
-        # A refit has more rows, and at most as many trees.
-        refit_share = (will_refit + will_compare) * len(plan.rows) / len(plan.learn)
+        random_holdout = plan_random_holdout(plan) if will_refit else None
+        pass_count = will_refit + will_compare + (random_holdout is not None)
+        # Each of those later passes has at most all the rows, and as many trees.
+        refit_share = pass_count * len(plan.rows) / len(plan.learn)
         limit = (request.time_limit_seconds or math.inf) / (1 + refit_share)
         callbacks = [_Reporter(send, refit_share, limit), _TimeLimit(limit)]
 
@@ -64,25 +67,18 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
         if plan.eval is not None and result.eval_scores is not None:
             store_eval_predictions(storage, assignment.result_folder, model, plan.eval, result.eval_scores)
         if will_refit:
+            passes = _LaterPasses(result, pass_count, send, keeper, backend, cluster)
+            tree_count = result.history.kept_tree_count
+            if random_holdout:
+                tree_count = max(tree_count, passes.run(random_holdout, _TimeLimit(limit)).history.kept_tree_count)
             plan = replace(plan, init_model=load_init_model(storage, assignment.inputs))
-            planned = partial(plan_refit, plan, result.history.kept_tree_count, model.history.get("members", ()))
-            earlier = [result.history.records[-1]]
-
-            def refit(plan: Plan, passes_to_come: int) -> Model:
-                callbacks = [_RefitReporter(send, earlier, passes_to_come)]
-                if keeper:
-                    done = keeper.run(plan, callbacks, backend, cluster, earlier)
-                else:
-                    done = run_training(plan, callbacks, backend, cluster)
-                earlier.append(done.history.records[-1])
-                metrics = done.model.metrics | {"eval": result.model.metrics["eval"]}
-                return replace(done.model, metrics=metrics, spellings=model.spellings)
-
+            planned = partial(plan_refit, plan, tree_count, model.history.get("members", ()))
             if will_compare:
                 with storage.writing(comparison_model_key(model_id)) as path:
-                    refit(planned(compared), 1).save(path)
+                    replace(passes.run(planned(compared)).model, spellings=model.spellings).save(path)
             plan = planned()
-            model = refit(plan, 0)
+            refit = passes.run(plan).model
+            model = replace(refit, metrics=refit.metrics | {"eval": model.metrics["eval"]}, spellings=model.spellings)
             store_model(storage, model_id, model, plan, init_model_id)
         details = describe_model(model, plan, refit=will_refit)
     best_iteration = result.history.best_iteration
@@ -121,17 +117,28 @@ class _Reporter(Callback):
         self._send(replace(record, remaining_seconds=remaining + refit_seconds))
 
 
-class _RefitReporter(Callback):
-    """The job's history is the first model's, so a refit reports only its times."""
+class _LaterPasses(Callback):
+    """Runs the passes that follow a job's first. Its history is the first model's, so they report only their times."""
 
-    def __init__(self, send: Send, earlier: Sequence[IterationRecord], passes_to_come: int) -> None:
-        self._send, self._passes_to_come = send, passes_to_come
-        self._iteration = earlier[0].iteration
-        self._seconds = sum(record.elapsed_seconds for record in earlier)
+    def __init__(
+        self,
+        first: TrainingResult,
+        count: int,
+        send: Send,
+        keeper: SnapshotKeeper | None,
+        backend: Backend,
+        cluster: Cluster | None,
+    ) -> None:
+        self._earlier = [first.history.records[-1]]
+        self._count, self._send, self._keeper, self._backend, self._cluster = count, send, keeper, backend, cluster
+
+    def run(self, plan: Plan, *callbacks: Callback) -> TrainingResult:
+        run = partial(self._keeper.run, earlier=self._earlier) if self._keeper else run_training
+        result = run(plan, [self, *callbacks], self._backend, self._cluster)
+        self._earlier.append(result.history.records[-1])
+        return result
 
     def after_iteration(self, record: IterationRecord) -> None:
-        elapsed = self._seconds + record.elapsed_seconds
-        remaining = record.remaining_seconds + self._passes_to_come * (
-            record.elapsed_seconds + record.remaining_seconds
-        )
-        self._send(IterationRecord(self._iteration, elapsed, remaining, {}, {}))
+        elapsed = record.elapsed_seconds + sum(last.elapsed_seconds for last in self._earlier)
+        to_come = (self._count - len(self._earlier)) * (record.elapsed_seconds + record.remaining_seconds)
+        self._send(IterationRecord(self._earlier[0].iteration, elapsed, record.remaining_seconds + to_come, {}, {}))

@@ -136,6 +136,19 @@ def test_changed_world_is_promoted_and_learned(service, change, time_column):
     assert after < before / 4
 
 
+def test_fall_in_the_latest_rows_does_not_cut_the_refit_short(service):
+    def fallen(price, *_):
+        return 0.2 * price
+
+    errors = []
+    following = service.api.upload(prices(2000, 2500, fallen), name=new_name())["id"]
+    for time_column in (None, "day"):
+        weekly = Weekly(service, prices(0, 1600), PRICES | {"time_column": time_column})
+        model = weekly.append(prices(1600, 2000, fallen))["model_id"]
+        errors.append(expect(200, service.api.post(f"/v1/models/{model}/evaluate", json={"dataset": following})))
+    assert errors[1]["metrics"]["RMSE"] == pytest.approx(errors[0]["metrics"]["RMSE"], rel=0.03)
+
+
 def test_challenger_that_needs_a_new_column_is_rejected_with_the_way_to_promote_it(service):
     weekly = Weekly(service, customers(0, 2000, without="plan"))
     run = weekly.replace(customers(0, 2400))
