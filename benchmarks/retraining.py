@@ -112,8 +112,8 @@ def _replay(api: httpx.Client, trial: Trial, weeks: Sequence[Week], time_column:
     case, name, replay = trial.case, next(_NAMES), _Replay()
     job = {"dataset": name, "target": case.target, "time_column": time_column, "params": trial.catboost_params()}
     for number, week in enumerate(weeks):
-        query = {"name": name, "append": bool(number) and not week.replaces}
-        json_of(api.post("/v1/datasets", params=query, content=_parquet(week.rows)))
+        append = bool(number) and not week.replaces
+        json_of(api.post(f"/v1/datasets?name={name}&append={append}", content=_parquet(week.rows)))
         if not number:
             json_of(api.post("/v1/schedules", json={"name": name, "cron": "0 3 * * 1", "paused": True, "job": job}))
         run = json_of(api.post(f"/v1/schedules/{name}/run"))
