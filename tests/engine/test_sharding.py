@@ -68,10 +68,10 @@ def test_either_layout_gives_the_same_model_and_history(layout, loss, params):
     assert_same(plan_of(SIMPLE | params | {"data_partition": layout}, loss))
 
 
-@pytest.mark.parametrize("params", [{"boosting_type": "Ordered"}, {"feature_weights": {"small": 3}, "depth": 6}])
+@pytest.mark.parametrize("params", [{"boosting_type": "Ordered"}, {"depth": 6}])
 def test_combinations_and_folds_are_divided_by_features(params):
     table = mixed_table("Logloss", 900, weighted=True).append_column("third", [(np.arange(900) % 5).astype(str)])
-    plan = plan_of(params | {"iterations": 10}, "Logloss", table=table)
+    plan = plan_of(params | {"iterations": 10, "feature_weights": {"small": 3}}, "Logloss", table=table)
     assert plan.options.data_partition == "FeatureParallel"
     assert any(len(tensor.categories) > 1 for tensor in run_training(plan).model.stages[0].ctr_tables)
     assert_same(plan, (1, 2, 3))

@@ -16,15 +16,15 @@ def test_a_job_counts_its_members_trees_and_its_resolved_options_repeat_it(api):
     assert (outline["members"], outline["resolved_params"]["rsm"]) == (4, 0.9)
     assert "depth" not in outline["resolved_params"]
 
-    job = api.train(dataset, preset="best", params=body["params"])
+    job = api.train(dataset, preset="best", params=body["params"], refit=False)
     model = expect(200, api.get(f"/v1/models/{job['model_id']}"))
     history = api.items(f"/v1/jobs/{job['id']}/metrics")
     assert (job["progress"]["iteration"], job["progress"]["iterations"]) == (len(history), 24)
     assert model["metrics"]["eval"] == history[-1]["eval"]
-    again = api.train(dataset, preset="best", params=job["resolved_params"])
+    again = api.train(dataset, preset="best", params=job["resolved_params"], refit=False)
     assert expect(200, api.get(f"/v1/models/{again['model_id']}"))["fingerprint"] == model["fingerprint"]
 
-    refit = api.train(dataset, preset="best", params=body["params"], refit=True)
+    refit = api.train(dataset, preset="best", params=body["params"])
     refitted = expect(200, api.get(f"/v1/models/{refit['model_id']}"))
     assert (refitted["tree_count"], refitted["metrics"]["eval"]) == (model["tree_count"], model["metrics"]["eval"])
     assert refitted["fingerprint"] != model["fingerprint"]

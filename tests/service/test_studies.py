@@ -193,13 +193,13 @@ def test_tuning_tries_the_defaults_first_prunes_and_registers_only_the_winner(se
     assert result["default_validation_score"] == pytest.approx(checked[0])
     [model] = service.api.items("/v1/models", name=name)
     assert (model["id"], model["metrics"]["eval"]["RMSE"]) == (study["model_id"], result["test_score"])
-    assert model["tree_count"] == study["jobs"][-1]["params"]["iterations"]
+    assert (model["tree_count"], model["refit"]) == (study["jobs"][-1]["params"]["iterations"], True)
 
 
 @pytest.mark.parametrize("has_eval_dataset", [False, True])
 def test_the_rows_that_score_the_winner_change_nothing_else(service: Service, has_eval_dataset: bool) -> None:
     def tuned(table: pa.Table, eval_table: pa.Table) -> Json:
-        job = {"eval_dataset": upload(service.api, eval_table)} if has_eval_dataset else {}
+        job = {"eval_dataset": upload(service.api, eval_table)} if has_eval_dataset else {"refit": False}
         return service.finish(service.submit("tuning", job, table, trials=2))
 
     study = tuned(houses(), houses(50, 1))

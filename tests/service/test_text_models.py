@@ -51,7 +51,7 @@ def test_a_continued_model_reads_a_column_as_it_did(client, first, then):
     assert continued.details.column_types["note"] == first
 
 
-def test_the_gate_judges_on_rows_that_neither_model_saw(api):
+def test_the_gate_sets_mislabelled_texts_aside_and_compares_on_new_ones(api):
     name = new_name()
     api.upload(as_csv(reviews(400)), name=name)
     schedule = add_schedule(api, name, {"dataset": name, "target": "y", "id_column": None, "params": QUICK})
@@ -61,5 +61,9 @@ def test_the_gate_judges_on_rows_that_neither_model_saw(api):
     noise = reviews(800, seed=1) | {"y": reviews(800, seed=2)["y"]}
     api.upload(as_csv(noise), name=name, append="true")
     second = ended(api, begin_run(api, schedule))
-    assert second["champion_id"] == first["model_id"]
-    assert second["rows"] == len(api.items(f"/v1/jobs/{second['job_id']}/eval-predictions"))
+    assert (second["outcome"], second["job_id"]) == ("rejected", None)
+
+    api.upload(as_csv(reviews(400, seed=3)), name=name, append="true")
+    third = ended(api, begin_run(api, schedule))
+    assert (third["outcome"], third["champion_id"], third["left_out_rows"]) == ("promoted", first["model_id"], 800)
+    assert 0 < third["rows"] <= 400
