@@ -1,10 +1,13 @@
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
-from tests.service.deployment import Api, churn_csv, expect, new_name
+from tests.service.conftest import Settings
+from tests.service.deployment import Api, Deployment, churn_csv, expect, new_name
 from tests.service.test_datasets import parquet, rows, types
 
 
@@ -63,6 +66,24 @@ def test_concurrent_appends_lose_no_rows(api: Api) -> None:
         made = list(pool.map(lambda week: api.upload(f"week\n{week}\n", name=name, append="true"), range(1, 7)))
     assert sorted((dataset["version"], dataset["rows"]) for dataset in made) == [(n, n) for n in range(2, 8)]
     assert sorted(row["week"] for row in api.items(f"/v1/datasets/{name}/rows")) == list(range(7))
+
+
+@pytest.mark.slow
+def test_appends_through_two_processes_lose_no_rows(settings: Settings, tmp_path: Path) -> None:
+    with Deployment(tmp_path, settings()) as deployment:
+        assert deployment.run("migrate").returncode == 0
+        apis = [deployment.listen("api") for _ in range(2)]
+        apis[0].upload("week\n0\n", name="weeks")
+
+        def append(request: int) -> int:
+            """Each week is sent to both processes."""
+            content = f"week\n{request // 2}\n"
+            return apis[request % 2].post("/v1/datasets?name=weeks&append=true", content=content).status_code
+
+        with ThreadPoolExecutor(8) as pool:
+            assert Counter(pool.map(append, range(2, 22))) == {201: 10, 409: 10}
+        assert sorted(row["week"] for row in apis[1].items("/v1/datasets/weeks/rows")) == list(range(11))
+        assert [part["version"] for part in apis[1].items("/v1/datasets/weeks/parts")] == list(range(1, 12))
 
 
 def test_retried_append_adds_its_rows_once(api: Api) -> None:

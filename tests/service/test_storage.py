@@ -205,7 +205,8 @@ def test_service_runs_on_a_bucket_and_rides_out_its_loss(tmp_path: Path, server_
         api = front.listen("api")
         host("worker").add_worker(api)
 
-        dataset = api.upload(churn_csv(), name="churn")
+        api.upload(churn_csv(), name="churn")
+        dataset = api.upload(churn_csv(40), name="churn", append="true")
         first = api.train(dataset, model_name="churn", eval_fraction=0.2)
         second = api.train(dataset, model_name="churn", init_model=first["model_id"])
         assert api.items(f"/v1/jobs/{first['id']}/eval-predictions")
@@ -225,4 +226,4 @@ def test_service_runs_on_a_bucket_and_rides_out_its_loss(tmp_path: Path, server_
         assert "S3 storage" in expect(503, refused)["detail"]
         assert refused.headers["Retry-After"]
         assert not any(word in refused.text for word in (SECRET, BUCKET, "127.0.0.1"))
-        assert len(api.items("/v1/datasets")) == 1
+        assert len(api.items("/v1/datasets")) == 2

@@ -10,6 +10,8 @@ import pytest
 from app import orphans
 from app.datasets import creation, part_files
 from app.datasets.stored import open_dataset
+from app.datasets.tables import Dataset
+from app.reading.options import ReadOptions
 from tests.service.deployment import expect, new_name
 from tests.service.test_datasets import parquet
 
@@ -217,6 +219,15 @@ def test_append_that_another_process_overtakes_starts_again(service, monkeypatch
     last = append(service, first, "n\n2\n")
     assert (last["version"], values(service, last)) == (3, [7, 8, 2])
     assert len(set(folder(service, first).parent.iterdir()) - before) == 2
+
+
+def test_pull_of_the_same_rows_makes_no_version_whatever_digest_is_on_record(service):
+    *_, last = grown(service, "n\n1\n", "n\n2\n")
+    with service.context.database.write() as session:
+        session.get(Dataset, last["id"]).digest = "of an earlier release"
+    with open_dataset(service.context.storage, last["id"]) as stored:
+        pulled = creation.unless_unchanged(service.context, last["name"], stored.as_open_table(ReadOptions(), 10), {})
+    assert pulled.id == last["id"]
 
 
 def test_identity_columns_are_kept_while_all_are_present(service):
