@@ -53,6 +53,7 @@ def _compare(api: httpx.Client, case: Case, arguments: Namespace) -> tuple[float
     job = {
         "dataset": dataset["id"],
         "target": case.target,
+        "refit": False,
         "params": Trial(case, "cpu", 1, arguments.seed).catboost_params(),
     }
     default = json_of(api.post("/v1/jobs", json=job))
