@@ -1,5 +1,7 @@
 """How good a model is on a dataset, and which columns it rests on."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import Field
 
@@ -60,7 +62,7 @@ def evaluate(context: Context, reference: str, request: EvaluateRequest) -> Eval
                     raise InvalidInput(Problem(_none_left(version, request.before_refit), "unseen_only"))
         weight, group_weight = (name and composed(name) for name in (request.weight, request.group_weight))
         result = evaluation.evaluate(model, table, weight, among, group_weight)
-    fields = dict(result) | {"warnings": [*warnings, *result.warnings]}
+    fields: dict[str, Any] = {**dict(result), "warnings": [*warnings, *result.warnings]}
     return EvaluationRead(model_id=version.id, dataset_id=dataset.id, training_rows=training_rows, **fields)
 
 
