@@ -9,8 +9,8 @@ from app.datasets.stored import open_dataset
 from app.jobs.planning import load_init_model, open_plan, refits
 from app.jobs.request import JobCreate
 from app.jobs.row_selection import load_selection
-from app.jobs.stored import store_eval_predictions
-from app.models.stored import comparison_model_key, describe_model, store_model
+from app.jobs.stored import random_holdout_folder, store_eval_predictions
+from app.models.stored import comparison_model_key, describe_model, random_holdout_model_key, store_model
 from app.storage import Storage
 from gpu_core.backends.interface import Backend
 from gpu_core.backends.selection import open_backend
@@ -70,7 +70,9 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
             passes = _LaterPasses(result, pass_count, send, keeper, backend, cluster)
             tree_count = result.history.kept_tree_count
             if random_holdout:
-                tree_count = max(tree_count, passes.run(random_holdout, _TimeLimit(limit)).history.kept_tree_count)
+                other = passes.run(random_holdout, _TimeLimit(limit))
+                tree_count = max(tree_count, other.history.kept_tree_count)
+                _store_random_holdout(storage, assignment, random_holdout, other)
             plan = replace(plan, init_model=load_init_model(storage, assignment.inputs))
             planned = partial(plan_refit, plan, tree_count, model.history.get("members", ()))
             if will_compare:
@@ -86,6 +88,15 @@ def train(assignment: Assignment, storage: Storage, send: Send, keeper: Snapshot
     stop_reason = "time_limit" if result.stop_reason == "callback" else result.stop_reason
     found = findings(plan, result) if part else None
     return Success(details.model_dump(), result.device, best_iteration, stop_reason, result.warnings, profile, found)
+
+
+def _store_random_holdout(storage: Storage, assignment: Assignment, plan: Plan, result: TrainingResult) -> None:
+    assert plan.eval is not None
+    assert result.eval_scores is not None
+    folder = random_holdout_folder(assignment.result_folder)
+    store_eval_predictions(storage, folder, result.model, plan.eval, result.eval_scores)
+    with storage.writing(random_holdout_model_key(assignment.model_id)) as path:
+        result.model.save(path)
 
 
 class _TimeLimit(Callback):

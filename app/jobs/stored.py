@@ -50,6 +50,11 @@ def attempt_folder(job_id: str, attempt: int) -> str:
     return f"{job_folder(job_id)}/attempt-{attempt}"
 
 
+def random_holdout_folder(attempt_folder: str) -> str:
+    """Where a job with a time column keeps the eval predictions of its pass with a holdout from all times."""
+    return f"{attempt_folder}/random-holdout"
+
+
 def snapshots_folder(job_id: str) -> str:
     return f"{job_folder(job_id)}/snapshots"
 

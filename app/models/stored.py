@@ -25,6 +25,11 @@ def holdout_model_key(model_id: str) -> str:
     return f"{model_folder(model_id)}/holdout-model.boostyard"
 
 
+def random_holdout_model_key(model_id: str) -> str:
+    """Of a refit with a time column: the model whose holdout came from all times. It checks later rows' labels."""
+    return f"{model_folder(model_id)}/random-holdout-model.boostyard"
+
+
 def comparison_model_key(model_id: str) -> str:
     """The refit without some recent rows, on which a schedule compares it with the champion."""
     return f"{model_folder(model_id)}/comparison-model.boostyard"

@@ -86,7 +86,8 @@ def _seen_in(run: _Run, table: Table, same_dataset: bool) -> Mask:
     copies = Copies(Rows(table), run.columns, Roles(target=()))
     by_rank = np.isin(copies.identities, run.identities)
     by_value = np.isin(copies.first_equals, copies.first_equals[by_rank])
-    chance = _chance(copies) if run.chance is None else run.chance
+    # Rows may begin to repeat in a later version, as ids do in a second week of the same customers.
+    chance = run.chance or (_chance(copies) if same_dataset or run.chance is None else 0.0)
     if not chance:
         return by_value
     if same_dataset or by_value.mean() > chance + _STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / table.num_rows):

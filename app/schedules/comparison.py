@@ -26,6 +26,8 @@ from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
 from gpu_core.objectives.metrics import read_metric
 
+_FEWEST_GROUPS = 5  # for an interval, since the rows of a group err together
+
 
 class NotComparable(Exception):
     """The models cannot be scored on the same terms. The message says why, and what to do."""
@@ -54,8 +56,9 @@ def compare(
         how = f'PUT {{"version": {challenger.version}}} to /v1/models/{challenger.name}/aliases/{rules.alias}'
         raise NotComparable(f"{obstacle} To promote it on purpose, {how}.")
     read_labels = partial(labelled, weight=job.request.get("weight"), group_weight=job.request.get("group_weight"))
+    is_trusted = bool(rules.dataset) or dataset_id != job.dataset_id
     with open_dataset(context.storage, dataset_id) as table:
-        candidates = _Candidates(context, table, job, is_own=dataset_id == job.dataset_id, trusted=bool(rules.dataset))
+        candidates = _Candidates(context, table, job, is_own=dataset_id == job.dataset_id, trusted=is_trusted)
         labels = read_labels(model, table, among=np.flatnonzero(~candidates.selection.set_aside))
         # A row with no weight still has its place in its group's order.
         weight = labels.group_weight if read_metric(metric).needs_groups else labels.weight
@@ -66,7 +69,8 @@ def compare(
             usable, warnings = known.rows, warnings + list(known.warnings)
         for ours, theirs in candidates.pairs(challenger, champion):
             rows = usable[~(ours.learned | theirs.learned if theirs else ours.learned)[usable]]
-            if len(rows) >= rules.min_rows:
+            groups = rows if labels.groups is None else np.unique(labels.groups[np.isin(labels.rows, rows)])
+            if len(rows) >= rules.min_rows and len(groups) >= _FEWEST_GROUPS:
                 break
         judged = read_labels(model, table, among=rows)
         # A first model is asked for no more than a constant could have known.
@@ -134,7 +138,7 @@ class _Candidates:
             doubt = f"There is no telling which rows {version.name}@{version.version} has seen: {error}."
             if not self._trusted:
                 raise NotComparable(f"{doubt} Name rows that it has not seen in `promotion.dataset`.") from None
-            self.warnings.append(f"{doubt} The trusted rows are taken to be new to it.")
+            self.warnings.append(f"{doubt} The rows to judge on are taken to be new to it.")
             return _Candidate(load, self._nothing)
 
 

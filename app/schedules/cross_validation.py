@@ -37,7 +37,7 @@ def fit_folds(features: pa.Table, kinds: dict[str, str], labels: Floats) -> Floa
     targets = {f"label {output}": column for output, column in enumerate(ranks(labels).T)}
     table = pa.table({names[name]: features.column(name) for name in names} | targets)
     options = {"categorical": "cat_features", "text": "text_features"}
-    params = _PARAMS | {option: [names[n] for n in names if kinds[n] == kind] for kind, option in options.items()}
+    params = _PARAMS | {option: [names[n] for n in names if kinds.get(n) == kind] for kind, option in options.items()}
     target = list(targets) if len(targets) > 1 else next(iter(targets))
     params["loss_function"] = "MultiRMSE" if len(targets) > 1 else "RMSE"
     folds = np.random.default_rng(0).permutation(len(labels)) % _FOLDS

@@ -18,8 +18,10 @@ _DRAWS = 8
 _LEAST_AGREEMENT = 0.7  # as a share of the expected agreement
 _FLIPPED_AGREEMENT = 0.4  # the same share, which flipped labels reach once they are turned back
 _CLEARLY = 2.4  # standard errors: passed by chance in fewer than 1 batch of 100
+_LEARNABLE = 4.0  # more than that, since folds that learn from one another agree by chance more often
 _DRIFT = 0.15  # the standard deviation of agreement between sound batches, beyond sampling error
 _LEAST_DIFFERING = 12  # Rows expected to differ from the commonest label, for none to be no accident.
+_BLOCKS, _BLOCK_ROWS = 8, 10  # at most, and at least
 _SAME_RELATIONSHIP = 0.8  # the share of a fresh model's agreement that the champion reaches if nothing is new
 
 
@@ -50,13 +52,16 @@ def why_suspect(batch: Scored, reference: Scored, cross_validated: Callable[[], 
         doubt = math.hypot(doubt, _DRIFT * expected)
     if expected <= 0 or observed >= _LEAST_AGREEMENT * expected or expected - observed <= _CLEARLY * doubt:
         return None
+    if observed > _CLEARLY * error and _agreement_in_blocks(batch) >= _LEAST_AGREEMENT * expected:
+        return None  # The level or the scale changed within the batch.
 
+    # The order is lost. That is a new relationship if a fresh model finds one that the champion's scores do not hold.
     found = f"rank correlation {observed:.2f}, where {expected:.2f} is usual for such rows"
-    relabelled = _relabelled_agreement(batch)
-    flipped = relabelled - observed > 2 * _CLEARLY * error
-    if not (flipped and relabelled >= _FLIPPED_AGREEMENT * expected):
+    unswapped = _unswapped_agreement(batch)
+    flipped = unswapped - observed > 2 * _CLEARLY * error
+    if not (flipped and unswapped >= _FLIPPED_AGREEMENT * expected):
         fresh, fresh_error = agreement(cross_validated(), batch.labels)
-        if fresh > _CLEARLY * fresh_error and relabelled < _SAME_RELATIONSHIP * fresh:
+        if fresh > _LEARNABLE * fresh_error and unswapped < _SAME_RELATIONSHIP * fresh:
             return None
     if flipped:
         return f"their labels run against the champion's scores ({found}), as flipped or swapped labels do"
@@ -89,7 +94,14 @@ def ranks(values: Floats) -> Floats:
     return np.column_stack(places).astype(np.float64) / (2 * len(values)) - 0.5
 
 
-def _relabelled_agreement(batch: Scored) -> float:
+def _agreement_in_blocks(batch: Scored) -> float:
+    """The mean agreement within blocks of consecutive rows."""
+    count = min(_BLOCKS, max(len(batch.labels) // _BLOCK_ROWS, 1))
+    blocks = zip(np.array_split(batch.scores, count), np.array_split(batch.labels, count), strict=True)
+    return float(np.mean([agreement(scores, labels)[0] for scores, labels in blocks]))
+
+
+def _unswapped_agreement(batch: Scored) -> float:
     """The agreement if each label were read from whichever score follows it best, up or down."""
     score_ranks, label_ranks = ranks(batch.scores), ranks(batch.labels)
     return float(np.abs(score_ranks.T @ label_ranks).max(axis=0).sum() / np.sum(label_ranks**2))

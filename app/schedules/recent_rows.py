@@ -20,7 +20,10 @@ _OF_ALL_ROWS = 0.2
 
 
 def rows_to_compare(storage: Storage, subject: Subject, left_out: Mask, champion_id: str, job: Job, least: int) -> Mask:
-    """Half of the rows that are new to the champion, chosen as a holdout is. None if that is fewer than `least`."""
+    """Half of the rows that are new to the champion, and at most a fifth of all rows, chosen as a holdout is.
+
+    No row is chosen if they would be fewer than `least`.
+    """
     table, roles = subject.table, subject.roles
     compared = np.zeros(table.num_rows, np.bool_)
     new = rows = labelled_rows(Rows(table).without(left_out), roles.targets)[0]

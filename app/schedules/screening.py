@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.context import Context
 from app.datasets.stored import StoredTable, open_dataset
@@ -15,8 +16,8 @@ from app.models.stored import read_model
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.schedules.label_checks import Scored
-from app.schedules.label_scores import reference_of_job, reference_of_rows, why_suspect
-from app.schedules.seen_rows import Changes, RowHashes, SeenRows, find_changes
+from app.schedules.label_scores import model_and_reference, reference_of_rows, unknown_labels, why_suspect
+from app.schedules.seen_rows import Changes, HashedColumns, RowHashes, SeenRows, find_changes
 from app.schedules.tables import Batch
 from gpu_core.data.checks import labelled_rows
 from gpu_core.data.copies import value_hashes
@@ -24,13 +25,17 @@ from gpu_core.data.roles import Roles
 from gpu_core.data.table import Mask, Rows, Table
 from gpu_core.errors import InvalidInput, Problem
 
+_WIDE_GAP = 20  # times the median gap between relabelled rows
+_LEAST_STRETCH = 0.1  # as a share of the relabelled rows
+_ONE_WAY = 0.9  # Outcomes that come in late give this share of the relabelled rows one label, or more.
+
 
 @dataclass
 class Screening:
     left_out: Mask  # of the table's rows: those set aside, now or earlier
     seen: SeenRows | None = None  # for the next run
     batches: list[Batch] = field(default_factory=list)  # set aside now
-    has_sound_news: bool = False  # whether any rows are new or relabelled and not suspect, or newly accepted
+    has_sound_news: bool = False  # whether any rows are new or changed and not suspect, or newly accepted
     warnings: list[str] = field(default_factory=list)
 
 
@@ -50,72 +55,75 @@ def screen(
     """`seen` is what the last run left. Without a champion nothing is checked, and what was set aside stays so."""
     table, roles = subject.table, subject.roles
     screening = Screening(np.zeros(table.num_rows, np.bool_))
-    if champion and not (_predicts(champion, roles) and _has_columns(table, champion.details["features"])):
+    if not _has_columns(table, *roles.targets, *filter(None, [roles.id_column])):
+        return screening  # The job says what is missing.
+    if champion and not _can_check(champion, subject):
         champion = None
-    if seen and not _has_columns(table, seen.key_columns):
+    if seen and not _has_columns(table, *seen.columns.keys, *seen.columns.features):
         if seen.set_aside:
             screening.warnings.append("A column is gone by which the rows set aside were known, so they count as new.")
         seen = None
-    if not _has_columns(table, [*roles.targets, *filter(None, [roles.id_column])]):
-        return screening  # The job says what is missing.
-    features: list[str] = champion.details["features"] if champion else []
-    if champion:
-        key_columns = _key_columns(table, features, roles.id_column)
-        seen = seen or _seen_by(context, champion, subject, key_columns)
-    elif seen:
-        key_columns = seen.key_columns
-    else:
+    if champion and not seen:
+        seen = _seen_by(context, champion, subject)
+    if not seen:
         return screening
 
     rows = labelled_rows(Rows(table), roles.targets)[0]
-    hashes = RowHashes.of(rows, seen.key_columns, features, roles.targets)
+    hashes = RowHashes.of(rows, seen.columns, roles.targets)
     changes = find_changes(seen, hashes)
     set_aside = {batch_id: batch for batch_id, batch in changes.set_aside.items() if batch_id not in accepted}
-    changed = changes.new | changes.relabelled
-    if champion and changed.any():
+    if champion and not changes.known.all():
         try:
-            for batch, mask in list(_Checks(context, champion, subject, rows, changes).suspect_batches()):
+            for batch, mask in list(_Checks(context, champion, subject, rows, changes).suspect_batches(accepted)):
                 screening.batches.append(batch)
-                set_aside[batch.id], changed = np.flatnonzero(mask), changed & ~mask
+                set_aside[batch.id] = np.flatnonzero(mask)
         except InvalidInput as error:
             screening.warnings.append(f"The new rows' labels were not checked. {error}")
-    if key_columns != seen.key_columns:
-        hashes = RowHashes.of(rows, key_columns, features, roles.targets)
     for positions in set_aside.values():
         screening.left_out[rows.numbers()[positions]] = True
-    screening.seen = SeenRows(key_columns, hashes, set_aside)
-    screening.has_sound_news = bool(changed.any()) or not changes.set_aside.keys().isdisjoint(accepted)
+    screening.has_sound_news = not screening.left_out[rows.numbers()[~changes.known]].all()
+    columns = _hashed_columns(champion, subject) if champion else seen.columns
+    if columns != seen.columns:
+        hashes = RowHashes.of(rows, columns, roles.targets)
+    screening.seen = SeenRows(columns, hashes, set_aside)
     return screening
 
 
-def _predicts(champion: ModelVersion, roles: Roles) -> bool:
+def _can_check(champion: ModelVersion, subject: Subject) -> bool:
     target = champion.details["target"]
-    return ((target,) if isinstance(target, str) else tuple(target)) == roles.targets
+    targets = (target,) if isinstance(target, str) else tuple(target)
+    return targets == subject.roles.targets and _has_columns(subject.table, *champion.details["features"])
 
 
-def _has_columns(table: Table, names: list[str]) -> bool:
+def _has_columns(table: Table, *names: str) -> bool:
     return set(names) <= set(table.schema.names)
 
 
-def _key_columns(table: Table, features: list[str], id_column: str | None) -> list[str]:
+def _hashed_columns(champion: ModelVersion, subject: Subject) -> HashedColumns:
     """An id alone recognises a row whose features have been brought up to date, but only if no other row has it."""
+    features, id_column = champion.details["features"], subject.roles.id_column
     if id_column is None:
-        return features
-    is_unique = len(np.unique(value_hashes(table, [id_column]))) == table.num_rows
-    return [id_column] if is_unique else [id_column, *features]
+        return HashedColumns(features, features)
+    is_unique = len(np.unique(value_hashes(subject.table, [id_column]))) == subject.table.num_rows
+    return HashedColumns([id_column] if is_unique else [id_column, *features], features)
 
 
-def _seen_by(context: Context, champion: ModelVersion, subject: Subject, key_columns: list[str]) -> SeenRows:
+def _seen_by(context: Context, champion: ModelVersion, subject: Subject) -> SeenRows:
     """Before a schedule has screened anything, the champion's rows stand for what is old."""
-    features, targets = champion.details["features"], subject.roles.targets
+    columns, targets = _hashed_columns(champion, subject), subject.roles.targets
+
+    def seen_in(table: Table, *, only_learned: bool) -> SeenRows:
+        rows = labelled_rows(Rows(table), targets)[0]
+        rows = rows.without(~_learned(context, champion, table)) if only_learned else rows
+        return SeenRows(columns, RowHashes.of(rows, columns, targets))
+
     with context.database.read() as session:
         own = session.get(Dataset, champion.dataset_id) if champion.dataset_id else None
-    if own and set(key_columns) <= {column["name"] for column in own.columns}:
+    if own and set(columns.keys) <= {column["name"] for column in own.columns}:
         with open_dataset(context.storage, own.id) as table:
-            rows = labelled_rows(Rows(table), targets)[0]
-            return SeenRows(key_columns, RowHashes.of(rows, key_columns, features, targets))
-    rows = labelled_rows(Rows(subject.table), targets)[0].without(~_learned(context, champion, subject.table))
-    return SeenRows(key_columns, RowHashes.of(rows, key_columns, features, targets))
+            # A refit has learned all of its dataset, except for what was set aside.
+            return seen_in(table, only_learned=champion.details["refit"])
+    return seen_in(subject.table, only_learned=True)
 
 
 def _learned(context: Context, champion: ModelVersion, table: Table, *, holdout_model: bool = False) -> Mask:
@@ -132,52 +140,76 @@ class _Checks:
     ) -> None:
         self._context, self._champion, self._subject = context, champion, subject
         self._rows, self._changes = rows, changes
-        # The model from before the refit, since there are rows on which its skill is known.
-        self._model = read_model(context.storage, champion.id, holdout_model=True)
+        self._model, self._job_reference = model_and_reference(context, champion)
+        self._unsuspected = np.ones(len(rows), np.bool_)
+        for batch in changes.set_aside.values():  # They were checked when they came.
+            self._unsuspected[batch] = False
 
-    def suspect_batches(self) -> Iterator[tuple[Batch, Mask]]:
+    def suspect_batches(self, accepted: Collection[str]) -> Iterator[tuple[Batch, Mask]]:
         changes, numbers, latest = self._changes, self._rows.numbers(), self._subject.dataset.version
-        if changes.relabelled.any():
+        for batch_id, remains in changes.edited_batches.items():
+            if batch_id in accepted:
+                self._unsuspected &= ~remains
+            else:
+                yield from self._check(remains, "edited", latest)
+        old = changes.known | changes.relabelled | changes.updated
+        for first, last in _stretches(numbers[changes.relabelled]):
             # Shuffling leaves some labels as they were, so the rows in between belong to the batch too.
-            first, last = numbers[changes.relabelled][[0, -1]]
-            span = (changes.known | changes.relabelled) & (first <= numbers) & (numbers <= last)
-            if found := self._check(span, "relabelled", latest) or self._check(
-                changes.only_relabelled, "relabelled", latest, corrections=True
-            ):
-                yield found
-        passed = []
+            yield from self._check(old & (first <= numbers) & (numbers <= last), "relabelled", latest)
+        yield from self._check(changes.relabelled & ~changes.updated, "relabelled", latest, one_label=_ONE_WAY)
+        # It may be that only the rows of one class are kept up to date.
+        yield from self._check(changes.updated, "updated", latest, one_label=1.0)
+
+        parts = 0
         for part in self._subject.table.parts():
             new = changes.new & (part.start <= numbers) & (numbers < part.start + part.rows)
-            if found := self._check(new, "new", part.version or latest):
-                yield found
-            elif new.any():
-                passed.append(np.flatnonzero(new))
-        # Appends that are each too small to tell may be enough together.
-        together = np.isin(np.arange(len(numbers)), np.concatenate(passed)) if len(passed) > 1 else None
-        if together is not None and (found := self._check(together, "new", latest)):
-            yield found
+            yield from self._check(new, "new", part.version or latest)
+            parts += (new & self._unsuspected).any()
+        if parts > 1:  # Appends that are each too small to tell may be enough together.
+            yield from self._check(changes.new, "new", latest)
+        if len(self._model.classes or ()) == 2:  # One such row would make the challenger a model of another kind.
+            stray = unknown_labels(self._model, self._rows) & ~changes.known & self._unsuspected
+            if stray.any():
+                yield self._batch(stray, "new", latest, "their labels are neither of the champion's two classes")
 
-    def _check(self, mask: Mask, kind: str, version: int, *, corrections: bool = False) -> tuple[Batch, Mask] | None:
-        rows = self._rows.take(np.flatnonzero(mask))
-        if not len(rows) or not (why := why_suspect(self._model, self._reference, rows, corrections=corrections)):
-            return None
-        dataset, (first, last) = f"{self._subject.dataset.name}@{version}", rows.numbers()[[0, -1]] + 1
-        reason = f"The {len(rows)} {kind} rows of {dataset}, from row {first} to row {last}, are suspect: {why}."
-        return Batch(id=new_id("bat"), dataset=dataset, rows=len(rows), reason=reason), mask
+    def _check(
+        self, mask: Mask, kind: str, version: int, *, one_label: float | None = None
+    ) -> Iterator[tuple[Batch, Mask]]:
+        mask = mask & self._unsuspected
+        if mask.any() and (why := why_suspect(self._model, self._reference, self._taken(mask), one_label)):
+            yield self._batch(mask, kind, version, why)
+
+    def _batch(self, mask: Mask, kind: str, version: int, why: str) -> tuple[Batch, Mask]:
+        self._unsuspected &= ~mask
+        numbers, dataset = self._rows.numbers()[mask] + 1, f"{self._subject.dataset.name}@{version}"
+        where = f"of {dataset}, from row {numbers[0]} to row {numbers[-1]}"
+        reason = f"The {len(numbers)} {kind} rows {where}, are suspect: {why}."
+        return Batch(id=new_id("bat"), dataset=dataset, rows=len(numbers), reason=reason), mask
+
+    def _taken(self, mask: Mask) -> Rows:
+        return self._rows.take(np.flatnonzero(mask))
 
     @cached_property
     def _reference(self) -> Scored:
-        context, champion, model = self._context, self._champion, self._model
-        if found := reference_of_job(context, champion, model):
-            return found
-        known = self._rows.take(np.flatnonzero(self._changes.known))
-        if found := reference_of_rows(
-            model, known.without(_learned(context, champion, known.table, holdout_model=True))
-        ):
+        """Sound rows that the model did not learn, with its scores."""
+
+        def among(rows: Rows) -> Scored | None:
+            learned = _learned(self._context, self._champion, rows.table, holdout_model=True)
+            return reference_of_rows(self._model, rows.without(learned))
+
+        if found := self._job_reference or among(self._taken(self._changes.known)):
             return found
         if self._subject.trusted_id:
-            with open_dataset(context.storage, self._subject.trusted_id) as table:
-                unlearned = Rows(table).without(_learned(context, champion, table, holdout_model=True))
-                if found := reference_of_rows(model, unlearned):
+            with open_dataset(self._context.storage, self._subject.trusted_id) as table:
+                if found := among(Rows(table)):
                     return found
         raise InvalidInput(Problem("There are no sound rows that the champion did not learn, to compare them with."))
+
+
+def _stretches(numbers: NDArray[np.int64]) -> list[tuple[int, int]]:
+    """The first and last of each run of row numbers that lie close together. Small runs are left out."""
+    if len(numbers) < 2:
+        return []
+    gaps = np.diff(numbers)
+    runs = np.split(numbers, np.flatnonzero(gaps > _WIDE_GAP * np.median(gaps)) + 1)
+    return [(run[0], run[-1]) for run in runs if len(run) >= _LEAST_STRETCH * len(numbers)]

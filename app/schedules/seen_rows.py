@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,55 +13,71 @@ from gpu_core.data.copies import value_hashes
 from gpu_core.data.identities import Words
 from gpu_core.data.table import Mask, Rows
 
+_HEAD_ROWS = 200  # So many rows in the same order are no accident.
+
+
+class HashedColumns(NamedTuple):
+    keys: list[str]  # They tell rows apart: the id if it is unique, else the features too.
+    features: list[str]
+
 
 @dataclass(frozen=True)
 class RowHashes:
     """Three hashes for each labelled row."""
 
-    keys: Words  # of the columns that tell rows apart: the id if it is unique, else the features too
+    keys: Words
     features: Words
     labels: Words
 
     @classmethod
-    def of(cls, rows: Rows, key_columns: Sequence[str], features: Sequence[str], targets: Sequence[str]) -> Self:
-        wanted = tuple(key_columns), tuple(features), tuple(targets)
-        hashes = {columns: value_hashes(rows.table, columns)[rows.numbers()] for columns in set(wanted)}
-        return cls(*(hashes[columns] for columns in wanted))
+    def of(cls, rows: Rows, columns: HashedColumns, targets: Sequence[str]) -> Self:
+        wanted = tuple(columns.keys), tuple(columns.features), tuple(targets)
+        hashes = {names: value_hashes(rows.table, names)[rows.numbers()] for names in set(wanted)}
+        return cls(*(hashes[names] for names in wanted))
 
     @property
-    def labelled_keys(self) -> Words:
-        return self.keys * np.uint64(0x9E3779B97F4A7C15) + self.labels
+    def with_labels(self) -> Words:
+        return _combined(self.keys, self.labels)
+
+    @property
+    def with_features(self) -> Words:
+        return _combined(self.keys, self.features)
+
+    @property
+    def whole(self) -> Words:
+        return _combined(self.with_features, self.labels)
 
 
 @dataclass(frozen=True)
 class SeenRows:
-    key_columns: list[str]
+    columns: HashedColumns
     hashes: RowHashes
     set_aside: dict[str, NDArray[np.int64]] = field(default_factory=dict)  # each batch's rows, by its id
 
 
 @dataclass(frozen=True)
 class Changes:
-    """Each row of a table is in one of `known`, `new`, `relabelled` and the batches of `set_aside`."""
+    """What has become of a table's rows. Only `relabelled` and `updated` overlap."""
 
     known: Mask
     new: Mask
     relabelled: Mask
-    only_relabelled: Mask  # those of `relabelled` whose features are as they were
-    set_aside: dict[str, NDArray[np.int64]]
+    updated: Mask  # rows with a known id and other features
+    set_aside: dict[str, NDArray[np.int64]]  # the batches that are all there, as they were
+    edited_batches: dict[str, Mask]  # what remains of the other batches
 
 
 def find_changes(seen: SeenRows, rows: RowHashes) -> Changes:
-    """A batch stays set aside while all of it is there. Once some is removed or corrected, the rest counts as new."""
-    before, now = seen.hashes.labelled_keys, rows.labelled_keys
-    sound = np.ones(len(before), np.bool_)
+    before, now = seen.hashes.whole, rows.whole
+    dropped = _dropped_rows(before, now)
+    sound = np.arange(len(before)) >= dropped
     for batch in seen.set_aside.values():
         sound[batch] = False
     set_aside, usable = {}, np.ones(len(now), np.bool_)
     for batch_id, batch in seen.set_aside.items():
-        if batch.max() < len(now) and np.array_equal(now[batch], before[batch]) and usable[batch].all():
-            found = batch
-        else:  # The table is in another order, or has lost rows.
+        found = batch - dropped
+        in_range = found.min() >= 0 and found.max() < len(now)
+        if not (in_range and np.array_equal(now[found], before[batch]) and usable[found].all()):
             spare = np.flatnonzero(usable)[~_found(now[usable], before[sound])]
             found = spare[_found(now[spare], before[batch])]
         if len(found) == len(batch):
@@ -70,12 +86,28 @@ def find_changes(seen: SeenRows, rows: RowHashes) -> Changes:
     changed = usable.copy()
     changed[usable] = ~_found(now[usable], before[sound])
     missing = np.flatnonzero(sound)[~_found(before[sound], now[usable])]
+    edited_batches = {}
+    for batch_id in sorted(seen.set_aside.keys() - set_aside.keys()):
+        remains = edited_batches[batch_id] = changed.copy()
+        remains[changed] = _found(rows.keys[changed], seen.hashes.keys[seen.set_aside[batch_id]])
+        changed, usable = changed & ~remains, usable & ~remains
     if len(missing):
         # Where rows look alike there is no telling which of them changed, so all of them count.
         changed = usable & np.isin(rows.keys, rows.keys[changed])
-    relabelled = changed & np.isin(rows.keys, seen.hashes.keys[missing])
-    only_relabelled = relabelled & np.isin(rows.features, seen.hashes.features[missing])
-    return Changes(usable & ~changed, changed & ~relabelled, relabelled, only_relabelled, set_aside)
+    old = changed & np.isin(rows.keys, seen.hashes.keys[missing])
+    updated = old & ~np.isin(rows.with_features, seen.hashes.with_features[missing])
+    relabelled = old & ~(updated & np.isin(rows.with_labels, seen.hashes.with_labels[missing]))
+    return Changes(usable & ~changed, changed & ~old, relabelled, updated, set_aside, edited_batches)
+
+
+def _dropped_rows(before: Words, now: Words) -> int:
+    """How many of its first rows a sliding window has dropped, if the table is one."""
+    start = max(before.tobytes().find(now[:_HEAD_ROWS].tobytes()), 0) // before.itemsize
+    return start if np.array_equal(before[start:], now[: len(before) - start]) else 0
+
+
+def _combined(first: Words, second: Words) -> Words:
+    return first * np.uint64(0x9E3779B97F4A7C15) + second
 
 
 def _found(hashes: Words, among: Words) -> Mask:
@@ -89,7 +121,7 @@ def _found(hashes: Words, among: Words) -> Mask:
 
 
 def store_seen_rows(storage: Storage, folder: str, seen: SeenRows) -> None:
-    header = json.dumps({"key_columns": seen.key_columns, "batches": list(seen.set_aside)})
+    header = json.dumps({"columns": seen.columns, "batches": list(seen.set_aside)})
     with storage.writing(f"{folder}/seen-rows.npz") as path, path.open("wb") as file:
         np.savez(file, allow_pickle=False, header=header, **vars(seen.hashes), **seen.set_aside)
 
@@ -98,4 +130,5 @@ def load_seen_rows(storage: Storage, folder: str) -> SeenRows:
     with storage.reading(f"{folder}/seen-rows.npz") as path, np.load(path) as archive:
         header = json.loads(str(archive["header"]))
         hashes = RowHashes(archive["keys"], archive["features"], archive["labels"])
-        return SeenRows(header["key_columns"], hashes, {batch_id: archive[batch_id] for batch_id in header["batches"]})
+        batches = {batch_id: archive[batch_id] for batch_id in header["batches"]}
+        return SeenRows(HashedColumns(*header["columns"]), hashes, batches)

@@ -31,7 +31,7 @@ class SplitRules:
     learned: Mask | None = None  # rows that `init_model` was trained on, which are never held out
 
     def hashed_columns(self, schema: pa.Schema, roles: Roles) -> list[str]:
-        """The id column, or else the identity columns besides the targets. No option changes them."""
+        """The id column, or else the identity columns besides the targets. No training option changes them."""
         if roles.id_column is not None:
             return [roles.id_column]
         names = schema.names if self.identity_columns is None else self.identity_columns

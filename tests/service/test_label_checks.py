@@ -43,5 +43,12 @@ def test_sound_labels_are_seldom_suspect_whatever_their_base_rate_or_signal(rows
     assert suspect_share(lambda labels: labels, rows, signal, offset) <= 0.05
 
 
+def test_level_that_changes_within_a_batch_is_not_suspect():
+    scores, noise = np.random.default_rng(0).normal(size=(2, 1000, 1))
+    reference = Scored(scores[500:], (scores + 0.1 * noise)[500:])
+    batch = Scored(scores[:500], (scores + 0.1 * noise)[:500] + 10 * (np.arange(500)[:, None] > 230))
+    assert why_suspect(batch, reference, lambda: batch.scores) is None
+
+
 def test_shuffled_labels_pass_where_there_is_no_signal_to_lose():
     assert suspect_share(np.random.default_rng(0).permutation, signal=0) <= 0.05
