@@ -12,7 +12,6 @@ from app.context import Context
 from app.datasets.stored import StoredTable, open_dataset
 from app.datasets.tables import Dataset
 from app.ids import new_id
-from app.models.stored import read_model
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.schedules.label_checks import Scored
