@@ -163,7 +163,7 @@ class _Checks:
         for part in self._subject.table.parts():
             new = changes.new & (part.start <= numbers) & (numbers < part.start + part.rows)
             yield from self._check(new, "new", part.version or latest)
-            parts += (new & self._unsuspected).any()
+            parts += bool((new & self._unsuspected).any())
         if parts > 1:  # Appends that are each too small to tell may be enough together.
             yield from self._check(changes.new, "new", latest)
         if len(self._model.classes or ()) == 2:  # One such row would make the challenger a model of another kind.
