@@ -19,10 +19,6 @@ class Conflict(ServiceError):
     status = 409
 
 
-class TooLarge(ServiceError):
-    status = 413
-
-
 class TooMany(ServiceError):
     status = 429
 

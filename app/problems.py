@@ -20,7 +20,7 @@ from app.errors import ServiceError
 from app.redaction import Redactor
 from app.storage import StorageError, is_disk_full
 from app.validation import describe
-from gpu_core.errors import InvalidInput, PluginError, Problem
+from gpu_core.errors import InvalidInput, PluginError, Problem, TooLarge
 
 MEDIA_TYPE = "application/problem+json"
 _PROBLEMS_IN_DETAIL = 5
@@ -56,6 +56,10 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(InvalidInput)
     async def invalid_input(request: Request, error: InvalidInput) -> Response:
         return reply(422, error.problems)
+
+    @app.exception_handler(TooLarge)
+    async def too_large(request: Request, error: TooLarge) -> Response:
+        return reply(413, [Problem(str(error))])
 
     @app.exception_handler(PluginError)
     async def plugin_failed(request: Request, error: PluginError) -> Response:

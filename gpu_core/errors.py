@@ -25,6 +25,14 @@ class InvalidInput(ValueError):
         return " ".join(problem.message for problem in self.problems)
 
 
+class TooLarge(ValueError):
+    """The input is over a limit on its size. The message names the limit."""
+
+
+class DataWarning(UserWarning):
+    """Some of the data was left out, read one way of several, or is unlike what the model learned from."""
+
+
 class DeviceUnavailable(RuntimeError):
     """Training was asked to use a device that this process cannot use."""
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from app.columns.kinds import holds, wide_enough, widened
 from app.context import Context
 from app.datasets.drafts import Draft, Scratch, summarized
 from app.datasets.ingest import Settled, write_typed
@@ -14,10 +13,11 @@ from app.datasets.stored import StoredTable, open_dataset, open_draft
 from app.datasets.summaries import Summary, open_summary
 from app.datasets.tables import Dataset
 from app.errors import Conflict
-from app.reading.sizes import check_decompressed
-from app.reading.table import OpenTable
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
+from gpu_core.tables.columns.kinds import holds, wide_enough, widened
+from gpu_core.tables.sizes import check_decompressed
+from gpu_core.tables.table import OpenTable
 
 _ADVICE = "To change the columns or their types, upload the whole table without `append`."
 

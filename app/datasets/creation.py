@@ -29,12 +29,12 @@ from app.errors import Conflict, NotFound
 from app.idempotency import Idempotency
 from app.ids import new_id
 from app.names import is_valid_name
-from app.reading.opening import open_table
-from app.reading.options import ReadOptions, SettableType
-from app.reading.sizes import check_columns
-from app.reading.table import OpenTable
 from app.versions import find, is_exact, next_version
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.opening import open_table
+from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.sizes import check_columns
+from gpu_core.tables.table import OpenTable
 
 _AS_FOUND = ReadOptions()
 _NO_KEY = Idempotency()

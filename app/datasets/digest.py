@@ -4,7 +4,7 @@ from threading import Lock
 
 import numpy as np
 
-from app.columns.hashes import Hashes, mix, with_places
+from app.datasets.hashes import Hashes, mix, with_places
 
 _ROWS_AT_ONCE = 1 << 18
 

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.columns.kinds import type_of
 from app.datasets.schemas import Bin, CommonValue, Distribution
+from gpu_core.tables.columns.kinds import type_of
 
 SAMPLE_ROWS = 100_000
 _BINS = 20

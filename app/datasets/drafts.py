@@ -10,8 +10,8 @@ from app.datasets.manifest import MANIFEST, TABLE, Manifest, StoredPart, load_ma
 from app.datasets.stored import ORIGINAL, StoredTable, open_draft
 from app.datasets.summaries import SUMMARY, SavedSummary, Summary, summarize
 from app.datasets.tables import Dataset
-from app.reading.options import ReadOptions
 from app.storage import Storage
+from gpu_core.tables.options import ReadOptions
 
 
 class Scratch(ExitStack):

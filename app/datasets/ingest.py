@@ -10,19 +10,19 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from app.columns.families import DATES, NUMBERS, Family
-from app.columns.kinds import type_of
-from app.columns.readers import ColumnReader, inheriting, lists_given_a_type
-from app.columns.verdicts import Judge, Verdict
-from app.columns.yes_no import YesNoWatch
 from app.datasets.stored import THREADS, TableWriter, row_groups
 from app.limits import Limits
-from app.reading.accents import composed
-from app.reading.options import ReadOptions, SettableType
-from app.reading.table import OpenTable
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.model.spellings import Spellings
 from gpu_core.spelling import suggest
+from gpu_core.tables.accents import composed
+from gpu_core.tables.columns.families import DATES, NUMBERS, Family
+from gpu_core.tables.columns.kinds import type_of
+from gpu_core.tables.columns.readers import ColumnReader, inheriting, lists_given_a_type
+from gpu_core.tables.columns.verdicts import Judge, Verdict
+from gpu_core.tables.columns.yes_no import YesNoWatch
+from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.spellings import Spellings
+from gpu_core.tables.table import OpenTable
 
 _INHERITED = "The type is the last version's; `column_types` can change it."
 _YES_NO = "Its values are all yes and no. A job reads a feature as booleans, and keeps a target's labels as typed."

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from app.columns.kinds import holds, wide_enough
 from app.context import Context
 from app.datasets.drafts import Draft, Scratch, summarized
 from app.datasets.manifest import StoredPart
 from app.datasets.stored import StoredTable, open_dataset
 from app.datasets.tables import Dataset
 from app.errors import Conflict, NotFound
-from app.reading.options import ReadOptions
+from gpu_core.tables.columns.kinds import holds, wide_enough
+from gpu_core.tables.options import ReadOptions
 
 
 def without_part(context: Context, scratch: Scratch, last: Dataset, version: int) -> Draft:

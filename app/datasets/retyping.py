@@ -6,19 +6,19 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from app.columns.kinds import STRINGS
 from app.context import Context
 from app.datasets.drafts import Draft, Scratch, whole_table
 from app.datasets.ingest import Settled, TypedFile, write_typed
 from app.datasets.manifest import StoredPart
 from app.datasets.stored import copy_original, open_dataset
 from app.datasets.tables import Dataset
-from app.reading.accents import composed
-from app.reading.opening import open_table
-from app.reading.options import ReadOptions, SettableType
 from app.storage import Storage
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
+from gpu_core.tables.accents import composed
+from gpu_core.tables.columns.kinds import STRINGS
+from gpu_core.tables.opening import open_table
+from gpu_core.tables.options import ReadOptions, SettableType
 
 _ROWS_AT_ONCE = 1 << 12
 

@@ -10,15 +10,14 @@ from app.bodies import FILE_SCHEMA, limit_body, media_type, save
 from app.datasets import creation, service
 from app.datasets.schemas import DatasetRead, Distribution, PartRead, Retype, UploadOptions
 from app.dependencies import AppContext, IdempotencyKey, Paging
-from app.errors import TooLarge
 from app.limits import Limits
 from app.names import Name
 from app.paging import Page
 from app.problems import documented
 from app.read_fields import FORM_PROPERTIES, ReadFields, parse_read_fields
-from app.reading.options import ReadOptions
 from app.validation import parse, repeated_fields, unknown_field
-from gpu_core.errors import InvalidInput, Problem
+from gpu_core.errors import InvalidInput, Problem, TooLarge
+from gpu_core.tables.options import ReadOptions
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 

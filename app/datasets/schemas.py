@@ -3,9 +3,9 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict, Field, Json
 
 from app.names import Name
-from app.reading.options import ReadOptions, SettableType
 from app.validation import RequestBody
-from gpu_core.model.spellings import DateOrder, DecimalMark
+from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.spellings import DateOrder, DecimalMark
 
 
 class UploadOptions(RequestBody):

@@ -6,7 +6,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import or_, select
 
-from app.columns.kinds import without_float32
 from app.context import Context
 from app.datasets import folders
 from app.datasets.distributions import SAMPLE_ROWS, distribution_of
@@ -21,6 +20,7 @@ from app.schedules.holders import schedules_needing
 from app.studies.holders import study_needing
 from app.versions import is_exact, lock_name, resolve
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.columns.kinds import without_float32
 
 
 def get(context: Context, reference: str) -> Dataset:

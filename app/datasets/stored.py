@@ -13,16 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.columns.kinds import widened
 from app.datasets.manifest import SPELLINGS_KEY, TABLE, TEXTS_KEY, Manifest, StoredPart, dataset_folder, load_manifest
 from app.datasets.part_files import PartFile, PartFiles
 from app.limits import Limits
-from app.reading.options import ReadOptions
-from app.reading.sizes import check_decompressed
-from app.reading.table import OpenTable
 from app.storage import Storage
 from gpu_core.data.table import LazyTable
-from gpu_core.model.spellings import Spellings
+from gpu_core.tables.columns.kinds import widened
+from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.sizes import check_decompressed
+from gpu_core.tables.spellings import Spellings
+from gpu_core.tables.table import OpenTable
 
 THREADS = min(pa.cpu_count(), 4)  # For the columns of one table.
 ORIGINAL = "original"  # The upload as it came, if it holds all the rows.

@@ -17,17 +17,17 @@ import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from app.columns.distinct import EXACT_LIMIT, DistinctCount
-from app.columns.hashes import MISSING, Hashes, cell_hashes
-from app.columns.kinds import type_of
-from app.columns.vectors import LengthWatch
 from app.datasets.digest import RowHashes
+from app.datasets.distinct import EXACT_LIMIT, DistinctCount
+from app.datasets.hashes import MISSING, Hashes, cell_hashes
 from app.datasets.manifest import dataset_folder
 from app.datasets.schemas import Column
 from app.datasets.stored import THREADS, StoredTable, open_dataset
-from app.reading.options import SettableType
 from app.storage import Storage
 from gpu_core.errors import Problem
+from gpu_core.tables.columns.kinds import type_of
+from gpu_core.tables.columns.vectors import LengthWatch
+from gpu_core.tables.options import SettableType
 
 SUMMARY = "summary.zip"
 _COUNTS = "summary.json"

@@ -5,9 +5,9 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from app.database import Base
 from app.idempotency import Idempotent
-from app.reading.options import SettableType
 from app.versions import Versioned
-from gpu_core.model.spellings import Spellings
+from gpu_core.tables.options import SettableType
+from gpu_core.tables.spellings import Spellings
 
 
 class Dataset(Versioned, Idempotent):

@@ -7,12 +7,12 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field, field_validator
 
 from app.names import Name
-from app.reading.accents import composed
 from app.validation import RequestBody, expecting
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.schema import Options
 from gpu_core.presets.recipe import Preset
+from gpu_core.tables.accents import composed
 
 
 def _is_storable(name: str, value: object) -> bool:

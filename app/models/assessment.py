@@ -14,11 +14,11 @@ from app.models.schemas import EvaluateRequest, FeatureImportance, Importance
 from app.models.stored import read_model
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
-from app.reading.accents import composed
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain import evaluation
 from gpu_core.explain.importance import loss_change
 from gpu_core.explain.labelled import labelled
+from gpu_core.tables.accents import composed
 
 
 class EvaluationRead(evaluation.Evaluation):

@@ -9,11 +9,11 @@ from typing import Any
 from app.context import Context
 from app.datasets import service as datasets
 from app.datasets.stored import open_dataset
-from app.errors import TooLarge
 from app.models.file_batches import FileBatches
 from app.models.inputs import Batch, JsonBatch, exact_type
 from app.models.schemas import PredictRequest
-from app.reading.options import ReadOptions
+from gpu_core.errors import TooLarge
+from gpu_core.tables.options import ReadOptions
 
 Source = PredictRequest | Path
 

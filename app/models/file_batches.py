@@ -9,14 +9,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.columns.readers import lists_given_a_type
-from app.columns.rereading import Opener, Rereader
 from app.limits import Limits
 from app.models.inputs import TableBatch, absent_column, input_columns
-from app.reading.opening import open_table
-from app.reading.options import ReadOptions
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
+from gpu_core.tables.columns.readers import lists_given_a_type
+from gpu_core.tables.columns.rereading import Opener, Rereader
+from gpu_core.tables.opening import open_table
+from gpu_core.tables.options import ReadOptions
 
 
 @dataclass

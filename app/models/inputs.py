@@ -8,16 +8,16 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.columns.numbers import spell_as_numbers
-from app.columns.rereading import read_lone_cells
-from app.columns.vectors import VECTOR, without_empty
-from app.columns.words import ANSWER_WORDS, TRUTH_WORDS, without_words
-from app.reading.cells import is_vector
 from gpu_core.data.table import ColumnKind, InputColumn
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
-from gpu_core.model.spellings import DecimalMark, Spellings
 from gpu_core.spelling import suggest
+from gpu_core.tables.columns.numbers import spell_as_numbers
+from gpu_core.tables.columns.rereading import read_lone_cells
+from gpu_core.tables.columns.vectors import VECTOR, without_empty
+from gpu_core.tables.columns.words import ANSWER_WORDS, TRUTH_WORDS, without_words
+from gpu_core.tables.formats.cells import is_vector
+from gpu_core.tables.spellings import DecimalMark, Spellings
 
 _TRUTHS = TRUTH_WORDS | ANSWER_WORDS
 _NEEDED = "the model needs"

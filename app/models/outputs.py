@@ -16,9 +16,9 @@ import pyarrow.csv
 import pyarrow.parquet
 from pydantic_core import to_json
 
-from app.columns.kinds import normalize, without_float32
 from app.models.answers import Answer
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.columns.kinds import normalize, without_float32
 
 IN_MEMORY_BYTES = 1 << 20
 

@@ -4,11 +4,11 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from app.reading.accents import composed
 from app.validation import RequestBody
 from gpu_core.data.table import ColumnKind
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.loss import Output
+from gpu_core.tables.accents import composed
 
 Label = bool | int | float | str
 Score = float | list[float]

@@ -17,9 +17,9 @@ from app.models.file_batches import FileBatches
 from app.models.inputs import read_inputs
 from app.models.outputs import WRITERS, spool
 from app.models.tables import ModelVersion
-from app.reading.options import ReadOptions
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.model import Model
+from gpu_core.tables.options import ReadOptions
 
 _BATCH_NUMBERS = 1 << 20
 _LONGEST_BATCH = 1 << 16

@@ -16,9 +16,9 @@ from app.models.replies import file_response, negotiate, warnings_header
 from app.models.schemas import Explanations, Predictions, PredictRequest
 from app.problems import documented
 from app.read_fields import ReadFields, parse_list, parse_read_fields
-from app.reading.accents import composed
 from app.validation import parse_json
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.accents import composed
 
 router = APIRouter(prefix="/models/{reference}", tags=["models"])
 

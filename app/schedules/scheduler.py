@@ -54,7 +54,7 @@ def _step(context: Context, run: Run) -> str | None:
         return f"The process working on this run stopped answering {run.takeovers} times. It may lack memory."
     try:
         (judge if run.job_id else start)(context, run)
-    except (InvalidInput, ServiceError, SourceFailed) as error:
+    except (InvalidInput, TooLarge, ServiceError, SourceFailed) as error:
         return str(error)
     except PluginError as error:
         return Redactor(os.environ).clean(str(error))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, TypeAdapter, ValidationError
 
 from app.names import Name
-from app.reading.options import ReadOptions, SettableType
+from gpu_core.tables.options import ReadOptions, SettableType
 
 
 class _Source(BaseModel):

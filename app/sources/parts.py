@@ -9,15 +9,14 @@ import pyarrow as pa
 from obstore.store import S3Store
 
 from app.context import Context
-from app.errors import TooLarge
-from app.reading.opening import open_table
-from app.reading.options import ReadOptions
-from app.reading.sizes import check_decompressed
-from app.reading.table import OpenTable
 from app.sources.config import FileSource, S3Source
 from app.sources.deadline import Deadline
 from app.storage import Storage
-from gpu_core.errors import InvalidInput, Problem
+from gpu_core.errors import InvalidInput, Problem, TooLarge
+from gpu_core.tables.opening import open_table
+from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.sizes import check_decompressed
+from gpu_core.tables.table import OpenTable
 
 
 def local_files(source: FileSource) -> list[Path]:

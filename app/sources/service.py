@@ -9,7 +9,6 @@ from app.context import Context
 from app.datasets import creation
 from app.datasets.tables import Dataset
 from app.paging import Page
-from app.reading.table import OpenTable
 from app.settings import Settings
 from app.sources.config import FileSource, S3Source, Source, SqlSource
 from app.sources.deadline import Deadline
@@ -19,6 +18,7 @@ from app.sources.schemas import SourceRead
 from app.sources.sql import read_query
 from app.storage import StorageError
 from gpu_core.errors import InvalidInput
+from gpu_core.tables.table import OpenTable
 
 __all__ = ["SourceFailed", "known", "list_sources", "pull"]
 

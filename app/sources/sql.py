@@ -6,13 +6,13 @@ from typing import Any
 import pyarrow as pa
 from sqlalchemy import NullPool, create_engine
 
-from app.reading.accents import composed
-from app.reading.columns import refuse_repeated_names
-from app.reading.options import ReadOptions
-from app.reading.table import OpenTable
 from app.sources.config import SqlSource
 from app.sources.deadline import Deadline
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.accents import composed
+from gpu_core.tables.formats.grid import refuse_repeated_names
+from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.table import OpenTable
 
 _ROWS_PER_BATCH = 20_000  # Only this many rows are Python objects at once.
 _INTERRUPTS = {"psycopg": "cancel_safe", "pysqlite": "interrupt"}  # The method that stops a running query, by driver.

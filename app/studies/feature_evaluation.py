@@ -10,7 +10,6 @@ from app.jobs.planning import open_plan
 from app.jobs.request import JobCreate, JobInputs
 from app.jobs.stored import attempt_folder
 from app.jobs.tables import Job
-from app.reading.accents import composed
 from app.studies import frame
 from app.studies.frame import Beginning, Step
 from app.studies.request import StudyCreate
@@ -19,6 +18,7 @@ from app.studies.tables import Study
 from app.validation import within
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.feature_sets.design import Design
+from gpu_core.tables.accents import composed
 
 _UNUSABLE_BECAUSE = {
     "refit": "it makes no model",

@@ -7,17 +7,17 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.columns.numbers import has_leading_zero, read_plain_numbers, spell_as_numbers
 from app.datasets.row_numbers import numbering_rows_after
 from app.models.answers import Attribution, Prediction
 from app.models.file_batches import FileBatches
 from app.models.inputs import read_inputs
 from app.models.outputs import WRITERS
-from app.reading.options import ReadOptions
 from boostyard.cli.workspace import naming, workspace
 from gpu_core import Model, load_model
 from gpu_core.data.table import ColumnKind
 from gpu_core.model.drift import DriftCheck
+from gpu_core.tables.columns.numbers import has_leading_zero, read_plain_numbers, spell_as_numbers
+from gpu_core.tables.options import ReadOptions
 
 _ROWS_AT_ONCE = 1 << 16
 

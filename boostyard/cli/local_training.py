@@ -14,8 +14,6 @@ from app.devices import Device
 from app.jobs.planning import open_plan
 from app.jobs.request import JobCreate, JobInputs
 from app.models.stored import model_key
-from app.reading.opening import open_table
-from app.reading.options import ReadOptions, SettableType
 from app.storage import Storage
 from app.validation import parse
 from boostyard.cli.files import replacing
@@ -24,6 +22,8 @@ from boostyard.cli.workspace import naming, workspace
 from boostyard.progress import ProgressBar
 from gpu_core import IterationRecord, load_model
 from gpu_core.backends.cuda.device import gpu_count
+from gpu_core.tables.opening import open_table
+from gpu_core.tables.options import ReadOptions, SettableType
 from workers.assignment import train
 from workers.messages import Assignment, Busy, News, Success
 

@@ -20,11 +20,11 @@ from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.inputs import read_inputs
 from gpu_core.model.links import PROBABILITY_LINKS, predicted_values
 from gpu_core.model.scorer import Scorer
-from gpu_core.model.spellings import Spellings
 from gpu_core.model.structure import Tensor, Tree
 from gpu_core.model.writing import fingerprint_of, write_model
 from gpu_core.objectives.described import parameters_in
 from gpu_core.objectives.loss import Output
+from gpu_core.tables.spellings import Spellings
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,9 +19,9 @@ from pydantic import (
 from gpu_core.data.dates import DatePart
 from gpu_core.data.features import NAN_BORDER
 from gpu_core.data.table import ColumnKind
-from gpu_core.model.spellings import Spellings
 from gpu_core.model.structure import CtrType
 from gpu_core.objectives.loss import Output
+from gpu_core.tables.spellings import Spellings
 
 MAGIC = b"BOOSTYRD"
 VERSION = 1

@@ -8,15 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.columns.distinct import EXACT_LIMIT, DistinctCount
-from app.columns.hashes import cell_hashes
-from app.columns.rereading import Rereader, read_lone_cells
 from app.datasets import stored
+from app.datasets.distinct import EXACT_LIMIT, DistinctCount
+from app.datasets.hashes import cell_hashes
 from app.datasets.ingest import Settled, write_typed
-from app.reading.options import ReadOptions
-from app.reading.table import OpenTable
 from gpu_core.errors import InvalidInput
-from gpu_core.model.spellings import Spellings
+from gpu_core.tables.columns.rereading import Rereader, read_lone_cells
+from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.spellings import Spellings
+from gpu_core.tables.table import OpenTable
 
 FRESH = Settled()
 

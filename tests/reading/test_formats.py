@@ -10,12 +10,11 @@ from datetime import date, datetime
 import pyarrow as pa
 import pytest
 
-from app.errors import TooLarge
 from app.limits import Limits
-from app.reading import delimited
-from app.reading.opening import open_table
-from app.reading.options import ReadOptions
-from gpu_core.errors import InvalidInput
+from gpu_core.errors import InvalidInput, TooLarge
+from gpu_core.tables.formats import delimited
+from gpu_core.tables.opening import open_table
+from gpu_core.tables.options import ReadOptions
 from tests.reading.files import FORMATS, TYPED, saved, workbook, write_feather, zipped, zstd
 
 PLAIN = {"a": ["1", "3"], "b": ["x", "y"]}

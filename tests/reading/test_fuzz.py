@@ -8,11 +8,10 @@ import pyarrow.parquet
 import pytest
 
 from app.datasets.ingest import Settled, write_typed
-from app.errors import TooLarge
 from app.limits import Limits
-from app.reading.opening import open_table
-from app.reading.options import ReadOptions
-from gpu_core.errors import InvalidInput
+from gpu_core.errors import InvalidInput, TooLarge
+from gpu_core.tables.opening import open_table
+from gpu_core.tables.options import ReadOptions
 from tests.reading.files import FORMATS, unzipped, zipped
 
 LIMITS = Limits(max_decompressed_bytes=10_000_000, max_columns=200)

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from app.bodies import json_depth
-from app.errors import TooLarge
 from app.limits import Limits
-from app.reading.sizes import check_parquet
+from gpu_core.errors import TooLarge
+from gpu_core.tables.sizes import check_parquet
 from tests.service.deployment import ENDLESS, Deployment, churn_csv, expect, new_name
 from tests.service.servers import eventually
 

@@ -11,7 +11,7 @@ from app import orphans
 from app.datasets import creation, part_files
 from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
-from app.reading.options import ReadOptions
+from gpu_core.tables.options import ReadOptions
 from tests.service.deployment import expect, new_name
 from tests.service.test_datasets import parquet
 

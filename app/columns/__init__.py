@@ -1,1 +1,0 @@
-"""Giving columns their types, a batch of rows at a time, for uploads and for prediction alike."""

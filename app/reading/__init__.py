@@ -1,1 +1,0 @@
-"""Reading a table as people save it: from the bytes of a file to typed columns."""

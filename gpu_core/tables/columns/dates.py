@@ -1,0 +1,123 @@
+"""Dates and times as people write them. Each different cell is taken apart once, and none by Python."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from gpu_core.tables.columns.words import cast_or_none
+from gpu_core.tables.spellings import DateOrder
+
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {text: number for number, name in enumerate(_NAMES.split(), 1) for text in (name, name[:3])} | {"sept": 9}
+# Hours from UTC. CST, IST and BST each name several zones, so they are not read.
+_ZONES = {"": 0, "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3}
+_ZONES |= {
+    "jst": 9,
+    "aest": 10,
+    "aedt": 11,
+    "est": -5,
+    "edt": -4,
+    "cdt": -5,
+    "mst": -7,
+    "mdt": -6,
+    "pst": -8,
+    "pdt": -7,
+}
+_MONTH = "|".join(_MONTHS)
+# For lower-case text. Python's `re` takes it too.
+DAY_PATTERN = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+    rf"(?P<first>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?P<gap>[-/.]|[.,]? +)"
+    rf"(?P<second>\d\d?|{_MONTH})(?:st|nd|rd|th)?(?:[-/.]|[.,]? +)(?P<third>\d{{4}}|\d\d?)"
+)
+_PATTERN = DAY_PATTERN + (
+    r"(?:(?:t|,? +|,? at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"(?:[ \x{202f}]?(?P<half>[ap])\.?m\.?)?"
+    rf" ?(?P<zone>{'|'.join(filter(None, _ZONES))})?"
+    r"(?:(?P<sign>[-+])(?P<zone_hours>\d\d?)(?::?(?P<zone_minutes>\d\d))?(?:\[[\w/+-]+\]| [a-z]{3,5}| \(.*\))?)?)?$"
+)
+_FIRST_YEAR_OF_TWO_DIGITS = 1969  # As POSIX has it.
+_MICROSECONDS = 10**6
+
+Integers = NDArray[np.int64]
+
+
+def read_iso_dates(cells: pa.Array) -> pa.Array | None:
+    """The fast way. None unless every cell has one form of ISO 8601."""
+    for kind in (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        if (times := cast_or_none(cells, kind)) is not None:
+            return times
+    return None
+
+
+class DateCells:
+    """Cells split into their fields, ready to be read in any order of day, month and year."""
+
+    def __init__(self, cells: pa.Array) -> None:
+        encoded = cells.dictionary_encode()
+        texts = pc.replace_substring_regex(pc.ascii_lower(encoded.dictionary), r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+        self._places = encoded.indices
+        self._fields = pc.extract_regex(texts, _PATTERN)
+        self._day_fields = [self._day_field(name) for name in ("first", "second", "third")]
+        self._time, self._time_is_valid = self._time_of_day()
+
+    def read(self, order: DateOrder) -> pa.Array:
+        """Dates, or timestamps if a cell has a time. A cell that is no date gives null.
+
+        A year of four digits that comes first, or a month's name, settles its own cell in any `order`.
+        """
+        (first, first_width), (second, second_width), (third, third_width) = self._day_fields
+        named = (first_width == 0) | (second_width == 0)
+        year_first = (first_width == 4) | ((order == "YMD") & (first_width > 0) & (third_width < 4))
+        month_first = ~year_first & ((first_width == 0) | ((order == "MDY") & ~named))
+        year, year_width = np.where(year_first, first, third), np.where(year_first, first_width, third_width)
+        month = np.where(month_first, first, second)
+        day = np.where(year_first, third, np.where(month_first, second, first))
+        year = np.where(year_width == 2, (year - _FIRST_YEAR_OF_TWO_DIGITS) % 100 + _FIRST_YEAR_OF_TWO_DIGITS, year)
+        months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+        days = months.astype("datetime64[D]") + (day - 1)
+        valid = self._time_is_valid & (year_width >= 2) & (month >= 1) & (month <= 12)
+        valid &= (days.astype("datetime64[M]") == months) & (first_width + second_width > 0)
+        if order == "YMD":
+            valid &= year_first | named
+        # `1.2.10` is a version.
+        valid &= ~(self._is("gap", ".") & (year_width == 2) & ((first_width == 1) | (second_width == 1)))
+        if self._is("hour", "").all():
+            return pa.array(days.astype(np.int32), pa.date32(), mask=~valid).take(self._places)
+        zone = None if (self._is("zone", "") & self._is("sign", "")).all() else "UTC"
+        ticks = days.astype(np.int64) * 86_400 * _MICROSECONDS + self._time
+        return pa.array(ticks, pa.timestamp("us", zone), mask=~valid).take(self._places)
+
+    def _day_field(self, name: str) -> tuple[Integers, Integers]:
+        """Its value and how many digits it has, which for a month's name is 0."""
+        texts = self._text(name)
+        digits = pc.if_else(pc.ascii_is_decimal(texts), texts, "")
+        return _integers(digits) + _look_up(texts, _MONTHS), pc.binary_length(digits).to_numpy()
+
+    def _time_of_day(self) -> tuple[Integers, NDArray[np.bool_]]:
+        """Microseconds from the day's start in UTC, and whether a clock can show that time."""
+        names = ("hour", "minute", "seconds", "zone_hours", "zone_minutes")
+        hour, minute, seconds, zone_hours, zone_minutes = (_integers(self._text(name)) for name in names)
+        all_day = self._is("half", "")
+        valid = np.where(all_day, hour < 24, hour <= 12) & (minute < 60) & (seconds <= 60)
+        valid &= (zone_hours < 24) & (zone_minutes < 60)
+        hour = np.where(all_day, hour, hour % 12 + 12 * self._is("half", "p"))
+        offset = (zone_hours * 60 + zone_minutes) * np.where(self._is("sign", "-"), -1, 1)
+        offset += 60 * _look_up(self._text("zone"), _ZONES)
+        fraction = _integers(pc.utf8_slice_codeunits(pc.ascii_rpad(self._text("fraction"), 6, "0"), 0, 6))
+        return ((hour * 60 + minute - offset) * 60 + seconds) * _MICROSECONDS + fraction, valid
+
+    def _text(self, name: str) -> pa.Array:
+        return pc.struct_field(self._fields, name).fill_null("")
+
+    def _is(self, name: str, text: str) -> NDArray[np.bool_]:
+        return np.asarray(pc.equal(self._text(name), text))
+
+
+def _integers(digits: pa.Array) -> Integers:
+    return np.asarray(pc.ascii_lpad(digits, 1, "0").cast(pa.int64()))
+
+
+def _look_up(texts: pa.Array, table: dict[str, int]) -> Integers:
+    return np.asarray(pa.array(list(table.values())).take(pc.index_in(texts, pa.array(list(table)))).fill_null(0))

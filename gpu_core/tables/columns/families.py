@@ -1,0 +1,103 @@
+"""What a column of text may hold: numbers, dates, booleans or vectors, each in one of a few rival spellings."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.tables.columns.dates import DAY_PATTERN, DateCells, read_iso_dates
+from gpu_core.tables.columns.numbers import CURRENCIES, GAPS, MINUS, read_numbers, read_plain_numbers
+from gpu_core.tables.columns.vectors import LIKE_VECTOR, read_vectors
+from gpu_core.tables.columns.words import ANSWER_WORDS, TRUTH_WORDS, read_truths
+from gpu_core.tables.options import SettableType
+
+_SAMPLED_CELLS = 40
+_LONGEST_VALUE = 100
+_LIKE_NUMBER = re.compile(rf"[-+({MINUS}{CURRENCIES}{GAPS}]*([.,]?\d[\d.,{GAPS}]*(e[+-]?\d+)?|inf|infinity)\W{{0,3}}")
+_LIKE_DATE = re.compile(DAY_PATTERN + r"($|[t, ])")
+_MAY_BE_THOUSANDS = r"^[+-]?([1-9]\d{0,2}\.\d{3}|\d+)$"
+
+Readings = dict[str, pa.Array]  # By spelling, with null for a cell that does not fit it.
+
+
+@dataclass(frozen=True)
+class Family:
+    noun: str
+    type: SettableType
+    example: str
+    option: str  # The one that names a spelling.
+    spellings: tuple[str, ...]
+    read: Callable[[pa.Array, Sequence[Any]], Readings]
+
+
+def read_plainly(cells: pa.Array, spellings: Sequence[str]) -> Readings | None:
+    """Numbers as programs write them, where that settles the matter without trying each mark."""
+    if "." not in spellings or (numbers := read_plain_numbers(cells)) is None:
+        return None
+    if len(spellings) == 1 or pa.types.is_integer(numbers.type):
+        return dict.fromkeys(spellings, numbers)
+    head = cells[:1024]
+    settled = pc.and_(pc.match_substring(head, "."), pc.invert(pc.match_substring_regex(head, _MAY_BE_THOUSANDS)))
+    return {".": numbers} if settled.true_count else None
+
+
+def _read_numbers(cells: pa.Array, marks: Sequence[Any]) -> Readings:
+    if len(marks) > 1 and len(cells) > 4096:
+        # A mark that fails where the other does not can never settle the column, so the first cells may rule it out.
+        failures = {mark: read_numbers(cells[:1024], mark).null_count for mark in marks}
+        marks = [mark for mark in marks if failures[mark] == min(failures.values())]
+    return {mark: read_numbers(cells, mark) for mark in marks}
+
+
+def _read_dates(cells: pa.Array, orders: Sequence[Any]) -> Readings:
+    if (times := read_iso_dates(cells)) is not None:
+        return dict.fromkeys(orders, times)
+    fields = DateCells(cells)
+    return {order: fields.read(order) for order in orders}
+
+
+NUMBERS = Family("numbers", "numeric", "a number such as 1234.5", "decimal_mark", (".", ","), _read_numbers)
+DATES = Family(
+    "dates",
+    "datetime",
+    "a date such as 2024-12-31 or 2024-12-31T23:59:00",
+    "date_order",
+    ("DMY", "MDY", "YMD"),
+    _read_dates,
+)
+TRUTHS = Family("true and false", "numeric", "true or false", "", ("",), lambda cells, _: {"": read_truths(cells)})
+VECTORS = Family(
+    "lists of numbers", "embedding", "a list such as [0.5, 1.25]", "", ("",), lambda cells, _: {"": read_vectors(cells)}
+)
+
+
+def likely_family(cells: pa.Array, wanted: SettableType | None) -> Family | None:
+    """The family to try on every cell, from a look at a few. None for categories, and if no cell has a value."""
+    if wanted == "datetime":
+        return DATES
+    if wanted == "embedding":
+        return VECTORS
+    sample = _sample(cells)
+    if not sample:
+        return None
+    if wanted:
+        words = [text for text in sample if text not in ("0", "1")]
+        return TRUTHS if words and all(text in TRUTH_WORDS or text in ANSWER_WORDS for text in words) else NUMBERS
+    tests = (
+        (DATES, _LIKE_DATE.match),
+        (NUMBERS, _LIKE_NUMBER.fullmatch),
+        (TRUTHS, TRUTH_WORDS.__contains__),
+        (VECTORS, LIKE_VECTOR.match),
+    )
+    # Dates come first, since 1.2.2024 looks like a number too.
+    return next((family for family, fits in tests if 2 * sum(map(bool, map(fits, sample))) >= len(sample)), None)
+
+
+def _sample(cells: pa.Array) -> list[str]:
+    """Evenly spaced values, in lower case."""
+    filled = cells.drop_null()
+    places = pa.array(range(0, len(filled), len(filled) // _SAMPLED_CELLS + 1), pa.int64())
+    return [text[:_LONGEST_VALUE].lower() for text in filled.take(places).to_pylist()]

@@ -1,0 +1,87 @@
+"""The types of a dataset's columns, and the few Arrow types that hold them."""
+
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.tables.options import SettableType
+
+STRINGS = ("categorical", "text")  # The types that are stored as they were written.
+_UNITS = ("s", "ms", "us", "ns")
+
+
+def type_of(kind: pa.DataType) -> SettableType:
+    """What a stored column of this Arrow type is, unless its table lists it as text."""
+    if pa.types.is_string(kind):
+        return "categorical"
+    if pa.types.is_nested(kind):
+        return "embedding"
+    return "datetime" if pa.types.is_temporal(kind) else "numeric"
+
+
+def holds(kind: pa.DataType) -> str:
+    """What a column of this type holds, in words. Only types that hold the same can be widened to one."""
+    # Booleans are numeric, but widening them to numbers would rename a target's classes.
+    if pa.types.is_boolean(kind):
+        return "true and false"
+    return {"numeric": "numbers", "categorical": "categories", "datetime": "dates", "embedding": "lists"}[type_of(kind)]
+
+
+def normalize(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Narrow Arrow's many types to numbers, booleans, text, dates, timestamps and lists of numbers.
+
+    Decimals become text, to be read as a file's numbers are, so that a long id keeps its digits.
+    """
+    kind, types = column.type, pa.types
+    if types.is_dictionary(kind):
+        if types.is_string_view(kind.value_type):
+            column = column.cast(pa.dictionary(kind.index_type, pa.string()))
+        return normalize(column.cast(column.type.value_type))
+    if types.is_integer(kind) or types.is_boolean(kind) or types.is_date32(kind) or types.is_timestamp(kind):
+        return column
+    if types.is_date64(kind):
+        return column.cast(pa.date32(), safe=False)
+    if types.is_floating(kind):
+        return column.cast(pa.float32()) if types.is_float16(kind) else column
+    if types.is_null(kind):
+        return column.cast(pa.float64())
+    if types.is_duration(kind):
+        per_second = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+        return pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
+    as_text = (types.is_string, types.is_large_string, types.is_string_view, types.is_time, types.is_decimal)
+    if any(test(kind) for test in as_text):
+        return column.cast(pa.string())
+    if types.is_binary(kind) or types.is_large_binary(kind) or types.is_binary_view(kind):
+        with suppress(pa.ArrowInvalid):  # Hive and Impala write text without marking it as such.
+            return column.cast(pa.string())
+    is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+    if is_list and any(test(kind.value_type) for test in (types.is_floating, types.is_integer, types.is_null)):
+        is_narrow = types.is_float16(kind.value_type) or types.is_float32(kind.value_type)
+        return column.cast(pa.list_(pa.float32() if is_narrow else pa.float64()), safe=False)
+    return pa.chunked_array([[None if value is None else str(value) for value in column.to_pylist()]], pa.string())
+
+
+def without_float32(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """For showing: by way of text, so that 0.1 does not become 0.10000000149."""
+    if column.type == pa.list_(pa.float32()):
+        return column.cast(pa.list_(pa.string())).cast(pa.list_(pa.float64()))
+    return column.cast(pa.string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
+
+
+def wide_enough(*kinds: pa.DataType) -> pa.DataType:
+    """Whole numbers may be followed by fractions, and dates by times."""
+    if len(set(kinds)) == 1:
+        return kinds[0]
+    if times := [kind for kind in kinds if pa.types.is_timestamp(kind)]:
+        zone = next((kind.tz for kind in times if kind.tz), None)
+        return pa.timestamp(max((kind.unit for kind in times), key=_UNITS.index), zone)
+    schemas = [pa.schema({"column": kind}) for kind in kinds]
+    return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+
+
+def widened(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The same values in a type that is wide enough, or in any type if all are missing. Raises if one would change."""
+    if values.type == kind:
+        return values
+    return values.cast(kind) if values.is_null(nan_is_null=True).false_count else pa.nulls(len(values), kind)

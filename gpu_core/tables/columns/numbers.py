@@ -1,0 +1,81 @@
+"""Numbers as people write them: either decimal mark, grouped thousands, currency signs and percent."""
+
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.tables.columns.words import TRUTH_WORDS, cast_or_none, read_truths, split_missing_words
+from gpu_core.tables.spellings import DecimalMark
+
+CURRENCIES = "$€£¥₹₽₩₺"
+SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+GAPS = SPACES + "'\N{RIGHT SINGLE QUOTATION MARK}"
+MINUS = "\N{MINUS SIGN}"
+_PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+def read_numbers(cells: pa.Array, mark: DecimalMark) -> pa.Array:
+    """Integers if every number is written as one, else floats. A cell that is no number gives null."""
+    if mark == "." or not pc.match_substring(cells, ".").true_count:
+        numbers = read_plain_numbers(cells if mark == "." else pc.replace_substring(cells, ",", "."))
+        if numbers is not None:
+            return numbers
+    return read_plain_numbers(_respell(cells, mark))
+
+
+def read_plain_numbers(cells: pa.Array) -> pa.Array | None:
+    """The fast way, for numbers as programs write them. None unless every cell is one."""
+    floats = cast_or_none(cells, pa.float64())
+    if floats is None or pc.is_nan(floats).true_count:
+        return None
+    # After the floats, because the integer parser alone would take a code such as 0x1F.
+    if not _whole(floats[:64]).false_count and not _whole(floats).false_count:
+        integers = cast_or_none(cells, pa.int64())
+        return floats if integers is None else integers
+    return floats
+
+
+def has_leading_zero(cells: pa.Array) -> bool:
+    """Whether a cell is a code such as `007`."""
+    padded = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.invert(pc.starts_with(cells, "0."))))
+    return bool(pc.and_(pc.greater(pc.binary_length(padded), 1), pc.ascii_is_decimal(padded)).true_count)
+
+
+def spell_as_numbers(texts: pa.Array, mark: DecimalMark) -> pa.Array:
+    """Each cell as it is written after being read as a number: `2.50` as `2.5`, `TRUE` as `true`, `NA` missing."""
+    cells, _ = split_missing_words(texts)
+    is_truth = pc.is_in(pc.ascii_lower(cells), pa.array(list(TRUTH_WORDS)))
+    numbers = pc.coalesce(_respell(cells, mark), _respell(cells, "," if mark == "." else "."), cells)
+    cells = pc.if_else(is_truth, read_truths(cells).cast(pa.string()), numbers)
+    return pc.replace_substring_regex(cells, r"^(-?\d+\.\d+?)0+$", r"\1")
+
+
+def _whole(floats: pa.Array) -> pa.Array:
+    return pc.equal(floats, pc.floor(floats))
+
+
+def _respell(cells: pa.Array, mark: DecimalMark) -> pa.Array:
+    """The plain text of each number, and null for any other cell. Going by text keeps the nearest float."""
+    grouping = "," if mark == "." else "."
+    cells = pc.if_else(pc.match_substring_regex(cells, _pattern(mark)), cells, None)
+    cells = pc.replace_substring(cells, grouping, "")
+    if mark == ",":
+        cells = pc.replace_substring(cells, ",", ".")
+    if pc.match_substring_regex(cells, r"[^-\d.]|-$").true_count:
+        cells = pc.replace_substring_regex(cells, f"[{GAPS}{CURRENCIES}]|^\\+", "")
+        cells = pc.replace_substring(pc.replace_substring(cells, MINUS, "-"), "%", "e-2")
+        cells = pc.replace_substring_regex(cells, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
+        cells = pc.if_else(pc.match_substring_regex(cells, _PLAIN), cells, None)  # Not `-5-`, nor `1e3%`.
+    return cells
+
+
+@cache
+def _pattern(mark: DecimalMark) -> str:
+    point, grouping = (r"\.", ",") if mark == "." else (",", r"\.")
+    lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""
+    whole = rf"(\d+|[1-9]\d{{0,2}}(({grouping}\d{{3}})+|([{GAPS}]\d{{3}})+){lakhs})"
+    digits = rf"({whole}({point}\d*)?|{point}\d+)(e[+-]?\d+)?"
+    sign, money, space = f"[-+{MINUS}]?", f"[{CURRENCIES}]", f"[{SPACES}]?"
+    amount = f"({money}{space}{sign}{digits}|{digits}({space}({money}|%))?)"
+    return rf"(?i)^({sign}({amount}|inf|infinity)|{amount}-|({money}{space})?\({space}{amount}{space}\))$"

@@ -1,0 +1,122 @@
+"""Reading one column of an open table as the type that it has, or that it is meant to have."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.errors import Problem
+from gpu_core.tables.accents import composed_cells
+from gpu_core.tables.columns.kinds import STRINGS, normalize, type_of
+from gpu_core.tables.columns.sentences import SentenceWatch
+from gpu_core.tables.columns.survey import Survey, as_kind
+from gpu_core.tables.columns.vectors import without_empty
+from gpu_core.tables.columns.words import split_missing_words, without_words
+from gpu_core.tables.columns.yes_no import YesNoWatch
+from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.table import OpenTable
+
+
+class ColumnReader:
+    """Text is surveyed. A column with a type of its own keeps it, or goes by way of text to another."""
+
+    def __init__(
+        self,
+        table: OpenTable,
+        name: str,
+        wanted: SettableType | None,
+        options: ReadOptions,
+        yes_no: YesNoWatch | None = None,
+    ) -> None:
+        self.name, self.wanted, self._missing_values = name, wanted, options.missing_values
+        stored = table.schema.field(name).type
+        self.own_kind = normalize(pa.chunked_array([], stored)).type
+        self._is_text = name in table.text_columns
+        is_decimal = pa.types.is_decimal(stored)
+        # Whether a person's locale wrote its text, and not the format.
+        self.is_spelled = pa.types.is_string(self.own_kind) and not is_decimal
+        if not self.is_spelled or name in table.decimal_point_columns:
+            options = options.model_copy(update={"decimal_mark": "."})
+        own_type = type_of(self.own_kind)
+        is_open = self._is_text or is_decimal or wanted not in (None, own_type)
+        surveyed = is_open and wanted not in STRINGS and own_type != "embedding"
+        self.survey = Survey(name, wanted, options) if surveyed else None
+        self._yes_no = yes_no if self.is_spelled and wanted in (None, "categorical") else None
+        self._sentences = SentenceWatch() if self.is_spelled and wanted is None else None
+        self._words: set[str] = set()
+        self._given: set[tuple[pa.DataType, str | None]] = set()
+
+    @property
+    def missing_words(self) -> set[str]:
+        """The usual words for missing that the column holds, whether or not they were taken for that."""
+        return (self.survey.missing_words if self.survey else self._words) - {""}
+
+    @property
+    def is_yes_no(self) -> bool:
+        return self._yes_no is not None and self._yes_no.holds and (self.survey is None or self.survey.is_text)
+
+    @property
+    def why_sentences(self) -> str | None:
+        """The reason to make it `text`, if it has no type yet and there is one."""
+        holds = self._sentences and self._sentences.holds and (self.survey is None or self.survey.is_text)
+        return self._sentences.reason if self._sentences and holds else None
+
+    def kind(self, spelling: str) -> pa.DataType:
+        if self.survey:
+            return self.survey.kind(spelling)
+        return pa.string() if self.wanted in STRINGS else self.own_kind
+
+    def first_reading(self, column: pa.ChunkedArray) -> pa.Array:
+        """The next values, by what is known so far."""
+        cells, survey = self._cells(column), self.survey
+        if self._yes_no:
+            self._yes_no.add(cells)
+        if self._sentences:
+            self._sentences.add(cells)
+        if survey is None:
+            if self._is_text:
+                self._words |= split_missing_words(cells)[1]
+            return cells
+        readings = survey.add(cells)
+        spelling, values = next(iter(readings.items()))
+        kind = survey.kind(spelling)
+        mattered = not survey.is_text and survey.family and (len(readings) == 1 or survey.doubt)
+        self._given.add((kind, spelling if mattered else None))
+        return cells if survey.is_text else _tidy(as_kind(values, kind))
+
+    def first_readings_hold(self, spelling: str) -> bool:
+        if self._yes_no and self.is_yes_no and self._yes_no.has_missing_words:
+            return False
+        kind = self.kind(spelling)
+        return self._given <= {(kind, spelling), (kind, None)}
+
+    def final_reading(self, column: pa.ChunkedArray, spelling: str) -> pa.Array:
+        cells = self._cells(column)
+        if self.is_yes_no:
+            return split_missing_words(cells)[0]
+        return _tidy(self.survey.convert(cells, spelling)) if self.survey else cells
+
+    def _cells(self, column: pa.ChunkedArray) -> pa.Array:
+        cells = without_words(composed_cells(normalize(column).combine_chunks()), self._missing_values)
+        if self._is_text or pa.types.is_nested(cells.type) or not (self.survey or self.wanted in STRINGS):
+            return _tidy(cells)
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_nan(cells), None, cells)
+        return pc.utf8_trim_whitespace(cells.cast(pa.string())) if self.survey else cells.cast(pa.string())
+
+
+def _tidy(values: pa.Array) -> pa.Array:
+    return without_empty(values) if pa.types.is_nested(values.type) else values
+
+
+def inheriting(options: ReadOptions, missing_values: list[str]) -> ReadOptions:
+    """An earlier file's words for missing hold until others are named."""
+    return options if options.missing_values else options.model_copy(update={"missing_values": missing_values})
+
+
+def lists_given_a_type(readers: Sequence[ColumnReader]) -> list[Problem]:
+    return [
+        Problem(f"Column {reader.name!r} holds lists, so it cannot be {reader.wanted}.", column=reader.name)
+        for reader in readers
+        if reader.wanted not in (None, "embedding") and type_of(reader.own_kind) == "embedding"
+    ]

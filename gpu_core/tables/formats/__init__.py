@@ -1,0 +1,1 @@
+"""From each format to named columns. Those of a text format are still text."""

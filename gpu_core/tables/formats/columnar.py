@@ -1,0 +1,78 @@
+"""Parquet and Arrow IPC, whose columns come with their types."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+import pyarrow.ipc
+import pyarrow.parquet
+
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.formats.grid import Grid, Piece, table_of
+from gpu_core.tables.sizes import batch_rows, check_decompressed, check_parquet, text_bytes
+from gpu_core.tables.table import InputFile, OpenTable
+
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+
+
+def open_parquet(file: InputFile) -> OpenTable:
+    # Opened first, so that a missing file is not called damaged, and no message about the content holds the path.
+    source = file.stack.enter_context(pa.OSFile(str(file.path)))
+    with _naming_damage("Parquet"):
+        if file.limits:
+            check_parquet(source, file.limits)
+        # Without a buffer size, Arrow reads a whole row group at once.
+        parquet = pyarrow.parquet.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
+        names, types = parquet.schema_arrow.names, parquet.schema_arrow.types
+        # A vector or a long text weighs as much as many columns.
+        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        width = sum(group.total_byte_size for group in groups) // (8 * max(parquet.metadata.num_rows, 1))
+
+    def pieces() -> Iterator[Piece]:
+        with _naming_damage("Parquet"):
+            for batch in parquet.iter_batches(batch_rows(max(len(names), width)), use_threads=False):
+                batch.validate(full=True)
+                yield Piece(batch.columns)
+
+    return table_of(Grid("parquet", names, types, pieces), file)
+
+
+def open_arrow(file: InputFile) -> OpenTable:
+    source = file.stack.enter_context(pa.OSFile(str(file.path)))
+    is_stream = not file.start().startswith(b"ARROW1")
+    with _naming_damage("Arrow"):
+        # A stream that is cut between two batches reads as a shorter table.
+        if is_stream and source.read_at(8, max(source.size() - 8, 0)) != _END_OF_STREAM:
+            raise pa.ArrowInvalid("the stream has no end mark")
+        source.seek(0)
+        schema = (pyarrow.ipc.open_stream if is_stream else pyarrow.ipc.open_file)(source).schema
+        names, types = schema.names, schema.types
+
+    def stored_batches() -> Iterator[pa.RecordBatch]:
+        source.seek(0)
+        if is_stream:
+            yield from pyarrow.ipc.open_stream(source)
+        else:
+            reader = pyarrow.ipc.open_file(source)
+            yield from map(reader.get_batch, range(reader.num_record_batches))
+
+    def pieces() -> Iterator[Piece]:
+        size, rows = 0, batch_rows(len(names))
+        with _naming_damage("Arrow"):
+            for batch in stored_batches():
+                batch.validate(full=True)
+                # A column of nulls takes no bytes here, and a dictionary holds each text once.
+                size += sum(max(text_bytes(column), len(column)) for column in batch.columns)
+                check_decompressed(size, file.limits)
+                for start in range(0, batch.num_rows, rows):
+                    yield Piece(batch.slice(start, rows).columns)
+
+    return table_of(Grid("arrow", names, types, pieces), file)
+
+
+@contextmanager
+def _naming_damage(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise InvalidInput(Problem(f"The {kind} file is damaged or cut short: {error}")) from error

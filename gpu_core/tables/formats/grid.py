@@ -1,0 +1,166 @@
+"""From a file's grid to its table: what is no column or no row is left out, with a warning."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.accents import composed
+from gpu_core.tables.sizes import check_columns
+from gpu_core.tables.table import InputFile, OpenTable
+
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows, with every column of the file."""
+
+    columns: Sequence[pa.Array]
+    skipped: int = 0  # Empty rows that the format's reader has already left out.
+
+
+@dataclass(frozen=True)
+class Grid:
+    format: str
+    names: Sequence[str]  # Empty for a column with no name.
+    types: Sequence[pa.DataType]
+    pieces: Callable[[], Iterator[Piece]]
+    texts: Collection[int] = ()  # The positions of the columns that still need typing.
+    decimal_points: Collection[int] = ()
+    unwanted: Collection[int] = ()
+    is_sheet: bool = False  # People lay such a file out, with empty rows, repeated headers and totals.
+    warnings: list[str] = field(default_factory=list)
+
+
+def refuse_repeated_names(names: Iterable[str], advice: str = "") -> None:
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        message = "Several columns are named {!r}; give each its own name.{}"
+        raise InvalidInput(*(Problem(message.format(name, advice), column=name) for name in repeated))
+
+
+def table_of(grid: Grid, file: InputFile) -> OpenTable:
+    check_columns(len(grid.names), file.limits)
+    advice = " If another line names the columns, or none does, set `header`." if grid.is_sheet else ""
+    names = list(map(composed, grid.names))
+    refuse_repeated_names(names, advice)
+    unwanted = set(grid.unwanted)
+    indexes = {name for name in grid.names if _PANDAS_INDEX.fullmatch(name) and name not in file.expected}
+    kept = [at for at, name in enumerate(grid.names) if name and name not in indexes and at not in unwanted]
+    if not kept:
+        raise InvalidInput(Problem(f"The file has no named column.{advice}"))
+    schema = pa.schema([(names[position], grid.types[position]) for position in kept])
+    opening = grid.warnings + [f"Column {name!r} was taken for a row index and left out." for name in sorted(indexes)]
+    warnings = list(opening)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        tidying = _Tidying(grid, kept, schema, file.keep_empty_rows)
+        yield from tidying.batches()
+        warnings[:] = opening + tidying.warnings()
+
+    def named(positions: Collection[int]) -> frozenset[str]:
+        return frozenset(names[position] for position in set(positions).intersection(kept))
+
+    return OpenTable(
+        grid.format,
+        file.options,
+        schema,
+        named(grid.texts),
+        batches,
+        decimal_point_columns=named(grid.decimal_points),
+        warnings=warnings,
+    )
+
+
+class _Tidying:
+    """One pass over a grid."""
+
+    def __init__(self, grid: Grid, kept: list[int], schema: pa.Schema, keep_empty_rows: bool) -> None:
+        self._grid, self._kept, self._schema, self._keep_empty_rows = grid, kept, schema, keep_empty_rows
+        self._unnamed = [position for position, name in enumerate(grid.names) if not name]
+        self._indexes: set[int] = set()
+        self._rows = self._empty_rows = self._headers = 0
+        self._last_label: object = None
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        for piece in self._grid.pieces():
+            self._empty_rows += piece.skipped
+            self._check_unnamed(piece)
+            batch = pa.RecordBatch.from_arrays([piece.columns[at] for at in self._kept], schema=self._schema)
+            if self._grid.is_sheet:
+                batch = self._without_headers(batch if self._keep_empty_rows else self._without_empty(batch, piece))
+            if batch.num_rows:
+                self._rows += batch.num_rows
+                self._last_label = batch.column(0)[-1].as_py() if self._grid.is_sheet else None
+                yield batch
+        if not self._rows:
+            yield pa.RecordBatch.from_pylist([], schema=self._schema)
+
+    def warnings(self) -> list[str]:
+        warnings = [
+            f"Column {position + 1} has no name, so it was taken for a row index and left out."
+            for position in sorted(self._indexes)
+        ]
+        if empty := [str(position + 1) for position in self._unnamed if position not in self._indexes]:
+            places = ", ".join(empty[:10]) + (f" and {len(empty) - 10} more" if len(empty) > 10 else "")
+            warnings.append(f"Columns with no name and no values were left out, at position {places}.")
+        if self._empty_rows:
+            warnings.append(f"Rows with every cell empty were left out: {self._empty_rows}.")
+        if self._headers:
+            warnings.append(f"Rows that repeat the header were left out: {self._headers}.")
+        if isinstance(self._last_label, str) and _TOTAL.fullmatch(self._last_label):
+            warnings.append(
+                f"The last row starts with {self._last_label!r} and was kept. If it holds totals, remove it."
+            )
+        return warnings
+
+    def _check_unnamed(self, piece: Piece) -> None:
+        """Before the named columns, one with values is the index that pandas and R write. Elsewhere it is a mistake."""
+        for position in self._unnamed:
+            column = piece.columns[position]
+            if column.null_count == len(column):
+                continue
+            if position > self._kept[0]:
+                row = self._rows + pc.index(column.is_valid(), True).as_py() + 1
+                message = (
+                    f"Column {position + 1} has no name, but has a value in row {row}. "
+                    "Name it, or set `header` to the line that names every column."
+                )
+                raise InvalidInput(Problem(message, row=row))
+            self._indexes.add(position)
+
+    def _without_empty(self, batch: pa.RecordBatch, piece: Piece) -> pa.RecordBatch:
+        if any(column.null_count == 0 for column in piece.columns):
+            return batch
+        filled = piece.columns[0].is_valid()
+        for column in piece.columns[1:]:
+            filled = pc.or_(filled, column.is_valid())
+        self._empty_rows += filled.false_count
+        return batch.filter(filled) if filled.false_count else batch
+
+    def _without_headers(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Files that were joined end to end repeat their header."""
+        if batch.num_columns < 2 or self._grid.names[self._kept[0]].isdecimal():
+            return batch
+        repeats = pa.scalar(True)
+        for position, column in enumerate(self._schema):
+            if not pa.types.is_string(column.type):
+                return batch
+            as_written = self._grid.names[self._kept[position]]
+            repeats = pc.and_(repeats, pc.equal(batch.column(position), as_written).fill_null(False))
+            if not repeats.true_count:
+                return batch
+        self._headers += repeats.true_count
+        return batch.filter(pc.invert(repeats))
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    """Without padding, and null where nothing else is left."""
+    cells = pc.utf8_trim_whitespace(cells)
+    blank = pc.equal(cells, "")
+    return pc.if_else(blank, None, cells) if blank.true_count else cells

@@ -1,0 +1,127 @@
+"""From bytes to lines of UTF-8, which is what the readers of text formats take."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.table import InputFile
+
+WHAT_WORKS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, xlsx or LibSVM, as it is or in gzip, zstd or zip."
+LONGEST_ROW = 1 << 26
+
+_SAMPLE_BYTES = 1 << 16
+_SAMPLE_LINES = 200
+_FEWEST_LINES = 20
+_CHUNK_BYTES = 1 << 20
+# Hive separates cells with \x01, so that one is no sign of a binary file.
+_CONTROL = re.compile(rb"[\x02-\x08\x0e-\x19]")
+
+
+def as_utf8(file: InputFile) -> InputFile:
+    """The file itself if it is UTF-8, else a copy that is. Its options name the original's encoding."""
+    encoding = file.options.encoding or _find_encoding(file.path)
+    file = replace(file, options=file.options.model_copy(update={"encoding": encoding}))
+    if encoding in ("utf-8", "utf-8-sig"):
+        return file
+    path, decoder, line = file.new_path(), codecs.getincrementaldecoder(encoding)(), 1
+    with file.path.open("rb") as source, path.open("wb") as copy:
+        try:
+            while chunk := source.read(_CHUNK_BYTES):
+                copy.write(decoded := decoder.decode(chunk).encode())
+                line += count_lines(decoded)
+            copy.write(decoder.decode(b"", final=True).encode())
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object[: error.start].count(b"\n")
+            raise _not_text(line, encoding) from error
+    return replace(file, path=path)
+
+
+def _find_encoding(path: Path) -> str:
+    match = charset_normalizer.from_bytes(
+        _telling_sample(path),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        threshold=float("inf"),  # A table of codes and signs is not to be refused for looking unlike prose.
+        preemptive_behaviour=False,  # Nor is a cell that says `charset=` to be believed.
+    ).best()
+    if match is None:
+        message = "The file is binary, or its text is not in UTF-8, UTF-16 or Windows-1252. `encoding` names another."
+        raise InvalidInput(Problem(f"{message} {WHAT_WORKS}", "encoding"))
+    return codecs.lookup(match.encoding).name
+
+
+def _telling_sample(path: Path) -> bytes:
+    """The first stretch that is not plain ASCII, however late it comes, up to the end of a character."""
+    with path.open("rb") as file:
+        while (sample := file.read(_SAMPLE_BYTES)) and sample.isascii():
+            pass
+        while not sample[-2:].isascii() and len(sample) < 2 * _SAMPLE_BYTES and (more := file.read(2)):
+            sample += more
+    return sample
+
+
+def text_start(path: Path) -> int:
+    with path.open("rb") as file:
+        return 3 if file.read(3) == codecs.BOM_UTF8 else 0
+
+
+def lines_of(path: Path) -> Iterator[bytes]:
+    """Each line with its ending, whichever that is."""
+    # Only a text file splits at a lone carriage return, and Latin-1 leaves its bytes as they are.
+    with path.open(encoding="latin-1", newline="") as file:
+        file.seek(text_start(path))
+        for number, text in enumerate(iter(lambda: file.readline(LONGEST_ROW), ""), 1):
+            if len(text) == LONGEST_ROW:
+                raise InvalidInput(Problem(f"Line {number} is longer than {LONGEST_ROW >> 20} MiB. {WHAT_WORKS}"))
+            line = text.encode("latin-1")
+            check_text(line, number)
+            yield line
+
+
+def first_lines(path: Path, skipped: int) -> list[str]:
+    """Enough lines to tell the format and find the header, even after `skipped` lines."""
+    source = lines_of(path)
+    lines, size, filled = list(islice(source, skipped)), 0, 0
+    for line in islice(source, 100 * _SAMPLE_LINES):
+        lines.append(line)
+        size, filled = size + len(line), filled + bool(line.strip())
+        if filled >= (_SAMPLE_LINES if size < _CHUNK_BYTES else _FEWEST_LINES if size < LONGEST_ROW else 2):
+            break
+    start = b"".join(line[:4096] for line in lines[:_FEWEST_LINES])
+    if len(_CONTROL.findall(start)) > len(start) / 20:
+        raise InvalidInput(Problem(f"The file is binary. {WHAT_WORKS}"))
+    return [line.decode() for line in lines]
+
+
+def count_lines(text: bytes) -> int:
+    """The number of line endings."""
+    feeds = text.count(b"\n")
+    return feeds + text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else feeds
+
+
+def check_text(text: bytes, first_line: int) -> None:
+    if (position := text.find(b"\0")) >= 0:
+        message = (
+            f"The file is binary or damaged: line {first_line + count_lines(text[:position])} holds a zero byte. "
+            f"If it is UTF-16 with no byte order mark, set `encoding` to utf-16-le. {WHAT_WORKS}"
+        )
+        raise InvalidInput(Problem(message))
+    if not text.isascii():
+        try:
+            text.decode()
+        except UnicodeDecodeError as error:
+            raise _not_text(first_line + count_lines(text[: error.start]), "utf-8") from error
+
+
+def _not_text(line: int, encoding: str) -> InvalidInput:
+    message = (
+        f"Line {line} is not text in {encoding}. The file is binary, cut short or in another encoding, "
+        "which `encoding` can name."
+    )
+    return InvalidInput(Problem(message, "encoding"))

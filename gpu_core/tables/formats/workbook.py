@@ -1,0 +1,130 @@
+"""A sheet of an xlsx workbook. Its numbers and dates are read as stored, whatever their display format."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.formats.cells import CellKinds, as_text
+from gpu_core.tables.formats.grid import Grid, Piece, table_of
+from gpu_core.tables.formats.header import find_header, header_warnings
+from gpu_core.tables.formats.wrappers import ZIP_MARKS, member_chunks, open_zip
+from gpu_core.tables.sizes import batch_rows, check_columns, check_decompressed
+from gpu_core.tables.table import InputFile, OpenTable
+
+_SAMPLE_ROWS = 200
+_CELL_BYTES = 32
+_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>""")
+
+
+def is_workbook(file: InputFile) -> bool:
+    """Any other zip file has been unpacked by now."""
+    return file.start().startswith(ZIP_MARKS)
+
+
+def open_workbook(file: InputFile) -> OpenTable:
+    _check_size(file)
+    try:
+        workbook = CalamineWorkbook.from_filelike(file.stack.enter_context(file.path.open("rb")))
+        sheet, warnings = _choose_sheet(workbook, file.options.sheet)
+    except (CalamineError, OSError) as error:
+        raise InvalidInput(Problem(f"The xlsx file is damaged or cut short: {error}")) from error
+    check_columns(sheet.width, file.limits)
+    header, names, doubts = _header(sheet, file)
+    columns = [CellKinds() for _ in names]
+    for cells in _columns(sheet, header):
+        for kinds, values in zip(columns, cells, strict=True):
+            kinds.see(values)
+
+    def pieces() -> Iterator[Piece]:
+        for cells in _columns(sheet, header):
+            yield Piece([kinds.array(values) for kinds, values in zip(columns, cells, strict=True)])
+
+    grid = Grid(
+        "xlsx",
+        names,
+        [kinds.arrow_type for kinds in columns],
+        pieces,
+        texts=[position for position, kinds in enumerate(columns) if kinds.is_text],
+        decimal_points=[position for position, kinds in enumerate(columns) if kinds.has_decimal_points],
+        is_sheet=True,
+        warnings=warnings + doubts,
+    )
+    return table_of(
+        grid, replace(file, options=file.options.model_copy(update={"sheet": sheet.name, "header": header}))
+    )
+
+
+def _check_size(file: InputFile) -> None:
+    """A sheet is loaded as a full rectangle, so one cell in a far corner can ask for more memory than there is."""
+    if file.limits is None:
+        return
+    archive, size = open_zip(file), 0
+    for member in archive.infolist():
+        height, width, overlap = 0, 0, b""
+        for chunk in member_chunks(archive, member):
+            size += len(chunk)
+            if cells := _FILLED_CELL.findall(overlap + chunk):
+                letters, rows = map(set, zip(*cells, strict=True))
+                height, width = max(height, *map(int, rows)), max(width, *map(_column_number, letters))
+            check_decompressed(max(size, height * width * _CELL_BYTES), file.limits)
+            overlap = chunk[-512:]
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * int(26**power) for power, letter in enumerate(reversed(letters.upper())))
+
+
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
+    names = workbook.sheet_names
+    listed = ", ".join(map(repr, names[:20]))
+    if wanted is not None:
+        name = wanted if wanted in names else {str(place): name for place, name in enumerate(names, 1)}.get(wanted)
+        if name is None:
+            raise InvalidInput(Problem(f"The workbook has no sheet {wanted!r}. Its sheets are {listed}.", "sheet"))
+        if not (sheet := workbook.get_sheet_by_name(name)).height:
+            raise InvalidInput(Problem(f"Sheet {name!r} is empty. The workbook's sheets are {listed}.", "sheet"))
+        return sheet, []
+    shown = [
+        sheet.name
+        for sheet in workbook.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+    for name in shown:
+        if (sheet := workbook.get_sheet_by_name(name)).height:
+            return sheet, [f"Sheet {name!r} was read, of {listed}. `sheet` can name another."] if shown[1:] else []
+    raise InvalidInput(Problem("The workbook is empty: no visible sheet has a cell."))
+
+
+def _header(sheet: CalamineSheet, file: InputFile) -> tuple[int, list[str], list[str]]:
+    """The header's row from 1, the names and any warnings."""
+    header = file.options.header
+    if header == 0:
+        return 0, [str(position) for position in range(sheet.width)], []
+    top = header - 1 if header else (sheet.start or (0, 0))[0]
+    sample = islice(sheet.iter_rows(), top, top + (1 if header else _SAMPLE_ROWS))
+    rows = [[(as_text(_plain(cell)) or "").strip() for cell in row] for row in sample]
+    if not any(map(any, rows)):
+        raise InvalidInput(Problem(f"Sheet {sheet.name!r} has no names in row {top + 1}.", "header"))
+    if header:
+        return header, rows[0], []
+    position = find_header(rows, file.expected)
+    return top + position + 1, rows[position], header_warnings(rows, position, top + position + 1)
+
+
+def _columns(sheet: CalamineSheet, header: int) -> Iterator[list[list[Any]]]:
+    """The cells below the header, by column, a batch at a time."""
+    rows = islice(sheet.iter_rows(), header or (sheet.start or (0, 0))[0], None)
+    while batch := list(islice(rows, batch_rows(sheet.width))):
+        yield [list(map(_plain, column)) for column in zip(*batch, strict=True)]
+
+
+def _plain(cell: object) -> object:
+    """A workbook stores every number as a float, and an empty cell reads as empty text."""
+    if type(cell) is float:
+        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
+    return None if type(cell) is str and not cell.strip() else cell

@@ -1,0 +1,96 @@
+"""Opening a data file, whatever its format. The format is told from the content, never from the file's name."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.formats.columnar import open_arrow, open_parquet
+from gpu_core.tables.formats.delimited import open_delimited
+from gpu_core.tables.formats.json_lines import is_json, open_json_lines
+from gpu_core.tables.formats.libsvm import is_libsvm, open_libsvm
+from gpu_core.tables.formats.text import WHAT_WORKS, as_utf8, first_lines
+from gpu_core.tables.formats.workbook import is_workbook, open_workbook
+from gpu_core.tables.formats.wrappers import unwrap
+from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.sizes import SizeLimits
+from gpu_core.tables.table import InputFile, OpenTable
+
+_OTHER_FORMATS = {
+    rb"\xd0\xcf\x11\xe0": "an old Excel workbook (.xls), or one with a password",
+    rb"BZh\d1AY&SY": "compressed with bzip2",
+    rb"\xfd7zXZ\0": "compressed with xz",
+    rb"(?s).{257}ustar[\0 ][0 ][0\0]": "a tar archive",
+    rb"%PDF-": "a PDF document",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)": "a web page or XML",
+}
+# The options about layout, and the formats that have such a thing.
+_OPTION_FORMATS = {
+    "separator": ("csv",),
+    "column_description": ("csv",),
+    "header": ("csv", "xlsx"),
+    "sheet": ("xlsx",),
+    "encoding": ("csv", "jsonl", "libsvm"),
+}
+
+
+@contextmanager
+def open_table(
+    path: Path,
+    options: ReadOptions,
+    limits: SizeLimits | None = None,
+    *,
+    scratch: Callable[[], AbstractContextManager[Path]] | None = None,
+    expected: Collection[str] = (),
+    keep_empty_rows: bool = False,
+) -> Iterator[OpenTable]:
+    """`scratch` gives paths to unpack and decode into. See `InputFile` for the other arguments."""
+    with ExitStack() as stack:
+        file = InputFile(path, options, limits, frozenset(expected), keep_empty_rows, stack, scratch or _temporary_path)
+        table = _open(unwrap(file))
+        _refuse_unused(options, table.format)
+        yield table
+
+
+@contextmanager
+def _temporary_path() -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        yield Path(folder, "file")
+
+
+def _open(file: InputFile) -> OpenTable:
+    start = file.start()
+    # Parquet's mark goes on with a page header or a footer, whose first byte is a control character.
+    if start.startswith((b"PAR1\x15", b"PAR1\x19")):
+        return open_parquet(file)
+    if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
+        return open_arrow(file)
+    if is_workbook(file):
+        return open_workbook(file)
+    for signature, kind in _OTHER_FORMATS.items():
+        if re.match(signature, start):
+            raise InvalidInput(Problem(f"The file is {kind}. {WHAT_WORKS}"))
+    file = as_utf8(file)
+    lines = first_lines(file.path, skipped=file.options.header or 0)
+    if not any(line.strip() for line in lines):
+        raise InvalidInput(Problem(f"The file is empty. {WHAT_WORKS}"))
+    if is_json(lines):
+        return open_json_lines(file)
+    if file.options.separator is None and is_libsvm(lines):
+        return open_libsvm(file)
+    return open_delimited(file, lines)
+
+
+def _refuse_unused(options: ReadOptions, found: str) -> None:
+    if unused := [
+        name for name, formats in _OPTION_FORMATS.items() if found not in formats and getattr(options, name) is not None
+    ]:
+        raise InvalidInput(
+            *(
+                Problem(f"The file's format is {found}, which has no use for `{name}`. Leave it out.", name)
+                for name in unused
+            )
+        )

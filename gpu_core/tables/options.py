@@ -1,0 +1,62 @@
+"""What a user can say about a file, where its content does not settle the matter."""
+
+import codecs
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from gpu_core.tables.accents import composed
+
+SettableType = Literal["numeric", "categorical", "datetime", "text", "embedding"]
+
+_SEPARATOR_WORDS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " "}
+# Python's codecs that are text transformations, not ways to save a file.
+_NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "utf-7"}
+
+
+class ReadOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    separator: str | None = Field(
+        default=None, description="One character, or `comma`, `semicolon`, `tab`, `bar` or `space`."
+    )
+    encoding: str | None = Field(default=None, description="Such as `utf-8`, `utf-16`, `cp1252` or `shift_jis`.")
+    sheet: str | None = Field(default=None, description="A workbook's sheet, by its name or its place from 1.")
+    header: int | None = Field(
+        default=None,
+        ge=0,
+        le=10_000,
+        description="The line, from 1, that names the columns. With 0 there is none, and they are named 0, 1, ...",
+    )
+    decimal_mark: Literal[".", ","] | None = None
+    date_order: Literal["DMY", "MDY", "YMD"] | None = None
+    missing_values: list[str] = Field(default=[], description="More words for a missing value, in every column.")
+    column_description: str | None = Field(default=None, description="The text of a CatBoost `.cd` file.")
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        if separator is None:
+            return None
+        separator = _SEPARATOR_WORDS.get(separator.lower(), separator)
+        if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+            raise ValueError("give one ASCII character other than a quote, or comma, semicolon, tab, bar or space")
+        return separator
+
+    @field_validator("missing_values")
+    @classmethod
+    def _as_cells_are_read(cls, words: list[str]) -> list[str]:
+        return list(map(composed, words))
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        if encoding is None:
+            return None
+        try:
+            "".encode(encoding)  # Unlike a look-up, this refuses codecs such as `base64`.
+            if (name := codecs.lookup(encoding).name) not in _NOT_FOR_FILES:
+                return name
+        except (LookupError, ValueError):
+            pass
+        raise ValueError("give an encoding such as utf-8, utf-16, cp1252 or shift_jis")

@@ -1,0 +1,85 @@
+"""How much of a table is held at once, and refusing one that is too wide, or too large once unpacked."""
+
+from typing import Literal, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from gpu_core.errors import InvalidInput, Problem, TooLarge
+
+_BATCH_CELLS = 1 << 20
+_COUNTED_ROWS = 1 << 13
+# A text value takes an offset besides its own bytes.
+_VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8, "BYTE_ARRAY": 4}
+_TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
+
+class SizeLimits(Protocol):
+    """The largest table that a caller will take."""
+
+    @property
+    def max_columns(self) -> int: ...
+
+    @property
+    def max_decompressed_bytes(self) -> int: ...
+
+    def stated(self, name: Literal["max_columns", "max_decompressed_bytes"]) -> str:
+        """The limit in words, to follow a word such as `over`."""
+
+
+def batch_rows(columns: int) -> int:
+    """Each column of a batch has a fixed cost, so a wide table's batches grow, or time would be quadratic in width."""
+    return max(_BATCH_CELLS // max(columns, 16), min(1024, 8 * _BATCH_CELLS // max(columns, 1)), 1)
+
+
+def check_columns(count: int, limits: SizeLimits | None) -> None:
+    if limits and count > limits.max_columns:
+        message = f"The data has {count:,} columns, over {limits.stated('max_columns')}. Leave some out."
+        raise InvalidInput(Problem(message))
+
+
+def check_decompressed(size: int, limits: SizeLimits | None) -> None:
+    if limits and size > limits.max_decompressed_bytes:
+        limit = limits.stated("max_decompressed_bytes")
+        raise TooLarge(f"Unpacked, the data takes {size:,} bytes or more, over {limit}. Send fewer rows or columns.")
+
+
+def check_parquet(source: pa.NativeFile, limits: SizeLimits) -> None:
+    metadata = pq.read_metadata(source)
+    check_columns(metadata.num_columns, limits)
+    fixed = paged = most_text = 0
+    texts, dictionaries = set(), set()
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for position in range(metadata.num_columns):
+            chunk = group.column(position)
+            width = _VALUE_BYTES.get(chunk.physical_type) or metadata.schema.column(position).length
+            fixed += max(chunk.num_values, group.num_rows) * width
+            paged += chunk.total_uncompressed_size
+            if chunk.physical_type == "BYTE_ARRAY":
+                most_text += chunk.num_values * chunk.total_uncompressed_size
+                texts.add(position)
+                if chunk.has_dictionary_page:
+                    dictionaries.add(position)
+    check_decompressed(max(fixed, paged), limits)
+    if fixed + most_text <= limits.max_decompressed_bytes:
+        return
+    # The footer does not say how often a dictionary's long value repeats, so text is counted, still encoded.
+    with pq.ParquetFile(source, read_dictionary=sorted(dictionaries), buffer_size=1 << 16, pre_buffer=False) as file:
+        size = fixed
+        for batch in file.reader.iter_batches(_COUNTED_ROWS, range(metadata.num_row_groups), sorted(texts), False):
+            size += sum(map(text_bytes, batch.columns))
+            check_decompressed(size, limits)
+
+
+def text_bytes(values: pa.Array) -> int:
+    kind = values.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return text_bytes(values.storage)
+    if pa.types.is_struct(kind):
+        return sum(map(text_bytes, values.flatten()))
+    if pa.types.is_nested(kind) and not pa.types.is_union(kind):
+        return text_bytes(values.values)
+    if pa.types.is_dictionary(kind) and kind.value_type in _TEXTS:
+        return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices), min_count=0).as_py())
+    return int(values.nbytes)
