@@ -22,11 +22,13 @@ FORM_PROPERTIES = {name: {"type": "string", "description": text} for name, text 
 
 async def _from_query(
     separator: Annotated[str | None, Query(description=_HELP["separator"])] = None,
+    quoting: Annotated[str | None, Query(description=_HELP["quoting"])] = None,
     encoding: Annotated[str | None, Query(description=_HELP["encoding"])] = None,
     sheet: Annotated[str | None, Query(description=_HELP["sheet"])] = None,
     header: Annotated[str | None, Query(description=_HELP["header"])] = None,
     decimal_mark: Annotated[str | None, Query(description=_HELP["decimal_mark"])] = None,
     date_order: Annotated[str | None, Query(description=_HELP["date_order"])] = None,
+    first_year: Annotated[str | None, Query(description=_HELP["first_year"])] = None,
     missing_values: Annotated[str | None, Query(description=_HELP["missing_values"])] = None,
     column_description: Annotated[str | None, Query(description=_HELP["column_description"])] = None,
 ) -> dict[str, str]:

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from app.datasets.manifest import dataset_folder
-from app.datasets.stored import TableWriter, row_groups, store_dataset
+from app.datasets.stored import TableWriter, store_dataset
 from app.jobs.request import JobInputs
 from app.storage import Storage
 from benchmarks.arguments import add_count
@@ -27,6 +27,7 @@ from benchmarks.memory import peak_bytes
 from benchmarks.report import markdown
 from benchmarks.synthetic import COLUMNS, TARGET, dense_rows
 from gpu_core import IterationRecord
+from gpu_core.tables.sizes import row_groups
 from workers.assignment import train
 from workers.messages import Assignment, Placement, Success
 from workers.sharding.local import LocalCluster, local_cluster

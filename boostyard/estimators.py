@@ -1,8 +1,8 @@
 """scikit-learn estimators that train in this process and take CatBoost's options. They need the `sklearn` extra."""
 
 import inspect
-import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
 from gpu_core import Callback, IterationRecord, Model, load_model, train
 from gpu_core.model.links import PROBABILITY_LINKS
@@ -23,6 +23,9 @@ from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS
 from gpu_core.plan import Plan
 from gpu_core.spelling import suggest
+from gpu_core.tables.formats.cells import plain_cells
+from gpu_core.tables.formats.frames import arrow_table, is_records
+from gpu_core.tables.reading import TypedTable, read_table
 
 __all__ = ["BoostyardClassifier", "BoostyardRanker", "BoostyardRegressor"]
 
@@ -92,6 +95,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         params = {
             name: value for given in (self.get_params(), here) for name, value in given.items() if value is not None
         }
+        continued = init_model.model_ if isinstance(init_model, _Estimator) else init_model
         period = int(params.pop("verbose", 0)) * (not params.pop("silent", False))
         eval_fraction = params.pop("eval_fraction", 0.0)
         preset = params.pop("preset", "default")
@@ -99,11 +103,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         self._strings = _named(params, "cat_features") + _named(params, "text_features")
         self._vectors = _named(params, "embedding_features")
-        features, labels = self._features(X, reset=True), self._target(y)
+        read = read_table(self._features(X, None), spellings=continued.spellings if continued else None)
+        features, labels = read.table, self._target(y)
         check_consistent_length(features, labels)
         added = _AddedColumns(features, labels, roles)
-        table = added.appended(features, labels, roles)
-        held_out = None if eval_set is None else self._eval_table(eval_set, added)
+        table = replace(read, table=added.appended(features, labels, roles))
+        held_out = None if eval_set is None else self._eval_table(eval_set, added, read)
         loss, positive_label = self._task(labels, params.get("loss_function") or params.get("objective"))
         result = train(
             table,
@@ -114,29 +119,28 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             **added.roles,
             pairs=pairs,
             positive_label=None if init_model else positive_label,
-            init_model=init_model.model_ if isinstance(init_model, _Estimator) else init_model,
+            init_model=continued,
             preset=preset,
             callbacks=[_Printer(period)] if period else [],
         )
-        for message in result.warnings:
-            warnings.warn(message, stacklevel=3)
         self._adopt(result.model)
         return self
 
-    def _eval_table(self, eval_set: Any, added: "_AddedColumns") -> pa.Table:
+    def _eval_table(self, eval_set: Any, added: "_AddedColumns", learn: TypedTable) -> TypedTable:
         [(X, y, *groups)] = eval_set if isinstance(eval_set, list) else [eval_set]
-        features, is_grouped = self._features(X), "group_id" in added.roles
+        read = read_table(self._features(X, learn.table.column_names), spellings=learn.inferred.spellings)
+        features, is_grouped = read.table, "group_id" in added.roles
         if len(groups) != is_grouped:
             raise ValueError(f"eval_set must be (X, y{', group_id' * is_grouped}).")
         roles = {role: groups[0] if role == "group_id" else np.ones(len(features)) for role in added.roles}
-        return added.appended(features, self._target(y), roles)
+        return replace(read, table=added.appended(features, self._target(y), roles))
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """By prediction change, in the order of X's columns. They add up to 100."""
         check_is_fitted(self)
         importance = self.model_.importance()
-        return np.array([importance.get(name, 0.0) for name in self._column_names()])
+        return np.array([importance.get(name, 0.0) for name in _column_order(self.model_)])
 
     def get_feature_importance(self) -> NDArray[np.float64]:
         return self.feature_importances_
@@ -147,16 +151,19 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.model_.save(path, format=format)  # type: ignore[arg-type]
 
     def load_model(self, path: str | PathLike[str]) -> Self:
-        """Take the place of `fit` with a native file. X must then name its columns, unless it never did."""
+        """Take the place of `fit` with a native file."""
         self._adopt(load_model(path))
-        for stale in ("feature_names_in_", "n_features_in_"):
-            self.__dict__.pop(stale, None)
         self._strings = [column.name for column in self.model_.columns if column.kind in ("categorical", "text")]
         self._vectors = [column.name for column in self.model_.columns if column.kind == "embedding"]
         return self
 
     def _adopt(self, model: Model) -> None:
-        self.model_ = model
+        self.model_, order = model, _column_order(model)
+        self.n_features_in_ = len(order)
+        if all(map(str.isdecimal, order)):
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = np.array(order, object)
         self.tree_count_ = model.tree_count
         self.best_iteration_ = model.history.get("best_iteration")
         self.evals_result_ = {
@@ -165,38 +172,32 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             if records[0] or records[-1]
         }
 
-    def _inputs(self, X: Any) -> pa.Table:
+    def _inputs(self, X: Any) -> object:
         check_is_fitted(self)
-        return self._features(X)
+        order = _column_order(self.model_)
+        if _is_unlabelled(X) and not (self.model_.column_order or all(map(str.isdecimal, order))):
+            raise ValueError("The model's file does not hold the order of its columns, so X must name them.")
+        return self._features(X, order)
 
-    def _features(self, X: Any, *, reset: bool = False) -> pa.Table:
-        """A frame keeps its columns' types. An array's hold numbers, but for those that an option names."""
-        if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", ())) == 2:
-            table = pa.Table.from_pandas(X, preserve_index=False) if hasattr(X, "iloc") else pa.table(X)
-            if not (reset or hasattr(self, "n_features_in_")):  # after `load_model`, which matches by name
-                return table
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            return table.rename_columns(self._column_names(table.num_columns))
-        dtype = object if self._strings or self._vectors else np.float64
-        array = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
+    def _features(self, X: Any, order: Sequence[str] | None) -> object:
+        """X as the engine takes it. `order` names the columns that were fitted, which an array has in that order."""
+        if not _is_unlabelled(X):
+            if order and all(map(str.isdecimal, order)) and getattr(X, "shape", ())[1:] == (len(order),):
+                table = arrow_table(X)  # After an array, a frame with other labels is taken by position.
+                return table.rename_columns(list(order)) if set(order).isdisjoint(table.column_names) else table
+            return X
+        # An array holds numbers, but for the columns that an option names.
+        holds_objects = self._strings or self._vectors or getattr(X, "dtype", None) == np.dtype(object)
+        array = check_array(X, dtype=object if holds_objects else np.float64, ensure_all_finite=False, estimator=self)
+        if order is not None and array.shape[1] != len(order):
+            expecting = f"{type(self).__name__} is expecting {len(order)} features as input"
+            raise ValueError(f"X has {array.shape[1]} features, but {expecting}.")
         columns = {}
-        for index, name in enumerate(self._column_names(array.shape[1])):
-            if index in self._strings or name in self._strings:
-                columns[name] = pa.array(
-                    [None if cell is None or cell != cell else str(cell) for cell in array[:, index]], pa.string()
-                )
-            elif index in self._vectors or name in self._vectors:
-                columns[name] = pa.array(array[:, index], from_pandas=True)
-            else:
-                columns[name] = pa.array(array[:, index].astype(np.float64))
-        return pa.table(columns)
-
-    def _column_names(self, count: int | None = None) -> list[str]:
-        """Unnamed columns are called by their index, as in CatBoost."""
-        if hasattr(self, "feature_names_in_"):
-            return list(self.feature_names_in_)
-        count = count or getattr(self, "n_features_in_", None)
-        return list(self.model_.features) if count is None else [str(index) for index in range(count)]
+        for index, name in enumerate(order or map(str, range(array.shape[1]))):
+            is_named = any(key in named for key in (index, name) for named in (self._strings, self._vectors))
+            cells = array[:, index]
+            columns[name] = cells if is_named or cells.dtype != object else _as_floats(cells)
+        return columns
 
     def _target(self, y: Any) -> NDArray[Any]:
         return _checked_target(y, float)
@@ -369,6 +370,23 @@ def _classes(model: Model) -> Sequence[Any]:
 def _checked_target(y: Any, dtype: type | None) -> NDArray[Any]:
     target: NDArray[Any] = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
     return target if target.ndim == 2 and target.shape[1] > 1 else np.asarray(column_or_1d(target, warn=True))
+
+
+def _is_unlabelled(X: Any) -> bool:
+    """Whether X is an array, or anything else that scikit-learn takes for one."""
+    is_frame = hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", "..")) == 2
+    return not (is_frame or isinstance(X, str | PathLike | dict) or (is_records(X) and len(X))) or hasattr(X, "nnz")
+
+
+def _column_order(model: Model) -> Sequence[str]:
+    """A file of 0.1.0 does not hold it, but an array's columns are named by their index."""
+    if not model.column_order and all(map(str.isdecimal, model.features)):
+        return [str(index) for index in range(max(map(int, model.features)) + 1)]
+    return model.column_order or model.features
+
+
+def _as_floats(cells: NDArray[Any]) -> NDArray[np.float64]:
+    return np.array(plain_cells(cells), np.float64)
 
 
 def _named(params: Mapping[str, Any], option: str) -> list[Any]:

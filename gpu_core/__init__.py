@@ -5,7 +5,7 @@ These names are the library's public surface. Its modules are not.
 
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
-from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError
+from gpu_core.errors import DataWarning, DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError
 from gpu_core.model.file import load_model
 from gpu_core.model.model import Model
 from gpu_core.objectives.plugins import CustomMetric, CustomObjective
@@ -15,6 +15,7 @@ __all__ = [
     "Callback",
     "CustomMetric",
     "CustomObjective",
+    "DataWarning",
     "DeviceUnavailable",
     "InvalidInput",
     "IterationRecord",

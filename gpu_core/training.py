@@ -1,5 +1,6 @@
 """From a table, or a plan, to a trained model."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -27,9 +28,9 @@ from gpu_core.boosting.snapshot_file import SnapshotFile
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.data.labels import Label
 from gpu_core.data.roles import as_target
-from gpu_core.data.table import arrow_table
-from gpu_core.errors import DeviceUnavailable, InvalidInput, Problem
+from gpu_core.errors import DataWarning, DeviceUnavailable, InvalidInput, Problem
 from gpu_core.estimators.fits import FitStore
+from gpu_core.feature_kinds import ReadTable, with_feature_kinds
 from gpu_core.model.blocks import score_rows
 from gpu_core.model.model import Model, Stage
 from gpu_core.model.structure import Tree
@@ -41,6 +42,9 @@ from gpu_core.presets.recipe import Preset
 from gpu_core.profile import Profile, Profiler
 from gpu_core.sharding.cluster import Cluster, Line
 from gpu_core.sharding.layouts import gather, spread
+from gpu_core.tables.accents import with_composed_names
+from gpu_core.tables.options import SettableType
+from gpu_core.tables.reading import TypedTable, read_table
 
 StopReason = Literal["iterations", "early_stopping", "callback"]
 
@@ -75,24 +79,35 @@ def train(
     preset: Preset = "default",
     snapshot_file: str | PathLike[str] | None = None,
     callbacks: Sequence[Callback] = (),
+    read_options: Mapping[str, object] | None = None,
+    column_types: Mapping[str, SettableType] | None = None,
 ) -> TrainingResult:
-    """Train on a `pyarrow.Table`, or anything that `pyarrow.table` takes. `params` has CatBoost's names.
+    """Train on a file, a frame, an Arrow table, an array, a dict of columns or a list of dicts.
 
+    The table is read as an upload is, with any `read_options` and `column_types`. `params` has CatBoost's names.
     Raises `InvalidInput`, naming every problem, before any tree is grown. With `snapshot_file`, progress is saved
     there, and a call with the same data and options carries on from it. `preset="best"` averages several
     models into one, for a lower error in more time.
     """
     baselines = (baseline,) if isinstance(baseline, str) else tuple(baseline or ())
-    roles = Roles(as_target(target), weight, baselines, time_column, id_column, positive_label, group_id, group_weight)
-    eval_table = None if eval_set is None else arrow_table(eval_set)
+    named = as_target(target), weight, baselines, time_column, id_column, positive_label, group_id, group_weight
+    roles, options = Roles(*with_composed_names(named)), with_composed_names(dict(params or {}))
+    expected = [name for _, name in roles.columns()] + list(init_model.features if init_model else ())
+    learn = read_table(table, read_options, column_types, init_model.spellings if init_model else None, expected)
+    held_out = None
+    if eval_set is not None:
+        held_out = read_table(eval_set, read_options, column_types, learn.inferred.spellings, expected)
+    learn_table, eval_table, options = with_feature_kinds(
+        _as_read(learn), held_out and _as_read(held_out), roles, options, init_model
+    )
     plan = plan_training(
-        arrow_table(table),
+        learn_table,
         roles,
-        params or {},
+        options,
         eval_set=eval_table,
         eval_fraction=eval_fraction,
         init_model=init_model,
-        pairs=None if pairs is None else arrow_table(pairs),
+        pairs=None if pairs is None else read_table(pairs).table,
         preset=preset,
     )
     if snapshot_file is not None:
@@ -101,7 +116,19 @@ def train(
         raise InvalidInput(option_problem("snapshot_interval", "snapshot_interval needs a snapshot_file to write to."))
     else:
         result = run_training(plan, callbacks)
-    return replace(result, warnings=plan.warnings + result.warnings)
+    messages = (
+        *learn.inferred.warnings,
+        *(held_out.inferred.warnings if held_out else ()),
+        *plan.warnings,
+        *result.warnings,
+    )
+    for message in messages:
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return replace(result, model=replace(result.model, spellings=learn.inferred.spellings), warnings=messages)
+
+
+def _as_read(typed: TypedTable) -> ReadTable:
+    return ReadTable(typed.table, typed.inferred.texts, typed.inferred.spellings.yes_no_columns)
 
 
 def _run_with_file(plan: Plan, callbacks: Sequence[Callback], path: Path) -> TrainingResult:
@@ -165,11 +192,11 @@ def run_training(
         tables = gather(data, line, trees) if line else data.ctr_tables(trees)
         model = _build_model(plan, data, Stage(data.features.space, trees, tables, data.bias), history)
         eval_scores = None if plan.eval is None else score_rows(model, plan.eval)
-    warnings = data.features.warnings
+    messages = data.features.warnings
     del data
     pa.default_memory_pool().release_unused()  # The system's pool then returns NumPy's freed memory too.
     profile = replace(profiler.report(), round_trips=traffic[0], bytes_exchanged=traffic[1]) if profiler else None
-    return TrainingResult(model, history, stop_reason, eval_scores, device, warnings, profile)
+    return TrainingResult(model, history, stop_reason, eval_scores, device, messages, profile)
 
 
 def _boost(
@@ -202,6 +229,7 @@ def _boost(
 def _build_model(plan: Plan, data: Dataset, stage: Stage, history: History) -> Model:
     kept = history.records[len(stage.trees) - 1]
     stages, columns = (plan.init_model.stages, plan.init_model.columns) if plan.init_model else ((), ())
+    with_roles = {name for role, name in plan.roles.columns() if role not in ("time_column", "baseline")}
     return Model(
         stages=[*stages, stage],
         columns=tuple(column for _, column in sorted({each.name: each for each in (*columns, *plan.columns)}.items())),
@@ -212,6 +240,7 @@ def _build_model(plan: Plan, data: Dataset, stage: Stage, history: History) -> M
         baseline=plan.roles.baseline,
         group_id=plan.roles.group_id,
         group_weight=plan.roles.group_weight,
+        column_order=tuple(name for name in plan.learn.table.schema.names if name not in with_roles),
         params=plan.options.as_params(),
         history={
             "learn": [record.learn for record in history.records],

@@ -1,36 +1,49 @@
 """A version's parts followed by a file's rows as a new one. Columns match by name, and keep their types."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache
 
 import pyarrow as pa
 
 from app.context import Context
 from app.datasets.drafts import Draft, Scratch, summarized
-from app.datasets.ingest import Settled, write_typed
+from app.datasets.ingest import write_typed
 from app.datasets.manifest import APPENDED, Manifest, StoredPart
 from app.datasets.schemas import UploadOptions
 from app.datasets.stored import StoredTable, open_dataset, open_draft
 from app.datasets.summaries import Summary, open_summary
 from app.datasets.tables import Dataset
 from app.errors import Conflict
+from gpu_core.data.categories import CategoryColumn, Levels
+from gpu_core.data.level_matching import LevelMatcher
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
+from gpu_core.tables.accents import text_of
 from gpu_core.tables.columns.kinds import holds, wide_enough, widened
+from gpu_core.tables.formats.grid import trimmed
+from gpu_core.tables.inference import Settled
+from gpu_core.tables.matching import match_names
 from gpu_core.tables.sizes import check_decompressed
 from gpu_core.tables.table import OpenTable
 
+_DECIMAL_COMMAS = re.compile(rb"[-\d.]*+,[-\d.,]*+")
 _ADVICE = "To change the columns or their types, upload the whole table without `append`."
 
 
 def appended(context: Context, scratch: Scratch, last: Dataset, table: OpenTable, options: UploadOptions) -> Draft:
-    """The earlier parts are not read, except a column whose type the file widens."""
+    """The earlier parts are not read, except a column whose type the file widens, or whose categories are numbers."""
     storage, settled = context.storage, Settled(last.types, last.spellings)
-    problems = _unmatched_columns([column["name"] for column in last.columns], table.names)
-    try:
-        typed = write_typed(table, scratch(), options.column_types or {}, settled, context.settings)
-    except InvalidInput as error:
-        raise InvalidInput(*problems, *error.problems) from None
-    with open_dataset(storage, last.id) as earlier, open_draft(storage, typed.path) as added:
+    with open_dataset(storage, last.id) as earlier, ExitStack() as files_open:
+        table = _spelled_as(earlier, table, settled)
+        problems = _unmatched_columns(earlier.schema.names, table.names)
+        try:
+            typed = write_typed(table, scratch(), options.column_types or {}, settled, context.settings)
+        except InvalidInput as error:
+            raise InvalidInput(*problems, *error.problems) from None
+        added = files_open.enter_context(open_draft(storage, typed.path))
         schema = _joint_schema(last, earlier, added, problems)
         if problems:
             raise InvalidInput(*problems)
@@ -52,6 +65,43 @@ def appended(context: Context, scratch: Scratch, last: Dataset, table: OpenTable
     reasons = {column["name"]: column.get("reason") for column in last.columns if column["name"] in settled.types}
     files |= {APPENDED: typed.path}
     return Draft(manifest, summary, files, {**typed.reasons, **reasons}, typed.warnings, typed.options)
+
+
+def _spelled_as(earlier: StoredTable, table: OpenTable, settled: Settled) -> OpenTable:
+    """The file with the dataset's names for its columns, and with its levels for the numbers and dates of a category.
+
+    Or a workbook's 42 would become a second level beside the `42,0` of a German CSV file.
+    """
+    own_names = {found: name for name, found in match_names(earlier.schema.names, table.names).items()}
+    names = [own_names.get(name, name) for name in table.names]
+    categories = {name for name in names if settled.types.get(name) == "categorical"}
+    schema = pa.schema(
+        (name, pa.string() if name in categories and pa.types.is_primitive(kind) else kind)
+        for name, kind in zip(names, table.schema.types, strict=True)
+    )
+
+    @cache
+    def matcher(name: str) -> LevelMatcher:
+        return LevelMatcher([Levels.of(CategoryColumn.of(earlier.column(name)))], settled.spellings.of(name))
+
+    def respelled(name: str, cells: pa.Array) -> pa.Array:
+        is_typed = pa.types.is_primitive(cells.type)
+        if name not in categories or not (
+            is_typed or (cells.type == pa.string() and _DECIMAL_COMMAS.fullmatch(text_of(cells)))
+        ):
+            return cells
+        column = matcher(name).by_value(CategoryColumn.of(pa.chunked_array([cells])), "." if is_typed else ",")
+        return trimmed(column.texts.cast(pa.string())).take(column.positions)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in table.batches():
+            yield pa.RecordBatch.from_arrays(list(map(respelled, names, batch.columns)), schema=schema)
+
+    def renamed(columns: frozenset[str]) -> frozenset[str]:
+        return frozenset(own_names.get(name, name) for name in columns)
+
+    texts, points = renamed(table.text_columns), renamed(table.decimal_point_columns)
+    return replace(table, schema=schema, batches=batches, text_columns=texts, decimal_point_columns=points)
 
 
 def _refuse_duplicate(name: str, manifest: Manifest, summary: Summary) -> None:

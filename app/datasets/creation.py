@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from threading import Lock
 from weakref import WeakValueDictionary
 
+from anyascii import anyascii
 from sqlalchemy.exc import IntegrityError
 
 from app.context import Context
@@ -17,7 +18,7 @@ from app.database import now
 from app.datasets import folders, service
 from app.datasets.appending import appended
 from app.datasets.drafts import Draft, Scratch, whole_table
-from app.datasets.ingest import Settled, write_typed
+from app.datasets.ingest import write_typed
 from app.datasets.manifest import dataset_folder
 from app.datasets.removal import without_part
 from app.datasets.retyping import retyped
@@ -31,6 +32,7 @@ from app.ids import new_id
 from app.names import is_valid_name
 from app.versions import find, is_exact, next_version
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.inference import Settled
 from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions, SettableType
 from gpu_core.tables.sizes import check_columns
@@ -198,6 +200,15 @@ def _settled(last: Dataset | None) -> Settled:
 
 
 def _name_after(filename: str) -> str:
-    """The file's name made valid, else a new name, so that unrelated uploads never become versions of each other."""
-    name = re.sub(r"[^\w.-]+", "-", PurePosixPath(filename).stem).strip("-")
-    return name if is_valid_name(name) else f"dataset-{secrets.token_hex(4)}"
+    """The file's name made valid. With none it is a new name, so that unrelated uploads never become one dataset."""
+    # A browser adds a number to the name of a file that it has downloaded before.
+    stem = re.sub(r" \(\d{1,3}\)$", "", PurePosixPath(filename).stem)
+    name = re.sub(r"[^\w.-]+", "-", anyascii(stem)).strip("-")
+    if not name:
+        return f"dataset-{secrets.token_hex(4)}"
+    return name if is_valid_name(name) else _prefixed(name)
+
+
+def _prefixed(name: str) -> str:
+    """For a name that starts with no letter, is reserved or is too long."""
+    return f"data-{name}" if len(name) <= 95 else f"data-{name[:86]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,178 +1,29 @@
-"""From an open table to a typed Parquet file, in bounded memory.
+"""From an open table to a typed Parquet file, in bounded memory."""
 
-The rows are written as the first of them suggest. If later ones change a type or a spelling, the file is read again.
-"""
-
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow as pa
-
-from app.datasets.stored import THREADS, TableWriter, row_groups
+from app.datasets.stored import TableWriter
 from app.limits import Limits
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.spelling import suggest
-from gpu_core.tables.accents import composed
-from gpu_core.tables.columns.families import DATES, NUMBERS, Family
-from gpu_core.tables.columns.kinds import type_of
-from gpu_core.tables.columns.readers import ColumnReader, inheriting, lists_given_a_type
-from gpu_core.tables.columns.verdicts import Judge, Verdict
-from gpu_core.tables.columns.yes_no import YesNoWatch
-from gpu_core.tables.options import ReadOptions, SettableType
-from gpu_core.tables.spellings import Spellings
+from gpu_core.tables.inference import Inferred, Settled, type_table
+from gpu_core.tables.options import SettableType
 from gpu_core.tables.table import OpenTable
 
-_INHERITED = "The type is the last version's; `column_types` can change it."
-_YES_NO = "Its values are all yes and no. A job reads a feature as booleans, and keeps a target's labels as typed."
-
 
 @dataclass(frozen=True)
-class Settled:
-    """What an earlier version decided."""
-
-    types: Mapping[str, SettableType] = field(default_factory=dict)
-    spellings: Spellings = field(default_factory=Spellings)
-
-
-@dataclass(frozen=True)
-class TypedFile:
+class TypedFile(Inferred):
     path: Path
-    reasons: Mapping[str, str]
-    spellings: Spellings
-    warnings: list[str]
     format: str | None
-    options: ReadOptions
-    texts: list[str]  # The columns of type `text`.
 
 
 def write_typed(
     table: OpenTable, path: Path, chosen: Mapping[str, SettableType], last: Settled, limits: Limits | None = None
 ) -> TypedFile:
-    """A column's type is the one chosen, else the one declared, else the last version's, else what its values say."""
-    options = inheriting(table.used, last.spellings.missing_values)
-    chosen = {composed(name): kind for name, kind in chosen.items()}
-    wanted = {**last.types, **table.declared_types, **chosen}
-    origins = _origins(table, chosen, last)
-    readers = [
-        ColumnReader(table, name, wanted.get(name), options, _yes_no_watch(name, origins.get(name), last))
-        for name in table.names
-    ]
-    _refuse(lists_given_a_type(readers))
-    with ThreadPoolExecutor(THREADS) as pool:
-        with TableWriter(path, limits) as writer:
-            rows = 0
-            for group in row_groups(table.batches()):
-                rows += group.num_rows
-                typed = pa.table(list(pool.map(ColumnReader.first_reading, readers, group.columns)), table.names)
-                if writer.takes(typed):
-                    writer.add(typed)
-            verdicts = _judge(readers, options, last.spellings)
-            _refuse(_unknown_columns(table.names, chosen) + _problems(verdicts, origins))
-            _refuse([] if rows else [Problem("The file names its columns but has no rows.")])
-            spellings = writer.spellings = _spellings(readers, verdicts, options, last.spellings)
-            texts = writer.texts = [
-                reader.name for reader in readers if reader.wanted == "text" or reader.why_sentences
-            ]
-        settled = [verdict.spelling for verdict in verdicts.values()]
-        if not all(map(ColumnReader.first_readings_hold, readers, settled)):
-            with TableWriter(path, limits, spellings, texts) as writer:
-                for group in row_groups(table.batches()):
-                    columns = pool.map(ColumnReader.final_reading, readers, group.columns, settled)
-                    writer.add(pa.table(list(columns), table.names))
-    reasons = {name: _reason(origins.get(name), verdict) for name, verdict in verdicts.items()}
-    reasons |= dict.fromkeys(spellings.yes_no_columns, _YES_NO)
-    reasons |= {reader.name: reader.why_sentences for reader in readers if reader.why_sentences}
-    warnings = [*table.warnings, *(warning for verdict in verdicts.values() for warning in verdict.warnings)]
-    warnings += _words_kept_as_categories(readers, settled, texts)
-    return TypedFile(path, reasons, spellings, warnings, table.format, options, texts)
-
-
-def _origins(table: OpenTable, chosen: Mapping[str, SettableType], last: Settled) -> dict[str, str]:
-    return (
-        dict.fromkeys(last.types, _INHERITED)
-        | dict.fromkeys(table.declared_types, "The file's format or its column description gives the type.")
-        | dict.fromkeys(chosen, "`column_types` gives the type.")
-    )
-
-
-def _yes_no_watch(name: str, origin: str | None, last: Settled) -> YesNoWatch | None:
-    """A column that was given a type has just that type."""
-    is_settled = name in last.spellings.yes_no_columns
-    return YesNoWatch(is_settled=is_settled) if origin is None or (origin == _INHERITED and is_settled) else None
-
-
-def _judge(readers: Sequence[ColumnReader], options: ReadOptions, earlier: Spellings) -> dict[str, Verdict]:
-    judge = Judge([reader.survey for reader in readers if reader.survey and reader.is_spelled], options, earlier)
-    return {reader.name: judge.verdict(reader.survey) if reader.survey else Verdict("") for reader in readers}
-
-
-def _reason(origin: str | None, verdict: Verdict) -> str:
-    return " ".join(filter(None, (origin, verdict.reason))) or "The file stores it with this type."
-
-
-def _refuse(problems: Sequence[Problem]) -> None:
-    if problems:
-        raise InvalidInput(*problems)
-
-
-def _unknown_columns(names: Sequence[str], chosen: Iterable[str]) -> list[Problem]:
-    known = set(names)
-    return [
-        Problem(f"The file has no column {name!r}.{suggest(name, names)}", "column_types", name)
-        for name in chosen
-        if name not in known
-    ]
-
-
-def _problems(verdicts: Mapping[str, Verdict], origins: Mapping[str, str]) -> list[Problem]:
-    problems: list[Problem] = []
-    for name, verdict in verdicts.items():
-        problems += verdict.problems
-        if verdict.problems and origins.get(name) == _INHERITED and problems[-1].field is None:
-            problems[-1] = replace(problems[-1], message=f"{problems[-1].message} {_INHERITED}")
-    return problems
-
-
-def _spellings(
-    readers: Sequence[ColumnReader], verdicts: Mapping[str, Verdict], options: ReadOptions, earlier: Spellings
-) -> Spellings:
-    """A column keeps its earlier spelling until a file shows another."""
-
-    def of(family: Family, before: Mapping[str, str]) -> dict[str, str]:
-        return {name: spelling for name, spelling in before.items() if name in verdicts} | {
-            reader.name: verdicts[reader.name].spelling
-            for reader in readers
-            if reader.survey
-            and reader.is_spelled
-            and reader.survey.family is family
-            and verdicts[reader.name].is_settled
-        }
-
-    marks, orders = of(NUMBERS, earlier.decimal_marks), of(DATES, earlier.date_orders)
-    return Spellings.model_validate(
-        {
-            "decimal_marks": marks,
-            "date_orders": orders,
-            "missing_values": options.missing_values,
-            "yes_no_columns": [reader.name for reader in readers if reader.is_yes_no],
-        }
-    )
-
-
-def _words_kept_as_categories(
-    readers: Sequence[ColumnReader], spellings: Sequence[str], texts: Sequence[str]
-) -> Iterator[str]:
-    types = [(reader, type_of(reader.kind(spelling))) for reader, spelling in zip(readers, spellings, strict=True)]
-    missing = {word.lower() for reader, kind in types if kind != "categorical" for word in reader.missing_words}
-    for reader, kind in types:
-        if (
-            kind == "categorical"
-            and not (reader.is_yes_no or reader.name in texts)
-            and (words := sorted(word for word in reader.missing_words if word.lower() in missing))
-        ):
-            yield (
-                f"Column {reader.name!r} keeps {', '.join(map(repr, words))} as a category, although among this file's "
-                "numbers or dates it means missing. If it does here too, name it in `missing_values`."
-            )
+    with TableWriter(path, limits) as writer:
+        inferred = type_table(table, writer, chosen, last)
+        writer.spellings, writer.texts = inferred.spellings, inferred.texts
+    if not inferred.rows:
+        raise InvalidInput(Problem("The file names its columns but has no rows."))
+    return TypedFile(**vars(inferred), path=path, format=table.format)

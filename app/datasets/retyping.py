@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from app.context import Context
 from app.datasets.drafts import Draft, Scratch, whole_table
-from app.datasets.ingest import Settled, TypedFile, write_typed
+from app.datasets.ingest import TypedFile, write_typed
 from app.datasets.manifest import StoredPart
 from app.datasets.stored import copy_original, open_dataset
 from app.datasets.tables import Dataset
@@ -17,6 +17,7 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
 from gpu_core.tables.accents import composed
 from gpu_core.tables.columns.kinds import STRINGS
+from gpu_core.tables.inference import Settled
 from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions, SettableType
 
@@ -60,7 +61,7 @@ def _retype_rows(
             table.declared_types = {}  # The version's own types may have overruled them.
             typed = write_typed(table, path, chosen, last)
         return _with_history(typed, dataset, chosen, replace_warnings=bool(changes)), original
-    for option in changes.keys() & {"decimal_mark", "date_order"}:
+    for option in changes.keys() & {"decimal_mark", "date_order", "first_year"}:
         if not any(types[name] in STRINGS and kind not in STRINGS for name, kind in chosen.items()):
             message = f"The rows did not come in one file, so `{option}` cannot change those that were read already."
             raise InvalidInput(Problem(f"{message} Upload the whole table with it.", option))

@@ -19,6 +19,7 @@ class Retype(RequestBody):
     column_types: dict[str, SettableType] = Field(min_length=1, description="The other columns keep their types.")
     decimal_mark: DecimalMark | None = None
     date_order: DateOrder | None = None
+    first_year: int | None = Field(default=None, ge=1000, le=9900)
     missing_values: list[str] = Field(default=[], description="In place of the version's own.")
 
 
@@ -50,6 +51,7 @@ class Column(BaseModel):
     vector_length: int | None = Field(default=None, description="Of an embedding, if all its vectors have one.")
     decimal_mark: DecimalMark | None = Field(default=None, description="For later files that leave it open.")
     date_order: DateOrder | None = Field(default=None, description="For later files that leave it open.")
+    first_year: int | None = Field(default=None, description="The earliest year that two digits stand for.")
     is_yes_no: bool = Field(default=False, description="As a feature, a job reads it as booleans.")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -24,10 +24,8 @@ from gpu_core.tables.sizes import check_decompressed
 from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable
 
-THREADS = min(pa.cpu_count(), 4)  # For the columns of one table.
 ORIGINAL = "original"  # The upload as it came, if it holds all the rows.
 _ROWS_PER_GROUP = 1 << 20
-_BYTES_PER_GROUP = 1 << 26  # Large, so that even a wide table has many rows for each call on a column.
 _DICTIONARY_BYTES = 1 << 16  # A column with more different values compresses better without a dictionary.
 _SAMPLED_GROUPS = 3
 
@@ -115,15 +113,13 @@ class StoredTable(LazyTable):
 
 
 class TableWriter:
-    """Writes a row group at a time. The first sets the schema, and one that differs ends the writing."""
+    """Writes a row group at a time. The first sets the schema."""
 
-    def __init__(
-        self, path: Path, limits: Limits | None, spellings: Spellings | None = None, texts: Sequence[str] = ()
-    ) -> None:
-        self.spellings, self.texts = spellings or Spellings(), texts
+    def __init__(self, path: Path, limits: Limits | None) -> None:
+        self.spellings, self.texts = Spellings(), list[str]()
         self._path, self._limits = path, limits
         self._file: pq.ParquetWriter | None = None
-        self._size, self._outdated = 0, False
+        self._size = 0
 
     def __enter__(self) -> Self:
         return self
@@ -138,9 +134,11 @@ class TableWriter:
             )
             self._file.close()
 
-    def takes(self, rows: pa.Table) -> bool:
-        self._outdated |= self._file is not None and self._file.schema != rows.schema
-        return not self._outdated
+    def clear(self) -> None:
+        """Start again, perhaps with other types."""
+        if self._file:
+            self._file.close()
+        self._file, self._size = None, 0
 
     def add(self, rows: pa.Table) -> None:
         self._size += rows.nbytes
@@ -155,18 +153,6 @@ class TableWriter:
                 write_statistics=False,
             )
         self._file.write_table(rows, _ROWS_PER_GROUP)
-
-
-def row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    group, size = list[pa.RecordBatch](), 0
-    for batch in batches:
-        group.append(batch)
-        size += batch.get_total_buffer_size()
-        if size >= _BYTES_PER_GROUP:
-            yield pa.Table.from_batches(group)
-            group, size = [], 0
-    if group:
-        yield pa.Table.from_batches(group)
 
 
 def store_dataset(storage: Storage, dataset_id: str, typed: Path, original: Path | None) -> None:

@@ -22,12 +22,13 @@ from app.datasets.distinct import EXACT_LIMIT, DistinctCount
 from app.datasets.hashes import MISSING, Hashes, cell_hashes
 from app.datasets.manifest import dataset_folder
 from app.datasets.schemas import Column
-from app.datasets.stored import THREADS, StoredTable, open_dataset
+from app.datasets.stored import StoredTable, open_dataset
 from app.storage import Storage
 from gpu_core.errors import Problem
 from gpu_core.tables.columns.kinds import type_of
 from gpu_core.tables.columns.vectors import LengthWatch
 from gpu_core.tables.options import SettableType
+from gpu_core.tables.sizes import THREADS
 
 SUMMARY = "summary.zip"
 _COUNTS = "summary.json"
@@ -143,6 +144,7 @@ class _Counter:
             vector_length=None if name in self._uneven else vectors.length,
             decimal_mark=spellings.decimal_marks.get(name),
             date_order=spellings.date_orders.get(name),
+            first_year=spellings.first_years.get(name),
             is_yes_no=name in spellings.yes_no_columns,
         )
         return _Counted(column, distinct.hashes, unpacked_bytes, vectors.problem)

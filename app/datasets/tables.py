@@ -38,6 +38,7 @@ class Dataset(Versioned, Idempotent):
         return Spellings(
             decimal_marks=settled("decimal_mark"),
             date_orders=settled("date_order"),
+            first_years=settled("first_year"),
             missing_values=self.read_options.get("missing_values", []),
             yes_no_columns=list(settled("is_yes_no")),
         )

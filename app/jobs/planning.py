@@ -6,9 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from app.datasets.stored import StoredTable, open_dataset
-from app.jobs.request import JobCreate, JobInputs, with_composed_names
-from app.jobs.text_features import with_text_features
-from app.jobs.yes_no_features import with_yes_no_features
+from app.jobs.request import JobCreate, JobInputs
 from app.models.stored import read_model
 from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.storage import Storage
@@ -16,8 +14,10 @@ from gpu_core.data.folds import Fold
 from gpu_core.data.roles import as_target
 from gpu_core.data.table import Mask, Table
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.feature_kinds import ReadTable, with_feature_kinds
 from gpu_core.model.model import Model
 from gpu_core.plan import Plan, Roles, SplitRules, plan_training
+from gpu_core.tables.accents import with_composed_names
 
 _DEFAULT_EVAL_FRACTION = 0.2
 
@@ -86,9 +86,12 @@ def _open_tables(
         open_dataset(storage, inputs.dataset_id) as table,
         open_dataset(storage, inputs.eval_dataset_id) if inputs.eval_dataset_id else nullcontext() as eval_set,
     ):
-        roles = job_roles(request)
-        params = with_text_features(table, roles, with_composed_names(request.params), init_model)
-        yield table, *with_yes_no_features(table, eval_set, roles, params, init_model), params
+        roles, params = job_roles(request), with_composed_names(request.params)
+        yield table, *with_feature_kinds(_as_read(table), eval_set and _as_read(eval_set), roles, params, init_model)
+
+
+def _as_read(table: StoredTable) -> ReadTable:
+    return ReadTable(table, table.texts(), table.spellings().yes_no_columns)
 
 
 def _learned(

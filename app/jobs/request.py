@@ -12,7 +12,7 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.schema import Options
 from gpu_core.presets.recipe import Preset
-from gpu_core.tables.accents import composed
+from gpu_core.tables.accents import with_composed_names
 
 
 def _is_storable(name: str, value: object) -> bool:
@@ -27,14 +27,6 @@ def _storable(params: object) -> object:
     if isinstance(params, dict) and (names := [name for name in params if not _is_storable(name, params[name])]):
         raise ValueError(f"in {', '.join(map(repr, names))}, numbers must be finite, and text valid Unicode")
     return params
-
-
-def with_composed_names(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {composed(name): with_composed_names(part) for name, part in value.items()}
-    if isinstance(value, list):
-        return list(map(with_composed_names, value))
-    return composed(value) if isinstance(value, str) else value
 
 
 class JobCreate(RequestBody):

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gpu_core.model.inputs import Inputs
 from gpu_core.model.model import Model
 
 
@@ -21,9 +22,9 @@ class Answer(Protocol):
 
 
 class Prediction:
-    def __init__(self, model: Model, table: pa.Table, *, with_raw: bool) -> None:
+    def __init__(self, model: Model, inputs: Inputs, *, with_raw: bool) -> None:
         self._model = model
-        raw = model.predict_raw(table)
+        raw = model.score(inputs)
         self._predictions, self._probabilities = model.outputs(raw)
         self._raw = raw if with_raw else None
 
@@ -46,9 +47,9 @@ class Prediction:
 
 
 class Attribution:
-    def __init__(self, model: Model, table: pa.Table) -> None:
+    def __init__(self, model: Model, inputs: Inputs) -> None:
         self._model = model
-        explanation = model.explain(table)
+        explanation = model.explainer.explain(inputs)
         self._names = explanation.columns
         self._base, self._values = explanation.base_value, explanation.contributions
         if len(self._base) == 1:

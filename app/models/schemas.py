@@ -114,14 +114,10 @@ class PredictRequest(RequestBody):
         return self
 
     def records(self) -> list[dict[str, Any]]:
-        """The rows, in whichever of the three forms they came, with their columns named as a file's would be."""
+        """The rows, in whichever of the three forms they came."""
         if frame := self.dataframe_split:
-            names = list(map(composed, frame.columns))
-            return [dict(zip(names, row, strict=True)) for row in frame.data]
-        return [
-            row if all(map(str.isascii, row)) else {composed(name): value for name, value in row.items()}
-            for row in self.rows or self.dataframe_records or []
-        ]
+            return [dict(zip(frame.columns, row, strict=True)) for row in frame.data]
+        return self.rows or self.dataframe_records or []
 
 
 class Scored(BaseModel):

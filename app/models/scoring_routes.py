@@ -1,5 +1,3 @@
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +17,7 @@ from app.read_fields import ReadFields, parse_list, parse_read_fields
 from app.validation import parse_json
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.accents import composed
+from gpu_core.tables.opening import refuse_unused
 
 router = APIRouter(prefix="/models/{reference}", tags=["models"])
 
@@ -56,7 +55,7 @@ async def predict(
 
     Columns match by name; extra ones are ignored.
     """
-    return await _answer(request, context, reference, read_fields, keep, partial(scoring.predict, with_raw=raw))
+    return await _answer(request, context, reference, read_fields, keep, raw=raw)
 
 
 @router.post("/explain", response_model=Explanations, responses=_REPLIES, openapi_extra=_BODY)
@@ -64,7 +63,7 @@ async def explain(
     request: Request, context: AppContext, reference: str, read_fields: ReadFields, keep: Keep = ""
 ) -> Response:
     """Exact SHAP values of each input column. It takes and gives the same forms as `predict`."""
-    return await _answer(request, context, reference, read_fields, keep, scoring.explain)
+    return await _answer(request, context, reference, read_fields, keep, explain=True)
 
 
 async def _answer(
@@ -73,24 +72,24 @@ async def _answer(
     reference: str,
     read_fields: dict[str, str],
     keep: str,
-    score: Callable[[Context, scoring.Scoring], scoring.Reply],
+    *,
+    explain: bool = False,
+    raw: bool = False,
 ) -> Response:
     reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
-    kept, reading = parse_list("keep", composed(keep)), parse_read_fields(read_fields)
+    wanted = scoring.Wanted(reply_type, parse_list("keep", composed(keep)), explain, raw)
+    reading = parse_read_fields(read_fields)
 
     def answer(body: bytes | Path) -> Response:
         source = body if isinstance(body, Path) else parse_json(PredictRequest, body)
         if isinstance(source, PredictRequest) and source.dataset is not None:
             require(request, "read")  # `keep` would copy the stored rows out.
-        reply = score(context, scoring.Scoring(reference, source, kept, reply_type, reading))
+        reply = scoring.score(context, scoring.Scoring(reference, source, wanted, reading))
         headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
         return file_response(reply.file, reply_type, headers)
 
     if media_type(request) == "application/json":
-        if read_fields:
-            raise InvalidInput(
-                *(Problem(f"`{name}` is for a file, but the body is JSON.", name) for name in read_fields)
-            )
+        refuse_unused(reading, "JSON")
         limit_body(request, "max_prediction_json_bytes")
         return await run_in_threadpool(answer, await request.body())
     if media_type(request) == "multipart/form-data":

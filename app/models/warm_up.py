@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.data.categories import Levels
+from gpu_core.data.categories import CategoryColumn, Levels
 from gpu_core.data.features import CategoricalFeature, FeatureSpace, NumericFeature
 from gpu_core.data.table import InputColumn
 from gpu_core.model.inputs import Inputs
@@ -35,7 +35,7 @@ def _score_and_explain(tree: Tree) -> None:
     """The tree is made by hand, because training one would load the training kernels too."""
     levels = Levels(pa.array(["a"], pa.large_string()))
     space = FeatureSpace((NumericFeature("number"),), (CategoricalFeature("category", levels),))
-    inputs = Inputs(1, {"number": np.zeros(1)}, {"category": pa.chunked_array([["a"]])})
+    inputs = Inputs(1, {"number": np.zeros(1)}, {"category": CategoryColumn.of(pa.chunked_array([["a"]]))})
     stage = Stage(space, [tree], {}, np.zeros(2))
     stage.scorer.add_scores(inputs, np.zeros((1, 2)))
     columns = (InputColumn("number", "numeric"), InputColumn("category", "categorical"))

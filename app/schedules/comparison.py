@@ -16,7 +16,6 @@ from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, count_training_rows, trained_on
 from app.schedules.gate import Comparison
 from app.schedules.intervals import Floats, Scorer
-from app.schedules.label_scores import model_inputs
 from app.schedules.request import Promotion
 from gpu_core.data.table import Mask, Rows, Table
 from gpu_core.explain.constant import best_constant
@@ -150,7 +149,7 @@ def _constant(metric: str, model: Model, judged: Labelled, history: Labelled) ->
 
 
 def _scorer(metric: str, table: Table, judged: Labelled, model: Model) -> Scorer:
-    raw = model.predict_raw(model_inputs(model, Rows(table, judged.rows)))
+    raw = model.score(model.reader.read(Rows(table, judged.rows)))
     target = labelled(model, table, among=judged.rows).target
     return partial(_score, metric, model, replace(judged, target=target), raw)
 

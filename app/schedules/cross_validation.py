@@ -6,6 +6,7 @@ The fitting runs in a process of its own, so that it takes no time from the pred
 import pickle
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pyarrow as pa
 from app.launching import start_module
 from app.schedules.intervals import Floats
 from app.schedules.label_checks import ranks
+from gpu_core.errors import DataWarning
 from gpu_core.model.model import Model
 from gpu_core.training import train
 
@@ -51,4 +53,5 @@ def fit_folds(features: pa.Table, kinds: dict[str, str], labels: Floats) -> Floa
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", DataWarning)
     pickle.dump(fit_folds(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

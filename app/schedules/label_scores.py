@@ -39,7 +39,7 @@ def why_suspect(model: Model, reference: Scored, rows: Rows, one_label: float | 
         return "most of their labels are classes that the champion does not know"
     if one_label and model.output not in ("value", "log_value") and _commonest_share(batch.labels) >= one_label:
         return None
-    fresh_scores = cache(lambda: cross_validated(model, model_inputs(model, usable), batch.labels))
+    fresh_scores = cache(lambda: cross_validated(model, _model_columns(model, usable), batch.labels))
     if len(model.targets) > 1:
         for column, target in enumerate(model.targets):
             if why := _why_target_suspect(column, batch, reference, fresh_scores):
@@ -88,8 +88,8 @@ def reference_of_rows(model: Model, rows: Rows) -> Scored | None:
     return scored if len(usable) >= _FEWEST_REFERENCE_ROWS else None
 
 
-def model_inputs(model: Model, rows: Rows) -> pa.Table:
-    """The columns that the model reads. An absent one is left for the model to report."""
+def _model_columns(model: Model, rows: Rows) -> pa.Table:
+    """The columns that the model reads."""
     present = [name for name in (*model.features, *model.baseline) if name in rows.table.schema.names]
     return pa.table({name: rows.column(name) for name in present})
 
@@ -98,7 +98,7 @@ def _scored_rows(model: Model, rows: Rows) -> tuple[Rows, Scored]:
     """The rows whose labels the model knows, and their scores."""
     found = labelled(replace(model, group_id=None), rows.table, among=rows.numbers())
     rows = Rows(rows.table, found.rows)
-    scored = _scored(model, model.predict_raw(model_inputs(model, rows)), found.target)
+    scored = _scored(model, model.score(model.reader.read(rows)), found.target)
     if (groups := _groups(model, rows)) is not None:
         # A ranker's task is the order within each group.
         scored = Scored(_centred(scored.scores, groups), _centred(scored.labels, groups))

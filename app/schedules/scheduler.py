@@ -18,7 +18,7 @@ from app.schedules.tables import Run
 from app.schedules.ticks import fire_due
 from app.sources.service import SourceFailed
 from app.storage import StorageError
-from gpu_core.errors import InvalidInput, PluginError
+from gpu_core.errors import InvalidInput, PluginError, TooLarge
 
 _TICK_SECONDS = 1.0
 _STEP_SECONDS = 0.5

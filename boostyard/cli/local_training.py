@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.console import Console
 
-from app.datasets.ingest import Settled, TypedFile, write_typed
+from app.datasets.ingest import TypedFile, write_typed
 from app.datasets.stored import store_dataset
 from app.devices import Device
 from app.jobs.planning import open_plan
@@ -22,6 +22,7 @@ from boostyard.cli.workspace import naming, workspace
 from boostyard.progress import ProgressBar
 from gpu_core import IterationRecord, load_model
 from gpu_core.backends.cuda.device import gpu_count
+from gpu_core.tables.inference import Settled
 from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions, SettableType
 from workers.assignment import train

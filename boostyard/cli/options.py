@@ -9,8 +9,8 @@ import typer
 
 from boostyard.cli.files import existing
 
-SPELLING_OPTIONS = ("decimal_mark", "date_order", "missing_values")
-_READ_OPTIONS = ("separator", "encoding", "sheet", "header", *SPELLING_OPTIONS, "column_description")
+SPELLING_OPTIONS = ("decimal_mark", "date_order", "first_year", "missing_values")
+_READ_OPTIONS = ("separator", "quoting", "encoding", "sheet", "header", *SPELLING_OPTIONS, "column_description")
 _TYPES = ("numeric", "categorical", "datetime", "text", "embedding")
 
 Url = Annotated[str | None, typer.Option("--url", metavar="URL", envvar="BOOSTYARD_URL", help="The service's address.")]

@@ -38,10 +38,16 @@ class CatalogCalls:
         *,
         decimal_mark: str | None = None,
         date_order: str | None = None,
+        first_year: int | None = None,
         missing_values: Sequence[str] | None = None,
     ) -> Dataset:
         """Make the name's next version from this one's rows, with other types for some columns."""
-        spellings = {"decimal_mark": decimal_mark, "date_order": date_order, "missing_values": missing_values}
+        spellings = {
+            "decimal_mark": decimal_mark,
+            "date_order": date_order,
+            "first_year": first_year,
+            "missing_values": missing_values,
+        }
         given = {name: value for name, value in spellings.items() if value is not None}
         body = {"column_types": dict(column_types), **given}
         request = Request("POST", route("datasets", reference, "retype"), json=body, repeatable=False)

@@ -24,6 +24,7 @@ class Column(Reply):
     is_yes_no: bool
     decimal_mark: str | None
     date_order: str | None
+    first_year: int | None
 
 
 class Dataset(Reply):

@@ -31,6 +31,10 @@ class CategoryColumn:
         encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
         return cls(_canonical_texts(encoded.dictionary), encoded.indices.to_numpy())
 
+    def __getitem__(self, rows: slice) -> "CategoryColumn":
+        used, positions = np.unique(self.positions[rows], return_inverse=True)
+        return CategoryColumn(self.texts.take(used), positions.astype(np.int32))
+
 
 @dataclass(frozen=True)
 class Levels:

@@ -1,8 +1,4 @@
-"""Reading an input column as the kind that the model expects, whatever Arrow type it arrives in."""
-
-import math
-from collections.abc import Callable
-from datetime import UTC, datetime
+"""A typed column as the numbers, seconds or categories that features are made from."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,20 +7,20 @@ from numpy.typing import NDArray
 
 from gpu_core.data.dates import SECONDS_PER_DAY
 from gpu_core.data.table import Rows
-from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.columns.kinds import is_ready
+from gpu_core.tables.columns.words import BOOLEAN_WORDS
+from gpu_core.tables.conversion import converted
+from gpu_core.tables.options import SettableType
+from gpu_core.tables.row_numbers import renumbering_rows
 
-BOOLEAN_WORDS = {"no": 0, "yes": 1, "false": 0, "true": 1}  # In any case.
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def read_numbers(rows: Rows, name: str) -> NDArray[np.float64]:
     """Numbers, booleans or the text of either, with NaN for a missing value."""
     column = _plain_column(rows, name)
-    if pa.types.is_decimal(column.type):
-        column = column.cast(pa.string())  # Arrow's own cast to float does not always give the nearest one.
-        return np.asarray(column.cast(pa.float64()).to_numpy(), np.float64)
     if not _is_number(column.type):
-        return _parse(booleans_as_digits(column), rows, name, float, "a number")
+        column = _converted(booleans_as_digits(column), rows, name, "numeric")
     if column.null_count:
         column = column.cast(pa.float64(), safe=False)
     return np.asarray(column.to_numpy(), np.float64)
@@ -39,14 +35,12 @@ def booleans_as_digits(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def read_seconds(rows: Rows, name: str) -> NDArray[np.float64]:
-    """Dates, timestamps or ISO 8601 text as seconds since 1970, with NaN for a missing value. No zone means UTC."""
+    """Dates or timestamps as seconds since 1970, with NaN for a missing value. No zone means UTC."""
     column = _plain_column(rows, name)
+    if not is_ready(column.type, "datetime"):
+        column = _converted(column, rows, name, "datetime")
     if pa.types.is_date32(column.type):
         return np.asarray(column.cast(pa.int32()).to_numpy(), np.float64) * SECONDS_PER_DAY
-    if pa.types.is_date64(column.type):
-        column = column.cast(pa.timestamp("ms"))
-    if not pa.types.is_timestamp(column.type):
-        return _parse(column, rows, name, _iso_seconds, "a date such as 2024-03-31 or 2024-03-31T13:30:00Z")
     # Dividing in two parts gives a moment the same number in every unit.
     per_second = _TICKS_PER_SECOND[column.type.unit]
     whole, ticks = np.divmod(column.cast(pa.int64()).fill_null(0).to_numpy(), per_second)
@@ -59,8 +53,7 @@ def read_categories(rows: Rows, name: str) -> pa.ChunkedArray:
     kind = column.type
     if _is_text(kind) or _is_number(kind) or pa.types.is_decimal(kind) or pa.types.is_temporal(kind):
         return column
-    _refuse_any_value(column, rows, name, "a category: text, a number or a boolean")
-    return pa.chunked_array([pa.nulls(len(column), pa.string())])
+    return _converted(column, rows, name, "categorical")
 
 
 def _plain_column(rows: Rows, name: str) -> pa.ChunkedArray:
@@ -83,38 +76,6 @@ def _is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
-def _iso_seconds(text: str) -> float:
-    moment = datetime.fromisoformat(text)
-    return moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC).timestamp() + moment.microsecond / 10**6
-
-
-def _parse(
-    column: pa.ChunkedArray, rows: Rows, name: str, parse: Callable[[str], float], expected: str
-) -> NDArray[np.float64]:
-    """Parse text, in which a blank is missing. A column of any other type must be missing throughout."""
-    numbers = np.full(len(column), np.nan)
-    if not _is_text(column.type) or not len(column):
-        _refuse_any_value(column, rows, name, expected)
-        return numbers
-    encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
-    codes = encoded.indices.to_numpy()
-    for code, text in enumerate(encoded.dictionary.to_pylist()):  # In the order in which they first occur.
-        try:
-            numbers[code] = parse(text) if text else math.nan
-        except ValueError:
-            raise _wrong_value(text, rows, int(np.argmax(codes == code)), name, expected) from None
-    return np.asarray(numbers.take(codes))
-
-
-def _refuse_any_value(column: pa.ChunkedArray, rows: Rows, name: str, expected: str) -> None:
-    # pandas fills an empty column with NaN, whatever it was meant to hold.
-    present = np.flatnonzero(~pc.is_null(column, nan_is_null=True).to_numpy())
-    if len(present):
-        position = int(present[0])
-        raise _wrong_value(str(column[position]), rows, position, name, expected)
-
-
-def _wrong_value(value: str, rows: Rows, position: int, name: str, expected: str) -> InvalidInput:
-    row = int(rows.numbers()[position]) + 1
-    message = f"Column {name!r} holds {value[:80]!r} in row {row}, where it needs {expected}."
-    return InvalidInput(Problem(message, column=name, row=row, value=value))
+def _converted(column: pa.ChunkedArray, rows: Rows, name: str, wanted: SettableType) -> pa.ChunkedArray:
+    with renumbering_rows(lambda place: rows.numbers()[place]):
+        return converted(name, column, wanted)

@@ -97,17 +97,3 @@ def kind_of(dtype: pa.DataType) -> ColumnKind | None:
         return "datetime"
     numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean, types.is_null)
     return "numeric" if any(test(dtype) for test in numeric) else None
-
-
-def arrow_table(data: object) -> pa.Table:
-    """Whatever `pyarrow.table` takes. Polars hands its text over as views, which few of Arrow's functions take."""
-    table = data if isinstance(data, pa.Table) else pa.table(data)
-    for position, dtype in enumerate(table.schema.types):
-        if dtype == pa.string_view():
-            plain = pa.large_string()
-        elif pa.types.is_dictionary(dtype) and dtype.value_type == pa.string_view():
-            plain = pa.dictionary(dtype.index_type, pa.large_string())
-        else:
-            continue
-        table = table.set_column(position, table.schema.names[position], table.column(position).cast(plain))
-    return table

@@ -58,8 +58,8 @@ def evaluate(
     known.require_rows(model)
     drift, scores = DriftCheck(model), []
     for _, rows in in_batches(table, known.rows):
-        scores.append(model.predict_raw(rows))
-        drift.add(rows)
+        scores.append(model.score(inputs := model.reader.read(rows)))
+        drift.add(inputs)
     raw = np.concatenate(scores)
     names = fitting_metrics(model, grouped=known.groups is not None)
     metrics = {

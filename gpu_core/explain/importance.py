@@ -6,7 +6,6 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain.batches import BatchedTable, in_batches
 from gpu_core.explain.labelled import Labelled, labelled, own_group_weight
 from gpu_core.explain.measures import metric_value, own_metric
-from gpu_core.model.inputs import read_inputs
 from gpu_core.model.model import Model
 from gpu_core.objectives.loss_metric import row_costs
 from gpu_core.objectives.losses import read_loss
@@ -30,8 +29,8 @@ def loss_change(model: Model, table: BatchedTable, weight: str | None = None) ->
     means, whole = np.zeros(len(model.features)), 0.0
     for place, rows in in_batches(table, known.rows):
         target, shares = np.atleast_2d(known.target)[:, place], all_shares[place]
-        raw = model.predict_raw(rows).reshape(len(rows), -1)
-        for block, contributions in model.explainer.blocks(read_inputs(rows, model.columns, model.baseline)):
+        raw = model.score(inputs := model.reader.read(rows)).reshape(len(rows), -1)
+        for block, contributions in model.explainer.blocks(inputs):
             for column in range(len(means)):
                 costs = row_costs(loss, target[:, block], (raw[block] - contributions[:, column]).T)
                 means[column] += (costs * shares[block]).sum()
@@ -50,8 +49,8 @@ def _ranking_change(model: Model, table: BatchedTable, known: Labelled) -> dict[
     """A group's rows may lie in any batches, so all contributions are kept, in single precision."""
     raw, parts = np.empty(len(known.rows)), np.empty((len(model.features), len(known.rows)), np.float32)
     for place, rows in in_batches(table, known.rows):
-        raw[place] = model.predict_raw(rows)
-        for block, contributions in model.explainer.blocks(read_inputs(rows, model.columns, model.baseline)):
+        raw[place] = model.score(inputs := model.reader.read(rows))
+        for block, contributions in model.explainer.blocks(inputs):
             parts[:, place][:, block] = contributions[:, : len(parts), 0].T
     metric = own_metric(model)
     whole, *others = (

@@ -1,6 +1,6 @@
 """What an exported model must be given, and how to make that from the model's own columns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -83,6 +83,7 @@ def catboost_input(model: Model) -> ExpectedInput:
         notes.append(_CATBOOST_LINKS[model.output])
     if model.classes and model.classes[0] is True:
         notes.append("The classes true and false are written as 1 and 0, since false is the positive one.")
+    notes += _reading_notes(model)
     return ExpectedInput(columns=list(columns.values()), baseline=list(model.baseline), notes=notes)
 
 
@@ -110,12 +111,39 @@ def onnx_input(model: Model) -> ExpectedInput:
         # A graph's inputs and outputs share their names, and none may be empty.
         name = _free_name(source, {"", *ONNX_OUTPUTS, *columns, *(kinds.keys() - {source})})
         columns[name] = column.model_copy(update={"name": name})
-    notes = ["Feed every input, each as a tensor of shape [rows, 1]."]
+    notes = ["Feed every input, each as a tensor of shape [rows, 1].", *_reading_notes(model)]
     return ExpectedInput(columns=list(columns.values()), baseline=list(model.baseline), notes=notes)
 
 
 def file_metadata(model: Model, expected: ExpectedInput) -> dict[str, str]:
     return {"boostyard_input": expected.model_dump_json(), "boostyard_fingerprint": model.fingerprint}
+
+
+def _reading_notes(model: Model) -> list[str]:
+    """The steps that Boostyard's reader takes for this model, and that an export leaves to its caller."""
+    spellings, kinds, notes = model.spellings, model.reader.types, []
+
+    def note(columns: Iterable[str], step: str) -> None:
+        if names := [name for name in columns if name in kinds]:
+            notes.append(f"In {', '.join(map(repr, names))}, {step}")
+
+    if spellings.missing_values:
+        words = ", ".join(map(repr, spellings.missing_values))
+        notes.append(f"In every column, first make these values missing, a number however it is written: {words}.")
+    commas = [name for name, mark in spellings.decimal_marks.items() if mark == ","]
+    note(commas, "the training file had a decimal comma: 1.234,5 is 1234.5.")
+    for order, words in (("DMY", "day"), ("MDY", "month"), ("YMD", "year")):
+        ordered = [name for name, own in spellings.date_orders.items() if own == order]
+        note(ordered, f"the training file's dates had the {words} first.")
+    for name, year in spellings.first_years.items():
+        note([name], f"a year of two digits is from {year} to {year + 99}.")
+    note([name for name in spellings.yes_no_columns if kinds.get(name) == "numeric"], "pass 1 for yes and 0 for no.")
+    if "categorical" in kinds.values():
+        notes.append(
+            "In a category, compose accents (Unicode NFC), make no-break spaces plain, and spell each value as in "
+            "training. An export takes another letter case for an unseen value."
+        )
+    return notes
 
 
 def _refuse_estimators(model: Model, format: str) -> None:

@@ -3,9 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -16,8 +16,10 @@ from gpu_core.data.table import InputColumn
 from gpu_core.data.terms import Terms
 from gpu_core.estimators.interface import estimators_of
 from gpu_core.estimators.text import known_words
-from gpu_core.model.inputs import as_rows, read_inputs
-from gpu_core.model.model import Model
+from gpu_core.model.inputs import Inputs
+
+if TYPE_CHECKING:
+    from gpu_core.model.model import Model
 
 # A share may always exceed the usual one by this much.
 _SLACK = 0.02
@@ -32,18 +34,17 @@ _YEAR = 366 * SECONDS_PER_DAY
 class DriftCheck:
     """Counts missing, unseen and out-of-range values over the batches of one request."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: "Model") -> None:
         self._model = model
         self._row_count = 0
-        self._waiting: list[object] = []
+        self._waiting: list[Inputs] = []
         self._missing: Counter[str] = Counter()
         self._novel: Counter[str] = Counter()
 
-    def add(self, table: object) -> None:
-        """Take in a batch that the model can score. Nothing is read until there are enough rows to warn about."""
-        rows = as_rows(table)
-        self._row_count += len(rows)
-        self._waiting.append(rows)
+    def add(self, inputs: Inputs) -> None:
+        """Take in a batch. Nothing is counted until there are enough rows to warn about."""
+        self._row_count += inputs.row_count
+        self._waiting.append(inputs)
         while self._waiting and self._row_count >= _FEWEST_ROWS:
             self._count(self._waiting.pop())
 
@@ -55,10 +56,8 @@ class DriftCheck:
     def _columns(self) -> list[InputColumn]:
         return [column for column in self._model.columns if column.name in self._model.profile]
 
-    def _count(self, rows: object) -> None:
-        columns = self._columns()
-        inputs = read_inputs(rows, columns, ())
-        for column in columns if inputs.row_count else ():
+    def _count(self, inputs: Inputs) -> None:
+        for column in self._columns() if inputs.row_count else ():
             name = column.name
             if column.kind == "categorical":
                 missing, novel = self._count_categories(name, inputs.categories[name])
@@ -70,17 +69,13 @@ class DriftCheck:
             self._missing[name] += missing
             self._novel[name] += novel
 
-    def _count_categories(self, name: str, values: pa.ChunkedArray) -> tuple[int, int]:
-        column = CategoryColumn.of(values)
-        counts = np.bincount(column.positions, minlength=len(column.texts))
+    def _count_categories(self, name: str, column: CategoryColumn) -> tuple[int, int]:
+        counts, matcher = (
+            np.bincount(column.positions, minlength=len(column.texts)),
+            self._model.reader.matchers.get(name),
+        )
         blank = pc.binary_length(column.texts).to_numpy() == 0
-        # A file has no levels of a column that no tree reads, and such a column cannot move a score.
-        readers = [stage.scorer.levels[name] for stage in self._model.stages if name in stage.scorer.levels]
-        unseen = ~blank & bool(readers)
-        distinct = CategoryColumn(column.texts, np.arange(len(column.texts), dtype=np.int32))
-        for levels in readers:
-            unseen &= levels.encode(distinct) == len(levels)
-        return int(counts[blank].sum()), int(counts[unseen].sum())
+        return int(counts[blank].sum()), int(counts[matcher.unseen(column.texts)].sum()) if matcher else 0
 
     def _count_texts(self, name: str, terms: Terms) -> tuple[int, int]:
         """By the words of the last stage that read the column, as its profile is."""

@@ -66,6 +66,7 @@ def load_model(path: str | PathLike[str]) -> Model:
         spellings=header.spellings,
         group_id=header.group_id,
         group_weight=header.group_weight,
+        column_order=header.column_order,
         profile={name: ColumnProfile(**dict(profile)) for name, profile in header.profile.items()},
     )
 

@@ -1,10 +1,11 @@
 """A trained model: its inputs, its stages of trees, and what its scores mean."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +14,12 @@ from gpu_core.data.column_profiles import ColumnProfile
 from gpu_core.data.features import FeatureSpace
 from gpu_core.data.labels import Label, Labels, label_text
 from gpu_core.data.table import InputColumn
-from gpu_core.errors import InvalidInput, Problem
+from gpu_core.errors import DataWarning, InvalidInput, Problem
 from gpu_core.explain.prediction_change import prediction_change
 from gpu_core.explain.shap import Explainer, Explanation
 from gpu_core.model.ctr_tables import CtrTable
-from gpu_core.model.inputs import read_inputs
+from gpu_core.model.drift import DriftCheck
+from gpu_core.model.inputs import InputReader, Inputs
 from gpu_core.model.links import PROBABILITY_LINKS, predicted_values
 from gpu_core.model.scorer import Scorer
 from gpu_core.model.structure import Tensor, Tree
@@ -25,6 +27,11 @@ from gpu_core.model.writing import fingerprint_of, write_model
 from gpu_core.objectives.described import parameters_in
 from gpu_core.objectives.loss import Output
 from gpu_core.tables.spellings import Spellings
+
+T = TypeVar("T")
+ReadFields = Mapping[str, object] | None  # read options, by name
+
+_BATCH_ROWS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +50,9 @@ class Stage:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Scores a `pyarrow.Table`, or anything that `pyarrow.table` takes. Columns match by name; others are ignored.
+    """Scores a file, a frame, an Arrow table, an array, a dict of columns or a list of dicts, as the service would.
 
-    Any number of threads may predict with one model at once.
+    Columns match by name, and others are ignored. Any number of threads may predict with one model at once.
     """
 
     stages: Sequence[Stage]
@@ -62,6 +69,7 @@ class Model:
     spellings: Spellings = field(default_factory=Spellings)
     group_id: str | None = None  # the column that grouped its rows, which only metrics need
     group_weight: str | None = None  # likewise, the column that weighed those groups
+    column_order: tuple[str, ...] = ()  # the training table's columns but for those with a role, as an array has them
 
     def __repr__(self) -> str:
         return f"<Model of {self.target!r}: {self.loss}, {self.tree_count} trees, {len(self.columns)} features>"
@@ -118,6 +126,10 @@ class Model:
     def explainer(self) -> Explainer:
         return Explainer(self)
 
+    @cached_property
+    def reader(self) -> InputReader:
+        return InputReader(self)
+
     def save(self, path: str | PathLike[str], format: Literal["native", "catboost", "onnx"] = "native") -> None:
         """Write the native file, which `load_model` reads, or an export for CatBoost or an ONNX runtime."""
         from gpu_core.exports.formats import EXPORTS  # They import this module.
@@ -130,23 +142,30 @@ class Model:
             message = f"There is no format {format!r}. Choose from native, {', '.join(EXPORTS)}."
             raise InvalidInput(Problem(message, field="format"))
 
-    def predict(self, table: object) -> NDArray[Any]:
+    def predict(self, table: object, *, read_options: ReadFields = None) -> NDArray[Any]:
         """Each row's likeliest label, or its value on the target's scale: [rows], or [rows, `output_names`]."""
-        return self.outputs(self.predict_raw(table))[0]
+        return self.outputs(np.concatenate(self._in_batches(self.score, table, read_options)))[0]
 
-    def predict_proba(self, table: object) -> NDArray[np.float64]:
+    def predict_proba(self, table: object, *, read_options: ReadFields = None) -> NDArray[np.float64]:
         """Probabilities, [rows, classes]. CrossEntropy's are those of 0 and 1, MultiLogloss's each target's of 1."""
         link = PROBABILITY_LINKS.get(self.output)
         if link is None:
             raise InvalidInput(Problem(f"A model trained with {self.loss} has no probabilities; use predict."))
-        return link(self.predict_raw(table))
+        return link(np.concatenate(self._in_batches(self.score, table, read_options)))
 
-    def predict_raw(self, table: object) -> NDArray[np.float64]:
-        """Scores before the link, [rows] or with several outputs [rows, outputs].
+    def predict_raw(self, table: object, *, read_options: ReadFields = None) -> NDArray[np.float64]:
+        """Scores before the link, [rows] or with several outputs [rows, outputs]."""
+        return np.concatenate(self._in_batches(self.score, table, read_options))
 
-        Terms are added in the order in which training added them, so its eval scores have the same bits.
-        """
-        inputs = read_inputs(table, self.columns, self.baseline)
+    def explain(self, table: object, *, read_options: ReadFields = None) -> Explanation:
+        """What each input column adds to each row's raw score: exact SHAP values."""
+        first, *others = self._in_batches(self.explainer.explain, table, read_options)
+        if not others:
+            return first
+        return replace(first, contributions=np.concatenate([each.contributions for each in (first, *others)]))
+
+    def score(self, inputs: Inputs) -> NDArray[np.float64]:
+        """The raw scores of rows that `reader` has read. Terms are added in the order in which training added them."""
         scores = np.zeros((inputs.row_count, self.dimensions))
         for dimension, name in enumerate(self.baseline):
             scores[:, dimension] = inputs.numbers[name]
@@ -155,9 +174,16 @@ class Model:
             stage.scorer.add_scores(inputs, scores)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def explain(self, table: object) -> Explanation:
-        """What each input column adds to each row's raw score: exact SHAP values."""
-        return self.explainer.explain(read_inputs(table, self.columns, self.baseline))
+    def _in_batches(self, answer: Callable[[Inputs], T], data: object, read_options: ReadFields) -> list[T]:
+        """Read the data and answer for each batch of it. The reader's warnings and those of drift are issued."""
+        answers, drift, messages = [], DriftCheck(self), list[str]()
+        with self.reader.open(data, read_options) as table:
+            for _, inputs in self.reader.batches(table, _BATCH_ROWS, messages):
+                answers.append(answer(inputs))
+                drift.add(inputs)
+        for message in messages + drift.warnings():
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return answers
 
     def importance(self) -> dict[str, float]:
         """How much each feature moves the scores, in percent, largest first. All are 0 if the model is a constant."""

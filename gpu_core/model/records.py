@@ -125,3 +125,4 @@ class Header(Record):
     spellings: Spellings = Field(default_factory=Spellings)
     group_id: str | None = None
     group_weight: str | None = Field(default=None, exclude_if=not_)
+    column_order: tuple[str, ...] = Field(default=(), exclude_if=not_)

@@ -89,7 +89,7 @@ class Scorer:
         codes = np.empty((len(self._code_rows), inputs.row_count), np.uint32)
         for number, row in self._code_rows.items():
             categorical = self._space.categorical[number]
-            codes[row] = categorical.codes(inputs.categories[categorical.column])
+            codes[row] = categorical.levels.encode(inputs.categories[categorical.column])
         numeric = [
             (feature, feature.select(inputs.numbers[feature.column]), columns) for feature, columns in self._numeric
         ]

@@ -42,6 +42,7 @@ def write_model(model: "Model", path: str | PathLike[str]) -> None:
         spellings=model.spellings,
         group_id=model.group_id,
         group_weight=model.group_weight,
+        column_order=model.column_order,
     )
     text = _json(header)
     text += b" " * (-len(text) % records.ALIGNMENT)

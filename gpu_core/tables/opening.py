@@ -1,20 +1,21 @@
-"""Opening a data file, whatever its format. The format is told from the content, never from the file's name."""
+"""Opening a file or a table in memory. A file's format is told from its content, never from its name."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.formats.columnar import open_arrow, open_parquet
 from gpu_core.tables.formats.delimited import open_delimited
+from gpu_core.tables.formats.frames import Expected, open_in_memory
 from gpu_core.tables.formats.json_lines import is_json, open_json_lines
 from gpu_core.tables.formats.libsvm import is_libsvm, open_libsvm
 from gpu_core.tables.formats.text import WHAT_WORKS, as_utf8, first_lines
-from gpu_core.tables.formats.workbook import is_workbook, open_workbook
-from gpu_core.tables.formats.wrappers import unwrap
-from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.formats.wrappers import ZIP_MARKS, unwrap
+from gpu_core.tables.options import ReadOptions, parse_read_options
 from gpu_core.tables.sizes import SizeLimits
 from gpu_core.tables.table import InputFile, OpenTable
 
@@ -30,11 +31,27 @@ _OTHER_FORMATS = {
 # The options about layout, and the formats that have such a thing.
 _OPTION_FORMATS = {
     "separator": ("csv",),
+    "quoting": ("csv",),
     "column_description": ("csv",),
     "header": ("csv", "xlsx"),
     "sheet": ("xlsx",),
     "encoding": ("csv", "jsonl", "libsvm"),
 }
+
+
+@contextmanager
+def open_data(
+    data: object, read_options: Mapping[str, object] | None, expected: Expected, *, to_score: bool = False
+) -> Iterator[OpenTable]:
+    """The path of a file, or a table in memory. A path may carry `read_options` of its own, as a `TableFile` does."""
+    is_path = isinstance(data, str | PathLike)
+    options = parse_read_options({**(getattr(data, "read_options", {}) if is_path else {}), **(read_options or {})})
+    if isinstance(data, str | PathLike):
+        with open_table(Path(data), options, expected=expected, to_score=to_score) as table:
+            yield table
+    else:
+        refuse_unused(options, "a table in memory")
+        yield open_in_memory(data, options, expected, only_expected=to_score)
 
 
 @contextmanager
@@ -45,13 +62,13 @@ def open_table(
     *,
     scratch: Callable[[], AbstractContextManager[Path]] | None = None,
     expected: Collection[str] = (),
-    keep_empty_rows: bool = False,
+    to_score: bool = False,
 ) -> Iterator[OpenTable]:
     """`scratch` gives paths to unpack and decode into. See `InputFile` for the other arguments."""
     with ExitStack() as stack:
-        file = InputFile(path, options, limits, frozenset(expected), keep_empty_rows, stack, scratch or _temporary_path)
+        file = InputFile(path, options, limits, frozenset(expected), to_score, stack, scratch or _temporary_path)
         table = _open(unwrap(file))
-        _refuse_unused(options, table.format)
+        refuse_unused(options, table.format)
         yield table
 
 
@@ -68,7 +85,9 @@ def _open(file: InputFile) -> OpenTable:
         return open_parquet(file)
     if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
         return open_arrow(file)
-    if is_workbook(file):
+    if start.startswith(ZIP_MARKS):  # Any other zip file has been unpacked by now.
+        from gpu_core.tables.formats.workbook import open_workbook
+
         return open_workbook(file)
     for signature, kind in _OTHER_FORMATS.items():
         if re.match(signature, start):
@@ -84,13 +103,14 @@ def _open(file: InputFile) -> OpenTable:
     return open_delimited(file, lines)
 
 
-def _refuse_unused(options: ReadOptions, found: str) -> None:
+def refuse_unused(options: ReadOptions, found: str) -> None:
+    """Refuse the options about layout that data of this format has no use for."""
     if unused := [
         name for name, formats in _OPTION_FORMATS.items() if found not in formats and getattr(options, name) is not None
     ]:
         raise InvalidInput(
             *(
-                Problem(f"The file's format is {found}, which has no use for `{name}`. Leave it out.", name)
+                Problem(f"The data's format is {found}, which has no use for `{name}`. Leave it out.", name)
                 for name in unused
             )
         )

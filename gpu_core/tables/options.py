@@ -1,10 +1,12 @@
 """What a user can say about a file, where its content does not settle the matter."""
 
 import codecs
+from collections.abc import Mapping
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.accents import composed
 
 SettableType = Literal["numeric", "categorical", "datetime", "text", "embedding"]
@@ -20,6 +22,9 @@ class ReadOptions(BaseModel):
     separator: str | None = Field(
         default=None, description="One character, or `comma`, `semicolon`, `tab`, `bar` or `space`."
     )
+    quoting: Literal["standard", "none"] | None = Field(
+        default=None, description="`standard` if quotes enclose cells, or `none` if they are only text."
+    )
     encoding: str | None = Field(default=None, description="Such as `utf-8`, `utf-16`, `cp1252` or `shift_jis`.")
     sheet: str | None = Field(default=None, description="A workbook's sheet, by its name or its place from 1.")
     header: int | None = Field(
@@ -30,6 +35,9 @@ class ReadOptions(BaseModel):
     )
     decimal_mark: Literal[".", ","] | None = None
     date_order: Literal["DMY", "MDY", "YMD"] | None = None
+    first_year: int | None = Field(
+        default=None, ge=1000, le=9900, description="The earliest year that two digits stand for, such as 1930."
+    )
     missing_values: list[str] = Field(default=[], description="More words for a missing value, in every column.")
     column_description: str | None = Field(default=None, description="The text of a CatBoost `.cd` file.")
 
@@ -43,10 +51,13 @@ class ReadOptions(BaseModel):
             raise ValueError("give one ASCII character other than a quote, or comma, semicolon, tab, bar or space")
         return separator
 
-    @field_validator("missing_values")
+    @field_validator("missing_values", mode="before")
     @classmethod
-    def _as_cells_are_read(cls, words: list[str]) -> list[str]:
-        return list(map(composed, words))
+    def _as_cells_are_read(cls, words: object) -> object:
+        """One word needs no list, and a number needs no quotes."""
+        if isinstance(words, str | int | float):
+            words = [words]
+        return [composed(str(word)) for word in words] if isinstance(words, list | tuple) else words
 
     @field_validator("encoding")
     @classmethod
@@ -60,3 +71,11 @@ class ReadOptions(BaseModel):
         except (LookupError, ValueError):
             pass
         raise ValueError("give an encoding such as utf-8, utf-16, cp1252 or shift_jis")
+
+
+def parse_read_options(values: Mapping[str, object]) -> ReadOptions:
+    try:
+        return ReadOptions.model_validate(values)
+    except ValidationError as error:
+        faults = {str(fault["loc"][0]): fault["msg"] for fault in error.errors()}
+        raise InvalidInput(*(Problem(f"Read option `{name}`: {why}.", name) for name, why in faults.items())) from None

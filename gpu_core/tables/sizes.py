@@ -1,6 +1,8 @@
 """How much of a table is held at once, and refusing one that is too wide, or too large once unpacked."""
 
-from typing import Literal, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal, Protocol, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +10,11 @@ import pyarrow.parquet as pq
 
 from gpu_core.errors import InvalidInput, Problem, TooLarge
 
+T = TypeVar("T")
+
+THREADS = min(pa.cpu_count(), 4)  # For the columns of one table.
+_THREADED_ROWS = 1 << 14
+_BYTES_PER_GROUP = 1 << 26  # Large, so that even a wide table has many rows for each call on a column.
 _BATCH_CELLS = 1 << 20
 _COUNTED_ROWS = 1 << 13
 # A text value takes an offset besides its own bytes.
@@ -83,3 +90,24 @@ def text_bytes(values: pa.Array) -> int:
     if pa.types.is_dictionary(kind) and kind.value_type in _TEXTS:
         return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices), min_count=0).as_py())
     return int(values.nbytes)
+
+
+def row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """The batches, joined into tables that are worth a call for each column."""
+    group, size = list[pa.RecordBatch](), 0
+    for batch in batches:
+        group.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= _BYTES_PER_GROUP:
+            yield pa.Table.from_batches(group)
+            group, size = [], 0
+    if group:
+        yield pa.Table.from_batches(group)
+
+
+def map_columns(rows: int, function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+    """On threads if the columns are long. Short ones spend their time in Python, where threads only wait in turn."""
+    if rows < _THREADED_ROWS:
+        return list(map(function, *arguments))
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(function, *arguments))

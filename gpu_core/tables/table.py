@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import pyarrow as pa
 
 from gpu_core.tables.options import ReadOptions, SettableType
 from gpu_core.tables.sizes import SizeLimits
+
+_AS_FOUND = ReadOptions()
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,7 @@ class InputFile:
     options: ReadOptions
     limits: SizeLimits | None
     expected: frozenset[str]  # A model's or an earlier version's columns, which help to find the header.
-    keep_empty_rows: bool  # For a caller that owes an answer to every row.
+    to_score: bool  # Then empty rows are kept, since each is owed an answer.
     stack: ExitStack  # It closes with the table.
     scratch: Callable[[], AbstractContextManager[Path]]
 
@@ -31,7 +35,7 @@ class InputFile:
 
 @dataclass
 class OpenTable:
-    """A file's table, valid while `open_table` holds the file open."""
+    """A table whose columns are named but not yet typed. One from a file lasts while `open_table` holds it open."""
 
     format: str
     used: ReadOptions  # The given options, and the separator, encoding, sheet and header that were found.
@@ -44,6 +48,29 @@ class OpenTable:
     # The text columns in which the format itself wrote the numbers, with a decimal point whatever the locale.
     decimal_point_columns: frozenset[str] = frozenset()
     warnings: list[str] = field(default_factory=list)  # Complete after a full pass.
+    in_memory: pa.Table | None = None  # All the rows, if they need no reading.
+
+    @classmethod
+    def of(cls, table: pa.Table, options: ReadOptions = _AS_FOUND) -> Self:
+        def batches() -> Iterator[pa.RecordBatch]:
+            return iter(table.to_batches() or [pa.RecordBatch.from_pylist([], schema=table.schema)])
+
+        return cls("memory", options, table.schema, frozenset(), batches, in_memory=table)
+
+    @property
+    def is_sheet(self) -> bool:
+        return self.format in ("csv", "xlsx")
+
+    @cached_property
+    def types(self) -> dict[str, pa.DataType]:
+        return dict(zip(self.schema.names, self.schema.types, strict=True))
+
+    def tables(self, size: int) -> Iterator[pa.Table]:
+        """A pass in pieces of up to `size` rows, or one piece of none."""
+        pieces = (pa.Table.from_batches([batch]) for batch in self.batches())
+        for piece in pieces if self.in_memory is None else [self.in_memory]:
+            for start in range(0, len(piece) or 1, size):
+                yield piece if len(piece) <= size else piece.slice(start, size)
 
     @property
     def names(self) -> list[str]:

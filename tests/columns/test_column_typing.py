@@ -1,6 +1,5 @@
 """Whole columns get their types and values, however the rows fall into batches."""
 
-from contextlib import nullcontext
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -8,12 +7,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.datasets import stored
 from app.datasets.distinct import EXACT_LIMIT, DistinctCount
 from app.datasets.hashes import cell_hashes
-from app.datasets.ingest import Settled, write_typed
+from app.datasets.ingest import write_typed
 from gpu_core.errors import InvalidInput
-from gpu_core.tables.columns.rereading import Rereader, read_lone_cells
+from gpu_core.tables import sizes
+from gpu_core.tables.conversion import Conversion
+from gpu_core.tables.inference import Settled
 from gpu_core.tables.options import ReadOptions
 from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable
@@ -29,7 +29,7 @@ def text_table(columns, batch_rows, **options):
 
 @pytest.fixture(params=[1, 1000], ids=["row by row", "at once"])
 def upload(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(stored, "_BYTES_PER_GROUP", 1)
+    monkeypatch.setattr(sizes, "_BYTES_PER_GROUP", 1)
 
     def run(columns, chosen=None, last=FRESH, **options):
         typed = write_typed(text_table(columns, request.param, **options), tmp_path / "typed", chosen or {}, last)
@@ -149,18 +149,8 @@ def test_chosen_types_read_what_a_guess_would_not(upload):
 )
 def test_rows_to_score_are_read_as_settled_unless_their_file_shows_otherwise(cells, first):
     table = text_table({"day": cells}, 1)
-    reader = Rereader(table, lambda: nullcontext(table), {"day": "datetime"}, Spellings(date_orders={"day": "DMY"}))
-    columns, problems = reader.read(pa.table({"day": cells[:1]}))
-    assert (columns["day"].to_pylist(), problems) == ([first], [])
-
-
-def test_json_strings_are_read_as_settled():
-    settled = Spellings(date_orders={"day": "DMY"}, decimal_marks={"size": ","})
-    assert read_lone_cells("day", pa.array(["03/04/2024"]), "datetime", settled).to_pylist() == [date(2024, 4, 3)]
-    sizes = read_lone_cells("size", pa.array(["1,234", "1.234", "NA"]), "numeric", settled)
-    assert sizes.to_pylist() == [1.234, 1.234, None]
-    with pytest.raises(InvalidInput, match="day or month first"):
-        read_lone_cells("day", pa.array(["03/04/2024"]), "datetime", Spellings())
+    _, converted = next(Conversion(table, {"day": "datetime"}, Spellings(date_orders={"day": "DMY"})).batches(1))
+    assert converted["day"].to_pylist() == [first]
 
 
 @pytest.mark.parametrize("kind", [pa.int32(), pa.int64(), pa.float64(), pa.string()])

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 import pytest
 
 from gpu_core import load_model, train
+from gpu_core.data.table import Rows
 from gpu_core.model.drift import DriftCheck
 from tests.engine.tables import mixed_table
 
@@ -26,7 +27,7 @@ def week(seed, rows):
 def warnings_of(model, *batches):
     check = DriftCheck(model)
     for batch in batches:
-        check.add(batch)
+        check.add(model.reader.read(Rows(batch)))
     return check.warnings()
 
 

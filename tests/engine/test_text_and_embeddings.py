@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from gpu_core import InvalidInput, load_model, train
 from gpu_core.data.identities import row_identities
+from gpu_core.data.table import Rows
 from gpu_core.estimators.interface import EstimatedFeature
 from gpu_core.model import records
 from gpu_core.model.drift import DriftCheck
@@ -197,7 +198,7 @@ def test_a_row_keeps_its_identity_whatever_type_holds_its_vector():
 def test_drift_is_reported_for_another_language_and_another_scale():
     def warnings(table):
         check = DriftCheck(trained())
-        check.add(table)
+        check.add(trained().reader.read(Rows(table)))
         return check.warnings()
 
     assert warnings(NEW) == []

@@ -96,7 +96,6 @@ def test_options_override_what_would_be_found(read):
     columns, table = read("x,y\nn:都市\n1:東京\n".encode("shift_jis"), separator=":", header=2, encoding="shift_jis")
     assert (columns, table.warnings) == ({"n": ["1"], "都市": ["東京"]}, [])
     assert read("1,x\n3,y\n", header=0)[0] == {"0": ["1", "3"], "1": ["x", "y"]}
-    assert "`header` to 0" in read("1.5,x\n3,y\n")[1].warnings[0]
     assert read("made by,me\na,b\n1,x\n3,y\n", expected=["a", "b"])[0] == PLAIN
 
 

@@ -1,15 +1,15 @@
 """Whatever the bytes, a file is read and typed, or refused with a reason."""
 
-import contextlib
 import gzip
 import random
 
 import pyarrow.parquet
 import pytest
 
-from app.datasets.ingest import Settled, write_typed
+from app.datasets.ingest import write_typed
 from app.limits import Limits
 from gpu_core.errors import InvalidInput, TooLarge
+from gpu_core.tables.inference import Settled
 from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions
 from tests.reading.files import FORMATS, unzipped, zipped
@@ -32,8 +32,9 @@ SAMPLES = {
     "zip": zipped({"t.tsv": "1\tx\n", "t.cd": "0\tLabel\n"}),
     **FORMATS,
 }
+CHECKSUMMED = ("gzip", "zip", "xlsx")  # Nearly any damage to these is found.
 OPTIONS = [{"header": 0}, {"header": 2}, {"separator": " "}, {"separator": "^"}, {"encoding": "utf-16"}]
-OPTIONS += [{"column_description": "0\tLabel\n1\tCateg"}, *[{}] * 14]
+OPTIONS += [{"quoting": "none"}, {"column_description": "0\tLabel\n1\tCateg"}, *[{}] * 14]
 
 
 def mutated(content, chance):
@@ -45,25 +46,33 @@ def mutated(content, chance):
     return content
 
 
-def read_or_refuse(path, content, options):
+def is_read(path, content, options):
+    """False if it is refused with a reason. Any other error fails the test."""
     path.write_bytes(content)
-    with contextlib.suppress(InvalidInput, TooLarge), open_table(path, ReadOptions(**options), LIMITS) as table:
-        batches = list(table.batches())
-        assert batches and all(batch.schema == table.schema for batch in batches)
-        assert len(set(table.names)) == len(table.names) and all(table.names)
-        typed = write_typed(table, path.with_name("typed"), {}, Settled(), LIMITS)
-        assert pyarrow.parquet.read_metadata(typed.path).num_rows == sum(map(len, batches))
+    try:
+        with open_table(path, ReadOptions(**options), LIMITS) as table:
+            batches = list(table.batches())
+            assert batches and all(batch.schema == table.schema for batch in batches)
+            assert len(set(table.names)) == len(table.names) and all(table.names)
+            typed = write_typed(table, path.with_name("typed"), {}, Settled(), LIMITS)
+    except (InvalidInput, TooLarge):
+        return False
+    assert pyarrow.parquet.read_metadata(typed.path).num_rows == sum(map(len, batches)) > 0
+    return True
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
-def test_damaged_file_is_read_or_refused(tmp_path, kind):
+def test_sound_file_is_read_and_a_damaged_one_is_read_or_refused(tmp_path, kind):
+    assert is_read(tmp_path / "file", SAMPLES[kind], {}) == (kind != "nothing")
     chance = random.Random(kind)
-    for _ in range(ROUNDS):
-        read_or_refuse(tmp_path / "file", mutated(SAMPLES[kind], chance), chance.choice(OPTIONS))
+    read = [is_read(tmp_path / "file", mutated(SAMPLES[kind], chance), chance.choice(OPTIONS)) for _ in range(ROUNDS)]
+    assert not all(read)
+    assert any(read) or kind in CHECKSUMMED
 
 
 def test_workbook_with_damaged_parts_is_read_or_refused(tmp_path):
-    chance, parts = random.Random(0), unzipped(FORMATS["xlsx"])
+    chance, parts, read = random.Random(0), unzipped(FORMATS["xlsx"]), set()
     for _ in range(ROUNDS):
         name = chance.choice([name for name in parts if name.startswith("xl/") and "theme" not in name])
-        read_or_refuse(tmp_path / "file", zipped(parts | {name: mutated(parts[name], chance)}), {})
+        read.add(is_read(tmp_path / "file", zipped(parts | {name: mutated(parts[name], chance)}), {}))
+    assert read == {True, False}

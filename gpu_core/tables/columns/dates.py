@@ -1,5 +1,8 @@
 """Dates and times as people write them. Each different cell is taken apart once, and none by Python."""
 
+import re
+from collections import defaultdict
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,10 +40,57 @@ _PATTERN = DAY_PATTERN + (
     rf" ?(?P<zone>{'|'.join(filter(None, _ZONES))})?"
     r"(?:(?P<sign>[-+])(?P<zone_hours>\d\d?)(?::?(?P<zone_minutes>\d\d))?(?:\[[\w/+-]+\]| [a-z]{3,5}| \(.*\))?)?)?$"
 )
-_FIRST_YEAR_OF_TWO_DIGITS = 1969  # As POSIX has it.
+_YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
+# A month, which stands for its first day. `2012-13` is none, but a season.
+_MONTH_PATTERNS = (
+    rf"^{_YEAR}[-/m](?P<month>0[1-9]|1[0-2])$",
+    rf"^(?P<month>0?[1-9]|1[0-2])/{_YEAR}$",
+    rf"^(?P<month>{_MONTH})[-.,]? ?{_YEAR}$",
+)
+LIKE_MONTH = re.compile("|".join(re.sub(r"\?P<\w+>", "", pattern) for pattern in _MONTH_PATTERNS))
+_POSIX_FIRST_YEAR, _EXCEL_FIRST_YEAR = 1969, 1930
+_LATEST_YEAR = 2036  # Two-digit years that run on beyond this one are a century older, as those of births are.
+_WIDE_GAP = 10  # years
 _MICROSECONDS = 10**6
 
 Integers = NDArray[np.int64]
+
+
+def first_year_for(earliest: int, latest: int) -> int:
+    """The start of a century of two-digit years that holds these, with room for older and for newer ones."""
+    return max(min(max(earliest - 30, _EXCEL_FIRST_YEAR), _POSIX_FIRST_YEAR, earliest), latest - 99)
+
+
+class Century:
+    """The hundred years that a column's two-digit years stand for. Unless they are given, those years decide."""
+
+    def __init__(self, first_year: int | None = None) -> None:
+        self._given = first_year
+        self._seen: defaultdict[str, set[int]] = defaultdict(set)  # by the order that they were read in
+
+    def years(self, two_digits: Integers, order: str) -> Integers:
+        self._seen[order].update(np.unique(two_digits).tolist())
+        return _in_century(two_digits, self._given or _POSIX_FIRST_YEAR)
+
+    def chosen(self, order: str) -> int | None:
+        """The first year. None if none was given, and no year had two digits."""
+        if self._given or not self._seen[order]:
+            return self._given
+        years = np.sort(_in_century(np.array(list(self._seen[order])), _EXCEL_FIRST_YEAR))
+        gaps = np.diff(years, prepend=years[-1] - 100)
+        if gaps[0] < min(_WIDE_GAP, gaps.max()):  # The years run on through 29 and 30, so they begin after a gap.
+            years = np.sort(_in_century(years, int(years[gaps.argmax()])))
+            years -= 100 * (years[-1] > _LATEST_YEAR)
+        return first_year_for(int(years[0]), int(years[-1]))
+
+    def first_readings_hold(self, order: str) -> bool:
+        seen = np.array(list(self._seen[order]), np.int64)
+        first, final = self._given or _POSIX_FIRST_YEAR, self.chosen(order) or _POSIX_FIRST_YEAR
+        return np.array_equal(_in_century(seen, first), _in_century(seen, final))
+
+
+def _in_century(years: Integers, first_year: int) -> Integers:
+    return (years - first_year) % 100 + first_year
 
 
 def read_iso_dates(cells: pa.Array) -> pa.Array | None:
@@ -57,12 +107,16 @@ class DateCells:
     def __init__(self, cells: pa.Array) -> None:
         encoded = cells.dictionary_encode()
         texts = pc.replace_substring_regex(pc.ascii_lower(encoded.dictionary), r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+        if pc.match_substring_regex(texts, LIKE_MONTH.pattern).true_count:
+            for pattern in _MONTH_PATTERNS:
+                month_first = pattern.startswith("^(?P<month>")
+                texts = pc.replace_substring_regex(texts, pattern, r"\2-\1-01" if month_first else r"\1-\2-01")
         self._places = encoded.indices
         self._fields = pc.extract_regex(texts, _PATTERN)
         self._day_fields = [self._day_field(name) for name in ("first", "second", "third")]
         self._time, self._time_is_valid = self._time_of_day()
 
-    def read(self, order: DateOrder) -> pa.Array:
+    def read(self, order: DateOrder, century: Century) -> pa.Array:
         """Dates, or timestamps if a cell has a time. A cell that is no date gives null.
 
         A year of four digits that comes first, or a month's name, settles its own cell in any `order`.
@@ -74,7 +128,7 @@ class DateCells:
         year, year_width = np.where(year_first, first, third), np.where(year_first, first_width, third_width)
         month = np.where(month_first, first, second)
         day = np.where(year_first, third, np.where(month_first, second, first))
-        year = np.where(year_width == 2, (year - _FIRST_YEAR_OF_TWO_DIGITS) % 100 + _FIRST_YEAR_OF_TWO_DIGITS, year)
+        year[year_width == 2] = century.years(year[year_width == 2], order)
         months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
         days = months.astype("datetime64[D]") + (day - 1)
         valid = self._time_is_valid & (year_width >= 2) & (month >= 1) & (month <= 12)

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.tables.columns.dates import DAY_PATTERN, DateCells, read_iso_dates
+from gpu_core.tables.columns.dates import DAY_PATTERN, LIKE_MONTH, Century, DateCells, read_iso_dates
 from gpu_core.tables.columns.numbers import CURRENCIES, GAPS, MINUS, read_numbers, read_plain_numbers
 from gpu_core.tables.columns.vectors import LIKE_VECTOR, read_vectors
 from gpu_core.tables.columns.words import ANSWER_WORDS, TRUTH_WORDS, read_truths
@@ -30,7 +30,7 @@ class Family:
     example: str
     option: str  # The one that names a spelling.
     spellings: tuple[str, ...]
-    read: Callable[[pa.Array, Sequence[Any]], Readings]
+    read: Callable[[pa.Array, Sequence[Any], Century], Readings]
 
 
 def read_plainly(cells: pa.Array, spellings: Sequence[str]) -> Readings | None:
@@ -44,7 +44,7 @@ def read_plainly(cells: pa.Array, spellings: Sequence[str]) -> Readings | None:
     return {".": numbers} if settled.true_count else None
 
 
-def _read_numbers(cells: pa.Array, marks: Sequence[Any]) -> Readings:
+def _read_numbers(cells: pa.Array, marks: Sequence[Any], _: Century) -> Readings:
     if len(marks) > 1 and len(cells) > 4096:
         # A mark that fails where the other does not can never settle the column, so the first cells may rule it out.
         failures = {mark: read_numbers(cells[:1024], mark).null_count for mark in marks}
@@ -52,11 +52,11 @@ def _read_numbers(cells: pa.Array, marks: Sequence[Any]) -> Readings:
     return {mark: read_numbers(cells, mark) for mark in marks}
 
 
-def _read_dates(cells: pa.Array, orders: Sequence[Any]) -> Readings:
+def _read_dates(cells: pa.Array, orders: Sequence[Any], century: Century) -> Readings:
     if (times := read_iso_dates(cells)) is not None:
         return dict.fromkeys(orders, times)
     fields = DateCells(cells)
-    return {order: fields.read(order) for order in orders}
+    return {order: fields.read(order, century) for order in orders}
 
 
 NUMBERS = Family("numbers", "numeric", "a number such as 1234.5", "decimal_mark", (".", ","), _read_numbers)
@@ -68,9 +68,14 @@ DATES = Family(
     ("DMY", "MDY", "YMD"),
     _read_dates,
 )
-TRUTHS = Family("true and false", "numeric", "true or false", "", ("",), lambda cells, _: {"": read_truths(cells)})
+TRUTHS = Family("true and false", "numeric", "true or false", "", ("",), lambda cells, *_: {"": read_truths(cells)})
 VECTORS = Family(
-    "lists of numbers", "embedding", "a list such as [0.5, 1.25]", "", ("",), lambda cells, _: {"": read_vectors(cells)}
+    "lists of numbers",
+    "embedding",
+    "a list such as [0.5, 1.25]",
+    "",
+    ("",),
+    lambda cells, *_: {"": read_vectors(cells)},
 )
 
 
@@ -86,6 +91,8 @@ def likely_family(cells: pa.Array, wanted: SettableType | None) -> Family | None
     if wanted:
         words = [text for text in sample if text not in ("0", "1")]
         return TRUTHS if words and all(text in TRUTH_WORDS or text in ANSWER_WORDS for text in words) else NUMBERS
+    if all(map(LIKE_MONTH.match, sample)):
+        return DATES
     tests = (
         (DATES, _LIKE_DATE.match),
         (NUMBERS, _LIKE_NUMBER.fullmatch),

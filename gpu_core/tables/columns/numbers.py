@@ -5,7 +5,7 @@ from functools import cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.tables.columns.words import TRUTH_WORDS, cast_or_none, read_truths, split_missing_words
+from gpu_core.tables.columns.words import cast_or_none
 from gpu_core.tables.spellings import DecimalMark
 
 CURRENCIES = "$€£¥₹₽₩₺"
@@ -40,15 +40,6 @@ def has_leading_zero(cells: pa.Array) -> bool:
     """Whether a cell is a code such as `007`."""
     padded = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.invert(pc.starts_with(cells, "0."))))
     return bool(pc.and_(pc.greater(pc.binary_length(padded), 1), pc.ascii_is_decimal(padded)).true_count)
-
-
-def spell_as_numbers(texts: pa.Array, mark: DecimalMark) -> pa.Array:
-    """Each cell as it is written after being read as a number: `2.50` as `2.5`, `TRUE` as `true`, `NA` missing."""
-    cells, _ = split_missing_words(texts)
-    is_truth = pc.is_in(pc.ascii_lower(cells), pa.array(list(TRUTH_WORDS)))
-    numbers = pc.coalesce(_respell(cells, mark), _respell(cells, "," if mark == "." else "."), cells)
-    cells = pc.if_else(is_truth, read_truths(cells).cast(pa.string()), numbers)
-    return pc.replace_substring_regex(cells, r"^(-?\d+\.\d+?)0+$", r"\1")
 
 
 def _whole(floats: pa.Array) -> pa.Array:

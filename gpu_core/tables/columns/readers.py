@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.errors import Problem
+from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.accents import composed_cells
-from gpu_core.tables.columns.kinds import STRINGS, normalize, type_of
+from gpu_core.tables.columns.kinds import STRINGS, normal_type, normalize, type_of
 from gpu_core.tables.columns.sentences import SentenceWatch
 from gpu_core.tables.columns.survey import Survey, as_kind
 from gpu_core.tables.columns.vectors import without_empty
 from gpu_core.tables.columns.words import split_missing_words, without_words
 from gpu_core.tables.columns.yes_no import YesNoWatch
 from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable
 
 
@@ -26,21 +27,26 @@ class ColumnReader:
         name: str,
         wanted: SettableType | None,
         options: ReadOptions,
+        settled: Spellings,
         yes_no: YesNoWatch | None = None,
+        *,
+        source: str | None = None,
     ) -> None:
+        """`source` is the column's name in the table, if that is not `name`."""
+        source = source or name
         self.name, self.wanted, self._missing_values = name, wanted, options.missing_values
-        stored = table.schema.field(name).type
-        self.own_kind = normalize(pa.chunked_array([], stored)).type
-        self._is_text = name in table.text_columns
+        stored = table.types[source]
+        self.own_kind = normal_type(stored)
+        self._is_text = source in table.text_columns
         is_decimal = pa.types.is_decimal(stored)
         # Whether a person's locale wrote its text, and not the format.
         self.is_spelled = pa.types.is_string(self.own_kind) and not is_decimal
-        if not self.is_spelled or name in table.decimal_point_columns:
+        if not self.is_spelled or source in table.decimal_point_columns:
             options = options.model_copy(update={"decimal_mark": "."})
         own_type = type_of(self.own_kind)
         is_open = self._is_text or is_decimal or wanted not in (None, own_type)
         surveyed = is_open and wanted not in STRINGS and own_type != "embedding"
-        self.survey = Survey(name, wanted, options) if surveyed else None
+        self.survey = Survey(name, wanted, options, settled.first_years.get(name)) if surveyed else None
         self._yes_no = yes_no if self.is_spelled and wanted in (None, "categorical") else None
         self._sentences = SentenceWatch() if self.is_spelled and wanted is None else None
         self._words: set[str] = set()
@@ -82,10 +88,12 @@ class ColumnReader:
         kind = survey.kind(spelling)
         mattered = not survey.is_text and survey.family and (len(readings) == 1 or survey.doubt)
         self._given.add((kind, spelling if mattered else None))
-        return cells if survey.is_text else _tidy(as_kind(values, kind))
+        return cells if survey.is_text else self._tidy(as_kind(values, kind))
 
     def first_readings_hold(self, spelling: str) -> bool:
         if self._yes_no and self.is_yes_no and self._yes_no.has_missing_words:
+            return False
+        if self.survey and not self.survey.century.first_readings_hold(spelling):
             return False
         kind = self.kind(spelling)
         return self._given <= {(kind, spelling), (kind, None)}
@@ -94,19 +102,25 @@ class ColumnReader:
         cells = self._cells(column)
         if self.is_yes_no:
             return split_missing_words(cells)[0]
-        return _tidy(self.survey.convert(cells, spelling)) if self.survey else cells
+        return self._tidy(self.survey.convert(cells, spelling)) if self.survey else cells
 
     def _cells(self, column: pa.ChunkedArray) -> pa.Array:
-        cells = without_words(composed_cells(normalize(column).combine_chunks()), self._missing_values)
+        try:
+            column = normalize(column)
+        except (ValueError, OverflowError, pa.ArrowException) as error:
+            message = f"Column {self.name!r} holds {str(column.type)[:200]}, which cannot be read: {error}."
+            raise InvalidInput(Problem(message, column=self.name)) from None
+        cells = composed_cells(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
         if self._is_text or pa.types.is_nested(cells.type) or not (self.survey or self.wanted in STRINGS):
-            return _tidy(cells)
+            return self._tidy(cells)
+        cells = self._tidy(cells)
         if pa.types.is_floating(cells.type):
             cells = pc.if_else(pc.is_nan(cells), None, cells)
         return pc.utf8_trim_whitespace(cells.cast(pa.string())) if self.survey else cells.cast(pa.string())
 
-
-def _tidy(values: pa.Array) -> pa.Array:
-    return without_empty(values) if pa.types.is_nested(values.type) else values
+    def _tidy(self, values: pa.Array) -> pa.Array:
+        """With null for what stands for a missing value. A marker is matched as text, and again by its value."""
+        return without_empty(values) if pa.types.is_nested(values.type) else without_words(values, self._missing_values)
 
 
 def inheriting(options: ReadOptions, missing_values: list[str]) -> ReadOptions:

@@ -1,10 +1,13 @@
 """What is known of one column of text, as its cells go by."""
 
+import re
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.tables.accents import text_of
+from gpu_core.tables.columns.dates import Century
 from gpu_core.tables.columns.families import DATES, NUMBERS, TRUTHS, Family, Readings, likely_family, read_plainly
 from gpu_core.tables.columns.kinds import wide_enough
 from gpu_core.tables.columns.numbers import CURRENCIES, has_leading_zero
@@ -15,6 +18,8 @@ from gpu_core.tables.options import ReadOptions, SettableType
 FEW = 10
 _ROWS_NAMED = 5
 _LARGEST_EXACT_INTEGER = 2**53
+_PUNCTUATION = re.compile(rb"[^\deE]")
+_ODD_EXPONENT = r"^(\d\d+[eE]\d+|\d[eE]\d{3,})$"  # No program writes a number so.
 
 
 @dataclass
@@ -24,7 +29,7 @@ class Rival:
     kinds: set[pa.DataType] = field(default_factory=set)
     strays: int = 0
     first_strays: list[tuple[int, str]] = field(default_factory=list)  # Rows and cells.
-    stray_texts: set[str] = field(default_factory=set)  # Kept until there are more than a few.
+    stray_texts: dict[str, int] = field(default_factory=dict)  # With their first rows, until there are more than a few.
 
     def add_strays(self, cells: pa.Array, stray: pa.Array, rows_before: int) -> None:
         self.strays += stray.true_count
@@ -32,25 +37,27 @@ class Rival:
             places = pc.indices_nonzero(stray)[:room].to_pylist()
             self.first_strays += [(rows_before + place + 1, cells[place].as_py()) for place in places]
         if len(self.stray_texts) <= FEW:
-            self.stray_texts.update(pc.unique(cells.filter(stray))[: FEW + 1].to_pylist())
+            for text in pc.unique(cells.filter(stray))[: FEW + 1].to_pylist():
+                self.stray_texts.setdefault(text, rows_before + pc.index(cells, text).as_py() + 1)
 
     def copy(self) -> "Rival":
-        return Rival(set(), self.strays, list(self.first_strays), set(self.stray_texts))
+        return Rival(set(), self.strays, list(self.first_strays), dict(self.stray_texts))
 
 
 class Survey:
     """Every cell is tried in each spelling that still fits best, so the verdict rests on the whole column."""
 
-    def __init__(self, name: str, wanted: SettableType | None, options: ReadOptions) -> None:
+    def __init__(self, name: str, wanted: SettableType | None, options: ReadOptions, first_year: int | None) -> None:
         self.name, self.wanted, self._options = name, wanted, options
+        self.century = Century(options.first_year or first_year)
         self.family: Family | None = None
         self.rivals = {"": Rival()}  # Until there is a family, every value is a stray.
         self.rows = self.filled = 0
         self.missing_words: set[str] = set()
         self.doubt: tuple[int, str] | None = None  # The first row and cell that the rivals read differently.
-        self.signs: set[str] = set()  # Currencies and percent, from the first cells of each batch.
+        self.signs: set[str] = set()  # Currencies and percent.
         self._truth_words: set[str] = set()
-        self._leading_zero = self._long = self._fractions = False
+        self._leading_zero = self._long = self._fractions = self._odd_exponents = self._punctuated = False
 
     @property
     def best(self) -> Rival:
@@ -62,8 +69,14 @@ class Survey:
 
     @property
     def are_codes(self) -> bool:
-        """Whether reading the cells as numbers would lose a leading zero, or the last digits of a long id."""
-        return self._leading_zero or (self._long and not self._fractions)
+        """Whether reading the cells as numbers would lose what tells them apart, as in `007`, `12E3` or a long id."""
+        return (
+            self._leading_zero or (self._long and not self._fractions) or (self._odd_exponents and not self._punctuated)
+        )
+
+    @property
+    def mixes_currencies(self) -> bool:
+        return len(self.signs - {"%"}) > 1
 
     @property
     def are_letters(self) -> bool:
@@ -113,7 +126,7 @@ class Survey:
         if self.family is None:
             return pa.nulls(len(texts), kind)
         cells = split_missing_words(texts)[0] if self.missing_words else texts
-        return as_kind(self.family.read(cells, [spelling])[spelling], kind)
+        return as_kind(self.family.read(cells, [spelling], Century(self.century.chosen(spelling)))[spelling], kind)
 
     def _read(self, texts: pa.Array) -> tuple[pa.Array, Readings]:
         cells, words = split_missing_words(texts)
@@ -130,9 +143,9 @@ class Survey:
         if self.family is NUMBERS:
             if plain := read_plainly(cells, spellings):
                 return cells, plain
-            head = "".join(cells.drop_null()[:1024].to_pylist())
-            self.signs |= {sign for sign in CURRENCIES + "%" if sign in head}
-        readings = self.family.read(cells, spellings)
+            text = text_of(cells.drop_null())
+            self.signs |= {sign for sign in CURRENCIES + "%" if sign.encode() in text}
+        readings = self.family.read(cells, spellings, self.century)
         if not self.wanted and self.family in (DATES, TRUTHS):
             readings = self._only_unmistakable(cells, readings)
         return cells, readings
@@ -163,6 +176,11 @@ class Survey:
             )
         if floats and not self._fractions:
             self._fractions = any(pc.match_substring_regex(part, r"[^-+\d]").true_count for part in (cells[:64], cells))
+        if floats and not self._punctuated:
+            self._punctuated = _PUNCTUATION.search(text_of(cells.drop_null())) is not None
+            self._odd_exponents |= not self._punctuated and bool(
+                pc.match_substring_regex(cells, _ODD_EXPONENT).true_count
+            )
         if not self._fractions:
             self._long |= max(map(abs, pc.min_max(numbers).as_py().values())) >= _LARGEST_EXACT_INTEGER
 

@@ -52,17 +52,21 @@ class Judge:
         if survey.best.strays and survey.wanted:
             return Verdict(first, problems=_misfits(survey, family))
         if survey.are_codes and not survey.wanted:
-            warning = f"{_as_categories(survey)}, to keep its leading zeros or long ids as typed."
-            reason = "As numbers, its cells would lose leading zeros or last digits."
+            warning = f"{_as_categories(survey)}, to keep its leading zeros, codes or long ids as typed."
+            reason = "As numbers, its cells would lose leading zeros, letters or last digits."
             return Verdict(first, reason, warnings=[f"{warning} `column_types` can make it numeric."])
         if survey.is_text:
             return _with_strays(survey, family, Verdict(first, f"Not every cell fits among {family.noun}."))
         verdict = self._spelling(survey, family)
         verdict.reason = _reason(survey, family) + verdict.reason
-        if len(currencies := sorted(survey.signs - {"%"})) > 1:
-            verdict.warnings.append(
-                f"Column {survey.name!r} mixes {' and '.join(currencies)}; no amount was converted."
+        if first_year := survey.century.chosen(verdict.spelling):
+            verdict.reason += f" Two-digit years run from {first_year}; `first_year` can change that."
+        if survey.mixes_currencies:
+            message = (
+                f"Column {survey.name!r} mixes {' and '.join(sorted(survey.signs - {'%'}))}, so its amounts cannot be "
+                "compared. Convert them to one currency, or make the column categorical with `column_types`."
             )
+            verdict.problems.append(Problem(message, "column_types", survey.name))
         return verdict
 
     def _spelling(self, survey: Survey, family: Family) -> Verdict:
@@ -79,7 +83,7 @@ class Judge:
             return settled(rivals[0], f"`{family.option}` says" if given else "some cells show")
         if earlier in rivals and not (shown and family in self._changed):
             verdict = settled(earlier, "settled before") if survey.doubt else Verdict(earlier, is_settled=True)
-            if survey.doubt and (earlier, self._options.separator) in ((",", ","), (".", ";")):
+            if survey.doubt and (earlier, self._options.separator) in ((",", ","), (".", ";"), (",", None)):
                 verdict.warnings.append(_assumed(survey, family, earlier, "as settled before"))
             return verdict
         if shown in rivals:
@@ -124,9 +128,9 @@ def _with_strays(survey: Survey, family: Family, verdict: Verdict) -> Verdict:
     few_words = len(texts) <= FEW and not any(character.isdigit() for text in texts for character in text)
     counted = f"{rival.strays:,} of its {survey.filled:,} values"
     if share >= _MOSTLY and (rival.strays <= FEW or few_words) and family is not TRUTHS:
-        for row, cell in rival.first_strays:
+        for cell, row in texts.items():
             message = f"Column {survey.name!r} holds {family.noun}, but row {row} holds {cell[:50]!r}."
-            if row == rival.first_strays[-1][0]:
+            if row == max(texts.values()):
                 message += (
                     f" Correct such cells ({counted}), name them in `missing_values`, "
                     "or make the column categorical with `column_types`."

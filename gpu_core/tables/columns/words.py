@@ -1,5 +1,6 @@
 """The words for a missing value, and for true and false."""
 
+import re
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -18,7 +19,9 @@ TRUTH_WORDS = {
 }
 # These are stored as text, so that labels keep it, unless the column is known to be numeric.
 ANSWER_WORDS = {"no": False, "yes": True, "n": False, "y": True, "off": False, "on": True}
+BOOLEAN_WORDS = {"no": 0, "yes": 1, "false": 0, "true": 1}  # A feature of these alone is read as booleans.
 
+_NUMBER = re.compile(r"(-?\d+)(?:[.,](\d*?)0*)?")  # its whole part, and its fraction without trailing zeros
 _MISSING = pa.array(sorted(MISSING_WORDS))
 _TRUTHS = TRUTH_WORDS | ANSWER_WORDS | {"0": False, "1": True}
 _TRUTH_TEXTS, _TRUTH_VALUES = pa.array(list(_TRUTHS)), pa.array(list(_TRUTHS.values()))
@@ -33,16 +36,31 @@ def split_missing_words(texts: pa.Array) -> tuple[pa.Array, set[str]]:
 
 
 def without_words(column: pa.Array, words: Sequence[str]) -> pa.Array:
-    """Null for each of the user's own words for missing. In a column of numbers, `-999` stands for that number."""
-    if not words:
-        return column
-    if pa.types.is_string(column.type):
-        return pc.if_else(pc.is_in(column, pa.array([word.strip() for word in words])), None, column)
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_date(column.type):
-        for word in words:
-            if (value := cast_or_none(pa.array([word.strip()]), column.type)) is not None:
-                column = pc.if_else(pc.equal(column, value[0]), None, column)
+    """Null for each of the user's own words for missing. A number or a date is matched by value: -999.0 is -999."""
+    kind, types = column.type, pa.types
+    for word in map(str.strip, words):
+        number = _NUMBER.fullmatch(word)
+        if types.is_string(kind):
+            found = pc.match_substring_regex(column, _spellings_of(number)) if number else pc.equal(column, word)
+        elif types.is_boolean(kind) or (value := _as_value(word, number, kind)) is None:
+            continue
+        else:
+            found = pc.equal(column, value[0])
+        if found.true_count:
+            column = pc.if_else(found, None, column)
     return column
+
+
+def _spellings_of(number: re.Match[str]) -> str:
+    """A pattern for the number with either decimal mark, and any trailing zeros."""
+    whole, fraction = number.groups("")
+    return rf"^{whole}[.,]{fraction}0*$" if fraction else rf"^{whole}([.,]0+)?$"
+
+
+def _as_value(word: str, number: re.Match[str] | None, kind: pa.DataType) -> pa.Array | None:
+    if pa.types.is_timestamp(kind) and (moment := cast_or_none(pa.array([word]), pa.timestamp(kind.unit))) is not None:
+        return moment.cast(kind)
+    return cast_or_none(pa.array([".".join(filter(None, number.groups())) if number else word]), kind)
 
 
 def read_truths(cells: pa.Array) -> pa.Array:

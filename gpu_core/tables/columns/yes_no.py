@@ -3,8 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.data.raw_values import BOOLEAN_WORDS
-from gpu_core.tables.columns.words import split_missing_words
+from gpu_core.tables.columns.words import BOOLEAN_WORDS, split_missing_words
 
 _WORDS = pa.array(list(BOOLEAN_WORDS))
 

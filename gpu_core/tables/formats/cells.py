@@ -1,16 +1,19 @@
-"""Arrow columns from the Python values of JSON and workbooks, where each cell has a type of its own."""
+"""Arrow columns from the Python values of JSON, workbooks and lists, where each cell has a type of its own."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from gpu_core.tables.formats.grid import trimmed
 
 _LARGEST_EXACT_INTEGER = 2**53
+_PLAIN = {str, int, bool, type(None), date, datetime, timedelta, dict}
 _NUMBERS = {int, float}
 _VECTOR = pa.list_(pa.float64())
 
@@ -61,6 +64,28 @@ class CellKinds:
         return pa.array(cells, self.arrow_type)
 
 
+def plain_cells(cells: Iterable[Any]) -> list[Any]:
+    """NumPy's and pandas' scalars as Python's own, with None for every kind of missing value."""
+    return [cell if type(cell) in _PLAIN else _plain(cell) for cell in cells]
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray | list | tuple):
+        return [item if type(item) is float else _plain(item) for item in cell]
+    if type(cell) in _PLAIN:
+        return cell
+    if type(cell).__name__ == "NAType" or cell != cell:
+        return None
+    if isinstance(cell, np.floating | float | Decimal):
+        return float(str(cell))  # By way of text, so that a float32's 0.1 stays 0.1.
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return cell.astype(f"{cell.dtype.char}8[us]").item()
+    for method in ("item", "to_pydatetime", "to_pytimedelta", "to_timestamp"):
+        if hasattr(cell, method):
+            return _plain(getattr(cell, method)())
+    return str(cell)
+
+
 def as_text(cell: object) -> str | None:
     if cell is None or isinstance(cell, str):
         return cell
@@ -68,7 +93,7 @@ def as_text(cell: object) -> str | None:
         return cell.isoformat()
     if isinstance(cell, timedelta):
         return str(cell.total_seconds())
-    return None if cell != cell else json.dumps(cell, ensure_ascii=False)
+    return None if cell != cell else json.dumps(cell, ensure_ascii=False, default=str)
 
 
 def is_vector(cells: list[Any]) -> bool:

@@ -21,8 +21,10 @@ def open_parquet(file: InputFile) -> OpenTable:
     with _naming_damage("Parquet"):
         if file.limits:
             check_parquet(source, file.limits)
-        # Without a buffer size, Arrow reads a whole row group at once.
-        parquet = pyarrow.parquet.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
+        # Without a buffer size, Arrow reads a whole row group at once. Spark's times do not fit in nanoseconds.
+        parquet = pyarrow.parquet.ParquetFile(
+            source, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
         names, types = parquet.schema_arrow.names, parquet.schema_arrow.types
         # A vector or a long text weighs as much as many columns.
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
@@ -49,12 +51,12 @@ def open_arrow(file: InputFile) -> OpenTable:
         names, types = schema.names, schema.types
 
     def stored_batches() -> Iterator[pa.RecordBatch]:
-        source.seek(0)
-        if is_stream:
-            yield from pyarrow.ipc.open_stream(source)
-        else:
-            reader = pyarrow.ipc.open_file(source)
-            yield from map(reader.get_batch, range(reader.num_record_batches))
+        with pa.OSFile(str(file.path)) as own:  # Two passes may overlap.
+            if is_stream:
+                yield from pyarrow.ipc.open_stream(own)
+            else:
+                reader = pyarrow.ipc.open_file(own)
+                yield from map(reader.get_batch, range(reader.num_record_batches))
 
     def pieces() -> Iterator[Piece]:
         size, rows = 0, batch_rows(len(names))

@@ -1,20 +1,23 @@
 """CSV, TSV and their like. Every cell is read as text, because only a whole column can tell its type."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed
+from gpu_core.tables.accents import composed, text_of
 from gpu_core.tables.formats.blocks import row_blocks
 from gpu_core.tables.formats.column_description import Description, describe
 from gpu_core.tables.formats.dialect import Dialect, find_dialect
 from gpu_core.tables.formats.grid import Grid, Piece, table_of, trimmed
-from gpu_core.tables.formats.text import text_start
+from gpu_core.tables.formats.header import are_alike
+from gpu_core.tables.formats.text import count_lines, text_start
 from gpu_core.tables.table import InputFile, OpenTable
 
 # A block grows with the number of columns, for the reason that `batch_rows` gives.
@@ -30,7 +33,7 @@ def open_delimited(file: InputFile, lines: Sequence[str]) -> OpenTable:
     separator, header = options.separator, options.header
     if options.column_description is not None:
         separator, header = separator or "\t", header or 0
-    dialect = find_dialect(lines, separator, header, file.expected)
+    dialect = find_dialect(lines, separator, header, file.expected, has_quotes=options.quoting != "none")
     description = Description(dialect.names, {}, [], [])
     if options.column_description is not None:
         description = describe(options.column_description, dialect.names, has_header=bool(header))
@@ -64,9 +67,11 @@ def _one_ahead(pieces: Iterator[Piece]) -> Iterator[Piece]:
 def _pieces(file: InputFile, dialect: Dialect, offset: int) -> Iterator[Piece]:
     size = min(max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * len(dialect.names)), _LARGEST_BLOCK)
     signs = _SIGNS_OF_PADDING.replace(dialect.separator, "").encode()
-    rows = 0
-    for block, line in row_blocks(file.path, offset, dialect.lines_above_rows + 1, dialect.separator, size):
+    rows, quoting, first_line = 0, file.options.quoting, dialect.lines_above_rows + 1
+    for block, line in row_blocks(file.path, offset, first_line, dialect.separator, size, has_quotes=quoting != "none"):
         piece = _parse(block, dialect, line, rows)
+        if quoting is None and b'"' in block:
+            _refuse_swallowed_rows(piece, block, dialect.separator, line)
         rows += len(piece.columns[0])
         if not block.isascii() or any(sign in block for sign in signs):
             piece = replace(piece, columns=[trimmed(column) for column in piece.columns])
@@ -102,6 +107,29 @@ def _parse(block: bytes, dialect: Dialect, line: int, rows_before: int) -> Piece
         raise InvalidInput(ragged or Problem(f"The file cannot be read from line {line} on: {error}")) from error
     columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
     return Piece(columns, skipped)
+
+
+def _refuse_swallowed_rows(piece: Piece, block: bytes, separator: str, first_line: int) -> None:
+    """Two stray quotes make one cell of the rows between them. Its lines are then as wide as rows, and like them."""
+    width = len(piece.columns)
+    for position, column in enumerate(piece.columns):
+        if b"\n" not in (text := text_of(column)) and b"\r" not in text:
+            continue
+        spanning = pc.and_(
+            pc.match_substring_regex(column, "[\r\n]"),
+            pc.greater_equal(pc.count_substring(column, separator), width - 1),
+        )
+        for row in pc.indices_nonzero(spanning).to_pylist():
+            cells = [(each[row].as_py() or "") for each in piece.columns]
+            first, *middle, last = (line.split(separator) for line in re.split("[\r\n]+", cells[position]))
+            rows = [[*cells[:position], *first], *middle, [*last, *cells[position + 1 :]]]
+            if {len(each) for each in rows} == {width} and are_alike(rows, position):
+                line = first_line + count_lines(block[: max(block.find(f'"{first[0]}'.encode()), 0)])
+                message = (
+                    f"The quote that line {line} opens is closed {len(rows) - 1} lines later, and they look like "
+                    "rows. Set `quoting` to `none` if quotes are only text here, or to `standard` if this is one cell."
+                )
+                raise InvalidInput(Problem(message, "quoting"))
 
 
 def _find_ragged(block: bytes, dialect: Dialect, first_line: int, row: int) -> Problem | None:

@@ -4,9 +4,10 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.formats.header import Row, find_header, header_warnings, usual_width
+from gpu_core.tables.formats.header import Row, check_header, find_header, usual_width
 from gpu_core.tables.formats.text import LONGEST_ROW
 
 # In a tie the earlier wins: text and numbers often hold commas, and seldom tabs.
@@ -26,11 +27,14 @@ class Dialect:
     warnings: list[str]
 
 
-def find_dialect(lines: Sequence[str], separator: str | None, header: int | None, expected: frozenset[str]) -> Dialect:
+def find_dialect(
+    lines: Sequence[str], separator: str | None, header: int | None, expected: frozenset[str], *, has_quotes: bool
+) -> Dialect:
     hint = _EXCEL_HINT.fullmatch(lines[0])
     top = header - 1 if header else 1 if hint else 0
-    separator = separator or (hint[1] if hint else _find_separator(lines[top:], has_header=header != 0))
-    rows, ends = _split(lines[top:], separator)
+    unquoted = lines if has_quotes else [line.replace('"', "") for line in lines]
+    separator = separator or (hint[1] if hint else _find_separator(unquoted[top:], has_header=header != 0))
+    rows, ends = _split(lines[top:], separator, has_quotes=has_quotes)
     if header and not (rows and any(rows[0])):
         raise InvalidInput(Problem(f"`header` is {header}, but the file has no names on that line.", "header"))
     if not any(map(any, rows)):
@@ -41,17 +45,18 @@ def find_dialect(lines: Sequence[str], separator: str | None, header: int | None
     position = 0 if header else find_header(rows, expected)
     line = top + (ends[position - 1] if position else 0) + 1
     below = top + ends[position]
-    if position == len(rows) - 1 and "".join(lines[line - 1 : below]).count('"') % 2:
+    if has_quotes and position == len(rows) - 1 and "".join(lines[line - 1 : below]).count('"') % 2:
         raise InvalidInput(Problem(f"Line {line} opens a quote that is never closed."))
     names = _fitted(
         list(rows[position]), [row for row in rows[position + 1 :] if any(row)], lines[line - 1 : below + 1]
     )
-    return Dialect(separator, line, names, below, [] if header else header_warnings(rows, position, line))
+    return Dialect(separator, line, names, below, [] if header else check_header(rows, position, line, expected))
 
 
-def _split(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:
+def _split(lines: Sequence[str], separator: str, *, has_quotes: bool = True) -> tuple[list[Row], list[int]]:
     """The rows, and how many lines have been read at the end of each."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    quoting: Any = csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", quoting=quoting)
     rows, ends = list[Row](), []
     for row in reader:
         rows.append([cell.strip() for cell in row])

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.accents import composed
+from gpu_core.tables.formats.totals import holds_totals, total_label
 from gpu_core.tables.sizes import check_columns
 from gpu_core.tables.table import InputFile, OpenTable
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -44,22 +44,28 @@ def refuse_repeated_names(names: Iterable[str], advice: str = "") -> None:
         raise InvalidInput(*(Problem(message.format(name, advice), column=name) for name in repeated))
 
 
+def without_index_columns(names: Sequence[str], expected: Collection[str]) -> tuple[list[int], list[str]]:
+    """The positions of all but the row indexes that pandas saves, and a warning for each of those."""
+    indexes = {name for name in names if _PANDAS_INDEX.fullmatch(name) and name not in expected}
+    warnings = [f"Column {name!r} was taken for a row index and left out." for name in sorted(indexes)]
+    return [position for position, name in enumerate(names) if name not in indexes], warnings
+
+
 def table_of(grid: Grid, file: InputFile) -> OpenTable:
     check_columns(len(grid.names), file.limits)
     advice = " If another line names the columns, or none does, set `header`." if grid.is_sheet else ""
     names = list(map(composed, grid.names))
     refuse_repeated_names(names, advice)
-    unwanted = set(grid.unwanted)
-    indexes = {name for name in grid.names if _PANDAS_INDEX.fullmatch(name) and name not in file.expected}
-    kept = [at for at, name in enumerate(grid.names) if name and name not in indexes and at not in unwanted]
+    (kept, about_indexes), unwanted = without_index_columns(names, file.expected), set(grid.unwanted)
+    kept = [at for at in kept if names[at] and at not in unwanted]
     if not kept:
         raise InvalidInput(Problem(f"The file has no named column.{advice}"))
     schema = pa.schema([(names[position], grid.types[position]) for position in kept])
-    opening = grid.warnings + [f"Column {name!r} was taken for a row index and left out." for name in sorted(indexes)]
+    opening = grid.warnings + about_indexes
     warnings = list(opening)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        tidying = _Tidying(grid, kept, schema, file.keep_empty_rows)
+        tidying = _Tidying(grid, kept, schema, file.to_score)
         yield from tidying.batches()
         warnings[:] = opening + tidying.warnings()
 
@@ -85,9 +91,27 @@ class _Tidying:
         self._unnamed = [position for position, name in enumerate(grid.names) if not name]
         self._indexes: set[int] = set()
         self._rows = self._empty_rows = self._headers = 0
-        self._last_label: object = None
+        self._about_totals: list[str] = []
 
     def batches(self) -> Iterator[pa.RecordBatch]:
+        """Each waits for the next, since the last may end in a row of totals."""
+        batches = self._filled_batches()
+        waiting = next(batches, None) or pa.RecordBatch.from_pylist([], schema=self._schema)
+        for batch in batches:
+            yield waiting
+            waiting = batch
+        yield self._without_totals(waiting) if self._grid.is_sheet and self._rows else waiting
+
+    def _without_totals(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        last = batch[-1:]
+        if holds_totals(last, _Tidying(self._grid, self._kept, self._schema, False)._filled_batches()):
+            self._about_totals = ["Rows that hold the totals of those above them were left out: 1."]
+            return batch[:-1]
+        if label := total_label(last):
+            self._about_totals = [f"The last row starts with {label!r}, but was kept: it does not add up the others."]
+        return batch
+
+    def _filled_batches(self) -> Iterator[pa.RecordBatch]:
         for piece in self._grid.pieces():
             self._empty_rows += piece.skipped
             self._check_unnamed(piece)
@@ -96,10 +120,7 @@ class _Tidying:
                 batch = self._without_headers(batch if self._keep_empty_rows else self._without_empty(batch, piece))
             if batch.num_rows:
                 self._rows += batch.num_rows
-                self._last_label = batch.column(0)[-1].as_py() if self._grid.is_sheet else None
                 yield batch
-        if not self._rows:
-            yield pa.RecordBatch.from_pylist([], schema=self._schema)
 
     def warnings(self) -> list[str]:
         warnings = [
@@ -113,11 +134,7 @@ class _Tidying:
             warnings.append(f"Rows with every cell empty were left out: {self._empty_rows}.")
         if self._headers:
             warnings.append(f"Rows that repeat the header were left out: {self._headers}.")
-        if isinstance(self._last_label, str) and _TOTAL.fullmatch(self._last_label):
-            warnings.append(
-                f"The last row starts with {self._last_label!r} and was kept. If it holds totals, remove it."
-            )
-        return warnings
+        return warnings + self._about_totals
 
     def _check_unnamed(self, piece: Piece) -> None:
         """Before the named columns, one with values is the index that pandas and R write. Elsewhere it is a mistake."""

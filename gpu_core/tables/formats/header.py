@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from gpu_core.tables.accents import composed
+from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.columns.words import MISSING_WORDS
+from gpu_core.tables.matching import match_names
 
 Row = Sequence[str]  # Trimmed cells.
 
 _FIGURE = re.compile(r"[-+]?[.,]?\d[\d.,:/ T+-]*+([eE][-+]?\d+)?Z?")
+_YEAR = re.compile(r"(19|20)\d\d")
 _MOST_TITLE_ROWS = 30
+_MOST_LINES_IN_A_CELL = 20  # in a table of one column
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -23,9 +26,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 def find_header(rows: Sequence[Row], expected: frozenset[str]) -> int:
     """The header's position. Some row must have a cell."""
     filled = [position for position, row in enumerate(rows) if any(row)]
-    matches = {
-        position: len(expected.intersection(map(composed, rows[position]))) for position in filled[:_MOST_TITLE_ROWS]
-    }
+    matches = {position: _expected_count(rows[position], expected) for position in filled[:_MOST_TITLE_ROWS]}
     known = max(matches, key=matches.__getitem__)
     if matches[known] > max(len(expected) / 2, 1):
         return known
@@ -51,9 +52,9 @@ def find_header(rows: Sequence[Row], expected: frozenset[str]) -> int:
     return first
 
 
-def header_warnings(rows: Sequence[Row], position: int, line: int) -> list[str]:
-    """What to say of a header that was found and not given. `line` is its number in the file."""
-    warnings, names = [], [name for name in rows[position] if name]
+def check_header(rows: Sequence[Row], position: int, line: int, expected: frozenset[str]) -> list[str]:
+    """Refuse a header that was found, and not given, if it looks like a row of values. `line` is its line's number."""
+    warnings = []
     if titles := [row for row in rows[:position] if any(row)]:
         title = next(filter(None, titles[0]))[:50]
         warnings.append(
@@ -66,14 +67,41 @@ def header_warnings(rows: Sequence[Row], position: int, line: int) -> list[str]:
             f"Line {line} was taken for the header, but the row below it, from {next(filter(None, below[0]))[:50]!r}, "
             f"looks like one too. If line {line} is a title, set `header` to the line that names the columns."
         )
-    figures = _figures(names)
-    # Years and positions are usual names, and they rise.
-    rising = all(name.isdecimal() for name in figures) and figures == sorted(
-        figures, key=lambda name: (len(name), name)
-    )
-    if not rising and (len(figures) >= len(names) / 2 or any(re.fullmatch(r"-?\d+[.,]\d+", name) for name in figures)):
-        warnings.append(f"A column is named {figures[0][:50]!r}. If no line names the columns, set `header` to 0.")
+    is_expected = 2 * _expected_count(rows[position], expected) > len(expected) > 0
+    if not is_expected and (value := _value_among_names(rows[position], below)):
+        message = (
+            f"Line {line} should name the columns, but {value[:50]!r} there is like the values below it. Set `header` "
+            f"to 0 if no line names the columns, or to {line} if this one does."
+        )
+        raise InvalidInput(Problem(message, "header"))
     return warnings
+
+
+def _expected_count(row: Row, expected: frozenset[str]) -> int:
+    return len(match_names(expected, row))
+
+
+def _value_among_names(names: Row, below: Sequence[Row]) -> str | None:
+    """A sign that a row is no header, unless it has a word above a column of figures, as only a header does."""
+    others = [row for row in below if row != names]
+    repeats, recurring = len(below) - len(others), []
+    for name, *cells in zip(names, *others, strict=True):
+        if name.lower() not in MISSING_WORDS and not _FIGURE.fullmatch(name):
+            values = [cell for cell in cells if cell.lower() not in MISSING_WORDS]
+            if values and all(map(_FIGURE.fullmatch, values)):
+                return None
+            recurring += [name] * (name in values or repeats >= max(3, len(below) / 10))
+    if (figures := _figures(names)) and not _are_labels(figures):
+        return figures[0]
+    return recurring[0] if recurring and 2 * len(recurring) >= len(names) - len(figures) else None
+
+
+def _are_labels(figures: Row) -> bool:
+    """Years and positions are usual names, and so are other figures that rise, such as dates or wavelengths."""
+    if all(_YEAR.fullmatch(name) for name in figures) or list(figures) in (["0", "1"], ["1", "2"]):
+        return True
+    keys = [[int(digits) for digits in re.findall(r"\d{1,18}", name)] for name in figures]
+    return len(keys) > 2 and all(first < second for first, second in pairwise(keys))
 
 
 def _looks_like_header(row: Row, below: Sequence[Row]) -> bool:
@@ -90,6 +118,15 @@ def _looks_like_header(row: Row, below: Sequence[Row]) -> bool:
             # Figures are enough in one column. An honest row often has one rare category.
             signs += 2 if len(_figures(values)) == len(values) else 5 * len(set(values)) <= len(values)
     return signs >= 2
+
+
+def are_alike(rows: Sequence[Row], ignored: int) -> bool:
+    """Whether lines could be rows of one table: each column but one has only figures or none, and there are enough."""
+    columns = [[cell for cell in column if cell.lower() not in MISSING_WORDS] for column in zip(*rows, strict=True)]
+    shares = [len(_figures(cells)) / len(cells) for at, cells in enumerate(columns) if at != ignored and cells]
+    if any(0 < share < 1 for share in shares):
+        return False
+    return 1 in shares or (len(rows) - 1) * len(shares) > 2 or len(rows) > _MOST_LINES_IN_A_CELL
 
 
 def _figures(row: Row) -> list[str]:

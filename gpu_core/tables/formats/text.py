@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.table import InputFile
 
@@ -19,13 +17,16 @@ _SAMPLE_BYTES = 1 << 16
 _SAMPLE_LINES = 200
 _FEWEST_LINES = 20
 _CHUNK_BYTES = 1 << 20
+# Signs that stand apart from words say nothing of the language, and the detector would take the £ of £5 for a Polish Ł.
+_LONE_SIGNS = re.compile(rb"(?<![A-Za-z\x80-\xff])[\xa0-\xbf]+(?![A-Za-z\x80-\xff])")
+_WINDOWS_SUPERSETS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}  # What the web means by these names.
 # Hive separates cells with \x01, so that one is no sign of a binary file.
 _CONTROL = re.compile(rb"[\x02-\x08\x0e-\x19]")
 
 
 def as_utf8(file: InputFile) -> InputFile:
     """The file itself if it is UTF-8, else a copy that is. Its options name the original's encoding."""
-    encoding = file.options.encoding or _find_encoding(file.path)
+    encoding = file.options.encoding or _find_encoding(file)
     file = replace(file, options=file.options.model_copy(update={"encoding": encoding}))
     if encoding in ("utf-8", "utf-8-sig"):
         return file
@@ -43,27 +44,21 @@ def as_utf8(file: InputFile) -> InputFile:
     return replace(file, path=path)
 
 
-def _find_encoding(path: Path) -> str:
-    match = charset_normalizer.from_bytes(
-        _telling_sample(path),
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        threshold=float("inf"),  # A table of codes and signs is not to be refused for looking unlike prose.
-        preemptive_behaviour=False,  # Nor is a cell that says `charset=` to be believed.
-    ).best()
-    if match is None:
-        message = "The file is binary, or its text is not in UTF-8, UTF-16 or Windows-1252. `encoding` names another."
-        raise InvalidInput(Problem(f"{message} {WHAT_WORKS}", "encoding"))
-    return codecs.lookup(match.encoding).name
-
-
-def _telling_sample(path: Path) -> bytes:
-    """The first stretch that is not plain ASCII, however late it comes, up to the end of a character."""
-    with path.open("rb") as file:
-        while (sample := file.read(_SAMPLE_BYTES)) and sample.isascii():
+def _find_encoding(file: InputFile) -> str:
+    """From the first stretch that is not plain ASCII, however late it comes."""
+    if file.start().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # The detector leaves this to its caller.
+        return "utf-16"
+    with file.path.open("rb") as source:
+        while (sample := source.read(_SAMPLE_BYTES)) and sample.isascii():
             pass
-        while not sample[-2:].isascii() and len(sample) < 2 * _SAMPLE_BYTES and (more := file.read(2)):
-            sample += more
-    return sample
+        sample += source.read(_SAMPLE_BYTES)
+        is_last = not source.peek(1)
+    from chardetng_py import EncodingDetector
+
+    detector = EncodingDetector()
+    detector.feed(_LONE_SIGNS.sub(b"\x80", sample), last=is_last)
+    name = detector.guess(tld=None, allow_utf8=True)
+    return codecs.lookup(_WINDOWS_SUPERSETS.get(name, name)).name
 
 
 def text_start(path: Path) -> int:

@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.formats.cells import CellKinds, as_text
 from gpu_core.tables.formats.grid import Grid, Piece, table_of
-from gpu_core.tables.formats.header import find_header, header_warnings
-from gpu_core.tables.formats.wrappers import ZIP_MARKS, member_chunks, open_zip
+from gpu_core.tables.formats.header import check_header, find_header
+from gpu_core.tables.formats.wrappers import member_chunks, open_zip
 from gpu_core.tables.sizes import batch_rows, check_columns, check_decompressed
 from gpu_core.tables.table import InputFile, OpenTable
 
@@ -21,15 +23,10 @@ _CELL_BYTES = 32
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>""")
 
 
-def is_workbook(file: InputFile) -> bool:
-    """Any other zip file has been unpacked by now."""
-    return file.start().startswith(ZIP_MARKS)
-
-
 def open_workbook(file: InputFile) -> OpenTable:
-    _check_size(file)
+    repacked = file.stack.enter_context(_repacked(file).open("rb"))
     try:
-        workbook = CalamineWorkbook.from_filelike(file.stack.enter_context(file.path.open("rb")))
+        workbook = CalamineWorkbook.from_filelike(repacked)
         sheet, warnings = _choose_sheet(workbook, file.options.sheet)
     except (CalamineError, OSError) as error:
         raise InvalidInput(Problem(f"The xlsx file is damaged or cut short: {error}")) from error
@@ -59,20 +56,24 @@ def open_workbook(file: InputFile) -> OpenTable:
     )
 
 
-def _check_size(file: InputFile) -> None:
-    """A sheet is loaded as a full rectangle, so one cell in a far corner can ask for more memory than there is."""
-    if file.limits is None:
-        return
-    archive, size = open_zip(file), 0
-    for member in archive.infolist():
-        height, width, overlap = 0, 0, b""
-        for chunk in member_chunks(archive, member):
-            size += len(chunk)
-            if cells := _FILLED_CELL.findall(overlap + chunk):
-                letters, rows = map(set, zip(*cells, strict=True))
-                height, width = max(height, *map(int, rows)), max(width, *map(_column_number, letters))
-            check_decompressed(max(size, height * width * _CELL_BYTES), file.limits)
-            overlap = chunk[-512:]
+def _repacked(file: InputFile) -> Path:
+    """A copy with fresh zip headers, since calamine refuses those that other programs forgive. Its size is checked.
+
+    A sheet is loaded as a full rectangle, so one cell in a far corner can ask for more memory than there is.
+    """
+    archive, path, size = open_zip(file), file.new_path(), 0
+    with ZipFile(path, "w") as copy:
+        for member in {member.filename: member for member in archive.infolist()}.values():
+            height, width, overlap = 0, 0, b""
+            with copy.open(member.filename, "w", force_zip64=member.file_size > 1 << 30) as part:
+                for chunk in member_chunks(archive, member):
+                    size += part.write(chunk)
+                    if file.limits and (cells := _FILLED_CELL.findall(overlap + chunk)):
+                        letters, rows = map(set, zip(*cells, strict=True))
+                        height, width = max(height, *map(int, rows)), max(width, *map(_column_number, letters))
+                    check_decompressed(max(size, height * width * _CELL_BYTES), file.limits)
+                    overlap = chunk[-512:]
+    return path
 
 
 def _column_number(letters: bytes) -> int:
@@ -113,7 +114,7 @@ def _header(sheet: CalamineSheet, file: InputFile) -> tuple[int, list[str], list
     if header:
         return header, rows[0], []
     position = find_header(rows, file.expected)
-    return top + position + 1, rows[position], header_warnings(rows, position, top + position + 1)
+    return top + position + 1, rows[position], check_header(rows, position, top + position + 1, file.expected)
 
 
 def _columns(sheet: CalamineSheet, header: int) -> Iterator[list[list[Any]]]:

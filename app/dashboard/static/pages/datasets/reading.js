@@ -6,18 +6,20 @@ export const TYPES = ["numeric", "categorical", "datetime", "text", "embedding"]
 
 const FOUND = ["", "Find it"];
 const SEPARATORS = [[",", "Comma"], [";", "Semicolon"], ["\t", "Tab"], ["|", "Bar"]];
-const SPELLINGS = ["decimal_mark", "date_order", "missing_values"];
+const SPELLINGS = ["decimal_mark", "date_order", "first_year", "missing_values"];
 
 // Labelled with the API's names, since its messages name them.
 function controls() {
   const input = (attributes) => h("input", { placeholder: FOUND[1], autocomplete: "off", ...attributes });
   return {
     separator: [select([FOUND, ...SEPARATORS])],
+    quoting: [select([FOUND, ["standard", "Quotes enclose cells"], ["none", "Quotes are only text"]])],
     encoding: [input(), "Such as utf-8, cp1252 or shift_jis."],
     sheet: [input(), "The name of a workbook's sheet."],
     header: [input({ type: "number", min: 0 }), "The line that names the columns, or 0 for none."],
     decimal_mark: [select([FOUND, [".", "Point: 1,234.5"], [",", "Comma: 1.234,5"]])],
     date_order: [select([FOUND, ["DMY", "DMY: 31/12/2024"], ["MDY", "MDY: 12/31/2024"], ["YMD", "YMD: 2024/12/31"]])],
+    first_year: [input({ type: "number", min: 1000 }), "The earliest year that two digits stand for."],
     missing_values: [input({ placeholder: "n/k, unknown" }), "More words for missing, in every column."],
     column_description: [h("textarea", { rows: 1, spellcheck: "false" }), "The text of a CatBoost .cd file."],
   };
@@ -28,6 +30,11 @@ function optionFields(names) {
   return {
     element: h("div.fields", shown.map(([name, [control, help]]) => field(name, control, help))),
     values: () => Object.fromEntries(shown.map(([name, [control]]) => [name, control.value]).filter(([, value]) => value)),
+    /** Adds words to `missing_values`, as a line of CSV. */
+    addMissing(words) {
+      const [, [control]] = shown.find(([name]) => name === "missing_values");
+      control.value = [control.value, ...words.map((word) => `"${word.replaceAll('"', '""')}"`)].filter(Boolean).join(",");
+    },
     mark(errors) {
       for (const [name, [control]] of shown) {
         control.setAttribute("aria-invalid", errors.some((error) => error.field === name || error.message.includes(`\`${name}\``)));
@@ -52,15 +59,15 @@ export function readOptions() {
     fill(typeFields, [...types].map(([column, control]) => field(`Type of ${column}`, control)));
     element.open = true;
   }
-  return { element, values, settle };
+  return { element, values, settle, addMissing: options.addMissing };
 }
 
 /** The options of a retyping, whose body is JSON. */
 export function spellingOptions() {
   const options = optionFields(SPELLINGS);
   function values() {
-    const { missing_values: words, ...others } = options.values();
-    return { ...others, missing_values: words?.split(",").map((word) => word.trim()) };
+    const { missing_values: words, first_year: year, ...others } = options.values();
+    return { ...others, first_year: year && Number(year), missing_values: words?.split(",").map((word) => word.trim()) };
   }
   return { element: options.element, values };
 }

@@ -29,8 +29,14 @@ export function dropZone(title, fields = () => ({})) {
       const canBeSettled = error.status === 422;
       if (canBeSettled) options.settle(error.errors);
       const isDuplicate = error.status === 409 && error.message.includes("`allow_duplicate`");
+      const strays = canBeSettled ? [...new Set(error.errors.filter((each) => each.field === "missing_values" && each.value != null).map((each) => String(each.value)))] : [];
+      const asMissing = () => {
+        options.addMissing(strays);
+        start(file);
+      };
       fill(status, problem(error),
-        canBeSettled && action("Upload again", () => start(file), "primary"),
+        strays.length > 0 && action(`These are missing: ${strays.join(", ")}`, asMissing, "primary"),
+        canBeSettled && action("Upload again", () => start(file), strays.length > 0 ? "" : "primary"),
         isDuplicate && action("Add the rows again", () => start(file, { allow_duplicate: true })));
     } finally {
       input.disabled = false;

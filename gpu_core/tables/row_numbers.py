@@ -1,7 +1,7 @@
-"""Row numbers in the errors of an input that is read a piece at a time."""
+"""Row numbers in the errors of a table that is read a piece at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -9,13 +9,13 @@ from gpu_core.errors import InvalidInput, Problem
 
 
 @contextmanager
-def numbering_rows_after(rows_before: int) -> Iterator[None]:
-    """Turn the row numbers in a batch's errors into those of the whole input."""
+def renumbering_rows(place_in_table: Callable[[int], int]) -> Iterator[None]:
+    """Turn the row numbers in a piece's errors into those of the whole table. Places count from 0."""
 
     def moved(problem: Problem) -> Problem:
         if problem.row is None:
             return problem
-        row = problem.row + rows_before
+        row = int(place_in_table(problem.row - 1)) + 1
         return replace(problem, row=row, message=re.sub(rf"(?<=\b[Rr]ow ){problem.row}\b", str(row), problem.message))
 
     try:

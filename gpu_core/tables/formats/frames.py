@@ -1,0 +1,164 @@
+"""Tables in memory: pandas and Polars frames, Arrow tables, arrays, dicts of columns and lists of rows.
+
+A list of dicts is read as JSON Lines is, so its strings are typed by what they spell. The others keep their types, as
+a Parquet file does.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.accents import composed
+from gpu_core.tables.columns.words import ANSWER_WORDS, TRUTH_WORDS
+from gpu_core.tables.formats.cells import CellKinds, as_text, plain_cells
+from gpu_core.tables.formats.grid import refuse_repeated_names, without_index_columns
+from gpu_core.tables.matching import match_names
+from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.table import OpenTable
+
+Expected = Mapping[str, SettableType | None]  # The columns that a caller will ask for, with any type that they need.
+
+_TRUTHS = TRUTH_WORDS | ANSWER_WORDS
+
+
+def open_in_memory(data: object, options: ReadOptions, expected: Expected, *, only_expected: bool) -> OpenTable:
+    if is_records(data):
+        assert isinstance(data, Sequence)
+        table, texts = _records_to_score(data, expected) if only_expected else _records(data)
+    else:
+        table = arrow_table(data, expected, only_expected=only_expected)
+        is_text = isinstance(data, np.ndarray) and data.dtype.kind == "U"  # NumPy has made text of its numbers too.
+        texts = set(table.column_names if is_text else ())
+    names = list(map(composed, table.column_names))
+    refuse_repeated_names(names)
+    kept, warnings = without_index_columns(names, expected)
+    opened = OpenTable.of(table.rename_columns(names).select(kept), options)
+    return replace(opened, text_columns=frozenset(map(composed, texts)), warnings=warnings)
+
+
+def is_records(data: object) -> bool:
+    return isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
+
+
+def arrow_table(data: Any, expected: Collection[str] = (), *, only_expected: bool = False) -> pa.Table:
+    """Each column is named by the text of its label, and an array's by their index.
+
+    A pandas index is no column, unless its name is `expected`.
+    """
+    if isinstance(data, pa.Table):
+        table = data
+    elif (columns := _labelled_columns(data, expected)) is None:
+        table = pa.table(data)
+    else:
+        if only_expected:  # The others are not worth converting.
+            wanted = set(match_names(expected, [name for name, _ in columns]).values())
+            columns = [(name, values) for name, values in columns if name in wanted] or columns
+        arrays = [arrow_column(values) for _, values in columns]
+        if len(lengths := sorted(set(map(len, arrays)))) > 1:
+            raise InvalidInput(Problem(f"The columns have from {lengths[0]} to {lengths[-1]} rows; all need as many."))
+        table = pa.Table.from_arrays(arrays, [name for name, _ in columns])
+    for position, kind in enumerate(table.schema.types):
+        # Polars hands its text over as views, which few of Arrow's functions take.
+        is_dictionary = pa.types.is_dictionary(kind)
+        if pa.types.is_string_view(kind.value_type if is_dictionary else kind):
+            plain = pa.dictionary(kind.index_type, pa.large_string()) if is_dictionary else pa.large_string()
+            table = table.set_column(position, table.column_names[position], table.column(position).cast(plain))
+    return table
+
+
+def arrow_column(values: Any) -> pa.Array | pa.ChunkedArray:
+    """Arrow's own conversion where that keeps every value, and else one cell at a time."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if getattr(values, "ndim", 1) == 2:
+        values = list(values)  # A matrix is a vector for each row.
+    elif hasattr(values, "sparse"):
+        values = values.sparse.to_dense()
+    with suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
+        array = pa.array(values, from_pandas=True)
+        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        # Among dates Arrow would cut times off, and pandas' own types hold codes in place of values.
+        if not (pa.types.is_date(kind) or isinstance(kind, pa.ExtensionType)):
+            return array
+    cells, kinds = plain_cells(values), CellKinds()
+    kinds.see(cells)
+    return kinds.array(cells)
+
+
+def _labelled_columns(data: Any, expected: Collection[str]) -> list[tuple[str, Any]] | None:
+    """None for data that Arrow takes as it is."""
+    if hasattr(data, "iloc") and hasattr(data, "columns"):
+        indexes = [name for name in data.index.names if name in expected and name not in data.columns]
+        items = [*data.items(), *((name, data.index.get_level_values(name)) for name in indexes)]
+    elif isinstance(data, Mapping):
+        if any(isinstance(values, str) or not hasattr(values, "__len__") for values in data.values()):
+            raise TypeError("A dict holds a list of values for each column. Put a single row in a list: [row].")
+        items = list(data.items())
+    elif isinstance(data, np.ndarray) and data.dtype.names:
+        items = [(name, data[name]) for name in data.dtype.names]
+    elif isinstance(data, np.ndarray | list | tuple):
+        array = data if isinstance(data, np.ndarray) else np.array(data, object)
+        if array.ndim != 2:
+            raise TypeError(f"An array needs rows and columns, but this one has the shape {array.shape}.")
+        items = list(enumerate(array.T))
+    elif hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", "..")) == 2:
+        return None
+    else:
+        raise TypeError(
+            "Data is the path of a file, a pandas or Polars DataFrame, an Arrow table, an array, a dict of columns or "
+            f"a list of dicts. This is a {type(data).__name__}."
+        )
+    return [(str(label), values) for label, values in items]
+
+
+def _records(rows: Sequence[Mapping[Any, Any]]) -> tuple[pa.Table, set[str]]:
+    """The table, and those of its columns that are text. A key that a row lacks is missing there."""
+    labels = dict.fromkeys(label for row in rows for label in row)
+    return _table_of_cells({str(label): plain_cells([row.get(label) for row in rows]) for label in labels}, {})
+
+
+def _records_to_score(rows: Sequence[Mapping[Any, Any]], expected: Expected) -> tuple[pa.Table, set[str]]:
+    """Each row must have every column, since a key that is misspelt would else be scored as missing."""
+    columns: dict[str, list[Any]] = {name: [] for name in expected}
+    keys: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for number, row in enumerate(rows, 1):
+        if (labels := tuple(row)) not in keys:
+            by_text = {str(label): label for label in labels}
+            keys[labels] = {name: by_text[found] for name, found in match_names(expected, list(by_text)).items()}
+            if absent := [name for name in expected if name not in keys[labels]]:
+                message = "Row {} has no {!r}, which the model needs. Send null for a missing value."
+                raise InvalidInput(*(Problem(message.format(number, name), column=name, row=number) for name in absent))
+        for name, label in keys[labels].items():
+            columns[name].append(row[label])
+    return _table_of_cells({name: plain_cells(cells) for name, cells in columns.items()}, expected)
+
+
+def _table_of_cells(columns: Mapping[str, list[Any]], expected: Expected) -> tuple[pa.Table, set[str]]:
+    arrays, texts = {}, set()
+    for name, cells in columns.items():
+        kinds, wanted = CellKinds(), expected.get(name)
+        kinds.see(cells)
+        if wanted not in (None, "embedding") and kinds.kinds & {list, dict}:
+            row = next(number for number, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
+            message = f"Column {name!r} needs a single value, but row {row} holds a list or an object."
+            raise InvalidInput(Problem(message, column=name, row=row, value=as_text(cells[row - 1])))
+        if wanted == "numeric" and kinds.is_text:
+            cells = list(map(_beside_written_numbers, cells))
+        arrays[name] = kinds.array(cells)
+        texts |= {name} if kinds.is_text else set()
+    return pa.table(arrays), texts
+
+
+def _beside_written_numbers(cell: Any) -> Any:
+    """A number or a boolean as text that means the same under either decimal mark: 2.5 is `25e-1`."""
+    cell = _TRUTHS.get(cell.strip().lower(), cell) if isinstance(cell, str) else cell
+    if isinstance(cell, float) and np.isfinite(cell):
+        sign, digits, exponent = Decimal(repr(cell)).as_tuple()
+        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+    return str(int(cell)) if isinstance(cell, int) else cell
