@@ -119,8 +119,8 @@ class Dataset:
 
     @cached_property
     def feature_weights(self) -> FeatureWeights | None:
-        given = self.options.feature_weights
-        return FeatureWeights(given, self.features.space) if given else None
+        weights = FeatureWeights(self.options.feature_weights or {}, self.features)
+        return weights if weights.matter else None
 
     @cached_property
     def one_hot_features(self) -> list[int]:

@@ -9,6 +9,13 @@ DatePart = Literal["day", "day_of_year", "elapsed", "hour", "month", "weekday", 
 DATE_PARTS: tuple[DatePart, ...] = get_args(DatePart)
 
 SECONDS_PER_DAY = 86_400
+# In fewer days than these a part has hardly come round. It then stands in for `elapsed`, and misleads on later rows.
+_DAYS_TO_RECUR: dict[DatePart | None, int] = {"hour": 2, "weekday": 13, "day": 58, "month": 360, "day_of_year": 360}
+
+
+def recurs(part: DatePart | None, earliest: float, latest: float) -> bool:
+    """Whether rows from these times can show what a calendar part is worth."""
+    return latest - earliest >= _DAYS_TO_RECUR.get(part, 0) * SECONDS_PER_DAY
 
 
 def date_part(seconds: NDArray[np.float64], part: DatePart) -> NDArray[np.float64]:

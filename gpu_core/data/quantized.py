@@ -36,7 +36,7 @@ class QuantizedFeatures:
         none = np.empty(0, np.uint8)
         bins, codes = (none,) * len(self.bins), (none,) * len(self.codes)
         permuted = {feature: each[:, :0] for feature, each in self.permuted.items()}
-        return replace(self, bins=bins, codes=codes, learn_count=0, profile={}, source=(), permuted=permuted)
+        return replace(self, bins=bins, codes=codes, learn_count=0, source=(), permuted=permuted)
 
     def by_permutation(self) -> list["QuantizedFeatures"]:
         """The features that see the target, as each permutation has them. The others are left without borders."""

@@ -72,7 +72,7 @@ def evaluate_sets(
     trees = len(baseline.records) if history.best_iteration is None else history.best_iteration + 1
     schedule = design.schedule(trees, data.options.iterations)
 
-    weights = [FeatureWeights(design.weights(plan, design.feature_sets[name]), data.features.space) for name in names]
+    weights = [FeatureWeights(design.weights(plan, design.feature_sets[name]), data.features) for name in names]
     walk = _Walk(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
     judge, changes = Judge(data), []
     for start in schedule.starts:

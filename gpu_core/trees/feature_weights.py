@@ -1,4 +1,7 @@
-"""How much each candidate's gain counts under `feature_weights`."""
+"""How much each candidate's gain counts under `feature_weights`.
+
+A calendar part that does not recur in the learn rows counts nothing.
+"""
 
 import math
 from collections.abc import Mapping
@@ -7,15 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.data.compressed_index import ONE_HOT_NAMES
-from gpu_core.data.features import FeatureSpace
+from gpu_core.data.dates import recurs
+from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.model.structure import Tensor
 from gpu_core.trees.candidates import Batch
 
 
 class FeatureWeights:
-    def __init__(self, by_column: Mapping[str, float], space: FeatureSpace) -> None:
+    def __init__(self, by_column: Mapping[str, float], features: QuantizedFeatures) -> None:
+        space = features.space
         self._numeric = [by_column.get(feature.column, 1.0) for feature in space.numeric]
+        for number, feature in enumerate(space.numeric):
+            bounds = features.profile[feature.column].bounds if feature.part else None
+            if bounds and len(features.borders[number]) and not recurs(feature.part, *bounds):
+                self._numeric[number] = 0.0
         self._categorical = [by_column.get(feature.column, 1.0) for feature in space.categorical]
+
+    @property
+    def matter(self) -> bool:
+        return any(weight != 1 for weight in self._numeric + self._categorical)
 
     def of(self, batch: Batch) -> NDArray[np.float64]:
         """Each column's weight. A combination's is the product of its features'."""

@@ -1,5 +1,6 @@
 """Data that trips boosting tools, from the uploaded file to the reply."""
 
+from gpu_core import train
 import json
 from datetime import date, timedelta
 
@@ -77,6 +78,12 @@ def test_a_date_becomes_calendar_parts(service, save):
     route = service.serve(service.train(service.upload(save(table))).model)
     later = {"x": [date(2031, 3, 14), date(2031, 3, 15)]}
     assert service.predict(route, save(later))["predictions"] == ["work", "weekend"]
+
+
+def test_a_calendar_part_that_has_not_come_round_does_not_undo_a_change_of_level():
+    days = [date(2023, 11, 20) + timedelta(row // 10) for row in range(400)]
+    model = train({"x": days, "y": [10.5 * (day >= date(2023, 12, 1)) for day in days]}, "y", {"iterations": 100}).model
+    assert model.predict({"x": [date(2024, 1, 25)]}) == pytest.approx(10.5, abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -173,7 +180,7 @@ def test_two_columns_of_one_name_are_named(service, header):
 
 
 @every_format
-@pytest.mark.parametrize(("arrives", "words"), [("BASIC", "unseen in training in 100%"), (None, "missing in 100%")])
+@pytest.mark.parametrize(("arrives", "words"), [("gold", "unseen in training in 100%"), (None, "missing in 100%")])
 def test_a_spoiled_category_is_scored_with_a_warning(service, save, arrives, words):
     values = ["basic", "plus", "pro"]
     route = tells_apart(service, as_text(one_target_each(values)), values)

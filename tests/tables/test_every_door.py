@@ -30,7 +30,7 @@ def generated(seed):
     rng = random.Random(seed)
     kinds = {name: name for name in ["amount", "count", *rng.sample(list(MAKERS)[2:], 4)]}
     clean = random_columns(rng, kinds, 90)
-    clean["y"] = [round(sum(len(str(value)) * hash_of(value) for value in row), 2) + 0.005 for row in rows_of(clean)]
+    clean["y"] = [round(sum(len(str(value)) * hash_of(value) for value in row), 3) for row in rows_of(clean)]
     untidy = {name: [untidied(name, value) for value in values] for name, values in clean.items()}
     return clean, untidy, {name: value for group in SPELLINGS[:-1] for name, value in rng.choice(group).items()}
 

@@ -126,8 +126,8 @@ def _refuse_swallowed_rows(piece: Piece, block: bytes, separator: str, first_lin
             if {len(each) for each in rows} == {width} and are_alike(rows, position):
                 line = first_line + count_lines(block[: max(block.find(f'"{first[0]}'.encode()), 0)])
                 message = (
-                    f"The quote that line {line} opens is closed {len(rows) - 1} lines later, and they look like "
-                    "rows. Set `quoting` to `none` if quotes are only text here, or to `standard` if this is one cell."
+                    f"The quote that line {line} opens is closed on line {line + len(rows) - 1}, but those lines look "
+                    "like rows. Set `quoting` to `none` if quotes are only text, or to `standard` if this is one cell."
                 )
                 raise InvalidInput(Problem(message, "quoting"))
 

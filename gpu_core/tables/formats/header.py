@@ -123,7 +123,7 @@ def _looks_like_header(row: Row, below: Sequence[Row]) -> bool:
 def are_alike(rows: Sequence[Row], ignored: int) -> bool:
     """Whether lines could be rows of one table: each column but one has only figures or none, and there are enough."""
     columns = [[cell for cell in column if cell.lower() not in MISSING_WORDS] for column in zip(*rows, strict=True)]
-    shares = [len(_figures(cells)) / len(cells) for at, cells in enumerate(columns) if at != ignored and cells]
+    shares = [len(_figures(cells)) / len(cells) for at, cells in enumerate(columns) if at != ignored and cells[1:]]
     if any(0 < share < 1 for share in shares):
         return False
     return 1 in shares or (len(rows) - 1) * len(shares) > 2 or len(rows) > _MOST_LINES_IN_A_CELL
