@@ -30,11 +30,13 @@ class Conversion:
 
     def batches(self, size: int) -> Iterator[tuple[pa.Table, pa.Table]]:
         """Up to `size` rows at a time, as they came and converted. With no rows there is one empty batch."""
-        problems = self._absent() + lists_given_a_type(list(self._readers.values()))
+        problems = self._table.problems + self._absent() + lists_given_a_type(list(self._readers.values()))
         for rows in self._table.tables(size):
             converted, misfits = self._read(rows)
             if problems or misfits:
-                raise InvalidInput(*problems, *misfits)
+                raise InvalidInput(
+                    *sorted([*problems, *misfits], key=lambda problem: (not problem.column, problem.column or ""))
+                )
             if self._table.is_sheet and all(column.null_count for column in rows.columns):
                 self._empty_rows += pc.sum(reduce(pc.and_, map(pc.is_null, rows.columns))).as_py()
             yield rows, pa.table({name: converted.get(name, rows[self.names[name]]) for name in self._types})

@@ -44,7 +44,7 @@ def read_table(
             untouched = {
                 name: whole[name]
                 for name, kind in table.types.items()
-                if name not in chosen and (is_ready(kind, "numeric") or is_ready(kind, "datetime"))
+                if name not in chosen and (is_ready(kind, "numeric") or is_ready(kind, "datetime") or kind == pa.null())
             }
             rest = OpenTable.of(whole.drop_columns(list(untouched)), table.used)
             rest = replace(rest, text_columns=table.text_columns, warnings=table.warnings)

@@ -9,6 +9,7 @@ from typing import Self
 
 import pyarrow as pa
 
+from gpu_core.errors import Problem
 from gpu_core.tables.options import ReadOptions, SettableType
 from gpu_core.tables.sizes import SizeLimits
 
@@ -48,6 +49,7 @@ class OpenTable:
     # The text columns in which the format itself wrote the numbers, with a decimal point whatever the locale.
     decimal_point_columns: frozenset[str] = frozenset()
     warnings: list[str] = field(default_factory=list)  # Complete after a full pass.
+    problems: list[Problem] = field(default_factory=list)  # They wait, to be reported with those of typing.
     in_memory: pa.Table | None = None  # All the rows, if they need no reading.
 
     @classmethod

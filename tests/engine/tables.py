@@ -21,7 +21,7 @@ def mixed_table(loss, rows, seed=0, weighted=False):
         "a": numbers[0],
         "b": numbers[1],
         "gaps": pa.array(numbers[2], mask=rng.random(rows) < 0.1),
-        "flag": np.array(["no", "yes"])[flag],
+        "flag": np.array(["down", "up"])[flag],
         "small": small.astype(str),
         "large": large.astype(str),
         "y": target,

@@ -16,7 +16,7 @@ def week(seed, rows):
     rng, table = np.random.default_rng(seed), mixed_table("RMSE", rows, seed)
     names = rng.zipf(1.3, rows)
     extra = {
-        "y": table["y"].to_numpy() + 5 * (names == 1) + 5 * (table["flag"].to_numpy() == "yes"),
+        "y": table["y"].to_numpy() + 5 * (names == 1) + 5 * (table["flag"].to_numpy() == "up"),
         "name": names.astype(str),
         "day": (20_000 + 7 * seed + rng.integers(0, 7, rows)).astype("datetime64[D]"),
         "unread": ["same"] * rows,
@@ -49,7 +49,7 @@ def test_ordinary_batches_raise_no_warning(model, rows):
 @pytest.mark.parametrize(
     ("column", "spoil", "words"),
     [
-        ("flag", pc.utf8_upper, "has values unseen in training in 100% of the rows (20 of 20)"),
+        ("flag", lambda _: pa.array(["level"] * 20), "has values unseen in training in 100% of the rows (20 of 20)"),
         ("flag", lambda _: pa.nulls(20), "is missing in 100% of the rows (20 of 20), against 0% in training"),
         ("gaps", lambda _: pa.array([None] * 18 + [0.0] * 2), "is missing in 90% of the rows"),
         ("a", lambda values: pc.add(values, 100), "is out of range in 100% of the rows"),

@@ -221,7 +221,7 @@ def test_false_can_be_the_positive_class(check):
     )
     from_catboost, from_onnx = check(model, NEW)
     assert (from_catboost["prediction"].dtype.kind, from_onnx["prediction"].dtype.kind) == ("i", "b")
-    assert "written as 1 and 0" in EXPORTS["catboost"].expected_input(model).notes[-1]
+    assert "written as 1 and 0" in EXPORTS["catboost"].expected_input(model).model_dump_json()
 
 
 def test_keys_wider_than_64_bits_are_carried(check):

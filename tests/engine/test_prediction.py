@@ -92,11 +92,13 @@ def test_columns_match_by_name_and_extra_ones_are_never_read(model: Model) -> No
     np.testing.assert_array_equal(model.predict(columns), model.predict(NEW))
 
 
-def test_every_absent_repeated_or_mistyped_column_is_named_at_once(model: Model) -> None:
+def test_absent_and_mistyped_columns_are_named_at_once_and_so_is_a_repeated_one(model: Model) -> None:
     table = pa.table({"a": ["w1", "w2"], "b": [None, [1]], "d": ["w1", "w2"], "x": ["1.5", "n/k"], "y": [1, 2]})
     with pytest.raises(InvalidInput) as raised:
+        model.predict(table)
+    assert [(p.column, p.row) for p in raised.value.problems] == [("b", None), ("c", None), ("x", 2)]
+    with pytest.raises(InvalidInput, match="Several columns are named 'y'"):
         model.predict(table.append_column("y", table["y"]))
-    assert [(p.column, p.row) for p in raised.value.problems] == [("b", 2), ("c", None), ("x", 2), ("y", None)]
 
 
 def test_a_column_of_nothing_but_nulls_is_missing(model: Model) -> None:

@@ -42,7 +42,13 @@ def test_failed_jobs_message_loses_the_paths_and_secrets_that_a_library_quoted(m
 
 def test_uploads_file_name_gives_only_a_valid_dataset_name(api):
     name = new_name()
-    given = {f"../../{name}.csv": name, f"{name} (1).csv": f"{name}-1", "=1+1.csv": "dataset-", "données": "dataset-"}
+    given = {
+        f"../../{name}.csv": name,
+        f"{name} (1).csv": name,
+        "=1+1.csv": "data-1-1",
+        "latest": "data-",
+        "=": "dataset-",
+    }
     for filename, start in given.items():
         dataset = expect(201, api.post("/v1/datasets", files={"file": (filename, b"a\n1\n")}))
         assert dataset["name"].startswith(start)

@@ -114,7 +114,7 @@ def test_text_stays_text_when_a_spreadsheet_opens_the_csv(api: Api, model: str) 
 def test_drift_warnings_reach_csv_and_parquet_callers(api: Api) -> None:
     name = "größe\n€"
     job = api.train(api.upload(f'"{name}",y\n' + "small,1.5\nlarge,7.5\n" * 100), "y")
-    path, body = f"/v1/models/{job['model_id']}/predict", {"rows": [{name: "SMALL"}] * 100}
+    path, body = f"/v1/models/{job['model_id']}/predict", {"rows": [{name: "medium"}] * 100}
     [warning] = expect(200, api.post(path, json=body))["warnings"]
     assert repr(name) in warning
     for accept in ("text/csv", PARQUET):

@@ -1,5 +1,6 @@
 """In real Dask processes, any number of shards gives the model of one process."""
 
+import numpy as np
 import pytest
 
 from app.jobs.planning import open_plan
@@ -44,6 +45,12 @@ def test_one_two_and_three_shards_give_the_same_model(cluster, storage, case):
     loss, params = CASES[case]
     params = {"loss_function": loss, "iterations": 6, "depth": 4, "use_best_model": False} | params
     assert_same_model(storage, stored_job(storage, cluster.address, mixed_table(loss, 1500), params=params))
+
+
+def test_calendar_parts_that_do_not_recur_are_passed_over_alike(cluster, storage):
+    table = mixed_table("RMSE", 1500)
+    table = table.append_column("day", [(19_700 + np.argsort(np.argsort(table["y"])) // 40).astype("datetime64[D]")])
+    assert_same_model(storage, stored_job(storage, cluster.address, table, params=BY_ROWS | {"iterations": 6}))
 
 
 def test_pairwise_leaves_are_the_same(cluster, storage):

@@ -1,11 +1,11 @@
 """Data that trips boosting tools, from the uploaded file to the reply."""
 
-from gpu_core import train
 import json
 from datetime import date, timedelta
 
 import pytest
 
+from gpu_core import train
 from tests.tables.saving import as_arrow, as_json_lines, as_parquet, as_records, as_text, as_xlsx
 
 every_format = pytest.mark.parametrize("save", [as_text, as_parquet, as_arrow, as_json_lines, as_xlsx])

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -23,26 +23,29 @@ from gpu_core.tables.options import ReadOptions, SettableType
 from gpu_core.tables.table import OpenTable
 
 Expected = Mapping[str, SettableType | None]  # The columns that a caller will ask for, with any type that they need.
+Records = Sequence[Mapping[Any, Any]]
 
 _TRUTHS = TRUTH_WORDS | ANSWER_WORDS
 
 
 def open_in_memory(data: object, options: ReadOptions, expected: Expected, *, only_expected: bool) -> OpenTable:
+    problems: list[Problem] = []
     if is_records(data):
-        assert isinstance(data, Sequence)
-        table, texts = _records_to_score(data, expected) if only_expected else _records(data)
+        table, texts = _table_of_cells(
+            _expected_cells(data, expected, problems) if only_expected else _cells(data), expected
+        )
     else:
         table = arrow_table(data, expected, only_expected=only_expected)
         is_text = isinstance(data, np.ndarray) and data.dtype.kind == "U"  # NumPy has made text of its numbers too.
         texts = set(table.column_names if is_text else ())
     names = list(map(composed, table.column_names))
-    refuse_repeated_names(names)
+    refuse_repeated_names(name for name in names if name in expected or not only_expected)
     kept, warnings = without_index_columns(names, expected)
     opened = OpenTable.of(table.rename_columns(names).select(kept), options)
-    return replace(opened, text_columns=frozenset(map(composed, texts)), warnings=warnings)
+    return replace(opened, text_columns=frozenset(map(composed, texts)), warnings=warnings, problems=problems)
 
 
-def is_records(data: object) -> bool:
+def is_records(data: object) -> TypeGuard[Records]:
     return isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
 
 
@@ -111,47 +114,49 @@ def _labelled_columns(data: Any, expected: Collection[str]) -> list[tuple[str, A
         return None
     else:
         raise TypeError(
-            "Data is the path of a file, a pandas or Polars DataFrame, an Arrow table, an array, a dict of columns or "
-            f"a list of dicts. This is a {type(data).__name__}."
+            "Data needs named or numbered columns: the path of a file, a pandas or Polars DataFrame, an Arrow table, "
+            f"an array, a dict of columns or a list of dicts. This is a {type(data).__name__}."
         )
     return [(str(label), values) for label, values in items]
 
 
-def _records(rows: Sequence[Mapping[Any, Any]]) -> tuple[pa.Table, set[str]]:
-    """The table, and those of its columns that are text. A key that a row lacks is missing there."""
+def _cells(rows: Records) -> dict[str, list[Any]]:
+    """By column. A key that a row lacks is missing there."""
     labels = dict.fromkeys(label for row in rows for label in row)
-    return _table_of_cells({str(label): plain_cells([row.get(label) for row in rows]) for label in labels}, {})
+    return {str(label): plain_cells(row.get(label) for row in rows) for label in labels}
 
 
-def _records_to_score(rows: Sequence[Mapping[Any, Any]], expected: Expected) -> tuple[pa.Table, set[str]]:
+def _expected_cells(rows: Records, expected: Expected, problems: list[Problem]) -> dict[str, list[Any]]:
     """Each row must have every column, since a key that is misspelt would else be scored as missing."""
-    columns: dict[str, list[Any]] = {name: [] for name in expected}
-    keys: dict[tuple[Any, ...], dict[str, Any]] = {}
-    for number, row in enumerate(rows, 1):
-        if (labels := tuple(row)) not in keys:
-            by_text = {str(label): label for label in labels}
-            keys[labels] = {name: by_text[found] for name, found in match_names(expected, list(by_text)).items()}
-            if absent := [name for name in expected if name not in keys[labels]]:
-                message = "Row {} has no {!r}, which the model needs. Send null for a missing value."
-                raise InvalidInput(*(Problem(message.format(number, name), column=name, row=number) for name in absent))
-        for name, label in keys[labels].items():
-            columns[name].append(row[label])
-    return _table_of_cells({name: plain_cells(cells) for name, cells in columns.items()}, expected)
+    labels: dict[tuple[Any, ...], dict[str, Any]] = {}  # For each set of keys, what it calls the columns.
+    for keys in set(map(tuple, rows)):
+        by_text = {str(key): key for key in keys}
+        labels[keys] = {name: by_text[found] for name, found in match_names(expected, list(by_text)).items()}
+    labelled, columns = [(row, labels[tuple(row)]) for row in rows], {}
+    for name, wanted in expected.items():
+        cells = columns[name] = plain_cells(row[own[name]] if name in own else None for row, own in labelled)
+        if any(name not in own for own in labels.values()):
+            row = next(number for number, (_, own) in enumerate(labelled, 1) if name not in own)
+            message = f"Row {row} has no {name!r}, which the model needs. Send null for a missing value."
+            problems.append(Problem(message, column=name, row=row))
+        elif wanted != "embedding" and not {list, dict}.isdisjoint(map(type, cells)):
+            row = next(number for number, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
+            message = f"Column {name!r} needs a single value, but row {row} holds a list or an object."
+            problems.append(Problem(message, column=name, row=row, value=as_text(cells[row - 1])))
+            columns[name] = [None] * len(rows)
+    return columns
 
 
 def _table_of_cells(columns: Mapping[str, list[Any]], expected: Expected) -> tuple[pa.Table, set[str]]:
+    """The table, and those of its columns that are text."""
     arrays, texts = {}, set()
     for name, cells in columns.items():
-        kinds, wanted = CellKinds(), expected.get(name)
+        kinds = CellKinds()
         kinds.see(cells)
-        if wanted not in (None, "embedding") and kinds.kinds & {list, dict}:
-            row = next(number for number, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
-            message = f"Column {name!r} needs a single value, but row {row} holds a list or an object."
-            raise InvalidInput(Problem(message, column=name, row=row, value=as_text(cells[row - 1])))
-        if wanted == "numeric" and kinds.is_text:
-            cells = list(map(_beside_written_numbers, cells))
+        if kinds.is_text:
+            texts.add(name)
+            cells = list(map(_beside_written_numbers, cells)) if expected.get(name) == "numeric" else cells
         arrays[name] = kinds.array(cells)
-        texts |= {name} if kinds.is_text else set()
     return pa.table(arrays), texts
 
 
