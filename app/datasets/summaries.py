@@ -7,7 +7,6 @@ new rows alone. The file is a cache: only a name's latest version keeps one, and
 import hashlib
 import json
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +27,7 @@ from gpu_core.errors import Problem
 from gpu_core.tables.columns.kinds import type_of
 from gpu_core.tables.columns.vectors import LengthWatch
 from gpu_core.tables.options import SettableType
-from gpu_core.tables.sizes import THREADS
+from gpu_core.tables.sizes import map_columns
 
 SUMMARY = "summary.zip"
 _COUNTS = "summary.json"
@@ -70,8 +69,9 @@ def summarize(table: StoredTable, path: Path, earlier: SavedSummary | None = Non
     before, names = earlier.summary if earlier else _NO_ROWS, table.schema.names
     counter, columns = _Counter(table, earlier, before), []
     unpacked_bytes, uneven = before.unpacked_bytes, {problem.column: problem for problem in before.uneven}
-    with ZipFile(path, "w") as archive, ThreadPoolExecutor(THREADS) as pool:
-        for position, counted in enumerate(pool.map(counter.count, range(len(names)), names)):
+    with ZipFile(path, "w") as archive:
+        counts = map_columns(table.num_rows - before.rows, counter.count, range(len(names)), names)
+        for position, counted in enumerate(counts):
             archive.writestr(str(position), counted.hashes.tobytes())
             columns.append(counted.column)
             unpacked_bytes += counted.unpacked_bytes

@@ -68,7 +68,7 @@ def type_table(table: OpenTable, sink: Sink, chosen: Mapping[str, SettableType],
     rows, schemas = 0, list[pa.Schema]()
     for group in row_groups(table.batches()):
         rows += group.num_rows
-        typed = pa.table(map_columns(len(group), ColumnReader.first_reading, readers, group.columns), names)
+        typed = pa.table(list(map_columns(len(group), ColumnReader.first_reading, readers, group.columns)), names)
         schemas += [typed.schema] * (typed.schema not in schemas)
         if len(schemas) == 1:
             sink.add(typed)
@@ -78,9 +78,8 @@ def type_table(table: OpenTable, sink: Sink, chosen: Mapping[str, SettableType],
     if len(schemas) > 1 or not all(map(ColumnReader.first_readings_hold, readers, settled)):
         sink.clear()
         for group in row_groups(table.batches()):
-            sink.add(
-                pa.table(map_columns(len(group), ColumnReader.final_reading, readers, group.columns, settled), names)
-            )
+            columns = map_columns(len(group), ColumnReader.final_reading, readers, group.columns, settled)
+            sink.add(pa.table(list(columns), names))
     spellings = _spellings(readers, verdicts, options, last.spellings)
     texts = [reader.name for reader in readers if reader.wanted == "text" or reader.why_sentences]
     reasons = {name: _reason(origins.get(name), verdict) for name, verdict in verdicts.items()}

@@ -12,7 +12,7 @@ from gpu_core.errors import InvalidInput, Problem, TooLarge
 
 T = TypeVar("T")
 
-THREADS = min(pa.cpu_count(), 4)  # For the columns of one table.
+_THREADS = min(pa.cpu_count(), 4)  # For the columns of one table.
 _THREADED_ROWS = 1 << 14
 _BYTES_PER_GROUP = 1 << 26  # Large, so that even a wide table has many rows for each call on a column.
 _BATCH_CELLS = 1 << 20
@@ -105,9 +105,10 @@ def row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(group)
 
 
-def map_columns(rows: int, function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+def map_columns(rows: int, function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
     """On threads if the columns are long. Short ones spend their time in Python, where threads only wait in turn."""
     if rows < _THREADED_ROWS:
-        return list(map(function, *arguments))
-    with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(function, *arguments))
+        yield from map(function, *arguments)
+    else:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            yield from pool.map(function, *arguments)

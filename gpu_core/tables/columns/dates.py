@@ -84,6 +84,8 @@ class Century:
         return first_year_for(int(years[0]), int(years[-1]))
 
     def first_readings_hold(self, order: str) -> bool:
+        if not self._seen[order]:
+            return True
         seen = np.array(list(self._seen[order]), np.int64)
         first, final = self._given or _POSIX_FIRST_YEAR, self.chosen(order) or _POSIX_FIRST_YEAR
         return np.array_equal(_in_century(seen, first), _in_century(seen, final))

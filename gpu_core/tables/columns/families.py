@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpu_core.tables.columns.dates import DAY_PATTERN, LIKE_MONTH, Century, DateCells, read_iso_dates
 from gpu_core.tables.columns.numbers import CURRENCIES, GAPS, MINUS, read_numbers, read_plain_numbers
@@ -18,7 +17,7 @@ _SAMPLED_CELLS = 40
 _LONGEST_VALUE = 100
 _LIKE_NUMBER = re.compile(rf"[-+({MINUS}{CURRENCIES}{GAPS}]*([.,]?\d[\d.,{GAPS}]*(e[+-]?\d+)?|inf|infinity)\W{{0,3}}")
 _LIKE_DATE = re.compile(DAY_PATTERN + r"($|[t, ])")
-_MAY_BE_THOUSANDS = r"^[+-]?([1-9]\d{0,2}\.\d{3}|\d+)$"
+_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 
 Readings = dict[str, pa.Array]  # By spelling, with null for a cell that does not fit it.
 
@@ -39,9 +38,8 @@ def read_plainly(cells: pa.Array, spellings: Sequence[str]) -> Readings | None:
         return None
     if len(spellings) == 1 or pa.types.is_integer(numbers.type):
         return dict.fromkeys(spellings, numbers)
-    head = cells[:1024]
-    settled = pc.and_(pc.match_substring(head, "."), pc.invert(pc.match_substring_regex(head, _MAY_BE_THOUSANDS)))
-    return {".": numbers} if settled.true_count else None
+    head = (cell.as_py() or "" for cell in cells[:1024])
+    return {".": numbers} if any("." in text and not _MAY_BE_THOUSANDS.fullmatch(text) for text in head) else None
 
 
 def _read_numbers(cells: pa.Array, marks: Sequence[Any], _: Century) -> Readings:
@@ -105,6 +103,6 @@ def likely_family(cells: pa.Array, wanted: SettableType | None) -> Family | None
 
 def _sample(cells: pa.Array) -> list[str]:
     """Evenly spaced values, in lower case."""
-    filled = cells.drop_null()
-    places = pa.array(range(0, len(filled), len(filled) // _SAMPLED_CELLS + 1), pa.int64())
-    return [text[:_LONGEST_VALUE].lower() for text in filled.take(places).to_pylist()]
+    filled = cells.drop_null() if cells.null_count else cells
+    places = range(0, len(filled), len(filled) // _SAMPLED_CELLS + 1)
+    return [filled[place].as_py()[:_LONGEST_VALUE].lower() for place in places]

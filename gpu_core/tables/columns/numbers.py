@@ -2,9 +2,11 @@
 
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpu_core.tables.accents import text_of
 from gpu_core.tables.columns.words import cast_or_none
 from gpu_core.tables.spellings import DecimalMark
 
@@ -26,24 +28,21 @@ def read_numbers(cells: pa.Array, mark: DecimalMark) -> pa.Array:
 
 def read_plain_numbers(cells: pa.Array) -> pa.Array | None:
     """The fast way, for numbers as programs write them. None unless every cell is one."""
+    # By their signs first, because the integer parser alone would take a code such as 0x1F.
+    others = text_of(cells).translate(None, b"-0123456789")
+    if not others and (integers := cast_or_none(cells, pa.int64())) is not None:
+        return integers
     floats = cast_or_none(cells, pa.float64())
-    if floats is None or pc.is_nan(floats).true_count:
-        return None
-    # After the floats, because the integer parser alone would take a code such as 0x1F.
-    if not _whole(floats[:64]).false_count and not _whole(floats).false_count:
-        integers = cast_or_none(cells, pa.int64())
-        return floats if integers is None else integers
-    return floats
+    return None if floats is None or (b"a" in others.lower() and pc.is_nan(floats).true_count) else floats
 
 
 def has_leading_zero(cells: pa.Array) -> bool:
     """Whether a cell is a code such as `007`."""
-    padded = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.invert(pc.starts_with(cells, "0."))))
-    return bool(pc.and_(pc.greater(pc.binary_length(padded), 1), pc.ascii_is_decimal(padded)).true_count)
-
-
-def _whole(floats: pa.Array) -> pa.Array:
-    return pc.equal(floats, pc.floor(floats))
+    bounds, data = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset), cells.buffers()[2]
+    starts, codes = bounds[:-1][bounds[1:] - bounds[:-1] > 1], np.frombuffer(data, np.uint8)
+    if not (codes[starts[codes[starts] == ord("0")] + 1] - ord("0") < 10).any():  # The bytes rule out most columns.
+        return False
+    return bool(pc.match_substring_regex(cells, r"^0\d+$").true_count)
 
 
 def _respell(cells: pa.Array, mark: DecimalMark) -> pa.Array:

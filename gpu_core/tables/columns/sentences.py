@@ -1,12 +1,17 @@
 """Telling free text from categories: its values have several words, and they seldom repeat."""
 
+import re
+
 import pyarrow as pa
-import pyarrow.compute as pc
+
+from gpu_core.tables.accents import text_of
 
 _VALUES_READ = 10_000
 _FEWEST_SENTENCES = 10
 # Four words with spaces between, which an id or an address on the web lacks, or a run in a script that has no spaces.
-_SENTENCE = r"(\pL\S*\s\PL*){3}\pL|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\x{30FC}]{8}"
+_SENTENCE = re.compile(r"([^\W\d_]\S*+\s[\W\d_]*+){3}[^\W\d_]|[\u0e00-\u0e7f\u3005\u3041-\u30ff\u3400-\u9fff]{8}")
+_ASCII_SIGNS = bytes(range(33, 128))  # Text of these alone has no sentence.
+_LONGEST_LOOK = 1000  # characters
 
 
 class SentenceWatch:
@@ -27,10 +32,10 @@ class SentenceWatch:
 
     def add(self, cells: pa.Array) -> None:
         if room := _VALUES_READ - self._values:
-            values = cells.drop_null()[:room]
-            values = values.filter(pc.not_equal(values, ""))
-            self._values += len(values)
-            distinct = pc.unique(values)
-            self._sentences.update(
-                map(hash, distinct.filter(pc.match_substring_regex(distinct, _SENTENCE)).to_pylist())
-            )
+            values = (cells.drop_null() if cells.null_count else cells)[:room]
+            if text_of(values).translate(None, _ASCII_SIGNS):
+                texts = [text for text in values.to_pylist() if text]
+                self._values += len(texts)
+                self._sentences.update(hash(text) for text in set(texts) if _SENTENCE.search(text, 0, _LONGEST_LOOK))
+            else:
+                self._values += len(values)

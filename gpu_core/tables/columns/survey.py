@@ -1,6 +1,6 @@
 """What is known of one column of text, as its cells go by."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -18,7 +18,6 @@ from gpu_core.tables.options import ReadOptions, SettableType
 FEW = 10
 _ROWS_NAMED = 5
 _LARGEST_EXACT_INTEGER = 2**53
-_PUNCTUATION = re.compile(rb"[^\deE]")
 _ODD_EXPONENT = r"^(\d\d+[eE]\d+|\d[eE]\d{3,})$"  # No program writes a number so.
 
 
@@ -37,8 +36,12 @@ class Rival:
             places = pc.indices_nonzero(stray)[:room].to_pylist()
             self.first_strays += [(rows_before + place + 1, cells[place].as_py()) for place in places]
         if len(self.stray_texts) <= FEW:
-            for text in pc.unique(cells.filter(stray))[: FEW + 1].to_pylist():
-                self.stray_texts.setdefault(text, rows_before + pc.index(cells, text).as_py() + 1)
+            strays = cells.filter(stray)
+            texts = pc.unique(strays)[: FEW + 1]
+            # With more than a few, their rows are never named.
+            places = pc.indices_nonzero(stray).take(pc.index_in(texts, strays if len(texts) <= FEW else texts))
+            for text, place in zip(texts.to_pylist(), places.to_pylist(), strict=True):
+                self.stray_texts.setdefault(text, rows_before + place + 1)
 
     def copy(self) -> "Rival":
         return Rival(set(), self.strays, list(self.first_strays), dict(self.stray_texts))
@@ -99,7 +102,7 @@ class Survey:
 
     def add(self, texts: pa.Array) -> Readings:
         """Take in the next cells, and give their values in each spelling that is still in the running."""
-        plain = self.family is NUMBERS and not self.missing_words and read_plainly(texts, list(self.rivals))
+        plain = self._read_plainly(texts)
         cells, readings = (texts, plain) if plain else self._read(texts)
         filled = len(cells) - cells.null_count
         for spelling, values in readings.items():
@@ -128,15 +131,31 @@ class Survey:
         cells = split_missing_words(texts)[0] if self.missing_words else texts
         return as_kind(self.family.read(cells, [spelling], Century(self.century.chosen(spelling)))[spelling], kind)
 
+    def _read_plainly(self, texts: pa.Array) -> Readings | None:
+        """Most columns hold plain numbers, and are spared a look at what else they might be."""
+        if self.family is NUMBERS:
+            return None if self.missing_words else read_plainly(texts, list(self.rivals))
+        text = b"" if self.family or self.wanted not in (None, "numeric") else text_of(texts)
+        if not text or text.translate(None, b"-.0123456789eE"):
+            return None
+        if readings := read_plainly(texts, self._spellings(NUMBERS)):
+            self._begin(NUMBERS)
+        return readings
+
+    def _spellings(self, family: Family) -> Sequence[str]:
+        given = getattr(self._options, family.option, None)
+        return [given] if given else family.spellings
+
+    def _begin(self, family: Family) -> None:
+        self.family, self.rivals = family, {spelling: self.best.copy() for spelling in self._spellings(family)}
+
     def _read(self, texts: pa.Array) -> tuple[pa.Array, Readings]:
         cells, words = split_missing_words(texts)
         self.missing_words |= words
         if cells.null_count > texts.null_count and not words:
             self.missing_words.add("")
         if self.family is None and (family := likely_family(cells, self.wanted)):
-            given = getattr(self._options, family.option, None)
-            self.family = family
-            self.rivals = {spelling: self.best.copy() for spelling in ([given] if given else family.spellings)}
+            self._begin(family)
         spellings = list(self.rivals)
         if self.family is None or cells.null_count == len(cells):
             return cells, dict.fromkeys(spellings, pa.nulls(len(cells)))
@@ -169,18 +188,14 @@ class Survey:
     def _note_codes(self, cells: pa.Array, numbers: pa.Array) -> None:
         if numbers.null_count == len(numbers):
             return
-        floats = pa.types.is_floating(numbers.type)
-        if not self._leading_zero:
-            self._leading_zero = has_leading_zero(
-                cells.filter(pc.equal(numbers, pc.floor(numbers))) if floats else cells
-            )
-        if floats and not self._fractions:
-            self._fractions = any(pc.match_substring_regex(part, r"[^-+\d]").true_count for part in (cells[:64], cells))
-        if floats and not self._punctuated:
-            self._punctuated = _PUNCTUATION.search(text_of(cells.drop_null())) is not None
-            self._odd_exponents |= not self._punctuated and bool(
-                pc.match_substring_regex(cells, _ODD_EXPONENT).true_count
-            )
+        text = text_of(cells.drop_null() if cells.null_count else cells)
+        self._leading_zero = self._leading_zero or has_leading_zero(cells)
+        if pa.types.is_floating(numbers.type):
+            others = text.translate(None, b"0123456789")
+            self._fractions |= bool(others.translate(None, b"-+"))
+            self._punctuated |= bool(others.translate(None, b"eE"))
+            if not self._punctuated:
+                self._odd_exponents |= bool(pc.match_substring_regex(cells, _ODD_EXPONENT).true_count)
         if not self._fractions:
             self._long |= max(map(abs, pc.min_max(numbers).as_py().values())) >= _LARGEST_EXACT_INTEGER
 

@@ -21,6 +21,7 @@ TRUTH_WORDS = {
 ANSWER_WORDS = {"no": False, "yes": True, "n": False, "y": True, "off": False, "on": True}
 BOOLEAN_WORDS = {"no": 0, "yes": 1, "false": 0, "true": 1}  # A feature of these alone is read as booleans.
 
+_SHORT = 4096  # cells
 _NUMBER = re.compile(r"(-?\d+)(?:[.,](\d*?)0*)?")  # its whole part, and its fraction without trailing zeros
 _MISSING = pa.array(sorted(MISSING_WORDS))
 _TRUTHS = TRUTH_WORDS | ANSWER_WORDS | {"0": False, "1": True}
@@ -70,7 +71,8 @@ def read_truths(cells: pa.Array) -> pa.Array:
 
 def cast_or_none(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
     try:
-        cells[:64].cast(kind)  # Arrow goes on to the end after a failure, and builds a message for each.
+        if len(cells) > _SHORT:
+            cells[:64].cast(kind)  # Arrow goes on to the end after a failure, and builds a message for each.
         return cells.cast(kind)
     except pa.ArrowInvalid:
         return None

@@ -3,8 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.tables.columns.words import BOOLEAN_WORDS, split_missing_words
+from gpu_core.tables.columns.words import BOOLEAN_WORDS, MISSING_WORDS, split_missing_words
 
+_ALLOWED = MISSING_WORDS.union(BOOLEAN_WORDS)
 _WORDS = pa.array(list(BOOLEAN_WORDS))
 
 
@@ -22,10 +23,11 @@ class YesNoWatch:
         return self._fits and (self._is_settled or any(word.lower() in ("yes", "no") for word in self._words - {"NO"}))
 
     def add(self, texts: pa.Array) -> None:
-        for part in (texts[:64], texts):  # The first cells rule out nearly every column.
-            if self._fits:
-                distinct = pc.unique(part).drop_null()
-                words = split_missing_words(distinct)[0].drop_null()
-                self._fits = not pc.is_in(pc.ascii_lower(words), _WORDS).false_count
-                self.has_missing_words |= len(words) < len(distinct)
-                self._words.update(words.to_pylist() if self._fits else ())
+        # The first cells rule out nearly every column.
+        self._fits = self._fits and _ALLOWED.issuperset(text.lower() for text in texts[:8].to_pylist() if text)
+        if self._fits:
+            distinct = pc.unique(texts).drop_null()
+            words = split_missing_words(distinct)[0].drop_null()
+            self._fits = not pc.is_in(pc.ascii_lower(words), _WORDS).false_count
+            self.has_missing_words |= len(words) < len(distinct)
+            self._words.update(words.to_pylist() if self._fits else ())

@@ -86,7 +86,7 @@ def first_lines(path: Path, skipped: int) -> list[str]:
     for line in islice(source, 100 * _SAMPLE_LINES):
         lines.append(line)
         size, filled = size + len(line), filled + bool(line.strip())
-        if filled >= (_SAMPLE_LINES if size < _CHUNK_BYTES else _FEWEST_LINES if size < LONGEST_ROW else 2):
+        if filled >= (_SAMPLE_LINES if size < 4 * _SAMPLE_BYTES else _FEWEST_LINES if size < LONGEST_ROW else 2):
             break
     start = b"".join(line[:4096] for line in lines[:_FEWEST_LINES])
     if len(_CONTROL.findall(start)) > len(start) / 20:
