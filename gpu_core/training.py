@@ -98,7 +98,7 @@ def train(
     if eval_set is not None:
         held_out = read_table(eval_set, read_options, column_types, learn.inferred.spellings, expected)
     learn_table, eval_table, options = with_feature_kinds(
-        _as_read(learn), held_out and _as_read(held_out), roles, options, init_model
+        _as_read(learn), _as_read(held_out) if held_out else None, roles, options, init_model
     )
     plan = plan_training(
         learn_table,

@@ -87,7 +87,8 @@ def _open_tables(
         open_dataset(storage, inputs.eval_dataset_id) if inputs.eval_dataset_id else nullcontext() as eval_set,
     ):
         roles, params = job_roles(request), with_composed_names(request.params)
-        yield table, *with_feature_kinds(_as_read(table), eval_set and _as_read(eval_set), roles, params, init_model)
+        held_out = _as_read(eval_set) if eval_set else None
+        yield table, *with_feature_kinds(_as_read(table), held_out, roles, params, init_model)
 
 
 def _as_read(table: StoredTable) -> ReadTable:

@@ -85,6 +85,15 @@ def test_an_ambiguous_file_is_settled_and_uploaded_again(page: Page, api: Api) -
     expect(page.get_by_text(dataset["columns"][0]["reason"])).to_be_visible()
 
 
+def test_stray_words_are_made_missing_in_one_step(page: Page, api: Api) -> None:
+    page.goto("/datasets")
+    choose_file(page, "ages.csv", "age;y\nUnknown;1\nn, k;1\n" + "".join(f"{age};0\n" for age in range(20, 50)))
+    page.get_by_role("button", name="These are missing: Unknown, n, k").click()
+    expect(page.get_by_text("separator semicolon")).to_be_visible()
+    [dataset] = api.items("/v1/datasets", name="ages")
+    assert (dataset["columns"][0]["type"], dataset["columns"][0]["missing"]) == ("numeric", 2)
+
+
 def test_a_running_job_is_watched_cancelled_and_run_again(page: Page, api: Api) -> None:
     params = {"eta" if name == "learning_rate" else name: value for name, value in ENDLESS.items()}
     job = api.submit(api.upload(churn_csv(), name=new_name()), params=params)
