@@ -25,6 +25,7 @@ from gpu_core.plan import Plan
 from gpu_core.spelling import suggest
 from gpu_core.tables.formats.cells import plain_cells
 from gpu_core.tables.formats.frames import arrow_table, is_records
+from gpu_core.tables.inference import Settled
 from gpu_core.tables.reading import TypedTable, read_table
 
 __all__ = ["BoostyardClassifier", "BoostyardRanker", "BoostyardRegressor"]
@@ -103,7 +104,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         self._strings = _named(params, "cat_features") + _named(params, "text_features")
         self._vectors = _named(params, "embedding_features")
-        read = read_table(self._features(X, None), spellings=continued.spellings if continued else None)
+        earlier = Settled(spellings=continued.spellings) if continued else None
+        read = read_table(self._features(X, None), earlier=earlier)
         features, labels = read.table, self._target(y)
         check_consistent_length(features, labels)
         added = _AddedColumns(features, labels, roles)
@@ -128,7 +130,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _eval_table(self, eval_set: Any, added: "_AddedColumns", learn: TypedTable) -> TypedTable:
         [(X, y, *groups)] = eval_set if isinstance(eval_set, list) else [eval_set]
-        read = read_table(self._features(X, learn.table.column_names), spellings=learn.inferred.spellings)
+        read = read_table(self._features(X, learn.table.column_names), earlier=learn.settled)
         features, is_grouped = read.table, "group_id" in added.roles
         if len(groups) != is_grouped:
             raise ValueError(f"eval_set must be (X, y{', group_id' * is_grouped}).")

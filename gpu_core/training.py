@@ -43,6 +43,7 @@ from gpu_core.profile import Profile, Profiler
 from gpu_core.sharding.cluster import Cluster, Line
 from gpu_core.sharding.layouts import gather, spread
 from gpu_core.tables.accents import with_composed_names
+from gpu_core.tables.inference import Settled
 from gpu_core.tables.options import SettableType
 from gpu_core.tables.reading import TypedTable, read_table
 
@@ -93,10 +94,11 @@ def train(
     named = as_target(target), weight, baselines, time_column, id_column, positive_label, group_id, group_weight
     roles, options = Roles(*with_composed_names(named)), with_composed_names(dict(params or {}))
     expected = [name for _, name in roles.columns()] + list(init_model.features if init_model else ())
-    learn = read_table(table, read_options, column_types, init_model.spellings if init_model else None, expected)
+    earlier = Settled(spellings=init_model.spellings) if init_model else None
+    learn = read_table(table, read_options, column_types, earlier, expected)
     held_out = None
     if eval_set is not None:
-        held_out = read_table(eval_set, read_options, column_types, learn.inferred.spellings, expected)
+        held_out = read_table(eval_set, read_options, column_types, learn.settled, expected)
     learn_table, eval_table, options = with_feature_kinds(
         _as_read(learn), _as_read(held_out) if held_out else None, roles, options, init_model
     )

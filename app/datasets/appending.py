@@ -22,6 +22,7 @@ from gpu_core.data.level_matching import LevelMatcher
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
 from gpu_core.tables.accents import text_of
+from gpu_core.tables.columns.families import DATES, likely_family
 from gpu_core.tables.columns.kinds import holds, wide_enough, widened
 from gpu_core.tables.formats.grid import trimmed
 from gpu_core.tables.inference import Settled
@@ -29,7 +30,7 @@ from gpu_core.tables.matching import match_names
 from gpu_core.tables.sizes import check_decompressed
 from gpu_core.tables.table import OpenTable
 
-_DECIMAL_COMMAS = re.compile(rb"[-\d.]*+,[-\d.,]*+")
+_DECIMAL_COMMA = re.compile(rb"\d,\d")
 _ADVICE = "To change the columns or their types, upload the whole table without `append`."
 
 
@@ -37,10 +38,13 @@ def appended(context: Context, scratch: Scratch, last: Dataset, table: OpenTable
     """The earlier parts are not read, except a column whose type the file widens, or whose categories are numbers."""
     storage, settled = context.storage, Settled(last.types, last.spellings)
     with open_dataset(storage, last.id) as earlier, ExitStack() as files_open:
+        given = options.column_types or {}
+        own_names = match_names(given, earlier.schema.names)
+        chosen = {own_names.get(name, name): kind for name, kind in given.items()}
         table = _spelled_as(earlier, table, settled)
         problems = _unmatched_columns(earlier.schema.names, table.names)
         try:
-            typed = write_typed(table, scratch(), options.column_types or {}, settled, context.settings)
+            typed = write_typed(table, scratch(), chosen, settled, context.settings)
         except InvalidInput as error:
             raise InvalidInput(*problems, *error.problems) from None
         added = files_open.enter_context(open_draft(storage, typed.path))
@@ -85,10 +89,10 @@ def _spelled_as(earlier: StoredTable, table: OpenTable, settled: Settled) -> Ope
         return LevelMatcher([Levels.of(CategoryColumn.of(earlier.column(name)))], settled.spellings.of(name))
 
     def respelled(name: str, cells: pa.Array) -> pa.Array:
+        if name not in categories:
+            return cells
         is_typed = pa.types.is_primitive(cells.type)
-        if name not in categories or not (
-            is_typed or (cells.type == pa.string() and _DECIMAL_COMMAS.fullmatch(text_of(cells)))
-        ):
+        if not (is_typed or (cells.type == pa.string() and _has_other_spellings(cells))):
             return cells
         column = matcher(name).by_value(CategoryColumn.of(pa.chunked_array([cells])), "." if is_typed else ",")
         return trimmed(column.texts.cast(pa.string())).take(column.positions)
@@ -101,7 +105,13 @@ def _spelled_as(earlier: StoredTable, table: OpenTable, settled: Settled) -> Ope
         return frozenset(own_names.get(name, name) for name in columns)
 
     texts, points = renamed(table.text_columns), renamed(table.decimal_point_columns)
-    return replace(table, schema=schema, batches=batches, text_columns=texts, decimal_point_columns=points)
+    used = table.used.also_missing(settled.spellings.missing_values)
+    return replace(table, used=used, schema=schema, batches=batches, text_columns=texts, decimal_point_columns=points)
+
+
+def _has_other_spellings(cells: pa.Array) -> bool:
+    """Dates have, and numbers with a decimal comma. But `1.10` beside `1.1` may well be another level."""
+    return bool(_DECIMAL_COMMA.search(text_of(cells))) or likely_family(cells, None) is DATES
 
 
 def _refuse_duplicate(name: str, manifest: Manifest, summary: Summary) -> None:

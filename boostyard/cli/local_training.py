@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 
 from app.datasets.ingest import TypedFile, write_typed
-from app.datasets.stored import store_dataset
+from app.datasets.stored import open_dataset, store_dataset
 from app.devices import Device
 from app.jobs.planning import open_plan
 from app.jobs.request import JobCreate, JobInputs
@@ -22,7 +22,7 @@ from boostyard.cli.workspace import naming, workspace
 from boostyard.progress import ProgressBar
 from gpu_core import IterationRecord, load_model
 from gpu_core.backends.cuda.device import gpu_count
-from gpu_core.tables.inference import Settled
+from gpu_core.tables.inference import Settled, settled_for_eval_set
 from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions, SettableType
 from workers.assignment import train
@@ -60,7 +60,8 @@ def _store_inputs(
     learn = _store_table(storage, "learn", request.dataset, column_types, reading, Settled())
     warnings = learn.warnings
     if request.eval_dataset:
-        settled = Settled(spellings=learn.spellings)
+        with open_dataset(storage, "learn") as table:
+            settled = settled_for_eval_set(table.schema, learn)
         held_out = _store_table(storage, "eval", request.eval_dataset, column_types, reading, settled)
         warnings += [f"{request.eval_dataset}: {doubt}" for doubt in held_out.warnings]
     if request.pairs_dataset:

@@ -70,11 +70,13 @@ class LevelMatcher:
 
     @cached_property
     def _by_value(self) -> "_Index | None":
-        """Only if every level is a number, a date or a boolean."""
+        """Only if most levels are numbers, dates or booleans."""
         key = partial(as_values, spelling=self._spelling if self._spelling not in (None, ",") else ".")
-        if key(self._levels[:_FIRST_LEVELS]).null_count or (keys := key(self._levels)).null_count:
+        first = self._levels[:_FIRST_LEVELS]
+        if 2 * key(first).null_count >= len(first):
             return None
-        return _Index(self._levels, keys)
+        keys = key(self._levels)
+        return _Index(self._levels.filter(keys.is_valid()), keys.drop_null())
 
 
 class _Index:

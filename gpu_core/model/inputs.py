@@ -89,7 +89,10 @@ class InputReader:
         """An array has the columns of the training table in their order, without the targets and other roles."""
         if not isinstance(data, np.ndarray | list | tuple) or is_records(data):
             return data
-        array, order = data if isinstance(data, np.ndarray) else np.array(data, object), self._model.column_order
+        array, order = (
+            np.asarray(data) if isinstance(data, np.ndarray) else np.array(data, object),
+            self._model.column_order,
+        )
         if array.ndim != 2 or (array.shape[1] != len(order) and all(map(str.isdecimal, self.types))):
             return data  # Its columns are named by their index.
         if array.shape[1] != len(order):

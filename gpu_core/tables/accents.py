@@ -37,6 +37,7 @@ def composed_cells(cells: pa.Array) -> pa.Array:
 
 def text_of(cells: pa.Array) -> bytes:
     """The UTF-8 of all the cells, end to end. Searching it costs far less than a call to Arrow does."""
+    cells = cells.drop_null() if cells.null_count else cells  # A null may have bytes of its own.
     _, offsets, data = cells.buffers()
     if not len(cells) or data is None:
         return b""

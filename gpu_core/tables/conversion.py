@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
 from gpu_core.tables.columns.kinds import is_ready
-from gpu_core.tables.columns.readers import ColumnReader, inheriting, lists_given_a_type
+from gpu_core.tables.columns.readers import ColumnReader, lists_given_a_type
 from gpu_core.tables.columns.verdicts import Judge, Verdict
 from gpu_core.tables.matching import match_names
 from gpu_core.tables.options import SettableType
@@ -22,7 +22,7 @@ class Conversion:
 
     def __init__(self, table: OpenTable, types: Mapping[str, SettableType], settled: Spellings) -> None:
         self._table, self._types, self._settled = table, types, settled
-        self._options = inheriting(table.used, settled.missing_values)
+        self._options = table.used.also_missing(settled.missing_values)
         self.names = match_names(types, table.names)  # what the table calls each column
         self._readers = self._new_readers()
         self._verdicts: dict[str, Verdict] | None = None

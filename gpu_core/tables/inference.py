@@ -44,6 +44,12 @@ class Inferred:
     texts: list[str]  # The columns of type `text`.
 
 
+def settled_for_eval_set(schema: pa.Schema, learn: Inferred) -> Settled:
+    """The learn table's spellings and its columns of strings, which a few eval rows might else make numbers of."""
+    strings = (name for name, kind in zip(schema.names, schema.types, strict=True) if kind == pa.string())
+    return Settled({name: "text" if name in learn.texts else "categorical" for name in strings}, learn.spellings)
+
+
 class Sink(Protocol):
     """Where the typed rows go."""
 

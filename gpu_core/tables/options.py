@@ -41,6 +41,14 @@ class ReadOptions(BaseModel):
     missing_values: list[str] = Field(default=[], description="More words for a missing value, in every column.")
     column_description: str | None = Field(default=None, description="The text of a CatBoost `.cd` file.")
 
+    def also_missing(self, words: list[str]) -> "ReadOptions":
+        """With these words for missing as well as its own."""
+        return (
+            self.model_copy(update={"missing_values": list(dict.fromkeys(words + self.missing_values))})
+            if words
+            else self
+        )
+
     @field_validator("separator")
     @classmethod
     def _one_character(cls, separator: str | None) -> str | None:

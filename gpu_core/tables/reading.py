@@ -7,10 +7,9 @@ import pyarrow as pa
 
 from gpu_core.tables.accents import composed
 from gpu_core.tables.columns.kinds import is_ready
-from gpu_core.tables.inference import Inferred, Settled, type_table
+from gpu_core.tables.inference import Inferred, Settled, settled_for_eval_set, type_table
 from gpu_core.tables.opening import open_data
 from gpu_core.tables.options import SettableType
-from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable
 
 
@@ -18,6 +17,10 @@ from gpu_core.tables.table import OpenTable
 class TypedTable:
     table: pa.Table
     inferred: Inferred
+
+    @property
+    def settled(self) -> Settled:
+        return settled_for_eval_set(self.table.schema, self.inferred)
 
 
 class _InMemory(list[pa.Table]):
@@ -29,14 +32,14 @@ def read_table(
     data: object,
     read_options: Mapping[str, object] | None = None,
     column_types: Mapping[str, SettableType] | None = None,
-    spellings: Spellings | None = None,
+    earlier: Settled | None = None,
     expected: Collection[str] = (),
 ) -> TypedTable:
-    """`spellings` are those that an earlier table settled, and `expected` names columns that the caller will use."""
+    """`earlier` is what another table settled, and `expected` names columns that the caller will use."""
     if isinstance(data, TypedTable):
         return data
     chosen = {composed(name): kind for name, kind in (column_types or {}).items()}
-    settled, groups = Settled(spellings=spellings or Spellings()), _InMemory()
+    settled, groups = earlier or Settled(), _InMemory()
     with open_data(data, read_options, dict.fromkeys(expected)) as table:
         whole, untouched = table.in_memory, {}
         if whole is not None and not (table.used.missing_values or settled.spellings.missing_values):

@@ -86,7 +86,7 @@ def test_signs_inside_cells_are_not_separators(read, content, columns):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("word", ["Zoë", "€", "±½°", "Ångström™", "“x”"])
+@pytest.mark.parametrize("word", ["Zoë", "€", "½ µg", "Ångström™", "“x”"])
 def test_encoding_is_found_however_late_the_first_accent(read, encoding, word):
     for rows in (0, 20_000):
         assert read(("a,b\n" + "1,x\n" * rows + f"2,{word}\n").encode(encoding))[0]["b"][-1] == word

@@ -16,6 +16,7 @@ from boostyard.client.tables import as_file
 from boostyard.estimators import BoostyardRegressor
 from gpu_core import DataWarning, InvalidInput, train
 from gpu_core.exports.formats import EXPORTS
+from gpu_core.tables.reading import read_table
 from tests.service.deployment import expect, new_name
 from tests.tables.saving import as_arrow, as_text, as_xlsx
 
@@ -42,6 +43,9 @@ def one_target_each(values, **options):
         ("cp1251", ["Москва"]),
         ("cp1250", ["Łódź", "Kraków", "Gdańsk", "Wrocław"]),
         ("cp1252", ["from £5", "20 °"]),
+        ("cp1252", ["dose µg"]),
+        ("cp950", ["台北", "高雄", "台中", "城市價格"]),
+        ("cp949", ["남", "서울", "여", "지역"]),
         ("cp1253", ["Αθήνα"]),
         ("cp932", ["東京都", "大阪府①"]),
     ],
@@ -67,7 +71,7 @@ def test_an_export_states_the_steps_that_it_leaves_to_its_caller():
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_two_stray_quotes_swallow_no_rows(service, line_end):
     names = [{10: '"big one', 60: 'screen 27"'}.get(row, f"item {row}") for row in range(100)]
-    content = "".join(f"{row}\t{name}\t1.5{line_end}" for row, name in enumerate(names))
+    content = "".join(f"{row}\t{name}\t{'A1'[row % 2 :]}{line_end}" for row, name in enumerate(names))
     content = f"id\tname\tprice{line_end}{content}"
     assert "line 12 opens" in service.upload(content, 422)["detail"]
     assert stored(service, content, quoting="none")["name"] == names
@@ -120,19 +124,36 @@ def test_a_time_past_the_year_9999_is_no_server_error(service):
 
 
 @pytest.mark.parametrize(
-    "cells", [["2000-01", "2000-12"], ["01/2000", "12/2000"], ["Jan 2000", "December 2000"]], ids=str
+    "cells",
+    [
+        ["2000-01", "2000-12"],
+        ["01/2000", "12/2000"],
+        ["01.2000", "12.2000"],
+        ["Jan-00", "Dec-00"],
+        ["Jan 2000", "December 2000"],
+    ],
+    ids=str,
 )
 def test_a_month_is_the_date_of_its_first_day(service, cells):
     assert column(service, cells) == [date(2000, 1, 1), date(2000, 12, 1)]
 
 
-def test_seasons_are_no_months(service):
-    assert column(service, seasons := ["2010-11", "2011-12", "2012-13"]) == seasons
+@pytest.mark.parametrize("seasons", [["2010-11", "2011-12", "2012-13"], ["2005-06", "2006-07"]], ids=str)
+def test_seasons_are_no_months(service, seasons):
+    assert column(service, seasons) == seasons
 
 
 @pytest.mark.parametrize(
     "years",
-    [[1947, 1955, 1968, 1969], [1970, 2024], [2024, 2026], list(range(2026, 2034)), [*range(1921, 2006)], [1999, 2000]],
+    [
+        [1947, 1955, 1968, 1969],
+        [1922, 1928, 1945, 1960],
+        [1970, 2024],
+        [2024, 2026],
+        list(range(2026, 2034)),
+        [*range(1921, 2006)],
+        [1999, 2000],
+    ],
     ids=lambda years: f"{years[0]} to {years[-1]}",
 )
 def test_two_digit_years_fall_in_one_century(service, years):
@@ -153,7 +174,7 @@ def test_a_model_reads_two_digit_years_into_the_century_that_it_learned():
 
 
 @pytest.mark.parametrize("save", [as_text, as_xlsx])
-@pytest.mark.parametrize("label", ["Total", "Grand Total", "Summe", None])
+@pytest.mark.parametrize("label", ["Total", "Grand Total", "Summe", "总计", None])
 def test_a_last_row_of_totals_is_left_out_and_counted(service, save, label):
     dataset = service.upload(save({"day": [*range(30), label], "sales": [*range(30), 435]}))
     assert service.table(dataset).to_pydict() == {"day": list(range(30)), "sales": list(range(30))}
@@ -162,6 +183,44 @@ def test_a_last_row_of_totals_is_left_out_and_counted(service, save, label):
 
 def test_a_last_row_that_is_only_called_total_is_kept(service):
     assert service.upload("firm,sales\nShell,5\nBP,7\nTotal,6\n")["rows"] == 3
+    assert service.upload("film,copies,price\nA,1,5\nB,1,3\nC,1,4\nTotal Recall,3,9\n")["rows"] == 4
+
+
+def test_a_last_row_of_several_sums_is_left_out_whatever_it_is_called(service):
+    assert service.upload("shop,a,b\nx,1,5\ny,2,3\nz,4,4\nAll,7,12\n")["rows"] == 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "spam,message\nham,hello\nspam,buy now\n",
+        "sample,4000,3998,3996\nx,0.1,0.2,0.3\ny,0.2,0.1,0.4\n",
+        "state,12/30/20,12/31/20,1/1/21\nOhio,1,2,3\nUtah,4,5,6\n",
+        'name,address\nBob,"Flat 1\nHigh St, Leeds\nYorks, UK\nEurope, Earth"\nAnn,here\n',
+    ],
+    ids=lambda content: content[:12],
+)
+def test_unusual_but_sound_headers_and_cells_are_not_refused(service, content):
+    assert service.upload(content)["rows"] == 2
+
+
+def test_more_words_for_missing_add_to_those_of_a_model_or_a_dataset(service):
+    table = {"x": [-999, 1, 2] * 20, "y": [5.5, 1.5, 9.5] * 20}
+    model = train(table, "y", PARAMS, read_options={"missing_values": -999}).model
+    assert len(set(model.predict({"x": ["-999", "unk", None]}, read_options={"missing_values": "unk"}))) == 1
+    name = service.upload("x;y\n1;1\n", name=new_name(), missing_values="-999")["name"]
+    assert column(service, ["-999", "unk"], name=name, append="true", missing_values="unk") == [1, None, None]
+
+
+def test_an_eval_set_is_read_with_the_learn_tables_categories():
+    rows = [{"x": level, "y": number / 2} for number, level in enumerate(["A", "1.10", "1.20", "B", "C"])]
+    result = train(rows * 20, "y", PARAMS | {"one_hot_max_size": 5, "use_best_model": False}, eval_set=rows[1:3])
+    assert result.eval_scores.tolist() == result.model.predict(rows[1:3]).tolist() == pytest.approx([0.5, 1], abs=0.1)
+
+
+def test_pythons_containers_keep_their_values():
+    columns = {"a": {0: 10, 1: 20}, "b": pd.Series([datetime(2020, 1, 1), -999], dtype=object)}
+    assert read_table(columns).table.to_pydict() == {"a": [10, 20], "b": ["2020-01-01T00:00:00", "-999"]}
 
 
 def test_mixed_currencies_are_refused_by_column_however_late_the_second_comes(service):
@@ -193,6 +252,8 @@ def test_names_and_levels_in_another_case_or_spacing_match_where_only_one_fits(s
     [
         [f"{'abc'[n % 3]},{'xy'[n % 2]},{'pq'[n // 2 % 2]}" for n in range(200)],
         ["a,x,p", "b,y,q"] * 100,
+        [f"n{n},${n}.50,{n}%" for n in range(200)],
+        [f"a{n},1,2.5,30" for n in range(200)],
         [f"{n + 5},{'xy'[n % 2]}{n}" for n in range(200)],
         [f"{9 - n / 7},{n / 3}" for n in range(200)],
     ],

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -40,20 +41,31 @@ _PATTERN = DAY_PATTERN + (
     rf" ?(?P<zone>{'|'.join(filter(None, _ZONES))})?"
     r"(?:(?P<sign>[-+])(?P<zone_hours>\d\d?)(?::?(?P<zone_minutes>\d\d))?(?:\[[\w/+-]+\]| [a-z]{3,5}| \(.*\))?)?)?$"
 )
-_YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
-# A month, which stands for its first day. `2012-13` is none, but a season.
-_MONTH_PATTERNS = (
-    rf"^{_YEAR}[-/m](?P<month>0[1-9]|1[0-2])$",
-    rf"^(?P<month>0?[1-9]|1[0-2])/{_YEAR}$",
-    rf"^(?P<month>{_MONTH})[-.,]? ?{_YEAR}$",
-)
-LIKE_MONTH = re.compile("|".join(re.sub(r"\?P<\w+>", "", pattern) for pattern in _MONTH_PATTERNS))
+_YEAR, _MONTH_NUMBER = r"((?:1[89]|2[01])\d\d)", "0[1-9]|1[0-2]"
+# A month stands for its first day. Each pattern has the text of that day.
+_MONTH_PATTERNS = {
+    rf"^{_YEAR}[-/m ]({_MONTH_NUMBER}|{_MONTH})$": r"\1-\2-01",
+    rf"^({_MONTH_NUMBER})[-.]{_YEAR}$": r"\2-\1-01",
+    rf"^([1-9]|{_MONTH_NUMBER})/{_YEAR}$": r"\2-\1-01",
+    rf"^({_MONTH})[-.,]? ?{_YEAR}$": r"\2-\1-01",
+    rf"^({_MONTH})-(\d\d)$": r"\1-01-\2",  # as Excel shows it
+}
+LIKE_MONTH = re.compile("|".join(_MONTH_PATTERNS))
 _POSIX_FIRST_YEAR, _EXCEL_FIRST_YEAR = 1969, 1930
 _LATEST_YEAR = 2036  # Two-digit years that run on beyond this one are a century older, as those of births are.
 _WIDE_GAP = 10  # years
 _MICROSECONDS = 10**6
 
 Integers = NDArray[np.int64]
+
+
+def are_months(texts: Sequence[str]) -> bool:
+    """Whether lower-case texts are all months. `2010-11` and `2011-12` are seasons, and one `10.2015` is a number."""
+    if not all(map(LIKE_MONTH.match, texts)):
+        return False
+    if len(set(texts)) == 1:
+        return "." not in texts[0]
+    return not all(text[:4].isdecimal() and text[4:] == f"-{(int(text[:4]) + 1) % 100:02}" for text in texts)
 
 
 def first_year_for(earliest: int, latest: int) -> int:
@@ -78,10 +90,16 @@ class Century:
             return self._given
         years = np.sort(_in_century(np.array(list(self._seen[order])), _EXCEL_FIRST_YEAR))
         gaps = np.diff(years, prepend=years[-1] - 100)
-        if gaps[0] < min(_WIDE_GAP, gaps.max()):  # The years run on through 29 and 30, so they begin after a gap.
+        if gaps[0] < max(
+            min(_WIDE_GAP, gaps.max()), gaps.max() / 3
+        ):  # The years run on through 29 and 30, so they begin after a gap.
             years = np.sort(_in_century(years, int(years[gaps.argmax()])))
             years -= 100 * (years[-1] > _LATEST_YEAR)
         return first_year_for(int(years[0]), int(years[-1]))
+
+    def is_in_doubt(self, order: str) -> bool:
+        """Whether years of the twenties were found to be a century old."""
+        return not self._given and (self.chosen(order) or _EXCEL_FIRST_YEAR) < _EXCEL_FIRST_YEAR
 
     def first_readings_hold(self, order: str) -> bool:
         if not self._seen[order]:
@@ -110,9 +128,8 @@ class DateCells:
         encoded = cells.dictionary_encode()
         texts = pc.replace_substring_regex(pc.ascii_lower(encoded.dictionary), r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
         if pc.match_substring_regex(texts, LIKE_MONTH.pattern).true_count:
-            for pattern in _MONTH_PATTERNS:
-                month_first = pattern.startswith("^(?P<month>")
-                texts = pc.replace_substring_regex(texts, pattern, r"\2-\1-01" if month_first else r"\1-\2-01")
+            for pattern, day in _MONTH_PATTERNS.items():
+                texts = pc.replace_substring_regex(texts, pattern, day)
         self._places = encoded.indices
         self._fields = pc.extract_regex(texts, _PATTERN)
         self._day_fields = [self._day_field(name) for name in ("first", "second", "third")]

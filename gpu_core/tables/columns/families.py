@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from gpu_core.tables.columns.dates import DAY_PATTERN, LIKE_MONTH, Century, DateCells, read_iso_dates
+from gpu_core.tables.columns.dates import DAY_PATTERN, Century, DateCells, are_months, read_iso_dates
 from gpu_core.tables.columns.numbers import CURRENCIES, GAPS, MINUS, read_numbers, read_plain_numbers
 from gpu_core.tables.columns.vectors import LIKE_VECTOR, read_vectors
 from gpu_core.tables.columns.words import ANSWER_WORDS, TRUTH_WORDS, read_truths
@@ -66,7 +66,9 @@ DATES = Family(
     ("DMY", "MDY", "YMD"),
     _read_dates,
 )
-TRUTHS = Family("true and false", "numeric", "true or false", "", ("",), lambda cells, *_: {"": read_truths(cells)})
+TRUTHS = Family(
+    "true and false", "numeric", "yes or no, or true or false", "", ("",), lambda cells, *_: {"": read_truths(cells)}
+)
 VECTORS = Family(
     "lists of numbers",
     "embedding",
@@ -88,8 +90,9 @@ def likely_family(cells: pa.Array, wanted: SettableType | None) -> Family | None
         return None
     if wanted:
         words = [text for text in sample if text not in ("0", "1")]
-        return TRUTHS if words and all(text in TRUTH_WORDS or text in ANSWER_WORDS for text in words) else NUMBERS
-    if all(map(LIKE_MONTH.match, sample)):
+        truths = sum(text in TRUTH_WORDS or text in ANSWER_WORDS for text in words)
+        return TRUTHS if truths and 2 * truths >= len(words) else NUMBERS
+    if are_months(sample):
         return DATES
     tests = (
         (DATES, _LIKE_DATE.match),

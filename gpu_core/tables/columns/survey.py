@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.tables.accents import text_of
-from gpu_core.tables.columns.dates import Century
+from gpu_core.tables.columns.dates import LIKE_MONTH, Century
 from gpu_core.tables.columns.families import DATES, NUMBERS, TRUTHS, Family, Readings, likely_family, read_plainly
 from gpu_core.tables.columns.kinds import wide_enough
 from gpu_core.tables.columns.numbers import CURRENCIES, has_leading_zero
@@ -136,7 +136,7 @@ class Survey:
         if self.family is NUMBERS:
             return None if self.missing_words else read_plainly(texts, list(self.rivals))
         text = b"" if self.family or self.wanted not in (None, "numeric") else text_of(texts)
-        if not text or text.translate(None, b"-.0123456789eE"):
+        if not text or text.translate(None, b"-.0123456789eE") or LIKE_MONTH.match(text[:7].decode()):
             return None
         if readings := read_plainly(texts, self._spellings(NUMBERS)):
             self._begin(NUMBERS)
@@ -162,7 +162,7 @@ class Survey:
         if self.family is NUMBERS:
             if plain := read_plainly(cells, spellings):
                 return cells, plain
-            text = text_of(cells.drop_null())
+            text = text_of(cells)
             self.signs |= {sign for sign in CURRENCIES + "%" if sign.encode() in text}
         readings = self.family.read(cells, spellings, self.century)
         if not self.wanted and self.family in (DATES, TRUTHS):
@@ -188,7 +188,7 @@ class Survey:
     def _note_codes(self, cells: pa.Array, numbers: pa.Array) -> None:
         if numbers.null_count == len(numbers):
             return
-        text = text_of(cells.drop_null() if cells.null_count else cells)
+        text = text_of(cells)
         self._leading_zero = self._leading_zero or has_leading_zero(cells)
         if pa.types.is_floating(numbers.type):
             others = text.translate(None, b"0123456789")

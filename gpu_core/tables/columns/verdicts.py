@@ -61,6 +61,11 @@ class Judge:
         verdict.reason = _reason(survey, family) + verdict.reason
         if first_year := survey.century.chosen(verdict.spelling):
             verdict.reason += f" Two-digit years run from {first_year}; `first_year` can change that."
+            if survey.century.is_in_doubt(verdict.spelling):
+                years = f"{first_year} to {first_year + 99}"
+                verdict.warnings.append(
+                    f"Column {survey.name!r} has its years read as {years}. `first_year` settles it."
+                )
         if survey.mixes_currencies:
             message = (
                 f"Column {survey.name!r} mixes {' and '.join(sorted(survey.signs - {'%'}))}, so its amounts cannot be "

@@ -17,7 +17,7 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.accents import composed
 from gpu_core.tables.columns.words import ANSWER_WORDS, TRUTH_WORDS
 from gpu_core.tables.formats.cells import CellKinds, as_text, plain_cells
-from gpu_core.tables.formats.grid import refuse_repeated_names, without_index_columns
+from gpu_core.tables.formats.grid import refuse_repeated_names
 from gpu_core.tables.matching import match_names
 from gpu_core.tables.options import ReadOptions, SettableType
 from gpu_core.tables.table import OpenTable
@@ -40,9 +40,8 @@ def open_in_memory(data: object, options: ReadOptions, expected: Expected, *, on
         texts = set(table.column_names if is_text else ())
     names = list(map(composed, table.column_names))
     refuse_repeated_names(name for name in names if name in expected or not only_expected)
-    kept, warnings = without_index_columns(names, expected)
-    opened = OpenTable.of(table.rename_columns(names).select(kept), options)
-    return replace(opened, text_columns=frozenset(map(composed, texts)), warnings=warnings, problems=problems)
+    opened = OpenTable.of(table.rename_columns(names), options)
+    return replace(opened, text_columns=frozenset(map(composed, texts)), problems=problems)
 
 
 def is_records(data: object) -> TypeGuard[Records]:
@@ -81,13 +80,16 @@ def arrow_column(values: Any) -> pa.Array | pa.ChunkedArray:
         return values
     if getattr(values, "ndim", 1) == 2:
         values = list(values)  # A matrix is a vector for each row.
+    elif isinstance(values, Mapping):  # By row label, as from a frame's `to_dict`.
+        values = list(values.values())
     elif hasattr(values, "sparse"):
         values = values.sparse.to_dense()
     with suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
         array = pa.array(values, from_pandas=True)
         kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-        # Among dates Arrow would cut times off, and pandas' own types hold codes in place of values.
-        if not (pa.types.is_date(kind) or isinstance(kind, pa.ExtensionType)):
+        # Among Python's dates Arrow would cut times off or take numbers for dates, and pandas' own types hold codes.
+        is_mixed = pa.types.is_temporal(kind) and str(getattr(values, "dtype", "object")) == "object"
+        if not (is_mixed or isinstance(kind, pa.ExtensionType)):
             return array
     cells, kinds = plain_cells(values), CellKinds()
     kinds.see(cells)
@@ -106,7 +108,7 @@ def _labelled_columns(data: Any, expected: Collection[str]) -> list[tuple[str, A
     elif isinstance(data, np.ndarray) and data.dtype.names:
         items = [(name, data[name]) for name in data.dtype.names]
     elif isinstance(data, np.ndarray | list | tuple):
-        array = data if isinstance(data, np.ndarray) else np.array(data, object)
+        array = np.asarray(data) if isinstance(data, np.ndarray) else np.array(data, object)
         if array.ndim != 2:
             raise TypeError(f"An array needs rows and columns, but this one has the shape {array.shape}.")
         items = list(enumerate(array.T))

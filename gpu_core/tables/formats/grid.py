@@ -44,24 +44,18 @@ def refuse_repeated_names(names: Iterable[str], advice: str = "") -> None:
         raise InvalidInput(*(Problem(message.format(name, advice), column=name) for name in repeated))
 
 
-def without_index_columns(names: Sequence[str], expected: Collection[str]) -> tuple[list[int], list[str]]:
-    """The positions of all but the row indexes that pandas saves, and a warning for each of those."""
-    indexes = {name for name in names if _PANDAS_INDEX.fullmatch(name) and name not in expected}
-    warnings = [f"Column {name!r} was taken for a row index and left out." for name in sorted(indexes)]
-    return [position for position, name in enumerate(names) if name not in indexes], warnings
-
-
 def table_of(grid: Grid, file: InputFile) -> OpenTable:
     check_columns(len(grid.names), file.limits)
     advice = " If another line names the columns, or none does, set `header`." if grid.is_sheet else ""
     names = list(map(composed, grid.names))
     refuse_repeated_names(names, advice)
-    (kept, about_indexes), unwanted = without_index_columns(names, file.expected), set(grid.unwanted)
-    kept = [at for at in kept if names[at] and at not in unwanted]
+    unwanted = set(grid.unwanted)
+    indexes = {name for name in names if _PANDAS_INDEX.fullmatch(name) and name not in file.expected}
+    kept = [at for at, name in enumerate(names) if name and name not in indexes and at not in unwanted]
     if not kept:
         raise InvalidInput(Problem(f"The file has no named column.{advice}"))
     schema = pa.schema([(names[position], grid.types[position]) for position in kept])
-    opening = grid.warnings + about_indexes
+    opening = grid.warnings + [f"Column {name!r} was taken for a row index and left out." for name in sorted(indexes)]
     warnings = list(opening)
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -103,11 +97,12 @@ class _Tidying:
         yield self._without_totals(waiting) if self._grid.is_sheet and self._rows else waiting
 
     def _without_totals(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        last = batch[-1:]
-        if holds_totals(last, _Tidying(self._grid, self._kept, self._schema, False)._filled_batches()):
+        label, again = total_label(batch[-1:]), _Tidying(self._grid, self._kept, self._schema, False)
+        # A row to be scored is owed an answer, unless it says that it is none.
+        if (label or not self._keep_empty_rows) and holds_totals(batch, again._filled_batches()):
             self._about_totals = ["Rows that hold the totals of those above them were left out: 1."]
             return batch[:-1]
-        if label := total_label(last):
+        if label:
             self._about_totals = [f"The last row starts with {label!r}, but was kept: it does not add up the others."]
         return batch
 

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.columns.numbers import CURRENCIES
 from gpu_core.tables.columns.words import MISSING_WORDS
 from gpu_core.tables.matching import match_names
 
 Row = Sequence[str]  # Trimmed cells.
 
-_FIGURE = re.compile(r"[-+]?[.,]?\d[\d.,:/ T+-]*+([eE][-+]?\d+)?Z?")
+_FIGURE = re.compile(rf"[-+]?[{CURRENCIES}]?[.,]?\d[\d.,:/ T+-]*+([eE][-+]?\d+)?[Z%{CURRENCIES}]?")
 _YEAR = re.compile(r"(19|20)\d\d")
 _MOST_TITLE_ROWS = 30
+_TELLING_SEPARATORS = 6
 _MOST_LINES_IN_A_CELL = 20  # in a table of one column
 
 
@@ -91,17 +93,24 @@ def _value_among_names(names: Row, below: Sequence[Row]) -> str | None:
             if values and all(map(_FIGURE.fullmatch, values)):
                 return None
             recurring += [name] * (name in values or repeats >= max(3, len(below) / 10))
-    if (figures := _figures(names)) and not _are_labels(figures):
+    if (figures := _figures(names)) and not _are_labels(figures, _figures(others[0]) if others else []):
         return figures[0]
-    return recurring[0] if recurring and 2 * len(recurring) >= len(names) - len(figures) else None
+    words = len(names) - len(figures)
+    return recurring[0] if len(recurring) >= max(words / 2, min(words, 2), 1) else None
 
 
-def _are_labels(figures: Row) -> bool:
-    """Years and positions are usual names, and so are other figures that rise, such as dates or wavelengths."""
+def _are_labels(figures: Row, below: Row) -> bool:
+    """Years and positions are usual names, and so is a series of figures in one form, such as dates or wavelengths."""
     if all(_YEAR.fullmatch(name) for name in figures) or list(figures) in (["0", "1"], ["1", "2"]):
         return True
+    forms, forms_below = ({re.sub(r"\d+", "0", cell) for cell in cells} for cells in (figures, below))
+    if len(figures) < 3 or len(forms) > 1:
+        return False
     keys = [[int(digits) for digits in re.findall(r"\d{1,18}", name)] for name in figures]
-    return len(keys) > 2 and all(first < second for first, second in pairwise(keys))
+    is_ordered = len({first < second for first, second in pairwise(keys)}) == 1 and len(set(figures)) == len(figures)
+    has_one_step = forms == {"0"} and len({second[0] - first[0] for first, second in pairwise(keys)}) == 1
+    are_dates = len(keys[0]) > 2 and forms.isdisjoint(forms_below)
+    return are_dates or (is_ordered and (has_one_step or len(keys) > 5))
 
 
 def _looks_like_header(row: Row, below: Sequence[Row]) -> bool:
@@ -121,12 +130,12 @@ def _looks_like_header(row: Row, below: Sequence[Row]) -> bool:
 
 
 def are_alike(rows: Sequence[Row], ignored: int) -> bool:
-    """Whether lines could be rows of one table: each column but one has only figures or none, and there are enough."""
+    """Whether lines of one width are rows of one table: too many for chance, or with figures in the same columns."""
+    width = len(rows[0])
+    if (len(rows) - 1) * (width - 1) >= _TELLING_SEPARATORS or len(rows) > _MOST_LINES_IN_A_CELL:
+        return True
     columns = [[cell for cell in column if cell.lower() not in MISSING_WORDS] for column in zip(*rows, strict=True)]
-    shares = [len(_figures(cells)) / len(cells) for at, cells in enumerate(columns) if at != ignored and cells[1:]]
-    if any(0 < share < 1 for share in shares):
-        return False
-    return 1 in shares or (len(rows) - 1) * len(shares) > 2 or len(rows) > _MOST_LINES_IN_A_CELL
+    return any(cells[1:] and _figures(cells) == cells for at, cells in enumerate(columns) if at != ignored)
 
 
 def _figures(row: Row) -> list[str]:

@@ -17,8 +17,9 @@ _SAMPLE_BYTES = 1 << 16
 _SAMPLE_LINES = 200
 _FEWEST_LINES = 20
 _CHUNK_BYTES = 1 << 20
-# Signs that stand apart from words say nothing of the language, and the detector would take the £ of £5 for a Polish Ł.
-_LONE_SIGNS = re.compile(rb"(?<![A-Za-z\x80-\xff])[\xa0-\xbf]+(?![A-Za-z\x80-\xff])")
+# A lone sign says nothing of the language, and the detector would take the £ of £5 for a Polish Ł.
+_LONE_SIGNS = re.compile(rb"(?<![A-Za-z\x80-\xff])([\xa0-\xbf](?=[\0-?])|\xb5(?=[a-z]\b))")
+_MARKED = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _WINDOWS_SUPERSETS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}  # What the web means by these names.
 # Hive separates cells with \x01, so that one is no sign of a binary file.
 _CONTROL = re.compile(rb"[\x02-\x08\x0e-\x19]")
@@ -46,8 +47,9 @@ def as_utf8(file: InputFile) -> InputFile:
 
 def _find_encoding(file: InputFile) -> str:
     """From the first stretch that is not plain ASCII, however late it comes."""
-    if file.start().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # The detector leaves this to its caller.
-        return "utf-16"
+    for mark, encoding in _MARKED.items():  # The detector leaves a byte-order mark to its caller.
+        if file.start().startswith(mark):
+            return encoding
     with file.path.open("rb") as source:
         while (sample := source.read(_SAMPLE_BYTES)) and sample.isascii():
             pass

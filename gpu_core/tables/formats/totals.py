@@ -11,10 +11,12 @@ from gpu_core.tables.columns.numbers import read_numbers
 from gpu_core.tables.spellings import DecimalMark
 
 _LABEL = re.compile(
-    r"(grand )?totals?\b.*|sum:?|summe:?|gesamt.*|totale|totaal|suma|razem|итого:?|合[計计]", re.IGNORECASE
+    r"((grand|overall|sub) ?)?(totals?|sum|summe|gesamt\w*|totale|totaal|suma|razem|итого|всего|[合总總][計计]):?",
+    re.IGNORECASE,
 )
 _MARKS: tuple[DecimalMark, ...] = (".", ",")
 _ROUNDING = 1e-3  # The cells may be shown with fewer digits than were added.
+_COLUMNS_TRIED, _ROWS_TRIED = 20, 64
 _FEWEST_TERMS = 3  # for a sum with no label to be no accident
 
 
@@ -25,15 +27,22 @@ def total_label(row: pa.RecordBatch) -> str | None:
     return label if label and _LABEL.fullmatch(label) else None
 
 
-def holds_totals(last: pa.RecordBatch, batches: Iterable[pa.RecordBatch]) -> bool:
-    """Whether the last of these rows adds up the others: in one column if it has a label, else in all that it fills."""
-    is_labelled = total_label(last) is not None
-    filled = [position for position, column in enumerate(last.columns) if not column.null_count]
-    if not is_labelled and 0 in filled:
-        return False
-    totals = {(at, mark): _numbers(last.column(at), mark)[0].as_py() for at in filled for mark in _MARKS}
-    totals = {key: total for key, total in totals.items() if total}
-    if not totals or not (is_labelled or {at for at, _ in totals} == set(filled)):
+def holds_totals(end: pa.RecordBatch, batches: Iterable[pa.RecordBatch]) -> bool:
+    """Whether the last row of `end` adds up the others of `batches`, which are read only if it may.
+
+    With a label, one column is enough. Else all its numbers must be sums: two at least, or one and nothing else.
+    """
+    end, is_labelled = end[-_ROWS_TRIED:], total_label(end[-1:]) is not None
+    filled = [at for at in range(min(end.num_columns, _COLUMNS_TRIED)) if end.column(at)[-1].is_valid]
+    totals: dict[tuple[int, DecimalMark], float] = {}
+    for at in filled:
+        readings = {mark: _numbers(end.column(at), mark) for mark in _MARKS}
+        own = {(at, mark): total for mark, numbers in readings.items() if (total := numbers[-1].as_py())}
+        if own and not is_labelled and all(total < pc.max(readings[mark]).as_py() for (_, mark), total in own.items()):
+            return False
+        totals |= own
+    numeric = {at for at, _ in totals}
+    if not numeric or not (is_labelled or len(numeric) > 1 or (numeric == set(filled) and 0 not in filled)):
         return False
     sums, terms = dict.fromkeys(totals, 0.0), dict.fromkeys(totals, -1)
     for batch in batches:
@@ -47,7 +56,7 @@ def holds_totals(last: pa.RecordBatch, batches: Iterable[pa.RecordBatch]) -> boo
         for (at, mark), total in totals.items()
         if terms[at, mark] >= fewest and math.isclose(sums[at, mark] - total, total, rel_tol=tolerance)
     }
-    return bool(added) if is_labelled else added == set(filled)
+    return bool(added) if is_labelled else added == numeric
 
 
 def _numbers(cells: pa.Array, mark: DecimalMark) -> pa.Array:
