@@ -338,7 +338,6 @@ def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task, *, c
         has_eval=eval_target is not None,
         eval_target_varies=eval_target is not None and bool((eval_target != eval_target[:, :1]).any()),
         has_baseline=bool(roles.baseline) or continues,
-        has_time_column=roles.time_column is not None,
         categorical_columns=sum(column.kind == "categorical" for column in features.columns),
         cat_features=features.categorical,
         text_features=tuple(column.name for column in features.columns if column.kind == "text"),

@@ -104,7 +104,7 @@ def unfinished(jobs: Sequence[Job]) -> list[Job]:
 
 
 def splitting_of(job: JobCreate, outline: DryRun) -> Splitting:
-    if outline.resolved_params["has_time"]:
+    if job.time_column or outline.resolved_params["has_time"]:
         return "time"
     return "grouped" if job.group_id else "stratified" if outline.classes else "random"
 

@@ -74,7 +74,7 @@ def evaluate_sets(
 
     weights = [FeatureWeights(design.weights(plan, design.feature_sets[name]), data.features) for name in names]
     walk = _Walk(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
-    judge, changes = Judge(data), []
+    judge, changes = Judge(data, in_time_order=plan.options.has_time or plan.roles.time_column is not None), []
     for start in schedule.starts:
         walk.follow_baseline(start)
         with_sets = [walk.continued(each, schedule.size) for each in weights]

@@ -44,7 +44,7 @@ class Worth:
 class Judge:
     """Measures the eval metric on all eval rows, and again without each block of them. No group is divided."""
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, *, in_time_order: bool = False) -> None:
         rows = slice(data.learn_count, None)
         self._metric = read_metric(data.options.eval_metric)
         self._groups = data.groups and data.groups.part(rows)
@@ -52,7 +52,7 @@ class Judge:
         self._whole = whole.in_groups(self._groups)
         units = len(self._groups.weight if self._groups else whole.weight)
         # Rows that are near in time are alike, so they stay together.
-        places = np.arange(units) if data.options.has_time else shuffled(units, data.options.random_seed)
+        places = np.arange(units) if in_time_order else shuffled(units, data.options.random_seed)
         self._block_count = min(_BLOCKS, units)
         self._blocks = places * self._block_count // units
 

@@ -52,7 +52,6 @@ class DataFacts:
     has_eval: bool = False
     eval_target_varies: bool = False
     has_baseline: bool = False
-    has_time_column: bool = False
     categorical_columns: int = 0
     cat_features: tuple[str, ...] = ()
     text_features: tuple[str, ...] = ()
@@ -86,7 +85,7 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
     rows = facts.learn_count
     best_model = _unless_set(options.use_best_model, facts.eval_target_varies)
     average = _unless_set(options.boost_from_average, bool(loss.from_average) and not facts.has_baseline)
-    has_time = _unless_set(options.has_time, facts.has_time_column)
+    has_time = bool(options.has_time)
     bootstrap = options.bootstrap_type or loss.bootstrap
     method = options.leaf_estimation_method or next(iter(loss.leaf_methods()))
     steps = options.leaf_estimation_iterations or loss.leaf_methods().get(method, 1)
@@ -179,8 +178,6 @@ def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[
         yield option_problem("model_shrink_rate", "model_shrink_rate cannot be used with a baseline or init_model.")
     if resolved.bootstrap_type == "Poisson" and resolved.subsample == 1:
         yield option_problem("subsample", "subsample must be below 1 for the Poisson bootstrap.")
-    if facts.has_time_column and not resolved.has_time:
-        yield option_problem("has_time", "has_time cannot be false beside a time_column, which orders the rows.")
 
 
 def _ctr_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:

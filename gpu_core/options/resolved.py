@@ -94,10 +94,10 @@ class ResolvedOptions(Options):
                 "leaves that are fitted in steps",
             ),
             "leaf_estimation_backtracking": (self.leaf_estimation_iterations > 1, "leaf_estimation_iterations above 1"),
-            "permutation_count": (not self.has_time, "shuffled rows, so neither has_time nor a time column"),
+            "permutation_count": (not self.has_time, "shuffled rows, so no has_time"),
             "fold_permutation_block": (
                 self.permutation_count > 1,
-                "permutation_count above 1, so neither has_time nor a time column",
+                "permutation_count above 1, so no has_time",
             ),
             "average_permutations": (
                 self.permutation_count > 1 and self.boosting_type == "Plain",

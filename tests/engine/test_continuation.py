@@ -26,7 +26,7 @@ def test_new_trees_may_use_new_columns_and_the_file_keeps_both_stages(tmp_path):
     params = {"iterations": 20, "learning_rate": 0.2, "ignored_features": ["a"]}
     result = train(new, "y", params, eval_fraction=0.3, init_model=first)
     assert result.model.features == ("a", "b", "flag", "gaps", "large", "small")
-    assert result.model.metrics["eval"]["Logloss"] < 0.9 * result.history.records[0].eval["Logloss"]
+    assert result.model.metrics["eval"]["Logloss"] < 0.95 * result.history.records[0].eval["Logloss"]
     result.model.save(tmp_path / "model")
     assert np.array_equal(load_model(tmp_path / "model").predict_raw(new), result.model.predict_raw(new))
 

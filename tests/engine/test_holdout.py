@@ -99,7 +99,7 @@ def test_a_time_column_sorts_the_rows_and_holds_out_the_latest() -> None:
     roles = Roles("y", time_column="day")
     plan = plan_training(table, roles, {}, eval_fraction=0.4)
     assert (list(plan.learn.numbers()), held_out(table, roles, 0.4)) == ([4, 1, 3], [2, 0])
-    assert plan.options.has_time
+    assert not plan.options.has_time
     assert identity_columns(plan) == ("day",)
 
 

@@ -120,7 +120,6 @@ def test_logging_options_give_a_warning() -> None:
         ({"bootstrap_type": "Bernoulli", "mvs_reg": 1}, REGRESSION, "mvs_reg"),
         ({"leaf_estimation_backtracking": "Armijo"}, REGRESSION, "leaf_estimation_backtracking"),
         ({"has_time": True, "permutation_count": 4}, REGRESSION, "permutation_count"),
-        ({"has_time": False}, replace(REGRESSION, has_time_column=True), "has_time"),
         ({"boost_from_average": True}, MULTICLASS, "boost_from_average"),
         ({"boost_from_average": True}, replace(REGRESSION, has_baseline=True), "boost_from_average"),
         ({"eval_metric": "BrierScore"}, MULTICLASS, "eval_metric"),
@@ -153,7 +152,7 @@ def test_the_detector_follows_from_the_options_given(params: dict[str, Any], det
     assert resolve(params).od_type == detector
 
 
-@pytest.mark.parametrize("facts", [DataFacts("RMSE", 50, has_time_column=True), BINARY, MULTICLASS])
+@pytest.mark.parametrize("facts", [DataFacts("RMSE", 50), BINARY, MULTICLASS])
 @pytest.mark.parametrize("params", [{}, {"bootstrap_type": "Poisson"}, {"bootstrap_type": "No", "l2_leaf_reg": 0}])
 def test_resolved_params_resolve_to_themselves(params: dict[str, Any], facts: DataFacts) -> None:
     extras = {"early_stopping_rounds": 9, "class_weights": {facts.labels.classes[1]: 2}} if facts.labels else {}
