@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from gpu_core import load_model
 from tests.compatibility.promises import Promises, known_part
 from tests.compatibility.record import JOB, STORED, sign_in
 from tests.service.deployment import Api, Deployment, churn_csv, expect
@@ -39,6 +41,14 @@ def test_stored_resources_and_predictions_are_answered_as_they_were(api: Api, st
     for exchange in json.loads((stored / "exchanges.json").read_text()):
         reply = expect(200, api.request(**exchange["request"]))
         assert known_part(reply, exchange["reply"]) == exchange["reply"], exchange["request"]
+
+
+def test_stored_model_gives_the_services_predictions_through_the_library(stored: Path, tmp_path: Path) -> None:
+    [exchange] = (each for each in json.loads((stored / "exchanges.json").read_text()) if "raw" in each["reply"])
+    [model], rows = map(load_model, stored.glob("files/models/*/model.boostyard")), exchange["request"]["json"]["rows"]
+    pd.DataFrame(rows).to_csv(tmp_path / "rows.csv", index=False)
+    for data in (rows, pd.DataFrame(rows), tmp_path / "rows.csv"):
+        assert model.predict_raw(data).tolist() == exchange["reply"]["raw"]
 
 
 def test_stored_dataset_takes_more_rows_and_stored_model_more_trees(api: Api) -> None:

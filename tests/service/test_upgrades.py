@@ -42,3 +42,15 @@ def test_stored_model_learns_what_its_run_decided(tmp_path: Path, outcome: str |
             database.commit()
         schema.migrate(Context.open(Settings(data_dir=tmp_path, database_url=None, broker_url=None, storage_url=None)))
         assert database.execute("SELECT gate FROM models").fetchall() == [(gate,)]
+
+
+@pytest.mark.parametrize(("status", "has_time"), [("running", 1), ("succeeded", None)])
+def test_unfinished_job_with_a_time_column_goes_on_in_time_order(tmp_path: Path, status: str, has_time: object) -> None:
+    with closing(sqlite3.connect(tmp_path / "boostyard.db")) as database:
+        database.executescript((STORED / "0.1.0/database.sql").read_text())
+        database.execute("UPDATE jobs SET status = ?, request = json_set(request, '$.time_column', 'joined')", [status])
+        database.commit()
+        schema.migrate(Context.open(Settings(data_dir=tmp_path, database_url=None, broker_url=None, storage_url=None)))
+        assert database.execute("SELECT json_extract(request, '$.params.has_time') FROM jobs").fetchall() == [
+            (has_time,)
+        ]
