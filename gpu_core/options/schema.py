@@ -299,7 +299,7 @@ class Options(BaseModel):
     )
     has_time: bool | None = Field(
         default=None,
-        description="Compute target statistics and folds in row order, without shuffling. A time column gives that order.",
+        description="Compute target statistics and folds in row order, or a time column's order, without shuffling.",
     )
     permutation_count: int = Field(
         default=4, ge=1, le=64, description="How many row orders target statistics and folds are computed in."
