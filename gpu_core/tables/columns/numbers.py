@@ -29,11 +29,12 @@ def read_numbers(cells: pa.Array, mark: DecimalMark) -> pa.Array:
 def read_plain_numbers(cells: pa.Array) -> pa.Array | None:
     """The fast way, for numbers as programs write them. None unless every cell is one."""
     # By their signs first, because the integer parser alone would take a code such as 0x1F.
-    others = text_of(cells).translate(None, b"-0123456789")
-    if not others and (integers := cast_or_none(cells, pa.int64())) is not None:
+    text = text_of(cells)
+    only_digits = b"." not in text and not text.translate(None, b"-0123456789")  # Finding a point is much quicker.
+    if only_digits and (integers := cast_or_none(cells, pa.int64())) is not None:
         return integers
     floats = cast_or_none(cells, pa.float64())
-    return None if floats is None or (b"a" in others.lower() and pc.is_nan(floats).true_count) else floats
+    return None if floats is None or ((b"a" in text or b"A" in text) and pc.is_nan(floats).true_count) else floats
 
 
 def has_leading_zero(cells: pa.Array) -> bool:

@@ -188,10 +188,9 @@ class Survey:
     def _note_codes(self, cells: pa.Array, numbers: pa.Array) -> None:
         if numbers.null_count == len(numbers):
             return
-        text = text_of(cells)
         self._leading_zero = self._leading_zero or has_leading_zero(cells)
-        if pa.types.is_floating(numbers.type):
-            others = text.translate(None, b"0123456789")
+        if pa.types.is_floating(numbers.type) and not (self._fractions and self._punctuated):
+            others = text_of(cells).translate(None, b"0123456789")
             self._fractions |= bool(others.translate(None, b"-+"))
             self._punctuated |= bool(others.translate(None, b"eE"))
             if not self._punctuated:
