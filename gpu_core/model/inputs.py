@@ -16,6 +16,8 @@ from gpu_core.data.table import ESTIMATED_KINDS, InputColumn, Rows
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.estimators.interface import Cells, read_cells
 from gpu_core.tables.columns.dates import first_year_for
+from gpu_core.tables.columns.numbers import read_plain_numbers
+from gpu_core.tables.columns.words import without_words
 from gpu_core.tables.conversion import Conversion
 from gpu_core.tables.formats.frames import is_records
 from gpu_core.tables.matching import match_names
@@ -54,6 +56,7 @@ class InputReader:
         self.types = {column.name: column.kind for column in self._columns}
         spellings = model.spellings
         self._spellings = spellings.model_copy(update={"first_years": _first_years(model) | spellings.first_years})
+        self.missing_values = _own_missing_values(model)
         # A file has no levels of a column that no tree reads, and such a column cannot move a score.
         self.matchers = {
             name: LevelMatcher(known, spellings.of(name))
@@ -69,7 +72,7 @@ class InputReader:
 
     def batches(self, table: OpenTable, size: int, warnings: list[str]) -> Iterator[tuple[pa.Table, Inputs]]:
         """Up to `size` rows at a time, as they came and as inputs. After the last, `warnings` has the reader's."""
-        conversion, start = Conversion(table, self.types, self._spellings), 0
+        conversion, start = Conversion(table, self.types, self._spellings, self.missing_values), 0
         for rows, typed in conversion.batches(size):
             with renumbering_rows(start.__add__):
                 inputs = self._inputs(Rows(typed), table.used.decimal_mark or table.used.date_order)
@@ -132,6 +135,29 @@ def _first_years(model: "Model") -> dict[str, int]:
         for column in model.columns
         if column.kind == "datetime" and (profile := model.profile.get(column.name)) and profile.bounds
     }
+
+
+def _own_missing_values(model: "Model") -> dict[str, list[str]]:
+    """For each column in which the model learned a word for missing as a value, the words that remain.
+
+    A dataset that 0.1.0 stored with the word `9999` holds the cells that were written `9999.0` as numbers.
+    """
+    words = model.spellings.missing_values
+    remaining = {
+        column.name: [word for word in words if not _learned_as_value(model, column, word)] for column in model.columns
+    }
+    return {name: own for name, own in remaining.items() if own != words}
+
+
+def _learned_as_value(model: "Model", column: InputColumn, word: str) -> bool:
+    if (levels := model.stages[-1].scorer.levels.get(column.name)) is not None:
+        return bool(without_words(levels.texts.cast(pa.string()), [word]).null_count)
+    profile, numbers = model.profile.get(column.name), read_plain_numbers(pa.array([word.strip()]))
+    if column.kind != "numeric" or numbers is None or not (profile and profile.bounds):
+        return False
+    (low, high), number = profile.bounds, numbers[0].as_py()
+    is_from_first_release = not model.column_order
+    return number in (low, high) or (is_from_first_release and not profile.missing and low < number < high)
 
 
 def _require_finite(numbers: NDArray[np.float64], name: str) -> None:

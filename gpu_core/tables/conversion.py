@@ -20,9 +20,17 @@ from gpu_core.tables.table import OpenTable
 class Conversion:
     """It takes one pass, unless a batch can be read in two ways. Then the whole table is looked at first."""
 
-    def __init__(self, table: OpenTable, types: Mapping[str, SettableType], settled: Spellings) -> None:
+    def __init__(
+        self,
+        table: OpenTable,
+        types: Mapping[str, SettableType],
+        settled: Spellings,
+        missing_values: Mapping[str, list[str]] | None = None,
+    ) -> None:
+        """`missing_values` has the words for missing of each column whose own differ from `settled`'s."""
         self._table, self._types, self._settled = table, types, settled
         self._options = table.used.also_missing(settled.missing_values)
+        self._own_options = {name: table.used.also_missing(words) for name, words in (missing_values or {}).items()}
         self.names = match_names(types, table.names)  # what the table calls each column
         self._readers = self._new_readers()
         self._verdicts: dict[str, Verdict] | None = None
@@ -61,11 +69,12 @@ class Conversion:
         readers = {}
         for name, found in self.names.items():
             wanted, stored = self._types[name], self._table.types[found]
-            if self._options.missing_values or not is_ready(stored, wanted):
+            options = self._own_options.get(name, self._options)
+            if options.missing_values or not is_ready(stored, wanted):
                 # The model makes its own levels of numbers and dates, as it did in training.
                 own = wanted == "categorical" and pa.types.is_primitive(stored)
                 readers[name] = ColumnReader(
-                    self._table, name, None if own else wanted, self._options, self._settled, source=found
+                    self._table, name, None if own else wanted, options, self._settled, source=found
                 )
         return readers
 

@@ -4,6 +4,7 @@ import io
 import json
 import uuid
 import zipfile
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -17,6 +18,7 @@ from boostyard.estimators import BoostyardRegressor
 from gpu_core import DataWarning, InvalidInput, train
 from gpu_core.exports.formats import EXPORTS
 from gpu_core.tables.reading import read_table
+from gpu_core.tables.spellings import Spellings
 from tests.service.deployment import expect, new_name
 from tests.tables.saving import as_arrow, as_text, as_xlsx
 
@@ -58,6 +60,24 @@ def test_short_text_is_read_in_its_own_encoding(service, encoding, words):
 @pytest.mark.parametrize("marker", ["-999", "-999.0"])
 def test_a_numeric_marker_matches_by_value(service, cells, marker):
     assert column(service, cells, missing_values=marker) == [None, 1.5]
+
+
+@pytest.mark.parametrize(("other", "cat_features"), [(2.5, []), (20_000.0, []), (2.5, ["size"])])
+def test_a_marker_that_a_model_learned_as_a_value_stays_one(other, cat_features):
+    # 0.1.0 kept cells that were written 9999.0 although the marker was 9999, and its models learned them.
+    sizes = np.resize([1.5, other, 9999.0], 90)
+    rows = pd.DataFrame({"size": sizes, "age": np.resize([np.nan, 30.0], 90)})
+    model = train(rows.assign(y=sizes + 1000 * rows["age"].isna()), "y", PARAMS | {"cat_features": cat_features}).model
+    stored_model = replace(model, spellings=Spellings(missing_values=["9999"]), column_order=())
+    assert np.array_equal(stored_model.predict(rows.fillna(9999)), model.predict(rows))
+    assert "In 'size', though, keep '9999'" in " ".join(EXPORTS["catboost"].expected_input(stored_model).notes)
+
+
+def test_a_marker_within_a_columns_range_is_missing_though_training_had_none():
+    rows = pd.DataFrame({"size": np.resize([1.5, 5000.0, 20_000.0], 90)})
+    model = train(rows.assign(y=rows["size"]), "y", PARAMS, read_options={"missing_values": ["9999"]}).model
+    marked, missing, near = model.predict({"size": [9999.0, np.nan, 9998.0]})
+    assert marked == missing != near
 
 
 def test_an_export_states_the_steps_that_it_leaves_to_its_caller():
