@@ -130,9 +130,8 @@ def _reading_notes(model: Model) -> list[str]:
     if spellings.missing_values:
         words = ", ".join(map(repr, spellings.missing_values))
         notes.append(f"In every column, first make these values missing, a number however it is written: {words}.")
-    for name, remaining in model.reader.missing_values.items():
-        learned = ", ".join(repr(word) for word in spellings.missing_values if word not in remaining)
-        note([name], f"though, keep {learned}, which the model learned as a value.")
+    for name, markers in model.reader.learned_markers.items():
+        note([name], f"though, keep {', '.join(map(repr, markers))}, which the model learned as a value.")
     commas = [name for name, mark in spellings.decimal_marks.items() if mark == ","]
     note(commas, "the training file had a decimal comma: 1.234,5 is 1234.5.")
     for order, words in (("DMY", "day"), ("MDY", "month"), ("YMD", "year")):

@@ -56,7 +56,7 @@ class InputReader:
         self.types = {column.name: column.kind for column in self._columns}
         spellings = model.spellings
         self._spellings = spellings.model_copy(update={"first_years": _first_years(model) | spellings.first_years})
-        self.missing_values = _own_missing_values(model)
+        self.learned_markers = _learned_markers(model)
         # A file has no levels of a column that no tree reads, and such a column cannot move a score.
         self.matchers = {
             name: LevelMatcher(known, spellings.of(name))
@@ -72,7 +72,7 @@ class InputReader:
 
     def batches(self, table: OpenTable, size: int, warnings: list[str]) -> Iterator[tuple[pa.Table, Inputs]]:
         """Up to `size` rows at a time, as they came and as inputs. After the last, `warnings` has the reader's."""
-        conversion, start = Conversion(table, self.types, self._spellings, self.missing_values), 0
+        conversion, start = Conversion(table, self.types, self._spellings, self.learned_markers), 0
         for rows, typed in conversion.batches(size):
             with renumbering_rows(start.__add__):
                 inputs = self._inputs(Rows(typed), table.used.decimal_mark or table.used.date_order)
@@ -137,16 +137,16 @@ def _first_years(model: "Model") -> dict[str, int]:
     }
 
 
-def _own_missing_values(model: "Model") -> dict[str, list[str]]:
-    """For each column in which the model learned a word for missing as a value, the words that remain.
+def _learned_markers(model: "Model") -> dict[str, list[str]]:
+    """By column, the missing-value markers that the model learned as ordinary values.
 
-    A dataset that 0.1.0 stored with the word `9999` holds the cells that were written `9999.0` as numbers.
+    A dataset that 0.1.0 stored with the marker `9999` holds the cells that were written `9999.0` as numbers.
     """
-    words = model.spellings.missing_values
-    remaining = {
-        column.name: [word for word in words if not _learned_as_value(model, column, word)] for column in model.columns
+    return {
+        column.name: learned
+        for column in model.columns
+        if (learned := [word for word in model.spellings.missing_values if _learned_as_value(model, column, word)])
     }
-    return {name: own for name, own in remaining.items() if own != words}
 
 
 def _learned_as_value(model: "Model", column: InputColumn, word: str) -> bool:

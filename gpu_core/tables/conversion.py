@@ -25,12 +25,15 @@ class Conversion:
         table: OpenTable,
         types: Mapping[str, SettableType],
         settled: Spellings,
-        missing_values: Mapping[str, list[str]] | None = None,
+        kept_markers: Mapping[str, list[str]] | None = None,
     ) -> None:
-        """`missing_values` has the words for missing of each column whose own differ from `settled`'s."""
+        """Read `table` as `types`. By column, `kept_markers` names those of `settled`'s markers that stay values."""
         self._table, self._types, self._settled = table, types, settled
         self._options = table.used.also_missing(settled.missing_values)
-        self._own_options = {name: table.used.also_missing(words) for name, words in (missing_values or {}).items()}
+        self._own_options = {
+            name: table.used.also_missing([word for word in settled.missing_values if word not in kept])
+            for name, kept in (kept_markers or {}).items()
+        }
         self.names = match_names(types, table.names)  # what the table calls each column
         self._readers = self._new_readers()
         self._verdicts: dict[str, Verdict] | None = None
