@@ -57,7 +57,10 @@ def appended(context: Context, scratch: Scratch, last: Dataset, table: OpenTable
         texts = [
             name for name in schema.names if settled.types.get(name, "text" if name in typed.texts else "") == "text"
         ]
-        manifest = Manifest(parts, schema, typed.spellings, texts, borrowed.identity_columns)
+        spellings = typed.spellings
+        if borrowed.spellings.may_hold_markers:  # The earlier parts stay as they were read.
+            spellings = spellings.model_copy(update={"markers_match_by_value": False})
+        manifest = Manifest(parts, schema, spellings, texts, borrowed.identity_columns)
         summary, files = summarized(
             StoredTable(added.files, manifest), scratch, open_summary(storage, last.id, scratch)
         )

@@ -16,8 +16,7 @@ from gpu_core.data.table import ESTIMATED_KINDS, InputColumn, Rows
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.estimators.interface import Cells, read_cells
 from gpu_core.tables.columns.dates import first_year_for
-from gpu_core.tables.columns.numbers import read_plain_numbers
-from gpu_core.tables.columns.words import without_words
+from gpu_core.tables.columns.words import marker_value, without_words
 from gpu_core.tables.conversion import Conversion
 from gpu_core.tables.formats.frames import is_records
 from gpu_core.tables.matching import match_names
@@ -138,10 +137,9 @@ def _first_years(model: "Model") -> dict[str, int]:
 
 
 def _learned_markers(model: "Model") -> dict[str, list[str]]:
-    """By column, the missing-value markers that the model learned as ordinary values.
-
-    A dataset that 0.1.0 stored with the marker `9999` holds the cells that were written `9999.0` as numbers.
-    """
+    """By column, the missing-value markers that the model learned as ordinary values."""
+    if not model.spellings.may_hold_markers:
+        return {}
     return {
         column.name: learned
         for column in model.columns
@@ -150,14 +148,14 @@ def _learned_markers(model: "Model") -> dict[str, list[str]]:
 
 
 def _learned_as_value(model: "Model", column: InputColumn, word: str) -> bool:
+    """Whether the marker is a level of the column, a bound of it, or inside a range that had no missing value."""
     if (levels := model.stages[-1].scorer.levels.get(column.name)) is not None:
         return bool(without_words(levels.texts.cast(pa.string()), [word]).null_count)
-    profile, numbers = model.profile.get(column.name), read_plain_numbers(pa.array([word.strip()]))
-    if column.kind != "numeric" or numbers is None or not (profile and profile.bounds):
+    profile, value = model.profile.get(column.name), marker_value(word.strip(), pa.float64())
+    if column.kind != "numeric" or value is None or not (profile and profile.bounds):
         return False
-    (low, high), number = profile.bounds, numbers[0].as_py()
-    is_from_first_release = not model.column_order
-    return number in (low, high) or (is_from_first_release and not profile.missing and low < number < high)
+    (low, high), number = profile.bounds, value[0].as_py()
+    return number in (low, high) or (not profile.missing and low < number < high)
 
 
 def _require_finite(numbers: NDArray[np.float64], name: str) -> None:

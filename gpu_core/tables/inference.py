@@ -168,6 +168,7 @@ def _spellings(
                 if reader.survey and (first_year := reader.survey.century.chosen(verdicts[reader.name].spelling))
             },
             "missing_values": options.missing_values,
+            "markers_match_by_value": bool(options.missing_values),
             "yes_no_columns": [reader.name for reader in readers if reader.is_yes_no],
         }
     )

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from app.datasets.stored import open_dataset
 from boostyard.client.tables import as_file
 from boostyard.estimators import BoostyardRegressor
 from gpu_core import DataWarning, InvalidInput, train
@@ -68,7 +69,7 @@ def test_a_marker_that_a_model_learned_as_a_value_stays_one(other, cat_features)
     sizes = np.resize([1.5, other, 9999.0], 90)
     rows = pd.DataFrame({"size": sizes, "age": np.resize([np.nan, 30.0], 90)})
     model = train(rows.assign(y=sizes + 1000 * rows["age"].isna()), "y", PARAMS | {"cat_features": cat_features}).model
-    stored_model = replace(model, spellings=Spellings(missing_values=["9999"]), column_order=())
+    stored_model = replace(model, spellings=Spellings(missing_values=["9999"]))
     assert np.array_equal(stored_model.predict(rows.fillna(9999)), model.predict(rows))
     assert "In 'size', though, keep '9999'" in " ".join(EXPORTS["catboost"].expected_input(stored_model).notes)
 
@@ -78,6 +79,14 @@ def test_a_marker_within_a_columns_range_is_missing_though_training_had_none():
     model = train(rows.assign(y=rows["size"]), "y", PARAMS, read_options={"missing_values": ["9999"]}).model
     marked, missing, near = model.predict({"size": [9999.0, np.nan, 9998.0]})
     assert marked == missing != near
+
+
+def test_a_marker_first_named_with_an_append_is_never_kept_as_a_value(service):
+    name = new_name()
+    service.upload("size,y\n" + "1.5,1.5\n9999,7.5\n" * 20, name=name)
+    dataset = service.upload("size,y\n" + "1.5,1.5\n9999,3.5\n" * 20, name=name, append=True, missing_values="9999")
+    with open_dataset(service.context.storage, dataset["id"]) as table:
+        assert not table.spellings().may_hold_markers
 
 
 def test_an_export_states_the_steps_that_it_leaves_to_its_caller():

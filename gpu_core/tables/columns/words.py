@@ -43,7 +43,7 @@ def without_words(column: pa.Array, words: Sequence[str]) -> pa.Array:
         number = _NUMBER.fullmatch(word)
         if types.is_string(kind):
             found = pc.match_substring_regex(column, _spellings_of(number)) if number else pc.equal(column, word)
-        elif types.is_boolean(kind) or (value := _as_value(word, number, kind)) is None:
+        elif types.is_boolean(kind) or (value := marker_value(word, kind)) is None:
             continue
         else:
             found = pc.equal(column, value[0])
@@ -58,7 +58,9 @@ def _spellings_of(number: re.Match[str]) -> str:
     return rf"^{whole}[.,]{fraction}0*$" if fraction else rf"^{whole}([.,]0+)?$"
 
 
-def _as_value(word: str, number: re.Match[str] | None, kind: pa.DataType) -> pa.Array | None:
+def marker_value(word: str, kind: pa.DataType) -> pa.Array | None:
+    """A missing-value marker as one number or date of that type, or None if it spells none."""
+    number = _NUMBER.fullmatch(word)
     if pa.types.is_timestamp(kind) and (moment := cast_or_none(pa.array([word]), pa.timestamp(kind.unit))) is not None:
         return moment.cast(kind)
     return cast_or_none(pa.array([".".join(filter(None, number.groups())) if number else word]), kind)
