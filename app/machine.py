@@ -1,17 +1,11 @@
 """What this machine, or this container, has to work with."""
 
-from contextlib import suppress
-from pathlib import Path
-
 import psutil
 
-_CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+from gpu_core.machine import memory_limit
 
 
 def memory_bytes() -> int:
     """The host's memory, or the container's limit if that is lower."""
-    sizes = [psutil.virtual_memory().total]
-    for path in _CGROUP_LIMITS:
-        with suppress(OSError, ValueError):  # No such controller, or `max`.
-            sizes.append(int(path.read_text()))
-    return min(sizes)
+    total: int = psutil.virtual_memory().total
+    return min(total, memory_limit() or total)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.contenders import CONTENDERS
-from benchmarks.machine import usable_cores
+from gpu_core.machine import usable_cores
 
 
 def positive(text: str) -> int:

@@ -9,12 +9,9 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from benchmarks.trials import Device
+from gpu_core.machine import usable_cores
 
 _LIBRARIES = re.compile(r"(boostyard|numba|numpy|pyarrow|cupy.*|catboost|lightgbm|xgboost.*)")
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def describe_machine(device: Device) -> str:

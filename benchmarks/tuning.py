@@ -17,10 +17,11 @@ import numpy as np
 from benchmarks.arguments import add_count, add_folder
 from benchmarks.catalogue import CATALOGUE, real_case
 from benchmarks.contenders.service import json_of, serving
-from benchmarks.machine import describe_machine, usable_cores
+from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
 from benchmarks.scoring import error_of
 from benchmarks.trials import Case, Outcome, Trial
+from gpu_core.machine import usable_cores
 
 _HEADER = ["Dataset", "Defaults' error", "Tuned error", "Tuned / defaults", "Pruned", "Study, s", "Default job, s"]
 _PATIENCE_SECONDS = 300

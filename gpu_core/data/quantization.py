@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +18,7 @@ from gpu_core.data.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.data.rereading import reread
 from gpu_core.data.table import ESTIMATED_KINDS, InputColumn, Rows
 from gpu_core.data.target_copies import TargetCopies
+from gpu_core.machine import usable_cores
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.randomness import Purpose, random_words, stream_key
 
@@ -55,7 +55,7 @@ def quantize_features(
     most_borders = max((options.of_column(column.name).border_count for column in numeric), default=0)
     bins = np.empty((first_bins[-1], sum(map(len, source)) if keep_bins else 0), np.min_scalar_type(most_borders))
 
-    threads = options.thread_count if options.thread_count > 0 else numba.config.NUMBA_DEFAULT_NUM_THREADS
+    threads = min(options.thread_count, usable_cores()) if options.thread_count > 0 else usable_cores()
     with ThreadPoolExecutor(threads if keep_bins else 1) as pool:
         encoded = list(pool.map(quantizer.encode, categorical))
         binned = [

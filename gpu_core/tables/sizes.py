@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpu_core.errors import InvalidInput, Problem, TooLarge
+from gpu_core.machine import usable_cores
 
 T = TypeVar("T")
 
-_THREADS = min(pa.cpu_count(), 4)  # For the columns of one table.
+_THREADS = min(usable_cores(), 4)  # For the columns of one table.
 _THREADED_ROWS = 1 << 14
 _BYTES_PER_GROUP = 1 << 26  # Large, so that even a wide table has many rows for each call on a column.
 _BATCH_CELLS = 1 << 20

@@ -7,11 +7,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from select import select
 
-import numba
-
 from app.devices import Device
 from app.launching import start_module
 from gpu_core.backends.cuda.device import gpu_count
+from gpu_core.machine import usable_cores
 from workers.sharding.errors import ClusterLost
 
 _STARTING_SECONDS = 120
@@ -29,7 +28,7 @@ class LocalCluster:
 @contextmanager
 def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
     """The workers share the cores evenly, and take the cards in turn. Nothing restarts one that dies."""
-    threads = max(1, numba.config.NUMBA_NUM_THREADS // size)
+    threads = max(1, usable_cores() // size)
     cards = visible_cards() if device == "gpu" else []
     with ExitStack() as stack:
 
