@@ -4,6 +4,7 @@ It holds each tree's structure and every cursor's leaves, and nothing that grows
 replaying the trees. The file is a zip archive, whose checksums and directory give away any damage.
 """
 
+import copy
 import hashlib
 import json
 import zlib
@@ -17,6 +18,7 @@ import numpy as np
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.history import IterationRecord
 from gpu_core.boosting.steps import Chunk, Step, decode_records, decode_steps, encode
+from gpu_core.objectives.described import name_in
 
 VERSION = 1
 # These say where and how to work, and change no model.
@@ -36,18 +38,21 @@ class Snapshot:
     def __init__(self) -> None:
         self.records: list[IterationRecord] = []
         self._digest = ""
+        self._plugins: dict[str, str] = {}  # the digests of their code
         self._chunks: list[Chunk] = []
         self._fresh: list[Step] = []  # Encoded only when a copy is asked for, which a short run never does.
 
     def bind(self, data: Dataset, context: str = "") -> None:
-        """Tie an empty snapshot to these rows and options, or check that its trees were grown on them.
+        """Tie an empty snapshot to these rows, options and plug-ins, or check that its trees were grown on them.
 
         `context` is whatever else decides the trees.
         """
-        digest = _digest_of(data, context)
+        digest, plugins = _digest_of(data, context), data.options.plugin_digests()
         if self.records and digest != self._digest:
             raise SnapshotError("The snapshot is of other data or other options.")
-        self._digest = digest
+        if self.records and (changed := [name for name, code in self._plugins.items() if plugins[name] != code]):
+            raise SnapshotError(f"The code of the plug-in {name_in(changed[0])} has changed since the snapshot.")
+        self._digest, self._plugins = digest, plugins
 
     def add(self, step: Step, record: IterationRecord) -> None:
         self._fresh.append(step)
@@ -59,14 +64,15 @@ class Snapshot:
 
     def copy(self) -> Self:
         """The run as it is now, which another thread may save while this one grows."""
-        frozen = type(self)()
-        frozen.records, frozen._digest, frozen._chunks = self.records.copy(), self._digest, self._encoded()
+        frozen = copy.copy(self)
+        frozen.records, frozen._chunks, frozen._fresh = self.records.copy(), self._encoded(), []
         return frozen
 
     def save(self, path: Path) -> None:
         chunks = self._encoded()
         with ZipFile(path, "w") as archive:
-            archive.writestr("header", json.dumps({"version": VERSION, "digest": self._digest, "chunks": len(chunks)}))
+            header = {"version": VERSION, "digest": self._digest, "plugins": self._plugins, "chunks": len(chunks)}
+            archive.writestr("header", json.dumps(header))
             for number, chunk in enumerate(chunks):
                 for part, content in chunk._asdict().items():
                     archive.writestr(f"{number}.{part}", content)
@@ -85,7 +91,7 @@ class Snapshot:
             # Damage to the directory can make it ask for any offset, codec or password.
             except (BadZipFile, KeyError, ValueError, EOFError, OSError, RuntimeError, zlib.error) as error:
                 raise SnapshotError("The snapshot is damaged.") from error
-        snapshot._digest = header["digest"]
+        snapshot._digest, snapshot._plugins = header["digest"], header.get("plugins", {})  # 0.1.0 recorded none.
         snapshot.records = [record for chunk in snapshot._chunks for record in decode_records(chunk)]
         return snapshot
 

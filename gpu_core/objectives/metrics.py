@@ -20,6 +20,7 @@ from gpu_core.objectives.loss import Output
 from gpu_core.objectives.loss_metric import LossMetric
 from gpu_core.objectives.losses import LOSSES, read_loss
 from gpu_core.objectives.metric import Metric
+from gpu_core.objectives.plugin_loss import PluginLoss
 from gpu_core.objectives.plugin_metric import PluginMetric
 from gpu_core.objectives.plugins import CustomMetric, CustomObjective, PluginText, find_plugin, installed, not_found
 from gpu_core.objectives.rank_metrics import MAP, MRR, NDCG, PFound
@@ -52,6 +53,13 @@ def read_metric(description: str) -> Metric:
     if find_plugin(description, CustomObjective):
         return described_as(LossMetric, name, {**shared, "loss": read_loss(description)})
     raise not_found(name, "metric", [*METRIC_NAMES, *installed(CustomObjective.group), *installed(CustomMetric.group)])
+
+
+def plugin_of(description: str) -> CustomObjective | CustomMetric | None:
+    """The plug-in that a loss or a metric runs, or None if it is built in."""
+    metric = read_metric(description)
+    source = metric.loss if isinstance(metric, LossMetric) else metric
+    return source.plugin if isinstance(source, PluginLoss | PluginMetric) else None
 
 
 def metrics_for(output: Output, grouped: bool = False) -> list[str]:

@@ -5,6 +5,8 @@ from typing import Any
 
 from gpu_core.objectives.loss import CLASSIFYING, Bootstrap, LeafMethod, Loss
 from gpu_core.objectives.losses import read_loss
+from gpu_core.objectives.metrics import plugin_of
+from gpu_core.objectives.plugin_code import code_digest
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.calcers import read_text_calcers
 from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs
@@ -39,6 +41,11 @@ class ResolvedOptions(Options):
     @property
     def loss(self) -> Loss:
         return read_loss(self.loss_function)
+
+    def plugin_digests(self) -> dict[str, str]:
+        """A digest of the code of each plug-in among the loss and the metrics, by its description."""
+        found = {str(text): plugin_of(text) for text in (self.loss_function, self.eval_metric, *self.custom_metric)}
+        return {text: code_digest(plugin) for text, plugin in found.items() if plugin is not None}
 
     @property
     def estimators_see_target(self) -> bool:

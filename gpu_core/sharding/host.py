@@ -25,6 +25,7 @@ from gpu_core.data.table import Rows, Table
 from gpu_core.memory import check_card
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.structure import Tensor, Tree
+from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.profile import Profiler
 from gpu_core.sharding.row_sums import OwnSums
 from gpu_core.share import WHOLE, Share
@@ -60,6 +61,9 @@ class ShardHost:
         self.shard: Shard | None = None
         self.sums: OwnSums | None = None
         self.scorer: LevelScorer | None = None
+
+    def plugin_digests(self, options: ResolvedOptions) -> dict[str, str]:
+        return options.plugin_digests()
 
     def take_part(self, part: Part, rows: Sequence[RowNumbers]) -> None:
         self._dealt = part, rows

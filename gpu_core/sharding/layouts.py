@@ -14,8 +14,11 @@ from gpu_core.boosting.team import Alone
 from gpu_core.ctrs.budget import combination_places
 from gpu_core.ctrs.simple import FeatureCtrs, SimpleCtrs
 from gpu_core.data.compressed_index import CompressedIndex, permuted_indexes
+from gpu_core.errors import PluginError
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.structure import Tensor, Tree
+from gpu_core.objectives.described import name_in
+from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.sharding.cluster import Line
 from gpu_core.sharding.host import RowNumbers, ShardHost
 from gpu_core.sharding.row_sums import RowSums
@@ -26,6 +29,7 @@ from gpu_core.trees.columns import Columns
 def spread(data: Dataset, backend: Backend, line: Line) -> Shards:
     """`data` reads its features on demand, and `backend` is the coordinator's own."""
     line.team("host").ask(ShardHost.start, data.options.detailed_profile)
+    _check_plugins(data.options, line)
     shards = _by_rows(data, backend, line) if data.options.data_partition == "DocParallel" else _by_features(data, line)
     line.take_traffic()  # From here on, it is the trees'.
     return shards
@@ -39,6 +43,16 @@ def gather(data: Dataset, line: Line, trees: Sequence[Tree]) -> Mapping[Tensor, 
         [tables] = line.team("host", [0]).ask(ShardHost.ctr_tables, trees)
     line.team("host").ask(ShardHost.start, False)
     return tables
+
+
+def _check_plugins(options: ResolvedOptions, line: Line) -> None:
+    """Shards on other machines load a plug-in from their own installation."""
+    own = options.plugin_digests()
+    for theirs in line.team("host").ask(ShardHost.plugin_digests, options) if own else ():
+        if other := [name_in(name) for name in own if theirs[name] != own[name]]:
+            raise PluginError(
+                f"A shard has other code for the plug-in {other[0]}. Install one version everywhere, and restart."
+            )
 
 
 def _by_features(data: Dataset, line: Line) -> Shards:
