@@ -2,6 +2,8 @@
 is harmless."""
 
 import logging
+import os
+import ssl
 from collections.abc import Iterable
 from typing import get_args
 
@@ -15,12 +17,15 @@ from app.devices import Device
 from app.settings import Settings
 
 WAKE_TASK = "boostyard.wake"
+# Kombu would accept any certificate. `ssl_*` options in the URL replace these, and redis-py then verifies by default.
+_VERIFIED_TLS = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 
 log = logging.getLogger(__name__)
 
 
 class Queue:
     def __init__(self, settings: Settings) -> None:
+        _drop_celery_variables()
         self._embedded = settings.embedded_broker
         self.celery = Celery("boostyard", set_as_current=False, fixups=[])
         self.celery.conf.update(
@@ -43,6 +48,7 @@ class Queue:
         else:
             self.celery.conf.update(
                 broker_url=settings.broker_url,
+                broker_use_ssl=_VERIFIED_TLS if str(settings.broker_url).startswith("rediss://") else False,
                 broker_transport_options={"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0},
                 # A busy worker leaves the message to an idle one.
                 worker_prefetch_multiplier=1,
@@ -75,3 +81,9 @@ class Queue:
         if self._embedded:
             with self._messages.write() as session:
                 session.execute(text("DELETE FROM kombu_message WHERE visible = 0"))
+
+
+def _drop_celery_variables() -> None:
+    """Remove another application's `CELERY_*` from the environment, where they would outrank our settings."""
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]

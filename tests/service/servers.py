@@ -76,13 +76,17 @@ def postgres_cluster() -> Iterator[Callable[[], AbstractContextManager[str]]]:
 
 
 @contextmanager
-def redis_server(port: int) -> Iterator[str]:
+def redis_server(port: int, certificate: Path | None = None) -> Iterator[str]:
+    """With a file that holds a certificate and its key, the server speaks only TLS."""
     program = shutil.which("redis-server") or _absent("redis-server")
     command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--databases", "1000"]
+    if certificate:
+        command += ["--port", "0", "--tls-port", str(port), "--tls-auth-clients", "no"]
+        command += ["--tls-cert-file", str(certificate), "--tls-key-file", str(certificate)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
         try:
             eventually(lambda: is_listening(port, server), "Redis listens")
-            yield f"redis://127.0.0.1:{port}"
+            yield f"{'rediss' if certificate else 'redis'}://127.0.0.1:{port}"
         finally:
             stop(server)
 
