@@ -1,8 +1,8 @@
 """What `BOOSTYARD_SOURCES` may hold."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, TypeAdapter, ValidationError, model_validator
 
 from app.names import Name
 from gpu_core.tables.options import ReadOptions, SettableType
@@ -34,7 +34,15 @@ class S3Source(_Source):
     region: str | None = None
     access_key_id: str | None = None
     secret_access_key: SecretStr | None = None
+    session_token: SecretStr | None = None
     read_options: ReadOptions = ReadOptions()
+
+    @model_validator(mode="after")
+    def _whole_keys(self) -> Self:
+        keys = (self.access_key_id, self.secret_access_key)
+        if (any(keys) or self.session_token) and not all(keys):
+            raise ValueError("a source with credentials of its own needs both access_key_id and secret_access_key")
+        return self
 
 
 Source = Annotated[SqlSource | FileSource | S3Source, Field(discriminator="kind")]

@@ -3,19 +3,17 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath
-from typing import Any
-
-import pyarrow as pa
-from obstore.store import S3Store
 
 from app.context import Context
 from app.sources.config import FileSource, S3Source
 from app.sources.deadline import Deadline
+from app.sources.s3 import open_store
+from app.sources.spool import Spool
 from app.storage import Storage
+from app.storage.errors import disk_failures
 from gpu_core.errors import InvalidInput, Problem, TooLarge
 from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions
-from gpu_core.tables.sizes import check_decompressed
 from gpu_core.tables.table import OpenTable
 
 
@@ -26,45 +24,38 @@ def local_files(source: FileSource) -> list[Path]:
     return sorted(path for path in root.rglob("*") if path.is_file() and _is_data(path.relative_to(root)))
 
 
-def downloaded_files(source: S3Source, storage: Storage) -> Iterator[Path]:
+def downloaded_files(source: S3Source, storage: Storage, deadline: Deadline) -> Iterator[Path]:
     """Each file lasts until the next is asked for."""
-    config: Any = source.model_dump(include={"endpoint", "region", "access_key_id"}, exclude_none=True)
-    if source.secret_access_key:
-        config["secret_access_key"] = source.secret_access_key.get_secret_value()
-    # Plain HTTP is used only if the operator's endpoint asks for it.
-    store = S3Store.from_url(source.url, config=config, client_options={"allow_http": True})
+    store = open_store(source)
     # An empty object is how S3's tools mark a folder.
     keys = [item["path"] for page in store.list() for item in page if item["size"]]
     for key in sorted(filter(_is_data, map(PurePosixPath, keys))):
         with storage.scratch() as path:
-            with path.open("wb") as file:
-                file.writelines(store.get(str(key)).stream())
+            for chunk in store.get(str(key)).stream():
+                deadline.check()
+                with disk_failures(), path.open("ab") as file:
+                    file.write(chunk)
             yield path
 
 
-def read_parts(context: Context, paths: Iterable[Path], options: ReadOptions, deadline: Deadline) -> OpenTable:
+def read_parts(context: Context, paths: Iterable[Path], options: ReadOptions, spool: Spool) -> OpenTable:
     """Files are named by their place in the order, because a path must not reach a client."""
     parts: list[OpenTable] = []
-    batches: list[pa.RecordBatch] = []
-    size, warnings = 0, list[str]()
+    warnings: list[str] = []
     for number, path in enumerate(paths, start=1):
-        deadline.check()
         try:
             with open_table(path, options, context.settings, scratch=context.storage.scratch) as part:
                 parts.append(part)
                 _check_alike(parts[0], part)
                 for batch in part.batches():
-                    deadline.check()
-                    batches.append(batch)
-                    check_decompressed(size := size + batch.nbytes, context.settings)
+                    spool.add(batch)
         except (InvalidInput, TooLarge) as error:
             raise InvalidInput(Problem(f"In file {number}, by order of name: {error}")) from error
         warnings += [f"In file {number}, by order of name: {warning}" for warning in part.warnings]
     if not parts:
         raise InvalidInput(Problem("It holds no files."))
-    rows = pa.concat_tables([pa.Table.from_batches([batch]) for batch in batches], promote_options="permissive")
     warnings = warnings if len(parts) > 1 else parts[0].warnings
-    return replace(parts[0], schema=rows.schema, batches=lambda: iter(rows.to_batches()), warnings=warnings)
+    return replace(parts[0], schema=spool.schema, batches=spool.batches, warnings=warnings)
 
 
 def _check_alike(first: OpenTable, part: OpenTable) -> None:

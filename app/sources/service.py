@@ -15,9 +15,10 @@ from app.sources.deadline import Deadline
 from app.sources.errors import SourceFailed, UnknownSource
 from app.sources.parts import downloaded_files, local_files, read_parts
 from app.sources.schemas import SourceRead
+from app.sources.spool import Spool
 from app.sources.sql import read_query
 from app.storage import StorageError
-from gpu_core.errors import InvalidInput
+from gpu_core.errors import InvalidInput, TooLarge
 from gpu_core.tables.table import OpenTable
 
 __all__ = ["SourceFailed", "known", "list_sources", "pull"]
@@ -42,21 +43,24 @@ def pull(context: Context, source_name: str, dataset_name: str) -> Dataset:
         raise UnknownSource(source_name)
     deadline = Deadline(source.timeout_seconds)
     try:
-        rows = deadline.run(lambda: _read(context, source_name, source, deadline))
-        return creation.unless_unchanged(context, dataset_name, rows, source.column_types)
-    except InvalidInput as error:
+        with context.storage.scratch() as path:
+            spool = Spool(path, context.settings, deadline)
+            rows = deadline.run(lambda: _read(context, source_name, source, spool, deadline))
+            return creation.unless_unchanged(context, dataset_name, rows, source.column_types)
+    except (InvalidInput, TooLarge) as error:
         raise SourceFailed(f"Source {source_name!r} cannot be used. {error}") from error
 
 
-def _read(context: Context, name: str, source: Source, deadline: Deadline) -> OpenTable:
+def _read(context: Context, name: str, source: Source, spool: Spool, deadline: Deadline) -> OpenTable:
     try:
         match source:
             case SqlSource():
-                return read_query(source, deadline)
+                return read_query(source, spool, deadline)
             case FileSource():
-                return read_parts(context, local_files(source), source.read_options, deadline)
+                return read_parts(context, local_files(source), source.read_options, spool)
             case S3Source():
-                return read_parts(context, downloaded_files(source, context.storage), source.read_options, deadline)
+                files = downloaded_files(source, context.storage, deadline)
+                return read_parts(context, files, source.read_options, spool)
     except StorageError:
         raise  # It is our own storage that failed, not the source.
     except (SQLAlchemyError, ObjectStoreError, OSError, ImportError, pa.ArrowException) as error:
