@@ -1,5 +1,6 @@
 """Jobs with `shards` in a real service: on a cluster of the job's own, and on a given scheduler."""
 
+import dask
 import psutil
 import pytest
 
@@ -30,6 +31,15 @@ def processes_of(api):
 
 def with_a_snapshot(api, job):
     eventually(lambda: api.under_way(job)["progress"]["elapsed_seconds"] > 0.4, "the job has a snapshot")
+
+
+def client_credentials():
+    """The variables with which a Boostyard worker connects to the local cluster that this process has started."""
+    settings = {"CA_FILE": "ca-file", "CLIENT__CERT": "client.cert", "CLIENT__KEY": "client.key"}
+    return {
+        f"DASK_DISTRIBUTED__COMM__TLS__{name}": dask.config.get(f"distributed.comm.tls.{key}")
+        for name, key in settings.items()
+    }
 
 
 def cancel(api, job):
@@ -81,7 +91,9 @@ def test_a_given_cluster_is_freed_by_a_cancel_or_a_kill_and_a_job_goes_on_with_w
     *_, expected = own
     with (
         local_cluster(3) as cluster,
-        Deployment(tmp_path, LEASE | {"BOOSTYARD_DASK_SCHEDULER": cluster.address}) as deployment,
+        Deployment(
+            tmp_path, LEASE | client_credentials() | {"BOOSTYARD_DASK_SCHEDULER": cluster.address}
+        ) as deployment,
     ):
         api = deployment.listen("serve", "--device=cpu")
         dataset = api.upload(churn_csv(2000))

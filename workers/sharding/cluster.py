@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Self, TypeVar
 
-from distributed import Client, Security
+from distributed import Client
 
 from app.devices import Device
 from gpu_core.sharding.packing import Packed
@@ -83,8 +83,6 @@ class DaskCluster:
             raise refusal
 
     async def _connect(self) -> Client:
-        # Dask's own settings for TLS hold for a given scheduler, and a local one has none.
-        security = None if self._job.placement.scheduler else Security(require_encryption=False)
         try:
             self._client = Client(
                 self._address,
@@ -92,7 +90,6 @@ class DaskCluster:
                 direct_to_workers=True,
                 set_as_default=False,
                 timeout=self._patience,
-                security=security,
             )
             await asyncio.wait_for(self._client, self._patience)
         except Exception as error:

@@ -1,11 +1,18 @@
-"""A Dask cluster on this machine's loopback address, whose processes end when this one does."""
+"""A Dask cluster on this machine's loopback address, whose processes end when this one does.
 
+Whoever connects to Dask can run code in it, so each cluster has a TLS certificate of its own and admits nothing else.
+"""
+
+import json
 import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from select import select
+
+import dask
+from distributed import Security
 
 from app.devices import Device
 from app.launching import start_module
@@ -27,10 +34,14 @@ class LocalCluster:
 
 @contextmanager
 def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
-    """The workers share the cores evenly, and take the cards in turn. Nothing restarts one that dies."""
+    """Start a cluster, and let this process's Dask clients connect to it until the block ends.
+
+    The workers share the cores evenly, and take the cards in turn. Nothing restarts one that dies.
+    """
     threads = max(1, usable_cores() // size)
     cards = visible_cards() if device == "gpu" else []
-    with ExitStack() as stack:
+    config = _throwaway_credentials()
+    with dask.config.set(config), ExitStack() as stack:
 
         def start(*arguments: str, card: str | None = None) -> Process:
             variables = {} if card is None else {"CUDA_VISIBLE_DEVICES": card}
@@ -40,15 +51,14 @@ def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
             )
             stack.enter_context(process)
             stack.callback(process.kill)
+            _write_line(process, json.dumps(config))  # Other users can read a process's arguments.
             return process
 
         scheduler = start("scheduler")
         workers = [start("worker", str(threads), card=cards[n % len(cards)] if cards else None) for n in range(size)]
         address = _address_of(scheduler)
         for worker in workers:
-            assert worker.stdin is not None
-            with suppress(BrokenPipeError):  # It will give no address either.
-                worker.stdin.write(f"{address}\n".encode())
+            _write_line(worker, address)
         for worker in workers:
             _address_of(worker)
         yield LocalCluster(address, scheduler, workers)
@@ -59,6 +69,22 @@ def visible_cards() -> list[str]:
     count = gpu_count()
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     return listed.split(",")[:count] if listed else [str(number) for number in range(count)]
+
+
+def _throwaway_credentials() -> dict[str, str]:
+    """Dask's settings for a new self-signed certificate, which every role presents and trusts."""
+    security = Security.temporary()
+    config = {"distributed.comm.tls.ca-file": security.tls_ca_file}
+    for role in ("client", "scheduler", "worker"):
+        own = security.get_tls_config_for_role(role)
+        config |= {f"distributed.comm.tls.{role}.{part}": own[part] for part in ("cert", "key")}
+    return config
+
+
+def _write_line(process: Process, line: str) -> None:
+    assert process.stdin is not None
+    with suppress(BrokenPipeError):  # It will give no address either.
+        process.stdin.write(f"{line}\n".encode())
 
 
 def _address_of(process: Process) -> str:

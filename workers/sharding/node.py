@@ -1,16 +1,19 @@
 """One process of a local cluster: `python -m workers.sharding.node scheduler`, or `... worker THREADS`.
 
-A worker reads its scheduler's address from standard input. Each prints its own once it is ready, and ends as soon as
-standard input closes.
+Each reads a line of Dask's settings in JSON from standard input, and a worker then its scheduler's address. Each prints
+its own address once it is ready, and ends as soon as standard input closes.
 """
 
 import asyncio
 import ctypes
+import json
 import logging
 import os
 import signal
 import sys
+from tempfile import TemporaryDirectory
 from threading import Thread
+from typing import Any
 
 import dask
 
@@ -20,7 +23,7 @@ from app import logs
 _ON_LOOPBACK = {
     "host": "127.0.0.1",
     "port": 0,
-    "protocol": "tcp",
+    "protocol": "tls",
     "dashboard": False,
     "dashboard_address": "127.0.0.1:0",
 }
@@ -45,26 +48,37 @@ _PR_SET_PDEATHSIG = 1
 
 
 async def _serve(role: str, *arguments: str) -> None:
-    from distributed import Scheduler, Security, Worker
+    from distributed import Scheduler, Worker
 
     # Importing Dask has given its log a handler and a level of its own.
     logging.getLogger("distributed").handlers.clear()
     logging.getLogger("distributed").propagate = True
     logging.getLogger("distributed").setLevel(logging.ERROR)
-    plain = Security(require_encryption=False)
     if role == "scheduler":
-        node = Scheduler(security=plain, **_ON_LOOPBACK)
+        node = _without_scratch(Scheduler)
     else:
         from workers.sharding.shard import Shard  # While the scheduler starts.
 
         Shard.owns_process = True
         address = sys.stdin.readline().strip() or sys.exit()
-        node = Worker(address, nthreads=int(arguments[0]), memory_limit=0, security=plain, **_ON_LOOPBACK)
+        node = _without_scratch(Worker, address, nthreads=int(arguments[0]), memory_limit=0)
     Thread(target=_exit_with_input, daemon=True).start()
     await node
+    node.http_server.stop()  # Dask always starts one, and it asks for no certificate.
     print(node.address, flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Nobody reads on, and a plug-in may print.
     await node.finished()
+
+
+def _without_scratch(server_class: Any, *arguments: str, **options: int) -> Any:
+    """Make a scheduler or a worker, and remove its scratch folder, which nothing here uses.
+
+    Dask would make it in a folder that all users share, import from it, and leave it behind when it is killed.
+    """
+    with TemporaryDirectory() as folder, dask.config.set({"temporary-directory": folder}):
+        node = server_class(*arguments, **options, **_ON_LOOPBACK)
+    sys.path.remove(node.local_directory)
+    return node
 
 
 def _exit_with_input() -> None:
@@ -78,5 +92,5 @@ if __name__ == "__main__":
     # A service manager may signal every process of the worker, and the job needs its shards to finish its tree.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     logs.configure()
-    dask.config.set(_QUIET)
+    dask.config.set(_QUIET | json.loads(sys.stdin.readline() or sys.exit()))
     asyncio.run(_serve(*sys.argv[1:]))

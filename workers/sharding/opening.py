@@ -26,7 +26,7 @@ def open_cluster(
     if request.shards == 1:
         yield None
         return
-    if find_spec("distributed") is None:
+    if not (find_spec("distributed") and find_spec("cryptography")):
         raise ClusterUnavailable("`shards` above 1 needs Dask where the job trains: install boostyard[dask]")
     from workers.sharding.cluster import DaskCluster
     from workers.sharding.local import local_cluster
