@@ -1,5 +1,6 @@
 # Postgres, Redis, the API and a CPU worker; `--profile gpu` adds a worker on the first card, and `--profile dask` a
 # cluster for jobs with `shards`. Settings go in a .env file beside this one. See docs/operations.md.
+# Every user of a Linux host can reach a container's ports, published or not, so each server asks for a secret.
 name: boostyard
 
 x-boostyard: &boostyard
@@ -10,8 +11,8 @@ x-boostyard: &boostyard
   environment:
     BOOSTYARD_ADMIN_KEY: ${BOOSTYARD_ADMIN_KEY:?set it to a long random text, the first API key}
     BOOSTYARD_DATABASE_URL: postgresql://boostyard@postgres/boostyard
-    BOOSTYARD_BROKER_URL: redis://redis:6379/0
-    PGPASSWORD: &postgres-password ${POSTGRES_PASSWORD:-only-inside-compose}
+    BOOSTYARD_BROKER_URL: redis://:${REDIS_PASSWORD:?set it to random letters and digits}@redis:6379/0
+    PGPASSWORD: &postgres-password ${POSTGRES_PASSWORD:?set it to a long random text, and see docs/operations.md if the database exists}
   volumes: ["data:/opt/boostyard/data"]
   depends_on:
     migrate: { condition: service_completed_successfully }
@@ -29,6 +30,11 @@ x-dask: &dask
   restart: unless-stopped
   entrypoint: [dask]
   healthcheck: { disable: true }
+  environment:
+    DASK_DISTRIBUTED__COMM__TLS__CA_FILE: /opt/boostyard/data/dask.pem
+    DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__CERT: /opt/boostyard/data/dask.pem
+    DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT: /opt/boostyard/data/dask.pem
+  volumes: ["data:/opt/boostyard/data"]
 
 services:
   postgres:
@@ -47,7 +53,10 @@ services:
   redis:
     image: redis:7
     restart: unless-stopped
-    command: [redis-server, --save, ""] # It holds only wake-ups, which the sweep sends again.
+    # It saves nothing: it holds only wake-ups, which the sweep sends again.
+    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
     healthcheck:
       test: [CMD, redis-cli, ping]
       interval: 2s
@@ -81,24 +90,40 @@ services:
         reservations:
           devices: [{ driver: nvidia, device_ids: ["0"], capabilities: [gpu] }]
 
-  # Put BOOSTYARD_DASK_SCHEDULER=tcp://dask-scheduler:8786 in .env. Whoever reaches these can run code in them,
-  # so no port is published. See docs/sharding.md.
+  # Whoever connects to Dask can run code in it, so it admits only the holders of this certificate. docs/sharding.md
+  # has the lines for .env.
+  dask-certificate:
+    <<: *dask
+    restart: "no"
+    entrypoint: [sh, -c]
+    command:
+      - >-
+        umask 077; test -s dask.pem ||
+        openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=dask -days 36500 -keyout dask.pem -out dask.pem
+
   dask-scheduler:
     <<: *dask
-    command: [scheduler, --host=dask-scheduler, --port=8786, --no-dashboard, "--dashboard-address=127.0.0.1:8787"]
+    command:
+      - scheduler
+      - --protocol=tls
+      - --host=dask-scheduler
+      - --port=8786
+      - --no-dashboard
+      - --dashboard-address=127.0.0.1:8787
+    depends_on:
+      dask-certificate: { condition: service_completed_successfully }
 
   dask-worker:
     <<: *dask
     command:
       - worker
-      - tcp://dask-scheduler:8786
+      - tls://dask-scheduler:8786
       - --no-nanny
       - --memory-limit=0
       - --nthreads=${DASK_THREADS:-1}
       - --no-dashboard
       - --dashboard-address=127.0.0.1:0
     env_file: [{ path: .env, required: false }] # For a bucket's credentials.
-    volumes: ["data:/opt/boostyard/data"]
     depends_on: [dask-scheduler]
     deploy: { replicas: "${DASK_WORKERS:-2}" }
 
