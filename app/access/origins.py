@@ -27,6 +27,12 @@ def require_this_machine(request: Request) -> None:
             "With no API keys, the service answers only when its Host is localhost or a loopback address. "
             "Make a key with `boostyard keys create`."
         )
+    # A proxy on this machine may rewrite Host. Uvicorn takes the client's address from its X-Forwarded-For.
+    if request.client and not is_loopback(request.client.host):
+        raise Forbidden(
+            "With no API keys, the service answers only its own machine, and a proxy has forwarded this request from "
+            "another. Make a key with `boostyard keys create`."
+        )
     require_own_page(request)
 
 

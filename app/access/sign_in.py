@@ -14,7 +14,8 @@ async def _sign_in(request: Request) -> Response:
     """The guard has checked the key. A form on another site cannot send the header that it comes in."""
     response = Response(status_code=204)
     if secret := bearer_key(request):
-        over_https = request.headers.get("origin", "").startswith("https://")  # True behind a proxy as well.
+        # The service itself sees plain HTTP. A browser names the page's scheme, and a proxy may name the request's.
+        over_https = any(request.headers.get(name, "").startswith("https") for name in ("origin", "x-forwarded-proto"))
         response.set_cookie(COOKIE, secret, httponly=True, samesite="lax", secure=over_https)
     return response
 

@@ -1,9 +1,13 @@
-"""A proxy in front of a service, which spoils the replies that a test chooses."""
+"""Proxies in front of a service: one spoils the replies that a test chooses, and one terminates TLS."""
 
 import json
+import socket
+import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from select import select
+from socketserver import ThreadingTCPServer
 from threading import Thread
 from typing import Literal
 
@@ -58,5 +62,30 @@ def proxy_to(upstream: httpx.Client) -> Iterator[Proxy]:
         Thread(target=proxy.serve_forever, args=(0.01,)).start()
         try:
             yield proxy
+        finally:
+            proxy.shutdown()
+
+
+@contextmanager
+def tls_proxy_to(upstream: httpx.Client, tls: ssl.SSLContext) -> Iterator[str]:
+    """Gives its URL. It passes bytes on and adds no header, so nothing tells the service that it is there."""
+
+    def relay(connection: socket.socket, *_: object) -> None:
+        with (
+            suppress(OSError),
+            tls.wrap_socket(connection, server_side=True) as client,
+            socket.create_connection((upstream.base_url.host, upstream.base_url.port)) as service,
+        ):
+            while True:
+                ready = select([client, service], [], [])[0][0]
+                if not (chunk := ready.recv(1 << 16)):
+                    return
+                (service if ready is client else client).sendall(chunk)
+
+    with ThreadingTCPServer(("127.0.0.1", 0), relay) as proxy:
+        proxy.daemon_threads = True
+        Thread(target=proxy.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"https://127.0.0.1:{proxy.server_address[1]}"
         finally:
             proxy.shutdown()

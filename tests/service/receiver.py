@@ -1,6 +1,7 @@
 """A webhook receiver on loopback, which notes every request and answers as its path says."""
 
 import json
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -25,10 +26,12 @@ class Received:
 class Receiver(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.host = f"127.0.0.1:{self.server_port}"
-        self.url = f"http://{self.host}"
+        self.url = f"{'https' if tls else 'http'}://{self.host}"
         self.connections = 0
         self.received: list[Received] = []
         self.released = Event()
@@ -87,8 +90,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def receiving() -> Iterator[Receiver]:
-    with Receiver() as receiver:
+def receiving(tls: ssl.SSLContext | None = None) -> Iterator[Receiver]:
+    with Receiver(tls) as receiver:
         Thread(target=receiver.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield receiver
