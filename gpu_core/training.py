@@ -49,6 +49,11 @@ from gpu_core.tables.reading import TypedTable, read_table
 
 StopReason = Literal["iterations", "early_stopping", "callback"]
 
+_BEGUN_BY_0_1_0 = (
+    "The snapshot is from version 0.1.0, and training went on as it began. So the model may hold the vectors, words "
+    "and ids of single training rows. Train it again from the start to leave them out."
+)
+
 
 @dataclass(frozen=True)
 class TrainingResult:
@@ -157,6 +162,8 @@ def run_training(
     `fits` keeps what is fitted to embeddings, for a later run from that snapshot.
     With a `cluster` the rows are there, and `backend` only scores splits.
     """
+    if snapshot is not None:
+        plan = replace(plan, options=snapshot.as_begun(plan.options))
     if plan.recipe is not None:
         return train_members(
             plan,
@@ -192,9 +199,13 @@ def run_training(
     with stage("model"):
         trees = shrunk_trees(trees[: history.kept_tree_count], options)
         tables = gather(data, line, trees) if line else data.ctr_tables(trees)
-        model = _build_model(plan, data, Stage(data.features.space, trees, tables, data.bias), history)
+        model = _build_model(plan, data, Stage(data.features.space.stored(), trees, tables, data.bias), history)
         eval_scores = None if plan.eval is None else score_rows(model, plan.eval)
     messages = data.features.warnings
+    if options.keeps_single_rows and any(
+        column.kind in ("text", "embedding", "categorical") for column in plan.columns
+    ):
+        messages += (_BEGUN_BY_0_1_0,)
     del data
     pa.default_memory_pool().release_unused()  # The system's pool then returns NumPy's freed memory too.
     profile = replace(profiler.report(), round_trips=traffic[0], bytes_exchanged=traffic[1]) if profiler else None

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core.backends.interface import Backend
+from gpu_core.options.calcers import EMBEDDING_CALCERS
 from gpu_core.plan import Roles, plan_training
 from gpu_core.training import run_training
 
@@ -24,7 +25,7 @@ def warm_up_rest(backend: Backend) -> None:
     _train(backend, zigzag, constrained)
     _train(backend, _mixed(), {"loss_function": "PairLogitPairwise", "depth": 2}, group_id="number")
     estimated = _mixed().append_column("vector", pa.array(np.sqrt(np.outer(_ROWS % 11, [1, 2])).tolist()))
-    _train(backend, estimated, {"text_features": ["category"]})
+    _train(backend, estimated, {"text_features": ["category"], "embedding_calcers": tuple(EMBEDDING_CALCERS)})
 
 
 def _mixed() -> pa.Table:

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from gpu_core.backends.interface import Array, Cursors, LeafScales, Span
 from gpu_core.backends.loss_kinds import LossKind, leaf_terms
 from gpu_core.boosting.shard import Shard
+from gpu_core.errors import PluginError
 from gpu_core.objectives.loss import Floats
-from gpu_core.objectives.plugin_loss import PluginLoss
+from gpu_core.objectives.plugin_loss import HEADROOM, PluginLoss
 
 
 class PluginShard(Shard):
@@ -23,9 +24,21 @@ class PluginShard(Shard):
             span, own = Span(*self._summed[cursor].tolist()), slice(cursor, cursor + 1)
             leaves = self.backend.download(self._cursors.leaves[span.leaf_start :][: span.length]).copy()
             given = self._given(span, self._fetch(span) + values[cursor].T[:, leaves])
+            if not values[cursor].any():  # A later step may overshoot, and is then taken back.
+                self._check_room(given, scales)
             spans = np.array([Span(0, 0, span.leaf_start, span.length, span.length)], np.int64)
             sums[own] = self.backend.sum_leaves(self._loss, given, spans, values[own], active[own], scales)
         return sums
+
+    def _check_room(self, given: Cursors, scales: LeafScales) -> None:
+        """Raise if the sums would clamp a derivative, since the leaves would then be wrong."""
+        weight = self.backend.download(given.weight).copy()
+        largest = np.abs(self.backend.download(given.targets)[1:] * weight).max(axis=1, initial=0)
+        if (largest * np.repeat([scales.gradient, scales.hessian], self._dimensions) > scales.limit).any():
+            raise PluginError(
+                f"The plug-in {self._objective.name} returned a derivative over {HEADROOM:,} times the largest at the "
+                "start, which the sums have no room for. Lower learning_rate, or bound the derivatives."
+            )
 
     @cached_property
     def _targets(self) -> Floats:

@@ -61,7 +61,7 @@ def read_dataset(plan: Plan, *, keep_bins: bool = True, fits: FitStore | None = 
 def _lesson(data: Dataset) -> Lesson:
     cutting = data.options.ctr_target_border_count, "MinEntropy"
     targets, _ = ctr_targets(data.target[: data.learn_count], data.class_count, [cutting])
-    return Lesson(targets.classes, targets.class_count)
+    return Lesson(targets.classes, targets.class_count, least_rows=1 if data.options.keeps_single_rows else 2)
 
 
 def _groups(plan: Plan, learn: Rows) -> Groups:

@@ -19,8 +19,10 @@ from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.history import IterationRecord
 from gpu_core.boosting.steps import Chunk, Step, decode_records, decode_steps, encode
 from gpu_core.objectives.described import name_in
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.options.schema import Options
 
-VERSION = 1
+VERSION = 2  # Version 1 has the same layout, and is of a run under the defaults of 0.1.0.
 # These say where and how to work, and change no model.
 _FREE_OPTIONS = frozenset(
     {
@@ -35,12 +37,21 @@ class SnapshotError(Exception):
 
 
 class Snapshot:
-    def __init__(self) -> None:
+    def __init__(self, version: int = VERSION) -> None:
+        self.version = version
         self.records: list[IterationRecord] = []
         self._digest = ""
         self._plugins: dict[str, str] = {}  # the digests of their code
         self._chunks: list[Chunk] = []
         self._fresh: list[Step] = []  # Encoded only when a copy is asked for, which a short run never does.
+
+    def as_begun(self, options: ResolvedOptions) -> ResolvedOptions:
+        """The options with the defaults under which this run began, which its further trees must follow too."""
+        if self.version == VERSION:
+            return options
+        is_default = options.embedding_calcers == Options.model_fields["embedding_calcers"].default
+        calcers = ("LDA", "KNN") if is_default else options.embedding_calcers
+        return options.model_copy(update={"embedding_calcers": calcers, "keeps_single_rows": True})
 
     def bind(self, data: Dataset, context: str = "") -> None:
         """Tie an empty snapshot to these rows, options and plug-ins, or check that its trees were grown on them.
@@ -71,7 +82,7 @@ class Snapshot:
     def save(self, path: Path) -> None:
         chunks = self._encoded()
         with ZipFile(path, "w") as archive:
-            header = {"version": VERSION, "digest": self._digest, "plugins": self._plugins, "chunks": len(chunks)}
+            header = {"version": self.version, "digest": self._digest, "plugins": self._plugins, "chunks": len(chunks)}
             archive.writestr("header", json.dumps(header))
             for number, chunk in enumerate(chunks):
                 for part, content in chunk._asdict().items():
@@ -84,13 +95,14 @@ class Snapshot:
             try:
                 with ZipFile(file) as archive:
                     header = json.loads(archive.read("header"))
-                    if header["version"] != VERSION:
+                    if header["version"] not in (1, VERSION):
                         raise SnapshotError(f"The snapshot has format version {header['version']}, not {VERSION}.")
                     for number in range(header["chunks"]):
                         snapshot._chunks.append(Chunk(*(archive.read(f"{number}.{part}") for part in Chunk._fields)))
             # Damage to the directory can make it ask for any offset, codec or password.
             except (BadZipFile, KeyError, ValueError, EOFError, OSError, RuntimeError, zlib.error) as error:
                 raise SnapshotError("The snapshot is damaged.") from error
+        snapshot.version = header["version"]
         snapshot._digest, snapshot._plugins = header["digest"], header.get("plugins", {})  # 0.1.0 recorded none.
         snapshot.records = [record for chunk in snapshot._chunks for record in decode_records(chunk)]
         return snapshot

@@ -1,12 +1,11 @@
 """What is remembered of each training column, to tell later whether new rows are like it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.data.categories import Levels
+from gpu_core.data.features import CategoricalFeature
 
 _LARGEST = float(np.finfo(np.float64).max)
 
@@ -34,8 +33,10 @@ def profile_numbers(numbers: NDArray[np.float64]) -> ColumnProfile:
     return ColumnProfile(len(numbers), missing, min(2, len(numbers) - missing), (low, high))
 
 
-def profile_categories(levels: Levels, codes: NDArray[np.unsignedinteger[Any]]) -> ColumnProfile:
-    counts = np.bincount(codes, minlength=len(levels))
-    has_missing = levels.texts[0].as_py() == ""  # the empty text sorts first
-    singles = int(np.count_nonzero(counts[int(has_missing) :] == 1))
-    return ColumnProfile(len(codes), int(counts[0]) if has_missing else 0, singles)
+def profile_categories(feature: CategoricalFeature, counts: NDArray[np.int64]) -> ColumnProfile:
+    """`counts` has the learn rows of each level."""
+    has_missing = feature.levels.texts[0].as_py() == ""  # the empty text sorts first
+    others = counts[int(has_missing) :]
+    # Without one of its two rows, a level would be identifying too.
+    novel = others[others <= (1 if feature.identifying is None else 2)].sum()
+    return ColumnProfile(int(counts.sum()), int(counts[0]) if has_missing else 0, int(novel))

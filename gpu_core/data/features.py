@@ -1,6 +1,7 @@
 """The features that trees split on, and the one way from raw values to them, in training and in prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -48,6 +49,8 @@ class CategoricalFeature:
 
     column: str
     levels: Levels
+    # In training, the levels that name a single learn row. The model leaves them out, so to other rows they are unseen.
+    identifying: NDArray[np.bool_] | None = field(default=None, compare=False)
 
     @property
     def cardinality(self) -> int:
@@ -56,6 +59,20 @@ class CategoricalFeature:
     def codes(self, values: pa.ChunkedArray) -> NDArray[np.uint32]:
         return self.levels.encode(CategoryColumn.of(values))
 
+    def joined(self, learn: NDArray[np.uint32], *others: NDArray[np.uint32]) -> NDArray[np.unsignedinteger[Any]]:
+        """The codes of the learn rows and then of the eval rows, in the narrowest type that holds them."""
+        if self.identifying is not None:
+            unseen = np.append(self.identifying, True)
+            others = tuple(np.where(unseen[codes], np.uint32(self.cardinality), codes) for codes in others)
+        return np.concatenate([learn, *others], dtype=np.min_scalar_type(self.cardinality), casting="unsafe")
+
+    def stored(self) -> "CategoricalFeature":
+        """The feature as the model has it. If every level is identifying, only the missing one is left."""
+        if self.identifying is None:
+            return self
+        texts = self.levels.texts.filter(~self.identifying)
+        return CategoricalFeature(self.column, Levels(texts if len(texts) else pa.array([""], pa.large_string())))
+
 
 @dataclass(frozen=True)
 class FeatureSpace:
@@ -63,6 +80,10 @@ class FeatureSpace:
 
     numeric: tuple[NumericFeature, ...]
     categorical: tuple[CategoricalFeature, ...]
+
+    def stored(self) -> "FeatureSpace":
+        """The features as the model has them, without identifying levels."""
+        return FeatureSpace(self.numeric, tuple(feature.stored() for feature in self.categorical))
 
 
 def choose_offset(x: NDArray[np.float64]) -> float:

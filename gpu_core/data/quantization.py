@@ -13,6 +13,7 @@ from gpu_core.data.categories import CategoryColumn, Levels
 from gpu_core.data.column_profiles import ColumnProfile, profile_categories, profile_numbers
 from gpu_core.data.dates import DATE_PARTS
 from gpu_core.data.features import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature, choose_offset
+from gpu_core.data.identifiers import FEWEST_ROWS_OF_AN_ID, identifying_levels
 from gpu_core.data.quantized import Codes, QuantizedFeatures, write_bins
 from gpu_core.data.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.data.rereading import reread
@@ -23,8 +24,6 @@ from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.randomness import Purpose, random_words, stream_key
 
 BORDER_SAMPLE_SIZE = 200_000
-# In fewer rows than this, an honest feature is often distinct in every row.
-_FEWEST_ROWS_OF_AN_ID = 50
 
 _NO_TARGETS = np.empty((0, 0))
 
@@ -105,13 +104,15 @@ class _Quantizer:
     def encode(self, column: InputColumn) -> tuple[CategoricalFeature, Codes]:
         parts = [CategoryColumn.of(read_categories(rows, column.name)) for rows in self._parts]
         levels = Levels.of(parts[0])
-        if len(levels) == len(self._parts[0]) >= _FEWEST_ROWS_OF_AN_ID:
+        if len(levels) == len(self._parts[0]) >= FEWEST_ROWS_OF_AN_ID:
             self.id_like.add(column.name)
-        narrowest = np.min_scalar_type(len(levels))
-        codes = np.concatenate([levels.encode(part).astype(narrowest) for part in parts])
-        self.profile[column.name] = profile_categories(levels, codes[: len(self._parts[0])])
+        learn, *others = map(levels.encode, parts)
+        counts = np.bincount(learn, minlength=len(levels))
+        feature = CategoricalFeature(column.name, levels, identifying_levels(counts, self._options))
+        codes = feature.joined(learn, *others)
+        self.profile[column.name] = profile_categories(feature, counts)
         self.digests[column.name] = hashlib.sha256(codes.data).digest()
-        self.copies.check_codes(feature := CategoricalFeature(column.name, levels), codes)
+        self.copies.check_codes(feature, codes)
         return feature, codes if self._keep_bins else codes[:0].copy()
 
     def bin(self, column: InputColumn, bins: Codes) -> list[tuple[NumericFeature, NDArray[np.float32]]]:
@@ -173,7 +174,7 @@ def _border_sample(row_count: int, seed: int) -> NDArray[np.int64]:
 
 def _looks_like_id(numbers: NDArray[np.float64]) -> bool:
     """Whole numbers that never repeat. The first rows acquit nearly every column, and spare it the sort."""
-    if len(numbers) < _FEWEST_ROWS_OF_AN_ID:
+    if len(numbers) < FEWEST_ROWS_OF_AN_ID:
         return False
     for part in (numbers[:4096], numbers):
         ordered = np.sort(part)

@@ -54,10 +54,7 @@ def reread(features: QuantizedFeatures, source: Sequence[Rows]) -> QuantizedFeat
 
     def codes(number: int) -> Codes:
         feature = space.categorical[number]
-        narrowest = np.min_scalar_type(feature.cardinality)
-        return np.concatenate(
-            [feature.codes(read_categories(rows, feature.column)).astype(narrowest) for rows in source]
-        )
+        return feature.joined(*(feature.codes(read_categories(rows, feature.column)) for rows in source))
 
     return replace(
         features,

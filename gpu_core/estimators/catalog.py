@@ -6,11 +6,12 @@ from gpu_core.data.table import InputColumn
 from gpu_core.estimators.discriminants import LDA
 from gpu_core.estimators.interface import Estimator
 from gpu_core.estimators.neighbours import KNN
+from gpu_core.estimators.radial_basis import RBF
 from gpu_core.estimators.text import BM25, BagOfWords, NaiveBayes
 from gpu_core.options.calcers import read_embedding_calcers, read_text_calcers
 from gpu_core.options.resolved import ResolvedOptions
 
-_ALL: tuple[type[Estimator[Any]], ...] = (BagOfWords, NaiveBayes, BM25, LDA, KNN)
+_ALL: tuple[type[Estimator[Any]], ...] = (BagOfWords, NaiveBayes, BM25, LDA, RBF, KNN)
 ESTIMATORS = {kind.name: kind for kind in _ALL}
 
 

@@ -48,7 +48,7 @@ class Fitting:
         for column in columns:
             parts = [read_cells(rows, column) for rows in self.source]
             fitted = list(self._fits(column, parts))
-            profile[column.name] = _profile(parts[0], [fit.estimator for fit in fitted])
+            profile[column.name] = _profile(parts[0], [fit.estimator for fit in fitted], self.lesson.least_rows)
             for estimator, own_borders, own_bins in fitted:
                 digest.update(_digest([*estimator.arrays().values(), *own_borders, own_bins]).encode())
                 for output in range(estimator.width):
@@ -83,7 +83,9 @@ class Fitting:
             fit = Fit.load(store, key, kind, column) if store else None
             if fit is None:
                 with _one_blas_thread() if vectors else nullcontext():
-                    fit = self._binned(kind.fit(column, parts[0], self.lesson, size), parts)
+                    if (estimator := kind.fit(column, parts[0], self.lesson, size)) is None:
+                        continue
+                    fit = self._binned(estimator, parts)
                 if store:
                     store.write(key, fit.save)
             yield fit
@@ -121,12 +123,12 @@ def _one_blas_thread() -> Iterator[None]:
         yield
 
 
-def _profile(learn: Cells, estimators: Sequence[Estimator[Any]]) -> ColumnProfile:
+def _profile(learn: Cells, estimators: Sequence[Estimator[Any]], least_rows: int) -> ColumnProfile:
     """Vectors are remembered by their norms. A text is novel if the other rows lack most of its words."""
     if isinstance(learn, Vectors):
         return profile_numbers(learn.norms())
     (terms, rows), known = learn.frequencies, known_words(estimators)
-    novel = 0 if known is None else int(learn.mostly_unknown(np.intersect1d(known, terms[rows > 1])).sum())
+    novel = 0 if known is None else int(learn.mostly_unknown(np.intersect1d(known, terms[rows > least_rows])).sum())
     return ColumnProfile(len(learn), int((~learn.present).sum()), novel)
 
 

@@ -24,6 +24,7 @@ class Lesson(NamedTuple):
 
     classes: NDArray[np.int32]
     class_count: int
+    least_rows: int = 2  # An estimator keeps nothing of a word or a class that fewer rows have.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +41,8 @@ class Estimator(ABC, Generic[C]):
 
     @classmethod
     @abstractmethod
-    def fit(cls, column: InputColumn, learn: C, lesson: Lesson, size: int) -> Self:
-        """`size` is the estimator's one parameter, if it has one."""
+    def fit(cls, column: InputColumn, learn: C, lesson: Lesson, size: int) -> Self | None:
+        """None if too few rows have a value. `size` is the estimator's one parameter, if it has one."""
 
     @property
     @abstractmethod

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gpu_core.data.vectors import Vectors
 from gpu_core.jit import kernel
 
-_SAMPLED_ROWS = 20_000
+SAMPLED_ROWS = 20_000
 _FARTHEST = 1e15  # Squares of this still add up in float32.
 
 
@@ -18,12 +18,12 @@ class Projection(NamedTuple):
 
     def of(self, vectors: Vectors) -> NDArray[np.float32]:
         """[rows, coordinates]"""
-        return _project(vectors.values, self.centre, self.axes)
+        return project(vectors.values, self.centre, self.axes)
 
 
 def principal_axes(learn: Vectors, most: int) -> Projection:
     """The directions in which the vectors vary most, scaled so that the mean squared distance from the centre is 1."""
-    sample = learn.values[evenly(np.flatnonzero(learn.present), _SAMPLED_ROWS)].astype(np.float64)
+    sample = learn.values[evenly(np.flatnonzero(learn.present), SAMPLED_ROWS)].astype(np.float64)
     centre = sample.mean(axis=0)
     sample -= centre
     if len(sample) < len(centre):  # Then the rows span all that there is, and their product is the smaller.
@@ -39,9 +39,8 @@ def evenly(rows: NDArray[np.int64], most: int) -> NDArray[np.int64]:
 
 
 @kernel
-def _project(
-    values: NDArray[np.float32], centre: NDArray[np.float64], axes: NDArray[np.float64]
-) -> NDArray[np.float32]:
+def project(values: NDArray[np.float32], centre: NDArray[np.float64], axes: NDArray[np.float64]) -> NDArray[np.float32]:
+    """`(values - centre) @ axes`, added up in one order."""
     projected, sums = np.empty((len(values), axes.shape[1]), np.float32), np.empty(axes.shape[1])
     for row in range(len(values)):
         sums[:] = 0.0

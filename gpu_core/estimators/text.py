@@ -24,10 +24,10 @@ _PRIOR_ROWS = 1.0  # Naive Bayes adds as many for each class to a term's, shared
 _SATURATION, _LENGTH_SHARE = 1.5, 0.75  # BM25's k1 and b
 
 
-def commonest(learn: Terms, most: int, *, words: bool, bigrams: bool) -> Hashes:
-    """The terms that most rows have, ascending. A bigram needs two rows, and the lower hash wins a tie."""
+def commonest(learn: Terms, most: int, least_rows: int, *, words: bool, bigrams: bool) -> Hashes:
+    """The terms that most rows have, ascending. A word needs `least_rows` and a bigram two. Lower hashes win ties."""
     terms, rows = learn.frequencies
-    wanted = np.flatnonzero(np.where(terms < FIRST_BIGRAM, words, bigrams & (rows > 1)))
+    wanted = np.flatnonzero(np.where(terms < FIRST_BIGRAM, words & (rows >= least_rows), bigrams & (rows > 1)))
     return terms[np.sort(wanted[np.argsort(-rows[wanted], kind="stable")[:most]])]
 
 
@@ -43,8 +43,9 @@ class BagOfWords(Estimator[Terms]):
     terms: Hashes
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Terms, lesson: Lesson, size: int) -> Self:
-        return cls(column, commonest(learn, size, words=True, bigrams=True))
+    def fit(cls, column: InputColumn, learn: Terms, lesson: Lesson, size: int) -> Self | None:
+        terms = commonest(learn, size, lesson.least_rows, words=True, bigrams=True)
+        return cls(column, terms) if len(terms) else None
 
     @property
     def width(self) -> int:
@@ -70,11 +71,15 @@ class ClassCounts(Estimator[Terms]):
     counts: NDArray[np.uint32]
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Terms, lesson: Lesson, size: int) -> Self:
+    def fit(cls, column: InputColumn, learn: Terms, lesson: Lesson, size: int) -> Self | None:
         most = _MOST_COUNTS // lesson.class_count
-        terms = commonest(learn, min(most, _MOST_WORDS), words=True, bigrams=False)
+        terms = commonest(learn, min(most, _MOST_WORDS), lesson.least_rows, words=True, bigrams=False)
+        if not len(terms):
+            return None
         if cls is NaiveBayes:
-            bigrams = commonest(learn, min(most - len(terms), _MOST_BIGRAMS), words=False, bigrams=True)
+            bigrams = commonest(
+                learn, min(most - len(terms), _MOST_BIGRAMS), lesson.least_rows, words=False, bigrams=True
+            )
             terms = np.append(terms, bigrams)
         positions, classes = learn.among(terms), lesson.classes.repeat(np.diff(learn.starts))
         cells = (positions * lesson.class_count + classes)[positions >= 0]

@@ -5,7 +5,7 @@ set would therefore be the baseline's own next trees, bit for bit, and is replay
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -60,6 +60,7 @@ def evaluate_sets(
     """
     names = list(design.feature_sets if names is None else names)
     line = Line(cluster, None) if cluster else None
+    plan = replace(plan, options=baseline.as_begun(plan.options))
     data = read_dataset(design.baseline(plan), keep_bins=line is None, fits=fits)
     baseline.bind(data)
     shards = spread(data, backend, line) if line else local_shards(data, backend)

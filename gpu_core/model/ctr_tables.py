@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.data.features import FeatureSpace
 from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.model.keys import KeyPart, index_keys, key_steps, locate_keys
 from gpu_core.model.structure import Ctr, CtrSplit, CtrType, FloatSplit, OneHotSplit, Tensor, Tree
@@ -60,38 +61,55 @@ class CtrTable:
 def build_ctr_tables(
     trees: Sequence[Tree], features: QuantizedFeatures, targets: CtrTargets
 ) -> Mapping[Tensor, CtrTable]:
-    """A table for each tensor that the trees use, holding only the statistics that their CTRs need."""
+    """A table for each tensor that the trees use, holding only the statistics that their CTRs need.
+
+    Its keys are of `features.space.stored()`, so a row with an identifying level is not in it.
+    """
     types: dict[Tensor, set[CtrType]] = {}
     for tree in trees:
         for split in tree.splits:
             if isinstance(split, CtrSplit):
                 types.setdefault(split.tensor, set()).add(split.ctr.type)
-    return {tensor: _build_table(tensor, used, features, targets) for tensor, used in types.items()}
+    stored = features.space.stored()
+    return {tensor: _build_table(tensor, used, features, stored, targets) for tensor, used in types.items()}
 
 
-def _build_table(tensor: Tensor, types: set[CtrType], features: QuantizedFeatures, targets: CtrTargets) -> CtrTable:
-    row_keys = np.zeros(features.learn_count, np.uint64)
+def _build_table(
+    tensor: Tensor, types: set[CtrType], features: QuantizedFeatures, stored: FeatureSpace, targets: CtrTargets
+) -> CtrTable:
+    rows = _stored_rows(tensor, features)
+    classes = targets.classes[rows]
+    row_keys = np.zeros(len(classes), np.uint64)
     keys = []
-    for step in key_steps(tensor, features.space):
+    for step in key_steps(tensor, stored):
         for part, radix in step.parts:
             row_keys *= np.uint64(radix)
-            row_keys += _learn_values(part, features)
+            row_keys += _learn_values(part, features)[rows]
         # Narrow integers sort twice as fast.
         ordered = np.sort(row_keys.astype(np.uint32) if step.span <= 2**32 else row_keys)
+        # A table cannot be empty, and a key with no rows scores as an unseen one does.
+        ordered = ordered if len(ordered) else np.zeros(1, np.uint64)
         known = ordered[np.append(True, ordered[1:] != ordered[:-1])].astype(np.uint64)
         locate_keys(row_keys, known, *index_keys(known, step.span))
         keys.append(known)
     positions, key_count = row_keys.view(np.int64), len(keys[-1])
 
     width = targets.class_count if types & COUNTS_CLASSES else 1
-    cells = positions * width + targets.classes if width > 1 else positions
+    cells = positions * width + classes if width > 1 else positions
     counts = np.bincount(cells, minlength=key_count * width).reshape(key_count, width)
     sums = None
     if "FloatTargetMeanValue" in types:
         exact_sums = np.zeros(key_count, np.int64)
-        np.add.at(exact_sums, positions, targets.values)
+        np.add.at(exact_sums, positions, targets.values[rows])
         sums = (exact_sums * targets.unit).astype(np.float32)
     return CtrTable(tuple(keys), counts.astype(np.min_scalar_type(counts.max())), sums)
+
+
+def _stored_rows(tensor: Tensor, features: QuantizedFeatures) -> slice | NDArray[np.bool_]:
+    """The learn rows that have no identifying level in any of the tensor's categories."""
+    marks = {number: features.space.categorical[number].identifying for number in tensor.categories}
+    hits = [mark[features.codes[number][: features.learn_count]] for number, mark in marks.items() if mark is not None]
+    return np.asarray(~np.any(hits, axis=0)) if hits else slice(None)
 
 
 def _learn_values(part: KeyPart, features: QuantizedFeatures) -> NDArray[Any]:
@@ -101,4 +119,6 @@ def _learn_values(part: KeyPart, features: QuantizedFeatures) -> NDArray[Any]:
         return features.bins[part.feature][learn] > border
     if isinstance(part, OneHotSplit):
         return np.asarray(features.codes[part.feature][learn] == part.code)
-    return features.codes[part][learn]
+    codes, identifying = features.codes[part][learn], features.space.categorical[part].identifying
+    # A stored code is less by the number of levels before it that are left out.
+    return codes if identifying is None else codes - np.cumsum(identifying, dtype=codes.dtype)[codes]

@@ -21,8 +21,8 @@ _RELATIVES: Mapping[Output, type[Loss]] = {
     loss.output: loss
     for loss in (RMSE, Poisson, MultiRMSE, Logloss, CrossEntropy, MultiClass, MultiClassOneVsAll, MultiLogloss)
 }
-# Sums have room for terms this many times the largest at the start. Larger ones are clamped.
-_HEADROOM = 4096
+# Sums have room for terms this many times the largest at the start.
+HEADROOM = 4096
 
 
 class PluginLoss(MeasuresItself, Loss):
@@ -68,7 +68,7 @@ class PluginLoss(MeasuresItself, Loss):
         everywhere = (self.terms(start.targets, np.broadcast_to(scores, (dimensions, rows))) for scores in starts)
         largest = np.max([np.abs(terms).max(axis=1) for terms in everywhere], axis=0)
         cost, gradient, hessian = (
-            _HEADROOM * (float(part.max()) or 1.0) for part in np.split(largest, [1, 1 + dimensions])
+            HEADROOM * (float(part.max()) or 1.0) for part in np.split(largest, [1, 1 + dimensions])
         )
         return Bounds(cost, gradient, hessian, step=4 * start.spread)
 

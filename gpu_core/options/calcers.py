@@ -14,7 +14,7 @@ class _Size(NamedTuple):
 
 MOST_NEIGHBOURS = 100
 TEXT_CALCERS = {"BoW": _Size("top_tokens_count", 256, 10_000), "NaiveBayes": None, "BM25": None}
-EMBEDDING_CALCERS = {"LDA": None, "KNN": _Size("k", 10, MOST_NEIGHBOURS)}
+EMBEDDING_CALCERS = {"LDA": None, "RBF": _Size("centroids", 512, 2048), "KNN": _Size("k", 10, MOST_NEIGHBOURS)}
 
 
 def read_text_calcers(texts: Sequence[str]) -> dict[str, int]:

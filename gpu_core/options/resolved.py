@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from pydantic import Field
+
 from gpu_core.objectives.loss import CLASSIFYING, Bootstrap, LeafMethod, Loss
 from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.metrics import plugin_of
@@ -37,6 +39,8 @@ class ResolvedOptions(Options):
     fold_permutation_block: int
     use_best_model: bool
     data_partition: Partition
+    # No user sets it. A run that version 0.1.0 began goes on to store the words and categories of single rows.
+    keeps_single_rows: bool = Field(default=False, exclude=True)
 
     @property
     def loss(self) -> Loss:

@@ -9,7 +9,7 @@ from gpu_core.data.labels import label_text
 from gpu_core.objectives.loss import Bootstrap, LeafMethod
 from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.metrics import read_metric
-from gpu_core.options.calcers import EMBEDDING_CALCERS, TEXT_CALCERS, read_embedding_calcers, read_text_calcers
+from gpu_core.options.calcers import TEXT_CALCERS, read_embedding_calcers, read_text_calcers
 from gpu_core.options.ctr_descriptions import DEFAULT_CTRS, BorderType, read_ctrs, read_feature_ctrs
 from gpu_core.options.descriptions import described_for, suggest_losses, suggest_metrics
 from gpu_core.options.per_feature import MOST_BORDERS, NanMode, read_directions, read_feature_weights, read_quantization
@@ -294,8 +294,9 @@ class Options(BaseModel):
         description="What is computed from each text feature. `BoW:top_tokens_count=1000` flags more words.",
     )
     embedding_calcers: Annotated[Calcers, _readable_by(read_embedding_calcers)] = Field(
-        default=tuple(EMBEDDING_CALCERS),
-        description="What is computed from each embedding. `KNN:k=30` lets more neighbours vote.",
+        default=("LDA", "RBF"),
+        description="What is computed from each embedding. `KNN` adds the votes of nearest neighbours, and "
+        "stores the training rows in the model.",
     )
     has_time: bool | None = Field(
         default=None,

@@ -56,7 +56,7 @@ def record(destination: Path) -> None:
             documents = {"exchanges.json": fill(api), "openapi.json": expect(200, api.get("/openapi.json"))}
         data = Path(folder, "boostyard-data")
         shutil.rmtree(destination, ignore_errors=True)
-        shutil.copytree(data / "files", destination / "files", ignore=shutil.ignore_patterns("scratch", "databases"))
+        shutil.copytree(data / "files", destination / "files", ignore=shutil.ignore_patterns("scratch"))
         with closing(sqlite3.connect(data / "boostyard.db")) as database:
             database.execute("DELETE FROM workers")  # They name the host.
             (destination / "database.sql").write_text("\n".join(database.iterdump()) + "\n")

@@ -142,5 +142,6 @@ def test_a_million_distinct_values_train_under_a_limit():
     params = {"iterations": 3, "depth": 4, "thread_count": 2, "model_size_reg": 0, "used_ram_limit": "256mb"}
     result = train(table, "y", params)
 
-    assert max(len(ctrs.counts) for ctrs in result.model.stages[0].ctr_tables.values()) >= 1_000_000
+    # The values of one row each are trained on, and then left out.
+    assert max(len(ctrs.counts) for ctrs in result.model.stages[0].ctr_tables.values()) >= 1000
     assert result.history.records[-1].learn["RMSE"] < result.history.records[0].learn["RMSE"]

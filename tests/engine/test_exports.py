@@ -25,6 +25,7 @@ from tests.engine.export_inputs import make_columns
 from tests.engine.random_models import RandomStage, random_table
 from tests.engine.tables import mixed_table
 from tests.engine.test_outputs import TABLE, TARGETS, trained
+from tests.engine.test_single_rows import PEOPLE
 
 LEARN = random_table(0, 600)
 NEW = pa.concat_tables([LEARN.slice(0, 200), random_table(1, 300, unseen=2)])
@@ -302,3 +303,9 @@ def test_the_exporters_libraries_are_not_needed_until_a_file_is_written():
 def test_the_average_of_a_preset_exports(check):
     model = train(mixed_table("Logloss", 300), "y", {"iterations": 4}, preset="best").model
     check(model, mixed_table("Logloss", 100, seed=1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("table", [PEOPLE, PEOPLE.filter(np.arange(400) % 4 > 0).drop_columns("town")])
+def test_a_model_without_the_names_of_single_rows(check, table):
+    check(train(table, "y", {"iterations": 8, "depth": 3}).model, PEOPLE)

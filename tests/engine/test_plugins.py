@@ -115,6 +115,7 @@ def test_shards_change_nothing():
         (lambda raw: raw.fill(0), "raised ValueError: .*read-only"),
         (lambda raw: (raw, raw * np.nan, raw), "returned nan as a gradient"),
         (lambda raw: (raw, raw, 1.0), r"returned a Hessian of float64 in shape \(\), not numbers in shape \(200,\)"),
+        (lambda raw: (raw, np.sin(np.arange(len(raw))), 1 + 1e9 * (raw - raw[0]) ** 2), "returned a derivative over"),
         (lambda raw: (raw, raw), "must return three arrays"),
     ],
 )

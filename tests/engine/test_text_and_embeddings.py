@@ -27,7 +27,7 @@ TABLE, NEW = document_table(400), document_table(300, seed=1)
 
 @cache
 def trained():
-    return train(TABLE, "y", options(iterations=30)).model
+    return train(TABLE, "y", options(iterations=30, embedding_calcers=["LDA", "RBF", "KNN"])).model
 
 
 def plan_of(loss="Logloss", **params):
@@ -44,11 +44,11 @@ def problem_of(call, *arguments, **named):
     return caught.value.problems[0]
 
 
-@pytest.mark.parametrize("calcer", ["BoW", "NaiveBayes", "BM25", "LDA", "KNN"])
+@pytest.mark.parametrize("calcer", ["BoW", "NaiveBayes", "BM25", "LDA", "RBF", "KNN"])
 def test_each_estimator_learns_by_itself(calcer):
     params = {"iterations": 40, "loss_function": "Logloss", "learning_rate": 0.3, "depth": 4}
     column, own = "note", {"text_features": ["note"], "feature_calcers": calcer}
-    if calcer in ("LDA", "KNN"):
+    if calcer in ("LDA", "RBF", "KNN"):
         column, own = "vector", {"embedding_calcers": calcer}
     model = train(TABLE.select([column, "y"]), "y", params | own).model
     assert (model.predict(NEW) == np.asarray(NEW["y"])).mean() > 0.74  # A constant gets two thirds.
