@@ -14,11 +14,12 @@ from gpu_core.tables.formats.frames import Expected, open_in_memory
 from gpu_core.tables.formats.json_lines import is_json, open_json_lines
 from gpu_core.tables.formats.libsvm import is_libsvm, open_libsvm
 from gpu_core.tables.formats.text import WHAT_WORKS, as_utf8, first_lines
-from gpu_core.tables.formats.wrappers import ZIP_MARKS, unwrap
+from gpu_core.tables.formats.wrappers import CODECS, ZIP_MARKS, unwrap
 from gpu_core.tables.options import ReadOptions, parse_read_options
 from gpu_core.tables.sizes import SizeLimits
 from gpu_core.tables.table import InputFile, OpenTable
 
+_ARROW_MARKS = (b"ARROW1\0", b"\xff\xff\xff\xff")
 _OTHER_FORMATS = {
     rb"\xd0\xcf\x11\xe0": "an old Excel workbook (.xls), or one with a password",
     rb"BZh\d1AY&SY": "compressed with bzip2",
@@ -72,6 +73,12 @@ def open_table(
         yield table
 
 
+def loads_whole(path: Path) -> bool:
+    """Whether the file is a workbook or Arrow, whose readers load much at once, or is packed and so may hold one."""
+    with path.open("rb") as file:
+        return file.read(8).startswith((*ZIP_MARKS, *_ARROW_MARKS, *CODECS))
+
+
 @contextmanager
 def _temporary_path() -> Iterator[Path]:
     with TemporaryDirectory() as folder:
@@ -83,7 +90,7 @@ def _open(file: InputFile) -> OpenTable:
     # Parquet's mark goes on with a page header or a footer, whose first byte is a control character.
     if start.startswith((b"PAR1\x15", b"PAR1\x19")):
         return open_parquet(file)
-    if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
+    if start.startswith(_ARROW_MARKS):
         return open_arrow(file)
     if start.startswith(ZIP_MARKS):  # Any other zip file has been unpacked by now.
         from gpu_core.tables.formats.workbook import open_workbook

@@ -1,9 +1,11 @@
 """How much of a table is held at once, and refusing one that is too wide, or too large once unpacked."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, Protocol, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -18,9 +20,11 @@ _THREADED_ROWS = 1 << 14
 _BYTES_PER_GROUP = 1 << 26  # Large, so that even a wide table has many rows for each call on a column.
 _BATCH_CELLS = 1 << 20
 _COUNTED_ROWS = 1 << 13
+_COUNTED_BYTES = 1 << 30
 # A text value takes an offset besides its own bytes.
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8, "BYTE_ARRAY": 4}
 _TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+_VIEWS = (pa.string_view(), pa.binary_view())
 
 
 class SizeLimits(Protocol):
@@ -41,6 +45,11 @@ def batch_rows(columns: int) -> int:
     return max(_BATCH_CELLS // max(columns, 16), min(1024, 8 * _BATCH_CELLS // max(columns, 1)), 1)
 
 
+def weighted_batch_rows(columns: int, rows: int, size: int) -> int:
+    """`batch_rows` for a table of `size` bytes, where a vector or a long text weighs as much as many columns."""
+    return batch_rows(max(columns, size // (8 * max(rows, 1))))
+
+
 def check_columns(count: int, limits: SizeLimits | None) -> None:
     if limits and count > limits.max_columns:
         message = f"The data has {count:,} columns, over {limits.stated('max_columns')}. Leave some out."
@@ -53,10 +62,11 @@ def check_decompressed(size: int, limits: SizeLimits | None) -> None:
         raise TooLarge(f"Unpacked, the data takes {size:,} bytes or more, over {limit}. Send fewer rows or columns.")
 
 
-def check_parquet(source: pa.NativeFile, limits: SizeLimits) -> None:
+def check_parquet(source: pa.NativeFile, limits: SizeLimits) -> int:
+    """Refuse a file that is past a limit. Gives its unpacked size if that had to be counted, and else 0."""
     metadata = pq.read_metadata(source)
     check_columns(metadata.num_columns, limits)
-    fixed = paged = most_text = 0
+    fixed = paged = most_text = most_prefixed = 0
     texts, dictionaries = set(), set()
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for position in range(metadata.num_columns):
@@ -69,28 +79,53 @@ def check_parquet(source: pa.NativeFile, limits: SizeLimits) -> None:
                 texts.add(position)
                 if chunk.has_dictionary_page:
                     dictionaries.add(position)
+                if "DELTA_BYTE_ARRAY" in chunk.encodings:  # Each value may repeat all of the one before it.
+                    most_prefixed = max(most_prefixed, chunk.total_uncompressed_size)
     check_decompressed(max(fixed, paged), limits)
-    if fixed + most_text <= limits.max_decompressed_bytes:
-        return
+    if fixed + most_text <= min(limits.max_decompressed_bytes, _BYTES_PER_GROUP):
+        return 0
     # The footer does not say how often a dictionary's long value repeats, so text is counted, still encoded.
     with pq.ParquetFile(source, read_dictionary=sorted(dictionaries), buffer_size=1 << 16, pre_buffer=False) as file:
-        size = fixed
-        for batch in file.reader.iter_batches(_COUNTED_ROWS, range(metadata.num_row_groups), sorted(texts), False):
-            size += sum(map(text_bytes, batch.columns))
+        size, rows = fixed, min(_COUNTED_ROWS, _COUNTED_BYTES // (most_prefixed + 1) + 1)
+        for batch in file.reader.iter_batches(rows, range(metadata.num_row_groups), sorted(texts), False):
+            size += sum(map(decoded_bytes, batch.columns))
             check_decompressed(size, limits)
+    return size
 
 
-def text_bytes(values: pa.Array) -> int:
-    kind = values.type
+def decoded_bytes(values: pa.Array) -> int:
+    """The size of an array once every value has a copy of its own, however the array shares or omits them."""
+    kind, types = values.type, pa.types
     if isinstance(kind, pa.BaseExtensionType):
-        return text_bytes(values.storage)
-    if pa.types.is_struct(kind):
-        return sum(map(text_bytes, values.flatten()))
-    if pa.types.is_nested(kind) and not pa.types.is_union(kind):
-        return text_bytes(values.values)
-    if pa.types.is_dictionary(kind) and kind.value_type in _TEXTS:
-        return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices), min_count=0).as_py())
-    return int(values.nbytes)
+        return decoded_bytes(values.storage)
+    if types.is_dictionary(kind):
+        return int(pc.sum(_value_bytes(values.dictionary).take(values.indices), min_count=0).as_py())
+    if types.is_run_end_encoded(kind):
+        runs = np.diff(values.run_ends.to_numpy(), prepend=0)
+        return int(runs.astype(np.float64) @ _value_bytes(values.values)[: len(runs)].to_numpy())
+    if types.is_list_view(kind) or types.is_large_list_view(kind):
+        return int(values.sizes.to_numpy().sum(dtype=np.float64)) * _mean_bytes(values.values)
+    if kind in _VIEWS:
+        return int(pc.sum(_value_bytes(values), min_count=0).as_py())
+    if types.is_struct(kind) or types.is_union(kind):
+        return sum(decoded_bytes(values.field(position)) for position in range(kind.num_fields))
+    if types.is_nested(kind):
+        return decoded_bytes(values.values)
+    return max(int(values.nbytes), len(values))  # Nulls take no bytes here.
+
+
+def _value_bytes(values: pa.Array) -> pa.Array:
+    """The size of each text. Values of other types are all given the mean."""
+    if values.type in _TEXTS:
+        return pc.binary_length(values).fill_null(0)
+    if values.type in _VIEWS and len(values):  # A view is 16 bytes, and starts with its length.
+        lengths = np.frombuffer(values.buffers()[1], np.int32, 4 * len(values), 16 * values.offset)[::4]
+        return pc.if_else(values.is_valid(), lengths, 0)
+    return pa.repeat(_mean_bytes(values), len(values))
+
+
+def _mean_bytes(values: pa.Array) -> int:
+    return math.ceil(decoded_bytes(values) / len(values)) if len(values) else 0
 
 
 def row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

@@ -38,6 +38,17 @@ def workbook(**sheets):
     return buffer.getvalue()
 
 
+def sheet_of(rows, shared_strings=()):
+    """A workbook whose one sheet has this XML for its rows."""
+    space = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+    spaces, strings = f'xmlns="{space}" xmlns:x="{space}"', (f"<si><t>{text}</t></si>" for text in shared_strings)
+    parts = {
+        "xl/worksheets/sheet1.xml": f"<worksheet {spaces}><sheetData>{rows}</sheetData></worksheet>",
+        "xl/sharedStrings.xml": f"<sst {spaces}>{''.join(strings)}</sst>",
+    }
+    return zipped(unzipped(workbook(data=[])) | parts)
+
+
 def saved(write, table=TYPED):
     buffer = io.BytesIO()
     write(table, buffer)

@@ -1,18 +1,18 @@
 """A version as a list of parts: what an append stores and reads, and what is left once parts or versions go."""
 
-import os
 from datetime import date
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from app import orphans
+from app import orphans, removals
 from app.datasets import creation, part_files
 from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from gpu_core.tables.options import ReadOptions
 from tests.service.deployment import expect, new_name
+from tests.service.stepping import age_removals
 from tests.service.test_datasets import parquet
 
 
@@ -185,15 +185,15 @@ def test_old_version_is_retyped_only_while_it_has_the_latest_rows(service):
 def test_files_stay_as_long_as_a_version_reads_them(service, order):
     versions = grown(service, "n\n1\n", "n\n2\n", "n\n3\n")
     versions.append(remove_part(service, versions[-1], 2))
-    for file in (file for version in versions for file in folder(service, version).iterdir()):
-        os.utime(file, (0, 0))  # Old enough to be taken for an orphan.
     left = {0: [1], 1: [1, 2], 2: [1, 2, 3], 3: [1, 3]}
     for gone in order:
         delete(service, versions[gone])
         del left[gone]
+        age_removals(service.context)
+        removals.remove_due(service.context)
         needed = set(left) | {n - 1 for rows in left.values() for n in rows}
         assert {place for place, each in enumerate(versions) if folder(service, each).exists()} == needed
-        orphans.collect(service.context)
+        assert not orphans.find_orphans(service.context)
         assert {place: values(service, versions[place]) for place in left} == left
 
 

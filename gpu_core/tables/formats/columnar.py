@@ -8,8 +8,9 @@ import pyarrow.ipc
 import pyarrow.parquet
 
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.tables.formats.arrow_size import decompressed_bytes
 from gpu_core.tables.formats.grid import Grid, Piece, table_of
-from gpu_core.tables.sizes import batch_rows, check_decompressed, check_parquet, text_bytes
+from gpu_core.tables.sizes import check_decompressed, check_parquet, decoded_bytes, weighted_batch_rows
 from gpu_core.tables.table import InputFile, OpenTable
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -19,20 +20,19 @@ def open_parquet(file: InputFile) -> OpenTable:
     # Opened first, so that a missing file is not called damaged, and no message about the content holds the path.
     source = file.stack.enter_context(pa.OSFile(str(file.path)))
     with _naming_damage("Parquet"):
-        if file.limits:
-            check_parquet(source, file.limits)
+        counted = check_parquet(source, file.limits) if file.limits else 0
         # Without a buffer size, Arrow reads a whole row group at once. Spark's times do not fit in nanoseconds.
         parquet = pyarrow.parquet.ParquetFile(
             source, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us"
         )
         names, types = parquet.schema_arrow.names, parquet.schema_arrow.types
-        # A vector or a long text weighs as much as many columns.
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        width = sum(group.total_byte_size for group in groups) // (8 * max(parquet.metadata.num_rows, 1))
+        size = max(counted, sum(group.total_byte_size for group in groups))
+        rows = weighted_batch_rows(len(names), parquet.metadata.num_rows, size)
 
     def pieces() -> Iterator[Piece]:
         with _naming_damage("Parquet"):
-            for batch in parquet.iter_batches(batch_rows(max(len(names), width)), use_threads=False):
+            for batch in parquet.iter_batches(rows, use_threads=False):
                 batch.validate(full=True)
                 yield Piece(batch.columns)
 
@@ -49,6 +49,9 @@ def open_arrow(file: InputFile) -> OpenTable:
         source.seek(0)
         schema = (pyarrow.ipc.open_stream if is_stream else pyarrow.ipc.open_file)(source).schema
         names, types = schema.names, schema.types
+        if file.limits:
+            with pa.memory_map(str(file.path)) as mapped:
+                check_decompressed(decompressed_bytes(mapped.read_buffer(), is_stream=is_stream), file.limits)
 
     def stored_batches() -> Iterator[pa.RecordBatch]:
         with pa.OSFile(str(file.path)) as own:  # Two passes may overlap.
@@ -59,13 +62,13 @@ def open_arrow(file: InputFile) -> OpenTable:
                 yield from map(reader.get_batch, range(reader.num_record_batches))
 
     def pieces() -> Iterator[Piece]:
-        size, rows = 0, batch_rows(len(names))
+        size = 0
         with _naming_damage("Arrow"):
             for batch in stored_batches():
                 batch.validate(full=True)
-                # A column of nulls takes no bytes here, and a dictionary holds each text once.
-                size += sum(max(text_bytes(column), len(column)) for column in batch.columns)
+                size += (batch_size := sum(map(decoded_bytes, batch.columns)))
                 check_decompressed(size, file.limits)
+                rows = weighted_batch_rows(len(names), batch.num_rows, batch_size)
                 for start in range(0, batch.num_rows, rows):
                     yield Piece(batch.slice(start, rows).columns)
 

@@ -49,6 +49,8 @@ def table_of(grid: Grid, file: InputFile) -> OpenTable:
     advice = " If another line names the columns, or none does, set `header`." if grid.is_sheet else ""
     names = list(map(composed, grid.names))
     refuse_repeated_names(names, advice)
+    if not file.to_score and (name := next((name for name in names if "\0" in name), None)):
+        raise InvalidInput(Problem(f"The name of column {name!r} holds a NUL character. Rename it.", column=name))
     unwanted = set(grid.unwanted)
     indexes = {name for name in names if _PANDAS_INDEX.fullmatch(name) and name not in file.expected}
     kept = [at for at, name in enumerate(names) if name and name not in indexes and at not in unwanted]

@@ -7,13 +7,16 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from gpu_core.errors import InvalidInput, Problem
+from gpu_core.errors import InvalidInput, Problem, TooLarge
 from gpu_core.tables.formats.cells import CellKinds
 from gpu_core.tables.formats.grid import Grid, Piece, table_of
 from gpu_core.tables.formats.text import LONGEST_ROW, lines_of
+from gpu_core.tables.json_size import JsonSize
 from gpu_core.tables.sizes import batch_rows, check_columns, check_decompressed
 from gpu_core.tables.table import InputFile, OpenTable
 
+_MOST_VALUES = 1 << 22  # on one line, which is parsed whole
+_PIECE_BYTES = 1 << 20
 _WHAT_WORKS = (
     "JSON Lines has one object on each line, and nothing around them. "
     "JSON rows for prediction need the header `Content-Type: application/json`."
@@ -58,6 +61,8 @@ def _records(file: InputFile, count: int) -> Iterator[list[dict[str, Any]]]:
     for number, line in enumerate(lines_of(file.path), 1):
         if not line.strip():
             continue
+        if len(line) > _PIECE_BYTES:
+            _check_values(line, number)
         try:
             record = from_json(line)
         except ValueError as error:
@@ -72,6 +77,14 @@ def _records(file: InputFile, count: int) -> Iterator[list[dict[str, Any]]]:
             records, size = [], 0
     if records:
         yield records
+
+
+def _check_values(line: bytes, number: int) -> None:
+    size = JsonSize()
+    for start in range(0, len(line), _PIECE_BYTES):
+        size.add(line[start : start + _PIECE_BYTES])
+        if size.values > _MOST_VALUES:
+            raise TooLarge(f"Line {number} holds over {_MOST_VALUES:,} values, too many for one row. {_WHAT_WORKS}")
 
 
 def _is_request(record: dict[str, Any]) -> bool:

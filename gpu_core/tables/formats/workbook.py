@@ -1,6 +1,5 @@
 """A sheet of an xlsx workbook. Its numbers and dates are read as stored, whatever their display format."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -14,17 +13,17 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.formats.cells import CellKinds, as_text
 from gpu_core.tables.formats.grid import Grid, Piece, table_of
 from gpu_core.tables.formats.header import check_header, find_header
+from gpu_core.tables.formats.workbook_size import check_sheets
 from gpu_core.tables.formats.wrappers import member_chunks, open_zip
-from gpu_core.tables.sizes import batch_rows, check_columns, check_decompressed
+from gpu_core.tables.sizes import check_columns, check_decompressed, weighted_batch_rows
 from gpu_core.tables.table import InputFile, OpenTable
 
 _SAMPLE_ROWS = 200
-_CELL_BYTES = 32
-_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>""")
 
 
 def open_workbook(file: InputFile) -> OpenTable:
-    repacked = file.stack.enter_context(_repacked(file).open("rb"))
+    repacked = file.stack.enter_context((path := _repacked(file)).open("rb"))
+    text_bytes = check_sheets(path, file.limits) if file.limits else 0
     try:
         workbook = CalamineWorkbook.from_filelike(repacked)
         sheet, warnings = _choose_sheet(workbook, file.options.sheet)
@@ -32,13 +31,13 @@ def open_workbook(file: InputFile) -> OpenTable:
         raise InvalidInput(Problem(f"The xlsx file is damaged or cut short: {error}")) from error
     check_columns(sheet.width, file.limits)
     header, names, doubts = _header(sheet, file)
-    columns = [CellKinds() for _ in names]
-    for cells in _columns(sheet, header):
+    columns, rows = [CellKinds() for _ in names], weighted_batch_rows(sheet.width, sheet.height, text_bytes)
+    for cells in _columns(sheet, header, rows):
         for kinds, values in zip(columns, cells, strict=True):
             kinds.see(values)
 
     def pieces() -> Iterator[Piece]:
-        for cells in _columns(sheet, header):
+        for cells in _columns(sheet, header, rows):
             yield Piece([kinds.array(values) for kinds, values in zip(columns, cells, strict=True)])
 
     grid = Grid(
@@ -57,27 +56,15 @@ def open_workbook(file: InputFile) -> OpenTable:
 
 
 def _repacked(file: InputFile) -> Path:
-    """A copy with fresh zip headers, since calamine refuses those that other programs forgive. Its size is checked.
-
-    A sheet is loaded as a full rectangle, so one cell in a far corner can ask for more memory than there is.
-    """
+    """A copy with fresh zip headers, since calamine refuses those that other programs forgive. Its size is checked."""
     archive, path, size = open_zip(file), file.new_path(), 0
     with ZipFile(path, "w") as copy:
         for member in {member.filename: member for member in archive.infolist()}.values():
-            height, width, overlap = 0, 0, b""
             with copy.open(member.filename, "w", force_zip64=member.file_size > 1 << 30) as part:
                 for chunk in member_chunks(archive, member):
                     size += part.write(chunk)
-                    if file.limits and (cells := _FILLED_CELL.findall(overlap + chunk)):
-                        letters, rows = map(set, zip(*cells, strict=True))
-                        height, width = max(height, *map(int, rows)), max(width, *map(_column_number, letters))
-                    check_decompressed(max(size, height * width * _CELL_BYTES), file.limits)
-                    overlap = chunk[-512:]
+                    check_decompressed(size, file.limits)
     return path
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * int(26**power) for power, letter in enumerate(reversed(letters.upper())))
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
@@ -117,10 +104,10 @@ def _header(sheet: CalamineSheet, file: InputFile) -> tuple[int, list[str], list
     return top + position + 1, rows[position], check_header(rows, position, top + position + 1, file.expected)
 
 
-def _columns(sheet: CalamineSheet, header: int) -> Iterator[list[list[Any]]]:
-    """The cells below the header, by column, a batch at a time."""
+def _columns(sheet: CalamineSheet, header: int, count: int) -> Iterator[list[list[Any]]]:
+    """The cells below the header, by column, `count` rows at a time."""
     rows = islice(sheet.iter_rows(), header or (sheet.start or (0, 0))[0], None)
-    while batch := list(islice(rows, batch_rows(sheet.width))):
+    while batch := list(islice(rows, count)):
         yield [list(map(_plain, column)) for column in zip(*batch, strict=True)]
 
 

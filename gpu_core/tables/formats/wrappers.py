@@ -17,8 +17,8 @@ from gpu_core.tables.table import InputFile
 
 ZIP_MARKS = (b"PK\x03\x04", b"PK\x05\x06")
 WORKBOOK_PART = "xl/workbook.xml"
+CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _MOST_LAYERS = 3
 _CHUNK_BYTES = 1 << 20
 _DESCRIPTION_BYTES = 1 << 23
@@ -28,7 +28,7 @@ _DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException, EOFError, 
 def unwrap(file: InputFile) -> InputFile:
     for _ in range(_MOST_LAYERS + 1):
         start = file.start()
-        if codec := next((codec for mark, codec in _CODECS.items() if start.startswith(mark)), None):
+        if codec := next((codec for mark, codec in CODECS.items() if start.startswith(mark)), None):
             file = _written(file, _stream_chunks(file, codec))
         elif start.startswith(ZIP_MARKS) and WORKBOOK_PART not in open_zip(file).namelist():
             file = _unzip(file)
