@@ -25,6 +25,8 @@ from sqlalchemy.exc import InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, sessionmaker
 
+from app.reserve import Reserve
+
 # Without the keepalives, a query to a host that has vanished waits a quarter of an hour for TCP to give up.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
 IDLE_WRITE_SECONDS = 15
@@ -77,9 +79,11 @@ class Database:
             # A writer takes the lock as it begins: one that upgrades a read lock fails at once, whatever the timeout.
             self.engine = _sqlite_engine(url, "BEGIN IMMEDIATE")
             reader = _sqlite_engine(url, "BEGIN")
+            self.reserve = Reserve(Path(f"{url.database}-reserve"))
         else:
             arguments = {**_POSTGRES_TIMEOUTS, "application_name": _APPLICATION}
             self.engine = reader = create_engine(url, pool_pre_ping=True, connect_args=arguments)
+            self.reserve = Reserve(None)
         self._reads = sessionmaker(reader)
         self._writes = sessionmaker(self.engine, expire_on_commit=False)
         if self.engine.dialect.name == "postgresql":
@@ -88,9 +92,19 @@ class Database:
     def read(self) -> AbstractContextManager[Session]:
         return self._reads()
 
-    def write(self) -> AbstractContextManager[Session]:
-        """A transaction that commits as the block ends. Hold it across no file, network or training work."""
+    def write(self, *, urgent: bool = False) -> AbstractContextManager[Session]:
+        """A transaction that commits as the block ends. Hold it across no file, network or training work.
+
+        An `urgent` one, such as a deletion or a rollback, may use the room that is kept for a full disk.
+        """
+        if urgent:
+            self.reserve.release()
         return self._writes.begin()
+
+
+def is_database_full(error: OperationalError) -> bool:
+    cause = error.orig
+    return getattr(cause, "sqlite_errorname", "") == "SQLITE_FULL" or getattr(cause, "sqlstate", "") == "53100"
 
 
 def now(session: Session) -> datetime:
@@ -115,7 +129,7 @@ def end_stalled_writes(session: Session, seconds: float = IDLE_WRITE_SECONDS) ->
 def create_sqlite_file(url: URL) -> None:
     """Make the file in WAL mode. Do it before starting processes: those that race to switch modes fail."""
     path = Path(str(url.database))
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
     with closing(sqlite3.connect(path, timeout=30)) as connection:
         connection.execute("PRAGMA journal_mode=WAL")
 

@@ -7,14 +7,20 @@ from fastapi.dependencies.models import Dependant
 
 from app.context import Context
 from app.errors import NotFound
+from app.lane import Lane
 from app.paging import PageRequest
-from app.validation import repeated_fields, unknown_field
-from gpu_core.errors import InvalidInput
+from app.validation import UNSTORABLE, refuse_unstorable, repeated_fields, unknown_field
+from gpu_core.errors import InvalidInput, Problem
 
 
 async def _context(request: Request) -> Context:
     context: Context = request.app.state.context
     return context
+
+
+async def _lane(request: Request) -> Lane:
+    lane: Lane = request.app.state.lane
+    return lane
 
 
 async def _page(
@@ -24,8 +30,12 @@ async def _page(
     return PageRequest(limit, after)
 
 
-async def refuse_encoded_slash(request: Request) -> None:
-    """Routes match the decoded path, so `%2F` in a reference would reach another route."""
+async def check_address(request: Request) -> None:
+    """Refuse characters in the path and the query that a route would misread, or the database fail on."""
+    if "\0" in request.scope["path"]:
+        raise InvalidInput(Problem(f"The path {UNSTORABLE}."))
+    refuse_unstorable(request.query_params.multi_items())
+    # Routes match the decoded path, so `%2F` in a reference would reach another route.
     if b"%2f" in request.scope["raw_path"].lower():
         raise NotFound("No name or id holds a `/`, but this path has one, encoded as %2F.")
 
@@ -44,6 +54,7 @@ def _query_names(dependant: Dependant) -> list[str]:
 
 
 AppContext = Annotated[Context, Depends(_context)]
+HeavyLane = Annotated[Lane, Depends(_lane)]
 Paging = Annotated[PageRequest, Depends(_page)]
 IdempotencyKey = Annotated[
     str | None,

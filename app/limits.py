@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ByteSize, Field
 
 from app.machine import memory_bytes
+from gpu_core.machine import usable_cores
 
 BodyLimit = Literal["max_upload_bytes", "max_json_bytes", "max_prediction_json_bytes"]
 LimitName = Literal[
@@ -15,6 +16,8 @@ LimitName = Literal[
     "max_shards",
     "max_json_depth",
     "max_json_rows",
+    "max_json_values",
+    "max_prediction_json_values",
     "max_queued_jobs",
     "max_event_streams",
 ]
@@ -31,6 +34,10 @@ class Limits(BaseModel):
     max_prediction_json_bytes: ByteSize = Field(default=ByteSize(128 << 20), gt=0)
     max_json_depth: int = Field(default=32, ge=4, le=100)  # The parsers recurse.
     max_json_rows: int = Field(default=1_000_000, ge=1)
+    max_json_values: int = Field(default=250_000, ge=1)
+    max_prediction_json_values: int = Field(default=32_000_000, ge=1)
+    # Each takes a process. With two, one long upload does not hold up the rest.
+    max_heavy_requests: int = Field(default_factory=lambda: min(max(usable_cores(), 2), 8), ge=1)
     max_queued_jobs: int = Field(default=10_000, ge=1)
     max_event_streams: int = Field(default=500, ge=1)
     stall_seconds: float = Field(default=1800, ge=1)  # A training process that is silent for so long is hung.

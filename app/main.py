@@ -10,27 +10,29 @@ from app.access.guard import Guard
 from app.access.keyring import Keyring
 from app.access.openapi import describe_access
 from app.access.sign_in import add_sign_in
+from app.audit.routes import router as audit
 from app.bodies import BodyLimits
 from app.context import Context
 from app.dashboard.routes import add_dashboard
 from app.datasets.routes import router as datasets
-from app.dependencies import refuse_encoded_slash, refuse_ignored_query
+from app.dependencies import check_address, refuse_ignored_query
 from app.health.metrics import Metrics
 from app.health.requests import ObservedRequests
 from app.health.routes import router as health
+from app.housekeeping import housekeeping
 from app.jobs.events import OpenStreams
 from app.jobs.routes import router as jobs
 from app.jobs.shared_reads import SharedReads
 from app.jobs.sweep import sweeping
 from app.jobs.waiting import JobWatcher
 from app.keys.routes import router as keys
+from app.lane import Lane
 from app.models.alias_routes import router as aliases
 from app.models.routes import router as models
 from app.models.schemas import PredictRequest
 from app.models.scoring_routes import router as scoring
 from app.models.warm_up import warm_up_prediction
 from app.openapi import add_body_errors, add_schemas
-from app.orphans import collecting
 from app.outage import failing_fast
 from app.problems import ProblemDocument, documented, handle_errors
 from app.schedules.routes import router as schedules
@@ -51,6 +53,7 @@ def create_app(context: Context) -> FastAPI:
         warm_up_planning()
         warm_up_prediction()
         with (
+            app.state.lane.started(),
             failing_fast(context.database),
             context.references.refreshing(),
             app.state.keyring.kept_fresh(),
@@ -58,7 +61,7 @@ def create_app(context: Context) -> FastAPI:
             scheduling(context),
             stepping(context),
             delivering(context),
-            collecting(context),
+            housekeeping(context),
         ):
             yield
 
@@ -71,6 +74,7 @@ def create_app(context: Context) -> FastAPI:
     )
     app.state.context = context
     app.state.keyring = Keyring(context.database, context.settings.outage_seconds)
+    app.state.lane = Lane(context)
     app.state.reads = SharedReads(context)
     app.state.watcher = JobWatcher(context.database)
     app.state.study_watcher = JobWatcher(context.database, Study)
@@ -79,8 +83,21 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(BodyLimits, limits=context.settings)
     app.add_middleware(Guard, keyring=app.state.keyring)  # Added later, so it runs first.
     handle_errors(app)
-    guards = [Depends(refuse_encoded_slash), Depends(refuse_ignored_query)]
-    for router in (scoring, datasets, jobs, studies, models, aliases, schedules, sources, webhooks, workers, keys):
+    guards = [Depends(check_address), Depends(refuse_ignored_query)]
+    for router in (
+        scoring,
+        datasets,
+        jobs,
+        studies,
+        models,
+        aliases,
+        schedules,
+        sources,
+        webhooks,
+        workers,
+        keys,
+        audit,
+    ):
         app.include_router(router, prefix="/v1", dependencies=guards, responses=documented(404, 422, 503, 507))
     app.include_router(health)
     add_dashboard(app)

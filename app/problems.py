@@ -9,6 +9,7 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import OperationalError
@@ -16,8 +17,10 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from app.database import is_database_full
 from app.errors import ServiceError
 from app.redaction import Redactor
+from app.removals import free_space
 from app.storage import StorageError, is_disk_full
 from app.validation import describe
 from gpu_core.errors import InvalidInput, PluginError, Problem, TooLarge
@@ -88,6 +91,8 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(OperationalError)
     async def database_down(request: Request, error: OperationalError) -> Response:
         log.error("The database failed: %s", error.orig)
+        if is_database_full(error):
+            return await _out_of_space(request)
         return reply(503, [Problem("The database is not answering; try again shortly.")], _RETRY)
 
     @app.exception_handler(PoolTimeout)
@@ -99,19 +104,29 @@ def handle_errors(app: FastAPI) -> None:
     async def storage_failed(request: Request, error: OSError) -> Response:
         if is_disk_full(error):
             log.error("The storage or the temporary folder is full: %s", error)
-            return reply(507, [Problem("The service's storage is full. Delete datasets or models, or add space.")])
+            return await _out_of_space(request)
         if isinstance(error, StorageError):
             log.error("%s", error)
             return reply(503, [Problem(f"{error} Try again shortly.")], _RETRY)
         if isinstance(error, FileNotFoundError):
             log.error("A stored file is missing", exc_info=error)
-            advice = "Check that the API and every worker have the same BOOSTYARD_STORAGE_URL."
+            advice = (
+                "Check that the API and every worker have the same BOOSTYARD_STORAGE_URL, "
+                "and that the database and the files were restored from the same backup."
+            )
             return reply(500, [Problem(f"A file that this request needs is not in the storage. {advice}")])
         raise error
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:
         return reply(500, [Problem("The service failed unexpectedly; its log has the cause.")])
+
+
+async def _out_of_space(request: Request) -> Response:
+    context = request.app.state.context
+    context.storage.note_full()
+    await run_in_threadpool(free_space, context)
+    return reply(507, [Problem("The service's storage is full. Delete datasets or models, or add space.")])
 
 
 def reply(status: int, problems: Sequence[Problem], headers: Mapping[str, str] | None = None) -> Response:

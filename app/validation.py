@@ -1,8 +1,10 @@
 """Checking a request's fields, and saying in sentences what is wrong with them."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any, Self, TypeVar
 
 from pydantic import (
@@ -19,6 +21,11 @@ from pydantic_core import from_json
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
+
+# Postgres stores neither in text, and fails on every query that looks inside JSON which holds one.
+UNSTORABLE = "holds a NUL character or half of a surrogate pair, which no text may"
+_UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
+_MOST_PROBLEMS = 100  # A long list may be wrong in every entry, and each suggestion takes a millisecond.
 
 
 class RequestBody(BaseModel):
@@ -91,7 +98,7 @@ def nested(value: object, validate: ValidatorFunctionWrapHandler, info: Validati
 def describe(errors: Iterable[Mapping[str, Any]], known_fields: Collection[str] = ()) -> list[Problem]:
     """Pydantic's errors as sentences. It wraps an InvalidInput that a validator raises, which is unwrapped here."""
     problems: list[Problem] = []
-    for error in errors:
+    for error in islice(errors, _MOST_PROBLEMS):
         cause = error.get("ctx", {}).get("error")
         problems += cause.problems if isinstance(cause, InvalidInput) else [_sentence(error, known_fields)]
     return problems
@@ -113,6 +120,13 @@ def _sentence(error: Mapping[str, Any], known_fields: Collection[str]) -> Proble
 def unknown_field(name: str, known: Collection[str]) -> Problem:
     advice = suggest(name, known) or f" It takes: {', '.join(known) or 'nothing'}."
     return Problem(f"This request has no field {name!r}.{advice}", name)
+
+
+def refuse_unstorable(fields: Iterable[tuple[str, str]]) -> None:
+    """Refuse NUL and lone surrogates in the names and texts of a query's or a form's fields."""
+    for name, text in fields:
+        if _UNSTORABLE.search(name + text):
+            raise InvalidInput(Problem(f"The field {name!r} {UNSTORABLE}.", name))
 
 
 def repeated_fields(names: Iterable[str]) -> list[Problem]:

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 from sqlalchemy import ColumnElement, Select, bindparam, func, select, text, true
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from app.audit.actors import Attributed
 from app.database import Base, Resource
 from app.errors import NotFound
 from app.ids import looks_like_id
@@ -15,11 +16,15 @@ from app.names import NAME, is_valid_name
 _REFERENCE = re.compile(rf"(?P<name>{NAME})(@(latest|(?P<version>[0-9]{{1,9}})|(?P<alias>{NAME})))?")
 
 
-class Versioned(Resource):
+class Versioned(Resource, Attributed):
     __abstract__ = True
 
     name: Mapped[str]
     version: Mapped[int]
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.version}"
 
     @classmethod
     def behind_alias(cls, session: Session, name: str, alias: str) -> Self | None:

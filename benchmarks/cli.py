@@ -18,6 +18,7 @@ BENCHMARKS = {
     "time-left": "how far the predicted finish of a job is from the real one",
     "serving": "batch prediction beside CatBoost's, and a one-row request beside /healthz",
     "load": "polling clients, event streams and steady predictions beside a running job",
+    "heavy": "one-row predictions on an idle service, under 45 SHAP requests, and under a 123 MB JSON body",
     "history": "listing and claiming jobs, with a short history and a long one",
     "recovery": "the cost of snapshots, and the time to resume after every process is killed",
     "upload": "uploading and typing a CSV file, beside PyArrow reading it",

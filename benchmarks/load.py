@@ -70,7 +70,7 @@ class Crowd:
             while True:
                 await asyncio.sleep(due - perf_counter())
                 writer.write(request)
-                if (status := await _read_reply(reader)) != 200:
+                if (status := await read_reply(reader)) != 200:
                     self.errors[f"{name}: status {status}"] += 1
                 self.latencies[name].append(perf_counter() - due)
                 due += period
@@ -80,7 +80,7 @@ class Crowd:
         return httpx.AsyncClient(base_url=self._address, timeout=_PATIENCE_SECONDS, trust_env=False, verify=False)
 
 
-async def _read_reply(reader: asyncio.StreamReader) -> int:
+async def read_reply(reader: asyncio.StreamReader) -> int:
     """Gives the status. A full HTTP client would take as much of the shared cores as the service does."""
     async with asyncio.timeout(_PATIENCE_SECONDS):
         head = await reader.readuntil(b"\r\n\r\n")

@@ -19,6 +19,7 @@ from app.access.origins import is_loopback
 from app.context import Context
 from app.keys import service as keys
 from app.settings import Settings
+from app.storage import is_disk_full
 from boostyard.embedded_worker import EmbeddedWorker, lock_folder
 from gpu_core.errors import DeviceUnavailable
 
@@ -41,7 +42,7 @@ def serve(data_dir: Path | None, host: str, port: int, device: str) -> None:
 def api(data_dir: Path | None, host: str, port: int) -> None:
     with explained():
         listener = _listen(host, port)
-        context = _open_migrated(data_dir)
+        context = open_migrated(data_dir)
         _prepare_access(context, listener)
     _run_api(context, listener)
 
@@ -52,7 +53,7 @@ def worker(data_dir: Path | None, device: Literal["auto", "cpu", "gpu"], *, atta
     if attached:
         Thread(target=_stop_with_parent, daemon=True).start()
     with explained():
-        run_worker(_open_migrated(data_dir), None if device == "auto" else device, attached=attached)
+        run_worker(open_migrated(data_dir), None if device == "auto" else device, attached=attached)
 
 
 def migrate(data_dir: Path | None) -> None:
@@ -64,11 +65,19 @@ def migrate(data_dir: Path | None) -> None:
 def _open(data_dir: Path | None) -> Context:
     logs.configure()
     context = Context.open(Settings(data_dir=data_dir) if data_dir else Settings())
-    context.storage.check()
+    if not (context.settings.storage_url and context.settings.database_url and context.settings.broker_url):
+        context.settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
+    context.database.reserve.release()
+    try:
+        context.storage.check()
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        log.warning("The storage is full. Predictions and deletions work, and uploads and jobs will fail.")
     return context
 
 
-def _open_migrated(data_dir: Path | None) -> Context:
+def open_migrated(data_dir: Path | None) -> Context:
     context = _open(data_dir)
     if not schema.is_migrated(context):
         sys.exit("Error: the database does not have this version's schema. Run `boostyard migrate` first.")
@@ -89,6 +98,7 @@ def _prepare_access(context: Context, listener: socket.socket) -> None:
     """Store the operator's key, and refuse to face the network with none."""
     if context.settings.admin_key:
         keys.seed(context.database, context.settings.admin_key.get_secret_value())
+    keys.reconcile_revocations(context.database, context.storage)
     with context.database.read() as session:
         if not (is_loopback(listener.getsockname()[0]) or keys.any_exists(session)):
             sys.exit(

@@ -8,13 +8,16 @@ from datetime import datetime, timedelta
 from sqlalchemy import Select, case, delete, func, insert, or_, select, update
 from sqlalchemy.orm import Session
 
+from app import removals
 from app.context import Context
 from app.database import now
 from app.devices import Device
 from app.ids import new_id
 from app.jobs import lifecycle
+from app.jobs.stored import attempt_folder, snapshots_folder
 from app.jobs.tables import UNFINISHED, Job, JobMetric
 from app.machine import memory_bytes
+from app.models.stored import model_folder
 from app.models.tables import ModelVersion
 from app.versions import next_version
 from app.workers.tables import Worker
@@ -71,7 +74,11 @@ class Ledger:
                 started_at=now(session),
                 lease_expires_at=self._lease_end(session),
             )
-            return session.scalar(running.returning(Job))
+            job: Job | None = session.scalar(running.returning(Job))
+            if job:
+                results = (model_folder(job.attempt_model_id), attempt_folder(job.id, job.attempt))
+                removals.begin_writing(session, *results, snapshots_folder(job.id), job_id=job.id)
+            return job
 
     def has_work(self) -> bool:
         with self._database.read() as session:
@@ -90,16 +97,20 @@ class Ledger:
         with self._database.write() as session:
             return self._report(session, job, news) is not None
 
-    def succeed(self, job: Job, news: Sequence[News], model_id: str, success: Success) -> bool:
+    def succeed(self, job: Job, news: Sequence[News], success: Success) -> bool:
+        model_id = job.attempt_model_id
         with self._database.write() as session:
             if not (held := self._report(session, job, news)):
                 # A commit whose answer was lost is tried again, and its files must not be removed.
                 ours = select(Job.id).filter_by(id=job.id, attempt=job.attempt, status="succeeded")
                 return bool(session.scalar(ours) or session.get(ModelVersion, model_id))
+            removals.keep(session, attempt_folder(job.id, job.attempt))
             if success.model_details is not None:
+                removals.keep(session, model_folder(model_id))
                 model = ModelVersion(
                     id=model_id,
                     created_at=now(session),
+                    created_by=job.created_by,
                     name=job.model_name,
                     version=next_version(session, ModelVersion, job.model_name),
                     job_id=job.id,

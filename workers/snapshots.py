@@ -123,7 +123,9 @@ class SnapshotKeeper(Callback):
                 self._link.send(Discarded(tuple(self._kept)))
                 which = "a snapshot of the refit" if earlier else f"the snapshot at tree {saved['trees']}"
                 self._warn(f"Attempt {self._attempt} could not use {which}, and went further back. {error}")
-        return self._run_from(Snapshot(), plan, callbacks, backend, cluster)
+        # A refit follows the defaults under which its first pass began.
+        fresh = Snapshot(self._snapshot.version) if earlier else Snapshot()
+        return self._run_from(fresh, plan, callbacks, backend, cluster)
 
     def save(self) -> None:
         """Start to save the trees so far, unless a snapshot has them."""
@@ -181,7 +183,7 @@ class SnapshotKeeper(Callback):
         with suppress(OSError):  # They go with the rest when the job ends.
             for item in before:
                 if item not in self._kept:
-                    self._storage.delete_folder(item["folder"])
+                    self._storage.delete(item["folder"])
 
     def _warn(self, warning: str) -> None:
         log.warning("%s", warning)

@@ -8,7 +8,6 @@ from threading import Event
 from app.context import Context
 from app.database import DATABASE_OUTAGE
 from app.devices import Device
-from app.ids import new_id
 from app.jobs.parts import Part
 from app.jobs.request import JobInputs
 from app.jobs.stored import attempt_folder, read_snapshots, snapshots_folder
@@ -94,7 +93,7 @@ class Supervisor:
             request=job.request,
             inputs=JobInputs(job.dataset_id, job.eval_dataset_id, job.init_model_id, job.pairs_dataset_id),
             device=job.required_device or self._device,
-            model_id=new_id("mdl"),
+            model_id=job.attempt_model_id,
             result_folder=attempt_folder(job.id, job.attempt),
             placement=Placement(settings.dask_scheduler, settings.lease_seconds, job.id, job.attempt),
             part=Part.model_validate(job.part) if job.part else None,
@@ -106,7 +105,7 @@ class Supervisor:
         if not isinstance(outcome, Success):
             self._process.kill()
         try:
-            succeeded = self._settle(job, news, assignment.model_id, outcome)
+            succeeded = self._settle(job, news, outcome)
             self._clean_up(job, [] if succeeded else [model_folder(assignment.model_id), assignment.result_folder])
         except DATABASE_OUTAGE:
             # A commit may have gone through unanswered, so the files stay.
@@ -159,22 +158,22 @@ class Supervisor:
                     return outcome
         return Suspended()
 
-    def _settle(self, job: Job, news: list[News], model_id: str, outcome: Outcome | None) -> bool:
+    def _settle(self, job: Job, news: list[News], outcome: Outcome | None) -> bool:
         """Record how the attempt ended, however long the database is away, unless this worker has to stop."""
         if isinstance(outcome, Crash) and outcome.code == "storage_unavailable" and not self._storage_works():
             outcome = Suspended()  # An outage is not the job's fault.
         while True:
             try:
-                return self._record(job, news, model_id, outcome)
+                return self._record(job, news, outcome)
             except DATABASE_OUTAGE as error:
                 self._note_outage(error)
                 if self._stopping.wait(_REPORT_SECONDS):
                     raise
 
-    def _record(self, job: Job, news: list[News], model_id: str, outcome: Outcome | None) -> bool:
+    def _record(self, job: Job, news: list[News], outcome: Outcome | None) -> bool:
         match outcome:
-            case Success() if self._ledger.succeed(job, news, model_id, outcome):
-                log.info("%s succeeded with %s", job.id, f"model {model_id}" if outcome.model_details else "no model")
+            case Success() if self._ledger.succeed(job, news, outcome):
+                log.info("%s succeeded with %s", job.id, job.attempt_model_id if outcome.model_details else "no model")
                 return True
             case Failure():
                 self._ledger.fail(job, news, outcome)
@@ -204,9 +203,9 @@ class Supervisor:
         return not self._doubts_storage
 
     def _clean_up(self, job: Job, folders: list[str]) -> None:
-        with suppress(OSError):  # What stays is an orphan, and is collected as one.
+        with suppress(OSError):  # The database has a record of whatever stays.
             for folder in [*folders, snapshots_folder(job.id)] if self._ledger.has_ended(job) else folders:
-                self._context.storage.delete_folder(folder)
+                self._context.storage.delete(folder)
 
     def _replace_process(self) -> None:
         self._process.kill()

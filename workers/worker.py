@@ -11,8 +11,8 @@ from sqlalchemy.exc import DBAPIError
 
 from app.context import Context
 from app.devices import Device
+from app.housekeeping import clearing_scratch
 from app.jobs.sweep import sweeping
-from app.orphans import clearing_scratch
 from app.outage import failing_fast
 from app.periodic import every
 from app.queue import WAKE_TASK

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from urllib.parse import urlencode
 
+from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -10,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.access.keyring import Keyring
 from app.access.origins import require_own_page, require_this_machine
 from app.access.roles import Unauthorized, require, role_needed
+from app.audit.actors import acting_as
 from app.errors import ServiceError
 from app.problems import reply
 from gpu_core.errors import Problem
@@ -30,13 +32,16 @@ class Guard:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         request = Request(scope)
+        if not scope["path"].startswith("/static"):
+            send = _never_stored(send)
         try:
             secret = await self._admit(request)
         except ServiceError as error:
             return await _refusal(request, error)(scope, receive, send)
         if secret and scope["path"].endswith("/events"):
             send = _while(lambda: self._keyring.last_known_role(secret) is not None, send)
-        return await self._app(scope, receive, send)
+        with acting_as(self._keyring.actor_of(secret)):
+            return await self._app(scope, receive, send)
 
     async def _admit(self, request: Request) -> str | None:
         """Gives the key that let the request in, if one was needed."""
@@ -74,6 +79,17 @@ def _refusal(request: Request, error: ServiceError) -> Response:
         address = b"?".join(filter(None, (request.scope["raw_path"], request.scope["query_string"])))
         return RedirectResponse(f"/sign-in?{urlencode({'next': address})}", 303)
     return reply(error.status, [Problem(str(error))], _HEADERS.get(error.status))
+
+
+def _never_stored(send: Send) -> Send:
+    """Forbid browsers and proxies to keep the reply, which Back would otherwise show after signing out."""
+
+    async def send_marked(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            MutableHeaders(scope=message)["Cache-Control"] = "no-store"
+        await send(message)
+
+    return send_marked
 
 
 def _while(allowed: Callable[[], bool], send: Send) -> Send:

@@ -13,6 +13,7 @@ import anyio
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
+from app.audit.actors import ANONYMOUS, Actor
 from app.database import Database
 from app.errors import Unavailable
 from app.keys.service import any_exists
@@ -30,9 +31,10 @@ class _Reading:
     started: float
     keyless: bool
     roles: Mapping[str, Role]  # By digest.
+    actors: Mapping[str, Actor]
 
 
-_UNREAD = _Reading(-math.inf, keyless=False, roles={})
+_UNREAD = _Reading(-math.inf, keyless=False, roles={}, actors={})
 
 
 class Keyring:
@@ -60,8 +62,10 @@ class Keyring:
         started = monotonic()
         try:
             with self._database.read() as session:
-                live = session.execute(select(Key.digest, Key.role).where(Key.revoked_at.is_(None))).all()
-                reading = _Reading(started, not live and not any_exists(session), {row[0]: row[1] for row in live})
+                live = session.execute(select(Key.id, Key.name, Key.digest, Key.role).filter_by(revoked_at=None)).all()
+                roles = {key.digest: key.role for key in live}
+                actors = {key.digest: Actor(f"key {key.name or key.id}", key.id) for key in live}
+                reading = _Reading(started, not live and not any_exists(session), roles, actors)
         except (SQLAlchemyError, Unavailable):
             if not self._failing:
                 log.warning("The keys cannot be read. The last known ones hold for %.0f s.", self._usable_seconds)
@@ -73,6 +77,9 @@ class Keyring:
 
     def last_known_role(self, secret: str) -> Role | None:
         return self._last.roles.get(digest_of(secret))
+
+    def actor_of(self, secret: str | None) -> Actor:
+        return self._last.actors.get(digest_of(secret), ANONYMOUS) if secret else ANONYMOUS
 
     async def role_of(self, secret: str) -> Role | None:
         """None for no key, or one that is not valid. `Unavailable` if the database is needed to tell, and is down."""

@@ -34,6 +34,7 @@ _PAGES = (
     ("/schedules/{ref}", "schedule", "Schedules"),
     ("/webhooks", "webhooks", "Schedules"),
     ("/workers", "workers", "Workers"),
+    ("/audit", "audit", "Audit"),
     ("/keys", "keys", "Keys"),
     ("/sign-in", "sign-in", ""),
 )

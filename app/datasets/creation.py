@@ -13,6 +13,8 @@ from weakref import WeakValueDictionary
 from anyascii import anyascii
 from sqlalchemy.exc import IntegrityError
 
+from app import removals
+from app.audit import log as audit
 from app.context import Context
 from app.database import now
 from app.datasets import folders, service
@@ -170,9 +172,12 @@ def _store(
         idempotency_key=idempotency.key,
         request_digest=idempotency.digest,
     )
+    folder = dataset_folder(dataset.id)
+    with context.database.write() as session:
+        removals.begin_writing(session, folder)
     try:
         for file, path in draft.files.items():
-            context.storage.put(f"{dataset_folder(dataset.id)}/{file}", path)
+            context.storage.put(f"{folder}/{file}", path)
         with context.database.write() as session:
             # This locks the name's counter, so no version can arrive or go between the check and the commit.
             dataset.version, dataset.created_at = next_version(session, Dataset, name), now(session)
@@ -182,11 +187,15 @@ def _store(
                     raise _Overtaken
                 folders.borrow(session, dataset, last, draft.manifest.borrowed_folders)
             session.add(dataset)
+            removals.keep(session, folder)
+            audit.record(session, "dataset.created", dataset.id, dataset.reference)
     except (OSError, IntegrityError, _Overtaken):
-        context.storage.delete_folder(dataset_folder(dataset.id))
+        with suppress(OSError):  # They are on record, and will go later.
+            context.storage.delete(folder)
         raise
     if last:
-        context.storage.delete(f"{dataset_folder(last.id)}/{SUMMARY}")
+        with suppress(OSError):  # It only speeds the next append up, and is computed again if it is missed.
+            context.storage.delete(f"{dataset_folder(last.id)}/{SUMMARY}")
     return dataset
 
 

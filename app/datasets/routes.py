@@ -9,13 +9,13 @@ from starlette.datastructures import UploadFile
 from app.bodies import FILE_SCHEMA, limit_body, media_type, save
 from app.datasets import creation, service
 from app.datasets.schemas import DatasetRead, Distribution, PartRead, Retype, UploadOptions
-from app.dependencies import AppContext, IdempotencyKey, Paging
+from app.dependencies import AppContext, HeavyLane, IdempotencyKey, Paging
 from app.limits import Limits
 from app.names import Name
 from app.paging import Page
 from app.problems import documented
 from app.read_fields import FORM_PROPERTIES, ReadFields, parse_read_fields
-from app.validation import parse, repeated_fields, unknown_field
+from app.validation import parse, refuse_unstorable, repeated_fields, unknown_field
 from gpu_core.errors import InvalidInput, Problem, TooLarge
 from gpu_core.tables.options import ReadOptions
 
@@ -50,6 +50,7 @@ async def upload_dataset(
     request: Request,
     response: Response,
     context: AppContext,
+    lane: HeavyLane,
     read_fields: ReadFields,
     name: Annotated[str | None, Query(description=_NAME_HELP)] = None,
     column_types: Annotated[str | None, Query(description=_TYPES_HELP)] = None,
@@ -74,8 +75,8 @@ async def upload_dataset(
         else:
             filename, (options, reading) = "", _parse_options(fields | read_fields)
             await save(request, upload)
-        dataset = await run_in_threadpool(
-            creation.from_upload, context, upload, filename, options, idempotency_key, reading
+        dataset = await lane.run_on_table(
+            request, creation.from_upload, upload, filename, options, idempotency_key, reading
         )
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
@@ -127,18 +128,22 @@ def list_parts(
 
 
 @router.delete("/{reference}/parts/{version}", status_code=201, responses=documented(404, 409))
-def remove_part(context: AppContext, reference: str, version: int, response: Response) -> DatasetRead:
+async def remove_part(
+    request: Request, lane: HeavyLane, reference: str, version: int, response: Response
+) -> DatasetRead:
     """Make the name's next version from the latest one, without the rows that `version` added."""
-    dataset = creation.remove_part(context, reference, version)
+    dataset = await lane.run(request, creation.remove_part, reference, version)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
 
 
 @router.post("/{reference}/retype", status_code=201, responses=documented(404, 409))
-def retype_dataset(context: AppContext, reference: str, body: Retype, response: Response) -> DatasetRead:
+async def retype_dataset(
+    request: Request, lane: HeavyLane, reference: str, body: Retype, response: Response
+) -> DatasetRead:
     """Make the name's next version with other types for some columns. Refused if rows have come or gone since."""
     reading = ReadOptions(**body.model_dump(exclude={"column_types"}))
-    dataset = creation.retype(context, reference, body.column_types, reading)
+    dataset = await lane.run(request, creation.retype, reference, body.column_types, reading)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
 
@@ -176,6 +181,7 @@ async def _receive_form(request: Request, upload: Path, limits: Limits) -> tuple
         given = [(name, value) for name, value in form.multi_items() if value != ""]
         if problems := repeated_fields([*request.query_params, *(name for name, _ in given)]):
             raise InvalidInput(*problems)
+        refuse_unstorable((name, value if isinstance(value, str) else value.filename or "") for name, value in given)
         with upload.open("wb") as destination:
             await run_in_threadpool(shutil.copyfileobj, file.file, destination)
         return file.filename or "", {name: await _text_of(value, limits) for name, value in given if name != "file"}
@@ -187,4 +193,6 @@ async def _text_of(value: UploadFile | str, limits: Limits) -> str:
         return value
     if (value.size or 0) > limits.max_json_bytes:
         raise TooLarge(f"An option is over {limits.stated('max_json_bytes')}. The data goes in the field `file`.")
-    return (await value.read()).decode("utf-8-sig", errors="replace")
+    text = (await value.read()).decode("utf-8-sig", errors="replace")
+    refuse_unstorable([(value.filename or "", text)])
+    return text

@@ -2,6 +2,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field, Json
 
+from app.audit.actors import ActorName
 from app.names import Name
 from app.validation import RequestBody
 from gpu_core.tables.options import ReadOptions, SettableType
@@ -75,3 +76,4 @@ class DatasetRead(BaseModel):
     read_options: ReadOptions = Field(description="What was given or found for the file.")
     digest: str = Field(description="A hash of the columns and rows, whatever file they came in.")
     created_at: datetime
+    created_by: ActorName

@@ -6,6 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import or_, select
 
+from app import removals
+from app.audit import log as audit
 from app.context import Context
 from app.datasets import folders
 from app.datasets.distributions import SAMPLE_ROWS, distribution_of
@@ -62,10 +64,10 @@ def list_parts(context: Context, reference: str, after: int, limit: int) -> Page
 
 
 def delete(context: Context, reference: str) -> None:
-    with context.database.write() as session:
+    with removals.deleting(context) as session:
         dataset = resolve(session, Dataset, reference)
         if not is_exact(reference):
-            exact = f"{dataset.name}@{dataset.version}"
+            exact = dataset.reference
             raise InvalidInput(Problem(f"Deleting needs an id or a version, such as {exact}, not {reference!r}."))
         lock_name(session, Dataset, dataset.name)  # Or an append could borrow a folder that is about to go.
         # Deleting first waits for the lock of a submission in progress, whose job the next query then sees.
@@ -81,8 +83,8 @@ def delete(context: Context, reference: str) -> None:
         if schedules := schedules_needing(session, dataset):
             names = ", ".join(map(repr, schedules))
             raise Conflict(f"Dataset {reference} is needed by schedule {names}; change or delete that first.")
-        unused = folders.release(session, dataset)
-    folders.remove(context.storage, dataset.id, unused)
+        folders.release(session, dataset)
+        audit.record(session, "dataset.deleted", dataset.id, dataset.reference)
 
 
 def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:

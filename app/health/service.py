@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from app.context import Context
 from app.errors import Unavailable
+from app.storage import is_disk_full
 
 _PATIENCE_SECONDS = 4
 
@@ -17,6 +18,7 @@ def check_ready(context: Context) -> None:
     def check_database() -> None:
         with context.database.read() as session:
             session.execute(select(1))
+        context.database.reserve.refill()
 
     checks = {"database": check_database, "broker": context.queue.check, "storage": context.storage.check}
     # Side by side and not waited for, so that a part that hangs is named while the prober still listens.
@@ -24,10 +26,12 @@ def check_ready(context: Context) -> None:
     outcomes = {part: threads.submit(check) for part, check in checks.items()}
     threads.shutdown(wait=False)
     wait(outcomes.values(), _PATIENCE_SECONDS)
-    failing = []
+    failing, advice = [], "The service's log has the cause."
     for part, outcome in outcomes.items():
         if cause := outcome.exception() if outcome.done() else f"no answer in {_PATIENCE_SECONDS} s":
             log.warning("The %s is not ready: %s", part, cause)
             failing.append(part)
+            if isinstance(cause, BaseException) and is_disk_full(cause):
+                advice = "The disk is full. Delete datasets or models, or add space."
     if failing:
-        raise Unavailable(f"Not ready: {', '.join(failing)}. The service's log has the cause.")
+        raise Unavailable(f"Not ready: {', '.join(failing)}. {advice}")

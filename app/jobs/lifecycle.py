@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, update
 from sqlalchemy.orm import Session
 
+from app import removals
 from app.database import now
 from app.devices import Device
 from app.jobs.error_codes import ErrorCode
@@ -37,9 +38,9 @@ def fail(session: Session, job: Job, code: ErrorCode, message: str) -> None:
     _end(session, still_ours(job), "failed", remaining_seconds=None, error={"code": code, "message": message})
 
 
-def cancel(session: Session, job_id: str) -> None:
-    """Nothing happens to a job that has already ended."""
-    _end(session, (Job.id == job_id) & Job.status.in_(UNFINISHED), "cancelled", remaining_seconds=None)
+def cancel(session: Session, job_id: str) -> bool:
+    """False, and nothing happens, if the job has already ended."""
+    return _end(session, (Job.id == job_id) & Job.status.in_(UNFINISHED), "cancelled", remaining_seconds=None)
 
 
 def requeue(session: Session, job: Job, *, crash: str | None = None, code: ErrorCode = "crashed") -> list[Device]:
@@ -81,6 +82,8 @@ def _end(session: Session, which: ColumnElement[bool], status: Status, **values:
     ending = update(Job).where(which).values(status=status, finished_at=now(session), **values)
     told = (Job.id, Job.status, Job.dataset_id, Job.model_name, Job.model_id, Job.error)
     ended = session.execute(ending.returning(*told, Job.study_id)).one_or_none()
+    if ended:
+        removals.give_up_writes(session, ended.id)
     if ended and not ended.study_id:  # A study has one event for all its jobs.
         publish(session, f"job.{status}", {column.key: getattr(ended, column.key) for column in told})
     return ended is not None

@@ -3,6 +3,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.audit.actors import ActorName
 from app.devices import Device
 from app.jobs.error_codes import ErrorCode
 from app.jobs.tables import Status
@@ -68,6 +69,7 @@ class JobRead(BaseModel):
     error: JobError | None
     warnings: list[str]
     created_at: datetime
+    created_by: ActorName
     started_at: datetime | None
     finished_at: datetime | None
 

@@ -5,6 +5,8 @@ import json
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
+from app import removals
+from app.audit import log as audit
 from app.context import Context
 from app.datasets.tables import Dataset
 from app.errors import Conflict, NotFound
@@ -77,9 +79,10 @@ def get_profile(context: Context, job_id: str) -> ProfileRead:
 
 def cancel(context: Context, job_id: str) -> JobRead:
     """The job is cancelled at once. Its worker finds that out at its next write, and kills the training process."""
-    with context.database.write() as session:
+    with context.database.write(urgent=True) as session:
         job = _find(session, job_id)
-        lifecycle.cancel(session, job.id)
+        if lifecycle.cancel(session, job.id):
+            audit.record(session, "job.cancelled", job.id)
         session.refresh(job)
         if job.status != "cancelled":
             raise Conflict(f"Job {job_id} has already {job.status}; only a queued or running job can be cancelled.")
@@ -87,14 +90,15 @@ def cancel(context: Context, job_id: str) -> JobRead:
 
 
 def delete(context: Context, job_id: str) -> None:
-    with context.database.write() as session:
+    with removals.deleting(context) as session:
         job = _find(session, job_id)
         if job.status in UNFINISHED:
             raise Conflict(f"Job {job_id} is {job.status}; cancel it before deleting it.")
         if job.study_id:
             raise Conflict(f"Job {job_id} is a part of study {job.study_id}; deleting the study deletes its jobs.")
         session.delete(job)
-    context.storage.delete_folder(job_folder(job_id))
+        removals.add(session, job_folder(job.id))
+        audit.record(session, "job.deleted", job.id)
 
 
 def _find(session: Session, job_id: str) -> Job:

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.audit import log as audit
 from app.context import Context
 from app.database import Resource, now
 from app.datasets.tables import Dataset
@@ -139,6 +140,8 @@ def add(session: Session, job: Job) -> Sequence[Device]:
     hold_inputs(session, job)
     job.created_at = job.woken_at = now(session)
     session.add(job)
+    if not job.study_id:  # A study has one entry for all its jobs.
+        audit.record(session, "job.submitted", job.id)
     return queues_for(session, job.required_device)
 
 

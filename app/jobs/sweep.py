@@ -69,7 +69,7 @@ def remove_spent_snapshots(context: Context) -> None:
     with context.database.read() as session:
         spent = session.scalars(select(Job.id).where(Job.snapshots.is_not(None), Job.status.in_(_ENDED))).all()
     for job_id in spent:
-        context.storage.delete_folder(snapshots_folder(job_id))
+        context.storage.delete(snapshots_folder(job_id))
         with context.database.write() as session:
             session.execute(update(Job).filter_by(id=job_id).values(snapshots=None))
 

@@ -4,9 +4,11 @@ from typing import Any, Literal
 from sqlalchemy import CheckConstraint, Double, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column
 
+from app.audit.actors import Attributed
 from app.database import Base, Resource
 from app.devices import Device
 from app.idempotency import Idempotent
+from app.ids import derived_id
 from gpu_core.presets.recipe import MEMBER_COUNTS
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -14,7 +16,7 @@ UNFINISHED: tuple[Status, ...] = ("queued", "running")
 _HAS_SNAPSHOTS = text("snapshots IS NOT NULL")
 
 
-class Job(Resource, Idempotent):
+class Job(Resource, Idempotent, Attributed):
     """Datasets and models are named without foreign keys, because a finished job outlives them, and they it."""
 
     __tablename__ = "jobs"
@@ -60,6 +62,12 @@ class Job(Resource, Idempotent):
     error: Mapped[dict[str, Any] | None]
     profile: Mapped[dict[str, Any] | None]  # a ProfileRead
     findings: Mapped[dict[str, Any] | None]  # for its study: `score`, `tree_count`, and whatever else that needs
+
+    @property
+    def attempt_model_id(self) -> str:
+        """The id under which this attempt stores its model, and which the model has if the attempt succeeds."""
+        assert self.started_at, "it has been claimed"
+        return derived_id("mdl", self.started_at, f"{self.id}/{self.attempt}")
 
     @property
     def is_profiled(self) -> bool:

@@ -33,5 +33,5 @@ def get_key(context: AppContext, key_id: str) -> KeyRead:
 @router.delete("/{key_id}", status_code=204, responses=documented(404))
 def revoke_key(context: AppContext, key_id: str, request: Request) -> None:
     """Revoke a key for good. It stays in the list."""
-    service.revoke(context.database, key_id)
+    service.revoke(context.database, context.storage, key_id)
     request.app.state.keyring.refresh()

@@ -2,6 +2,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from app.audit.actors import ActorName
 from app.keys.tables import Role
 from app.validation import RequestBody
 
@@ -25,6 +26,7 @@ class KeyRead(BaseModel):
     name: str | None
     role: Role
     created_at: datetime
+    created_by: ActorName
     revoked_at: datetime | None
 
 

@@ -2,16 +2,21 @@ import logging
 import secrets
 from contextlib import suppress
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from app.audit import log as audit
+from app.audit.actors import OPERATOR, acting_as
 from app.database import Database, now
 from app.errors import NotFound
 from app.ids import looks_like_id, new_id
 from app.keys.schemas import KeyCreate, KeyCreated, KeyRead
 from app.keys.tables import Key, digest_of
 from app.paging import Page, PageRequest, newest_first
+from app.storage import Storage, StorageError
+
+_REVOKED = "revoked-keys"
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +27,7 @@ def create(database: Database, request: KeyCreate) -> KeyCreated:
         warnings = [] if any_exists(session) else ["This is the first key, so from now on every request needs one."]
         key = Key(id=new_id("key"), created_at=now(session), digest=digest_of(secret), **dict(request))
         session.add(key)
+        audit.record(session, "key.created", key.id, key.name)
     return KeyCreated(**dict(KeyRead.model_validate(key)), key=secret, warnings=warnings)
 
 
@@ -29,13 +35,15 @@ def seed(database: Database, secret: str) -> None:
     """Store the operator's admin key in place of the last one that was seeded. One that was revoked stays so."""
     digest = digest_of(secret)
     # Of several APIs that start together, one stores it.
-    with suppress(IntegrityError), database.write() as session:
+    with acting_as(OPERATOR), suppress(IntegrityError), database.write() as session:
         key = session.scalar(select(Key).where(Key.digest == digest))
         if key is None:
-            moment, name = now(session), "BOOSTYARD_ADMIN_KEY"
-            replaced = (Key.seeded, Key.revoked_at.is_(None), Key.digest != digest)
-            session.execute(update(Key).where(*replaced).values(revoked_at=moment))
-            session.add(Key(id=new_id("key"), created_at=moment, name=name, role="admin", digest=digest, seeded=True))
+            for replaced in session.scalars(select(Key).where(Key.seeded, Key.digest != digest)).all():
+                _revoke(session, replaced)
+            key = Key(id=new_id("key"), name="BOOSTYARD_ADMIN_KEY", role="admin", digest=digest, seeded=True)
+            key.created_at = now(session)
+            session.add(key)
+            audit.record(session, "key.created", key.id, key.name)
         elif key.revoked_at:
             log.warning("BOOSTYARD_ADMIN_KEY holds a key that was revoked. It stays revoked; set a new one.")
 
@@ -56,10 +64,32 @@ def list_keys(database: Database, page: PageRequest) -> Page[KeyRead]:
     return Page(items=[KeyRead.model_validate(row) for row in rows], next=cursor)
 
 
-def revoke(database: Database, key_id: str) -> None:
-    with database.write() as session:
-        key = _find(session, key_id)
-        key.revoked_at = key.revoked_at or now(session)
+def revoke(database: Database, storage: Storage, key_id: str) -> None:
+    """The storage gets a mark too, so that restoring an older database does not bring the key back."""
+    with database.write(urgent=True) as session:
+        _revoke(session, _find(session, key_id))
+    try:
+        with storage.writing(f"{_REVOKED}/{key_id}") as path:
+            path.touch()
+    except StorageError as error:
+        log.warning("%s is revoked, but the storage could not be marked until the next start. %s", key_id, error)
+
+
+def reconcile_revocations(database: Database, storage: Storage) -> None:
+    """Revoke the keys that the storage marks as revoked, and mark those that only the database has as such."""
+    marked = {file.key.rpartition("/")[2] for file in storage.files(_REVOKED)}
+    with database.read() as session:
+        keys = session.execute(select(Key.id, Key.revoked_at)).all()
+    with acting_as(OPERATOR):
+        for key_id, revoked_at in keys:
+            if (key_id in marked) != bool(revoked_at):
+                revoke(database, storage, key_id)
+
+
+def _revoke(session: Session, key: Key) -> None:
+    if not key.revoked_at:
+        key.revoked_at = now(session)
+        audit.record(session, "key.revoked", key.id, key.name)
 
 
 def _find(session: Session, key_id: str) -> Key:

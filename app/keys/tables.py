@@ -5,12 +5,13 @@ from typing import Literal
 from sqlalchemy import CheckConstraint, String
 from sqlalchemy.orm import Mapped, mapped_column
 
+from app.audit.actors import Attributed
 from app.database import Resource
 
 Role = Literal["predict", "read", "write", "admin"]  # Each may do all that those before it may.
 
 
-class Key(Resource):
+class Key(Resource, Attributed):
     """A revoked key keeps its row: a service that has ever had a key never goes back to needing none."""
 
     __tablename__ = "api_keys"

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query
 
 from app.dependencies import AppContext
 from app.models import alias_service
-from app.models.schemas import AliasHistory, AliasRead, AliasUpdate
+from app.models.schemas import AliasConditions, AliasHistory, AliasRead, AliasUpdate
 from app.names import NAME, Name
 from app.paging import Page
 from app.problems import documented
@@ -29,16 +29,18 @@ def get_alias(context: AppContext, name: Name, alias: Name) -> AliasHistory:
     return alias_service.get(context, name, alias)
 
 
-@router.put("/{alias}")
+@router.put("/{alias}", responses=documented(409))
 def move_alias(context: AppContext, name: Name, alias: Name, update: AliasUpdate) -> AliasHistory:
     """Create or move the alias. Requests for `name@alias` that start after the reply get the new version."""
     return alias_service.move(context, name, alias, update)
 
 
 @router.post("/{alias}/rollback", responses=documented(409))
-def roll_back_alias(context: AppContext, name: Name, alias: Name) -> AliasHistory:
+def roll_back_alias(
+    context: AppContext, name: Name, alias: Name, conditions: AliasConditions | None = None
+) -> AliasHistory:
     """Undo the last move. A rollback is a move too, so a second one undoes the first."""
-    return alias_service.roll_back(context, name, alias)
+    return alias_service.roll_back(context, name, alias, conditions or AliasConditions.model_validate({}))
 
 
 @router.delete("/{alias}", status_code=204)

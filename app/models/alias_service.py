@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.context import Context
 from app.errors import Conflict, NotFound
 from app.models import aliases
-from app.models.schemas import AliasHistory, AliasMoveRead, AliasRead, AliasUpdate
+from app.models.schemas import AliasConditions, AliasHistory, AliasMoveRead, AliasRead, AliasUpdate
 from app.models.tables import Alias, AliasMove, ModelVersion
 from app.paging import Page
 from app.versions import lock_name, newest_version, resolve
@@ -33,16 +33,21 @@ def get(context: Context, name: str, alias: str) -> AliasHistory:
 def move(context: Context, name: str, alias: str, update: AliasUpdate) -> AliasHistory:
     with _changing(context, name) as session:
         lock_name(session, ModelVersion, name)
-        aliases.move(session, name, alias, resolve(session, ModelVersion, f"{name}@{update.version}"), update.reason)
+        model, held = resolve(session, ModelVersion, f"{name}@{update.version}"), aliases.current(session, name, alias)
+        _check_expected(f"{name}@{alias}", held, update)
+        _check_callers(f"{name}@{alias}", held, model, update)
+        aliases.move(session, name, alias, model, update.reason)
         return _present(session, name, alias)
 
 
-def roll_back(context: Context, name: str, alias: str) -> AliasHistory:
+def roll_back(context: Context, name: str, alias: str, conditions: AliasConditions) -> AliasHistory:
     with _changing(context, name) as session:
-        previous_id = _locked(session, name, alias).previous_model_id
+        previous_id, held = _locked(session, name, alias).previous_model_id, aliases.current(session, name, alias)
+        _check_expected(f"{name}@{alias}", held, conditions)
         if previous_id is None or (previous := session.get(ModelVersion, previous_id)) is None:
             cause = "has held no other version" if previous_id is None else f"held {previous_id}, which was deleted"
             raise Conflict(f"Alias {name}@{alias} {cause}; PUT the version that it should hold.")
+        _check_callers(f"{name}@{alias}", held, previous, conditions)
         aliases.move(session, name, alias, previous, "Rolled back.")
         return _present(session, name, alias)
 
@@ -54,9 +59,23 @@ def remove(context: Context, name: str, alias: str) -> None:
 
 @contextmanager
 def _changing(context: Context, name: str) -> Iterator[Session]:
-    with context.database.write() as session:
+    with context.database.write(urgent=True) as session:
         yield session
     context.references.refresh(name)
+
+
+def _check_expected(reference: str, held: ModelVersion | None, conditions: AliasConditions) -> None:
+    if conditions.expected_version not in (None, held.version if held else 0):
+        found = f"holds version {held.version}" if held else "does not exist"
+        raise Conflict(f"Alias {reference} {found}, but `expected_version` is {conditions.expected_version}.")
+
+
+def _check_callers(reference: str, held: ModelVersion | None, model: ModelVersion, conditions: AliasConditions) -> None:
+    if held and not conditions.force and (breakage := aliases.breakage(held, model)):
+        raise Conflict(
+            f"Moving {reference} from version {held.version} to {model.version} would break its callers: {breakage}. "
+            "Change them first, and then give `force`."
+        )
 
 
 def _locked(session: Session, name: str, alias: str) -> Alias:

@@ -8,9 +8,13 @@ from collections.abc import Collection
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.audit import log as audit
+from app.audit.actors import current_actor
 from app.database import now
 from app.models.tables import Alias, AliasMove, ModelVersion
 from app.versions import lock_name
+
+_COLUMNS_NAMED = 10
 
 
 def current(session: Session, name: str, alias: str) -> ModelVersion | None:
@@ -25,6 +29,18 @@ def move(session: Session, name: str, alias: str, model: ModelVersion, reason: s
         row.previous_model_id, row.model_id = row.model_id, model.id
         session.add(row)
         _record(session, row, reason, model)
+
+
+def breakage(held: ModelVersion, model: ModelVersion) -> str | None:
+    """What would go wrong for a program written for `held` if it were given `model`."""
+    old, new = held.details, model.details
+    if new["target"] != old["target"]:
+        return f"it predicts {new['target']!r}, not {old['target']!r}"
+    sent = {*old["features"], *old["baseline"]}
+    if further := [column for column in (*new["features"], *new["baseline"]) if column not in sent]:
+        others = f" and {len(further) - _COLUMNS_NAMED} more" if len(further) > _COLUMNS_NAMED else ""
+        return f"it also needs {', '.join(map(repr, further[:_COLUMNS_NAMED]))}{others}"
+    return None
 
 
 def remove(session: Session, row: Alias) -> None:
@@ -47,7 +63,10 @@ def holding(session: Session, model_ids: Collection[str]) -> dict[str, list[str]
 
 
 def _record(session: Session, row: Alias, reason: str, model: ModelVersion | None) -> None:
-    entry = AliasMove(name=row.name, alias=row.alias, reason=reason, moved_at=now(session))
+    entry = AliasMove(
+        name=row.name, alias=row.alias, reason=reason, moved_at=now(session), moved_by=current_actor().name
+    )
     if model:
         entry.model_id, entry.version = model.id, model.version
     session.add(entry)
+    audit.record(session, "alias.moved" if model else "alias.removed", row.model_id, f"{row.name}@{row.alias}")

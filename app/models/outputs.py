@@ -7,7 +7,6 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from tempfile import SpooledTemporaryFile
 from typing import IO, Any, Protocol
 
 import pyarrow as pa
@@ -17,10 +16,9 @@ import pyarrow.parquet
 from pydantic_core import to_json
 
 from app.models.answers import Answer
+from app.spool import spool
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.columns.kinds import normalize, without_float32
-
-IN_MEMORY_BYTES = 1 << 20
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -33,10 +31,6 @@ class Writer(Protocol):
 
     def finish(self, model_id: str, warnings: list[str]) -> list[str]:
         """Complete the file, and give the warnings with any of the writer's own."""
-
-
-def spool() -> IO[bytes]:
-    return SpooledTemporaryFile(IN_MEMORY_BYTES)
 
 
 class _JsonWriter:

@@ -12,7 +12,7 @@ from app.context import Context
 from app.datasets import service as datasets
 from app.datasets.stored import open_dataset
 from app.models.schemas import PredictRequest
-from gpu_core.errors import InvalidInput, Problem, TooLarge
+from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.model import Model
 from gpu_core.tables.accents import composed
 from gpu_core.tables.columns.vectors import VECTOR
@@ -22,14 +22,12 @@ from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions
 from gpu_core.tables.table import OpenTable
 
-Source = PredictRequest | Path
-
 _STORED_ROWS_AT_ONCE = 1 << 12
 
 
 @contextmanager
 def open_rows(
-    context: Context, model: Model, source: Source, reading: ReadOptions, keep: Sequence[str]
+    context: Context, model: Model, source: PredictRequest | Path, reading: ReadOptions, keep: Sequence[str]
 ) -> Iterator[tuple[OpenTable, pa.Table | None]]:
     """The rows, and for JSON the columns to keep, which are then not among those of the rows."""
     types, storage = model.reader.types, context.storage
@@ -43,9 +41,6 @@ def open_rows(
             yield stored.as_open_table(reading, _STORED_ROWS_AT_ONCE), None
     else:
         records = source.records()
-        if len(records) > context.settings.max_json_rows:
-            limit = context.settings.stated("max_json_rows")
-            raise TooLarge(f"The request has {len(records):,} rows, over {limit}. Send them as a CSV or Parquet file.")
         rows = open_in_memory(records, reading, types, only_expected=True)
         yield rows, pa.table({name: _as_sent(records, name) for name in keep})
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.bodies import FILE_SCHEMA, media_type, save
-from app.dependencies import AppContext, Paging
+from app.dependencies import AppContext, HeavyLane, Paging
 from app.models import assessment, service
 from app.models.replies import file_response
 from app.models.schemas import EvaluateRequest, ExportFormat, FileFormat, Importance, ModelRead
@@ -27,13 +27,15 @@ def list_models(context: AppContext, page: Paging, name: Name | None = None) -> 
 
 
 @router.post("", status_code=201, openapi_extra={"requestBody": {"required": True, "content": _FILE}})
-async def import_model(request: Request, response: Response, context: AppContext, name: Name) -> ModelRead:
+async def import_model(
+    request: Request, response: Response, context: AppContext, lane: HeavyLane, name: Name
+) -> ModelRead:
     """Add a native model file, sent as the body, as the name's next version."""
     if media_type(request) == "multipart/form-data":
         raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @churn-1.boostyard`."))
     with context.storage.scratch() as upload:
         await save(request, upload)
-        model = await run_in_threadpool(service.import_file, context, name, upload)
+        model = await lane.run(request, service.import_file, name, upload)
     response.headers["Location"] = f"/v1/models/{model.id}"
     return model
 
@@ -51,9 +53,14 @@ def delete_model(context: AppContext, reference: str) -> None:
 
 
 @router.get("/{reference}/download", response_class=Response, responses={200: _DOWNLOAD, **documented(404)})
-def download_model(context: AppContext, reference: str, format: FileFormat = "native") -> Response:
+async def download_model(
+    request: Request, context: AppContext, lane: HeavyLane, reference: str, format: FileFormat = "native"
+) -> Response:
     """The file that `gpu_core.load_model` reads, CatBoost's JSON, or ONNX."""
-    download = service.download(context, reference, format)
+    if format == "native":
+        download = await run_in_threadpool(service.download, context, reference, format)
+    else:
+        download = await lane.run(request, service.download, reference, format)
     headers = {"Content-Disposition": f'attachment; filename="{download.filename}"'}
     return file_response(download.file, download.media_type, headers)
 
@@ -65,17 +72,23 @@ def get_expected_input(context: AppContext, reference: str, format: ExportFormat
 
 
 @router.get("/{reference}/importance", responses=documented(404))
-def get_importance(
+async def get_importance(
+    request: Request,
     context: AppContext,
+    lane: HeavyLane,
     reference: str,
     dataset: Annotated[str | None, Query(description="Labelled rows, for importance by loss change.")] = None,
     weight: Annotated[str | None, Query(description="That dataset's column of row weights.")] = None,
 ) -> Importance:
     """Each column's share of the change in predictions, or with `dataset` the rise in loss without it."""
-    return assessment.importance(context, reference, dataset, weight)
+    if dataset is None:
+        return await run_in_threadpool(assessment.importance, context, reference, dataset, weight)
+    return await lane.run(request, assessment.importance, reference, dataset, weight)
 
 
 @router.post("/{reference}/evaluate", responses=documented(404))
-def evaluate_model(context: AppContext, reference: str, request: EvaluateRequest) -> assessment.EvaluationRead:
+async def evaluate_model(
+    request: Request, lane: HeavyLane, reference: str, body: EvaluateRequest
+) -> assessment.EvaluationRead:
     """Metrics and the points of charts, on the rows of a stored dataset that the model did not train on."""
-    return assessment.evaluate(context, reference, request)
+    return await lane.run(request, assessment.evaluate, reference, body)

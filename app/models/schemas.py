@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from app.audit.actors import ActorName
 from app.validation import RequestBody
 from gpu_core.data.table import ColumnKind
 from gpu_core.errors import InvalidInput, Problem
@@ -48,6 +49,7 @@ class ModelOrigin(BaseModel):
     job_id: str | None = Field(description="Null for an imported model, as is `dataset_id`.")
     dataset_id: str | None
     created_at: datetime
+    created_by: ActorName
 
 
 class ModelRead(ModelDetails, ModelOrigin):
@@ -60,7 +62,14 @@ class ModelRead(ModelDetails, ModelOrigin):
     )
 
 
-class AliasUpdate(RequestBody):
+class AliasConditions(RequestBody):
+    expected_version: int | None = Field(
+        None, ge=0, description="A 409 unless the alias holds this version now. 0 expects no such alias."
+    )
+    force: bool = Field(False, description="Move it even to a model that needs further columns or has another target.")
+
+
+class AliasUpdate(AliasConditions):
     version: int = Field(ge=1)
     reason: str = Field("Set by request.", max_length=1000, pattern=r"^[^\x00]*$", description="For the history.")
 
@@ -77,6 +86,7 @@ class AliasMoveRead(BaseModel):
     model_id: str | None
     reason: str
     moved_at: datetime
+    moved_by: ActorName
 
 
 class AliasHistory(AliasRead):

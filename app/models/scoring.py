@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 import pyarrow as pa
 
 from app.context import Context
-from app.models import service
+from app.errors import ServiceError
 from app.models.answers import Attribution, Prediction
-from app.models.outputs import WRITERS, spool
-from app.models.request_rows import Source, open_rows
+from app.models.outputs import WRITERS
+from app.models.request_rows import open_rows
+from app.models.schemas import PredictRequest
+from app.spool import spool
+from app.validation import parse_json
 from gpu_core.errors import InvalidInput
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.model import Model
@@ -35,12 +39,11 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Scoring:
-    """A request. Its model is resolved once, so that no reply mixes two, however the alias moves meanwhile."""
+    """A request, but for its rows and its model."""
 
-    reference: str
-    source: Source
     wanted: Wanted
-    reading: ReadOptions = field(default_factory=ReadOptions)
+    reading: ReadOptions
+    dataset_refusal: ServiceError | None  # The answer to a body that names a dataset, if the caller may read none.
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,20 @@ class Reply:
     warnings: list[str]
 
 
-def score(context: Context, request: Scoring) -> Reply:
-    version, model = service.load(context, request.reference)
+def score_json(context: Context, body: IO[bytes], model_id: str, request: Scoring) -> Reply:
+    return score(context, parse_json(PredictRequest, body.read()), model_id, request)
+
+
+def score(context: Context, source: PredictRequest | Path, model_id: str, request: Scoring) -> Reply:
+    if request.dataset_refusal and isinstance(source, PredictRequest) and source.dataset is not None:
+        raise request.dataset_refusal
+    model = context.models.get(model_id)
     with ExitStack() as on_failure:
         file = on_failure.enter_context(spool())
-        with open_rows(context, model, request.source, request.reading, request.wanted.keep) as (table, kept):
-            warnings = write_scores(model, version.id, table, request.wanted, file, kept)
+        with open_rows(context, model, source, request.reading, request.wanted.keep) as (table, kept):
+            warnings = write_scores(model, model_id, table, request.wanted, file, kept)
         on_failure.pop_all()
-    return Reply(file, version.id, warnings)
+    return Reply(file, model_id, warnings)
 
 
 def write_scores(

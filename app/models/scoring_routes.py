@@ -1,14 +1,14 @@
-from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from app.access.roles import require
-from app.bodies import FILE_SCHEMA, limit_body, media_type, save
+from app.access.roles import Forbidden, require
+from app.bodies import FILE_SCHEMA, LIGHT_BYTES, media_type, save, spooled_rows
 from app.context import Context
 from app.dependencies import AppContext
-from app.models import scoring
+from app.lane import Lane
+from app.models import scoring, service
 from app.models.outputs import WRITERS
 from app.models.replies import file_response, negotiate, warnings_header
 from app.models.schemas import Explanations, Predictions, PredictRequest
@@ -78,22 +78,48 @@ async def _answer(
 ) -> Response:
     reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
     wanted = scoring.Wanted(reply_type, parse_list("keep", composed(keep)), explain, raw)
-    reading = parse_read_fields(read_fields)
+    order = scoring.Scoring(wanted, parse_read_fields(read_fields), _dataset_refusal(request))
+    score = _score_json if media_type(request) == "application/json" else _score_file
+    reply = await score(request, context, reference, order)
+    headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
+    return file_response(reply.file, reply_type, headers)
 
-    def answer(body: bytes | Path) -> Response:
-        source = body if isinstance(body, Path) else parse_json(PredictRequest, body)
-        if isinstance(source, PredictRequest) and source.dataset is not None:
-            require(request, "read")  # `keep` would copy the stored rows out.
-        reply = scoring.score(context, scoring.Scoring(reference, source, wanted, reading))
-        headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
-        return file_response(reply.file, reply_type, headers)
 
-    if media_type(request) == "application/json":
-        refuse_unused(reading, "JSON")
-        limit_body(request, "max_prediction_json_bytes")
-        return await run_in_threadpool(answer, await request.body())
+async def _score_json(request: Request, context: Context, reference: str, order: scoring.Scoring) -> scoring.Reply:
+    def score_if_light(body: IO[bytes]) -> scoring.Reply | None:
+        body.seek(0)
+        rows = parse_json(PredictRequest, body.read())
+        if order.wanted.explain or rows.dataset is not None:
+            return None
+        return scoring.score(context, rows, service.load(context, reference)[0].id, order)
+
+    refuse_unused(order.reading, "JSON")
+    lane: Lane = request.app.state.lane
+    async with spooled_rows(request) as body:
+        if body.tell() <= LIGHT_BYTES and (reply := await run_in_threadpool(score_if_light, body)):
+            return reply
+        return await lane.run(request, scoring.score_json, body, await _model_id(context, reference), order)
+
+
+async def _score_file(request: Request, context: Context, reference: str, order: scoring.Scoring) -> scoring.Reply:
     if media_type(request) == "multipart/form-data":
         raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @rows.csv`."))
+    lane: Lane = request.app.state.lane
+    run = lane.run if order.wanted.explain else lane.run_on_table
     with context.storage.scratch() as path:
         await save(request, path)
-        return await run_in_threadpool(answer, path)
+        return await run(request, scoring.score, path, await _model_id(context, reference), order)
+
+
+async def _model_id(context: Context, reference: str) -> str:
+    """Resolved here and not in the lane, since this process remembers what references meant if the database is down."""
+    return (await run_in_threadpool(context.references.resolve, reference)).id
+
+
+def _dataset_refusal(request: Request) -> Forbidden | None:
+    """Scoring a dataset needs the right to read it, because `keep` would copy its rows out."""
+    try:
+        require(request, "read")
+    except Forbidden as refusal:
+        return refusal.with_traceback(None)
+    return None

@@ -10,6 +10,8 @@ from pydantic import ValidationError
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from app import removals
+from app.audit import log as audit
 from app.context import Context
 from app.database import now
 from app.errors import Conflict
@@ -68,10 +70,14 @@ def import_file(context: Context, name: str, upload: Path) -> ModelRead:
         ) from None
     # By way of text, because Postgres refuses JSON that holds a NaN.
     model = ModelVersion(id=new_id("mdl"), name=name, details=json.loads(details.model_dump_json()))
+    with context.database.write() as session:
+        removals.begin_writing(session, model_folder(model.id))
     context.storage.put(model_key(model.id), upload)
     with context.database.write() as session:
         model.version, model.created_at = next_version(session, ModelVersion, name), now(session)
         session.add(model)
+        removals.keep(session, model_folder(model.id))
+        audit.record(session, "model.imported", model.id, model.reference)
     return get(context, model.id)
 
 
@@ -93,17 +99,17 @@ def expected_input(context: Context, reference: str, format: ExportFormat) -> Ex
 def delete_version(context: Context, reference: str) -> None:
     model = _find(context, reference)
     if not is_exact(reference):
-        exact = f"{model.name}@{model.version}"
+        exact = model.reference
         raise InvalidInput(Problem(f"Deleting needs an id or a version, such as {exact}, not {reference!r}."))
     delete_model(context, model.id)
 
 
 def delete_model(context: Context, model_id: str) -> None:
     """Conflict, naming the holder, if an alias, a schedule or an unfinished job needs the model."""
-    with context.database.write() as session:
+    with removals.deleting(context) as session:
         model = resolve(session, ModelVersion, model_id)
         lock_name(session, ModelVersion, model.name)
-        title = f"{model.name}@{model.version}"
+        title = model.reference
         if held := aliases.holding(session, [model.id])[model.id]:
             raise Conflict(f"Model {title} is held by an alias; move or remove it first: {', '.join(held)}.")
         if schedules := schedules_continuing(session, model):
@@ -116,8 +122,9 @@ def delete_model(context: Context, model_id: str) -> None:
             raise Conflict(f"Job {job_id} continues model {title}; wait for the job to end, or cancel it.")
         if study_id := study_needing(session, model.id):
             raise Conflict(f"Study {study_id} continues model {title}; wait for the study to end, or cancel it.")
+        removals.add(session, model_folder(model.id))
+        audit.record(session, "model.deleted", model.id, title)
     context.references.refresh(model.name)
-    context.storage.delete_folder(model_folder(model.id))
 
 
 def _find(context: Context, reference: str) -> ModelVersion:

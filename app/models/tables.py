@@ -51,6 +51,7 @@ class AliasMove(Base):
     version: Mapped[int | None]
     reason: Mapped[str]
     moved_at: Mapped[datetime]
+    moved_by: Mapped[str | None]
 
 
 # Built once, because every prediction through an alias runs it, and building it takes as long as running it.

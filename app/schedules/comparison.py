@@ -52,7 +52,8 @@ def compare(
     metric = rules.metric or own_metric(model)
     champion_model = context.models.get(champion.id) if champion else None
     if champion_model and (obstacle := _why_no_replacement(model, champion_model, metric)):
-        how = f'PUT {{"version": {challenger.version}}} to /v1/models/{challenger.name}/aliases/{rules.alias}'
+        path = f"/v1/models/{challenger.name}/aliases/{rules.alias}"
+        how = f'PUT {{"version": {challenger.version}, "force": true}} to {path}'
         raise NotComparable(f"{obstacle} To promote it on purpose, {how}.")
     read_labels = partial(labelled, weight=job.request.get("weight"), group_weight=job.request.get("group_weight"))
     is_trusted = bool(rules.dataset) or dataset_id != job.dataset_id

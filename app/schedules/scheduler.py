@@ -5,6 +5,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from sqlalchemy import select
+
+from app.audit.actors import Actor, acting_as
 from app.context import Context
 from app.database import DATABASE_OUTAGE
 from app.errors import ServiceError
@@ -14,7 +17,7 @@ from app.schedules import runs
 from app.schedules.judging import judge
 from app.schedules.retention import prune
 from app.schedules.starting import start
-from app.schedules.tables import Run
+from app.schedules.tables import Run, Schedule
 from app.schedules.ticks import fire_due
 from app.sources.service import SourceFailed
 from app.storage import StorageError
@@ -37,8 +40,11 @@ def scheduling(context: Context) -> Iterator[None]:
 def advance(context: Context) -> None:
     """Do every step that is ready."""
     while run := runs.claim(context):
-        _hold_and_step(context, run)
-        prune(context, run.schedule_id)
+        with context.database.read() as session:
+            name = session.scalar(select(Schedule.name).filter_by(id=run.schedule_id))
+        with acting_as(Actor(f"schedule {name}", run.schedule_id)):
+            _hold_and_step(context, run)
+            prune(context, run.schedule_id)
 
 
 def _hold_and_step(context: Context, run: Run) -> None:

@@ -9,6 +9,8 @@ from sqlalchemy import or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from app import removals
+from app.audit import log as audit
 from app.context import Context
 from app.database import now
 from app.errors import Conflict, NotFound
@@ -33,6 +35,7 @@ def create(context: Context, request: ScheduleCreate) -> ScheduleRead:
         schedule = Schedule(id=new_id("sch"), created_at=now(session), warnings=warnings, **_columns(request))
         schedule.next_run_at = _next_run_at(session, request)
         session.add(schedule)
+        audit.record(session, "schedule.created", schedule.id, schedule.name)
         return _present(session, schedule)
 
 
@@ -57,25 +60,27 @@ def change(context: Context, reference: str, changes: ScheduleChanges) -> Schedu
     # Only these are checked against the data, so that a schedule whose data is broken can still be paused.
     if any(values[name] != before[name] for name in ("source", "job", "promotion")):
         values["warnings"] = check_schedule(context, request)
-    with _unique(request.name), context.database.write() as session:
+    with _unique(request.name), context.database.write(urgent=True) as session:
         if _fields(_find(session, seen.id, lock=True)) != before:
             raise Conflict(f"Schedule {seen.name} was changed by another request meanwhile; send this one again.")
         if any(getattr(request, name) != before[name] for name in ("cron", "timezone", "paused")):
             values["next_run_at"] = _next_run_at(session, request)
+        audit.record(session, "schedule.changed", seen.id, request.name)
         changed = update(Schedule).filter_by(id=seen.id).values(values).returning(Schedule)
         return _present(session, session.scalars(changed).one())
 
 
 def delete(context: Context, reference: str) -> None:
-    with context.database.write() as session:
+    with removals.deleting(context) as session:
         schedule = _find(session, reference, lock=True)
         pending = select(Run.job_id).filter_by(schedule_id=schedule.id, outcome="pending")
         job_id = session.scalar(pending.with_for_update())
         session.delete(schedule)
+        removals.add(session, schedule_folder(schedule.id))
+        audit.record(session, "schedule.deleted", schedule.id, schedule.name)
     if job_id:
         with suppress(Conflict, NotFound):  # The job has ended already.
             jobs.cancel(context, job_id)
-    context.storage.delete_folder(schedule_folder(schedule.id))
 
 
 def run_now(context: Context, reference: str, key: str | None = None) -> RunRead:
@@ -93,6 +98,7 @@ def _begin(context: Context, schedule_id: str, idempotency: Idempotency) -> Run:
                 return pending
             raise Conflict(f"Run {pending.id} of {schedule.name} is still pending; wait for it, or cancel its job.")
         run = runs.add(session, schedule, None)
+        audit.record(session, "schedule.run", schedule.id, schedule.name)
         run.idempotency_key, run.request_digest = idempotency.key, idempotency.digest
         return run
 
@@ -127,6 +133,7 @@ def accept_batch(context: Context, reference: str, batch_id: str) -> BatchRead:
         if batch.status == "gone":
             raise Conflict(f"The rows of batch {batch.id} have been removed or changed, so there is nothing to accept.")
         batch.status = "accepted"
+        audit.record(session, "batch.accepted", batch.id, batch.dataset)
         return BatchRead.model_validate(vars(batch))
 
 

@@ -1,10 +1,12 @@
 """A schedule's record of the rows that it has seen, and of the batches that it has set aside."""
 
+import logging
 from collections.abc import Sequence
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from app import removals
 from app.context import Context
 from app.database import now
 from app.schedules import runs
@@ -12,6 +14,8 @@ from app.schedules.schemas import Screened
 from app.schedules.screening import Screening
 from app.schedules.seen_rows import SeenRows, load_seen_rows
 from app.schedules.tables import Batch, Run
+
+log = logging.getLogger(__name__)
 
 
 def schedule_folder(schedule_id: str) -> str:
@@ -33,7 +37,11 @@ def last_seen(context: Context, schedule_id: str) -> SeenRows | None:
     with context.database.read() as session:
         kept = select(Run.seen_folder).where(Run.schedule_id == schedule_id, Run.seen_folder.is_not(None))
         folder = session.scalar(kept.order_by(Run.id.desc()).limit(1))
-    return load_seen_rows(context.storage, folder) if folder else None
+    try:
+        return load_seen_rows(context.storage, folder) if folder else None
+    except FileNotFoundError:  # The database was restored from before a later run replaced them.
+        log.warning("The rows that %s had seen are gone, so those new to the champion are checked again.", schedule_id)
+        return None
 
 
 def record(session: Session, run: Run, screening: Screening) -> None:
@@ -66,6 +74,6 @@ def in_words(run: Run, batches: Sequence[Batch]) -> str:
 def remove_earlier_files(context: Context, run: Run) -> None:
     """Those of this run's other claims too. Ids sort by time, so a later run's are safe from a process that stalled."""
     folders = {file.key.rpartition("/")[0] for file in context.storage.files(schedule_folder(run.schedule_id))}
-    for folder in folders - {run_folder(run)}:
-        if folder.rpartition("/")[2].partition("-")[0] <= run.id:
-            context.storage.delete_folder(folder)
+    earlier = [folder for folder in folders - {run_folder(run)} if folder.rpartition("/")[2].split("-")[0] <= run.id]
+    with context.database.write() as session:
+        removals.add(session, *earlier)

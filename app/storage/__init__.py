@@ -4,7 +4,7 @@ Callers get a local path only inside a `with` block, so a store on another machi
 A store that fails raises `StorageError`, and a key that is missing `FileNotFoundError`.
 """
 
-import logging
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -14,19 +14,20 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from app.storage.errors import StorageError, is_disk_full
+from app.storage.errors import FULL_BELOW_BYTES, StorageError, is_disk_full
 from app.storage.folder import Folder
 from app.storage.scratch import Scratch
 from app.storage.store import Store, StoredFile
 
-__all__ = ["Storage", "StorageError", "StoredFile", "is_disk_full"]
+__all__ = ["FULL_BELOW_BYTES", "Storage", "StorageError", "StoredFile", "is_disk_full"]
 
-log = logging.getLogger(__name__)
+_SHORT_SECONDS = 3600  # Time for someone who met a full disk to choose what to delete.
 
 
 class Storage:
     def __init__(self, url: str) -> None:
         self.url = url
+        self._short_until = 0.0
         self._store: Store
         if url.startswith("s3://"):
             from app.storage.bucket import Bucket  # A training process that uses a folder is spared its memory.
@@ -72,22 +73,16 @@ class Storage:
         return self._store.files(prefix)
 
     def delete(self, key: str) -> None:
-        with _or_left_as_orphan(key):
-            self._store.delete(key)
+        """Remove a file, or a folder with all that it holds. A missing one is no error."""
+        self._store.delete(key)
 
-    def delete_folder(self, prefix: str) -> None:
-        with _or_left_as_orphan(prefix):
-            self._store.delete_folder(prefix)
+    def note_full(self) -> None:
+        """A write has found no room, even if a smaller one would fit."""
+        self._short_until = time.monotonic() + _SHORT_SECONDS
+
+    def is_short_of_space(self) -> bool:
+        return time.monotonic() < self._short_until or self._store.is_short_of_space()
 
     def check(self) -> None:
         """Raise StorageError unless files can be written."""
         self._store.check()
-
-
-@contextmanager
-def _or_left_as_orphan(key: str) -> Iterator[None]:
-    """Files are removed once no row needs them, so the caller's work is done whether or not they go."""
-    try:
-        yield
-    except StorageError as error:
-        log.warning("%s could not be removed, and is left to be collected as an orphan. %s", key, error)

@@ -67,16 +67,15 @@ class Bucket:
     def files(self, prefix: str) -> Iterator[StoredFile]:
         with _failures():
             for page in self._store.list(prefix, chunk_size=1000):
-                yield from (StoredFile(item["path"], item["last_modified"].timestamp()) for item in page)
+                yield from (StoredFile(item["path"], item["last_modified"].timestamp(), item["size"]) for item in page)
 
     def delete(self, key: str) -> None:
+        keys = [file.key for file in self.files(key)]
         with _failures():
-            self._store.delete(key)
+            self._store.delete(keys or key)
 
-    def delete_folder(self, prefix: str) -> None:
-        if keys := [file.key for file in self.files(prefix)]:
-            with _failures():
-                self._store.delete(keys)
+    def is_short_of_space(self) -> bool:
+        return False  # A bucket says so only by refusing a file.
 
     def check(self) -> None:
         with self._scratch.path(), _failures():

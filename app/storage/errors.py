@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+FULL_BELOW_BYTES = 1 << 20  # With less room than this, a disk counts as full.
+
 
 class StorageError(OSError):
     """The store cannot be used for now. The message names no path, host or secret."""

@@ -1,5 +1,6 @@
 """A store in a folder, which the API and every worker can reach."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -8,9 +9,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from app.storage.errors import disk_failures
+from app.storage.errors import FULL_BELOW_BYTES, StorageError, disk_failures
 from app.storage.scratch import Scratch
 from app.storage.store import StoredFile
+
+_SHORT_BELOW_BYTES = 1 << 30
 
 
 class Folder:
@@ -39,19 +42,22 @@ class Folder:
         for folder, _, names in os.walk(self._root / prefix):
             for path in (Path(folder, name) for name in names):
                 with disk_failures(), suppress(FileNotFoundError):
-                    yield StoredFile(path.relative_to(self._root).as_posix(), path.stat().st_mtime)
+                    status = path.stat()
+                    yield StoredFile(path.relative_to(self._root).as_posix(), status.st_mtime, status.st_size)
 
     def delete(self, key: str) -> None:
-        with disk_failures():
-            (self._root / key).unlink(missing_ok=True)
-
-    def delete_folder(self, prefix: str) -> None:
+        path = self._root / key
         with disk_failures(), suppress(FileNotFoundError):
-            shutil.rmtree(self._root / prefix)
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def is_short_of_space(self) -> bool:
+        return self._root.exists() and shutil.disk_usage(self._root).free < _SHORT_BELOW_BYTES
 
     def check(self) -> None:
         with self._scratch.path() as path, disk_failures():
             path.touch()
+        if shutil.disk_usage(self._root).free < FULL_BELOW_BYTES:  # An empty file fits on a full disk.
+            raise StorageError(errno.ENOSPC, "The storage's disk is full.")
 
 
 def _sync(path: Path) -> None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 class StoredFile(NamedTuple):
     key: str
     modified: float  # seconds since the epoch
+    size: int
 
 
 class Store(Protocol):
@@ -24,6 +25,6 @@ class Store(Protocol):
 
     def delete(self, key: str) -> None: ...
 
-    def delete_folder(self, prefix: str) -> None: ...
+    def is_short_of_space(self) -> bool: ...
 
     def check(self) -> None: ...

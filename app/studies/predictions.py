@@ -13,7 +13,8 @@ from app.context import Context
 from app.errors import Conflict, NotFound
 from app.jobs.stored import read_all_eval_predictions, read_eval_predictions
 from app.models.answers import Answer, output_column
-from app.models.outputs import WRITERS, spool
+from app.models.outputs import WRITERS
+from app.spool import spool
 from app.studies.schemas import FoldPrediction, FoldPredictions
 from app.studies.service import find
 from app.studies.stored import study_folder

@@ -3,6 +3,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from app.audit.actors import ActorName
 from app.jobs.parts import Role
 from app.jobs.schemas import DryRun, EvalPrediction, JobError
 from app.jobs.tables import Status
@@ -113,6 +114,7 @@ class StudySummary(BaseModel):
     model_id: str | None = Field(description="The tuning winner's.")
     error: StudyError | None
     created_at: datetime
+    created_by: ActorName
     started_at: datetime | None
     finished_at: datetime | None
 

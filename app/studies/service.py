@@ -7,6 +7,8 @@ from sqlalchemy import ColumnElement
 from sqlalchemy import delete as delete_rows
 from sqlalchemy.orm import Session
 
+from app import removals
+from app.audit import log as audit
 from app.context import Context
 from app.database import now
 from app.errors import Conflict, NotFound
@@ -42,8 +44,10 @@ def list_studies(context: Context, page: PageRequest, status: Status | None, kin
 
 
 def cancel(context: Context, study_id: str) -> StudyRead:
-    with context.database.write() as session:
+    with context.database.write(urgent=True) as session:
         study = find(session, study_id)
+        if study.status in UNFINISHED:
+            audit.record(session, "study.cancelled", study.id)
         lifecycle.end(session, Study.id == study.id, "cancelled")
         session.refresh(study)
         if study.status != "cancelled":
@@ -52,14 +56,14 @@ def cancel(context: Context, study_id: str) -> StudyRead:
 
 
 def delete(context: Context, study_id: str) -> None:
-    with context.database.write() as session:
+    with removals.deleting(context) as session:
         study = find(session, study_id)
         if study.status in UNFINISHED:
             raise Conflict(f"Study {study_id} is {study.status}; cancel it before deleting it.")
         session.delete(study)
         job_ids = session.scalars(delete_rows(Job).filter_by(study_id=study.id).returning(Job.id)).all()
-    for folder in (study_folder(study_id), *map(job_folder, job_ids)):
-        context.storage.delete_folder(folder)
+        removals.add(session, study_folder(study.id), *map(job_folder, job_ids))
+        audit.record(session, "study.deleted", study.id)
 
 
 def find(session: Session, study_id: str) -> Study:

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
+from app.audit.actors import Actor, acting_as
 from app.context import Context
 from app.database import DATABASE_OUTAGE, now
 from app.errors import ServiceError
@@ -38,7 +39,8 @@ def stepping(context: Context) -> AbstractContextManager[None]:
 def advance(context: Context) -> None:
     """Do every step that is ready."""
     while study := claim(context):
-        _hold_and_step(context, study)
+        with acting_as(Actor(study.created_by)):
+            _hold_and_step(context, study)
 
 
 def claim(context: Context) -> Study | None:

@@ -1,5 +1,6 @@
 """Checking a study against its data, and queueing its first jobs."""
 
+from app.audit import log as audit
 from app.context import Context
 from app.database import now
 from app.idempotency import Idempotency
@@ -50,6 +51,7 @@ def _enqueue(context: Context, request: StudyCreate, idempotency: Idempotency) -
         hold_inputs(session, begun.outline)  # No trial has the eval dataset, which the refit will need.
         study.created_at = now(session)
         session.add(study)
+        audit.record(session, "study.submitted", study.id)
         queues = add_jobs(session, study.id, begun.jobs)
     context.queue.wake(queues)
     return study

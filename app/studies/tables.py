@@ -4,13 +4,14 @@ from typing import Any
 from sqlalchemy import CheckConstraint, Double, Index, String
 from sqlalchemy.orm import Mapped, mapped_column
 
+from app.audit.actors import Attributed
 from app.database import Resource
 from app.idempotency import Idempotent
 from app.jobs.tables import Status
 from app.studies.schemas import Kind
 
 
-class Study(Resource, Idempotent):
+class Study(Resource, Idempotent, Attributed):
     """Its state is in its jobs' rows. What it says of their results is worked out again at each step."""
 
     __tablename__ = "studies"

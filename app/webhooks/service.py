@@ -4,6 +4,7 @@ import secrets
 
 from sqlalchemy.orm import Session
 
+from app.audit import log as audit
 from app.context import Context
 from app.database import now
 from app.errors import NotFound
@@ -20,6 +21,7 @@ def create(context: Context, request: WebhookCreate) -> Webhook:
     with context.database.write() as session:
         webhook = Webhook(id=new_id("whk"), created_at=now(session), url=str(url), events=request.events, secret=secret)
         session.add(webhook)
+        audit.record(session, "webhook.created", webhook.id)
     return webhook
 
 
@@ -45,8 +47,9 @@ def list_deliveries(
 
 
 def delete(context: Context, webhook_id: str) -> None:
-    with context.database.write() as session:
+    with context.database.write(urgent=True) as session:
         session.delete(_find(session, webhook_id))
+        audit.record(session, "webhook.deleted", webhook_id)
 
 
 def _find(session: Session, webhook_id: str) -> Webhook:

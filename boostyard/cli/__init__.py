@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from boostyard.cli import datasets, jobs, keys, models, predict, processes, schedules, studies, train, webhooks
+from boostyard.cli import (
+    audit,
+    datasets,
+    jobs,
+    keys,
+    models,
+    orphans,
+    predict,
+    processes,
+    schedules,
+    studies,
+    train,
+    webhooks,
+)
 from boostyard.cli.errors import Interrupted
 from boostyard.cli.terminal import complain, note
 
@@ -39,6 +52,7 @@ def _commands() -> typer.Typer:
     cli.command()(train.train)
     cli.command()(predict.predict)
     cli.command()(predict.explain)
+    cli.command()(audit.audit)
     groups = {
         "datasets": datasets,
         "jobs": jobs,
@@ -47,6 +61,7 @@ def _commands() -> typer.Typer:
         "schedules": schedules,
         "webhooks": webhooks,
         "keys": keys,
+        "orphans": orphans,
     }
     for name, group in groups.items():
         cli.add_typer(group.commands, name=name, callback=_help_if_alone, invoke_without_command=True)

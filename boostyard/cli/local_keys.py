@@ -7,8 +7,8 @@ from pathlib import Path
 
 from app import schema
 from app.access.keyring import REFRESH_SECONDS
+from app.audit.actors import OPERATOR, acting_as
 from app.context import Context
-from app.database import Database
 from app.errors import ServiceError
 from app.keys import service
 from app.keys.schemas import KeyCreate
@@ -24,8 +24,8 @@ from gpu_core.errors import InvalidInput
 class LocalKeys:
     """A change returns only once running services have had time to see it."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, context: Context) -> None:
+        self._database, self._storage = context.database, context.storage
 
     def create_key(self, role: str, name: str | None = None) -> Key:
         key = service.create(self._database, KeyCreate.model_validate({"role": role, "name": name}))
@@ -41,18 +41,18 @@ class LocalKeys:
                 return
 
     def revoke_key(self, key_id: str) -> None:
-        service.revoke(self._database, key_id)
+        service.revoke(self._database, self._storage, key_id)
         time.sleep(REFRESH_SECONDS)
 
 
 @contextmanager
 def local_keys(data_dir: Path | None, *, may_create: bool) -> Iterator[LocalKeys]:
     try:
-        with explained():
+        with explained(), acting_as(OPERATOR):
             context = Context.open(Settings(data_dir=data_dir) if data_dir else Settings())
             if not schema.is_migrated(context):
                 _create_database(context, may_create)
-            yield LocalKeys(context.database)
+            yield LocalKeys(context)
     except (ServiceError, InvalidInput) as error:
         raise CommandError(str(error)) from None
 

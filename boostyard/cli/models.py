@@ -18,6 +18,10 @@ commands = typer.Typer(help="List, download, promote, roll back and delete a ser
 
 Reference = Annotated[str, typer.Argument(metavar="MODEL", help="A name, name@3, name@alias or an id.")]
 Alias = Annotated[str, typer.Option("--alias", metavar="NAME", help="The alias to move.")]
+Expected = Annotated[
+    int | None, typer.Option(metavar="N", min=0, help="Refuse unless the alias holds this version now. 0 for none.")
+]
+Force = Annotated[bool, typer.Option("--force", help="Even if the model needs further columns or has another target.")]
 
 _SUFFIXES = {"native": ".boostyard", "catboost": ".json", "onnx": ".onnx"}
 
@@ -76,13 +80,15 @@ def promote(
     reference: Reference,
     alias: Alias = "champion",
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Kept in the alias's history.")] = None,
+    expected_version: Expected = None,
+    force: Force = False,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Point an alias at a version. Its traffic follows at once."""
     with connect(url) as client:
         model = client.model(reference)
-        model.promote(alias, reason=reason)
+        model.promote(alias, reason=reason, expected_version=expected_version, force=force)
     report(model.details, f"{model.details.name}@{alias} is now {_title(model.details)}.", as_json=as_json)
 
 
@@ -90,12 +96,14 @@ def promote(
 def rollback(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The model's name, with no version.")],
     alias: Alias = "champion",
+    expected_version: Expected = None,
+    force: Force = False,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Undo an alias's last move."""
     with connect(url) as client:
-        details = client.rollback(name, alias).details
+        details = client.rollback(name, alias, expected_version=expected_version, force=force).details
     report(details, f"{name}@{alias} is back at {_title(details)}.", as_json=as_json)
 
 

@@ -5,6 +5,7 @@ from boostyard.client.errors import BoostyardError, BoostyardWarning, Problem
 from boostyard.client.model import Explanation, RemoteModel
 from boostyard.client.replies import (
     Attempt,
+    AuditEntry,
     Batch,
     Column,
     Dataset,
@@ -28,6 +29,7 @@ from boostyard.client.table_file import TableFile
 
 __all__ = [
     "Attempt",
+    "AuditEntry",
     "Batch",
     "BoostyardError",
     "BoostyardWarning",

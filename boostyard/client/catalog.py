@@ -97,9 +97,15 @@ class CatalogCalls:
         items = self._connection.items(route("models"), name=name)
         return (RemoteModel(self._connection, ModelDetails(**item)) for item in items)
 
-    def rollback(self, name: str, alias: str = "champion") -> RemoteModel:
-        """Undo the alias's last move, and give the model that it holds now. A second rollback undoes the first."""
-        request = Request("POST", route("models", name, "aliases", alias, "rollback"), repeatable=False)
+    def rollback(
+        self, name: str, alias: str = "champion", *, expected_version: int | None = None, force: bool = False
+    ) -> RemoteModel:
+        """Undo the alias's last move, and give the model that it holds now. A second rollback undoes the first.
+
+        `expected_version` and `force` are those of `RemoteModel.promote`.
+        """
+        body = {"expected_version": expected_version, "force": force}
+        request = Request("POST", route("models", name, "aliases", alias, "rollback"), json=body, repeatable=False)
         return self.model(self._connection.json(request)["model_id"])
 
     def delete_model(self, reference: str) -> None:

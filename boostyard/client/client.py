@@ -1,4 +1,4 @@
-"""The client: its connection, and its calls on schedules, webhooks and keys. Its base classes hold the others."""
+"""The client: its connection, and calls on schedules, webhooks, keys and the audit log. Base classes hold the rest."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from boostyard.client.connection import Connection, Request, idempotency_key, route
 from boostyard.client.errors import warn
-from boostyard.client.replies import Batch, Delivery, Key, Run, Schedule, Webhook
+from boostyard.client.replies import AuditEntry, Batch, Delivery, Key, Run, Schedule, Webhook
 from boostyard.client.studies import StudyCalls
 from boostyard.client.training import TrainingCalls
 
@@ -116,6 +116,10 @@ class Client(TrainingCalls, StudyCalls):
 
     def revoke_key(self, key_id: str) -> None:
         self._connection.send(Request("DELETE", route("keys", key_id)))
+
+    def audit(self, subject: str | None = None, action: str | None = None) -> Iterator[AuditEntry]:
+        """Who changed what: everything, or only a `subject` such as `churn@champion`, or one kind of `action`."""
+        return (AuditEntry(**item) for item in self._connection.items(route("audit"), subject=subject, action=action))
 
     def _save_schedule(self, request: Request) -> Schedule:
         schedule = Schedule(**self._connection.json(request))

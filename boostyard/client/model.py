@@ -129,10 +129,27 @@ class RemoteModel:
             self._connection.send(Request("GET", self._route("download"), {"format": format}), draft)
         return Path(path)
 
-    def promote(self, alias: str = "champion", *, reason: str | None = None) -> None:
-        """Point `name@alias` at this version."""
-        body = {"version": self.details.version} | ({} if reason is None else {"reason": reason})
-        self._connection.send(Request("PUT", route("models", self.details.name, "aliases", alias), json=body))
+    def promote(
+        self,
+        alias: str = "champion",
+        *,
+        reason: str | None = None,
+        expected_version: int | None = None,
+        force: bool = False,
+    ) -> None:
+        """Point `name@alias` at this version, unless it holds another than `expected_version`, where 0 means none.
+
+        It takes `force` to replace a model by one that needs further columns or has another target.
+        """
+        body: dict[str, object] = {
+            "version": self.details.version,
+            "expected_version": expected_version,
+            "force": force,
+        }
+        body |= {} if reason is None else {"reason": reason}
+        path = route("models", self.details.name, "aliases", alias)
+        # A second try would not find the version that it expects.
+        self._connection.send(Request("PUT", path, json=body, repeatable=expected_version is None))
         self.details = ModelDetails(**self._connection.get(self._route()))
 
     def _route(self, *segments: str) -> str:

@@ -40,6 +40,7 @@ class Dataset(Reply):
     warnings: list[str]
     digest: str
     created_at: datetime
+    created_by: str | None
 
 
 class Part(Reply):
@@ -88,6 +89,7 @@ class Job(Reply):
     error: JobError | None
     warnings: list[str]
     created_at: datetime
+    created_by: str | None
     started_at: datetime | None
     finished_at: datetime | None
 
@@ -130,6 +132,7 @@ class Study(Reply):
     model_id: str | None
     error: JobError | None
     created_at: datetime
+    created_by: str | None
     started_at: datetime | None
     finished_at: datetime | None
     # A notebook would print every curve.
@@ -163,6 +166,7 @@ class ModelDetails(Reply):
     params: dict[str, Any]
     fingerprint: str
     created_at: datetime
+    created_by: str | None
 
 
 class Evaluation(Reply):
@@ -242,9 +246,22 @@ class Key(Reply):
     name: str | None
     role: str
     created_at: datetime
+    created_by: str | None
     revoked_at: datetime | None
     key: str | None = Field(None, repr=False)
     warnings: list[str] = []
+
+
+class AuditEntry(Reply):
+    """One change, and who made it."""
+
+    id: str
+    created_at: datetime
+    actor: str | None
+    actor_id: str | None
+    action: str
+    subject: str
+    subject_id: str
 
 
 class Source(Reply):

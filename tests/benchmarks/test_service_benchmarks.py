@@ -29,6 +29,11 @@ def test_crowd_is_served_without_error_beside_a_running_job(tmp_path: Path) -> N
     assert "Errors: 0." in report
 
 
+def test_heavy_reports_one_row_latency_beside_each_kind_of_work(tmp_path: Path) -> None:
+    report = benchmark(tmp_path, "heavy --trees 5 --explanations 3 --explained-rows 50 --megabytes 1 --seconds 1")
+    assert len(re.findall(r"^\| [^|]+(\| +[\d.,]+ +){6}\|$", report, re.MULTILINE)) == 3, report
+
+
 def test_history_reports_a_ratio_for_listing_and_claiming(tmp_path: Path) -> None:
     report = benchmark(tmp_path, "history --jobs 300 --repeats 3")
     for operation in ("List", "Claim"):

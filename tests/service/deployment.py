@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -61,17 +61,19 @@ class Api(httpx.Client):
 class Deployment(ExitStack):
     """Processes that share one set of settings. They are stopped as the block ends."""
 
-    def __init__(self, folder: Path, settings: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path, settings: Mapping[str, str], prefix: Sequence[str] = ()) -> None:
+        """`prefix` is a command that each process is started through."""
         super().__init__()
+        self._command = [*prefix, sys.executable, "-m", "boostyard"]
         self.folder = folder
         self._environment = {**user_environment(), **settings}
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        command = [sys.executable, "-m", "boostyard", *arguments]
+        command = [*self._command, *arguments]
         return subprocess.run(command, cwd=self.folder, env=self._environment, capture_output=True, text=True)
 
     def start(self, *arguments: str, **environment: str) -> subprocess.Popen[bytes]:
-        command = [sys.executable, "-m", "boostyard", *arguments]
+        command = [*self._command, *arguments]
         process = self.enter_context(subprocess.Popen(command, cwd=self.folder, env=self._environment | environment))
         self.callback(stop, process)
         return process

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import uvicorn
@@ -13,6 +14,7 @@ from sqlalchemy import update
 from app import schema
 from app.context import Context
 from app.main import create_app
+from app.removals import Removal
 from app.schedules.scheduler import advance
 from app.schedules.tables import Run, Schedule
 from app.settings import Settings
@@ -38,6 +40,12 @@ def routes_alone(context: Context) -> Iterator[Api]:
                 yield api
         finally:
             server.should_exit = True
+
+
+def age_removals(context: Context) -> None:
+    """As if the grace period of every file on record had passed."""
+    with context.database.write() as session:
+        session.execute(update(Removal).values(recorded_at=datetime(2020, 1, 1, tzinfo=UTC)))
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,35 @@ def test_moves_at_the_same_time_all_enter_the_history(api: Api, files: list[byte
     assert versions[1:] == [3 - version for version in versions[:-1]]
 
 
+def test_move_and_rollback_that_expect_another_version_change_nothing(api: Api, files: list[bytes]) -> None:
+    alias = f"{two_versions(api, files)}/aliases/champion"
+    assert "does not exist" in expect(409, api.put(alias, json={"version": 1, "expected_version": 2}))["detail"]
+    expect(200, api.put(alias, json={"version": 1, "expected_version": 0}))
+    expect(409, api.put(alias, json={"version": 2, "expected_version": 0}))
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(lambda _: api.put(alias, json={"version": 2, "expected_version": 1}), range(4)))
+    assert sorted(reply.status_code for reply in replies) == [200, 409, 409, 409]
+
+    expect(200, api.post(f"{alias}/rollback", json={"expected_version": 2}))
+    assert "holds version 1" in expect(409, api.post(f"{alias}/rollback", json={"expected_version": 2}))["detail"]
+    assert [move["version"] for move in expect(200, api.get(alias))["history"]] == [1, 2, 1]
+
+
+def test_move_that_would_break_the_callers_needs_force(api: Api, churn: Json) -> None:
+    name = new_name()
+    api.train(churn, model_name=name, params={"iterations": 2, "ignored_features": ["zip"]})
+    api.train(churn, model_name=name, params={"iterations": 2})
+    api.train(churn, "age", model_name=name, params={"iterations": 2, "ignored_features": ["churned"]})
+    alias = f"/v1/models/{name}/aliases/champion"
+    expect(200, api.put(alias, json={"version": 2}))
+    expect(200, api.put(alias, json={"version": 1}))  # It needs fewer columns.
+    for refused in (api.put(alias, json={"version": 2}), api.post(f"{alias}/rollback")):
+        assert "also needs 'zip'" in expect(409, refused)["detail"]
+    assert expect(200, api.post(f"{alias}/rollback", json={"force": True}))["version"] == 2
+    assert "predicts 'age', not 'churned'" in expect(409, api.put(alias, json={"version": 3}))["detail"]
+    assert expect(200, api.put(alias, json={"version": 3, "force": True}))["version"] == 3
+
+
 def test_deletion_names_the_alias_that_holds_the_model(api: Api, files: list[bytes]) -> None:
     model = two_versions(api, files)
     expect(200, api.put(f"{model}/aliases/champion", json={"version": 2}))

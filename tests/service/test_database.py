@@ -86,7 +86,7 @@ def test_worker_that_lost_its_lease_can_write_nothing(context: Context) -> None:
     assert successor.claim()
 
     assert not frozen.report(stale, records)
-    assert not frozen.succeed(stale, records, new_id("mdl"), Success({}, "cpu", None, "iterations", (), None))
+    assert not frozen.succeed(stale, records, Success({}, "cpu", None, "iterations", (), None))
     frozen.fail(stale, records, Failure("internal_error", "Too late."))
     frozen.requeue(stale)
     with context.database.read() as session:

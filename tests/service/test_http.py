@@ -11,7 +11,7 @@ from tests.service.deployment import Api, expect
     [
         ("GET", "/v2/jobs", 404, "/docs"),
         ("PUT", "/v1/jobs", 405, "PUT /v1/jobs"),
-        ("GET", "/v1/jobs/job_%00", 404, "no job"),
+        ("GET", "/v1/jobs/job_%00", 422, "NUL"),
         ("GET", "/v1/datasets/a@99999999999999999999", 404, "no dataset"),
         ("DELETE", "/v1/models/a%2Faliases%2fchampion", 404, "%2F"),
         ("GET", "/v1/jobs?limit=0", 422, "limit"),
@@ -32,6 +32,16 @@ def test_body_that_is_not_json_says_so(api: Api) -> None:
     for path in ("/v1/jobs", "/v1/models/any/predict"):
         broken = api.post(path, content="{", headers={"Content-Type": "application/json"})
         assert "not valid JSON" in expect(422, broken)["detail"]
+
+
+@pytest.mark.parametrize("path", ["/v1/models", "/v1/models/absent", "/v1/keys", "/models", "/metrics"])
+def test_no_reply_may_be_stored_but_static_files(api: Api, path: str) -> None:
+    assert api.get(path).headers["Cache-Control"] == "no-store"
+    assert "Cache-Control" not in api.get("/static/logo.svg").headers
+
+
+def test_reply_lists_a_hundred_problems_of_a_long_list_at_most(api: Api) -> None:
+    assert len(expect(422, api.post("/v1/models/any/predict", json={"rows": [1] * 1000}))["errors"]) == 100
 
 
 def test_ready_service_reports_its_worker_and_requests(api: Api) -> None:

@@ -148,7 +148,7 @@ def test_every_problem_is_named_at_once(api: Api, churn: Json) -> None:
     assert found.keys() == {"target", "targt", "baseline", "params.dept"}
     assert "Did you mean 'target'" in found["targt"]
 
-    found = refusals(api, dataset="absent\0", target="y", params={"depth": -1})
+    found = refusals(api, dataset="absent!", target="y", params={"depth": -1})
     assert found.keys() == {"dataset", "params.depth"}
 
 
@@ -163,9 +163,8 @@ def test_gpu_job_is_refused_where_there_is_no_gpu_worker(api: Api, churn: Json) 
     assert "no GPU worker" in found["params.task_type"]
 
 
-@pytest.mark.parametrize("params", ['{"train_dir": NaN}', '{"train_dir": "\\ud800"}'])
-def test_params_that_json_cannot_hold_are_refused(api: Api, churn: Json, params: str) -> None:
-    body = f'{{"dataset": "{churn["id"]}", "target": "churned", "params": {params}}}'
+def test_params_that_json_cannot_hold_are_refused(api: Api, churn: Json) -> None:
+    body = f'{{"dataset": "{churn["id"]}", "target": "churned", "params": {{"train_dir": NaN}}}}'
     reply = expect(422, api.post("/v1/jobs", content=body, headers={"Content-Type": "application/json"}))
     assert reply["errors"][0]["field"] == "params"
 

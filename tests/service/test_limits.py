@@ -3,13 +3,12 @@
 import http.client
 import io
 import json
-import random
+from contextlib import closing
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.bodies import json_depth
 from app.limits import Limits
 from gpu_core.errors import TooLarge
 from gpu_core.tables.sizes import check_parquet
@@ -25,6 +24,8 @@ LIMITS = {
     "PREDICTION_JSON_BYTES": "5000",
     "JSON_DEPTH": "5",
     "JSON_ROWS": "20",
+    "JSON_VALUES": "200",
+    "PREDICTION_JSON_VALUES": "600",
     "QUEUED_JOBS": "2",
     "EVENT_STREAMS": "2",
 }
@@ -139,20 +140,23 @@ def test_deep_json_is_refused_but_brackets_in_text_are_not(limited):
     refused(422, "JSON_DEPTH", limited.post("/v1/jobs", content="[" * 1000, headers=JSON))
 
 
-def test_depth_agrees_with_the_parsed_value():
-    choices = random.Random(0)
-
-    def text():
-        return "".join(choices.choices('\\"[]{}é', k=choices.randrange(5)))
-
-    def value(depth):
-        if not depth:
-            return text()
-        items = [value(choices.randrange(depth)), value(depth - 1)]
-        return choices.choice([items, {text() + str(number): item for number, item in enumerate(items)}])
-
-    for depth in list(range(8)) * 30:
-        assert json_depth(json.dumps(value(depth), ensure_ascii=False).encode()) == depth
+@pytest.mark.parametrize(
+    ("path", "start", "limit"),
+    [
+        ("/v1/models/churn/predict", '{"rows": [' + "{}," * 21, "JSON_ROWS"),
+        ("/v1/models/churn/explain", '{"dataframe_split": {"data": [' + "[]," * 21, "JSON_ROWS"),
+        ("/v1/models/churn/predict", '{"rows": [{"x": [' + "1," * 600, "PREDICTION_JSON_VALUES"),
+        ("/v1/models/churn/predict", '{"rows": [{"x": [' + "{}," * 80, "PREDICTION_JSON_VALUES"),
+        ("/v1/jobs", '{"target": [' + "1," * 200, "JSON_VALUES"),
+    ],
+    ids=["rows", "split rows", "numbers", "objects", "job"],
+)
+def test_json_with_too_much_in_it_is_refused_before_the_rest_is_sent(limited, path, start, limit):
+    with closing(http.client.HTTPConnection(limited.base_url.host, limited.base_url.port, timeout=60)) as connection:
+        connection.request("POST", path, start, JSON | {"Content-Length": str(len(start) + 100)})
+        reply = connection.getresponse()
+        assert reply.status == 413
+        assert f"(BOOSTYARD_MAX_{limit})" in reply.read().decode()
 
 
 def test_full_queue_and_too_many_streams_are_refused_until_there_is_room(limited):

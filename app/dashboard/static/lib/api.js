@@ -82,13 +82,22 @@ function write(address, request) {
 // A page's requests are refused together, and a second navigation would abort the first.
 let isLeaving = false;
 
+/** An integer that a double would round, such as a long id, becomes a BigInt, and is written back digit for digit. */
+function parse(text) {
+  const exact = (_, value, { source } = {}) => (/^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? BigInt(source) : value);
+  return JSON.parse(text, /[^.\d]\d{16}/.test(text) ? exact : undefined); // A reviver is slow on a long history.
+}
+BigInt.prototype.toJSON = function () {
+  return JSON.rawJSON(String(this));
+};
+
 async function read(response) {
   if (response.status === 401 && location.pathname !== "/sign-in" && !isLeaving) {
     isLeaving = true;
     location.replace(withQuery("/sign-in", { next: location.pathname + location.search }));
   }
   const isJson = response.status !== 204 && response.headers.get("Content-Type")?.includes("json");
-  const body = isJson ? await response.json() : {};
+  const body = isJson ? parse(await response.text()) : {};
   if (!response.ok) throw new ApiError(response.status, body);
   return body;
 }

@@ -52,3 +52,6 @@ export function brief(value) {
   const text = Array.isArray(value) ? `[${value.map((each) => number(each, 3)).join(", ")}]` : String(value ?? "missing");
   return text.length > 80 ? `${text.slice(0, 79)}…` : text;
 }
+
+/** Who did it, to follow a time. Nothing if that is unknown, or the service had no keys. */
+export const by = (actor) => (actor && actor !== "anonymous" ? ` by ${actor}` : "");

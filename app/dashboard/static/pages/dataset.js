@@ -1,7 +1,7 @@
 import { get, path, send, withQuery } from "../lib/api.js";
 import { action, ask, card, field, heading, later, page, pagedTable, reference, select, table, warnings } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { brief, count, when } from "../lib/format.js";
+import { brief, by, count, when } from "../lib/format.js";
 import { columnsCard } from "./datasets/columns.js";
 import { DATASET_COLUMNS, datasetLink, referenceTo } from "./datasets/listing.js";
 import { partsCard } from "./datasets/parts.js";
@@ -17,7 +17,7 @@ page(async () => {
   return [
     heading(
       dataset.name,
-      [`Version ${dataset.version} · ${size} · added `, when(dataset.created_at)],
+      [`Version ${dataset.version} · ${size} · added `, when(dataset.created_at), by(dataset.created_by)],
       h("a.button.primary", { href: withQuery("/jobs/new", { dataset: referenceTo(dataset) }) }, "Train a model"),
       h("a.button", { href: withQuery("/studies/new", { dataset: referenceTo(dataset) }) }, "Start a study"),
       h("a.button", { href: withQuery("/jobs", { dataset: dataset.name }) }, "Its jobs"),

@@ -2,7 +2,7 @@ import { keepFresh, path, send, withQuery } from "../lib/api.js";
 import { chart } from "../lib/charts.js";
 import { action, ask, badge, card, facts, figures, heading, later, page, problem, reference, warnings } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { count, duration, listed, number, timeLeft, when } from "../lib/format.js";
+import { by, count, duration, listed, number, timeLeft, when } from "../lib/format.js";
 import { datasetLink } from "./datasets/listing.js";
 import { BY_ITERATION, bestLine, curve, curvesCard } from "./jobs/curves.js";
 import { datasetOf } from "./jobs/dataset-of.js";
@@ -52,7 +52,7 @@ function header(job, dataset) {
   const device = job.device && ` · ${job.device.toUpperCase()}`;
   return heading(
     jobName(job),
-    [h("span", { role: "status" }, badge(job.status)), " Predicts ", h("strong", listed(job.target)), " from ", data, device, " · submitted ", when(job.created_at)],
+    [h("span", { role: "status" }, badge(job.status)), " Predicts ", h("strong", listed(job.target)), " from ", data, device, " · submitted ", when(job.created_at), by(job.created_by)],
     job.model_id && h("a.button.primary", { href: path`/models/${job.model_id}` }, "Open the model"),
     h("a.button", { href: withQuery("/jobs/new", { from: job.id }) }, "Run again"),
     !job.study_id && h("a.button", { href: withQuery("/studies/new", { job: job.id }) }, "Start a study"),

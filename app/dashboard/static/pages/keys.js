@@ -1,7 +1,7 @@
 import { keysAreOn, path, send, signIn } from "../lib/api.js";
 import { action, ask, badge, card, empty, field, heading, page, pagedTable, select, snippet, warnings } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { when } from "../lib/format.js";
+import { by, when } from "../lib/format.js";
 
 const ROLES = [
   ["predict", "predict: only scores rows"],
@@ -14,7 +14,7 @@ const COLUMNS = [
   { title: "Name", cell: (key) => key.name ?? h("span.muted", "Unnamed") },
   { title: "Role", cell: (key) => badge(key.role) },
   { title: "Id", cell: (key) => h("code", key.id) },
-  { title: "Created", cell: (key) => when(key.created_at) },
+  { title: "Created", cell: (key) => [when(key.created_at), by(key.created_by)] },
   { title: "Action", cell: (key) => (key.revoked_at ? h("span.muted", "Revoked ", when(key.revoked_at)) : action("Revoke", () => revoke(key), "danger")), numeric: true },
 ];
 

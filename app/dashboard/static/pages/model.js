@@ -1,7 +1,7 @@
 import { get, path, send } from "../lib/api.js";
 import { action, ask, heading, later, page, query, reference } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { listed, when } from "../lib/format.js";
+import { by, listed, when } from "../lib/format.js";
 import { referenceTo } from "./datasets/listing.js";
 import { aliasBadges, taskOf } from "./models/labels.js";
 import { overview } from "./models/overview.js";
@@ -32,7 +32,7 @@ page(async () => {
   return [
     heading(
       referenceTo(model),
-      ["Predicts ", h("strong", listed(model.target)), ` (${taskOf(model)}) · `, origin, " ", when(model.created_at), " ", aliasBadges(model)],
+      ["Predicts ", h("strong", listed(model.target)), ` (${taskOf(model)}) · `, origin, " ", when(model.created_at), by(model.created_by), " ", aliasBadges(model)],
       action("Promote", () => promote(model), "primary"),
       model.job_id && h("a.button", { href: path`/schedules/new?job=${model.job_id}` }, "Schedule retraining"),
       action("Delete", () => remove(model), "danger"),

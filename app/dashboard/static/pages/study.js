@@ -1,7 +1,7 @@
 import { get, keepFresh, path, send, withQuery } from "../lib/api.js";
 import { action, ask, badge, card, figures, heading, page, problem, reference, table, warnings } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { count, duration, listed, number, prose, timeLeft, when } from "../lib/format.js";
+import { by, count, duration, listed, number, prose, timeLeft, when } from "../lib/format.js";
 import { datasetLink } from "./datasets/listing.js";
 import { datasetOf } from "./jobs/dataset-of.js";
 import { isUnfinished } from "./jobs/listing.js";
@@ -53,7 +53,7 @@ function header(study, dataset) {
   const data = dataset ? datasetLink(dataset) : "a dataset that has been deleted";
   return heading(
     studyName(study),
-    [h("span", { role: "status" }, badge(study.status)), " Predicts ", h("strong", listed(study.target)), " from ", data, " · submitted ", when(study.created_at)],
+    [h("span", { role: "status" }, badge(study.status)), " Predicts ", h("strong", listed(study.target)), " from ", data, " · submitted ", when(study.created_at), by(study.created_by)],
     study.model_id && h("a.button.primary", { href: path`/models/${study.model_id}` }, "Open the model"),
     h("a.button", { href: withQuery("/studies/new", { from: study.id }) }, "Run again"),
     isUnfinished(study) ? action("Cancel", () => cancel(study), "danger") : action("Delete", () => remove(study), "danger"),

@@ -1,0 +1,57 @@
+"""A process of the API's lane. It is sent the settings, and then calls to make, one at a time."""
+
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from threading import Thread
+
+import pyarrow as pa
+
+import app.main  # noqa: F401  It imports every table and every function that may be called.
+from app import logs
+from app.audit.actors import acting_as
+from app.context import Context
+from app.lane_messages import receive, send
+from app.models.warm_up import warm_up_prediction
+from app.outage import failing_fast
+
+
+def main(connection: Connection) -> None:
+    logs.configure()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Unwinding removes the scratch files of a call under way.
+    Thread(target=_stop_with_parent, daemon=True).start()
+    with suppress(OSError):  # Linux only: when memory runs out, this process is killed rather than the API.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    warm_up_prediction()
+    with suppress(EOFError, ConnectionError):
+        context = Context.open(receive(connection))
+        with failing_fast(context.database):
+            while True:
+                _answer(connection, context)
+                pa.default_memory_pool().release_unused()
+
+
+def _answer(connection: Connection, context: Context) -> None:
+    actor, function, arguments, named = receive(connection)
+    try:
+        with acting_as(actor):
+            result = function(context, *arguments, **named)
+    except Exception as error:
+        error.add_note(traceback.format_exc())  # A pickle holds no traceback.
+        send(connection, (None, error))
+    else:
+        send(connection, (result, None))
+
+
+def _stop_with_parent() -> None:
+    """The pipe closes however the API ends, even by SIGKILL."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    main(Connection(int(sys.argv[1])))
