@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 from sqlalchemy import ColumnElement, Select, bindparam, func, select, text, true
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from app.audit.actors import Attributed
+from app.audit.log import Attributed
 from app.database import Base, Resource
 from app.errors import NotFound
 from app.ids import looks_like_id

@@ -6,7 +6,6 @@ from contextvars import ContextVar
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
-from sqlalchemy.orm import Mapped, mapped_column
 
 
 class Actor(NamedTuple):
@@ -37,9 +36,3 @@ def acting_as(actor: Actor) -> Iterator[None]:
 
 def current_actor() -> Actor:
     return _current.get()
-
-
-class Attributed:
-    """A row that records the actor who stored it."""
-
-    created_by: Mapped[str | None] = mapped_column(default=lambda: current_actor().name)

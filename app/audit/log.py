@@ -59,3 +59,9 @@ def record(session: Session, action: Action, subject_id: str, subject: str | Non
             subject_id=subject_id,
         )
     )
+
+
+class Attributed:
+    """A row that records the actor who stored it."""
+
+    created_by: Mapped[str | None] = mapped_column(default=lambda: current_actor().name)

@@ -4,7 +4,7 @@ from typing import Any, Literal
 from sqlalchemy import CheckConstraint, Double, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.audit.actors import Attributed
+from app.audit.log import Attributed
 from app.database import Base, Resource
 from app.devices import Device
 from app.idempotency import Idempotent

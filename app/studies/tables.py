@@ -4,7 +4,7 @@ from typing import Any
 from sqlalchemy import CheckConstraint, Double, Index, String
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.audit.actors import Attributed
+from app.audit.log import Attributed
 from app.database import Resource
 from app.idempotency import Idempotent
 from app.jobs.tables import Status

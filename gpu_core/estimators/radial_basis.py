@@ -115,7 +115,7 @@ def _cluster(points: Floats, most: int) -> Floats:
 
 def _similarities(points: Floats, centroids: Floats) -> Floats:
     """The rational quadratic kernel. Unlike the Gaussian it needs no `exp`, whose bits differ between machines."""
-    nearness = np.reciprocal(_squared_distances(points, centroids) + np.float32(1))
+    nearness: Floats = np.reciprocal(_squared_distances(points, centroids) + np.float32(1))
     return nearness * nearness
 
 

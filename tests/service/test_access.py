@@ -133,10 +133,10 @@ def test_key_needs_a_known_role_and_a_printable_name(admin, body):
 
 
 def test_key_from_another_process_works_at_once_and_is_soon_refused_when_revoked_there(stranger, deployment):
-    database = Context.open(Settings(data_dir=deployment.folder / "boostyard-data")).database
-    made = service.create(database, KeyCreate(role="read"))
+    context = Context.open(Settings(data_dir=deployment.folder / "boostyard-data"))
+    made = service.create(context.database, KeyCreate(role="read"))
     expect(200, stranger.get("/v1/jobs", headers=bearer(made.key)))
-    service.revoke(database, made.id)
+    service.revoke(context.database, context.storage, made.id)
     eventually(lambda: stranger.get("/v1/jobs", headers=bearer(made.key)).status_code == 401, "the key is refused")
 
 
@@ -213,7 +213,7 @@ def test_service_with_no_keys_serves_this_machine_until_the_first_and_never_reop
 
 def test_service_faces_the_network_only_with_a_key(context, monkeypatch):
     served = []
-    monkeypatch.setattr(launcher, "_open_migrated", lambda folder: context)
+    monkeypatch.setattr(launcher, "open_migrated", lambda folder: context)
     monkeypatch.setattr(launcher, "_run_api", lambda *arguments: served.append(arguments))
     with socket.socket() as unbound:  # Its address reads as 0.0.0.0, though it listens nowhere.
         monkeypatch.setattr(launcher, "_listen", lambda host, port: unbound)
