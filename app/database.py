@@ -9,12 +9,15 @@ from typing import Any, ClassVar
 from sqlalchemy import (
     JSON,
     URL,
+    ColumnElement,
     Connection,
     DateTime,
     Dialect,
     Engine,
     MetaData,
+    Text,
     TypeDecorator,
+    cast,
     create_engine,
     event,
     func,
@@ -23,7 +26,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
-from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, sessionmaker
+from sqlalchemy.orm import DeclarativeBase, InstrumentedAttribute, Mapped, Session, mapped_column, sessionmaker
 
 from app.reserve import Reserve
 
@@ -71,6 +74,13 @@ class Resource(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     created_at: Mapped[datetime]
+
+
+def json_text(column: InstrumentedAttribute[Any], member: str) -> ColumnElement[str]:
+    """A string member of a JSON column. Postgres fails on a document with a NUL anywhere, so those are replaced."""
+    document = func.json(func.replace(cast(column, Text), r"\u0000", r"\ufffd"), type_=JSON)
+    member_text: ColumnElement[str] = document[member].as_string()
+    return member_text
 
 
 class Database:

@@ -13,7 +13,7 @@ from sqlalchemy.exc import OperationalError, TimeoutError
 from sqlalchemy.orm import Session
 
 from app.context import Context
-from app.database import Database, now
+from app.database import Database, json_text, now
 from app.devices import Device
 from app.errors import Unavailable
 from app.jobs.tables import Job, Status
@@ -58,7 +58,7 @@ class _JobsAndWorkers(Collector):
 def _outcomes(session: Session) -> Iterator[GaugeMetricFamily]:
     jobs = dict(session.execute(select(Job.status, func.count()).group_by(Job.status)).all())
     yield _labelled("jobs", "Jobs by status.", "status", {status: jobs.get(status, 0) for status in get_args(Status)})
-    codes = Counter(session.scalars(select(Job.error["code"].as_string()).where(Job.status == "failed")))
+    codes = Counter(session.scalars(select(json_text(Job.error, "code")).where(Job.status == "failed")))
     yield _labelled("failed_jobs", "Failed jobs by error code.", "code", codes)
 
 

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from app import removals
 from app.audit import log as audit
 from app.context import Context
+from app.database import json_text
 from app.datasets.tables import Dataset
 from app.errors import Conflict, NotFound
 from app.ids import looks_like_id
@@ -29,7 +30,7 @@ def list_jobs(
 ) -> Page[JobRead]:
     filters: list[ColumnElement[bool]] = [Job.status == status] if status else []
     if search:
-        texts = (Job.id, Job.model_name, Job.request["target"].as_string())
+        texts = (Job.id, Job.model_name, json_text(Job.request, "target"))
         filters.append(or_(*(text.icontains(search, autoescape=True) for text in texts)))
     with context.database.read() as session:
         if dataset:

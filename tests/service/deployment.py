@@ -68,9 +68,9 @@ class Deployment(ExitStack):
         self.folder = folder
         self._environment = {**user_environment(), **settings}
 
-    def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        command = [*self._command, *arguments]
-        return subprocess.run(command, cwd=self.folder, env=self._environment, capture_output=True, text=True)
+    def run(self, *arguments: str, **environment: str) -> subprocess.CompletedProcess[str]:
+        command, environment = [*self._command, *arguments], self._environment | environment
+        return subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
 
     def start(self, *arguments: str, **environment: str) -> subprocess.Popen[bytes]:
         command = [*self._command, *arguments]

@@ -32,7 +32,7 @@ def log(api, **query):
 
 
 @pytest.mark.slow
-def test_changes_show_the_key_that_made_them(service):
+def test_changes_show_the_key_that_made_them(deployment, service):
     key = act_as(service, "uploader")
     dataset = service.upload(churn_csv(20_000), name="churn")
     act_as(service, "trainer")
@@ -58,6 +58,8 @@ def test_changes_show_the_key_that_made_them(service):
     ]
     with Client(str(service.base_url), api_key=KEY) as client:
         assert [entry.actor_id for entry in client.audit(dataset["id"], "dataset.created")] == [key["id"]]
+    printed = deployment.run("audit", "churn@live", f"--url={service.base_url}", BOOSTYARD_API_KEY=KEY).stdout
+    assert "key cleaner" in printed and "key uploader" not in printed
 
 
 @pytest.mark.slow

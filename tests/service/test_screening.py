@@ -99,6 +99,13 @@ def test_spoiled_week_is_set_aside_and_the_next_is_promoted_without_it(service, 
     assert weekly.rows_learned() == 6300
 
 
+def test_spoiled_week_is_found_when_a_restored_database_names_files_that_are_gone(service):
+    weekly = Weekly(service, customers(0, 6000))
+    service.context.storage.delete("schedules")
+    assert weekly.append(customers(6000, 6300, "flipped"))["outcome"] == "rejected"
+    assert [batch["rows"] for batch in weekly.batches()] == [300]
+
+
 def test_one_run_keeps_the_sound_append_and_sets_the_spoiled_one_aside(service):
     weekly = Weekly(service, customers(0, 2000))
     service.api.upload(customers(2000, 2400, "shuffled"), name=weekly.name, append="true")

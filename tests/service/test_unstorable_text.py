@@ -5,12 +5,15 @@ import json
 import random
 
 import pytest
+from sqlalchemy import update
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from app.bodies import BodyLimits
+from app.jobs.tables import Job
 from app.limits import Limits
 from tests.service.deployment import churn_csv, expect
+from tests.service.stepping import stepped_service
 
 JSON = {"Content-Type": "application/json"}
 
@@ -32,6 +35,16 @@ def test_json_is_refused_whatever_the_depth_and_the_search_for_jobs_goes_on(api,
             raw = json.dumps(body, ensure_ascii=False).encode(encoding, "surrogatepass")
             refused(api.post(path, content=raw, headers=JSON))
     assert api.items("/v1/jobs", search=trained["id"])
+
+
+def test_job_that_is_already_stored_with_a_nul_breaks_neither_search_nor_metrics(settings, tmp_path):
+    with stepped_service(settings, tmp_path) as service:
+        job = service.api.submit(service.api.upload(churn_csv()))
+        request, error = {"target": "churned", "note": "a\0 \\u0000"}, {"code": "invalid_input", "message": "\0"}
+        with service.context.database.write() as session:
+            session.execute(update(Job).values(request=request, error=error, status="failed"))
+        assert [found["id"] for found in service.api.items("/v1/jobs", search="churne")] == [job["id"]]
+        assert 'failed_jobs{code="invalid_input"} 1' in service.api.get("/metrics").text
 
 
 def test_path_query_form_and_file_name_are_refused(api):
