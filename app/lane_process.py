@@ -19,20 +19,29 @@ from app.lane_messages import receive, send
 from app.models.warm_up import warm_up_prediction
 from app.outage import failing_fast
 
+_NICENESS = 5  # Any more, and a job that fills the cores would starve the lane.
+
 
 def main(connection: Connection) -> None:
     logs.configure()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Unwinding removes the scratch files of a call under way.
     Thread(target=_stop_with_parent, daemon=True).start()
-    with suppress(OSError):  # Linux only: when memory runs out, this process is killed rather than the API.
-        Path("/proc/self/oom_score_adj").write_text("1000")
     warm_up_prediction()
+    _yield_to_the_api()
     with suppress(EOFError, ConnectionError):
         context = Context.open(receive(connection))
         with failing_fast(context.database):
             while True:
                 _answer(connection, context)
                 pa.default_memory_pool().release_unused()
+
+
+def _yield_to_the_api() -> None:
+    """The API gets a core first, and when memory runs out, Linux kills this process first."""
+    os.nice(_NICENESS)
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+        Path("/proc/self/autogroup").write_text(str(_NICENESS))  # Where sessions share the cores, only this counts.
 
 
 def _answer(connection: Connection, context: Context) -> None:

@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -52,6 +53,7 @@ def create_app(context: Context) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         warm_up_planning()
         warm_up_prediction()
+        gc.freeze()  # A full collection of all that is loaded would stall every request for a quarter of a second.
         with (
             app.state.lane.started(),
             failing_fast(context.database),
