@@ -16,7 +16,7 @@ from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.feature_sets.design import Design
 from gpu_core.feature_sets.experiments import evaluate_sets
-from gpu_core.feature_sets.judging import Worth
+from gpu_core.feature_sets.judging import SetEffect
 from gpu_core.plan import Plan, Roles, plan_training
 from gpu_core.training import run_training
 
@@ -110,10 +110,10 @@ def _baseline(plan: Plan, design: Design) -> Snapshot:
     return snapshot
 
 
-def _evaluate(plan: Plan, design: Design, baseline: Snapshot) -> dict[str, Worth]:
+def _evaluate(plan: Plan, design: Design, baseline: Snapshot) -> dict[str, SetEffect]:
     """In the batches that a study's jobs have, each of which reads the rows and replays the baseline."""
     backend = open_backend("cpu", plan.options.thread_count)
-    worths: dict[str, Worth] = {}
+    worths: dict[str, SetEffect] = {}
     for names in design.batches():
         worths |= evaluate_sets(plan, design, baseline, backend, names=names).worths
     return worths

@@ -6,10 +6,10 @@ depends on the values, and they have budgets of their own.
 
 from collections.abc import Sequence
 
-from gpu_core.backends.cuda.full_card import CardIsFull
+from gpu_core.backends.cuda.full_card import DeviceOutOfMemory
 from gpu_core.backends.loss_kinds import leaf_terms
 from gpu_core.boosting.cursors import ordered_layout, plain_layout
-from gpu_core.boosting.part import Part
+from gpu_core.boosting.part import ShardData
 from gpu_core.data.compressed_index import index_columns
 from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.options.sizes import write_size
@@ -41,20 +41,20 @@ def least_host_bytes(plan: Plan, *, on_gpu: bool, may_stop_early: bool = False) 
     return _NUMBER_BYTES * (2 * row_count + held)  # Each row also has a target and a weight.
 
 
-def check_card(
-    part: Part, features: QuantizedFeatures, one_hot: Sequence[int], share: Share, free_bytes: int | None
+def check_device_memory(
+    part: ShardData, features: QuantizedFeatures, one_hot: Sequence[int], share: Share, free_bytes: int | None
 ) -> None:
     """`free_bytes` is None on the CPU."""
     if free_bytes is None:
         return
     if (needed := least_device_bytes(part, len(index_columns(features, one_hot)), share)) > free_bytes:
-        raise CardIsFull(
+        raise DeviceOutOfMemory(
             f"These {len(part.weight):,} rows need at least {write_size(needed)} on the card, before histograms and "
             f"target statistics, but it has {write_size(free_bytes)} free. Free some, or use fewer rows or columns."
         )
 
 
-def least_device_bytes(part: Part, columns: int, share: Share) -> int:
+def least_device_bytes(part: ShardData, columns: int, share: Share) -> int:
     rows, dimensions, layout = len(part.weight), part.dimensions, part.layout
     bins = columns * rows + columns // share.shares * len(part.learn_rows)  # By column, and again by row.
     cursors = dimensions * layout.entries + (len(part.targets) + 1) * rows

@@ -11,6 +11,7 @@ from typing import Any, get_args
 import numpy as np
 import pyarrow as pa
 
+from gpu_core.data.checks import eval_target_problems, forbidden_nan_problems, labelled_rows, role_problems, value_problems, zero_weight_problems
 from gpu_core.boosting.factory import find_trainer
 from gpu_core.continuation import (
     check_continued_columns,
@@ -18,14 +19,13 @@ from gpu_core.continuation import (
     continued_task,
     dropped_constraint_warnings,
 )
-from gpu_core.data import checks
 from gpu_core.data.columns import FeatureChoice, check_eval_columns, choose_features
 from gpu_core.data.copies import Copies
 from gpu_core.data.feature_options import forbidding_nan, monotone_problems
 from gpu_core.data.folds import Fold, split_fold
 from gpu_core.data.group_checks import has_unit_target, ranking_data_problems, ranking_role_problems
 from gpu_core.data.groups import Pairs, gathered
-from gpu_core.data.holdout import Split, SplitRules, hold_out, in_order
+from gpu_core.data.holdout import RowSplit, SplitRules, hold_out, in_order
 from gpu_core.data.labels import Labels
 from gpu_core.data.pairs import read_pairs
 from gpu_core.data.roles import Roles
@@ -43,7 +43,6 @@ from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.presets.recipe import Member, Preset, Recipe, shared_options, write_recipe
 from gpu_core.presets.validation import validation_split
 
-__all__ = ["Plan", "Roles", "SplitRules", "plan_training"]
 
 _IN_EVAL_SET = " in the eval set"
 # Other options are judged by these. With one of them refused, going on would report problems that are not there.
@@ -205,12 +204,12 @@ def _plan(
         raise InvalidInput(*problems)
     pairs = None
     if pair_table is not None:  # A pair may name a row that is left out, and is then left out with it.
-        pairs = read_pairs(pair_table, checks.labelled_rows(Rows(table), roles.targets)[0], roles)
+        pairs = read_pairs(pair_table, labelled_rows(Rows(table), roles.targets)[0], roles)
     features = replace(features, columns=_with_lengths(features.columns, rows, eval_set, init_model, found))
     copies = Copies(rows, rules.hashed_columns(table.schema, roles), roles)
     split = hold_out(rows, fraction, roles, task.labels, copies, rules.learned)
     if eval_set is not None:
-        split = Split(split.learn, gathered(_eval_set_rows(eval_set, roles, task, found), roles.group_id))
+        split = RowSplit(split.learn, gathered(_eval_set_rows(eval_set, roles, task, found), roles.group_id))
     found.warnings += split.warnings
     if fold is not None:
         has_time, seed = bool(options.has_time), options.random_seed
@@ -279,15 +278,15 @@ def _valid_options(params: Mapping[str, object], found: _Findings) -> tuple[Opti
 def _read_task(
     offered: Rows, roles: Roles, options: Options, init_model: Model | None, found: _Findings
 ) -> tuple[Rows, Task]:
-    rows, warnings = checks.labelled_rows(offered, roles.targets)
+    rows, warnings = labelled_rows(offered, roles.targets)
     try:
         task = find_task(rows, roles, options.loss_function)
         if init_model is not None:
             task = continued_task(init_model, task, rows, roles)
     except InvalidInput as error:
-        others = (*checks.value_problems(rows, roles, None), *checks.role_problems(rows, roles, None))
+        others = (*value_problems(rows, roles, None), *role_problems(rows, roles, None))
         raise InvalidInput(*error.problems, *others) from None
-    found.problems += (*checks.value_problems(rows, roles, task), *checks.role_problems(rows, roles, task))
+    found.problems += (*value_problems(rows, roles, task), *role_problems(rows, roles, task))
     found.warnings += (*warnings, *task.warnings)
     return rows, task
 
@@ -306,27 +305,27 @@ def _with_lengths(
 
 
 def _eval_set_rows(eval_set: Table, roles: Roles, task: Task, found: _Findings) -> Rows:
-    rows, warnings = checks.labelled_rows(Rows(eval_set), roles.targets, _IN_EVAL_SET)
+    rows, warnings = labelled_rows(Rows(eval_set), roles.targets, _IN_EVAL_SET)
     found.warnings += warnings
-    found.problems += checks.value_problems(rows, roles, task, _IN_EVAL_SET)
-    if problems := [each for name in roles.targets for each in checks.eval_target_problems(rows, name, task)]:
+    found.problems += value_problems(rows, roles, task, _IN_EVAL_SET)
+    if problems := [each for name in roles.targets for each in eval_target_problems(rows, name, task)]:
         raise InvalidInput(*problems)
     return rows
 
 
 def _split_problems(
-    split: Split, roles: Roles, features: FeatureChoice, options: Options, *, own_eval_table: bool
+    split: RowSplit, roles: Roles, features: FeatureChoice, options: Options, *, own_eval_table: bool
 ) -> Iterator[Problem]:
     parts = (("training", split.learn, ""), ("eval", split.eval, _IN_EVAL_SET if own_eval_table else ""))
     for part, rows, where in parts:
         for weight in (roles.weight, roles.group_weight):
             if rows is not None and weight is not None:
-                yield from checks.zero_weight_problems(rows, weight, part)
+                yield from zero_weight_problems(rows, weight, part)
         if rows is not None:
-            yield from checks.forbidden_nan_problems(rows, forbidding_nan(options, features.columns), where)
+            yield from forbidden_nan_problems(rows, forbidding_nan(options, features.columns), where)
 
 
-def _facts(split: Split, roles: Roles, features: FeatureChoice, task: Task, *, continues: bool) -> DataFacts:
+def _facts(split: RowSplit, roles: Roles, features: FeatureChoice, task: Task, *, continues: bool) -> DataFacts:
     eval_target = None if split.eval is None else encode_targets(split.eval, roles, task.labels)
     return DataFacts(
         loss=task.loss,

@@ -16,7 +16,7 @@ from gpu_core.backends.interface import Backend
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.dataset import Dataset
-from gpu_core.boosting.evaluation import Evaluation
+from gpu_core.boosting.evaluation import MetricTracker
 from gpu_core.boosting.factory import find_trainer
 from gpu_core.boosting.history import History
 from gpu_core.boosting.reading import read_dataset
@@ -40,8 +40,8 @@ from gpu_core.plan import Plan, Roles, plan_training
 from gpu_core.presets.averaging import train_members
 from gpu_core.presets.recipe import Preset
 from gpu_core.profile import Profile, Profiler
-from gpu_core.sharding.cluster import Cluster, Line
-from gpu_core.sharding.layouts import gather, spread
+from gpu_core.sharding.cluster import Cluster, Connection
+from gpu_core.sharding.layouts import collect_ctr_tables, distribute
 from gpu_core.tables.accents import with_composed_names
 from gpu_core.tables.inference import Settled
 from gpu_core.tables.options import SettableType
@@ -183,14 +183,14 @@ def run_training(
     profiler = Profiler(backend) if options.detailed_profile else None
     stage = profiler.stage if profiler else nullcontext
     backend = profiler.as_backend() if profiler else backend
-    line = Line(cluster, profiler) if cluster else None
+    line = Connection(cluster, profiler) if cluster else None
 
     with stage("quantization"):
         data = read_dataset(plan, keep_bins=line is None, fits=fits)
     with stage("set_up"):
         if snapshot is not None:
             snapshot.bind(data)
-        shards = spread(data, backend, line) if line else local_shards(data, backend)
+        shards = distribute(data, backend, line) if line else local_shards(data, backend)
     history = History(options, read_metric(options.eval_metric).larger_is_better)
     with stage("host_logic"):
         trees, stop_reason = _boost(data, shards, history, callbacks, snapshot)
@@ -198,7 +198,7 @@ def run_training(
     del shards  # the model's tables need not share the memory with the cursors and caches
     with stage("model"):
         trees = shrunk_trees(trees[: history.kept_tree_count], options)
-        tables = gather(data, line, trees) if line else data.ctr_tables(trees)
+        tables = collect_ctr_tables(data, line, trees) if line else data.ctr_tables(trees)
         model = _build_model(plan, data, Stage(data.features.space.stored(), trees, tables, data.bias), history)
         eval_scores = None if plan.eval is None else score_rows(model, plan.eval)
     messages = data.features.warnings
@@ -216,7 +216,7 @@ def _boost(
     data: Dataset, shards: Shards, history: History, callbacks: Sequence[Callback], snapshot: Snapshot | None
 ) -> tuple[list[Tree], StopReason]:
     booster = find_trainer(data.options.loss_function, data.options.grow_policy)(data, shards)
-    on_learn, on_eval = Evaluation(data, shards, on_eval=False), Evaluation(data, shards, on_eval=True)
+    on_learn, on_eval = MetricTracker(data, shards, on_eval=False), MetricTracker(data, shards, on_eval=True)
     if snapshot is not None:
         for step, record in zip(snapshot.steps(), snapshot.records, strict=True):
             shrink_cursors(data, shards)

@@ -4,7 +4,7 @@ import os
 
 from app.redaction import Redactor
 from app.storage import is_disk_full
-from gpu_core.backends.cuda.full_card import is_from_full_card
+from gpu_core.backends.cuda.full_card import is_device_out_of_memory
 from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError
 from workers.messages import Crash, Failure
 from workers.sharding.errors import ClusterError, ClusterLost
@@ -21,7 +21,7 @@ def explain(error: Exception) -> Failure | Crash:
         return Failure("plugin_failed", reason_of(error))
     if isinstance(error, DeviceUnavailable):
         return Failure("device_unavailable", reason_of(error))
-    if is_from_full_card(error):
+    if is_device_out_of_memory(error):
         return Failure("gpu_out_of_memory", f"The GPU ran out of memory. {error} The CPU trains the same model.")
     if isinstance(error, MemoryError):
         if isinstance(error, NotEnoughMemory):  # The engine's own message says what to change.

@@ -21,7 +21,7 @@ class DeviceGroups:
     first_row: int  # the global number of row 0, which keys random draws
 
 
-class GroupLoss(NamedTuple):
+class GroupLossSpec(NamedTuple):
     kind: GroupKind
     parameters: NDArray[np.float64]
     key: np.uint64

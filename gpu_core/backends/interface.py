@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.constants import BootstrapKind
-from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLoss, PairDraw, PairRule
+from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
 from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.backends.measure_kinds import MeasureKind
-from gpu_core.backends.walks import StepRule, Walk
+from gpu_core.backends.walks import StepRule, LeafState
 
 # A C-contiguous device array. Shared code may read its `shape`, and index or slice its first axis; nothing else.
 Array: TypeAlias = Any
@@ -36,7 +36,7 @@ class RowLoss(NamedTuple):
 
 
 class Span(NamedTuple):
-    """One cursor, or a part of one: where it starts in each array of `Cursors`, and its size."""
+    """One cursor, or a part of one: where it starts in each array of `RawScores`, and its size."""
 
     score_start: int
     row_start: int  # in targets and weights
@@ -46,7 +46,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cursors:
+class RawScores:
     """The raw scores of all cursors, end to end, and what their rows are judged by."""
 
     scores: Array  # float64 [K, entries]
@@ -110,7 +110,7 @@ class ScoreRule(NamedTuple):
     l2: NDArray[np.float64]  # [folds]: node (or pair) i takes l2[i % folds]
 
 
-class Contest(NamedTuple):
+class SelectionRule(NamedTuple):
     """How the columns compete at each level of one tree. A level's keys are random_bits(key, level)."""
 
     noise: float
@@ -122,7 +122,7 @@ class Contest(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Picks:
+class BestSplits:
     """An oblivious tree's splits where the device can apply them, before the host has seen them."""
 
     columns: Sequence[Array]  # uint8 [rows, 1] each
@@ -209,7 +209,7 @@ class Backend(Protocol):
     def compute_derivatives(
         self,
         loss: RowLoss,
-        cursors: Cursors,
+        cursors: RawScores,
         span: Span,
         newton: float,
         derivatives: Array,
@@ -274,17 +274,17 @@ class Backend(Protocol):
         """
 
     def pick_split(
-        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, contest: Contest, picks: Picks, level: int
+        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, contest: SelectionRule, picks: BestSplits, level: int
     ) -> bool:
         """Write the first best of `choose_splits` to the level's pick. Some column must not be one-hot.
 
         Returns False if the level has no split and the back end knows that without waiting.
         """
 
-    def split_sample_by_pick(self, sample: Sample, picks: Picks, level: int) -> None:
+    def split_sample_by_pick(self, sample: Sample, picks: BestSplits, level: int) -> None:
         """`split_sample` with the level's test."""
 
-    def mark_picks(self, picks: Picks, leaves: Array) -> None:
+    def mark_picks(self, picks: BestSplits, leaves: Array) -> None:
         """`mark_split` for every level."""
 
     def address(self, array: Array) -> int:
@@ -334,7 +334,7 @@ class Backend(Protocol):
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         """`gathered[i] = leaves[rows[i]]`, for uint32 `rows`."""
 
-    def weigh_leaves(self, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float) -> Array:
+    def weigh_leaves(self, cursors: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float) -> Array:
         """The sum of to_fixed(weight * scale) over each leaf's fitted rows: int64 [spans, leaves], until the next call.
 
         Here and below `spans` is int64 [spans, 5], a `Span` to a row.
@@ -343,7 +343,7 @@ class Backend(Protocol):
     def sum_leaves(
         self,
         loss: RowLoss,
-        cursors: Cursors,
+        cursors: RawScores,
         spans: NDArray[np.int64],
         values: NDArray[np.float64],
         active: NDArray[np.bool_],
@@ -355,18 +355,18 @@ class Backend(Protocol):
         Leaves that are not active get zeros. A scale of 0 says that the term is not wanted, so need not be computed.
         """
 
-    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float) -> Walk:
+    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float) -> LeafState:
         """A walk of values [spans, leaves, K], good until the next call, with all leaves active and a trial of zeros.
 
         Its weights are those of `weigh_leaves`, divided by `scale`.
         """
 
     def sum_trial(
-        self, loss: RowLoss, cursors: Cursors, spans: NDArray[np.int64], walk: Walk, scales: LeafScales
+        self, loss: RowLoss, cursors: RawScores, spans: NDArray[np.int64], walk: LeafState, scales: LeafScales
     ) -> None:
         """Set the walk's `trial_sums` to `sum_leaves` at its trial. Once before each step."""
 
-    def step_leaves(self, walk: Walk, rule: StepRule, judges: bool, proposes: bool) -> bool:
+    def step_leaves(self, walk: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
         """Move to the trial, then set it to the next one, or without `proposes` to the values reached.
 
         With `judges`, a cursor whose loss would not fall by enough stays, and halves its step.
@@ -374,7 +374,7 @@ class Backend(Protocol):
         """
 
     def count_residuals(
-        self, cursors: Cursors, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+        self, cursors: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
     ) -> NDArray[np.int64]:
         """The fixed-point weight of each leaf's fitted rows, by a digit of their residual's key.
 
@@ -382,13 +382,13 @@ class Backend(Protocol):
         bits above the digit equal its leaf's in `prefixes` [spans, leaves, K]. Returns [spans, leaves, K, 2^bits].
         """
 
-    def add_leaves(self, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+    def add_leaves(self, cursors: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         """Add its leaf's `values` [spans, leaves, K] to each of the `length` rows of each span."""
 
-    def shrink_scores(self, cursors: Cursors, origins: NDArray[np.float64], factor: float) -> None:
+    def shrink_scores(self, cursors: RawScores, origins: NDArray[np.float64], factor: float) -> None:
         """Set every score of output k to `origins[k] + (score - origins[k]) * factor`."""
 
-    def sum_measures(self, sums: Sequence[MeasureSum], cursors: Cursors, span: Span, limit: float) -> NDArray[np.int64]:
+    def sum_measures(self, sums: Sequence[MeasureSum], cursors: RawScores, span: Span, limit: float) -> NDArray[np.int64]:
         """Sum x = measure * metric_weight * scale, clamped to [-limit, limit], over the span's `length` rows.
 
         Returns two limbs each, [sums, 2]: the sums of high = to_fixed(x) and of to_fixed((x - high) * limit).
@@ -396,9 +396,9 @@ class Backend(Protocol):
 
     def compute_group_terms(
         self,
-        loss: GroupLoss,
+        loss: GroupLossSpec,
         groups: DeviceGroups,
-        cursors: Cursors,
+        cursors: RawScores,
         runs: NDArray[np.int64],
         values: NDArray[np.float64],
         terms: Array,

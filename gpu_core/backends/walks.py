@@ -26,7 +26,7 @@ class StepRule(NamedTuple):
 
 
 @dataclass
-class Walk:
+class LeafState:
     """Device arrays. All cursors walk at once, each at its own pace."""
 
     weights: Any  # float64 [cursors, leaves], which NEWTON does without

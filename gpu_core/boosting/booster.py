@@ -4,21 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gpu_core.backends.interface import Picks
+from gpu_core.backends.interface import BestSplits
 from gpu_core.boosting.cursors import model_leaves
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
-from gpu_core.boosting.steps import Step
+from gpu_core.boosting.steps import TreeUpdate
 from gpu_core.model.structure import Tree
 from gpu_core.randomness import Purpose, stream_key
 from gpu_core.trees.by_nodes import NodeSearch
-from gpu_core.trees.candidates import Choice
+from gpu_core.trees.candidates import Candidate
 from gpu_core.trees.feature_weights import FeatureWeights
 from gpu_core.trees.group_leaves import leaf_estimator
 from gpu_core.trees.monotone import estimate_in_order, oblivious_order
 from gpu_core.trees.oblivious import ObliviousSearch, without_redundancy
-from gpu_core.trees.resident import ResidentSearch, oblivious_search
+from gpu_core.trees.resident import OnDeviceSearch, oblivious_search
 from gpu_core.trees.sampling import Sampling, plan_sampling
 
 
@@ -32,11 +32,11 @@ class Booster(ABC):
         self._leaves = leaf_estimator(data, shards)
 
     @abstractmethod
-    def grow_tree(self) -> Step:
+    def grow_tree(self) -> TreeUpdate:
         """Search a structure on one permutation, then fit its leaves to every cursor apart."""
 
     @abstractmethod
-    def replay(self, step: Step) -> None:
+    def replay(self, step: TreeUpdate) -> None:
         """Add a tree that `grow_tree` returned in an earlier run."""
 
     @contextmanager
@@ -69,17 +69,17 @@ class ObliviousBooster(Booster):
         super().__init__(data, shards)
         self._search = oblivious_search(data, shards)
 
-    def grow_tree(self) -> Step:
+    def grow_tree(self) -> TreeUpdate:
         search, shard, number = self._search, self._leaves.resident, len(self.trees)
         searched, sampling = self._start_tree()
         # Where trees end early, one usually follows another, and fitting their leaves ahead would be wasted.
         expects_full_depth = not self.trees or len(self.trees[-1].splits) == self._data.options.depth
-        if isinstance(search, ResidentSearch) and shard and expects_full_depth:
+        if isinstance(search, OnDeviceSearch) and shard and expects_full_depth:
             picks = search.queue_splits(number, searched, sampling)
             return self._add(self._fit_ahead(search, shard, picks, searched))
         return self._add(self._fit(search.find_splits(number, searched, sampling), searched))
 
-    def _fit_ahead(self, search: ResidentSearch, shard: Shard, picks: Picks, searched: int) -> Step:
+    def _fit_ahead(self, search: OnDeviceSearch, shard: Shard, picks: BestSplits, searched: int) -> TreeUpdate:
         """Fit the leaves as if every level had a split that is kept, so that one read brings the whole tree."""
         options, scale = self._data.options, self._leaves.weight_scale
         shard.mark_picks(picks)
@@ -90,10 +90,10 @@ class ObliviousBooster(Booster):
         if len(found) == options.depth:
             kept, _ = without_redundancy(found, weights > 0)
             if len(kept) == options.depth:
-                return Step(found, kept, values * options.learning_rate, weights / scale)
+                return TreeUpdate(found, kept, values * options.learning_rate, weights / scale)
         return self._fit(found, searched)
 
-    def _fit(self, found: list[Choice], searched: int) -> Step:
+    def _fit(self, found: list[Candidate], searched: int) -> TreeUpdate:
         data = self._data
         last = data.permutation_count - 1
         self._mark(found, [searched])
@@ -108,13 +108,13 @@ class ObliviousBooster(Booster):
         order = oblivious_order([choice.split for choice in choices], data.features.directions)
         values = estimate_in_order(self._leaves, len(weights), order)
         values *= data.options.learning_rate
-        return Step(found[:levels], kept, values, weights)
+        return TreeUpdate(found[:levels], kept, values, weights)
 
-    def replay(self, step: Step) -> None:
+    def replay(self, step: TreeUpdate) -> None:
         self._mark([step.choices[level] for level in step.shape], list(range(self._data.permutation_count)))
         self._add(step)
 
-    def _add(self, step: Step) -> Step:
+    def _add(self, step: TreeUpdate) -> TreeUpdate:
         """A step's shape lists the choices that the tree kept. One that was dropped still counts as used."""
         self._search.note_used(step.choices)
         self._shards.tell(Shard.add_leaves, step.values)
@@ -123,6 +123,6 @@ class ObliviousBooster(Booster):
         self.trees.append(Tree(splits, leaves, step.weights))
         return step
 
-    def _mark(self, choices: list[Choice], permutations: list[int]) -> None:
+    def _mark(self, choices: list[Candidate], permutations: list[int]) -> None:
         if permutations:
             self._shards.tell(Shard.mark_leaves, choices, permutations)

@@ -33,7 +33,7 @@ class Root(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CursorLayout:
+class ScoreLayout:
     """Targets, weights and leaves are in row order. Folds have copies of them in permuted order, which follow."""
 
     spans: list[Span]
@@ -54,16 +54,16 @@ def model_leaves(values: NDArray[np.float64], averaged: bool) -> NDArray[np.floa
     return np.asarray(np.cumsum(values, axis=0)[-1] / len(values))  # added in an order that no machine changes
 
 
-def plain_layout(learn_count: int, row_count: int, permutations: int) -> CursorLayout:
+def plain_layout(learn_count: int, row_count: int, permutations: int) -> ScoreLayout:
     spans = [Span(p * learn_count, 0, p * row_count, learn_count, learn_count) for p in range(permutations)]
     roots = [[Root(span, 0, bootstrapped=True)] for span in spans[: max(1, permutations - 1)]]
     spans[-1] = spans[-1]._replace(length=row_count)
-    return CursorLayout(spans, roots, [], spans[-1].score_start + row_count)
+    return ScoreLayout(spans, roots, [], spans[-1].score_start + row_count)
 
 
 def ordered_layout(
     learn_count: int, row_count: int, permutations: int, multiplier: float, group_ends: Sequence[Sequence[int]] = ()
-) -> CursorLayout:
+) -> ScoreLayout:
     """With groups, `group_ends` has the positions at which each permutation may be cut."""
     by_permutation = [
         folds(learn_count, multiplier, group_ends[p] if group_ends else None) for p in range(max(1, permutations - 1))
@@ -80,7 +80,7 @@ def ordered_layout(
             roots[-1].append(Root(Span(entries + body, row_start + body, 0, 0, end - body), body, bootstrapped=True))
             entries += end
     spans.append(Span(entries, 0, (permutations - 1) * row_count, learn_count, row_count))
-    return CursorLayout(spans, roots, permuted_leaves, entries + row_count)
+    return ScoreLayout(spans, roots, permuted_leaves, entries + row_count)
 
 
 def folds(learn_count: int, multiplier: float, ends: Sequence[int] | None = None) -> list[tuple[int, int]]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.fixed_point import exact_sum, term_limit
 from gpu_core.backends.interface import RowLoss
-from gpu_core.boosting.cursors import CursorLayout, ordered_layout, plain_layout
+from gpu_core.boosting.cursors import ScoreLayout, ordered_layout, plain_layout
 from gpu_core.ctrs.catalog import CtrCatalog, catalog_ctrs
 from gpu_core.data.groups import Groups
 from gpu_core.data.partners import Partners
@@ -160,7 +160,7 @@ class Dataset:
             return self.groups.part(slice(self.learn_count)).permutations(count, block, seed)
         return block_permutations(self.learn_count, count, block, seed)
 
-    def cursor_layout(self, learn_count: int, row_count: int) -> CursorLayout:
+    def cursor_layout(self, learn_count: int, row_count: int) -> ScoreLayout:
         """For a shard of this size."""
         if self.ordered:
             multiplier, groups = self.options.fold_len_multiplier, self.groups

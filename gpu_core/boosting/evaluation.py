@@ -18,7 +18,7 @@ from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.objectives.scored import Scored
 
 
-class Evaluation:
+class MetricTracker:
     """What adds up is added on the devices. For the rest, the scores are gathered once."""
 
     def __init__(self, data: Dataset, shards: Shards, on_eval: bool) -> None:

@@ -8,15 +8,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.groups import DeviceGroups, GroupLoss, GroupRun
-from gpu_core.backends.interface import Array, Backend, Cursors, LeafScales, MeasureSum, Span
+from gpu_core.objectives.ranking import GroupLoss
+from gpu_core.backends.groups import DeviceGroups, GroupLossSpec, GroupRun
+from gpu_core.backends.interface import Array, Backend, RawScores, LeafScales, MeasureSum, Span
 from gpu_core.backends.measure_kinds import MeasureKind
-from gpu_core.boosting.part import Part
+from gpu_core.boosting.part import ShardData
 from gpu_core.boosting.shard import Shard
-from gpu_core.objectives import ranking
 from gpu_core.randomness import Purpose, stream_key
 from gpu_core.share import Share
-from gpu_core.trees.columns import Columns
+from gpu_core.trees.columns import CandidateColumns
 
 Floats = NDArray[np.float64]
 Longs = NDArray[np.int64]
@@ -26,10 +26,10 @@ SEARCH, LEAVES = 1, 2
 
 
 class GroupShard(Shard):
-    def __init__(self, backend: Backend, part: Part, share: Share, build_columns: Callable[[], Columns]) -> None:
+    def __init__(self, backend: Backend, part: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]) -> None:
         super().__init__(backend, part, share, build_columns)
         loss, options = part.options.loss, part.options
-        assert isinstance(loss, ranking.GroupLoss) and part.groups is not None
+        assert isinstance(loss, GroupLoss) and part.groups is not None
         self._kind, self._parameters = loss.group_kind, loss.group_parameters()
         self._search_parameters = self._parameters
         self._seed, self._tree = options.random_seed, 0
@@ -46,18 +46,18 @@ class GroupShard(Shard):
 
         entries, cursors = self._layout.entries, self._cursors
         ones = backend.upload(np.ones(entries))
-        self._given = Cursors(cursors.scores, backend.empty((3, entries), np.float64), ones, ones, cursors.leaves)
+        self._given = RawScores(cursors.scores, backend.empty((3, entries), np.float64), ones, ones, cursors.leaves)
         self._given_spans = np.array([_by_entry(Span(*span)) for span in self._summed], np.int64)
         self._fitted_runs = self._runs([span._replace(length=span.fitted) for span in self._layout.spans])
 
     def compute_derivatives(self, permutation: int) -> Longs:
         runs = self._runs([root.span for root in self._layout.roots[permutation]])
-        loss = GroupLoss(self._kind, self._search_parameters, self._key(SEARCH), self._by_curvature)
+        loss = GroupLossSpec(self._kind, self._search_parameters, self._key(SEARCH), self._by_curvature)
         self._judge(loss, runs, np.empty((len(runs), 0)))
         return super().compute_derivatives(permutation)
 
     def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> Longs:
-        self._judge(GroupLoss(self._kind, self._parameters, self._key(LEAVES), True), self._fitted_runs, values[..., 0])
+        self._judge(GroupLossSpec(self._kind, self._parameters, self._key(LEAVES), True), self._fitted_runs, values[..., 0])
         return self.backend.sum_leaves(self._loss, self._given, self._given_spans, values, active, scales)
 
     def add_leaves(self, values: Floats) -> None:
@@ -75,7 +75,7 @@ class GroupShard(Shard):
     def sum_costs(self, on_eval: bool, scale: float, limit: float) -> Longs:
         """The weighted costs of the learn or the eval rows, as the one row of `sum_measures`."""
         span = self._reported(on_eval)
-        self._judge(GroupLoss(self._kind, self._parameters, np.uint64(0), False), self._runs([span]), np.empty((1, 0)))
+        self._judge(GroupLossSpec(self._kind, self._parameters, np.uint64(0), False), self._runs([span]), np.empty((1, 0)))
         own = _by_entry(self._own(span, span.length))
         return self.backend.sum_measures([MeasureSum(MeasureKind.LOSS, self._loss, scale)], self._given, own, limit)
 
@@ -84,7 +84,7 @@ class GroupShard(Shard):
         given = self._given, _by_entry(span)
         self.backend.compute_derivatives(self._loss, *given, self._cap, self._derivatives, start, magnitudes)
 
-    def _judge(self, loss: GroupLoss, runs: Longs, values: Floats) -> None:
+    def _judge(self, loss: GroupLossSpec, runs: Longs, values: Floats) -> None:
         self.backend.compute_group_terms(loss, self._groups, self._cursors, runs, values, self._given.targets)
 
     def _key(self, stage: int) -> np.uint64:

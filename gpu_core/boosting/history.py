@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gpu_core.boosting.pace import Pace
-from gpu_core.boosting.stopping import Detector
+from gpu_core.boosting.pace import TimeEstimator
+from gpu_core.boosting.stopping import OverfittingDetector
 from gpu_core.options.resolved import ResolvedOptions
 
 
@@ -29,10 +29,10 @@ class History:
         self._options = options
         self._sign = 1.0 if larger_is_better else -1.0
         self._scores: dict[int, float] = {}  # by iteration, where the eval metric is defined; larger is better
-        self._detector = Detector(options)
+        self._detector = OverfittingDetector(options)
         self._clock = clock
         self._started = clock()
-        self._pace = Pace()
+        self._pace = TimeEstimator()
 
     def start(self) -> None:
         """Start the clock, just before the first tree. Time carries on from any trees that were restored."""

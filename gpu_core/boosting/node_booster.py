@@ -9,11 +9,11 @@ from gpu_core.boosting.cursors import model_leaves
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
-from gpu_core.boosting.steps import Step
+from gpu_core.boosting.steps import TreeUpdate
 from gpu_core.model.branches import children_of
 from gpu_core.model.structure import Tree
 from gpu_core.trees.by_nodes import NodeSearch
-from gpu_core.trees.candidates import Choice
+from gpu_core.trees.candidates import Candidate
 from gpu_core.trees.monotone import branching_order, estimate_in_order
 
 
@@ -24,7 +24,7 @@ class NodeBooster(Booster):
         super().__init__(data, shards)
         self._search = NodeSearch(data, shards)
 
-    def grow_tree(self) -> Step:
+    def grow_tree(self) -> TreeUpdate:
         data = self._data
         choices, divided = self._search.find_splits(len(self.trees), *self._start_tree())
         self._mark(choices, divided)
@@ -32,22 +32,22 @@ class NodeBooster(Booster):
         order = branching_order([choice.split for choice in choices], divided, data.features.directions)
         values = estimate_in_order(self._leaves, len(weights), order)
         values *= data.options.learning_rate
-        return self._add(Step(choices, divided, values, weights))
+        return self._add(TreeUpdate(choices, divided, values, weights))
 
-    def replay(self, step: Step) -> None:
+    def replay(self, step: TreeUpdate) -> None:
         for choice in step.choices:
             self._search.note_used(choice)
         self._mark(step.choices, step.shape)
         self._add(step)
 
-    def _add(self, step: Step) -> Step:
+    def _add(self, step: TreeUpdate) -> TreeUpdate:
         self._shards.tell(Shard.add_leaves, step.values)
         splits = tuple(choice.split for choice in step.choices)
         leaves = model_leaves(step.values, self._data.options.average_permutations)
         self.trees.append(Tree(splits, leaves, step.weights, tuple(step.shape)))
         return step
 
-    def _mark(self, choices: Sequence[Choice], divided: Sequence[int]) -> None:
+    def _mark(self, choices: Sequence[Candidate], divided: Sequence[int]) -> None:
         if choices:
             self._shards.tell(Shard.mark_nodes, choices, children_of(np.array(divided, np.int64)))
         else:

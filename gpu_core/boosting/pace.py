@@ -10,7 +10,7 @@ _TRIMMED = 2
 _CLOSING_TREES = 5
 
 
-class Pace:
+class TimeEstimator:
     """Only the later half of the trees counts, since the pace drifts as caches fill and trees turn to CTRs.
 
     That half is cut into blocks, and the slowest and fastest are left out. So a cost that recurs, such as a snapshot,

@@ -7,16 +7,16 @@ import numpy as np
 from gpu_core.backends.groups import ColumnRun, PairDraw
 from gpu_core.backends.interface import Array, Backend, Bootstrap
 from gpu_core.boosting.group_shard import SEARCH, GroupShard, Longs
-from gpu_core.boosting.part import Part
+from gpu_core.boosting.part import ShardData
 from gpu_core.share import Share
-from gpu_core.trees.candidates import Batch, Choice
-from gpu_core.trees.columns import Columns
+from gpu_core.trees.candidates import ColumnBatch, Candidate
+from gpu_core.trees.columns import CandidateColumns
 
 
 class PairShard(GroupShard):
     """The bootstrap draws pairs, not rows, so there is no sample: a row's node is kept where its leaf will be."""
 
-    def __init__(self, backend: Backend, part: Part, share: Share, build_columns: Callable[[], Columns]) -> None:
+    def __init__(self, backend: Backend, part: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]) -> None:
         super().__init__(backend, part, share, build_columns)
         self._kept = part.options.subsample if part.options.bootstrap_type == "Bernoulli" else 1.0
         self._search_parameters = np.array([self._kept])
@@ -29,12 +29,12 @@ class PairShard(GroupShard):
         self.searched, self._level = permutation, 0
         self.backend.mark_split(self._never, 0, self._leaves[permutation])
 
-    def split_sample(self, choice: Choice) -> None:
+    def split_sample(self, choice: Candidate) -> None:
         test = next(self.columns.tests(choice, [self.searched]))
         self.backend.mark_split(test, self._level, self._leaves[self.searched])
         self._level += 1
 
-    def bucket_pairs(self, batch: Batch, first: int, end: int, scale: float) -> Array:
+    def bucket_pairs(self, batch: ColumnBatch, first: int, end: int, scale: float) -> Array:
         columns, nodes = batch.columns, self._leaves[self.searched]
         _, rows, width = columns.bins.shape
         group, lane = np.divmod(np.arange(first, end), width)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.interface import RowLoss
-from gpu_core.boosting.cursors import CursorLayout
+from gpu_core.boosting.cursors import ScoreLayout
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.data.partners import Partners
 from gpu_core.objectives.ranking import GroupLoss
@@ -16,14 +16,14 @@ from gpu_core.options.resolved import ResolvedOptions
 Floats = NDArray[np.float64]
 
 
-class PartGroups(NamedTuple):
+class ShardGroups(NamedTuple):
     firsts: NDArray[np.bool_]  # [rows]: whether the row starts a group
     partners: Partners
     largest: int
 
 
 @dataclass(frozen=True)
-class Part:
+class ShardData:
     """Arrays hold a run of the learn rows, then one of the eval rows. The single numbers come from all rows."""
 
     options: ResolvedOptions
@@ -34,21 +34,21 @@ class Part:
     largest_weight: float
     permutation_count: int
     learn_rows: range  # their global numbers
-    layout: CursorLayout
+    layout: ScoreLayout
     targets: Floats  # [T, rows]
     weight: Floats
     metric_weight: Floats
     starting_scores: Floats  # [K, rows], or [K, 1] if all rows start alike
     fold_orders: list[NDArray[np.uint32]]  # Ordered boosting's permutations, which need all the rows
-    groups: PartGroups | None  # under a loss of groups
+    groups: ShardGroups | None  # under a loss of groups
 
 
-def whole_part(data: Dataset) -> Part:
+def all_rows(data: Dataset) -> ShardData:
     """It shares the dataset's arrays."""
     return _part(data, range(data.learn_count), slice(None), data.partners if _by_groups(data) else None)
 
 
-def part_of(data: Dataset, learn: range, held_out: range) -> Part:
+def some_rows(data: Dataset, learn: range, held_out: range) -> ShardData:
     """Neither run may divide a group."""
     rows = np.concatenate([np.arange(run.start, run.stop) for run in (learn, held_out)])
     return _part(data, learn, rows, data.partners.cut_to((learn, held_out)) if _by_groups(data) else None)
@@ -58,14 +58,14 @@ def _by_groups(data: Dataset) -> bool:
     return isinstance(data.loss, GroupLoss)
 
 
-def _part(data: Dataset, learn: range, rows: slice | NDArray[np.int64], partners: Partners | None) -> Part:
+def _part(data: Dataset, learn: range, rows: slice | NDArray[np.int64], partners: Partners | None) -> ShardData:
     weight, groups = data.weight[rows], None
     layout = data.cursor_layout(len(learn), len(weight))
     if partners is not None:
         assert data.groups is not None
         firsts = np.diff(data.groups.of_row[rows], prepend=-1) != 0
-        groups = PartGroups(firsts, partners, int(data.groups.sizes.max()))
-    return Part(
+        groups = ShardGroups(firsts, partners, int(data.groups.sizes.max()))
+    return ShardData(
         data.options,
         data.row_loss,
         data.dimensions,

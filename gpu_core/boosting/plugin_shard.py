@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Array, Cursors, LeafScales, Span
+from gpu_core.backends.interface import Array, RawScores, LeafScales, Span
 from gpu_core.backends.loss_kinds import LossKind, leaf_terms
 from gpu_core.boosting.shard import Shard
 from gpu_core.errors import PluginError
@@ -30,7 +30,7 @@ class PluginShard(Shard):
             sums[own] = self.backend.sum_leaves(self._loss, given, spans, values[own], active[own], scales)
         return sums
 
-    def _check_room(self, given: Cursors, scales: LeafScales) -> None:
+    def _check_room(self, given: RawScores, scales: LeafScales) -> None:
         """Raise if the sums would clamp a derivative, since the leaves would then be wrong."""
         weight = self.backend.download(given.weight).copy()
         largest = np.abs(self.backend.download(given.targets)[1:] * weight).max(axis=1, initial=0)
@@ -44,9 +44,9 @@ class PluginShard(Shard):
     def _targets(self) -> Floats:
         return self.backend.download(self._cursors.targets).copy()
 
-    def _given(self, span: Span, raw: Floats) -> Cursors:
+    def _given(self, span: Span, raw: Floats) -> RawScores:
         """The span's rows alone, with their terms at `raw` in place of their targets."""
         assert isinstance(self._objective, PluginLoss)
         rows = slice(span.row_start, span.row_start + span.length)
         terms, weight = self._objective.terms(self._targets[:, rows], raw), self._cursors.weight[rows]
-        return Cursors(self.backend.upload(raw), self.backend.upload(terms), weight, weight, self._cursors.leaves)
+        return RawScores(self.backend.upload(raw), self.backend.upload(terms), weight, weight, self._cursors.leaves)

@@ -14,7 +14,7 @@ from gpu_core.data.table import ESTIMATED_KINDS, Rows
 from gpu_core.data.targets import read_targets
 from gpu_core.estimators.fits import FitStore
 from gpu_core.estimators.fitting import Fitting
-from gpu_core.estimators.interface import Lesson
+from gpu_core.estimators.interface import EstimatorTarget
 from gpu_core.model.blocks import score_rows
 from gpu_core.plan import Plan
 
@@ -58,10 +58,10 @@ def read_dataset(plan: Plan, *, keep_bins: bool = True, fits: FitStore | None = 
     return data
 
 
-def _lesson(data: Dataset) -> Lesson:
+def _lesson(data: Dataset) -> EstimatorTarget:
     cutting = data.options.ctr_target_border_count, "MinEntropy"
     targets, _ = ctr_targets(data.target[: data.learn_count], data.class_count, [cutting])
-    return Lesson(targets.classes, targets.class_count, least_rows=1 if data.options.keeps_single_rows else 2)
+    return EstimatorTarget(targets.classes, targets.class_count, least_rows=1 if data.options.keeps_single_rows else 2)
 
 
 def _groups(plan: Plan, learn: Rows) -> Groups:

@@ -6,21 +6,21 @@ from gpu_core.backends.interface import Backend, CtrInputs
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.group_shard import GroupShard
 from gpu_core.boosting.pair_shard import PairShard
-from gpu_core.boosting.part import Part, whole_part
+from gpu_core.boosting.part import ShardData, all_rows
 from gpu_core.boosting.plugin_shard import PluginShard
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
-from gpu_core.boosting.team import Alone
+from gpu_core.boosting.team import LocalCommunicator
 from gpu_core.ctrs.budget import combination_places
-from gpu_core.ctrs.combinations import Combinations
+from gpu_core.ctrs.combinations import TreeCtrs
 from gpu_core.ctrs.packs import Packs
 from gpu_core.ctrs.simple import SimpleCtrs
 from gpu_core.data.compressed_index import CompressedIndex, permuted_indexes
-from gpu_core.memory import check_card
+from gpu_core.memory import check_device_memory
 from gpu_core.objectives.plugin_loss import PluginLoss
 from gpu_core.objectives.ranking import GroupLoss, PairLogitPairwise
 from gpu_core.share import WHOLE, Share
-from gpu_core.trees.columns import Columns
+from gpu_core.trees.columns import CandidateColumns
 from gpu_core.trees.levels import LevelScorer
 from gpu_core.trees.pairwise import PairScorer
 from gpu_core.trees.sums import SampleSums
@@ -29,19 +29,19 @@ from gpu_core.trees.sums import SampleSums
 def local_shards(data: Dataset, backend: Backend) -> Shards:
     """One shard, in this process."""
     shard = whole_shard(data, backend)
-    return Shards(Alone(shard), Alone(level_scorer(data, shard)), shard)
+    return Shards(LocalCommunicator(shard), LocalCommunicator(level_scorer(data, shard)), shard)
 
 
 def whole_shard(data: Dataset, backend: Backend, share: Share = WHOLE) -> Shard:
     """It holds every row and can apply any split, but searches only its share of the columns."""
-    part = whole_part(data)
-    check_card(part, data.features, data.one_hot_features, share, backend.free_bytes())
+    part = all_rows(data)
+    check_device_memory(part, data.features, data.one_hot_features, share, backend.free_bytes())
     index = CompressedIndex(backend, data.features, data.one_hot_features, data.learn_count, share)
     permuted = permuted_indexes(backend, data.features, data.learn_count, share)
-    return new_shard(backend, part, share, lambda: Columns(index, *_ctrs(data, backend, index, share), permuted))
+    return new_shard(backend, part, share, lambda: CandidateColumns(index, *_ctrs(data, backend, index, share), permuted))
 
 
-def new_shard(backend: Backend, part: Part, share: Share, build_columns: Callable[[], Columns]) -> Shard:
+def new_shard(backend: Backend, part: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]) -> Shard:
     loss = part.options.loss
     if isinstance(loss, GroupLoss):
         return (PairShard if isinstance(loss, PairLogitPairwise) else GroupShard)(backend, part, share, build_columns)
@@ -64,7 +64,7 @@ def ctr_inputs(data: Dataset, backend: Backend, features: range) -> CtrInputs:
 
 def _ctrs(
     data: Dataset, backend: Backend, index: CompressedIndex, share: Share
-) -> tuple[list[SimpleCtrs], Combinations | None]:
+) -> tuple[list[SimpleCtrs], TreeCtrs | None]:
     if not data.ctr_features:
         return [], None
     options, catalog, rows = data.options, data.ctrs, len(data.target)
@@ -75,4 +75,4 @@ def _ctrs(
         return simple, None
     packs = Packs.empty(backend, catalog.combinations, places, rows)
     complexity = options.max_ctr_complexity
-    return simple, Combinations(backend, inputs, packs, data.ctr_features, complexity, index.test, share)
+    return simple, TreeCtrs(backend, inputs, packs, data.ctr_features, complexity, index.test, share)

@@ -12,19 +12,19 @@ from gpu_core.backends.interface import (
     Backend,
     BinTest,
     Bootstrap,
-    Cursors,
+    RawScores,
     Digit,
     LeafScales,
     MeasureSum,
-    Picks,
+    BestSplits,
     Span,
 )
-from gpu_core.backends.walks import Walk
+from gpu_core.backends.walks import LeafState
 from gpu_core.boosting.cursors import model_leaves
-from gpu_core.boosting.part import Part
+from gpu_core.boosting.part import ShardData
 from gpu_core.share import Share
-from gpu_core.trees.candidates import Batch, Choice
-from gpu_core.trees.columns import Columns
+from gpu_core.trees.candidates import ColumnBatch, Candidate
+from gpu_core.trees.columns import CandidateColumns
 from gpu_core.trees.histograms import Histograms
 from gpu_core.trees.nodes import Nodes
 
@@ -32,7 +32,7 @@ from gpu_core.trees.nodes import Nodes
 class Shard:
     """Shards that hold the same rows each have a `share` of them to answer for, so that their answers add up."""
 
-    def __init__(self, backend: Backend, part: Part, share: Share, build_columns: Callable[[], Columns]) -> None:
+    def __init__(self, backend: Backend, part: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]) -> None:
         self.backend = backend
         self.searched = 0  # the permutation
         self._objective, self._loss = part.options.loss, part.row_loss
@@ -89,7 +89,7 @@ class Shard:
             start += span.length
         self.columns.start_tree()
 
-    def level_histograms(self, batch: Batch, node_count: int) -> Iterator[Array]:
+    def level_histograms(self, batch: ColumnBatch, node_count: int) -> Iterator[Array]:
         for part, first_node, from_parents in self._histograms.parts(batch, node_count):
             self.backend.build_histograms(self._sample, batch.columns, part, first_node, from_parents)
             yield part
@@ -97,27 +97,27 @@ class Shard:
     def keep_histograms(self, names: Container[Hashable]) -> None:
         self._histograms.keep_only(names)
 
-    def split_sample(self, choice: Choice) -> None:
+    def split_sample(self, choice: Candidate) -> None:
         self.backend.split_sample(self._sample, next(self.columns.tests(choice, [self.searched])))
 
-    def split_sample_by_pick(self, picks: Picks, level: int) -> None:
+    def split_sample_by_pick(self, picks: BestSplits, level: int) -> None:
         self.backend.split_sample_by_pick(self._sample, picks, level)
 
-    def node_histograms(self, batch: Batch, nodes: NDArray[np.int64], room: Array) -> Array:
+    def node_histograms(self, batch: ColumnBatch, nodes: NDArray[np.int64], room: Array) -> Array:
         self.backend.build_node_histograms(self._sample, batch.columns, nodes, room)
         return room
 
-    def divide_nodes(self, nodes: NDArray[np.int64], choices: Sequence[Choice]) -> None:
+    def divide_nodes(self, nodes: NDArray[np.int64], choices: Sequence[Candidate]) -> None:
         self._nodes.divide(nodes, choices, self.searched)
 
     def count_node_rows(self) -> NDArray[np.int64]:
         return self.backend.count_node_rows(self._sample)
 
-    def mark_nodes(self, choices: Sequence[Choice], children: NDArray[np.uint32]) -> None:
+    def mark_nodes(self, choices: Sequence[Candidate], children: NDArray[np.uint32]) -> None:
         """`mark_leaves` for a non-symmetric tree, on every permutation."""
         self._nodes.mark_leaves(choices, children)
 
-    def mark_leaves(self, choices: Sequence[Choice], permutations: Sequence[int]) -> None:
+    def mark_leaves(self, choices: Sequence[Candidate], permutations: Sequence[int]) -> None:
         """Find each row's leaf. It depends on the permutation, since the row's CTRs do."""
         levels = [self.columns.tests(choice, permutations) for choice in choices]
         for level, tests in enumerate(levels or [iter([self._never] * len(permutations))]):
@@ -126,7 +126,7 @@ class Shard:
         for permutation in permutations:
             self._copy_to_folds(permutation)
 
-    def mark_picks(self, picks: Picks) -> None:
+    def mark_picks(self, picks: BestSplits) -> None:
         """`mark_leaves` on every permutation."""
         for permutation, leaves in enumerate(self._leaves):
             self.backend.mark_picks(picks, leaves)
@@ -152,7 +152,7 @@ class Shard:
             spans = np.array([self._own(span, self._learn_count)], np.int64)
         return self.backend.weigh_leaves(self._cursors, spans, leaf_count, scale)
 
-    def sum_trial(self, walk: Walk, scales: LeafScales) -> None:
+    def sum_trial(self, walk: LeafState, scales: LeafScales) -> None:
         """`sum_leaves` within the device, for a loss that its kernels know."""
         self.backend.sum_trial(self._loss, self._cursors, self._summed, walk, scales)
 
@@ -223,7 +223,7 @@ def _with_eval_apart(spans: Sequence[Span]) -> list[Span]:
     return [*others, last._replace(length=last.fitted), Span(score, row, leaf, 0, last.length - last.fitted)]
 
 
-def _start_cursors(backend: Backend, part: Part) -> Cursors:
+def _start_cursors(backend: Backend, part: ShardData) -> RawScores:
     def laid_out(values: NDArray[np.float64]) -> NDArray[np.float64]:
         copies = [values[..., order] for order in part.fold_orders]
         return np.concatenate([values, *copies], axis=-1) if copies else values
@@ -233,7 +233,7 @@ def _start_cursors(backend: Backend, part: Part) -> Cursors:
     scores = np.concatenate([starts[:, span.row_start : span.row_start + span.length] for span in spans], axis=1)
     weight = backend.upload(laid_out(part.weight))
     leaf_count = part.permutation_count * rows + len(part.fold_orders) * len(part.learn_rows)
-    return Cursors(
+    return RawScores(
         scores=backend.upload(scores),
         targets=backend.upload(laid_out(part.targets)),
         weight=weight,

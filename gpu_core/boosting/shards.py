@@ -6,14 +6,14 @@ from typing import Any, Concatenate
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.boosting.team import P, Team
+from gpu_core.boosting.team import P, Communicator
 from gpu_core.trees.sums import SampleSums
 
 
 class Shards:
     """`tell` and `ask` reach each `Shard`, which answers for rows that no other does."""
 
-    def __init__(self, shards: Team, scorers: Team, sums: SampleSums | None) -> None:
+    def __init__(self, shards: Communicator, scorers: Communicator, sums: SampleSums | None) -> None:
         self.tell, self.ask = shards.tell, shards.ask
         self.scorers = scorers  # of `LevelScorer`s, which have all the columns between them
         self.sums = sums  # None if no one process has all the columns

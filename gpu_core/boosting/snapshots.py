@@ -17,7 +17,7 @@ import numpy as np
 
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.history import IterationRecord
-from gpu_core.boosting.steps import Chunk, Step, decode_records, decode_steps, encode
+from gpu_core.boosting.steps import _Chunk, TreeUpdate, _decode_records, _decode_updates, encode
 from gpu_core.objectives.described import name_in
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
@@ -42,8 +42,8 @@ class Snapshot:
         self.records: list[IterationRecord] = []
         self._digest = ""
         self._plugins: dict[str, str] = {}  # the digests of their code
-        self._chunks: list[Chunk] = []
-        self._fresh: list[Step] = []  # Encoded only when a copy is asked for, which a short run never does.
+        self._chunks: list[_Chunk] = []
+        self._fresh: list[TreeUpdate] = []  # Encoded only when a copy is asked for, which a short run never does.
 
     def as_begun(self, options: ResolvedOptions) -> ResolvedOptions:
         """The options with the defaults under which this run began, which its further trees must follow too."""
@@ -65,13 +65,13 @@ class Snapshot:
             raise SnapshotError(f"The code of the plug-in {name_in(changed[0])} has changed since the snapshot.")
         self._digest, self._plugins = digest, plugins
 
-    def add(self, step: Step, record: IterationRecord) -> None:
+    def add(self, step: TreeUpdate, record: IterationRecord) -> None:
         self._fresh.append(step)
         self.records.append(record)
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[TreeUpdate]:
         for chunk in self._encoded():
-            yield from decode_steps(chunk)
+            yield from _decode_updates(chunk)
 
     def copy(self) -> Self:
         """The run as it is now, which another thread may save while this one grows."""
@@ -98,16 +98,16 @@ class Snapshot:
                     if header["version"] not in (1, VERSION):
                         raise SnapshotError(f"The snapshot has format version {header['version']}, not {VERSION}.")
                     for number in range(header["chunks"]):
-                        snapshot._chunks.append(Chunk(*(archive.read(f"{number}.{part}") for part in Chunk._fields)))
+                        snapshot._chunks.append(_Chunk(*(archive.read(f"{number}.{part}") for part in _Chunk._fields)))
             # Damage to the directory can make it ask for any offset, codec or password.
             except (BadZipFile, KeyError, ValueError, EOFError, OSError, RuntimeError, zlib.error) as error:
                 raise SnapshotError("The snapshot is damaged.") from error
         snapshot.version = header["version"]
         snapshot._digest, snapshot._plugins = header["digest"], header.get("plugins", {})  # 0.1.0 recorded none.
-        snapshot.records = [record for chunk in snapshot._chunks for record in decode_records(chunk)]
+        snapshot.records = [record for chunk in snapshot._chunks for record in _decode_records(chunk)]
         return snapshot
 
-    def _encoded(self) -> list[Chunk]:
+    def _encoded(self) -> list[_Chunk]:
         if self._fresh:
             self._chunks.append(encode(self._fresh, self.records[-len(self._fresh) :]))
             self._fresh = []

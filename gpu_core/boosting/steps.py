@@ -9,25 +9,25 @@ from numpy.typing import NDArray
 
 from gpu_core.boosting.history import IterationRecord
 from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor
-from gpu_core.trees.candidates import Choice
+from gpu_core.trees.candidates import Candidate
 
 
-class Step(NamedTuple):
-    choices: Sequence[Choice]
+class TreeUpdate(NamedTuple):
+    choices: Sequence[Candidate]
     shape: Sequence[int]  # how the choices make a tree, in the booster's own terms
     values: NDArray[np.float64]  # [cursors, leaves, K], with the learning rate applied
     weights: NDArray[np.float64]  # [leaves]
 
 
-class Chunk(NamedTuple):
+class _Chunk(NamedTuple):
     """Consecutive trees with their history."""
 
     text: bytes  # JSON
     numbers: bytes  # little-endian doubles: each tree's values, then its weights
 
 
-def encode(steps: Sequence[Step], records: Sequence[IterationRecord]) -> Chunk:
-    known: dict[Choice, int] = {}
+def encode(steps: Sequence[TreeUpdate], records: Sequence[IterationRecord]) -> _Chunk:
+    known: dict[Candidate, int] = {}
     trees = [
         ([known.setdefault(choice, len(known)) for choice in step.choices], step.shape, step.values.shape)
         for step in steps
@@ -38,20 +38,20 @@ def encode(steps: Sequence[Step], records: Sequence[IterationRecord]) -> Chunk:
         "records": [list(vars(record).values()) for record in records],
     }
     numbers = np.concatenate([array.ravel() for step in steps for array in (step.values, step.weights)])
-    return Chunk(json.dumps(document).encode(), numbers.astype("<f8", copy=False).tobytes())
+    return _Chunk(json.dumps(document).encode(), numbers.astype("<f8", copy=False).tobytes())
 
 
-def decode_records(chunk: Chunk) -> list[IterationRecord]:
+def _decode_records(chunk: _Chunk) -> list[IterationRecord]:
     return [IterationRecord(*fields) for fields in json.loads(chunk.text)["records"]]
 
 
-def decode_steps(chunk: Chunk) -> Iterator[Step]:
+def _decode_updates(chunk: _Chunk) -> Iterator[TreeUpdate]:
     document, numbers = json.loads(chunk.text), np.frombuffer(chunk.numbers, "<f8")
-    known = [Choice(_split_from(*fields), bin) for fields, bin in document["choices"]]
+    known = [Candidate(_split_from(*fields), bin) for fields, bin in document["choices"]]
     for choices, shape, (cursors, leaves, dimensions) in document["trees"]:
         values, weights, numbers = np.split(numbers, np.cumsum([cursors * leaves * dimensions, leaves]))
         values = values.reshape(cursors, leaves, dimensions)
-        yield Step([known[number] for number in choices], shape, values.astype(np.float64), weights.astype(np.float64))
+        yield TreeUpdate([known[number] for number in choices], shape, values.astype(np.float64), weights.astype(np.float64))
 
 
 def _split_fields(split: Split) -> tuple[Any, ...]:

@@ -14,7 +14,7 @@ _DISCOUNTS = np.cumprod([1.0] + [_DECAY] * 1999)[::-1]
 _TINY = 1e-10
 
 
-class Detector:
+class OverfittingDetector:
     """Follows the eval metric, signed so that larger is better, and says when to stop."""
 
     def __init__(self, options: ResolvedOptions) -> None:

@@ -7,7 +7,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class Team(Protocol):
+class Communicator(Protocol):
     """A step is given as its class's function, such as `Shard.add_leaves`. Each member runs its own of that name."""
 
     def tell(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
@@ -17,7 +17,7 @@ class Team(Protocol):
         """Each member's result, in order."""
 
 
-class Alone:
+class LocalCommunicator:
     """A team of one, in this process."""
 
     def __init__(self, member: object) -> None:

@@ -3,7 +3,7 @@
 import math
 
 from gpu_core.backends.constants import PACK_WIDTH
-from gpu_core.backends.cuda.full_card import CardIsFull
+from gpu_core.backends.cuda.full_card import DeviceOutOfMemory
 from gpu_core.backends.interface import Backend
 from gpu_core.ctrs.catalog import CtrCatalog
 from gpu_core.ctrs.combinations import KEPT_KEYS
@@ -33,7 +33,7 @@ def combination_places(backend: Backend, options: ResolvedOptions, catalog: CtrC
     if options.used_ram_limit is not None:
         limits.append(("used_ram_limit", read_size(options.used_ram_limit), NotEnoughMemory))
     if (free := backend.free_bytes()) is not None:
-        limits.append(("gpu_ram_part of the card's free memory", int(options.gpu_ram_part * free), CardIsFull))
+        limits.append(("gpu_ram_part of the card's free memory", int(options.gpu_ram_part * free), DeviceOutOfMemory))
     for name, limit, shortage in limits:
         if limit < fixed + place:
             raise shortage(

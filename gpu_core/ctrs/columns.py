@@ -10,7 +10,7 @@ from gpu_core.backends.interface import CtrGrid
 from gpu_core.ctrs.targets import Cutting
 from gpu_core.model.structure import Ctr, CtrSplit, Tensor
 from gpu_core.options.ctr_descriptions import ON_GRID, CtrDescription
-from gpu_core.trees.candidates import Choice
+from gpu_core.trees.candidates import Candidate
 
 # For each column that is not on the grid, its borders for one tensor.
 Borders = tuple[NDArray[np.float32], ...]
@@ -40,13 +40,13 @@ class CtrColumns:
             np.array([(ctr.prior, ctr.prior_weight, ctr.shift, ctr.scale) for ctr in on_grid], np.float32),
         )
 
-    def choice(self, tensor: Tensor, borders: Borders, column: int, bin: int) -> Choice:
+    def choice(self, tensor: Tensor, borders: Borders, column: int, bin: int) -> Candidate:
         if column < self.grid_count:
             # A bin is the value's floor, so it is above `bin` from the next whole number on.
             border = np.nextafter(np.float32(bin + 1), np.float32(0))
         else:
             border = borders[column - self.grid_count][bin]
-        return Choice(CtrSplit(tensor, self.ctrs[column], float(border)), bin)
+        return Candidate(CtrSplit(tensor, self.ctrs[column], float(border)), bin)
 
 
 def _ctrs(description: CtrDescription, cuts: Mapping[Cutting, list[int]]) -> list[Ctr]:

@@ -12,17 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Backend, BinTest, CtrInputs, Keys
-from gpu_core.ctrs.packs import Built, InModel, Packs, Task
+from gpu_core.ctrs.packs import StoredCtrs, InModel, Packs, CtrTask
 from gpu_core.ctrs.tensors import bases, extensions, names_of, with_category
 from gpu_core.model.structure import CtrSplit, FloatSplit, OneHotSplit, Split, Tensor
 from gpu_core.share import Share
-from gpu_core.trees.candidates import Batch
+from gpu_core.trees.candidates import ColumnBatch
 
 # So many bases keep the numbers of their rows' keys.
 KEPT_KEYS = 6
 
 
-class Combinations:
+class TreeCtrs:
     def __init__(
         self,
         backend: Backend,
@@ -43,7 +43,7 @@ class Combinations:
         self._capacity: int = packs.bins.shape[0] // packs.columns.pack_count
         # A place that was freed is used before a fresh one, whose pages the system has not had to supply yet.
         self._free = list(reversed(range(self._capacity)))
-        self._held: OrderedDict[tuple[Tensor, int], Built] = OrderedDict()  # the least recently used first
+        self._held: OrderedDict[tuple[Tensor, int], StoredCtrs] = OrderedDict()  # the least recently used first
         self._for_this_tree: list[tuple[Tensor, int]] = []
         self._keys: OrderedDict[Tensor, Keys] = OrderedDict()
         self._extended = lru_cache(1024)(self._extend)
@@ -53,14 +53,14 @@ class Combinations:
         self._free += [self._held.pop(key).place for key in self._for_this_tree if key in self._held]
         self._for_this_tree.clear()
 
-    def by_base(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Iterator[Batch]]:
+    def by_base(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Iterator[ColumnBatch]]:
         """The candidates that follow these splits. Asking for the next batch may overwrite the last one's bins."""
         found = bases(splits, self._max_complexity)
         for position, base in enumerate(found):
             features = self._share.of(extensions(base, self._features, found[:position]))
             yield self._batches(base, tuple(features), permutation, in_model)
 
-    def _batches(self, base: Tensor, features: tuple[int, ...], permutation: int, in_model: InModel) -> Iterator[Batch]:
+    def _batches(self, base: Tensor, features: tuple[int, ...], permutation: int, in_model: InModel) -> Iterator[ColumnBatch]:
         for start in range(0, len(features), self._capacity):
             some = features[start : start + self._capacity]
             names, tensors = self._extended(base, some)
@@ -79,7 +79,7 @@ class Combinations:
     def _extend(base: Tensor, features: tuple[int, ...]) -> tuple[NDArray[np.uint64], list[Tensor]]:
         return names_of(base, features), [with_category(base, feature) for feature in features]
 
-    def _hold(self, base: Tensor, wanted: Sequence[tuple[Tensor, int, int]]) -> list[Built]:
+    def _hold(self, base: Tensor, wanted: Sequence[tuple[Tensor, int, int]]) -> list[StoredCtrs]:
         """Have the columns of each (tensor, the feature that it adds to the base, permutation) in memory at once."""
         found = [self._held.get((tensor, permutation)) for tensor, _, permutation in wanted]
         missing = []
@@ -88,7 +88,7 @@ class Combinations:
                 missing.append((tensor, feature, permutation))
             else:
                 self._held.move_to_end((tensor, permutation))
-        tasks = [Task(feature, permutation, self._vacant_place()) for _, feature, permutation in missing]
+        tasks = [CtrTask(feature, permutation, self._vacant_place()) for _, feature, permutation in missing]
         fresh = self._packs.build(self._backend, self._inputs, self._keys_of(base), tasks) if tasks else []
         for (tensor, _, permutation), built in zip(missing, fresh, strict=True):
             self._held[tensor, permutation] = built

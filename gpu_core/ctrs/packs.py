@@ -12,7 +12,7 @@ from gpu_core.backends.interface import Array, Backend, BinTest, ColumnGroups, C
 from gpu_core.ctrs.columns import Borders, CtrColumns
 from gpu_core.data.borders import choose_borders
 from gpu_core.model.structure import CtrSplit, CtrType, Tensor
-from gpu_core.trees.candidates import Batch, Choice, cell_offsets
+from gpu_core.trees.candidates import ColumnBatch, Candidate, cell_offsets
 
 # The CTR tables that the model holds already, which are free of the size penalty.
 InModel = Mapping[Tensor, Set[CtrType]]
@@ -21,7 +21,7 @@ InModel = Mapping[Tensor, Set[CtrType]]
 _BORDER_ROWS = 30_000
 
 
-class Task(NamedTuple):
+class CtrTask(NamedTuple):
     """Compute the columns of the key (a base, `feature`) on `permutation`, and keep them at `place`."""
 
     feature: int
@@ -29,7 +29,7 @@ class Task(NamedTuple):
     place: int
 
 
-class Built(NamedTuple):
+class StoredCtrs(NamedTuple):
     place: int
     distinct: int  # keys among the learn rows
     borders: Borders
@@ -47,7 +47,7 @@ class Packs:
     def empty(cls, backend: Backend, columns: CtrColumns, places: int, rows: int) -> "Packs":
         return cls(columns, backend.empty((places * columns.pack_count, rows, PACK_WIDTH), np.uint8))
 
-    def build(self, backend: Backend, inputs: CtrInputs, base: Keys | None, tasks: Sequence[Task]) -> list[Built]:
+    def build(self, backend: Backend, inputs: CtrInputs, base: Keys | None, tasks: Sequence[CtrTask]) -> list[StoredCtrs]:
         columns = self.columns
         distinct = [0] * len(tasks)
         if columns.grid_count:
@@ -56,9 +56,9 @@ class Packs:
             distinct = backend.build_ctrs(base, inputs, columns.grid, np.array(table, np.int32), self.bins).tolist()
         if columns.grid_count < len(columns.ctrs):
             return [self._build_off_grid(backend, inputs, base, task) for task in tasks]
-        return [Built(task.place, count, ()) for task, count in zip(tasks, distinct, strict=True)]
+        return [StoredCtrs(task.place, count, ()) for task, count in zip(tasks, distinct, strict=True)]
 
-    def _build_off_grid(self, backend: Backend, inputs: CtrInputs, base: Keys | None, task: Task) -> Built:
+    def _build_off_grid(self, backend: Backend, inputs: CtrInputs, base: Keys | None, task: CtrTask) -> StoredCtrs:
         columns, learn_count = self.columns, inputs.orders.shape[1]
         keys = backend.extend_keys(base, inputs.codes, task.feature)
         values = backend.empty((self.bins.shape[1],), np.float32)
@@ -76,7 +76,7 @@ class Packs:
                 backend.compute_ctr_values(keys, inputs, task.permutation, ordered, prior, values)
             slot, lane = divmod(column, PACK_WIDTH)
             backend.bin_ctr_values(values, chosen[-1], self.bins[task.place * columns.pack_count + slot], lane)
-        return Built(task.place, distinct, tuple(chosen))
+        return StoredCtrs(task.place, distinct, tuple(chosen))
 
     def test(self, place: int, split: CtrSplit, bin: int) -> BinTest:
         slot, lane = divmod(self.columns.ctrs.index(split.ctr), PACK_WIDTH)
@@ -87,9 +87,9 @@ class Packs:
         name: Hashable,
         tensors: Sequence[Tensor],
         names: NDArray[np.uint64],
-        built: Sequence[Built],
+        built: Sequence[StoredCtrs],
         in_model: InModel,
-    ) -> Batch:
+    ) -> ColumnBatch:
         """The columns of these tensors, which `names` identifies to the random numbers."""
         columns, width = self.columns, len(self.columns.bin_counts)
         offsets, one_hot, lanes = self._layout(len(built))
@@ -102,11 +102,11 @@ class Packs:
                     sizes[position * width + column] = 0
         slots = [entry.place * columns.pack_count + slot for entry in built for slot in range(columns.pack_count)]
 
-        def choice(column: int, bin: int) -> Choice:
+        def choice(column: int, bin: int) -> Candidate:
             return columns.choice(tensors[column // width], built[column // width].borders, column % width, bin)
 
         groups = ColumnGroups(self.bins, np.array(slots, np.int32), offsets, one_hot, names=features + lanes)
-        return Batch(name, groups, choice, features, sizes, most_keys, tensors)
+        return ColumnBatch(name, groups, choice, features, sizes, most_keys, tensors)
 
     @staticmethod  # a cached bound method would make a cycle, and keep the bins alive after training
     def _layout_of(

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Backend, BinTest, CtrInputs
 from gpu_core.ctrs.columns import CtrColumns
-from gpu_core.ctrs.packs import Built, InModel, Packs, Task
+from gpu_core.ctrs.packs import StoredCtrs, InModel, Packs, CtrTask
 from gpu_core.ctrs.tensors import names_of
 from gpu_core.model.structure import CtrSplit, Tensor
 from gpu_core.share import WHOLE, Share
-from gpu_core.trees.candidates import Batch
+from gpu_core.trees.candidates import ColumnBatch
 
 
 class FeatureCtrs(NamedTuple):
@@ -21,7 +21,7 @@ class FeatureCtrs(NamedTuple):
 
     feature: int
     bins: NDArray[np.uint8]  # [permutations * packs, rows, 4]
-    built: list[Built]  # by permutation
+    built: list[StoredCtrs]  # by permutation
 
     @classmethod
     def build(cls, backend: Backend, inputs: CtrInputs, columns: CtrColumns, feature: int, rows: int) -> "FeatureCtrs":
@@ -40,7 +40,7 @@ class SimpleCtrs:
     tensors: list[Tensor]
     names: NDArray[np.uint64]
     packs: Packs
-    built: list[list[Built]]  # by permutation, then as `tensors`
+    built: list[list[StoredCtrs]]  # by permutation, then as `tensors`
     searched: slice  # of `tensors`
 
     @classmethod
@@ -49,7 +49,7 @@ class SimpleCtrs:
     ) -> "SimpleCtrs":
         keys = [(feature, permutation) for permutation in range(inputs.orders.shape[0]) for feature in features]
         packs = Packs.empty(backend, columns, len(keys), rows)
-        built = packs.build(backend, inputs, None, [Task(*key, place) for place, key in enumerate(keys)])
+        built = packs.build(backend, inputs, None, [CtrTask(*key, place) for place, key in enumerate(keys)])
         by_permutation = [built[start : start + len(features)] for start in range(0, len(keys), len(features))]
         return cls._of(features, packs, by_permutation, share)
 
@@ -64,11 +64,11 @@ class SimpleCtrs:
         return cls._of([part.feature for part in parts], packs, built, WHOLE)
 
     @classmethod
-    def _of(cls, features: list[int], packs: Packs, built: list[list[Built]], share: Share) -> "SimpleCtrs":
+    def _of(cls, features: list[int], packs: Packs, built: list[list[StoredCtrs]], share: Share) -> "SimpleCtrs":
         tensors, run = [Tensor((feature,)) for feature in features], share.run(len(features))
         return cls(tensors, names_of(Tensor(()), features), packs, built, slice(run.start, run.stop))
 
-    def batches(self, permutation: int, in_model: InModel) -> Iterator[Batch]:
+    def batches(self, permutation: int, in_model: InModel) -> Iterator[ColumnBatch]:
         own = self.searched
         if tensors := self.tensors[own]:
             yield self.packs.batch(tensors[0], tensors, self.names[own], self.built[permutation][own], in_model)

@@ -19,7 +19,7 @@ from gpu_core.data.features import BORDERS_PER_BYTE
 from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.model.structure import FloatSplit, OneHotSplit, Split
 from gpu_core.share import WHOLE, Share
-from gpu_core.trees.candidates import Batch, Choice, cell_offsets
+from gpu_core.trees.candidates import ColumnBatch, Candidate, cell_offsets
 
 _WIDEST_GROUP = 32
 _TRANSPOSED_AT_ONCE = 4096
@@ -72,7 +72,7 @@ class CompressedIndex:
             return BinTest(self._bins[False, split.feature, part], 0, bin + 1, 255)
         return BinTest(self._bins[True, split.feature, 0], 0, split.code, split.code)
 
-    def by_column(self, batch: Batch) -> list[Array]:
+    def by_column(self, batch: ColumnBatch) -> list[Array]:
         """The bins [rows, 1] of each of a batch's columns, without those that only pad it."""
         return [self._bins[column.one_hot, column.feature, column.part] for column in self._searched[batch.name]]
 
@@ -86,7 +86,7 @@ class CompressedIndex:
     def sees_target(self, split: Split) -> bool:
         return isinstance(split, FloatSplit) and split.feature in self._permuted
 
-    def _batch(self, backend: Backend, name: Hashable, bins: dict[_Column, NDArray[np.uint8]], rows: int) -> Batch:
+    def _batch(self, backend: Backend, name: Hashable, bins: dict[_Column, NDArray[np.uint8]], rows: int) -> ColumnBatch:
         columns = list(bins)
         # The search reads the score of not splitting from the last cell of a column that is not one-hot.
         grouped = _by_rows(list(bins.values()), rows, spare=columns[0].one_hot)
@@ -103,7 +103,7 @@ class CompressedIndex:
         )
         # A bound method would make a cycle, and keep the bins alive after training.
         choice = partial(_choice, self._borders, columns)
-        return Batch(name, groups, choice, features.astype(np.uint64), table_sizes=np.zeros(len(padded), np.int64))
+        return ColumnBatch(name, groups, choice, features.astype(np.uint64), table_sizes=np.zeros(len(padded), np.int64))
 
 
 def permuted_indexes(
@@ -136,12 +136,12 @@ def _bins_of(column: _Column, features: QuantizedFeatures) -> NDArray[np.uint8]:
     return bins.astype(np.uint8, copy=False)
 
 
-def _choice(borders: Sequence[NDArray[np.float32]], columns: list[_Column], position: int, bin: int) -> Choice:
+def _choice(borders: Sequence[NDArray[np.float32]], columns: list[_Column], position: int, bin: int) -> Candidate:
     column = columns[position]
     if column.one_hot:
-        return Choice(OneHotSplit(column.feature, bin), bin)
+        return Candidate(OneHotSplit(column.feature, bin), bin)
     border = borders[column.feature][column.part * BORDERS_PER_BYTE + bin]
-    return Choice(FloatSplit(column.feature, float(border)), bin)
+    return Candidate(FloatSplit(column.feature, float(border)), bin)
 
 
 def _by_rows(columns: list[NDArray[np.uint8]], rows: int, *, spare: bool) -> NDArray[np.uint8]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpu_core.data.copies import Copies
 from gpu_core.data.groups import Longs
-from gpu_core.data.holdout import Split
+from gpu_core.data.holdout import RowSplit
 from gpu_core.data.labels import Labels
 from gpu_core.data.permutations import shuffled
 from gpu_core.data.roles import Roles
@@ -25,7 +25,7 @@ class Fold(NamedTuple):
 
 def split_fold(
     rows: Rows, fold: Fold, roles: Roles, labels: Labels | None, copies: Copies, *, has_time: bool, seed: int
-) -> Split:
+) -> RowSplit:
     """The rows are in order of time, with their groups gathered. By time, a fold learns only from earlier rows."""
     units = copies.units(rows)
     count, by_time = int(units.max()) + 1, has_time or roles.time_column is not None
@@ -48,7 +48,7 @@ def split_fold(
         unlearned = np.setdiff1d(classes[folds == fold.number], classes[learned])
         if names := [labels.classes[number] for number in unlearned]:
             warnings = (f"Fold {fold.number} is scored on the classes {names!r:.300}, but has no row to learn them.",)
-    return Split(rows.take(np.flatnonzero(learned)), rows.take(np.flatnonzero(folds == fold.number)), warnings)
+    return RowSplit(rows.take(np.flatnonzero(learned)), rows.take(np.flatnonzero(folds == fold.number)), warnings)
 
 
 def _dealt(strata: Longs, folds: int, seed: int) -> Longs:

@@ -39,7 +39,7 @@ class SplitRules:
 
 
 @dataclass(frozen=True)
-class Split:
+class RowSplit:
     learn: Rows
     eval: Rows | None
     warnings: tuple[str, ...] = ()
@@ -54,7 +54,7 @@ def in_order(rows: Rows, roles: Roles) -> Rows:
 
 def hold_out(
     rows: Rows, fraction: float, roles: Roles, labels: Labels | None, copies: Copies, learned: Mask | None
-) -> Split:
+) -> RowSplit:
     """Hold out the latest rows if there is a time column, which also sorts them, and else choose by identity.
 
     An identity decides its own side, so a held-out row stays held out as the table grows. Groups stay whole, and
@@ -62,13 +62,13 @@ def hold_out(
     """
     rows = in_order(rows, roles)
     if fraction == 0:
-        return Split(rows, None)
+        return RowSplit(rows, None)
     units = copies.units(rows)
     held = _chosen(rows, fraction, roles, copies, units)
     if learned is not None and held.any():
         held &= ~np.isin(units, units[learned[rows.numbers()]])
         if not held.any():
-            return Split(rows, None, (_ALL_LEARNED,))
+            return RowSplit(rows, None, (_ALL_LEARNED,))
     warnings = []
     if labels is not None:
         classes = encode_target(rows.column(roles.targets[0]), labels).astype(np.intp)
@@ -82,8 +82,8 @@ def hold_out(
     if held.all() or not held.any():
         counted = f"{len(rows)} rows" if roles.group_id is None else f"{units[-1] + 1} groups"
         warnings.append(f"{counted} are too few to hold out {fraction:g} of them, so there are no eval rows.")
-        return Split(rows, None, tuple(warnings))
-    return Split(rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held)), tuple(warnings))
+        return RowSplit(rows, None, tuple(warnings))
+    return RowSplit(rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held)), tuple(warnings))
 
 
 def _chosen(rows: Rows, fraction: float, roles: Roles, copies: Copies, units: Longs) -> Mask:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from gpu_core.data.table import InputColumn
 from gpu_core.data.vectors import Vectors
-from gpu_core.estimators.interface import Estimator, Lesson, Outputs, class_width, margins
+from gpu_core.estimators.interface import Estimator, EstimatorTarget, Outputs, class_width, margins
 from gpu_core.estimators.moments import Moments, scores_along, without_lone_classes
 from gpu_core.estimators.projection import Projection, principal_axes
 
-_MOST_COORDINATES = 256
-_GROWTH = 1.1  # Along a permutation, the discriminants are fitted again each time the rows have grown by this factor.
+_LDA_COORDINATES = 256
+_LDA_GROWTH = 1.1  # Along a permutation, the discriminants are fitted again each time the rows have grown by this factor.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,11 @@ class LDA(Estimator[Vectors]):
     offsets: NDArray[np.float64]
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Vectors, lesson: Lesson, size: int) -> Self | None:
+    def fit(cls, column: InputColumn, learn: Vectors, lesson: EstimatorTarget, size: int) -> Self | None:
         learn = without_lone_classes(learn, lesson)
         if not learn.present.any():
             return None
-        projection = principal_axes(learn, _MOST_COORDINATES)
+        projection = principal_axes(learn, _LDA_COORDINATES)
         moments = Moments(projection.axes.shape[1], lesson.class_count)
         moments.add(projection.of(learn)[learn.present], lesson.classes[learn.present])
         directions, offsets = moments.discriminants()
@@ -48,9 +48,9 @@ class LDA(Estimator[Vectors]):
         scores = Projection(self.centre, self.directions).of(cells) + self.offsets
         return np.where(cells.present, margins(scores), np.nan)
 
-    def along(self, learn: Vectors, lesson: Lesson, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
-        points = principal_axes(learn, _MOST_COORDINATES).of(learn)
-        return scores_along(points.__getitem__, Moments.discriminants, learn.present, lesson, orders, _GROWTH)
+    def along(self, learn: Vectors, lesson: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
+        points = principal_axes(learn, _LDA_COORDINATES).of(learn)
+        return scores_along(points.__getitem__, Moments.discriminants, learn.present, lesson, orders, _LDA_GROWTH)
 
     def is_sound(self) -> bool:
         return len(self.centre) == self.column.length and len(self.offsets) > 1

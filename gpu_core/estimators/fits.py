@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from gpu_core.data.table import InputColumn
 from gpu_core.estimators.interface import Estimator
 
-VERSION = 1  # It is part of every key.
+_FIT_VERSION = 1  # It is part of every key.
 
 
 class FitStore(Protocol):

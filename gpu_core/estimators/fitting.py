@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from gpu_core.estimators.fits import _FIT_VERSION
 from gpu_core.data.borders import choose_borders
 from gpu_core.data.column_profiles import ColumnProfile, profile_numbers
 from gpu_core.data.features import BORDERS_PER_BYTE, NAN_BORDER, NumericFeature
@@ -19,10 +20,9 @@ from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.data.rereading import reread
 from gpu_core.data.table import InputColumn, Rows
 from gpu_core.data.vectors import Vectors
-from gpu_core.estimators import fits
 from gpu_core.estimators.catalog import chosen_for
 from gpu_core.estimators.fits import Fit, FitStore
-from gpu_core.estimators.interface import Cells, EstimatedFeature, Estimator, Lesson, Outputs, read_cells
+from gpu_core.estimators.interface import Cells, EstimatedFeature, Estimator, EstimatorTarget, Outputs, read_cells
 from gpu_core.estimators.text import known_words
 from gpu_core.options.resolved import ResolvedOptions
 
@@ -36,7 +36,7 @@ _LIMITING = Lock()
 class Fitting:
     source: Sequence[Rows]  # the learn rows, and the eval rows if there are any
     options: ResolvedOptions
-    lesson: Lesson
+    lesson: EstimatorTarget
     orders: NDArray[np.uint32]
     store: FitStore | None
 
@@ -76,7 +76,7 @@ class Fitting:
             return
         vectors = [array for part in parts if isinstance(part, Vectors) for array in (part.values, part.present)]
         store, options = self.store if vectors else None, self.options
-        facts = [fits.VERSION, self.lesson.class_count, options.border_count, options.feature_border_type]
+        facts = [_FIT_VERSION, self.lesson.class_count, options.border_count, options.feature_border_type]
         origin = _digest([*vectors, self.lesson.classes, self.orders, np.array(repr(facts))]) if store else ""
         for kind, size in chosen_for(column, options):
             key = f"{origin}-{kind.name}-{size}"

@@ -19,7 +19,7 @@ C = TypeVar("C", Terms, Vectors)
 Outputs = NDArray[Any]  # [width, rows], of numbers or flags; NaN is a missing value
 
 
-class Lesson(NamedTuple):
+class EstimatorTarget(NamedTuple):
     """The learn rows' classes, which are those that CTRs see."""
 
     classes: NDArray[np.int32]
@@ -41,7 +41,7 @@ class Estimator(ABC, Generic[C]):
 
     @classmethod
     @abstractmethod
-    def fit(cls, column: InputColumn, learn: C, lesson: Lesson, size: int) -> Self | None:
+    def fit(cls, column: InputColumn, learn: C, lesson: EstimatorTarget, size: int) -> Self | None:
         """None if too few rows have a value. `size` is the estimator's one parameter, if it has one."""
 
     @property
@@ -53,7 +53,7 @@ class Estimator(ABC, Generic[C]):
     def compute(self, cells: C) -> Outputs:
         """The features of new rows. A row's have the same bits on every machine and in every batch."""
 
-    def along(self, learn: C, lesson: Lesson, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
+    def along(self, learn: C, lesson: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
         """For each order, the features of the rows that it was fitted to, each from the labels before its own."""
         return (self.compute(learn) for _ in orders)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.data.vectors import Vectors
-from gpu_core.estimators.interface import Lesson, Outputs, margins
+from gpu_core.estimators.interface import EstimatorTarget, Outputs, margins
 
 Points = NDArray[np.floating[Any]]  # [rows, coordinates], centred
 Linear = tuple[NDArray[np.float64], NDArray[np.float64]]  # weights [coordinates, classes], and offsets
@@ -52,7 +52,7 @@ def scores_along(
     points_of: Callable[[NDArray[np.uint32]], Points],
     solve: Callable[[Moments], Linear],
     present: NDArray[np.bool_],
-    lesson: Lesson,
+    lesson: EstimatorTarget,
     orders: NDArray[np.uint32],
     growth: float,
 ) -> Iterator[Outputs]:
@@ -69,7 +69,7 @@ def scores_along(
         yield np.where(present, margins(scores), np.nan)
 
 
-def without_lone_classes(learn: Vectors, lesson: Lesson) -> Vectors:
+def without_lone_classes(learn: Vectors, lesson: EstimatorTarget) -> Vectors:
     """Mark a vector as missing if it is its class's only one, since the class's weights would give it away."""
     sizes = np.bincount(lesson.classes[learn.present], minlength=lesson.class_count)
     return Vectors(learn.values, learn.present & (sizes[lesson.classes] >= lesson.least_rows))

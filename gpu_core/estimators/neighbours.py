@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gpu_core.data.table import InputColumn
 from gpu_core.data.vectors import Vectors
-from gpu_core.estimators.interface import Estimator, Lesson, Outputs, class_width
+from gpu_core.estimators.interface import Estimator, EstimatorTarget, Outputs, class_width
 from gpu_core.estimators.projection import Projection, evenly, principal_axes
 from gpu_core.jit import kernel, row_function
 from gpu_core.options.calcers import MOST_NEIGHBOURS
@@ -54,7 +54,7 @@ class KNN(Estimator[Vectors]):
     voters: NDArray[np.int64]
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Vectors, lesson: Lesson, size: int) -> Self:
+    def fit(cls, column: InputColumn, learn: Vectors, lesson: EstimatorTarget, size: int) -> Self:
         projection = principal_axes(learn, _MOST_COORDINATES)
         coordinates = projection.of(learn)
         normals, thresholds, rows = _plant(coordinates, learn.present)
@@ -72,7 +72,7 @@ class KNN(Estimator[Vectors]):
         turns = (self.labels >= len(self.class_sizes)).astype(np.uint32)[None]
         return next(self._votes(cells, turns, np.ones((1, len(cells)), np.uint32)))
 
-    def along(self, learn: Vectors, lesson: Lesson, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
+    def along(self, learn: Vectors, lesson: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
         _, _, rows = _plant(Projection(self.centre, self.axes).of(learn), learn.present)
         own_turns = np.argsort(orders, axis=1).astype(np.uint32)
         return self._votes(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gpu_core.data.table import InputColumn
 from gpu_core.data.vectors import Vectors
-from gpu_core.estimators.interface import Estimator, Lesson, Outputs, class_width, margins
+from gpu_core.estimators.interface import Estimator, EstimatorTarget, Outputs, class_width, margins
 from gpu_core.estimators.moments import Moments, scores_along, without_lone_classes
 from gpu_core.estimators.projection import SAMPLED_ROWS, Projection, evenly, principal_axes, project
 from gpu_core.jit import kernel
@@ -22,11 +22,11 @@ from gpu_core.jit import kernel
 Floats = NDArray[np.float32]
 
 SMALLEST_CLUSTER = 5
-_MOST_COORDINATES = 64
+_RBF_COORDINATES = 64
 _KMEANS_ROUNDS = 10
 _BANDWIDTH = 8.0  # In median squared distances from a row to its centroid.
 _PENALTY = 0.005  # In the squared distance of a typical row's similarities from their mean.
-_GROWTH = 1.2
+_RBF_GROWTH = 1.2
 _BATCH_ROWS = 4096
 
 
@@ -55,11 +55,11 @@ class RBF(Estimator[Vectors]):
     offsets: NDArray[np.float64]
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Vectors, lesson: Lesson, size: int) -> Self | None:
+    def fit(cls, column: InputColumn, learn: Vectors, lesson: EstimatorTarget, size: int) -> Self | None:
         learn = without_lone_classes(learn, lesson)
         if len(rows := np.flatnonzero(learn.present)) < SMALLEST_CLUSTER:
             return None
-        centre, axes = principal_axes(learn, _MOST_COORDINATES)
+        centre, axes = principal_axes(learn, _RBF_COORDINATES)
         sample = project(learn.values[evenly(rows, SAMPLED_ROWS)], centre, axes)
         centroids = _cluster(sample, size)
         radius = (_BANDWIDTH * max(float(np.median(_squared_distances(sample, centroids).min(axis=1))), 1e-6)) ** 0.5
@@ -84,7 +84,7 @@ class RBF(Estimator[Vectors]):
         ]
         return np.where(cells.present, margins(np.concatenate(scores) + self.offsets), np.nan)
 
-    def along(self, learn: Vectors, lesson: Lesson, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
+    def along(self, learn: Vectors, lesson: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
         points = Projection(self.centre, self.axes).of(learn)
         return scores_along(
             lambda rows: _similarities(points[rows], self.centroids) - self.mean_similarities,
@@ -92,7 +92,7 @@ class RBF(Estimator[Vectors]):
             learn.present,
             lesson,
             orders,
-            _GROWTH,
+            _RBF_GROWTH,
         )
 
     def is_sound(self) -> bool:

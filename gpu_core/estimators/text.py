@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gpu_core.data.table import InputColumn
 from gpu_core.data.terms import FIRST_BIGRAM, Hashes, Terms
-from gpu_core.estimators.interface import Estimator, Lesson, Outputs, class_width, margins
+from gpu_core.estimators.interface import Estimator, EstimatorTarget, Outputs, class_width, margins
 from gpu_core.exact import exact_log
 from gpu_core.jit import kernel, row_function
 
@@ -43,7 +43,7 @@ class BagOfWords(Estimator[Terms]):
     terms: Hashes
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Terms, lesson: Lesson, size: int) -> Self | None:
+    def fit(cls, column: InputColumn, learn: Terms, lesson: EstimatorTarget, size: int) -> Self | None:
         terms = commonest(learn, size, lesson.least_rows, words=True, bigrams=True)
         return cls(column, terms) if len(terms) else None
 
@@ -71,7 +71,7 @@ class ClassCounts(Estimator[Terms]):
     counts: NDArray[np.uint32]
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Terms, lesson: Lesson, size: int) -> Self | None:
+    def fit(cls, column: InputColumn, learn: Terms, lesson: EstimatorTarget, size: int) -> Self | None:
         most = _MOST_COUNTS // lesson.class_count
         terms = commonest(learn, min(most, _MOST_WORDS), lesson.least_rows, words=True, bigrams=False)
         if not len(terms):
@@ -94,7 +94,7 @@ class ClassCounts(Estimator[Terms]):
         rows, unlabelled = np.arange(len(cells), dtype=np.uint32), np.empty(0, np.int32)
         return self._features(cells.starts, cells.among(self.terms), rows, unlabelled, self.counts, self._totals)
 
-    def along(self, learn: Terms, lesson: Lesson, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
+    def along(self, learn: Terms, lesson: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
         positions = learn.among(self.terms)
         for order in orders:
             counts, totals = np.zeros_like(self.counts), np.zeros_like(self._totals)

@@ -13,23 +13,23 @@ _BINS = 10
 _QUANTILES = (0.0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0)
 
 
-class Reply(BaseModel):
+class ChartData(BaseModel):
     # Building the validators waits for their first use, so that importing the engine stays quick.
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class ConfusionMatrix(Reply):
+class ConfusionMatrix(ChartData):
     labels: list[Label]
     counts: list[list[int]] = Field(description="Rows of the table, unweighted, by actual and then predicted class.")
 
 
-class RocPoint(Reply):
+class RocPoint(ChartData):
     threshold: float | None = Field(description="The least probability called positive. Null where no row is.")
     false_positive_rate: float
     true_positive_rate: float
 
 
-class CalibrationPoint(Reply):
+class CalibrationPoint(ChartData):
     """Means over rows with similar predictions."""
 
     predicted: float
@@ -37,7 +37,7 @@ class CalibrationPoint(Reply):
     rows: int
 
 
-class ResidualQuantile(Reply):
+class ResidualQuantile(ChartData):
     quantile: float
     residual: float = Field(description="The target minus the prediction.")
 

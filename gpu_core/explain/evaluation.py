@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from gpu_core.explain.charts import CalibrationPoint, ConfusionMatrix, ChartData, ResidualQuantile, RocPoint, calibration_points, confusion_matrix, coverage_points, residual_quantiles, roc_points
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.explain import charts
 from gpu_core.explain.batches import BatchedTable, in_batches
 from gpu_core.explain.labelled import Labelled, labelled, own_group_weight
 from gpu_core.explain.measures import Floats, fitting_metrics, metric_value, predicted_classes
@@ -21,19 +21,19 @@ __all__ = ["Evaluation", "Labelled", "evaluate", "labelled", "metric_value"]
 _NORMAL_QUANTILES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 
 
-class Evaluation(charts.Reply):
+class Evaluation(ChartData):
     """A part that does not fit the model's loss is null. So is one that is undefined here, and a warning says why."""
 
     rows: int = Field(description="The rows that were judged: those with a label that the model knows.")
     metrics: dict[str, float | None]
-    confusion_matrix: charts.ConfusionMatrix | None = None
-    roc: list[charts.RocPoint] | None = None
-    calibration: list[charts.CalibrationPoint] | None = Field(
+    confusion_matrix: ConfusionMatrix | None = None
+    roc: list[RocPoint] | None = None
+    calibration: list[CalibrationPoint] | None = Field(
         default=None,
         description="Of the positive class, the likeliest of several, or a predicted value. For quantiles and standard "
         "deviations, each quantile against the share of targets at or below it.",
     )
-    residual_quantiles: list[charts.ResidualQuantile] | None = None
+    residual_quantiles: list[ResidualQuantile] | None = None
     warnings: list[str]
 
 
@@ -93,14 +93,14 @@ def _value_charts(model: Model, target: Floats, raw: Floats, weight: Floats) -> 
     predicted = model.outputs(raw)[0]
     if model.output == "quantiles":
         centre = predicted[:, np.abs(np.array(model.quantiles) - 0.5).argmin()]
-        calibration = charts.coverage_points(zip(model.quantiles, predicted.T, strict=True), target, weight)
+        calibration = coverage_points(zip(model.quantiles, predicted.T, strict=True), target, weight)
     elif model.output == "normal":
         centre, std = predicted.T
         bounds = ((share, centre + NormalDist().inv_cdf(share) * std) for share in _NORMAL_QUANTILES)
-        calibration = charts.coverage_points(bounds, target, weight)
+        calibration = coverage_points(bounds, target, weight)
     else:
-        centre, calibration = predicted, charts.calibration_points(predicted, target, weight)
-    return {"calibration": calibration, "residual_quantiles": charts.residual_quantiles(target - centre, weight)}
+        centre, calibration = predicted, calibration_points(predicted, target, weight)
+    return {"calibration": calibration, "residual_quantiles": residual_quantiles(target - centre, weight)}
 
 
 def _class_charts(model: Model, target: Floats, raw: Floats, weight: Floats) -> dict[str, object]:
@@ -109,15 +109,15 @@ def _class_charts(model: Model, target: Floats, raw: Floats, weight: Floats) -> 
         link, weight = PROBABILITY_LINKS["binary"], np.tile(weight, len(target))
         target, raw = target.ravel(), raw.T.ravel()
     scores, probabilities = raw.reshape(len(raw), -1), link(raw)
-    confusion = charts.confusion_matrix(list(model.classes or (0, 1)), target, scores)
+    confusion = confusion_matrix(list(model.classes or (0, 1)), target, scores)
     if raw.ndim == 2:
         correct = np.asarray(predicted_classes(scores) == target, np.float64)
         return {
             "confusion_matrix": confusion,
-            "calibration": charts.calibration_points(probabilities.max(axis=1), correct, weight),
+            "calibration": calibration_points(probabilities.max(axis=1), correct, weight),
         }
     return {
         "confusion_matrix": confusion,
-        "roc": charts.roc_points(target, raw, probabilities[:, 1], weight),
-        "calibration": charts.calibration_points(probabilities[:, 1], target, weight),
+        "roc": roc_points(target, raw, probabilities[:, 1], weight),
+        "calibration": calibration_points(probabilities[:, 1], target, weight),
     }

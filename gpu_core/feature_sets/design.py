@@ -19,7 +19,7 @@ _SETS_IN_BATCH = 4
 
 
 @dataclass(frozen=True)
-class Schedule:
+class ExperimentSchedule:
     offset: int
     size: int  # of each continuation, in trees
     starts: range  # the baseline's trees before each one
@@ -48,14 +48,14 @@ class Design:
         left_out = dict.fromkeys(self._evaluated() - set(added), 0.0)
         return dict(sorted({**(plan.options.feature_weights or {}), **left_out}.items()))
 
-    def schedule(self, best_trees: int, iterations: int) -> Schedule:
+    def schedule(self, best_trees: int, iterations: int) -> ExperimentSchedule:
         """By default, ten continuations in the second half of the baseline, which add up to a tenth of its trees."""
         room = self.offset or iterations
         count = self.experiment_count or min(_DEFAULT_EXPERIMENTS, room // (self.experiment_size or 1))
         size = self.experiment_size or min(max(2, best_trees // (10 * count)), room // count)
         offset = self.offset or max(best_trees // 2, count * size)
         first, gap = max(0, best_trees - offset), offset // count
-        return Schedule(offset, size, range(first, first + gap * count, gap))
+        return ExperimentSchedule(offset, size, range(first, first + gap * count, gap))
 
     def batches(self) -> list[list[str]]:
         """The names of the sets that are evaluated in one pass along the baseline."""

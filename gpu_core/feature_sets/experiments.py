@@ -20,13 +20,13 @@ from gpu_core.boosting.shards import Shards
 from gpu_core.boosting.shrinking import shrink_cursors
 from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.estimators.fits import FitStore
-from gpu_core.feature_sets.design import Design, Schedule
-from gpu_core.feature_sets.judging import Judge, Worth
+from gpu_core.feature_sets.design import Design, ExperimentSchedule
+from gpu_core.feature_sets.judging import _PairedTest, SetEffect
 from gpu_core.objectives.loss import Floats
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.plan import Plan
-from gpu_core.sharding.cluster import Cluster, Line
-from gpu_core.sharding.layouts import gather, spread
+from gpu_core.sharding.cluster import Cluster, Connection
+from gpu_core.sharding.layouts import collect_ctr_tables, distribute
 from gpu_core.trees.feature_weights import FeatureWeights
 
 # Hears, after every tree, what share of the continuations is done. An exception in it ends the evaluation.
@@ -39,8 +39,8 @@ class Findings:
     larger_is_better: bool
     baseline_trees: int  # up to its best iteration
     baseline_score: float | None
-    schedule: Schedule
-    worths: dict[str, Worth]
+    schedule: ExperimentSchedule
+    worths: dict[str, SetEffect]
 
 
 def evaluate_sets(
@@ -59,11 +59,11 @@ def evaluate_sets(
     `names` picks some of the sets, which changes nothing that is found for them.
     """
     names = list(design.feature_sets if names is None else names)
-    line = Line(cluster, None) if cluster else None
+    line = Connection(cluster, None) if cluster else None
     plan = replace(plan, options=baseline.as_begun(plan.options))
     data = read_dataset(design.baseline(plan), keep_bins=line is None, fits=fits)
     baseline.bind(data)
-    shards = spread(data, backend, line) if line else local_shards(data, backend)
+    shards = distribute(data, backend, line) if line else local_shards(data, backend)
 
     metric = data.options.eval_metric
     larger_is_better = read_metric(metric).larger_is_better
@@ -74,8 +74,8 @@ def evaluate_sets(
     schedule = design.schedule(trees, data.options.iterations)
 
     weights = [FeatureWeights(design.weights(plan, design.feature_sets[name]), data.features) for name in names]
-    walk = _Walk(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
-    judge, changes = Judge(data, in_time_order=plan.options.has_time or plan.roles.time_column is not None), []
+    walk = _Baseline(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
+    judge, changes = _PairedTest(data, in_time_order=plan.options.has_time or plan.roles.time_column is not None), []
     for start in schedule.starts:
         walk.follow_baseline(start)
         with_sets = [walk.continued(each, schedule.size) for each in weights]
@@ -83,12 +83,12 @@ def evaluate_sets(
         values = judge.measure([walk.eval_scores(), *with_sets])
         changes.append(values[1:] - values[0])
     if line:
-        gather(data, line, [])
+        collect_ctr_tables(data, line, [])
     worths = dict(zip(names, map(judge.worth, np.stack(changes, axis=1)), strict=True))
     return Findings(metric, larger_is_better, trees, baseline.records[trees - 1].eval.get(metric), schedule, worths)
 
 
-class _Walk:
+class _Baseline:
     """One pass along the baseline's trees, with detours."""
 
     def __init__(self, data: Dataset, shards: Shards, baseline: Snapshot, to_grow: int, progress: Progress) -> None:

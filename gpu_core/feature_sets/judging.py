@@ -31,7 +31,7 @@ _T = (
 
 
 @dataclass(frozen=True)
-class Worth:
+class SetEffect:
     """The metric with the set minus without it, and its 95% interval. What the metric leaves undefined is None."""
 
     change: float | None
@@ -41,7 +41,7 @@ class Worth:
     changes: list[float | None]  # by continuation
 
 
-class Judge:
+class _PairedTest:
     """Measures the eval metric on all eval rows, and again without each block of them. No group is divided."""
 
     def __init__(self, data: Dataset, *, in_time_order: bool = False) -> None:
@@ -64,7 +64,7 @@ class Judge:
             values.append([self._metric.compute(replace(others, raw=raw.take(rows, axis=1))) for raw in scores])
         return np.array(values, np.float64).T
 
-    def worth(self, changes: Floats) -> Worth:
+    def worth(self, changes: Floats) -> SetEffect:
         """`changes` [continuations, 1 + blocks] are differences of what `measure` returned."""
         changes = np.ascontiguousarray(changes)  # NumPy adds in an order that follows the layout
         each, without_block = changes[:, 0], changes[:, 1:].mean(axis=0)
@@ -75,7 +75,7 @@ class Judge:
         gain = change if self._metric.larger_is_better else -change
         verdict: Verdict = "useful" if gain > margin else "harmful" if gain < -margin else "inconclusive"
         low, high = _defined(change - margin), _defined(change + margin)
-        return Worth(_defined(change), low, high, verdict, [_defined(value) for value in each.tolist()])
+        return SetEffect(_defined(change), low, high, verdict, [_defined(value) for value in each.tolist()])
 
     def _without(self, block: int) -> tuple[NDArray[np.int64], Scored]:
         rows = kept = np.flatnonzero(self._blocks != block)

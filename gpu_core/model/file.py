@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from gpu_core.model.records import ALIGNMENT, ArrayRecord, CategoricalRecord, CtrSplitRecord, DEEPEST_TREE, EstimatorRecord, FloatSplitRecord, FunctionRecord, Header, MAGIC, OneHotSplitRecord, PREFIX, StageRecord, TableRecord, VERSION
 from gpu_core.data.categories import Levels
 from gpu_core.data.column_profiles import ColumnProfile
 from gpu_core.data.features import CategoricalFeature, FeatureSpace, NumericFeature
@@ -23,7 +24,6 @@ from gpu_core.data.table import InputColumn
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.estimators.catalog import ESTIMATORS
 from gpu_core.estimators.interface import EstimatedFeature
-from gpu_core.model import records
 from gpu_core.model.ctr_tables import COUNTS_CLASSES, CtrTable
 from gpu_core.model.depth import tree_depth
 from gpu_core.model.keys import key_steps
@@ -71,26 +71,26 @@ def load_model(path: str | PathLike[str]) -> Model:
     )
 
 
-def _unpack(data: bytes) -> tuple[records.Header, memoryview]:
-    if not data.startswith(records.MAGIC):
+def _unpack(data: bytes) -> tuple[Header, memoryview]:
+    if not data.startswith(MAGIC):
         raise InvalidInput(Problem("This is not a Boostyard model file; download the model in the native format."))
-    _require(len(data) >= records.PREFIX.size + _CHECKSUM_SIZE, "it is cut short")
-    _, version, header_size = records.PREFIX.unpack_from(data)
-    if version != records.VERSION:
-        message = f"The model file has format version {version}, and this release reads version {records.VERSION}."
+    _require(len(data) >= PREFIX.size + _CHECKSUM_SIZE, "it is cut short")
+    _, version, header_size = PREFIX.unpack_from(data)
+    if version != VERSION:
+        message = f"The model file has format version {version}, and this release reads version {VERSION}."
         raise InvalidInput(Problem(message))
     content = memoryview(data)[:-_CHECKSUM_SIZE]
     _require(hashlib.sha256(content).digest() == data[-_CHECKSUM_SIZE:], "its checksum does not match")
-    header_end = records.PREFIX.size + header_size
-    _require(header_end <= len(content) and header_end % records.ALIGNMENT == 0, "the header's length is wrong")
+    header_end = PREFIX.size + header_size
+    _require(header_end <= len(content) and header_end % ALIGNMENT == 0, "the header's length is wrong")
     try:
-        return records.Header.model_validate_json(data[records.PREFIX.size : header_end]), content[header_end:]
+        return Header.model_validate_json(data[PREFIX.size : header_end]), content[header_end:]
     except ValidationError as error:
         first = error.errors()[0]
         raise _damaged(f"{'.'.join(map(str, ('header', *first['loc'])))}: {first['msg']}") from error
 
 
-def _dimensions(function: records.FunctionRecord, target_count: int) -> int:
+def _dimensions(function: FunctionRecord, target_count: int) -> int:
     match function.output:
         case "multiclass" | "one_vs_all":
             return len(function.classes or ())
@@ -104,7 +104,7 @@ def _dimensions(function: records.FunctionRecord, target_count: int) -> int:
     return target_count
 
 
-def _check_dimensions(function: records.FunctionRecord, target_count: int) -> None:
+def _check_dimensions(function: FunctionRecord, target_count: int) -> None:
     class_count, dimensions = len(function.classes or ()), _dimensions(function, target_count)
     fits = class_count == max(dimensions, 2) if function.output in CLASSIFYING else function.classes is None
     _require(fits, "the classes do not fit the loss")
@@ -114,7 +114,7 @@ def _check_dimensions(function: records.FunctionRecord, target_count: int) -> No
 
 
 class _StageReader:
-    def __init__(self, record: records.StageRecord, body: memoryview, columns: dict[str, InputColumn]) -> None:
+    def __init__(self, record: StageRecord, body: memoryview, columns: dict[str, InputColumn]) -> None:
         kinds = {name: column.kind for name, column in columns.items()}
         self._record = record
         self._body = body
@@ -132,7 +132,7 @@ class _StageReader:
         )
         self._tables = [self._table(table) for table in record.tables]
 
-    def stage(self, leaf_weights: records.ArrayRecord) -> Stage:
+    def stage(self, leaf_weights: ArrayRecord) -> Stage:
         record = self._record
         tables = dict(self._tables)
         _require(len(tables) == len(self._tables), "a CTR table is listed twice")
@@ -154,16 +154,16 @@ class _StageReader:
             start = leaves.stop
         return Stage(self._space, tuple(trees), tables, np.array(record.bias))
 
-    def _array(self, record: records.ArrayRecord, *dtypes: str) -> NDArray[Any]:
+    def _array(self, record: ArrayRecord, *dtypes: str) -> NDArray[Any]:
         _require(record.dtype in dtypes, "an array has the wrong type")
         dtype = np.dtype(f"<{record.dtype}")
         inside = record.start + record.length * dtype.itemsize <= len(self._body)
-        _require(inside and record.start % records.ALIGNMENT == 0, "an array is out of place")
+        _require(inside and record.start % ALIGNMENT == 0, "an array is out of place")
         array = np.frombuffer(self._body, dtype, record.length, record.start).astype(record.dtype)
         _require(dtype.kind != "f" or np.isfinite(array).all(), "a number is not finite")
         return array
 
-    def _estimated(self, record: records.EstimatorRecord, columns: dict[str, InputColumn]) -> list[EstimatedFeature]:
+    def _estimated(self, record: EstimatorRecord, columns: dict[str, InputColumn]) -> list[EstimatedFeature]:
         _require(record.name in ESTIMATORS and record.column in columns, "an estimator is unknown or has no column")
         try:
             arrays = {
@@ -174,7 +174,7 @@ class _StageReader:
             raise _damaged(f"the {record.name} of {record.column!r} does not hold together") from error
         return [EstimatedFeature(record.column, estimator=estimator, output=n) for n in range(estimator.width)]
 
-    def _levels(self, record: records.CategoricalRecord) -> Levels:
+    def _levels(self, record: CategoricalRecord) -> Levels:
         offsets, data = self._array(record.offsets, "i8"), self._array(record.texts, "u1")
         _require(len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == len(data), "levels do not fit their text")
         try:
@@ -185,7 +185,7 @@ class _StageReader:
         _require(pc.all(pc.less(texts[:-1], texts[1:]), min_count=0).as_py(), "levels are out of order")
         return Levels(texts)
 
-    def _table(self, record: records.TableRecord) -> tuple[Tensor, CtrTable]:
+    def _table(self, record: TableRecord) -> tuple[Tensor, CtrTable]:
         categories = tuple(record.categories)
         _require(categories and max(categories) < len(self._space.categorical), "a CTR table has no such feature")
         tensor = Tensor(
@@ -205,7 +205,7 @@ class _StageReader:
         _require(sums is None or len(sums) == key_count, "a CTR table's sums do not fit its keys")
         return tensor, CtrTable(keys, counts.reshape(key_count, -1), sums)
 
-    def _split(self, record: records.FloatSplitRecord | records.OneHotSplitRecord | records.CtrSplitRecord) -> Split:
+    def _split(self, record: FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord) -> Split:
         if record[0] == "float":
             return self._float_split(record)
         if record[0] == "one_hot":
@@ -217,12 +217,12 @@ class _StageReader:
         _require(ctr.type != "FloatTargetMeanValue" or table.sums is not None, "a CTR table has no sums")
         return CtrSplit(tensor, ctr, border)
 
-    def _float_split(self, record: records.FloatSplitRecord) -> FloatSplit:
+    def _float_split(self, record: FloatSplitRecord) -> FloatSplit:
         _, feature, border = record
         _require(feature < len(self._space.numeric), "a split names a numeric feature that does not exist")
         return FloatSplit(feature, border)
 
-    def _one_hot_split(self, record: records.OneHotSplitRecord) -> OneHotSplit:
+    def _one_hot_split(self, record: OneHotSplitRecord) -> OneHotSplit:
         _, feature, code = record
         features = self._space.categorical
         _require(feature < len(features) and code < features[feature].cardinality, "a split names no level")
@@ -233,7 +233,7 @@ def _leaf_count(split_count: int, divided: tuple[int, ...] | None) -> int:
     if divided is not None:
         fits = len(divided) == split_count and all(leaf <= split for split, leaf in enumerate(divided))
         _require(fits, "a split divides a leaf that does not exist")
-    _require((split_count if divided is None else tree_depth(divided)) <= records.DEEPEST_TREE, "a tree is too deep")
+    _require((split_count if divided is None else tree_depth(divided)) <= DEEPEST_TREE, "a tree is too deep")
     return 1 << split_count if divided is None else split_count + 1
 
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.model.records import ALIGNMENT, ArrayRecord, CategoricalRecord, CtrSplitRecord, EstimatorRecord, FloatSplitRecord, FunctionRecord, Header, MAGIC, NumericRecord, OneHotSplitRecord, PREFIX, ProfileRecord, Record, StageRecord, TableRecord, VERSION
 from gpu_core.data.features import CategoricalFeature
 from gpu_core.estimators.interface import EstimatedFeature, Estimator, estimators_of
-from gpu_core.model import records
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.structure import CtrSplit, FloatSplit, OneHotSplit, Split, Tensor
 from gpu_core.model.usage import used_categories, used_splits
@@ -31,10 +31,10 @@ def fingerprint_of(model: "Model") -> str:
 
 def write_model(model: "Model", path: str | PathLike[str]) -> None:
     arrays = _Arrays()
-    header = records.Header(
+    header = Header(
         function=_function_record(model, arrays),
         leaf_weights=[arrays.add(_joined(tree.leaf_weights for tree in stage.trees)) for stage in model.stages],
-        profile={name: records.ProfileRecord(**vars(profile)) for name, profile in model.profile.items()},
+        profile={name: ProfileRecord(**vars(profile)) for name, profile in model.profile.items()},
         target=model.target,
         params=model.params,
         history=model.history,
@@ -45,8 +45,8 @@ def write_model(model: "Model", path: str | PathLike[str]) -> None:
         column_order=model.column_order,
     )
     text = _json(header)
-    text += b" " * (-len(text) % records.ALIGNMENT)
-    pieces = [records.PREFIX.pack(records.MAGIC, records.VERSION, len(text)), text, *arrays.pieces]
+    text += b" " * (-len(text) % ALIGNMENT)
+    pieces = [PREFIX.pack(MAGIC, VERSION, len(text)), text, *arrays.pieces]
     with Path(path).open("wb") as file:
         file.writelines([*pieces, _digest(pieces)])
 
@@ -58,19 +58,19 @@ class _Arrays:
         self.pieces: list[Bytes] = []
         self._size = 0
 
-    def add(self, array: NDArray[Any]) -> records.ArrayRecord:
+    def add(self, array: NDArray[Any]) -> ArrayRecord:
         vector = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel()
-        record = records.ArrayRecord.model_validate(
+        record = ArrayRecord.model_validate(
             {"dtype": vector.dtype.str[1:], "start": self._size, "length": len(vector)}
         )
-        padding = bytes(-vector.nbytes % records.ALIGNMENT)
+        padding = bytes(-vector.nbytes % ALIGNMENT)
         self.pieces += [vector.data, padding]
         self._size += vector.nbytes + len(padding)
         return record
 
 
-def _function_record(model: "Model", arrays: _Arrays) -> records.FunctionRecord:
-    return records.FunctionRecord(
+def _function_record(model: "Model", arrays: _Arrays) -> FunctionRecord:
+    return FunctionRecord(
         columns=[(column.name, column.kind) for column in model.columns],
         vector_lengths={column.name: column.length for column in model.columns if column.length},
         baseline=list(model.baseline),
@@ -81,15 +81,15 @@ def _function_record(model: "Model", arrays: _Arrays) -> records.FunctionRecord:
     )
 
 
-def _stage_record(stage: "Stage", arrays: _Arrays) -> records.StageRecord:
+def _stage_record(stage: "Stage", arrays: _Arrays) -> StageRecord:
     splits = {split: number for number, split in enumerate(used_splits(stage.trees))}
     used_tensors = dict.fromkeys(split.tensor for split in splits if isinstance(split, CtrSplit))
     tensors = {tensor: number for number, tensor in enumerate(used_tensors)}
     categories = set(used_categories(splits))
     oblivious = all(tree.divided is None for tree in stage.trees)
-    return records.StageRecord(
+    return StageRecord(
         numeric=[
-            records.NumericRecord(**vars(feature))
+            NumericRecord(**vars(feature))
             for feature in stage.space.numeric
             if not isinstance(feature, EstimatedFeature)
         ],
@@ -107,23 +107,23 @@ def _stage_record(stage: "Stage", arrays: _Arrays) -> records.StageRecord:
     )
 
 
-def _categorical_record(feature: CategoricalFeature, used: bool, arrays: _Arrays) -> records.CategoricalRecord:
+def _categorical_record(feature: CategoricalFeature, used: bool, arrays: _Arrays) -> CategoricalRecord:
     offsets, data = feature.levels.buffers
     offsets = offsets if used else offsets[:1]
-    return records.CategoricalRecord(
+    return CategoricalRecord(
         column=feature.column,
         offsets=arrays.add(offsets - offsets[0]),
         texts=arrays.add(data[offsets[0] : offsets[-1]]),
     )
 
 
-def _estimator_record(estimator: Estimator[Any], arrays: _Arrays) -> records.EstimatorRecord:
+def _estimator_record(estimator: Estimator[Any], arrays: _Arrays) -> EstimatorRecord:
     stored = {name: (arrays.add(array), list(array.shape)) for name, array in estimator.arrays().items()}
-    return records.EstimatorRecord(name=estimator.name, column=estimator.column.name, arrays=stored)
+    return EstimatorRecord(name=estimator.name, column=estimator.column.name, arrays=stored)
 
 
-def _table_record(tensor: Tensor, table: CtrTable, arrays: _Arrays) -> records.TableRecord:
-    return records.TableRecord(
+def _table_record(tensor: Tensor, table: CtrTable, arrays: _Arrays) -> TableRecord:
+    return TableRecord(
         categories=list(tensor.categories),
         float_splits=[("float", split.feature, split.border) for split in tensor.float_splits],
         one_hot_splits=[("one_hot", split.feature, split.code) for split in tensor.one_hot_splits],
@@ -135,7 +135,7 @@ def _table_record(tensor: Tensor, table: CtrTable, arrays: _Arrays) -> records.T
 
 def _split_record(
     split: Split, tensors: dict[Tensor, int]
-) -> records.FloatSplitRecord | records.OneHotSplitRecord | records.CtrSplitRecord:
+) -> FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord:
     if isinstance(split, FloatSplit):
         return "float", split.feature, split.border
     if isinstance(split, OneHotSplit):
@@ -147,7 +147,7 @@ def _joined(arrays: Iterable[NDArray[np.float64]]) -> NDArray[np.float64]:
     return np.concatenate([np.empty(0), *(array.ravel() for array in arrays)])
 
 
-def _json(record: records.Record) -> bytes:
+def _json(record: Record) -> bytes:
     # Python's spelling of a float is fixed by the language; pydantic's may change between releases.
     return json.dumps(record.model_dump(mode="json"), sort_keys=True, separators=(",", ":")).encode()
 

@@ -21,7 +21,7 @@ from gpu_core.model.model import Model, Stage
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.plan import Plan
 from gpu_core.presets.recipe import Member
-from gpu_core.presets.relay import Relay
+from gpu_core.presets.relay import MemberRuns
 from gpu_core.profile import combined
 
 if TYPE_CHECKING:
@@ -34,14 +34,14 @@ def train_members(
     plan: Plan,
     callbacks: Sequence[Callback],
     snapshot: Snapshot | None,
-    run: Callable[[Plan, Relay], TrainingResult],
+    run: Callable[[Plan, MemberRuns], TrainingResult],
 ) -> TrainingResult:
     """If a callback stops it, the finished members are averaged, or else the first is kept as far as it got."""
     recipe = plan.recipe
     assert recipe is not None
     for callback in callbacks:
         callback.on_start(plan)
-    relay, waiting = Relay(recipe, callbacks, snapshot), list(recipe.members)
+    relay, waiting = MemberRuns(recipe, callbacks, snapshot), list(recipe.members)
     results: list[TrainingResult] = []
     kept: list[tuple[Member, Stage]] = []
     while waiting and not relay.must_stop:

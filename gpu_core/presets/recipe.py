@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any, Literal
 
-from gpu_core.data.holdout import Split
+from gpu_core.data.holdout import RowSplit
 from gpu_core.data.table import InputColumn
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.defaults import default_learning_rate
@@ -40,7 +40,7 @@ _SEED_STEP = 1_000_003  # Neighbouring seeds share no member.
 class Recipe:
     members: tuple[Member, ...]
     deeper: tuple[Member, ...] = ()  # the same members, for data that the first could not exhaust
-    validation: Split | None = None  # of the learn rows; without it, every member grows all its `iterations`
+    validation: RowSplit | None = None  # of the learn rows; without it, every member grows all its `iterations`
 
     @property
     def varied(self) -> set[str]:
@@ -57,7 +57,7 @@ class Recipe:
         return [{**member, "iterations": count} for member in members[1:]]
 
 
-def shared_options(options: Options, facts: DataFacts, validation: Split | None) -> ResolvedOptions:
+def shared_options(options: Options, facts: DataFacts, validation: RowSplit | None) -> ResolvedOptions:
     """What all members have in common. The options that judge eval rows judge the validation rows instead."""
     given, validated = options.model_fields_set, validation is not None
     facts = replace(facts, has_eval=validated, eval_target_varies=validated)
@@ -76,7 +76,7 @@ def shared_options(options: Options, facts: DataFacts, validation: Split | None)
 
 
 def write_recipe(
-    given: set[str], shared: ResolvedOptions, columns: Sequence[InputColumn], validation: Split | None
+    given: set[str], shared: ResolvedOptions, columns: Sequence[InputColumn], validation: RowSplit | None
 ) -> Recipe:
     varied: dict[str, Sequence[float]] = {"rsm": _WIDE_RSM if len(columns) >= _WIDE else _RSM, "border_count": _BORDERS}
     categories = sum(column.kind == "categorical" for column in columns)

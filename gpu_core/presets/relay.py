@@ -8,15 +8,15 @@ from itertools import islice
 from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.history import History, IterationRecord
-from gpu_core.boosting.pace import Pace
+from gpu_core.boosting.pace import TimeEstimator
 from gpu_core.boosting.snapshots import Snapshot
-from gpu_core.boosting.steps import Step
+from gpu_core.boosting.steps import TreeUpdate
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.presets.recipe import Recipe
 
 
-class Relay(Snapshot, Callback):
+class MemberRuns(Snapshot, Callback):
     """Each member's run takes it as its snapshot and its only callback, after `begin`."""
 
     def __init__(self, recipe: Recipe, callbacks: Sequence[Callback], whole: Snapshot | None) -> None:
@@ -28,7 +28,7 @@ class Relay(Snapshot, Callback):
         self._saved_steps = whole.copy().steps() if whole else iter(())
         self._first_tree = self._own_trees = self._later_trees = 0
         self._first_second = 0.0
-        self._pace = Pace()  # over all members, whose trees differ in cost
+        self._pace = TimeEstimator()  # over all members, whose trees differ in cost
         self._owes_record = False
 
     def begin(self, options: ResolvedOptions, later_trees: int) -> None:
@@ -55,10 +55,10 @@ class Relay(Snapshot, Callback):
         if self._whole is not None and self._first_tree == 0:
             self._whole.bind(data, json.dumps([self._recipe.members, self._recipe.deeper], sort_keys=True))
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[TreeUpdate]:
         return islice(self._saved_steps, len(self.records))
 
-    def add(self, step: Step, record: IterationRecord) -> None:
+    def add(self, step: TreeUpdate, record: IterationRecord) -> None:
         iteration, elapsed = self._first_tree + record.iteration, self._first_second + record.elapsed_seconds
         self._pace.add(elapsed - (self.all_records[-1].elapsed_seconds if self.all_records else 0.0))
         remaining = record.remaining_seconds + (self._pace.seconds_left(self._later_trees) if self._later_trees else 0)

@@ -5,7 +5,7 @@ from gpu_core.data.copies import Copies
 from gpu_core.data.folds import Fold, split_fold
 from gpu_core.data.group_checks import ranking_data_problems
 from gpu_core.data.groups import Pairs
-from gpu_core.data.holdout import Split
+from gpu_core.data.holdout import RowSplit
 from gpu_core.data.roles import Roles
 from gpu_core.data.table import Rows
 from gpu_core.data.task import Task, encode_targets
@@ -21,7 +21,7 @@ _JUDGING = ("use_best_model", "early_stopping_rounds", "od_type", "od_pval", "od
 
 def validation_split(
     rows: Rows, roles: Roles, task: Task, options: Options, pairs: Pairs | None, copies: Copies
-) -> Split | None:
+) -> RowSplit | None:
     """The last of some folds, so groups stay whole and the latest rows are taken. None if they could judge nothing."""
     asked = [name for name in _JUDGING if name in options.model_fields_set and getattr(options, name)]
     if not asked and (options.use_best_model is False or len(rows) < _FEWEST_ROWS):
@@ -35,7 +35,7 @@ def validation_split(
 
 def _last_fold(
     rows: Rows, roles: Roles, task: Task, options: Options, pairs: Pairs | None, copies: Copies
-) -> Split | None:
+) -> RowSplit | None:
     folds = 10 if len(rows) >= _PLENTY_OF_ROWS else 5
     last, has_time = Fold(folds - 1, folds), bool(options.has_time)
     try:

@@ -29,7 +29,7 @@ class Cluster(Protocol):
         """Hand each message to the server of that number, all at once, and return the replies in the same order."""
 
 
-class Order(NamedTuple):
+class Call(NamedTuple):
     """A message is any number of these, pickled one after another."""
 
     role: Role
@@ -43,17 +43,17 @@ class Reply(NamedTuple):
     profile: Profile | None = None  # of this message alone
 
 
-class Line:
+class Connection:
     def __init__(self, cluster: Cluster, profiler: Profiler | None) -> None:
         self.everyone = range(cluster.size)
         self._round_trips = self._bytes = 0
         self._cluster, self._profiler = cluster, profiler
         self._queued: list[list[bytes]] = [[] for _ in self.everyone]
 
-    def team(self, role: Role, shards: Sequence[int] | None = None) -> "RemoteTeam":
-        return RemoteTeam(self, role, self.everyone if shards is None else shards)
+    def team(self, role: Role, shards: Sequence[int] | None = None) -> "RemoteCommunicator":
+        return RemoteCommunicator(self, role, self.everyone if shards is None else shards)
 
-    def queue(self, order: Order, shards: Sequence[int]) -> None:
+    def queue(self, order: Call, shards: Sequence[int]) -> None:
         """It is pickled at once, since the caller may go on to change its arrays."""
         pickled = pickle.dumps(order, pickle.HIGHEST_PROTOCOL)
         for shard in shards:
@@ -85,16 +85,16 @@ class Line:
         return [reply.result for reply in replies]
 
 
-class RemoteTeam:
-    def __init__(self, line: Line, role: Role, shards: Sequence[int]) -> None:
+class RemoteCommunicator:
+    def __init__(self, line: Connection, role: Role, shards: Sequence[int]) -> None:
         self._line, self._shards = line, shards
         self._role: Role = role
 
     def tell(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
-        self._line.queue(Order(self._role, step.__name__, arguments), self._shards)
+        self._line.queue(Call(self._role, step.__name__, arguments), self._shards)
         if self._line.is_long(self._shards[0]):
             self._line.flush(self._shards)
 
     def ask(self, step: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
-        self._line.queue(Order(self._role, step.__name__, arguments), self._shards)
+        self._line.queue(Call(self._role, step.__name__, arguments), self._shards)
         return self._line.flush(self._shards)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Backend
 from gpu_core.boosting.dataset import Dataset
-from gpu_core.boosting.part import Part
+from gpu_core.boosting.part import ShardData
 from gpu_core.boosting.set_up import level_scorer, new_shard, whole_shard
 from gpu_core.boosting.shard import Shard
 from gpu_core.ctrs.columns import CtrColumns
@@ -22,14 +22,14 @@ from gpu_core.data.compressed_index import CompressedIndex, permuted_indexes
 from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.data.rereading import reread
 from gpu_core.data.table import Rows, Table
-from gpu_core.memory import check_card
+from gpu_core.memory import check_device_memory
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.structure import Tensor, Tree
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.profile import Profiler
 from gpu_core.sharding.row_sums import OwnSums
 from gpu_core.share import WHOLE, Share
-from gpu_core.trees.columns import Columns
+from gpu_core.trees.columns import CandidateColumns
 from gpu_core.trees.levels import LevelScorer
 
 # Opens the table that was planned on, and the eval set if there is one.
@@ -56,7 +56,7 @@ class ShardHost:
         self._backend = self.profiler.as_backend() if self.profiler else self._device
         self._ctrs: defaultdict[int, list[FeatureCtrs]] = defaultdict(list)
         self._permuted: dict[int, NDArray[np.uint8]] = {}
-        self._dealt: tuple[Part, Sequence[RowNumbers]] | None = None
+        self._dealt: tuple[ShardData, Sequence[RowNumbers]] | None = None
         self._data: Dataset | None = None
         self.shard: Shard | None = None
         self.sums: OwnSums | None = None
@@ -65,7 +65,7 @@ class ShardHost:
     def plugin_digests(self, options: ResolvedOptions) -> dict[str, str]:
         return options.plugin_digests()
 
-    def take_part(self, part: Part, rows: Sequence[RowNumbers]) -> None:
+    def take_part(self, part: ShardData, rows: Sequence[RowNumbers]) -> None:
         self._dealt = part, rows
 
     def take_ctrs(self, kind: int, ctrs: FeatureCtrs) -> None:
@@ -79,13 +79,13 @@ class ShardHost:
     def load_part(self, outline: QuantizedFeatures, one_hot: Sequence[int], kinds: Sequence[CtrColumns]) -> None:
         assert self._dealt is not None
         (part, rows), self._dealt, backend = self._dealt, None, self._backend
-        check_card(part, outline, one_hot, WHOLE, backend.free_bytes())
+        check_device_memory(part, outline, one_hot, WHOLE, backend.free_bytes())
         with self._reading(outline, rows) as features:
             index = CompressedIndex(backend, features, one_hot, len(part.learn_rows))
             permuted = permuted_indexes(backend, features, len(part.learn_rows))
         del features, rows  # The numbers of the rows are a tenth of what a shard holds.
         simple = [SimpleCtrs.joined(backend, columns, self._ctrs.pop(kind)) for kind, columns in enumerate(kinds)]
-        self.shard = new_shard(backend, part, WHOLE, partial(Columns, index, simple, None, permuted))
+        self.shard = new_shard(backend, part, WHOLE, partial(CandidateColumns, index, simple, None, permuted))
         self.sums = OwnSums(self.shard)
 
     def take_whole(self, data: Dataset, rows: Sequence[RowNumbers]) -> None:

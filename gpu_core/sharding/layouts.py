@@ -1,4 +1,4 @@
-"""The two ways to spread a training over a cluster: by rows, and by features."""
+"""The two ways to distribute a training over a cluster: by rows, and by features."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,10 +7,10 @@ import numpy as np
 
 from gpu_core.backends.interface import Backend
 from gpu_core.boosting.dataset import Dataset
-from gpu_core.boosting.part import part_of
+from gpu_core.boosting.part import some_rows
 from gpu_core.boosting.set_up import ctr_inputs, level_scorer
 from gpu_core.boosting.shards import Shards
-from gpu_core.boosting.team import Alone
+from gpu_core.boosting.team import LocalCommunicator
 from gpu_core.ctrs.budget import combination_places
 from gpu_core.ctrs.simple import FeatureCtrs, SimpleCtrs
 from gpu_core.data.compressed_index import CompressedIndex, permuted_indexes
@@ -19,14 +19,14 @@ from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.structure import Tensor, Tree
 from gpu_core.objectives.described import name_in
 from gpu_core.options.resolved import ResolvedOptions
-from gpu_core.sharding.cluster import Line
+from gpu_core.sharding.cluster import Connection
 from gpu_core.sharding.host import RowNumbers, ShardHost
 from gpu_core.sharding.row_sums import RowSums
 from gpu_core.share import Share
-from gpu_core.trees.columns import Columns
+from gpu_core.trees.columns import CandidateColumns
 
 
-def spread(data: Dataset, backend: Backend, line: Line) -> Shards:
+def distribute(data: Dataset, backend: Backend, line: Connection) -> Shards:
     """`data` reads its features on demand, and `backend` is the coordinator's own."""
     line.team("host").ask(ShardHost.start, data.options.detailed_profile)
     _check_plugins(data.options, line)
@@ -35,7 +35,7 @@ def spread(data: Dataset, backend: Backend, line: Line) -> Shards:
     return shards
 
 
-def gather(data: Dataset, line: Line, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
+def collect_ctr_tables(data: Dataset, line: Connection, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
     """The trees' CTR tables. The shards then give up their rows."""
     if data.options.data_partition == "DocParallel":
         tables = data.ctr_tables(trees)
@@ -45,7 +45,7 @@ def gather(data: Dataset, line: Line, trees: Sequence[Tree]) -> Mapping[Tensor, 
     return tables
 
 
-def _check_plugins(options: ResolvedOptions, line: Line) -> None:
+def _check_plugins(options: ResolvedOptions, line: Connection) -> None:
     """Shards on other machines load a plug-in from their own installation."""
     own = options.plugin_digests()
     for theirs in line.team("host").ask(ShardHost.plugin_digests, options) if own else ():
@@ -55,7 +55,7 @@ def _check_plugins(options: ResolvedOptions, line: Line) -> None:
             )
 
 
-def _by_features(data: Dataset, line: Line) -> Shards:
+def _by_features(data: Dataset, line: Connection) -> Shards:
     rows = _row_numbers(data, range(data.learn_count), range(data.learn_count, len(data.target)))
     for feature, bins in data.features.permuted.items():
         line.team("host").ask(ShardHost.take_permuted, feature, bins)
@@ -66,12 +66,12 @@ def _by_features(data: Dataset, line: Line) -> Shards:
     return Shards(line.team("shard"), line.team("scorer"), None)
 
 
-def _by_rows(data: Dataset, backend: Backend, line: Line) -> Shards:
+def _by_rows(data: Dataset, backend: Backend, line: Connection) -> Shards:
     assert not data.ordered and not (data.ctr_features and data.ctrs.combinations)
     all_rows = range(data.learn_count), range(data.learn_count, len(data.target))
     runs = [[_run(data, rows, Share(shard, len(line.everyone))) for rows in all_rows] for shard in line.everyone]
     for shard, own in enumerate(runs):
-        line.team("host", [shard]).ask(ShardHost.take_part, part_of(data, *own), _row_numbers(data, *own))
+        line.team("host", [shard]).ask(ShardHost.take_part, some_rows(data, *own), _row_numbers(data, *own))
         for feature, bins in data.features.permuted.items():
             own_bins = np.hstack([bins[:, run.start : run.stop] for run in own])
             line.team("host", [shard]).ask(ShardHost.take_permuted, feature, own_bins)
@@ -79,14 +79,14 @@ def _by_rows(data: Dataset, backend: Backend, line: Line) -> Shards:
     outline, one_hot = data.features.outline(), data.one_hot_features
     line.team("host").ask(ShardHost.load_part, outline, one_hot, [ctrs.packs.columns for ctrs in simple])
 
-    columns = Columns(
+    columns = CandidateColumns(
         CompressedIndex(backend, outline, one_hot, 0), simple, None, permuted_indexes(backend, outline, 0)
     )
     sums = RowSums(backend, columns, line.team("sums"), data.statistics, 2 ** max(0, data.options.depth - 1))
-    return Shards(line.team("shard"), Alone(level_scorer(data, sums)), sums)
+    return Shards(line.team("shard"), LocalCommunicator(level_scorer(data, sums)), sums)
 
 
-def _deal_ctrs(data: Dataset, backend: Backend, line: Line, runs: Sequence[Sequence[range]]) -> list[SimpleCtrs]:
+def _deal_ctrs(data: Dataset, backend: Backend, line: Connection, runs: Sequence[Sequence[range]]) -> list[SimpleCtrs]:
     """An ordered statistic needs its whole column, so no shard could compute it. Returns them of no rows."""
     combination_places(backend, data.options, data.ctrs, max(sum(map(len, own)) for own in runs))
     outlines = []

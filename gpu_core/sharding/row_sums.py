@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from gpu_core.backends.interface import Array, Backend
 from gpu_core.boosting.pair_shard import PairShard
 from gpu_core.boosting.shard import Shard
-from gpu_core.boosting.team import Team
-from gpu_core.trees.candidates import Batch
-from gpu_core.trees.columns import Columns
+from gpu_core.boosting.team import Communicator
+from gpu_core.trees.candidates import ColumnBatch
+from gpu_core.trees.columns import CandidateColumns
 from gpu_core.trees.histograms import Histograms
 
 Longs = NDArray[np.int64]
@@ -41,19 +41,19 @@ class OwnSums:
     def bucket_pairs(self, name: Hashable, first: int, end: int, scale: float) -> Longs:
         return self._backend.download(cast(PairShard, self._shard).bucket_pairs(self._batch(name), first, end, scale))
 
-    def _batch(self, name: Hashable) -> Batch:
+    def _batch(self, name: Hashable) -> ColumnBatch:
         return next(batch for batch in self._shard.columns.batches((), self._shard.searched, {}) if batch.name == name)
 
 
 class RowSums:
     """The coordinator's side. Its `columns` have no rows, and only describe the candidates."""
 
-    def __init__(self, backend: Backend, columns: Columns, shards: Team, statistics: int, most_nodes: int) -> None:
+    def __init__(self, backend: Backend, columns: CandidateColumns, shards: Communicator, statistics: int, most_nodes: int) -> None:
         self.backend, self.columns = backend, columns
         self._shards = shards
         self._histograms = Histograms(backend, statistics, most_nodes)
 
-    def level_histograms(self, batch: Batch, node_count: int) -> Iterator[Array]:
+    def level_histograms(self, batch: ColumnBatch, node_count: int) -> Iterator[Array]:
         for part, first_node, from_parents in self._histograms.parts(batch, node_count):
             # Half a level is enough beside its parents.
             built = self._total(self._shards.ask(OwnSums.level_part, batch.name, node_count, first_node, from_parents))
@@ -65,10 +65,10 @@ class RowSums:
     def keep_histograms(self, names: Container[Hashable]) -> None:
         self._histograms.keep_only(names)
 
-    def node_histograms(self, batch: Batch, nodes: Longs, room: Array) -> Array:
+    def node_histograms(self, batch: ColumnBatch, nodes: Longs, room: Array) -> Array:
         return self._total(self._shards.ask(OwnSums.node_histograms, batch.name, nodes, tuple(room.shape)))
 
-    def bucket_pairs(self, batch: Batch, first: int, end: int, scale: float) -> Array:
+    def bucket_pairs(self, batch: ColumnBatch, first: int, end: int, scale: float) -> Array:
         return self._total(self._shards.ask(OwnSums.bucket_pairs, batch.name, first, end, scale))
 
     def _total(self, parts: list[Longs]) -> Array:

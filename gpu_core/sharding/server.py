@@ -5,9 +5,9 @@ import pickle
 import traceback
 from contextlib import nullcontext, suppress
 
-from gpu_core.backends.cuda.full_card import CardIsFull, is_from_full_card
+from gpu_core.backends.cuda.full_card import DeviceOutOfMemory, is_device_out_of_memory
 from gpu_core.backends.interface import Backend
-from gpu_core.sharding.cluster import Order, Reply
+from gpu_core.sharding.cluster import Call, Reply
 from gpu_core.sharding.host import OpenTables, ShardHost
 from gpu_core.sharding.packing import Packed, pack
 
@@ -30,7 +30,7 @@ class ShardServer:
     def _run(self, message: Packed) -> Reply:
         host, orders, result = self._host, io.BytesIO(message), None
         while orders.tell() < len(message):
-            order: Order = pickle.load(orders)
+            order: Call = pickle.load(orders)
             stage = "set_up" if order.role == "host" else "host_logic"
             with host.profiler.stage(stage) if host.profiler else nullcontext():
                 member = host if order.role == "host" else getattr(host, order.role)
@@ -45,8 +45,8 @@ def _portable(error: Exception) -> Exception:
         with suppress(Exception):
             pickle.loads(pickle.dumps(error))
             return error
-    if is_from_full_card(error):
-        return CardIsFull(f"A shard needs more than the card has: {error}")
+    if is_device_out_of_memory(error):
+        return DeviceOutOfMemory(f"A shard needs more than the card has: {error}")
     if isinstance(error, MemoryError):
         return MemoryError(str(error))
     if isinstance(error, OSError):

@@ -10,7 +10,7 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
 from gpu_core.tables.columns.kinds import is_ready
 from gpu_core.tables.columns.readers import ColumnReader, lists_given_a_type
-from gpu_core.tables.columns.verdicts import Judge, Verdict
+from gpu_core.tables.columns.verdicts import TypeInference, InferredType
 from gpu_core.tables.matching import match_names
 from gpu_core.tables.options import SettableType
 from gpu_core.tables.spellings import Spellings
@@ -36,7 +36,7 @@ class Conversion:
         }
         self.names = match_names(types, table.names)  # what the table calls each column
         self._readers = self._new_readers()
-        self._verdicts: dict[str, Verdict] | None = None
+        self._verdicts: dict[str, InferredType] | None = None
         self._empty_rows = 0
 
     def batches(self, size: int) -> Iterator[tuple[pa.Table, pa.Table]]:
@@ -87,7 +87,7 @@ class Conversion:
             columns = {name: reader.first_reading(rows[self.names[name]]) for name, reader in readers}
             surveys = [reader.survey for _, reader in readers if reader.survey]
             if faulty := [survey for survey in surveys if survey.best.strays or survey.mixes_currencies]:
-                judge = Judge([], self._options, self._settled)
+                judge = TypeInference([], self._options, self._settled)
                 return columns, [problem for survey in faulty for problem in judge.verdict(survey).problems]
             if not any(survey.is_ambiguous for survey in surveys):
                 return columns, []
@@ -98,7 +98,7 @@ class Conversion:
         spellings = {name: verdict.spelling for name, verdict in self._verdicts.items()}
         return {name: each.final_reading(rows[self.names[name]], spellings.get(name, "")) for name, each in readers}, []
 
-    def _survey_whole_table(self) -> dict[str, Verdict]:
+    def _survey_whole_table(self) -> dict[str, InferredType]:
         self._readers = self._new_readers()
         surveyed = {name: reader for name, reader in self._readers.items() if reader.survey}
         for batch in self._table.batches():
@@ -106,7 +106,7 @@ class Conversion:
                 reader.first_reading(pa.chunked_array([batch[self.names[name]]]))
         surveys = [reader.survey for reader in surveyed.values() if reader.survey]
         spelled = [reader.survey for reader in surveyed.values() if reader.survey and reader.is_spelled]
-        judge = Judge(spelled, self._options, self._settled)
+        judge = TypeInference(spelled, self._options, self._settled)
         return {survey.name: judge.verdict(survey) for survey in surveys}
 
 

@@ -15,7 +15,7 @@ from gpu_core.tables.accents import composed
 from gpu_core.tables.columns.families import DATES, NUMBERS, Family
 from gpu_core.tables.columns.kinds import type_of
 from gpu_core.tables.columns.readers import ColumnReader, inheriting, lists_given_a_type
-from gpu_core.tables.columns.verdicts import Judge, Verdict
+from gpu_core.tables.columns.verdicts import TypeInference, InferredType
 from gpu_core.tables.columns.yes_no import YesNoWatch
 from gpu_core.tables.options import ReadOptions, SettableType
 from gpu_core.tables.sizes import map_columns, row_groups
@@ -110,12 +110,12 @@ def _yes_no_watch(name: str, origin: str | None, last: Settled) -> YesNoWatch | 
     return YesNoWatch(is_settled=is_settled) if origin is None or (origin == _INHERITED and is_settled) else None
 
 
-def _judge(readers: Sequence[ColumnReader], options: ReadOptions, earlier: Spellings) -> dict[str, Verdict]:
-    judge = Judge([reader.survey for reader in readers if reader.survey and reader.is_spelled], options, earlier)
-    return {reader.name: judge.verdict(reader.survey) if reader.survey else Verdict("") for reader in readers}
+def _judge(readers: Sequence[ColumnReader], options: ReadOptions, earlier: Spellings) -> dict[str, InferredType]:
+    judge = TypeInference([reader.survey for reader in readers if reader.survey and reader.is_spelled], options, earlier)
+    return {reader.name: judge.verdict(reader.survey) if reader.survey else InferredType("") for reader in readers}
 
 
-def _reason(origin: str | None, verdict: Verdict) -> str:
+def _reason(origin: str | None, verdict: InferredType) -> str:
     return " ".join(filter(None, (origin, verdict.reason))) or "The file stores it with this type."
 
 
@@ -133,7 +133,7 @@ def _unknown_columns(names: Sequence[str], chosen: Iterable[str]) -> list[Proble
     ]
 
 
-def _problems(verdicts: Mapping[str, Verdict], origins: Mapping[str, str]) -> list[Problem]:
+def _problems(verdicts: Mapping[str, InferredType], origins: Mapping[str, str]) -> list[Problem]:
     problems: list[Problem] = []
     for name, verdict in verdicts.items():
         problems += verdict.problems
@@ -143,7 +143,7 @@ def _problems(verdicts: Mapping[str, Verdict], origins: Mapping[str, str]) -> li
 
 
 def _spellings(
-    readers: Sequence[ColumnReader], verdicts: Mapping[str, Verdict], options: ReadOptions, earlier: Spellings
+    readers: Sequence[ColumnReader], verdicts: Mapping[str, InferredType], options: ReadOptions, earlier: Spellings
 ) -> Spellings:
     """A column keeps its earlier spelling until a file shows another."""
 

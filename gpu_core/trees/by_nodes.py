@@ -14,31 +14,31 @@ from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shards import Shards
 from gpu_core.model.structure import CtrSplit, CtrType, Tensor
 from gpu_core.randomness import Purpose, stream_key
-from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.candidates import ColumnBatch, Candidate
 from gpu_core.trees.feature_weights import FeatureWeights
 from gpu_core.trees.gains import best_gains, size_penalties
-from gpu_core.trees.node_scorer import Node, NodeScorer, Scored, Scoring
+from gpu_core.trees.node_scorer import Node, NodeScorer, ScoredNodes, NodeScoring
 from gpu_core.trees.sampling import Sampling
 
 
-class _Offer(NamedTuple):
+class _NodeSplit(NamedTuple):
     """A node's best split. Offers sort by falling gain, and then by their place in the tree."""
 
     loss: float  # minus the gain
     path: int
     node: Node
-    choice: Choice
+    choice: Candidate
 
 
 class _Shape:
     """A tree as it grows, in the terms of `Tree`."""
 
     def __init__(self) -> None:
-        self.choices: list[Choice] = []
+        self.choices: list[Candidate] = []
         self.divided: list[int] = []
         self._leaves = {1: 0}  # by path
 
-    def add(self, offer: _Offer) -> None:
+    def add(self, offer: _NodeSplit) -> None:
         self.choices.append(offer.choice)
         self.divided.append(self._leaves[offer.path])
         self._leaves[2 * offer.path], self._leaves[2 * offer.path + 1] = self.divided[-1], len(self.divided)
@@ -65,7 +65,7 @@ class NodeSearch:
             most_nodes = min(most_nodes, 2 * self._options.max_leaves)
         self._scorer = NodeScorer(data, shards, shards.sums, batches, most_nodes)
 
-    def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> tuple[list[Choice], list[int]]:
+    def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> tuple[list[Candidate], list[int]]:
         """Search on the sample that the shards have drawn. Returns the splits, and the leaf that each divides."""
         options, shape = self._options, _Shape()
         rule = ScoreRule(
@@ -77,13 +77,13 @@ class NodeSearch:
             l2=self._data.l2[permutation : permutation + 1],
         )
         noise_key = stream_key(options.random_seed, Purpose.NOISE, tree)
-        scoring = Scoring(self._batches[permutation], rule, sampling.noise, noise_key)
+        scoring = NodeScoring(self._batches[permutation], rule, sampling.noise, noise_key)
         grow = self._grow_by_gain if options.grow_policy == "Lossguide" else self._grow_by_level
         if options.depth:
             grow(shape, scoring, stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree))
         return shape.choices, shape.divided
 
-    def note_used(self, choice: Choice) -> bool:
+    def note_used(self, choice: Candidate) -> bool:
         """Lift the size penalty of the split's CTR table. Returns whether that changed any."""
         split = choice.split
         if not isinstance(split, CtrSplit) or split.ctr.type in self._in_model.get(split.tensor, ()):
@@ -105,7 +105,7 @@ class NodeSearch:
             return np.ones(len(self._features))
         return np.concatenate([weights.of(batch) for batch in self._batches[0]])
 
-    def _grow_by_level(self, shape: _Shape, scoring: Scoring, key: np.uint64) -> None:
+    def _grow_by_level(self, shape: _Shape, scoring: NodeScoring, key: np.uint64) -> None:
         nodes, winners = self._scorer.score_root(scoring)
         while nodes:
             taken, waiting = [], deque(self._offers((nodes, winners), key))
@@ -119,7 +119,7 @@ class NodeSearch:
                 return
             nodes, winners = self._divide(scoring, taken)
 
-    def _grow_by_gain(self, shape: _Shape, scoring: Scoring, key: np.uint64) -> None:
+    def _grow_by_gain(self, shape: _Shape, scoring: NodeScoring, key: np.uint64) -> None:
         """The best offer is taken each time, but likely ones are divided ahead, together, to make few calls.
 
         Nothing that a node offers depends on when it was scored, so that changes no tree.
@@ -127,8 +127,8 @@ class NodeSearch:
         last_depth, most_splits = self._options.depth - 1, self._options.max_leaves - 1
         queue = self._offers(self._scorer.score_root(scoring), key)
         divided: set[int] = set()
-        rounds: list[Scored] = []
-        ahead: dict[int, _Offer] = {}  # by path
+        rounds: list[ScoredNodes] = []
+        ahead: dict[int, _NodeSplit] = {}  # by path
         while queue:
             offer = heapq.heappop(queue)
             shape.add(offer)
@@ -146,16 +146,16 @@ class NodeSearch:
                 if path in ahead:
                     heapq.heappush(queue, ahead[path])
 
-    def _divide(self, scoring: Scoring, offers: Sequence[_Offer]) -> Scored:
+    def _divide(self, scoring: NodeScoring, offers: Sequence[_NodeSplit]) -> ScoredNodes:
         return self._scorer.divide(scoring, [offer.node for offer in offers], [offer.choice for offer in offers])
 
-    def _offers(self, scored: Scored, key: np.uint64) -> list[_Offer]:
+    def _offers(self, scored: ScoredNodes, key: np.uint64) -> list[_NodeSplit]:
         """Of the nodes that gain by a split, in order."""
         nodes, winners = scored
         depths = np.array([node.depth for node in nodes], np.int64)
         best = best_gains(winners, depths, self._penalties, self._weights, self._features, self._options.rsm, key)
         return [
-            _Offer(-gain, node.path, node, self._choice(column, bin))
+            _NodeSplit(-gain, node.path, node, self._choice(column, bin))
             for node, gain, column, bin in zip(nodes, *(array.tolist() for array in best), strict=True)
             if gain
         ]
@@ -167,7 +167,7 @@ class NodeSearch:
         return size_penalties(sizes, most_keys, self._options.model_size_reg)
 
 
-def _choice(batches: Sequence[Batch], column: int, bin: int) -> Choice:
+def _choice(batches: Sequence[ColumnBatch], column: int, bin: int) -> Candidate:
     for batch in batches:
         if column < len(batch.features):
             break

@@ -11,7 +11,7 @@ from gpu_core.backends.interface import ColumnGroups
 from gpu_core.model.structure import Split, Tensor
 
 
-class Choice(NamedTuple):
+class Candidate(NamedTuple):
     """A split, and its number among the splits of its column."""
 
     split: Split
@@ -19,12 +19,12 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class ColumnBatch:
     """Columns that are scored together."""
 
     name: Hashable  # the same from one level to the next exactly when the columns are
     columns: ColumnGroups
-    choice: Callable[[int, int], Choice]  # from a column and a bin
+    choice: Callable[[int, int], Candidate]  # from a column and a bin
     features: NDArray[np.uint64]  # [columns]: those with the same number are kept or left out together by `rsm`
     # [columns]: the keys that a CTR's table would add to the model; 0 for other columns, and once the table is in it.
     table_sizes: NDArray[np.int64]

@@ -5,30 +5,30 @@ from dataclasses import dataclass
 from itertools import chain
 
 from gpu_core.backends.interface import BinTest
-from gpu_core.ctrs.combinations import Combinations
+from gpu_core.ctrs.combinations import TreeCtrs
 from gpu_core.ctrs.packs import InModel
 from gpu_core.ctrs.simple import SimpleCtrs
 from gpu_core.data.compressed_index import CompressedIndex
 from gpu_core.model.structure import CtrSplit, Split
-from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.candidates import ColumnBatch, Candidate
 
 
 @dataclass(frozen=True)
-class Columns:
+class CandidateColumns:
     index: CompressedIndex
     simple: Sequence[SimpleCtrs]
-    combinations: Combinations | None
+    combinations: TreeCtrs | None
     permuted: Sequence[CompressedIndex] = ()  # the estimated features that see the target
 
     def start_tree(self) -> None:
         if self.combinations:
             self.combinations.start_tree()
 
-    def batches(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Batch]:
+    def batches(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[ColumnBatch]:
         """The candidates for the level after these splits, in the order in which they win ties."""
         return chain.from_iterable(self.by_rank(splits, permutation, in_model))
 
-    def by_rank(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Iterable[Batch]]:
+    def by_rank(self, splits: Sequence[Split], permutation: int, in_model: InModel) -> Iterator[Iterable[ColumnBatch]]:
         """The same, a kind of column at a time. Shards that share the columns have the same kinds, perhaps empty."""
         yield from self.index.batches
         if self.permuted:
@@ -39,7 +39,7 @@ class Columns:
             combined = [split for split in splits if self.index.may_combine(split)]
             yield from self.combinations.by_base(combined, permutation, in_model)
 
-    def tests(self, choice: Choice, permutations: Sequence[int]) -> Iterator[BinTest]:
+    def tests(self, choice: Candidate, permutations: Sequence[int]) -> Iterator[BinTest]:
         """The split on each permutation. Each test must be used before the next is asked for."""
         split = choice.split
         if not isinstance(split, CtrSplit):

@@ -7,7 +7,7 @@ from gpu_core.jit import kernel
 
 
 @kernel
-def descend(counts: Longs, shares: Floats, first: bool, wanted: Floats, below: Longs, prefixes: Words) -> Longs:
+def _next_digit(counts: Longs, shares: Floats, first: bool, wanted: Floats, below: Longs, prefixes: Words) -> Longs:
     """Append to each prefix the digit at which a cell's weight reaches `wanted`. Returns the weight at that digit.
 
     `counts` is [cells, digits], and `below` the weight of all lower keys. The first call sets `wanted` from `shares`.

@@ -16,7 +16,7 @@ from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.objectives.quantiles import REACHED
-from gpu_core.trees.digits import descend
+from gpu_core.trees.digits import _next_digit
 
 _KEY_BITS = 32
 _SIGN = np.uint32(1 << 31)
@@ -41,7 +41,7 @@ def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Callable[
         digit = Digit(shift, bits, scale, by_residual=relative and not reweighted, by_target=reweighted)
         counts = pool(shards.total(Shard.count_residuals, prefixes, digit))
         first = shift + bits == _KEY_BITS
-        equal = descend(
+        equal = _next_digit(
             counts.reshape(-1, 1 << bits), alphas * REACHED, first, wanted.ravel(), below.ravel(), prefixes.ravel()
         )
     keys = np.where(wanted > 0, prefixes, _SIGN)

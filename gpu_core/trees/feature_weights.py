@@ -13,7 +13,7 @@ from gpu_core.data.compressed_index import ONE_HOT_NAMES
 from gpu_core.data.dates import recurs
 from gpu_core.data.quantized import QuantizedFeatures
 from gpu_core.model.structure import Tensor
-from gpu_core.trees.candidates import Batch
+from gpu_core.trees.candidates import ColumnBatch
 
 
 class FeatureWeights:
@@ -30,7 +30,7 @@ class FeatureWeights:
     def matter(self) -> bool:
         return any(weight != 1 for weight in self._numeric + self._categorical)
 
-    def of(self, batch: Batch) -> NDArray[np.float64]:
+    def of(self, batch: ColumnBatch) -> NDArray[np.float64]:
         """Each column's weight. A combination's is the product of its features'."""
         if batch.tensors:
             weights = np.array([self._of_tensor(tensor) for tensor in batch.tensors])

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from gpu_core.backends.interface import Array, Backend
-from gpu_core.trees.candidates import Batch
+from gpu_core.trees.candidates import ColumnBatch
 
 # No batch's histograms take more than this, and once those that are kept do, no more are kept. A level is then built
 # some nodes at a time, or without subtraction. That costs speed and changes no score.
@@ -31,7 +31,7 @@ class Histograms:
             buffer, _ = self._kept.pop(name)
             self._spare[buffer.shape[1]].append(buffer)
 
-    def parts(self, batch: Batch, node_count: int) -> Iterator[tuple[Array, int, bool]]:
+    def parts(self, batch: ColumnBatch, node_count: int) -> Iterator[tuple[Array, int, bool]]:
         """Where to build the batch's histograms, in order, with `Backend.build_histograms`'s last two arguments.
 
         The caller must fill them all before it asks for another batch's. Each part lies where the last one did.

@@ -13,7 +13,7 @@ from gpu_core.backends.cpu.leaf_steps import start_walk, step_leaves
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.backends.interface import Array, LeafScales
 from gpu_core.backends.loss_kinds import leaf_terms
-from gpu_core.backends.walks import Method, StepRule, Walk
+from gpu_core.backends.walks import Method, StepRule, LeafState
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
@@ -77,7 +77,7 @@ class LeafEstimator:
         if self.resident and pool is unpooled:
             return self.resident.backend.download(self.queue_values(self.resident, leaf_count))
 
-        def sum_trial(walk: Walk, scales: LeafScales) -> None:
+        def sum_trial(walk: LeafState, scales: LeafScales) -> None:
             walk.trial_sums = pool(self._shards.total(Shard.sum_leaves, walk.trial, walk.active, scales))
 
         weights = np.empty((0, 0)) if self._newton else pool(self.weigh(None, leaf_count))
@@ -94,9 +94,9 @@ class LeafEstimator:
 
     def _walk(
         self,
-        walk: Walk,
-        sum_trial: Callable[[Walk, LeafScales], None],
-        step: Callable[[Walk, StepRule, bool, bool], bool],
+        walk: LeafState,
+        sum_trial: Callable[[LeafState, LeafScales], None],
+        step: Callable[[LeafState, StepRule, bool, bool], bool],
     ) -> Array:
         """Backtracking takes one more pass over the rows, to judge the last step."""
         steps = self._data.options.leaf_estimation_iterations

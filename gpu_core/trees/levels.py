@@ -11,7 +11,7 @@ from gpu_core.backends.cpu.picks import best_column
 from gpu_core.backends.interface import Array, ColumnGroups, ScoreRule
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.model.structure import CtrSplit, CtrType, Split, Tensor
-from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.candidates import ColumnBatch, Candidate
 from gpu_core.trees.feature_weights import FeatureWeights
 from gpu_core.trees.sums import SampleSums
 
@@ -27,7 +27,7 @@ class Level(NamedTuple):
     key: np.uint64
 
 
-class Survey(NamedTuple):
+class LevelStatistics(NamedTuple):
     """What columns can be compared by only once all scorers have told it."""
 
     most_keys: int
@@ -35,15 +35,15 @@ class Survey(NamedTuple):
     unsplit: float  # the score of the nodes as they are, if features have weights
 
 
-class Offer(NamedTuple):
+class ScoredCandidate(NamedTuple):
     score: float
     rank: int  # of its kind of column. The lowest wins a tie.
-    choice: Choice
+    choice: Candidate
 
 
-class _Scored(NamedTuple):
+class _ScoredBatch(NamedTuple):
     rank: int
-    batch: Batch
+    batch: ColumnBatch
     scores: NDArray[np.float64]  # each column's best
     bins: NDArray[np.int32]
 
@@ -55,9 +55,9 @@ class LevelScorer:
         self._terms: dict[int, Array] = {}  # by the number of cells
         self._in_model: dict[Tensor, frozenset[CtrType]] = {}
         self._with_this_tree = self._in_model
-        self._scored: list[_Scored] = []
+        self._scored: list[_ScoredBatch] = []
 
-    def score(self, level: Level) -> Survey:
+    def score(self, level: Level) -> LevelStatistics:
         if level.splits:
             _add_tables(self._with_this_tree, level.splits[-1:])
         else:
@@ -65,15 +65,15 @@ class LevelScorer:
         self._sums.keep_histograms({scored.batch.name for scored in self._scored})
         kinds = self._sums.columns.by_rank(level.splits, level.permutation, self._with_this_tree)
         self._scored = [
-            _Scored(rank, batch, *self._score(batch, level)) for rank, kind in enumerate(kinds) for batch in kind
+            _ScoredBatch(rank, batch, *self._score(batch, level)) for rank, kind in enumerate(kinds) for batch in kind
         ]
         if not self._scored:
-            return Survey(0, -1, 0.0)
+            return LevelStatistics(0, -1, 0.0)
         last = self._scored[-1]
         unsplit = self._unsplit_score(last.batch.columns) if self._weights else 0.0
-        return Survey(max(scored.batch.most_keys for scored in self._scored), last.rank, unsplit)
+        return LevelStatistics(max(scored.batch.most_keys for scored in self._scored), last.rank, unsplit)
 
-    def best(self, most_keys: int, unsplit: float, key: np.uint64) -> Offer | None:
+    def best(self, most_keys: int, unsplit: float, key: np.uint64) -> ScoredCandidate | None:
         """Of the level last scored."""
         options, weights = self._options, self._weights
         best, winner = -np.inf, None
@@ -95,7 +95,7 @@ class LevelScorer:
         if winner is None:
             return None
         scored, column = winner
-        return Offer(best, scored.rank, scored.batch.choice(column, int(scored.bins[column])))
+        return ScoredCandidate(best, scored.rank, scored.batch.choice(column, int(scored.bins[column])))
 
     def note_used(self, splits: Sequence[Split]) -> None:
         """Lift the size penalty of their CTR tables."""
@@ -109,7 +109,7 @@ class LevelScorer:
     def end_detour(self) -> None:
         self._weights, self._in_model = self._before_detour
 
-    def _score(self, batch: Batch, level: Level) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    def _score(self, batch: ColumnBatch, level: Level) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         backend, columns = self._backend, batch.columns
         cells = int(columns.offsets[-1])
         if cells not in self._terms:

@@ -15,7 +15,7 @@ from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.trees import histograms
-from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.candidates import ColumnBatch, Candidate
 from gpu_core.trees.sums import SampleSums
 
 
@@ -29,22 +29,22 @@ class Node(NamedTuple):
         return self.path.bit_length() - 1
 
 
-class Scoring(NamedTuple):
+class NodeScoring(NamedTuple):
     """What is the same for all the nodes of a tree."""
 
-    batches: Sequence[Batch]
+    batches: Sequence[ColumnBatch]
     rule: ScoreRule
     noise: float
     key: np.uint64
 
 
 # The nodes that have enough rows to be split, and the back end's winners for them, [nodes, columns, 3].
-Scored = tuple[list[Node], NDArray[np.float64]]
+ScoredNodes = tuple[list[Node], NDArray[np.float64]]
 
 
 class NodeScorer:
     def __init__(
-        self, data: Dataset, shards: Shards, sums: SampleSums, batches: Sequence[Batch], most_nodes: int
+        self, data: Dataset, shards: Shards, sums: SampleSums, batches: Sequence[ColumnBatch], most_nodes: int
     ) -> None:
         self._shards, self._sums, self._backend = shards, sums, sums.backend
         self._least_rows = max(2, data.options.min_data_in_leaf)
@@ -54,12 +54,12 @@ class NodeScorer:
         self._room = max(1, min(most_nodes, fitting))
         self._buffers = [self._backend.empty((self._room, count, statistics), np.int64) for count in cells]
 
-    def score_root(self, scoring: Scoring) -> Scored:
+    def score_root(self, scoring: NodeScoring) -> ScoredNodes:
         root, sizes = Node(0, 0, 1), self._sizes()
         self._keep(scoring, [root.number], [-1], root.place)
         return self._score(scoring, [root], sizes)
 
-    def divide(self, scoring: Scoring, parents: Sequence[Node], choices: Sequence[Choice]) -> Scored:
+    def divide(self, scoring: NodeScoring, parents: Sequence[Node], choices: Sequence[Candidate]) -> ScoredNodes:
         """Children come in their parents' order, the false one first."""
         numbers = np.array([parent.number for parent in parents], np.int64)
         self._shards.tell(Shard.divide_nodes, numbers, choices)
@@ -78,13 +78,13 @@ class NodeScorer:
         sizes: list[int] = self._shards.total(Shard.count_node_rows).tolist()
         return sizes
 
-    def _keep(self, scoring: Scoring, numbers: list[int], parents: list[int], first: int) -> None:
+    def _keep(self, scoring: NodeScoring, numbers: list[int], parents: list[int], first: int) -> None:
         nodes, places = np.array(numbers, np.int64), np.array(parents, np.int64)
         for batch, buffer in zip(scoring.batches, self._buffers, strict=True):
             built = self._sums.node_histograms(batch, nodes, buffer[first : first + len(nodes)])
             self._backend.keep_histograms(built, places, buffer, first)
 
-    def _score(self, scoring: Scoring, nodes: list[Node], sizes: list[int]) -> Scored:
+    def _score(self, scoring: NodeScoring, nodes: list[Node], sizes: list[int]) -> ScoredNodes:
         nodes = [node for node in nodes if sizes[node.number] >= self._least_rows and scoring.batches]
         winners = []
         for start in range(0, len(nodes), self._room):

@@ -6,32 +6,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Array, Backend, Sample
-from gpu_core.trees.candidates import Choice
-from gpu_core.trees.columns import Columns
+from gpu_core.trees.candidates import Candidate
+from gpu_core.trees.columns import CandidateColumns
 
 
 class Nodes:
-    def __init__(self, backend: Backend, sample: Sample, columns: Columns, leaves: Sequence[Array]) -> None:
+    def __init__(self, backend: Backend, sample: Sample, columns: CandidateColumns, leaves: Sequence[Array]) -> None:
         """`leaves` has each permutation's, in row order."""
         self._backend = backend
         self._sample = sample
         self._columns = columns
         self._leaves = leaves
         # On each permutation. Without combinations, no column ever moves.
-        self._tests: dict[Choice, list[tuple[int, int, int, int]]] = {}
+        self._tests: dict[Candidate, list[tuple[int, int, int, int]]] = {}
 
-    def divide(self, nodes: NDArray[np.int64], choices: Sequence[Choice], permutation: int) -> None:
+    def divide(self, nodes: NDArray[np.int64], choices: Sequence[Candidate], permutation: int) -> None:
         self._backend.divide_nodes(self._sample, self._table(choices, permutation), nodes)
 
-    def mark_leaves(self, choices: Sequence[Choice], children: NDArray[np.uint32]) -> None:
+    def mark_leaves(self, choices: Sequence[Candidate], children: NDArray[np.uint32]) -> None:
         for permutation, leaves in enumerate(self._leaves):
             self._backend.mark_nodes(self._table(choices, permutation), children, leaves)
 
-    def _table(self, choices: Sequence[Choice], permutation: int) -> NDArray[np.uint64]:
+    def _table(self, choices: Sequence[Candidate], permutation: int) -> NDArray[np.uint64]:
         known = self._tests
         return np.array([(known.get(choice) or self._learn(choice))[permutation] for choice in choices], np.uint64)
 
-    def _learn(self, choice: Choice) -> list[tuple[int, int, int, int]]:
+    def _learn(self, choice: Candidate) -> list[tuple[int, int, int, int]]:
         self._tests[choice] = [
             (self._backend.address(test.bins) + test.lane, test.bins.shape[1], test.low, test.high)
             for test in self._columns.tests(choice, range(len(self._leaves)))

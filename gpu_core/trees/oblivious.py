@@ -11,7 +11,7 @@ from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.jit import kernel
 from gpu_core.randomness import Purpose, stream_key
-from gpu_core.trees.candidates import Choice
+from gpu_core.trees.candidates import Candidate
 from gpu_core.trees.feature_weights import FeatureWeights
 from gpu_core.trees.levels import Level, LevelScorer
 from gpu_core.trees.sampling import Sampling
@@ -23,10 +23,10 @@ class ObliviousSearch:
         self._shards = shards
         self._roots = len(data.cursor_layout(data.learn_count, data.learn_count).roots[0])
 
-    def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> list[Choice]:
+    def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> list[Candidate]:
         """Search on the sample that the shards have drawn. There are fewer splits than levels if none is left."""
         options, rule = self._data.options, self._rule(permutation, sampling)
-        choices: list[Choice] = []
+        choices: list[Candidate] = []
         for number in range(options.depth):
             if choices:
                 self._shards.tell(Shard.split_sample, choices[-1])
@@ -39,7 +39,7 @@ class ObliviousSearch:
             choices.append(choice)
         return choices
 
-    def note_used(self, choices: Sequence[Choice]) -> None:
+    def note_used(self, choices: Sequence[Candidate]) -> None:
         self._shards.scorers.tell(LevelScorer.note_used, [choice.split for choice in choices])
 
     def begin_detour(self, weights: FeatureWeights) -> None:
@@ -59,7 +59,7 @@ class ObliviousSearch:
             l2=self._data.l2[permutation * folds : (permutation + 1) * folds],
         )
 
-    def _best(self, level: Level, key: np.uint64) -> Choice | None:
+    def _best(self, level: Level, key: np.uint64) -> Candidate | None:
         """The scorers have consecutive columns of each rank, so in a tie the first of them has the first split."""
         surveys = self._shards.scorers.ask(LevelScorer.score, level)
         most_keys = max(survey.most_keys for survey in surveys)
@@ -69,7 +69,7 @@ class ObliviousSearch:
         return best.choice if best else None
 
 
-def without_redundancy(choices: Sequence[Choice], occupied: NDArray[np.bool_]) -> tuple[list[int], int]:
+def without_redundancy(choices: Sequence[Candidate], occupied: NDArray[np.bool_]) -> tuple[list[int], int]:
     """End the tree at the first level that leaves a split dividing no node, and drop that split.
 
     Returns the levels to keep, and how many that took. Doing this afterwards, from which leaves have rows,

@@ -12,7 +12,7 @@ from gpu_core.backends.groups import PairRule
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.pair_shard import PairShard
 from gpu_core.boosting.shards import Shards
-from gpu_core.trees.candidates import Batch
+from gpu_core.trees.candidates import ColumnBatch
 from gpu_core.trees.group_leaves import GroupLeaves, Solver
 from gpu_core.trees.leaves import Floats, Longs
 from gpu_core.trees.levels import Level, LevelScorer
@@ -33,7 +33,7 @@ class PairScorer(LevelScorer):
         super().__init__(data, sums)
         self._rule = _pair_rule(data)
 
-    def _score(self, batch: Batch, level: Level) -> tuple[Floats, NDArray[np.int32]]:
+    def _score(self, batch: ColumnBatch, level: Level) -> tuple[Floats, NDArray[np.int32]]:
         backend, columns, nodes = self._backend, batch.columns, level.node_count
         offsets, cells = columns.offsets, int(columns.offsets[-1])
         if cells not in self._terms:

@@ -5,13 +5,13 @@ from itertools import takewhile
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Contest, Picks
+from gpu_core.backends.interface import SelectionRule, BestSplits
 from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.pair_shard import PairShard
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
 from gpu_core.randomness import Purpose, stream_key
-from gpu_core.trees.candidates import Batch, Choice
+from gpu_core.trees.candidates import ColumnBatch, Candidate
 from gpu_core.trees.feature_weights import FeatureWeights
 from gpu_core.trees.oblivious import ObliviousSearch
 from gpu_core.trees.sampling import Sampling
@@ -24,30 +24,30 @@ def oblivious_search(data: Dataset, shards: Shards) -> ObliviousSearch:
         columns = shard.columns
         free, constrained = columns.index.batches
         if free and not (constrained or columns.simple or columns.permuted):
-            return ResidentSearch(data, shards, shard, free[0])
+            return OnDeviceSearch(data, shards, shard, free[0])
     return ObliviousSearch(data, shards)
 
 
-class ResidentSearch(ObliviousSearch):
-    def __init__(self, data: Dataset, shards: Shards, shard: Shard, batch: Batch) -> None:
+class OnDeviceSearch(ObliviousSearch):
+    def __init__(self, data: Dataset, shards: Shards, shard: Shard, batch: ColumnBatch) -> None:
         super().__init__(data, shards)
         self._shard, self._batch = shard, batch
         backend, columns = shard.backend, shard.columns.index.by_column(batch)
         addresses = backend.upload(np.array([backend.address(column) for column in columns], np.uint64))
-        self._picks = Picks(columns, addresses, backend.upload(np.zeros((data.options.depth, 4), np.int32)))
+        self._picks = BestSplits(columns, addresses, backend.upload(np.zeros((data.options.depth, 4), np.int32)))
         self._terms = backend.empty((2, int(batch.columns.offsets[-1])), np.float64)
         self._weights = self._by_column(data.feature_weights)
 
-    def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> list[Choice]:
+    def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> list[Candidate]:
         return self.choices(self._shard.backend.download(self.queue_splits(tree, permutation, sampling).splits))
 
-    def queue_splits(self, tree: int, permutation: int, sampling: Sampling) -> Picks:
-        """`find_splits`, without waiting for the device. Picks after the first that has no split mean nothing."""
+    def queue_splits(self, tree: int, permutation: int, sampling: Sampling) -> BestSplits:
+        """`find_splits`, without waiting for the device. BestSplits after the first that has no split mean nothing."""
         options, shard, batch, picks, terms = self._data.options, self._shard, self._batch, self._picks, self._terms
         backend, rule = shard.backend, self._rule(permutation, sampling)
         noise_key = stream_key(options.random_seed, Purpose.NOISE, tree)
         share_key = stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree)
-        contest = Contest(sampling.noise, noise_key, batch.features, self._weights, options.rsm, share_key)
+        contest = SelectionRule(sampling.noise, noise_key, batch.features, self._weights, options.rsm, share_key)
         shard.keep_histograms(())
         for level in range(options.depth):
             if level:
@@ -60,7 +60,7 @@ class ResidentSearch(ObliviousSearch):
                 break
         return picks
 
-    def choices(self, splits: NDArray[np.int32]) -> list[Choice]:
+    def choices(self, splits: NDArray[np.int32]) -> list[Candidate]:
         """From a copy of the picks' splits."""
         found = takewhile(lambda pick: pick[1] >= 0, splits.tolist())
         return [self._batch.choice(column, bin) for column, bin, _, _ in found]

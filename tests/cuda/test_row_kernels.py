@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.device import Device
-from gpu_core.backends.interface import Backend, BinTest, Cursors, Digit, LeafScales, MeasureSum, RowLoss, Span
+from gpu_core.backends.interface import Backend, BinTest, RawScores, Digit, LeafScales, MeasureSum, RowLoss, Span
 from gpu_core.backends.loss_kinds import LossKind, leaf_terms
 from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.backends.walks import Method, StepRule
@@ -30,7 +30,7 @@ def row_loss(kind: LossKind, dimensions: int, second: float = 0.25) -> RowLoss:
     return RowLoss(kind, np.array([(first, second) for first in firsts], np.float64))
 
 
-def random_cursors(backend: Backend, random: Generator, loss: LossKind, dimensions: int, leaf_count: int) -> Cursors:
+def random_cursors(backend: Backend, random: Generator, loss: LossKind, dimensions: int, leaf_count: int) -> RawScores:
     scores = random.normal(0, 3, (dimensions, 2 * ROWS))
     scores[:, ::97] *= 10 if loss == LossKind.NORMAL else 400  # far enough out to be clamped
     scores[:, ::89] = 0.0
@@ -44,7 +44,7 @@ def random_cursors(backend: Backend, random: Generator, loss: LossKind, dimensio
     weight = random.exponential(size=ROWS) * (random.random(ROWS) < 0.9)
     leaves = random.integers(leaf_count, size=2 * ROWS, dtype=np.uint16)
     arrays: list[NDArray[Any]] = [scores, target.astype(np.float64), weight, random.random(ROWS), leaves]
-    return Cursors(*map(backend.upload, arrays))
+    return RawScores(*map(backend.upload, arrays))
 
 
 @pytest.mark.parametrize("newton", [0.0, 2.0])

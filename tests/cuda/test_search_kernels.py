@@ -12,7 +12,7 @@ from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.driver import Limits
-from gpu_core.backends.interface import Backend, BinTest, Bootstrap, ColumnGroups, Contest, Picks, Sample, ScoreRule
+from gpu_core.backends.interface import Backend, BinTest, Bootstrap, ColumnGroups, SelectionRule, BestSplits, Sample, ScoreRule
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.randomness import stream_key
 from tests.cuda.comparison import Steps, assert_same_bits
@@ -153,9 +153,9 @@ def test_picks_and_the_rows_they_divide_equal_numba(device: Device, weighted: bo
         groups = backend.download(columns.bins)[columns.slots]
         apart = [backend.upload(group[:, lane, None].copy()) for group in groups for lane in range(20)]
         addresses = backend.upload(np.array([backend.address(column) for column in apart], np.uint64))
-        picks = Picks(apart, addresses, backend.empty((depth, 4), np.int32))
+        picks = BestSplits(apart, addresses, backend.empty((depth, 4), np.int32))
         weights = random.choice([0.0, 0.5, 3.0], len(apart) if weighted else 0)
-        contest = Contest(0.1, KEY, columns.names, weights, share, stream_key(8))
+        contest = SelectionRule(0.1, KEY, columns.names, weights, share, stream_key(8))
         rule = ScoreRule(1, 1.0, 1.0, cosine=weighted, paired=False, l2=np.ones(1))
         sample, cells = random_sample(backend, random, rows, 2, EVERY_ROW), int(columns.offsets[-1])
         for level in range(depth):

@@ -3,7 +3,7 @@
 import pytest
 
 from gpu_core.backends.cuda.backend import CudaBackend
-from gpu_core.boosting.part import whole_part
+from gpu_core.boosting.part import all_rows
 from gpu_core.boosting.reading import read_dataset
 from gpu_core.boosting.set_up import whole_shard
 from gpu_core.data.compressed_index import index_columns
@@ -22,7 +22,7 @@ from workers.failures import explain
 def test_the_size_is_named_before_any_upload_and_is_close_below_what_is_taken(loss, boosting):
     plan = make_plan(loss, boosting_type=boosting, eval_fraction=0.2)
     data = read_dataset(plan)
-    needed = least_device_bytes(whole_part(data), len(index_columns(data.features, data.one_hot_features)), WHOLE)
+    needed = least_device_bytes(all_rows(data), len(index_columns(data.features, data.one_hot_features)), WHOLE)
     small, large = EmulatedDevice(memory_bytes=needed - 1), EmulatedDevice()
     backend = CudaBackend(small)
     uploads = small.traffic.uploads

@@ -7,7 +7,7 @@ import pytest
 
 from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.backends.interface import BinTest, Bootstrap, ColumnGroups, Cursors, Span
+from gpu_core.backends.interface import BinTest, Bootstrap, ColumnGroups, RawScores, Span
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.objectives.losses import read_loss
 from gpu_core.randomness import random_normal, stream_key
@@ -89,7 +89,7 @@ def test_bootstrap_weights_have_their_distribution(kind, first, second, share_dr
 
 
 def cursors_of(scores, target, weight):
-    return Cursors(scores, target[None], weight, weight, np.zeros(len(target), np.uint16))
+    return RawScores(scores, target[None], weight, weight, np.zeros(len(target), np.uint16))
 
 
 @pytest.mark.parametrize("share", [0.1, 0.8, 0.99])

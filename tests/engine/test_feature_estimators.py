@@ -11,7 +11,7 @@ from gpu_core.data.table import InputColumn, Rows
 from gpu_core.data.terms import FIRST_BIGRAM, Terms
 from gpu_core.data.vectors import Vectors
 from gpu_core.estimators.catalog import ESTIMATORS
-from gpu_core.estimators.interface import Lesson, read_cells
+from gpu_core.estimators.interface import EstimatorTarget, read_cells
 from gpu_core.plan import Roles, plan_training
 from tests.engine.documents import document_table, options
 
@@ -28,7 +28,7 @@ def terms_of(text):
 def fitted(name, classes=CLASSES, size=7):
     column = COLUMNS[ESTIMATORS[name].reads]
     cells = read_cells(Rows(TABLE), column)
-    return ESTIMATORS[name].fit(column, cells, Lesson(classes, 3), size), cells
+    return ESTIMATORS[name].fit(column, cells, EstimatorTarget(classes, 3), size), cells
 
 
 def leads(scores):
@@ -73,7 +73,7 @@ def test_class_scores_follow_their_formulas_on_the_rows_before(name):
     estimator, cells = fitted(name)
     has = np.array([np.isin(estimator.terms, cells[row : row + 1].hashes) for row in range(len(cells))])
     order = np.random.default_rng(0).permutation(len(cells)).astype(np.uint32)
-    [outputs] = estimator.along(cells, Lesson(CLASSES, 3), order[None])
+    [outputs] = estimator.along(cells, EstimatorTarget(CLASSES, 3), order[None])
     new = estimator.compute(cells)
     for before, row, found in [*((order[:n], order[n], outputs) for n in (0, 1, 40, 299)), (order, 5, new)]:
         counts = has[before].T @ np.eye(3)[CLASSES[before]]
@@ -105,7 +105,7 @@ def test_lda_agrees_with_scikit_learn():
 def test_votes_are_those_of_the_nearest_rows_before():
     estimator, cells = fitted("KNN")
     order = np.random.default_rng(0).permutation(len(cells)).astype(np.uint32)
-    [outputs] = estimator.along(cells, Lesson(CLASSES, 3), order[None])
+    [outputs] = estimator.along(cells, EstimatorTarget(CLASSES, 3), order[None])
     order = order[cells.present[order]]
     for count in (3, 50, 250):
         distances = ((cells.values[order[:count]] - cells.values[order[count]]) ** 2).sum(axis=1)
@@ -119,7 +119,7 @@ def test_a_few_leaves_of_many_hold_the_nearest_neighbour():
     rng = np.random.default_rng(0)
     points, classes = rng.normal(size=(20_200, 6)).astype(np.float32), rng.integers(0, 2, 20_000, np.int32)
     cells = Vectors(points, np.ones(len(points), bool))
-    estimator = ESTIMATORS["KNN"].fit(InputColumn("v", "embedding", 6), cells[:20_000], Lesson(classes, 2), 1)
+    estimator = ESTIMATORS["KNN"].fit(InputColumn("v", "embedding", 6), cells[:20_000], EstimatorTarget(classes, 2), 1)
     exact = [classes[((points[:20_000] - point) ** 2).sum(axis=1).argmin()] for point in points[20_000:]]
     assert len(estimator.points) == 256
     assert (estimator.compute(cells[20_000:])[0] == exact).mean() > 0.98
@@ -133,7 +133,7 @@ def test_changing_a_label_changes_only_the_features_of_later_rows(name):
 
     def features(classes):
         estimator, cells = fitted(name, classes)
-        return list(estimator.along(cells, Lesson(classes, 3), orders))
+        return list(estimator.along(cells, EstimatorTarget(classes, 3), orders))
 
     original, moved_others = features(random_labels), False
     for row in (0, 17, 150, 299):

@@ -12,7 +12,7 @@ from gpu_core.boosting.reading import read_dataset
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.feature_sets.design import Design
 from gpu_core.feature_sets.experiments import evaluate_sets
-from gpu_core.feature_sets.judging import Judge
+from gpu_core.feature_sets.judging import _PairedTest
 from gpu_core.plan import Roles, plan_training
 from gpu_core.training import run_training
 from tests.engine.rankings import queries
@@ -128,7 +128,7 @@ def test_a_baseline_of_other_sets_is_refused():
 def interval_width(table, roles, shift, continuations):
     """Of a change that is the same in every continuation."""
     data = read_dataset(plan_of(table, roles, fraction=0.5, loss_function="RMSE", eval_metric="MAE"))
-    judge, y = Judge(data), data.targets[:, data.learn_count :]
+    judge, y = _PairedTest(data), data.targets[:, data.learn_count :]
     values = judge.measure([y + 10, y + 10 + shift(y)])
     worth = judge.worth(np.tile(values[1] - values[0], (continuations, 1)))
     return worth.high - worth.low, y.size

@@ -6,7 +6,7 @@ import pytest
 
 from gpu_core import InvalidInput, train
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.backends.interface import Cursors, LeafScales, Span
+from gpu_core.backends.interface import RawScores, LeafScales, Span
 from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.objectives.losses import read_loss
 
@@ -30,7 +30,7 @@ def test_derivatives_agree_with_finite_differences(description):
     if loss.output == "normal":
         scores[1] = 0  # Only at a variance of 1 is the mean's gradient the likelihood's.
     row_loss = loss.row_loss(dimensions, {LossKind.POWER: 1e9, LossKind.NORMAL: 1.0}.get(loss.kind, 0.0))
-    cursors, span = Cursors(scores, targets, weight, weight, np.zeros(ROWS, np.uint16)), Span(0, 0, 0, ROWS, ROWS)
+    cursors, span = RawScores(scores, targets, weight, weight, np.zeros(ROWS, np.uint16)), Span(0, 0, 0, ROWS, ROWS)
 
     def sums(values):
         scales, active = LeafScales(2.0**40, 2.0**40, 2.0**40, 2.0**50), np.ones((1, 1), bool)

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 import psutil
 import pytest
 
-from gpu_core.sharding.cluster import Order
+from gpu_core.sharding.cluster import Call
 from gpu_core.sharding.packing import unpack
 from tests.engine.tables import mixed_table
 from tests.service.servers import PATIENCE_SECONDS
@@ -147,7 +147,7 @@ def test_a_step_may_outlast_the_patience_and_a_frozen_shard_may_not(job, cluster
 
 def test_a_large_message_arrives_whole(job):
     with shards_of(job, 1) as shards:
-        [reply] = shards.exchange({0: pickle.dumps(Order("host", "x" * 200_000, ()))})
+        [reply] = shards.exchange({0: pickle.dumps(Call("host", "x" * 200_000, ()))})
     assert "x" * 200_000 in str(unpack(reply).error)  # The error quotes the step that does not exist.
 
 

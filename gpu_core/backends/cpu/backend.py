@@ -27,26 +27,26 @@ from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
 from gpu_core.backends.cpu.scores import choose_splits, score_splits
 from gpu_core.backends.cpu.shrinking import shrink_scores
 from gpu_core.backends.cpu.threads import start_threads
-from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLoss, PairDraw, PairRule
+from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
 from gpu_core.backends.interface import (
     Array,
     BinTest,
     Bootstrap,
     ColumnGroups,
-    Contest,
+    SelectionRule,
     CtrGrid,
     CtrInputs,
-    Cursors,
+    RawScores,
     Digit,
     LeafScales,
     MeasureSum,
-    Picks,
+    BestSplits,
     RowLoss,
     ScoreRule,
     Span,
 )
 from gpu_core.backends.loss_kinds import leaf_terms
-from gpu_core.backends.walks import StepRule, Walk
+from gpu_core.backends.walks import StepRule, LeafState
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024
@@ -96,7 +96,7 @@ class CpuBackend:
     def compute_derivatives(
         self,
         loss: RowLoss,
-        cursors: Cursors,
+        cursors: RawScores,
         span: Span,
         newton: float,
         derivatives: Array,
@@ -178,17 +178,17 @@ class CpuBackend:
         return choose_splits(terms, columns.offsets, columns.names, rule.cosine, noise, key)
 
     def pick_split(
-        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, contest: Contest, picks: Picks, level: int
+        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, contest: SelectionRule, picks: BestSplits, level: int
     ) -> bool:
         return pick_split(
             terms, columns.offsets, columns.names, columns.one_hot, rule.cosine, *contest, level, picks.splits
         )
 
-    def split_sample_by_pick(self, sample: CpuSample, picks: Picks, level: int) -> None:
+    def split_sample_by_pick(self, sample: CpuSample, picks: BestSplits, level: int) -> None:
         column, _, low, high = picks.splits[level].tolist()
         self.split_sample(sample, BinTest(picks.columns[column], 0, low, high))
 
-    def mark_picks(self, picks: Picks, leaves: Array) -> None:
+    def mark_picks(self, picks: BestSplits, leaves: Array) -> None:
         for level, (column, _, low, high) in enumerate(picks.splits.tolist()):
             mark_split(picks.columns[column], 0, low, high, level, leaves)
 
@@ -229,7 +229,7 @@ class CpuBackend:
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         gather_leaves(leaves, rows, gathered)
 
-    def weigh_leaves(self, cursors: Cursors, spans: Longs, leaf_count: int, scale: float) -> Longs:
+    def weigh_leaves(self, cursors: RawScores, spans: Longs, leaf_count: int, scale: float) -> Longs:
         sums = np.zeros((self._parts(len(cursors.weight)), len(spans), leaf_count), np.int64)
         weigh_leaves(cursors.weight, cursors.leaves, spans, scale, sums)
         return _total(sums)
@@ -237,7 +237,7 @@ class CpuBackend:
     def sum_leaves(
         self,
         loss: RowLoss,
-        cursors: Cursors,
+        cursors: RawScores,
         spans: Longs,
         values: Floats,
         active: NDArray[np.bool_],
@@ -249,28 +249,28 @@ class CpuBackend:
         sum_leaves(int(loss.kind), loss.parameters, *rows, spans, values, active, (*scales,), sums)
         return _total(sums)
 
-    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float) -> Walk:
+    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float) -> LeafState:
         return start_walk(shape, np.empty((0, 0)) if weights is None else weights / scale)
 
-    def sum_trial(self, loss: RowLoss, cursors: Cursors, spans: Longs, walk: Walk, scales: LeafScales) -> None:
+    def sum_trial(self, loss: RowLoss, cursors: RawScores, spans: Longs, walk: LeafState, scales: LeafScales) -> None:
         walk.trial_sums = self.sum_leaves(loss, cursors, spans, walk.trial, walk.active, scales)
 
-    def step_leaves(self, walk: Walk, rule: StepRule, judges: bool, proposes: bool) -> bool:
+    def step_leaves(self, walk: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
         return step_leaves(walk, rule, judges, proposes)
 
-    def count_residuals(self, cursors: Cursors, spans: Longs, prefixes: NDArray[np.uint32], digit: Digit) -> Longs:
+    def count_residuals(self, cursors: RawScores, spans: Longs, prefixes: NDArray[np.uint32], digit: Digit) -> Longs:
         counts = np.zeros((self._parts(len(cursors.weight)), *prefixes.shape, 1 << digit.bits), np.int64)
         rows = cursors.scores, cursors.targets[0], cursors.weight, cursors.leaves
         count_residuals(*rows, spans, prefixes, (*digit,), counts)
         return _total(counts)
 
-    def add_leaves(self, cursors: Cursors, spans: Longs, values: Floats) -> None:
+    def add_leaves(self, cursors: RawScores, spans: Longs, values: Floats) -> None:
         add_leaves(cursors.scores, cursors.leaves, spans, values, self.threads)
 
-    def shrink_scores(self, cursors: Cursors, origins: NDArray[np.float64], factor: float) -> None:
+    def shrink_scores(self, cursors: RawScores, origins: NDArray[np.float64], factor: float) -> None:
         shrink_scores(cursors.scores, origins, factor)
 
-    def sum_measures(self, sums: Sequence[MeasureSum], cursors: Cursors, span: Span, limit: float) -> Longs:
+    def sum_measures(self, sums: Sequence[MeasureSum], cursors: RawScores, span: Span, limit: float) -> Longs:
         limbs = np.empty((len(sums), self._parts(span.length), 2), np.int64)
         rows = _rows(cursors, span, cursors.metric_weight)
         for number, (measure, loss, scale) in enumerate(sums):
@@ -278,7 +278,7 @@ class CpuBackend:
         return _total(limbs.swapaxes(0, 1))
 
     def compute_group_terms(
-        self, loss: GroupLoss, groups: DeviceGroups, cursors: Cursors, runs: Longs, values: Floats, terms: Array
+        self, loss: GroupLossSpec, groups: DeviceGroups, cursors: RawScores, runs: Longs, values: Floats, terms: Array
     ) -> None:
         layout = groups.starts, groups.ranges, groups.partners, groups.pair_weight, groups.largest, groups.first_row
         rows = cursors.scores[0], cursors.targets[0], cursors.weight, cursors.leaves
@@ -351,7 +351,7 @@ class CpuBackend:
         bin_ctr_values(values, borders, pack, lane)
 
 
-def _rows(cursors: Cursors, span: Span, weight: Floats) -> tuple[Floats, int, Floats, int, Floats]:
+def _rows(cursors: RawScores, span: Span, weight: Floats) -> tuple[Floats, int, Floats, int, Floats]:
     return cursors.scores, span.score_start, cursors.targets, span.row_start, weight[span.row_start :][: span.length]
 
 

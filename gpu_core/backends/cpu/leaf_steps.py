@@ -5,17 +5,17 @@ import math
 import numpy as np
 
 from gpu_core.backends.cpu.arrays import Flags, Floats, Longs
-from gpu_core.backends.walks import Method, StepRule, Walk
+from gpu_core.backends.walks import Method, StepRule, LeafState
 from gpu_core.jit import kernel
 
 
-def start_walk(shape: tuple[int, int, int], weights: Floats) -> Walk:
+def start_walk(shape: tuple[int, int, int], weights: Floats) -> LeafState:
     """Its sums are missing until the first trial's are taken."""
     values, direction, trial = np.zeros((3, *shape))
-    return Walk(weights, values, None, direction, np.ones(shape[0]), trial, None, np.ones(shape[:2], np.bool_))
+    return LeafState(weights, values, None, direction, np.ones(shape[0]), trial, None, np.ones(shape[:2], np.bool_))
 
 
-def step_leaves(walk: Walk, rule: StepRule, judges: bool, proposes: bool) -> bool:
+def step_leaves(walk: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
     """See `Backend.step_leaves`."""
     method, gradient_units, hessian_unit, l2, tolerance, least_gain = rule
     direction, active, step = walk.direction, walk.active, walk.step

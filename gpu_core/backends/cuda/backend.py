@@ -35,24 +35,24 @@ from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, s
 from gpu_core.backends.cuda.scores import choose_splits, score_splits
 from gpu_core.backends.cuda.shrinking import shrink_scores
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLoss, PairDraw, PairRule
+from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
 from gpu_core.backends.interface import (
     BinTest,
     Bootstrap,
     ColumnGroups,
-    Contest,
+    SelectionRule,
     CtrGrid,
     CtrInputs,
-    Cursors,
+    RawScores,
     Digit,
     LeafScales,
     MeasureSum,
-    Picks,
+    BestSplits,
     RowLoss,
     ScoreRule,
     Span,
 )
-from gpu_core.backends.walks import StepRule, Walk
+from gpu_core.backends.walks import StepRule, LeafState
 from gpu_core.errors import DeviceUnavailable
 
 
@@ -101,7 +101,7 @@ class CudaBackend:
     def compute_derivatives(
         self,
         loss: RowLoss,
-        cursors: Cursors,
+        cursors: RawScores,
         span: Span,
         newton: float,
         derivatives: DeviceArray,
@@ -147,15 +147,15 @@ class CudaBackend:
         return scores, splits.astype(np.int32)
 
     def pick_split(
-        self, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, contest: Contest, picks: Picks, level: int
+        self, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, contest: SelectionRule, picks: BestSplits, level: int
     ) -> bool:
         pick_split(self._work, terms, columns, rule, contest, picks, level)
         return True
 
-    def split_sample_by_pick(self, sample: CudaSample, picks: Picks, level: int) -> None:
+    def split_sample_by_pick(self, sample: CudaSample, picks: BestSplits, level: int) -> None:
         split_sample_by_pick(self._device, sample, picks, level)
 
-    def mark_picks(self, picks: Picks, leaves: DeviceArray) -> None:
+    def mark_picks(self, picks: BestSplits, leaves: DeviceArray) -> None:
         mark_picks(self._device, picks, leaves)
 
     def address(self, array: DeviceArray) -> int:
@@ -195,13 +195,13 @@ class CudaBackend:
     def gather_leaves(self, leaves: DeviceArray, rows: DeviceArray, gathered: DeviceArray) -> None:
         gather_leaves(self._device, leaves, rows, gathered)
 
-    def weigh_leaves(self, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float) -> DeviceArray:
+    def weigh_leaves(self, cursors: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float) -> DeviceArray:
         return weigh_leaves(self._work, cursors, spans, leaf_count, scale)
 
     def sum_leaves(
         self,
         loss: RowLoss,
-        cursors: Cursors,
+        cursors: RawScores,
         spans: NDArray[np.int64],
         values: NDArray[np.float64],
         active: NDArray[np.bool_],
@@ -209,36 +209,36 @@ class CudaBackend:
     ) -> NDArray[np.int64]:
         return sum_leaves(self._work, loss, cursors, spans, values, active, scales)
 
-    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: DeviceArray | None, scale: float) -> Walk:
+    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: DeviceArray | None, scale: float) -> LeafState:
         return start_walk(self._work, shape, terms, weights, scale)
 
     def sum_trial(
-        self, loss: RowLoss, cursors: Cursors, spans: NDArray[np.int64], walk: Walk, scales: LeafScales
+        self, loss: RowLoss, cursors: RawScores, spans: NDArray[np.int64], walk: LeafState, scales: LeafScales
     ) -> None:
         sum_trial(self._work, loss, cursors, spans, walk, scales)
 
-    def step_leaves(self, walk: Walk, rule: StepRule, judges: bool, proposes: bool) -> bool:
+    def step_leaves(self, walk: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
         return step_leaves(self._work, walk, rule, judges, proposes)
 
     def count_residuals(
-        self, cursors: Cursors, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+        self, cursors: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
     ) -> NDArray[np.int64]:
         return count_residuals(self._work, cursors, spans, prefixes, digit)
 
-    def add_leaves(self, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+    def add_leaves(self, cursors: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         add_leaves(self._work, cursors, spans, values)
 
-    def shrink_scores(self, cursors: Cursors, origins: NDArray[np.float64], factor: float) -> None:
+    def shrink_scores(self, cursors: RawScores, origins: NDArray[np.float64], factor: float) -> None:
         shrink_scores(self._work, cursors.scores, origins, factor)
 
-    def sum_measures(self, sums: Sequence[MeasureSum], cursors: Cursors, span: Span, limit: float) -> NDArray[np.int64]:
+    def sum_measures(self, sums: Sequence[MeasureSum], cursors: RawScores, span: Span, limit: float) -> NDArray[np.int64]:
         return sum_measures(self._work, sums, cursors, span, limit)
 
     def compute_group_terms(
         self,
-        loss: GroupLoss,
+        loss: GroupLossSpec,
         groups: DeviceGroups,
-        cursors: Cursors,
+        cursors: RawScores,
         runs: NDArray[np.int64],
         values: NDArray[np.float64],
         terms: DeviceArray,

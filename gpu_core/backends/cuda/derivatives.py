@@ -3,7 +3,7 @@
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import Cursors, RowLoss, Span
+from gpu_core.backends.interface import RawScores, RowLoss, Span
 
 _KERNELS = kernels_in(FOLDER / "derivatives.cu")
 # A block clears and flushes all the buckets, which is worth it only over several rows a thread.
@@ -13,7 +13,7 @@ _ROWS_PER_BLOCK = 2048
 def compute_derivatives(
     work: Workspace,
     loss: RowLoss,
-    cursors: Cursors,
+    cursors: RawScores,
     span: Span,
     newton: float,
     derivatives: DeviceArray,

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.cuda import driver
 from gpu_core.backends.cuda.array import DeviceArray
-from gpu_core.backends.cuda.full_card import CardIsFull
+from gpu_core.backends.cuda.full_card import DeviceOutOfMemory
 from gpu_core.backends.cuda.sources import Kernel, Parameter
 from gpu_core.options.sizes import write_size
 
@@ -89,7 +89,7 @@ class Device:
             if pinned:
                 raise
             held = self.usage.held
-            raise CardIsFull(
+            raise DeviceOutOfMemory(
                 f"Training needs at least {write_size(held + size)} on the card, but could get only "
                 f"{write_size(held)}. Free some, or use fewer rows or columns, or a lower depth or border_count."
             ) from error

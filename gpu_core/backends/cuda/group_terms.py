@@ -8,17 +8,17 @@ from gpu_core.backends.cuda.device import WARP
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
 from gpu_core.backends.group_kinds import GroupKind
-from gpu_core.backends.groups import DeviceGroups, GroupLoss
-from gpu_core.backends.interface import Cursors
+from gpu_core.backends.groups import DeviceGroups, GroupLossSpec
+from gpu_core.backends.interface import RawScores
 
 _KERNELS = kernels_in(FOLDER / "group_terms.cu")
 
 
 def compute_group_terms(
     work: Workspace,
-    loss: GroupLoss,
+    loss: GroupLossSpec,
     groups: DeviceGroups,
-    cursors: Cursors,
+    cursors: RawScores,
     runs: NDArray[np.int64],
     values: NDArray[np.float64],
     terms: DeviceArray,

@@ -5,7 +5,7 @@ import numpy as np
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.walks import Method, StepRule, Walk
+from gpu_core.backends.walks import Method, StepRule, LeafState
 
 _KERNELS = kernels_in(FOLDER / "leaf_steps.cu")
 _LEAVES_PER_BLOCK = 256
@@ -15,9 +15,9 @@ _MOST_UNSEEN_STEPS = 16
 
 def start_walk(
     work: Workspace, shape: tuple[int, int, int], terms: int, weights: DeviceArray | None, scale: float
-) -> Walk:
+) -> LeafState:
     cursors, leaves, dimensions = shape
-    walk = Walk(
+    walk = LeafState(
         weights=None if weights is None else work.scratch("walk weights", (cursors, leaves), np.float64),
         values=work.scratch("walk values", shape, np.float64),
         sums=work.scratch("walk sums", (cursors, leaves, terms), np.int64),
@@ -35,7 +35,7 @@ def start_walk(
     return walk
 
 
-def step_leaves(work: Workspace, walk: Walk, rule: StepRule, judges: bool, proposes: bool) -> bool:
+def step_leaves(work: Workspace, walk: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
     (cursors, leaves, dimensions), terms = walk.values.shape, walk.sums.shape[2]
     solves = rule.method == Method.NEWTON and terms > 1 + 2 * dimensions
     factors = work.scratch("walk factors", walk.sums.shape, np.float64) if solves else None

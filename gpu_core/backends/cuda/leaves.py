@@ -10,9 +10,9 @@ from gpu_core.backends.cuda.bin_test import spread
 from gpu_core.backends.cuda.device import WARP, Device
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import BinTest, Cursors, Digit, LeafScales, RowLoss, Span
+from gpu_core.backends.interface import BinTest, RawScores, Digit, LeafScales, RowLoss, Span
 from gpu_core.backends.loss_kinds import LossKind, leaf_terms
-from gpu_core.backends.walks import Walk
+from gpu_core.backends.walks import LeafState
 
 _KERNELS = kernels_in(FOLDER / "leaves.cu")
 _ROWS_PER_BLOCK = 1024
@@ -38,7 +38,7 @@ def gather_leaves(device: Device, leaves: DeviceArray, rows: DeviceArray, gather
 
 
 def weigh_leaves(
-    work: Workspace, cursors: Cursors, spans: NDArray[np.int64], leaf_count: int, scale: float
+    work: Workspace, cursors: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float
 ) -> DeviceArray:
     sums = work.zeroed("leaf weights", (len(spans), leaf_count), np.int64)
     layout = _lay_out_sums(work.device, spans, sums)
@@ -54,7 +54,7 @@ def weigh_leaves(
 def sum_leaves(
     work: Workspace,
     loss: RowLoss,
-    cursors: Cursors,
+    cursors: RawScores,
     spans: NDArray[np.int64],
     values: NDArray[np.float64],
     active: NDArray[np.bool_],
@@ -67,7 +67,7 @@ def sum_leaves(
 
 
 def sum_trial(
-    work: Workspace, loss: RowLoss, cursors: Cursors, spans: NDArray[np.int64], walk: Walk, scales: LeafScales
+    work: Workspace, loss: RowLoss, cursors: RawScores, spans: NDArray[np.int64], walk: LeafState, scales: LeafScales
 ) -> None:
     """The kernels of leaf_steps.cu leave `trial_sums` zeroed."""
     tables = [*work.stage(loss.parameters, spans), walk.trial, walk.active]
@@ -77,7 +77,7 @@ def sum_trial(
 def _add_sums(
     work: Workspace,
     kind: LossKind,
-    cursors: Cursors,
+    cursors: RawScores,
     spans: NDArray[np.int64],
     tables: list[DeviceArray],
     scales: LeafScales,
@@ -104,7 +104,7 @@ def _add_sums(
 
 
 def count_residuals(
-    work: Workspace, cursors: Cursors, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+    work: Workspace, cursors: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
 ) -> NDArray[np.int64]:
     dimensions, entries = cursors.scores.shape
     counts = work.zeroed("leaf sums", (*prefixes.shape, 1 << digit.bits), np.int64)
@@ -119,7 +119,7 @@ def count_residuals(
     return work.device.download(counts)
 
 
-def add_leaves(work: Workspace, cursors: Cursors, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+def add_leaves(work: Workspace, cursors: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
     dimensions, entries = cursors.scores.shape
     work.device.launch(
         _KERNELS["add_leaves"],

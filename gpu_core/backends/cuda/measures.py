@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import Cursors, MeasureSum, Span
+from gpu_core.backends.interface import RawScores, MeasureSum, Span
 
 _KERNELS = kernels_in(FOLDER / "measures.cu")
 _ROWS_PER_BLOCK = 1024
 
 
 def sum_measures(
-    work: Workspace, sums: Sequence[MeasureSum], cursors: Cursors, span: Span, limit: float
+    work: Workspace, sums: Sequence[MeasureSum], cursors: RawScores, span: Span, limit: float
 ) -> NDArray[np.int64]:
     dimensions, entries = cursors.scores.shape
     rows = slice(span.row_start, span.row_start + span.length)

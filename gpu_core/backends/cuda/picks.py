@@ -7,7 +7,7 @@ from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.scores import choose_splits
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import ColumnGroups, Contest, Picks, ScoreRule
+from gpu_core.backends.interface import ColumnGroups, SelectionRule, BestSplits, ScoreRule
 from gpu_core.randomness import random_bits
 
 _KERNELS = kernels_in(FOLDER / "picks.cu")
@@ -19,8 +19,8 @@ def pick_split(
     terms: DeviceArray,
     columns: ColumnGroups,
     rule: ScoreRule,
-    contest: Contest,
-    picks: Picks,
+    contest: SelectionRule,
+    picks: BestSplits,
     level: int,
 ) -> None:
     noise_key, share_key = (np.uint64(random_bits(key, level)) for key in (contest.noise_key, contest.share_key))
@@ -35,6 +35,6 @@ def pick_split(
     )
 
 
-def mark_picks(device: Device, picks: Picks, leaves: DeviceArray) -> None:
+def mark_picks(device: Device, picks: BestSplits, leaves: DeviceArray) -> None:
     blocks = device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
     device.launch(_KERNELS["mark_picks"], blocks, picks.splits, len(picks.splits), picks.addresses, leaves, len(leaves))

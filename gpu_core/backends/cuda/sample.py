@@ -8,7 +8,7 @@ from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.bin_test import spread
 from gpu_core.backends.cuda.device import Argument, Device
 from gpu_core.backends.cuda.sources import FOLDER, Kernel, kernels_in
-from gpu_core.backends.interface import BinTest, Bootstrap, Picks
+from gpu_core.backends.interface import BinTest, Bootstrap, BestSplits
 
 _KERNELS = kernels_in(FOLDER / "sample.cu")
 _ROWS_PER_BLOCK = 1024
@@ -64,7 +64,7 @@ def split_sample(device: Device, sample: CudaSample, test: BinTest) -> None:
     _split(device, sample, _KERNELS["split_sample"], *spread(test))
 
 
-def split_sample_by_pick(device: Device, sample: CudaSample, picks: Picks, level: int) -> None:
+def split_sample_by_pick(device: Device, sample: CudaSample, picks: BestSplits, level: int) -> None:
     _split(device, sample, _KERNELS["split_sample_by_pick"], picks.splits[level], picks.addresses)
 
 

@@ -9,7 +9,7 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.accents import composed_cells
 from gpu_core.tables.columns.kinds import STRINGS, normal_type, normalize, type_of
 from gpu_core.tables.columns.sentences import SentenceWatch
-from gpu_core.tables.columns.survey import Survey, as_kind
+from gpu_core.tables.columns.survey import ColumnStatistics, as_kind
 from gpu_core.tables.columns.vectors import without_empty
 from gpu_core.tables.columns.words import split_missing_words, without_words
 from gpu_core.tables.columns.yes_no import YesNoWatch
@@ -46,7 +46,7 @@ class ColumnReader:
         own_type = type_of(self.own_kind)
         is_open = self._is_text or is_decimal or wanted not in (None, own_type)
         surveyed = is_open and wanted not in STRINGS and own_type != "embedding"
-        self.survey = Survey(name, wanted, options, settled.first_years.get(name)) if surveyed else None
+        self.survey = ColumnStatistics(name, wanted, options, settled.first_years.get(name)) if surveyed else None
         self._yes_no = yes_no if self.is_spelled and wanted in (None, "categorical") else None
         self._sentences = SentenceWatch() if self.is_spelled and wanted is None else None
         self._words: set[str] = set()

@@ -22,7 +22,7 @@ _ODD_EXPONENT = r"^(\d\d+[eE]\d+|\d[eE]\d{3,})$"  # No program writes a number s
 
 
 @dataclass
-class Rival:
+class SpellingCandidate:
     """How one spelling has fared."""
 
     kinds: set[pa.DataType] = field(default_factory=set)
@@ -43,18 +43,18 @@ class Rival:
             for text, place in zip(texts.to_pylist(), places.to_pylist(), strict=True):
                 self.stray_texts.setdefault(text, rows_before + place + 1)
 
-    def copy(self) -> "Rival":
-        return Rival(set(), self.strays, list(self.first_strays), dict(self.stray_texts))
+    def copy(self) -> "SpellingCandidate":
+        return SpellingCandidate(set(), self.strays, list(self.first_strays), dict(self.stray_texts))
 
 
-class Survey:
+class ColumnStatistics:
     """Every cell is tried in each spelling that still fits best, so the verdict rests on the whole column."""
 
     def __init__(self, name: str, wanted: SettableType | None, options: ReadOptions, first_year: int | None) -> None:
         self.name, self.wanted, self._options = name, wanted, options
         self.century = Century(options.first_year or first_year)
         self.family: Family | None = None
-        self.rivals = {"": Rival()}  # Until there is a family, every value is a stray.
+        self.rivals = {"": SpellingCandidate()}  # Until there is a family, every value is a stray.
         self.rows = self.filled = 0
         self.missing_words: set[str] = set()
         self.doubt: tuple[int, str] | None = None  # The first row and cell that the rivals read differently.
@@ -63,7 +63,7 @@ class Survey:
         self._leading_zero = self._long = self._fractions = self._odd_exponents = self._punctuated = False
 
     @property
-    def best(self) -> Rival:
+    def best(self) -> SpellingCandidate:
         return next(iter(self.rivals.values()))
 
     @property

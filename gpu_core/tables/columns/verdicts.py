@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from gpu_core.errors import Problem
 from gpu_core.tables.columns.families import DATES, NUMBERS, TRUTHS, Family
-from gpu_core.tables.columns.survey import FEW, Survey
+from gpu_core.tables.columns.survey import FEW, ColumnStatistics
 from gpu_core.tables.options import ReadOptions
 from gpu_core.tables.spellings import Spellings
 
@@ -21,7 +21,7 @@ _DESCRIPTIONS = {
 
 
 @dataclass
-class Verdict:
+class InferredType:
     spelling: str
     reason: str = ""
     is_settled: bool = False  # Whether later files should go by the spelling.
@@ -29,10 +29,10 @@ class Verdict:
     problems: list[Problem] = field(default_factory=list)
 
 
-class Judge:
+class TypeInference:
     """A spelling is settled by an option, else the column's cells, the file's other columns, or an earlier file."""
 
-    def __init__(self, surveys: Sequence[Survey], options: ReadOptions, earlier: Spellings) -> None:
+    def __init__(self, surveys: Sequence[ColumnStatistics], options: ReadOptions, earlier: Spellings) -> None:
         self._options, self._earlier = options, earlier
         self._shown: dict[Family | None, set[str]] = defaultdict(set)
         self._changed: set[Family | None] = set()  # This file was saved another way than the earlier one.
@@ -43,20 +43,20 @@ class Judge:
                 if earlier.of(survey.name) not in (None, spelling):
                     self._changed.add(survey.family)
 
-    def verdict(self, survey: Survey) -> Verdict:
+    def verdict(self, survey: ColumnStatistics) -> InferredType:
         family, first = survey.family, next(iter(survey.rivals))
         if family is None:
             only_words = "It holds only words that among numbers would mean missing."
             reason = only_words if survey.is_text else "It has no values."
-            return Verdict(first, "Its cells are not numbers, dates or true and false." if survey.filled else reason)
+            return InferredType(first, "Its cells are not numbers, dates or true and false." if survey.filled else reason)
         if survey.best.strays and survey.wanted:
-            return Verdict(first, problems=_misfits(survey, family))
+            return InferredType(first, problems=_misfits(survey, family))
         if survey.are_codes and not survey.wanted:
             warning = f"{_as_categories(survey)}, to keep its leading zeros, codes or long ids as typed."
             reason = "As numbers, its cells would lose leading zeros, letters or last digits."
-            return Verdict(first, reason, warnings=[f"{warning} `column_types` can make it numeric."])
+            return InferredType(first, reason, warnings=[f"{warning} `column_types` can make it numeric."])
         if survey.is_text:
-            return _with_strays(survey, family, Verdict(first, f"Not every cell fits among {family.noun}."))
+            return _with_strays(survey, family, InferredType(first, f"Not every cell fits among {family.noun}."))
         verdict = self._spelling(survey, family)
         verdict.reason = _reason(survey, family) + verdict.reason
         if first_year := survey.century.chosen(verdict.spelling):
@@ -74,27 +74,27 @@ class Judge:
             verdict.problems.append(Problem(message, "column_types", survey.name))
         return verdict
 
-    def _spelling(self, survey: Survey, family: Family) -> Verdict:
+    def _spelling(self, survey: ColumnStatistics, family: Family) -> InferredType:
         rivals, earlier = list(survey.rivals), self._earlier.of(survey.name)
         shown = next(iter(self._shown[family])) if len(self._shown[family]) == 1 else None
 
-        def settled(spelling: str, why: str) -> Verdict:
-            return Verdict(spelling, f" They have {_DESCRIPTIONS[spelling]}, as {why}.", is_settled=True)
+        def settled(spelling: str, why: str) -> InferredType:
+            return InferredType(spelling, f" They have {_DESCRIPTIONS[spelling]}, as {why}.", is_settled=True)
 
         if len(family.spellings) == 1:
-            return Verdict("")
+            return InferredType("")
         if len(rivals) == 1:
             given = getattr(self._options, family.option) == rivals[0]
             return settled(rivals[0], f"`{family.option}` says" if given else "some cells show")
         if earlier in rivals and not (shown and family in self._changed):
-            verdict = settled(earlier, "settled before") if survey.doubt else Verdict(earlier, is_settled=True)
+            verdict = settled(earlier, "settled before") if survey.doubt else InferredType(earlier, is_settled=True)
             if survey.doubt and (earlier, self._options.separator) in ((",", ","), (".", ";"), (",", None)):
                 verdict.warnings.append(_assumed(survey, family, earlier, "as settled before"))
             return verdict
         if shown in rivals:
-            return settled(shown, "other columns show") if survey.doubt else Verdict(shown, is_settled=True)
+            return settled(shown, "other columns show") if survey.doubt else InferredType(shown, is_settled=True)
         if survey.doubt is None:
-            return Verdict(rivals[0])
+            return InferredType(rivals[0])
         row, cell = survey.doubt
         # A program that writes a decimal comma separates with something else, and few put a short year first.
         usual_point = family is NUMBERS and "." in cell and self._options.separator in (",", None)
@@ -102,7 +102,7 @@ class Judge:
             verdict = settled(rivals[0], "is usual")
             verdict.warnings.append(_assumed(survey, family, rivals[0], "as is usual"))
             return verdict
-        return Verdict(rivals[0], problems=[ambiguity(survey.name, family, rivals, row, cell)])
+        return InferredType(rivals[0], problems=[ambiguity(survey.name, family, rivals, row, cell)])
 
 
 def ambiguity(name: str, family: Family, rivals: Sequence[str], row: int, cell: str) -> Problem:
@@ -122,11 +122,11 @@ def misfit(name: str, family: Family, row: int, cell: str) -> Problem:
     return Problem(message, column=name, row=row, value=cell)
 
 
-def _misfits(survey: Survey, family: Family) -> list[Problem]:
+def _misfits(survey: ColumnStatistics, family: Family) -> list[Problem]:
     return [misfit(survey.name, family, row, cell) for row, cell in survey.best.first_strays]
 
 
-def _with_strays(survey: Survey, family: Family, verdict: Verdict) -> Verdict:
+def _with_strays(survey: ColumnStatistics, family: Family, verdict: InferredType) -> InferredType:
     """A few slips are refused. Many, or values with a form of their own such as `V57` or `3+`, make categories."""
     rival, texts = survey.best, survey.best.stray_texts
     share = 1 - rival.strays / survey.filled
@@ -152,7 +152,7 @@ def _with_strays(survey: Survey, family: Family, verdict: Verdict) -> Verdict:
     return verdict
 
 
-def _reason(survey: Survey, family: Family) -> str:
+def _reason(survey: ColumnStatistics, family: Family) -> str:
     reason = f"Its values are all {family.noun}."
     if words := sorted(survey.missing_words - {""})[:FEW]:
         reason += f" Taken as missing: {', '.join(map(repr, words))}."
@@ -161,7 +161,7 @@ def _reason(survey: Survey, family: Family) -> str:
     return reason + (" Currency signs are left out." if survey.signs - {"%"} else "")
 
 
-def _assumed(survey: Survey, family: Family, spelling: str, why: str) -> str:
+def _assumed(survey: ColumnStatistics, family: Family, spelling: str, why: str) -> str:
     cell = survey.doubt[1] if survey.doubt else ""
     return (
         f"Column {survey.name!r} is read with {_DESCRIPTIONS[spelling]}, {why}, although cells such as {cell!r} "
@@ -169,5 +169,5 @@ def _assumed(survey: Survey, family: Family, spelling: str, why: str) -> str:
     )
 
 
-def _as_categories(survey: Survey) -> str:
+def _as_categories(survey: ColumnStatistics) -> str:
     return f"Column {survey.name!r} is read as categorical"
