@@ -42,23 +42,23 @@ def least_host_bytes(plan: Plan, *, on_gpu: bool, may_stop_early: bool = False) 
 
 
 def check_device_memory(
-    part: ShardData, features: QuantizedFeatures, one_hot: Sequence[int], share: Share, free_bytes: int | None
+    shard_data: ShardData, features: QuantizedFeatures, one_hot: Sequence[int], share: Share, free_bytes: int | None
 ) -> None:
     """`free_bytes` is None on the CPU."""
     if free_bytes is None:
         return
-    if (needed := least_device_bytes(part, len(index_columns(features, one_hot)), share)) > free_bytes:
+    if (needed := least_device_bytes(shard_data, len(index_columns(features, one_hot)), share)) > free_bytes:
         raise DeviceOutOfMemory(
             f"These {len(part.weight):,} rows need at least {write_size(needed)} on the card, before histograms and "
             f"target statistics, but it has {write_size(free_bytes)} free. Free some, or use fewer rows or columns."
         )
 
 
-def least_device_bytes(part: ShardData, columns: int, share: Share) -> int:
-    rows, dimensions, layout = len(part.weight), part.dimensions, part.layout
-    bins = columns * rows + columns // share.shares * len(part.learn_rows)  # By column, and again by row.
-    cursors = dimensions * layout.entries + (len(part.targets) + 1) * rows
+def least_device_bytes(shard_data: ShardData, columns: int, share: Share) -> int:
+    rows, dimensions, layout = len(shard_data.weight), shard_data.dimensions, shard_data.layout
+    bins = columns * rows + columns // share.shares * len(shard_data.learn_rows)  # By column, and again by row.
+    raw_scores = dimensions * layout.entries + (len(shard_data.targets) + 1) * rows
     # A searched row has its derivatives, their sampled copy, and a place in two lists of members.
     searched = (2 * (dimensions + 1) + 2) * layout.most_searched
-    leaves = 2 * part.permutation_count * rows
-    return bins + leaves + _NUMBER_BYTES * (cursors + searched)
+    leaves = 2 * shard_data.permutation_count * rows
+    return bins + leaves + _NUMBER_BYTES * (raw_scores + searched)

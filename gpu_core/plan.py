@@ -11,7 +11,14 @@ from typing import Any, get_args
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.data.checks import eval_target_problems, forbidden_nan_problems, labelled_rows, role_problems, value_problems, zero_weight_problems
+from gpu_core.data.checks import (
+    eval_target_problems,
+    forbidden_nan_problems,
+    labelled_rows,
+    role_problems,
+    value_problems,
+    zero_weight_problems,
+)
 from gpu_core.boosting.factory import find_trainer
 from gpu_core.continuation import (
     check_continued_columns,

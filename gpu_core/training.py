@@ -23,7 +23,7 @@ from gpu_core.boosting.reading import read_dataset
 from gpu_core.boosting.set_up import local_shards
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
-from gpu_core.boosting.shrinking import shrink_cursors, shrunk_trees
+from gpu_core.boosting.shrinking import shrink_scores, shrunk_trees
 from gpu_core.boosting.snapshot_file import SnapshotFile
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.data.labels import Label
@@ -169,7 +169,7 @@ def run_training(
             plan,
             callbacks,
             snapshot,
-            lambda member, relay: run_training(member, [relay], backend, cluster, relay, fits),
+            lambda member, runs: run_training(member, [runs], backend, cluster, runs, fits),
         )
     options = plan.options
     backend = backend or open_backend(
@@ -183,22 +183,22 @@ def run_training(
     profiler = Profiler(backend) if options.detailed_profile else None
     stage = profiler.stage if profiler else nullcontext
     backend = profiler.as_backend() if profiler else backend
-    line = Connection(cluster, profiler) if cluster else None
+    connection = Connection(cluster, profiler) if cluster else None
 
     with stage("quantization"):
-        data = read_dataset(plan, keep_bins=line is None, fits=fits)
+        data = read_dataset(plan, keep_bins=connection is None, fits=fits)
     with stage("set_up"):
         if snapshot is not None:
             snapshot.bind(data)
-        shards = distribute(data, backend, line) if line else local_shards(data, backend)
+        shards = distribute(data, backend, connection) if connection else local_shards(data, backend)
     history = History(options, read_metric(options.eval_metric).larger_is_better)
     with stage("host_logic"):
         trees, stop_reason = _boost(data, shards, history, callbacks, snapshot)
-    traffic = line.take_traffic() if line else (None, None)
-    del shards  # the model's tables need not share the memory with the cursors and caches
+    traffic = connection.take_traffic() if connection else (None, None)
+    del shards  # the model's tables need not share the memory with the score sets and caches
     with stage("model"):
         trees = shrunk_trees(trees[: history.kept_tree_count], options)
-        tables = collect_ctr_tables(data, line, trees) if line else data.ctr_tables(trees)
+        tables = collect_ctr_tables(data, connection, trees) if connection else data.ctr_tables(trees)
         model = _build_model(plan, data, Stage(data.features.space.stored(), trees, tables, data.bias), history)
         eval_scores = None if plan.eval is None else score_rows(model, plan.eval)
     messages = data.features.warnings
@@ -218,21 +218,21 @@ def _boost(
     booster = find_trainer(data.options.loss_function, data.options.grow_policy)(data, shards)
     on_learn, on_eval = MetricTracker(data, shards, on_eval=False), MetricTracker(data, shards, on_eval=True)
     if snapshot is not None:
-        for step, record in zip(snapshot.steps(), snapshot.records, strict=True):
-            shrink_cursors(data, shards)
-            booster.replay(step)
+        for update, record in zip(snapshot.updates(), snapshot.records, strict=True):
+            shrink_scores(data, shards)
+            booster.replay(update)
             history.restore(record)
             for callback in callbacks:
                 callback.after_replayed_tree()
-        shards.ask(Shard.catch_up)  # or the replay would count against the time limit
+        shards.gather(Shard.catch_up)  # or the replay would count against the time limit
     history.start()
     while not history.overfitted and len(booster.trees) < data.options.iterations:
-        shrink_cursors(data, shards)
-        step = booster.grow_tree()
+        shrink_scores(data, shards)
+        update = booster.grow_tree()
         iteration = len(history.records)
         record = history.add(on_learn.measure(iteration), on_eval.measure(iteration))
         if snapshot is not None:
-            snapshot.add(step, record)
+            snapshot.add(update, record)
         wishes = [callback.after_iteration(record) for callback in callbacks]
         if any(wishes) and not history.overfitted:
             return booster.trees, "callback"

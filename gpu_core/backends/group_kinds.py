@@ -6,10 +6,10 @@ from enum import IntEnum
 class GroupKind(IntEnum):
     """With the `parameters` that each takes."""
 
-    CENTRED_ERROR = 0  # none
+    QUERY_RMSE = 0  # none
     SOFTMAX = 1  # beta, and what is added to the curvature
     PAIRS = 2  # the share of pairs that is drawn
-    NOISY_NEIGHBOURS = 3  # the number of draws, then the weight of the neighbours at each rank; later ranks have none
+    YETI_RANK = 3  # the number of draws, then the weight of the neighbours at each rank; later ranks have none
 
 
 # A row's position in its group takes this many low bits of a sorting key, and of a pair's random counter.

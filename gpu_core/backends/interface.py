@@ -36,7 +36,7 @@ class RowLoss(NamedTuple):
 
 
 class Span(NamedTuple):
-    """One cursor, or a part of one: where it starts in each array of `RawScores`, and its size."""
+    """One score set, or a part of one: where it starts in each array of `RawScores`, and its size."""
 
     score_start: int
     row_start: int  # in targets and weights
@@ -47,7 +47,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class RawScores:
-    """The raw scores of all cursors, end to end, and what their rows are judged by."""
+    """The raw scores of all score sets, end to end, and what their rows are judged by."""
 
     scores: Array  # float64 [K, entries]
     targets: Array  # float64 [T, rows]; a class is its number. With T = 1, all outputs share the target.
@@ -209,7 +209,7 @@ class Backend(Protocol):
     def compute_derivatives(
         self,
         loss: RowLoss,
-        cursors: RawScores,
+        raw_scores: RawScores,
         span: Span,
         newton: float,
         derivatives: Array,
@@ -273,18 +273,24 @@ class Backend(Protocol):
         added, and the winner is returned with `noise * random_normal(c, 0)` in its place.
         """
 
-    def pick_split(
-        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, contest: SelectionRule, picks: BestSplits, level: int
+    def select_split(
+        self,
+        terms: Array,
+        columns: ColumnGroups,
+        rule: ScoreRule,
+        selection: SelectionRule,
+        best_splits: BestSplits,
+        level: int,
     ) -> bool:
         """Write the first best of `choose_splits` to the level's pick. Some column must not be one-hot.
 
         Returns False if the level has no split and the back end knows that without waiting.
         """
 
-    def split_sample_by_pick(self, sample: Sample, picks: BestSplits, level: int) -> None:
+    def split_sample_by_best(self, sample: Sample, best_splits: BestSplits, level: int) -> None:
         """`split_sample` with the level's test."""
 
-    def mark_picks(self, picks: BestSplits, leaves: Array) -> None:
+    def mark_best_splits(self, best_splits: BestSplits, leaves: Array) -> None:
         """`mark_split` for every level."""
 
     def address(self, array: Array) -> int:
@@ -334,7 +340,7 @@ class Backend(Protocol):
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         """`gathered[i] = leaves[rows[i]]`, for uint32 `rows`."""
 
-    def weigh_leaves(self, cursors: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float) -> Array:
+    def weigh_leaves(self, raw_scores: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float) -> Array:
         """The sum of to_fixed(weight * scale) over each leaf's fitted rows: int64 [spans, leaves], until the next call.
 
         Here and below `spans` is int64 [spans, 5], a `Span` to a row.
@@ -343,7 +349,7 @@ class Backend(Protocol):
     def sum_leaves(
         self,
         loss: RowLoss,
-        cursors: RawScores,
+        raw_scores: RawScores,
         spans: NDArray[np.int64],
         values: NDArray[np.float64],
         active: NDArray[np.bool_],
@@ -355,26 +361,28 @@ class Backend(Protocol):
         Leaves that are not active get zeros. A scale of 0 says that the term is not wanted, so need not be computed.
         """
 
-    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float) -> LeafState:
+    def start_leaf_state(
+        self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float
+    ) -> LeafState:
         """A walk of values [spans, leaves, K], good until the next call, with all leaves active and a trial of zeros.
 
         Its weights are those of `weigh_leaves`, divided by `scale`.
         """
 
     def sum_trial(
-        self, loss: RowLoss, cursors: RawScores, spans: NDArray[np.int64], walk: LeafState, scales: LeafScales
+        self, loss: RowLoss, raw_scores: RawScores, spans: NDArray[np.int64], state: LeafState, scales: LeafScales
     ) -> None:
         """Set the walk's `trial_sums` to `sum_leaves` at its trial. Once before each step."""
 
-    def step_leaves(self, walk: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
+    def step_leaves(self, state: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
         """Move to the trial, then set it to the next one, or without `proposes` to the values reached.
 
-        With `judges`, a cursor whose loss would not fall by enough stays, and halves its step.
+        With `judges`, a score set whose loss would not fall by enough stays, and halves its step.
         Returns False if further steps would change nothing, though a back end may take some steps to find that out.
         """
 
     def count_residuals(
-        self, cursors: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+        self, raw_scores: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
     ) -> NDArray[np.int64]:
         """The fixed-point weight of each leaf's fitted rows, by a digit of their residual's key.
 
@@ -382,13 +390,15 @@ class Backend(Protocol):
         bits above the digit equal its leaf's in `prefixes` [spans, leaves, K]. Returns [spans, leaves, K, 2^bits].
         """
 
-    def add_leaves(self, cursors: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+    def add_leaves(self, raw_scores: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         """Add its leaf's `values` [spans, leaves, K] to each of the `length` rows of each span."""
 
-    def shrink_scores(self, cursors: RawScores, origins: NDArray[np.float64], factor: float) -> None:
+    def shrink_scores(self, raw_scores: RawScores, origins: NDArray[np.float64], factor: float) -> None:
         """Set every score of output k to `origins[k] + (score - origins[k]) * factor`."""
 
-    def sum_measures(self, sums: Sequence[MeasureSum], cursors: RawScores, span: Span, limit: float) -> NDArray[np.int64]:
+    def sum_measures(
+        self, sums: Sequence[MeasureSum], raw_scores: RawScores, span: Span, limit: float
+    ) -> NDArray[np.int64]:
         """Sum x = measure * metric_weight * scale, clamped to [-limit, limit], over the span's `length` rows.
 
         Returns two limbs each, [sums, 2]: the sums of high = to_fixed(x) and of to_fixed((x - high) * limit).
@@ -398,7 +408,7 @@ class Backend(Protocol):
         self,
         loss: GroupLossSpec,
         groups: DeviceGroups,
-        cursors: RawScores,
+        raw_scores: RawScores,
         runs: NDArray[np.int64],
         values: NDArray[np.float64],
         terms: Array,

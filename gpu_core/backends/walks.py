@@ -20,21 +20,21 @@ class StepRule(NamedTuple):
     method: int
     gradient_units: NDArray[np.float64]  # [K]: the value of 1 in a fixed-point sum
     hessian_unit: float
-    l2: NDArray[np.float64]  # [cursors]
+    l2: NDArray[np.float64]  # [score sets]
     tolerance: float  # a leaf whose next step would be smaller has settled
     least_gain: float  # the share of the slope's promise that a step must keep, in the units of the sums
 
 
 @dataclass
 class LeafState:
-    """Device arrays. All cursors walk at once, each at its own pace."""
+    """Device arrays. All score sets walk at once, each at its own pace."""
 
-    weights: Any  # float64 [cursors, leaves], which NEWTON does without
-    values: Any  # float64 [cursors, leaves, K]: the last trial that was accepted
-    sums: Any  # int64 [cursors, leaves, terms], at those values
+    weights: Any  # float64 [score sets, leaves], which NEWTON does without
+    values: Any  # float64 [score sets, leaves, K]: the last trial that was accepted
+    sums: Any  # int64 [score sets, leaves, terms], at those values
     direction: Any  # like `values`
-    step: Any  # float64 [cursors]
+    step: Any  # float64 [score sets]
     trial: Any  # values + step * direction; the result, once the walk is over
     trial_sums: Any
-    active: Any  # a byte for each of [cursors, leaves]: 0 once the leaf has settled
+    active: Any  # a byte for each of [score sets, leaves]: 0 once the leaf has settled
     unseen_steps: int = 0  # since the host last looked at `active`

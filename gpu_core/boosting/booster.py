@@ -1,4 +1,4 @@
-"""Boosting, a tree at a time. Plain and Ordered boosting differ only in their cursors."""
+"""Boosting, a tree at a time. Plain and Ordered boosting differ only in their score sets."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -33,21 +33,21 @@ class Booster(ABC):
 
     @abstractmethod
     def grow_tree(self) -> TreeUpdate:
-        """Search a structure on one permutation, then fit its leaves to every cursor apart."""
+        """Search a structure on one permutation, then fit its leaves to every score set apart."""
 
     @abstractmethod
-    def replay(self, step: TreeUpdate) -> None:
+    def replay(self, update: TreeUpdate) -> None:
         """Add a tree that `grow_tree` returned in an earlier run."""
 
     @contextmanager
-    def detour(self, weights: FeatureWeights) -> Iterator[None]:
+    def temporary_trees(self, weights: FeatureWeights) -> Iterator[None]:
         """Trees that are grown in the block are searched by these weights, and leave no trace after it."""
         count = len(self.trees)
-        self._shards.tell(Shard.keep_scores)
-        self._search.begin_detour(weights)
+        self._shards.broadcast(Shard.keep_scores)
+        self._search.begin_temporary_trees(weights)
         yield
-        self._search.end_detour()
-        self._shards.tell(Shard.restore_scores)
+        self._search.end_temporary_trees()
+        self._shards.broadcast(Shard.restore_scores)
         del self.trees[count:]
 
     def _start_tree(self) -> tuple[int, Sampling]:
@@ -56,9 +56,9 @@ class Booster(ABC):
         last = data.permutation_count - 1
         searched = int(stream_key(data.options.random_seed, Purpose.SEARCH_PERMUTATION, number)) % max(1, last)
 
-        magnitudes = self._shards.total(Shard.compute_derivatives, searched)
+        magnitudes = self._shards.reduce(Shard.compute_derivatives, searched)
         sampling = plan_sampling(data, number, magnitudes, self.trees[-1].leaf_values if self.trees else None)
-        self._shards.tell(Shard.start_tree, searched, sampling.bootstrap, sampling.scales)
+        self._shards.broadcast(Shard.start_tree, searched, sampling.bootstrap, sampling.scales)
         return searched, sampling
 
 
@@ -75,18 +75,18 @@ class ObliviousBooster(Booster):
         # Where trees end early, one usually follows another, and fitting their leaves ahead would be wasted.
         expects_full_depth = not self.trees or len(self.trees[-1].splits) == self._data.options.depth
         if isinstance(search, OnDeviceSearch) and shard and expects_full_depth:
-            picks = search.queue_splits(number, searched, sampling)
-            return self._add(self._fit_ahead(search, shard, picks, searched))
+            best_splits = search.queue_splits(number, searched, sampling)
+            return self._add(self._fit_ahead(search, shard, best_splits, searched))
         return self._add(self._fit(search.find_splits(number, searched, sampling), searched))
 
-    def _fit_ahead(self, search: OnDeviceSearch, shard: Shard, picks: BestSplits, searched: int) -> TreeUpdate:
+    def _fit_ahead(self, search: OnDeviceSearch, shard: Shard, best_splits: BestSplits, searched: int) -> TreeUpdate:
         """Fit the leaves as if every level had a split that is kept, so that one read brings the whole tree."""
         options, scale = self._data.options, self._leaves.weight_scale
-        shard.mark_picks(picks)
+        shard.mark_best_splits(best_splits)
         values = self._leaves.queue_values(shard, 2**options.depth)
         weights = shard.leaf_weights(searched, 2**options.depth, scale)[0]
-        splits, weights, values = shard.backend.download_together(picks.splits, weights, values)
-        found = search.choices(splits)
+        splits, weights, values = shard.backend.download_together(best_splits.splits, weights, values)
+        found = search.candidates(splits)
         if len(found) == options.depth:
             kept, _ = without_redundancy(found, weights > 0)
             if len(kept) == options.depth:
@@ -99,30 +99,30 @@ class ObliviousBooster(Booster):
         self._mark(found, [searched])
         weights = self._leaves.weigh(searched, 2 ** len(found))[0]
         kept, levels = without_redundancy(found, weights > 0)
-        choices = [found[level] for level in kept]
-        stale = [each for each in range(data.permutation_count) if each != searched or len(choices) < len(found)]
-        self._mark(choices, stale)
+        candidates = [found[level] for level in kept]
+        stale = [each for each in range(data.permutation_count) if each != searched or len(candidates) < len(found)]
+        self._mark(candidates, stale)
         if last in stale:
-            weights = self._leaves.weigh(last, 2 ** len(choices))[0]
+            weights = self._leaves.weigh(last, 2 ** len(candidates))[0]
 
-        order = oblivious_order([choice.split for choice in choices], data.features.directions)
+        order = oblivious_order([candidate.split for candidate in candidates], data.features.directions)
         values = estimate_in_order(self._leaves, len(weights), order)
         values *= data.options.learning_rate
         return TreeUpdate(found[:levels], kept, values, weights)
 
-    def replay(self, step: TreeUpdate) -> None:
-        self._mark([step.choices[level] for level in step.shape], list(range(self._data.permutation_count)))
-        self._add(step)
+    def replay(self, update: TreeUpdate) -> None:
+        self._mark([update.candidates[level] for level in update.shape], list(range(self._data.permutation_count)))
+        self._add(update)
 
-    def _add(self, step: TreeUpdate) -> TreeUpdate:
+    def _add(self, update: TreeUpdate) -> TreeUpdate:
         """A step's shape lists the choices that the tree kept. One that was dropped still counts as used."""
-        self._search.note_used(step.choices)
-        self._shards.tell(Shard.add_leaves, step.values)
-        splits = tuple(step.choices[level].split for level in step.shape)
-        leaves = model_leaves(step.values, self._data.options.average_permutations)
-        self.trees.append(Tree(splits, leaves, step.weights))
-        return step
+        self._search.note_used(update.candidates)
+        self._shards.broadcast(Shard.add_leaves, update.values)
+        splits = tuple(update.candidates[level].split for level in update.shape)
+        leaves = model_leaves(update.values, self._data.options.average_permutations)
+        self.trees.append(Tree(splits, leaves, update.weights))
+        return update
 
-    def _mark(self, choices: list[Candidate], permutations: list[int]) -> None:
+    def _mark(self, candidates: list[Candidate], permutations: list[int]) -> None:
         if permutations:
-            self._shards.tell(Shard.mark_leaves, choices, permutations)
+            self._shards.broadcast(Shard.mark_leaves, candidates, permutations)

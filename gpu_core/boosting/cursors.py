@@ -1,6 +1,6 @@
-"""Where each cursor lies in a shard's arrays, for Plain and for Ordered boosting.
+"""Where each score set lies in a shard's arrays, for Plain and for Ordered boosting.
 
-Plain boosting has a cursor over all learn rows for each permutation. Ordered boosting replaces each one that trees
+Plain boosting has a score set over all learn rows for each permutation. Ordered boosting replaces each one that trees
 are searched on by folds. A fold is fitted to a body, the permutation's first rows, and also scores the tail after it,
 whose targets it has therefore never seen:
 
@@ -8,7 +8,7 @@ whose targets it has therefore never seen:
     fold 1   B B T T
     fold 2   B B B B T T T T
 
-In both, the last cursor goes on over the eval rows, which follow the model's leaves.
+In both, the last score set goes on over the eval rows, which follow the model's leaves.
 """
 
 import math
@@ -25,7 +25,7 @@ from gpu_core.backends.interface import Span
 
 
 class Root(NamedTuple):
-    """Rows that start a tree as one node: a whole cursor, or a fold's body or tail."""
+    """Rows that start a tree as one node: a whole score set, or a fold's body or tail."""
 
     span: Span
     first_position: int  # in the permutation
@@ -39,7 +39,7 @@ class ScoreLayout:
     spans: list[Span]
     roots: list[list[Root]]  # for each permutation that trees are searched on
     permuted_leaves: list[int]  # for each permutation with folds, where that copy of its leaves starts
-    entries: int  # in all the cursors together
+    entries: int  # in all the score sets together
 
     @property
     def most_searched(self) -> int:
@@ -48,7 +48,7 @@ class ScoreLayout:
 
 
 def model_leaves(values: NDArray[np.float64], averaged: bool) -> NDArray[np.float64]:
-    """From those of all cursors. Each has boosted the same trees apart, so their mean is an ensemble at no cost."""
+    """From those of all score sets. Each has boosted the same trees apart, so their mean is an ensemble at no cost."""
     if not averaged:
         return np.array(values[-1])
     return np.asarray(np.cumsum(values, axis=0)[-1] / len(values))  # added in an order that no machine changes

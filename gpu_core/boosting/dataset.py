@@ -108,8 +108,8 @@ class Dataset:
 
     @cached_property
     def l2(self) -> NDArray[np.float64]:
-        """Each cursor's regulariser, in units of its rows' mean weight so that scaling all weights changes nothing."""
-        layout = self.cursor_layout(self.learn_count, len(self.target))
+        """Each score set's regulariser, in units of its rows' mean weight so that scaling all weights changes nothing."""
+        layout = self.score_layout(self.learn_count, len(self.target))
         weights = np.concatenate(
             [self.weight, *(self.weight[self.orders[p]] for p in range(len(layout.permuted_leaves)))]
         )
@@ -160,7 +160,7 @@ class Dataset:
             return self.groups.part(slice(self.learn_count)).permutations(count, block, seed)
         return block_permutations(self.learn_count, count, block, seed)
 
-    def cursor_layout(self, learn_count: int, row_count: int) -> ScoreLayout:
+    def score_layout(self, learn_count: int, row_count: int) -> ScoreLayout:
         """For a shard of this size."""
         if self.ordered:
             multiplier, groups = self.options.fold_len_multiplier, self.groups

@@ -67,7 +67,7 @@ class MetricTracker:
         return unscored.in_groups(data.groups and data.groups.part(self._rows))
 
     def _scores(self) -> Floats:
-        return np.hstack(self._shards.ask(Shard.scores, self._on_eval))
+        return np.hstack(self._shards.gather(Shard.scores, self._on_eval))
 
     def _as_sums(self, metric: Metric) -> Summed | None:
         """The devices hold the rows' weights, and no others."""
@@ -89,7 +89,7 @@ class MetricTracker:
         if not measures:
             return {}
         sums = [self._sums[each] for each in measures]
-        limbs = self._shards.total(Shard.sum_measures, sums, self._on_eval, self._limit).tolist()
+        limbs = self._shards.reduce(Shard.sum_measures, sums, self._on_eval, self._limit).tolist()
         return {
             each: (high + low / self._limit) / planned.scale / self._total_weight
             for each, planned, (high, low) in zip(measures, sums, limbs, strict=True)

@@ -21,5 +21,5 @@ class GroupCosts:
     def measure(self) -> float | None:
         if not self._total_weight:
             return None
-        high, low = self._shards.total(GroupShard.sum_costs, self._on_eval, self._scale, self._limit)[0]
+        high, low = self._shards.reduce(GroupShard.sum_costs, self._on_eval, self._scale, self._limit)[0]
         return self._loss.reported(float(high + low / self._limit) / self._scale / self._total_weight, 1)

@@ -26,27 +26,31 @@ SEARCH, LEAVES = 1, 2
 
 
 class GroupShard(Shard):
-    def __init__(self, backend: Backend, part: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]) -> None:
-        super().__init__(backend, part, share, build_columns)
-        loss, options = part.options.loss, part.options
-        assert isinstance(loss, GroupLoss) and part.groups is not None
+    def __init__(
+        self, backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
+    ) -> None:
+        super().__init__(backend, shard_data, share, build_columns)
+        loss, options = shard_data.options.loss, shard_data.options
+        assert isinstance(loss, GroupLoss) and shard_data.groups is not None
         self._kind, self._parameters = loss.group_kind, loss.group_parameters()
         self._search_parameters = self._parameters
         self._seed, self._tree = options.random_seed, 0
         self._by_curvature = options.score_function.startswith("Newton")
-        self._cap = part.largest_weight * part.newton_bound
+        self._cap = shard_data.largest_weight * shard_data.newton_bound
 
         # Ordered boosting's copies of the rows have their groups too.
-        laid_out = np.concatenate([np.arange(self._row_count), *part.fold_orders])
-        firsts, (ranges, positions, pair_weight), largest = part.groups
+        laid_out = np.concatenate([np.arange(self._row_count), *shard_data.fold_orders])
+        firsts, (ranges, positions, pair_weight), largest = shard_data.groups
         self._starts = np.append(np.flatnonzero(firsts[laid_out]), len(laid_out))
         arrays = self._starts, ranges[laid_out] if len(ranges) else ranges, positions, pair_weight
         starts, ranges, positions, pair_weight = map(backend.upload, arrays)
-        self._groups = DeviceGroups(starts, ranges, positions, pair_weight, largest, part.learn_rows.start)
+        self._groups = DeviceGroups(starts, ranges, positions, pair_weight, largest, shard_data.learn_rows.start)
 
-        entries, cursors = self._layout.entries, self._cursors
+        entries, raw_scores = self._layout.entries, self._raw_scores
         ones = backend.upload(np.ones(entries))
-        self._given = RawScores(cursors.scores, backend.empty((3, entries), np.float64), ones, ones, cursors.leaves)
+        self._given = RawScores(
+            raw_scores.scores, backend.empty((3, entries), np.float64), ones, ones, raw_scores.leaves
+        )
         self._given_spans = np.array([_by_entry(Span(*span)) for span in self._summed], np.int64)
         self._fitted_runs = self._runs([span._replace(length=span.fitted) for span in self._layout.spans])
 
@@ -57,7 +61,9 @@ class GroupShard(Shard):
         return super().compute_derivatives(permutation)
 
     def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> Longs:
-        self._judge(GroupLossSpec(self._kind, self._parameters, self._key(LEAVES), True), self._fitted_runs, values[..., 0])
+        self._judge(
+            GroupLossSpec(self._kind, self._parameters, self._key(LEAVES), True), self._fitted_runs, values[..., 0]
+        )
         return self.backend.sum_leaves(self._loss, self._given, self._given_spans, values, active, scales)
 
     def add_leaves(self, values: Floats) -> None:
@@ -75,7 +81,9 @@ class GroupShard(Shard):
     def sum_costs(self, on_eval: bool, scale: float, limit: float) -> Longs:
         """The weighted costs of the learn or the eval rows, as the one row of `sum_measures`."""
         span = self._reported(on_eval)
-        self._judge(GroupLossSpec(self._kind, self._parameters, np.uint64(0), False), self._runs([span]), np.empty((1, 0)))
+        self._judge(
+            GroupLossSpec(self._kind, self._parameters, np.uint64(0), False), self._runs([span]), np.empty((1, 0))
+        )
         own = _by_entry(self._own(span, span.length))
         return self.backend.sum_measures([MeasureSum(MeasureKind.LOSS, self._loss, scale)], self._given, own, limit)
 
@@ -85,7 +93,7 @@ class GroupShard(Shard):
         self.backend.compute_derivatives(self._loss, *given, self._cap, self._derivatives, start, magnitudes)
 
     def _judge(self, loss: GroupLossSpec, runs: Longs, values: Floats) -> None:
-        self.backend.compute_group_terms(loss, self._groups, self._cursors, runs, values, self._given.targets)
+        self.backend.compute_group_terms(loss, self._groups, self._raw_scores, runs, values, self._given.targets)
 
     def _key(self, stage: int) -> np.uint64:
         return stream_key(self._seed, Purpose.BOOTSTRAP, self._tree, stage)

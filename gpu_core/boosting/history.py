@@ -32,7 +32,7 @@ class History:
         self._detector = OverfittingDetector(options)
         self._clock = clock
         self._started = clock()
-        self._pace = TimeEstimator()
+        self._time = TimeEstimator()
 
     def start(self) -> None:
         """Start the clock, just before the first tree. Time carries on from any trees that were restored."""
@@ -47,9 +47,9 @@ class History:
         """Record the tree that has just been finished."""
         iteration = len(self.records)
         elapsed = self._clock() - self._started
-        self._pace.add(elapsed - (self.records[-1].elapsed_seconds if self.records else 0.0))
+        self._time.add(elapsed - (self.records[-1].elapsed_seconds if self.records else 0.0))
         self._judge(eval)
-        remaining = self._pace.seconds_left(0 if self.overfitted else self._options.iterations - iteration - 1)
+        remaining = self._time.seconds_left(0 if self.overfitted else self._options.iterations - iteration - 1)
         self.records.append(IterationRecord(iteration, elapsed, remaining, learn, eval))
         return self.records[-1]
 

@@ -26,29 +26,29 @@ class NodeBooster(Booster):
 
     def grow_tree(self) -> TreeUpdate:
         data = self._data
-        choices, divided = self._search.find_splits(len(self.trees), *self._start_tree())
-        self._mark(choices, divided)
-        weights = self._leaves.weigh(data.permutation_count - 1, len(choices) + 1)[0]
-        order = branching_order([choice.split for choice in choices], divided, data.features.directions)
+        candidates, divided = self._search.find_splits(len(self.trees), *self._start_tree())
+        self._mark(candidates, divided)
+        weights = self._leaves.weigh(data.permutation_count - 1, len(candidates) + 1)[0]
+        order = branching_order([candidate.split for candidate in candidates], divided, data.features.directions)
         values = estimate_in_order(self._leaves, len(weights), order)
         values *= data.options.learning_rate
-        return self._add(TreeUpdate(choices, divided, values, weights))
+        return self._add(TreeUpdate(candidates, divided, values, weights))
 
-    def replay(self, step: TreeUpdate) -> None:
-        for choice in step.choices:
-            self._search.note_used(choice)
-        self._mark(step.choices, step.shape)
-        self._add(step)
+    def replay(self, update: TreeUpdate) -> None:
+        for candidate in update.candidates:
+            self._search.note_used(candidate)
+        self._mark(update.candidates, update.shape)
+        self._add(update)
 
-    def _add(self, step: TreeUpdate) -> TreeUpdate:
-        self._shards.tell(Shard.add_leaves, step.values)
-        splits = tuple(choice.split for choice in step.choices)
-        leaves = model_leaves(step.values, self._data.options.average_permutations)
-        self.trees.append(Tree(splits, leaves, step.weights, tuple(step.shape)))
-        return step
+    def _add(self, update: TreeUpdate) -> TreeUpdate:
+        self._shards.broadcast(Shard.add_leaves, update.values)
+        splits = tuple(candidate.split for candidate in update.candidates)
+        leaves = model_leaves(update.values, self._data.options.average_permutations)
+        self.trees.append(Tree(splits, leaves, update.weights, tuple(update.shape)))
+        return update
 
-    def _mark(self, choices: Sequence[Candidate], divided: Sequence[int]) -> None:
-        if choices:
-            self._shards.tell(Shard.mark_nodes, choices, children_of(np.array(divided, np.int64)))
+    def _mark(self, candidates: Sequence[Candidate], divided: Sequence[int]) -> None:
+        if candidates:
+            self._shards.broadcast(Shard.mark_nodes, candidates, children_of(np.array(divided, np.int64)))
         else:
-            self._shards.tell(Shard.mark_leaves, (), range(self._data.permutation_count))
+            self._shards.broadcast(Shard.mark_leaves, (), range(self._data.permutation_count))

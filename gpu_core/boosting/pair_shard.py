@@ -16,9 +16,11 @@ from gpu_core.trees.columns import CandidateColumns
 class PairShard(GroupShard):
     """The bootstrap draws pairs, not rows, so there is no sample: a row's node is kept where its leaf will be."""
 
-    def __init__(self, backend: Backend, part: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]) -> None:
-        super().__init__(backend, part, share, build_columns)
-        self._kept = part.options.subsample if part.options.bootstrap_type == "Bernoulli" else 1.0
+    def __init__(
+        self, backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
+    ) -> None:
+        super().__init__(backend, shard_data, share, build_columns)
+        self._kept = shard_data.options.subsample if shard_data.options.bootstrap_type == "Bernoulli" else 1.0
         self._search_parameters = np.array([self._kept])
         self._learn_groups = int(self._starts.searchsorted(self._learn_count))
         self._level = 0
@@ -29,8 +31,8 @@ class PairShard(GroupShard):
         self.searched, self._level = permutation, 0
         self.backend.mark_split(self._never, 0, self._leaves[permutation])
 
-    def split_sample(self, choice: Candidate) -> None:
-        test = next(self.columns.tests(choice, [self.searched]))
+    def split_sample(self, candidate: Candidate) -> None:
+        test = next(self.columns.tests(candidate, [self.searched]))
         self.backend.mark_split(test, self._level, self._leaves[self.searched])
         self._level += 1
 

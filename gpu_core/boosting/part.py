@@ -60,7 +60,7 @@ def _by_groups(data: Dataset) -> bool:
 
 def _part(data: Dataset, learn: range, rows: slice | NDArray[np.int64], partners: Partners | None) -> ShardData:
     weight, groups = data.weight[rows], None
-    layout = data.cursor_layout(len(learn), len(weight))
+    layout = data.score_layout(len(learn), len(weight))
     if partners is not None:
         assert data.groups is not None
         firsts = np.diff(data.groups.of_row[rows], prepend=-1) != 0

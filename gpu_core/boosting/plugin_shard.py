@@ -20,11 +20,11 @@ class PluginShard(Shard):
 
     def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> NDArray[np.int64]:
         sums = np.zeros((*active.shape, leaf_terms(LossKind.GIVEN, self._dimensions)), np.int64)
-        for cursor in np.flatnonzero(active.any(axis=1)):
-            span, own = Span(*self._summed[cursor].tolist()), slice(cursor, cursor + 1)
-            leaves = self.backend.download(self._cursors.leaves[span.leaf_start :][: span.length]).copy()
-            given = self._given(span, self._fetch(span) + values[cursor].T[:, leaves])
-            if not values[cursor].any():  # A later step may overshoot, and is then taken back.
+        for score_set in np.flatnonzero(active.any(axis=1)):
+            span, own = Span(*self._summed[score_set].tolist()), slice(score_set, score_set + 1)
+            leaves = self.backend.download(self._raw_scores.leaves[span.leaf_start :][: span.length]).copy()
+            given = self._given(span, self._fetch(span) + values[score_set].T[:, leaves])
+            if not values[score_set].any():  # A later step may overshoot, and is then taken back.
                 self._check_room(given, scales)
             spans = np.array([Span(0, 0, span.leaf_start, span.length, span.length)], np.int64)
             sums[own] = self.backend.sum_leaves(self._loss, given, spans, values[own], active[own], scales)
@@ -42,11 +42,11 @@ class PluginShard(Shard):
 
     @cached_property
     def _targets(self) -> Floats:
-        return self.backend.download(self._cursors.targets).copy()
+        return self.backend.download(self._raw_scores.targets).copy()
 
     def _given(self, span: Span, raw: Floats) -> RawScores:
         """The span's rows alone, with their terms at `raw` in place of their targets."""
         assert isinstance(self._objective, PluginLoss)
         rows = slice(span.row_start, span.row_start + span.length)
-        terms, weight = self._objective.terms(self._targets[:, rows], raw), self._cursors.weight[rows]
-        return RawScores(self.backend.upload(raw), self.backend.upload(terms), weight, weight, self._cursors.leaves)
+        terms, weight = self._objective.terms(self._targets[:, rows], raw), self._raw_scores.weight[rows]
+        return RawScores(self.backend.upload(raw), self.backend.upload(terms), weight, weight, self._raw_scores.leaves)

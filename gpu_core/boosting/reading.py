@@ -53,12 +53,12 @@ def read_dataset(plan: Plan, *, keep_bins: bool = True, fits: FitStore | None = 
         groups=None if plan.roles.group_id is None else _groups(plan, learn),
     )
     if estimated := [column for column in plan.columns if column.kind in ESTIMATED_KINDS]:
-        fitting = Fitting(runs, options, _lesson(data), data.first_orders(options.permutation_count), fits)
+        fitting = Fitting(runs, options, _estimator_target(data), data.first_orders(options.permutation_count), fits)
         return replace(data, features=fitting.extend(features, estimated))
     return data
 
 
-def _lesson(data: Dataset) -> EstimatorTarget:
+def _estimator_target(data: Dataset) -> EstimatorTarget:
     cutting = data.options.ctr_target_border_count, "MinEntropy"
     targets, _ = ctr_targets(data.target[: data.learn_count], data.class_count, [cutting])
     return EstimatorTarget(targets.classes, targets.class_count, least_rows=1 if data.options.keeps_single_rows else 2)

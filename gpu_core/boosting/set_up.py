@@ -34,18 +34,24 @@ def local_shards(data: Dataset, backend: Backend) -> Shards:
 
 def whole_shard(data: Dataset, backend: Backend, share: Share = WHOLE) -> Shard:
     """It holds every row and can apply any split, but searches only its share of the columns."""
-    part = all_rows(data)
-    check_device_memory(part, data.features, data.one_hot_features, share, backend.free_bytes())
+    shard_data = all_rows(data)
+    check_device_memory(shard_data, data.features, data.one_hot_features, share, backend.free_bytes())
     index = CompressedIndex(backend, data.features, data.one_hot_features, data.learn_count, share)
     permuted = permuted_indexes(backend, data.features, data.learn_count, share)
-    return new_shard(backend, part, share, lambda: CandidateColumns(index, *_ctrs(data, backend, index, share), permuted))
+    return new_shard(
+        backend, shard_data, share, lambda: CandidateColumns(index, *_ctrs(data, backend, index, share), permuted)
+    )
 
 
-def new_shard(backend: Backend, part: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]) -> Shard:
-    loss = part.options.loss
+def new_shard(
+    backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
+) -> Shard:
+    loss = shard_data.options.loss
     if isinstance(loss, GroupLoss):
-        return (PairShard if isinstance(loss, PairLogitPairwise) else GroupShard)(backend, part, share, build_columns)
-    return (PluginShard if isinstance(loss, PluginLoss) else Shard)(backend, part, share, build_columns)
+        return (PairShard if isinstance(loss, PairLogitPairwise) else GroupShard)(
+            backend, shard_data, share, build_columns
+        )
+    return (PluginShard if isinstance(loss, PluginLoss) else Shard)(backend, shard_data, share, build_columns)
 
 
 def level_scorer(data: Dataset, sums: SampleSums) -> LevelScorer:

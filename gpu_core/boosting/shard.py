@@ -32,34 +32,38 @@ from gpu_core.trees.nodes import Nodes
 class Shard:
     """Shards that hold the same rows each have a `share` of them to answer for, so that their answers add up."""
 
-    def __init__(self, backend: Backend, part: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]) -> None:
+    def __init__(
+        self, backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
+    ) -> None:
         self.backend = backend
         self.searched = 0  # the permutation
-        self._objective, self._loss = part.options.loss, part.row_loss
-        self._dimensions, self._newton = part.dimensions, part.newton_bound
-        self._first_row = part.learn_rows.start
-        self._learn_count, self._row_count = len(part.learn_rows), len(part.weight)
-        self._layout = layout = part.layout
+        self._objective, self._loss = shard_data.options.loss, shard_data.row_loss
+        self._dimensions, self._newton = shard_data.dimensions, shard_data.newton_bound
+        self._first_row = shard_data.learn_rows.start
+        self._learn_count, self._row_count = len(shard_data.learn_rows), len(shard_data.weight)
+        self._layout = layout = shard_data.layout
         self._share = share
-        self._averaged = part.options.average_permutations and part.permutation_count > 1
+        self._averaged = shard_data.options.average_permutations and shard_data.permutation_count > 1
         self._spans = np.array(_with_eval_apart(layout.spans) if self._averaged else layout.spans, np.int64)
         self._summed = np.array([self._own(span, span.fitted) for span in layout.spans], np.int64)
-        self._cursors = _start_cursors(backend, part)
+        self._raw_scores = _start_scores(backend, shard_data)
         # Puts every row in leaf 0 of a tree that has no split.
         self._never = BinTest(backend.upload(np.zeros((self._row_count, 1), np.uint8)), 0, 1, 1)
 
-        # The row at each position of a cursor: only folds are kept in permuted order.
-        self._rows_at = [backend.upload(order) for order in part.fold_orders]
+        # The row at each position of a score set: only folds are kept in permuted order.
+        self._rows_at = [backend.upload(order) for order in shard_data.fold_orders]
         if not self._rows_at:
             self._rows_at = [backend.upload(np.arange(self._learn_count, dtype=np.uint32))] * len(layout.roots)
-        most_nodes = len(layout.roots[0]) * 2 ** max(0, part.options.depth - 1)
-        self._derivatives = backend.empty((part.statistics, layout.most_searched), np.float64)
-        self._sample = backend.new_sample(layout.most_searched, part.statistics, most_nodes)
-        self._histograms = Histograms(backend, part.statistics, most_nodes)
+        most_nodes = len(layout.roots[0]) * 2 ** max(0, shard_data.options.depth - 1)
+        self._derivatives = backend.empty((shard_data.statistics, layout.most_searched), np.float64)
+        self._sample = backend.new_sample(layout.most_searched, shard_data.statistics, most_nodes)
+        self._histograms = Histograms(backend, shard_data.statistics, most_nodes)
         # Last, because the cache of CTRs takes a share of whatever memory is still free.
         self.columns = build_columns()
-        leaves, count = self._cursors.leaves, self._row_count
-        self._leaves = [leaves[p * count : (p + 1) * count] for p in range(part.permutation_count)]  # in row order
+        leaves, count = self._raw_scores.leaves, self._row_count
+        self._leaves = [
+            leaves[p * count : (p + 1) * count] for p in range(shard_data.permutation_count)
+        ]  # in row order
         self._nodes = Nodes(backend, self._sample, self.columns, self._leaves)
 
     def compute_derivatives(self, permutation: int) -> NDArray[np.int64]:
@@ -73,7 +77,7 @@ class Shard:
 
     def _derive(self, span: Span, start: int, magnitudes: Array) -> None:
         self.backend.compute_derivatives(
-            self._loss, self._cursors, span, self._newton, self._derivatives, start, magnitudes
+            self._loss, self._raw_scores, span, self._newton, self._derivatives, start, magnitudes
         )
 
     def start_tree(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
@@ -97,44 +101,44 @@ class Shard:
     def keep_histograms(self, names: Container[Hashable]) -> None:
         self._histograms.keep_only(names)
 
-    def split_sample(self, choice: Candidate) -> None:
-        self.backend.split_sample(self._sample, next(self.columns.tests(choice, [self.searched])))
+    def split_sample(self, candidate: Candidate) -> None:
+        self.backend.split_sample(self._sample, next(self.columns.tests(candidate, [self.searched])))
 
-    def split_sample_by_pick(self, picks: BestSplits, level: int) -> None:
-        self.backend.split_sample_by_pick(self._sample, picks, level)
+    def split_sample_by_best(self, best_splits: BestSplits, level: int) -> None:
+        self.backend.split_sample_by_best(self._sample, best_splits, level)
 
     def node_histograms(self, batch: ColumnBatch, nodes: NDArray[np.int64], room: Array) -> Array:
         self.backend.build_node_histograms(self._sample, batch.columns, nodes, room)
         return room
 
-    def divide_nodes(self, nodes: NDArray[np.int64], choices: Sequence[Candidate]) -> None:
-        self._nodes.divide(nodes, choices, self.searched)
+    def divide_nodes(self, nodes: NDArray[np.int64], candidates: Sequence[Candidate]) -> None:
+        self._nodes.divide(nodes, candidates, self.searched)
 
     def count_node_rows(self) -> NDArray[np.int64]:
         return self.backend.count_node_rows(self._sample)
 
-    def mark_nodes(self, choices: Sequence[Candidate], children: NDArray[np.uint32]) -> None:
+    def mark_nodes(self, candidates: Sequence[Candidate], children: NDArray[np.uint32]) -> None:
         """`mark_leaves` for a non-symmetric tree, on every permutation."""
-        self._nodes.mark_leaves(choices, children)
+        self._nodes.mark_leaves(candidates, children)
 
-    def mark_leaves(self, choices: Sequence[Candidate], permutations: Sequence[int]) -> None:
+    def mark_leaves(self, candidates: Sequence[Candidate], permutations: Sequence[int]) -> None:
         """Find each row's leaf. It depends on the permutation, since the row's CTRs do."""
-        levels = [self.columns.tests(choice, permutations) for choice in choices]
+        levels = [self.columns.tests(candidate, permutations) for candidate in candidates]
         for level, tests in enumerate(levels or [iter([self._never] * len(permutations))]):
             for test, permutation in zip(tests, permutations, strict=True):
                 self.backend.mark_split(test, level, self._leaves[permutation])
         for permutation in permutations:
             self._copy_to_folds(permutation)
 
-    def mark_picks(self, picks: BestSplits) -> None:
+    def mark_best_splits(self, best_splits: BestSplits) -> None:
         """`mark_leaves` on every permutation."""
         for permutation, leaves in enumerate(self._leaves):
-            self.backend.mark_picks(picks, leaves)
+            self.backend.mark_best_splits(best_splits, leaves)
             self._copy_to_folds(permutation)
 
     def _copy_to_folds(self, permutation: int) -> None:
         for start in self._layout.permuted_leaves[permutation : permutation + 1]:
-            permuted = self._cursors.leaves[start : start + self._learn_count]
+            permuted = self._raw_scores.leaves[start : start + self._learn_count]
             self.backend.gather_leaves(self._leaves[permutation], self._rows_at[permutation], permuted)
 
     def leaves(self, permutation: int) -> NDArray[np.uint16]:
@@ -145,45 +149,45 @@ class Shard:
         return self.backend.download(self.leaf_weights(permutation, leaf_count, scale))
 
     def leaf_weights(self, permutation: int | None, leaf_count: int, scale: float) -> Array:
-        """The weights of one permutation's leaves on all learn rows, or with None those of each cursor's."""
+        """The weights of one permutation's leaves on all learn rows, or with None those of each score set's."""
         spans = self._summed
         if permutation is not None:
             span = Span(0, 0, permutation * self._row_count, 0, 0)
             spans = np.array([self._own(span, self._learn_count)], np.int64)
-        return self.backend.weigh_leaves(self._cursors, spans, leaf_count, scale)
+        return self.backend.weigh_leaves(self._raw_scores, spans, leaf_count, scale)
 
-    def sum_trial(self, walk: LeafState, scales: LeafScales) -> None:
+    def sum_trial(self, state: LeafState, scales: LeafScales) -> None:
         """`sum_leaves` within the device, for a loss that its kernels know."""
-        self.backend.sum_trial(self._loss, self._cursors, self._summed, walk, scales)
+        self.backend.sum_trial(self._loss, self._raw_scores, self._summed, state, scales)
 
     def sum_leaves(
         self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales
     ) -> NDArray[np.int64]:
-        return self.backend.sum_leaves(self._loss, self._cursors, self._summed, values, active, scales)
+        return self.backend.sum_leaves(self._loss, self._raw_scores, self._summed, values, active, scales)
 
     def count_residuals(self, prefixes: NDArray[np.uint32], digit: Digit) -> NDArray[np.int64]:
-        return self.backend.count_residuals(self._cursors, self._summed, prefixes, digit)
+        return self.backend.count_residuals(self._raw_scores, self._summed, prefixes, digit)
 
     def add_leaves(self, values: NDArray[np.float64]) -> None:
         if self._averaged:
             values = np.concatenate([values, model_leaves(values, averaged=True)[None]])
-        self.backend.add_leaves(self._cursors, self._spans, values)
+        self.backend.add_leaves(self._raw_scores, self._spans, values)
 
     def shrink_scores(self, origins: NDArray[np.float64], factor: float) -> None:
-        self.backend.shrink_scores(self._cursors, origins, factor)
+        self.backend.shrink_scores(self._raw_scores, origins, factor)
 
     def keep_scores(self) -> None:
-        """Go on with a copy of every cursor, until `restore_scores`."""
-        self._kept_cursors = self._cursors
-        copy = self.backend.upload(self.backend.download(self._cursors.scores).copy())
-        self._cursors = replace(self._cursors, scores=copy)
+        """Go on with a copy of every score set, until `restore_scores`."""
+        self._kept_scores = self._raw_scores
+        copy = self.backend.upload(self.backend.download(self._raw_scores.scores).copy())
+        self._raw_scores = replace(self._raw_scores, scores=copy)
 
     def restore_scores(self) -> None:
-        self._cursors = self._kept_cursors
+        self._raw_scores = self._kept_scores
 
     def sum_measures(self, sums: Sequence[MeasureSum], on_eval: bool, limit: float) -> NDArray[np.int64]:
         span = self._reported(on_eval)
-        return self.backend.sum_measures(sums, self._cursors, self._own(span, span.length), limit)
+        return self.backend.sum_measures(sums, self._raw_scores, self._own(span, span.length), limit)
 
     def scores(self, on_eval: bool) -> NDArray[np.float64]:
         """The raw scores [K, rows] that metrics are computed from."""
@@ -207,7 +211,7 @@ class Shard:
     def _fetch(self, span: Span) -> NDArray[np.float64]:
         fetched = np.empty((self._dimensions, span.length))
         for k in range(self._dimensions):
-            fetched[k] = self.backend.download(self._cursors.scores[k][span.score_start :][: span.length])
+            fetched[k] = self.backend.download(self._raw_scores.scores[k][span.score_start :][: span.length])
         return fetched
 
     def _reported(self, on_eval: bool) -> Span:
@@ -223,20 +227,22 @@ def _with_eval_apart(spans: Sequence[Span]) -> list[Span]:
     return [*others, last._replace(length=last.fitted), Span(score, row, leaf, 0, last.length - last.fitted)]
 
 
-def _start_cursors(backend: Backend, part: ShardData) -> RawScores:
+def _start_scores(backend: Backend, shard_data: ShardData) -> RawScores:
     def laid_out(values: NDArray[np.float64]) -> NDArray[np.float64]:
-        copies = [values[..., order] for order in part.fold_orders]
+        copies = [values[..., order] for order in shard_data.fold_orders]
         return np.concatenate([values, *copies], axis=-1) if copies else values
 
-    rows, spans = len(part.weight), part.layout.spans
-    starts = laid_out(np.broadcast_to(part.starting_scores, (part.dimensions, rows)))
+    rows, spans = len(shard_data.weight), shard_data.layout.spans
+    starts = laid_out(np.broadcast_to(shard_data.starting_scores, (shard_data.dimensions, rows)))
     scores = np.concatenate([starts[:, span.row_start : span.row_start + span.length] for span in spans], axis=1)
-    weight = backend.upload(laid_out(part.weight))
-    leaf_count = part.permutation_count * rows + len(part.fold_orders) * len(part.learn_rows)
+    weight = backend.upload(laid_out(shard_data.weight))
+    leaf_count = shard_data.permutation_count * rows + len(shard_data.fold_orders) * len(shard_data.learn_rows)
     return RawScores(
         scores=backend.upload(scores),
-        targets=backend.upload(laid_out(part.targets)),
+        targets=backend.upload(laid_out(shard_data.targets)),
         weight=weight,
-        metric_weight=weight if part.metric_weight is part.weight else backend.upload(part.metric_weight),
+        metric_weight=weight
+        if shard_data.metric_weight is shard_data.weight
+        else backend.upload(shard_data.metric_weight),
         leaves=backend.empty((leaf_count,), np.uint16),
     )

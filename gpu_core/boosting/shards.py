@@ -11,17 +11,17 @@ from gpu_core.trees.sums import SampleSums
 
 
 class Shards:
-    """`tell` and `ask` reach each `Shard`, which answers for rows that no other does."""
+    """`broadcast` and `gather` reach each `Shard`, which answers for rows that no other does."""
 
     def __init__(self, shards: Communicator, scorers: Communicator, sums: SampleSums | None) -> None:
-        self.tell, self.ask = shards.tell, shards.ask
+        self.broadcast, self.gather = shards.broadcast, shards.gather
         self.scorers = scorers  # of `LevelScorer`s, which have all the columns between them
         self.sums = sums  # None if no one process has all the columns
 
-    def total(
+    def reduce(
         self, step: Callable[Concatenate[Any, P], NDArray[np.int64]], *arguments: P.args, **named: P.kwargs
     ) -> NDArray[np.int64]:
-        total, *others = self.ask(step, *arguments, **named)
+        total, *others = self.gather(step, *arguments, **named)
         for part in others:
             total = total + part
         return total

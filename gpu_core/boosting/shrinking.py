@@ -10,9 +10,9 @@ from gpu_core.model.structure import Tree
 from gpu_core.options.resolved import ResolvedOptions
 
 
-def shrink_cursors(data: Dataset, shards: Shards) -> None:
+def shrink_scores(data: Dataset, shards: Shards) -> None:
     if data.options.model_shrink_rate:
-        shards.tell(Shard.shrink_scores, data.bias, _factor(data.options))
+        shards.broadcast(Shard.shrink_scores, data.bias, _factor(data.options))
 
 
 def shrunk_trees(trees: Sequence[Tree], options: ResolvedOptions) -> list[Tree]:

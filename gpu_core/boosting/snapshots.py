@@ -1,6 +1,6 @@
 """A run so far, in a form that any device and any number of shards can carry on from.
 
-It holds each tree's structure and every cursor's leaves, and nothing that grows with the rows: scores come back by
+It holds each tree's structure and every score set's leaves, and nothing that grows with the rows: scores come back by
 replaying the trees. The file is a zip archive, whose checksums and directory give away any damage.
 """
 
@@ -65,11 +65,11 @@ class Snapshot:
             raise SnapshotError(f"The code of the plug-in {name_in(changed[0])} has changed since the snapshot.")
         self._digest, self._plugins = digest, plugins
 
-    def add(self, step: TreeUpdate, record: IterationRecord) -> None:
-        self._fresh.append(step)
+    def add(self, update: TreeUpdate, record: IterationRecord) -> None:
+        self._fresh.append(update)
         self.records.append(record)
 
-    def steps(self) -> Iterator[TreeUpdate]:
+    def updates(self) -> Iterator[TreeUpdate]:
         for chunk in self._encoded():
             yield from _decode_updates(chunk)
 

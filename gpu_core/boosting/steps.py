@@ -1,4 +1,4 @@
-"""What one tree did to the cursors, which is all that is needed to do it again, and runs of those as bytes."""
+"""What one tree did to the score sets, which is all that is needed to do it again, and runs of those as bytes."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -13,9 +13,9 @@ from gpu_core.trees.candidates import Candidate
 
 
 class TreeUpdate(NamedTuple):
-    choices: Sequence[Candidate]
+    candidates: Sequence[Candidate]
     shape: Sequence[int]  # how the choices make a tree, in the booster's own terms
-    values: NDArray[np.float64]  # [cursors, leaves, K], with the learning rate applied
+    values: NDArray[np.float64]  # [score sets, leaves, K], with the learning rate applied
     weights: NDArray[np.float64]  # [leaves]
 
 
@@ -26,18 +26,22 @@ class _Chunk(NamedTuple):
     numbers: bytes  # little-endian doubles: each tree's values, then its weights
 
 
-def encode(steps: Sequence[TreeUpdate], records: Sequence[IterationRecord]) -> _Chunk:
+def encode(updates: Sequence[TreeUpdate], records: Sequence[IterationRecord]) -> _Chunk:
     known: dict[Candidate, int] = {}
     trees = [
-        ([known.setdefault(choice, len(known)) for choice in step.choices], step.shape, step.values.shape)
-        for step in steps
+        (
+            [known.setdefault(candidate, len(known)) for candidate in update.candidates],
+            update.shape,
+            update.values.shape,
+        )
+        for update in updates
     ]
     document = {
         "choices": [(_split_fields(split), bin) for split, bin in known],
         "trees": trees,
         "records": [list(vars(record).values()) for record in records],
     }
-    numbers = np.concatenate([array.ravel() for step in steps for array in (step.values, step.weights)])
+    numbers = np.concatenate([array.ravel() for update in updates for array in (update.values, update.weights)])
     return _Chunk(json.dumps(document).encode(), numbers.astype("<f8", copy=False).tobytes())
 
 
@@ -48,10 +52,12 @@ def _decode_records(chunk: _Chunk) -> list[IterationRecord]:
 def _decode_updates(chunk: _Chunk) -> Iterator[TreeUpdate]:
     document, numbers = json.loads(chunk.text), np.frombuffer(chunk.numbers, "<f8")
     known = [Candidate(_split_from(*fields), bin) for fields, bin in document["choices"]]
-    for choices, shape, (cursors, leaves, dimensions) in document["trees"]:
-        values, weights, numbers = np.split(numbers, np.cumsum([cursors * leaves * dimensions, leaves]))
-        values = values.reshape(cursors, leaves, dimensions)
-        yield TreeUpdate([known[number] for number in choices], shape, values.astype(np.float64), weights.astype(np.float64))
+    for candidates, shape, (score_sets, leaves, dimensions) in document["trees"]:
+        values, weights, numbers = np.split(numbers, np.cumsum([score_sets * leaves * dimensions, leaves]))
+        values = values.reshape(score_sets, leaves, dimensions)
+        yield TreeUpdate(
+            [known[number] for number in candidates], shape, values.astype(np.float64), weights.astype(np.float64)
+        )
 
 
 def _split_fields(split: Split) -> tuple[Any, ...]:

@@ -10,10 +10,10 @@ R = TypeVar("R")
 class Communicator(Protocol):
     """A step is given as its class's function, such as `Shard.add_leaves`. Each member runs its own of that name."""
 
-    def tell(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
-        """The step may wait for the next `ask`, and travel with it."""
+    def broadcast(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
+        """The step may wait for the next `gather`, and travel with it."""
 
-    def ask(self, step: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
+    def gather(self, step: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
         """Each member's result, in order."""
 
 
@@ -23,8 +23,8 @@ class LocalCommunicator:
     def __init__(self, member: object) -> None:
         self._member = member
 
-    def tell(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
+    def broadcast(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
         getattr(self._member, step.__name__)(*arguments)
 
-    def ask(self, step: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
+    def gather(self, step: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
         return [getattr(self._member, step.__name__)(*arguments)]

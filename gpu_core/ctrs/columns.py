@@ -40,7 +40,7 @@ class CtrColumns:
             np.array([(ctr.prior, ctr.prior_weight, ctr.shift, ctr.scale) for ctr in on_grid], np.float32),
         )
 
-    def choice(self, tensor: Tensor, borders: Borders, column: int, bin: int) -> Candidate:
+    def candidate(self, tensor: Tensor, borders: Borders, column: int, bin: int) -> Candidate:
         if column < self.grid_count:
             # A bin is the value's floor, so it is above `bin` from the next whole number on.
             border = np.nextafter(np.float32(bin + 1), np.float32(0))

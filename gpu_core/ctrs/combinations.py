@@ -60,7 +60,9 @@ class TreeCtrs:
             features = self._share.of(extensions(base, self._features, found[:position]))
             yield self._batches(base, tuple(features), permutation, in_model)
 
-    def _batches(self, base: Tensor, features: tuple[int, ...], permutation: int, in_model: InModel) -> Iterator[ColumnBatch]:
+    def _batches(
+        self, base: Tensor, features: tuple[int, ...], permutation: int, in_model: InModel
+    ) -> Iterator[ColumnBatch]:
         for start in range(0, len(features), self._capacity):
             some = features[start : start + self._capacity]
             names, tensors = self._extended(base, some)

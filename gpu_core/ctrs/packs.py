@@ -47,7 +47,9 @@ class Packs:
     def empty(cls, backend: Backend, columns: CtrColumns, places: int, rows: int) -> "Packs":
         return cls(columns, backend.empty((places * columns.pack_count, rows, PACK_WIDTH), np.uint8))
 
-    def build(self, backend: Backend, inputs: CtrInputs, base: Keys | None, tasks: Sequence[CtrTask]) -> list[StoredCtrs]:
+    def build(
+        self, backend: Backend, inputs: CtrInputs, base: Keys | None, tasks: Sequence[CtrTask]
+    ) -> list[StoredCtrs]:
         columns = self.columns
         distinct = [0] * len(tasks)
         if columns.grid_count:
@@ -102,11 +104,11 @@ class Packs:
                     sizes[position * width + column] = 0
         slots = [entry.place * columns.pack_count + slot for entry in built for slot in range(columns.pack_count)]
 
-        def choice(column: int, bin: int) -> Candidate:
-            return columns.choice(tensors[column // width], built[column // width].borders, column % width, bin)
+        def candidate(column: int, bin: int) -> Candidate:
+            return columns.candidate(tensors[column // width], built[column // width].borders, column % width, bin)
 
         groups = ColumnGroups(self.bins, np.array(slots, np.int32), offsets, one_hot, names=features + lanes)
-        return ColumnBatch(name, groups, choice, features, sizes, most_keys, tensors)
+        return ColumnBatch(name, groups, candidate, features, sizes, most_keys, tensors)
 
     @staticmethod  # a cached bound method would make a cycle, and keep the bins alive after training
     def _layout_of(

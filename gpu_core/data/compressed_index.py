@@ -86,7 +86,9 @@ class CompressedIndex:
     def sees_target(self, split: Split) -> bool:
         return isinstance(split, FloatSplit) and split.feature in self._permuted
 
-    def _batch(self, backend: Backend, name: Hashable, bins: dict[_Column, NDArray[np.uint8]], rows: int) -> ColumnBatch:
+    def _batch(
+        self, backend: Backend, name: Hashable, bins: dict[_Column, NDArray[np.uint8]], rows: int
+    ) -> ColumnBatch:
         columns = list(bins)
         # The search reads the score of not splitting from the last cell of a column that is not one-hot.
         grouped = _by_rows(list(bins.values()), rows, spare=columns[0].one_hot)
@@ -102,8 +104,10 @@ class CompressedIndex:
             directions=directions.astype(np.int32) if directions.any() else None,
         )
         # A bound method would make a cycle, and keep the bins alive after training.
-        choice = partial(_choice, self._borders, columns)
-        return ColumnBatch(name, groups, choice, features.astype(np.uint64), table_sizes=np.zeros(len(padded), np.int64))
+        candidate = partial(_candidate, self._borders, columns)
+        return ColumnBatch(
+            name, groups, candidate, features.astype(np.uint64), table_sizes=np.zeros(len(padded), np.int64)
+        )
 
 
 def permuted_indexes(
@@ -136,7 +140,7 @@ def _bins_of(column: _Column, features: QuantizedFeatures) -> NDArray[np.uint8]:
     return bins.astype(np.uint8, copy=False)
 
 
-def _choice(borders: Sequence[NDArray[np.float32]], columns: list[_Column], position: int, bin: int) -> Candidate:
+def _candidate(borders: Sequence[NDArray[np.float32]], columns: list[_Column], position: int, bin: int) -> Candidate:
     column = columns[position]
     if column.one_hot:
         return Candidate(OneHotSplit(column.feature, bin), bin)

@@ -14,7 +14,9 @@ from gpu_core.estimators.moments import Moments, scores_along, without_lone_clas
 from gpu_core.estimators.projection import Projection, principal_axes
 
 _LDA_COORDINATES = 256
-_LDA_GROWTH = 1.1  # Along a permutation, the discriminants are fitted again each time the rows have grown by this factor.
+_LDA_GROWTH = (
+    1.1  # Along a permutation, the discriminants are fitted again each time the rows have grown by this factor.
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +32,13 @@ class LDA(Estimator[Vectors]):
     offsets: NDArray[np.float64]
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Vectors, lesson: EstimatorTarget, size: int) -> Self | None:
-        learn = without_lone_classes(learn, lesson)
+    def fit(cls, column: InputColumn, learn: Vectors, target: EstimatorTarget, size: int) -> Self | None:
+        learn = without_lone_classes(learn, target)
         if not learn.present.any():
             return None
         projection = principal_axes(learn, _LDA_COORDINATES)
-        moments = Moments(projection.axes.shape[1], lesson.class_count)
-        moments.add(projection.of(learn)[learn.present], lesson.classes[learn.present])
+        moments = Moments(projection.axes.shape[1], target.class_count)
+        moments.add(projection.of(learn)[learn.present], target.classes[learn.present])
         directions, offsets = moments.discriminants()
         return cls(column, projection.centre, projection.axes @ directions, offsets)
 
@@ -48,9 +50,9 @@ class LDA(Estimator[Vectors]):
         scores = Projection(self.centre, self.directions).of(cells) + self.offsets
         return np.where(cells.present, margins(scores), np.nan)
 
-    def along(self, learn: Vectors, lesson: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
+    def along(self, learn: Vectors, target: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
         points = principal_axes(learn, _LDA_COORDINATES).of(learn)
-        return scores_along(points.__getitem__, Moments.discriminants, learn.present, lesson, orders, _LDA_GROWTH)
+        return scores_along(points.__getitem__, Moments.discriminants, learn.present, target, orders, _LDA_GROWTH)
 
     def is_sound(self) -> bool:
         return len(self.centre) == self.column.length and len(self.offsets) > 1

@@ -36,7 +36,7 @@ _LIMITING = Lock()
 class Fitting:
     source: Sequence[Rows]  # the learn rows, and the eval rows if there are any
     options: ResolvedOptions
-    lesson: EstimatorTarget
+    target: EstimatorTarget
     orders: NDArray[np.uint32]
     store: FitStore | None
 
@@ -48,7 +48,7 @@ class Fitting:
         for column in columns:
             parts = [read_cells(rows, column) for rows in self.source]
             fitted = list(self._fits(column, parts))
-            profile[column.name] = _profile(parts[0], [fit.estimator for fit in fitted], self.lesson.least_rows)
+            profile[column.name] = _profile(parts[0], [fit.estimator for fit in fitted], self.target.least_rows)
             for estimator, own_borders, own_bins in fitted:
                 digest.update(_digest([*estimator.arrays().values(), *own_borders, own_bins]).encode())
                 for output in range(estimator.width):
@@ -76,14 +76,14 @@ class Fitting:
             return
         vectors = [array for part in parts if isinstance(part, Vectors) for array in (part.values, part.present)]
         store, options = self.store if vectors else None, self.options
-        facts = [_FIT_VERSION, self.lesson.class_count, options.border_count, options.feature_border_type]
-        origin = _digest([*vectors, self.lesson.classes, self.orders, np.array(repr(facts))]) if store else ""
+        facts = [_FIT_VERSION, self.target.class_count, options.border_count, options.feature_border_type]
+        origin = _digest([*vectors, self.target.classes, self.orders, np.array(repr(facts))]) if store else ""
         for kind, size in chosen_for(column, options):
             key = f"{origin}-{kind.name}-{size}"
             fit = Fit.load(store, key, kind, column) if store else None
             if fit is None:
                 with _one_blas_thread() if vectors else nullcontext():
-                    if (estimator := kind.fit(column, parts[0], self.lesson, size)) is None:
+                    if (estimator := kind.fit(column, parts[0], self.target, size)) is None:
                         continue
                     fit = self._binned(estimator, parts)
                 if store:
@@ -96,7 +96,7 @@ class Fitting:
         orders = self.orders if estimator.sees_target else self.orders[:1]
         bins = np.empty((estimator.width, len(orders), sum(map(len, parts))), np.uint8)
         borders: list[NDArray[np.float32]] = []
-        for permutation, outputs in enumerate(estimator.along(parts[0], self.lesson, orders)):
+        for permutation, outputs in enumerate(estimator.along(parts[0], self.target, orders)):
             borders = borders or [self._borders(x, _MOST_BORDERS[estimator.reads]) for x in outputs]
             for output, own in enumerate(borders):
                 x = np.concatenate([each[output] for each in (outputs, *held_out)], dtype=np.float64)

@@ -41,7 +41,7 @@ class Estimator(ABC, Generic[C]):
 
     @classmethod
     @abstractmethod
-    def fit(cls, column: InputColumn, learn: C, lesson: EstimatorTarget, size: int) -> Self | None:
+    def fit(cls, column: InputColumn, learn: C, target: EstimatorTarget, size: int) -> Self | None:
         """None if too few rows have a value. `size` is the estimator's one parameter, if it has one."""
 
     @property
@@ -53,7 +53,7 @@ class Estimator(ABC, Generic[C]):
     def compute(self, cells: C) -> Outputs:
         """The features of new rows. A row's have the same bits on every machine and in every batch."""
 
-    def along(self, learn: C, lesson: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
+    def along(self, learn: C, target: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
         """For each order, the features of the rows that it was fitted to, each from the labels before its own."""
         return (self.compute(learn) for _ in orders)
 

@@ -52,24 +52,24 @@ def scores_along(
     points_of: Callable[[NDArray[np.uint32]], Points],
     solve: Callable[[Moments], Linear],
     present: NDArray[np.bool_],
-    lesson: EstimatorTarget,
+    target: EstimatorTarget,
     orders: NDArray[np.uint32],
     growth: float,
 ) -> Iterator[Outputs]:
     """For each order, the rows' margins under a fit to earlier rows. It is renewed each time they grow by `growth`."""
     for order in orders:
-        waiting, moments = order[present[order]], Moments(points_of(order[:1]).shape[1], lesson.class_count)
-        scores, start = np.zeros((len(present), lesson.class_count)), 0
+        waiting, moments = order[present[order]], Moments(points_of(order[:1]).shape[1], target.class_count)
+        scores, start = np.zeros((len(present), target.class_count)), 0
         while start < len(waiting):
             rows = waiting[start : int(start * growth) + 1]
             points, (weights, offsets) = points_of(rows), solve(moments)
             scores[rows] = points @ weights + offsets
-            moments.add(points, lesson.classes[rows])
+            moments.add(points, target.classes[rows])
             start += len(rows)
         yield np.where(present, margins(scores), np.nan)
 
 
-def without_lone_classes(learn: Vectors, lesson: EstimatorTarget) -> Vectors:
+def without_lone_classes(learn: Vectors, target: EstimatorTarget) -> Vectors:
     """Mark a vector as missing if it is its class's only one, since the class's weights would give it away."""
-    sizes = np.bincount(lesson.classes[learn.present], minlength=lesson.class_count)
-    return Vectors(learn.values, learn.present & (sizes[lesson.classes] >= lesson.least_rows))
+    sizes = np.bincount(target.classes[learn.present], minlength=target.class_count)
+    return Vectors(learn.values, learn.present & (sizes[target.classes] >= target.least_rows))

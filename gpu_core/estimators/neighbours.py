@@ -54,13 +54,13 @@ class KNN(Estimator[Vectors]):
     voters: NDArray[np.int64]
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Vectors, lesson: EstimatorTarget, size: int) -> Self:
+    def fit(cls, column: InputColumn, learn: Vectors, target: EstimatorTarget, size: int) -> Self:
         projection = principal_axes(learn, _MOST_COORDINATES)
         coordinates = projection.of(learn)
         normals, thresholds, rows = _plant(coordinates, learn.present)
         points = np.ascontiguousarray(coordinates[rows].transpose(0, 2, 1))
-        labels = np.where(rows < 0, lesson.class_count, lesson.classes[rows]).astype(np.uint32)
-        sizes = np.bincount(labels[rows >= 0], minlength=lesson.class_count)
+        labels = np.where(rows < 0, target.class_count, target.classes[rows]).astype(np.uint32)
+        sizes = np.bincount(labels[rows >= 0], minlength=target.class_count)
         return cls(column, *projection, normals, thresholds, points, labels, sizes, np.array(size, np.int64))
 
     @property
@@ -72,7 +72,7 @@ class KNN(Estimator[Vectors]):
         turns = (self.labels >= len(self.class_sizes)).astype(np.uint32)[None]
         return next(self._votes(cells, turns, np.ones((1, len(cells)), np.uint32)))
 
-    def along(self, learn: Vectors, lesson: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
+    def along(self, learn: Vectors, target: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
         _, _, rows = _plant(Projection(self.centre, self.axes).of(learn), learn.present)
         own_turns = np.argsort(orders, axis=1).astype(np.uint32)
         return self._votes(

@@ -55,8 +55,8 @@ class RBF(Estimator[Vectors]):
     offsets: NDArray[np.float64]
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Vectors, lesson: EstimatorTarget, size: int) -> Self | None:
-        learn = without_lone_classes(learn, lesson)
+    def fit(cls, column: InputColumn, learn: Vectors, target: EstimatorTarget, size: int) -> Self | None:
+        learn = without_lone_classes(learn, target)
         if len(rows := np.flatnonzero(learn.present)) < SMALLEST_CLUSTER:
             return None
         centre, axes = principal_axes(learn, _RBF_COORDINATES)
@@ -67,10 +67,10 @@ class RBF(Estimator[Vectors]):
         sampled = _similarities(sample / radius, centroids)
         mean = sampled.mean(axis=0, dtype=np.float64)
         penalty = _PENALTY * max(float(sampled.var(axis=0).sum()), 1e-6)
-        moments = Moments(len(mean), lesson.class_count)
+        moments = Moments(len(mean), target.class_count)
         for batch in np.array_split(rows, len(rows) // _BATCH_ROWS + 1):
             points = project(learn.values[batch], centre, axes)
-            moments.add(_similarities(points, centroids) - mean, lesson.classes[batch])
+            moments.add(_similarities(points, centroids) - mean, target.classes[batch])
         return cls(column, centre, axes, centroids, mean, np.array(penalty), *moments.ridge(penalty))
 
     @property
@@ -84,13 +84,13 @@ class RBF(Estimator[Vectors]):
         ]
         return np.where(cells.present, margins(np.concatenate(scores) + self.offsets), np.nan)
 
-    def along(self, learn: Vectors, lesson: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
+    def along(self, learn: Vectors, target: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
         points = Projection(self.centre, self.axes).of(learn)
         return scores_along(
             lambda rows: _similarities(points[rows], self.centroids) - self.mean_similarities,
             lambda moments: moments.ridge(float(self.penalty)),
             learn.present,
-            lesson,
+            target,
             orders,
             _RBF_GROWTH,
         )

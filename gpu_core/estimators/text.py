@@ -43,8 +43,8 @@ class BagOfWords(Estimator[Terms]):
     terms: Hashes
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Terms, lesson: EstimatorTarget, size: int) -> Self | None:
-        terms = commonest(learn, size, lesson.least_rows, words=True, bigrams=True)
+    def fit(cls, column: InputColumn, learn: Terms, target: EstimatorTarget, size: int) -> Self | None:
+        terms = commonest(learn, size, target.least_rows, words=True, bigrams=True)
         return cls(column, terms) if len(terms) else None
 
     @property
@@ -71,20 +71,20 @@ class ClassCounts(Estimator[Terms]):
     counts: NDArray[np.uint32]
 
     @classmethod
-    def fit(cls, column: InputColumn, learn: Terms, lesson: EstimatorTarget, size: int) -> Self | None:
-        most = _MOST_COUNTS // lesson.class_count
-        terms = commonest(learn, min(most, _MOST_WORDS), lesson.least_rows, words=True, bigrams=False)
+    def fit(cls, column: InputColumn, learn: Terms, target: EstimatorTarget, size: int) -> Self | None:
+        most = _MOST_COUNTS // target.class_count
+        terms = commonest(learn, min(most, _MOST_WORDS), target.least_rows, words=True, bigrams=False)
         if not len(terms):
             return None
         if cls is NaiveBayes:
             bigrams = commonest(
-                learn, min(most - len(terms), _MOST_BIGRAMS), lesson.least_rows, words=False, bigrams=True
+                learn, min(most - len(terms), _MOST_BIGRAMS), target.least_rows, words=False, bigrams=True
             )
             terms = np.append(terms, bigrams)
-        positions, classes = learn.among(terms), lesson.classes.repeat(np.diff(learn.starts))
-        cells = (positions * lesson.class_count + classes)[positions >= 0]
-        counts = np.bincount(cells, minlength=len(terms) * lesson.class_count).astype(np.uint32)
-        return cls(column, terms, counts.reshape(len(terms), lesson.class_count))
+        positions, classes = learn.among(terms), target.classes.repeat(np.diff(learn.starts))
+        cells = (positions * target.class_count + classes)[positions >= 0]
+        counts = np.bincount(cells, minlength=len(terms) * target.class_count).astype(np.uint32)
+        return cls(column, terms, counts.reshape(len(terms), target.class_count))
 
     @property
     def width(self) -> int:
@@ -94,11 +94,11 @@ class ClassCounts(Estimator[Terms]):
         rows, unlabelled = np.arange(len(cells), dtype=np.uint32), np.empty(0, np.int32)
         return self._features(cells.starts, cells.among(self.terms), rows, unlabelled, self.counts, self._totals)
 
-    def along(self, learn: Terms, lesson: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
+    def along(self, learn: Terms, target: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
         positions = learn.among(self.terms)
         for order in orders:
             counts, totals = np.zeros_like(self.counts), np.zeros_like(self._totals)
-            yield self._features(learn.starts, positions, order, lesson.classes, counts, totals)
+            yield self._features(learn.starts, positions, order, target.classes, counts, totals)
 
     def is_sound(self) -> bool:
         return bool(len(self.terms) and self.counts.shape[1] > 1 and (self.terms[:-1] < self.terms[1:]).all())

@@ -6,7 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from gpu_core.explain.charts import CalibrationPoint, ConfusionMatrix, ChartData, ResidualQuantile, RocPoint, calibration_points, confusion_matrix, coverage_points, residual_quantiles, roc_points
+from gpu_core.explain.charts import (
+    CalibrationPoint,
+    ConfusionMatrix,
+    ChartData,
+    ResidualQuantile,
+    RocPoint,
+    calibration_points,
+    confusion_matrix,
+    coverage_points,
+    residual_quantiles,
+    roc_points,
+)
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain.batches import BatchedTable, in_batches
 from gpu_core.explain.labelled import Labelled, labelled, own_group_weight

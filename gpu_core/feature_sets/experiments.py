@@ -17,7 +17,7 @@ from gpu_core.boosting.reading import read_dataset
 from gpu_core.boosting.set_up import local_shards
 from gpu_core.boosting.shard import Shard
 from gpu_core.boosting.shards import Shards
-from gpu_core.boosting.shrinking import shrink_cursors
+from gpu_core.boosting.shrinking import shrink_scores
 from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.estimators.fits import FitStore
 from gpu_core.feature_sets.design import Design, ExperimentSchedule
@@ -59,11 +59,11 @@ def evaluate_sets(
     `names` picks some of the sets, which changes nothing that is found for them.
     """
     names = list(design.feature_sets if names is None else names)
-    line = Connection(cluster, None) if cluster else None
+    connection = Connection(cluster, None) if cluster else None
     plan = replace(plan, options=baseline.as_begun(plan.options))
-    data = read_dataset(design.baseline(plan), keep_bins=line is None, fits=fits)
+    data = read_dataset(design.baseline(plan), keep_bins=connection is None, fits=fits)
     baseline.bind(data)
-    shards = distribute(data, backend, line) if line else local_shards(data, backend)
+    shards = distribute(data, backend, connection) if connection else local_shards(data, backend)
 
     metric = data.options.eval_metric
     larger_is_better = read_metric(metric).larger_is_better
@@ -74,17 +74,17 @@ def evaluate_sets(
     schedule = design.schedule(trees, data.options.iterations)
 
     weights = [FeatureWeights(design.weights(plan, design.feature_sets[name]), data.features) for name in names]
-    walk = _Baseline(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
-    judge, changes = _PairedTest(data, in_time_order=plan.options.has_time or plan.roles.time_column is not None), []
+    trained = _Baseline(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
+    test, changes = _PairedTest(data, in_time_order=plan.options.has_time or plan.roles.time_column is not None), []
     for start in schedule.starts:
-        walk.follow_baseline(start)
-        with_sets = [walk.continued(each, schedule.size) for each in weights]
-        walk.follow_baseline(start + schedule.size)
-        values = judge.measure([walk.eval_scores(), *with_sets])
+        trained.follow_baseline(start)
+        with_sets = [trained.continued(each, schedule.size) for each in weights]
+        trained.follow_baseline(start + schedule.size)
+        values = test.measure([trained.eval_scores(), *with_sets])
         changes.append(values[1:] - values[0])
-    if line:
-        collect_ctr_tables(data, line, [])
-    worths = dict(zip(names, map(judge.worth, np.stack(changes, axis=1)), strict=True))
+    if connection:
+        collect_ctr_tables(data, connection, [])
+    worths = dict(zip(names, map(test.worth, np.stack(changes, axis=1)), strict=True))
     return Findings(metric, larger_is_better, trees, baseline.records[trees - 1].eval.get(metric), schedule, worths)
 
 
@@ -94,28 +94,28 @@ class _Baseline:
     def __init__(self, data: Dataset, shards: Shards, baseline: Snapshot, to_grow: int, progress: Progress) -> None:
         self._data, self._shards = data, shards
         self._booster = find_trainer(data.options.loss_function, data.options.grow_policy)(data, shards)
-        self._steps = baseline.steps()
+        self._updates = baseline.updates()
         self._grown, self._to_grow, self._progress = 0, to_grow, progress
 
     def follow_baseline(self, trees: int) -> None:
         """A baseline that stopped before so many trees is grown on."""
         while len(self._booster.trees) < trees:
-            shrink_cursors(self._data, self._shards)
-            if (step := next(self._steps, None)) is None:
+            shrink_scores(self._data, self._shards)
+            if (update := next(self._updates, None)) is None:
                 self._booster.grow_tree()
             else:
-                self._booster.replay(step)
+                self._booster.replay(update)
             self._progress(self._grown / self._to_grow)
 
     def continued(self, weights: FeatureWeights, trees: int) -> Floats:
         """The eval rows' scores after so many more trees, which are then discarded."""
-        with self._booster.detour(weights):
+        with self._booster.temporary_trees(weights):
             for _ in range(trees):
-                shrink_cursors(self._data, self._shards)
+                shrink_scores(self._data, self._shards)
                 self._booster.grow_tree()
                 self._grown += 1
                 self._progress(self._grown / self._to_grow)
             return self.eval_scores()
 
     def eval_scores(self) -> Floats:
-        return np.hstack(self._shards.ask(Shard.scores, True))
+        return np.hstack(self._shards.gather(Shard.scores, True))

@@ -15,7 +15,23 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from gpu_core.model.records import ALIGNMENT, ArrayRecord, CategoricalRecord, CtrSplitRecord, DEEPEST_TREE, EstimatorRecord, FloatSplitRecord, FunctionRecord, Header, MAGIC, OneHotSplitRecord, PREFIX, StageRecord, TableRecord, VERSION
+from gpu_core.model.records import (
+    ALIGNMENT,
+    ArrayRecord,
+    CategoricalRecord,
+    CtrSplitRecord,
+    DEEPEST_TREE,
+    EstimatorRecord,
+    FloatSplitRecord,
+    FunctionRecord,
+    Header,
+    MAGIC,
+    OneHotSplitRecord,
+    PREFIX,
+    StageRecord,
+    TableRecord,
+    VERSION,
+)
 from gpu_core.data.categories import Levels
 from gpu_core.data.column_profiles import ColumnProfile
 from gpu_core.data.features import CategoricalFeature, FeatureSpace, NumericFeature

@@ -10,7 +10,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.model.records import ALIGNMENT, ArrayRecord, CategoricalRecord, CtrSplitRecord, EstimatorRecord, FloatSplitRecord, FunctionRecord, Header, MAGIC, NumericRecord, OneHotSplitRecord, PREFIX, ProfileRecord, Record, StageRecord, TableRecord, VERSION
+from gpu_core.model.records import (
+    ALIGNMENT,
+    ArrayRecord,
+    CategoricalRecord,
+    CtrSplitRecord,
+    EstimatorRecord,
+    FloatSplitRecord,
+    FunctionRecord,
+    Header,
+    MAGIC,
+    NumericRecord,
+    OneHotSplitRecord,
+    PREFIX,
+    ProfileRecord,
+    Record,
+    StageRecord,
+    TableRecord,
+    VERSION,
+)
 from gpu_core.data.features import CategoricalFeature
 from gpu_core.estimators.interface import EstimatedFeature, Estimator, estimators_of
 from gpu_core.model.ctr_tables import CtrTable
@@ -60,9 +78,7 @@ class _Arrays:
 
     def add(self, array: NDArray[Any]) -> ArrayRecord:
         vector = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel()
-        record = ArrayRecord.model_validate(
-            {"dtype": vector.dtype.str[1:], "start": self._size, "length": len(vector)}
-        )
+        record = ArrayRecord.model_validate({"dtype": vector.dtype.str[1:], "start": self._size, "length": len(vector)})
         padding = bytes(-vector.nbytes % ALIGNMENT)
         self.pieces += [vector.data, padding]
         self._size += vector.nbytes + len(padding)
@@ -133,9 +149,7 @@ def _table_record(tensor: Tensor, table: CtrTable, arrays: _Arrays) -> TableReco
     )
 
 
-def _split_record(
-    split: Split, tensors: dict[Tensor, int]
-) -> FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord:
+def _split_record(split: Split, tensors: dict[Tensor, int]) -> FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord:
     if isinstance(split, FloatSplit):
         return "float", split.feature, split.border
     if isinstance(split, OneHotSplit):

@@ -63,7 +63,7 @@ class GroupLoss(Loss, MeasuresItself):
 
 
 class QueryRMSE(GroupLoss):
-    group_kind = GroupKind.CENTRED_ERROR
+    group_kind = GroupKind.QUERY_RMSE
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
     can_overshoot = False
 
@@ -149,7 +149,7 @@ class YetiRank(GroupLoss):
     permutations: int = Field(default=10, ge=1, le=1000)
     decay: float = Field(default=0.85, gt=0, le=1)
 
-    group_kind = GroupKind.NOISY_NEIGHBOURS
+    group_kind = GroupKind.YETI_RANK
     of_pairs = True
     has_value = False
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1}

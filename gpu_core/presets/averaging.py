@@ -41,17 +41,17 @@ def train_members(
     assert recipe is not None
     for callback in callbacks:
         callback.on_start(plan)
-    relay, waiting = MemberRuns(recipe, callbacks, snapshot), list(recipe.members)
+    runs, waiting = MemberRuns(recipe, callbacks, snapshot), list(recipe.members)
     results: list[TrainingResult] = []
     kept: list[tuple[Member, Stage]] = []
-    while waiting and not relay.must_stop:
+    while waiting and not runs.must_stop:
         member = waiting.pop(0)
         own = replace(plan, options=plan.options.model_copy(update={**_UNSTOPPED, **member}), recipe=None)
         if validation := None if results else recipe.validation:
             options = plan.options.model_copy(update=member)
             own = replace(own, options=options, learn=validation.learn, eval=validation.eval)
-        relay.begin(own.options, replace(recipe, members=tuple(waiting)).most_trees(plan.options.iterations))
-        results.append(run(own, relay))
+        runs.begin(own.options, replace(recipe, members=tuple(waiting)).most_trees(plan.options.iterations))
+        results.append(run(own, runs))
         stage = results[-1].model.stages[-1]
         if not kept or len(stage.trees) == own.options.iterations:
             kept.append(({**member, "iterations": len(stage.trees)}, stage))
@@ -67,10 +67,10 @@ def train_members(
     on_eval = (
         {} if plan.eval is None or eval_scores is None else _metrics(names.eval, plan, model, plan.eval, eval_scores)
     )
-    relay.finish(on_learn, on_eval)
+    runs.finish(on_learn, on_eval)
 
     history = History(plan.options.model_copy(update=_UNSTOPPED), larger_is_better=False)
-    history.records = relay.all_records
+    history.records = runs.all_records
     is_short = len(history.records) < plan.most_trees
     curves = {side: [getattr(record, side) for record in history.records] for side in ("learn", "eval")}
     return replace(
@@ -81,7 +81,7 @@ def train_members(
             metrics={"learn": on_learn, "eval": on_eval},
         ),
         history=history,
-        stop_reason="callback" if relay.must_stop else "early_stopping" if is_short else "iterations",
+        stop_reason="callback" if runs.must_stop else "early_stopping" if is_short else "iterations",
         eval_scores=eval_scores,
         profile=combined([each.profile for each in results if each.profile]) if last.profile else None,
     )

@@ -25,10 +25,10 @@ class MemberRuns(Snapshot, Callback):
         self.must_stop = False
         self._recipe, self._callbacks, self._whole = recipe, callbacks, whole
         self._saved_records = whole.records.copy() if whole else []
-        self._saved_steps = whole.copy().steps() if whole else iter(())
+        self._saved_updates = whole.copy().updates() if whole else iter(())
         self._first_tree = self._own_trees = self._later_trees = 0
         self._first_second = 0.0
-        self._pace = TimeEstimator()  # over all members, whose trees differ in cost
+        self._time = TimeEstimator()  # over all members, whose trees differ in cost
         self._owes_record = False
 
     def begin(self, options: ResolvedOptions, later_trees: int) -> None:
@@ -55,17 +55,17 @@ class MemberRuns(Snapshot, Callback):
         if self._whole is not None and self._first_tree == 0:
             self._whole.bind(data, json.dumps([self._recipe.members, self._recipe.deeper], sort_keys=True))
 
-    def steps(self) -> Iterator[TreeUpdate]:
-        return islice(self._saved_steps, len(self.records))
+    def updates(self) -> Iterator[TreeUpdate]:
+        return islice(self._saved_updates, len(self.records))
 
-    def add(self, step: TreeUpdate, record: IterationRecord) -> None:
+    def add(self, update: TreeUpdate, record: IterationRecord) -> None:
         iteration, elapsed = self._first_tree + record.iteration, self._first_second + record.elapsed_seconds
-        self._pace.add(elapsed - (self.all_records[-1].elapsed_seconds if self.all_records else 0.0))
-        remaining = record.remaining_seconds + (self._pace.seconds_left(self._later_trees) if self._later_trees else 0)
+        self._time.add(elapsed - (self.all_records[-1].elapsed_seconds if self.all_records else 0.0))
+        remaining = record.remaining_seconds + (self._time.seconds_left(self._later_trees) if self._later_trees else 0)
         record = replace(record, iteration=iteration, elapsed_seconds=elapsed, remaining_seconds=remaining)
         self._keep_record(record)
         if self._whole is not None:
-            self._whole.add(step, record)
+            self._whole.add(update, record)
 
     def after_replayed_tree(self) -> None:
         for callback in self._callbacks:

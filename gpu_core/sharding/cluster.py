@@ -50,12 +50,12 @@ class Connection:
         self._cluster, self._profiler = cluster, profiler
         self._queued: list[list[bytes]] = [[] for _ in self.everyone]
 
-    def team(self, role: Role, shards: Sequence[int] | None = None) -> "RemoteCommunicator":
+    def communicator(self, role: Role, shards: Sequence[int] | None = None) -> "RemoteCommunicator":
         return RemoteCommunicator(self, role, self.everyone if shards is None else shards)
 
-    def queue(self, order: Call, shards: Sequence[int]) -> None:
+    def queue(self, call: Call, shards: Sequence[int]) -> None:
         """It is pickled at once, since the caller may go on to change its arrays."""
-        pickled = pickle.dumps(order, pickle.HIGHEST_PROTOCOL)
+        pickled = pickle.dumps(call, pickle.HIGHEST_PROTOCOL)
         for shard in shards:
             self._queued[shard].append(pickled)
 
@@ -86,15 +86,15 @@ class Connection:
 
 
 class RemoteCommunicator:
-    def __init__(self, line: Connection, role: Role, shards: Sequence[int]) -> None:
-        self._line, self._shards = line, shards
+    def __init__(self, connection: Connection, role: Role, shards: Sequence[int]) -> None:
+        self._connection, self._shards = connection, shards
         self._role: Role = role
 
-    def tell(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
-        self._line.queue(Call(self._role, step.__name__, arguments), self._shards)
-        if self._line.is_long(self._shards[0]):
-            self._line.flush(self._shards)
+    def broadcast(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
+        self._connection.queue(Call(self._role, step.__name__, arguments), self._shards)
+        if self._connection.is_long(self._shards[0]):
+            self._connection.flush(self._shards)
 
-    def ask(self, step: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
-        self._line.queue(Call(self._role, step.__name__, arguments), self._shards)
-        return self._line.flush(self._shards)
+    def gather(self, step: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
+        self._connection.queue(Call(self._role, step.__name__, arguments), self._shards)
+        return self._connection.flush(self._shards)

@@ -65,8 +65,8 @@ class ShardHost:
     def plugin_digests(self, options: ResolvedOptions) -> dict[str, str]:
         return options.plugin_digests()
 
-    def take_part(self, part: ShardData, rows: Sequence[RowNumbers]) -> None:
-        self._dealt = part, rows
+    def take_rows(self, shard_data: ShardData, rows: Sequence[RowNumbers]) -> None:
+        self._dealt = shard_data, rows
 
     def take_ctrs(self, kind: int, ctrs: FeatureCtrs) -> None:
         """The next feature's, of those that get the columns numbered `kind`."""
@@ -76,16 +76,16 @@ class ShardHost:
         """An estimated feature that sees the target, on every permutation."""
         self._permuted[feature] = bins
 
-    def load_part(self, outline: QuantizedFeatures, one_hot: Sequence[int], kinds: Sequence[CtrColumns]) -> None:
+    def load_rows(self, outline: QuantizedFeatures, one_hot: Sequence[int], kinds: Sequence[CtrColumns]) -> None:
         assert self._dealt is not None
-        (part, rows), self._dealt, backend = self._dealt, None, self._backend
-        check_device_memory(part, outline, one_hot, WHOLE, backend.free_bytes())
+        (shard_data, rows), self._dealt, backend = self._dealt, None, self._backend
+        check_device_memory(shard_data, outline, one_hot, WHOLE, backend.free_bytes())
         with self._reading(outline, rows) as features:
-            index = CompressedIndex(backend, features, one_hot, len(part.learn_rows))
-            permuted = permuted_indexes(backend, features, len(part.learn_rows))
+            index = CompressedIndex(backend, features, one_hot, len(shard_data.learn_rows))
+            permuted = permuted_indexes(backend, features, len(shard_data.learn_rows))
         del features, rows  # The numbers of the rows are a tenth of what a shard holds.
         simple = [SimpleCtrs.joined(backend, columns, self._ctrs.pop(kind)) for kind, columns in enumerate(kinds)]
-        self.shard = new_shard(backend, part, WHOLE, partial(CandidateColumns, index, simple, None, permuted))
+        self.shard = new_shard(backend, shard_data, WHOLE, partial(CandidateColumns, index, simple, None, permuted))
         self.sums = OwnSums(self.shard)
 
     def take_whole(self, data: Dataset, rows: Sequence[RowNumbers]) -> None:

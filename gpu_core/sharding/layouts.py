@@ -26,67 +26,83 @@ from gpu_core.share import Share
 from gpu_core.trees.columns import CandidateColumns
 
 
-def distribute(data: Dataset, backend: Backend, line: Connection) -> Shards:
+def distribute(data: Dataset, backend: Backend, connection: Connection) -> Shards:
     """`data` reads its features on demand, and `backend` is the coordinator's own."""
-    line.team("host").ask(ShardHost.start, data.options.detailed_profile)
-    _check_plugins(data.options, line)
-    shards = _by_rows(data, backend, line) if data.options.data_partition == "DocParallel" else _by_features(data, line)
-    line.take_traffic()  # From here on, it is the trees'.
+    connection.communicator("host").gather(ShardHost.start, data.options.detailed_profile)
+    _check_plugins(data.options, connection)
+    shards = (
+        _by_rows(data, backend, connection)
+        if data.options.data_partition == "DocParallel"
+        else _by_features(data, connection)
+    )
+    connection.take_traffic()  # From here on, it is the trees'.
     return shards
 
 
-def collect_ctr_tables(data: Dataset, line: Connection, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
+def collect_ctr_tables(data: Dataset, connection: Connection, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
     """The trees' CTR tables. The shards then give up their rows."""
     if data.options.data_partition == "DocParallel":
         tables = data.ctr_tables(trees)
     else:  # A combination needs several columns at once.
-        [tables] = line.team("host", [0]).ask(ShardHost.ctr_tables, trees)
-    line.team("host").ask(ShardHost.start, False)
+        [tables] = connection.communicator("host", [0]).gather(ShardHost.ctr_tables, trees)
+    connection.communicator("host").gather(ShardHost.start, False)
     return tables
 
 
-def _check_plugins(options: ResolvedOptions, line: Connection) -> None:
+def _check_plugins(options: ResolvedOptions, connection: Connection) -> None:
     """Shards on other machines load a plug-in from their own installation."""
     own = options.plugin_digests()
-    for theirs in line.team("host").ask(ShardHost.plugin_digests, options) if own else ():
+    for theirs in connection.communicator("host").gather(ShardHost.plugin_digests, options) if own else ():
         if other := [name_in(name) for name in own if theirs[name] != own[name]]:
             raise PluginError(
                 f"A shard has other code for the plug-in {other[0]}. Install one version everywhere, and restart."
             )
 
 
-def _by_features(data: Dataset, line: Connection) -> Shards:
+def _by_features(data: Dataset, connection: Connection) -> Shards:
     rows = _row_numbers(data, range(data.learn_count), range(data.learn_count, len(data.target)))
     for feature, bins in data.features.permuted.items():
-        line.team("host").ask(ShardHost.take_permuted, feature, bins)
-    line.team("host").tell(ShardHost.take_whole, replace(data, features=data.features.outline()), rows)
-    for shard in line.everyone:
-        line.team("host", [shard]).tell(ShardHost.load_whole, Share(shard, len(line.everyone)))
-    line.flush(line.everyone)
-    return Shards(line.team("shard"), line.team("scorer"), None)
+        connection.communicator("host").gather(ShardHost.take_permuted, feature, bins)
+    connection.communicator("host").broadcast(
+        ShardHost.take_whole, replace(data, features=data.features.outline()), rows
+    )
+    for shard in connection.everyone:
+        connection.communicator("host", [shard]).broadcast(ShardHost.load_whole, Share(shard, len(connection.everyone)))
+    connection.flush(connection.everyone)
+    return Shards(connection.communicator("shard"), connection.communicator("scorer"), None)
 
 
-def _by_rows(data: Dataset, backend: Backend, line: Connection) -> Shards:
+def _by_rows(data: Dataset, backend: Backend, connection: Connection) -> Shards:
     assert not data.ordered and not (data.ctr_features and data.ctrs.combinations)
     all_rows = range(data.learn_count), range(data.learn_count, len(data.target))
-    runs = [[_run(data, rows, Share(shard, len(line.everyone))) for rows in all_rows] for shard in line.everyone]
+    runs = [
+        [_run(data, rows, Share(shard, len(connection.everyone))) for rows in all_rows] for shard in connection.everyone
+    ]
     for shard, own in enumerate(runs):
-        line.team("host", [shard]).ask(ShardHost.take_part, some_rows(data, *own), _row_numbers(data, *own))
+        connection.communicator("host", [shard]).gather(
+            ShardHost.take_rows, some_rows(data, *own), _row_numbers(data, *own)
+        )
         for feature, bins in data.features.permuted.items():
             own_bins = np.hstack([bins[:, run.start : run.stop] for run in own])
-            line.team("host", [shard]).ask(ShardHost.take_permuted, feature, own_bins)
-    simple = _deal_ctrs(data, backend, line, runs) if data.ctr_features else []
+            connection.communicator("host", [shard]).gather(ShardHost.take_permuted, feature, own_bins)
+    simple = _deal_ctrs(data, backend, connection, runs) if data.ctr_features else []
     outline, one_hot = data.features.outline(), data.one_hot_features
-    line.team("host").ask(ShardHost.load_part, outline, one_hot, [ctrs.packs.columns for ctrs in simple])
+    connection.communicator("host").gather(
+        ShardHost.load_rows, outline, one_hot, [ctrs.packs.columns for ctrs in simple]
+    )
 
     columns = CandidateColumns(
         CompressedIndex(backend, outline, one_hot, 0), simple, None, permuted_indexes(backend, outline, 0)
     )
-    sums = RowSums(backend, columns, line.team("sums"), data.statistics, 2 ** max(0, data.options.depth - 1))
-    return Shards(line.team("shard"), LocalCommunicator(level_scorer(data, sums)), sums)
+    sums = RowSums(
+        backend, columns, connection.communicator("sums"), data.statistics, 2 ** max(0, data.options.depth - 1)
+    )
+    return Shards(connection.communicator("shard"), LocalCommunicator(level_scorer(data, sums)), sums)
 
 
-def _deal_ctrs(data: Dataset, backend: Backend, line: Connection, runs: Sequence[Sequence[range]]) -> list[SimpleCtrs]:
+def _deal_ctrs(
+    data: Dataset, backend: Backend, connection: Connection, runs: Sequence[Sequence[range]]
+) -> list[SimpleCtrs]:
     """An ordered statistic needs its whole column, so no shard could compute it. Returns them of no rows."""
     combination_places(backend, data.options, data.ctrs, max(sum(map(len, own)) for own in runs))
     outlines = []
@@ -96,7 +112,7 @@ def _deal_ctrs(data: Dataset, backend: Backend, line: Connection, runs: Sequence
             inputs = ctr_inputs(data, backend, range(feature, feature + 1))
             ctrs = FeatureCtrs.build(backend, inputs, columns, feature, len(data.target))
             for shard, own in enumerate(runs):
-                line.team("host", [shard]).ask(ShardHost.take_ctrs, kind, ctrs.of_rows(own))
+                connection.communicator("host", [shard]).gather(ShardHost.take_ctrs, kind, ctrs.of_rows(own))
             alike.append(ctrs.of_rows([range(0)]))
         outlines.append(SimpleCtrs.joined(backend, columns, alike))
     return outlines

@@ -48,7 +48,9 @@ class OwnSums:
 class RowSums:
     """The coordinator's side. Its `columns` have no rows, and only describe the candidates."""
 
-    def __init__(self, backend: Backend, columns: CandidateColumns, shards: Communicator, statistics: int, most_nodes: int) -> None:
+    def __init__(
+        self, backend: Backend, columns: CandidateColumns, shards: Communicator, statistics: int, most_nodes: int
+    ) -> None:
         self.backend, self.columns = backend, columns
         self._shards = shards
         self._histograms = Histograms(backend, statistics, most_nodes)
@@ -56,7 +58,9 @@ class RowSums:
     def level_histograms(self, batch: ColumnBatch, node_count: int) -> Iterator[Array]:
         for part, first_node, from_parents in self._histograms.parts(batch, node_count):
             # Half a level is enough beside its parents.
-            built = self._total(self._shards.ask(OwnSums.level_part, batch.name, node_count, first_node, from_parents))
+            built = self._total(
+                self._shards.gather(OwnSums.level_part, batch.name, node_count, first_node, from_parents)
+            )
             count = built.shape[0]
             parents = np.arange(count) if from_parents else np.full(count, -1)
             self.backend.keep_histograms(built, parents, part, part.shape[0] - count)
@@ -66,10 +70,10 @@ class RowSums:
         self._histograms.keep_only(names)
 
     def node_histograms(self, batch: ColumnBatch, nodes: Longs, room: Array) -> Array:
-        return self._total(self._shards.ask(OwnSums.node_histograms, batch.name, nodes, tuple(room.shape)))
+        return self._total(self._shards.gather(OwnSums.node_histograms, batch.name, nodes, tuple(room.shape)))
 
     def bucket_pairs(self, batch: ColumnBatch, first: int, end: int, scale: float) -> Array:
-        return self._total(self._shards.ask(OwnSums.bucket_pairs, batch.name, first, end, scale))
+        return self._total(self._shards.gather(OwnSums.bucket_pairs, batch.name, first, end, scale))
 
     def _total(self, parts: list[Longs]) -> Array:
         for part in parts[1:]:

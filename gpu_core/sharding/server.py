@@ -28,13 +28,13 @@ class ShardServer:
             return pack(Reply(error=portable))
 
     def _run(self, message: Packed) -> Reply:
-        host, orders, result = self._host, io.BytesIO(message), None
-        while orders.tell() < len(message):
-            order: Call = pickle.load(orders)
-            stage = "set_up" if order.role == "host" else "host_logic"
+        host, calls, result = self._host, io.BytesIO(message), None
+        while calls.tell() < len(message):
+            call: Call = pickle.load(calls)
+            stage = "set_up" if call.role == "host" else "host_logic"
             with host.profiler.stage(stage) if host.profiler else nullcontext():
-                member = host if order.role == "host" else getattr(host, order.role)
-                result = getattr(member, order.step)(*order.arguments)
+                member = host if call.role == "host" else getattr(host, call.role)
+                result = getattr(member, call.step)(*call.arguments)
         return Reply(result, profile=host.profiler.take_report() if host.profiler else None)
 
 

@@ -111,7 +111,9 @@ def _yes_no_watch(name: str, origin: str | None, last: Settled) -> YesNoWatch | 
 
 
 def _judge(readers: Sequence[ColumnReader], options: ReadOptions, earlier: Spellings) -> dict[str, InferredType]:
-    judge = TypeInference([reader.survey for reader in readers if reader.survey and reader.is_spelled], options, earlier)
+    judge = TypeInference(
+        [reader.survey for reader in readers if reader.survey and reader.is_spelled], options, earlier
+    )
     return {reader.name: judge.verdict(reader.survey) if reader.survey else InferredType("") for reader in readers}
 
 

@@ -27,21 +27,21 @@ class _NodeSplit(NamedTuple):
     loss: float  # minus the gain
     path: int
     node: Node
-    choice: Candidate
+    candidate: Candidate
 
 
 class _Shape:
     """A tree as it grows, in the terms of `Tree`."""
 
     def __init__(self) -> None:
-        self.choices: list[Candidate] = []
+        self.candidates: list[Candidate] = []
         self.divided: list[int] = []
         self._leaves = {1: 0}  # by path
 
-    def add(self, offer: _NodeSplit) -> None:
-        self.choices.append(offer.choice)
-        self.divided.append(self._leaves[offer.path])
-        self._leaves[2 * offer.path], self._leaves[2 * offer.path + 1] = self.divided[-1], len(self.divided)
+    def add(self, found: _NodeSplit) -> None:
+        self.candidates.append(found.candidate)
+        self.divided.append(self._leaves[found.path])
+        self._leaves[2 * found.path], self._leaves[2 * found.path + 1] = self.divided[-1], len(self.divided)
 
 
 class NodeSearch:
@@ -54,7 +54,7 @@ class NodeSearch:
         self._batches = [list(self._columns.batches((), permutation, {})) for permutation in searched]
         # Only the bins differ between permutations. Columns are numbered through all the batches.
         batches = self._batches[0]
-        self._choice = cache(partial(_choice, batches))
+        self._candidate = cache(partial(_candidate, batches))
         self._features = np.concatenate([np.empty(0, np.uint64), *(batch.features for batch in batches)])
         self._weights = self._by_column(data.feature_weights)
         self._penalties = self._size_penalties()
@@ -81,24 +81,24 @@ class NodeSearch:
         grow = self._grow_by_gain if options.grow_policy == "Lossguide" else self._grow_by_level
         if options.depth:
             grow(shape, scoring, stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree))
-        return shape.choices, shape.divided
+        return shape.candidates, shape.divided
 
-    def note_used(self, choice: Candidate) -> bool:
+    def note_used(self, candidate: Candidate) -> bool:
         """Lift the size penalty of the split's CTR table. Returns whether that changed any."""
-        split = choice.split
+        split = candidate.split
         if not isinstance(split, CtrSplit) or split.ctr.type in self._in_model.get(split.tensor, ()):
             return False
         self._in_model[split.tensor] = self._in_model.get(split.tensor, frozenset()) | {split.ctr.type}
         self._penalties = self._size_penalties()
         return True
 
-    def begin_detour(self, weights: FeatureWeights) -> None:
-        """Search by these weights until `end_detour`, which also forgets the tables that were used meanwhile."""
-        self._before_detour = self._weights, self._in_model.copy(), self._penalties
+    def begin_temporary_trees(self, weights: FeatureWeights) -> None:
+        """Search by these weights until `end_temporary_trees`, which also forgets the tables that were used meanwhile."""
+        self._before_temporary_trees = self._weights, self._in_model.copy(), self._penalties
         self._weights = self._by_column(weights)
 
-    def end_detour(self) -> None:
-        self._weights, self._in_model, self._penalties = self._before_detour
+    def end_temporary_trees(self) -> None:
+        self._weights, self._in_model, self._penalties = self._before_temporary_trees
 
     def _by_column(self, weights: FeatureWeights | None) -> NDArray[np.float64]:
         if weights is None or not self._batches[0]:
@@ -108,13 +108,13 @@ class NodeSearch:
     def _grow_by_level(self, shape: _Shape, scoring: NodeScoring, key: np.uint64) -> None:
         nodes, winners = self._scorer.score_root(scoring)
         while nodes:
-            taken, waiting = [], deque(self._offers((nodes, winners), key))
+            taken, waiting = [], deque(self._best_splits((nodes, winners), key))
             while waiting:
-                taken.append(offer := waiting.popleft())
-                shape.add(offer)
-                if self.note_used(offer.choice):
-                    rest = nodes.index(offer.node) + 1
-                    waiting = deque(self._offers((nodes[rest:], winners[rest:]), key))
+                taken.append(found := waiting.popleft())
+                shape.add(found)
+                if self.note_used(found.candidate):
+                    rest = nodes.index(found.node) + 1
+                    waiting = deque(self._best_splits((nodes[rest:], winners[rest:]), key))
             if not taken or nodes[0].depth + 1 == self._options.depth:
                 return
             nodes, winners = self._divide(scoring, taken)
@@ -125,37 +125,37 @@ class NodeSearch:
         Nothing that a node offers depends on when it was scored, so that changes no tree.
         """
         last_depth, most_splits = self._options.depth - 1, self._options.max_leaves - 1
-        queue = self._offers(self._scorer.score_root(scoring), key)
+        queue = self._best_splits(self._scorer.score_root(scoring), key)
         divided: set[int] = set()
         rounds: list[ScoredNodes] = []
         ahead: dict[int, _NodeSplit] = {}  # by path
         while queue:
-            offer = heapq.heappop(queue)
-            shape.add(offer)
-            if self.note_used(offer.choice):
-                ahead = {each.path: each for scored in rounds for each in self._offers(scored, key)}
-            if len(shape.choices) == most_splits:
+            found = heapq.heappop(queue)
+            shape.add(found)
+            if self.note_used(found.candidate):
+                ahead = {each.path: each for scored in rounds for each in self._best_splits(scored, key)}
+            if len(shape.candidates) == most_splits:
                 return
-            if offer.node.depth < last_depth and offer.path not in divided:
-                likely = [offer, *heapq.nsmallest((most_splits - len(shape.choices)) // 2, queue)]
+            if found.node.depth < last_depth and found.path not in divided:
+                likely = [found, *heapq.nsmallest((most_splits - len(shape.candidates)) // 2, queue)]
                 likely = [each for each in likely if each.node.depth < last_depth and each.path not in divided]
                 divided.update(each.path for each in likely)
                 rounds.append(self._divide(scoring, likely))
-                ahead.update((each.path, each) for each in self._offers(rounds[-1], key))
-            for path in (2 * offer.path, 2 * offer.path + 1):
+                ahead.update((each.path, each) for each in self._best_splits(rounds[-1], key))
+            for path in (2 * found.path, 2 * found.path + 1):
                 if path in ahead:
                     heapq.heappush(queue, ahead[path])
 
-    def _divide(self, scoring: NodeScoring, offers: Sequence[_NodeSplit]) -> ScoredNodes:
-        return self._scorer.divide(scoring, [offer.node for offer in offers], [offer.choice for offer in offers])
+    def _divide(self, scoring: NodeScoring, splits: Sequence[_NodeSplit]) -> ScoredNodes:
+        return self._scorer.divide(scoring, [found.node for found in splits], [found.candidate for found in splits])
 
-    def _offers(self, scored: ScoredNodes, key: np.uint64) -> list[_NodeSplit]:
+    def _best_splits(self, scored: ScoredNodes, key: np.uint64) -> list[_NodeSplit]:
         """Of the nodes that gain by a split, in order."""
         nodes, winners = scored
         depths = np.array([node.depth for node in nodes], np.int64)
         best = best_gains(winners, depths, self._penalties, self._weights, self._features, self._options.rsm, key)
         return [
-            _NodeSplit(-gain, node.path, node, self._choice(column, bin))
+            _NodeSplit(-gain, node.path, node, self._candidate(column, bin))
             for node, gain, column, bin in zip(nodes, *(array.tolist() for array in best), strict=True)
             if gain
         ]
@@ -167,9 +167,9 @@ class NodeSearch:
         return size_penalties(sizes, most_keys, self._options.model_size_reg)
 
 
-def _choice(batches: Sequence[ColumnBatch], column: int, bin: int) -> Candidate:
+def _candidate(batches: Sequence[ColumnBatch], column: int, bin: int) -> Candidate:
     for batch in batches:
         if column < len(batch.features):
             break
         column -= len(batch.features)
-    return batch.choice(column, bin)
+    return batch.candidate(column, bin)

@@ -24,7 +24,7 @@ class ColumnBatch:
 
     name: Hashable  # the same from one level to the next exactly when the columns are
     columns: ColumnGroups
-    choice: Callable[[int, int], Candidate]  # from a column and a bin
+    candidate: Callable[[int, int], Candidate]  # from a column and a bin
     features: NDArray[np.uint64]  # [columns]: those with the same number are kept or left out together by `rsm`
     # [columns]: the keys that a CTR's table would add to the model; 0 for other columns, and once the table is in it.
     table_sizes: NDArray[np.int64]

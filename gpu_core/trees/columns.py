@@ -39,15 +39,15 @@ class CandidateColumns:
             combined = [split for split in splits if self.index.may_combine(split)]
             yield from self.combinations.by_base(combined, permutation, in_model)
 
-    def tests(self, choice: Candidate, permutations: Sequence[int]) -> Iterator[BinTest]:
+    def tests(self, candidate: Candidate, permutations: Sequence[int]) -> Iterator[BinTest]:
         """The split on each permutation. Each test must be used before the next is asked for."""
-        split = choice.split
+        split = candidate.split
         if not isinstance(split, CtrSplit):
             if self.index.sees_target(split):
                 return (self.permuted[permutation].test(split) for permutation in permutations)
             return iter([self.index.test(split)] * len(permutations))
         for ctrs in self.simple:
             if split.tensor in ctrs.tensors:
-                return (ctrs.test(split, choice.bin, permutation) for permutation in permutations)
+                return (ctrs.test(split, candidate.bin, permutation) for permutation in permutations)
         assert self.combinations is not None
-        return self.combinations.tests(split, choice.bin, permutations)
+        return self.combinations.tests(split, candidate.bin, permutations)

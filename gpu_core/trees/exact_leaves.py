@@ -25,7 +25,7 @@ _MOST_COUNTS = 1 << 19
 
 
 def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Callable[[Any], Any]) -> NDArray[np.float64]:
-    """Values [cursors, leaves, K] for the leaves that the shards have marked."""
+    """Values [score sets, leaves, K] for the leaves that the shards have marked."""
     alphas, deltas = data.row_loss.parameters.T
     shape = (len(data.l2), leaf_count, data.dimensions)
     prefixes, below, wanted = np.zeros(shape, np.uint32), np.zeros(shape, np.int64), np.zeros(shape)
@@ -39,7 +39,7 @@ def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Callable[
     scale = scale_for(data.largest_weight / least_divisor, data.term_limit)
     for shift in reversed(range(0, _KEY_BITS, bits)):
         digit = Digit(shift, bits, scale, by_residual=relative and not reweighted, by_target=reweighted)
-        counts = pool(shards.total(Shard.count_residuals, prefixes, digit))
+        counts = pool(shards.reduce(Shard.count_residuals, prefixes, digit))
         first = shift + bits == _KEY_BITS
         equal = _next_digit(
             counts.reshape(-1, 1 << bits), alphas * REACHED, first, wanted.ravel(), below.ravel(), prefixes.ravel()

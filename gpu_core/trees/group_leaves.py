@@ -25,7 +25,7 @@ class GroupLeaves(LeafEstimator):
     def estimate(self, leaf_count: int, pool: Pool = unpooled) -> Floats:
         loss = self._data.loss
         assert isinstance(loss, GroupLoss)
-        weights = self._shards.total(Shard.weigh_leaves, None, leaf_count, self.weight_scale)
+        weights = self._shards.reduce(Shard.weigh_leaves, None, leaf_count, self.weight_scale)
         pooled = pool(weights)
         solve = self._solver(pooled / self.weight_scale)
         values = self._descend(lambda sums: solve(pool(sums)), leaf_count)
@@ -36,7 +36,7 @@ class GroupLeaves(LeafEstimator):
         return values
 
     def _solver(self, weights: Floats) -> Solver:
-        """From sums [cursors, leaves, terms] to a step [cursors, leaves, 1]."""
+        """From sums [score sets, leaves, terms] to a step [score sets, leaves, 1]."""
         gradient_units, hessian_unit = self._units
         l2 = np.maximum(self._l2, _LEAST_UNITS * hessian_unit)[:, None, None]
         if self._newton:
@@ -49,7 +49,7 @@ class GroupLeaves(LeafEstimator):
         least_gain, tolerance = self._steps.least_gain, self._steps.tolerance
 
         def sums_at(values: Floats) -> Longs:
-            return self._shards.total(Shard.sum_leaves, values, every, self._scales)
+            return self._shards.reduce(Shard.sum_leaves, values, every, self._scales)
 
         sums = sums_at(values)
         for remaining in range(self._data.options.leaf_estimation_iterations, 0, -1):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.cpu.leaf_steps import start_walk, step_leaves
+from gpu_core.backends.cpu.leaf_steps import start_leaf_state, step_leaves
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.backends.interface import Array, LeafScales
 from gpu_core.backends.loss_kinds import leaf_terms
@@ -63,12 +63,12 @@ class LeafEstimator:
         self.resident = shards.sums if type(shards.sums) is Shard and not self._exact else None
 
     def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
-        """The weight in each of a permutation's leaves as [1, leaves], or with None that in each cursor's."""
+        """The weight in each of a permutation's leaves as [1, leaves], or with None that in each score set's."""
         scale = self.weight_scale
-        return self._shards.total(Shard.weigh_leaves, permutation, leaf_count, scale) / scale
+        return self._shards.reduce(Shard.weigh_leaves, permutation, leaf_count, scale) / scale
 
     def estimate(self, leaf_count: int, pool: Pool = unpooled) -> Floats:
-        """Values [cursors, leaves, K] for the leaves that the shards have marked.
+        """Values [score sets, leaves, K] for the leaves that the shards have marked.
 
         Leaves whose sums `pool` adds together are fitted as one.
         """
@@ -77,31 +77,31 @@ class LeafEstimator:
         if self.resident and pool is unpooled:
             return self.resident.backend.download(self.queue_values(self.resident, leaf_count))
 
-        def sum_trial(walk: LeafState, scales: LeafScales) -> None:
-            walk.trial_sums = pool(self._shards.total(Shard.sum_leaves, walk.trial, walk.active, scales))
+        def sum_trial(state: LeafState, scales: LeafScales) -> None:
+            state.trial_sums = pool(self._shards.reduce(Shard.sum_leaves, state.trial, state.active, scales))
 
         weights = np.empty((0, 0)) if self._newton else pool(self.weigh(None, leaf_count))
-        walk = start_walk((len(self._l2), leaf_count, self._data.dimensions), weights)
-        return np.asarray(self._walk(walk, sum_trial, step_leaves))
+        state = start_leaf_state((len(self._l2), leaf_count, self._data.dimensions), weights)
+        return np.asarray(self._optimise(state, sum_trial, step_leaves))
 
     def queue_values(self, shard: Shard, leaf_count: int) -> Array:
         """`estimate` on the resident shard's device, without waiting for it."""
         backend, dimensions, scale = shard.backend, self._data.dimensions, self.weight_scale
         weights = None if self._newton else shard.leaf_weights(None, leaf_count, scale)
         terms = leaf_terms(self._data.row_loss.kind, dimensions)
-        walk = backend.start_walk((len(self._l2), leaf_count, dimensions), terms, weights, scale)
-        return self._walk(walk, shard.sum_trial, backend.step_leaves)
+        state = backend.start_leaf_state((len(self._l2), leaf_count, dimensions), terms, weights, scale)
+        return self._optimise(state, shard.sum_trial, backend.step_leaves)
 
-    def _walk(
+    def _optimise(
         self,
-        walk: LeafState,
+        state: LeafState,
         sum_trial: Callable[[LeafState, LeafScales], None],
         step: Callable[[LeafState, StepRule, bool, bool], bool],
     ) -> Array:
         """Backtracking takes one more pass over the rows, to judge the last step."""
         steps = self._data.options.leaf_estimation_iterations
         for taken in range(steps + self._backtracking):
-            sum_trial(walk, self._scales)
-            if not step(walk, self._steps, self._backtracking and taken > 0, taken < steps):
+            sum_trial(state, self._scales)
+            if not step(state, self._steps, self._backtracking and taken > 0, taken < steps):
                 break
-        return walk.trial
+        return state.trial

@@ -38,7 +38,7 @@ class LevelStatistics(NamedTuple):
 class ScoredCandidate(NamedTuple):
     score: float
     rank: int  # of its kind of column. The lowest wins a tie.
-    choice: Candidate
+    candidate: Candidate
 
 
 class _ScoredBatch(NamedTuple):
@@ -95,19 +95,19 @@ class LevelScorer:
         if winner is None:
             return None
         scored, column = winner
-        return ScoredCandidate(best, scored.rank, scored.batch.choice(column, int(scored.bins[column])))
+        return ScoredCandidate(best, scored.rank, scored.batch.candidate(column, int(scored.bins[column])))
 
     def note_used(self, splits: Sequence[Split]) -> None:
         """Lift the size penalty of their CTR tables."""
         _add_tables(self._in_model, splits)
 
-    def begin_detour(self, weights: FeatureWeights) -> None:
-        """Search by these weights until `end_detour`, which also forgets the tables that were used meanwhile."""
-        self._before_detour = self._weights, self._in_model.copy()
+    def begin_temporary_trees(self, weights: FeatureWeights) -> None:
+        """Search by these weights until `end_temporary_trees`, which also forgets the tables that were used meanwhile."""
+        self._before_temporary_trees = self._weights, self._in_model.copy()
         self._weights = weights
 
-    def end_detour(self) -> None:
-        self._weights, self._in_model = self._before_detour
+    def end_temporary_trees(self) -> None:
+        self._weights, self._in_model = self._before_temporary_trees
 
     def _score(self, batch: ColumnBatch, level: Level) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         backend, columns = self._backend, batch.columns

@@ -97,7 +97,7 @@ def _axis(split: Split) -> tuple[Hashable, float]:
 
 
 def estimate_in_order(estimator: LeafEstimator, leaf_count: int, order: LeafOrder | None) -> Floats:
-    """Values [cursors, leaves, K]. Leaves that would break the order are pooled, and fitted again as one.
+    """Values [score sets, leaves, K]. Leaves that would break the order are pooled, and fitted again as one.
 
     Their mean would not do: it is neither the quantile of their rows, nor where their gradients cancel.
     """
@@ -117,16 +117,18 @@ def _holds(values: Floats, order: LeafOrder) -> bool:
 
 
 def _project(values: Floats, weights: Floats, order: LeafOrder) -> Longs:
-    """Put `values` in order, and return each leaf's pool as [cursors, leaves]. No two cursors share a pool's number."""
+    """Put `values` in order, and return each leaf's pool as [score sets, leaves]. No two score sets share a pool's number."""
     pools, leaves = np.empty(weights.shape, np.int64), order.leaves
-    for cursor in range(len(values)):
-        values[cursor, leaves, 0], own = pool_violators(values[cursor, leaves, 0], weights[cursor, leaves], order.edges)
-        pools[cursor, leaves] = own + cursor * len(leaves)
+    for score_set in range(len(values)):
+        values[score_set, leaves, 0], own = pool_violators(
+            values[score_set, leaves, 0], weights[score_set, leaves], order.edges
+        )
+        pools[score_set, leaves] = own + score_set * len(leaves)
     return pools
 
 
 def _add_by_pool(pools: Longs, sums: NDArray[Any]) -> NDArray[Any]:
-    """Give each leaf of `sums` [cursors, leaves, ...] the sums of its whole pool."""
+    """Give each leaf of `sums` [score sets, leaves, ...] the sums of its whole pool."""
     totals = np.zeros((pools.size, *sums.shape[2:]), sums.dtype)
     np.add.at(totals, pools, sums)
     return totals[pools]

@@ -59,10 +59,10 @@ class NodeScorer:
         self._keep(scoring, [root.number], [-1], root.place)
         return self._score(scoring, [root], sizes)
 
-    def divide(self, scoring: NodeScoring, parents: Sequence[Node], choices: Sequence[Candidate]) -> ScoredNodes:
+    def divide(self, scoring: NodeScoring, parents: Sequence[Node], candidates: Sequence[Candidate]) -> ScoredNodes:
         """Children come in their parents' order, the false one first."""
         numbers = np.array([parent.number for parent in parents], np.int64)
-        self._shards.tell(Shard.divide_nodes, numbers, choices)
+        self._shards.broadcast(Shard.divide_nodes, numbers, candidates)
         sizes = self._sizes()
         first, children, smaller = len(sizes) - len(parents), list[Node](), []
         for new, (old, place, path) in enumerate(parents, first):
@@ -75,7 +75,7 @@ class NodeScorer:
         return self._score(scoring, children, sizes)
 
     def _sizes(self) -> list[int]:
-        sizes: list[int] = self._shards.total(Shard.count_node_rows).tolist()
+        sizes: list[int] = self._shards.reduce(Shard.count_node_rows).tolist()
         return sizes
 
     def _keep(self, scoring: NodeScoring, numbers: list[int], parents: list[int], first: int) -> None:

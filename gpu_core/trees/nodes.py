@@ -20,20 +20,22 @@ class Nodes:
         # On each permutation. Without combinations, no column ever moves.
         self._tests: dict[Candidate, list[tuple[int, int, int, int]]] = {}
 
-    def divide(self, nodes: NDArray[np.int64], choices: Sequence[Candidate], permutation: int) -> None:
-        self._backend.divide_nodes(self._sample, self._table(choices, permutation), nodes)
+    def divide(self, nodes: NDArray[np.int64], candidates: Sequence[Candidate], permutation: int) -> None:
+        self._backend.divide_nodes(self._sample, self._table(candidates, permutation), nodes)
 
-    def mark_leaves(self, choices: Sequence[Candidate], children: NDArray[np.uint32]) -> None:
+    def mark_leaves(self, candidates: Sequence[Candidate], children: NDArray[np.uint32]) -> None:
         for permutation, leaves in enumerate(self._leaves):
-            self._backend.mark_nodes(self._table(choices, permutation), children, leaves)
+            self._backend.mark_nodes(self._table(candidates, permutation), children, leaves)
 
-    def _table(self, choices: Sequence[Candidate], permutation: int) -> NDArray[np.uint64]:
+    def _table(self, candidates: Sequence[Candidate], permutation: int) -> NDArray[np.uint64]:
         known = self._tests
-        return np.array([(known.get(choice) or self._learn(choice))[permutation] for choice in choices], np.uint64)
+        return np.array(
+            [(known.get(candidate) or self._learn(candidate))[permutation] for candidate in candidates], np.uint64
+        )
 
-    def _learn(self, choice: Candidate) -> list[tuple[int, int, int, int]]:
-        self._tests[choice] = [
+    def _learn(self, candidate: Candidate) -> list[tuple[int, int, int, int]]:
+        self._tests[candidate] = [
             (self._backend.address(test.bins) + test.lane, test.bins.shape[1], test.low, test.high)
-            for test in self._columns.tests(choice, range(len(self._leaves)))
+            for test in self._columns.tests(candidate, range(len(self._leaves)))
         ]
-        return self._tests[choice]
+        return self._tests[candidate]

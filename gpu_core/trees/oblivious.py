@@ -21,32 +21,32 @@ class ObliviousSearch:
     def __init__(self, data: Dataset, shards: Shards) -> None:
         self._data = data
         self._shards = shards
-        self._roots = len(data.cursor_layout(data.learn_count, data.learn_count).roots[0])
+        self._roots = len(data.score_layout(data.learn_count, data.learn_count).roots[0])
 
     def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> list[Candidate]:
         """Search on the sample that the shards have drawn. There are fewer splits than levels if none is left."""
         options, rule = self._data.options, self._rule(permutation, sampling)
-        choices: list[Candidate] = []
+        candidates: list[Candidate] = []
         for number in range(options.depth):
-            if choices:
-                self._shards.tell(Shard.split_sample, choices[-1])
-            splits = [choice.split for choice in choices]
+            if candidates:
+                self._shards.broadcast(Shard.split_sample, candidates[-1])
+            splits = [candidate.split for candidate in candidates]
             noise_key = stream_key(options.random_seed, Purpose.NOISE, tree, number)
             level = Level(splits, permutation, self._roots << number, rule, sampling.noise, noise_key)
-            choice = self._best(level, stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree, number))
-            if choice is None:
+            candidate = self._best(level, stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree, number))
+            if candidate is None:
                 break
-            choices.append(choice)
-        return choices
+            candidates.append(candidate)
+        return candidates
 
-    def note_used(self, choices: Sequence[Candidate]) -> None:
-        self._shards.scorers.tell(LevelScorer.note_used, [choice.split for choice in choices])
+    def note_used(self, candidates: Sequence[Candidate]) -> None:
+        self._shards.scorers.broadcast(LevelScorer.note_used, [candidate.split for candidate in candidates])
 
-    def begin_detour(self, weights: FeatureWeights) -> None:
-        self._shards.scorers.tell(LevelScorer.begin_detour, weights)
+    def begin_temporary_trees(self, weights: FeatureWeights) -> None:
+        self._shards.scorers.broadcast(LevelScorer.begin_temporary_trees, weights)
 
-    def end_detour(self) -> None:
-        self._shards.scorers.tell(LevelScorer.end_detour)
+    def end_temporary_trees(self) -> None:
+        self._shards.scorers.broadcast(LevelScorer.end_temporary_trees)
 
     def _rule(self, permutation: int, sampling: Sampling) -> ScoreRule:
         folds = -(-self._roots // 2)
@@ -61,21 +61,21 @@ class ObliviousSearch:
 
     def _best(self, level: Level, key: np.uint64) -> Candidate | None:
         """The scorers have consecutive columns of each rank, so in a tie the first of them has the first split."""
-        surveys = self._shards.scorers.ask(LevelScorer.score, level)
-        most_keys = max(survey.most_keys for survey in surveys)
-        unsplit = max(surveys, key=lambda survey: survey.last_rank).unsplit
-        offers = filter(None, self._shards.scorers.ask(LevelScorer.best, most_keys, unsplit, key))
-        best = max(offers, key=lambda offer: (offer.score, -offer.rank), default=None)
-        return best.choice if best else None
+        statistics = self._shards.scorers.gather(LevelScorer.score, level)
+        most_keys = max(each.most_keys for each in statistics)
+        unsplit = max(statistics, key=lambda each: each.last_rank).unsplit
+        found = filter(None, self._shards.scorers.gather(LevelScorer.best, most_keys, unsplit, key))
+        best = max(found, key=lambda each: (each.score, -each.rank), default=None)
+        return best.candidate if best else None
 
 
-def without_redundancy(choices: Sequence[Candidate], occupied: NDArray[np.bool_]) -> tuple[list[int], int]:
+def without_redundancy(candidates: Sequence[Candidate], occupied: NDArray[np.bool_]) -> tuple[list[int], int]:
     """End the tree at the first level that leaves a split dividing no node, and drop that split.
 
     Returns the levels to keep, and how many that took. Doing this afterwards, from which leaves have rows,
     gives the tree that stopping on the spot would, without a pass over all rows at each level.
     """
-    levels, redundant = _first_redundancy(occupied, len(choices))
+    levels, redundant = _first_redundancy(occupied, len(candidates))
     return [level for level in range(levels) if level != redundant], levels
 
 

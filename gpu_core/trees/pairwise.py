@@ -59,19 +59,19 @@ class PairwiseLeaves(GroupLeaves):
         self._rule = _pair_rule(data)
 
     def _solver(self, weights: Floats) -> Solver:
-        """The matrix is the same at every step, so it is factorised once. The cursors are solved side by side."""
-        cursors, leaves = weights.shape
-        factor = np.column_stack([self._links(permutation, leaves) for permutation in range(cursors)])
-        factorise(factor, leaves, cursors, *self._rule)
+        """The matrix is the same at every step, so it is factorised once. The score sets are solved side by side."""
+        score_sets, leaves = weights.shape
+        factor = np.column_stack([self._links(permutation, leaves) for permutation in range(score_sets)])
+        factorise(factor, leaves, score_sets, *self._rule)
 
         def solve(sums: Longs) -> Floats:
             step = np.array(sums[..., 1].T * self._units[0], order="C")
-            substitute(factor, step, cursors)
+            substitute(factor, step, score_sets)
             return np.array((step - np.cumsum(step, axis=0)[-1] / leaves).T[..., None], order="C")
 
         return solve
 
     def _links(self, permutation: int, leaves: int) -> Floats:
         scale = 1 / self._rule.unit
-        links = self._shards.total(PairShard.weigh_links, permutation, leaves, scale)
+        links = self._shards.reduce(PairShard.weigh_links, permutation, leaves, scale)
         return np.asarray((links + links.T)[np.tri(leaves, dtype=np.bool_)], np.float64)

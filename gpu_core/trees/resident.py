@@ -34,41 +34,47 @@ class OnDeviceSearch(ObliviousSearch):
         self._shard, self._batch = shard, batch
         backend, columns = shard.backend, shard.columns.index.by_column(batch)
         addresses = backend.upload(np.array([backend.address(column) for column in columns], np.uint64))
-        self._picks = BestSplits(columns, addresses, backend.upload(np.zeros((data.options.depth, 4), np.int32)))
+        self._best_splits = BestSplits(columns, addresses, backend.upload(np.zeros((data.options.depth, 4), np.int32)))
         self._terms = backend.empty((2, int(batch.columns.offsets[-1])), np.float64)
         self._weights = self._by_column(data.feature_weights)
 
     def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> list[Candidate]:
-        return self.choices(self._shard.backend.download(self.queue_splits(tree, permutation, sampling).splits))
+        return self.candidates(self._shard.backend.download(self.queue_splits(tree, permutation, sampling).splits))
 
     def queue_splits(self, tree: int, permutation: int, sampling: Sampling) -> BestSplits:
         """`find_splits`, without waiting for the device. BestSplits after the first that has no split mean nothing."""
-        options, shard, batch, picks, terms = self._data.options, self._shard, self._batch, self._picks, self._terms
+        options, shard, batch, best_splits, terms = (
+            self._data.options,
+            self._shard,
+            self._batch,
+            self._best_splits,
+            self._terms,
+        )
         backend, rule = shard.backend, self._rule(permutation, sampling)
         noise_key = stream_key(options.random_seed, Purpose.NOISE, tree)
         share_key = stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree)
-        contest = SelectionRule(sampling.noise, noise_key, batch.features, self._weights, options.rsm, share_key)
+        selection = SelectionRule(sampling.noise, noise_key, batch.features, self._weights, options.rsm, share_key)
         shard.keep_histograms(())
         for level in range(options.depth):
             if level:
-                shard.split_sample_by_pick(picks, level - 1)
+                shard.split_sample_by_best(best_splits, level - 1)
             first_node = 0
             for histograms in shard.level_histograms(batch, self._roots << level):
                 backend.score_splits(histograms, batch.columns, rule, first_node, terms)
                 first_node += histograms.shape[0]
-            if not backend.pick_split(terms, batch.columns, rule, contest, picks, level):
+            if not backend.select_split(terms, batch.columns, rule, selection, best_splits, level):
                 break
-        return picks
+        return best_splits
 
-    def choices(self, splits: NDArray[np.int32]) -> list[Candidate]:
+    def candidates(self, splits: NDArray[np.int32]) -> list[Candidate]:
         """From a copy of the picks' splits."""
         found = takewhile(lambda pick: pick[1] >= 0, splits.tolist())
-        return [self._batch.choice(column, bin) for column, bin, _, _ in found]
+        return [self._batch.candidate(column, bin) for column, bin, _, _ in found]
 
-    def begin_detour(self, weights: FeatureWeights) -> None:
+    def begin_temporary_trees(self, weights: FeatureWeights) -> None:
         self._weights = self._by_column(weights)
 
-    def end_detour(self) -> None:
+    def end_temporary_trees(self) -> None:
         self._weights = self._by_column(self._data.feature_weights)
 
     def _by_column(self, weights: FeatureWeights | None) -> NDArray[np.float64]:

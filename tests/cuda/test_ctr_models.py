@@ -79,7 +79,7 @@ def test_training_takes_what_it_needs_however_much_of_the_card_is_free() -> None
 
 @pytest.mark.usefixtures("emulator")
 def test_cache_leaves_room_on_the_card_for_the_cursors_and_histograms() -> None:
-    # Many folds make the cursors larger than the working space that the budget sets aside.
+    # Many folds make the score sets larger than the working space that the budget sets aside.
     data = read_dataset(ctr_plan(boosting_type="Ordered", fold_len_multiplier=1.05))
 
     def held(memory: int) -> int:

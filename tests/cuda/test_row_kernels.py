@@ -1,4 +1,4 @@
-"""The kernels that work on cursors give Numba's bits."""
+"""The kernels that work on score sets give Numba's bits."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +16,7 @@ from gpu_core.backends.walks import Method, StepRule
 from tests.cuda.comparison import assert_same_bits
 
 ROWS = 2500
-# Two cursors over the same rows, the second with eval rows, and one over a few rows in the middle.
+# Two score sets over the same rows, the second with eval rows, and one over a few rows in the middle.
 SPANS = np.array([Span(0, 0, 0, 2201, 2201), Span(ROWS, 0, ROWS, 2201, ROWS), Span(2210, 40, 90, 3, 17)], np.int64)
 LOSSES = [(kind, 5 if kind == LossKind.SOFTMAX else 2 if kind >= LossKind.NORMAL else 1) for kind in LossKind]
 LOSSES += [(LossKind.SQUARED_ERROR, 3), (LossKind.ONE_VS_ALL, 3), (LossKind.QUANTILE, 2)]
@@ -30,7 +30,7 @@ def row_loss(kind: LossKind, dimensions: int, second: float = 0.25) -> RowLoss:
     return RowLoss(kind, np.array([(first, second) for first in firsts], np.float64))
 
 
-def random_cursors(backend: Backend, random: Generator, loss: LossKind, dimensions: int, leaf_count: int) -> RawScores:
+def random_scores(backend: Backend, random: Generator, loss: LossKind, dimensions: int, leaf_count: int) -> RawScores:
     scores = random.normal(0, 3, (dimensions, 2 * ROWS))
     scores[:, ::97] *= 10 if loss == LossKind.NORMAL else 400  # far enough out to be clamped
     scores[:, ::89] = 0.0
@@ -51,11 +51,11 @@ def random_cursors(backend: Backend, random: Generator, loss: LossKind, dimensio
 @pytest.mark.parametrize(("loss", "dimensions"), LOSSES)
 def test_derivatives_and_magnitudes_equal_numba(device: Device, loss: LossKind, dimensions: int, newton: float) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
-        cursors = random_cursors(backend, random, loss, dimensions, 1)
+        raw_scores = random_scores(backend, random, loss, dimensions, 1)
         derivatives = backend.upload(np.zeros((2 * dimensions if newton else dimensions + 1, ROWS + 9)))
         own, magnitudes = row_loss(loss, dimensions, newton), backend.new_magnitudes(2, ROWS)
         for number, span in enumerate(SPANS.tolist()):
-            backend.compute_derivatives(own, cursors, Span(*span), newton, derivatives, 9, magnitudes[number % 2])
+            backend.compute_derivatives(own, raw_scores, Span(*span), newton, derivatives, 9, magnitudes[number % 2])
             yield backend.download(derivatives)
         yield backend.read_magnitudes(magnitudes)
 
@@ -73,11 +73,11 @@ def test_derivatives_and_magnitudes_equal_numba(device: Device, loss: LossKind, 
 )
 def test_measures_equal_numba(device: Device, loss: LossKind, dimensions: int, measure: MeasureKind) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
-        cursors = random_cursors(backend, random, loss, dimensions, 1)
+        raw_scores = random_scores(backend, random, loss, dimensions, 1)
         for span in [*SPANS.tolist(), (0, 0, 0, 0, 0)]:
             own = row_loss(loss, dimensions, 0.25 if measure == MeasureKind.LOSS else 1.0)  # else it is a class
             sums = [MeasureSum(measure, own, scale) for scale in (2.0**32, 2.0**20)]
-            yield backend.sum_measures(sums, cursors, Span(*span), 2.0**40)
+            yield backend.sum_measures(sums, raw_scores, Span(*span), 2.0**40)
 
     assert_same_bits(device, steps)
 
@@ -102,16 +102,16 @@ def test_marked_leaves_equal_numba(device: Device, width: int) -> None:
 )
 def test_leaf_sums_and_updates_equal_numba(device: Device, loss: LossKind, dimensions: int, leaf_count: int) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
-        cursors = random_cursors(backend, random, loss, dimensions, leaf_count)
+        raw_scores = random_scores(backend, random, loss, dimensions, leaf_count)
         values = random.normal(size=(len(SPANS), leaf_count, dimensions))
-        yield backend.download(backend.weigh_leaves(cursors, SPANS, leaf_count, 2.0**40))
+        yield backend.download(backend.weigh_leaves(raw_scores, SPANS, leaf_count, 2.0**40))
         for wanted in [(1, 1, 1), (0, 1, 1), (1, 1, 0)]:
             scales = LeafScales(wanted[0] * 2.0**38, wanted[1] * 2.0**40, wanted[2] * 2.0**39, limit=2.0**45)
             yield backend.sum_leaves(
-                row_loss(loss, dimensions), cursors, SPANS, values, random.random(values.shape[:2]) < 0.8, scales
+                row_loss(loss, dimensions), raw_scores, SPANS, values, random.random(values.shape[:2]) < 0.8, scales
             )
-        backend.add_leaves(cursors, SPANS, values)
-        yield backend.download(cursors.scores)
+        backend.add_leaves(raw_scores, SPANS, values)
+        yield backend.download(raw_scores.scores)
 
     assert_same_bits(device, steps)
 
@@ -124,15 +124,17 @@ def test_every_trial_of_a_walk_equals_numba(
 ) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
         leaf_count, scales = 150, LeafScales(2.0**30, 2.0**30, 2.0**30, limit=2.0**45)
-        cursors = random_cursors(backend, random, loss, dimensions, leaf_count)
+        raw_scores = random_scores(backend, random, loss, dimensions, leaf_count)
         # So little damping that steps overshoot and some Hessians are singular, and a bar at which some leaves settle.
         rule = StepRule(int(method), np.full(dimensions, 2.0**-30), 2.0**-30, np.array([3.0, 0.01, 1e-20]), 0.02, 1e-5)
-        weights = None if method == Method.NEWTON else backend.weigh_leaves(cursors, SPANS, leaf_count, 2.0**40)
-        walk = backend.start_walk((len(SPANS), leaf_count, dimensions), leaf_terms(loss, dimensions), weights, 2.0**40)
+        weights = None if method == Method.NEWTON else backend.weigh_leaves(raw_scores, SPANS, leaf_count, 2.0**40)
+        state = backend.start_leaf_state(
+            (len(SPANS), leaf_count, dimensions), leaf_terms(loss, dimensions), weights, 2.0**40
+        )
         for taken in range(4):
-            backend.sum_trial(row_loss(loss, dimensions), cursors, SPANS, walk, scales)
-            backend.step_leaves(walk, rule, backtracking and taken > 0, taken < 3)
-            trial, step, active = backend.download_together(walk.trial, walk.step, walk.active)
+            backend.sum_trial(row_loss(loss, dimensions), raw_scores, SPANS, state, scales)
+            backend.step_leaves(state, rule, backtracking and taken > 0, taken < 3)
+            trial, step, active = backend.download_together(state.trial, state.step, state.active)
             yield from (trial, step, active.astype(np.bool_))
 
     assert_same_bits(device, steps)
@@ -142,10 +144,10 @@ def test_every_trial_of_a_walk_equals_numba(
 @pytest.mark.parametrize(("leaf_count", "bits"), [(1, 8), (64, 8), (2048, 4)])
 def test_residual_counts_equal_numba(device: Device, leaf_count: int, bits: int, relative: tuple) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
-        cursors = random_cursors(backend, random, LossKind.QUANTILE, 2, leaf_count)
+        raw_scores = random_scores(backend, random, LossKind.QUANTILE, 2, leaf_count)
         prefixes = np.zeros((len(SPANS), leaf_count, 2), np.uint32)
         for shift in range(32 - bits, -1, -bits):
-            counts = backend.count_residuals(cursors, SPANS, prefixes, Digit(shift, bits, 2.0**40, *relative))
+            counts = backend.count_residuals(raw_scores, SPANS, prefixes, Digit(shift, bits, 2.0**40, *relative))
             assert counts.any()
             yield counts
             prefixes = (prefixes << bits | counts.argmax(axis=-1)).astype(np.uint32)

@@ -12,7 +12,16 @@ from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.driver import Limits
-from gpu_core.backends.interface import Backend, BinTest, Bootstrap, ColumnGroups, SelectionRule, BestSplits, Sample, ScoreRule
+from gpu_core.backends.interface import (
+    Backend,
+    BinTest,
+    Bootstrap,
+    ColumnGroups,
+    SelectionRule,
+    BestSplits,
+    Sample,
+    ScoreRule,
+)
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.randomness import stream_key
 from tests.cuda.comparison import Steps, assert_same_bits
@@ -153,17 +162,19 @@ def test_picks_and_the_rows_they_divide_equal_numba(device: Device, weighted: bo
         groups = backend.download(columns.bins)[columns.slots]
         apart = [backend.upload(group[:, lane, None].copy()) for group in groups for lane in range(20)]
         addresses = backend.upload(np.array([backend.address(column) for column in apart], np.uint64))
-        picks = BestSplits(apart, addresses, backend.empty((depth, 4), np.int32))
+        best_splits = BestSplits(apart, addresses, backend.empty((depth, 4), np.int32))
         weights = random.choice([0.0, 0.5, 3.0], len(apart) if weighted else 0)
-        contest = SelectionRule(0.1, KEY, columns.names, weights, share, stream_key(8))
+        selection = SelectionRule(0.1, KEY, columns.names, weights, share, stream_key(8))
         rule = ScoreRule(1, 1.0, 1.0, cosine=weighted, paired=False, l2=np.ones(1))
         sample, cells = random_sample(backend, random, rows, 2, EVERY_ROW), int(columns.offsets[-1])
         for level in range(depth):
-            backend.pick_split(backend.upload(random.random((2, cells))), columns, rule, contest, picks, level)
-            backend.split_sample_by_pick(sample, picks, level)
+            backend.select_split(
+                backend.upload(random.random((2, cells))), columns, rule, selection, best_splits, level
+            )
+            backend.split_sample_by_best(sample, best_splits, level)
         leaves = backend.empty((rows,), np.uint16)
-        backend.mark_picks(picks, leaves)
-        yield from backend.download_together(picks.splits, leaves)
+        backend.mark_best_splits(best_splits, leaves)
+        yield from backend.download_together(best_splits.splits, leaves)
         yield backend.count_node_rows(sample)
 
     assert_same_bits(device, steps)

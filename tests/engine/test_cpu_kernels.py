@@ -88,17 +88,19 @@ def test_bootstrap_weights_have_their_distribution(kind, first, second, share_dr
     assert (len(drawn) / ROWS, weights.mean(), weights.var()) == pytest.approx((share_drawn, mean, variance), rel=0.07)
 
 
-def cursors_of(scores, target, weight):
+def raw_scores_of(scores, target, weight):
     return RawScores(scores, target[None], weight, weight, np.zeros(len(target), np.uint16))
 
 
 @pytest.mark.parametrize("share", [0.1, 0.8, 0.99])
 def test_mvs_threshold_draws_the_share_asked_for(share):
     residuals = np.random.default_rng(0).standard_t(2, ROWS)
-    cursors, span = cursors_of(np.zeros((1, ROWS)), residuals, np.ones(ROWS)), Span(0, 0, 0, ROWS, ROWS)
+    raw_scores, span = raw_scores_of(np.zeros((1, ROWS)), residuals, np.ones(ROWS)), Span(0, 0, 0, ROWS, ROWS)
     backend = CpuBackend()
     tallies = backend.new_magnitudes(1, ROWS)
-    backend.compute_derivatives(read_loss("RMSE").row_loss(1), cursors, span, 0.0, np.empty((2, ROWS)), 0, tallies[0])
+    backend.compute_derivatives(
+        read_loss("RMSE").row_loss(1), raw_scores, span, 0.0, np.empty((2, ROWS)), 0, tallies[0]
+    )
     [magnitudes] = backend.read_magnitudes(tallies)
     probability = np.minimum(1, np.sqrt(residuals**2 + 0.01) / mvs_threshold(magnitudes, 0.01, share))
     assert probability.mean() == pytest.approx(share, rel=0.01)

@@ -30,12 +30,13 @@ def test_derivatives_agree_with_finite_differences(description):
     if loss.output == "normal":
         scores[1] = 0  # Only at a variance of 1 is the mean's gradient the likelihood's.
     row_loss = loss.row_loss(dimensions, {LossKind.POWER: 1e9, LossKind.NORMAL: 1.0}.get(loss.kind, 0.0))
-    cursors, span = RawScores(scores, targets, weight, weight, np.zeros(ROWS, np.uint16)), Span(0, 0, 0, ROWS, ROWS)
+    raw_scores, span = RawScores(scores, targets, weight, weight, np.zeros(ROWS, np.uint16)), Span(0, 0, 0, ROWS, ROWS)
 
     def sums(values):
         scales, active = LeafScales(2.0**40, 2.0**40, 2.0**40, 2.0**50), np.ones((1, 1), bool)
         return (
-            backend.sum_leaves(row_loss, cursors, np.array([span]), values[None, None], active, scales)[0, 0] / 2.0**40
+            backend.sum_leaves(row_loss, raw_scores, np.array([span]), values[None, None], active, scales)[0, 0]
+            / 2.0**40
         )
 
     slopes = np.array([(sums(-step) - sums(step)) / 2e-4 for step in 1e-4 * np.eye(dimensions)])
@@ -47,7 +48,7 @@ def test_derivatives_agree_with_finite_differences(description):
     assert hessian == pytest.approx(curvature[np.tril_indices(dimensions)] if full else np.diag(curvature), **close)
 
     by_row = np.empty((2 * dimensions, ROWS))
-    backend.compute_derivatives(row_loss, cursors, span, 1e9, by_row, 0, backend.new_magnitudes(1, ROWS)[0])
+    backend.compute_derivatives(row_loss, raw_scores, span, 1e9, by_row, 0, backend.new_magnitudes(1, ROWS)[0])
     assert by_row.sum(axis=1) == pytest.approx([*gradient, *np.diag(curvature)], **close)
 
 

@@ -57,15 +57,15 @@ def add_tree(scores, leaves, body, tail_sees_itself):
 
 
 def boost(tail_sees_itself):
-    cursors = [np.zeros((end, CLASSES)) for _, end in FOLDS]
+    score_sets = [np.zeros((end, CLASSES)) for _, end in FOLDS]
     model = np.zeros((ROWS, CLASSES))
     for _ in range(PARAMS["iterations"]):
-        gradients, leaves = [derivatives(cursor)[0] for cursor in cursors], np.zeros(ROWS, int)
+        gradients, leaves = [derivatives(score_set)[0] for score_set in score_sets], np.zeros(ROWS, int)
         for _ in range(PARAMS["depth"]):
             candidates = [2 * leaves + (column > border) for column in X.T for border in range(VALUES - 1)]
             leaves = candidates[np.argmax([cosine(candidate, gradients) for candidate in candidates])]
-        for cursor, (body, _) in zip(cursors, FOLDS, strict=True):
-            add_tree(cursor, leaves, body, tail_sees_itself)
+        for score_set, (body, _) in zip(score_sets, FOLDS, strict=True):
+            add_tree(score_set, leaves, body, tail_sees_itself)
         add_tree(model, leaves, ROWS, False)
     return model
 

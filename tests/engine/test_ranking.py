@@ -114,7 +114,7 @@ def test_with_a_time_column_the_groups_that_end_last_are_held_out():
 def test_permutations_and_folds_divide_no_group():
     params = {"loss_function": "QueryRMSE", "boosting_type": "Ordered"}
     data = read_dataset(plan_training(scattered(queries(categorical=True)), GROUPED, params))
-    layout = data.cursor_layout(data.learn_count, data.learn_count)
+    layout = data.score_layout(data.learn_count, data.learn_count)
     assert len({order.tobytes() for order in data.orders}) == 4
     for order, roots in zip(data.orders, layout.roots, strict=False):
         changes = np.flatnonzero(np.diff(data.groups.of_row[order], prepend=-1, append=-1))

@@ -91,7 +91,7 @@ def sums_by_row(loss, table):
     """A function from raw scores to each row's cost, gradient and curvature: every row gets a leaf of its own."""
     roles = Roles("y", group_id="query", group_weight="gw")
     shard = whole_shard(read_dataset(plan_training(table, roles, {"loss_function": loss})), CpuBackend())
-    shard._cursors.leaves[:] = np.arange(len(table))
+    shard._raw_scores.leaves[:] = np.arange(len(table))
     scales, active = LeafScales(2.0**40, 2.0**40, 2.0**40, 2.0**50), np.ones((1, len(table)), bool)
     return lambda raw: shard.sum_leaves(raw[None, :, None].copy(), active, scales)[0] / 2.0**40
 

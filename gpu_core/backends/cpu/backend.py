@@ -13,7 +13,7 @@ from gpu_core.backends.cpu.derivatives import compute_derivatives
 from gpu_core.backends.cpu.group_terms import compute_group_terms
 from gpu_core.backends.cpu.histograms import build_histograms
 from gpu_core.backends.cpu.keys import CpuCodes, CpuKeys, extend_keys, group_rows, multiplies, split_keys
-from gpu_core.backends.cpu.leaf_steps import start_walk, step_leaves
+from gpu_core.backends.cpu.leaf_steps import start_leaf_state, step_leaves
 from gpu_core.backends.cpu.leaf_sums import sum_leaves
 from gpu_core.backends.cpu.leaves import add_leaves, gather_leaves, mark_split, weigh_leaves
 from gpu_core.backends.cpu.measures import sum_measure
@@ -21,7 +21,7 @@ from gpu_core.backends.cpu.monotone_scores import score_monotone_splits
 from gpu_core.backends.cpu.node_scores import choose_node_splits, keep_histograms
 from gpu_core.backends.cpu.nodes import divide_nodes, mark_nodes
 from gpu_core.backends.cpu.pair_buckets import bucket_pairs, score_pair_splits
-from gpu_core.backends.cpu.picks import pick_split
+from gpu_core.backends.cpu.picks import select_split
 from gpu_core.backends.cpu.residuals import count_residuals
 from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
 from gpu_core.backends.cpu.scores import choose_splits, score_splits
@@ -96,14 +96,14 @@ class CpuBackend:
     def compute_derivatives(
         self,
         loss: RowLoss,
-        cursors: RawScores,
+        raw_scores: RawScores,
         span: Span,
         newton: float,
         derivatives: Array,
         start: int,
         magnitudes: Array,
     ) -> None:
-        rows, counts = _rows(cursors, span, cursors.weight), magnitudes[: self._parts(span.length)]
+        rows, counts = _rows(raw_scores, span, raw_scores.weight), magnitudes[: self._parts(span.length)]
         compute_derivatives(int(loss.kind), loss.parameters, *rows, float(newton), derivatives, start, counts)
 
     def new_sample(self, capacity: int, statistics: int, nodes: int) -> CpuSample:
@@ -177,20 +177,26 @@ class CpuBackend:
     ) -> tuple[Floats, Ints]:
         return choose_splits(terms, columns.offsets, columns.names, rule.cosine, noise, key)
 
-    def pick_split(
-        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, contest: SelectionRule, picks: BestSplits, level: int
+    def select_split(
+        self,
+        terms: Array,
+        columns: ColumnGroups,
+        rule: ScoreRule,
+        selection: SelectionRule,
+        best_splits: BestSplits,
+        level: int,
     ) -> bool:
-        return pick_split(
-            terms, columns.offsets, columns.names, columns.one_hot, rule.cosine, *contest, level, picks.splits
+        return select_split(
+            terms, columns.offsets, columns.names, columns.one_hot, rule.cosine, *selection, level, best_splits.splits
         )
 
-    def split_sample_by_pick(self, sample: CpuSample, picks: BestSplits, level: int) -> None:
-        column, _, low, high = picks.splits[level].tolist()
-        self.split_sample(sample, BinTest(picks.columns[column], 0, low, high))
+    def split_sample_by_best(self, sample: CpuSample, best_splits: BestSplits, level: int) -> None:
+        column, _, low, high = best_splits.splits[level].tolist()
+        self.split_sample(sample, BinTest(best_splits.columns[column], 0, low, high))
 
-    def mark_picks(self, picks: BestSplits, leaves: Array) -> None:
-        for level, (column, _, low, high) in enumerate(picks.splits.tolist()):
-            mark_split(picks.columns[column], 0, low, high, level, leaves)
+    def mark_best_splits(self, best_splits: BestSplits, leaves: Array) -> None:
+        for level, (column, _, low, high) in enumerate(best_splits.splits.tolist()):
+            mark_split(best_splits.columns[column], 0, low, high, level, leaves)
 
     def address(self, array: Array) -> int:
         return int(array.ctypes.data)
@@ -229,60 +235,70 @@ class CpuBackend:
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         gather_leaves(leaves, rows, gathered)
 
-    def weigh_leaves(self, cursors: RawScores, spans: Longs, leaf_count: int, scale: float) -> Longs:
-        sums = np.zeros((self._parts(len(cursors.weight)), len(spans), leaf_count), np.int64)
-        weigh_leaves(cursors.weight, cursors.leaves, spans, scale, sums)
+    def weigh_leaves(self, raw_scores: RawScores, spans: Longs, leaf_count: int, scale: float) -> Longs:
+        sums = np.zeros((self._parts(len(raw_scores.weight)), len(spans), leaf_count), np.int64)
+        weigh_leaves(raw_scores.weight, raw_scores.leaves, spans, scale, sums)
         return _total(sums)
 
     def sum_leaves(
         self,
         loss: RowLoss,
-        cursors: RawScores,
+        raw_scores: RawScores,
         spans: Longs,
         values: Floats,
         active: NDArray[np.bool_],
         scales: LeafScales,
     ) -> Longs:
         terms = leaf_terms(loss.kind, values.shape[2])
-        sums = np.zeros((self._parts(len(cursors.weight)), *active.shape, terms), np.int64)
-        rows = cursors.scores, cursors.targets, cursors.weight, cursors.leaves
+        sums = np.zeros((self._parts(len(raw_scores.weight)), *active.shape, terms), np.int64)
+        rows = raw_scores.scores, raw_scores.targets, raw_scores.weight, raw_scores.leaves
         sum_leaves(int(loss.kind), loss.parameters, *rows, spans, values, active, (*scales,), sums)
         return _total(sums)
 
-    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float) -> LeafState:
-        return start_walk(shape, np.empty((0, 0)) if weights is None else weights / scale)
+    def start_leaf_state(
+        self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float
+    ) -> LeafState:
+        return start_leaf_state(shape, np.empty((0, 0)) if weights is None else weights / scale)
 
-    def sum_trial(self, loss: RowLoss, cursors: RawScores, spans: Longs, walk: LeafState, scales: LeafScales) -> None:
-        walk.trial_sums = self.sum_leaves(loss, cursors, spans, walk.trial, walk.active, scales)
+    def sum_trial(
+        self, loss: RowLoss, raw_scores: RawScores, spans: Longs, state: LeafState, scales: LeafScales
+    ) -> None:
+        state.trial_sums = self.sum_leaves(loss, raw_scores, spans, state.trial, state.active, scales)
 
-    def step_leaves(self, walk: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
-        return step_leaves(walk, rule, judges, proposes)
+    def step_leaves(self, state: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
+        return step_leaves(state, rule, judges, proposes)
 
-    def count_residuals(self, cursors: RawScores, spans: Longs, prefixes: NDArray[np.uint32], digit: Digit) -> Longs:
-        counts = np.zeros((self._parts(len(cursors.weight)), *prefixes.shape, 1 << digit.bits), np.int64)
-        rows = cursors.scores, cursors.targets[0], cursors.weight, cursors.leaves
+    def count_residuals(self, raw_scores: RawScores, spans: Longs, prefixes: NDArray[np.uint32], digit: Digit) -> Longs:
+        counts = np.zeros((self._parts(len(raw_scores.weight)), *prefixes.shape, 1 << digit.bits), np.int64)
+        rows = raw_scores.scores, raw_scores.targets[0], raw_scores.weight, raw_scores.leaves
         count_residuals(*rows, spans, prefixes, (*digit,), counts)
         return _total(counts)
 
-    def add_leaves(self, cursors: RawScores, spans: Longs, values: Floats) -> None:
-        add_leaves(cursors.scores, cursors.leaves, spans, values, self.threads)
+    def add_leaves(self, raw_scores: RawScores, spans: Longs, values: Floats) -> None:
+        add_leaves(raw_scores.scores, raw_scores.leaves, spans, values, self.threads)
 
-    def shrink_scores(self, cursors: RawScores, origins: NDArray[np.float64], factor: float) -> None:
-        shrink_scores(cursors.scores, origins, factor)
+    def shrink_scores(self, raw_scores: RawScores, origins: NDArray[np.float64], factor: float) -> None:
+        shrink_scores(raw_scores.scores, origins, factor)
 
-    def sum_measures(self, sums: Sequence[MeasureSum], cursors: RawScores, span: Span, limit: float) -> Longs:
+    def sum_measures(self, sums: Sequence[MeasureSum], raw_scores: RawScores, span: Span, limit: float) -> Longs:
         limbs = np.empty((len(sums), self._parts(span.length), 2), np.int64)
-        rows = _rows(cursors, span, cursors.metric_weight)
+        rows = _rows(raw_scores, span, raw_scores.metric_weight)
         for number, (measure, loss, scale) in enumerate(sums):
             sum_measure(int(measure), int(loss.kind), loss.parameters, *rows, scale, limit, limbs[number])
         return _total(limbs.swapaxes(0, 1))
 
     def compute_group_terms(
-        self, loss: GroupLossSpec, groups: DeviceGroups, cursors: RawScores, runs: Longs, values: Floats, terms: Array
+        self,
+        loss: GroupLossSpec,
+        groups: DeviceGroups,
+        raw_scores: RawScores,
+        runs: Longs,
+        values: Floats,
+        terms: Array,
     ) -> None:
         layout = groups.starts, groups.ranges, groups.partners, groups.pair_weight, groups.largest, groups.first_row
-        rows = cursors.scores[0], cursors.targets[0], cursors.weight, cursors.leaves
-        parts = self._parts(len(cursors.weight))
+        rows = raw_scores.scores[0], raw_scores.targets[0], raw_scores.weight, raw_scores.leaves
+        parts = self._parts(len(raw_scores.weight))
         compute_group_terms(int(loss.kind), *loss[1:], *layout, *rows, runs, np.array(values, order="C"), terms, parts)  # type: ignore[arg-type]
 
     def bucket_pairs(
@@ -351,8 +367,14 @@ class CpuBackend:
         bin_ctr_values(values, borders, pack, lane)
 
 
-def _rows(cursors: RawScores, span: Span, weight: Floats) -> tuple[Floats, int, Floats, int, Floats]:
-    return cursors.scores, span.score_start, cursors.targets, span.row_start, weight[span.row_start :][: span.length]
+def _rows(raw_scores: RawScores, span: Span, weight: Floats) -> tuple[Floats, int, Floats, int, Floats]:
+    return (
+        raw_scores.scores,
+        span.score_start,
+        raw_scores.targets,
+        span.row_start,
+        weight[span.row_start :][: span.length],
+    )
 
 
 def _total(per_thread: Longs) -> Longs:

@@ -99,7 +99,7 @@ def judge_groups(
                 value += values[leaves[u64(start + leaf_shift + i)]]
             raw[i] = value
             top = value if value > top else top
-        if kind == GroupKind.CENTRED_ERROR:
+        if kind == GroupKind.QUERY_RMSE:
             _centred_error(raw, y, w, cost, gradient, third)
             continue
         beta = parameters[0] if kind == GroupKind.SOFTMAX else 1.0

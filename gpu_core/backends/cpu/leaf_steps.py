@@ -9,25 +9,25 @@ from gpu_core.backends.walks import Method, StepRule, LeafState
 from gpu_core.jit import kernel
 
 
-def start_walk(shape: tuple[int, int, int], weights: Floats) -> LeafState:
+def start_leaf_state(shape: tuple[int, int, int], weights: Floats) -> LeafState:
     """Its sums are missing until the first trial's are taken."""
     values, direction, trial = np.zeros((3, *shape))
     return LeafState(weights, values, None, direction, np.ones(shape[0]), trial, None, np.ones(shape[:2], np.bool_))
 
 
-def step_leaves(walk: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
+def step_leaves(state: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
     """See `Backend.step_leaves`."""
     method, gradient_units, hessian_unit, l2, tolerance, least_gain = rule
-    direction, active, step = walk.direction, walk.active, walk.step
+    direction, active, step = state.direction, state.active, state.step
     if judges:
-        accept_or_halve(walk.trial_sums, walk.trial, direction, active, least_gain, walk.sums, walk.values, step)
+        accept_or_halve(state.trial_sums, state.trial, direction, active, least_gain, state.sums, state.values, step)
     else:
-        walk.sums, walk.values, walk.trial = walk.trial_sums, walk.trial, walk.values
+        state.sums, state.values, state.trial = state.trial_sums, state.trial, state.values
     if not proposes:
-        walk.trial = walk.values
+        state.trial = state.values
         return False
-    solved = walk.sums, method, gradient_units, hessian_unit, walk.weights, l2, tolerance
-    return propose(*solved, step, walk.values, direction, active, walk.trial)
+    solved = state.sums, method, gradient_units, hessian_unit, state.weights, l2, tolerance
+    return propose(*solved, step, state.values, direction, active, state.trial)
 
 
 @kernel
@@ -49,23 +49,23 @@ def propose(
 
     `sums` are those at `values`. A leaf that is about to settle takes its last, tiny step at once.
     """
-    cursors, leaves, dimensions = values.shape
+    score_sets, leaves, dimensions = values.shape
     factor = np.empty((dimensions, dimensions))
     moving = False
-    for cursor in range(cursors):
+    for score_set in range(score_sets):
         for leaf in range(leaves):
-            if active[cursor, leaf] and step[cursor] == 1.0:
-                terms, d = sums[cursor, leaf], direction[cursor, leaf]
+            if active[score_set, leaf] and step[score_set] == 1.0:
+                terms, d = sums[score_set, leaf], direction[score_set, leaf]
                 for k in range(dimensions):
                     d[k] = terms[1 + k] * gradient_units[k]
                 shrinkage = 1.0
                 if method == Method.NEWTON and len(terms) > 1 + 2 * dimensions:
-                    _solve(terms[1 + dimensions :], hessian_unit, l2[cursor], factor, d)
+                    _solve(terms[1 + dimensions :], hessian_unit, l2[score_set], factor, d)
                 else:
-                    weight = 0.0 if method == Method.NEWTON else weights[cursor, leaf]
+                    weight = 0.0 if method == Method.NEWTON else weights[score_set, leaf]
                     for k in range(dimensions):
                         curvature = terms[1 + dimensions + k] * hessian_unit
-                        denominator = (curvature if method == Method.NEWTON else weight) + l2[cursor]
+                        denominator = (curvature if method == Method.NEWTON else weight) + l2[score_set]
                         if method == Method.REWEIGHTED:
                             d[k] = d[k] / curvature * (weight / denominator) if curvature > 0.0 else 0.0
                             continue
@@ -77,13 +77,13 @@ def propose(
                 for k in range(dimensions):
                     largest = max(largest, abs(d[k]))
                 if largest * shrinkage <= tolerance:
-                    active[cursor, leaf] = False
+                    active[score_set, leaf] = False
                     for k in range(dimensions):
-                        values[cursor, leaf, k] += d[k]
+                        values[score_set, leaf, k] += d[k]
                         d[k] = 0.0
-            moving |= active[cursor, leaf]
+            moving |= active[score_set, leaf]
             for k in range(dimensions):
-                trial[cursor, leaf, k] = values[cursor, leaf, k] + step[cursor] * direction[cursor, leaf, k]
+                trial[score_set, leaf, k] = values[score_set, leaf, k] + step[score_set] * direction[score_set, leaf, k]
     return moving
 
 
@@ -123,19 +123,19 @@ def accept_or_halve(
     values: Floats,
     step: Floats,
 ) -> None:
-    """Move each cursor to its trial if that lowers its loss by more than `least_gain` times the slope's promise."""
-    cursors, leaves, dimensions = values.shape
-    for cursor in range(cursors):
+    """Move each score set to its trial if that lowers its loss by more than `least_gain` times the slope's promise."""
+    score_sets, leaves, dimensions = values.shape
+    for score_set in range(score_sets):
         gain, slope = 0, 0.0
         for leaf in range(leaves):
-            if active[cursor, leaf]:
-                gain += sums[cursor, leaf, 0] - trial_sums[cursor, leaf, 0]
+            if active[score_set, leaf]:
+                gain += sums[score_set, leaf, 0] - trial_sums[score_set, leaf, 0]
                 for k in range(dimensions):
-                    slope += sums[cursor, leaf, 1 + k] * direction[cursor, leaf, k]
-        accepted = gain > least_gain * step[cursor] * slope
-        step[cursor] = 1.0 if accepted else step[cursor] / 2
+                    slope += sums[score_set, leaf, 1 + k] * direction[score_set, leaf, k]
+        accepted = gain > least_gain * step[score_set] * slope
+        step[score_set] = 1.0 if accepted else step[score_set] / 2
         for leaf in range(leaves if accepted else 0):
             for k in range(dimensions):
-                values[cursor, leaf, k] = trial[cursor, leaf, k]
+                values[score_set, leaf, k] = trial[score_set, leaf, k]
             for term in range(sums.shape[2]):
-                sums[cursor, leaf, term] = trial_sums[cursor, leaf, term]
+                sums[score_set, leaf, term] = trial_sums[score_set, leaf, term]

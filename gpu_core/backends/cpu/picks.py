@@ -42,7 +42,7 @@ def best_column(
 
 
 @kernel
-def pick_split(
+def select_split(
     terms: Floats,
     offsets: Ints,
     names: NDArray[np.uint64],

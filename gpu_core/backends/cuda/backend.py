@@ -16,7 +16,7 @@ from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.group_terms import compute_group_terms
 from gpu_core.backends.cuda.histograms import LEAST_SHARED_BYTES, build_histograms
 from gpu_core.backends.cuda.keys import CudaCodes, CudaKeys, extend_keys, split_keys, store_codes
-from gpu_core.backends.cuda.leaf_steps import start_walk, step_leaves
+from gpu_core.backends.cuda.leaf_steps import start_leaf_state, step_leaves
 from gpu_core.backends.cuda.leaves import (
     add_leaves,
     count_residuals,
@@ -30,8 +30,8 @@ from gpu_core.backends.cuda.measures import sum_measures
 from gpu_core.backends.cuda.monotone_scores import score_monotone_splits
 from gpu_core.backends.cuda.node_scores import choose_node_splits, keep_histograms
 from gpu_core.backends.cuda.pair_buckets import bucket_pairs, score_pair_splits
-from gpu_core.backends.cuda.picks import mark_picks, pick_split
-from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample, split_sample_by_pick
+from gpu_core.backends.cuda.picks import mark_best_splits, select_split
+from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, split_sample, split_sample_by_best
 from gpu_core.backends.cuda.scores import choose_splits, score_splits
 from gpu_core.backends.cuda.shrinking import shrink_scores
 from gpu_core.backends.cuda.workspace import Workspace
@@ -101,14 +101,14 @@ class CudaBackend:
     def compute_derivatives(
         self,
         loss: RowLoss,
-        cursors: RawScores,
+        raw_scores: RawScores,
         span: Span,
         newton: float,
         derivatives: DeviceArray,
         start: int,
         magnitudes: DeviceArray,
     ) -> None:
-        compute_derivatives(self._work, loss, cursors, span, newton, derivatives, start, magnitudes)
+        compute_derivatives(self._work, loss, raw_scores, span, newton, derivatives, start, magnitudes)
 
     def new_sample(self, capacity: int, statistics: int, nodes: int) -> CudaSample:
         return new_sample(self._device, capacity, statistics, nodes)
@@ -146,17 +146,23 @@ class CudaBackend:
         scores, splits = self.download(choose_splits(self._work, terms, columns, rule, noise, key))
         return scores, splits.astype(np.int32)
 
-    def pick_split(
-        self, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, contest: SelectionRule, picks: BestSplits, level: int
+    def select_split(
+        self,
+        terms: DeviceArray,
+        columns: ColumnGroups,
+        rule: ScoreRule,
+        selection: SelectionRule,
+        best_splits: BestSplits,
+        level: int,
     ) -> bool:
-        pick_split(self._work, terms, columns, rule, contest, picks, level)
+        select_split(self._work, terms, columns, rule, selection, best_splits, level)
         return True
 
-    def split_sample_by_pick(self, sample: CudaSample, picks: BestSplits, level: int) -> None:
-        split_sample_by_pick(self._device, sample, picks, level)
+    def split_sample_by_best(self, sample: CudaSample, best_splits: BestSplits, level: int) -> None:
+        split_sample_by_best(self._device, sample, best_splits, level)
 
-    def mark_picks(self, picks: BestSplits, leaves: DeviceArray) -> None:
-        mark_picks(self._device, picks, leaves)
+    def mark_best_splits(self, best_splits: BestSplits, leaves: DeviceArray) -> None:
+        mark_best_splits(self._device, best_splits, leaves)
 
     def address(self, array: DeviceArray) -> int:
         return array.address
@@ -195,55 +201,61 @@ class CudaBackend:
     def gather_leaves(self, leaves: DeviceArray, rows: DeviceArray, gathered: DeviceArray) -> None:
         gather_leaves(self._device, leaves, rows, gathered)
 
-    def weigh_leaves(self, cursors: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float) -> DeviceArray:
-        return weigh_leaves(self._work, cursors, spans, leaf_count, scale)
+    def weigh_leaves(
+        self, raw_scores: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float
+    ) -> DeviceArray:
+        return weigh_leaves(self._work, raw_scores, spans, leaf_count, scale)
 
     def sum_leaves(
         self,
         loss: RowLoss,
-        cursors: RawScores,
+        raw_scores: RawScores,
         spans: NDArray[np.int64],
         values: NDArray[np.float64],
         active: NDArray[np.bool_],
         scales: LeafScales,
     ) -> NDArray[np.int64]:
-        return sum_leaves(self._work, loss, cursors, spans, values, active, scales)
+        return sum_leaves(self._work, loss, raw_scores, spans, values, active, scales)
 
-    def start_walk(self, shape: tuple[int, int, int], terms: int, weights: DeviceArray | None, scale: float) -> LeafState:
-        return start_walk(self._work, shape, terms, weights, scale)
+    def start_leaf_state(
+        self, shape: tuple[int, int, int], terms: int, weights: DeviceArray | None, scale: float
+    ) -> LeafState:
+        return start_leaf_state(self._work, shape, terms, weights, scale)
 
     def sum_trial(
-        self, loss: RowLoss, cursors: RawScores, spans: NDArray[np.int64], walk: LeafState, scales: LeafScales
+        self, loss: RowLoss, raw_scores: RawScores, spans: NDArray[np.int64], state: LeafState, scales: LeafScales
     ) -> None:
-        sum_trial(self._work, loss, cursors, spans, walk, scales)
+        sum_trial(self._work, loss, raw_scores, spans, state, scales)
 
-    def step_leaves(self, walk: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
-        return step_leaves(self._work, walk, rule, judges, proposes)
+    def step_leaves(self, state: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
+        return step_leaves(self._work, state, rule, judges, proposes)
 
     def count_residuals(
-        self, cursors: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+        self, raw_scores: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
     ) -> NDArray[np.int64]:
-        return count_residuals(self._work, cursors, spans, prefixes, digit)
+        return count_residuals(self._work, raw_scores, spans, prefixes, digit)
 
-    def add_leaves(self, cursors: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
-        add_leaves(self._work, cursors, spans, values)
+    def add_leaves(self, raw_scores: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+        add_leaves(self._work, raw_scores, spans, values)
 
-    def shrink_scores(self, cursors: RawScores, origins: NDArray[np.float64], factor: float) -> None:
-        shrink_scores(self._work, cursors.scores, origins, factor)
+    def shrink_scores(self, raw_scores: RawScores, origins: NDArray[np.float64], factor: float) -> None:
+        shrink_scores(self._work, raw_scores.scores, origins, factor)
 
-    def sum_measures(self, sums: Sequence[MeasureSum], cursors: RawScores, span: Span, limit: float) -> NDArray[np.int64]:
-        return sum_measures(self._work, sums, cursors, span, limit)
+    def sum_measures(
+        self, sums: Sequence[MeasureSum], raw_scores: RawScores, span: Span, limit: float
+    ) -> NDArray[np.int64]:
+        return sum_measures(self._work, sums, raw_scores, span, limit)
 
     def compute_group_terms(
         self,
         loss: GroupLossSpec,
         groups: DeviceGroups,
-        cursors: RawScores,
+        raw_scores: RawScores,
         runs: NDArray[np.int64],
         values: NDArray[np.float64],
         terms: DeviceArray,
     ) -> None:
-        compute_group_terms(self._work, loss, groups, cursors, runs, values, terms)
+        compute_group_terms(self._work, loss, groups, raw_scores, runs, values, terms)
 
     def bucket_pairs(
         self,

@@ -13,21 +13,21 @@ _ROWS_PER_BLOCK = 2048
 def compute_derivatives(
     work: Workspace,
     loss: RowLoss,
-    cursors: RawScores,
+    raw_scores: RawScores,
     span: Span,
     newton: float,
     derivatives: DeviceArray,
     start: int,
     magnitudes: DeviceArray,
 ) -> None:
-    dimensions, entries = cursors.scores.shape
+    dimensions, entries = raw_scores.scores.shape
     rows = slice(span.row_start, span.row_start + span.length)
     work.device.launch(
         _KERNELS["compute_derivatives"],
         work.device.blocks_for(span.length, _ROWS_PER_BLOCK),
-        *(loss.kind, work.stage(loss.parameters)[0], cursors.targets),
-        *cursors.targets.shape,
-        *(cursors.scores, entries, dimensions, span.score_start),
-        *(span.row_start, cursors.weight[rows], span.length, float(newton)),
+        *(loss.kind, work.stage(loss.parameters)[0], raw_scores.targets),
+        *raw_scores.targets.shape,
+        *(raw_scores.scores, entries, dimensions, span.score_start),
+        *(span.row_start, raw_scores.weight[rows], span.length, float(newton)),
         *(derivatives, derivatives.shape[1], start, magnitudes),
     )

@@ -106,7 +106,7 @@ INLINE void noisy_neighbours(
 // compute_group_terms: the terms of every row of the runs' groups, at the scores plus their leaves' values.
 // Reads  starts [groups + 1], ranges [rows, 4], partners and pair_weight, scores [entries], target and weight [rows],
 //        leaves, runs [runs, 4], values [runs, leaf_count], which are not read if leaf_count is 0.
-// Writes terms [3, entries]. raws and odds [entries] are scratch, as are keys and order for NOISY_NEIGHBOURS.
+// Writes terms [3, entries]. raws and odds [entries] are scratch, as are keys and order for YETI_RANK.
 // Grid   y is the run. Blocks stride over its groups, and their threads over a group's rows.
 KERNEL(256) compute_group_terms(
     i32 kind, const f64* parameters, i32 parameter_count, u64 key, i32 curvature, const i64* starts,
@@ -124,7 +124,7 @@ KERNEL(256) compute_group_terms(
       if (leaf_count > 0) raw[i] += values[(i64)blockIdx.y * leaf_count + leaves[start + run[3] + i]];
     }
     __syncthreads();
-    if (kind == CENTRED_ERROR) {
+    if (kind == QUERY_RMSE) {
       centred_error(g, raw);
       continue;
     }

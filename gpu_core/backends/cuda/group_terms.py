@@ -18,13 +18,13 @@ def compute_group_terms(
     work: Workspace,
     loss: GroupLossSpec,
     groups: DeviceGroups,
-    cursors: RawScores,
+    raw_scores: RawScores,
     runs: NDArray[np.int64],
     values: NDArray[np.float64],
     terms: DeviceArray,
 ) -> None:
     kernel, entries = _KERNELS["compute_group_terms"], terms.shape[1]
-    sorted_entries = (entries if loss.kind == GroupKind.NOISY_NEIGHBOURS else 0,)
+    sorted_entries = (entries if loss.kind == GroupKind.YETI_RANK else 0,)
     parameters, *tables = work.stage(loss.parameters, runs, values)
     # The largest group takes the longest, and should have a thread for every few rows.
     threads = min(kernel.threads, WARP * max(1, groups.largest // (4 * WARP)))
@@ -33,7 +33,16 @@ def compute_group_terms(
         (work.device.blocks_for(int((runs[:, 1] - runs[:, 0]).max()), 1, per_multiprocessor=32), len(runs)),
         *(loss.kind, parameters, len(parameters), loss.key, loss.curvature),
         *(groups.starts, groups.ranges, groups.partners, groups.pair_weight, groups.first_row),
-        *(cursors.scores, cursors.targets, cursors.weight, cursors.leaves, *tables, values.shape[1], terms, entries),
+        *(
+            raw_scores.scores,
+            raw_scores.targets,
+            raw_scores.weight,
+            raw_scores.leaves,
+            *tables,
+            values.shape[1],
+            terms,
+            entries,
+        ),
         work.scratch("group scores", (entries,), np.float64),
         work.scratch("group odds", (entries,), np.float64),
         work.scratch("group keys", sorted_entries, np.int64),

@@ -1,7 +1,7 @@
 // What the kernels on groups and pairs share. gpu_core/backends/group_kinds.py has the same numbers.
 #include "randomness.cuh"
 
-enum GroupKind { CENTRED_ERROR = 0, GROUP_SOFTMAX = 1, PAIRS = 2, NOISY_NEIGHBOURS = 3 };
+enum GroupKind { QUERY_RMSE = 0, GROUP_SOFTMAX = 1, PAIRS = 2, YETI_RANK = 3 };
 constexpr i32 POSITION_BITS = 31;
 constexpr i64 POSITION_MASK = (1ll << POSITION_BITS) - 1;
 

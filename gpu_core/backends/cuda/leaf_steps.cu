@@ -45,11 +45,11 @@ INLINE f64 divide(const i64* curvatures, f64 unit, i32 method, f64 weight, f64 l
   return shrinkage;
 }
 
-// start_walk: a trial of zeros, with all `count` leaves of all cursors active.
+// start_leaf_state: a trial of zeros, with all `count` leaves of all score sets active.
 // Reads  fixed_weights [count], or null.
 // Writes weights unless that is null, trial, trial_sums, active.
 // Grid   strides over leaves.
-KERNEL(256) start_walk(
+KERNEL(256) start_leaf_state(
     i64 count, i32 dimensions, i64 term_count, const i64* fixed_weights, f64 scale, f64* weights, f64* trial,
     i64* trial_sums, u8* active) {
   for (i64 leaf = grid_thread(); leaf < count; leaf += grid_threads()) {
@@ -61,15 +61,15 @@ KERNEL(256) start_walk(
 }
 
 // step_leaves: accept the trial or halve the step, then propose the next trial.
-// Uses   factors [cursors, leaf_count, term_count] as scratch, where the Hessian is a triangle.
+// Uses   factors [score sets, leaf_count, term_count] as scratch, where the Hessian is a triangle.
 // Writes all of the walk but its weights, and leaves trial_sums zeroed.
-// Grid   a block per cursor. One thread judges, since the slope is a sum of doubles; then a thread takes a leaf.
+// Grid   a block per score set. One thread judges, since the slope is a sum of doubles; then a thread takes a leaf.
 KERNEL(128) step_leaves(
     i32 leaf_count, i32 dimensions, i64 term_count, i32 judges, i32 proposes, i32 method, const f64* gradient_units,
     f64 hessian_unit, const f64* l2, f64 tolerance, f64 least_gain, const f64* weights, f64* values, i64* sums,
     f64* direction, f64* steps, f64* trial, i64* trial_sums, u8* active, f64* factors) {
   __shared__ bool accepted;
-  const i64 cursor = blockIdx.x, first = cursor * leaf_count, end = first + leaf_count;
+  const i64 score_set = blockIdx.x, first = score_set * leaf_count, end = first + leaf_count;
   if (threadIdx.x == 0) {
     i64 gain = 0;
     f64 slope = 0.0;
@@ -79,12 +79,12 @@ KERNEL(128) step_leaves(
       gain += terms[0] - trial_sums[leaf * term_count];
       for (i32 k = 0; k < dimensions; k++) slope += (f64)terms[1 + k] * direction[leaf * dimensions + k];
     }
-    accepted = !judges || (f64)gain > least_gain * steps[cursor] * slope;
-    steps[cursor] = accepted ? 1.0 : steps[cursor] / 2.0;
+    accepted = !judges || (f64)gain > least_gain * steps[score_set] * slope;
+    steps[score_set] = accepted ? 1.0 : steps[score_set] / 2.0;
   }
   __syncthreads();
 
-  const f64 step = steps[cursor];
+  const f64 step = steps[score_set];
   for (i64 leaf = first + threadIdx.x; leaf < end; leaf += blockDim.x) {
     f64 *value = values + leaf * dimensions, *d = direction + leaf * dimensions, *tried = trial + leaf * dimensions;
     i64* terms = sums + leaf * term_count;
@@ -98,8 +98,8 @@ KERNEL(128) step_leaves(
       const i64* hessian = terms + 1 + dimensions;
       for (i32 k = 0; k < dimensions; k++) d[k] = (f64)terms[1 + k] * gradient_units[k];
       f64 shrinkage = 1.0, largest = 0.0;
-      if (factors) solve(hessian, hessian_unit, l2[cursor], dimensions, factors + leaf * term_count, d);
-      else shrinkage = divide(hessian, hessian_unit, method, weights ? weights[leaf] : 0.0, l2[cursor], dimensions, d);
+      if (factors) solve(hessian, hessian_unit, l2[score_set], dimensions, factors + leaf * term_count, d);
+      else shrinkage = divide(hessian, hessian_unit, method, weights ? weights[leaf] : 0.0, l2[score_set], dimensions, d);
       for (i32 k = 0; k < dimensions; k++) largest = at_least(fabs(d[k]), largest);
       if (largest * shrinkage <= tolerance) {
         active[leaf] = 0;

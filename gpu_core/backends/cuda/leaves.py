@@ -38,14 +38,14 @@ def gather_leaves(device: Device, leaves: DeviceArray, rows: DeviceArray, gather
 
 
 def weigh_leaves(
-    work: Workspace, cursors: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float
+    work: Workspace, raw_scores: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float
 ) -> DeviceArray:
     sums = work.zeroed("leaf weights", (len(spans), leaf_count), np.int64)
     layout = _lay_out_sums(work.device, spans, sums)
     work.device.launch(
         _KERNELS["weigh_leaves"],
         layout.grid,
-        *(cursors.weight, cursors.leaves, *work.stage(spans), leaf_count, scale, sums, layout.copies),
+        *(raw_scores.weight, raw_scores.leaves, *work.stage(spans), leaf_count, scale, sums, layout.copies),
         shared_bytes=layout.shared_bytes,
     )
     return sums
@@ -54,7 +54,7 @@ def weigh_leaves(
 def sum_leaves(
     work: Workspace,
     loss: RowLoss,
-    cursors: RawScores,
+    raw_scores: RawScores,
     spans: NDArray[np.int64],
     values: NDArray[np.float64],
     active: NDArray[np.bool_],
@@ -62,22 +62,27 @@ def sum_leaves(
 ) -> NDArray[np.int64]:
     sums = work.zeroed("leaf sums", (*active.shape, leaf_terms(loss.kind, values.shape[2])), np.int64)
     tables = work.stage(loss.parameters, spans, values, active.view(np.uint8))
-    _add_sums(work, loss.kind, cursors, spans, tables, scales, sums)
+    _add_sums(work, loss.kind, raw_scores, spans, tables, scales, sums)
     return work.device.download(sums)
 
 
 def sum_trial(
-    work: Workspace, loss: RowLoss, cursors: RawScores, spans: NDArray[np.int64], walk: LeafState, scales: LeafScales
+    work: Workspace,
+    loss: RowLoss,
+    raw_scores: RawScores,
+    spans: NDArray[np.int64],
+    state: LeafState,
+    scales: LeafScales,
 ) -> None:
     """The kernels of leaf_steps.cu leave `trial_sums` zeroed."""
-    tables = [*work.stage(loss.parameters, spans), walk.trial, walk.active]
-    _add_sums(work, loss.kind, cursors, spans, tables, scales, walk.trial_sums)
+    tables = [*work.stage(loss.parameters, spans), state.trial, state.active]
+    _add_sums(work, loss.kind, raw_scores, spans, tables, scales, state.trial_sums)
 
 
 def _add_sums(
     work: Workspace,
     kind: LossKind,
-    cursors: RawScores,
+    raw_scores: RawScores,
     spans: NDArray[np.int64],
     tables: list[DeviceArray],
     scales: LeafScales,
@@ -85,7 +90,7 @@ def _add_sums(
 ) -> None:
     """`tables` are the loss's parameters, the spans, the values and which leaves are active."""
     kernel = _KERNELS["sum_leaves"]
-    dimensions, entries = cursors.scores.shape
+    dimensions, entries = raw_scores.scores.shape
     layout = _lay_out_sums(work.device, spans, sums)
     probabilities = None
     if kind == LossKind.SOFTMAX:
@@ -94,9 +99,9 @@ def _add_sums(
     work.device.launch(
         kernel,
         layout.grid,
-        *(kind, tables[0], cursors.targets),
-        *cursors.targets.shape,
-        *(cursors.scores, entries, dimensions, cursors.weight, cursors.leaves),
+        *(kind, tables[0], raw_scores.targets),
+        *raw_scores.targets.shape,
+        *(raw_scores.scores, entries, dimensions, raw_scores.weight, raw_scores.leaves),
         *tables[1:],
         *(sums.shape[1], *scales, probabilities, sums, layout.copies),
         shared_bytes=layout.shared_bytes,
@@ -104,27 +109,27 @@ def _add_sums(
 
 
 def count_residuals(
-    work: Workspace, cursors: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+    work: Workspace, raw_scores: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
 ) -> NDArray[np.int64]:
-    dimensions, entries = cursors.scores.shape
+    dimensions, entries = raw_scores.scores.shape
     counts = work.zeroed("leaf sums", (*prefixes.shape, 1 << digit.bits), np.int64)
     layout = _lay_out_sums(work.device, spans, counts)
     work.device.launch(
         _KERNELS["count_residuals"],
         layout.grid,
-        *(cursors.scores, entries, dimensions, cursors.targets, cursors.weight, cursors.leaves),
+        *(raw_scores.scores, entries, dimensions, raw_scores.targets, raw_scores.weight, raw_scores.leaves),
         *(*work.stage(spans, prefixes), prefixes.shape[1], *digit, counts, layout.copies),
         shared_bytes=layout.shared_bytes,
     )
     return work.device.download(counts)
 
 
-def add_leaves(work: Workspace, cursors: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
-    dimensions, entries = cursors.scores.shape
+def add_leaves(work: Workspace, raw_scores: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+    dimensions, entries = raw_scores.scores.shape
     work.device.launch(
         _KERNELS["add_leaves"],
         (work.device.blocks_for(int(spans[:, _LENGTH].max()), _ROWS_PER_BLOCK), len(spans)),
-        *(cursors.scores, entries, dimensions, cursors.leaves, *work.stage(spans, values), values.shape[1]),
+        *(raw_scores.scores, entries, dimensions, raw_scores.leaves, *work.stage(spans, values), values.shape[1]),
     )
 
 

@@ -14,9 +14,9 @@ _ROWS_PER_BLOCK = 1024
 
 
 def sum_measures(
-    work: Workspace, sums: Sequence[MeasureSum], cursors: RawScores, span: Span, limit: float
+    work: Workspace, sums: Sequence[MeasureSum], raw_scores: RawScores, span: Span, limit: float
 ) -> NDArray[np.int64]:
-    dimensions, entries = cursors.scores.shape
+    dimensions, entries = raw_scores.scores.shape
     rows = slice(span.row_start, span.row_start + span.length)
     limbs = work.zeroed("measures", (len(sums), 2), np.int64)
     for number, (measure, loss, scale) in enumerate(sums):
@@ -24,9 +24,9 @@ def sum_measures(
             _KERNELS["sum_measure"],
             work.device.blocks_for(span.length, _ROWS_PER_BLOCK),
             measure,
-            *(loss.kind, work.stage(loss.parameters)[0], cursors.targets),
-            *cursors.targets.shape,
-            *(cursors.scores, entries, dimensions, span.score_start),
-            *(span.row_start, cursors.metric_weight[rows], span.length, scale, limit, limbs[number]),
+            *(loss.kind, work.stage(loss.parameters)[0], raw_scores.targets),
+            *raw_scores.targets.shape,
+            *(raw_scores.scores, entries, dimensions, span.score_start),
+            *(span.row_start, raw_scores.metric_weight[rows], span.length, scale, limit, limbs[number]),
         )
     return work.device.download(limbs)

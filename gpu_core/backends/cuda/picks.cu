@@ -1,13 +1,13 @@
 // The splits of an oblivious tree, chosen and applied without the host.
-#include "picks.cuh"
+#include "best_splits.cuh"
 #include "splits.cuh"
 
-// pick_split: the first best of the columns that `share` keeps. With weights, they are compared by weighted gains.
+// select_split: the first best of the columns that `share` keeps. With weights, they are compared by weighted gains.
 // Reads  winners [2, column_count] of choose_splits, terms [2, cell_count], and one_hot, features and weights (or
 //        null) [column_count].
 // Writes pick [4].
 // Grid   one warp.
-KERNEL(32) pick_split(
+KERNEL(32) select_split(
     const f64* __restrict__ winners, i32 column_count, const f64* terms, i64 cell_count, i32 unsplit_cell, i32 cosine,
     const u8* one_hot, const u64* features, const f64* weights, f64 share, u64 key, i32* pick) {
   const f64 numerator = terms[unsplit_cell];
@@ -28,16 +28,16 @@ KERNEL(32) pick_split(
   }
 }
 
-// mark_picks: each row's leaf, a bit for each level.
+// mark_best_splits: each row's leaf, a bit for each level.
 // Reads  picks [depth, 4], and the columns at addresses [columns].
 // Writes leaves [count].
 // Grid   strides over rows.
-KERNEL(256) mark_picks(
-    const i32* __restrict__ picks, i32 depth, const u64* __restrict__ addresses, u16* __restrict__ leaves, i64 count) {
+KERNEL(256) mark_best_splits(
+    const i32* __restrict__ best_splits, i32 depth, const u64* __restrict__ addresses, u16* __restrict__ leaves, i64 count) {
   for (i64 row = grid_thread(); row < count; row += grid_threads()) {
     u32 leaf = 0;
     for (i32 level = 0; level < depth; level++) {
-      leaf |= ((const Pick*)picks)[level].test(addresses).passes(row) << level;
+      leaf |= ((const Pick*)best_splits)[level].test(addresses).passes(row) << level;
     }
     leaves[row] = leaf;
   }

@@ -2,7 +2,7 @@
 // Their order within a node depends on which block gets there first. Only integer sums are taken over them.
 #include "exact.cuh"
 #include "partition.cuh"
-#include "picks.cuh"
+#include "best_splits.cuh"
 #include "randomness.cuh"
 
 enum BootstrapKind { NO, BERNOULLI, BAYESIAN, POISSON, MVS };
@@ -96,8 +96,8 @@ KERNEL(512) split_sample(
   split_nodes({bins, width, lane, low, high}, members, ranges, node_count, list, moved, children);
 }
 
-// split_sample_by_pick: the same, with the test of pick [4] on the columns at addresses [columns].
-KERNEL(512) split_sample_by_pick(
+// split_sample_by_best: the same, with the test of pick [4] on the columns at addresses [columns].
+KERNEL(512) split_sample_by_best(
     const i32* pick, const u64* addresses, const u64* __restrict__ members, const u32* ranges, i32 node_count,
     const u32* list, u64* __restrict__ moved, u32* children) {
   split_nodes(((const Pick*)pick)->test(addresses), members, ranges, node_count, list, moved, children);

@@ -64,8 +64,8 @@ def split_sample(device: Device, sample: CudaSample, test: BinTest) -> None:
     _split(device, sample, _KERNELS["split_sample"], *spread(test))
 
 
-def split_sample_by_pick(device: Device, sample: CudaSample, picks: BestSplits, level: int) -> None:
-    _split(device, sample, _KERNELS["split_sample_by_pick"], picks.splits[level], picks.addresses)
+def split_sample_by_best(device: Device, sample: CudaSample, best_splits: BestSplits, level: int) -> None:
+    _split(device, sample, _KERNELS["split_sample_by_best"], best_splits.splits[level], best_splits.addresses)
 
 
 def _split(device: Device, sample: CudaSample, kernel: Kernel, *test: Argument) -> None:

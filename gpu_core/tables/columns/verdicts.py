@@ -48,7 +48,9 @@ class TypeInference:
         if family is None:
             only_words = "It holds only words that among numbers would mean missing."
             reason = only_words if survey.is_text else "It has no values."
-            return InferredType(first, "Its cells are not numbers, dates or true and false." if survey.filled else reason)
+            return InferredType(
+                first, "Its cells are not numbers, dates or true and false." if survey.filled else reason
+            )
         if survey.best.strays and survey.wanted:
             return InferredType(first, problems=_misfits(survey, family))
         if survey.are_codes and not survey.wanted:
