@@ -15,8 +15,9 @@ from benchmarks.synthetic import COLUMNS, TARGET, dense_rows
 from gpu_core.backends.cpu.sample import CpuSample
 from gpu_core.backends.interface import Array, Backend, ColumnGroups
 from gpu_core.backends.selection import open_backend
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 
 _SWEEPS = 5
 

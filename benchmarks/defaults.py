@@ -12,9 +12,10 @@ from benchmarks.report import markdown
 from benchmarks.scoring import error_of
 from benchmarks.trials import Case, Measurement, Outcome, Trial
 from gpu_core import train
+from gpu_core.dataset.roles import Roles
 from gpu_core.options.defaults import default_learning_rate
 from gpu_core.options.schema import Options
-from gpu_core.plan import Roles, plan_training
+from gpu_core.training.plan import plan_training
 
 Params = dict[str, object]
 

@@ -14,11 +14,10 @@ from benchmarks.report import markdown
 from benchmarks.synthetic import TARGET, dense_rows
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.snapshots import Snapshot
-from gpu_core.feature_sets.design import Design
-from gpu_core.feature_sets.experiments import evaluate_sets
-from gpu_core.feature_sets.judging import SetEffect
-from gpu_core.plan import Plan, Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.feature_evaluation import Design, SetEffect, evaluate_sets
+from gpu_core.training.plan import Plan, plan_training
+from gpu_core.training.run import run_training
 
 _VERDICTS = ["useful", "inconclusive", "harmful"]
 _PLANTED = ["useful number", "useful category", "noise number", "noise category"]

@@ -19,14 +19,14 @@ from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.objectives.loss import CLASSIFYING, Output
 from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.plugins import CustomObjective
+from gpu_core.options.parsing import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS
 from gpu_core.options.schema import SYNONYMS, Options
-from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS
-from gpu_core.plan import Plan
 from gpu_core.spelling import suggest
 from gpu_core.tables.formats.cells import plain_cells
 from gpu_core.tables.formats.frames import arrow_table, is_records
 from gpu_core.tables.inference import Settled
 from gpu_core.tables.reading import TypedTable, read_table
+from gpu_core.training.plan import Plan
 
 __all__ = ["BoostyardClassifier", "BoostyardRanker", "BoostyardRegressor"]
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+_CUDA_OUT_OF_MEMORY = 2  # The status in both the runtime's and the driver's errors.
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -43,3 +45,14 @@ class PluginError(RuntimeError):
 
 class NotEnoughMemory(MemoryError):
     """Training cannot start within its memory budget. The message says how much it needs."""
+
+
+class DeviceOutOfMemory(NotEnoughMemory):
+    """It is the card's memory that is short, and not the host's."""
+
+
+def is_device_out_of_memory(error: Exception) -> bool:
+    """CuPy is optional, so its errors are known by their module."""
+    if type(error).__module__.startswith("cupy"):
+        return isinstance(error, MemoryError) or getattr(error, "status", None) == _CUDA_OUT_OF_MEMORY
+    return isinstance(error, DeviceOutOfMemory)

@@ -7,7 +7,8 @@ are vectorised.
 
 import numpy as np
 
-from gpu_core.jit import row_function
+from gpu_core.arrays import Floats
+from gpu_core.jit import kernel, row_function
 
 _LN2 = 0.6931471805599453
 _LOG2_E = 1.4426950408889634
@@ -68,3 +69,22 @@ def exact_log(x: float) -> float:
     # ln m = 2 atanh s, whose series is interpolated likewise.
     series = (0.6666666655449707 + z * 0.40000121839809727) + (z * z) * (0.2855082081579072 + z * 0.2333046721819979)
     return k * _LN2 + s * (2.0 + z * series)
+
+
+def exps(values: Floats) -> Floats:
+    return _map(np.array(values, np.float64).ravel(), False).reshape(values.shape)
+
+
+def logs(values: Floats) -> Floats:
+    return _map(np.array(values, np.float64).ravel(), True).reshape(values.shape)
+
+
+@kernel
+def _map(values: Floats, log: bool) -> Floats:
+    if log:
+        for i in range(len(values)):
+            values[i] = exact_log(values[i])
+    else:
+        for i in range(len(values)):
+            values[i] = exact_exp(values[i])
+    return values

@@ -1,7 +1,8 @@
-"""The cores and the memory that this process may use, within the limits of its container."""
+"""The cores and the memory that this process may use, and amounts of memory as text, such as `512mb`."""
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from threadpoolctl import ThreadpoolController
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _CGROUPS = Path("/sys/fs/cgroup")
+
+_UNITS = {"": 1, "b": 1, "kb": 2**10, "mb": 2**20, "gb": 2**30, "tb": 2**40}
 
 
 def usable_cores() -> int:
@@ -57,3 +60,17 @@ def _cgroup_folders(controller: str) -> Iterator[Path]:
             own = Path(path.lstrip("/"))
             for mount in {controllers, controllers and controller}:  # `cpu,cpuacct` may be mounted as `cpu`.
                 yield from (_CGROUPS / mount / each for each in (own, *own.parents))
+
+
+def read_size(size: str | int) -> int:
+    """The number of bytes. Raises ValueError, with the reason."""
+    match = re.fullmatch(r"(\d{1,20}(?:\.\d+)?) *([kmgt]?b|)", str(size).strip().lower())
+    if not match or float(match[1]) == 0:
+        raise ValueError("give a positive number of bytes, or a size such as 512mb or 2gb.")
+    return int(float(match[1]) * _UNITS[match[2]])
+
+
+def write_size(size: int) -> str:
+    """Rounded up, so that the text can be given back as a limit."""
+    unit = "mb" if size > 10 * _UNITS["mb"] else "kb"
+    return f"{-(-size // _UNITS[unit])}{unit}"

@@ -14,11 +14,11 @@ from app.models.stored import comparison_model_key, describe_model, random_holdo
 from app.storage import Storage
 from gpu_core.backends.interface import Backend
 from gpu_core.backends.selection import open_backend
-from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
-from gpu_core.plan import Plan, plan_random_holdout, plan_refit
-from gpu_core.sharding.cluster import Cluster
-from gpu_core.training import TrainingResult, run_training
+from gpu_core.cluster.connection import Cluster
+from gpu_core.training.callbacks import Callback, TrainingResult
+from gpu_core.training.plan import Plan, plan_random_holdout, plan_refit
+from gpu_core.training.run import run_training
 from workers.feature_evaluation import continue_baseline, store_baseline
 from workers.messages import Assignment, Busy, News, Success
 from workers.sharding.opening import open_cluster

@@ -4,8 +4,7 @@ import os
 
 from app.redaction import Redactor
 from app.storage import is_disk_full
-from gpu_core.backends.cuda.full_card import is_device_out_of_memory
-from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError
+from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError, is_device_out_of_memory
 from workers.messages import Crash, Failure
 from workers.sharding.errors import ClusterError, ClusterLost
 

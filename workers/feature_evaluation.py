@@ -9,10 +9,9 @@ from app.storage import Storage
 from gpu_core.backends.interface import Backend
 from gpu_core.boosting.history import IterationRecord
 from gpu_core.boosting.snapshots import Snapshot
-from gpu_core.feature_sets.design import Design
-from gpu_core.feature_sets.experiments import evaluate_sets
-from gpu_core.plan import Plan
-from gpu_core.sharding.cluster import Cluster
+from gpu_core.cluster.connection import Cluster
+from gpu_core.training.feature_evaluation import Design, evaluate_sets
+from gpu_core.training.plan import Plan
 from workers.messages import Busy, News, Success
 from workers.snapshots import SnapshotKeeper, StoredFits, Suspension
 

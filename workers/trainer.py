@@ -19,8 +19,7 @@ from app import logs
 from app.devices import Device
 from app.storage import Storage
 from gpu_core.backends.selection import open_backend
-from gpu_core.plan import warm_up_planning
-from gpu_core.warm_up import warm_up
+from gpu_core.training.warm_up import warm_up, warm_up_planning
 from workers.assignment import train
 from workers.failures import explain
 from workers.hiding import hidden_packages

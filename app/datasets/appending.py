@@ -17,9 +17,8 @@ from app.datasets.stored import StoredTable, open_dataset, open_draft
 from app.datasets.summaries import Summary, open_summary
 from app.datasets.tables import Dataset
 from app.errors import Conflict
-from gpu_core.data.categories import CategoryColumn, Levels
-from gpu_core.data.level_matching import LevelMatcher
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.features.categories import CategoryColumn, LevelMatcher, Levels
 from gpu_core.spelling import suggest
 from gpu_core.tables.accents import text_of
 from gpu_core.tables.columns.families import DATES, likely_family

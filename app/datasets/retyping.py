@@ -18,8 +18,8 @@ from gpu_core.spelling import suggest
 from gpu_core.tables.accents import composed
 from gpu_core.tables.columns.kinds import STRINGS
 from gpu_core.tables.inference import Settled
-from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.reading import open_table
 
 _ROWS_AT_ONCE = 1 << 12
 

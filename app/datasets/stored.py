@@ -17,9 +17,9 @@ from app.datasets.manifest import SPELLINGS_KEY, TABLE, TEXTS_KEY, Manifest, Sto
 from app.datasets.part_files import PartFile, PartFiles
 from app.limits import Limits
 from app.storage import Storage
-from gpu_core.data.table import LazyTable
 from gpu_core.tables.columns.kinds import widened
 from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.rows import LazyTable
 from gpu_core.tables.sizes import check_decompressed
 from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable

@@ -10,14 +10,15 @@ from app.jobs.request import JobCreate, JobInputs
 from app.models.stored import read_model
 from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.storage import Storage
-from gpu_core.data.folds import Fold
-from gpu_core.data.roles import as_target
-from gpu_core.data.table import Mask, Table
+from gpu_core.dataset.folds import Fold
+from gpu_core.dataset.holdout import SplitRules
+from gpu_core.dataset.roles import Roles, as_target
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.feature_kinds import ReadTable, with_feature_kinds
-from gpu_core.model.model import Model
-from gpu_core.plan import Plan, Roles, SplitRules, plan_training
+from gpu_core.model.ensemble import Model
 from gpu_core.tables.accents import with_composed_names
+from gpu_core.tables.rows import Mask, Table
+from gpu_core.training.feature_choice import ReadTable, with_feature_kinds
+from gpu_core.training.plan import Plan, plan_training
 
 _DEFAULT_EVAL_FRACTION = 0.2
 

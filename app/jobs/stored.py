@@ -13,9 +13,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from app.storage import Storage
-from gpu_core.data.cells import as_floats
-from gpu_core.data.table import Rows
-from gpu_core.model.model import Model
+from gpu_core.model.ensemble import Model
+from gpu_core.tables.rows import Rows, as_floats
 
 _ROWS_PER_GROUP = 50_000  # A page reads only the groups that it needs.
 

@@ -18,7 +18,7 @@ from app.spool import spool
 from app.validation import parse_json
 from gpu_core.errors import InvalidInput
 from gpu_core.model.drift import DriftCheck
-from gpu_core.model.model import Model
+from gpu_core.model.ensemble import Model
 from gpu_core.tables.conversion import absent_column
 from gpu_core.tables.options import ReadOptions
 from gpu_core.tables.table import OpenTable

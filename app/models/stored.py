@@ -5,11 +5,10 @@ from contextlib import suppress
 from app.models.schemas import ModelDetails
 from app.models.training_rows import store_training_rows
 from app.storage import Storage
-from gpu_core.data.identities import identity_columns
-from gpu_core.data.table import kind_of
+from gpu_core.model.ensemble import Model
 from gpu_core.model.file import load_model
-from gpu_core.model.model import Model
-from gpu_core.plan import Plan
+from gpu_core.tables.rows import kind_of
+from gpu_core.training.plan import Plan, identity_columns
 
 
 def model_folder(model_id: str) -> str:

@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from app.storage import Storage
-from gpu_core.data.copies import Copies
-from gpu_core.data.identities import Words, identity_columns
-from gpu_core.data.roles import Roles
-from gpu_core.data.table import Mask, Rows, Table
-from gpu_core.plan import Plan
+from gpu_core.dataset.identities import Copies, Words
+from gpu_core.dataset.roles import Roles
+from gpu_core.tables.rows import Mask, Rows, Table
+from gpu_core.training.plan import Plan, identity_columns
 
 _VERSION = 1
 _STANDARD_ERRORS = 4  # by which a table's share of matching rows must exceed chance

@@ -3,15 +3,14 @@
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.data.categories import CategoryColumn, Levels
-from gpu_core.data.features import CategoricalFeature, FeatureSpace, NumericFeature
-from gpu_core.data.table import InputColumn
+from gpu_core.features.categories import CategoryColumn, Levels
+from gpu_core.features.space import CategoricalFeature, FeatureSpace, NumericFeature
+from gpu_core.model.ctr_tables import index_keys
+from gpu_core.model.ensemble import Model, Stage
 from gpu_core.model.inputs import Inputs
-from gpu_core.model.keys import index_keys
-from gpu_core.model.link_kernels import exponentiate
-from gpu_core.model.model import Model, Stage
-from gpu_core.model.scoring_kernels import softmax
-from gpu_core.model.structure import FloatSplit, OneHotSplit, Tree
+from gpu_core.model.links import exponentiate, softmax
+from gpu_core.model.trees import FloatSplit, OneHotSplit, Tree
+from gpu_core.tables.rows import InputColumn
 
 _SPLITS = (FloatSplit(0, 0.0), OneHotSplit(0, 0))
 

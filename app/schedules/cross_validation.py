@@ -15,8 +15,8 @@ from app.launching import start_module
 from app.schedules.intervals import Floats
 from app.schedules.label_checks import ranks
 from gpu_core.errors import DataWarning
-from gpu_core.model.model import Model
-from gpu_core.training import train
+from gpu_core.model.ensemble import Model
+from gpu_core.training.library import train
 
 _FOLDS = 3
 _PARAMS = {"iterations": 150, "learning_rate": 0.08, "depth": 4, "thread_count": 1, "task_type": "CPU"}

@@ -10,10 +10,10 @@ from app.jobs.tables import Job
 from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.schedules.screening import Subject
 from app.storage import Storage
-from gpu_core.data.checks import labelled_rows
-from gpu_core.data.copies import Copies
-from gpu_core.data.holdout import SplitRules, hold_out
-from gpu_core.data.table import Mask, Rows
+from gpu_core.dataset.checks import labelled_rows
+from gpu_core.dataset.holdout import SplitRules, hold_out
+from gpu_core.dataset.identities import Copies
+from gpu_core.tables.rows import Mask, Rows
 
 _OF_NEW_ROWS = 0.5
 _OF_ALL_ROWS = 0.2

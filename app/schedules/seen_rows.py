@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.storage import Storage
-from gpu_core.data.copies import value_hashes
-from gpu_core.data.identities import Words
-from gpu_core.data.table import Mask, Rows
+from gpu_core.dataset.identities import Words, value_hashes
+from gpu_core.tables.rows import Mask, Rows
 
 _HEAD_ROWS = 200  # So many rows in the same order are no accident.
 

@@ -12,8 +12,8 @@ from app.sources.spool import Spool
 from app.storage import Storage
 from app.storage.errors import disk_failures
 from gpu_core.errors import InvalidInput, Problem, TooLarge
-from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.reading import open_table
 from gpu_core.tables.table import OpenTable
 
 

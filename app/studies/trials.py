@@ -11,7 +11,7 @@ from app.jobs.request import JobCreate, JobInputs
 from app.jobs.schemas import DryRun
 from app.jobs.tables import Job
 from app.studies import frame
-from gpu_core.data.folds import Fold
+from gpu_core.dataset.folds import Fold
 from gpu_core.errors import InvalidInput
 from gpu_core.options.resolution import IdleOption
 

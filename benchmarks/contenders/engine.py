@@ -10,11 +10,11 @@ from benchmarks.columns import read_columns
 from benchmarks.memory import peak_bytes
 from benchmarks.trials import Outcome, Trial
 from gpu_core.backends.selection import open_backend
-from gpu_core.data.roles import Roles
-from gpu_core.plan import plan_training
-from gpu_core.presets.recipe import Preset
-from gpu_core.training import run_training
-from gpu_core.warm_up import warm_up
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import plan_training
+from gpu_core.training.preset_recipe import Preset
+from gpu_core.training.run import run_training
+from gpu_core.training.warm_up import warm_up
 
 
 def run(trial: Trial, preset: Preset = "default") -> Outcome:

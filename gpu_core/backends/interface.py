@@ -18,7 +18,7 @@ from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
 from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.backends.measure_kinds import MeasureKind
-from gpu_core.backends.walks import StepRule, LeafState
+from gpu_core.backends.walks import LeafState, StepRule
 
 # A C-contiguous device array. Shared code may read its `shape`, and index or slice its first axis; nothing else.
 Array: TypeAlias = Any

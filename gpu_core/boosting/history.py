@@ -1,12 +1,27 @@
 """The record of a run: metrics and time left after each tree, the best iteration, and how many trees to keep."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from math import pi, sqrt
+from statistics import fmean, median_low
 
-from gpu_core.boosting.pace import TimeEstimator
-from gpu_core.boosting.stopping import OverfittingDetector
+import numpy as np
+
+from gpu_core.exact import exact_exp
 from gpu_core.options.resolved import ResolvedOptions
+
+_BLOCKS = 9
+_TRIMMED = 2
+# Building a model's tables, scoring the eval rows and storing both pass over the rows, as a tree does. On dense and
+# categorical data they took as long as 2 to 6 trees.
+_CLOSING_TREES = 5
+
+_DECAY = 0.99
+# _DECAY to the powers 1999 down to 0, by multiplication alone.
+_DISCOUNTS = np.cumprod([1.0] + [_DECAY] * 1999)[::-1]
+_TINY = 1e-10
 
 
 @dataclass(frozen=True)
@@ -72,3 +87,85 @@ class History:
     def _best_from(self, first: int) -> int | None:
         candidates = (iteration for iteration in self._scores if iteration >= first)
         return max(candidates, key=self._scores.__getitem__, default=None)
+
+
+class TimeEstimator:
+    """Only the later half of the trees counts, since the pace drifts as caches fill and trees turn to CTRs.
+
+    That half is cut into blocks, and the slowest and fastest are left out. So a cost that recurs, such as a snapshot,
+    is counted, while a pause or the compilation of a kernel that is first needed late is not.
+    """
+
+    def __init__(self) -> None:
+        self._ends = [0.0]
+
+    def add(self, seconds: float) -> None:
+        self._ends.append(self._ends[-1] + seconds)
+
+    def seconds_left(self, trees: int) -> float:
+        """For so many more trees, and the work after the last."""
+        return self._seconds_per_tree() * (trees + _CLOSING_TREES)
+
+    def _seconds_per_tree(self) -> float:
+        ends, count = self._ends, len(self._ends) - 1
+        if count == 1:  # The first tree pays for loading kernels, so it stands in only until there is a second.
+            return ends[1]
+        window = min(max(count // 2, _BLOCKS), count - 1)
+        blocks = min(window, _BLOCKS)
+        edges = [count - window + window * block // blocks for block in range(blocks + 1)]
+        paces = sorted((ends[last] - ends[first]) / (last - first) for first, last in pairwise(edges))
+        return fmean(paces[_TRIMMED:-_TRIMMED]) if blocks > 2 * _TRIMMED else median_low(paces)
+
+
+class OverfittingDetector:
+    """Follows the eval metric, signed so that larger is better, and says when to stop."""
+
+    def __init__(self, options: ResolvedOptions) -> None:
+        self._options = options
+        self._scores: list[float] = []
+        self._best = 0
+        self._expected_rise = 0.0
+
+    def add(self, score: float) -> bool:
+        """Take the next score; True means that training has overfitted."""
+        options, scores = self._options, self._scores
+        scores.append(score)
+        if score > scores[self._best]:
+            self._best = len(scores) - 1
+        if options.od_type == "IncToDec":
+            recent = np.array(scores[-len(_DISCOUNTS) :])
+            rise = float((_DISCOUNTS[-len(recent) :] * (score - recent)).max())
+            self._expected_rise = max(_DECAY * self._expected_rise, rise)
+        if options.od_type is None or len(scores) - 1 - self._best < options.od_wait:
+            return False
+        if options.od_type == "Iter":
+            return True
+        if options.od_type == "Wilcoxon":
+            return _signed_rank_p_value(scores[self._best :]) < options.od_pval
+        fall = scores[self._best] - score
+        return exact_exp(-0.5 / max(self._expected_rise / max(fall, _TINY), _TINY)) < options.od_pval
+
+
+def _signed_rank_p_value(scores: Sequence[float]) -> float:
+    """Wilcoxon's two-sided test that the steps between scores have no drift, in its normal approximation."""
+    steps = np.diff(scores)
+    steps = steps[steps != 0]
+    n = len(steps)
+    if n == 0:
+        return 1.0
+    _, groups, ties = np.unique(np.abs(steps), return_inverse=True, return_counts=True)
+    # Tied steps share their mean rank. Twice that is an integer, so the sums are exact.
+    doubled_ranks = (2 * np.cumsum(ties) - ties + 1)[groups]
+    signed_sum = int(doubled_ranks[steps > 0].sum()) - n * (n + 1) // 2
+    return _normal_tails(abs(signed_sum) / sqrt(int((doubled_ranks * doubled_ranks).sum()) / 4))
+
+
+def _normal_tails(z: float) -> float:
+    """P(|Z| > z) to about 1e-14, from the series of the normal integral whose terms are all positive."""
+    if z > 8:
+        return 0.0
+    total, term = 0.0, z
+    for odd in range(3, 300, 2):
+        total += term
+        term *= z * z / odd
+    return 1 - total * exact_exp(-z * z / 2) * sqrt(2 / pi)

@@ -8,19 +8,21 @@ import copy
 import hashlib
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
-from gpu_core.boosting.dataset import Dataset
 from gpu_core.boosting.history import IterationRecord
-from gpu_core.boosting.steps import _Chunk, TreeUpdate, _decode_records, _decode_updates, encode
-from gpu_core.objectives.described import name_in
+from gpu_core.candidates.batches import Candidate
+from gpu_core.dataset.dataset import Dataset
+from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor
+from gpu_core.objectives.descriptions import name_in
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
+from gpu_core.trees.grower import TreeUpdate
 
 VERSION = 2  # Version 1 has the same layout, and is of a run under the defaults of 0.1.0.
 # These say where and how to work, and change no model.
@@ -30,6 +32,65 @@ _FREE_OPTIONS = frozenset(
         "task_type", "thread_count", "used_ram_limit",
     }
 )  # fmt: skip
+
+
+class _Chunk(NamedTuple):
+    """Consecutive trees with their history."""
+
+    text: bytes  # JSON
+    numbers: bytes  # little-endian doubles: each tree's values, then its weights
+
+
+def encode(updates: Sequence[TreeUpdate], records: Sequence[IterationRecord]) -> _Chunk:
+    known: dict[Candidate, int] = {}
+    trees = [
+        (
+            [known.setdefault(candidate, len(known)) for candidate in update.candidates],
+            update.shape,
+            update.values.shape,
+        )
+        for update in updates
+    ]
+    document = {
+        "choices": [(_split_fields(split), bin) for split, bin in known],
+        "trees": trees,
+        "records": [list(vars(record).values()) for record in records],
+    }
+    numbers = np.concatenate([array.ravel() for update in updates for array in (update.values, update.weights)])
+    return _Chunk(json.dumps(document).encode(), numbers.astype("<f8", copy=False).tobytes())
+
+
+def _decode_records(chunk: _Chunk) -> list[IterationRecord]:
+    return [IterationRecord(*fields) for fields in json.loads(chunk.text)["records"]]
+
+
+def _decode_updates(chunk: _Chunk) -> Iterator[TreeUpdate]:
+    document, numbers = json.loads(chunk.text), np.frombuffer(chunk.numbers, "<f8")
+    known = [Candidate(_split_from(*fields), bin) for fields, bin in document["choices"]]
+    for candidates, shape, (score_sets, leaves, dimensions) in document["trees"]:
+        values, weights, numbers = np.split(numbers, np.cumsum([score_sets * leaves * dimensions, leaves]))
+        values = values.reshape(score_sets, leaves, dimensions)
+        yield TreeUpdate(
+            [known[number] for number in candidates], shape, values.astype(np.float64), weights.astype(np.float64)
+        )
+
+
+def _split_fields(split: Split) -> tuple[Any, ...]:
+    if isinstance(split, FloatSplit):
+        return "float", split.feature, split.border
+    if isinstance(split, OneHotSplit):
+        return "one_hot", split.feature, split.code
+    categories, floats, one_hots = split.tensor
+    tensor = categories, [(s.feature, s.border) for s in floats], [(s.feature, s.code) for s in one_hots]
+    return "ctr", tensor, split.ctr, split.border
+
+
+def _split_from(kind: str, *fields: Any) -> Split:
+    if kind != "ctr":
+        return FloatSplit(*fields) if kind == "float" else OneHotSplit(*fields)
+    (categories, floats, one_hots), ctr, border = fields
+    tensor = Tensor(tuple(categories), tuple(FloatSplit(*s) for s in floats), tuple(OneHotSplit(*s) for s in one_hots))
+    return CtrSplit(tensor, Ctr(*ctr), border)
 
 
 class SnapshotError(Exception):

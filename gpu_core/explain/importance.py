@@ -1,15 +1,55 @@
-"""How much each feature matters on labelled rows."""
+"""How much each feature matters: by the change in predictions, or by the change in the loss on labelled rows."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.explain.batches import BatchedTable, in_batches
-from gpu_core.explain.labelled import Labelled, labelled, own_group_weight
-from gpu_core.explain.measures import metric_value, own_metric
-from gpu_core.model.model import Model
-from gpu_core.objectives.loss_metric import row_costs
+from gpu_core.explain.labelled import BatchedTable, Labelled, in_batches, labelled, own_group_weight
+from gpu_core.explain.metrics import metric_value, own_metric
+from gpu_core.explain.shap_kernels import split_variances
+from gpu_core.model.ensemble import Model
+from gpu_core.model.trees import Tree, source_columns
 from gpu_core.objectives.losses import read_loss
-from gpu_core.objectives.metrics import read_metric
+from gpu_core.objectives.metrics import read_metric, row_costs
+
+if TYPE_CHECKING:
+    from gpu_core.model.ensemble import Model
+
+
+def prediction_change(model: "Model") -> dict[str, float]:
+    """Percentages, largest first. The columns of a combination share its effect equally."""
+    effects = dict.fromkeys(model.features, 0.0)
+    for stage in model.stages:
+        for tree in stage.trees:
+            for split, effect in zip(tree.splits, _variances(tree), strict=True):
+                names = source_columns(split, stage.space)
+                for name in names:
+                    effects[name] += effect / len(names)
+    total = sum(effects.values())
+    ranked = sorted(effects.items(), key=lambda item: -item[1])
+    return {name: 100 * effect / total if total else 0.0 for name, effect in ranked}
+
+
+def _variances(tree: Tree) -> list[float]:
+    if tree.divided is None:
+        return [_variance_across(tree, depth) for depth in range(len(tree.splits))]
+    return list(split_variances(np.array(tree.divided, np.int64), tree.leaf_values, tree.leaf_weights).tolist())
+
+
+def _variance_across(tree: Tree, depth: int) -> float:
+    """The variance of the tree's output that is lost by merging the leaves that differ only in this split.
+
+    It is per unit of weight, so that stages trained on different numbers of rows can be added up.
+    """
+    values = tree.leaf_values.reshape(-1, 2, 2**depth, tree.leaf_values.shape[1])
+    weights = tree.leaf_weights.reshape(-1, 2, 2**depth)
+    left, right = weights[:, 0], weights[:, 1]
+    pairs = left + right
+    if not pairs.any():
+        return 0.0
+    gaps = np.square(values[:, 0] - values[:, 1]).sum(axis=-1)
+    return float((gaps * left * (right / np.where(pairs > 0, pairs, 1))).sum() / pairs.sum())
 
 
 def loss_change(model: Model, table: BatchedTable, weight: str | None = None) -> dict[str, float]:

@@ -1,22 +1,26 @@
 """The rows of a table on which a model can be judged."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpu_core.data.cells import LARGEST, blanks, cell_problems
-from gpu_core.data.groups import group_numbers, group_problems
-from gpu_core.data.raw_values import read_numbers
-from gpu_core.data.roles import Roles
-from gpu_core.data.table import Rows, Table, kind_of
-from gpu_core.data.task import count_labels, describe_counts, encode_target
+from gpu_core.dataset.groups import group_numbers, group_problems
+from gpu_core.dataset.roles import Roles
+from gpu_core.dataset.task import count_labels, describe_counts, encode_target
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.model.model import Model
+from gpu_core.features.raw_values import read_numbers
+from gpu_core.model.ensemble import Model
 from gpu_core.spelling import suggest
+from gpu_core.tables.rows import LARGEST, Rows, Table, blanks, cell_problems, kind_of
 
 _DOMAINS = {"probability": (0.0, 1.0), "multilabel": (0.0, 1.0), "log_value": (0.0, LARGEST)}
 _KINDS = {"group_id": ("numeric", "categorical", "datetime"), "group_weight": ("numeric",)}
+
+_BATCH_CELLS = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,3 +117,32 @@ def _bounded(rows: Rows, name: str, low: float, high: float) -> NDArray[np.float
     if problems := cell_problems(rows, name, outside, f"it must be a number from {low:g} to {high:g}"):
         raise InvalidInput(*problems)
     return numbers
+
+
+class BatchedTable(Table, Protocol):
+    """A `pyarrow.Table`, or a lazy reader that looks like one."""
+
+    def to_batches(self, max_chunksize: int, /) -> Iterable[pa.RecordBatch]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch(Rows):
+    start: int = 0
+
+    def take(self, order: NDArray[np.integer]) -> Rows:
+        return _Batch(self.table, super().take(order).indices, self.start)
+
+    def numbers(self) -> NDArray[np.int64]:
+        """In the whole table, which is how an error must name a row."""
+        return super().numbers() + self.start
+
+
+def in_batches(table: BatchedTable, ascending: NDArray[np.int64]) -> Iterator[tuple[slice, Rows]]:
+    """The rows with these numbers. Each batch comes with its place in `ascending`."""
+    start = 0
+    for batch in table.to_batches(_BATCH_CELLS // len(table.schema) + 1):
+        place = slice(*np.searchsorted(ascending, [start, start + batch.num_rows]))
+        if len(numbers := ascending[place]):
+            indices = None if len(numbers) == batch.num_rows else numbers - start
+            yield place, _Batch(pa.Table.from_batches([batch]), indices, start)
+        start += batch.num_rows

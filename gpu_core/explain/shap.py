@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.data.features import FeatureSpace
-from gpu_core.explain.branch_shap import BranchValues
-from gpu_core.explain.quadrature import quadrature
-from gpu_core.explain.shap_kernels import Floats, Numbers, add_contributions, shapley_values
-from gpu_core.explain.sources import source_columns
+from gpu_core.arrays import Floats
+from gpu_core.explain.shap_kernels import Numbers, add_contributions, add_gains, quadrature, shapley_values
+from gpu_core.features.space import FeatureSpace
 from gpu_core.model.inputs import Inputs
-from gpu_core.model.structure import Tree
+from gpu_core.model.trees import Tree, source_columns, tree_depth
 
 if TYPE_CHECKING:
-    from gpu_core.model.model import Model
+    from gpu_core.model.ensemble import Model
+if TYPE_CHECKING:
+    from gpu_core.model.ensemble import Stage
 
 # The most that one model keeps of values already worked out. Trees beyond it work them out again for each block.
 _TABLE_BYTES = 128 * 2**20
@@ -128,3 +128,30 @@ class _TreeValues:
 def _mean(tree: Tree) -> Floats:
     weights = tree.leaf_weights if tree.leaf_weights.any() else np.ones(len(tree.leaf_weights))
     return np.asarray((tree.leaf_values * (weights / weights.sum())[:, None]).sum(axis=0))
+
+
+class BranchValues:
+    def __init__(self, stage: "Stage", numbers: Mapping[str, int]) -> None:
+        """`numbers` has each column's place among the contributions."""
+        players: dict[frozenset[str], int] = {}
+        shapes = [tree.by_nodes() for tree in stage.trees]
+        owners = [
+            players.setdefault(source_columns(split, stage.space), len(players))
+            for splits, _ in shapes
+            for split in splits
+        ]
+        self._scorer = stage.scorer
+        self._players = np.array(owners, np.int64)
+        self._columns = [[numbers[name] for name in player] for player in players]
+        self._weights = np.concatenate([tree.leaf_weights for tree in stage.trees])
+        # A path has no more players than splits.
+        self._quadrature = quadrature(max(tree_depth(divided) for _, divided in shapes))
+
+    def add(self, inputs: Inputs, contributions: Floats) -> None:
+        flat = self._scorer.branches
+        assert flat is not None
+        gains = np.zeros((len(self._columns), contributions.shape[2], inputs.row_count))
+        add_gains(flat, self._weights, self._players, self._quadrature, self._scorer.find_bins(inputs), gains)
+        for columns, gain in zip(self._columns, gains, strict=True):
+            for column in columns:
+                contributions[:, column] += gain.T / len(columns)

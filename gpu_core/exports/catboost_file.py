@@ -1,18 +1,44 @@
-"""A model in CatBoost's JSON format."""
+"""A model in CatBoost's JSON format: its hashed categories, CTR tables, features and trees."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
 
 import numpy as np
+from clickhouse_cityhash.cityhash import CityHash64
+from numpy.typing import NDArray
 
-from gpu_core.exports.catboost_features import CatBoostFeatures, Json
-from gpu_core.exports.catboost_trees import tree_fields
-from gpu_core.exports.classes import label_array
-from gpu_core.exports.inputs import catboost_input, file_metadata
-from gpu_core.model.model import Model
-from gpu_core.objectives.described import name_in, parameters_in
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.exports.inputs import catboost_features, catboost_input, file_metadata, label_array
+from gpu_core.features.space import NumericFeature
+from gpu_core.model.ctr_tables import CtrTable, key_parts, row_bins
+from gpu_core.model.ensemble import Model, Stage
+from gpu_core.model.trees import (
+    Ctr,
+    CtrSplit,
+    FloatSplit,
+    OneHotSplit,
+    Split,
+    Tensor,
+    Tree,
+    used_categories,
+    used_splits,
+)
+from gpu_core.objectives.descriptions import name_in, parameters_in
 from gpu_core.objectives.loss import Output
 from gpu_core.objectives.losses import LOSSES
+from gpu_core.options.ctr_descriptions import CtrType
+
+LevelHashes = dict[int, NDArray[np.int32]]  # for each categorical feature that a stage reads, by code
+
+_MULTIPLIER = np.uint64(0x4906BA494954CB65)
+
+Json = dict[str, Any]
+
+# CatBoost counts a non-symmetric tree's nodes in 16 bits, and crashes on a file with more.
+_MOST_LEAVES = 2**15
 
 _LABEL_TYPES = {"O": "String", "i": "Integer", "f": "Float", "b": "Boolean"}
 # CatBoost refuses a loss that it does not know, and needs one only to choose the link.
@@ -28,6 +54,256 @@ _SAME_LINK: Mapping[Output, str] = {
     "multilabel": "MultiLogloss",
     "rank": "QueryRMSE",
 }
+
+
+def hash_levels(stages: Sequence[Stage]) -> list[LevelHashes]:
+    """Each stage's hashes. Refuses a model that treats two categories of the same hash differently."""
+    by_stage: list[LevelHashes] = []
+    first_texts: dict[tuple[str, int], str] = {}
+    collisions: dict[tuple[str, str, str], None] = {}
+    for stage in stages:
+        by_stage.append({})
+        for number in used_categories(used_splits(stage.trees)):
+            feature = stage.space.categorical[number]
+            texts: list[str] = feature.levels.texts.to_pylist()
+            hashes = np.array([CityHash64(text.encode()) for text in texts], np.uint64).astype(np.int32)
+            by_stage[-1][number] = hashes
+            for text, value in zip(texts, hashes.tolist(), strict=True):
+                if (first := first_texts.setdefault((feature.column, value), text)) != text:
+                    collisions[feature.column, first, text] = None
+    for column, first, second in collisions:
+        if any(_treatment(stage, column, first) != _treatment(stage, column, second) for stage in stages):
+            message = (
+                f"CatBoost gives {first!r} and {second!r} in column {column!r} the same hash, but this model tells "
+                "them apart. Export it to ONNX, or rename one of the two and train again."
+            )
+            raise InvalidInput(Problem(message, column=column))
+    return by_stage
+
+
+def hash_keys(elements: Sequence[NDArray[np.int32]]) -> NDArray[np.uint64]:
+    """The keys of a CTR table's rows, from each element's hashes or bits. Negative hashes are sign-extended."""
+    keys = np.zeros(len(elements[0]), np.uint64)
+    for values in elements:
+        keys = _MULTIPLIER * (keys + _MULTIPLIER * values.astype(np.int64).view(np.uint64))
+    return keys
+
+
+def _treatment(stage: Stage, column: str, text: str) -> set[object]:
+    """Every way in which the stage's splits treat this category otherwise than an unseen one."""
+    features = [number for number, feature in enumerate(stage.space.categorical) if feature.column == column]
+    code = stage.space.categorical[features[0]].levels.texts.index(text).as_py() if features else -1
+    if code < 0:
+        return set()
+    splits = used_splits(stage.trees)
+    treatment: set[object] = {split for split in splits if split == OneHotSplit(features[0], code)}
+    borders: dict[tuple[Tensor, Ctr], list[float]] = {}
+    for split in splits:
+        if isinstance(split, CtrSplit) and features[0] in split.tensor.categories:
+            borders.setdefault((split.tensor, split.ctr), []).append(split.border)
+    for (tensor, ctr), ctr_borders in borders.items():
+        table, place = stage.ctr_tables[tensor], tensor.categories.index(features[0])
+        parts, bins = np.array(key_parts(tensor, table, stage.space)), row_bins(table, ctr, ctr_borders)
+        for row in np.flatnonzero((parts[place] == code) & (bins[:-1] != bins[-1])):
+            treatment.add((tensor, ctr, tuple(np.delete(parts[:, row], place)), bins[row]))
+    return treatment
+
+
+def table_entry(kind: CtrType, table: CtrTable, keys: NDArray[np.uint64]) -> dict[str, Any]:
+    """A value of `ctr_data`: the rows in one flat list, each a key in decimal text and then integers."""
+    totals = table.counts.sum(axis=1, dtype=np.int64)
+    entry: dict[str, Any] = {}
+    cells: NDArray[Any]
+    match kind:
+        case "Borders" | "Buckets":
+            cells = table.counts
+        case "FloatTargetMeanValue":
+            cells = np.column_stack((_whole_sums(table)[0].astype(np.int64), totals))
+        case "Counter" | "FeatureFreq":
+            cells = totals[:, np.newaxis]
+            entry["counter_denominator"] = int(totals.max() if kind == "Counter" else totals.sum())
+    rows = np.empty((len(keys), 1 + cells.shape[1]), object)
+    rows[:, 0], rows[:, 1:] = list(map(str, keys.tolist())), cells
+    return entry | {"hash_stride": rows.shape[1], "hash_map": rows.ravel().tolist()}
+
+
+def ctr_fields(ctr: Ctr, table: CtrTable, borders: Collection[float]) -> Mapping[str, object]:
+    """An entry of `ctrs`, all but its elements."""
+    if ctr.type == "FloatTargetMeanValue":
+        ctr = _for_whole_sums(ctr, table, borders)
+    return {
+        "ctr_type": ctr.type,
+        "target_border_idx": ctr.target_class,
+        "prior_numerator": ctr.prior,
+        "prior_denomerator": ctr.prior_weight,  # CatBoost's spelling
+        "shift": ctr.shift,
+        "scale": ctr.scale,
+        "borders": sorted(borders),
+    }
+
+
+def _whole_sums(table: CtrTable) -> tuple[NDArray[np.float32], float]:
+    """CatBoost reads a fractional sum as 0, so sums are multiplied by a power of two, which changes no rounding."""
+    assert table.sums is not None
+    # The largest sum must fit in int64, and a prior times the factor in float32.
+    factor = 2.0 ** min(62 - int(np.frexp(np.abs(table.sums).max())[1]), 100)
+    return np.rint(table.sums.astype(np.float64) * factor).astype(np.float32), factor
+
+
+def _for_whole_sums(ctr: Ctr, table: CtrTable, borders: Collection[float]) -> Ctr:
+    sums, factor = _whole_sums(table)
+    scaled = ctr._replace(prior=ctr.prior * factor, shift=ctr.shift * factor, scale=ctr.scale / factor)
+    with np.errstate(over="ignore"):
+        bins = row_bins(replace(table, sums=sums), scaled, borders)
+    if not np.array_equal(bins, row_bins(table, ctr, borders)):
+        message = (
+            "CatBoost's format holds sums of the target as integers, and this model's FloatTargetMeanValue sums and "
+            "priors differ too much in size for that. Export it to ONNX."
+        )
+        raise InvalidInput(Problem(message))
+    return scaled
+
+
+@dataclass(eq=False)
+class _Feature:
+    """A float feature or a CTR with the borders it is split at, or a categorical one with its one-hot hashes."""
+
+    fields: Json
+    tests: set[float] = field(default_factory=set)
+
+
+class CatBoostFeatures:
+    """`features_info` and `ctr_data` of the file, and for each stage the `split_index` of each of its splits."""
+
+    def __init__(self, model: Model) -> None:
+        self._floats: dict[NumericFeature, _Feature] = {}
+        self._categoricals: dict[str, _Feature] = {}
+        self._ctrs: list[_Feature] = []
+        self._tensors: set[str] = set()
+        self.ctr_data: dict[str, Json] = {}
+        self._add_columns(model)
+        self._hashes = hash_levels(model.stages)
+        places = [self._add_stage(stage, hashes) for stage, hashes in zip(model.stages, self._hashes, strict=True)]
+
+        floats, categoricals = self._floats.values(), self._categoricals.values()
+        tests = [(each, test) for each in (*floats, *categoricals, *self._ctrs) for test in sorted(each.tests)]
+        numbers = {test: number for number, test in enumerate(tests)}
+        self.split_indices = [{split: numbers[test] for split, test in stage.items()} for stage in places]
+        self.features_info = {
+            "float_features": [each.fields | {"borders": sorted(each.tests)} for each in floats],
+            "categorical_features": [each.fields | {"values": sorted(each.tests)} for each in categoricals],
+            "ctrs": [each.fields for each in self._ctrs],
+        }
+
+    def _add_columns(self, model: Model) -> None:
+        columns = catboost_input(model).columns
+        for position, (feature, column) in enumerate(zip(catboost_features(model), columns, strict=True)):
+            fields: Json = {"flat_feature_index": position, "feature_id": column.name}
+            if isinstance(feature, str):
+                self._categoricals[feature] = _Feature(fields | {"feature_index": len(self._categoricals)})
+            else:
+                fields |= {
+                    "has_nans": True,
+                    "nan_value_treatment": "AsTrue" if feature.missing_is_largest else "AsFalse",
+                }
+                self._floats[feature] = _Feature(fields | {"feature_index": len(self._floats)})
+
+    def _add_stage(self, stage: Stage, hashes: LevelHashes) -> dict[Split, tuple[_Feature, float]]:
+        places: dict[Split, tuple[_Feature, float]] = {}
+        by_tensor: dict[Tensor, dict[Ctr, list[CtrSplit]]] = {}
+        for split in used_splits(stage.trees):
+            if isinstance(split, FloatSplit):
+                places[split] = self._floats[stage.space.numeric[split.feature]], split.border
+            elif isinstance(split, OneHotSplit):
+                places[split] = self._categorical(stage, split.feature), int(hashes[split.feature][split.code])
+            else:
+                by_tensor.setdefault(split.tensor, {}).setdefault(split.ctr, []).append(split)
+        for tensor, by_ctr in by_tensor.items():
+            table = stage.ctr_tables[tensor]
+            elements, keys = self._add_tensor(tensor, stage, hashes)
+            for kind in dict.fromkeys(ctr.type for ctr in by_ctr):
+                self.ctr_data[json.dumps({"identifier": elements, "type": kind})] = table_entry(kind, table, keys)
+            for ctr, splits in by_ctr.items():
+                borders = [split.border for split in splits]
+                self._ctrs.append(_Feature({"elements": elements, **ctr_fields(ctr, table, borders)}))
+                places.update((split, (self._ctrs[-1], split.border)) for split in splits)
+        for feature, test in places.values():
+            feature.tests.add(test)
+        return places
+
+    def _add_tensor(self, tensor: Tensor, stage: Stage, hashes: LevelHashes) -> tuple[list[Json], NDArray[np.uint64]]:
+        """The tensor's elements, which name its tables, and the keys of their rows."""
+        parts = key_parts(tensor, stage.ctr_tables[tensor], stage.space)
+        elements: list[Json] = []
+        for place, number in enumerate(tensor.categories):
+            parts[place] = hashes[number][parts[place]]
+            index = self._categorical(stage, number).fields["feature_index"]
+            elements.append({"combination_element": "cat_feature_value", "cat_feature_index": index})
+        for split in tensor.float_splits:
+            index = self._floats[stage.space.numeric[split.feature]].fields["feature_index"]
+            elements.append(
+                {"combination_element": "float_feature", "float_feature_index": index, "border": split.border}
+            )
+        for one_hot in tensor.one_hot_splits:
+            value = int(hashes[one_hot.feature][one_hot.code])
+            elements.append(_equality(self._categorical(stage, one_hot.feature), value))
+
+        # Where an earlier stage has a table of this name, a test that no known category passes makes a new name.
+        name, unused = elements, (value for value in count() if not self._is_a_level(value))
+        while json.dumps(name) in self._tensors:
+            name = [*elements, _equality(self._categorical(stage, tensor.categories[0]), next(unused))]
+        self._tensors.add(json.dumps(name))
+        if name is not elements:
+            parts.append(np.zeros_like(parts[0]))
+        return name, hash_keys(parts)
+
+    def _categorical(self, stage: Stage, number: int) -> _Feature:
+        return self._categoricals[stage.space.categorical[number].column]
+
+    def _is_a_level(self, value: int) -> bool:
+        return any(value in levels for stage in self._hashes for levels in stage.values())
+
+
+def _equality(feature: _Feature, value: int) -> Json:
+    feature.tests.add(value)  # CatBoost looks for an element's value among the feature's own.
+    index = feature.fields["feature_index"]
+    return {"combination_element": "cat_feature_exact_value", "cat_feature_index": index, "value": value}
+
+
+def tree_fields(stages: Sequence[Stage], split_indices: Sequence[Mapping[Split, int]]) -> Json:
+    """The trees and the bias."""
+    bias = np.sum([stage.bias for stage in stages], axis=0)
+    trees = [(tree, indices) for stage, indices in zip(stages, split_indices, strict=True) for tree in stage.trees]
+    if any(tree.divided for tree, _ in trees):
+        bias += sum(tree.leaf_values[0] for tree, _ in trees if not tree.splits)
+        fields = {"trees": [_nested(tree, indices) for tree, indices in trees if tree.splits]}
+    else:
+        # CatBoost cannot predict without a tree.
+        trees = trees or [(Tree((), np.zeros((1, len(bias))), np.ones(1)), {})]
+        fields = {"oblivious_trees": [_oblivious(tree, indices) for tree, indices in trees]}
+    return {**fields, "scale_and_bias": [1.0, bias.tolist()]}
+
+
+def _oblivious(tree: Tree, indices: Mapping[Split, int]) -> Json:
+    return {
+        "splits": [{"split_index": indices[split]} for split in tree.splits],
+        "leaf_values": tree.leaf_values.ravel().tolist(),
+        "leaf_weights": tree.leaf_weights.tolist(),
+    }
+
+
+def _nested(tree: Tree, indices: Mapping[Split, int]) -> Json:
+    if len(tree.leaf_values) > _MOST_LEAVES:
+        message = f"CatBoost cannot load a non-symmetric model with over {_MOST_LEAVES:,} leaves in a tree."
+        raise InvalidInput(Problem(f"{message} Export it to ONNX, or train with a depth of at most 15."))
+    nodes: list[Json] = [
+        {"value": values if len(values) > 1 else values[0], "weight": weight}
+        for values, weight in zip(tree.leaf_values.tolist(), tree.leaf_weights.tolist(), strict=True)
+    ]
+    # From the last split back, when the subtrees on both its sides are known.
+    for split, leaf in reversed(list(zip(*tree.by_nodes(), strict=True))):
+        nodes[leaf] = {"split": {"split_index": indices[split]}, "left": nodes[leaf], "right": nodes.pop()}
+    return nodes[0]
 
 
 def encode(model: Model) -> bytes:

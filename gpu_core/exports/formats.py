@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from gpu_core.exports.inputs import ExpectedInput, catboost_input, onnx_input
-from gpu_core.model.model import Model
+from gpu_core.model.ensemble import Model
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """What an exported model must be given, and how to make that from the model's own columns."""
 
 from collections.abc import Collection, Iterable
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from gpu_core.data.dates import DatePart
-from gpu_core.data.features import LARGEST_VALUE, NumericFeature
-from gpu_core.data.table import ESTIMATED_KINDS
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.model.model import Model
+from gpu_core.features.dates import DatePart
+from gpu_core.features.space import LARGEST_VALUE, NumericFeature
+from gpu_core.model.ensemble import Model
+from gpu_core.objectives.labels import Label
+from gpu_core.tables.rows import ESTIMATED_KINDS
 
 ONNX_OUTPUTS = ("raw", "prediction", "probabilities")
 
@@ -32,6 +35,8 @@ _CATBOOST_LINKS = {
     "normal": "CatBoostRegressor gives the mean and the variance. The standard deviation is its square root.",
     "quantiles": "CatBoost leaves quantiles that cross as they are. Sort each row's to get this model's predictions.",
 }
+
+_DTYPES: dict[type, DTypeLike] = {str: np.object_, int: np.int64, float: np.float64, bool: np.bool_}
 
 
 class ExpectedColumn(BaseModel):
@@ -188,3 +193,11 @@ def _free_name(name: str, taken: Collection[str]) -> str:
     while name in taken:
         name += "_"
     return name
+
+
+def label_array(classes: tuple[Label, ...]) -> NDArray[Any]:
+    for label in classes:
+        if type(label) is not type(classes[0]) or (isinstance(label, int) and not -(2**63) <= label < 2**63):
+            message = f"An export needs classes of one type, and integers within int64, so it cannot hold {label!r}."
+            raise InvalidInput(Problem(f"{message} Train on the labels as text."))
+    return np.array(classes, _DTYPES[type(classes[0])])

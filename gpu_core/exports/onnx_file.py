@@ -4,12 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gpu_core.exports.classes import label_array
-from gpu_core.exports.inputs import file_metadata, onnx_input
-from gpu_core.exports.onnx_graph import Graph, Value
-from gpu_core.exports.onnx_stage import StageNodes
+from gpu_core.exports.inputs import file_metadata, label_array, onnx_input
+from gpu_core.exports.onnx_graph import Graph, Value, date_part
+from gpu_core.features.space import LARGEST_VALUE
+from gpu_core.model.ctr_tables import KeyPart, key_steps
+from gpu_core.model.ensemble import Model, Stage
 from gpu_core.model.links import PROBABILITY_LINKS, ranks_of
-from gpu_core.model.model import Model
+from gpu_core.model.scoring_kernels import children_of
+from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree, tree_depth
 
 _DTYPES = {"float32": np.float32, "float64": np.float64, "string": np.object_}
 
@@ -67,3 +69,120 @@ def _values(graph: Graph, raw: Value, model: Model) -> Value:
         case "quantiles":
             return graph.sort_rows(raw, model.dimensions).take(graph.constant(ranks_of(model.quantiles)), axis=1)
     return raw
+
+
+# MERGED:
+# One stage as ONNX nodes: its features, its CTRs and its trees.
+#
+# ONNX's own tree operators add in float32, or need a recent runtime. Here an oblivious tree's leaf is a sum of bits,
+# a non-symmetric one's is found by a table look-up for each level, and leaves are gathered from a float64 table.
+
+
+class StageNodes:
+    """`inputs` are by column, each of shape [rows, 1], as is every feature made from them."""
+
+    def __init__(self, graph: Graph, inputs: Mapping[str, Value], stage: Stage) -> None:
+        self._graph, self._inputs, self._stage = graph, inputs, stage
+        self._codes: dict[int, Value] = {}
+        self._table_rows: dict[Tensor, Value] = {}
+        self._ctrs: dict[tuple[Tensor, Ctr], Value] = {}
+
+    def add_scores(self, scores: Value) -> Value:
+        """`scores` [rows, dimensions], plus the stage's bias and leaves."""
+        graph = self._graph
+        trees = [tree for tree in self._stage.trees if tree.splits]
+        bias = self._stage.bias + sum(tree.leaf_values[0] for tree in self._stage.trees if not tree.splits)
+        scores += graph.constant(bias)
+        if not trees:
+            return scores
+        numbers = {split: n for n, split in enumerate(dict.fromkeys(each for tree in trees for each in tree.splits))}
+        bits = self._bits(list(numbers))
+        find_leaves = self._sum_bits if all(tree.divided is None for tree in trees) else self._walk
+        leaves = find_leaves(trees, numbers, bits)
+        values = graph.constant(np.concatenate([tree.leaf_values for tree in trees])).take(leaves)
+        return scores + values.apply("ReduceSum", graph.constant(np.zeros(1, np.int64)), keepdims=0)
+
+    def _sum_bits(self, trees: list[Tree], numbers: Mapping[Split, int], bits: Value) -> Value:
+        """[trees, rows]: each row's leaf, numbered through all the trees."""
+        graph = self._graph
+        leaves = graph.constant(np.cumsum([[0], *([len(tree.leaf_values)] for tree in trees[:-1])], 0, np.int32))
+        for depth in range(max(len(tree.splits) for tree in trees)):
+            # A tree that has ended reads any split, and gives it no weight.
+            splits = [numbers[tree.splits[depth]] if depth < len(tree.splits) else 0 for tree in trees]
+            weights = [[2**depth if depth < len(tree.splits) else 0] for tree in trees]
+            level = bits.take(graph.constant(np.array(splits, np.int32)))
+            leaves += level * graph.constant(np.array(weights, np.int32))
+        return leaves
+
+    def _walk(self, trees: list[Tree], numbers: Mapping[Split, int], bits: Value) -> Value:
+        """The same for non-symmetric trees. All leaves are numbered before all splits, and lead back to themselves."""
+        graph, leaf_count = self._graph, sum(len(tree.leaf_values) for tree in trees)
+        tests, following = [0] * leaf_count, [np.arange(leaf_count).repeat(2)]
+        roots, first_leaf, depth = [], 0, 0
+        for splits, divided in (tree.by_nodes() for tree in trees):
+            roots.append(len(tests))
+            children = children_of(np.array(divided, np.int64)).ravel().astype(np.int64)
+            following.append(children + np.where(children < len(splits), len(tests), first_leaf - len(splits)))
+            tests += [numbers[split] for split in splits]
+            first_leaf, depth = first_leaf + len(splits) + 1, max(depth, tree_depth(divided))
+        test_of, child_of = (graph.constant(np.array(each, np.int32)) for each in (tests, np.concatenate(following)))
+        nodes = graph.constant(np.array(roots, np.int32)[:, np.newaxis])
+        nodes = child_of.take(nodes * 2 + bits.take(graph.constant(np.array(tests, np.int32)[roots])))
+        for _ in range(depth - 1):
+            nodes = child_of.take(nodes * 2 + bits.apply("GatherElements", test_of.take(nodes), axis=0))
+        return nodes
+
+    def _bits(self, splits: list[Split]) -> Value:
+        """int32 [splits, rows]. With rows last, gathering a split copies one run of memory."""
+        features, borders = zip(*map(self._comparison, splits), strict=True)
+        numbers = {feature: number for number, feature in enumerate(dict.fromkeys(features))}
+        matrix = self._graph.node("Concat", list(numbers), np.float32, axis=1).apply("Transpose")
+        values = matrix.take(self._graph.constant(np.array([numbers[feature] for feature in features], np.int32)))
+        return values.exceeds(self._graph.constant(np.array(borders, np.float32)[:, np.newaxis])).cast(np.int32)
+
+    def _comparison(self, split: Split) -> tuple[Value, float]:
+        """A float32 feature, and the border above which the split is true."""
+        if isinstance(split, FloatSplit):
+            return self._numeric(split.feature), split.border
+        if isinstance(split, OneHotSplit):
+            return self._code(split.feature).apply("Equal", split.code, dtype=np.bool_).cast(np.float32), 0.5
+        return self._ctr(split), split.border
+
+    def _numeric(self, number: int) -> Value:
+        feature = self._stage.space.numeric[number]
+        x = self._inputs[feature.column]
+        x = x if feature.part is None else date_part(x, feature.part)
+        x = (x - feature.offset if feature.offset else x).cast(np.float32)
+        missing = self._graph.number(np.inf if feature.missing_is_largest else -np.inf, np.float32)
+        clamped = x.apply("Clip", -LARGEST_VALUE, LARGEST_VALUE)
+        return x.apply("IsNaN", dtype=np.bool_).apply("Where", missing, clamped, dtype=np.float32)
+
+    def _code(self, number: int) -> Value:
+        if number not in self._codes:
+            feature = self._stage.space.categorical[number]
+            self._codes[number] = self._graph.locate(self._inputs[feature.column], feature.levels.texts.to_pylist())
+        return self._codes[number]
+
+    def _ctr(self, split: CtrSplit) -> Value:
+        key = split.tensor, split.ctr
+        if key not in self._ctrs:
+            values = self._graph.constant(self._stage.ctr_tables[split.tensor].values(split.ctr))
+            self._ctrs[key] = values.take(self._table_row(split.tensor))
+        return self._ctrs[key]
+
+    def _table_row(self, tensor: Tensor) -> Value:
+        if tensor not in self._table_rows:
+            key = self._graph.number(0, np.int64)
+            steps = key_steps(tensor, self._stage.space)
+            for step, known in zip(steps, self._stage.ctr_tables[tensor].keys, strict=True):
+                for part, radix in step.parts:
+                    key = key * radix + self._key_part(part)
+                key = self._graph.locate(key, known.tolist())
+            self._table_rows[tensor] = key
+        return self._table_rows[tensor]
+
+    def _key_part(self, part: KeyPart) -> Value:
+        if isinstance(part, FloatSplit | OneHotSplit):
+            feature, border = self._comparison(part)
+            return feature.exceeds(border).cast(np.int64)
+        return self._code(part)

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gpu_core.data.categories import CategoryColumn
-from gpu_core.data.column_profiles import ColumnProfile
-from gpu_core.data.dates import SECONDS_PER_DAY
-from gpu_core.data.table import InputColumn
-from gpu_core.data.terms import Terms
-from gpu_core.estimators.interface import estimators_of
-from gpu_core.estimators.text import known_words
+from gpu_core.features.categories import CategoryColumn
+from gpu_core.features.dates import SECONDS_PER_DAY
+from gpu_core.features.estimator import estimators_of
+from gpu_core.features.profiles import ColumnProfile
+from gpu_core.features.terms import Terms
+from gpu_core.features.text_estimators import known_words
 from gpu_core.model.inputs import Inputs
+from gpu_core.tables.rows import InputColumn
 
 if TYPE_CHECKING:
-    from gpu_core.model.model import Model
+    from gpu_core.model.ensemble import Model
 
 # A share may always exceed the usual one by this much.
 _SLACK = 0.02

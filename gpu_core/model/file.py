@@ -1,55 +1,309 @@
-"""Reading the native model file.
-
-The kernels check no index, so every one is checked here. The checksum only catches accidents: anyone can write a
-file whose checksum is right.
-"""
+"""The native model file: a prefix, a JSON header made of the records below, the arrays, and a SHA-256 of all that."""
 
 import hashlib
+import json
+import struct
+from collections.abc import Iterable
+from operator import not_
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pydantic import ValidationError
-
-from gpu_core.model.records import (
-    ALIGNMENT,
-    ArrayRecord,
-    CategoricalRecord,
-    CtrSplitRecord,
-    DEEPEST_TREE,
-    EstimatorRecord,
-    FloatSplitRecord,
-    FunctionRecord,
-    Header,
-    MAGIC,
-    OneHotSplitRecord,
-    PREFIX,
-    StageRecord,
-    TableRecord,
-    VERSION,
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    NonNegativeInt,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    ValidationError,
 )
-from gpu_core.data.categories import Levels
-from gpu_core.data.column_profiles import ColumnProfile
-from gpu_core.data.features import CategoricalFeature, FeatureSpace, NumericFeature
-from gpu_core.data.labels import Labels
-from gpu_core.data.table import InputColumn
+
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.estimators.catalog import ESTIMATORS
-from gpu_core.estimators.interface import EstimatedFeature
-from gpu_core.model.ctr_tables import COUNTS_CLASSES, CtrTable
-from gpu_core.model.depth import tree_depth
-from gpu_core.model.keys import key_steps
-from gpu_core.model.model import Model, Stage
-from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree
-from gpu_core.objectives.described import read_description
-from gpu_core.objectives.loss import CLASSIFYING, SEVERAL_TARGETS
-from gpu_core.objectives.quantiles import MultiQuantile
+from gpu_core.features.categories import Levels
+from gpu_core.features.dates import DatePart
+from gpu_core.features.estimation import ESTIMATORS
+from gpu_core.features.estimator import EstimatedFeature, Estimator, estimators_of
+from gpu_core.features.profiles import ColumnProfile
+from gpu_core.features.space import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature
+from gpu_core.model.ctr_tables import COUNTS_CLASSES, CtrTable, key_steps
+from gpu_core.model.ensemble import Model, Stage
+from gpu_core.model.trees import (
+    Ctr,
+    CtrSplit,
+    FloatSplit,
+    OneHotSplit,
+    Split,
+    Tensor,
+    Tree,
+    tree_depth,
+    used_categories,
+    used_splits,
+)
+from gpu_core.objectives.descriptions import read_description
+from gpu_core.objectives.labels import Labels
+from gpu_core.objectives.loss import CLASSIFYING, SEVERAL_TARGETS, Output
+from gpu_core.objectives.regression import MultiQuantile
+from gpu_core.options.ctr_descriptions import CtrType
+from gpu_core.tables.rows import ColumnKind, InputColumn
+from gpu_core.tables.spellings import Spellings
+
+if TYPE_CHECKING:
+    from gpu_core.model.ensemble import Model, Stage
+
+MAGIC = b"BOOSTYRD"
+VERSION = 1
+PREFIX = struct.Struct("<8sQQ")  # magic, version, the header's length in bytes
+ALIGNMENT = 8  # of the header's end and of every array
+DEEPEST_TREE = 16
+
+Float32 = Annotated[float, Field(ge=-NAN_BORDER, le=NAN_BORDER)]
+FloatSplitRecord = tuple[Literal["float"], NonNegativeInt, Float32]  # feature, border
+OneHotSplitRecord = tuple[Literal["one_hot"], NonNegativeInt, NonNegativeInt]  # feature, code
+CtrRecord = tuple[CtrType, NonNegativeInt, Float32, Float32, Float32, Float32]  # the fields of a Ctr
+CtrSplitRecord = tuple[Literal["ctr"], NonNegativeInt, CtrRecord, Float32]  # table, CTR, border
+
+Bytes = bytes | memoryview
 
 _CHECKSUM_SIZE = 32
+
+
+class Record(BaseModel):
+    # Building the validators waits for the first file, so that importing the engine stays quick.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class ArrayRecord(Record):
+    """A little-endian vector, `start` bytes after the header."""
+
+    dtype: Literal["u1", "u2", "u4", "u8", "i8", "f4", "f8"]
+    start: NonNegativeInt
+    length: NonNegativeInt
+
+
+class NumericRecord(Record):
+    column: str
+    part: DatePart | None
+    offset: FiniteFloat
+    missing_is_largest: bool
+
+
+class CategoricalRecord(Record):
+    """Level k is the UTF-8 text `texts[offsets[k] : offsets[k + 1]]`. A feature that no tree reads has no levels."""
+
+    column: str
+    offsets: ArrayRecord
+    texts: ArrayRecord
+
+
+class EstimatorRecord(Record):
+    """Its outputs are numeric features, numbered on from those of the columns and of the estimators before it."""
+
+    name: str
+    column: str
+    arrays: dict[str, tuple[ArrayRecord, list[NonNegativeInt]]]  # each with its shape
+
+
+class TableRecord(Record):
+    categories: list[NonNegativeInt]
+    float_splits: list[FloatSplitRecord]
+    one_hot_splits: list[OneHotSplitRecord]
+    keys: list[ArrayRecord]
+    counts: ArrayRecord
+    sums: ArrayRecord | None
+
+
+class StageRecord(Record):
+    numeric: list[NumericRecord]
+    categorical: list[CategoricalRecord]
+    estimators: list[EstimatorRecord] = Field(default=[], exclude_if=not_)
+    tables: list[TableRecord]
+    splits: list[FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord]
+    trees: list[list[NonNegativeInt]]  # positions in `splits`
+    divided: list[list[NonNegativeInt]] | None = None  # for non-symmetric trees, the leaf that each split divides
+    leaf_values: ArrayRecord
+    bias: Annotated[list[FiniteFloat], Field(min_length=1)]
+
+
+class FunctionRecord(Record):
+    """Everything that predictions depend on, and nothing else. Its arrays come first in the file."""
+
+    columns: list[tuple[str, ColumnKind]]
+    vector_lengths: dict[str, Annotated[int, Field(gt=0, lt=2**31)]] = Field(default={}, exclude_if=not_)  # by column
+    baseline: list[str]
+    loss: str
+    output: Output
+    classes: list[StrictBool | StrictInt | StrictFloat | StrictStr] | None
+    stages: Annotated[list[StageRecord], Field(min_length=1)]
+
+
+class ProfileRecord(Record):
+    """The fields of a ColumnProfile."""
+
+    rows: Annotated[int, Field(gt=0, lt=2**63)]
+    missing: NonNegativeInt
+    novel: NonNegativeInt
+    bounds: tuple[FiniteFloat, FiniteFloat] | None
+
+
+class Header(Record):
+    function: FunctionRecord
+    leaf_weights: list[ArrayRecord]  # for each stage
+    profile: dict[str, ProfileRecord]  # by column
+    target: str | Annotated[tuple[str, ...], Field(min_length=2)]
+    params: dict[str, Any]
+    history: dict[str, Any]
+    metrics: dict[str, Any]
+    spellings: Spellings = Field(default_factory=Spellings)
+    group_id: str | None = None
+    group_weight: str | None = Field(default=None, exclude_if=not_)
+    column_order: tuple[str, ...] = Field(default=(), exclude_if=not_)
+
+
+def fingerprint_of(model: "Model") -> str:
+    arrays = _Arrays()
+    function = _function_record(model, arrays)
+    return _digest([_json(function), *arrays.pieces]).hex()
+
+
+def write_model(model: "Model", path: str | PathLike[str]) -> None:
+    arrays = _Arrays()
+    header = Header(
+        function=_function_record(model, arrays),
+        leaf_weights=[arrays.add(_joined(tree.leaf_weights for tree in stage.trees)) for stage in model.stages],
+        profile={name: ProfileRecord(**vars(profile)) for name, profile in model.profile.items()},
+        target=model.target,
+        params=model.params,
+        history=model.history,
+        metrics=model.metrics,
+        spellings=model.spellings,
+        group_id=model.group_id,
+        group_weight=model.group_weight,
+        column_order=model.column_order,
+    )
+    text = _json(header)
+    text += b" " * (-len(text) % ALIGNMENT)
+    pieces = [PREFIX.pack(MAGIC, VERSION, len(text)), text, *arrays.pieces]
+    with Path(path).open("wb") as file:
+        file.writelines([*pieces, _digest(pieces)])
+
+
+class _Arrays:
+    """The part of the file after the header. It refers to the model's arrays and copies none."""
+
+    def __init__(self) -> None:
+        self.pieces: list[Bytes] = []
+        self._size = 0
+
+    def add(self, array: NDArray[Any]) -> ArrayRecord:
+        vector = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel()
+        record = ArrayRecord.model_validate({"dtype": vector.dtype.str[1:], "start": self._size, "length": len(vector)})
+        padding = bytes(-vector.nbytes % ALIGNMENT)
+        self.pieces += [vector.data, padding]
+        self._size += vector.nbytes + len(padding)
+        return record
+
+
+def _function_record(model: "Model", arrays: _Arrays) -> FunctionRecord:
+    return FunctionRecord(
+        columns=[(column.name, column.kind) for column in model.columns],
+        vector_lengths={column.name: column.length for column in model.columns if column.length},
+        baseline=list(model.baseline),
+        loss=model.loss,
+        output=model.output,
+        classes=None if model.classes is None else list(model.classes),
+        stages=[_stage_record(stage, arrays) for stage in model.stages],
+    )
+
+
+def _stage_record(stage: "Stage", arrays: _Arrays) -> StageRecord:
+    splits = {split: number for number, split in enumerate(used_splits(stage.trees))}
+    used_tensors = dict.fromkeys(split.tensor for split in splits if isinstance(split, CtrSplit))
+    tensors = {tensor: number for number, tensor in enumerate(used_tensors)}
+    categories = set(used_categories(splits))
+    oblivious = all(tree.divided is None for tree in stage.trees)
+    return StageRecord(
+        numeric=[
+            NumericRecord(**vars(feature))
+            for feature in stage.space.numeric
+            if not isinstance(feature, EstimatedFeature)
+        ],
+        estimators=[_estimator_record(estimator, arrays) for estimator in estimators_of(stage.space)],
+        categorical=[
+            _categorical_record(feature, number in categories, arrays)
+            for number, feature in enumerate(stage.space.categorical)
+        ],
+        tables=[_table_record(tensor, stage.ctr_tables[tensor], arrays) for tensor in tensors],
+        splits=[_split_record(split, tensors) for split in splits],
+        trees=[[splits[split] for split in (tree.splits if oblivious else tree.by_nodes()[0])] for tree in stage.trees],
+        divided=None if oblivious else [list(tree.by_nodes()[1]) for tree in stage.trees],
+        leaf_values=arrays.add(_joined(tree.leaf_values for tree in stage.trees)),
+        bias=stage.bias.tolist(),
+    )
+
+
+def _categorical_record(feature: CategoricalFeature, used: bool, arrays: _Arrays) -> CategoricalRecord:
+    offsets, data = feature.levels.buffers
+    offsets = offsets if used else offsets[:1]
+    return CategoricalRecord(
+        column=feature.column,
+        offsets=arrays.add(offsets - offsets[0]),
+        texts=arrays.add(data[offsets[0] : offsets[-1]]),
+    )
+
+
+def _estimator_record(estimator: Estimator[Any], arrays: _Arrays) -> EstimatorRecord:
+    stored = {name: (arrays.add(array), list(array.shape)) for name, array in estimator.arrays().items()}
+    return EstimatorRecord(name=estimator.name, column=estimator.column.name, arrays=stored)
+
+
+def _table_record(tensor: Tensor, table: CtrTable, arrays: _Arrays) -> TableRecord:
+    return TableRecord(
+        categories=list(tensor.categories),
+        float_splits=[("float", split.feature, split.border) for split in tensor.float_splits],
+        one_hot_splits=[("one_hot", split.feature, split.code) for split in tensor.one_hot_splits],
+        keys=[arrays.add(keys) for keys in table.keys],
+        counts=arrays.add(table.counts),
+        sums=None if table.sums is None else arrays.add(table.sums),
+    )
+
+
+def _split_record(split: Split, tensors: dict[Tensor, int]) -> FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord:
+    if isinstance(split, FloatSplit):
+        return "float", split.feature, split.border
+    if isinstance(split, OneHotSplit):
+        return "one_hot", split.feature, split.code
+    return "ctr", tensors[split.tensor], split.ctr, split.border
+
+
+def _joined(arrays: Iterable[NDArray[np.float64]]) -> NDArray[np.float64]:
+    return np.concatenate([np.empty(0), *(array.ravel() for array in arrays)])
+
+
+def _json(record: Record) -> bytes:
+    # Python's spelling of a float is fixed by the language; pydantic's may change between releases.
+    return json.dumps(record.model_dump(mode="json"), sort_keys=True, separators=(",", ":")).encode()
+
+
+def _digest(pieces: Iterable[Bytes]) -> bytes:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.digest()
+
+
+# MERGED:
+# Reading the native model file.
+#
+# The kernels check no index, so every one is checked here. The checksum only catches accidents: anyone can write a
+# file whose checksum is right.
 
 
 def load_model(path: str | PathLike[str]) -> Model:

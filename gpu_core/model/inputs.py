@@ -9,23 +9,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpu_core.data.categories import CategoryColumn
-from gpu_core.data.level_matching import LevelMatcher
-from gpu_core.data.raw_values import read_categories, read_numbers, read_seconds
-from gpu_core.data.table import ESTIMATED_KINDS, InputColumn, Rows
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.estimators.interface import Cells, read_cells
+from gpu_core.features.categories import CategoryColumn, LevelMatcher
+from gpu_core.features.estimator import Cells, read_cells
+from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.tables.columns.dates import first_year_for
 from gpu_core.tables.columns.words import marker_value, without_words
 from gpu_core.tables.conversion import Conversion
 from gpu_core.tables.formats.frames import is_records
 from gpu_core.tables.matching import match_names
-from gpu_core.tables.opening import open_data
-from gpu_core.tables.row_numbers import renumbering_rows
-from gpu_core.tables.table import OpenTable
+from gpu_core.tables.reading import open_data
+from gpu_core.tables.rows import ESTIMATED_KINDS, InputColumn, Rows
+from gpu_core.tables.table import OpenTable, renumbering_rows
 
 if TYPE_CHECKING:
-    from gpu_core.model.model import Model
+    from gpu_core.model.ensemble import Model
 
 _SECONDS_PER_YEAR = 365.2425 * 86_400
 

@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.model.link_kernels import exponentiate
-from gpu_core.model.scoring_kernels import softmax
+from gpu_core.arrays import Floats
+from gpu_core.exact import exact_exp
+from gpu_core.jit import kernel
 from gpu_core.objectives.loss import Output
-
-Floats = NDArray[np.float64]
 
 
 def _exp(raw: Floats) -> Floats:
@@ -57,3 +56,24 @@ def predicted_values(output: Output, raw: Floats, quantiles: Sequence[float]) ->
 def ranks_of(quantiles: Sequence[float]) -> NDArray[np.intp]:
     """Each one's place in ascending order. They may be asked for in any."""
     return np.argsort(np.argsort(quantiles, kind="stable"))
+
+
+@kernel
+def exponentiate(scores: NDArray[np.float64]) -> None:
+    """Replace each of `scores` [rows] with its exponential."""
+    for row in range(len(scores)):
+        scores[row] = exact_exp(scores[row])
+
+
+@kernel
+def softmax(scores: NDArray[np.float64]) -> None:
+    """Turn each row of `scores` [rows, classes] into probabilities, with the same bits alone or in any batch."""
+    for row in range(len(scores)):
+        largest, total = scores[row, 0], 0.0
+        for index in range(scores.shape[1]):
+            largest = max(largest, scores[row, index])
+        for index in range(scores.shape[1]):
+            scores[row, index] = exact_exp(scores[row, index] - largest)
+            total += scores[row, index]
+        for index in range(scores.shape[1]):
+            scores[row, index] /= total

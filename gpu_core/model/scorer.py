@@ -11,28 +11,39 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpu_core.data.features import BORDERS_PER_BYTE, FeatureSpace
-from gpu_core.estimators.interface import EstimatedFeature
-from gpu_core.model.branches import FlatBranches, add_branch_values, children_of
-from gpu_core.model.ctr_tables import CtrTable
-from gpu_core.model.estimated import EstimatedColumns
+from gpu_core.features.estimator import Cells, EstimatedFeature, Estimator
+from gpu_core.features.space import BORDERS_PER_BYTE, FeatureSpace, NumericFeature
+from gpu_core.model.ctr_tables import CtrTable, KeyPart, index_keys, key_steps
 from gpu_core.model.inputs import Inputs
-from gpu_core.model.keys import KeyPart, index_keys, key_steps
 from gpu_core.model.scoring_kernels import (
+    FlatBranches,
     FlatCtrs,
     FlatTrees,
+    add_branch_values,
     add_leaf_values,
+    children_of,
     write_ctr_bins,
     write_leaves,
     write_one_hot_bins,
 )
-from gpu_core.model.structure import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree
-from gpu_core.model.usage import used_categories, used_splits
+from gpu_core.model.trees import (
+    Ctr,
+    CtrSplit,
+    FloatSplit,
+    OneHotSplit,
+    Split,
+    Tensor,
+    Tree,
+    used_categories,
+    used_splits,
+)
 
 S = TypeVar("S", FloatSplit, CtrSplit)
 
 # A block is long enough to reuse a CTR table while it is in the cache, and its bins are short enough to stay there.
 _BLOCK_ROWS = 2048
+
+_Column = tuple[int, NDArray[np.float32]]  # its number, and its borders
 
 
 class Scorer:
@@ -186,3 +197,29 @@ class _Pieces:
 
 def _table(rows: Iterable[tuple[int, ...]], width: int) -> NDArray[np.uint64]:
     return np.array(rows, np.uint64).reshape(-1, width)
+
+
+class EstimatedColumns:
+    def __init__(self, estimator: Estimator[Any], columns: list[tuple[EstimatedFeature, _Column]]) -> None:
+        self.column = estimator.column.name
+        self._estimator = estimator
+        # A bag of words has hundreds of columns of one border each, and one comparison fills them all.
+        single = [(feature.output, number, borders) for feature, (number, borders) in columns if len(borders) == 1]
+        self._outputs, self._numbers = (np.array([each[field] for each in single], np.intp) for field in (0, 1))
+        self._borders = np.array([borders for _, _, borders in single], np.float32).reshape(-1, 1)
+        self._others = [(feature, column) for feature, column in columns if len(column[1]) > 1]
+
+    @classmethod
+    def by_estimator(cls, numeric: Iterable[tuple[NumericFeature, list[_Column]]]) -> list["EstimatedColumns"]:
+        grouped: dict[Estimator[Any], list[tuple[EstimatedFeature, _Column]]] = {}
+        for feature, columns in numeric:
+            if isinstance(feature, EstimatedFeature):
+                grouped.setdefault(feature.estimator, []).extend((feature, column) for column in columns)
+        return [cls(*group) for group in grouped.items()]
+
+    def write_bins(self, cells: Cells, bins: NDArray[np.uint8]) -> None:
+        """Fill these columns of `bins` [columns, rows]."""
+        outputs = self._estimator.compute(cells)
+        bins[self._numbers] = outputs[self._outputs].astype(np.float32) > self._borders
+        for feature, (number, borders) in self._others:
+            feature.write_bins(outputs[feature.output].astype(np.float64), borders, bins[number])

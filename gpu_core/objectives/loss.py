@@ -7,15 +7,14 @@ from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gpu_core.arrays import Floats
 from gpu_core.backends.fixed_point import weighted_mean
 from gpu_core.backends.interface import RowLoss
 from gpu_core.backends.loss_kinds import LossKind
-from gpu_core.data.groups import Groups
-from gpu_core.objectives.described import Described
+from gpu_core.objectives.descriptions import Described
+from gpu_core.objectives.groups import Groups
 
-Floats = NDArray[np.float64]
 LeafMethod = Literal["Newton", "Gradient", "Exact", "Reweighted"]
 Bootstrap = Literal["MVS", "Bayesian", "Bernoulli", "Poisson", "No"]
 

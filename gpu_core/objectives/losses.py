@@ -4,14 +4,26 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from gpu_core.objectives.classification import CrossEntropy, Logloss, MultiClass, MultiClassOneVsAll, MultiLogloss
-from gpu_core.objectives.described import name_in, read_description
+from gpu_core.objectives.descriptions import name_in, read_description
 from gpu_core.objectives.loss import Loss
-from gpu_core.objectives.plugin_loss import PluginLoss, as_loss, relative_of
+from gpu_core.objectives.plugin_adapters import PluginLoss, as_loss, relative_of
 from gpu_core.objectives.plugins import CustomObjective, PluginText, find_plugin, installed, not_found
-from gpu_core.objectives.quantiles import MAE, MAPE, MultiQuantile, Quantile
 from gpu_core.objectives.ranking import PairLogit, PairLogitPairwise, QueryRMSE, QuerySoftMax, YetiRank
-from gpu_core.objectives.rates import Poisson, Tweedie
-from gpu_core.objectives.regression import RMSE, Expectile, Huber, LogCosh, Lq, MultiRMSE, RMSEWithUncertainty
+from gpu_core.objectives.regression import (
+    MAE,
+    MAPE,
+    RMSE,
+    Expectile,
+    Huber,
+    LogCosh,
+    Lq,
+    MultiQuantile,
+    MultiRMSE,
+    Poisson,
+    Quantile,
+    RMSEWithUncertainty,
+    Tweedie,
+)
 
 _ALL: tuple[type[Loss], ...] = (
     *(RMSE, MAE, Quantile, MultiQuantile, MAPE, Huber, Expectile, Lq, LogCosh),

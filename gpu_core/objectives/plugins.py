@@ -1,18 +1,31 @@
 """What users derive their own objectives and metrics from, and how those are found."""
 
+import dis
+import hashlib
+import sys
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.metadata import EntryPoint, entry_points
-from typing import ClassVar, TypeVar
+from numbers import Number
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, ClassVar, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import BaseModel
 
+from gpu_core.arrays import Floats
 from gpu_core.errors import PluginError
-from gpu_core.objectives.described import Described, described_as, name_in, parameters_in, written
-from gpu_core.objectives.loss import Floats, Output
+from gpu_core.objectives.descriptions import Described, described_as, name_in, parameters_in, written
+from gpu_core.objectives.loss import Output
 from gpu_core.spelling import suggest
+
+# Where decorators, methods, properties and `functools.partial` keep what they call.
+_WRAPPED = ("__name__", "__wrapped__", "__func__", "__self__", "fget", "func", "args", "keywords")
 
 
 class CustomObjective(Described):
@@ -98,3 +111,93 @@ def for_plugin(array: Floats) -> Floats:
     view: Floats = array[0].view() if array.ndim == 2 and len(array) == 1 else array.T.view()
     view.flags.writeable = False
     return view
+
+
+# MERGED:
+# A digest of the code that a plug-in runs, by which a resume or a shard tells that it has another version.
+#
+# It is taken from the loaded code and not from files: those may have been replaced since the import, and a notebook has
+# none. So comments, line numbers and code that the plug-in does not refer to are no part of it.
+
+
+def code_digest(plugin: BaseModel) -> str:
+    """The SHA-256 of the plug-in's class and parameters, and of every function and value that they refer to."""
+    home = type(plugin).__module__.partition(".")[0]
+    digest, waiting = hashlib.sha256(), list[object]([plugin])
+    seen: dict[int, tuple[int, object]] = {}  # It holds the objects, so that no id is used again.
+    while waiting:
+        value = waiting.pop()
+        if value is None or isinstance(value, str | bytes | Number | np.generic):
+            digest.update(f"{value!r},".encode())
+        elif id(value) in seen and not isinstance(value, tuple | frozenset):  # Equal constants may be one object.
+            digest.update(f"#{seen[id(value)][0]},".encode())
+        else:
+            if not isinstance(value, tuple | frozenset):
+                seen[id(value)] = len(seen), value
+            parts = _parts(value, home)
+            digest.update(f"[{len(parts)},".encode())
+            waiting += parts
+    return digest.hexdigest()
+
+
+def _parts(value: Any, home: str) -> list[object]:
+    """What the value is made of. `home` is the plug-in's own package."""
+    match value:
+        case np.ndarray():
+            content = value.tolist() if value.dtype.hasobject else hashlib.sha256(value.tobytes()).digest()
+            return [value.shape, value.dtype.str, content]
+        case dict():
+            return list(value.items())
+        case list() | tuple():
+            return list(value)
+        case set() | frozenset():
+            return sorted(value, key=repr)
+        case CodeType():
+            return [value.co_code, value.co_consts, value.co_names, value.co_exceptiontable]
+        case BaseModel():
+            return [type(value), *((name, getattr(value, name)) for name in type(value).model_fields)]
+        case ModuleType():
+            if str(getattr(value, "__file__", "")).endswith(tuple(EXTENSION_SUFFIXES)):
+                return _library(value.__name__, home) or [Path(str(value.__file__)).read_bytes()]
+            return _library(value.__name__, home) or _members(value)
+        case type():
+            return [value.__name__, *(_library(value.__module__, home) or [value.__bases__, *_members(value)])]
+        case FunctionType():
+            code = _library(value.__globals__.get("__name__", home), home) or list(_function_parts(value))
+            return [value.__name__, getattr(value, "__wrapped__", None), *code]
+    state = [] if _library(type(value).__module__, home) else _members(value)
+    is_wrapper = callable(value) or hasattr(value, "__get__")
+    return [type(value), *state, *(getattr(value, name, None) for name in _WRAPPED if is_wrapper)]
+
+
+def _library(module: str, home: str) -> list[object]:
+    """The name and version that stand for a released package's code. Empty for code that has to be read."""
+    package = module.partition(".")[0]
+    version = getattr(sys.modules.get(package), "__version__", None)
+    is_released = version is not None or package == "gpu_core" or package in sys.stdlib_module_names
+    return [package, str(version)] if is_released and package != home else []
+
+
+def _members(value: object) -> list[object]:
+    """Its attributes by name, without those that Python and Pydantic add, such as `__file__` and `__hash__`."""
+    members = sorted(getattr(value, "__dict__", {}).items())
+    return [(name, each) for name, each in members if not name.startswith("__") or name in ("__init__", "__call__")]
+
+
+def _function_parts(function: FunctionType) -> Iterator[object]:
+    """Its bytecode and defaults, the variables that it reads from outside, and what it imports as it runs."""
+    yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # The variable has no value yet.
+            yield cell.cell_contents
+    codes = [function.__code__]
+    for code in codes:
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for number, step in enumerate(steps):
+            if step.opname == "LOAD_GLOBAL":
+                yield function.__globals__.get(step.argval)
+            elif step.opname == "IMPORT_NAME":
+                level, names = (before.argval for before in steps[number - 2 : number])
+                with suppress(ImportError):  # The plug-in may do without it.
+                    yield __import__(step.argval, function.__globals__, None, names, level)

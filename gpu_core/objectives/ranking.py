@@ -8,14 +8,14 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
+from gpu_core.arrays import Floats
 from gpu_core.backends.cpu.group_terms import judge_groups
 from gpu_core.backends.fixed_point import exact_sum
 from gpu_core.backends.group_kinds import GroupKind
 from gpu_core.backends.loss_kinds import LossKind
-from gpu_core.data.groups import Groups
-from gpu_core.data.partners import NO_PARTNERS, Partners, find_partners
-from gpu_core.objectives.loss import Bootstrap, Bounds, Floats, LeafMethod, Loss, Output, Start
-from gpu_core.objectives.scored import MeasuresItself, Scored
+from gpu_core.objectives.groups import NO_PARTNERS, Groups, Partners, find_partners
+from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, Start
+from gpu_core.objectives.metric import MeasuresItself, Scored
 
 # Neighbours whose weight has decayed to this share of the first ones' would round to nothing in a fixed-point sum.
 _NEGLIGIBLE = 2.0**-52

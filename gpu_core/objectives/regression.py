@@ -1,21 +1,126 @@
-"""Losses that grow smoothly with the distance from a score to a numeric target."""
+"""Losses for a numeric target: quantiles, smooth errors, and counts and amounts."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from gpu_core.backends.fixed_point import weighted_mean
+from gpu_core.arrays import Floats
+from gpu_core.backends.fixed_point import scale_for, term_limit, weighted_mean
 from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.exact import exact_exp, exact_log
-from gpu_core.objectives.loss import Bootstrap, Bounds, Floats, LeafMethod, Loss, Output, Start
-from gpu_core.objectives.quantiles import weighted_quantile
+from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, Start
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Shares = Annotated[
+    tuple[Share, ...],
+    BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given),
+    Field(min_length=2, max_length=100),
+]
+# So that 0.9 of 10 rows is 9, however the product is rounded.
+REACHED = 1 - 1e-12
 
 _HALF_LOG_TWO_PI = 0.9189385332046727
 # Reweighting takes no residual to be smaller than this share of the typical one, lest a single row pin its leaf.
 _FLOOR = 0.02
+
+_LEAST_MEAN = 1e-30
+
+
+def weighted_quantile(values: Floats, weight: Floats, alpha: float, delta: float = 0.0) -> float:
+    """The least value at which the weight so far reaches alpha of the whole, moved by delta to the heavier side."""
+    order = np.argsort(values)
+    fixed = np.rint(weight[order] * scale_for(float(weight.max()), term_limit(len(weight)))).astype(np.int64)
+    ordered, reached = values[order], np.append(0, np.cumsum(fixed))
+    wanted = alpha * float(reached[-1]) * REACHED
+    value = ordered[np.searchsorted(reached, wanted) - 1]
+    below, through = (float(reached[np.searchsorted(ordered, value, side)]) for side in ("left", "right"))
+    return float(value - delta if below + alpha * (through - below) >= wanted else value + delta)
+
+
+class QuantileLoss(Loss):
+    kind = LossKind.QUANTILE
+    output: ClassVar[Output] = "value"
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Exact": 1, "Gradient": 1}
+
+    @abstractmethod
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        """Each output's alpha."""
+
+    def finds_quantiles(self, method: LeafMethod) -> bool:
+        return method != "Gradient"
+
+    def bounds(self, start: Start) -> Bounds:
+        return Bounds(1024 * max(start.spread, 1e-30), 1.0, step=4 * start.spread)
+
+    def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
+        middle = np.array([[weighted_quantile(targets[0], weight, 0.5)]])
+        delta = self.tuning(Start(targets, weight, middle), reweighted=False)
+        return [weighted_quantile(targets[0], weight, alpha, delta) for alpha in self.parameters(1)]
+
+    def tuning(self, start: Start, reweighted: bool) -> float:
+        """Delta: a residual smaller than this counts as none."""
+        return min(1e-6, 1e-4 * start.typical_distance)
+
+
+class _WithDelta(QuantileLoss):
+    delta: float | None = Field(default=None, ge=0, le=0.01)
+
+    def tuning(self, start: Start, reweighted: bool) -> float:
+        return super().tuning(start, reweighted) if self.delta is None else self.delta
+
+
+class Quantile(_WithDelta):
+    alpha: Share = Field(default=0.5, examples=[0.9])
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        return [self.alpha]
+
+
+class MultiQuantile(_WithDelta):
+    alpha: Shares = Field(examples=["0.1,0.5,0.9"])
+
+    output = "quantiles"
+
+    def dimensions(self, target_count: int, class_count: int) -> int:
+        return len(self.alpha)
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        return self.alpha
+
+    def reported(self, mean_cost: float, dimensions: int) -> float:
+        return mean_cost / dimensions
+
+
+class MAE(QuantileLoss):
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        return [0.5]
+
+    def reported(self, mean_cost: float, dimensions: int) -> float:
+        return 2 * mean_cost
+
+
+class MAPE(QuantileLoss):
+    """The absolute error over max(1, |target|).
+
+    Reweighted leaves are medians under those weights, which minimises it. Exact ones are CatBoost's, which divide by
+    the residual instead, and so creep on large targets.
+    """
+
+    kind = LossKind.RELATIVE_ERROR
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Reweighted": 1, "Exact": 1, "Gradient": 1}
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        return [0.5]
+
+    def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
+        return [weighted_quantile(targets[0], weight / np.maximum(1, np.abs(targets[0])), 0.5)]
+
+    def tuning(self, start: Start, reweighted: bool) -> float:
+        return 0.0
 
 
 def _power(base: float, exponent: float) -> float:
@@ -154,3 +259,38 @@ class RMSEWithUncertainty(Loss):
 
     def reported(self, mean_cost: float, dimensions: int) -> float:
         return mean_cost + _HALF_LOG_TWO_PI
+
+
+class Poisson(Loss):
+    kind = LossKind.POISSON
+    output: ClassVar[Output] = "log_value"
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 10, "Gradient": 1}
+    domain = (0.0, math.inf)
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        """The variance grows as the mean to this power."""
+        return [1.0]
+
+    def bounds(self, start: Start) -> Bounds:
+        [rho], largest = self.parameters(1), max(float(start.targets.max()), _LEAST_MEAN)
+        # The largest target may meet a mean far below the starting one, and any row a mean far above the largest.
+        seen = largest * exact_exp((1 - rho) * (float(start.scores.min()) - 6))
+        expected = exact_exp((2 - rho) * (max(float(start.scores.max()), exact_log(largest)) + 6))
+        return Bounds(1024 * (seen + expected), seen + expected, seen + expected)
+
+    def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
+        return [exact_log(max(weighted_mean(targets[0], weight), _LEAST_MEAN))]
+
+    def curvature_unit(self, start: Start) -> float:
+        [rho], largest = self.parameters(1), max(float(start.targets.max()), _LEAST_MEAN)
+        return 1.0 if largest >= 1 else exact_exp((2 - rho) * exact_log(largest))
+
+
+class Tweedie(Poisson):
+    variance_power: float = Field(gt=1, lt=2, examples=[1.5])
+
+    kind = LossKind.TWEEDIE
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        return [self.variance_power]

@@ -1,10 +1,11 @@
-"""CatBoost's syntax for target statistics: `Type[:Parameter=value]...`, as in `Borders:Prior=0.5:CtrBorderCount=31`."""
+"""CatBoost's syntax for target statistics: `Type[:Parameter=value]...`, as in `Borders:Prior=0.5`."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, cast, get_args
 
-from gpu_core.model.structure import CtrType
 from gpu_core.spelling import suggest
+
+CtrType = Literal["Borders", "Buckets", "FloatTargetMeanValue", "FeatureFreq", "Counter"]
 
 BorderType = Literal["GreedyLogSum", "Median", "Uniform", "MinEntropy", "MaxLogSum"]
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from gpu_core.options.parsing import FIXED_OPTIONS, LOGGING_OPTIONS, REFUSED_BECAUSE, UNBUILT_VALUES
 from gpu_core.options.schema import SYNONYMS, Options
-from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, REFUSED_BECAUSE, UNBUILT_VALUES
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _OURS_ALONE = {"average_permutations"}

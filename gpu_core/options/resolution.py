@@ -3,21 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpu_core.data.labels import Labels, label_text
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.objectives.labels import Labels, label_text
 from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.metrics import for_each_class
+from gpu_core.options.checks import default_partition, metric_problems, pairwise_problems, partition_problems
 from gpu_core.options.defaults import (
     default_learning_rate,
     default_permutation_block,
     default_shrink_rate,
     default_subsample,
+    departures,
 )
-from gpu_core.options.departures import departures
-from gpu_core.options.group_checks import pairwise_problems
-from gpu_core.options.metric_checks import metric_problems
 from gpu_core.options.parsing import option_problem
-from gpu_core.options.partition import default_partition, partition_problems
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from gpu_core.objectives.loss import CLASSIFYING, Bootstrap, LeafMethod, Loss
 from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.metrics import plugin_of
-from gpu_core.objectives.plugin_code import code_digest
+from gpu_core.objectives.plugins import code_digest
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.calcers import read_text_calcers
 from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs

@@ -1,19 +1,28 @@
-"""The training options. Validation, OpenAPI, the dashboard's form and the reference page all come from this class."""
+"""The training options. Validation, OpenAPI, the dashboard's form and the reference page all come from `Options`."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+)
 
-from gpu_core.data.labels import label_text
+from gpu_core.machine import read_size
+from gpu_core.objectives.labels import label_text
 from gpu_core.objectives.loss import Bootstrap, LeafMethod
-from gpu_core.objectives.losses import read_loss
-from gpu_core.objectives.metrics import read_metric
+from gpu_core.objectives.losses import LOSSES, read_loss
+from gpu_core.objectives.metrics import METRIC_NAMES, read_metric
+from gpu_core.objectives.plugins import CustomMetric, CustomObjective, PluginText, installed
 from gpu_core.options.calcers import TEXT_CALCERS, read_embedding_calcers, read_text_calcers
 from gpu_core.options.ctr_descriptions import DEFAULT_CTRS, BorderType, read_ctrs, read_feature_ctrs
-from gpu_core.options.descriptions import described_for, suggest_losses, suggest_metrics
 from gpu_core.options.per_feature import MOST_BORDERS, NanMode, read_directions, read_feature_weights, read_quantization
-from gpu_core.options.sizes import read_size
 
 SYNONYMS = {
     "objective": "loss_function",
@@ -30,6 +39,33 @@ SYNONYMS = {
     "min_child_samples": "min_data_in_leaf",
     "max_bin": "border_count",
 }
+
+
+def described_for(read: Callable[[str], object]) -> WrapValidator:
+    """Keeps the text as the user wrote it, once it is known to make sense."""
+
+    def check(value: object, as_text: ValidatorFunctionWrapHandler) -> str:
+        if isinstance(value, CustomObjective | CustomMetric):
+            if value.name in METRIC_NAMES:
+                raise ValueError(f"{value.name} is built in, so give the class another name.")
+            value = PluginText.of(value)
+        if not isinstance(value, str):
+            raise ValueError("give a name, or in Python an instance of a CustomObjective or CustomMetric.")
+        text: str = value if isinstance(value, PluginText) else as_text(value)
+        read(text)
+        return text
+
+    return WrapValidator(check)
+
+
+def suggest_losses(schema: dict[str, Any]) -> None:
+    """The dashboard offers a schema's examples, so they include the plug-ins that are installed here."""
+    schema["examples"] = [*(loss.example() for loss in LOSSES.values()), *installed(CustomObjective.group)]
+
+
+def suggest_metrics(schema: dict[str, Any]) -> None:
+    suggest_losses(schema)
+    schema["examples"] += [*(name for name in METRIC_NAMES if name not in LOSSES), *installed(CustomMetric.group)]
 
 
 def _as_tuple(value: object) -> object:
@@ -80,6 +116,7 @@ FeatureWeights = Annotated[PerFeature, _readable_by(read_feature_weights)]
 Quantizations = Annotated[tuple[Annotated[str, _readable_by(read_quantization)], ...], BeforeValidator(_as_tuple)]
 Size = Annotated[str | int, _readable_by(read_size)]
 Backtracking = Literal["No", "AnyImprovement", "Armijo"]
+
 
 _MOST_TREES = 1_000_000
 

@@ -10,7 +10,7 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
 from gpu_core.tables.columns.kinds import is_ready
 from gpu_core.tables.columns.readers import ColumnReader, lists_given_a_type
-from gpu_core.tables.columns.verdicts import TypeInference, InferredType
+from gpu_core.tables.columns.type_inference import InferredType, TypeInference
 from gpu_core.tables.matching import match_names
 from gpu_core.tables.options import SettableType
 from gpu_core.tables.spellings import Spellings

@@ -15,8 +15,8 @@ from gpu_core.tables.accents import composed
 from gpu_core.tables.columns.families import DATES, NUMBERS, Family
 from gpu_core.tables.columns.kinds import type_of
 from gpu_core.tables.columns.readers import ColumnReader, inheriting, lists_given_a_type
-from gpu_core.tables.columns.verdicts import TypeInference, InferredType
-from gpu_core.tables.columns.yes_no import YesNoWatch
+from gpu_core.tables.columns.type_inference import InferredType, TypeInference
+from gpu_core.tables.columns.words import YesNoWatch
 from gpu_core.tables.options import ReadOptions, SettableType
 from gpu_core.tables.sizes import map_columns, row_groups
 from gpu_core.tables.spellings import Spellings

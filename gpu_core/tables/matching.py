@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from gpu_core.tables.accents import composed_cells
 from gpu_core.tables.columns.dates import Century
 from gpu_core.tables.columns.families import DATES, NUMBERS, Family
-from gpu_core.tables.columns.survey import as_kind
+from gpu_core.tables.columns.statistics import as_kind
 from gpu_core.tables.columns.words import read_truths
 
 # As numbers, these would lose what tells them apart: `007`, `12E3` and long ids.

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from gpu_core.errors import InvalidInput, Problem, TooLarge
 from gpu_core.machine import usable_cores
@@ -25,6 +26,12 @@ _COUNTED_BYTES = 1 << 30
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8, "BYTE_ARRAY": 4}
 _TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 _VIEWS = (pa.string_view(), pa.binary_view())
+
+# An empty dict takes as much memory as this many entries of a list.
+CONTAINER_VALUES = 8
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
 class SizeLimits(Protocol):
@@ -148,3 +155,40 @@ def map_columns(rows: int, function: Callable[..., T], *arguments: Iterable[Any]
     else:
         with ThreadPoolExecutor(_THREADS) as pool:
             yield from pool.map(function, *arguments)
+
+
+class JsonSize:
+    """The size of a JSON document so far, which is given to `add` in pieces that may be cut anywhere."""
+
+    def __init__(self) -> None:
+        self.depth = 0  # of the deepest list or object
+        self.values = 0  # with each list and object counted as `CONTAINER_VALUES`
+        self.rows = 0  # the most lists or objects side by side, as in `{"rows": [{}, {}]}` or `{"a": {"b": [[], []]}}`
+        self._level = 0
+        self._in_text = False
+        self._backslash = b""
+        self._siblings = {3: 0, 4: 0}  # by level, in the parent that is open
+
+    def add(self, piece: bytes) -> None:
+        piece = self._backslash + piece
+        if b"\\" in piece:
+            piece = piece.replace(b"\\\\", b"").replace(b'\\"', b"")
+        self._backslash = b"\\" if piece.endswith(b"\\") else b""
+        signs = np.frombuffer(piece.translate(None, _NOT_STRUCTURE), np.uint8)
+        if not len(signs):
+            return
+        in_text = np.logical_xor.accumulate(signs == ord('"')) ^ self._in_text
+        self._in_text = bool(in_text[-1])
+        signs = signs[~in_text]
+        steps = _STEPS[signs[signs != ord(",")]]
+        opened = (self._level + steps.cumsum())[steps > 0]
+        self._level += int(steps.sum())
+        self.depth = int(opened.max(initial=self.depth))
+        self.values += len(signs) - len(steps) + CONTAINER_VALUES * len(opened)
+        for level in self._siblings:
+            self._count_siblings(opened[(opened == level) | (opened == level - 1)], level)
+
+    def _count_siblings(self, opened: NDArray[np.int64], level: int) -> None:
+        parents = np.flatnonzero(opened < level)
+        counts = np.diff(parents, prepend=-1 - self._siblings[level], append=len(opened)) - 1
+        self.rows, self._siblings[level] = int(counts.max(initial=self.rows)), int(counts[-1])

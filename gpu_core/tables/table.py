@@ -1,15 +1,16 @@
 """What the reader of every format is given, and what it gives."""
 
+import re
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
 
-from gpu_core.errors import Problem
+from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.options import ReadOptions, SettableType
 from gpu_core.tables.sizes import SizeLimits
 
@@ -77,3 +78,19 @@ class OpenTable:
     @property
     def names(self) -> list[str]:
         return list(self.schema.names)
+
+
+@contextmanager
+def renumbering_rows(place_in_table: Callable[[int], int]) -> Iterator[None]:
+    """Turn the row numbers in a piece's errors into those of the whole table. Places count from 0."""
+
+    def moved(problem: Problem) -> Problem:
+        if problem.row is None:
+            return problem
+        row = int(place_in_table(problem.row - 1)) + 1
+        return replace(problem, row=row, message=re.sub(rf"(?<=\b[Rr]ow ){problem.row}\b", str(row), problem.message))
+
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(*map(moved, error.problems)) from None

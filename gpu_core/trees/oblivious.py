@@ -1,19 +1,26 @@
 """The search for an oblivious tree's splits, one for each level."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import ScoreRule
-from gpu_core.boosting.dataset import Dataset
-from gpu_core.boosting.shard import Shard
-from gpu_core.boosting.shards import Shards
+from gpu_core.backends.interface import BestSplits, ScoreRule, SelectionRule
+from gpu_core.boosting.loop import Booster
+from gpu_core.candidates.batches import Candidate, ColumnBatch
+from gpu_core.candidates.feature_weights import FeatureWeights
+from gpu_core.dataset.dataset import Dataset
+from gpu_core.dataset.score_layout import model_leaves
 from gpu_core.jit import kernel
+from gpu_core.model.trees import Tree
 from gpu_core.randomness import Purpose, stream_key
-from gpu_core.trees.candidates import Candidate
-from gpu_core.trees.feature_weights import FeatureWeights
-from gpu_core.trees.levels import Level, LevelScorer
+from gpu_core.shards.communicator import Shards
+from gpu_core.shards.ranking import PairShard
+from gpu_core.shards.shard import Shard
+from gpu_core.trees.grower import TreeUpdate
+from gpu_core.trees.level_scorer import Level, LevelScorer
+from gpu_core.trees.monotone import estimate_in_order, oblivious_order
 from gpu_core.trees.sampling import Sampling
 
 
@@ -92,3 +99,133 @@ def _first_redundancy(occupied: NDArray[np.bool_], depth: int) -> tuple[int, int
             if not divides:
                 return levels, level
     return depth, -1
+
+
+def oblivious_search(data: Dataset, shards: Shards) -> ObliviousSearch:
+    """A search is resident if one shard in this process has one batch, the same at each level and permutation."""
+    shard = shards.sums
+    if isinstance(shard, Shard) and not isinstance(shard, PairShard) and data.options.depth:
+        columns = shard.columns
+        free, constrained = columns.index.batches
+        if free and not (constrained or columns.simple or columns.permuted):
+            return OnDeviceSearch(data, shards, shard, free[0])
+    return ObliviousSearch(data, shards)
+
+
+class OnDeviceSearch(ObliviousSearch):
+    def __init__(self, data: Dataset, shards: Shards, shard: Shard, batch: ColumnBatch) -> None:
+        super().__init__(data, shards)
+        self._shard, self._batch = shard, batch
+        backend, columns = shard.backend, shard.columns.index.by_column(batch)
+        addresses = backend.upload(np.array([backend.address(column) for column in columns], np.uint64))
+        self._best_splits = BestSplits(columns, addresses, backend.upload(np.zeros((data.options.depth, 4), np.int32)))
+        self._terms = backend.empty((2, int(batch.columns.offsets[-1])), np.float64)
+        self._weights = self._by_column(data.feature_weights)
+
+    def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> list[Candidate]:
+        return self.candidates(self._shard.backend.download(self.queue_splits(tree, permutation, sampling).splits))
+
+    def queue_splits(self, tree: int, permutation: int, sampling: Sampling) -> BestSplits:
+        """`find_splits`, without waiting for the device. BestSplits after the first that has no split mean nothing."""
+        options, shard, batch, best_splits, terms = (
+            self._data.options,
+            self._shard,
+            self._batch,
+            self._best_splits,
+            self._terms,
+        )
+        backend, rule = shard.backend, self._rule(permutation, sampling)
+        noise_key = stream_key(options.random_seed, Purpose.NOISE, tree)
+        share_key = stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree)
+        selection = SelectionRule(sampling.noise, noise_key, batch.features, self._weights, options.rsm, share_key)
+        shard.keep_histograms(())
+        for level in range(options.depth):
+            if level:
+                shard.split_sample_by_best(best_splits, level - 1)
+            first_node = 0
+            for histograms in shard.level_histograms(batch, self._roots << level):
+                backend.score_splits(histograms, batch.columns, rule, first_node, terms)
+                first_node += histograms.shape[0]
+            if not backend.select_split(terms, batch.columns, rule, selection, best_splits, level):
+                break
+        return best_splits
+
+    def candidates(self, splits: NDArray[np.int32]) -> list[Candidate]:
+        """From a copy of the picks' splits."""
+        found = takewhile(lambda pick: pick[1] >= 0, splits.tolist())
+        return [self._batch.candidate(column, bin) for column, bin, _, _ in found]
+
+    def begin_temporary_trees(self, weights: FeatureWeights) -> None:
+        self._weights = self._by_column(weights)
+
+    def end_temporary_trees(self) -> None:
+        self._weights = self._by_column(self._data.feature_weights)
+
+    def _by_column(self, weights: FeatureWeights | None) -> NDArray[np.float64]:
+        return weights.of(self._batch) if weights else np.empty(0)
+
+
+class ObliviousBooster(Booster):
+    _search: ObliviousSearch
+
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        super().__init__(data, shards)
+        self._search = oblivious_search(data, shards)
+
+    def grow_tree(self) -> TreeUpdate:
+        search, shard, number = self._search, self._leaves.resident, len(self.trees)
+        searched, sampling = self._start_tree()
+        # Where trees end early, one usually follows another, and fitting their leaves ahead would be wasted.
+        expects_full_depth = not self.trees or len(self.trees[-1].splits) == self._data.options.depth
+        if isinstance(search, OnDeviceSearch) and shard and expects_full_depth:
+            best_splits = search.queue_splits(number, searched, sampling)
+            return self._add(self._fit_ahead(search, shard, best_splits, searched))
+        return self._add(self._fit(search.find_splits(number, searched, sampling), searched))
+
+    def _fit_ahead(self, search: OnDeviceSearch, shard: Shard, best_splits: BestSplits, searched: int) -> TreeUpdate:
+        """Fit the leaves as if every level had a split that is kept, so that one read brings the whole tree."""
+        options, scale = self._data.options, self._leaves.weight_scale
+        shard.mark_best_splits(best_splits)
+        values = self._leaves.queue_values(shard, 2**options.depth)
+        weights = shard.leaf_weights(searched, 2**options.depth, scale)[0]
+        splits, weights, values = shard.backend.download_together(best_splits.splits, weights, values)
+        found = search.candidates(splits)
+        if len(found) == options.depth:
+            kept, _ = without_redundancy(found, weights > 0)
+            if len(kept) == options.depth:
+                return TreeUpdate(found, kept, values * options.learning_rate, weights / scale)
+        return self._fit(found, searched)
+
+    def _fit(self, found: list[Candidate], searched: int) -> TreeUpdate:
+        data = self._data
+        last = data.permutation_count - 1
+        self._mark(found, [searched])
+        weights = self._leaves.weigh(searched, 2 ** len(found))[0]
+        kept, levels = without_redundancy(found, weights > 0)
+        candidates = [found[level] for level in kept]
+        stale = [each for each in range(data.permutation_count) if each != searched or len(candidates) < len(found)]
+        self._mark(candidates, stale)
+        if last in stale:
+            weights = self._leaves.weigh(last, 2 ** len(candidates))[0]
+
+        order = oblivious_order([candidate.split for candidate in candidates], data.features.directions)
+        values = estimate_in_order(self._leaves, len(weights), order)
+        values *= data.options.learning_rate
+        return TreeUpdate(found[:levels], kept, values, weights)
+
+    def replay(self, update: TreeUpdate) -> None:
+        self._mark([update.candidates[level] for level in update.shape], list(range(self._data.permutation_count)))
+        self._add(update)
+
+    def _add(self, update: TreeUpdate) -> TreeUpdate:
+        """A step's shape lists the choices that the tree kept. One that was dropped still counts as used."""
+        self._search.note_used(update.candidates)
+        self._shards.broadcast(Shard.add_leaves, update.values)
+        splits = tuple(update.candidates[level].split for level in update.shape)
+        leaves = model_leaves(update.values, self._data.options.average_permutations)
+        self.trees.append(Tree(splits, leaves, update.weights))
+        return update
+
+    def _mark(self, candidates: list[Candidate], permutations: list[int]) -> None:
+        if permutations:
+            self._shards.broadcast(Shard.mark_leaves, candidates, permutations)

@@ -6,17 +6,17 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.arrays import Floats, Longs
 from gpu_core.backends.cpu.pair_buckets import factorise, substitute
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.backends.groups import PairRule
-from gpu_core.boosting.dataset import Dataset
-from gpu_core.boosting.pair_shard import PairShard
-from gpu_core.boosting.shards import Shards
-from gpu_core.trees.candidates import ColumnBatch
-from gpu_core.trees.group_leaves import GroupLeaves, Solver
-from gpu_core.trees.leaves import Floats, Longs
-from gpu_core.trees.levels import Level, LevelScorer
-from gpu_core.trees.sums import PairSums, SampleSums
+from gpu_core.candidates.batches import ColumnBatch
+from gpu_core.dataset.dataset import Dataset
+from gpu_core.shards.communicator import PairSums, SampleSums, Shards
+from gpu_core.shards.ranking import PairShard
+from gpu_core.trees.leaf_estimation import GroupLeaves, Solver
+from gpu_core.trees.level_scorer import Level, LevelScorer
+from gpu_core.trees.oblivious import ObliviousBooster
 
 # Columns are bucketed this much at a time, or one by one if that is more.
 _BUCKET_BYTES = 64 << 20
@@ -75,3 +75,9 @@ class PairwiseLeaves(GroupLeaves):
         scale = 1 / self._rule.unit
         links = self._shards.reduce(PairShard.weigh_links, permutation, leaves, scale)
         return np.asarray((links + links.T)[np.tri(leaves, dtype=np.bool_)], np.float64)
+
+
+class PairwiseBooster(ObliviousBooster):
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        super().__init__(data, shards)
+        self._leaves = PairwiseLeaves(data, shards)

@@ -8,7 +8,7 @@ import pytest
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.interface import ColumnGroups, ScoreRule
-from gpu_core.trees.candidates import cell_offsets
+from gpu_core.candidates.batches import cell_offsets
 from tests.cuda.test_models import assert_same_model, make_plan
 
 

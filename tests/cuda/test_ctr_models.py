@@ -9,14 +9,14 @@ import pytest
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
-from gpu_core.boosting.reading import read_dataset
-from gpu_core.boosting.set_up import whole_shard
 from gpu_core.errors import NotEnoughMemory
-from gpu_core.model.structure import CtrType
-from gpu_core.options.sizes import read_size
-from gpu_core.plan import Plan
-from gpu_core.training import run_training
-from gpu_core.trees.histograms import MOST_HISTOGRAM_BYTES
+from gpu_core.machine import read_size
+from gpu_core.options.ctr_descriptions import CtrType
+from gpu_core.shards.histograms import MOST_HISTOGRAM_BYTES
+from gpu_core.shards.set_up import whole_shard
+from gpu_core.training.plan import Plan
+from gpu_core.training.reading import read_dataset
+from gpu_core.training.run import run_training
 from tests.cuda.test_models import assert_same_model, make_plan
 from tests.emulator.device import EmulatedDevice
 from tests.engine.resuming import snapshot_after

@@ -5,10 +5,11 @@ import pytest
 
 from gpu_core import InvalidInput, load_model
 from gpu_core.backends.cuda.backend import CudaBackend
-from gpu_core.boosting.factory import TRAINERS
+from gpu_core.dataset.roles import Roles
 from gpu_core.objectives.losses import LOSSES, read_loss
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
+from gpu_core.trees.factory import TRAINERS
 from tests.engine.resuming import metrics_of, snapshot_after
 from tests.engine.tables import mixed_table
 from tests.engine.test_exports import child, run_catboost, run_onnx  # noqa: F401

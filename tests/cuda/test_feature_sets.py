@@ -2,8 +2,7 @@
 
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
-from gpu_core.feature_sets.design import Design
-from gpu_core.feature_sets.experiments import evaluate_sets
+from gpu_core.training.feature_evaluation import Design, evaluate_sets
 from tests.engine.test_feature_sets import baseline_of, evaluate, plan_of
 
 

@@ -13,8 +13,9 @@ from gpu_core.backends.constants import MAGNITUDE_BUCKETS
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
-from gpu_core.plan import Plan, Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import Plan, plan_training
+from gpu_core.training.run import run_training
 from tests.cuda.traffic import count_traffic
 from tests.emulator.card import Order
 from tests.emulator.device import EmulatedDevice

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpu_core.trees import histograms
+from gpu_core.shards import histograms
 from tests.cuda.test_models import assert_same_model, make_plan
 
 

@@ -3,8 +3,9 @@
 import pytest
 
 from gpu_core.backends.cuda.backend import CudaBackend
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine.rankings import RANKING_LOSSES, queries, with_group_weights
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
-from gpu_core.training import run_training
+from gpu_core.training.run import run_training
 from tests.cuda.test_models import make_plan
 from tests.cuda.traffic import count_traffic
 from tests.engine.sharding import run_sharded

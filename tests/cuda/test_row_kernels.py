@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.device import Device
-from gpu_core.backends.interface import Backend, BinTest, RawScores, Digit, LeafScales, MeasureSum, RowLoss, Span
+from gpu_core.backends.interface import Backend, BinTest, Digit, LeafScales, MeasureSum, RawScores, RowLoss, Span
 from gpu_core.backends.loss_kinds import LossKind, leaf_terms
 from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.backends.walks import Method, StepRule

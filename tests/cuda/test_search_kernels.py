@@ -14,13 +14,13 @@ from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.driver import Limits
 from gpu_core.backends.interface import (
     Backend,
+    BestSplits,
     BinTest,
     Bootstrap,
     ColumnGroups,
-    SelectionRule,
-    BestSplits,
     Sample,
     ScoreRule,
+    SelectionRule,
 )
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.randomness import stream_key

@@ -3,15 +3,15 @@
 import pytest
 
 from gpu_core.backends.cuda.backend import CudaBackend
-from gpu_core.boosting.part import all_rows
-from gpu_core.boosting.reading import read_dataset
-from gpu_core.boosting.set_up import whole_shard
-from gpu_core.data.compressed_index import index_columns
+from gpu_core.candidates.batches import WHOLE
+from gpu_core.candidates.compressed_index import index_columns
 from gpu_core.errors import NotEnoughMemory
-from gpu_core.memory import least_device_bytes
-from gpu_core.options.sizes import write_size
-from gpu_core.share import WHOLE
-from gpu_core.training import run_training
+from gpu_core.machine import write_size
+from gpu_core.shards.memory import least_device_bytes
+from gpu_core.shards.set_up import whole_shard
+from gpu_core.shards.shard_data import all_rows
+from gpu_core.training.reading import read_dataset
+from gpu_core.training.run import run_training
 from tests.cuda.test_models import make_plan
 from tests.emulator.card import EmulatedCard
 from tests.emulator.device import EmulatedDevice

@@ -5,7 +5,8 @@ from typing import Any
 import pytest
 
 from gpu_core.backends.cuda.device import Device
-from gpu_core.plan import Roles, plan_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import plan_training
 from tests.cuda.test_models import assert_same_model
 from tests.engine.documents import document_table, options
 

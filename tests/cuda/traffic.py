@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
-from gpu_core.boosting.callbacks import Callback
 from gpu_core.boosting.history import IterationRecord
-from gpu_core.plan import Plan, Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.callbacks import Callback
+from gpu_core.training.plan import Plan, plan_training
+from gpu_core.training.run import run_training
 from tests.emulator.device import EmulatedDevice
 
 

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core import InvalidInput
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine import example_plugin
 from tests.engine.rankings import RANKING_LOSSES, pairs_of
 

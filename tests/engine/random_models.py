@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpu_core.data.labels import Labels
-from gpu_core.data.quantization import quantize_features
-from gpu_core.data.quantized import QuantizedFeatures
-from gpu_core.data.table import InputColumn, Rows, kind_of
+from gpu_core.features.quantization import quantize_features
+from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.model.ctr_tables import CtrTargets, build_ctr_tables
-from gpu_core.model.model import Model, Stage
-from gpu_core.model.structure import Ctr, CtrSplit, CtrType, FloatSplit, OneHotSplit, Split, Tensor, Tree
+from gpu_core.model.ensemble import Model, Stage
+from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree
+from gpu_core.objectives.labels import Labels
+from gpu_core.options.ctr_descriptions import CtrType
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
+from gpu_core.tables.rows import InputColumn, Rows, kind_of
 
 
 def columns_of(table: pa.Table) -> tuple[InputColumn, ...]:

@@ -2,7 +2,7 @@
 
 from gpu_core import Callback
 from gpu_core.boosting.snapshots import Snapshot
-from gpu_core.training import run_training
+from gpu_core.training.run import run_training
 
 
 class StopAfter(Callback):

@@ -5,8 +5,8 @@ from contextlib import nullcontext
 import numpy as np
 
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.sharding.server import ShardServer
-from gpu_core.training import run_training
+from gpu_core.cluster.server import ShardServer
+from gpu_core.training.run import run_training
 
 
 class InProcess:

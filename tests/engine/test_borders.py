@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 
-from gpu_core.data.borders import choose_borders
+from gpu_core.features.borders import choose_borders
 
 KINDS = ["GreedyLogSum", "Median", "Uniform", "MinEntropy", "MaxLogSum"]
 

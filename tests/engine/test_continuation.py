@@ -3,8 +3,9 @@ import pyarrow as pa
 import pytest
 
 from gpu_core import InvalidInput, load_model, train
-from gpu_core.plan import Roles, plan_refit, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import plan_refit, plan_training
+from gpu_core.training.run import run_training
 from tests.engine.tables import mixed_table
 
 STEADY = {"bootstrap_type": "No", "random_strength": 0, "learning_rate": 0.2}

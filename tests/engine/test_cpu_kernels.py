@@ -11,7 +11,7 @@ from gpu_core.backends.interface import BinTest, Bootstrap, ColumnGroups, RawSco
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.objectives.losses import read_loss
 from gpu_core.randomness import random_normal, stream_key
-from gpu_core.trees.magnitudes import mvs_threshold
+from gpu_core.trees.sampling import mvs_threshold
 
 ROWS = 9000
 

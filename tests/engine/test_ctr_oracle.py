@@ -14,10 +14,12 @@ from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import gpu_count, open_device
 from gpu_core.backends.interface import CtrInputs
-from gpu_core.boosting.reading import read_dataset
-from gpu_core.boosting.set_up import whole_shard
-from gpu_core.model.structure import CtrSplit, CtrType, FloatSplit, OneHotSplit
-from gpu_core.plan import Roles, plan_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.model.trees import CtrSplit, FloatSplit, OneHotSplit
+from gpu_core.options.ctr_descriptions import CtrType
+from gpu_core.shards.set_up import whole_shard
+from gpu_core.training.plan import plan_training
+from gpu_core.training.reading import read_dataset
 from tests.emulator.device import EmulatedDevice
 from tests.engine.tables import mixed_table
 

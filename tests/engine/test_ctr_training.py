@@ -9,7 +9,8 @@ import pytest
 
 from gpu_core import Callback, InvalidInput, load_model, train
 from gpu_core.errors import NotEnoughMemory
-from gpu_core.model.structure import CtrSplit, CtrType
+from gpu_core.model.trees import CtrSplit
+from gpu_core.options.ctr_descriptions import CtrType
 from tests.engine.tables import mixed_table
 
 

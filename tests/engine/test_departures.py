@@ -8,10 +8,11 @@ import pytest
 
 from gpu_core import train
 from gpu_core.boosting.snapshots import Snapshot
+from gpu_core.dataset.roles import Roles
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.resolution import DataFacts, resolve_options
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine.tables import mixed_table
 
 CATBOOSTS = {"one_hot_max_size": 2, "model_size_reg": 0.5, "subsample": 0.8, "l2_leaf_reg": 3}

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 import pytest
 
 from gpu_core import load_model, train
-from gpu_core.data.table import Rows
 from gpu_core.model.drift import DriftCheck
+from gpu_core.tables.rows import Rows
 from tests.engine.tables import mixed_table
 
 

@@ -4,10 +4,11 @@ import pytest
 from sklearn import metrics
 
 from gpu_core import InvalidInput, train
-from gpu_core.explain import batches
-from gpu_core.explain.evaluation import Evaluation, evaluate, labelled, metric_value
+from gpu_core.explain import labelled as batches
+from gpu_core.explain.evaluation import Evaluation, evaluate
 from gpu_core.explain.importance import loss_change
-from gpu_core.explain.measures import fitting_metrics
+from gpu_core.explain.labelled import labelled
+from gpu_core.explain.metrics import fitting_metrics, metric_value
 from tests.engine.tables import mixed_table
 
 NEW = mixed_table("Logloss", 3000, seed=1, weighted=True)

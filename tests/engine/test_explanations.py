@@ -10,9 +10,9 @@ import pytest
 
 from gpu_core import train
 from gpu_core.explain import shap
-from gpu_core.explain.evaluation import metric_value
 from gpu_core.explain.importance import loss_change
-from gpu_core.model.structure import CtrSplit, FloatSplit, OneHotSplit, Tree
+from gpu_core.explain.metrics import metric_value
+from gpu_core.model.trees import CtrSplit, FloatSplit, OneHotSplit, Tree
 from tests.engine.random_models import RandomStage, random_table
 from tests.engine.tables import mixed_table
 

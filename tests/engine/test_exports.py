@@ -13,13 +13,14 @@ import pyarrow as pa
 import pytest
 
 from gpu_core import InvalidInput, load_model, train
-from gpu_core.data.dates import DATE_PARTS, date_part
-from gpu_core.data.features import NAN_BORDER
-from gpu_core.data.labels import Labels
-from gpu_core.exports import onnx_dates, onnx_graph
+from gpu_core.exports import onnx_graph
+from gpu_core.exports import onnx_graph as onnx_dates
 from gpu_core.exports.formats import EXPORTS
-from gpu_core.model.structure import Ctr, CtrSplit, CtrType, FloatSplit, OneHotSplit, Tensor, Tree
-from gpu_core.model.usage import used_splits
+from gpu_core.features.dates import DATE_PARTS, date_part
+from gpu_core.features.space import NAN_BORDER
+from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Tensor, Tree, used_splits
+from gpu_core.objectives.labels import Labels
+from gpu_core.options.ctr_descriptions import CtrType
 from tests.engine import catboost_child
 from tests.engine.export_inputs import make_columns
 from tests.engine.random_models import RandomStage, random_table

@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gpu_core.boosting.reading import read_dataset
-from gpu_core.data.table import InputColumn, Rows
-from gpu_core.data.terms import FIRST_BIGRAM, Terms
-from gpu_core.data.vectors import Vectors
-from gpu_core.estimators.catalog import ESTIMATORS
-from gpu_core.estimators.interface import EstimatorTarget, read_cells
-from gpu_core.plan import Roles, plan_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.features.estimation import ESTIMATORS
+from gpu_core.features.estimator import EstimatorTarget, read_cells
+from gpu_core.features.terms import FIRST_BIGRAM, Terms
+from gpu_core.features.vectors import Vectors
+from gpu_core.tables.rows import InputColumn, Rows
+from gpu_core.training.plan import plan_training
+from gpu_core.training.reading import read_dataset
 from tests.engine.documents import document_table, options
 
 TABLE = document_table(300, "MultiClass")

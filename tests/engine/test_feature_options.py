@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from gpu_core import InvalidInput, train
-from gpu_core.boosting.reading import read_dataset
+from gpu_core.dataset.roles import Roles
 from gpu_core.exports.formats import EXPORTS
-from gpu_core.model.structure import CtrSplit, FloatSplit
-from gpu_core.plan import Roles, plan_training
+from gpu_core.model.trees import CtrSplit, FloatSplit
+from gpu_core.training.plan import plan_training
+from gpu_core.training.reading import read_dataset
 from tests.engine.tables import mixed_table
 from tests.engine.test_catboost_oracle import catboost, largest_difference
 

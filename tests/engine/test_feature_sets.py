@@ -8,13 +8,12 @@ import pytest
 
 from gpu_core import InvalidInput, train
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.boosting.reading import read_dataset
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
-from gpu_core.feature_sets.design import Design
-from gpu_core.feature_sets.experiments import evaluate_sets
-from gpu_core.feature_sets.judging import _PairedTest
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.feature_evaluation import Design, _PairedTest, evaluate_sets
+from gpu_core.training.plan import plan_training
+from gpu_core.training.reading import read_dataset
+from gpu_core.training.run import run_training
 from tests.engine.rankings import queries
 from tests.engine.sharding import InProcess
 from tests.engine.tables import mixed_table

@@ -2,9 +2,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gpu_core.data.folds import Fold
+from gpu_core.dataset.folds import Fold
+from gpu_core.dataset.roles import Roles
 from gpu_core.errors import InvalidInput
-from gpu_core.plan import Roles, plan_training
+from gpu_core.training.plan import plan_training
 
 RANDOM = np.random.default_rng(0)
 TABLE = pa.table(

@@ -9,10 +9,11 @@ import pytest
 
 from gpu_core import InvalidInput, train
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.model.depth import tree_depth
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
-from gpu_core.trees import histograms
+from gpu_core.dataset.roles import Roles
+from gpu_core.model.trees import tree_depth
+from gpu_core.shards import histograms
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine.sharding import run_sharded
 from tests.engine.tables import mixed_table
 from tests.engine.test_catboost_oracle import EXACT, largest_difference, make_data

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from gpu_core.trees import histograms
+from gpu_core.shards import histograms
 
 
 def test_batches_of_many_sizes_do_not_pile_up_buffers(monkeypatch):

@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gpu_core.data.folds import Fold
-from gpu_core.data.identities import identity_columns, row_identities
-from gpu_core.plan import Roles, SplitRules, plan_refit, plan_training
+from gpu_core.dataset.folds import Fold
+from gpu_core.dataset.holdout import SplitRules
+from gpu_core.dataset.identities import row_identities
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import identity_columns, plan_refit, plan_training
 
 
 def identities(values: Any) -> list[int]:

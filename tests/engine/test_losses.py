@@ -6,7 +6,7 @@ import pytest
 
 from gpu_core import InvalidInput, train
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.backends.interface import RawScores, LeafScales, Span
+from gpu_core.backends.interface import LeafScales, RawScores, Span
 from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.objectives.losses import read_loss
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from app.machine import memory_bytes
 from gpu_core import machine, train
 from gpu_core.backends.selection import open_backend
-from gpu_core.data import quantization
+from gpu_core.features import quantization
 from tests.engine.tables import mixed_table
 
 

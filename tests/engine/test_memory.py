@@ -5,9 +5,10 @@ import pyarrow as pa
 import pytest
 
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.memory import least_host_bytes
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.memory import least_host_bytes
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 
 
 @pytest.mark.parametrize(

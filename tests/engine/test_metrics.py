@@ -3,9 +3,9 @@ import pytest
 from catboost.utils import eval_metric
 from sklearn import metrics as sklearn
 
+from gpu_core.objectives.metric import Scored
 from gpu_core.objectives.metrics import METRIC_NAMES, read_metric
-from gpu_core.objectives.rank_orders import rank_targets
-from gpu_core.objectives.scored import Scored
+from gpu_core.objectives.ranking_metrics import rank_targets
 
 ROWS = 400
 RANDOM = np.random.default_rng(0)

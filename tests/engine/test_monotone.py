@@ -6,11 +6,11 @@ import pytest
 from sklearn.isotonic import IsotonicRegression
 
 from gpu_core import InvalidInput, train
-from gpu_core.boosting.callbacks import Callback
-from gpu_core.model.structure import CtrSplit
-from gpu_core.plan import Roles, plan_training
-from gpu_core.trees.isotonic import pool_violators
-from gpu_core.trees.monotone import _order_of_levels
+from gpu_core.dataset.roles import Roles
+from gpu_core.model.trees import CtrSplit
+from gpu_core.training.callbacks import Callback
+from gpu_core.training.plan import plan_training
+from gpu_core.trees.monotone import _order_of_levels, pool_violators
 from tests.engine.tables import mixed_table
 
 # The target is a wave in `a`, and its slope in `b` turns with `flag`, so the data fight both constraints.

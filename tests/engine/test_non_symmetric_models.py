@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gpu_core import InvalidInput, load_model
-from gpu_core.model.structure import FloatSplit, Tree
+from gpu_core.model.trees import FloatSplit, Tree
 from tests.engine.random_models import RandomStage
 from tests.engine.test_explanations import assert_adds_up, columns_read
 from tests.engine.test_exports import LEARN, NEW, check, child  # noqa: F401

@@ -9,11 +9,12 @@ import pytest
 
 from gpu_core import train
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.boosting.callbacks import Callback
+from gpu_core.dataset.roles import Roles
 from gpu_core.errors import DeviceUnavailable, NotEnoughMemory
 from gpu_core.options.schema import Options
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.training.callbacks import Callback
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine.documents import document_table
 from tests.engine.tables import mixed_table
 

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import pytest
 
-from gpu_core.data.labels import Labels
 from gpu_core.errors import InvalidInput
-from gpu_core.options.parsing import parse_options
+from gpu_core.objectives.labels import Labels
+from gpu_core.options.parsing import FIXED_OPTIONS, LOGGING_OPTIONS, REFUSED_BECAUSE, UNBUILT_OPTIONS, parse_options
 from gpu_core.options.reference import options_table, support_table
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import SYNONYMS, Options
-from gpu_core.options.unsupported import FIXED_OPTIONS, LOGGING_OPTIONS, REFUSED_BECAUSE, UNBUILT_OPTIONS
 
 REGRESSION = DataFacts("RMSE", 10_000, has_eval=True, eval_target_varies=True)
 BINARY = replace(REGRESSION, loss="Logloss", labels=Labels(("stay", "churn")))

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 from gpu_core import InvalidInput, load_model, train
-from gpu_core.explain.constant import best_constant
 from gpu_core.explain.evaluation import evaluate
 from gpu_core.explain.importance import loss_change
+from gpu_core.explain.metrics import best_constant
 
 ROWS = 400
 QUICK = {"iterations": 25, "depth": 3, "learning_rate": 0.3}

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gpu_core.data.labels import Labels
-from gpu_core.data.table import InputColumn
-from gpu_core.data.targets import read_targets
+from gpu_core.dataset.roles import Roles
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.plan import Plan, Roles, plan_training
+from gpu_core.objectives.labels import Labels
+from gpu_core.tables.rows import InputColumn
+from gpu_core.training.plan import Plan, plan_training
+from gpu_core.training.reading import read_targets
 
 Y = Roles("y")
 INF = float("inf")

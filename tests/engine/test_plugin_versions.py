@@ -13,10 +13,11 @@ import pytest
 from app.storage import Storage
 from gpu_core import InvalidInput, PluginError, train
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.objectives.plugin_code import code_digest
-from gpu_core.plan import Roles, plan_training
-from gpu_core.sharding.host import ShardHost
-from gpu_core.training import run_training
+from gpu_core.cluster.server import ShardHost
+from gpu_core.dataset.roles import Roles
+from gpu_core.objectives.plugins import code_digest
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine.resuming import StopAfter
 from tests.engine.sharding import run_sharded
 from tests.engine.tables import mixed_table

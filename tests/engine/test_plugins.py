@@ -6,10 +6,11 @@ from sklearn.base import clone
 
 from boostyard.estimators import BoostyardClassifier, BoostyardRegressor
 from gpu_core import Callback, CustomMetric, CustomObjective, InvalidInput, PluginError, load_model, train
+from gpu_core.dataset.roles import Roles
 from gpu_core.explain.evaluation import evaluate
 from gpu_core.explain.importance import loss_change
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine.example_plugin import FOLDER, Focal, Profit
 from tests.engine.sharding import run_sharded
 from tests.engine.tables import mixed_table

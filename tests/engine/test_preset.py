@@ -8,8 +8,9 @@ import pytest
 
 from gpu_core import Callback, InvalidInput, load_model, train
 from gpu_core.boosting.snapshots import SnapshotError
-from gpu_core.plan import Roles, plan_refit, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import plan_refit, plan_training
+from gpu_core.training.run import run_training
 from tests.engine.rankings import pairs_of, queries
 from tests.engine.resuming import StopAfter, metrics_of, snapshot_after
 from tests.engine.sharding import run_sharded

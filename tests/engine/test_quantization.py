@@ -5,13 +5,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gpu_core.data.dates import DATE_PARTS, date_part
-from gpu_core.data.features import NAN_BORDER
-from gpu_core.data.quantization import BORDER_SAMPLE_SIZE, quantize_features
-from gpu_core.data.raw_values import read_seconds
-from gpu_core.data.table import InputColumn, Rows
 from gpu_core.errors import InvalidInput
+from gpu_core.features.dates import DATE_PARTS, date_part
+from gpu_core.features.quantization import BORDER_SAMPLE_SIZE, quantize_features
+from gpu_core.features.raw_values import read_seconds
+from gpu_core.features.space import NAN_BORDER
 from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.tables.rows import InputColumn, Rows
 from tests.engine.random_models import quantize, random_table
 
 CATEGORY = (InputColumn("x", "categorical"),)

@@ -8,16 +8,17 @@ import pytest
 
 from gpu_core import InvalidInput, load_model, train
 from gpu_core.backends.selection import open_backend
-from gpu_core.boosting.reading import read_dataset
-from gpu_core.boosting.set_up import whole_shard
 from gpu_core.boosting.snapshots import SnapshotError
-from gpu_core.data.groups import Groups
-from gpu_core.data.partners import find_partners
-from gpu_core.explain.constant import best_constant
-from gpu_core.explain.evaluation import evaluate, labelled, metric_value
+from gpu_core.dataset.roles import Roles
+from gpu_core.explain.evaluation import evaluate
 from gpu_core.explain.importance import loss_change
-from gpu_core.plan import Roles, plan_refit, plan_training
-from gpu_core.training import run_training
+from gpu_core.explain.labelled import labelled
+from gpu_core.explain.metrics import best_constant, metric_value
+from gpu_core.objectives.groups import Groups, find_partners
+from gpu_core.shards.set_up import whole_shard
+from gpu_core.training.plan import plan_refit, plan_training
+from gpu_core.training.reading import read_dataset
+from gpu_core.training.run import run_training
 from tests.engine.rankings import RANKING_LOSSES, pairs_of, queries, with_group_weights, with_row_weights
 from tests.engine.resuming import metrics_of, snapshot_after
 from tests.engine.sharding import run_sharded

@@ -7,11 +7,12 @@ import pytest
 from gpu_core import train
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.interface import LeafScales
-from gpu_core.boosting.reading import read_dataset
-from gpu_core.boosting.set_up import whole_shard
+from gpu_core.dataset.roles import Roles
+from gpu_core.objectives.metric import Scored
 from gpu_core.objectives.metrics import read_metric
-from gpu_core.objectives.scored import Scored
-from gpu_core.plan import Roles, plan_training
+from gpu_core.shards.set_up import whole_shard
+from gpu_core.training.plan import plan_training
+from gpu_core.training.reading import read_dataset
 from tests.engine.rankings import pairs_of, queries, with_group_weights
 
 catboost = pytest.importorskip("catboost")

@@ -13,14 +13,15 @@ import pytest
 from gpu_core import Callback, CustomObjective, InvalidInput
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.boosting.history import History
-from gpu_core.boosting.shard import Shard
-from gpu_core.data.table import LazyTable
+from gpu_core.cluster.server import ShardServer
+from gpu_core.dataset.roles import Roles
 from gpu_core.errors import NotEnoughMemory
-from gpu_core.model import blocks
-from gpu_core.plan import Roles, plan_training
-from gpu_core.sharding.server import ShardServer
-from gpu_core.training import run_training
-from gpu_core.trees import histograms
+from gpu_core.model import ensemble as blocks
+from gpu_core.shards import histograms
+from gpu_core.shards.shard import Shard
+from gpu_core.tables.rows import LazyTable
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine.rankings import RANKING_LOSSES, pairs_of, queries
 from tests.engine.resuming import snapshot_after
 from tests.engine.sharding import InProcess, assert_same, run_sharded

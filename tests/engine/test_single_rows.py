@@ -9,13 +9,14 @@ import pytest
 
 from gpu_core import load_model, train
 from gpu_core.boosting.snapshots import Snapshot
-from gpu_core.data.table import Rows
-from gpu_core.data.terms import Terms
-from gpu_core.estimators.interface import estimators_of
-from gpu_core.estimators.projection import project
+from gpu_core.dataset.roles import Roles
+from gpu_core.features.estimator import estimators_of
+from gpu_core.features.terms import Terms
+from gpu_core.features.vectors import project
 from gpu_core.model.drift import DriftCheck
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.tables.rows import Rows
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine.resuming import StopAfter
 from tests.engine.sharding import assert_same
 

@@ -6,8 +6,9 @@ import pytest
 
 from gpu_core import Callback, InvalidInput, train
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine.resuming import StopAfter, metrics_of, snapshot_after
 from tests.engine.sharding import run_sharded
 from tests.engine.tables import mixed_table

@@ -10,14 +10,15 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gpu_core import InvalidInput, load_model, train
-from gpu_core.data.identities import row_identities
-from gpu_core.data.table import Rows
-from gpu_core.estimators.interface import EstimatedFeature
-from gpu_core.model import records
+from gpu_core.dataset.identities import row_identities
+from gpu_core.dataset.roles import Roles
+from gpu_core.features.estimator import EstimatedFeature
+from gpu_core.model import file as records
 from gpu_core.model.drift import DriftCheck
-from gpu_core.model.structure import FloatSplit
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
+from gpu_core.model.trees import FloatSplit
+from gpu_core.tables.rows import Rows
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
 from tests.engine.documents import document_table, options
 from tests.engine.resuming import StopAfter, snapshot_after
 from tests.engine.sharding import assert_same, run_sharded

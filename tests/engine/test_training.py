@@ -6,10 +6,11 @@ import pytest
 
 from gpu_core import Callback, DeviceUnavailable, InvalidInput, load_model, train
 from gpu_core.backends.selection import open_backend
-from gpu_core.boosting.factory import find_trainer
-from gpu_core.plan import Roles, plan_training
-from gpu_core.training import run_training
-from gpu_core.trees import histograms
+from gpu_core.dataset.roles import Roles
+from gpu_core.shards import histograms
+from gpu_core.training.plan import plan_training
+from gpu_core.training.run import run_training
+from gpu_core.trees.factory import find_trainer
 from tests.engine.tables import mixed_table
 
 LOSSES = ["RMSE", "Logloss", "CrossEntropy", "MultiClass"]

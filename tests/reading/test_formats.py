@@ -13,8 +13,8 @@ import pytest
 from app.limits import Limits
 from gpu_core.errors import InvalidInput, TooLarge
 from gpu_core.tables.formats import delimited
-from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.reading import open_table
 from tests.reading.files import FORMATS, TYPED, saved, workbook, write_feather, zipped, zstd
 
 PLAIN = {"a": ["1", "3"], "b": ["x", "y"]}

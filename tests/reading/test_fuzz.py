@@ -10,8 +10,8 @@ from app.datasets.ingest import write_typed
 from app.limits import Limits
 from gpu_core.errors import InvalidInput, TooLarge
 from gpu_core.tables.inference import Settled
-from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.reading import open_table
 from tests.reading.files import FORMATS, unzipped, zipped
 
 LIMITS = Limits(max_decompressed_bytes=10_000_000, max_columns=200)

@@ -11,9 +11,9 @@ import pytest
 
 from app.limits import Limits
 from gpu_core.errors import InvalidInput, TooLarge
-from gpu_core.tables.json_size import CONTAINER_VALUES, JsonSize
-from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.reading import open_table
+from gpu_core.tables.sizes import CONTAINER_VALUES, JsonSize
 from tests.reading.files import saved, sheet_of, write_feather, write_stream
 
 LONG = "x" * 1000

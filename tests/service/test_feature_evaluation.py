@@ -5,8 +5,9 @@ import pyarrow as pa
 import pytest
 
 from app.jobs.stored import attempt_folder
-from gpu_core.feature_sets.design import Design
-from gpu_core.plan import Roles, plan_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.feature_evaluation import Design
+from gpu_core.training.plan import plan_training
 from tests.engine.test_feature_sets import evaluate
 from tests.service.deployment import expect
 from tests.service.test_studies import PARAMS, houses, service

@@ -9,8 +9,8 @@ from scipy import stats
 from app.schedules.gate import Comparison, Decision, decide
 from app.schedules.intervals import Floats, Gain, Scorer, gain, measure
 from app.schedules.request import Promotion
+from gpu_core.objectives.metric import Scored
 from gpu_core.objectives.metrics import read_metric
-from gpu_core.objectives.scored import Scored
 
 RANDOM = np.random.default_rng(1)
 TRUTH, NOISE = RANDOM.normal(size=(2, 400))

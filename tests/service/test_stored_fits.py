@@ -7,7 +7,8 @@ import numpy as np
 
 from app.storage import Storage
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.plan import Roles, plan_training
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import plan_training
 from tests.engine.documents import document_table, options
 from tests.engine.resuming import StopAfter
 from workers.messages import Attempt, Notice

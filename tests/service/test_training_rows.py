@@ -8,8 +8,9 @@ import pytest
 
 from app.models.training_rows import UnknownTrainingRows, store_training_rows, trained_on
 from app.storage import Storage
-from gpu_core.data.identities import row_identities
-from gpu_core.plan import Roles, plan_training
+from gpu_core.dataset.identities import row_identities
+from gpu_core.dataset.roles import Roles
+from gpu_core.training.plan import plan_training
 
 MODEL = "mdl_1"
 

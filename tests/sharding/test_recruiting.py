@@ -10,8 +10,7 @@ from queue import SimpleQueue
 import psutil
 import pytest
 
-from gpu_core.sharding.cluster import Call
-from gpu_core.sharding.packing import unpack
+from gpu_core.cluster.connection import Call, unpack
 from tests.engine.tables import mixed_table
 from tests.service.servers import PATIENCE_SECONDS
 from tests.sharding.jobs import ignore, stored_job

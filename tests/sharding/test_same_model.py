@@ -6,7 +6,7 @@ import pytest
 from app.jobs.planning import open_plan
 from app.jobs.request import JobCreate
 from gpu_core.backends.selection import open_backend
-from gpu_core.training import run_training
+from gpu_core.training.run import run_training
 from tests.engine.rankings import queries
 from tests.engine.tables import mixed_table
 from tests.sharding.jobs import ignore, stored_job

@@ -12,7 +12,7 @@ from app.jobs.planning import open_plan
 from app.jobs.request import JobCreate, JobInputs
 from app.main import create_app
 from app.settings import Settings
-from gpu_core.training import run_training
+from gpu_core.training.run import run_training
 from tests.service.deployment import expect, new_name
 
 

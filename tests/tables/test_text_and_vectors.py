@@ -3,8 +3,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gpu_core.tables.opening import open_table
 from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.reading import open_table
 from tests.service.deployment import expect, new_name
 from tests.tables.reviews import as_csv, as_json_lines, as_parquet, reviews
 

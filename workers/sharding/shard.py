@@ -22,10 +22,10 @@ from app.jobs.request import JobCreate, JobInputs, option_problems
 from app.storage import Storage
 from gpu_core.backends.cuda.device import gpu_count
 from gpu_core.backends.selection import open_backend
+from gpu_core.cluster.connection import Packed
+from gpu_core.cluster.server import ShardServer
 from gpu_core.errors import DeviceUnavailable
-from gpu_core.sharding.packing import Packed
-from gpu_core.sharding.server import ShardServer
-from gpu_core.warm_up import warm_up
+from gpu_core.training.warm_up import warm_up
 from workers.failures import reason_of
 from workers.hiding import hidden_packages
 from workers.messages import Placement

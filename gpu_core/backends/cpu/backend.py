@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gpu_core.arrays import Floats, Ints, Longs
 from gpu_core.backends.constants import MAGNITUDE_BUCKETS
-from gpu_core.backends.cpu.arrays import Floats, Ints, Longs
 from gpu_core.backends.cpu.ctrs import bin_ctr_values, build_ctrs, compute_ctr_values
 from gpu_core.backends.cpu.derivatives import compute_derivatives
 from gpu_core.backends.cpu.group_terms import compute_group_terms
@@ -30,23 +30,23 @@ from gpu_core.backends.cpu.threads import start_threads
 from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
 from gpu_core.backends.interface import (
     Array,
+    BestSplits,
     BinTest,
     Bootstrap,
     ColumnGroups,
-    SelectionRule,
     CtrGrid,
     CtrInputs,
-    RawScores,
     Digit,
     LeafScales,
     MeasureSum,
-    BestSplits,
+    RawScores,
     RowLoss,
     ScoreRule,
+    SelectionRule,
     Span,
 )
 from gpu_core.backends.loss_kinds import leaf_terms
-from gpu_core.backends.walks import StepRule, LeafState
+from gpu_core.backends.walks import LeafState, StepRule
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024

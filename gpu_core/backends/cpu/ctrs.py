@@ -3,8 +3,9 @@
 import numpy as np
 from numba import prange
 
+from gpu_core.arrays import Bytes, Ints, Longs, Singles, Words
 from gpu_core.backends.constants import PACK_WIDTH, CtrKind
-from gpu_core.backends.cpu.arrays import TILE, Bytes, Ints, Longs, Singles, Words, u64
+from gpu_core.backends.cpu.arrays import TILE, u64
 from gpu_core.backends.cpu.keys import extend_keys
 from gpu_core.jit import kernel, parallel_kernel, row_function
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numba import prange
 
+from gpu_core.arrays import Floats, Longs
 from gpu_core.backends.constants import MAGNITUDE_BUCKETS, MAGNITUDE_SHIFT
-from gpu_core.backends.cpu.arrays import TILE, Floats, Longs, share, u64
+from gpu_core.backends.cpu.arrays import TILE, share, u64
 from gpu_core.backends.cpu.losses import evaluate_tile, load_tile
 from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.exact import bits_of

@@ -4,7 +4,8 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
-from gpu_core.backends.cpu.arrays import Bytes, Ints, Longs, Words, share, u64
+from gpu_core.arrays import Bytes, Ints, Longs, Words
+from gpu_core.backends.cpu.arrays import share, u64
 from gpu_core.backends.cpu.intrinsics import add_pair, prefetch
 from gpu_core.backends.cpu.joint_cells import FEWEST_ROWS, add_joints, flush_joints, new_joints
 from gpu_core.backends.cpu.sample import ROW_MASK

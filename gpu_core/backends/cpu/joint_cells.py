@@ -7,7 +7,8 @@ are then the sums of 16 joint ones, which pays only over many rows.
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.cpu.arrays import Ints, Longs, Words, u64
+from gpu_core.arrays import Ints, Longs, Words
+from gpu_core.backends.cpu.arrays import u64
 from gpu_core.backends.cpu.intrinsics import add_pair, prefetch
 from gpu_core.backends.cpu.sample import ROW_MASK
 from gpu_core.jit import kernel, row_function

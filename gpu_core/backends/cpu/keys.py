@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.cpu.arrays import Bytes, Longs, Words, u64
+from gpu_core.arrays import Bytes, Longs, Words
+from gpu_core.backends.cpu.arrays import u64
 from gpu_core.jit import kernel, row_function
 
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gpu_core.backends.cpu.arrays import Flags, Floats, Longs
-from gpu_core.backends.walks import Method, StepRule, LeafState
+from gpu_core.arrays import Flags, Floats, Longs
+from gpu_core.backends.walks import LeafState, Method, StepRule
 from gpu_core.jit import kernel
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 from numba import prange
 
-from gpu_core.backends.cpu.arrays import TILE, Flags, Floats, Leaves, Longs, Words, share, u64
+from gpu_core.arrays import Flags, Floats, Leaves, Longs, Words
+from gpu_core.backends.cpu.arrays import TILE, share, u64
 from gpu_core.backends.cpu.losses import evaluate_tile
 from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.exact import to_fixed

@@ -6,7 +6,8 @@ In the kernels that take `spans`, every thread takes an equal run of each span.
 import numpy as np
 from numba import prange
 
-from gpu_core.backends.cpu.arrays import Bytes, Floats, Leaves, Longs, Words, share, u64
+from gpu_core.arrays import Bytes, Floats, Leaves, Longs, Words
+from gpu_core.backends.cpu.arrays import share, u64
 from gpu_core.exact import to_fixed
 from gpu_core.jit import kernel, parallel_kernel, row_function
 

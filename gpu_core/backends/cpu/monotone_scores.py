@@ -1,6 +1,7 @@
 """Split scores of columns that have a monotone constraint."""
 
-from gpu_core.backends.cpu.arrays import Floats, Ints, Longs, u64
+from gpu_core.arrays import Floats, Ints, Longs
+from gpu_core.backends.cpu.arrays import u64
 from gpu_core.jit import kernel, row_function
 
 

@@ -4,7 +4,8 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
-from gpu_core.backends.cpu.arrays import Flags, Floats, Ints, Longs, share, u64
+from gpu_core.arrays import Flags, Floats, Ints, Longs
+from gpu_core.backends.cpu.arrays import share, u64
 from gpu_core.jit import kernel, parallel_kernel, row_function
 from gpu_core.randomness import random_bits, random_normal
 

@@ -10,7 +10,8 @@ from numba import prange, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from gpu_core.backends.cpu.arrays import TILE, Leaves, Longs, share, u64
+from gpu_core.arrays import Leaves, Longs
+from gpu_core.backends.cpu.arrays import TILE, share, u64
 from gpu_core.backends.cpu.sample import ROW_MASK
 from gpu_core.jit import kernel, parallel_kernel, row_function
 

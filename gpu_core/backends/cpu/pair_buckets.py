@@ -11,7 +11,8 @@ import math
 import numpy as np
 from numba import prange
 
-from gpu_core.backends.cpu.arrays import Bytes, Floats, Ints, Leaves, Longs, share, u64
+from gpu_core.arrays import Bytes, Floats, Ints, Leaves, Longs
+from gpu_core.backends.cpu.arrays import share, u64
 from gpu_core.backends.cpu.group_terms import is_drawn
 from gpu_core.exact import to_fixed
 from gpu_core.jit import kernel, parallel_kernel, row_function

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.cpu.arrays import Flags, Floats, Ints, Longs
+from gpu_core.arrays import Flags, Floats, Ints, Longs
 from gpu_core.backends.cpu.scores import choose_splits
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.jit import kernel

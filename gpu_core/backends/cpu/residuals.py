@@ -3,7 +3,8 @@
 import numpy as np
 from numba import prange
 
-from gpu_core.backends.cpu.arrays import TILE, Floats, Leaves, Longs, Words, share, u64
+from gpu_core.arrays import Floats, Leaves, Longs, Words
+from gpu_core.backends.cpu.arrays import TILE, share, u64
 from gpu_core.exact import to_fixed
 from gpu_core.jit import kernel, parallel_kernel
 

@@ -12,8 +12,9 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
+from gpu_core.arrays import Bytes, Floats, Longs, Words
 from gpu_core.backends.constants import MVS_LEAST_PROBABILITY, POISSON_LARGEST_COUNT, BootstrapKind
-from gpu_core.backends.cpu.arrays import TILE, Bytes, Floats, Longs, Words, share, u64
+from gpu_core.backends.cpu.arrays import TILE, share, u64
 from gpu_core.exact import exact_exp, exact_log, to_fixed
 from gpu_core.jit import kernel, parallel_kernel
 from gpu_core.randomness import random_uniform

@@ -1,6 +1,6 @@
 """Shrinking the model so far."""
 
-from gpu_core.backends.cpu.arrays import Floats
+from gpu_core.arrays import Floats
 from gpu_core.jit import kernel
 
 

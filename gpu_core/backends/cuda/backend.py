@@ -37,22 +37,22 @@ from gpu_core.backends.cuda.shrinking import shrink_scores
 from gpu_core.backends.cuda.workspace import Workspace
 from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
 from gpu_core.backends.interface import (
+    BestSplits,
     BinTest,
     Bootstrap,
     ColumnGroups,
-    SelectionRule,
     CtrGrid,
     CtrInputs,
-    RawScores,
     Digit,
     LeafScales,
     MeasureSum,
-    BestSplits,
+    RawScores,
     RowLoss,
     ScoreRule,
+    SelectionRule,
     Span,
 )
-from gpu_core.backends.walks import StepRule, LeafState
+from gpu_core.backends.walks import LeafState, StepRule
 from gpu_core.errors import DeviceUnavailable
 
 

@@ -10,9 +10,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.cuda import driver
 from gpu_core.backends.cuda.array import DeviceArray
-from gpu_core.backends.cuda.full_card import DeviceOutOfMemory
 from gpu_core.backends.cuda.sources import Kernel, Parameter
-from gpu_core.options.sizes import write_size
+from gpu_core.errors import DeviceOutOfMemory
+from gpu_core.machine import write_size
 
 WARP = 32
 _LARGEST_GRID = (2**31 - 1, 65535, 65535)

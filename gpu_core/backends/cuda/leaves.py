@@ -10,7 +10,7 @@ from gpu_core.backends.cuda.bin_test import spread
 from gpu_core.backends.cuda.device import WARP, Device
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import BinTest, RawScores, Digit, LeafScales, RowLoss, Span
+from gpu_core.backends.interface import BinTest, Digit, LeafScales, RawScores, RowLoss, Span
 from gpu_core.backends.loss_kinds import LossKind, leaf_terms
 from gpu_core.backends.walks import LeafState
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import RawScores, MeasureSum, Span
+from gpu_core.backends.interface import MeasureSum, RawScores, Span
 
 _KERNELS = kernels_in(FOLDER / "measures.cu")
 _ROWS_PER_BLOCK = 1024

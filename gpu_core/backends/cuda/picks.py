@@ -7,7 +7,7 @@ from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.scores import choose_splits
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import ColumnGroups, SelectionRule, BestSplits, ScoreRule
+from gpu_core.backends.interface import BestSplits, ColumnGroups, ScoreRule, SelectionRule
 from gpu_core.randomness import random_bits
 
 _KERNELS = kernels_in(FOLDER / "picks.cu")

@@ -1,21 +1,27 @@
 """Reading one column of an open table as the type that it has, or that it is meant to have."""
 
+import re
 from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed_cells
+from gpu_core.tables.accents import composed_cells, text_of
 from gpu_core.tables.columns.kinds import STRINGS, normal_type, normalize, type_of
-from gpu_core.tables.columns.sentences import SentenceWatch
-from gpu_core.tables.columns.survey import ColumnStatistics, as_kind
+from gpu_core.tables.columns.statistics import ColumnStatistics, as_kind
 from gpu_core.tables.columns.vectors import without_empty
-from gpu_core.tables.columns.words import split_missing_words, without_words
-from gpu_core.tables.columns.yes_no import YesNoWatch
+from gpu_core.tables.columns.words import YesNoWatch, split_missing_words, without_words
 from gpu_core.tables.options import ReadOptions, SettableType
 from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable
+
+_VALUES_READ = 10_000
+_FEWEST_SENTENCES = 10
+# Four words with spaces between, which an id or an address on the web lacks, or a run in a script that has no spaces.
+_SENTENCE = re.compile(r"([^\W\d_]\S*+\s[\W\d_]*+){3}[^\W\d_]|[\u0e00-\u0e7f\u3005\u3041-\u30ff\u3400-\u9fff]{8}")
+_ASCII_SIGNS = bytes(range(33, 128))  # Text of these alone has no sentence.
+_LONGEST_LOOK = 1000  # characters
 
 
 class ColumnReader:
@@ -134,3 +140,30 @@ def lists_given_a_type(readers: Sequence[ColumnReader]) -> list[Problem]:
         for reader in readers
         if reader.wanted not in (None, "embedding") and type_of(reader.own_kind) == "embedding"
     ]
+
+
+class SentenceWatch:
+    """Whether a column's first values are sentences, however they are divided into batches."""
+
+    def __init__(self) -> None:
+        self._values = 0
+        self._sentences: set[int] = set()
+
+    @property
+    def holds(self) -> bool:
+        return len(self._sentences) >= max(_FEWEST_SENTENCES, self._values / 3)
+
+    @property
+    def reason(self) -> str:
+        values = f"{'first ' * (self._values == _VALUES_READ)}{self._values:,} values"
+        return f"Its {values} hold {len(self._sentences):,} different sentences, so a job reads their words."
+
+    def add(self, cells: pa.Array) -> None:
+        if room := _VALUES_READ - self._values:
+            values = (cells.drop_null() if cells.null_count else cells)[:room]
+            if text_of(values).translate(None, _ASCII_SIGNS):
+                texts = [text for text in values.to_pylist() if text]
+                self._values += len(texts)
+                self._sentences.update(hash(text) for text in set(texts) if _SENTENCE.search(text, 0, _LONGEST_LOOK))
+            else:
+                self._values += len(values)

@@ -27,6 +27,9 @@ _MISSING = pa.array(sorted(MISSING_WORDS))
 _TRUTHS = TRUTH_WORDS | ANSWER_WORDS | {"0": False, "1": True}
 _TRUTH_TEXTS, _TRUTH_VALUES = pa.array(list(_TRUTHS)), pa.array(list(_TRUTHS.values()))
 
+_ALLOWED = MISSING_WORDS.union(BOOLEAN_WORDS)
+_WORDS = pa.array(list(BOOLEAN_WORDS))
+
 
 def split_missing_words(texts: pa.Array) -> tuple[pa.Array, set[str]]:
     """The cells with null for each usual word for missing, and the words that were found."""
@@ -78,3 +81,27 @@ def cast_or_none(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
         return cells.cast(kind)
     except pa.ArrowInvalid:
         return None
+
+
+class YesNoWatch:
+    """Whether a column of text holds yes and no alone, as its cells go by."""
+
+    def __init__(self, *, is_settled: bool) -> None:
+        self._is_settled, self._fits = is_settled, True
+        self._words: set[str] = set()
+        self.has_missing_words = False
+
+    @property
+    def holds(self) -> bool:
+        # With no other answer beside it, `NO` may be Norway.
+        return self._fits and (self._is_settled or any(word.lower() in ("yes", "no") for word in self._words - {"NO"}))
+
+    def add(self, texts: pa.Array) -> None:
+        # The first cells rule out nearly every column.
+        self._fits = self._fits and _ALLOWED.issuperset(text.lower() for text in texts[:8].to_pylist() if text)
+        if self._fits:
+            distinct = pc.unique(texts).drop_null()
+            words = split_missing_words(distinct)[0].drop_null()
+            self._fits = not pc.is_in(pc.ascii_lower(words), _WORDS).false_count
+            self.has_missing_words |= len(words) < len(distinct)
+            self._words.update(words.to_pylist() if self._fits else ())

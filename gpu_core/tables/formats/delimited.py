@@ -4,21 +4,31 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.accents import composed, text_of
-from gpu_core.tables.formats.blocks import row_blocks
 from gpu_core.tables.formats.column_description import Description, describe
-from gpu_core.tables.formats.dialect import Dialect, find_dialect
 from gpu_core.tables.formats.grid import Grid, Piece, table_of, trimmed
-from gpu_core.tables.formats.header import are_alike
-from gpu_core.tables.formats.text import count_lines, text_start
+from gpu_core.tables.formats.header import Row, are_alike, check_header, find_header, usual_width
+from gpu_core.tables.formats.text import LONGEST_ROW, check_text, count_lines, text_start
 from gpu_core.tables.table import InputFile, OpenTable
+
+# In a tie the earlier wins: text and numbers often hold commas, and seldom tabs.
+_SEPARATORS = "\t;|,"
+_EXCEL_HINT = re.compile(r'"?sep=([\t;|,])"?\s*', re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.]*(,\d+)?")
+
+_ADVICE = "The file may be cut short. If its quotes are only text, set `quoting` to `none`."
+_QUOTE, _FEED, _RETURN = b'"\n\r'
 
 # A block grows with the number of columns, for the reason that `batch_rows` gives.
 _BLOCK_BYTES = 1 << 22
@@ -26,6 +36,204 @@ _BLOCK_BYTES_PER_COLUMN = 1 << 13
 _LARGEST_BLOCK = 1 << 26
 # ASCII text with none of these has nothing to trim. A quote may hold a line break.
 _SIGNS_OF_PADDING = ' \t\v\f\x1c\x1d\x1e\x1f"'
+
+
+csv.field_size_limit(2 * LONGEST_ROW)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    header: int  # Its line from 1, or 0.
+    names: list[str]
+    lines_above_rows: int
+    warnings: list[str]
+
+
+def find_dialect(
+    lines: Sequence[str], separator: str | None, header: int | None, expected: frozenset[str], *, has_quotes: bool
+) -> Dialect:
+    hint = _EXCEL_HINT.fullmatch(lines[0])
+    top = header - 1 if header else 1 if hint else 0
+    unquoted = lines if has_quotes else [line.replace('"', "") for line in lines]
+    separator = separator or (hint[1] if hint else _find_separator(unquoted[top:], has_header=header != 0))
+    rows, ends = _split(lines[top:], separator, has_quotes=has_quotes)
+    if header and not (rows and any(rows[0])):
+        raise InvalidInput(Problem(f"`header` is {header}, but the file has no names on that line.", "header"))
+    if not any(map(any, rows)):
+        raise InvalidInput(Problem("The file is empty: it has separators, but no values."))
+    if header == 0:
+        width = len(next(filter(any, rows)))
+        return Dialect(separator, 0, [str(position) for position in range(width)], top, [])
+    position = 0 if header else find_header(rows, expected)
+    line = top + (ends[position - 1] if position else 0) + 1
+    below = top + ends[position]
+    if has_quotes and position == len(rows) - 1 and "".join(lines[line - 1 : below]).count('"') % 2:
+        raise InvalidInput(Problem(f"Line {line} opens a quote that is never closed."))
+    names = _fitted(
+        list(rows[position]), [row for row in rows[position + 1 :] if any(row)], lines[line - 1 : below + 1]
+    )
+    return Dialect(separator, line, names, below, [] if header else check_header(rows, position, line, expected))
+
+
+def _split(lines: Sequence[str], separator: str, *, has_quotes: bool = True) -> tuple[list[Row], list[int]]:
+    """The rows, and how many lines have been read at the end of each."""
+    quoting: Any = csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", quoting=quoting)
+    rows, ends = list[Row](), []
+    for row in reader:
+        rows.append([cell.strip() for cell in row])
+        ends.append(reader.line_num)
+    return rows, ends
+
+
+def _find_separator(lines: Sequence[str], *, has_header: bool) -> str:
+    """The one that gives the steadiest number of cells."""
+    filled = [line.strip() for line in lines if line.strip()]
+    if has_header and filled and not set(filled[0]) & set(_SEPARATORS):
+        values = filled[1:]
+        if all(map(_DECIMAL_COMMA.fullmatch, values)) and any("," in value for value in values):
+            return ";"  # One column of numbers with decimal commas.
+    scores = {mark: _steadiness(lines, mark) for mark in _SEPARATORS if any(mark in line for line in lines)}
+    best = max(scores, key=scores.__getitem__, default=",")
+    return best if scores and scores[best][0] else ","
+
+
+def _steadiness(lines: Sequence[str], separator: str) -> tuple[float, int]:
+    """The share of rows that have the usual width, and then how few cells were cut through their quotes."""
+    rows = [row for row in _split(lines, separator)[0] if any(row)]
+    width = usual_width(rows)
+    if width == 1:
+        return 0, 0
+    usual = [len(row) == width for row in rows]
+    table = usual[usual.index(True) :]
+    if len(rows[0]) == 1 and (sum(table) < 0.8 * len(table) or sum(table) < min(2, len(rows) - 1)):
+        return 0, 0  # One column, in which a few cells hold this sign.
+    return sum(usual) / len(usual), -sum("".join(row).count('"') for row in rows)
+
+
+def _fitted(names: list[str], rows: Sequence[Row], first_lines: Sequence[str]) -> list[str]:
+    """The names, where the header or the rows alone end in a separator, or R has left the index without a cell."""
+    if len({len(row) for row in rows}) != 1:
+        return names
+    width = len(rows[0])
+    if width < len(names):
+        return names if any(names[width:]) else names[:width]
+    if not any(any(row[len(names) :]) for row in rows):
+        return names + [""] * (width - len(names))
+    labels = [row[0] for row in rows]
+    counts_rows = len(rows) > 1 and labels == [str(number + 1) for number in range(len(rows))]
+    are_row_names = all(line.startswith('"') for line in first_lines) and len(set(labels)) == len(labels)
+    return ["", *names] if width == len(names) + 1 and (counts_rows or are_row_names) else names
+
+
+# MERGED:
+# Cutting delimited text into blocks of whole rows, each of which Arrow can parse alone.
+#
+# Arrow's own streaming reader holds dozens of blocks ahead, accepts a quote that is never closed, and does not see a
+# quote after a padding space.
+
+
+def row_blocks(
+    path: Path, offset: int, line: int, separator: str, size: int, *, has_quotes: bool
+) -> Iterator[tuple[bytes, int]]:
+    """Blocks of about `size` bytes from `offset`, which is on `line`, and the line that each starts on.
+
+    Their quoting is standard, whatever the file's was.
+    """
+    quoting = _Quoting(separator, has_quotes)
+    with path.open("rb") as file:
+        file.seek(offset)
+        rest = b""
+        while True:
+            more = file.read(max(size, len(rest)))
+            is_last = not file.peek(1)
+            text = rest + more
+            if is_last:
+                text = text.removesuffix(b"\x1a")  # The end mark of DOS.
+            block, rest = quoting.whole_rows(text, line, is_last)
+            if block:
+                check_text(block, line)
+                yield block, line
+            if is_last:
+                return
+            line += count_lines(block)
+            if len(rest) > LONGEST_ROW:
+                message = f"The row on line {line} is over {LONGEST_ROW >> 20} MiB long, or its quote is never closed."
+                raise InvalidInput(Problem(message))
+
+
+class _Quoting:
+    def __init__(self, separator: str, has_quotes: bool) -> None:
+        self._has_quotes = has_quotes
+        bounds = re.escape(separator).encode() + rb"\r\n"
+        padding = b"" if separator == " " else b" *+"
+        start, end = rb"(?<![^%b])%b" % (bounds, padding), rb"(?=%b(?:[%b]|\Z))" % (padding, bounds)
+        forms = (
+            rb'(?P<standard>"[^"]*+(?:""[^"]*+)*+")' + end,
+            rb'"(?P<escaped>(?:[^"\\]++|\\.)*+)"' + end,  # as in "a \"b\" c"
+            rb'(?P<text>"[^"\r\n]*+(?:""[^"\r\n]*+)*+"[^%b]++)' % bounds,  # as in "big" one
+            rb'(?P<open>"[^"]*+(?:""[^"]*+)*+)(?P<late>"?)',
+        )
+        self._cell = re.compile(
+            start + (b"(?:%b)" % b"|".join(forms) if has_quotes else rb'(?P<text>"[^%b]*+)' % bounds)
+        )
+        self._may_touch_quote = np.zeros(256, bool)
+        self._may_touch_quote[[ord(separator), _QUOTE, _FEED, _RETURN]] = True
+
+    def whole_rows(self, text: bytes, line: int, is_last: bool) -> tuple[bytes, bytes]:
+        """The whole rows with standard quoting, and what follows them as it was."""
+        end = len(text) if is_last else _end_of_lines(text, len(text))
+        if text.find(b'"', 0, end) < 0:
+            return text[:end], text[end:]
+        codes = np.frombuffer(text, np.uint8, end)
+        quotes = np.flatnonzero(codes == _QUOTE)
+        if not (self._has_quotes and self._all_pair_up(codes, quotes)):
+            return self._requoted(text, end, line, is_last)
+        if len(quotes) % 2 and not is_last:
+            breaks = np.flatnonzero((codes == _FEED) | (codes == _RETURN))
+            end = int(breaks[np.searchsorted(quotes, breaks) % 2 == 0].max(initial=-1)) + 1
+        return self._requoted(text, end, line, is_last) if len(quotes) % 2 and is_last else (text[:end], text[end:])
+
+    def _all_pair_up(self, codes: NDArray[np.uint8], quotes: NDArray[np.intp]) -> bool:
+        """Whether every quote opens a cell, closes one or is doubled, as in any file that a program wrote."""
+        before, after = codes.take(quotes[::2] - 1, mode="clip"), codes.take(quotes[1::2] + 1, mode="clip")
+        return bool(self._may_touch_quote[before].all() and self._may_touch_quote[after].all())
+
+    def _requoted(self, text: bytes, end: int, line: int, is_last: bool) -> tuple[bytes, bytes]:
+        """A cell at a time. A quote that does not start its cell, as in `5" nail`, is only text."""
+        pieces, done = list[bytes](), 0
+        row_start, pieces_before_row, done_before_row = 0, 0, 0
+        for cell in self._cell.finditer(text, 0, end):
+            if (start := max(text.rfind(b"\n", done, cell.start()), text.rfind(b"\r", done, cell.start())) + 1) > 0:
+                row_start, pieces_before_row, done_before_row = start, len(pieces), done
+            if cell.lastgroup == "late":
+                if is_last or cell["late"]:  # Else two stray quotes would join the rows between them into one cell.
+                    raise _never_closed(text, cell.start("open"), line)
+                return b"".join([*pieces[:pieces_before_row], text[done_before_row:row_start]]), text[row_start:]
+            pieces += [text[done : cell.start()], _standard(cell)]
+            done = cell.end()
+        return b"".join([*pieces, text[done:end]]), text[end:]
+
+
+def _standard(cell: re.Match[bytes]) -> bytes:
+    assert cell.lastgroup
+    value = cell[cell.lastgroup]
+    if cell.lastgroup == "standard":
+        return value
+    if cell.lastgroup == "escaped":
+        value = re.sub(rb'\\(["\\])', rb"\1", value)
+    return b'"%b"' % value.replace(b'"', b'""')
+
+
+def _end_of_lines(text: bytes, end: int) -> int:
+    """A last carriage return is passed over, as it may be the first half of a line ending."""
+    return max(text.rfind(b"\n", 0, end), text.rfind(b"\r", 0, end - 1)) + 1
+
+
+def _never_closed(text: bytes, position: int, first_line: int) -> InvalidInput:
+    line = first_line + count_lines(text[:position])
+    return InvalidInput(Problem(f"Line {line} opens a quote that is never closed. {_ADVICE}", "quoting"))
 
 
 def open_delimited(file: InputFile, lines: Sequence[str]) -> OpenTable:

@@ -11,8 +11,7 @@ from gpu_core.errors import InvalidInput, Problem, TooLarge
 from gpu_core.tables.formats.cells import CellKinds
 from gpu_core.tables.formats.grid import Grid, Piece, table_of
 from gpu_core.tables.formats.text import LONGEST_ROW, lines_of
-from gpu_core.tables.json_size import JsonSize
-from gpu_core.tables.sizes import batch_rows, check_columns, check_decompressed
+from gpu_core.tables.sizes import JsonSize, batch_rows, check_columns, check_decompressed
 from gpu_core.tables.table import InputFile, OpenTable
 
 _MOST_VALUES = 1 << 22  # on one line, which is parsed whole

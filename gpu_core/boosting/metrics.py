@@ -1,0 +1,126 @@
+"""The metrics of the learn or the eval rows after each tree."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from gpu_core.arrays import Floats
+from gpu_core.backends.fixed_point import exact_sum, scale_for, term_limit
+from gpu_core.backends.interface import MeasureSum, RowLoss
+from gpu_core.dataset.dataset import Dataset
+from gpu_core.objectives.metric import Measure, Metric, Scored, Summed
+from gpu_core.objectives.metrics import read_metric
+from gpu_core.objectives.ranking import GroupLoss
+from gpu_core.shards.communicator import Shards
+from gpu_core.shards.ranking import GroupShard
+from gpu_core.shards.shard import Shard
+
+
+class MetricTracker:
+    """What adds up is added on the devices. For the rest, the scores are gathered once."""
+
+    def __init__(self, data: Dataset, shards: Shards, on_eval: bool) -> None:
+        self._rows = slice(data.learn_count, None) if on_eval else slice(data.learn_count)
+        self._data = data
+        self._shards = shards
+        self._on_eval = on_eval
+        self._weight = data.metric_weight[self._rows]
+        self._metrics = _reported_metrics(data, on_eval) if len(self._weight) else {}
+        if not self._metrics:
+            return
+        self._total_weight = exact_sum(self._weight)
+        self._limit = term_limit(len(self._weight))
+        self._summed = {name: summed for name, metric in self._metrics.items() if (summed := self._as_sums(metric))}
+        self._costs = GroupCosts(data, shards, on_eval) if isinstance(data.loss, GroupLoss) else None
+        self._sums = {each: self._plan_sum(each) for summed in self._summed.values() for each in summed.measures}
+
+    def measure(self, iteration: int) -> dict[str, float | None]:
+        scored: Scored | None = None
+        due = self._due(iteration)
+        means = self._means(due) if due else {}
+        results: dict[str, float | None] = {}
+        for name in due:
+            if self._costs and name == self._data.options.loss_function:
+                results[name] = self._costs.measure()
+                continue
+            if summed := self._summed.get(name):
+                results[name] = summed.finish([means[each] for each in summed.measures])
+                continue
+            scored = scored or replace(self._unscored, raw=self._scores())
+            results[name] = self._metrics[name].compute(scored)
+        return results
+
+    def _due(self, iteration: int) -> list[str]:
+        """Eval rows that decide something keep their loss and eval metric, so the period cannot change the model."""
+        options = self._data.options
+        if iteration % options.metric_period == 0 or iteration == options.iterations - 1:
+            return list(self._metrics)
+        decides = self._on_eval and (options.use_best_model or options.od_type is not None)
+        return [name for name in self._metrics if decides and name in (options.loss_function, options.eval_metric)]
+
+    @cached_property
+    def _unscored(self) -> Scored:
+        data = self._data
+        unscored = Scored(data.loss.output, data.targets[:, self._rows], np.empty((data.dimensions, 0)), self._weight)
+        return unscored.in_groups(data.groups and data.groups.part(self._rows))
+
+    def _scores(self) -> Floats:
+        return np.hstack(self._shards.gather(Shard.scores, self._on_eval))
+
+    def _as_sums(self, metric: Metric) -> Summed | None:
+        """The devices hold the rows' weights, and no others."""
+        return metric.summed(self._unscored) if metric.use_weights or np.ptp(self._weight) == 0 else None
+
+    def _plan_sum(self, measure: Measure) -> MeasureSum:
+        data, bound = self._data, measure.bound
+        row_loss = RowLoss(data.loss.kind, np.array([measure.parameters], np.float64))
+        if measure.loss is not None:
+            # Sums have two limbs, so these bounds can be generous.
+            bound = max(measure.loss.bounds(start).cost for start in (data.start, data.start_of(self._rows)))
+            row_loss = measure.loss.row_loss(data.dimensions)
+        return MeasureSum(measure.kind, row_loss, scale_for(float(self._weight.max()) * bound, self._limit))
+
+    def _means(self, names: list[str]) -> dict[Measure, float]:
+        """Of all that these metrics add up, in one read."""
+        summed = [self._summed[name] for name in names if name in self._summed]
+        measures = list(dict.fromkeys(each for metric in summed for each in metric.measures))
+        if not measures:
+            return {}
+        sums = [self._sums[each] for each in measures]
+        limbs = self._shards.reduce(Shard.sum_measures, sums, self._on_eval, self._limit).tolist()
+        return {
+            each: (high + low / self._limit) / planned.scale / self._total_weight
+            for each, planned, (high, low) in zip(measures, sums, limbs, strict=True)
+        }
+
+
+def _reported_metrics(data: Dataset, on_eval: bool) -> dict[str, Metric]:
+    options, has_eval = data.options, len(data.target) > data.learn_count
+    metrics = {name: read_metric(name) for name in (options.loss_function, options.eval_metric, *options.custom_metric)}
+    if not data.loss.has_value:
+        del metrics[options.loss_function]
+    return {name: metric for name, metric in metrics.items() if on_eval or _is_for_learn_rows(metric, has_eval)}
+
+
+def _is_for_learn_rows(metric: Metric, has_eval: bool) -> bool:
+    """Unless a hint says otherwise, the learn rows get a metric that sorts only if no other rows can."""
+    return metric.hints == "skip_train~false" if metric.hints else not (metric.sorts and has_eval)
+
+
+class GroupCosts:
+    def __init__(self, data: Dataset, shards: Shards, on_eval: bool) -> None:
+        assert isinstance(data.loss, GroupLoss)
+        rows = slice(data.learn_count, None) if on_eval else slice(data.learn_count)
+        weight = data.weight[rows]
+        self._loss, self._shards, self._on_eval = data.loss, shards, on_eval
+        self._total_weight = data.loss.total_weight(data.target[rows], weight, data.partners.of_rows(rows))
+        self._limit = term_limit(len(weight))
+        bound = max(data.bounds.cost, data.loss.bounds(data.start_of(rows)).cost)
+        self._scale = scale_for(float(weight.max()) * bound, self._limit)
+
+    def measure(self) -> float | None:
+        if not self._total_weight:
+            return None
+        high, low = self._shards.reduce(GroupShard.sum_costs, self._on_eval, self._scale, self._limit)[0]
+        return self._loss.reported(float(high + low / self._limit) / self._scale / self._total_weight, 1)

@@ -1,0 +1,119 @@
+"""Which target statistics (CTRs) each feature gets, the target as they see it, and where their splits lie."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.constants import PACK_WIDTH, CtrKind
+from gpu_core.backends.fixed_point import scale_for, term_limit
+from gpu_core.backends.interface import CtrGrid
+from gpu_core.candidates.batches import Candidate
+from gpu_core.features.borders import choose_borders
+from gpu_core.features.space import choose_offset
+from gpu_core.model.ctr_tables import CtrTargets
+from gpu_core.model.trees import Ctr, CtrSplit, Tensor
+from gpu_core.options.ctr_descriptions import ON_GRID, CtrDescription
+from gpu_core.options.resolved import ResolvedOptions
+
+# How a target that has no classes of its own is cut: the number of borders, and the way they are placed.
+Cutting = tuple[int, str]
+
+# For each column that is not on the grid, its borders for one tensor.
+Borders = tuple[NDArray[np.float32], ...]
+
+_KINDS = {"Borders": CtrKind.BORDERS, "Buckets": CtrKind.BUCKETS, "Counter": CtrKind.COUNTER}
+
+
+def ctr_targets(
+    target: NDArray[np.float64], class_count: int | None, cuttings: Iterable[Cutting]
+) -> tuple[CtrTargets, dict[Cutting, list[int]]]:
+    """The learn rows' classes, and for each cutting the classes after which it cuts.
+
+    A classifier's classes are its own. Any other target is cut at the borders of all the cuttings together, so that
+    one table of counts serves them all.
+    """
+    if class_count is None:
+        shifted = (target - choose_offset(target)).astype(np.float32)
+        own = {cutting: choose_borders(shifted, *cutting) for cutting in cuttings}
+        borders = np.unique(np.concatenate([np.empty(0, np.float32), *own.values()]))
+        classes, class_count = np.searchsorted(borders, shifted).astype(np.int32), max(2, len(borders) + 1)
+        cuts = {cutting: np.searchsorted(borders, own[cutting]).tolist() or [0] for cutting in own}
+    else:
+        classes, cuts = target.astype(np.int32), {cutting: list(range(class_count - 1)) for cutting in cuttings}
+    scale = scale_for(float(np.abs(target).max()), term_limit(len(target)))
+    return CtrTargets(classes, class_count, np.rint(target * scale).astype(np.int64), 1 / scale), cuts
+
+
+class CtrColumns:
+    """Those on the fixed grid come first, then those whose borders are chosen from their values."""
+
+    def __init__(self, descriptions: Sequence[CtrDescription], cuts: Mapping[Cutting, list[int]]) -> None:
+        # A statistic that is described twice gets one column, as its last description says.
+        described = {
+            ctr: description
+            for description in sorted(descriptions, key=lambda description: description.type not in ON_GRID)
+            for ctr in _ctrs(description, cuts)
+        }
+        self.ctrs = list(described)
+        self.descriptions = list(described.values())
+        self.pack_count = -(-len(self.ctrs) // PACK_WIDTH)
+        self.bin_counts = [description.border_count + 1 for description in self.descriptions]
+        self.bin_counts += [1] * (-len(self.ctrs) % PACK_WIDTH)
+        on_grid = [ctr for ctr in self.ctrs if ctr.type in ON_GRID]
+        self.grid_count = len(on_grid)
+        self.grid = CtrGrid(
+            np.array([(_KINDS[ctr.type], ctr.target_class, described[ctr].border_count) for ctr in on_grid], np.int32),
+            np.array([(ctr.prior, ctr.prior_weight, ctr.shift, ctr.scale) for ctr in on_grid], np.float32),
+        )
+
+    def candidate(self, tensor: Tensor, borders: Borders, column: int, bin: int) -> Candidate:
+        if column < self.grid_count:
+            # A bin is the value's floor, so it is above `bin` from the next whole number on.
+            border = np.nextafter(np.float32(bin + 1), np.float32(0))
+        else:
+            border = borders[column - self.grid_count][bin]
+        return Candidate(CtrSplit(tensor, self.ctrs[column], float(border)), bin)
+
+
+def _ctrs(description: CtrDescription, cuts: Mapping[Cutting, list[int]]) -> list[Ctr]:
+    classes = [0]
+    if description.cutting:
+        classes = cuts[description.cutting]
+    if description.type == "Buckets":
+        classes = [*classes, classes[-1] + 1]
+    ctrs = []
+    for target_class in classes:
+        for prior, weight in description.priors:
+            low, high = min(0.0, prior / weight), max(1.0, prior / weight)
+            on_grid = description.type in ON_GRID
+            shift, scale = (0.0 - low, description.border_count / (high - low)) if on_grid else (0.0, 1.0)
+            ctrs.append(
+                Ctr(description.type, target_class, *np.array([prior, weight, shift, scale], np.float32).tolist())
+            )
+    return ctrs
+
+
+@dataclass(frozen=True)
+class CtrCatalog:
+    targets: CtrTargets
+    simple: list[tuple[CtrColumns, list[int]]]  # with the features that get those columns
+    combinations: CtrColumns | None
+
+
+def catalog_ctrs(
+    options: ResolvedOptions,
+    features: Sequence[tuple[int, str]],
+    target: NDArray[np.float64],
+    class_count: int | None,
+) -> CtrCatalog:
+    """`features` are those that get CTRs, by number and column name."""
+    sharing: dict[tuple[CtrDescription, ...], list[int]] = {}
+    for feature, column in features:
+        sharing.setdefault(options.simple_ctrs(column), []).append(feature)
+    combined = options.combination_ctrs()
+    cuttings = {description.cutting for group in (*sharing, combined) for description in group if description.cutting}
+    targets, cuts = ctr_targets(target, class_count, cuttings)
+    simple = [(CtrColumns(descriptions, cuts), features) for descriptions, features in sharing.items()]
+    return CtrCatalog(targets, simple, CtrColumns(combined, cuts) if combined else None)

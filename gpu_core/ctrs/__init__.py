@@ -1,1 +1,0 @@
-"""Target statistics of categorical features (CTRs)."""

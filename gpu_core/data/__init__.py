@@ -1,1 +1,0 @@
-"""From an Arrow table to features, targets and bins."""

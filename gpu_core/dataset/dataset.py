@@ -1,0 +1,168 @@
+"""The training data on the host, quantized, before it is handed to shards."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.fixed_point import exact_sum, term_limit
+from gpu_core.backends.interface import RowLoss
+from gpu_core.candidates.ctr_columns import CtrCatalog, catalog_ctrs
+from gpu_core.candidates.feature_weights import FeatureWeights
+from gpu_core.dataset.score_layout import ScoreLayout, ordered_layout, plain_layout
+from gpu_core.features.quantized import QuantizedFeatures
+from gpu_core.model.ctr_tables import CtrTable, build_ctr_tables
+from gpu_core.model.trees import Tensor, Tree
+from gpu_core.objectives.groups import Groups, Partners
+from gpu_core.objectives.loss import Bounds, Loss, Start
+from gpu_core.objectives.ranking import GroupLoss
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.randomness import block_permutations
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Arrays hold the learn rows, then the eval rows. A row's position here is its global number.
+
+    Whatever is derived here comes from all the rows, so that it is the same for any number of shards.
+    """
+
+    options: ResolvedOptions
+    features: QuantizedFeatures
+    targets: NDArray[np.float64]  # [T, rows]
+    weight: NDArray[np.float64]
+    metric_weight: NDArray[np.float64]
+    baseline: NDArray[np.float64] | None  # [dimensions, rows]
+    dimensions: int
+    class_count: int | None
+    groups: Groups | None = None
+
+    @property
+    def learn_count(self) -> int:
+        return self.features.learn_count
+
+    @property
+    def target(self) -> NDArray[np.float64]:
+        """The first target, which is the one that CTRs see."""
+        first: NDArray[np.float64] = self.targets[0]
+        return first
+
+    @property
+    def loss(self) -> Loss:
+        return self.options.loss
+
+    @cached_property
+    def row_loss(self) -> RowLoss:
+        tuning = self.loss.tuning(self.start, self.options.leaf_estimation_method == "Reweighted")
+        return self.loss.row_loss(self.dimensions, tuning)
+
+    @cached_property
+    def bias(self) -> NDArray[np.float64]:
+        if not self.options.boost_from_average:
+            return np.zeros(self.dimensions)
+        return np.array(self.loss.average_scores(self.targets[:, : self.learn_count], self.weight[: self.learn_count]))
+
+    def starting_scores(self, rows: slice | NDArray[np.int64]) -> NDArray[np.float64]:
+        """[dimensions, rows], or [dimensions, 1] if all rows start alike."""
+        return self.bias[:, None] if self.baseline is None else self.bias[:, None] + self.baseline[:, rows]
+
+    def start_of(self, rows: slice) -> Start:
+        groups = self.groups and self.groups.part(rows)
+        return Start(self.targets[:, rows], self.weight[rows], self.starting_scores(rows), groups)
+
+    @cached_property
+    def start(self) -> Start:
+        return self.start_of(slice(self.learn_count))
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        return self.loss.bounds(self.start)
+
+    @cached_property
+    def partners(self) -> Partners:
+        assert isinstance(self.loss, GroupLoss) and self.groups is not None
+        return self.loss.partners(self.groups, self.target)
+
+    @cached_property
+    def newton_bound(self) -> float:
+        """The largest curvature that a split's score counts, or 0 if it counts weights."""
+        if isinstance(self.loss, GroupLoss):  # whose rows bring either one as their curvature
+            return self.bounds.hessian if self.loss.of_pairs else max(1.0, self.bounds.hessian)
+        return self.bounds.hessian if self.options.score_function.startswith("Newton") else 0.0
+
+    @property
+    def statistics(self) -> int:
+        """The sums in a histogram's cell."""
+        return self.dimensions + (self.dimensions if self.newton_bound else 1)
+
+    @cached_property
+    def term_limit(self) -> float:
+        return term_limit(self.learn_count)
+
+    @cached_property
+    def largest_weight(self) -> float:
+        return float(self.weight[: self.learn_count].max())
+
+    @cached_property
+    def l2(self) -> NDArray[np.float64]:
+        """Each score set's regulariser, in units of its rows' mean weight so that scaling all weights changes nothing."""
+        layout = self.score_layout(self.learn_count, len(self.target))
+        weights = np.concatenate(
+            [self.weight, *(self.weight[self.orders[p]] for p in range(len(layout.permuted_leaves)))]
+        )
+        means = [exact_sum(weights[span.row_start :][: span.fitted]) / span.fitted for span in layout.spans]
+        # A fold's body may weigh nothing at all.
+        return np.array([(self.options.l2_leaf_reg or 1e-20) * (mean or means[-1]) for mean in means])
+
+    @cached_property
+    def feature_weights(self) -> FeatureWeights | None:
+        weights = FeatureWeights(self.options.feature_weights or {}, self.features)
+        return weights if weights.matter else None
+
+    @cached_property
+    def one_hot_features(self) -> list[int]:
+        features = enumerate(self.features.space.categorical)
+        return [index for index, feature in features if 2 <= feature.cardinality <= self.options.one_hot_max_size]
+
+    @cached_property
+    def ctr_features(self) -> list[int]:
+        features = enumerate(self.features.space.categorical)
+        return [index for index, feature in features if feature.cardinality > max(1, self.options.one_hot_max_size)]
+
+    @cached_property
+    def ctrs(self) -> CtrCatalog:
+        named = [(feature, self.features.space.categorical[feature].column) for feature in self.ctr_features]
+        return catalog_ctrs(self.options, named, self.target[: self.learn_count], self.class_count)
+
+    def ctr_tables(self, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
+        return build_ctr_tables(trees, self.features, self.ctrs.targets) if self.ctr_features else {}
+
+    @property
+    def ordered(self) -> bool:
+        return self.options.boosting_type == "Ordered"
+
+    @property
+    def permutation_count(self) -> int:
+        """Trees are searched on all but the last permutation, if there are several."""
+        return self.options.permutation_count if self.ctr_features or self.ordered or self.features.permuted else 1
+
+    @cached_property
+    def orders(self) -> NDArray[np.uint32]:
+        """[permutations, learn rows]: the row at each position."""
+        return self.first_orders(self.permutation_count)
+
+    def first_orders(self, count: int) -> NDArray[np.uint32]:
+        block, seed = self.options.fold_permutation_block, self.options.random_seed
+        if self.groups:
+            return self.groups.part(slice(self.learn_count)).permutations(count, block, seed)
+        return block_permutations(self.learn_count, count, block, seed)
+
+    def score_layout(self, learn_count: int, row_count: int) -> ScoreLayout:
+        """For a shard of this size."""
+        if self.ordered:
+            multiplier, groups = self.options.fold_len_multiplier, self.groups
+            ends = [groups.ends_in(order) for order in self.orders] if groups else ()
+            return ordered_layout(learn_count, row_count, self.permutation_count, multiplier, ends)
+        return plain_layout(learn_count, row_count, self.permutation_count)

@@ -1,1 +1,0 @@
-"""Feature estimators: numeric features that are computed from a column of text or of embeddings."""

@@ -1,0 +1,255 @@
+"""Learning the feature space and the borders, and turning the learn and eval rows into bins and codes."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.features.borders import choose_borders
+from gpu_core.features.categories import CategoryColumn, Levels
+from gpu_core.features.dates import DATE_PARTS
+from gpu_core.features.profiles import ColumnProfile, profile_categories, profile_numbers
+from gpu_core.features.quantized import Codes, QuantizedFeatures, reread, write_bins
+from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
+from gpu_core.features.space import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature, choose_offset
+from gpu_core.machine import usable_cores
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.randomness import Purpose, random_words, stream_key
+from gpu_core.tables.rows import ESTIMATED_KINDS, InputColumn, Rows
+
+# In fewer rows than this, an honest feature is often distinct in every row.
+FEWEST_ROWS_OF_AN_ID = 50
+_MOST_RECURRENCE = 0.2
+
+# In fewer rows than this, an honest feature may match the target by luck.
+_FEWEST_ROWS = 30
+# This many rows, spread over the table, acquit nearly every feature and spare it a pass over the rest.
+_SAMPLE_ROWS = 500
+
+BORDER_SAMPLE_SIZE = 200_000
+
+_NO_TARGETS = np.empty((0, 0))
+
+
+def identifying_levels(counts: NDArray[np.int64], options: ResolvedOptions) -> NDArray[np.bool_] | None:
+    """Mark the levels that only one learn row has, if there are many and new rows would seldom have them.
+
+    Good-Turing expects such a level to recur 2 N2 / N1 times in as many new rows, where Nk levels have k rows each.
+    Where that is more often, as with products, they are worth keeping.
+    """
+    # One-hot splits name their levels, and FeatureFreq divides by the rows in its table.
+    needs_all = len(counts) <= options.one_hot_max_size or any(ctr.type == "FeatureFreq" for ctr in options.all_ctrs())
+    single: NDArray[np.bool_] = counts == 1
+    are_ids = single.sum() >= FEWEST_ROWS_OF_AN_ID and 2 * (counts == 2).sum() <= _MOST_RECURRENCE * single.sum()
+    return single if are_ids and not needs_all and not options.keeps_single_rows else None
+
+
+class TargetCopies:
+    """Is shown the features one by one, as they are binned."""
+
+    def __init__(self, targets: NDArray[np.float64]) -> None:
+        """`targets` [T, learn rows] hold, for a classifier, the numbers of the classes."""
+        count = targets.shape[1]
+        self._targets = [target for target in targets if count >= _FEWEST_ROWS and target.min() < target.max()]
+        self._passes = slice(0, count, max(count // _SAMPLE_ROWS, 1)), slice(count)
+        self._found: set[str] = set()
+
+    def check_bins(self, feature: NumericFeature, borders: NDArray[np.float32], bins: Codes) -> None:
+        for target in self._targets:
+            if self._is_renamed(bins, target) or all(
+                _bins_alike(feature, borders, bins[rows], target[rows]) for rows in self._passes
+            ):
+                self._found.add(feature.column)
+
+    def check_codes(self, feature: CategoricalFeature, codes: Codes) -> None:
+        for target in self._targets:
+            # An id also has one target for each of its values.
+            if 2 * feature.cardinality <= len(target) and self._is_renamed(codes, target):
+                self._found.add(feature.column)
+
+    def warnings(self) -> Iterator[str]:
+        for name in sorted(self._found):
+            yield (
+                f"Column {name!r} copies the target in every learn row. If it is not known before the target is, "
+                "add it to ignored_features."
+            )
+
+    def _is_renamed(self, codes: Codes, target: NDArray[np.float64]) -> bool:
+        return all(_renames(codes[rows], target[rows]) for rows in self._passes)
+
+
+def _renames(codes: NDArray[Any], target: NDArray[np.float64]) -> bool:
+    """Whether codes and targets pair off one to one."""
+    by_code = np.full(int(codes.max()) + 1, np.nan)
+    by_code[codes] = target
+    met = by_code[~np.isnan(by_code)]
+    # In a small table each row may have a bin to itself, and then pairs off with anything.
+    return 2 * len(met) <= len(target) and bool((by_code[codes] == target).all()) and len(np.unique(met)) == len(met)
+
+
+def _bins_alike(
+    feature: NumericFeature, borders: NDArray[np.float32], bins: Codes, target: NDArray[np.float64]
+) -> bool:
+    """Whether the target, put in the feature's place, would fall in the same bins. Few bins would prove little."""
+    target_bins = np.empty(len(target), bins.dtype)
+    write_bins(feature, target, borders, target_bins)
+    return len(borders) >= 10 and np.array_equal(target_bins, bins)
+
+
+def quantize_features(
+    columns: Sequence[InputColumn],
+    learn: Rows,
+    eval: Rows | None,
+    options: ResolvedOptions,
+    targets: NDArray[np.float64] = _NO_TARGETS,
+    *,
+    keep_bins: bool = True,
+) -> QuantizedFeatures:
+    """Each thread reads one column at a time, so the raw table is never in memory at once.
+
+    Without `keep_bins` the binned table is not either: there is one thread, and the result reads a column again when
+    it is asked for. A column that copies one of the `targets` [T, rows] gets a warning. Text and embeddings are left
+    to their estimators.
+    """
+    ordered = sorted(
+        (column for column in columns if column.kind not in ESTIMATED_KINDS), key=lambda column: column.name
+    )
+    numeric = [column for column in ordered if column.kind != "categorical"]
+    categorical = [column for column in ordered if column.kind == "categorical"]
+    first_bins = np.cumsum([0] + [len(_plain_features(column)) for column in numeric])
+    source = [learn] if eval is None else [learn, eval]
+    quantizer = _Quantizer(source, options, TargetCopies(targets[:, : len(learn)]), keep_bins)
+    most_borders = max((options.of_column(column.name).border_count for column in numeric), default=0)
+    bins = np.empty((first_bins[-1], sum(map(len, source)) if keep_bins else 0), np.min_scalar_type(most_borders))
+
+    threads = min(options.thread_count, usable_cores()) if options.thread_count > 0 else usable_cores()
+    with ThreadPoolExecutor(threads if keep_bins else 1) as pool:
+        encoded = list(pool.map(quantizer.encode, categorical))
+        binned = [
+            pair for pairs in pool.map(quantizer.bin, numeric, np.split(bins, first_bins[1:-1])) for pair in pairs
+        ]
+    space = FeatureSpace(tuple(feature for feature, _ in binned), tuple(feature for feature, _ in encoded))
+    borders = tuple(borders for _, borders in binned)
+
+    warnings = [
+        f"Column {name!r} is different in every row, like an id. If it is one, add it to ignored_features."
+        for name in sorted(quantizer.id_like)
+    ]
+    if len(ordered) == len(columns):
+        warnings += constant_warnings(space, borders)
+    constraints = options.monotone_constraints or {}
+    features = QuantizedFeatures(
+        space,
+        borders,
+        tuple(bins),
+        tuple(codes for _, codes in encoded),
+        len(learn),
+        quantizer.profile,
+        (*warnings, *quantizer.copies.warnings()),
+        directions={n: constraints[each.column] for n, each in enumerate(space.numeric) if each.column in constraints},
+        digest=b"".join(quantizer.digests[column.name] for column in ordered),
+    )
+    return features if keep_bins else reread(features, source)
+
+
+def constant_warnings(space: FeatureSpace, borders: Sequence[NDArray[np.float32]]) -> list[str]:
+    if any(map(len, borders)) or any(feature.cardinality > 1 for feature in space.categorical):
+        return []
+    return ["Every feature is constant in the learn rows, so the model predicts a constant."]
+
+
+class _Quantizer:
+    """What the threads share while each works on its own column."""
+
+    def __init__(self, parts: list[Rows], options: ResolvedOptions, copies: TargetCopies, keep_bins: bool) -> None:
+        self._parts, self._options, self._keep_bins = parts, options, keep_bins
+        self._sample = _border_sample(len(parts[0]), options.random_seed)
+        self.copies = copies
+        self.digests: dict[str, bytes] = {}
+        self.id_like: set[str] = set()
+        self.profile: dict[str, ColumnProfile] = {}
+
+    def encode(self, column: InputColumn) -> tuple[CategoricalFeature, Codes]:
+        parts = [CategoryColumn.of(read_categories(rows, column.name)) for rows in self._parts]
+        levels = Levels.of(parts[0])
+        if len(levels) == len(self._parts[0]) >= FEWEST_ROWS_OF_AN_ID:
+            self.id_like.add(column.name)
+        learn, *others = map(levels.encode, parts)
+        counts = np.bincount(learn, minlength=len(levels))
+        feature = CategoricalFeature(column.name, levels, identifying_levels(counts, self._options))
+        codes = feature.joined(learn, *others)
+        self.profile[column.name] = profile_categories(feature, counts)
+        self.digests[column.name] = hashlib.sha256(codes.data).digest()
+        self.copies.check_codes(feature, codes)
+        return feature, codes if self._keep_bins else codes[:0].copy()
+
+    def bin(self, column: InputColumn, bins: Codes) -> list[tuple[NumericFeature, NDArray[np.float32]]]:
+        """Fill a row of `bins` for each of the column's features, and return them with their borders."""
+        read = read_seconds if column.kind == "datetime" else read_numbers
+        parts = [read(rows, column.name) for rows in self._parts]
+        self.profile[column.name] = profile_numbers(parts[0])
+        if column.kind == "numeric" and _looks_like_id(parts[0]):
+            self.id_like.add(column.name)
+
+        if not self._keep_bins:
+            bins = np.empty((len(bins), sum(map(len, parts))), bins.dtype)
+        fitted, digest = [], hashlib.sha256()
+        for plain, feature_bins in zip(_plain_features(column), bins, strict=True):
+            x = plain.select(parts[0])
+            feature, borders = self._fit(plain, x)
+            write_bins(feature, x, borders, feature_bins[: len(x)])
+            for numbers in parts[1:]:
+                write_bins(feature, feature.select(numbers), borders, feature_bins[len(x) :])
+            fitted.append((feature, borders))
+            self.copies.check_bins(feature, borders, feature_bins)
+            digest.update(borders.tobytes())
+            digest.update(feature_bins.data)
+        self.digests[column.name] = digest.digest()
+        return fitted
+
+    def _fit(self, plain: NumericFeature, x: NDArray[np.float64]) -> tuple[NumericFeature, NDArray[np.float32]]:
+        missing = np.isnan(x)
+        if missing.all():
+            return plain, np.empty(0, np.float32)
+        has_missing = bool(missing.any())
+        sample = x[self._sample]
+        if has_missing:
+            sample = sample[~np.isnan(sample)]
+        options = self._options.of_column(plain.column)
+        largest = has_missing and options.nan_mode == "Max"
+        feature = replace(plain, offset=choose_offset(sample), missing_is_largest=largest)
+        borders = choose_borders(
+            feature.values(sample), options.border_count - has_missing, options.feature_border_type
+        )
+        if has_missing:
+            borders = np.append(borders, np.float32(NAN_BORDER)) if largest else np.insert(borders, 0, -NAN_BORDER)
+        return feature, borders
+
+
+def _plain_features(column: InputColumn) -> list[NumericFeature]:
+    if column.kind == "datetime":
+        return [NumericFeature(column.name, part) for part in DATE_PARTS]
+    return [NumericFeature(column.name)]
+
+
+def _border_sample(row_count: int, seed: int) -> NDArray[np.int64]:
+    """The positions with the smallest hashes."""
+    if row_count <= BORDER_SAMPLE_SIZE:
+        return np.arange(row_count)
+    hashes = random_words(stream_key(seed, Purpose.BORDER_SAMPLE), row_count)
+    return np.flatnonzero(hashes < np.partition(hashes, BORDER_SAMPLE_SIZE)[BORDER_SAMPLE_SIZE])
+
+
+def _looks_like_id(numbers: NDArray[np.float64]) -> bool:
+    """Whole numbers that never repeat. The first rows acquit nearly every column, and spare it the sort."""
+    if len(numbers) < FEWEST_ROWS_OF_AN_ID:
+        return False
+    for part in (numbers[:4096], numbers):
+        ordered = np.sort(part)
+        if (ordered != np.floor(ordered)).any() or (ordered[1:] == ordered[:-1]).any():
+            return False
+    return True

@@ -1,0 +1,116 @@
+"""Rows as the trainer reads them: a bin for each number, and a code for each category."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.features.estimator import EstimatedFeature, Estimator, Outputs, read_cells
+from gpu_core.features.profiles import ColumnProfile
+from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
+from gpu_core.features.space import FeatureSpace, NumericFeature
+from gpu_core.tables.rows import Rows
+
+Codes = NDArray[np.unsignedinteger[Any]]
+
+
+@dataclass(frozen=True)
+class QuantizedFeatures:
+    """The learn rows and then the eval rows. `bins[f] > k` exactly where `FloatSplit(f, borders[f][k])` is true."""
+
+    space: FeatureSpace
+    borders: tuple[NDArray[np.float32], ...]
+    bins: Sequence[Codes]  # [rows] for each numeric feature: a byte each, or two if it may have more than 255 borders
+    codes: Sequence[Codes]  # [rows] for each categorical feature, in the narrowest type that holds them
+    learn_count: int
+    profile: Mapping[str, ColumnProfile]  # of the learn rows, by column
+    warnings: tuple[str, ...]
+    directions: Mapping[int, int] = field(default_factory=dict)  # of the numeric features with a monotone constraint
+    digest: bytes = b""  # of all the borders, bins and codes
+    source: tuple[Rows, ...] = ()  # the learn and eval rows, if bins and codes are read from them on demand
+    # [permutations, rows] for the numeric features that see the target. They are always held, and `bins` has the last.
+    permuted: Mapping[int, NDArray[np.uint8]] = field(default_factory=dict)
+
+    def outline(self) -> "QuantizedFeatures":
+        """The same features, of no rows."""
+        none = np.empty(0, np.uint8)
+        bins, codes = (none,) * len(self.bins), (none,) * len(self.codes)
+        permuted = {feature: each[:, :0] for feature, each in self.permuted.items()}
+        return replace(self, bins=bins, codes=codes, learn_count=0, source=(), permuted=permuted)
+
+    def by_permutation(self) -> list["QuantizedFeatures"]:
+        """The features that see the target, as each permutation has them. The others are left without borders."""
+        none = np.empty(0, np.uint8)
+        borders = tuple(each if feature in self.permuted else each[:0] for feature, each in enumerate(self.borders))
+        by_feature = [dict(zip(self.permuted, bins, strict=True)) for bins in zip(*self.permuted.values(), strict=True)]
+        return [
+            replace(
+                self, borders=borders, bins=[own.get(feature, none) for feature in range(len(borders))], permuted={}
+            )
+            for own in by_feature
+        ]
+
+    def in_memory(self) -> "QuantizedFeatures":
+        return replace(self, bins=tuple(self.bins), codes=tuple(self.codes), source=())
+
+
+def write_bins(feature: NumericFeature, x: NDArray[np.float64], borders: NDArray[np.float32], bins: Codes) -> None:
+    """Set each bin to the number of `borders` below the value, however many there are."""
+    if bins.itemsize == 1:
+        feature.write_bins(x, borders, bins)
+    else:
+        bins[:] = borders.searchsorted(feature.values(x))
+
+
+class _OnDemand(Sequence[Codes]):
+    def __init__(self, count: int, read: Callable[[int], Codes]) -> None:
+        self._count, self._read = count, read
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, feature: Any) -> Any:
+        return self._read(range(self._count)[feature])
+
+
+def reread(features: QuantizedFeatures, source: Sequence[Rows]) -> QuantizedFeatures:
+    """The same features of these learn rows, and eval rows if there are any. Only the last column read is kept."""
+    space, borders = features.space, features.borders
+    ends = np.cumsum([len(rows) for rows in source])
+
+    @lru_cache(1)  # The parts of a date share their column.
+    def numbers(column: str, is_date: bool) -> list[NDArray[np.float64]]:
+        return [(read_seconds if is_date else read_numbers)(rows, column) for rows in source]
+
+    @lru_cache(1)
+    def outputs(estimator: Estimator[Any]) -> Outputs:
+        return np.hstack([estimator.compute(read_cells(rows, estimator.column)) for rows in source])
+
+    def bins(number: int) -> Codes:
+        if number in features.permuted:
+            last: Codes = features.permuted[number][-1]
+            return last
+        feature, binned = space.numeric[number], np.empty(ends[-1], np.min_scalar_type(len(borders[number])))
+        if isinstance(feature, EstimatedFeature):
+            write_bins(feature, outputs(feature.estimator)[feature.output].astype(np.float64), borders[number], binned)
+            return binned
+        for values, own in zip(
+            numbers(feature.column, feature.part is not None), np.split(binned, ends[:-1]), strict=True
+        ):
+            write_bins(feature, feature.select(values), borders[number], own)
+        return binned
+
+    def codes(number: int) -> Codes:
+        feature = space.categorical[number]
+        return feature.joined(*(feature.codes(read_categories(rows, feature.column)) for rows in source))
+
+    return replace(
+        features,
+        bins=_OnDemand(len(space.numeric), bins),
+        codes=_OnDemand(len(space.categorical), codes),
+        learn_count=len(source[0]),
+        source=tuple(source),
+    )

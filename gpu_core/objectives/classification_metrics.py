@@ -1,0 +1,275 @@
+"""Metrics of a classifier. A target that is a probability counts as positive above one half."""
+
+import math
+from abc import abstractmethod
+from itertools import combinations
+from typing import Annotated, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field
+
+from gpu_core.arrays import Floats
+from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.exact import exact_log, exps
+from gpu_core.objectives.loss import Output
+from gpu_core.objectives.metric import MANY_CLASSES, TWO_CLASSES, Measure, Metric, Scored, Summed
+
+# Each class takes two passes over the rows, so with more than this it is quicker to gather the scores.
+_MOST_SUMMED_CLASSES = 8
+
+Costs = Annotated[tuple[float, ...], BeforeValidator(lambda text: text.split("/") if isinstance(text, str) else text)]
+
+
+class OfOneClass(Metric):
+    """With several classes or labels, `class` is the number of the one that counts as positive."""
+
+    own_class: int | None = Field(default=None, ge=0, alias="class")
+
+    outputs = TWO_CLASSES | MANY_CLASSES | {"multilabel"}
+
+    def is_per_class(self, output: Output) -> bool:
+        return output not in TWO_CLASSES and self.own_class is None
+
+    def objection(self, output: Output, dimensions: int) -> str | None:
+        if self.own_class is not None and output in TWO_CLASSES:
+            return "With two classes it judges the positive one: leave class out, and choose with positive_label."
+        if self.is_per_class(output) or (self.own_class or 0) >= dimensions:
+            return f"It has a value for each class: choose one with class=0 to class={dimensions - 1}."
+        return super().objection(output, dimensions)
+
+    def is_positive(self, scored: Scored) -> NDArray[np.bool_]:
+        if scored.output in MANY_CLASSES:
+            return np.asarray(scored.target == self.own_class)
+        return np.asarray(scored.targets[self.own_class or 0] > 0.5)
+
+
+class _Deciding(Metric):
+    proba_border: float = Field(default=0.5, gt=0, lt=1)
+
+    maximised = True
+
+    @property
+    def border(self) -> float:
+        """The raw score above which a row is called positive."""
+        return exact_log(self.proba_border / (1 - self.proba_border))
+
+    def objection(self, output: Output, dimensions: int) -> str | None:
+        if self.proba_border != 0.5 and output in MANY_CLASSES:
+            return "proba_border would have no effect: of several classes, the likeliest is predicted."
+        return None
+
+
+def _classes(rows: Scored) -> NDArray[np.intp]:
+    return (rows.target if len(rows.raw) > 1 else rows.target > 0.5).astype(np.intp)
+
+
+def _shares(classes: NDArray[np.intp], weight: Floats, rows: Scored) -> Floats:
+    return np.asarray(np.bincount(classes, weight, max(2, len(rows.raw))) / rows.weight.sum())
+
+
+class ConfusionMetric(_Deciding):
+    """A function of three weights for each class, which are all that these metrics need of a confusion matrix."""
+
+    outputs = TWO_CLASSES | MANY_CLASSES
+
+    @abstractmethod
+    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None: ...
+
+    def summed(self, rows: Scored) -> Summed | None:
+        if rows.output == "multilabel" or len(rows.raw) > _MOST_SUMMED_CLASSES:
+            return None
+        actual = _shares(_classes(rows), rows.weight, rows)
+        kinds, count = (MeasureKind.HIT, MeasureKind.CALLED), len(actual)
+        measures = [Measure(kind, None, (self.border, k)) for kind in kinds for k in range(count)]
+        return Summed(measures, lambda means: self.of_totals(np.array(means[:count]), actual, np.array(means[count:])))
+
+    def measure(self, scored: Scored) -> float | None:
+        actual, weight = _classes(scored), scored.weight
+        predicted = scored.raw.argmax(axis=0) if len(scored.raw) > 1 else (scored.score > self.border).astype(np.intp)
+        hits = _shares(actual, weight * (actual == predicted), scored)
+        return self.of_totals(hits, _shares(actual, weight, scored), _shares(predicted, weight, scored))
+
+
+class Accuracy(ConfusionMetric):
+    """A row of several labels is right only if all of them are."""
+
+    type: Literal["Classic"] = "Classic"
+
+    outputs = ConfusionMetric.outputs | {"multilabel"}
+
+    def summed(self, rows: Scored) -> Summed | None:
+        return None if rows.output == "multilabel" else Summed([Measure(MeasureKind.CORRECT, None, (self.border, 0))])
+
+    def measure(self, scored: Scored) -> float | None:
+        if scored.output == "multilabel":
+            return scored.mean(((scored.raw > self.border) == (scored.targets > 0.5)).all(axis=0))
+        return super().measure(scored)
+
+    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float:
+        return float(hits.sum() / actual.sum())
+
+
+class BalancedAccuracy(ConfusionMetric):
+    """The mean recall of the classes that have rows."""
+
+    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
+        present = actual > 0
+        return float((hits[present] / actual[present]).mean()) if present.sum() > 1 else None
+
+
+class MCC(ConfusionMetric):
+    """Matthews' correlation of the actual and the predicted classes. One prediction for all rows has none."""
+
+    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
+        if np.count_nonzero(actual) < 2:
+            return None
+        right, actual, predicted = hits.sum() / actual.sum(), actual / actual.sum(), predicted / predicted.sum()
+        spread = (actual * (1 - actual)).sum() * (predicted * (1 - predicted)).sum()
+        return float(right - (actual * predicted).sum()) / math.sqrt(spread) if spread > 0 else 0.0
+
+
+class TotalF1(ConfusionMetric):
+    average: Literal["Weighted", "Macro", "Micro"] = "Weighted"
+
+    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float:
+        if self.average == "Micro":
+            return float(hits.sum() / actual.sum())
+        seen = actual + predicted > 0
+        scores = 2 * hits[seen] / (actual + predicted)[seen]
+        return float(scores.mean() if self.average == "Macro" else (scores * actual[seen]).sum() / actual.sum())
+
+
+class _Retrieval(OfOneClass, ConfusionMetric):
+    @abstractmethod
+    def of_class(self, hits: float, actual: float, predicted: float) -> float: ...
+
+    def measure(self, scored: Scored) -> float | None:
+        if scored.output != "multilabel":
+            return super().measure(scored)
+        actual, predicted = self.is_positive(scored), scored.raw[self.own_class] > self.border
+        return self._defined(
+            *(scored.mean(rows.astype(np.float64)) for rows in (actual & predicted, actual, predicted))
+        )
+
+    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
+        own = 1 if self.own_class is None else self.own_class
+        return self._defined(hits[own], actual[own], predicted[own])
+
+    def _defined(self, hits: float, actual: float, predicted: float) -> float | None:
+        return float(self.of_class(hits, actual, predicted)) if actual > 0 else None
+
+
+class Precision(_Retrieval):
+    """It is 0 if no row is called positive, so that such a model is never the best iteration."""
+
+    def of_class(self, hits: float, actual: float, predicted: float) -> float:
+        return hits / predicted if predicted > 0 else 0.0
+
+
+class Recall(_Retrieval):
+    def of_class(self, hits: float, actual: float, predicted: float) -> float:
+        return hits / actual
+
+
+class F1(_Retrieval):
+    def of_class(self, hits: float, actual: float, predicted: float) -> float:
+        return 2 * hits / (actual + predicted)
+
+
+class BrierScore(Metric):
+    """The mean squared error of the positive class's probability."""
+
+    outputs = TWO_CLASSES
+
+    def summed(self, rows: Scored) -> Summed:
+        return Summed([Measure(MeasureKind.PROBABILITY_ERROR)])
+
+    def measure(self, scored: Scored) -> float:
+        return scored.mean(np.square(scored.target - 1 / (1 + exps(-scored.score))))
+
+
+def _weights_above(score: Floats, share: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The positive and the negative weight that is called positive as the threshold falls past each score, from 0."""
+    order = np.argsort(-score, kind="stable")
+    ordered, positive = score[order], (weight * share)[order]
+    ends = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
+    return np.append(0.0, np.cumsum(positive)[ends]), np.append(0.0, np.cumsum(weight[order] - positive)[ends])
+
+
+def _area_under_roc(score: Floats, share: Floats, weight: Floats) -> float | None:
+    true, false = _weights_above(score, share, weight)
+    if not (true[-1] > 0 and false[-1] > 0):
+        return None
+    return float((np.diff(false / false[-1]) * (true[1:] + true[:-1])).sum() / (2 * true[-1]))
+
+
+class AUC(OfOneClass):
+    """The chance that a positive row outscores a negative one, a tie counting half.
+
+    Mu (Kleiman and Page, 2019) is its mean over the pairs of classes, each ordered by the difference of their scores.
+    """
+
+    type: Literal["Classic", "Mu", "OneVsAll"] | None = None
+    misclass_cost_matrix: Costs | None = None
+
+    maximised = True
+    sorts = True
+
+    def _type_for(self, output: Output) -> str:
+        whole = output in MANY_CLASSES and self.own_class is None
+        return self.type or ("Classic" if output in TWO_CLASSES else "Mu" if whole else "OneVsAll")
+
+    def is_per_class(self, output: Output) -> bool:
+        return self._type_for(output) == "OneVsAll" and super().is_per_class(output)
+
+    def objection(self, output: Output, dimensions: int) -> str | None:
+        kind, costs = self._type_for(output), self.misclass_cost_matrix
+        types = ["Classic"] if output in TWO_CLASSES else ["Mu", "OneVsAll"] if output in MANY_CLASSES else ["OneVsAll"]
+        if kind not in types:
+            return f"Its type must be {' or '.join(types)} for this model."
+        if kind == "Mu" and self.own_class is not None:
+            return "Mu is over all classes. For one class, use type=OneVsAll."
+        if costs and (kind != "Mu" or len(costs) != dimensions**2 or any(costs[:: dimensions + 1])):
+            return "misclass_cost_matrix needs type=Mu, and a cost for each two classes, with zeros on the diagonal."
+        return super().objection(output, dimensions)
+
+    def measure(self, scored: Scored) -> float | None:
+        if self._type_for(scored.output) == "Mu":
+            return self._mu(scored)
+        share = scored.target if scored.output in TWO_CLASSES else self.is_positive(scored).astype(np.float64)
+        return _area_under_roc(scored.raw[self.own_class or 0], share, scored.weight)
+
+    def _mu(self, scored: Scored) -> float | None:
+        classes = len(scored.raw)
+        costs = np.reshape(self.misclass_cost_matrix or 1 - np.eye(classes), (classes, classes))
+        members = [np.flatnonzero((scored.target == k) & (scored.weight > 0)) for k in range(classes)]
+        areas = []
+        for first, second in combinations([k for k in range(classes) if len(members[k])], 2):
+            rows, lean = np.append(members[first], members[second]), costs[first] - costs[second]
+            score = sum((lean[k] * scored.raw[k, rows] for k in np.flatnonzero(lean)), np.zeros(len(rows)))
+            areas.append(_area_under_roc(score, 1.0 * (scored.target[rows] == second), scored.weight[rows]) or 0.0)
+        return float(np.mean(areas)) if areas else None
+
+
+class PRAUC(OfOneClass):
+    """The area under precision over recall, by trapezoids, from a precision of 1 at no recall."""
+
+    type: Literal["Classic", "OneVsAll"] | None = None
+
+    maximised = True
+    sorts = True
+
+    def objection(self, output: Output, dimensions: int) -> str | None:
+        fitting = "Classic" if output in TWO_CLASSES else "OneVsAll"
+        if self.type not in (None, fitting):
+            return f"Its type must be {fitting} for this model."
+        return super().objection(output, dimensions)
+
+    def measure(self, scored: Scored) -> float | None:
+        share = self.is_positive(scored).astype(np.float64)
+        true, false = _weights_above(scored.raw[self.own_class or 0], share, scored.weight)
+        if not (true[-1] > 0 and false[-1] > 0):
+            return None
+        precision = np.divide(true, true + false, out=np.ones(len(true)), where=true + false > 0)
+        return float((np.diff(true) * (precision[1:] + precision[:-1])).sum() / (2 * true[-1]))

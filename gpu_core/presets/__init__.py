@@ -1,1 +1,0 @@
-"""`preset="best"`: a few varied members, averaged into one model."""

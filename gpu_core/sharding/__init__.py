@@ -1,1 +1,0 @@
-"""One training on several processes. How messages reach them is the caller's affair."""

@@ -1,0 +1,156 @@
+"""A shard whose loss judges rows by their groups.
+
+Each row's terms are computed first, and the kernels of the pointwise losses then read them as `LossKind.GIVEN`.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.arrays import Floats, Longs
+from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLossSpec, GroupRun, PairDraw
+from gpu_core.backends.interface import Array, Backend, Bootstrap, LeafScales, MeasureSum, RawScores, Span
+from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.candidates.batches import Candidate, ColumnBatch, Share
+from gpu_core.candidates.columns import CandidateColumns
+from gpu_core.objectives.ranking import GroupLoss
+from gpu_core.randomness import Purpose, stream_key
+from gpu_core.shards.shard import Shard
+from gpu_core.shards.shard_data import ShardData
+
+# A tree draws its pairs once for the search, and again for the leaves.
+SEARCH, LEAVES = 1, 2
+
+
+class GroupShard(Shard):
+    def __init__(
+        self, backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
+    ) -> None:
+        super().__init__(backend, shard_data, share, build_columns)
+        loss, options = shard_data.options.loss, shard_data.options
+        assert isinstance(loss, GroupLoss) and shard_data.groups is not None
+        self._kind, self._parameters = loss.group_kind, loss.group_parameters()
+        self._search_parameters = self._parameters
+        self._seed, self._tree = options.random_seed, 0
+        self._by_curvature = options.score_function.startswith("Newton")
+        self._cap = shard_data.largest_weight * shard_data.newton_bound
+
+        # Ordered boosting's copies of the rows have their groups too.
+        laid_out = np.concatenate([np.arange(self._row_count), *shard_data.fold_orders])
+        firsts, (ranges, positions, pair_weight), largest = shard_data.groups
+        self._starts = np.append(np.flatnonzero(firsts[laid_out]), len(laid_out))
+        arrays = self._starts, ranges[laid_out] if len(ranges) else ranges, positions, pair_weight
+        starts, ranges, positions, pair_weight = map(backend.upload, arrays)
+        self._groups = DeviceGroups(starts, ranges, positions, pair_weight, largest, shard_data.learn_rows.start)
+
+        entries, raw_scores = self._layout.entries, self._raw_scores
+        ones = backend.upload(np.ones(entries))
+        self._given = RawScores(
+            raw_scores.scores, backend.empty((3, entries), np.float64), ones, ones, raw_scores.leaves
+        )
+        self._given_spans = np.array([_by_entry(Span(*span)) for span in self._summed], np.int64)
+        self._fitted_runs = self._runs([span._replace(length=span.fitted) for span in self._layout.spans])
+
+    def compute_derivatives(self, permutation: int) -> Longs:
+        runs = self._runs([root.span for root in self._layout.roots[permutation]])
+        loss = GroupLossSpec(self._kind, self._search_parameters, self._key(SEARCH), self._by_curvature)
+        self._judge(loss, runs, np.empty((len(runs), 0)))
+        return super().compute_derivatives(permutation)
+
+    def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> Longs:
+        self._judge(
+            GroupLossSpec(self._kind, self._parameters, self._key(LEAVES), True), self._fitted_runs, values[..., 0]
+        )
+        return self.backend.sum_leaves(self._loss, self._given, self._given_spans, values, active, scales)
+
+    def add_leaves(self, values: Floats) -> None:
+        super().add_leaves(values)
+        self._tree += 1
+
+    def keep_scores(self) -> None:
+        super().keep_scores()
+        self._kept_tree = self._tree
+
+    def restore_scores(self) -> None:
+        super().restore_scores()
+        self._tree = self._kept_tree
+
+    def sum_costs(self, on_eval: bool, scale: float, limit: float) -> Longs:
+        """The weighted costs of the learn or the eval rows, as the one row of `sum_measures`."""
+        span = self._reported(on_eval)
+        self._judge(
+            GroupLossSpec(self._kind, self._parameters, np.uint64(0), False), self._runs([span]), np.empty((1, 0))
+        )
+        own = _by_entry(self._own(span, span.length))
+        return self.backend.sum_measures([MeasureSum(MeasureKind.LOSS, self._loss, scale)], self._given, own, limit)
+
+    def _derive(self, span: Span, start: int, magnitudes: Array) -> None:
+        # The third term is already the weight that the score asks for, so it is always read as a curvature.
+        given = self._given, _by_entry(span)
+        self.backend.compute_derivatives(self._loss, *given, self._cap, self._derivatives, start, magnitudes)
+
+    def _judge(self, loss: GroupLossSpec, runs: Longs, values: Floats) -> None:
+        self.backend.compute_group_terms(loss, self._groups, self._raw_scores, runs, values, self._given.targets)
+
+    def _key(self, stage: int) -> np.uint64:
+        return stream_key(self._seed, Purpose.BOOTSTRAP, self._tree, stage)
+
+    def _runs(self, spans: Sequence[Span]) -> Longs:
+        runs = []
+        for span in spans:
+            first, end = self._starts.searchsorted((span.row_start, span.row_start + span.length))
+            runs.append(GroupRun(first, end, span.score_start - span.row_start, span.leaf_start - span.row_start))
+        return np.array(runs, np.int64)
+
+
+def _by_entry(span: Span) -> Span:
+    return span._replace(row_start=span.score_start)
+
+
+class PairShard(GroupShard):
+    """The bootstrap draws pairs, not rows, so there is no sample: a row's node is kept where its leaf will be."""
+
+    def __init__(
+        self, backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
+    ) -> None:
+        super().__init__(backend, shard_data, share, build_columns)
+        self._kept = shard_data.options.subsample if shard_data.options.bootstrap_type == "Bernoulli" else 1.0
+        self._search_parameters = np.array([self._kept])
+        self._learn_groups = int(self._starts.searchsorted(self._learn_count))
+        self._level = 0
+        self._buckets = backend.empty((0,), np.int64)
+
+    def start_tree(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
+        self.columns.start_tree()
+        self.searched, self._level = permutation, 0
+        self.backend.mark_split(self._never, 0, self._leaves[permutation])
+
+    def split_sample(self, candidate: Candidate) -> None:
+        test = next(self.columns.tests(candidate, [self.searched]))
+        self.backend.mark_split(test, self._level, self._leaves[self.searched])
+        self._level += 1
+
+    def bucket_pairs(self, batch: ColumnBatch, first: int, end: int, scale: float) -> Array:
+        columns, nodes = batch.columns, self._leaves[self.searched]
+        _, rows, width = columns.bins.shape
+        group, lane = np.divmod(np.arange(first, end), width)
+        bases = columns.slots[group].astype(np.int64) * rows * width + lane
+        run = ColumnRun(columns.bins, bases, columns.offsets[first : end + 1] - columns.offsets[first])
+        return self._bucket(PairDraw(self._key(SEARCH), self._kept), nodes, 1 << self._level, run, scale)
+
+    def weigh_links(self, permutation: int, leaf_count: int, scale: float) -> Longs:
+        """[leaves, leaves]: the weight of all pairs, by their winner's leaf and their loser's."""
+        constant = ColumnRun(self._never.bins, np.zeros(1, np.int64), np.arange(2, dtype=np.int32))
+        buckets = self._bucket(PairDraw(np.uint64(0), 1.0), self._leaves[permutation], leaf_count, constant, scale)
+        return self._once(np.array(self.backend.download(buckets)[:, :-1, 0, 0]))
+
+    def _bucket(self, draw: PairDraw, nodes: Array, node_count: int, run: ColumnRun, scale: float) -> Array:
+        shape = node_count, node_count + 1, int(run.offsets[-1]), 2
+        size = int(np.prod(shape))
+        if self._buckets.shape[0] < size:
+            self._buckets = self.backend.empty((size,), np.int64)
+        buckets = self._buckets[:size].reshape(*shape)
+        gradient = self._derivatives[0]
+        self.backend.bucket_pairs(self._groups, self._learn_groups, draw, nodes, gradient, run, scale, buckets)
+        return buckets

@@ -1,0 +1,332 @@
+"""Model-based feature evaluation: what sets of columns are worth, from short continuations of one baseline model."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.arrays import Floats
+from gpu_core.backends.interface import Backend
+from gpu_core.boosting.history import History
+from gpu_core.boosting.loop import shrink_scores
+from gpu_core.boosting.snapshots import Snapshot
+from gpu_core.candidates.feature_weights import FeatureWeights
+from gpu_core.cluster.connection import Cluster, Connection
+from gpu_core.cluster.partitions import collect_ctr_tables, distribute
+from gpu_core.dataset.dataset import Dataset
+from gpu_core.dataset.groups import group_starts
+from gpu_core.dataset.task import encode_targets
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.features.estimation import FitStore
+from gpu_core.objectives.groups import Groups
+from gpu_core.objectives.metric import Scored
+from gpu_core.objectives.metrics import read_metric
+from gpu_core.randomness import shuffled
+from gpu_core.shards.communicator import Shards
+from gpu_core.shards.shard import Shard
+from gpu_core.spelling import suggest
+from gpu_core.training.plan import Plan
+from gpu_core.training.reading import read_dataset
+from gpu_core.trees.factory import find_trainer, local_shards
+
+_FEWEST_UNITS = 10  # eval rows or groups
+_FEWEST_EXPERIMENTS = 2
+_DEFAULT_EXPERIMENTS = 10
+# Four sets' continuations outweigh the replay that they share, and a long list still spreads over the workers.
+_SETS_IN_BATCH = 4
+
+Verdict = Literal["useful", "harmful", "inconclusive"]
+
+_BLOCKS = 20
+# Student's t at 97.5%, for 1 to 19 degrees of freedom. The last also serves for more, a little cautiously.
+_T = (
+    12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228,
+    2.201, 2.179, 2.160, 2.145, 2.131, 2.120, 2.110, 2.101, 2.093,
+)  # fmt: skip
+
+# Hears, after every tree, what share of the continuations is done. An exception in it ends the evaluation.
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class ExperimentSchedule:
+    offset: int
+    size: int  # of each continuation, in trees
+    starts: range  # the baseline's trees before each one
+
+
+@dataclass(frozen=True)
+class Design:
+    """A size that is None follows the baseline's length."""
+
+    feature_sets: Mapping[str, Sequence[str]]
+    offset: int | None = None
+    experiment_count: int | None = None
+    experiment_size: int | None = None
+
+    def check(self, plan: Plan) -> None:
+        """Raises `InvalidInput` with all that would keep it from being carried out on this plan."""
+        if problems := [*self._set_problems(plan), *self._size_problems(plan), *_eval_problems(plan)]:
+            raise InvalidInput(*problems)
+
+    def baseline(self, plan: Plan) -> Plan:
+        """The evaluated columns stay in the plan at no weight, so that all continuations share its rows and draws."""
+        return replace(plan, options=plan.options.model_copy(update={"feature_weights": self.weights(plan)}))
+
+    def weights(self, plan: Plan, added: Sequence[str] = ()) -> dict[str, float]:
+        """The plan's `feature_weights`, with 0 for every evaluated column that is not `added`."""
+        left_out = dict.fromkeys(self._evaluated() - set(added), 0.0)
+        return dict(sorted({**(plan.options.feature_weights or {}), **left_out}.items()))
+
+    def schedule(self, best_trees: int, iterations: int) -> ExperimentSchedule:
+        """By default, ten continuations in the second half of the baseline, which add up to a tenth of its trees."""
+        room = self.offset or iterations
+        count = self.experiment_count or min(_DEFAULT_EXPERIMENTS, room // (self.experiment_size or 1))
+        size = self.experiment_size or min(max(2, best_trees // (10 * count)), room // count)
+        offset = self.offset or max(best_trees // 2, count * size)
+        first, gap = max(0, best_trees - offset), offset // count
+        return ExperimentSchedule(offset, size, range(first, first + gap * count, gap))
+
+    def batches(self) -> list[list[str]]:
+        """The names of the sets that are evaluated in one pass along the baseline."""
+        names = list(self.feature_sets)
+        return [names[first : first + _SETS_IN_BATCH] for first in range(0, len(names), _SETS_IN_BATCH)]
+
+    def _evaluated(self) -> set[str]:
+        return {column for columns in self.feature_sets.values() for column in columns}
+
+    def _set_problems(self, plan: Plan) -> Iterator[Problem]:
+        features, weights = [column.name for column in plan.columns], plan.options.feature_weights or {}
+        if not self.feature_sets:
+            yield Problem("feature_sets is empty. Name at least one set of columns.", "feature_sets")
+        for name, columns in self.feature_sets.items():
+            if not name.strip() or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+                yield Problem(f"A set needs a name of readable text, not {name!r}.", "feature_sets")
+            if not columns:
+                yield Problem(f"The set {name!r} has no columns.", "feature_sets")
+            for column, count in Counter(columns).items():
+                if fault := _column_fault(plan, column, features) or ("more than once." if count > 1 else None):
+                    yield Problem(f"The set {name!r} names {column!r}, {fault}", "feature_sets", column)
+        if self._evaluated().issuperset(column for column in features if weights.get(column) != 0):
+            message = "The baseline has none of the sets' columns, and no other is left to it. Evaluate fewer at once."
+            yield Problem(message, "feature_sets")
+
+    def _size_problems(self, plan: Plan) -> Iterator[Problem]:
+        iterations = plan.options.iterations
+        count = _FEWEST_EXPERIMENTS if self.experiment_count is None else self.experiment_count
+        size = 1 if self.experiment_size is None else self.experiment_size
+        if count < _FEWEST_EXPERIMENTS:
+            message = f"experiment_count must be at least {_FEWEST_EXPERIMENTS}: the interval needs their spread."
+            yield Problem(message, "experiment_count")
+        elif size < 1:
+            yield Problem("experiment_size must be at least 1.", "experiment_size")
+        elif self.offset is not None and self.offset > iterations:
+            yield Problem(f"offset cannot exceed iterations, which is {iterations}.", "offset")
+        elif count * size > (room := iterations if self.offset is None else self.offset):
+            limit = "iterations" if self.offset is None else "offset"
+            message = (
+                f"{count} continuations (experiment_count) of length {size} (experiment_size) need {count * size} "
+                f"trees, but {limit} is {room}."
+            )
+            yield Problem(message, "params.iterations" if self.offset is None else "offset")
+
+
+def _column_fault(plan: Plan, column: str, features: Sequence[str]) -> str | None:
+    if column in plan.options.ignored_features:
+        return "which is in ignored_features."
+    if column not in features:
+        return f"which is not a feature.{suggest(column, features)}"
+    if (plan.options.feature_weights or {}).get(column) == 0:
+        return "whose weight in feature_weights is 0."
+    if plan.init_model is not None and column in plan.init_model.features:
+        return "which init_model reads, so the baseline could not be without it."
+    return None
+
+
+def _eval_problems(plan: Plan) -> Iterator[Problem]:
+    rows, group_id = plan.eval, plan.roles.group_id
+    units = 0 if rows is None else len(rows) if group_id is None else len(group_starts(rows.column(group_id))) - 1
+    if rows is None or units < _FEWEST_UNITS:
+        message = (
+            f"Feature evaluation needs at least {_FEWEST_UNITS} eval {'groups' if group_id else 'rows'}, and there are "
+            f"{units}. Give a larger eval set or eval_fraction."
+        )
+        yield Problem(message, "eval_fraction")
+    elif plan.pairs is None:
+        targets = encode_targets(rows, plan.roles, plan.labels)
+        if (targets == targets[:, :1]).all():
+            message = f"Every eval row has the same {plan.roles.target!r}, so they cannot show what a column is worth."
+            yield Problem(message, "eval_fraction")
+
+
+# MERGED:
+# A set's mean change in the metric, and how sure that is.
+#
+# All continuations are scored on the same rows, so a split that happens to suit those rows suits them every time, and
+# more continuations would only make that luck look certain. The interval therefore has two parts: a jackknife over
+# blocks of eval rows, which asks what other rows would have said, and the spread among the continuations.
+
+
+@dataclass(frozen=True)
+class SetEffect:
+    """The metric with the set minus without it, and its 95% interval. What the metric leaves undefined is None."""
+
+    change: float | None
+    low: float | None
+    high: float | None
+    verdict: Verdict
+    changes: list[float | None]  # by continuation
+
+
+class _PairedTest:
+    """Measures the eval metric on all eval rows, and again without each block of them. No group is divided."""
+
+    def __init__(self, data: Dataset, *, in_time_order: bool = False) -> None:
+        rows = slice(data.learn_count, None)
+        self._metric = read_metric(data.options.eval_metric)
+        self._groups = data.groups and data.groups.part(rows)
+        whole = Scored(data.loss.output, data.targets[:, rows], np.empty((0, 0)), data.metric_weight[rows])
+        self._whole = whole.in_groups(self._groups)
+        units = len(self._groups.weight if self._groups else whole.weight)
+        # Rows that are near in time are alike, so they stay together.
+        places = np.arange(units) if in_time_order else shuffled(units, data.options.random_seed)
+        self._block_count = min(_BLOCKS, units)
+        self._blocks = places * self._block_count // units
+
+    def measure(self, scores: Sequence[Floats]) -> Floats:
+        """[models, 1 + blocks], from each model's raw scores [K, eval rows]. NaN where the metric is undefined."""
+        values = [[self._metric.compute(replace(self._whole, raw=raw)) for raw in scores]]
+        for block in range(self._block_count):
+            rows, others = self._without(block)
+            values.append([self._metric.compute(replace(others, raw=raw.take(rows, axis=1))) for raw in scores])
+        return np.array(values, np.float64).T
+
+    def worth(self, changes: Floats) -> SetEffect:
+        """`changes` [continuations, 1 + blocks] are differences of what `measure` returned."""
+        changes = np.ascontiguousarray(changes)  # NumPy adds in an order that follows the layout
+        each, without_block = changes[:, 0], changes[:, 1:].mean(axis=0)
+        blocks, change = len(without_block), float(each.mean())
+        from_rows = _t(blocks - 1) * math.sqrt((blocks - 1) * without_block.var())
+        from_continuations = _t(len(each) - 1) * math.sqrt(each.var(ddof=1) / len(each))
+        margin = math.hypot(from_rows, from_continuations)
+        gain = change if self._metric.larger_is_better else -change
+        verdict: Verdict = "useful" if gain > margin else "harmful" if gain < -margin else "inconclusive"
+        low, high = _defined(change - margin), _defined(change + margin)
+        return SetEffect(_defined(change), low, high, verdict, [_defined(value) for value in each.tolist()])
+
+    def _without(self, block: int) -> tuple[NDArray[np.int64], Scored]:
+        rows = kept = np.flatnonzero(self._blocks != block)
+        whole, groups = self._whole, self._groups
+        if groups is not None:
+            rows, starts = groups.rows_in(kept), np.append(0, np.cumsum(groups.sizes[kept]))
+            groups = Groups(starts, groups.weight[kept], groups.pairs and groups.pairs.among(rows))
+        others = replace(whole, targets=whole.targets.take(rows, axis=1), weight=whole.weight[rows])
+        return rows, others.in_groups(groups)
+
+
+def _t(degrees: int) -> float:
+    return _T[min(degrees, len(_T)) - 1]
+
+
+def _defined(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+# MERGED:
+# Continues a baseline for a few trees at several points, once with each set of columns.
+#
+# Random numbers are keyed by the tree's number, so every continuation from one point shares them. The one without any
+# set would therefore be the baseline's own next trees, bit for bit, and is replayed instead of grown.
+
+
+@dataclass(frozen=True)
+class Findings:
+    metric: str
+    larger_is_better: bool
+    baseline_trees: int  # up to its best iteration
+    baseline_score: float | None
+    schedule: ExperimentSchedule
+    worths: dict[str, SetEffect]
+
+
+def evaluate_sets(
+    plan: Plan,
+    design: Design,
+    baseline: Snapshot,
+    backend: Backend,
+    *,
+    names: Sequence[str] | None = None,
+    cluster: Cluster | None = None,
+    fits: FitStore | None = None,
+    progress: Progress = lambda _: None,
+) -> Findings:
+    """`baseline` and `fits` are of a finished training of `design.baseline(plan)`.
+
+    `names` picks some of the sets, which changes nothing that is found for them.
+    """
+    names = list(design.feature_sets if names is None else names)
+    connection = Connection(cluster, None) if cluster else None
+    plan = replace(plan, options=baseline.as_begun(plan.options))
+    data = read_dataset(design.baseline(plan), keep_bins=connection is None, fits=fits)
+    baseline.bind(data)
+    shards = distribute(data, backend, connection) if connection else local_shards(data, backend)
+
+    metric = data.options.eval_metric
+    larger_is_better = read_metric(metric).larger_is_better
+    history = History(data.options, larger_is_better)
+    for record in baseline.records:
+        history.restore(record)
+    trees = len(baseline.records) if history.best_iteration is None else history.best_iteration + 1
+    schedule = design.schedule(trees, data.options.iterations)
+
+    weights = [FeatureWeights(design.weights(plan, design.feature_sets[name]), data.features) for name in names]
+    trained = _Baseline(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
+    test, changes = _PairedTest(data, in_time_order=plan.options.has_time or plan.roles.time_column is not None), []
+    for start in schedule.starts:
+        trained.follow_baseline(start)
+        with_sets = [trained.continued(each, schedule.size) for each in weights]
+        trained.follow_baseline(start + schedule.size)
+        values = test.measure([trained.eval_scores(), *with_sets])
+        changes.append(values[1:] - values[0])
+    if connection:
+        collect_ctr_tables(data, connection, [])
+    worths = dict(zip(names, map(test.worth, np.stack(changes, axis=1)), strict=True))
+    return Findings(metric, larger_is_better, trees, baseline.records[trees - 1].eval.get(metric), schedule, worths)
+
+
+class _Baseline:
+    """One pass along the baseline's trees, with detours."""
+
+    def __init__(self, data: Dataset, shards: Shards, baseline: Snapshot, to_grow: int, progress: Progress) -> None:
+        self._data, self._shards = data, shards
+        self._booster = find_trainer(data.options.loss_function, data.options.grow_policy)(data, shards)
+        self._updates = baseline.updates()
+        self._grown, self._to_grow, self._progress = 0, to_grow, progress
+
+    def follow_baseline(self, trees: int) -> None:
+        """A baseline that stopped before so many trees is grown on."""
+        while len(self._booster.trees) < trees:
+            shrink_scores(self._data, self._shards)
+            if (update := next(self._updates, None)) is None:
+                self._booster.grow_tree()
+            else:
+                self._booster.replay(update)
+            self._progress(self._grown / self._to_grow)
+
+    def continued(self, weights: FeatureWeights, trees: int) -> Floats:
+        """The eval rows' scores after so many more trees, which are then discarded."""
+        with self._booster.temporary_trees(weights):
+            for _ in range(trees):
+                shrink_scores(self._data, self._shards)
+                self._booster.grow_tree()
+                self._grown += 1
+                self._progress(self._grown / self._to_grow)
+            return self.eval_scores()
+
+    def eval_scores(self) -> Floats:
+        return np.hstack(self._shards.gather(Shard.scores, True))

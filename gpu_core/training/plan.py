@@ -1,0 +1,361 @@
+"""Everything that can be settled before training: features, labels, the holdout and the resolved options.
+
+Planning is also the whole check on a submitted job, so it reads only the columns that it needs.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+
+from gpu_core.dataset.checks import (
+    eval_target_problems,
+    forbidden_nan_problems,
+    has_unit_target,
+    labelled_rows,
+    metric_domain_problems,
+    ranking_data_problems,
+    ranking_role_problems,
+    role_problems,
+    value_problems,
+    zero_weight_problems,
+)
+from gpu_core.dataset.folds import Fold, split_fold
+from gpu_core.dataset.groups import gathered, read_pairs
+from gpu_core.dataset.holdout import RowSplit, SplitRules, hold_out, in_order
+from gpu_core.dataset.identities import (
+    Copies,
+)
+from gpu_core.dataset.roles import Roles
+from gpu_core.dataset.task import Task, encode_targets, find_task
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.features.vectors import measured
+from gpu_core.model.ensemble import Model
+from gpu_core.objectives.groups import Pairs
+from gpu_core.objectives.labels import Labels
+from gpu_core.objectives.losses import read_loss
+from gpu_core.options.parsing import parse_options
+from gpu_core.options.resolution import DataFacts, resolve_options
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.options.schema import SYNONYMS, Options
+from gpu_core.tables.rows import InputColumn, Mask, Rows, Table
+from gpu_core.training.continuation import (
+    check_continued_columns,
+    continued_options,
+    continued_task,
+    dropped_constraint_warnings,
+)
+from gpu_core.training.feature_choice import (
+    FeatureChoice,
+    check_eval_columns,
+    choose_features,
+    forbidding_nan,
+    monotone_problems,
+)
+from gpu_core.training.preset_recipe import Member, Preset, Recipe, shared_options, validation_split, write_recipe
+from gpu_core.trees.factory import find_trainer
+
+if TYPE_CHECKING:
+    pass
+
+_IN_EVAL_SET = " in the eval set"
+# Other options are judged by these. With one of them refused, going on would report problems that are not there.
+_DECIDING = frozenset(
+    {"loss_function", "ignored_features", "bootstrap_type", "leaf_estimation_iterations", "od_type", "od_pval"}
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    roles: Roles
+    options: ResolvedOptions
+    columns: tuple[InputColumn, ...]  # the features, sorted by name
+    labels: Labels | None
+    dimensions: int
+    learn: Rows
+    eval: Rows | None
+    warnings: tuple[str, ...]
+    init_model: Model | None = None  # the new trees are added to it
+    pairs: Pairs | None = None  # by the numbers of their rows in the learn rows' table
+    recipe: Recipe | None = None  # with preset best, whose members have `options` in common
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The options that apply, as JSON. Passed back with the same preset, they train the same model."""
+        varied = self.recipe.varied if self.recipe else ()
+        return {name: value for name, value in self.options.as_params().items() if name not in varied}
+
+    @property
+    def has_holdout(self) -> bool:
+        """Whether the eval rows were taken from the training table."""
+        return self.eval is not None and self.eval.table is self.learn.table
+
+    @property
+    def rows(self) -> Rows:
+        """The learn rows and any holdout, in the table's order."""
+        held = [self.eval.numbers()] if self.eval is not None and self.has_holdout else []
+        return Rows(self.learn.table, np.sort(np.concatenate([self.learn.numbers(), *held])))
+
+    @property
+    def most_trees(self) -> int:
+        return self.recipe.most_trees(self.options.iterations) if self.recipe else self.options.iterations
+
+
+@dataclass
+class _Findings:
+    """Problems and warnings so far. Checking goes on for as long as it can, so that one reply names them all."""
+
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        """Note a step's problems and carry on."""
+        try:
+            yield
+        except InvalidInput as error:
+            self.problems += error.problems
+
+
+def plan_training(
+    table: Table,
+    roles: Roles,
+    params: Mapping[str, object],
+    *,
+    eval_set: Table | None = None,
+    eval_fraction: float = 0.0,
+    init_model: Model | None = None,
+    pairs: Table | None = None,
+    fold: Fold | None = None,
+    preset: Preset = "default",
+    split_rules: SplitRules | None = None,
+) -> Plan:
+    """Check a training request and settle what it leaves open. `InvalidInput` lists every problem found.
+
+    A `fold` divides the learn rows again, and its eval rows take the place of the others.
+    """
+    found, rules = _Findings(), split_rules or SplitRules()
+    if preset not in get_args(Preset):
+        found.problems.append(Problem(f"There is no preset {preset!r}. Choose default or best.", field="preset"))
+    with found.noted():
+        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, pairs, fold, preset, rules, found)
+    if found.problems:
+        raise InvalidInput(*found.problems)
+    return plan
+
+
+def plan_refit(plan: Plan, tree_count: int, members: Sequence[Member] = (), left_out: Mask | None = None) -> Plan:
+    """The same training on the held-out rows too, for as many trees as they chose, and at the same learning rate.
+
+    A preset trains again the `members` of its model, which have tree counts of their own. `left_out` marks further
+    rows of the table not to train on.
+    """
+    assert plan.has_holdout
+    unstopped = {"iterations": tree_count, "use_best_model": False, "od_type": None, "detailed_profile": False}
+    learn = in_order(plan.rows.without(left_out), plan.roles)
+    if plan.recipe is not None:
+        options = plan.options.model_copy(update={"detailed_profile": False})
+        return replace(plan, options=options, learn=learn, eval=None, recipe=Recipe(tuple(members)))
+    return replace(plan, options=plan.options.model_copy(update=unstopped), learn=learn, eval=None)
+
+
+def plan_random_holdout(plan: Plan) -> Plan | None:
+    """The same training with a holdout from all times, if the plan has the latest rows choose its tree count.
+
+    Where the world changed in those rows, they stop training after a few trees: too few for a refit to learn them.
+    """
+    chooses_count = plan.recipe is None and (plan.options.use_best_model or plan.options.od_type is not None)
+    if plan.eval is None or not plan.has_holdout or plan.roles.time_column is None or not chooses_count:
+        return None
+    rows, roles = plan.rows, replace(plan.roles, time_column=None)
+    copies = Copies(rows, SplitRules().hashed_columns(rows.table.schema, roles), roles)
+    split = hold_out(rows, len(plan.eval) / len(rows), roles, plan.labels, copies, None)
+    if split.eval is None:
+        return None
+    options = plan.options.model_copy(update={"detailed_profile": False})
+    return replace(plan, options=options, learn=in_order(split.learn, plan.roles), eval=split.eval)
+
+
+def _plan(
+    table: Table,
+    roles: Roles,
+    params: Mapping[str, object],
+    eval_set: Table | None,
+    fraction: float,
+    init_model: Model | None,
+    pair_table: Table | None,
+    fold: Fold | None,
+    preset: Preset,
+    rules: SplitRules,
+    found: _Findings,
+) -> Plan:
+    options, trusted = _valid_options(params, found)
+    found.problems += (fraction_problems := list(_fraction_problems(fraction, eval_set)))
+    if init_model is not None:
+        options = continued_options(init_model, options, table.schema)
+    if pair_table is not None and options.loss_function is None:
+        options = options.model_copy(update={"loss_function": "PairLogit"})
+    features = choose_features(table.schema, roles, options)
+    options = options.model_copy(update=features.named_options)
+    if init_model is not None:
+        found.warnings += dropped_constraint_warnings(init_model, options)
+        check_continued_columns(
+            init_model, roles, features, table.schema, None if eval_set is None else eval_set.schema
+        )
+    if eval_set is not None:
+        check_eval_columns(eval_set.schema, roles, features.columns)
+    if fraction_problems or not trusted:
+        raise InvalidInput  # its problems are noted already
+    rows, task = _read_task(Rows(table).without(rules.left_out), roles, options, init_model, found)
+    if problems := list(ranking_role_problems(read_loss(task.loss), roles, pair_table is not None)):
+        raise InvalidInput(*problems)
+    pairs = None
+    if pair_table is not None:  # A pair may name a row that is left out, and is then left out with it.
+        pairs = read_pairs(pair_table, labelled_rows(Rows(table), roles.targets)[0], roles)
+    features = replace(features, columns=_with_lengths(features.columns, rows, eval_set, init_model, found))
+    copies = Copies(rows, rules.hashed_columns(table.schema, roles), roles)
+    split = hold_out(rows, fraction, roles, task.labels, copies, rules.learned)
+    if eval_set is not None:
+        split = RowSplit(split.learn, gathered(_eval_set_rows(eval_set, roles, task, found), roles.group_id))
+    found.warnings += split.warnings
+    if fold is not None:
+        has_time, seed = bool(options.has_time), options.random_seed
+        split, eval_set = split_fold(split.learn, fold, roles, task.labels, copies, has_time=has_time, seed=seed), None
+        found.warnings += split.warnings
+    found.problems += _split_problems(split, roles, features, options, own_eval_table=eval_set is not None)
+    found.problems += ranking_data_problems(read_loss(task.loss), split.learn, roles, pairs)
+    with found.noted():
+        find_trainer(task.loss, options.grow_policy)
+    found.problems += monotone_problems(options, task.loss, task.dimensions, init_model.params if init_model else None)
+    facts = _facts(split, roles, features, task, continues=init_model is not None)
+    if pairs is not None and split.eval is not None and eval_set is None:
+        facts = replace(facts, eval_target_varies=True)  # the held-out pairs tell models apart, whatever the target
+    if preset == "best":
+        validation = validation_split(split.learn, roles, task, options, pairs, copies)
+        resolved = shared_options(options, facts, validation)
+        recipe = write_recipe(options.model_fields_set, resolved, features.columns, validation)
+    else:
+        resolved, recipe = resolve_options(options, facts), None
+    found.problems += metric_domain_problems(resolved, rows, roles.targets[0])
+    if eval_set is not None and split.eval is not None:
+        found.problems += metric_domain_problems(resolved, split.eval, roles.targets[0], _IN_EVAL_SET)
+    if facts.has_eval and not facts.eval_target_varies:
+        found.warnings.append(
+            f"Every eval row has the same {roles.target!r}, so metrics that compare rows, such as AUC and R2, are "
+            "undefined there. They are reported as null, and neither stop training nor pick the best iteration."
+        )
+    warnings = tuple(found.warnings)
+    return Plan(
+        roles,
+        resolved,
+        features.columns,
+        task.labels,
+        task.dimensions,
+        split.learn,
+        split.eval,
+        warnings,
+        init_model,
+        pairs,
+        recipe,
+    )
+
+
+def _fraction_problems(fraction: float, eval_set: Table | None) -> Iterator[Problem]:
+    if not 0 <= fraction < 1:
+        yield Problem(f"eval_fraction must be at least 0 and below 1, not {fraction}.", field="eval_fraction")
+    elif fraction and eval_set is not None:
+        yield Problem("eval_fraction would have no effect beside an eval set. Give one of them.", field="eval_fraction")
+
+
+def _valid_options(params: Mapping[str, object], found: _Findings) -> tuple[Options, bool]:
+    """The options that are valid by themselves, and whether the data and their combination can be judged by them."""
+    refused: set[str] = set()
+    # A refused option may have hidden a synonym, which then gets its turn.
+    while True:
+        try:
+            options, warnings = parse_options({name: value for name, value in params.items() if name not in refused})
+        except InvalidInput as error:
+            found.problems += error.problems
+            refused |= {name for name in params for problem in error.problems if problem.field == f"params.{name}"}
+        else:
+            found.warnings += warnings
+            return options, _DECIDING.isdisjoint(SYNONYMS.get(name, name) for name in refused)
+
+
+def _read_task(
+    offered: Rows, roles: Roles, options: Options, init_model: Model | None, found: _Findings
+) -> tuple[Rows, Task]:
+    rows, warnings = labelled_rows(offered, roles.targets)
+    try:
+        task = find_task(rows, roles, options.loss_function)
+        if init_model is not None:
+            task = continued_task(init_model, task, rows, roles)
+    except InvalidInput as error:
+        others = (*value_problems(rows, roles, None), *role_problems(rows, roles, None))
+        raise InvalidInput(*error.problems, *others) from None
+    found.problems += (*value_problems(rows, roles, task), *role_problems(rows, roles, task))
+    found.warnings += (*warnings, *task.warnings)
+    return rows, task
+
+
+def _with_lengths(
+    columns: tuple[InputColumn, ...], rows: Rows, eval_set: Table | None, init_model: Model | None, found: _Findings
+) -> tuple[InputColumn, ...]:
+    """Check the embeddings, those that only `init_model` reads too, and give each the length of its vectors."""
+    every = {column.name: column for column in (*columns, *(init_model.columns if init_model else ()))}
+    for name in [name for name, column in every.items() if column.kind == "embedding"]:
+        with found.noted():
+            every[name] = measured(every[name], rows)
+            if eval_set is not None:
+                measured(every[name], Rows(eval_set), _IN_EVAL_SET)
+    return tuple(every[column.name] if column.kind == "embedding" else column for column in columns)
+
+
+def _eval_set_rows(eval_set: Table, roles: Roles, task: Task, found: _Findings) -> Rows:
+    rows, warnings = labelled_rows(Rows(eval_set), roles.targets, _IN_EVAL_SET)
+    found.warnings += warnings
+    found.problems += value_problems(rows, roles, task, _IN_EVAL_SET)
+    if problems := [each for name in roles.targets for each in eval_target_problems(rows, name, task)]:
+        raise InvalidInput(*problems)
+    return rows
+
+
+def _split_problems(
+    split: RowSplit, roles: Roles, features: FeatureChoice, options: Options, *, own_eval_table: bool
+) -> Iterator[Problem]:
+    parts = (("training", split.learn, ""), ("eval", split.eval, _IN_EVAL_SET if own_eval_table else ""))
+    for part, rows, where in parts:
+        for weight in (roles.weight, roles.group_weight):
+            if rows is not None and weight is not None:
+                yield from zero_weight_problems(rows, weight, part)
+        if rows is not None:
+            yield from forbidden_nan_problems(rows, forbidding_nan(options, features.columns), where)
+
+
+def _facts(split: RowSplit, roles: Roles, features: FeatureChoice, task: Task, *, continues: bool) -> DataFacts:
+    eval_target = None if split.eval is None else encode_targets(split.eval, roles, task.labels)
+    return DataFacts(
+        loss=task.loss,
+        learn_count=len(split.learn),
+        labels=task.labels,
+        dimensions=task.dimensions,
+        has_groups=roles.group_id is not None,
+        unit_target=read_loss(task.loss).output == "rank" and has_unit_target(split.learn, roles),
+        has_eval=eval_target is not None,
+        eval_target_varies=eval_target is not None and bool((eval_target != eval_target[:, :1]).any()),
+        has_baseline=bool(roles.baseline) or continues,
+        categorical_columns=sum(column.kind == "categorical" for column in features.columns),
+        cat_features=features.categorical,
+        text_features=tuple(column.name for column in features.columns if column.kind == "text"),
+        embedding_features=tuple(column.name for column in features.columns if column.kind == "embedding"),
+        ignored_features=features.ignored,
+        per_feature_ctr=features.own_ctrs,
+    )
+
+
+def identity_columns(plan: "Plan") -> tuple[str, ...]:
+    """The columns by which a model recognises its training rows: the id column if there is one, else the features."""
+    id_column = plan.roles.id_column
+    return tuple(column.name for column in plan.columns) if id_column is None else (id_column,)

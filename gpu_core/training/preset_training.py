@@ -1,0 +1,175 @@
+"""Trains a recipe's members one after another, and makes each a stage of one model."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.profile import combined
+from gpu_core.boosting.history import History, IterationRecord, TimeEstimator
+from gpu_core.boosting.snapshots import Snapshot
+from gpu_core.dataset.dataset import Dataset
+from gpu_core.dataset.groups import read_groups
+from gpu_core.explain.metrics import scored_by
+from gpu_core.model.ensemble import Model, Stage, score_rows
+from gpu_core.objectives.metrics import read_metric
+from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.tables.rows import Rows
+from gpu_core.training.callbacks import Callback
+from gpu_core.training.plan import Plan
+from gpu_core.training.preset_recipe import Member, Recipe
+from gpu_core.training.reading import read_targets
+from gpu_core.trees.grower import TreeUpdate
+
+if TYPE_CHECKING:
+    from gpu_core.training.callbacks import TrainingResult
+
+_UNSTOPPED = {"use_best_model": False, "od_type": None}
+
+
+def train_members(
+    plan: Plan,
+    callbacks: Sequence[Callback],
+    snapshot: Snapshot | None,
+    run: Callable[[Plan, MemberRuns], TrainingResult],
+) -> TrainingResult:
+    """If a callback stops it, the finished members are averaged, or else the first is kept as far as it got."""
+    recipe = plan.recipe
+    assert recipe is not None
+    for callback in callbacks:
+        callback.on_start(plan)
+    runs, waiting = MemberRuns(recipe, callbacks, snapshot), list(recipe.members)
+    results: list[TrainingResult] = []
+    kept: list[tuple[Member, Stage]] = []
+    while waiting and not runs.must_stop:
+        member = waiting.pop(0)
+        own = replace(plan, options=plan.options.model_copy(update={**_UNSTOPPED, **member}), recipe=None)
+        if validation := None if results else recipe.validation:
+            options = plan.options.model_copy(update=member)
+            own = replace(own, options=options, learn=validation.learn, eval=validation.eval)
+        runs.begin(own.options, replace(recipe, members=tuple(waiting)).most_trees(plan.options.iterations))
+        results.append(run(own, runs))
+        stage = results[-1].model.stages[-1]
+        if not kept or len(stage.trees) == own.options.iterations:
+            kept.append(({**member, "iterations": len(stage.trees)}, stage))
+        if validation:
+            waiting = recipe.followers(len(stage.trees), plan.options.iterations)
+
+    shares = [_scaled(stage, 1 / len(kept)) for _, stage in kept]
+    last = results[len(kept) - 1]
+    model = replace(last.model, stages=[*last.model.stages[:-1], *shares], params=plan.params)
+    names = last.history.records[0]
+    eval_scores = None if plan.eval is None else score_rows(model, plan.eval)
+    on_learn = _metrics(names.learn, plan, model, plan.learn, score_rows(model, plan.learn))
+    on_eval = (
+        {} if plan.eval is None or eval_scores is None else _metrics(names.eval, plan, model, plan.eval, eval_scores)
+    )
+    runs.finish(on_learn, on_eval)
+
+    history = History(plan.options.model_copy(update=_UNSTOPPED), larger_is_better=False)
+    history.records = runs.all_records
+    is_short = len(history.records) < plan.most_trees
+    curves = {side: [getattr(record, side) for record in history.records] for side in ("learn", "eval")}
+    return replace(
+        last,
+        model=replace(
+            model,
+            history={**curves, "best_iteration": None, "members": [member for member, _ in kept]},
+            metrics={"learn": on_learn, "eval": on_eval},
+        ),
+        history=history,
+        stop_reason="callback" if runs.must_stop else "early_stopping" if is_short else "iterations",
+        eval_scores=eval_scores,
+        profile=combined([each.profile for each in results if each.profile]) if last.profile else None,
+    )
+
+
+def _scaled(stage: Stage, share: float) -> Stage:
+    trees = [replace(tree, leaf_values=tree.leaf_values * share) for tree in stage.trees]
+    return replace(stage, trees=trees, bias=stage.bias * share)
+
+
+def _metrics(
+    names: Iterable[str], plan: Plan, model: Model, rows: Rows, raw: NDArray[np.float64]
+) -> dict[str, float | None]:
+    targets = read_targets(plan, rows)
+    scored = scored_by(model, targets.target, raw, targets.metric_weight)
+    if plan.roles.group_id is not None:
+        scored = scored.in_groups(read_groups(rows, plan.roles, plan.pairs if rows.table is plan.learn.table else None))
+    return {name: read_metric(name).compute(scored) for name in names}
+
+
+class MemberRuns(Snapshot, Callback):
+    """Each member's run takes it as its snapshot and its only callback, after `begin`."""
+
+    def __init__(self, recipe: Recipe, callbacks: Sequence[Callback], whole: Snapshot | None) -> None:
+        super().__init__()
+        self.all_records: list[IterationRecord] = []
+        self.must_stop = False
+        self._recipe, self._callbacks, self._whole = recipe, callbacks, whole
+        self._saved_records = whole.records.copy() if whole else []
+        self._saved_updates = whole.copy().updates() if whole else iter(())
+        self._first_tree = self._own_trees = self._later_trees = 0
+        self._first_second = 0.0
+        self._time = TimeEstimator()  # over all members, whose trees differ in cost
+        self._owes_record = False
+
+    def begin(self, options: ResolvedOptions, later_trees: int) -> None:
+        """Turn to the next member. The saved trees are its own up to where its run would have ended."""
+        self._first_tree, self._own_trees, self._later_trees = len(self.all_records), options.iterations, later_trees
+        self._first_second = self.all_records[-1].elapsed_seconds if self.all_records else 0.0
+        history = History(options, read_metric(options.eval_metric).larger_is_better)
+        for iteration, record in enumerate(self._saved_records[self._first_tree :][: options.iterations]):
+            self._keep_record(record)
+            elapsed = record.elapsed_seconds - self._first_second
+            history.restore(replace(record, iteration=iteration, elapsed_seconds=elapsed))
+            if history.overfitted:
+                break
+        self.records = history.records
+
+    def finish(self, learn: dict[str, float | None], eval: dict[str, float | None]) -> None:
+        """The last tree's record has waited for the metrics of the average."""
+        self.all_records[-1] = replace(self.all_records[-1], learn=learn, eval=eval)
+        if self._owes_record:
+            self._tell()
+
+    def bind(self, data: Dataset, context: str = "") -> None:
+        """The first member reads every learn row, and with the recipe it decides all the others."""
+        if self._whole is not None and self._first_tree == 0:
+            self._whole.bind(data, json.dumps([self._recipe.members, self._recipe.deeper], sort_keys=True))
+
+    def updates(self) -> Iterator[TreeUpdate]:
+        return islice(self._saved_updates, len(self.records))
+
+    def add(self, update: TreeUpdate, record: IterationRecord) -> None:
+        iteration, elapsed = self._first_tree + record.iteration, self._first_second + record.elapsed_seconds
+        self._time.add(elapsed - (self.all_records[-1].elapsed_seconds if self.all_records else 0.0))
+        remaining = record.remaining_seconds + (self._time.seconds_left(self._later_trees) if self._later_trees else 0)
+        record = replace(record, iteration=iteration, elapsed_seconds=elapsed, remaining_seconds=remaining)
+        self._keep_record(record)
+        if self._whole is not None:
+            self._whole.add(update, record)
+
+    def after_replayed_tree(self) -> None:
+        for callback in self._callbacks:
+            callback.after_replayed_tree()
+
+    def after_iteration(self, record: IterationRecord) -> bool:
+        self._owes_record = self._later_trees == 0 and record.iteration == self._own_trees - 1
+        self.must_stop = not self._owes_record and self._tell()
+        return self.must_stop
+
+    def _tell(self) -> bool:
+        wishes = [callback.after_iteration(self.all_records[-1]) for callback in self._callbacks]
+        return any(wishes)
+
+    def _keep_record(self, record: IterationRecord) -> None:
+        """Only the snapshot keeps the metrics of the validation rows, lest they pass for those of the eval rows."""
+        is_validated = self._first_tree == 0 and self._recipe.validation is not None
+        self.all_records.append(replace(record, eval={}) if is_validated else record)

@@ -1,0 +1,121 @@
+"""From a plan to a trained model."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+
+import pyarrow as pa
+
+from gpu_core.backends.interface import Backend
+from gpu_core.backends.profile import Profiler
+from gpu_core.backends.selection import open_backend
+from gpu_core.boosting.history import History
+from gpu_core.boosting.loop import _boost, shrunk_trees
+from gpu_core.boosting.snapshots import Snapshot
+from gpu_core.cluster.connection import Cluster, Connection
+from gpu_core.cluster.partitions import collect_ctr_tables, distribute
+from gpu_core.dataset.dataset import Dataset
+from gpu_core.errors import DeviceUnavailable
+from gpu_core.features.estimation import FitStore
+from gpu_core.model.ensemble import Model, Stage, score_rows
+from gpu_core.objectives.metrics import read_metric
+from gpu_core.training.callbacks import Callback, TrainingResult
+from gpu_core.training.plan import Plan
+from gpu_core.training.preset_training import train_members
+from gpu_core.training.reading import read_dataset
+from gpu_core.trees.factory import local_shards
+
+_BEGUN_BY_0_1_0 = (
+    "The snapshot is from version 0.1.0, and training went on as it began. So the model may hold the vectors, words "
+    "and ids of single training rows. Train it again from the start to leave them out."
+)
+
+
+def run_training(
+    plan: Plan,
+    callbacks: Sequence[Callback] = (),
+    backend: Backend | None = None,
+    cluster: Cluster | None = None,
+    snapshot: Snapshot | None = None,
+    fits: FitStore | None = None,
+) -> TrainingResult:
+    """The result's warnings are those found in training, without the plan's.
+
+    The trees of a `snapshot` are replayed, and each new one is added to it before the callbacks hear of it.
+    `fits` keeps what is fitted to embeddings, for a later run from that snapshot.
+    With a `cluster` the rows are there, and `backend` only scores splits.
+    """
+    if snapshot is not None:
+        plan = replace(plan, options=snapshot.as_begun(plan.options))
+    if plan.recipe is not None:
+        return train_members(
+            plan,
+            callbacks,
+            snapshot,
+            lambda member, runs: run_training(member, [runs], backend, cluster, runs, fits),
+        )
+    options = plan.options
+    backend = backend or open_backend(
+        "gpu" if options.task_type == "GPU" and not cluster else "cpu", options.thread_count
+    )
+    device = cluster.device if cluster else backend.name
+    if options.task_type not in (None, device.upper()):
+        raise DeviceUnavailable(f"task_type is {options.task_type}, but this trainer runs on the {device}.")
+    for callback in callbacks:
+        callback.on_start(plan)
+    profiler = Profiler(backend) if options.detailed_profile else None
+    stage = profiler.stage if profiler else nullcontext
+    backend = profiler.as_backend() if profiler else backend
+    connection = Connection(cluster, profiler) if cluster else None
+
+    with stage("quantization"):
+        data = read_dataset(plan, keep_bins=connection is None, fits=fits)
+    with stage("set_up"):
+        if snapshot is not None:
+            snapshot.bind(data)
+        shards = distribute(data, backend, connection) if connection else local_shards(data, backend)
+    history = History(options, read_metric(options.eval_metric).larger_is_better)
+    with stage("host_logic"):
+        trees, stop_reason = _boost(data, shards, history, callbacks, snapshot)
+    traffic = connection.take_traffic() if connection else (None, None)
+    del shards  # the model's tables need not share the memory with the score sets and caches
+    with stage("model"):
+        trees = shrunk_trees(trees[: history.kept_tree_count], options)
+        tables = collect_ctr_tables(data, connection, trees) if connection else data.ctr_tables(trees)
+        model = _build_model(plan, data, Stage(data.features.space.stored(), trees, tables, data.bias), history)
+        eval_scores = None if plan.eval is None else score_rows(model, plan.eval)
+    messages = data.features.warnings
+    if options.keeps_single_rows and any(
+        column.kind in ("text", "embedding", "categorical") for column in plan.columns
+    ):
+        messages += (_BEGUN_BY_0_1_0,)
+    del data
+    pa.default_memory_pool().release_unused()  # The system's pool then returns NumPy's freed memory too.
+    profile = replace(profiler.report(), round_trips=traffic[0], bytes_exchanged=traffic[1]) if profiler else None
+    return TrainingResult(model, history, stop_reason, eval_scores, device, messages, profile)
+
+
+def _build_model(plan: Plan, data: Dataset, stage: Stage, history: History) -> Model:
+    kept = history.records[len(stage.trees) - 1]
+    stages, columns = (plan.init_model.stages, plan.init_model.columns) if plan.init_model else ((), ())
+    with_roles = {name for role, name in plan.roles.columns() if role not in ("time_column", "baseline")}
+    return Model(
+        stages=[*stages, stage],
+        columns=tuple(column for _, column in sorted({each.name: each for each in (*columns, *plan.columns)}.items())),
+        loss=plan.options.loss_function,
+        output=plan.options.loss.output,
+        labels=plan.labels,
+        target=plan.roles.target,
+        baseline=plan.roles.baseline,
+        group_id=plan.roles.group_id,
+        group_weight=plan.roles.group_weight,
+        column_order=tuple(name for name in plan.learn.table.schema.names if name not in with_roles),
+        params=plan.options.as_params(),
+        history={
+            "learn": [record.learn for record in history.records],
+            "eval": [record.eval for record in history.records],
+            "best_iteration": history.best_iteration,
+        },
+        metrics={"learn": kept.learn, "eval": kept.eval},
+        profile={**(plan.init_model.profile if plan.init_model else {}), **data.features.profile},
+    )

@@ -1,0 +1,217 @@
+"""Leaf values for a given structure, by damped Newton or gradient steps.
+
+One shard in this process takes the steps on its device. Other shards report sums by leaf, and the host takes them.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.arrays import Floats, Longs, Words
+from gpu_core.backends.cpu.leaf_steps import accept_or_halve, start_leaf_state, step_leaves
+from gpu_core.backends.fixed_point import scale_for
+from gpu_core.backends.interface import Array, Digit, LeafScales
+from gpu_core.backends.loss_kinds import LossKind, leaf_terms
+from gpu_core.backends.walks import LeafState, Method, StepRule
+from gpu_core.dataset.dataset import Dataset
+from gpu_core.jit import kernel
+from gpu_core.objectives.ranking import GroupLoss
+from gpu_core.objectives.regression import REACHED
+from gpu_core.shards.communicator import Shards
+from gpu_core.shards.shard import Shard
+
+Pool = Callable[[Any], Any]
+
+# A leaf whose next step would be smaller than this, in raw scores of size 1, has settled: its rows are not read again.
+_SETTLED = 1e-6
+# Backtracking asks for steps that improve the loss, and it would gain under 1e-7 a row from one of this size.
+_SETTLED_BY_LOSS = 5e-4
+_ARMIJO_SHARE = 1e-5
+
+Solver = Callable[[Longs], Floats]
+
+# A sum of fewer fixed-point units than this is mostly rounding, and must not divide a gradient.
+_LEAST_UNITS = 1024
+
+_KEY_BITS = 32
+_SIGN = np.uint32(1 << 31)
+# Digits get shorter, and passes more, to keep the counts of one pass below this many.
+_MOST_COUNTS = 1 << 19
+
+
+def unpooled(sums: Any) -> Any:
+    return sums
+
+
+class LeafEstimator:
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        options, loss = data.options, data.loss
+        self._data = data
+        self._shards = shards
+        self._exact = loss.finds_quantiles(options.leaf_estimation_method)
+        self._method = int(Method.GRADIENT if self._exact else Method[options.leaf_estimation_method.upper()])
+        self._newton = self._method == Method.NEWTON
+        self._backtracking = options.leaf_estimation_backtracking != "No" and loss.can_overshoot
+        least_gain = _ARMIJO_SHARE if options.leaf_estimation_backtracking == "Armijo" else 0.0
+
+        bounds, weight, limit = data.bounds, data.largest_weight, data.term_limit
+        tolerance = (_SETTLED_BY_LOSS if self._backtracking else _SETTLED) * min(1.0, bounds.step)
+        self.weight_scale = scale_for(weight, limit)
+        hessian_scale = scale_for(weight * bounds.hessian, limit)
+        self._scales = LeafScales(
+            loss=scale_for(weight * bounds.cost, limit) if self._backtracking else 0.0,
+            gradient=scale_for(weight * bounds.gradient, limit),
+            hessian=hessian_scale if self._newton or data.dimensions == 1 else 0.0,
+            limit=limit,
+        )
+        self._units = 1 / (self._scales.gradient * loss.gradient_gains(data.start)), 1 / hessian_scale
+        self._l2 = data.l2 * (loss.curvature_unit(data.start) if self._newton else 1.0)
+        least_gain = least_gain / self._scales.gradient * self._scales.loss
+        self._steps = StepRule(self._method, *self._units, self._l2, tolerance, least_gain)
+        # The shard whose device can fit the leaves alone. Its subclasses work out their rows' terms apart.
+        self.resident = shards.sums if type(shards.sums) is Shard and not self._exact else None
+
+    def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
+        """The weight in each of a permutation's leaves as [1, leaves], or with None that in each score set's."""
+        scale = self.weight_scale
+        return self._shards.reduce(Shard.weigh_leaves, permutation, leaf_count, scale) / scale
+
+    def estimate(self, leaf_count: int, pool: Pool = unpooled) -> Floats:
+        """Values [score sets, leaves, K] for the leaves that the shards have marked.
+
+        Leaves whose sums `pool` adds together are fitted as one.
+        """
+        if self._exact:
+            return exact_leaves(self._data, self._shards, leaf_count, pool)
+        if self.resident and pool is unpooled:
+            return self.resident.backend.download(self.queue_values(self.resident, leaf_count))
+
+        def sum_trial(state: LeafState, scales: LeafScales) -> None:
+            state.trial_sums = pool(self._shards.reduce(Shard.sum_leaves, state.trial, state.active, scales))
+
+        weights = np.empty((0, 0)) if self._newton else pool(self.weigh(None, leaf_count))
+        state = start_leaf_state((len(self._l2), leaf_count, self._data.dimensions), weights)
+        return np.asarray(self._optimise(state, sum_trial, step_leaves))
+
+    def queue_values(self, shard: Shard, leaf_count: int) -> Array:
+        """`estimate` on the resident shard's device, without waiting for it."""
+        backend, dimensions, scale = shard.backend, self._data.dimensions, self.weight_scale
+        weights = None if self._newton else shard.leaf_weights(None, leaf_count, scale)
+        terms = leaf_terms(self._data.row_loss.kind, dimensions)
+        state = backend.start_leaf_state((len(self._l2), leaf_count, dimensions), terms, weights, scale)
+        return self._optimise(state, shard.sum_trial, backend.step_leaves)
+
+    def _optimise(
+        self,
+        state: LeafState,
+        sum_trial: Callable[[LeafState, LeafScales], None],
+        step: Callable[[LeafState, StepRule, bool, bool], bool],
+    ) -> Array:
+        """Backtracking takes one more pass over the rows, to judge the last step."""
+        steps = self._data.options.leaf_estimation_iterations
+        for taken in range(steps + self._backtracking):
+            sum_trial(state, self._scales)
+            if not step(state, self._steps, self._backtracking and taken > 0, taken < steps):
+                break
+        return state.trial
+
+
+def leaf_estimator(data: Dataset, shards: Shards) -> LeafEstimator:
+    return GroupLeaves(data, shards) if isinstance(data.loss, GroupLoss) else LeafEstimator(data, shards)
+
+
+class GroupLeaves(LeafEstimator):
+    def estimate(self, leaf_count: int, pool: Pool = unpooled) -> Floats:
+        loss = self._data.loss
+        assert isinstance(loss, GroupLoss)
+        weights = self._shards.reduce(Shard.weigh_leaves, None, leaf_count, self.weight_scale)
+        pooled = pool(weights)
+        solve = self._solver(pooled / self.weight_scale)
+        values = self._descend(lambda sums: solve(pool(sums)), leaf_count)
+        if loss.of_pairs:
+            # A running sum adds in one order on every machine.
+            means = np.cumsum(values[..., 0] * weights, axis=1)[:, -1] / np.maximum(weights.sum(axis=1), 1)
+            values = np.where(pooled[..., None] > 0, values - means[:, None, None], 0.0)
+        return values
+
+    def _solver(self, weights: Floats) -> Solver:
+        """From sums [score sets, leaves, terms] to a step [score sets, leaves, 1]."""
+        gradient_units, hessian_unit = self._units
+        l2 = np.maximum(self._l2, _LEAST_UNITS * hessian_unit)[:, None, None]
+        if self._newton:
+            return lambda sums: sums[..., 1:2] * gradient_units / (sums[..., 2:] * hessian_unit + l2)
+        return lambda sums: sums[..., 1:2] * gradient_units / (weights[..., None] + l2)
+
+    def _descend(self, solve: Solver, leaf_count: int) -> Floats:
+        values, step = np.zeros((len(self._l2), leaf_count, 1)), np.ones(len(self._l2))
+        every = np.ones(values.shape[:2], np.bool_)
+        least_gain, tolerance = self._steps.least_gain, self._steps.tolerance
+
+        def sums_at(values: Floats) -> Longs:
+            return self._shards.reduce(Shard.sum_leaves, values, every, self._scales)
+
+        sums = sums_at(values)
+        for remaining in range(self._data.options.leaf_estimation_iterations, 0, -1):
+            direction = solve(sums)
+            move = step[:, None, None] * direction
+            trial = values + move
+            if (remaining == 1 and not self._backtracking) or np.abs(move).max() * remaining <= tolerance:
+                return trial
+            if self._backtracking:
+                accept_or_halve(sums_at(trial), trial, direction, every, least_gain, sums, values, step)
+            else:
+                sums, values = sums_at(trial), trial
+        return values
+
+
+# MERGED:
+# Exact leaves: each leaf's weighted quantile of the residuals, to float32's precision.
+#
+# The quantile's key is found a digit at a time, from counts that shards add up, so no row is sorted or moved.
+
+
+def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Callable[[Any], Any]) -> NDArray[np.float64]:
+    """Values [score sets, leaves, K] for the leaves that the shards have marked."""
+    alphas, deltas = data.row_loss.parameters.T
+    shape = (len(data.l2), leaf_count, data.dimensions)
+    prefixes, below, wanted = np.zeros(shape, np.uint32), np.zeros(shape, np.int64), np.zeros(shape)
+    bits = next((bits for bits in (8, 4) if prefixes.size << bits <= _MOST_COUNTS), 2)
+    relative, reweighted = (
+        data.loss.kind == LossKind.RELATIVE_ERROR,
+        data.options.leaf_estimation_method == "Reweighted",
+    )
+    # Dividing by a huge target must leave the weights some bits.
+    least_divisor = max(1.0, float(np.abs(data.start.targets).min())) if reweighted else 1.0
+    scale = scale_for(data.largest_weight / least_divisor, data.term_limit)
+    for shift in reversed(range(0, _KEY_BITS, bits)):
+        digit = Digit(shift, bits, scale, by_residual=relative and not reweighted, by_target=reweighted)
+        counts = pool(shards.reduce(Shard.count_residuals, prefixes, digit))
+        first = shift + bits == _KEY_BITS
+        equal = _next_digit(
+            counts.reshape(-1, 1 << bits), alphas * REACHED, first, wanted.ravel(), below.ravel(), prefixes.ravel()
+        )
+    keys = np.where(wanted > 0, prefixes, _SIGN)
+    quantiles = np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float32).astype(np.float64)
+    offsets = np.where(below + alphas * equal.reshape(shape) >= wanted, -deltas, deltas)
+    return np.where(wanted > 0, quantiles + offsets, 0.0)
+
+
+@kernel
+def _next_digit(counts: Longs, shares: Floats, first: bool, wanted: Floats, below: Longs, prefixes: Words) -> Longs:
+    """Append to each prefix the digit at which a cell's weight reaches `wanted`. Returns the weight at that digit.
+
+    `counts` is [cells, digits], and `below` the weight of all lower keys. The first call sets `wanted` from `shares`.
+    """
+    equal = np.zeros(len(counts), np.int64)
+    for cell in range(len(counts)):
+        if first:
+            wanted[cell] = shares[cell % len(shares)] * counts[cell].sum()
+        digit = 0
+        while digit + 1 < counts.shape[1] and below[cell] + counts[cell, digit] < wanted[cell]:
+            below[cell] += counts[cell, digit]
+            digit += 1
+        prefixes[cell] = prefixes[cell] * counts.shape[1] + digit
+        equal[cell] = counts[cell, digit]
+    return equal
