@@ -16,8 +16,8 @@ from app import logs
 from app.audit.actors import acting_as
 from app.context import Context
 from app.lane_messages import receive, send
-from app.models.warm_up import warm_up_prediction
 from app.outage import failing_fast
+from gpu_core.training.warm_up import warm_up_prediction
 
 _NICENESS = 5  # Any more, and a job that fills the cores would starve the lane.
 

@@ -32,7 +32,6 @@ from app.models.alias_routes import router as aliases
 from app.models.routes import router as models
 from app.models.schemas import PredictRequest
 from app.models.scoring_routes import router as scoring
-from app.models.warm_up import warm_up_prediction
 from app.openapi import add_body_errors, add_schemas
 from app.outage import failing_fast
 from app.problems import ProblemDocument, documented, handle_errors
@@ -45,7 +44,7 @@ from app.studies.tables import Study
 from app.webhooks.delivery import delivering
 from app.webhooks.routes import router as webhooks
 from app.workers.routes import router as workers
-from gpu_core.training.warm_up import warm_up_planning
+from gpu_core.training.warm_up import warm_up_planning, warm_up_prediction
 
 
 def create_app(context: Context) -> FastAPI:

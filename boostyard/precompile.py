@@ -1,9 +1,14 @@
 """`python -m boostyard.precompile` fills the cache of CPU kernels, so that an image's first job waits for none."""
 
-from app.models.warm_up import warm_up_non_symmetric_prediction, warm_up_prediction
 from gpu_core.backends.selection import open_backend
 from gpu_core.objectives.metrics import warm_up_metrics
-from gpu_core.training.warm_up import warm_up, warm_up_planning, warm_up_rest
+from gpu_core.training.warm_up import (
+    warm_up,
+    warm_up_non_symmetric_prediction,
+    warm_up_planning,
+    warm_up_prediction,
+    warm_up_rest,
+)
 
 if __name__ == "__main__":
     warm_up(open_backend("cpu"))

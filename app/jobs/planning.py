@@ -14,9 +14,9 @@ from gpu_core.dataset.folds import Fold
 from gpu_core.dataset.holdout import SplitRules
 from gpu_core.dataset.roles import Roles, as_target
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.model.ensemble import Model
 from gpu_core.tables.accents import with_composed_names
 from gpu_core.tables.rows import Mask, Table
+from gpu_core.trained_model import Model
 from gpu_core.training.feature_choice import ReadTable, with_feature_kinds
 from gpu_core.training.plan import Plan, plan_training
 

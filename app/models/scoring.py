@@ -18,10 +18,10 @@ from app.spool import spool
 from app.validation import parse_json
 from gpu_core.errors import InvalidInput
 from gpu_core.model.drift import DriftCheck
-from gpu_core.model.ensemble import Model
 from gpu_core.tables.conversion import absent_column
 from gpu_core.tables.options import ReadOptions
 from gpu_core.tables.table import OpenTable
+from gpu_core.trained_model import Model
 
 _BATCH_NUMBERS = 1 << 20
 _LONGEST_BATCH = 1 << 16

@@ -28,8 +28,7 @@ from app.versions import is_exact, lock_name, next_version, resolve
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.exports.formats import EXPORTS
 from gpu_core.exports.inputs import ExpectedInput
-from gpu_core.model.ensemble import Model
-from gpu_core.model.file import load_model
+from gpu_core.trained_model import Model, load_model
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,8 @@ from contextlib import suppress
 from app.models.schemas import ModelDetails
 from app.models.training_rows import store_training_rows
 from app.storage import Storage
-from gpu_core.model.ensemble import Model
-from gpu_core.model.file import load_model
 from gpu_core.tables.rows import kind_of
+from gpu_core.trained_model import Model, load_model
 from gpu_core.training.plan import Plan, identity_columns
 
 

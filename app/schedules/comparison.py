@@ -19,10 +19,9 @@ from app.schedules.intervals import Floats, Scorer
 from app.schedules.request import Promotion
 from gpu_core.explain.labelled import Labelled, labelled
 from gpu_core.explain.metrics import best_constant, metric_value, own_metric, why_unfit
-from gpu_core.model.ensemble import Model
-from gpu_core.model.file import load_model
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.tables.rows import Mask, Rows, Table
+from gpu_core.trained_model import Model, load_model
 
 _FEWEST_GROUPS = 5  # for an interval, since the rows of a group err together
 

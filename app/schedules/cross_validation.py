@@ -15,7 +15,7 @@ from app.launching import start_module
 from app.schedules.intervals import Floats
 from app.schedules.label_checks import ranks
 from gpu_core.errors import DataWarning
-from gpu_core.model.ensemble import Model
+from gpu_core.trained_model import Model
 from gpu_core.training.library import train
 
 _FOLDS = 3

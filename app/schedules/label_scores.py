@@ -21,10 +21,9 @@ from app.schedules.label_checks import Scored
 from gpu_core.dataset.identities import value_hashes
 from gpu_core.dataset.task import encode_target
 from gpu_core.explain.labelled import labelled
-from gpu_core.model.ensemble import Model
-from gpu_core.model.file import load_model
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.tables.rows import Mask, Rows
+from gpu_core.trained_model import Model, load_model
 
 _MOST_ROWS = 10_000  # A sample of this size shows whatever more rows would.
 _FEWEST_REFERENCE_ROWS = 10

@@ -5,7 +5,6 @@ Models record them and the holdout follows them, so changing anything here moves
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -22,8 +21,7 @@ from gpu_core.jit import kernel
 from gpu_core.randomness import random_bits
 from gpu_core.tables.rows import Rows, Table, as_floats, decoded, kind_of
 
-if TYPE_CHECKING:
-    pass
+pass
 
 Words = NDArray[np.uint64]
 

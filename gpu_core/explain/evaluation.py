@@ -12,7 +12,7 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain.labelled import BatchedTable, Labelled, in_batches, labelled, own_group_weight
 from gpu_core.explain.metrics import fitting_metrics, metric_value, predicted_classes
 from gpu_core.model.drift import DriftCheck
-from gpu_core.model.ensemble import Model
+from gpu_core.model.ensemble import Ensemble
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.objectives.labels import Label
 from gpu_core.objectives.metrics import read_metric
@@ -125,7 +125,7 @@ class Evaluation(ChartData):
 
 
 def evaluate(
-    model: Model,
+    model: Ensemble,
     table: BatchedTable,
     weight: str | None = None,
     among: NDArray[np.int64] | None = None,
@@ -160,7 +160,7 @@ def evaluate(
     return Evaluation(rows=len(raw), metrics=metrics, warnings=warnings).model_copy(update=_charts(model, known, raw))
 
 
-def _why_undefined(name: str, model: Model, known: Labelled) -> str:
+def _why_undefined(name: str, model: Ensemble, known: Labelled) -> str:
     domain = read_metric(name).domain
     if domain and (known.target.min() < domain[0] or known.target.max() > domain[1]):
         return f"{name} is undefined, because it needs {model.target!r} to be from {domain[0]:g} to {domain[1]:g}."
@@ -169,14 +169,14 @@ def _why_undefined(name: str, model: Model, known: Labelled) -> str:
     return f"{name} is undefined on these rows."
 
 
-def _charts(model: Model, known: Labelled, raw: Floats) -> dict[str, object]:
+def _charts(model: Ensemble, known: Labelled, raw: Floats) -> dict[str, object]:
     if model.output in PROBABILITY_LINKS:
         return _class_charts(model, known.target, raw, known.weight)
     # Several targets have no scale in common, and a rank has none at all.
     return {} if model.output in ("values", "rank") else _value_charts(model, known.target, raw, known.weight)
 
 
-def _value_charts(model: Model, target: Floats, raw: Floats, weight: Floats) -> dict[str, object]:
+def _value_charts(model: Ensemble, target: Floats, raw: Floats, weight: Floats) -> dict[str, object]:
     predicted = model.outputs(raw)[0]
     if model.output == "quantiles":
         centre = predicted[:, np.abs(np.array(model.quantiles) - 0.5).argmin()]
@@ -190,7 +190,7 @@ def _value_charts(model: Model, target: Floats, raw: Floats, weight: Floats) -> 
     return {"calibration": calibration, "residual_quantiles": residual_quantiles(target - centre, weight)}
 
 
-def _class_charts(model: Model, target: Floats, raw: Floats, weight: Floats) -> dict[str, object]:
+def _class_charts(model: Ensemble, target: Floats, raw: Floats, weight: Floats) -> dict[str, object]:
     link = PROBABILITY_LINKS[model.output]
     if model.output == "multilabel":  # Each of a row's labels counts as a row of two classes.
         link, weight = PROBABILITY_LINKS["binary"], np.tile(weight, len(target))

@@ -1,23 +1,19 @@
 """How much each feature matters: by the change in predictions, or by the change in the loss on labelled rows."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.explain.labelled import BatchedTable, Labelled, in_batches, labelled, own_group_weight
 from gpu_core.explain.metrics import metric_value, own_metric
+from gpu_core.explain.shap import Explainer
 from gpu_core.explain.shap_kernels import split_variances
-from gpu_core.model.ensemble import Model
+from gpu_core.model.ensemble import Ensemble
 from gpu_core.model.trees import Tree, source_columns
 from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.metrics import read_metric, row_costs
 
-if TYPE_CHECKING:
-    from gpu_core.model.ensemble import Model
 
-
-def prediction_change(model: "Model") -> dict[str, float]:
+def prediction_change(model: Ensemble) -> dict[str, float]:
     """Percentages, largest first. The columns of a combination share its effect equally."""
     effects = dict.fromkeys(model.features, 0.0)
     for stage in model.stages:
@@ -52,7 +48,7 @@ def _variance_across(tree: Tree, depth: int) -> float:
     return float((gaps * left * (right / np.where(pairs > 0, pairs, 1))).sum() / pairs.sum())
 
 
-def loss_change(model: Model, table: BatchedTable, weight: str | None = None) -> dict[str, float]:
+def loss_change(model: Ensemble, table: BatchedTable, weight: str | None = None) -> dict[str, float]:
     """How much the model's loss on `table` rises when a feature's SHAP values are taken out of the scores.
 
     A negative value marks a feature that does harm on these rows.
@@ -66,11 +62,11 @@ def loss_change(model: Model, table: BatchedTable, weight: str | None = None) ->
     if model.output == "rank":
         return _largest_first(_ranking_change(model, table, known))
     all_shares = known.weight / known.weight.sum()
-    means, whole = np.zeros(len(model.features)), 0.0
+    explainer, means, whole = Explainer(model), np.zeros(len(model.features)), 0.0
     for place, rows in in_batches(table, known.rows):
         target, shares = np.atleast_2d(known.target)[:, place], all_shares[place]
         raw = model.score(inputs := model.reader.read(rows)).reshape(len(rows), -1)
-        for block, contributions in model.explainer.blocks(inputs):
+        for block, contributions in explainer.blocks(inputs):
             for column in range(len(means)):
                 costs = row_costs(loss, target[:, block], (raw[block] - contributions[:, column]).T)
                 means[column] += (costs * shares[block]).sum()
@@ -85,12 +81,13 @@ def loss_change(model: Model, table: BatchedTable, weight: str | None = None) ->
     return _largest_first(changes)
 
 
-def _ranking_change(model: Model, table: BatchedTable, known: Labelled) -> dict[str, float]:
+def _ranking_change(model: Ensemble, table: BatchedTable, known: Labelled) -> dict[str, float]:
     """A group's rows may lie in any batches, so all contributions are kept, in single precision."""
     raw, parts = np.empty(len(known.rows)), np.empty((len(model.features), len(known.rows)), np.float32)
+    explainer = Explainer(model)
     for place, rows in in_batches(table, known.rows):
         raw[place] = model.score(inputs := model.reader.read(rows))
-        for block, contributions in model.explainer.blocks(inputs):
+        for block, contributions in explainer.blocks(inputs):
             parts[:, place][:, block] = contributions[:, : len(parts), 0].T
     metric = own_metric(model)
     whole, *others = (

@@ -13,7 +13,7 @@ from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import count_labels, describe_counts, encode_target
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.raw_values import read_numbers
-from gpu_core.model.ensemble import Model
+from gpu_core.model.ensemble import Ensemble
 from gpu_core.spelling import suggest
 from gpu_core.tables.rows import LARGEST, Rows, Table, blanks, cell_problems, kind_of
 
@@ -32,14 +32,14 @@ class Labelled:
     groups: NDArray[np.int64] | None  # a number for each row's group
     group_weight: NDArray[np.float64]  # [rows]: the weight of each row's group
 
-    def require_rows(self, model: Model) -> None:
+    def require_rows(self, model: Ensemble) -> None:
         if not self.weight.any():
             lack = "a weight above 0" if len(self.rows) else f"a usable value of the target {model.target!r}"
             raise InvalidInput(Problem(" ".join((f"No row has {lack}.", *self.warnings)), column=model.targets[0]))
 
 
 def labelled(
-    model: Model,
+    model: Ensemble,
     table: Table,
     weight: str | None = None,
     among: NDArray[np.int64] | None = None,
@@ -75,7 +75,7 @@ def labelled(
     return Labelled(rows.numbers(), target, of_row * of_group, tuple(warnings), groups, of_group)
 
 
-def own_group_weight(model: Model, table: Table) -> str | None:
+def own_group_weight(model: Ensemble, table: Table) -> str | None:
     """The column that weighed the model's groups in training, if the table has it."""
     return model.group_weight if model.group_weight in table.schema.names else None
 
@@ -87,7 +87,7 @@ def _weights(rows: Rows, name: str | None, role: str) -> NDArray[np.float64]:
     return _bounded(rows, name, 0, LARGEST)
 
 
-def _groups(model: Model, rows: Rows, group_weight: str | None) -> NDArray[np.int64] | None:
+def _groups(model: Ensemble, rows: Rows, group_weight: str | None) -> NDArray[np.int64] | None:
     """Only a ranker cannot be judged without them."""
     name = model.group_id
     if name is None or (name not in rows.table.schema.names and model.output != "rank"):

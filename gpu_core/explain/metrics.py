@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.model.ensemble import Model
+from gpu_core.model.ensemble import Ensemble
 from gpu_core.objectives.groups import Groups
 from gpu_core.objectives.metric import Scored
 from gpu_core.objectives.metrics import misfit, read_metric
@@ -27,25 +27,25 @@ _GOLDEN = 0.6180339887498949
 _SEARCH_STEPS = 40
 
 
-def fitting_metrics(model: Model, grouped: bool = False) -> list[str]:
+def fitting_metrics(model: Ensemble, grouped: bool = False) -> list[str]:
     """The model's loss, the metrics that it was trained with, and the usual ones for its kind."""
     own = (model.loss, model.params.get("eval_metric", model.loss), *model.params.get("custom_metric", ()))
     return [name for name in dict.fromkeys((*own, *_USUAL)) if not why_unfit(name, model, grouped)]
 
 
-def why_unfit(name: str, model: Model, grouped: bool = False) -> str | None:
+def why_unfit(name: str, model: Ensemble, grouped: bool = False) -> str | None:
     try:
         return misfit(name, model.loss, model.output, model.dimensions, grouped)
     except ValueError as error:  # as when its plug-in is not installed here
         return f"{name} cannot be computed: {error}"
 
 
-def scored_by(model: Model, target: Floats, raw: Floats, weight: Floats) -> Scored:
+def scored_by(model: Ensemble, target: Floats, raw: Floats, weight: Floats) -> Scored:
     """From targets [rows] or [T, rows], and scores shaped as `predict_raw` gives them."""
     return Scored(model.output, np.atleast_2d(target), np.atleast_2d(raw.T), weight)
 
 
-def own_metric(model: Model) -> str:
+def own_metric(model: Ensemble) -> str:
     """Its loss, or if that has no value, the metric that it was trained with."""
     by_loss = model.output != "rank" or not why_unfit(model.loss, model, grouped=True)
     return model.loss if by_loss else str(model.params.get("eval_metric", "NDCG"))
@@ -53,7 +53,7 @@ def own_metric(model: Model) -> str:
 
 def metric_value(
     name: str,
-    model: Model,
+    model: Ensemble,
     target: Floats,
     raw: Floats,
     weight: Floats,
@@ -77,7 +77,7 @@ def predicted_classes(raw: Floats) -> NDArray[np.intp]:
     return (raw[:, 0] > 0).astype(np.intp) if raw.shape[1] == 1 else np.asarray(raw.argmax(axis=1))
 
 
-def best_constant(metric: str, model: Model, target: Floats, weight: Floats) -> Floats:
+def best_constant(metric: str, model: Ensemble, target: Floats, weight: Floats) -> Floats:
     """Raw scores, the same for every row, that do as well by this metric on these very rows as a constant can."""
     if read_metric(metric).needs_groups:  # Metrics put tied rows in their worst order, which any model would beat.
         return _TIE_BREAK * np.random.default_rng(0).random(len(weight))
@@ -94,7 +94,7 @@ def best_constant(metric: str, model: Model, target: Floats, weight: Floats) -> 
 
 
 def _candidates(
-    model: Model, target: Floats, weight: Floats, cost: Callable[[float], float]
+    model: Ensemble, target: Floats, weight: Floats, cost: Callable[[float], float]
 ) -> Iterator[Floats | float]:
     mean = np.average(target, axis=-1, weights=weight)
     match model.output:

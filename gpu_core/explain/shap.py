@@ -6,7 +6,6 @@ one-hot tests and CTRs, count once, and a combination is a player whose value it
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +13,9 @@ from numpy.typing import NDArray
 from gpu_core.arrays import Floats
 from gpu_core.explain.shap_kernels import Numbers, add_contributions, add_gains, quadrature, shapley_values
 from gpu_core.features.space import FeatureSpace
-from gpu_core.model.inputs import Inputs
+from gpu_core.model.ensemble import Ensemble, Stage
+from gpu_core.model.scorer import Inputs
 from gpu_core.model.trees import Tree, source_columns, tree_depth
-
-if TYPE_CHECKING:
-    from gpu_core.model.ensemble import Model
-if TYPE_CHECKING:
-    from gpu_core.model.ensemble import Stage
 
 # The most that one model keeps of values already worked out. Trees beyond it work them out again for each block.
 _TABLE_BYTES = 128 * 2**20
@@ -41,7 +36,7 @@ class Explanation:
 class Explainer:
     """Explains one model's scores. Threads may share it."""
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: Ensemble) -> None:
         self._baseline = model.baseline
         self._columns = (*model.features, *model.baseline)
         numbers = {name: number for number, name in enumerate(self._columns)}
@@ -131,7 +126,7 @@ def _mean(tree: Tree) -> Floats:
 
 
 class BranchValues:
-    def __init__(self, stage: "Stage", numbers: Mapping[str, int]) -> None:
+    def __init__(self, stage: Stage, numbers: Mapping[str, int]) -> None:
         """`numbers` has each column's place among the contributions."""
         players: dict[frozenset[str], int] = {}
         shapes = [tree.by_nodes() for tree in stage.trees]

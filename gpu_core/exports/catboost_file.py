@@ -14,7 +14,7 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.exports.inputs import catboost_features, catboost_input, file_metadata, label_array
 from gpu_core.features.space import NumericFeature
 from gpu_core.model.ctr_tables import CtrTable, key_parts, row_bins
-from gpu_core.model.ensemble import Model, Stage
+from gpu_core.model.ensemble import Ensemble, Stage
 from gpu_core.model.trees import (
     Ctr,
     CtrSplit,
@@ -175,7 +175,7 @@ class _Feature:
 class CatBoostFeatures:
     """`features_info` and `ctr_data` of the file, and for each stage the `split_index` of each of its splits."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Ensemble) -> None:
         self._floats: dict[NumericFeature, _Feature] = {}
         self._categoricals: dict[str, _Feature] = {}
         self._ctrs: list[_Feature] = []
@@ -195,7 +195,7 @@ class CatBoostFeatures:
             "ctrs": [each.fields for each in self._ctrs],
         }
 
-    def _add_columns(self, model: Model) -> None:
+    def _add_columns(self, model: Ensemble) -> None:
         columns = catboost_input(model).columns
         for position, (feature, column) in enumerate(zip(catboost_features(model), columns, strict=True)):
             fields: Json = {"flat_feature_index": position, "feature_id": column.name}
@@ -306,7 +306,7 @@ def _nested(tree: Tree, indices: Mapping[Split, int]) -> Json:
     return nodes[0]
 
 
-def encode(model: Model) -> bytes:
+def encode(model: Ensemble) -> bytes:
     features = CatBoostFeatures(model)
     document = {
         "model_info": _model_info(model),
@@ -317,7 +317,7 @@ def encode(model: Model) -> bytes:
     return json.dumps(document, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def _model_info(model: Model) -> Json:
+def _model_info(model: Ensemble) -> Json:
     loss = model.loss if name_in(model.loss) in LOSSES else _SAME_LINK[model.output]
     described = {"type": name_in(loss), "params": parameters_in(loss)}
     params = {"loss_function": described, "flat_params": {"loss_function": loss}}

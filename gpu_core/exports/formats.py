@@ -6,28 +6,28 @@ from os import PathLike
 from pathlib import Path
 
 from gpu_core.exports.inputs import ExpectedInput, catboost_input, onnx_input
-from gpu_core.model.ensemble import Model
+from gpu_core.model.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
 class Export:
     suffix: str
     media_type: str
-    expected_input: Callable[[Model], ExpectedInput]
-    encode: Callable[[Model], bytes]
+    expected_input: Callable[[Ensemble], ExpectedInput]
+    encode: Callable[[Ensemble], bytes]
 
-    def write(self, model: Model, path: str | PathLike[str]) -> None:
+    def write(self, model: Ensemble, path: str | PathLike[str]) -> None:
         """Raises `InvalidInput`, and writes nothing, if the format cannot carry this model."""
         Path(path).write_bytes(self.encode(model))
 
 
-def _encode_catboost(model: Model) -> bytes:
+def _encode_catboost(model: Ensemble) -> bytes:
     from gpu_core.exports.catboost_file import encode
 
     return encode(model)
 
 
-def _encode_onnx(model: Model) -> bytes:
+def _encode_onnx(model: Ensemble) -> bytes:
     from gpu_core.exports.onnx_file import encode
 
     return encode(model)

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.dates import DatePart
 from gpu_core.features.space import LARGEST_VALUE, NumericFeature
-from gpu_core.model.ensemble import Model
+from gpu_core.model.ensemble import Ensemble
+from gpu_core.model.file import fingerprint_of
 from gpu_core.objectives.labels import Label
 from gpu_core.tables.rows import ESTIMATED_KINDS
 
@@ -58,7 +59,7 @@ class ExpectedInput(BaseModel):
     notes: list[str]
 
 
-def catboost_features(model: Model) -> list[NumericFeature | str]:
+def catboost_features(model: Ensemble) -> list[NumericFeature | str]:
     """What each CatBoost column holds: a numeric feature, which stages may share, or a categorical column."""
     _refuse_estimators(model, "CatBoost's format")
     by_column: dict[str, dict[NumericFeature | str, None]] = {column.name: {} for column in model.columns}
@@ -70,7 +71,7 @@ def catboost_features(model: Model) -> list[NumericFeature | str]:
     return [feature for features in by_column.values() for feature in features]
 
 
-def catboost_input(model: Model) -> ExpectedInput:
+def catboost_input(model: Ensemble) -> ExpectedInput:
     """CatBoost cannot compute, so each date part, offset and side for missing values takes a column of its own."""
     columns: dict[str, ExpectedColumn] = {}
     for feature in catboost_features(model):
@@ -92,7 +93,7 @@ def catboost_input(model: Model) -> ExpectedInput:
     return ExpectedInput(columns=list(columns.values()), baseline=list(model.baseline), notes=notes)
 
 
-def onnx_input(model: Model) -> ExpectedInput:
+def onnx_input(model: Ensemble) -> ExpectedInput:
     """The graph derives its own features, from float64 where float32 would lose what the model sees."""
     _refuse_estimators(model, "ONNX")
     precise = {feature.column for stage in model.stages for feature in stage.space.numeric if feature.offset}
@@ -120,11 +121,11 @@ def onnx_input(model: Model) -> ExpectedInput:
     return ExpectedInput(columns=list(columns.values()), baseline=list(model.baseline), notes=notes)
 
 
-def file_metadata(model: Model, expected: ExpectedInput) -> dict[str, str]:
-    return {"boostyard_input": expected.model_dump_json(), "boostyard_fingerprint": model.fingerprint}
+def file_metadata(model: Ensemble, expected: ExpectedInput) -> dict[str, str]:
+    return {"boostyard_input": expected.model_dump_json(), "boostyard_fingerprint": fingerprint_of(model)}
 
 
-def _reading_notes(model: Model) -> list[str]:
+def _reading_notes(model: Ensemble) -> list[str]:
     """The steps that Boostyard's reader takes for this model, and that an export leaves to its caller."""
     spellings, kinds, notes = model.spellings, model.reader.types, []
 
@@ -153,7 +154,7 @@ def _reading_notes(model: Model) -> list[str]:
     return notes
 
 
-def _refuse_estimators(model: Model, format: str) -> None:
+def _refuse_estimators(model: Ensemble, format: str) -> None:
     problems = [
         Problem(
             f"{format} cannot carry the estimators that compute features from the {column.kind} column "

@@ -8,7 +8,7 @@ from gpu_core.exports.inputs import file_metadata, label_array, onnx_input
 from gpu_core.exports.onnx_graph import Graph, Value, date_part
 from gpu_core.features.space import LARGEST_VALUE
 from gpu_core.model.ctr_tables import KeyPart, key_steps
-from gpu_core.model.ensemble import Model, Stage
+from gpu_core.model.ensemble import Ensemble, Stage
 from gpu_core.model.links import PROBABILITY_LINKS, ranks_of
 from gpu_core.model.scoring_kernels import children_of
 from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree, tree_depth
@@ -16,7 +16,7 @@ from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, 
 _DTYPES = {"float32": np.float32, "float64": np.float64, "string": np.object_}
 
 
-def encode(model: Model) -> bytes:
+def encode(model: Ensemble) -> bytes:
     expected = onnx_input(model)
     graph = Graph([column.name for column in expected.columns])
     inputs = {each.source: graph.input(each.name, _DTYPES[each.type], each.description) for each in expected.columns}
@@ -27,14 +27,14 @@ def encode(model: Model) -> bytes:
     return graph.encode(file_metadata(model, expected))
 
 
-def _starting_scores(graph: Graph, inputs: Mapping[str, Value], model: Model) -> Value:
+def _starting_scores(graph: Graph, inputs: Mapping[str, Value], model: Ensemble) -> Value:
     if model.baseline:
         return graph.node("Concat", [inputs[name] for name in model.baseline], np.float64, axis=1)
     shape = next(iter(inputs.values())).apply("Shape", dtype=np.int64)
     return graph.constant(np.zeros((1, 1))).apply("Expand", shape)
 
 
-def _add_outputs(graph: Graph, scores: Value, model: Model) -> None:
+def _add_outputs(graph: Graph, scores: Value, model: Ensemble) -> None:
     """They have the shapes and values of `predict_raw`, `predict` and `predict_proba`."""
     dimensions = model.dimensions
     raw, shape = (scores.take(graph.number(0, np.int64), axis=1), ()) if dimensions == 1 else (scores, (dimensions,))
@@ -59,7 +59,7 @@ def _add_outputs(graph: Graph, scores: Value, model: Model) -> None:
     graph.output("probabilities", probabilities, max(dimensions, 2))
 
 
-def _values(graph: Graph, raw: Value, model: Model) -> Value:
+def _values(graph: Graph, raw: Value, model: Ensemble) -> Value:
     match model.output:
         case "log_value":
             return raw.apply("Exp")

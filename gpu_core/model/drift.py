@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,11 +14,9 @@ from gpu_core.features.estimator import estimators_of
 from gpu_core.features.profiles import ColumnProfile
 from gpu_core.features.terms import Terms
 from gpu_core.features.text_estimators import known_words
-from gpu_core.model.inputs import Inputs
+from gpu_core.model.ensemble import Ensemble
+from gpu_core.model.scorer import Inputs
 from gpu_core.tables.rows import InputColumn
-
-if TYPE_CHECKING:
-    from gpu_core.model.ensemble import Model
 
 # A share may always exceed the usual one by this much.
 _SLACK = 0.02
@@ -34,7 +31,7 @@ _YEAR = 366 * SECONDS_PER_DAY
 class DriftCheck:
     """Counts missing, unseen and out-of-range values over the batches of one request."""
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: Ensemble) -> None:
         self._model = model
         self._row_count = 0
         self._waiting: list[Inputs] = []

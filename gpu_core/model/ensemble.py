@@ -1,40 +1,42 @@
-"""A trained model: its inputs, its stages of trees, and what its scores mean."""
+"""A trained model as data, and how the rows that it scores are read: the way that its training table was."""
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
-from os import PathLike
-from typing import Any, Literal, TypeVar
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpu_core.errors import DataWarning, InvalidInput, Problem
-from gpu_core.explain.importance import prediction_change
-from gpu_core.explain.shap import Explainer, Explanation
+from gpu_core.errors import InvalidInput, Problem
+from gpu_core.features.categories import CategoryColumn, LevelMatcher
+from gpu_core.features.estimator import read_cells
 from gpu_core.features.profiles import ColumnProfile
+from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.features.space import FeatureSpace
 from gpu_core.model.ctr_tables import CtrTable
-from gpu_core.model.drift import DriftCheck
-from gpu_core.model.file import fingerprint_of, write_model
-from gpu_core.model.inputs import InputReader, Inputs
 from gpu_core.model.links import PROBABILITY_LINKS, predicted_values
-from gpu_core.model.scorer import Scorer
+from gpu_core.model.scorer import Inputs, Scorer
 from gpu_core.model.trees import Tensor, Tree
 from gpu_core.objectives.descriptions import parameters_in
 from gpu_core.objectives.labels import Label, Labels, label_text
 from gpu_core.objectives.loss import Output
-from gpu_core.tables.rows import InputColumn, Rows
+from gpu_core.tables.columns.dates import first_year_for
+from gpu_core.tables.columns.words import marker_value, without_words
+from gpu_core.tables.conversion import Conversion
+from gpu_core.tables.formats.frames import is_records
+from gpu_core.tables.matching import match_names
+from gpu_core.tables.reading import open_data
+from gpu_core.tables.rows import ESTIMATED_KINDS, InputColumn, Rows
 from gpu_core.tables.spellings import Spellings
-
-T = TypeVar("T")
-ReadFields = Mapping[str, object] | None  # read options, by name
-
-_BATCH_ROWS = 1 << 20
+from gpu_core.tables.table import OpenTable, renumbering_rows
 
 _CELLS_AT_ONCE = 1 << 23
 _FEWEST_ROWS = 4096
+
+_SECONDS_PER_YEAR = 365.2425 * 86_400
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +54,8 @@ class Stage:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    """Scores a file, a frame, an Arrow table, an array, a dict of columns or a list of dicts, as the service would.
-
-    Columns match by name, and others are ignored. Any number of threads may predict with one model at once.
-    """
+class Ensemble:
+    """Stages of trees, with all that is stored beside them. `gpu_core.Model` adds what a user does with one."""
 
     stages: Sequence[Stage]
     columns: tuple[InputColumn, ...]
@@ -121,51 +120,8 @@ class Model:
         return self.classes[1] if self.classes and len(self.classes) == 2 else None
 
     @cached_property
-    def fingerprint(self) -> str:
-        """A SHA-256 of what the model computes, whenever, wherever and with whatever options it was trained."""
-        return fingerprint_of(self)
-
-    @cached_property
-    def explainer(self) -> Explainer:
-        return Explainer(self)
-
-    @cached_property
-    def reader(self) -> InputReader:
+    def reader(self) -> "InputReader":
         return InputReader(self)
-
-    def save(self, path: str | PathLike[str], format: Literal["native", "catboost", "onnx"] = "native") -> None:
-        """Write the native file, which `load_model` reads, or an export for CatBoost or an ONNX runtime."""
-        from gpu_core.exports.formats import EXPORTS  # They import this module.
-
-        if format == "native":
-            write_model(self, path)
-        elif format in EXPORTS:
-            EXPORTS[format].write(self, path)
-        else:
-            message = f"There is no format {format!r}. Choose from native, {', '.join(EXPORTS)}."
-            raise InvalidInput(Problem(message, field="format"))
-
-    def predict(self, table: object, *, read_options: ReadFields = None) -> NDArray[Any]:
-        """Each row's likeliest label, or its value on the target's scale: [rows], or [rows, `output_names`]."""
-        return self.outputs(np.concatenate(self._in_batches(self.score, table, read_options)))[0]
-
-    def predict_proba(self, table: object, *, read_options: ReadFields = None) -> NDArray[np.float64]:
-        """Probabilities, [rows, classes]. CrossEntropy's are those of 0 and 1, MultiLogloss's each target's of 1."""
-        link = PROBABILITY_LINKS.get(self.output)
-        if link is None:
-            raise InvalidInput(Problem(f"A model trained with {self.loss} has no probabilities; use predict."))
-        return link(np.concatenate(self._in_batches(self.score, table, read_options)))
-
-    def predict_raw(self, table: object, *, read_options: ReadFields = None) -> NDArray[np.float64]:
-        """Scores before the link, [rows] or with several outputs [rows, outputs]."""
-        return np.concatenate(self._in_batches(self.score, table, read_options))
-
-    def explain(self, table: object, *, read_options: ReadFields = None) -> Explanation:
-        """What each input column adds to each row's raw score: exact SHAP values."""
-        first, *others = self._in_batches(self.explainer.explain, table, read_options)
-        if not others:
-            return first
-        return replace(first, contributions=np.concatenate([each.contributions for each in (first, *others)]))
 
     def score(self, inputs: Inputs) -> NDArray[np.float64]:
         """The raw scores of rows that `reader` has read. Terms are added in the order in which training added them."""
@@ -176,21 +132,6 @@ class Model:
             scores += stage.bias
             stage.scorer.add_scores(inputs, scores)
         return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def _in_batches(self, answer: Callable[[Inputs], T], data: object, read_options: ReadFields) -> list[T]:
-        """Read the data and answer for each batch of it. The reader's warnings and those of drift are issued."""
-        answers, drift, messages = [], DriftCheck(self), list[str]()
-        with self.reader.open(data, read_options) as table:
-            for _, inputs in self.reader.batches(table, _BATCH_ROWS, messages):
-                answers.append(answer(inputs))
-                drift.add(inputs)
-        for message in messages + drift.warnings():
-            warnings.warn(message, DataWarning, stacklevel=3)
-        return answers
-
-    def importance(self) -> dict[str, float]:
-        """How much each feature moves the scores, in percent, largest first. All are 0 if the model is a constant."""
-        return prediction_change(self)
 
     def outputs(self, raw: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
         """The predictions that raw scores stand for, and the probabilities of the classes if there are any."""
@@ -209,7 +150,7 @@ class Model:
         return labels[raw.argmax(axis=1) if raw.ndim == 2 else (raw > 0).astype(np.intp)], probabilities
 
 
-def score_rows(model: Model, rows: Rows) -> NDArray[np.float64]:
+def score_rows(model: Ensemble, rows: Rows) -> NDArray[np.float64]:
     """Raw scores, a block at a time. Blocks follow the table's order, so that each reads little of it."""
     names = (*model.features, *model.baseline)
     cells = len(names) + sum(column.length for column in model.columns)
@@ -219,3 +160,122 @@ def score_rows(model: Model, rows: Rows) -> NDArray[np.float64]:
         block = rows.take(positions := order[start : start + size])
         scores[positions] = model.score(model.reader.read(block))
     return scores
+
+
+class InputReader:
+    """Every column is checked, used by a tree or not, so that what a model accepts does not change on retraining."""
+
+    def __init__(self, model: Ensemble) -> None:
+        self._model = model
+        self._columns = (*model.columns, *(InputColumn(name, "numeric") for name in model.baseline))
+        self.types = {column.name: column.kind for column in self._columns}
+        spellings = model.spellings
+        self._spellings = spellings.model_copy(update={"first_years": _first_years(model) | spellings.first_years})
+        self.learned_markers = _learned_markers(model)
+        # A file has no levels of a column that no tree reads, and such a column cannot move a score.
+        self.matchers = {
+            name: LevelMatcher(known, spellings.of(name))
+            for name in model.features
+            if (known := [stage.scorer.levels[name] for stage in model.stages if name in stage.scorer.levels])
+        }
+
+    @contextmanager
+    def open(self, data: object, read_options: Mapping[str, object] | None = None) -> Iterator[OpenTable]:
+        """A file or a table in memory."""
+        with open_data(self._named(data), read_options, self.types, to_score=True) as table:
+            yield table
+
+    def batches(self, table: OpenTable, size: int, warnings: list[str]) -> Iterator[tuple[pa.Table, Inputs]]:
+        """Up to `size` rows at a time, as they came and as inputs. After the last, `warnings` has the reader's."""
+        conversion, start = Conversion(table, self.types, self._spellings, self.learned_markers), 0
+        for rows, typed in conversion.batches(size):
+            with renumbering_rows(start.__add__):
+                inputs = self._inputs(Rows(typed), table.used.decimal_mark or table.used.date_order)
+            yield rows, inputs
+            start += len(rows)
+        warnings += conversion.warnings()
+
+    def read(self, rows: Rows) -> Inputs:
+        """Some rows of a table, all at once."""
+        names = match_names(self.types, rows.table.schema.names).values()
+        table = OpenTable.of(pa.table({name: rows.column(name) for name in names}))
+        with renumbering_rows(lambda place: rows.numbers()[place]):
+            [(_, inputs)] = self.batches(table, max(len(rows), 1), [])
+        return inputs
+
+    def _named(self, data: object) -> object:
+        """An array has the columns of the training table in their order, without the targets and other roles."""
+        if not isinstance(data, np.ndarray | list | tuple) or is_records(data):
+            return data
+        array, order = (
+            np.asarray(data) if isinstance(data, np.ndarray) else np.array(data, object),
+            self._model.column_order,
+        )
+        if array.ndim != 2 or (array.shape[1] != len(order) and all(map(str.isdecimal, self.types))):
+            return data  # Its columns are named by their index.
+        if array.shape[1] != len(order):
+            wanted = f"has {len(order)}" if order else "does not know their order"
+            raise InvalidInput(Problem(f"The array has {array.shape[1]} columns, but the model {wanted}. Name them."))
+        return dict(zip(order, array.T, strict=True))
+
+    def _inputs(self, rows: Rows, spelling: str | None) -> Inputs:
+        inputs, problems = Inputs(len(rows), {}, {}), list[Problem]()
+        for column in self._columns:
+            name = column.name
+            try:
+                if column.kind == "categorical":
+                    inputs.categories[name] = self._categories(rows, name, spelling)
+                elif column.kind in ESTIMATED_KINDS:
+                    inputs.cells[name] = read_cells(rows, column)
+                else:
+                    inputs.numbers[name] = (read_seconds if column.kind == "datetime" else read_numbers)(rows, name)
+                if name in self._model.baseline:
+                    _require_finite(inputs.numbers[name], name)
+            except InvalidInput as error:
+                problems += error.problems
+        if problems:
+            raise InvalidInput(*problems)
+        return inputs
+
+    def _categories(self, rows: Rows, name: str, spelling: str | None) -> CategoryColumn:
+        values = read_categories(rows, name)
+        column, matcher = CategoryColumn.of(values), self.matchers.get(name)
+        return matcher.matched(column, "." if pa.types.is_floating(values.type) else spelling) if matcher else column
+
+
+def _first_years(model: Ensemble) -> dict[str, int]:
+    """For each date, the century of two-digit years that holds its training rows."""
+    return {
+        column.name: first_year_for(*(int(1970 + bound // _SECONDS_PER_YEAR) for bound in profile.bounds))
+        for column in model.columns
+        if column.kind == "datetime" and (profile := model.profile.get(column.name)) and profile.bounds
+    }
+
+
+def _learned_markers(model: Ensemble) -> dict[str, list[str]]:
+    """By column, the missing-value markers that the model learned as ordinary values."""
+    if not model.spellings.may_hold_markers:
+        return {}
+    return {
+        column.name: learned
+        for column in model.columns
+        if (learned := [word for word in model.spellings.missing_values if _learned_as_value(model, column, word)])
+    }
+
+
+def _learned_as_value(model: Ensemble, column: InputColumn, word: str) -> bool:
+    """Whether the marker is a level of the column, a bound of it, or inside a range that had no missing value."""
+    if (levels := model.stages[-1].scorer.levels.get(column.name)) is not None:
+        return bool(without_words(levels.texts.cast(pa.string()), [word]).null_count)
+    profile, value = model.profile.get(column.name), marker_value(word.strip(), pa.float64())
+    if column.kind != "numeric" or value is None or not (profile and profile.bounds):
+        return False
+    (low, high), number = profile.bounds, value[0].as_py()
+    return number in (low, high) or (not profile.missing and low < number < high)
+
+
+def _require_finite(numbers: NDArray[np.float64], name: str) -> None:
+    finite = np.isfinite(numbers)
+    if not finite.all():
+        row = int(finite.argmin()) + 1
+        raise InvalidInput(Problem(f"Baseline {name!r} needs a finite number in row {row}.", column=name, row=row))

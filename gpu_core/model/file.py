@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from operator import not_
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +34,7 @@ from gpu_core.features.estimator import EstimatedFeature, Estimator, estimators_
 from gpu_core.features.profiles import ColumnProfile
 from gpu_core.features.space import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature
 from gpu_core.model.ctr_tables import COUNTS_CLASSES, CtrTable, key_steps
-from gpu_core.model.ensemble import Model, Stage
+from gpu_core.model.ensemble import Ensemble, Stage
 from gpu_core.model.trees import (
     Ctr,
     CtrSplit,
@@ -54,9 +54,6 @@ from gpu_core.objectives.regression import MultiQuantile
 from gpu_core.options.ctr_descriptions import CtrType
 from gpu_core.tables.rows import ColumnKind, InputColumn
 from gpu_core.tables.spellings import Spellings
-
-if TYPE_CHECKING:
-    from gpu_core.model.ensemble import Model, Stage
 
 MAGIC = b"BOOSTYRD"
 VERSION = 1
@@ -167,13 +164,13 @@ class Header(Record):
     column_order: tuple[str, ...] = Field(default=(), exclude_if=not_)
 
 
-def fingerprint_of(model: "Model") -> str:
+def fingerprint_of(model: Ensemble) -> str:
     arrays = _Arrays()
     function = _function_record(model, arrays)
     return _digest([_json(function), *arrays.pieces]).hex()
 
 
-def write_model(model: "Model", path: str | PathLike[str]) -> None:
+def write_model(model: Ensemble, path: str | PathLike[str]) -> None:
     arrays = _Arrays()
     header = Header(
         function=_function_record(model, arrays),
@@ -211,7 +208,7 @@ class _Arrays:
         return record
 
 
-def _function_record(model: "Model", arrays: _Arrays) -> FunctionRecord:
+def _function_record(model: Ensemble, arrays: _Arrays) -> FunctionRecord:
     return FunctionRecord(
         columns=[(column.name, column.kind) for column in model.columns],
         vector_lengths={column.name: column.length for column in model.columns if column.length},
@@ -223,7 +220,7 @@ def _function_record(model: "Model", arrays: _Arrays) -> FunctionRecord:
     )
 
 
-def _stage_record(stage: "Stage", arrays: _Arrays) -> StageRecord:
+def _stage_record(stage: Stage, arrays: _Arrays) -> StageRecord:
     splits = {split: number for number, split in enumerate(used_splits(stage.trees))}
     used_tensors = dict.fromkeys(split.tensor for split in splits if isinstance(split, CtrSplit))
     tensors = {tensor: number for number, tensor in enumerate(used_tensors)}
@@ -306,8 +303,8 @@ def _digest(pieces: Iterable[Bytes]) -> bytes:
 # file whose checksum is right.
 
 
-def load_model(path: str | PathLike[str]) -> Model:
-    """Read a file that `Model.save` wrote. Any other, or a damaged one, raises `InvalidInput`."""
+def read_model(path: str | PathLike[str]) -> Ensemble:
+    """Read a file that `write_model` wrote. Any other, or a damaged one, raises `InvalidInput`."""
     header, body = _unpack(Path(path).read_bytes())
     function = header.function
     _require(len(header.leaf_weights) == len(function.stages), "a stage has no leaf weights")
@@ -319,7 +316,7 @@ def load_model(path: str | PathLike[str]) -> Model:
     columns = {name: InputColumn(name, kind, function.vector_lengths.get(name, 0)) for name, kind in function.columns}
     embeddings = {name for name, kind in function.columns if kind == "embedding"}
     _require(function.vector_lengths.keys() <= embeddings, "a vector length has no column")
-    return Model(
+    return Ensemble(
         stages=tuple(
             _StageReader(stage, body, columns).stage(weights)
             for stage, weights in zip(function.stages, header.leaf_weights, strict=True)

@@ -6,15 +6,16 @@ so scoring a row only looks it up.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gpu_core.features.categories import CategoryColumn
 from gpu_core.features.estimator import Cells, EstimatedFeature, Estimator
 from gpu_core.features.space import BORDERS_PER_BYTE, FeatureSpace, NumericFeature
 from gpu_core.model.ctr_tables import CtrTable, KeyPart, index_keys, key_steps
-from gpu_core.model.inputs import Inputs
 from gpu_core.model.scoring_kernels import (
     FlatBranches,
     FlatCtrs,
@@ -44,6 +45,22 @@ S = TypeVar("S", FloatSplit, CtrSplit)
 _BLOCK_ROWS = 2048
 
 _Column = tuple[int, NDArray[np.float32]]  # its number, and its borders
+
+
+@dataclass(frozen=True)
+class Inputs:
+    row_count: int
+    numbers: dict[str, NDArray[np.float64]]  # numeric, datetime and baseline columns
+    categories: dict[str, CategoryColumn]
+    cells: dict[str, Cells] = field(default_factory=dict)  # text and embedding columns
+
+    def take(self, rows: slice) -> "Inputs":
+        return Inputs(
+            len(range(self.row_count)[rows]),
+            {name: numbers[rows] for name, numbers in self.numbers.items()},
+            {name: values[rows] for name, values in self.categories.items()},
+            {name: cells[rows] for name, cells in self.cells.items()},
+        )
 
 
 class Scorer:

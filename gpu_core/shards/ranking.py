@@ -121,7 +121,7 @@ class PairShard(GroupShard):
         self._level = 0
         self._buckets = backend.empty((0,), np.int64)
 
-    def start_tree(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
+    def draw_sample(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
         self.columns.start_tree()
         self.searched, self._level = permutation, 0
         self.backend.mark_split(self._never, 0, self._leaves[permutation])

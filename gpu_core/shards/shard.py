@@ -79,7 +79,7 @@ class Shard:
             self._loss, self._raw_scores, span, self._newton, self._derivatives, start, magnitudes
         )
 
-    def start_tree(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
+    def draw_sample(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
         """Draw the sample that the tree is searched on."""
         self.searched, start = permutation, 0
         for number, (span, position, bootstrapped) in enumerate(self._layout.roots[permutation]):
@@ -193,7 +193,7 @@ class Shard:
         span = self._reported(on_eval)
         return self._fetch(self._own(span, span.length))
 
-    def catch_up(self) -> None:
+    def synchronize(self) -> None:
         """Asking this waits for all the steps that were only told."""
         self.backend.synchronize()
 

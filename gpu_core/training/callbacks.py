@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.profile import Profile
 from gpu_core.boosting.history import History, IterationRecord
-from gpu_core.model.ensemble import Model
+from gpu_core.trained_model import Model
 from gpu_core.training.plan import Plan
 
 StopReason = Literal["iterations", "early_stopping", "callback"]

@@ -9,10 +9,10 @@ import pyarrow as pa
 from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import Task, count_labels, describe_counts, encode_target
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.model.ensemble import Model
 from gpu_core.objectives.losses import read_loss
 from gpu_core.options.schema import Options
 from gpu_core.tables.rows import Rows, kind_of
+from gpu_core.trained_model import Model
 from gpu_core.training.feature_choice import FeatureChoice
 
 

@@ -10,13 +10,13 @@ import pyarrow as pa
 from gpu_core.dataset.roles import Roles
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.raw_values import read_numbers
-from gpu_core.model.ensemble import Model
 from gpu_core.options.ctr_descriptions import read_feature_ctrs
 from gpu_core.options.parsing import option_problem, parse_options
 from gpu_core.options.per_feature import Reference, read_directions, read_feature_weights, read_quantization
 from gpu_core.options.schema import Options
 from gpu_core.spelling import suggest
 from gpu_core.tables.rows import ESTIMATED_KINDS, ColumnKind, InputColumn, LazyTable, Rows, Table, kind_of
+from gpu_core.trained_model import Model
 
 _ROLE_KINDS = {
     "target": ("numeric", "categorical"),

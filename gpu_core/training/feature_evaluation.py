@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gpu_core.arrays import Floats
 from gpu_core.backends.interface import Backend
 from gpu_core.boosting.history import History
-from gpu_core.boosting.loop import shrink_scores
+from gpu_core.boosting.loop import Booster
 from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.cluster.connection import Cluster, Connection
@@ -32,7 +32,7 @@ from gpu_core.shards.shard import Shard
 from gpu_core.spelling import suggest
 from gpu_core.training.plan import Plan
 from gpu_core.training.reading import read_dataset
-from gpu_core.trees.factory import find_trainer, local_shards
+from gpu_core.trees.factory import local_shards
 
 _FEWEST_UNITS = 10  # eval rows or groups
 _FEWEST_EXPERIMENTS = 2
@@ -300,18 +300,17 @@ def evaluate_sets(
 
 
 class _Baseline:
-    """One pass along the baseline's trees, with detours."""
+    """Replays the baseline's trees, and continues them with temporary ones on the way."""
 
     def __init__(self, data: Dataset, shards: Shards, baseline: Snapshot, to_grow: int, progress: Progress) -> None:
-        self._data, self._shards = data, shards
-        self._booster = find_trainer(data.options.loss_function, data.options.grow_policy)(data, shards)
+        self._shards = shards
+        self._booster = Booster(data, shards)
         self._updates = baseline.updates()
         self._grown, self._to_grow, self._progress = 0, to_grow, progress
 
     def follow_baseline(self, trees: int) -> None:
         """A baseline that stopped before so many trees is grown on."""
         while len(self._booster.trees) < trees:
-            shrink_scores(self._data, self._shards)
             if (update := next(self._updates, None)) is None:
                 self._booster.grow_tree()
             else:
@@ -322,7 +321,6 @@ class _Baseline:
         """The eval rows' scores after so many more trees, which are then discarded."""
         with self._booster.temporary_trees(weights):
             for _ in range(trees):
-                shrink_scores(self._data, self._shards)
                 self._booster.grow_tree()
                 self._grown += 1
                 self._progress(self._grown / self._to_grow)

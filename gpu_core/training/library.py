@@ -12,13 +12,13 @@ from gpu_core.boosting.history import IterationRecord
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.dataset.roles import Roles, as_target
 from gpu_core.errors import DataWarning, InvalidInput, Problem
-from gpu_core.model.ensemble import Model
 from gpu_core.objectives.labels import Label
 from gpu_core.options.parsing import option_problem
 from gpu_core.tables.accents import with_composed_names
 from gpu_core.tables.inference import Settled
 from gpu_core.tables.options import SettableType
 from gpu_core.tables.reading import TypedTable, read_table
+from gpu_core.trained_model import Model
 from gpu_core.training.callbacks import Callback, TrainingResult
 from gpu_core.training.feature_choice import ReadTable, with_feature_kinds
 from gpu_core.training.plan import Plan, plan_training

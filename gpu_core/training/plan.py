@@ -6,7 +6,7 @@ Planning is also the whole check on a submitted job, so it reads only the column
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -32,7 +32,6 @@ from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import Task, encode_targets, find_task
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.vectors import measured
-from gpu_core.model.ensemble import Model
 from gpu_core.objectives.groups import Pairs
 from gpu_core.objectives.labels import Labels
 from gpu_core.objectives.losses import read_loss
@@ -41,6 +40,7 @@ from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.tables.rows import InputColumn, Mask, Rows, Table
+from gpu_core.trained_model import Model
 from gpu_core.training.continuation import (
     check_continued_columns,
     continued_options,
@@ -55,10 +55,9 @@ from gpu_core.training.feature_choice import (
     monotone_problems,
 )
 from gpu_core.training.preset_recipe import Member, Preset, Recipe, shared_options, validation_split, write_recipe
-from gpu_core.trees.factory import find_trainer
+from gpu_core.trees.factory import find_grower
 
-if TYPE_CHECKING:
-    pass
+pass
 
 _IN_EVAL_SET = " in the eval set"
 # Other options are judged by these. With one of them refused, going on would report problems that are not there.
@@ -227,7 +226,7 @@ def _plan(
     found.problems += _split_problems(split, roles, features, options, own_eval_table=eval_set is not None)
     found.problems += ranking_data_problems(read_loss(task.loss), split.learn, roles, pairs)
     with found.noted():
-        find_trainer(task.loss, options.grow_policy)
+        find_grower(task.loss, options.grow_policy)
     found.problems += monotone_problems(options, task.loss, task.dimensions, init_model.params if init_model else None)
     facts = _facts(split, roles, features, task, continues=init_model is not None)
     if pairs is not None and split.eval is not None and eval_set is None:
@@ -355,7 +354,7 @@ def _facts(split: RowSplit, roles: Roles, features: FeatureChoice, task: Task, *
     )
 
 
-def identity_columns(plan: "Plan") -> tuple[str, ...]:
+def identity_columns(plan: Plan) -> tuple[str, ...]:
     """The columns by which a model recognises its training rows: the id column if there is one, else the features."""
     id_column = plan.roles.id_column
     return tuple(column.name for column in plan.columns) if id_column is None else (id_column,)

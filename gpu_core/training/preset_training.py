@@ -1,12 +1,9 @@
 """Trains a recipe's members one after another, and makes each a stage of one model."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,18 +14,16 @@ from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.dataset.groups import read_groups
 from gpu_core.explain.metrics import scored_by
-from gpu_core.model.ensemble import Model, Stage, score_rows
+from gpu_core.model.ensemble import Stage, score_rows
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.tables.rows import Rows
-from gpu_core.training.callbacks import Callback
+from gpu_core.trained_model import Model
+from gpu_core.training.callbacks import Callback, TrainingResult
 from gpu_core.training.plan import Plan
 from gpu_core.training.preset_recipe import Member, Recipe
 from gpu_core.training.reading import read_targets
 from gpu_core.trees.grower import TreeUpdate
-
-if TYPE_CHECKING:
-    from gpu_core.training.callbacks import TrainingResult
 
 _UNSTOPPED = {"use_best_model": False, "od_type": None}
 
@@ -37,7 +32,7 @@ def train_members(
     plan: Plan,
     callbacks: Sequence[Callback],
     snapshot: Snapshot | None,
-    run: Callable[[Plan, MemberRuns], TrainingResult],
+    run: Callable[[Plan, "MemberRuns"], TrainingResult],
 ) -> TrainingResult:
     """If a callback stops it, the finished members are averaged, or else the first is kept as far as it got."""
     recipe = plan.recipe

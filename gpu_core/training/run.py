@@ -10,16 +10,18 @@ from gpu_core.backends.interface import Backend
 from gpu_core.backends.profile import Profiler
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.history import History
-from gpu_core.boosting.loop import _boost, shrunk_trees
+from gpu_core.boosting.loop import Booster, shrunk_trees
 from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.cluster.connection import Cluster, Connection
 from gpu_core.cluster.partitions import collect_ctr_tables, distribute
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.features.estimation import FitStore
-from gpu_core.model.ensemble import Model, Stage, score_rows
+from gpu_core.model.ensemble import Stage, score_rows
+from gpu_core.model.trees import Tree
 from gpu_core.objectives.metrics import read_metric
-from gpu_core.training.callbacks import Callback, TrainingResult
+from gpu_core.trained_model import Model
+from gpu_core.training.callbacks import Callback, StopReason, TrainingResult
 from gpu_core.training.plan import Plan
 from gpu_core.training.preset_training import train_members
 from gpu_core.training.reading import read_dataset
@@ -76,7 +78,7 @@ def run_training(
         shards = distribute(data, backend, connection) if connection else local_shards(data, backend)
     history = History(options, read_metric(options.eval_metric).larger_is_better)
     with stage("host_logic"):
-        trees, stop_reason = _boost(data, shards, history, callbacks, snapshot)
+        trees, stop_reason = _boost(Booster(data, shards), history, callbacks, snapshot)
     traffic = connection.take_traffic() if connection else (None, None)
     del shards  # the model's tables need not share the memory with the score sets and caches
     with stage("model"):
@@ -93,6 +95,20 @@ def run_training(
     pa.default_memory_pool().release_unused()  # The system's pool then returns NumPy's freed memory too.
     profile = replace(profiler.report(), round_trips=traffic[0], bytes_exchanged=traffic[1]) if profiler else None
     return TrainingResult(model, history, stop_reason, eval_scores, device, messages, profile)
+
+
+def _boost(
+    booster: Booster, history: History, callbacks: Sequence[Callback], snapshot: Snapshot | None
+) -> tuple[list[Tree], StopReason]:
+    if snapshot is not None:
+        for _ in booster.resume(history, snapshot):
+            for callback in callbacks:
+                callback.after_replayed_tree()
+    for record in booster.boost(history, snapshot):
+        wishes = [callback.after_iteration(record) for callback in callbacks]
+        if any(wishes) and not history.overfitted:
+            return booster.trees, "callback"
+    return booster.trees, "early_stopping" if history.overfitted else "iterations"
 
 
 def _build_model(plan: Plan, data: Dataset, stage: Stage, history: History) -> Model:

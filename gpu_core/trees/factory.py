@@ -1,9 +1,9 @@
-"""Which trainer serves a loss and a grow policy."""
+"""Which grower and which split scorer serve a loss and a grow policy."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from gpu_core.backends.interface import Backend
-from gpu_core.boosting.loop import Booster
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.descriptions import name_in
@@ -11,31 +11,32 @@ from gpu_core.objectives.losses import LOSSES, trained_as
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.shards.communicator import LocalCommunicator, SampleSums, Shards
 from gpu_core.shards.set_up import whole_shard
+from gpu_core.trees.grower import Grower
 from gpu_core.trees.level_scorer import LevelScorer
-from gpu_core.trees.non_symmetric import NodeBooster
-from gpu_core.trees.oblivious import ObliviousBooster
-from gpu_core.trees.pairwise import PairScorer, PairwiseBooster
+from gpu_core.trees.non_symmetric import NonSymmetricGrower
+from gpu_core.trees.oblivious import ObliviousGrower
+from gpu_core.trees.pairwise import PairScorer, PairwiseGrower
 
-_BY_POLICY: Mapping[str, type[Booster]] = {
-    "SymmetricTree": ObliviousBooster,
-    "Depthwise": NodeBooster,
-    "Lossguide": NodeBooster,
+_BY_POLICY: Mapping[str, type[Grower[Any]]] = {
+    "SymmetricTree": ObliviousGrower,
+    "Depthwise": NonSymmetricGrower,
+    "Lossguide": NonSymmetricGrower,
 }
 # A pairwise score solves for all the leaves of a level together, so no node can choose its split alone.
-_OWN_TRAINERS: Mapping[str, Mapping[str, type[Booster]]] = {"PairLogitPairwise": {"SymmetricTree": PairwiseBooster}}
+_OWN_GROWERS: Mapping[str, Mapping[str, type[Grower[Any]]]] = {"PairLogitPairwise": {"SymmetricTree": PairwiseGrower}}
 
-TRAINERS: Mapping[tuple[str, str], type[Booster]] = {
-    (loss, policy): trainer for loss in LOSSES for policy, trainer in _OWN_TRAINERS.get(loss, _BY_POLICY).items()
+GROWERS: Mapping[tuple[str, str], type[Grower[Any]]] = {
+    (loss, policy): grower for loss in LOSSES for policy, grower in _OWN_GROWERS.get(loss, _BY_POLICY).items()
 }
 
 
-def find_trainer(loss: str, grow_policy: str) -> type[Booster]:
+def find_grower(loss: str, grow_policy: str) -> type[Grower[Any]]:
     loss = name_in(loss) if name_in(loss) in LOSSES else trained_as(loss)
-    if (loss, grow_policy) not in TRAINERS:
-        policies = " or ".join(policy for name, policy in TRAINERS if name == loss)
+    if (loss, grow_policy) not in GROWERS:
+        policies = " or ".join(policy for name, policy in GROWERS if name == loss)
         message = f"There is no trainer for loss_function {loss} with grow_policy {grow_policy}. Use {policies}."
         raise InvalidInput(Problem(message, field="params.grow_policy"))
-    return TRAINERS[loss, grow_policy]
+    return GROWERS[loss, grow_policy]
 
 
 def local_shards(data: Dataset, backend: Backend) -> Shards:

@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs
 from gpu_core.backends.interface import ScoreRule
-from gpu_core.boosting.loop import Booster
 from gpu_core.candidates.batches import Candidate, ColumnBatch
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.dataset.dataset import Dataset
-from gpu_core.dataset.score_layout import model_leaves
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.jit import kernel
 from gpu_core.model.scoring_kernels import children_of
@@ -25,7 +23,7 @@ from gpu_core.randomness import Purpose, random_bits, random_uniform, stream_key
 from gpu_core.shards import histograms
 from gpu_core.shards.communicator import SampleSums, Shards
 from gpu_core.shards.shard import Shard
-from gpu_core.trees.grower import TreeUpdate
+from gpu_core.trees.grower import Grower, TreeUpdate
 from gpu_core.trees.monotone import branching_order, estimate_in_order
 from gpu_core.trees.sampling import Sampling
 
@@ -312,35 +310,35 @@ def _candidate(batches: Sequence[ColumnBatch], column: int, bin: int) -> Candida
     return batch.candidate(column, bin)
 
 
-class NodeBooster(Booster):
-    _search: NodeSearch
+class NonSymmetricGrower(Grower[tuple[list[Candidate], list[int]]]):
+    """Grows Depthwise and Lossguide trees. A structure is the splits, and the leaf that each one divides."""
+
+    search: NodeSearch
 
     def __init__(self, data: Dataset, shards: Shards) -> None:
         super().__init__(data, shards)
-        self._search = NodeSearch(data, shards)
+        self.search = NodeSearch(data, shards)
 
-    def grow_tree(self) -> TreeUpdate:
-        data = self._data
-        candidates, divided = self._search.find_splits(len(self.trees), *self._start_tree())
+    def find_structure(self, number: int, permutation: int, sampling: Sampling) -> tuple[list[Candidate], list[int]]:
+        return self.search.find_splits(number, permutation, sampling)
+
+    def estimate_leaves(self, structure: tuple[list[Candidate], list[int]], permutation: int) -> TreeUpdate:
+        data, (candidates, divided) = self._data, structure
         self._mark(candidates, divided)
         weights = self._leaves.weigh(data.permutation_count - 1, len(candidates) + 1)[0]
         order = branching_order([candidate.split for candidate in candidates], divided, data.features.directions)
         values = estimate_in_order(self._leaves, len(weights), order)
         values *= data.options.learning_rate
-        return self._add(TreeUpdate(candidates, divided, values, weights))
+        return TreeUpdate(candidates, divided, values, weights)
 
-    def replay(self, update: TreeUpdate) -> None:
+    def restore(self, update: TreeUpdate) -> None:
         for candidate in update.candidates:
-            self._search.note_used(candidate)
+            self.search.note_used(candidate)
         self._mark(update.candidates, update.shape)
-        self._add(update)
 
-    def _add(self, update: TreeUpdate) -> TreeUpdate:
-        self._shards.broadcast(Shard.add_leaves, update.values)
+    def finish(self, update: TreeUpdate, leaf_values: Floats) -> Tree:
         splits = tuple(candidate.split for candidate in update.candidates)
-        leaves = model_leaves(update.values, self._data.options.average_permutations)
-        self.trees.append(Tree(splits, leaves, update.weights, tuple(update.shape)))
-        return update
+        return Tree(splits, leaf_values, update.weights, tuple(update.shape))
 
     def _mark(self, candidates: Sequence[Candidate], divided: Sequence[int]) -> None:
         if candidates:

@@ -6,19 +6,18 @@ from itertools import takewhile
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.arrays import Floats
 from gpu_core.backends.interface import BestSplits, ScoreRule, SelectionRule
-from gpu_core.boosting.loop import Booster
 from gpu_core.candidates.batches import Candidate, ColumnBatch
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.dataset.dataset import Dataset
-from gpu_core.dataset.score_layout import model_leaves
 from gpu_core.jit import kernel
 from gpu_core.model.trees import Tree
 from gpu_core.randomness import Purpose, stream_key
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.ranking import PairShard
 from gpu_core.shards.shard import Shard
-from gpu_core.trees.grower import TreeUpdate
+from gpu_core.trees.grower import Grower, TreeUpdate
 from gpu_core.trees.level_scorer import Level, LevelScorer
 from gpu_core.trees.monotone import estimate_in_order, oblivious_order
 from gpu_core.trees.sampling import Sampling
@@ -165,25 +164,39 @@ class OnDeviceSearch(ObliviousSearch):
         return weights.of(self._batch) if weights else np.empty(0)
 
 
-class ObliviousBooster(Booster):
-    _search: ObliviousSearch
+class ObliviousGrower(Grower[list[Candidate] | BestSplits]):
+    """A structure is a split for each level. They stay on the device if that can fit the leaves as well."""
+
+    search: ObliviousSearch
 
     def __init__(self, data: Dataset, shards: Shards) -> None:
         super().__init__(data, shards)
-        self._search = oblivious_search(data, shards)
-
-    def grow_tree(self) -> TreeUpdate:
-        search, shard, number = self._search, self._leaves.resident, len(self.trees)
-        searched, sampling = self._start_tree()
+        self.search = oblivious_search(data, shards)
         # Where trees end early, one usually follows another, and fitting their leaves ahead would be wasted.
-        expects_full_depth = not self.trees or len(self.trees[-1].splits) == self._data.options.depth
-        if isinstance(search, OnDeviceSearch) and shard and expects_full_depth:
-            best_splits = search.queue_splits(number, searched, sampling)
-            return self._add(self._fit_ahead(search, shard, best_splits, searched))
-        return self._add(self._fit(search.find_splits(number, searched, sampling), searched))
+        self._expects_full_depth = True
 
-    def _fit_ahead(self, search: OnDeviceSearch, shard: Shard, best_splits: BestSplits, searched: int) -> TreeUpdate:
+    def find_structure(self, number: int, permutation: int, sampling: Sampling) -> list[Candidate] | BestSplits:
+        if isinstance(self.search, OnDeviceSearch) and self._leaves.resident and self._expects_full_depth:
+            return self.search.queue_splits(number, permutation, sampling)
+        return self.search.find_splits(number, permutation, sampling)
+
+    def estimate_leaves(self, structure: list[Candidate] | BestSplits, permutation: int) -> TreeUpdate:
+        if isinstance(structure, BestSplits):
+            return self._fit_ahead(structure, permutation)
+        return self._fit(structure, permutation)
+
+    def restore(self, update: TreeUpdate) -> None:
+        self._mark([update.candidates[level] for level in update.shape], list(range(self._data.permutation_count)))
+
+    def finish(self, update: TreeUpdate, leaf_values: Floats) -> Tree:
+        self.search.note_used(update.candidates)  # A split that was dropped still counts as used.
+        self._expects_full_depth = len(update.shape) == self._data.options.depth
+        return Tree(tuple(update.candidates[level].split for level in update.shape), leaf_values, update.weights)
+
+    def _fit_ahead(self, best_splits: BestSplits, searched: int) -> TreeUpdate:
         """Fit the leaves as if every level had a split that is kept, so that one read brings the whole tree."""
+        search, shard = self.search, self._leaves.resident
+        assert isinstance(search, OnDeviceSearch) and shard
         options, scale = self._data.options, self._leaves.weight_scale
         shard.mark_best_splits(best_splits)
         values = self._leaves.queue_values(shard, 2**options.depth)
@@ -212,19 +225,6 @@ class ObliviousBooster(Booster):
         values = estimate_in_order(self._leaves, len(weights), order)
         values *= data.options.learning_rate
         return TreeUpdate(found[:levels], kept, values, weights)
-
-    def replay(self, update: TreeUpdate) -> None:
-        self._mark([update.candidates[level] for level in update.shape], list(range(self._data.permutation_count)))
-        self._add(update)
-
-    def _add(self, update: TreeUpdate) -> TreeUpdate:
-        """A step's shape lists the choices that the tree kept. One that was dropped still counts as used."""
-        self._search.note_used(update.candidates)
-        self._shards.broadcast(Shard.add_leaves, update.values)
-        splits = tuple(update.candidates[level].split for level in update.shape)
-        leaves = model_leaves(update.values, self._data.options.average_permutations)
-        self.trees.append(Tree(splits, leaves, update.weights))
-        return update
 
     def _mark(self, candidates: list[Candidate], permutations: list[int]) -> None:
         if permutations:

@@ -16,7 +16,7 @@ from gpu_core.shards.communicator import PairSums, SampleSums, Shards
 from gpu_core.shards.ranking import PairShard
 from gpu_core.trees.leaf_estimation import GroupLeaves, Solver
 from gpu_core.trees.level_scorer import Level, LevelScorer
-from gpu_core.trees.oblivious import ObliviousBooster
+from gpu_core.trees.oblivious import ObliviousGrower
 
 # Columns are bucketed this much at a time, or one by one if that is more.
 _BUCKET_BYTES = 64 << 20
@@ -77,7 +77,7 @@ class PairwiseLeaves(GroupLeaves):
         return np.asarray((links + links.T)[np.tri(leaves, dtype=np.bool_)], np.float64)
 
 
-class PairwiseBooster(ObliviousBooster):
+class PairwiseGrower(ObliviousGrower):
     def __init__(self, data: Dataset, shards: Shards) -> None:
         super().__init__(data, shards)
         self._leaves = PairwiseLeaves(data, shards)

@@ -9,7 +9,7 @@ from gpu_core.dataset.roles import Roles
 from gpu_core.objectives.losses import LOSSES, read_loss
 from gpu_core.training.plan import plan_training
 from gpu_core.training.run import run_training
-from gpu_core.trees.factory import TRAINERS
+from gpu_core.trees.factory import GROWERS
 from tests.engine.resuming import metrics_of, snapshot_after
 from tests.engine.tables import mixed_table
 from tests.engine.test_exports import child, run_catboost, run_onnx  # noqa: F401
@@ -48,7 +48,7 @@ def make_plan(name, policy):
     return plan_training(table, roles, params)
 
 
-@pytest.mark.parametrize(("loss", "policy"), TRAINERS)
+@pytest.mark.parametrize(("loss", "policy"), GROWERS)
 def test_each_pair_trains_resumes_and_predicts_the_same_after_export(loss, policy, child, tmp_path):  # noqa: F811
     plan = make_plan(loss, policy)
     result = run_training(plan)
@@ -70,13 +70,13 @@ def test_each_pair_trains_resumes_and_predicts_the_same_after_export(loss, polic
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("loss", "policy"), TRAINERS)
+@pytest.mark.parametrize(("loss", "policy"), GROWERS)
 def test_each_pair_has_one_fingerprint_on_both_back_ends(loss, policy, device):
     plan = make_plan(loss, policy)
     assert run_training(plan, backend=CudaBackend(device)).model.fingerprint == run_training(plan).model.fingerprint
 
 
-@pytest.mark.parametrize(("loss", "policy"), [(a, b) for a in LOSSES for b in POLICIES if (a, b) not in TRAINERS])
+@pytest.mark.parametrize(("loss", "policy"), [(a, b) for a in LOSSES for b in POLICIES if (a, b) not in GROWERS])
 def test_each_other_pair_is_refused_by_name(loss, policy):
     with pytest.raises(InvalidInput, match=f"{loss} with grow_policy {policy}"):
         make_plan(loss, policy)

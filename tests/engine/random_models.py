@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from gpu_core.features.quantization import quantize_features
 from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.model.ctr_tables import CtrTargets, build_ctr_tables
-from gpu_core.model.ensemble import Model, Stage
+from gpu_core.model.ensemble import Stage
 from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree
 from gpu_core.objectives.labels import Labels
 from gpu_core.options.ctr_descriptions import CtrType
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
 from gpu_core.tables.rows import InputColumn, Rows, kind_of
+from gpu_core.trained_model import Model
 
 
 def columns_of(table: pa.Table) -> tuple[InputColumn, ...]:

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from gpu_core.errors import InvalidInput
-from gpu_core.model.ensemble import Model
 from gpu_core.model.file import MAGIC, PREFIX, VERSION, load_model
 from gpu_core.model.trees import FloatSplit, Tree
 from gpu_core.objectives.labels import Label, Labels
+from gpu_core.trained_model import Model
 from tests.engine.random_models import RandomStage, random_table
 
 LEARN, NEW = random_table(0, 80), random_table(1, 20, unseen=2)

@@ -158,7 +158,7 @@ def test_shards_with_another_version_are_refused(install, monkeypatch):
 def test_another_process_gives_the_same_digest(install, tmp_path):
     package = install()
     train(TABLE, "y", params_of(package))
-    code = "import own_plugin, gpu_core.objectives.plugin_code as it; print(it.code_digest(own_plugin.Own()))"
+    code = "import own_plugin, gpu_core.objectives.plugins as it; print(it.code_digest(own_plugin.Own()))"
     variables = os.environ | {"PYTHONPATH": f"{tmp_path}{os.pathsep}{Path(__file__).parents[2]}"}
     theirs = subprocess.check_output([sys.executable, "-c", code], env=variables, text=True)
     assert theirs.strip() == code_digest(package.Own())

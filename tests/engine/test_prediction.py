@@ -9,10 +9,9 @@ import pyarrow as pa
 import pytest
 
 from gpu_core.errors import InvalidInput
-from gpu_core.model.ensemble import Model
-from gpu_core.model.file import load_model
 from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, Split, Tensor, Tree
 from gpu_core.objectives.labels import Label, Labels
+from gpu_core.trained_model import Model, load_model
 from tests.engine.random_models import RandomStage, random_table
 
 LEARN = random_table(0, 600)

@@ -10,7 +10,7 @@ from gpu_core.dataset.roles import Roles
 from gpu_core.shards import histograms
 from gpu_core.training.plan import plan_training
 from gpu_core.training.run import run_training
-from gpu_core.trees.factory import find_trainer
+from gpu_core.trees.factory import find_grower
 from tests.engine.tables import mixed_table
 
 LOSSES = ["RMSE", "Logloss", "CrossEntropy", "MultiClass"]
@@ -186,7 +186,7 @@ def test_one_enormous_target_does_not_blur_the_leaves_of_the_others():
 
 def test_unsupported_pair_names_both_and_lists_what_is_supported():
     with pytest.raises(InvalidInput, match=r"PairLogitPairwise with grow_policy Lossguide. Use SymmetricTree"):
-        find_trainer("PairLogitPairwise", "Lossguide")
+        find_grower("PairLogitPairwise", "Lossguide")
 
 
 def test_gpu_job_never_trains_on_the_cpu():
