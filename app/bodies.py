@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.limits import BodyLimit, LimitName, Limits
 from app.spool import spool
 from app.validation import UNSTORABLE
-from gpu_core.tables.sizes import CONTAINER_VALUES, JsonSize
+from gpu_core.api.tables import CONTAINER_VALUES, JsonSize
 
 FILE_SCHEMA = {"type": "string", "format": "binary"}
 LIGHT_BYTES = 1 << 16  # A body of up to this size is a few milliseconds' work, and waits for no longer one.

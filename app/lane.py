@@ -30,8 +30,8 @@ from app.errors import Unavailable
 from app.lane_messages import receive, send
 from app.launching import start_module
 from app.settings import Settings
+from gpu_core.api.tables import loads_whole
 from gpu_core.errors import TooLarge
-from gpu_core.tables.reading import loads_whole
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from app.audit.actors import acting_as
 from app.context import Context
 from app.lane_messages import receive, send
 from app.outage import failing_fast
-from gpu_core.training.warm_up import warm_up_prediction
+from gpu_core.api.training import warm_up_prediction
 
 _NICENESS = 5  # Any more, and a job that fills the cores would starve the lane.
 

@@ -44,7 +44,7 @@ from app.studies.tables import Study
 from app.webhooks.delivery import delivering
 from app.webhooks.routes import router as webhooks
 from app.workers.routes import router as workers
-from gpu_core.training.warm_up import warm_up_planning, warm_up_prediction
+from gpu_core.api.training import warm_up_planning, warm_up_prediction
 
 
 def create_app(context: Context) -> FastAPI:

@@ -9,8 +9,8 @@ from fastapi import Depends, Query
 from pydantic import ValidationError
 
 from app.validation import describe
+from gpu_core.api.tables import ReadOptions
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.options import ReadOptions
 
 _HELP = {name: field.description for name, field in ReadOptions.model_fields.items()} | {
     "decimal_mark": "`.` or `,`. It settles whether 1.234 is about one or over a thousand.",

@@ -14,19 +14,21 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
-from gpu_core import Callback, IterationRecord, Model, load_model, train
-from gpu_core.model.links import PROBABILITY_LINKS
-from gpu_core.objectives.loss import CLASSIFYING, Output
-from gpu_core.objectives.losses import read_loss
-from gpu_core.objectives.plugins import CustomObjective
-from gpu_core.options.parsing import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS
-from gpu_core.options.schema import SYNONYMS, Options
+from gpu_core import Callback, CustomObjective, IterationRecord, Model, load_model, train
+from gpu_core.api.options import (
+    CLASSIFYING,
+    FIXED_OPTIONS,
+    LOGGING_OPTIONS,
+    SYNONYMS,
+    UNBUILT_OPTIONS,
+    Options,
+    Output,
+    read_loss,
+)
+from gpu_core.api.planning import Plan
+from gpu_core.api.scoring import PROBABILITY_LINKS
+from gpu_core.api.tables import Settled, TypedTable, arrow_table, is_records, plain_cells, read_table
 from gpu_core.spelling import suggest
-from gpu_core.tables.formats.cells import plain_cells
-from gpu_core.tables.formats.frames import arrow_table, is_records
-from gpu_core.tables.inference import Settled
-from gpu_core.tables.reading import TypedTable, read_table
-from gpu_core.training.plan import Plan
 
 __all__ = ["BoostyardClassifier", "BoostyardRanker", "BoostyardRegressor"]
 

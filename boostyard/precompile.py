@@ -1,8 +1,8 @@
 """`python -m boostyard.precompile` fills the cache of CPU kernels, so that an image's first job waits for none."""
 
-from gpu_core.backends.selection import open_backend
-from gpu_core.objectives.metrics import warm_up_metrics
-from gpu_core.training.warm_up import (
+from gpu_core.api.options import warm_up_metrics
+from gpu_core.api.training import (
+    open_backend,
     warm_up,
     warm_up_non_symmetric_prediction,
     warm_up_planning,

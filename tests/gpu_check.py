@@ -37,7 +37,7 @@ def run_step(title: str, *arguments: str) -> bool:
 def main(benchmark: list[str]) -> None:
     require_card()
     steps = {
-        "CUDA tests": ("pytest", "-m", "not slow", "tests/cuda"),
+        "CUDA tests": ("pytest", "-m", "not slow", "tests/gpu_core/backends/cuda"),
         "Engine benchmark": ("benchmarks", *benchmark, "--device", "gpu", "--contenders", *CONTENDERS),
     }
     missing = absent(SERVICE_NEEDS)

@@ -12,13 +12,9 @@ from app.jobs.row_selection import load_selection
 from app.jobs.stored import random_holdout_folder, store_eval_predictions
 from app.models.stored import comparison_model_key, describe_model, random_holdout_model_key, store_model
 from app.storage import Storage
-from gpu_core.backends.interface import Backend
-from gpu_core.backends.selection import open_backend
-from gpu_core.boosting.history import IterationRecord
-from gpu_core.cluster.connection import Cluster
-from gpu_core.training.callbacks import Callback, TrainingResult
-from gpu_core.training.plan import Plan, plan_random_holdout, plan_refit
-from gpu_core.training.run import run_training
+from gpu_core import Callback, IterationRecord, TrainingResult
+from gpu_core.api.planning import Plan, plan_random_holdout, plan_refit
+from gpu_core.api.training import Backend, Cluster, open_backend, run_training
 from workers.feature_evaluation import continue_baseline, store_baseline
 from workers.messages import Assignment, Busy, News, Success
 from workers.sharding.opening import open_cluster

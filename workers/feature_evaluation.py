@@ -6,12 +6,9 @@ from dataclasses import asdict
 
 from app.jobs.parts import Part
 from app.storage import Storage
-from gpu_core.backends.interface import Backend
-from gpu_core.boosting.history import IterationRecord
-from gpu_core.boosting.snapshots import Snapshot
-from gpu_core.cluster.connection import Cluster
-from gpu_core.training.feature_evaluation import Design, evaluate_sets
-from gpu_core.training.plan import Plan
+from gpu_core import IterationRecord
+from gpu_core.api.planning import Plan
+from gpu_core.api.training import Backend, Cluster, Design, Snapshot, evaluate_sets
 from workers.messages import Busy, News, Success
 from workers.snapshots import SnapshotKeeper, StoredFits, Suspension
 

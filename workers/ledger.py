@@ -21,7 +21,7 @@ from app.models.stored import model_folder
 from app.models.tables import ModelVersion
 from app.versions import next_version
 from app.workers.tables import Worker
-from gpu_core.boosting.history import IterationRecord
+from gpu_core import IterationRecord
 from workers.messages import Crash, Discarded, Failure, News, Notice, Placed, Saved, Success
 
 

@@ -11,7 +11,7 @@ from app.jobs.error_codes import ErrorCode
 from app.jobs.parts import Part
 from app.jobs.request import JobInputs
 from app.jobs.stored import SavedSnapshot
-from gpu_core.boosting.history import IterationRecord
+from gpu_core import IterationRecord
 
 
 @dataclass(frozen=True)

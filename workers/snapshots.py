@@ -13,13 +13,9 @@ from typing import Protocol, Self
 
 from app.jobs.stored import SavedSnapshot, snapshots_folder
 from app.storage import Storage
-from gpu_core.backends.interface import Backend
-from gpu_core.boosting.history import IterationRecord
-from gpu_core.boosting.snapshots import Snapshot, SnapshotError
-from gpu_core.cluster.connection import Cluster
-from gpu_core.training.callbacks import Callback, TrainingResult
-from gpu_core.training.plan import Plan
-from gpu_core.training.run import run_training
+from gpu_core import Callback, IterationRecord, TrainingResult
+from gpu_core.api.planning import Plan
+from gpu_core.api.training import Backend, Cluster, Snapshot, SnapshotError, run_training
 from workers.failures import reason_of
 from workers.messages import Attempt, Busy, Discarded, News, Notice, Saved
 

@@ -7,10 +7,9 @@ from typing import Any
 from app.jobs.parts import Part
 from app.jobs.stored import store_eval_predictions
 from app.storage import Storage
-from gpu_core.boosting.history import IterationRecord
-from gpu_core.objectives.metrics import read_metric
-from gpu_core.training.callbacks import Callback, TrainingResult
-from gpu_core.training.plan import Plan
+from gpu_core import Callback, IterationRecord, TrainingResult
+from gpu_core.api.options import read_metric
+from gpu_core.api.planning import Plan
 from workers.messages import Assignment, Success
 
 Run = Callable[[Plan, Sequence[Callback]], TrainingResult]  # resumed, reported and within the time limit

@@ -14,7 +14,7 @@ from app.jobs.stored import attempt_folder, read_snapshots, snapshots_folder
 from app.jobs.tables import Job
 from app.logs import job_context
 from app.models.stored import model_folder
-from gpu_core.boosting.history import IterationRecord
+from gpu_core import IterationRecord
 from workers.ledger import Ledger
 from workers.messages import (
     Assignment,

@@ -18,8 +18,7 @@ import pyarrow as pa
 from app import logs
 from app.devices import Device
 from app.storage import Storage
-from gpu_core.backends.selection import open_backend
-from gpu_core.training.warm_up import warm_up, warm_up_planning
+from gpu_core.api.training import open_backend, warm_up, warm_up_planning
 from workers.assignment import train
 from workers.failures import explain
 from workers.hiding import hidden_packages

@@ -18,7 +18,7 @@ from app.periodic import every
 from app.queue import WAKE_TASK
 from app.schedules.scheduler import scheduling
 from app.studies.stepping import stepping
-from gpu_core.backends.cuda.device import gpu_count
+from gpu_core.api.training import gpu_count
 from gpu_core.errors import DeviceUnavailable
 from workers.ledger import Ledger
 from workers.supervisor import Supervisor

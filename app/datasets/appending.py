@@ -17,17 +17,22 @@ from app.datasets.stored import StoredTable, open_dataset, open_draft
 from app.datasets.summaries import Summary, open_summary
 from app.datasets.tables import Dataset
 from app.errors import Conflict
+from gpu_core.api.scoring import CategoryColumn, LevelMatcher, Levels
+from gpu_core.api.tables import (
+    DATES,
+    OpenTable,
+    Settled,
+    check_decompressed,
+    holds,
+    likely_family,
+    match_names,
+    text_of,
+    trimmed,
+    wide_enough,
+    widened,
+)
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.features.categories import CategoryColumn, LevelMatcher, Levels
 from gpu_core.spelling import suggest
-from gpu_core.tables.accents import text_of
-from gpu_core.tables.columns.families import DATES, likely_family
-from gpu_core.tables.columns.kinds import holds, wide_enough, widened
-from gpu_core.tables.formats.grid import trimmed
-from gpu_core.tables.inference import Settled
-from gpu_core.tables.matching import match_names
-from gpu_core.tables.sizes import check_decompressed
-from gpu_core.tables.table import OpenTable
 
 _DECIMAL_COMMA = re.compile(rb"\d,\d")
 _ADVICE = "To change the columns or their types, upload the whole table without `append`."

@@ -33,12 +33,8 @@ from app.idempotency import Idempotency
 from app.ids import new_id
 from app.names import is_valid_name
 from app.versions import find, is_exact, next_version
+from gpu_core.api.tables import OpenTable, ReadOptions, SettableType, Settled, check_columns, open_table
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.inference import Settled
-from gpu_core.tables.options import ReadOptions, SettableType
-from gpu_core.tables.reading import open_table
-from gpu_core.tables.sizes import check_columns
-from gpu_core.tables.table import OpenTable
 
 _AS_FOUND = ReadOptions()
 _NO_KEY = Idempotency()

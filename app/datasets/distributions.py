@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.datasets.schemas import Bin, CommonValue, Distribution
-from gpu_core.tables.columns.kinds import type_of
+from gpu_core.api.tables import type_of
 
 SAMPLE_ROWS = 100_000
 _BINS = 20

@@ -11,7 +11,7 @@ from app.datasets.stored import ORIGINAL, StoredTable, open_draft
 from app.datasets.summaries import SUMMARY, SavedSummary, Summary, summarize
 from app.datasets.tables import Dataset
 from app.storage import Storage
-from gpu_core.tables.options import ReadOptions
+from gpu_core.api.tables import ReadOptions
 
 
 class Scratch(ExitStack):

@@ -6,10 +6,8 @@ from pathlib import Path
 
 from app.datasets.stored import TableWriter
 from app.limits import Limits
+from gpu_core.api.tables import Inferred, OpenTable, SettableType, Settled, type_table
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.inference import Inferred, Settled, type_table
-from gpu_core.tables.options import SettableType
-from gpu_core.tables.table import OpenTable
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
 from app.storage import Storage
-from gpu_core.tables.spellings import Spellings
+from gpu_core.api.tables import Spellings
 
 MANIFEST = "manifest.json.gz"
 TABLE = "table.parquet"  # All of a version's rows.

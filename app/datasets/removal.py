@@ -10,8 +10,7 @@ from app.datasets.manifest import StoredPart
 from app.datasets.stored import StoredTable, open_dataset
 from app.datasets.tables import Dataset
 from app.errors import Conflict, NotFound
-from gpu_core.tables.columns.kinds import holds, wide_enough
-from gpu_core.tables.options import ReadOptions
+from gpu_core.api.tables import ReadOptions, holds, wide_enough
 
 
 def without_part(context: Context, scratch: Scratch, last: Dataset, version: int) -> Draft:

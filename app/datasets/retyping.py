@@ -13,13 +13,9 @@ from app.datasets.manifest import StoredPart
 from app.datasets.stored import copy_original, open_dataset
 from app.datasets.tables import Dataset
 from app.storage import Storage
+from gpu_core.api.tables import STRINGS, ReadOptions, SettableType, Settled, composed, open_table
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
-from gpu_core.tables.accents import composed
-from gpu_core.tables.columns.kinds import STRINGS
-from gpu_core.tables.inference import Settled
-from gpu_core.tables.options import ReadOptions, SettableType
-from gpu_core.tables.reading import open_table
 
 _ROWS_AT_ONCE = 1 << 12
 

@@ -16,8 +16,8 @@ from app.paging import Page
 from app.problems import documented
 from app.read_fields import FORM_PROPERTIES, ReadFields, parse_read_fields
 from app.validation import parse, refuse_unstorable, repeated_fields, unknown_field
+from gpu_core.api.tables import ReadOptions
 from gpu_core.errors import InvalidInput, Problem, TooLarge
-from gpu_core.tables.options import ReadOptions
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 

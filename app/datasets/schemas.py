@@ -5,8 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field, Json
 from app.audit.actors import ActorName
 from app.names import Name
 from app.validation import RequestBody
-from gpu_core.tables.options import ReadOptions, SettableType
-from gpu_core.tables.spellings import DateOrder, DecimalMark
+from gpu_core.api.tables import DateOrder, DecimalMark, ReadOptions, SettableType
 
 
 class UploadOptions(RequestBody):

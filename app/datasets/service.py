@@ -21,8 +21,8 @@ from app.paging import Page, PageRequest, newest_first
 from app.schedules.holders import schedules_needing
 from app.studies.holders import study_needing
 from app.versions import is_exact, lock_name, resolve
+from gpu_core.api.tables import without_float32
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.columns.kinds import without_float32
 
 
 def get(context: Context, reference: str) -> Dataset:

@@ -17,12 +17,7 @@ from app.datasets.manifest import SPELLINGS_KEY, TABLE, TEXTS_KEY, Manifest, Sto
 from app.datasets.part_files import PartFile, PartFiles
 from app.limits import Limits
 from app.storage import Storage
-from gpu_core.tables.columns.kinds import widened
-from gpu_core.tables.options import ReadOptions
-from gpu_core.tables.rows import LazyTable
-from gpu_core.tables.sizes import check_decompressed
-from gpu_core.tables.spellings import Spellings
-from gpu_core.tables.table import OpenTable
+from gpu_core.api.tables import LazyTable, OpenTable, ReadOptions, Spellings, check_decompressed, widened
 
 ORIGINAL = "original"  # The upload as it came, if it holds all the rows.
 _ROWS_PER_GROUP = 1 << 20

@@ -23,11 +23,8 @@ from app.datasets.manifest import dataset_folder
 from app.datasets.schemas import Column
 from app.datasets.stored import StoredTable, open_dataset
 from app.storage import Storage
+from gpu_core.api.tables import LengthWatch, SettableType, map_columns, type_of
 from gpu_core.errors import Problem
-from gpu_core.tables.columns.kinds import type_of
-from gpu_core.tables.columns.vectors import LengthWatch
-from gpu_core.tables.options import SettableType
-from gpu_core.tables.sizes import map_columns
 
 SUMMARY = "summary.zip"
 _COUNTS = "summary.json"

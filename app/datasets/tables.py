@@ -6,8 +6,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from app.database import Base
 from app.idempotency import Idempotent
 from app.versions import Versioned
-from gpu_core.tables.options import SettableType
-from gpu_core.tables.spellings import Spellings
+from gpu_core.api.tables import SettableType, Spellings
 
 
 class Dataset(Versioned, Idempotent):

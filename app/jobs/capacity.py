@@ -12,10 +12,9 @@ from app.jobs.request import JobCreate
 from app.jobs.tables import Job
 from app.limits import Limits
 from app.workers.tables import Worker
+from gpu_core.api.planning import Plan, least_host_bytes
 from gpu_core.errors import Problem
 from gpu_core.machine import write_size
-from gpu_core.training.memory import least_host_bytes
-from gpu_core.training.plan import Plan
 
 _SHARD_PROCESS_BYTES = 100 << 20  # Less than its libraries and kernels take.
 

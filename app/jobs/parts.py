@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from gpu_core.dataset.folds import Fold
+from gpu_core.api.planning import Fold
 
 Role = Literal["fold", "trial", "check", "refit", "baseline", "continuation"]
 

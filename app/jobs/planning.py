@@ -10,15 +10,10 @@ from app.jobs.request import JobCreate, JobInputs
 from app.models.stored import read_model
 from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.storage import Storage
-from gpu_core.dataset.folds import Fold
-from gpu_core.dataset.holdout import SplitRules
-from gpu_core.dataset.roles import Roles, as_target
+from gpu_core import Model
+from gpu_core.api.planning import Fold, Plan, ReadTable, Roles, SplitRules, as_target, plan_training, with_feature_kinds
+from gpu_core.api.tables import Mask, Table, with_composed_names
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import with_composed_names
-from gpu_core.tables.rows import Mask, Table
-from gpu_core.trained_model import Model
-from gpu_core.training.feature_choice import ReadTable, with_feature_kinds
-from gpu_core.training.plan import Plan, plan_training
 
 _DEFAULT_EVAL_FRACTION = 0.2
 

@@ -8,11 +8,10 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from app.names import Name
 from app.validation import RequestBody, expecting
+from gpu_core.api.options import Options, parse_options
+from gpu_core.api.planning import Preset
+from gpu_core.api.tables import with_composed_names
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.options.parsing import parse_options
-from gpu_core.options.schema import Options
-from gpu_core.tables.accents import with_composed_names
-from gpu_core.training.preset_recipe import Preset
 
 
 def _is_storable(name: str, value: object) -> bool:

@@ -9,7 +9,7 @@ from app.jobs.error_codes import ErrorCode
 from app.jobs.tables import Status
 from app.models.schemas import Label, Score
 from app.paging import Page
-from gpu_core.objectives.loss import Output
+from gpu_core.api.options import Output
 
 
 class DryRun(BaseModel):

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from app.storage import Storage
-from gpu_core.tables.rows import Rows, as_floats
-from gpu_core.trained_model import Model
+from gpu_core import Model
+from gpu_core.api.tables import Rows, as_floats
 
 _ROWS_PER_GROUP = 50_000  # A page reads only the groups that it needs.
 

@@ -23,9 +23,9 @@ from app.jobs.tables import Job
 from app.models.tables import ModelVersion
 from app.versions import resolve
 from app.workers.service import count_live
-from gpu_core.dataset.folds import Fold
+from gpu_core.api.planning import Fold
+from gpu_core.api.tables import Mask
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.rows import Mask
 
 _DEVICES: dict[str | None, Device | None] = {"CPU": "cpu", "GPU": "gpu", None: None}
 _NO_GPU = Problem(

@@ -9,7 +9,7 @@ from app.database import Base, Resource
 from app.devices import Device
 from app.idempotency import Idempotent
 from app.ids import derived_id
-from gpu_core.training.preset_recipe import MEMBER_COUNTS
+from gpu_core.api.planning import MEMBER_COUNTS
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")

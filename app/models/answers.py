@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpu_core.model.scorer import Inputs
-from gpu_core.trained_model import Model
+from gpu_core import Model
+from gpu_core.api.scoring import Inputs
 
 
 class Answer(Protocol):

@@ -14,14 +14,13 @@ from app.models.schemas import EvaluateRequest, FeatureImportance, Importance
 from app.models.stored import read_model
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
+from gpu_core.api.scoring import Evaluation, labelled, loss_change
+from gpu_core.api.scoring import evaluate as evaluate_on_table
+from gpu_core.api.tables import composed
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.explain import evaluation
-from gpu_core.explain.importance import loss_change
-from gpu_core.explain.labelled import labelled
-from gpu_core.tables.accents import composed
 
 
-class EvaluationRead(evaluation.Evaluation):
+class EvaluationRead(Evaluation):
     model_id: str
     dataset_id: str
     training_rows: int | None = Field(
@@ -61,7 +60,7 @@ def evaluate(context: Context, reference: str, request: EvaluateRequest) -> Eval
                 if not len(labelled(model, table, among=among).rows):
                     raise InvalidInput(Problem(_none_left(version, request.before_refit), "unseen_only"))
         weight, group_weight = (name and composed(name) for name in (request.weight, request.group_weight))
-        result = evaluation.evaluate(model, table, weight, among, group_weight)
+        result = evaluate_on_table(model, table, weight, among, group_weight)
     fields: dict[str, Any] = {**dict(result), "warnings": [*warnings, *result.warnings]}
     return EvaluationRead(model_id=version.id, dataset_id=dataset.id, training_rows=training_rows, **fields)
 

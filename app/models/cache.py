@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from app.models.stored import model_key
 from app.storage import Storage
-from gpu_core.trained_model import Model, load_model
+from gpu_core import Model, load_model
 
 
 class ModelCache:

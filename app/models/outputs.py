@@ -17,8 +17,8 @@ from pydantic_core import to_json
 
 from app.models.answers import Answer
 from app.spool import spool
+from gpu_core.api.tables import normalize, without_float32
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.columns.kinds import normalize, without_float32
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"

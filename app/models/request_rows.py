@@ -12,15 +12,9 @@ from app.context import Context
 from app.datasets import service as datasets
 from app.datasets.stored import open_dataset
 from app.models.schemas import PredictRequest
+from gpu_core import Model
+from gpu_core.api.tables import VECTOR, OpenTable, ReadOptions, composed, is_vector, open_in_memory, open_table
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed
-from gpu_core.tables.columns.vectors import VECTOR
-from gpu_core.tables.formats.cells import is_vector
-from gpu_core.tables.formats.frames import open_in_memory
-from gpu_core.tables.options import ReadOptions
-from gpu_core.tables.reading import open_table
-from gpu_core.tables.table import OpenTable
-from gpu_core.trained_model import Model
 
 _STORED_ROWS_AT_ONCE = 1 << 12
 

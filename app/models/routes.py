@@ -11,8 +11,8 @@ from app.models.schemas import EvaluateRequest, ExportFormat, FileFormat, Import
 from app.names import Name
 from app.paging import Page
 from app.problems import documented
+from gpu_core.api.scoring import ExpectedInput
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.exports.inputs import ExpectedInput
 
 router = APIRouter(prefix="/models", tags=["models"])
 

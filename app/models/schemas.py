@@ -6,10 +6,9 @@ from pydantic import BaseModel, Field, model_validator
 
 from app.audit.actors import ActorName
 from app.validation import RequestBody
+from gpu_core.api.options import Output
+from gpu_core.api.tables import ColumnKind, composed
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.objectives.loss import Output
-from gpu_core.tables.accents import composed
-from gpu_core.tables.rows import ColumnKind
 
 Label = bool | int | float | str
 Score = float | list[float]

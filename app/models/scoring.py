@@ -16,12 +16,10 @@ from app.models.request_rows import open_rows
 from app.models.schemas import PredictRequest
 from app.spool import spool
 from app.validation import parse_json
+from gpu_core import Model
+from gpu_core.api.scoring import DriftCheck
+from gpu_core.api.tables import OpenTable, ReadOptions, absent_column
 from gpu_core.errors import InvalidInput
-from gpu_core.model.drift import DriftCheck
-from gpu_core.tables.conversion import absent_column
-from gpu_core.tables.options import ReadOptions
-from gpu_core.tables.table import OpenTable
-from gpu_core.trained_model import Model
 
 _BATCH_NUMBERS = 1 << 20
 _LONGEST_BATCH = 1 << 16

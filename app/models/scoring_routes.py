@@ -15,9 +15,8 @@ from app.models.schemas import Explanations, Predictions, PredictRequest
 from app.problems import documented
 from app.read_fields import ReadFields, parse_list, parse_read_fields
 from app.validation import parse_json
+from gpu_core.api.tables import composed, refuse_unused
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed
-from gpu_core.tables.reading import refuse_unused
 
 router = APIRouter(prefix="/models/{reference}", tags=["models"])
 

@@ -25,10 +25,9 @@ from app.paging import Page, PageRequest, newest_first
 from app.schedules.holders import schedules_continuing
 from app.studies.holders import study_needing
 from app.versions import is_exact, lock_name, next_version, resolve
+from gpu_core import Model, load_model
+from gpu_core.api.scoring import EXPORTS, ExpectedInput
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.exports.formats import EXPORTS
-from gpu_core.exports.inputs import ExpectedInput
-from gpu_core.trained_model import Model, load_model
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from contextlib import suppress
 from app.models.schemas import ModelDetails
 from app.models.training_rows import store_training_rows
 from app.storage import Storage
-from gpu_core.tables.rows import kind_of
-from gpu_core.trained_model import Model, load_model
-from gpu_core.training.plan import Plan, identity_columns
+from gpu_core import Model, load_model
+from gpu_core.api.planning import Plan, identity_columns
+from gpu_core.api.tables import kind_of
 
 
 def model_folder(model_id: str) -> str:

@@ -12,10 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from app.storage import Storage
-from gpu_core.dataset.identities import Copies, Words
-from gpu_core.dataset.roles import Roles
-from gpu_core.tables.rows import Mask, Rows, Table
-from gpu_core.training.plan import Plan, identity_columns
+from gpu_core.api.planning import Copies, Plan, Roles, Words, identity_columns
+from gpu_core.api.tables import Mask, Rows, Table
 
 _VERSION = 1
 _STANDARD_ERRORS = 4  # by which a table's share of matching rows must exceed chance

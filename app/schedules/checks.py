@@ -11,11 +11,10 @@ from app.schedules.request import Promotion, ScheduleCreate
 from app.sources.service import known
 from app.validation import within
 from app.versions import find, is_exact, resolve
+from gpu_core.api.options import misfit, read_loss, read_metric
+from gpu_core.api.tables import Mask
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.objectives.losses import read_loss
-from gpu_core.objectives.metrics import misfit, read_metric
 from gpu_core.spelling import suggest
-from gpu_core.tables.rows import Mask
 
 _NOTHING_TO_JUDGE_ON = Problem(
     "The job holds no rows out, so a model could never be judged. Give it an `eval_fraction` above 0 (the model "

@@ -17,11 +17,10 @@ from app.models.training_rows import UnknownTrainingRows, count_training_rows, t
 from app.schedules.gate import Comparison
 from app.schedules.intervals import Floats, Scorer
 from app.schedules.request import Promotion
-from gpu_core.explain.labelled import Labelled, labelled
-from gpu_core.explain.metrics import best_constant, metric_value, own_metric, why_unfit
-from gpu_core.objectives.metrics import read_metric
-from gpu_core.tables.rows import Mask, Rows, Table
-from gpu_core.trained_model import Model, load_model
+from gpu_core import Model, load_model
+from gpu_core.api.options import read_metric
+from gpu_core.api.scoring import Labelled, best_constant, labelled, metric_value, own_metric, why_unfit
+from gpu_core.api.tables import Mask, Rows, Table
 
 _FEWEST_GROUPS = 5  # for an interval, since the rows of a group err together
 

@@ -14,9 +14,8 @@ import pyarrow as pa
 from app.launching import start_module
 from app.schedules.intervals import Floats
 from app.schedules.label_checks import ranks
+from gpu_core import Model, train
 from gpu_core.errors import DataWarning
-from gpu_core.trained_model import Model
-from gpu_core.training.library import train
 
 _FOLDS = 3
 _PARAMS = {"iterations": 150, "learning_rate": 0.08, "depth": 4, "thread_count": 1, "task_type": "CPU"}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from app.schedules.intervals import Floats, Gain, Scorer, gain, measure
 from app.schedules.request import Promotion
 from app.schedules.schemas import Scores
-from gpu_core.objectives.metrics import read_metric
+from gpu_core.api.options import read_metric
 
 # Rows of one day or place err together, so an interval from rows alone is too narrow to reject on by itself.
 _TOLERANCE = 0.03  # of the champion's error

@@ -18,12 +18,10 @@ from app.schedules import label_checks
 from app.schedules.cross_validation import cross_validated
 from app.schedules.intervals import Floats
 from app.schedules.label_checks import Scored
-from gpu_core.dataset.identities import value_hashes
-from gpu_core.dataset.task import encode_target
-from gpu_core.explain.labelled import labelled
-from gpu_core.model.links import PROBABILITY_LINKS
-from gpu_core.tables.rows import Mask, Rows
-from gpu_core.trained_model import Model, load_model
+from gpu_core import Model, load_model
+from gpu_core.api.planning import encode_target, value_hashes
+from gpu_core.api.scoring import PROBABILITY_LINKS, labelled
+from gpu_core.api.tables import Mask, Rows
 
 _MOST_ROWS = 10_000  # A sample of this size shows whatever more rows would.
 _FEWEST_REFERENCE_ROWS = 10

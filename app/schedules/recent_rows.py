@@ -10,10 +10,8 @@ from app.jobs.tables import Job
 from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.schedules.screening import Subject
 from app.storage import Storage
-from gpu_core.dataset.checks import labelled_rows
-from gpu_core.dataset.holdout import SplitRules, hold_out
-from gpu_core.dataset.identities import Copies
-from gpu_core.tables.rows import Mask, Rows
+from gpu_core.api.planning import Copies, SplitRules, hold_out, labelled_rows
+from gpu_core.api.tables import Mask, Rows
 
 _OF_NEW_ROWS = 0.5
 _OF_ALL_ROWS = 0.2

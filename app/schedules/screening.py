@@ -18,11 +18,9 @@ from app.schedules.label_checks import Scored
 from app.schedules.label_scores import model_and_reference, reference_of_rows, unknown_labels, why_suspect
 from app.schedules.seen_rows import Changes, HashedColumns, RowHashes, SeenRows, find_changes
 from app.schedules.tables import Batch
-from gpu_core.dataset.checks import labelled_rows
-from gpu_core.dataset.identities import value_hashes
-from gpu_core.dataset.roles import Roles
+from gpu_core.api.planning import Roles, labelled_rows, value_hashes
+from gpu_core.api.tables import Mask, Rows, Table
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.rows import Mask, Rows, Table
 
 _WIDE_GAP = 20  # times the median gap between relabelled rows
 _LEAST_STRETCH = 0.1  # as a share of the relabelled rows

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.storage import Storage
-from gpu_core.dataset.identities import Words, value_hashes
-from gpu_core.tables.rows import Mask, Rows
+from gpu_core.api.planning import Words, value_hashes
+from gpu_core.api.tables import Mask, Rows
 
 _HEAD_ROWS = 200  # So many rows in the same order are no accident.
 

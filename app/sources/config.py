@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, TypeAdapter, ValidationError, model_validator
 
 from app.names import Name
-from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.api.tables import ReadOptions, SettableType
 
 
 class _Source(BaseModel):

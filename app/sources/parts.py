@@ -11,10 +11,8 @@ from app.sources.s3 import open_store
 from app.sources.spool import Spool
 from app.storage import Storage
 from app.storage.errors import disk_failures
+from gpu_core.api.tables import OpenTable, ReadOptions, open_table
 from gpu_core.errors import InvalidInput, Problem, TooLarge
-from gpu_core.tables.options import ReadOptions
-from gpu_core.tables.reading import open_table
-from gpu_core.tables.table import OpenTable
 
 
 def local_files(source: FileSource) -> list[Path]:

@@ -18,8 +18,8 @@ from app.sources.schemas import SourceRead
 from app.sources.spool import Spool
 from app.sources.sql import read_query
 from app.storage import StorageError
+from gpu_core.api.tables import OpenTable
 from gpu_core.errors import InvalidInput, TooLarge
-from gpu_core.tables.table import OpenTable
 
 __all__ = ["SourceFailed", "known", "list_sources", "pull"]
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from app.sources.deadline import Deadline
 from app.storage.errors import disk_failures
+from gpu_core.api.tables import SizeLimits, check_decompressed
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.sizes import SizeLimits, check_decompressed
 
 
 class Spool:

@@ -12,11 +12,8 @@ from sqlalchemy import URL, CursorResult, Engine, NullPool, create_engine, make_
 from app.sources.config import SqlSource
 from app.sources.deadline import Deadline
 from app.sources.spool import Spool
+from gpu_core.api.tables import OpenTable, ReadOptions, composed, refuse_repeated_names
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed
-from gpu_core.tables.formats.grid import refuse_repeated_names
-from gpu_core.tables.options import ReadOptions
-from gpu_core.tables.table import OpenTable
 
 # A batch is Python objects at first, which take about ten times its bytes. The first is small: a row may be large.
 _BYTES_PER_BATCH = 1 << 21

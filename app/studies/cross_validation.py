@@ -17,7 +17,7 @@ from app.studies.request import StudyCreate
 from app.studies.schemas import CrossValidationResult, Curve
 from app.studies.stored import store_fold_predictions
 from app.studies.tables import Study
-from gpu_core.dataset.folds import Fold
+from gpu_core.api.planning import Fold
 from gpu_core.errors import InvalidInput, Problem
 
 _DEFAULT_FOLDS = 5

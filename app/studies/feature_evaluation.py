@@ -16,9 +16,9 @@ from app.studies.request import StudyCreate
 from app.studies.schemas import FeatureEvaluationResult
 from app.studies.tables import Study
 from app.validation import within
+from gpu_core.api.tables import composed
+from gpu_core.api.training import Design
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed
-from gpu_core.training.feature_evaluation import Design
 
 _UNUSABLE_BECAUSE = {
     "refit": "it makes no model",

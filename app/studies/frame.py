@@ -18,8 +18,8 @@ from app.studies.request import StudyCreate
 from app.studies.schemas import Result, Splitting
 from app.studies.tables import Study
 from app.validation import within
+from gpu_core.api.options import SYNONYMS
 from gpu_core.errors import InvalidInput
-from gpu_core.options.schema import SYNONYMS
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from app.jobs.schemas import DryRun
 from app.studies.frame import given_options
 from app.studies.request import Range
 from app.versions import resolve
+from gpu_core.api.options import SYNONYMS, Options
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.spelling import suggest
 
 Space = dict[str, dict[str, Any]]  # as a request writes it, with whole bounds only where the option takes no others

@@ -13,7 +13,7 @@ from app.studies.lifecycle import add_jobs
 from app.studies.request import StudyCreate
 from app.studies.schemas import StudyDryRun
 from app.studies.tables import Study
-from gpu_core.objectives.metrics import read_metric
+from gpu_core.api.options import read_metric
 
 
 def check(context: Context, request: StudyCreate) -> StudyDryRun:

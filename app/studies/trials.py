@@ -11,9 +11,9 @@ from app.jobs.request import JobCreate, JobInputs
 from app.jobs.schemas import DryRun
 from app.jobs.tables import Job
 from app.studies import frame
-from gpu_core.dataset.folds import Fold
+from gpu_core.api.options import IdleOption
+from gpu_core.api.planning import Fold
 from gpu_core.errors import InvalidInput
-from gpu_core.options.resolution import IdleOption
 
 VALIDATION = Fold(4, 5)  # By time, the last fold has the latest rows.
 CHECKED_ON = (Fold(3, 5), Fold(2, 5))

@@ -6,8 +6,7 @@ from pathlib import Path
 from app.models.scoring import Wanted, write_scores
 from boostyard.cli.workspace import naming, workspace
 from gpu_core import load_model
-from gpu_core.tables.options import ReadOptions
-from gpu_core.tables.reading import open_table
+from gpu_core.api.tables import ReadOptions, open_table
 
 
 def score_here(

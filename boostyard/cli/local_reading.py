@@ -6,8 +6,8 @@ from typing import Any
 from app.read_fields import parse_read_fields
 from boostyard.cli.errors import CommandError
 from boostyard.client.table_file import TableFile, read_fields
+from gpu_core.api.tables import ReadOptions
 from gpu_core.errors import InvalidInput
-from gpu_core.tables.options import ReadOptions
 
 
 def read_here(reading: Mapping[str, Any]) -> ReadOptions:

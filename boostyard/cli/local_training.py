@@ -21,10 +21,8 @@ from boostyard.cli.outcome import Outcome
 from boostyard.cli.workspace import naming, workspace
 from boostyard.progress import ProgressBar
 from gpu_core import IterationRecord, load_model
-from gpu_core.backends.cuda.device import gpu_count
-from gpu_core.tables.inference import Settled, settled_for_eval_set
-from gpu_core.tables.options import ReadOptions, SettableType
-from gpu_core.tables.reading import open_table
+from gpu_core.api.tables import ReadOptions, SettableType, Settled, open_table, settled_for_eval_set
+from gpu_core.api.training import gpu_count
 from workers.assignment import train
 from workers.messages import Assignment, Busy, News, Success
 

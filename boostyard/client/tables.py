@@ -32,7 +32,7 @@ def as_file(table: Table) -> Iterator[Path]:
         )
     import pyarrow.parquet
 
-    from gpu_core.tables.formats.frames import arrow_table
+    from gpu_core.api.tables import arrow_table
 
     with TemporaryDirectory() as folder:
         pyarrow.parquet.write_table(arrow_table(table), path := Path(folder, "table.parquet"))

@@ -1,1 +1,1 @@
-"""The boosting loop, its shards and its history."""
+"""The boosting loop, with its metrics, history, early stopping and snapshots."""

@@ -1,4 +1,4 @@
-"""The storage of CTR columns on a device, and the CTRs of single features, which are computed once for each permutation."""
+"""CTR columns in device memory, and the CTRs of single features, computed once for each permutation."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from gpu_core.backends.constants import PACK_WIDTH
 from gpu_core.backends.interface import Array, Backend, BinTest, ColumnGroups, CtrInputs, Keys
 from gpu_core.candidates.batches import WHOLE, Candidate, ColumnBatch, Share, cell_offsets
 from gpu_core.candidates.ctr_columns import Borders, CtrColumns
-from gpu_core.candidates.tree_ctrs import names_of
 from gpu_core.features.borders import choose_borders
 from gpu_core.model.trees import CtrSplit, Tensor
 from gpu_core.options.ctr_descriptions import CtrType
+from gpu_core.randomness import stream_key
 
 # The CTR tables that the model holds already, which are free of the size penalty.
 InModel = Mapping[Tensor, Set[CtrType]]
@@ -181,3 +181,10 @@ class SimpleCtrs:
 
     def test(self, split: CtrSplit, bin: int, permutation: int) -> BinTest:
         return self.packs.test(self.built[permutation][self.tensors.index(split.tensor)].place, split, bin)
+
+
+def names_of(base: Tensor, features: Sequence[int]) -> NDArray[np.uint64]:
+    """Identifies the base's extensions to the random numbers. A name need be unique only within one level of a tree."""
+    key = stream_key(len(base.float_splits), len(base.one_hot_splits), *base.categories)
+    # The gaps are for the numbers of a tensor's columns.
+    return key ^ (np.array(features, np.uint64) << np.uint64(32))

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.interface import Backend, BinTest, CtrInputs, Keys
 from gpu_core.candidates.batches import ColumnBatch, Share
-from gpu_core.candidates.simple_ctrs import CtrTask, InModel, Packs, StoredCtrs
+from gpu_core.candidates.simple_ctrs import CtrTask, InModel, Packs, StoredCtrs, names_of
 from gpu_core.model.trees import CtrSplit, FloatSplit, OneHotSplit, Split, Tensor
-from gpu_core.randomness import stream_key
 
 # So many bases keep the numbers of their rows' keys.
 KEPT_KEYS = 6
@@ -154,10 +153,3 @@ def extensions(base: Tensor, features: Sequence[int], earlier: Sequence[Tensor])
         if other[1:] == base[1:] and len(other.categories) == len(own) and len(missing) == 1:
             taken |= missing
     return [feature for feature in features if feature not in own and feature not in taken]
-
-
-def names_of(base: Tensor, features: Sequence[int]) -> NDArray[np.uint64]:
-    """Identifies the base's extensions to the random numbers. A name need be unique only within one level of a tree."""
-    key = stream_key(len(base.float_splits), len(base.one_hot_splits), *base.categories)
-    # The gaps are for the numbers of a tensor's columns.
-    return key ^ (np.array(features, np.uint64) << np.uint64(32))

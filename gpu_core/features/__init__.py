@@ -1,0 +1,1 @@
+"""How a typed column becomes numbers: borders, categories, date parts, text and embeddings."""

@@ -36,7 +36,7 @@ _NO_TARGETS = np.empty((0, 0))
 
 
 def identifying_levels(counts: NDArray[np.int64], options: ResolvedOptions) -> NDArray[np.bool_] | None:
-    """Mark the levels that only one learn row has, if there are many and new rows would seldom have them.
+    """Mark the levels that only one learn row has, if there are many, and they are most rows or seldom recur.
 
     Good-Turing expects such a level to recur 2 N2 / N1 times in as many new rows, where Nk levels have k rows each.
     Where that is more often, as with products, they are worth keeping.
@@ -44,7 +44,8 @@ def identifying_levels(counts: NDArray[np.int64], options: ResolvedOptions) -> N
     # One-hot splits name their levels, and FeatureFreq divides by the rows in its table.
     needs_all = len(counts) <= options.one_hot_max_size or any(ctr.type == "FeatureFreq" for ctr in options.all_ctrs())
     single: NDArray[np.bool_] = counts == 1
-    are_ids = single.sum() >= FEWEST_ROWS_OF_AN_ID and 2 * (counts == 2).sum() <= _MOST_RECURRENCE * single.sum()
+    seldom_recur = 2 * (counts == 2).sum() <= _MOST_RECURRENCE * single.sum()
+    are_ids = single.sum() >= FEWEST_ROWS_OF_AN_ID and (seldom_recur or 2 * single.sum() > counts.sum())
     return single if are_ids and not needs_all and not options.keeps_single_rows else None
 
 

@@ -1,1 +1,1 @@
-"""The trained model: its structure, file and predictions."""
+"""A trained model as data: its trees, CTR tables, file and scorer."""

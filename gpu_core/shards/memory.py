@@ -15,7 +15,6 @@ from gpu_core.machine import read_size, write_size
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.shards.histograms import MOST_HISTOGRAM_BYTES
 from gpu_core.shards.shard_data import ShardData
-from gpu_core.training.memory import _NUMBER_BYTES
 
 # With no limit given, the cache holds a quarter of the possible combinations, which serves most requests since trees
 # keep returning to a few; but no more than this many, or this many bytes, unless a single tree needs them.
@@ -44,7 +43,7 @@ def least_device_bytes(shard_data: ShardData, columns: int, share: Share) -> int
     # A searched row has its derivatives, their sampled copy, and a place in two lists of members.
     searched = (2 * (dimensions + 1) + 2) * layout.most_searched
     leaves = 2 * shard_data.permutation_count * rows
-    return bins + leaves + _NUMBER_BYTES * (raw_scores + searched)
+    return bins + leaves + 8 * (raw_scores + searched)
 
 
 def combination_places(backend: Backend, options: ResolvedOptions, catalog: CtrCatalog, rows: int) -> int:

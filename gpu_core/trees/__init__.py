@@ -1,1 +1,1 @@
-"""Structure search and leaf estimation."""
+"""Growing one tree: sampling, the split search of each grow policy, and leaf estimation."""

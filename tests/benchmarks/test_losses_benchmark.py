@@ -9,7 +9,7 @@ from benchmarks import losses
 from benchmarks.loss_cases import CASES
 from gpu_core.objectives.losses import LOSSES
 from tests.benchmarks.test_benchmarks import table_rows
-from tests.engine.tables import mixed_table
+from tests.gpu_core.seeded_tables import mixed_table
 
 
 def test_every_loss_has_a_case():

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from boostyard.estimators import BoostyardClassifier, BoostyardRanker, BoostyardRegressor
 from gpu_core import InvalidInput, train
-from tests.engine.tables import mixed_table
+from tests.gpu_core.seeded_tables import mixed_table
 
 QUICK = {"iterations": 30, "learning_rate": 0.3, "depth": 4, "thread_count": 1}
 EXPECTED_FAILURES = {

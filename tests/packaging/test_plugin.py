@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.example_plugin import FOLDER
+from tests.gpu_core.example_plugin import FOLDER
 from tests.packaging.test_install import run
 from tests.service.deployment import ROOT, Deployment, churn_csv, expect
 

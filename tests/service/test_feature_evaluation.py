@@ -8,7 +8,7 @@ from app.jobs.stored import attempt_folder
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.feature_evaluation import Design
 from gpu_core.training.plan import plan_training
-from tests.engine.test_feature_sets import evaluate
+from tests.gpu_core.training.test_feature_sets import evaluate
 from tests.service.deployment import expect
 from tests.service.test_studies import PARAMS, houses, service
 

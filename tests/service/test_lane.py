@@ -10,7 +10,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from tests.reading.files import sheet_of
+from tests.gpu_core.tables.files import sheet_of
 from tests.service.deployment import ROOT, Deployment, churn_csv, expect, new_name
 from tests.service.servers import eventually
 

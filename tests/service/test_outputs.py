@@ -9,7 +9,7 @@ import pytest
 
 from boostyard import Client
 from gpu_core import load_model
-from tests.engine.test_outputs import QUICK, TARGETS, table_for
+from tests.gpu_core.model.test_outputs import QUICK, TARGETS, table_for
 from tests.service.deployment import Api, expect, new_name
 from tests.service.servers import eventually
 from tests.service.weeks import NEVER_SOON

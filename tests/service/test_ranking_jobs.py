@@ -7,7 +7,7 @@ import pytest
 
 from boostyard import BoostyardError, Client
 from gpu_core import train
-from tests.engine.rankings import pairs_of, queries, with_group_weights, with_row_weights
+from tests.gpu_core.rankings import pairs_of, queries, with_group_weights, with_row_weights
 from tests.service.deployment import Api, new_name
 from tests.service.weeks import NEVER_SOON, begin_run, ended
 

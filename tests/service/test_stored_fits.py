@@ -9,8 +9,8 @@ from app.storage import Storage
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.plan import plan_training
-from tests.engine.documents import document_table, options
-from tests.engine.resuming import StopAfter
+from tests.gpu_core.documents import document_table, options
+from tests.gpu_core.resuming import StopAfter
 from workers.messages import Attempt, Notice
 from workers.snapshots import SnapshotKeeper
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from gpu_core.cluster.connection import Call, unpack
-from tests.engine.tables import mixed_table
+from tests.gpu_core.seeded_tables import mixed_table
 from tests.service.servers import PATIENCE_SECONDS
 from tests.sharding.jobs import ignore, stored_job
 from workers.assignment import train

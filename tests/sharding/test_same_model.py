@@ -7,8 +7,8 @@ from app.jobs.planning import open_plan
 from app.jobs.request import JobCreate
 from gpu_core.backends.selection import open_backend
 from gpu_core.training.run import run_training
-from tests.engine.rankings import queries
-from tests.engine.tables import mixed_table
+from tests.gpu_core.rankings import queries
+from tests.gpu_core.seeded_tables import mixed_table
 from tests.sharding.jobs import ignore, stored_job
 from workers.sharding.cluster import DaskCluster
 from workers.sharding.recruiting import Needs

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.engine.tables import mixed_table
+from tests.gpu_core.seeded_tables import mixed_table
 from tests.service.test_command import modules_loaded_by
 from tests.sharding.jobs import ignore, stored_job
 from workers.assignment import train

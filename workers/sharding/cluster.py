@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 from distributed import Client
 
 from app.devices import Device
-from gpu_core.cluster.connection import Packed
+from gpu_core.api.training import Packed
 from workers.messages import Busy, News
 from workers.sharding.errors import ClusterError, ClusterLost, ClusterUnavailable
 from workers.sharding.line import Line

@@ -9,7 +9,7 @@ from distributed import Client
 from distributed.comm import Comm, CommClosedError, connect
 from distributed.protocol import to_serialize
 
-from gpu_core.cluster.connection import Packed
+from gpu_core.api.training import Packed
 
 _OPERATION = "boostyard_line"
 _MOST_INLINE_BYTES = 1 << 16

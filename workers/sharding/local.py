@@ -16,7 +16,7 @@ from distributed import Security
 
 from app.devices import Device
 from app.launching import start_module
-from gpu_core.backends.cuda.device import gpu_count
+from gpu_core.api.training import gpu_count
 from gpu_core.machine import usable_cores
 from workers.sharding.errors import ClusterLost
 

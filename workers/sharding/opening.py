@@ -6,8 +6,8 @@ from importlib.util import find_spec
 
 from app.devices import Device
 from app.jobs.request import JobCreate
-from gpu_core.cluster.connection import Cluster
-from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.api.options import ResolvedOptions
+from gpu_core.api.training import Cluster
 from workers.messages import Assignment, Busy, News, Notice, Placed
 from workers.sharding.errors import ClusterLost, ClusterUnavailable
 

@@ -20,12 +20,8 @@ from app.devices import Device
 from app.jobs.planning import open_tables
 from app.jobs.request import JobCreate, JobInputs, option_problems
 from app.storage import Storage
-from gpu_core.backends.cuda.device import gpu_count
-from gpu_core.backends.selection import open_backend
-from gpu_core.cluster.connection import Packed
-from gpu_core.cluster.server import ShardServer
+from gpu_core.api.training import Packed, ShardServer, gpu_count, open_backend, warm_up
 from gpu_core.errors import DeviceUnavailable
-from gpu_core.training.warm_up import warm_up
 from workers.failures import reason_of
 from workers.hiding import hidden_packages
 from workers.messages import Placement

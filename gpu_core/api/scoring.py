@@ -1,0 +1,32 @@
+"""Scoring, evaluating, explaining and exporting a model."""
+
+from gpu_core.explain.evaluation import Evaluation, evaluate
+from gpu_core.explain.importance import loss_change
+from gpu_core.explain.labelled import Labelled, labelled
+from gpu_core.explain.metrics import best_constant, metric_value, own_metric, why_unfit
+from gpu_core.exports.formats import EXPORTS
+from gpu_core.exports.inputs import ExpectedInput
+from gpu_core.features.categories import CategoryColumn, LevelMatcher, Levels
+from gpu_core.model.drift import DriftCheck
+from gpu_core.model.links import PROBABILITY_LINKS
+from gpu_core.model.scorer import Inputs
+
+__all__ = [
+    "EXPORTS",
+    "PROBABILITY_LINKS",
+    "CategoryColumn",
+    "DriftCheck",
+    "Evaluation",
+    "ExpectedInput",
+    "Inputs",
+    "Labelled",
+    "LevelMatcher",
+    "Levels",
+    "best_constant",
+    "evaluate",
+    "labelled",
+    "loss_change",
+    "metric_value",
+    "own_metric",
+    "why_unfit",
+]

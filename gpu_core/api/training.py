@@ -1,0 +1,36 @@
+"""Running a plan: devices, snapshots, clusters, feature evaluation and warm-ups."""
+
+from gpu_core.backends.cuda.device import gpu_count
+from gpu_core.backends.interface import Backend
+from gpu_core.backends.selection import open_backend
+from gpu_core.boosting.snapshots import Snapshot, SnapshotError
+from gpu_core.cluster.connection import Cluster, Packed
+from gpu_core.cluster.server import ShardServer
+from gpu_core.training.feature_evaluation import Design, evaluate_sets
+from gpu_core.training.run import run_training
+from gpu_core.training.warm_up import (
+    warm_up,
+    warm_up_non_symmetric_prediction,
+    warm_up_planning,
+    warm_up_prediction,
+    warm_up_rest,
+)
+
+__all__ = [
+    "Backend",
+    "Cluster",
+    "Design",
+    "Packed",
+    "ShardServer",
+    "Snapshot",
+    "SnapshotError",
+    "evaluate_sets",
+    "gpu_count",
+    "open_backend",
+    "run_training",
+    "warm_up",
+    "warm_up_non_symmetric_prediction",
+    "warm_up_planning",
+    "warm_up_prediction",
+    "warm_up_rest",
+]

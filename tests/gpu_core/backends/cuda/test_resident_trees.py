@@ -1,0 +1,47 @@
+"""A numeric tree is grown within the device and read once. Shards, whose host picks every split, give the same."""
+
+from itertools import pairwise
+from typing import Any
+
+import pytest
+
+from gpu_core.backends.cuda.backend import CudaBackend
+from gpu_core.backends.cuda.device import Device
+from gpu_core.training.run import run_training
+from tests.gpu_core.backends.cuda.test_models import make_plan
+from tests.gpu_core.backends.cuda.traffic import count_traffic
+from tests.gpu_core.sharding import run_sharded
+
+
+@pytest.mark.parametrize(
+    ("loss", "params"),
+    [
+        ("RMSE", {"depth": 1, "custom_metric": ["MAE", "R2"]}),
+        ("RMSE", {"depth": 2, "boosting_type": "Ordered"}),
+        ("Logloss", {"depth": 5, "feature_weights": {"x0": 2.0}}),
+        ("MultiClass", {"leaf_estimation_method": "Gradient", "leaf_estimation_iterations": 3}),
+    ],
+)
+def test_numeric_tree_is_read_once_and_allocates_nothing(device: Device, loss: str, params: dict[str, Any]) -> None:
+    traffic = count_traffic(device, make_plan(loss, rows=500, iterations=3, **params))
+    assert traffic["downloads"] == 3  # the magnitudes before it, the tree, and the metrics after it
+    assert traffic["allocations"] == 0
+
+
+def test_walk_that_has_settled_does_not_take_all_the_steps_it_may(device: Device) -> None:
+    plan = make_plan("Logloss", rows=500, iterations=2, depth=2, leaf_estimation_iterations=1000)
+    assert count_traffic(device, plan)["launches"] < 200
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"rsm": 0.3}, {"rows": 10, "numeric": 2, "depth": 6, "feature_weights": {"x0": 0.3}}],
+    ids=["no column left", "redundant split"],
+)
+def test_trees_that_end_early_are_those_of_shards(device: Device, params: dict[str, Any]) -> None:
+    plan = make_plan("Logloss", **{"rows": 300, "iterations": 10, "leaf_estimation_iterations": 2, **params})
+    model = run_training(plan, backend=CudaBackend(device)).model
+
+    full = [len(tree.splits) == plan.options.depth for tree in model.stages[0].trees]
+    assert (True, False) in pairwise(full)
+    assert model.fingerprint == run_training(plan).model.fingerprint == run_sharded(plan, 2).model.fingerprint

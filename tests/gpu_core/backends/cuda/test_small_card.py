@@ -1,0 +1,47 @@
+"""A card with too little free memory says how much the job needs."""
+
+import pytest
+
+from gpu_core.backends.cuda.backend import CudaBackend
+from gpu_core.candidates.batches import WHOLE
+from gpu_core.candidates.compressed_index import index_columns
+from gpu_core.errors import NotEnoughMemory
+from gpu_core.machine import write_size
+from gpu_core.shards.memory import least_device_bytes
+from gpu_core.shards.set_up import whole_shard
+from gpu_core.shards.shard_data import all_rows
+from gpu_core.training.reading import read_dataset
+from gpu_core.training.run import run_training
+from tests.emulator.card import EmulatedCard
+from tests.emulator.device import EmulatedDevice
+from tests.gpu_core.backends.cuda.test_models import make_plan
+from workers.failures import explain
+
+
+@pytest.mark.parametrize(("loss", "boosting"), [("RMSE", "Plain"), ("RMSE", "Ordered"), ("MultiClass", "Plain")])
+def test_the_size_is_named_before_any_upload_and_is_close_below_what_is_taken(loss, boosting):
+    plan = make_plan(loss, boosting_type=boosting, eval_fraction=0.2)
+    data = read_dataset(plan)
+    needed = least_device_bytes(all_rows(data), len(index_columns(data.features, data.one_hot_features)), WHOLE)
+    small, large = EmulatedDevice(memory_bytes=needed - 1), EmulatedDevice()
+    backend = CudaBackend(small)
+    uploads = small.traffic.uploads
+    with pytest.raises(NotEnoughMemory, match=f"at least {write_size(needed)}") as refusal:
+        run_training(plan, backend=backend)
+    assert (explain(refusal.value).code, small.traffic.uploads) == ("gpu_out_of_memory", uploads)
+    backend = CudaBackend(large)
+    at_rest = large.usage.held
+    whole_shard(data, backend)
+    assert needed <= large.usage.peak - at_rest < 1.5 * needed
+
+
+def test_a_later_array_that_does_not_fit_names_the_size_with_it(monkeypatch):
+    def refuse(*_):
+        raise MemoryError
+
+    device = EmulatedDevice()
+    first = device.empty(1 << 20, "uint8")
+    monkeypatch.setattr(EmulatedCard, "allocate", refuse)
+    with pytest.raises(NotEnoughMemory, match="at least 3072kb on the card, but could get only 1024kb") as refusal:
+        device.empty(2 * first.size, "uint8")
+    assert explain(refusal.value).code == "gpu_out_of_memory"

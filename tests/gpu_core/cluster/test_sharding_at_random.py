@@ -1,0 +1,29 @@
+"""Shards change nothing, whatever the table, the roles and the options."""
+
+import io
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from app.datasets.part_files import PartFiles
+from app.datasets.stored import StoredTable
+from tests.gpu_core.random_jobs import random_plan
+from tests.gpu_core.sharding import assert_same
+
+
+def stored(table):
+    pq.write_table(table, file := io.BytesIO(), row_group_size=1 + len(table) // 4)
+    return StoredTable(PartFiles(lambda _: pa.BufferReader(file.getvalue())))
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(15), pytest.param(range(15, 200), marks=pytest.mark.slow)], ids=["few", "many"]
+)
+def test_random_jobs_on_stored_tables_give_the_same_model_and_history(seeds):
+    plans = {seed: plan for seed in seeds if (plan := random_plan(seed, stored))}
+    assert len(plans) > 0.8 * len(seeds)
+    assert {plan.options.data_partition for plan in plans.values()} == {"DocParallel", "FeatureParallel"}
+    for seed, plan in plans.items():
+        print(f"Seed {seed}")
+        assert_same(plan, [(2, 3, 7)[seed % 3]])
