@@ -65,8 +65,8 @@ class Lane:
     ) -> T:
         """Call `function(context, ...)` in one of the processes. The request's body must have been read.
 
-        Arguments, result and error are pickled, and an open file among them is copied and closed. If the client leaves
-        first, the call is dropped or stopped, and this raises ClientDisconnect.
+        Arguments, result and error are pickled, and an open file among them is copied. If the client leaves first,
+        the call is dropped or stopped, and this raises ClientDisconnect.
         """
         message, abandoned = (current_actor(), function, arguments, named), Event()
         call = asyncio.wrap_future(self._threads.submit(self._call, message, abandoned))
@@ -126,6 +126,7 @@ class _Process:
             socket = theirs.fileno()
             self._process = start_module("app.lane_process", str(socket), pass_fds=[socket], stdin=subprocess.PIPE)
         self.stop = weakref.finalize(self, _stop, self._process, self._connection)
+        self._is_ready = False
         send(self._connection, settings)
 
     @property
@@ -134,6 +135,10 @@ class _Process:
 
     def call(self, message: object, abandoned: Event) -> tuple[Any, Exception | None]:
         try:
+            # Stopping a process that is still starting would let impatient clients keep the lane from ever starting.
+            self._is_ready = self._is_ready or receive(self._connection)
+            if abandoned.is_set():
+                return None, ClientDisconnect()
             send(self._connection, message)
             while not self._connection.poll(_POLL_SECONDS):
                 if abandoned.is_set():

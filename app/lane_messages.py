@@ -11,15 +11,14 @@ _CHUNK_BYTES = 1 << 20
 
 
 def send(connection: Connection, message: object) -> None:
-    """Send the message, then each file in it from its start, a chunk at a time. The files are closed."""
+    """Send the message, then each file in it from its start, a chunk at a time."""
     pickler = _Pickler(pickled := BytesIO())
     pickler.dump(message)
     connection.send_bytes(pickled.getbuffer())
     for file in pickler.files:
-        with file:
-            file.seek(0)
-            while chunk := file.read(_CHUNK_BYTES):
-                connection.send_bytes(chunk)
+        file.seek(0)
+        while chunk := file.read(_CHUNK_BYTES):
+            connection.send_bytes(chunk)
         connection.send_bytes(b"")
 
 

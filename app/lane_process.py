@@ -31,6 +31,7 @@ def main(connection: Connection) -> None:
     with suppress(EOFError, ConnectionError):
         context = Context.open(receive(connection))
         with failing_fast(context.database):
+            send(connection, True)  # It is ready.
             while True:
                 _answer(connection, context)
                 pa.default_memory_pool().release_unused()

@@ -7,8 +7,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from threading import Lock
-from weakref import WeakValueDictionary
 
 from anyascii import anyascii
 from sqlalchemy.exc import IntegrityError
@@ -40,9 +38,6 @@ _AS_FOUND = ReadOptions()
 _NO_KEY = Idempotency()
 
 _Change = Callable[[Scratch, Dataset], Draft]  # From the latest version to the next.
-
-_name_locks = WeakValueDictionary[str, Lock]()
-_name_locks_guard = Lock()
 
 
 class _Overtaken(Exception):
@@ -79,7 +74,7 @@ def from_upload(
             Problem("`allow_duplicate` is only for `append`. Add that, or leave it out.", "allow_duplicate")
         )
     idempotency = Idempotency.of(key, request)
-    name = options.name or _name_after(filename)
+    name = options.name or name_after(filename)
     return idempotency.create_once(context.database, Dataset, add_version)
 
 
@@ -122,18 +117,15 @@ def _append(context: Context, name: str, table: OpenTable, options: UploadOption
 
 
 def _change(context: Context, name: str, change: _Change, idempotency: Idempotency = _NO_KEY) -> Dataset:
-    """A process changes a name one request at a time. A change that another process overtakes starts again."""
-    with _name_locks_guard:
-        lock = _name_locks.setdefault(name, Lock())
-    with lock:
-        while True:
-            last = service.get(context, name)
-            try:
-                with suppress(_Overtaken), Scratch(context.storage) as scratch:
-                    return _store(context, name, change(scratch, last), idempotency, follows=last)
-            except FileNotFoundError:
-                if service.get(context, name).id == last.id:  # Or else it was deleted while it was read.
-                    raise
+    """A change that another one overtakes starts again."""
+    while True:
+        last = service.get(context, name)
+        try:
+            with suppress(_Overtaken), Scratch(context.storage) as scratch:
+                return _store(context, name, change(scratch, last), idempotency, follows=last)
+        except FileNotFoundError:
+            if service.get(context, name).id == last.id:  # Or else it was deleted while it was read.
+                raise
 
 
 def _resolve_current(context: Context, reference: str, latest: Dataset) -> Dataset:
@@ -204,7 +196,7 @@ def _settled(last: Dataset | None) -> Settled:
     return Settled(last.types, last.spellings) if last else Settled()
 
 
-def _name_after(filename: str) -> str:
+def name_after(filename: str) -> str:
     """The file's name made valid. With none it is a new name, so that unrelated uploads never become one dataset."""
     # A browser adds a number to the name of a file that it has downloaded before.
     stem = re.sub(r" \(\d{1,3}\)$", "", PurePosixPath(filename).stem)

@@ -1,6 +1,9 @@
+import asyncio
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
+from weakref import WeakValueDictionary
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -18,6 +21,8 @@ from app.read_fields import FORM_PROPERTIES, ReadFields, parse_read_fields
 from app.validation import parse, refuse_unstorable, repeated_fields, unknown_field
 from gpu_core.api.tables import ReadOptions
 from gpu_core.errors import InvalidInput, Problem, TooLarge
+
+_name_locks = WeakValueDictionary[str, asyncio.Lock]()
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
@@ -75,9 +80,11 @@ async def upload_dataset(
         else:
             filename, (options, reading) = "", _parse_options(fields | read_fields)
             await save(request, upload)
-        dataset = await lane.run_on_table(
-            request, creation.from_upload, upload, filename, options, idempotency_key, reading
-        )
+        name = options.name or (filename and creation.name_after(filename))
+        async with _turn_to_change(name) if options.append else nullcontext():
+            dataset = await lane.run_on_table(
+                request, creation.from_upload, upload, filename, options, idempotency_key, reading
+            )
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
 
@@ -106,14 +113,15 @@ def list_rows(
 
 
 @router.get("/{reference}/distributions", responses=documented(404))
-def list_distributions(
-    context: AppContext,
+async def list_distributions(
+    request: Request,
+    lane: HeavyLane,
     reference: str,
     limit: Annotated[int, Query(ge=1, le=100)] = 50,
     after: Annotated[int, Query(ge=0, lt=2**31, description="A column number, counted from 1.")] = 0,
 ) -> Page[Distribution]:
     """Each column's histogram or commonest values."""
-    return service.list_distributions(context, reference, after, limit)
+    return await lane.run(request, service.list_distributions, reference, after, limit)
 
 
 @router.get("/{reference}/parts", responses=documented(404))
@@ -129,21 +137,23 @@ def list_parts(
 
 @router.delete("/{reference}/parts/{version}", status_code=201, responses=documented(404, 409))
 async def remove_part(
-    request: Request, lane: HeavyLane, reference: str, version: int, response: Response
+    request: Request, context: AppContext, lane: HeavyLane, reference: str, version: int, response: Response
 ) -> DatasetRead:
     """Make the name's next version from the latest one, without the rows that `version` added."""
-    dataset = await lane.run(request, creation.remove_part, reference, version)
+    async with _turn_to_change((await run_in_threadpool(service.get, context, reference)).name):
+        dataset = await lane.run(request, creation.remove_part, reference, version)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
 
 
 @router.post("/{reference}/retype", status_code=201, responses=documented(404, 409))
 async def retype_dataset(
-    request: Request, lane: HeavyLane, reference: str, body: Retype, response: Response
+    request: Request, context: AppContext, lane: HeavyLane, reference: str, body: Retype, response: Response
 ) -> DatasetRead:
     """Make the name's next version with other types for some columns. Refused if rows have come or gone since."""
     reading = ReadOptions(**body.model_dump(exclude={"column_types"}))
-    dataset = await lane.run(request, creation.retype, reference, body.column_types, reading)
+    async with _turn_to_change((await run_in_threadpool(service.get, context, reference)).name):
+        dataset = await lane.run(request, creation.retype, reference, body.column_types, reading)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
 
@@ -168,6 +178,11 @@ def _parse_options(fields: dict[str, Any]) -> tuple[UploadOptions, ReadOptions]:
     if problems:
         raise InvalidInput(*problems)
     return options, reading
+
+
+def _turn_to_change(name: str) -> asyncio.Lock:
+    """Changes to one dataset queue up, or quick ones would overtake a slow one again and again."""
+    return _name_locks.setdefault(name, asyncio.Lock())
 
 
 async def _receive_form(request: Request, upload: Path, limits: Limits) -> tuple[str, dict[str, Any]]:

@@ -36,6 +36,10 @@ def breakage(held: ModelVersion, model: ModelVersion) -> str | None:
     old, new = held.details, model.details
     if new["target"] != old["target"]:
         return f"it predicts {new['target']!r}, not {old['target']!r}"
+    if (old["classes"] is None) != (new["classes"] is None) or new.get("output_names") != old.get("output_names"):
+        return f"its replies have another form, those of {new['loss_function']} and not of {old['loss_function']}"
+    if lost := [label for label in old["classes"] or () if label not in new["classes"]]:
+        return f"it never predicts {', '.join(map(repr, lost[:_COLUMNS_NAMED]))}"
     sent = {*old["features"], *old["baseline"]}
     if further := [column for column in (*new["features"], *new["baseline"]) if column not in sent]:
         others = f" and {len(further) - _COLUMNS_NAMED} more" if len(further) > _COLUMNS_NAMED else ""

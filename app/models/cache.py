@@ -12,8 +12,17 @@ class ModelCache:
 
     def __init__(self, storage: Storage, size: int) -> None:
         self._storage = storage
+        self._given: dict[str, Model] = {}
         self.get = lru_cache(maxsize=size)(self._load)
 
+    def add(self, model_id: str, model: Model) -> None:
+        """Take a model that another process has loaded."""
+        self._given[model_id] = model
+        self.get(model_id)
+        del self._given[model_id]
+
     def _load(self, model_id: str) -> Model:
+        if model_id in self._given:
+            return self._given[model_id]
         with self._storage.reading(model_key(model_id)) as path:
             return load_model(path)

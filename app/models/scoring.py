@@ -42,6 +42,7 @@ class Scoring:
     wanted: Wanted
     reading: ReadOptions
     dataset_refusal: ServiceError | None  # The answer to a body that names a dataset, if the caller may read none.
+    loaded: Model | None = None  # The API's copy of the model, for a process that cannot read it from the storage.
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ def score_json(context: Context, body: IO[bytes], model_id: str, request: Scorin
 def score(context: Context, source: PredictRequest | Path, model_id: str, request: Scoring) -> Reply:
     if request.dataset_refusal and isinstance(source, PredictRequest) and source.dataset is not None:
         raise request.dataset_refusal
+    if request.loaded:
+        context.models.add(model_id, request.loaded)
     model = context.models.get(model_id)
     with ExitStack() as on_failure:
         file = on_failure.enter_context(spool())

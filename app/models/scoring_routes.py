@@ -1,3 +1,6 @@
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
 from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -14,6 +17,7 @@ from app.models.replies import file_response, negotiate, warnings_header
 from app.models.schemas import Explanations, Predictions, PredictRequest
 from app.problems import documented
 from app.read_fields import ReadFields, parse_list, parse_read_fields
+from app.storage import StorageError
 from app.validation import parse_json
 from gpu_core.api.tables import composed, refuse_unused
 from gpu_core.errors import InvalidInput, Problem
@@ -97,7 +101,7 @@ async def _score_json(request: Request, context: Context, reference: str, order:
     async with spooled_rows(request) as body:
         if body.tell() <= LIGHT_BYTES and (reply := await run_in_threadpool(score_if_light, body)):
             return reply
-        return await lane.run(request, scoring.score_json, body, await _model_id(context, reference), order)
+        return await _with_model(context, reference, order, partial(lane.run, request, scoring.score_json, body))
 
 
 async def _score_file(request: Request, context: Context, reference: str, order: scoring.Scoring) -> scoring.Reply:
@@ -107,12 +111,21 @@ async def _score_file(request: Request, context: Context, reference: str, order:
     run = lane.run if order.wanted.explain else lane.run_on_table
     with context.storage.scratch() as path:
         await save(request, path)
-        return await run(request, scoring.score, path, await _model_id(context, reference), order)
+        return await _with_model(context, reference, order, partial(run, request, scoring.score, path))
 
 
-async def _model_id(context: Context, reference: str) -> str:
-    """Resolved here and not in the lane, since this process remembers what references meant if the database is down."""
-    return (await run_in_threadpool(context.references.resolve, reference)).id
+async def _with_model(
+    context: Context,
+    reference: str,
+    order: scoring.Scoring,
+    score: Callable[[str, scoring.Scoring], Awaitable[scoring.Reply]],
+) -> scoring.Reply:
+    """Lend the lane what this process remembers through an outage: what the reference meant, and the loaded model."""
+    model_id = (await run_in_threadpool(context.references.resolve, reference)).id
+    try:
+        return await score(model_id, order)
+    except StorageError:
+        return await score(model_id, replace(order, loaded=await run_in_threadpool(context.models.get, model_id)))
 
 
 def _dataset_refusal(request: Request) -> Forbidden | None:

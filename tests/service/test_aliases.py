@@ -98,6 +98,17 @@ def test_move_that_would_break_the_callers_needs_force(api: Api, churn: Json) ->
     assert expect(200, api.put(alias, json={"version": 3, "force": True}))["version"] == 3
 
 
+def test_move_to_other_labels_or_another_form_of_reply_needs_force(api: Api) -> None:
+    name = new_name()
+    for labels, loss in ((("no", "yes"), None), ((0, 1), None), ((0, 1), "RMSE")):
+        dataset = api.upload("x,y\n" + "".join(f"{row % 5},{labels[row % 2]}\n" for row in range(40)))
+        api.train(dataset, "y", model_name=name, params={"iterations": 2, "loss_function": loss})
+    alias = f"/v1/models/{name}/aliases/champion"
+    for version, cause in ((1, "never predicts 'no', 'yes'"), (2, "another form")):
+        expect(200, api.put(alias, json={"version": version, "force": True}))
+        assert cause in expect(409, api.put(alias, json={"version": version + 1}))["detail"]
+
+
 def test_deletion_names_the_alias_that_holds_the_model(api: Api, files: list[bytes]) -> None:
     model = two_versions(api, files)
     expect(200, api.put(f"{model}/aliases/champion", json={"version": 2}))

@@ -5,8 +5,9 @@ import http.client
 import json
 import os
 import select
-from contextlib import closing
+from contextlib import closing, suppress
 
+import httpx
 import psutil
 import pytest
 
@@ -102,6 +103,26 @@ def test_request_whose_client_leaves_while_it_waits_is_never_started(api, folder
         eventually(lambda: len(list(scratch.iterdir())) == 1, "the service has seen the client leave")
     expect(200, api.post(EXPLAIN, json={"rows": [ROW]}))
     expect(404, api.get(f"/v1/datasets/{name}"))
+
+
+def test_clients_that_leave_while_a_process_starts_do_not_keep_it_from_starting(api, folder):
+    def is_answered_in_time():
+        with suppress(httpx.TimeoutException):
+            return api.post(EXPLAIN, json={"rows": [ROW]}, timeout=0.5).status_code == 200
+
+    with begin(api, PREDICT, HELD_ROWS):
+        held_process(folder)
+    eventually(is_answered_in_time, "an impatient client is answered")
+
+
+def test_quick_append_waits_for_the_slow_one_before_it(api, folder):
+    name = api.upload(HELD_ROWS.replace("hold", "b"), name=new_name())["name"]
+    with begin(api, path := f"/v1/datasets?name={name}&append=true", HELD_ROWS) as slow:
+        held_process(folder)
+        with begin(api, path, "b,a\n3,4\n") as quick:
+            assert not select.select([quick.sock], [], [], 1)[0]
+            slow.close()
+            assert quick.getresponse().status == 201
 
 
 def test_process_that_is_killed_fails_only_its_own_request(api, folder):

@@ -219,8 +219,12 @@ def test_service_runs_on_a_bucket_and_rides_out_its_loss(tmp_path: Path, server_
         assert {key.split("/")[1] for key in keys(Storage(url), "models")} == models
         assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
+        expect(200, api.post("/v1/models/churn@1/predict", json=rows))  # The lane has not loaded this one.
+        expect(200, api.post("/v1/models/churn/predict", json=rows))
+
         bucket.close()
         expect(200, api.post("/v1/models/churn/predict", json=rows))
+        expect(200, api.post("/v1/models/churn@1/explain", json=rows))
         assert "Not ready: storage." in expect(503, api.get("/readyz"))["detail"]
         refused = api.post("/v1/datasets", content=churn_csv(50))
         assert "S3 storage" in expect(503, refused)["detail"]
