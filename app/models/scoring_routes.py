@@ -1,6 +1,5 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import partial
 from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -101,7 +100,9 @@ async def _score_json(request: Request, context: Context, reference: str, order:
     async with spooled_rows(request) as body:
         if body.tell() <= LIGHT_BYTES and (reply := await run_in_threadpool(score_if_light, body)):
             return reply
-        return await _with_model(context, reference, order, partial(lane.run, request, scoring.score_json, body))
+        return await _with_model(
+            context, reference, order, lambda *rest: lane.run(request, scoring.score_json, body, *rest)
+        )
 
 
 async def _score_file(request: Request, context: Context, reference: str, order: scoring.Scoring) -> scoring.Reply:
@@ -111,7 +112,7 @@ async def _score_file(request: Request, context: Context, reference: str, order:
     run = lane.run if order.wanted.explain else lane.run_on_table
     with context.storage.scratch() as path:
         await save(request, path)
-        return await _with_model(context, reference, order, partial(run, request, scoring.score, path))
+        return await _with_model(context, reference, order, lambda *rest: run(request, scoring.score, path, *rest))
 
 
 async def _with_model(
