@@ -12,8 +12,10 @@ from benchmarks.arguments import add_count, add_threads
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
 from benchmarks.synthetic import COLUMNS, TARGET, dense_rows
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.search import ColumnGroups
 from gpu_core.backends.cpu.sample import CpuSample
-from gpu_core.backends.interface import Array, Backend, ColumnGroups
+from gpu_core.backends.interface import Backend
 from gpu_core.backends.selection import open_backend
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.plan import plan_training

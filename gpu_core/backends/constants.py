@@ -1,4 +1,4 @@
-"""Numbers that both back ends' kernels are compiled with, kept apart so that no other edit recompiles them."""
+"""The numbers that both back ends' kernels are compiled with, kept apart so that no other edit recompiles them."""
 
 from enum import IntEnum
 
@@ -24,3 +24,57 @@ class CtrKind(IntEnum):
     BORDERS = 0
     BUCKETS = 1
     COUNTER = 2
+
+
+class LossKind(IntEnum):
+    """Those before SOFTMAX treat each output alone, and a row's cost is the sum of its outputs' costs."""
+
+    SQUARED_ERROR = 0
+    LOGISTIC = 1
+    ONE_VS_ALL = 2
+    QUANTILE = 3
+    RELATIVE_ERROR = 4
+    HUBER = 5
+    EXPECTILE = 6
+    POWER = 7
+    LOG_COSH = 8
+    POISSON = 9
+    TWEEDIE = 10
+    SOFTMAX = 11
+    NORMAL = 12
+    # The terms were computed beforehand, and stand in for the targets: the cost, K gradients, then K curvatures.
+    GIVEN = 13
+
+
+def leaf_terms(kind: LossKind, dimensions: int) -> int:
+    """How many sums a leaf has: the loss, the gradient, and the Hessian's diagonal, or for SOFTMAX its triangle."""
+    return 1 + dimensions + (dimensions * (dimensions + 1) // 2 if kind == LossKind.SOFTMAX else dimensions)
+
+
+class GroupKind(IntEnum):
+    """With the `parameters` that each takes."""
+
+    QUERY_RMSE = 0  # none
+    SOFTMAX = 1  # beta, and what is added to the curvature
+    PAIRS = 2  # the share of pairs that is drawn
+    YETI_RANK = 3  # the number of draws, then the weight of the neighbours at each rank; later ranks have none
+
+
+# A row's position in its group takes this many low bits of a sorting key, and of a pair's random counter.
+POSITION_BITS = 31
+
+
+class MeasureKind(IntEnum):
+    """All but LOSS read their own two parameters where a loss has its first output's.
+
+    One output predicts class 1 above the first parameter; several predict the first class with the largest score.
+    A value is the first score, or with a first parameter above 0 its exponential.
+    """
+
+    LOSS = 0
+    CORRECT = 1
+    CALLED = 2  # the predicted class is the second parameter
+    HIT = 3  # and so is the row's own
+    PROBABILITY_ERROR = 4  # squared
+    LOG_ERROR = 5  # (ln(1 + y) - ln(1 + max(value, 0)))^2
+    SYMMETRIC_ERROR = 6  # |y - value| / (|y| + |value|)

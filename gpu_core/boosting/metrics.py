@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from gpu_core.arrays import Floats
+from gpu_core.backends.contracts.raw_scores import MeasureSum, RowLoss
 from gpu_core.backends.fixed_point import exact_sum, scale_for, term_limit
-from gpu_core.backends.interface import MeasureSum, RowLoss
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.objectives.metric import Measure, Metric, Scored, Summed
 from gpu_core.objectives.metrics import read_metric

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import ColumnGroups
+from gpu_core.backends.contracts.search import ColumnGroups
 from gpu_core.model.trees import Split, Tensor
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from gpu_core.backends.interface import BinTest
+from gpu_core.backends.contracts.search import BinTest
 from gpu_core.candidates.batches import Candidate, ColumnBatch
 from gpu_core.candidates.compressed_index import CompressedIndex
 from gpu_core.candidates.simple_ctrs import InModel, SimpleCtrs

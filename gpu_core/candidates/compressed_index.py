@@ -14,7 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Array, Backend, BinTest, ColumnGroups
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.search import BinTest, ColumnGroups
+from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import WHOLE, Candidate, ColumnBatch, Share, cell_offsets
 from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.features.space import BORDERS_PER_BYTE

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import PACK_WIDTH, CtrKind
+from gpu_core.backends.contracts.ctrs import CtrGrid
 from gpu_core.backends.fixed_point import scale_for, term_limit
-from gpu_core.backends.interface import CtrGrid
 from gpu_core.candidates.batches import Candidate
 from gpu_core.features.borders import choose_borders
 from gpu_core.features.space import choose_offset

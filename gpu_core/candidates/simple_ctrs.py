@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import PACK_WIDTH
-from gpu_core.backends.interface import Array, Backend, BinTest, ColumnGroups, CtrInputs, Keys
+from gpu_core.backends.contracts.ctrs import CtrInputs, Keys
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.search import BinTest, ColumnGroups
+from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import WHOLE, Candidate, ColumnBatch, Share, cell_offsets
 from gpu_core.candidates.ctr_columns import Borders, CtrColumns
 from gpu_core.features.borders import choose_borders

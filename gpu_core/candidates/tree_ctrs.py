@@ -11,7 +11,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Backend, BinTest, CtrInputs, Keys
+from gpu_core.backends.contracts.ctrs import CtrInputs, Keys
+from gpu_core.backends.contracts.search import BinTest
+from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import ColumnBatch, Share
 from gpu_core.candidates.simple_ctrs import CtrTask, InModel, Packs, StoredCtrs, names_of
 from gpu_core.model.trees import CtrSplit, FloatSplit, OneHotSplit, Split, Tensor

@@ -9,7 +9,8 @@ from typing import cast
 import numpy as np
 
 from gpu_core.arrays import Longs
-from gpu_core.backends.interface import Array, Backend
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import ColumnBatch
 from gpu_core.candidates.columns import CandidateColumns
 from gpu_core.shards.communicator import Communicator

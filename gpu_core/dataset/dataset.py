@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.contracts.raw_scores import RowLoss
 from gpu_core.backends.fixed_point import exact_sum, term_limit
-from gpu_core.backends.interface import RowLoss
 from gpu_core.candidates.ctr_columns import CtrCatalog, catalog_ctrs
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.dataset.score_layout import ScoreLayout, ordered_layout, plain_layout

@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Span
+from gpu_core.backends.contracts.raw_scores import Span
 
 
 class Root(NamedTuple):

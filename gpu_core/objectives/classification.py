@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from gpu_core.arrays import Floats
+from gpu_core.backends.constants import LossKind
 from gpu_core.backends.fixed_point import weighted_mean
-from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.exact import exact_log
 from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, Start
 

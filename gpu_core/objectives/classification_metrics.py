@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
 from gpu_core.arrays import Floats
-from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.backends.constants import MeasureKind
 from gpu_core.exact import exact_log, exps
 from gpu_core.objectives.loss import Output
 from gpu_core.objectives.metric import MANY_CLASSES, TWO_CLASSES, Measure, Metric, Scored, Summed

@@ -9,9 +9,9 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from gpu_core.arrays import Floats
+from gpu_core.backends.constants import LossKind
+from gpu_core.backends.contracts.raw_scores import RowLoss
 from gpu_core.backends.fixed_point import weighted_mean
-from gpu_core.backends.interface import RowLoss
-from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.objectives.descriptions import Described
 from gpu_core.objectives.groups import Groups
 

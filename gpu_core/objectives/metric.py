@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats
-from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.backends.constants import MeasureKind
 from gpu_core.exact import exps
 from gpu_core.objectives.descriptions import Described
 from gpu_core.objectives.groups import Groups, Pairs

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gpu_core.arrays import Floats
+from gpu_core.backends.constants import MeasureKind
 from gpu_core.backends.cpu.losses import evaluate_tile
-from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.objectives.classification_metrics import (
     AUC,
     F1,

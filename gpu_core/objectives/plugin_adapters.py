@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import InstanceOf, create_model
 
 from gpu_core.arrays import Floats
-from gpu_core.backends.loss_kinds import LossKind
+from gpu_core.backends.constants import LossKind
 from gpu_core.errors import PluginError
 from gpu_core.objectives.classification import CrossEntropy, Logloss, MultiClass, MultiClassOneVsAll, MultiLogloss
 from gpu_core.objectives.loss import Bounds, LeafMethod, Loss, Output, Start

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from gpu_core.arrays import Floats
+from gpu_core.backends.constants import LossKind
 from gpu_core.backends.fixed_point import scale_for, term_limit, weighted_mean
-from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, Start
 

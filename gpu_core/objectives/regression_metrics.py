@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from gpu_core.arrays import Floats
+from gpu_core.backends.constants import MeasureKind
 from gpu_core.backends.fixed_point import weighted_mean
-from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.exact import logs
 from gpu_core.objectives.metric import ONE_VALUE, Measure, Metric, Scored, Summed
 from gpu_core.objectives.regression import RMSE

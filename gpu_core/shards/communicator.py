@@ -6,7 +6,8 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.interface import Array, Backend
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import ColumnBatch
 from gpu_core.candidates.columns import CandidateColumns
 

@@ -6,7 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from gpu_core.backends.interface import Array, Backend
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import ColumnBatch
 
 # No batch's histograms take more than this, and once those that are kept do, no more are kept. A level is then built

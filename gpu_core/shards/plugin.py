@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats
-from gpu_core.backends.interface import Array, LeafScales, RawScores, Span
-from gpu_core.backends.loss_kinds import LossKind, leaf_terms
+from gpu_core.backends.constants import LossKind, leaf_terms
+from gpu_core.backends.contracts.leaves import LeafScales
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.raw_scores import RawScores, Span
 from gpu_core.errors import PluginError
 from gpu_core.objectives.plugin_adapters import HEADROOM, PluginLoss
 from gpu_core.shards.shard import Shard

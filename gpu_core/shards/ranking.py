@@ -9,9 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs
-from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLossSpec, GroupRun, PairDraw
-from gpu_core.backends.interface import Array, Backend, Bootstrap, LeafScales, MeasureSum, RawScores, Span
-from gpu_core.backends.measure_kinds import MeasureKind
+from gpu_core.backends.constants import MeasureKind
+from gpu_core.backends.contracts.leaves import LeafScales
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.ranking import ColumnRun, DeviceGroups, GroupLossSpec, GroupRun, PairDraw
+from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, Span
+from gpu_core.backends.contracts.sampling import Bootstrap
+from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import Candidate, ColumnBatch, Share
 from gpu_core.candidates.columns import CandidateColumns
 from gpu_core.objectives.ranking import GroupLoss

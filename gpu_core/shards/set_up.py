@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from gpu_core.backends.interface import Backend, CtrInputs
+from gpu_core.backends.contracts.ctrs import CtrInputs
+from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import WHOLE, Share
 from gpu_core.candidates.columns import CandidateColumns
 from gpu_core.candidates.compressed_index import CompressedIndex, permuted_indexes

@@ -7,20 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import BootstrapKind
-from gpu_core.backends.interface import (
-    Array,
-    Backend,
-    BestSplits,
-    BinTest,
-    Bootstrap,
-    Digit,
-    LeafScales,
-    MeasureSum,
-    RawScores,
-    Sample,
-    Span,
-)
-from gpu_core.backends.walks import LeafState
+from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, Span
+from gpu_core.backends.contracts.sampling import Bootstrap, Sample
+from gpu_core.backends.contracts.search import BestSplits, BinTest
+from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import Candidate, ColumnBatch, Share
 from gpu_core.candidates.columns import CandidateColumns
 from gpu_core.dataset.score_layout import model_leaves

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats
-from gpu_core.backends.interface import RowLoss
+from gpu_core.backends.contracts.raw_scores import RowLoss
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.dataset.score_layout import ScoreLayout
 from gpu_core.objectives.groups import Partners

@@ -4,7 +4,7 @@ Each is a lower bound, so that nothing that fits is refused. Histograms and targ
 depends on the values, and they have budgets of their own.
 """
 
-from gpu_core.backends.loss_kinds import leaf_terms
+from gpu_core.backends.constants import leaf_terms
 from gpu_core.dataset.score_layout import ordered_layout, plain_layout
 from gpu_core.training.plan import Plan
 

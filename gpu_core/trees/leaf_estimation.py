@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs, Words
+from gpu_core.backends.constants import LossKind, leaf_terms
+from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState, Method, StepRule
+from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.cpu.leaf_steps import accept_or_halve, start_leaf_state, step_leaves
 from gpu_core.backends.fixed_point import scale_for
-from gpu_core.backends.interface import Array, Digit, LeafScales
-from gpu_core.backends.loss_kinds import LossKind, leaf_terms
-from gpu_core.backends.walks import LeafState, Method, StepRule
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.jit import kernel
 from gpu_core.objectives.ranking import GroupLoss

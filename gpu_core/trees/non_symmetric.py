@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs
-from gpu_core.backends.interface import ScoreRule
+from gpu_core.backends.contracts.search import ScoreRule
 from gpu_core.candidates.batches import Candidate, ColumnBatch
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.dataset.dataset import Dataset

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs
+from gpu_core.backends.contracts.ranking import PairRule
 from gpu_core.backends.cpu.pair_buckets import factorise, substitute
 from gpu_core.backends.fixed_point import scale_for
-from gpu_core.backends.groups import PairRule
 from gpu_core.candidates.batches import ColumnBatch
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.shards.communicator import PairSums, SampleSums, Shards

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import MAGNITUDE_SHIFT, MVS_LEAST_PROBABILITY, POISSON_LARGEST_COUNT, BootstrapKind
+from gpu_core.backends.contracts.sampling import Bootstrap
 from gpu_core.backends.fixed_point import scale_for
-from gpu_core.backends.interface import Bootstrap
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.exact import exact_exp, exact_log, from_bits
 from gpu_core.jit import kernel, row_function

@@ -122,8 +122,10 @@ def test_a_promotion_is_refused_if_the_alias_has_moved_meanwhile_or_callers_woul
 
     promote(lambda: api.put(f"/v1/models/{name}/aliases/champion", json={"version": 1}))
     expect(page.get_by_role("alert")).to_contain_text("expected")
+    page.get_by_role("button", name="Close").click()
     promote()
-    expect(page.get_by_role("alert").last).to_contain_text("force")
+    expect(page.get_by_role("alert")).to_contain_text("force")
+    page.get_by_role("button", name="Close").click()
     promote(page.get_by_label("Force it").check)
     expect(page.get_by_role("heading", name=f"{name}@champion is version 2")).to_be_visible()
 

@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.arrays import Floats, Ints, Longs
-from gpu_core.backends.constants import MAGNITUDE_BUCKETS
+from gpu_core.backends.constants import MAGNITUDE_BUCKETS, leaf_terms
+from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs
+from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState, StepRule
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.ranking import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
+from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLoss, Span
+from gpu_core.backends.contracts.sampling import Bootstrap
+from gpu_core.backends.contracts.search import BestSplits, BinTest, ColumnGroups, ScoreRule, SelectionRule
 from gpu_core.backends.cpu.ctrs import bin_ctr_values, build_ctrs, compute_ctr_values
 from gpu_core.backends.cpu.derivatives import compute_derivatives
 from gpu_core.backends.cpu.group_terms import compute_group_terms
@@ -27,26 +34,6 @@ from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
 from gpu_core.backends.cpu.scores import choose_splits, score_splits
 from gpu_core.backends.cpu.shrinking import shrink_scores
 from gpu_core.backends.cpu.threads import start_threads
-from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
-from gpu_core.backends.interface import (
-    Array,
-    BestSplits,
-    BinTest,
-    Bootstrap,
-    ColumnGroups,
-    CtrGrid,
-    CtrInputs,
-    Digit,
-    LeafScales,
-    MeasureSum,
-    RawScores,
-    RowLoss,
-    ScoreRule,
-    SelectionRule,
-    Span,
-)
-from gpu_core.backends.loss_kinds import leaf_terms
-from gpu_core.backends.walks import LeafState, StepRule
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024

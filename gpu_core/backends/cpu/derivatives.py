@@ -4,10 +4,9 @@ import numpy as np
 from numba import prange
 
 from gpu_core.arrays import Floats, Longs
-from gpu_core.backends.constants import MAGNITUDE_BUCKETS, MAGNITUDE_SHIFT
+from gpu_core.backends.constants import MAGNITUDE_BUCKETS, MAGNITUDE_SHIFT, LossKind
 from gpu_core.backends.cpu.arrays import TILE, share, u64
 from gpu_core.backends.cpu.losses import evaluate_tile, load_tile
-from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.exact import bits_of
 from gpu_core.jit import kernel, parallel_kernel
 

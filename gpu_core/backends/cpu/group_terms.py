@@ -7,8 +7,8 @@ import numpy as np
 from numba import prange
 
 from gpu_core.arrays import Floats, Ints, Leaves, Longs
+from gpu_core.backends.constants import POSITION_BITS, GroupKind
 from gpu_core.backends.cpu.arrays import share, u64
-from gpu_core.backends.group_kinds import POSITION_BITS, GroupKind
 from gpu_core.exact import bits_of, exact_exp, exact_log
 from gpu_core.jit import kernel, parallel_kernel, row_function
 from gpu_core.randomness import random_uniform

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpu_core.arrays import Flags, Floats, Longs
-from gpu_core.backends.walks import LeafState, Method, StepRule
+from gpu_core.backends.contracts.leaves import LeafState, Method, StepRule
 from gpu_core.jit import kernel
 
 

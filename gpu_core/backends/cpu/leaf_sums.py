@@ -4,9 +4,9 @@ import numpy as np
 from numba import prange
 
 from gpu_core.arrays import Flags, Floats, Leaves, Longs, Words
+from gpu_core.backends.constants import LossKind
 from gpu_core.backends.cpu.arrays import TILE, share, u64
 from gpu_core.backends.cpu.losses import evaluate_tile
-from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.exact import to_fixed
 from gpu_core.jit import kernel, parallel_kernel, row_function
 

@@ -9,7 +9,7 @@ from typing import Any
 import numba
 
 from gpu_core.arrays import Floats
-from gpu_core.backends.loss_kinds import LossKind
+from gpu_core.backends.constants import LossKind
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.jit import kernel, row_function
 

@@ -4,9 +4,9 @@ import numpy as np
 from numba import prange
 
 from gpu_core.arrays import Floats, Longs
+from gpu_core.backends.constants import MeasureKind
 from gpu_core.backends.cpu.arrays import TILE, share
 from gpu_core.backends.cpu.losses import evaluate_tile, load_tile
-from gpu_core.backends.measure_kinds import MeasureKind
 from gpu_core.exact import exact_exp, exact_log, from_fixed, to_fixed
 from gpu_core.jit import kernel, parallel_kernel, row_function
 

@@ -7,6 +7,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.constants import MAGNITUDE_BUCKETS
+from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs
+from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState, StepRule
+from gpu_core.backends.contracts.ranking import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
+from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLoss, Span
+from gpu_core.backends.contracts.sampling import Bootstrap
+from gpu_core.backends.contracts.search import BestSplits, BinTest, ColumnGroups, ScoreRule, SelectionRule
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.branches import build_node_histograms, count_node_rows, divide_nodes, mark_nodes
 from gpu_core.backends.cuda.ctr_values import bin_ctr_values, compute_ctr_values
@@ -35,24 +41,6 @@ from gpu_core.backends.cuda.sample import CudaSample, draw_sample, new_sample, s
 from gpu_core.backends.cuda.scores import choose_splits, score_splits
 from gpu_core.backends.cuda.shrinking import shrink_scores
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.groups import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
-from gpu_core.backends.interface import (
-    BestSplits,
-    BinTest,
-    Bootstrap,
-    ColumnGroups,
-    CtrGrid,
-    CtrInputs,
-    Digit,
-    LeafScales,
-    MeasureSum,
-    RawScores,
-    RowLoss,
-    ScoreRule,
-    SelectionRule,
-    Span,
-)
-from gpu_core.backends.walks import LeafState, StepRule
 from gpu_core.errors import DeviceUnavailable
 
 

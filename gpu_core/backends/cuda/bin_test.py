@@ -1,7 +1,7 @@
 """Passes a split to a kernel."""
 
+from gpu_core.backends.contracts.search import BinTest
 from gpu_core.backends.cuda.device import Argument
-from gpu_core.backends.interface import BinTest
 
 
 def spread(test: BinTest) -> tuple[Argument, ...]:

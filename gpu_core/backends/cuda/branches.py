@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.contracts.search import ColumnGroups
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.histograms import build_histograms
 from gpu_core.backends.cuda.sample import CudaSample
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import ColumnGroups
 
 _KERNELS = kernels_in(FOLDER / "branches.cu")
 _ITEMS_PER_BLOCK = 1024

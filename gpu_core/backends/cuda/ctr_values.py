@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.contracts.ctrs import CtrInputs
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.ctrs import find_runs
 from gpu_core.backends.cuda.device import WARP
@@ -10,7 +11,6 @@ from gpu_core.backends.cuda.keys import CudaKeys, sort_by_ids
 from gpu_core.backends.cuda.sorting import sum_prefixes
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import CtrInputs
 
 _KERNELS = kernels_in(FOLDER / "ctr_values.cu")
 _ROWS_PER_BLOCK = 1024

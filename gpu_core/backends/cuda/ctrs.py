@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import PACK_WIDTH, CtrKind
+from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP
 from gpu_core.backends.cuda.keys import CudaKeys, sort_rows
 from gpu_core.backends.cuda.sorting import KeyedRows, sort_bytes, sum_prefixes
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import CtrGrid, CtrInputs
 
 _KERNELS = kernels_in(FOLDER / "ctrs.cu")
 _ROWS_PER_BLOCK = 1024

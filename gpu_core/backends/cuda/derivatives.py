@@ -1,9 +1,9 @@
 """Launches derivatives.cu."""
 
+from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import RawScores, RowLoss, Span
 
 _KERNELS = kernels_in(FOLDER / "derivatives.cu")
 # A block clears and flushes all the buckets, which is worth it only over several rows a thread.

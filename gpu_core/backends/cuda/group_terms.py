@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.constants import GroupKind
+from gpu_core.backends.contracts.ranking import DeviceGroups, GroupLossSpec
+from gpu_core.backends.contracts.raw_scores import RawScores
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.group_kinds import GroupKind
-from gpu_core.backends.groups import DeviceGroups, GroupLossSpec
-from gpu_core.backends.interface import RawScores
 
 _KERNELS = kernels_in(FOLDER / "group_terms.cu")
 

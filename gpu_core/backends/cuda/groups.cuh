@@ -1,4 +1,4 @@
-// What the kernels on groups and pairs share. gpu_core/backends/group_kinds.py has the same numbers.
+// What the kernels on groups and pairs share. gpu_core/backends/constants.py has the same numbers.
 #include "randomness.cuh"
 
 enum GroupKind { QUERY_RMSE = 0, GROUP_SOFTMAX = 1, PAIRS = 2, YETI_RANK = 3 };

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from gpu_core.backends.contracts.search import ColumnGroups
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP, Device
 from gpu_core.backends.cuda.sample import CudaSample
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import ColumnGroups
 
 _KERNELS = kernels_in(FOLDER / "histograms.cu")
 _BYTES_PER_BIN = 8 * WARP

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.contracts.search import BinTest
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.bin_test import spread
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.sorting import KeyedRows, sort_by_key
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import BinTest
 
 _KERNELS = kernels_in(FOLDER / "keys.cu")
 _ROWS_PER_BLOCK = 1024

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from gpu_core.backends.contracts.leaves import LeafState, Method, StepRule
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.walks import LeafState, Method, StepRule
 
 _KERNELS = kernels_in(FOLDER / "leaf_steps.cu")
 _LEAVES_PER_BLOCK = 256

@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.constants import LossKind, leaf_terms
+from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState
+from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
+from gpu_core.backends.contracts.search import BinTest
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.bin_test import spread
 from gpu_core.backends.cuda.device import WARP, Device
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import BinTest, Digit, LeafScales, RawScores, RowLoss, Span
-from gpu_core.backends.loss_kinds import LossKind, leaf_terms
-from gpu_core.backends.walks import LeafState
 
 _KERNELS = kernels_in(FOLDER / "leaves.cu")
 _ROWS_PER_BLOCK = 1024

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, Span
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import MeasureSum, RawScores, Span
 
 _KERNELS = kernels_in(FOLDER / "measures.cu")
 _ROWS_PER_BLOCK = 1024

@@ -1,9 +1,9 @@
 """Launches monotone_scores.cu."""
 
+from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import ColumnGroups, ScoreRule
 
 _KERNELS = kernels_in(FOLDER / "monotone_scores.cu")
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import ColumnGroups, ScoreRule
 
 _KERNELS = kernels_in(FOLDER / "node_scores.cu")
 _SUMS_PER_BLOCK = 2048

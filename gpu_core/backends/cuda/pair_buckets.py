@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.contracts.ranking import ColumnRun, DeviceGroups, PairDraw, PairRule
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.groups import ColumnRun, DeviceGroups, PairDraw, PairRule
 
 _KERNELS = kernels_in(FOLDER / "pair_buckets.cu")
 _MOST_COLUMN_BLOCKS = 1024

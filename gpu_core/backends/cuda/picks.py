@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from gpu_core.backends.contracts.search import BestSplits, ColumnGroups, ScoreRule, SelectionRule
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.scores import choose_splits
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import BestSplits, ColumnGroups, ScoreRule, SelectionRule
 from gpu_core.randomness import random_bits
 
 _KERNELS = kernels_in(FOLDER / "picks.cu")

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpu_core.backends.contracts.sampling import Bootstrap
+from gpu_core.backends.contracts.search import BestSplits, BinTest
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.bin_test import spread
 from gpu_core.backends.cuda.device import Argument, Device
 from gpu_core.backends.cuda.sources import FOLDER, Kernel, kernels_in
-from gpu_core.backends.interface import BestSplits, BinTest, Bootstrap
 
 _KERNELS = kernels_in(FOLDER / "sample.cu")
 _ROWS_PER_BLOCK = 1024

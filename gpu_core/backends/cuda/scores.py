@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.sources import FOLDER, kernels_in
 from gpu_core.backends.cuda.workspace import Workspace
-from gpu_core.backends.interface import ColumnGroups, ScoreRule
 
 _KERNELS = kernels_in(FOLDER / "scores.cu")
 

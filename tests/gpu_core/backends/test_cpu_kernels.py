@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from gpu_core.backends.constants import BootstrapKind
+from gpu_core.backends.contracts.raw_scores import RawScores, Span
+from gpu_core.backends.contracts.sampling import Bootstrap
+from gpu_core.backends.contracts.search import BinTest, ColumnGroups
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.backends.interface import BinTest, Bootstrap, ColumnGroups, RawScores, Span
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.objectives.losses import read_loss
 from gpu_core.randomness import random_normal, stream_key

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pytest
 
 from gpu_core import train
+from gpu_core.backends.contracts.ctrs import CtrInputs
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import gpu_count, open_device
-from gpu_core.backends.interface import CtrInputs
 from gpu_core.dataset.roles import Roles
 from gpu_core.model.trees import CtrSplit, FloatSplit, OneHotSplit
 from gpu_core.options.ctr_descriptions import CtrType

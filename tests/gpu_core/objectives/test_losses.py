@@ -5,9 +5,10 @@ import pyarrow as pa
 import pytest
 
 from gpu_core import InvalidInput, train
+from gpu_core.backends.constants import LossKind
+from gpu_core.backends.contracts.leaves import LeafScales
+from gpu_core.backends.contracts.raw_scores import RawScores, Span
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.backends.interface import LeafScales, RawScores, Span
-from gpu_core.backends.loss_kinds import LossKind
 from gpu_core.objectives.losses import read_loss
 
 ROWS = 50

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from gpu_core import train
+from gpu_core.backends.contracts.leaves import LeafScales
 from gpu_core.backends.cpu.backend import CpuBackend
-from gpu_core.backends.interface import LeafScales
 from gpu_core.dataset.roles import Roles
 from gpu_core.objectives.metric import Scored
 from gpu_core.objectives.metrics import read_metric

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
-from gpu_core.backends.interface import ColumnGroups, ScoreRule
 from gpu_core.candidates.batches import cell_offsets
 from tests.gpu_core.backends.cuda.test_models import assert_same_model, make_plan
 

@@ -9,10 +9,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import CtrKind
+from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs
+from gpu_core.backends.contracts.search import BinTest
 from gpu_core.backends.cuda import ctrs
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
-from gpu_core.backends.interface import Backend, BinTest, CtrGrid, CtrInputs
+from gpu_core.backends.interface import Backend
 from tests.gpu_core.backends.cuda.comparison import Steps, assert_same_bits
 
 CODE_COUNTS = [3, 200, 5000, 70_000]

@@ -8,11 +8,12 @@ import pytest
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from gpu_core.backends.constants import LossKind, MeasureKind, leaf_terms
+from gpu_core.backends.contracts.leaves import Digit, LeafScales, Method, StepRule
+from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLoss, Span
+from gpu_core.backends.contracts.search import BinTest
 from gpu_core.backends.cuda.device import Device
-from gpu_core.backends.interface import Backend, BinTest, Digit, LeafScales, MeasureSum, RawScores, RowLoss, Span
-from gpu_core.backends.loss_kinds import LossKind, leaf_terms
-from gpu_core.backends.measure_kinds import MeasureKind
-from gpu_core.backends.walks import Method, StepRule
+from gpu_core.backends.interface import Backend
 from tests.gpu_core.backends.cuda.comparison import assert_same_bits
 
 ROWS = 2500

@@ -9,19 +9,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import BootstrapKind
+from gpu_core.backends.contracts.sampling import Bootstrap, Sample
+from gpu_core.backends.contracts.search import BestSplits, BinTest, ColumnGroups, ScoreRule, SelectionRule
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.driver import Limits
-from gpu_core.backends.interface import (
-    Backend,
-    BestSplits,
-    BinTest,
-    Bootstrap,
-    ColumnGroups,
-    Sample,
-    ScoreRule,
-    SelectionRule,
-)
+from gpu_core.backends.interface import Backend
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.randomness import stream_key
 from tests.emulator.card import Order

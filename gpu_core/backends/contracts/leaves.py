@@ -1,0 +1,132 @@
+"""Finding each row's leaf, and estimating leaf values."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss
+from gpu_core.backends.contracts.search import (
+    BestSplits,
+    BinTest,
+)
+
+
+class Method(IntEnum):
+    """With G, H and W a leaf's sums of gradients, curvatures and weights, a step is:"""
+
+    NEWTON = 0  # G / (H + l2)
+    GRADIENT = 1  # G / (W + l2)
+    REWEIGHTED = 2  # G / H * W / (W + l2), which does not depend on the target's scale
+
+
+class StepRule(NamedTuple):
+    method: int
+    gradient_units: NDArray[np.float64]  # [K]: the value of 1 in a fixed-point sum
+    hessian_unit: float
+    l2: NDArray[np.float64]  # [score sets]
+    tolerance: float  # a leaf whose next step would be smaller has settled
+    least_gain: float  # the share of the slope's promise that a step must keep, in the units of the sums
+
+
+@dataclass
+class LeafState:
+    """Device arrays. All score sets walk at once, each at its own pace."""
+
+    weights: Any  # float64 [score sets, leaves], which NEWTON does without
+    values: Any  # float64 [score sets, leaves, K]: the last trial that was accepted
+    sums: Any  # int64 [score sets, leaves, terms], at those values
+    direction: Any  # like `values`
+    step: Any  # float64 [score sets]
+    trial: Any  # values + step * direction; the result, once the walk is over
+    trial_sums: Any
+    active: Any  # a byte for each of [score sets, leaves]: 0 once the leaf has settled
+    unseen_steps: int = 0  # since the host last looked at `active`
+
+
+class LeafScales(NamedTuple):
+    """Each weighted term is multiplied by its scale, clamped to [-limit, limit] and rounded."""
+
+    loss: float
+    gradient: float
+    hessian: float
+    limit: float
+
+
+class Digit(NamedTuple):
+    """`bits` bits of a 32-bit key, `shift` from its low end, and what a row weighs."""
+
+    shift: int
+    bits: int
+    scale: float
+    by_residual: bool = False  # the weight is divided by max(1, |residual|)
+    by_target: bool = False  # or by max(1, |target|)
+
+
+class LeafIndexKernels(Protocol):
+    def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
+        """Set bit `level` of uint16 `leaves` [rows] to the test's result. Level 0 also clears the other bits."""
+
+    def mark_best_splits(self, best_splits: BestSplits, leaves: Array) -> None:
+        """`mark_split` for every level."""
+
+    def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Array) -> None:
+        """Write each row's leaf in a non-symmetric tree of one split or more. See `model.branches` for `children`."""
+
+    def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
+        """`gathered[i] = leaves[rows[i]]`, for uint32 `rows`."""
+
+
+class LeafEstimationKernels(Protocol):
+    def weigh_leaves(self, raw_scores: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float) -> Array:
+        """The sum of to_fixed(weight * scale) over each leaf's fitted rows: int64 [spans, leaves], until the next call.
+
+        Here and below `spans` is int64 [spans, 5], a `Span` to a row.
+        """
+
+    def sum_leaves(
+        self,
+        loss: RowLoss,
+        raw_scores: RawScores,
+        spans: NDArray[np.int64],
+        values: NDArray[np.float64],
+        active: NDArray[np.bool_],
+        scales: LeafScales,
+    ) -> NDArray[np.int64]:
+        """Sums over the fitted rows of each active leaf, at the scores plus `values` [spans, leaves, K].
+
+        Returns [spans, leaves, `leaf_terms`]. A triangle is the lower one, by rows.
+        Leaves that are not active get zeros. A scale of 0 says that the term is not wanted, so need not be computed.
+        """
+
+    def start_leaf_state(
+        self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float
+    ) -> LeafState:
+        """A walk of values [spans, leaves, K], good until the next call, with all leaves active and a trial of zeros.
+
+        Its weights are those of `weigh_leaves`, divided by `scale`.
+        """
+
+    def sum_trial(
+        self, loss: RowLoss, raw_scores: RawScores, spans: NDArray[np.int64], state: LeafState, scales: LeafScales
+    ) -> None:
+        """Set the walk's `trial_sums` to `sum_leaves` at its trial. Once before each step."""
+
+    def step_leaves(self, state: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
+        """Move to the trial, then set it to the next one, or without `proposes` to the values reached.
+
+        With `judges`, a score set whose loss would not fall by enough stays, and halves its step.
+        Returns False if further steps would change nothing, though a back end may take some steps to find that out.
+        """
+
+    def count_residuals(
+        self, raw_scores: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+    ) -> NDArray[np.int64]:
+        """The fixed-point weight of each leaf's fitted rows, by a digit of their residual's key.
+
+        A key is the bits of float32(target - score), turned so that keys sort as residuals do. A row counts if the
+        bits above the digit equal its leaf's in `prefixes` [spans, leaves, K]. Returns [spans, leaves, K, 2^bits].
+        """

@@ -1,0 +1,36 @@
+"""Moving arrays to and from a device."""
+
+from typing import Any, Protocol, TypeAlias
+
+from numpy.typing import DTypeLike, NDArray
+
+# A C-contiguous device array. Shared code may read its `shape`, and index or slice its first axis; nothing else.
+Array: TypeAlias = Any
+
+
+class DeviceMemory(Protocol):
+    def upload(self, values: NDArray[Any]) -> Array:
+        """Put values on the device. The caller gives the array up: the CPU does not copy it."""
+
+    def download(self, array: Array) -> NDArray[Any]:
+        """Fetch values, for reading only and at once: the CPU does not copy them."""
+
+    def download_together(self, *arrays: Array) -> list[NDArray[Any]]:
+        """The same for several small arrays, with one wait."""
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array: ...
+
+    def address(self, array: Array) -> int:
+        """Where an array starts on the device, for a table of tests that read different arrays.
+
+        Such a table is uint64 [tests, 4]: the address of the first row's bin, the bytes a row (1 or 4), low and high.
+        """
+
+    def synchronize(self) -> None:
+        """Wait until the device has done all that was asked of it."""
+
+    def free_bytes(self) -> int | None:
+        """What is left of the device's own memory, or None if it has none."""
+
+    def peak_bytes(self) -> int | None:
+        """The most of it that this back end has held at once."""

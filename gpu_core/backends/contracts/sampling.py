@@ -1,0 +1,76 @@
+"""Derivatives of the loss, and the sample of rows that a tree is searched on."""
+
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_core.backends.constants import BootstrapKind
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
+
+# Objects whose layout is a back end's own affair.
+Sample: TypeAlias = Any
+
+
+class Bootstrap(NamedTuple):
+    """How row i is weighted, from u = random_uniform(key, first_counter + i).
+
+    | kind      | weight                                    | first              | second              |
+    |-----------|-------------------------------------------|--------------------|---------------------|
+    | BERNOULLI | 1 if u < first                            | share of rows      |                     |
+    | BAYESIAN  | min(-ln u, second) ^ first                | temperature        | cap                 |
+    | POISSON   | the count at which the CDF passes u       | mean               | e^-mean             |
+    | MVS       | 1/p if u < p = sqrt(|g|^2 + second) first | 1 / threshold      | regulariser         |
+    """
+
+    kind: BootstrapKind
+    key: np.uint64
+    first_counter: int = 0
+    first: float = 0.0
+    second: float = 0.0
+
+
+class SamplingKernels(Protocol):
+    def new_magnitudes(self, tallies: int, rows: int) -> Array:
+        """Empty tallies along the first axis, for about so many rows. They are good until the next call."""
+
+    def read_magnitudes(self, magnitudes: Array) -> NDArray[np.int64]:
+        """The tallies as [tallies, MAGNITUDE_BUCKETS]. They can be read once."""
+
+    def compute_derivatives(
+        self,
+        loss: RowLoss,
+        raw_scores: RawScores,
+        span: Span,
+        newton: float,
+        derivatives: Array,
+        start: int,
+        magnitudes: Array,
+    ) -> None:
+        """Write the span's `length` rows to float64 `derivatives[:, start:]`, and count them in a tally of magnitudes.
+
+        The first K rows of `derivatives` get weight x -dloss/dscore. The rest get the weight (one row), or with
+        `newton` above 0, weight x the Hessian's diagonal, capped at `newton` (K rows).
+        """
+
+    def new_sample(self, capacity: int, statistics: int, nodes: int) -> Sample:
+        """Room for the rows that one tree is searched on, grouped by node, each with its fixed-point derivatives."""
+
+    def draw_sample(
+        self,
+        sample: Sample,
+        root: int,
+        derivatives: Array,
+        start: int,
+        rows: Array,
+        dimensions: int,
+        bootstrap: Bootstrap,
+        scales: tuple[float, float],
+    ) -> None:
+        """Make node `root` the sample's last node, holding those of uint32 `rows` whose bootstrap weight b is not 0.
+
+        Row `rows[i]` carries to_fixed(derivatives[s, start + i] * b * scale), with the first scale for the
+        `dimensions` gradients and the second for the rest. Roots are drawn in order from 0, on disjoint ranges of
+        `derivatives`; a tree has one, but for Ordered boosting.
+        """
