@@ -14,7 +14,7 @@ from benchmarks.report import markdown
 from benchmarks.synthetic import COLUMNS, TARGET, dense_rows
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.search import ColumnGroups
-from gpu_core.backends.cpu.sample import CpuSample
+from gpu_core.backends.cpu.sampling import CpuSample
 from gpu_core.backends.interface import Backend
 from gpu_core.backends.selection import open_backend
 from gpu_core.dataset.roles import Roles

@@ -1,4 +1,4 @@
-"""What `make gpu-check` runs: the CUDA tests, the engine's benchmark and a GPU job, on a real card.
+"""What `make gpu-check` runs: the CUDA tests, the engine's benchmark and a GPU job, on a real GPU.
 
 Its arguments choose the benchmark, as those of `python -m benchmarks` do.
 """
@@ -16,8 +16,8 @@ def absent(packages: tuple[str, ...]) -> str:
     return ", ".join(package for package in packages if find_spec(package) is None)
 
 
-def require_card() -> None:
-    """Without a card the tests would skip or use the emulator, and the check would pass having proved nothing."""
+def require_gpu() -> None:
+    """Without a GPU the tests would skip or use the emulator, and the check would pass having proved nothing."""
     if missing := absent(ENGINE_NEEDS):
         sys.exit(f"The GPU check needs {missing}, which {sys.executable} lacks. Set GPU_PYTHON to use another Python.")
     from gpu_core.backends.cuda.device import open_device
@@ -26,7 +26,7 @@ def require_card() -> None:
     try:
         open_device()
     except DeviceUnavailable as error:
-        sys.exit(f"The GPU check needs a real card. {error}")
+        sys.exit(f"The GPU check needs a real GPU. {error}")
 
 
 def run_step(title: str, *arguments: str) -> bool:
@@ -35,7 +35,7 @@ def run_step(title: str, *arguments: str) -> bool:
 
 
 def main(benchmark: list[str]) -> None:
-    require_card()
+    require_gpu()
     steps = {
         "CUDA tests": ("pytest", "-m", "not slow", "tests/gpu_core/backends/cuda"),
         "Engine benchmark": ("benchmarks", *benchmark, "--device", "gpu", "--contenders", *CONTENDERS),

@@ -13,6 +13,8 @@ PACK_WIDTH = 4
 
 
 class BootstrapKind(IntEnum):
+    """The values of `bootstrap_type`. `contracts.sampling.Bootstrap` has their formulas."""
+
     NO = 0
     BERNOULLI = 1
     BAYESIAN = 2
@@ -21,13 +23,18 @@ class BootstrapKind(IntEnum):
 
 
 class CtrKind(IntEnum):
+    """The CTR types that are binned on a fixed grid."""
+
     BORDERS = 0
     BUCKETS = 1
     COUNTER = 2
 
 
 class LossKind(IntEnum):
-    """Those before SOFTMAX treat each output alone, and a row's cost is the sum of its outputs' costs."""
+    """The losses of single rows. `cpu/losses.py` has their formulas.
+
+    Those before SOFTMAX treat each output alone, and a row's cost is the sum of its outputs' costs.
+    """
 
     SQUARED_ERROR = 0
     LOGISTIC = 1
@@ -52,12 +59,12 @@ def leaf_terms(kind: LossKind, dimensions: int) -> int:
 
 
 class GroupKind(IntEnum):
-    """With the `parameters` that each takes."""
+    """The ranking losses, with the `parameters` that each takes."""
 
-    QUERY_RMSE = 0  # none
-    SOFTMAX = 1  # beta, and what is added to the curvature
-    PAIRS = 2  # the share of pairs that is drawn
-    YETI_RANK = 3  # the number of draws, then the weight of the neighbours at each rank; later ranks have none
+    QUERY_RMSE = 0  # QueryRMSE: none
+    SOFTMAX = 1  # QuerySoftMax: beta, and what is added to the curvature
+    PAIRS = 2  # PairLogit: the share of pairs that is drawn
+    YETI_RANK = 3  # YetiRank: the number of draws, then the weight of the adjacent pair at each rank (0 past the end)
 
 
 # A row's position in its group takes this many low bits of a sorting key, and of a pair's random counter.
@@ -65,14 +72,16 @@ POSITION_BITS = 31
 
 
 class MeasureKind(IntEnum):
-    """All but LOSS read their own two parameters where a loss has its first output's.
+    """The quantities of one row that metrics sum.
+
+    All but LOSS read their own two parameters where a loss has its first output's.
 
     One output predicts class 1 above the first parameter; several predict the first class with the largest score.
     A value is the first score, or with a first parameter above 0 its exponential.
     """
 
     LOSS = 0
-    CORRECT = 1
+    CORRECT = 1  # the predicted class is the row's own
     CALLED = 2  # the predicted class is the second parameter
     HIT = 3  # and so is the row's own
     PROBABILITY_ERROR = 4  # squared

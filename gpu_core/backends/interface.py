@@ -30,4 +30,6 @@ class Backend(
     CtrKernels,
     Protocol,
 ):
+    """The kernels of all stages, on one device. `selection.open_backend` makes one."""
+
     name: Literal["cpu", "gpu"]

@@ -40,6 +40,8 @@ _STAGE_OF = {kernel: stage for stage, kernels in _STAGES.items() for kernel in k
 
 @dataclass(frozen=True)
 class StageTime:
+    """The time spent in one stage of training, and how often it was entered."""
+
     name: str
     seconds: float
     calls: int
@@ -47,7 +49,7 @@ class StageTime:
 
 @dataclass(frozen=True)
 class Profile:
-    """The stages do not overlap, and come slowest first."""
+    """Where training's time and memory went. The stages do not overlap, and come slowest first."""
 
     seconds: float
     stages: tuple[StageTime, ...]
@@ -59,7 +61,7 @@ class Profile:
 
 
 def combined(profiles: Sequence[Profile]) -> Profile:
-    """Of runs that followed one another."""
+    """Join the profiles of runs that followed one another."""
     stages: dict[str, StageTime] = {}
     for stage in (stage for profile in profiles for stage in profile.stages):
         before = stages.get(stage.name, StageTime(stage.name, 0.0, 0))
@@ -110,7 +112,7 @@ class Profiler:
         self._calls[name] += 1
 
     def add_slowest(self, shards: Sequence[Profile]) -> None:
-        """Shards work side by side, so it is the slowest one's stages that the others waited for."""
+        """Add the slowest shard's stages: shards work side by side, so those are what the others waited for."""
         for stage in max(shards, key=lambda shard: shard.seconds).stages if shards else ():
             self._seconds[stage.name] += stage.seconds
             self._calls[stage.name] += stage.calls
@@ -124,7 +126,7 @@ class Profiler:
         return Profile(sum(self._seconds.values()), tuple(stages), *self._peaks_with(peak, self._backend.peak_bytes()))
 
     def take_report(self) -> Profile:
-        """Of the time since the last one."""
+        """Report the time since the last call, and start counting afresh."""
         report = self.report()
         self._seconds.clear()
         self._calls.clear()

@@ -6,7 +6,7 @@ from gpu_core.backends.interface import Backend
 
 
 def open_backend(device: Literal["cpu", "gpu"], thread_count: int = -1) -> Backend:
-    """Raises `DeviceUnavailable`, with the cause, if a GPU is asked for and cannot be used."""
+    """Open the back end of a device. Raises `DeviceUnavailable`, with the cause, if a GPU cannot be used."""
     if device == "gpu":
         from gpu_core.backends.cuda.backend import CudaBackend
         from gpu_core.backends.cuda.device import open_device

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from gpu_core.arrays import Floats
 from gpu_core.backends.constants import GroupKind, LossKind
-from gpu_core.backends.cpu.group_terms import judge_groups
+from gpu_core.backends.cpu.ranking import judge_groups
 from gpu_core.backends.fixed_point import exact_sum
 from gpu_core.objectives.groups import NO_PARTNERS, Groups, Partners, find_partners
 from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, Start

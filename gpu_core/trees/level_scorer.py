@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule
-from gpu_core.backends.cpu.picks import best_column
+from gpu_core.backends.cpu.search import best_column
 from gpu_core.candidates.batches import Candidate, ColumnBatch
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.dataset.dataset import Dataset

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs
 from gpu_core.backends.contracts.ranking import PairRule
-from gpu_core.backends.cpu.pair_buckets import factorise, substitute
+from gpu_core.backends.cpu.ranking import factorise, substitute
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.candidates.batches import ColumnBatch
 from gpu_core.dataset.dataset import Dataset

@@ -36,7 +36,7 @@ def load_kernels(file: Path, sanitizer: Sanitizer | None) -> ctypes.CDLL:
         f'extern "C" void enter_{name}(void** arguments) {{ emulator::call({name}, arguments); }}\n'
         for name in kernels_in(file)
     )
-    # A card stops at a misaligned access, which a CPU lets pass.
+    # A GPU stops at a misaligned access, which a CPU lets pass.
     checks = (f"-fsanitize={sanitizer},alignment", "-fno-sanitize-recover=all") if sanitizer else ()
     flags = (*checks, "-Wl,-Bsymbolic", str(_build_scheduler(sanitizer)))
     return ctypes.CDLL(str(_build(f'#include "builtins.h"\n{source}{entries}', flags)))

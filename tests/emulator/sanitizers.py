@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.emulator.card import SANITIZER_VARIABLE
 from tests.emulator.compiler import Sanitizer, sanitizer_runtime
+from tests.emulator.driver import SANITIZER_VARIABLE
 
 
 def run_sanitized(sanitizer: Sanitizer, *python_arguments: str) -> subprocess.CompletedProcess[str]:

@@ -1,4 +1,9 @@
-"""Ordered target statistics (CTRs), and the keys that they group rows by."""
+"""Ordered target statistics (CTRs), and the keys that they group rows by.
+
+A row's *key* is its category, or for a tree CTR its combination of categories and split results. Its *history* is the
+learn rows with its key that it may see. A CTR is (good + prior) / (total + prior weight), where `total` counts the
+history and `good` those of its rows that have the target class.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.contracts.memory import Array
-from gpu_core.backends.contracts.search import (
-    BinTest,
-)
+from gpu_core.backends.contracts.search import BinTest
 
+# Every categorical feature's code for each row. Each back end lays these two out in its own way.
 CategoryCodes: TypeAlias = Any
+# A number for each row, which two rows share exactly when their keys are equal.
 Keys: TypeAlias = Any
 
 
@@ -22,20 +27,22 @@ class CtrInputs:
 
     codes: CategoryCodes
     orders: Array  # uint32 [permutations, learn rows]: the row at each position
-    classes: Array  # int32 [learn rows]
+    classes: Array  # int32 [learn rows]: the target's class
     values: Array  # int64 [learn rows]: the target in fixed point
     unit: float  # the value of 1 there
 
 
 @dataclass(frozen=True)
 class CtrGrid:
-    """The CTR columns of one key. A bin is the floor of `model.structure.Ctr`'s value, clamped to [0, top]."""
+    """The CTR columns of one key. A bin is the floor of (CTR + shift) * scale, clamped to [0, top]."""
 
     kinds: NDArray[np.int32]  # [columns, 3]: CtrKind, target class, top
     numbers: NDArray[np.float32]  # [columns, 4]: prior, prior weight, shift, scale
 
 
 class CtrKernels(Protocol):
+    """Numbers the rows' keys, and computes the binned CTR columns that the split search reads."""
+
     def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CategoryCodes:
         """Keep each feature's codes [rows] at their own width, on the device or (`pinned`) in host memory it can read.
 
@@ -43,10 +50,10 @@ class CtrKernels(Protocol):
         """
 
     def extend_keys(self, keys: Keys | None, codes: CategoryCodes, feature: int) -> Keys:
-        """Tell rows apart by their key and a feature's code. None is the key that all rows share."""
+        """Add a feature's code to each row's key. None is the key that all rows share."""
 
     def split_keys(self, keys: Keys | None, test: BinTest) -> Keys:
-        """Tell rows apart by their key and a test's result."""
+        """Add a split's result to each row's key."""
 
     def build_ctrs(
         self, base: Keys | None, inputs: CtrInputs, grid: CtrGrid, tasks: NDArray[np.int32], packs: Array

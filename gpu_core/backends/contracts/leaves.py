@@ -1,4 +1,9 @@
-"""Finding each row's leaf, and estimating leaf values."""
+"""The leaves of a tree whose splits are known: finding each row's leaf, and estimating the leaf values.
+
+Newton and gradient estimation call `start_leaf_state`, then `sum_trial` and `step_leaves` for each step. Exact
+estimation finds a quantile with `count_residuals`. K is the number of outputs. `spans` is int64 [spans, 5], with a
+`raw_scores.Span` in each row, and each span gets leaf values of its own.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -9,14 +14,11 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss
-from gpu_core.backends.contracts.search import (
-    BestSplits,
-    BinTest,
-)
+from gpu_core.backends.contracts.search import BestSplits, BinTest
 
 
 class Method(IntEnum):
-    """With G, H and W a leaf's sums of gradients, curvatures and weights, a step is:"""
+    """The formula of a step. G, H and W are a leaf's sums of gradients, curvatures and weights."""
 
     NEWTON = 0  # G / (H + l2)
     GRADIENT = 1  # G / (W + l2)
@@ -24,31 +26,39 @@ class Method(IntEnum):
 
 
 class StepRule(NamedTuple):
-    method: int
+    """How a leaf's sums become a step of its value, when a step is accepted, and when to stop."""
+
+    method: int  # a `Method`
     gradient_units: NDArray[np.float64]  # [K]: the value of 1 in a fixed-point sum
     hessian_unit: float
     l2: NDArray[np.float64]  # [score sets]
     tolerance: float  # a leaf whose next step would be smaller has settled
-    least_gain: float  # the share of the slope's promise that a step must keep, in the units of the sums
+    least_gain: float  # the share of the gain predicted by the slope that a step must reach, in the units of the sums
 
 
 @dataclass
 class LeafState:
-    """Device arrays. All score sets walk at once, each at its own pace."""
+    """The state of leaf estimation between steps, in device arrays.
+
+    All score sets are estimated at once, each with a step size of its own. A *trial* is the values to be tried next.
+    """
 
     weights: Any  # float64 [score sets, leaves], which NEWTON does without
     values: Any  # float64 [score sets, leaves, K]: the last trial that was accepted
     sums: Any  # int64 [score sets, leaves, terms], at those values
     direction: Any  # like `values`
     step: Any  # float64 [score sets]
-    trial: Any  # values + step * direction; the result, once the walk is over
-    trial_sums: Any
+    trial: Any  # values + step * direction; the result, after the last step
+    trial_sums: Any  # like `sums`, at the trial
     active: Any  # a byte for each of [score sets, leaves]: 0 once the leaf has settled
     unseen_steps: int = 0  # since the host last looked at `active`
 
 
 class LeafScales(NamedTuple):
-    """Each weighted term is multiplied by its scale, clamped to [-limit, limit] and rounded."""
+    """The fixed-point scales of a leaf's sums.
+
+    Each weighted term is multiplied by its scale, clamped to [-limit, limit] and rounded.
+    """
 
     loss: float
     gradient: float
@@ -57,7 +67,10 @@ class LeafScales(NamedTuple):
 
 
 class Digit(NamedTuple):
-    """`bits` bits of a 32-bit key, `shift` from its low end, and what a row weighs."""
+    """One pass of the radix search for a quantile: which bits of a key it counts by, and what a row weighs.
+
+    The digit is `bits` bits of a 32-bit key, `shift` from its low end.
+    """
 
     shift: int
     bits: int
@@ -67,25 +80,30 @@ class Digit(NamedTuple):
 
 
 class LeafIndexKernels(Protocol):
+    """Finds the leaf that each row falls in."""
+
     def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
         """Set bit `level` of uint16 `leaves` [rows] to the test's result. Level 0 also clears the other bits."""
 
     def mark_best_splits(self, best_splits: BestSplits, leaves: Array) -> None:
-        """`mark_split` for every level."""
+        """`mark_split` for every level of an oblivious tree."""
 
     def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Array) -> None:
-        """Write each row's leaf in a non-symmetric tree of one split or more. See `model.branches` for `children`."""
+        """Write each row's leaf in a non-symmetric tree of S >= 1 splits.
+
+        `tests` is a table as in `DeviceMemory.address`. `children` [S, 2] has the node that follows each split when it
+        is false, and when it is true. Node i is split i, and node S + l is leaf l. A parent comes before its children.
+        """
 
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         """`gathered[i] = leaves[rows[i]]`, for uint32 `rows`."""
 
 
 class LeafEstimationKernels(Protocol):
-    def weigh_leaves(self, raw_scores: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float) -> Array:
-        """The sum of to_fixed(weight * scale) over each leaf's fitted rows: int64 [spans, leaves], until the next call.
+    """Sums the loss and its derivatives by leaf, and steps the leaf values towards its minimum."""
 
-        Here and below `spans` is int64 [spans, 5], a `Span` to a row.
-        """
+    def weigh_leaves(self, raw_scores: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float) -> Array:
+        """Sum to_fixed(weight * scale) over each leaf's fitted rows: int64 [spans, leaves], until the next call."""
 
     def sum_leaves(
         self,
@@ -105,20 +123,20 @@ class LeafEstimationKernels(Protocol):
     def start_leaf_state(
         self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float
     ) -> LeafState:
-        """A walk of values [spans, leaves, K], good until the next call, with all leaves active and a trial of zeros.
+        """Start estimating values [spans, leaves, K], with all leaves active and a trial of zeros.
 
-        Its weights are those of `weigh_leaves`, divided by `scale`.
+        The state is good until the next call. Its weights are those of `weigh_leaves`, divided by `scale`.
         """
 
     def sum_trial(
         self, loss: RowLoss, raw_scores: RawScores, spans: NDArray[np.int64], state: LeafState, scales: LeafScales
     ) -> None:
-        """Set the walk's `trial_sums` to `sum_leaves` at its trial. Once before each step."""
+        """Set the state's `trial_sums` to `sum_leaves` at its trial. Call it once before each step."""
 
-    def step_leaves(self, state: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
+    def step_leaves(self, state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
         """Move to the trial, then set it to the next one, or without `proposes` to the values reached.
 
-        With `judges`, a score set whose loss would not fall by enough stays, and halves its step.
+        With `backtracks`, a score set whose loss would not fall by enough stays, and halves its step.
         Returns False if further steps would change nothing, though a back end may take some steps to find that out.
         """
 

@@ -9,6 +9,8 @@ Array: TypeAlias = Any
 
 
 class DeviceMemory(Protocol):
+    """Allocates arrays on the device, and copies them to and from the host."""
+
     def upload(self, values: NDArray[Any]) -> Array:
         """Put values on the device. The caller gives the array up: the CPU does not copy it."""
 
@@ -16,14 +18,16 @@ class DeviceMemory(Protocol):
         """Fetch values, for reading only and at once: the CPU does not copy them."""
 
     def download_together(self, *arrays: Array) -> list[NDArray[Any]]:
-        """The same for several small arrays, with one wait."""
+        """`download` several small arrays, waiting for the device once."""
 
-    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array: ...
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """Allocate an uninitialised array."""
 
     def address(self, array: Array) -> int:
-        """Where an array starts on the device, for a table of tests that read different arrays.
+        """Where an array starts on the device, for a table of split tests that read different arrays.
 
         Such a table is uint64 [tests, 4]: the address of the first row's bin, the bytes a row (1 or 4), low and high.
+        A row passes a test if low <= its bin <= high.
         """
 
     def synchronize(self) -> None:
@@ -33,4 +37,4 @@ class DeviceMemory(Protocol):
         """What is left of the device's own memory, or None if it has none."""
 
     def peak_bytes(self) -> int | None:
-        """The most of it that this back end has held at once."""
+        """The most device memory that this back end has held at once, or None if the device has none of its own."""

@@ -1,4 +1,8 @@
-"""The derivatives of ranking losses, and pairwise split scores."""
+"""Ranking: the derivatives of the losses of groups, and pairwise split scores.
+
+A *group* is the rows of one query, which lie together. A *pair* is two rows of a group, of which the winner should be
+ranked above the loser. Nodes, columns and cells are as in `search`.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -13,20 +17,22 @@ from gpu_core.backends.contracts.raw_scores import RawScores
 
 @dataclass(frozen=True)
 class DeviceGroups:
-    """The groups of the rows in `Cursors.weight`, and `data.pairs.Partners`, whose arrays are empty without pairs."""
+    """The groups and pairs of the rows of `RawScores.weight`. Without pairs, the three arrays of pairs are empty."""
 
-    starts: Any  # int64 [groups + 1]
-    ranges: Any  # int64 [rows, 4]
-    partners: Any  # int32
-    pair_weight: Any  # float64
+    starts: Any  # int64 [groups + 1]: each group's first row
+    ranges: Any  # int64 [rows, 4]: where a row's losers start and end in `partners`, then where its winners do
+    partners: Any  # int32: a row's position in its group
+    pair_weight: Any  # float64: of the pair with each of `partners`
     largest: int  # the most rows in a group
     first_row: int  # the global number of row 0, which keys random draws
 
 
 class GroupLossSpec(NamedTuple):
+    """A ranking loss as the kernels see it."""
+
     kind: GroupKind
     parameters: NDArray[np.float64]
-    key: np.uint64
+    key: np.uint64  # of its random draws
     curvature: bool  # whether a row's third term is its curvature, or its weight
 
 
@@ -40,7 +46,7 @@ class GroupRun(NamedTuple):
 
 
 class ColumnRun(NamedTuple):
-    """One-byte columns: column c of a row is `bins.flat[bases[c] + row * width]`."""
+    """The one-byte columns that are scored together: column c of a row is `bins.flat[bases[c] + row * width]`."""
 
     bins: Any  # uint8 [..., width]
     bases: NDArray[np.int64]
@@ -48,14 +54,20 @@ class ColumnRun(NamedTuple):
 
 
 class PairDraw(NamedTuple):
-    """A pair counts if random_uniform(key, winner's global row << POSITION_BITS | loser's position) < share."""
+    """The random sample of pairs.
+
+    A pair counts if random_uniform(key, winner's global row << POSITION_BITS | loser's position) < share.
+    """
 
     key: np.uint64
     share: float
 
 
 class PairRule(NamedTuple):
-    """With A the matrix of pair weights, leaf values d solve (A + spread (I - 11'/L) + l2 I) d = G, the last at 0."""
+    """The regularisation of pairwise leaf values.
+
+    With A the matrix of pair weights, leaf values d solve (A + spread (I - 11'/L) + l2 I) d = G, the last at 0.
+    """
 
     unit: float  # the value of 1 in a fixed-point sum
     l2: float
@@ -63,6 +75,8 @@ class PairRule(NamedTuple):
 
 
 class RankingKernels(Protocol):
+    """Computes each row's terms under a ranking loss, and scores splits by the pairs that they part."""
+
     def compute_group_terms(
         self,
         loss: GroupLossSpec,
@@ -74,8 +88,8 @@ class RankingKernels(Protocol):
     ) -> None:
         """Write the weighted cost, gradient and third term of the runs' rows to float64 `terms` [3, entries].
 
-        `runs` is int64 [runs, 4], a `GroupRun` to a row. Scores are judged with their leaf's `values` [runs, leaves]
-        added, unless there are 0 leaves.
+        `runs` is int64 [runs, 4], a `GroupRun` to a row. The loss is evaluated at the scores plus their leaf's `values`
+        [runs, leaves], unless there are 0 leaves.
         """
 
     def bucket_pairs(

@@ -1,4 +1,8 @@
-"""The rows' raw scores: adding a tree to them, and summing metrics over them."""
+"""The rows' raw scores: adding a tree to them, and summing metrics over them.
+
+Training keeps several *score sets*: the raw scores of one permutation, or of one fold of Ordered boosting. K is the
+number of outputs, and `to_fixed` rounds a double to an int64, so that sums over rows are exact.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +16,7 @@ from gpu_core.backends.contracts.memory import Array
 
 
 class RowLoss(NamedTuple):
-    """A loss as the kernels see it."""
+    """A loss of single rows, as the kernels see it: its kind and its parameters."""
 
     kind: LossKind
     parameters: NDArray[np.float64]  # [K, 2]: each output's, which its row function names
@@ -30,7 +34,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class RawScores:
-    """The raw scores of all score sets, end to end, and what their rows are judged by."""
+    """The raw scores of all score sets, end to end, with their rows' targets, weights and leaves."""
 
     scores: Array  # float64 [K, entries]
     targets: Array  # float64 [T, rows]; a class is its number. With T = 1, all outputs share the target.
@@ -40,12 +44,16 @@ class RawScores:
 
 
 class MeasureSum(NamedTuple):
+    """One sum that a metric needs: what to measure in each row, with which parameters, and its fixed-point scale."""
+
     measure: MeasureKind
     loss: RowLoss
     scale: float
 
 
 class RawScoreKernels(Protocol):
+    """Updates the raw scores after each tree, and sums metrics over them."""
+
     def add_leaves(self, raw_scores: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         """Add its leaf's `values` [spans, leaves, K] to each of the `length` rows of each span."""
 

@@ -1,4 +1,9 @@
-"""Derivatives of the loss, and the sample of rows that a tree is searched on."""
+"""The first stage of a tree: the loss's derivatives, and the bootstrap sample that splits are searched on.
+
+K is the number of outputs. A row's *statistics* are its K gradients, then its weight or its K curvatures. *Magnitudes*
+are a histogram of the rows' squared gradient norms, from which the host finds the MVS threshold and the fixed-point
+scales without reading the rows.
+"""
 
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -9,12 +14,12 @@ from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
 
-# Objects whose layout is a back end's own affair.
+# The rows that one tree is searched on. Each back end lays them out in its own way.
 Sample: TypeAlias = Any
 
 
 class Bootstrap(NamedTuple):
-    """How row i is weighted, from u = random_uniform(key, first_counter + i).
+    """The bootstrap of one tree: how row i is weighted, from u = random_uniform(key, first_counter + i).
 
     | kind      | weight                                    | first              | second              |
     |-----------|-------------------------------------------|--------------------|---------------------|
@@ -32,11 +37,13 @@ class Bootstrap(NamedTuple):
 
 
 class SamplingKernels(Protocol):
+    """Computes the derivatives, and draws the sample from them."""
+
     def new_magnitudes(self, tallies: int, rows: int) -> Array:
-        """Empty tallies along the first axis, for about so many rows. They are good until the next call."""
+        """Zeroed histograms of magnitudes along the first axis, for about `rows` rows, good until the next call."""
 
     def read_magnitudes(self, magnitudes: Array) -> NDArray[np.int64]:
-        """The tallies as [tallies, MAGNITUDE_BUCKETS]. They can be read once."""
+        """Download the histograms as [tallies, MAGNITUDE_BUCKETS]. They can be read only once."""
 
     def compute_derivatives(
         self,
@@ -48,10 +55,11 @@ class SamplingKernels(Protocol):
         start: int,
         magnitudes: Array,
     ) -> None:
-        """Write the span's `length` rows to float64 `derivatives[:, start:]`, and count them in a tally of magnitudes.
+        """Write the statistics of the span's rows to float64 `derivatives[:, start:]`, and add to `magnitudes`.
 
-        The first K rows of `derivatives` get weight x -dloss/dscore. The rest get the weight (one row), or with
-        `newton` above 0, weight x the Hessian's diagonal, capped at `newton` (K rows).
+        That is all `length` rows, and one histogram of `new_magnitudes`. The first K rows of `derivatives` get weight x
+        -dloss/dscore. The rest get the weight (one row), or with `newton` above 0, weight x the Hessian's diagonal,
+        capped at `newton` (K rows).
         """
 
     def new_sample(self, capacity: int, statistics: int, nodes: int) -> Sample:

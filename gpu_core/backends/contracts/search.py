@@ -1,4 +1,9 @@
-"""The split search: histograms, scores, and dividing the sample by a split."""
+"""The split search: building histograms, scoring splits, and dividing the sample by the best.
+
+A *column* holds a one-byte bin for each row. A node's histogram has a *cell* for each bin of each column, with the
+fixed-point sums of its rows' statistics (see `sampling`). Cell k of a column also stands for its split candidate k.
+K is the number of outputs.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,25 +41,25 @@ class BinTest(NamedTuple):
 
 
 class ScoreRule(NamedTuple):
-    """How histograms become scores."""
+    """The score function, which turns histograms into the scores of splits."""
 
-    dimensions: int
+    dimensions: int  # K
     gradient_unit: float  # the value of 1 in a fixed-point sum
     weight_unit: float
-    cosine: bool
-    # Ordered boosting: node 2i is a fold's body, which proposes leaf values, and node 2i + 1 the tail that judges them.
+    cosine: bool  # Cosine divides the numerator by the denominator; L2 takes the numerator alone
+    # Ordered boosting: node 2i is a fold's body, which gives leaf values, and node 2i + 1 the tail that scores them.
     paired: bool
     l2: NDArray[np.float64]  # [folds]: node (or pair) i takes l2[i % folds]
 
 
 class SelectionRule(NamedTuple):
-    """How the columns compete at each level of one tree. A level's keys are random_bits(key, level)."""
+    """How each level of one tree chooses among the columns. A level's random keys are random_bits(key, level)."""
 
-    noise: float
+    noise: float  # the standard deviation of what `random_strength` adds to scores
     noise_key: np.uint64
     features: NDArray[np.uint64]  # [columns]: a column takes part if random_uniform(key, its feature) < share
     weights: NDArray[np.float64]  # [columns], by which gains count; or empty
-    share: float
+    share: float  # `rsm`
     share_key: np.uint64
 
 
@@ -68,6 +73,8 @@ class BestSplits:
 
 
 class ObliviousSearchKernels(Protocol):
+    """Searches oblivious (symmetric) trees, in which all nodes of a level share one split."""
+
     def build_histograms(
         self, sample: Sample, columns: ColumnGroups, histograms: Array, first_node: int, from_parents: bool
     ) -> None:
@@ -107,18 +114,24 @@ class ObliviousSearchKernels(Protocol):
         best_splits: BestSplits,
         level: int,
     ) -> bool:
-        """Write the first best of `choose_splits` to the level's pick. Some column must not be one-hot.
+        """Write the best of the columns' `choose_splits` to `best_splits.splits[level]`. The first wins a tie.
 
+        Some column must not be one-hot.
         Returns False if the level has no split and the back end knows that without waiting.
         """
 
     def split_sample_by_best(self, sample: Sample, best_splits: BestSplits, level: int) -> None:
-        """`split_sample` with the level's test."""
+        """`split_sample` with the split that `select_split` wrote for this level."""
 
 
 class NonSymmetricSearchKernels(Protocol):
+    """Searches Depthwise and Lossguide trees, in which each node has a split of its own."""
+
     def divide_nodes(self, sample: Sample, tests: NDArray[np.uint64], nodes: NDArray[np.int64]) -> None:
-        """Add to the sample's N nodes: the rows of `nodes[i]` that pass `tests[i]` move to node N + i."""
+        """Split some of the sample's N nodes: the rows of `nodes[i]` that pass `tests[i]` move to node N + i.
+
+        `tests` is a table as in `DeviceMemory.address`.
+        """
 
     def count_node_rows(self, sample: Sample) -> NDArray[np.int64]:
         """The size of each of the sample's nodes."""

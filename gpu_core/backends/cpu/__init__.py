@@ -1,1 +1,1 @@
-"""The CPU back end, on Numba."""
+"""The CPU back end: a module of Numba kernels for each stage of training, and `backend`, which calls them."""

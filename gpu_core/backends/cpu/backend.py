@@ -1,8 +1,10 @@
-"""The back-end interface on Numba: a device array is a NumPy array, and each method launches one kernel."""
+"""The CPU back end. A device array is a NumPy array, and each method unpacks its arguments for a Numba kernel."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -15,32 +17,53 @@ from gpu_core.backends.contracts.ranking import ColumnRun, DeviceGroups, GroupLo
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLoss, Span
 from gpu_core.backends.contracts.sampling import Bootstrap
 from gpu_core.backends.contracts.search import BestSplits, BinTest, ColumnGroups, ScoreRule, SelectionRule
-from gpu_core.backends.cpu.ctrs import bin_ctr_values, build_ctrs, compute_ctr_values
-from gpu_core.backends.cpu.derivatives import compute_derivatives
-from gpu_core.backends.cpu.group_terms import compute_group_terms
-from gpu_core.backends.cpu.histograms import build_histograms
-from gpu_core.backends.cpu.keys import CpuCodes, CpuKeys, extend_keys, group_rows, multiplies, split_keys
+from gpu_core.backends.cpu.ctrs import (
+    CpuCodes,
+    CpuKeys,
+    bin_ctr_values,
+    build_ctrs,
+    compute_ctr_values,
+    extend_keys,
+    group_rows,
+    multiplies,
+    split_keys,
+)
+from gpu_core.backends.cpu.histograms import build_histograms, keep_histograms
 from gpu_core.backends.cpu.leaf_steps import start_leaf_state, step_leaves
-from gpu_core.backends.cpu.leaf_sums import sum_leaves
-from gpu_core.backends.cpu.leaves import add_leaves, gather_leaves, mark_split, weigh_leaves
-from gpu_core.backends.cpu.measures import sum_measure
-from gpu_core.backends.cpu.monotone_scores import score_monotone_splits
-from gpu_core.backends.cpu.node_scores import choose_node_splits, keep_histograms
-from gpu_core.backends.cpu.nodes import divide_nodes, mark_nodes
-from gpu_core.backends.cpu.pair_buckets import bucket_pairs, score_pair_splits
-from gpu_core.backends.cpu.picks import select_split
-from gpu_core.backends.cpu.residuals import count_residuals
-from gpu_core.backends.cpu.sample import CpuSample, draw_sample, split_sample
-from gpu_core.backends.cpu.scores import choose_splits, score_splits
-from gpu_core.backends.cpu.shrinking import shrink_scores
-from gpu_core.backends.cpu.threads import start_threads
+from gpu_core.backends.cpu.leaves import (
+    count_residuals,
+    gather_leaves,
+    mark_nodes,
+    mark_split,
+    sum_leaves,
+    weigh_leaves,
+)
+from gpu_core.backends.cpu.ranking import bucket_pairs, compute_group_terms, score_pair_splits
+from gpu_core.backends.cpu.raw_scores import add_leaves, shrink_scores, sum_measure
+from gpu_core.backends.cpu.sampling import CpuSample, compute_derivatives, draw_sample
+from gpu_core.backends.cpu.search import (
+    choose_node_splits,
+    choose_splits,
+    divide_nodes,
+    score_monotone_splits,
+    score_splits,
+    select_split,
+    split_sample,
+)
+from gpu_core.machine import usable_cores
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024
 _NO_DIRECTIONS = np.empty(0, np.int32)
 
+# An idle OpenMP thread spins for milliseconds by default. When another process (the API, say) wants a core too, the
+# spinner keeps its own partner waiting, and training slows many times over. This many spins bridge two kernels.
+_SPINS = "GOMP_SPINCOUNT", "4000"
+
 
 class CpuBackend:
+    """`Backend` on Numba's threads. The contracts document its methods."""
+
     name: Literal["cpu", "gpu"] = "cpu"
 
     def __init__(self, thread_count: int = -1) -> None:
@@ -48,6 +71,8 @@ class CpuBackend:
 
     def _parts(self, rows: int) -> int:
         return max(1, min(self.threads, rows // _ROWS_PER_THREAD))
+
+    # contracts.memory
 
     def upload(self, values: NDArray[Any]) -> Array:
         return np.require(values, requirements=["C", "W"])
@@ -61,6 +86,9 @@ class CpuBackend:
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         return np.empty(shape, dtype)
 
+    def address(self, array: Array) -> int:
+        return int(array.ctypes.data)
+
     def synchronize(self) -> None:
         """Kernels return only when they are done."""
 
@@ -70,9 +98,7 @@ class CpuBackend:
     def peak_bytes(self) -> None:
         return None
 
-    def ctr_work_bytes(self, rows: int, keys: int) -> int:
-        # Keys are two words a row. A thread has two int64 of scratch a row, and at most a history and a number each.
-        return rows * (8 * keys + 28 * self.threads)
+    # contracts.sampling
 
     def new_magnitudes(self, tallies: int, rows: int) -> Array:
         return np.zeros((tallies, self._parts(rows), MAGNITUDE_BUCKETS), np.int64)
@@ -119,9 +145,7 @@ class CpuBackend:
         )
         sample.node_count = root + 1
 
-    def split_sample(self, sample: CpuSample, test: BinTest) -> None:
-        split_sample(*test, sample.members, sample.scratch, sample.runs, sample.node_count)
-        sample.node_count *= 2
+    # contracts.search
 
     def build_histograms(
         self, sample: CpuSample, columns: ColumnGroups, histograms: Array, first_node: int, from_parents: bool
@@ -164,6 +188,10 @@ class CpuBackend:
     ) -> tuple[Floats, Ints]:
         return choose_splits(terms, columns.offsets, columns.names, rule.cosine, noise, key)
 
+    def split_sample(self, sample: CpuSample, test: BinTest) -> None:
+        split_sample(*test, sample.members, sample.scratch, sample.runs, sample.node_count)
+        sample.node_count *= 2
+
     def select_split(
         self,
         terms: Array,
@@ -180,13 +208,6 @@ class CpuBackend:
     def split_sample_by_best(self, sample: CpuSample, best_splits: BestSplits, level: int) -> None:
         column, _, low, high = best_splits.splits[level].tolist()
         self.split_sample(sample, BinTest(best_splits.columns[column], 0, low, high))
-
-    def mark_best_splits(self, best_splits: BestSplits, leaves: Array) -> None:
-        for level, (column, _, low, high) in enumerate(best_splits.splits.tolist()):
-            mark_split(best_splits.columns[column], 0, low, high, level, leaves)
-
-    def address(self, array: Array) -> int:
-        return int(array.ctypes.data)
 
     def divide_nodes(self, sample: CpuSample, tests: NDArray[np.uint64], nodes: Longs) -> None:
         divide_nodes(tests, nodes, sample.members, sample.scratch, sample.runs, sample.node_count)
@@ -213,11 +234,17 @@ class CpuBackend:
         choose_node_splits(histograms, nodes, *layout, plain, key, winners, self.threads)
         return winners
 
-    def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Array) -> None:
-        mark_nodes(tests, children, leaves, self._parts(len(leaves)))
+    # contracts.leaves
 
     def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
         mark_split(*test, level, leaves)
+
+    def mark_best_splits(self, best_splits: BestSplits, leaves: Array) -> None:
+        for level, (column, _, low, high) in enumerate(best_splits.splits.tolist()):
+            mark_split(best_splits.columns[column], 0, low, high, level, leaves)
+
+    def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Array) -> None:
+        mark_nodes(tests, children, leaves, self._parts(len(leaves)))
 
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         gather_leaves(leaves, rows, gathered)
@@ -252,14 +279,16 @@ class CpuBackend:
     ) -> None:
         state.trial_sums = self.sum_leaves(loss, raw_scores, spans, state.trial, state.active, scales)
 
-    def step_leaves(self, state: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
-        return step_leaves(state, rule, judges, proposes)
+    def step_leaves(self, state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
+        return step_leaves(state, rule, backtracks, proposes)
 
     def count_residuals(self, raw_scores: RawScores, spans: Longs, prefixes: NDArray[np.uint32], digit: Digit) -> Longs:
         counts = np.zeros((self._parts(len(raw_scores.weight)), *prefixes.shape, 1 << digit.bits), np.int64)
         rows = raw_scores.scores, raw_scores.targets[0], raw_scores.weight, raw_scores.leaves
         count_residuals(*rows, spans, prefixes, (*digit,), counts)
         return _total(counts)
+
+    # contracts.raw_scores
 
     def add_leaves(self, raw_scores: RawScores, spans: Longs, values: Floats) -> None:
         add_leaves(raw_scores.scores, raw_scores.leaves, spans, values, self.threads)
@@ -273,6 +302,8 @@ class CpuBackend:
         for number, (measure, loss, scale) in enumerate(sums):
             sum_measure(int(measure), int(loss.kind), loss.parameters, *rows, scale, limit, limbs[number])
         return _total(limbs.swapaxes(0, 1))
+
+    # contracts.ranking
 
     def compute_group_terms(
         self,
@@ -305,6 +336,8 @@ class CpuBackend:
 
     def score_pair_splits(self, buckets: Array, offsets: Ints, rule: PairRule, scores: Array) -> None:
         score_pair_splits(buckets, offsets, *rule, scores, self.threads)
+
+    # contracts.ctrs
 
     def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CpuCodes:
         starts = np.cumsum([0, *(-(-column.nbytes // 4) * 4 for column in codes)])
@@ -353,8 +386,27 @@ class CpuBackend:
     def bin_ctr_values(self, values: Array, borders: NDArray[np.float32], pack: Array, lane: int) -> None:
         bin_ctr_values(values, borders, pack, lane)
 
+    def ctr_work_bytes(self, rows: int, keys: int) -> int:
+        # Keys are two words a row. A thread has two int64 of scratch a row, and at most a history and a number each.
+        return rows * (8 * keys + 28 * self.threads)
+
+
+def start_threads(wanted: int) -> int:
+    """Let the calling thread's kernels use `wanted` threads, or all there are, and return how many that is."""
+    available: int = min(numba.config.NUMBA_NUM_THREADS, usable_cores())
+    threads = available if wanted < 1 else min(wanted, available)
+    # OpenMP reads its settings once, when the first call loads it. Child processes should not inherit ours.
+    ours = _SPINS[0] not in os.environ and "OMP_WAIT_POLICY" not in os.environ
+    if ours:
+        os.environ[_SPINS[0]] = _SPINS[1]
+    numba.set_num_threads(threads)
+    if ours:
+        del os.environ[_SPINS[0]]
+    return threads
+
 
 def _rows(raw_scores: RawScores, span: Span, weight: Floats) -> tuple[Floats, int, Floats, int, Floats]:
+    """A span's scores, targets and weights, as kernel arguments."""
     return (
         raw_scores.scores,
         span.score_start,
@@ -365,6 +417,7 @@ def _rows(raw_scores: RawScores, span: Span, weight: Floats) -> tuple[Floats, in
 
 
 def _total(per_thread: Longs) -> Longs:
+    """Sum along the first axis, in place."""
     total: Longs = per_thread[0]
     for part in range(1, len(per_thread)):
         total += per_thread[part]

@@ -1,20 +1,25 @@
-"""Sums of the sample's statistics for each node, column and bin."""
+"""The histogram kernels of `contracts.search`: sums of the sample's statistics for each node, column and bin."""
 
 import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Bytes, Ints, Longs, Words
-from gpu_core.backends.cpu.arrays import share, u64
-from gpu_core.backends.cpu.intrinsics import add_pair, prefetch
-from gpu_core.backends.cpu.joint_cells import FEWEST_ROWS, add_joints, flush_joints, new_joints
-from gpu_core.backends.cpu.sample import ROW_MASK
+from gpu_core.backends.cpu.primitives import add_pair, prefetch, share, u64
+from gpu_core.backends.cpu.sampling import ROW_MASK
 from gpu_core.jit import kernel, parallel_kernel, row_function
 
 # Rows are gathered a tile at a time, then swept once for every four columns, whose cells fit the first-level cache.
-_TILE = 2048
+_GATHERED_ROWS = 2048
 _CACHED_CELLS = 1024
-_LOOKAHEAD = 24
+_LOOKAHEAD = 24  # rows, for prefetching
+
+# Columns with few bins are summed two at a time, in joint cells: see `_new_joints`.
+_FEWEST_JOINT_ROWS = 700
+_JOINT_BINS = 16
+# A pack's joint cells are [its two pairs of columns][the second's bin][the first's bin][gradient, weight].
+_JOINT_PAIR = _JOINT_BINS * _JOINT_BINS * 2
+_JOINT_PACK = 2 * _JOINT_PAIR
 
 
 @parallel_kernel
@@ -86,9 +91,9 @@ def _build_share(
     spill: Longs,
 ) -> int:
     """Sum positions [low, high) of the rows to read. Returns which output `spill` belongs to, or -1."""
-    tile_statistics = np.empty((_TILE, statistics.shape[1]), np.int64)
-    tile_words = np.empty((8, _TILE + 16), np.uint32)  # padded, lest its rows share cache sets
-    joints = new_joints(words, offsets, statistics.shape[1])
+    tile_statistics = np.empty((_GATHERED_ROWS, statistics.shape[1]), np.int64)
+    tile_words = np.empty((8, _GATHERED_ROWS + 16), np.uint32)  # padded, lest its rows share cache sets
+    joints = _new_joints(words, offsets, statistics.shape[1])
     spilled = -1
     for index in range(len(built)):
         position = starts[index]
@@ -97,20 +102,20 @@ def _build_share(
         spilled = index if position < low else spilled
         histogram = spill if position < low else outputs[index]
         histogram[:] = 0
-        jointly = len(joints) > 0 and min(high, starts[index + 1]) - max(low, position) >= FEWEST_ROWS
+        jointly = len(joints) > 0 and min(high, starts[index + 1]) - max(low, position) >= _FEWEST_JOINT_ROWS
         for part in range(runs.shape[1]):
             start, end = runs[built[index], part, 0], runs[built[index], part, 1]
             stop = min(end, start + high - position)
-            for first in range(max(start, start + low - position), stop, _TILE):
-                tile = members[first : min(first + _TILE, stop)]
+            for first in range(max(start, start + low - position), stop, _GATHERED_ROWS):
+                tile = members[first : min(first + _GATHERED_ROWS, stop)]
                 _gather_statistics(statistics, tile, tile_statistics)
                 if jointly:
-                    add_joints(words, slots, tile, tile_statistics, joints)
+                    _add_joints(words, slots, tile, tile_statistics, joints)
                 else:
                     _add_tile(words, slots, offsets, tile, tile_statistics, tile_words, histogram)
             position += end - start
         if jointly:
-            flush_joints(offsets, joints, histogram)
+            _flush_joints(offsets, joints, histogram)
     return spilled
 
 
@@ -242,3 +247,75 @@ def _finish_cells(
         else:
             for i in range(len(left)):
                 left[i] -= right[i]
+
+
+@kernel
+def _new_joints(words: Words, offsets: Ints, statistics: int) -> Longs:
+    """Zeroed joint cells for these packs and a spare one, or none if the columns do not suit them.
+
+    They suit packs whose four columns have 16 bins at most, as CTRs do by default. Two such bins make one byte, so a
+    row takes two adds to joint cells where it would take four. Each column's own cells are then the sums of 16 joint
+    ones, which pays only over many rows.
+    """
+    fits = words.shape[2] == 1 and statistics == 2
+    for column in range(len(offsets) - 1):
+        fits &= offsets[column + 1] - offsets[column] <= _JOINT_BINS
+    return np.zeros((len(offsets) // 4 + 1) * _JOINT_PACK if fits else 0, np.int64)
+
+
+@kernel
+def _add_joints(words: Words, slots: Ints, tile: NDArray[np.uint64], statistics: Longs, joints: Longs) -> None:
+    """Add a tile and its `statistics`. A row often waits for the last one's cell, so two packs go at once."""
+    flat, last = statistics.reshape(-1), u64(len(tile) - 1)
+    for pack in range(0, len(slots), 2):
+        first, second = words[slots[pack]].reshape(-1), words[slots[min(pack + 1, len(slots) - 1)]].reshape(-1)
+        start = u64(pack * _JOINT_PACK)
+        for i in range(u64(len(tile))):
+            ahead = tile[min(i + u64(_LOOKAHEAD), last)] & u64(ROW_MASK)
+            prefetch(first, ahead)
+            prefetch(second, ahead)
+            row, gradient, weight = tile[i] & u64(ROW_MASK), flat[u64(2) * i], flat[u64(2) * i + u64(1)]
+            _add_word(u64(first[row]), gradient, weight, start, joints)
+            _add_word(u64(second[row]), gradient, weight, start + u64(_JOINT_PACK), joints)
+
+
+@row_function
+def _add_word(word: int, gradient: int, weight: int, start: int, joints: Longs) -> None:
+    both = word | word >> u64(4)
+    add_pair(joints, start, u64(2) * (both & u64(0xFF)), gradient, weight)
+    add_pair(joints, start + u64(_JOINT_PAIR), u64(2) * (both >> u64(16) & u64(0xFF)), gradient, weight)
+
+
+@kernel
+def _flush_joints(offsets: Ints, joints: Longs, histogram: Longs) -> None:
+    """Add the joint cells to `histogram`, and zero them."""
+    for pair in range(len(offsets) // 2):
+        first, second, end = offsets[2 * pair], offsets[2 * pair + 1], offsets[2 * pair + 2]
+        for high in range(end - second):
+            cells, gradient, weight = joints[pair * _JOINT_PAIR + high * 2 * _JOINT_BINS :], 0, 0
+            for low in range(u64(second - first)):
+                at = u64(2) * low
+                add_pair(histogram, u64(2 * first), at, cells[at], cells[at + u64(1)])
+                gradient, weight = gradient + cells[at], weight + cells[at + u64(1)]
+            add_pair(histogram, u64(2 * second), u64(2 * high), gradient, weight)
+    joints[:] = 0
+
+
+@parallel_kernel
+def keep_histograms(built: Longs, parents: Longs, kept: Longs, first: int, parts: int) -> None:
+    """`built` and `kept` are [nodes, sums], and each thread takes a share of the sums."""
+    for part in prange(parts):
+        low, high = share(kept.shape[1], np.int64(part), parts)
+        _keep_share(built, parents, kept, first, low, high)
+
+
+@kernel
+def _keep_share(built: Longs, parents: Longs, kept: Longs, first: int, low: int, high: int) -> None:
+    for node in range(len(built)):
+        source, own = built[node, low:high], kept[first + node, low:high]
+        for i in range(0 if source.ctypes.data == own.ctypes.data else len(own)):
+            own[i] = source[i]
+        if parents[node] >= 0:
+            parent = kept[parents[node], low:high]
+            for i in range(len(own)):
+                parent[i] -= own[i]

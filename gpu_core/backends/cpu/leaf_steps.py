@@ -1,4 +1,4 @@
-"""The small solves that turn sums by leaf into leaf values."""
+"""The steps of leaf estimation: small solves that turn each leaf's sums into its values."""
 
 import math
 
@@ -10,16 +10,16 @@ from gpu_core.jit import kernel
 
 
 def start_leaf_state(shape: tuple[int, int, int], weights: Floats) -> LeafState:
-    """Its sums are missing until the first trial's are taken."""
+    """A state in host memory with a trial of zeros. Its sums are missing until the first trial's are taken."""
     values, direction, trial = np.zeros((3, *shape))
     return LeafState(weights, values, None, direction, np.ones(shape[0]), trial, None, np.ones(shape[:2], np.bool_))
 
 
-def step_leaves(state: LeafState, rule: StepRule, judges: bool, proposes: bool) -> bool:
-    """See `Backend.step_leaves`."""
+def step_leaves(state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
+    """See `LeafEstimationKernels.step_leaves`."""
     method, gradient_units, hessian_unit, l2, tolerance, least_gain = rule
     direction, active, step = state.direction, state.active, state.step
-    if judges:
+    if backtracks:
         accept_or_halve(state.trial_sums, state.trial, direction, active, least_gain, state.sums, state.values, step)
     else:
         state.sums, state.values, state.trial = state.trial_sums, state.trial, state.values
@@ -123,7 +123,7 @@ def accept_or_halve(
     values: Floats,
     step: Floats,
 ) -> None:
-    """Move each score set to its trial if that lowers its loss by more than `least_gain` times the slope's promise."""
+    """Accept each score set's trial if its loss falls by more than `least_gain` times what the slope predicts."""
     score_sets, leaves, dimensions = values.shape
     for score_set in range(score_sets):
         gain, slope = 0, 0.0

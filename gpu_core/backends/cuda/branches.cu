@@ -1,7 +1,7 @@
 // The rows of a non-symmetric tree's nodes, each of which has a test of its own.
 #include "partition.cuh"
 
-// A row of the table in `interface.Backend.address`.
+// A row of the table of `DeviceMemory.address` in contracts/memory.py.
 struct NodeTest {
   u64 first, stride, low, high;
 
@@ -48,7 +48,7 @@ KERNEL(512) copy_back(
   });
 }
 
-// mark_nodes: walk each row from node 0 to its leaf.
+// mark_nodes: take each row from node 0 down to its leaf.
 // Reads  tests [inner, 4], children [inner, 2].
 // Writes leaves [count].
 // Grid   strides over rows.

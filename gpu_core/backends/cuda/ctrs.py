@@ -1,19 +1,28 @@
-"""Launches ctrs.cu."""
+"""The CUDA launchers of `contracts.ctrs`: numbering the rows' keys, and their ordered target statistics.
+
+Rows are sorted by key (see `sorting`), so that a prefix sum gives each its history. ctrs.cu draws an example.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import PACK_WIDTH, CtrKind
 from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs
+from gpu_core.backends.contracts.search import BinTest
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP
-from gpu_core.backends.cuda.keys import CudaKeys, sort_rows
-from gpu_core.backends.cuda.sorting import KeyedRows, sort_bytes, sum_prefixes
-from gpu_core.backends.cuda.sources import FOLDER, kernels_in
-from gpu_core.backends.cuda.workspace import Workspace
+from gpu_core.backends.cuda.memory import CudaMemory, Workspace
+from gpu_core.backends.cuda.search import bin_test_arguments
+from gpu_core.backends.cuda.sorting import KeyedRows, sort_by_key, sort_bytes, sum_prefixes
+from gpu_core.backends.cuda.sources import read_kernels
 
-_KERNELS = kernels_in(FOLDER / "ctrs.cu")
+_KERNELS = read_kernels("keys.cu", "ctrs.cu", "ctr_values.cu")
 _ROWS_PER_BLOCK = 1024
+# Stands for the range of classes of a Counter column, which has none.
 _COUNTER = -1
 # Tasks share their launches, up to this many rows in all.
 _ROWS_PER_BATCH = 1 << 22
@@ -22,35 +31,111 @@ _MOST_TASKS_PER_BATCH = 16
 _COLUMNS_PER_PASS = 4 * PACK_WIDTH
 
 
-def ctr_work_bytes(rows: int, keys: int) -> int:
-    words = -(-rows // WARP)
-    # A task's sort, its runs' starts and sizes, its marks and their counts, and its summary.
-    task = sort_bytes(rows) + 8 * rows + 8 * _COLUMNS_PER_PASS * words + 8
-    off_grid = 4 * rows + 8 * words  # one column of values, and the target sums of its words
-    return 4 * rows * keys + _batch_size(rows) * task + off_grid
+@dataclass(frozen=True)
+class CudaCodes:
+    """The `CategoryCodes` of this back end."""
+
+    data: DeviceArray  # uint8: every feature's codes, end to end
+    layouts: DeviceArray  # int64 [features, 3]: first byte, bytes per code, number of codes
+    code_counts: tuple[int, ...]
+    row_count: int
 
 
-def build_ctrs(
-    work: Workspace,
-    base: CudaKeys | None,
-    inputs: CtrInputs,
-    grid: CtrGrid,
-    tasks: NDArray[np.int32],
-    packs: DeviceArray,
-) -> NDArray[np.int64]:
-    size = _batch_size(inputs.codes.row_count)
-    batches = [tasks[first : first + size] for first in range(0, len(tasks), size)]
-    return np.concatenate([_build_batch(work, base, inputs, grid, batch, packs) for batch in batches])
+@dataclass(frozen=True)
+class CudaKeys:
+    """The `Keys` of this back end: two rows have the same number exactly when their keys are equal."""
+
+    ids: DeviceArray | None  # uint32 [rows], below `count`; None if all are 0
+    count: int
 
 
-def find_runs(work: Workspace, lists: KeyedRows, learn_count: int) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
-    """The starts, sizes and summaries of the sorted lists' runs, in scratch memory."""
-    list_count, row_count = lists.rows.shape
-    starts, sizes = (work.scratch(name, lists.rows.shape, np.uint32) for name in ("run starts", "run sizes"))
-    summaries = work.zeroed("key summaries", (list_count, 2), np.uint32)
-    blocks = work.device.blocks_for(row_count, _ROWS_PER_BLOCK), list_count
-    work.device.launch(_KERNELS["find_runs"], blocks, *lists, row_count, learn_count, starts, sizes, summaries)
-    return starts, sizes, summaries
+_SHARED_KEY = CudaKeys(None, 1)
+
+
+class CudaCtrs(CudaMemory):
+    """Implements `CtrKernels`."""
+
+    def store_codes(self, codes: Sequence[NDArray[Any]], code_counts: Sequence[int], pinned: bool) -> CudaCodes:
+        starts = np.cumsum([0, *(column.nbytes + -column.nbytes % 4 for column in codes)]).tolist()
+        data = self._device.empty(starts[-1], np.uint8, pinned)
+        for start, column in zip(starts, codes, strict=False):
+            self._device.upload(column, data.part(start, column.shape, column.dtype))
+        layouts = np.column_stack([starts[:-1], [column.itemsize for column in codes], code_counts]).astype(np.int64)
+        return CudaCodes(data, self._device.upload(layouts), tuple(map(int, code_counts)), len(codes[0]))
+
+    def extend_keys(self, keys: CudaKeys | None, codes: CudaCodes, feature: int) -> CudaKeys:
+        device, base, row_count = self._device, keys or _SHARED_KEY, codes.row_count
+        ids, blocks = device.empty(row_count, np.uint32), device.blocks_for(row_count, _ROWS_PER_BLOCK)
+        count = base.count * codes.code_counts[feature]
+        if count <= row_count:
+            device.launch(_KERNELS["extend_keys"], blocks, base.ids, codes.data, codes.layouts[feature], row_count, ids)
+            return CudaKeys(ids, count)
+        # Small numbers keep every later sort short.
+        (task,) = self._work.stage(np.array([[feature, 0]], np.int32))
+        device.launch(
+            _KERNELS["number_keys"], blocks, *_sort_rows(self._work, base, codes, [feature], task, None), row_count, ids
+        )
+        return CudaKeys(ids, row_count)
+
+    def split_keys(self, keys: CudaKeys | None, test: BinTest) -> CudaKeys:
+        base, row_count = keys or _SHARED_KEY, len(test.bins)
+        ids, blocks = self._device.empty(row_count, np.uint32), self._device.blocks_for(row_count, _ROWS_PER_BLOCK)
+        self._device.launch(_KERNELS["split_keys"], blocks, base.ids, *bin_test_arguments(test), row_count, ids)
+        return CudaKeys(ids, 2 * base.count)
+
+    def build_ctrs(
+        self, base: CudaKeys | None, inputs: CtrInputs, grid: CtrGrid, tasks: NDArray[np.int32], packs: DeviceArray
+    ) -> NDArray[np.int64]:
+        size = _batch_size(inputs.codes.row_count)
+        batches = [tasks[first : first + size] for first in range(0, len(tasks), size)]
+        return np.concatenate([_build_batch(self._work, base, inputs, grid, batch, packs) for batch in batches])
+
+    def compute_ctr_values(
+        self,
+        keys: CudaKeys,
+        inputs: CtrInputs,
+        permutation: int,
+        mean: bool,
+        prior: tuple[float, float],
+        values: DeviceArray,
+    ) -> int:
+        device, row_count, learn_count = self._device, len(values), len(inputs.values)
+        blocks, word_count = device.blocks_for(row_count, _ROWS_PER_BLOCK), -(-row_count // WARP)
+        lists = _sort_by_ids(self._work, keys, inputs.orders[permutation], row_count)
+        starts, sizes, summaries = _find_runs(self._work, lists, learn_count)
+
+        # Once the runs are known, the keys' memory is free to hold sums.
+        within, words = lists.keys, self._work.scratch("target sums", (1, word_count), np.uint64)
+        if mean:
+            device.launch(
+                _KERNELS["sum_targets"],
+                blocks,
+                *(lists.rows, row_count, inputs.values, learn_count, word_count, within, words),
+            )
+            sum_prefixes(device, words)
+        device.launch(
+            _KERNELS["compute_ctr_values"],
+            blocks,
+            *(lists.rows, row_count, learn_count, starts, sizes, mean, within, words, inputs.unit, *prior),
+            values.part(0, values.shape, np.uint32),
+        )
+        return int(device.download(summaries)[0, 0])
+
+    def bin_ctr_values(self, values: DeviceArray, borders: NDArray[np.float32], pack: DeviceArray, lane: int) -> None:
+        self._device.launch(
+            _KERNELS["bin_ctr_values"],
+            self._device.blocks_for(len(values), _ROWS_PER_BLOCK),
+            *(values.part(0, values.shape, np.uint32), len(values)),
+            *self._work.stage(borders.astype(np.float32, casting="no").view(np.uint32)),
+            *(len(borders), lane, pack.part(0, values.shape, np.uint32)),
+        )
+
+    def ctr_work_bytes(self, rows: int, keys: int) -> int:
+        words = -(-rows // WARP)
+        # A task's sort, its runs' starts and sizes, its marks and their counts, and its summary.
+        task = sort_bytes(rows) + 8 * rows + 8 * _COLUMNS_PER_PASS * words + 8
+        off_grid = 4 * rows + 8 * words  # one column of values, and the target sums of its words
+        return 4 * rows * keys + _batch_size(rows) * task + off_grid
 
 
 def _batch_size(rows: int) -> int:
@@ -71,8 +156,8 @@ def _build_batch(
     tasks, *tables = work.stage(batch, *described)
     blocks, word_count = (device.blocks_for(row_count, _ROWS_PER_BLOCK), len(tasks)), -(-row_count // WARP)
 
-    lists = sort_rows(work, base, inputs.codes, batch[:, 0].tolist(), tasks, inputs.orders)
-    starts, sizes, summaries = find_runs(work, lists, learn_count)
+    lists = _sort_rows(work, base, inputs.codes, batch[:, 0].tolist(), tasks, inputs.orders)
+    starts, sizes, summaries = _find_runs(work, lists, learn_count)
     for number, part in enumerate(passes):
         class_ranges, columns, numbers = tables[3 * number : 3 * number + 3]
         shape = len(tasks) * len(class_ranges), word_count
@@ -103,3 +188,44 @@ def _describe_columns(kinds: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDAr
         good = (target_class, target_class) if kind == CtrKind.BUCKETS else (target_class + 1, 2**31 - 1)
         columns.append((_COUNTER if kind == CtrKind.COUNTER else ranges.setdefault(good, len(ranges)), top))
     return np.array(list(ranges), np.int32), np.array(columns, np.int32)
+
+
+def _sort_rows(
+    work: Workspace,
+    keys: CudaKeys | None,
+    codes: CudaCodes,
+    features: Sequence[int],
+    tasks: DeviceArray,
+    orders: DeviceArray | None,
+) -> KeyedRows:
+    """For each task, all rows sorted by (key, code); equals stay in its permutation's order, with eval rows last.
+
+    `features` is the first column of `tasks`. The result is scratch memory, good until the next call.
+    """
+    base, row_count = keys or _SHARED_KEY, codes.row_count
+    lists = KeyedRows.in_scratch(work, "listed", (len(tasks), row_count))
+    work.device.launch(
+        _KERNELS["list_keys"],
+        (work.device.blocks_for(row_count, _ROWS_PER_BLOCK), len(tasks)),
+        *(base.ids, codes.data, codes.layouts, tasks, tasks.shape[1]),
+        *(orders, 0 if orders is None else orders.shape[1], row_count, *lists),
+    )
+    return sort_by_key(work, lists, base.count * max(codes.code_counts[feature] for feature in features))
+
+
+def _sort_by_ids(work: Workspace, keys: CudaKeys, order: DeviceArray, row_count: int) -> KeyedRows:
+    """`_sort_rows` for one list, of keys that need no further feature."""
+    lists = KeyedRows.in_scratch(work, "listed", (1, row_count))
+    blocks = work.device.blocks_for(row_count, _ROWS_PER_BLOCK)
+    work.device.launch(_KERNELS["list_ids"], blocks, keys.ids, order, len(order), row_count, *lists)
+    return sort_by_key(work, lists, keys.count)
+
+
+def _find_runs(work: Workspace, lists: KeyedRows, learn_count: int) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
+    """The starts, sizes and summaries of the sorted lists' runs, in scratch memory."""
+    list_count, row_count = lists.rows.shape
+    starts, sizes = (work.scratch(name, lists.rows.shape, np.uint32) for name in ("run starts", "run sizes"))
+    summaries = work.zeroed("key summaries", (list_count, 2), np.uint32)
+    blocks = work.device.blocks_for(row_count, _ROWS_PER_BLOCK), list_count
+    work.device.launch(_KERNELS["find_runs"], blocks, *lists, row_count, learn_count, starts, sizes, summaries)
+    return starts, sizes, summaries

@@ -21,13 +21,13 @@ Argument = DeviceArray | int | float | np.integer[Any] | None
 
 
 def gpu_count() -> int:
-    """The number of cards: 0 with no CuPy or no driver. A broken driver raises DeviceUnavailable."""
-    return driver.count_cards()
+    """The number of GPUs: 0 with no CuPy or no driver. A broken driver raises DeviceUnavailable."""
+    return driver.count_gpus()
 
 
 def open_device() -> "Device":
-    """The first visible card. Raises DeviceUnavailable, with the cause, if there is none."""
-    return Device(driver.open_card())
+    """The first visible GPU. Raises DeviceUnavailable, with the cause, if there is none."""
+    return Device(driver.open_driver())
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Traffic:
 
 @dataclass
 class Usage:
-    """The bytes of the card's own memory that arrays hold."""
+    """The bytes of the device's own memory that arrays hold."""
 
     held: int = 0
     peak: int = 0
@@ -64,33 +64,33 @@ class _Counted:
 
 
 class Device:
-    """All work is queued on one stream, so it runs in the order of the calls."""
+    """One GPU. All work is queued on one stream, so it runs in the order of the calls."""
 
-    def __init__(self, card: driver.Card) -> None:
-        self._card = card
+    def __init__(self, gpu: driver.Driver) -> None:
+        self._driver = gpu
         self._opted_in: set[Kernel] = set()
-        self.limits = card.limits
+        self.limits = gpu.limits
         self.traffic = Traffic()
         self.usage = Usage()
 
     def free_bytes(self) -> int:
-        return self._card.free_bytes()
+        return self._driver.free_bytes()
 
     def synchronize(self) -> None:
-        self._card.synchronize()
+        self._driver.synchronize()
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike, pinned: bool = False) -> DeviceArray:
         """A `pinned` array lies in host memory, which kernels read across the bus."""
         sizes = tuple(map(int, shape)) if isinstance(shape, tuple) else (int(shape),)
         size = max(1, math.prod(sizes) * np.dtype(dtype).itemsize)
         try:
-            memory, address = self._card.allocate(size, pinned)
+            memory, address = self._driver.allocate(size, pinned)
         except MemoryError as error:
             if pinned:
                 raise
             held = self.usage.held
             raise DeviceOutOfMemory(
-                f"Training needs at least {write_size(held + size)} on the card, but could get only "
+                f"Training needs at least {write_size(held + size)} on the GPU, but could get only "
                 f"{write_size(held)}. Free some, or use fewer rows or columns, or a lower depth or border_count."
             ) from error
         self.traffic.allocations += 1
@@ -103,13 +103,13 @@ class Device:
 
     def zero(self, array: DeviceArray) -> None:
         if array.size:
-            self._card.zero(array.address, array.nbytes)
+            self._driver.zero(array.address, array.nbytes)
             self.traffic.fills_and_copies += 1
 
     def copy(self, source: DeviceArray, target: DeviceArray) -> None:
         _require_alike(source, target)
         if target.size:
-            self._card.copy(target.address, source.address, target.nbytes)
+            self._driver.copy(target.address, source.address, target.nbytes)
             self.traffic.fills_and_copies += 1
 
     def upload(self, values: NDArray[Any], target: DeviceArray | None = None) -> DeviceArray:
@@ -119,7 +119,7 @@ class Device:
         _require_alike(values, target)
         if target.size:
             contiguous = np.ascontiguousarray(values)
-            self._card.upload(target.address, contiguous.ctypes.data, target.nbytes)
+            self._driver.upload(target.address, contiguous.ctypes.data, target.nbytes)
             self.traffic.uploads += 1
             self.traffic.bytes_uploaded += target.nbytes
         return target
@@ -128,13 +128,13 @@ class Device:
         """Wait for all queued work, and copy an array to the host."""
         values = np.empty(array.shape, array.dtype)
         if array.size:
-            self._card.download(values.ctypes.data, array.address, array.nbytes)
+            self._driver.download(values.ctypes.data, array.address, array.nbytes)
             self.traffic.downloads += 1
             self.traffic.bytes_downloaded += array.nbytes
         return values
 
     def blocks_for(self, items: int, items_per_block: int, per_multiprocessor: int = 8) -> int:
-        """The grid of a kernel that strides over its items: no larger than the work, or than fills the card."""
+        """The grid of a kernel that strides over its items: no larger than the work, or than fills the device."""
         return max(1, min(-(-items // items_per_block), per_multiprocessor * self.limits.multiprocessors))
 
     def launch(
@@ -161,9 +161,9 @@ class Device:
             raise TypeError(f"{kernel.name} takes {len(kernel.parameters)} arguments, not {len(arguments)}.")
         values = tuple(_by_value(kernel, *pair) for pair in zip(kernel.parameters, arguments, strict=True))
         if shared_bytes and kernel not in self._opted_in:
-            self._card.allow_all_shared_memory(kernel)
+            self._driver.allow_all_shared_memory(kernel)
             self._opted_in.add(kernel)
-        self._card.launch(kernel, tuple(map(int, blocks)), int(threads), int(shared_bytes), values)
+        self._driver.launch(kernel, tuple(map(int, blocks)), int(threads), int(shared_bytes), values)
         self.traffic.launches += 1
 
 

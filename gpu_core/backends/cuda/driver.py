@@ -15,11 +15,15 @@ _NO_DEVICE = 100  # cudaErrorNoDevice
 
 @dataclass(frozen=True)
 class Limits:
+    """The sizes of a GPU that launches are fitted to."""
+
     multiprocessors: int
     shared_bytes: int  # the most that one block can have, static and dynamic together, once its kernel has opted in
 
 
-class Card(Protocol):
+class Driver(Protocol):
+    """The raw operations of one GPU. CuPy implements them, and so does the tests' emulator."""
+
     limits: Limits
 
     def allocate(self, size: int, pinned: bool) -> tuple[object, int]:
@@ -45,19 +49,19 @@ class Card(Protocol):
     ) -> None: ...
 
 
-def count_cards() -> int:
-    return _look_for_cards()[0]
+def count_gpus() -> int:
+    return _look_for_gpus()[0]
 
 
-def open_card() -> Card:
-    count, why_none = _look_for_cards()
+def open_driver() -> Driver:
+    count, why_none = _look_for_gpus()
     if count == 0:
         raise DeviceUnavailable(f"No GPU can be used: {why_none}")
-    return CupyCard()
+    return CupyDriver()
 
 
-def _look_for_cards() -> tuple[int, str]:
-    """The number of cards, and the cause if it is 0."""
+def _look_for_gpus() -> tuple[int, str]:
+    """The number of GPUs, and the cause if it is 0."""
     if find_spec("cupy") is None:
         return 0, "CuPy is not installed. Install boostyard[cuda12] or boostyard[cuda13]."
     try:
@@ -72,11 +76,11 @@ def _look_for_cards() -> tuple[int, str]:
         if error.status != _NO_DEVICE:
             raise DeviceUnavailable(f"The NVIDIA driver is installed but does not work: {error}") from error
         count = 0
-    return count, "the NVIDIA driver sees no card."
+    return count, "the NVIDIA driver sees no GPU."
 
 
-class CupyCard:
-    """CuPy's current device and stream."""
+class CupyDriver:
+    """The `Driver` of CuPy's current device and stream."""
 
     def __init__(self) -> None:
         import cupy

@@ -1,4 +1,4 @@
-// Each row's cost, gradient and curvature under the losses of groups: cpu/group_terms.py, operation for operation.
+// Each row's cost, gradient and curvature under the ranking losses: cpu/ranking.py, operation for operation.
 // Every thread takes a sum over the group for itself, in row order, so that none depends on the block's size.
 #include "exact.cuh"
 #include "groups.cuh"
@@ -12,7 +12,7 @@ struct Group {
   bool curvature;
 };
 
-INLINE void centred_error(const Group& g, const f64* raw) {
+INLINE void query_rmse(const Group& g, const f64* raw) {
   f64 residuals = 0.0, total = 0.0;
   for (i32 i = 0; i < g.size; i++) {
     residuals += g.w[i] * (g.y[i] - raw[i]);
@@ -27,7 +27,7 @@ INLINE void centred_error(const Group& g, const f64* raw) {
   }
 }
 
-INLINE void softmax(const Group& g, const f64* odds, f64 beta, f64 floor) {
+INLINE void query_softmax(const Group& g, const f64* odds, f64 beta, f64 floor) {
   f64 total = 0.0, mass = 0.0;
   for (i32 i = 0; i < g.size; i++) {
     total += g.w[i] * odds[i];
@@ -42,8 +42,9 @@ INLINE void softmax(const Group& g, const f64* odds, f64 beta, f64 floor) {
   }
 }
 
-INLINE void pairs(
-    const Group& g, const f64* odds, const i64* ranges, const i32* partners, const f64* pair_weight, u64 key, f64 kept) {
+INLINE void pair_logit(
+    const Group& g, const f64* odds, const i64* ranges, const i32* partners, const f64* pair_weight, u64 key,
+    f64 kept) {
   for (i64 i = threadIdx.x; i < g.size; i += blockDim.x) {
     const f64 own = odds[i];
     f64 pull = 0.0, stiffness = 0.0, paid = 0.0, product = 1.0, last = 0.0;
@@ -71,8 +72,8 @@ INLINE void pairs(
   }
 }
 
-// A row's rank is the number of smaller keys. It then meets the neighbour above it, and the one below.
-INLINE void noisy_neighbours(
+// A row's rank is the number of smaller keys. It is then paired with the row above it, and the one below.
+INLINE void yeti_rank(
     const Group& g, const f64* odds, i32 draws, const f64* discounts, i32 ranks, u64 key, i64* keys, i32* order) {
   bool varies = false;
   for (i32 i = 0; i < g.size; i++) varies |= g.y[i] != g.y[0];
@@ -125,20 +126,20 @@ KERNEL(256) compute_group_terms(
     }
     __syncthreads();
     if (kind == QUERY_RMSE) {
-      centred_error(g, raw);
+      query_rmse(g, raw);
       continue;
     }
     f64 top = raw[0];
     for (i32 i = 1; i < g.size; i++) top = raw[i] > top ? raw[i] : top;
-    const f64 beta = kind == GROUP_SOFTMAX ? parameters[0] : 1.0;
+    const f64 beta = kind == QUERY_SOFTMAX ? parameters[0] : 1.0;
     for (i32 i = threadIdx.x; i < g.size; i += blockDim.x) odds[low + i] = exact_exp(beta * (raw[i] - top));
     __syncthreads();
-    if (kind == GROUP_SOFTMAX) {
-      softmax(g, odds + low, beta, parameters[1]);
-    } else if (kind == PAIRS) {
-      pairs(g, odds + low, ranges + 4 * start, partners, pair_weight, key, parameters[0]);
+    if (kind == QUERY_SOFTMAX) {
+      query_softmax(g, odds + low, beta, parameters[1]);
+    } else if (kind == PAIR_LOGIT) {
+      pair_logit(g, odds + low, ranges + 4 * start, partners, pair_weight, key, parameters[0]);
     } else {
-      noisy_neighbours(
+      yeti_rank(
           g, odds + low, (i32)parameters[0], parameters + 1, parameter_count - 1, key, keys + low, order + low);
     }
   }

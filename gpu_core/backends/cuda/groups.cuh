@@ -1,7 +1,7 @@
 // What the kernels on groups and pairs share. gpu_core/backends/constants.py has the same numbers.
 #include "randomness.cuh"
 
-enum GroupKind { QUERY_RMSE = 0, GROUP_SOFTMAX = 1, PAIRS = 2, YETI_RANK = 3 };
+enum GroupKind { QUERY_RMSE = 0, QUERY_SOFTMAX = 1, PAIR_LOGIT = 2, YETI_RANK = 3 };
 constexpr i32 POSITION_BITS = 31;
 constexpr i64 POSITION_MASK = (1ll << POSITION_BITS) - 1;
 

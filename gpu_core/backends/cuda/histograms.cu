@@ -1,7 +1,7 @@
 // Sums of the sample's statistics for each node, column and bin.
 //
 // A block sums one group of columns, for one or two statistics, into shared cells [statistic][bin][32 banks].
-// A thread takes one word of a row, which holds four columns' bins, and each quarter of a warp walks its words
+// A thread takes one word of a row, which holds four columns' bins, and each quarter of a warp reads its words
 // from a different byte. So the 32 lanes of an atomic add are always in 32 banks, however skewed the bins:
 //
 //     lanes                 0-7     8-15    16-23   24-31

@@ -1,4 +1,4 @@
-// Numbers for the distinct keys of a tensor: two rows get the same number exactly when their keys are equal.
+// Numbers for the keys of CTRs: two rows get the same number exactly when their keys are equal.
 // A null `base` is the key that all rows share. Every grid strides over rows along x.
 #include "bin_test.cuh"
 #include "runs.cuh"

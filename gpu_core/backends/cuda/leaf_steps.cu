@@ -1,5 +1,5 @@
 // The small solves that turn sums by leaf into leaf values: backends/cpu/leaf_steps.py, operation for operation.
-// The arrays are those of `walks.Walk`.
+// The arrays are those of `LeafState` in contracts/leaves.py.
 #include "types.cuh"
 
 enum Method { NEWTON, GRADIENT, REWEIGHTED };
@@ -62,10 +62,11 @@ KERNEL(256) start_leaf_state(
 
 // step_leaves: accept the trial or halve the step, then propose the next trial.
 // Uses   factors [score sets, leaf_count, term_count] as scratch, where the Hessian is a triangle.
-// Writes all of the walk but its weights, and leaves trial_sums zeroed.
-// Grid   a block per score set. One thread judges, since the slope is a sum of doubles; then a thread takes a leaf.
+// Writes all of the leaf state but its weights, and leaves trial_sums zeroed.
+// Grid   a block per score set. One thread tests the trial, since the slope is a sum of doubles; then a thread takes
+//        a leaf.
 KERNEL(128) step_leaves(
-    i32 leaf_count, i32 dimensions, i64 term_count, i32 judges, i32 proposes, i32 method, const f64* gradient_units,
+    i32 leaf_count, i32 dimensions, i64 term_count, i32 backtracks, i32 proposes, i32 method, const f64* gradient_units,
     f64 hessian_unit, const f64* l2, f64 tolerance, f64 least_gain, const f64* weights, f64* values, i64* sums,
     f64* direction, f64* steps, f64* trial, i64* trial_sums, u8* active, f64* factors) {
   __shared__ bool accepted;
@@ -73,13 +74,13 @@ KERNEL(128) step_leaves(
   if (threadIdx.x == 0) {
     i64 gain = 0;
     f64 slope = 0.0;
-    for (i64 leaf = first; judges && leaf < end; leaf++) {
+    for (i64 leaf = first; backtracks && leaf < end; leaf++) {
       if (!active[leaf]) continue;
       const i64* terms = sums + leaf * term_count;
       gain += terms[0] - trial_sums[leaf * term_count];
       for (i32 k = 0; k < dimensions; k++) slope += (f64)terms[1 + k] * direction[leaf * dimensions + k];
     }
-    accepted = !judges || (f64)gain > least_gain * steps[score_set] * slope;
+    accepted = !backtracks || (f64)gain > least_gain * steps[score_set] * slope;
     steps[score_set] = accepted ? 1.0 : steps[score_set] / 2.0;
   }
   __syncthreads();
@@ -99,7 +100,8 @@ KERNEL(128) step_leaves(
       for (i32 k = 0; k < dimensions; k++) d[k] = (f64)terms[1 + k] * gradient_units[k];
       f64 shrinkage = 1.0, largest = 0.0;
       if (factors) solve(hessian, hessian_unit, l2[score_set], dimensions, factors + leaf * term_count, d);
-      else shrinkage = divide(hessian, hessian_unit, method, weights ? weights[leaf] : 0.0, l2[score_set], dimensions, d);
+      else shrinkage = divide(
+          hessian, hessian_unit, method, weights ? weights[leaf] : 0.0, l2[score_set], dimensions, d);
       for (i32 k = 0; k < dimensions; k++) largest = at_least(fabs(d[k]), largest);
       if (largest * shrinkage <= tolerance) {
         active[leaf] = 0;

@@ -1,4 +1,4 @@
-"""Launches leaves.cu."""
+"""The CUDA launchers of `contracts.leaves`: each row's leaf, and the estimation of leaf values."""
 
 from typing import NamedTuple
 
@@ -6,78 +6,137 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import LossKind, leaf_terms
-from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState
+from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState, Method, StepRule
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
-from gpu_core.backends.contracts.search import BinTest
+from gpu_core.backends.contracts.search import BestSplits, BinTest
 from gpu_core.backends.cuda.array import DeviceArray
-from gpu_core.backends.cuda.bin_test import spread
 from gpu_core.backends.cuda.device import WARP, Device
-from gpu_core.backends.cuda.sources import FOLDER, kernels_in
-from gpu_core.backends.cuda.workspace import Workspace
+from gpu_core.backends.cuda.memory import CudaMemory, Workspace
+from gpu_core.backends.cuda.search import bin_test_arguments
+from gpu_core.backends.cuda.sources import read_kernels
 
-_KERNELS = kernels_in(FOLDER / "leaves.cu")
+_KERNELS = read_kernels("leaves.cu", "best_splits.cu", "branches.cu", "leaf_steps.cu")
 _ROWS_PER_BLOCK = 1024
+_LEAVES_PER_BLOCK = 256
+# Leaves may be allowed far more steps than they need, so now and then the host checks whether all have settled.
+_MOST_UNSEEN_STEPS = 16
 # Spare copies of the sums are made only up to this size, which leaves room for four blocks on an H100 multiprocessor.
 _BYTES_FOR_COPIES = 48 * 1024
-_FITTED, _LENGTH = Span._fields.index("fitted"), Span._fields.index("length")
+_FITTED = Span._fields.index("fitted")
 
 
-class _SumLayout(NamedTuple):
-    grid: tuple[int, int]
-    copies: int
-    shared_bytes: int
+class CudaLeaves(CudaMemory):
+    """Implements `LeafIndexKernels` and `LeafEstimationKernels`."""
 
+    def mark_split(self, test: BinTest, level: int, leaves: DeviceArray) -> None:
+        blocks = self._device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
+        self._device.launch(_KERNELS["mark_split"], blocks, *bin_test_arguments(test), level, leaves, len(leaves))
 
-def mark_split(device: Device, test: BinTest, level: int, leaves: DeviceArray) -> None:
-    blocks = device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
-    device.launch(_KERNELS["mark_split"], blocks, *spread(test), level, leaves, len(leaves))
+    def mark_best_splits(self, best_splits: BestSplits, leaves: DeviceArray) -> None:
+        blocks = self._device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
+        self._device.launch(
+            _KERNELS["mark_best_splits"],
+            blocks,
+            *(best_splits.splits, len(best_splits.splits), best_splits.addresses, leaves, len(leaves)),
+        )
 
+    def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: DeviceArray) -> None:
+        blocks = self._device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
+        self._device.launch(
+            _KERNELS["mark_nodes"], blocks, *self._work.stage(tests, children), len(tests), leaves, len(leaves)
+        )
 
-def gather_leaves(device: Device, leaves: DeviceArray, rows: DeviceArray, gathered: DeviceArray) -> None:
-    blocks = device.blocks_for(len(rows), _ROWS_PER_BLOCK)
-    device.launch(_KERNELS["gather_leaves"], blocks, leaves, rows, len(rows), gathered)
+    def gather_leaves(self, leaves: DeviceArray, rows: DeviceArray, gathered: DeviceArray) -> None:
+        blocks = self._device.blocks_for(len(rows), _ROWS_PER_BLOCK)
+        self._device.launch(_KERNELS["gather_leaves"], blocks, leaves, rows, len(rows), gathered)
 
+    def weigh_leaves(
+        self, raw_scores: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float
+    ) -> DeviceArray:
+        sums = self._work.zeroed("leaf weights", (len(spans), leaf_count), np.int64)
+        layout = _lay_out_sums(self._device, spans, sums)
+        self._device.launch(
+            _KERNELS["weigh_leaves"],
+            layout.grid,
+            *(raw_scores.weight, raw_scores.leaves, *self._work.stage(spans), leaf_count, scale, sums, layout.copies),
+            shared_bytes=layout.shared_bytes,
+        )
+        return sums
 
-def weigh_leaves(
-    work: Workspace, raw_scores: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float
-) -> DeviceArray:
-    sums = work.zeroed("leaf weights", (len(spans), leaf_count), np.int64)
-    layout = _lay_out_sums(work.device, spans, sums)
-    work.device.launch(
-        _KERNELS["weigh_leaves"],
-        layout.grid,
-        *(raw_scores.weight, raw_scores.leaves, *work.stage(spans), leaf_count, scale, sums, layout.copies),
-        shared_bytes=layout.shared_bytes,
-    )
-    return sums
+    def sum_leaves(
+        self,
+        loss: RowLoss,
+        raw_scores: RawScores,
+        spans: NDArray[np.int64],
+        values: NDArray[np.float64],
+        active: NDArray[np.bool_],
+        scales: LeafScales,
+    ) -> NDArray[np.int64]:
+        sums = self._work.zeroed("leaf sums", (*active.shape, leaf_terms(loss.kind, values.shape[2])), np.int64)
+        tables = self._work.stage(loss.parameters, spans, values, active.view(np.uint8))
+        _add_sums(self._work, loss.kind, raw_scores, spans, tables, scales, sums)
+        return self._device.download(sums)
 
+    def start_leaf_state(
+        self, shape: tuple[int, int, int], terms: int, weights: DeviceArray | None, scale: float
+    ) -> LeafState:
+        score_sets, leaves, dimensions = shape
+        scratch = self._work.scratch
+        state = LeafState(
+            weights=None if weights is None else scratch("leaf state weights", (score_sets, leaves), np.float64),
+            values=scratch("leaf state values", shape, np.float64),
+            sums=scratch("leaf state sums", (score_sets, leaves, terms), np.int64),
+            direction=scratch("leaf state direction", shape, np.float64),
+            step=scratch("leaf state step", (score_sets,), np.float64),
+            trial=scratch("leaf state trial", shape, np.float64),
+            trial_sums=scratch("leaf sums", (score_sets, leaves, terms), np.int64),
+            active=scratch("leaf state active", (score_sets, leaves), np.uint8),
+        )
+        self._device.launch(
+            _KERNELS["start_leaf_state"],
+            self._device.blocks_for(score_sets * leaves, _LEAVES_PER_BLOCK),
+            *(score_sets * leaves, dimensions, terms, weights, scale),
+            *(state.weights, state.trial, state.trial_sums, state.active),
+        )
+        return state
 
-def sum_leaves(
-    work: Workspace,
-    loss: RowLoss,
-    raw_scores: RawScores,
-    spans: NDArray[np.int64],
-    values: NDArray[np.float64],
-    active: NDArray[np.bool_],
-    scales: LeafScales,
-) -> NDArray[np.int64]:
-    sums = work.zeroed("leaf sums", (*active.shape, leaf_terms(loss.kind, values.shape[2])), np.int64)
-    tables = work.stage(loss.parameters, spans, values, active.view(np.uint8))
-    _add_sums(work, loss.kind, raw_scores, spans, tables, scales, sums)
-    return work.device.download(sums)
+    def sum_trial(
+        self, loss: RowLoss, raw_scores: RawScores, spans: NDArray[np.int64], state: LeafState, scales: LeafScales
+    ) -> None:
+        """The kernels of leaf_steps.cu leave `trial_sums` zeroed."""
+        tables = [*self._work.stage(loss.parameters, spans), state.trial, state.active]
+        _add_sums(self._work, loss.kind, raw_scores, spans, tables, scales, state.trial_sums)
 
+    def step_leaves(self, state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
+        (score_sets, leaves, dimensions), terms = state.values.shape, state.sums.shape[2]
+        solves = rule.method == Method.NEWTON and terms > 1 + 2 * dimensions
+        factors = self._work.scratch("leaf state factors", state.sums.shape, np.float64) if solves else None
+        gradient_units, l2 = self._work.stage(rule.gradient_units, rule.l2)
+        self._device.launch(
+            _KERNELS["step_leaves"],
+            score_sets,
+            *(leaves, dimensions, terms, backtracks, proposes),
+            *(rule.method, gradient_units, rule.hessian_unit, l2, rule.tolerance, rule.least_gain),
+            *(state.weights, state.values, state.sums, state.direction, state.step),
+            *(state.trial, state.trial_sums, state.active, factors),
+        )
+        state.unseen_steps = (state.unseen_steps + 1) % _MOST_UNSEEN_STEPS
+        return proposes and bool(state.unseen_steps or self._device.download(state.active).any())
 
-def sum_trial(
-    work: Workspace,
-    loss: RowLoss,
-    raw_scores: RawScores,
-    spans: NDArray[np.int64],
-    state: LeafState,
-    scales: LeafScales,
-) -> None:
-    """The kernels of leaf_steps.cu leave `trial_sums` zeroed."""
-    tables = [*work.stage(loss.parameters, spans), state.trial, state.active]
-    _add_sums(work, loss.kind, raw_scores, spans, tables, scales, state.trial_sums)
+    def count_residuals(
+        self, raw_scores: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+    ) -> NDArray[np.int64]:
+        dimensions, entries = raw_scores.scores.shape
+        counts = self._work.zeroed("leaf sums", (*prefixes.shape, 1 << digit.bits), np.int64)
+        layout = _lay_out_sums(self._device, spans, counts)
+        self._device.launch(
+            _KERNELS["count_residuals"],
+            layout.grid,
+            *(raw_scores.scores, entries, dimensions, raw_scores.targets, raw_scores.weight, raw_scores.leaves),
+            *(*self._work.stage(spans, prefixes), prefixes.shape[1], *digit, counts, layout.copies),
+            shared_bytes=layout.shared_bytes,
+        )
+        return self._device.download(counts)
 
 
 def _add_sums(
@@ -89,7 +148,7 @@ def _add_sums(
     scales: LeafScales,
     sums: DeviceArray,
 ) -> None:
-    """`tables` are the loss's parameters, the spans, the values and which leaves are active."""
+    """Launch `sum_leaves`. `tables` are the loss's parameters, the spans, the values and which leaves are active."""
     kernel = _KERNELS["sum_leaves"]
     dimensions, entries = raw_scores.scores.shape
     layout = _lay_out_sums(work.device, spans, sums)
@@ -109,29 +168,12 @@ def _add_sums(
     )
 
 
-def count_residuals(
-    work: Workspace, raw_scores: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
-) -> NDArray[np.int64]:
-    dimensions, entries = raw_scores.scores.shape
-    counts = work.zeroed("leaf sums", (*prefixes.shape, 1 << digit.bits), np.int64)
-    layout = _lay_out_sums(work.device, spans, counts)
-    work.device.launch(
-        _KERNELS["count_residuals"],
-        layout.grid,
-        *(raw_scores.scores, entries, dimensions, raw_scores.targets, raw_scores.weight, raw_scores.leaves),
-        *(*work.stage(spans, prefixes), prefixes.shape[1], *digit, counts, layout.copies),
-        shared_bytes=layout.shared_bytes,
-    )
-    return work.device.download(counts)
+class _SumLayout(NamedTuple):
+    """The grid of a kernel that sums by leaf, and its copies of each sum: see `LeafSums` in leaves.cu."""
 
-
-def add_leaves(work: Workspace, raw_scores: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
-    dimensions, entries = raw_scores.scores.shape
-    work.device.launch(
-        _KERNELS["add_leaves"],
-        (work.device.blocks_for(int(spans[:, _LENGTH].max()), _ROWS_PER_BLOCK), len(spans)),
-        *(raw_scores.scores, entries, dimensions, raw_scores.leaves, *work.stage(spans, values), values.shape[1]),
-    )
+    grid: tuple[int, int]
+    copies: int
+    shared_bytes: int
 
 
 def _lay_out_sums(device: Device, spans: NDArray[np.int64], sums: DeviceArray) -> _SumLayout:

@@ -1,4 +1,4 @@
-// Pair weights by the nodes and bins of both rows, and the split scores solved from them. See cpu/pair_buckets.py.
+// Pair weights by the nodes and bins of both rows, and the split scores solved from them. See cpu/ranking.py.
 #include "exact.cuh"
 #include "groups.cuh"
 #include "wide_sums.cuh"
@@ -114,7 +114,8 @@ KERNEL(32) score_pair_splits(
     const i64* buckets, i32 nodes, i64 cells, const i32* offsets, f64 unit, f64 l2, f64 spread, f64* scores,
     f64* scratch) {
   const i32 size = 2 * nodes;
-  const Own gradients{scratch + grid_thread(), grid_threads()}, values = gradients.from(size), links = values.from(size);
+  const Own gradients{scratch + grid_thread(), grid_threads()};
+  const Own values = gradients.from(size), links = values.from(size);
   i32 column = 0;
   for (i32 split = grid_thread(); split < cells; split += grid_threads()) {
     while (offsets[column + 1] <= split) column++;

@@ -1,8 +1,8 @@
 // The bootstrapped rows of one tree, kept grouped by node.
 // Their order within a node depends on which block gets there first. Only integer sums are taken over them.
+#include "best_splits.cuh"
 #include "exact.cuh"
 #include "partition.cuh"
-#include "best_splits.cuh"
 #include "randomness.cuh"
 
 enum BootstrapKind { NO, BERNOULLI, BAYESIAN, POISSON, MVS };
@@ -10,7 +10,7 @@ enum BootstrapKind { NO, BERNOULLI, BAYESIAN, POISSON, MVS };
 constexpr f64 MVS_LEAST_PROBABILITY = 1.0 / 1024;
 constexpr i32 POISSON_LARGEST_COUNT = 64;
 
-// The table in `interface.Bootstrap`, for a uniform draw u and a squared gradient norm.
+// The table of `Bootstrap` in contracts/sampling.py, for a uniform draw u and a squared gradient norm.
 INLINE f64 bootstrap_weight(i32 kind, f64 u, f64 first, f64 second, f64 norm) {
   if (kind == NO) return 1.0;
   if (kind == BERNOULLI) return u < first ? 1.0 : 0.0;
@@ -96,9 +96,9 @@ KERNEL(512) split_sample(
   split_nodes({bins, width, lane, low, high}, members, ranges, node_count, list, moved, children);
 }
 
-// split_sample_by_best: the same, with the test of pick [4] on the columns at addresses [columns].
+// split_sample_by_best: the same, with the test of level_split [4] on the columns at addresses [columns].
 KERNEL(512) split_sample_by_best(
-    const i32* pick, const u64* addresses, const u64* __restrict__ members, const u32* ranges, i32 node_count,
+    const i32* level_split, const u64* addresses, const u64* __restrict__ members, const u32* ranges, i32 node_count,
     const u32* list, u64* __restrict__ moved, u32* children) {
-  split_nodes(((const Pick*)pick)->test(addresses), members, ranges, node_count, list, moved, children);
+  split_nodes(((const LevelSplit*)level_split)->test(addresses), members, ranges, node_count, list, moved, children);
 }

@@ -1,4 +1,4 @@
-"""Launches sorting.cu."""
+"""Prefix sums and a stable radix sort on the device, which CTRs are computed with."""
 
 from typing import NamedTuple
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP, Device
-from gpu_core.backends.cuda.sources import FOLDER, kernels_in
-from gpu_core.backends.cuda.workspace import Workspace
+from gpu_core.backends.cuda.memory import Workspace
+from gpu_core.backends.cuda.sources import read_kernels
 
-_KERNELS = kernels_in(FOLDER / "sorting.cu")
+_KERNELS = read_kernels("sorting.cu")
 _DIGIT_BITS = 8
 # Every warp has a table entry for each digit, so it should have many more keys than there are digits.
 _KEYS_PER_BLOCK = 4096
@@ -17,6 +17,8 @@ _VALUES_PER_WARP = 512
 
 
 class KeyedRows(NamedTuple):
+    """Lists of row numbers, with the key that each row is sorted by."""
+
     keys: DeviceArray  # uint64 [lists, rows]
     rows: DeviceArray  # uint32 [lists, rows]
 

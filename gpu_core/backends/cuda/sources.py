@@ -20,6 +20,8 @@ _PARAMETER = re.compile(r"(?:const )?(void|[iuf]\d+)(\*)?(?: __restrict__)? (\w+
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of a kernel, as it is declared."""
+
     name: str
     dtype: np.dtype[Any] | None  # None for `void*`, which takes any array
     is_array: bool
@@ -35,8 +37,14 @@ class Kernel:
     parameters: tuple[Parameter, ...]
 
 
+def read_kernels(*file_names: str) -> Mapping[str, Kernel]:
+    """The kernels of these .cu files of this folder, by name. A file is compiled only once one of them is launched."""
+    return {name: kernel for file_name in file_names for name, kernel in kernels_in(FOLDER / file_name).items()}
+
+
 @cache
 def kernels_in(file: Path) -> Mapping[str, Kernel]:
+    """The kernels that a file declares, by name."""
     return {
         name: Kernel(file, name, int(threads), tuple(_parse_parameter(text) for text in parameters.split(",")))
         for threads, name, parameters in _KERNEL.findall(file.read_text())
@@ -45,7 +53,7 @@ def kernels_in(file: Path) -> Mapping[str, Kernel]:
 
 @cache
 def source_text(file: Path) -> str:
-    """One self-contained text. CuPy's disk cache is keyed by it, and would miss an edit to an included file."""
+    """A file's text with its headers filled in. CuPy's disk cache is keyed by it, and so sees edits to headers."""
     return "\n".join(_expand(file, included=set())) + "\n"
 
 

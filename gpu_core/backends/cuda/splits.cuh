@@ -1,4 +1,4 @@
-// How a warp walks the splits of a column, and finds the best.
+// How a warp scans the splits of a column, and finds the best.
 #include "exact.cuh"
 #include "randomness.cuh"
 #include "warps.cuh"
@@ -11,7 +11,7 @@ struct Sides {
   f64 left, right;
 };
 
-// Walks one statistic of a column through this lane's bins [begin, end). All lanes of a warp must make it together.
+// Running sums of one statistic of a column over this lane's bins [begin, end). A whole warp must make it together.
 struct Divider {
   const i64* cell;
   i32 stride;

@@ -14,13 +14,13 @@ def emulator() -> Device:
 
 
 @pytest.fixture
-def card() -> Device:
+def real_gpu() -> Device:
     if gpu_count() == 0:
         pytest.skip("This machine has no GPU that CuPy can use.")
     return open_device()
 
 
-@pytest.fixture(params=["emulator", "card"])
+@pytest.fixture(params=["emulator", "real_gpu"])
 def device(request: pytest.FixtureRequest) -> Device:
     chosen: Device = request.getfixturevalue(request.param)
     return chosen

@@ -8,7 +8,7 @@ import pytest
 
 from gpu_core.backends.cuda.sources import COMPILE_OPTIONS, FOLDER, kernels_in, source_text
 
-nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="Compiling without a card needs cuda-bindings and NVRTC.")
+nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="Compiling without a GPU needs cuda-bindings and NVRTC.")
 
 ADDED_BY_CUPY = ("--std=c++17", "-ftz=true", "--device-as-default-execution-space")
 SOURCES = sorted(FOLDER.glob("*.cu"))

@@ -96,8 +96,8 @@ def test_tasks_taken_a_few_at_a_time_give_the_same_ctrs(device: Device, monkeypa
     assert_same_bits(device, build_columns(300, 50))
 
 
-def test_ctrs_of_enough_rows_to_fill_a_card_equal_numba(card: Device) -> None:
-    assert_same_bits(card, build_columns(2_000_000, 100_000, base=[3, 2]))
+def test_ctrs_of_enough_rows_to_fill_a_real_gpu_equal_numba(real_gpu: Device) -> None:
+    assert_same_bits(real_gpu, build_columns(2_000_000, 100_000, base=[3, 2]))
 
 
 def test_more_columns_than_one_pass_takes_equal_numba(device: Device) -> None:

@@ -70,15 +70,15 @@ def test_least_gpu_ram_part_gives_the_same_model_in_less_memory() -> None:
 
 
 @pytest.mark.usefixtures("emulator")
-def test_training_takes_what_it_needs_however_much_of_the_card_is_free() -> None:
-    cards = [EmulatedDevice(memory_bytes=memory) for memory in (1 << 32, 80 << 30)]
-    for card in cards:
-        run_training(ctr_plan(iterations=1), backend=CudaBackend(card))
-    assert cards[0].usage.peak == cards[1].usage.peak < 1 << 28
+def test_training_takes_what_it_needs_however_much_of_the_device_is_free() -> None:
+    devices = [EmulatedDevice(memory_bytes=memory) for memory in (1 << 32, 80 << 30)]
+    for device in devices:
+        run_training(ctr_plan(iterations=1), backend=CudaBackend(device))
+    assert devices[0].usage.peak == devices[1].usage.peak < 1 << 28
 
 
 @pytest.mark.usefixtures("emulator")
-def test_cache_leaves_room_on_the_card_for_the_cursors_and_histograms() -> None:
+def test_cache_leaves_room_on_the_device_for_the_raw_scores_and_histograms() -> None:
     # Many folds make the score sets larger than the working space that the budget sets aside.
     data = read_dataset(ctr_plan(boosting_type="Ordered", fold_len_multiplier=1.05))
 

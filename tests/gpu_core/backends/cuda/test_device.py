@@ -1,4 +1,4 @@
-"""`Device` refuses what CuPy would pass to a card unchecked."""
+"""`Device` refuses what CuPy would pass to a GPU unchecked."""
 
 from pathlib import Path
 from typing import Any
@@ -65,7 +65,7 @@ def test_launch_beyond_a_limit_is_refused(device: Device, grid: Any, options: di
         device.launch(KERNEL, grid, None, None, 0, 0, None, **options)
 
 
-def test_machine_without_a_card_says_why() -> None:
+def test_machine_without_a_gpu_says_why() -> None:
     if gpu_count():
         pytest.skip("This machine has a GPU.")
     with pytest.raises(DeviceUnavailable, match=r"CuPy is not installed|NVIDIA driver"):

@@ -1,4 +1,4 @@
-"""The emulator is worth trusting only if it catches the faults that a card would show."""
+"""The emulator is worth trusting only if it catches the faults that a GPU would show."""
 
 from pathlib import Path
 
@@ -7,9 +7,9 @@ import pytest
 from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.sources import kernels_in
-from tests.emulator.card import KernelFault, Order
 from tests.emulator.compiler import Sanitizer
 from tests.emulator.device import EmulatedDevice
+from tests.emulator.driver import KernelFault, Order
 from tests.emulator.sanitizers import run_sanitized
 
 pytestmark = pytest.mark.usefixtures("emulator")

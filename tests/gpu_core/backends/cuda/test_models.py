@@ -16,8 +16,8 @@ from gpu_core.backends.cuda.device import Device
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.plan import Plan, plan_training
 from gpu_core.training.run import run_training
-from tests.emulator.card import Order
 from tests.emulator.device import EmulatedDevice
+from tests.emulator.driver import Order
 from tests.gpu_core.backends.cuda.traffic import count_traffic
 from tests.gpu_core.example_plugin import Focal, Profit
 from tests.gpu_core.sharding import run_sharded
@@ -123,8 +123,8 @@ def test_thread_order_does_not_change_the_model(order: Order) -> None:
 
 
 @pytest.mark.parametrize("loss", ["Logloss", "MultiClass"])
-def test_enough_rows_to_fill_a_multiprocessor_many_times_give_the_cpu_model(card: Device, loss: str) -> None:
-    assert_same_model(card, make_plan(loss, rows=1_000_000, numeric=28, mixed=True, eval_fraction=0.1, depth=6))
+def test_enough_rows_to_fill_a_multiprocessor_many_times_give_the_cpu_model(real_gpu: Device, loss: str) -> None:
+    assert_same_model(real_gpu, make_plan(loss, rows=1_000_000, numeric=28, mixed=True, eval_fraction=0.1, depth=6))
 
 
 def test_later_trees_without_combinations_allocate_nothing_and_copy_nothing_row_sized(device: Device) -> None:
@@ -151,7 +151,7 @@ def test_combinations_copy_nothing_row_sized(device: Device) -> None:
 def test_injected_emulator_takes_training_that_asks_for_a_gpu() -> None:
     script = """
 from gpu_core.backends.cuda.device import gpu_count
-from gpu_core.training import run_training
+from gpu_core.training.run import run_training
 from tests.gpu_core.backends.cuda.test_models import make_plan
 from tests.emulator import inject
 

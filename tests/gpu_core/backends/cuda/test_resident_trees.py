@@ -1,4 +1,4 @@
-"""A numeric tree is grown within the device and read once. Shards, whose host picks every split, give the same."""
+"""A numeric tree is grown within the device and read once. Shards, whose host chooses every split, give the same."""
 
 from itertools import pairwise
 from typing import Any
@@ -28,7 +28,7 @@ def test_numeric_tree_is_read_once_and_allocates_nothing(device: Device, loss: s
     assert traffic["allocations"] == 0
 
 
-def test_walk_that_has_settled_does_not_take_all_the_steps_it_may(device: Device) -> None:
+def test_leaves_that_have_settled_do_not_take_all_the_steps_they_may(device: Device) -> None:
     plan = make_plan("Logloss", rows=500, iterations=2, depth=2, leaf_estimation_iterations=1000)
     assert count_traffic(device, plan)["launches"] < 200
 

@@ -120,7 +120,7 @@ def test_leaf_sums_and_updates_equal_numba(device: Device, loss: LossKind, dimen
 @pytest.mark.parametrize("backtracking", [False, True])
 @pytest.mark.parametrize("method", Method)
 @pytest.mark.parametrize(("loss", "dimensions"), [(LossKind.LOGISTIC, 1), (LossKind.SOFTMAX, 4), (LossKind.NORMAL, 2)])
-def test_every_trial_of_a_walk_equals_numba(
+def test_every_step_of_leaf_estimation_equals_numba(
     device: Device, loss: LossKind, dimensions: int, method: Method, backtracking: bool
 ) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:

@@ -17,8 +17,8 @@ from gpu_core.backends.cuda.driver import Limits
 from gpu_core.backends.interface import Backend
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.randomness import stream_key
-from tests.emulator.card import Order
 from tests.emulator.device import EmulatedDevice
+from tests.emulator.driver import Order
 from tests.gpu_core.backends.cuda.comparison import Steps, assert_same_bits
 
 KEY = stream_key(7)
@@ -109,8 +109,8 @@ def test_histograms_of_few_rows_several_roots_and_many_nodes_equal_numba(
     assert_same_bits(device, grow_levels(rows, 8, 2, levels, roots))
 
 
-def test_histograms_of_enough_rows_to_fill_a_card_equal_numba(card: Device) -> None:
-    assert_same_bits(card, grow_levels(2_000_000, 28, 2, levels=6))
+def test_histograms_of_enough_rows_to_fill_a_real_gpu_equal_numba(real_gpu: Device) -> None:
+    assert_same_bits(real_gpu, grow_levels(2_000_000, 28, 2, levels=6))
 
 
 @pytest.mark.usefixtures("emulator")
@@ -148,7 +148,7 @@ def test_scores_and_winners_equal_numba(
 
 
 @pytest.mark.parametrize(("weighted", "share"), [(False, 1.0), (True, 0.5), (False, 0.02)])
-def test_picks_and_the_rows_they_divide_equal_numba(device: Device, weighted: bool, share: float) -> None:
+def test_best_splits_and_the_rows_they_divide_equal_numba(device: Device, weighted: bool, share: float) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
         rows, depth = 1500, 4
         columns = random_columns(backend, random, rows, width=20)

@@ -1,4 +1,7 @@
-"""Counts what a tree asks of the device. `python -m tests.gpu_core.backends.cuda.traffic` prints the table in docs/gpu.md."""
+"""Counts what a tree asks of the device.
+
+`python -m tests.gpu_core.backends.cuda.traffic` prints the table in docs/gpu.md.
+"""
 
 from dataclasses import asdict
 from typing import Any

@@ -1,4 +1,4 @@
-"""Device memory that is reused from call to call, so that the boosting loop allocates nothing once it is warm."""
+"""The CUDA side of `contracts.memory`, and the scratch memory that all launchers share."""
 
 import math
 from collections.abc import Sequence
@@ -15,8 +15,43 @@ _ALIGNMENT = 8
 _STAGING_BYTES = 1 << 20
 
 
+class CudaMemory:
+    """Implements `DeviceMemory`. Every stage's launchers extend it, for its device and workspace."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._work = Workspace(device)
+
+    def upload(self, values: NDArray[Any]) -> DeviceArray:
+        return self._device.upload(values)
+
+    def download(self, array: DeviceArray) -> NDArray[Any]:
+        return self._device.download(array)
+
+    def download_together(self, *arrays: DeviceArray) -> list[NDArray[Any]]:
+        return self._work.download_together(arrays)
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        return self._device.empty(shape, dtype)
+
+    def address(self, array: DeviceArray) -> int:
+        return array.address
+
+    def synchronize(self) -> None:
+        self._device.synchronize()
+
+    def free_bytes(self) -> int:
+        return self._device.free_bytes()
+
+    def peak_bytes(self) -> int:
+        return self._device.usage.peak
+
+
 class Workspace:
-    """Reuse is safe without waiting, because the device runs copies and kernels in the order they were queued."""
+    """Device memory that is reused from call to call, so that the boosting loop allocates nothing once it is warm.
+
+    Reuse is safe without waiting, because the device runs copies and kernels in the order they were queued.
+    """
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -39,7 +74,7 @@ class Workspace:
         return array
 
     def stage(self, *tables: NDArray[Any]) -> list[DeviceArray]:
-        """Small host arrays on the device, read-only and good until the next call.
+        """Put small host arrays on the device, read-only and good until the next call.
 
         They go up in one copy, or in none if the same bytes went up lately, as a column layout does at every level.
         """

@@ -1,10 +1,4 @@
-"""The bootstrapped rows of one tree, kept grouped by node.
-
-Each thread owns a stretch of `members` from the draw on, and partitions only that, so a node is one run per thread:
-
-    members   | 0 3 | 1 2 | 4 7 | 5 6 |      thread 0 drew rows 0-3, thread 1 rows 4-7
-    node        0     1     0     1
-"""
+"""The Numba kernels of `contracts.sampling`: the loss's derivatives, and the bootstrap sample."""
 
 from dataclasses import dataclass
 
@@ -12,23 +6,111 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
-from gpu_core.arrays import Bytes, Floats, Longs, Words
-from gpu_core.backends.constants import MVS_LEAST_PROBABILITY, POISSON_LARGEST_COUNT, BootstrapKind
-from gpu_core.backends.cpu.arrays import TILE, share, u64
-from gpu_core.exact import exact_exp, exact_log, to_fixed
+from gpu_core.arrays import Floats, Longs, Words
+from gpu_core.backends.constants import (
+    MAGNITUDE_BUCKETS,
+    MAGNITUDE_SHIFT,
+    MVS_LEAST_PROBABILITY,
+    POISSON_LARGEST_COUNT,
+    BootstrapKind,
+    LossKind,
+)
+from gpu_core.backends.cpu.losses import evaluate_tile, load_tile
+from gpu_core.backends.cpu.primitives import TILE, share, u64
+from gpu_core.exact import bits_of, exact_exp, exact_log, to_fixed
 from gpu_core.jit import kernel, parallel_kernel
 from gpu_core.randomness import random_uniform
 
+# The row of a member of `CpuSample`.
 ROW_MASK = 0xFFFFFFFF
 
 
 @dataclass
 class CpuSample:
+    """The bootstrapped rows of one tree, kept grouped by node.
+
+    Each thread owns a stretch of `members` from the draw on, and partitions only that, so a node is one run per thread:
+
+        members   | 0 3 | 1 2 | 4 7 | 5 6 |      thread 0 drew rows 0-3, thread 1 rows 4-7
+        node        0     1     0     1
+    """
+
     statistics: Longs  # [capacity, statistics]
     members: NDArray[np.uint64]  # [capacity]: an index into `statistics` in the high half, the row in the low
     scratch: NDArray[np.uint64]  # [threads, the longest run + 1]
     runs: Longs  # [nodes, threads, 2]: where each run starts and ends in `members`
     node_count: int = 0
+
+
+@parallel_kernel
+def compute_derivatives(
+    loss: int,
+    parameters: Floats,
+    scores: Floats,
+    score_start: int,
+    targets: Floats,
+    row_start: int,
+    weight: Floats,
+    newton: float,
+    derivatives: Floats,
+    start: int,
+    magnitudes: Longs,
+) -> None:
+    """Each thread takes a run of the rows of `weight`, and counts into its own zeroed row of `magnitudes`."""
+    for part in prange(len(magnitudes)):
+        low, high = share(len(weight), np.int64(part), len(magnitudes))
+        _derive_run(
+            loss,
+            parameters,
+            scores,
+            score_start + low,
+            targets,
+            row_start + low,
+            weight[low:high],
+            newton,
+            derivatives,
+            start + low,
+            magnitudes[part],
+        )
+
+
+@kernel
+def _derive_run(
+    loss: int,
+    parameters: Floats,
+    scores: Floats,
+    score_start: int,
+    targets: Floats,
+    row_start: int,
+    weight: Floats,
+    newton: float,
+    derivatives: Floats,
+    start: int,
+    magnitudes: Longs,
+) -> None:
+    dimensions = len(scores)
+    raw, gradient, hessian = np.empty((dimensions, TILE)), np.empty((dimensions, TILE)), np.empty((dimensions, TILE))
+    y, norm = np.empty((len(targets), TILE)), np.empty(TILE)
+    for first in range(0, len(weight), TILE):
+        count = min(TILE, len(weight) - first)
+        load_tile(scores, score_start + first, count, raw)
+        load_tile(targets, row_start + first, count, y)
+        evaluate_tile(loss, parameters, y, raw, count, np.bool_(False), norm, gradient, hessian)
+        weights = weight[first:]
+        norm[:] = 0.0
+        for k in range(dimensions):
+            out = derivatives[k, start + first :]
+            for i in range(count):
+                value = gradient[k, i] * weights[i]
+                out[i] = value
+                norm[i] += value * value
+        for k in range(len(derivatives) - dimensions):
+            out = derivatives[dimensions + k, start + first :]
+            for i in range(count):
+                curvature = hessian[k, i] * (1.0 - hessian[k, i]) if loss == LossKind.SOFTMAX else hessian[k, i]
+                out[i] = (curvature if curvature < newton else newton) * weights[i] if newton else weights[i]
+        for i in range(count):
+            magnitudes[u64(bits_of(norm[i]) >> MAGNITUDE_SHIFT & (MAGNITUDE_BUCKETS - 1))] += 1
 
 
 @parallel_kernel
@@ -99,7 +181,7 @@ def _draw_run(
 def _bootstrap_weights(
     kind: int, key: np.uint64, counter: int, first: float, second: float, norm: Floats, weights: Floats
 ) -> None:
-    """The table in `interface.Bootstrap`, for rows with squared gradient norms `norm`."""
+    """The table in `Bootstrap`, for rows with squared gradient norms `norm`."""
     if kind == BootstrapKind.NO:
         weights[:] = 1.0
         return
@@ -126,51 +208,3 @@ def _bootstrap_weights(
             probability = probability if probability < 1.0 else 1.0
             probability = probability if probability > MVS_LEAST_PROBABILITY else MVS_LEAST_PROBABILITY
             weights[i] = 1.0 / probability if weights[i] < probability else 0.0
-
-
-@parallel_kernel
-def split_sample(
-    bins: Bytes,
-    lane: int,
-    low: int,
-    high: int,
-    members: NDArray[np.uint64],
-    scratch: NDArray[np.uint64],
-    runs: Longs,
-    node_count: int,
-) -> None:
-    """Each thread partitions its own runs, stably, so that rows stay in memory order."""
-    for part in prange(runs.shape[1]):
-        _split_runs(bins, lane, low, high, members, scratch[part], runs, node_count, np.int64(part))
-
-
-@kernel
-def _split_runs(
-    bins: Bytes,
-    lane: int,
-    low: int,
-    high: int,
-    members: NDArray[np.uint64],
-    passed: NDArray[np.uint64],
-    runs: Longs,
-    node_count: int,
-    part: int,
-) -> None:
-    for node in range(node_count):
-        start, end = runs[node, part, 0], runs[node, part, 1]
-        run = members[start:end]
-        stayed, moved = u64(0), u64(0)
-        for i in range(len(run)):
-            member = run[i]
-            passes = u64(u64(np.int64(bins[member & u64(ROW_MASK), u64(lane)]) - low) <= u64(high - low))
-            run[stayed] = member
-            passed[moved] = member
-            stayed += u64(1) - passes
-            moved += passes
-        middle = start + np.int64(stayed)
-        right = members[middle:end]
-        for i in range(len(right)):
-            right[i] = passed[i]
-        runs[node, part, 1] = middle
-        runs[node + node_count, part, 0] = middle
-        runs[node + node_count, part, 1] = end

@@ -1,14 +1,38 @@
-"""The sums over rows that metrics are made of."""
+"""The Numba kernels of `contracts.raw_scores`: updating the raw scores, and the sums that metrics are made of."""
 
 import numpy as np
 from numba import prange
 
-from gpu_core.arrays import Floats, Longs
+from gpu_core.arrays import Floats, Leaves, Longs
 from gpu_core.backends.constants import MeasureKind
-from gpu_core.backends.cpu.arrays import TILE, share
 from gpu_core.backends.cpu.losses import evaluate_tile, load_tile
+from gpu_core.backends.cpu.primitives import TILE, share
 from gpu_core.exact import exact_exp, exact_log, from_fixed, to_fixed
 from gpu_core.jit import kernel, parallel_kernel, row_function
+
+
+@parallel_kernel
+def add_leaves(scores: Floats, leaves: Leaves, spans: Longs, values: Floats, parts: int) -> None:
+    for part in prange(parts):
+        for span in range(len(spans)):
+            low, high = share(spans[span, 4], np.int64(part), parts)
+            _add_run(scores, spans[span, 0] + low, leaves[spans[span, 2] + low : spans[span, 2] + high], values[span])
+
+
+@kernel
+def _add_run(scores: Floats, score_start: int, leaves: Leaves, values: Floats) -> None:
+    for k in range(len(scores)):
+        run = scores[k, score_start:]
+        for i in range(len(leaves)):
+            run[i] += values[leaves[i], k]
+
+
+@kernel
+def shrink_scores(scores: Floats, origins: Floats, factor: float) -> None:
+    for k in range(len(origins)):
+        origin, own = origins[k], scores[k]
+        for entry in range(len(own)):
+            own[entry] = origin + (own[entry] - origin) * factor
 
 
 @parallel_kernel
@@ -28,7 +52,7 @@ def sum_measure(
     """Each thread takes a run of the rows of `weight`, and writes its two limbs to its row of `sums`."""
     for part in prange(len(sums)):
         low, high = share(len(weight), np.int64(part), len(sums))
-        sums[part, 0], sums[part, 1] = _sum_run(
+        sums[part, 0], sums[part, 1] = _measure_run(
             measure,
             loss,
             parameters,
@@ -43,7 +67,7 @@ def sum_measure(
 
 
 @kernel
-def _sum_run(
+def _measure_run(
     measure: int,
     loss: int,
     parameters: Floats,
@@ -70,7 +94,7 @@ def _sum_run(
             _mark_classes(measure, parameters[0, 0], parameters[0, 1], y[0], raw, count, values)
         else:
             for i in range(count):
-                values[i] = _error(measure, parameters[0, 0] > 0.0, y[0, i], raw[0, i])
+                values[i] = _row_error(measure, parameters[0, 0] > 0.0, y[0, i], raw[0, i])
         for i in range(count):
             value = values[i] * weights[i] * scale
             value = value if value < limit else limit
@@ -102,7 +126,7 @@ def _mark_classes(
 
 
 @row_function
-def _error(measure: int, logged: bool, target: float, raw: float) -> float:
+def _row_error(measure: int, logged: bool, target: float, raw: float) -> float:
     if measure == MeasureKind.PROBABILITY_ERROR:
         miss = target - 1.0 / (1.0 + exact_exp(-raw))
         return miss * miss

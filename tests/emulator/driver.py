@@ -1,4 +1,4 @@
-"""A card made of host memory and fibers, in the place of the one that CuPy drives."""
+"""A `Driver` made of host memory and fibers, in the place of CuPy's."""
 
 import ctypes
 import os
@@ -37,7 +37,7 @@ class Order(IntEnum):
 
 
 class KernelFault(RuntimeError):
-    """A kernel did something that would hang or fail on a card."""
+    """A kernel did something that would hang or fail on a GPU."""
 
 
 class _Allocation:
@@ -53,11 +53,11 @@ class _Allocation:
         self._free(self.address)
 
 
-class EmulatedCard:
+class EmulatedDriver:
     def __init__(self, limits: Limits, order: Order, memory_bytes: int = DEFAULT_MEMORY_BYTES) -> None:
         self.limits = limits
         self._memory_bytes = memory_bytes
-        self._on_card: weakref.WeakSet[_Allocation] = weakref.WeakSet()
+        self._on_device: weakref.WeakSet[_Allocation] = weakref.WeakSet()
         self._order = order
         self._launches = 0
         self._opted_in: set[Kernel] = set()
@@ -66,11 +66,11 @@ class EmulatedCard:
     def allocate(self, size: int, pinned: bool) -> tuple[object, int]:
         allocation = _Allocation(size)
         if not pinned:
-            self._on_card.add(allocation)
+            self._on_device.add(allocation)
         return allocation, allocation.address
 
     def free_bytes(self) -> int:
-        return self._memory_bytes - sum(allocation.size for allocation in self._on_card)
+        return self._memory_bytes - sum(allocation.size for allocation in self._on_device)
 
     def synchronize(self) -> None:
         """A launch returns only when its kernel is done."""

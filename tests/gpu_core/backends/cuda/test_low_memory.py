@@ -1,4 +1,4 @@
-"""A card with too little free memory says how much the job needs."""
+"""A GPU with too little free memory says how much the job needs."""
 
 import pytest
 
@@ -12,8 +12,8 @@ from gpu_core.shards.set_up import whole_shard
 from gpu_core.shards.shard_data import all_rows
 from gpu_core.training.reading import read_dataset
 from gpu_core.training.run import run_training
-from tests.emulator.card import EmulatedCard
 from tests.emulator.device import EmulatedDevice
+from tests.emulator.driver import EmulatedDriver
 from tests.gpu_core.backends.cuda.test_models import make_plan
 from workers.failures import explain
 
@@ -41,7 +41,7 @@ def test_a_later_array_that_does_not_fit_names_the_size_with_it(monkeypatch):
 
     device = EmulatedDevice()
     first = device.empty(1 << 20, "uint8")
-    monkeypatch.setattr(EmulatedCard, "allocate", refuse)
-    with pytest.raises(NotEnoughMemory, match="at least 3072kb on the card, but could get only 1024kb") as refusal:
+    monkeypatch.setattr(EmulatedDriver, "allocate", refuse)
+    with pytest.raises(NotEnoughMemory, match="at least 3072kb on the GPU, but could get only 1024kb") as refusal:
         device.empty(2 * first.size, "uint8")
     assert explain(refusal.value).code == "gpu_out_of_memory"
