@@ -77,8 +77,7 @@ class CudaRanking(CudaMemory):
         numbers = nodes * (2 * nodes + 1) + 4 * nodes
         blocks = min(self._device.blocks_for(cells, WARP, 32), max(1, _MATRIX_BYTES // (8 * numbers * WARP)))
         scratch = self._work.scratch("pair matrices", (numbers, blocks * WARP), np.float64)
+        staged = self._work.stage(offsets)
         self._device.launch(
-            _KERNELS["score_pair_splits"],
-            blocks,
-            *(buckets, nodes, cells, *self._work.stage(offsets), *rule, scores, scratch),
+            _KERNELS["score_pair_splits"], blocks, buckets, nodes, cells, *staged, *rule, scores, scratch
         )
