@@ -1,4 +1,7 @@
-"""One spelling for text that looks the same. macOS saves é as e and a mark, and web pages hold no-break spaces."""
+"""Unicode normalization, so that text which looks the same compares equal.
+
+macOS saves é as e and a combining mark, and web pages hold no-break spaces.
+"""
 
 import re
 import unicodedata
@@ -14,11 +17,12 @@ _MAY_CHANGE = re.compile(rb"\xc2\xa0|[\xcc-\xff]")
 
 
 def composed(text: str) -> str:
+    """The text in normal form C, with each accent joined to its letter."""
     return unicodedata.normalize("NFC", text)
 
 
 def with_composed_names(value: Any) -> Any:
-    """Options with all their text composed, so that the columns which they name are found."""
+    """Apply `composed` to every string in nested options, so that the columns which they name are found."""
     if isinstance(value, dict):
         return {with_composed_names(name): with_composed_names(part) for name, part in value.items()}
     if type(value) in (list, tuple):
@@ -27,7 +31,7 @@ def with_composed_names(value: Any) -> Any:
 
 
 def composed_cells(cells: pa.Array) -> pa.Array:
-    """With accents composed, and with plain spaces. Cells that are not text stay as they are."""
+    """The cells in normal form C, with plain spaces and no zero-width ones. Other types are left as they are."""
     if not pa.types.is_string(cells.type) or (text := text_of(cells)).isascii() or not _MAY_CHANGE.search(text):
         return cells
     encoded = cells.dictionary_encode()

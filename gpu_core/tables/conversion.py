@@ -1,4 +1,4 @@
-"""Reading a table's columns as types that are already settled, as a model's are."""
+"""Reads a table's columns as types that are already known, as a model's are when it predicts."""
 
 from collections.abc import Iterator, Mapping
 from functools import reduce
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
 from gpu_core.tables.columns.kinds import is_ready
-from gpu_core.tables.columns.readers import ColumnReader, lists_given_a_type
+from gpu_core.tables.columns.readers import ColumnReader, list_column_problems
 from gpu_core.tables.columns.type_inference import InferredType, TypeInference
 from gpu_core.tables.matching import match_names
 from gpu_core.tables.options import SettableType
@@ -18,7 +18,10 @@ from gpu_core.tables.table import OpenTable
 
 
 class Conversion:
-    """It takes one pass, unless a batch can be read in two ways. Then the whole table is looked at first."""
+    """Converts an open table to the given types, a batch at a time.
+
+    It takes one pass, unless a batch is ambiguous. Then type inference sees the whole table first.
+    """
 
     def __init__(
         self,
@@ -36,27 +39,27 @@ class Conversion:
         }
         self.names = match_names(types, table.names)  # what the table calls each column
         self._readers = self._new_readers()
-        self._verdicts: dict[str, InferredType] | None = None
+        self._inferred_types: dict[str, InferredType] | None = None
         self._empty_rows = 0
 
     def batches(self, size: int) -> Iterator[tuple[pa.Table, pa.Table]]:
-        """Up to `size` rows at a time, as they came and converted. With no rows there is one empty batch."""
-        problems = self._table.problems + self._absent() + lists_given_a_type(list(self._readers.values()))
+        """Yield up to `size` rows at a time, both as read and as converted. No rows give one empty batch."""
+        problems = self._table.problems + self._absent() + list_column_problems(list(self._readers.values()))
         for rows in self._table.tables(size):
-            converted, misfits = self._read(rows)
-            if problems or misfits:
+            converted, cell_problems = self._read(rows)
+            if problems or cell_problems:
                 raise InvalidInput(
-                    *sorted([*problems, *misfits], key=lambda problem: (not problem.column, problem.column or ""))
+                    *sorted([*problems, *cell_problems], key=lambda problem: (not problem.column, problem.column or ""))
                 )
             if self._table.is_sheet and all(column.null_count for column in rows.columns):
                 self._empty_rows += pc.sum(reduce(pc.and_, map(pc.is_null, rows.columns))).as_py()
             yield rows, pa.table({name: converted.get(name, rows[self.names[name]]) for name in self._types})
 
     def warnings(self) -> list[str]:
-        """Complete once the rows are read."""
-        doubts = [warning for verdict in (self._verdicts or {}).values() for warning in verdict.warnings]
+        """The warnings about the table. The list is complete once all the rows are read."""
+        ambiguities = [warning for inferred in (self._inferred_types or {}).values() for warning in inferred.warnings]
         empty = f"Rows with every cell empty were scored as missing values, to keep the order: {self._empty_rows}."
-        return self._table.warnings + doubts + [empty] * bool(self._empty_rows)
+        return self._table.warnings + ambiguities + [empty] * bool(self._empty_rows)
 
     def _absent(self) -> list[Problem]:
         absent = [name for name in self._types if name not in self.names]
@@ -68,7 +71,7 @@ class Conversion:
         return problems
 
     def _new_readers(self) -> dict[str, ColumnReader]:
-        """A column that has its type already needs none."""
+        """A reader for each column that needs converting."""
         readers = {}
         for name, found in self.names.items():
             wanted, stored = self._types[name], self._table.types[found]
@@ -82,36 +85,37 @@ class Conversion:
         return readers
 
     def _read(self, rows: pa.Table) -> tuple[dict[str, pa.Array], list[Problem]]:
+        """The converted columns of a batch, and the problems that forbid using them."""
         readers = self._readers.items()
-        if self._verdicts is None:
-            columns = {name: reader.first_reading(rows[self.names[name]]) for name, reader in readers}
-            surveys = [reader.survey for _, reader in readers if reader.survey]
-            if faulty := [survey for survey in surveys if survey.best.strays or survey.mixes_currencies]:
-                judge = TypeInference([], self._options, self._settled)
-                return columns, [problem for survey in faulty for problem in judge.verdict(survey).problems]
-            if not any(survey.is_ambiguous for survey in surveys):
+        if self._inferred_types is None:
+            columns = {name: reader.read_provisional(rows[self.names[name]]) for name, reader in readers}
+            all_stats = [reader.stats for _, reader in readers if reader.stats]
+            if faulty := [stats for stats in all_stats if stats.best.invalid_count or stats.mixes_currencies]:
+                inference = TypeInference([], self._options, self._settled)
+                return columns, [problem for stats in faulty for problem in inference.infer(stats).problems]
+            if not any(stats.is_ambiguous for stats in all_stats):
                 return columns, []
-            self._verdicts = self._survey_whole_table()
+            self._inferred_types = self._infer_from_whole_table()
             readers = self._readers.items()
-        if problems := [problem for verdict in self._verdicts.values() for problem in verdict.problems]:
+        if problems := [problem for inferred in self._inferred_types.values() for problem in inferred.problems]:
             return {}, problems
-        spellings = {name: verdict.spelling for name, verdict in self._verdicts.items()}
-        return {name: each.final_reading(rows[self.names[name]], spellings.get(name, "")) for name, each in readers}, []
+        spellings = {name: inferred.spelling for name, inferred in self._inferred_types.items()}
+        return {name: each.read_final(rows[self.names[name]], spellings.get(name, "")) for name, each in readers}, []
 
-    def _survey_whole_table(self) -> dict[str, InferredType]:
+    def _infer_from_whole_table(self) -> dict[str, InferredType]:
         self._readers = self._new_readers()
-        surveyed = {name: reader for name, reader in self._readers.items() if reader.survey}
+        parsed = {name: reader for name, reader in self._readers.items() if reader.stats}
         for batch in self._table.batches():
-            for name, reader in surveyed.items():
-                reader.first_reading(pa.chunked_array([batch[self.names[name]]]))
-        surveys = [reader.survey for reader in surveyed.values() if reader.survey]
-        spelled = [reader.survey for reader in surveyed.values() if reader.survey and reader.is_spelled]
-        judge = TypeInference(spelled, self._options, self._settled)
-        return {survey.name: judge.verdict(survey) for survey in surveys}
+            for name, reader in parsed.items():
+                reader.read_provisional(pa.chunked_array([batch[self.names[name]]]))
+        all_stats = [reader.stats for reader in parsed.values() if reader.stats]
+        localized = [reader.stats for reader in parsed.values() if reader.stats and reader.uses_locale]
+        inference = TypeInference(localized, self._options, self._settled)
+        return {stats.name: inference.infer(stats) for stats in all_stats}
 
 
 def converted(name: str, column: pa.ChunkedArray, wanted: SettableType) -> pa.ChunkedArray:
-    """One column by itself, with nothing settled."""
+    """Convert one column by itself, with no spellings from training."""
     conversion = Conversion(OpenTable.of(pa.table({name: column})), {name: wanted}, Spellings())
     [(_, table)] = conversion.batches(max(len(column), 1))
     return table[name]

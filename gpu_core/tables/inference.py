@@ -1,6 +1,7 @@
-"""Typing a table's columns, in bounded memory.
+"""Infers the type of every column of a table, in bounded memory.
 
-The rows are passed on as the first of them suggest. If later ones change a type or a spelling, all are read again.
+The first pass hands the rows on as the cells so far suggest. If later cells change a type or a spelling, a second pass
+reads them all again.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,11 +13,11 @@ import pyarrow as pa
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest
 from gpu_core.tables.accents import composed
-from gpu_core.tables.columns.families import DATES, NUMBERS, Family
+from gpu_core.tables.columns.families import DATES, NUMBERS, CellParser
 from gpu_core.tables.columns.kinds import type_of
-from gpu_core.tables.columns.readers import ColumnReader, inheriting, lists_given_a_type
+from gpu_core.tables.columns.readers import ColumnReader, inherit_missing_values, list_column_problems
 from gpu_core.tables.columns.type_inference import InferredType, TypeInference
-from gpu_core.tables.columns.words import YesNoWatch
+from gpu_core.tables.columns.words import YesNoDetector
 from gpu_core.tables.options import ReadOptions, SettableType
 from gpu_core.tables.sizes import map_columns, row_groups
 from gpu_core.tables.spellings import Spellings
@@ -28,7 +29,7 @@ _YES_NO = "Its values are all yes and no. A job reads a feature as booleans, and
 
 @dataclass(frozen=True)
 class Settled:
-    """What an earlier version decided."""
+    """The types and spellings of an earlier table: a dataset's last version, or the learn set of an eval set."""
 
     types: Mapping[str, SettableType] = field(default_factory=dict)
     spellings: Spellings = field(default_factory=Spellings)
@@ -36,18 +37,14 @@ class Settled:
 
 @dataclass(frozen=True)
 class Inferred:
+    """What type inference found out about a table."""
+
     rows: int
-    reasons: Mapping[str, str]
+    reasons: Mapping[str, str]  # Why each column has its type.
     spellings: Spellings
     warnings: list[str]
     options: ReadOptions
     texts: list[str]  # The columns of type `text`.
-
-
-def settled_for_eval_set(schema: pa.Schema, learn: Inferred) -> Settled:
-    """The learn table's spellings and its columns of strings, which a few eval rows might else make numbers of."""
-    strings = (name for name, kind in zip(schema.names, schema.types, strict=True) if kind == pa.string())
-    return Settled({name: "text" if name in learn.texts else "categorical" for name in strings}, learn.spellings)
 
 
 class Sink(Protocol):
@@ -59,44 +56,58 @@ class Sink(Protocol):
 
 
 def type_table(table: OpenTable, sink: Sink, chosen: Mapping[str, SettableType], last: Settled) -> Inferred:
-    """A column's type is the one chosen, else the one declared, else the last version's, else what its values say."""
-    options, names = inheriting(table.used, last.spellings.missing_values), table.names
+    """Infer each column's type, and write the typed rows to `sink`.
+
+    A column's type is the one `chosen`, else the one that the file declares, else the `last` version's, else the one
+    that its cells show.
+    """
+    options, names = inherit_missing_values(table.used, last.spellings.missing_values), table.names
     chosen = {composed(name): kind for name, kind in chosen.items()}
     wanted = {**last.types, **table.declared_types, **chosen}
-    origins = _origins(table, chosen, last)
+    origins = _type_origins(table, chosen, last)
     readers = [
         ColumnReader(
-            table, name, wanted.get(name), options, last.spellings, _yes_no_watch(name, origins.get(name), last)
+            table, name, wanted.get(name), options, last.spellings, _yes_no_detector(name, origins.get(name), last)
         )
         for name in names
     ]
-    _refuse(lists_given_a_type(readers))
+    _refuse(list_column_problems(readers))
     rows, schemas = 0, list[pa.Schema]()
     for group in row_groups(table.batches()):
         rows += group.num_rows
-        typed = pa.table(list(map_columns(len(group), ColumnReader.first_reading, readers, group.columns)), names)
+        typed = pa.table(list(map_columns(len(group), ColumnReader.read_provisional, readers, group.columns)), names)
         schemas += [typed.schema] * (typed.schema not in schemas)
         if len(schemas) == 1:
             sink.add(typed)
-    verdicts = _judge(readers, options, last.spellings)
-    _refuse(_unknown_columns(names, chosen) + _problems(verdicts, origins))
-    settled = [verdict.spelling for verdict in verdicts.values()]
-    if len(schemas) > 1 or not all(map(ColumnReader.first_readings_hold, readers, settled)):
+    inferred_types = _infer_types(readers, options, last.spellings)
+    _refuse(_unknown_columns(names, chosen) + _problems(inferred_types, origins))
+    settled = [inferred.spelling for inferred in inferred_types.values()]
+    if len(schemas) > 1 or not all(map(ColumnReader.provisional_is_final, readers, settled)):
         sink.clear()
         for group in row_groups(table.batches()):
-            columns = map_columns(len(group), ColumnReader.final_reading, readers, group.columns, settled)
+            columns = map_columns(len(group), ColumnReader.read_final, readers, group.columns, settled)
             sink.add(pa.table(list(columns), names))
-    spellings = _spellings(readers, verdicts, options, last.spellings)
-    texts = [reader.name for reader in readers if reader.wanted == "text" or reader.why_sentences]
-    reasons = {name: _reason(origins.get(name), verdict) for name, verdict in verdicts.items()}
+    spellings = _spellings(readers, inferred_types, options, last.spellings)
+    texts = [reader.name for reader in readers if reader.wanted == "text" or reader.text_reason]
+    reasons = {name: _reason(origins.get(name), inferred) for name, inferred in inferred_types.items()}
     reasons |= dict.fromkeys(spellings.yes_no_columns, _YES_NO)
-    reasons |= {reader.name: reader.why_sentences for reader in readers if reader.why_sentences}
-    warnings = [*table.warnings, *(warning for verdict in verdicts.values() for warning in verdict.warnings)]
+    reasons |= {reader.name: reader.text_reason for reader in readers if reader.text_reason}
+    warnings = [*table.warnings, *(warning for inferred in inferred_types.values() for warning in inferred.warnings)]
     warnings += _words_kept_as_categories(readers, settled, texts)
     return Inferred(rows, reasons, spellings, warnings, options, texts)
 
 
-def _origins(table: OpenTable, chosen: Mapping[str, SettableType], last: Settled) -> dict[str, str]:
+def settled_for_eval_set(schema: pa.Schema, learn: Inferred) -> Settled:
+    """What an eval set takes from its learn set: the spellings, and which columns are strings.
+
+    Without that, a few eval rows might turn such a column into numbers.
+    """
+    strings = (name for name, kind in zip(schema.names, schema.types, strict=True) if kind == pa.string())
+    return Settled({name: "text" if name in learn.texts else "categorical" for name in strings}, learn.spellings)
+
+
+def _type_origins(table: OpenTable, chosen: Mapping[str, SettableType], last: Settled) -> dict[str, str]:
+    """For each column whose type is given, a sentence that says by what."""
     return (
         dict.fromkeys(last.types, _INHERITED)
         | dict.fromkeys(table.declared_types, "The file's format or its column description gives the type.")
@@ -104,21 +115,21 @@ def _origins(table: OpenTable, chosen: Mapping[str, SettableType], last: Settled
     )
 
 
-def _yes_no_watch(name: str, origin: str | None, last: Settled) -> YesNoWatch | None:
-    """A column that was given a type has just that type."""
+def _yes_no_detector(name: str, origin: str | None, last: Settled) -> YesNoDetector | None:
+    """None for a column whose type is given, unless it is inherited from a column of yes and no."""
     is_settled = name in last.spellings.yes_no_columns
-    return YesNoWatch(is_settled=is_settled) if origin is None or (origin == _INHERITED and is_settled) else None
+    return YesNoDetector(is_settled=is_settled) if origin is None or (origin == _INHERITED and is_settled) else None
 
 
-def _judge(readers: Sequence[ColumnReader], options: ReadOptions, earlier: Spellings) -> dict[str, InferredType]:
-    judge = TypeInference(
-        [reader.survey for reader in readers if reader.survey and reader.is_spelled], options, earlier
+def _infer_types(readers: Sequence[ColumnReader], options: ReadOptions, earlier: Spellings) -> dict[str, InferredType]:
+    inference = TypeInference(
+        [reader.stats for reader in readers if reader.stats and reader.uses_locale], options, earlier
     )
-    return {reader.name: judge.verdict(reader.survey) if reader.survey else InferredType("") for reader in readers}
+    return {reader.name: inference.infer(reader.stats) if reader.stats else InferredType("") for reader in readers}
 
 
-def _reason(origin: str | None, verdict: InferredType) -> str:
-    return " ".join(filter(None, (origin, verdict.reason))) or "The file stores it with this type."
+def _reason(origin: str | None, inferred: InferredType) -> str:
+    return " ".join(filter(None, (origin, inferred.reason))) or "The file stores it with this type."
 
 
 def _refuse(problems: Sequence[Problem]) -> None:
@@ -135,28 +146,31 @@ def _unknown_columns(names: Sequence[str], chosen: Iterable[str]) -> list[Proble
     ]
 
 
-def _problems(verdicts: Mapping[str, InferredType], origins: Mapping[str, str]) -> list[Problem]:
+def _problems(inferred_types: Mapping[str, InferredType], origins: Mapping[str, str]) -> list[Problem]:
     problems: list[Problem] = []
-    for name, verdict in verdicts.items():
-        problems += verdict.problems
-        if verdict.problems and origins.get(name) == _INHERITED and problems[-1].field is None:
+    for name, inferred in inferred_types.items():
+        problems += inferred.problems
+        if inferred.problems and origins.get(name) == _INHERITED and problems[-1].field is None:
             problems[-1] = replace(problems[-1], message=f"{problems[-1].message} {_INHERITED}")
     return problems
 
 
 def _spellings(
-    readers: Sequence[ColumnReader], verdicts: Mapping[str, InferredType], options: ReadOptions, earlier: Spellings
+    readers: Sequence[ColumnReader],
+    inferred_types: Mapping[str, InferredType],
+    options: ReadOptions,
+    earlier: Spellings,
 ) -> Spellings:
-    """A column keeps its earlier spelling until a file shows another."""
+    """The spellings to store. A column keeps its earlier one until a file shows another."""
 
-    def of(family: Family, before: Mapping[str, str]) -> dict[str, str]:
-        return {name: spelling for name, spelling in before.items() if name in verdicts} | {
-            reader.name: verdicts[reader.name].spelling
+    def of(parser: CellParser, before: Mapping[str, str]) -> dict[str, str]:
+        return {name: spelling for name, spelling in before.items() if name in inferred_types} | {
+            reader.name: inferred_types[reader.name].spelling
             for reader in readers
-            if reader.survey
-            and reader.is_spelled
-            and reader.survey.family is family
-            and verdicts[reader.name].is_settled
+            if reader.stats
+            and reader.uses_locale
+            and reader.stats.parser is parser
+            and inferred_types[reader.name].is_settled
         }
 
     marks, orders = of(NUMBERS, earlier.decimal_marks), of(DATES, earlier.date_orders)
@@ -167,7 +181,7 @@ def _spellings(
             "first_years": {
                 reader.name: first_year
                 for reader in readers
-                if reader.survey and (first_year := reader.survey.century.chosen(verdicts[reader.name].spelling))
+                if reader.stats and (first_year := reader.stats.century.chosen(inferred_types[reader.name].spelling))
             },
             "missing_values": options.missing_values,
             "markers_match_by_value": bool(options.missing_values),
@@ -179,6 +193,7 @@ def _spellings(
 def _words_kept_as_categories(
     readers: Sequence[ColumnReader], spellings: Sequence[str], texts: Sequence[str]
 ) -> Iterator[str]:
+    """Warn of each word, such as `NA`, that is a category in one column and means missing in another."""
     types = [(reader, type_of(reader.kind(spelling))) for reader, spelling in zip(readers, spellings, strict=True)]
     missing = {word.lower() for reader, kind in types if kind != "categorical" for word in reader.missing_words}
     for reader, kind in types:

@@ -1,4 +1,4 @@
-"""What a user can say about a file, where its content does not settle the matter."""
+"""The read options: what a user can say about a file where its content leaves the matter open."""
 
 import codecs
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ class ReadOptions(BaseModel):
     column_description: str | None = Field(default=None, description="The text of a CatBoost `.cd` file.")
 
     def also_missing(self, words: list[str]) -> "ReadOptions":
-        """With these words for missing as well as its own."""
+        """A copy that takes these words for missing values too."""
         return (
             self.model_copy(update={"missing_values": list(dict.fromkeys(words + self.missing_values))})
             if words

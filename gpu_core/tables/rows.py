@@ -1,4 +1,4 @@
-"""A table as training reads it: selections of its rows, the kinds of its columns, and their cells as numbers."""
+"""A typed table as the engine reads it: selections of its rows, the kinds of its columns, and cells as numbers."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Table(Protocol):
 
 
 class LazyTable(ABC):
-    """A reader that can give a run of a column's rows for less than the whole column."""
+    """A table that can read a range of a column's rows more cheaply than the whole column."""
 
     schema: pa.Schema
     num_rows: int
@@ -44,7 +44,8 @@ class LazyTable(ABC):
         return self.column_run(name, 0, self.num_rows)
 
     @abstractmethod
-    def column_run(self, name: str, start: int, stop: int) -> pa.ChunkedArray: ...
+    def column_run(self, name: str, start: int, stop: int) -> pa.ChunkedArray:
+        """The column's rows from `start` up to `stop`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,7 @@ class Rows:
 
     @cached_property
     def _run(self) -> tuple[int, int]:
+        """The smallest range of the table's rows that holds all of these."""
         indices = self.indices
         assert indices is not None
         return (int(indices.min()), int(indices.max()) + 1) if len(indices) else (0, 0)
@@ -80,7 +82,7 @@ class Rows:
         return self if left_out is None else self.take(np.flatnonzero(~left_out[self.numbers()]))
 
     def numbers(self) -> NDArray[np.int64]:
-        """Where each row stands in the table, from 0."""
+        """Each row's position in the table, from 0."""
         return np.arange(len(self), dtype=np.int64) if self.indices is None else self.indices
 
 
@@ -94,7 +96,7 @@ class InputColumn:
 
 
 def kind_of(dtype: pa.DataType) -> ColumnKind | None:
-    """What a column of this type is taken for, or None if it cannot be a feature. Only an option makes it text."""
+    """The kind of feature that an Arrow type makes, or None if it makes none. Only an option makes text."""
     types = pa.types
     if types.is_list(dtype) or types.is_large_list(dtype) or types.is_fixed_size_list(dtype):
         return "embedding" if kind_of(dtype.value_type) == "numeric" else None
@@ -128,7 +130,7 @@ def blanks(column: pa.ChunkedArray) -> NDArray[np.bool_]:
 
 
 def cell_problems(rows: Rows, name: str, bad: NDArray[np.bool_], rule: str, where: str = "") -> list[Problem]:
-    """Name the first few rows at which `bad` holds, by their numbers in the user's table."""
+    """A problem for each of the first few rows at which `bad` holds, by their numbers in the user's table."""
     positions = np.flatnonzero(bad)
     if not len(positions):
         return []

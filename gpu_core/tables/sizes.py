@@ -1,4 +1,4 @@
-"""How much of a table is held at once, and refusing one that is too wide, or too large once unpacked."""
+"""Bounds on memory while reading: batch sizes, and refusing a table that is too wide or too large once unpacked."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -34,8 +34,47 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
+def batch_rows(columns: int) -> int:
+    """The number of rows in a batch of so many columns.
+
+    Each column of a batch has a fixed cost, so a wide table's batches hold more cells, or time would be quadratic in
+    width.
+    """
+    return max(_BATCH_CELLS // max(columns, 16), min(1024, 8 * _BATCH_CELLS // max(columns, 1)), 1)
+
+
+def weighted_batch_rows(columns: int, rows: int, size: int) -> int:
+    """`batch_rows` for a table of `size` bytes, where a vector or a long text weighs as much as many columns."""
+    return batch_rows(max(columns, size // (8 * max(rows, 1))))
+
+
+def row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Join batches into tables that are large enough to be worth a call for each column."""
+    group, size = list[pa.RecordBatch](), 0
+    for batch in batches:
+        group.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= _BYTES_PER_GROUP:
+            yield pa.Table.from_batches(group)
+            group, size = [], 0
+    if group:
+        yield pa.Table.from_batches(group)
+
+
+def map_columns(rows: int, function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
+    """Map a function over columns, on threads if the columns are long.
+
+    Short ones spend their time in Python, where threads only wait in turn.
+    """
+    if rows < _THREADED_ROWS:
+        yield from map(function, *arguments)
+    else:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            yield from pool.map(function, *arguments)
+
+
 class SizeLimits(Protocol):
-    """The largest table that a caller will take."""
+    """The limits on a table's size that a caller sets."""
 
     @property
     def max_columns(self) -> int: ...
@@ -45,16 +84,6 @@ class SizeLimits(Protocol):
 
     def stated(self, name: Literal["max_columns", "max_decompressed_bytes"]) -> str:
         """The limit in words, to follow a word such as `over`."""
-
-
-def batch_rows(columns: int) -> int:
-    """Each column of a batch has a fixed cost, so a wide table's batches grow, or time would be quadratic in width."""
-    return max(_BATCH_CELLS // max(columns, 16), min(1024, 8 * _BATCH_CELLS // max(columns, 1)), 1)
-
-
-def weighted_batch_rows(columns: int, rows: int, size: int) -> int:
-    """`batch_rows` for a table of `size` bytes, where a vector or a long text weighs as much as many columns."""
-    return batch_rows(max(columns, size // (8 * max(rows, 1))))
 
 
 def check_columns(count: int, limits: SizeLimits | None) -> None:
@@ -70,7 +99,7 @@ def check_decompressed(size: int, limits: SizeLimits | None) -> None:
 
 
 def check_parquet(source: pa.NativeFile, limits: SizeLimits) -> int:
-    """Refuse a file that is past a limit. Gives its unpacked size if that had to be counted, and else 0."""
+    """Refuse a Parquet file that is past a limit. Returns its unpacked size if that had to be counted, else 0."""
     metadata = pq.read_metadata(source)
     check_columns(metadata.num_columns, limits)
     fixed = paged = most_text = most_prefixed = 0
@@ -135,30 +164,8 @@ def _mean_bytes(values: pa.Array) -> int:
     return math.ceil(decoded_bytes(values) / len(values)) if len(values) else 0
 
 
-def row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """The batches, joined into tables that are worth a call for each column."""
-    group, size = list[pa.RecordBatch](), 0
-    for batch in batches:
-        group.append(batch)
-        size += batch.get_total_buffer_size()
-        if size >= _BYTES_PER_GROUP:
-            yield pa.Table.from_batches(group)
-            group, size = [], 0
-    if group:
-        yield pa.Table.from_batches(group)
-
-
-def map_columns(rows: int, function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
-    """On threads if the columns are long. Short ones spend their time in Python, where threads only wait in turn."""
-    if rows < _THREADED_ROWS:
-        yield from map(function, *arguments)
-    else:
-        with ThreadPoolExecutor(_THREADS) as pool:
-            yield from pool.map(function, *arguments)
-
-
 class JsonSize:
-    """The size of a JSON document so far, which is given to `add` in pieces that may be cut anywhere."""
+    """Measures a JSON document without parsing it. `add` takes the text in pieces that may be cut anywhere."""
 
     def __init__(self) -> None:
         self.depth = 0  # of the deepest list or object

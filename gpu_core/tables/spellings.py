@@ -1,4 +1,4 @@
-"""How a model's training file wrote its values, kept so that a file to be scored can be read the same way."""
+"""How a training file wrote its numbers, dates and missing values, so that later files are read the same way."""
 
 from operator import not_
 from typing import Literal
@@ -28,4 +28,5 @@ class Spellings(BaseModel):
         return bool(self.missing_values) and not self.markers_match_by_value
 
     def of(self, column: str) -> str | None:
+        """The column's decimal mark or date order, if it has one."""
         return self.decimal_marks.get(column) or self.date_orders.get(column)

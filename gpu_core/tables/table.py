@@ -1,4 +1,4 @@
-"""What the reader of every format is given, and what it gives."""
+"""The input and the output of every format's reader: `InputFile` and `OpenTable`."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,6 +19,8 @@ _AS_FOUND = ReadOptions()
 
 @dataclass(frozen=True)
 class InputFile:
+    """A file to be read, with the options, limits and scratch space for reading it."""
+
     path: Path
     options: ReadOptions
     limits: SizeLimits | None
@@ -28,10 +30,12 @@ class InputFile:
     scratch: Callable[[], AbstractContextManager[Path]]
 
     def start(self) -> bytes:
+        """The file's first bytes, which tell its format."""
         with self.path.open("rb") as file:
             return file.read(4096)
 
     def new_path(self) -> Path:
+        """A scratch path, which lasts until the table is closed."""
         return self.stack.enter_context(self.scratch())
 
 
@@ -55,6 +59,8 @@ class OpenTable:
 
     @classmethod
     def of(cls, table: pa.Table, options: ReadOptions = _AS_FOUND) -> Self:
+        """Wrap an Arrow table that is already in memory."""
+
         def batches() -> Iterator[pa.RecordBatch]:
             return iter(table.to_batches() or [pa.RecordBatch.from_pylist([], schema=table.schema)])
 
@@ -69,7 +75,7 @@ class OpenTable:
         return dict(zip(self.schema.names, self.schema.types, strict=True))
 
     def tables(self, size: int) -> Iterator[pa.Table]:
-        """A pass in pieces of up to `size` rows, or one piece of none."""
+        """Read the table once, in pieces of up to `size` rows. No rows give one empty piece."""
         pieces = (pa.Table.from_batches([batch]) for batch in self.batches())
         for piece in pieces if self.in_memory is None else [self.in_memory]:
             for start in range(0, len(piece) or 1, size):
@@ -82,7 +88,7 @@ class OpenTable:
 
 @contextmanager
 def renumbering_rows(place_in_table: Callable[[int], int]) -> Iterator[None]:
-    """Turn the row numbers in a piece's errors into those of the whole table. Places count from 0."""
+    """Renumber the rows in errors about part of a table as rows of the whole. `place_in_table` counts from 0."""
 
     def moved(problem: Problem) -> Problem:
         if problem.row is None:

@@ -1,4 +1,4 @@
-"""Dates and times as people write them. Each different cell is taken apart once, and none by Python."""
+"""Parses dates and times as people write them. Each distinct cell is split once, and never in a Python loop."""
 
 import re
 from collections import defaultdict
@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from gpu_core.arrays import Flags, Longs
 from gpu_core.tables.columns.words import cast_or_none
 from gpu_core.tables.spellings import DateOrder
 
@@ -56,8 +56,6 @@ _LATEST_YEAR = 2036  # Two-digit years that run on beyond this one are a century
 _WIDE_GAP = 10  # years
 _MICROSECONDS = 10**6
 
-Integers = NDArray[np.int64]
-
 
 def are_months(texts: Sequence[str]) -> bool:
     """Whether lower-case texts are all months. `2010-11` and `2011-12` are seasons, and one `10.2015` is a number."""
@@ -69,39 +67,40 @@ def are_months(texts: Sequence[str]) -> bool:
 
 
 def first_year_for(earliest: int, latest: int) -> int:
-    """The start of a century of two-digit years that holds these, with room for older and for newer ones."""
+    """The first of a hundred years that span `earliest` to `latest`, with room for older and newer ones."""
     return max(min(max(earliest - 30, _EXCEL_FIRST_YEAR), _POSIX_FIRST_YEAR, earliest), latest - 99)
 
 
 class Century:
-    """The hundred years that a column's two-digit years stand for. Unless they are given, those years decide."""
+    """Chooses the hundred years that a column's two-digit years stand for, from those seen unless it is given."""
 
     def __init__(self, first_year: int | None = None) -> None:
         self._given = first_year
         self._seen: defaultdict[str, set[int]] = defaultdict(set)  # by the order that they were read in
 
-    def years(self, two_digits: Integers, order: str) -> Integers:
+    def years(self, two_digits: Longs, order: str) -> Longs:
+        """Note these two-digit years, and return them as provisional full years."""
         self._seen[order].update(np.unique(two_digits).tolist())
         return _in_century(two_digits, self._given or _POSIX_FIRST_YEAR)
 
     def chosen(self, order: str) -> int | None:
-        """The first year. None if none was given, and no year had two digits."""
+        """The first of the hundred years. None if none was given and no year had two digits."""
         if self._given or not self._seen[order]:
             return self._given
         years = np.sort(_in_century(np.array(list(self._seen[order])), _EXCEL_FIRST_YEAR))
         gaps = np.diff(years, prepend=years[-1] - 100)
-        if gaps[0] < max(
-            min(_WIDE_GAP, gaps.max()), gaps.max() / 3
-        ):  # The years run on through 29 and 30, so they begin after a gap.
+        if gaps[0] < max(min(_WIDE_GAP, gaps.max()), gaps.max() / 3):
+            # The years run on through 29 and 30, so they begin after a gap.
             years = np.sort(_in_century(years, int(years[gaps.argmax()])))
             years -= 100 * (years[-1] > _LATEST_YEAR)
         return first_year_for(int(years[0]), int(years[-1]))
 
-    def is_in_doubt(self, order: str) -> bool:
+    def is_ambiguous(self, order: str) -> bool:
         """Whether years of the twenties were found to be a century old."""
         return not self._given and (self.chosen(order) or _EXCEL_FIRST_YEAR) < _EXCEL_FIRST_YEAR
 
-    def first_readings_hold(self, order: str) -> bool:
+    def provisional_is_final(self, order: str) -> bool:
+        """Whether the years that `years` returned are right under the century that was chosen in the end."""
         if not self._seen[order]:
             return True
         seen = np.array(list(self._seen[order]), np.int64)
@@ -109,12 +108,12 @@ class Century:
         return np.array_equal(_in_century(seen, first), _in_century(seen, final))
 
 
-def _in_century(years: Integers, first_year: int) -> Integers:
+def _in_century(years: Longs, first_year: int) -> Longs:
     return (years - first_year) % 100 + first_year
 
 
 def read_iso_dates(cells: pa.Array) -> pa.Array | None:
-    """The fast way. None unless every cell has one form of ISO 8601."""
+    """The fast path: parse ISO 8601. None unless every cell has the same form of it."""
     for kind in (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
         if (times := cast_or_none(cells, kind)) is not None:
             return times
@@ -162,13 +161,13 @@ class DateCells:
         ticks = days.astype(np.int64) * 86_400 * _MICROSECONDS + self._time
         return pa.array(ticks, pa.timestamp("us", zone), mask=~valid).take(self._places)
 
-    def _day_field(self, name: str) -> tuple[Integers, Integers]:
-        """Its value and how many digits it has, which for a month's name is 0."""
+    def _day_field(self, name: str) -> tuple[Longs, Longs]:
+        """The values of one of a date's three fields, and their numbers of digits: 0 for a month's name."""
         texts = self._text(name)
         digits = pc.if_else(pc.ascii_is_decimal(texts), texts, "")
         return _integers(digits) + _look_up(texts, _MONTHS), pc.binary_length(digits).to_numpy()
 
-    def _time_of_day(self) -> tuple[Integers, NDArray[np.bool_]]:
+    def _time_of_day(self) -> tuple[Longs, Flags]:
         """Microseconds from the day's start in UTC, and whether a clock can show that time."""
         names = ("hour", "minute", "seconds", "zone_hours", "zone_minutes")
         hour, minute, seconds, zone_hours, zone_minutes = (_integers(self._text(name)) for name in names)
@@ -184,13 +183,13 @@ class DateCells:
     def _text(self, name: str) -> pa.Array:
         return pc.struct_field(self._fields, name).fill_null("")
 
-    def _is(self, name: str, text: str) -> NDArray[np.bool_]:
+    def _is(self, name: str, text: str) -> Flags:
         return np.asarray(pc.equal(self._text(name), text))
 
 
-def _integers(digits: pa.Array) -> Integers:
+def _integers(digits: pa.Array) -> Longs:
     return np.asarray(pc.ascii_lpad(digits, 1, "0").cast(pa.int64()))
 
 
-def _look_up(texts: pa.Array, table: dict[str, int]) -> Integers:
+def _look_up(texts: pa.Array, table: dict[str, int]) -> Longs:
     return np.asarray(pa.array(list(table.values())).take(pc.index_in(texts, pa.array(list(table)))).fill_null(0))

@@ -1,4 +1,4 @@
-"""What a column of text may hold: numbers, dates, booleans or vectors, each in one of a few rival spellings."""
+"""The parsers for a column of text (numbers, dates, booleans and vectors), and guessing which one to try."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ import pyarrow as pa
 from gpu_core.tables.columns.dates import DAY_PATTERN, Century, DateCells, are_months, read_iso_dates
 from gpu_core.tables.columns.numbers import CURRENCIES, GAPS, MINUS, read_numbers, read_plain_numbers
 from gpu_core.tables.columns.vectors import LIKE_VECTOR, read_vectors
-from gpu_core.tables.columns.words import ANSWER_WORDS, TRUTH_WORDS, read_truths
+from gpu_core.tables.columns.words import TRUE_FALSE_WORDS, YES_NO_WORDS, read_booleans
 from gpu_core.tables.options import SettableType
 
 _SAMPLED_CELLS = 40
@@ -19,21 +19,23 @@ _LIKE_NUMBER = re.compile(rf"[-+({MINUS}{CURRENCIES}{GAPS}]*([.,]?\d[\d.,{GAPS}]
 _LIKE_DATE = re.compile(DAY_PATTERN + r"($|[t, ])")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 
-Readings = dict[str, pa.Array]  # By spelling, with null for a cell that does not fit it.
+ValuesBySpelling = dict[str, pa.Array]  # By spelling, with null for a cell that does not fit it.
 
 
 @dataclass(frozen=True)
-class Family:
-    noun: str
+class CellParser:
+    """Parses text cells as one kind of value, in each of the spellings that the kind has."""
+
+    noun: str  # What messages call its values.
     type: SettableType
     example: str
-    option: str  # The one that names a spelling.
+    option: str  # The read option that chooses a spelling.
     spellings: tuple[str, ...]
-    read: Callable[[pa.Array, Sequence[Any], Century], Readings]
+    read: Callable[[pa.Array, Sequence[Any], Century], ValuesBySpelling]
 
 
-def read_plainly(cells: pa.Array, spellings: Sequence[str]) -> Readings | None:
-    """Numbers as programs write them, where that settles the matter without trying each mark."""
+def read_if_plain(cells: pa.Array, spellings: Sequence[str]) -> ValuesBySpelling | None:
+    """The fast path for numbers as programs write them. None if each decimal mark has to be tried."""
     if "." not in spellings or (numbers := read_plain_numbers(cells)) is None:
         return None
     if len(spellings) == 1 or pa.types.is_integer(numbers.type):
@@ -42,7 +44,7 @@ def read_plainly(cells: pa.Array, spellings: Sequence[str]) -> Readings | None:
     return {".": numbers} if any("." in text and not _MAY_BE_THOUSANDS.fullmatch(text) for text in head) else None
 
 
-def _read_numbers(cells: pa.Array, marks: Sequence[Any], _: Century) -> Readings:
+def _read_numbers(cells: pa.Array, marks: Sequence[Any], _: Century) -> ValuesBySpelling:
     if len(marks) > 1 and len(cells) > 4096:
         # A mark that fails where the other does not can never settle the column, so the first cells may rule it out.
         failures = {mark: read_numbers(cells[:1024], mark).null_count for mark in marks}
@@ -50,15 +52,15 @@ def _read_numbers(cells: pa.Array, marks: Sequence[Any], _: Century) -> Readings
     return {mark: read_numbers(cells, mark) for mark in marks}
 
 
-def _read_dates(cells: pa.Array, orders: Sequence[Any], century: Century) -> Readings:
+def _read_dates(cells: pa.Array, orders: Sequence[Any], century: Century) -> ValuesBySpelling:
     if (times := read_iso_dates(cells)) is not None:
         return dict.fromkeys(orders, times)
     fields = DateCells(cells)
     return {order: fields.read(order, century) for order in orders}
 
 
-NUMBERS = Family("numbers", "numeric", "a number such as 1234.5", "decimal_mark", (".", ","), _read_numbers)
-DATES = Family(
+NUMBERS = CellParser("numbers", "numeric", "a number such as 1234.5", "decimal_mark", (".", ","), _read_numbers)
+DATES = CellParser(
     "dates",
     "datetime",
     "a date such as 2024-12-31 or 2024-12-31T23:59:00",
@@ -66,10 +68,10 @@ DATES = Family(
     ("DMY", "MDY", "YMD"),
     _read_dates,
 )
-TRUTHS = Family(
-    "true and false", "numeric", "yes or no, or true or false", "", ("",), lambda cells, *_: {"": read_truths(cells)}
+BOOLEANS = CellParser(
+    "true and false", "numeric", "yes or no, or true or false", "", ("",), lambda cells, *_: {"": read_booleans(cells)}
 )
-VECTORS = Family(
+VECTORS = CellParser(
     "lists of numbers",
     "embedding",
     "a list such as [0.5, 1.25]",
@@ -79,8 +81,8 @@ VECTORS = Family(
 )
 
 
-def likely_family(cells: pa.Array, wanted: SettableType | None) -> Family | None:
-    """The family to try on every cell, from a look at a few. None for categories, and if no cell has a value."""
+def likely_family(cells: pa.Array, wanted: SettableType | None) -> CellParser | None:
+    """Guess from a sample which parser to try on every cell. None for categories, or if no cell has a value."""
     if wanted == "datetime":
         return DATES
     if wanted == "embedding":
@@ -90,18 +92,18 @@ def likely_family(cells: pa.Array, wanted: SettableType | None) -> Family | None
         return None
     if wanted:
         words = [text for text in sample if text not in ("0", "1")]
-        truths = sum(text in TRUTH_WORDS or text in ANSWER_WORDS for text in words)
-        return TRUTHS if truths and 2 * truths >= len(words) else NUMBERS
+        truths = sum(text in TRUE_FALSE_WORDS or text in YES_NO_WORDS for text in words)
+        return BOOLEANS if truths and 2 * truths >= len(words) else NUMBERS
     if are_months(sample):
         return DATES
     tests = (
         (DATES, _LIKE_DATE.match),
         (NUMBERS, _LIKE_NUMBER.fullmatch),
-        (TRUTHS, TRUTH_WORDS.__contains__),
+        (BOOLEANS, TRUE_FALSE_WORDS.__contains__),
         (VECTORS, LIKE_VECTOR.match),
     )
     # Dates come first, since 1.2.2024 looks like a number too.
-    return next((family for family, fits in tests if 2 * sum(map(bool, map(fits, sample))) >= len(sample)), None)
+    return next((parser for parser, fits in tests if 2 * sum(map(bool, map(fits, sample))) >= len(sample)), None)
 
 
 def _sample(cells: pa.Array) -> list[str]:

@@ -1,4 +1,4 @@
-"""The types of a dataset's columns, and the few Arrow types that hold them."""
+"""Arrow types: which column type each stands for, and converting among them. A `kind` here is an Arrow type."""
 
 from contextlib import suppress
 
@@ -13,7 +13,7 @@ _UNITS = ("s", "ms", "us", "ns")
 
 
 def type_of(kind: pa.DataType) -> SettableType:
-    """What a stored column of this Arrow type is, unless its table lists it as text."""
+    """The column type of a stored column of this Arrow type, unless its table lists it as text."""
     if pa.types.is_string(kind):
         return "categorical"
     if pa.types.is_nested(kind):
@@ -89,14 +89,14 @@ def normalize(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def without_float32(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """For showing: by way of text, so that 0.1 does not become 0.10000000149."""
+    """The column with float32 as float64, for display. It goes by text, so 0.1 does not become 0.10000000149."""
     if column.type == pa.list_(pa.float32()):
         return column.cast(pa.list_(pa.string())).cast(pa.list_(pa.float64()))
     return column.cast(pa.string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
 
 
 def wide_enough(*kinds: pa.DataType) -> pa.DataType:
-    """Whole numbers may be followed by fractions, and dates by times."""
+    """The Arrow type that holds all of these: whole numbers may be followed by fractions, and dates by times."""
     if len(set(kinds)) == 1:
         return kinds[0]
     if times := [kind for kind in kinds if pa.types.is_timestamp(kind)]:
@@ -107,7 +107,7 @@ def wide_enough(*kinds: pa.DataType) -> pa.DataType:
 
 
 def widened(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    """The same values in a type that is wide enough, or in any type if all are missing. Raises if one would change."""
+    """Cast values to a wider type, or to any type if all are missing. Raises if a value would change."""
     if values.type == kind:
         return values
     return values.cast(kind) if values.is_null(nan_is_null=True).false_count else pa.nulls(len(values), kind)

@@ -1,4 +1,4 @@
-"""Numbers as people write them: either decimal mark, grouped thousands, currency signs and percent."""
+"""Parses numbers as people write them: either decimal mark, grouped thousands, currency signs and percent."""
 
 from functools import cache
 
@@ -18,7 +18,7 @@ _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 
 def read_numbers(cells: pa.Array, mark: DecimalMark) -> pa.Array:
-    """Integers if every number is written as one, else floats. A cell that is no number gives null."""
+    """Parse as integers if every number is written as one, else as floats. A cell that is no number gives null."""
     if mark == "." or not pc.match_substring(cells, ".").true_count:
         numbers = read_plain_numbers(cells if mark == "." else pc.replace_substring(cells, ",", "."))
         if numbers is not None:
@@ -27,7 +27,7 @@ def read_numbers(cells: pa.Array, mark: DecimalMark) -> pa.Array:
 
 
 def read_plain_numbers(cells: pa.Array) -> pa.Array | None:
-    """The fast way, for numbers as programs write them. None unless every cell is one."""
+    """The fast path, for numbers as programs write them. None unless every cell is one."""
     # By their signs first, because the integer parser alone would take a code such as 0x1F.
     text = text_of(cells)
     only_digits = b"." not in text and not text.translate(None, b"-0123456789")  # Finding a point is much quicker.

@@ -1,4 +1,4 @@
-"""Embeddings: reading vectors that were saved as text, and watching their lengths."""
+"""Embeddings: parsing vectors that were saved as text, and checking that they have one length."""
 
 import re
 
@@ -18,7 +18,7 @@ LIKE_VECTOR = re.compile(rf"\[\s*({_NUMBER}[\s,]+){{2}}{_NUMBER}")
 
 
 def read_vectors(cells: pa.Array) -> pa.Array:
-    """As JSON, NumPy, Postgres or CatBoost writes them, with null for any other cell."""
+    """Parse vectors as JSON, NumPy, Postgres or CatBoost writes them. Any other cell gives null."""
     cells = pc.ascii_lower(cells)
     cells = pc.ascii_trim(pc.if_else(pc.match_substring_regex(cells, _WHOLE), cells, None), "[]{} \t\r\n\f")
     numbers = pc.ascii_split_whitespace(pc.replace_substring(pc.replace_substring(cells, ",", " "), ";", " "))
@@ -26,13 +26,13 @@ def read_vectors(cells: pa.Array) -> pa.Array:
 
 
 def without_empty(vectors: pa.Array) -> pa.Array:
-    """An empty list is a missing vector."""
+    """The vectors with null for each empty list, which is a missing vector."""
     empty = pc.equal(pc.list_value_length(vectors), 0)
     return pc.if_else(empty, pa.scalar(None, vectors.type), vectors) if empty.true_count else vectors
 
 
 class LengthWatch:
-    """The first vector whose length is not the one given, or else that of those before it."""
+    """Finds the first vector whose length differs from the one given, or else from that of those before it."""
 
     def __init__(self, name: str, length: int | None = None) -> None:
         self._name, self._length, self._rows = name, length, 0

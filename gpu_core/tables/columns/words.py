@@ -12,23 +12,23 @@ MISSING_WORDS = frozenset(
     | {"missing", "?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
 # A column of these alone is boolean.
-TRUTH_WORDS = {
+TRUE_FALSE_WORDS = {
     word: truth
     for pair in ("false true", "f t", "falsch wahr", "faux vrai", "falso verdadero")
     for word, truth in zip(pair.split(), (False, True), strict=True)
 }
 # These are stored as text, so that labels keep it, unless the column is known to be numeric.
-ANSWER_WORDS = {"no": False, "yes": True, "n": False, "y": True, "off": False, "on": True}
+YES_NO_WORDS = {"no": False, "yes": True, "n": False, "y": True, "off": False, "on": True}
 BOOLEAN_WORDS = {"no": 0, "yes": 1, "false": 0, "true": 1}  # A feature of these alone is read as booleans.
 
-_SHORT = 4096  # cells
+_LONG_COLUMN = 4096  # cells
 _NUMBER = re.compile(r"(-?\d+)(?:[.,](\d*?)0*)?")  # its whole part, and its fraction without trailing zeros
 _MISSING = pa.array(sorted(MISSING_WORDS))
-_TRUTHS = TRUTH_WORDS | ANSWER_WORDS | {"0": False, "1": True}
-_TRUTH_TEXTS, _TRUTH_VALUES = pa.array(list(_TRUTHS)), pa.array(list(_TRUTHS.values()))
+_BOOLEANS = TRUE_FALSE_WORDS | YES_NO_WORDS | {"0": False, "1": True}
+_BOOLEAN_TEXTS, _BOOLEAN_VALUES = pa.array(list(_BOOLEANS)), pa.array(list(_BOOLEANS.values()))
 
-_ALLOWED = MISSING_WORDS.union(BOOLEAN_WORDS)
-_WORDS = pa.array(list(BOOLEAN_WORDS))
+_YES_NO_OR_MISSING = MISSING_WORDS.union(BOOLEAN_WORDS)
+_YES_NO_TEXTS = pa.array(list(BOOLEAN_WORDS))
 
 
 def split_missing_words(texts: pa.Array) -> tuple[pa.Array, set[str]]:
@@ -40,7 +40,7 @@ def split_missing_words(texts: pa.Array) -> tuple[pa.Array, set[str]]:
 
 
 def without_words(column: pa.Array, words: Sequence[str]) -> pa.Array:
-    """Null for each of the user's own words for missing. A number or a date is matched by value: -999.0 is -999."""
+    """Put null for each of the user's words for missing. A number or a date matches by value: -999.0 is -999."""
     kind, types = column.type, pa.types
     for word in map(str.strip, words):
         number = _NUMBER.fullmatch(word)
@@ -69,22 +69,22 @@ def marker_value(word: str, kind: pa.DataType) -> pa.Array | None:
     return cast_or_none(pa.array([".".join(filter(None, number.groups())) if number else word]), kind)
 
 
-def read_truths(cells: pa.Array) -> pa.Array:
+def read_booleans(cells: pa.Array) -> pa.Array:
     """Booleans, with null for a cell that is no word for true or false."""
-    return _TRUTH_VALUES.take(pc.index_in(pc.ascii_lower(cells), _TRUTH_TEXTS))
+    return _BOOLEAN_VALUES.take(pc.index_in(pc.ascii_lower(cells), _BOOLEAN_TEXTS))
 
 
 def cast_or_none(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
     try:
-        if len(cells) > _SHORT:
+        if len(cells) > _LONG_COLUMN:
             cells[:64].cast(kind)  # Arrow goes on to the end after a failure, and builds a message for each.
         return cells.cast(kind)
     except pa.ArrowInvalid:
         return None
 
 
-class YesNoWatch:
-    """Whether a column of text holds yes and no alone, as its cells go by."""
+class YesNoDetector:
+    """Detects, a batch at a time, whether a column of text holds only yes and no."""
 
     def __init__(self, *, is_settled: bool) -> None:
         self._is_settled, self._fits = is_settled, True
@@ -92,16 +92,18 @@ class YesNoWatch:
         self.has_missing_words = False
 
     @property
-    def holds(self) -> bool:
+    def detected(self) -> bool:
         # With no other answer beside it, `NO` may be Norway.
         return self._fits and (self._is_settled or any(word.lower() in ("yes", "no") for word in self._words - {"NO"}))
 
     def add(self, texts: pa.Array) -> None:
         # The first cells rule out nearly every column.
-        self._fits = self._fits and _ALLOWED.issuperset(text.lower() for text in texts[:8].to_pylist() if text)
+        self._fits = self._fits and _YES_NO_OR_MISSING.issuperset(
+            text.lower() for text in texts[:8].to_pylist() if text
+        )
         if self._fits:
             distinct = pc.unique(texts).drop_null()
             words = split_missing_words(distinct)[0].drop_null()
-            self._fits = not pc.is_in(pc.ascii_lower(words), _WORDS).false_count
+            self._fits = not pc.is_in(pc.ascii_lower(words), _YES_NO_TEXTS).false_count
             self.has_missing_words |= len(words) < len(distinct)
             self._words.update(words.to_pylist() if self._fits else ())

@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpu_core.tables.columns.vectors import VECTOR
 from gpu_core.tables.formats.grid import trimmed
 
 _LARGEST_EXACT_INTEGER = 2**53
 _PLAIN = {str, int, bool, type(None), date, datetime, timedelta, dict}
 _NUMBERS = {int, float}
-_VECTOR = pa.list_(pa.float64())
 
 
 @dataclass
-class CellKinds:
-    """What a column holds. It is shown every cell before it makes the first array."""
+class CellTypes:
+    """The Python types in a column, which decide its Arrow type. `add` every cell before calling `array`."""
 
     kinds: set[type] = field(default_factory=set)
 
-    def see(self, cells: Sequence[Any]) -> None:
+    def add(self, cells: Sequence[Any]) -> None:
         kinds = set(map(type, cells)) - {type(None)}
         if int in kinds and any(type(cell) is int and abs(cell) >= _LARGEST_EXACT_INTEGER for cell in cells):
             kinds.add(str)  # A long id keeps its digits.
@@ -42,7 +42,7 @@ class CellKinds:
             ({date}, pa.date32()),
             ({date, datetime}, pa.timestamp("us")),
             ({timedelta}, pa.duration("us")),
-            ({list}, _VECTOR),
+            ({list}, VECTOR),
         ):
             if self.kinds <= kinds:
                 return arrow_type

@@ -31,15 +31,17 @@ _ROLES = [*_FEATURES, *_ROLE_NAMES, "Auxiliary"]
 
 
 @dataclass(frozen=True)
-class Description:
+class ColumnDescription:
+    """What a `.cd` file says: every column's name, the features' types, and the positions to leave out."""
+
     names: list[str]
     types: dict[str, SettableType]
     auxiliary: list[int]
     warnings: list[str]
 
 
-def describe(text: str, names: list[str], *, has_header: bool) -> Description:
-    """`names` are the header's, or else the positions."""
+def read_column_description(text: str, names: list[str], *, has_header: bool) -> ColumnDescription:
+    """Parse a `.cd` file. `names` are the header's, or else the columns' positions."""
     names, roles = list(names), dict[int, str]()
     taken: set[str] = set()
     for number, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1):
@@ -47,7 +49,7 @@ def describe(text: str, names: list[str], *, has_header: bool) -> Description:
             continue
         position, role, name = _parse(line, number, len(names))
         if position in roles:
-            raise _faulty(number, f"describes column {position} a second time.")
+            raise _line_error(number, f"describes column {position} a second time.")
         roles[position] = role
         if not name and not has_header and role in _ROLE_NAMES:
             name = f"{_ROLE_NAMES[role]}_{position}" if _ROLE_NAMES[role] in taken else _ROLE_NAMES[role]
@@ -62,21 +64,21 @@ def describe(text: str, names: list[str], *, has_header: bool) -> Description:
             f"A job takes these for features unless it gives them a role or ignores them: {', '.join(special)}."
         )
     types = {names[position]: _FEATURES[role] for position, role in roles.items() if role in _FEATURES}
-    return Description(names, types, auxiliary, warnings)
+    return ColumnDescription(names, types, auxiliary, warnings)
 
 
 def _parse(line: str, number: int, width: int) -> tuple[int, str, str]:
     position, role, name = [*line.split(maxsplit=2), "", ""][:3]
     if not (position.isascii() and position.isdecimal() and len(position) < 10 and role):
-        raise _faulty(number, "must be a position from 0, a tab and a role such as Label or Categ.")
+        raise _line_error(number, "must be a position from 0, a tab and a role such as Label or Categ.")
     if role not in _ROLES:
-        raise _faulty(
+        raise _line_error(
             number, f"has the role {role[:50]!r}, but those read are {', '.join(_ROLES)}.{suggest(role[:50], _ROLES)}"
         )
     if int(position) >= width:
-        raise _faulty(number, f"describes column {position}, but the file's columns are 0 to {width - 1}.")
+        raise _line_error(number, f"describes column {position}, but the file's columns are 0 to {width - 1}.")
     return int(position), role, name.strip()
 
 
-def _faulty(number: int, fault: str) -> InvalidInput:
+def _line_error(number: int, fault: str) -> InvalidInput:
     return InvalidInput(Problem(f"Line {number} of the column description {fault}", "column_description"))

@@ -15,8 +15,8 @@ import pyarrow as pa
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.accents import composed
-from gpu_core.tables.columns.words import ANSWER_WORDS, TRUTH_WORDS
-from gpu_core.tables.formats.cells import CellKinds, as_text, plain_cells
+from gpu_core.tables.columns.words import TRUE_FALSE_WORDS, YES_NO_WORDS
+from gpu_core.tables.formats.cells import CellTypes, as_text, plain_cells
 from gpu_core.tables.formats.grid import refuse_repeated_names
 from gpu_core.tables.matching import match_names
 from gpu_core.tables.options import ReadOptions, SettableType
@@ -25,10 +25,11 @@ from gpu_core.tables.table import OpenTable
 Expected = Mapping[str, SettableType | None]  # The columns that a caller will ask for, with any type that they need.
 Records = Sequence[Mapping[Any, Any]]
 
-_TRUTHS = TRUTH_WORDS | ANSWER_WORDS
+_BOOLEANS = TRUE_FALSE_WORDS | YES_NO_WORDS
 
 
 def open_in_memory(data: object, options: ReadOptions, expected: Expected, *, only_expected: bool) -> OpenTable:
+    """Open a table in memory. With `only_expected`, the columns that are not `expected` may be left out."""
     problems: list[Problem] = []
     if is_records(data):
         table, texts = _table_of_cells(
@@ -49,9 +50,10 @@ def is_records(data: object) -> TypeGuard[Records]:
 
 
 def arrow_table(data: Any, expected: Collection[str] = (), *, only_expected: bool = False) -> pa.Table:
-    """Each column is named by the text of its label, and an array's by their index.
+    """Convert a frame, an array, a dict of columns or a list of rows to an Arrow table.
 
-    A pandas index is no column, unless its name is `expected`.
+    Each column is named by the text of its label, and an array's by their index. A pandas index is no column, unless
+    its name is `expected`.
     """
     if isinstance(data, pa.Table):
         table = data
@@ -61,7 +63,7 @@ def arrow_table(data: Any, expected: Collection[str] = (), *, only_expected: boo
         if only_expected:  # The others are not worth converting.
             wanted = set(match_names(expected, [name for name, _ in columns]).values())
             columns = [(name, values) for name, values in columns if name in wanted] or columns
-        arrays = [arrow_column(values) for _, values in columns]
+        arrays = [_arrow_column(values) for _, values in columns]
         if len(lengths := sorted(set(map(len, arrays)))) > 1:
             raise InvalidInput(Problem(f"The columns have from {lengths[0]} to {lengths[-1]} rows; all need as many."))
         table = pa.Table.from_arrays(arrays, [name for name, _ in columns])
@@ -74,8 +76,8 @@ def arrow_table(data: Any, expected: Collection[str] = (), *, only_expected: boo
     return table
 
 
-def arrow_column(values: Any) -> pa.Array | pa.ChunkedArray:
-    """Arrow's own conversion where that keeps every value, and else one cell at a time."""
+def _arrow_column(values: Any) -> pa.Array | pa.ChunkedArray:
+    """Convert a column by Arrow's own rules where those keep every value, and else one cell at a time."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     if getattr(values, "ndim", 1) == 2:
@@ -91,13 +93,13 @@ def arrow_column(values: Any) -> pa.Array | pa.ChunkedArray:
         is_mixed = pa.types.is_temporal(kind) and str(getattr(values, "dtype", "object")) == "object"
         if not (is_mixed or isinstance(kind, pa.ExtensionType)):
             return array
-    cells, kinds = plain_cells(values), CellKinds()
-    kinds.see(cells)
+    cells, kinds = plain_cells(values), CellTypes()
+    kinds.add(cells)
     return kinds.array(cells)
 
 
 def _labelled_columns(data: Any, expected: Collection[str]) -> list[tuple[str, Any]] | None:
-    """None for data that Arrow takes as it is."""
+    """Each column's name and values, or None for data that Arrow takes as it is."""
     if hasattr(data, "iloc") and hasattr(data, "columns"):
         indexes = [name for name in data.index.names if name in expected and name not in data.columns]
         items = [*data.items(), *((name, data.index.get_level_values(name)) for name in indexes)]
@@ -123,13 +125,16 @@ def _labelled_columns(data: Any, expected: Collection[str]) -> list[tuple[str, A
 
 
 def _cells(rows: Records) -> dict[str, list[Any]]:
-    """By column. A key that a row lacks is missing there."""
+    """The cells of the records, by column. A key that a row lacks is missing there."""
     labels = dict.fromkeys(label for row in rows for label in row)
     return {str(label): plain_cells(row.get(label) for row in rows) for label in labels}
 
 
 def _expected_cells(rows: Records, expected: Expected, problems: list[Problem]) -> dict[str, list[Any]]:
-    """Each row must have every column, since a key that is misspelt would else be scored as missing."""
+    """The cells of the expected columns. What is wrong with them is added to `problems`.
+
+    Each row must have every column, since a key that is misspelt would else be scored as missing.
+    """
     labels: dict[tuple[Any, ...], dict[str, Any]] = {}  # For each set of keys, what it calls the columns.
     for keys in set(map(tuple, rows)):
         by_text = {str(key): key for key in keys}
@@ -153,18 +158,18 @@ def _table_of_cells(columns: Mapping[str, list[Any]], expected: Expected) -> tup
     """The table, and those of its columns that are text."""
     arrays, texts = {}, set()
     for name, cells in columns.items():
-        kinds = CellKinds()
-        kinds.see(cells)
+        kinds = CellTypes()
+        kinds.add(cells)
         if kinds.is_text:
             texts.add(name)
-            cells = list(map(_beside_written_numbers, cells)) if expected.get(name) == "numeric" else cells
+            cells = list(map(_as_unambiguous_text, cells)) if expected.get(name) == "numeric" else cells
         arrays[name] = kinds.array(cells)
     return pa.table(arrays), texts
 
 
-def _beside_written_numbers(cell: Any) -> Any:
+def _as_unambiguous_text(cell: Any) -> Any:
     """A number or a boolean as text that means the same under either decimal mark: 2.5 is `25e-1`."""
-    cell = _TRUTHS.get(cell.strip().lower(), cell) if isinstance(cell, str) else cell
+    cell = _BOOLEANS.get(cell.strip().lower(), cell) if isinstance(cell, str) else cell
     if isinstance(cell, float) and np.isfinite(cell):
         sign, digits, exponent = Decimal(repr(cell)).as_tuple()
         return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"

@@ -1,4 +1,7 @@
-"""From a file's grid to its table: what is no column or no row is left out, with a warning."""
+"""Cleans a file's raw cells into an `OpenTable`.
+
+Index columns, empty columns and rows, repeated headers and a row of totals are left out, each with a warning.
+"""
 
 import math
 import re
@@ -18,19 +21,19 @@ from gpu_core.tables.table import InputFile, OpenTable
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
 
-_LABEL = re.compile(
+_TOTAL_LABEL = re.compile(
     r"((grand|overall|sub) ?)?(totals?|sum|summe|gesamt\w*|totale|totaal|suma|razem|итого|всего|[合总總][計计]):?",
     re.IGNORECASE,
 )
-_MARKS: tuple[DecimalMark, ...] = (".", ",")
-_ROUNDING = 1e-3  # The cells may be shown with fewer digits than were added.
+_DECIMAL_MARKS: tuple[DecimalMark, ...] = (".", ",")
+_TOTALS_TOLERANCE = 1e-3  # The cells may be shown with fewer digits than were added.
 _COLUMNS_TRIED, _ROWS_TRIED = 20, 64
 _FEWEST_TERMS = 3  # for a sum with no label to be no accident
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Consecutive rows, with every column of the file."""
+    """A batch of consecutive rows, with every column of the file."""
 
     columns: Sequence[pa.Array]
     skipped: int = 0  # Empty rows that the format's reader has already left out.
@@ -38,24 +41,20 @@ class Piece:
 
 @dataclass(frozen=True)
 class Grid:
+    """A file's columns and rows as its format's reader found them, before any is left out."""
+
     format: str
     names: Sequence[str]  # Empty for a column with no name.
     types: Sequence[pa.DataType]
     pieces: Callable[[], Iterator[Piece]]
     texts: Collection[int] = ()  # The positions of the columns that still need typing.
-    decimal_points: Collection[int] = ()
-    unwanted: Collection[int] = ()
+    decimal_points: Collection[int] = ()  # Of those whose numbers have a decimal point whatever the locale.
+    unwanted: Collection[int] = ()  # Of those to leave out.
     is_sheet: bool = False  # People lay such a file out, with empty rows, repeated headers and totals.
     warnings: list[str] = field(default_factory=list)
 
 
-def refuse_repeated_names(names: Iterable[str], advice: str = "") -> None:
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        message = "Several columns are named {!r}; give each its own name.{}"
-        raise InvalidInput(*(Problem(message.format(name, advice), column=name) for name in repeated))
-
-
-def table_of(grid: Grid, file: InputFile) -> OpenTable:
+def table_from_grid(grid: Grid, file: InputFile) -> OpenTable:
     check_columns(len(grid.names), file.limits)
     advice = " If another line names the columns, or none does, set `header`." if grid.is_sheet else ""
     names = list(map(composed, grid.names))
@@ -72,9 +71,9 @@ def table_of(grid: Grid, file: InputFile) -> OpenTable:
     warnings = list(opening)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        tidying = _Tidying(grid, kept, schema, file.to_score)
-        yield from tidying.batches()
-        warnings[:] = opening + tidying.warnings()
+        cleaning = _CleaningPass(grid, kept, schema, file.to_score)
+        yield from cleaning.batches()
+        warnings[:] = opening + cleaning.warnings()
 
     def named(positions: Collection[int]) -> frozenset[str]:
         return frozenset(names[position] for position in set(positions).intersection(kept))
@@ -90,8 +89,21 @@ def table_of(grid: Grid, file: InputFile) -> OpenTable:
     )
 
 
-class _Tidying:
-    """One pass over a grid."""
+def refuse_repeated_names(names: Iterable[str], advice: str = "") -> None:
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        message = "Several columns are named {!r}; give each its own name.{}"
+        raise InvalidInput(*(Problem(message.format(name, advice), column=name) for name in repeated))
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    """The cells without surrounding white space, and null where nothing else is left."""
+    cells = pc.utf8_trim_whitespace(cells)
+    blank = pc.equal(cells, "")
+    return pc.if_else(blank, None, cells) if blank.true_count else cells
+
+
+class _CleaningPass:
+    """One pass over a grid, which leaves out the rows that are no data and counts them for its warnings."""
 
     def __init__(self, grid: Grid, kept: list[int], schema: pa.Schema, keep_empty_rows: bool) -> None:
         self._grid, self._kept, self._schema, self._keep_empty_rows = grid, kept, schema, keep_empty_rows
@@ -101,7 +113,7 @@ class _Tidying:
         self._about_totals: list[str] = []
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        """Each waits for the next, since the last may end in a row of totals."""
+        """Yield the cleaned batches, one behind the reader, since the last may end in a row of totals."""
         batches = self._filled_batches()
         waiting = next(batches, None) or pa.RecordBatch.from_pylist([], schema=self._schema)
         for batch in batches:
@@ -110,9 +122,9 @@ class _Tidying:
         yield self._without_totals(waiting) if self._grid.is_sheet and self._rows else waiting
 
     def _without_totals(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        label, again = total_label(batch[-1:]), _Tidying(self._grid, self._kept, self._schema, False)
+        label, again = _total_label(batch[-1:]), _CleaningPass(self._grid, self._kept, self._schema, False)
         # A row to be scored is owed an answer, unless it says that it is none.
-        if (label or not self._keep_empty_rows) and holds_totals(batch, again._filled_batches()):
+        if (label or not self._keep_empty_rows) and _holds_totals(batch, again._filled_batches()):
             self._about_totals = ["Rows that hold the totals of those above them were left out: 1."]
             return batch[:-1]
         if label:
@@ -145,7 +157,7 @@ class _Tidying:
         return warnings + self._about_totals
 
     def _check_unnamed(self, piece: Piece) -> None:
-        """Before the named columns, one with values is the index that pandas and R write. Elsewhere it is a mistake."""
+        """Refuse an unnamed column with values, unless it leads, as the index of pandas and R does."""
         for position in self._unnamed:
             column = piece.columns[position]
             if column.null_count == len(column):
@@ -169,7 +181,7 @@ class _Tidying:
         return batch.filter(filled) if filled.false_count else batch
 
     def _without_headers(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Files that were joined end to end repeat their header."""
+        """Drop the rows that repeat the header, as in files that were joined end to end."""
         if batch.num_columns < 2 or self._grid.names[self._kept[0]].isdecimal():
             return batch
         repeats = pa.scalar(True)
@@ -184,30 +196,23 @@ class _Tidying:
         return batch.filter(pc.invert(repeats))
 
 
-def trimmed(cells: pa.Array) -> pa.Array:
-    """Without padding, and null where nothing else is left."""
-    cells = pc.utf8_trim_whitespace(cells)
-    blank = pc.equal(cells, "")
-    return pc.if_else(blank, None, cells) if blank.true_count else cells
-
-
-def total_label(row: pa.RecordBatch) -> str | None:
+def _total_label(row: pa.RecordBatch) -> str | None:
     """The row's first filled cell, if that is a word such as `Total`."""
     first = next((column[0] for column in row.columns if not column.null_count), None)
     label = first.as_py() if first is not None and pa.types.is_string(first.type) else None
-    return label if label and _LABEL.fullmatch(label) else None
+    return label if label and _TOTAL_LABEL.fullmatch(label) else None
 
 
-def holds_totals(end: pa.RecordBatch, batches: Iterable[pa.RecordBatch]) -> bool:
+def _holds_totals(end: pa.RecordBatch, batches: Iterable[pa.RecordBatch]) -> bool:
     """Whether the last row of `end` adds up the others of `batches`, which are read only if it may.
 
     With a label, one column is enough. Else all its numbers must be sums: two at least, or one and nothing else.
     """
-    end, is_labelled = end[-_ROWS_TRIED:], total_label(end[-1:]) is not None
+    end, is_labelled = end[-_ROWS_TRIED:], _total_label(end[-1:]) is not None
     filled = [at for at in range(min(end.num_columns, _COLUMNS_TRIED)) if end.column(at)[-1].is_valid]
     totals: dict[tuple[int, DecimalMark], float] = {}
     for at in filled:
-        readings = {mark: _numbers(end.column(at), mark) for mark in _MARKS}
+        readings = {mark: _numbers(end.column(at), mark) for mark in _DECIMAL_MARKS}
         own = {(at, mark): total for mark, numbers in readings.items() if (total := numbers[-1].as_py())}
         if own and not is_labelled and all(total < pc.max(readings[mark]).as_py() for (_, mark), total in own.items()):
             return False
@@ -221,7 +226,7 @@ def holds_totals(end: pa.RecordBatch, batches: Iterable[pa.RecordBatch]) -> bool
             numbers = _numbers(batch.column(at), mark)
             sums[at, mark] += pc.sum(numbers, min_count=0).as_py()
             terms[at, mark] += pc.not_equal(numbers, 0.0).true_count
-    fewest, tolerance = (2, _ROUNDING) if is_labelled else (_FEWEST_TERMS, 1e-9)
+    fewest, tolerance = (2, _TOTALS_TOLERANCE) if is_labelled else (_FEWEST_TERMS, 1e-9)
     added = {
         at
         for (at, mark), total in totals.items()

@@ -1,4 +1,7 @@
-"""Finding the row that names the columns, among the first rows of a text file or a sheet."""
+"""Finds the row that names the columns, among the first rows of a text file or a sheet.
+
+A *figure* here is a cell that looks like a number or a date.
+"""
 
 import re
 from collections import Counter
@@ -26,7 +29,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def find_header(rows: Sequence[Row], expected: frozenset[str]) -> int:
-    """The header's position. Some row must have a cell."""
+    """The position of the header among the rows, at least one of which must have a cell."""
     filled = [position for position, row in enumerate(rows) if any(row)]
     matches = {position: _expected_count(rows[position], expected) for position in filled[:_MOST_TITLE_ROWS]}
     known = max(matches, key=matches.__getitem__)
@@ -55,7 +58,7 @@ def find_header(rows: Sequence[Row], expected: frozenset[str]) -> int:
 
 
 def check_header(rows: Sequence[Row], position: int, line: int, expected: frozenset[str]) -> list[str]:
-    """Refuse a header that was found, and not given, if it looks like a row of values. `line` is its line's number."""
+    """Refuse a detected header that looks like values, or return warnings about it. `line` is its line number."""
     warnings = []
     if titles := [row for row in rows[:position] if any(row)]:
         title = next(filter(None, titles[0]))[:50]
@@ -84,7 +87,10 @@ def _expected_count(row: Row, expected: frozenset[str]) -> int:
 
 
 def _value_among_names(names: Row, below: Sequence[Row]) -> str | None:
-    """A sign that a row is no header, unless it has a word above a column of figures, as only a header does."""
+    """A cell that suggests that the row `names` is no header, or None.
+
+    It is None if the row has a word above a column of figures, as only a header does.
+    """
     others = [row for row in below if row != names]
     repeats, recurring = len(below) - len(others), []
     for name, *cells in zip(names, *others, strict=True):
@@ -93,14 +99,14 @@ def _value_among_names(names: Row, below: Sequence[Row]) -> str | None:
             if values and all(map(_FIGURE.fullmatch, values)):
                 return None
             recurring += [name] * (name in values or repeats >= max(3, len(below) / 10))
-    if (figures := _figures(names)) and not _are_labels(figures, _figures(others[0]) if others else []):
+    if (figures := _figures(names)) and not _are_plausible_names(figures, _figures(others[0]) if others else []):
         return figures[0]
     words = len(names) - len(figures)
     return recurring[0] if len(recurring) >= max(words / 2, min(words, 2), 1) else None
 
 
-def _are_labels(figures: Row, below: Row) -> bool:
-    """Years and positions are usual names, and so is a series of figures in one form, such as dates or wavelengths."""
+def _are_plausible_names(figures: Row, below: Row) -> bool:
+    """Whether figures may be column names: years, positions, or a series such as dates or wavelengths."""
     if all(_YEAR.fullmatch(name) for name in figures) or list(figures) in (["0", "1"], ["1", "2"]):
         return True
     forms, forms_below = ({re.sub(r"\d+", "0", cell) for cell in cells} for cells in (figures, below))
@@ -114,7 +120,7 @@ def _are_labels(figures: Row, below: Row) -> bool:
 
 
 def _looks_like_header(row: Row, below: Sequence[Row]) -> bool:
-    """Different words, each unlike its column wherever that is all figures or a few categories."""
+    """Whether a row is of distinct words, each unlike its column where that is figures or a few categories."""
     names = [cell for cell in row if cell.lower() not in MISSING_WORDS]
     if _figures(row) or len(set(names)) < max(len(row) - 1, 2):  # An index has no name.
         return False

@@ -8,15 +8,15 @@ from typing import Any
 from pydantic_core import from_json
 
 from gpu_core.errors import InvalidInput, Problem, TooLarge
-from gpu_core.tables.formats.cells import CellKinds
-from gpu_core.tables.formats.grid import Grid, Piece, table_of
+from gpu_core.tables.formats.cells import CellTypes
+from gpu_core.tables.formats.grid import Grid, Piece, table_from_grid
 from gpu_core.tables.formats.text import LONGEST_ROW, lines_of
 from gpu_core.tables.sizes import JsonSize, batch_rows, check_columns, check_decompressed
 from gpu_core.tables.table import InputFile, OpenTable
 
 _MOST_VALUES = 1 << 22  # on one line, which is parsed whole
 _PIECE_BYTES = 1 << 20
-_WHAT_WORKS = (
+_JSON_LINES_ADVICE = (
     "JSON Lines has one object on each line, and nothing around them. "
     "JSON rows for prediction need the header `Content-Type: application/json`."
 )
@@ -27,14 +27,14 @@ def is_json(lines: Sequence[str]) -> bool:
 
 
 def open_json_lines(file: InputFile) -> OpenTable:
-    columns, rows = defaultdict[str, CellKinds](CellKinds), 0
+    columns, rows = defaultdict[str, CellTypes](CellTypes), 0
     for records in _records(file, batch_rows(0) // 8):
         cells = defaultdict[str, list[Any]](list)
         for record in records:
             for name, cell in record.items():
                 cells[name].append(cell)
         for name, values in cells.items():
-            columns[name].see(values)
+            columns[name].add(values)
         rows += len(records)
         check_columns(len(columns), file.limits)
         # Lines with keys of their own make a table far larger than the file.
@@ -52,10 +52,11 @@ def open_json_lines(file: InputFile) -> OpenTable:
         texts=[position for position, kinds in enumerate(columns.values()) if kinds.is_text],
         decimal_points=[position for position, kinds in enumerate(columns.values()) if kinds.has_decimal_points],
     )
-    return table_of(grid, file)
+    return table_from_grid(grid, file)
 
 
 def _records(file: InputFile, count: int) -> Iterator[list[dict[str, Any]]]:
+    """Yield the parsed lines, up to `count` at a time."""
     records, size, is_first = [], 0, True
     for number, line in enumerate(lines_of(file.path), 1):
         if not line.strip():
@@ -66,9 +67,9 @@ def _records(file: InputFile, count: int) -> Iterator[list[dict[str, Any]]]:
             record = from_json(line)
         except ValueError as error:
             cause = re.sub(r" at line \d+ column", " at character", str(error))
-            raise InvalidInput(Problem(f"Line {number} is not complete JSON: {cause}. {_WHAT_WORKS}")) from error
+            raise InvalidInput(Problem(f"Line {number} is not complete JSON: {cause}. {_JSON_LINES_ADVICE}")) from error
         if not isinstance(record, dict) or (is_first and _is_request(record)):
-            raise InvalidInput(Problem(f"Line {number} is JSON, but not one row. {_WHAT_WORKS}"))
+            raise InvalidInput(Problem(f"Line {number} is JSON, but not one row. {_JSON_LINES_ADVICE}"))
         records.append(record)
         size, is_first = size + len(line), False
         if len(records) == count or size > LONGEST_ROW // 4:
@@ -83,10 +84,12 @@ def _check_values(line: bytes, number: int) -> None:
     for start in range(0, len(line), _PIECE_BYTES):
         size.add(line[start : start + _PIECE_BYTES])
         if size.values > _MOST_VALUES:
-            raise TooLarge(f"Line {number} holds over {_MOST_VALUES:,} values, too many for one row. {_WHAT_WORKS}")
+            raise TooLarge(
+                f"Line {number} holds over {_MOST_VALUES:,} values, too many for one row. {_JSON_LINES_ADVICE}"
+            )
 
 
 def _is_request(record: dict[str, Any]) -> bool:
-    """A prediction's JSON body, sent as if it were a file."""
+    """Whether the object is the JSON body of a prediction request, sent as if it were a file."""
     rows = record.get("rows")
     return isinstance(rows, list) and any(isinstance(row, dict | list) for row in rows)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.formats.grid import Grid, Piece, table_of
+from gpu_core.tables.formats.grid import Grid, Piece, table_from_grid
 from gpu_core.tables.formats.text import LONGEST_ROW, lines_of
 from gpu_core.tables.sizes import batch_rows, check_columns, check_decompressed
 from gpu_core.tables.table import InputFile, OpenTable
@@ -24,6 +24,8 @@ _PAIR = re.compile(rf"\s(qid:\S|\d+:{_NUMBER}(?:\s|$))")
 
 @dataclass(frozen=True)
 class _Lines:
+    """A batch of parsed lines, with their features in sparse form."""
+
     labels: pa.Array
     queries: pa.Array
     # One entry for each `index:value`.
@@ -66,7 +68,7 @@ def open_libsvm(file: InputFile) -> OpenTable:
 
     texts = range(len(leading))
     names = leading + [str(index) for index in indexes]
-    return table_of(Grid("libsvm", names, [pa.string()] * len(leading) + types, pieces, texts, texts), file)
+    return table_from_grid(Grid("libsvm", names, [pa.string()] * len(leading) + types, pieces, texts, texts), file)
 
 
 def _parsed(file: InputFile, count: int) -> Iterator[_Lines]:

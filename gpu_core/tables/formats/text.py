@@ -1,4 +1,4 @@
-"""From bytes to lines of UTF-8, which is what the readers of text formats take."""
+"""Decodes a file into lines of UTF-8, which is what the readers of text formats take."""
 
 import codecs
 import re
@@ -10,7 +10,7 @@ from pathlib import Path
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.tables.table import InputFile
 
-WHAT_WORKS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, xlsx or LibSVM, as it is or in gzip, zstd or zip."
+SUPPORTED_FORMATS = "Send CSV, TSV, Parquet, Arrow, JSON Lines, xlsx or LibSVM, as it is or in gzip, zstd or zip."
 LONGEST_ROW = 1 << 26
 
 _SAMPLE_BYTES = 1 << 16
@@ -46,7 +46,7 @@ def as_utf8(file: InputFile) -> InputFile:
 
 
 def _find_encoding(file: InputFile) -> str:
-    """From the first stretch that is not plain ASCII, however late it comes."""
+    """Detect the encoding from the first stretch that is not plain ASCII, however late it comes."""
     for mark, encoding in _MARKED.items():  # The detector leaves a byte-order mark to its caller.
         if file.start().startswith(mark):
             return encoding
@@ -64,6 +64,7 @@ def _find_encoding(file: InputFile) -> str:
 
 
 def text_start(path: Path) -> int:
+    """The offset of the text: past the byte-order mark, if there is one."""
     with path.open("rb") as file:
         return 3 if file.read(3) == codecs.BOM_UTF8 else 0
 
@@ -75,7 +76,9 @@ def lines_of(path: Path) -> Iterator[bytes]:
         file.seek(text_start(path))
         for number, text in enumerate(iter(lambda: file.readline(LONGEST_ROW), ""), 1):
             if len(text) == LONGEST_ROW:
-                raise InvalidInput(Problem(f"Line {number} is longer than {LONGEST_ROW >> 20} MiB. {WHAT_WORKS}"))
+                raise InvalidInput(
+                    Problem(f"Line {number} is longer than {LONGEST_ROW >> 20} MiB. {SUPPORTED_FORMATS}")
+                )
             line = text.encode("latin-1")
             check_text(line, number)
             yield line
@@ -92,7 +95,7 @@ def first_lines(path: Path, skipped: int) -> list[str]:
             break
     start = b"".join(line[:4096] for line in lines[:_FEWEST_LINES])
     if len(_CONTROL.findall(start)) > len(start) / 20:
-        raise InvalidInput(Problem(f"The file is binary. {WHAT_WORKS}"))
+        raise InvalidInput(Problem(f"The file is binary. {SUPPORTED_FORMATS}"))
     return [line.decode() for line in lines]
 
 
@@ -103,10 +106,11 @@ def count_lines(text: bytes) -> int:
 
 
 def check_text(text: bytes, first_line: int) -> None:
+    """Refuse bytes that hold a zero or are not UTF-8, naming the line."""
     if (position := text.find(b"\0")) >= 0:
         message = (
             f"The file is binary or damaged: line {first_line + count_lines(text[:position])} holds a zero byte. "
-            f"If it is UTF-16 with no byte order mark, set `encoding` to utf-16-le. {WHAT_WORKS}"
+            f"If it is UTF-16 with no byte order mark, set `encoding` to utf-16-le. {SUPPORTED_FORMATS}"
         )
         raise InvalidInput(Problem(message))
     if not text.isascii():

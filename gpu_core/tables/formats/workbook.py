@@ -11,10 +11,10 @@ from zipfile import ZipFile
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.formats.cells import CellKinds, as_text
-from gpu_core.tables.formats.grid import Grid, Piece, table_of
+from gpu_core.tables.formats.cells import CellTypes, as_text
+from gpu_core.tables.formats.compression import member_chunks, open_zip
+from gpu_core.tables.formats.grid import Grid, Piece, table_from_grid
 from gpu_core.tables.formats.header import check_header, find_header
-from gpu_core.tables.formats.wrappers import member_chunks, open_zip
 from gpu_core.tables.sizes import SizeLimits, check_columns, check_decompressed, weighted_batch_rows
 from gpu_core.tables.table import InputFile, OpenTable
 
@@ -34,18 +34,18 @@ _MARKUP = re.compile(rb"<[^<>]*+>?")
 
 def open_workbook(file: InputFile) -> OpenTable:
     repacked = file.stack.enter_context((path := _repacked(file)).open("rb"))
-    text_bytes = check_sheets(path, file.limits) if file.limits else 0
+    text_bytes = _check_sheet_sizes(path, file.limits) if file.limits else 0
     try:
         workbook = CalamineWorkbook.from_filelike(repacked)
         sheet, warnings = _choose_sheet(workbook, file.options.sheet)
     except (CalamineError, OSError) as error:
         raise InvalidInput(Problem(f"The xlsx file is damaged or cut short: {error}")) from error
     check_columns(sheet.width, file.limits)
-    header, names, doubts = _header(sheet, file)
-    columns, rows = [CellKinds() for _ in names], weighted_batch_rows(sheet.width, sheet.height, text_bytes)
+    header, names, header_warnings = _header(sheet, file)
+    columns, rows = [CellTypes() for _ in names], weighted_batch_rows(sheet.width, sheet.height, text_bytes)
     for cells in _columns(sheet, header, rows):
         for kinds, values in zip(columns, cells, strict=True):
-            kinds.see(values)
+            kinds.add(values)
 
     def pieces() -> Iterator[Piece]:
         for cells in _columns(sheet, header, rows):
@@ -59,9 +59,9 @@ def open_workbook(file: InputFile) -> OpenTable:
         texts=[position for position, kinds in enumerate(columns) if kinds.is_text],
         decimal_points=[position for position, kinds in enumerate(columns) if kinds.has_decimal_points],
         is_sheet=True,
-        warnings=warnings + doubts,
+        warnings=warnings + header_warnings,
     )
-    return table_of(
+    return table_from_grid(
         grid, replace(file, options=file.options.model_copy(update={"sheet": sheet.name, "header": header}))
     )
 
@@ -123,21 +123,20 @@ def _columns(sheet: CalamineSheet, header: int, count: int) -> Iterator[list[lis
 
 
 def _plain(cell: object) -> object:
-    """A workbook stores every number as a float, and an empty cell reads as empty text."""
+    """The cell as an int if it is whole, or None if it is blank: a workbook gives floats and empty text for those."""
     if type(cell) is float:
         return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
     return None if type(cell) is str and not cell.strip() else cell
 
 
-# MERGED:
-# Refusing a workbook whose sheets would take too much memory, from their XML and before any is loaded.
-#
-# A sheet is loaded as a full rectangle, in which each cell has its own copy of a shared string. So one cell in a far
-# corner, or one long text in many cells, can ask for more memory than there is.
+def _check_sheet_sizes(path: Path, limits: SizeLimits) -> int:
+    """Refuse a workbook with a sheet that would take too much memory, from its XML and before any is loaded.
 
+    A sheet is loaded as a full rectangle, in which each cell has its own copy of a shared string. So one cell in a far
+    corner, or one long text in many cells, can ask for more memory than there is.
 
-def check_sheets(path: Path, limits: SizeLimits) -> int:
-    """Refuse the workbook if any sheet is past the limit. Gives the most bytes that a sheet's shared strings take."""
+    Returns the most bytes that a sheet's shared strings take.
+    """
     with ZipFile(path) as archive:
         tables = [name for name in archive.namelist() if name.lower().endswith("sharedstrings.xml")]
         lengths = [length for name in tables for length in _string_lengths(archive.read(name))]
@@ -145,7 +144,7 @@ def check_sheets(path: Path, limits: SizeLimits) -> int:
         for xml in map(archive.read, set(archive.namelist()).difference(tables)):
             indexes = (int(cell[1] or 0) for cell in _SHARED_CELL.finditer(xml))
             text = sum(lengths[index] for index in indexes if index < len(lengths))
-            check_decompressed(_rectangle(xml) * _CELL_BYTES + text * _TEXT_COPIES, limits)
+            check_decompressed(_cell_count(xml) * _CELL_BYTES + text * _TEXT_COPIES, limits)
             most_text = max(most_text, text)
     return most_text
 
@@ -154,8 +153,8 @@ def _string_lengths(xml: bytes) -> list[int]:
     return [len(_MARKUP.sub(b"", string)) for string in _SHARED_STRING.split(xml)[1:]]
 
 
-def _rectangle(xml: bytes) -> int:
-    """The cells from A1 to the furthest filled one. It is an upper bound if some cells do not say where they are."""
+def _cell_count(xml: bytes) -> int:
+    """The number of cells from A1 to the furthest filled one: an upper bound, if some have no address."""
     height, columns = 0, set[bytes]()
     for cell in _FILLED_CELL.finditer(xml):
         columns.add(cell[1])

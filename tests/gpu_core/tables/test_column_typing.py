@@ -98,7 +98,7 @@ def test_codes_stay_as_typed(upload, cells):
     assert upload({"x": cells})[0]["x"] == cells
 
 
-def test_few_strays_are_named_with_their_rows_until_an_option_settles_them(upload):
+def test_few_invalid_cells_are_named_with_their_rows_until_an_option_settles_them(upload):
     cells = ["n/k", *map(str, range(20)), "1O"]
     with pytest.raises(InvalidInput, match="missing_values") as error:
         upload({"x": cells})
