@@ -48,11 +48,11 @@ class NotEnoughMemory(MemoryError):
 
 
 class DeviceOutOfMemory(NotEnoughMemory):
-    """It is the card's memory that is short, and not the host's."""
+    """It is the device's memory that is short, and not the host's."""
 
 
 def is_device_out_of_memory(error: Exception) -> bool:
-    """CuPy is optional, so its errors are known by their module."""
+    """Whether an error means that the GPU ran out of memory. CuPy is optional, so its module's name tells."""
     if type(error).__module__.startswith("cupy"):
         return isinstance(error, MemoryError) or getattr(error, "status", None) == _CUDA_OUT_OF_MEMORY
     return isinstance(error, DeviceOutOfMemory)

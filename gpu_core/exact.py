@@ -72,10 +72,12 @@ def exact_log(x: float) -> float:
 
 
 def exps(values: Floats) -> Floats:
+    """`exact_exp` of every element."""
     return _map(np.array(values, np.float64).ravel(), False).reshape(values.shape)
 
 
 def logs(values: Floats) -> Floats:
+    """`exact_log` of every element."""
     return _map(np.array(values, np.float64).ravel(), True).reshape(values.shape)
 
 

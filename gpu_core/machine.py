@@ -63,7 +63,7 @@ def _cgroup_folders(controller: str) -> Iterator[Path]:
 
 
 def read_size(size: str | int) -> int:
-    """The number of bytes. Raises ValueError, with the reason."""
+    """Parse a size such as `512mb` into bytes. Raises ValueError, with the reason."""
     match = re.fullmatch(r"(\d{1,20}(?:\.\d+)?) *([kmgt]?b|)", str(size).strip().lower())
     if not match or float(match[1]) == 0:
         raise ValueError("give a positive number of bytes, or a size such as 512mb or 2gb.")
@@ -71,6 +71,6 @@ def read_size(size: str | int) -> int:
 
 
 def write_size(size: int) -> str:
-    """Rounded up, so that the text can be given back as a limit."""
+    """Bytes as text such as `512mb`, rounded up so that the text can be given back as a limit."""
     unit = "mb" if size > 10 * _UNITS["mb"] else "kb"
     return f"{-(-size // _UNITS[unit])}{unit}"

@@ -17,7 +17,7 @@ _MASK = 2**64 - 1
 
 
 class Purpose(IntEnum):
-    """Keeps the streams of one seed apart. Changing a value changes every model."""
+    """What a random stream is for, which keeps the streams of one seed apart. Changing a value changes every model."""
 
     BORDER_SAMPLE = 1
     SHUFFLE = 2
@@ -77,7 +77,10 @@ def shuffled(count: int, seed: int) -> NDArray[np.int64]:
 
 
 def block_permutations(count: int, permutations: int, block: int, seed: int) -> NDArray[np.uint32]:
-    """[permutations, count]. The first is the identity; the others move whole blocks, which keeps reads local."""
+    """Orders of the rows, [permutations, count].
+
+    The first is the identity. The others move whole blocks, which keeps reads local.
+    """
     orders = np.empty((permutations, count), np.uint32)
     orders[0] = np.arange(count)
     block = min(block, count)

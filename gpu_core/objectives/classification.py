@@ -1,4 +1,4 @@
-"""Losses whose scores are log odds."""
+"""Losses for classification, whose raw scores are log odds."""
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
@@ -11,6 +11,8 @@ from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output
 
 
 class Logloss(Loss):
+    """The negative log likelihood of two classes."""
+
     kind = LossKind.LOGISTIC
     output: ClassVar[Output] = "binary"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 10, "Gradient": 40}
@@ -29,16 +31,22 @@ class Logloss(Loss):
 
 
 class CrossEntropy(Logloss):
+    """Logloss for a target that is a probability."""
+
     output = "probability"
     domain = (0.0, 1.0)
 
 
 class MultiLogloss(Logloss):
+    """The mean Logloss of several targets."""
+
     output = "multilabel"
     domain = (0.0, 1.0)
 
 
 class MultiClassOneVsAll(Logloss):
+    """The mean Logloss of each class against the rest."""
+
     kind = LossKind.ONE_VS_ALL
     output: ClassVar[Output] = "one_vs_all"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 10}
@@ -53,6 +61,8 @@ class MultiClassOneVsAll(Logloss):
 
 
 class MultiClass(MultiClassOneVsAll):
+    """The negative log likelihood of several classes, under softmax."""
+
     kind = LossKind.SOFTMAX
     output = "multiclass"
 

@@ -21,8 +21,8 @@ _MOST_SUMMED_CLASSES = 8
 Costs = Annotated[tuple[float, ...], BeforeValidator(lambda text: text.split("/") if isinstance(text, str) else text)]
 
 
-class OfOneClass(Metric):
-    """With several classes or labels, `class` is the number of the one that counts as positive."""
+class PerClassMetric(Metric):
+    """A metric of one positive class. With several classes or labels, `class` is that one's number."""
 
     own_class: int | None = Field(default=None, ge=0, alias="class")
 
@@ -31,12 +31,12 @@ class OfOneClass(Metric):
     def is_per_class(self, output: Output) -> bool:
         return output not in TWO_CLASSES and self.own_class is None
 
-    def objection(self, output: Output, dimensions: int) -> str | None:
+    def parameter_problem(self, output: Output, dimensions: int) -> str | None:
         if self.own_class is not None and output in TWO_CLASSES:
             return "With two classes it judges the positive one: leave class out, and choose with positive_label."
         if self.is_per_class(output) or (self.own_class or 0) >= dimensions:
             return f"It has a value for each class: choose one with class=0 to class={dimensions - 1}."
-        return super().objection(output, dimensions)
+        return super().parameter_problem(output, dimensions)
 
     def is_positive(self, scored: Scored) -> NDArray[np.bool_]:
         if scored.output in MANY_CLASSES:
@@ -44,17 +44,19 @@ class OfOneClass(Metric):
         return np.asarray(scored.targets[self.own_class or 0] > 0.5)
 
 
-class _Deciding(Metric):
+class _ThresholdMetric(Metric):
+    """A metric of predicted classes: a row is predicted positive if its probability is above `proba_border`."""
+
     proba_border: float = Field(default=0.5, gt=0, lt=1)
 
     maximised = True
 
     @property
     def border(self) -> float:
-        """The raw score above which a row is called positive."""
+        """The raw score above which a row is predicted positive."""
         return exact_log(self.proba_border / (1 - self.proba_border))
 
-    def objection(self, output: Output, dimensions: int) -> str | None:
+    def parameter_problem(self, output: Output, dimensions: int) -> str | None:
         if self.proba_border != 0.5 and output in MANY_CLASSES:
             return "proba_border would have no effect: of several classes, the likeliest is predicted."
         return None
@@ -64,35 +66,39 @@ def _classes(rows: Scored) -> NDArray[np.intp]:
     return (rows.target if len(rows.raw) > 1 else rows.target > 0.5).astype(np.intp)
 
 
-def _shares(classes: NDArray[np.intp], weight: Floats, rows: Scored) -> Floats:
+def _class_shares(classes: NDArray[np.intp], weight: Floats, rows: Scored) -> Floats:
+    """Each class's share of the rows' total weight, counting `weight` for each row."""
     return np.asarray(np.bincount(classes, weight, max(2, len(rows.raw))) / rows.weight.sum())
 
 
-class ConfusionMetric(_Deciding):
-    """A function of three weights for each class, which are all that these metrics need of a confusion matrix."""
+class ConfusionMetric(_ThresholdMetric):
+    """A metric of the confusion matrix that needs only its diagonal, its row sums and its column sums."""
 
     outputs = TWO_CLASSES | MANY_CLASSES
 
     @abstractmethod
-    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None: ...
+    def from_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
+        """The metric, from each class's share of the weight: rightly predicted, actual and predicted."""
 
     def summed(self, rows: Scored) -> Summed | None:
         if rows.output == "multilabel" or len(rows.raw) > _MOST_SUMMED_CLASSES:
             return None
-        actual = _shares(_classes(rows), rows.weight, rows)
+        actual = _class_shares(_classes(rows), rows.weight, rows)
         kinds, count = (MeasureKind.HIT, MeasureKind.CALLED), len(actual)
         measures = [Measure(kind, None, (self.border, k)) for kind in kinds for k in range(count)]
-        return Summed(measures, lambda means: self.of_totals(np.array(means[:count]), actual, np.array(means[count:])))
+        return Summed(
+            measures, lambda means: self.from_totals(np.array(means[:count]), actual, np.array(means[count:]))
+        )
 
-    def measure(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: Scored) -> float | None:
         actual, weight = _classes(scored), scored.weight
         predicted = scored.raw.argmax(axis=0) if len(scored.raw) > 1 else (scored.score > self.border).astype(np.intp)
-        hits = _shares(actual, weight * (actual == predicted), scored)
-        return self.of_totals(hits, _shares(actual, weight, scored), _shares(predicted, weight, scored))
+        hits = _class_shares(actual, weight * (actual == predicted), scored)
+        return self.from_totals(hits, _class_shares(actual, weight, scored), _class_shares(predicted, weight, scored))
 
 
 class Accuracy(ConfusionMetric):
-    """A row of several labels is right only if all of them are."""
+    """The share of rows that are predicted right. A row of several labels is right only if all of them are."""
 
     type: Literal["Classic"] = "Classic"
 
@@ -101,19 +107,19 @@ class Accuracy(ConfusionMetric):
     def summed(self, rows: Scored) -> Summed | None:
         return None if rows.output == "multilabel" else Summed([Measure(MeasureKind.CORRECT, None, (self.border, 0))])
 
-    def measure(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: Scored) -> float | None:
         if scored.output == "multilabel":
             return scored.mean(((scored.raw > self.border) == (scored.targets > 0.5)).all(axis=0))
-        return super().measure(scored)
+        return super().evaluate(scored)
 
-    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float:
+    def from_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float:
         return float(hits.sum() / actual.sum())
 
 
 class BalancedAccuracy(ConfusionMetric):
     """The mean recall of the classes that have rows."""
 
-    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
+    def from_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
         present = actual > 0
         return float((hits[present] / actual[present]).mean()) if present.sum() > 1 else None
 
@@ -121,7 +127,7 @@ class BalancedAccuracy(ConfusionMetric):
 class MCC(ConfusionMetric):
     """Matthews' correlation of the actual and the predicted classes. One prediction for all rows has none."""
 
-    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
+    def from_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
         if np.count_nonzero(actual) < 2:
             return None
         right, actual, predicted = hits.sum() / actual.sum(), actual / actual.sum(), predicted / predicted.sum()
@@ -130,9 +136,11 @@ class MCC(ConfusionMetric):
 
 
 class TotalF1(ConfusionMetric):
+    """F1 averaged over the classes."""
+
     average: Literal["Weighted", "Macro", "Micro"] = "Weighted"
 
-    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float:
+    def from_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float:
         if self.average == "Micro":
             return float(hits.sum() / actual.sum())
         seen = actual + predicted > 0
@@ -140,40 +148,42 @@ class TotalF1(ConfusionMetric):
         return float(scores.mean() if self.average == "Macro" else (scores * actual[seen]).sum() / actual.sum())
 
 
-class _Retrieval(OfOneClass, ConfusionMetric):
-    @abstractmethod
-    def of_class(self, hits: float, actual: float, predicted: float) -> float: ...
+class _PerClassConfusionMetric(PerClassMetric, ConfusionMetric):
+    """A metric of one class's entries in the confusion matrix. It is undefined if the class has no rows."""
 
-    def measure(self, scored: Scored) -> float | None:
+    @abstractmethod
+    def from_class_totals(self, hits: float, actual: float, predicted: float) -> float: ...
+
+    def evaluate(self, scored: Scored) -> float | None:
         if scored.output != "multilabel":
-            return super().measure(scored)
+            return super().evaluate(scored)
         actual, predicted = self.is_positive(scored), scored.raw[self.own_class] > self.border
         return self._defined(
             *(scored.mean(rows.astype(np.float64)) for rows in (actual & predicted, actual, predicted))
         )
 
-    def of_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
+    def from_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
         own = 1 if self.own_class is None else self.own_class
         return self._defined(hits[own], actual[own], predicted[own])
 
     def _defined(self, hits: float, actual: float, predicted: float) -> float | None:
-        return float(self.of_class(hits, actual, predicted)) if actual > 0 else None
+        return float(self.from_class_totals(hits, actual, predicted)) if actual > 0 else None
 
 
-class Precision(_Retrieval):
-    """It is 0 if no row is called positive, so that such a model is never the best iteration."""
+class Precision(_PerClassConfusionMetric):
+    """The share of predicted positives that are right. With none it is 0, so such a model is never the best."""
 
-    def of_class(self, hits: float, actual: float, predicted: float) -> float:
+    def from_class_totals(self, hits: float, actual: float, predicted: float) -> float:
         return hits / predicted if predicted > 0 else 0.0
 
 
-class Recall(_Retrieval):
-    def of_class(self, hits: float, actual: float, predicted: float) -> float:
+class Recall(_PerClassConfusionMetric):
+    def from_class_totals(self, hits: float, actual: float, predicted: float) -> float:
         return hits / actual
 
 
-class F1(_Retrieval):
-    def of_class(self, hits: float, actual: float, predicted: float) -> float:
+class F1(_PerClassConfusionMetric):
+    def from_class_totals(self, hits: float, actual: float, predicted: float) -> float:
         return 2 * hits / (actual + predicted)
 
 
@@ -185,12 +195,12 @@ class BrierScore(Metric):
     def summed(self, rows: Scored) -> Summed:
         return Summed([Measure(MeasureKind.PROBABILITY_ERROR)])
 
-    def measure(self, scored: Scored) -> float:
+    def evaluate(self, scored: Scored) -> float:
         return scored.mean(np.square(scored.target - 1 / (1 + exps(-scored.score))))
 
 
 def _weights_above(score: Floats, share: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """The positive and the negative weight that is called positive as the threshold falls past each score, from 0."""
+    """The weight of the true and of the false positives as the threshold falls past each score, from 0."""
     order = np.argsort(-score, kind="stable")
     ordered, positive = score[order], (weight * share)[order]
     ends = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
@@ -204,7 +214,7 @@ def _area_under_roc(score: Floats, share: Floats, weight: Floats) -> float | Non
     return float((np.diff(false / false[-1]) * (true[1:] + true[:-1])).sum() / (2 * true[-1]))
 
 
-class AUC(OfOneClass):
+class AUC(PerClassMetric):
     """The chance that a positive row outscores a negative one, a tie counting half.
 
     Mu (Kleiman and Page, 2019) is its mean over the pairs of classes, each ordered by the difference of their scores.
@@ -223,7 +233,7 @@ class AUC(OfOneClass):
     def is_per_class(self, output: Output) -> bool:
         return self._type_for(output) == "OneVsAll" and super().is_per_class(output)
 
-    def objection(self, output: Output, dimensions: int) -> str | None:
+    def parameter_problem(self, output: Output, dimensions: int) -> str | None:
         kind, costs = self._type_for(output), self.misclass_cost_matrix
         types = ["Classic"] if output in TWO_CLASSES else ["Mu", "OneVsAll"] if output in MANY_CLASSES else ["OneVsAll"]
         if kind not in types:
@@ -232,9 +242,9 @@ class AUC(OfOneClass):
             return "Mu is over all classes. For one class, use type=OneVsAll."
         if costs and (kind != "Mu" or len(costs) != dimensions**2 or any(costs[:: dimensions + 1])):
             return "misclass_cost_matrix needs type=Mu, and a cost for each two classes, with zeros on the diagonal."
-        return super().objection(output, dimensions)
+        return super().parameter_problem(output, dimensions)
 
-    def measure(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: Scored) -> float | None:
         if self._type_for(scored.output) == "Mu":
             return self._mu(scored)
         share = scored.target if scored.output in TWO_CLASSES else self.is_positive(scored).astype(np.float64)
@@ -252,7 +262,7 @@ class AUC(OfOneClass):
         return float(np.mean(areas)) if areas else None
 
 
-class PRAUC(OfOneClass):
+class PRAUC(PerClassMetric):
     """The area under precision over recall, by trapezoids, from a precision of 1 at no recall."""
 
     type: Literal["Classic", "OneVsAll"] | None = None
@@ -260,13 +270,13 @@ class PRAUC(OfOneClass):
     maximised = True
     sorts = True
 
-    def objection(self, output: Output, dimensions: int) -> str | None:
+    def parameter_problem(self, output: Output, dimensions: int) -> str | None:
         fitting = "Classic" if output in TWO_CLASSES else "OneVsAll"
         if self.type not in (None, fitting):
             return f"Its type must be {fitting} for this model."
-        return super().objection(output, dimensions)
+        return super().parameter_problem(output, dimensions)
 
-    def measure(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: Scored) -> float | None:
         share = self.is_positive(scored).astype(np.float64)
         true, false = _weights_above(scored.raw[self.own_class or 0], share, scored.weight)
         if not (true[-1] > 0 and false[-1] > 0):

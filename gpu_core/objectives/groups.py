@@ -14,7 +14,7 @@ from gpu_core.randomness import Purpose, block_permutations, random_words, strea
 
 
 class Pairs(NamedTuple):
-    """Each winner should rank above its loser. Both are numbers of rows."""
+    """Pairs of row numbers, in each of which the winner should rank above the loser."""
 
     winners: Longs
     losers: Longs
@@ -31,6 +31,8 @@ class Pairs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Groups:
+    """The groups of a table in which each group's rows are adjacent."""
+
     starts: Longs  # [groups + 1]: each group's first row, then the number of rows
     weight: NDArray[np.float64]  # [groups]
     # The pairs that were given, by their own weights. The rows from `paired_count` on were given none.
@@ -43,6 +45,7 @@ class Groups:
 
     @cached_property
     def of_row(self) -> Longs:
+        """[rows]: each row's group."""
         return np.repeat(np.arange(len(self.weight)), self.sizes)
 
     def boundary(self, row: int) -> int:
@@ -66,7 +69,7 @@ class Groups:
         return np.array([self.rows_in(order) for order in orders], np.uint32)
 
     def part(self, rows: slice) -> "Groups":
-        """The groups of a run of rows that divides none."""
+        """The groups of a range of rows, which must not cut through a group."""
         low, high, _ = rows.indices(int(self.starts[-1]))
         first, end = self.starts.searchsorted([low, high])
         paired_count = max(0, min(high, self.paired_count) - low)
@@ -83,22 +86,21 @@ class Groups:
         return Groups(starts, weight, pairs, shift + later.paired_count)
 
 
-# MERGED:
-# Whom each row is paired with, in memory that grows with the rows and the given pairs alone.
-#
-# Without given pairs, a row beats every row of its group that has a lower target. Listing each group by target makes
-# those one stretch of the list, and the rows that beat it another, so a group's n^2 pairs take n entries:
-#
-#     targets   1 0 2 0 1      list   1 3 0 4 2      row 0 beats list[0:2] and loses to list[4:5]
-
-
 class Partners(NamedTuple):
+    """Which rows each row is paired with, in memory that grows only with the rows and the given pairs.
+
+    Without given pairs, a row beats every row of its group that has a lower target. Listing each group by target makes
+    those one stretch of the list, and the rows that beat it another, so a group's n^2 pairs take n entries:
+
+        targets   1 0 2 0 1      list   1 3 0 4 2      row 0 beats list[0:2] and loses to list[4:5]
+    """
+
     ranges: Longs  # [rows, 4]: where the row's losers start and end in the list, then where its winners do
     positions: NDArray[np.int32]  # the list: a row's position in its group
     weight: Floats  # of the pair with each entry, times its group's
 
     def total_weight(self) -> float:
-        """Of the pairs that these rows win."""
+        """The total weight of the pairs that these rows win."""
         starts, ends = (np.bincount(bounds, minlength=len(self.weight) + 1) for bounds in self.ranges[:, :2].T)
         return exact_sum(np.cumsum(starts - ends)[:-1] * self.weight)
 
@@ -106,7 +108,7 @@ class Partners(NamedTuple):
         return self._replace(ranges=self.ranges[rows])
 
     def cut_to(self, runs: Sequence[range]) -> "Partners":
-        """Those of some runs of whole groups, with only the stretches of the list that they point into."""
+        """The partners of some ranges of whole groups, with only the stretches of the list that they point into."""
         ranges, entries = [self.ranges[:0]], [np.empty(0, np.int64)]
         for own in (self.ranges[run.start : run.stop] for run in runs):
             if len(own):
@@ -120,13 +122,13 @@ NO_PARTNERS = Partners(np.zeros((0, 4), np.int64), np.zeros(0, np.int32), np.zer
 
 
 def find_partners(groups: Groups, target: Floats, most_pairs: int | None = None) -> Partners:
-    """`most_pairs` limits how many pairs a group gets from its targets."""
-    partners = _by_target(groups, target)
+    """Pair the rows by the given pairs, or else by their targets, with at most `most_pairs` of those in a group."""
+    partners = _from_targets(groups, target)
     if most_pairs is not None:
-        partners = _listed(groups, _sampled(groups, partners, most_pairs))
+        partners = _from_pairs(groups, _sample_pairs(groups, partners, most_pairs))
     if groups.pairs is None:
         return partners
-    given = _listed(groups, groups.pairs)
+    given = _from_pairs(groups, groups.pairs)
     given.ranges[groups.paired_count :] = partners.ranges[groups.paired_count :] + len(given.positions)
     if groups.paired_count == len(target):
         return given
@@ -134,7 +136,7 @@ def find_partners(groups: Groups, target: Floats, most_pairs: int | None = None)
     return Partners(given.ranges, positions, np.concatenate([given.weight, partners.weight]))
 
 
-def _by_target(groups: Groups, target: Floats) -> Partners:
+def _from_targets(groups: Groups, target: Floats) -> Partners:
     group = groups.of_row
     order = np.lexsort((target, group))
     changes = np.append(True, (np.diff(target[order]) != 0) | (np.diff(group) != 0))
@@ -144,8 +146,8 @@ def _by_target(groups: Groups, target: Floats) -> Partners:
     return Partners(ranges, (order - groups.starts[group]).astype(np.int32), groups.weight[group])
 
 
-def _sampled(groups: Groups, partners: Partners, most_pairs: int) -> Pairs:
-    """Number a group's pairs, cut the numbers into equal stretches, and draw one from each."""
+def _sample_pairs(groups: Groups, partners: Partners, most_pairs: int) -> Pairs:
+    """Draw at most `most_pairs` of each group: number its pairs, and draw one from each equal stretch."""
     before = np.append(0, np.cumsum(partners.ranges[:, 1] - partners.ranges[:, 0]))
     totals = np.diff(before[groups.starts])
     counts = np.minimum(totals, most_pairs)
@@ -160,7 +162,7 @@ def _sampled(groups: Groups, partners: Partners, most_pairs: int) -> Pairs:
     return Pairs(winners, losers, np.ones(len(group)))
 
 
-def _listed(groups: Groups, pairs: Pairs) -> Partners:
+def _from_pairs(groups: Groups, pairs: Pairs) -> Partners:
     sides = np.concatenate([2 * pairs.winners, 2 * pairs.losers + 1])
     others, weight = np.concatenate([pairs.losers, pairs.winners]), np.tile(pairs.weight, 2)
     order = np.lexsort((weight, others, sides))  # so that the order of the given pairs changes no sum

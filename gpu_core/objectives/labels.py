@@ -26,6 +26,7 @@ class Labels:
 
 
 def label_text(label: Label) -> str:
+    """A label as text: `true` or `false` for a boolean, and a whole float without its fraction."""
     if isinstance(label, bool):
         return str(label).lower()
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)

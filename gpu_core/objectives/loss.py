@@ -1,4 +1,10 @@
-"""What the host knows about a loss. Its row function is in each back end, under its `LossKind`."""
+"""The base class of losses. `losses.py` says how to add one.
+
+A loss has two halves. Its row function, in each back end under its `LossKind`, gives a row's *terms*: the cost, the
+negative gradient and the Hessian. Its `Loss` holds all else that training needs to know.
+
+In shapes, T is the number of targets and K the number of raw scores in a row.
+"""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -12,7 +18,7 @@ from gpu_core.arrays import Floats
 from gpu_core.backends.constants import LossKind
 from gpu_core.backends.contracts.raw_scores import RowLoss
 from gpu_core.backends.fixed_point import weighted_mean
-from gpu_core.objectives.descriptions import Described
+from gpu_core.objectives.descriptions import Parameterized
 from gpu_core.objectives.groups import Groups
 
 LeafMethod = Literal["Newton", "Gradient", "Exact", "Reweighted"]
@@ -38,7 +44,7 @@ SEVERAL_TARGETS: frozenset[Output] = frozenset({"values", "multilabel"})
 
 @dataclass(frozen=True)
 class Start:
-    """Some rows as training finds them, from which fixed-point scales are chosen."""
+    """Some rows' targets, weights and raw scores before the first tree, from which fixed-point scales are chosen."""
 
     targets: Floats  # [T, rows]
     weight: Floats
@@ -51,16 +57,20 @@ class Start:
         return max(self.distance(output) for output in range(len(self.scores)))
 
     def distance(self, output: int) -> float:
+        """The largest distance from a target to its starting score, in one output."""
         return float(np.abs(self.targets[min(output, len(self.targets) - 1)] - self.scores[output]).max())
 
     @cached_property
     def typical_distance(self) -> float:
-        """The first output's mean distance. It is never 0."""
+        """The weighted mean distance from a target to its starting score, in the first output. Never 0."""
         return max(weighted_mean(np.abs(self.targets[0] - self.scores[0]), self.weight), 1e-30)
 
 
 class Bounds(NamedTuple):
-    """For a row of weight 1. Larger terms are clamped, and each doubling of a bound costs a bit of precision."""
+    """Upper bounds on the terms of a row of weight 1, which set the scales of the fixed-point sums.
+
+    Larger terms are clamped, and each doubling of a bound costs a bit of precision.
+    """
 
     cost: float
     gradient: float
@@ -68,11 +78,19 @@ class Bounds(NamedTuple):
     step: float = 1.0  # the size of a raw score that matters, if that is below 1
 
 
-class Loss(Described):
+class Loss(Parameterized):
+    """A training loss. The class's name is the one that users write, and its Pydantic fields are its parameters.
+
+    A subclass sets `kind`, `output` and `leaf_steps`, and defines `bounds` and `average_scores`. If it has a parameter,
+    `parameters` passes that to the row function. The other defaults suit most losses.
+    """
+
+    # Which row function the back ends run.
     kind: ClassVar[LossKind]
     output: ClassVar[Output]
     # The methods that can fit its leaves, the default first, each with its default number of steps.
     leaf_steps: ClassVar[Mapping[LeafMethod, int]]
+    # The default of bootstrap_type.
     bootstrap: ClassVar[Bootstrap] = "MVS"
     # The default of boost_from_average, or None where there is no best constant to start from.
     from_average: ClassVar[bool | None] = True
@@ -86,13 +104,15 @@ class Loss(Described):
     option_defaults: ClassVar[Mapping[str, object]] = {}
 
     @abstractmethod
-    def bounds(self, start: Start) -> Bounds: ...
+    def bounds(self, start: Start) -> Bounds:
+        """How large a row's terms may grow in a training that starts from these rows."""
 
     @abstractmethod
     def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
         """The constant raw scores to start from: those with the least loss, or near them."""
 
     def leaf_methods(self) -> Mapping[LeafMethod, int]:
+        """`leaf_steps`, or the part of it that this loss's parameters allow."""
         return self.leaf_steps
 
     def finds_quantiles(self, method: LeafMethod) -> bool:
@@ -108,20 +128,24 @@ class Loss(Described):
         return [0.0] * dimensions
 
     def tuning(self, start: Start, reweighted: bool) -> float:
-        """Its second, which suits the derivatives to the target's scale and never changes the cost."""
+        """The row function's second parameter, which suits the derivatives to the target's scale.
+
+        It never changes the cost.
+        """
         return 0.0
 
     def gradient_gains(self, start: Start) -> Floats:
-        """What each output's gradient has been multiplied by."""
+        """The factor by which the row function has multiplied each output's gradient."""
         return np.ones(len(start.scores))
 
     def curvature_unit(self, start: Start) -> float:
-        """What l2_leaf_reg is multiplied by in Newton steps, so that it does not drown the Hessian of a tiny target."""
+        """The factor on l2_leaf_reg in Newton steps, so that it does not drown the Hessian of a tiny target."""
         return 1.0
 
     def reported(self, mean_cost: float, dimensions: int) -> float:
-        """The loss as a metric."""
+        """The loss's value as a metric, from the weighted mean of the rows' costs."""
         return mean_cost
 
     def row_loss(self, dimensions: int, tuning: float = 0.0) -> RowLoss:
+        """The loss as the kernels take it: its kind, and two parameters for each output."""
         return RowLoss(self.kind, np.array([(first, tuning) for first in self.parameters(dimensions)], np.float64))

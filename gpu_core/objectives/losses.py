@@ -1,13 +1,30 @@
-"""The losses, by name."""
+"""The built-in losses, and finding a loss by its description, such as `Huber:delta=1`.
+
+To add a loss that treats each row and output alone, follow `Huber` through these steps:
+
+1. `backends/constants.py`: add a `LossKind` before `SOFTMAX`, and renumber those after it.
+2. `backends/cpu/losses.py`: write its row function, which returns a row's cost, negative gradient and Hessian, and add
+   its branch to `_evaluate_output`. Use `exact_exp` and `exact_log`, never the C library's.
+3. `backends/cuda/losses.cuh`: add the kind at the same place in the enum, the same function operation for operation,
+   and its `case`. The two back ends must give the same bits.
+4. `regression.py` or `classification.py`: subclass `Loss` (see `loss.py`), and list the class in `_ALL` below. That
+   makes it a value of `loss_function` and a metric, under every grow policy.
+5. Add it to the lists in `test_losses.py` (finite differences, convergence) and `test_metrics.py` in
+   `tests/gpu_core/objectives/`, to `benchmarks/loss_cases.py`, and to the manual's tables of losses and metrics.
+
+A loss that reuses a row function, as `MAE` reuses `Quantile`'s, starts at step 4. A ranking loss subclasses `GroupLoss`
+in `ranking.py`, and has a `GroupKind` in place of a `LossKind`. An export to CatBoost carries a built-in loss's name,
+so use CatBoost's. A plug-in loss needs no change here: see `CustomObjective` in `plugins.py`.
+"""
 
 from collections.abc import Mapping
 from functools import lru_cache
 
 from gpu_core.objectives.classification import CrossEntropy, Logloss, MultiClass, MultiClassOneVsAll, MultiLogloss
-from gpu_core.objectives.descriptions import name_in, read_description
+from gpu_core.objectives.descriptions import name_in, read_description, unsupported_error
 from gpu_core.objectives.loss import Loss
-from gpu_core.objectives.plugin_adapters import PluginLoss, as_loss, relative_of
-from gpu_core.objectives.plugins import CustomObjective, PluginText, find_plugin, installed, not_found
+from gpu_core.objectives.plugin_adapters import PluginLoss, as_loss, counterpart_name
+from gpu_core.objectives.plugins import CustomObjective, PluginText, find_plugin, installed
 from gpu_core.objectives.ranking import PairLogit, PairLogitPairwise, QueryRMSE, QuerySoftMax, YetiRank
 from gpu_core.objectives.regression import (
     MAE,
@@ -35,15 +52,15 @@ LOSSES: Mapping[str, type[Loss]] = {loss.__name__: loss for loss in _ALL}
 
 
 def read_loss(description: str) -> Loss:
-    """Raises ValueError with a clause that says what is wrong."""
+    """The loss, built-in or plug-in, that a description names. Raises ValueError with a clause on what is wrong."""
     # Two objects may have one description.
-    return _read(description) if isinstance(description, PluginText) else _remembered(description)
+    return _read(description) if isinstance(description, PluginText) else _read_cached(description)
 
 
 def trained_as(description: str) -> str:
-    """The name of the loss whose trainers it takes, which for a plug-in is the built-in loss with the same output."""
+    """The name of the built-in loss whose growers this one uses: for a plug-in, the one with the same output."""
     loss = read_loss(description)
-    return relative_of(loss) if isinstance(loss, PluginLoss) else loss.name
+    return counterpart_name(loss) if isinstance(loss, PluginLoss) else loss.name
 
 
 def _read(description: str) -> Loss:
@@ -52,7 +69,7 @@ def _read(description: str) -> Loss:
         return read_description(description, LOSSES, "loss")
     if plugin := find_plugin(description, CustomObjective):
         return as_loss(name, plugin)
-    raise not_found(name, "loss", [*LOSSES, *installed(CustomObjective.group)])
+    raise unsupported_error(name, "loss", [*LOSSES, *installed(CustomObjective.group)])
 
 
-_remembered = lru_cache(maxsize=256)(_read)
+_read_cached = lru_cache(maxsize=256)(_read)

@@ -1,4 +1,8 @@
-"""What every metric is: a function of scored rows, which is None where it is undefined."""
+"""The base class of metrics. A metric is a function of scored rows, and is None where it is undefined.
+
+Every metric can be computed on the host from downloaded raw scores (`Metric.compute`). Many can also be computed from a
+few sums that a back end takes where the rows are (`Metric.summed`), which spares the download.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -12,7 +16,7 @@ from numpy.typing import NDArray
 from gpu_core.arrays import Floats
 from gpu_core.backends.constants import MeasureKind
 from gpu_core.exact import exps
-from gpu_core.objectives.descriptions import Described
+from gpu_core.objectives.descriptions import Parameterized
 from gpu_core.objectives.groups import Groups, Pairs
 from gpu_core.objectives.loss import Loss, Output
 
@@ -24,7 +28,10 @@ MANY_CLASSES: frozenset[Output] = frozenset({"multiclass", "one_vs_all"})
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """A group's rows are adjacent. Weights are the rows' own, never multiplied by class weights."""
+    """Rows with their targets and raw scores: the input of a metric.
+
+    A group's rows are adjacent. Weights are the rows' own, never multiplied by class weights.
+    """
 
     output: Output
     targets: Floats  # [T, rows]; a class is its number
@@ -63,37 +70,43 @@ class Scored:
         return replace(self, weight=np.ones(len(self.weight)), group_weight=None, pairs=pairs)
 
 
-class MeasuresItself(ABC):
-    """For a loss that has no row function in the back ends."""
+class HostEvaluated(ABC):
+    """A loss with no row function in the back ends, which computes its own value as a metric on the host."""
 
     @abstractmethod
-    def measure(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: Scored) -> float | None:
         """The loss as a metric."""
 
 
 class Measure(NamedTuple):
-    """Something that a back end can average where the rows are."""
+    """A quantity of each row whose weighted mean a back end can take on its device."""
 
     kind: MeasureKind
-    loss: Loss | None = None  # whose cost it is
-    parameters: tuple[float, float] = (0.0, 0.0)  # of any other kind
-    bound: float = 1.0  # likewise
+    loss: Loss | None = None  # for the kind LOSS: whose cost is averaged
+    parameters: tuple[float, float] = (0.0, 0.0)  # for the other kinds
+    bound: float = 1.0  # for the other kinds: the most that a row's value can be
 
 
 class Summed(NamedTuple):
-    """A metric as a function of some measures' means."""
+    """A metric as a function, `finish`, of the means of some measures."""
 
     measures: Sequence[Measure]
     finish: Callable[[Sequence[float]], float | None] = lambda means: means[0]
 
 
-class Metric(Described):
+class Metric(Parameterized):
+    """A metric. The class's name is the one that users write, and its Pydantic fields are its parameters.
+
+    A subclass sets `outputs`, defines `evaluate`, and is listed in `metrics.py`.
+    """
+
     use_weights: bool = True
     hints: Literal["skip_train~true", "skip_train~false"] | None = None
 
+    # The kinds of model that it can evaluate.
     outputs: ClassVar[frozenset[Output]] = frozenset()
     maximised: ClassVar[bool] = False
-    # Sorting all the learn rows would cost more than the tree.
+    # Whether it sorts the rows. On all the learn rows that would cost more than the tree.
     sorts: ClassVar[bool] = False
     # The targets on which it is defined, if not all of those that the loss takes.
     domain: ClassVar[tuple[float, float] | None] = None
@@ -107,10 +120,11 @@ class Metric(Described):
         return False
 
     def fits(self, output: Output) -> bool:
+        """Whether it can evaluate a model with this kind of output."""
         return output in self.outputs
 
-    def objection(self, output: Output, dimensions: int) -> str | None:
-        """A sentence on why its parameters do not suit a model whose output it fits."""
+    def parameter_problem(self, output: Output, dimensions: int) -> str | None:
+        """A sentence on why its parameters do not suit a model whose output it fits, or None."""
         return None
 
     def is_per_class(self, output: Output) -> bool:
@@ -118,18 +132,19 @@ class Metric(Described):
         return False
 
     def summed(self, rows: Scored) -> Summed | None:
-        """How to compute it with no scores on the host, if that can be done. `rows.raw` is [K, 0]."""
+        """How to compute it from sums on the device, or None if it needs the raw scores. `rows.raw` is [K, 0]."""
         return None
 
     def compute(self, scored: Scored) -> float | None:
+        """The metric's value on these rows, or None if it is undefined there."""
         scored = scored if self.use_weights else scored.unweighted()
         if not scored.weight.any():
             return None
         if self.domain and (scored.target.min() < self.domain[0] or scored.target.max() > self.domain[1]):
             return None
-        value = self.measure(scored)
+        value = self.evaluate(scored)
         return float(value) if value is not None and math.isfinite(value) else None
 
     @abstractmethod
-    def measure(self, scored: Scored) -> float | None:
-        """Some row has weight, and `use_weights` has been applied."""
+    def evaluate(self, scored: Scored) -> float | None:
+        """The formula behind `compute`, which has applied `use_weights` and checked that some row has weight."""

@@ -1,4 +1,4 @@
-"""A custom objective as a `Loss`, and a custom metric as a `Metric`."""
+"""Adapters that present a `CustomObjective` as a `Loss`, and a `CustomMetric` as a `Metric`."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,12 +14,12 @@ from gpu_core.backends.constants import LossKind
 from gpu_core.errors import PluginError
 from gpu_core.objectives.classification import CrossEntropy, Logloss, MultiClass, MultiClassOneVsAll, MultiLogloss
 from gpu_core.objectives.loss import Bounds, LeafMethod, Loss, Output, Start
-from gpu_core.objectives.metric import MeasuresItself, Metric, Scored
-from gpu_core.objectives.plugins import CustomMetric, CustomObjective, blamed_on, for_plugin
+from gpu_core.objectives.metric import HostEvaluated, Metric, Scored
+from gpu_core.objectives.plugins import CustomMetric, CustomObjective, as_plugin_error, plugin_view
 from gpu_core.objectives.regression import RMSE, MultiRMSE, Poisson
 
-# A plug-in takes its targets, its number of scores and its start from the loss that has the same output.
-_RELATIVES: Mapping[Output, type[Loss]] = {
+# A plug-in takes its targets, its number of scores and its start from the built-in loss with the same output.
+_COUNTERPARTS: Mapping[Output, type[Loss]] = {
     loss.output: loss
     for loss in (RMSE, Poisson, MultiRMSE, Logloss, CrossEntropy, MultiClass, MultiClassOneVsAll, MultiLogloss)
 }
@@ -27,7 +27,9 @@ _RELATIVES: Mapping[Output, type[Loss]] = {
 HEADROOM = 4096
 
 
-class PluginLoss(MeasuresItself, Loss):
+class PluginLoss(HostEvaluated, Loss):
+    """A custom objective as a loss. The plug-in computes the terms on the host, and the back ends sum them."""
+
     plugin: InstanceOf[CustomObjective]
 
     kind = LossKind.GIVEN
@@ -35,12 +37,15 @@ class PluginLoss(MeasuresItself, Loss):
     can_overshoot = True
 
     def terms(self, targets: Floats, raw: Floats) -> Floats:
-        """[1 + 2K, rows], as `LossKind.GIVEN` reads them. A curvature below 0 would step uphill, so counts as 0."""
-        scores, dimensions = for_plugin(raw), len(raw)
+        """Call the plug-in for the rows' terms: [1 + 2K, rows], as `LossKind.GIVEN` reads them.
+
+        A Hessian below 0 would step uphill, so it counts as 0.
+        """
+        scores, dimensions = plugin_view(raw), len(raw)
         if not len(scores):  # A shard may be empty, which no plug-in should have to allow for.
             return np.empty((1 + 2 * dimensions, 0))
-        with blamed_on(self.name):
-            returned = self.plugin.evaluate(for_plugin(targets), scores)
+        with as_plugin_error(self.name):
+            returned = self.plugin.evaluate(plugin_view(targets), scores)
         if not isinstance(returned, tuple | list) or len(returned) != 3:
             raise PluginError(f"The plug-in {self.name} must return three arrays: costs, gradients and Hessians.")
         terms = np.empty((1 + 2 * dimensions, raw.shape[1]))
@@ -58,11 +63,11 @@ class PluginLoss(MeasuresItself, Loss):
             raise PluginError(f"The plug-in {self.name} returned {values[~finite][0]} as a {noun}.")
         return values.astype(np.float64, copy=False)
 
-    def measure(self, scored: Scored) -> float:
+    def evaluate(self, scored: Scored) -> float:
         return scored.mean(self.terms(scored.targets, scored.raw)[0])
 
     def bounds(self, start: Start) -> Bounds:
-        """Training may start far from where it ends, so the terms at the average count too."""
+        """Bound the terms by those at the start and at the average score, since training may start far from its end."""
         dimensions, rows = len(start.scores), len(start.weight)
         starts = [start.scores]
         if self.from_average is not None:
@@ -84,22 +89,26 @@ class PluginLoss(MeasuresItself, Loss):
         return 1.0
 
 
-def relative_of(loss: PluginLoss) -> str:
-    return _RELATIVES[loss.output].__name__
+def counterpart_name(loss: PluginLoss) -> str:
+    """The name of the built-in loss with the same output."""
+    return _COUNTERPARTS[loss.output].__name__
 
 
 def as_loss(name: str, plugin: CustomObjective) -> PluginLoss:
-    if plugin.output not in _RELATIVES:
-        raise ValueError(f"the output of the plug-in {name} must be one of {', '.join(_RELATIVES)}.")
+    if plugin.output not in _COUNTERPARTS:
+        raise ValueError(f"the output of the plug-in {name} must be one of {', '.join(_COUNTERPARTS)}.")
     return _loss_class(name, plugin.output)(plugin=plugin)
 
 
 @cache
 def _loss_class(name: str, output: Output) -> type[PluginLoss]:
-    return create_model(name, __base__=(PluginLoss, _RELATIVES[output]))  # type: ignore[arg-type]
+    """A class named after the plug-in, which inherits from its counterpart whatever `PluginLoss` leaves open."""
+    return create_model(name, __base__=(PluginLoss, _COUNTERPARTS[output]))  # type: ignore[arg-type]
 
 
 class PluginMetric(Metric):
+    """A custom metric as a metric."""
+
     plugin: InstanceOf[CustomMetric]
     installed_as: str
 
@@ -114,9 +123,11 @@ class PluginMetric(Metric):
     def fits(self, output: Output) -> bool:
         return output in self.plugin.outputs
 
-    def measure(self, scored: Scored) -> float | None:
-        with blamed_on(self.name):
-            value = self.plugin.evaluate(for_plugin(scored.targets), for_plugin(scored.raw), for_plugin(scored.weight))
+    def evaluate(self, scored: Scored) -> float | None:
+        with as_plugin_error(self.name):
+            value = self.plugin.evaluate(
+                plugin_view(scored.targets), plugin_view(scored.raw), plugin_view(scored.weight)
+            )
         if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
             raise PluginError(f"The plug-in {self.name} returned {value!s:.60}, not a finite number or None.")
         return value

@@ -1,10 +1,10 @@
-"""What users derive their own objectives and metrics from, and how those are found."""
+"""Plug-ins: the base classes of users' objectives and metrics, finding installed ones, and digests of their code."""
 
 import dis
 import hashlib
 import sys
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -20,15 +20,14 @@ from pydantic import BaseModel
 
 from gpu_core.arrays import Floats
 from gpu_core.errors import PluginError
-from gpu_core.objectives.descriptions import Described, described_as, name_in, parameters_in, written
+from gpu_core.objectives.descriptions import Parameterized, name_in, parameters_in, with_parameters, write_description
 from gpu_core.objectives.loss import Output
-from gpu_core.spelling import suggest
 
 # Where decorators, methods, properties and `functools.partial` keep what they call.
 _WRAPPED = ("__name__", "__wrapped__", "__func__", "__self__", "fget", "func", "args", "keywords")
 
 
-class CustomObjective(Described):
+class CustomObjective(Parameterized):
     """A loss of one's own. Its fields are its parameters.
 
     Arrays are read-only, and shaped as `predict_raw` shapes scores: [rows], or [rows, columns] if there are several.
@@ -43,7 +42,7 @@ class CustomObjective(Described):
         """Each row's cost, and its first and second derivative by each raw score. The trainer applies the weights."""
 
 
-class CustomMetric(Described):
+class CustomMetric(Parameterized):
     """A metric of one's own. Its fields are its parameters, and its arrays are those of a `CustomObjective`."""
 
     group: ClassVar[str] = "boostyard.metrics"
@@ -59,24 +58,28 @@ P = TypeVar("P", CustomObjective, CustomMetric)
 
 
 class PluginText(str):
-    """The description of an object that was passed in place of a name. It carries the object wherever options go."""
+    """The description of a plug-in that was passed as an object. It carries the object wherever options go."""
 
     plugin: CustomObjective | CustomMetric
 
     @classmethod
     def of(cls, plugin: CustomObjective | CustomMetric) -> "PluginText":
-        text = cls(written(plugin.name, dict(plugin)))
+        text = cls(write_description(plugin.name, dict(plugin)))
         text.plugin = plugin
         return text
 
 
 @cache
 def installed(group: str) -> Mapping[str, EntryPoint]:
+    """The entry points of the installed plug-ins in a group, by name."""
     return {entry.name: entry for entry in sorted(entry_points(group=group), key=lambda entry: entry.name)}
 
 
 def find_plugin(description: str, base: type[P]) -> P | None:
-    """Only the package that is named is imported. Raises ValueError with a clause that says what is wrong."""
+    """The plug-in of this base class that a description names, or None if there is none.
+
+    Only the package that is named is imported. Raises ValueError with a clause that says what is wrong.
+    """
     if isinstance(description, PluginText):
         return description.plugin if isinstance(description.plugin, base) else None
     name = name_in(description)
@@ -89,15 +92,12 @@ def find_plugin(description: str, base: type[P]) -> P | None:
         raise ValueError(f"the plug-in {name} is installed, but importing it raises {type(error).__name__}.") from error
     if not (isinstance(kind, type) and issubclass(kind, base)) or kind.__abstractmethods__:
         raise ValueError(f"the plug-in {name} must be a subclass of gpu_core.{base.__name__} that defines evaluate.")
-    return described_as(kind, name, parameters_in(description))
-
-
-def not_found(name: str, noun: str, known: Sequence[str]) -> ValueError:
-    return ValueError(f"{name!r} is not a supported {noun}.{suggest(name, known)} Choose from {', '.join(known)}.")
+    return with_parameters(kind, name, parameters_in(description))
 
 
 @contextmanager
-def blamed_on(name: str) -> Iterator[None]:
+def as_plugin_error(name: str) -> Iterator[None]:
+    """Raise any exception but MemoryError as a PluginError that names the plug-in."""
     try:
         yield
     except MemoryError:
@@ -106,22 +106,20 @@ def blamed_on(name: str) -> Iterator[None]:
         raise PluginError(f"The plug-in {name} raised {type(error).__name__}: {error}") from error
 
 
-def for_plugin(array: Floats) -> Floats:
+def plugin_view(array: Floats) -> Floats:
     """A read-only view of [rows] or [columns, rows], in a plug-in's shape."""
     view: Floats = array[0].view() if array.ndim == 2 and len(array) == 1 else array.T.view()
     view.flags.writeable = False
     return view
 
 
-# MERGED:
-# A digest of the code that a plug-in runs, by which a resume or a shard tells that it has another version.
-#
-# It is taken from the loaded code and not from files: those may have been replaced since the import, and a notebook has
-# none. So comments, line numbers and code that the plug-in does not refer to are no part of it.
-
-
 def code_digest(plugin: BaseModel) -> str:
-    """The SHA-256 of the plug-in's class and parameters, and of every function and value that they refer to."""
+    """The SHA-256 of the plug-in's class and parameters, and of every function and value that they refer to.
+
+    By it a resumed training or a shard tells that it has another version of the plug-in. It is taken from the loaded
+    code and not from files: those may have been replaced since the import, and a notebook has none. So comments, line
+    numbers and code that the plug-in does not refer to are no part of it.
+    """
     home = type(plugin).__module__.partition(".")[0]
     digest, waiting = hashlib.sha256(), list[object]([plugin])
     seen: dict[int, tuple[int, object]] = {}  # It holds the objects, so that no id is used again.
@@ -134,14 +132,14 @@ def code_digest(plugin: BaseModel) -> str:
         else:
             if not isinstance(value, tuple | frozenset):
                 seen[id(value)] = len(seen), value
-            parts = _parts(value, home)
+            parts = _digest_parts(value, home)
             digest.update(f"[{len(parts)},".encode())
             waiting += parts
     return digest.hexdigest()
 
 
-def _parts(value: Any, home: str) -> list[object]:
-    """What the value is made of. `home` is the plug-in's own package."""
+def _digest_parts(value: Any, home: str) -> list[object]:
+    """The values that stand for this one in a digest. `home` is the plug-in's own package."""
     match value:
         case np.ndarray():
             content = value.tolist() if value.dtype.hasobject else hashlib.sha256(value.tobytes()).digest()
@@ -158,19 +156,19 @@ def _parts(value: Any, home: str) -> list[object]:
             return [type(value), *((name, getattr(value, name)) for name in type(value).model_fields)]
         case ModuleType():
             if str(getattr(value, "__file__", "")).endswith(tuple(EXTENSION_SUFFIXES)):
-                return _library(value.__name__, home) or [Path(str(value.__file__)).read_bytes()]
-            return _library(value.__name__, home) or _members(value)
+                return _released_version(value.__name__, home) or [Path(str(value.__file__)).read_bytes()]
+            return _released_version(value.__name__, home) or _members(value)
         case type():
-            return [value.__name__, *(_library(value.__module__, home) or [value.__bases__, *_members(value)])]
+            return [value.__name__, *(_released_version(value.__module__, home) or [value.__bases__, *_members(value)])]
         case FunctionType():
-            code = _library(value.__globals__.get("__name__", home), home) or list(_function_parts(value))
+            code = _released_version(value.__globals__.get("__name__", home), home) or list(_function_parts(value))
             return [value.__name__, getattr(value, "__wrapped__", None), *code]
-    state = [] if _library(type(value).__module__, home) else _members(value)
+    state = [] if _released_version(type(value).__module__, home) else _members(value)
     is_wrapper = callable(value) or hasattr(value, "__get__")
     return [type(value), *state, *(getattr(value, name, None) for name in _WRAPPED if is_wrapper)]
 
 
-def _library(module: str, home: str) -> list[object]:
+def _released_version(module: str, home: str) -> list[object]:
     """The name and version that stand for a released package's code. Empty for code that has to be read."""
     package = module.partition(".")[0]
     version = getattr(sys.modules.get(package), "__version__", None)
@@ -179,13 +177,13 @@ def _library(module: str, home: str) -> list[object]:
 
 
 def _members(value: object) -> list[object]:
-    """Its attributes by name, without those that Python and Pydantic add, such as `__file__` and `__hash__`."""
+    """An object's attributes by name, without those that Python and Pydantic add, such as `__file__`."""
     members = sorted(getattr(value, "__dict__", {}).items())
     return [(name, each) for name, each in members if not name.startswith("__") or name in ("__init__", "__call__")]
 
 
 def _function_parts(function: FunctionType) -> Iterator[object]:
-    """Its bytecode and defaults, the variables that it reads from outside, and what it imports as it runs."""
+    """A function's bytecode and defaults, the variables it reads from outside, and what it imports as it runs."""
     yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # The variable has no value yet.

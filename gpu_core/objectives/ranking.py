@@ -1,4 +1,4 @@
-"""Losses that judge a row by the others of its group."""
+"""Ranking losses, in which a row's cost depends on the other rows of its group."""
 
 import math
 from abc import abstractmethod
@@ -14,15 +14,17 @@ from gpu_core.backends.cpu.group_terms import judge_groups
 from gpu_core.backends.fixed_point import exact_sum
 from gpu_core.objectives.groups import NO_PARTNERS, Groups, Partners, find_partners
 from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, Start
-from gpu_core.objectives.metric import MeasuresItself, Scored
+from gpu_core.objectives.metric import HostEvaluated, Scored
 
 # Neighbours whose weight has decayed to this share of the first ones' would round to nothing in a fixed-point sum.
 _NEGLIGIBLE = 2.0**-52
 _MOST_RANKS = 1 << 16
+# Pairs may come without a meaningful target, so categories are only counted.
+_PAIR_DEFAULTS = {"simple_ctr": ("Counter",), "combinations_ctr": ("Counter",)}
 
 
-class GroupLoss(Loss, MeasuresItself):
-    """Its terms are computed group by group, with their weights, and then summed as any others are."""
+class GroupLoss(Loss, HostEvaluated):
+    """A ranking loss. Its terms are computed group by group, with their weights, and then summed as any others."""
 
     kind = LossKind.GIVEN
     output: ClassVar[Output] = "rank"
@@ -36,7 +38,7 @@ class GroupLoss(Loss, MeasuresItself):
         return [0.0]
 
     def group_parameters(self) -> Floats:
-        """As `GroupKind` lists them."""
+        """The parameters of the group kernel, as `GroupKind` lists them."""
         return np.zeros(0)
 
     def partners(self, groups: Groups, target: Floats) -> Partners:
@@ -44,9 +46,9 @@ class GroupLoss(Loss, MeasuresItself):
 
     @abstractmethod
     def total_weight(self, target: Floats, weight: Floats, partners: Partners) -> float:
-        """What the sum of the rows' costs is divided by."""
+        """The divisor that makes a mean of the sum of the rows' costs."""
 
-    def measure(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: Scored) -> float | None:
         assert scored.group_starts is not None
         target, raw, weight = (np.array(array, np.float64) for array in (scored.target, scored.score, scored.weight))
         count = len(scored.group_starts) - 1
@@ -62,6 +64,8 @@ class GroupLoss(Loss, MeasuresItself):
 
 
 class QueryRMSE(GroupLoss):
+    """RMSE after each group's mean residual is taken away."""
+
     group_kind = GroupKind.QUERY_RMSE
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
     can_overshoot = False
@@ -80,6 +84,8 @@ class QueryRMSE(GroupLoss):
 
 
 class QuerySoftMax(GroupLoss):
+    """The cross-entropy of a group's targets and the softmax of its raw scores times beta."""
+
     beta: float = Field(default=1.0, gt=0, le=1e6)
     least_curvature: float = Field(default=0.01, ge=0, le=1e6, alias="lambda")
 
@@ -99,11 +105,9 @@ class QuerySoftMax(GroupLoss):
         return exact_sum(target * weight)
 
 
-# Pairs may come without a meaningful target, so categories are only counted.
-_PAIR_DEFAULTS = {"simple_ctr": ("Counter",), "combinations_ctr": ("Counter",)}
-
-
 class PairLogit(GroupLoss):
+    """Logloss on the difference between the raw scores of each pair's winner and loser."""
+
     max_pairs: int | None = Field(default=None, ge=1, le=2**40)
 
     group_kind = GroupKind.PAIRS
@@ -129,7 +133,7 @@ class PairLogit(GroupLoss):
 
 
 class PairLogitPairwise(PairLogit):
-    """The same loss, but splits are scored and leaves solved with the weights of the pairs between leaves."""
+    """PairLogit, but splits are scored and leaves solved with the weights of the pairs between leaves."""
 
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Gradient": 50}
     bootstrap: ClassVar[Bootstrap] = "Bernoulli"
@@ -143,7 +147,7 @@ class PairLogitPairwise(PairLogit):
 
 
 class YetiRank(GroupLoss):
-    """PairLogit on the neighbours in noisy rankings, which are drawn afresh for each tree. It has no value."""
+    """PairLogit on the neighbours in noisy rankings, drawn afresh for each tree. It has no value as a metric."""
 
     permutations: int = Field(default=10, ge=1, le=1000)
     decay: float = Field(default=0.85, gt=0, le=1)

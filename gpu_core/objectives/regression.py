@@ -1,4 +1,7 @@
-"""Losses for a numeric target: quantiles, smooth errors, and counts and amounts."""
+"""Losses for a numeric target: squared errors, quantiles, robust errors, and counts and amounts.
+
+Each formula is beside its row function, in `backends/cpu/losses.py`.
+"""
 
 import math
 from abc import abstractmethod
@@ -20,14 +23,59 @@ Shares = Annotated[
     BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given),
     Field(min_length=2, max_length=100),
 ]
-# So that 0.9 of 10 rows is 9, however the product is rounded.
+# A quantile's weight counts as reached at this share of it, so that 0.9 of 10 rows is 9 however that is rounded.
 REACHED = 1 - 1e-12
 
 _HALF_LOG_TWO_PI = 0.9189385332046727
 # Reweighting takes no residual to be smaller than this share of the typical one, lest a single row pin its leaf.
-_FLOOR = 0.02
+_RESIDUAL_FLOOR = 0.02
 
 _LEAST_MEAN = 1e-30
+
+
+class RMSE(Loss):
+    """Squared error, reported as the root of its mean."""
+
+    kind = LossKind.SQUARED_ERROR
+    output: ClassVar[Output] = "value"
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
+    can_overshoot = False
+
+    def bounds(self, start: Start) -> Bounds:
+        # A row at one extreme may share its leaves with rows at the other.
+        return Bounds((1024 * start.spread) ** 2, 4 * start.spread, step=4 * start.spread)
+
+    def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
+        return [weighted_mean(target, weight) for target in targets]
+
+    def reported(self, mean_cost: float, dimensions: int) -> float:
+        return math.sqrt(2 * mean_cost)
+
+
+class MultiRMSE(RMSE):
+    """The squared errors of several targets, added up."""
+
+    output = "values"
+    bootstrap: ClassVar[Bootstrap] = "Bayesian"
+
+
+class Expectile(RMSE):
+    """Squared error that counts alpha times above the score and 1 - alpha times below."""
+
+    alpha: float = Field(default=0.5, gt=0, lt=1, examples=[0.9])
+
+    kind = LossKind.EXPECTILE
+    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 5, "Gradient": 10}
+    can_overshoot = True
+
+    def bounds(self, start: Start) -> Bounds:
+        return Bounds((16 * start.spread) ** 2, 8 * start.spread, 2.0, step=4 * start.spread)
+
+    def parameters(self, dimensions: int) -> Sequence[float]:
+        return [self.alpha]
+
+    def reported(self, mean_cost: float, dimensions: int) -> float:
+        return mean_cost
 
 
 def weighted_quantile(values: Floats, weight: Floats, alpha: float, delta: float = 0.0) -> float:
@@ -42,6 +90,8 @@ def weighted_quantile(values: Floats, weight: Floats, alpha: float, delta: float
 
 
 class QuantileLoss(Loss):
+    """The base of the losses that a quantile minimises. They have no second derivative."""
+
     kind = LossKind.QUANTILE
     output: ClassVar[Output] = "value"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Exact": 1, "Gradient": 1}
@@ -66,21 +116,25 @@ class QuantileLoss(Loss):
         return min(1e-6, 1e-4 * start.typical_distance)
 
 
-class _WithDelta(QuantileLoss):
+class _QuantileLossWithDelta(QuantileLoss):
     delta: float | None = Field(default=None, ge=0, le=0.01)
 
     def tuning(self, start: Start, reweighted: bool) -> float:
         return super().tuning(start, reweighted) if self.delta is None else self.delta
 
 
-class Quantile(_WithDelta):
+class Quantile(_QuantileLossWithDelta):
+    """The pinball loss, which the alpha quantile minimises."""
+
     alpha: Share = Field(default=0.5, examples=[0.9])
 
     def parameters(self, dimensions: int) -> Sequence[float]:
         return [self.alpha]
 
 
-class MultiQuantile(_WithDelta):
+class MultiQuantile(_QuantileLossWithDelta):
+    """The mean pinball loss of several quantiles of one target, with a raw score for each."""
+
     alpha: Shares = Field(examples=["0.1,0.5,0.9"])
 
     output = "quantiles"
@@ -96,6 +150,8 @@ class MultiQuantile(_WithDelta):
 
 
 class MAE(QuantileLoss):
+    """Absolute error, which is twice the pinball loss of the median."""
+
     def parameters(self, dimensions: int) -> Sequence[float]:
         return [0.5]
 
@@ -123,53 +179,11 @@ class MAPE(QuantileLoss):
         return 0.0
 
 
-def _power(base: float, exponent: float) -> float:
-    return exact_exp(exponent * exact_log(max(base, 1e-100)))
+class _RobustLoss(Loss):
+    """The base of the losses whose leaves are fitted by reweighted least squares by default.
 
-
-class RMSE(Loss):
-    kind = LossKind.SQUARED_ERROR
-    output: ClassVar[Output] = "value"
-    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
-    can_overshoot = False
-
-    def bounds(self, start: Start) -> Bounds:
-        # A row at one extreme may share its leaves with rows at the other.
-        return Bounds((1024 * start.spread) ** 2, 4 * start.spread, step=4 * start.spread)
-
-    def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
-        return [weighted_mean(target, weight) for target in targets]
-
-    def reported(self, mean_cost: float, dimensions: int) -> float:
-        return math.sqrt(2 * mean_cost)
-
-
-class MultiRMSE(RMSE):
-    output = "values"
-    bootstrap: ClassVar[Bootstrap] = "Bayesian"
-
-
-class Expectile(RMSE):
-    """Squared error that counts alpha times above the score and 1 - alpha times below."""
-
-    alpha: float = Field(default=0.5, gt=0, lt=1, examples=[0.9])
-
-    kind = LossKind.EXPECTILE
-    leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 5, "Gradient": 10}
-    can_overshoot = True
-
-    def bounds(self, start: Start) -> Bounds:
-        return Bounds((16 * start.spread) ** 2, 8 * start.spread, 2.0, step=4 * start.spread)
-
-    def parameters(self, dimensions: int) -> Sequence[float]:
-        return [self.alpha]
-
-    def reported(self, mean_cost: float, dimensions: int) -> float:
-        return mean_cost
-
-
-class _Robust(Loss):
-    """Far from the score such a loss is flat or steep, and a Newton step has the wrong size for the target's scale."""
+    Far from the score such a loss is flat or steep, and a Newton step has the wrong size for the target's scale.
+    """
 
     output: ClassVar[Output] = "value"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Reweighted": 2, "Newton": 1, "Gradient": 1}
@@ -178,10 +192,11 @@ class _Robust(Loss):
         return [weighted_quantile(targets[0], weight, 0.5)]
 
     def tuning(self, start: Start, reweighted: bool) -> float:
-        return _FLOOR * start.typical_distance if reweighted else 0.0
+        """The floor on a residual's size in reweighting, or 0 to ask for the true Hessian."""
+        return _RESIDUAL_FLOOR * start.typical_distance if reweighted else 0.0
 
 
-class Huber(_Robust):
+class Huber(_RobustLoss):
     """Squared error up to a distance of delta, and absolute error beyond."""
 
     delta: float = Field(gt=0, le=1e38, examples=[1])
@@ -196,7 +211,9 @@ class Huber(_Robust):
         return [self.delta]
 
 
-class LogCosh(_Robust):
+class LogCosh(_RobustLoss):
+    """ln cosh of the residual: like squared error near the score, and like absolute error far from it."""
+
     kind = LossKind.LOG_COSH
 
     def bounds(self, start: Start) -> Bounds:
@@ -204,7 +221,7 @@ class LogCosh(_Robust):
         return Bounds(1024 * start.spread * gradient, gradient, step=4 * start.spread)
 
 
-class Lq(_Robust):
+class Lq(_RobustLoss):
     """The distance to the power q."""
 
     # Above 6, one far row's gradient would leave too few bits for the others'.
@@ -227,7 +244,11 @@ class Lq(_Robust):
         return [self.q]
 
     def tuning(self, start: Start, reweighted: bool) -> float:
-        return _power(_FLOOR * start.typical_distance if self.q < 2 else 2 * start.spread, self.q - 2)
+        return _power(_RESIDUAL_FLOOR * start.typical_distance if self.q < 2 else 2 * start.spread, self.q - 2)
+
+
+def _power(base: float, exponent: float) -> float:
+    return exact_exp(exponent * exact_log(max(base, 1e-100)))
 
 
 class RMSEWithUncertainty(Loss):
@@ -250,7 +271,10 @@ class RMSEWithUncertainty(Loss):
         return [mean, exact_log(max(weighted_mean(np.square(targets[0] - mean), weight), 1e-60)) / 2]
 
     def tuning(self, start: Start, reweighted: bool) -> float:
-        """Splits are scored on both gradients together, and only the mean's has the target's units."""
+        """The factor on the mean's gradient.
+
+        Splits are scored on both gradients together, and only the mean's has the target's units.
+        """
         typical = start.typical_distance
         return 1.0 if 1 / 8 <= typical <= 8 else math.ldexp(1.0, -math.frexp(typical)[1] + 2)
 
@@ -262,13 +286,15 @@ class RMSEWithUncertainty(Loss):
 
 
 class Poisson(Loss):
+    """The negative log likelihood of counts whose mean is exp(raw score)."""
+
     kind = LossKind.POISSON
     output: ClassVar[Output] = "log_value"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 10, "Gradient": 1}
     domain = (0.0, math.inf)
 
     def parameters(self, dimensions: int) -> Sequence[float]:
-        """The variance grows as the mean to this power."""
+        """The variance power: the variance grows as the mean to this power."""
         return [1.0]
 
     def bounds(self, start: Start) -> Bounds:
@@ -287,6 +313,8 @@ class Poisson(Loss):
 
 
 class Tweedie(Poisson):
+    """The Tweedie loss, for amounts of 0 or more whose mean is exp(raw score)."""
+
     variance_power: float = Field(gt=1, lt=2, examples=[1.5])
 
     kind = LossKind.TWEEDIE

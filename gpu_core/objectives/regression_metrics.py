@@ -1,4 +1,4 @@
-"""Metrics of a predicted number that are not losses. All are on the target's scale."""
+"""Regression metrics that are not losses. All are on the target's scale."""
 
 import math
 
@@ -12,20 +12,9 @@ from gpu_core.objectives.metric import ONE_VALUE, Measure, Metric, Scored, Summe
 from gpu_core.objectives.regression import RMSE
 
 
-def _variance(target: Floats, weight: Floats) -> float:
-    target, weight = target[weight > 0], weight[weight > 0]
-    return weighted_mean(np.square(target - weighted_mean(target, weight)), weight)
-
-
-def _explained_share(half_square: float, variance: float) -> float | None:
-    return 1 - 2 * half_square / variance if variance > 0 else None
-
-
-def _link_of(rows: Scored) -> tuple[float, float]:
-    return float(rows.output == "log_value"), 0.0
-
-
 class R2(Metric):
+    """The share of the target's variance that the predictions explain."""
+
     outputs = ONE_VALUE
     maximised = True
 
@@ -35,7 +24,7 @@ class R2(Metric):
         variance = _variance(rows.target, rows.weight)
         return Summed([Measure(MeasureKind.LOSS, RMSE())], lambda means: _explained_share(means[0], variance))
 
-    def measure(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: Scored) -> float | None:
         half_square = scored.mean(np.square(scored.target - scored.value)) / 2
         return _explained_share(half_square, _variance(scored.target, scored.weight))
 
@@ -47,9 +36,9 @@ class MSLE(Metric):
     domain = (0.0, math.inf)
 
     def summed(self, rows: Scored) -> Summed:
-        return Summed([Measure(MeasureKind.LOG_ERROR, None, _link_of(rows), bound=2.0**20)])
+        return Summed([Measure(MeasureKind.LOG_ERROR, None, _link_parameters(rows), bound=2.0**20)])
 
-    def measure(self, scored: Scored) -> float:
+    def evaluate(self, scored: Scored) -> float:
         return scored.mean(np.square(logs((1 + scored.target) / (1 + np.maximum(scored.value, 0)))))
 
 
@@ -59,23 +48,39 @@ class SMAPE(Metric):
     outputs = ONE_VALUE
 
     def summed(self, rows: Scored) -> Summed:
-        return Summed([Measure(MeasureKind.SYMMETRIC_ERROR, None, _link_of(rows))], lambda means: 200 * means[0])
+        return Summed(
+            [Measure(MeasureKind.SYMMETRIC_ERROR, None, _link_parameters(rows))], lambda means: 200 * means[0]
+        )
 
-    def measure(self, scored: Scored) -> float:
+    def evaluate(self, scored: Scored) -> float:
         value = scored.value
         size = np.abs(scored.target) + np.abs(value)
         return 200 * scored.mean(np.abs(scored.target - value) / np.where(size > 0, size, 1))
 
 
 class MedianAbsoluteError(Metric):
-    """Where the weight divides evenly between two errors, it is their mean."""
+    """The weighted median error. Where the weight divides evenly between two errors, it is their mean."""
 
     outputs = ONE_VALUE
     sorts = True
 
-    def measure(self, scored: Scored) -> float:
+    def evaluate(self, scored: Scored) -> float:
         errors = np.abs(scored.target - scored.value)
         order = np.argsort(errors, kind="stable")
         reached = np.cumsum(scored.weight[order])
         halves = reached[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12])
         return float(errors[order[np.searchsorted(reached, halves)]].mean())
+
+
+def _variance(target: Floats, weight: Floats) -> float:
+    target, weight = target[weight > 0], weight[weight > 0]
+    return weighted_mean(np.square(target - weighted_mean(target, weight)), weight)
+
+
+def _explained_share(half_square: float, variance: float) -> float | None:
+    return 1 - 2 * half_square / variance if variance > 0 else None
+
+
+def _link_parameters(rows: Scored) -> tuple[float, float]:
+    """A measure's parameters, which say whether a prediction is the exponential of the raw score."""
+    return float(rows.output == "log_value"), 0.0

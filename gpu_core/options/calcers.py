@@ -1,10 +1,13 @@
-"""CatBoost's spellings of feature estimators, such as `BoW:top_tokens_count=500`. Readers raise ValueError."""
+"""Parses `feature_calcers` and `embedding_calcers`, which name feature estimators, as in `BoW:top_tokens_count=500`.
+
+The parsers raise ValueError, with the reason.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
-class _Size(NamedTuple):
+class _SizeParameter(NamedTuple):
     """The one parameter that an estimator may have."""
 
     name: str
@@ -13,8 +16,12 @@ class _Size(NamedTuple):
 
 
 MOST_NEIGHBOURS = 100
-TEXT_CALCERS = {"BoW": _Size("top_tokens_count", 256, 10_000), "NaiveBayes": None, "BM25": None}
-EMBEDDING_CALCERS = {"LDA": None, "RBF": _Size("centroids", 512, 2048), "KNN": _Size("k", 10, MOST_NEIGHBOURS)}
+TEXT_CALCERS = {"BoW": _SizeParameter("top_tokens_count", 256, 10_000), "NaiveBayes": None, "BM25": None}
+EMBEDDING_CALCERS = {
+    "LDA": None,
+    "RBF": _SizeParameter("centroids", 512, 2048),
+    "KNN": _SizeParameter("k", 10, MOST_NEIGHBOURS),
+}
 
 
 def read_text_calcers(texts: Sequence[str]) -> dict[str, int]:
@@ -25,7 +32,7 @@ def read_embedding_calcers(texts: Sequence[str]) -> dict[str, int]:
     return _read(texts, EMBEDDING_CALCERS)
 
 
-def _read(texts: Sequence[str], known: Mapping[str, _Size | None]) -> dict[str, int]:
+def _read(texts: Sequence[str], known: Mapping[str, _SizeParameter | None]) -> dict[str, int]:
     """Each estimator's size, or 0 if it has none. The order in which they were given does not matter."""
     sizes = {}
     for text in texts:
@@ -38,7 +45,7 @@ def _read(texts: Sequence[str], known: Mapping[str, _Size | None]) -> dict[str, 
     return {name: sizes[name] for name in known if name in sizes}
 
 
-def _size(name: str, parameters: str, size: _Size | None) -> int:
+def _size(name: str, parameters: str, size: _SizeParameter | None) -> int:
     if not parameters:
         return size.default if size else 0
     if size is None:

@@ -1,4 +1,4 @@
-"""CatBoost's syntax for target statistics: `Type[:Parameter=value]...`, as in `Borders:Prior=0.5`."""
+"""Parses CatBoost's syntax for target statistics (CTRs): `Type[:Parameter=value]...`, as in `Borders:Prior=0.5`."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, cast, get_args
@@ -21,7 +21,7 @@ _LARGEST_PRIOR = 1e30
 
 @dataclass(frozen=True)
 class CtrDescription:
-    """A parameter that is None was not given."""
+    """One type of target statistic with its parameters. A parameter that is None was not given."""
 
     type: CtrType
     priors: tuple[tuple[float, float], ...]
@@ -36,14 +36,14 @@ class CtrDescription:
 
     @property
     def cutting(self) -> tuple[int, str] | None:
-        """How a target without classes is divided into some, if this statistic counts them."""
+        """The count and type of the borders that bin a numeric target, if this statistic counts classes."""
         return (
             (self.target_border_count or 1, self.target_border_type or "MinEntropy") if self.type in BY_CLASS else None
         )
 
 
 def read_ctrs(text: str) -> list[CtrDescription]:
-    """Descriptions separated by commas. Raises ValueError, with the reason."""
+    """Parse descriptions that are separated by commas. Raises ValueError, with the reason."""
     return [_read(description.strip()) for description in text.split(",")]
 
 

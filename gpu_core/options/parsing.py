@@ -1,4 +1,7 @@
-"""From what a user would pass to CatBoost's constructor to `Options`. Each name that we lack gets its own answer."""
+"""Turns what a user would pass to CatBoost's constructor into `Options`.
+
+Each CatBoost option that the schema lacks is dropped with a warning, accepted at one value, or refused with a reason.
+"""
 
 from collections.abc import Mapping
 
@@ -35,7 +38,7 @@ FIXED_OPTIONS: dict[str, object] = {
 }
 
 # Why options are refused, the fixed ones at any other value. Names are separated by spaces.
-_BY_REASON = {
+_REFUSALS = {
     "add_ridge_penalty_to_loss_function": "l2_leaf_reg damps the steps on leaves, and is no part of the loss.",
     "allow_const_label": "A classifier needs two classes, and a constant quantity needs no permission.",
     "approx_on_full_history": "Ordered boosting fits each fold's leaves on its body alone.",
@@ -73,7 +76,7 @@ _BY_REASON = {
     "sampling_unit": "Whole groups are never sampled.",
     "target_border": "Give a target of two classes, or probabilities with CrossEntropy.",
 }
-REFUSED_BECAUSE = {name: reason for names, reason in _BY_REASON.items() for name in names.split()}
+REFUSED_BECAUSE = {name: reason for names, reason in _REFUSALS.items() for name in names.split()}
 UNBUILT_OPTIONS = frozenset(REFUSED_BECAUSE.keys() - FIXED_OPTIONS.keys())
 
 # Values that CatBoost takes for an option that is in the schema.
@@ -84,15 +87,17 @@ UNBUILT_VALUES: dict[str, tuple[object, ...]] = {
 }
 
 # pydantic reports each arm of a union apart, which reads badly; these say the whole type at once.
-_FEATURES = "give a list of column names, or of indices from 0."
-_PER_FEATURE = "give a mapping from features to numbers, a list with a number for each, or text such as `area:1,3:1`."
-_UNIONS = {
-    "monotone_constraints": _PER_FEATURE,
-    "feature_weights": _PER_FEATURE,
-    "cat_features": _FEATURES,
-    "text_features": _FEATURES,
-    "embedding_features": _FEATURES,
-    "ignored_features": _FEATURES,
+_FEATURES_ADVICE = "give a list of column names, or of indices from 0."
+_PER_FEATURE_ADVICE = (
+    "give a mapping from features to numbers, a list with a number for each, or text such as `area:1,3:1`."
+)
+_UNION_ADVICE = {
+    "monotone_constraints": _PER_FEATURE_ADVICE,
+    "feature_weights": _PER_FEATURE_ADVICE,
+    "cat_features": _FEATURES_ADVICE,
+    "text_features": _FEATURES_ADVICE,
+    "embedding_features": _FEATURES_ADVICE,
+    "ignored_features": _FEATURES_ADVICE,
     "used_ram_limit": "give a number of bytes, or a size such as 512mb or 2gb.",
     "class_weights": "give a list of positive numbers up to 1e12, or a mapping from each label to one.",
 }
@@ -122,7 +127,7 @@ def parse_options(params: Mapping[str, object]) -> tuple[Options, tuple[str, ...
     try:
         options = Options.model_validate(values)
     except ValidationError as error:
-        raise InvalidInput(*problems, *_explain(error, values, spellings)) from None
+        raise InvalidInput(*problems, *_validation_problems(error, values, spellings)) from None
     if problems:
         raise InvalidInput(*problems)
     return options, tuple(f"{name} is a logging or file option, and has no effect here." for name in dropped)
@@ -142,7 +147,9 @@ def _refusal(name: str, value: object) -> str | None:
     return f"There is no option {name!r}.{suggest(str(name), [*Options.model_fields, *SYNONYMS])}"
 
 
-def _explain(error: ValidationError, values: Mapping[str, object], spellings: Mapping[str, str]) -> list[Problem]:
+def _validation_problems(
+    error: ValidationError, values: Mapping[str, object], spellings: Mapping[str, str]
+) -> list[Problem]:
     problems = []
     for detail in error.errors():
         name = str(detail["loc"][0])
@@ -150,7 +157,7 @@ def _explain(error: ValidationError, values: Mapping[str, object], spellings: Ma
         if detail["type"] == "value_error":
             reason = str(detail["ctx"]["error"])
         else:
-            reason = _UNIONS.get(name, detail["msg"].replace("Input", "it", 1) + ".")
-        verdict = "not supported yet" if value in UNBUILT_VALUES.get(name, ()) else "refused"
-        problems.append(option_problem(spellings[name], f"{spellings[name]}={value!r:.80} is {verdict}: {reason}"))
+            reason = _UNION_ADVICE.get(name, detail["msg"].replace("Input", "it", 1) + ".")
+        status = "not supported yet" if value in UNBUILT_VALUES.get(name, ()) else "refused"
+        problems.append(option_problem(spellings[name], f"{spellings[name]}={value!r:.80} is {status}: {reason}"))
     return list(dict.fromkeys(problems))

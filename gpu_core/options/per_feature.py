@@ -1,4 +1,7 @@
-"""CatBoost's spellings of options that give single features a value. Readers raise ValueError, with the reason."""
+"""Parses the options that give single features a value: monotone constraints, weights and quantization.
+
+The parsers raise ValueError, with the reason.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args
@@ -18,6 +21,7 @@ _QUANTIZATION = {"border_count": "border_count", "border_type": "feature_border_
 
 
 def read_directions(given: PerFeature) -> list[tuple[Reference, int]]:
+    """Parse monotone_constraints into each feature's direction: 1, -1 or 0."""
     pairs = _pairs(given)
     for _, value in pairs:
         if value not in (-1, 0, 1):
@@ -34,7 +38,7 @@ def read_feature_weights(given: PerFeature) -> list[tuple[Reference, float]]:
 
 
 def _pairs(given: PerFeature) -> list[tuple[Reference, float]]:
-    """From `[1, 0]`, `"(1,0)"`, `{"age": 1}` or `"age:1,3:-1"`."""
+    """Each feature with its value, from `[1, 0]`, `"(1,0)"`, `{"age": 1}` or `"age:1,3:-1"`."""
     if isinstance(given, Mapping):
         return [(feature, _number(value)) for feature, value in given.items()]
     if isinstance(given, str) and ":" in given:

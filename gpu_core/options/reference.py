@@ -7,7 +7,7 @@ from gpu_core.options.parsing import FIXED_OPTIONS, LOGGING_OPTIONS, REFUSED_BEC
 from gpu_core.options.schema import SYNONYMS, Options
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
-_OURS_ALONE = {"average_permutations"}
+_NOT_IN_CATBOOST = {"average_permutations"}
 
 
 def options_table() -> str:
@@ -20,17 +20,17 @@ def options_table() -> str:
 
 
 def support_table() -> str:
-    """Every training option of CatBoost's, gathered by what becomes of it."""
-    by_verdict = {"Supported": sorted(Options.model_fields.keys() - UNBUILT_VALUES.keys() - _OURS_ALONE)}
+    """Every training option of CatBoost's, grouped by whether it is supported, dropped or refused."""
+    by_status = {"Supported": sorted(Options.model_fields.keys() - UNBUILT_VALUES.keys() - _NOT_IN_CATBOOST)}
     for name, values in UNBUILT_VALUES.items():
-        by_verdict[f"Supported, but for values that are not built: {', '.join(map(str, values))}"] = [name]
-    by_verdict["Dropped with a warning. They concern logs and files, and cannot change a model."] = sorted(
+        by_status[f"Supported, but for values that are not built: {', '.join(map(str, values))}"] = [name]
+    by_status["Dropped with a warning. They concern logs and files, and cannot change a model."] = sorted(
         LOGGING_OPTIONS
     )
     for name, reason in REFUSED_BECAUSE.items():
         exception = f", except as `{json.dumps(FIXED_OPTIONS[name])}`" if name in FIXED_OPTIONS else ""
-        by_verdict.setdefault(f"Refused{exception}. {reason}", []).append(name)
-    rows = (f"| `{'`, `'.join(names)}` | {verdict} |" for verdict, names in by_verdict.items())
+        by_status.setdefault(f"Refused{exception}. {reason}", []).append(name)
+    rows = (f"| `{'`, `'.join(names)}` | {status} |" for status, names in by_status.items())
     return "\n".join(["| CatBoost's option | Here |", "|---|---|", *rows])
 
 

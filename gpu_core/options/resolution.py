@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.labels import Labels, label_text
 from gpu_core.objectives.losses import read_loss
-from gpu_core.objectives.metrics import for_each_class
-from gpu_core.options.checks import default_partition, metric_problems, pairwise_problems, partition_problems
+from gpu_core.objectives.metrics import for_each_class, misfit
+from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.defaults import (
     default_learning_rate,
     default_permutation_block,
     default_shrink_rate,
     default_subsample,
-    departures,
+    tuned_defaults,
 )
 from gpu_core.options.parsing import option_problem
 from gpu_core.options.resolved import ResolvedOptions
-from gpu_core.options.schema import Options
+from gpu_core.options.schema import Options, Partition
 
-# An idle option may still be given at the value that says it is idle.
+# An option without effect is refused, unless it is given at the value that switches it off.
 _IDLE_VALUES = {
     "min_data_in_leaf": 1,
     "max_ctr_complexity": 1,
@@ -32,14 +32,17 @@ _IDLE_VALUES = {
     "ctr_target_border_count": 1,
 }
 
+# A split's matrix grows as 4^depth, and its solve as 8^depth.
+_DEEPEST_PAIRWISE = 8
+
 
 class IdleOption(Problem):
-    """An option that the others leave without effect. Leaving it out is all that the problem needs."""
+    """The problem of an option that the others leave without effect. Leaving the option out solves it."""
 
 
 @dataclass(frozen=True)
 class DataFacts:
-    """All that options may depend on. The device, the threads and the shards are left out on purpose."""
+    """All that options may depend on in the data. The device, threads and shards are left out on purpose."""
 
     loss: str
     learn_count: int
@@ -59,15 +62,16 @@ class DataFacts:
 
 
 def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
-    usual = _fill(options, facts)
-    own = departures(options.model_fields_set, usual, facts.learn_count, facts.categorical_columns)
-    resolved = usual.model_copy(update=own)
+    """Fill in every default. Raises InvalidInput with all the contradictions that it finds."""
+    untuned = _with_catboost_defaults(options, facts)
+    tuned = tuned_defaults(options.model_fields_set, untuned, facts.learn_count, facts.categorical_columns)
+    resolved = untuned.model_copy(update=tuned)
     problems = [
         *_idle_problems(options, resolved),
-        *metric_problems(resolved, facts.dimensions, facts.has_groups),
+        *_metric_problems(resolved, facts.dimensions, facts.has_groups),
         *_training_problems(resolved, facts),
-        *pairwise_problems(resolved),
-        *partition_problems(resolved, facts.categorical_columns > 0),
+        *_pairwise_problems(resolved),
+        *_partition_problems(resolved, facts.categorical_columns > 0),
         *_ctr_problems(resolved, facts),
         *_stopping_problems(options, resolved, facts),
         *_class_weight_problems(options, facts),
@@ -78,7 +82,7 @@ def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
     return resolved
 
 
-def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
+def _with_catboost_defaults(options: Options, facts: DataFacts) -> ResolvedOptions:
     loss = read_loss(facts.loss)
     rows = facts.learn_count
     best_model = _unless_set(options.use_best_model, facts.eval_target_varies)
@@ -109,14 +113,14 @@ def _fill(options: Options, facts: DataFacts) -> ResolvedOptions:
         "leaf_estimation_iterations": steps,
         "leaf_estimation_backtracking": options.leaf_estimation_backtracking if steps > 1 else "No",
         "max_ctr_complexity": options.max_ctr_complexity if options.grow_policy == "SymmetricTree" else 1,
-        "data_partition": options.data_partition or default_partition(options, facts.categorical_columns > 0),
+        "data_partition": options.data_partition or _default_partition(options, facts.categorical_columns > 0),
         "has_time": has_time,
         "permutation_count": 1 if has_time else options.permutation_count,
         "average_permutations": options.average_permutations and options.boosting_type == "Plain",
         "fold_permutation_block": options.fold_permutation_block or default_permutation_block(rows),
         "use_best_model": best_model,
         "early_stopping_rounds": None,
-        "od_type": _detector(options),
+        "od_type": _overfitting_detector(options),
         "od_wait": options.early_stopping_rounds or options.od_wait,
     }
     own = {name: value for name, value in loss.option_defaults.items() if name not in options.model_fields_set}
@@ -127,7 +131,7 @@ def _unless_set(given: bool | None, default: bool) -> bool:
     return default if given is None else given
 
 
-def _detector(options: Options) -> str | None:
+def _overfitting_detector(options: Options) -> str | None:
     if options.od_type:
         return options.od_type
     if options.early_stopping_rounds:
@@ -138,6 +142,7 @@ def _detector(options: Options) -> str | None:
 
 
 def _class_weights(options: Options, labels: Labels | None) -> dict[str, float] | None:
+    """The class_weights option as a weight for every class, by the text of its label."""
     given = options.class_weights
     if given is None or labels is None:
         return None
@@ -147,10 +152,23 @@ def _class_weights(options: Options, labels: Labels | None) -> dict[str, float] 
     return {label_text(label): by_number.get(number, 1.0) for number, label in enumerate(labels.classes)}
 
 
+def _default_partition(options: Options, has_categories: bool) -> Partition:
+    return "FeatureParallel" if any(_reasons_to_keep_rows_together(options, has_categories)) else "DocParallel"
+
+
 def _idle_problems(options: Options, resolved: ResolvedOptions) -> Iterator[Problem]:
     for name, need in resolved.idle().items():
         if name in options.model_fields_set and getattr(options, name) != _IDLE_VALUES.get(name):
             yield IdleOption(f"{name} would have no effect: it needs {need}.", f"params.{name}")
+
+
+def _metric_problems(options: ResolvedOptions, dimensions: int, grouped: bool) -> Iterator[Problem]:
+    for option, names in (("eval_metric", (options.eval_metric,)), ("custom_metric", options.custom_metric)):
+        for name in names:
+            if name == options.loss_function and options.loss.has_value:
+                continue
+            if reason := misfit(name, options.loss_function, options.loss.output, dimensions, grouped):
+                yield option_problem(option, f"{option} {reason}")
 
 
 def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:
@@ -178,6 +196,39 @@ def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[
         yield option_problem("subsample", "subsample must be below 1 for the Poisson bootstrap.")
 
 
+def _pairwise_problems(options: ResolvedOptions) -> Iterator[Problem]:
+    if not isinstance(options.loss, PairLogitPairwise):
+        return
+    rules = {
+        "depth": (options.depth <= _DEEPEST_PAIRWISE, f"at most {_DEEPEST_PAIRWISE}: every split solves a matrix"),
+        "boosting_type": (options.boosting_type == "Plain", "Plain: its score has no form for folds"),
+        "bootstrap_type": (options.bootstrap_type in ("Bernoulli", "No"), "Bernoulli or No: it draws pairs, not rows"),
+        "one_hot_max_size": (options.one_hot_max_size <= 2, "at most 2: its buckets need ordered bins"),
+    }
+    for name, (holds, need) in rules.items():
+        if not holds:
+            yield option_problem(name, f"With PairLogitPairwise, {name} must be {need}.")
+
+
+def _partition_problems(options: ResolvedOptions, has_categories: bool) -> Iterator[Problem]:
+    if options.data_partition == "DocParallel":
+        for need in _reasons_to_keep_rows_together(options, has_categories):
+            yield option_problem("data_partition", f"DocParallel divides the rows, but {need}, or use FeatureParallel.")
+    elif options.grow_policy != "SymmetricTree":
+        message = f"FeatureParallel needs grow_policy SymmetricTree, not {options.grow_policy}. Use DocParallel."
+        yield option_problem("data_partition", message)
+
+
+def _reasons_to_keep_rows_together(options: Options, has_categories: bool) -> Iterator[str]:
+    """Why shards cannot divide the rows, each as the end of an error message."""
+    if options.grow_policy != "SymmetricTree":
+        return  # It has neither.
+    if options.boosting_type == "Ordered":
+        yield "boosting_type Ordered needs them all together. Set it to Plain"
+    if has_categories and options.max_ctr_complexity > 1:
+        yield "max_ctr_complexity above 1 needs them all together, to combine categories. Set it to 1"
+
+
 def _ctr_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:
     ctrs = resolved.all_ctrs()
     cuttings = {ctr.cutting for ctr in ctrs if ctr.cutting}
@@ -199,9 +250,9 @@ def _ctr_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Probl
 def _stopping_problems(options: Options, resolved: ResolvedOptions, facts: DataFacts) -> Iterator[Problem]:
     given = options.model_fields_set
     if not facts.has_eval:
-        needy = ["use_best_model"] if resolved.use_best_model else []
-        needy += [name for name in ("early_stopping_rounds", "od_type", "od_pval", "od_wait") if name in given]
-        for name in needy:
+        need_eval = ["use_best_model"] if resolved.use_best_model else []
+        need_eval += [name for name in ("early_stopping_rounds", "od_type", "od_pval", "od_wait") if name in given]
+        for name in need_eval:
             if getattr(options, name):
                 message = f"{name} needs eval rows, and there are none. Give an eval set or a larger eval_fraction."
                 yield option_problem(name, message)
@@ -215,19 +266,6 @@ def _stopping_problems(options: Options, resolved: ResolvedOptions, facts: DataF
     if resolved.best_model_min_trees > resolved.iterations:
         message = f"best_model_min_trees cannot exceed iterations, which is {resolved.iterations}."
         yield option_problem("best_model_min_trees", message)
-
-
-def _reweighting_problems(options: Options, facts: DataFacts) -> Iterator[Problem]:
-    names = ("class_weights", "auto_class_weights", "scale_pos_weight")
-    given = [name for name in names if getattr(options, name) not in (None, "None", 1)]
-    if len(given) > 1:
-        yield option_problem(given[-1], f"{' and '.join(given)} each set the class weights. Keep one of them.")
-    if "auto_class_weights" in given and facts.labels is None:
-        message = f"auto_class_weights needs a loss with classes, such as Logloss or MultiClass, not {facts.loss}."
-        yield option_problem("auto_class_weights", message)
-    if "scale_pos_weight" in given and (facts.labels is None or len(facts.labels.classes) != 2):
-        message = f"scale_pos_weight needs a target of two classes, but this one is learned with {facts.loss}."
-        yield option_problem("scale_pos_weight", message)
 
 
 def _class_weight_problems(options: Options, facts: DataFacts) -> Iterator[Problem]:
@@ -247,3 +285,17 @@ def _class_weight_problems(options: Options, facts: DataFacts) -> Iterator[Probl
                 yield option_problem("class_weights", f"class_weights names {label!r}, but {classes}.")
     elif len(given) != len(labels.classes):
         yield option_problem("class_weights", f"class_weights has length {len(given)}, but {classes}.")
+
+
+def _reweighting_problems(options: Options, facts: DataFacts) -> Iterator[Problem]:
+    """The problems of auto_class_weights and scale_pos_weight, and of weighing classes in several ways."""
+    names = ("class_weights", "auto_class_weights", "scale_pos_weight")
+    given = [name for name in names if getattr(options, name) not in (None, "None", 1)]
+    if len(given) > 1:
+        yield option_problem(given[-1], f"{' and '.join(given)} each set the class weights. Keep one of them.")
+    if "auto_class_weights" in given and facts.labels is None:
+        message = f"auto_class_weights needs a loss with classes, such as Logloss or MultiClass, not {facts.loss}."
+        yield option_problem("auto_class_weights", message)
+    if "scale_pos_weight" in given and (facts.labels is None or len(facts.labels.classes) != 2):
+        message = f"scale_pos_weight needs a target of two classes, but this one is learned with {facts.loss}."
+        yield option_problem("scale_pos_weight", message)

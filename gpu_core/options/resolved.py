@@ -13,14 +13,14 @@ from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.calcers import read_text_calcers
 from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs
 from gpu_core.options.per_feature import read_quantization
-from gpu_core.options.schema import LossText, Metric, Options, Partition
+from gpu_core.options.schema import LossText, MetricText, Options, Partition
 
 
 class ResolvedOptions(Options):
     """An option that does not apply, such as `subsample` beside the Bayesian bootstrap, holds a harmless value."""
 
     loss_function: LossText
-    eval_metric: Metric
+    eval_metric: MetricText
     class_weights: dict[str, float] | None  # every class, by the text of its label
     cat_features: tuple[str, ...]
     text_features: tuple[str, ...]
@@ -53,6 +53,7 @@ class ResolvedOptions(Options):
 
     @property
     def estimators_see_target(self) -> bool:
+        """Whether some text or embedding feature is computed from the target."""
         beyond_bag_of_words = read_text_calcers(self.feature_calcers).keys() != {"BoW"}
         return bool(self.embedding_features or (self.text_features and beyond_bag_of_words))
 
@@ -70,17 +71,18 @@ class ResolvedOptions(Options):
         return self.model_copy(update=update) if update else self
 
     def simple_ctrs(self, column: str) -> tuple[CtrDescription, ...]:
+        """A categorical column's target statistics: its own from per_feature_ctr, or else simple_ctr."""
         own = [texts for feature, texts in map(read_feature_ctrs, self.per_feature_ctr) if feature == column]
-        return self._described(tuple(own) or self.simple_ctr)
+        return self._read_ctrs(tuple(own) or self.simple_ctr)
 
     def combination_ctrs(self) -> tuple[CtrDescription, ...]:
-        return self._described(self.combinations_ctr) if self.max_ctr_complexity > 1 else ()
+        return self._read_ctrs(self.combinations_ctr) if self.max_ctr_complexity > 1 else ()
 
     def all_ctrs(self) -> tuple[CtrDescription, ...]:
         own = tuple(read_feature_ctrs(text)[1] for text in self.per_feature_ctr)
-        return (*self._described(self.simple_ctr + own), *self.combination_ctrs())
+        return (*self._read_ctrs(self.simple_ctr + own), *self.combination_ctrs())
 
-    def _described(self, texts: tuple[str, ...]) -> tuple[CtrDescription, ...]:
+    def _read_ctrs(self, texts: tuple[str, ...]) -> tuple[CtrDescription, ...]:
         return tuple(
             replace(description, target_border_count=description.target_border_count or self.ctr_target_border_count)
             for text in texts

@@ -1,4 +1,10 @@
-"""The training options. Validation, OpenAPI, the dashboard's form and the reference page all come from `Options`."""
+"""The training options. Validation, OpenAPI, the dashboard's form and the reference page all come from `Options`.
+
+To add an option, give `Options` a field. If its default depends on the data, fill it in `resolution.py` and narrow its
+type in `ResolvedOptions`. If other options can leave it without effect, list it in `ResolvedOptions.idle`. Take it out
+of `_REFUSALS` in `parsing.py`, show its effect in `test_option_effects.py`, and print the reference page's tables again
+with `reference.py`.
+"""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
@@ -40,9 +46,11 @@ SYNONYMS = {
     "max_bin": "border_count",
 }
 
+_MOST_TREES = 1_000_000
 
-def described_for(read: Callable[[str], object]) -> WrapValidator:
-    """Keeps the text as the user wrote it, once it is known to make sense."""
+
+def _description_readable_by(read: Callable[[str], object]) -> WrapValidator:
+    """A validator for a loss or a metric. It keeps the text as written, once `read` accepts it."""
 
     def check(value: object, as_text: ValidatorFunctionWrapHandler) -> str:
         if isinstance(value, CustomObjective | CustomMetric):
@@ -58,13 +66,13 @@ def described_for(read: Callable[[str], object]) -> WrapValidator:
     return WrapValidator(check)
 
 
-def suggest_losses(schema: dict[str, Any]) -> None:
-    """The dashboard offers a schema's examples, so they include the plug-ins that are installed here."""
+def _add_loss_examples(schema: dict[str, Any]) -> None:
+    """List the losses as the schema's examples, which the dashboard offers. Installed plug-ins are among them."""
     schema["examples"] = [*(loss.example() for loss in LOSSES.values()), *installed(CustomObjective.group)]
 
 
-def suggest_metrics(schema: dict[str, Any]) -> None:
-    suggest_losses(schema)
+def _add_metric_examples(schema: dict[str, Any]) -> None:
+    _add_loss_examples(schema)
     schema["examples"] += [*(name for name in METRIC_NAMES if name not in LOSSES), *installed(CustomMetric.group)]
 
 
@@ -82,7 +90,7 @@ def _as_weights(value: object) -> object:
 
 
 def _as_per_feature(value: object) -> object:
-    """A mapping's keys may be indices, which JSON can hold only as text."""
+    """Turn a list into a tuple, and a mapping's keys into text: they may be indices, which JSON holds as text."""
     if isinstance(value, dict):
         by_text = {str(feature): each for feature, each in value.items()}
         if len(by_text) < len(value):
@@ -92,7 +100,7 @@ def _as_per_feature(value: object) -> object:
 
 
 def _readable_by(read: Callable[[Any], object]) -> AfterValidator:
-    """Keeps the value as the user wrote it, once it is known to make sense."""
+    """A validator that keeps the value as written, once `read` accepts it."""
 
     def check(value: object) -> object:
         read(value)
@@ -101,24 +109,21 @@ def _readable_by(read: Callable[[Any], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
-LossText = Annotated[str, described_for(read_loss), Field(json_schema_extra=suggest_losses)]
-Metric = Annotated[str, described_for(read_metric), Field(json_schema_extra=suggest_metrics)]
-Metrics = Annotated[tuple[Metric, ...], BeforeValidator(_as_tuple)]
+LossText = Annotated[str, _description_readable_by(read_loss), Field(json_schema_extra=_add_loss_examples)]
+MetricText = Annotated[str, _description_readable_by(read_metric), Field(json_schema_extra=_add_metric_examples)]
+MetricTexts = Annotated[tuple[MetricText, ...], BeforeValidator(_as_tuple)]
 Features = Annotated[tuple[str | Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_tuple)]
 Weight = Annotated[float, Field(gt=0, le=1e12)]
 ClassWeights = Annotated[tuple[Weight, ...] | dict[str, Weight], BeforeValidator(_as_weights)]
 Ctrs = Annotated[tuple[Annotated[str, _readable_by(read_ctrs)], ...], BeforeValidator(_as_tuple), Field(min_length=1)]
 FeatureCtrs = Annotated[tuple[Annotated[str, _readable_by(read_feature_ctrs)], ...], BeforeValidator(_as_tuple)]
 Calcers = Annotated[tuple[str, ...], BeforeValidator(_as_tuple), Field(min_length=1)]
-PerFeature = Annotated[dict[str, float] | tuple[float, ...] | str, BeforeValidator(_as_per_feature)]
-Directions = Annotated[PerFeature, _readable_by(read_directions)]
-FeatureWeights = Annotated[PerFeature, _readable_by(read_feature_weights)]
+PerFeatureValues = Annotated[dict[str, float] | tuple[float, ...] | str, BeforeValidator(_as_per_feature)]
+Directions = Annotated[PerFeatureValues, _readable_by(read_directions)]
+FeatureWeights = Annotated[PerFeatureValues, _readable_by(read_feature_weights)]
 Quantizations = Annotated[tuple[Annotated[str, _readable_by(read_quantization)], ...], BeforeValidator(_as_tuple)]
 Size = Annotated[str | int, _readable_by(read_size)]
 Backtracking = Literal["No", "AnyImprovement", "Armijo"]
-
-
-_MOST_TREES = 1_000_000
 
 
 Partition = Literal["DocParallel", "FeatureParallel"]
@@ -133,11 +138,11 @@ class Options(BaseModel):
         default=None,
         description="What training minimises, such as `Quantile:alpha=0.9`. By default the target decides.",
     )
-    eval_metric: Metric | None = Field(
+    eval_metric: MetricText | None = Field(
         default=None,
         description="The metric that picks the best iteration and drives early stopping. By default the loss.",
     )
-    custom_metric: Metrics = Field(default=(), description="Further metrics to report, such as `NDCG:top=10`.")
+    custom_metric: MetricTexts = Field(default=(), description="Further metrics to report, such as `NDCG:top=10`.")
     metric_period: int = Field(
         default=1,
         ge=1,
