@@ -1,4 +1,4 @@
-"""`Model`, with which users predict, explain and export, and `load_model`."""
+"""The public `Model`, which adds predict, explain and save to an `Ensemble`, and `load_model`."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -27,8 +27,9 @@ _BATCH_ROWS = 1 << 20
 
 
 class Model(Ensemble):
-    """Scores a file, a frame, an Arrow table, an array, a dict of columns or a list of dicts, as the service would.
+    """A trained model, which predicts, explains and saves itself.
 
+    It scores a file, a frame, an Arrow table, an array, a dict of columns or a list of dicts, as the service would.
     Columns match by name, and others are ignored. Any number of threads may predict with one model at once.
     """
 
@@ -53,22 +54,22 @@ class Model(Ensemble):
 
     def predict(self, table: object, *, read_options: ReadFields = None) -> NDArray[Any]:
         """Each row's likeliest label, or its value on the target's scale: [rows], or [rows, `output_names`]."""
-        return self.outputs(np.concatenate(self._in_batches(self.score, table, read_options)))[0]
+        return self.outputs(np.concatenate(self._map_batches(self.score, table, read_options)))[0]
 
     def predict_proba(self, table: object, *, read_options: ReadFields = None) -> NDArray[np.float64]:
         """Probabilities, [rows, classes]. CrossEntropy's are those of 0 and 1, MultiLogloss's each target's of 1."""
         link = PROBABILITY_LINKS.get(self.output)
         if link is None:
             raise InvalidInput(Problem(f"A model trained with {self.loss} has no probabilities; use predict."))
-        return link(np.concatenate(self._in_batches(self.score, table, read_options)))
+        return link(np.concatenate(self._map_batches(self.score, table, read_options)))
 
     def predict_raw(self, table: object, *, read_options: ReadFields = None) -> NDArray[np.float64]:
         """Scores before the link, [rows] or with several outputs [rows, outputs]."""
-        return np.concatenate(self._in_batches(self.score, table, read_options))
+        return np.concatenate(self._map_batches(self.score, table, read_options))
 
     def explain(self, table: object, *, read_options: ReadFields = None) -> Explanation:
         """What each input column adds to each row's raw score: exact SHAP values."""
-        first, *others = self._in_batches(self.explainer.explain, table, read_options)
+        first, *others = self._map_batches(self.explainer.explain, table, read_options)
         if not others:
             return first
         return replace(first, contributions=np.concatenate([each.contributions for each in (first, *others)]))
@@ -77,16 +78,16 @@ class Model(Ensemble):
         """How much each feature moves the scores, in percent, largest first. All are 0 if the model is a constant."""
         return prediction_change(self)
 
-    def _in_batches(self, answer: Callable[[Inputs], T], data: object, read_options: ReadFields) -> list[T]:
-        """Read the data and answer for each batch of it. The reader's warnings and those of drift are issued."""
-        answers, drift, messages = [], DriftCheck(self), list[str]()
+    def _map_batches(self, compute: Callable[[Inputs], T], data: object, read_options: ReadFields) -> list[T]:
+        """Read the data and call `compute` on each batch. Issue the reader's warnings and those of drift."""
+        results, drift, messages = [], DriftCheck(self), list[str]()
         with self.reader.open(data, read_options) as table:
             for _, inputs in self.reader.batches(table, _BATCH_ROWS, messages):
-                answers.append(answer(inputs))
+                results.append(compute(inputs))
                 drift.add(inputs)
         for message in messages + drift.warnings():
             warnings.warn(message, DataWarning, stacklevel=3)
-        return answers
+        return results
 
 
 def load_model(path: str | PathLike[str]) -> Model:

@@ -1,1 +1,1 @@
-"""Why a model scores as it does, and how well."""
+"""Explaining and evaluating a trained model: SHAP values, feature importance, and metrics on labelled rows."""

@@ -1,4 +1,4 @@
-"""How well a model predicts the labelled rows of a table: its metrics, and the points of charts."""
+"""Evaluating a model on the labelled rows of a table: its metrics, and the points of charts."""
 
 from collections.abc import Iterable
 from statistics import NormalDist
@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from gpu_core.arrays import Floats
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.explain.labelled import BatchedTable, Labelled, in_batches, labelled, own_group_weight
-from gpu_core.explain.metrics import fitting_metrics, metric_value, predicted_classes
+from gpu_core.explain.labelled import BatchedTable, Labelled, in_batches, labelled, training_group_weight
+from gpu_core.explain.metrics import applicable_metrics, metric_value
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.ensemble import Ensemble
 from gpu_core.model.links import PROBABILITY_LINKS
@@ -18,11 +18,8 @@ from gpu_core.objectives.labels import Label
 from gpu_core.objectives.metrics import read_metric
 
 _ROC_STEPS = 200
-_BINS = 10
-_QUANTILES = (0.0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0)
-
-__all__ = ["Evaluation", "Labelled", "evaluate", "labelled", "metric_value"]
-
+_CALIBRATION_BINS = 10
+_RESIDUAL_QUANTILES = (0.0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0)
 _NORMAL_QUANTILES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 
 
@@ -55,59 +52,6 @@ class ResidualQuantile(ChartData):
     residual: float = Field(description="The target minus the prediction.")
 
 
-def confusion_matrix(labels: list[Label], target: Floats, raw: Floats) -> ConfusionMatrix:
-    actual = (target > 0.5 if raw.shape[1] == 1 else target).astype(np.intp)
-    counts = np.bincount(actual * len(labels) + predicted_classes(raw), minlength=len(labels) ** 2)
-    return ConfusionMatrix(labels=labels, counts=counts.reshape(len(labels), -1).tolist())
-
-
-def roc_points(target: Floats, raw: Floats, probability: Floats, weight: Floats) -> list[RocPoint] | None:
-    """Points spread evenly along the curve, or None without both classes."""
-    order = np.argsort(-raw)
-    ends = np.flatnonzero(np.append(np.diff(raw[order]) != 0, True))
-    true, false = (np.cumsum((weight * share)[order])[ends] for share in (target, 1 - target))
-    if not (true[-1] > 0 and false[-1] > 0):
-        return None
-    true, false = true / true[-1], false / false[-1]
-    chosen = np.searchsorted(true + false, np.linspace(0, 2, _ROC_STEPS + 1)[1:])
-    # A long step, which tied scores make, needs both of its ends.
-    chosen = np.unique(np.append(chosen, chosen[np.diff(true + false, prepend=0)[chosen] > 4 / _ROC_STEPS] - 1))
-    return [RocPoint(threshold=None, false_positive_rate=0, true_positive_rate=0)] + [
-        RocPoint(threshold=probability[order[ends[at]]], false_positive_rate=false[at], true_positive_rate=true[at])
-        for at in chosen[chosen >= 0]
-    ]
-
-
-def calibration_points(predicted: Floats, observed: Floats, weight: Floats) -> list[CalibrationPoint]:
-    """Bins hold about equal numbers of rows, so that a rare class's small probabilities are told apart."""
-    edges = np.quantile(predicted, np.linspace(0, 1, _BINS + 1)[1:-1])
-    bins = np.searchsorted(edges, predicted)
-    rows, totals = np.bincount(bins), np.bincount(bins, weight)
-    said, seen = np.bincount(bins, weight * predicted), np.bincount(bins, weight * observed)
-    return [
-        CalibrationPoint(predicted=said[at] / totals[at], observed=seen[at] / totals[at], rows=int(rows[at]))
-        for at in np.flatnonzero(totals)
-    ]
-
-
-def coverage_points(bounds: Iterable[tuple[float, Floats]], target: Floats, weight: Floats) -> list[CalibrationPoint]:
-    """Each quantile, which comes with every row's prediction of it, against the share of targets at or below."""
-    points = (
-        CalibrationPoint(predicted=quantile, observed=np.average(target <= bound, weights=weight), rows=len(target))
-        for quantile, bound in bounds
-    )
-    return sorted(points, key=lambda point: point.predicted)
-
-
-def residual_quantiles(residuals: Floats, weight: Floats) -> list[ResidualQuantile]:
-    """For each share of the weight, the least residual that reaches it."""
-    residuals, weight = residuals[weight > 0], weight[weight > 0]
-    order = np.argsort(residuals)
-    reached = np.cumsum(weight[order])
-    chosen = order[np.searchsorted(reached, np.array(_QUANTILES) * reached[-1])]
-    return [ResidualQuantile(quantile=q, residual=residuals[at]) for q, at in zip(_QUANTILES, chosen, strict=True)]
-
-
 class Evaluation(ChartData):
     """A part that does not fit the model's loss is null. So is one that is undefined here, and a warning says why."""
 
@@ -131,63 +75,63 @@ def evaluate(
     among: NDArray[np.int64] | None = None,
     group_weight: str | None = None,
 ) -> Evaluation:
-    """Every metric that fits the model's loss, weighted by the column `weight` and never by class weights.
+    """Compute every metric and chart that fits the model's loss, on the labelled rows of `table`.
 
-    `among` holds the numbers of the rows to judge on, ascending from 0. By default, all. Groups are weighed by the
-    column `group_weight`, which by default is the one that weighed them in training.
+    Rows are weighted by the column `weight`, and never by class weights. `among` holds the numbers of the rows to use,
+    ascending from 0; by default, all. Groups are weighted by the column `group_weight`, which by default is the one
+    that weighted them in training.
     """
     if group_weight is not None and model.group_id is None:
         raise InvalidInput(
             Problem("The model was trained with no group_id, so it has no groups to weigh.", "group_weight")
         )
-    group_weight = group_weight or own_group_weight(model, table)
-    known = labelled(model, table, weight, among, group_weight)
-    known.require_rows(model)
+    group_weight = group_weight or training_group_weight(model, table)
+    data = labelled(model, table, weight, among, group_weight)
+    data.require_rows(model)
     drift, scores = DriftCheck(model), []
-    for _, rows in in_batches(table, known.rows):
+    for _, rows in in_batches(table, data.rows):
         scores.append(model.score(inputs := model.reader.read(rows)))
         drift.add(inputs)
     raw = np.concatenate(scores)
-    names = fitting_metrics(model, grouped=known.groups is not None)
+    names = applicable_metrics(model, grouped=data.groups is not None)
     metrics = {
-        name: metric_value(name, model, known.target, raw, known.weight, known.groups, known.group_weight)
-        for name in names
+        name: metric_value(name, model, data.target, raw, data.weight, data.groups, data.group_weight) for name in names
     }
-    undefined = [_why_undefined(name, model, known) for name, value in metrics.items() if value is None]
-    warnings = [*known.warnings, *undefined, *drift.warnings()]
+    undefined = [_why_undefined(name, model, data) for name, value in metrics.items() if value is None]
+    warnings = [*data.warnings, *undefined, *drift.warnings()]
     if model.group_weight and not group_weight:
         warnings.append(f"There is no column {model.group_weight!r}, so unlike in training all groups weigh the same.")
-    return Evaluation(rows=len(raw), metrics=metrics, warnings=warnings).model_copy(update=_charts(model, known, raw))
+    return Evaluation(rows=len(raw), metrics=metrics, warnings=warnings).model_copy(update=_charts(model, data, raw))
 
 
-def _why_undefined(name: str, model: Ensemble, known: Labelled) -> str:
+def _why_undefined(name: str, model: Ensemble, data: Labelled) -> str:
     domain = read_metric(name).domain
-    if domain and (known.target.min() < domain[0] or known.target.max() > domain[1]):
+    if domain and (data.target.min() < domain[0] or data.target.max() > domain[1]):
         return f"{name} is undefined, because it needs {model.target!r} to be from {domain[0]:g} to {domain[1]:g}."
-    if np.ptp(known.target[..., known.weight > 0]) == 0:
+    if np.ptp(data.target[..., data.weight > 0]) == 0:
         return f"{name} is undefined, because every row that counts has the same {model.target!r}."
     return f"{name} is undefined on these rows."
 
 
-def _charts(model: Ensemble, known: Labelled, raw: Floats) -> dict[str, object]:
+def _charts(model: Ensemble, data: Labelled, raw: Floats) -> dict[str, object]:
     if model.output in PROBABILITY_LINKS:
-        return _class_charts(model, known.target, raw, known.weight)
+        return _class_charts(model, data.target, raw, data.weight)
     # Several targets have no scale in common, and a rank has none at all.
-    return {} if model.output in ("values", "rank") else _value_charts(model, known.target, raw, known.weight)
+    return {} if model.output in ("values", "rank") else _value_charts(model, data.target, raw, data.weight)
 
 
 def _value_charts(model: Ensemble, target: Floats, raw: Floats, weight: Floats) -> dict[str, object]:
     predicted = model.outputs(raw)[0]
     if model.output == "quantiles":
         centre = predicted[:, np.abs(np.array(model.quantiles) - 0.5).argmin()]
-        calibration = coverage_points(zip(model.quantiles, predicted.T, strict=True), target, weight)
+        calibration = _coverage_points(zip(model.quantiles, predicted.T, strict=True), target, weight)
     elif model.output == "normal":
         centre, std = predicted.T
         bounds = ((share, centre + NormalDist().inv_cdf(share) * std) for share in _NORMAL_QUANTILES)
-        calibration = coverage_points(bounds, target, weight)
+        calibration = _coverage_points(bounds, target, weight)
     else:
-        centre, calibration = predicted, calibration_points(predicted, target, weight)
-    return {"calibration": calibration, "residual_quantiles": residual_quantiles(target - centre, weight)}
+        centre, calibration = predicted, _calibration_points(predicted, target, weight)
+    return {"calibration": calibration, "residual_quantiles": _residual_quantiles(target - centre, weight)}
 
 
 def _class_charts(model: Ensemble, target: Floats, raw: Floats, weight: Floats) -> dict[str, object]:
@@ -196,15 +140,80 @@ def _class_charts(model: Ensemble, target: Floats, raw: Floats, weight: Floats) 
         link, weight = PROBABILITY_LINKS["binary"], np.tile(weight, len(target))
         target, raw = target.ravel(), raw.T.ravel()
     scores, probabilities = raw.reshape(len(raw), -1), link(raw)
-    confusion = confusion_matrix(list(model.classes or (0, 1)), target, scores)
+    confusion = _confusion_matrix(list(model.classes or (0, 1)), target, scores)
     if raw.ndim == 2:
-        correct = np.asarray(predicted_classes(scores) == target, np.float64)
+        correct = np.asarray(_predicted_classes(scores) == target, np.float64)
         return {
             "confusion_matrix": confusion,
-            "calibration": calibration_points(probabilities.max(axis=1), correct, weight),
+            "calibration": _calibration_points(probabilities.max(axis=1), correct, weight),
         }
     return {
         "confusion_matrix": confusion,
-        "roc": roc_points(target, raw, probabilities[:, 1], weight),
-        "calibration": calibration_points(probabilities[:, 1], target, weight),
+        "roc": _roc_points(target, raw, probabilities[:, 1], weight),
+        "calibration": _calibration_points(probabilities[:, 1], target, weight),
     }
+
+
+def _confusion_matrix(labels: list[Label], target: Floats, raw: Floats) -> ConfusionMatrix:
+    actual = (target > 0.5 if raw.shape[1] == 1 else target).astype(np.intp)
+    counts = np.bincount(actual * len(labels) + _predicted_classes(raw), minlength=len(labels) ** 2)
+    return ConfusionMatrix(labels=labels, counts=counts.reshape(len(labels), -1).tolist())
+
+
+def _predicted_classes(raw: Floats) -> NDArray[np.intp]:
+    """Each row's class: with one output the positive one above 0, with several the first with the largest score."""
+    return (raw[:, 0] > 0).astype(np.intp) if raw.shape[1] == 1 else np.asarray(raw.argmax(axis=1))
+
+
+def _roc_points(target: Floats, raw: Floats, probability: Floats, weight: Floats) -> list[RocPoint] | None:
+    """Points spread evenly along the curve, or None without both classes."""
+    order = np.argsort(-raw)
+    ends = np.flatnonzero(np.append(np.diff(raw[order]) != 0, True))
+    true, false = (np.cumsum((weight * share)[order])[ends] for share in (target, 1 - target))
+    if not (true[-1] > 0 and false[-1] > 0):
+        return None
+    true, false = true / true[-1], false / false[-1]
+    chosen = np.searchsorted(true + false, np.linspace(0, 2, _ROC_STEPS + 1)[1:])
+    # A long step, which tied scores make, needs both of its ends.
+    chosen = np.unique(np.append(chosen, chosen[np.diff(true + false, prepend=0)[chosen] > 4 / _ROC_STEPS] - 1))
+    return [RocPoint(threshold=None, false_positive_rate=0, true_positive_rate=0)] + [
+        RocPoint(threshold=probability[order[ends[at]]], false_positive_rate=false[at], true_positive_rate=true[at])
+        for at in chosen[chosen >= 0]
+    ]
+
+
+def _calibration_points(predicted: Floats, observed: Floats, weight: Floats) -> list[CalibrationPoint]:
+    """Mean predictions against mean observations, by bins of the prediction.
+
+    Bins hold about equal numbers of rows, so that a rare class's small probabilities are told apart.
+    """
+    edges = np.quantile(predicted, np.linspace(0, 1, _CALIBRATION_BINS + 1)[1:-1])
+    bins = np.searchsorted(edges, predicted)
+    rows, totals = np.bincount(bins), np.bincount(bins, weight)
+    predicted_sums, observed_sums = np.bincount(bins, weight * predicted), np.bincount(bins, weight * observed)
+    return [
+        CalibrationPoint(
+            predicted=predicted_sums[at] / totals[at], observed=observed_sums[at] / totals[at], rows=int(rows[at])
+        )
+        for at in np.flatnonzero(totals)
+    ]
+
+
+def _coverage_points(bounds: Iterable[tuple[float, Floats]], target: Floats, weight: Floats) -> list[CalibrationPoint]:
+    """Each quantile against the share of targets at or below their rows' predictions of it, given in `bounds`."""
+    points = (
+        CalibrationPoint(predicted=quantile, observed=np.average(target <= bound, weights=weight), rows=len(target))
+        for quantile, bound in bounds
+    )
+    return sorted(points, key=lambda point: point.predicted)
+
+
+def _residual_quantiles(residuals: Floats, weight: Floats) -> list[ResidualQuantile]:
+    """For each share of the weight, the least residual that reaches it."""
+    residuals, weight = residuals[weight > 0], weight[weight > 0]
+    order = np.argsort(residuals)
+    reached = np.cumsum(weight[order])
+    chosen = order[np.searchsorted(reached, np.array(_RESIDUAL_QUANTILES) * reached[-1])]
+    return [
+        ResidualQuantile(quantile=q, residual=residuals[at]) for q, at in zip(_RESIDUAL_QUANTILES, chosen, strict=True)
+    ]

@@ -1,4 +1,4 @@
-"""The rows of a table on which a model can be judged."""
+"""Reading the targets, weights and groups of the rows that a trained model is evaluated on."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,14 +17,22 @@ from gpu_core.model.ensemble import Ensemble
 from gpu_core.spelling import suggest
 from gpu_core.tables.rows import LARGEST, Rows, Table, blanks, cell_problems, kind_of
 
-_DOMAINS = {"probability": (0.0, 1.0), "multilabel": (0.0, 1.0), "log_value": (0.0, LARGEST)}
-_KINDS = {"group_id": ("numeric", "categorical", "datetime"), "group_weight": ("numeric",)}
+_TARGET_RANGES = {"probability": (0.0, 1.0), "multilabel": (0.0, 1.0), "log_value": (0.0, LARGEST)}
+_KINDS_BY_ROLE = {"group_id": ("numeric", "categorical", "datetime"), "group_weight": ("numeric",)}
 
 _BATCH_CELLS = 1 << 22
 
 
+class BatchedTable(Table, Protocol):
+    """A `pyarrow.Table`, or a lazy reader that looks like one."""
+
+    def to_batches(self, max_chunksize: int, /) -> Iterable[pa.RecordBatch]: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Labelled:
+    """The rows of a table that have a usable label, with their targets, weights and groups."""
+
     rows: NDArray[np.int64]  # where they stand in the table, from 0
     target: NDArray[np.float64]  # [rows], or with several [targets, rows]; a class is its number
     weight: NDArray[np.float64]  # the row's own times its group's
@@ -33,6 +41,7 @@ class Labelled:
     group_weight: NDArray[np.float64]  # [rows]: the weight of each row's group
 
     def require_rows(self, model: Ensemble) -> None:
+        """Raise `InvalidInput` unless some row has a weight above 0."""
         if not self.weight.any():
             lack = "a weight above 0" if len(self.rows) else f"a usable value of the target {model.target!r}"
             raise InvalidInput(Problem(" ".join((f"No row has {lack}.", *self.warnings)), column=model.targets[0]))
@@ -45,9 +54,10 @@ def labelled(
     among: NDArray[np.int64] | None = None,
     group_weight: str | None = None,
 ) -> Labelled:
-    """Rows whose label is blank, or is no class of the model, are left out and counted. There may be none left.
+    """Find the rows of `table`, or of those numbered in `among`, that the model can be evaluated on.
 
-    As in training, a row weighs its `weight` times its `group_weight`, and a group weighs the latter alone.
+    Rows whose label is blank, or is no class of the model, are left out and counted in a warning. There may be none
+    left. As in training, a row weighs its `weight` times its `group_weight`, and a group weighs the latter alone.
     """
     for name in model.targets:
         _require_column(table, name, "target")
@@ -58,7 +68,9 @@ def labelled(
         names = " or ".join(map(repr, model.targets))
         warnings.append(f"The target {names} is blank in {blank.sum()} of {len(blank)} rows, which are left out.")
     if model.labels is None or not len(rows):
-        targets = [_bounded(rows, name, *_DOMAINS.get(model.output, (-LARGEST, LARGEST))) for name in model.targets]
+        targets = [
+            _bounded(rows, name, *_TARGET_RANGES.get(model.output, (-LARGEST, LARGEST))) for name in model.targets
+        ]
         target = targets[0] if len(targets) == 1 else np.stack(targets)
     else:
         labels = rows.column(model.targets[0])
@@ -75,7 +87,7 @@ def labelled(
     return Labelled(rows.numbers(), target, of_row * of_group, tuple(warnings), groups, of_group)
 
 
-def own_group_weight(model: Ensemble, table: Table) -> str | None:
+def training_group_weight(model: Ensemble, table: Table) -> str | None:
     """The column that weighed the model's groups in training, if the table has it."""
     return model.group_weight if model.group_weight in table.schema.names else None
 
@@ -88,7 +100,7 @@ def _weights(rows: Rows, name: str | None, role: str) -> NDArray[np.float64]:
 
 
 def _groups(model: Ensemble, rows: Rows, group_weight: str | None) -> NDArray[np.int64] | None:
-    """Only a ranker cannot be judged without them."""
+    """Each row's group number, or None if there is no group column. Only a ranker must have one."""
     name = model.group_id
     if name is None or (name not in rows.table.schema.names and model.output != "rank"):
         return None
@@ -104,7 +116,7 @@ def _require_column(table: Table, name: str, role: str) -> None:
         message = f"There is no column {name!r} to be the {role}.{suggest(name, names)}"
     elif names.count(name) > 1:
         message = f"{names.count(name)} columns are named {name!r}; keep one."
-    elif kind_of(dtype := table.schema.field(name).type) not in _KINDS.get(role, ("numeric", "categorical")):
+    elif kind_of(dtype := table.schema.field(name).type) not in _KINDS_BY_ROLE.get(role, ("numeric", "categorical")):
         message = f"Column {name!r} holds {dtype}, which cannot be the {role}."
     else:
         return
@@ -112,6 +124,7 @@ def _require_column(table: Table, name: str, role: str) -> None:
 
 
 def _bounded(rows: Rows, name: str, low: float, high: float) -> NDArray[np.float64]:
+    """Read a column of numbers, and refuse any that is missing or outside `low` to `high`."""
     numbers = read_numbers(rows, name)
     outside = ~((numbers >= low) & (numbers <= high))
     if problems := cell_problems(rows, name, outside, f"it must be a number from {low:g} to {high:g}"):
@@ -119,30 +132,26 @@ def _bounded(rows: Rows, name: str, low: float, high: float) -> NDArray[np.float
     return numbers
 
 
-class BatchedTable(Table, Protocol):
-    """A `pyarrow.Table`, or a lazy reader that looks like one."""
-
-    def to_batches(self, max_chunksize: int, /) -> Iterable[pa.RecordBatch]: ...
-
-
 @dataclass(frozen=True, eq=False)
-class _Batch(Rows):
+class _BatchRows(Rows):
+    """Rows of a batch that begins at row `start` of its table."""
+
     start: int = 0
 
     def take(self, order: NDArray[np.integer]) -> Rows:
-        return _Batch(self.table, super().take(order).indices, self.start)
+        return _BatchRows(self.table, super().take(order).indices, self.start)
 
     def numbers(self) -> NDArray[np.int64]:
-        """In the whole table, which is how an error must name a row."""
+        """The rows' numbers in the whole table, which is how an error must name them."""
         return super().numbers() + self.start
 
 
 def in_batches(table: BatchedTable, ascending: NDArray[np.int64]) -> Iterator[tuple[slice, Rows]]:
-    """The rows with these numbers. Each batch comes with its place in `ascending`."""
+    """Yield the rows with these numbers a batch at a time, each batch with its slice of `ascending`."""
     start = 0
     for batch in table.to_batches(_BATCH_CELLS // len(table.schema) + 1):
         place = slice(*np.searchsorted(ascending, [start, start + batch.num_rows]))
         if len(numbers := ascending[place]):
             indices = None if len(numbers) == batch.num_rows else numbers - start
-            yield place, _Batch(pa.Table.from_batches([batch]), indices, start)
+            yield place, _BatchRows(pa.Table.from_batches([batch]), indices, start)
         start += batch.num_rows

@@ -1,4 +1,4 @@
-"""Training's metrics, for a finished model."""
+"""Metrics of a trained model's raw scores, and the best constant prediction to compare them with."""
 
 from collections.abc import Callable, Iterator
 
@@ -13,42 +13,18 @@ from gpu_core.objectives.metric import Scored
 from gpu_core.objectives.metrics import misfit, read_metric
 from gpu_core.objectives.regression import weighted_quantile
 
-# Those that need no parameter, and are defined on any target that varies.
-_USUAL = (
+# The metrics that need no parameter, and are defined on any target that varies.
+_USUAL_METRICS = (
     *("RMSE", "MAE", "R2", "MAPE", "SMAPE", "MedianAbsoluteError", "MultiRMSE", "CrossEntropy"),
     *("Accuracy", "BalancedAccuracy", "Precision", "Recall", "F1", "TotalF1", "MCC", "BrierScore", "AUC", "PRAUC"),
     *("NDCG", "NDCG:top=10", "MAP", "MRR"),
 )
 
-_LEAST = 1e-15  # keeps the logarithm of a share or a mean of 0 finite
+_LEAST_LOG_ARGUMENT = 1e-15  # keeps the logarithm of a share or a mean of 0 finite
 # Scores this close have an order, and yet a loss of groups cannot tell them from a constant.
 _TIE_BREAK = 1e-12
-_GOLDEN = 0.6180339887498949
+_GOLDEN_RATIO = 0.6180339887498949
 _SEARCH_STEPS = 40
-
-
-def fitting_metrics(model: Ensemble, grouped: bool = False) -> list[str]:
-    """The model's loss, the metrics that it was trained with, and the usual ones for its kind."""
-    own = (model.loss, model.params.get("eval_metric", model.loss), *model.params.get("custom_metric", ()))
-    return [name for name in dict.fromkeys((*own, *_USUAL)) if not why_unfit(name, model, grouped)]
-
-
-def why_unfit(name: str, model: Ensemble, grouped: bool = False) -> str | None:
-    try:
-        return misfit(name, model.loss, model.output, model.dimensions, grouped)
-    except ValueError as error:  # as when its plug-in is not installed here
-        return f"{name} cannot be computed: {error}"
-
-
-def scored_by(model: Ensemble, target: Floats, raw: Floats, weight: Floats) -> Scored:
-    """From targets [rows] or [T, rows], and scores shaped as `predict_raw` gives them."""
-    return Scored(model.output, np.atleast_2d(target), np.atleast_2d(raw.T), weight)
-
-
-def own_metric(model: Ensemble) -> str:
-    """Its loss, or if that has no value, the metric that it was trained with."""
-    by_loss = model.output != "rank" or not why_unfit(model.loss, model, grouped=True)
-    return model.loss if by_loss else str(model.params.get("eval_metric", "NDCG"))
 
 
 def metric_value(
@@ -60,7 +36,7 @@ def metric_value(
     groups: NDArray[np.int64] | None = None,
     group_weight: Floats | None = None,
 ) -> float | None:
-    """None where the metric is undefined. `groups` and `group_weight` have an entry for each row."""
+    """A metric's value, or None where it is undefined. `groups` and `group_weight` have an entry for each row."""
     if reason := why_unfit(name, model, groups is not None):
         raise InvalidInput(Problem(reason))
     metric = read_metric(name)
@@ -72,13 +48,33 @@ def metric_value(
     return metric.compute(scored_by(model, target[order], raw[order], weight[order]).in_groups(gathered))
 
 
-def predicted_classes(raw: Floats) -> NDArray[np.intp]:
-    """One output predicts the positive class above 0; several predict the first class with the largest score."""
-    return (raw[:, 0] > 0).astype(np.intp) if raw.shape[1] == 1 else np.asarray(raw.argmax(axis=1))
+def applicable_metrics(model: Ensemble, grouped: bool = False) -> list[str]:
+    """The model's loss, the metrics that it was trained with, and the usual ones for its kind."""
+    own = (model.loss, model.params.get("eval_metric", model.loss), *model.params.get("custom_metric", ()))
+    return [name for name in dict.fromkeys((*own, *_USUAL_METRICS)) if not why_unfit(name, model, grouped)]
+
+
+def why_unfit(name: str, model: Ensemble, grouped: bool = False) -> str | None:
+    """Why a metric cannot be computed for this model, or None if it can."""
+    try:
+        return misfit(name, model.loss, model.output, model.dimensions, grouped)
+    except ValueError as error:  # as when its plug-in is not installed here
+        return f"{name} cannot be computed: {error}"
+
+
+def scored_by(model: Ensemble, target: Floats, raw: Floats, weight: Floats) -> Scored:
+    """What a metric is computed from, given targets [rows] or [T, rows] and scores shaped as `predict_raw`'s are."""
+    return Scored(model.output, np.atleast_2d(target), np.atleast_2d(raw.T), weight)
+
+
+def own_metric(model: Ensemble) -> str:
+    """The metric that a model is compared by: its loss, or if that has no value, its `eval_metric`."""
+    by_loss = model.output != "rank" or not why_unfit(model.loss, model, grouped=True)
+    return model.loss if by_loss else str(model.params.get("eval_metric", "NDCG"))
 
 
 def best_constant(metric: str, model: Ensemble, target: Floats, weight: Floats) -> Floats:
-    """Raw scores, the same for every row, that do as well by this metric on these very rows as a constant can."""
+    """The raw scores of the constant prediction that does best by this metric on these very rows."""
     if read_metric(metric).needs_groups:  # Metrics put tied rows in their worst order, which any model would beat.
         return _TIE_BREAK * np.random.default_rng(0).random(len(weight))
     shape = (len(weight),) if model.dimensions == 1 else (len(weight), model.dimensions)
@@ -90,10 +86,10 @@ def best_constant(metric: str, model: Ensemble, target: Floats, weight: Floats) 
         value = metric_value(metric, model, target, np.full(shape, constant), weight)
         return np.inf if value is None else sign * value
 
-    return np.full(shape, min(_candidates(model, target, weight, cost), key=cost))
+    return np.full(shape, min(_constants_to_try(model, target, weight, cost), key=cost))
 
 
-def _candidates(
+def _constants_to_try(
     model: Ensemble, target: Floats, weight: Floats, cost: Callable[[float], float]
 ) -> Iterator[Floats | float]:
     mean = np.average(target, axis=-1, weights=weight)
@@ -101,7 +97,7 @@ def _candidates(
         case "value" | "log_value":
             score = _log if model.output == "log_value" else np.asarray
             yield from (score(mean), score(weighted_quantile(target, weight, 0.5)))
-            yield _lowest(cost, float(score(target.min())), float(score(target.max())))
+            yield _golden_section_search(cost, float(score(target.min())), float(score(target.max())))
         case "values":
             yield mean
         case "quantiles":
@@ -118,15 +114,15 @@ def _candidates(
 
 
 def _log(values: Floats | float) -> Floats:
-    return np.asarray(np.log(np.maximum(values, _LEAST)))
+    return np.asarray(np.log(np.maximum(values, _LEAST_LOG_ARGUMENT)))
 
 
-def _lowest(cost: Callable[[float], float], low: float, high: float) -> float:
-    """A golden-section search, which finds the minimum of any convex cost."""
-    best = low + _GOLDEN * (high - low)
+def _golden_section_search(cost: Callable[[float], float], low: float, high: float) -> float:
+    """Where a convex `cost` is least, between `low` and `high`."""
+    best = low + _GOLDEN_RATIO * (high - low)
     least = cost(best)
     for _ in range(_SEARCH_STEPS):
-        trial = high - _GOLDEN * (high - low)
+        trial = high - _GOLDEN_RATIO * (high - low)
         if (found := cost(trial)) < least:
             high, best, least = best, trial, found
         else:

@@ -1,4 +1,20 @@
-"""The loops that compute Shapley values, for oblivious and for non-symmetric trees. They are serial and release the GIL."""
+"""The kernels of SHAP values and of split variances. They are serial and release the GIL.
+
+A player owns some of a tree's splits. At a split whose player is present a row goes its own way, and at any other it
+goes both ways, in proportion to the weight of the learn rows. So one player lets through to a leaf either
+
+    own   = 1 if the row takes the leaf's side at all of that player's splits, else 0, or
+    share = the product of the weight fractions on the leaf's side of those splits.
+
+A Shapley value is the mean gain from adding a player when each other one is present with chance t, averaged over t from
+0 to 1 (Owen's multilinear form):
+
+    value[p] = integral of: sum over leaves of leaf * (own[p] - share[p]) * product over q != p of passed[q],
+    where passed = t * own + (1 - t) * share.
+
+That is a polynomial in t, which Gauss-Legendre quadrature integrates exactly with one point for every two players. Each
+point takes one pass down the tree and one up.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -6,13 +22,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.arrays import Floats
+from gpu_core.arrays import Floats, Longs
 from gpu_core.jit import kernel
-from gpu_core.model.scoring_kernels import BranchTable, FlatBranches
+from gpu_core.model.scoring_kernels import FlatNonSymmetricTrees, NodeTable
 
-Numbers = NDArray[np.int64]
-
-_FOLLOWED, _LEFT_HERE, _LEFT_EARLIER = 0, 1, 2
+_FOLLOWED, _LEFT_HERE, _LEFT_EARLIER = 0, 1, 2  # a row's state at an edge of a non-symmetric tree
 # Rows go through a tree in tiles of about this many (node, row) pairs, which stay in the processor's cache.
 _TILE_CELLS = 2**14
 
@@ -24,31 +38,11 @@ def quadrature(player_count: int) -> NDArray[np.float64]:
     return np.array([(points + 1) / 2, weights / 2])
 
 
-# MERGED:
-# Shapley values of one oblivious tree. The loops are serial and release the GIL.
-#
-# A player owns some of the tree's splits. At a split whose player is present a row goes its own way, and at any other
-# it goes both ways, in proportion to the weight of the learn rows. So one player lets through to a leaf either
-#
-#     own   = 1 if the row takes the leaf's side at all of that player's splits, else 0, or
-#     share = the product of the weight fractions on the leaf's side of those splits.
-#
-# A Shapley value is the mean gain from adding a player when each other one is present with chance t, averaged over t
-# from 0 to 1 (Owen's multilinear form):
-#
-#     value[p] = integral of: sum over leaves of leaf * (own[p] - share[p]) * product over q != p of passed[q],
-#     where passed = t * own + (1 - t) * share.
-#
-# That is a polynomial in t, which Gauss-Legendre quadrature integrates exactly with one point for every two players.
-# Each point takes one pass down the tree and one up, and nothing is divided, so empty nodes need no special care.
-#
-# Nodes are numbered as in a heap. The root is 1 and tests the tree's last split, and leaf l is node 2^depth + l.
+class _LiveNodes(NamedTuple):
+    """The nodes of an oblivious tree that lie above a leaf that is not zero, parents first.
 
-
-class _Nodes(NamedTuple):
-    """The nodes above a leaf that is not zero, parents first. Only these count, and a deep tree has few of them.
-
-    A player acts once on each path, in the node below its deepest split. Elsewhere `own` and `share` are both 1.
+    Only these count, and a deep tree has few of them. A player acts once on each path, in the node below its deepest
+    split. Elsewhere `own` and `share` are both 1.
     """
 
     parent: NDArray[np.uint32]  # a position in these arrays
@@ -60,13 +54,14 @@ class _Nodes(NamedTuple):
 
 
 @kernel
-def shapley_values(
-    values: Floats, weights: Floats, players: Numbers, portions: Floats, quadrature: Floats, leaves: Numbers
+def oblivious_shapley_values(
+    values: Floats, weights: Floats, players: Longs, portions: Floats, quadrature: Floats, leaves: Longs
 ) -> Floats:
-    """What each column contributes to a row in each of `leaves`, [leaves, columns, outputs].
+    """What each column contributes to a row in each of an oblivious tree's `leaves`, [leaves, columns, outputs].
 
     `players` [depth] owns each split, `portions` [players, columns] divides a player's value among its columns, and
-    `quadrature` [2, points] holds the points in (0, 1) and their weights.
+    `quadrature` [2, points] holds the points in (0, 1) and their weights. Nothing is divided in the passes over the
+    tree, so empty nodes need no special care.
     """
     nodes = _live_nodes(values, weights, players)
     result = np.zeros((len(leaves), portions.shape[1], values.shape[1]))
@@ -81,7 +76,7 @@ def shapley_values(
 
 
 @kernel
-def add_contributions(table: Floats, positions: Numbers, columns: Numbers, contributions: Floats) -> None:
+def add_contributions(table: Floats, positions: Longs, columns: Longs, contributions: Floats) -> None:
     """Add `table[positions[row]]` to these `columns` of each row of `contributions` [rows, all columns, outputs]."""
     for output in range(table.shape[2]):
         for row in range(len(positions)):
@@ -91,7 +86,9 @@ def add_contributions(table: Floats, positions: Numbers, columns: Numbers, contr
 
 
 @kernel
-def _write_gains(nodes: _Nodes, values: Floats, quadrature: Floats, leaf: int, scratch: Floats, gains: Floats) -> None:
+def _write_gains(
+    nodes: _LiveNodes, values: Floats, quadrature: Floats, leaf: int, scratch: Floats, gains: Floats
+) -> None:
     """Write each player's Shapley value for a row in `leaf` to `gains` [players, outputs]."""
     parent, player, first_leaf, mask, share, inner_count = nodes
     own, passed, above, below = scratch[0], scratch[1], scratch[2], scratch[3]
@@ -115,7 +112,12 @@ def _write_gains(nodes: _Nodes, values: Floats, quadrature: Floats, leaf: int, s
 
 
 @kernel
-def _live_nodes(values: Floats, weights: Floats, players: Numbers) -> _Nodes:
+def _live_nodes(values: Floats, weights: Floats, players: Longs) -> _LiveNodes:
+    """List the live nodes of an oblivious tree.
+
+    Here and in `_fractions`, nodes are numbered as in a heap. The root is 1 and tests the tree's last split, and leaf l
+    is node 2^depth + l.
+    """
     depth = len(players)
     fractions, live = _fractions(values, weights)
     count = inner_count = 0  # NumPy's counting functions would take seconds to compile
@@ -141,7 +143,7 @@ def _live_nodes(values: Floats, weights: Floats, players: Numbers) -> _Nodes:
                         share[position] *= fractions[node >> (other - split)]
             positions[node] = position
             position += 1
-    return _Nodes(parent, player, leaf, mask, share, inner_count)
+    return _LiveNodes(parent, player, leaf, mask, share, inner_count)
 
 
 @kernel
@@ -162,20 +164,22 @@ def _fractions(values: Floats, weights: Floats) -> tuple[Floats, NDArray[np.bool
     return fractions, live
 
 
-# MERGED:
-# Shapley values and variances of non-symmetric trees. The loops are serial and release the GIL.
-#
-# The game and its quadrature are those of `shap_kernels`. Here a player's deepest split differs from path to path, so
-# each of its splits replaces the factor `passed` that its previous one left, and takes back that one's slope
-# `(own - share) / passed`. A row meets the edge above a node in one of three states, and within a state all rows are
-# alike: the player has followed it here, it leaves it here, or it left it at an earlier split.
-
-
 @kernel
-def add_gains(
-    flat: FlatBranches, weights: Floats, players: Numbers, quadrature: Floats, bins: NDArray[np.uint8], gains: Floats
+def add_non_symmetric_shapley_values(
+    flat: FlatNonSymmetricTrees,
+    weights: Floats,
+    players: Longs,
+    quadrature: Floats,
+    bins: NDArray[np.uint8],
+    gains: Floats,
 ) -> None:
-    """Add all trees' Shapley values to `gains` [players, outputs, rows]. `players` [splits] owns each split."""
+    """Add all trees' Shapley values to `gains` [players, outputs, rows]. `players` [splits] owns each split.
+
+    In a non-symmetric tree a player's deepest split differs from path to path, so each of its splits replaces the
+    factor `passed` that its previous one left, and takes back that one's slope `(own - share) / passed`. A row meets
+    the edge above a node in one of three states, and within a state all rows are alike: it has followed the path at all
+    of the player's splits, it leaves the path here, or it left at an earlier one.
+    """
     starts, tests, children, leaf_values = flat
     for tree in range(len(starts) - 1):
         first, end = starts[tree], starts[tree + 1]
@@ -192,8 +196,8 @@ def add_gains(
 
 @kernel
 def _edges(
-    children: BranchTable, weights: Floats, players: Numbers, quadrature: Floats
-) -> tuple[Numbers, Numbers, Floats, Floats]:
+    children: NodeTable, weights: Floats, players: Longs, quadrature: Floats
+) -> tuple[Longs, Longs, Floats, Floats]:
     """Each node's parent, its player's previous edge (or 0), and its factor and slope as [points, nodes, states]."""
     inner, count, points = len(children), 2 * len(children) + 1, quadrature.shape[1]
     parent, previous = np.zeros(count, np.int64), np.zeros(count, np.int64)
@@ -224,14 +228,15 @@ def _edges(
 
 @kernel
 def _states(
-    tests: BranchTable,
-    children: BranchTable,
-    parent: Numbers,
-    previous: Numbers,
+    tests: NodeTable,
+    children: NodeTable,
+    parent: Longs,
+    previous: Longs,
     bins: NDArray[np.uint8],
     start: int,
     count: int,
 ) -> NDArray[np.uint8]:
+    """The state of `count` rows from `start` at the edge above each node, [nodes, rows]."""
     states = np.zeros((len(parent), count), np.uint8)
     for node in range(1, len(parent)):
         split = parent[node]
@@ -244,8 +249,8 @@ def _states(
 
 @kernel
 def _add_point(
-    parent: Numbers,
-    players: Numbers,
+    parent: Longs,
+    players: Longs,
     states: NDArray[np.uint8],
     factors: Floats,
     slopes: Floats,
@@ -253,7 +258,10 @@ def _add_point(
     gains: Floats,
     start: int,
 ) -> None:
-    """One pass down for what reaches each node, and for each output one up for the sum of the leaves below it."""
+    """Add one quadrature point's terms to `gains`.
+
+    One pass down finds what reaches each node, and for each output one pass up sums the leaves below it.
+    """
     inner, rows = len(players), states.shape[1]
     reach, below = np.ones(states.shape), np.empty(states.shape)
     for node in range(1, len(parent)):
@@ -275,7 +283,7 @@ def _add_point(
 
 
 @kernel
-def split_variances(divided: Numbers, values: Floats, weights: Floats) -> Floats:
+def split_variances(divided: Longs, values: Floats, weights: Floats) -> Floats:
     """The variance of a tree's output, per unit of weight, that is lost by undoing each split in turn from the last."""
     means, merged, variances, total = values.copy(), weights.copy(), np.zeros(len(divided)), weights.sum()
     for split in range(len(divided) - 1, -1, -1):

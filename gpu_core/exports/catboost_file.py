@@ -1,4 +1,4 @@
-"""A model in CatBoost's JSON format: its hashed categories, CTR tables, features and trees."""
+"""Exporting to CatBoost's JSON model format: trees, features, hashed categories and CTR tables."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.exports.inputs import catboost_features, catboost_input, file_metadata, label_array
 from gpu_core.features.space import NumericFeature
-from gpu_core.model.ctr_tables import CtrTable, key_parts, row_bins
+from gpu_core.model.ctr_tables import CtrTable, ctr_bins, key_parts
 from gpu_core.model.ensemble import Ensemble, Stage
 from gpu_core.model.trees import (
     Ctr,
@@ -31,18 +31,17 @@ from gpu_core.objectives.loss import Output
 from gpu_core.objectives.losses import LOSSES
 from gpu_core.options.ctr_descriptions import CtrType
 
+Json = dict[str, Any]
 LevelHashes = dict[int, NDArray[np.int32]]  # for each categorical feature that a stage reads, by code
 
-_MULTIPLIER = np.uint64(0x4906BA494954CB65)
-
-Json = dict[str, Any]
+_KEY_HASH_MULTIPLIER = np.uint64(0x4906BA494954CB65)  # CatBoost's
 
 # CatBoost counts a non-symmetric tree's nodes in 16 bits, and crashes on a file with more.
 _MOST_LEAVES = 2**15
 
 _LABEL_TYPES = {"O": "String", "i": "Integer", "f": "Float", "b": "Boolean"}
 # CatBoost refuses a loss that it does not know, and needs one only to choose the link.
-_SAME_LINK: Mapping[Output, str] = {
+_LOSS_OF_SAME_LINK: Mapping[Output, str] = {
     "value": "RMSE",
     "log_value": "Poisson",
     "values": "MultiRMSE",
@@ -56,133 +55,91 @@ _SAME_LINK: Mapping[Output, str] = {
 }
 
 
-def hash_levels(stages: Sequence[Stage]) -> list[LevelHashes]:
-    """Each stage's hashes. Refuses a model that treats two categories of the same hash differently."""
-    by_stage: list[LevelHashes] = []
-    first_texts: dict[tuple[str, int], str] = {}
-    collisions: dict[tuple[str, str, str], None] = {}
-    for stage in stages:
-        by_stage.append({})
-        for number in used_categories(used_splits(stage.trees)):
-            feature = stage.space.categorical[number]
-            texts: list[str] = feature.levels.texts.to_pylist()
-            hashes = np.array([CityHash64(text.encode()) for text in texts], np.uint64).astype(np.int32)
-            by_stage[-1][number] = hashes
-            for text, value in zip(texts, hashes.tolist(), strict=True):
-                if (first := first_texts.setdefault((feature.column, value), text)) != text:
-                    collisions[feature.column, first, text] = None
-    for column, first, second in collisions:
-        if any(_treatment(stage, column, first) != _treatment(stage, column, second) for stage in stages):
-            message = (
-                f"CatBoost gives {first!r} and {second!r} in column {column!r} the same hash, but this model tells "
-                "them apart. Export it to ONNX, or rename one of the two and train again."
-            )
-            raise InvalidInput(Problem(message, column=column))
-    return by_stage
+def encode(model: Ensemble) -> bytes:
+    """The content of the exported file."""
+    features = _FeaturesInfo(model)
+    document = {
+        "model_info": _model_info(model),
+        "features_info": features.features_info,
+        "ctr_data": features.ctr_data,
+        **_tree_fields(model.stages, features.split_indices),
+    }
+    return json.dumps(document, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def hash_keys(elements: Sequence[NDArray[np.int32]]) -> NDArray[np.uint64]:
-    """The keys of a CTR table's rows, from each element's hashes or bits. Negative hashes are sign-extended."""
-    keys = np.zeros(len(elements[0]), np.uint64)
-    for values in elements:
-        keys = _MULTIPLIER * (keys + _MULTIPLIER * values.astype(np.int64).view(np.uint64))
-    return keys
+def _model_info(model: Ensemble) -> Json:
+    loss = model.loss if name_in(model.loss) in LOSSES else _LOSS_OF_SAME_LINK[model.output]
+    described = {"type": name_in(loss), "params": parameters_in(loss)}
+    params = {"loss_function": described, "flat_params": {"loss_function": loss}}
+    info: Json = {"params": params, **file_metadata(model, catboost_input(model))}
+    if model.classes is not None:
+        labels = label_array(model.classes)
+        if labels.dtype == np.bool_ and labels[0]:
+            labels = labels.astype(np.int64)  # CatBoost would sort booleans, and so swap the two classes.
+        info["class_params"] = {
+            "class_label_type": _LABEL_TYPES[labels.dtype.kind],
+            "class_names": labels.tolist(),
+            "class_to_label": list(range(len(labels))),
+            "classes_count": 0,
+        }
+    return info
 
 
-def _treatment(stage: Stage, column: str, text: str) -> set[object]:
-    """Every way in which the stage's splits treat this category otherwise than an unseen one."""
-    features = [number for number, feature in enumerate(stage.space.categorical) if feature.column == column]
-    code = stage.space.categorical[features[0]].levels.texts.index(text).as_py() if features else -1
-    if code < 0:
-        return set()
-    splits = used_splits(stage.trees)
-    treatment: set[object] = {split for split in splits if split == OneHotSplit(features[0], code)}
-    borders: dict[tuple[Tensor, Ctr], list[float]] = {}
-    for split in splits:
-        if isinstance(split, CtrSplit) and features[0] in split.tensor.categories:
-            borders.setdefault((split.tensor, split.ctr), []).append(split.border)
-    for (tensor, ctr), ctr_borders in borders.items():
-        table, place = stage.ctr_tables[tensor], tensor.categories.index(features[0])
-        parts, bins = np.array(key_parts(tensor, table, stage.space)), row_bins(table, ctr, ctr_borders)
-        for row in np.flatnonzero((parts[place] == code) & (bins[:-1] != bins[-1])):
-            treatment.add((tensor, ctr, tuple(np.delete(parts[:, row], place)), bins[row]))
-    return treatment
+def _tree_fields(stages: Sequence[Stage], split_indices: Sequence[Mapping[Split, int]]) -> Json:
+    """The file's fields for the trees and the bias."""
+    bias = np.sum([stage.bias for stage in stages], axis=0)
+    trees = [(tree, indices) for stage, indices in zip(stages, split_indices, strict=True) for tree in stage.trees]
+    if any(tree.divided for tree, _ in trees):
+        bias += sum(tree.leaf_values[0] for tree, _ in trees if not tree.splits)
+        fields = {"trees": [_non_symmetric_tree(tree, indices) for tree, indices in trees if tree.splits]}
+    else:
+        # CatBoost cannot predict without a tree.
+        trees = trees or [(Tree((), np.zeros((1, len(bias))), np.ones(1)), {})]
+        fields = {"oblivious_trees": [_oblivious_tree(tree, indices) for tree, indices in trees]}
+    return {**fields, "scale_and_bias": [1.0, bias.tolist()]}
 
 
-def table_entry(kind: CtrType, table: CtrTable, keys: NDArray[np.uint64]) -> dict[str, Any]:
-    """A value of `ctr_data`: the rows in one flat list, each a key in decimal text and then integers."""
-    totals = table.counts.sum(axis=1, dtype=np.int64)
-    entry: dict[str, Any] = {}
-    cells: NDArray[Any]
-    match kind:
-        case "Borders" | "Buckets":
-            cells = table.counts
-        case "FloatTargetMeanValue":
-            cells = np.column_stack((_whole_sums(table)[0].astype(np.int64), totals))
-        case "Counter" | "FeatureFreq":
-            cells = totals[:, np.newaxis]
-            entry["counter_denominator"] = int(totals.max() if kind == "Counter" else totals.sum())
-    rows = np.empty((len(keys), 1 + cells.shape[1]), object)
-    rows[:, 0], rows[:, 1:] = list(map(str, keys.tolist())), cells
-    return entry | {"hash_stride": rows.shape[1], "hash_map": rows.ravel().tolist()}
-
-
-def ctr_fields(ctr: Ctr, table: CtrTable, borders: Collection[float]) -> Mapping[str, object]:
-    """An entry of `ctrs`, all but its elements."""
-    if ctr.type == "FloatTargetMeanValue":
-        ctr = _for_whole_sums(ctr, table, borders)
+def _oblivious_tree(tree: Tree, indices: Mapping[Split, int]) -> Json:
     return {
-        "ctr_type": ctr.type,
-        "target_border_idx": ctr.target_class,
-        "prior_numerator": ctr.prior,
-        "prior_denomerator": ctr.prior_weight,  # CatBoost's spelling
-        "shift": ctr.shift,
-        "scale": ctr.scale,
-        "borders": sorted(borders),
+        "splits": [{"split_index": indices[split]} for split in tree.splits],
+        "leaf_values": tree.leaf_values.ravel().tolist(),
+        "leaf_weights": tree.leaf_weights.tolist(),
     }
 
 
-def _whole_sums(table: CtrTable) -> tuple[NDArray[np.float32], float]:
-    """CatBoost reads a fractional sum as 0, so sums are multiplied by a power of two, which changes no rounding."""
-    assert table.sums is not None
-    # The largest sum must fit in int64, and a prior times the factor in float32.
-    factor = 2.0 ** min(62 - int(np.frexp(np.abs(table.sums).max())[1]), 100)
-    return np.rint(table.sums.astype(np.float64) * factor).astype(np.float32), factor
-
-
-def _for_whole_sums(ctr: Ctr, table: CtrTable, borders: Collection[float]) -> Ctr:
-    sums, factor = _whole_sums(table)
-    scaled = ctr._replace(prior=ctr.prior * factor, shift=ctr.shift * factor, scale=ctr.scale / factor)
-    with np.errstate(over="ignore"):
-        bins = row_bins(replace(table, sums=sums), scaled, borders)
-    if not np.array_equal(bins, row_bins(table, ctr, borders)):
-        message = (
-            "CatBoost's format holds sums of the target as integers, and this model's FloatTargetMeanValue sums and "
-            "priors differ too much in size for that. Export it to ONNX."
-        )
-        raise InvalidInput(Problem(message))
-    return scaled
+def _non_symmetric_tree(tree: Tree, indices: Mapping[Split, int]) -> Json:
+    if len(tree.leaf_values) > _MOST_LEAVES:
+        message = f"CatBoost cannot load a non-symmetric model with over {_MOST_LEAVES:,} leaves in a tree."
+        raise InvalidInput(Problem(f"{message} Export it to ONNX, or train with a depth of at most 15."))
+    nodes: list[Json] = [
+        {"value": values if len(values) > 1 else values[0], "weight": weight}
+        for values, weight in zip(tree.leaf_values.tolist(), tree.leaf_weights.tolist(), strict=True)
+    ]
+    # From the last split back, when the subtrees on both its sides are known.
+    for split, leaf in reversed(list(zip(*tree.as_non_symmetric(), strict=True))):
+        nodes[leaf] = {"split": {"split_index": indices[split]}, "left": nodes[leaf], "right": nodes.pop()}
+    return nodes[0]
 
 
 @dataclass(eq=False)
-class _Feature:
+class _FeatureEntry:
     """A float feature or a CTR with the borders it is split at, or a categorical one with its one-hot hashes."""
 
     fields: Json
     tests: set[float] = field(default_factory=set)
 
 
-class CatBoostFeatures:
-    """`features_info` and `ctr_data` of the file, and for each stage the `split_index` of each of its splits."""
+class _FeaturesInfo:
+    """Builds the file's `features_info` and `ctr_data`, and for each stage the `split_index` of each of its splits."""
 
     def __init__(self, model: Ensemble) -> None:
-        self._floats: dict[NumericFeature, _Feature] = {}
-        self._categoricals: dict[str, _Feature] = {}
-        self._ctrs: list[_Feature] = []
+        self._floats: dict[NumericFeature, _FeatureEntry] = {}
+        self._categoricals: dict[str, _FeatureEntry] = {}
+        self._ctrs: list[_FeatureEntry] = []
         self._tensors: set[str] = set()
         self.ctr_data: dict[str, Json] = {}
         self._add_columns(model)
-        self._hashes = hash_levels(model.stages)
+        self._hashes = _hash_levels(model.stages)
         places = [self._add_stage(stage, hashes) for stage, hashes in zip(model.stages, self._hashes, strict=True)]
 
         floats, categoricals = self._floats.values(), self._categoricals.values()
@@ -200,16 +157,17 @@ class CatBoostFeatures:
         for position, (feature, column) in enumerate(zip(catboost_features(model), columns, strict=True)):
             fields: Json = {"flat_feature_index": position, "feature_id": column.name}
             if isinstance(feature, str):
-                self._categoricals[feature] = _Feature(fields | {"feature_index": len(self._categoricals)})
+                self._categoricals[feature] = _FeatureEntry(fields | {"feature_index": len(self._categoricals)})
             else:
                 fields |= {
                     "has_nans": True,
                     "nan_value_treatment": "AsTrue" if feature.missing_is_largest else "AsFalse",
                 }
-                self._floats[feature] = _Feature(fields | {"feature_index": len(self._floats)})
+                self._floats[feature] = _FeatureEntry(fields | {"feature_index": len(self._floats)})
 
-    def _add_stage(self, stage: Stage, hashes: LevelHashes) -> dict[Split, tuple[_Feature, float]]:
-        places: dict[Split, tuple[_Feature, float]] = {}
+    def _add_stage(self, stage: Stage, hashes: LevelHashes) -> dict[Split, tuple[_FeatureEntry, float]]:
+        """Add a stage's CTRs and tests, and return each split's feature with its border or one-hot hash."""
+        places: dict[Split, tuple[_FeatureEntry, float]] = {}
         by_tensor: dict[Tensor, dict[Ctr, list[CtrSplit]]] = {}
         for split in used_splits(stage.trees):
             if isinstance(split, FloatSplit):
@@ -222,10 +180,10 @@ class CatBoostFeatures:
             table = stage.ctr_tables[tensor]
             elements, keys = self._add_tensor(tensor, stage, hashes)
             for kind in dict.fromkeys(ctr.type for ctr in by_ctr):
-                self.ctr_data[json.dumps({"identifier": elements, "type": kind})] = table_entry(kind, table, keys)
+                self.ctr_data[json.dumps({"identifier": elements, "type": kind})] = _table_entry(kind, table, keys)
             for ctr, splits in by_ctr.items():
                 borders = [split.border for split in splits]
-                self._ctrs.append(_Feature({"elements": elements, **ctr_fields(ctr, table, borders)}))
+                self._ctrs.append(_FeatureEntry({"elements": elements, **_ctr_fields(ctr, table, borders)}))
                 places.update((split, (self._ctrs[-1], split.border)) for split in splits)
         for feature, test in places.values():
             feature.tests.add(test)
@@ -255,81 +213,129 @@ class CatBoostFeatures:
         self._tensors.add(json.dumps(name))
         if name is not elements:
             parts.append(np.zeros_like(parts[0]))
-        return name, hash_keys(parts)
+        return name, _hash_keys(parts)
 
-    def _categorical(self, stage: Stage, number: int) -> _Feature:
+    def _categorical(self, stage: Stage, number: int) -> _FeatureEntry:
         return self._categoricals[stage.space.categorical[number].column]
 
     def _is_a_level(self, value: int) -> bool:
         return any(value in levels for stage in self._hashes for levels in stage.values())
 
 
-def _equality(feature: _Feature, value: int) -> Json:
+def _equality(feature: _FeatureEntry, value: int) -> Json:
+    """The element of a combination that tests a categorical feature for one hash."""
     feature.tests.add(value)  # CatBoost looks for an element's value among the feature's own.
     index = feature.fields["feature_index"]
     return {"combination_element": "cat_feature_exact_value", "cat_feature_index": index, "value": value}
 
 
-def tree_fields(stages: Sequence[Stage], split_indices: Sequence[Mapping[Split, int]]) -> Json:
-    """The trees and the bias."""
-    bias = np.sum([stage.bias for stage in stages], axis=0)
-    trees = [(tree, indices) for stage, indices in zip(stages, split_indices, strict=True) for tree in stage.trees]
-    if any(tree.divided for tree, _ in trees):
-        bias += sum(tree.leaf_values[0] for tree, _ in trees if not tree.splits)
-        fields = {"trees": [_nested(tree, indices) for tree, indices in trees if tree.splits]}
-    else:
-        # CatBoost cannot predict without a tree.
-        trees = trees or [(Tree((), np.zeros((1, len(bias))), np.ones(1)), {})]
-        fields = {"oblivious_trees": [_oblivious(tree, indices) for tree, indices in trees]}
-    return {**fields, "scale_and_bias": [1.0, bias.tolist()]}
+def _hash_levels(stages: Sequence[Stage]) -> list[LevelHashes]:
+    """CatBoost's hashes of each stage's levels. Refuses a model that tells apart two categories of one hash."""
+    by_stage: list[LevelHashes] = []
+    first_texts: dict[tuple[str, int], str] = {}
+    collisions: dict[tuple[str, str, str], None] = {}
+    for stage in stages:
+        by_stage.append({})
+        for number in used_categories(used_splits(stage.trees)):
+            feature = stage.space.categorical[number]
+            texts: list[str] = feature.levels.texts.to_pylist()
+            hashes = np.array([CityHash64(text.encode()) for text in texts], np.uint64).astype(np.int32)
+            by_stage[-1][number] = hashes
+            for text, value in zip(texts, hashes.tolist(), strict=True):
+                if (first := first_texts.setdefault((feature.column, value), text)) != text:
+                    collisions[feature.column, first, text] = None
+    for column, first, second in collisions:
+        if any(_treatment(stage, column, first) != _treatment(stage, column, second) for stage in stages):
+            message = (
+                f"CatBoost gives {first!r} and {second!r} in column {column!r} the same hash, but this model tells "
+                "them apart. Export it to ONNX, or rename one of the two and train again."
+            )
+            raise InvalidInput(Problem(message, column=column))
+    return by_stage
 
 
-def _oblivious(tree: Tree, indices: Mapping[Split, int]) -> Json:
+def _treatment(stage: Stage, column: str, text: str) -> set[object]:
+    """Every way in which the stage's splits treat this category otherwise than an unseen one."""
+    features = [number for number, feature in enumerate(stage.space.categorical) if feature.column == column]
+    code = stage.space.categorical[features[0]].levels.texts.index(text).as_py() if features else -1
+    if code < 0:
+        return set()
+    splits = used_splits(stage.trees)
+    treatment: set[object] = {split for split in splits if split == OneHotSplit(features[0], code)}
+    borders: dict[tuple[Tensor, Ctr], list[float]] = {}
+    for split in splits:
+        if isinstance(split, CtrSplit) and features[0] in split.tensor.categories:
+            borders.setdefault((split.tensor, split.ctr), []).append(split.border)
+    for (tensor, ctr), ctr_borders in borders.items():
+        table, place = stage.ctr_tables[tensor], tensor.categories.index(features[0])
+        parts, bins = np.array(key_parts(tensor, table, stage.space)), ctr_bins(table, ctr, ctr_borders)
+        for row in np.flatnonzero((parts[place] == code) & (bins[:-1] != bins[-1])):
+            treatment.add((tensor, ctr, tuple(np.delete(parts[:, row], place)), bins[row]))
+    return treatment
+
+
+def _hash_keys(elements: Sequence[NDArray[np.int32]]) -> NDArray[np.uint64]:
+    """The keys of a CTR table's rows, from each element's hashes or bits. Negative hashes are sign-extended."""
+    keys = np.zeros(len(elements[0]), np.uint64)
+    for values in elements:
+        keys = _KEY_HASH_MULTIPLIER * (keys + _KEY_HASH_MULTIPLIER * values.astype(np.int64).view(np.uint64))
+    return keys
+
+
+def _table_entry(kind: CtrType, table: CtrTable, keys: NDArray[np.uint64]) -> Json:
+    """A value of `ctr_data`: the rows in one flat list, each a key in decimal text and then integers."""
+    totals = table.counts.sum(axis=1, dtype=np.int64)
+    entry: Json = {}
+    cells: NDArray[Any]
+    match kind:
+        case "Borders" | "Buckets":
+            cells = table.counts
+        case "FloatTargetMeanValue":
+            cells = np.column_stack((_whole_sums(table)[0].astype(np.int64), totals))
+        case "Counter" | "FeatureFreq":
+            cells = totals[:, np.newaxis]
+            entry["counter_denominator"] = int(totals.max() if kind == "Counter" else totals.sum())
+    rows = np.empty((len(keys), 1 + cells.shape[1]), object)
+    rows[:, 0], rows[:, 1:] = list(map(str, keys.tolist())), cells
+    return entry | {"hash_stride": rows.shape[1], "hash_map": rows.ravel().tolist()}
+
+
+def _ctr_fields(ctr: Ctr, table: CtrTable, borders: Collection[float]) -> Mapping[str, object]:
+    """An entry of `ctrs`, all but its elements."""
+    if ctr.type == "FloatTargetMeanValue":
+        ctr = _for_whole_sums(ctr, table, borders)
     return {
-        "splits": [{"split_index": indices[split]} for split in tree.splits],
-        "leaf_values": tree.leaf_values.ravel().tolist(),
-        "leaf_weights": tree.leaf_weights.tolist(),
+        "ctr_type": ctr.type,
+        "target_border_idx": ctr.target_class,
+        "prior_numerator": ctr.prior,
+        "prior_denomerator": ctr.prior_weight,  # CatBoost's spelling
+        "shift": ctr.shift,
+        "scale": ctr.scale,
+        "borders": sorted(borders),
     }
 
 
-def _nested(tree: Tree, indices: Mapping[Split, int]) -> Json:
-    if len(tree.leaf_values) > _MOST_LEAVES:
-        message = f"CatBoost cannot load a non-symmetric model with over {_MOST_LEAVES:,} leaves in a tree."
-        raise InvalidInput(Problem(f"{message} Export it to ONNX, or train with a depth of at most 15."))
-    nodes: list[Json] = [
-        {"value": values if len(values) > 1 else values[0], "weight": weight}
-        for values, weight in zip(tree.leaf_values.tolist(), tree.leaf_weights.tolist(), strict=True)
-    ]
-    # From the last split back, when the subtrees on both its sides are known.
-    for split, leaf in reversed(list(zip(*tree.by_nodes(), strict=True))):
-        nodes[leaf] = {"split": {"split_index": indices[split]}, "left": nodes[leaf], "right": nodes.pop()}
-    return nodes[0]
+def _whole_sums(table: CtrTable) -> tuple[NDArray[np.float32], float]:
+    """A table's target sums as whole numbers, and the factor that made them so.
+
+    CatBoost reads a fractional sum as 0, so sums are multiplied by a power of two, which changes no rounding.
+    """
+    assert table.sums is not None
+    # The largest sum must fit in int64, and a prior times the factor in float32.
+    factor = 2.0 ** min(62 - int(np.frexp(np.abs(table.sums).max())[1]), 100)
+    return np.rint(table.sums.astype(np.float64) * factor).astype(np.float32), factor
 
 
-def encode(model: Ensemble) -> bytes:
-    features = CatBoostFeatures(model)
-    document = {
-        "model_info": _model_info(model),
-        "features_info": features.features_info,
-        "ctr_data": features.ctr_data,
-        **tree_fields(model.stages, features.split_indices),
-    }
-    return json.dumps(document, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode()
-
-
-def _model_info(model: Ensemble) -> Json:
-    loss = model.loss if name_in(model.loss) in LOSSES else _SAME_LINK[model.output]
-    described = {"type": name_in(loss), "params": parameters_in(loss)}
-    params = {"loss_function": described, "flat_params": {"loss_function": loss}}
-    info: Json = {"params": params, **file_metadata(model, catboost_input(model))}
-    if model.classes is not None:
-        labels = label_array(model.classes)
-        if labels.dtype == np.bool_ and labels[0]:
-            labels = labels.astype(np.int64)  # CatBoost would sort booleans, and so swap the two classes.
-        info["class_params"] = {
-            "class_label_type": _LABEL_TYPES[labels.dtype.kind],
-            "class_names": labels.tolist(),
-            "class_to_label": list(range(len(labels))),
-            "classes_count": 0,
-        }
-    return info
+def _for_whole_sums(ctr: Ctr, table: CtrTable, borders: Collection[float]) -> Ctr:
+    """The CTR that gives the same bins from `_whole_sums`. Refuses the model if any bin would change."""
+    sums, factor = _whole_sums(table)
+    scaled = ctr._replace(prior=ctr.prior * factor, shift=ctr.shift * factor, scale=ctr.scale / factor)
+    with np.errstate(over="ignore"):
+        bins = ctr_bins(replace(table, sums=sums), scaled, borders)
+    if not np.array_equal(bins, ctr_bins(table, ctr, borders)):
+        message = (
+            "CatBoost's format holds sums of the target as integers, and this model's FloatTargetMeanValue sums and "
+            "priors differ too much in size for that. Export it to ONNX."
+        )
+        raise InvalidInput(Problem(message))
+    return scaled

@@ -11,13 +11,15 @@ from gpu_core.model.ensemble import Ensemble
 
 @dataclass(frozen=True)
 class Export:
+    """One export format: its file type, the input that an exported model expects, and its encoder."""
+
     suffix: str
     media_type: str
     expected_input: Callable[[Ensemble], ExpectedInput]
     encode: Callable[[Ensemble], bytes]
 
     def write(self, model: Ensemble, path: str | PathLike[str]) -> None:
-        """Raises `InvalidInput`, and writes nothing, if the format cannot carry this model."""
+        """Write the file. Raises `InvalidInput`, and writes nothing, if the format cannot carry this model."""
         Path(path).write_bytes(self.encode(model))
 
 

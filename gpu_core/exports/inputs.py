@@ -1,4 +1,4 @@
-"""What an exported model must be given, and how to make that from the model's own columns."""
+"""The input that an exported model expects, and how to make it from the columns that the model was trained on."""
 
 from collections.abc import Collection, Iterable
 from typing import Any, Literal
@@ -15,14 +15,14 @@ from gpu_core.model.file import fingerprint_of
 from gpu_core.objectives.labels import Label
 from gpu_core.tables.rows import ESTIMATED_KINDS
 
-ONNX_OUTPUTS = ("raw", "prediction", "probabilities")
+_ONNX_OUTPUTS = ("raw", "prediction", "probabilities")
 
-_CATEGORY = (
+_CATEGORY_DESCRIPTION = (
     "as text without surrounding white space. A missing value is the empty string, a whole number has no decimal "
     "point, and a boolean is true or false."
 )
 _SECONDS = "the seconds since 1970-01-01T00:00:00Z"
-_PARTS: dict[DatePart, str] = {
+_PART_DESCRIPTIONS: dict[DatePart, str] = {
     "day": "the day of the month (from 1)",
     "day_of_year": "the day of the year (from 1)",
     "elapsed": _SECONDS,
@@ -31,13 +31,13 @@ _PARTS: dict[DatePart, str] = {
     "weekday": "the day of the week (Monday is 0)",
     "year": "the year",
 }
-_CATBOOST_LINKS = {
+_CATBOOST_OUTPUT_NOTES = {
     "log_value": "Raw scores are logarithms. Use CatBoostRegressor, or prediction_type Exponent, to predict values.",
     "normal": "CatBoostRegressor gives the mean and the variance. The standard deviation is its square root.",
     "quantiles": "CatBoost leaves quantiles that cross as they are. Sort each row's to get this model's predictions.",
 }
 
-_DTYPES: dict[type, DTypeLike] = {str: np.object_, int: np.int64, float: np.float64, bool: np.bool_}
+_LABEL_DTYPES: dict[type, DTypeLike] = {str: np.object_, int: np.int64, float: np.float64, bool: np.bool_}
 
 
 class ExpectedColumn(BaseModel):
@@ -72,10 +72,13 @@ def catboost_features(model: Ensemble) -> list[NumericFeature | str]:
 
 
 def catboost_input(model: Ensemble) -> ExpectedInput:
-    """CatBoost cannot compute, so each date part, offset and side for missing values takes a column of its own."""
+    """The columns that a CatBoost export expects.
+
+    CatBoost derives no features, so each date part, offset and side for missing values takes a column of its own.
+    """
     columns: dict[str, ExpectedColumn] = {}
     for feature in catboost_features(model):
-        column = _category(feature) if isinstance(feature, str) else _derived(feature)
+        column = _category_column(feature) if isinstance(feature, str) else _derived_column(feature)
         # A derived column may not take the name of another of the model's columns.
         name = _free_name(column.name, {*columns, *model.features} - ({column.source} - columns.keys()))
         columns[name] = column.model_copy(update={"name": name})
@@ -85,8 +88,8 @@ def catboost_input(model: Ensemble) -> ExpectedInput:
     ]
     if model.baseline:
         notes.append("Add the baseline columns to the raw scores, or pass them as the Pool's float32 baseline.")
-    if model.output in _CATBOOST_LINKS:
-        notes.append(_CATBOOST_LINKS[model.output])
+    if model.output in _CATBOOST_OUTPUT_NOTES:
+        notes.append(_CATBOOST_OUTPUT_NOTES[model.output])
     if model.classes and model.classes[0] is True:
         notes.append("The classes true and false are written as 1 and 0, since false is the positive one.")
     notes += _reading_notes(model)
@@ -94,7 +97,10 @@ def catboost_input(model: Ensemble) -> ExpectedInput:
 
 
 def onnx_input(model: Ensemble) -> ExpectedInput:
-    """The graph derives its own features, from float64 where float32 would lose what the model sees."""
+    """The columns that an ONNX export expects.
+
+    The graph derives its own features, from float64 where float32 would lose what the model sees.
+    """
     _refuse_estimators(model, "ONNX")
     precise = {feature.column for stage in model.stages for feature in stage.space.numeric if feature.offset}
     precise.update(model.baseline)
@@ -102,7 +108,7 @@ def onnx_input(model: Ensemble) -> ExpectedInput:
     columns: dict[str, ExpectedColumn] = {}
     for source in dict.fromkeys((*model.features, *model.baseline)):
         if kinds[source] == "categorical":
-            column = _category(source)
+            column = _category_column(source)
         elif kinds[source] == "datetime":
             description = f"Column {source!r} as {_SECONDS}. A missing value is NaN."
             column = ExpectedColumn(name=source, type="float64", source=source, part="elapsed", description=description)
@@ -115,14 +121,24 @@ def onnx_input(model: Ensemble) -> ExpectedInput:
                 description=f"Column {source!r}. {rule}.",
             )
         # A graph's inputs and outputs share their names, and none may be empty.
-        name = _free_name(source, {"", *ONNX_OUTPUTS, *columns, *(kinds.keys() - {source})})
+        name = _free_name(source, {"", *_ONNX_OUTPUTS, *columns, *(kinds.keys() - {source})})
         columns[name] = column.model_copy(update={"name": name})
     notes = ["Feed every input, each as a tensor of shape [rows, 1].", *_reading_notes(model)]
     return ExpectedInput(columns=list(columns.values()), baseline=list(model.baseline), notes=notes)
 
 
 def file_metadata(model: Ensemble, expected: ExpectedInput) -> dict[str, str]:
+    """What every export records about itself: its expected input, and the model's fingerprint."""
     return {"boostyard_input": expected.model_dump_json(), "boostyard_fingerprint": fingerprint_of(model)}
+
+
+def label_array(classes: tuple[Label, ...]) -> NDArray[Any]:
+    """The class labels as an array of one type. Refuses labels that have no such type."""
+    for label in classes:
+        if type(label) is not type(classes[0]) or (isinstance(label, int) and not -(2**63) <= label < 2**63):
+            message = f"An export needs classes of one type, and integers within int64, so it cannot hold {label!r}."
+            raise InvalidInput(Problem(f"{message} Train on the labels as text."))
+    return np.array(classes, _LABEL_DTYPES[type(classes[0])])
 
 
 def _reading_notes(model: Ensemble) -> list[str]:
@@ -169,14 +185,16 @@ def _refuse_estimators(model: Ensemble, format: str) -> None:
         raise InvalidInput(*problems)
 
 
-def _category(source: str) -> ExpectedColumn:
-    return ExpectedColumn(name=source, type="string", source=source, description=f"Column {source!r} {_CATEGORY}")
+def _category_column(source: str) -> ExpectedColumn:
+    return ExpectedColumn(
+        name=source, type="string", source=source, description=f"Column {source!r} {_CATEGORY_DESCRIPTION}"
+    )
 
 
-def _derived(feature: NumericFeature) -> ExpectedColumn:
+def _derived_column(feature: NumericFeature) -> ExpectedColumn:
     name, value = feature.column, f"Column {feature.column!r}"
     if feature.part:
-        name, value = f"{name}.{feature.part}", f"From column {name!r} in UTC, {_PARTS[feature.part]}"
+        name, value = f"{name}.{feature.part}", f"From column {name!r} in UTC, {_PART_DESCRIPTIONS[feature.part]}"
     if feature.offset:
         # With the offset in its name, code written for another model's offset fails and does not score wrongly.
         name, value = f"{name}{-feature.offset:+}", f"{value}, minus {feature.offset!r} in float64"
@@ -194,11 +212,3 @@ def _free_name(name: str, taken: Collection[str]) -> str:
     while name in taken:
         name += "_"
     return name
-
-
-def label_array(classes: tuple[Label, ...]) -> NDArray[Any]:
-    for label in classes:
-        if type(label) is not type(classes[0]) or (isinstance(label, int) and not -(2**63) <= label < 2**63):
-            message = f"An export needs classes of one type, and integers within int64, so it cannot hold {label!r}."
-            raise InvalidInput(Problem(f"{message} Train on the labels as text."))
-    return np.array(classes, _DTYPES[type(classes[0])])

@@ -1,11 +1,12 @@
-"""A model as an ONNX graph of standard operators, from raw columns to `raw`, `prediction` and `probabilities`."""
+"""Exporting to ONNX: a graph of standard operators, from raw columns to `raw`, `prediction` and `probabilities`."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from gpu_core.exports.inputs import file_metadata, label_array, onnx_input
-from gpu_core.exports.onnx_graph import Graph, Value, date_part
+from gpu_core.exports.onnx_graph import Graph, Value
+from gpu_core.features.dates import SECONDS_PER_DAY, DatePart
 from gpu_core.features.space import LARGEST_VALUE
 from gpu_core.model.ctr_tables import KeyPart, key_steps
 from gpu_core.model.ensemble import Ensemble, Stage
@@ -15,14 +16,18 @@ from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, 
 
 _DTYPES = {"float32": np.float32, "float64": np.float64, "string": np.object_}
 
+_DAYS_FROM_MARCH_OF_YEAR_0 = 719_468  # to 1970
+_DAYS_FROM_YEAR_1 = 719_162
+
 
 def encode(model: Ensemble) -> bytes:
+    """The content of the exported file."""
     expected = onnx_input(model)
     graph = Graph([column.name for column in expected.columns])
     inputs = {each.source: graph.input(each.name, _DTYPES[each.type], each.description) for each in expected.columns}
     scores = _starting_scores(graph, inputs, model)
     for stage in model.stages:
-        scores = StageNodes(graph, inputs, stage).add_scores(scores)
+        scores = _StageNodes(graph, inputs, stage).add_scores(scores)
     _add_outputs(graph, scores, model)
     return graph.encode(file_metadata(model, expected))
 
@@ -35,12 +40,12 @@ def _starting_scores(graph: Graph, inputs: Mapping[str, Value], model: Ensemble)
 
 
 def _add_outputs(graph: Graph, scores: Value, model: Ensemble) -> None:
-    """They have the shapes and values of `predict_raw`, `predict` and `predict_proba`."""
+    """Add the graph's outputs, which have the shapes and values of `predict_raw`, `predict` and `predict_proba`."""
     dimensions = model.dimensions
     raw, shape = (scores.take(graph.number(0, np.int64), axis=1), ()) if dimensions == 1 else (scores, (dimensions,))
     graph.output("raw", raw, *shape)
     if model.output not in PROBABILITY_LINKS:
-        graph.output("prediction", _values(graph, raw, model), *shape)
+        graph.output("prediction", _predicted_values(graph, raw, model), *shape)
         return
     if dimensions == 1:
         scores *= graph.constant(np.array([0.0, 1.0]))
@@ -59,7 +64,7 @@ def _add_outputs(graph: Graph, scores: Value, model: Ensemble) -> None:
     graph.output("probabilities", probabilities, max(dimensions, 2))
 
 
-def _values(graph: Graph, raw: Value, model: Ensemble) -> Value:
+def _predicted_values(graph: Graph, raw: Value, model: Ensemble) -> Value:
     match model.output:
         case "log_value":
             return raw.apply("Exp")
@@ -71,15 +76,14 @@ def _values(graph: Graph, raw: Value, model: Ensemble) -> Value:
     return raw
 
 
-# MERGED:
-# One stage as ONNX nodes: its features, its CTRs and its trees.
-#
-# ONNX's own tree operators add in float32, or need a recent runtime. Here an oblivious tree's leaf is a sum of bits,
-# a non-symmetric one's is found by a table look-up for each level, and leaves are gathered from a float64 table.
+class _StageNodes:
+    """Adds the nodes of one stage to a graph: its features, its CTRs and its trees.
 
+    ONNX's own tree operators add in float32, or need a recent runtime. Here an oblivious tree's leaf is a sum of bits,
+    a non-symmetric one's is found by a table look-up for each level, and leaves are gathered from a float64 table.
 
-class StageNodes:
-    """`inputs` are by column, each of shape [rows, 1], as is every feature made from them."""
+    `inputs` are by column, each of shape [rows, 1], as is every feature made from them.
+    """
 
     def __init__(self, graph: Graph, inputs: Mapping[str, Value], stage: Stage) -> None:
         self._graph, self._inputs, self._stage = graph, inputs, stage
@@ -97,13 +101,15 @@ class StageNodes:
             return scores
         numbers = {split: n for n, split in enumerate(dict.fromkeys(each for tree in trees for each in tree.splits))}
         bits = self._bits(list(numbers))
-        find_leaves = self._sum_bits if all(tree.divided is None for tree in trees) else self._walk
+        find_leaves = (
+            self._oblivious_leaves if all(tree.divided is None for tree in trees) else self._non_symmetric_leaves
+        )
         leaves = find_leaves(trees, numbers, bits)
         values = graph.constant(np.concatenate([tree.leaf_values for tree in trees])).take(leaves)
         return scores + values.apply("ReduceSum", graph.constant(np.zeros(1, np.int64)), keepdims=0)
 
-    def _sum_bits(self, trees: list[Tree], numbers: Mapping[Split, int], bits: Value) -> Value:
-        """[trees, rows]: each row's leaf, numbered through all the trees."""
+    def _oblivious_leaves(self, trees: list[Tree], numbers: Mapping[Split, int], bits: Value) -> Value:
+        """Each row's leaf in each oblivious tree, [trees, rows], numbered through all the trees."""
         graph = self._graph
         leaves = graph.constant(np.cumsum([[0], *([len(tree.leaf_values)] for tree in trees[:-1])], 0, np.int32))
         for depth in range(max(len(tree.splits) for tree in trees)):
@@ -114,12 +120,15 @@ class StageNodes:
             leaves += level * graph.constant(np.array(weights, np.int32))
         return leaves
 
-    def _walk(self, trees: list[Tree], numbers: Mapping[Split, int], bits: Value) -> Value:
-        """The same for non-symmetric trees. All leaves are numbered before all splits, and lead back to themselves."""
+    def _non_symmetric_leaves(self, trees: list[Tree], numbers: Mapping[Split, int], bits: Value) -> Value:
+        """Each row's leaf in each non-symmetric tree, [trees, rows], numbered through all the trees.
+
+        All leaves are numbered before all splits, and lead back to themselves.
+        """
         graph, leaf_count = self._graph, sum(len(tree.leaf_values) for tree in trees)
         tests, following = [0] * leaf_count, [np.arange(leaf_count).repeat(2)]
         roots, first_leaf, depth = [], 0, 0
-        for splits, divided in (tree.by_nodes() for tree in trees):
+        for splits, divided in (tree.as_non_symmetric() for tree in trees):
             roots.append(len(tests))
             children = children_of(np.array(divided, np.int64)).ravel().astype(np.int64)
             following.append(children + np.where(children < len(splits), len(tests), first_leaf - len(splits)))
@@ -133,7 +142,7 @@ class StageNodes:
         return nodes
 
     def _bits(self, splits: list[Split]) -> Value:
-        """int32 [splits, rows]. With rows last, gathering a split copies one run of memory."""
+        """Whether each split is true, int32 [splits, rows]. With rows last, gathering one copies one run of memory."""
         features, borders = zip(*map(self._comparison, splits), strict=True)
         numbers = {feature: number for number, feature in enumerate(dict.fromkeys(features))}
         matrix = self._graph.node("Concat", list(numbers), np.float32, axis=1).apply("Transpose")
@@ -151,7 +160,7 @@ class StageNodes:
     def _numeric(self, number: int) -> Value:
         feature = self._stage.space.numeric[number]
         x = self._inputs[feature.column]
-        x = x if feature.part is None else date_part(x, feature.part)
+        x = x if feature.part is None else _date_part(x, feature.part)
         x = (x - feature.offset if feature.offset else x).cast(np.float32)
         missing = self._graph.number(np.inf if feature.missing_is_largest else -np.inf, np.float32)
         clamped = x.apply("Clip", -LARGEST_VALUE, LARGEST_VALUE)
@@ -171,6 +180,7 @@ class StageNodes:
         return self._ctrs[key]
 
     def _table_row(self, tensor: Tensor) -> Value:
+        """The position of each row's key in the tensor's CTR table."""
         if tensor not in self._table_rows:
             key = self._graph.number(0, np.int64)
             steps = key_steps(tensor, self._stage.space)
@@ -186,3 +196,32 @@ class StageNodes:
             feature, border = self._comparison(part)
             return feature.exceeds(border).cast(np.int64)
         return self._code(part)
+
+
+def _date_part(seconds: Value, part: DatePart) -> Value:
+    """`features.dates.date_part` as ONNX nodes."""
+    if part == "elapsed":
+        return seconds
+    days, time_of_day = divmod(seconds, SECONDS_PER_DAY)
+    if part == "hour":
+        return time_of_day / 3600
+    if part == "weekday":
+        return divmod(days + 3, 7)[1]
+    year, month, day = _calendar_date(days)
+    if part == "day_of_year":
+        past = year - 1
+        return days + (_DAYS_FROM_YEAR_1 + 1) - (past * 365 + past // 4 - past // 100 + past // 400)
+    return {"year": year, "month": month, "day": day}[part]
+
+
+def _calendar_date(days: Value) -> tuple[Value, Value, Value]:
+    """The year, month and day of a number of days since 1970.
+
+    Years are counted from March, which puts leap days last. Then a century lasts 146097 / 4 days, a year within it 1461
+    / 4, and a month 153 / 5, each rounded down.
+    """
+    centuries, quarter_days = divmod((days + _DAYS_FROM_MARCH_OF_YEAR_0) * 4 + 3, 146_097)
+    years, quarter_days = divmod(quarter_days // 4 * 4 + 3, 1461)
+    months, fifths_of_days = divmod(quarter_days // 4 * 5 + 2, 153)
+    new_year, months_from_january = divmod(months + 2, 12)
+    return centuries * 100 + years + new_year, months_from_january + 1, fifths_of_days // 5 + 1

@@ -10,7 +10,6 @@ from numpy.typing import DTypeLike, NDArray
 from onnx import helper, numpy_helper
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.features.dates import SECONDS_PER_DAY, DatePart
 
 # Old versions, so that most runtimes can load the file.
 _IR_VERSION = 7
@@ -18,9 +17,6 @@ _OPSETS = {"": 13, "ai.onnx.ml": 2}
 # Protocol Buffers stop at 2 GiB, and nodes and names need some of that.
 _MOST_BYTES = 2_000_000_000
 _MOST_BYTES_PER_ENTRY = 16
-
-_DAYS_FROM_MARCH_OF_YEAR_0 = 719_468  # to 1970
-_DAYS_FROM_YEAR_1 = 719_162
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,7 @@ class Value:
 
 
 class Graph:
-    """A node that is asked for twice is added once."""
+    """An ONNX graph under construction. A node that is asked for twice is added once."""
 
     def __init__(self, input_names: Collection[str]) -> None:
         self._inputs: list[onnx.ValueInfoProto] = []
@@ -109,7 +105,7 @@ class Graph:
         return self._known[key]
 
     def sort_rows(self, matrix: Value, width: int) -> Value:
-        """Each row in ascending order."""
+        """The matrix with each row in ascending order."""
         count, ordered = self.constant(np.array([width], np.int64)), self._new_value(matrix.dtype)
         outputs = [ordered.name, f"{ordered.name}.positions"]
         self._nodes.append(helper.make_node("TopK", [matrix.name, count.name], outputs, axis=1, largest=0))
@@ -157,30 +153,3 @@ class Graph:
 
 def _element_type(dtype: DTypeLike) -> int:
     return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-
-
-def date_part(seconds: Value, part: DatePart) -> Value:
-    if part == "elapsed":
-        return seconds
-    days, time_of_day = divmod(seconds, SECONDS_PER_DAY)
-    if part == "hour":
-        return time_of_day / 3600
-    if part == "weekday":
-        return divmod(days + 3, 7)[1]
-    year, month, day = _calendar_date(days)
-    if part == "day_of_year":
-        past = year - 1
-        return days + (_DAYS_FROM_YEAR_1 + 1) - (past * 365 + past // 4 - past // 100 + past // 400)
-    return {"year": year, "month": month, "day": day}[part]
-
-
-def _calendar_date(days: Value) -> tuple[Value, Value, Value]:
-    """Years are counted from March, which puts leap days last.
-
-    Then a century lasts 146097 / 4 days, a year within it 1461 / 4, and a month 153 / 5, each rounded down.
-    """
-    centuries, quarter_days = divmod((days + _DAYS_FROM_MARCH_OF_YEAR_0) * 4 + 3, 146_097)
-    years, quarter_days = divmod(quarter_days // 4 * 4 + 3, 1461)
-    months, fifths_of_days = divmod(quarter_days // 4 * 5 + 2, 153)
-    new_year, months_from_january = divmod(months + 2, 12)
-    return centuries * 100 + years + new_year, months_from_january + 1, fifths_of_days // 5 + 1

@@ -1,7 +1,7 @@
-"""Where to cut a numeric feature.
+"""Choosing the borders that divide a numeric feature into bins, by any of CatBoost's `feature_border_type`s.
 
-All kinds but Uniform work on runs of equal values. Cut k falls between runs k - 1 and k, and `edges[k]` counts
-the values below it:
+All kinds but Uniform work on runs of equal values. Cut k falls between runs k - 1 and k, and `edges[k]` counts the
+values below it:
 
     values  1 1 1 | 2 | 5 5 | 9
     cut    0      1   2     3   4
@@ -15,108 +15,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.arrays import Longs
 from gpu_core.exact import exact_log
 from gpu_core.features.space import LARGEST_VALUE
 from gpu_core.jit import kernel, row_function
-
-Indices = NDArray[np.int64]
-
-
-# MERGED:
-# The exact best cuts for MinEntropy and MaxLogSum borders, in near-linear time and memory.
-#
-# An interval of c values costs c ln c, or -ln c. Both are convex, so the least total cost is convex in the number
-# of intervals. Charging a toll for each interval therefore replaces the limit on their number, and a dozen tolls
-# or so are tried in place of one pass of the dynamic programme for every border.
-#
-# Cuts and `edges` are drawn in `borders.py`. A path is a list of cuts with both outer ones included.
-
-
-def optimal_cuts(edges: Indices, count: int, *, entropy: bool) -> Indices:
-    """The `count` ascending inner cuts of least cost, or all of them if there are no more."""
-    runs, wanted = len(edges) - 1, count + 2
-    if runs <= count + 1:
-        return np.arange(1, runs)
-    if count == 1:
-        return np.array([np.argmin(np.abs(2 * edges - edges[-1]))])  # Both costs choose the most even halves.
-
-    costs = _interval_costs(int(edges[-1]), entropy)
-    short, long = np.array([0, runs]), np.arange(runs + 1)
-    while len(short) < wanted:
-        # At this toll the two paths cost the same, so any cheaper path has a length between theirs.
-        saving = math.fsum(costs[np.diff(edges[short])].tolist()) - math.fsum(costs[np.diff(edges[long])].tolist())
-        path = _cheapest_path(edges, costs, saving / (len(long) - len(short)))
-        if not len(short) < len(path) < len(long):
-            return _splice(short, long, wanted)[1:-1]
-        short, long = (path, long) if len(path) <= wanted else (short, path)
-    return short[1:-1]
-
-
-def _splice(short: Indices, long: Indices, length: int) -> Indices:
-    """From two paths that are cheapest at one toll, make a third of a length between theirs.
-
-    It crosses over where an interval of the long path lies inside one of the short, which convexity makes free.
-    """
-    lead = length - len(short)
-    crossing = np.flatnonzero(short[:-1] <= long[lead : length - 1])[-1]
-    return np.concatenate((long[: crossing + lead + 1], short[crossing + 1 :]))
-
-
-@kernel
-def _interval_costs(largest: int, entropy: bool) -> NDArray[np.float64]:
-    """The cost of an interval of c values at index c, for c from 1 to `largest`."""
-    costs = np.empty(largest + 1, np.float64)
-    for size in range(1, largest + 1):
-        costs[size] = exact_log(float(size)) * (float(size) if entropy else -1.0)
-    return costs
-
-
-@row_function
-def _cost_via(totals: NDArray[np.float64], edges: Indices, costs: NDArray[np.float64], via: int, cut: int) -> float:
-    total: float = totals[via] + costs[edges[cut] - edges[via]]
-    return total
-
-
-@kernel
-def _cheapest_path(edges: Indices, costs: NDArray[np.float64], toll: float) -> Indices:
-    """The path of least cost, of any length, when each interval also pays `toll`.
-
-    Once a later cut is the better predecessor it stays so. A queue holds the predecessors still in the running,
-    each with the first cut for which it is the best.
-    """
-    size = len(edges)
-    totals, previous = np.empty(size, np.float64), np.empty(size, np.int64)
-    queue, best_from = np.empty(size, np.int64), np.empty(size, np.int64)
-    totals[0], queue[0], best_from[0] = 0.0, 0, 1
-    head, tail = 0, 0
-    for cut in range(1, size):
-        while head < tail and best_from[head + 1] <= cut:
-            head += 1
-        previous[cut] = queue[head]
-        totals[cut] = _cost_via(totals, edges, costs, queue[head], cut) + toll
-        while True:
-            rival = queue[tail]
-            lowest = max(best_from[tail], cut + 1)
-            low, high = lowest, size
-            while low < high:
-                probe = (low + high) // 2
-                if _cost_via(totals, edges, costs, cut, probe) < _cost_via(totals, edges, costs, rival, probe):
-                    high = probe
-                else:
-                    low = probe + 1
-            if low > lowest or tail == head:
-                break
-            tail -= 1
-        if low < size:
-            tail += 1
-            queue[tail], best_from[tail] = cut, low
-
-    path, start = np.empty(size, np.int64), size - 1
-    path[start] = size - 1
-    while path[start] > 0:
-        path[start - 1] = previous[path[start]]
-        start -= 1
-    return path[start:]
 
 
 def choose_borders(values: NDArray[np.float32], count: int, kind: str) -> NDArray[np.float32]:
@@ -127,7 +29,7 @@ def choose_borders(values: NDArray[np.float32], count: int, kind: str) -> NDArra
     if kind == "Uniform":
         return _uniform_borders(ordered, count)
     edges = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
-    positions = edges[_CUTS[kind](edges, count)]
+    positions = edges[_CUTS_BY_KIND[kind](edges, count)]
     below, above = ordered[positions - 1], ordered[positions]
     middle = ((below.astype(np.float64) + above) / 2).astype(np.float32)
     # Between neighbouring floats the middle may round up, and would then not separate them.
@@ -146,34 +48,19 @@ def _uniform_borders(ordered: NDArray[np.float32], count: int) -> NDArray[np.flo
     return np.unique(np.concatenate((np.array(ends, np.float32), grid)))
 
 
-def _median_cuts(edges: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+def _median_cuts(edges: Longs, count: int) -> Longs:
     quantiles = np.arange(1, count + 1) * edges[-1] // (count + 1)
     runs = np.unique(np.searchsorted(edges, quantiles, side="right") - 1)
     return runs[runs > 0]
 
 
-@row_function
-def _best_cut(edges: NDArray[np.int64], first: int, last: int) -> tuple[int, float]:
-    """The better end of the middle run between two cuts, and its gain, which is 0 for a single run.
-
-    Cutting into a and b values gains ln a + ln b - ln(a + b), which ranks cuts as ab / (a + b) does.
-    """
-    start, end = edges[first], edges[last]
-    middle = start + (end - start) // 2
-    run, after = first, last
-    while after - run > 1:
-        probe = (run + after) // 2
-        if edges[probe] <= middle:
-            run = probe
-        else:
-            after = probe
-    lower = (edges[run] - start) * (end - edges[run]) / (end - start)
-    upper = (edges[after] - start) * (end - edges[after]) / (end - start)
-    return (run, lower) if lower >= upper else (after, upper)
+def _greedy_cuts(edges: Longs, count: int) -> Longs:
+    """GreedyLogSum: at most `count` ascending inner cuts, each the best that is left."""
+    return np.sort(_greedy_ranges(edges, count)[1:])
 
 
 @kernel
-def _greedy_ranges(edges: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+def _greedy_ranges(edges: Longs, count: int) -> Longs:
     """Cut the range that gains most, `count` times at most. Returns each range's first cut, unsorted, 0 leading."""
     firsts, lasts = np.empty(count + 1, np.int64), np.empty(count + 1, np.int64)
     cuts, gains = np.empty(count + 1, np.int64), np.empty(count + 1, np.float64)
@@ -205,13 +92,124 @@ def _greedy_ranges(edges: NDArray[np.int64], count: int) -> NDArray[np.int64]:
     return firsts
 
 
-def _greedy_cuts(edges: NDArray[np.int64], count: int) -> NDArray[np.int64]:
-    return np.sort(_greedy_ranges(edges, count)[1:])
+@row_function
+def _best_cut(edges: Longs, first: int, last: int) -> tuple[int, float]:
+    """The better end of the middle run between two cuts, and its gain, which is 0 for a single run.
+
+    Cutting into a and b values gains ln a + ln b - ln(a + b), which ranks cuts as ab / (a + b) does.
+    """
+    start, end = edges[first], edges[last]
+    middle = start + (end - start) // 2
+    run, after = first, last
+    while after - run > 1:
+        probe = (run + after) // 2
+        if edges[probe] <= middle:
+            run = probe
+        else:
+            after = probe
+    lower = (edges[run] - start) * (end - edges[run]) / (end - start)
+    upper = (edges[after] - start) * (end - edges[after]) / (end - start)
+    return (run, lower) if lower >= upper else (after, upper)
 
 
-_CUTS: Mapping[str, Callable[[NDArray[np.int64], int], NDArray[np.int64]]] = {
+def _optimal_cuts(edges: Longs, count: int, *, entropy: bool) -> Longs:
+    """MinEntropy and MaxLogSum: the `count` ascending inner cuts of least cost, or all if there are no more.
+
+    The result is exact, in near-linear time and memory. An interval of c values costs c ln c, or -ln c. Both are
+    convex, so the least total cost is convex in the number of intervals. A penalty for each interval therefore replaces
+    the limit on their number, and a dozen penalties or so are tried in place of one pass of the dynamic programme for
+    every border.
+
+    A path is a list of cuts with both outer ones included.
+    """
+    runs, wanted = len(edges) - 1, count + 2
+    if runs <= count + 1:
+        return np.arange(1, runs)
+    if count == 1:
+        return np.array([np.argmin(np.abs(2 * edges - edges[-1]))])  # Both costs choose the most even halves.
+
+    costs = _interval_costs(int(edges[-1]), entropy)
+    short, long = np.array([0, runs]), np.arange(runs + 1)
+    while len(short) < wanted:
+        # At this penalty the two paths cost the same, so any cheaper path has a length between theirs.
+        saving = math.fsum(costs[np.diff(edges[short])].tolist()) - math.fsum(costs[np.diff(edges[long])].tolist())
+        path = _cheapest_path(edges, costs, saving / (len(long) - len(short)))
+        if not len(short) < len(path) < len(long):
+            return _splice(short, long, wanted)[1:-1]
+        short, long = (path, long) if len(path) <= wanted else (short, path)
+    return short[1:-1]
+
+
+def _splice(short: Longs, long: Longs, length: int) -> Longs:
+    """From two paths that are cheapest at one penalty, make a third of a length between theirs.
+
+    It crosses over where an interval of the long path lies inside one of the short, which convexity makes free.
+    """
+    lead = length - len(short)
+    crossing = np.flatnonzero(short[:-1] <= long[lead : length - 1])[-1]
+    return np.concatenate((long[: crossing + lead + 1], short[crossing + 1 :]))
+
+
+@kernel
+def _interval_costs(largest: int, entropy: bool) -> NDArray[np.float64]:
+    """The cost of an interval of c values at index c, for c from 1 to `largest`."""
+    costs = np.empty(largest + 1, np.float64)
+    for size in range(1, largest + 1):
+        costs[size] = exact_log(float(size)) * (float(size) if entropy else -1.0)
+    return costs
+
+
+@row_function
+def _cost_via(totals: NDArray[np.float64], edges: Longs, costs: NDArray[np.float64], via: int, cut: int) -> float:
+    total: float = totals[via] + costs[edges[cut] - edges[via]]
+    return total
+
+
+@kernel
+def _cheapest_path(edges: Longs, costs: NDArray[np.float64], penalty: float) -> Longs:
+    """The path of least cost, of any length, when each interval also pays `penalty`.
+
+    Once a later cut is the better predecessor it stays so. A queue holds the predecessors that may still be best,
+    each with the first cut for which it is the best.
+    """
+    size = len(edges)
+    totals, previous = np.empty(size, np.float64), np.empty(size, np.int64)
+    queue, best_from = np.empty(size, np.int64), np.empty(size, np.int64)
+    totals[0], queue[0], best_from[0] = 0.0, 0, 1
+    head, tail = 0, 0
+    for cut in range(1, size):
+        while head < tail and best_from[head + 1] <= cut:
+            head += 1
+        previous[cut] = queue[head]
+        totals[cut] = _cost_via(totals, edges, costs, queue[head], cut) + penalty
+        while True:
+            last_queued = queue[tail]
+            lowest = max(best_from[tail], cut + 1)
+            low, high = lowest, size
+            while low < high:
+                probe = (low + high) // 2
+                if _cost_via(totals, edges, costs, cut, probe) < _cost_via(totals, edges, costs, last_queued, probe):
+                    high = probe
+                else:
+                    low = probe + 1
+            if low > lowest or tail == head:
+                break
+            tail -= 1
+        if low < size:
+            tail += 1
+            queue[tail], best_from[tail] = cut, low
+
+    path, start = np.empty(size, np.int64), size - 1
+    path[start] = size - 1
+    while path[start] > 0:
+        path[start - 1] = previous[path[start]]
+        start -= 1
+    return path[start:]
+
+
+_CUTS_BY_KIND: Mapping[str, Callable[[Longs, int], Longs]] = {
     "GreedyLogSum": _greedy_cuts,
     "Median": _median_cuts,
-    "MinEntropy": partial(optimal_cuts, entropy=True),
-    "MaxLogSum": partial(optimal_cuts, entropy=False),
+    "MinEntropy": partial(_optimal_cuts, entropy=True),
+    "MaxLogSum": partial(_optimal_cuts, entropy=False),
 }

@@ -1,4 +1,4 @@
-"""The numbers that a date or timestamp becomes. All are taken in UTC."""
+"""Date parts: the numeric features that a date or timestamp becomes. All are taken in UTC."""
 
 from typing import Literal, get_args
 
@@ -9,12 +9,12 @@ DatePart = Literal["day", "day_of_year", "elapsed", "hour", "month", "weekday", 
 DATE_PARTS: tuple[DatePart, ...] = get_args(DatePart)
 
 SECONDS_PER_DAY = 86_400
-# In fewer days than these a part has hardly come round. It then stands in for `elapsed`, and misleads on later rows.
+# In fewer days than these a part has hardly repeated. It then stands in for `elapsed`, and misleads on later rows.
 _DAYS_TO_RECUR: dict[DatePart | None, int] = {"hour": 2, "weekday": 13, "day": 58, "month": 360, "day_of_year": 360}
 
 
 def recurs(part: DatePart | None, earliest: float, latest: float) -> bool:
-    """Whether rows from these times can show what a calendar part is worth."""
+    """Whether the time from `earliest` to `latest`, in seconds, is long enough for a calendar part to repeat."""
     return latest - earliest >= _DAYS_TO_RECUR.get(part, 0) * SECONDS_PER_DAY
 
 

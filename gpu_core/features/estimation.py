@@ -1,4 +1,4 @@
-"""Choosing and fitting the estimators of a training run, binning their features, and keeping them for a resume."""
+"""Fitting the feature estimators of a training run, and adding their binned features to the quantized rows."""
 
 import hashlib
 import zlib
@@ -16,7 +16,14 @@ from threadpoolctl import threadpool_limits
 
 from gpu_core.features.borders import choose_borders
 from gpu_core.features.embedding_estimators import LDA, RBF
-from gpu_core.features.estimator import Cells, EstimatedFeature, Estimator, EstimatorTarget, Outputs, read_cells
+from gpu_core.features.estimator import (
+    EstimatedFeature,
+    EstimatorInput,
+    EstimatorTarget,
+    FeatureEstimator,
+    Outputs,
+    read_estimator_input,
+)
 from gpu_core.features.neighbours import KNN
 from gpu_core.features.profiles import ColumnProfile, profile_numbers
 from gpu_core.features.quantization import BORDER_SAMPLE_SIZE, constant_warnings
@@ -28,42 +35,35 @@ from gpu_core.options.calcers import read_embedding_calcers, read_text_calcers
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.tables.rows import InputColumn, Rows
 
-_ALL: tuple[type[Estimator[Any]], ...] = (BagOfWords, NaiveBayes, BM25, LDA, RBF, KNN)
-ESTIMATORS = {kind.name: kind for kind in _ALL}
+_KINDS: tuple[type[FeatureEstimator[Any]], ...] = (BagOfWords, NaiveBayes, BM25, LDA, RBF, KNN)
+ESTIMATORS = {kind.name: kind for kind in _KINDS}
 
-_FIT_VERSION = 1  # It is part of every key.
+_FIT_VERSION = 1  # It is part of every key in a `FitStore`.
 
 _FLAG_BORDERS = np.array([0.5], np.float32)
 # A vector has two features for each class, and finer bins would only tell apart the noise of its neighbours.
 _MOST_BORDERS = {"text": BORDERS_PER_BYTE, "embedding": 63}
-_LIMITING = Lock()
-
-
-def chosen_for(column: InputColumn, options: ResolvedOptions) -> list[tuple[type[Estimator[Any]], int]]:
-    """Each with its size."""
-    is_text = column.kind == "text"
-    sizes = read_text_calcers(options.feature_calcers) if is_text else read_embedding_calcers(options.embedding_calcers)
-    return [(ESTIMATORS[name], size) for name, size in sizes.items()]
-
-
-# MERGED:
-# An estimator with its borders and bins, and where those are kept for a run that is resumed.
-#
-# Fitting to embeddings uses LAPACK, whose last bits differ between machines, so fitting again might give other bins.
+_BLAS_LOCK = Lock()
 
 
 class FitStore(Protocol):
-    """Files by key. A key is a digest of all that its fit was made from."""
+    """Keeps fitted embedding estimators as files, for a run that is resumed.
+
+    Fitting to embeddings uses LAPACK, whose last bits differ between machines, so fitting again might give other bins.
+    A file's key is a digest of all that its fit was made from.
+    """
 
     def reading(self, key: str) -> AbstractContextManager[Path]:
-        """Raises FileNotFoundError if there is none, or gives a path at which there is none."""
+        """The path of a key's file. If there is none, raise FileNotFoundError or give a path with nothing at it."""
 
     def write(self, key: str, fill: Callable[[Path], None]) -> None:
-        """The file counts only once `fill` has written it."""
+        """Store the file that `fill` writes. It may be read only once `fill` has returned."""
 
 
-class Fit(NamedTuple):
-    estimator: Estimator[Any]
+class _BinnedEstimator(NamedTuple):
+    """A fitted estimator with the borders and bins of its outputs: what one file of a `FitStore` holds."""
+
+    estimator: FeatureEstimator[Any]
     borders: list[NDArray[np.float32]]  # for each output
     bins: NDArray[np.uint8]  # [outputs, permutations, learn and eval rows]; one permutation unless it sees the target
 
@@ -74,11 +74,13 @@ class Fit(NamedTuple):
             np.savez(file, bins=self.bins, **arrays)
 
     @classmethod
-    def load(cls, store: FitStore, key: str, kind: type[Estimator[Any]], column: InputColumn) -> "Fit | None":
-        """None if it is absent or damaged. Should a new fit then differ, the snapshot's digest tells."""
+    def load(
+        cls, store: FitStore, key: str, kind: type[FeatureEstimator[Any]], column: InputColumn
+    ) -> "_BinnedEstimator | None":
+        """Read a stored fit, or None if it is absent or damaged. If a new fit differs, the snapshot's digest tells."""
         try:
             with store.reading(key) as path, path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                estimator = kind.restored(column, {name: stored[name] for name in kind.layout})
+                estimator = kind.from_arrays(column, {name: stored[name] for name in kind.layout})
                 return cls(estimator, [stored[f"borders{output}"] for output in range(estimator.width)], stored["bins"])
         except (FileNotFoundError, BadZipFile, KeyError, ValueError, EOFError, zlib.error):
             return None
@@ -86,19 +88,24 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Fitting:
+    """Fits the estimators of text and embedding columns to the rows of one training run."""
+
     source: Sequence[Rows]  # the learn rows, and the eval rows if there are any
     options: ResolvedOptions
     target: EstimatorTarget
-    orders: NDArray[np.uint32]
+    permutations: NDArray[np.uint32]
     store: FitStore | None
 
     def extend(self, features: QuantizedFeatures, columns: Sequence[InputColumn]) -> QuantizedFeatures:
-        """Add these columns' features, one column at a time. If `features` are read on demand, so are the flags."""
+        """Return `features` with the estimated features of these columns added, one column at a time.
+
+        If `features` are read on demand, so are the new ones that do not see the target.
+        """
         numeric, borders = list(features.space.numeric), list(features.borders)
         bins, permuted = [] if features.source else list(features.bins), {}
         profile, digest = dict(features.profile), hashlib.sha256(features.digest)
         for column in columns:
-            parts = [read_cells(rows, column) for rows in self.source]
+            parts = [read_estimator_input(rows, column) for rows in self.source]
             fitted = list(self._fits(column, parts))
             profile[column.name] = _profile(parts[0], [fit.estimator for fit in fitted], self.target.least_rows)
             for estimator, own_borders, own_bins in fitted:
@@ -123,16 +130,17 @@ class Fitting:
         )
         return reread(extended, features.source) if features.source else extended
 
-    def _fits(self, column: InputColumn, parts: Sequence[Cells]) -> Iterator[Fit]:
+    def _fits(self, column: InputColumn, parts: Sequence[EstimatorInput]) -> Iterator[_BinnedEstimator]:
+        """The column's estimators, from the store if it has them. `parts` are the column's learn and eval rows."""
         if not parts[0].present.any():
             return
         vectors = [array for part in parts if isinstance(part, Vectors) for array in (part.values, part.present)]
         store, options = self.store if vectors else None, self.options
         facts = [_FIT_VERSION, self.target.class_count, options.border_count, options.feature_border_type]
-        origin = _digest([*vectors, self.target.classes, self.orders, np.array(repr(facts))]) if store else ""
-        for kind, size in chosen_for(column, options):
+        origin = _digest([*vectors, self.target.classes, self.permutations, np.array(repr(facts))]) if store else ""
+        for kind, size in _chosen_estimators(column, options):
             key = f"{origin}-{kind.name}-{size}"
-            fit = Fit.load(store, key, kind, column) if store else None
+            fit = _BinnedEstimator.load(store, key, kind, column) if store else None
             if fit is None:
                 with _one_blas_thread() if vectors else nullcontext():
                     if (estimator := kind.fit(column, parts[0], self.target, size)) is None:
@@ -142,18 +150,18 @@ class Fitting:
                     store.write(key, fit.save)
             yield fit
 
-    def _binned(self, estimator: Estimator[Any], parts: Sequence[Cells]) -> Fit:
-        """Borders come from the first permutation. Eval rows are new rows, and alike on all."""
+    def _binned(self, estimator: FeatureEstimator[Any], parts: Sequence[EstimatorInput]) -> _BinnedEstimator:
+        """Bin an estimator's outputs. Borders come from the first permutation, and eval rows are alike in all."""
         held_out = [estimator.compute(part) for part in parts[1:]]
-        orders = self.orders if estimator.sees_target else self.orders[:1]
-        bins = np.empty((estimator.width, len(orders), sum(map(len, parts))), np.uint8)
+        permutations = self.permutations if estimator.sees_target else self.permutations[:1]
+        bins = np.empty((estimator.width, len(permutations), sum(map(len, parts))), np.uint8)
         borders: list[NDArray[np.float32]] = []
-        for permutation, outputs in enumerate(estimator.along(parts[0], self.target, orders)):
+        for permutation, outputs in enumerate(estimator.compute_ordered(parts[0], self.target, permutations)):
             borders = borders or [self._borders(x, _MOST_BORDERS[estimator.reads]) for x in outputs]
             for output, own in enumerate(borders):
                 x = np.concatenate([each[output] for each in (outputs, *held_out)], dtype=np.float64)
                 NumericFeature(estimator.column.name).write_bins(x, own, bins[output, permutation])
-        return Fit(estimator, borders, bins)
+        return _BinnedEstimator(estimator, borders, bins)
 
     def _borders(self, x: Outputs, most: int) -> NDArray[np.float32]:
         if x.dtype == np.bool_:
@@ -165,18 +173,26 @@ class Fitting:
         return np.insert(borders, 0, -NAN_BORDER) if missing.any() else borders
 
 
+def _chosen_estimators(column: InputColumn, options: ResolvedOptions) -> list[tuple[type[FeatureEstimator[Any]], int]]:
+    """The kinds of estimator that the options choose for a column, each with its `size` parameter."""
+    is_text = column.kind == "text"
+    sizes = read_text_calcers(options.feature_calcers) if is_text else read_embedding_calcers(options.embedding_calcers)
+    return [(ESTIMATORS[name], size) for name, size in sizes.items()]
+
+
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
-    """BLAS would take every core whatever `thread_count` is, and its bits may follow their number.
+    """Limit BLAS to one thread. It would take every core, and its bits may depend on their number.
 
-    The limit is the whole process's, so trainings take turns, or one would restore the other's.
+    It ignores `thread_count`. The limit is the whole process's, so trainings take turns, or one would restore the
+    other's.
     """
-    with _LIMITING, threadpool_limits(1, "blas"):
+    with _BLAS_LOCK, threadpool_limits(1, "blas"):
         yield
 
 
-def _profile(learn: Cells, estimators: Sequence[Estimator[Any]], least_rows: int) -> ColumnProfile:
-    """Vectors are remembered by their norms. A text is novel if the other rows lack most of its words."""
+def _profile(learn: EstimatorInput, estimators: Sequence[FeatureEstimator[Any]], least_rows: int) -> ColumnProfile:
+    """The profile of an embedding's norms, or of a text, which is novel if the other rows lack most of its words."""
     if isinstance(learn, Vectors):
         return profile_numbers(learn.norms())
     (terms, rows), known = learn.frequencies, known_words(estimators)

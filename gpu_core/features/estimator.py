@@ -1,4 +1,8 @@
-"""What every feature estimator is."""
+"""The base class of feature estimators, which compute numeric features from a text or embedding column.
+
+They are what CatBoost's `feature_calcers` and `embedding_calcers` choose. The kinds are in `text_estimators`,
+`embedding_estimators` and `neighbours`, and `estimation` fits them for a training run.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -14,13 +18,13 @@ from gpu_core.features.terms import Terms
 from gpu_core.features.vectors import Vectors, read_vectors
 from gpu_core.tables.rows import ColumnKind, InputColumn, Rows
 
-Cells = Terms | Vectors
-C = TypeVar("C", Terms, Vectors)
+EstimatorInput = Terms | Vectors
+Input = TypeVar("Input", Terms, Vectors)
 Outputs = NDArray[Any]  # [width, rows], of numbers or flags; NaN is a missing value
 
 
 class EstimatorTarget(NamedTuple):
-    """The learn rows' classes, which are those that CTRs see."""
+    """The target that estimators are fitted to: the learn rows' classes, the same that CTRs count."""
 
     classes: NDArray[np.int32]
     class_count: int
@@ -28,8 +32,11 @@ class EstimatorTarget(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Estimator(ABC, Generic[C]):
-    """Fitted to one column. All that it knows is in its arrays, so it is stored without any code."""
+class FeatureEstimator(ABC, Generic[Input]):
+    """Computes `width` numeric features from the one column that it was fitted to.
+
+    All that it has learned is in its arrays, so it is stored without any code.
+    """
 
     name: ClassVar[str]
     reads: ClassVar[ColumnKind]
@@ -41,8 +48,8 @@ class Estimator(ABC, Generic[C]):
 
     @classmethod
     @abstractmethod
-    def fit(cls, column: InputColumn, learn: C, target: EstimatorTarget, size: int) -> Self | None:
-        """None if too few rows have a value. `size` is the estimator's one parameter, if it has one."""
+    def fit(cls, column: InputColumn, learn: Input, target: EstimatorTarget, size: int) -> Self | None:
+        """Fit to the learn rows, or return None if too few have a value. `size` is the kind's one parameter, if any."""
 
     @property
     @abstractmethod
@@ -50,23 +57,28 @@ class Estimator(ABC, Generic[C]):
         """The number of features."""
 
     @abstractmethod
-    def compute(self, cells: C) -> Outputs:
+    def compute(self, values: Input) -> Outputs:
         """The features of new rows. A row's have the same bits on every machine and in every batch."""
 
-    def along(self, learn: C, target: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
-        """For each order, the features of the rows that it was fitted to, each from the labels before its own."""
-        return (self.compute(learn) for _ in orders)
+    def compute_ordered(
+        self, learn: Input, target: EstimatorTarget, permutations: NDArray[np.uint32]
+    ) -> Iterator[Outputs]:
+        """For each permutation, the learn rows' features, each row's computed from the labels of earlier rows only.
+
+        As with ordered target statistics, no row sees its own label.
+        """
+        return (self.compute(learn) for _ in permutations)
 
     @abstractmethod
-    def is_sound(self) -> bool:
+    def is_consistent(self) -> bool:
         """Whether arrays that follow `layout` are safe to compute with."""
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {name: getattr(self, name) for name in self.layout}
 
     @classmethod
-    def restored(cls, column: InputColumn, arrays: dict[str, NDArray[Any]]) -> Self:
-        """Raises ValueError unless these could have come from `arrays`."""
+    def from_arrays(cls, column: InputColumn, arrays: dict[str, NDArray[Any]]) -> Self:
+        """Rebuild an estimator from what `arrays` returned. Raises ValueError if it could not have returned these."""
         if column.kind != cls.reads or arrays.keys() != cls.layout.keys():
             raise ValueError("it does not fit its column")
         sizes: dict[str, int] = {}
@@ -77,7 +89,7 @@ class Estimator(ABC, Generic[C]):
             )
             if not fits or arrays[name].dtype != dtype:
                 raise ValueError(f"its {name} have the wrong shape or type")
-        if not (estimator := cls(column, **arrays)).is_sound():
+        if not (estimator := cls(column, **arrays)).is_consistent():
             raise ValueError("its arrays contradict each other")
         return estimator
 
@@ -86,20 +98,21 @@ class Estimator(ABC, Generic[C]):
 class EstimatedFeature(NumericFeature):
     """A numeric feature whose x is one of an estimator's outputs. A stage has them after its other numeric features."""
 
-    estimator: Estimator[Any] = field(kw_only=True)
+    estimator: FeatureEstimator[Any] = field(kw_only=True)
     output: int = field(kw_only=True)
 
 
-def estimators_of(space: FeatureSpace) -> list[Estimator[Any]]:
+def estimators_of(space: FeatureSpace) -> list[FeatureEstimator[Any]]:
+    """The distinct estimators behind a space's features, in order."""
     return list(dict.fromkeys(each.estimator for each in space.numeric if isinstance(each, EstimatedFeature)))
 
 
-def read_cells(rows: Rows, column: InputColumn) -> Cells:
+def read_estimator_input(rows: Rows, column: InputColumn) -> EstimatorInput:
     return Terms.of(read_categories(rows, column.name)) if column.kind == "text" else read_vectors(rows, column)
 
 
 def class_width(class_count: int) -> int:
-    """The features that a score for each class comes to. With two classes, one says it all."""
+    """The number of features made from a score for each class: one for each, but only one for two classes."""
     return 1 if class_count == 2 else class_count
 
 

@@ -1,7 +1,8 @@
-"""The votes of an embedding's nearest neighbours.
+"""The KNN feature estimator: the votes of an embedding's approximate nearest neighbours.
 
-The reference vectors are halved again and again into a balanced tree, which sees no label. A row is compared with
-those in the few leaves nearest to it, so its cost has a bound however many rows there are.
+The references, which are the learn rows that may vote, are halved again and again into a balanced search tree that sees
+no label. A row is compared with those in the few leaves nearest to it, so its cost has a bound however many rows there
+are.
 """
 
 from collections.abc import Iterator
@@ -11,13 +12,12 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.features.estimator import Estimator, EstimatorTarget, Outputs, class_width
-from gpu_core.features.vectors import Projection, Vectors, evenly, principal_axes
+from gpu_core.arrays import Singles
+from gpu_core.features.estimator import EstimatorTarget, FeatureEstimator, Outputs, class_width
+from gpu_core.features.vectors import Projection, Vectors, principal_axes, spaced_sample
 from gpu_core.jit import kernel, row_function
 from gpu_core.options.calcers import MOST_NEIGHBOURS
 from gpu_core.tables.rows import InputColumn
-
-Floats = NDArray[np.float32]
 
 _MOST_COORDINATES = 64
 _MOST_REFERENCES = 1 << 17
@@ -27,8 +27,11 @@ _NEVER = np.iinfo(np.uint32).max
 
 
 @dataclass(frozen=True, eq=False)
-class KNN(Estimator[Vectors]):
-    """Each class's share of the votes. Node n of the tree has the children 2n and 2n + 1, and the root is 1."""
+class KNN(FeatureEstimator[Vectors]):
+    """Each class's share of the votes of a vector's nearest references.
+
+    Node n of the search tree has the children 2n and 2n + 1, and the root is 1.
+    """
 
     name = "KNN"
     reads = "embedding"
@@ -45,9 +48,9 @@ class KNN(Estimator[Vectors]):
 
     centre: NDArray[np.float64]
     axes: NDArray[np.float64]
-    normals: Floats  # by node, as are the thresholds
-    thresholds: Floats
-    points: Floats  # [leaves, coordinates, places]
+    normals: Singles  # by node, as are the thresholds
+    thresholds: Singles
+    points: Singles  # [leaves, coordinates, places]
     labels: NDArray[np.uint32]  # [leaves, places], with the number of classes in an empty place
     class_sizes: NDArray[np.int64]
     voters: NDArray[np.int64]
@@ -55,8 +58,8 @@ class KNN(Estimator[Vectors]):
     @classmethod
     def fit(cls, column: InputColumn, learn: Vectors, target: EstimatorTarget, size: int) -> Self:
         projection = principal_axes(learn, _MOST_COORDINATES)
-        coordinates = projection.of(learn)
-        normals, thresholds, rows = _plant(coordinates, learn.present)
+        coordinates = projection.apply(learn)
+        normals, thresholds, rows = _build_search_tree(coordinates, learn.present)
         points = np.ascontiguousarray(coordinates[rows].transpose(0, 2, 1))
         labels = np.where(rows < 0, target.class_count, target.classes[rows]).astype(np.uint32)
         sizes = np.bincount(labels[rows >= 0], minlength=target.class_count)
@@ -66,33 +69,35 @@ class KNN(Estimator[Vectors]):
     def width(self) -> int:
         return class_width(len(self.class_sizes))
 
-    def compute(self, cells: Vectors) -> Outputs:
+    def compute(self, values: Vectors) -> Outputs:
         # Every reference comes before every new row.
         turns = (self.labels >= len(self.class_sizes)).astype(np.uint32)[None]
-        return next(self._votes(cells, turns, np.ones((1, len(cells)), np.uint32)))
+        return next(self._votes(values, turns, np.ones((1, len(values)), np.uint32)))
 
-    def along(self, learn: Vectors, target: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
-        _, _, rows = _plant(Projection(self.centre, self.axes).of(learn), learn.present)
-        own_turns = np.argsort(orders, axis=1).astype(np.uint32)
+    def compute_ordered(
+        self, learn: Vectors, target: EstimatorTarget, permutations: NDArray[np.uint32]
+    ) -> Iterator[Outputs]:
+        _, _, rows = _build_search_tree(Projection(self.centre, self.axes).apply(learn), learn.present)
+        own_turns = np.argsort(permutations, axis=1).astype(np.uint32)
         return self._votes(
             learn, np.where(rows < 0, _NEVER, own_turns[:, rows]).astype(np.uint32, order="C"), own_turns
         )
 
-    def is_sound(self) -> bool:
+    def is_consistent(self) -> bool:
         leaves, classes = len(self.points), len(self.class_sizes)
         fits = len(self.centre) == self.column.length and leaves.bit_count() == 1 and classes > 1
         return bool(fits and 1 <= self.voters <= MOST_NEIGHBOURS and (self.labels <= classes).all())
 
-    def _votes(self, cells: Vectors, turns: NDArray[np.uint32], own_turns: NDArray[np.uint32]) -> Iterator[Outputs]:
-        votes = np.zeros((len(turns), len(self.class_sizes), len(cells)), np.float32)
-        queries, tree = Projection(self.centre, self.axes).of(cells), (self.normals, self.thresholds, self.points)
+    def _votes(self, values: Vectors, turns: NDArray[np.uint32], own_turns: NDArray[np.uint32]) -> Iterator[Outputs]:
+        votes = np.zeros((len(turns), len(self.class_sizes), len(values)), np.float32)
+        queries, tree = Projection(self.centre, self.axes).apply(values), (self.normals, self.thresholds, self.points)
         _count_votes(queries, *tree, self.labels, turns, own_turns, int(self.voters), votes)
-        return (np.where(cells.present, shares[-self.width :], np.nan) for shares in votes)
+        return (np.where(values.present, shares[-self.width :], np.nan) for shares in votes)
 
 
-def _plant(coordinates: Floats, present: NDArray[np.bool_]) -> tuple[Floats, Floats, NDArray[np.int64]]:
+def _build_search_tree(coordinates: Singles, present: NDArray[np.bool_]) -> tuple[Singles, Singles, NDArray[np.int64]]:
     """The tree's normals and thresholds, and the row in each place of each leaf, or -1."""
-    members = {1: evenly(np.flatnonzero(present), _MOST_REFERENCES)}
+    members = {1: spaced_sample(np.flatnonzero(present), _MOST_REFERENCES)}
     leaves = 1 << ((len(members[1]) - 1) // _LARGEST_LEAF).bit_length()
     normals, thresholds = np.zeros((leaves, coordinates.shape[1]), np.float32), np.zeros(leaves, np.float32)
     for node in range(1, leaves):
@@ -111,9 +116,17 @@ def _plant(coordinates: Floats, present: NDArray[np.bool_]) -> tuple[Floats, Flo
 
 @row_function
 def _next_leaf(
-    query: Floats, normals: Floats, thresholds: Floats, nodes: NDArray[np.int64], gaps: NDArray[np.float64], count: int
+    query: Singles,
+    normals: Singles,
+    thresholds: Singles,
+    nodes: NDArray[np.int64],
+    gaps: NDArray[np.float64],
+    count: int,
 ) -> tuple[int, int]:
-    """Descend from the nearest of the `count` waiting nodes. Those passed by wait too, and their number is returned."""
+    """Descend from the nearest of the `count` waiting nodes, and return the leaf reached and the new count.
+
+    The nodes passed by on the way join those that wait.
+    """
     nearest = gaps[:count].argmin()
     node, gap = nodes[nearest], gaps[nearest]
     count -= 1
@@ -130,19 +143,21 @@ def _next_leaf(
 
 @kernel
 def _count_votes(
-    queries: Floats,
-    normals: Floats,
-    thresholds: Floats,
-    points: Floats,
+    queries: Singles,
+    normals: Singles,
+    thresholds: Singles,
+    points: Singles,
     labels: NDArray[np.uint32],
     turns: NDArray[np.uint32],
     own_turns: NDArray[np.uint32],
     voters: int,
-    votes: Floats,
+    votes: Singles,
 ) -> None:
-    """Add to `votes` [orders, classes, rows]. In each order, a reference may vote if its turn is before the row's.
+    """Add each class's share of the votes to `votes` [permutations, classes, rows].
 
-    A vote's weight falls evenly with squared distance, from 1 at the nearest voter to a tenth at the farthest.
+    A row's turn is its position in a permutation: `turns` has the references', and `own_turns` the queries'. A
+    reference may vote only if its turn is the earlier. A vote's weight falls evenly with squared distance, from 1 at
+    the nearest voter to a tenth at the farthest.
     """
     nodes, gaps = np.empty(64 * _LEAVES_VISITED, np.int64), np.empty(64 * _LEAVES_VISITED)
     distances = np.empty(points.shape[2], np.float32)

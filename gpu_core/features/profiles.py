@@ -1,4 +1,4 @@
-"""What is remembered of each training column, to tell later whether new rows are like it."""
+"""The summary of each training column that a model keeps, to detect drift in the rows that it scores."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ _LARGEST = float(np.finfo(np.float64).max)
 
 @dataclass(frozen=True)
 class ColumnProfile:
-    """Counts of the learn rows.
+    """How many of a column's learn rows are missing or novel, and the range of its values.
 
     A row is `novel` if it would be unseen or out of range had it been left out. The share of such rows is what to
     expect of new ones from the same source (for categories, this is the Good-Turing estimate).
@@ -34,7 +34,7 @@ def profile_numbers(numbers: NDArray[np.float64]) -> ColumnProfile:
 
 
 def profile_categories(feature: CategoricalFeature, counts: NDArray[np.int64]) -> ColumnProfile:
-    """`counts` has the learn rows of each level."""
+    """The profile of a categorical column, from the number of learn rows of each level."""
     has_missing = feature.levels.texts[0].as_py() == ""  # the empty text sorts first
     others = counts[int(has_missing) :]
     # Without one of its two rows, a level would be identifying too.

@@ -1,4 +1,7 @@
-"""Learning the feature space and the borders, and turning the learn and eval rows into bins and codes."""
+"""Quantization: fitting the features and their borders to the learn rows, and turning rows into bins and codes.
+
+Each column is read once, so this is also where columns that look like an id or a copy of the target are noticed.
+"""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -21,84 +24,19 @@ from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.randomness import Purpose, random_words, stream_key
 from gpu_core.tables.rows import ESTIMATED_KINDS, InputColumn, Rows
 
-# In fewer rows than this, an honest feature is often distinct in every row.
-FEWEST_ROWS_OF_AN_ID = 50
+BORDER_SAMPLE_SIZE = 200_000  # Borders are chosen from at most this many rows.
+
+# In fewer rows than this, an ordinary feature is often distinct in every row.
+_FEWEST_ROWS_OF_AN_ID = 50
+# Levels of one row are taken for ids if each is expected to recur at most this often.
 _MOST_RECURRENCE = 0.2
 
-# In fewer rows than this, an honest feature may match the target by luck.
-_FEWEST_ROWS = 30
-# This many rows, spread over the table, acquit nearly every feature and spare it a pass over the rest.
-_SAMPLE_ROWS = 500
-
-BORDER_SAMPLE_SIZE = 200_000
+# In fewer rows than this, an ordinary feature may match the target by luck.
+_FEWEST_ROWS_OF_A_COPY = 30
+# This many evenly spaced rows clear nearly every feature of being a copy, and spare it a pass over the rest.
+_COPY_SAMPLE_ROWS = 500
 
 _NO_TARGETS = np.empty((0, 0))
-
-
-def identifying_levels(counts: NDArray[np.int64], options: ResolvedOptions) -> NDArray[np.bool_] | None:
-    """Mark the levels that only one learn row has, if there are many, and they are most rows or seldom recur.
-
-    Good-Turing expects such a level to recur 2 N2 / N1 times in as many new rows, where Nk levels have k rows each.
-    Where that is more often, as with products, they are worth keeping.
-    """
-    # One-hot splits name their levels, and FeatureFreq divides by the rows in its table.
-    needs_all = len(counts) <= options.one_hot_max_size or any(ctr.type == "FeatureFreq" for ctr in options.all_ctrs())
-    single: NDArray[np.bool_] = counts == 1
-    seldom_recur = 2 * (counts == 2).sum() <= _MOST_RECURRENCE * single.sum()
-    are_ids = single.sum() >= FEWEST_ROWS_OF_AN_ID and (seldom_recur or 2 * single.sum() > counts.sum())
-    return single if are_ids and not needs_all and not options.keeps_single_rows else None
-
-
-class TargetCopies:
-    """Is shown the features one by one, as they are binned."""
-
-    def __init__(self, targets: NDArray[np.float64]) -> None:
-        """`targets` [T, learn rows] hold, for a classifier, the numbers of the classes."""
-        count = targets.shape[1]
-        self._targets = [target for target in targets if count >= _FEWEST_ROWS and target.min() < target.max()]
-        self._passes = slice(0, count, max(count // _SAMPLE_ROWS, 1)), slice(count)
-        self._found: set[str] = set()
-
-    def check_bins(self, feature: NumericFeature, borders: NDArray[np.float32], bins: Codes) -> None:
-        for target in self._targets:
-            if self._is_renamed(bins, target) or all(
-                _bins_alike(feature, borders, bins[rows], target[rows]) for rows in self._passes
-            ):
-                self._found.add(feature.column)
-
-    def check_codes(self, feature: CategoricalFeature, codes: Codes) -> None:
-        for target in self._targets:
-            # An id also has one target for each of its values.
-            if 2 * feature.cardinality <= len(target) and self._is_renamed(codes, target):
-                self._found.add(feature.column)
-
-    def warnings(self) -> Iterator[str]:
-        for name in sorted(self._found):
-            yield (
-                f"Column {name!r} copies the target in every learn row. If it is not known before the target is, "
-                "add it to ignored_features."
-            )
-
-    def _is_renamed(self, codes: Codes, target: NDArray[np.float64]) -> bool:
-        return all(_renames(codes[rows], target[rows]) for rows in self._passes)
-
-
-def _renames(codes: NDArray[Any], target: NDArray[np.float64]) -> bool:
-    """Whether codes and targets pair off one to one."""
-    by_code = np.full(int(codes.max()) + 1, np.nan)
-    by_code[codes] = target
-    met = by_code[~np.isnan(by_code)]
-    # In a small table each row may have a bin to itself, and then pairs off with anything.
-    return 2 * len(met) <= len(target) and bool((by_code[codes] == target).all()) and len(np.unique(met)) == len(met)
-
-
-def _bins_alike(
-    feature: NumericFeature, borders: NDArray[np.float32], bins: Codes, target: NDArray[np.float64]
-) -> bool:
-    """Whether the target, put in the feature's place, would fall in the same bins. Few bins would prove little."""
-    target_bins = np.empty(len(target), bins.dtype)
-    write_bins(feature, target, borders, target_bins)
-    return len(borders) >= 10 and np.array_equal(target_bins, bins)
 
 
 def quantize_features(
@@ -110,20 +48,21 @@ def quantize_features(
     *,
     keep_bins: bool = True,
 ) -> QuantizedFeatures:
-    """Each thread reads one column at a time, so the raw table is never in memory at once.
+    """Fit the features of `columns` to the learn rows, and quantize the learn and eval rows.
 
-    Without `keep_bins` the binned table is not either: there is one thread, and the result reads a column again when
-    it is asked for. A column that copies one of the `targets` [T, rows] gets a warning. Text and embeddings are left
-    to their estimators.
+    Each thread reads one column at a time, so the raw table is never in memory at once. Without `keep_bins` the binned
+    table is not either: there is one thread, and the result reads a column again when it is asked for.
+
+    A column that copies one of the `targets` [T, rows] gets a warning. Text and embeddings are left to `estimation`.
     """
     ordered = sorted(
         (column for column in columns if column.kind not in ESTIMATED_KINDS), key=lambda column: column.name
     )
     numeric = [column for column in ordered if column.kind != "categorical"]
     categorical = [column for column in ordered if column.kind == "categorical"]
-    first_bins = np.cumsum([0] + [len(_plain_features(column)) for column in numeric])
+    first_bins = np.cumsum([0] + [len(_unfitted_features(column)) for column in numeric])
     source = [learn] if eval is None else [learn, eval]
-    quantizer = _Quantizer(source, options, TargetCopies(targets[:, : len(learn)]), keep_bins)
+    quantizer = _Quantizer(source, options, _TargetCopyCheck(targets[:, : len(learn)]), keep_bins)
     most_borders = max((options.of_column(column.name).border_count for column in numeric), default=0)
     bins = np.empty((first_bins[-1], sum(map(len, source)) if keep_bins else 0), np.min_scalar_type(most_borders))
 
@@ -158,15 +97,18 @@ def quantize_features(
 
 
 def constant_warnings(space: FeatureSpace, borders: Sequence[NDArray[np.float32]]) -> list[str]:
+    """A warning if no feature can be split on."""
     if any(map(len, borders)) or any(feature.cardinality > 1 for feature in space.categorical):
         return []
     return ["Every feature is constant in the learn rows, so the model predicts a constant."]
 
 
 class _Quantizer:
-    """What the threads share while each works on its own column."""
+    """Quantizes one column a call, from any thread, and collects the columns' profiles, digests and warnings."""
 
-    def __init__(self, parts: list[Rows], options: ResolvedOptions, copies: TargetCopies, keep_bins: bool) -> None:
+    def __init__(
+        self, parts: list[Rows], options: ResolvedOptions, copies: "_TargetCopyCheck", keep_bins: bool
+    ) -> None:
         self._parts, self._options, self._keep_bins = parts, options, keep_bins
         self._sample = _border_sample(len(parts[0]), options.random_seed)
         self.copies = copies
@@ -175,14 +117,15 @@ class _Quantizer:
         self.profile: dict[str, ColumnProfile] = {}
 
     def encode(self, column: InputColumn) -> tuple[CategoricalFeature, Codes]:
+        """Fit a categorical column's feature, and return it with its rows' codes."""
         parts = [CategoryColumn.of(read_categories(rows, column.name)) for rows in self._parts]
         levels = Levels.of(parts[0])
-        if len(levels) == len(self._parts[0]) >= FEWEST_ROWS_OF_AN_ID:
+        if len(levels) == len(self._parts[0]) >= _FEWEST_ROWS_OF_AN_ID:
             self.id_like.add(column.name)
         learn, *others = map(levels.encode, parts)
         counts = np.bincount(learn, minlength=len(levels))
-        feature = CategoricalFeature(column.name, levels, identifying_levels(counts, self._options))
-        codes = feature.joined(learn, *others)
+        feature = CategoricalFeature(column.name, levels, _identifying_levels(counts, self._options))
+        codes = feature.join_codes(learn, *others)
         self.profile[column.name] = profile_categories(feature, counts)
         self.digests[column.name] = hashlib.sha256(codes.data).digest()
         self.copies.check_codes(feature, codes)
@@ -199,9 +142,9 @@ class _Quantizer:
         if not self._keep_bins:
             bins = np.empty((len(bins), sum(map(len, parts))), bins.dtype)
         fitted, digest = [], hashlib.sha256()
-        for plain, feature_bins in zip(_plain_features(column), bins, strict=True):
-            x = plain.select(parts[0])
-            feature, borders = self._fit(plain, x)
+        for unfitted, feature_bins in zip(_unfitted_features(column), bins, strict=True):
+            x = unfitted.select(parts[0])
+            feature, borders = self._fit(unfitted, x)
             write_bins(feature, x, borders, feature_bins[: len(x)])
             for numbers in parts[1:]:
                 write_bins(feature, feature.select(numbers), borders, feature_bins[len(x) :])
@@ -212,17 +155,18 @@ class _Quantizer:
         self.digests[column.name] = digest.digest()
         return fitted
 
-    def _fit(self, plain: NumericFeature, x: NDArray[np.float64]) -> tuple[NumericFeature, NDArray[np.float32]]:
+    def _fit(self, unfitted: NumericFeature, x: NDArray[np.float64]) -> tuple[NumericFeature, NDArray[np.float32]]:
+        """Choose a feature's offset, its side for missing values and its borders, from its learn values `x`."""
         missing = np.isnan(x)
         if missing.all():
-            return plain, np.empty(0, np.float32)
+            return unfitted, np.empty(0, np.float32)
         has_missing = bool(missing.any())
         sample = x[self._sample]
         if has_missing:
             sample = sample[~np.isnan(sample)]
-        options = self._options.of_column(plain.column)
+        options = self._options.of_column(unfitted.column)
         largest = has_missing and options.nan_mode == "Max"
-        feature = replace(plain, offset=choose_offset(sample), missing_is_largest=largest)
+        feature = replace(unfitted, offset=choose_offset(sample), missing_is_largest=largest)
         borders = choose_borders(
             feature.values(sample), options.border_count - has_missing, options.feature_border_type
         )
@@ -231,26 +175,94 @@ class _Quantizer:
         return feature, borders
 
 
-def _plain_features(column: InputColumn) -> list[NumericFeature]:
+def _unfitted_features(column: InputColumn) -> list[NumericFeature]:
     if column.kind == "datetime":
         return [NumericFeature(column.name, part) for part in DATE_PARTS]
     return [NumericFeature(column.name)]
 
 
 def _border_sample(row_count: int, seed: int) -> NDArray[np.int64]:
-    """The positions with the smallest hashes."""
+    """The rows that borders are chosen from: those whose positions have the smallest hashes."""
     if row_count <= BORDER_SAMPLE_SIZE:
         return np.arange(row_count)
     hashes = random_words(stream_key(seed, Purpose.BORDER_SAMPLE), row_count)
     return np.flatnonzero(hashes < np.partition(hashes, BORDER_SAMPLE_SIZE)[BORDER_SAMPLE_SIZE])
 
 
+def _identifying_levels(counts: NDArray[np.int64], options: ResolvedOptions) -> NDArray[np.bool_] | None:
+    """Mark the levels that only one learn row has, if there are many, and they are most rows or seldom recur.
+
+    Good-Turing expects such a level to recur 2 N2 / N1 times in as many new rows, where Nk levels have k rows each.
+    Where that is more often, as with products, they are worth keeping.
+    """
+    # One-hot splits name their levels, and FeatureFreq divides by the rows in its table.
+    needs_all = len(counts) <= options.one_hot_max_size or any(ctr.type == "FeatureFreq" for ctr in options.all_ctrs())
+    single: NDArray[np.bool_] = counts == 1
+    seldom_recur = 2 * (counts == 2).sum() <= _MOST_RECURRENCE * single.sum()
+    are_ids = single.sum() >= _FEWEST_ROWS_OF_AN_ID and (seldom_recur or 2 * single.sum() > counts.sum())
+    return single if are_ids and not needs_all and not options.keeps_single_rows else None
+
+
 def _looks_like_id(numbers: NDArray[np.float64]) -> bool:
-    """Whole numbers that never repeat. The first rows acquit nearly every column, and spare it the sort."""
-    if len(numbers) < FEWEST_ROWS_OF_AN_ID:
+    """Whether these are whole numbers that never repeat. The first rows spare nearly every column a full sort."""
+    if len(numbers) < _FEWEST_ROWS_OF_AN_ID:
         return False
     for part in (numbers[:4096], numbers):
         ordered = np.sort(part)
         if (ordered != np.floor(ordered)).any() or (ordered[1:] == ordered[:-1]).any():
             return False
     return True
+
+
+class _TargetCopyCheck:
+    """Finds the columns that leak the target by copying it. It is given each feature as that is quantized."""
+
+    def __init__(self, targets: NDArray[np.float64]) -> None:
+        """`targets` [T, learn rows] hold, for a classifier, the numbers of the classes."""
+        count = targets.shape[1]
+        self._targets = [
+            target for target in targets if count >= _FEWEST_ROWS_OF_A_COPY and target.min() < target.max()
+        ]
+        self._sample_then_all = slice(0, count, max(count // _COPY_SAMPLE_ROWS, 1)), slice(count)
+        self._found: set[str] = set()
+
+    def check_bins(self, feature: NumericFeature, borders: NDArray[np.float32], bins: Codes) -> None:
+        for target in self._targets:
+            if self._maps_to_target(bins, target) or all(
+                _has_same_bins(feature, borders, bins[rows], target[rows]) for rows in self._sample_then_all
+            ):
+                self._found.add(feature.column)
+
+    def check_codes(self, feature: CategoricalFeature, codes: Codes) -> None:
+        for target in self._targets:
+            # An id also has one target for each of its values.
+            if 2 * feature.cardinality <= len(target) and self._maps_to_target(codes, target):
+                self._found.add(feature.column)
+
+    def warnings(self) -> Iterator[str]:
+        for name in sorted(self._found):
+            yield (
+                f"Column {name!r} copies the target in every learn row. If it is not known before the target is, "
+                "add it to ignored_features."
+            )
+
+    def _maps_to_target(self, codes: Codes, target: NDArray[np.float64]) -> bool:
+        return all(_is_one_to_one(codes[rows], target[rows]) for rows in self._sample_then_all)
+
+
+def _is_one_to_one(codes: NDArray[Any], target: NDArray[np.float64]) -> bool:
+    """Whether codes and targets pair off one to one."""
+    by_code = np.full(int(codes.max()) + 1, np.nan)
+    by_code[codes] = target
+    met = by_code[~np.isnan(by_code)]
+    # In a small table each row may have a bin to itself, and then pairs off with anything.
+    return 2 * len(met) <= len(target) and bool((by_code[codes] == target).all()) and len(np.unique(met)) == len(met)
+
+
+def _has_same_bins(
+    feature: NumericFeature, borders: NDArray[np.float32], bins: Codes, target: NDArray[np.float64]
+) -> bool:
+    """Whether the target, binned as the feature is, falls in the same bins. Few bins would prove little."""
+    target_bins = np.empty(len(target), bins.dtype)
+    write_bins(feature, target, borders, target_bins)
+    return len(borders) >= 10 and np.array_equal(target_bins, bins)

@@ -1,4 +1,4 @@
-"""Rows as the trainer reads them: a bin for each number, and a code for each category."""
+"""Quantized rows, as training reads them: a bin for each number, and a code for each category."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.features.estimator import EstimatedFeature, Estimator, Outputs, read_cells
+from gpu_core.features.estimator import EstimatedFeature, FeatureEstimator, Outputs, read_estimator_input
 from gpu_core.features.profiles import ColumnProfile
 from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.features.space import FeatureSpace, NumericFeature
@@ -19,7 +19,10 @@ Codes = NDArray[np.unsignedinteger[Any]]
 
 @dataclass(frozen=True)
 class QuantizedFeatures:
-    """The learn rows and then the eval rows. `bins[f] > k` exactly where `FloatSplit(f, borders[f][k])` is true."""
+    """The bins and codes of the learn rows and then the eval rows, with the features and borders behind them.
+
+    `bins[f] > k` exactly where `FloatSplit(f, borders[f][k])` is true.
+    """
 
     space: FeatureSpace
     borders: tuple[NDArray[np.float32], ...]
@@ -35,14 +38,14 @@ class QuantizedFeatures:
     permuted: Mapping[int, NDArray[np.uint8]] = field(default_factory=dict)
 
     def outline(self) -> "QuantizedFeatures":
-        """The same features, of no rows."""
+        """A copy with the features and borders, but no rows."""
         none = np.empty(0, np.uint8)
         bins, codes = (none,) * len(self.bins), (none,) * len(self.codes)
         permuted = {feature: each[:, :0] for feature, each in self.permuted.items()}
         return replace(self, bins=bins, codes=codes, learn_count=0, source=(), permuted=permuted)
 
     def by_permutation(self) -> list["QuantizedFeatures"]:
-        """The features that see the target, as each permutation has them. The others are left without borders."""
+        """For each permutation, a copy with its bins of the features that see the target. Others have no borders."""
         none = np.empty(0, np.uint8)
         borders = tuple(each if feature in self.permuted else each[:0] for feature, each in enumerate(self.borders))
         by_feature = [dict(zip(self.permuted, bins, strict=True)) for bins in zip(*self.permuted.values(), strict=True)]
@@ -54,6 +57,7 @@ class QuantizedFeatures:
         ]
 
     def in_memory(self) -> "QuantizedFeatures":
+        """A copy that holds all its bins and codes, where this one may read them on demand."""
         return replace(self, bins=tuple(self.bins), codes=tuple(self.codes), source=())
 
 
@@ -65,19 +69,11 @@ def write_bins(feature: NumericFeature, x: NDArray[np.float64], borders: NDArray
         bins[:] = borders.searchsorted(feature.values(x))
 
 
-class _OnDemand(Sequence[Codes]):
-    def __init__(self, count: int, read: Callable[[int], Codes]) -> None:
-        self._count, self._read = count, read
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, feature: Any) -> Any:
-        return self._read(range(self._count)[feature])
-
-
 def reread(features: QuantizedFeatures, source: Sequence[Rows]) -> QuantizedFeatures:
-    """The same features of these learn rows, and eval rows if there are any. Only the last column read is kept."""
+    """The same features, with bins and codes that are computed from `source` whenever they are asked for.
+
+    `source` is the learn rows, and the eval rows if there are any. Only the last column read is kept.
+    """
     space, borders = features.space, features.borders
     ends = np.cumsum([len(rows) for rows in source])
 
@@ -86,8 +82,8 @@ def reread(features: QuantizedFeatures, source: Sequence[Rows]) -> QuantizedFeat
         return [(read_seconds if is_date else read_numbers)(rows, column) for rows in source]
 
     @lru_cache(1)
-    def outputs(estimator: Estimator[Any]) -> Outputs:
-        return np.hstack([estimator.compute(read_cells(rows, estimator.column)) for rows in source])
+    def outputs(estimator: FeatureEstimator[Any]) -> Outputs:
+        return np.hstack([estimator.compute(read_estimator_input(rows, estimator.column)) for rows in source])
 
     def bins(number: int) -> Codes:
         if number in features.permuted:
@@ -105,12 +101,25 @@ def reread(features: QuantizedFeatures, source: Sequence[Rows]) -> QuantizedFeat
 
     def codes(number: int) -> Codes:
         feature = space.categorical[number]
-        return feature.joined(*(feature.codes(read_categories(rows, feature.column)) for rows in source))
+        return feature.join_codes(*(feature.codes(read_categories(rows, feature.column)) for rows in source))
 
     return replace(
         features,
-        bins=_OnDemand(len(space.numeric), bins),
-        codes=_OnDemand(len(space.categorical), codes),
+        bins=_LazyColumns(len(space.numeric), bins),
+        codes=_LazyColumns(len(space.categorical), codes),
         learn_count=len(source[0]),
         source=tuple(source),
     )
+
+
+class _LazyColumns(Sequence[Codes]):
+    """A sequence that calls `read` for an item each time that it is asked for."""
+
+    def __init__(self, count: int, read: Callable[[int], Codes]) -> None:
+        self._count, self._read = count, read
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, feature: Any) -> Any:
+        return self._read(range(self._count)[feature])

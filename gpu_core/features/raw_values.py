@@ -1,4 +1,4 @@
-"""A typed column as the numbers, seconds or categories that features are made from."""
+"""Reading a typed column as the numbers, seconds or categories that features are made from."""
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def read_numbers(rows: Rows, name: str) -> NDArray[np.float64]:
-    """Numbers, booleans or the text of either, with NaN for a missing value."""
+    """A column of numbers, booleans or the text of either, as float64 with NaN for a missing value."""
     column = _plain_column(rows, name)
     if not _is_number(column.type):
         column = _converted(booleans_as_digits(column), rows, name, "numeric")
@@ -48,7 +48,7 @@ def read_seconds(rows: Rows, name: str) -> NDArray[np.float64]:
 
 
 def read_categories(rows: Rows, name: str) -> pa.ChunkedArray:
-    """The column, in a type whose values have a text."""
+    """The column, in an Arrow type that `CategoryColumn` can turn into text."""
     column = _plain_column(rows, name)
     kind = column.type
     if _is_text(kind) or _is_number(kind) or pa.types.is_decimal(kind) or pa.types.is_temporal(kind):

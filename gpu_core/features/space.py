@@ -1,4 +1,4 @@
-"""The features that trees split on, and the one way from raw values to them, in training and in prediction."""
+"""The features that trees split on. Training and prediction both compute their values and bins here."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,12 +20,12 @@ NAN_BORDER = float(np.finfo(np.float32).max)
 LARGEST_VALUE = float(np.nextafter(np.float32(NAN_BORDER), np.float32(0)))
 BORDERS_PER_BYTE = 255
 
-LANES = 16
+_LANES = 16  # the borders that one vector instruction compares
 
 
 @dataclass(frozen=True)
 class NumericFeature:
-    """`float32(x - offset)`, where x is a numeric column or one `part` of a datetime column.
+    """A feature with the value `float32(x - offset)`. Its x is a numeric column, or a `part` of a datetime column.
 
     A missing x is below every border, or with `missing_is_largest` above every border.
     """
@@ -40,6 +40,7 @@ class NumericFeature:
         return numbers if self.part is None else date_part(numbers, self.part)
 
     def values(self, x: NDArray[np.float64]) -> NDArray[np.float32]:
+        """The values that borders are compared with. A missing x becomes an infinity."""
         return _feature_values(_read_only(x), self.offset, self.missing_is_largest)
 
     def write_bins(self, x: NDArray[np.float64], borders: NDArray[np.float32], bins: NDArray[np.uint8]) -> None:
@@ -49,11 +50,12 @@ class NumericFeature:
 
 @dataclass(frozen=True)
 class CategoricalFeature:
-    """A column's code among the levels of the learn rows. An unseen value has the code `cardinality`."""
+    """A feature whose value is a category's code among the learn rows' levels, or `cardinality` if it is unseen."""
 
     column: str
     levels: Levels
-    # In training, the levels that name a single learn row. The model leaves them out, so to other rows they are unseen.
+    # In training, marks the identifying levels: those that, like ids, belong to a single learn row. A model leaves
+    # them out, so to other rows they are unseen.
     identifying: NDArray[np.bool_] | None = field(default=None, compare=False)
 
     @property
@@ -63,15 +65,18 @@ class CategoricalFeature:
     def codes(self, values: pa.ChunkedArray) -> NDArray[np.uint32]:
         return self.levels.encode(CategoryColumn.of(values))
 
-    def joined(self, learn: NDArray[np.uint32], *others: NDArray[np.uint32]) -> NDArray[np.unsignedinteger[Any]]:
-        """The codes of the learn rows and then of the eval rows, in the narrowest type that holds them."""
+    def join_codes(self, learn: NDArray[np.uint32], *others: NDArray[np.uint32]) -> NDArray[np.unsignedinteger[Any]]:
+        """The codes of the learn rows and then of the eval rows, in the narrowest type that holds them.
+
+        To an eval row, an identifying level is unseen.
+        """
         if self.identifying is not None:
             unseen = np.append(self.identifying, True)
             others = tuple(np.where(unseen[codes], np.uint32(self.cardinality), codes) for codes in others)
         return np.concatenate([learn, *others], dtype=np.min_scalar_type(self.cardinality), casting="unsafe")
 
     def stored(self) -> "CategoricalFeature":
-        """The feature as the model has it. If every level is identifying, only the missing one is left."""
+        """The feature as a model stores it, without identifying levels. If all are, only the missing level is left."""
         if self.identifying is None:
             return self
         texts = self.levels.texts.filter(~self.identifying)
@@ -80,20 +85,21 @@ class CategoricalFeature:
 
 @dataclass(frozen=True)
 class FeatureSpace:
-    """A stage's features. Each kind is ordered by column name, and the parts of a date by theirs."""
+    """The features of one training run. Each kind is ordered by column name, and the parts of a date by theirs."""
 
     numeric: tuple[NumericFeature, ...]
     categorical: tuple[CategoricalFeature, ...]
 
     def stored(self) -> "FeatureSpace":
-        """The features as the model has them, without identifying levels."""
+        """The features as a model stores them, without identifying levels."""
         return FeatureSpace(self.numeric, tuple(feature.stored() for feature in self.categorical))
 
 
 def choose_offset(x: NDArray[np.float64]) -> float:
-    """0, unless the values crowd so far from 0 that float32 merges some, as it does epoch seconds; then their middle.
+    """What to subtract from a feature's values so that float32 can still tell them apart.
 
-    The crowding is required because among many random doubles a few always merge, and nothing is gained there.
+    It is 0, unless the values crowd so far from 0 that float32 merges some, as it does epoch seconds; then it is their
+    middle. The crowding is required because among many random doubles a few always merge, and nothing is gained there.
     """
     finite = x[np.abs(x) < LARGEST_VALUE]
     if (finite.astype(np.float32) == finite).all():  # None is merged, and most columns are spared the sort.
@@ -113,7 +119,7 @@ def _merged_count(distinct: NDArray[np.float64], offset: float) -> int:
 
 
 def _read_only(x: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Arrow's buffers are read-only, and Numba would compile a kernel a second time for writable ones."""
+    """A read-only view, as Arrow's buffers are. Numba would compile a kernel a second time for writable arrays."""
     view = np.ascontiguousarray(x).view()
     view.flags.writeable = False
     return view
@@ -144,37 +150,37 @@ def _write_bins(
     borders: NDArray[np.float32],
     bins: NDArray[np.uint8],
 ) -> None:
-    """The borders are taken in 16 runs of 16. One comparison with the runs' ends finds a run, and another the bin."""
-    padded = np.empty(LANES * LANES + LANES, np.float32)
-    for index in range(LANES * LANES):
+    """Write the bin of each x. The borders form 16 runs of 16: one comparison finds the run, and another the bin."""
+    padded = np.empty(_LANES * _LANES + _LANES, np.float32)
+    for index in range(_LANES * _LANES):
         padded[index] = borders[index] if index < len(borders) else np.inf
-    for run in range(LANES):
-        padded[LANES * LANES + run] = padded[LANES * run + LANES - 1]
+    for run in range(_LANES):
+        padded[_LANES * _LANES + run] = padded[_LANES * run + _LANES - 1]
     values = np.empty(1024, np.float32)
     for start in range(0, len(x), len(values)):
         block_x, block_bins = x[start : start + len(values)], bins[start : start + len(values)]
         for row in range(len(block_x)):
             values[row] = _feature_value(block_x[row], offset, missing_is_largest)
-        if len(borders) <= LANES:
+        if len(borders) <= _LANES:
             for row in range(len(block_x)):
-                block_bins[row] = count_below(padded, np.uint64(0), values[row])
+                block_bins[row] = _count_below(padded, np.uint64(0), values[row])
         else:
             for row in range(len(block_x)):
-                first = count_below(padded, np.uint64(LANES * LANES), values[row]) * np.uint64(LANES)
-                block_bins[row] = first + count_below(padded, first, values[row])
+                first = _count_below(padded, np.uint64(_LANES * _LANES), values[row]) * np.uint64(_LANES)
+                block_bins[row] = first + _count_below(padded, first, values[row])
 
 
 @intrinsic
-def count_below(typing_context: Any, borders: Any, start: Any, value: Any) -> Any:
-    """How many of the `LANES` float32 `borders` from `start` on are below `value`, by one vector comparison."""
+def _count_below(typing_context: Any, borders: Any, start: Any, value: Any) -> Any:
+    """How many of the `_LANES` float32 `borders` from `start` on are below `value`, by one vector comparison."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, index = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
+        vector, index = ir.VectorType(ir.FloatType(), _LANES), ir.IntType(32)
         first = builder.gep(context.make_array(borders)(context, builder, arguments[0]).data, [arguments[1]])
         loaded = builder.load(builder.bitcast(first, vector.as_pointer()), align=4)
         single = builder.insert_element(vector(None), arguments[2], index(0))
-        repeated = builder.shuffle_vector(single, single, ir.VectorType(index, LANES)(None))
-        below = builder.bitcast(builder.fcmp_ordered("<", loaded, repeated), ir.IntType(LANES))
+        repeated = builder.shuffle_vector(single, single, ir.VectorType(index, _LANES)(None))
+        below = builder.bitcast(builder.fcmp_ordered("<", loaded, repeated), ir.IntType(_LANES))
         return builder.zext(builder.ctpop(below), ir.IntType(64))
 
     return types.uint64(borders, types.uint64, types.float32), generate

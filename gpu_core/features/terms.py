@@ -19,6 +19,7 @@ from gpu_core.randomness import random_bits
 Hashes = NDArray[np.uint64]
 FIRST_BIGRAM = np.uint64(1 << 63)
 
+# The classes of characters. One that is _ALONE is a word by itself.
 _UNKNOWN, _SPACE, _INVISIBLE, _LETTER, _MARK, _ALONE = range(6)
 # Thai and Lao, Myanmar, Khmer, kana, and the planes and blocks of Han.
 _WITHOUT_SPACES = (
@@ -28,19 +29,22 @@ _WITHOUT_SPACES = (
 _SEPARATORS = "'\N{RIGHT SINGLE QUOTATION MARK}\N{ZERO WIDTH SPACE}\N{TIBETAN MARK INTERSYLLABIC TSHEG}"
 _TEXTS_AT_ONCE = 2048
 # By code point. It is filled as characters are met, always with the same values, so threads need no lock.
-_CLASSES = np.zeros(0x110000, np.uint8)
+_CHARACTER_CLASSES = np.zeros(0x110000, np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """Row r has the distinct terms `hashes[starts[r] : starts[r + 1]]`, ascending, so its words come first."""
+    """A tokenized text column. Row r has the distinct terms `hashes[starts[r] : starts[r + 1]]`.
+
+    They ascend, so a row's words come before its bigrams.
+    """
 
     starts: NDArray[np.int64]
     hashes: Hashes
 
     @classmethod
     def of(cls, column: pa.ChunkedArray) -> "Terms":
-        """A missing text is an empty one."""
+        """Tokenize a column. A missing text counts as an empty one."""
         counts, hashes = [np.zeros(1, np.int64)], [np.empty(0, np.uint64)]
         for start in range(0, len(column), _TEXTS_AT_ONCE):
             cells = column[start : start + _TEXTS_AT_ONCE]
@@ -50,9 +54,9 @@ class Terms:
                 unicodedata.normalize("NFKC", text or "").casefold() for text in cells.cast("large_string").to_pylist()
             ]
             codes = np.frombuffer("".join(texts).encode("utf-32-le"), "<u4")
-            for code in np.unique(codes[_CLASSES[codes] == _UNKNOWN]).tolist():
-                _CLASSES[code] = _class_of(code)
-            own_counts, own_hashes = _find_terms(codes, np.cumsum([0, *map(len, texts)]), _CLASSES)
+            for code in np.unique(codes[_CHARACTER_CLASSES[codes] == _UNKNOWN]).tolist():
+                _CHARACTER_CLASSES[code] = _class_of(code)
+            own_counts, own_hashes = _find_terms(codes, np.cumsum([0, *map(len, texts)]), _CHARACTER_CLASSES)
             counts.append(own_counts)
             hashes.append(own_hashes)
         return cls(np.cumsum(np.concatenate(counts)), np.concatenate(hashes))
@@ -74,13 +78,13 @@ class Terms:
         """The distinct terms, ascending, and how many rows have each."""
         return np.unique(self.hashes, return_counts=True)
 
-    def among(self, dictionary: Hashes) -> NDArray[np.int32]:
+    def positions_in(self, dictionary: Hashes) -> NDArray[np.int32]:
         """Each term's position in an ascending dictionary, or -1."""
         return _look_up(self.hashes, dictionary)
 
     def mostly_unknown(self, dictionary: Hashes) -> NDArray[np.bool_]:
         """The rows of which over half the words are not in the dictionary."""
-        votes = np.where(self.among(dictionary) < 0, 1, -1) * (self.hashes < FIRST_BIGRAM)
+        votes = np.where(self.positions_in(dictionary) < 0, 1, -1) * (self.hashes < FIRST_BIGRAM)
         return np.asarray(np.diff(np.append(0, np.cumsum(votes))[self.starts]) > 0)
 
 
@@ -130,7 +134,7 @@ def _find_terms(
 
 @kernel
 def _look_up(hashes: Hashes, dictionary: Hashes) -> NDArray[np.int32]:
-    """A binary search whose comparisons are added up and never branched on."""
+    """Each hash's position in `dictionary`, or -1, by a binary search that never branches on a comparison."""
     positions = np.full(len(hashes), -1, np.int32)
     for term in range(len(hashes) if len(dictionary) else 0):
         low, size = 0, len(dictionary)

@@ -1,6 +1,7 @@
-"""The estimators of text. They count in integers and use our own logarithm, so their bits are the same everywhere.
+"""The feature estimators of text: bag of words, naive Bayes and BM25.
 
-All of them see only whether a row has a term, not how often. Terms outside the dictionary are passed over.
+All of them see only whether a row has a term, not how often, and ignore terms outside their dictionary. They count in
+integers and use `exact_log`, so their bits are the same everywhere.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.exact import exact_log
-from gpu_core.features.estimator import Estimator, EstimatorTarget, Outputs, class_width, margins
+from gpu_core.features.estimator import EstimatorTarget, FeatureEstimator, Outputs, class_width, margins
 from gpu_core.features.terms import FIRST_BIGRAM, Hashes, Terms
 from gpu_core.jit import kernel, row_function
 from gpu_core.tables.rows import InputColumn
@@ -20,19 +21,13 @@ from gpu_core.tables.rows import InputColumn
 _MOST_WORDS = 50_000
 _MOST_BIGRAMS = 150_000
 _MOST_COUNTS = 1 << 22  # With many classes, the dictionaries shrink to keep a model small.
-_PRIOR_ROWS = 1.0  # Naive Bayes adds as many for each class to a term's, shared out as all terms are.
+# Naive Bayes's smoothing. A term gets this many extra rows for each class, shared among classes as all terms are.
+_PRIOR_ROWS = 1.0
 _SATURATION, _LENGTH_SHARE = 1.5, 0.75  # BM25's k1 and b
 
 
-def commonest(learn: Terms, most: int, least_rows: int, *, words: bool, bigrams: bool) -> Hashes:
-    """The terms that most rows have, ascending. A word needs `least_rows` and a bigram two. Lower hashes win ties."""
-    terms, rows = learn.frequencies
-    wanted = np.flatnonzero(np.where(terms < FIRST_BIGRAM, words & (rows >= least_rows), bigrams & (rows > 1)))
-    return terms[np.sort(wanted[np.argsort(-rows[wanted], kind="stable")[:most]])]
-
-
 @dataclass(frozen=True, eq=False)
-class BagOfWords(Estimator[Terms]):
+class BagOfWords(FeatureEstimator[Terms]):
     """A flag for each of the commonest terms."""
 
     name = "BoW"
@@ -44,25 +39,25 @@ class BagOfWords(Estimator[Terms]):
 
     @classmethod
     def fit(cls, column: InputColumn, learn: Terms, target: EstimatorTarget, size: int) -> Self | None:
-        terms = commonest(learn, size, target.least_rows, words=True, bigrams=True)
+        terms = _commonest_terms(learn, size, target.least_rows, words=True, bigrams=True)
         return cls(column, terms) if len(terms) else None
 
     @property
     def width(self) -> int:
         return len(self.terms)
 
-    def compute(self, cells: Terms) -> Outputs:
-        flags = np.zeros((self.width + 1, len(cells)), np.bool_)  # The last takes the other terms.
-        flags[cells.among(self.terms), np.arange(len(cells)).repeat(np.diff(cells.starts))] = True
+    def compute(self, values: Terms) -> Outputs:
+        flags = np.zeros((self.width + 1, len(values)), np.bool_)  # The last takes the other terms.
+        flags[values.positions_in(self.terms), np.arange(len(values)).repeat(np.diff(values.starts))] = True
         return flags[:-1]
 
-    def is_sound(self) -> bool:
+    def is_consistent(self) -> bool:
         return bool((self.terms[:-1] < self.terms[1:]).all())
 
 
 @dataclass(frozen=True, eq=False)
-class ClassCounts(Estimator[Terms]):
-    """Scores each class from the number of its rows that have each term."""
+class _ClassCounts(FeatureEstimator[Terms]):
+    """The base of estimators that score each class from the number of its learn rows that have each term."""
 
     reads = "text"
     layout: ClassVar = {"terms": ("u8", "t"), "counts": ("u4", "tk")}
@@ -73,34 +68,38 @@ class ClassCounts(Estimator[Terms]):
     @classmethod
     def fit(cls, column: InputColumn, learn: Terms, target: EstimatorTarget, size: int) -> Self | None:
         most = _MOST_COUNTS // target.class_count
-        terms = commonest(learn, min(most, _MOST_WORDS), target.least_rows, words=True, bigrams=False)
+        terms = _commonest_terms(learn, min(most, _MOST_WORDS), target.least_rows, words=True, bigrams=False)
         if not len(terms):
             return None
         if cls is NaiveBayes:
-            bigrams = commonest(
+            bigrams = _commonest_terms(
                 learn, min(most - len(terms), _MOST_BIGRAMS), target.least_rows, words=False, bigrams=True
             )
             terms = np.append(terms, bigrams)
-        positions, classes = learn.among(terms), target.classes.repeat(np.diff(learn.starts))
-        cells = (positions * target.class_count + classes)[positions >= 0]
-        counts = np.bincount(cells, minlength=len(terms) * target.class_count).astype(np.uint32)
+        positions, classes = learn.positions_in(terms), target.classes.repeat(np.diff(learn.starts))
+        slots = (positions * target.class_count + classes)[positions >= 0]
+        counts = np.bincount(slots, minlength=len(terms) * target.class_count).astype(np.uint32)
         return cls(column, terms, counts.reshape(len(terms), target.class_count))
 
     @property
     def width(self) -> int:
         return class_width(self.counts.shape[1]) * (2 if isinstance(self, NaiveBayes) else 1)
 
-    def compute(self, cells: Terms) -> Outputs:
-        rows, unlabelled = np.arange(len(cells), dtype=np.uint32), np.empty(0, np.int32)
-        return self._features(cells.starts, cells.among(self.terms), rows, unlabelled, self.counts, self._totals)
+    def compute(self, values: Terms) -> Outputs:
+        rows, unlabelled = np.arange(len(values), dtype=np.uint32), np.empty(0, np.int32)
+        return self._features(
+            values.starts, values.positions_in(self.terms), rows, unlabelled, self.counts, self._totals
+        )
 
-    def along(self, learn: Terms, target: EstimatorTarget, orders: NDArray[np.uint32]) -> Iterator[Outputs]:
-        positions = learn.among(self.terms)
-        for order in orders:
+    def compute_ordered(
+        self, learn: Terms, target: EstimatorTarget, permutations: NDArray[np.uint32]
+    ) -> Iterator[Outputs]:
+        positions = learn.positions_in(self.terms)
+        for order in permutations:
             counts, totals = np.zeros_like(self.counts), np.zeros_like(self._totals)
             yield self._features(learn.starts, positions, order, target.classes, counts, totals)
 
-    def is_sound(self) -> bool:
+    def is_consistent(self) -> bool:
         return bool(len(self.terms) and self.counts.shape[1] > 1 and (self.terms[:-1] < self.terms[1:]).all())
 
     @cached_property
@@ -121,26 +120,33 @@ class ClassCounts(Estimator[Terms]):
         return np.concatenate([margins(of_words), margins(of_words + of_bigrams)]) if bayes else margins(of_words)
 
 
-class NaiveBayes(ClassCounts):
+class NaiveBayes(_ClassCounts):
     """Each class's multinomial log-likelihood, of the words, and again of the words and bigrams."""
 
     name = "NaiveBayes"
 
 
-class BM25(ClassCounts):
+class BM25(_ClassCounts):
     """The row's words as a query, against each class as one document."""
 
     name = "BM25"
 
 
-def known_words(estimators: Iterable[Estimator[Any]]) -> Hashes | None:
-    """A dictionary with the words that these know, or None if they only flag the commonest."""
-    return next((each.terms for each in estimators if isinstance(each, ClassCounts)), None)
+def known_words(estimators: Iterable[FeatureEstimator[Any]]) -> Hashes | None:
+    """The dictionary of the first naive Bayes or BM25 among these, or None. A bag of words has too few terms."""
+    return next((each.terms for each in estimators if isinstance(each, _ClassCounts)), None)
+
+
+def _commonest_terms(learn: Terms, most: int, least_rows: int, *, words: bool, bigrams: bool) -> Hashes:
+    """The terms that most rows have, ascending. A word needs `least_rows` and a bigram two. Lower hashes win ties."""
+    terms, rows = learn.frequencies
+    wanted = np.flatnonzero(np.where(terms < FIRST_BIGRAM, words & (rows >= least_rows), bigrams & (rows > 1)))
+    return terms[np.sort(wanted[np.argsort(-rows[wanted], kind="stable")[:most]])]
 
 
 @row_function
 def _add_bayes(counts: NDArray[np.uint32], shares: NDArray[np.float64], scores: NDArray[np.float64]) -> None:
-    """ln P(term | class), less what is the same for all classes."""
+    """Add one term's ln P(term | class) to each class's score, less what is the same for all classes."""
     for k in range(len(scores)):
         scores[k] += exact_log(counts[k] / shares[k] + _PRIOR_ROWS * len(scores))
 

@@ -1,1 +1,1 @@
-"""A trained model as data: its trees, CTR tables, file and scorer."""
+"""A trained model as data, the `Ensemble`: its trees and CTR tables, its file, and the scoring of rows."""

@@ -1,4 +1,10 @@
-"""The statistics of all learn rows by key, from which a model computes its CTRs."""
+"""CTR tables: the target statistics of all learn rows by key, from which a trained model computes its CTRs.
+
+A key is an exact integer for one tuple of a tensor's categories and split bits. It is a number in mixed radix: `key *
+radix + part` for each part in turn, where a category's radix is its cardinality + 1 and a bit's is 2. Before it could
+pass 2^63, the key so far is replaced by its position among the learn rows' keys, and the next step goes on from there.
+Nearly every tensor needs only one step.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,100 +21,15 @@ from gpu_core.options.ctr_descriptions import CtrType
 
 KeyPart = int | FloatSplit | OneHotSplit  # An int is a categorical feature.
 
-_MOST_POSITIONS = 2**31
-_MULTIPLIER = 0x9E3779B97F4A7C15
+_MOST_POSITIONS = 2**31  # bounds a position among the keys of a step
+_HASH_MULTIPLIER = 0x9E3779B97F4A7C15
 
-COUNTS_CLASSES: frozenset[CtrType] = frozenset({"Borders", "Buckets"})
-
-
-# MERGED:
-# Exact integer keys for a tensor's tuples of categories and split bits, and an index that finds them.
-#
-# A key is a number in mixed radix: `key * radix + part` for each part in turn, where a category's radix is its
-# cardinality + 1 and a bit's is 2. Before it could pass 2^63, the key so far is replaced by its position among the
-# learn rows' keys, and the next step goes on from there. Nearly every tensor needs only one step.
-
-
-class KeyStep(NamedTuple):
-    parts: list[tuple[KeyPart, int]]  # each with its radix
-    span: int  # Every key is below this.
-
-
-class KeyIndex(NamedTuple):
-    """`slots` holds positions in the sorted keys, and their number where there is none.
-
-    With `shift` 0 a key is its own slot. Otherwise slots are a hash table with linear probing.
-    """
-
-    slots: NDArray[np.uint32]
-    shift: int
-
-
-def key_steps(tensor: Tensor, space: FeatureSpace) -> list[KeyStep]:
-    parts: list[tuple[KeyPart, int]] = [
-        (feature, space.categorical[feature].cardinality + 1) for feature in tensor.categories
-    ]
-    parts += [(split, 2) for split in tensor.float_splits]
-    parts += [(split, 2) for split in tensor.one_hot_splits]
-    steps = [KeyStep([], 1)]
-    for part, radix in parts:
-        if steps[-1].span * radix >= 2**63:
-            steps.append(KeyStep([], _MOST_POSITIONS))
-        steps[-1] = KeyStep([*steps[-1].parts, (part, radix)], steps[-1].span * radix)
-    return steps
-
-
-def index_keys(known: NDArray[np.uint64], span: int) -> KeyIndex:
-    """Index distinct keys below `span`: directly, unless a hash table would be much smaller."""
-    if span <= max(2**14, 8 * len(known)):
-        slots = np.full(span, len(known), np.uint32)
-        slots[known] = np.arange(len(known))
-        return KeyIndex(slots, 0)
-    bits = (3 * len(known) + 1).bit_length()
-    index = KeyIndex(np.full(2**bits, len(known), np.uint32), 64 - bits)
-    _insert_keys(known, *index)
-    return index
-
-
-@kernel
-def _insert_keys(known: NDArray[np.uint64], slots: NDArray[np.uint32], shift: int) -> None:
-    """Put each key's position in the first empty slot from its hash on."""
-    mask = np.uint64(len(slots) - 1)
-    for position in range(len(known)):
-        slot = (known[position] * np.uint64(_MULTIPLIER)) >> np.uint64(shift)
-        while slots[slot] != len(known):
-            slot = (slot + np.uint64(1)) & mask
-        slots[slot] = position
-
-
-@kernel
-def locate_keys(keys: NDArray[np.uint64], known: NDArray[np.uint64], slots: NDArray[np.uint32], shift: int) -> None:
-    """Replace each key by its position in `known`, or by `len(known)` if it is not there."""
-    if shift == 0:
-        for row in range(len(keys)):
-            keys[row] = slots[keys[row]]
-        return
-    mask = np.uint64(len(slots) - 1)
-    for row in range(len(keys)):
-        slot = (keys[row] * np.uint64(_MULTIPLIER)) >> np.uint64(shift)
-        while slots[slot] != len(known) and known[slots[slot]] != keys[row]:
-            slot = (slot + np.uint64(1)) & mask
-        keys[row] = slots[slot]
-
-
-@dataclass(frozen=True)
-class CtrTargets:
-    """The learn rows' targets, as CTRs see them."""
-
-    classes: NDArray[np.int32]
-    class_count: int
-    values: NDArray[np.int64]  # in fixed point: a target is about `value * unit`
-    unit: float
+CTRS_BY_CLASS: frozenset[CtrType] = frozenset({"Borders", "Buckets"})  # the types that need a count for each class
 
 
 @dataclass(frozen=True)
 class CtrTable:
-    """What the learn rows say about each key of one tensor."""
+    """The learn rows' counts and target sums for each key of one tensor."""
 
     keys: tuple[NDArray[np.uint64], ...]  # ascending, for each of `key_steps`; the last one's are the table's rows
     counts: NDArray[np.unsignedinteger[Any]]  # [keys, classes], or [keys, 1] if no CTR tells classes apart
@@ -137,6 +58,16 @@ class CtrTable:
             values += shift
             values *= scale
         return values
+
+
+@dataclass(frozen=True)
+class CtrTargets:
+    """The learn rows' targets in the two forms that CTRs add up: classes, and fixed-point values."""
+
+    classes: NDArray[np.int32]
+    class_count: int
+    values: NDArray[np.int64]  # in fixed point: a target is about `value * unit`
+    unit: float
 
 
 def build_ctr_tables(
@@ -175,7 +106,7 @@ def _build_table(
         keys.append(known)
     positions, key_count = row_keys.view(np.int64), len(keys[-1])
 
-    width = targets.class_count if types & COUNTS_CLASSES else 1
+    width = targets.class_count if types & CTRS_BY_CLASS else 1
     cells = positions * width + classes if width > 1 else positions
     counts = np.bincount(cells, minlength=key_count * width).reshape(key_count, width)
     sums = None
@@ -194,6 +125,7 @@ def _stored_rows(tensor: Tensor, features: QuantizedFeatures) -> slice | NDArray
 
 
 def _learn_values(part: KeyPart, features: QuantizedFeatures) -> NDArray[Any]:
+    """One part of every learn row's key: a category's stored code, or a split's bit."""
     learn = slice(features.learn_count)
     if isinstance(part, FloatSplit):
         border = int(np.searchsorted(features.borders[part.feature], np.float32(part.border)))
@@ -205,8 +137,36 @@ def _learn_values(part: KeyPart, features: QuantizedFeatures) -> NDArray[Any]:
     return codes if identifying is None else codes - np.cumsum(identifying, dtype=codes.dtype)[codes]
 
 
+def ctr_bins(table: CtrTable, ctr: Ctr, borders: Collection[float]) -> NDArray[np.intp]:
+    """How many of the borders each key's CTR is above, and last the same for an unseen key."""
+    values = table.values(ctr)
+    return np.searchsorted(np.array(sorted(borders), np.float32), np.where(np.isnan(values), -np.inf, values))
+
+
+class KeyStep(NamedTuple):
+    """The parts of a key that fit in 63 bits together."""
+
+    parts: list[tuple[KeyPart, int]]  # each with its radix
+    span: int  # Every key is below this.
+
+
+def key_steps(tensor: Tensor, space: FeatureSpace) -> list[KeyStep]:
+    """The steps by which a tensor's keys are computed."""
+    parts: list[tuple[KeyPart, int]] = [
+        (feature, space.categorical[feature].cardinality + 1) for feature in tensor.categories
+    ]
+    parts += [(split, 2) for split in tensor.float_splits]
+    parts += [(split, 2) for split in tensor.one_hot_splits]
+    steps = [KeyStep([], 1)]
+    for part, radix in parts:
+        if steps[-1].span * radix >= 2**63:
+            steps.append(KeyStep([], _MOST_POSITIONS))
+        steps[-1] = KeyStep([*steps[-1].parts, (part, radix)], steps[-1].span * radix)
+    return steps
+
+
 def key_parts(tensor: Tensor, table: CtrTable, space: FeatureSpace) -> list[NDArray[np.int32]]:
-    """The rows' codes for each of the tensor's categories, then their bits for each of its splits."""
+    """Decode a table's keys: their codes for each of the tensor's categories, then their bits for each split."""
     parts = []
     # What is left of a key once a step's parts are taken off is a position among the keys of the step before.
     rest = np.arange(len(table.counts), dtype=np.uint64)
@@ -218,7 +178,50 @@ def key_parts(tensor: Tensor, table: CtrTable, space: FeatureSpace) -> list[NDAr
     return parts[::-1]
 
 
-def row_bins(table: CtrTable, ctr: Ctr, borders: Collection[float]) -> NDArray[np.intp]:
-    """How many of the borders each row's CTR is above, and last the same for an unseen key."""
-    values = table.values(ctr)
-    return np.searchsorted(np.array(sorted(borders), np.float32), np.where(np.isnan(values), -np.inf, values))
+class KeyIndex(NamedTuple):
+    """Finds a key's position among sorted keys.
+
+    `slots` holds those positions, and the number of keys in an empty slot. With `shift` 0 a key is its own slot.
+    Otherwise the slots are a hash table with linear probing.
+    """
+
+    slots: NDArray[np.uint32]
+    shift: int
+
+
+def index_keys(known: NDArray[np.uint64], span: int) -> KeyIndex:
+    """Index distinct keys below `span`: directly, unless a hash table would be much smaller."""
+    if span <= max(2**14, 8 * len(known)):
+        slots = np.full(span, len(known), np.uint32)
+        slots[known] = np.arange(len(known))
+        return KeyIndex(slots, 0)
+    bits = (3 * len(known) + 1).bit_length()
+    index = KeyIndex(np.full(2**bits, len(known), np.uint32), 64 - bits)
+    _insert_keys(known, *index)
+    return index
+
+
+@kernel
+def _insert_keys(known: NDArray[np.uint64], slots: NDArray[np.uint32], shift: int) -> None:
+    """Put each key's position in the first empty slot from its hash on."""
+    mask = np.uint64(len(slots) - 1)
+    for position in range(len(known)):
+        slot = (known[position] * np.uint64(_HASH_MULTIPLIER)) >> np.uint64(shift)
+        while slots[slot] != len(known):
+            slot = (slot + np.uint64(1)) & mask
+        slots[slot] = position
+
+
+@kernel
+def locate_keys(keys: NDArray[np.uint64], known: NDArray[np.uint64], slots: NDArray[np.uint32], shift: int) -> None:
+    """Replace each key by its position in `known`, or by `len(known)` if it is not there."""
+    if shift == 0:
+        for row in range(len(keys)):
+            keys[row] = slots[keys[row]]
+        return
+    mask = np.uint64(len(slots) - 1)
+    for row in range(len(keys)):
+        slot = (keys[row] * np.uint64(_HASH_MULTIPLIER)) >> np.uint64(shift)
+        while slots[slot] != len(known) and known[slots[slot]] != keys[row]:
+            slot = (slot + np.uint64(1)) & mask
+        keys[row] = slots[slot]

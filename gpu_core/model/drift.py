@@ -1,4 +1,4 @@
-"""Warnings that the rows being scored are unlike the rows that a model learned from."""
+"""Drift warnings: that the rows being scored are unlike the rows that a model learned from."""
 
 import math
 from collections import Counter
@@ -34,16 +34,16 @@ class DriftCheck:
     def __init__(self, model: Ensemble) -> None:
         self._model = model
         self._row_count = 0
-        self._waiting: list[Inputs] = []
+        self._uncounted: list[Inputs] = []
         self._missing: Counter[str] = Counter()
         self._novel: Counter[str] = Counter()
 
     def add(self, inputs: Inputs) -> None:
         """Take in a batch. Nothing is counted until there are enough rows to warn about."""
         self._row_count += inputs.row_count
-        self._waiting.append(inputs)
-        while self._waiting and self._row_count >= _FEWEST_ROWS:
-            self._count(self._waiting.pop())
+        self._uncounted.append(inputs)
+        while self._uncounted and self._row_count >= _FEWEST_ROWS:
+            self._count(self._uncounted.pop())
 
     def warnings(self) -> list[str]:
         if self._row_count < _FEWEST_ROWS:
@@ -58,10 +58,10 @@ class DriftCheck:
             name = column.name
             if column.kind == "categorical":
                 missing, novel = self._count_categories(name, inputs.categories[name])
-            elif isinstance(cells := inputs.cells.get(name), Terms):
-                missing, novel = self._count_texts(name, cells)
+            elif isinstance(values := inputs.estimator_inputs.get(name), Terms):
+                missing, novel = self._count_texts(name, values)
             else:
-                numbers = inputs.numbers[name] if cells is None else cells.norms()
+                numbers = inputs.numbers[name] if values is None else values.norms()
                 missing, novel = _count_numbers(numbers, column, self._model.profile[name])
             self._missing[name] += missing
             self._novel[name] += novel
@@ -75,7 +75,7 @@ class DriftCheck:
         return int(counts[blank].sum()), int(counts[matcher.unseen(column.texts)].sum()) if matcher else 0
 
     def _count_texts(self, name: str, terms: Terms) -> tuple[int, int]:
-        """By the words of the last stage that read the column, as its profile is."""
+        """Count missing and novel texts. As in the profile, the last stage that read the column knows the words."""
         estimators = (each for stage in reversed(self._model.stages) for each in estimators_of(stage.space))
         known = known_words(each for each in estimators if each.column.name == name)
         return int((~terms.present).sum()), 0 if known is None else int(terms.mostly_unknown(known).sum())
@@ -95,6 +95,7 @@ class DriftCheck:
 
 
 def _count_numbers(numbers: NDArray[np.float64], column: InputColumn, profile: ColumnProfile) -> tuple[int, int]:
+    """How many of the numbers are missing, and how many are out of the training range."""
     missing = int(np.count_nonzero(np.isnan(numbers)))
     if profile.bounds is None:
         return missing, len(numbers) - missing

@@ -1,4 +1,4 @@
-"""A trained model as data, and how the rows that it scores are read: the way that its training table was."""
+"""`Ensemble`, a trained model as data, and `InputReader`, which reads new rows the way that its training table was."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.categories import CategoryColumn, LevelMatcher
-from gpu_core.features.estimator import read_cells
+from gpu_core.features.estimator import read_estimator_input
 from gpu_core.features.profiles import ColumnProfile
 from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.features.space import FeatureSpace
@@ -33,6 +33,7 @@ from gpu_core.tables.rows import ESTIMATED_KINDS, InputColumn, Rows
 from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable, renumbering_rows
 
+# `score_rows` reads blocks of about this many cells, but of no fewer rows than this.
 _CELLS_AT_ONCE = 1 << 23
 _FEWEST_ROWS = 4096
 
@@ -41,7 +42,10 @@ _SECONDS_PER_YEAR = 365.2425 * 86_400
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """The trees of one training run, with the features and statistics that they were grown on."""
+    """The trees of one training run, with the features and CTR tables that they were grown on.
+
+    An ensemble has one stage, or several if training was continued or runs were averaged.
+    """
 
     space: FeatureSpace
     trees: Sequence[Tree]
@@ -55,7 +59,11 @@ class Stage:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ensemble:
-    """Stages of trees, with all that is stored beside them. `gpu_core.Model` adds what a user does with one."""
+    """A trained model as data: stages of trees, and all that the model file stores beside them.
+
+    It computes raw scores from `Inputs`. The public `gpu_core.Model` adds predict, explain and save. To store a new
+    field, declare it here and under the same name in `file.Header`.
+    """
 
     stages: Sequence[Stage]
     columns: tuple[InputColumn, ...]
@@ -100,7 +108,7 @@ class Ensemble:
 
     @property
     def output_names(self) -> tuple[str, ...] | None:
-        """What each entry is of, where a row's prediction has several."""
+        """The name of each entry of a row's prediction, or None unless it has several."""
         match self.output:
             case "values" | "multilabel":
                 return self.targets
@@ -151,7 +159,7 @@ class Ensemble:
 
 
 def score_rows(model: Ensemble, rows: Rows) -> NDArray[np.float64]:
-    """Raw scores, a block at a time. Blocks follow the table's order, so that each reads little of it."""
+    """The raw scores of `rows`, read a block at a time. Blocks follow the table's order, so each reads little of it."""
     names = (*model.features, *model.baseline)
     cells = len(names) + sum(column.length for column in model.columns)
     order, size = np.argsort(rows.numbers(), kind="stable"), max(_FEWEST_ROWS, _CELLS_AT_ONCE // max(1, cells))
@@ -163,7 +171,10 @@ def score_rows(model: Ensemble, rows: Rows) -> NDArray[np.float64]:
 
 
 class InputReader:
-    """Every column is checked, used by a tree or not, so that what a model accepts does not change on retraining."""
+    """Turns rows into an ensemble's `Inputs`, with the types and spellings of its training table.
+
+    Every column is checked, used by a tree or not, so that what a model accepts does not change on retraining.
+    """
 
     def __init__(self, model: Ensemble) -> None:
         self._model = model
@@ -181,12 +192,12 @@ class InputReader:
 
     @contextmanager
     def open(self, data: object, read_options: Mapping[str, object] | None = None) -> Iterator[OpenTable]:
-        """A file or a table in memory."""
-        with open_data(self._named(data), read_options, self.types, to_score=True) as table:
+        """Open a file, or a table in memory, for `batches`."""
+        with open_data(self._with_column_names(data), read_options, self.types, to_score=True) as table:
             yield table
 
     def batches(self, table: OpenTable, size: int, warnings: list[str]) -> Iterator[tuple[pa.Table, Inputs]]:
-        """Up to `size` rows at a time, as they came and as inputs. After the last, `warnings` has the reader's."""
+        """Yield up to `size` rows at a time, as they came and as inputs. At the end, add the reader's `warnings`."""
         conversion, start = Conversion(table, self.types, self._spellings, self.learned_markers), 0
         for rows, typed in conversion.batches(size):
             with renumbering_rows(start.__add__):
@@ -196,15 +207,15 @@ class InputReader:
         warnings += conversion.warnings()
 
     def read(self, rows: Rows) -> Inputs:
-        """Some rows of a table, all at once."""
+        """The inputs of some rows of a table, all at once."""
         names = match_names(self.types, rows.table.schema.names).values()
         table = OpenTable.of(pa.table({name: rows.column(name) for name in names}))
         with renumbering_rows(lambda place: rows.numbers()[place]):
             [(_, inputs)] = self.batches(table, max(len(rows), 1), [])
         return inputs
 
-    def _named(self, data: object) -> object:
-        """An array has the columns of the training table in their order, without the targets and other roles."""
+    def _with_column_names(self, data: object) -> object:
+        """Name the columns of an array: they are the training table's, in order, without targets and other roles."""
         if not isinstance(data, np.ndarray | list | tuple) or is_records(data):
             return data
         array, order = (
@@ -226,7 +237,7 @@ class InputReader:
                 if column.kind == "categorical":
                     inputs.categories[name] = self._categories(rows, name, spelling)
                 elif column.kind in ESTIMATED_KINDS:
-                    inputs.cells[name] = read_cells(rows, column)
+                    inputs.estimator_inputs[name] = read_estimator_input(rows, column)
                 else:
                     inputs.numbers[name] = (read_seconds if column.kind == "datetime" else read_numbers)(rows, name)
                 if name in self._model.baseline:

@@ -1,4 +1,7 @@
-"""The native model file: a prefix, a JSON header made of the records below, the arrays, and a SHA-256 of all that."""
+"""The native model file: its schema, its writer and its reader.
+
+A file is a prefix, a JSON `Header` made of the records below, the arrays, and a SHA-256 of all that.
+"""
 
 import hashlib
 import json
@@ -30,10 +33,10 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.categories import Levels
 from gpu_core.features.dates import DatePart
 from gpu_core.features.estimation import ESTIMATORS
-from gpu_core.features.estimator import EstimatedFeature, Estimator, estimators_of
+from gpu_core.features.estimator import EstimatedFeature, FeatureEstimator, estimators_of
 from gpu_core.features.profiles import ColumnProfile
 from gpu_core.features.space import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature
-from gpu_core.model.ctr_tables import COUNTS_CLASSES, CtrTable, key_steps
+from gpu_core.model.ctr_tables import CTRS_BY_CLASS, CtrTable, key_steps
 from gpu_core.model.ensemble import Ensemble, Stage
 from gpu_core.model.trees import (
     Ctr,
@@ -58,8 +61,9 @@ from gpu_core.tables.spellings import Spellings
 MAGIC = b"BOOSTYRD"
 VERSION = 1
 PREFIX = struct.Struct("<8sQQ")  # magic, version, the header's length in bytes
-ALIGNMENT = 8  # of the header's end and of every array
-DEEPEST_TREE = 16
+_ALIGNMENT = 8  # of the header's end and of every array
+_CHECKSUM_SIZE = 32
+_DEEPEST_TREE = 16
 
 Float32 = Annotated[float, Field(ge=-NAN_BORDER, le=NAN_BORDER)]
 FloatSplitRecord = tuple[Literal["float"], NonNegativeInt, Float32]  # feature, border
@@ -67,18 +71,18 @@ OneHotSplitRecord = tuple[Literal["one_hot"], NonNegativeInt, NonNegativeInt]  #
 CtrRecord = tuple[CtrType, NonNegativeInt, Float32, Float32, Float32, Float32]  # the fields of a Ctr
 CtrSplitRecord = tuple[Literal["ctr"], NonNegativeInt, CtrRecord, Float32]  # table, CTR, border
 
-Bytes = bytes | memoryview
-
-_CHECKSUM_SIZE = 32
+_Buffer = bytes | memoryview
 
 
 class Record(BaseModel):
+    """A part of the JSON header."""
+
     # Building the validators waits for the first file, so that importing the engine stays quick.
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class ArrayRecord(Record):
-    """A little-endian vector, `start` bytes after the header."""
+    """Where a little-endian vector lies: `start` bytes after the header."""
 
     dtype: Literal["u1", "u2", "u4", "u8", "i8", "f4", "f8"]
     start: NonNegativeInt
@@ -93,7 +97,10 @@ class NumericRecord(Record):
 
 
 class CategoricalRecord(Record):
-    """Level k is the UTF-8 text `texts[offsets[k] : offsets[k + 1]]`. A feature that no tree reads has no levels."""
+    """A categorical feature, whose level k is the UTF-8 text `texts[offsets[k] : offsets[k + 1]]`.
+
+    A feature that no tree reads has no levels.
+    """
 
     column: str
     offsets: ArrayRecord
@@ -101,7 +108,7 @@ class CategoricalRecord(Record):
 
 
 class EstimatorRecord(Record):
-    """Its outputs are numeric features, numbered on from those of the columns and of the estimators before it."""
+    """A feature estimator. Its outputs are numeric features, numbered after the columns' and earlier estimators'."""
 
     name: str
     column: str
@@ -109,6 +116,8 @@ class EstimatorRecord(Record):
 
 
 class TableRecord(Record):
+    """A `Tensor` and its `CtrTable`."""
+
     categories: list[NonNegativeInt]
     float_splits: list[FloatSplitRecord]
     one_hot_splits: list[OneHotSplitRecord]
@@ -151,9 +160,17 @@ class ProfileRecord(Record):
 
 
 class Header(Record):
+    """The file's JSON header.
+
+    The writer and the reader convert the first three fields. Every other is a plain field, which they copy from and to
+    the `Ensemble` field of the same name. A new one needs a default, so that older files still load, and `exclude_if`,
+    so that files which do not use it keep their bytes.
+    """
+
     function: FunctionRecord
     leaf_weights: list[ArrayRecord]  # for each stage
     profile: dict[str, ProfileRecord]  # by column
+
     target: str | Annotated[tuple[str, ...], Field(min_length=2)]
     params: dict[str, Any]
     history: dict[str, Any]
@@ -164,51 +181,51 @@ class Header(Record):
     column_order: tuple[str, ...] = Field(default=(), exclude_if=not_)
 
 
-def fingerprint_of(model: Ensemble) -> str:
-    arrays = _Arrays()
-    function = _function_record(model, arrays)
-    return _digest([_json(function), *arrays.pieces]).hex()
+def _plain_fields(source: Ensemble | Header) -> dict[str, Any]:
+    """The values that pass unchanged between an ensemble and its header, by name."""
+    converted = ("function", "leaf_weights", "profile")
+    return {name: getattr(source, name) for name in Header.model_fields if name not in converted}
 
 
 def write_model(model: Ensemble, path: str | PathLike[str]) -> None:
-    arrays = _Arrays()
+    arrays = _ArraySection()
     header = Header(
         function=_function_record(model, arrays),
         leaf_weights=[arrays.add(_joined(tree.leaf_weights for tree in stage.trees)) for stage in model.stages],
         profile={name: ProfileRecord(**vars(profile)) for name, profile in model.profile.items()},
-        target=model.target,
-        params=model.params,
-        history=model.history,
-        metrics=model.metrics,
-        spellings=model.spellings,
-        group_id=model.group_id,
-        group_weight=model.group_weight,
-        column_order=model.column_order,
+        **_plain_fields(model),
     )
     text = _json(header)
-    text += b" " * (-len(text) % ALIGNMENT)
+    text += b" " * (-len(text) % _ALIGNMENT)
     pieces = [PREFIX.pack(MAGIC, VERSION, len(text)), text, *arrays.pieces]
     with Path(path).open("wb") as file:
         file.writelines([*pieces, _digest(pieces)])
 
 
-class _Arrays:
-    """The part of the file after the header. It refers to the model's arrays and copies none."""
+def fingerprint_of(model: Ensemble) -> str:
+    """The SHA-256 of all that predictions depend on: the `FunctionRecord` and its arrays."""
+    arrays = _ArraySection()
+    function = _function_record(model, arrays)
+    return _digest([_json(function), *arrays.pieces]).hex()
+
+
+class _ArraySection:
+    """Collects the part of the file after the header. It refers to the ensemble's arrays and copies none."""
 
     def __init__(self) -> None:
-        self.pieces: list[Bytes] = []
+        self.pieces: list[_Buffer] = []
         self._size = 0
 
     def add(self, array: NDArray[Any]) -> ArrayRecord:
         vector = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel()
         record = ArrayRecord.model_validate({"dtype": vector.dtype.str[1:], "start": self._size, "length": len(vector)})
-        padding = bytes(-vector.nbytes % ALIGNMENT)
+        padding = bytes(-vector.nbytes % _ALIGNMENT)
         self.pieces += [vector.data, padding]
         self._size += vector.nbytes + len(padding)
         return record
 
 
-def _function_record(model: Ensemble, arrays: _Arrays) -> FunctionRecord:
+def _function_record(model: Ensemble, arrays: _ArraySection) -> FunctionRecord:
     return FunctionRecord(
         columns=[(column.name, column.kind) for column in model.columns],
         vector_lengths={column.name: column.length for column in model.columns if column.length},
@@ -220,7 +237,7 @@ def _function_record(model: Ensemble, arrays: _Arrays) -> FunctionRecord:
     )
 
 
-def _stage_record(stage: Stage, arrays: _Arrays) -> StageRecord:
+def _stage_record(stage: Stage, arrays: _ArraySection) -> StageRecord:
     splits = {split: number for number, split in enumerate(used_splits(stage.trees))}
     used_tensors = dict.fromkeys(split.tensor for split in splits if isinstance(split, CtrSplit))
     tensors = {tensor: number for number, tensor in enumerate(used_tensors)}
@@ -239,14 +256,17 @@ def _stage_record(stage: Stage, arrays: _Arrays) -> StageRecord:
         ],
         tables=[_table_record(tensor, stage.ctr_tables[tensor], arrays) for tensor in tensors],
         splits=[_split_record(split, tensors) for split in splits],
-        trees=[[splits[split] for split in (tree.splits if oblivious else tree.by_nodes()[0])] for tree in stage.trees],
-        divided=None if oblivious else [list(tree.by_nodes()[1]) for tree in stage.trees],
+        trees=[
+            [splits[split] for split in (tree.splits if oblivious else tree.as_non_symmetric()[0])]
+            for tree in stage.trees
+        ],
+        divided=None if oblivious else [list(tree.as_non_symmetric()[1]) for tree in stage.trees],
         leaf_values=arrays.add(_joined(tree.leaf_values for tree in stage.trees)),
         bias=stage.bias.tolist(),
     )
 
 
-def _categorical_record(feature: CategoricalFeature, used: bool, arrays: _Arrays) -> CategoricalRecord:
+def _categorical_record(feature: CategoricalFeature, used: bool, arrays: _ArraySection) -> CategoricalRecord:
     offsets, data = feature.levels.buffers
     offsets = offsets if used else offsets[:1]
     return CategoricalRecord(
@@ -256,12 +276,12 @@ def _categorical_record(feature: CategoricalFeature, used: bool, arrays: _Arrays
     )
 
 
-def _estimator_record(estimator: Estimator[Any], arrays: _Arrays) -> EstimatorRecord:
+def _estimator_record(estimator: FeatureEstimator[Any], arrays: _ArraySection) -> EstimatorRecord:
     stored = {name: (arrays.add(array), list(array.shape)) for name, array in estimator.arrays().items()}
     return EstimatorRecord(name=estimator.name, column=estimator.column.name, arrays=stored)
 
 
-def _table_record(tensor: Tensor, table: CtrTable, arrays: _Arrays) -> TableRecord:
+def _table_record(tensor: Tensor, table: CtrTable, arrays: _ArraySection) -> TableRecord:
     return TableRecord(
         categories=list(tensor.categories),
         float_splits=[("float", split.feature, split.border) for split in tensor.float_splits],
@@ -289,22 +309,19 @@ def _json(record: Record) -> bytes:
     return json.dumps(record.model_dump(mode="json"), sort_keys=True, separators=(",", ":")).encode()
 
 
-def _digest(pieces: Iterable[Bytes]) -> bytes:
+def _digest(pieces: Iterable[_Buffer]) -> bytes:
     digest = hashlib.sha256()
     for piece in pieces:
         digest.update(piece)
     return digest.digest()
 
 
-# MERGED:
-# Reading the native model file.
-#
-# The kernels check no index, so every one is checked here. The checksum only catches accidents: anyone can write a
-# file whose checksum is right.
-
-
 def read_model(path: str | PathLike[str]) -> Ensemble:
-    """Read a file that `write_model` wrote. Any other, or a damaged one, raises `InvalidInput`."""
+    """Read a file that `write_model` wrote. Any other, or a damaged one, raises `InvalidInput`.
+
+    The scoring kernels check no index, so every one is checked here. The checksum only catches accidents: anyone can
+    write a file whose checksum is right.
+    """
     header, body = _unpack(Path(path).read_bytes())
     function = header.function
     _require(len(header.leaf_weights) == len(function.stages), "a stage has no leaf weights")
@@ -325,20 +342,14 @@ def read_model(path: str | PathLike[str]) -> Ensemble:
         loss=function.loss,
         output=function.output,
         labels=None if function.classes is None else Labels(tuple(function.classes)),
-        target=header.target,
         baseline=tuple(function.baseline),
-        params=header.params,
-        history=header.history,
-        metrics=header.metrics,
-        spellings=header.spellings,
-        group_id=header.group_id,
-        group_weight=header.group_weight,
-        column_order=header.column_order,
         profile={name: ColumnProfile(**dict(profile)) for name, profile in header.profile.items()},
+        **_plain_fields(header),
     )
 
 
 def _unpack(data: bytes) -> tuple[Header, memoryview]:
+    """Check a file's prefix and checksum, and return its header and the bytes of its arrays."""
     if not data.startswith(MAGIC):
         raise InvalidInput(Problem("This is not a Boostyard model file; download the model in the native format."))
     _require(len(data) >= PREFIX.size + _CHECKSUM_SIZE, "it is cut short")
@@ -349,7 +360,7 @@ def _unpack(data: bytes) -> tuple[Header, memoryview]:
     content = memoryview(data)[:-_CHECKSUM_SIZE]
     _require(hashlib.sha256(content).digest() == data[-_CHECKSUM_SIZE:], "its checksum does not match")
     header_end = PREFIX.size + header_size
-    _require(header_end <= len(content) and header_end % ALIGNMENT == 0, "the header's length is wrong")
+    _require(header_end <= len(content) and header_end % _ALIGNMENT == 0, "the header's length is wrong")
     try:
         return Header.model_validate_json(data[PREFIX.size : header_end]), content[header_end:]
     except ValidationError as error:
@@ -357,7 +368,7 @@ def _unpack(data: bytes) -> tuple[Header, memoryview]:
         raise _damaged(f"{'.'.join(map(str, ('header', *first['loc'])))}: {first['msg']}") from error
 
 
-def _dimensions(function: FunctionRecord, target_count: int) -> int:
+def _expected_dimensions(function: FunctionRecord, target_count: int) -> int:
     match function.output:
         case "multiclass" | "one_vs_all":
             return len(function.classes or ())
@@ -372,7 +383,7 @@ def _dimensions(function: FunctionRecord, target_count: int) -> int:
 
 
 def _check_dimensions(function: FunctionRecord, target_count: int) -> None:
-    class_count, dimensions = len(function.classes or ()), _dimensions(function, target_count)
+    class_count, dimensions = len(function.classes or ()), _expected_dimensions(function, target_count)
     fits = class_count == max(dimensions, 2) if function.output in CLASSIFYING else function.classes is None
     _require(fits, "the classes do not fit the loss")
     _require((target_count > 1) == (function.output in SEVERAL_TARGETS), "the targets do not fit the loss")
@@ -381,6 +392,8 @@ def _check_dimensions(function: FunctionRecord, target_count: int) -> None:
 
 
 class _StageReader:
+    """Builds a `Stage` from its record, checking every index and shape."""
+
     def __init__(self, record: StageRecord, body: memoryview, columns: dict[str, InputColumn]) -> None:
         kinds = {name: column.kind for name, column in columns.items()}
         self._record = record
@@ -425,7 +438,7 @@ class _StageReader:
         _require(record.dtype in dtypes, "an array has the wrong type")
         dtype = np.dtype(f"<{record.dtype}")
         inside = record.start + record.length * dtype.itemsize <= len(self._body)
-        _require(inside and record.start % ALIGNMENT == 0, "an array is out of place")
+        _require(inside and record.start % _ALIGNMENT == 0, "an array is out of place")
         array = np.frombuffer(self._body, dtype, record.length, record.start).astype(record.dtype)
         _require(dtype.kind != "f" or np.isfinite(array).all(), "a number is not finite")
         return array
@@ -436,7 +449,7 @@ class _StageReader:
             arrays = {
                 name: self._array(array, array.dtype).reshape(shape) for name, (array, shape) in record.arrays.items()
             }
-            estimator = ESTIMATORS[record.name].restored(columns[record.column], arrays)
+            estimator = ESTIMATORS[record.name].from_arrays(columns[record.column], arrays)
         except (ValueError, OverflowError) as error:
             raise _damaged(f"the {record.name} of {record.column!r} does not hold together") from error
         return [EstimatedFeature(record.column, estimator=estimator, output=n) for n in range(estimator.width)]
@@ -480,7 +493,7 @@ class _StageReader:
         _, number, fields, border = record
         _require(number < len(self._tables), "a split names a CTR table that does not exist")
         ctr, (tensor, table) = Ctr(*fields), self._tables[number]
-        _require(ctr.type not in COUNTS_CLASSES or ctr.target_class < table.counts.shape[1], "a CTR has no such class")
+        _require(ctr.type not in CTRS_BY_CLASS or ctr.target_class < table.counts.shape[1], "a CTR has no such class")
         _require(ctr.type != "FloatTargetMeanValue" or table.sums is not None, "a CTR table has no sums")
         return CtrSplit(tensor, ctr, border)
 
@@ -497,10 +510,11 @@ class _StageReader:
 
 
 def _leaf_count(split_count: int, divided: tuple[int, ...] | None) -> int:
+    """Check a tree's shape, and return its number of leaves."""
     if divided is not None:
         fits = len(divided) == split_count and all(leaf <= split for split, leaf in enumerate(divided))
         _require(fits, "a split divides a leaf that does not exist")
-    _require((split_count if divided is None else tree_depth(divided)) <= DEEPEST_TREE, "a tree is too deep")
+    _require((split_count if divided is None else tree_depth(divided)) <= _DEEPEST_TREE, "a tree is too deep")
     return 1 << split_count if divided is None else split_count + 1
 
 

@@ -1,4 +1,4 @@
-"""How raw scores, shaped as `predict_raw` gives them, become values and probabilities."""
+"""Link functions: how raw scores, shaped as `predict_raw` gives them, become values and probabilities."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -54,7 +54,7 @@ def predicted_values(output: Output, raw: Floats, quantiles: Sequence[float]) ->
 
 
 def ranks_of(quantiles: Sequence[float]) -> NDArray[np.intp]:
-    """Each one's place in ascending order. They may be asked for in any."""
+    """Each quantile's position in ascending order. A loss may list them in any order."""
     return np.argsort(np.argsort(quantiles, kind="stable"))
 
 

@@ -1,8 +1,8 @@
-"""A stage compiled once into flat arrays, so that prediction makes no call for each tree or tensor.
+"""The scorer: a stage compiled once into flat arrays, so that prediction makes no call for each tree or tensor.
 
-Every split becomes a comparison of a byte. A numeric feature or a CTR gets a column of bins for each 255 of the
-borders that trees use, and a one-hot split gets a column of its own. A CTR's bin is worked out here for every key,
-so scoring a row only looks it up.
+Every split becomes a comparison of a byte. A numeric feature or a CTR gets a column of bins for each 255 of the borders
+that trees use, and a one-hot split gets a column of its own. A CTR's bin is worked out here for every key, so scoring a
+row only looks it up.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.features.categories import CategoryColumn
-from gpu_core.features.estimator import Cells, EstimatedFeature, Estimator
+from gpu_core.features.estimator import EstimatedFeature, EstimatorInput, FeatureEstimator
 from gpu_core.features.space import BORDERS_PER_BYTE, FeatureSpace, NumericFeature
 from gpu_core.model.ctr_tables import CtrTable, KeyPart, index_keys, key_steps
 from gpu_core.model.scoring_kernels import (
-    FlatBranches,
     FlatCtrs,
-    FlatTrees,
-    add_branch_values,
-    add_leaf_values,
+    FlatNonSymmetricTrees,
+    FlatObliviousTrees,
+    add_non_symmetric_values,
+    add_oblivious_values,
     children_of,
     write_ctr_bins,
     write_leaves,
@@ -39,32 +39,34 @@ from gpu_core.model.trees import (
     used_splits,
 )
 
-S = TypeVar("S", FloatSplit, CtrSplit)
+BorderSplit = TypeVar("BorderSplit", FloatSplit, CtrSplit)
 
 # A block is long enough to reuse a CTR table while it is in the cache, and its bins are short enough to stay there.
 _BLOCK_ROWS = 2048
 
-_Column = tuple[int, NDArray[np.float32]]  # its number, and its borders
+_BinColumn = tuple[int, NDArray[np.float32]]  # a column of bins: its number, and its borders
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """The rows to score, by column name, as `InputReader` reads them."""
+
     row_count: int
     numbers: dict[str, NDArray[np.float64]]  # numeric, datetime and baseline columns
     categories: dict[str, CategoryColumn]
-    cells: dict[str, Cells] = field(default_factory=dict)  # text and embedding columns
+    estimator_inputs: dict[str, EstimatorInput] = field(default_factory=dict)  # text and embedding columns
 
     def take(self, rows: slice) -> "Inputs":
         return Inputs(
             len(range(self.row_count)[rows]),
             {name: numbers[rows] for name, numbers in self.numbers.items()},
             {name: values[rows] for name, values in self.categories.items()},
-            {name: cells[rows] for name, cells in self.cells.items()},
+            {name: values[rows] for name, values in self.estimator_inputs.items()},
         )
 
 
 class Scorer:
-    """Adds the leaves of a stage's trees to scores. It never changes once built, so threads may share it."""
+    """Adds the leaf values of a stage's trees to raw scores. It never changes once built, so threads may share it."""
 
     def __init__(self, space: FeatureSpace, trees: Sequence[Tree], tables: Mapping[Tensor, CtrTable]) -> None:
         self._space = space
@@ -85,32 +87,32 @@ class Scorer:
                 one_hot_tests.append((self._add_column([split]), self._code_rows[split.feature], split.code))
             else:
                 by_tensor.setdefault(split.tensor, {}).setdefault(split.ctr, []).append(split)
-        self._one_hot_tests = _table(one_hot_tests, 3)
+        self._one_hot_tests = _index_table(one_hot_tests, 3)
         numeric = [(space.numeric[feature], self._add_columns(group)) for feature, group in by_feature.items()]
         self._numeric = [(feature, own) for feature, own in numeric if not isinstance(feature, EstimatedFeature)]
-        self._estimated = EstimatedColumns.by_estimator(numeric)
+        self._estimated = _EstimatedColumns.by_estimator(numeric)
         self._ctrs = self._flatten_ctrs(by_tensor, tables)
         oblivious = all(tree.divided is None for tree in trees)
-        self._trees = self._flatten_trees(trees if oblivious else ())
-        self.branches = None if oblivious else self._flatten_branches(trees)
+        self._oblivious = self._flatten_oblivious(trees if oblivious else ())
+        self.non_symmetric = None if oblivious else self._flatten_non_symmetric(trees)
 
     def add_scores(self, inputs: Inputs, scores: NDArray[np.float64]) -> None:
-        """Add to `scores` [rows, dimensions]."""
+        """Add the trees' values for these rows to `scores` [rows, dimensions]."""
         for block, bins in self._bins(inputs, _BLOCK_ROWS):
-            if self.branches is None:
-                add_leaf_values(self._trees, bins, scores[block])
+            if self.non_symmetric is None:
+                add_oblivious_values(self._oblivious, bins, scores[block])
             else:
-                add_branch_values(self.branches, bins, scores[block])
+                add_non_symmetric_values(self.non_symmetric, bins, scores[block])
 
     def find_bins(self, inputs: Inputs) -> NDArray[np.uint8]:
-        """[columns, rows], for a block of rows."""
+        """The bins that splits compare, [columns, rows], for a block of rows."""
         ((_, bins),) = self._bins(inputs, inputs.row_count)
         return bins
 
     def find_leaves(self, inputs: Inputs) -> NDArray[np.uint16]:
         """Each row's leaf in each oblivious tree, [trees, rows], for a block of rows."""
-        leaves = np.empty((len(self._trees.trees) - 1, inputs.row_count), np.uint16)
-        write_leaves(self._trees, self.find_bins(inputs), leaves)
+        leaves = np.empty((len(self._oblivious.trees) - 1, inputs.row_count), np.uint16)
+        write_leaves(self._oblivious, self.find_bins(inputs), leaves)
         return leaves
 
     def _bins(self, inputs: Inputs, block_rows: int) -> Iterator[tuple[slice, NDArray[np.uint8]]]:
@@ -130,7 +132,7 @@ class Scorer:
                 for column, borders in columns:
                     feature.write_bins(x[block], borders, bins[column])
             for estimated in self._estimated:
-                estimated.write_bins(inputs.cells[estimated.column][block], bins)
+                estimated.write_bins(inputs.estimator_inputs[estimated.column][block], bins)
             write_one_hot_bins(self._one_hot_tests, block_codes, bins)
             write_ctr_bins(self._ctrs, block_codes, bins)
             yield block, bins
@@ -141,7 +143,7 @@ class Scorer:
         self._places.update((split, (column, bin)) for bin, split in enumerate(ascending))
         return column
 
-    def _add_columns(self, splits: list[S]) -> list[tuple[int, NDArray[np.float32]]]:
+    def _add_columns(self, splits: list[BorderSplit]) -> list[_BinColumn]:
         """Give columns to the splits of one feature or CTR, and return each column with its borders."""
         ascending = sorted(splits, key=lambda split: split.border)
         groups = [ascending[start : start + BORDERS_PER_BYTE] for start in range(0, len(splits), BORDERS_PER_BYTE)]
@@ -153,7 +155,7 @@ class Scorer:
         steps: list[tuple[int, ...]] = []
         parts: list[tuple[int, int, int]] = []
         outputs: list[tuple[int, int]] = []
-        known, slots, key_bins = _Pieces(np.uint64), _Pieces(np.uint32), _Pieces(np.uint8)
+        known, slots, key_bins = _ArrayBuilder(np.uint64), _ArrayBuilder(np.uint32), _ArrayBuilder(np.uint8)
         for tensor, by_ctr in by_tensor.items():
             table = tables[tensor]
             for number, (step, keys) in enumerate(zip(key_steps(tensor, self._space), table.keys, strict=True)):
@@ -171,7 +173,12 @@ class Scorer:
                     key_bins.add(np.searchsorted(borders, values))
         steps.append((len(parts), len(outputs), known.size, slots.size, 0, 0))
         return FlatCtrs(
-            _table(steps, 6), _table(parts, 3), _table(outputs, 2), known.join(), slots.join(), key_bins.join()
+            _index_table(steps, 6),
+            _index_table(parts, 3),
+            _index_table(outputs, 2),
+            known.join(),
+            slots.join(),
+            key_bins.join(),
         )
 
     def _flatten_part(self, part: KeyPart, radix: int) -> tuple[int, int, int]:
@@ -179,17 +186,17 @@ class Scorer:
             return (0, *self._places[part])
         return radix, self._code_rows[part], 0
 
-    def _flatten_trees(self, trees: Sequence[Tree]) -> FlatTrees:
-        starts, splits, leaf_values = [(0, 0)], [], _Pieces(np.float64)
+    def _flatten_oblivious(self, trees: Sequence[Tree]) -> FlatObliviousTrees:
+        starts, splits, leaf_values = [(0, 0)], [], _ArrayBuilder(np.float64)
         for tree in trees:
             splits += [self._places[split] for split in reversed(tree.splits)]
             leaf_values.add(tree.leaf_values.ravel())
             starts.append((len(splits), leaf_values.size))
-        return FlatTrees(_table(starts, 2), _table(splits, 2), leaf_values.join())
+        return FlatObliviousTrees(_index_table(starts, 2), _index_table(splits, 2), leaf_values.join())
 
-    def _flatten_branches(self, trees: Sequence[Tree]) -> FlatBranches:
-        shapes = [tree.by_nodes() for tree in trees]
-        return FlatBranches(
+    def _flatten_non_symmetric(self, trees: Sequence[Tree]) -> FlatNonSymmetricTrees:
+        shapes = [tree.as_non_symmetric() for tree in trees]
+        return FlatNonSymmetricTrees(
             np.cumsum([0, *(len(splits) for splits, _ in shapes)]),
             np.array([self._places[split] for splits, _ in shapes for split in splits], np.uint32).reshape(-1, 2),
             np.concatenate([children_of(np.array(divided, np.int64)) for _, divided in shapes]),
@@ -197,8 +204,36 @@ class Scorer:
         )
 
 
-class _Pieces:
-    """Arrays on their way to becoming one."""
+class _EstimatedColumns:
+    """The columns of bins that one feature estimator fills."""
+
+    def __init__(self, estimator: FeatureEstimator[Any], columns: list[tuple[EstimatedFeature, _BinColumn]]) -> None:
+        self.column = estimator.column.name
+        self._estimator = estimator
+        # A bag of words has hundreds of columns of one border each, and one comparison fills them all.
+        single = [(feature.output, number, borders) for feature, (number, borders) in columns if len(borders) == 1]
+        self._outputs, self._numbers = (np.array([each[field] for each in single], np.intp) for field in (0, 1))
+        self._borders = np.array([borders for _, _, borders in single], np.float32).reshape(-1, 1)
+        self._others = [(feature, column) for feature, column in columns if len(column[1]) > 1]
+
+    @classmethod
+    def by_estimator(cls, numeric: Iterable[tuple[NumericFeature, list[_BinColumn]]]) -> list["_EstimatedColumns"]:
+        grouped: dict[FeatureEstimator[Any], list[tuple[EstimatedFeature, _BinColumn]]] = {}
+        for feature, columns in numeric:
+            if isinstance(feature, EstimatedFeature):
+                grouped.setdefault(feature.estimator, []).extend((feature, column) for column in columns)
+        return [cls(*group) for group in grouped.items()]
+
+    def write_bins(self, values: EstimatorInput, bins: NDArray[np.uint8]) -> None:
+        """Fill these columns of `bins` [columns, rows]."""
+        outputs = self._estimator.compute(values)
+        bins[self._numbers] = outputs[self._outputs].astype(np.float32) > self._borders
+        for feature, (number, borders) in self._others:
+            feature.write_bins(outputs[feature.output].astype(np.float64), borders, bins[number])
+
+
+class _ArrayBuilder:
+    """Collects arrays to be concatenated, and counts their length so far."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._pieces = [np.empty(0, dtype)]
@@ -212,31 +247,5 @@ class _Pieces:
         return np.concatenate(self._pieces)
 
 
-def _table(rows: Iterable[tuple[int, ...]], width: int) -> NDArray[np.uint64]:
+def _index_table(rows: Iterable[tuple[int, ...]], width: int) -> NDArray[np.uint64]:
     return np.array(rows, np.uint64).reshape(-1, width)
-
-
-class EstimatedColumns:
-    def __init__(self, estimator: Estimator[Any], columns: list[tuple[EstimatedFeature, _Column]]) -> None:
-        self.column = estimator.column.name
-        self._estimator = estimator
-        # A bag of words has hundreds of columns of one border each, and one comparison fills them all.
-        single = [(feature.output, number, borders) for feature, (number, borders) in columns if len(borders) == 1]
-        self._outputs, self._numbers = (np.array([each[field] for each in single], np.intp) for field in (0, 1))
-        self._borders = np.array([borders for _, _, borders in single], np.float32).reshape(-1, 1)
-        self._others = [(feature, column) for feature, column in columns if len(column[1]) > 1]
-
-    @classmethod
-    def by_estimator(cls, numeric: Iterable[tuple[NumericFeature, list[_Column]]]) -> list["EstimatedColumns"]:
-        grouped: dict[Estimator[Any], list[tuple[EstimatedFeature, _Column]]] = {}
-        for feature, columns in numeric:
-            if isinstance(feature, EstimatedFeature):
-                grouped.setdefault(feature.estimator, []).extend((feature, column) for column in columns)
-        return [cls(*group) for group in grouped.items()]
-
-    def write_bins(self, cells: Cells, bins: NDArray[np.uint8]) -> None:
-        """Fill these columns of `bins` [columns, rows]."""
-        outputs = self._estimator.compute(cells)
-        bins[self._numbers] = outputs[self._outputs].astype(np.float32) > self._borders
-        for feature, (number, borders) in self._others:
-            feature.write_bins(outputs[feature.output].astype(np.float64), borders, bins[number])

@@ -12,34 +12,51 @@ from numpy.typing import NDArray
 from gpu_core.jit import kernel, row_function
 from gpu_core.model.ctr_tables import locate_keys
 
-Table = NDArray[np.uint64]
+IndexTable = NDArray[np.uint64]
+NodeTable = NDArray[np.uint32]
 
-BranchTable = NDArray[np.uint32]
-
-# A tree is swept if a byte can number its nodes and the rows fill some vectors. Otherwise it is walked.
+# A non-symmetric tree takes `_sweep_by_split` if a byte can number its nodes and the rows fill some SIMD vectors.
+# Otherwise it takes `_descend_by_level`.
 _MOST_SWEPT_SPLITS = 127
 _FEWEST_SWEPT_ROWS = 64
 
 
 class FlatCtrs(NamedTuple):
-    """A stage's CTR tables as key steps that run one after another."""
+    """A stage's CTR tables as flat arrays, with the key steps of all its tensors one after another."""
 
-    steps: Table  # [steps + 1, 6]: first part, output, known key and slot; shift; 1 if it continues the last step
-    parts: Table  # [parts, 3]: radix; row of `codes`, or column of `bins` if the radix is 0 (a bit); that bit's bin
-    outputs: Table  # [outputs, 2]: column of `bins`; start in `key_bins`
+    steps: IndexTable  # [steps + 1, 6]: first part, output, known key and slot; shift; 1 if it continues the last step
+    parts: (
+        IndexTable  # [parts, 3]: radix; row of `codes`, or column of `bins` if the radix is 0 (a bit); that bit's bin
+    )
+    outputs: IndexTable  # [outputs, 2]: column of `bins`; start in `key_bins`
     known: NDArray[np.uint64]
     slots: NDArray[np.uint32]
     key_bins: NDArray[np.uint8]  # for each output, the bin of every known key and then of an unseen one
 
 
-class FlatTrees(NamedTuple):
-    trees: Table  # [trees + 1, 2]: first split; first leaf value
-    splits: Table  # [splits, 2]: column; bin. A tree's last split comes first.
+class FlatObliviousTrees(NamedTuple):
+    """A stage's oblivious trees as flat arrays."""
+
+    trees: IndexTable  # [trees + 1, 2]: first split; first leaf value
+    splits: IndexTable  # [splits, 2]: column; bin. A tree's last split comes first.
     leaf_values: NDArray[np.float64]  # tree by tree, leaf by leaf, dimension by dimension
 
 
+class FlatNonSymmetricTrees(NamedTuple):
+    """A stage's non-symmetric trees as flat arrays.
+
+    A tree of S splits has 2S + 1 nodes: node i is split i, and node S + l is leaf l. A parent comes before its
+    children.
+    """
+
+    starts: NDArray[np.int64]  # [trees + 1]: each tree's first split. Tree t's first leaf is starts[t] + t.
+    tests: NodeTable  # [splits, 2]: column of `bins`; bin
+    children: NodeTable  # [splits, 2]: the node, within its tree, for false and for true
+    leaf_values: NDArray[np.float64]  # [leaves, dimensions]
+
+
 @kernel
-def write_one_hot_bins(tests: Table, codes: NDArray[np.uint32], bins: NDArray[np.uint8]) -> None:
+def write_one_hot_bins(tests: IndexTable, codes: NDArray[np.uint32], bins: NDArray[np.uint8]) -> None:
     """For each test (column of `bins`, row of `codes`, code), write 1 where the code is equal and 0 elsewhere."""
     for test in range(len(tests)):
         column, source, code = tests[test, 0], tests[test, 1], np.uint32(tests[test, 2])
@@ -73,7 +90,9 @@ def write_ctr_bins(ctrs: FlatCtrs, codes: NDArray[np.uint32], bins: NDArray[np.u
 
 
 @row_function
-def _descend(splits: Table, first: int, end: int, bins: NDArray[np.uint8], leaves: NDArray[np.uint16]) -> None:
+def _find_oblivious_leaves(
+    splits: IndexTable, first: int, end: int, bins: NDArray[np.uint8], leaves: NDArray[np.uint16]
+) -> None:
     for row in range(len(leaves)):
         leaves[row] = 0
     for split in range(first, end):
@@ -83,21 +102,21 @@ def _descend(splits: Table, first: int, end: int, bins: NDArray[np.uint8], leave
 
 
 @kernel
-def write_leaves(flat: FlatTrees, bins: NDArray[np.uint8], leaves: NDArray[np.uint16]) -> None:
+def write_leaves(flat: FlatObliviousTrees, bins: NDArray[np.uint8], leaves: NDArray[np.uint16]) -> None:
     """Write each row's leaf in each tree to `leaves` [trees, rows]."""
     for tree in range(len(leaves)):
-        _descend(flat.splits, flat.trees[tree, 0], flat.trees[tree + 1, 0], bins, leaves[tree])
+        _find_oblivious_leaves(flat.splits, flat.trees[tree, 0], flat.trees[tree + 1, 0], bins, leaves[tree])
 
 
 @kernel
-def add_leaf_values(flat: FlatTrees, bins: NDArray[np.uint8], scores: NDArray[np.float64]) -> None:
-    """Add each tree's leaf to `scores` [rows, dimensions], in tree order."""
+def add_oblivious_values(flat: FlatObliviousTrees, bins: NDArray[np.uint8], scores: NDArray[np.float64]) -> None:
+    """Add each oblivious tree's leaf value to `scores` [rows, dimensions], in tree order."""
     trees, splits, leaf_values = flat
     row_count, dimensions = scores.shape
     single = scores.reshape(-1)
     leaves = np.empty(row_count, np.uint16)
     for tree in range(len(trees) - 1):
-        _descend(splits, trees[tree, 0], trees[tree + 1, 0], bins, leaves)
+        _find_oblivious_leaves(splits, trees[tree, 0], trees[tree + 1, 0], bins, leaves)
         first = trees[tree, 1]
         if dimensions == 1:
             for row in range(row_count):
@@ -109,21 +128,8 @@ def add_leaf_values(flat: FlatTrees, bins: NDArray[np.uint8], scores: NDArray[np
                     scores[row, dimension] += leaf_values[leaf + np.uint64(dimension)]
 
 
-# MERGED:
-# The nodes of non-symmetric trees, and the loops that take rows through them, as in `scoring_kernels`.
-#
-# A tree of S splits has 2S + 1 nodes: node i is split i, and node S + l is leaf l. A parent comes before its children.
-
-
-class FlatBranches(NamedTuple):
-    starts: NDArray[np.int64]  # [trees + 1]: each tree's first split. Tree t's first leaf is starts[t] + t.
-    tests: BranchTable  # [splits, 2]: column of `bins`; bin
-    children: BranchTable  # [splits, 2]: the node, within its tree, for false and for true
-    leaf_values: NDArray[np.float64]  # [leaves, dimensions]
-
-
 @kernel
-def children_of(divided: NDArray[np.int64]) -> BranchTable:
+def children_of(divided: NDArray[np.int64]) -> NodeTable:
     """[splits, 2]: the node that follows each split of `Tree.divided` when it is false, and when it is true."""
     count = len(divided)
     children, above = np.empty((count, 2), np.uint32), np.arange(count, 2 * count + 1)
@@ -135,15 +141,18 @@ def children_of(divided: NDArray[np.int64]) -> BranchTable:
 
 
 @row_function
-def _descend_branches(
-    tests: BranchTable,
-    children: BranchTable,
+def _descend_by_level(
+    tests: NodeTable,
+    children: NodeTable,
     bins: NDArray[np.uint8],
-    nodes: BranchTable,
-    rows: BranchTable,
-    leaves: BranchTable,
+    nodes: NodeTable,
+    rows: NodeTable,
+    leaves: NodeTable,
 ) -> None:
-    """All rows go down a level at a time, so that none waits for its own loads. Those in a leaf drop out."""
+    """Write each row's leaf. All rows go down a level at a time, so that none waits for its own memory loads.
+
+    Rows that have reached a leaf drop out.
+    """
     inner = np.uint64(len(tests))
     for row in range(len(leaves)):
         nodes[row], rows[row], leaves[row] = 0, row, 0
@@ -159,10 +168,10 @@ def _descend_branches(
 
 
 @row_function
-def _sweep(
-    tests: BranchTable, children: BranchTable, bins: NDArray[np.uint8], nodes: NDArray[np.uint8], leaves: BranchTable
+def _sweep_by_split(
+    tests: NodeTable, children: NodeTable, bins: NDArray[np.uint8], nodes: NDArray[np.uint8], leaves: NodeTable
 ) -> None:
-    """Each split in turn looks at all rows, and moves on those that have reached it."""
+    """Write each row's leaf. Each split in turn looks at all rows, and moves on those that have reached it."""
     nodes[:] = 0
     for split in range(len(tests)):
         column, bin, own = bins[tests[split, 0]], np.uint8(tests[split, 1]), np.uint8(split)
@@ -175,17 +184,17 @@ def _sweep(
 
 
 @kernel
-def add_branch_values(flat: FlatBranches, bins: NDArray[np.uint8], scores: NDArray[np.float64]) -> None:
-    """Add each tree's leaf to `scores` [rows, dimensions], in tree order."""
+def add_non_symmetric_values(flat: FlatNonSymmetricTrees, bins: NDArray[np.uint8], scores: NDArray[np.float64]) -> None:
+    """Add each non-symmetric tree's leaf value to `scores` [rows, dimensions], in tree order."""
     starts, tests, children, leaf_values = flat
     work = np.empty((3, len(scores)), np.uint32)
     nodes, rows, leaves, swept = work[0], work[1], work[2], np.empty(len(scores), np.uint8)
     for tree in range(len(starts) - 1):
         first, end = starts[tree], starts[tree + 1]
         if end - first <= _MOST_SWEPT_SPLITS and len(scores) >= _FEWEST_SWEPT_ROWS:
-            _sweep(tests[first:end], children[first:end], bins, swept, leaves)
+            _sweep_by_split(tests[first:end], children[first:end], bins, swept, leaves)
         else:
-            _descend_branches(tests[first:end], children[first:end], bins, nodes, rows, leaves)
+            _descend_by_level(tests[first:end], children[first:end], bins, nodes, rows, leaves)
         values = leaf_values[first + tree :]
         for dimension in range(scores.shape[1]):
             for row in range(len(scores)):

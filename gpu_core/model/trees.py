@@ -1,4 +1,4 @@
-"""What a tree is made of. Features are numbered within their kind, as in the stage's `FeatureSpace`."""
+"""Trees and their splits, as data. Features are numbered within their kind, as in the stage's `FeatureSpace`."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -28,9 +28,10 @@ class OneHotSplit:
 
 
 class Tensor(NamedTuple):
-    """What a CTR groups rows by: the tuple of these categories and split bits is a row's key.
+    """A combination of features that a CTR groups rows by: CatBoost's feature tensor, or projection.
 
-    Categories are sorted. Splits stay in the order in which their tree chose them, as CatBoost's do.
+    The tuple of these categories and split bits is a row's key. Categories are sorted. Splits stay in the order in
+    which their tree chose them, as CatBoost's do.
     """
 
     categories: tuple[int, ...]
@@ -39,7 +40,9 @@ class Tensor(NamedTuple):
 
 
 class Ctr(NamedTuple):
-    """One statistic of a key: `((good + prior) / (total + prior_weight) + shift) * scale`, every step in float32.
+    """A CTR, which is CatBoost's name for a statistic of the learn rows that share a key.
+
+    It is `((good + prior) / (total + prior_weight) + shift) * scale`, with every step in float32.
 
     | type                 | good                                  | total                    |
     |----------------------|---------------------------------------|--------------------------|
@@ -60,7 +63,7 @@ class Ctr(NamedTuple):
 
 @dataclass(frozen=True)
 class CtrSplit:
-    """True where the statistic is above `border`, a float32 value."""
+    """True where the CTR of a row's key is above `border`, a float32 value."""
 
     tensor: Tensor
     ctr: Ctr
@@ -72,7 +75,7 @@ Split = FloatSplit | OneHotSplit | CtrSplit
 
 @dataclass(frozen=True)
 class Tree:
-    """Splits, which may be none, and the leaves that they lead to.
+    """A decision tree: its splits, which may be none, and the leaves that they lead to.
 
     In an oblivious tree, `splits[d]` being true sets bit d of a row's leaf number. In a non-symmetric one, all rows
     start in leaf 0, and `splits[i]` moves those of leaf `divided[i]` for which it is true to the new leaf i + 1:
@@ -87,7 +90,7 @@ class Tree:
     leaf_weights: NDArray[np.float64]  # [leaves], the weight of the learn rows in each leaf
     divided: tuple[int, ...] | None = None  # None in an oblivious tree
 
-    def by_nodes(self) -> tuple[tuple[Split, ...], tuple[int, ...]]:
+    def as_non_symmetric(self) -> tuple[tuple[Split, ...], tuple[int, ...]]:
         """`splits` and `divided` of the non-symmetric tree that sends every row to the same leaf."""
         if self.divided is not None:
             return self.splits, self.divided
@@ -124,7 +127,7 @@ def tree_depth(divided: Sequence[int]) -> int:
 
 
 def source_columns(split: Split, space: FeatureSpace) -> frozenset[str]:
-    """One column, or for a CTR every column that its key is made from."""
+    """The input columns that a split reads: one, or for a CTR all that its key is made from."""
     if isinstance(split, FloatSplit):
         return frozenset({space.numeric[split.feature].column})
     if isinstance(split, OneHotSplit):

@@ -7,7 +7,7 @@ from gpu_core import InvalidInput, train
 from gpu_core.explain.evaluation import Evaluation, evaluate
 from gpu_core.explain.importance import loss_change
 from gpu_core.explain.labelled import labelled
-from gpu_core.explain.metrics import fitting_metrics, metric_value
+from gpu_core.explain.metrics import applicable_metrics, metric_value
 from tests.gpu_core.seeded_tables import mixed_table
 
 NEW = mixed_table("Logloss", 3000, seed=1, weighted=True)
@@ -25,7 +25,7 @@ def model():
 @pytest.mark.parametrize("loss", ["RMSE", "Logloss", "CrossEntropy", "MultiClass"])
 def test_every_metric_is_the_one_that_training_reports(loss):
     learn, held = mixed_table(loss, 300, weighted=True), mixed_table(loss, 300, seed=1, weighted=True)
-    names = fitting_metrics(train(learn, "y", {"loss_function": loss, "iterations": 1}).model)
+    names = applicable_metrics(train(learn, "y", {"loss_function": loss, "iterations": 1}).model)
     params = {"loss_function": loss, "iterations": 5, "custom_metric": names}
     model = train(learn, "y", params, eval_set=held, weight="w").model
     evaluation = evaluate(model, held, "w")

@@ -8,7 +8,7 @@ import pytest
 
 from gpu_core.dataset.roles import Roles
 from gpu_core.features.estimation import ESTIMATORS
-from gpu_core.features.estimator import EstimatorTarget, read_cells
+from gpu_core.features.estimator import EstimatorTarget, read_estimator_input
 from gpu_core.features.terms import FIRST_BIGRAM, Terms
 from gpu_core.features.vectors import Vectors
 from gpu_core.tables.rows import InputColumn, Rows
@@ -28,7 +28,7 @@ def terms_of(text):
 
 def fitted(name, classes=CLASSES, size=7):
     column = COLUMNS[ESTIMATORS[name].reads]
-    cells = read_cells(Rows(TABLE), column)
+    cells = read_estimator_input(Rows(TABLE), column)
     return ESTIMATORS[name].fit(column, cells, EstimatorTarget(classes, 3), size), cells
 
 
@@ -74,7 +74,7 @@ def test_class_scores_follow_their_formulas_on_the_rows_before(name):
     estimator, cells = fitted(name)
     has = np.array([np.isin(estimator.terms, cells[row : row + 1].hashes) for row in range(len(cells))])
     order = np.random.default_rng(0).permutation(len(cells)).astype(np.uint32)
-    [outputs] = estimator.along(cells, EstimatorTarget(CLASSES, 3), order[None])
+    [outputs] = estimator.compute_ordered(cells, EstimatorTarget(CLASSES, 3), order[None])
     new = estimator.compute(cells)
     for before, row, found in [*((order[:n], order[n], outputs) for n in (0, 1, 40, 299)), (order, 5, new)]:
         counts = has[before].T @ np.eye(3)[CLASSES[before]]
@@ -106,7 +106,7 @@ def test_lda_agrees_with_scikit_learn():
 def test_votes_are_those_of_the_nearest_rows_before():
     estimator, cells = fitted("KNN")
     order = np.random.default_rng(0).permutation(len(cells)).astype(np.uint32)
-    [outputs] = estimator.along(cells, EstimatorTarget(CLASSES, 3), order[None])
+    [outputs] = estimator.compute_ordered(cells, EstimatorTarget(CLASSES, 3), order[None])
     order = order[cells.present[order]]
     for count in (3, 50, 250):
         distances = ((cells.values[order[:count]] - cells.values[order[count]]) ** 2).sum(axis=1)
@@ -134,7 +134,7 @@ def test_changing_a_label_changes_only_the_features_of_later_rows(name):
 
     def features(classes):
         estimator, cells = fitted(name, classes)
-        return list(estimator.along(cells, EstimatorTarget(classes, 3), orders))
+        return list(estimator.compute_ordered(cells, EstimatorTarget(classes, 3), orders))
 
     original, moved_others = features(random_labels), False
     for row in (0, 17, 150, 299):

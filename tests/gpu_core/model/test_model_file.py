@@ -2,7 +2,7 @@ import copy
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from gpu_core.errors import InvalidInput
-from gpu_core.model.file import MAGIC, PREFIX, VERSION, load_model
+from gpu_core.model.file import MAGIC, PREFIX, VERSION, Header
 from gpu_core.model.trees import FloatSplit, Tree
 from gpu_core.objectives.labels import Label, Labels
-from gpu_core.trained_model import Model
+from gpu_core.trained_model import Model, load_model
 from tests.gpu_core.random_models import RandomStage, random_table
 
 LEARN, NEW = random_table(0, 80), random_table(1, 20, unseen=2)
@@ -60,15 +60,25 @@ def test_a_loaded_model_is_the_one_that_was_saved(path: Path) -> None:
         params={"depth": 6},
         history={"learn": [{"RMSE": 0.1}]},
         metrics={"eval": {"AUC": None}},
+        group_id="query",
+        group_weight="importance",
+        column_order=("b", "a"),
     )
     model.save(path)
     saved, loaded = path.read_bytes(), load_model(path)
     np.testing.assert_array_equal(loaded.predict_raw(NEW), model.predict_raw(NEW))
     np.testing.assert_array_equal(loaded.stages[0].trees[2].leaf_weights, model.stages[0].trees[2].leaf_weights)
     assert (loaded.params, loaded.history, loaded.metrics) == (model.params, model.history, model.metrics)
+    assert (loaded.group_id, loaded.group_weight, loaded.column_order) == ("query", "importance", ("b", "a"))
     assert loaded.fingerprint == model.fingerprint
     loaded.save(path)
     assert path.read_bytes() == saved
+
+
+def test_every_field_of_a_model_has_a_place_in_the_file() -> None:
+    in_function = {"stages", "columns", "loss", "output", "labels", "baseline"}
+    in_header = Header.model_fields.keys() - {"function", "leaf_weights"}
+    assert {field.name for field in fields(Model)} == in_function | in_header
 
 
 @pytest.mark.parametrize("classes", [("1", "0"), (False, True), (0, 2**64 - 1), (0.0, 1.0)])
