@@ -1,9 +1,9 @@
 """CTR tables: the target statistics of all learn rows by key, from which a trained model computes its CTRs.
 
-A key is an exact integer for one tuple of a tensor's categories and split bits. It is a number in mixed radix: `key *
-radix + part` for each part in turn, where a category's radix is its cardinality + 1 and a bit's is 2. Before it could
-pass 2^63, the key so far is replaced by its position among the learn rows' keys, and the next step goes on from there.
-Nearly every tensor needs only one step.
+A key is an exact integer for one tuple of a tensor's categories and split bits. It is a number in mixed radix:
+`key * radix + part` for each part in turn, where a category's radix is its cardinality + 1 and a bit's is 2. Before it
+could pass 2^63, the key so far is replaced by its position among the learn rows' keys, and the next step goes on from
+there. Nearly every tensor needs only one step.
 """
 
 from collections.abc import Collection, Mapping, Sequence
