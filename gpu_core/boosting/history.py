@@ -12,12 +12,14 @@ import numpy as np
 from gpu_core.exact import exact_exp
 from gpu_core.options.resolved import ResolvedOptions
 
-_BLOCKS = 9
-_TRIMMED = 2
+# The time left comes from so many blocks of trees, less so many of the slowest and of the fastest.
+_TIMED_BLOCKS = 9
+_TRIMMED_BLOCKS = 2
 # Building a model's tables, scoring the eval rows and storing both pass over the rows, as a tree does. On dense and
 # categorical data they took as long as 2 to 6 trees.
 _CLOSING_TREES = 5
 
+# The IncToDec detector discounts older rises of the metric by this much a tree.
 _DECAY = 0.99
 # _DECAY to the powers 1999 down to 0, by multiplication alone.
 _DISCOUNTS = np.cumprod([1.0] + [_DECAY] * 1999)[::-1]
@@ -36,6 +38,8 @@ class IterationRecord:
 
 
 class History:
+    """The records of a run's trees, and what follows from them: when to stop, and how many trees to keep."""
+
     def __init__(
         self, options: ResolvedOptions, larger_is_better: bool, clock: Callable[[], float] = time.monotonic
     ) -> None:
@@ -54,8 +58,8 @@ class History:
         self._started = self._clock() - (self.records[-1].elapsed_seconds if self.records else 0.0)
 
     def restore(self, record: IterationRecord) -> None:
-        """Take a tree from an earlier run, whose pace may have been another machine's."""
-        self._judge(record.eval)
+        """Add the record of a tree from an earlier run. Its pace is not counted: it may have been another machine's."""
+        self._track_eval_metric(record.eval)
         self.records.append(record)
 
     def add(self, learn: dict[str, float | None], eval: dict[str, float | None]) -> IterationRecord:
@@ -63,7 +67,7 @@ class History:
         iteration = len(self.records)
         elapsed = self._clock() - self._started
         self._time.add(elapsed - (self.records[-1].elapsed_seconds if self.records else 0.0))
-        self._judge(eval)
+        self._track_eval_metric(eval)
         remaining = self._time.seconds_left(0 if self.overfitted else self._options.iterations - iteration - 1)
         self.records.append(IterationRecord(iteration, elapsed, remaining, learn, eval))
         return self.records[-1]
@@ -78,43 +82,45 @@ class History:
         best = self._best_from(self._options.best_model_min_trees - 1) if self._options.use_best_model else None
         return len(self.records) if best is None else best + 1
 
-    def _judge(self, eval: dict[str, float | None]) -> None:
+    def _track_eval_metric(self, eval: dict[str, float | None]) -> None:
         value = eval.get(self._options.eval_metric)
         if value is not None:
             self._scores[len(self.records)] = self._sign * value
             self.overfitted = self._detector.add(self._sign * value)
 
     def _best_from(self, first: int) -> int | None:
-        candidates = (iteration for iteration in self._scores if iteration >= first)
-        return max(candidates, key=self._scores.__getitem__, default=None)
+        iterations = (iteration for iteration in self._scores if iteration >= first)
+        return max(iterations, key=self._scores.__getitem__, default=None)
 
 
 class TimeEstimator:
-    """Only the later half of the trees counts, since the pace drifts as caches fill and trees turn to CTRs.
+    """Estimates the time left from the pace of the trees so far.
 
-    That half is cut into blocks, and the slowest and fastest are left out. So a cost that recurs, such as a snapshot,
-    is counted, while a pause or the compilation of a kernel that is first needed late is not.
+    Only the later half of the trees counts, since the pace drifts as caches fill and trees turn to CTRs. That half is
+    cut into blocks, and the slowest and fastest are left out. So a cost that recurs, such as a snapshot, is counted,
+    while a pause or the compilation of a kernel that is first needed late is not.
     """
 
     def __init__(self) -> None:
         self._ends = [0.0]
 
     def add(self, seconds: float) -> None:
+        """Note how long a tree took."""
         self._ends.append(self._ends[-1] + seconds)
 
     def seconds_left(self, trees: int) -> float:
-        """For so many more trees, and the work after the last."""
+        """The time for so many more trees, and for the work after the last."""
         return self._seconds_per_tree() * (trees + _CLOSING_TREES)
 
     def _seconds_per_tree(self) -> float:
         ends, count = self._ends, len(self._ends) - 1
         if count == 1:  # The first tree pays for loading kernels, so it stands in only until there is a second.
             return ends[1]
-        window = min(max(count // 2, _BLOCKS), count - 1)
-        blocks = min(window, _BLOCKS)
+        window = min(max(count // 2, _TIMED_BLOCKS), count - 1)
+        blocks = min(window, _TIMED_BLOCKS)
         edges = [count - window + window * block // blocks for block in range(blocks + 1)]
         paces = sorted((ends[last] - ends[first]) / (last - first) for first, last in pairwise(edges))
-        return fmean(paces[_TRIMMED:-_TRIMMED]) if blocks > 2 * _TRIMMED else median_low(paces)
+        return fmean(paces[_TRIMMED_BLOCKS:-_TRIMMED_BLOCKS]) if blocks > 2 * _TRIMMED_BLOCKS else median_low(paces)
 
 
 class OverfittingDetector:
@@ -147,16 +153,16 @@ class OverfittingDetector:
 
 
 def _signed_rank_p_value(scores: Sequence[float]) -> float:
-    """Wilcoxon's two-sided test that the steps between scores have no drift, in its normal approximation."""
-    steps = np.diff(scores)
-    steps = steps[steps != 0]
-    n = len(steps)
+    """Wilcoxon's two-sided test that the changes from score to score have no drift, in its normal approximation."""
+    changes = np.diff(scores)
+    changes = changes[changes != 0]
+    n = len(changes)
     if n == 0:
         return 1.0
-    _, groups, ties = np.unique(np.abs(steps), return_inverse=True, return_counts=True)
-    # Tied steps share their mean rank. Twice that is an integer, so the sums are exact.
+    _, groups, ties = np.unique(np.abs(changes), return_inverse=True, return_counts=True)
+    # Tied changes share their mean rank. Twice that is an integer, so the sums are exact.
     doubled_ranks = (2 * np.cumsum(ties) - ties + 1)[groups]
-    signed_sum = int(doubled_ranks[steps > 0].sum()) - n * (n + 1) // 2
+    signed_sum = int(doubled_ranks[changes > 0].sum()) - n * (n + 1) // 2
     return _normal_tails(abs(signed_sum) / sqrt(int((doubled_ranks * doubled_ranks).sum()) / 4))
 
 

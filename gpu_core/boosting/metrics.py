@@ -18,7 +18,10 @@ from gpu_core.shards.shard import Shard
 
 
 class MetricTracker:
-    """What adds up is added on the devices. For the rest, the scores are gathered once."""
+    """Measures the metrics of the learn rows, or of the eval rows.
+
+    A metric that is a sum over rows is added up on the devices. For the others, the raw scores are gathered once.
+    """
 
     def __init__(self, data: Dataset, shards: Shards, on_eval: bool) -> None:
         self._rows = slice(data.learn_count, None) if on_eval else slice(data.learn_count)
@@ -32,27 +35,31 @@ class MetricTracker:
         self._total_weight = exact_sum(self._weight)
         self._limit = term_limit(len(self._weight))
         self._summed = {name: summed for name, metric in self._metrics.items() if (summed := self._as_sums(metric))}
-        self._costs = GroupCosts(data, shards, on_eval) if isinstance(data.loss, GroupLoss) else None
+        self._group_loss = GroupLossTracker(data, shards, on_eval) if isinstance(data.loss, GroupLoss) else None
         self._sums = {each: self._plan_sum(each) for summed in self._summed.values() for each in summed.measures}
 
     def measure(self, iteration: int) -> dict[str, float | None]:
+        """The metrics that are due after this tree, by name. One that is undefined on these rows is None."""
         scored: Scored | None = None
-        due = self._due(iteration)
+        due = self._due_metrics(iteration)
         means = self._means(due) if due else {}
         results: dict[str, float | None] = {}
         for name in due:
-            if self._costs and name == self._data.options.loss_function:
-                results[name] = self._costs.measure()
+            if self._group_loss and name == self._data.options.loss_function:
+                results[name] = self._group_loss.measure()
                 continue
             if summed := self._summed.get(name):
                 results[name] = summed.finish([means[each] for each in summed.measures])
                 continue
-            scored = scored or replace(self._unscored, raw=self._scores())
+            scored = scored or replace(self._without_scores, raw=self._gather_scores())
             results[name] = self._metrics[name].compute(scored)
         return results
 
-    def _due(self, iteration: int) -> list[str]:
-        """Eval rows that decide something keep their loss and eval metric, so the period cannot change the model."""
+    def _due_metrics(self, iteration: int) -> list[str]:
+        """The metrics to measure after this tree, under `metric_period`.
+
+        Eval rows that decide something always get their loss and eval metric, so the period cannot change the model.
+        """
         options = self._data.options
         if iteration % options.metric_period == 0 or iteration == options.iterations - 1:
             return list(self._metrics)
@@ -60,19 +67,20 @@ class MetricTracker:
         return [name for name in self._metrics if decides and name in (options.loss_function, options.eval_metric)]
 
     @cached_property
-    def _unscored(self) -> Scored:
+    def _without_scores(self) -> Scored:
         data = self._data
-        unscored = Scored(data.loss.output, data.targets[:, self._rows], np.empty((data.dimensions, 0)), self._weight)
-        return unscored.in_groups(data.groups and data.groups.part(self._rows))
+        scored = Scored(data.loss.output, data.targets[:, self._rows], np.empty((data.dimensions, 0)), self._weight)
+        return scored.in_groups(data.groups and data.groups.part(self._rows))
 
-    def _scores(self) -> Floats:
+    def _gather_scores(self) -> Floats:
         return np.hstack(self._shards.gather(Shard.scores, self._on_eval))
 
     def _as_sums(self, metric: Metric) -> Summed | None:
-        """The devices hold the rows' weights, and no others."""
-        return metric.summed(self._unscored) if metric.use_weights or np.ptp(self._weight) == 0 else None
+        """The metric as sums that the devices can add, or None. They hold the rows' weights, and no others."""
+        return metric.summed(self._without_scores) if metric.use_weights or np.ptp(self._weight) == 0 else None
 
     def _plan_sum(self, measure: Measure) -> MeasureSum:
+        """Choose the fixed-point scale at which a measure is summed."""
         data, bound = self._data, measure.bound
         row_loss = RowLoss(data.loss.kind, np.array([measure.parameters], np.float64))
         if measure.loss is not None:
@@ -82,7 +90,7 @@ class MetricTracker:
         return MeasureSum(measure.kind, row_loss, scale_for(float(self._weight.max()) * bound, self._limit))
 
     def _means(self, names: list[str]) -> dict[Measure, float]:
-        """Of all that these metrics add up, in one read."""
+        """Download the sums behind all these metrics in one copy, and return them as weighted means."""
         summed = [self._summed[name] for name in names if name in self._summed]
         measures = list(dict.fromkeys(each for metric in summed for each in metric.measures))
         if not measures:
@@ -108,7 +116,9 @@ def _is_for_learn_rows(metric: Metric, has_eval: bool) -> bool:
     return metric.hints == "skip_train~false" if metric.hints else not (metric.sorts and has_eval)
 
 
-class GroupCosts:
+class GroupLossTracker:
+    """Measures a ranking loss, whose costs the shards compute group by group."""
+
     def __init__(self, data: Dataset, shards: Shards, on_eval: bool) -> None:
         assert isinstance(data.loss, GroupLoss)
         rows = slice(data.learn_count, None) if on_eval else slice(data.learn_count)

@@ -1,4 +1,4 @@
-"""What the split search chooses among: batches of binned columns, and the share of them that one shard searches."""
+"""Split candidates, the batches of binned columns that they come in, and one shard's share of those."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Candidate(NamedTuple):
-    """A split, and its number among the splits of its column."""
+    """A split candidate: the split, and its number among the splits of its column."""
 
     split: Split
     bin: int
@@ -35,16 +35,21 @@ class ColumnBatch:
 
 
 def cell_offsets(bin_counts: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int32]:
+    """Where each column starts in a histogram, which has a cell for each bin, and where the last ends."""
     return np.append(0, np.cumsum(bin_counts)).astype(np.int32)
 
 
 class Share(NamedTuple):
-    """Shares are consecutive and as even as they can be, so putting them end to end keeps the order of ties."""
+    """One of several equal parts of a sequence, such as a shard's columns or rows.
+
+    Shares are consecutive and as even as they can be, so putting them end to end keeps the order of ties.
+    """
 
     number: int
     shares: int
 
     def run(self, length: int) -> range:
+        """The positions that this share covers in a sequence of this length."""
         return range(length * self.number // self.shares, length * (self.number + 1) // self.shares)
 
     def of(self, items: Sequence[T]) -> Sequence[T]:

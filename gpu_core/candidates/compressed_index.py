@@ -1,10 +1,10 @@
-"""The numeric and one-hot columns of one shard, a byte a value, stored once for all permutations.
+"""The compressed index: one shard's numeric and one-hot columns, a byte a value, stored once for all permutations.
 
-They are kept in two layouts. Applying a split reads one column of many rows; a histogram reads all columns of
-scattered rows, so there up to 32 columns of a row share a cache line.
+They are kept in two layouts. Applying a split reads one column of many rows; a histogram reads all columns of scattered
+rows, so there up to 32 columns of a row share a cache line.
 
-A feature has a column for each 255 of its borders. Rows below a column's borders are in its first bin, and those
-above them in its last.
+A feature has a column for each section of 255 of its borders. Rows below a column's borders are in its first bin, and
+those above them in its last.
 """
 
 from collections.abc import Hashable, Sequence
@@ -22,22 +22,27 @@ from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.features.space import BORDERS_PER_BYTE
 from gpu_core.model.trees import FloatSplit, OneHotSplit, Split
 
-_WIDEST_GROUP = 32
-_TRANSPOSED_AT_ONCE = 4096
+_WIDEST_GROUP = 32  # columns
+_TRANSPOSED_AT_ONCE = 4096  # rows
 # These keep the names of one-hot columns, and of a feature's further columns, apart from the others.
 ONE_HOT_NAMES = 1 << 32
-_PART_SHIFT = 40
+_SECTION_SHIFT = 40
 
 
 class _Column(NamedTuple):
     feature: int
     bin_count: int
     one_hot: bool = False
-    part: int = 0  # which of a numeric feature's columns
-    direction: int = 0
+    section: int = 0  # which 255 of a numeric feature's borders
+    direction: int = 0  # of its monotone constraint
 
 
 class CompressedIndex:
+    """The binned columns on a device. Any split can be applied, but only the `share` of the columns is searched.
+
+    `batches` has two lists, each of one batch or none: the free columns, and those under a monotone constraint.
+    """
+
     def __init__(
         self,
         backend: Backend,
@@ -47,13 +52,12 @@ class CompressedIndex:
         share: Share = WHOLE,
         name: str = "index",
     ) -> None:
-        """Any split can be applied, but only the `share` of the columns is searched."""
         self._permuted = set(features.permuted)
         self._borders = features.borders
         self._directions = features.directions
         bins = {column: _bins_of(column, features) for column in index_columns(features, one_hot)}
         self._bins = {
-            (column.one_hot, column.feature, column.part): backend.upload(values[:, None])
+            (column.one_hot, column.feature, column.section): backend.upload(values[:, None])
             for column, values in bins.items()
         }
         # Constrained columns are scored by a kernel of their own.
@@ -67,24 +71,27 @@ class CompressedIndex:
         ]
 
     def test(self, split: FloatSplit | OneHotSplit) -> BinTest:
+        """The split as a range of bins in one column."""
         if isinstance(split, FloatSplit):
             border = int(self._borders[split.feature].searchsorted(np.float32(split.border)))
-            part, bin = divmod(border, BORDERS_PER_BYTE)
-            return BinTest(self._bins[False, split.feature, part], 0, bin + 1, 255)
+            section, bin = divmod(border, BORDERS_PER_BYTE)
+            return BinTest(self._bins[False, split.feature, section], 0, bin + 1, 255)
         return BinTest(self._bins[True, split.feature, 0], 0, split.code, split.code)
 
     def by_column(self, batch: ColumnBatch) -> list[Array]:
         """The bins [rows, 1] of each of a batch's columns, without those that only pad it."""
-        return [self._bins[column.one_hot, column.feature, column.part] for column in self._searched[batch.name]]
+        return [self._bins[column.one_hot, column.feature, column.section] for column in self._searched[batch.name]]
 
     def may_combine(self, split: Split) -> bool:
-        """A constrained feature must stay out of combinations, whose statistics could move either way with it.
+        """Whether tree CTRs may be keyed on this split.
 
-        So must one that sees the target, since a row's key would then depend on the permutation.
+        A constrained feature must stay out of them, since their statistics could move either way with it. So must one
+        that sees the target, since a row's key would then depend on the permutation.
         """
         return not (self.sees_target(split) or (isinstance(split, FloatSplit) and split.feature in self._directions))
 
     def sees_target(self, split: Split) -> bool:
+        """Whether the split is on an estimated feature that sees the target, and so differs by permutation."""
         return isinstance(split, FloatSplit) and split.feature in self._permuted
 
     def _batch(
@@ -92,16 +99,16 @@ class CompressedIndex:
     ) -> ColumnBatch:
         columns = list(bins)
         # The search reads the score of not splitting from the last cell of a column that is not one-hot.
-        grouped = _by_rows(list(bins.values()), rows, spare=columns[0].one_hot)
+        grouped = _grouped_by_rows(list(bins.values()), rows, spare=columns[0].one_hot)
         padded = columns + [_Column(0, 1)] * (grouped.shape[0] * grouped.shape[2] - len(columns))
-        features, bin_counts, one_hot, parts, directions = np.array(padded, np.int64).T
+        features, bin_counts, one_hot, sections, directions = np.array(padded, np.int64).T
         features += one_hot * ONE_HOT_NAMES
         groups = ColumnGroups(
             bins=backend.upload(grouped),
             slots=np.arange(len(grouped), dtype=np.int32),
             offsets=cell_offsets(bin_counts),
             one_hot=one_hot.astype(np.bool_),
-            names=(features + (parts << _PART_SHIFT)).astype(np.uint64),
+            names=(features + (sections << _SECTION_SHIFT)).astype(np.uint64),
             directions=directions.astype(np.int32) if directions.any() else None,
         )
         # A bound method would make a cycle, and keep the bins alive after training.
@@ -114,18 +121,19 @@ class CompressedIndex:
 def permuted_indexes(
     backend: Backend, features: QuantizedFeatures, learn_count: int, share: Share = WHOLE
 ) -> list[CompressedIndex]:
-    """For each permutation, one of the features that see the target. The index of all the others leaves those out."""
+    """For each permutation, an index of the features that see the target. The main index leaves those out."""
     return [CompressedIndex(backend, each, (), learn_count, share, "permuted") for each in features.by_permutation()]
 
 
 def index_columns(features: QuantizedFeatures, one_hot: Sequence[int]) -> list[_Column]:
+    """List an index's columns: the numeric features' sections, then the one-hot features."""
     columns = []
     for feature, borders in enumerate(features.borders):
         if feature in features.permuted:
             continue
-        for part, first in enumerate(range(0, len(borders), BORDERS_PER_BYTE)):
+        for section, first in enumerate(range(0, len(borders), BORDERS_PER_BYTE)):
             bin_count = min(len(borders) - first, BORDERS_PER_BYTE) + 1
-            columns.append(_Column(feature, bin_count, part=part, direction=features.directions.get(feature, 0)))
+            columns.append(_Column(feature, bin_count, section=section, direction=features.directions.get(feature, 0)))
     for feature in one_hot:
         # A column's last bin has no split, so one-hot columns get a spare; but two values have just one split.
         cardinality = features.space.categorical[feature].cardinality
@@ -136,7 +144,7 @@ def index_columns(features: QuantizedFeatures, one_hot: Sequence[int]) -> list[_
 def _bins_of(column: _Column, features: QuantizedFeatures) -> NDArray[np.uint8]:
     bins = (features.codes if column.one_hot else features.bins)[column.feature]
     if bins.itemsize > 1:
-        first = column.part * BORDERS_PER_BYTE
+        first = column.section * BORDERS_PER_BYTE
         bins = bins.clip(first, first + BORDERS_PER_BYTE) - first
     return bins.astype(np.uint8, copy=False)
 
@@ -145,12 +153,15 @@ def _candidate(borders: Sequence[NDArray[np.float32]], columns: list[_Column], p
     column = columns[position]
     if column.one_hot:
         return Candidate(OneHotSplit(column.feature, bin), bin)
-    border = borders[column.feature][column.part * BORDERS_PER_BYTE + bin]
+    border = borders[column.feature][column.section * BORDERS_PER_BYTE + bin]
     return Candidate(FloatSplit(column.feature, float(border)), bin)
 
 
-def _by_rows(columns: list[NDArray[np.uint8]], rows: int, *, spare: bool) -> NDArray[np.uint8]:
-    """[groups, rows, width], in as few groups as will do, all as narrow as they can be. A `spare` lane stays empty."""
+def _grouped_by_rows(columns: list[NDArray[np.uint8]], rows: int, *, spare: bool) -> NDArray[np.uint8]:
+    """Lay the columns out for histograms, as [groups, rows, width].
+
+    There are as few groups as will do, all as narrow as they can be. A `spare` lane stays empty.
+    """
     lanes = len(columns) + spare
     groups = -(-lanes // _WIDEST_GROUP)
     width = -(-lanes // (4 * groups)) * 4

@@ -1,4 +1,7 @@
-"""Which target statistics (CTRs) each feature gets, the target as they see it, and where their splits lie."""
+"""Which CTRs (target statistics) each feature gets, the target as they see it, and where their splits lie.
+
+This only describes them. `ctr_packs` computes them, for `simple_ctrs` and `tree_ctrs`.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,28 +29,11 @@ Borders = tuple[NDArray[np.float32], ...]
 _KINDS = {"Borders": CtrKind.BORDERS, "Buckets": CtrKind.BUCKETS, "Counter": CtrKind.COUNTER}
 
 
-def ctr_targets(
-    target: NDArray[np.float64], class_count: int | None, cuttings: Iterable[Cutting]
-) -> tuple[CtrTargets, dict[Cutting, list[int]]]:
-    """The learn rows' classes, and for each cutting the classes after which it cuts.
-
-    A classifier's classes are its own. Any other target is cut at the borders of all the cuttings together, so that
-    one table of counts serves them all.
-    """
-    if class_count is None:
-        shifted = (target - choose_offset(target)).astype(np.float32)
-        own = {cutting: choose_borders(shifted, *cutting) for cutting in cuttings}
-        borders = np.unique(np.concatenate([np.empty(0, np.float32), *own.values()]))
-        classes, class_count = np.searchsorted(borders, shifted).astype(np.int32), max(2, len(borders) + 1)
-        cuts = {cutting: np.searchsorted(borders, own[cutting]).tolist() or [0] for cutting in own}
-    else:
-        classes, cuts = target.astype(np.int32), {cutting: list(range(class_count - 1)) for cutting in cuttings}
-    scale = scale_for(float(np.abs(target).max()), term_limit(len(target)))
-    return CtrTargets(classes, class_count, np.rint(target * scale).astype(np.int64), 1 / scale), cuts
-
-
 class CtrColumns:
-    """Those on the fixed grid come first, then those whose borders are chosen from their values."""
+    """The columns that CTR descriptions give a tensor: one for each type, target class and prior.
+
+    Those on the fixed grid come first, then those whose borders are chosen from their values.
+    """
 
     def __init__(self, descriptions: Sequence[CtrDescription], cuts: Mapping[Cutting, list[int]]) -> None:
         # A statistic that is described twice gets one column, as its last description says.
@@ -69,6 +55,7 @@ class CtrColumns:
         )
 
     def candidate(self, tensor: Tensor, borders: Borders, column: int, bin: int) -> Candidate:
+        """The split above a bin of one of the tensor's columns."""
         if column < self.grid_count:
             # A bin is the value's floor, so it is above `bin` from the next whole number on.
             border = np.nextafter(np.float32(bin + 1), np.float32(0))
@@ -77,7 +64,54 @@ class CtrColumns:
         return Candidate(CtrSplit(tensor, self.ctrs[column], float(border)), bin)
 
 
+@dataclass(frozen=True)
+class CtrCatalog:
+    """All the CTRs of a training: their target, the columns of simple CTRs, and those of tree CTRs."""
+
+    targets: CtrTargets
+    simple: list[tuple[CtrColumns, list[int]]]  # with the features that get those columns
+    combinations: CtrColumns | None  # those of every tree CTR, if there are to be any
+
+
+def catalog_ctrs(
+    options: ResolvedOptions,
+    features: Sequence[tuple[int, str]],
+    target: NDArray[np.float64],
+    class_count: int | None,
+) -> CtrCatalog:
+    """Work out the CTR columns from the options. `features` are those that get CTRs, by number and column name."""
+    sharing: dict[tuple[CtrDescription, ...], list[int]] = {}
+    for feature, column in features:
+        sharing.setdefault(options.simple_ctrs(column), []).append(feature)
+    combined = options.combination_ctrs()
+    cuttings = {description.cutting for group in (*sharing, combined) for description in group if description.cutting}
+    targets, cuts = ctr_targets(target, class_count, cuttings)
+    simple = [(CtrColumns(descriptions, cuts), features) for descriptions, features in sharing.items()]
+    return CtrCatalog(targets, simple, CtrColumns(combined, cuts) if combined else None)
+
+
+def ctr_targets(
+    target: NDArray[np.float64], class_count: int | None, cuttings: Iterable[Cutting]
+) -> tuple[CtrTargets, dict[Cutting, list[int]]]:
+    """The learn rows' classes, and for each cutting the classes after which it cuts.
+
+    A classifier's classes are its own. Any other target is cut at the borders of all the cuttings together, so that
+    one table of counts serves them all.
+    """
+    if class_count is None:
+        shifted = (target - choose_offset(target)).astype(np.float32)
+        own = {cutting: choose_borders(shifted, *cutting) for cutting in cuttings}
+        borders = np.unique(np.concatenate([np.empty(0, np.float32), *own.values()]))
+        classes, class_count = np.searchsorted(borders, shifted).astype(np.int32), max(2, len(borders) + 1)
+        cuts = {cutting: np.searchsorted(borders, own[cutting]).tolist() or [0] for cutting in own}
+    else:
+        classes, cuts = target.astype(np.int32), {cutting: list(range(class_count - 1)) for cutting in cuttings}
+    scale = scale_for(float(np.abs(target).max()), term_limit(len(target)))
+    return CtrTargets(classes, class_count, np.rint(target * scale).astype(np.int64), 1 / scale), cuts
+
+
 def _ctrs(description: CtrDescription, cuts: Mapping[Cutting, list[int]]) -> list[Ctr]:
+    """The statistics that one description asks for."""
     classes = [0]
     if description.cutting:
         classes = cuts[description.cutting]
@@ -93,27 +127,3 @@ def _ctrs(description: CtrDescription, cuts: Mapping[Cutting, list[int]]) -> lis
                 Ctr(description.type, target_class, *np.array([prior, weight, shift, scale], np.float32).tolist())
             )
     return ctrs
-
-
-@dataclass(frozen=True)
-class CtrCatalog:
-    targets: CtrTargets
-    simple: list[tuple[CtrColumns, list[int]]]  # with the features that get those columns
-    combinations: CtrColumns | None
-
-
-def catalog_ctrs(
-    options: ResolvedOptions,
-    features: Sequence[tuple[int, str]],
-    target: NDArray[np.float64],
-    class_count: int | None,
-) -> CtrCatalog:
-    """`features` are those that get CTRs, by number and column name."""
-    sharing: dict[tuple[CtrDescription, ...], list[int]] = {}
-    for feature, column in features:
-        sharing.setdefault(options.simple_ctrs(column), []).append(feature)
-    combined = options.combination_ctrs()
-    cuttings = {description.cutting for group in (*sharing, combined) for description in group if description.cutting}
-    targets, cuts = ctr_targets(target, class_count, cuttings)
-    simple = [(CtrColumns(descriptions, cuts), features) for descriptions, features in sharing.items()]
-    return CtrCatalog(targets, simple, CtrColumns(combined, cuts) if combined else None)

@@ -17,6 +17,8 @@ from gpu_core.model.trees import Tensor
 
 
 class FeatureWeights:
+    """The weight of each numeric and categorical feature, from weights by the name of a table's column."""
+
     def __init__(self, by_column: Mapping[str, float], features: QuantizedFeatures) -> None:
         space = features.space
         self._numeric = [by_column.get(feature.column, 1.0) for feature in space.numeric]
@@ -27,7 +29,7 @@ class FeatureWeights:
         self._categorical = [by_column.get(feature.column, 1.0) for feature in space.categorical]
 
     @property
-    def matter(self) -> bool:
+    def differ_from_one(self) -> bool:
         return any(weight != 1 for weight in self._numeric + self._categorical)
 
     def of(self, batch: ColumnBatch) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""A shard's end of the line: it runs the steps that arrive, and replies with the last one's result."""
+"""A shard's end of the connection: it runs the calls that arrive, and replies with the last one's result."""
 
 import io
 import pickle
@@ -22,7 +22,7 @@ from gpu_core.candidates.compressed_index import CompressedIndex, permuted_index
 from gpu_core.candidates.ctr_columns import CtrColumns
 from gpu_core.candidates.simple_ctrs import FeatureCtrs, SimpleCtrs
 from gpu_core.cluster.connection import Call, Packed, Reply, pack
-from gpu_core.cluster.row_sums import OwnSums
+from gpu_core.cluster.row_sums import ShardSums
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.errors import DeviceOutOfMemory, is_device_out_of_memory
 from gpu_core.features.quantized import QuantizedFeatures, reread
@@ -42,13 +42,16 @@ OpenTables = Callable[[], AbstractContextManager[tuple[Table, Table | None]]]
 
 
 class ShardServer:
-    """It serves any number of trainings in turn. Call it from the thread that opened the back end."""
+    """Runs a coordinator's calls, for any number of trainings in turn.
+
+    Call it from the thread that opened the back end.
+    """
 
     def __init__(self, backend: Backend, open_tables: OpenTables) -> None:
         self._host = ShardHost(backend, open_tables)
 
     def handle(self, message: Packed) -> Packed:
-        """Never raises: an error travels in the reply, and the coordinator raises it."""
+        """Run a message's calls. Never raises: an error travels in the reply, and the coordinator raises it."""
         try:
             return pack(self._run(message))
         except Exception as error:
@@ -63,19 +66,22 @@ class ShardServer:
             stage = "set_up" if call.role == "host" else "host_logic"
             with host.profiler.stage(stage) if host.profiler else nullcontext():
                 member = host if call.role == "host" else getattr(host, call.role)
-                result = getattr(member, call.step)(*call.arguments)
+                result = getattr(member, call.method)(*call.arguments)
         return Reply(result, profile=host.profiler.take_report() if host.profiler else None)
 
 
 def _portable(error: Exception) -> Exception:
-    """The coordinator may lack the package of an exception's class, such as CuPy, and some do not survive pickling."""
+    """An equivalent error that the coordinator can unpickle.
+
+    It may lack the package of an exception's class, such as CuPy, and some exceptions do not survive pickling.
+    """
     package = type(error).__module__.partition(".")[0]
     if package in ("builtins", "gpu_core"):
         with suppress(Exception):
             pickle.loads(pickle.dumps(error))
             return error
     if is_device_out_of_memory(error):
-        return DeviceOutOfMemory(f"A shard needs more than the card has: {error}")
+        return DeviceOutOfMemory(f"A shard needs more than the GPU has: {error}")
     if isinstance(error, MemoryError):
         return MemoryError(str(error))
     if isinstance(error, OSError):
@@ -91,7 +97,10 @@ class RowNumbers(NamedTuple):
 
 
 class ShardHost:
-    """The coordinator's steps for setting up. Rows are dealt out one shard at a time, and then read all at once."""
+    """Builds and holds the objects that a coordinator calls: `shard`, and either `sums` or `scorer`.
+
+    Under DocParallel, shards receive their rows' data one at a time, and then all read their features at once.
+    """
 
     def __init__(self, backend: Backend, open_tables: OpenTables) -> None:
         self._device, self._open_tables = backend, open_tables
@@ -103,44 +112,48 @@ class ShardHost:
         self._backend = self.profiler.as_backend() if self.profiler else self._device
         self._ctrs: defaultdict[int, list[FeatureCtrs]] = defaultdict(list)
         self._permuted: dict[int, NDArray[np.uint8]] = {}
-        self._dealt: tuple[ShardData, Sequence[RowNumbers]] | None = None
+        self._received: tuple[ShardData, Sequence[RowNumbers]] | None = None
         self._data: Dataset | None = None
         self.shard: Shard | None = None
-        self.sums: OwnSums | None = None
+        self.sums: ShardSums | None = None
         self.scorer: LevelScorer | None = None
 
     def plugin_digests(self, options: ResolvedOptions) -> dict[str, str]:
         return options.plugin_digests()
 
-    def take_rows(self, shard_data: ShardData, rows: Sequence[RowNumbers]) -> None:
-        self._dealt = shard_data, rows
+    def receive_rows(self, shard_data: ShardData, rows: Sequence[RowNumbers]) -> None:
+        self._received = shard_data, rows
 
-    def take_ctrs(self, kind: int, ctrs: FeatureCtrs) -> None:
-        """The next feature's, of those that get the columns numbered `kind`."""
+    def receive_ctrs(self, kind: int, ctrs: FeatureCtrs) -> None:
+        """Keep the simple CTRs of the next feature among those that get the columns numbered `kind`."""
         self._ctrs[kind].append(ctrs)
 
-    def take_permuted(self, feature: int, bins: NDArray[np.uint8]) -> None:
-        """An estimated feature that sees the target, on every permutation."""
+    def receive_permuted(self, feature: int, bins: NDArray[np.uint8]) -> None:
+        """Keep the bins of an estimated feature that sees the target, on every permutation."""
         self._permuted[feature] = bins
 
-    def load_rows(self, outline: QuantizedFeatures, one_hot: Sequence[int], kinds: Sequence[CtrColumns]) -> None:
-        assert self._dealt is not None
-        (shard_data, rows), self._dealt, backend = self._dealt, None, self._backend
-        check_device_memory(shard_data, outline, one_hot, WHOLE, backend.free_bytes())
-        with self._reading(outline, rows) as features:
+    def load_doc_parallel(
+        self, empty_features: QuantizedFeatures, one_hot: Sequence[int], kinds: Sequence[CtrColumns]
+    ) -> None:
+        """Read the features of the rows that were received, and build their shard."""
+        assert self._received is not None
+        (shard_data, rows), self._received, backend = self._received, None, self._backend
+        check_device_memory(shard_data, empty_features, one_hot, WHOLE, backend.free_bytes())
+        with self._reading(empty_features, rows) as features:
             index = CompressedIndex(backend, features, one_hot, len(shard_data.learn_rows))
             permuted = permuted_indexes(backend, features, len(shard_data.learn_rows))
         del features, rows  # The numbers of the rows are a tenth of what a shard holds.
         simple = [SimpleCtrs.joined(backend, columns, self._ctrs.pop(kind)) for kind, columns in enumerate(kinds)]
         self.shard = new_shard(backend, shard_data, WHOLE, partial(CandidateColumns, index, simple, None, permuted))
-        self.sums = OwnSums(self.shard)
+        self.sums = ShardSums(self.shard)
 
-    def take_whole(self, data: Dataset, rows: Sequence[RowNumbers]) -> None:
-        """`data` has its features in outline."""
+    def receive_dataset(self, data: Dataset, rows: Sequence[RowNumbers]) -> None:
+        """Read the features of all the rows, for FeatureParallel. Those in `data` have no rows."""
         with self._reading(data.features, rows) as features:
             self._data = replace(data, features=features.in_memory())
 
-    def load_whole(self, share: Share) -> None:
+    def load_feature_parallel(self, share: Share) -> None:
+        """Build a shard of all the rows, and a scorer for its share of the columns."""
         assert self._data is not None
         self.shard = whole_shard(self._data, self._backend, share)
         self.scorer = level_scorer(self._data, self.shard)
@@ -151,11 +164,12 @@ class ShardHost:
         return self._data.ctr_tables(trees)
 
     @contextmanager
-    def _reading(self, outline: QuantizedFeatures, rows: Sequence[RowNumbers]) -> Iterator[QuantizedFeatures]:
+    def _reading(self, empty_features: QuantizedFeatures, rows: Sequence[RowNumbers]) -> Iterator[QuantizedFeatures]:
+        """Open the tables, and quantize these rows as `empty_features` describes."""
         with self._open_tables() as (table, eval_set):
             source = [
                 Rows(eval_set if run.in_eval_set and eval_set is not None else table, run.numbers) for run in rows
             ]
             permuted, self._permuted = self._permuted, {}
-            yield reread(replace(outline, permuted=permuted), source)
+            yield reread(replace(empty_features, permuted=permuted), source)
         pa.default_memory_pool().release_unused()

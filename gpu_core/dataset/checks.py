@@ -69,6 +69,7 @@ def role_problems(rows: Rows, roles: Roles, task: Task | None) -> Iterator[Probl
 
 
 def eval_target_problems(rows: Rows, target: str, task: Task) -> Iterator[Problem]:
+    """What keeps the eval set's target from being read as the training target is."""
     column = rows.column(target)
     if task.labels is None:
         if kind_of(column.type) != "numeric":
@@ -81,9 +82,9 @@ def eval_target_problems(rows: Rows, target: str, task: Task) -> Iterator[Proble
         yield Problem(message, column=target, row=int(rows.numbers()[unknown[0]]) + 1)
 
 
-def zero_weight_problems(rows: Rows, weight: str, part: str) -> Iterator[Problem]:
+def zero_weight_problems(rows: Rows, weight: str, side: str) -> Iterator[Problem]:
     if not as_floats(rows.column(weight)).any():
-        yield Problem(f"Every {part} row has a weight of zero in {weight!r}.", field="weight", column=weight)
+        yield Problem(f"Every {side} row has a weight of zero in {weight!r}.", field="weight", column=weight)
 
 
 def forbidden_nan_problems(rows: Rows, features: Sequence[InputColumn], where: str = "") -> Iterator[Problem]:
@@ -92,6 +93,7 @@ def forbidden_nan_problems(rows: Rows, features: Sequence[InputColumn], where: s
 
 
 def ranking_role_problems(loss: Loss, roles: Roles, has_pairs: bool) -> Iterator[Problem]:
+    """What is wrong with the combination of the loss, groups, pairs and weights."""
     if roles.group_id is None:
         needs = {loss.name: isinstance(loss, GroupLoss), "group_weight": roles.group_weight, "Pairs": has_pairs}
         for name in [name for name, needed in needs.items() if needed][:1]:
@@ -107,7 +109,7 @@ def ranking_role_problems(loss: Loss, roles: Roles, has_pairs: bool) -> Iterator
 
 
 def ranking_data_problems(loss: Loss, learn: Rows, roles: Roles, pairs: Pairs | None) -> Iterator[Problem]:
-    """The gathered learn rows must have something to rank."""
+    """Whether the learn rows, with their groups gathered, leave a ranking loss nothing to rank."""
     if not isinstance(loss, GroupLoss):
         return
     groups = read_groups(learn, roles, pairs)
@@ -122,6 +124,7 @@ def ranking_data_problems(loss: Loss, learn: Rows, roles: Roles, pairs: Pairs | 
 
 
 def has_unit_target(rows: Rows, roles: Roles) -> bool:
+    """Whether every target lies between 0 and 1."""
     target = as_floats(rows.column(roles.targets[0]))
     return bool(target.min() >= 0 and target.max() <= 1)
 

@@ -24,9 +24,10 @@ from gpu_core.randomness import block_permutations
 
 @dataclass(frozen=True)
 class Dataset:
-    """Arrays hold the learn rows, then the eval rows. A row's position here is its global number.
+    """The quantized features, targets and weights of a training, and what its stages derive from them.
 
-    Whatever is derived here comes from all the rows, so that it is the same for any number of shards.
+    Arrays hold the learn rows, then the eval rows. A row's position here is its global number. Whatever is derived here
+    comes from all the rows, so that it is the same for any number of shards.
     """
 
     options: ResolvedOptions
@@ -55,17 +56,19 @@ class Dataset:
 
     @cached_property
     def row_loss(self) -> RowLoss:
+        """The loss as the kernels take it."""
         tuning = self.loss.tuning(self.start, self.options.leaf_estimation_method == "Reweighted")
         return self.loss.row_loss(self.dimensions, tuning)
 
     @cached_property
     def bias(self) -> NDArray[np.float64]:
+        """The raw score [dimensions] that every row starts from, besides any baseline."""
         if not self.options.boost_from_average:
             return np.zeros(self.dimensions)
         return np.array(self.loss.average_scores(self.targets[:, : self.learn_count], self.weight[: self.learn_count]))
 
     def starting_scores(self, rows: slice | NDArray[np.int64]) -> NDArray[np.float64]:
-        """[dimensions, rows], or [dimensions, 1] if all rows start alike."""
+        """The raw scores before the first tree: [dimensions, rows], or [dimensions, 1] if all rows start alike."""
         return self.bias[:, None] if self.baseline is None else self.bias[:, None] + self.baseline[:, rows]
 
     def start_of(self, rows: slice) -> Start:
@@ -74,31 +77,35 @@ class Dataset:
 
     @cached_property
     def start(self) -> Start:
+        """The learn rows before the first tree."""
         return self.start_of(slice(self.learn_count))
 
     @cached_property
     def bounds(self) -> Bounds:
+        """Bounds on the loss's terms, from which fixed-point scales are chosen."""
         return self.loss.bounds(self.start)
 
     @cached_property
     def partners(self) -> Partners:
+        """The rows that each row is paired with, under a ranking loss."""
         assert isinstance(self.loss, GroupLoss) and self.groups is not None
         return self.loss.partners(self.groups, self.target)
 
     @cached_property
     def newton_bound(self) -> float:
         """The largest curvature that a split's score counts, or 0 if it counts weights."""
-        if isinstance(self.loss, GroupLoss):  # whose rows bring either one as their curvature
+        if isinstance(self.loss, GroupLoss):  # Its rows pass either their curvature or their weight as a curvature.
             return self.bounds.hessian if self.loss.of_pairs else max(1.0, self.bounds.hessian)
         return self.bounds.hessian if self.options.score_function.startswith("Newton") else 0.0
 
     @property
     def statistics(self) -> int:
-        """The sums in a histogram's cell."""
+        """The number of sums in a histogram's cell: the gradients, and then the curvatures or the weight."""
         return self.dimensions + (self.dimensions if self.newton_bound else 1)
 
     @cached_property
     def term_limit(self) -> float:
+        """The largest fixed-point term that a learn row may add to a sum."""
         return term_limit(self.learn_count)
 
     @cached_property
@@ -107,7 +114,7 @@ class Dataset:
 
     @cached_property
     def l2(self) -> NDArray[np.float64]:
-        """Each score set's regulariser, in units of its rows' mean weight so that scaling all weights changes nothing."""
+        """Each score set's regulariser, in units of its rows' mean weight, so that the weights' scale is irrelevant."""
         layout = self.score_layout(self.learn_count, len(self.target))
         weights = np.concatenate(
             [self.weight, *(self.weight[self.orders[p]] for p in range(len(layout.permuted_leaves)))]
@@ -118,8 +125,9 @@ class Dataset:
 
     @cached_property
     def feature_weights(self) -> FeatureWeights | None:
+        """The features' weights, or None if all are 1."""
         weights = FeatureWeights(self.options.feature_weights or {}, self.features)
-        return weights if weights.matter else None
+        return weights if weights.differ_from_one else None
 
     @cached_property
     def one_hot_features(self) -> list[int]:
@@ -137,6 +145,7 @@ class Dataset:
         return catalog_ctrs(self.options, named, self.target[: self.learn_count], self.class_count)
 
     def ctr_tables(self, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
+        """Build the tables that a model needs to compute these trees' CTRs for new rows."""
         return build_ctr_tables(trees, self.features, self.ctrs.targets) if self.ctr_features else {}
 
     @property
@@ -145,22 +154,23 @@ class Dataset:
 
     @property
     def permutation_count(self) -> int:
-        """Trees are searched on all but the last permutation, if there are several."""
+        """How many permutations are in use. Trees are searched on all but the last, if there are several."""
         return self.options.permutation_count if self.ctr_features or self.ordered or self.features.permuted else 1
 
     @cached_property
     def orders(self) -> NDArray[np.uint32]:
-        """[permutations, learn rows]: the row at each position."""
+        """The permutations, as [permutations, learn rows]: the row at each position."""
         return self.first_orders(self.permutation_count)
 
     def first_orders(self, count: int) -> NDArray[np.uint32]:
+        """The first `count` permutations, however many the trees use."""
         block, seed = self.options.fold_permutation_block, self.options.random_seed
         if self.groups:
             return self.groups.part(slice(self.learn_count)).permutations(count, block, seed)
         return block_permutations(self.learn_count, count, block, seed)
 
     def score_layout(self, learn_count: int, row_count: int) -> ScoreLayout:
-        """For a shard of this size."""
+        """The layout of the score sets in a shard of this size."""
         if self.ordered:
             multiplier, groups = self.options.fold_len_multiplier, self.groups
             ends = [groups.ends_in(order) for order in self.orders] if groups else ()

@@ -1,6 +1,6 @@
-"""Divides rows into folds: by time if they are ordered, else by group, else evenly within each class.
+"""Folds for cross-validation: by time if the rows are ordered, else by group, else evenly within each class.
 
-Copies of a row share a fold.
+Copies of a row share a fold. The folds of Ordered boosting are another matter: see `score_layout`.
 """
 
 from typing import NamedTuple
@@ -19,6 +19,8 @@ from gpu_core.tables.rows import Rows
 
 
 class Fold(NamedTuple):
+    """Fold `number` out of `of`."""
+
     number: int  # from 0
     of: int
 
@@ -26,7 +28,10 @@ class Fold(NamedTuple):
 def split_fold(
     rows: Rows, fold: Fold, roles: Roles, labels: Labels | None, copies: Copies, *, has_time: bool, seed: int
 ) -> RowSplit:
-    """The rows are in order of time, with their groups gathered. By time, a fold learns only from earlier rows."""
+    """Split the rows into a fold's learn and eval rows. By time, a fold learns only from earlier rows.
+
+    The rows are in order of time, with their groups gathered.
+    """
     units = copies.units(rows)
     count, by_time = int(units.max()) + 1, has_time or roles.time_column is not None
     if count < fold.of + by_time:
@@ -41,7 +46,7 @@ def split_fold(
             strata = np.bincount(units)
         else:
             strata = classes[np.unique(units, return_index=True)[1]]
-        folds = _dealt(strata, fold.of, seed)[units]
+        folds = _stratified_folds(strata, fold.of, seed)[units]
         learned = folds != fold.number
     warnings: tuple[str, ...] = ()
     if labels is not None and classes is not None:
@@ -51,9 +56,9 @@ def split_fold(
     return RowSplit(rows.take(np.flatnonzero(learned)), rows.take(np.flatnonzero(folds == fold.number)), warnings)
 
 
-def _dealt(strata: Longs, folds: int, seed: int) -> Longs:
-    """Each unit's fold. They are dealt like cards, a class at a time, or for groups a size at a time."""
+def _stratified_folds(strata: Longs, folds: int, seed: int) -> Longs:
+    """Give units to the folds in turn and at random, a stratum at a time: a class, or for groups a size."""
     order = shuffled(len(strata), seed)
-    dealt = np.empty(len(strata), np.int64)
-    dealt[order[np.argsort(strata[order], kind="stable")]] = np.arange(len(strata)) % folds
-    return dealt
+    fold_of = np.empty(len(strata), np.int64)
+    fold_of[order[np.argsort(strata[order], kind="stable")]] = np.arange(len(strata)) % folds
+    return fold_of

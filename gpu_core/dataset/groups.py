@@ -32,11 +32,12 @@ def gathering_order(ids: pa.ChunkedArray) -> Longs:
 
 
 def gathered(rows: Rows, group_id: str | None) -> Rows:
+    """The rows with each group's adjacent."""
     return rows if group_id is None else rows.take(gathering_order(rows.column(group_id)))
 
 
 def group_starts(ids: pa.ChunkedArray) -> Longs:
-    """For rows that have been gathered."""
+    """Where each group of gathered rows starts, and where the last ends."""
     return np.flatnonzero(np.diff(group_numbers(ids), prepend=-1, append=-1))
 
 
@@ -49,12 +50,13 @@ def read_groups(rows: Rows, roles: Roles, pairs: Pairs | None = None) -> Groups:
 
 
 def shuffled_groups(rows: Rows, roles: Roles, seed: int) -> Longs:
-    """An order for gathered rows that keeps them so."""
+    """An order of gathered rows that shuffles whole groups."""
     groups = read_groups(rows, roles)
     return groups.rows_in(shuffled(len(groups.weight), seed))
 
 
 def group_problems(rows: Rows, roles: Roles, where: str = "") -> Iterator[Problem]:
+    """What is wrong with the group ids and group weights."""
     if roles.group_id is None:
         return
     ids = rows.column(roles.group_id)
@@ -70,7 +72,10 @@ def group_problems(rows: Rows, roles: Roles, where: str = "") -> Iterator[Proble
 
 
 def read_pairs(pairs: Table, rows: Rows, roles: Roles) -> Pairs:
-    """A row is named by its value in the id column if there is one, and else by its number from 0, as in CatBoost."""
+    """Read and check a table of winners, losers and any weights.
+
+    A row is named by its value in the id column if there is one, and else by its number from 0, as in CatBoost.
+    """
     assert roles.group_id is not None
     names = pairs.schema.names
     if sorted(names) not in (["loser", "winner"], ["loser", "weight", "winner"]):
@@ -94,6 +99,7 @@ def read_pairs(pairs: Table, rows: Rows, roles: Roles) -> Pairs:
 
 
 def _positions(listed: Rows, name: str, rows: Rows, id_column: str | None) -> Longs:
+    """Where among `rows` each row that a column of the pairs names stands."""
     if id_column is None:
         known, rule = pa.chunked_array([rows.numbers()]), "it must be the number, from 0, of a row with a target"
     else:

@@ -30,7 +30,10 @@ class SplitRules:
     learned: Mask | None = None  # rows that `init_model` was trained on, which are never held out
 
     def hashed_columns(self, schema: pa.Schema, roles: Roles) -> list[str]:
-        """The id column, or else the identity columns besides the targets. No training option changes them."""
+        """The columns that identify a row: the id column, or else the identity columns besides the targets.
+
+        No training option changes them.
+        """
         if roles.id_column is not None:
             return [roles.id_column]
         names = schema.names if self.identity_columns is None else self.identity_columns
@@ -39,13 +42,15 @@ class SplitRules:
 
 @dataclass(frozen=True)
 class RowSplit:
+    """Rows to learn from, and any to evaluate on."""
+
     learn: Rows
     eval: Rows | None
     warnings: tuple[str, ...] = ()
 
 
 def in_order(rows: Rows, roles: Roles) -> Rows:
-    """Sorted by any time column, with the rows of each group together."""
+    """The rows sorted by any time column, with those of each group together."""
     if roles.time_column is not None:
         rows = rows.take(np.asarray(pc.sort_indices(decoded(rows.column(roles.time_column)))))
     return gathered(rows, roles.group_id)
@@ -63,7 +68,7 @@ def hold_out(
     if fraction == 0:
         return RowSplit(rows, None)
     units = copies.units(rows)
-    held = _chosen(rows, fraction, roles, copies, units)
+    held = _held_out(rows, fraction, roles, copies, units)
     if learned is not None and held.any():
         held &= ~np.isin(units, units[learned[rows.numbers()]])
         if not held.any():
@@ -85,7 +90,8 @@ def hold_out(
     return RowSplit(rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held)), tuple(warnings))
 
 
-def _chosen(rows: Rows, fraction: float, roles: Roles, copies: Copies, units: Longs) -> Mask:
+def _held_out(rows: Rows, fraction: float, roles: Roles, copies: Copies, units: Longs) -> Mask:
+    """Mark the latest rows, or else those whose identity, or whose group's, falls in the lowest `fraction`."""
     if roles.time_column is not None:
         return np.asarray(units > units[: len(rows) - round(fraction * len(rows))].max(initial=-1))
     if roles.group_id is not None:

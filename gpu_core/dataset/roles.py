@@ -9,7 +9,10 @@ from gpu_core.objectives.labels import Label
 
 @dataclass(frozen=True)
 class Roles:
-    """`baseline` has a column for each output. The time column orders the rows, and is a feature as well."""
+    """The column in each role.
+
+    `baseline` has a column for each output. The time column orders the rows, and is a feature as well.
+    """
 
     target: str | tuple[str, ...]  # one column, or two or more
     weight: str | None = None
@@ -39,7 +42,7 @@ class Roles:
 
 
 def as_target(given: str | Sequence[str]) -> str | tuple[str, ...]:
-    """A list of one name is that name."""
+    """One target as its name, even if it came in a list, and several as a tuple."""
     if isinstance(given, str):
         return given
     if len(given) == 0:

@@ -34,7 +34,10 @@ class Root(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoreLayout:
-    """Targets, weights and leaves are in row order. Folds have copies of them in permuted order, which follow."""
+    """The span of each score set, and the nodes that a tree starts from.
+
+    Targets, weights and leaves are in row order. Folds have copies of them in permuted order, which follow.
+    """
 
     spans: list[Span]
     roots: list[list[Root]]  # for each permutation that trees are searched on
@@ -48,13 +51,17 @@ class ScoreLayout:
 
 
 def model_leaves(values: NDArray[np.float64], averaged: bool) -> NDArray[np.float64]:
-    """From those of all score sets. Each has boosted the same trees apart, so their mean is an ensemble at no cost."""
+    """The leaf values that the model gets, from those of all score sets: the last one's, or their mean.
+
+    Each has boosted the same trees apart, so their mean is an ensemble at no cost.
+    """
     if not averaged:
         return np.array(values[-1])
     return np.asarray(np.cumsum(values, axis=0)[-1] / len(values))  # added in an order that no machine changes
 
 
 def plain_layout(learn_count: int, row_count: int, permutations: int) -> ScoreLayout:
+    """Lay out a score set for each permutation."""
     spans = [Span(p * learn_count, 0, p * row_count, learn_count, learn_count) for p in range(permutations)]
     roots = [[Root(span, 0, bootstrapped=True)] for span in spans[: max(1, permutations - 1)]]
     spans[-1] = spans[-1]._replace(length=row_count)
@@ -64,16 +71,20 @@ def plain_layout(learn_count: int, row_count: int, permutations: int) -> ScoreLa
 def ordered_layout(
     learn_count: int, row_count: int, permutations: int, multiplier: float, group_ends: Sequence[Sequence[int]] = ()
 ) -> ScoreLayout:
-    """With groups, `group_ends` has the positions at which each permutation may be cut."""
+    """Lay out the folds of each permutation that trees are searched on, and then one score set of all rows.
+
+    With groups, `group_ends` has the positions at which each permutation may be cut.
+    """
     by_permutation = [
-        folds(learn_count, multiplier, group_ends[p] if group_ends else None) for p in range(max(1, permutations - 1))
+        ordered_folds(learn_count, multiplier, group_ends[p] if group_ends else None)
+        for p in range(max(1, permutations - 1))
     ]
     spans, roots, permuted_leaves, entries = [], list[list[Root]](), [], 0
     for permutation, own in enumerate(by_permutation):
         row_start = row_count + permutation * learn_count
         permuted_leaves.append(permutations * row_count + permutation * learn_count)
         roots.append([])
-        # Folds with no tail judge nothing, and give all permutations the same number.
+        # Folds with no tail add nothing to a score. They pad all permutations to the same number of folds.
         for body, end in [(own[0][0], own[0][0])] * (max(map(len, by_permutation)) - len(own)) + own:
             spans.append(Span(entries, row_start, permuted_leaves[-1], body, end))
             roots[-1].append(Root(Span(entries, row_start, 0, 0, body), 0, bootstrapped=False))
@@ -83,7 +94,7 @@ def ordered_layout(
     return ScoreLayout(spans, roots, permuted_leaves, entries + row_count)
 
 
-def folds(learn_count: int, multiplier: float, ends: Sequence[int] | None = None) -> list[tuple[int, int]]:
+def ordered_folds(learn_count: int, multiplier: float, ends: Sequence[int] | None = None) -> list[tuple[int, int]]:
     """Where each fold's body and tail end."""
     allowed = range(learn_count + 1) if ends is None else ends
     cuts = [allowed[bisect_left(allowed, min(100, learn_count // 50) if learn_count > 500 else 1)]]

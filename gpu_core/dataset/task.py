@@ -24,6 +24,8 @@ _POSITIVE_WORDS = ("1", "true", "yes")
 
 @dataclass(frozen=True)
 class Task:
+    """The loss, and for a classifier its labels."""
+
     loss: str
     labels: Labels | None
     warnings: tuple[str, ...] = ()
@@ -35,7 +37,7 @@ class Task:
 
 
 def find_task(rows: Rows, roles: Roles, loss: str | None) -> Task:
-    """The rows have no blank target."""
+    """Check a given loss against the target, or infer one from it. The rows have no blank target."""
     if isinstance(roles.target, str):
         task = _task_of_one(rows.column(roles.target), roles, loss)
     else:
@@ -93,7 +95,7 @@ def encode_target(target: pa.ChunkedArray, labels: Labels | None) -> NDArray[np.
 
 
 def encode_targets(rows: Rows, roles: Roles, labels: Labels | None) -> NDArray[np.float64]:
-    """[targets, rows], in memory that can be written to."""
+    """Every target as numbers, [targets, rows], in memory that can be written to."""
     return np.stack([encode_target(rows.column(name), labels) for name in roles.targets])
 
 
@@ -142,6 +144,7 @@ def _count_classes(target: pa.ChunkedArray, roles: Roles) -> dict[Label, int]:
 
 
 def _positive_last(counts: dict[Label, int], roles: Roles) -> tuple[Label, Label]:
+    """Order two classes. The positive one is `positive_label`, or else a word for yes, or else the rarer."""
     first, second = counts
     if roles.positive_label is not None:
         positive = Labels((first, second)).find(roles.positive_label)

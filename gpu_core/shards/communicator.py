@@ -16,59 +16,70 @@ R = TypeVar("R")
 
 
 class Communicator(Protocol):
-    """A step is given as its class's function, such as `Shard.add_leaves`. Each member runs its own of that name."""
+    """Calls a method on each of several objects, local or remote.
 
-    def broadcast(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
-        """The step may wait for the next `gather`, and travel with it."""
+    The method is given as its class's function, such as `Shard.add_leaves`. Each member runs its own of that name.
+    """
 
-    def gather(self, step: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
-        """Each member's result, in order."""
+    def broadcast(self, method: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
+        """Call the method for its effect. The call may wait for the next `gather`, and travel with it."""
 
-
-class LocalCommunicator:
-    """A team of one, in this process."""
-
-    def __init__(self, member: object) -> None:
-        self._member = member
-
-    def broadcast(self, step: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
-        getattr(self._member, step.__name__)(*arguments)
-
-    def gather(self, step: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
-        return [getattr(self._member, step.__name__)(*arguments)]
+    def gather(self, method: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
+        """Call the method, and return each member's result, in order."""
 
 
 class SampleSums(Protocol):
+    """Histograms of the whole sample, for the split search: a `Shard`'s own, or those of several added up."""
+
     backend: Backend  # where the arrays lie
     columns: CandidateColumns
 
     def level_histograms(self, batch: ColumnBatch, node_count: int) -> Iterator[Array]:
-        """The batch's histograms for the sample's nodes, in order. Each part is overwritten by the next."""
+        """The batch's histograms for the sample's nodes, in order. Each chunk of nodes is overwritten by the next."""
 
     def keep_histograms(self, names: Container[Hashable]) -> None:
-        """Only these batches will be asked for again at the next level."""
+        """Free the histograms of all but these batches, which will be asked for again at the next level."""
 
     def node_histograms(self, batch: ColumnBatch, nodes: NDArray[np.int64], room: Array) -> Array:
-        """Those of some nodes of a non-symmetric tree. They may be written to `room`, which has their shape."""
+        """The histograms of some nodes of a non-symmetric tree. They may be written to `room`, of the same shape."""
 
 
 class PairSums(SampleSums, Protocol):
+    """`SampleSums` for PairLogitPairwise, whose search sums over pairs."""
+
     def bucket_pairs(self, batch: ColumnBatch, first: int, end: int, scale: float) -> Array:
         """The drawn pairs' buckets for a range of the batch's columns, good until the next call."""
 
 
 class Shards:
-    """`broadcast` and `gather` reach each `Shard`, which answers for rows that no other does."""
+    """All the shards of a training, as the boosting loop and the growers see them.
+
+    `broadcast`, `gather` and `reduce` reach each `Shard`, which answers for rows that no other does.
+    """
 
     def __init__(self, shards: Communicator, scorers: Communicator, sums: SampleSums | None) -> None:
         self.broadcast, self.gather = shards.broadcast, shards.gather
-        self.scorers = scorers  # of `LevelScorer`s, which have all the columns between them
-        self.sums = sums  # None if no one process has all the columns
+        self.scorers = scorers  # reaches the `LevelScorer`s, which have all the columns between them
+        self.sums = sums  # None if the columns are divided among the shards
 
     def reduce(
-        self, step: Callable[Concatenate[Any, P], NDArray[np.int64]], *arguments: P.args, **named: P.kwargs
+        self, method: Callable[Concatenate[Any, P], NDArray[np.int64]], *arguments: P.args, **named: P.kwargs
     ) -> NDArray[np.int64]:
-        total, *others = self.gather(step, *arguments, **named)
-        for part in others:
-            total = total + part
+        """Call the method on every shard, and add up the results."""
+        total, *others = self.gather(method, *arguments, **named)
+        for other in others:
+            total = total + other
         return total
+
+
+class LocalCommunicator:
+    """A communicator with one member, in this process."""
+
+    def __init__(self, member: object) -> None:
+        self._member = member
+
+    def broadcast(self, method: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
+        getattr(self._member, method.__name__)(*arguments)
+
+    def gather(self, method: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
+        return [getattr(self._member, method.__name__)(*arguments)]

@@ -18,6 +18,8 @@ MOST_HISTOGRAM_BYTES = 3 * LARGEST_LEVEL_BYTES
 
 
 class Histograms:
+    """The buffers that hold an oblivious level's histograms, one for each batch of columns."""
+
     def __init__(self, backend: Backend, statistics: int, most_nodes: int) -> None:
         self._backend = backend
         self._statistics = statistics
@@ -32,10 +34,10 @@ class Histograms:
             buffer, _ = self._kept.pop(name)
             self._spare[buffer.shape[1]].append(buffer)
 
-    def parts(self, batch: ColumnBatch, node_count: int) -> Iterator[tuple[Array, int, bool]]:
-        """Where to build the batch's histograms, in order, with `Backend.build_histograms`'s last two arguments.
+    def chunks(self, batch: ColumnBatch, node_count: int) -> Iterator[tuple[Array, int, bool]]:
+        """Yield where to build each chunk of the level's nodes, with `Backend.build_histograms`'s last two arguments.
 
-        The caller must fill them all before it asks for another batch's. Each part lies where the last one did.
+        The caller must fill them all before it asks for another batch's. Each chunk lies where the last one did.
         """
         kept = self._kept.pop(batch.name, None)
         buffer, last_count = kept or (self._buffer(int(batch.columns.offsets[-1])), 0)
@@ -49,6 +51,7 @@ class Histograms:
             yield buffer[: min(room, node_count - first)], first, from_parents
 
     def _buffer(self, cells: int) -> Array:
+        """Take a spare buffer of so many cells, or allocate one."""
         if self._spare[cells]:
             return self._spare[cells].pop()
         # Spares of other sizes would pile up without end, since combinations come in batches of many sizes.

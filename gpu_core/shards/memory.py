@@ -26,30 +26,31 @@ _MOST_PLACES = 1 << 16
 def check_device_memory(
     shard_data: ShardData, features: QuantizedFeatures, one_hot: Sequence[int], share: Share, free_bytes: int | None
 ) -> None:
-    """`free_bytes` is None on the CPU."""
+    """Raise `DeviceOutOfMemory` if the shard cannot fit, before any upload. `free_bytes` is None on the CPU."""
     if free_bytes is None:
         return
     if (needed := least_device_bytes(shard_data, len(index_columns(features, one_hot)), share)) > free_bytes:
         raise DeviceOutOfMemory(
-            f"These {len(shard_data.weight):,} rows need at least {write_size(needed)} on the card, before histograms and "
-            f"target statistics, but it has {write_size(free_bytes)} free. Free some, or use fewer rows or columns."
+            f"These {len(shard_data.weight):,} rows need at least {write_size(needed)} on the GPU, before histograms "
+            f"and target statistics, but it has {write_size(free_bytes)} free. Free some, or use fewer rows or columns."
         )
 
 
 def least_device_bytes(shard_data: ShardData, columns: int, share: Share) -> int:
+    """A lower bound on a shard's memory, without histograms and CTRs."""
     rows, dimensions, layout = len(shard_data.weight), shard_data.dimensions, shard_data.layout
     bins = columns * rows + columns // share.shares * len(shard_data.learn_rows)  # By column, and again by row.
     raw_scores = dimensions * layout.entries + (len(shard_data.targets) + 1) * rows
-    # A searched row has its derivatives, their sampled copy, and a place in two lists of members.
+    # A searched row has its derivatives, their sampled copy, and a place in two lists of rows by node.
     searched = (2 * (dimensions + 1) + 2) * layout.most_searched
     leaves = 2 * shard_data.permutation_count * rows
     return bins + leaves + 8 * (raw_scores + searched)
 
 
-def combination_places(backend: Backend, options: ResolvedOptions, catalog: CtrCatalog, rows: int) -> int:
-    """The budget covers the simple CTRs, the work of computing a batch, and with what is left the combinations.
+def tree_ctr_capacity(backend: Backend, options: ResolvedOptions, catalog: CtrCatalog, rows: int) -> int:
+    """How many places the cache of tree CTRs gets. Raises `NotEnoughMemory` if there is no room for one.
 
-    Raises NotEnoughMemory if there is no room for one of them.
+    The budget covers the simple CTRs, the work of computing a batch, and with what is left the cache.
     """
     permutations, combinations = options.permutation_count, catalog.combinations
     simple_packs = permutations * sum(columns.pack_count * len(features) for columns, features in catalog.simple)
@@ -60,7 +61,7 @@ def combination_places(backend: Backend, options: ResolvedOptions, catalog: CtrC
     if options.used_ram_limit is not None:
         limits.append(("used_ram_limit", read_size(options.used_ram_limit), NotEnoughMemory))
     if (free := backend.free_bytes()) is not None:
-        limits.append(("gpu_ram_part of the card's free memory", int(options.gpu_ram_part * free), DeviceOutOfMemory))
+        limits.append(("gpu_ram_part of the GPU's free memory", int(options.gpu_ram_part * free), DeviceOutOfMemory))
     for name, limit, shortage in limits:
         if limit < fixed + place:
             raise shortage(

@@ -1,7 +1,4 @@
-"""A shard whose loss judges rows by their groups.
-
-Each row's terms are computed first, and the kernels of the pointwise losses then read them as `LossKind.GIVEN`.
-"""
+"""Shards for ranking losses, under which a row's derivatives depend on the rest of its group."""
 
 from collections.abc import Callable, Sequence
 
@@ -24,10 +21,12 @@ from gpu_core.shards.shard import Shard
 from gpu_core.shards.shard_data import ShardData
 
 # A tree draws its pairs once for the search, and again for the leaves.
-SEARCH, LEAVES = 1, 2
+_FOR_SEARCH, _FOR_LEAVES = 1, 2
 
 
 class GroupShard(Shard):
+    """Computes each row's terms group by group. The kernels of pointwise losses then read them as `LossKind.GIVEN`."""
+
     def __init__(
         self, backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
     ) -> None:
@@ -50,23 +49,23 @@ class GroupShard(Shard):
 
         entries, raw_scores = self._layout.entries, self._raw_scores
         ones = backend.upload(np.ones(entries))
-        self._given = RawScores(
+        # The raw scores, with each entry's three terms in place of its targets.
+        self._with_terms = RawScores(
             raw_scores.scores, backend.empty((3, entries), np.float64), ones, ones, raw_scores.leaves
         )
-        self._given_spans = np.array([_by_entry(Span(*span)) for span in self._summed], np.int64)
-        self._fitted_runs = self._runs([span._replace(length=span.fitted) for span in self._layout.spans])
+        self._term_spans = np.array([_by_entry(Span(*span)) for span in self._fitted_spans], np.int64)
+        self._fitted_runs = self._group_runs([span._replace(length=span.fitted) for span in self._layout.spans])
 
     def compute_derivatives(self, permutation: int) -> Longs:
-        runs = self._runs([root.span for root in self._layout.roots[permutation]])
-        loss = GroupLossSpec(self._kind, self._search_parameters, self._key(SEARCH), self._by_curvature)
-        self._judge(loss, runs, np.empty((len(runs), 0)))
+        runs = self._group_runs([root.span for root in self._layout.roots[permutation]])
+        loss = GroupLossSpec(self._kind, self._search_parameters, self._key(_FOR_SEARCH), self._by_curvature)
+        self._compute_terms(loss, runs, np.empty((len(runs), 0)))
         return super().compute_derivatives(permutation)
 
     def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> Longs:
-        self._judge(
-            GroupLossSpec(self._kind, self._parameters, self._key(LEAVES), True), self._fitted_runs, values[..., 0]
-        )
-        return self.backend.sum_leaves(self._loss, self._given, self._given_spans, values, active, scales)
+        loss = GroupLossSpec(self._kind, self._parameters, self._key(_FOR_LEAVES), True)
+        self._compute_terms(loss, self._fitted_runs, values[..., 0])
+        return self.backend.sum_leaves(self._loss, self._with_terms, self._term_spans, values, active, scales)
 
     def add_leaves(self, values: Floats) -> None:
         super().add_leaves(values)
@@ -81,26 +80,27 @@ class GroupShard(Shard):
         self._tree = self._kept_tree
 
     def sum_costs(self, on_eval: bool, scale: float, limit: float) -> Longs:
-        """The weighted costs of the learn or the eval rows, as the one row of `sum_measures`."""
-        span = self._reported(on_eval)
-        self._judge(
-            GroupLossSpec(self._kind, self._parameters, np.uint64(0), False), self._runs([span]), np.empty((1, 0))
-        )
-        own = _by_entry(self._own(span, span.length))
-        return self.backend.sum_measures([MeasureSum(MeasureKind.LOSS, self._loss, scale)], self._given, own, limit)
+        """Sum the weighted costs of the learn or the eval rows, laid out as the one row of `sum_measures`."""
+        span = self._metric_span(on_eval)
+        loss = GroupLossSpec(self._kind, self._parameters, np.uint64(0), False)
+        self._compute_terms(loss, self._group_runs([span]), np.empty((1, 0)))
+        own = _by_entry(self._share_of(span, span.length))
+        costs = MeasureSum(MeasureKind.LOSS, self._loss, scale)
+        return self.backend.sum_measures([costs], self._with_terms, own, limit)
 
-    def _derive(self, span: Span, start: int, magnitudes: Array) -> None:
+    def _compute_span_derivatives(self, span: Span, start: int, magnitudes: Array) -> None:
         # The third term is already the weight that the score asks for, so it is always read as a curvature.
-        given = self._given, _by_entry(span)
+        given = self._with_terms, _by_entry(span)
         self.backend.compute_derivatives(self._loss, *given, self._cap, self._derivatives, start, magnitudes)
 
-    def _judge(self, loss: GroupLossSpec, runs: Longs, values: Floats) -> None:
-        self.backend.compute_group_terms(loss, self._groups, self._raw_scores, runs, values, self._given.targets)
+    def _compute_terms(self, loss: GroupLossSpec, runs: Longs, values: Floats) -> None:
+        """Fill `_with_terms` with the rows' terms, at their raw scores plus their leaves' `values`."""
+        self.backend.compute_group_terms(loss, self._groups, self._raw_scores, runs, values, self._with_terms.targets)
 
     def _key(self, stage: int) -> np.uint64:
         return stream_key(self._seed, Purpose.BOOTSTRAP, self._tree, stage)
 
-    def _runs(self, spans: Sequence[Span]) -> Longs:
+    def _group_runs(self, spans: Sequence[Span]) -> Longs:
         runs = []
         for span in spans:
             first, end = self._starts.searchsorted((span.row_start, span.row_start + span.length))
@@ -109,45 +109,49 @@ class GroupShard(Shard):
 
 
 def _by_entry(span: Span) -> Span:
+    """The span with its rows numbered as their raw scores are, which is how their terms are stored."""
     return span._replace(row_start=span.score_start)
 
 
 class PairShard(GroupShard):
-    """The bootstrap draws pairs, not rows, so there is no sample: a row's node is kept where its leaf will be."""
+    """The shard of PairLogitPairwise, which sums pairs into buckets in place of rows into histograms.
+
+    The bootstrap draws pairs, not rows, so there is no sample: a row's node is kept where its leaf will be.
+    """
 
     def __init__(
         self, backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
     ) -> None:
         super().__init__(backend, shard_data, share, build_columns)
-        self._kept = shard_data.options.subsample if shard_data.options.bootstrap_type == "Bernoulli" else 1.0
-        self._search_parameters = np.array([self._kept])
+        self._subsample = shard_data.options.subsample if shard_data.options.bootstrap_type == "Bernoulli" else 1.0
+        self._search_parameters = np.array([self._subsample])
         self._learn_groups = int(self._starts.searchsorted(self._learn_count))
         self._level = 0
         self._buckets = backend.empty((0,), np.int64)
 
     def draw_sample(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
         self.columns.start_tree()
-        self.searched, self._level = permutation, 0
-        self.backend.mark_split(self._never, 0, self._leaves[permutation])
+        self.search_permutation, self._level = permutation, 0
+        self.backend.mark_split(self._no_split, 0, self._leaves[permutation])
 
     def split_sample(self, candidate: Candidate) -> None:
-        test = next(self.columns.tests(candidate, [self.searched]))
-        self.backend.mark_split(test, self._level, self._leaves[self.searched])
+        test = next(self.columns.tests(candidate, [self.search_permutation]))
+        self.backend.mark_split(test, self._level, self._leaves[self.search_permutation])
         self._level += 1
 
     def bucket_pairs(self, batch: ColumnBatch, first: int, end: int, scale: float) -> Array:
-        columns, nodes = batch.columns, self._leaves[self.searched]
+        columns, nodes = batch.columns, self._leaves[self.search_permutation]
         _, rows, width = columns.bins.shape
         group, lane = np.divmod(np.arange(first, end), width)
         bases = columns.slots[group].astype(np.int64) * rows * width + lane
         run = ColumnRun(columns.bins, bases, columns.offsets[first : end + 1] - columns.offsets[first])
-        return self._bucket(PairDraw(self._key(SEARCH), self._kept), nodes, 1 << self._level, run, scale)
+        return self._bucket(PairDraw(self._key(_FOR_SEARCH), self._subsample), nodes, 1 << self._level, run, scale)
 
     def weigh_links(self, permutation: int, leaf_count: int, scale: float) -> Longs:
-        """[leaves, leaves]: the weight of all pairs, by their winner's leaf and their loser's."""
-        constant = ColumnRun(self._never.bins, np.zeros(1, np.int64), np.arange(2, dtype=np.int32))
+        """The weight of all pairs as [leaves, leaves], by their winner's leaf and their loser's."""
+        constant = ColumnRun(self._no_split.bins, np.zeros(1, np.int64), np.arange(2, dtype=np.int32))
         buckets = self._bucket(PairDraw(np.uint64(0), 1.0), self._leaves[permutation], leaf_count, constant, scale)
-        return self._once(np.array(self.backend.download(buckets)[:, :-1, 0, 0]))
+        return self._from_first_shard(np.array(self.backend.download(buckets)[:, :-1, 0, 0]))
 
     def _bucket(self, draw: PairDraw, nodes: Array, node_count: int, run: ColumnRun, scale: float) -> Array:
         shape = node_count, node_count + 1, int(run.offsets[-1]), 2

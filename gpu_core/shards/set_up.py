@@ -7,12 +7,13 @@ from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import WHOLE, Share
 from gpu_core.candidates.columns import CandidateColumns
 from gpu_core.candidates.compressed_index import CompressedIndex, permuted_indexes
-from gpu_core.candidates.simple_ctrs import Packs, SimpleCtrs
+from gpu_core.candidates.ctr_packs import CtrPacks
+from gpu_core.candidates.simple_ctrs import SimpleCtrs
 from gpu_core.candidates.tree_ctrs import TreeCtrs
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.objectives.plugin_adapters import PluginLoss
 from gpu_core.objectives.ranking import GroupLoss, PairLogitPairwise
-from gpu_core.shards.memory import check_device_memory, combination_places
+from gpu_core.shards.memory import check_device_memory, tree_ctr_capacity
 from gpu_core.shards.plugin import PluginShard
 from gpu_core.shards.ranking import GroupShard, PairShard
 from gpu_core.shards.shard import Shard
@@ -20,29 +21,30 @@ from gpu_core.shards.shard_data import ShardData, all_rows
 
 
 def whole_shard(data: Dataset, backend: Backend, share: Share = WHOLE) -> Shard:
-    """It holds every row and can apply any split, but searches only its share of the columns."""
+    """Build a shard that holds every row and can apply any split, but searches only its share of the columns."""
     shard_data = all_rows(data)
     check_device_memory(shard_data, data.features, data.one_hot_features, share, backend.free_bytes())
     index = CompressedIndex(backend, data.features, data.one_hot_features, data.learn_count, share)
     permuted = permuted_indexes(backend, data.features, data.learn_count, share)
     return new_shard(
-        backend, shard_data, share, lambda: CandidateColumns(index, *_ctrs(data, backend, index, share), permuted)
+        backend, shard_data, share, lambda: CandidateColumns(index, *_build_ctrs(data, backend, index, share), permuted)
     )
 
 
 def new_shard(
     backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
 ) -> Shard:
+    """Build the kind of shard that the loss needs. It calls `build_columns` once its own arrays are allocated."""
     loss = shard_data.options.loss
     if isinstance(loss, GroupLoss):
-        return (PairShard if isinstance(loss, PairLogitPairwise) else GroupShard)(
-            backend, shard_data, share, build_columns
-        )
-    return (PluginShard if isinstance(loss, PluginLoss) else Shard)(backend, shard_data, share, build_columns)
+        kind: type[Shard] = PairShard if isinstance(loss, PairLogitPairwise) else GroupShard
+    else:
+        kind = PluginShard if isinstance(loss, PluginLoss) else Shard
+    return kind(backend, shard_data, share, build_columns)
 
 
 def ctr_inputs(data: Dataset, backend: Backend, features: range) -> CtrInputs:
-    """For a run of the categorical features, which the kernels then number from 0."""
+    """Upload what CTRs are computed from, for a run of the categorical features. The kernels number them from 0."""
     codes = [data.features.codes[feature] for feature in features]
     code_counts = [data.features.space.categorical[feature].cardinality + 1 for feature in features]
     pinned, targets = data.options.gpu_cat_features_storage == "CpuPinnedMemory", data.ctrs.targets
@@ -51,17 +53,17 @@ def ctr_inputs(data: Dataset, backend: Backend, features: range) -> CtrInputs:
     return CtrInputs(stored, backend.upload(data.orders), classes, values, targets.unit)
 
 
-def _ctrs(
+def _build_ctrs(
     data: Dataset, backend: Backend, index: CompressedIndex, share: Share
 ) -> tuple[list[SimpleCtrs], TreeCtrs | None]:
     if not data.ctr_features:
         return [], None
     options, catalog, rows = data.options, data.ctrs, len(data.target)
     inputs = ctr_inputs(data, backend, range(len(data.features.codes)))
-    places = combination_places(backend, options, catalog, rows)
+    places = tree_ctr_capacity(backend, options, catalog, rows)
     simple = [SimpleCtrs.build(backend, inputs, *alike, rows, share) for alike in catalog.simple]
     if catalog.combinations is None:
         return simple, None
-    packs = Packs.empty(backend, catalog.combinations, places, rows)
+    packs = CtrPacks.empty(backend, catalog.combinations, places, rows)
     complexity = options.max_ctr_complexity
     return simple, TreeCtrs(backend, inputs, packs, data.ctr_features, complexity, index.test, share)

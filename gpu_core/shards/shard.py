@@ -1,4 +1,15 @@
-"""Some of the rows, on one device, and the steps of training that can be done on them alone."""
+"""A shard: some of the rows on one device, with their raw scores, and all that training does to them.
+
+The boosting loop and the growers make the decisions, and call these methods to have the rows read or changed. For one
+tree they call, in order:
+
+    compute_derivatives, draw_sample      the sample
+    level_histograms, split_sample        the search, at each level of an oblivious tree ...
+    node_histograms, divide_nodes         ... or for some nodes of a non-symmetric one
+    mark_leaves, or mark_nodes            each row's leaf
+    weigh_leaves, sum_leaves              leaf estimation
+    add_leaves, sum_measures              the raw scores, and their metrics
+"""
 
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -21,13 +32,17 @@ from gpu_core.shards.shard_data import ShardData
 
 
 class Shard:
-    """Shards that hold the same rows each have a `share` of them to answer for, so that their answers add up."""
+    """Holds rows on a device, and runs the back end's kernels on them.
+
+    Under FeatureParallel all shards hold the same rows. Each then sums only its `share` of them, so that their answers
+    still add up.
+    """
 
     def __init__(
         self, backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
     ) -> None:
         self.backend = backend
-        self.searched = 0  # the permutation
+        self.search_permutation = 0
         self._objective, self._loss = shard_data.options.loss, shard_data.row_loss
         self._dimensions, self._newton = shard_data.dimensions, shard_data.newton_bound
         self._first_row = shard_data.learn_rows.start
@@ -35,11 +50,11 @@ class Shard:
         self._layout = layout = shard_data.layout
         self._share = share
         self._averaged = shard_data.options.average_permutations and shard_data.permutation_count > 1
-        self._spans = np.array(_with_eval_apart(layout.spans) if self._averaged else layout.spans, np.int64)
-        self._summed = np.array([self._own(span, span.fitted) for span in layout.spans], np.int64)
-        self._raw_scores = _start_scores(backend, shard_data)
+        self._spans = np.array(_with_eval_span(layout.spans) if self._averaged else layout.spans, np.int64)
+        self._fitted_spans = np.array([self._share_of(span, span.fitted) for span in layout.spans], np.int64)
+        self._raw_scores = _starting_raw_scores(backend, shard_data)
         # Puts every row in leaf 0 of a tree that has no split.
-        self._never = BinTest(backend.upload(np.zeros((self._row_count, 1), np.uint8)), 0, 1, 1)
+        self._no_split = BinTest(backend.upload(np.zeros((self._row_count, 1), np.uint8)), 0, 1, 1)
 
         # The row at each position of a score set: only folds are kept in permuted order.
         self._rows_at = [backend.upload(order) for order in shard_data.fold_orders]
@@ -52,28 +67,31 @@ class Shard:
         # Last, because the cache of CTRs takes a share of whatever memory is still free.
         self.columns = build_columns()
         leaves, count = self._raw_scores.leaves, self._row_count
-        self._leaves = [
-            leaves[p * count : (p + 1) * count] for p in range(shard_data.permutation_count)
-        ]  # in row order
-        self._nodes = Nodes(backend, self._sample, self.columns, self._leaves)
+        # Each permutation's, in row order.
+        self._leaves = [leaves[p * count : (p + 1) * count] for p in range(shard_data.permutation_count)]
+        self._node_tests = _NodeTests(backend, self._sample, self.columns, self._leaves)
 
     def compute_derivatives(self, permutation: int) -> NDArray[np.int64]:
-        """Returns the magnitudes of the rows that are bootstrapped, and under Ordered boosting those of the bodies."""
+        """Compute the derivatives of the rows that a tree is searched on, and keep them for `draw_sample`.
+
+        Returns the magnitudes (`trees.sampling`) of the rows that are bootstrapped, and under Ordered boosting also
+        those of the folds' bodies.
+        """
         roots, start = self._layout.roots[permutation], 0
         magnitudes = self.backend.new_magnitudes(min(2, len(roots)), self._learn_count)
         for span, _, bootstrapped in roots:
-            self._derive(span, start, magnitudes[0 if bootstrapped else 1])
+            self._compute_span_derivatives(span, start, magnitudes[0 if bootstrapped else 1])
             start += span.length
-        return self._once(self.backend.read_magnitudes(magnitudes))
+        return self._from_first_shard(self.backend.read_magnitudes(magnitudes))
 
-    def _derive(self, span: Span, start: int, magnitudes: Array) -> None:
+    def _compute_span_derivatives(self, span: Span, start: int, magnitudes: Array) -> None:
         self.backend.compute_derivatives(
             self._loss, self._raw_scores, span, self._newton, self._derivatives, start, magnitudes
         )
 
     def draw_sample(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
         """Draw the sample that the tree is searched on."""
-        self.searched, start = permutation, 0
+        self.search_permutation, start = permutation, 0
         for number, (span, position, bootstrapped) in enumerate(self._layout.roots[permutation]):
             kind = bootstrap.kind if bootstrapped else BootstrapKind.NO
             own = bootstrap._replace(kind=kind, first_counter=self._first_row + position)
@@ -85,17 +103,19 @@ class Shard:
         self.columns.start_tree()
 
     def level_histograms(self, batch: ColumnBatch, node_count: int) -> Iterator[Array]:
-        for part, first_node, from_parents in self._histograms.parts(batch, node_count):
-            self.backend.build_histograms(self._sample, batch.columns, part, first_node, from_parents)
-            yield part
+        for chunk, first_node, from_parents in self._histograms.chunks(batch, node_count):
+            self.backend.build_histograms(self._sample, batch.columns, chunk, first_node, from_parents)
+            yield chunk
 
     def keep_histograms(self, names: Container[Hashable]) -> None:
         self._histograms.keep_only(names)
 
     def split_sample(self, candidate: Candidate) -> None:
-        self.backend.split_sample(self._sample, next(self.columns.tests(candidate, [self.searched])))
+        """Divide every node of the sample by a level's split."""
+        self.backend.split_sample(self._sample, next(self.columns.tests(candidate, [self.search_permutation])))
 
     def split_sample_by_best(self, best_splits: BestSplits, level: int) -> None:
+        """`split_sample` by a split that is still on the device."""
         self.backend.split_sample_by_best(self._sample, best_splits, level)
 
     def node_histograms(self, batch: ColumnBatch, nodes: NDArray[np.int64], room: Array) -> Array:
@@ -103,31 +123,33 @@ class Shard:
         return room
 
     def divide_nodes(self, nodes: NDArray[np.int64], candidates: Sequence[Candidate]) -> None:
-        self._nodes.divide(nodes, candidates, self.searched)
+        """Divide some nodes of the sample, each by its own split."""
+        self._node_tests.divide(nodes, candidates, self.search_permutation)
 
     def count_node_rows(self) -> NDArray[np.int64]:
         return self.backend.count_node_rows(self._sample)
 
     def mark_nodes(self, candidates: Sequence[Candidate], children: NDArray[np.uint32]) -> None:
         """`mark_leaves` for a non-symmetric tree, on every permutation."""
-        self._nodes.mark_leaves(candidates, children)
+        self._node_tests.mark_leaves(candidates, children)
 
     def mark_leaves(self, candidates: Sequence[Candidate], permutations: Sequence[int]) -> None:
-        """Find each row's leaf. It depends on the permutation, since the row's CTRs do."""
+        """Find each row's leaf in an oblivious tree. It depends on the permutation, since the row's CTRs do."""
         levels = [self.columns.tests(candidate, permutations) for candidate in candidates]
-        for level, tests in enumerate(levels or [iter([self._never] * len(permutations))]):
+        for level, tests in enumerate(levels or [iter([self._no_split] * len(permutations))]):
             for test, permutation in zip(tests, permutations, strict=True):
                 self.backend.mark_split(test, level, self._leaves[permutation])
         for permutation in permutations:
             self._copy_to_folds(permutation)
 
     def mark_best_splits(self, best_splits: BestSplits) -> None:
-        """`mark_leaves` on every permutation."""
+        """`mark_leaves` on every permutation, by splits that are still on the device."""
         for permutation, leaves in enumerate(self._leaves):
             self.backend.mark_best_splits(best_splits, leaves)
             self._copy_to_folds(permutation)
 
     def _copy_to_folds(self, permutation: int) -> None:
+        """Under Ordered boosting, copy a permutation's leaf indices into the order that its folds are kept in."""
         for start in self._layout.permuted_leaves[permutation : permutation + 1]:
             permuted = self._raw_scores.leaves[start : start + self._learn_count]
             self.backend.gather_leaves(self._leaves[permutation], self._rows_at[permutation], permuted)
@@ -137,29 +159,33 @@ class Shard:
         return self.backend.download(self._leaves[permutation])
 
     def weigh_leaves(self, permutation: int | None, leaf_count: int, scale: float) -> NDArray[np.int64]:
+        """Download `leaf_weights`."""
         return self.backend.download(self.leaf_weights(permutation, leaf_count, scale))
 
     def leaf_weights(self, permutation: int | None, leaf_count: int, scale: float) -> Array:
         """The weights of one permutation's leaves on all learn rows, or with None those of each score set's."""
-        spans = self._summed
+        spans = self._fitted_spans
         if permutation is not None:
             span = Span(0, 0, permutation * self._row_count, 0, 0)
-            spans = np.array([self._own(span, self._learn_count)], np.int64)
+            spans = np.array([self._share_of(span, self._learn_count)], np.int64)
         return self.backend.weigh_leaves(self._raw_scores, spans, leaf_count, scale)
 
     def sum_trial(self, state: LeafState, scales: LeafScales) -> None:
         """`sum_leaves` within the device, for a loss that its kernels know."""
-        self.backend.sum_trial(self._loss, self._raw_scores, self._summed, state, scales)
+        self.backend.sum_trial(self._loss, self._raw_scores, self._fitted_spans, state, scales)
 
     def sum_leaves(
         self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales
     ) -> NDArray[np.int64]:
-        return self.backend.sum_leaves(self._loss, self._raw_scores, self._summed, values, active, scales)
+        """Sum the loss and its derivatives in each active leaf of each score set, at the raw scores plus `values`."""
+        return self.backend.sum_leaves(self._loss, self._raw_scores, self._fitted_spans, values, active, scales)
 
     def count_residuals(self, prefixes: NDArray[np.uint32], digit: Digit) -> NDArray[np.int64]:
-        return self.backend.count_residuals(self._raw_scores, self._summed, prefixes, digit)
+        """Weigh each leaf's rows by one digit of their residuals, for Exact leaves."""
+        return self.backend.count_residuals(self._raw_scores, self._fitted_spans, prefixes, digit)
 
     def add_leaves(self, values: NDArray[np.float64]) -> None:
+        """Add its leaf's `values` [score sets, leaves, K] to each raw score. The eval rows get the model's leaves."""
         if self._averaged:
             values = np.concatenate([values, model_leaves(values, averaged=True)[None]])
         self.backend.add_leaves(self._raw_scores, self._spans, values)
@@ -177,48 +203,53 @@ class Shard:
         self._raw_scores = self._kept_scores
 
     def sum_measures(self, sums: Sequence[MeasureSum], on_eval: bool, limit: float) -> NDArray[np.int64]:
-        span = self._reported(on_eval)
-        return self.backend.sum_measures(sums, self._raw_scores, self._own(span, span.length), limit)
+        """Sum what metrics are made of, over the learn or the eval rows."""
+        span = self._metric_span(on_eval)
+        return self.backend.sum_measures(sums, self._raw_scores, self._share_of(span, span.length), limit)
 
     def scores(self, on_eval: bool) -> NDArray[np.float64]:
         """The raw scores [K, rows] that metrics are computed from."""
-        span = self._reported(on_eval)
-        return self._fetch(self._own(span, span.length))
+        span = self._metric_span(on_eval)
+        return self._download_scores(self._share_of(span, span.length))
 
     def synchronize(self) -> None:
-        """Asking this waits for all the steps that were only told."""
+        """Wait for the device. Gathering this waits for every call that was only broadcast."""
         self.backend.synchronize()
 
-    def _own(self, span: Span, count: int) -> Span:
+    def _share_of(self, span: Span, count: int) -> Span:
         """This shard's share of the span's first rows."""
         run = self._share.run(count)
         score, row, leaf = (start + run.start for start in span[:3])
         return Span(score, row, leaf, len(run), len(run))
 
-    def _once(self, sums: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Sums that all shards of the same rows find, and that only the first of them reports."""
+    def _from_first_shard(self, sums: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Keep sums that all shards of the same rows find from counting more than once: all but the first give 0."""
         return np.zeros_like(sums) if self._share.number else sums
 
-    def _fetch(self, span: Span) -> NDArray[np.float64]:
+    def _download_scores(self, span: Span) -> NDArray[np.float64]:
         fetched = np.empty((self._dimensions, span.length))
         for k in range(self._dimensions):
             fetched[k] = self.backend.download(self._raw_scores.scores[k][span.score_start :][: span.length])
         return fetched
 
-    def _reported(self, on_eval: bool) -> Span:
+    def _metric_span(self, on_eval: bool) -> Span:
+        """The learn or the eval rows of the last score set, on which metrics are measured."""
         span = self._layout.spans[-1]
         if on_eval:
             return Span(span.score_start + span.fitted, span.fitted, 0, 0, span.length - span.fitted)
         return span._replace(length=span.fitted)
 
 
-def _with_eval_apart(spans: Sequence[Span]) -> list[Span]:
+def _with_eval_span(spans: Sequence[Span]) -> list[Span]:
+    """Give the eval rows a span of their own, so that they can get other leaf values than the last score set."""
     *others, last = spans
     score, row, leaf = (start + last.fitted for start in last[:3])
     return [*others, last._replace(length=last.fitted), Span(score, row, leaf, 0, last.length - last.fitted)]
 
 
-def _start_scores(backend: Backend, shard_data: ShardData) -> RawScores:
+def _starting_raw_scores(backend: Backend, shard_data: ShardData) -> RawScores:
+    """Upload every score set's starting scores, with the rows' targets and weights, as `ScoreLayout` places them."""
+
     def laid_out(values: NDArray[np.float64]) -> NDArray[np.float64]:
         copies = [values[..., order] for order in shard_data.fold_orders]
         return np.concatenate([values, *copies], axis=-1) if copies else values
@@ -227,26 +258,27 @@ def _start_scores(backend: Backend, shard_data: ShardData) -> RawScores:
     starts = laid_out(np.broadcast_to(shard_data.starting_scores, (shard_data.dimensions, rows)))
     scores = np.concatenate([starts[:, span.row_start : span.row_start + span.length] for span in spans], axis=1)
     weight = backend.upload(laid_out(shard_data.weight))
+    same_weights = shard_data.metric_weight is shard_data.weight
     leaf_count = shard_data.permutation_count * rows + len(shard_data.fold_orders) * len(shard_data.learn_rows)
     return RawScores(
         scores=backend.upload(scores),
         targets=backend.upload(laid_out(shard_data.targets)),
         weight=weight,
-        metric_weight=weight
-        if shard_data.metric_weight is shard_data.weight
-        else backend.upload(shard_data.metric_weight),
+        metric_weight=weight if same_weights else backend.upload(shard_data.metric_weight),
         leaves=backend.empty((leaf_count,), np.uint16),
     )
 
 
-class Nodes:
+class _NodeTests:
+    """Applies the splits of non-symmetric trees, as tables of tests that a kernel reads many of at once."""
+
     def __init__(self, backend: Backend, sample: Sample, columns: CandidateColumns, leaves: Sequence[Array]) -> None:
-        """`leaves` has each permutation's, in row order."""
+        """`leaves` has each permutation's leaf indices, in row order."""
         self._backend = backend
         self._sample = sample
         self._columns = columns
         self._leaves = leaves
-        # On each permutation. Without combinations, no column ever moves.
+        # A row of the table for each permutation. These trees have no tree CTRs, so no column ever moves.
         self._tests: dict[Candidate, list[tuple[int, int, int, int]]] = {}
 
     def divide(self, nodes: NDArray[np.int64], candidates: Sequence[Candidate], permutation: int) -> None:
@@ -259,10 +291,10 @@ class Nodes:
     def _table(self, candidates: Sequence[Candidate], permutation: int) -> NDArray[np.uint64]:
         known = self._tests
         return np.array(
-            [(known.get(candidate) or self._learn(candidate))[permutation] for candidate in candidates], np.uint64
+            [(known.get(candidate) or self._find_tests(candidate))[permutation] for candidate in candidates], np.uint64
         )
 
-    def _learn(self, candidate: Candidate) -> list[tuple[int, int, int, int]]:
+    def _find_tests(self, candidate: Candidate) -> list[tuple[int, int, int, int]]:
         self._tests[candidate] = [
             (self._backend.address(test.bins) + test.lane, test.bins.shape[1], test.low, test.high)
             for test in self._columns.tests(candidate, range(len(self._leaves)))

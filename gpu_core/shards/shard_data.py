@@ -1,4 +1,4 @@
-"""What a shard is told about its rows, besides their features."""
+"""The targets, weights and starting scores of a shard's rows: all that it is sent besides their features."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +16,8 @@ from gpu_core.options.resolved import ResolvedOptions
 
 
 class ShardGroups(NamedTuple):
+    """The groups of a shard's rows, for a ranking loss."""
+
     firsts: NDArray[np.bool_]  # [rows]: whether the row starts a group
     partners: Partners
     largest: int
@@ -23,7 +25,10 @@ class ShardGroups(NamedTuple):
 
 @dataclass(frozen=True)
 class ShardData:
-    """Arrays hold a run of the learn rows, then one of the eval rows. The single numbers come from all rows."""
+    """One shard's cut of a `Dataset`, without the features.
+
+    Arrays hold a run of the learn rows, then one of the eval rows. The single numbers come from all rows.
+    """
 
     options: ResolvedOptions
     row_loss: RowLoss
@@ -43,21 +48,21 @@ class ShardData:
 
 
 def all_rows(data: Dataset) -> ShardData:
-    """It shares the dataset's arrays."""
-    return _part(data, range(data.learn_count), slice(None), data.partners if _by_groups(data) else None)
+    """The data of a shard that holds every row. It shares the dataset's arrays."""
+    return _shard_data(data, range(data.learn_count), slice(None), data.partners if _has_group_loss(data) else None)
 
 
 def some_rows(data: Dataset, learn: range, held_out: range) -> ShardData:
-    """Neither run may divide a group."""
+    """The data of a shard that holds these learn and eval rows. Neither run may divide a group."""
     rows = np.concatenate([np.arange(run.start, run.stop) for run in (learn, held_out)])
-    return _part(data, learn, rows, data.partners.cut_to((learn, held_out)) if _by_groups(data) else None)
+    return _shard_data(data, learn, rows, data.partners.cut_to((learn, held_out)) if _has_group_loss(data) else None)
 
 
-def _by_groups(data: Dataset) -> bool:
+def _has_group_loss(data: Dataset) -> bool:
     return isinstance(data.loss, GroupLoss)
 
 
-def _part(data: Dataset, learn: range, rows: slice | NDArray[np.int64], partners: Partners | None) -> ShardData:
+def _shard_data(data: Dataset, learn: range, rows: slice | NDArray[np.int64], partners: Partners | None) -> ShardData:
     weight, groups = data.weight[rows], None
     layout = data.score_layout(len(learn), len(weight))
     if partners is not None:

@@ -30,6 +30,8 @@ class Callback:
 
 @dataclass(frozen=True)
 class TrainingResult:
+    """A trained model, and the record of its training."""
+
     model: Model
     history: History
     stop_reason: StopReason

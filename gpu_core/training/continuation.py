@@ -1,4 +1,4 @@
-"""What a model that training continues from asks of the new data and options."""
+"""Continuing from `init_model`: what that model requires of the new data and options."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,11 +13,11 @@ from gpu_core.objectives.losses import read_loss
 from gpu_core.options.schema import Options
 from gpu_core.tables.rows import Rows, kind_of
 from gpu_core.trained_model import Model
-from gpu_core.training.feature_choice import FeatureChoice
+from gpu_core.training.feature_choice import FeatureColumns
 
 
 def continued_options(model: Model, options: Options, schema: pa.Schema) -> Options:
-    """The loss is the model's, and a column that it reads as categories or as text stays so."""
+    """Give the options the model's loss. A column that it reads as categories or as text stays so."""
     if options.loss_function not in (None, model.loss):
         raise InvalidInput(_problem(f"was trained with {model.loss}, so cannot go on with {options.loss_function}"))
     loss = options.loss_function or model.loss  # the option may carry a plug-in's object
@@ -42,9 +42,9 @@ def dropped_constraint_warnings(model: Model, options: Options) -> list[str]:
 
 
 def check_continued_columns(
-    model: Model, roles: Roles, features: FeatureChoice, schema: pa.Schema, eval_schema: pa.Schema | None
+    model: Model, roles: Roles, features: FeatureColumns, schema: pa.Schema, eval_schema: pa.Schema | None
 ) -> None:
-    """Its trees need all their columns, even those that the new trees ignore."""
+    """Check that the tables and roles suit the model. It needs all its columns, even those that new trees ignore."""
     problems = list(_column_problems(model, schema, "the dataset"))
     if eval_schema is not None:
         problems += _column_problems(model, eval_schema, "the eval set")
@@ -63,7 +63,7 @@ def check_continued_columns(
 
 
 def continued_task(model: Model, task: Task, rows: Rows, roles: Roles) -> Task:
-    """Classes keep the model's order, and the new rows need not have them all."""
+    """Give the task the model's classes, in its order. The new rows need not have them all."""
     target, labels = rows.column(roles.targets[0]), model.labels
     if labels is None:
         return task

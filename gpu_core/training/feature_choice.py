@@ -29,15 +29,15 @@ _ROLE_KINDS = {
 }
 
 # The roles that one column can fill together.
-_SHARED = {("time_column", "id_column"), ("time_column", "group_id")}
+_COMPATIBLE_ROLES = {("time_column", "id_column"), ("time_column", "group_id")}
 
 V = TypeVar("V")
 
-_NAMING_OPTIONS = ("cat_features", "text_features", "embedding_features", "ignored_features")
+_KIND_OPTIONS = ("cat_features", "text_features", "embedding_features", "ignored_features")
 
 
 @dataclass(frozen=True)
-class FeatureChoice:
+class FeatureColumns:
     """The features, and the columns that `cat_features` and `ignored_features` came to. All are sorted by name."""
 
     columns: tuple[InputColumn, ...]
@@ -47,8 +47,11 @@ class FeatureChoice:
     named_options: dict[str, Any]  # the other per-feature options, likewise
 
 
-def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> FeatureChoice:
-    """Every column is a feature unless it is ignored or has a role. The time column is both."""
+def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> FeatureColumns:
+    """Find the features and their kinds. Raises `InvalidInput` if a role or an option names an unsuitable column.
+
+    Every column is a feature unless it is ignored or has a role. The time column is both.
+    """
     if problems := _duplicate_problems(schema.names):
         raise InvalidInput(*problems)
     types = dict(zip(schema.names, schema.types, strict=True))
@@ -87,13 +90,13 @@ def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> Featur
         problems.append(Problem("No column is left to learn from, besides those that are ignored or have a role."))
     if problems:
         raise InvalidInput(*problems)
-    return FeatureChoice(
+    return FeatureColumns(
         tuple(columns), tuple(sorted(categorical)), tuple(sorted(ignored)), tuple(own_ctrs), named_options
     )
 
 
 def check_eval_columns(schema: pa.Schema, roles: Roles, features: Sequence[InputColumn]) -> None:
-    """An eval set needs the features, the target, and any weights, baseline and groups."""
+    """Check that an eval set has the features, the target, and any weights, baseline and groups."""
     types = dict(zip(schema.names, schema.types, strict=True))
     needed = {name: _ROLE_KINDS[role] for role, name in roles.columns() if role not in ("time_column", "id_column")}
     for feature in features:
@@ -148,7 +151,7 @@ def _role_problems(types: dict[str, pa.DataType], roles: Roles) -> Iterator[Prob
             yield Problem(f"The {role} must be {kinds}, but {name!r} holds {types[name]}.", field=role, column=name)
         elif role == "target" and name in first_roles:
             yield Problem(f"Column {name!r} is listed twice among the targets.", field=role, column=name)
-        elif first_roles.setdefault(name, role) != role and (first_roles[name], role) not in _SHARED:
+        elif first_roles.setdefault(name, role) != role and (first_roles[name], role) not in _COMPATIBLE_ROLES:
             message = f"Column {name!r} cannot be both the {first_roles[name]} and the {role}."
             yield Problem(message, field=role, column=name)
 
@@ -214,7 +217,10 @@ def name_feature_options(
 def monotone_problems(
     options: Options, loss: str, dimensions: int, earlier: Mapping[str, Any] | None
 ) -> Iterator[Problem]:
-    """`options` have their features by name. `earlier` are the params of a model that training continues from."""
+    """What would keep the monotone constraints from holding.
+
+    `options` have their features by name. `earlier` are the params of a model that training continues from.
+    """
     directions = dict(read_directions(options.monotone_constraints or ()))
     if directions and dimensions > 1:
         message = f"monotone_constraints needs one score for each row, but {loss} has {dimensions}."
@@ -229,6 +235,7 @@ def monotone_problems(
 
 
 def forbidding_nan(options: Options, columns: Sequence[InputColumn]) -> list[InputColumn]:
+    """The columns whose `nan_mode` is Forbidden."""
     own = dict(map(read_quantization, options.per_float_feature_quantization))
     columns = [each for each in columns if each.kind not in ESTIMATED_KINDS]
     return [each for each in columns if own.get(each.name, {}).get("nan_mode", options.nan_mode) == "Forbidden"]
@@ -253,12 +260,6 @@ def _unknown(reference: Reference, positions: Sequence[str]) -> str:
     return f"names {reference!r}, which is not a feature.{suggest(reference, positions)}"
 
 
-# MERGED:
-# What the reader's findings mean for training: sentences are text features, and yes and no are booleans.
-#
-# A column that has a role, that an option names, or that `init_model` reads is left as that makes it.
-
-
 class ReadTable(NamedTuple):
     """A table, and what the reader found in its columns of strings."""
 
@@ -270,21 +271,25 @@ class ReadTable(NamedTuple):
 def with_feature_kinds(
     learn: ReadTable, eval_set: ReadTable | None, roles: Roles, params: Mapping[str, Any], init_model: Model | None
 ) -> tuple[Table, Table | None, Mapping[str, Any]]:
-    """The tables as training reads them, and the options with any further `text_features`."""
+    """Apply what the reader found: columns of sentences are text features, and yes and no are booleans.
+
+    A column that has a role, that an option names, or that `init_model` reads is left as that makes it. Returns the
+    tables as training reads them, and the options with any further `text_features`.
+    """
     eval_table = eval_set.table if eval_set else None
     if not (learn.texts or learn.yes_no or (eval_set and eval_set.yes_no)):
         return learn.table, eval_table, params
     try:
         # Only these: other options may suit a column only once it has its kind.
         options = parse_options(params)[0]
-        naming = Options(**{name: getattr(options, name) for name in _NAMING_OPTIONS})
-        features = choose_features(learn.table.schema, roles, naming)
+        kind_options = Options(**{name: getattr(options, name) for name in _KIND_OPTIONS})
+        features = choose_features(learn.table.schema, roles, kind_options)
     except InvalidInput:
         return learn.table, eval_table, params  # Planning refuses them, and names these problems among the others.
     continued = {column.name: column.kind for column in (init_model.columns if init_model else ())}
     free = _unnamed_categories(features) - continued.keys()
     if texts := sorted(free.intersection(learn.texts)):
-        params = {**params, "text_features": [*naming.text_features, *texts]}
+        params = {**params, "text_features": [*kind_options.text_features, *texts]}
     numeric = {column.name for column in features.columns if column.kind == "numeric"}
     numeric |= {name for name, kind in continued.items() if kind == "numeric"} | free.intersection(learn.yes_no)
     table = _as_numbers(learn, numeric)
@@ -294,7 +299,7 @@ def with_feature_kinds(
     return table, eval_set and _as_numbers(eval_set, numeric, learn.yes_no), params
 
 
-def _unnamed_categories(features: FeatureChoice) -> set[str]:
+def _unnamed_categories(features: FeatureColumns) -> set[str]:
     return {column.name for column in features.columns if column.kind == "categorical"} - set(features.categorical)
 
 
@@ -304,6 +309,8 @@ def _as_numbers(read: ReadTable, numeric: set[str], also: Collection[str] = ()) 
 
 
 class _AsNumbers(LazyTable):
+    """A table with some columns of yes and no read as 1 and 0."""
+
     def __init__(self, table: Table, names: Collection[str]) -> None:
         self._table, self._names = table, names
         self.num_rows = table.num_rows

@@ -16,8 +16,8 @@ from gpu_core.boosting.history import History
 from gpu_core.boosting.loop import Booster
 from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.candidates.feature_weights import FeatureWeights
-from gpu_core.cluster.connection import Cluster, Connection
-from gpu_core.cluster.partitions import collect_ctr_tables, distribute
+from gpu_core.cluster.connection import Cluster
+from gpu_core.cluster.partitions import collect_ctr_tables
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.dataset.groups import group_starts
 from gpu_core.dataset.task import encode_targets
@@ -31,10 +31,9 @@ from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
 from gpu_core.spelling import suggest
 from gpu_core.training.plan import Plan
-from gpu_core.training.reading import read_dataset
-from gpu_core.trees.factory import local_shards
+from gpu_core.training.run import load_shards
 
-_FEWEST_UNITS = 10  # eval rows or groups
+_FEWEST_EVAL_UNITS = 10  # eval rows or groups
 _FEWEST_EXPERIMENTS = 2
 _DEFAULT_EXPERIMENTS = 10
 # Four sets' continuations outweigh the replay that they share, and a long list still spreads over the workers.
@@ -42,27 +41,29 @@ _SETS_IN_BATCH = 4
 
 Verdict = Literal["useful", "harmful", "inconclusive"]
 
-_BLOCKS = 20
+_BLOCKS = 20  # of eval rows, for the jackknife
 # Student's t at 97.5%, for 1 to 19 degrees of freedom. The last also serves for more, a little cautiously.
-_T = (
+_STUDENT_T = (
     12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228,
     2.201, 2.179, 2.160, 2.145, 2.131, 2.120, 2.110, 2.101, 2.093,
 )  # fmt: skip
 
-# Hears, after every tree, what share of the continuations is done. An exception in it ends the evaluation.
+# Called after every tree with the share of the continuations that is done. An exception in it ends the evaluation.
 Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
 class ExperimentSchedule:
-    offset: int
+    """Where along the baseline the continuations start, and how long they are."""
+
+    offset: int  # how many trees before the baseline's best iteration the first one starts
     size: int  # of each continuation, in trees
     starts: range  # the baseline's trees before each one
 
 
 @dataclass(frozen=True)
 class Design:
-    """A size that is None follows the baseline's length."""
+    """The sets of columns to evaluate, and the experiments' sizes. A size of None follows the baseline's length."""
 
     feature_sets: Mapping[str, Sequence[str]]
     offset: int | None = None
@@ -75,7 +76,10 @@ class Design:
             raise InvalidInput(*problems)
 
     def baseline(self, plan: Plan) -> Plan:
-        """The evaluated columns stay in the plan at no weight, so that all continuations share its rows and draws."""
+        """The plan of the baseline, which has none of the evaluated columns.
+
+        They stay in the plan at no weight, so that all continuations share its rows and draws.
+        """
         return replace(plan, options=plan.options.model_copy(update={"feature_weights": self.weights(plan)}))
 
     def weights(self, plan: Plan, added: Sequence[str] = ()) -> dict[str, float]:
@@ -84,7 +88,10 @@ class Design:
         return dict(sorted({**(plan.options.feature_weights or {}), **left_out}.items()))
 
     def schedule(self, best_trees: int, iterations: int) -> ExperimentSchedule:
-        """By default, ten continuations in the second half of the baseline, which add up to a tenth of its trees."""
+        """Place the continuations along the baseline.
+
+        By default there are ten in its second half, which add up to a tenth of its trees.
+        """
         room = self.offset or iterations
         count = self.experiment_count or min(_DEFAULT_EXPERIMENTS, room // (self.experiment_size or 1))
         size = self.experiment_size or min(max(2, best_trees // (10 * count)), room // count)
@@ -136,6 +143,165 @@ class Design:
             yield Problem(message, "params.iterations" if self.offset is None else "offset")
 
 
+@dataclass(frozen=True)
+class SetEffect:
+    """The metric with the set minus without it, and its 95% interval. What the metric leaves undefined is None."""
+
+    change: float | None
+    low: float | None
+    high: float | None
+    verdict: Verdict
+    changes: list[float | None]  # by continuation
+
+
+@dataclass(frozen=True)
+class FeatureEvaluationResult:
+    """The baseline's eval metric, and each set's effect on it."""
+
+    metric: str
+    larger_is_better: bool
+    baseline_trees: int  # up to its best iteration
+    baseline_score: float | None
+    schedule: ExperimentSchedule
+    worths: dict[str, SetEffect]  # by the set's name
+
+
+def evaluate_sets(
+    plan: Plan,
+    design: Design,
+    baseline: Snapshot,
+    backend: Backend,
+    *,
+    names: Sequence[str] | None = None,
+    cluster: Cluster | None = None,
+    fits: FitStore | None = None,
+    progress: Progress = lambda _: None,
+) -> FeatureEvaluationResult:
+    """Continue a baseline for a few trees at several points, once with each set of columns, and compare the metrics.
+
+    Random numbers are keyed by the tree's number, so every continuation from one point shares them. The one without any
+    set would therefore be the baseline's own next trees, bit for bit, and is replayed instead of grown.
+
+    `baseline` and `fits` are of a finished training of `design.baseline(plan)`. `names` selects some of the sets, which
+    changes nothing that is found for them.
+    """
+    names = list(design.feature_sets if names is None else names)
+    plan = replace(plan, options=baseline.as_begun(plan.options))
+    data, shards, connection = load_shards(design.baseline(plan), backend, cluster, baseline, fits)
+
+    metric = data.options.eval_metric
+    larger_is_better = read_metric(metric).larger_is_better
+    history = History(data.options, larger_is_better)
+    for record in baseline.records:
+        history.restore(record)
+    trees = len(baseline.records) if history.best_iteration is None else history.best_iteration + 1
+    schedule = design.schedule(trees, data.options.iterations)
+
+    weights = [FeatureWeights(design.weights(plan, design.feature_sets[name]), data.features) for name in names]
+    run = _BaselineRun(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
+    test, changes = _PairedTest(data, in_time_order=plan.options.has_time or plan.roles.time_column is not None), []
+    for start in schedule.starts:
+        run.advance_to(start)
+        with_sets = [run.continue_with(each, schedule.size) for each in weights]
+        run.advance_to(start + schedule.size)
+        values = test.measure([run.eval_scores(), *with_sets])
+        changes.append(values[1:] - values[0])
+    if connection:
+        collect_ctr_tables(data, connection, [])  # so that the shards free their rows
+    effects = dict(zip(names, map(test.effect, np.stack(changes, axis=1)), strict=True))
+    return FeatureEvaluationResult(
+        metric, larger_is_better, trees, baseline.records[trees - 1].eval.get(metric), schedule, effects
+    )
+
+
+class _BaselineRun:
+    """Replays the baseline's trees, and continues them with temporary ones on the way."""
+
+    def __init__(self, data: Dataset, shards: Shards, baseline: Snapshot, to_grow: int, progress: Progress) -> None:
+        self._shards = shards
+        self._booster = Booster(data, shards)
+        self._updates = baseline.updates()
+        self._grown, self._to_grow, self._progress = 0, to_grow, progress
+
+    def advance_to(self, trees: int) -> None:
+        """Replay the baseline up to so many trees. One that stopped before that is grown on."""
+        while len(self._booster.trees) < trees:
+            if (update := next(self._updates, None)) is None:
+                self._booster.grow_tree()
+            else:
+                self._booster.replay(update)
+            self._progress(self._grown / self._to_grow)
+
+    def continue_with(self, weights: FeatureWeights, trees: int) -> Floats:
+        """The eval rows' scores after so many more trees, which are then discarded."""
+        with self._booster.temporary_trees(weights):
+            for _ in range(trees):
+                self._booster.grow_tree()
+                self._grown += 1
+                self._progress(self._grown / self._to_grow)
+            return self.eval_scores()
+
+    def eval_scores(self) -> Floats:
+        return np.hstack(self._shards.gather(Shard.scores, True))
+
+
+class _PairedTest:
+    """Estimates a set's mean change in the eval metric, and how sure that is.
+
+    All continuations are scored on the same rows, so a split that happens to suit those rows suits them every time, and
+    more continuations would only make that luck look certain. The interval therefore has two terms: a jackknife over
+    blocks of eval rows, which asks what other rows would have said, and the spread among the continuations. No block
+    divides a group.
+    """
+
+    def __init__(self, data: Dataset, *, in_time_order: bool = False) -> None:
+        rows = slice(data.learn_count, None)
+        self._metric = read_metric(data.options.eval_metric)
+        self._groups = data.groups and data.groups.part(rows)
+        whole = Scored(data.loss.output, data.targets[:, rows], np.empty((0, 0)), data.metric_weight[rows])
+        self._whole = whole.in_groups(self._groups)
+        units = len(self._groups.weight if self._groups else whole.weight)
+        # Rows that are near in time are alike, so they stay together.
+        places = np.arange(units) if in_time_order else shuffled(units, data.options.random_seed)
+        self._block_count = min(_BLOCKS, units)
+        self._blocks = places * self._block_count // units
+
+    def measure(self, scores: Sequence[Floats]) -> Floats:
+        """Measure the metric on all eval rows, and again without each block.
+
+        `scores` has each model's raw scores [K, eval rows]. Returns [models, 1 + blocks], NaN where it is undefined.
+        """
+        values = [[self._metric.compute(replace(self._whole, raw=raw)) for raw in scores]]
+        for block in range(self._block_count):
+            rows, others = self._without(block)
+            values.append([self._metric.compute(replace(others, raw=raw.take(rows, axis=1))) for raw in scores])
+        return np.array(values, np.float64).T
+
+    def effect(self, changes: Floats) -> SetEffect:
+        """Summarise one set's `changes` [continuations, 1 + blocks], the differences of what `measure` returned."""
+        changes = np.ascontiguousarray(changes)  # NumPy adds in an order that follows the layout
+        each, without_block = changes[:, 0], changes[:, 1:].mean(axis=0)
+        blocks, change = len(without_block), float(each.mean())
+        from_rows = _student_t(blocks - 1) * math.sqrt((blocks - 1) * without_block.var())
+        from_continuations = _student_t(len(each) - 1) * math.sqrt(each.var(ddof=1) / len(each))
+        margin = math.hypot(from_rows, from_continuations)
+        gain = change if self._metric.larger_is_better else -change
+        verdict: Verdict = "useful" if gain > margin else "harmful" if gain < -margin else "inconclusive"
+        low, high = _finite_or_none(change - margin), _finite_or_none(change + margin)
+        return SetEffect(
+            _finite_or_none(change), low, high, verdict, [_finite_or_none(value) for value in each.tolist()]
+        )
+
+    def _without(self, block: int) -> tuple[NDArray[np.int64], Scored]:
+        rows = kept = np.flatnonzero(self._blocks != block)
+        whole, groups = self._whole, self._groups
+        if groups is not None:
+            rows, starts = groups.rows_in(kept), np.append(0, np.cumsum(groups.sizes[kept]))
+            groups = Groups(starts, groups.weight[kept], groups.pairs and groups.pairs.among(rows))
+        others = replace(whole, targets=whole.targets.take(rows, axis=1), weight=whole.weight[rows])
+        return rows, others.in_groups(groups)
+
+
 def _column_fault(plan: Plan, column: str, features: Sequence[str]) -> str | None:
     if column in plan.options.ignored_features:
         return "which is in ignored_features."
@@ -151,10 +317,10 @@ def _column_fault(plan: Plan, column: str, features: Sequence[str]) -> str | Non
 def _eval_problems(plan: Plan) -> Iterator[Problem]:
     rows, group_id = plan.eval, plan.roles.group_id
     units = 0 if rows is None else len(rows) if group_id is None else len(group_starts(rows.column(group_id))) - 1
-    if rows is None or units < _FEWEST_UNITS:
+    if rows is None or units < _FEWEST_EVAL_UNITS:
         message = (
-            f"Feature evaluation needs at least {_FEWEST_UNITS} eval {'groups' if group_id else 'rows'}, and there are "
-            f"{units}. Give a larger eval set or eval_fraction."
+            f"Feature evaluation needs at least {_FEWEST_EVAL_UNITS} eval {'groups' if group_id else 'rows'}, and "
+            f"there are {units}. Give a larger eval set or eval_fraction."
         )
         yield Problem(message, "eval_fraction")
     elif plan.pairs is None:
@@ -164,167 +330,9 @@ def _eval_problems(plan: Plan) -> Iterator[Problem]:
             yield Problem(message, "eval_fraction")
 
 
-# MERGED:
-# A set's mean change in the metric, and how sure that is.
-#
-# All continuations are scored on the same rows, so a split that happens to suit those rows suits them every time, and
-# more continuations would only make that luck look certain. The interval therefore has two parts: a jackknife over
-# blocks of eval rows, which asks what other rows would have said, and the spread among the continuations.
+def _student_t(degrees: int) -> float:
+    return _STUDENT_T[min(degrees, len(_STUDENT_T)) - 1]
 
 
-@dataclass(frozen=True)
-class SetEffect:
-    """The metric with the set minus without it, and its 95% interval. What the metric leaves undefined is None."""
-
-    change: float | None
-    low: float | None
-    high: float | None
-    verdict: Verdict
-    changes: list[float | None]  # by continuation
-
-
-class _PairedTest:
-    """Measures the eval metric on all eval rows, and again without each block of them. No group is divided."""
-
-    def __init__(self, data: Dataset, *, in_time_order: bool = False) -> None:
-        rows = slice(data.learn_count, None)
-        self._metric = read_metric(data.options.eval_metric)
-        self._groups = data.groups and data.groups.part(rows)
-        whole = Scored(data.loss.output, data.targets[:, rows], np.empty((0, 0)), data.metric_weight[rows])
-        self._whole = whole.in_groups(self._groups)
-        units = len(self._groups.weight if self._groups else whole.weight)
-        # Rows that are near in time are alike, so they stay together.
-        places = np.arange(units) if in_time_order else shuffled(units, data.options.random_seed)
-        self._block_count = min(_BLOCKS, units)
-        self._blocks = places * self._block_count // units
-
-    def measure(self, scores: Sequence[Floats]) -> Floats:
-        """[models, 1 + blocks], from each model's raw scores [K, eval rows]. NaN where the metric is undefined."""
-        values = [[self._metric.compute(replace(self._whole, raw=raw)) for raw in scores]]
-        for block in range(self._block_count):
-            rows, others = self._without(block)
-            values.append([self._metric.compute(replace(others, raw=raw.take(rows, axis=1))) for raw in scores])
-        return np.array(values, np.float64).T
-
-    def worth(self, changes: Floats) -> SetEffect:
-        """`changes` [continuations, 1 + blocks] are differences of what `measure` returned."""
-        changes = np.ascontiguousarray(changes)  # NumPy adds in an order that follows the layout
-        each, without_block = changes[:, 0], changes[:, 1:].mean(axis=0)
-        blocks, change = len(without_block), float(each.mean())
-        from_rows = _t(blocks - 1) * math.sqrt((blocks - 1) * without_block.var())
-        from_continuations = _t(len(each) - 1) * math.sqrt(each.var(ddof=1) / len(each))
-        margin = math.hypot(from_rows, from_continuations)
-        gain = change if self._metric.larger_is_better else -change
-        verdict: Verdict = "useful" if gain > margin else "harmful" if gain < -margin else "inconclusive"
-        low, high = _defined(change - margin), _defined(change + margin)
-        return SetEffect(_defined(change), low, high, verdict, [_defined(value) for value in each.tolist()])
-
-    def _without(self, block: int) -> tuple[NDArray[np.int64], Scored]:
-        rows = kept = np.flatnonzero(self._blocks != block)
-        whole, groups = self._whole, self._groups
-        if groups is not None:
-            rows, starts = groups.rows_in(kept), np.append(0, np.cumsum(groups.sizes[kept]))
-            groups = Groups(starts, groups.weight[kept], groups.pairs and groups.pairs.among(rows))
-        others = replace(whole, targets=whole.targets.take(rows, axis=1), weight=whole.weight[rows])
-        return rows, others.in_groups(groups)
-
-
-def _t(degrees: int) -> float:
-    return _T[min(degrees, len(_T)) - 1]
-
-
-def _defined(value: float) -> float | None:
+def _finite_or_none(value: float) -> float | None:
     return value if math.isfinite(value) else None
-
-
-# MERGED:
-# Continues a baseline for a few trees at several points, once with each set of columns.
-#
-# Random numbers are keyed by the tree's number, so every continuation from one point shares them. The one without any
-# set would therefore be the baseline's own next trees, bit for bit, and is replayed instead of grown.
-
-
-@dataclass(frozen=True)
-class Findings:
-    metric: str
-    larger_is_better: bool
-    baseline_trees: int  # up to its best iteration
-    baseline_score: float | None
-    schedule: ExperimentSchedule
-    worths: dict[str, SetEffect]
-
-
-def evaluate_sets(
-    plan: Plan,
-    design: Design,
-    baseline: Snapshot,
-    backend: Backend,
-    *,
-    names: Sequence[str] | None = None,
-    cluster: Cluster | None = None,
-    fits: FitStore | None = None,
-    progress: Progress = lambda _: None,
-) -> Findings:
-    """`baseline` and `fits` are of a finished training of `design.baseline(plan)`.
-
-    `names` picks some of the sets, which changes nothing that is found for them.
-    """
-    names = list(design.feature_sets if names is None else names)
-    connection = Connection(cluster, None) if cluster else None
-    plan = replace(plan, options=baseline.as_begun(plan.options))
-    data = read_dataset(design.baseline(plan), keep_bins=connection is None, fits=fits)
-    baseline.bind(data)
-    shards = distribute(data, backend, connection) if connection else local_shards(data, backend)
-
-    metric = data.options.eval_metric
-    larger_is_better = read_metric(metric).larger_is_better
-    history = History(data.options, larger_is_better)
-    for record in baseline.records:
-        history.restore(record)
-    trees = len(baseline.records) if history.best_iteration is None else history.best_iteration + 1
-    schedule = design.schedule(trees, data.options.iterations)
-
-    weights = [FeatureWeights(design.weights(plan, design.feature_sets[name]), data.features) for name in names]
-    trained = _Baseline(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
-    test, changes = _PairedTest(data, in_time_order=plan.options.has_time or plan.roles.time_column is not None), []
-    for start in schedule.starts:
-        trained.follow_baseline(start)
-        with_sets = [trained.continued(each, schedule.size) for each in weights]
-        trained.follow_baseline(start + schedule.size)
-        values = test.measure([trained.eval_scores(), *with_sets])
-        changes.append(values[1:] - values[0])
-    if connection:
-        collect_ctr_tables(data, connection, [])
-    worths = dict(zip(names, map(test.worth, np.stack(changes, axis=1)), strict=True))
-    return Findings(metric, larger_is_better, trees, baseline.records[trees - 1].eval.get(metric), schedule, worths)
-
-
-class _Baseline:
-    """Replays the baseline's trees, and continues them with temporary ones on the way."""
-
-    def __init__(self, data: Dataset, shards: Shards, baseline: Snapshot, to_grow: int, progress: Progress) -> None:
-        self._shards = shards
-        self._booster = Booster(data, shards)
-        self._updates = baseline.updates()
-        self._grown, self._to_grow, self._progress = 0, to_grow, progress
-
-    def follow_baseline(self, trees: int) -> None:
-        """A baseline that stopped before so many trees is grown on."""
-        while len(self._booster.trees) < trees:
-            if (update := next(self._updates, None)) is None:
-                self._booster.grow_tree()
-            else:
-                self._booster.replay(update)
-            self._progress(self._grown / self._to_grow)
-
-    def continued(self, weights: FeatureWeights, trees: int) -> Floats:
-        """The eval rows' scores after so many more trees, which are then discarded."""
-        with self._booster.temporary_trees(weights):
-            for _ in range(trees):
-                self._booster.grow_tree()
-                self._grown += 1
-                self._progress(self._grown / self._to_grow)
-            return self.eval_scores()
-
-    def eval_scores(self) -> Floats:
-        return np.hstack(self._shards.gather(Shard.scores, True))

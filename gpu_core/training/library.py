@@ -100,7 +100,7 @@ def _as_read(typed: TypedTable) -> ReadTable:
 
 def _run_with_file(plan: Plan, callbacks: Sequence[Callback], path: Path) -> TrainingResult:
     try:
-        file = SnapshotFile(path, plan.options.snapshot_interval)
+        file = _SnapshotFile(path, plan.options.snapshot_interval)
         result = run_training(plan, [file, *callbacks], snapshot=file.snapshot, fits=file.fits)
     except SnapshotError as error:
         raise InvalidInput(Problem(f"{error} Remove it to start again.", field="snapshot_file")) from error
@@ -109,6 +109,8 @@ def _run_with_file(plan: Plan, callbacks: Sequence[Callback], path: Path) -> Tra
 
 
 class _FitFolder:
+    """A `FitStore` in a folder beside the snapshot file."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
@@ -121,7 +123,9 @@ class _FitFolder:
         partial.replace(self._folder / key)
 
 
-class SnapshotFile(Callback):
+class _SnapshotFile(Callback):
+    """Loads the snapshot in a file, if there is one, and saves it there every `interval` seconds."""
+
     def __init__(self, path: Path, interval: float) -> None:
         self.snapshot = Snapshot.load(path) if path.exists() else Snapshot()
         self.fits = _FitFolder(path.with_name(f"{path.name}.embeddings"))

@@ -1,6 +1,6 @@
-"""The memory that training cannot do without: the host's before any feature is read, and a card's before any upload.
+"""The host memory that a training cannot do without, known before any feature is read. `shards.memory` has a GPU's.
 
-Each is a lower bound, so that nothing that fits is refused. Histograms and target statistics are left out: their size
+It is a lower bound, so that nothing that fits is refused. Histograms and target statistics are left out: their size
 depends on the values, and they have budgets of their own.
 """
 
@@ -12,7 +12,10 @@ _NUMBER_BYTES = 8
 
 
 def least_host_bytes(plan: Plan, *, on_gpu: bool, may_stop_early: bool = False) -> int:
-    """Oblivious trees count at full depth. `may_stop_early` is for a reason outside the plan, such as time."""
+    """The least memory that the plan needs on the host, with oblivious trees at full depth.
+
+    `may_stop_early` is for a reason outside the plan, such as time.
+    """
     options, dimensions, learn_count = plan.options, plan.dimensions, len(plan.learn)
     row_count = learn_count + (0 if plan.eval is None else len(plan.eval))
     if options.boosting_type == "Ordered":

@@ -25,9 +25,7 @@ from gpu_core.dataset.checks import (
 from gpu_core.dataset.folds import Fold, split_fold
 from gpu_core.dataset.groups import gathered, read_pairs
 from gpu_core.dataset.holdout import RowSplit, SplitRules, hold_out, in_order
-from gpu_core.dataset.identities import (
-    Copies,
-)
+from gpu_core.dataset.identities import Copies
 from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import Task, encode_targets, find_task
 from gpu_core.errors import InvalidInput, Problem
@@ -48,7 +46,7 @@ from gpu_core.training.continuation import (
     dropped_constraint_warnings,
 )
 from gpu_core.training.feature_choice import (
-    FeatureChoice,
+    FeatureColumns,
     check_eval_columns,
     choose_features,
     forbidding_nan,
@@ -57,17 +55,17 @@ from gpu_core.training.feature_choice import (
 from gpu_core.training.preset_recipe import Member, Preset, Recipe, shared_options, validation_split, write_recipe
 from gpu_core.trees.factory import find_grower
 
-pass
-
 _IN_EVAL_SET = " in the eval set"
-# Other options are judged by these. With one of them refused, going on would report problems that are not there.
-_DECIDING = frozenset(
+# Other options are checked against these. With one of them refused, going on would report problems that are not there.
+_DECIDING_OPTIONS = frozenset(
     {"loss_function", "ignored_features", "bootstrap_type", "leaf_estimation_iterations", "od_type", "od_pval"}
 )
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A checked training request: which rows and columns are learned from, and with which options."""
+
     roles: Roles
     options: ResolvedOptions
     columns: tuple[InputColumn, ...]  # the features, sorted by name
@@ -103,15 +101,15 @@ class Plan:
 
 
 @dataclass
-class _Findings:
+class _Diagnostics:
     """Problems and warnings so far. Checking goes on for as long as it can, so that one reply names them all."""
 
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     @contextmanager
-    def noted(self) -> Iterator[None]:
-        """Note a step's problems and carry on."""
+    def collecting(self) -> Iterator[None]:
+        """Collect the problems that the block raises, and carry on."""
         try:
             yield
         except InvalidInput as error:
@@ -135,13 +133,13 @@ def plan_training(
 
     A `fold` divides the learn rows again, and its eval rows take the place of the others.
     """
-    found, rules = _Findings(), split_rules or SplitRules()
+    diagnostics, rules = _Diagnostics(), split_rules or SplitRules()
     if preset not in get_args(Preset):
-        found.problems.append(Problem(f"There is no preset {preset!r}. Choose default or best.", field="preset"))
-    with found.noted():
-        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, pairs, fold, preset, rules, found)
-    if found.problems:
-        raise InvalidInput(*found.problems)
+        diagnostics.problems.append(Problem(f"There is no preset {preset!r}. Choose default or best.", field="preset"))
+    with diagnostics.collecting():
+        plan = _plan(table, roles, params, eval_set, eval_fraction, init_model, pairs, fold, preset, rules, diagnostics)
+    if diagnostics.problems:
+        raise InvalidInput(*diagnostics.problems)
     return plan
 
 
@@ -177,6 +175,12 @@ def plan_random_holdout(plan: Plan) -> Plan | None:
     return replace(plan, options=options, learn=in_order(split.learn, plan.roles), eval=split.eval)
 
 
+def identity_columns(plan: Plan) -> tuple[str, ...]:
+    """The columns by which a model recognises its training rows: the id column if there is one, else the features."""
+    id_column = plan.roles.id_column
+    return tuple(column.name for column in plan.columns) if id_column is None else (id_column,)
+
+
 def _plan(
     table: Table,
     roles: Roles,
@@ -188,10 +192,11 @@ def _plan(
     fold: Fold | None,
     preset: Preset,
     rules: SplitRules,
-    found: _Findings,
+    diagnostics: _Diagnostics,
 ) -> Plan:
-    options, trusted = _valid_options(params, found)
-    found.problems += (fraction_problems := list(_fraction_problems(fraction, eval_set)))
+    """Plan in order: the options, the features, the task, the split of the rows, and then the options' defaults."""
+    options, trusted = _valid_options(params, diagnostics)
+    diagnostics.problems += (fraction_problems := list(_fraction_problems(fraction, eval_set)))
     if init_model is not None:
         options = continued_options(init_model, options, table.schema)
     if pair_table is not None and options.loss_function is None:
@@ -199,35 +204,39 @@ def _plan(
     features = choose_features(table.schema, roles, options)
     options = options.model_copy(update=features.named_options)
     if init_model is not None:
-        found.warnings += dropped_constraint_warnings(init_model, options)
+        diagnostics.warnings += dropped_constraint_warnings(init_model, options)
         check_continued_columns(
             init_model, roles, features, table.schema, None if eval_set is None else eval_set.schema
         )
     if eval_set is not None:
         check_eval_columns(eval_set.schema, roles, features.columns)
     if fraction_problems or not trusted:
-        raise InvalidInput  # its problems are noted already
-    rows, task = _read_task(Rows(table).without(rules.left_out), roles, options, init_model, found)
+        raise InvalidInput  # its problems are collected already
+    rows, task = _read_task(Rows(table).without(rules.left_out), roles, options, init_model, diagnostics)
     if problems := list(ranking_role_problems(read_loss(task.loss), roles, pair_table is not None)):
         raise InvalidInput(*problems)
     pairs = None
     if pair_table is not None:  # A pair may name a row that is left out, and is then left out with it.
         pairs = read_pairs(pair_table, labelled_rows(Rows(table), roles.targets)[0], roles)
-    features = replace(features, columns=_with_lengths(features.columns, rows, eval_set, init_model, found))
+    features = replace(
+        features, columns=_with_embedding_lengths(features.columns, rows, eval_set, init_model, diagnostics)
+    )
     copies = Copies(rows, rules.hashed_columns(table.schema, roles), roles)
     split = hold_out(rows, fraction, roles, task.labels, copies, rules.learned)
     if eval_set is not None:
-        split = RowSplit(split.learn, gathered(_eval_set_rows(eval_set, roles, task, found), roles.group_id))
-    found.warnings += split.warnings
+        split = RowSplit(split.learn, gathered(_eval_set_rows(eval_set, roles, task, diagnostics), roles.group_id))
+    diagnostics.warnings += split.warnings
     if fold is not None:
         has_time, seed = bool(options.has_time), options.random_seed
         split, eval_set = split_fold(split.learn, fold, roles, task.labels, copies, has_time=has_time, seed=seed), None
-        found.warnings += split.warnings
-    found.problems += _split_problems(split, roles, features, options, own_eval_table=eval_set is not None)
-    found.problems += ranking_data_problems(read_loss(task.loss), split.learn, roles, pairs)
-    with found.noted():
+        diagnostics.warnings += split.warnings
+    diagnostics.problems += _split_problems(split, roles, features, options, own_eval_table=eval_set is not None)
+    diagnostics.problems += ranking_data_problems(read_loss(task.loss), split.learn, roles, pairs)
+    with diagnostics.collecting():
         find_grower(task.loss, options.grow_policy)
-    found.problems += monotone_problems(options, task.loss, task.dimensions, init_model.params if init_model else None)
+    diagnostics.problems += monotone_problems(
+        options, task.loss, task.dimensions, init_model.params if init_model else None
+    )
     facts = _facts(split, roles, features, task, continues=init_model is not None)
     if pairs is not None and split.eval is not None and eval_set is None:
         facts = replace(facts, eval_target_varies=True)  # the held-out pairs tell models apart, whatever the target
@@ -237,15 +246,15 @@ def _plan(
         recipe = write_recipe(options.model_fields_set, resolved, features.columns, validation)
     else:
         resolved, recipe = resolve_options(options, facts), None
-    found.problems += metric_domain_problems(resolved, rows, roles.targets[0])
+    diagnostics.problems += metric_domain_problems(resolved, rows, roles.targets[0])
     if eval_set is not None and split.eval is not None:
-        found.problems += metric_domain_problems(resolved, split.eval, roles.targets[0], _IN_EVAL_SET)
+        diagnostics.problems += metric_domain_problems(resolved, split.eval, roles.targets[0], _IN_EVAL_SET)
     if facts.has_eval and not facts.eval_target_varies:
-        found.warnings.append(
+        diagnostics.warnings.append(
             f"Every eval row has the same {roles.target!r}, so metrics that compare rows, such as AUC and R2, are "
             "undefined there. They are reported as null, and neither stop training nor pick the best iteration."
         )
-    warnings = tuple(found.warnings)
+    warnings = tuple(diagnostics.warnings)
     return Plan(
         roles,
         resolved,
@@ -268,25 +277,26 @@ def _fraction_problems(fraction: float, eval_set: Table | None) -> Iterator[Prob
         yield Problem("eval_fraction would have no effect beside an eval set. Give one of them.", field="eval_fraction")
 
 
-def _valid_options(params: Mapping[str, object], found: _Findings) -> tuple[Options, bool]:
-    """The options that are valid by themselves, and whether the data and their combination can be judged by them."""
+def _valid_options(params: Mapping[str, object], diagnostics: _Diagnostics) -> tuple[Options, bool]:
+    """The options that are valid by themselves, and whether enough are left to go on checking against them."""
     refused: set[str] = set()
     # A refused option may have hidden a synonym, which then gets its turn.
     while True:
         try:
             options, warnings = parse_options({name: value for name, value in params.items() if name not in refused})
         except InvalidInput as error:
-            found.problems += error.problems
+            diagnostics.problems += error.problems
             refused |= {name for name in params for problem in error.problems if problem.field == f"params.{name}"}
         else:
-            found.warnings += warnings
-            return options, _DECIDING.isdisjoint(SYNONYMS.get(name, name) for name in refused)
+            diagnostics.warnings += warnings
+            return options, _DECIDING_OPTIONS.isdisjoint(SYNONYMS.get(name, name) for name in refused)
 
 
 def _read_task(
-    offered: Rows, roles: Roles, options: Options, init_model: Model | None, found: _Findings
+    unchecked: Rows, roles: Roles, options: Options, init_model: Model | None, diagnostics: _Diagnostics
 ) -> tuple[Rows, Task]:
-    rows, warnings = labelled_rows(offered, roles.targets)
+    """The rows that have a target, and the task that it sets."""
+    rows, warnings = labelled_rows(unchecked, roles.targets)
     try:
         task = find_task(rows, roles, options.loss_function)
         if init_model is not None:
@@ -294,46 +304,51 @@ def _read_task(
     except InvalidInput as error:
         others = (*value_problems(rows, roles, None), *role_problems(rows, roles, None))
         raise InvalidInput(*error.problems, *others) from None
-    found.problems += (*value_problems(rows, roles, task), *role_problems(rows, roles, task))
-    found.warnings += (*warnings, *task.warnings)
+    diagnostics.problems += (*value_problems(rows, roles, task), *role_problems(rows, roles, task))
+    diagnostics.warnings += (*warnings, *task.warnings)
     return rows, task
 
 
-def _with_lengths(
-    columns: tuple[InputColumn, ...], rows: Rows, eval_set: Table | None, init_model: Model | None, found: _Findings
+def _with_embedding_lengths(
+    columns: tuple[InputColumn, ...],
+    rows: Rows,
+    eval_set: Table | None,
+    init_model: Model | None,
+    diagnostics: _Diagnostics,
 ) -> tuple[InputColumn, ...]:
     """Check the embeddings, those that only `init_model` reads too, and give each the length of its vectors."""
     every = {column.name: column for column in (*columns, *(init_model.columns if init_model else ()))}
     for name in [name for name, column in every.items() if column.kind == "embedding"]:
-        with found.noted():
+        with diagnostics.collecting():
             every[name] = measured(every[name], rows)
             if eval_set is not None:
                 measured(every[name], Rows(eval_set), _IN_EVAL_SET)
     return tuple(every[column.name] if column.kind == "embedding" else column for column in columns)
 
 
-def _eval_set_rows(eval_set: Table, roles: Roles, task: Task, found: _Findings) -> Rows:
+def _eval_set_rows(eval_set: Table, roles: Roles, task: Task, diagnostics: _Diagnostics) -> Rows:
     rows, warnings = labelled_rows(Rows(eval_set), roles.targets, _IN_EVAL_SET)
-    found.warnings += warnings
-    found.problems += value_problems(rows, roles, task, _IN_EVAL_SET)
+    diagnostics.warnings += warnings
+    diagnostics.problems += value_problems(rows, roles, task, _IN_EVAL_SET)
     if problems := [each for name in roles.targets for each in eval_target_problems(rows, name, task)]:
         raise InvalidInput(*problems)
     return rows
 
 
 def _split_problems(
-    split: RowSplit, roles: Roles, features: FeatureChoice, options: Options, *, own_eval_table: bool
+    split: RowSplit, roles: Roles, features: FeatureColumns, options: Options, *, own_eval_table: bool
 ) -> Iterator[Problem]:
-    parts = (("training", split.learn, ""), ("eval", split.eval, _IN_EVAL_SET if own_eval_table else ""))
-    for part, rows, where in parts:
+    sides = (("training", split.learn, ""), ("eval", split.eval, _IN_EVAL_SET if own_eval_table else ""))
+    for side, rows, where in sides:
         for weight in (roles.weight, roles.group_weight):
             if rows is not None and weight is not None:
-                yield from zero_weight_problems(rows, weight, part)
+                yield from zero_weight_problems(rows, weight, side)
         if rows is not None:
             yield from forbidden_nan_problems(rows, forbidding_nan(options, features.columns), where)
 
 
-def _facts(split: RowSplit, roles: Roles, features: FeatureChoice, task: Task, *, continues: bool) -> DataFacts:
+def _facts(split: RowSplit, roles: Roles, features: FeatureColumns, task: Task, *, continues: bool) -> DataFacts:
+    """What the defaults of the options depend on."""
     eval_target = None if split.eval is None else encode_targets(split.eval, roles, task.labels)
     return DataFacts(
         loss=task.loss,
@@ -352,9 +367,3 @@ def _facts(split: RowSplit, roles: Roles, features: FeatureChoice, task: Task, *
         ignored_features=features.ignored,
         per_feature_ctr=features.own_ctrs,
     )
-
-
-def identity_columns(plan: Plan) -> tuple[str, ...]:
-    """The columns by which a model recognises its training rows: the id column if there is one, else the features."""
-    id_column = plan.roles.id_column
-    return tuple(column.name for column in plan.columns) if id_column is None else (id_column,)

@@ -1,4 +1,7 @@
-"""Which members the preset trains. The rules see a dataset's shape, and leave alone every option that was given."""
+"""The recipe of preset best: the members whose average is the model, and the rows that choose their tree count.
+
+The rules see only a dataset's shape, and leave alone every option that was given.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,33 +33,35 @@ _DEPTHS = (6, 6, 5, 7)
 _DEEPER = (6, 7, 8, 7)  # when the validation rows were still gaining at the end
 _RSM = (1.0, 0.6, 1.0, 0.5)
 _WIDE_RSM = (0.3, 0.3, 0.2, 0.2)
-_BORDERS = (254, 200, 230, 170)  # other counts put the thresholds in other places
+_BORDER_COUNTS = (254, 200, 230, 170)  # other counts put the thresholds in other places
 _ONE_HOT = (16, 16, 16, 16)
 _FEW_ONE_HOT = (16, 2, 2, 16)  # Target statistics of a few columns cost little, and see what one-hot splits miss.
 
 MEMBER_COUNTS: Mapping[Preset, int] = {"default": 1, "best": len(_DEPTHS)}
 
-_WIDE = 30
+_WIDE_COLUMNS = 30
 _FEW_CATEGORIES = 4
 _MANY_ROWS = 5000
 _STILL_GAINING = 0.9  # of `iterations`
 _MORE_TREES = 1.25  # Later members have more rows, and an average bears more overfitting than one model.
 _SEED_STEP = 1_000_003  # Neighbouring seeds share no member.
 
-_FEWEST_ROWS = 250  # With fewer, the count would be chosen by chance.
+_FEWEST_ROWS = 250  # With fewer, validation rows would choose the tree count by chance.
 _PLENTY_OF_ROWS = 50_000
-_JUDGING = ("use_best_model", "early_stopping_rounds", "od_type", "od_pval", "od_wait")
+_VALIDATING_OPTIONS = ("use_best_model", "early_stopping_rounds", "od_type", "od_pval", "od_wait")
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The members to train."""
+
     members: tuple[Member, ...]
     deeper: tuple[Member, ...] = ()  # the same members, for data that the first could not exhaust
     validation: RowSplit | None = None  # of the learn rows; without it, every member grows all its `iterations`
 
     @property
     def varied(self) -> set[str]:
-        """The options that have no one value. The seed has: the members' seeds come from it."""
+        """The options that differ between members. The seed does not count: the members' seeds come from it."""
         return self.members[0].keys() - {"random_seed", "iterations"}
 
     def most_trees(self, iterations: int) -> int:
@@ -70,7 +75,7 @@ class Recipe:
 
 
 def shared_options(options: Options, facts: DataFacts, validation: RowSplit | None) -> ResolvedOptions:
-    """What all members have in common. The options that judge eval rows judge the validation rows instead."""
+    """Resolve the options that all members have in common. Those that watch eval rows watch the validation rows."""
     given, validated = options.model_fields_set, validation is not None
     facts = replace(facts, has_eval=validated, eval_target_varies=validated)
     resolved = resolve_options(options, facts)
@@ -81,7 +86,7 @@ def shared_options(options: Options, facts: DataFacts, validation: RowSplit | No
         usual = default_learning_rate(bare, resolved.loss.name, facts.learn_count, best_model=False, average=average)
         faster = 1.4 if not many_rows else 1.75 if classifies else 2.0
         chosen["learning_rate"] = min(0.5, round(faster * usual, 6))
-        if resolved.od_type is None:  # A few validation rows give a rough curve, which takes longer to judge.
+        if resolved.od_type is None:  # A few validation rows give a rough curve, which needs more patience.
             chosen |= {"od_type": "Iter", "od_wait": 100 if many_rows else 200}
     # The defaults of other options follow the rate.
     return resolve_options(options.model_copy(update={name: chosen[name] for name in chosen.keys() - given}), facts)
@@ -90,7 +95,11 @@ def shared_options(options: Options, facts: DataFacts, validation: RowSplit | No
 def write_recipe(
     given: set[str], shared: ResolvedOptions, columns: Sequence[InputColumn], validation: RowSplit | None
 ) -> Recipe:
-    varied: dict[str, Sequence[float]] = {"rsm": _WIDE_RSM if len(columns) >= _WIDE else _RSM, "border_count": _BORDERS}
+    """Choose each member's own options, among those that were not `given`."""
+    varied: dict[str, Sequence[float]] = {
+        "rsm": _WIDE_RSM if len(columns) >= _WIDE_COLUMNS else _RSM,
+        "border_count": _BORDER_COUNTS,
+    }
     categories = sum(column.kind == "categorical" for column in columns)
     # One-hot encoding would take columns away from the statistics that were asked for.
     usual_ctrs = all(getattr(shared, name) == Options.model_fields[name].default for name in CTR_OPTIONS)
@@ -113,8 +122,11 @@ def write_recipe(
 def validation_split(
     rows: Rows, roles: Roles, task: Task, options: Options, pairs: Pairs | None, copies: Copies
 ) -> RowSplit | None:
-    """The last of some folds, so groups stay whole and the latest rows are taken. None if they could judge nothing."""
-    asked = [name for name in _JUDGING if name in options.model_fields_set and getattr(options, name)]
+    """Set validation rows aside from the learn rows. None if they could not choose a tree count.
+
+    They are the last of some folds, so groups stay whole and the latest rows are taken.
+    """
+    asked = [name for name in _VALIDATING_OPTIONS if name in options.model_fields_set and getattr(options, name)]
     if not asked and (options.use_best_model is False or len(rows) < _FEWEST_ROWS):
         return None
     split = _last_fold(rows, roles, task, options, pairs, copies)
@@ -134,10 +146,11 @@ def _last_fold(
     except InvalidInput:  # too few rows or groups
         return None
     assert split.eval is not None
-    return split if all(_can_teach(part, roles, task, pairs) for part in (split.learn, split.eval)) else None
+    return split if all(_is_informative(side, roles, task, pairs) for side in (split.learn, split.eval)) else None
 
 
-def _can_teach(rows: Rows, roles: Roles, task: Task, pairs: Pairs | None) -> bool:
+def _is_informative(rows: Rows, roles: Roles, task: Task, pairs: Pairs | None) -> bool:
+    """Whether the rows have some weight, and targets that differ or pairs to rank."""
     weights = (name for name in (roles.weight, roles.group_weight) if name is not None)
     if any(any(zero_weight_problems(rows, name, "validation")) for name in weights):
         return False

@@ -25,7 +25,7 @@ from gpu_core.training.preset_recipe import Member, Recipe
 from gpu_core.training.reading import read_targets
 from gpu_core.trees.grower import TreeUpdate
 
-_UNSTOPPED = {"use_best_model": False, "od_type": None}
+_NO_EARLY_STOPPING = {"use_best_model": False, "od_type": None}
 
 
 def train_members(
@@ -34,7 +34,10 @@ def train_members(
     snapshot: Snapshot | None,
     run: Callable[[Plan, "MemberRuns"], TrainingResult],
 ) -> TrainingResult:
-    """If a callback stops it, the finished members are averaged, or else the first is kept as far as it got."""
+    """Train each member with `run`, and average them into one model.
+
+    If a callback stops it, the finished members are averaged, or else the first is kept as far as it got.
+    """
     recipe = plan.recipe
     assert recipe is not None
     for callback in callbacks:
@@ -44,14 +47,15 @@ def train_members(
     kept: list[tuple[Member, Stage]] = []
     while waiting and not runs.must_stop:
         member = waiting.pop(0)
-        own = replace(plan, options=plan.options.model_copy(update={**_UNSTOPPED, **member}), recipe=None)
+        options = plan.options.model_copy(update={**_NO_EARLY_STOPPING, **member})
+        member_plan = replace(plan, options=options, recipe=None)
         if validation := None if results else recipe.validation:
             options = plan.options.model_copy(update=member)
-            own = replace(own, options=options, learn=validation.learn, eval=validation.eval)
-        runs.begin(own.options, replace(recipe, members=tuple(waiting)).most_trees(plan.options.iterations))
-        results.append(run(own, runs))
+            member_plan = replace(member_plan, options=options, learn=validation.learn, eval=validation.eval)
+        runs.begin(member_plan.options, replace(recipe, members=tuple(waiting)).most_trees(plan.options.iterations))
+        results.append(run(member_plan, runs))
         stage = results[-1].model.stages[-1]
-        if not kept or len(stage.trees) == own.options.iterations:
+        if not kept or len(stage.trees) == member_plan.options.iterations:
             kept.append(({**member, "iterations": len(stage.trees)}, stage))
         if validation:
             waiting = recipe.followers(len(stage.trees), plan.options.iterations)
@@ -67,7 +71,7 @@ def train_members(
     )
     runs.finish(on_learn, on_eval)
 
-    history = History(plan.options.model_copy(update=_UNSTOPPED), larger_is_better=False)
+    history = History(plan.options.model_copy(update=_NO_EARLY_STOPPING), larger_is_better=False)
     history.records = runs.all_records
     is_short = len(history.records) < plan.most_trees
     curves = {side: [getattr(record, side) for record in history.records] for side in ("learn", "eval")}
@@ -101,19 +105,22 @@ def _metrics(
 
 
 class MemberRuns(Snapshot, Callback):
-    """Each member's run takes it as its snapshot and its only callback, after `begin`."""
+    """Joins the members' runs into one, for the caller's callbacks and snapshot.
 
-    def __init__(self, recipe: Recipe, callbacks: Sequence[Callback], whole: Snapshot | None) -> None:
+    Each member's run takes it as its snapshot and its only callback, after `begin`.
+    """
+
+    def __init__(self, recipe: Recipe, callbacks: Sequence[Callback], snapshot: Snapshot | None) -> None:
         super().__init__()
         self.all_records: list[IterationRecord] = []
         self.must_stop = False
-        self._recipe, self._callbacks, self._whole = recipe, callbacks, whole
-        self._saved_records = whole.records.copy() if whole else []
-        self._saved_updates = whole.copy().updates() if whole else iter(())
+        self._recipe, self._callbacks, self._snapshot = recipe, callbacks, snapshot
+        self._saved_records = snapshot.records.copy() if snapshot else []
+        self._saved_updates = snapshot.copy().updates() if snapshot else iter(())
         self._first_tree = self._own_trees = self._later_trees = 0
         self._first_second = 0.0
         self._time = TimeEstimator()  # over all members, whose trees differ in cost
-        self._owes_record = False
+        self._last_record_waits = False
 
     def begin(self, options: ResolvedOptions, later_trees: int) -> None:
         """Turn to the next member. The saved trees are its own up to where its run would have ended."""
@@ -129,42 +136,44 @@ class MemberRuns(Snapshot, Callback):
         self.records = history.records
 
     def finish(self, learn: dict[str, float | None], eval: dict[str, float | None]) -> None:
-        """The last tree's record has waited for the metrics of the average."""
+        """Give the last tree's record the metrics of the average, and report it if it has waited for them."""
         self.all_records[-1] = replace(self.all_records[-1], learn=learn, eval=eval)
-        if self._owes_record:
-            self._tell()
+        if self._last_record_waits:
+            self._report_last_record()
 
     def bind(self, data: Dataset, context: str = "") -> None:
-        """The first member reads every learn row, and with the recipe it decides all the others."""
-        if self._whole is not None and self._first_tree == 0:
-            self._whole.bind(data, json.dumps([self._recipe.members, self._recipe.deeper], sort_keys=True))
+        """Bind for the first member alone: it reads every learn row, and with the recipe it decides the others."""
+        if self._snapshot is not None and self._first_tree == 0:
+            self._snapshot.bind(data, json.dumps([self._recipe.members, self._recipe.deeper], sort_keys=True))
 
     def updates(self) -> Iterator[TreeUpdate]:
         return islice(self._saved_updates, len(self.records))
 
     def add(self, update: TreeUpdate, record: IterationRecord) -> None:
+        """Add a member's tree to the whole run, with its number and times counted from the first member's start."""
         iteration, elapsed = self._first_tree + record.iteration, self._first_second + record.elapsed_seconds
         self._time.add(elapsed - (self.all_records[-1].elapsed_seconds if self.all_records else 0.0))
         remaining = record.remaining_seconds + (self._time.seconds_left(self._later_trees) if self._later_trees else 0)
         record = replace(record, iteration=iteration, elapsed_seconds=elapsed, remaining_seconds=remaining)
         self._keep_record(record)
-        if self._whole is not None:
-            self._whole.add(update, record)
+        if self._snapshot is not None:
+            self._snapshot.add(update, record)
 
     def after_replayed_tree(self) -> None:
         for callback in self._callbacks:
             callback.after_replayed_tree()
 
     def after_iteration(self, record: IterationRecord) -> bool:
-        self._owes_record = self._later_trees == 0 and record.iteration == self._own_trees - 1
-        self.must_stop = not self._owes_record and self._tell()
+        self._last_record_waits = self._later_trees == 0 and record.iteration == self._own_trees - 1
+        self.must_stop = not self._last_record_waits and self._report_last_record()
         return self.must_stop
 
-    def _tell(self) -> bool:
-        wishes = [callback.after_iteration(self.all_records[-1]) for callback in self._callbacks]
-        return any(wishes)
+    def _report_last_record(self) -> bool:
+        """Call the caller's callbacks. Returns whether any of them asks to stop."""
+        stops = [callback.after_iteration(self.all_records[-1]) for callback in self._callbacks]
+        return any(stops)
 
     def _keep_record(self, record: IterationRecord) -> None:
-        """Only the snapshot keeps the metrics of the validation rows, lest they pass for those of the eval rows."""
+        """Add a record to the history. Only the snapshot keeps validation metrics, lest they pass for eval metrics."""
         is_validated = self._first_tree == 0 and self._recipe.validation is not None
         self.all_records.append(replace(record, eval={}) if is_validated else record)

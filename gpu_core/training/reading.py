@@ -23,7 +23,10 @@ from gpu_core.training.plan import Plan
 
 
 def read_dataset(plan: Plan, *, keep_bins: bool = True, fits: FitStore | None = None) -> Dataset:
-    """See `quantize_features` for `keep_bins`. What is fitted to embeddings is taken from `fits`, or else put there."""
+    """Read and quantize the plan's rows, and estimate the features of any text and embeddings.
+
+    See `quantize_features` for `keep_bins`. What is fitted to embeddings is taken from `fits`, or else put there.
+    """
     options, learn = plan.options, plan.learn
     # Target statistics and folds read rows in order, and a file is often sorted by its target.
     reads_in_order = options.boosting_type == "Ordered" or any(column.kind == "categorical" for column in plan.columns)
@@ -33,13 +36,13 @@ def read_dataset(plan: Plan, *, keep_bins: bool = True, fits: FitStore | None = 
             shuffled_groups(learn, plan.roles, seed) if plan.roles.group_id else shuffled(len(learn), seed)
         )
     runs = [rows for rows in (learn, plan.eval) if rows is not None]
-    parts = [read_targets(plan, rows) for rows in runs]
-    targets = np.hstack([np.atleast_2d(part.target) for part in parts])
-    weight = metric_weight = np.concatenate([part.weight for part in parts])
-    if parts[0].metric_weight is not parts[0].weight:
-        metric_weight = np.concatenate([part.metric_weight for part in parts])
-    baselines = [part.baseline for part in parts if part.baseline is not None]
-    del parts
+    by_run = [read_targets(plan, rows) for rows in runs]
+    targets = np.hstack([np.atleast_2d(run.target) for run in by_run])
+    weight = metric_weight = np.concatenate([run.weight for run in by_run])
+    if by_run[0].metric_weight is not by_run[0].weight:
+        metric_weight = np.concatenate([run.metric_weight for run in by_run])
+    baselines = [run.baseline for run in by_run if run.baseline is not None]
+    del by_run
     features = quantize_features(plan.columns, learn, plan.eval, options, targets, keep_bins=keep_bins)
     pa.default_memory_pool().release_unused()  # Arrow would keep the columns' memory for reads that never come
     if plan.init_model is not None:  # its scores include any baseline
@@ -62,6 +65,7 @@ def read_dataset(plan: Plan, *, keep_bins: bool = True, fits: FitStore | None = 
 
 
 def _estimator_target(data: Dataset) -> EstimatorTarget:
+    """The target as classes, for the estimators of text and embeddings."""
     cutting = data.options.ctr_target_border_count, "MinEntropy"
     targets, _ = ctr_targets(data.target[: data.learn_count], data.class_count, [cutting])
     return EstimatorTarget(targets.classes, targets.class_count, least_rows=1 if data.options.keeps_single_rows else 2)
@@ -78,6 +82,8 @@ def _groups(plan: Plan, learn: Rows) -> Groups:
 
 @dataclass(frozen=True, eq=False)
 class Targets:
+    """The targets, weights and baseline of some rows."""
+
     target: NDArray[np.float64]  # [rows], or with several [targets, rows]; a class is its number
     weight: NDArray[np.float64]  # the row's weight times its group's and its class's
     metric_weight: NDArray[np.float64]  # without the class's; the same array when there are no class weights
@@ -99,7 +105,7 @@ def read_targets(plan: Plan, rows: Rows) -> Targets:
 
 
 def class_weights(plan: Plan) -> NDArray[np.float64] | None:
-    """By the number of the class, or None if all weigh 1."""
+    """Each class's weight, by its number, or None if all weigh 1."""
     options, labels = plan.options, plan.labels
     if labels is None:
         return None

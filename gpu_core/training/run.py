@@ -1,4 +1,4 @@
-"""From a plan to a trained model."""
+"""From a plan to a trained model: read the dataset, load the shards, boost, and assemble the model."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -20,6 +20,7 @@ from gpu_core.features.estimation import FitStore
 from gpu_core.model.ensemble import Stage, score_rows
 from gpu_core.model.trees import Tree
 from gpu_core.objectives.metrics import read_metric
+from gpu_core.shards.communicator import Shards
 from gpu_core.trained_model import Model
 from gpu_core.training.callbacks import Callback, StopReason, TrainingResult
 from gpu_core.training.plan import Plan
@@ -41,25 +42,21 @@ def run_training(
     snapshot: Snapshot | None = None,
     fits: FitStore | None = None,
 ) -> TrainingResult:
-    """The result's warnings are those found in training, without the plan's.
+    """Train the model that a plan describes. The result's warnings are those found in training, without the plan's.
 
-    The trees of a `snapshot` are replayed, and each new one is added to it before the callbacks hear of it.
-    `fits` keeps what is fitted to embeddings, for a later run from that snapshot.
-    With a `cluster` the rows are there, and `backend` only scores splits.
+    The trees of a `snapshot` are replayed, and each new one is added to it before the callbacks hear of it. `fits`
+    keeps what is fitted to embeddings, for a later run from that snapshot. With a `cluster` the rows are there, and
+    `backend` only scores splits.
     """
     if snapshot is not None:
         plan = replace(plan, options=snapshot.as_begun(plan.options))
     if plan.recipe is not None:
         return train_members(
-            plan,
-            callbacks,
-            snapshot,
-            lambda member, runs: run_training(member, [runs], backend, cluster, runs, fits),
+            plan, callbacks, snapshot, lambda member, runs: run_training(member, [runs], backend, cluster, runs, fits)
         )
     options = plan.options
-    backend = backend or open_backend(
-        "gpu" if options.task_type == "GPU" and not cluster else "cpu", options.thread_count
-    )
+    on_own_gpu = options.task_type == "GPU" and not cluster
+    backend = backend or open_backend("gpu" if on_own_gpu else "cpu", options.thread_count)
     device = cluster.device if cluster else backend.name
     if options.task_type not in (None, device.upper()):
         raise DeviceUnavailable(f"task_type is {options.task_type}, but this trainer runs on the {device}.")
@@ -68,14 +65,8 @@ def run_training(
     profiler = Profiler(backend) if options.detailed_profile else None
     stage = profiler.stage if profiler else nullcontext
     backend = profiler.as_backend() if profiler else backend
-    connection = Connection(cluster, profiler) if cluster else None
 
-    with stage("quantization"):
-        data = read_dataset(plan, keep_bins=connection is None, fits=fits)
-    with stage("set_up"):
-        if snapshot is not None:
-            snapshot.bind(data)
-        shards = distribute(data, backend, connection) if connection else local_shards(data, backend)
+    data, shards, connection = load_shards(plan, backend, cluster, snapshot, fits, profiler)
     history = History(options, read_metric(options.eval_metric).larger_is_better)
     with stage("host_logic"):
         trees, stop_reason = _boost(Booster(data, shards), history, callbacks, snapshot)
@@ -87,9 +78,7 @@ def run_training(
         model = _build_model(plan, data, Stage(data.features.space.stored(), trees, tables, data.bias), history)
         eval_scores = None if plan.eval is None else score_rows(model, plan.eval)
     messages = data.features.warnings
-    if options.keeps_single_rows and any(
-        column.kind in ("text", "embedding", "categorical") for column in plan.columns
-    ):
+    if options.keeps_single_rows and any(each.kind in ("text", "embedding", "categorical") for each in plan.columns):
         messages += (_BEGUN_BY_0_1_0,)
     del data
     pa.default_memory_pool().release_unused()  # The system's pool then returns NumPy's freed memory too.
@@ -97,16 +86,37 @@ def run_training(
     return TrainingResult(model, history, stop_reason, eval_scores, device, messages, profile)
 
 
+def load_shards(
+    plan: Plan,
+    backend: Backend,
+    cluster: Cluster | None,
+    snapshot: Snapshot | None,
+    fits: FitStore | None,
+    profiler: Profiler | None = None,
+) -> tuple[Dataset, Shards, Connection | None]:
+    """Read the plan's dataset, check any snapshot against it, and put its rows on the device or on the cluster."""
+    stage = profiler.stage if profiler else nullcontext
+    connection = Connection(cluster, profiler) if cluster else None
+    with stage("quantization"):
+        data = read_dataset(plan, keep_bins=connection is None, fits=fits)
+    with stage("set_up"):
+        if snapshot is not None:
+            snapshot.bind(data)
+        shards = distribute(data, backend, connection) if connection else local_shards(data, backend)
+    return data, shards, connection
+
+
 def _boost(
     booster: Booster, history: History, callbacks: Sequence[Callback], snapshot: Snapshot | None
 ) -> tuple[list[Tree], StopReason]:
+    """Replay any snapshot, then grow trees until the run or a callback ends it."""
     if snapshot is not None:
         for _ in booster.resume(history, snapshot):
             for callback in callbacks:
                 callback.after_replayed_tree()
     for record in booster.boost(history, snapshot):
-        wishes = [callback.after_iteration(record) for callback in callbacks]
-        if any(wishes) and not history.overfitted:
+        stops = [callback.after_iteration(record) for callback in callbacks]
+        if any(stops) and not history.overfitted:
             return booster.trees, "callback"
     return booster.trees, "early_stopping" if history.overfitted else "iterations"
 

@@ -24,13 +24,13 @@ _SPLITS = (FloatSplit(0, 0.0), OneHotSplit(0, 0))
 
 
 def warm_up(backend: Backend) -> None:
-    """The kernels that nearly every job calls. The rest would slow a first start, so wait until a job needs them."""
+    """Load the kernels that nearly every job calls. The rest would slow a first start, so they wait for a job."""
     for loss in ("RMSE", "MultiClass"):
         _train(backend, _mixed(), {"loss_function": loss, "leaf_estimation_iterations": 2})
 
 
 def warm_up_rest(backend: Backend) -> None:
-    """Those of Exact leaves, non-symmetric trees, monotone constraints, ranking, text and embeddings."""
+    """Load the kernels of Exact leaves, non-symmetric trees, monotone constraints, ranking, text and embeddings."""
     _train(backend, _mixed(), {"loss_function": "MAE", "grow_policy": "Depthwise"})
     zigzag = pa.table({"number": _ROWS % 3, "target": (_ROWS + 1) % 3 // 2})  # Its leaves have to be pooled.
     constrained = {"loss_function": "RMSE", "iterations": 8, "monotone_constraints": [1], "random_strength": 1e6}
@@ -57,7 +57,7 @@ def warm_up_planning() -> None:
 
 
 def warm_up_prediction() -> None:
-    """The kernels that nearly every model calls.
+    """Load the kernels that nearly every model calls.
 
     Those of non-symmetric trees, text and embeddings would slow a first start, so they wait until a model needs them.
     """
@@ -72,7 +72,7 @@ def warm_up_non_symmetric_prediction() -> None:
 
 
 def _score_and_explain(tree: Tree) -> None:
-    """The tree is made by hand, because training one would load the training kernels too."""
+    """Score and explain one row. The tree is made by hand, because training one would load the training kernels too."""
     levels = Levels(pa.array(["a"], pa.large_string()))
     space = FeatureSpace((NumericFeature("number"),), (CategoricalFeature("category", levels),))
     inputs = Inputs(1, {"number": np.zeros(1)}, {"category": CategoryColumn.of(pa.chunked_array([["a"]]))})

@@ -1,4 +1,4 @@
-"""Which grower and which split scorer serve a loss and a grow policy."""
+"""Which grower and which level scorer serve a loss and a grow policy."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,12 +25,14 @@ _BY_POLICY: Mapping[str, type[Grower[Any]]] = {
 # A pairwise score solves for all the leaves of a level together, so no node can choose its split alone.
 _OWN_GROWERS: Mapping[str, Mapping[str, type[Grower[Any]]]] = {"PairLogitPairwise": {"SymmetricTree": PairwiseGrower}}
 
+# By loss and grow policy.
 GROWERS: Mapping[tuple[str, str], type[Grower[Any]]] = {
     (loss, policy): grower for loss in LOSSES for policy, grower in _OWN_GROWERS.get(loss, _BY_POLICY).items()
 }
 
 
 def find_grower(loss: str, grow_policy: str) -> type[Grower[Any]]:
+    """Look up the grower's class. Raises `InvalidInput` if the loss cannot be trained under that grow policy."""
     loss = name_in(loss) if name_in(loss) in LOSSES else trained_as(loss)
     if (loss, grow_policy) not in GROWERS:
         policies = " or ".join(policy for name, policy in GROWERS if name == loss)
@@ -40,10 +42,11 @@ def find_grower(loss: str, grow_policy: str) -> type[Grower[Any]]:
 
 
 def local_shards(data: Dataset, backend: Backend) -> Shards:
-    """One shard, in this process."""
+    """Put all the rows in one shard, in this process. `cluster.partitions.distribute` spreads them over several."""
     shard = whole_shard(data, backend)
     return Shards(LocalCommunicator(shard), LocalCommunicator(level_scorer(data, shard)), shard)
 
 
 def level_scorer(data: Dataset, sums: SampleSums) -> LevelScorer:
+    """Make the level scorer that the loss needs, over these sums."""
     return (PairScorer if isinstance(data.loss, PairLogitPairwise) else LevelScorer)(data, sums)

@@ -1,13 +1,14 @@
-"""Leaf values for a given structure, by damped Newton or gradient steps.
+"""Leaf estimation: the values for a tree's structure, by damped Newton or gradient steps, or as exact quantiles.
 
-One shard in this process takes the steps on its device. Other shards report sums by leaf, and the host takes them.
+It follows the split search, reads all the learn rows rather than the sample, and fits each score set separately. A
+single shard in this process takes the steps on its device. Otherwise shards report sums by leaf, and the host takes the
+steps.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs, Words
 from gpu_core.backends.constants import LossKind, leaf_terms
@@ -22,19 +23,21 @@ from gpu_core.objectives.regression import REACHED
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
 
+# Gives each leaf of sums [score sets, leaves, ...] those of all the leaves that it is fitted with (`monotone`).
 Pool = Callable[[Any], Any]
+# From sums [score sets, leaves, terms] to a step [score sets, leaves, 1].
+Solver = Callable[[Longs], Floats]
 
 # A leaf whose next step would be smaller than this, in raw scores of size 1, has settled: its rows are not read again.
 _SETTLED = 1e-6
 # Backtracking asks for steps that improve the loss, and it would gain under 1e-7 a row from one of this size.
 _SETTLED_BY_LOSS = 5e-4
-_ARMIJO_SHARE = 1e-5
-
-Solver = Callable[[Longs], Floats]
+_ARMIJO_SHARE = 1e-5  # of the gain that the slope promises
 
 # A sum of fewer fixed-point units than this is mostly rounding, and must not divide a gradient.
 _LEAST_UNITS = 1024
 
+# Exact leaves sort residuals by their float32 bits, as keys.
 _KEY_BITS = 32
 _SIGN = np.uint32(1 << 31)
 # Digits get shorter, and passes more, to keep the counts of one pass below this many.
@@ -42,10 +45,13 @@ _MOST_COUNTS = 1 << 19
 
 
 def unpooled(sums: Any) -> Any:
+    """The `Pool` under which every leaf is fitted alone."""
     return sums
 
 
 class LeafEstimator:
+    """Estimates leaves under a pointwise loss, by `leaf_estimation_method`, with any backtracking."""
+
     def __init__(self, data: Dataset, shards: Shards) -> None:
         options, loss = data.options, data.loss
         self._data = data
@@ -69,9 +75,9 @@ class LeafEstimator:
         self._units = 1 / (self._scales.gradient * loss.gradient_gains(data.start)), 1 / hessian_scale
         self._l2 = data.l2 * (loss.curvature_unit(data.start) if self._newton else 1.0)
         least_gain = least_gain / self._scales.gradient * self._scales.loss
-        self._steps = StepRule(self._method, *self._units, self._l2, tolerance, least_gain)
-        # The shard whose device can fit the leaves alone. Its subclasses work out their rows' terms apart.
-        self.resident = shards.sums if type(shards.sums) is Shard and not self._exact else None
+        self._step_rule = StepRule(self._method, *self._units, self._l2, tolerance, least_gain)
+        # The only shard, if its device can take the steps alone. Subclasses compute their rows' terms separately.
+        self.sole_shard = shards.sums if type(shards.sums) is Shard and not self._exact else None
 
     def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
         """The weight in each of a permutation's leaves as [1, leaves], or with None that in each score set's."""
@@ -85,8 +91,8 @@ class LeafEstimator:
         """
         if self._exact:
             return exact_leaves(self._data, self._shards, leaf_count, pool)
-        if self.resident and pool is unpooled:
-            return self.resident.backend.download(self.queue_values(self.resident, leaf_count))
+        if self.sole_shard and pool is unpooled:
+            return self.sole_shard.backend.download(self.queue_values(self.sole_shard, leaf_count))
 
         def sum_trial(state: LeafState, scales: LeafScales) -> None:
             state.trial_sums = pool(self._shards.reduce(Shard.sum_leaves, state.trial, state.active, scales))
@@ -96,7 +102,7 @@ class LeafEstimator:
         return np.asarray(self._optimise(state, sum_trial, step_leaves))
 
     def queue_values(self, shard: Shard, leaf_count: int) -> Array:
-        """`estimate` on the resident shard's device, without waiting for it."""
+        """`estimate` on the sole shard's device, without waiting for it."""
         backend, dimensions, scale = shard.backend, self._data.dimensions, self.weight_scale
         weights = None if self._newton else shard.leaf_weights(None, leaf_count, scale)
         terms = leaf_terms(self._data.row_loss.kind, dimensions)
@@ -109,20 +115,18 @@ class LeafEstimator:
         sum_trial: Callable[[LeafState, LeafScales], None],
         step: Callable[[LeafState, StepRule, bool, bool], bool],
     ) -> Array:
-        """Backtracking takes one more pass over the rows, to judge the last step."""
+        """Alternate sums over the rows and steps. Backtracking takes one more sum, to check the last step."""
         steps = self._data.options.leaf_estimation_iterations
         for taken in range(steps + self._backtracking):
             sum_trial(state, self._scales)
-            if not step(state, self._steps, self._backtracking and taken > 0, taken < steps):
+            if not step(state, self._step_rule, self._backtracking and taken > 0, taken < steps):
                 break
         return state.trial
 
 
-def leaf_estimator(data: Dataset, shards: Shards) -> LeafEstimator:
-    return GroupLeaves(data, shards) if isinstance(data.loss, GroupLoss) else LeafEstimator(data, shards)
+class GroupLeafEstimator(LeafEstimator):
+    """Estimates leaves under a ranking loss. A group spans leaves, so all of them step until the last has settled."""
 
-
-class GroupLeaves(LeafEstimator):
     def estimate(self, leaf_count: int, pool: Pool = unpooled) -> Floats:
         loss = self._data.loss
         assert isinstance(loss, GroupLoss)
@@ -131,13 +135,14 @@ class GroupLeaves(LeafEstimator):
         solve = self._solver(pooled / self.weight_scale)
         values = self._descend(lambda sums: solve(pool(sums)), leaf_count)
         if loss.of_pairs:
+            # Pairs see only differences, so the values are centred.
             # A running sum adds in one order on every machine.
             means = np.cumsum(values[..., 0] * weights, axis=1)[:, -1] / np.maximum(weights.sum(axis=1), 1)
             values = np.where(pooled[..., None] > 0, values - means[:, None, None], 0.0)
         return values
 
     def _solver(self, weights: Floats) -> Solver:
-        """From sums [score sets, leaves, terms] to a step [score sets, leaves, 1]."""
+        """Make the function that turns the leaves' sums into a Newton or gradient step."""
         gradient_units, hessian_unit = self._units
         l2 = np.maximum(self._l2, _LEAST_UNITS * hessian_unit)[:, None, None]
         if self._newton:
@@ -145,9 +150,10 @@ class GroupLeaves(LeafEstimator):
         return lambda sums: sums[..., 1:2] * gradient_units / (weights[..., None] + l2)
 
     def _descend(self, solve: Solver, leaf_count: int) -> Floats:
+        """Take up to `leaf_estimation_iterations` steps from zero, with any backtracking."""
         values, step = np.zeros((len(self._l2), leaf_count, 1)), np.ones(len(self._l2))
         every = np.ones(values.shape[:2], np.bool_)
-        least_gain, tolerance = self._steps.least_gain, self._steps.tolerance
+        least_gain, tolerance = self._step_rule.least_gain, self._step_rule.tolerance
 
         def sums_at(values: Floats) -> Longs:
             return self._shards.reduce(Shard.sum_leaves, values, every, self._scales)
@@ -166,22 +172,23 @@ class GroupLeaves(LeafEstimator):
         return values
 
 
-# MERGED:
-# Exact leaves: each leaf's weighted quantile of the residuals, to float32's precision.
-#
-# The quantile's key is found a digit at a time, from counts that shards add up, so no row is sorted or moved.
+def leaf_estimator(data: Dataset, shards: Shards) -> LeafEstimator:
+    """Make the estimator that the loss needs."""
+    return GroupLeafEstimator(data, shards) if isinstance(data.loss, GroupLoss) else LeafEstimator(data, shards)
 
 
-def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Callable[[Any], Any]) -> NDArray[np.float64]:
-    """Values [score sets, leaves, K] for the leaves that the shards have marked."""
+def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Pool) -> Floats:
+    """The Exact method: each leaf's weighted quantile of the residuals, to float32's precision.
+
+    The quantile's key is found a digit at a time, from counts that shards add up, so no row is sorted or moved. Returns
+    values [score sets, leaves, K] for the leaves that the shards have marked.
+    """
     alphas, deltas = data.row_loss.parameters.T
     shape = (len(data.l2), leaf_count, data.dimensions)
     prefixes, below, wanted = np.zeros(shape, np.uint32), np.zeros(shape, np.int64), np.zeros(shape)
     bits = next((bits for bits in (8, 4) if prefixes.size << bits <= _MOST_COUNTS), 2)
-    relative, reweighted = (
-        data.loss.kind == LossKind.RELATIVE_ERROR,
-        data.options.leaf_estimation_method == "Reweighted",
-    )
+    relative = data.loss.kind == LossKind.RELATIVE_ERROR
+    reweighted = data.options.leaf_estimation_method == "Reweighted"
     # Dividing by a huge target must leave the weights some bits.
     least_divisor = max(1.0, float(np.abs(data.start.targets).min())) if reweighted else 1.0
     scale = scale_for(data.largest_weight / least_divisor, data.term_limit)

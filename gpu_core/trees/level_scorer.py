@@ -1,4 +1,8 @@
-"""The best split for one level of an oblivious tree, among the columns that one process searches."""
+"""Scoring the split candidates of one level of an oblivious tree: from histograms to each column's best split.
+
+There is one scorer, or under FeatureParallel one for each shard's share of the columns. So a level takes two calls:
+`score` returns statistics that depend on all the columns, and `best` chooses a candidate once they are combined.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,33 +15,37 @@ from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule
 from gpu_core.backends.cpu.picks import best_column
 from gpu_core.candidates.batches import Candidate, ColumnBatch
+from gpu_core.candidates.ctr_packs import UsedCtrs, add_used_ctrs
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.dataset.dataset import Dataset
-from gpu_core.model.trees import CtrSplit, Split, Tensor
-from gpu_core.options.ctr_descriptions import CtrType
+from gpu_core.model.trees import Split
 from gpu_core.shards.communicator import SampleSums
 
 _UNWEIGHTED = np.empty(0)
 
 
 class Level(NamedTuple):
+    """The level that is being searched, as it is sent to the scorers."""
+
     splits: Sequence[Split]  # of the levels above
     permutation: int
     node_count: int
     rule: ScoreRule
-    noise: float
-    key: np.uint64
+    noise: float  # its standard deviation
+    key: np.uint64  # of the noise
 
 
 class LevelStatistics(NamedTuple):
-    """What columns can be compared by only once all scorers have told it."""
+    """What columns are compared by besides their scores, which must first be combined across the scorers."""
 
-    most_keys: int
+    most_keys: int  # of any CTR among the candidates
     last_rank: int  # of the batch that `unsplit` is read from, or -1
     unsplit: float  # the score of the nodes as they are, if features have weights
 
 
 class ScoredCandidate(NamedTuple):
+    """One scorer's best split for a level."""
+
     score: float
     rank: int  # of its kind of column. The lowest wins a tie.
     candidate: Candidate
@@ -51,23 +59,28 @@ class _ScoredBatch(NamedTuple):
 
 
 class LevelScorer:
+    """Finds a level's best split among the columns that one process searches."""
+
     def __init__(self, data: Dataset, sums: SampleSums) -> None:
         self._options, self._weights = data.options, data.feature_weights
         self._sums, self._backend = sums, sums.backend
-        self._terms: dict[int, Array] = {}  # by the number of cells
-        self._in_model: dict[Tensor, frozenset[CtrType]] = {}
-        self._with_this_tree = self._in_model
+        self._terms: dict[int, Array] = {}  # room for `score_splits`, by the number of cells
+        self._used_ctrs: UsedCtrs = {}
+        self._used_with_this_tree = self._used_ctrs  # and those of the levels above
         self._scored: list[_ScoredBatch] = []
 
     def score(self, level: Level) -> LevelStatistics:
+        """Find the best split of every column, and keep those for `best`."""
         if level.splits:
-            _add_tables(self._with_this_tree, level.splits[-1:])
+            add_used_ctrs(self._used_with_this_tree, level.splits[-1:])
         else:
-            self._with_this_tree, self._scored = self._in_model.copy(), []
+            self._used_with_this_tree, self._scored = self._used_ctrs.copy(), []
         self._sums.keep_histograms({scored.batch.name for scored in self._scored})
-        kinds = self._sums.columns.by_rank(level.splits, level.permutation, self._with_this_tree)
+        kinds = self._sums.columns.by_rank(level.splits, level.permutation, self._used_with_this_tree)
         self._scored = [
-            _ScoredBatch(rank, batch, *self._score(batch, level)) for rank, kind in enumerate(kinds) for batch in kind
+            _ScoredBatch(rank, batch, *self._score_batch(batch, level))
+            for rank, kind in enumerate(kinds)
+            for batch in kind
         ]
         if not self._scored:
             return LevelStatistics(0, -1, 0.0)
@@ -75,8 +88,8 @@ class LevelScorer:
         unsplit = self._unsplit_score(last.batch.columns) if self._weights else 0.0
         return LevelStatistics(max(scored.batch.most_keys for scored in self._scored), last.rank, unsplit)
 
-    def best(self, most_keys: int, unsplit: float, key: np.uint64) -> ScoredCandidate | None:
-        """Of the level last scored."""
+    def best(self, most_keys: int, unsplit: float, rsm_key: np.uint64) -> ScoredCandidate | None:
+        """Choose the best column of the level last scored, under `rsm`, `model_size_reg` and the feature weights."""
         options, weights = self._options, self._weights
         best, winner = -np.inf, None
         for scored in self._scored:
@@ -90,7 +103,7 @@ class LevelScorer:
                 unsplit,
                 batch.features,
                 options.rsm,
-                key,
+                rsm_key,
             )
             if score > best:
                 best, winner = score, (scored, column)
@@ -100,18 +113,20 @@ class LevelScorer:
         return ScoredCandidate(best, scored.rank, scored.batch.candidate(column, int(scored.bins[column])))
 
     def note_used(self, splits: Sequence[Split]) -> None:
-        """Lift the size penalty of their CTR tables."""
-        _add_tables(self._in_model, splits)
+        """Lift the size penalty of the splits' CTR tables, for later trees."""
+        add_used_ctrs(self._used_ctrs, splits)
 
     def begin_temporary_trees(self, weights: FeatureWeights) -> None:
-        """Search by these weights until `end_temporary_trees`, which also forgets the tables that were used meanwhile."""
-        self._before_temporary_trees = self._weights, self._in_model.copy()
+        """Search with these feature weights until `end_temporary_trees`."""
+        self._before_temporary_trees = self._weights, self._used_ctrs.copy()
         self._weights = weights
 
     def end_temporary_trees(self) -> None:
-        self._weights, self._in_model = self._before_temporary_trees
+        """Restore the feature weights, and forget the CTR tables that were used meanwhile."""
+        self._weights, self._used_ctrs = self._before_temporary_trees
 
-    def _score(self, batch: ColumnBatch, level: Level) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    def _score_batch(self, batch: ColumnBatch, level: Level) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+        """Add up each split's score over the level's nodes. Returns each column's best score, and its bin."""
         backend, columns = self._backend, batch.columns
         cells = int(columns.offsets[-1])
         if cells not in self._terms:
@@ -123,14 +138,8 @@ class LevelScorer:
         return backend.choose_splits(self._terms[cells], columns, level.rule, level.noise, level.key)
 
     def _unsplit_score(self, columns: ColumnGroups) -> float:
-        """From the columns last scored: a last bin sends all rows one way."""
+        """The score of not splitting, from the columns last scored: a last bin sends all rows one way."""
         terms, end = self._terms[int(columns.offsets[-1])], int(columns.offsets[columns.one_hot.argmin() + 1])
         numerator, denominator = (float(self._backend.download(terms[i][end - 1 : end])[0]) for i in (0, 1))
         cosine = self._options.score_function.endswith("Cosine")
         return numerator / math.sqrt(denominator + 1e-100) if cosine else numerator
-
-
-def _add_tables(in_model: dict[Tensor, frozenset[CtrType]], splits: Sequence[Split]) -> None:
-    for split in splits:
-        if isinstance(split, CtrSplit):
-            in_model[split.tensor] = in_model.get(split.tensor, frozenset()) | {split.ctr.type}

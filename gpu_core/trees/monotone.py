@@ -1,4 +1,7 @@
-"""Leaf values that never move against a monotone constraint. A sum of such trees is monotone too."""
+"""Leaf estimation under monotone constraints. A sum of trees that each keep a constraint keeps it too.
+
+A tree's constrained splits put its leaves in a partial order. Leaves whose values break it are pooled.
+"""
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -22,6 +25,8 @@ class LeafOrder(NamedTuple):
 
 
 class _Fork(NamedTuple):
+    """An inner node of a non-symmetric tree. A leaf is its number."""
+
     split: Split
     false: "_Node"
     true: "_Node"
@@ -30,12 +35,45 @@ class _Fork(NamedTuple):
 _Node = _Fork | int
 
 
-def direction_of(split: Split, directions: Mapping[int, int]) -> int:
-    return directions.get(split.feature, 0) if isinstance(split, FloatSplit) else 0
+def estimate_monotone(estimator: LeafEstimator, leaf_count: int, order: LeafOrder | None) -> Floats:
+    """Estimate values [score sets, leaves, K]. Leaves that would break the order are pooled, and fitted again as one.
+
+    Their mean would not do: it is neither the quantile of their rows, nor where their gradients cancel.
+    """
+    values = estimator.estimate(leaf_count)
+    if order is None or _holds(values, order):
+        return values
+    weights = estimator.weigh(None, leaf_count)
+    pools = _project(values, weights, order)
+    values = estimator.estimate(leaf_count, partial(_add_by_pool, pools))
+    _project(values, weights, order)
+    return values
+
+
+def _holds(values: Floats, order: LeafOrder) -> bool:
+    lows, highs = order.leaves[order.edges.T]
+    return bool((values[:, lows] <= values[:, highs]).all())
+
+
+def _project(values: Floats, weights: Floats, order: LeafOrder) -> Longs:
+    """Put `values` in order. Returns each leaf's pool [score sets, leaves], numbered apart for each score set."""
+    pools, leaves = np.empty(weights.shape, np.int64), order.leaves
+    for score_set in range(len(values)):
+        fitted, own = pool_violators(values[score_set, leaves, 0], weights[score_set, leaves], order.edges)
+        values[score_set, leaves, 0] = fitted
+        pools[score_set, leaves] = own + score_set * len(leaves)
+    return pools
+
+
+def _add_by_pool(pools: Longs, sums: NDArray[Any]) -> NDArray[Any]:
+    """Give each leaf of `sums` [score sets, leaves, ...] the sums of its whole pool."""
+    totals = np.zeros((pools.size, *sums.shape[2:]), sums.dtype)
+    np.add.at(totals, pools, sums)
+    return totals[pools]
 
 
 def oblivious_order(splits: Sequence[Split], directions: Mapping[int, int]) -> LeafOrder | None:
-    """None if the tree has no constrained split."""
+    """The order of an oblivious tree's leaves, or None if it has no constrained split."""
     by_level = tuple(direction_of(split, directions) for split in splits)
     return _order_of_levels(by_level) if any(by_level) else None
 
@@ -49,8 +87,10 @@ def _order_of_levels(directions: tuple[int, ...]) -> LeafOrder:
     return LeafOrder(positions ^ falling, np.column_stack([highs ^ bits[levels], highs]))
 
 
-def branching_order(splits: Sequence[Split], divided: Sequence[int], directions: Mapping[int, int]) -> LeafOrder | None:
-    """For a non-symmetric tree: the pairs of leaves that face each other across a constrained split."""
+def non_symmetric_order(
+    splits: Sequence[Split], divided: Sequence[int], directions: Mapping[int, int]
+) -> LeafOrder | None:
+    """The order of a non-symmetric tree's leaves: the pairs that face each other across a constrained split, if any."""
     if not any(direction_of(split, directions) for split in splits):
         return None
     # Built from the last split back, when the subtrees on both its sides are known.
@@ -97,56 +137,20 @@ def _axis(split: Split) -> tuple[Hashable, float]:
     return split.feature if isinstance(split, FloatSplit) else (split.tensor, split.ctr), split.border
 
 
-def estimate_in_order(estimator: LeafEstimator, leaf_count: int, order: LeafOrder | None) -> Floats:
-    """Values [score sets, leaves, K]. Leaves that would break the order are pooled, and fitted again as one.
-
-    Their mean would not do: it is neither the quantile of their rows, nor where their gradients cancel.
-    """
-    values = estimator.estimate(leaf_count)
-    if order is None or _holds(values, order):
-        return values
-    weights = estimator.weigh(None, leaf_count)
-    pools = _project(values, weights, order)
-    values = estimator.estimate(leaf_count, partial(_add_by_pool, pools))
-    _project(values, weights, order)
-    return values
-
-
-def _holds(values: Floats, order: LeafOrder) -> bool:
-    lows, highs = order.leaves[order.edges.T]
-    return bool((values[:, lows] <= values[:, highs]).all())
-
-
-def _project(values: Floats, weights: Floats, order: LeafOrder) -> Longs:
-    """Put `values` in order, and return each leaf's pool as [score sets, leaves]. No two score sets share a pool's number."""
-    pools, leaves = np.empty(weights.shape, np.int64), order.leaves
-    for score_set in range(len(values)):
-        values[score_set, leaves, 0], own = pool_violators(
-            values[score_set, leaves, 0], weights[score_set, leaves], order.edges
-        )
-        pools[score_set, leaves] = own + score_set * len(leaves)
-    return pools
-
-
-def _add_by_pool(pools: Longs, sums: NDArray[Any]) -> NDArray[Any]:
-    """Give each leaf of `sums` [score sets, leaves, ...] the sums of its whole pool."""
-    totals = np.zeros((pools.size, *sums.shape[2:]), sums.dtype)
-    np.add.at(totals, pools, sums)
-    return totals[pools]
-
-
-# MERGED:
-# Pooling values until they respect a partial order, by the generalised pool-adjacent-violators algorithm.
-#
-# The result always respects the order. On a chain it is the weighted least-squares fit, and otherwise close to it
-# (Burdakov and others, "An O(n^2) algorithm for isotonic regression", 2006).
+def direction_of(split: Split, directions: Mapping[int, int]) -> int:
+    """1 or -1 if the split's feature is constrained to raise or to lower the score, and else 0."""
+    return directions.get(split.feature, 0) if isinstance(split, FloatSplit) else 0
 
 
 def pool_violators(values: Floats, weights: Floats, edges: Longs) -> tuple[Floats, Longs]:
-    """The fitted values, and for each item the one that stands for its pool.
+    """Pool values until they respect a partial order, by the generalised pool-adjacent-violators algorithm.
+
+    The result always respects the order. On a chain it is the weighted least-squares fit, and otherwise close to it
+    (Burdakov and others, "An O(n^2) algorithm for isotonic regression", 2006).
 
     `edges` is [edges, 2]: the first item may not exceed the second, and has the lower number. They are sorted by the
-    second. An item of weight 0 follows the others.
+    second. An item of weight 0 follows the others. Returns the fitted values, and for each item the one that stands for
+    its pool.
     """
     fitted = values.copy()
     # Any order that follows the edges will do, but one that also follows the values pools the fewest items.

@@ -1,4 +1,8 @@
-"""Split scores and leaves from the matrix of pair weights between leaves, for PairLogitPairwise."""
+"""Growing trees for PairLogitPairwise, whose split scores and leaves come from the pair weights between leaves.
+
+The search is that of `oblivious`. Only a split's score and a step of leaf estimation differ: each solves a linear
+system over all the leaves.
+"""
 
 from collections.abc import Iterator
 from typing import cast
@@ -14,7 +18,7 @@ from gpu_core.candidates.batches import ColumnBatch
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.shards.communicator import PairSums, SampleSums, Shards
 from gpu_core.shards.ranking import PairShard
-from gpu_core.trees.leaf_estimation import GroupLeaves, Solver
+from gpu_core.trees.leaf_estimation import GroupLeafEstimator, Solver
 from gpu_core.trees.level_scorer import Level, LevelScorer
 from gpu_core.trees.oblivious import ObliviousGrower
 
@@ -22,18 +26,22 @@ from gpu_core.trees.oblivious import ObliviousGrower
 _BUCKET_BYTES = 64 << 20
 
 
-def _pair_rule(data: Dataset) -> PairRule:
-    """Any sum of pair weights or gradients stays a whole number that a double holds exactly."""
-    scale = scale_for(2 * data.partners.of_rows(slice(data.learn_count)).total_weight(), 2.0**50)
-    return PairRule(1 / scale, data.options.l2_leaf_reg, data.options.bayesian_matrix_reg)
+class PairwiseGrower(ObliviousGrower):
+    """Grows oblivious trees whose leaves are solved for together."""
+
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        super().__init__(data, shards)
+        self._leaves = PairwiseLeafEstimator(data, shards)
 
 
 class PairScorer(LevelScorer):
+    """Scores splits from buckets of pairs, in place of histograms of rows."""
+
     def __init__(self, data: Dataset, sums: SampleSums) -> None:
         super().__init__(data, sums)
         self._rule = _pair_rule(data)
 
-    def _score(self, batch: ColumnBatch, level: Level) -> tuple[Floats, NDArray[np.int32]]:
+    def _score_batch(self, batch: ColumnBatch, level: Level) -> tuple[Floats, NDArray[np.int32]]:
         backend, columns, nodes = self._backend, batch.columns, level.node_count
         offsets, cells = columns.offsets, int(columns.offsets[-1])
         if cells not in self._terms:
@@ -45,15 +53,9 @@ class PairScorer(LevelScorer):
         return backend.choose_splits(self._terms[cells], columns, level.rule, level.noise, level.key)
 
 
-def _column_runs(offsets: NDArray[np.int32], most_cells: int) -> Iterator[tuple[int, int]]:
-    first = 0
-    while first < len(offsets) - 1:
-        end = max(first + 1, int(offsets.searchsorted(int(offsets[first]) + most_cells, "right")) - 1)
-        yield first, end
-        first = end
+class PairwiseLeafEstimator(GroupLeafEstimator):
+    """Estimates leaves by steps that solve the system of `PairRule`."""
 
-
-class PairwiseLeaves(GroupLeaves):
     def __init__(self, data: Dataset, shards: Shards) -> None:
         super().__init__(data, shards)
         self._rule = _pair_rule(data)
@@ -61,7 +63,7 @@ class PairwiseLeaves(GroupLeaves):
     def _solver(self, weights: Floats) -> Solver:
         """The matrix is the same at every step, so it is factorised once. The score sets are solved side by side."""
         score_sets, leaves = weights.shape
-        factor = np.column_stack([self._links(permutation, leaves) for permutation in range(score_sets)])
+        factor = np.column_stack([self._pair_weights(permutation, leaves) for permutation in range(score_sets)])
         factorise(factor, leaves, score_sets, *self._rule)
 
         def solve(sums: Longs) -> Floats:
@@ -71,13 +73,23 @@ class PairwiseLeaves(GroupLeaves):
 
         return solve
 
-    def _links(self, permutation: int, leaves: int) -> Floats:
+    def _pair_weights(self, permutation: int, leaves: int) -> Floats:
+        """The lower triangle of the matrix of pair weights between leaves, whichever of the two has the winner."""
         scale = 1 / self._rule.unit
         links = self._shards.reduce(PairShard.weigh_links, permutation, leaves, scale)
         return np.asarray((links + links.T)[np.tri(leaves, dtype=np.bool_)], np.float64)
 
 
-class PairwiseGrower(ObliviousGrower):
-    def __init__(self, data: Dataset, shards: Shards) -> None:
-        super().__init__(data, shards)
-        self._leaves = PairwiseLeaves(data, shards)
+def _pair_rule(data: Dataset) -> PairRule:
+    """Choose the fixed-point unit so that any sum of pair weights or gradients is an integer that a double holds."""
+    scale = scale_for(2 * data.partners.of_rows(slice(data.learn_count)).total_weight(), 2.0**50)
+    return PairRule(1 / scale, data.options.l2_leaf_reg, data.options.bayesian_matrix_reg)
+
+
+def _column_runs(offsets: NDArray[np.int32], most_cells: int) -> Iterator[tuple[int, int]]:
+    """Divide the columns into ranges of at most so many cells, or else of one column."""
+    first = 0
+    while first < len(offsets) - 1:
+        end = max(first + 1, int(offsets.searchsorted(int(offsets[first]) + most_cells, "right")) - 1)
+        yield first, end
+        first = end

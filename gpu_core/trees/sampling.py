@@ -1,6 +1,6 @@
-"""What a tree's search takes from the sizes of the gradients: its bootstrap, fixed-point scales and noise.
+"""Planning a tree's sample, between the derivatives and the split search: its bootstrap, scales and noise.
 
-All come from one integer histogram of squared gradient norms, which shards can add up.
+All come from the *magnitudes*: an integer histogram of the rows' squared gradient norms, which shards can add up.
 """
 
 import math
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.constants import MAGNITUDE_SHIFT, MVS_LEAST_PROBABILITY, POISSON_LARGEST_COUNT, BootstrapKind
 from gpu_core.backends.contracts.sampling import Bootstrap
+from gpu_core.backends.contracts.search import ScoreRule
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.exact import exact_exp, exact_log, from_bits
@@ -20,17 +21,23 @@ from gpu_core.randomness import Purpose, stream_key
 
 @dataclass(frozen=True)
 class Sampling:
+    """How one tree's sample is drawn and scored."""
+
     bootstrap: Bootstrap
-    scales: tuple[float, float]  # of the gradients, and of the weights
-    noise: float  # the standard deviation of what is added to scores
+    scales: tuple[float, float]  # what gradients, and weights, are multiplied by before they become integers
+    noise: float  # the standard deviation of the noise that `random_strength` adds to split scores
 
 
 def plan_sampling(
     data: Dataset, tree: int, magnitudes: NDArray[np.int64], last_leaves: NDArray[np.float64] | None
 ) -> Sampling:
-    """`magnitudes[0]` counts the rows that are bootstrapped; any other row of it only has to fit the scales."""
+    """Choose the bootstrap, the fixed-point scales and the noise for tree number `tree`.
+
+    `magnitudes[0]` counts the rows that are bootstrapped; any other row of it only has to fit the scales. `last_leaves`
+    are the previous tree's values, which give MVS its default regulariser.
+    """
     options = data.options
-    summaries = [summarise(counts) for counts in magnitudes]
+    summaries = [norm_statistics(counts) for counts in magnitudes]
     (mean_norm, root_mean_square, _), largest_norm = summaries[0], max(summary[2] for summary in summaries)
     key = stream_key(options.random_seed, Purpose.BOOTSTRAP, tree)
     log_rows = exact_log(float(data.learn_count))
@@ -45,7 +52,7 @@ def plan_sampling(
         # Leaves, and so the threshold, can dwarf gradients that are not in the target's units.
         largest_gradient = min(max(largest_norm, threshold), largest_norm * largest_factor)
     else:
-        bootstrap, largest_factor = _blind_bootstrap(data, key, log_rows)
+        bootstrap, largest_factor = _bootstrap_without_gradients(data, key, log_rows)
         largest_gradient = largest_norm * largest_factor
 
     bounds = largest_gradient, data.largest_weight * (data.newton_bound or 1.0) * largest_factor
@@ -58,7 +65,20 @@ def plan_sampling(
     )
 
 
-def _blind_bootstrap(data: Dataset, key: np.uint64, log_rows: float) -> tuple[Bootstrap, float]:
+def score_rule(data: Dataset, sampling: Sampling, permutation: int, roots: int = 1) -> ScoreRule:
+    """How the sample's histograms become split scores. Ordered boosting has two `roots` a fold, its body and tail."""
+    folds = -(-roots // 2)
+    return ScoreRule(
+        data.dimensions,
+        gradient_unit=1 / sampling.scales[0],
+        weight_unit=1 / sampling.scales[1],
+        cosine=data.options.score_function.endswith("Cosine"),
+        paired=data.ordered,
+        l2=data.l2[permutation * folds : (permutation + 1) * folds],
+    )
+
+
+def _bootstrap_without_gradients(data: Dataset, key: np.uint64, log_rows: float) -> tuple[Bootstrap, float]:
     """A bootstrap that does not look at the gradients, and the largest weight that it can give."""
     options = data.options
     if options.bootstrap_type == "Bayesian":
@@ -75,19 +95,19 @@ def _blind_bootstrap(data: Dataset, key: np.uint64, log_rows: float) -> tuple[Bo
 
 
 @row_function
-def _middle(bucket: int) -> float:
+def _bucket_middle(bucket: int) -> float:
     return from_bits((2 * bucket + 1) << (MAGNITUDE_SHIFT - 1))
 
 
 @kernel
-def summarise(magnitudes: NDArray[np.int64]) -> tuple[float, float, float]:
+def norm_statistics(magnitudes: NDArray[np.int64]) -> tuple[float, float, float]:
     """The gradient norm's mean and root mean square, each to a few percent, and a bound on it."""
     rows, norms, squares, top = 0, 0.0, 0.0, 0
     for bucket in range(len(magnitudes)):
         if magnitudes[bucket]:
             rows += magnitudes[bucket]
-            norms += magnitudes[bucket] * math.sqrt(_middle(bucket))
-            squares += magnitudes[bucket] * _middle(bucket)
+            norms += magnitudes[bucket] * math.sqrt(_bucket_middle(bucket))
+            squares += magnitudes[bucket] * _bucket_middle(bucket)
             top = bucket
     rows = max(rows, 1)  # the only fold of a single row has no tail
     return norms / rows, math.sqrt(squares / rows), math.sqrt(from_bits((top + 1) << MAGNITUDE_SHIFT))
@@ -101,7 +121,7 @@ def mvs_threshold(magnitudes: NDArray[np.int64], regulariser: float, share: floa
     # Take the buckets in from the smallest, for as long as their rows are not certain to be drawn.
     for bucket in range(len(magnitudes)):
         if magnitudes[bucket]:
-            r = math.sqrt(_middle(bucket) + regulariser)
+            r = math.sqrt(_bucket_middle(bucket) + regulariser)
             if 0.0 < threshold <= r:
                 break
             certain -= magnitudes[bucket]

@@ -1,4 +1,4 @@
-"""Cutting a run off."""
+"""Stopping a run early, and taking its snapshot."""
 
 from gpu_core import Callback
 from gpu_core.boosting.snapshots import Snapshot

@@ -10,6 +10,8 @@ from gpu_core.training.run import run_training
 
 
 class InProcess:
+    """A `Cluster` of `size` servers that all run in this process."""
+
     def __init__(self, plan, size, backend=None):
         backend = backend or CpuBackend()
         tables = plan.learn.table, None if plan.eval is None else plan.eval.table
@@ -25,6 +27,7 @@ def run_sharded(plan, size, backend=None, **named):
 
 
 def assert_same(plan, sizes=(3,)):
+    """Check that clusters of these sizes train the model that one shard does."""
     whole = run_training(plan)
     for size in sizes:
         sharded = run_sharded(plan, size)

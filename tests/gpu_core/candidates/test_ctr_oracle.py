@@ -98,18 +98,18 @@ def kind_of(split):
 
 def random_tree(shard, random, permutation):
     """Each level draws a kind of split first, so that the many combinations do not crowd out the rest."""
-    choices = []
+    candidates = []
     shard.columns.start_tree()
     for _ in range(6):
         by_kind = defaultdict(list)
-        for batch in shard.columns.batches([choice.split for choice in choices], permutation, {}):
+        for batch in shard.columns.batches([candidate.split for candidate in candidates], permutation, {}):
             for column, cells in enumerate(np.diff(batch.columns.offsets)):
                 if cells > 1:
-                    choice = batch.choice(column, int(random.integers(cells - 1)))
-                    by_kind[kind_of(choice.split)].append(choice)
+                    candidate = batch.candidate(column, int(random.integers(cells - 1)))
+                    by_kind[kind_of(candidate.split)].append(candidate)
         options = by_kind[random.choice(sorted(by_kind))]
-        choices.append(options[random.integers(len(options))])
-    return choices
+        candidates.append(options[random.integers(len(options))])
+    return candidates
 
 
 @pytest.mark.parametrize(
@@ -125,14 +125,14 @@ def test_every_row_falls_in_the_leaf_that_the_oracle_finds(backend, loss, params
     untested |= {"categories", "float_splits", "one_hot_splits"}
 
     for tree in range(60):
-        choices = random_tree(shard, random, tree % len(permutations))
-        shard.mark_leaves(choices, permutations)
+        candidates = random_tree(shard, random, tree % len(permutations))
+        shard.mark_leaves(candidates, permutations)
         for permutation in permutations:
-            bits = [passes(data, choice.split, permutation) for choice in choices]
+            bits = [passes(data, candidate.split, permutation) for candidate in candidates]
             expected = sum(bit.astype(int) << level for level, bit in enumerate(bits))
-            np.testing.assert_array_equal(shard.leaves(permutation), expected, err_msg=str(choices))
+            np.testing.assert_array_equal(shard.leaves(permutation), expected, err_msg=str(candidates))
         # Only a split that divides the rows has tested anything.
-        for split in (choice.split for choice, bit in zip(choices, bits, strict=True) if 0 < bit.mean() < 1):
+        for split in (candidate.split for candidate, bit in zip(candidates, bits, strict=True) if 0 < bit.mean() < 1):
             untested.discard(kind_of(split))
             if isinstance(split, CtrSplit):
                 further = split.tensor._replace(categories=split.tensor.categories[1:])
@@ -145,7 +145,7 @@ def test_every_row_falls_in_the_leaf_that_the_oracle_finds(backend, loss, params
 def grid_bins(data, backend):
     """[permutations, columns, rows] of all simple CTRs, and of the combinations after two splits."""
     shard = whole_shard(data, backend)
-    splits = [batch.choice(0, 5).split for batch in shard.columns.batches([], 0, {})]
+    splits = [batch.candidate(0, 5).split for batch in shard.columns.batches([], 0, {})]
 
     def columns(permutation):
         for batch in shard.columns.batches(splits, permutation, {}):

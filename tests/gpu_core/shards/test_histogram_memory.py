@@ -22,4 +22,4 @@ def test_batches_of_many_sizes_do_not_pile_up_buffers(monkeypatch):
         pool.keep_only(())
         for name in range(3):
             batch = SimpleNamespace(name=name, columns=SimpleNamespace(offsets=[0, cells]))
-            assert [len(part) for part, _, _ in pool.parts(batch, 1)] == [1]
+            assert [len(chunk) for chunk, _, _ in pool.chunks(batch, 1)] == [1]

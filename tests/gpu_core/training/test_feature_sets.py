@@ -107,7 +107,7 @@ def test_text_and_vectors_are_kept_from_the_baseline_and_found_useful():
     plan = plan_of(table, text_features=["words"], iterations=10)
     found = evaluate(plan, Design({"words": ["words"], "vector": ["vector"]}, experiment_size=1))
     assert found.baseline_score > 1.9  # the spread of the two steps, which x cannot explain
-    assert [worth.verdict for worth in found.worths.values()] == ["useful", "useful"]
+    assert [effect.verdict for effect in found.worths.values()] == ["useful", "useful"]
 
 
 def test_a_baseline_that_stopped_before_the_offset_is_grown_on():
@@ -127,10 +127,10 @@ def test_a_baseline_of_other_sets_is_refused():
 def interval_width(table, roles, shift, continuations):
     """Of a change that is the same in every continuation."""
     data = read_dataset(plan_of(table, roles, fraction=0.5, loss_function="RMSE", eval_metric="MAE"))
-    judge, y = _PairedTest(data), data.targets[:, data.learn_count :]
-    values = judge.measure([y + 10, y + 10 + shift(y)])
-    worth = judge.worth(np.tile(values[1] - values[0], (continuations, 1)))
-    return worth.high - worth.low, y.size
+    test, y = _PairedTest(data), data.targets[:, data.learn_count :]
+    values = test.measure([y + 10, y + 10 + shift(y)])
+    effect = test.effect(np.tile(values[1] - values[0], (continuations, 1)))
+    return effect.high - effect.low, y.size
 
 
 def test_repeating_a_continuation_on_the_same_rows_does_not_narrow_the_interval():
@@ -152,8 +152,8 @@ def test_a_metric_that_hangs_on_one_eval_row_gives_no_interval():
     table = mixed_table("Logloss", 300)
     one_positive = table.slice(0, 50).set_column(6, "y", pa.array([1] + [0] * 49))
     plan = plan_training(table, Roles("y"), {"iterations": 4, "eval_metric": "AUC"}, eval_set=one_positive)
-    worth = evaluate(plan, Design(SETS)).worths["number"]
-    assert worth.change is not None and (worth.low, worth.high, worth.verdict) == (None, None, "inconclusive")
+    effect = evaluate(plan, Design(SETS)).worths["number"]
+    assert effect.change is not None and (effect.low, effect.high, effect.verdict) == (None, None, "inconclusive")
 
 
 def test_default_sizes_follow_the_baseline():
