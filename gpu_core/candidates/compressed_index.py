@@ -30,6 +30,8 @@ _SECTION_SHIFT = 40
 
 
 class _Column(NamedTuple):
+    """One column of the index: a one-hot feature, or a section of a numeric one."""
+
     feature: int
     bin_count: int
     one_hot: bool = False

@@ -52,6 +52,8 @@ class ScoredCandidate(NamedTuple):
 
 
 class _ScoredBatch(NamedTuple):
+    """A batch, with the best split of each of its columns."""
+
     rank: int
     batch: ColumnBatch
     scores: NDArray[np.float64]  # each column's best
