@@ -58,7 +58,7 @@ class RandomStage:
     @classmethod
     def grow(cls, learn: pa.Table, depths: list[int], dimensions: int = 1, nan_mode: str = "Min") -> "RandomStage":
         rng = np.random.default_rng(len(depths))
-        features = quantize(learn, nan_mode=nan_mode)
+        features = quantize(learn, nan_mode=nan_mode, simple_ctr=("FeatureFreq",))  # which needs every level
         targets = CtrTargets(rng.integers(0, 3, len(learn), np.int32), 3, rng.integers(0, 2**40, len(learn)), 2.0**-40)
         trees = [
             Tree(

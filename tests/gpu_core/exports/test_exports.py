@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 from gpu_core import InvalidInput, load_model, train
-from gpu_core.exports import onnx_graph
+from gpu_core.exports import onnx_file, onnx_graph
 from gpu_core.exports.formats import EXPORTS
 from gpu_core.features.dates import DATE_PARTS, date_part
 from gpu_core.features.space import NAN_BORDER
@@ -174,7 +174,7 @@ def test_a_continued_model_with_dates_and_offsets_is_carried(check, tmp_path):
 def test_the_onnx_graph_knows_the_calendar(part):
     seconds = np.append(np.arange(-140_000, 160_000) * 86_399.25, np.nan)  # from 1586 to 2408
     graph = onnx_graph.Graph(["time"])
-    graph.output("part", onnx_graph.date_part(graph.input("time", np.float64, ""), part), 1)
+    graph.output("part", onnx_file._date_part(graph.input("time", np.float64, ""), part), 1)
     [values] = onnxruntime.InferenceSession(graph.encode({})).run(None, {"time": seconds[:, None]})
     np.testing.assert_array_equal(values[:, 0], date_part(seconds, part))
 

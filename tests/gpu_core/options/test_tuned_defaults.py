@@ -107,7 +107,7 @@ def test_the_model_and_its_eval_metric_have_the_mean_leaves_or_the_last_permutat
     params = {"iterations": 6, "grow_policy": policy, "average_permutations": averaged, "use_best_model": False}
     model = run_training(plan_training(table[:300], Roles("y"), params, eval_set=table[300:]), snapshot=snapshot).model
 
-    for tree, step in zip(model.stages[0].trees, snapshot.copy().steps(), strict=True):
+    for tree, step in zip(model.stages[0].trees, snapshot.copy().updates(), strict=True):
         assert len(step.values) == 4
         assert tree.leaf_values == pytest.approx(step.values.mean(axis=0) if averaged else step.values[-1])
     errors = model.predict(table[300:]) - table["y"].to_numpy()[300:]
