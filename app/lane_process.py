@@ -12,11 +12,12 @@ from threading import Thread
 import pyarrow as pa
 
 import app.main  # noqa: F401  It imports every table and every function that may be called.
-from app import logs
-from app.audit.actors import acting_as
-from app.context import Context
-from app.lane_messages import receive, send
-from app.outage import failing_fast
+from app.core import logs
+from app.core.actors import acting_as
+from app.core.context import Context
+from app.core.outage import failing_fast
+from app.core.processes import offer_to_memory_killer, stop_with_parent
+from app.http.lane import receive, send
 from gpu_core.api.training import warm_up_prediction
 
 _NICENESS = 5  # Any more, and a job that fills the cores would starve the lane.
@@ -25,7 +26,7 @@ _NICENESS = 5  # Any more, and a job that fills the cores would starve the lane.
 def main(connection: Connection) -> None:
     logs.configure()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Unwinding removes the scratch files of a call under way.
-    Thread(target=_stop_with_parent, daemon=True).start()
+    Thread(target=stop_with_parent, daemon=True).start()
     warm_up_prediction()
     _yield_to_the_api()
     with suppress(EOFError, ConnectionError):
@@ -40,8 +41,8 @@ def main(connection: Connection) -> None:
 def _yield_to_the_api() -> None:
     """The API gets a core first, and when memory runs out, Linux kills this process first."""
     os.nice(_NICENESS)
+    offer_to_memory_killer()
     with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
         Path("/proc/self/autogroup").write_text(str(_NICENESS))  # Where sessions share the cores, only this counts.
 
 
@@ -55,12 +56,6 @@ def _answer(connection: Connection, context: Context) -> None:
         send(connection, (None, error))
     else:
         send(connection, (result, None))
-
-
-def _stop_with_parent() -> None:
-    """The pipe closes however the API ends, even by SIGKILL."""
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":

@@ -7,43 +7,40 @@ from contextlib import asynccontextmanager
 from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
+from app.access.audit import router as audit
 from app.access.guard import Guard
 from app.access.keyring import Keyring
 from app.access.openapi import describe_access
 from app.access.sign_in import add_sign_in
-from app.audit.routes import router as audit
-from app.bodies import BodyLimits
-from app.context import Context
+from app.background import background_work
+from app.cleanup.housekeeping import housekeeping
+from app.cleanup.routes import router as deletions
+from app.core.context import Context
+from app.core.outage import failing_fast
 from app.dashboard.routes import add_dashboard
 from app.datasets.routes import router as datasets
-from app.dependencies import check_address, refuse_ignored_query
 from app.health.metrics import Metrics
 from app.health.requests import ObservedRequests
 from app.health.routes import router as health
-from app.housekeeping import housekeeping
+from app.http.bodies import BodyLimits
+from app.http.dependencies import check_address, refuse_ignored_query
+from app.http.lane import Lane
+from app.http.problems import ProblemDocument, add_body_errors, add_schemas, documented, handle_errors
+from app.http.shared_reads import SharedReads
 from app.jobs.events import OpenStreams
 from app.jobs.routes import router as jobs
-from app.jobs.shared_reads import SharedReads
-from app.jobs.sweep import sweeping
-from app.jobs.waiting import JobWatcher
+from app.jobs.worker_routes import router as workers
 from app.keys.routes import router as keys
-from app.lane import Lane
 from app.models.alias_routes import router as aliases
+from app.models.references import KnownReferences
 from app.models.routes import router as models
 from app.models.schemas import PredictRequest
 from app.models.scoring_routes import router as scoring
-from app.openapi import add_body_errors, add_schemas
-from app.outage import failing_fast
-from app.problems import ProblemDocument, documented, handle_errors
 from app.schedules.routes import router as schedules
-from app.schedules.scheduler import scheduling
 from app.sources.routes import router as sources
 from app.studies.routes import router as studies
-from app.studies.stepping import stepping
-from app.studies.tables import Study
 from app.webhooks.delivery import delivering
 from app.webhooks.routes import router as webhooks
-from app.workers.routes import router as workers
 from gpu_core.api.training import warm_up_planning, warm_up_prediction
 
 
@@ -56,11 +53,9 @@ def create_app(context: Context) -> FastAPI:
         with (
             app.state.lane.started(),
             failing_fast(context.database),
-            context.references.refreshing(),
+            context.shared(KnownReferences).refreshing(),
             app.state.keyring.kept_fresh(),
-            sweeping(context),
-            scheduling(context),
-            stepping(context),
+            background_work(context),
             delivering(context),
             housekeeping(context),
         ):
@@ -77,8 +72,6 @@ def create_app(context: Context) -> FastAPI:
     app.state.keyring = Keyring(context.database, context.settings.outage_seconds)
     app.state.lane = Lane(context)
     app.state.reads = SharedReads(context)
-    app.state.watcher = JobWatcher(context.database)
-    app.state.study_watcher = JobWatcher(context.database, Study)
     app.state.streams = OpenStreams(context.settings)
     app.state.metrics = Metrics(context)
     app.add_middleware(BodyLimits, limits=context.settings)
@@ -91,6 +84,7 @@ def create_app(context: Context) -> FastAPI:
         jobs,
         studies,
         models,
+        deletions,
         aliases,
         schedules,
         sources,

@@ -12,15 +12,15 @@ from time import perf_counter
 
 from sqlalchemy import insert, select, text
 
-from app import schema
-from app.context import Context
+from app.core import schema
+from app.core.context import Context
+from app.core.names import new_id
+from app.core.paging import PageRequest
+from app.core.settings import Settings
 from app.datasets.tables import Dataset
-from app.ids import new_id
 from app.jobs.service import list_jobs
 from app.jobs.sweep import Sweeper, expire_leases, remove_spent_snapshots
 from app.jobs.tables import Job, Status
-from app.paging import PageRequest
-from app.settings import Settings
 from benchmarks.arguments import add_count
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown

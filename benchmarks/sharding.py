@@ -16,10 +16,10 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from app.core.storage import Storage
 from app.datasets.manifest import dataset_folder
 from app.datasets.stored import TableWriter, store_dataset
 from app.jobs.request import JobInputs
-from app.storage import Storage
 from benchmarks.arguments import add_count
 from benchmarks.catalogue import CATALOGUE, real_case
 from benchmarks.machine import describe_machine, describe_versions

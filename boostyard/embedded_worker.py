@@ -12,9 +12,9 @@ from typing import BinaryIO, Self
 
 from sqlalchemy import select
 
-from app.context import Context
-from app.launching import start_module
-from app.workers.tables import Worker
+from app.core.context import Context
+from app.core.processes import start_module
+from app.jobs.tables import Worker
 
 _RESTART_SECONDS = 1
 _SHUTDOWN_SECONDS = 10

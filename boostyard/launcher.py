@@ -1,7 +1,6 @@
 """Starting the service's parts. What an operator can put right ends in one line, not a traceback."""
 
 import logging
-import os
 import signal
 import socket
 import sys
@@ -14,12 +13,13 @@ from typing import Literal
 from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
-from app import logs, schema
 from app.access.origins import is_loopback
-from app.context import Context
+from app.core import logs, schema
+from app.core.context import Context
+from app.core.processes import stop_with_parent
+from app.core.settings import Settings
+from app.core.storage import is_disk_full
 from app.keys import service as keys
-from app.settings import Settings
-from app.storage import is_disk_full
 from boostyard.embedded_worker import EmbeddedWorker, lock_folder
 from gpu_core.errors import DeviceUnavailable
 
@@ -51,7 +51,7 @@ def worker(data_dir: Path | None, device: Literal["auto", "cpu", "gpu"], *, atta
     from workers.worker import run_worker
 
     if attached:
-        Thread(target=_stop_with_parent, daemon=True).start()
+        Thread(target=stop_with_parent, daemon=True).start()
     with explained():
         run_worker(open_migrated(data_dir), None if device == "auto" else device, attached=attached)
 
@@ -119,12 +119,6 @@ def _run_api(context: Context, listener: socket.socket, before: Callable[[], Non
         "Serving on http://%s:%d (the API's documentation is at /docs)", f"[{host}]" if ":" in host else host, port
     )
     uvicorn.Server(config).run([listener])
-
-
-def _stop_with_parent() -> None:
-    """The pipe closes however `serve` ends, even by SIGKILL."""
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
 
 
 @contextmanager

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
+from app.core.storage import Storage
 from app.datasets.stored import open_dataset
 from app.jobs.planning import load_init_model, open_plan, refits
 from app.jobs.request import JobCreate
 from app.jobs.row_selection import load_selection
 from app.jobs.stored import random_holdout_folder, store_eval_predictions
 from app.models.stored import comparison_model_key, describe_model, random_holdout_model_key, store_model
-from app.storage import Storage
 from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.planning import Plan, plan_random_holdout, plan_refit
 from gpu_core.api.training import Backend, Cluster, open_backend, run_training

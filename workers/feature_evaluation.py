@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 
+from app.core.storage import Storage
 from app.jobs.parts import Part
-from app.storage import Storage
 from gpu_core import IterationRecord
 from gpu_core.api.planning import Plan
 from gpu_core.api.training import Backend, Cluster, Design, Snapshot, evaluate_sets

@@ -12,9 +12,3 @@ def out_of_memory_kills() -> int:
         counters = dict(line.split() for line in _KERNEL_COUNTERS.read_text().splitlines())
         return int(counters.get("oom_kill", 0))
     return 0
-
-
-def offer_to_memory_killer() -> None:
-    """When memory runs out, Linux then kills this process, and not its supervisor or an API beside it."""
-    with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")

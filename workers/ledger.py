@@ -3,24 +3,22 @@
 import os
 import socket
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 
-from sqlalchemy import Select, case, delete, func, insert, or_, select, update
+from sqlalchemy import Select, case, delete, func, insert, or_, select
 from sqlalchemy.orm import Session
 
-from app import removals
-from app.context import Context
-from app.database import now
-from app.devices import Device
-from app.ids import new_id
+from app.core import removals
+from app.core.context import Context
+from app.core.database import now
+from app.core.leases import expiry_in
+from app.core.machine import Device, memory_bytes
+from app.core.names import new_id
+from app.core.versions import next_version
 from app.jobs import lifecycle
 from app.jobs.stored import attempt_folder, snapshots_folder
-from app.jobs.tables import UNFINISHED, Job, JobMetric
-from app.machine import memory_bytes
+from app.jobs.tables import JOB_LEASE, UNFINISHED, Job, JobMetric, Worker
 from app.models.stored import model_folder
 from app.models.tables import ModelVersion
-from app.versions import next_version
-from app.workers.tables import Worker
 from gpu_core import IterationRecord
 from workers.messages import Crash, Discarded, Failure, News, Notice, Placed, Saved, Success
 
@@ -30,6 +28,7 @@ class Ledger:
         self._context = context
         self._database = context.database
         self._device = device
+        self._lease_seconds = context.settings.lease_seconds
         self.worker_id = new_id("wrk")
 
     def announce(self) -> None:
@@ -44,7 +43,7 @@ class Ledger:
                 device=self._device,
                 memory_bytes=memory_bytes(),
             )
-            worker.seen_at, worker.lease_expires_at = moment, self._lease_end(session)
+            worker.seen_at, worker.lease_expires_at = moment, expiry_in(session, self._lease_seconds)
             session.add(worker)
 
     def retire(self) -> None:
@@ -60,21 +59,19 @@ class Ledger:
 
     def claim(self) -> Job | None:
         """Take the oldest queued job that this worker can run."""
-        # The status is checked again outside the subquery, or two workers that saw the same row would both win.
-        claim = update(Job).where(
-            Job.id == self._oldest().with_for_update(skip_locked=True).scalar_subquery(), Job.status == "queued"
-        )
+        oldest = self._oldest().with_for_update(skip_locked=True).scalar_subquery()
         with self._database.write() as session:
-            running = claim.values(
+            job = JOB_LEASE.claim(
+                session,
+                self._lease_seconds,
+                Job.id == oldest,
+                Job.status == "queued",  # Checked again here, or two workers that saw the same row would both win.
                 status="running",
-                attempt=Job.attempt + 1,
                 resumed_from=case((Job.attempt > 0, Job.finished_trees)),
                 worker_id=self.worker_id,
                 device=func.coalesce(Job.required_device, self._device),
                 started_at=now(session),
-                lease_expires_at=self._lease_end(session),
             )
-            job: Job | None = session.scalar(running.returning(Job))
             if job:
                 results = (model_folder(job.attempt_model_id), attempt_folder(job.id, job.attempt))
                 removals.begin_writing(session, *results, snapshots_folder(job.id), job_id=job.id)
@@ -86,7 +83,7 @@ class Ledger:
 
     def holds(self, job: Job) -> bool:
         with self._database.read() as session:
-            return session.scalar(select(Job.id).where(lifecycle.still_ours(job))) is not None
+            return session.scalar(select(Job.id).where(JOB_LEASE.fence(job))) is not None
 
     def has_ended(self, job: Job) -> bool:
         with self._database.read() as session:
@@ -146,8 +143,8 @@ class Ledger:
         self._context.queue.wake(queues)
 
     def _report(self, session: Session, job: Job, news: Sequence[News]) -> Job | None:
-        """Safe to repeat, as it is when the answer to a commit is lost."""
-        if not (held := lifecycle.hold(session, job, self._lease_end(session))):
+        """Renew the lease, which locks the row, and record the messages. Safe to repeat after an unanswered commit."""
+        if not (held := JOB_LEASE.write(session, job, lease_expires_at=expiry_in(session, self._lease_seconds))):
             return None
         records: list[IterationRecord] = []
         for message in news:
@@ -170,9 +167,6 @@ class Ledger:
     def _oldest(self) -> Select[str]:
         runnable = or_(Job.required_device.is_(None), Job.required_device.in_({"cpu", self._device}))
         return select(Job.id).where(Job.status == "queued", runnable).order_by(Job.id).limit(1)
-
-    def _lease_end(self, session: Session) -> datetime:
-        return now(session) + timedelta(seconds=self._context.settings.lease_seconds)
 
 
 def _add_metrics(session: Session, held: Job, records: Sequence[IterationRecord]) -> None:

@@ -6,8 +6,8 @@ A record with no metrics only moves the clock on, as those of a refit do.
 from dataclasses import dataclass, field
 from typing import Any
 
-from app.devices import Device
-from app.jobs.error_codes import ErrorCode
+from app.core.errors import ErrorCode
+from app.core.machine import Device
 from app.jobs.parts import Part
 from app.jobs.request import JobInputs
 from app.jobs.stored import SavedSnapshot

@@ -8,8 +8,8 @@ from threading import Condition, Thread
 
 import psutil
 
-from app.devices import Device
-from app.launching import start_module
+from app.core.machine import Device
+from app.core.processes import start_module
 from workers.host import out_of_memory_kills
 from workers.messages import Attempt, Busy, Crash, News, Outcome, Ready, Recorded, Saved, Suspend
 

@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol, Self
 
+from app.core.storage import Storage
 from app.jobs.stored import SavedSnapshot, snapshots_folder
-from app.storage import Storage
 from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.planning import Plan
 from gpu_core.api.training import Backend, Cluster, Snapshot, SnapshotError, run_training
-from workers.failures import reason_of
+from workers.errors import reason_of
 from workers.messages import Attempt, Busy, Discarded, News, Notice, Saved
 
 _KEPT = 2  # Of each pass: the newest, and one to fall back to.

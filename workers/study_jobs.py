@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from app.core.storage import Storage
 from app.jobs.parts import Part
 from app.jobs.stored import store_eval_predictions
-from app.storage import Storage
 from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.options import read_metric
 from gpu_core.api.planning import Plan

@@ -5,14 +5,14 @@ import time
 from contextlib import suppress
 from threading import Event
 
-from app.context import Context
-from app.database import DATABASE_OUTAGE
-from app.devices import Device
+from app.core.context import Context
+from app.core.database import DATABASE_OUTAGE
+from app.core.logs import job_context
+from app.core.machine import Device
 from app.jobs.parts import Part
 from app.jobs.request import JobInputs
 from app.jobs.stored import attempt_folder, read_snapshots, snapshots_folder
 from app.jobs.tables import Job
-from app.logs import job_context
 from app.models.stored import model_folder
 from gpu_core import IterationRecord
 from workers.ledger import Ledger

@@ -15,14 +15,14 @@ from typing import cast
 
 import pyarrow as pa
 
-from app import logs
-from app.devices import Device
-from app.storage import Storage
+from app.core import logs
+from app.core.machine import Device
+from app.core.processes import offer_to_memory_killer
+from app.core.storage import Storage
 from gpu_core.api.training import open_backend, warm_up, warm_up_planning
 from workers.assignment import train
-from workers.failures import explain
+from workers.errors import explain
 from workers.hiding import hidden_packages
-from workers.host import offer_to_memory_killer
 from workers.messages import Attempt, Busy, News, Outcome, Ready, Recorded, Saved, Suspend, Suspended
 from workers.snapshots import SnapshotKeeper, Suspension
 

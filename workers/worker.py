@@ -9,15 +9,13 @@ from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready, worker_shutting_down
 from sqlalchemy.exc import DBAPIError
 
-from app.context import Context
-from app.devices import Device
-from app.housekeeping import clearing_scratch
-from app.jobs.sweep import sweeping
-from app.outage import failing_fast
-from app.periodic import every
-from app.queue import WAKE_TASK
-from app.schedules.scheduler import scheduling
-from app.studies.stepping import stepping
+from app.background import background_work
+from app.cleanup.housekeeping import clearing_scratch
+from app.core.context import Context
+from app.core.machine import Device
+from app.core.outage import failing_fast
+from app.core.periodic import every
+from app.core.queue import WAKE_TASK
 from gpu_core.api.training import gpu_count
 from gpu_core.errors import DeviceUnavailable
 from workers.ledger import Ledger
@@ -71,9 +69,7 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
             with (
                 every(context.settings.heartbeat_seconds, ledger.announce),
                 nullcontext() if context.settings.broker_url else every(_LOOK_SECONDS, wake_again),
-                sweeping(context),
-                scheduling(context),
-                stepping(context),
+                background_work(context),
                 clearing_scratch(context),
             ):
                 worker.start()

@@ -11,9 +11,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.access.keyring import Keyring
 from app.access.origins import require_own_page, require_this_machine
 from app.access.roles import Unauthorized, require, role_needed
-from app.audit.actors import acting_as
-from app.errors import ServiceError
-from app.problems import reply
+from app.core.actors import acting_as
+from app.core.errors import ServiceError
+from app.http.problems import reply
 from gpu_core.errors import Problem
 
 COOKIE = "boostyard_key"

@@ -13,12 +13,12 @@ import anyio
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.audit.actors import ANONYMOUS, Actor
-from app.database import Database
-from app.errors import Unavailable
+from app.core.actors import ANONYMOUS, Actor
+from app.core.database import Database
+from app.core.errors import Unavailable
+from app.core.periodic import every
 from app.keys.service import any_exists
 from app.keys.tables import Key, Role, digest_of
-from app.periodic import every
 
 REFRESH_SECONDS = 0.5
 _OVERDUE_SECONDS = 5  # With no reading for this long, the database is taken to be down.

@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 
 from app.access.roles import role_needed
-from app.problems import documented
+from app.http.problems import documented
 
 
 def describe_access(app: FastAPI) -> None:

@@ -5,7 +5,7 @@ from typing import get_args
 
 from starlette.requests import Request
 
-from app.errors import ServiceError
+from app.core.errors import ServiceError
 from app.keys.tables import Role
 
 _LADDER = get_args(Role)

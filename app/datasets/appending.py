@@ -8,7 +8,8 @@ from functools import cache
 
 import pyarrow as pa
 
-from app.context import Context
+from app.core.context import Context
+from app.core.errors import Conflict
 from app.datasets.drafts import Draft, Scratch, summarized
 from app.datasets.ingest import write_typed
 from app.datasets.manifest import APPENDED, Manifest, StoredPart
@@ -16,7 +17,6 @@ from app.datasets.schemas import UploadOptions
 from app.datasets.stored import StoredTable, open_dataset, open_draft
 from app.datasets.summaries import Summary, open_summary
 from app.datasets.tables import Dataset
-from app.errors import Conflict
 from gpu_core.api.scoring import CategoryColumn, LevelMatcher, Levels
 from gpu_core.api.tables import (
     DATES,

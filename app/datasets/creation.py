@@ -11,10 +11,13 @@ from pathlib import Path, PurePosixPath
 from anyascii import anyascii
 from sqlalchemy.exc import IntegrityError
 
-from app import removals
-from app.audit import log as audit
-from app.context import Context
-from app.database import now
+from app.core import audit, removals
+from app.core.context import Context
+from app.core.database import now
+from app.core.errors import Conflict, NotFound
+from app.core.idempotency import Idempotency
+from app.core.names import is_valid_name, new_id
+from app.core.versions import find, is_exact, next_version
 from app.datasets import folders, service
 from app.datasets.appending import appended
 from app.datasets.drafts import Draft, Scratch, whole_table
@@ -26,11 +29,6 @@ from app.datasets.schemas import UploadOptions
 from app.datasets.stored import open_dataset
 from app.datasets.summaries import SUMMARY, open_summary
 from app.datasets.tables import Dataset
-from app.errors import Conflict, NotFound
-from app.idempotency import Idempotency
-from app.ids import new_id
-from app.names import is_valid_name
-from app.versions import find, is_exact, next_version
 from gpu_core.api.tables import OpenTable, ReadOptions, SettableType, Settled, check_columns, open_table
 from gpu_core.errors import InvalidInput, Problem
 

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from app.core.storage import Storage
 from app.datasets.ingest import TypedFile
 from app.datasets.manifest import MANIFEST, TABLE, Manifest, StoredPart, load_manifest
 from app.datasets.stored import ORIGINAL, StoredTable, open_draft
 from app.datasets.summaries import SUMMARY, SavedSummary, Summary, summarize
 from app.datasets.tables import Dataset
-from app.storage import Storage
 from gpu_core.api.tables import ReadOptions
 
 

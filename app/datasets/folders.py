@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import delete, exists, update
 from sqlalchemy.orm import Session
 
-from app import removals
+from app.core import removals
 from app.datasets.manifest import MANIFEST, dataset_folder
 from app.datasets.stored import ORIGINAL
 from app.datasets.summaries import SUMMARY

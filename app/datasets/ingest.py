@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.core.limits import Limits
 from app.datasets.stored import TableWriter
-from app.limits import Limits
 from gpu_core.api.tables import Inferred, OpenTable, SettableType, Settled, type_table
 from gpu_core.errors import InvalidInput, Problem
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from app.context import Context
+from app.core.context import Context
+from app.core.errors import Conflict, NotFound
 from app.datasets.drafts import Draft, Scratch, summarized
 from app.datasets.manifest import StoredPart
 from app.datasets.stored import StoredTable, open_dataset
 from app.datasets.tables import Dataset
-from app.errors import Conflict, NotFound
 from gpu_core.api.tables import ReadOptions, holds, wide_enough
 
 

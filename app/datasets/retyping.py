@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from app.context import Context
+from app.core.context import Context
+from app.core.storage import Storage
 from app.datasets.drafts import Draft, Scratch, whole_table
 from app.datasets.ingest import TypedFile, write_typed
 from app.datasets.manifest import StoredPart
 from app.datasets.stored import copy_original, open_dataset
 from app.datasets.tables import Dataset
-from app.storage import Storage
 from gpu_core.api.tables import STRINGS, ReadOptions, SettableType, Settled, composed, open_table
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest

@@ -9,16 +9,16 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from app.bodies import FILE_SCHEMA, limit_body, media_type, save
+from app.core.limits import Limits
+from app.core.names import Name
+from app.core.paging import Page
+from app.core.validation import parse, refuse_unstorable, repeated_fields, unknown_field
 from app.datasets import creation, service
 from app.datasets.schemas import DatasetRead, Distribution, PartRead, Retype, UploadOptions
-from app.dependencies import AppContext, HeavyLane, IdempotencyKey, Paging
-from app.limits import Limits
-from app.names import Name
-from app.paging import Page
-from app.problems import documented
-from app.read_fields import FORM_PROPERTIES, ReadFields, parse_read_fields
-from app.validation import parse, refuse_unstorable, repeated_fields, unknown_field
+from app.http.bodies import FILE_SCHEMA, limit_body, media_type, save
+from app.http.dependencies import AppContext, HeavyLane, IdempotencyKey, Paging
+from app.http.problems import documented
+from app.http.read_fields import FORM_PROPERTIES, ReadFields, parse_read_fields
 from gpu_core.api.tables import ReadOptions
 from gpu_core.errors import InvalidInput, Problem, TooLarge
 
@@ -156,12 +156,6 @@ async def retype_dataset(
         dataset = await lane.run(request, creation.retype, reference, body.column_types, reading)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return DatasetRead.model_validate(dataset)
-
-
-@router.delete("/{reference}", status_code=204, responses=documented(404, 409))
-def delete_dataset(context: AppContext, reference: str) -> None:
-    """Delete one version, by id or `name@3`, unless a schedule, or a queued or running job, needs it."""
-    service.delete(context, reference)
 
 
 def _parse_options(fields: dict[str, Any]) -> tuple[UploadOptions, ReadOptions]:

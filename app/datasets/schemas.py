@@ -2,9 +2,9 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field, Json
 
-from app.audit.actors import ActorName
-from app.names import Name
-from app.validation import RequestBody
+from app.core.actors import ActorName
+from app.core.names import Name
+from app.core.validation import RequestBody
 from gpu_core.api.tables import DateOrder, DecimalMark, ReadOptions, SettableType
 
 

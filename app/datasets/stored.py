@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from app.core.limits import Limits
+from app.core.storage import Storage
 from app.datasets.manifest import SPELLINGS_KEY, TABLE, TEXTS_KEY, Manifest, StoredPart, dataset_folder, load_manifest
 from app.datasets.part_files import PartFile, PartFiles
-from app.limits import Limits
-from app.storage import Storage
 from gpu_core.api.tables import LazyTable, OpenTable, ReadOptions, Spellings, check_decompressed, widened
 
 ORIGINAL = "original"  # The upload as it came, if it holds all the rows.

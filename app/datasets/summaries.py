@@ -16,13 +16,13 @@ import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter
 
+from app.core.storage import Storage
 from app.datasets.digest import RowHashes
 from app.datasets.distinct import EXACT_LIMIT, DistinctCount
 from app.datasets.hashes import MISSING, Hashes, cell_hashes
 from app.datasets.manifest import dataset_folder
 from app.datasets.schemas import Column
 from app.datasets.stored import StoredTable, open_dataset
-from app.storage import Storage
 from gpu_core.api.tables import LengthWatch, SettableType, map_columns, type_of
 from gpu_core.errors import Problem
 

@@ -3,9 +3,9 @@ from typing import Any
 from sqlalchemy import BigInteger, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.database import Base
-from app.idempotency import Idempotent
-from app.versions import Versioned
+from app.core.database import Base
+from app.core.idempotency import Idempotent
+from app.core.versions import Versioned
 from gpu_core.api.tables import SettableType, Spellings
 
 

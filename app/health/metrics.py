@@ -12,12 +12,11 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError, TimeoutError
 from sqlalchemy.orm import Session
 
-from app.context import Context
-from app.database import Database, json_text, now
-from app.devices import Device
-from app.errors import Unavailable
-from app.jobs.tables import Job, Status
-from app.workers.service import count_live
+from app.core.context import Context
+from app.core.database import Database, json_text, now
+from app.core.errors import Unavailable
+from app.core.machine import Device
+from app.jobs.tables import Job, Status, count_live
 
 _REQUEST_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 _RECENT_JOBS = 100

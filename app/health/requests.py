@@ -9,8 +9,8 @@ from urllib.parse import quote
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.core.logs import enter_request
 from app.health.metrics import Metrics
-from app.logs import enter_request
 
 _USABLE_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _JOB = re.compile(r"/v1/jobs/(job_[0-9a-f]+)\b")

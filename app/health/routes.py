@@ -2,10 +2,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from app.dependencies import AppContext
 from app.health import service
 from app.health.schemas import Health
-from app.problems import documented
+from app.http.dependencies import AppContext
+from app.http.problems import documented
 
 router = APIRouter(tags=["health"])
 

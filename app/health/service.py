@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 from sqlalchemy import select
 
-from app.context import Context
-from app.errors import Unavailable
-from app.storage import is_disk_full
+from app.core.context import Context
+from app.core.errors import Unavailable
+from app.core.storage import is_disk_full
 
 _PATIENCE_SECONDS = 4
 

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.context import Context
-from app.database import now
-from app.errors import TooMany
+from app.core.context import Context
+from app.core.database import now
+from app.core.errors import TooMany
+from app.core.limits import Limits
 from app.jobs.request import JobCreate
-from app.jobs.tables import Job
-from app.limits import Limits
-from app.workers.tables import Worker
+from app.jobs.tables import Job, Worker
 from gpu_core.api.planning import Plan, least_host_bytes
 from gpu_core.errors import Problem
 from gpu_core.machine import write_size

@@ -1,18 +1,17 @@
 """A job as Server-Sent Events: `metrics` after each tree, with the iteration as its id, and `status` on a change."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
 from sse_starlette import ServerSentEvent
 
-from app.database import DATABASE_OUTAGE
-from app.errors import NotFound, TooMany
+from app.core.database import DATABASE_OUTAGE
+from app.core.errors import NotFound, TooMany
+from app.core.limits import Limits
+from app.http.shared_reads import SharedReads, next_poll
 from app.jobs import service
-from app.jobs.shared_reads import SharedReads
 from app.jobs.tables import UNFINISHED
-from app.limits import Limits
 
 _POLL_SECONDS = 0.25
 _OUTAGE_POLL_SECONDS = 2
@@ -63,5 +62,4 @@ async def follow(reads: SharedReads, job_id: str, after: int) -> AsyncIterator[S
         if job.status not in UNFINISHED:
             yield status
             return
-        # All streams wake on the same beat, and so share their reads.
-        await asyncio.sleep(_POLL_SECONDS - time.monotonic() % _POLL_SECONDS)
+        await next_poll(_POLL_SECONDS)

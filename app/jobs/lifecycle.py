@@ -1,18 +1,16 @@
 """Changes of state that the API, the workers and the sweep share. Each is one conditional UPDATE."""
 
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, update
 from sqlalchemy.orm import Session
 
-from app import removals
-from app.database import now
-from app.devices import Device
-from app.jobs.error_codes import ErrorCode
-from app.jobs.tables import UNFINISHED, Job, JobMetric, Status
+from app.core import removals
+from app.core.database import now
+from app.core.errors import ErrorCode
+from app.core.machine import Device
+from app.jobs.tables import JOB_LEASE, UNFINISHED, Job, JobMetric, Status, count_live
 from app.webhooks.outbox import publish
-from app.workers.service import count_live
 
 MOST_CRASHES = 3
 
@@ -24,18 +22,12 @@ def queues_for(session: Session, required: Device | None) -> list[Device]:
     return ["gpu", "cpu"] if count_live(session, "gpu") else ["cpu"]
 
 
-def hold(session: Session, job: Job, lease_expires_at: datetime) -> Job | None:
-    """The job's row, locked, if this attempt is still running it. A worker begins every transaction with this."""
-    renewal = update(Job).where(still_ours(job)).values(lease_expires_at=lease_expires_at)
-    return session.scalar(renewal.returning(Job))
-
-
 def succeed(session: Session, job: Job, **results: Any) -> bool:
-    return _end(session, still_ours(job), "succeeded", remaining_seconds=0.0, **results)
+    return _end(session, JOB_LEASE.fence(job), "succeeded", remaining_seconds=0.0, **results)
 
 
 def fail(session: Session, job: Job, code: ErrorCode, message: str) -> None:
-    _end(session, still_ours(job), "failed", remaining_seconds=None, error={"code": code, "message": message})
+    _end(session, JOB_LEASE.fence(job), "failed", remaining_seconds=None, error={"code": code, "message": message})
 
 
 def cancel(session: Session, job_id: str) -> bool:
@@ -46,7 +38,7 @@ def cancel(session: Session, job_id: str) -> bool:
 def requeue(session: Session, job: Job, *, crash: str | None = None, code: ErrorCode = "crashed") -> list[Device]:
     """Let the job go on from its last snapshot, unless it keeps crashing with no new one. Gives the queues to wake."""
     moment = now(session)
-    if not (held := hold(session, job, moment)):
+    if not (held := JOB_LEASE.write(session, job, lease_expires_at=moment)):
         return []
     if crash:
         held.crashes += 1
@@ -71,10 +63,6 @@ def rewind(session: Session, held: Job) -> None:
 def warn(held: Job, warning: str) -> None:
     if warning not in held.warnings:
         held.warnings = [*held.warnings, warning]
-
-
-def still_ours(job: Job) -> ColumnElement[bool]:
-    return (Job.id == job.id) & (Job.attempt == job.attempt) & (Job.status == "running")
 
 
 def _end(session: Session, which: ColumnElement[bool], status: Status, **values: Any) -> bool:

@@ -6,8 +6,8 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from app.names import Name
-from app.validation import RequestBody, expecting
+from app.core.names import Name
+from app.core.validation import RequestBody, expecting
 from gpu_core.api.options import Options, parse_options
 from gpu_core.api.planning import Preset
 from gpu_core.api.tables import with_composed_names

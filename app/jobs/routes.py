@@ -4,15 +4,14 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from sse_starlette import EventSourceResponse
 
-from app.dependencies import AppContext, IdempotencyKey, Paging
+from app.core.names import Name
+from app.core.paging import Page
+from app.http.dependencies import AppContext, IdempotencyKey, Paging, Reads
+from app.http.problems import documented
 from app.jobs import events, service, submission
 from app.jobs.request import JobCreate
 from app.jobs.schemas import DryRun, EvalPredictions, JobRead, MetricRead, ProfileRead
-from app.jobs.shared_reads import SharedReads
-from app.jobs.tables import UNFINISHED, Status
-from app.names import Name
-from app.paging import Page
-from app.problems import documented
+from app.jobs.tables import UNFINISHED, Job, Status
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
@@ -55,15 +54,14 @@ def list_jobs(
 
 @router.get("/{job_id}", responses=documented(404))
 async def get_job(
-    request: Request,
+    reads: Reads,
     job_id: str,
     wait: Annotated[float, Query(ge=0, le=3600, description="Seconds to hold the reply until the job ends.")] = 0,
 ) -> JobRead:
     """A job's status, progress and outcome."""
-    reads: SharedReads = request.app.state.reads
     job = await reads.read(service.get, job_id)
     if wait and job.status in UNFINISHED:
-        await request.app.state.watcher.wait(job_id, wait)
+        await reads.wait_until_ended(Job, job_id, wait)
         job = await reads.read(service.get, job_id)
     return job
 
@@ -87,13 +85,12 @@ async def _count_stream(request: Request) -> AsyncIterator[None]:
     dependencies=[Depends(_count_stream)],
 )
 async def stream_events(
-    request: Request,
+    reads: Reads,
     job_id: str,
     after: AfterIteration = -1,
     last_event_id: Annotated[int | None, Header(ge=0, lt=2**31)] = None,
 ) -> Response:
     """Server-Sent Events: `metrics` after each tree, and `status`, the whole job, on each change until it ends."""
-    reads: SharedReads = request.app.state.reads
     await reads.read(service.get, job_id)
     return EventSourceResponse(events.follow(reads, job_id, after if last_event_id is None else last_event_id))
 

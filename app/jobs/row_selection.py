@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.storage import Storage
+from app.core.storage import Storage
 
 
 class RowSelection(NamedTuple):

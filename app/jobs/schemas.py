@@ -3,12 +3,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.audit.actors import ActorName
-from app.devices import Device
-from app.jobs.error_codes import ErrorCode
+from app.core.actors import ActorName
+from app.core.errors import ErrorCode
+from app.core.machine import Device
+from app.core.paging import Page
 from app.jobs.tables import Status
 from app.models.schemas import Label, Score
-from app.paging import Page
 from gpu_core.api.options import Output
 
 

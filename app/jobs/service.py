@@ -5,19 +5,17 @@ import json
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
-from app import removals
-from app.audit import log as audit
-from app.context import Context
-from app.database import json_text
+from app.core import audit, removals
+from app.core.context import Context
+from app.core.database import json_text
+from app.core.errors import Conflict, NotFound
+from app.core.names import looks_like_id
+from app.core.paging import Page, PageRequest, newest_first
 from app.datasets.tables import Dataset
-from app.errors import Conflict, NotFound
-from app.ids import looks_like_id
 from app.jobs import lifecycle
 from app.jobs.schemas import EvalPrediction, EvalPredictions, JobRead, MetricRead, ProfileRead, Progress
 from app.jobs.stored import attempt_folder, job_folder, read_eval_predictions
-from app.jobs.tables import UNFINISHED, Job, JobMetric, Status
-from app.paging import Page, PageRequest, newest_first
-from app.workers.service import count_live
+from app.jobs.tables import UNFINISHED, Job, JobMetric, Status, count_live
 
 
 def get(context: Context, job_id: str) -> JobRead:

@@ -1,28 +1,28 @@
 """Checking a job against its data, and queueing it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.audit import log as audit
-from app.context import Context
-from app.database import Resource, now
+from app.core import audit
+from app.core.context import Context
+from app.core.database import Resource, now
+from app.core.errors import Conflict, NotFound
+from app.core.idempotency import Idempotency
+from app.core.machine import Device
+from app.core.names import new_id
+from app.core.versions import resolve
 from app.datasets.tables import Dataset
-from app.devices import Device
-from app.errors import Conflict, NotFound
-from app.idempotency import Idempotency
-from app.ids import new_id
 from app.jobs.capacity import check_queue, runs_on_given_cluster, size_problems
 from app.jobs.lifecycle import queues_for
 from app.jobs.planning import open_plan, refits
 from app.jobs.request import JobCreate, JobInputs, option_problems
 from app.jobs.schemas import DryRun
-from app.jobs.tables import Job
+from app.jobs.tables import Job, count_live
 from app.models.tables import ModelVersion
-from app.versions import resolve
-from app.workers.service import count_live
 from gpu_core.api.planning import Fold
 from gpu_core.api.tables import Mask
 from gpu_core.errors import InvalidInput, Problem
@@ -135,17 +135,31 @@ def prepare(
     )
 
 
-def add(session: Session, job: Job) -> Sequence[Device]:
-    """Store a prepared job in the caller's transaction. Returns the queues to wake once that is committed."""
-    hold_inputs(session, job)
-    job.created_at = job.woken_at = now(session)
-    session.add(job)
-    if not job.study_id:  # A study has one entry for all its jobs.
-        audit.record(session, "job.submitted", job.id)
-    return queues_for(session, job.required_device)
+@contextmanager
+def submitting(context: Context) -> Iterator[tuple[Session, Callable[[Job], None]]]:
+    """The transaction in which every job is queued, whether for a request, a study or a schedule.
+
+    It gives the session, and a function that stores a prepared job. After the commit it sends a wake-up for each job,
+    so that idle workers share them.
+    """
+    queues: list[Device] = []
+
+    def add_job(job: Job) -> None:
+        lock_inputs(session, job)
+        job.created_at = job.woken_at = now(session)
+        if job.error:  # A trial that was refused as it was made.
+            job.finished_at = job.created_at
+        session.add(job)
+        if not job.study_id:  # A study has one entry for all its jobs.
+            audit.record(session, "job.submitted", job.id)
+        queues.extend(queues_for(session, job.required_device))
+
+    with context.database.write() as session:
+        yield session, add_job
+    context.queue.wake(queues)
 
 
-def hold_inputs(session: Session, job: Job | DryRun) -> None:
+def lock_inputs(session: Session, job: Job | DryRun) -> None:
     """The locks hold a deletion off until what the caller stores is there to be seen."""
     inputs: list[tuple[type[Resource], str | None]] = [
         (Dataset, job.dataset_id),
@@ -164,8 +178,7 @@ def _enqueue(context: Context, request: JobCreate, idempotency: Idempotency) -> 
         check_queue(session, context.settings)
     job = prepare(context, request)
     job.idempotency_key, job.request_digest = idempotency.key, idempotency.digest
-    with context.database.write() as session:
+    with submitting(context) as (session, add_job):
         check_queue(session, context.settings)
-        queues = add(session, job)
-    context.queue.wake(queues)
+        add_job(job)
     return job

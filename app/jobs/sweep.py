@@ -9,14 +9,13 @@ from typing import get_args
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from app.context import Context
-from app.database import end_stalled_writes, now
-from app.devices import Device
+from app.core.context import Context
+from app.core.database import end_stalled_writes, now
+from app.core.machine import Device
+from app.core.periodic import every
 from app.jobs.lifecycle import queues_for, requeue
 from app.jobs.stored import snapshots_folder
-from app.jobs.tables import UNFINISHED, Job, Status
-from app.periodic import every
-from app.workers.tables import Worker
+from app.jobs.tables import UNFINISHED, Job, Status, Worker
 
 # Locked rows are skipped, so that one frozen transaction cannot hold up the rest.
 _JOBS = select(Job).order_by(Job.id).with_for_update(skip_locked=True)

@@ -1,14 +1,17 @@
+"""The rows of jobs, their metrics and the workers that train them."""
+
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import CheckConstraint, Double, ForeignKey, Index, String, text
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import BigInteger, CheckConstraint, ColumnElement, Double, ForeignKey, Index, String, func, select, text
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from app.audit.log import Attributed
-from app.database import Base, Resource
-from app.devices import Device
-from app.idempotency import Idempotent
-from app.ids import derived_id
+from app.core.audit import Attributed
+from app.core.database import Base, Resource, now
+from app.core.idempotency import Idempotent
+from app.core.leases import Lease
+from app.core.machine import Device
+from app.core.names import derived_id
 from gpu_core.api.planning import MEMBER_COUNTS
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -85,6 +88,10 @@ class Job(Resource, Idempotent, Attributed):
         is_trial = self.part is not None and self.part["role"] == "trial"
         return self.status in UNFINISHED and (is_trial or self.resolved_params.get("od_type") is not None)
 
+    @classmethod
+    def unfinished(cls) -> ColumnElement[bool]:
+        return cls.status.in_(UNFINISHED)
+
 
 class JobMetric(Base):
     __tablename__ = "job_metrics"
@@ -95,3 +102,24 @@ class JobMetric(Base):
     remaining_seconds: Mapped[float] = mapped_column(Double)
     learn: Mapped[dict[str, Any]]
     eval: Mapped[dict[str, Any]]
+
+
+class Worker(Resource):
+    """One worker process, which trains one job at a time. It counts as alive until its lease runs out."""
+
+    __tablename__ = "workers"
+
+    hostname: Mapped[str]
+    pid: Mapped[int]
+    device: Mapped[Device] = mapped_column(String)
+    memory_bytes: Mapped[int] = mapped_column(BigInteger)  # The host's, or its container's limit.
+    seen_at: Mapped[datetime]
+    lease_expires_at: Mapped[datetime]
+
+
+def count_live(session: Session, device: Device) -> int:
+    live = select(func.count()).where(Worker.device == device, Worker.lease_expires_at > now(session))
+    return session.scalars(live).one()
+
+
+JOB_LEASE = Lease(Job, Job.attempt, Job.lease_expires_at, active=Job.status == "running")

@@ -1,10 +1,10 @@
 from fastapi import APIRouter, Request, Response
 
-from app.dependencies import AppContext, Paging
+from app.core.paging import Page
+from app.http.dependencies import AppContext, Paging
+from app.http.problems import documented
 from app.keys import service
 from app.keys.schemas import KeyCreate, KeyCreated, KeyRead
-from app.paging import Page
-from app.problems import documented
 
 router = APIRouter(prefix="/keys", tags=["keys"])
 

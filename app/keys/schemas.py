@@ -2,9 +2,9 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from app.audit.actors import ActorName
+from app.core.actors import ActorName
+from app.core.validation import RequestBody
 from app.keys.tables import Role
-from app.validation import RequestBody
 
 
 class KeyCreate(RequestBody):

@@ -6,15 +6,15 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.audit import log as audit
-from app.audit.actors import OPERATOR, acting_as
-from app.database import Database, now
-from app.errors import NotFound
-from app.ids import looks_like_id, new_id
+from app.core import audit
+from app.core.actors import OPERATOR, acting_as
+from app.core.database import Database, now
+from app.core.errors import NotFound
+from app.core.names import looks_like_id, new_id
+from app.core.paging import Page, PageRequest, newest_first
+from app.core.storage import Storage, StorageError
 from app.keys.schemas import KeyCreate, KeyCreated, KeyRead
 from app.keys.tables import Key, digest_of
-from app.paging import Page, PageRequest, newest_first
-from app.storage import Storage, StorageError
 
 _REVOKED = "revoked-keys"
 

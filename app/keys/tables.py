@@ -5,8 +5,8 @@ from typing import Literal
 from sqlalchemy import CheckConstraint, String
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.audit.log import Attributed
-from app.database import Resource
+from app.core.audit import Attributed
+from app.core.database import Resource
 
 Role = Literal["predict", "read", "write", "admin"]  # Each may do all that those before it may.
 

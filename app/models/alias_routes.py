@@ -2,12 +2,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from app.dependencies import AppContext
+from app.core.names import NAME, Name
+from app.core.paging import Page
+from app.http.dependencies import AppContext
+from app.http.problems import documented
 from app.models import alias_service
 from app.models.schemas import AliasConditions, AliasHistory, AliasRead, AliasUpdate
-from app.names import NAME, Name
-from app.paging import Page
-from app.problems import documented
 
 router = APIRouter(prefix="/models/{name}/aliases", tags=["models"], responses=documented(404))
 

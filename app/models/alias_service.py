@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.context import Context
-from app.errors import Conflict, NotFound
+from app.core.context import Context
+from app.core.errors import Conflict, NotFound
+from app.core.paging import Page
+from app.core.versions import lock_name, newest_version, resolve
 from app.models import aliases
+from app.models.references import KnownReferences
 from app.models.schemas import AliasConditions, AliasHistory, AliasMoveRead, AliasRead, AliasUpdate
 from app.models.tables import Alias, AliasMove, ModelVersion
-from app.paging import Page
-from app.versions import lock_name, newest_version, resolve
 
 
 def list_aliases(context: Context, name: str, after: str, limit: int) -> Page[AliasRead]:
@@ -61,7 +62,7 @@ def remove(context: Context, name: str, alias: str) -> None:
 def _changing(context: Context, name: str) -> Iterator[Session]:
     with context.database.write(urgent=True) as session:
         yield session
-    context.references.refresh(name)
+    context.shared(KnownReferences).refresh(name)
 
 
 def _check_expected(reference: str, held: ModelVersion | None, conditions: AliasConditions) -> None:

@@ -8,11 +8,11 @@ from collections.abc import Collection
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.audit import log as audit
-from app.audit.actors import current_actor
-from app.database import now
+from app.core import audit
+from app.core.actors import current_actor
+from app.core.database import now
+from app.core.versions import lock_name
 from app.models.tables import Alias, AliasMove, ModelVersion
-from app.versions import lock_name
 
 _COLUMNS_NAMED = 10
 

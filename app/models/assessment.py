@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from app.context import Context
+from app.core.context import Context
 from app.datasets import service as datasets
 from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset

@@ -2,18 +2,18 @@
 
 from functools import lru_cache
 
+from app.core.context import Context
 from app.models.stored import model_key
-from app.storage import Storage
 from gpu_core import Model, load_model
 
 
 class ModelCache:
     """The most recently used models, by id. An id's model never changes, so no entry goes stale."""
 
-    def __init__(self, storage: Storage, size: int) -> None:
-        self._storage = storage
+    def __init__(self, context: Context) -> None:
+        self._storage = context.storage
         self._given: dict[str, Model] = {}
-        self.get = lru_cache(maxsize=size)(self._load)
+        self.get = lru_cache(maxsize=context.settings.model_cache_size)(self._load)
 
     def add(self, model_id: str, model: Model) -> None:
         """Take a model that another process has loaded."""

@@ -15,8 +15,8 @@ import pyarrow.csv
 import pyarrow.parquet
 from pydantic_core import to_json
 
+from app.core.storage.scratch import spool
 from app.models.answers import Answer
-from app.spool import spool
 from gpu_core.api.tables import normalize, without_float32
 from gpu_core.errors import InvalidInput, Problem
 

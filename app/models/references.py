@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from sqlalchemy.exc import OperationalError
 
-from app.database import Database
-from app.errors import NotFound
+from app.core.context import Context
+from app.core.errors import NotFound
+from app.core.periodic import every
+from app.core.versions import resolve
 from app.models.tables import ModelVersion
-from app.periodic import every
-from app.versions import resolve
 
 _REFRESH_SECONDS = 5
 _MOST_REFERENCES = 256
@@ -24,9 +24,9 @@ class _Known(NamedTuple):
 
 
 class KnownReferences:
-    def __init__(self, database: Database, outage_seconds: float) -> None:
-        self._database = database
-        self._outage_seconds = outage_seconds
+    def __init__(self, context: Context) -> None:
+        self._database = context.database
+        self._outage_seconds = context.settings.outage_seconds
         self._known = OrderedDict[str, _Known]()  # the least recently used first
         self._lock = Lock()
 

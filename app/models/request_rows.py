@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from app.context import Context
+from app.core.context import Context
 from app.datasets import service as datasets
 from app.datasets.stored import open_dataset
 from app.models.schemas import PredictRequest

@@ -3,14 +3,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from app.bodies import FILE_SCHEMA, media_type, save
-from app.dependencies import AppContext, HeavyLane, Paging
+from app.core.names import Name
+from app.core.paging import Page
+from app.http.bodies import FILE_SCHEMA, media_type, save
+from app.http.dependencies import AppContext, HeavyLane, Paging
+from app.http.problems import documented
+from app.http.replies import file_response
 from app.models import assessment, service
-from app.models.replies import file_response
 from app.models.schemas import EvaluateRequest, ExportFormat, FileFormat, Importance, ModelRead
-from app.names import Name
-from app.paging import Page
-from app.problems import documented
 from gpu_core.api.scoring import ExpectedInput
 from gpu_core.errors import InvalidInput, Problem
 
@@ -44,12 +44,6 @@ async def import_model(
 def get_model(context: AppContext, reference: str) -> ModelRead:
     """A model by id, by `name@3`, by `name@ALIAS`, or by `name` or `name@latest` for the latest version."""
     return service.get(context, reference)
-
-
-@router.delete("/{reference}", status_code=204, responses=documented(404, 409))
-def delete_model(context: AppContext, reference: str) -> None:
-    """Delete one version, by id or `name@3`, unless an alias holds it, or a schedule or unfinished job continues it."""
-    service.delete_version(context, reference)
 
 
 @router.get("/{reference}/download", response_class=Response, responses={200: _DOWNLOAD, **documented(404)})

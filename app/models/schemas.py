@@ -4,8 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from app.audit.actors import ActorName
-from app.validation import RequestBody
+from app.core.actors import ActorName
+from app.core.validation import RequestBody
 from gpu_core.api.options import Output
 from gpu_core.api.tables import ColumnKind, composed
 from gpu_core.errors import InvalidInput, Problem

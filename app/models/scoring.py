@@ -8,14 +8,15 @@ from typing import IO
 
 import pyarrow as pa
 
-from app.context import Context
-from app.errors import ServiceError
+from app.core.context import Context
+from app.core.errors import ServiceError
+from app.core.storage.scratch import spool
+from app.core.validation import parse_json
 from app.models.answers import Attribution, Prediction
+from app.models.cache import ModelCache
 from app.models.outputs import WRITERS
 from app.models.request_rows import open_rows
 from app.models.schemas import PredictRequest
-from app.spool import spool
-from app.validation import parse_json
 from gpu_core import Model
 from gpu_core.api.scoring import DriftCheck
 from gpu_core.api.tables import OpenTable, ReadOptions, absent_column
@@ -60,8 +61,8 @@ def score(context: Context, source: PredictRequest | Path, model_id: str, reques
     if request.dataset_refusal and isinstance(source, PredictRequest) and source.dataset is not None:
         raise request.dataset_refusal
     if request.loaded:
-        context.models.add(model_id, request.loaded)
-    model = context.models.get(model_id)
+        context.shared(ModelCache).add(model_id, request.loaded)
+    model = context.shared(ModelCache).get(model_id)
     with ExitStack() as on_failure:
         file = on_failure.enter_context(spool())
         with open_rows(context, model, source, request.reading, request.wanted.keep) as (table, kept):

@@ -6,18 +6,20 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.access.roles import Forbidden, require
-from app.bodies import FILE_SCHEMA, LIGHT_BYTES, media_type, save, spooled_rows
-from app.context import Context
-from app.dependencies import AppContext
-from app.lane import Lane
+from app.core.context import Context
+from app.core.storage import StorageError
+from app.core.validation import parse_json
+from app.http.bodies import FILE_SCHEMA, LIGHT_BYTES, media_type, save, spooled_rows
+from app.http.dependencies import AppContext
+from app.http.lane import Lane
+from app.http.problems import documented
+from app.http.read_fields import ReadFields, parse_list, parse_read_fields
+from app.http.replies import file_response, negotiate, warnings_header
 from app.models import scoring, service
+from app.models.cache import ModelCache
 from app.models.outputs import WRITERS
-from app.models.replies import file_response, negotiate, warnings_header
+from app.models.references import KnownReferences
 from app.models.schemas import Explanations, Predictions, PredictRequest
-from app.problems import documented
-from app.read_fields import ReadFields, parse_list, parse_read_fields
-from app.storage import StorageError
-from app.validation import parse_json
 from gpu_core.api.tables import composed, refuse_unused
 from gpu_core.errors import InvalidInput, Problem
 
@@ -122,11 +124,13 @@ async def _with_model(
     score: Callable[[str, scoring.Scoring], Awaitable[scoring.Reply]],
 ) -> scoring.Reply:
     """Lend the lane what this process remembers through an outage: what the reference meant, and the loaded model."""
-    model_id = (await run_in_threadpool(context.references.resolve, reference)).id
+    model_id = (await run_in_threadpool(context.shared(KnownReferences).resolve, reference)).id
     try:
         return await score(model_id, order)
     except StorageError:
-        return await score(model_id, replace(order, loaded=await run_in_threadpool(context.models.get, model_id)))
+        return await score(
+            model_id, replace(order, loaded=await run_in_threadpool(context.shared(ModelCache).get, model_id))
+        )
 
 
 def _dataset_refusal(request: Request) -> Forbidden | None:

@@ -1,4 +1,4 @@
-"""Finding, loading, importing, downloading and deleting models."""
+"""Finding, loading, importing and downloading models."""
 
 import json
 from collections.abc import Sequence
@@ -7,24 +7,20 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pydantic import ValidationError
-from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app import removals
-from app.audit import log as audit
-from app.context import Context
-from app.database import now
-from app.errors import Conflict
-from app.ids import new_id
-from app.jobs.tables import UNFINISHED, Job
+from app.core import audit, removals
+from app.core.context import Context
+from app.core.database import now
+from app.core.names import new_id
+from app.core.paging import Page, PageRequest, newest_first
+from app.core.versions import next_version, resolve
 from app.models import aliases
+from app.models.cache import ModelCache
+from app.models.references import KnownReferences
 from app.models.schemas import ExportFormat, FileFormat, ModelRead
 from app.models.stored import describe_model, model_folder, model_key
 from app.models.tables import ModelVersion
-from app.paging import Page, PageRequest, newest_first
-from app.schedules.holders import schedules_continuing
-from app.studies.holders import study_needing
-from app.versions import is_exact, lock_name, next_version, resolve
 from gpu_core import Model, load_model
 from gpu_core.api.scoring import EXPORTS, ExpectedInput
 from gpu_core.errors import InvalidInput, Problem
@@ -50,13 +46,13 @@ def list_models(context: Context, page: PageRequest, name: str | None) -> Page[M
 
 def load(context: Context, reference: str) -> tuple[ModelVersion, Model]:
     """While the database is down, the model that the reference last meant."""
-    version = context.references.resolve(reference)
+    version = context.shared(KnownReferences).resolve(reference)
     try:
-        return version, context.models.get(version.id)
+        return version, context.shared(ModelCache).get(version.id)
     except FileNotFoundError:
         # It was deleted since it was found, so the reference now means another model, or none.
         version = _find(context, reference)
-        return version, context.models.get(version.id)
+        return version, context.shared(ModelCache).get(version.id)
 
 
 def import_file(context: Context, name: str, upload: Path) -> ModelRead:
@@ -92,37 +88,6 @@ def download(context: Context, reference: str, format: FileFormat) -> Download:
 
 def expected_input(context: Context, reference: str, format: ExportFormat) -> ExpectedInput:
     return EXPORTS[format].expected_input(load(context, reference)[1])
-
-
-def delete_version(context: Context, reference: str) -> None:
-    model = _find(context, reference)
-    if not is_exact(reference):
-        exact = model.reference
-        raise InvalidInput(Problem(f"Deleting needs an id or a version, such as {exact}, not {reference!r}."))
-    delete_model(context, model.id)
-
-
-def delete_model(context: Context, model_id: str) -> None:
-    """Conflict, naming the holder, if an alias, a schedule or an unfinished job needs the model."""
-    with removals.deleting(context) as session:
-        model = resolve(session, ModelVersion, model_id)
-        lock_name(session, ModelVersion, model.name)
-        title = model.reference
-        if held := aliases.holding(session, [model.id])[model.id]:
-            raise Conflict(f"Model {title} is held by an alias; move or remove it first: {', '.join(held)}.")
-        if schedules := schedules_continuing(session, model):
-            names = ", ".join(map(repr, schedules))
-            raise Conflict(f"Model {title} is the `init_model` of schedule {names}; change or delete that first.")
-        # Deleting first waits for the lock of a submission in progress, whose job the next query then sees.
-        session.execute(delete(ModelVersion).filter_by(id=model.id))
-        continuing = select(Job.id).where(Job.status.in_(UNFINISHED), Job.init_model_id == model.id)
-        if job_id := session.scalar(continuing.limit(1)):
-            raise Conflict(f"Job {job_id} continues model {title}; wait for the job to end, or cancel it.")
-        if study_id := study_needing(session, model.id):
-            raise Conflict(f"Study {study_id} continues model {title}; wait for the study to end, or cancel it.")
-        removals.add(session, model_folder(model.id))
-        audit.record(session, "model.deleted", model.id, title)
-    context.references.refresh(model.name)
 
 
 def _find(context: Context, reference: str) -> ModelVersion:

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
+from app.core.storage import Storage
 from app.models.schemas import ModelDetails
 from app.models.training_rows import store_training_rows
-from app.storage import Storage
 from gpu_core import Model, load_model
 from gpu_core.api.planning import Plan, identity_columns
 from gpu_core.api.tables import kind_of

@@ -4,9 +4,9 @@ from typing import Any, Self, cast
 from sqlalchemy import ColumnElement, ForeignKey, Index, String, UniqueConstraint, bindparam, or_, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from app.database import Base
+from app.core.database import Base
+from app.core.versions import Versioned
 from app.models.schemas import Gate
-from app.versions import Versioned
 
 
 class ModelVersion(Versioned):

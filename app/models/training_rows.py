@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.storage import Storage
+from app.core.storage import Storage
 from gpu_core.api.planning import Copies, Plan, Roles, Words, identity_columns
 from gpu_core.api.tables import Mask, Rows, Table
 

@@ -1,16 +1,16 @@
 """What can be known to be wrong with a schedule before anything trains."""
 
-from app.context import Context
+from app.core.context import Context
+from app.core.errors import NotFound
+from app.core.names import is_valid_name
+from app.core.validation import within
+from app.core.versions import find, is_exact, resolve
 from app.datasets.tables import Dataset
-from app.errors import NotFound
 from app.jobs import submission
 from app.jobs.request import JobCreate, option_problems
 from app.jobs.schemas import DryRun
-from app.names import is_valid_name
 from app.schedules.request import Promotion, ScheduleCreate
 from app.sources.service import known
-from app.validation import within
-from app.versions import find, is_exact, resolve
 from gpu_core.api.options import misfit, read_loss, read_metric
 from gpu_core.api.tables import Mask
 from gpu_core.errors import InvalidInput, Problem

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.context import Context
+from app.core.context import Context
 from app.datasets.stored import open_dataset
 from app.jobs.row_selection import RowSelection, load_selection
 from app.jobs.tables import Job
+from app.models.cache import ModelCache
 from app.models.stored import comparison_model_key, read_model
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, count_training_rows, trained_on
@@ -45,9 +46,9 @@ def compare(
     champion: ModelVersion | None,
 ) -> tuple[Comparison, list[str]]:
     """The comparison on a dataset's rows, and warnings about them."""
-    model = context.models.get(challenger.id)
+    model = context.shared(ModelCache).get(challenger.id)
     metric = rules.metric or own_metric(model)
-    champion_model = context.models.get(champion.id) if champion else None
+    champion_model = context.shared(ModelCache).get(champion.id) if champion else None
     if champion_model and (obstacle := _why_no_replacement(model, champion_model, metric)):
         path = f"/v1/models/{challenger.name}/aliases/{rules.alias}"
         how = f'PUT {{"version": {challenger.version}, "force": true}} to {path}'

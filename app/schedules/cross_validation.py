@@ -11,7 +11,7 @@ import warnings
 import numpy as np
 import pyarrow as pa
 
-from app.launching import start_module
+from app.core.processes import start_module
 from app.schedules.intervals import Floats
 from app.schedules.label_checks import ranks
 from gpu_core import Model, train

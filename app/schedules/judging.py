@@ -3,8 +3,9 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.context import Context
-from app.errors import Conflict
+from app.core.context import Context
+from app.core.errors import Conflict
+from app.core.versions import lock_name
 from app.jobs.tables import Job
 from app.models import aliases
 from app.models.tables import ModelVersion
@@ -15,7 +16,6 @@ from app.schedules.request import Promotion
 from app.schedules.schemas import Scores
 from app.schedules.set_aside import in_words
 from app.schedules.tables import Batch, Run
-from app.versions import lock_name
 
 
 def judge(context: Context, run: Run) -> None:

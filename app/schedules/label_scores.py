@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from app.context import Context
+from app.core.context import Context
 from app.jobs.stored import attempt_folder, random_holdout_folder, read_all_eval_predictions
 from app.jobs.tables import Job
 from app.models.stored import random_holdout_model_key, read_model

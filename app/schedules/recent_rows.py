@@ -6,10 +6,10 @@ job trains a comparison model: the challenger without some of the new rows.
 
 import numpy as np
 
+from app.core.storage import Storage
 from app.jobs.tables import Job
 from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.schedules.screening import Subject
-from app.storage import Storage
 from gpu_core.api.planning import Copies, SplitRules, hold_out, labelled_rows
 from gpu_core.api.tables import Mask, Rows
 

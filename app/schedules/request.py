@@ -11,10 +11,10 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
+from app.core.names import Name
+from app.core.validation import RequestBody, nested
 from app.jobs.request import JobCreate
-from app.names import Name
 from app.schedules.cron import check_cron, check_timezone
-from app.validation import RequestBody, nested
 
 
 class Promotion(RequestBody):

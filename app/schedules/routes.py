@@ -1,19 +1,16 @@
 from typing import Annotated
 
-import anyio
 from fastapi import APIRouter, Query, Response
-from fastapi.concurrency import run_in_threadpool
 
-from app.dependencies import AppContext, IdempotencyKey, Paging
-from app.paging import Page
-from app.problems import documented
+from app.core.paging import Page
+from app.http.dependencies import AppContext, IdempotencyKey, Paging, Reads
+from app.http.problems import documented
 from app.schedules import service
 from app.schedules.request import ScheduleChanges, ScheduleCreate
 from app.schedules.schemas import BatchRead, RunRead, ScheduleRead
+from app.schedules.tables import Run
 
 router = APIRouter(prefix="/schedules", tags=["schedules"])
-
-_POLL_SECONDS = 0.25
 
 
 @router.post("", status_code=201, responses=documented(409))
@@ -76,15 +73,14 @@ def list_runs(context: AppContext, reference: str, page: Paging) -> Page[RunRead
 
 @router.get("/{reference}/runs/{run_id}", responses=documented(404))
 async def get_run(
-    context: AppContext,
+    reads: Reads,
     reference: str,
     run_id: str,
     wait: Annotated[float, Query(ge=0, le=3600, description="Seconds to hold the reply until the run ends.")] = 0,
 ) -> RunRead:
     """A run's outcome, its reason and the gate's scores."""
-    deadline = anyio.current_time() + wait
-    while True:
-        run = await run_in_threadpool(service.get_run, context, reference, run_id)
-        if run.outcome != "pending" or anyio.current_time() >= deadline:
-            return run
-        await anyio.sleep(_POLL_SECONDS)
+    run = await reads.read(service.get_run, reference, run_id)
+    if wait and run.outcome == "pending":
+        await reads.wait_until_ended(Run, run.id, wait)
+        run = await reads.read(service.get_run, reference, run_id)
+    return run

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from app.context import Context
+from app.core.context import Context
+from app.core.names import new_id
 from app.datasets.stored import StoredTable, open_dataset
 from app.datasets.tables import Dataset
-from app.ids import new_id
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.schedules.label_checks import Scored

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from app.storage import Storage
+from app.core.storage import Storage
 from gpu_core.api.planning import Words, value_hashes
 from gpu_core.api.tables import Mask, Rows
 

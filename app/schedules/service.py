@@ -9,16 +9,15 @@ from sqlalchemy import or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app import removals
-from app.audit import log as audit
-from app.context import Context
-from app.database import now
-from app.errors import Conflict, NotFound
-from app.idempotency import Idempotency
-from app.ids import looks_like_id, new_id
+from app.core import audit, removals
+from app.core.context import Context
+from app.core.database import now
+from app.core.errors import Conflict, NotFound
+from app.core.idempotency import Idempotency
+from app.core.names import is_valid_name, looks_like_id, new_id
+from app.core.paging import Page, PageRequest, newest_first
+from app.core.validation import parse
 from app.jobs import service as jobs
-from app.names import is_valid_name
-from app.paging import Page, PageRequest, newest_first
 from app.schedules import runs
 from app.schedules.checks import check_schedule
 from app.schedules.cron import in_words, next_tick
@@ -26,7 +25,6 @@ from app.schedules.request import ScheduleChanges, ScheduleCreate
 from app.schedules.schemas import BatchRead, RunRead, ScheduleRead
 from app.schedules.set_aside import schedule_folder
 from app.schedules.tables import Batch, Run, Schedule
-from app.validation import parse
 
 
 def create(context: Context, request: ScheduleCreate) -> ScheduleRead:

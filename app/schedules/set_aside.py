@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from app import removals
-from app.context import Context
-from app.database import now
+from app.core import removals
+from app.core.context import Context
+from app.core.database import now
 from app.schedules import runs
 from app.schedules.schemas import Screened
 from app.schedules.screening import Screening

@@ -5,7 +5,8 @@ import json
 
 import numpy as np
 
-from app.context import Context
+from app.core.context import Context
+from app.core.versions import resolve
 from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from app.jobs import submission
@@ -22,7 +23,6 @@ from app.schedules.screening import Screening, Subject, screen
 from app.schedules.seen_rows import store_seen_rows
 from app.schedules.tables import Run
 from app.sources.service import pull
-from app.versions import resolve
 from gpu_core.errors import InvalidInput, Problem
 
 
@@ -78,11 +78,10 @@ def start(context: Context, run: Run) -> None:
             compared = rows_to_compare(context.storage, subject, screening.left_out, champion.id, job, rules.min_rows)
     job.run_id, job.row_selection = run.id, f"{folder}/selection.npz"
     store_selection(context.storage, job.row_selection, RowSelection(screening.left_out, compared))
-    with context.database.write() as session:
+    with submission.submitting(context) as (session, add_job):
         set_aside.record(session, run, screening)
         runs.fenced_update(session, run, job_id=job.id, lease_expires_at=None)
-        queues = submission.add(session, job)
-    context.queue.wake(queues)
+        add_job(job)
     set_aside.remove_earlier_files(context, run)
 
 

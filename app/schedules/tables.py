@@ -1,11 +1,12 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Index, String, text
+from sqlalchemy import BigInteger, CheckConstraint, ColumnElement, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.database import Resource
-from app.idempotency import Idempotent
+from app.core.database import Resource
+from app.core.idempotency import Idempotent
+from app.core.leases import Lease
 
 Outcome = Literal["pending", "promoted", "rejected", "skipped", "failed"]
 BatchStatus = Literal["set_aside", "accepted", "gone"]
@@ -66,6 +67,10 @@ class Run(Resource, Idempotent):
     champion_id: Mapped[str | None]
     scores: Mapped[dict[str, Any] | None]  # a Scores
 
+    @classmethod
+    def unfinished(cls) -> ColumnElement[bool]:
+        return cls.outcome == "pending"
+
 
 class Batch(Resource):
     """Rows whose labels a run found suspect. Which rows they are is kept with the schedule's seen rows."""
@@ -79,3 +84,6 @@ class Batch(Resource):
     rows: Mapped[int] = mapped_column(BigInteger)
     reason: Mapped[str]
     status: Mapped[BatchStatus] = mapped_column(String, default="set_aside")
+
+
+RUN_LEASE = Lease(Run, Run.attempt, Run.lease_expires_at, active=Run.unfinished())

@@ -5,8 +5,8 @@ from contextlib import suppress
 from sqlalchemy import exists, select, update
 from sqlalchemy.exc import IntegrityError
 
-from app.context import Context
-from app.database import now
+from app.core.context import Context
+from app.core.database import now
 from app.schedules import runs
 from app.schedules.cron import next_tick
 from app.schedules.tables import Run, Schedule

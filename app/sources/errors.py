@@ -1,4 +1,4 @@
-from app.errors import ServiceError
+from app.core.errors import ServiceError
 
 
 class SourceFailed(ServiceError):

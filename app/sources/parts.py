@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath
 
-from app.context import Context
-from app.sources.config import FileSource, S3Source
+from app.core.context import Context
+from app.core.settings import FileSource, S3Source
+from app.core.storage import Storage
+from app.core.storage.errors import disk_failures
 from app.sources.deadline import Deadline
 from app.sources.s3 import open_store
 from app.sources.spool import Spool
-from app.storage import Storage
-from app.storage.errors import disk_failures
 from gpu_core.api.tables import OpenTable, ReadOptions, open_table
 from gpu_core.errors import InvalidInput, Problem, TooLarge
 

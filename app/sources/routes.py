@@ -2,10 +2,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from app.core.paging import Page
 from app.datasets.schemas import DatasetRead
-from app.dependencies import AppContext
-from app.paging import Page
-from app.problems import documented
+from app.http.dependencies import AppContext
+from app.http.problems import documented
 from app.sources import service
 from app.sources.schemas import PullRequest, SourceRead
 

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from obstore.store import S3Store
 
-from app.sources.config import S3Source
+from app.core.settings import S3Source
 
 if TYPE_CHECKING:
     from obstore.store import S3Credential

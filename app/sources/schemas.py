@@ -2,8 +2,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from app.names import Name
-from app.validation import RequestBody
+from app.core.names import Name
+from app.core.validation import RequestBody
 
 
 class SourceRead(BaseModel):

@@ -5,19 +5,18 @@ import pyarrow as pa
 from obstore.exceptions import BaseError as ObjectStoreError
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.context import Context
+from app.core.context import Context
+from app.core.paging import Page
+from app.core.settings import FileSource, S3Source, Settings, Source, SqlSource
+from app.core.storage import StorageError
 from app.datasets import creation
 from app.datasets.tables import Dataset
-from app.paging import Page
-from app.settings import Settings
-from app.sources.config import FileSource, S3Source, Source, SqlSource
 from app.sources.deadline import Deadline
 from app.sources.errors import SourceFailed, UnknownSource
 from app.sources.parts import downloaded_files, local_files, read_parts
 from app.sources.schemas import SourceRead
 from app.sources.spool import Spool
 from app.sources.sql import read_query
-from app.storage import StorageError
 from gpu_core.api.tables import OpenTable
 from gpu_core.errors import InvalidInput, TooLarge
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from app.core.storage.errors import disk_failures
 from app.sources.deadline import Deadline
-from app.storage.errors import disk_failures
 from gpu_core.api.tables import SizeLimits, check_decompressed
 from gpu_core.errors import InvalidInput, Problem
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pyarrow as pa
 from sqlalchemy import URL, CursorResult, Engine, NullPool, create_engine, make_url
 
-from app.sources.config import SqlSource
+from app.core.settings import SqlSource
 from app.sources.deadline import Deadline
 from app.sources.spool import Spool
 from gpu_core.api.tables import OpenTable, ReadOptions, composed, refuse_repeated_names

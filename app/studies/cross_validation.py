@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from app.context import Context
+from app.core.context import Context
 from app.jobs import submission
 from app.jobs.parts import Part
 from app.jobs.request import JobCreate

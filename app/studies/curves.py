@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import select
 
-from app.context import Context
+from app.core.context import Context
 from app.jobs.tables import Job, JobMetric
 
 Floats = NDArray[np.float64]

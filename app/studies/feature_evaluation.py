@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from app.context import Context
+from app.core.context import Context
+from app.core.validation import within
 from app.jobs import submission
 from app.jobs.parts import Part
 from app.jobs.planning import open_plan
@@ -15,7 +16,6 @@ from app.studies.frame import Beginning, Step
 from app.studies.request import StudyCreate
 from app.studies.schemas import FeatureEvaluationResult
 from app.studies.tables import Study
-from app.validation import within
 from gpu_core.api.tables import composed
 from gpu_core.api.training import Design
 from gpu_core.errors import InvalidInput, Problem

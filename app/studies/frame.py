@@ -8,7 +8,8 @@ from typing import Any, Protocol
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.context import Context
+from app.core.context import Context
+from app.core.validation import within
 from app.jobs import submission
 from app.jobs.parts import Part
 from app.jobs.request import JobCreate
@@ -17,7 +18,6 @@ from app.jobs.tables import UNFINISHED, Job
 from app.studies.request import StudyCreate
 from app.studies.schemas import Result, Splitting
 from app.studies.tables import Study
-from app.validation import within
 from gpu_core.api.options import SYNONYMS
 from gpu_core.errors import InvalidInput
 

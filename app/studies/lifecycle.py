@@ -1,28 +1,15 @@
 """A study's changes of state that the API and the stepping share."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
-from app.database import now
-from app.devices import Device
-from app.jobs import lifecycle, submission
+from app.core.database import now
+from app.jobs import lifecycle
 from app.jobs.tables import UNFINISHED, Job, Status
 from app.studies.tables import Study
 from app.webhooks.outbox import publish
-
-
-def add_jobs(session: Session, study_id: str, jobs: Sequence[Job]) -> list[Device]:
-    """Gives the queues to wake once the caller has committed: once for each job, so that idle workers share them."""
-    queues: list[Device] = []
-    for job in jobs:
-        job.study_id = study_id
-        queues += submission.add(session, job)
-        if job.error:  # It was refused as it was made.
-            job.finished_at = job.created_at
-    return queues
 
 
 def end(session: Session, which: ColumnElement[bool], status: Status, **values: Any) -> None:

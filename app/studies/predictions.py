@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from app.context import Context
-from app.errors import Conflict, NotFound
+from app.core.context import Context
+from app.core.errors import Conflict, NotFound
+from app.core.storage.scratch import spool
 from app.jobs.stored import read_all_eval_predictions, read_eval_predictions
 from app.models.answers import Answer, output_column
 from app.models.outputs import WRITERS
-from app.spool import spool
 from app.studies.schemas import FoldPrediction, FoldPredictions
 from app.studies.service import find
 from app.studies.stored import study_folder

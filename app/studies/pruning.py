@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.context import Context
+from app.core.context import Context
 from app.jobs.tables import Job
 from app.studies.curves import read_curves
 from app.studies.tables import Study

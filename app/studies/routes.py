@@ -2,16 +2,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.dependencies import AppContext, IdempotencyKey, Paging
-from app.jobs.shared_reads import SharedReads
+from app.core.paging import Page
+from app.http.dependencies import AppContext, IdempotencyKey, Paging, Reads
+from app.http.problems import documented
+from app.http.replies import file_response, negotiate
 from app.jobs.tables import UNFINISHED, Status
 from app.models.outputs import WRITERS
-from app.models.replies import file_response, negotiate
-from app.paging import Page
-from app.problems import documented
 from app.studies import predictions, service, submission
 from app.studies.request import StudyCreate
 from app.studies.schemas import FoldPredictions, Kind, StudyDryRun, StudyRead, StudySummary
+from app.studies.tables import Study
 from gpu_core.errors import InvalidInput, Problem
 
 router = APIRouter(prefix="/studies", tags=["studies"])
@@ -46,15 +46,14 @@ def list_studies(
 
 @router.get("/{study_id}", responses=documented(404))
 async def get_study(
-    request: Request,
+    reads: Reads,
     study_id: str,
     wait: Annotated[float, Query(ge=0, le=3600, description="Seconds to hold the reply until the study ends.")] = 0,
 ) -> StudyRead:
     """A study's status, progress, jobs and result so far."""
-    reads: SharedReads = request.app.state.reads
     study = await reads.read(service.get, study_id)
     if wait and study.status in UNFINISHED:
-        await request.app.state.study_watcher.wait(study_id, wait)
+        await reads.wait_until_ended(Study, study_id, wait)
         study = await reads.read(service.get, study_id)
     return study
 

@@ -3,12 +3,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from app.audit.actors import ActorName
+from app.core.actors import ActorName
+from app.core.paging import Page
 from app.jobs.parts import Role
 from app.jobs.schemas import DryRun, EvalPrediction, JobError
 from app.jobs.tables import Status
 from app.models.schemas import Label
-from app.paging import Page
 
 Kind = Literal["cross_validation", "tuning", "feature_evaluation"]
 Splitting = Literal["random", "stratified", "grouped", "time"]

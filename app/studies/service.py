@@ -7,15 +7,14 @@ from sqlalchemy import ColumnElement
 from sqlalchemy import delete as delete_rows
 from sqlalchemy.orm import Session
 
-from app import removals
-from app.audit import log as audit
-from app.context import Context
-from app.database import now
-from app.errors import Conflict, NotFound
-from app.ids import looks_like_id
+from app.core import audit, removals
+from app.core.context import Context
+from app.core.database import now
+from app.core.errors import Conflict, NotFound
+from app.core.names import looks_like_id
+from app.core.paging import Page, PageRequest, newest_first
 from app.jobs.stored import job_folder
 from app.jobs.tables import UNFINISHED, Job, Status
-from app.paging import Page, PageRequest, newest_first
 from app.studies import lifecycle
 from app.studies.frame import children_of, part_of
 from app.studies.progress import progress_of

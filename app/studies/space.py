@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from app.context import Context
+from app.core.context import Context
+from app.core.versions import resolve
 from app.datasets.tables import Dataset
 from app.jobs.request import JobCreate, option_problems
 from app.jobs.schemas import DryRun
 from app.studies.frame import given_options
 from app.studies.request import Range
-from app.versions import resolve
 from gpu_core.api.options import SYNONYMS, Options
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.spelling import suggest

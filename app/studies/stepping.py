@@ -6,26 +6,25 @@ Nothing holds a study between steps, so it takes no worker's slot and outlives e
 import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, exists, func, or_, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import exists, func, or_, select
 
-from app.audit.actors import Actor, acting_as
-from app.context import Context
-from app.database import DATABASE_OUTAGE, now
-from app.errors import ServiceError
+from app.core.actors import Actor, acting_as
+from app.core.context import Context
+from app.core.database import DATABASE_OUTAGE
+from app.core.errors import ServiceError
+from app.core.leases import MOST_TAKEOVERS
+from app.core.periodic import every
+from app.core.storage import StorageError
+from app.jobs.submission import submitting
 from app.jobs.tables import UNFINISHED, Job
-from app.periodic import every
-from app.storage import StorageError
 from app.studies import lifecycle
 from app.studies.frame import Step, children_of, part_of, unfinished
 from app.studies.kinds import KINDS
-from app.studies.tables import Study
+from app.studies.tables import STUDY_LEASE, Study
 from gpu_core.errors import InvalidInput
 
 _STEP_SECONDS = 0.25  # A worker may idle for so long between two trials.
-_MOST_TAKEOVERS = 3
 # Built once, because every look takes a core from any trainer on this machine for a moment.
 _ANY_UNFINISHED = select(exists().where(Study.status.in_(UNFINISHED)))
 
@@ -44,43 +43,27 @@ def advance(context: Context) -> None:
 
 
 def claim(context: Context) -> Study | None:
+    """Take the oldest study whose first job has started, or one of whose jobs has ended, since its last step."""
     with context.database.read() as session:
         if not session.scalar(_ANY_UNFINISHED):
             return None
     own = Job.study_id == Study.id
-    ended = select(func.count()).where(own, Job.status.not_in(UNFINISHED)).scalar_subquery()
+    ended = select(func.count()).where(own, ~Job.unfinished()).scalar_subquery()
     has_begun = (Study.status == "queued") & exists().where(own, Job.attempt > 0)
-    # Looking needs no write lock, and nearly every look finds nothing.
-    with context.database.read() as session:
-        unheld = or_(Study.lease_expires_at.is_(None), Study.lease_expires_at < now(session))
-        ready = (Study.status.in_(UNFINISHED), unheld, or_(ended != Study.jobs_done, has_begun))
-        seen = session.execute(select(Study.id, Study.claims, Study.lease_expires_at).where(*ready).order_by(Study.id))
-        candidates = seen.all()
-    for study_id, claims, lease in candidates:
-        with context.database.write() as session:
-            claimed = update(Study).where(Study.id == study_id, Study.claims == claims, *ready)
-            claimed = claimed.values(
-                claims=claims + 1,
-                takeovers=Study.takeovers + int(lease is not None),
-                lease_expires_at=_lease_end(context, session),
-            )
-            study: Study | None = session.scalar(claimed.returning(Study))
-            if study:
-                return study
-    return None
+    return STUDY_LEASE.claim_oldest(context, or_(ended != Study.jobs_done, has_begun), Study.takeovers)
 
 
 def _hold_and_step(context: Context, study: Study) -> None:
-    with every(context.settings.heartbeat_seconds, lambda: _renew(context, study)):
+    with STUDY_LEASE.renewing(context, study):
         error = _step(context, study)
     if error:
         with context.database.write() as session:
-            lifecycle.end(session, _still_ours(study), "failed", error={"code": error[0], "message": error[1]})
+            lifecycle.end(session, STUDY_LEASE.fence(study), "failed", error={"code": error[0], "message": error[1]})
 
 
 def _step(context: Context, study: Study) -> tuple[str, str] | None:
     """The code and cause of the study's failure, if it cannot go on."""
-    if study.takeovers >= _MOST_TAKEOVERS:
+    if study.takeovers >= MOST_TAKEOVERS:
         cause = f"The process working on this study stopped answering {study.takeovers} times. It may lack memory."
         return "internal_error", cause
     try:
@@ -91,7 +74,7 @@ def _step(context: Context, study: Study) -> tuple[str, str] | None:
     except (*DATABASE_OUTAGE, StorageError):
         # An outage is not the study's fault. Its lease runs out, and the step is tried again.
         with context.database.write() as session:
-            session.execute(update(Study).where(_still_ours(study)).values(takeovers=0))
+            STUDY_LEASE.write(session, study, takeovers=0)
         raise
     except (InvalidInput, ServiceError) as error:
         return "invalid_input", str(error)
@@ -102,27 +85,27 @@ def _step(context: Context, study: Study) -> tuple[str, str] | None:
 
 
 def _record(context: Context, study: Study, children: Sequence[Job], step: Step) -> None:
-    changes = update(Study).where(_still_ours(study))
-    changes = changes.values(
-        status="running" if study.started_at else "queued",
-        started_at=study.started_at,
-        lease_expires_at=None,
-        takeovers=0,
-        jobs_done=len(children) - len(unfinished(children)),
-        job_count=step.job_count or study.job_count,
-        result=step.result and step.result.model_dump(mode="json"),
-        score=step.score,
-        warnings=list(dict.fromkeys([*study.warnings, *step.warnings, *_lost_job_warnings(children)])),
-    )
-    with context.database.write() as session:
-        if not session.scalar(changes.returning(Study.id)):
+    changes = {
+        "status": "running" if study.started_at else "queued",
+        "started_at": study.started_at,
+        "jobs_done": len(children) - len(unfinished(children)),
+        "job_count": step.job_count or study.job_count,
+        "result": step.result and step.result.model_dump(mode="json"),
+        "score": step.score,
+        "warnings": list(dict.fromkeys([*study.warnings, *step.warnings, *_lost_job_warnings(children)])),
+    }
+    with submitting(context) as (session, add_job):
+        if not STUDY_LEASE.write(session, study, lease_expires_at=None, takeovers=0, **changes):
             return  # It was cancelled, or taken over.
-        queues = lifecycle.add_jobs(session, study.id, step.jobs)
+        for job in step.jobs:
+            job.study_id = study.id
+            add_job(job)
         if step.failure:
-            lifecycle.end(session, _still_ours(study), "failed", error={"code": "jobs_failed", "message": step.failure})
+            lifecycle.end(
+                session, STUDY_LEASE.fence(study), "failed", error={"code": "jobs_failed", "message": step.failure}
+            )
         elif step.done:
-            lifecycle.end(session, _still_ours(study), "succeeded")
-    context.queue.wake(queues)
+            lifecycle.end(session, STUDY_LEASE.fence(study), "succeeded")
 
 
 def _lost_job_warnings(children: Sequence[Job]) -> list[str]:
@@ -132,17 +115,3 @@ def _lost_job_warnings(children: Sequence[Job]) -> list[str]:
         for job in children
         if job.status in ("failed", "cancelled")
     ]
-
-
-def _renew(context: Context, study: Study) -> None:
-    held = update(Study).where(_still_ours(study), Study.lease_expires_at.is_not(None))
-    with context.database.write() as session:
-        session.execute(held.values(lease_expires_at=_lease_end(context, session)))
-
-
-def _still_ours(study: Study) -> ColumnElement[bool]:
-    return (Study.id == study.id) & (Study.claims == study.claims) & Study.status.in_(UNFINISHED)
-
-
-def _lease_end(context: Context, session: Session) -> datetime:
-    return now(session) + timedelta(seconds=context.settings.lease_seconds)

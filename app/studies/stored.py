@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
+from app.core.storage import Storage
 from app.jobs.stored import attempt_folder, read_all_eval_predictions, write_eval_predictions
 from app.jobs.tables import Job
-from app.storage import Storage
 
 
 def study_folder(study_id: str) -> str:

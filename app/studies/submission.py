@@ -1,15 +1,14 @@
 """Checking a study against its data, and queueing its first jobs."""
 
-from app.audit import log as audit
-from app.context import Context
-from app.database import now
-from app.idempotency import Idempotency
-from app.ids import new_id
+from app.core import audit
+from app.core.context import Context
+from app.core.database import now
+from app.core.idempotency import Idempotency
+from app.core.names import new_id
 from app.jobs.capacity import check_queue
-from app.jobs.submission import hold_inputs
+from app.jobs.submission import lock_inputs, submitting
 from app.studies.frame import Beginning, pinned
 from app.studies.kinds import KINDS
-from app.studies.lifecycle import add_jobs
 from app.studies.request import StudyCreate
 from app.studies.schemas import StudyDryRun
 from app.studies.tables import Study
@@ -46,14 +45,15 @@ def _enqueue(context: Context, request: StudyCreate, idempotency: Idempotency) -
         warnings=_warnings(begun),
         job_count=begun.job_count,
     )
-    with context.database.write() as session:
+    with submitting(context) as (session, add_job):
         check_queue(session, context.settings, len(begun.jobs))
-        hold_inputs(session, begun.outline)  # No trial has the eval dataset, which the refit will need.
+        lock_inputs(session, begun.outline)  # No trial has the eval dataset, which the refit will need.
         study.created_at = now(session)
         session.add(study)
         audit.record(session, "study.submitted", study.id)
-        queues = add_jobs(session, study.id, begun.jobs)
-    context.queue.wake(queues)
+        for job in begun.jobs:
+            job.study_id = study.id
+            add_job(job)
     return study
 
 

@@ -1,13 +1,14 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import CheckConstraint, Double, Index, String
+from sqlalchemy import CheckConstraint, ColumnElement, Double, Index, String
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.audit.log import Attributed
-from app.database import Resource
-from app.idempotency import Idempotent
-from app.jobs.tables import Status
+from app.core.audit import Attributed
+from app.core.database import Resource
+from app.core.idempotency import Idempotent
+from app.core.leases import Lease
+from app.jobs.tables import UNFINISHED, Status
 from app.studies.schemas import Kind
 
 
@@ -49,3 +50,10 @@ class Study(Resource, Idempotent, Attributed):
     def loss_of(self, score: float) -> float:
         """The score, signed so that less is better."""
         return -score if self.larger_is_better else score
+
+    @classmethod
+    def unfinished(cls) -> ColumnElement[bool]:
+        return cls.status.in_(UNFINISHED)
+
+
+STUDY_LEASE = Lease(Study, Study.claims, Study.lease_expires_at, active=Study.unfinished())

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from app.context import Context
-from app.ids import new_id
+from app.core.context import Context
+from app.core.names import new_id
 from app.jobs.parts import Part
 from app.jobs.request import JobCreate, JobInputs
 from app.jobs.schemas import DryRun

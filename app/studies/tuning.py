@@ -5,13 +5,13 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from app.context import Context
-from app.database import now
+from app.core.context import Context
+from app.core.database import now
 from app.jobs import submission
 from app.jobs.parts import Part, Role
 from app.jobs.request import JobCreate
 from app.jobs.schemas import DryRun
-from app.jobs.tables import UNFINISHED, Job
+from app.jobs.tables import UNFINISHED, Job, count_live
 from app.studies import frame, pruning, trials
 from app.studies.frame import Beginning, Step, part_of, score_of, unfinished
 from app.studies.progress import typical_seconds
@@ -19,7 +19,6 @@ from app.studies.request import MOST_TRIALS, StudyCreate
 from app.studies.schemas import TuningResult
 from app.studies.space import checked_space, default_space
 from app.studies.tables import Study
-from app.workers.service import count_live
 from gpu_core.errors import InvalidInput, Problem
 
 _DEFAULT_TRIALS = 30

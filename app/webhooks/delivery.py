@@ -7,12 +7,12 @@ from datetime import timedelta
 
 from sqlalchemy import delete, select
 
-from app.context import Context
-from app.database import now
-from app.periodic import every
+from app.core.context import Context
+from app.core.database import now
+from app.core.periodic import every
 from app.webhooks.schemas import Attempt
 from app.webhooks.sending import Message, send
-from app.webhooks.tables import Delivery, Webhook
+from app.webhooks.tables import DELIVERY_LEASE, Delivery, Webhook
 
 MOST_ATTEMPTS = 9
 KEPT_FOR = timedelta(days=30)
@@ -31,9 +31,9 @@ def delivering(context: Context) -> Iterator[None]:
 def deliver_due(context: Context) -> None:
     """Send side by side, so that a silent receiver does not use up the others' leases."""
 
-    async def deliver(message: Message, claim: int) -> None:
+    async def deliver(delivery: Delivery, message: Message) -> None:
         attempt = await send(message, context.settings)
-        await asyncio.to_thread(_record, context, message.id, claim, attempt)
+        await asyncio.to_thread(_record, context, delivery, attempt)
 
     async def deliver_all() -> None:
         results = await asyncio.gather(*(deliver(*pair) for pair in claimed), return_exceptions=True)
@@ -49,27 +49,26 @@ def prune(context: Context) -> None:
         session.execute(delete(Delivery).where(Delivery.finished_at < now(session) - KEPT_FOR))
 
 
-def _claim(context: Context) -> list[tuple[Message, int]]:
+def _claim(context: Context) -> list[tuple[Delivery, Message]]:
     """Lease the messages that are due. If this process dies, they fall due again as the lease ends."""
     # Looking first spares an idle service SQLite's write lock.
     with context.database.read() as session:
         if not session.scalar(select(Delivery.id).where(Delivery.next_attempt_at <= now(session)).limit(1)):
             return []
-    lease = timedelta(seconds=context.settings.webhook_timeout_seconds + context.settings.lease_seconds)
+    seconds = context.settings.webhook_timeout_seconds + context.settings.lease_seconds
     with context.database.write() as session:
-        moment = now(session)
-        due = select(Delivery, Webhook).join(Webhook).where(Delivery.next_attempt_at <= moment)
+        due = select(Delivery.id, Webhook).join_from(Delivery, Webhook).where(Delivery.next_attempt_at <= now(session))
         oldest = due.order_by(Delivery.next_attempt_at).limit(_AT_ONCE).with_for_update(of=Delivery, skip_locked=True)
-        claimed = []
-        for delivery, webhook in session.execute(oldest).all():
-            delivery.claims, delivery.next_attempt_at = delivery.claims + 1, moment + lease
-            claimed.append((Message(delivery.id, webhook.url, webhook.secret, delivery.body), delivery.claims))
-    return claimed
+        return [
+            (delivery, Message(delivery.id, webhook.url, webhook.secret, delivery.body))
+            for delivery_id, webhook in session.execute(oldest).all()
+            if (delivery := DELIVERY_LEASE.claim(session, seconds, Delivery.id == delivery_id))
+        ]
 
 
-def _record(context: Context, delivery_id: str, claim: int, attempt: Attempt) -> None:
+def _record(context: Context, claimed: Delivery, attempt: Attempt) -> None:
     with context.database.write() as session:
-        delivery = session.scalar(select(Delivery).filter_by(id=delivery_id, claims=claim).with_for_update())
+        delivery = session.scalar(select(Delivery).where(DELIVERY_LEASE.fence(claimed)).with_for_update())
         if delivery is None:  # Its webhook was deleted, or its lease has gone to another process.
             return
         delivery.attempts = [*delivery.attempts, attempt.model_dump(mode="json")]

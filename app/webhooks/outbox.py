@@ -6,8 +6,8 @@ from pydantic_core import to_json
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.database import now
-from app.ids import new_id
+from app.core.database import now
+from app.core.names import new_id
 from app.webhooks.tables import Delivery, Webhook
 
 

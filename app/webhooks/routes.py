@@ -1,8 +1,8 @@
 from fastapi import APIRouter, Response
 
-from app.dependencies import AppContext, Paging
-from app.paging import Page
-from app.problems import documented
+from app.core.paging import Page
+from app.http.dependencies import AppContext, Paging
+from app.http.problems import documented
 from app.webhooks import service
 from app.webhooks.schemas import DeliveryRead, WebhookCreate, WebhookCreated, WebhookRead
 from app.webhooks.tables import DeliveryStatus

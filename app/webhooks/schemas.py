@@ -3,7 +3,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.validation import RequestBody
+from app.core.validation import RequestBody
 from app.webhooks.tables import DeliveryStatus, EventType
 
 

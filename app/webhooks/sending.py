@@ -9,7 +9,7 @@ from functools import cache
 import httpx
 import standardwebhooks
 
-from app.settings import Settings
+from app.core.settings import Settings
 from app.webhooks.hosts import allowed_url
 from app.webhooks.schemas import Attempt
 from gpu_core.errors import InvalidInput

@@ -4,12 +4,12 @@ import secrets
 
 from sqlalchemy.orm import Session
 
-from app.audit import log as audit
-from app.context import Context
-from app.database import now
-from app.errors import NotFound
-from app.ids import looks_like_id, new_id
-from app.paging import Page, PageRequest, newest_first
+from app.core import audit
+from app.core.context import Context
+from app.core.database import now
+from app.core.errors import NotFound
+from app.core.names import looks_like_id, new_id
+from app.core.paging import Page, PageRequest, newest_first
 from app.webhooks.hosts import allowed_url
 from app.webhooks.schemas import DeliveryRead, WebhookCreate, WebhookRead
 from app.webhooks.tables import Delivery, DeliveryStatus, Webhook

@@ -4,7 +4,8 @@ from typing import Any, Literal
 from sqlalchemy import CheckConstraint, ForeignKey, Index, String
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.database import Resource
+from app.core.database import Resource
+from app.core.leases import Lease
 
 EventType = Literal[
     "job.succeeded",
@@ -45,3 +46,6 @@ class Delivery(Resource):
     attempts: Mapped[list[Any]] = mapped_column(default=list)  # each an Attempt
     next_attempt_at: Mapped[datetime | None] = mapped_column(index=True)  # During an attempt, the end of its lease.
     finished_at: Mapped[datetime | None] = mapped_column(index=True)
+
+
+DELIVERY_LEASE = Lease(Delivery, Delivery.claims, Delivery.next_attempt_at, active=Delivery.status == "pending")

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from app import schema
 from app.access.keyring import REFRESH_SECONDS
-from app.audit.actors import OPERATOR, acting_as
-from app.context import Context
-from app.errors import ServiceError
+from app.core import schema
+from app.core.actors import OPERATOR, acting_as
+from app.core.context import Context
+from app.core.errors import ServiceError
+from app.core.paging import PageRequest
+from app.core.settings import Settings
 from app.keys import service
 from app.keys.schemas import KeyCreate
-from app.paging import PageRequest
-from app.settings import Settings
 from boostyard.cli.errors import CommandError
 from boostyard.cli.terminal import note
 from boostyard.client import Key

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from app.read_fields import parse_read_fields
+from app.http.read_fields import parse_read_fields
 from boostyard.cli.errors import CommandError
 from boostyard.client.table_file import TableFile, read_fields
 from gpu_core.api.tables import ReadOptions

@@ -8,14 +8,14 @@ from typing import Any
 
 from rich.console import Console
 
+from app.core.machine import Device
+from app.core.storage import Storage
+from app.core.validation import parse
 from app.datasets.ingest import TypedFile, write_typed
 from app.datasets.stored import open_dataset, store_dataset
-from app.devices import Device
 from app.jobs.planning import open_plan
 from app.jobs.request import JobCreate, JobInputs
 from app.models.stored import model_key
-from app.storage import Storage
-from app.validation import parse
 from boostyard.cli.files import replacing
 from boostyard.cli.outcome import Outcome
 from boostyard.cli.workspace import naming, workspace

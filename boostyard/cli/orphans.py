@@ -15,7 +15,7 @@ commands = typer.Typer(help="List and remove the stored files that the database 
 @commands.command("list")
 def list_orphans(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """List their folders. After a restore, these hold what was stored since the backup."""
-    from app.orphans import find_orphans
+    from app.cleanup.housekeeping import find_orphans
     from boostyard import launcher
 
     with launcher.explained():
@@ -41,7 +41,7 @@ def remove(
     data_dir: DataDir = None,
 ) -> None:
     """Remove them for good. To a wrong or empty database every file is an orphan, so read the list first."""
-    from app.orphans import find_orphans
+    from app.cleanup.housekeeping import find_orphans
     from boostyard import launcher
 
     if bool(folders) == everything:

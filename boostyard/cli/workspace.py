@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
-from app.storage import Storage
+from app.core.storage import Storage
 from boostyard.cli.errors import CommandError
 from gpu_core.errors import DeviceUnavailable, InvalidInput
+from workers.errors import ClusterError
 from workers.hiding import hidden_packages
-from workers.sharding.errors import ClusterError
 
 
 @contextmanager

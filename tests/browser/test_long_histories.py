@@ -5,9 +5,9 @@ import math
 import pytest
 from sqlalchemy import insert, update
 
-from app.context import Context
+from app.core.context import Context
+from app.core.settings import Settings
 from app.jobs.tables import Job, JobMetric
-from app.settings import Settings
 from benchmarks.history import fill
 from tests.service.deployment import Deployment
 

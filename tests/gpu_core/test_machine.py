@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from app.machine import memory_bytes
+from app.core.machine import memory_bytes
 from gpu_core import machine, train
 from gpu_core.backends.selection import open_backend
 from gpu_core.features import quantization

@@ -12,8 +12,8 @@ import yaml
 from distributed import Client, Security
 from kombu.exceptions import OperationalError
 
-from app.queue import Queue
-from app.settings import Settings
+from app.core.queue import Queue
+from app.core.settings import Settings
 from tests.packaging.image import stages
 from tests.service.deployment import Deployment
 from tests.service.servers import PATIENCE_SECONDS, eventually, free_port, is_listening, stop

@@ -11,14 +11,14 @@ from pathlib import Path
 import uvicorn
 from sqlalchemy import update
 
-from app import schema
-from app.context import Context
+from app.cleanup.retention import prune_versions
+from app.core import schema
+from app.core.context import Context
+from app.core.removals import Removal
+from app.core.settings import FileSource, Settings
 from app.main import create_app
-from app.removals import Removal
-from app.schedules.scheduler import advance
+from app.schedules.scheduler import advance_runs
 from app.schedules.tables import Run, Schedule
-from app.settings import Settings
-from app.sources.config import FileSource
 from tests.service import conftest
 from tests.service.deployment import Api, Json, expect
 from tests.service.servers import PATIENCE_SECONDS
@@ -56,9 +56,9 @@ class Service:
     export: Path  # what the source `warehouse` reads
 
     def finish(self, run: str) -> Json:
-        advance(self.context)
+        advance_runs(self.context, prune_versions)
         self.supervisor.run_queued_jobs()
-        advance(self.context)
+        advance_runs(self.context, prune_versions)
         return expect(200, self.api.get(run))
 
     def run(self, schedule: str) -> Json:

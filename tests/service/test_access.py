@@ -11,16 +11,16 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
 
-from app import schema
 from app.access import keyring as keyring_module
 from app.access.keyring import Keyring
-from app.context import Context
-from app.errors import Unavailable
+from app.core import schema
+from app.core.context import Context
+from app.core.errors import Unavailable
+from app.core.settings import Settings
 from app.keys import service
 from app.keys.schemas import KeyCreate
 from app.keys.tables import Key
 from app.main import create_app
-from app.settings import Settings
 from boostyard import BoostyardError, Client, launcher
 from tests.service.deployment import ENDLESS, Deployment, churn_csv, expect
 from tests.service.servers import eventually

@@ -6,8 +6,8 @@ import pytest
 import redis
 from kombu.exceptions import OperationalError
 
-from app.queue import Queue
-from app.settings import Settings
+from app.core.queue import Queue
+from app.core.settings import Settings
 from tests.service.certificates import Authority
 from tests.service.deployment import Deployment, churn_csv, expect
 from tests.service.servers import free_port, redis_server

@@ -10,16 +10,16 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import func, select, update
 
-from app import schema
-from app.context import Context
-from app.database import Base, now
-from app.devices import Device
-from app.ids import new_id
+from app.core import schema
+from app.core.context import Context
+from app.core.database import Base, now
+from app.core.machine import Device
+from app.core.names import new_id
+from app.core.settings import Settings
 from app.jobs.sweep import expire_leases
 from app.jobs.tables import Job, JobMetric
 from app.main import create_app
 from app.models.tables import ModelVersion
-from app.settings import Settings
 from gpu_core.boosting.history import IterationRecord
 from tests.service import conftest
 from workers.ledger import Ledger

@@ -7,7 +7,7 @@ from email.message import Message
 
 from gpu_core.errors import DeviceUnavailable
 from tests.service.deployment import ROOT, churn_csv, expect, new_name
-from workers.failures import explain
+from workers.errors import explain
 
 ROW = {"age": 30, "plan": "basic", "zip": "011", "joined": "2024-01-01"}
 

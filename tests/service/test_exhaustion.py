@@ -13,7 +13,7 @@ from tests.service.interruptions import resumable, trainer_of
 FULL_DISK = """
 from contextlib import contextmanager
 from pathlib import Path
-from app.storage import Storage
+from app.core.storage import Storage
 
 writing = Storage.writing
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.limits import Limits
+from app.core.limits import Limits
 from gpu_core.errors import TooLarge
 from gpu_core.tables.sizes import check_parquet
 from tests.service.deployment import ENDLESS, Deployment, churn_csv, expect, new_name

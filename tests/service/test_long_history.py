@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import Engine, event
 
-from app import schema
-from app.context import Context
-from app.settings import Settings
+from app.core import schema
+from app.core.context import Context
+from app.core.settings import Settings
 from benchmarks.history import fill, operations
 from tests.service import conftest
 

@@ -9,11 +9,10 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.context import Context
+from app.core.context import Context
+from app.core.logs import Formatter, Redactor, job_context
+from app.core.settings import Settings
 from app.health.metrics import Metrics
-from app.logs import Formatter, job_context
-from app.redaction import Redactor
-from app.settings import Settings
 from tests.service.deployment import ENDLESS, ROOT, Api, Deployment, Json, churn_csv, expect, user_environment
 from tests.service.servers import free_port
 

@@ -18,16 +18,17 @@ import pytest
 from sqlalchemy import delete, make_url, update
 from sqlalchemy.exc import OperationalError
 
-from app.context import Context
-from app.errors import Unavailable
+from app.core.context import Context
+from app.core.errors import Unavailable
+from app.core.schema import migrate
+from app.core.settings import Settings
+from app.core.storage import StorageError
 from app.health import service as health
 from app.main import create_app
+from app.models.references import KnownReferences
 from app.models.tables import Alias, ModelVersion
 from app.schedules import scheduler
 from app.schedules.tables import Run
-from app.schema import migrate
-from app.settings import Settings
-from app.storage import StorageError
 from tests.service import conftest
 from tests.service.deployment import ENDLESS, Api, Deployment, Json, churn_csv, expect
 from tests.service.interruptions import has_ended, trainer_of
@@ -105,25 +106,28 @@ def test_last_known_meaning_follows_the_database_and_lasts_the_stated_time(
             session.add(ModelVersion(id=f"mdl_{version}", **fields))
         session.flush()
         session.add(Alias(name="churn", alias="live", model_id="mdl_1"))
-    assert [context.references.resolve(name).id for name in ("churn@live", "churn@3")] == ["mdl_1", "mdl_3"]
+    assert [context.shared(KnownReferences).resolve(name).id for name in ("churn@live", "churn@3")] == [
+        "mdl_1",
+        "mdl_3",
+    ]
 
     clock.now = 1000
     with context.database.write() as session:  # as another process would
         session.execute(update(Alias).values(model_id="mdl_2"))
         session.execute(delete(ModelVersion).filter_by(id="mdl_3"))
-    context.references.refresh()
+    context.shared(KnownReferences).refresh()
 
     with line.refusing():
         clock.now = 1099
-        context.references.refresh()
-        assert context.references.resolve("churn@live").id == "mdl_2"
+        context.shared(KnownReferences).refresh()
+        assert context.shared(KnownReferences).resolve("churn@live").id == "mdl_2"
         for deleted_or_never_used in ("churn@3", "churn@1"):
             with pytest.raises(OperationalError):
-                context.references.resolve(deleted_or_never_used)
+                context.shared(KnownReferences).resolve(deleted_or_never_used)
         clock.now = 1100
         with pytest.raises(OperationalError):
-            context.references.resolve("churn@live")
-    assert context.references.resolve("churn@live").id == "mdl_2"
+            context.shared(KnownReferences).resolve("churn@live")
+    assert context.shared(KnownReferences).resolve("churn@live").id == "mdl_2"
     context.database.engine.dispose()
 
 

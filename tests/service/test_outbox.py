@@ -9,14 +9,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import update
 
-from app import schema
-from app.context import Context
-from app.database import now
-from app.ids import new_id
+from app.core import schema
+from app.core.context import Context
+from app.core.database import now
+from app.core.names import new_id
+from app.core.paging import PageRequest
+from app.core.settings import Settings
 from app.jobs.sweep import expire_leases
 from app.jobs.tables import Job
-from app.paging import PageRequest
-from app.settings import Settings
 from app.webhooks import service
 from app.webhooks.delivery import KEPT_FOR, MOST_ATTEMPTS, deliver_due, prune
 from app.webhooks.outbox import publish

@@ -6,14 +6,13 @@ from pathlib import Path
 import pytest
 from sqlalchemy import func, select
 
-from app import removals
-from app.errors import Unavailable
-from app.housekeeping import report_orphans, tidy
+from app.cleanup.housekeeping import find_orphans, report_orphans, tidy
+from app.core import removals
+from app.core.errors import Unavailable
+from app.core.storage import StorageError
 from app.jobs.stored import attempt_folder
 from app.models import service as models
 from app.models.stored import holdout_model_key
-from app.orphans import find_orphans
-from app.storage import StorageError
 from tests.service.deployment import churn_csv, expect
 from tests.service.stepping import age_removals, stepped_service
 from workers.ledger import Ledger

@@ -10,18 +10,18 @@ import psutil
 import pytest
 from sqlalchemy import select, update
 
-from app import schema
-from app.context import Context
+from app.core import schema
+from app.core.context import Context
+from app.core.settings import Settings
 from app.jobs.stored import read_snapshots
 from app.jobs.sweep import Sweeper
 from app.jobs.tables import Job
-from app.settings import Settings
 from boostyard import Client
 from tests.service.deployment import ENDLESS, Api, Deployment, Json, churn_csv, expect
 from tests.service.interruptions import has_ended, result_of, resumable, trainer_of
 from tests.service.servers import eventually, free_port
 from tests.service.test_database import LONG_AGO, add_job
-from workers.failures import explain
+from workers.errors import explain
 from workers.ledger import Ledger
 from workers.messages import Crash, Saved
 

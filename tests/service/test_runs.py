@@ -12,11 +12,12 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError, InternalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from app.ids import new_id
+from app.cleanup.retention import prune_versions
+from app.core.names import new_id
 from app.schedules import judging, runs
 from app.schedules.gate import Comparison, Decision, decide
 from app.schedules.request import Promotion
-from app.schedules.scheduler import advance, scheduling
+from app.schedules.scheduler import advance_runs, scheduling
 from app.schedules.starting import start
 from app.schedules.tables import Run, Schedule
 from app.schedules.ticks import fire_due
@@ -54,7 +55,7 @@ def test_a_passing_failure_of_the_database_does_not_fail_a_run(
     run = begin_run(service.api, add_schedule(service.api, name))
     with monkeypatch.context() as patch, pytest.raises(type(failure)):
         patch.setattr("app.schedules.scheduler.start", Mock(side_effect=failure))
-        advance(service.context)
+        advance_runs(service.context, prune_versions)
     service.edit(Run, run, lease_expires_at=LONG_AGO)
     assert service.finish(run)["outcome"] == "promoted"
 
@@ -77,7 +78,7 @@ def test_scheduler_threads_take_a_due_tick_to_an_outcome(service: Service, name:
     schedule = add_schedule(service.api, name)
     service.api.upload(customers(0, 600, without="churned"), name=name)
     service.edit(Schedule, schedule, next_run_at=LONG_AGO)
-    with scheduling(service.context):
+    with scheduling(service.context, prune_versions):
         (run,) = eventually(lambda: service.api.items(f"{schedule}/runs"), "the tick has fired")
         run = ended(service.api, f"{schedule}/runs/{run['id']}")
     assert (run["outcome"], "'churned'" in run["reason"]) == ("failed", True)
@@ -92,7 +93,7 @@ def test_tick_waits_for_a_pending_run_and_the_database_refuses_a_second(service:
     fire_due(service.context)
     service.finish(run)
     fire_due(service.context)
-    advance(service.context)
+    advance_runs(service.context, prune_versions)
     assert [run["outcome"] for run in service.api.items(f"{schedule}/runs")] == ["skipped", "promoted"]
 
 
@@ -102,7 +103,7 @@ def test_run_of_a_dead_process_is_taken_over_and_the_old_claim_can_write_nothing
         (stale,) = filter(None, pool.map(runs.claim, [service.context] * 4))
     assert service.finish(run)["job_id"] is None
     service.edit(Run, run, lease_expires_at=LONG_AGO)
-    advance(service.context)
+    advance_runs(service.context, prune_versions)
     with pytest.raises(runs.LeaseLost):
         start(service.context, stale)
     assert service.finish(run)["outcome"] == "promoted"

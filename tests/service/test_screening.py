@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-from app.schedules.scheduler import advance
+from app.cleanup.retention import prune_versions
+from app.schedules.scheduler import advance_runs
 from tests.service.deployment import expect, new_name
 from tests.service.stepping import stepped_service
 from tests.service.weeks import PARAMS, add_schedule, begin_run, champion_id, customers
@@ -284,7 +285,7 @@ def test_bare_name_never_means_a_version_that_is_unjudged_or_rejected(service):
 
     service.api.upload(customers(1000, 1400), name=weekly.name, append="true")
     run = begin_run(service.api, weekly.path)
-    advance(service.context)
+    advance_runs(service.context, prune_versions)
     service.supervisor.run_queued_jobs()
     assert versions() == [(1, "promoted"), (1, "promoted"), (2, "pending")]
     service.finish(run)

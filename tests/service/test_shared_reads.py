@@ -1,7 +1,7 @@
 import asyncio
 import threading
 
-from app.jobs.shared_reads import SharedReads
+from app.http.shared_reads import SharedReads
 
 
 def test_callers_share_a_read_only_until_it_begins():

@@ -20,11 +20,10 @@ import psycopg
 import pyarrow as pa
 import pytest
 
-from app import schema
-from app.context import Context
+from app.core import schema
+from app.core.context import Context
+from app.core.settings import Settings, parse_sources
 from app.datasets.stored import open_dataset
-from app.settings import Settings
-from app.sources.config import parse_sources
 from app.sources.service import SourceFailed, pull
 from tests.service import conftest
 from tests.service.deployment import user_environment

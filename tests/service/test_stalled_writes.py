@@ -4,9 +4,9 @@ from contextlib import closing
 import psycopg
 from sqlalchemy import text
 
-from app.context import Context
-from app.database import end_stalled_writes
-from app.settings import Settings
+from app.core.context import Context
+from app.core.database import end_stalled_writes
+from app.core.settings import Settings
 from tests.service.servers import eventually
 
 

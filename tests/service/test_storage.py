@@ -15,8 +15,8 @@ import httpx
 import pyarrow as pa
 import pytest
 
+from app.core.storage import Storage, StorageError, is_disk_full, lazy_copy
 from app.datasets.stored import TableWriter, open_dataset, store_dataset
-from app.storage import Storage, StorageError, is_disk_full, lazy_copy
 from tests.service.buckets import BUCKET, SECRET, s3_server, s3_variables
 from tests.service.conftest import Settings
 from tests.service.deployment import Deployment, churn_csv, expect, new_name
@@ -42,7 +42,7 @@ def own_environment(s3: dict[str, str], tmp_path: Path, monkeypatch: pytest.Monk
         monkeypatch.delenv(name)
     for name, value in s3.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("app.storage.gettempdir", lambda: str(tmp_path))
+    monkeypatch.setattr("app.core.storage.gettempdir", lambda: str(tmp_path))
 
 
 @pytest.fixture(params=["folder", "bucket"])

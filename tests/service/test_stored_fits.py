@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from app.storage import Storage
+from app.core.storage import Storage
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.plan import plan_training

@@ -13,13 +13,13 @@ import pytest
 from sqlalchemy import select, update
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from app import schema
-from app.context import Context
-from app.database import now
-from app.ids import new_id
+from app.core import schema
+from app.core.context import Context
+from app.core.database import now
+from app.core.names import new_id
+from app.core.settings import Settings
 from app.jobs import lifecycle
 from app.jobs.tables import Job
-from app.settings import Settings
 from app.studies import sampling, stepping, tuning
 from app.studies.tables import Study
 from app.webhooks.tables import Delivery, Webhook

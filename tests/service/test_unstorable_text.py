@@ -9,9 +9,9 @@ from sqlalchemy import update
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from app.bodies import BodyLimits
+from app.core.limits import Limits
+from app.http.bodies import BodyLimits
 from app.jobs.tables import Job
-from app.limits import Limits
 from tests.service.deployment import churn_csv, expect
 from tests.service.stepping import stepped_service
 

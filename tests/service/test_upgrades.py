@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from app import schema
-from app.context import Context
-from app.settings import Settings
+from app.core import schema
+from app.core.context import Context
+from app.core.settings import Settings
 from tests.compatibility.record import STORED
 from tests.service.deployment import Deployment
 

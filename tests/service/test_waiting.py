@@ -5,15 +5,16 @@ from unittest.mock import AsyncMock, MagicMock, Mock
 
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
+from app.core.paging import Page
+from app.http.shared_reads import SharedReads
 from app.jobs import events
-from app.jobs.waiting import JobWatcher
-from app.paging import Page
+from app.jobs.tables import Job
 
 
 def test_a_wait_still_ends_with_its_job():
     finds_none_unfinished = MagicMock()
     database = Mock(read=Mock(side_effect=[PoolTimeout(), finds_none_unfinished]))
-    asyncio.run(asyncio.wait_for(JobWatcher(database).wait("job_1", 3600), 10))
+    asyncio.run(asyncio.wait_for(SharedReads(Mock(database=database)).wait_until_ended(Job, "job_1", 3600), 10))
     assert database.read.call_count == 2
 
 
@@ -26,3 +27,14 @@ def test_a_stream_still_ends_with_its_jobs_status(monkeypatch):
         return [(event.event, event.data) async for event in events.follow(reads, "job_1", -1)]
 
     assert asyncio.run(follow()) == [("status", "ended")]
+
+
+def test_all_who_wait_share_each_query():
+    database = Mock(read=MagicMock())
+
+    async def wait():
+        reads = SharedReads(Mock(database=database))
+        await asyncio.gather(*(reads.wait_until_ended(Job, f"job_{number}", 3600) for number in range(50)))
+
+    asyncio.run(wait())
+    assert database.read.call_count == 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.storage import Storage
+from app.core.storage import Storage
 from workers.sharding.local import local_cluster
 
 # Python runs it as it starts. The hook stops Dask before it can reach for any other address.

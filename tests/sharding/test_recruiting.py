@@ -15,11 +15,10 @@ from tests.gpu_core.seeded_tables import mixed_table
 from tests.service.servers import PATIENCE_SECONDS
 from tests.sharding.jobs import ignore, stored_job
 from workers.assignment import train
-from workers.failures import explain
+from workers.errors import ClusterError, ClusterLost, explain
 from workers.messages import Assignment, Crash, Failure, Notice
 from workers.sharding import recruiting
 from workers.sharding.cluster import DaskCluster
-from workers.sharding.errors import ClusterError, ClusterLost
 from workers.sharding.recruiting import Needs
 
 pytestmark = pytest.mark.slow

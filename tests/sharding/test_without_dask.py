@@ -8,9 +8,9 @@ from tests.gpu_core.seeded_tables import mixed_table
 from tests.service.test_command import modules_loaded_by
 from tests.sharding.jobs import ignore, stored_job
 from workers.assignment import train
+from workers.errors import ClusterUnavailable
 from workers.messages import Assignment
 from workers.sharding import local
-from workers.sharding.errors import ClusterUnavailable
 
 
 def test_a_training_process_does_not_import_dask():

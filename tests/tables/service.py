@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from fastapi.testclient import TestClient
 
-from app import schema
-from app.context import Context
+from app.core import schema
+from app.core.context import Context
+from app.core.settings import Settings
 from app.datasets.stored import open_dataset
 from app.jobs.planning import open_plan
 from app.jobs.request import JobCreate, JobInputs
 from app.main import create_app
-from app.settings import Settings
 from gpu_core.training.run import run_training
 from tests.service.deployment import expect, new_name
 

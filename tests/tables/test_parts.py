@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from app import orphans, removals
+from app.cleanup import housekeeping as orphans
+from app.core import removals
 from app.datasets import creation, part_files
 from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from app.read_fields import FORM_PROPERTIES
+from app.http.read_fields import FORM_PROPERTIES
 from boostyard.client.table_file import TableFile, read_fields
 from tests.service.deployment import expect, new_name
 from tests.tables.saving import as_text, as_xlsx

@@ -9,10 +9,10 @@ from typing import Self, TypeVar
 
 from distributed import Client
 
-from app.devices import Device
+from app.core.machine import Device
 from gpu_core.api.training import Packed
+from workers.errors import ClusterError, ClusterLost, ClusterUnavailable
 from workers.messages import Busy, News
-from workers.sharding.errors import ClusterError, ClusterLost, ClusterUnavailable
 from workers.sharding.line import Line
 from workers.sharding.liveness import while_alive
 from workers.sharding.recruiting import Needs, Recruit, Recruiter

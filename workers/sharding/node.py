@@ -17,7 +17,7 @@ from typing import Any
 
 import dask
 
-from app import logs
+from app.core import logs
 
 # Every address is named: by default Dask's HTTP server listens on all interfaces, and a route out is looked up.
 _ON_LOOPBACK = {

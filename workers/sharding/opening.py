@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 
-from app.devices import Device
+from app.core.machine import Device
 from app.jobs.request import JobCreate
 from gpu_core.api.options import ResolvedOptions
 from gpu_core.api.training import Cluster
+from workers.errors import ClusterLost, ClusterUnavailable
 from workers.messages import Assignment, Busy, News, Notice, Placed
-from workers.sharding.errors import ClusterLost, ClusterUnavailable
 
 _DEVICES: dict[str | None, Device] = {"CPU": "cpu", "GPU": "gpu"}
 

@@ -11,9 +11,9 @@ from typing import Any
 from distributed import Client, Future
 from distributed.versions import get_versions
 
-from app.devices import Device
+from app.core.machine import Device
+from workers.errors import ClusterMismatch, ClusterUnavailable
 from workers.messages import Busy, News, Notice
-from workers.sharding.errors import ClusterMismatch, ClusterUnavailable
 from workers.sharding.liveness import while_alive
 from workers.sharding.shard import Offer, Shard, ShardJob, engine_digest, offer
 

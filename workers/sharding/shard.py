@@ -15,17 +15,16 @@ import pyarrow as pa
 from distributed import get_worker
 
 import gpu_core
+from app.core.machine import Device
+from app.core.storage import Storage
 from app.datasets.stored import open_dataset
-from app.devices import Device
 from app.jobs.planning import open_tables
 from app.jobs.request import JobCreate, JobInputs, option_problems
-from app.storage import Storage
 from gpu_core.api.training import Packed, ShardServer, gpu_count, open_backend, warm_up
 from gpu_core.errors import DeviceUnavailable
-from workers.failures import reason_of
+from workers.errors import ClusterError, ClusterLost, ClusterMismatch, reason_of
 from workers.hiding import hidden_packages
 from workers.messages import Placement
-from workers.sharding.errors import ClusterError, ClusterLost, ClusterMismatch
 from workers.sharding.line import accept_lines
 
 log = logging.getLogger(__name__)

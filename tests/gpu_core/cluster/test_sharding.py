@@ -26,7 +26,7 @@ from tests.gpu_core.rankings import RANKING_LOSSES, pairs_of, queries
 from tests.gpu_core.resuming import snapshot_after
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.gpu_core.sharding import InProcess, assert_same, run_sharded
-from workers.failures import explain
+from workers.errors import explain
 
 LAYOUTS = ["DocParallel", "FeatureParallel"]
 SIMPLE = {"max_ctr_complexity": 1}

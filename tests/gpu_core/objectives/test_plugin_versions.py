@@ -10,7 +10,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from app.storage import Storage
+from app.core.storage import Storage
 from gpu_core import InvalidInput, PluginError, train
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.cluster.server import ShardHost

@@ -10,7 +10,7 @@ from datetime import date, datetime
 import pyarrow as pa
 import pytest
 
-from app.limits import Limits
+from app.core.limits import Limits
 from gpu_core.errors import InvalidInput, TooLarge
 from gpu_core.tables.formats import delimited
 from gpu_core.tables.options import ReadOptions

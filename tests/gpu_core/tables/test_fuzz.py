@@ -6,8 +6,8 @@ import random
 import pyarrow.parquet
 import pytest
 
+from app.core.limits import Limits
 from app.datasets.ingest import write_typed
-from app.limits import Limits
 from gpu_core.errors import InvalidInput, TooLarge
 from gpu_core.tables.inference import Settled
 from gpu_core.tables.options import ReadOptions

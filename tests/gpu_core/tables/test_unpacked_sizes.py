@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.limits import Limits
+from app.core.limits import Limits
 from gpu_core.errors import InvalidInput, TooLarge
 from gpu_core.tables.options import ReadOptions
 from gpu_core.tables.reading import open_table

@@ -15,7 +15,7 @@ from gpu_core.training.run import run_training
 from tests.emulator.card import EmulatedCard
 from tests.emulator.device import EmulatedDevice
 from tests.gpu_core.backends.cuda.test_models import make_plan
-from workers.failures import explain
+from workers.errors import explain
 
 
 @pytest.mark.parametrize(("loss", "boosting"), [("RMSE", "Plain"), ("RMSE", "Ordered"), ("MultiClass", "Plain")])

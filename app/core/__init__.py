@@ -1,0 +1,1 @@
+"""The plumbing under every feature: settings, database, storage, queue, leases, errors, paging and logs."""

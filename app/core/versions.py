@@ -1,0 +1,110 @@
+"""Names with numbered versions, and the references that point at them: an id, `name`, `name@3` or `name@alias`."""
+
+import re
+from functools import cache
+from typing import Self, TypeVar
+
+from sqlalchemy import ColumnElement, Select, bindparam, func, select, text, true
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from app.core.audit import Attributed
+from app.core.database import Base, Resource
+from app.core.errors import NotFound
+from app.core.names import NAME, is_valid_name, looks_like_id
+
+_REFERENCE = re.compile(rf"(?P<name>{NAME})(@(latest|(?P<version>[0-9]{{1,9}})|(?P<alias>{NAME})))?")
+
+
+class Versioned(Resource, Attributed):
+    __abstract__ = True
+
+    name: Mapped[str]
+    version: Mapped[int]
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    @classmethod
+    def behind_alias(cls, session: Session, name: str, alias: str) -> Self | None:
+        """The version that an alias points at. Only models have aliases."""
+        return None
+
+    @classmethod
+    def may_be_latest(cls) -> ColumnElement[bool]:
+        """Which versions a bare name can mean."""
+        return true()
+
+
+class VersionCounter(Base):
+    """It outlives the versions that it counts, so a deleted version's number is never given again."""
+
+    __tablename__ = "version_counters"
+
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    last_version: Mapped[int]
+
+
+Row = TypeVar("Row", bound=Versioned)
+
+
+def next_version(session: Session, table: type[Versioned], name: str) -> int:
+    upsert = text(
+        "INSERT INTO version_counters (kind, name, last_version) VALUES (:kind, :name, 1) "
+        "ON CONFLICT (kind, name) DO UPDATE SET last_version = version_counters.last_version + 1 "
+        "RETURNING last_version"
+    )
+    return int(session.scalars(upsert, {"kind": table.__tablename__, "name": name}).one())
+
+
+def lock_name(session: Session, table: type[Versioned], name: str) -> None:
+    """Until the transaction ends, hold back others that lock this name or add a version to it."""
+    session.get(VersionCounter, (table.__tablename__, name), with_for_update=True)
+
+
+def is_exact(reference: str) -> bool:
+    """Whether the reference means the same row whatever is created later."""
+    parts = _REFERENCE.fullmatch(reference)
+    return looks_like_id(reference) or bool(parts and parts["version"])
+
+
+def find(session: Session, table: type[Row], reference: str) -> Row | None:
+    if looks_like_id(reference):
+        return session.get(table, reference)
+    if not (parts := _REFERENCE.fullmatch(reference)):
+        return None
+    if parts["alias"]:
+        return table.behind_alias(session, parts["name"], parts["alias"])
+    latest, numbered = _queries(table)
+    values = {"name": parts["name"], "version": int(parts["version"] or 0)}
+    found: Row | None = session.scalar(numbered if parts["version"] else latest, values)
+    return found
+
+
+def resolve(session: Session, table: type[Row], reference: str) -> Row:
+    if row := find(session, table, reference):
+        return row
+    kind, name = table.__tablename__, reference.removesuffix("@latest")
+    if newest := newest_version(session, table, name):
+        raise NotFound(
+            f"No version of {name} has passed its schedule's gate, so {reference!r} means none. "
+            f"Give a version, such as {name}@{newest}."
+        )
+    raise NotFound(
+        f"There is no {kind.removesuffix('s')} {reference!r}. "
+        f"Give an id, a name, name@version or for a model name@alias; GET /v1/{kind} lists them."
+    )
+
+
+def newest_version(session: Session, table: type[Versioned], name: str) -> int | None:
+    """The highest number that a name has, whether or not that version may be its latest."""
+    return session.scalar(select(func.max(table.version)).where(table.name == name)) if is_valid_name(name) else None
+
+
+@cache
+def _queries(table: type[Row]) -> tuple[Select[Row], Select[Row]]:
+    """For a name's latest version and for a numbered one. Building one takes as long as running it."""
+    named = select(table).where(table.name == bindparam("name"))
+    latest = named.where(table.may_be_latest()).order_by(table.version.desc()).limit(1)
+    return latest, named.where(table.version == bindparam("version"))

@@ -1,0 +1,57 @@
+"""The read options as the text of a query or a form."""
+
+import csv
+import io
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from fastapi import Depends, Query
+from pydantic import ValidationError
+
+from app.core.validation import describe
+from gpu_core.api.tables import ReadOptions
+from gpu_core.errors import InvalidInput, Problem
+
+_HELP = {name: field.description for name, field in ReadOptions.model_fields.items()} | {
+    "decimal_mark": "`.` or `,`. It settles whether 1.234 is about one or over a thousand.",
+    "date_order": "`DMY`, `MDY` or `YMD`. It settles whether 03/04/2024 is in April or in March.",
+    "missing_values": 'More words for a missing value, in every column, written as a line of CSV: `n/k,"-9,9"`.',
+}
+FORM_PROPERTIES = {name: {"type": "string", "description": text} for name, text in _HELP.items()}
+
+
+async def _from_query(
+    separator: Annotated[str | None, Query(description=_HELP["separator"])] = None,
+    quoting: Annotated[str | None, Query(description=_HELP["quoting"])] = None,
+    encoding: Annotated[str | None, Query(description=_HELP["encoding"])] = None,
+    sheet: Annotated[str | None, Query(description=_HELP["sheet"])] = None,
+    header: Annotated[str | None, Query(description=_HELP["header"])] = None,
+    decimal_mark: Annotated[str | None, Query(description=_HELP["decimal_mark"])] = None,
+    date_order: Annotated[str | None, Query(description=_HELP["date_order"])] = None,
+    first_year: Annotated[str | None, Query(description=_HELP["first_year"])] = None,
+    missing_values: Annotated[str | None, Query(description=_HELP["missing_values"])] = None,
+    column_description: Annotated[str | None, Query(description=_HELP["column_description"])] = None,
+) -> dict[str, str]:
+    """Named one by one, since FastAPI takes a model for a query only where the route has no other parameter."""
+    return {name: value for name, value in locals().items() if value}
+
+
+ReadFields = Annotated[dict[str, str], Depends(_from_query)]
+
+
+def parse_read_fields(fields: Mapping[str, str]) -> ReadOptions:
+    values: dict[str, Any] = dict(fields)
+    if "missing_values" in fields:
+        values["missing_values"] = parse_list("missing_values", fields["missing_values"])
+    try:
+        return ReadOptions.model_validate(values)
+    except ValidationError as error:
+        raise InvalidInput(*describe(error.errors(), ReadOptions.model_fields)) from None
+
+
+def parse_list(field: str, text: str) -> list[str]:
+    """A query holds a list as a line of CSV."""
+    try:
+        return [word for line in csv.reader(io.StringIO(text, newline=""), skipinitialspace=True) for word in line]
+    except csv.Error as error:
+        raise InvalidInput(Problem(f"`{field}` is not a line of CSV: {error}.", field)) from None
