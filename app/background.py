@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 from app.cleanup.retention import prune_versions
 from app.core.context import Context
-from app.jobs.sweep import sweeping
+from app.jobs.lifecycle import sweeping
 from app.schedules.scheduler import scheduling
-from app.studies.stepping import stepping
+from app.studies.lifecycle import advancing_studies
 
 
 @contextmanager
 def background_work(context: Context) -> Iterator[None]:
     """Recover lost jobs, fire and advance schedules' runs, and advance studies, while the block runs."""
-    with sweeping(context), scheduling(context, after_step=prune_versions), stepping(context):
+    with sweeping(context), scheduling(context, after_step=prune_versions), advancing_studies(context):
         yield

@@ -8,10 +8,9 @@ from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app.access.audit import router as audit
-from app.access.guard import Guard
+from app.access.guard import Guard, add_sign_in
 from app.access.keyring import Keyring
-from app.access.openapi import describe_access
-from app.access.sign_in import add_sign_in
+from app.access.roles import describe_access
 from app.background import background_work
 from app.cleanup.housekeeping import housekeeping
 from app.cleanup.routes import router as deletions
@@ -19,8 +18,7 @@ from app.core.context import Context
 from app.core.outage import failing_fast
 from app.dashboard.routes import add_dashboard
 from app.datasets.routes import router as datasets
-from app.health.metrics import Metrics
-from app.health.requests import ObservedRequests
+from app.health.metrics import Metrics, ObservedRequests
 from app.health.routes import router as health
 from app.http.bodies import BodyLimits
 from app.http.dependencies import check_address, refuse_ignored_query
@@ -32,7 +30,7 @@ from app.jobs.routes import router as jobs
 from app.jobs.worker_routes import router as workers
 from app.keys.routes import router as keys
 from app.models.alias_routes import router as aliases
-from app.models.references import KnownReferences
+from app.models.cache import KnownReferences
 from app.models.routes import router as models
 from app.models.schemas import PredictRequest
 from app.models.scoring_routes import router as scoring

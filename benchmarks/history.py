@@ -18,13 +18,13 @@ from app.core.names import new_id
 from app.core.paging import PageRequest
 from app.core.settings import Settings
 from app.datasets.tables import Dataset
+from app.jobs.lifecycle import Sweeper, expire_leases, remove_spent_snapshots
 from app.jobs.service import list_jobs
-from app.jobs.sweep import Sweeper, expire_leases, remove_spent_snapshots
 from app.jobs.tables import Job, Status
 from benchmarks.arguments import add_count
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
-from workers.ledger import Ledger
+from workers.job_store import JobStore
 
 SHORT_HISTORY = 100
 _PAGE = PageRequest(limit=20, after=None)
@@ -84,7 +84,7 @@ def operations(context: Context) -> dict[str, Callable[[], object]]:
         "List, a busy dataset": partial(listing, dataset="new"),
         "List, an old dataset": partial(listing, dataset="old"),
         "Sweep": partial(_sweep, context),
-        "Claim": Ledger(context, "cpu").claim,
+        "Claim": JobStore(context, "cpu").claim,
     }
 
 

@@ -9,19 +9,18 @@ from app.core.storage import Storage
 from app.datasets.stored import open_dataset
 from app.jobs.planning import load_init_model, open_plan, refits
 from app.jobs.request import JobCreate
-from app.jobs.row_selection import load_selection
-from app.jobs.stored import random_holdout_folder, store_eval_predictions
+from app.jobs.stored import load_selection, random_holdout_folder, store_eval_predictions
 from app.models.stored import comparison_model_key, describe_model, random_holdout_model_key, store_model
 from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.planning import Plan, plan_random_holdout, plan_refit
 from gpu_core.api.training import Backend, Cluster, open_backend, run_training
 from workers.feature_evaluation import continue_baseline, store_baseline
-from workers.messages import Assignment, Busy, News, Success
+from workers.messages import Assignment, Busy, Success, Update
 from workers.sharding.opening import open_cluster
 from workers.snapshots import SnapshotKeeper
 from workers.study_jobs import findings, train_part
 
-Send = Callable[[News | Busy], None]
+Send = Callable[[Update | Busy], None]
 
 
 def train(assignment: Assignment, storage: Storage, send: Send, keeper: SnapshotKeeper | None = None) -> Success:

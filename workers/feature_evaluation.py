@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from app.core.storage import Storage
-from app.jobs.parts import Part
+from app.jobs.request import StudyJobSpec
 from gpu_core import IterationRecord
 from gpu_core.api.planning import Plan
 from gpu_core.api.training import Backend, Cluster, Design, Snapshot, evaluate_sets
-from workers.messages import Busy, News, Success
-from workers.snapshots import SnapshotKeeper, StoredFits, Suspension
+from workers.messages import Busy, Success, Update
+from workers.snapshots import SnapshotKeeper, StoredFits, TrainingSuspended
 
 _REPORT_SECONDS = 0.2
 
@@ -23,12 +23,12 @@ def store_baseline(storage: Storage, folder: str, keeper: SnapshotKeeper) -> Non
 
 
 def continue_baseline(
-    part: Part,
+    part: StudyJobSpec,
     plan: Plan,
     storage: Storage,
     backend: Backend,
     cluster: Cluster | None,
-    send: Callable[[News | Busy], None],
+    send: Callable[[Update | Busy], None],
     keeper: SnapshotKeeper,
 ) -> Success:
     design, progress = Design(**part.details["design"]), _Progress(send, keeper, part.details["trees"])
@@ -67,13 +67,13 @@ def continue_baseline(
 class _Progress:
     """The job keeps no tree, so it reports no metrics, and has nothing to save when it is suspended."""
 
-    def __init__(self, send: Callable[[News | Busy], None], keeper: SnapshotKeeper, trees: int) -> None:
+    def __init__(self, send: Callable[[Update | Busy], None], keeper: SnapshotKeeper, trees: int) -> None:
         self._send, self._keeper, self._trees = send, keeper, trees
         self._started = self._reported = self._first_grown = time.monotonic()
 
     def after_tree(self, share_done: float) -> None:
         if self._keeper.must_suspend:
-            raise Suspension
+            raise TrainingSuspended
         if not share_done:  # The replay up to the first continuation says nothing about their pace.
             self._first_grown = time.monotonic()
         if time.monotonic() - self._reported > _REPORT_SECONDS:

@@ -8,8 +8,7 @@ from typing import Any
 
 from app.core.errors import ErrorCode
 from app.core.machine import Device
-from app.jobs.parts import Part
-from app.jobs.request import JobInputs
+from app.jobs.request import JobInputs, StudyJobSpec
 from app.jobs.stored import SavedSnapshot
 from gpu_core import IterationRecord
 
@@ -32,12 +31,12 @@ class Assignment:
     model_id: str
     result_folder: str
     placement: Placement = field(default_factory=Placement)
-    part: Part | None = None
+    part: StudyJobSpec | None = None
     row_selection: str | None = None  # the key of a schedule's RowSelection
 
 
 @dataclass(frozen=True)
-class Attempt:
+class JobAttempt:
     """To the trainer: one go at a job."""
 
     job_id: str
@@ -126,5 +125,5 @@ class Suspended:
     """The attempt has stopped as it was asked to."""
 
 
-News = IterationRecord | Saved | Discarded | Notice | Placed
-Outcome = Success | Failure | Crash | Suspended
+Update = IterationRecord | Saved | Discarded | Notice | Placed
+AttemptOutcome = Success | Failure | Crash | Suspended

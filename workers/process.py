@@ -4,16 +4,18 @@ import signal
 import time
 from contextlib import suppress
 from multiprocessing import Pipe
+from pathlib import Path
 from threading import Condition, Thread
 
 import psutil
 
 from app.core.machine import Device
 from app.core.processes import start_module
-from workers.host import out_of_memory_kills
-from workers.messages import Attempt, Busy, Crash, News, Outcome, Ready, Recorded, Saved, Suspend
+from workers.messages import AttemptOutcome, Busy, Crash, JobAttempt, Ready, Recorded, Saved, Suspend, Update
 
 _MOST_GROWTH_BYTES = 256 << 20
+
+_KERNEL_COUNTERS = Path("/proc/vmstat")
 
 
 class TrainingProcess:
@@ -30,28 +32,30 @@ class TrainingProcess:
         self._warm_bytes = 0
         self._memory_kills = out_of_memory_kills()
         self._urgent = Condition()
-        self._news: list[News] = []
-        self._outcome: Outcome | None = None
+        self._updates: list[Update] = []
+        self._outcome: AttemptOutcome | None = None
         self._listener = Thread(target=self._listen, daemon=True)
         self.heard_at = time.monotonic()
         self.has_trained = False
         self._listener.start()
 
-    def assign(self, attempt: Attempt) -> None:
+    def assign(self, attempt: JobAttempt) -> None:
         self.has_trained = True
         self.heard_at, self._memory_kills = time.monotonic(), out_of_memory_kills()
-        self.tell(attempt)
+        self.send(attempt)
 
-    def tell(self, message: Attempt | Suspend | Recorded) -> None:
+    def send(self, message: JobAttempt | Suspend | Recorded) -> None:
         with suppress(OSError):  # `collect` reports the crash.
             self._connection.send(message)
 
-    def collect(self, news: list[News], seconds: float) -> Outcome | None:
-        """Add to `news` for that long, or until there is a snapshot to record or the attempt has an outcome."""
+    def collect(self, updates: list[Update], seconds: float) -> AttemptOutcome | None:
+        """Add to `updates` for that long, or until there is a snapshot to record or the attempt has an outcome."""
         with self._urgent:
-            self._urgent.wait_for(lambda: self._outcome or any(isinstance(item, Saved) for item in self._news), seconds)
-            news += self._news
-            outcome, self._outcome, self._news = self._outcome, None, []
+            self._urgent.wait_for(
+                lambda: self._outcome or any(isinstance(item, Saved) for item in self._updates), seconds
+            )
+            updates += self._updates
+            outcome, self._outcome, self._updates = self._outcome, None, []
         return outcome
 
     @property
@@ -72,20 +76,20 @@ class TrainingProcess:
     def _listen(self) -> None:
         with suppress(EOFError, OSError):
             while True:
-                self._hear(self._connection.recv())
+                self._receive(self._connection.recv())
         code = self._process.wait()
-        self._hear(_explain_exit(code, memory_ran_out=out_of_memory_kills() > self._memory_kills))
+        self._receive(_explain_exit(code, memory_ran_out=out_of_memory_kills() > self._memory_kills))
 
-    def _hear(self, message: Ready | Busy | News | Outcome) -> None:
+    def _receive(self, message: Ready | Busy | Update | AttemptOutcome) -> None:
         self.heard_at = time.monotonic()
         if isinstance(message, Ready):
             self._warm_bytes = self._resident_bytes()
         with self._urgent:
-            if isinstance(message, News):
-                self._news.append(message)
-            elif isinstance(message, Outcome):
+            if isinstance(message, Update):
+                self._updates.append(message)
+            elif isinstance(message, AttemptOutcome):
                 self._outcome = self._outcome or message  # The exit that follows a failure adds nothing.
-            if isinstance(message, Saved | Outcome):
+            if isinstance(message, Saved | AttemptOutcome):
                 self._urgent.notify()
 
     def _resident_bytes(self) -> int:
@@ -102,3 +106,11 @@ def _explain_exit(code: int, *, memory_ran_out: bool) -> Crash:
     if code < 0:
         return Crash(f"the training process was ended by a signal ({signal.strsignal(-code)})")
     return Crash(f"the training process exited with code {code}")
+
+
+def out_of_memory_kills() -> int:
+    """How many processes Linux has killed for want of memory. Other systems do not say."""
+    with suppress(OSError):
+        counters = dict(line.split() for line in _KERNEL_COUNTERS.read_text().splitlines())
+        return int(counters.get("oom_kill", 0))
+    return 0

@@ -17,7 +17,7 @@ from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.planning import Plan
 from gpu_core.api.training import Backend, Cluster, Snapshot, SnapshotError, run_training
 from workers.errors import reason_of
-from workers.messages import Attempt, Busy, Discarded, News, Notice, Saved
+from workers.messages import Busy, Discarded, JobAttempt, Notice, Saved, Update
 
 _KEPT = 2  # Of each pass: the newest, and one to fall back to.
 _REPLAY_SIGN_SECONDS = 0.5
@@ -30,13 +30,13 @@ class Link(Protocol):
 
     must_suspend: bool
 
-    def send(self, message: News | Busy) -> None: ...
+    def send(self, message: Update | Busy) -> None: ...
 
     def record(self, saved: Saved) -> None:
         """Return once the database has it."""
 
 
-class Suspension(Exception):
+class TrainingSuspended(Exception):
     """Training has stopped as it was asked to, and a snapshot of its last tree is on the way."""
 
 
@@ -68,7 +68,7 @@ class StoredFits:
 class SnapshotKeeper(Callback):
     """Saves on a thread of its own, one snapshot at a time, so slow storage means fewer snapshots, not slower trees."""
 
-    def __init__(self, storage: Storage, attempt: Attempt, link: Link) -> None:
+    def __init__(self, storage: Storage, attempt: JobAttempt, link: Link) -> None:
         self._storage = storage
         self.fits = StoredFits(storage, f"{snapshots_folder(attempt.job_id)}/embeddings", self._warn)
         self._link = link
@@ -146,7 +146,7 @@ class SnapshotKeeper(Callback):
         self._has_grown = self._has_unsaved = True
         if self._link.must_suspend:
             self.save()
-            raise Suspension
+            raise TrainingSuspended
         if record.elapsed_seconds - self._saved_at >= self._interval and (not self._saving or self._saving.done()):
             self.save()
 

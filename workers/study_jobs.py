@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from app.core.storage import Storage
-from app.jobs.parts import Part
+from app.jobs.request import StudyJobSpec
 from app.jobs.stored import store_eval_predictions
 from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.options import read_metric
@@ -15,7 +15,7 @@ from workers.messages import Assignment, Success
 Run = Callable[[Plan, Sequence[Callback]], TrainingResult]  # resumed, reported and within the time limit
 
 
-def train_part(assignment: Assignment, part: Part, plan: Plan, storage: Storage, run: Run) -> Success:
+def train_part(assignment: Assignment, part: StudyJobSpec, plan: Plan, storage: Storage, run: Run) -> Success:
     pruner = _Pruner(part.bars, plan.options.eval_metric)
     result = run(plan, [pruner])
     if part.role == "fold":

@@ -9,26 +9,25 @@ from app.core.context import Context
 from app.core.database import DATABASE_OUTAGE
 from app.core.logs import job_context
 from app.core.machine import Device
-from app.jobs.parts import Part
-from app.jobs.request import JobInputs
+from app.jobs.request import JobInputs, StudyJobSpec
 from app.jobs.stored import attempt_folder, read_snapshots, snapshots_folder
 from app.jobs.tables import Job
 from app.models.stored import model_folder
 from gpu_core import IterationRecord
-from workers.ledger import Ledger
+from workers.job_store import JobStore
 from workers.messages import (
     Assignment,
-    Attempt,
+    AttemptOutcome,
     Crash,
     Failure,
-    News,
-    Outcome,
+    JobAttempt,
     Placement,
     Recorded,
     Saved,
     Success,
     Suspend,
     Suspended,
+    Update,
 )
 from workers.process import TrainingProcess
 
@@ -41,9 +40,9 @@ log = logging.getLogger(__name__)
 
 
 class Supervisor:
-    def __init__(self, context: Context, ledger: Ledger, device: Device) -> None:
+    def __init__(self, context: Context, store: JobStore, device: Device) -> None:
         self._context = context
-        self._ledger = ledger
+        self._store = store
         self._device = device
         self._stopping = Event()
         self._doubts_storage = False
@@ -77,7 +76,7 @@ class Supervisor:
                 if self._doubts_storage:
                     self._context.storage.check()
                     self._doubts_storage = False
-                return self._ledger.claim()
+                return self._store.claim()
             except (*DATABASE_OUTAGE, OSError) as error:
                 log.warning("No job can be claimed for now: %s", getattr(error, "orig", error))
                 self._stopping.wait(self._context.settings.heartbeat_seconds)
@@ -96,16 +95,16 @@ class Supervisor:
             model_id=job.attempt_model_id,
             result_folder=attempt_folder(job.id, job.attempt),
             placement=Placement(settings.dask_scheduler, settings.lease_seconds, job.id, job.attempt),
-            part=Part.model_validate(job.part) if job.part else None,
+            part=StudyJobSpec.model_validate(job.part) if job.part else None,
             row_selection=job.row_selection,
         )
-        self._process.assign(Attempt(job.id, job.attempt, assignment, read_snapshots(job.snapshots)))
-        news: list[News] = []
-        outcome = self._follow(job, news)
+        self._process.assign(JobAttempt(job.id, job.attempt, assignment, read_snapshots(job.snapshots)))
+        updates: list[Update] = []
+        outcome = self._monitor(job, updates)
         if not isinstance(outcome, Success):
             self._process.kill()
         try:
-            succeeded = self._settle(job, news, outcome)
+            succeeded = self._settle(job, updates, outcome)
             self._clean_up(job, [] if succeeded else [model_folder(assignment.model_id), assignment.result_folder])
         except DATABASE_OUTAGE:
             # A commit may have gone through unanswered, so the files stay.
@@ -113,23 +112,23 @@ class Supervisor:
             return False
         return succeeded
 
-    def _follow(self, job: Job, news: list[News]) -> Outcome | None:
-        """Record progress until there is an outcome, or None once the job is no longer ours. `news` keeps the rest."""
+    def _monitor(self, job: Job, updates: list[Update]) -> AttemptOutcome | None:
+        """Record progress until there is an outcome, or None once the job is no longer ours. `updates` keeps the rest."""
         settings = self._context.settings
         renewed_at = answering_since = time.monotonic()
         has_grown = False
-        while not (outcome := self._process.collect(news, _REPORT_SECONDS)):
+        while not (outcome := self._process.collect(updates, _REPORT_SECONDS)):
             moment = time.monotonic()
-            has_grown = has_grown or any(isinstance(message, IterationRecord) for message in news)
+            has_grown = has_grown or any(isinstance(message, IterationRecord) for message in updates)
             if self._stopping.is_set():
-                return self._suspend(job, news) if has_grown else Suspended()
+                return self._suspend(job, updates) if has_grown else Suspended()
             if moment - max(self._process.heard_at, answering_since) > settings.stall_seconds:
                 return Crash(f"the training process made no progress for {settings.stall_seconds:g} s", "hung")
             try:
-                if news or moment - renewed_at > settings.heartbeat_seconds:
-                    renewed_at, is_ours = moment, self._report(job, news)
+                if updates or moment - renewed_at > settings.heartbeat_seconds:
+                    renewed_at, is_ours = moment, self._report(job, updates)
                 else:
-                    is_ours = self._ledger.holds(job)
+                    is_ours = self._store.holds(job)
             except DATABASE_OUTAGE as error:
                 self._note_outage(error)
                 answering_since = time.monotonic()  # The trainer may be silent because it waits for this write.
@@ -138,51 +137,51 @@ class Supervisor:
                 return None
         return outcome
 
-    def _report(self, job: Job, news: list[News]) -> bool:
-        if not self._ledger.report(job, news):
+    def _report(self, job: Job, updates: list[Update]) -> bool:
+        if not self._store.report(job, updates):
             return False
-        for message in news:
+        for message in updates:
             if isinstance(message, Saved):
-                self._process.tell(Recorded())
-        news.clear()
+                self._process.send(Recorded())
+        updates.clear()
         return True
 
-    def _suspend(self, job: Job, news: list[News]) -> Outcome | None:
-        self._process.tell(Suspend())
+    def _suspend(self, job: Job, updates: list[Update]) -> AttemptOutcome | None:
+        self._process.send(Suspend())
         deadline = time.monotonic() + _SUSPEND_SECONDS
         with suppress(*DATABASE_OUTAGE):
             while time.monotonic() < deadline:
-                if not self._report(job, news):
+                if not self._report(job, updates):
                     return None
-                if outcome := self._process.collect(news, _REPORT_SECONDS):
+                if outcome := self._process.collect(updates, _REPORT_SECONDS):
                     return outcome
         return Suspended()
 
-    def _settle(self, job: Job, news: list[News], outcome: Outcome | None) -> bool:
+    def _settle(self, job: Job, updates: list[Update], outcome: AttemptOutcome | None) -> bool:
         """Record how the attempt ended, however long the database is away, unless this worker has to stop."""
         if isinstance(outcome, Crash) and outcome.code == "storage_unavailable" and not self._storage_works():
             outcome = Suspended()  # An outage is not the job's fault.
         while True:
             try:
-                return self._record(job, news, outcome)
+                return self._record(job, updates, outcome)
             except DATABASE_OUTAGE as error:
                 self._note_outage(error)
                 if self._stopping.wait(_REPORT_SECONDS):
                     raise
 
-    def _record(self, job: Job, news: list[News], outcome: Outcome | None) -> bool:
+    def _record(self, job: Job, updates: list[Update], outcome: AttemptOutcome | None) -> bool:
         match outcome:
-            case Success() if self._ledger.succeed(job, news, outcome):
+            case Success() if self._store.succeed(job, updates, outcome):
                 log.info("%s succeeded with %s", job.id, job.attempt_model_id if outcome.model_details else "no model")
                 return True
             case Failure():
-                self._ledger.fail(job, news, outcome)
+                self._store.fail(job, updates, outcome)
                 log.warning("%s failed: %s", job.id, outcome.message)
             case Crash():
-                self._ledger.requeue(job, news, outcome)
+                self._store.requeue(job, updates, outcome)
                 log.warning("%s crashed: %s", job.id, outcome.cause)
             case Suspended():
-                self._ledger.requeue(job, news)
+                self._store.requeue(job, updates)
                 log.info("%s is back in the queue", job.id)
             case _:
                 log.info("%s was cancelled, or has gone to another worker", job.id)
@@ -204,7 +203,7 @@ class Supervisor:
 
     def _clean_up(self, job: Job, folders: list[str]) -> None:
         with suppress(OSError):  # The database has a record of whatever stays.
-            for folder in [*folders, snapshots_folder(job.id)] if self._ledger.has_ended(job) else folders:
+            for folder in [*folders, snapshots_folder(job.id)] if self._store.has_ended(job) else folders:
                 self._context.storage.delete(folder)
 
     def _replace_process(self) -> None:

@@ -22,9 +22,8 @@ from app.core.storage import Storage
 from gpu_core.api.training import open_backend, warm_up, warm_up_planning
 from workers.assignment import train
 from workers.errors import explain
-from workers.hiding import hidden_packages
-from workers.messages import Attempt, Busy, News, Outcome, Ready, Recorded, Saved, Suspend, Suspended
-from workers.snapshots import SnapshotKeeper, Suspension
+from workers.messages import AttemptOutcome, Busy, JobAttempt, Ready, Recorded, Saved, Suspend, Suspended, Update
+from workers.snapshots import SnapshotKeeper, TrainingSuspended
 
 log = logging.getLogger("workers.trainer")
 
@@ -33,14 +32,14 @@ class SupervisorLink:
     """The socket closes however the supervisor dies, and this process goes with it, even in the middle of a tree."""
 
     def __init__(self, connection: Connection) -> None:
-        self.attempts = SimpleQueue[Attempt]()
+        self.attempts = SimpleQueue[JobAttempt]()
         self.must_suspend = False
         self._connection = connection
         self._sending = Lock()
         self._recorded = Semaphore(0)
         Thread(target=self._listen, daemon=True).start()
 
-    def send(self, message: Ready | Busy | News | Outcome) -> None:
+    def send(self, message: Ready | Busy | Update | AttemptOutcome) -> None:
         with self._sending:
             self._connection.send(message)
 
@@ -55,7 +54,7 @@ class SupervisorLink:
         try:
             while True:
                 match message := self._connection.recv():
-                    case Attempt():
+                    case JobAttempt():
                         self.attempts.put(message)
                     case Suspend():
                         self.suspend()
@@ -73,10 +72,8 @@ def serve(link: SupervisorLink, device: Device, storage_url: str) -> None:
     pa.set_memory_pool(pa.system_memory_pool())
     try:
         storage = Storage(storage_url)
-        # Wherever these are installed, PyArrow and Numba load them once just to look: 70 MB that training never uses.
-        with hidden_packages("pandas", "scipy"):
-            warm_up(open_backend(device))
-            warm_up_planning()
+        warm_up(open_backend(device))
+        warm_up_planning()
     except Exception as error:
         log.exception("The training process could not start")
         link.send(explain(error))
@@ -89,11 +86,11 @@ def serve(link: SupervisorLink, device: Device, storage_url: str) -> None:
         pa.default_memory_pool().release_unused()
 
 
-def _run(attempt: Attempt, storage: Storage, link: SupervisorLink) -> Outcome:
+def _run(attempt: JobAttempt, storage: Storage, link: SupervisorLink) -> AttemptOutcome:
     with logs.job_context(attempt.job_id), SnapshotKeeper(storage, attempt, link) as keeper:
         try:
             return train(attempt.assignment, storage, link.send, keeper)
-        except Suspension:
+        except TrainingSuspended:
             return Suspended()
         except Exception as error:
             log.exception("Training failed")

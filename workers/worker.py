@@ -18,7 +18,7 @@ from app.core.periodic import every
 from app.core.queue import WAKE_TASK
 from gpu_core.api.training import gpu_count
 from gpu_core.errors import DeviceUnavailable
-from workers.ledger import Ledger
+from workers.job_store import JobStore
 from workers.supervisor import Supervisor
 
 _LOOK_SECONDS = 0.25
@@ -27,10 +27,10 @@ _LOOK_SECONDS = 0.25
 def run_worker(context: Context, wanted: Device | None, *, attached: bool = False) -> None:
     """Train jobs until SIGTERM or SIGINT, which snapshot the running one and put it back in the queue."""
     device = _choose_device(wanted)
-    ledger = Ledger(context, device)
+    store = JobStore(context, device)
     if attached:
-        _take_over(ledger, context.settings.data_dir / "worker.id")
-    supervisor = Supervisor(context, ledger, device)
+        _take_over(store, context.settings.data_dir / "worker.id")
+    supervisor = Supervisor(context, store, device)
     celery = context.queue.celery
 
     busy = Lock()
@@ -41,7 +41,7 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
 
     def wake_again() -> None:
         """The embedded queue may hand a wake-up to a worker that is busy, while this one is not."""
-        if not busy.locked() and ledger.has_work():
+        if not busy.locked() and store.has_work():
             context.queue.wake([device])
 
     celery.task(wake, name=WAKE_TASK)
@@ -63,11 +63,11 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
     if context.settings.broker_url:
         # After a task, Celery's event loop listens to Redis again only when it next wakes, up to a second later.
         worker.timer.call_repeatedly(0.1, lambda: None)
-    ledger.announce()
+    store.announce()
     with failing_fast(context.database):
         try:
             with (
-                every(context.settings.heartbeat_seconds, ledger.announce),
+                every(context.settings.heartbeat_seconds, store.announce),
                 nullcontext() if context.settings.broker_url else every(_LOOK_SECONDS, wake_again),
                 background_work(context),
                 clearing_scratch(context),
@@ -77,14 +77,14 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
             supervisor.stop()
             supervisor.close()
             with suppress(DBAPIError):  # A sweep removes the row once its lease has run out.
-                ledger.retire()
+                store.retire()
 
 
-def _take_over(ledger: Ledger, note: Path) -> None:
+def _take_over(store: JobStore, note: Path) -> None:
     """`serve` locks its folder and runs one worker, so the one before this is gone, whatever its lease says."""
     if note.exists():
-        ledger.release(note.read_text())
-    note.write_text(ledger.worker_id)
+        store.release(note.read_text())
+    note.write_text(store.worker_id)
 
 
 def _choose_device(wanted: Device | None) -> Device:

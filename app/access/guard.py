@@ -1,8 +1,9 @@
-"""Every request passes here before it is routed, and before any of its body is read."""
+"""Authentication: the middleware that every request passes before its body is read, and the dashboard's cookie."""
 
 from collections.abc import Callable
 from urllib.parse import urlencode
 
+from fastapi import FastAPI
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -103,3 +104,24 @@ def _while(allowed: Callable[[], bool], send: Send) -> Send:
             await send({"type": "http.response.body"} if ended else message)
 
     return send_or_end
+
+
+def add_sign_in(app: FastAPI) -> None:
+    app.add_route("/sign-in", _sign_in, ["POST"], include_in_schema=False)
+    app.add_route("/sign-in", _sign_out, ["DELETE"], include_in_schema=False)
+
+
+async def _sign_in(request: Request) -> Response:
+    """The guard has checked the key. A form on another site cannot send the header that it comes in."""
+    response = Response(status_code=204)
+    if secret := bearer_key(request):
+        # The service itself sees plain HTTP. A browser names the page's scheme, and a proxy may name the request's.
+        over_https = any(request.headers.get(name, "").startswith("https") for name in ("origin", "x-forwarded-proto"))
+        response.set_cookie(COOKIE, secret, httponly=True, samesite="lax", secure=over_https)
+    return response
+
+
+async def _sign_out(request: Request) -> Response:
+    response = Response(status_code=204)
+    response.delete_cookie(COOKIE)
+    return response

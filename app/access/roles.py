@@ -3,9 +3,11 @@
 import re
 from typing import get_args
 
+from fastapi import FastAPI
 from starlette.requests import Request
 
 from app.core.errors import ServiceError
+from app.http.problems import documented
 from app.keys.tables import Role
 
 _LADDER = get_args(Role)
@@ -41,3 +43,16 @@ def require(request: Request, needed: Role) -> None:
     held = request.state.role
     if _LADDER.index(held) < _LADDER.index(needed):
         raise Forbidden(f"This request needs a key with the `{needed}` role, and this key has the `{held}` role.")
+
+
+def describe_access(app: FastAPI) -> None:
+    """Call it once every route is added."""
+    document = app.openapi()
+    scheme = {"type": "http", "scheme": "bearer", "description": "An API key. Not needed until the first is made."}
+    document["components"]["securitySchemes"] = {"key": scheme}
+    refusals = {str(status): reply for status, reply in documented(401, 403, 503).items()}
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            if role := role_needed(method.upper(), path):
+                operation["security"] = [{"key": [role]}]
+                operation["responses"] = refusals | operation["responses"]

@@ -9,9 +9,9 @@ from app.core.errors import Conflict
 from app.core.versions import Versioned, is_exact, lock_name, resolve
 from app.datasets import folders
 from app.datasets.tables import Dataset
-from app.jobs.tables import UNFINISHED, Job
+from app.jobs.tables import Job
 from app.models import aliases
-from app.models.references import KnownReferences
+from app.models.cache import KnownReferences
 from app.models.stored import model_folder
 from app.models.tables import ModelVersion
 from app.schedules.tables import Run, Schedule
@@ -35,7 +35,7 @@ def delete_dataset(context: Context, reference: str) -> None:
         )
         if study_id := _study_needing(session, dataset.id):
             raise Conflict(f"Study {study_id} needs dataset {reference}; wait for the study to end, or cancel it.")
-        if job_id := session.scalar(select(Job.id).where(Job.status.in_(UNFINISHED), reads_it).limit(1)):
+        if job_id := session.scalar(select(Job.id).where(Job.unfinished(), reads_it).limit(1)):
             raise Conflict(f"Job {job_id} needs dataset {reference}; wait for the job to end, or cancel it.")
         if schedules := _schedules_needing(session, dataset):
             names = ", ".join(map(repr, schedules))
@@ -58,7 +58,7 @@ def delete_model(context: Context, reference: str) -> None:
             raise Conflict(f"Model {title} is the `init_model` of schedule {names}; change or delete that first.")
         # Deleting first waits for the lock of a submission in progress, whose job the next query then sees.
         session.execute(delete(ModelVersion).filter_by(id=model.id))
-        continuing = select(Job.id).where(Job.status.in_(UNFINISHED), Job.init_model_id == model.id)
+        continuing = select(Job.id).where(Job.unfinished(), Job.init_model_id == model.id)
         if job_id := session.scalar(continuing.limit(1)):
             raise Conflict(f"Job {job_id} continues model {title}; wait for the job to end, or cancel it.")
         if study_id := _study_needing(session, model.id):
@@ -98,7 +98,7 @@ def _references(schedule: Schedule) -> tuple[str | None, ...]:
 
 def _study_needing(session: Session, resource_id: str) -> str | None:
     """The id of an unfinished study that reads it. Between two of a study's jobs, no job's row would say so."""
-    studies = session.execute(select(Study.id, Study.job).where(Study.status.in_(UNFINISHED)))
+    studies = session.execute(select(Study.id, Study.job).where(Study.unfinished()))
     return next((study_id for study_id, job in studies if resource_id in map(job.get, _STUDY_INPUTS)), None)
 
 

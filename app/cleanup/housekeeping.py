@@ -84,12 +84,6 @@ def _clear_scratch(context: Context) -> None:
     context.storage.clear_scratch(time.time() - context.settings.orphan_seconds)
 
 
-# MERGED:
-# Stored files that the database has never heard of, as after the restore of an older one.
-#
-# They are reported, and only an operator removes them.
-
-
 class Orphan(BaseModel):
     folder: str
     files: list[str]

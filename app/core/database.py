@@ -81,6 +81,16 @@ class Resource(Base):
     created_at: Mapped[datetime]
 
 
+class Finishable(Resource):
+    """Work that comes to an end, which a request can wait for: a job, a study or a schedule's run."""
+
+    __abstract__ = True
+
+    @classmethod
+    def unfinished(cls) -> ColumnElement[bool]:
+        raise NotImplementedError
+
+
 def json_text(column: InstrumentedAttribute[Any], member: str) -> ColumnElement[str]:
     """A string member of a JSON column. Postgres fails on a document with a NUL anywhere, so those are replaced."""
     document = func.json(func.replace(cast(column, Text), r"\u0000", r"\ufffd"), type_=JSON)

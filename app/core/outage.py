@@ -32,11 +32,11 @@ def failing_fast(database: Database) -> Iterator[None]:
     if database.engine.dialect.name != "postgresql":
         yield
         return
-    with _Watch(database.engine).attached() as watch, every(_PROBE_SECONDS, watch.probe):
+    with _DatabaseMonitor(database.engine).attached() as monitor, every(_PROBE_SECONDS, monitor.probe):
         yield
 
 
-class _Watch:
+class _DatabaseMonitor:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._own: psycopg.Connection | None = None
@@ -46,7 +46,7 @@ class _Watch:
         self._lock = Lock()
 
     @contextmanager
-    def attached(self) -> Iterator["_Watch"]:
+    def attached(self) -> Iterator["_DatabaseMonitor"]:
         event.listen(self._engine, "do_connect", self._refuse_if_silent)
         event.listen(self._engine, "connect", self._opened)
         event.listen(self._engine, "close", self._closed)

@@ -19,14 +19,11 @@ from app.core.idempotency import Idempotency
 from app.core.names import is_valid_name, new_id
 from app.core.versions import find, is_exact, next_version
 from app.datasets import folders, service
-from app.datasets.appending import appended
-from app.datasets.drafts import Draft, Scratch, whole_table
-from app.datasets.ingest import write_typed
+from app.datasets.changes import appended, retyped, without_part
+from app.datasets.drafts import Draft, ScratchFiles, whole_table
 from app.datasets.manifest import dataset_folder
-from app.datasets.removal import without_part
-from app.datasets.retyping import retyped
 from app.datasets.schemas import UploadOptions
-from app.datasets.stored import open_dataset
+from app.datasets.stored import open_dataset, write_typed
 from app.datasets.summaries import SUMMARY, open_summary
 from app.datasets.tables import Dataset
 from gpu_core.api.tables import OpenTable, ReadOptions, SettableType, Settled, check_columns, open_table
@@ -35,7 +32,7 @@ from gpu_core.errors import InvalidInput, Problem
 _AS_FOUND = ReadOptions()
 _NO_KEY = Idempotency()
 
-_Change = Callable[[Scratch, Dataset], Draft]  # From the latest version to the next.
+_Change = Callable[[ScratchFiles, Dataset], Draft]  # From the latest version to the next.
 
 
 class _Overtaken(Exception):
@@ -58,7 +55,7 @@ def from_upload(
     def add_version() -> Dataset:
         last, storage = _latest(context, name), context.storage
         expected = [column["name"] for column in last.columns] if last else []
-        with Scratch(storage) as scratch:
+        with ScratchFiles(storage) as scratch:
             with open_table(upload, reading, context.settings, scratch=storage.scratch, expected=expected) as table:
                 if options.append:
                     return _append(context, name, table, options, idempotency)
@@ -80,7 +77,7 @@ def unless_unchanged(context: Context, name: str, table: OpenTable, chosen: Mapp
     """A new version, or the latest one if that holds the same rows."""
     last = _latest(context, name)
     check_columns(len(table.schema), context.settings)
-    with Scratch(context.storage) as scratch:
+    with ScratchFiles(context.storage) as scratch:
         typed = replace(write_typed(table, scratch(), chosen, _settled(last), context.settings), format=None)
         draft = whole_table(context.storage, scratch, last, typed, None)
         if last and last.rows == draft.summary.rows:
@@ -94,14 +91,14 @@ def unless_unchanged(context: Context, name: str, table: OpenTable, chosen: Mapp
 def retype(
     context: Context, reference: str, chosen: Mapping[str, SettableType], reading: ReadOptions = _AS_FOUND
 ) -> Dataset:
-    def change(scratch: Scratch, latest: Dataset) -> Draft:
+    def change(scratch: ScratchFiles, latest: Dataset) -> Draft:
         return retyped(context, scratch, _resolve_current(context, reference, latest), chosen, reading)
 
     return _change(context, service.get(context, reference).name, change)
 
 
 def remove_part(context: Context, reference: str, version: int) -> Dataset:
-    def change(scratch: Scratch, latest: Dataset) -> Draft:
+    def change(scratch: ScratchFiles, latest: Dataset) -> Draft:
         _resolve_current(context, reference, latest)
         return without_part(context, scratch, latest, version)
 
@@ -119,7 +116,7 @@ def _change(context: Context, name: str, change: _Change, idempotency: Idempoten
     while True:
         last = service.get(context, name)
         try:
-            with suppress(_Overtaken), Scratch(context.storage) as scratch:
+            with suppress(_Overtaken), ScratchFiles(context.storage) as scratch:
                 return _store(context, name, change(scratch, last), idempotency, follows=last)
         except FileNotFoundError:
             if service.get(context, name).id == last.id:  # Or else it was deleted while it was read.

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from app.core.storage import Storage
-from app.datasets.ingest import TypedFile
 from app.datasets.manifest import MANIFEST, TABLE, Manifest, StoredPart, load_manifest
-from app.datasets.stored import ORIGINAL, StoredTable, open_draft
+from app.datasets.stored import ORIGINAL, StoredTable, TypedFile, open_draft
 from app.datasets.summaries import SUMMARY, SavedSummary, Summary, summarize
 from app.datasets.tables import Dataset
 from gpu_core.api.tables import ReadOptions
 
 
-class Scratch(ExitStack):
+class ScratchFiles(ExitStack):
     """Each call gives a new scratch path, which lasts until the block ends."""
 
     def __init__(self, storage: Storage) -> None:
@@ -37,7 +36,7 @@ class Draft:
 
 
 def summarized(
-    table: StoredTable, scratch: Scratch, earlier: SavedSummary | None = None
+    table: StoredTable, scratch: ScratchFiles, earlier: SavedSummary | None = None
 ) -> tuple[Summary, dict[str, Path]]:
     """A new version's summary, and the files that describe it."""
     table.manifest.save(manifest := scratch())
@@ -47,7 +46,7 @@ def summarized(
 
 def whole_table(
     storage: Storage,
-    scratch: Scratch,
+    scratch: ScratchFiles,
     last: Dataset | None,
     typed: TypedFile,
     original: Path | None,

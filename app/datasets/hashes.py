@@ -1,4 +1,10 @@
-"""A 64-bit hash of each cell. It follows the value and not the Arrow type, so widening a column changes none."""
+"""64-bit hashes of cells, and what is computed from them: a table's digest, and counts of distinct values.
+
+A cell's hash follows its value and not its Arrow type, so widening a column changes none.
+"""
+
+from dataclasses import dataclass, field
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +16,11 @@ Hashes = NDArray[np.uint64]
 MISSING = np.uint64(0x7FF8000000000000)  # The hash of a null or a NaN.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1, "day": 86_400 * 10**9}
+
+_ROWS_AT_ONCE = 1 << 18
+
+EXACT_LIMIT = 100_000
+_KEPT_HASHES = 1 << 14  # The standard error is one over its root, 0.8%.
 
 
 def cell_hashes(values: pa.Array) -> Hashes:
@@ -78,3 +89,55 @@ def _sequence_hashes(items: Hashes, places: NDArray[np.int64], lengths: NDArray[
     totals = np.cumulative_sum(with_places(items, places), include_initial=True)
     ends = np.cumsum(lengths)
     return mix(totals[ends] - totals[ends - lengths])
+
+
+class RowHashSums:
+    """The hashes of the rows from `start` to `stop`, which threads build up a run of one column at a time."""
+
+    def __init__(self, start: int, stop: int, columns: int) -> None:
+        self._start = start
+        self._hashes = np.zeros(stop - start, np.uint64)
+        self._factors = mix(np.arange(columns, dtype=np.uint64)) | np.uint64(1)
+        self._lock = Lock()
+
+    def add(self, column: int, start: int, cells: Hashes) -> None:
+        terms = cells * self._factors[column]
+        with self._lock:
+            self._hashes[start - self._start :][: len(cells)] += terms
+
+    def sums(self, start: int, stop: int) -> tuple[int, int]:
+        """Of those rows, modulo 2^64: a sum that depends on where each row stands, and one that does not."""
+        ordered = unordered = 0
+        for first in range(start, stop, _ROWS_AT_ONCE):
+            places = np.arange(first, min(first + _ROWS_AT_ONCE, stop))
+            hashes = self._hashes[first - self._start :][: len(places)]
+            ordered += int(with_places(hashes, places).sum())
+            unordered += int(mix(hashes).sum())
+        return ordered % 2**64, unordered % 2**64
+
+
+@dataclass
+class DistinctCount:
+    """The sketch keeps the smallest hashes: the more values there are, the closer those lie to 0."""
+
+    hashes: Hashes = field(default_factory=lambda: np.empty(0, np.uint64))  # In order. All of them, up to the limit.
+    is_estimate: bool = False
+    total: int = 0  # The values that were added, repeats included.
+
+    @property
+    def count(self) -> int:
+        if not self.is_estimate:
+            return len(self.hashes)
+        estimate = round((_KEPT_HASHES - 1) * 2.0**64 / float(self.hashes[-1]))
+        return min(max(estimate, EXACT_LIMIT + 1), self.total)
+
+    def add(self, hashes: Hashes) -> None:
+        """`hashes` are those of values that are not missing."""
+        self.total += len(hashes)
+        ordered = np.concatenate([self.hashes, hashes[hashes < self.hashes[-1]] if self.is_estimate else hashes])
+        ordered.sort()
+        is_new = np.ones(len(ordered), np.bool_)
+        is_new[1:] = ordered[1:] != ordered[:-1]
+        different = ordered[is_new]
+        self.is_estimate |= len(different) > EXACT_LIMIT
+        self.hashes = different[:_KEPT_HASHES] if self.is_estimate else different

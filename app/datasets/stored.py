@@ -2,11 +2,13 @@
 
 import json
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
+from threading import Lock
 from typing import Self
 
 import numpy as np
@@ -16,23 +18,91 @@ import pyarrow.parquet as pq
 from app.core.limits import Limits
 from app.core.storage import Storage
 from app.datasets.manifest import SPELLINGS_KEY, TABLE, TEXTS_KEY, Manifest, StoredPart, dataset_folder, load_manifest
-from app.datasets.part_files import PartFile, PartFiles
-from gpu_core.api.tables import LazyTable, OpenTable, ReadOptions, Spellings, check_decompressed, widened
+from gpu_core.api.tables import (
+    Inferred,
+    LazyTable,
+    OpenTable,
+    ReadOptions,
+    SettableType,
+    Settled,
+    Spellings,
+    check_decompressed,
+    type_table,
+    widened,
+)
+from gpu_core.errors import InvalidInput, Problem
 
 ORIGINAL = "original"  # The upload as it came, if it holds all the rows.
 _ROWS_PER_GROUP = 1 << 20
 _DICTIONARY_BYTES = 1 << 16  # A column with more different values compresses better without a dictionary.
 _SAMPLED_GROUPS = 3
 
+OPEN_FILES = 64  # Years of daily appends would use up a process's file descriptors.
+
 
 @dataclass(frozen=True)
-class Part:
+class TablePart:
     """The rows that one upload, pull or append gave to a table."""
 
     version: int | None  # The dataset version that added them. None means the table's own.
     start: int
     rows: int
     appended: bool
+
+
+class PartFile:
+    """One file, read by runs of rows."""
+
+    def __init__(self, source: pa.NativeFile) -> None:
+        self.parquet = file = pq.ParquetFile(source)
+        self.schema: pa.Schema = file.schema_arrow
+        # By position, because Parquet would take the dot in a name such as `a.b` for a path into a nested column.
+        self._positions = {name: position for position, name in enumerate(self.schema.names)}
+        sizes = (file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
+        self.group_starts = list(accumulate(sizes, initial=0))
+        self._lock = Lock()  # One reader cannot serve two threads at once.
+
+    def column_run(self, name: str, start: int, stop: int) -> pa.ChunkedArray:
+        """Reads only the row groups that hold those rows."""
+        groups = self._groups(start, stop)
+        with self._lock:
+            table = self.parquet.reader.read_row_groups(groups, [self._positions[name]], use_threads=False)
+        return table.column(0).slice(start - self.group_starts[groups.start], stop - start)
+
+    def batches(self, start: int, stop: int, size: int) -> Iterator[pa.RecordBatch]:
+        groups = self._groups(start, stop)
+        position = self.group_starts[groups.start]
+        for batch in self.parquet.iter_batches(size, groups):
+            if position + len(batch) > start:
+                yield batch[max(start - position, 0) : stop - position]
+            position += len(batch)
+            if position >= stop:
+                return
+
+    def _groups(self, start: int, stop: int) -> range:
+        return range(bisect_right(self.group_starts, start) - 1, bisect_left(self.group_starts, stop))
+
+
+class PartFiles(ExitStack):
+    """The first files stay open until the block ends. The bytes of the others are held in memory, still compressed."""
+
+    def __init__(self, open_source: Callable[[StoredPart], pa.NativeFile]) -> None:
+        super().__init__()
+        self._open_source = open_source
+        self._files: dict[str | None, PartFile] = {}
+        self._lock = Lock()
+
+    def of(self, part: StoredPart) -> PartFile:
+        with self._lock:
+            if part.folder not in self._files:
+                self._files[part.folder] = PartFile(self._open(part))
+            return self._files[part.folder]
+
+    def _open(self, part: StoredPart) -> pa.NativeFile:
+        if len(self._files) < OPEN_FILES:
+            return self.enter_context(self._open_source(part))
+        with self._open_source(part) as source:
+            return pa.BufferReader(source.read_buffer(source.size()))
 
 
 class StoredTable(LazyTable):
@@ -78,9 +148,9 @@ class StoredTable(LazyTable):
         """The columns that the holdout hashes. A later version that gains a column does not add it to these."""
         return list(self.manifest.identity_columns)
 
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[TablePart]:
         placed = zip(self.manifest.parts, self._starts, strict=True)
-        return [Part(part.version, start, part.rows, part.appended) for part, start in placed]
+        return [TablePart(part.version, start, part.rows, part.appended) for part, start in placed]
 
     def to_batches(self, max_chunksize: int) -> Iterator[pa.RecordBatch]:
         return self._batches(0, self.num_rows, max_chunksize)
@@ -184,3 +254,20 @@ def open_draft(storage: Storage, own_file: Path, manifest: Manifest | None = Non
 
 def _open_part(storage: Storage, folder: str, part: StoredPart) -> pa.NativeFile:
     return storage.open_for_arrow(f"{dataset_folder(folder)}/{part.file}")
+
+
+@dataclass(frozen=True)
+class TypedFile(Inferred):
+    path: Path
+    format: str | None
+
+
+def write_typed(
+    table: OpenTable, path: Path, chosen: Mapping[str, SettableType], last: Settled, limits: Limits | None = None
+) -> TypedFile:
+    with TableWriter(path, limits) as writer:
+        inferred = type_table(table, writer, chosen, last)
+        writer.spellings, writer.texts = inferred.spellings, inferred.texts
+    if not inferred.rows:
+        raise InvalidInput(Problem("The file names its columns but has no rows."))
+    return TypedFile(**vars(inferred), path=path, format=table.format)

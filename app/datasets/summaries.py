@@ -17,9 +17,7 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from app.core.storage import Storage
-from app.datasets.digest import RowHashes
-from app.datasets.distinct import EXACT_LIMIT, DistinctCount
-from app.datasets.hashes import MISSING, Hashes, cell_hashes
+from app.datasets.hashes import EXACT_LIMIT, MISSING, DistinctCount, Hashes, RowHashSums, cell_hashes
 from app.datasets.manifest import dataset_folder
 from app.datasets.schemas import Column
 from app.datasets.stored import StoredTable, open_dataset
@@ -115,7 +113,7 @@ class _Counter:
         self._table, self._earlier = table, earlier
         self._groups, self._texts = table.row_groups(before.rows), set(table.texts())
         self._uneven = {problem.column for problem in before.uneven}
-        self.rows = RowHashes(before.rows, table.num_rows, len(table.schema))
+        self.rows = RowHashSums(before.rows, table.num_rows, len(table.schema))
 
     def count(self, position: int, name: str) -> _Counted:
         table, earlier = self._table, self._earlier

@@ -1,9 +1,14 @@
-"""What `/metrics` reports: this process's requests, and the jobs and workers in the database."""
+"""What `/metrics` reports, and the middleware that gives each request an id, a measurement and a log line."""
 
+import logging
+import re
+import secrets
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from statistics import median
 from typing import get_args
+from urllib.parse import quote
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -11,15 +16,23 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError, TimeoutError
 from sqlalchemy.orm import Session
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.core.context import Context
 from app.core.database import Database, json_text, now
 from app.core.errors import Unavailable
+from app.core.logs import enter_request
 from app.core.machine import Device
 from app.jobs.tables import Job, Status, count_live
 
 _REQUEST_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 _RECENT_JOBS = 100
+
+_USABLE_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+_JOB = re.compile(r"/v1/jobs/(job_[0-9a-f]+)\b")
+
+log = logging.getLogger("app.requests")
 
 
 class Metrics:
@@ -93,3 +106,48 @@ def _labelled(name: str, description: str, label: str, values: Mapping[str, floa
     for text, value in values.items():
         gauge.add_metric([text], value)
     return gauge
+
+
+class ObservedRequests:
+    """It wraps the whole application, so that refusals and failures of any layer are seen too."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app = app
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started = time.perf_counter()
+        offered = Headers(scope=scope).get("x-request-id", "")
+        request_id = offered if _USABLE_ID.fullmatch(offered) else f"req_{secrets.token_hex(8)}"
+        enter_request(request_id)
+
+        async def observe(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id.encode())]
+                self._record(scope, message, time.perf_counter() - started)
+            await send(message)
+
+        await self._app(scope, receive, observe)
+
+    def _record(self, scope: Scope, reply: Message, seconds: float) -> None:
+        # The route's name, never the path, of which there is no end.
+        route, status = getattr(scope.get("route"), "name", "none"), reply["status"]
+        self._metrics.requests.labels(route, status).observe(seconds)
+        level = _level(scope, status)
+        if log.isEnabledFor(level):
+            fields = {"route": route, "status": status, "seconds": round(seconds, 4)}
+            if job := _JOB.match(Headers(raw=reply["headers"]).get("location", scope["path"])):
+                fields["job_id"] = job[1]
+            path = quote(scope["path"][:200], safe="/@", errors="replace")
+            log.log(level, "%s %s answered %d", scope["method"], path, status, extra={"fields": fields})
+
+
+def _level(scope: Scope, status: int) -> int:
+    """Polling and predicting would drown the rest."""
+    if status >= 500:
+        return logging.ERROR
+    is_routine = status < 400 and (scope["method"] in ("GET", "HEAD") or scope["path"].endswith("/predict"))
+    return logging.DEBUG if is_routine else logging.INFO

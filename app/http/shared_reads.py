@@ -5,14 +5,14 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from typing import Any, ClassVar, Protocol, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import anyio
 from fastapi.concurrency import run_in_threadpool
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import select
 
 from app.core.context import Context
-from app.core.database import DATABASE_OUTAGE
+from app.core.database import DATABASE_OUTAGE, Finishable
 
 T = TypeVar("T")
 
@@ -24,15 +24,6 @@ _REST_SECONDS = 0.05
 _WAIT_POLL_SECONDS = 0.1
 
 
-class Finishing(Protocol):
-    """A table whose rows come to an end: jobs, studies or runs."""
-
-    id: ClassVar[Any]  # its key's column
-
-    @classmethod
-    def unfinished(cls) -> ColumnElement[bool]: ...
-
-
 class SharedReads:
     """A caller joins only a read that has not begun, so it never sees a state from before it asked."""
 
@@ -41,7 +32,7 @@ class SharedReads:
         self._turns = asyncio.Semaphore(_READS_AT_ONCE)
         self._waiting: dict[Hashable, asyncio.Task[Any]] = {}
         self._resting: set[Hashable] = set()
-        self._awaited = defaultdict[type[Finishing], list[str]](list)  # An id for each waiting request.
+        self._awaited = defaultdict[type[Finishable], list[str]](list)  # An id for each waiting request.
 
     async def read(self, function: Callable[..., T], *arguments: Hashable) -> T:
         """`function(context, *arguments)`. Others may get the same object, so it must not be changed."""
@@ -50,7 +41,7 @@ class SharedReads:
             self._waiting[key] = asyncio.create_task(self._run(function, arguments))
         return cast(T, await asyncio.shield(self._waiting[key]))
 
-    async def wait_until_ended(self, table: type[Finishing], row_id: str, seconds: float) -> None:
+    async def wait_until_ended(self, table: type[Finishable], row_id: str, seconds: float) -> None:
         """Wait for up to `seconds`, holding no thread and no transaction. One query serves all who wait on a table."""
         self._awaited[table].append(row_id)
         try:
@@ -64,7 +55,7 @@ class SharedReads:
         finally:
             self._awaited[table].remove(row_id)
 
-    def _unfinished_ids(self, context: Context, table: type[Finishing]) -> set[str]:
+    def _unfinished_ids(self, context: Context, table: type[Finishable]) -> set[str]:
         awaited = set(self._awaited[table].copy())  # The event loop changes the list meanwhile.
         with context.database.read() as session:
             return set(session.scalars(select(table.id).where(table.id.in_(awaited), table.unfinished())))

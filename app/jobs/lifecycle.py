@@ -1,18 +1,32 @@
-"""Changes of state that the API, the workers and the sweep share. Each is one conditional UPDATE."""
+"""A job's changes of state, each one conditional UPDATE, and the sweep that recovers lost jobs.
 
-from typing import Any
+The sweep keeps a job from staying queued or running for ever. Every process sweeps, and none needs to lead.
+"""
 
-from sqlalchemy import ColumnElement, delete, update
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import Any, get_args
+
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
 from app.core import removals
-from app.core.database import now
+from app.core.context import Context
+from app.core.database import end_stalled_writes, now
 from app.core.errors import ErrorCode
 from app.core.machine import Device
-from app.jobs.tables import JOB_LEASE, UNFINISHED, Job, JobMetric, Status, count_live
+from app.core.periodic import every
+from app.jobs.stored import snapshots_folder
+from app.jobs.tables import JOB_LEASE, UNFINISHED, Job, JobMetric, Status, Worker, count_live
 from app.webhooks.outbox import publish
 
 MOST_CRASHES = 3
+
+# Locked rows are skipped, so that one frozen transaction cannot hold up the rest.
+_JOBS = select(Job).order_by(Job.id).with_for_update(skip_locked=True)
+_ENDED = [status for status in get_args(Status) if status not in UNFINISHED]
 
 
 def queues_for(session: Session, required: Device | None) -> list[Device]:
@@ -32,7 +46,7 @@ def fail(session: Session, job: Job, code: ErrorCode, message: str) -> None:
 
 def cancel(session: Session, job_id: str) -> bool:
     """False, and nothing happens, if the job has already ended."""
-    return _end(session, (Job.id == job_id) & Job.status.in_(UNFINISHED), "cancelled", remaining_seconds=None)
+    return _end(session, (Job.id == job_id) & Job.unfinished(), "cancelled", remaining_seconds=None)
 
 
 def requeue(session: Session, job: Job, *, crash: str | None = None, code: ErrorCode = "crashed") -> list[Device]:
@@ -75,3 +89,65 @@ def _end(session: Session, which: ColumnElement[bool], status: Status, **values:
     if ended and not ended.study_id:  # A study has one event for all its jobs.
         publish(session, f"job.{status}", {column.key: getattr(ended, column.key) for column in told})
     return ended is not None
+
+
+@contextmanager
+def sweeping(context: Context) -> Iterator[None]:
+    seconds = context.settings.heartbeat_seconds
+    # On a thread each, so that slow storage holds no job up.
+    with every(seconds, Sweeper(context).sweep), every(seconds, lambda: remove_spent_snapshots(context)):
+        yield
+
+
+class Sweeper:
+    """An outage of the database ends every lease at once, so leases count only once it has answered for a whole one."""
+
+    def __init__(self, context: Context, clock: Callable[[], float] = time.monotonic) -> None:
+        self._context = context
+        self._clock = clock
+        self._answering_since: float | None = None
+
+    def sweep(self) -> None:
+        lease = self._context.settings.lease_seconds
+        since, self._answering_since = self._answering_since, None
+        asked = self._clock()
+        with self._context.database.write() as session:
+            moment = now(session)
+            end_stalled_writes(session)
+            if since is None or self._clock() - asked > lease / 2:  # One that hangs gives no error.
+                since = self._clock()
+            queues = expire_leases(session, moment) if self._clock() - since >= lease else set()
+            queues |= _remind(session, moment, timedelta(seconds=lease / 3))
+        self._answering_since = since
+        self._context.queue.wake(queues)
+        self._context.queue.forget_delivered()
+
+
+def expire_leases(session: Session, moment: datetime) -> set[Device]:
+    """Gives the queues to wake."""
+    queues: set[Device] = set()
+    for job in session.scalars(_JOBS.where(Job.status == "running", Job.lease_expires_at < moment)).all():
+        queues.update(requeue(session, job, crash="its worker stopped answering"))
+    silent = select(Worker.id).where(Worker.lease_expires_at < moment).with_for_update(skip_locked=True)
+    session.execute(delete(Worker).where(Worker.id.in_(silent)))
+    return queues
+
+
+def remove_spent_snapshots(context: Context) -> None:
+    with context.database.read() as session:
+        spent = session.scalars(select(Job.id).where(Job.snapshots.is_not(None), Job.status.in_(_ENDED))).all()
+    for job_id in spent:
+        context.storage.delete(snapshots_folder(job_id))
+        with context.database.write() as session:
+            session.execute(update(Job).filter_by(id=job_id).values(snapshots=None))
+
+
+def _remind(session: Session, moment: datetime, patience: timedelta) -> set[Device]:
+    """A woken worker takes every job that it can run, so one reminder for the oldest of each kind is enough."""
+    queues: set[Device] = set()
+    for required in (None, *get_args(Device)):
+        oldest = session.scalar(_JOBS.filter_by(status="queued", required_device=required).limit(1))
+        if oldest and oldest.woken_at < moment - patience:
+            oldest.woken_at = moment
+            queues.update(queues_for(session, required))
+    return queues

@@ -1,17 +1,19 @@
-"""What a user asks to have trained."""
+"""What a job is asked to train. The training process reads these too, so they know nothing of SQL."""
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
 from app.core.names import Name
 from app.core.validation import RequestBody, expecting
 from gpu_core.api.options import Options, parse_options
-from gpu_core.api.planning import Preset
+from gpu_core.api.planning import Fold, Preset
 from gpu_core.api.tables import with_composed_names
 from gpu_core.errors import InvalidInput, Problem
+
+StudyRole = Literal["fold", "trial", "check", "refit", "baseline", "continuation"]
 
 
 def _is_storable(name: str, value: object) -> bool:
@@ -104,3 +106,13 @@ def option_problems(params: Mapping[str, Any]) -> list[Problem]:
     except InvalidInput as error:
         return list(error.problems)
     return []
+
+
+class StudyJobSpec(BaseModel, frozen=True):
+    version: Literal[1] = 1
+    role: StudyRole
+    number: int
+    params: dict[str, Any] = {}  # The options that the study chose. The job's request has them too.
+    fold: Fold | None = None  # Of the job's learn rows. It takes the place of the eval rows, which stay unread.
+    bars: dict[int, float] = {}  # The score that a trial must have reached with so many trees, or be pruned.
+    details: dict[str, Any] = {}  # Whatever else its kind of study needs.

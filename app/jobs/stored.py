@@ -1,11 +1,11 @@
-"""A job's files: snapshots, and the kept model's scores on the eval rows.
+"""A job's files: snapshots, the kept model's scores on the eval rows, and the rows that a schedule has it leave out.
 
 Each attempt writes under names of its own, so a stale one harms nothing.
 """
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -98,3 +98,20 @@ def _targets(rows: Rows, model: Model) -> pa.Array | pa.ChunkedArray:
 
 def _per_row(scores: NDArray[np.float64]) -> pa.Array:
     return pa.array(scores) if scores.ndim == 1 else pa.FixedSizeListArray.from_arrays(scores.ravel(), scores.shape[1])
+
+
+class RowSelection(NamedTuple):
+    """Masks over the dataset's rows."""
+
+    set_aside: NDArray[np.bool_]  # never used
+    compared: NDArray[np.bool_]  # left out of the comparison model alone, which is trained if there are any
+
+
+def store_selection(storage: Storage, key: str, selection: RowSelection) -> None:
+    with storage.writing(key) as path, path.open("wb") as file:
+        np.savez_compressed(file, set_aside=selection.set_aside, compared=selection.compared)
+
+
+def load_selection(storage: Storage, key: str) -> RowSelection:
+    with storage.reading(key) as path, np.load(path) as archive:
+        return RowSelection(archive["set_aside"], archive["compared"])

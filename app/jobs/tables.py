@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, CheckConstraint, ColumnElement, Double, Forei
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.core.audit import Attributed
-from app.core.database import Base, Resource, now
+from app.core.database import Base, Finishable, Resource, now
 from app.core.idempotency import Idempotent
 from app.core.leases import Lease
 from app.core.machine import Device
@@ -19,7 +19,7 @@ UNFINISHED: tuple[Status, ...] = ("queued", "running")
 _HAS_SNAPSHOTS = text("snapshots IS NOT NULL")
 
 
-class Job(Resource, Idempotent, Attributed):
+class Job(Finishable, Idempotent, Attributed):
     """Datasets and models are named without foreign keys, because a finished job outlives them, and they it."""
 
     __tablename__ = "jobs"

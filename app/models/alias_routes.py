@@ -6,7 +6,7 @@ from app.core.names import NAME, Name
 from app.core.paging import Page
 from app.http.dependencies import AppContext
 from app.http.problems import documented
-from app.models import alias_service
+from app.models import aliases
 from app.models.schemas import AliasConditions, AliasHistory, AliasRead, AliasUpdate
 
 router = APIRouter(prefix="/models/{name}/aliases", tags=["models"], responses=documented(404))
@@ -20,19 +20,19 @@ def list_aliases(
     after: Annotated[str, Query(pattern=f"^({NAME})?$", description="The last page's `next`.")] = "",
 ) -> Page[AliasRead]:
     """The aliases of a model name, in alphabetical order."""
-    return alias_service.list_aliases(context, name, after, limit)
+    return aliases.list_aliases(context, name, after, limit)
 
 
 @router.get("/{alias}")
 def get_alias(context: AppContext, name: Name, alias: Name) -> AliasHistory:
     """The version that the alias holds, and every one that it has held."""
-    return alias_service.get(context, name, alias)
+    return aliases.get_alias(context, name, alias)
 
 
 @router.put("/{alias}", responses=documented(409))
 def move_alias(context: AppContext, name: Name, alias: Name, update: AliasUpdate) -> AliasHistory:
     """Create or move the alias. Requests for `name@alias` that start after the reply get the new version."""
-    return alias_service.move(context, name, alias, update)
+    return aliases.move_alias(context, name, alias, update)
 
 
 @router.post("/{alias}/rollback", responses=documented(409))
@@ -40,10 +40,10 @@ def roll_back_alias(
     context: AppContext, name: Name, alias: Name, conditions: AliasConditions | None = None
 ) -> AliasHistory:
     """Undo the last move. A rollback is a move too, so a second one undoes the first."""
-    return alias_service.roll_back(context, name, alias, conditions or AliasConditions.model_validate({}))
+    return aliases.roll_back_alias(context, name, alias, conditions or AliasConditions.model_validate({}))
 
 
 @router.delete("/{alias}", status_code=204)
 def remove_alias(context: AppContext, name: Name, alias: Name) -> None:
     """Remove the alias. Its history goes on if it is set again."""
-    alias_service.remove(context, name, alias)
+    aliases.remove_alias(context, name, alias)

@@ -1,10 +1,27 @@
-"""The models that this process has loaded."""
+"""What a process keeps in memory to predict: loaded models, and the version that each reference last meant.
 
+With both, predictions go on through an outage of the database or the storage.
+"""
+
+import time
+from collections import OrderedDict
+from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
+from threading import Lock
+from typing import NamedTuple
+
+from sqlalchemy.exc import OperationalError
 
 from app.core.context import Context
+from app.core.errors import NotFound
+from app.core.periodic import every
+from app.core.versions import resolve
 from app.models.stored import model_key
+from app.models.tables import ModelVersion
 from gpu_core import Model, load_model
+
+_REFRESH_SECONDS = 5
+_MOST_REFERENCES = 256
 
 
 class ModelCache:
@@ -26,3 +43,60 @@ class ModelCache:
             return self._given[model_id]
         with self._storage.reading(model_key(model_id)) as path:
             return load_model(path)
+
+
+class _Known(NamedTuple):
+    version: ModelVersion
+    asked_at: float
+
+
+class KnownReferences:
+    def __init__(self, context: Context) -> None:
+        self._database = context.database
+        self._outage_seconds = context.settings.outage_seconds
+        self._known = OrderedDict[str, _Known]()  # the least recently used first
+        self._lock = Lock()
+
+    def resolve(self, reference: str) -> ModelVersion:
+        """The database's answer. If it is down, its last one, for `outage_seconds` after it gave it."""
+        try:
+            version = self._ask(reference)
+        except OperationalError:
+            known = self._known.get(reference)
+            if known is None or time.monotonic() - known.asked_at >= self._outage_seconds:
+                raise
+            return known.version
+        with self._lock:
+            if reference in self._known:
+                self._known.move_to_end(reference)
+            if len(self._known) > _MOST_REFERENCES:
+                self._known.popitem(last=False)
+        return version
+
+    def refresh(self, name: str | None = None) -> None:
+        """Ask again about every reference, or those to one name's models. An outage leaves them as they are."""
+        with self._lock:
+            references = [key for key, known in self._known.items() if name in (None, known.version.name)]
+        with suppress(OperationalError):
+            for reference in references:
+                with suppress(NotFound):
+                    self._ask(reference)
+
+    def refreshing(self) -> AbstractContextManager[None]:
+        """Or a reference that is seldom used would meet an outage with a model that was replaced long before."""
+        return every(_REFRESH_SECONDS, self.refresh)
+
+    def _ask(self, reference: str) -> ModelVersion:
+        asked_at = time.monotonic()
+        try:
+            with self._database.read() as session:
+                version = resolve(session, ModelVersion, reference)
+        except NotFound:
+            with self._lock:
+                self._known.pop(reference, None)
+            raise
+        with self._lock:
+            # Of two answers that cross, the one to the later question is kept.
+            if reference not in self._known or self._known[reference].asked_at < asked_at:
+                self._known[reference] = _Known(version, asked_at)
+        return version

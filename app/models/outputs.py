@@ -5,18 +5,21 @@ It goes to a spool and is sent only when complete, so that a bad row late in the
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import IO, Any, Protocol
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
+from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from app.core.storage.scratch import spool
-from app.models.answers import Answer
+from gpu_core import Model
+from gpu_core.api.scoring import Inputs
 from gpu_core.api.tables import normalize, without_float32
 from gpu_core.errors import InvalidInput, Problem
 
@@ -26,8 +29,82 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 Kept = Mapping[str, pa.ChunkedArray]
 
 
+class BatchResult(Protocol):
+    def constants(self) -> dict[str, object]:
+        """The JSON fields that are the same for every batch."""
+
+    def lists(self) -> dict[str, list[Any]]:
+        """The JSON fields with an entry for each row."""
+
+    def columns(self) -> Iterator[tuple[str, pa.Array]]: ...
+
+
+class PredictedBatch:
+    def __init__(self, model: Model, inputs: Inputs, *, with_raw: bool) -> None:
+        self._model = model
+        raw = model.score(inputs)
+        self._predictions, self._probabilities = model.outputs(raw)
+        self._raw = raw if with_raw else None
+
+    def constants(self) -> dict[str, object]:
+        return _entry_names(self._model)
+
+    def lists(self) -> dict[str, list[Any]]:
+        fields = {"predictions": self._predictions, "probabilities": self._probabilities, "raw": self._raw}
+        return {name: values.tolist() for name, values in fields.items() if values is not None}
+
+    def columns(self) -> Iterator[tuple[str, pa.Array]]:
+        if self._predictions.dtype == object:  # Text, or integers that no integer type holds.
+            yield "prediction", pa.array(list(map(str, self._predictions)), pa.string())
+        else:
+            yield from _by_output("prediction", self._predictions, self._model)
+        if self._probabilities is not None:
+            yield from _by_output("probability", self._probabilities, self._model)
+        if self._raw is not None:
+            yield from _by_output("raw", self._raw, self._model)
+
+
+class ExplainedBatch:
+    def __init__(self, model: Model, inputs: Inputs) -> None:
+        self._model = model
+        explanation = model.explainer.explain(inputs)
+        self._names = explanation.columns
+        self._base, self._values = explanation.base_value, explanation.contributions
+        if len(self._base) == 1:
+            self._base, self._values = self._base[0], self._values[:, :, 0]
+
+    def constants(self) -> dict[str, object]:
+        return _entry_names(self._model) | {"base_value": self._base.tolist()}
+
+    def lists(self) -> dict[str, list[Any]]:
+        return {"contributions": [dict(zip(self._names, row, strict=True)) for row in self._values.tolist()]}
+
+    def columns(self) -> Iterator[tuple[str, pa.Array]]:
+        yield from _by_output("base_value", np.full((len(self._values), *self._base.shape), self._base), self._model)
+        for position, name in enumerate(self._names):
+            yield from _by_output(f"contribution_{name}", self._values[:, position], self._model)
+
+
+def output_column(prefix: str, label: object) -> str:
+    """A boolean label is spelled as in the cells."""
+    return f"{prefix}_{str(label).lower() if isinstance(label, bool) else label}"
+
+
+def _entry_names(model: Model) -> dict[str, object]:
+    names = {"classes": model.classes, "output_names": model.output_names}
+    return {field: value for field, value in names.items() if value}
+
+
+def _by_output(name: str, values: NDArray[Any], model: Model) -> Iterator[tuple[str, pa.Array]]:
+    if values.ndim == 1:
+        yield name, pa.array(values)
+    else:
+        for label, column in zip(model.classes or model.output_names or (), values.T, strict=True):
+            yield output_column(name, label), pa.array(column)
+
+
 class Writer(Protocol):
-    def add(self, kept: Kept, answer: Answer) -> None: ...
+    def add(self, kept: Kept, result: BatchResult) -> None: ...
 
     def finish(self, model_id: str, warnings: list[str]) -> list[str]:
         """Complete the file, and give the warnings with any of the writer's own."""
@@ -43,10 +120,10 @@ class _JsonWriter:
         self._kept: dict[str, IO[bytes]] = {}
         self._lists: dict[str, IO[bytes]] = {}
 
-    def add(self, kept: Kept, answer: Answer) -> None:
-        self._constants = answer.constants()
+    def add(self, kept: Kept, result: BatchResult) -> None:
+        self._constants = result.constants()
         self._extend(self._kept, {name: _printable(column).to_pylist() for name, column in kept.items()})
-        self._extend(self._lists, answer.lists())
+        self._extend(self._lists, result.lists())
 
     def finish(self, model_id: str, warnings: list[str]) -> list[str]:
         self._file.write(_json({"model_id": model_id, **self._constants, "warnings": warnings})[:-1] + b",")
@@ -79,8 +156,8 @@ class _CsvWriter:
         self._file = file
         self._escaped = 0
 
-    def add(self, kept: Kept, answer: Answer) -> None:
-        table, is_first = _flat(kept, answer), self._file.tell() == 0
+    def add(self, kept: Kept, result: BatchResult) -> None:
+        table, is_first = _flat(kept, result), self._file.tell() == 0
         table = pa.table([self._inert(_as_cells(_printable(column))) for column in table.columns], table.column_names)
         if is_first:
             table = table.rename_columns(self._inert(pa.chunked_array([table.column_names])).to_pylist())
@@ -108,8 +185,8 @@ class _ParquetWriter:
         self._file = file
         self._cleanup = cleanup
 
-    def add(self, kept: Kept, answer: Answer) -> None:
-        table = _flat(kept, answer)
+    def add(self, kept: Kept, result: BatchResult) -> None:
+        table = _flat(kept, result)
         if self._file.tell() == 0:
             # Scores are nearly all distinct, so a dictionary of them would be built only to be dropped.
             writer = pyarrow.parquet.ParquetWriter(self._file, table.schema, use_dictionary=["prediction", *kept])
@@ -135,8 +212,8 @@ def _json(value: object) -> bytes:
     return to_json(value, inf_nan_mode="null")
 
 
-def _flat(kept: Kept, answer: Answer) -> pa.Table:
-    columns = [*kept.items(), *answer.columns()]
+def _flat(kept: Kept, result: BatchResult) -> pa.Table:
+    columns = [*kept.items(), *result.columns()]
     if clashes := [name for name, count in Counter(name for name, _ in columns).items() if count > 1]:
         message = "The reply would have two columns named {!r}. Rename the input column, or accept JSON."
         raise InvalidInput(*(Problem(message.format(name), "keep", name) for name in clashes))

@@ -9,7 +9,7 @@ from app.http.bodies import FILE_SCHEMA, media_type, save
 from app.http.dependencies import AppContext, HeavyLane, Paging
 from app.http.problems import documented
 from app.http.replies import file_response
-from app.models import assessment, service
+from app.models import evaluation, service
 from app.models.schemas import EvaluateRequest, ExportFormat, FileFormat, Importance, ModelRead
 from gpu_core.api.scoring import ExpectedInput
 from gpu_core.errors import InvalidInput, Problem
@@ -76,13 +76,13 @@ async def get_importance(
 ) -> Importance:
     """Each column's share of the change in predictions, or with `dataset` the rise in loss without it."""
     if dataset is None:
-        return await run_in_threadpool(assessment.importance, context, reference, dataset, weight)
-    return await lane.run(request, assessment.importance, reference, dataset, weight)
+        return await run_in_threadpool(evaluation.importance, context, reference, dataset, weight)
+    return await lane.run(request, evaluation.importance, reference, dataset, weight)
 
 
 @router.post("/{reference}/evaluate", responses=documented(404))
 async def evaluate_model(
     request: Request, lane: HeavyLane, reference: str, body: EvaluateRequest
-) -> assessment.EvaluationRead:
+) -> evaluation.EvaluationRead:
     """Metrics and the points of charts, on the rows of a stored dataset that the model did not train on."""
-    return await lane.run(request, assessment.evaluate, reference, body)
+    return await lane.run(request, evaluation.evaluate, reference, body)

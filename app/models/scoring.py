@@ -1,10 +1,11 @@
 """Predicting and explaining: from a request's rows to a finished reply."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -12,22 +13,33 @@ from app.core.context import Context
 from app.core.errors import ServiceError
 from app.core.storage.scratch import spool
 from app.core.validation import parse_json
-from app.models.answers import Attribution, Prediction
+from app.datasets import service as datasets
+from app.datasets.stored import open_dataset
 from app.models.cache import ModelCache
-from app.models.outputs import WRITERS
-from app.models.request_rows import open_rows
+from app.models.outputs import WRITERS, ExplainedBatch, PredictedBatch
 from app.models.schemas import PredictRequest
 from gpu_core import Model
 from gpu_core.api.scoring import DriftCheck
-from gpu_core.api.tables import OpenTable, ReadOptions, absent_column
-from gpu_core.errors import InvalidInput
+from gpu_core.api.tables import (
+    VECTOR,
+    OpenTable,
+    ReadOptions,
+    absent_column,
+    composed,
+    is_vector,
+    open_in_memory,
+    open_table,
+)
+from gpu_core.errors import InvalidInput, Problem
 
 _BATCH_NUMBERS = 1 << 20
 _LONGEST_BATCH = 1 << 16
 
+_STORED_ROWS_AT_ONCE = 1 << 12
+
 
 @dataclass(frozen=True)
-class Wanted:
+class ReplyOptions:
     """What a reply is to hold, and in which form."""
 
     media_type: str
@@ -37,57 +49,114 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Scoring:
+class ScoringOptions:
     """A request, but for its rows and its model."""
 
-    wanted: Wanted
+    reply_options: ReplyOptions
     reading: ReadOptions
     dataset_refusal: ServiceError | None  # The answer to a body that names a dataset, if the caller may read none.
     loaded: Model | None = None  # The API's copy of the model, for a process that cannot read it from the storage.
 
 
 @dataclass(frozen=True)
-class Reply:
+class ScoredFile:
     file: IO[bytes]  # The caller closes it.
     model_id: str
     warnings: list[str]
 
 
-def score_json(context: Context, body: IO[bytes], model_id: str, request: Scoring) -> Reply:
-    return score(context, parse_json(PredictRequest, body.read()), model_id, request)
+def score_json(context: Context, body: IO[bytes], model_id: str, options: ScoringOptions) -> ScoredFile:
+    return score(context, parse_json(PredictRequest, body.read()), model_id, options)
 
 
-def score(context: Context, source: PredictRequest | Path, model_id: str, request: Scoring) -> Reply:
-    if request.dataset_refusal and isinstance(source, PredictRequest) and source.dataset is not None:
-        raise request.dataset_refusal
-    if request.loaded:
-        context.shared(ModelCache).add(model_id, request.loaded)
+def score(context: Context, source: PredictRequest | Path, model_id: str, options: ScoringOptions) -> ScoredFile:
+    if options.dataset_refusal and isinstance(source, PredictRequest) and source.dataset is not None:
+        raise options.dataset_refusal
+    if options.loaded:
+        context.shared(ModelCache).add(model_id, options.loaded)
     model = context.shared(ModelCache).get(model_id)
     with ExitStack() as on_failure:
         file = on_failure.enter_context(spool())
-        with open_rows(context, model, source, request.reading, request.wanted.keep) as (table, kept):
-            warnings = write_scores(model, model_id, table, request.wanted, file, kept)
+        with open_rows(context, model, source, options.reading, options.reply_options.keep) as (table, kept):
+            warnings = write_scores(model, model_id, table, options.reply_options, file, kept)
         on_failure.pop_all()
-    return Reply(file, model_id, warnings)
+    return ScoredFile(file, model_id, warnings)
 
 
 def write_scores(
-    model: Model, model_id: str, table: OpenTable, wanted: Wanted, file: IO[bytes], kept: pa.Table | None = None
+    model: Model,
+    model_id: str,
+    table: OpenTable,
+    reply_options: ReplyOptions,
+    file: IO[bytes],
+    kept: pa.Table | None = None,
 ) -> list[str]:
     """Score a batch at a time, and give the warnings. The columns to keep come from `kept`, or else from the table."""
     columns, dimensions = len(model.columns), model.dimensions
-    numbers_per_row = columns * dimensions if wanted.explain else columns + dimensions
+    numbers_per_row = columns * dimensions if reply_options.explain else columns + dimensions
     numbers_per_row += sum(column.length for column in model.columns)
     size = min(_BATCH_NUMBERS // numbers_per_row + 1, _LONGEST_BATCH)
-    if kept is None and (absent := [name for name in wanted.keep if name not in table.types]):
+    if kept is None and (absent := [name for name in reply_options.keep if name not in table.types]):
         raise InvalidInput(*(absent_column(name, table.names, "`keep` names") for name in absent))
     drift, warnings, start = DriftCheck(model), list[str](), 0
     with ExitStack() as cleanup:
-        writer = WRITERS[wanted.media_type](file, cleanup)
+        writer = WRITERS[reply_options.media_type](file, cleanup)
         for rows, inputs in model.reader.batches(table, size, warnings):
             copied = rows if kept is None else kept.slice(start, len(rows))
-            answer = Attribution(model, inputs) if wanted.explain else Prediction(model, inputs, with_raw=wanted.raw)
-            writer.add({name: copied[name] for name in wanted.keep}, answer)
+            result = (
+                ExplainedBatch(model, inputs)
+                if reply_options.explain
+                else PredictedBatch(model, inputs, with_raw=reply_options.raw)
+            )
+            writer.add({name: copied[name] for name in reply_options.keep}, result)
             drift.add(inputs)
             start += len(rows)
         return writer.finish(model_id, warnings + drift.warnings())
+
+
+@contextmanager
+def open_rows(
+    context: Context, model: Model, source: PredictRequest | Path, reading: ReadOptions, keep: Sequence[str]
+) -> Iterator[tuple[OpenTable, pa.Table | None]]:
+    """The rows, and for JSON the columns to keep, which are then not among those of the rows."""
+    types, storage = model.reader.types, context.storage
+    if isinstance(source, Path):
+        with open_table(
+            source, reading, context.settings, scratch=storage.scratch, expected=types, to_score=True
+        ) as rows:
+            yield rows, None
+    elif source.dataset is not None:
+        with open_dataset(storage, datasets.get(context, source.dataset).id) as stored:
+            yield stored.as_open_table(reading, _STORED_ROWS_AT_ONCE), None
+    else:
+        records = source.records()
+        rows = open_in_memory(records, reading, types, only_expected=True)
+        yield rows, pa.table({name: _as_sent(records, name) for name in keep})
+
+
+def _as_sent(records: Sequence[Mapping[str, Any]], name: str) -> pa.Array:
+    """A column of JSON rows, in the type that holds its values unchanged, else as text."""
+    if not name.isascii():
+        records = [{composed(key): value for key, value in row.items()} for row in records]
+    for number, row in enumerate(records, 1):
+        if name not in row:
+            message = f"Row {number} has no {name!r}, which `keep` names. Send null for a missing value."
+            raise InvalidInput(Problem(message, column=name, row=number))
+    values = [row[name] for row in records]
+    kinds = {type(value) for value in values if value is not None}
+    largest = max((abs(value) for value in values if isinstance(value, int)), default=0)
+    if kinds == {list} and all(is_vector(value) for value in values if value):
+        return pa.array(values, VECTOR)
+    if (
+        kinds == {bool}
+        or (kinds == {int} and largest < 2**63)
+        or (kinds in ({float}, {int, float}) and largest <= 2**53)
+    ):
+        return pa.array(values)
+    return pa.array([_text(value) for value in values], pa.string())
+
+
+def _text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return None if value != value else json.dumps(value)

@@ -16,9 +16,8 @@ from app.http.problems import documented
 from app.http.read_fields import ReadFields, parse_list, parse_read_fields
 from app.http.replies import file_response, negotiate, warnings_header
 from app.models import scoring, service
-from app.models.cache import ModelCache
+from app.models.cache import KnownReferences, ModelCache
 from app.models.outputs import WRITERS
-from app.models.references import KnownReferences
 from app.models.schemas import Explanations, Predictions, PredictRequest
 from gpu_core.api.tables import composed, refuse_unused
 from gpu_core.errors import InvalidInput, Problem
@@ -81,55 +80,59 @@ async def _answer(
     raw: bool = False,
 ) -> Response:
     reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
-    wanted = scoring.Wanted(reply_type, parse_list("keep", composed(keep)), explain, raw)
-    order = scoring.Scoring(wanted, parse_read_fields(read_fields), _dataset_refusal(request))
+    reply_options = scoring.ReplyOptions(reply_type, parse_list("keep", composed(keep)), explain, raw)
+    options = scoring.ScoringOptions(reply_options, parse_read_fields(read_fields), _dataset_refusal(request))
     score = _score_json if media_type(request) == "application/json" else _score_file
-    reply = await score(request, context, reference, order)
+    reply = await score(request, context, reference, options)
     headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
     return file_response(reply.file, reply_type, headers)
 
 
-async def _score_json(request: Request, context: Context, reference: str, order: scoring.Scoring) -> scoring.Reply:
-    def score_if_light(body: IO[bytes]) -> scoring.Reply | None:
+async def _score_json(
+    request: Request, context: Context, reference: str, options: scoring.ScoringOptions
+) -> scoring.ScoredFile:
+    def score_if_light(body: IO[bytes]) -> scoring.ScoredFile | None:
         body.seek(0)
         rows = parse_json(PredictRequest, body.read())
-        if order.wanted.explain or rows.dataset is not None:
+        if options.reply_options.explain or rows.dataset is not None:
             return None
-        return scoring.score(context, rows, service.load(context, reference)[0].id, order)
+        return scoring.score(context, rows, service.load(context, reference)[0].id, options)
 
-    refuse_unused(order.reading, "JSON")
+    refuse_unused(options.reading, "JSON")
     lane: Lane = request.app.state.lane
     async with spooled_rows(request) as body:
         if body.tell() <= LIGHT_BYTES and (reply := await run_in_threadpool(score_if_light, body)):
             return reply
         return await _with_model(
-            context, reference, order, lambda *rest: lane.run(request, scoring.score_json, body, *rest)
+            context, reference, options, lambda *rest: lane.run(request, scoring.score_json, body, *rest)
         )
 
 
-async def _score_file(request: Request, context: Context, reference: str, order: scoring.Scoring) -> scoring.Reply:
+async def _score_file(
+    request: Request, context: Context, reference: str, options: scoring.ScoringOptions
+) -> scoring.ScoredFile:
     if media_type(request) == "multipart/form-data":
         raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @rows.csv`."))
     lane: Lane = request.app.state.lane
-    run = lane.run if order.wanted.explain else lane.run_on_table
+    run = lane.run if options.reply_options.explain else lane.run_on_table
     with context.storage.scratch() as path:
         await save(request, path)
-        return await _with_model(context, reference, order, lambda *rest: run(request, scoring.score, path, *rest))
+        return await _with_model(context, reference, options, lambda *rest: run(request, scoring.score, path, *rest))
 
 
 async def _with_model(
     context: Context,
     reference: str,
-    order: scoring.Scoring,
-    score: Callable[[str, scoring.Scoring], Awaitable[scoring.Reply]],
-) -> scoring.Reply:
+    options: scoring.ScoringOptions,
+    score: Callable[[str, scoring.ScoringOptions], Awaitable[scoring.ScoredFile]],
+) -> scoring.ScoredFile:
     """Lend the lane what this process remembers through an outage: what the reference meant, and the loaded model."""
     model_id = (await run_in_threadpool(context.shared(KnownReferences).resolve, reference)).id
     try:
-        return await score(model_id, order)
+        return await score(model_id, options)
     except StorageError:
         return await score(
-            model_id, replace(order, loaded=await run_in_threadpool(context.shared(ModelCache).get, model_id))
+            model_id, replace(options, loaded=await run_in_threadpool(context.shared(ModelCache).get, model_id))
         )
 
 

@@ -16,8 +16,7 @@ from app.core.names import new_id
 from app.core.paging import Page, PageRequest, newest_first
 from app.core.versions import next_version, resolve
 from app.models import aliases
-from app.models.cache import ModelCache
-from app.models.references import KnownReferences
+from app.models.cache import KnownReferences, ModelCache
 from app.models.schemas import ExportFormat, FileFormat, ModelRead
 from app.models.stored import describe_model, model_folder, model_key
 from app.models.tables import ModelVersion

@@ -23,7 +23,7 @@ class UnknownTrainingRows(Exception):
     """The message says why, as the end of a sentence about the model."""
 
 
-class _Run(NamedTuple):
+class _TrainingRun(NamedTuple):
     columns: list[str]
     identities: Words
     # Where rows repeat by nature, the share of new rows that will equal one of the run's; else 0. 0.1.0 stored none.
@@ -32,7 +32,7 @@ class _Run(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingRows:
-    runs: list[_Run]
+    runs: list[_TrainingRun]
     complete: bool  # False if the model, or one that it continues, was trained elsewhere
 
 
@@ -42,7 +42,10 @@ def store_training_rows(
     earlier = _load(storage, init_model_id, holdout_model) if init_model_id else TrainingRows([], complete=True)
     columns = list(identity_columns(plan))
     copies = Copies(plan.rows, columns, plan.roles)
-    runs = [*earlier.runs, _Run(columns, copies.identities[copies.first_copies[plan.learn.numbers()]], _chance(copies))]
+    runs = [
+        *earlier.runs,
+        _TrainingRun(columns, copies.identities[copies.first_copies[plan.learn.numbers()]], _chance(copies)),
+    ]
     header = {
         "version": _VERSION,
         "complete": earlier.complete,
@@ -79,7 +82,7 @@ def count_training_rows(storage: Storage, model_id: str) -> int:
     return len(np.unique(np.concatenate([run.identities for run in rows.runs]))) if rows.complete else 0
 
 
-def _seen_in(run: _Run, table: Table, same_dataset: bool) -> Mask:
+def _seen_in(run: _TrainingRun, table: Table, same_dataset: bool) -> Mask:
     copies = Copies(Rows(table), run.columns, Roles(target=()))
     by_rank = np.isin(copies.identities, run.identities)
     by_value = np.isin(copies.first_equals, copies.first_equals[by_rank])
@@ -107,7 +110,9 @@ def _load(storage: Storage, model_id: str, holdout_model: bool) -> TrainingRows:
         with storage.reading(_key(model_id, holdout_model)) as path, np.load(path) as archive:
             header = json.loads(str(archive["header"]))
             chances = header.get("chance", [None] * len(header["columns"]))
-            runs = [_Run(columns, archive[f"arr_{n}"], chances[n]) for n, columns in enumerate(header["columns"])]
+            runs = [
+                _TrainingRun(columns, archive[f"arr_{n}"], chances[n]) for n, columns in enumerate(header["columns"])
+            ]
     except FileNotFoundError:  # Only a refit has a holdout model, and an imported model has no record at all.
         return _load(storage, model_id, False) if holdout_model else TrainingRows([], complete=False)
     return TrainingRows(runs, header["complete"])

@@ -9,14 +9,14 @@ import numpy as np
 
 from app.core.context import Context
 from app.datasets.stored import open_dataset
-from app.jobs.row_selection import RowSelection, load_selection
+from app.jobs.stored import RowSelection, load_selection
 from app.jobs.tables import Job
 from app.models.cache import ModelCache
 from app.models.stored import comparison_model_key, read_model
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, count_training_rows, trained_on
-from app.schedules.gate import Comparison
-from app.schedules.intervals import Floats, Scorer
+from app.schedules.gate import Comparison, Scorer
+from app.schedules.label_checks import Floats
 from app.schedules.request import Promotion
 from gpu_core import Model, load_model
 from gpu_core.api.options import read_metric
@@ -30,7 +30,7 @@ class NotComparable(Exception):
     """The models cannot be scored on the same terms. The message says why, and what to do."""
 
 
-class _Candidate(NamedTuple):
+class _Variant(NamedTuple):
     """A model that can stand for the challenger or the champion."""
 
     load: Callable[[], Model]
@@ -56,8 +56,8 @@ def compare(
     read_labels = partial(labelled, weight=job.request.get("weight"), group_weight=job.request.get("group_weight"))
     is_trusted = bool(rules.dataset) or dataset_id != job.dataset_id
     with open_dataset(context.storage, dataset_id) as table:
-        candidates = _Candidates(context, table, job, is_own=dataset_id == job.dataset_id, trusted=is_trusted)
-        labels = read_labels(model, table, among=np.flatnonzero(~candidates.selection.set_aside))
+        variants = _Variants(context, table, job, is_own=dataset_id == job.dataset_id, trusted=is_trusted)
+        labels = read_labels(model, table, among=np.flatnonzero(~variants.selection.set_aside))
         # A row with no weight still has its place in its group's order.
         weight = labels.group_weight if read_metric(metric).needs_groups else labels.weight
         usable, warnings = labels.rows[weight > 0], list(labels.warnings)
@@ -65,7 +65,7 @@ def compare(
             # Its classes may be fewer, or in another order.
             known = labelled(champion_model, table, among=usable)
             usable, warnings = known.rows, warnings + list(known.warnings)
-        for ours, theirs in candidates.pairs(challenger, champion):
+        for ours, theirs in variants.pairs(challenger, champion):
             rows = usable[~(ours.learned | theirs.learned if theirs else ours.learned)[usable]]
             groups = rows if labels.groups is None else np.unique(labels.groups[np.isin(labels.rows, rows)])
             if len(rows) >= rules.min_rows and len(groups) >= _FEWEST_GROUPS:
@@ -84,7 +84,7 @@ def compare(
             judged.groups,
             _relative_rows(context, challenger, champion),
         )
-    return comparison, list(dict.fromkeys(warnings + candidates.warnings))
+    return comparison, list(dict.fromkeys(warnings + variants.warnings))
 
 
 def _why_no_replacement(model: Model, champion: Model, metric: str) -> str | None:
@@ -105,7 +105,7 @@ def _why_no_replacement(model: Model, champion: Model, metric: str) -> str | Non
     return None
 
 
-class _Candidates:
+class _Variants:
     def __init__(self, context: Context, table: Table, job: Job, *, is_own: bool, trusted: bool) -> None:
         self._storage, self._table, self._is_own, self._trusted = context.storage, table, is_own, trusted
         self._nothing = np.zeros(table.num_rows, np.bool_)
@@ -115,29 +115,29 @@ class _Candidates:
 
     def pairs(
         self, challenger: ModelVersion, champion: ModelVersion | None
-    ) -> Iterator[tuple[_Candidate, _Candidate | None]]:
+    ) -> Iterator[tuple[_Variant, _Variant | None]]:
         """The closest to the models that would serve come first. In each pair, the challenger has seen no less."""
         served = self._of(champion) if champion else None
         yield self._of(challenger), served
         if self.selection.compared.any() and challenger.details["refit"]:
-            yield _Candidate(partial(self._comparison_model, challenger), ~self.selection.compared), served
+            yield _Variant(partial(self._comparison_model, challenger), ~self.selection.compared), served
         yield self._of(challenger, holdout_model=True), self._of(champion, holdout_model=True) if champion else None
 
     def _comparison_model(self, version: ModelVersion) -> Model:
         with self._storage.reading(comparison_model_key(version.id)) as path:
             return load_model(path)
 
-    def _of(self, version: ModelVersion, *, holdout_model: bool = False) -> _Candidate:
+    def _of(self, version: ModelVersion, *, holdout_model: bool = False) -> _Variant:
         load = partial(read_model, self._storage, version.id, holdout_model=holdout_model)
         try:
             learned = partial(trained_on, self._storage, version.id, self._table, same_dataset=self._is_own)
-            return _Candidate(load, learned(holdout_model=holdout_model))
+            return _Variant(load, learned(holdout_model=holdout_model))
         except UnknownTrainingRows as error:
             doubt = f"There is no telling which rows {version.name}@{version.version} has seen: {error}."
             if not self._trusted:
                 raise NotComparable(f"{doubt} Name rows that it has not seen in `promotion.dataset`.") from None
             self.warnings.append(f"{doubt} The rows to judge on are taken to be new to it.")
-            return _Candidate(load, self._nothing)
+            return _Variant(load, self._nothing)
 
 
 def _constant(metric: str, model: Model, judged: Labelled, history: Labelled) -> Floats:

@@ -6,12 +6,22 @@ finds that one, where in spoiled labels it finds nothing, or only what the champ
 """
 
 import math
+import pickle
+import subprocess
+import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from app.schedules.intervals import Floats
+from app.core.processes import start_module
+from gpu_core import Model, train
+from gpu_core.errors import DataWarning
+
+Floats = NDArray[np.float64]
 
 _SEED = 0
 _DRAWS = 8
@@ -24,16 +34,19 @@ _LEAST_DIFFERING = 12  # Rows expected to differ from the commonest label, for n
 _BLOCKS, _BLOCK_ROWS = 8, 10  # at most, and at least
 _SAME_RELATIONSHIP = 0.8  # the share of a fresh model's agreement that the champion reaches if nothing is new
 
+_FOLDS = 3
+_PARAMS = {"iterations": 150, "learning_rate": 0.08, "depth": 4, "thread_count": 1, "task_type": "CPU"}
+
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredLabels:
     """Labels beside a model's scores for rows that it did not learn. Both are [rows, outputs]."""
 
     scores: Floats
     labels: Floats  # A class is a column of 0 and 1.
 
 
-def why_suspect(batch: Scored, reference: Scored, cross_validated: Callable[[], Floats]) -> str | None:
+def why_suspect(batch: ScoredLabels, reference: ScoredLabels, cross_validated: Callable[[], Floats]) -> str | None:
     """What is wrong with a batch's labels, or None if they look right or there is too little signal to tell.
 
     `reference` holds rows whose labels are taken to be right, scored by the same model. `cross_validated` returns a
@@ -94,20 +107,20 @@ def ranks(values: Floats) -> Floats:
     return np.column_stack(places).astype(np.float64) / (2 * len(values)) - 0.5
 
 
-def _agreement_in_blocks(batch: Scored) -> float:
+def _agreement_in_blocks(batch: ScoredLabels) -> float:
     """The mean agreement within blocks of consecutive rows."""
     count = min(_BLOCKS, max(len(batch.labels) // _BLOCK_ROWS, 1))
     blocks = zip(np.array_split(batch.scores, count), np.array_split(batch.labels, count), strict=True)
     return float(np.mean([agreement(scores, labels)[0] for scores, labels in blocks]))
 
 
-def _unswapped_agreement(batch: Scored) -> float:
+def _unswapped_agreement(batch: ScoredLabels) -> float:
     """The agreement if each label were read from whichever score follows it best, up or down."""
     score_ranks, label_ranks = ranks(batch.scores), ranks(batch.labels)
     return float(np.abs(score_ranks.T @ label_ranks).max(axis=0).sum() / np.sum(label_ranks**2))
 
 
-def _likely_labels(batch: Scored, reference: Scored) -> list[Floats]:
+def _likely_labels(batch: ScoredLabels, reference: ScoredLabels) -> list[Floats]:
     """Draws of the labels that the batch would have if nothing had changed: those of reference rows scored alike.
 
     A batch of rows that are much alike is harder to order than the whole table, and these draws are too.
@@ -128,3 +141,38 @@ def _likely_labels(batch: Scored, reference: Scored) -> list[Floats]:
 def _rows_unlike(labels: Floats, label: Floats) -> int:
     """In the output where most differ."""
     return int((labels != label).sum(axis=0).max())
+
+
+def cross_validated(model: Model, features: pa.Table, labels: Floats) -> Floats:
+    """Scores for the labels, [rows, outputs], each made without its row. The columns are read as `model` reads them."""
+    with start_module(__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        kinds = {column.name: column.kind for column in model.columns}
+        reply, _ = process.communicate(pickle.dumps((features, kinds, labels)))
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    scores: Floats = pickle.loads(reply)
+    return scores
+
+
+def fit_folds(features: pa.Table, kinds: dict[str, str], labels: Floats) -> Floats:
+    """Each fold is scored by a model of the others. It learns the labels' ranks, which serves for every loss."""
+    names = {name: f"feature {position}" for position, name in enumerate(features.column_names)}
+    targets = {f"label {output}": column for output, column in enumerate(ranks(labels).T)}
+    table = pa.table({names[name]: features.column(name) for name in names} | targets)
+    options = {"categorical": "cat_features", "text": "text_features"}
+    params = _PARAMS | {option: [names[n] for n in names if kinds.get(n) == kind] for kind, option in options.items()}
+    target = list(targets) if len(targets) > 1 else next(iter(targets))
+    params["loss_function"] = "MultiRMSE" if len(targets) > 1 else "RMSE"
+    folds = np.random.default_rng(0).permutation(len(labels)) % _FOLDS
+    scores = np.zeros(labels.shape)
+    for fold in range(_FOLDS):
+        held = folds == fold
+        if np.ptp(labels[~held], axis=0).any():
+            raw = train(table.filter(~held), target, params).model.predict_raw(table.filter(held))
+            scores[held] = ranks(raw.reshape(len(raw), -1))
+    return scores
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", DataWarning)
+    pickle.dump(fit_folds(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

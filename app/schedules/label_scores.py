@@ -15,9 +15,7 @@ from app.jobs.tables import Job
 from app.models.stored import random_holdout_model_key, read_model
 from app.models.tables import ModelVersion
 from app.schedules import label_checks
-from app.schedules.cross_validation import cross_validated
-from app.schedules.intervals import Floats
-from app.schedules.label_checks import Scored
+from app.schedules.label_checks import Floats, ScoredLabels, cross_validated
 from gpu_core import Model, load_model
 from gpu_core.api.planning import encode_target, value_hashes
 from gpu_core.api.scoring import PROBABILITY_LINKS, labelled
@@ -27,7 +25,7 @@ _MOST_ROWS = 10_000  # A sample of this size shows whatever more rows would.
 _FEWEST_REFERENCE_ROWS = 10
 
 
-def why_suspect(model: Model, reference: Scored, rows: Rows, one_label: float | None = None) -> str | None:
+def why_rows_suspect(model: Model, reference: ScoredLabels, rows: Rows, one_label: float | None = None) -> str | None:
     """What is wrong with these rows' labels, or None. They pass if a share of `one_label` or more are of one class."""
     rows = _sample(model, rows)
     usable, batch = _scored_rows(model, rows)
@@ -44,8 +42,10 @@ def why_suspect(model: Model, reference: Scored, rows: Rows, one_label: float | 
     return label_checks.why_suspect(batch, reference, fresh_scores)
 
 
-def _why_target_suspect(column: int, batch: Scored, reference: Scored, fresh: Callable[[], Floats]) -> str | None:
-    batch, reference = (Scored(each.scores[:, [column]], each.labels[:, [column]]) for each in (batch, reference))
+def _why_target_suspect(
+    column: int, batch: ScoredLabels, reference: ScoredLabels, fresh: Callable[[], Floats]
+) -> str | None:
+    batch, reference = (ScoredLabels(each.scores[:, [column]], each.labels[:, [column]]) for each in (batch, reference))
     return label_checks.why_suspect(batch, reference, lambda: fresh()[:, [column]])
 
 
@@ -55,7 +55,7 @@ def unknown_labels(model: Model, rows: Rows) -> Mask:
     return np.asarray(encode_target(rows.column(model.targets[0]), model.labels) < 0)
 
 
-def model_and_reference(context: Context, version: ModelVersion) -> tuple[Model, Scored | None]:
+def model_and_reference(context: Context, version: ModelVersion) -> tuple[Model, ScoredLabels | None]:
     """A model from before this version's refit, and its job's scores for the rows that it did not learn.
 
     There are no scores if the job had no eval rows or has been deleted, or for a ranker, since they lack the groups.
@@ -79,7 +79,7 @@ def model_and_reference(context: Context, version: ModelVersion) -> tuple[Model,
     return model, _scored(model, raw[found.rows], found.target)
 
 
-def reference_of_rows(model: Model, rows: Rows) -> Scored | None:
+def reference_of_rows(model: Model, rows: Rows) -> ScoredLabels | None:
     """From rows that the model did not learn. None if there are too few."""
     usable, scored = _scored_rows(model, _sample(model, rows))
     return scored if len(usable) >= _FEWEST_REFERENCE_ROWS else None
@@ -91,23 +91,23 @@ def _model_columns(model: Model, rows: Rows) -> pa.Table:
     return pa.table({name: rows.column(name) for name in present})
 
 
-def _scored_rows(model: Model, rows: Rows) -> tuple[Rows, Scored]:
+def _scored_rows(model: Model, rows: Rows) -> tuple[Rows, ScoredLabels]:
     """The rows whose labels the model knows, and their scores."""
     found = labelled(replace(model, group_id=None), rows.table, among=rows.numbers())
     rows = Rows(rows.table, found.rows)
     scored = _scored(model, model.score(model.reader.read(rows)), found.target)
     if (groups := _groups(model, rows)) is not None:
         # A ranker's task is the order within each group.
-        scored = Scored(_centred(scored.scores, groups), _centred(scored.labels, groups))
+        scored = ScoredLabels(_centred(scored.scores, groups), _centred(scored.labels, groups))
     return rows, scored
 
 
-def _scored(model: Model, raw: Floats, target: Floats) -> Scored:
+def _scored(model: Model, raw: Floats, target: Floats) -> ScoredLabels:
     if model.labels and model.dimensions > 1:
-        return Scored(PROBABILITY_LINKS[model.output](raw), np.eye(model.dimensions)[target.astype(np.intp)])
+        return ScoredLabels(PROBABILITY_LINKS[model.output](raw), np.eye(model.dimensions)[target.astype(np.intp)])
     labels = np.column_stack(list(np.atleast_2d(target)))
     # Of several quantiles, or a mean and a spread, the first follows the target.
-    return Scored(raw.reshape(len(raw), model.dimensions)[:, : labels.shape[1]], labels)
+    return ScoredLabels(raw.reshape(len(raw), model.dimensions)[:, : labels.shape[1]], labels)
 
 
 def _groups(model: Model, rows: Rows) -> NDArray[np.int64] | None:

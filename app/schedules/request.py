@@ -1,20 +1,49 @@
-"""What a user asks of a schedule."""
+"""What a user asks of a schedule, and when its cron expression fires."""
 
+from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    FiniteFloat,
-    JsonValue,
-    WrapValidator,
-)
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, Field, FiniteFloat, JsonValue, WrapValidator
 from pydantic.json_schema import SkipJsonSchema
 
 from app.core.names import Name
 from app.core.validation import RequestBody, nested
 from app.jobs.request import JobCreate
-from app.schedules.cron import check_cron, check_timezone
+
+_CRON_FORMAT = 'give minute, hour, day of month, month and day of week, as in "0 3 * * 1" for Mondays at 03:00'
+_zones = cache(available_timezones)
+
+
+def check_cron(cron: str) -> str:
+    if len(cron.split()) != 5:
+        raise ValueError(_CRON_FORMAT)
+    try:
+        next(CronSim(cron, datetime.now(UTC)))
+    except CronSimError as error:
+        raise ValueError(f"{error}; {_CRON_FORMAT}") from None
+    except StopIteration:
+        raise ValueError("no date ever matches it") from None
+    return cron
+
+
+def check_timezone(timezone: str) -> str:
+    if timezone not in _zones():
+        raise ValueError("give an IANA time zone, such as Europe/Berlin or UTC")
+    return timezone
+
+
+def next_tick(cron: str, timezone: str, after: datetime) -> datetime:
+    """A time of day that the clocks skip fires as they change, and one that they repeat fires the first time only."""
+    ticks = (tick.astimezone(UTC) for tick in CronSim(cron, after.astimezone(ZoneInfo(timezone))))
+    # From within a repeated hour, cronsim offers that hour's first pass, which is over.
+    return next(tick for tick in ticks if tick > after)
+
+
+def describe_cron(cron: str, timezone: str) -> str:
+    return f"{CronSim(cron, datetime.now(UTC)).explain()} ({timezone})"
 
 
 class Promotion(RequestBody):

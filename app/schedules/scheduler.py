@@ -1,25 +1,29 @@
-"""The two threads, in every API process and worker, that fire ticks and carry runs through their steps."""
+"""The threads that turn due ticks into runs, and carry runs through their two steps.
+
+Every API process and worker has them, and none needs to lead.
+"""
 
 import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import select
+from sqlalchemy import exists, select, update
+from sqlalchemy.exc import IntegrityError
 
 from app.core.actors import Actor, acting_as
 from app.core.context import Context
-from app.core.database import DATABASE_OUTAGE
+from app.core.database import DATABASE_OUTAGE, now
 from app.core.errors import ServiceError
 from app.core.leases import MOST_TAKEOVERS
 from app.core.logs import Redactor
 from app.core.periodic import every
 from app.core.storage import StorageError
 from app.schedules import runs
-from app.schedules.judging import judge
-from app.schedules.starting import start
+from app.schedules.promotion import apply_gate
+from app.schedules.request import next_tick
+from app.schedules.start import start_run
 from app.schedules.tables import RUN_LEASE, Run, Schedule
-from app.schedules.ticks import fire_due
 from app.sources.service import SourceFailed
 from gpu_core.errors import InvalidInput, PluginError, TooLarge
 
@@ -47,11 +51,11 @@ def advance_runs(context: Context, after_step: AfterStep) -> None:
         with context.database.read() as session:
             name = session.scalar(select(Schedule.name).filter_by(id=run.schedule_id))
         with acting_as(Actor(f"schedule {name}", run.schedule_id)):
-            _hold_and_step(context, run)
+            _step_under_lease(context, run)
             after_step(context, run.schedule_id)
 
 
-def _hold_and_step(context: Context, run: Run) -> None:
+def _step_under_lease(context: Context, run: Run) -> None:
     with suppress(runs.LeaseLost), RUN_LEASE.renewing(context, run):
         if cause := _step(context, run):
             with context.database.write() as session:
@@ -63,7 +67,7 @@ def _step(context: Context, run: Run) -> str | None:
     if run.takeovers >= MOST_TAKEOVERS:
         return f"The process working on this run stopped answering {run.takeovers} times. It may lack memory."
     try:
-        (judge if run.job_id else start)(context, run)
+        (apply_gate if run.job_id else start_run)(context, run)
     except (InvalidInput, TooLarge, ServiceError, SourceFailed) as error:
         return str(error)
     except PluginError as error:
@@ -78,3 +82,20 @@ def _step(context: Context, run: Run) -> str | None:
         log.exception("Run %s failed", run.id)
         return f"The service failed unexpectedly with {type(error).__name__}; its log has the cause."
     return None
+
+
+def fire_due(context: Context) -> None:
+    """A tick that meets a pending run stays due, and fires once that run has ended."""
+    with context.database.read() as session:
+        busy = exists().where(Run.schedule_id == Schedule.id, Run.outcome == "pending")
+        due = session.scalars(select(Schedule).where(Schedule.next_run_at <= now(session), ~busy)).all()
+    for seen in due:
+        unchanged = update(Schedule).filter_by(
+            id=seen.id, next_run_at=seen.next_run_at, cron=seen.cron, timezone=seen.timezone
+        )
+        # If a person started a run just now, the constraint undoes the whole tick.
+        with suppress(IntegrityError), context.database.write() as session:
+            # Counted from now, so that all the ticks missed in an outage make one run.
+            advance = unchanged.values(next_run_at=next_tick(seen.cron, seen.timezone, now(session)))
+            if schedule := session.scalar(advance.returning(Schedule)):
+                runs.add(session, schedule, seen.next_run_at)

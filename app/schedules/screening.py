@@ -14,8 +14,8 @@ from app.datasets.stored import StoredTable, open_dataset
 from app.datasets.tables import Dataset
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
-from app.schedules.label_checks import Scored
-from app.schedules.label_scores import model_and_reference, reference_of_rows, unknown_labels, why_suspect
+from app.schedules.label_checks import ScoredLabels
+from app.schedules.label_scores import model_and_reference, reference_of_rows, unknown_labels, why_rows_suspect
 from app.schedules.seen_rows import Changes, HashedColumns, RowHashes, SeenRows, find_changes
 from app.schedules.tables import Batch
 from gpu_core.api.planning import Roles, labelled_rows, value_hashes
@@ -37,7 +37,7 @@ class Screening:
 
 
 @dataclass(frozen=True)
-class Subject:
+class ScreeningInput:
     """What is screened."""
 
     dataset: Dataset
@@ -47,7 +47,11 @@ class Subject:
 
 
 def screen(
-    context: Context, subject: Subject, champion: ModelVersion | None, seen: SeenRows | None, accepted: Collection[str]
+    context: Context,
+    subject: ScreeningInput,
+    champion: ModelVersion | None,
+    seen: SeenRows | None,
+    accepted: Collection[str],
 ) -> Screening:
     """`seen` is what the last run left. Without a champion nothing is checked, and what was set aside stays so."""
     table, roles = subject.table, subject.roles
@@ -86,7 +90,7 @@ def screen(
     return screening
 
 
-def _can_check(champion: ModelVersion, subject: Subject) -> bool:
+def _can_check(champion: ModelVersion, subject: ScreeningInput) -> bool:
     target = champion.details["target"]
     targets = (target,) if isinstance(target, str) else tuple(target)
     return targets == subject.roles.targets and _has_columns(subject.table, *champion.details["features"])
@@ -96,7 +100,7 @@ def _has_columns(table: Table, *names: str) -> bool:
     return set(names) <= set(table.schema.names)
 
 
-def _hashed_columns(champion: ModelVersion, subject: Subject) -> HashedColumns:
+def _hashed_columns(champion: ModelVersion, subject: ScreeningInput) -> HashedColumns:
     """An id alone recognises a row whose features have been brought up to date, but only if no other row has it."""
     features, id_column = champion.details["features"], subject.roles.id_column
     if id_column is None:
@@ -105,7 +109,7 @@ def _hashed_columns(champion: ModelVersion, subject: Subject) -> HashedColumns:
     return HashedColumns([id_column] if is_unique else [id_column, *features], features)
 
 
-def _seen_by(context: Context, champion: ModelVersion, subject: Subject) -> SeenRows:
+def _seen_by(context: Context, champion: ModelVersion, subject: ScreeningInput) -> SeenRows:
     """Before a schedule has screened anything, the champion's rows stand for what is old."""
     columns, targets = _hashed_columns(champion, subject), subject.roles.targets
 
@@ -133,7 +137,7 @@ class _Checks:
     """Divides the changed rows into batches, and checks each. Masks are over the labelled rows."""
 
     def __init__(
-        self, context: Context, champion: ModelVersion, subject: Subject, rows: Rows, changes: Changes
+        self, context: Context, champion: ModelVersion, subject: ScreeningInput, rows: Rows, changes: Changes
     ) -> None:
         self._context, self._champion, self._subject = context, champion, subject
         self._rows, self._changes = rows, changes
@@ -173,7 +177,7 @@ class _Checks:
         self, mask: Mask, kind: str, version: int, *, one_label: float | None = None
     ) -> Iterator[tuple[Batch, Mask]]:
         mask = mask & self._unsuspected
-        if mask.any() and (why := why_suspect(self._model, self._reference, self._taken(mask), one_label)):
+        if mask.any() and (why := why_rows_suspect(self._model, self._reference, self._taken(mask), one_label)):
             yield self._batch(mask, kind, version, why)
 
     def _batch(self, mask: Mask, kind: str, version: int, why: str) -> tuple[Batch, Mask]:
@@ -187,10 +191,10 @@ class _Checks:
         return self._rows.take(np.flatnonzero(mask))
 
     @cached_property
-    def _reference(self) -> Scored:
+    def _reference(self) -> ScoredLabels:
         """Sound rows that the model did not learn, with its scores."""
 
-        def among(rows: Rows) -> Scored | None:
+        def among(rows: Rows) -> ScoredLabels | None:
             learned = _learned(self._context, self._champion, rows.table, holdout_model=True)
             return reference_of_rows(self._model, rows.without(learned))
 

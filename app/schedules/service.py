@@ -20,8 +20,7 @@ from app.core.validation import parse
 from app.jobs import service as jobs
 from app.schedules import runs
 from app.schedules.checks import check_schedule
-from app.schedules.cron import in_words, next_tick
-from app.schedules.request import ScheduleChanges, ScheduleCreate
+from app.schedules.request import ScheduleChanges, ScheduleCreate, describe_cron, next_tick
 from app.schedules.schemas import BatchRead, RunRead, ScheduleRead
 from app.schedules.set_aside import schedule_folder
 from app.schedules.tables import Batch, Run, Schedule
@@ -167,7 +166,7 @@ def _fields(schedule: Schedule) -> dict[str, Any]:
 def _present(session: Session, schedule: Schedule) -> ScheduleRead:
     last_run = session.scalar(select(Run).filter_by(schedule_id=schedule.id).order_by(Run.id.desc()).limit(1))
     derived = {
-        "description": in_words(schedule.cron, schedule.timezone),
+        "description": describe_cron(schedule.cron, schedule.timezone),
         "last_run": RunRead.of(last_run) if last_run else None,
     }
     return ScheduleRead.model_validate(vars(schedule) | _fields(schedule) | derived)

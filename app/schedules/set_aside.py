@@ -63,7 +63,7 @@ def record(session: Session, run: Run, screening: Screening) -> None:
         session.add(batch)
 
 
-def in_words(run: Run, batches: Sequence[Batch]) -> str:
+def describe_batches(run: Run, batches: Sequence[Batch]) -> str:
     """What a run has set aside, and how to undo that."""
     path = f"/v1/schedules/{run.schedule_id}/set-aside"
     return " ".join(

@@ -4,7 +4,7 @@ from typing import Any, Literal
 from sqlalchemy import BigInteger, CheckConstraint, ColumnElement, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.database import Resource
+from app.core.database import Finishable, Resource
 from app.core.idempotency import Idempotent
 from app.core.leases import Lease
 
@@ -32,7 +32,7 @@ class Schedule(Resource):
         return self.next_run_at is None
 
 
-class Run(Resource, Idempotent):
+class Run(Finishable, Idempotent):
     """It copies its schedule's options as it is made, so that an edit changes nothing under way."""
 
     __tablename__ = "runs"

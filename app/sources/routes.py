@@ -7,7 +7,7 @@ from app.datasets.schemas import DatasetRead
 from app.http.dependencies import AppContext
 from app.http.problems import documented
 from app.sources import service
-from app.sources.schemas import PullRequest, SourceRead
+from app.sources.service import PullRequest, SourceRead
 
 router = APIRouter(prefix="/sources", tags=["sources"])
 

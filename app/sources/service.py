@@ -1,28 +1,54 @@
+"""Listing the operator's sources, and pulling one into a dataset."""
+
 import logging
 from collections.abc import Collection
+from typing import Literal
 
 import pyarrow as pa
 from obstore.exceptions import BaseError as ObjectStoreError
+from pydantic import BaseModel
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.core.context import Context
+from app.core.errors import ServiceError
+from app.core.names import Name
 from app.core.paging import Page
 from app.core.settings import FileSource, S3Source, Settings, Source, SqlSource
 from app.core.storage import StorageError
+from app.core.validation import RequestBody
 from app.datasets import creation
 from app.datasets.tables import Dataset
-from app.sources.deadline import Deadline
-from app.sources.errors import SourceFailed, UnknownSource
-from app.sources.parts import downloaded_files, local_files, read_parts
-from app.sources.schemas import SourceRead
-from app.sources.spool import Spool
+from app.sources.buffer import Deadline, RowBuffer
+from app.sources.files import downloaded_files, local_files, read_parts
 from app.sources.sql import read_query
 from gpu_core.api.tables import OpenTable
 from gpu_core.errors import InvalidInput, TooLarge
 
-__all__ = ["SourceFailed", "known", "list_sources", "pull"]
-
 log = logging.getLogger(__name__)
+
+
+class SourceFailed(ServiceError):
+    """A source gave no usable rows. Clients read the message, so it holds no path, query or secret."""
+
+    status = 502
+
+
+class UnknownSource(SourceFailed):
+    """Also a failure, because a schedule's source may since have left the settings."""
+
+    status = 404
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The operator has configured no source {name!r}; GET /v1/sources lists them.")
+
+
+class SourceRead(BaseModel):
+    name: str
+    kind: Literal["sql", "file", "s3"]
+
+
+class PullRequest(RequestBody):
+    dataset: Name
 
 
 def known(settings: Settings) -> Collection[str]:
@@ -43,23 +69,23 @@ def pull(context: Context, source_name: str, dataset_name: str) -> Dataset:
     deadline = Deadline(source.timeout_seconds)
     try:
         with context.storage.scratch() as path:
-            spool = Spool(path, context.settings, deadline)
-            rows = deadline.run(lambda: _read(context, source_name, source, spool, deadline))
+            buffer = RowBuffer(path, context.settings, deadline)
+            rows = deadline.run(lambda: _read(context, source_name, source, buffer, deadline))
             return creation.unless_unchanged(context, dataset_name, rows, source.column_types)
     except (InvalidInput, TooLarge) as error:
         raise SourceFailed(f"Source {source_name!r} cannot be used. {error}") from error
 
 
-def _read(context: Context, name: str, source: Source, spool: Spool, deadline: Deadline) -> OpenTable:
+def _read(context: Context, name: str, source: Source, buffer: RowBuffer, deadline: Deadline) -> OpenTable:
     try:
         match source:
             case SqlSource():
-                return read_query(source, spool, deadline)
+                return read_query(source, buffer, deadline)
             case FileSource():
-                return read_parts(context, local_files(source), source.read_options, spool)
+                return read_parts(context, local_files(source), source.read_options, buffer)
             case S3Source():
                 files = downloaded_files(source, context.storage, deadline)
-                return read_parts(context, files, source.read_options, spool)
+                return read_parts(context, files, source.read_options, buffer)
     except StorageError:
         raise  # It is our own storage that failed, not the source.
     except (SQLAlchemyError, ObjectStoreError, OSError, ImportError, pa.ArrowException) as error:

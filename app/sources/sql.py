@@ -10,8 +10,7 @@ import pyarrow as pa
 from sqlalchemy import URL, CursorResult, Engine, NullPool, create_engine, make_url
 
 from app.core.settings import SqlSource
-from app.sources.deadline import Deadline
-from app.sources.spool import Spool
+from app.sources.buffer import Deadline, RowBuffer
 from gpu_core.api.tables import OpenTable, ReadOptions, composed, refuse_repeated_names
 from gpu_core.errors import InvalidInput, Problem
 
@@ -23,7 +22,7 @@ _INTERRUPTS = {"psycopg": "cancel_safe", "pysqlite": "interrupt"}  # The method 
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError)
 
 
-def read_query(source: SqlSource, spool: Spool, deadline: Deadline) -> OpenTable:
+def read_query(source: SqlSource, buffer: RowBuffer, deadline: Deadline) -> OpenTable:
     try:
         engine = _read_only_engine(make_url(source.url.get_secret_value()))
     except ValueError:  # Its message quotes the bad part, which in a mistyped URL may be the password.
@@ -36,10 +35,10 @@ def read_query(source: SqlSource, spool: Spool, deadline: Deadline) -> OpenTable
         streaming = connection.execution_options(stream_results=True, no_parameters=True)
         with streaming.exec_driver_sql(source.query) as result:
             for batch in _batches(result):
-                spool.add(batch)
-    if not spool.rows:
+                buffer.add(batch)
+    if not buffer.rows:
         raise InvalidInput(Problem("The query gave no rows."))
-    return OpenTable("sql", ReadOptions(), spool.schema, frozenset(), spool.batches)
+    return OpenTable("sql", ReadOptions(), buffer.schema, frozenset(), buffer.batches)
 
 
 def _read_only_engine(url: URL) -> Engine:

@@ -1,21 +1,33 @@
 """Cross-validation: a job for each fold, and the mean and spread of their metrics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from app.core.context import Context
+from app.core.storage import Storage
 from app.jobs import submission
-from app.jobs.parts import Part
-from app.jobs.request import JobCreate
+from app.jobs.request import JobCreate, StudyJobSpec
+from app.jobs.stored import attempt_folder, read_all_eval_predictions, write_eval_predictions
 from app.jobs.tables import Job
-from app.studies import frame
-from app.studies.curves import Floats, read_curves
-from app.studies.frame import Beginning, Step
+from app.studies.base import (
+    Floats,
+    StudyPlan,
+    StudyUpdate,
+    pinned,
+    prepare_child,
+    problems_within_job,
+    read_curves,
+    seen_rows_warnings,
+    spec_of,
+    splitting_of,
+    study_folder,
+    unfinished,
+)
 from app.studies.request import StudyCreate
 from app.studies.schemas import CrossValidationResult, Curve
-from app.studies.stored import store_fold_predictions
 from app.studies.tables import Study
 from gpu_core.api.planning import Fold
 from gpu_core.errors import InvalidInput, Problem
@@ -29,30 +41,30 @@ _IDLE_BECAUSE = {
 }
 
 
-def begin(context: Context, request: StudyCreate) -> Beginning:
+def begin(context: Context, request: StudyCreate) -> StudyPlan:
     count, job = request.folds or _DEFAULT_FOLDS, request.job.model_copy(update={"eval_fraction": 0.0})
-    with frame.about_the_job():
+    with problems_within_job():
         if problems := list(_idle_problems(request.job)):
             raise InvalidInput(*problems)
         outline = submission.check(context, job, Fold(0, count))
-        job = frame.pinned(job, outline)
-        parts = (Part(role="fold", number=number, fold=Fold(number, count)) for number in range(count))
-        jobs = [frame.child(context, job, part) for part in parts]
-    warnings = [*(warning for fold in jobs for warning in fold.warnings), *frame.seen_rows_warnings(job)]
-    return Beginning(outline, {"folds": count, "splitting": frame.splitting_of(job, outline)}, jobs, count, warnings)
+        job = pinned(job, outline)
+        parts = (StudyJobSpec(role="fold", number=number, fold=Fold(number, count)) for number in range(count))
+        jobs = [prepare_child(context, job, part) for part in parts]
+    warnings = [*(warning for fold in jobs for warning in fold.warnings), *seen_rows_warnings(job)]
+    return StudyPlan(outline, {"folds": count, "splitting": splitting_of(job, outline)}, jobs, count, warnings)
 
 
-def step(context: Context, study: Study, children: Sequence[Job]) -> Step:
-    folds = {frame.part_of(job).number: job for job in children if job.status == "succeeded"}
+def step(context: Context, study: Study, children: Sequence[Job]) -> StudyUpdate:
+    folds = {spec_of(job).number: job for job in children if job.status == "succeeded"}
     result = _result(context, study, list(folds.values())) if folds else None
     score = result.mean if result else None
-    if frame.unfinished(children):
-        return Step(result, score)
+    if unfinished(children):
+        return StudyUpdate(result, score)
     if len(folds) < 2:
         failure = f"{len(folds)} of {len(children)} folds succeeded, and two are needed. `warnings` has the causes."
-        return Step(result, score, failure=failure)
+        return StudyUpdate(result, score, failure=failure)
     store_fold_predictions(context.storage, study.id, folds)
-    return Step(result, score, done=True)
+    return StudyUpdate(result, score, done=True)
 
 
 def _idle_problems(job: JobCreate) -> Iterator[Problem]:
@@ -89,3 +101,11 @@ def _summary(curves: Sequence[Floats]) -> Curve:
     values = np.ma.masked_invalid([np.pad(curve, (0, length - len(curve)), "edge") for curve in defined])
     values[:, np.ma.getmaskarray(values).any(axis=0)] = np.ma.masked  # Such as the trees that metric_period skips.
     return Curve(mean=values.mean(axis=0).tolist(), std=values.std(axis=0, ddof=1).tolist())
+
+
+def store_fold_predictions(storage: Storage, study_id: str, folds: Mapping[int, Job]) -> None:
+    tables = []
+    for number, job in folds.items():
+        table = read_all_eval_predictions(storage, attempt_folder(job.id, job.attempt))
+        tables.append(table.add_column(1, "fold", pa.repeat(number, table.num_rows)))
+    write_eval_predictions(storage, study_folder(study_id), pa.concat_tables(tables))

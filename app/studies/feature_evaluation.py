@@ -6,13 +6,20 @@ from dataclasses import asdict
 from app.core.context import Context
 from app.core.validation import within
 from app.jobs import submission
-from app.jobs.parts import Part
 from app.jobs.planning import open_plan
-from app.jobs.request import JobCreate, JobInputs
+from app.jobs.request import JobCreate, JobInputs, StudyJobSpec
 from app.jobs.stored import attempt_folder
 from app.jobs.tables import Job
-from app.studies import frame
-from app.studies.frame import Beginning, Step
+from app.studies.base import (
+    StudyPlan,
+    StudyUpdate,
+    pinned,
+    prepare_child,
+    problems_within_job,
+    seen_rows_warnings,
+    spec_of,
+    unfinished,
+)
 from app.studies.request import StudyCreate
 from app.studies.schemas import FeatureEvaluationResult
 from app.studies.tables import Study
@@ -27,14 +34,14 @@ _UNUSABLE_BECAUSE = {
 }
 
 
-def begin(context: Context, request: StudyCreate) -> Beginning:
+def begin(context: Context, request: StudyCreate) -> StudyPlan:
     sets = {name: [composed(column) for column in columns] for name, columns in (request.feature_sets or {}).items()}
     design = Design(sets, request.offset, request.experiment_count, request.experiment_size)
-    with frame.about_the_job():
+    with problems_within_job():
         if problems := list(_unusable_problems(request.job)):
             raise InvalidInput(*problems)
         outline = submission.check(context, request.job)
-    job = frame.pinned(request.job, outline)
+    job = pinned(request.job, outline)
     with open_plan(context.storage, job, JobInputs._make(getattr(outline, name) for name in JobInputs._fields)) as plan:
         try:
             design.check(plan)
@@ -42,26 +49,28 @@ def begin(context: Context, request: StudyCreate) -> Beginning:
             raise InvalidInput(*map(_in_request, error.problems)) from None
         params = {"feature_weights": design.weights(plan)}
     batches = design.batches()
-    with frame.about_the_job():
-        baseline = frame.child(context, job, Part(role="baseline", number=0, params=params, details={"sets": batches}))
-    return Beginning(outline, asdict(design), [baseline], 1 + len(batches), frame.seen_rows_warnings(job))
+    with problems_within_job():
+        baseline = prepare_child(
+            context, job, StudyJobSpec(role="baseline", number=0, params=params, details={"sets": batches})
+        )
+    return StudyPlan(outline, asdict(design), [baseline], 1 + len(batches), seen_rows_warnings(job))
 
 
-def step(context: Context, study: Study, children: Sequence[Job]) -> Step:
-    baseline, *continuations = sorted(children, key=lambda job: frame.part_of(job).role != "baseline")
-    if frame.unfinished([baseline]):
-        return Step(None)
+def step(context: Context, study: Study, children: Sequence[Job]) -> StudyUpdate:
+    baseline, *continuations = sorted(children, key=lambda job: spec_of(job).role != "baseline")
+    if unfinished([baseline]):
+        return StudyUpdate(None)
     if baseline.status != "succeeded":
-        return Step(None, failure="There is no baseline to continue. `warnings` has the cause.")
+        return StudyUpdate(None, failure="There is no baseline to continue. `warnings` has the cause.")
     if not continuations:
-        return Step(None, jobs=_continuations(context, study, baseline))
+        return StudyUpdate(None, jobs=_continuations(context, study, baseline))
     result = _result(continuations)
     score = result.baseline_score if result else None
-    if frame.unfinished(continuations):
-        return Step(result, score)
+    if unfinished(continuations):
+        return StudyUpdate(result, score)
     if result is None:
-        return Step(None, failure="No set could be evaluated. `warnings` has the causes.")
-    return Step(result, score, done=True)
+        return StudyUpdate(None, failure="No set could be evaluated. `warnings` has the causes.")
+    return StudyUpdate(result, score, done=True)
 
 
 def _in_request(problem: Problem) -> Problem:
@@ -80,15 +89,15 @@ def _continuations(context: Context, study: Study, baseline: Job) -> list[Job]:
     best_trees = baseline.finished_trees if baseline.best_iteration is None else baseline.best_iteration + 1
     schedule = Design(**study.settings).schedule(best_trees, baseline.most_trees)
     jobs = []
-    for number, names in enumerate(frame.part_of(baseline).details["sets"]):
+    for number, names in enumerate(spec_of(baseline).details["sets"]):
         details = shared | {"sets": names, "trees": len(names) * len(schedule.starts) * schedule.size}
-        jobs.append(frame.child(context, job, Part(role="continuation", number=number, details=details)))
+        jobs.append(prepare_child(context, job, StudyJobSpec(role="continuation", number=number, details=details)))
     return jobs
 
 
 def _result(continuations: Sequence[Job]) -> FeatureEvaluationResult | None:
     """Each job's findings are the result for its own sets."""
-    in_order = sorted(continuations, key=lambda job: frame.part_of(job).number)
+    in_order = sorted(continuations, key=lambda job: spec_of(job).number)
     found = [job.findings["result"] for job in in_order if job.findings]
     sets = [each for result in found for each in result["feature_sets"]]
     return FeatureEvaluationResult.model_validate(found[0] | {"feature_sets": sets}) if found else None

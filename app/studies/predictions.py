@@ -13,11 +13,10 @@ from app.core.context import Context
 from app.core.errors import Conflict, NotFound
 from app.core.storage.scratch import spool
 from app.jobs.stored import read_all_eval_predictions, read_eval_predictions
-from app.models.answers import Answer, output_column
-from app.models.outputs import WRITERS
+from app.models.outputs import WRITERS, BatchResult, output_column
+from app.studies.base import study_folder
 from app.studies.schemas import FoldPrediction, FoldPredictions
 from app.studies.service import find
-from app.studies.stored import study_folder
 
 
 def page(context: Context, study_id: str, after: int, limit: int) -> FoldPredictions:
@@ -28,16 +27,16 @@ def page(context: Context, study_id: str, after: int, limit: int) -> FoldPredict
 
 
 def whole_file(context: Context, study_id: str, *, as_csv: bool) -> IO[bytes]:
-    answer, file = _Flat(read_all_eval_predictions(context.storage, _folder(context, study_id))), spool()
+    result, file = _Flat(read_all_eval_predictions(context.storage, _folder(context, study_id))), spool()
     if as_csv:
         with ExitStack() as cleanup:
-            WRITERS["text/csv"](file, cleanup).add({}, answer)
+            WRITERS["text/csv"](file, cleanup).add({}, result)
     else:
-        pq.write_table(pa.table(dict(answer.columns())), file)
+        pq.write_table(pa.table(dict(result.columns())), file)
     return file
 
 
-class _Flat(Answer):
+class _Flat(BatchResult):
     """A list for each row becomes a column for each class, or for each position."""
 
     def __init__(self, table: pa.Table) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 from statistics import fmean
 
 from app.jobs.tables import UNFINISHED, Job
-from app.studies.frame import unfinished
+from app.studies.base import unfinished
 from app.studies.schemas import StudyProgress
 from app.studies.tables import Study
 

@@ -8,7 +8,7 @@ from app.http.problems import documented
 from app.http.replies import file_response, negotiate
 from app.jobs.tables import UNFINISHED, Status
 from app.models.outputs import WRITERS
-from app.studies import predictions, service, submission
+from app.studies import lifecycle, predictions, service
 from app.studies.request import StudyCreate
 from app.studies.schemas import FoldPredictions, Kind, StudyDryRun, StudyRead, StudySummary
 from app.studies.tables import Study
@@ -30,8 +30,8 @@ def submit_study(
     """Check a study against its data, and queue its first jobs."""
     if dry_run:
         response.status_code = 200
-        return submission.check(context, body)
-    study = submission.submit(context, body, idempotency_key)
+        return lifecycle.check(context, body)
+    study = lifecycle.submit(context, body, idempotency_key)
     response.headers["Location"] = f"/v1/studies/{study.id}"
     return service.get(context, study.id)
 

@@ -14,13 +14,13 @@ _RANDOM_TRIALS = 6
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
-class Tried(NamedTuple):
+class PastTrial(NamedTuple):
     params: Mapping[str, Any]
     loss: float | None = None  # None while it is under way
     pruned_at: int | None = None  # trees
 
 
-def propose(space: Space, history: Sequence[Tried], seed: int) -> dict[str, Any]:
+def propose(space: Space, history: Sequence[PastTrial], seed: int) -> dict[str, Any]:
     # An option at a time, since a trial may lack one that was idle in it.
     sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, multivariate=False, seed=seed % 2**32)
     study = optuna.create_study(sampler=sampler)
@@ -29,7 +29,7 @@ def propose(space: Space, history: Sequence[Tried], seed: int) -> dict[str, Any]
     return {name: _rounded(value, space[name]) for name, value in params.items()}
 
 
-def _frozen(space: Space, tried: Tried) -> optuna.trial.FrozenTrial:
+def _frozen(space: Space, tried: PastTrial) -> optuna.trial.FrozenTrial:
     params = {name: value for name, value in tried.params.items() if name in space and _holds(space[name], value)}
     known: dict[str, Any] = {"params": params, "distributions": {name: _distribution(space[name]) for name in params}}
     if tried.loss is None:

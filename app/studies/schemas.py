@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from app.core.actors import ActorName
 from app.core.paging import Page
-from app.jobs.parts import Role
+from app.jobs.request import StudyRole
 from app.jobs.schemas import DryRun, EvalPrediction, JobError
 from app.jobs.tables import Status
 from app.models.schemas import Label
@@ -32,7 +32,7 @@ class StudyProgress(BaseModel):
 
 class StudyJob(BaseModel):
     job_id: str
-    role: Role
+    role: StudyRole
     number: int = Field(description="Of its fold or trial, counted from 0. A check and a refit have their trial's.")
     status: Status
     pruned: bool = Field(description="A trial that was stopped for lagging behind. Its job counts as succeeded.")

@@ -16,10 +16,9 @@ from app.core.paging import Page, PageRequest, newest_first
 from app.jobs.stored import job_folder
 from app.jobs.tables import UNFINISHED, Job, Status
 from app.studies import lifecycle
-from app.studies.frame import children_of, part_of
+from app.studies.base import children_of, spec_of, study_folder
 from app.studies.progress import progress_of
 from app.studies.schemas import Kind, StudyJob, StudyRead, StudySummary
-from app.studies.stored import study_folder
 from app.studies.tables import Study
 
 
@@ -81,7 +80,7 @@ def _fields(session: Session, study: Study, children: Sequence[Job]) -> dict[str
 
 
 def _present(job: Job) -> StudyJob:
-    part, findings = part_of(job), job.findings or {}
+    part, findings = spec_of(job), job.findings or {}
     return StudyJob.model_validate(
         {
             "job_id": job.id,

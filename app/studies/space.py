@@ -8,7 +8,7 @@ from app.core.versions import resolve
 from app.datasets.tables import Dataset
 from app.jobs.request import JobCreate, option_problems
 from app.jobs.schemas import DryRun
-from app.studies.frame import given_options
+from app.studies.base import given_options
 from app.studies.request import Range
 from gpu_core.api.options import SYNONYMS, Options
 from gpu_core.errors import InvalidInput, Problem

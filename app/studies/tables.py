@@ -5,14 +5,14 @@ from sqlalchemy import CheckConstraint, ColumnElement, Double, Index, String
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.audit import Attributed
-from app.core.database import Resource
+from app.core.database import Finishable
 from app.core.idempotency import Idempotent
 from app.core.leases import Lease
 from app.jobs.tables import UNFINISHED, Status
 from app.studies.schemas import Kind
 
 
-class Study(Resource, Idempotent, Attributed):
+class Study(Finishable, Idempotent, Attributed):
     """Its state is in its jobs' rows. What it says of their results is worked out again at each step."""
 
     __tablename__ = "studies"

@@ -18,8 +18,7 @@ from boostyard.cli import (
     train,
     webhooks,
 )
-from boostyard.cli.errors import Interrupted
-from boostyard.cli.terminal import complain, note
+from boostyard.cli.terminal import Interrupted, complain, note
 
 __all__ = ["main"]
 

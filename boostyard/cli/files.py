@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from boostyard.cli.errors import CommandError
+from boostyard.cli.terminal import CommandError
 
 
 def existing(name: str | Path) -> Path:

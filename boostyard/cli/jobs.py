@@ -4,10 +4,19 @@ from typing import Annotated, Literal
 
 import typer
 
-from boostyard.cli.errors import CommandError, Interrupted
 from boostyard.cli.options import AsJson, Limit, Url
 from boostyard.cli.remote import connect
-from boostyard.cli.terminal import print_json, print_list, relative, report, say, time_left, warn
+from boostyard.cli.terminal import (
+    CommandError,
+    Interrupted,
+    print_json,
+    print_list,
+    relative,
+    report,
+    say,
+    time_left,
+    warn,
+)
 
 commands = typer.Typer(help="List, watch, cancel and delete a service's training jobs.")
 
@@ -51,7 +60,7 @@ def watch(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
 
     The exit code is 1 unless it succeeds. Ctrl-C leaves the job running.
     """
-    from boostyard.cli.remote_training import outcome_of
+    from boostyard.cli.remote_training import summary_of
 
     with connect(url) as client:
         try:
@@ -70,7 +79,7 @@ def watch(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
         if job.study_id and job.model_id is None:
             say(f"Job {job.id} succeeded. `boostyard studies watch {job.study_id}` gives its study's result.")
         else:
-            outcome_of(client, job, [], None).show(as_json=False)
+            summary_of(client, job, [], None).show(as_json=False)
 
 
 @commands.command()

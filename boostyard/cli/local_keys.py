@@ -14,8 +14,7 @@ from app.core.paging import PageRequest
 from app.core.settings import Settings
 from app.keys import service
 from app.keys.schemas import KeyCreate
-from boostyard.cli.errors import CommandError
-from boostyard.cli.terminal import note
+from boostyard.cli.terminal import CommandError, note
 from boostyard.client import Key
 from boostyard.launcher import explained
 from gpu_core.errors import InvalidInput

@@ -11,20 +11,19 @@ from rich.console import Console
 from app.core.machine import Device
 from app.core.storage import Storage
 from app.core.validation import parse
-from app.datasets.ingest import TypedFile, write_typed
-from app.datasets.stored import open_dataset, store_dataset
+from app.datasets.stored import TypedFile, open_dataset, store_dataset, write_typed
 from app.jobs.planning import open_plan
 from app.jobs.request import JobCreate, JobInputs
 from app.models.stored import model_key
 from boostyard.cli.files import replacing
-from boostyard.cli.outcome import Outcome
-from boostyard.cli.workspace import naming, workspace
+from boostyard.cli.local import naming, workspace
+from boostyard.cli.summary import TrainingSummary
 from boostyard.progress import ProgressBar
 from gpu_core import IterationRecord, load_model
 from gpu_core.api.tables import ReadOptions, SettableType, Settled, open_table, settled_for_eval_set
 from gpu_core.api.training import gpu_count
 from workers.assignment import train
-from workers.messages import Assignment, Busy, News, Success
+from workers.messages import Assignment, Busy, Success, Update
 
 
 def train_here(
@@ -32,7 +31,7 @@ def train_here(
     column_types: Mapping[str, SettableType],
     output: Path,
     reading: ReadOptions | None = None,
-) -> Outcome:
+) -> TrainingSummary:
     """`fields` are those of a job, with files in place of references."""
     with workspace() as storage:
         request = parse(JobCreate, dict(fields))
@@ -46,7 +45,7 @@ def train_here(
             success = train(assignment, storage, partial(_draw, bar, most_trees, options.od_type is not None))
         with storage.reading(model_key(assignment.model_id)) as trained, replacing(output) as draft:
             shutil.copyfile(trained, draft)
-        return _outcome(success, load_model(output).importance(), params, warnings, output)
+        return _summary(success, load_model(output).importance(), params, warnings, output)
 
 
 def _store_inputs(
@@ -79,7 +78,7 @@ def _store_table(
     return typed
 
 
-def _draw(bar: ProgressBar, iterations: int, may_stop_early: bool, record: News | Busy) -> None:
+def _draw(bar: ProgressBar, iterations: int, may_stop_early: bool, record: Update | Busy) -> None:
     if not isinstance(record, IterationRecord):
         return
     part, values = ("eval", record.eval) if record.eval else ("learn", record.learn)
@@ -91,12 +90,12 @@ def _device(task_type: str | None) -> Device:
     return "gpu" if task_type == "GPU" or (task_type is None and gpu_count()) else "cpu"
 
 
-def _outcome(
+def _summary(
     success: Success, importance: dict[str, float], params: dict[str, Any], warnings: list[str], output: Path
-) -> Outcome:
+) -> TrainingSummary:
     details = success.model_details
     assert details is not None  # Only a study's jobs make no model.
-    return Outcome(
+    return TrainingSummary(
         model=str(output),
         path=str(output),
         model_id=None,

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from boostyard.cli.errors import CommandError
 from boostyard.cli.files import check_output
 from boostyard.cli.options import AsJson, Limit, Url
 from boostyard.cli.remote import connect
-from boostyard.cli.terminal import listed, number, print_list, relative, report
+from boostyard.cli.terminal import CommandError, listed, number, print_list, relative, report
 
 if TYPE_CHECKING:
     from boostyard.client import ModelDetails

@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from boostyard.cli.errors import CommandError
 from boostyard.cli.options import AsJson
 from boostyard.cli.processes import DataDir
-from boostyard.cli.terminal import print_list, relative, say
+from boostyard.cli.terminal import CommandError, print_list, relative, say
 
 commands = typer.Typer(help="List and remove the stored files that the database has never heard of.")
 

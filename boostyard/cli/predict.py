@@ -11,10 +11,9 @@ from typing import Annotated, Any
 import typer
 
 from boostyard.cli import options
-from boostyard.cli.errors import CommandError
 from boostyard.cli.files import check_output, existing, replacing
 from boostyard.cli.remote import connect, file_or_dataset
-from boostyard.cli.terminal import note, report, say, warn
+from boostyard.cli.terminal import CommandError, note, report, say, warn
 
 _MEDIA_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet", ".json": "application/json"}
 
@@ -86,8 +85,7 @@ def _score(
         model_file, data_file = existing(model), existing(data)
         if url:
             note(f"{model} is a file, so the rows are scored here and not by the service.")
-        from boostyard.cli.local_prediction import score_here
-        from boostyard.cli.local_reading import read_here
+        from boostyard.cli.local import read_here, score_here
 
         return score_here(
             model_file,

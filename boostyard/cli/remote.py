@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from boostyard.cli.errors import CommandError, Interrupted
 from boostyard.cli.files import existing
+from boostyard.cli.terminal import CommandError, Interrupted
 
 if TYPE_CHECKING:
     from boostyard.client import Client, Dataset, TableFile

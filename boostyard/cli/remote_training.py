@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from boostyard.cli.errors import CommandError
-from boostyard.cli.outcome import Outcome
 from boostyard.cli.remote import file_or_dataset
+from boostyard.cli.summary import TrainingSummary
+from boostyard.cli.terminal import CommandError
 from boostyard.client import Client, Dataset, Job, TableFile
 from boostyard.client.uploads import deleted_if_refused
 
@@ -44,23 +44,23 @@ def train_there(
     column_types: Mapping[str, str],
     reading: Mapping[str, Any],
     output: Path | None,
-) -> Outcome:
+) -> TrainingSummary:
     with uploaded_job(client, fields, column_types, reading) as (keywords, warnings):
         model = client.train(**keywords)
     if output:
         model.download(output)
     assert model.details.job_id is not None
-    return outcome_of(client, client.job(model.details.job_id), warnings, output)
+    return summary_of(client, client.job(model.details.job_id), warnings, output)
 
 
-def outcome_of(client: Client, job: Job, upload_warnings: list[str], output: Path | None) -> Outcome:
+def summary_of(client: Client, job: Job, upload_warnings: list[str], output: Path | None) -> TrainingSummary:
     """Of a job that has succeeded."""
     assert job.stop_reason is not None and job.device is not None
     if job.model_id is None:
         raise CommandError(f"Job {job.id} succeeded, but its model has been deleted.")
     model = client.model(job.model_id)
     details = model.details
-    return Outcome(
+    return TrainingSummary(
         model=f"{details.name}@{details.version}",
         path=None if output is None else str(output),
         model_id=details.id,

@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 
 from boostyard.cli import options
-from boostyard.cli.errors import CommandError
 from boostyard.cli.options import AsJson, Limit, Url, given, parse_params
 from boostyard.cli.remote import connect
-from boostyard.cli.terminal import note, number, print_json, print_list, relative, report, say, warn
+from boostyard.cli.terminal import CommandError, note, number, print_json, print_list, relative, report, say, warn
 
 commands = typer.Typer(help="Retrain on a schedule, and see what each run decided.")
 

@@ -1,25 +1,139 @@
 """`boostyard studies`."""
 
+import inspect
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from boostyard.cli import options
-from boostyard.cli.errors import CommandError, Interrupted
 from boostyard.cli.files import check_output
 from boostyard.cli.jobs import Status
-from boostyard.cli.options import AsJson, Limit, Url, csv_items, json_or_text
+from boostyard.cli.options import (
+    AsJson,
+    Limit,
+    Url,
+    csv_items,
+    given,
+    json_or_text,
+    parse_column_types,
+    parse_params,
+    parse_reading,
+)
 from boostyard.cli.remote import connect
-from boostyard.cli.study_results import show
-from boostyard.cli.study_start import Start, study_command
-from boostyard.cli.terminal import listed, number, print_json, print_list, relative, report, time_left, warn
+from boostyard.cli.terminal import (
+    CommandError,
+    Interrupted,
+    listed,
+    number,
+    print_json,
+    print_list,
+    print_table,
+    relative,
+    report,
+    say,
+    time_left,
+    warn,
+)
+
+if TYPE_CHECKING:
+    from boostyard.client import Client, Study
 
 commands = typer.Typer(help="Cross-validate, tune options and evaluate features in a service.")
 
 StudyId = Annotated[str, typer.Argument(metavar="STUDY", help="The study's id.")]
+
+_TOP_TRIALS = 5
+
+
+@dataclass(frozen=True)
+class StudyCall:
+    """The client's method that starts a study, and the keywords that a command's own flags come to."""
+
+    method: str
+    keywords: dict[str, Any]
+
+
+def study_command(own_flags: Callable[..., StudyCall]) -> Callable[..., None]:
+    """A command with the flags and the help of `own_flags`, and the flags that every study has."""
+    own = inspect.signature(own_flags).parameters
+    _, data, target, *shared = inspect.signature(_run).parameters.values()
+
+    @wraps(own_flags)
+    def command(**flags: Any) -> None:
+        _run(own_flags(**{name: flags.pop(name) for name in own}), **flags)
+
+    parameters = [data, target, *own.values(), *shared]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return command
+
+
+def _run(
+    start: StudyCall,
+    data: options.Data,
+    target: options.Target,
+    iterations: options.Iterations = None,
+    loss: options.Loss = None,
+    seed: options.Seed = None,
+    ignore: options.Ignore = None,
+    param: options.Params = None,
+    column_type: options.ColumnTypes = None,
+    read: options.Reading = None,
+    weight: options.Weight = None,
+    time_column: options.TimeColumn = None,
+    id_column: options.IdColumn = None,
+    group_id: options.GroupId = None,
+    group_weight: options.GroupWeight = None,
+    pairs: options.Pairs = None,
+    baseline: options.Baseline = None,
+    positive_label: options.PositiveLabel = None,
+    init_model: options.InitModel = None,
+    shards: options.Shards = None,
+    device: options.Device = None,
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Start the study, and return at once.")] = False,
+    url: options.Url = None,
+    as_json: options.AsJson = False,
+) -> None:
+    from boostyard.cli.remote_training import uploaded_job
+
+    flags = given(
+        iterations=iterations,
+        loss_function=loss,
+        random_seed=seed,
+        ignored_features=ignore,
+        task_type=device and device.upper(),
+    )
+    fields = given(
+        dataset=data,
+        target=options.one_or_several(target),
+        params=parse_params(param, flags),
+        weight=weight,
+        time_column=time_column,
+        id_column=id_column,
+        group_id=group_id,
+        group_weight=group_weight,
+        pairs_dataset=pairs,
+        baseline=baseline,
+        positive_label=positive_label,
+        init_model=init_model,
+        shards=shards,
+        **start.keywords,
+    )
+    column_types, reading = parse_column_types(column_type), parse_reading(read)
+    with connect(url) as client:
+        with uploaded_job(client, fields, column_types, reading) as (keywords, warnings):
+            study = getattr(client, start.method)(**keywords, wait=not no_wait)
+        warn([*warnings, *study.warnings])
+        if no_wait or as_json:
+            report(study, f"Started {study.id}. `boostyard studies watch {study.id}` follows it.", as_json=as_json)
+        else:
+            _show_result(client, study)
 
 
 @commands.command()
@@ -27,14 +141,14 @@ StudyId = Annotated[str, typer.Argument(metavar="STUDY", help="The study's id.")
 def cross_validate(
     folds: Annotated[int | None, typer.Option(metavar="N", help="5 by default.")] = None,
     time_limit: options.TimeLimit = None,
-) -> Start:
+) -> StudyCall:
     """Score a job on several splits of the rows.
 
     \b
     Example:
       boostyard studies cross-validate customers.csv -t churned --folds 10
     """
-    return Start("cross_validate", {"folds": folds, "time_limit_seconds": time_limit})
+    return StudyCall("cross_validate", {"folds": folds, "time_limit_seconds": time_limit})
 
 
 @commands.command()
@@ -52,7 +166,7 @@ def tune(
     time_limit: options.TimeLimit = None,
     refit: options.Refit = None,
     model_name: options.ModelName = None,
-) -> Start:
+) -> StudyCall:
     """Search for the best options, and register a model that has them.
 
     \b
@@ -63,7 +177,7 @@ def tune(
     space = {name: _range(text) for name, text in _named(search or (), "--search", "depth=4..8").items()}
     budget = {"trials": trials, "seconds": seconds, "parallel": parallel, "time_limit_seconds": time_limit}
     job = {"eval_dataset": eval_data, "eval_fraction": eval_fraction, "refit": refit, "model_name": model_name}
-    return Start("tune", {"space": space or None, **budget, **job})
+    return StudyCall("tune", {"space": space or None, **budget, **job})
 
 
 @commands.command()
@@ -80,7 +194,7 @@ def evaluate_features(
     experiment_size: Annotated[int | None, typer.Option(metavar="N", help="Trees in each continuation.")] = None,
     eval_data: options.EvalData = None,
     eval_fraction: options.EvalFraction = None,
-) -> Start:
+) -> StudyCall:
     """Judge what columns add to a model.
 
     \b
@@ -95,7 +209,7 @@ def evaluate_features(
         raise typer.BadParameter("name the columns to judge, with it or with --set.", param_hint="--feature")
     lengths = {"offset": offset, "experiment_count": experiment_count, "experiment_size": experiment_size}
     job = {"eval_dataset": eval_data, "eval_fraction": eval_fraction}
-    return Start("evaluate_features", {"feature_sets": alone | together, **lengths, **job})
+    return StudyCall("evaluate_features", {"feature_sets": alone | together, **lengths, **job})
 
 
 @commands.command("list")
@@ -145,7 +259,7 @@ def watch(study_id: StudyId, url: Url = None, as_json: AsJson = False) -> None:
         if as_json:
             print_json(study)
         else:
-            show(client, study)
+            _show_result(client, study)
     if study.error:
         raise CommandError(f"Study {study.id} failed: {study.error.message}")
     if study.status != "succeeded":
@@ -198,3 +312,79 @@ def _range(text: str) -> dict[str, Any]:
     if bounds := re.fullmatch(r"(.*?)\.\.(.*?)(:log)?", text):
         return {"low": json_or_text(bounds[1]), "high": json_or_text(bounds[2]), "log": bool(bounds[3])}
     return {"choices": [json_or_text(item) for item in csv_items(text)]}
+
+
+def _show_result(client: "Client", study: "Study") -> None:
+    """Of a study that has ended, with whatever its jobs gave. Its warnings name those that failed."""
+    title = "Cross-validation" if study.kind == "cross_validation" else study.kind.replace("_", " ").capitalize()
+    direction = "higher" if study.larger_is_better else "lower"
+    say(f"{title} of {listed(study.target)} ({study.id}), by {study.metric}; {direction} is better", bold=True)
+    if study.result and (show_kind := _RESULT_PRINTERS.get(study.kind)):
+        say()
+        show_kind(study, study.result)
+    if study.model_id:
+        say(_about_model(client, study.model_id))
+
+
+def _about_model(client: "Client", model_id: str) -> str:
+    from boostyard.client import BoostyardError
+
+    try:
+        details = client.model(model_id).details
+    except BoostyardError as error:
+        if error.status != 404:
+            raise
+        return "Its model has been deleted."
+    return f"The model is {details.name}@{details.version} ({details.id})."
+
+
+def _cross_validation(study: "Study", result: Mapping[str, Any]) -> None:
+    rows = ([job.number, job.status, number(job.score), job.tree_count] for job in study.jobs or ())
+    print_table(["FOLD", "STATUS", "BEST SCORE", "TREES"], rows)
+    if result["mean"] is not None:
+        spread = "" if result["std"] is None else f" ± {result['std']:.2g}"
+        say()
+        say(f"Mean: {number(result['mean'])}{spread} at {result['best_tree_count']:,} trees, the best count.")
+        say(f"Splitting: {result['splitting']}.")
+    if study.status == "succeeded":
+        say(f"`boostyard studies predictions {study.id} -o FILE` saves the out-of-fold predictions.")
+
+
+def _tuning(study: "Study", result: Mapping[str, Any]) -> None:
+    trials = [job for job in study.jobs or () if job.role == "trial"]
+    scored = [job for job in trials if job.score is not None and not job.pruned]
+    scored.sort(key=lambda job: job.score or 0.0, reverse=study.larger_is_better)
+    shown = [job for rank, job in enumerate(scored) if rank < _TOP_TRIALS or job.number in (0, result["best_trial"])]
+    rows = ([job.number, number(job.score), job.tree_count, _in_brief(job.params) or "as given"] for job in shown)
+    print_table(["TRIAL", "VALIDATION", "TREES", "OPTIONS"], rows)
+    say()
+    say(f"Trials: {len(trials):,}, of which {sum(job.pruned for job in trials):,} pruned.")
+    if result["best_trial"] is not None:
+        flags = " ".join(f"-p {shlex.quote(f'{name}={value}')}" for name, value in result["best_params"].items())
+        say(f"The best is trial {result['best_trial']}: {flags or 'the options as given'}")
+    if result["test_score"] is not None:
+        say(f"Refitted, it scores {number(result['test_score'])} on rows that the search never used.")
+
+
+def _in_brief(params: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={f'{value:.3g}' if isinstance(value, float) else value}" for name, value in params.items())
+
+
+def _feature_evaluation(study: "Study", result: Mapping[str, Any]) -> None:
+    rows = (
+        [
+            each["name"],
+            each["verdict"],
+            None if each["change"] is None else f"{each['change']:+.3g}",
+            None if each["low"] is None else f"{each['low']:+.3g} to {each['high']:+.3g}",
+            listed(each["columns"]),
+        ]
+        for each in result["feature_sets"]
+    )
+    print_table(["SET", "VERDICT", "CHANGE", "95% INTERVAL", "COLUMNS"], rows)
+    if result["baseline_score"] is not None:
+        say()
+        say(f"The baseline, which has none of these columns, scores {number(result['baseline_score'])}.")
+
+
+_RESULT_PRINTERS = {"cross_validation": _cross_validation, "tuning": _tuning, "feature_evaluation": _feature_evaluation}

@@ -113,3 +113,11 @@ def relative(time: datetime | None) -> str | None:
 
 def listed(names: str | list[str]) -> str:
     return names if isinstance(names, str) else ", ".join(names)
+
+
+class CommandError(typer.TyperException):
+    """Ends the command with one line on standard error, and exit code 1."""
+
+
+class Interrupted(CommandError):
+    exit_code = 130  # What a shell reports for Ctrl-C.

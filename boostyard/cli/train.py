@@ -96,14 +96,14 @@ def train(
         if output:
             check_output(output, *inputs)
         with connect(url) as client:
-            outcome = train_there(client, fields, column_types, reading, output)
+            summary = train_there(client, fields, column_types, reading, output)
     else:
         if model_name is not None:
             raise typer.BadParameter("it needs --url. Name a file with --output.", param_hint="--model-name")
         output = output or _DEFAULT_OUTPUT
         check_output(output, *(existing(name) for name in inputs if name is not None))
-        from boostyard.cli.local_reading import read_here
+        from boostyard.cli.local import read_here
         from boostyard.cli.local_training import train_here  # After the checks, since the engine is slow to load.
 
-        outcome = train_here(fields, column_types, output, read_here(reading))
-    outcome.show(as_json=as_json)
+        summary = train_here(fields, column_types, output, read_here(reading))
+    summary.show(as_json=as_json)

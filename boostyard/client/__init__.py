@@ -2,6 +2,7 @@
 
 from boostyard.client.client import Client
 from boostyard.client.errors import BoostyardError, BoostyardWarning, Problem
+from boostyard.client.files import TableFile
 from boostyard.client.model import Explanation, RemoteModel
 from boostyard.client.replies import (
     Attempt,
@@ -25,7 +26,6 @@ from boostyard.client.replies import (
     StudyProgress,
     Webhook,
 )
-from boostyard.client.table_file import TableFile
 
 __all__ = [
     "Attempt",

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from boostyard.client import uploads
 from boostyard.client.connection import Connection, Request, route
 from boostyard.client.errors import warn
+from boostyard.client.files import Table
 from boostyard.client.model import RemoteModel
 from boostyard.client.replies import Dataset, ModelDetails, Part, Source
-from boostyard.client.tables import Table
 
 
 class CatalogCalls:

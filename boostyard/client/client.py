@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from boostyard.client.connection import Connection, Request, idempotency_key, route
 from boostyard.client.errors import warn
+from boostyard.client.jobs import TrainingCalls
 from boostyard.client.replies import AuditEntry, Batch, Delivery, Key, Run, Schedule, Webhook
 from boostyard.client.studies import StudyCalls
-from boostyard.client.training import TrainingCalls
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 

@@ -11,11 +11,18 @@ from typing import TYPE_CHECKING, Any, Literal
 import httpx
 
 from boostyard.client.connection import Connection, Request, route
-from boostyard.client.downloads import MEDIA_TYPES, media_type, replacing
 from boostyard.client.errors import BoostyardError, warn
+from boostyard.client.files import (
+    MEDIA_TYPES,
+    FilePath,
+    as_file,
+    as_records,
+    csv_line,
+    media_type,
+    read_fields,
+    replacing,
+)
 from boostyard.client.replies import Dataset, Evaluation, ModelDetails
-from boostyard.client.table_file import csv_line, read_fields
-from boostyard.client.tables import FilePath, as_file, as_records
 from boostyard.client.uploads import Data, stored_apart
 
 if TYPE_CHECKING:

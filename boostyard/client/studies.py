@@ -6,13 +6,11 @@ from typing import Any
 
 from boostyard.client.catalog import CatalogCalls
 from boostyard.client.connection import Request, idempotency_key, route
-from boostyard.client.downloads import media_type, replacing
 from boostyard.client.errors import BoostyardError, warn
-from boostyard.client.job_request import job_request
+from boostyard.client.files import FilePath, media_type, replacing
+from boostyard.client.jobs import cancelled_on_interrupt, job_request, wait_for_study
 from boostyard.client.replies import Study
-from boostyard.client.tables import FilePath
 from boostyard.client.uploads import Data
-from boostyard.client.waiting import cancelled_on_interrupt, wait_for_study
 
 
 class StudyCalls(CatalogCalls):

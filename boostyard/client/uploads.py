@@ -9,9 +9,8 @@ from os import PathLike
 
 from boostyard.client.connection import Connection, Request, idempotency_key, route
 from boostyard.client.errors import BoostyardError, warn
+from boostyard.client.files import Table, as_file, read_fields
 from boostyard.client.replies import Dataset
-from boostyard.client.table_file import read_fields
-from boostyard.client.tables import Table, as_file
 
 Data = Table | Dataset
 

@@ -23,7 +23,7 @@ from tests.service import conftest
 from tests.service.deployment import Api, Json, expect
 from tests.service.servers import PATIENCE_SECONDS
 from tests.service.weeks import PARAMS, begin_run
-from workers.ledger import Ledger
+from workers.job_store import JobStore
 from workers.supervisor import Supervisor
 
 
@@ -85,7 +85,7 @@ def stepped_service(settings: conftest.Settings, folder: Path) -> Iterator[Servi
     database_url = settings().get("BOOSTYARD_DATABASE_URL")
     context = Context.open(Settings(data_dir=folder, database_url=database_url, sources=sources))
     schema.migrate(context)
-    supervisor = Supervisor(context, Ledger(context, "cpu"), "cpu")
+    supervisor = Supervisor(context, JobStore(context, "cpu"), "cpu")
     with routes_alone(context) as api:
         yield Service(context, api, supervisor, export)
     supervisor.close()

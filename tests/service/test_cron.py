@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from app.schedules.cron import check_cron, in_words, next_tick
+from app.schedules.request import check_cron, describe_cron, next_tick
 
 
 def ticks(cron: str, after: str, count: int) -> list[str]:
@@ -38,4 +38,4 @@ def test_expression_that_cannot_fire_is_refused_with_an_example(cron: str) -> No
 
 
 def test_schedule_is_described_in_words() -> None:
-    assert in_words("0 3 * * 1", "Europe/Berlin") == "At 03:00 on Monday (Europe/Berlin)"
+    assert describe_cron("0 3 * * 1", "Europe/Berlin") == "At 03:00 on Monday (Europe/Berlin)"

@@ -16,13 +16,13 @@ from app.core.database import Base, now
 from app.core.machine import Device
 from app.core.names import new_id
 from app.core.settings import Settings
-from app.jobs.sweep import expire_leases
+from app.jobs.lifecycle import expire_leases
 from app.jobs.tables import Job, JobMetric
 from app.main import create_app
 from app.models.tables import ModelVersion
 from gpu_core.boosting.history import IterationRecord
 from tests.service import conftest
-from workers.ledger import Ledger
+from workers.job_store import JobStore
 from workers.messages import Failure, Success
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
@@ -48,8 +48,8 @@ def add_job(context: Context, required_device: Device | None = None) -> str:
     return job.id
 
 
-def claim_all(ledger: Ledger) -> list[str]:
-    return [job.id for job in iter(ledger.claim, None)]
+def claim_all(store: JobStore) -> list[str]:
+    return [job.id for job in iter(store.claim, None)]
 
 
 def test_migrations_make_exactly_the_declared_tables(context: Context) -> None:
@@ -63,19 +63,19 @@ def test_migrations_make_exactly_the_declared_tables(context: Context) -> None:
 def test_racing_workers_claim_each_job_once(context: Context) -> None:
     queued = [add_job(context) for _ in range(60)]
     with ThreadPoolExecutor(4) as pool:
-        claims = pool.map(claim_all, [Ledger(context, "cpu") for _ in range(4)])
+        claims = pool.map(claim_all, [JobStore(context, "cpu") for _ in range(4)])
     assert sorted(job_id for claimed in claims for job_id in claimed) == queued
 
 
 def test_cpu_worker_claims_oldest_first_and_leaves_gpu_jobs(context: Context) -> None:
     gpu, cpu, anywhere = add_job(context, "gpu"), add_job(context, "cpu"), add_job(context)
-    assert claim_all(Ledger(context, "cpu")) == [cpu, anywhere]
-    assert claim_all(Ledger(context, "gpu")) == [gpu]
+    assert claim_all(JobStore(context, "cpu")) == [cpu, anywhere]
+    assert claim_all(JobStore(context, "gpu")) == [gpu]
 
 
 def test_worker_that_lost_its_lease_can_write_nothing(context: Context) -> None:
     add_job(context)
-    frozen, successor = Ledger(context, "cpu"), Ledger(context, "cpu")
+    frozen, successor = JobStore(context, "cpu"), JobStore(context, "cpu")
     records = [IterationRecord(0, 0.1, 0.9, {"RMSE": 1.0}, {})]
     stale = frozen.claim()
     assert stale

@@ -65,8 +65,8 @@ def test_only_the_baseline_has_a_profile(service):
 def test_a_continuation_whose_worker_is_killed_gives_the_same_result(service):
     paths = [service.submit("feature_evaluation", feature_sets={"town": ["town"]}) for _ in range(2)]
     service.turn(paths[0])
-    killed = service.ledger.claim()
-    service.ledger.release(service.ledger.worker_id)
+    killed = service.store.claim()
+    service.store.release(service.store.worker_id)
     first, second = map(service.finish, paths)
     assert service.api.job({"id": killed.id})["attempt"] == 2
     assert first["result"]["feature_sets"] and first["result"] == second["result"]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.schedules.gate import Comparison, Decision, decide
-from app.schedules.intervals import Floats, Gain, Scorer, gain, measure
+from app.schedules.gate import Comparison, Decision, Gain, Scorer, decide, gain, measure
+from app.schedules.label_checks import Floats
 from app.schedules.request import Promotion
 from gpu_core.objectives.metric import Scored
 from gpu_core.objectives.metrics import read_metric

@@ -5,13 +5,13 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from app.schedules.label_checks import Scored, agreement, why_suspect
+from app.schedules.label_checks import ScoredLabels, agreement, why_suspect
 
 
 def scored(seed, rows, signal=2.0, offset=0.0):
     random = np.random.default_rng(seed)
     scores = random.normal(size=(rows, 1))
-    return Scored(scores, (signal * scores + offset + random.logistic(size=(rows, 1)) > 0).astype(float))
+    return ScoredLabels(scores, (signal * scores + offset + random.logistic(size=(rows, 1)) > 0).astype(float))
 
 
 def suspect_share(spoil, rows=500, signal=2.0, offset=0.0):
@@ -19,7 +19,7 @@ def suspect_share(spoil, rows=500, signal=2.0, offset=0.0):
     found = []
     for seed in range(100):
         batch = scored(seed, rows, signal, offset)
-        batch = Scored(batch.scores, spoil(batch.labels))
+        batch = ScoredLabels(batch.scores, spoil(batch.labels))
         found.append(why_suspect(batch, scored(seed + 1000, 800, signal), lambda batch=batch: batch.scores))
     return np.mean([why is not None for why in found])
 
@@ -45,8 +45,8 @@ def test_sound_labels_are_seldom_suspect_whatever_their_base_rate_or_signal(rows
 
 def test_level_that_changes_within_a_batch_is_not_suspect():
     scores, noise = np.random.default_rng(0).normal(size=(2, 1000, 1))
-    reference = Scored(scores[500:], (scores + 0.1 * noise)[500:])
-    batch = Scored(scores[:500], (scores + 0.1 * noise)[:500] + 10 * (np.arange(500)[:, None] > 230))
+    reference = ScoredLabels(scores[500:], (scores + 0.1 * noise)[500:])
+    batch = ScoredLabels(scores[:500], (scores + 0.1 * noise)[:500] + 10 * (np.arange(500)[:, None] > 230))
     assert why_suspect(batch, reference, lambda: batch.scores) is None
 
 

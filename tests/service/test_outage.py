@@ -23,9 +23,9 @@ from app.core.errors import Unavailable
 from app.core.schema import migrate
 from app.core.settings import Settings
 from app.core.storage import StorageError
-from app.health import service as health
+from app.health import routes as health
 from app.main import create_app
-from app.models.references import KnownReferences
+from app.models.cache import KnownReferences
 from app.models.tables import Alias, ModelVersion
 from app.schedules import scheduler
 from app.schedules.tables import Run
@@ -97,7 +97,7 @@ def test_last_known_meaning_follows_the_database_and_lasts_the_stated_time(
     line: Line, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr("app.models.references.time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr("app.models.cache.time", SimpleNamespace(monotonic=lambda: clock.now))
     context = Context.open(Settings(data_dir=tmp_path, database_url=line.url, outage_seconds=100))
     migrate(context)
     with context.database.write() as session:
@@ -190,7 +190,7 @@ def test_run_is_left_to_be_taken_over_twice_before_lost_storage_fails_it(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     context = Context.open(Settings(data_dir=tmp_path))
-    monkeypatch.setattr(scheduler, "start", Mock(side_effect=StorageError(errno.EIO, "The S3 storage failed.")))
+    monkeypatch.setattr(scheduler, "start_run", Mock(side_effect=StorageError(errno.EIO, "The S3 storage failed.")))
     for takeovers in (0, 1):
         with pytest.raises(StorageError):
             scheduler._step(context, Run(takeovers=takeovers))

@@ -15,7 +15,7 @@ from app.core.database import now
 from app.core.names import new_id
 from app.core.paging import PageRequest
 from app.core.settings import Settings
-from app.jobs.sweep import expire_leases
+from app.jobs.lifecycle import expire_leases
 from app.jobs.tables import Job
 from app.webhooks import service
 from app.webhooks.delivery import KEPT_FOR, MOST_ATTEMPTS, deliver_due, prune
@@ -25,7 +25,7 @@ from app.webhooks.tables import Delivery
 from tests.service import conftest
 from tests.service.receiver import Receiver, receiving
 from tests.service.test_database import LONG_AGO, add_job
-from workers.ledger import Ledger
+from workers.job_store import JobStore
 from workers.messages import Crash, Failure
 
 
@@ -82,17 +82,17 @@ def test_event_is_rolled_back_with_its_outcome(context: Context, receiver: Recei
 
 
 def test_each_way_of_failing_gives_one_event(context: Context, receiver: Receiver) -> None:
-    webhook, ledger = subscribe(context, receiver.url, events=0), Ledger(context, "cpu")
+    webhook, store = subscribe(context, receiver.url, events=0), JobStore(context, "cpu")
     refused = add_job(context)
-    job = ledger.claim()
+    job = store.claim()
     assert job
     for _ in range(2):
-        ledger.fail(job, [], Failure("invalid_input", "No."))
+        store.fail(job, [], Failure("invalid_input", "No."))
     crashing = add_job(context)
-    for job in iter(ledger.claim, None):
-        ledger.requeue(job, [], Crash("it was killed"))
+    for job in iter(store.claim, None):
+        store.requeue(job, [], Crash("it was killed"))
     abandoned = add_job(context)
-    while ledger.claim():
+    while store.claim():
         with context.database.write() as session:
             session.execute(update(Job).values(lease_expires_at=LONG_AGO))
             expire_leases(session, now(session))

@@ -15,7 +15,7 @@ from app.models import service as models
 from app.models.stored import holdout_model_key
 from tests.service.deployment import churn_csv, expect
 from tests.service.stepping import age_removals, stepped_service
-from workers.ledger import Ledger
+from workers.job_store import JobStore
 
 
 @pytest.fixture(scope="module")
@@ -113,13 +113,13 @@ def test_upload_that_was_never_finished_goes_and_cannot_be_kept_afterwards(servi
 
 def test_files_of_a_killed_attempt_stay_while_its_job_runs_and_go_after_it(service):
     job = service.api.submit(service.api.upload(churn_csv()))
-    ledger = Ledger(service.context, "cpu")
-    killed = ledger.claim()
+    store = JobStore(service.context, "cpu")
+    killed = store.claim()
     store(service, *(left := [holdout_model_key(killed.attempt_model_id), f"{attempt_folder(killed.id, 1)}/scores"]))
     after_the_grace_period(service)
     assert all(exists(service, *left))
 
-    ledger.release(ledger.worker_id)
+    store.release(store.worker_id)
     service.supervisor.run_queued_jobs()
     after_the_grace_period(service)
     assert not any(exists(service, *left))

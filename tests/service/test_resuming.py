@@ -13,8 +13,8 @@ from sqlalchemy import select, update
 from app.core import schema
 from app.core.context import Context
 from app.core.settings import Settings
+from app.jobs.lifecycle import Sweeper
 from app.jobs.stored import read_snapshots
-from app.jobs.sweep import Sweeper
 from app.jobs.tables import Job
 from boostyard import Client
 from tests.service.deployment import ENDLESS, Api, Deployment, Json, churn_csv, expect
@@ -22,7 +22,7 @@ from tests.service.interruptions import has_ended, result_of, resumable, trainer
 from tests.service.servers import eventually, free_port
 from tests.service.test_database import LONG_AGO, add_job
 from workers.errors import explain
-from workers.ledger import Ledger
+from workers.job_store import JobStore
 from workers.messages import Crash, Saved
 
 LONG = resumable(4500, depth=3)  # On a fast machine too, it outlasts two interruptions.
@@ -92,7 +92,7 @@ def test_failed_allocation_says_what_to_change(text: str) -> None:
 
 def test_leases_count_only_once_the_database_has_answered_for_a_whole_one(context: Context) -> None:
     add_job(context)
-    assert Ledger(context, "cpu").claim()
+    assert JobStore(context, "cpu").claim()
     with context.database.write() as session:
         session.execute(update(Job).values(lease_expires_at=LONG_AGO))
     moment = 0.0
@@ -110,12 +110,12 @@ def test_snapshots_that_were_stored_with_a_refit_flag_have_pass_numbers() -> Non
 
 def test_job_that_saves_a_snapshot_between_crashes_never_fails(context: Context) -> None:
     add_job(context)
-    ledger = Ledger(context, "cpu")
+    store = JobStore(context, "cpu")
     for trees in range(5):
-        job = ledger.claim()
+        job = store.claim()
         assert job and job.resumed_from == (trees or None)
         saved = Saved(({"folder": "any", "pass_number": 0, "trees": trees + 1, "elapsed_seconds": 1.0},))
-        ledger.requeue(job, [saved], Crash("it was killed"))
+        store.requeue(job, [saved], Crash("it was killed"))
 
 
 @pytest.mark.slow

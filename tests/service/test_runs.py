@@ -14,13 +14,13 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from app.cleanup.retention import prune_versions
 from app.core.names import new_id
-from app.schedules import judging, runs
+from app.schedules import promotion as judging
+from app.schedules import runs
 from app.schedules.gate import Comparison, Decision, decide
 from app.schedules.request import Promotion
-from app.schedules.scheduler import advance_runs, scheduling
-from app.schedules.starting import start
+from app.schedules.scheduler import advance_runs, fire_due, scheduling
+from app.schedules.start import start_run
 from app.schedules.tables import Run, Schedule
-from app.schedules.ticks import fire_due
 from app.webhooks.tables import Delivery, Webhook
 from tests.service import conftest
 from tests.service.deployment import expect, new_name
@@ -54,7 +54,7 @@ def test_a_passing_failure_of_the_database_does_not_fail_a_run(
 ) -> None:
     run = begin_run(service.api, add_schedule(service.api, name))
     with monkeypatch.context() as patch, pytest.raises(type(failure)):
-        patch.setattr("app.schedules.scheduler.start", Mock(side_effect=failure))
+        patch.setattr("app.schedules.scheduler.start_run", Mock(side_effect=failure))
         advance_runs(service.context, prune_versions)
     service.edit(Run, run, lease_expires_at=LONG_AGO)
     assert service.finish(run)["outcome"] == "promoted"
@@ -105,7 +105,7 @@ def test_run_of_a_dead_process_is_taken_over_and_the_old_claim_can_write_nothing
     service.edit(Run, run, lease_expires_at=LONG_AGO)
     advance_runs(service.context, prune_versions)
     with pytest.raises(runs.LeaseLost):
-        start(service.context, stale)
+        start_run(service.context, stale)
     assert service.finish(run)["outcome"] == "promoted"
     assert len(service.api.items("/v1/models", name=name)) == 1
 

@@ -15,7 +15,8 @@ import httpx
 import pyarrow as pa
 import pytest
 
-from app.core.storage import Storage, StorageError, is_disk_full, lazy_copy
+from app.core.storage import Storage, StorageError, is_disk_full
+from app.core.storage import bucket as lazy_copy
 from app.datasets.stored import TableWriter, open_dataset, store_dataset
 from tests.service.buckets import BUCKET, SECRET, s3_server, s3_variables
 from tests.service.conftest import Settings

@@ -11,7 +11,7 @@ from gpu_core.dataset.roles import Roles
 from gpu_core.training.plan import plan_training
 from tests.gpu_core.documents import document_table, options
 from tests.gpu_core.resuming import StopAfter
-from workers.messages import Attempt, Notice
+from workers.messages import JobAttempt, Notice
 from workers.snapshots import SnapshotKeeper
 
 
@@ -30,7 +30,7 @@ class Link:
 
 def attempt(storage, link, callback):
     plan = plan_training(document_table(200), Roles("y"), options())
-    with SnapshotKeeper(storage, Attempt("job_1", 1 + bool(link.snapshots), None, link.snapshots), link) as keeper:
+    with SnapshotKeeper(storage, JobAttempt("job_1", 1 + bool(link.snapshots), None, link.snapshots), link) as keeper:
         result = keeper.run(plan, [callback], CpuBackend(), None)
         keeper.save()
     return result.model

@@ -20,7 +20,8 @@ from app.core.names import new_id
 from app.core.settings import Settings
 from app.jobs import lifecycle
 from app.jobs.tables import Job
-from app.studies import sampling, stepping, tuning
+from app.studies import lifecycle as stepping
+from app.studies import sampling, tuning
 from app.studies.tables import Study
 from app.webhooks.tables import Delivery, Webhook
 from gpu_core import train
@@ -28,7 +29,7 @@ from tests.service import conftest
 from tests.service.deployment import Api, Json, expect, new_name
 from tests.service.stepping import routes_alone
 from tests.service.test_runs import LONG_AGO
-from workers.ledger import Ledger
+from workers.job_store import JobStore
 from workers.messages import Failure
 from workers.supervisor import Supervisor
 
@@ -53,7 +54,7 @@ def upload(api: Api, table: pa.Table) -> str:
 class Service:
     context: Context
     api: Api
-    ledger: Ledger
+    store: JobStore
     supervisor: Supervisor
 
     def post(self, kind: str, job: Json | None = None, table: pa.Table | None = None, **fields: object):
@@ -65,7 +66,7 @@ class Service:
 
     def turn(self, path: str) -> Json:
         self.supervisor.run_queued_jobs()
-        stepping.advance(self.context)
+        stepping.advance_studies(self.context)
         return expect(200, self.api.get(path))
 
     def finish(self, path: str) -> Json:
@@ -75,7 +76,7 @@ class Service:
         raise AssertionError(study)
 
     def fail_next_job(self) -> None:
-        self.ledger.fail(self.ledger.claim(), [], Failure("out_of_memory", "Training ran out of memory."))
+        self.store.fail(self.store.claim(), [], Failure("out_of_memory", "Training ran out of memory."))
 
 
 @pytest.fixture(scope="module")
@@ -83,10 +84,10 @@ def service(settings: conftest.Settings, tmp_path_factory: pytest.TempPathFactor
     database_url = settings().get("BOOSTYARD_DATABASE_URL")
     context = Context.open(Settings(data_dir=tmp_path_factory.mktemp("studies"), database_url=database_url))
     schema.migrate(context)
-    ledger = Ledger(context, "cpu")
-    supervisor = Supervisor(context, ledger, "cpu")
+    store = JobStore(context, "cpu")
+    supervisor = Supervisor(context, store, "cpu")
     with routes_alone(context) as api:
-        yield Service(context, api, ledger, supervisor)
+        yield Service(context, api, store, supervisor)
     supervisor.close()
     context.database.engine.dispose()
 
@@ -253,7 +254,7 @@ def test_the_sampler_hears_of_choices_as_they_were_written(service: Service, mon
 
 
 def test_next_trial_waits_for_a_gpu_worker_that_is_restarting(service: Service) -> None:
-    job, worker = {"params": PARAMS | {"task_type": "GPU"}}, Ledger(service.context, "gpu")
+    job, worker = {"params": PARAMS | {"task_type": "GPU"}}, JobStore(service.context, "gpu")
     expect(422, service.post("tuning", job))
     worker.announce()
     path = service.submit("tuning", job)
@@ -306,14 +307,14 @@ def test_racing_and_interrupted_steps_make_each_job_once(service: Service) -> No
     path = service.submit("tuning", trials=3)
     service.supervisor.run_queued_jobs()
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(stepping.advance, [service.context] * 4))
+        list(pool.map(stepping.advance_studies, [service.context] * 4))
     service.supervisor.run_queued_jobs()
     stale = stepping.claim(service.context)
     assert len(service.turn(path)["jobs"]) == 2
     with service.context.database.write() as session:
         session.execute(update(Study).filter_by(id=stale.id).values(lease_expires_at=LONG_AGO))
-    stepping.advance(service.context)
-    stepping._hold_and_step(service.context, stale)
+    stepping.advance_studies(service.context)
+    stepping._step_under_lease(service.context, stale)
     assert [job["number"] for job in service.finish(path)["jobs"] if job["role"] == "trial"] == [0, 1, 2]
 
 
@@ -326,7 +327,7 @@ def test_study_holds_its_dataset_until_cancelled_and_takes_its_jobs_when_deleted
     service.supervisor.run_queued_jobs()
     dataset = f"/v1/datasets/{expect(200, api.get(path))['dataset_id']}"
     assert "Study" in expect(409, api.delete(dataset))["detail"]
-    stepping.advance(service.context)
+    stepping.advance_studies(service.context)
     progress = expect(200, api.get(path))["progress"]
     assert (progress["jobs_done"], progress["jobs"]) == (1, 12) and progress["remaining_seconds"] > 0
     expect(409, api.delete(path))
@@ -350,7 +351,7 @@ def test_search_ends_when_trial_after_trial_fails(service: Service) -> None:
     for _ in range(5):
         with service.context.database.write() as session:
             lifecycle.cancel(session, session.scalars(select(Job.id).filter_by(status="queued")).one())
-        stepping.advance(service.context)
+        stepping.advance_studies(service.context)
     study = expect(200, service.api.get(path))
     assert (study["status"], study["error"]["code"], len(study["jobs"])) == ("failed", "jobs_failed", 5)
 

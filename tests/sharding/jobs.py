@@ -5,7 +5,7 @@ import uuid
 from app.datasets.stored import TableWriter, store_dataset
 from app.jobs.request import JobInputs
 from workers.messages import Placement
-from workers.sharding.shard import ShardJob
+from workers.sharding.actor import ShardJob
 
 
 def stored_job(storage, address, table, *, patience=30, **fields):

@@ -17,16 +17,16 @@ from tests.sharding.jobs import ignore, stored_job
 from workers.assignment import train
 from workers.errors import ClusterError, ClusterLost, explain
 from workers.messages import Assignment, Crash, Failure, Notice
-from workers.sharding import recruiting
+from workers.sharding import allocation
+from workers.sharding.allocation import ShardRequirements
 from workers.sharding.cluster import DaskCluster
-from workers.sharding.recruiting import Needs
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def job(cluster, storage, monkeypatch):
-    monkeypatch.setattr(recruiting, "_JOINING_SECONDS", 0)
+    monkeypatch.setattr(allocation, "_JOINING_SECONDS", 0)
     return stored_job(storage, cluster.address, mixed_table("RMSE", 100), params={"iterations": 2, "task_type": "CPU"})
 
 
@@ -35,7 +35,7 @@ def placed(job, **changes):
 
 
 def shards_of(job, shards, send=ignore, device="cpu"):
-    return DaskCluster(job.placement.scheduler, job, Needs(shards, device, -1), send)
+    return DaskCluster(job.placement.scheduler, job, ShardRequirements(shards, device, -1), send)
 
 
 def refusal(job, storage, shards):
@@ -68,15 +68,15 @@ def test_a_scheduler_that_never_answers_fails_a_first_attempt_and_crashes_a_late
 
 @pytest.mark.parametrize("package", ["boostyard", "numpy", "numba"])
 def test_another_version_is_named(job, storage, monkeypatch, package):
-    real = recruiting.get_versions(recruiting._PACKAGES)["packages"]
-    monkeypatch.setattr(recruiting, "get_versions", lambda _: {"packages": real | {package: "0.0.1"}})
+    real = allocation.get_versions(allocation._PACKAGES)["packages"]
+    monkeypatch.setattr(allocation, "get_versions", lambda _: {"packages": real | {package: "0.0.1"}})
     failure = refusal(job, storage, 2)
     assert failure.code == "cluster_mismatch"
     assert f"{package} {real[package]} in place of 0.0.1" in failure.message
 
 
 def test_another_build_of_the_same_version_is_refused(job, storage, monkeypatch):
-    monkeypatch.setattr(recruiting, "engine_digest", lambda: "other")
+    monkeypatch.setattr(allocation, "engine_digest", lambda: "other")
     assert "another build of boostyard" in refusal(job, storage, 2).message
 
 

@@ -10,8 +10,8 @@ from gpu_core.training.run import run_training
 from tests.gpu_core.rankings import queries
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.sharding.jobs import ignore, stored_job
+from workers.sharding.allocation import ShardRequirements
 from workers.sharding.cluster import DaskCluster
-from workers.sharding.recruiting import Needs
 
 pytestmark = pytest.mark.slow
 
@@ -33,7 +33,7 @@ def assert_same_model(storage, job, device="cpu"):
     with open_plan(storage, JobCreate.model_validate(job.request), job.inputs) as plan:
         expected = run_training(plan, backend=open_backend("cpu", 1)).model
         for shards in (1, 2, 3):
-            with DaskCluster(job.placement.scheduler, job, Needs(shards, device, -1), ignore) as cluster:
+            with DaskCluster(job.placement.scheduler, job, ShardRequirements(shards, device, -1), ignore) as cluster:
                 result = run_training(plan, (), open_backend("cpu", 1), cluster)
             assert (cluster.size, result.device) == (shards, device)
             assert result.model.fingerprint == expected.fingerprint

@@ -33,4 +33,4 @@ def test_one_shard_needs_no_dask_and_two_say_what_to_install(storage, monkeypatc
 def test_local_shards_get_only_the_cards_that_their_worker_may_use(monkeypatch, visible, cards):
     monkeypatch.setattr(local, "gpu_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert local.visible_cards() == cards
+    assert local.visible_devices() == cards

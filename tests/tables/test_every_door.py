@@ -15,7 +15,7 @@ import pytest
 
 from app.datasets.stored import open_dataset
 from boostyard import TableFile
-from boostyard.client.tables import as_file
+from boostyard.client.files import as_file
 from boostyard.estimators import BoostyardRegressor
 from gpu_core import load_model, train
 from tests.tables.saving import as_json_lines, as_parquet, as_records, as_text, as_xlsx, rows_of

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from app.datasets.stored import open_dataset
-from boostyard.client.tables import as_file
+from boostyard.client.files import as_file
 from boostyard.estimators import BoostyardRegressor
 from gpu_core import DataWarning, InvalidInput, train
 from gpu_core.exports.formats import EXPORTS

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from app.cleanup import housekeeping as orphans
+from app.cleanup import housekeeping
 from app.core import removals
-from app.datasets import creation, part_files
+from app.datasets import creation
+from app.datasets import stored as part_files
 from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from gpu_core.tables.options import ReadOptions
@@ -194,7 +195,7 @@ def test_files_stay_as_long_as_a_version_reads_them(service, order):
         removals.remove_due(service.context)
         needed = set(left) | {n - 1 for rows in left.values() for n in rows}
         assert {place for place, each in enumerate(versions) if folder(service, each).exists()} == needed
-        assert not orphans.find_orphans(service.context)
+        assert not housekeeping.find_orphans(service.context)
         assert {place: values(service, versions[place]) for place in left} == left
 
 

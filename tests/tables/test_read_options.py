@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from app.http.read_fields import FORM_PROPERTIES
-from boostyard.client.table_file import TableFile, read_fields
+from boostyard.client.files import TableFile, read_fields
 from tests.service.deployment import expect, new_name
 from tests.tables.saving import as_text, as_xlsx
 

@@ -12,11 +12,10 @@ from distributed import Client
 from app.core.machine import Device
 from gpu_core.api.training import Packed
 from workers.errors import ClusterError, ClusterLost, ClusterUnavailable
-from workers.messages import Busy, News
-from workers.sharding.line import Line
-from workers.sharding.liveness import while_alive
-from workers.sharding.recruiting import Needs, Recruit, Recruiter
-from workers.sharding.shard import ShardJob
+from workers.messages import Busy, Update
+from workers.sharding.actor import ShardJob
+from workers.sharding.allocation import AllocatedShard, ShardAllocator, ShardRequirements
+from workers.sharding.connection import ActorConnection, while_alive
 
 _CLOSING_SECONDS = 3
 _SIGN_SECONDS = 0.5
@@ -32,16 +31,18 @@ class DaskCluster:
     device: Device
     size: int
 
-    def __init__(self, address: str, job: ShardJob, needs: Needs, send: Callable[[News | Busy], None]) -> None:
+    def __init__(
+        self, address: str, job: ShardJob, required: ShardRequirements, send: Callable[[Update | Busy], None]
+    ) -> None:
         self._address = address
         self._job = job
-        self._needs = needs
+        self._required = required
         self._send = send
         self._patience = job.placement.patience_seconds
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._client: Client | None = None
-        self._shards: list[Recruit] = []
-        self._lines: list[Line] = []
+        self._shards: list[AllocatedShard] = []
+        self._connections: list[ActorConnection] = []
         self._signed_at = 0.0
 
     def __enter__(self) -> Self:
@@ -57,7 +58,7 @@ class DaskCluster:
             self._runner.run(self._close())
 
     def exchange(self, messages: Mapping[int, bytes]) -> list[Packed]:
-        replies = self._runner.get_loop().run_until_complete(self._ask_all(messages))
+        replies = self._runner.get_loop().run_until_complete(self._exchange(messages))
         # Each finished step is progress, so the supervisor's patience is spent by one step, and not by all the set-up.
         if (moment := time.monotonic()) - self._signed_at > _SIGN_SECONDS:
             self._signed_at = moment
@@ -68,7 +69,9 @@ class DaskCluster:
         client = await self._connect()
         try:
             with client.as_current():
-                self.device, self._shards = await Recruiter(client, self._job, self._needs, self._send).recruit()
+                self.device, self._shards = await ShardAllocator(
+                    client, self._job, self._required, self._send
+                ).allocate()
         except ClusterError:
             raise
         except Exception as error:
@@ -78,7 +81,7 @@ class DaskCluster:
         log.info("Shards on the %s, at %s", self.device, ", ".join(shard.address for shard in self._shards))
         starts = (self._watch(number, self._start(client, shard)) for number, shard in enumerate(self._shards))
         started = await asyncio.gather(*starts)
-        self._lines = [line for line, _ in started]
+        self._connections = [connection for connection, _ in started]
         for refusal in filter(None, (refusal for _, refusal in started)):
             raise refusal
 
@@ -102,19 +105,21 @@ class DaskCluster:
 
     async def _close(self) -> None:
         """The scheduler drops a client's actors once it has gone, so a close that fails loses nothing."""
-        for line in self._lines:
-            line.close()
+        for connection in self._connections:
+            connection.close()
         self._shards = []
         if self._client:
             with suppress(OSError):
                 await asyncio.wait_for(self._client.close(), _CLOSING_SECONDS)
 
-    async def _start(self, client: Client, shard: Recruit) -> tuple[Line, Exception | None]:
+    async def _start(self, client: Client, shard: AllocatedShard) -> tuple[ActorConnection, Exception | None]:
         refusal = await shard.actor.open(self.device, shard.threads)
-        return await Line.open(client, shard.address, shard.future.key), refusal
+        return await ActorConnection.open(client, shard.address, shard.future.key), refusal
 
-    async def _ask_all(self, messages: Mapping[int, bytes]) -> list[Packed]:
-        calls = (self._watch(number, self._lines[number].ask(message)) for number, message in messages.items())
+    async def _exchange(self, messages: Mapping[int, bytes]) -> list[Packed]:
+        calls = (
+            self._watch(number, self._connections[number].request(message)) for number, message in messages.items()
+        )
         return await asyncio.gather(*calls)
 
     async def _watch(self, number: int, work: Awaitable[_Result]) -> _Result:

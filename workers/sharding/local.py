@@ -39,12 +39,12 @@ def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
     The workers share the cores evenly, and take the cards in turn. Nothing restarts one that dies.
     """
     threads = max(1, usable_cores() // size)
-    cards = visible_cards() if device == "gpu" else []
+    gpus = visible_devices() if device == "gpu" else []
     config = _throwaway_credentials()
     with dask.config.set(config), ExitStack() as stack:
 
-        def start(*arguments: str, card: str | None = None) -> Process:
-            variables = {} if card is None else {"CUDA_VISIBLE_DEVICES": card}
+        def start(*arguments: str, gpu: str | None = None) -> Process:
+            variables = {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
             pipe = subprocess.PIPE
             process = start_module(
                 "workers.sharding.node", *arguments, variables=variables, stdin=pipe, stdout=pipe, bufsize=0
@@ -55,7 +55,7 @@ def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
             return process
 
         scheduler = start("scheduler")
-        workers = [start("worker", str(threads), card=cards[n % len(cards)] if cards else None) for n in range(size)]
+        workers = [start("worker", str(threads), gpu=gpus[n % len(gpus)] if gpus else None) for n in range(size)]
         address = _address_of(scheduler)
         for worker in workers:
             _write_line(worker, address)
@@ -64,7 +64,7 @@ def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
         yield LocalCluster(address, scheduler, workers)
 
 
-def visible_cards() -> list[str]:
+def visible_devices() -> list[str]:
     """As `CUDA_VISIBLE_DEVICES` would name them."""
     count = gpu_count()
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")

@@ -57,9 +57,9 @@ async def _serve(role: str, *arguments: str) -> None:
     if role == "scheduler":
         node = _without_scratch(Scheduler)
     else:
-        from workers.sharding.shard import Shard  # While the scheduler starts.
+        from workers.sharding.actor import ShardActor
 
-        Shard.owns_process = True
+        ShardActor.owns_process = True
         address = sys.stdin.readline().strip() or sys.exit()
         node = _without_scratch(Worker, address, nthreads=int(arguments[0]), memory_limit=0)
     Thread(target=_exit_with_input, daemon=True).start()

@@ -9,7 +9,7 @@ from app.jobs.request import JobCreate
 from gpu_core.api.options import ResolvedOptions
 from gpu_core.api.training import Cluster
 from workers.errors import ClusterLost, ClusterUnavailable
-from workers.messages import Assignment, Busy, News, Notice, Placed
+from workers.messages import Assignment, Busy, Notice, Placed, Update
 
 _DEVICES: dict[str | None, Device] = {"CPU": "cpu", "GPU": "gpu"}
 
@@ -20,7 +20,7 @@ def open_cluster(
     request: JobCreate,
     options: ResolvedOptions,
     storage_url: str,
-    send: Callable[[News | Busy], None],
+    send: Callable[[Update | Busy], None],
 ) -> Iterator[Cluster | None]:
     """None for one shard, which trains in this process."""
     if request.shards == 1:
@@ -28,10 +28,10 @@ def open_cluster(
         return
     if not (find_spec("distributed") and find_spec("cryptography")):
         raise ClusterUnavailable("`shards` above 1 needs Dask where the job trains: install boostyard[dask]")
+    from workers.sharding.actor import ShardJob
+    from workers.sharding.allocation import ShardRequirements
     from workers.sharding.cluster import DaskCluster
     from workers.sharding.local import local_cluster
-    from workers.sharding.recruiting import Needs
-    from workers.sharding.shard import ShardJob
 
     placement, device = assignment.placement, _DEVICES.get(options.task_type)
     with ExitStack() as stack:
@@ -41,7 +41,7 @@ def open_cluster(
         job = ShardJob(placement, storage_url, assignment.request, assignment.inputs, options.as_params())
         try:
             cluster = stack.enter_context(
-                DaskCluster(address, job, Needs(request.shards, device, options.thread_count), send)
+                DaskCluster(address, job, ShardRequirements(request.shards, device, options.thread_count), send)
             )
         except ClusterUnavailable as error:
             if placement.attempt == 1:

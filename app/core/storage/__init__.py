@@ -14,10 +14,9 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from app.core.storage.errors import FULL_BELOW_BYTES, StorageError, is_disk_full
 from app.core.storage.folder import Folder
-from app.core.storage.scratch import Scratch
-from app.core.storage.store import Store, StoredFile
+from app.core.storage.scratch import ScratchFolder
+from app.core.storage.store import FULL_BELOW_BYTES, StorageError, Store, StoredFile, is_disk_full
 
 __all__ = ["FULL_BELOW_BYTES", "Storage", "StorageError", "StoredFile", "is_disk_full"]
 
@@ -32,11 +31,11 @@ class Storage:
         if url.startswith("s3://"):
             from app.core.storage.bucket import Bucket  # A training process that uses a folder is spared its memory.
 
-            self._scratch = Scratch(Path(gettempdir()))
+            self._scratch = ScratchFolder(Path(gettempdir()))
             self._store = Bucket(url, self._scratch)
         else:
             root = Path(unquote(url.removeprefix("file://")) if url.startswith("file://") else url)
-            self._scratch = Scratch(root / "scratch")  # On the same file system, so that `put` only renames.
+            self._scratch = ScratchFolder(root / "scratch")  # On the same file system, so that `put` only renames.
             self._store = Folder(root, self._scratch)
 
     def scratch(self) -> AbstractContextManager[Path]:

@@ -4,21 +4,21 @@ The endpoint and the keys come from the usual `AWS_*` variables, so the URL hold
 """
 
 import errno
+import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import pyarrow as pa
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import S3Store
 
-from app.core.storage.errors import StorageError, disk_failures
-from app.core.storage.lazy_copy import LazyCopy
-from app.core.storage.scratch import Scratch
-from app.core.storage.store import StoredFile
+from app.core.storage.scratch import ScratchFolder
+from app.core.storage.store import StorageError, StoredFile, disk_failures
 
 # With none of these obstore would ask a cloud's metadata service unbidden, and a forgotten key would look like a hang.
 _CREDENTIALS = (
@@ -29,9 +29,11 @@ _CREDENTIALS = (
     ("AWS_METADATA_ENDPOINT",),
 )
 
+BLOCK_BYTES = 8 << 20
+
 
 class Bucket:
-    def __init__(self, url: str, scratch: Scratch) -> None:
+    def __init__(self, url: str, scratch: ScratchFolder) -> None:
         if not any(all(map(os.environ.get, names)) for names in _CREDENTIALS):
             raise StorageError(errno.EACCES, "S3 storage needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or a role.")
         self._scratch = scratch
@@ -105,3 +107,41 @@ def _failures(*, may_be_missing: bool = False) -> Iterator[None]:
         if isinstance(error, PermissionDeniedError | UnauthenticatedError):
             raise StorageError(errno.EACCES, f"The S3 storage refused the keys ({code or 'AccessDenied'}).") from None
         raise StorageError(errno.EIO, f"The S3 storage failed ({code or 'no usable answer'}).") from None
+
+
+class LazyCopy(io.RawIOBase):
+    """The blocks are kept in a sparse file with no name, so even a process that is killed leaves nothing behind."""
+
+    def __init__(self, size: int, fetch: Callable[[int, int], bytes]) -> None:
+        self._size = size
+        self._fetch = fetch
+        self._fetched: set[int] = set()
+        with disk_failures():
+            self._copy = TemporaryFile()  # noqa: SIM115 (`close` closes it)
+            self._copy.truncate(size)
+
+    def read(self, size: int = -1, /) -> bytes:
+        start = self.tell()
+        end = self._size if size < 0 else min(start + size, self._size)
+        for block in range(start - start % BLOCK_BYTES, end, BLOCK_BYTES):
+            if block not in self._fetched:
+                content = self._fetch(block, min(block + BLOCK_BYTES, self._size))
+                with disk_failures():
+                    self._copy.seek(block)
+                    self._copy.write(content)
+                    self._copy.seek(start)
+                self._fetched.add(block)
+        return self._copy.read(size)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        return self._copy.seek(offset, whence)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._copy.close()
+        super().close()

@@ -9,15 +9,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from app.core.storage.errors import FULL_BELOW_BYTES, StorageError, disk_failures
-from app.core.storage.scratch import Scratch
-from app.core.storage.store import StoredFile
+from app.core.storage.scratch import ScratchFolder
+from app.core.storage.store import FULL_BELOW_BYTES, StorageError, StoredFile, disk_failures
 
 _SHORT_BELOW_BYTES = 1 << 30
 
 
 class Folder:
-    def __init__(self, root: Path, scratch: Scratch) -> None:
+    def __init__(self, root: Path, scratch: ScratchFolder) -> None:
         self._root = root
         self._scratch = scratch
 

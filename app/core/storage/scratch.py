@@ -8,14 +8,14 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile, TemporaryDirectory
 from typing import IO
 
-from app.core.storage.errors import disk_failures
+from app.core.storage.store import disk_failures
 
 _PREFIX = "boostyard-scratch-"
 
 _IN_MEMORY_BYTES = 1 << 20
 
 
-class Scratch:
+class ScratchFolder:
     def __init__(self, parent: Path) -> None:
         self._parent = parent
 

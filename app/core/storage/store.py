@@ -1,11 +1,36 @@
-"""What a folder and a bucket both do."""
+"""What a folder and a bucket have in common: their interface, and errors in words that a client may read."""
 
+import errno
+import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import pyarrow as pa
+
+FULL_BELOW_BYTES = 1 << 20  # With less room than this, a disk counts as full.
+
+
+class StorageError(OSError):
+    """The store cannot be used for now. The message names no path, host or secret."""
+
+    def __str__(self) -> str:
+        return str(self.strerror)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+@contextmanager
+def disk_failures() -> Iterator[None]:
+    """The system's reason and number are kept, and its path is dropped."""
+    try:
+        yield
+    except OSError as error:
+        number = error.errno or errno.EIO
+        raise StorageError(number, f"The storage's disk failed: {os.strerror(number)}.") from None
 
 
 class StoredFile(NamedTuple):

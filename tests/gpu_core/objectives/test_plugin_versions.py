@@ -22,7 +22,7 @@ from tests.gpu_core.resuming import StopAfter
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.gpu_core.sharding import run_sharded
 from tests.service.test_stored_fits import Link
-from workers.messages import Attempt, Notice
+from workers.messages import JobAttempt, Notice
 from workers.snapshots import SnapshotKeeper
 
 TABLE, FEW = mixed_table("RMSE", 100), {"iterations": 4, "depth": 2, "thread_count": 1}
@@ -123,7 +123,7 @@ def test_a_job_starts_again_with_the_new_code_and_says_why(install, tmp_path):
     storage, link = Storage(str(tmp_path / "files")), Link()
     for number, edit, stop in [(1, (), 2), (2, ("0.25", "0.75"), 9)]:
         plan = plan_training(TABLE, Roles("y"), params_of(install(*edit)))
-        with SnapshotKeeper(storage, Attempt("job_1", number, None, link.snapshots), link) as keeper:
+        with SnapshotKeeper(storage, JobAttempt("job_1", number, None, link.snapshots), link) as keeper:
             model = keeper.run(plan, [StopAfter(stop)], CpuBackend(), None).model
             keeper.save()
     assert model.fingerprint == run_training(plan).model.fingerprint

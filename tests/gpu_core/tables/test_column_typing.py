@@ -7,9 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.datasets.distinct import EXACT_LIMIT, DistinctCount
-from app.datasets.hashes import cell_hashes
-from app.datasets.ingest import write_typed
+from app.datasets.hashes import EXACT_LIMIT, DistinctCount, cell_hashes
+from app.datasets.stored import write_typed
 from gpu_core.errors import InvalidInput
 from gpu_core.tables import sizes
 from gpu_core.tables.conversion import Conversion

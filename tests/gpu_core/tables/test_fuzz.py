@@ -7,7 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from app.core.limits import Limits
-from app.datasets.ingest import write_typed
+from app.datasets.stored import write_typed
 from gpu_core.errors import InvalidInput, TooLarge
 from gpu_core.tables.inference import Settled
 from gpu_core.tables.options import ReadOptions

@@ -1,0 +1,131 @@
+"""What every kind of study shares: the interface that it implements, and making and reading its jobs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core.context import Context
+from app.core.validation import within
+from app.jobs import submission
+from app.jobs.request import JobCreate, StudyJobSpec
+from app.jobs.schemas import DryRun
+from app.jobs.tables import UNFINISHED, Job, JobMetric
+from app.studies.request import StudyCreate
+from app.studies.schemas import Result, Splitting
+from app.studies.tables import Study
+from gpu_core.api.options import SYNONYMS
+from gpu_core.errors import InvalidInput
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class StudyPlan:
+    outline: DryRun
+    settings: dict[str, Any]
+    jobs: Sequence[Job]
+    job_count: int | None
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class StudyUpdate:
+    result: Result | None
+    score: float | None = None
+    jobs: Sequence[Job] = ()  # new ones
+    job_count: int | None = None  # None leaves it as it was.
+    done: bool = False
+    failure: str | None = None
+    warnings: Sequence[str] = ()
+
+
+class StudyKind(Protocol):
+    def begin(self, context: Context, request: StudyCreate) -> StudyPlan:
+        """Check the request against its data, and prepare the first jobs."""
+
+    def step(self, context: Context, study: Study, children: Sequence[Job]) -> StudyUpdate:
+        """What follows from the jobs so far, oldest first. It writes no row, and may be asked again."""
+
+
+@contextmanager
+def problems_within_job() -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(*(within("job", problem) for problem in error.problems)) from None
+
+
+def pinned(job: JobCreate, outline: DryRun) -> JobCreate:
+    ids = {
+        "dataset": outline.dataset_id,
+        "eval_dataset": outline.eval_dataset_id,
+        "pairs_dataset": outline.pairs_dataset_id,
+        "init_model": outline.init_model_id,
+    }
+    return job.model_copy(update={field: found for field, found in ids.items() if found})
+
+
+def given_options(job: JobCreate) -> set[str]:
+    return {SYNONYMS.get(name, name) for name, value in job.params.items() if value is not None}
+
+
+def with_params(job: JobCreate, params: Mapping[str, Any]) -> JobCreate:
+    """These take the place of the job's own, however those are spelt. None removes one."""
+    kept = {name: value for name, value in job.params.items() if SYNONYMS.get(name, name) not in params}
+    return job.model_copy(
+        update={"params": kept | {name: value for name, value in params.items() if value is not None}}
+    )
+
+
+def prepare_child(context: Context, job: JobCreate, part: StudyJobSpec) -> Job:
+    """A job that has been checked, and is not stored yet. It waits for a GPU worker that is restarting."""
+    prepared = submission.prepare(context, with_params(job, part.params), part.fold, may_wait=True)
+    prepared.part = part.model_dump(mode="json")
+    return prepared
+
+
+def children_of(session: Session, study_id: str) -> Sequence[Job]:
+    return session.scalars(select(Job).filter_by(study_id=study_id).order_by(Job.id)).all()
+
+
+def spec_of(job: Job) -> StudyJobSpec:
+    return StudyJobSpec.model_validate(job.part)
+
+
+def score_of(job: Job) -> float | None:
+    return job.findings["score"] if job.findings else None
+
+
+def unfinished(jobs: Sequence[Job]) -> list[Job]:
+    return [job for job in jobs if job.status in UNFINISHED]
+
+
+def splitting_of(job: JobCreate, outline: DryRun) -> Splitting:
+    if job.time_column or outline.resolved_params["has_time"]:
+        return "time"
+    return "grouped" if job.group_id else "stratified" if outline.classes else "random"
+
+
+def seen_rows_warnings(job: JobCreate) -> list[str]:
+    warning = "If `job.init_model` was trained on any of these rows, the scores flatter it."
+    return [warning] if job.init_model else []
+
+
+def read_curves(context: Context, job: Job, side: Literal["learn", "eval"]) -> dict[str, Floats]:
+    query = select(JobMetric.iteration, getattr(JobMetric, side)).where(JobMetric.job_id == job.id)
+    with context.database.read() as session:
+        stored: dict[int, dict[str, float | None]] = dict(session.execute(query).all())
+    # A tree that metric_period skips may have no row.
+    records = [stored.get(iteration, {}) for iteration in range(max(stored, default=-1) + 1)]
+    names = dict.fromkeys(name for record in records for name in record)
+    return {name: np.array([record.get(name) for record in records], np.float64) for name in names}
+
+
+def study_folder(study_id: str) -> str:
+    return f"studies/{study_id}"
