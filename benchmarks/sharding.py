@@ -28,7 +28,7 @@ from benchmarks.report import markdown
 from benchmarks.synthetic import COLUMNS, TARGET, dense_rows
 from gpu_core import IterationRecord
 from gpu_core.tables.sizes import row_groups
-from workers.assignment import train
+from workers.kinds import train
 from workers.messages import Assignment, Placement, Success
 from workers.sharding.local import LocalCluster, local_cluster
 

@@ -3,6 +3,7 @@
 A record with no metrics only moves the clock on, as those of a refit do.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,7 +32,7 @@ class Assignment:
     model_id: str
     result_folder: str
     placement: Placement = field(default_factory=Placement)
-    part: StudyJobSpec | None = None
+    study_spec: StudyJobSpec | None = None
     row_selection: str | None = None  # the key of a schedule's RowSelection
 
 
@@ -127,3 +128,6 @@ class Suspended:
 
 Update = IterationRecord | Saved | Discarded | Notice | Placed
 AttemptOutcome = Success | Failure | Crash | Suspended
+
+
+Send = Callable[[Update | Busy], None]  # How the training process reports to its supervisor.

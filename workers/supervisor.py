@@ -95,7 +95,7 @@ class Supervisor:
             model_id=job.attempt_model_id,
             result_folder=attempt_folder(job.id, job.attempt),
             placement=Placement(settings.dask_scheduler, settings.lease_seconds, job.id, job.attempt),
-            part=StudyJobSpec.model_validate(job.part) if job.part else None,
+            study_spec=StudyJobSpec.model_validate(job.part) if job.part else None,
             row_selection=job.row_selection,
         )
         self._process.assign(JobAttempt(job.id, job.attempt, assignment, read_snapshots(job.snapshots)))
@@ -113,7 +113,7 @@ class Supervisor:
         return succeeded
 
     def _monitor(self, job: Job, updates: list[Update]) -> AttemptOutcome | None:
-        """Record progress until there is an outcome, or None once the job is no longer ours. `updates` keeps the rest."""
+        """Record progress until there is an outcome, or None if the lease is lost. `updates` keeps the rest."""
         settings = self._context.settings
         renewed_at = answering_since = time.monotonic()
         has_grown = False

@@ -20,8 +20,8 @@ from app.core.machine import Device
 from app.core.processes import offer_to_memory_killer
 from app.core.storage import Storage
 from gpu_core.api.training import open_backend, warm_up, warm_up_planning
-from workers.assignment import train
 from workers.errors import explain
+from workers.kinds import train
 from workers.messages import AttemptOutcome, Busy, JobAttempt, Ready, Recorded, Saved, Suspend, Suspended, Update
 from workers.snapshots import SnapshotKeeper, TrainingSuspended
 

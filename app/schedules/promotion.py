@@ -14,6 +14,7 @@ from app.schedules.comparison import NotComparable, compare
 from app.schedules.gate import Decision, decide
 from app.schedules.request import Promotion
 from app.schedules.schemas import Scores
+from app.schedules.set_aside import describe_batches
 from app.schedules.tables import Batch, Run
 
 

@@ -25,7 +25,7 @@ from app.jobs import lifecycle as jobs
 from app.jobs.submission import check_queue, lock_inputs, submitting
 from app.jobs.tables import Job, Status
 from app.studies import cross_validation, feature_evaluation, tuning
-from app.studies.base import StudyKind, StudyPlan, StudyUpdate, children_of, pinned, unfinished
+from app.studies.base import StudyKind, StudyPlan, StudyUpdate, children_of, pinned, spec_of, unfinished
 from app.studies.request import StudyCreate
 from app.studies.schemas import Kind, StudyDryRun
 from app.studies.tables import STUDY_LEASE, Study

@@ -11,6 +11,7 @@ from boostyard.cli.options import (
     AsJson,
     ColumnTypes,
     Limit,
+    NameFilter,
     Reading,
     Url,
     parse_column_types,
@@ -21,10 +22,12 @@ from boostyard.cli.terminal import print_json, print_list, print_table, relative
 
 commands = typer.Typer(help="List, upload, view, retype and delete a service's datasets.")
 
+Reference = Annotated[str, typer.Argument(metavar="DATASET", help="A name, name@3 or an id.")]
+
 
 @commands.command("list")
 def list_datasets(
-    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Only this name's versions.")] = None,
+    name: NameFilter = None,
     limit: Limit = 30,
     url: Url = None,
     as_json: AsJson = False,
@@ -71,7 +74,7 @@ def upload(
 
 @commands.command()
 def retype(
-    reference: Annotated[str, typer.Argument(metavar="DATASET", help="A name, name@3 or an id.")],
+    reference: Reference,
     column_type: ColumnTypes,
     read: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help=f"One of {', '.join(SPELLING_OPTIONS)}. Repeatable.")
@@ -88,7 +91,7 @@ def retype(
 
 @commands.command()
 def parts(
-    reference: Annotated[str, typer.Argument(metavar="DATASET", help="A name, name@3 or an id.")],
+    reference: Reference,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
@@ -107,7 +110,7 @@ def parts(
 
 @commands.command("remove-part")
 def remove_part(
-    reference: Annotated[str, typer.Argument(metavar="DATASET", help="A name, name@3 or an id.")],
+    reference: Reference,
     version: Annotated[int, typer.Argument(metavar="VERSION", help="The version that added the rows.")],
     url: Url = None,
     as_json: AsJson = False,
@@ -148,7 +151,7 @@ def pull(
 
 @commands.command()
 def view(
-    reference: Annotated[str, typer.Argument(metavar="DATASET", help="A name, name@3 or an id.")],
+    reference: Reference,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:

@@ -22,7 +22,7 @@ from boostyard.progress import ProgressBar
 from gpu_core import IterationRecord, load_model
 from gpu_core.api.tables import ReadOptions, SettableType, Settled, open_table, settled_for_eval_set
 from gpu_core.api.training import gpu_count
-from workers.assignment import train
+from workers.kinds import train
 from workers.messages import Assignment, Busy, Success, Update
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from boostyard.cli.files import check_output
-from boostyard.cli.options import AsJson, Limit, Url
+from boostyard.cli.options import AsJson, Limit, NameFilter, Url
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import CommandError, listed, number, print_list, relative, report
 
@@ -27,7 +27,7 @@ _SUFFIXES = {"native": ".boostyard", "catboost": ".json", "onnx": ".onnx"}
 
 @commands.command("list")
 def list_models(
-    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Only this name's versions.")] = None,
+    name: NameFilter = None,
     limit: Limit = 30,
     url: Url = None,
     as_json: AsJson = False,

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from boostyard.cli import options
-from boostyard.cli.options import AsJson, Limit, Url, given, parse_params
+from boostyard.cli.job_flags import JobFields, data_fields, with_job_flags
+from boostyard.cli.options import AsJson, Limit, Url, given
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import CommandError, note, number, print_json, print_list, relative, report, say, warn
 
@@ -37,22 +38,17 @@ def list_schedules(limit: Limit = 30, url: Url = None, as_json: AsJson = False) 
 
 
 @commands.command()
+@with_job_flags(
+    "preset", "param", "weight", "time_column", "id_column", "group_id", "group_weight", "pairs", "shards", "model_name"
+)
 def create(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.")],
     cron: Annotated[str, typer.Option(metavar="FIELDS", help='When to run, as in "0 3 * * 1".')],
     dataset: Annotated[str, typer.Option(metavar="NAME", help="Each run trains on its latest version.")],
     target: options.Target,
     timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="As in Europe/Berlin. By default, UTC.")] = None,
-    preset: options.Preset = None,
-    param: options.Params = None,
-    weight: options.Weight = None,
-    time_column: options.TimeColumn = None,
-    id_column: options.IdColumn = None,
-    group_id: options.GroupId = None,
-    group_weight: options.GroupWeight = None,
-    pairs: options.Pairs = None,
-    shards: options.Shards = None,
-    model_name: options.ModelName = None,
+    *,
+    job: JobFields,
     source: Annotated[str | None, typer.Option(metavar="NAME", help="A source to pull the rows from first.")] = None,
     alias: Annotated[
         str | None, typer.Option(metavar="NAME", help="What a winner takes. By default, champion.")
@@ -77,24 +73,10 @@ def create(
     Example:
       boostyard schedules create weekly --cron "0 3 * * 1" --dataset churn -t churned
     """
-    job = given(
-        dataset=dataset,
-        target=options.one_or_several(target),
-        params=parse_params(param, {}),
-        weight=weight,
-        time_column=time_column,
-        id_column=id_column,
-        group_id=group_id,
-        group_weight=group_weight,
-        pairs_dataset=pairs,
-        shards=shards,
-        preset=preset,
-        model_name=model_name,
-    )
     promotion = given(alias=alias, metric=metric, min_gain=min_gain, dataset=trusted)
     fields = given(timezone=timezone, source=source, keep_versions=keep_versions, promotion=promotion)
     with connect(url) as client:
-        schedule = client.create_schedule(name, cron, job, **fields)
+        schedule = client.create_schedule(name, cron, data_fields(dataset, target) | job, **fields)
     warn(schedule.warnings)
     sentence = f"Created {schedule.name}: {schedule.description}. It first runs {relative(schedule.next_run_at)}."
     report(schedule, sentence, as_json=as_json)

@@ -13,6 +13,7 @@ import typer
 
 from boostyard.cli import options
 from boostyard.cli.files import check_output
+from boostyard.cli.job_flags import JobFields, data_fields, set_parameters, with_job_flags
 from boostyard.cli.jobs import Status
 from boostyard.cli.options import (
     AsJson,
@@ -22,7 +23,6 @@ from boostyard.cli.options import (
     given,
     json_or_text,
     parse_column_types,
-    parse_params,
     parse_reading,
 )
 from boostyard.cli.remote import connect
@@ -59,76 +59,41 @@ class StudyCall:
     keywords: dict[str, Any]
 
 
-def study_command(own_flags: Callable[..., StudyCall]) -> Callable[..., None]:
-    """A command with the flags and the help of `own_flags`, and the flags that every study has."""
+def _study_command(own_flags: Callable[..., StudyCall]) -> Callable[..., None]:
+    """Make a command with the flags and the help of `own_flags`, and the flags that every study has."""
     own = inspect.signature(own_flags).parameters
-    _, data, target, *shared = inspect.signature(_run).parameters.values()
+    _, data, target, *shared = inspect.signature(_start_study).parameters.values()
 
     @wraps(own_flags)
     def command(**flags: Any) -> None:
-        _run(own_flags(**{name: flags.pop(name) for name in own}), **flags)
+        _start_study(call=own_flags(**{name: flags.pop(name) for name in own}), **flags)
 
-    parameters = [data, target, *own.values(), *shared]
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    set_parameters(command, [data, target, *own.values(), *shared])
     return command
 
 
-def _run(
-    start: StudyCall,
+@with_job_flags(
+    *("iterations", "loss", "seed", "ignore", "param", "weight", "time_column", "id_column", "group_id"),
+    *("group_weight", "pairs", "baseline", "positive_label", "init_model", "shards", "device"),
+)
+def _start_study(
+    call: StudyCall,
     data: options.Data,
     target: options.Target,
-    iterations: options.Iterations = None,
-    loss: options.Loss = None,
-    seed: options.Seed = None,
-    ignore: options.Ignore = None,
-    param: options.Params = None,
+    job: JobFields,
     column_type: options.ColumnTypes = None,
     read: options.Reading = None,
-    weight: options.Weight = None,
-    time_column: options.TimeColumn = None,
-    id_column: options.IdColumn = None,
-    group_id: options.GroupId = None,
-    group_weight: options.GroupWeight = None,
-    pairs: options.Pairs = None,
-    baseline: options.Baseline = None,
-    positive_label: options.PositiveLabel = None,
-    init_model: options.InitModel = None,
-    shards: options.Shards = None,
-    device: options.Device = None,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Start the study, and return at once.")] = False,
     url: options.Url = None,
     as_json: options.AsJson = False,
 ) -> None:
     from boostyard.cli.remote_training import uploaded_job
 
-    flags = given(
-        iterations=iterations,
-        loss_function=loss,
-        random_seed=seed,
-        ignored_features=ignore,
-        task_type=device and device.upper(),
-    )
-    fields = given(
-        dataset=data,
-        target=options.one_or_several(target),
-        params=parse_params(param, flags),
-        weight=weight,
-        time_column=time_column,
-        id_column=id_column,
-        group_id=group_id,
-        group_weight=group_weight,
-        pairs_dataset=pairs,
-        baseline=baseline,
-        positive_label=positive_label,
-        init_model=init_model,
-        shards=shards,
-        **start.keywords,
-    )
+    fields = given(**call.keywords) | data_fields(data, target) | job
     column_types, reading = parse_column_types(column_type), parse_reading(read)
     with connect(url) as client:
         with uploaded_job(client, fields, column_types, reading) as (keywords, warnings):
-            study = getattr(client, start.method)(**keywords, wait=not no_wait)
+            study = getattr(client, call.method)(**keywords, wait=not no_wait)
         warn([*warnings, *study.warnings])
         if no_wait or as_json:
             report(study, f"Started {study.id}. `boostyard studies watch {study.id}` follows it.", as_json=as_json)
@@ -137,10 +102,10 @@ def _run(
 
 
 @commands.command()
-@study_command
+@_study_command
+@with_job_flags("time_limit")
 def cross_validate(
-    folds: Annotated[int | None, typer.Option(metavar="N", help="5 by default.")] = None,
-    time_limit: options.TimeLimit = None,
+    folds: Annotated[int | None, typer.Option(metavar="N", help="5 by default.")] = None, *, job: JobFields
 ) -> StudyCall:
     """Score a job on several splits of the rows.
 
@@ -148,11 +113,12 @@ def cross_validate(
     Example:
       boostyard studies cross-validate customers.csv -t churned --folds 10
     """
-    return StudyCall("cross_validate", {"folds": folds, "time_limit_seconds": time_limit})
+    return StudyCall("cross_validate", {"folds": folds, **job})
 
 
 @commands.command()
-@study_command
+@_study_command
+@with_job_flags("eval_data", "eval_fraction", "time_limit", "refit", "model_name")
 def tune(
     search: Annotated[
         list[str] | None,
@@ -161,11 +127,8 @@ def tune(
     trials: Annotated[int | None, typer.Option(metavar="N", help="30, unless --seconds is given.")] = None,
     seconds: Annotated[float | None, typer.Option(metavar="N", help="Start no trial after this long.")] = None,
     parallel: Annotated[int | None, typer.Option(metavar="N", help="Trials at once. By default, one a worker.")] = None,
-    eval_data: options.EvalData = None,
-    eval_fraction: options.EvalFraction = None,
-    time_limit: options.TimeLimit = None,
-    refit: options.Refit = None,
-    model_name: options.ModelName = None,
+    *,
+    job: JobFields,
 ) -> StudyCall:
     """Search for the best options, and register a model that has them.
 
@@ -175,13 +138,13 @@ def tune(
       boostyard studies tune customers.csv -t churned --search depth=4..8 --search learning_rate=0.01..0.3:log
     """
     space = {name: _range(text) for name, text in _named(search or (), "--search", "depth=4..8").items()}
-    budget = {"trials": trials, "seconds": seconds, "parallel": parallel, "time_limit_seconds": time_limit}
-    job = {"eval_dataset": eval_data, "eval_fraction": eval_fraction, "refit": refit, "model_name": model_name}
+    budget = {"trials": trials, "seconds": seconds, "parallel": parallel}
     return StudyCall("tune", {"space": space or None, **budget, **job})
 
 
 @commands.command()
-@study_command
+@_study_command
+@with_job_flags("eval_data", "eval_fraction")
 def evaluate_features(
     feature: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Judge one column. Repeatable.")] = None,
     sets: Annotated[
@@ -192,8 +155,8 @@ def evaluate_features(
     ] = None,
     experiment_count: Annotated[int | None, typer.Option(metavar="N", help="Continuations for each set.")] = None,
     experiment_size: Annotated[int | None, typer.Option(metavar="N", help="Trees in each continuation.")] = None,
-    eval_data: options.EvalData = None,
-    eval_fraction: options.EvalFraction = None,
+    *,
+    job: JobFields,
 ) -> StudyCall:
     """Judge what columns add to a model.
 
@@ -208,7 +171,6 @@ def evaluate_features(
     if not (alone or together):
         raise typer.BadParameter("name the columns to judge, with it or with --set.", param_hint="--feature")
     lengths = {"offset": offset, "experiment_count": experiment_count, "experiment_size": experiment_size}
-    job = {"eval_dataset": eval_data, "eval_fraction": eval_fraction}
     return StudyCall("evaluate_features", {"feature_sets": alone | together, **lengths, **job})
 
 

@@ -6,14 +6,14 @@ from typing import Any, Self
 
 from boostyard.client.connection import Connection, Request, idempotency_key, route
 from boostyard.client.errors import warn
-from boostyard.client.jobs import TrainingCalls
+from boostyard.client.jobs import JobCalls
 from boostyard.client.replies import AuditEntry, Batch, Delivery, Key, Run, Schedule, Webhook
 from boostyard.client.studies import StudyCalls
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 
 
-class Client(TrainingCalls, StudyCalls):
+class Client(JobCalls, StudyCalls):
     """The service at `url`, else at `BOOSTYARD_URL`, else on this machine's port 8000. Threads may share a client.
 
     `api_key` is by default `BOOSTYARD_API_KEY`; a service with no keys needs none.

@@ -30,7 +30,7 @@ _STUDY_POLL_SECONDS = 2
 _OUTAGE_SECONDS = 120
 
 
-class TrainingCalls(CatalogCalls):
+class JobCalls(CatalogCalls):
     def train(
         self,
         data: Data,
@@ -60,30 +60,9 @@ class TrainingCalls(CatalogCalls):
 
         Training options, under CatBoost's names, are keywords, as in `depth=8`, or go in `params`.
         """
-        job = self.submit(
-            data,
-            target,
-            model_name=model_name,
-            eval_dataset=eval_dataset,
-            eval_fraction=eval_fraction,
-            weight=weight,
-            baseline=baseline,
-            time_column=time_column,
-            id_column=id_column,
-            group_id=group_id,
-            group_weight=group_weight,
-            pairs_dataset=pairs_dataset,
-            positive_label=positive_label,
-            init_model=init_model,
-            refit=refit,
-            time_limit_seconds=time_limit_seconds,
-            shards=shards,
-            preset=preset,
-            params=params,
-            **options,
-        )
+        job = self._submit(locals())
         with cancelled_on_interrupt(job, self.cancel):
-            job = wait_for(self._connection, job, progress)
+            job = _wait_for_job(self._connection, job, progress)
         if job.error:
             raise BoostyardError(f"Job {job.id} failed: {job.error.message}")
         if job.model_id is None:
@@ -115,34 +94,12 @@ class TrainingCalls(CatalogCalls):
         **options: Any,
     ) -> Job:
         """Queue the job that `train` would, and return at once."""
-        fields = {
-            "model_name": model_name,
-            "eval_dataset": eval_dataset,
-            "eval_fraction": eval_fraction,
-            "weight": weight,
-            "baseline": baseline,
-            "time_column": time_column,
-            "id_column": id_column,
-            "group_id": group_id,
-            "group_weight": group_weight,
-            "pairs_dataset": pairs_dataset,
-            "positive_label": positive_label,
-            "init_model": init_model,
-            "refit": refit,
-            "time_limit_seconds": time_limit_seconds,
-            "shards": shards,
-            "preset": preset,
-            "params": params,
-        }
-        with job_request(self._connection, data, target, fields | options) as body:
-            job = Job(**self._connection.json(Request("POST", route("jobs"), headers=idempotency_key(), json=body)))
-        warn(job.warnings)
-        return job
+        return self._submit(locals())
 
     def wait(self, job_id: str, *, progress: bool = True) -> Job:
         """The job once it has ended, however it ended. Ctrl-C stops the wait and leaves the job running."""
         try:
-            return wait_for(self._connection, self.job(job_id), progress)
+            return _wait_for_job(self._connection, self.job(job_id), progress)
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"The job goes on. To stop it, call client.cancel({job_id!r}).")
             raise
@@ -159,6 +116,14 @@ class TrainingCalls(CatalogCalls):
     def delete_job(self, job_id: str) -> None:
         """Delete a job that has ended. Its model stays."""
         self._delete("jobs", job_id)
+
+    def _submit(self, arguments: Mapping[str, Any]) -> Job:
+        """Queue a job from the arguments of `train` or `submit`."""
+        keywords = {name: arguments[name] for name in (*_JOB_FIELDS, "params")} | arguments["options"]
+        with job_request(self._connection, arguments["data"], arguments["target"], keywords) as body:
+            job = Job(**self._connection.json(Request("POST", route("jobs"), headers=idempotency_key(), json=body)))
+        warn(job.warnings)
+        return job
 
 
 @contextmanager
@@ -203,7 +168,7 @@ def cancelled_on_interrupt(work: Job | Study, cancel: Callable[[str], object]) -
         raise
 
 
-def wait_for(connection: Connection, job: Job, progress: bool) -> Job:
+def _wait_for_job(connection: Connection, job: Job, progress: bool) -> Job:
     with ProgressBar(f"Training {job.model_name}", visible=progress) as bar:
 
         def poll() -> Job:

@@ -14,8 +14,8 @@ from gpu_core.cluster.connection import Call, unpack
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.service.servers import PATIENCE_SECONDS
 from tests.sharding.jobs import ignore, stored_job
-from workers.assignment import train
 from workers.errors import ClusterError, ClusterLost, explain
+from workers.kinds import train
 from workers.messages import Assignment, Crash, Failure, Notice
 from workers.sharding import allocation
 from workers.sharding.allocation import ShardRequirements

@@ -7,8 +7,8 @@ import pytest
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.service.test_command import modules_loaded_by
 from tests.sharding.jobs import ignore, stored_job
-from workers.assignment import train
 from workers.errors import ClusterUnavailable
+from workers.kinds import train
 from workers.messages import Assignment
 from workers.sharding import local
 

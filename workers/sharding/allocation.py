@@ -4,7 +4,6 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +12,7 @@ from distributed.versions import get_versions
 
 from app.core.machine import Device
 from workers.errors import ClusterMismatch, ClusterUnavailable
-from workers.messages import Busy, Notice, Update
+from workers.messages import Busy, Notice, Send
 from workers.sharding.actor import ShardActor, ShardJob, WorkerStatus, engine_digest, worker_status
 from workers.sharding.connection import while_alive
 
@@ -42,9 +41,7 @@ class AllocatedShard:
 
 
 class ShardAllocator:
-    def __init__(
-        self, client: Client, job: ShardJob, required: ShardRequirements, send: Callable[[Update | Busy], None]
-    ) -> None:
+    def __init__(self, client: Client, job: ShardJob, required: ShardRequirements, send: Send) -> None:
         self._client = client
         self._job = job
         self._required = required

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from typing import Self, TypeVar
 
@@ -12,7 +12,7 @@ from distributed import Client
 from app.core.machine import Device
 from gpu_core.api.training import Packed
 from workers.errors import ClusterError, ClusterLost, ClusterUnavailable
-from workers.messages import Busy, Update
+from workers.messages import Busy, Send
 from workers.sharding.actor import ShardJob
 from workers.sharding.allocation import AllocatedShard, ShardAllocator, ShardRequirements
 from workers.sharding.connection import ActorConnection, while_alive
@@ -31,9 +31,7 @@ class DaskCluster:
     device: Device
     size: int
 
-    def __init__(
-        self, address: str, job: ShardJob, required: ShardRequirements, send: Callable[[Update | Busy], None]
-    ) -> None:
+    def __init__(self, address: str, job: ShardJob, required: ShardRequirements, send: Send) -> None:
         self._address = address
         self._job = job
         self._required = required

@@ -43,7 +43,7 @@ class ActorConnection:
 
 def accept_connections(worker: Any) -> None:
     async def serve(comm: Comm, actor_key: str) -> None:
-        """Until the connection closes. The actor is looked up each time, so that an open connection does not keep it alive."""
+        """Answer until it closes. The actor is looked up each time, so that a connection does not keep it alive."""
         in_actor_thread = partial(asyncio.get_running_loop().run_in_executor, worker.executors["actor"])
         with suppress(CommClosedError):
             while True:

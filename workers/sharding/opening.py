@@ -1,6 +1,6 @@
 """Gives a job its cluster. Dask is imported only once a job has more than one shard."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 
@@ -9,7 +9,7 @@ from app.jobs.request import JobCreate
 from gpu_core.api.options import ResolvedOptions
 from gpu_core.api.training import Cluster
 from workers.errors import ClusterLost, ClusterUnavailable
-from workers.messages import Assignment, Busy, Notice, Placed, Update
+from workers.messages import Assignment, Notice, Placed, Send
 
 _DEVICES: dict[str | None, Device] = {"CPU": "cpu", "GPU": "gpu"}
 
@@ -20,7 +20,7 @@ def open_cluster(
     request: JobCreate,
     options: ResolvedOptions,
     storage_url: str,
-    send: Callable[[Update | Busy], None],
+    send: Send,
 ) -> Iterator[Cluster | None]:
     """None for one shard, which trains in this process."""
     if request.shards == 1:

@@ -1,42 +1,38 @@
 """The jobs of a feature evaluation: the baseline keeps its snapshot, and the others continue it with their sets."""
 
 import time
-from collections.abc import Callable
 from dataclasses import asdict
 
-from app.core.storage import Storage
-from app.jobs.request import StudyJobSpec
 from gpu_core import IterationRecord
-from gpu_core.api.planning import Plan
-from gpu_core.api.training import Backend, Cluster, Design, Snapshot, evaluate_sets
-from workers.messages import Busy, Success, Update
+from gpu_core.api.training import Design, Snapshot, evaluate_sets
+from workers.kinds.base import Training
+from workers.messages import Busy, Send, Success
 from workers.snapshots import SnapshotKeeper, StoredFits, TrainingSuspended
 
 _REPORT_SECONDS = 0.2
 
 
-def store_baseline(storage: Storage, folder: str, keeper: SnapshotKeeper) -> None:
-    """A job's own snapshots go when it ends, and with them what was fitted to its embeddings."""
-    with storage.writing(_baseline_key(folder)) as path:
+def train_baseline(job: Training) -> Success:
+    """Train without the feature sets, and copy the snapshot and the embeddings' fits, which go when a job ends."""
+    keeper, folder = job.keeper, job.assignment.result_folder
+    assert keeper
+    result = job.run_first_pass()
+    with job.storage.writing(_baseline_key(folder)) as path:
         keeper.snapshot.copy().save(path)
     keeper.fits.copy_to(_fits(keeper, folder))
+    return job.success(result)
 
 
-def continue_baseline(
-    part: StudyJobSpec,
-    plan: Plan,
-    storage: Storage,
-    backend: Backend,
-    cluster: Cluster | None,
-    send: Callable[[Update | Busy], None],
-    keeper: SnapshotKeeper,
-) -> Success:
-    design, progress = Design(**part.details["design"]), _Progress(send, keeper, part.details["trees"])
-    names, folder = part.details["sets"], part.details["baseline"]
-    with storage.reading(_baseline_key(folder)) as path:
+def continue_baseline(job: Training) -> Success:
+    """Evaluate a batch of feature sets, by continuing the baseline's snapshot with each."""
+    spec, keeper, backend, cluster = job.assignment.study_spec, job.keeper, job.backend, job.cluster
+    assert spec and keeper
+    design, progress = Design(**spec.details["design"]), _Progress(job.send, keeper, spec.details["trees"])
+    names, folder = spec.details["sets"], spec.details["baseline"]
+    with job.storage.reading(_baseline_key(folder)) as path:
         baseline = Snapshot.load(path)
     found = evaluate_sets(
-        plan,
+        job.plan,
         design,
         baseline,
         backend,
@@ -67,7 +63,7 @@ def continue_baseline(
 class _Progress:
     """The job keeps no tree, so it reports no metrics, and has nothing to save when it is suspended."""
 
-    def __init__(self, send: Callable[[Update | Busy], None], keeper: SnapshotKeeper, trees: int) -> None:
+    def __init__(self, send: Send, keeper: SnapshotKeeper, trees: int) -> None:
         self._send, self._keeper, self._trees = send, keeper, trees
         self._started = self._reported = self._first_grown = time.monotonic()
 
