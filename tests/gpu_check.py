@@ -42,7 +42,7 @@ def main(benchmark: list[str]) -> None:
     }
     missing = absent(SERVICE_NEEDS)
     if not missing:
-        steps["GPU job through the service"] = ("pytest", "tests/service/test_gpu_job.py")
+        steps["GPU job through the service"] = ("pytest", "tests/workers/test_gpu_job.py")
     passed = {title: run_step(title, *arguments) for title, arguments in steps.items()}
 
     print()

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.service.deployment import user_environment
+from tests.support.deployment import user_environment
 
 pytestmark = pytest.mark.slow
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.service.deployment import Deployment
-from tests.service.servers import PATIENCE_SECONDS
+from tests.support.deployment import Deployment
+from tests.support.servers import PATIENCE_SECONDS
 
 playwright = pytest.importorskip("playwright.sync_api")
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.service.certificates import Authority
-from tests.service.deployment import expect
-from tests.service.proxy import tls_proxy_to
-from tests.service.servers import PATIENCE_SECONDS
+from tests.support.certificates import Authority
+from tests.support.deployment import expect
+from tests.support.proxy import tls_proxy_to
+from tests.support.servers import PATIENCE_SECONDS
 
 pytestmark = pytest.mark.slow
 

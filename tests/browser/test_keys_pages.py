@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.service.deployment import churn_csv
+from tests.support.deployment import churn_csv
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ from app.core.context import Context
 from app.core.settings import Settings
 from app.jobs.tables import Job, JobMetric
 from benchmarks.history import fill
-from tests.service.deployment import Deployment
+from tests.support.deployment import Deployment
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

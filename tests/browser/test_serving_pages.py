@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from tests.service.deployment import ENDLESS, ROOT, churn_csv, new_name
-from tests.service.weeks import add_schedule, begin_run, customers, ended
+from tests.support.deployment import ENDLESS, ROOT, churn_csv, new_name
+from tests.support.weeks import add_schedule, begin_run, customers, ended
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.service.deployment import expect as expect_status
+from tests.support.deployment import expect as expect_status
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow

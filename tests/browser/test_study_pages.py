@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.deployment import Api, churn_csv, new_name
+from tests.support.deployment import Api, churn_csv, new_name
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect, Page = playwright.expect, playwright.Page

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.service.deployment import new_name
-from tests.tables.reviews import as_csv, reviews
+from tests.support.deployment import new_name
+from tests.support.reviews import as_csv, reviews
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow

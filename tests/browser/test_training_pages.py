@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.deployment import ENDLESS, Api, Deployment, churn_csv, new_name
-from tests.service.servers import eventually, is_listening
+from tests.support.deployment import ENDLESS, Api, Deployment, churn_csv, new_name
+from tests.support.servers import eventually, is_listening
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect, Page = playwright.expect, playwright.Page

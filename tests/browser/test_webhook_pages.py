@@ -1,7 +1,7 @@
 import pytest
 
-from tests.service.deployment import Deployment, churn_csv
-from tests.service.receiver import receiving
+from tests.support.deployment import Deployment, churn_csv
+from tests.support.receiver import receiving
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow

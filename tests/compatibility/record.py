@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.service.deployment import ROOT, Api, Deployment, Json, churn_csv, expect
+from tests.support.deployment import ROOT, Api, Deployment, Json, churn_csv, expect
 
 STORED = Path(__file__).parent / "stored"
 KEY = "the-key-of-the-stored-databases"

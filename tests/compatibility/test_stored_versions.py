@@ -13,7 +13,7 @@ import pytest
 from gpu_core import load_model
 from tests.compatibility.promises import Promises, known_part
 from tests.compatibility.record import JOB, STORED, sign_in
-from tests.service.deployment import Api, Deployment, churn_csv, expect
+from tests.support.deployment import Api, Deployment, churn_csv, expect
 
 
 @pytest.fixture(scope="module", params=sorted(folder.name for folder in STORED.iterdir()))

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from string import Template
 
-from tests.service.servers import free_port
+from tests.support.servers import free_port
 
 
 def stages(dockerfile: Path) -> dict[str, list[tuple[str, str]]]:

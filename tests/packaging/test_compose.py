@@ -15,8 +15,8 @@ from kombu.exceptions import OperationalError
 from app.core.queue import Queue
 from app.core.settings import Settings
 from tests.packaging.image import stages
-from tests.service.deployment import Deployment
-from tests.service.servers import PATIENCE_SECONDS, eventually, free_port, is_listening, stop
+from tests.support.deployment import Deployment
+from tests.support.servers import PATIENCE_SECONDS, eventually, free_port, is_listening, stop
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from tests.packaging.image import Image
-from tests.service.deployment import Api, expect
-from tests.service.servers import eventually, is_listening
+from tests.support.deployment import Api, expect
+from tests.support.servers import eventually, is_listening
 
 pytestmark = pytest.mark.slow
 

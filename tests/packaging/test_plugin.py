@@ -9,7 +9,7 @@ import pytest
 
 from tests.gpu_core.example_plugin import FOLDER
 from tests.packaging.test_install import run
-from tests.service.deployment import ROOT, Deployment, churn_csv, expect
+from tests.support.deployment import ROOT, Deployment, churn_csv, expect
 
 pytestmark = pytest.mark.slow
 

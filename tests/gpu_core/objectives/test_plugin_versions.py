@@ -21,7 +21,7 @@ from gpu_core.training.run import run_training
 from tests.gpu_core.resuming import StopAfter
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.gpu_core.sharding import run_sharded
-from tests.service.test_stored_fits import Link
+from tests.workers.test_stored_fits import Link
 from workers.messages import JobAttempt, Notice
 from workers.snapshots import SnapshotKeeper
 
