@@ -33,7 +33,7 @@ lint: install
 # The product, with the tools and peers that tests and benchmarks use.
 install: $(VENV)/.dev
 
-# For a real card. It installs nothing, so that it runs on a host with only the engine's dependencies and pytest.
+# For a real GPU. It installs nothing, so that it runs on a host with only the engine's dependencies and pytest.
 GPU_PYTHON ?= $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 GPU_BENCHMARK ?= dense
 gpu-check:

@@ -1,4 +1,4 @@
-# Postgres, Redis, the API and a CPU worker; `--profile gpu` adds a worker on the first card, and `--profile dask` a
+# Postgres, Redis, the API and a CPU worker; `--profile gpu` adds a worker on the first GPU, and `--profile dask` a
 # cluster for jobs with `shards`. Settings go in a .env file beside this one. See docs/operations.md.
 # Every user of a Linux host can reach a container's ports, published or not, so each server asks for a secret.
 name: boostyard
@@ -79,7 +79,7 @@ services:
     <<: *worker
     command: [worker, --device=cpu]
 
-  # One service for each card: copy this one, and change its name and `device_ids`.
+  # One service for each GPU: copy this one, and change its name and `device_ids`.
   gpu-worker-0:
     <<: *worker
     profiles: [gpu]

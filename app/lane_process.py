@@ -39,7 +39,7 @@ def main(connection: Connection) -> None:
 
 
 def _yield_to_the_api() -> None:
-    """The API gets a core first, and when memory runs out, Linux kills this process first."""
+    """Lower this process's priority, for the cores and for memory."""
     os.nice(_NICENESS)
     offer_to_memory_killer()
     with suppress(OSError):

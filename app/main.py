@@ -8,9 +8,8 @@ from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app.access.audit import router as audit
-from app.access.guard import Guard, add_sign_in
+from app.access.guard import Guard, add_sign_in, describe_access
 from app.access.keyring import Keyring
-from app.access.roles import describe_access
 from app.background import background_work
 from app.cleanup.housekeeping import housekeeping
 from app.cleanup.routes import router as deletions

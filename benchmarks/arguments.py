@@ -28,7 +28,7 @@ def add_folder(parser: ArgumentParser, optional: bool = False) -> None:
 
 
 def add_contenders(parser: ArgumentParser, default: Iterable[str] = CONTENDERS) -> None:
-    """Who runs, on what, and how often."""
+    """Add the arguments that choose the contenders, their device and the repeats."""
     parser.add_argument(
         "--contenders", nargs="+", choices=CONTENDERS, default=[*default], help="(default: %(default)s)"
     )

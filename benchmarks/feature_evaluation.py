@@ -110,7 +110,7 @@ def _baseline(plan: Plan, design: Design) -> Snapshot:
 
 
 def _evaluate(plan: Plan, design: Design, baseline: Snapshot) -> dict[str, SetEffect]:
-    """In the batches that a study's jobs have, each of which reads the rows and replays the baseline."""
+    """Evaluate the sets in a study's batches, each of which reads the rows and replays the baseline."""
     backend = open_backend("cpu", plan.options.thread_count)
     worths: dict[str, SetEffect] = {}
     for names in design.batches():
@@ -119,7 +119,7 @@ def _evaluate(plan: Plan, design: Design, baseline: Snapshot) -> dict[str, SetEf
 
 
 def _retrained(plan: Plan, design: Design, added: list[str]) -> float:
-    """The other evaluated columns are dropped, so retraining does not pay for them."""
+    """Retrain with the added columns. The other evaluated columns are dropped, so they cost nothing."""
     weights = design.weights(plan, added)
     own = replace(plan, columns=tuple(column for column in plan.columns if column.name not in weights))
     score: float | None = run_training(own).model.metrics["eval"]["Logloss"]

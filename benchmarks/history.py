@@ -53,7 +53,7 @@ def run(arguments: Namespace) -> None:
 
 
 def fill(context: Context, finished: int, queued: int) -> None:
-    """The oldest 30 jobs failed, and are the only ones on the dataset `old`: the worst case for a filter."""
+    """Add jobs. The oldest 30 failed, and are the only ones on the dataset `old`: a filter's worst case."""
     with context.database.write() as session:
         if session.scalar(select(Job.id).limit(1)):
             raise SystemExit("The database already holds jobs; give an empty one.")

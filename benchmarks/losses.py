@@ -96,7 +96,7 @@ def _catboost(case: LossCase, params: Params, learn: pa.Table, test: pa.Table) -
 
 
 def _error(case: LossCase, test: pa.Table, scores: Scores) -> float:
-    """By the same code for both. A loss whose zero is arbitrary is turned into one of which ratios can be taken."""
+    """Test error, by the same code for both. A loss whose zero is arbitrary is changed so that ratios make sense."""
     target = _target(case, test)
     if case.measure == "deviance":
         return float(mean_tweedie_deviance(target, np.exp(scores), power=float(case.loss.partition("=")[2] or 1)))

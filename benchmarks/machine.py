@@ -18,7 +18,7 @@ def describe_machine(device: Device) -> str:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     parts = [_processor(), f"{usable_cores()} cores", f"{memory:.0f} GiB", f"{platform.system()} {platform.machine()}"]
     if device == "gpu":
-        parts.append(_card())
+        parts.append(_gpu())
     return ", ".join(parts)
 
 
@@ -33,9 +33,9 @@ def _processor() -> str:
     return name[1] if name else platform.processor() or "unnamed processor"
 
 
-def _card() -> str:
+def _gpu() -> str:
     if shutil.which("nvidia-smi") is None:
         return "GPU unknown (no nvidia-smi)"
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    cards = subprocess.run(query, capture_output=True, text=True, check=True).stdout.splitlines()
-    return "; ".join(card.replace(", ", " on driver ") for card in cards)
+    gpus = subprocess.run(query, capture_output=True, text=True, check=True).stdout.splitlines()
+    return "; ".join(gpu.replace(", ", " on driver ") for gpu in gpus)

@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _cost_table(api: httpx.Client, params: dict[str, Any], repeats: int) -> str:
-    """The settings take turns, so that a slow moment is shared."""
+    """Time a job under each setting. They take turns, so that a slow moment is shared."""
     settings: dict[str, Any] = {
         "None": {"snapshot_interval": _NEVER},
         "Default": {},

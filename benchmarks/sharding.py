@@ -98,7 +98,7 @@ def _store(storage: Storage, name: str, table: pa.Table) -> None:
 
 
 def _speed_table(job: Job, arguments: Namespace, *, with_xgboost: bool) -> str:
-    """They take turns, so that a slow moment is shared."""
+    """Time each set-up. They take turns, so that a slow moment is shared."""
     alone, sharded, peer = [], [], []
     for _ in range(arguments.repeats):
         alone.append(_in_new_process(_measure, job, False)[0])

@@ -353,7 +353,7 @@ def _listed(metrics: Mapping[str, float | None]) -> str:
 
 
 def _output_of(loss: object) -> Output | None:
-    """None for what is no loss, which training will refuse."""
+    """The output of a loss. None for what is no loss, which training will refuse."""
     if isinstance(loss, CustomObjective):
         return loss.output
     try:
@@ -383,7 +383,7 @@ def _is_unlabelled(X: Any) -> bool:
 
 
 def _column_order(model: Model) -> Sequence[str]:
-    """A file of 0.1.0 does not hold it, but an array's columns are named by their index."""
+    """The order of X's columns. A file of 0.1.0 does not hold it, but an array's columns are named by their index."""
     if not model.column_order and all(map(str.isdecimal, model.features)):
         return [str(index) for index in range(max(map(int, model.features)) + 1)]
     return model.column_order or model.features

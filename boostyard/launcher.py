@@ -92,7 +92,7 @@ def open_migrated(data_dir: Path | None) -> Context:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """Take the port first, so that a second `serve` stops before it starts a worker."""
+    """Bind the port. It comes first, so that a second `serve` stops before it starts a worker."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -130,6 +130,7 @@ def _run_api(context: Context, listener: socket.socket, before: Callable[[], Non
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Turn the errors that an operator can put right into one line and an exit."""
     try:
         yield
     except ValidationError as error:
@@ -176,7 +177,7 @@ class EmbeddedWorker:
             self._process.kill()
 
     def wait_until_alive(self) -> None:
-        """A first request then finds the worker listed, so a GPU job is not refused for want of one."""
+        """Wait until the worker is listed, so that a first GPU job is not refused for want of one."""
         ours = select(Worker.id).filter_by(hostname=socket.gethostname(), pid=self._process.pid)
         while self._process.poll() is None:
             with self._context.database.read() as session:

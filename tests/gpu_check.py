@@ -1,4 +1,4 @@
-"""What `make gpu-check` runs: the CUDA tests, the engine's benchmark and a GPU job, on a real card.
+"""What `make gpu-check` runs: the CUDA tests, the engine's benchmark and a GPU job, on a real GPU.
 
 Its arguments choose the benchmark, as those of `python -m benchmarks` do.
 """
@@ -17,7 +17,7 @@ def absent(packages: tuple[str, ...]) -> str:
 
 
 def require_card() -> None:
-    """Without a card the tests would skip or use the emulator, and the check would pass having proved nothing."""
+    """Without a GPU the tests would skip or use the emulator, and the check would pass having proved nothing."""
     if missing := absent(ENGINE_NEEDS):
         sys.exit(f"The GPU check needs {missing}, which {sys.executable} lacks. Set GPU_PYTHON to use another Python.")
     from gpu_core.backends.cuda.device import open_device
@@ -26,7 +26,7 @@ def require_card() -> None:
     try:
         open_device()
     except DeviceUnavailable as error:
-        sys.exit(f"The GPU check needs a real card. {error}")
+        sys.exit(f"The GPU check needs a real GPU. {error}")
 
 
 def run_step(title: str, *arguments: str) -> bool:

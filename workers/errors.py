@@ -11,11 +11,11 @@ from app.core.storage import is_disk_full
 from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError, is_device_out_of_memory
 from workers.messages import Crash, Failure
 
-_SMALLER = "Use fewer rows or columns, or a lower depth or border_count."
+_MEMORY_ADVICE = "Use fewer rows or columns, or a lower depth or border_count."
 
 
 class ClusterError(Exception):
-    """The message is a clause, such as `shard 2 of 4 was lost`."""
+    """A failure of a job's Dask cluster. The message is a clause, such as `shard 2 of 4 was lost`."""
 
     code: ErrorCode
 
@@ -43,6 +43,7 @@ class ClusterLost(ClusterError):
 
 
 def explain(error: Exception) -> Failure | Crash:
+    """Classify an error as a Failure, which ends the job, or a Crash, after which it is tried again."""
     if isinstance(error, InvalidInput):
         return Failure("invalid_input", str(error))
     if isinstance(error, ClusterError):
@@ -57,7 +58,7 @@ def explain(error: Exception) -> Failure | Crash:
         if isinstance(error, NotEnoughMemory):  # The engine's own message says what to change.
             return Failure("out_of_memory", str(error))
         detail = f" ({error})" if str(error) else ""
-        return Failure("out_of_memory", f"Training ran out of memory{detail}. {_SMALLER}")
+        return Failure("out_of_memory", f"Training ran out of memory{detail}. {_MEMORY_ADVICE}")
     if is_disk_full(error):
         return Failure("disk_full", "There is no space left for the job's files. Free some, and submit it again.")
     if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
@@ -66,7 +67,7 @@ def explain(error: Exception) -> Failure | Crash:
 
 
 def reason_of(error: Exception) -> str:
-    """Without the paths and secrets that errors of the system and of libraries name, since clients read it."""
+    """An error's message without the paths and secrets that the system and libraries name, since clients read it."""
     if isinstance(error, OSError):
         return os.strerror(error.errno) if error.errno else "the storage failed"
     return Redactor(os.environ).clean(str(error))

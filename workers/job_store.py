@@ -24,6 +24,8 @@ from workers.messages import Crash, Discarded, Failure, Notice, Placed, Saved, S
 
 
 class JobStore:
+    """A worker's reads and writes of its own row and of the jobs that it claims."""
+
     def __init__(self, context: Context, device: Device) -> None:
         self._context = context
         self._database = context.database
@@ -90,11 +92,12 @@ class JobStore:
             return session.scalar(select(Job.status).filter_by(id=job.id)) not in UNFINISHED
 
     def report(self, job: Job, updates: Sequence[Update]) -> bool:
-        """Record the news and renew the lease. False if the job was cancelled or has gone to another worker."""
+        """Record the updates and renew the lease. False if the job was cancelled or has gone to another worker."""
         with self._database.write() as session:
             return self._report(session, job, updates) is not None
 
     def succeed(self, job: Job, updates: Sequence[Update], success: Success) -> bool:
+        """Record the job's success and register its model. False if the lease was lost."""
         model_id = job.attempt_model_id
         with self._database.write() as session:
             if not (held := self._report(session, job, updates)):

@@ -26,6 +26,8 @@ class Placement:
 
 @dataclass(frozen=True)
 class Assignment:
+    """What the training process needs to know of a job."""
+
     request: dict[str, Any]
     inputs: JobInputs
     device: Device
@@ -38,7 +40,7 @@ class Assignment:
 
 @dataclass(frozen=True)
 class JobAttempt:
-    """To the trainer: one go at a job."""
+    """To the trainer: make this attempt at a job, from these snapshots."""
 
     job_id: str
     number: int
@@ -94,7 +96,7 @@ class Placed:
 
 @dataclass(frozen=True)
 class Success:
-    """The files are stored."""
+    """Training has finished, and its files are stored."""
 
     model_details: dict[str, Any] | None  # None if the job is a part of a study that makes no model.
     device: Device

@@ -19,7 +19,7 @@ _KERNEL_COUNTERS = Path("/proc/vmstat")
 
 
 class TrainingProcess:
-    """Started before there is a job for it, because loading the kernels takes longer than a small job does.
+    """A child process that trains. It starts ahead of its job, since loading kernels takes longer than a small job.
 
     A thread takes in all that it says, so that it trains on while the supervisor waits for the database.
     """

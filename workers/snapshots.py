@@ -26,14 +26,14 @@ log = logging.getLogger(__name__)
 
 
 class Link(Protocol):
-    """What a keeper needs of its supervisor."""
+    """What a `SnapshotKeeper` needs of its supervisor."""
 
     must_suspend: bool
 
     def send(self, message: Update | Busy) -> None: ...
 
     def record(self, saved: Saved) -> None:
-        """Return once the database has it."""
+        """Send the snapshot's record, and block until its row is committed."""
 
 
 class TrainingSuspended(Exception):
@@ -66,7 +66,10 @@ class StoredFits:
 
 
 class SnapshotKeeper(Callback):
-    """Saves on a thread of its own, one snapshot at a time, so slow storage means fewer snapshots, not slower trees."""
+    """Resumes a job from its newest good snapshot, and saves more.
+
+    Saves on a thread of its own, one snapshot at a time, so slow storage means fewer snapshots, not slower trees.
+    """
 
     def __init__(self, storage: Storage, attempt: JobAttempt, link: Link) -> None:
         self._storage = storage
@@ -90,7 +93,7 @@ class SnapshotKeeper(Callback):
 
     @property
     def snapshot(self) -> Snapshot:
-        """Of the last run."""
+        """The snapshot of the latest pass."""
         return self._snapshot
 
     @property
@@ -105,7 +108,7 @@ class SnapshotKeeper(Callback):
         cluster: Cluster | None,
         earlier: Sequence[IterationRecord] = (),
     ) -> TrainingResult:
-        """`run_training`, resumed. For a refit, `earlier` has the last record of each pass before it."""
+        """Call `run_training`, resumed from a snapshot. `earlier` has the last record of each pass before this one."""
         if earlier:
             self.save()  # The pass before, so that it is not trained again.
         self._earlier, self._interval = tuple(earlier), plan.options.snapshot_interval

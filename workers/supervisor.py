@@ -40,12 +40,14 @@ log = logging.getLogger(__name__)
 
 
 class Supervisor:
+    """Claims jobs, hands each to the training process, and records its progress and its outcome."""
+
     def __init__(self, context: Context, store: JobStore, device: Device) -> None:
         self._context = context
         self._store = store
         self._device = device
         self._stopping = Event()
-        self._doubts_storage = False
+        self._storage_may_be_down = False
         self._quiet_until = 0.0
         self._process = TrainingProcess(device, context.settings.storage)
 
@@ -70,12 +72,12 @@ class Supervisor:
         self._process.kill()
 
     def _claim(self) -> Job | None:
-        """A worker that cannot reach the database or its storage takes no job, and waits until it can."""
+        """Claim a job, or None. A worker that cannot reach the database or its storage waits until it can."""
         while not self._stopping.is_set():
             try:
-                if self._doubts_storage:
+                if self._storage_may_be_down:
                     self._context.storage.check()
-                    self._doubts_storage = False
+                    self._storage_may_be_down = False
                 return self._store.claim()
             except (*DATABASE_OUTAGE, OSError) as error:
                 log.warning("No job can be claimed for now: %s", getattr(error, "orig", error))
@@ -83,7 +85,7 @@ class Supervisor:
         return None
 
     def _run(self, job: Job) -> bool:
-        """Whether the job succeeded."""
+        """Run one attempt at the job. Return whether it succeeded."""
         log.info(
             "Training %s, attempt %d, from tree %d, on the %s", job.id, job.attempt, job.finished_trees, job.device
         )
@@ -104,7 +106,7 @@ class Supervisor:
         if not isinstance(outcome, Success):
             self._process.kill()
         try:
-            succeeded = self._settle(job, updates, outcome)
+            succeeded = self._record_outcome(job, updates, outcome)
             self._clean_up(job, [] if succeeded else [model_folder(assignment.model_id), assignment.result_folder])
         except DATABASE_OUTAGE:
             # A commit may have gone through unanswered, so the files stay.
@@ -157,7 +159,7 @@ class Supervisor:
                     return outcome
         return Suspended()
 
-    def _settle(self, job: Job, updates: list[Update], outcome: AttemptOutcome | None) -> bool:
+    def _record_outcome(self, job: Job, updates: list[Update], outcome: AttemptOutcome | None) -> bool:
         """Record how the attempt ended, however long the database is away, unless this worker has to stop."""
         if isinstance(outcome, Crash) and outcome.code == "storage_unavailable" and not self._storage_works():
             outcome = Suspended()  # An outage is not the job's fault.
@@ -188,7 +190,7 @@ class Supervisor:
         return False
 
     def _note_outage(self, error: Exception) -> None:
-        """Once a lease, though writes are tried far more often."""
+        """Log the outage once a lease, though writes are tried far more often."""
         if time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + self._context.settings.lease_seconds
             cause = getattr(error, "orig", error)
@@ -198,8 +200,8 @@ class Supervisor:
         try:
             self._context.storage.check()
         except OSError:
-            self._doubts_storage = True
-        return not self._doubts_storage
+            self._storage_may_be_down = True
+        return not self._storage_may_be_down
 
     def _clean_up(self, job: Job, folders: list[str]) -> None:
         with suppress(OSError):  # The database has a record of whatever stays.

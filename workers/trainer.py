@@ -29,7 +29,10 @@ log = logging.getLogger("workers.trainer")
 
 
 class SupervisorLink:
-    """The socket closes however the supervisor dies, and this process goes with it, even in the middle of a tree."""
+    """The training process's end of the socket to its supervisor.
+
+    The socket closes however the supervisor dies, and this process goes with it, even in the middle of a tree.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self.attempts = SimpleQueue[JobAttempt]()

@@ -81,7 +81,10 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
 
 
 def _take_over(store: JobStore, note: Path) -> None:
-    """`serve` locks its folder and runs one worker, so the one before this is gone, whatever its lease says."""
+    """Requeue the job of the worker that `serve` ran before this one.
+
+    `serve` locks its folder and runs one worker, so the one before this is gone, whatever its lease says.
+    """
     if note.exists():
         store.release(note.read_text())
     note.write_text(store.worker_id)

@@ -1,1 +1,1 @@
-"""Who may ask for what."""
+"""Who may call which route, and the log of who did."""

@@ -14,7 +14,7 @@ from app.access.origins import require_own_page, require_this_machine
 from app.access.roles import Unauthorized, require, role_needed
 from app.core.actors import acting_as
 from app.core.errors import ServiceError
-from app.http.problems import reply
+from app.http.problems import documented, reply
 from gpu_core.errors import Problem
 
 COOKIE = "boostyard_key"
@@ -23,7 +23,10 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 
 
 class Guard:
-    """Leaves the caller's role in `request.state.role`. While there are no keys, that is `admin`."""
+    """Middleware that checks the request's key.
+
+    Leaves the caller's role in `request.state.role`. While there are no keys, that is `admin`.
+    """
 
     def __init__(self, app: ASGIApp, keyring: Keyring) -> None:
         self._app = app
@@ -45,7 +48,7 @@ class Guard:
             return await self._app(scope, receive, send)
 
     async def _admit(self, request: Request) -> str | None:
-        """Gives the key that let the request in, if one was needed."""
+        """Raise unless the request may pass. Return the key that let it in, if one was needed."""
         needed = role_needed(request.method, request.scope["path"])
         bearer = bearer_key(request)
         secret = bearer or request.cookies.get(COOKIE, "")
@@ -94,7 +97,7 @@ def _never_stored(send: Send) -> Send:
 
 
 def _while(allowed: Callable[[], bool], send: Send) -> Send:
-    """Ends a stream at its first message after `allowed` turns false."""
+    """Wrap `send`, so that a stream ends at its first message after `allowed` turns false."""
     ended = False
 
     async def send_or_end(message: Message) -> None:
@@ -112,7 +115,10 @@ def add_sign_in(app: FastAPI) -> None:
 
 
 async def _sign_in(request: Request) -> Response:
-    """The guard has checked the key. A form on another site cannot send the header that it comes in."""
+    """Put the key in a cookie, where no script can read it, and downloads and streams carry it too.
+
+    The guard has checked the key. A form on another site cannot send the header that it comes in.
+    """
     response = Response(status_code=204)
     if secret := bearer_key(request):
         # The service itself sees plain HTTP. A browser names the page's scheme, and a proxy may name the request's.
@@ -125,3 +131,16 @@ async def _sign_out(request: Request) -> Response:
     response = Response(status_code=204)
     response.delete_cookie(COOKIE)
     return response
+
+
+def describe_access(app: FastAPI) -> None:
+    """Write each route's role and refusals into the OpenAPI document. Call it once every route is added."""
+    document = app.openapi()
+    scheme = {"type": "http", "scheme": "bearer", "description": "An API key. Not needed until the first is made."}
+    document["components"]["securitySchemes"] = {"key": scheme}
+    refusals = {str(status): reply for status, reply in documented(401, 403, 503).items()}
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            if role := role_needed(method.upper(), path):
+                operation["security"] = [{"key": [role]}]
+                operation["responses"] = refusals | operation["responses"]

@@ -38,6 +38,8 @@ _UNREAD = _Reading(-math.inf, keyless=False, roles={}, actors={})
 
 
 class Keyring:
+    """The valid keys' roles and actors, read from the database twice a second."""
+
     def __init__(self, database: Database, outage_seconds: float) -> None:
         self._database = database
         self._usable_seconds = max(outage_seconds, _OVERDUE_SECONDS)
@@ -58,7 +60,7 @@ class Keyring:
             yield
 
     def refresh(self) -> None:
-        """A failure leaves the last reading in force."""
+        """Read the keys from the database. A failure leaves the last reading in force."""
         started = monotonic()
         try:
             with self._database.read() as session:
@@ -82,7 +84,7 @@ class Keyring:
         return self._last.actors.get(digest_of(secret), ANONYMOUS) if secret else ANONYMOUS
 
     async def role_of(self, secret: str) -> Role | None:
-        """None for no key, or one that is not valid. `Unavailable` if the database is needed to tell, and is down."""
+        """The key's role, or None if it is not valid. Raises Unavailable if only the database can tell, and is down."""
         asked = monotonic()
         if self._last is _UNREAD or (secret and not self.keyless and not self.last_known_role(secret)):
             await self._read_since(asked)  # Another process may have made it a moment ago.
@@ -91,7 +93,10 @@ class Keyring:
         return self.last_known_role(secret)
 
     async def _read_since(self, moment: float) -> None:
-        """Requests that wait together share a reading, so a flood of wrong keys takes one connection."""
+        """Make sure of a reading that began after `moment`.
+
+        Requests that wait together share a reading, so a flood of wrong keys takes one connection.
+        """
         if self._last is _UNREAD or moment - self._last.started < _OVERDUE_SECONDS:
             with anyio.move_on_after(_OVERDUE_SECONDS):
                 async with self._asking:

@@ -11,7 +11,10 @@ _HOST = re.compile(r"(?:\[(?P<bracketed>[^]]+)\]|(?P<plain>[^:]+))(?::\d+)?")
 
 
 def is_loopback(host: str) -> bool:
-    """Names are not looked up: whoever owns one can point it at the loopback address."""
+    """Whether the host is `localhost` or a loopback address.
+
+    Names are not looked up: whoever owns one can point it at the loopback address.
+    """
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -19,7 +22,7 @@ def is_loopback(host: str) -> bool:
 
 
 def require_this_machine(request: Request) -> None:
-    """All that guards a service with no keys."""
+    """Refuse a request from another machine or site. It is the only guard of a service with no keys."""
     named = _HOST.fullmatch(request.headers.get("host", ""))
     reached = request.scope["server"][0]
     if not (named and is_loopback(named["bracketed"] or named["plain"]) and is_loopback(reached)):
@@ -37,7 +40,10 @@ def require_this_machine(request: Request) -> None:
 
 
 def require_own_page(request: Request) -> None:
-    """A browser names the page's origin whenever it could change something or read the reply."""
+    """Refuse a request that a page on another site made.
+
+    A browser names the page's origin whenever it could change something or read the reply.
+    """
     origin = request.headers.get("origin")
     # Sec-Fetch-Site still tells the truth behind a proxy that rewrites Host, but plain HTTP does not carry it.
     if origin is None or request.headers.get("sec-fetch-site") == "same-origin":

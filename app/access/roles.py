@@ -3,11 +3,9 @@
 import re
 from typing import get_args
 
-from fastapi import FastAPI
 from starlette.requests import Request
 
 from app.core.errors import ServiceError
-from app.http.problems import documented
 from app.keys.tables import Role
 
 _LADDER = get_args(Role)
@@ -39,20 +37,10 @@ def role_needed(method: str, path: str) -> Role | None:
 
 
 def require(request: Request, needed: Role) -> None:
-    """The guard calls this for every request; a route calls it again if its body asks for more."""
+    """Raise Forbidden unless the caller has the role.
+
+    The guard calls this for every request; a route calls it again if its body asks for more.
+    """
     held = request.state.role
     if _LADDER.index(held) < _LADDER.index(needed):
         raise Forbidden(f"This request needs a key with the `{needed}` role, and this key has the `{held}` role.")
-
-
-def describe_access(app: FastAPI) -> None:
-    """Call it once every route is added."""
-    document = app.openapi()
-    scheme = {"type": "http", "scheme": "bearer", "description": "An API key. Not needed until the first is made."}
-    document["components"]["securitySchemes"] = {"key": scheme}
-    refusals = {str(status): reply for status, reply in documented(401, 403, 503).items()}
-    for path, operations in document["paths"].items():
-        for method, operation in operations.items():
-            if role := role_needed(method.upper(), path):
-                operation["security"] = [{"key": [role]}]
-                operation["responses"] = refusals | operation["responses"]

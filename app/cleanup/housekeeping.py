@@ -34,7 +34,7 @@ _REPORT_SECONDS = 3600  # Looking for orphans lists the whole storage.
 log = logging.getLogger(__name__)
 
 # Each top folder, and the ids that its folders are named for. A deleted dataset's rows may be a part of later ones.
-_IDS = {
+_ID_COLUMNS = {
     "datasets": (Dataset.id, BorrowedFolder.id),
     "models": (ModelVersion.id,),
     "jobs": (Job.id,),
@@ -46,6 +46,7 @@ _IDS_PER_QUERY = 300
 
 @contextmanager
 def housekeeping(context: Context) -> Iterator[None]:
+    """Tidy the storage every minute, and report orphans every hour, while the block runs."""
     report_at = time.monotonic()
 
     def report_if_due() -> None:
@@ -60,7 +61,10 @@ def housekeeping(context: Context) -> Iterator[None]:
 
 
 def clearing_scratch(context: Context) -> AbstractContextManager[None]:
-    """For a worker: with a bucket, its scratch files are on a disk that no API process sees."""
+    """Clear a worker's stale scratch files while the block runs.
+
+    For a worker: with a bucket, its scratch files are on a disk that no API process sees.
+    """
     return every(_PERIOD_SECONDS, lambda: _clear_scratch(context))
 
 
@@ -101,9 +105,12 @@ class Orphan(BaseModel):
 
 
 def find_orphans(context: Context) -> list[Orphan]:
-    """Oldest first within each kind. Whatever is not named for an id is someone else's, and is left out."""
+    """List the stored folders that have no row.
+
+    Oldest first within each kind. Whatever is not named for an id is someone else's, and is left out.
+    """
     orphans = []
-    for kind in _IDS:
+    for kind in _ID_COLUMNS:
         folders = defaultdict[str, list[StoredFile]](list)
         for file in context.storage.files(kind):
             if looks_like_id(name := file.key.split("/")[1]):
@@ -116,8 +123,11 @@ def find_orphans(context: Context) -> list[Orphan]:
 
 
 def _known_folders(context: Context, kind: str, ids: list[str]) -> set[str]:
-    """One query, so that a folder is found even as its record gives way to its row."""
-    rows = (select(literal(f"{kind}/") + column).where(column.in_(ids)) for column in _IDS[kind])
+    """Which of these folders have a row or a removal record.
+
+    One query, so that a folder is found even as its record gives way to its row.
+    """
+    rows = (select(literal(f"{kind}/") + column).where(column.in_(ids)) for column in _ID_COLUMNS[kind])
     records = select(Removal.key).where(Removal.key.in_(f"{kind}/{name}" for name in ids))
     with context.database.read() as session:
         return set(session.scalars(union(*rows, records)))

@@ -41,7 +41,7 @@ _APPLICATION = "boostyard"
 # as idle, and while it is a read-only standby.
 DATABASE_OUTAGE = (OperationalError, InternalError, PoolTimeout)
 
-_BYTES = 16 << 20  # Several times the size at which SQLite starts its log again.
+_RESERVE_BYTES = 16 << 20  # Several times the size at which SQLite starts its log again.
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -99,6 +99,8 @@ def json_text(column: InstrumentedAttribute[Any], member: str) -> ColumnElement[
 
 
 class Database:
+    """Opens sessions: `read` for queries, and `write` for a transaction."""
+
     def __init__(self, url: URL) -> None:
         if url.get_backend_name() == "sqlite":
             # A writer takes the lock as it begins: one that upgrades a read lock fails at once, whatever the timeout.
@@ -160,7 +162,7 @@ def create_sqlite_file(url: URL) -> None:
 
 
 def _limit_idleness(_session: Session, _transaction: object, connection: Connection) -> None:
-    """Postgres then frees the rows that a frozen process has locked."""
+    """Have Postgres end the transaction once it idles, which frees the rows that a frozen process has locked."""
     connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {IDLE_WRITE_SECONDS * 1000}")
 
 
@@ -181,7 +183,10 @@ def _sqlite_engine(url: URL, begin: str) -> Engine:
 
 
 class Reserve:
-    """A file that only takes up room. With no path, as for Postgres, there is nothing to hold back."""
+    """Disk space held back beside a SQLite database, which cannot even record a deletion once its disk is full.
+
+    It is a file that only takes up room. With no path, as for Postgres, there is nothing to hold back.
+    """
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
@@ -195,12 +200,12 @@ class Reserve:
                     os.truncate(self._path, half)
 
     def refill(self) -> None:
-        """Make it whole. StorageError if that would leave the disk full."""
+        """Bring the file back to its full size. Raises StorageError if that would leave the disk full."""
         if not self._path:
             return
         disk = shutil.disk_usage(self._path.parent)
         held = self._path.stat().st_size if self._path.exists() else 0
-        missing = max(min(_BYTES, disk.total // 8) - held, 0)
+        missing = max(min(_RESERVE_BYTES, disk.total // 8) - held, 0)
         if disk.free - missing < FULL_BELOW_BYTES:
             raise StorageError(errno.ENOSPC, "The database's disk is full.")
         if missing:

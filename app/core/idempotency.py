@@ -15,6 +15,8 @@ from app.core.errors import Conflict
 
 
 class Idempotent:
+    """The columns of a row that a request with an `Idempotency-Key` can create."""
+
     idempotency_key: Mapped[str | None] = mapped_column(unique=True)
     request_digest: Mapped[str | None]
 
@@ -24,6 +26,8 @@ Row = TypeVar("Row", bound=Idempotent)
 
 @dataclass(frozen=True)
 class Idempotency:
+    """A request's key, and a digest of its content."""
+
     key: str | None = None
     digest: str | None = None
 
@@ -35,13 +39,14 @@ class Idempotency:
         return cls(key, hashlib.sha256(json.dumps(request(), sort_keys=True).encode()).hexdigest())
 
     def create_once(self, database: Database, table: type[Row], create: Callable[[], Row]) -> Row:
+        """Return the row that this key made earlier, or else call `create`."""
         if earlier := self._earlier(database, table):
             return earlier
         try:
             return create()
         except (IntegrityError, Conflict):
-            if rival := self._earlier(database, table):  # The same key, sent twice at once.
-                return rival
+            if concurrent := self._earlier(database, table):  # The same key, sent twice at once.
+                return concurrent
             raise
 
     def _earlier(self, database: Database, table: type[Row]) -> Row | None:

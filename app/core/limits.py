@@ -43,6 +43,6 @@ class Limits(BaseModel):
     stall_seconds: float = Field(default=1800, ge=1)  # A training process that is silent for so long is hung.
 
     def stated(self, name: LimitName) -> str:
-        """The limit and its setting, to follow a word such as `over`."""
+        """Describe a limit and its setting for a message, to follow a word such as `over`."""
         unit = " bytes" if name.endswith("_bytes") else ""
         return f"the limit of {getattr(self, name):,}{unit} (BOOSTYARD_{name.upper()})"

@@ -37,6 +37,8 @@ _ids = ContextVar[Mapping[str, str]]("ids", default=MappingProxyType({}))
 
 
 class Redactor:
+    """Removes secrets and the server's paths from text that libraries wrote, such as errors and tracebacks."""
+
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._secrets = sorted(_secrets_in(environment), key=len, reverse=True)
         packages = {str(Path(__file__).parents[2]), *(folder for folder in sys.path if len(Path(folder).parts) > 1)}
@@ -49,7 +51,7 @@ class Redactor:
         )
 
     def clean(self, text: str) -> str:
-        """A module keeps its path within its package, and any other file its name."""
+        """Hide secrets, and shorten paths. A module keeps its path within its package, and any other file its name."""
         for secret in self._secrets:
             text = text.replace(secret, _HIDDEN)
         for shape in _SECRET_SHAPES:
@@ -65,7 +67,7 @@ def _secrets_in(environment: Mapping[str, str]) -> set[str]:
 
 
 class _LogSettings(BaseSettings):
-    """Apart from `Settings`, because a training process logs too, and has none."""
+    """The log's level. It is apart from `Settings`, because a training process logs too, and has none."""
 
     model_config = SettingsConfigDict(env_prefix="BOOSTYARD_", env_ignore_empty=True)
 
@@ -96,12 +98,18 @@ def job_context(job_id: str) -> Iterator[None]:
 
 
 def enter_request(request_id: str) -> None:
-    """It lasts as long as the request's task, so that the server's own report of a failure carries the id too."""
+    """Add the request's id to all that its task logs.
+
+    It lasts as long as the request's task, so that the server's own report of a failure carries the id too.
+    """
     _ids.set({"request_id": request_id})
 
 
 class Formatter(logging.Formatter):
-    """A call may add members to its JSON object with `extra={"fields": {...}}`."""
+    """Writes a record as one redacted line.
+
+    A call may add members to its JSON object with `extra={"fields": {...}}`.
+    """
 
     def __init__(self, redactor: Redactor, *, readable: bool) -> None:
         super().__init__()

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def failing_fast(database: Database) -> Iterator[None]:
-    """While the server is silent, queries under way and new ones raise OperationalError."""
+    """Probe the server while the block runs. While it is silent, all queries raise OperationalError."""
     if database.engine.dialect.name != "postgresql":
         yield
         return
@@ -59,7 +59,10 @@ class _DatabaseMonitor:
             self._disconnect()
 
     def probe(self) -> None:
-        """A server that refuses promptly needs no help, and is used again the moment that it is back."""
+        """Ask the server for an answer, and cut all connections if it is silent.
+
+        A server that refuses promptly needs no help, and is used again the moment that it is back.
+        """
         started = time.monotonic()
         try:
             self._ask()

@@ -38,7 +38,10 @@ def newest_first(
 
 
 def _check_cursor(session: Session, table: type[Resource], cursor: str) -> None:
-    """Another resource's id sorts before or after all of these, and would pass for the end or the start."""
+    """Refuse a cursor from another list.
+
+    Another resource's id sorts before or after all of these, and would pass for the end or the start.
+    """
     any_id = session.scalar(select(table.id).limit(1))
     if any_id and any_id.partition("_")[0] != cursor.partition("_")[0]:
         message = f"`after` is a cursor of another list; pass the `next` of a page of {table.__tablename__}."

@@ -1,4 +1,4 @@
-"""Starting our own modules as child processes, and what those processes do to behave."""
+"""Starting our own modules as child processes, and ending them with their parent or when memory runs out."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ from typing import Any
 def start_module(
     module: str, *arguments: str, variables: Mapping[str, str] | None = None, **options: Any
 ) -> subprocess.Popen[bytes]:
-    """It imports what this process does: no `app` or `workers` in the current folder can shadow ours.
+    """Run `python -m module` with this process's import path, so that nothing in the current folder shadows ours.
 
     It gets a session of its own, so that Ctrl-C reaches only its parent, which decides how it stops.
     """
@@ -23,7 +23,7 @@ def start_module(
 
 
 def offer_to_memory_killer() -> None:
-    """When memory runs out, Linux then kills this process, and not its supervisor or an API beside it."""
+    """Have Linux kill this process first when memory runs out, and not its supervisor or an API beside it."""
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
 

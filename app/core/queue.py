@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 
 class Queue:
+    """The Celery broker: Redis, or with no settings a SQLite file."""
+
     def __init__(self, settings: Settings) -> None:
         _drop_celery_variables()
         self._embedded = settings.embedded_broker
@@ -64,7 +66,10 @@ class Queue:
                     connection.default_channel.queue_declare(device)
 
     def wake(self, devices: Iterable[Device]) -> None:
-        """Call it after the commit. A broker that is down delays the job until a sweep, and does not refuse it."""
+        """Send a wake-up to each device's queue.
+
+        Call it after the commit. A broker that is down delays the job until a sweep, and does not refuse it.
+        """
         try:
             for device in devices:
                 self.celery.send_task(WAKE_TASK, queue=device, ignore_result=True)
@@ -77,7 +82,7 @@ class Queue:
             connection.ensure_connection(max_retries=0)
 
     def forget_delivered(self) -> None:
-        """The embedded transport only hides the messages it has delivered."""
+        """Delete the embedded queue's delivered messages, which its transport only hides."""
         if self._embedded:
             with self._messages.write() as session:
                 session.execute(text("DELETE FROM kombu_message WHERE visible = 0"))

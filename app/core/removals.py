@@ -46,7 +46,7 @@ def keep(session: Session, key: str) -> None:
 
 
 def give_up_writes(session: Session, job_id: str) -> None:
-    """Whatever an ended job wrote and did not keep counts as deleted."""
+    """Mark as deleted whatever an ended job wrote and did not keep."""
     ours = update(Removal).filter_by(job_id=job_id)
     session.execute(ours.values(recorded_at=now(session), is_being_written=False, job_id=None))
 
@@ -74,6 +74,7 @@ def free_space(context: Context) -> None:
 
 
 def remove_due(context: Context) -> None:
+    """Remove the files whose records are older than `orphan_seconds`."""
     with context.database.read() as session:
         before = now(session) - timedelta(seconds=context.settings.orphan_seconds)
         abandoned = (Removal.is_being_written, Removal.job_id.is_(None), Removal.recorded_at < before)

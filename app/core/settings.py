@@ -23,6 +23,8 @@ from gpu_core.api.tables import ReadOptions, SettableType
 
 
 class _Source(BaseModel):
+    """An entry of `BOOSTYARD_SOURCES`."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     column_types: dict[str, SettableType] = {}
@@ -133,7 +135,7 @@ class Settings(BaseSettings, Limits):
 
     @property
     def heartbeat_seconds(self) -> float:
-        """Several heartbeats fit in a lease, so that one late beat costs nothing."""
+        """How often a lease is renewed. Several heartbeats fit in one, so that a late one costs nothing."""
         return self.lease_seconds / 6
 
     def _sqlite(self, name: str) -> URL:

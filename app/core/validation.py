@@ -29,13 +29,13 @@ _MOST_PROBLEMS = 100  # A long list may be wrong in every entry, and each sugges
 
 
 class RequestBody(BaseModel):
-    """Refused with all of its problems, among them unknown fields with the nearest valid name."""
+    """The base of request schemas. A refusal lists every problem, and suggests a name for each unknown field."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
     @classmethod
     def further_problems(cls, fields: Mapping[str, Any]) -> list[Problem]:
-        """What else can be said of a body that is already refused, so that one reply lists everything."""
+        """More problems of a body that is already refused, so that one reply lists everything."""
         return []
 
     @model_validator(mode="wrap")
@@ -70,7 +70,7 @@ def parse_json(schema: type[Body], body: bytes) -> Body:
 
 
 def expecting(description: str) -> WrapValidator:
-    """One sentence for a field of several types, where pydantic would report each type apart."""
+    """A validator that reports a field of several types in one sentence, where pydantic would report each type."""
 
     def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
         try:
@@ -87,6 +87,7 @@ def within(part: str, problem: Problem) -> Problem:
 
 
 def nested(value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> object:
+    """A validator for a nested object, which names its problems' fields from the top of the body."""
     if not isinstance(value, dict):
         raise ValueError("give a JSON object")
     try:

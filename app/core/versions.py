@@ -37,7 +37,7 @@ class Versioned(Resource, Attributed):
 
 
 class VersionCounter(Base):
-    """It outlives the versions that it counts, so a deleted version's number is never given again."""
+    """A name's last version number. It outlives the versions, so a deleted one's number is never given again."""
 
     __tablename__ = "version_counters"
 
@@ -50,6 +50,7 @@ Row = TypeVar("Row", bound=Versioned)
 
 
 def next_version(session: Session, table: type[Versioned], name: str) -> int:
+    """Take the name's next number. This locks the name until the transaction ends."""
     upsert = text(
         "INSERT INTO version_counters (kind, name, last_version) VALUES (:kind, :name, 1) "
         "ON CONFLICT (kind, name) DO UPDATE SET last_version = version_counters.last_version + 1 "
@@ -83,6 +84,7 @@ def find(session: Session, table: type[Row], reference: str) -> Row | None:
 
 
 def resolve(session: Session, table: type[Row], reference: str) -> Row:
+    """Like `find`, but raise NotFound if the reference means no row."""
     if row := find(session, table, reference):
         return row
     kind, name = table.__tablename__, reference.removesuffix("@latest")
@@ -104,7 +106,7 @@ def newest_version(session: Session, table: type[Versioned], name: str) -> int |
 
 @cache
 def _queries(table: type[Row]) -> tuple[Select[Row], Select[Row]]:
-    """For a name's latest version and for a numbered one. Building one takes as long as running it."""
+    """The queries for a name's latest version and for a numbered one. Building one takes as long as running it."""
     named = select(table).where(table.name == bindparam("name"))
     latest = named.where(table.may_be_latest()).order_by(table.version.desc()).limit(1)
     return latest, named.where(table.version == bindparam("version"))

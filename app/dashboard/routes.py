@@ -77,5 +77,8 @@ def _shell(script: str, section: str) -> Callable[[Request], Response]:
 
 @cache
 def _inline_style_ids() -> list[str]:
-    """plotly.js adds a style sheet for its maps, which the policy refuses, unless an element already has its id."""
+    """The ids of the style sheets that plotly.js would add.
+
+    plotly.js adds a style sheet for its maps, which the policy refuses, unless an element already has its id.
+    """
     return [found.decode() for found in re.findall(rb'getElementById\("([0-9a-f]{64})"\)', _PLOTLY.read_bytes())]

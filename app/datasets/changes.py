@@ -19,7 +19,6 @@ from app.datasets.schemas import UploadOptions
 from app.datasets.stored import StoredTable, TypedFile, copy_original, open_dataset, open_draft, write_typed
 from app.datasets.summaries import Summary, open_summary
 from app.datasets.tables import Dataset
-from app.http.bodies import _ADVICE
 from gpu_core.api.scoring import CategoryColumn, LevelMatcher, Levels
 from gpu_core.api.tables import (
     DATES,
@@ -49,7 +48,10 @@ _RETYPED_ROWS_AT_ONCE = 1 << 12
 
 
 def appended(context: Context, scratch: ScratchFiles, last: Dataset, table: OpenTable, options: UploadOptions) -> Draft:
-    """The earlier parts are not read, except a column whose type the file widens, or whose categories are numbers."""
+    """Draft a version with the file's rows as a new part. Columns match by name, and keep their types.
+
+    The earlier parts are not read, except a column whose type the file widens, or whose categories are numbers.
+    """
     storage, settled = context.storage, Settled(last.types, last.spellings)
     with open_dataset(storage, last.id) as earlier, ExitStack() as files_open:
         given = options.column_types or {}
@@ -127,7 +129,7 @@ def _spelled_as(earlier: StoredTable, table: OpenTable, settled: Settled) -> Ope
 
 
 def _has_other_spellings(cells: pa.Array) -> bool:
-    """Dates have, and numbers with a decimal comma. But `1.10` beside `1.1` may well be another level."""
+    """Whether the cells hold dates, or numbers with a decimal comma. `1.10` beside `1.1` may be another level."""
     return bool(_DECIMAL_COMMA.search(text_of(cells))) or likely_family(cells, None) is DATES
 
 
@@ -144,14 +146,16 @@ def _refuse_duplicate(name: str, manifest: Manifest, summary: Summary) -> None:
 def _unmatched_columns(wanted: Sequence[str], given: Sequence[str]) -> list[Problem]:
     shared = set(wanted) & set(given)
     missing, extra = ([name for name in names if name not in shared] for names in (wanted, given))
-    return [Problem(f"The file lacks the dataset's column {name!r}. {_ADVICE}", column=name) for name in missing] + [
-        Problem(f"The dataset has no column {name!r}.{suggest(name, missing) or f' {_ADVICE}'}", column=name)
+    return [
+        Problem(f"The file lacks the dataset's column {name!r}. {_APPEND_ADVICE}", column=name) for name in missing
+    ] + [
+        Problem(f"The dataset has no column {name!r}.{suggest(name, missing) or f' {_APPEND_ADVICE}'}", column=name)
         for name in extra
     ]
 
 
 def _joint_schema(last: Dataset, earlier: StoredTable, added: StoredTable, problems: list[Problem]) -> pa.Schema:
-    """A side with no values takes the other's type."""
+    """The types that hold both sides' values. A side with no values takes the other's. Adds to `problems`."""
     kinds, types, texts = {}, last.types, set(added.texts())
     new_kinds = dict(zip(added.schema.names, added.schema.types, strict=True))
     for name, before in zip(earlier.schema.names, earlier.schema.types, strict=True):
@@ -166,10 +170,10 @@ def _joint_schema(last: Dataset, earlier: StoredTable, added: StoredTable, probl
             message = (
                 f"Column {name!r} is {types[name]} in the dataset, not {'text' if name in texts else 'categorical'}."
             )
-            problems.append(Problem(f"{message} {_ADVICE}", column=name))
+            problems.append(Problem(f"{message} {_APPEND_ADVICE}", column=name))
         elif holds(before) != holds(now):
             message = f"Column {name!r} holds {holds(before)} in the dataset, but {holds(now)} in the file."
-            problems.append(Problem(f"{message} {_ADVICE}", column=name))
+            problems.append(Problem(f"{message} {_APPEND_ADVICE}", column=name))
         else:
             try:
                 kinds[name] = _exact_type(name, wide_enough(before, now), earlier, added)
@@ -185,7 +189,7 @@ def _is_blank(table: StoredTable, name: str) -> bool:
 
 
 def _exact_type(name: str, kind: pa.DataType, *tables: StoredTable) -> pa.DataType:
-    """`kind`, once it is known that no value changes in it. Otherwise a later reader would be the first to fail."""
+    """Return `kind` after checking that no value changes in it, or a later reader would be the first to fail."""
     for table in tables:
         for group in table.row_groups() if table.schema.field(name).type != kind else ():
             for chunk in table.column_run(name, *group).chunks:
@@ -194,7 +198,10 @@ def _exact_type(name: str, kind: pa.DataType, *tables: StoredTable) -> pa.DataTy
 
 
 def without_part(context: Context, scratch: ScratchFiles, last: Dataset, version: int) -> Draft:
-    """No rows are written, but the other parts are read, to count their values again."""
+    """Draft a version without the rows that `version` added.
+
+    No rows are written, but the other parts are read, to count their values again.
+    """
     reference = f"{last.name}@{last.version}"
     with open_dataset(context.storage, last.id) as earlier:
         manifest = earlier.manifest.borrowed(last.id, last.version)
@@ -211,7 +218,10 @@ def without_part(context: Context, scratch: ScratchFiles, last: Dataset, version
 
 
 def _narrowest_schema(table: StoredTable, parts: list[StoredPart]) -> pa.Schema:
-    """If only the removed part had fractions or times, the column is whole numbers or dates again."""
+    """The narrowest types that hold these parts.
+
+    If only the removed part had fractions or times, the column is whole numbers or dates again.
+    """
     schemas, kinds = [table.files.of(part).schema for part in parts], {}
     for name, wide in zip(table.schema.names, table.schema.types, strict=True):
         stored = {schema.field(name).type for schema in schemas}
@@ -224,7 +234,10 @@ def _narrowest_schema(table: StoredTable, parts: list[StoredPart]) -> pa.Schema:
 def retyped(
     context: Context, scratch: ScratchFiles, dataset: Dataset, chosen: Mapping[str, SettableType], reading: ReadOptions
 ) -> Draft:
-    """All the rows are written to one new file, of which each part is a run."""
+    """Draft a version with other types for some columns.
+
+    All the rows are written to one new file, of which each part is a run.
+    """
     typed, original = _retype_rows(context.storage, dataset, chosen, reading, (scratch(), scratch()))
     with open_dataset(context.storage, dataset.id) as earlier:
         parts = [

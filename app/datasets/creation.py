@@ -47,6 +47,8 @@ def from_upload(
     key: str | None,
     reading: ReadOptions = _AS_FOUND,
 ) -> Dataset:
+    """Store an uploaded file as the next version of its name, whole or appended to the latest."""
+
     def request() -> object:
         with upload.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
@@ -74,7 +76,7 @@ def from_upload(
 
 
 def unless_unchanged(context: Context, name: str, table: OpenTable, chosen: Mapping[str, SettableType]) -> Dataset:
-    """A new version, or the latest one if that holds the same rows."""
+    """Store the table as a new version, or return the latest one if that holds the same rows."""
     last = _latest(context, name)
     check_columns(len(table.schema), context.settings)
     with ScratchFiles(context.storage) as scratch:
@@ -112,7 +114,7 @@ def _append(context: Context, name: str, table: OpenTable, options: UploadOption
 
 
 def _change(context: Context, name: str, change: _Change, idempotency: Idempotency = _NO_KEY) -> Dataset:
-    """A change that another one overtakes starts again."""
+    """Apply a change to the name's latest version. If another change overtakes it, it starts again."""
     while True:
         last = service.get(context, name)
         try:
@@ -142,6 +144,7 @@ def _part_versions(context: Context, dataset: Dataset) -> list[int]:
 def _store(
     context: Context, name: str, draft: Draft, idempotency: Idempotency, follows: Dataset | None = None
 ) -> Dataset:
+    """Move a draft's files into the storage and commit its row. `follows` must then still be the latest version."""
     summary = draft.summary
     dataset = Dataset(
         id=new_id("ds"),
@@ -192,7 +195,7 @@ def _settled(last: Dataset | None) -> Settled:
 
 
 def name_after(filename: str) -> str:
-    """The file's name made valid. With none it is a new name, so that unrelated uploads never become one dataset."""
+    """Make a valid name from a file's. With none it is a new name, so unrelated uploads never become one dataset."""
     # A browser adds a number to the name of a file that it has downloaded before.
     stem = re.sub(r" \(\d{1,3}\)$", "", PurePosixPath(filename).stem)
     name = re.sub(r"[^\w.-]+", "-", anyascii(stem)).strip("-")
@@ -202,5 +205,5 @@ def name_after(filename: str) -> str:
 
 
 def _prefixed(name: str) -> str:
-    """For a name that starts with no letter, is reserved or is too long."""
+    """Make valid a name that starts with no letter, is reserved or is too long."""
     return f"data-{name}" if len(name) <= 95 else f"data-{name[:86]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

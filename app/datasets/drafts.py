@@ -14,7 +14,7 @@ from gpu_core.api.tables import ReadOptions
 
 
 class ScratchFiles(ExitStack):
-    """Each call gives a new scratch path, which lasts until the block ends."""
+    """Scratch paths that last until the block ends. Each call gives a new one."""
 
     def __init__(self, storage: Storage) -> None:
         super().__init__()

@@ -50,7 +50,7 @@ def mix(bits: Hashes) -> Hashes:
 
 
 def with_places(hashes: Hashes, places: NDArray[np.int64]) -> Hashes:
-    """Hashes whose sum depends on which of them stands where."""
+    """Mix each hash with its position, so that their sum depends on the order."""
     return mix(hashes ^ mix(places.view(np.uint64)))
 
 
@@ -66,7 +66,7 @@ def _number_hashes(values: pa.Array) -> Hashes:
 
 
 def _text_hashes(texts: pa.Array) -> Hashes:
-    """A text is its length and a sequence of eight-byte words."""
+    """Hash each text as its length and a sequence of eight-byte words."""
     _, offsets, data = texts.buffers()
     bounds = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1].astype(np.int64)
     padded = np.concatenate([np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], np.zeros(8, np.uint8)])
@@ -92,7 +92,10 @@ def _sequence_hashes(items: Hashes, places: NDArray[np.int64], lengths: NDArray[
 
 
 class RowHashSums:
-    """The hashes of the rows from `start` to `stop`, which threads build up a run of one column at a time."""
+    """Sums of row hashes, from which a digest is made. Being sums, they follow an append without the earlier rows.
+
+    Threads build up the hashes of the rows from `start` to `stop`, a run of one column at a time.
+    """
 
     def __init__(self, start: int, stop: int, columns: int) -> None:
         self._start = start
@@ -106,7 +109,7 @@ class RowHashSums:
             self._hashes[start - self._start :][: len(cells)] += terms
 
     def sums(self, start: int, stop: int) -> tuple[int, int]:
-        """Of those rows, modulo 2^64: a sum that depends on where each row stands, and one that does not."""
+        """Two sums of those rows' hashes, modulo 2^64: one that depends on their order, and one that does not."""
         ordered = unordered = 0
         for first in range(start, stop, _ROWS_AT_ONCE):
             places = np.arange(first, min(first + _ROWS_AT_ONCE, stop))
@@ -118,7 +121,10 @@ class RowHashSums:
 
 @dataclass
 class DistinctCount:
-    """The sketch keeps the smallest hashes: the more values there are, the closer those lie to 0."""
+    """Counts different values in bounded memory: exactly up to a limit, and by a sketch above it.
+
+    The sketch keeps the smallest hashes: the more values there are, the closer those lie to 0.
+    """
 
     hashes: Hashes = field(default_factory=lambda: np.empty(0, np.uint64))  # In order. All of them, up to the limit.
     is_estimate: bool = False
@@ -132,7 +138,7 @@ class DistinctCount:
         return min(max(estimate, EXACT_LIMIT + 1), self.total)
 
     def add(self, hashes: Hashes) -> None:
-        """`hashes` are those of values that are not missing."""
+        """Count more values, given the hashes of those that are not missing."""
         self.total += len(hashes)
         ordered = np.concatenate([self.hashes, hashes[hashes < self.hashes[-1]] if self.is_estimate else hashes])
         ordered.sort()

@@ -59,7 +59,7 @@ class Manifest:
         return {part.folder for part in self.parts if part.folder}
 
     def borrowed(self, dataset_id: str, version: int) -> Self:
-        """The manifest of that version, as a later one sees it."""
+        """This manifest as a later version sees it, with each part's folder and version made explicit."""
         parts = [
             replace(part, folder=part.folder or dataset_id, version=part.version or version) for part in self.parts
         ]
@@ -78,7 +78,7 @@ def dataset_folder(dataset_id: str) -> str:
 
 
 def load_manifest(storage: Storage, dataset_id: str) -> Manifest | None:
-    """None for a table that is one file and has no manifest."""
+    """Read a version's manifest. None for a table that is one file and has no manifest."""
     try:
         with storage.open(f"{dataset_folder(dataset_id)}/{MANIFEST}") as file:
             return _MANIFEST.validate_json(gzip.decompress(file.read()))

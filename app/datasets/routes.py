@@ -1,3 +1,5 @@
+"""The routes under `/v1/datasets`."""
+
 import asyncio
 import shutil
 from contextlib import nullcontext
@@ -175,7 +177,7 @@ def _parse_options(fields: dict[str, Any]) -> tuple[UploadOptions, ReadOptions]:
 
 
 def _turn_to_change(name: str) -> asyncio.Lock:
-    """Changes to one dataset queue up, or quick ones would overtake a slow one again and again."""
+    """The lock on which changes to one dataset queue, or quick ones would overtake a slow one again and again."""
     return _name_locks.setdefault(name, asyncio.Lock())
 
 
@@ -197,7 +199,7 @@ async def _receive_form(request: Request, upload: Path, limits: Limits) -> tuple
 
 
 async def _text_of(value: UploadFile | str, limits: Limits) -> str:
-    """An option may come as a file, as in `curl -F column_types=@types.json`."""
+    """A form field's text. An option may come as a file, as in `curl -F column_types=@types.json`."""
     if isinstance(value, str):
         return value
     if (value.size or 0) > limits.max_json_bytes:

@@ -1,3 +1,5 @@
+"""The requests and replies of `/v1/datasets`."""
+
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field, Json

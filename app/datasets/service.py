@@ -55,7 +55,10 @@ def list_parts(context: Context, reference: str, after: int, limit: int) -> Page
 
 
 def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Python's dates stop at microseconds and the year 9999, and its floats would show a float32 with noise."""
+    """The column in a type that JSON can show.
+
+    Python's dates stop at microseconds and the year 9999, and its floats would show a float32 with noise.
+    """
     if pa.types.is_temporal(column.type):
         if pa.types.is_timestamp(column.type) and column.type.tz:
             column = column.cast(pa.timestamp(column.type.unit, "UTC"))  # As the model takes its date parts.

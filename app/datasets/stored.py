@@ -51,7 +51,7 @@ class TablePart:
 
 
 class PartFile:
-    """One file, read by runs of rows."""
+    """One Parquet file, read by runs of rows."""
 
     def __init__(self, source: pa.NativeFile) -> None:
         self.parquet = file = pq.ParquetFile(source)
@@ -63,7 +63,7 @@ class PartFile:
         self._lock = Lock()  # One reader cannot serve two threads at once.
 
     def column_run(self, name: str, start: int, stop: int) -> pa.ChunkedArray:
-        """Reads only the row groups that hold those rows."""
+        """Read those rows of a column, from only the row groups that hold them."""
         groups = self._groups(start, stop)
         with self._lock:
             table = self.parquet.reader.read_row_groups(groups, [self._positions[name]], use_threads=False)
@@ -84,7 +84,10 @@ class PartFile:
 
 
 class PartFiles(ExitStack):
-    """The first files stay open until the block ends. The bytes of the others are held in memory, still compressed."""
+    """The Parquet files of a table's parts, opened as they are first read.
+
+    The first files stay open until the block ends. The bytes of the others are held in memory, still compressed.
+    """
 
     def __init__(self, open_source: Callable[[StoredPart], pa.NativeFile]) -> None:
         super().__init__()
@@ -178,7 +181,7 @@ class StoredTable(LazyTable):
 
 
 class TableWriter:
-    """Writes a row group at a time. The first sets the schema."""
+    """Writes a Parquet file a row group at a time. The first sets the schema."""
 
     def __init__(self, path: Path, limits: Limits | None) -> None:
         self.spellings, self.texts = Spellings(), list[str]()
@@ -228,7 +231,7 @@ def store_dataset(storage: Storage, dataset_id: str, typed: Path, original: Path
 
 
 def copy_original(storage: Storage, dataset_id: str, destination: Path) -> bool:
-    """False if the version has no upload, as one from a source has not."""
+    """Copy the version's upload to `destination`. False if it has none, as one from a source has not."""
     with storage.reading(f"{dataset_folder(dataset_id)}/{ORIGINAL}") as path:
         if found := path.exists():
             shutil.copyfile(path, destination)
@@ -243,7 +246,7 @@ def open_dataset(storage: Storage, dataset_id: str) -> Iterator[StoredTable]:
 
 @contextmanager
 def open_draft(storage: Storage, own_file: Path, manifest: Manifest | None = None) -> Iterator[StoredTable]:
-    """A table whose own file is not stored yet."""
+    """Open a table whose own file is not stored yet."""
 
     def open_source(part: StoredPart) -> pa.NativeFile:
         return _open_part(storage, part.folder, part) if part.folder else pa.OSFile(str(own_file))
@@ -265,6 +268,7 @@ class TypedFile(Inferred):
 def write_typed(
     table: OpenTable, path: Path, chosen: Mapping[str, SettableType], last: Settled, limits: Limits | None = None
 ) -> TypedFile:
+    """Infer the table's types and write it as Parquet, in bounded memory."""
     with TableWriter(path, limits) as writer:
         inferred = type_table(table, writer, chosen, last)
         writer.spellings, writer.texts = inferred.spellings, inferred.texts

@@ -41,7 +41,7 @@ class Summary:
 
     @property
     def is_worth_storing(self) -> bool:
-        """A short table of one part is read as quickly as its hashes, which could take more room than it does."""
+        """False for a short table of one part, which is read as quickly as its hashes and may be smaller."""
         return len(self.part_sums) > 1 or self.rows > EXACT_LIMIT
 
 
@@ -60,7 +60,7 @@ _NO_ROWS = Summary(0, 0, [], [], 0, [], "")
 
 
 def summarize(table: StoredTable, path: Path, earlier: SavedSummary | None = None) -> Summary:
-    """Save the summary at `path` too. `earlier` is that of the table's first parts, which are then not read."""
+    """Summarize the table, and save that at `path`. `earlier` covers its first parts, which are then not read."""
     before, names = earlier.summary if earlier else _NO_ROWS, table.schema.names
     counter, columns = _Counter(table, earlier, before), []
     unpacked_bytes, uneven = before.unpacked_bytes, {problem.column: problem for problem in before.uneven}

@@ -1,3 +1,5 @@
+"""The rows of dataset versions, and of the folders that versions share."""
+
 from typing import Any
 
 from sqlalchemy import BigInteger, UniqueConstraint
@@ -22,7 +24,7 @@ class Dataset(Versioned, Idempotent):
 
     @property
     def types(self) -> dict[str, SettableType]:
-        """A column that had no values has settled nothing."""
+        """Each column's type. A column that had no values has none yet."""
         return {column["name"]: column["type"] for column in self.columns if column["missing"] < self.rows}
 
     @property

@@ -30,7 +30,7 @@ _REQUEST_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30
 _RECENT_JOBS = 100
 
 _USABLE_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
-_JOB = re.compile(r"/v1/jobs/(job_[0-9a-f]+)\b")
+_JOB_PATH = re.compile(r"/v1/jobs/(job_[0-9a-f]+)\b")
 
 log = logging.getLogger("app.requests")
 
@@ -53,7 +53,7 @@ class Metrics:
 
 
 class _JobsAndWorkers(Collector):
-    """Read at each scrape, so that workers need no port and every API process reports the same."""
+    """Gauges read from the database at each scrape, so that workers need no port and all API processes agree."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -109,7 +109,10 @@ def _labelled(name: str, description: str, label: str, values: Mapping[str, floa
 
 
 class ObservedRequests:
-    """It wraps the whole application, so that refusals and failures of any layer are seen too."""
+    """Middleware that gives each request an id, times it and logs it.
+
+    It wraps the whole application, so that refusals and failures of any layer are seen too.
+    """
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
@@ -139,14 +142,14 @@ class ObservedRequests:
         level = _level(scope, status)
         if log.isEnabledFor(level):
             fields = {"route": route, "status": status, "seconds": round(seconds, 4)}
-            if job := _JOB.match(Headers(raw=reply["headers"]).get("location", scope["path"])):
+            if job := _JOB_PATH.match(Headers(raw=reply["headers"]).get("location", scope["path"])):
                 fields["job_id"] = job[1]
             path = quote(scope["path"][:200], safe="/@", errors="replace")
             log.log(level, "%s %s answered %d", scope["method"], path, status, extra={"fields": fields})
 
 
 def _level(scope: Scope, status: int) -> int:
-    """Polling and predicting would drown the rest."""
+    """The level at which a request is logged. Polling and predicting would drown the rest."""
     if status >= 500:
         return logging.ERROR
     is_routine = status < 400 and (scope["method"] in ("GET", "HEAD") or scope["path"].endswith("/predict"))

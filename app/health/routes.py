@@ -47,6 +47,8 @@ def read_prometheus_metrics(request: Request) -> Response:
 
 
 def _require_ready(context: Context) -> None:
+    """Raise Unavailable unless the database, the broker and the storage all answer."""
+
     def check_database() -> None:
         with context.database.read() as session:
             session.execute(select(1))

@@ -1,4 +1,4 @@
-"""Request bodies: their limits, which JSON meets as it arrives and before it is parsed, and saving long ones."""
+"""Request bodies: enforcing their limits as they arrive, before any is parsed, and saving long ones to disk."""
 
 import asyncio
 import re
@@ -39,7 +39,10 @@ def media_type(request: Request) -> str:
 
 
 def limit_body(request: Request, limit: BodyLimit) -> None:
-    """Call it before reading the body. Without it, a body counts as short JSON whatever its content type says."""
+    """Choose the limit that applies to this request's body.
+
+    Call it before reading the body. Without it, a body counts as short JSON whatever its content type says.
+    """
     request.scope[_LIMIT_KEY] = limit
 
 
@@ -77,7 +80,10 @@ class BodyLimits:
 
 
 class _Body:
-    """It raises HTTPException, because FastAPI turns any other error in reading a body into a bare 400."""
+    """Checks one request's body piece by piece.
+
+    It raises HTTPException, because FastAPI turns any other error in reading a body into a bare 400.
+    """
 
     def __init__(self, scope: Scope, receive: Receive, limits: Limits, turn: asyncio.Lock) -> None:
         self._scope = scope

@@ -47,7 +47,7 @@ async def check_address(request: Request) -> None:
 
 
 async def refuse_ignored_query(request: Request) -> None:
-    """FastAPI would pass over a parameter that it does not know, and over all but the last value of one it does."""
+    """Refuse unknown and repeated query parameters, which FastAPI would ignore."""
     known = _query_names(request.scope["route"].dependant)
     problems = [unknown_field(name, known) for name in request.query_params if name not in known]
     if problems := problems + repeated_fields(name for name, _ in request.query_params.multi_items()):

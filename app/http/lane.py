@@ -46,6 +46,8 @@ _CHUNK_BYTES = 1 << 20
 
 
 class Lane:
+    """The pool of processes, with a thread that waits on each."""
+
     def __init__(self, context: Context) -> None:
         self._settings = settings = context.settings
         self._threads = ThreadPoolExecutor(settings.max_heavy_requests, "lane")  # Each waits on one process.
@@ -115,7 +117,7 @@ class Lane:
         return result
 
     def _take_process(self) -> "_Process":
-        """The one that was used last, which is the most likely to have the model loaded."""
+        """Take the process that was used last, which is the most likely to have the model loaded, or start one."""
         with suppress(IndexError):
             while not (process := self._idle.pop()).is_alive:
                 process.stop()
@@ -159,7 +161,7 @@ class _Process:
 
 
 def _stop(process: subprocess.Popen[bytes], connection: Connection) -> None:
-    """Ask it to exit, and kill it if a long call of compiled code keeps it from doing so."""
+    """Ask the process to exit, and kill it if a long call of compiled code keeps it from doing so."""
     with process, connection:
         process.terminate()
         with suppress(subprocess.TimeoutExpired):
@@ -173,7 +175,7 @@ async def _until_disconnected(request: Request) -> None:
 
 
 def send(connection: Connection, message: object) -> None:
-    """Send the message, then each file in it from its start, a chunk at a time."""
+    """Send a message to or from a lane process: a pickle, and then each open file in it, a chunk at a time."""
     pickler = _Pickler(pickled := BytesIO())
     pickler.dump(message)
     connection.send_bytes(pickled.getbuffer())

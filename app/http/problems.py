@@ -153,7 +153,10 @@ def _item(problem: Problem) -> dict[str, object]:
 
 
 def add_schemas(app: FastAPI, *models: type[BaseModel]) -> None:
-    """Call it once every route is added. FastAPI keeps the document that is changed here."""
+    """Add schemas to the OpenAPI document that FastAPI cannot find for itself.
+
+    Call it once every route is added. FastAPI keeps the document that is changed here.
+    """
     _, found = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
@@ -161,7 +164,7 @@ def add_schemas(app: FastAPI, *models: type[BaseModel]) -> None:
 
 
 def add_body_errors(app: FastAPI) -> None:
-    """Any body may be cut short or too long."""
+    """Document 400 and 413 for each route with a body, since any may be cut short or too long."""
     for operations in app.openapi()["paths"].values():
         for operation in operations.values():
             if "requestBody" in operation:

@@ -32,7 +32,10 @@ async def _from_query(
     missing_values: Annotated[str | None, Query(description=_HELP["missing_values"])] = None,
     column_description: Annotated[str | None, Query(description=_HELP["column_description"])] = None,
 ) -> dict[str, str]:
-    """Named one by one, since FastAPI takes a model for a query only where the route has no other parameter."""
+    """The read options that the query gives.
+
+    Named one by one, since FastAPI takes a model for a query only where the route has no other parameter.
+    """
     return {name: value for name, value in locals().items() if value}
 
 
@@ -50,7 +53,7 @@ def parse_read_fields(fields: Mapping[str, str]) -> ReadOptions:
 
 
 def parse_list(field: str, text: str) -> list[str]:
-    """A query holds a list as a line of CSV."""
+    """Parse a list from a query, which holds it as a line of CSV."""
     try:
         return [word for line in csv.reader(io.StringIO(text, newline=""), skipinitialspace=True) for word in line]
     except csv.Error as error:

@@ -34,7 +34,7 @@ def negotiate(accept: str, offered: Collection[str]) -> str:
 
 
 def warnings_header(warnings: Sequence[str]) -> str:
-    """A JSON list in ASCII, so that no column name or value can break the header."""
+    """The warnings as a JSON list in ASCII, so that no column name or value can break the header."""
     shown = list(warnings)
     while len(json.dumps(shown)) > _WARNING_BYTES:
         shown.pop()

@@ -25,7 +25,10 @@ _WAIT_POLL_SECONDS = 0.1
 
 
 class SharedReads:
-    """A caller joins only a read that has not begun, so it never sees a state from before it asked."""
+    """Runs a read once for all the requests that ask for it together.
+
+    A caller joins only a read that has not begun, so it never sees a state from before it asked.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -35,7 +38,7 @@ class SharedReads:
         self._awaited = defaultdict[type[Finishable], list[str]](list)  # An id for each waiting request.
 
     async def read(self, function: Callable[..., T], *arguments: Hashable) -> T:
-        """`function(context, *arguments)`. Others may get the same object, so it must not be changed."""
+        """Call `function(context, *arguments)`. Others may get the same object, so it must not be changed."""
         key = function, arguments
         if key not in self._waiting:
             self._waiting[key] = asyncio.create_task(self._run(function, arguments))

@@ -19,7 +19,7 @@ _BATCH = 1000
 
 
 class OpenStreams:
-    """This process's count. Only the event loop touches it."""
+    """Counts this process's open event streams against their limit. Only the event loop touches it."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -38,7 +38,7 @@ class OpenStreams:
 
 
 async def follow(reads: SharedReads, job_id: str, after: int) -> AsyncIterator[ServerSentEvent]:
-    """Ends with the job's final status, once every metric has been sent."""
+    """Yield the job's events. The last is its final status, once every metric has been sent."""
     announced = None
     while True:
         try:

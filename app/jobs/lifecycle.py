@@ -25,7 +25,7 @@ from app.webhooks.outbox import publish
 MOST_CRASHES = 3
 
 # Locked rows are skipped, so that one frozen transaction cannot hold up the rest.
-_JOBS = select(Job).order_by(Job.id).with_for_update(skip_locked=True)
+_UNLOCKED_JOBS = select(Job).order_by(Job.id).with_for_update(skip_locked=True)
 _ENDED = [status for status in get_args(Status) if status not in UNFINISHED]
 
 
@@ -45,7 +45,7 @@ def fail(session: Session, job: Job, code: ErrorCode, message: str) -> None:
 
 
 def cancel(session: Session, job_id: str) -> bool:
-    """False, and nothing happens, if the job has already ended."""
+    """Cancel the job. False, and nothing happens, if it has already ended."""
     return _end(session, (Job.id == job_id) & Job.unfinished(), "cancelled", remaining_seconds=None)
 
 
@@ -80,19 +80,20 @@ def warn(held: Job, warning: str) -> None:
 
 
 def _end(session: Session, which: ColumnElement[bool], status: Status, **values: Any) -> bool:
-    """Every job ends here, so that its event is written once, by the transaction that wins."""
+    """End a job. Every job ends here, so that its event is written once, by the transaction that wins."""
     ending = update(Job).where(which).values(status=status, finished_at=now(session), **values)
-    told = (Job.id, Job.status, Job.dataset_id, Job.model_name, Job.model_id, Job.error)
-    ended = session.execute(ending.returning(*told, Job.study_id)).one_or_none()
+    published = (Job.id, Job.status, Job.dataset_id, Job.model_name, Job.model_id, Job.error)
+    ended = session.execute(ending.returning(*published, Job.study_id)).one_or_none()
     if ended:
         removals.give_up_writes(session, ended.id)
     if ended and not ended.study_id:  # A study has one event for all its jobs.
-        publish(session, f"job.{status}", {column.key: getattr(ended, column.key) for column in told})
+        publish(session, f"job.{status}", {column.key: getattr(ended, column.key) for column in published})
     return ended is not None
 
 
 @contextmanager
 def sweeping(context: Context) -> Iterator[None]:
+    """Sweep, and remove ended jobs' snapshots, while the block runs."""
     seconds = context.settings.heartbeat_seconds
     # On a thread each, so that slow storage holds no job up.
     with every(seconds, Sweeper(context).sweep), every(seconds, lambda: remove_spent_snapshots(context)):
@@ -100,7 +101,10 @@ def sweeping(context: Context) -> Iterator[None]:
 
 
 class Sweeper:
-    """An outage of the database ends every lease at once, so leases count only once it has answered for a whole one."""
+    """Requeues the jobs whose leases have expired, and repeats wake-ups that seem to be lost.
+
+    An outage of the database ends every lease at once, so leases count only once it has answered for a whole one.
+    """
 
     def __init__(self, context: Context, clock: Callable[[], float] = time.monotonic) -> None:
         self._context = context
@@ -124,9 +128,9 @@ class Sweeper:
 
 
 def expire_leases(session: Session, moment: datetime) -> set[Device]:
-    """Gives the queues to wake."""
+    """Requeue the jobs, and remove the workers, whose leases have expired. Returns the queues to wake."""
     queues: set[Device] = set()
-    for job in session.scalars(_JOBS.where(Job.status == "running", Job.lease_expires_at < moment)).all():
+    for job in session.scalars(_UNLOCKED_JOBS.where(Job.status == "running", Job.lease_expires_at < moment)).all():
         queues.update(requeue(session, job, crash="its worker stopped answering"))
     silent = select(Worker.id).where(Worker.lease_expires_at < moment).with_for_update(skip_locked=True)
     session.execute(delete(Worker).where(Worker.id.in_(silent)))
@@ -143,10 +147,13 @@ def remove_spent_snapshots(context: Context) -> None:
 
 
 def _remind(session: Session, moment: datetime, patience: timedelta) -> set[Device]:
-    """A woken worker takes every job that it can run, so one reminder for the oldest of each kind is enough."""
+    """The queues to wake again, for jobs that have waited too long.
+
+    A woken worker takes every job that it can run, so one reminder for the oldest of each kind is enough.
+    """
     queues: set[Device] = set()
     for required in (None, *get_args(Device)):
-        oldest = session.scalar(_JOBS.filter_by(status="queued", required_device=required).limit(1))
+        oldest = session.scalar(_UNLOCKED_JOBS.filter_by(status="queued", required_device=required).limit(1))
         if oldest and oldest.woken_at < moment - patience:
             oldest.woken_at = moment
             queues.update(queues_for(session, required))

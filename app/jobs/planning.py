@@ -94,7 +94,7 @@ def _as_read(table: StoredTable) -> ReadTable:
 def _learned(
     storage: Storage, inputs: JobInputs, dataset: Table, holdout_model: bool
 ) -> tuple[Mask | None, tuple[str, ...]]:
-    """The rows that `init_model` was trained on, or else a warning that there is no telling."""
+    """The rows that `init_model` was trained on, or else a warning that they are unknown."""
     if not inputs.init_model_id:
         return None, ()
     try:

@@ -91,7 +91,7 @@ class JobCreate(RequestBody):
 
 
 class JobInputs(NamedTuple):
-    """What the request's references came to at submission. An alias that moves later does not change the job."""
+    """The ids that a request's references meant at submission. An alias that moves later does not change the job."""
 
     dataset_id: str
     eval_dataset_id: str | None
@@ -109,6 +109,8 @@ def option_problems(params: Mapping[str, Any]) -> list[Problem]:
 
 
 class StudyJobSpec(BaseModel, frozen=True):
+    """A job's place in its study. It is stored in the job's `part` column, and is no field of a request."""
+
     version: Literal[1] = 1
     role: StudyRole
     number: int

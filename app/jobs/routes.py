@@ -1,3 +1,5 @@
+"""The routes under `/v1/jobs`."""
+
 from collections.abc import AsyncIterator
 from typing import Annotated
 
@@ -73,7 +75,7 @@ def list_metrics(context: AppContext, job_id: str, after: AfterIteration = -1, l
 
 
 async def _count_stream(request: Request) -> AsyncIterator[None]:
-    """FastAPI leaves the block once the reply has ended, however it ends."""
+    """Count an open stream. FastAPI leaves the block once the reply has ended, however it ends."""
     with request.app.state.streams.one_more():
         yield
 

@@ -77,7 +77,7 @@ def get_profile(context: Context, job_id: str) -> ProfileRead:
 
 
 def cancel(context: Context, job_id: str) -> JobRead:
-    """The job is cancelled at once. Its worker finds that out at its next write, and kills the training process."""
+    """Cancel the job at once. Its worker finds that out at its next write, and kills the training process."""
     with context.database.write(urgent=True) as session:
         job = _find(session, job_id)
         if lifecycle.cancel(session, job.id):

@@ -101,7 +101,7 @@ def _per_row(scores: NDArray[np.float64]) -> pa.Array:
 
 
 class RowSelection(NamedTuple):
-    """Masks over the dataset's rows."""
+    """The rows that a schedule has a job leave out, as masks over its dataset."""
 
     set_aside: NDArray[np.bool_]  # never used
     compared: NDArray[np.bool_]  # left out of the comparison model alone, which is trained if there are any

@@ -49,7 +49,7 @@ def check(
     may_wait: bool = False,
     left_out: Mask | None = None,
 ) -> DryRun:
-    """Everything that can be known before training. InvalidInput lists all the problems found.
+    """Check all that can be known before training. InvalidInput lists all the problems found.
 
     A job that `may_wait` is not refused for the lack of a GPU worker. It will not use the rows that `left_out` marks.
     """
@@ -85,6 +85,7 @@ def check(
 
 
 def submit(context: Context, request: JobCreate, key: str | None) -> Job:
+    """Check and queue the job of a request, once for each idempotency key."""
     idempotency = Idempotency.of(key, lambda: vars(request))
     return idempotency.create_once(context.database, Job, lambda: _enqueue(context, request, idempotency))
 
@@ -121,7 +122,7 @@ def prepare(
     may_wait: bool = False,
     left_out: Mask | None = None,
 ) -> Job:
-    """A job that has been checked, and is not stored yet."""
+    """Check the request, and make its job's row, which `submitting` can then store."""
     outline = check(context, request, fold, may_wait=may_wait, left_out=left_out)
     task_type = None if runs_on_given_cluster(context, request) else outline.resolved_params.get("task_type")
     return Job(
@@ -163,7 +164,7 @@ def submitting(context: Context) -> Iterator[tuple[Session, Callable[[Job], None
 
 
 def lock_inputs(session: Session, job: Job | DryRun) -> None:
-    """The locks hold a deletion off until what the caller stores is there to be seen."""
+    """Lock the job's datasets and model, which holds a deletion off until the caller's new rows can be seen."""
     inputs: list[tuple[type[Resource], str | None]] = [
         (Dataset, job.dataset_id),
         (Dataset, job.eval_dataset_id),
@@ -206,12 +207,15 @@ def size_problems(context: Context, request: JobCreate, plan: Plan) -> Iterator[
 
 
 def runs_on_given_cluster(context: Context, request: JobCreate) -> bool:
-    """Any worker can then coordinate the job, whatever its own device and memory."""
+    """Whether the job's shards run on the operator's Dask cluster.
+
+    Any worker can then coordinate the job, whatever its own device and memory.
+    """
     return request.shards > 1 and context.settings.dask_scheduler is not None
 
 
 def _memory_problems(context: Context, request: JobCreate, plan: Plan) -> Iterator[Problem]:
-    """With no worker running, nothing can be known."""
+    """A problem if no running worker has the memory for the job. With none running, nothing can be known."""
     with context.database.read() as session:
         live = select(Worker.device, Worker.memory_bytes).where(Worker.lease_expires_at > now(session))
         workers = session.execute(live.distinct()).all()

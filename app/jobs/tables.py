@@ -20,7 +20,10 @@ _HAS_SNAPSHOTS = text("snapshots IS NOT NULL")
 
 
 class Job(Finishable, Idempotent, Attributed):
-    """Datasets and models are named without foreign keys, because a finished job outlives them, and they it."""
+    """A training job.
+
+    Datasets and models are named without foreign keys, because a finished job outlives them, and they it.
+    """
 
     __tablename__ = "jobs"
     __table_args__ = (
@@ -84,7 +87,7 @@ class Job(Finishable, Idempotent, Attributed):
 
     @property
     def may_stop_early(self) -> bool:
-        """By an overfitting detector, or as a trial that is pruned."""
+        """Whether an overfitting detector or pruning may stop the job before its last tree."""
         is_trial = self.part is not None and self.part["role"] == "trial"
         return self.status in UNFINISHED and (is_trial or self.resolved_params.get("od_type") is not None)
 

@@ -1,3 +1,5 @@
+"""The routes under `/v1/keys`."""
+
 from fastapi import APIRouter, Request, Response
 
 from app.core.paging import Page

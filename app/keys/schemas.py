@@ -1,3 +1,5 @@
+"""The requests and replies of `/v1/keys`."""
+
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator

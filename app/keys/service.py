@@ -1,3 +1,5 @@
+"""Making, seeding, listing and revoking API keys."""
+
 import logging
 import secrets
 from contextlib import suppress
@@ -49,7 +51,7 @@ def seed(database: Database, secret: str) -> None:
 
 
 def any_exists(session: Session) -> bool:
-    """Revoked keys count."""
+    """Whether a key has ever been made. Revoked keys count."""
     return session.scalar(select(Key.id).limit(1)) is not None
 
 
@@ -65,7 +67,7 @@ def list_keys(database: Database, page: PageRequest) -> Page[KeyRead]:
 
 
 def revoke(database: Database, storage: Storage, key_id: str) -> None:
-    """The storage gets a mark too, so that restoring an older database does not bring the key back."""
+    """Revoke a key, and mark that in the storage too, so that restoring an older database does not bring it back."""
     with database.write(urgent=True) as session:
         _revoke(session, _find(session, key_id))
     try:

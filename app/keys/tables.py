@@ -1,3 +1,5 @@
+"""The rows of API keys."""
+
 import hashlib
 from datetime import datetime
 from typing import Literal
@@ -12,7 +14,10 @@ Role = Literal["predict", "read", "write", "admin"]  # Each may do all that thos
 
 
 class Key(Resource, Attributed):
-    """A revoked key keeps its row: a service that has ever had a key never goes back to needing none."""
+    """An API key, stored as its digest.
+
+    A revoked key keeps its row: a service that has ever had a key never goes back to needing none.
+    """
 
     __tablename__ = "api_keys"
     __table_args__ = (CheckConstraint("role IN ('predict', 'read', 'write', 'admin')", name="role"),)
@@ -25,5 +30,5 @@ class Key(Resource, Attributed):
 
 
 def digest_of(secret: str) -> str:
-    """A fast hash is enough, since a key is random and too long to guess."""
+    """Hash a key. A fast hash is enough, since a key is random and too long to guess."""
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -120,7 +120,7 @@ def move(session: Session, name: str, alias: str, model: ModelVersion, reason: s
 
 
 def breakage(held: ModelVersion, model: ModelVersion) -> str | None:
-    """What would go wrong for a program written for `held` if it were given `model`."""
+    """What would go wrong for a program written for `held` if it were given `model`, or None."""
     old, new = held.details, model.details
     if new["target"] != old["target"]:
         return f"it predicts {new['target']!r}, not {old['target']!r}"

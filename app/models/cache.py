@@ -51,6 +51,8 @@ class _Known(NamedTuple):
 
 
 class KnownReferences:
+    """The version that each model reference last meant, so that predictions outlast the database."""
+
     def __init__(self, context: Context) -> None:
         self._database = context.database
         self._outage_seconds = context.settings.outage_seconds
@@ -58,7 +60,7 @@ class KnownReferences:
         self._lock = Lock()
 
     def resolve(self, reference: str) -> ModelVersion:
-        """The database's answer. If it is down, its last one, for `outage_seconds` after it gave it."""
+        """Ask the database. If it is down, return its last answer, for `outage_seconds` after it gave it."""
         try:
             version = self._ask(reference)
         except OperationalError:
@@ -83,7 +85,7 @@ class KnownReferences:
                     self._ask(reference)
 
     def refreshing(self) -> AbstractContextManager[None]:
-        """Or a reference that is seldom used would meet an outage with a model that was replaced long before."""
+        """Refresh while the block runs, or a seldom used reference would meet an outage with a long replaced model."""
         return every(_REFRESH_SECONDS, self.refresh)
 
     def _ask(self, reference: str) -> ModelVersion:

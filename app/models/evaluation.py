@@ -73,6 +73,7 @@ def _is_training_dataset(context: Context, version: ModelVersion, dataset: Datas
 
 
 def _none_left(version: ModelVersion, before_refit: bool) -> str:
+    """The message for a dataset all of whose rows the model trained on."""
     sentences = ["The model trained on every labelled row of this dataset."]
     metrics = version.details["metrics"].get("eval", {})
     if scores := ", ".join(f"{name} {value:.4g}" for name, value in metrics.items() if value is not None):
@@ -83,6 +84,7 @@ def _none_left(version: ModelVersion, before_refit: bool) -> str:
 
 
 def importance(context: Context, reference: str, dataset_reference: str | None, weight: str | None) -> Importance:
+    """Rank the columns by their change in predictions, or with a dataset by the change in loss."""
     version, model = service.load(context, reference)
     if dataset_reference is None:
         if weight is not None:

@@ -30,6 +30,8 @@ Kept = Mapping[str, pa.ChunkedArray]
 
 
 class BatchResult(Protocol):
+    """What a reply says about a batch of rows: nested for JSON, and as flat columns for CSV and Parquet."""
+
     def constants(self) -> dict[str, object]:
         """The JSON fields that are the same for every batch."""
 
@@ -86,7 +88,7 @@ class ExplainedBatch:
 
 
 def output_column(prefix: str, label: object) -> str:
-    """A boolean label is spelled as in the cells."""
+    """Name the column of one class or output. A boolean label is spelled as in the cells."""
     return f"{prefix}_{str(label).lower() if isinstance(label, bool) else label}"
 
 
@@ -111,7 +113,7 @@ class Writer(Protocol):
 
 
 class _JsonWriter:
-    """Each list grows in a spool of its own, and they are joined at the end."""
+    """Writes JSON. Each list grows in a spool of its own, and they are joined at the end."""
 
     def __init__(self, file: IO[bytes], cleanup: ExitStack) -> None:
         self._file = file
@@ -170,7 +172,7 @@ class _CsvWriter:
         return [*warnings, escaped]
 
     def _inert(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        """Quotes do not stop a spreadsheet from running `=…`, but an apostrophe does."""
+        """Escape the cells that a spreadsheet would run as formulas. Quotes do not stop it, but an apostrophe does."""
         if not pa.types.is_string(column.type):
             return column
         runs = pc.and_not(pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NUMBER))
@@ -231,7 +233,7 @@ def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """CSV has no lists, so a vector is written as JSON."""
+    """Write vectors as JSON, since CSV has no lists."""
     if not pa.types.is_nested(column.type):
         return column
     return pa.chunked_array([[None if cell is None else _json(cell) for cell in column.to_pylist()]], pa.string())

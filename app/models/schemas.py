@@ -1,3 +1,5 @@
+"""The requests and replies of `/v1/models`."""
+
 from collections import Counter
 from datetime import datetime
 from typing import Any, Literal, Self

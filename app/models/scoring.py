@@ -50,7 +50,7 @@ class ReplyOptions:
 
 @dataclass(frozen=True)
 class ScoringOptions:
-    """A request, but for its rows and its model."""
+    """All that a request to predict or explain says, except for its rows and its model."""
 
     reply_options: ReplyOptions
     reading: ReadOptions

@@ -1,3 +1,5 @@
+"""The routes that predict and explain. Short requests are scored on a thread, and the others in the lane."""
+
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import IO, Annotated, Any
@@ -126,7 +128,10 @@ async def _with_model(
     options: scoring.ScoringOptions,
     score: Callable[[str, scoring.ScoringOptions], Awaitable[scoring.ScoredFile]],
 ) -> scoring.ScoredFile:
-    """Lend the lane what this process remembers through an outage: what the reference meant, and the loaded model."""
+    """Score with the model that the reference means.
+
+    This process resolves it, and lends its loaded copy if the storage fails, so that the lane outlasts an outage too.
+    """
     model_id = (await run_in_threadpool(context.shared(KnownReferences).resolve, reference)).id
     try:
         return await score(model_id, options)
@@ -137,7 +142,10 @@ async def _with_model(
 
 
 def _dataset_refusal(request: Request) -> Forbidden | None:
-    """Scoring a dataset needs the right to read it, because `keep` would copy its rows out."""
+    """The refusal for a caller who may not score a stored dataset, or None.
+
+    Scoring a dataset needs the right to read it, because `keep` would copy its rows out.
+    """
     try:
         require(request, "read")
     except Forbidden as refusal:

@@ -44,7 +44,7 @@ def list_models(context: Context, page: PageRequest, name: str | None) -> Page[M
 
 
 def load(context: Context, reference: str) -> tuple[ModelVersion, Model]:
-    """While the database is down, the model that the reference last meant."""
+    """Find and load a model. While the database is down, it is the one that the reference last meant."""
     version = context.shared(KnownReferences).resolve(reference)
     try:
         return version, context.shared(ModelCache).get(version.id)

@@ -19,22 +19,25 @@ def model_key(model_id: str) -> str:
 
 
 def holdout_model_key(model_id: str) -> str:
-    """Of a refit: the model that chose its tree count, which unlike the refit can be judged on the held-out rows."""
+    """The key of the model that chose a refit's tree count, which can still be evaluated on the held-out rows."""
     return f"{model_folder(model_id)}/holdout-model.boostyard"
 
 
 def random_holdout_model_key(model_id: str) -> str:
-    """Of a refit with a time column: the model whose holdout came from all times. It checks later rows' labels."""
+    """With a time column, the key of the model whose holdout came from all times. It checks later rows' labels."""
     return f"{model_folder(model_id)}/random-holdout-model.boostyard"
 
 
 def comparison_model_key(model_id: str) -> str:
-    """The refit without some recent rows, on which a schedule compares it with the champion."""
+    """The key of the refit without some recent rows, on which a schedule compares it with the champion."""
     return f"{model_folder(model_id)}/comparison-model.boostyard"
 
 
 def read_model(storage: Storage, model_id: str, *, holdout_model: bool = False) -> Model:
-    """With `holdout_model`, the model that a refit took its tree count from, or the model itself if it is no refit."""
+    """Load a model from the storage.
+
+    With `holdout_model`, the model that a refit took its tree count from, or the model itself if it is no refit.
+    """
     if holdout_model:
         with suppress(FileNotFoundError), storage.reading(holdout_model_key(model_id)) as path:
             return load_model(path)
@@ -51,7 +54,7 @@ def store_model(
 
 
 def describe_model(model: Model, plan: Plan | None = None, *, refit: bool = False) -> ModelDetails:
-    """An imported model has no plan."""
+    """The details that are stored in a model's row. An imported model has no plan."""
     kinds: dict[str, object] = {column.name: column.kind for column in model.columns}
     if plan is not None:
         categories = [name for name, kind in kinds.items() if kind == "categorical"]

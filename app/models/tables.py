@@ -1,3 +1,5 @@
+"""The rows of model versions, aliases and the aliases' history."""
+
 from datetime import datetime
 from typing import Any, Self, cast
 
@@ -10,7 +12,7 @@ from app.models.schemas import Gate
 
 
 class ModelVersion(Versioned):
-    """An imported model has no job and no dataset."""
+    """A version of a named model. An imported one has no job and no dataset."""
 
     __tablename__ = "models"
     __table_args__ = (UniqueConstraint("name", "version"),)

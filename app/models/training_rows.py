@@ -20,7 +20,7 @@ _STANDARD_ERRORS = 4  # by which a table's share of matching rows must exceed ch
 
 
 class UnknownTrainingRows(Exception):
-    """The message says why, as the end of a sentence about the model."""
+    """The model's training rows cannot be recognised. The message says why, as the end of a sentence."""
 
 
 class _TrainingRun(NamedTuple):

@@ -1,4 +1,4 @@
-"""What can be known to be wrong with a schedule before anything trains."""
+"""Checking a schedule before anything trains."""
 
 from app.core.context import Context
 from app.core.errors import NotFound
@@ -24,7 +24,7 @@ _NOTHING_TO_JUDGE_ON = Problem(
 
 
 def check_schedule(context: Context, request: ScheduleCreate) -> list[str]:
-    """The warnings. InvalidInput lists all the problems found."""
+    """Check a schedule, and return its warnings. InvalidInput lists all the problems found."""
     job = request.job
     problems = _source_problems(context, request)
     with context.database.read() as session:
@@ -80,7 +80,7 @@ def _source_problems(context: Context, request: ScheduleCreate) -> list[Problem]
 
 
 def _promotion_problems(context: Context, job: JobCreate, rules: Promotion, outline: DryRun | None) -> list[Problem]:
-    """With no outline, only those that do not depend on the job's data."""
+    """The problems of the promotion rules. With no outline, only those that do not depend on the job's data."""
     problems = []
     if rules.metric is not None and (message := _unfit_to_judge(rules.metric, job, outline)):
         problems.append(Problem(message, "promotion.metric"))

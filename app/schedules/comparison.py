@@ -31,7 +31,7 @@ class NotComparable(Exception):
 
 
 class _Variant(NamedTuple):
-    """A model that can stand for the challenger or the champion."""
+    """A model that can stand for the challenger or the champion, with the rows that it learned."""
 
     load: Callable[[], Model]
     learned: Mask
@@ -45,7 +45,7 @@ def compare(
     challenger: ModelVersion,
     champion: ModelVersion | None,
 ) -> tuple[Comparison, list[str]]:
-    """The comparison on a dataset's rows, and warnings about them."""
+    """Score the challenger and the champion on a dataset's rows that neither learned. Also returns warnings."""
     model = context.shared(ModelCache).get(challenger.id)
     metric = rules.metric or own_metric(model)
     champion_model = context.shared(ModelCache).get(champion.id) if champion else None
@@ -106,6 +106,8 @@ def _why_no_replacement(model: Model, champion: Model, metric: str) -> str | Non
 
 
 class _Variants:
+    """The models that can stand for each side: the one that would serve, its comparison model, or its holdout model."""
+
     def __init__(self, context: Context, table: Table, job: Job, *, is_own: bool, trusted: bool) -> None:
         self._storage, self._table, self._is_own, self._trusted = context.storage, table, is_own, trusted
         self._nothing = np.zeros(table.num_rows, np.bool_)
@@ -116,7 +118,10 @@ class _Variants:
     def pairs(
         self, challenger: ModelVersion, champion: ModelVersion | None
     ) -> Iterator[tuple[_Variant, _Variant | None]]:
-        """The closest to the models that would serve come first. In each pair, the challenger has seen no less."""
+        """Yield pairs of the challenger's and the champion's variants.
+
+        The closest to the models that would serve come first. In each pair, the challenger has seen no less.
+        """
         served = self._of(champion) if champion else None
         yield self._of(challenger), served
         if self.selection.compared.any() and challenger.details["refit"]:
@@ -154,7 +159,7 @@ def _scorer(metric: str, table: Table, judged: Labelled, model: Model) -> Scorer
 
 
 def _score(metric: str, model: Model, judged: Labelled, raw: Floats, kept: Floats) -> float | None:
-    """`kept` multiplies the weights of the rows and of their groups, so that 0 leaves either out."""
+    """The metric on the rows. `kept` multiplies the weights of rows and groups, so that 0 leaves either out."""
     weight, group_weight = kept * judged.weight, kept * judged.group_weight
     return metric_value(metric, model, judged.target, raw, weight, judged.groups, group_weight)
 

@@ -38,7 +38,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Gain:
-    """Above 0 is better. `low` and `high` bound a 95% confidence interval."""
+    """How much better one model scores than another, above 0 being better, with its 95% confidence interval."""
 
     value: float
     low: float
@@ -46,7 +46,7 @@ class Gain:
 
 
 def measure(scorer: Scorer, weight: Floats, units: NDArray[np.int64] | None = None) -> Measurement | None:
-    """None if the metric is undefined on the rows, or would be without one group of them.
+    """Score the rows, and again without each jackknife group. None if the metric is undefined in any of those.
 
     Rows with the same number in `units`, such as a query's, are left out together.
     """
@@ -66,7 +66,7 @@ def gain(ours: Measurement, theirs: Measurement, *, larger_is_better: bool) -> G
 
 
 def _student_quantile(freedom: int) -> float:
-    """Fisher's expansion, which is within 0.2% from 9 degrees of freedom up."""
+    """The 97.5% quantile of Student's t, by Fisher's expansion, within 0.2% from 9 degrees of freedom up."""
     z = _NORMAL_QUANTILE
     return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
 

@@ -34,8 +34,8 @@ _LEAST_DIFFERING = 12  # Rows expected to differ from the commonest label, for n
 _BLOCKS, _BLOCK_ROWS = 8, 10  # at most, and at least
 _SAME_RELATIONSHIP = 0.8  # the share of a fresh model's agreement that the champion reaches if nothing is new
 
-_FOLDS = 3
-_PARAMS = {"iterations": 150, "learning_rate": 0.08, "depth": 4, "thread_count": 1, "task_type": "CPU"}
+_FRESH_MODEL_FOLDS = 3
+_FRESH_MODEL_PARAMS = {"iterations": 150, "learning_rate": 0.08, "depth": 4, "thread_count": 1, "task_type": "CPU"}
 
 
 @dataclass(frozen=True)
@@ -139,12 +139,16 @@ def _likely_labels(batch: ScoredLabels, reference: ScoredLabels) -> list[Floats]
 
 
 def _rows_unlike(labels: Floats, label: Floats) -> int:
-    """In the output where most differ."""
+    """How many rows differ from `label`, in the output where most do."""
     return int((labels != label).sum(axis=0).max())
 
 
 def cross_validated(model: Model, features: pa.Table, labels: Floats) -> Floats:
-    """Scores for the labels, [rows, outputs], each made without its row. The columns are read as `model` reads them."""
+    """Out-of-fold scores for the labels, [rows, outputs], from a small model fitted to these rows alone.
+
+    The columns are read as `model` reads them. The fitting runs in a process of its own, so that it takes no time from
+    this one's predictions.
+    """
     with start_module(__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         kinds = {column.name: column.kind for column in model.columns}
         reply, _ = process.communicate(pickle.dumps((features, kinds, labels)))
@@ -155,17 +159,19 @@ def cross_validated(model: Model, features: pa.Table, labels: Floats) -> Floats:
 
 
 def fit_folds(features: pa.Table, kinds: dict[str, str], labels: Floats) -> Floats:
-    """Each fold is scored by a model of the others. It learns the labels' ranks, which serves for every loss."""
+    """Score each fold by a model of the others. It learns the labels' ranks, which serves for every loss."""
     names = {name: f"feature {position}" for position, name in enumerate(features.column_names)}
     targets = {f"label {output}": column for output, column in enumerate(ranks(labels).T)}
     table = pa.table({names[name]: features.column(name) for name in names} | targets)
     options = {"categorical": "cat_features", "text": "text_features"}
-    params = _PARAMS | {option: [names[n] for n in names if kinds.get(n) == kind] for kind, option in options.items()}
+    params = _FRESH_MODEL_PARAMS | {
+        option: [names[n] for n in names if kinds.get(n) == kind] for kind, option in options.items()
+    }
     target = list(targets) if len(targets) > 1 else next(iter(targets))
     params["loss_function"] = "MultiRMSE" if len(targets) > 1 else "RMSE"
-    folds = np.random.default_rng(0).permutation(len(labels)) % _FOLDS
+    folds = np.random.default_rng(0).permutation(len(labels)) % _FRESH_MODEL_FOLDS
     scores = np.zeros(labels.shape)
-    for fold in range(_FOLDS):
+    for fold in range(_FRESH_MODEL_FOLDS):
         held = folds == fold
         if np.ptp(labels[~held], axis=0).any():
             raw = train(table.filter(~held), target, params).model.predict_raw(table.filter(held))

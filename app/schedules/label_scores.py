@@ -80,7 +80,7 @@ def model_and_reference(context: Context, version: ModelVersion) -> tuple[Model,
 
 
 def reference_of_rows(model: Model, rows: Rows) -> ScoredLabels | None:
-    """From rows that the model did not learn. None if there are too few."""
+    """Score rows that the model did not learn, as a reference for the label checks. None if there are too few."""
     usable, scored = _scored_rows(model, _sample(model, rows))
     return scored if len(usable) >= _FEWEST_REFERENCE_ROWS else None
 

@@ -36,7 +36,10 @@ def check_timezone(timezone: str) -> str:
 
 
 def next_tick(cron: str, timezone: str, after: datetime) -> datetime:
-    """A time of day that the clocks skip fires as they change, and one that they repeat fires the first time only."""
+    """The first time after `after` at which the expression fires.
+
+    A time of day that the clocks skip fires as they change, and one that they repeat fires the first time only.
+    """
     ticks = (tick.astimezone(UTC) for tick in CronSim(cron, after.astimezone(ZoneInfo(timezone))))
     # From within a repeated hour, cronsim offers that hour's first pass, which is over.
     return next(tick for tick in ticks if tick > after)

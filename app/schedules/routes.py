@@ -1,3 +1,5 @@
+"""The routes under `/v1/schedules`."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response

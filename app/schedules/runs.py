@@ -21,7 +21,7 @@ class LeaseLost(Exception):
 
 
 def add(session: Session, schedule: Schedule, scheduled_for: datetime | None) -> Run:
-    """IntegrityError if the schedule has a pending run."""
+    """Store a new run of the schedule. Raises IntegrityError if it has a pending one."""
     run = Run(
         id=new_id("run"),
         created_at=now(session),

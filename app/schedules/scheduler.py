@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def scheduling(context: Context, after_step: AfterStep) -> Iterator[None]:
+    """Fire due ticks and advance runs while the block runs."""
     # Apart, so that a slow source delays no tick.
     with (
         every(_TICK_SECONDS, lambda: fire_due(context)),
@@ -63,7 +64,7 @@ def _step_under_lease(context: Context, run: Run) -> None:
 
 
 def _step(context: Context, run: Run) -> str | None:
-    """Why the run has failed, if it has."""
+    """Do the run's next step. Return why the run has failed, if it has."""
     if run.takeovers >= MOST_TAKEOVERS:
         return f"The process working on this run stopped answering {run.takeovers} times. It may lack memory."
     try:
@@ -85,7 +86,10 @@ def _step(context: Context, run: Run) -> str | None:
 
 
 def fire_due(context: Context) -> None:
-    """A tick that meets a pending run stays due, and fires once that run has ended."""
+    """Start a run for each schedule whose tick is due.
+
+    A tick that meets a pending run stays due, and fires once that run has ended.
+    """
     with context.database.read() as session:
         busy = exists().where(Run.schedule_id == Schedule.id, Run.outcome == "pending")
         due = session.scalars(select(Schedule).where(Schedule.next_run_at <= now(session), ~busy)).all()

@@ -1,3 +1,5 @@
+"""The replies of `/v1/schedules`."""
+
 from datetime import datetime
 from typing import Any, Self
 

@@ -1,4 +1,4 @@
-"""The gate's first half: finding what is new in a dataset, and setting aside the batches whose labels are suspect."""
+"""Screening a dataset before a run trains: finding what is new, and setting aside the batches with suspect labels."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -32,13 +32,13 @@ class Screening:
     left_out: Mask  # of the table's rows: those set aside, now or earlier
     seen: SeenRows | None = None  # for the next run
     batches: list[Batch] = field(default_factory=list)  # set aside now
-    has_sound_news: bool = False  # whether any rows are new or changed and not suspect, or newly accepted
+    has_sound_changes: bool = False  # whether any rows are new or changed and not suspect, or newly accepted
     warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class ScreeningInput:
-    """What is screened."""
+    """The dataset that is screened, with its table and its columns' roles."""
 
     dataset: Dataset
     table: StoredTable
@@ -53,7 +53,10 @@ def screen(
     seen: SeenRows | None,
     accepted: Collection[str],
 ) -> Screening:
-    """`seen` is what the last run left. Without a champion nothing is checked, and what was set aside stays so."""
+    """Find the rows that are new or changed since the last run, and check their labels.
+
+    `seen` is what the last run left. Without a champion nothing is checked, and what was set aside stays so.
+    """
     table, roles = subject.table, subject.roles
     screening = Screening(np.zeros(table.num_rows, np.bool_))
     if not _has_columns(table, *roles.targets, *filter(None, [roles.id_column])):
@@ -82,7 +85,7 @@ def screen(
             screening.warnings.append(f"The new rows' labels were not checked. {error}")
     for positions in set_aside.values():
         screening.left_out[rows.numbers()[positions]] = True
-    screening.has_sound_news = not screening.left_out[rows.numbers()[~changes.known]].all()
+    screening.has_sound_changes = not screening.left_out[rows.numbers()[~changes.known]].all()
     columns = _hashed_columns(champion, subject) if champion else seen.columns
     if columns != seen.columns:
         hashes = RowHashes.of(rows, columns, roles.targets)
@@ -101,7 +104,10 @@ def _has_columns(table: Table, *names: str) -> bool:
 
 
 def _hashed_columns(champion: ModelVersion, subject: ScreeningInput) -> HashedColumns:
-    """An id alone recognises a row whose features have been brought up to date, but only if no other row has it."""
+    """The columns by which rows are recognised.
+
+    An id alone recognises a row whose features have been brought up to date, but only if no other row has it.
+    """
     features, id_column = champion.details["features"], subject.roles.id_column
     if id_column is None:
         return HashedColumns(features, features)
@@ -110,7 +116,7 @@ def _hashed_columns(champion: ModelVersion, subject: ScreeningInput) -> HashedCo
 
 
 def _seen_by(context: Context, champion: ModelVersion, subject: ScreeningInput) -> SeenRows:
-    """Before a schedule has screened anything, the champion's rows stand for what is old."""
+    """The champion's rows, which stand for what is old until a schedule has screened anything."""
     columns, targets = _hashed_columns(champion, subject), subject.roles.targets
 
     def seen_in(table: Table, *, only_learned: bool) -> SeenRows:

@@ -56,7 +56,7 @@ class SeenRows:
 
 @dataclass(frozen=True)
 class Changes:
-    """What has become of a table's rows. Only `relabelled` and `updated` overlap."""
+    """How a table's rows differ from those seen before. Only `relabelled` and `updated` overlap."""
 
     known: Mask
     new: Mask

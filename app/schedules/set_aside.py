@@ -23,7 +23,7 @@ def schedule_folder(schedule_id: str) -> str:
 
 
 def run_folder(run: Run) -> str:
-    """Each claim writes under a name of its own, so a stale one harms nothing."""
+    """The folder of a run's files. Each claim has its own, so a stale one harms nothing."""
     return f"{schedule_folder(run.schedule_id)}/{run.id}-{run.attempt}"
 
 
@@ -72,7 +72,10 @@ def describe_batches(run: Run, batches: Sequence[Batch]) -> str:
 
 
 def remove_earlier_files(context: Context, run: Run) -> None:
-    """Those of this run's other claims too. Ids sort by time, so a later run's are safe from a process that stalled."""
+    """Record for removal the folders of earlier runs, and of this run's other claims.
+
+    Ids sort by time, so a later run's are safe from a process that stalled.
+    """
     folders = {file.key.rpartition("/")[0] for file in context.storage.files(schedule_folder(run.schedule_id))}
     earlier = [folder for folder in folders - {run_folder(run)} if folder.rpartition("/")[2].split("-")[0] <= run.id]
     with context.database.write() as session:

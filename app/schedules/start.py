@@ -29,8 +29,8 @@ from gpu_core.api.planning import Copies, SplitRules, hold_out, labelled_rows
 from gpu_core.api.tables import Mask, Rows
 from gpu_core.errors import InvalidInput, Problem
 
-_OF_NEW_ROWS = 0.5
-_OF_ALL_ROWS = 0.2
+_COMPARED_SHARE_OF_NEW = 0.5
+_COMPARED_SHARE_OF_ALL = 0.2
 
 
 def start_run(context: Context, run: Run) -> None:
@@ -71,7 +71,7 @@ def start_run(context: Context, run: Run) -> None:
         screening = screen(context, subject, checker, set_aside.last_seen(context, run.schedule_id), accepted)
         if screening.seen:
             store_seen_rows(context.storage, folder, screening.seen)
-        if screening.batches and not screening.has_sound_news:
+        if screening.batches and not screening.has_sound_changes:
             _reject(context, run, screening, champion)
             return
 
@@ -106,7 +106,10 @@ def _inputs_digest(run: Run, accepted: list[str], *datasets: Dataset | None) -> 
 
 
 def _vanished_columns(run: Run, dataset: Dataset, champion: ModelVersion | None, last: Run | None) -> list[Problem]:
-    """A job takes whatever columns there are, so by itself it would train without one and say nothing."""
+    """A problem for each column that the last model used, and the dataset now lacks.
+
+    A job takes whatever columns there are, so by itself it would train without one and say nothing.
+    """
     users: dict[str, str] = {}
     if champion:
         users = dict.fromkeys((*champion.details["features"], *champion.details["baseline"]), "the champion")
@@ -124,9 +127,11 @@ def _vanished_columns(run: Run, dataset: Dataset, champion: ModelVersion | None,
 def rows_to_compare(
     storage: Storage, subject: ScreeningInput, left_out: Mask, champion_id: str, job: Job, least: int
 ) -> Mask:
-    """Half of the rows that are new to the champion, and at most a fifth of all rows, chosen as a holdout is.
+    """Choose the rows on which the challenger is compared with a champion that has learned all the older ones.
 
-    No row is chosen if they would be fewer than `least`.
+    Neither model that would serve can be judged on the history, and the challenger has learned the new rows too. So the
+    job trains a comparison model: the challenger without these rows. They are half of those that are new to the
+    champion, and at most a fifth of all, chosen as a holdout is. None is chosen if they would be fewer than `least`.
     """
     table, roles = subject.table, subject.roles
     compared = np.zeros(table.num_rows, np.bool_)
@@ -138,7 +143,7 @@ def rows_to_compare(
         return compared  # The gate says so once there is a challenger.
     if len(new) >= least:
         copies = Copies(rows, SplitRules(table.identity_columns()).hashed_columns(table.schema, roles), roles)
-        fraction = min(_OF_NEW_ROWS, _OF_ALL_ROWS * len(rows) / len(new))
+        fraction = min(_COMPARED_SHARE_OF_NEW, _COMPARED_SHARE_OF_ALL * len(rows) / len(new))
         held = hold_out(new, fraction, roles, None, copies, None).eval
         if held is not None and len(held) >= least:
             compared[held.numbers()] = True

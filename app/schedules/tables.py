@@ -1,3 +1,5 @@
+"""The rows of schedules, their runs, and the batches that runs set aside."""
+
 from datetime import datetime
 from typing import Any, Literal
 
@@ -33,7 +35,7 @@ class Schedule(Resource):
 
 
 class Run(Finishable, Idempotent):
-    """It copies its schedule's options as it is made, so that an edit changes nothing under way."""
+    """One retraining. It copies its schedule's options as it is made, so that an edit changes nothing under way."""
 
     __tablename__ = "runs"
     __table_args__ = (

@@ -18,19 +18,21 @@ Result = TypeVar("Result")
 
 
 class Deadline:
+    """A source's time limit. Runs take turns on one thread, so a silent source would stall every schedule."""
+
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._passed = Event()
         self.interrupt: Callable[[], None] | None = None  # A reader sets it while it waits on something that can stop.
 
     def check(self) -> None:
-        """Readers call this between pieces, so that they stop once nobody waits for them."""
+        """Raise once the time is up. Readers call this between pieces, so that they stop once nobody waits."""
         if self._passed.is_set():
             message = f"It took more than {self._seconds:g} s. The operator can raise its `timeout_seconds`."
             raise InvalidInput(Problem(message))
 
     def run(self, read: Callable[[], Result]) -> Result:
-        """On a thread of its own, because nothing interrupts a read from a dead mount or a silent host."""
+        """Call `read` on a thread of its own, because nothing interrupts a read from a dead mount or a silent host."""
         outcome: Future[Result] = Future()
 
         def work() -> None:

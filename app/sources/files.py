@@ -29,7 +29,7 @@ def local_files(source: FileSource) -> list[Path]:
 
 
 def downloaded_files(source: S3Source, storage: Storage, deadline: Deadline) -> Iterator[Path]:
-    """Each file lasts until the next is asked for."""
+    """Download the source's files one by one. Each lasts until the next is asked for."""
     store = open_store(source)
     # An empty object is how S3's tools mark a folder.
     keys = [item["path"] for page in store.list() for item in page if item["size"]]
@@ -43,7 +43,7 @@ def downloaded_files(source: S3Source, storage: Storage, deadline: Deadline) -> 
 
 
 def read_parts(context: Context, paths: Iterable[Path], options: ReadOptions, buffer: RowBuffer) -> OpenTable:
-    """Files are named by their place in the order, because a path must not reach a client."""
+    """Read the files as one table. Messages name a file by its place, because a path must not reach a client."""
     parts: list[OpenTable] = []
     warnings: list[str] = []
     for number, path in enumerate(paths, start=1):
@@ -72,7 +72,7 @@ def _check_alike(first: OpenTable, part: OpenTable) -> None:
 
 
 def _is_data(path: PurePath) -> bool:
-    """Spark and others leave `_SUCCESS`, checksums and unfinished output beside the data."""
+    """False for `_SUCCESS`, checksums and unfinished output, which Spark and others leave beside the data."""
     return not any(part.startswith(("_", ".")) for part in path.parts)
 
 

@@ -1,3 +1,5 @@
+"""The routes under `/v1/sources`."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query

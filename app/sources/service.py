@@ -34,7 +34,7 @@ class SourceFailed(ServiceError):
 
 
 class UnknownSource(SourceFailed):
-    """Also a failure, because a schedule's source may since have left the settings."""
+    """No source has that name. It is a failure too, because a schedule's source may have left the settings."""
 
     status = 404
 

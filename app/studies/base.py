@@ -27,6 +27,8 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class StudyPlan:
+    """How a study begins: its settings with their defaults, and its first jobs."""
+
     outline: DryRun
     settings: dict[str, Any]
     jobs: Sequence[Job]
@@ -36,6 +38,8 @@ class StudyPlan:
 
 @dataclass(frozen=True)
 class StudyUpdate:
+    """What follows from a study's jobs so far: its result, any new jobs, and whether it has ended."""
+
     result: Result | None
     score: float | None = None
     jobs: Sequence[Job] = ()  # new ones
@@ -46,11 +50,13 @@ class StudyUpdate:
 
 
 class StudyKind(Protocol):
+    """A kind of study. Each is a module with these two functions, and has a line in `lifecycle.KINDS`."""
+
     def begin(self, context: Context, request: StudyCreate) -> StudyPlan:
         """Check the request against its data, and prepare the first jobs."""
 
     def step(self, context: Context, study: Study, children: Sequence[Job]) -> StudyUpdate:
-        """What follows from the jobs so far, oldest first. It writes no row, and may be asked again."""
+        """Work out what follows from the jobs so far, given oldest first. It writes no row, and may be repeated."""
 
 
 @contextmanager
@@ -62,6 +68,7 @@ def problems_within_job() -> Iterator[None]:
 
 
 def pinned(job: JobCreate, outline: DryRun) -> JobCreate:
+    """The job with ids in place of its references, so that a later upload changes nothing."""
     ids = {
         "dataset": outline.dataset_id,
         "eval_dataset": outline.eval_dataset_id,
@@ -76,7 +83,7 @@ def given_options(job: JobCreate) -> set[str]:
 
 
 def with_params(job: JobCreate, params: Mapping[str, Any]) -> JobCreate:
-    """These take the place of the job's own, however those are spelt. None removes one."""
+    """The job with these options in place of its own, however those are spelt. None removes one."""
     kept = {name: value for name, value in job.params.items() if SYNONYMS.get(name, name) not in params}
     return job.model_copy(
         update={"params": kept | {name: value for name, value in params.items() if value is not None}}
@@ -84,7 +91,7 @@ def with_params(job: JobCreate, params: Mapping[str, Any]) -> JobCreate:
 
 
 def prepare_child(context: Context, job: JobCreate, part: StudyJobSpec) -> Job:
-    """A job that has been checked, and is not stored yet. It waits for a GPU worker that is restarting."""
+    """Check a study's job, and make its row, which is not stored yet. It waits for a restarting GPU worker."""
     prepared = submission.prepare(context, with_params(job, part.params), part.fold, may_wait=True)
     prepared.part = part.model_dump(mode="json")
     return prepared
@@ -118,6 +125,7 @@ def seen_rows_warnings(job: JobCreate) -> list[str]:
 
 
 def read_curves(context: Context, job: Job, side: Literal["learn", "eval"]) -> dict[str, Floats]:
+    """A job's metrics after each tree, as arrays in which NaN stands for a value that is missing."""
     query = select(JobMetric.iteration, getattr(JobMetric, side)).where(JobMetric.job_id == job.id)
     with context.database.read() as session:
         stored: dict[int, dict[str, float | None]] = dict(session.execute(query).all())

@@ -95,7 +95,7 @@ def _summaries(context: Context, folds: Sequence[Job], side: Literal["learn", "e
 
 
 def _summary(curves: Sequence[Floats]) -> Curve:
-    """Over the folds in which the metric is defined. More trees would not have changed one that has stopped."""
+    """The mean and spread over the folds in which the metric is defined. One that stopped keeps its last value."""
     length = max(map(len, curves))
     defined = [curve for curve in curves if not np.isnan(curve).all()] or curves
     values = np.ma.masked_invalid([np.pad(curve, (0, length - len(curve)), "edge") for curve in defined])
@@ -104,6 +104,7 @@ def _summary(curves: Sequence[Floats]) -> Curve:
 
 
 def store_fold_predictions(storage: Storage, study_id: str, folds: Mapping[int, Job]) -> None:
+    """Store the out-of-fold predictions, in the form of a job's eval predictions."""
     tables = []
     for number, job in folds.items():
         table = read_all_eval_predictions(storage, attempt_folder(job.id, job.attempt))

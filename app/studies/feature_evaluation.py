@@ -96,7 +96,7 @@ def _continuations(context: Context, study: Study, baseline: Job) -> list[Job]:
 
 
 def _result(continuations: Sequence[Job]) -> FeatureEvaluationResult | None:
-    """Each job's findings are the result for its own sets."""
+    """Join the continuations' findings, each of which is the result for its own sets."""
     in_order = sorted(continuations, key=lambda job: spec_of(job).number)
     found = [job.findings["result"] for job in in_order if job.findings]
     sets = [each for result in found for each in result["feature_sets"]]

@@ -93,7 +93,7 @@ def _warnings(plan: StudyPlan) -> list[str]:
 
 
 def end(session: Session, which: ColumnElement[bool], status: Status, **values: Any) -> None:
-    """Every study ends here, so that its event is written once, and no job of it goes on."""
+    """End a study and cancel its unfinished jobs. Every study ends here, so that its event is written once."""
     ending = update(Study).where(which, Study.unfinished())
     ending = ending.values(status=status, finished_at=now(session), lease_expires_at=None, **values)
     if not (study_id := session.scalar(ending.returning(Study.id))):
@@ -104,8 +104,8 @@ def end(session: Session, which: ColumnElement[bool], status: Status, **values: 
     # A refit may have registered its model just before a cancel.
     count, model_id = session.execute(select(func.count(), func.max(Job.model_id)).where(own)).one()
     totals = update(Study).filter_by(id=study_id).values(jobs_done=count, job_count=count, model_id=model_id)
-    told = (Study.id, Study.kind, Study.status, Study.score, Study.model_id, Study.error)
-    publish(session, f"study.{status}", session.execute(totals.returning(*told)).one()._asdict())
+    published = (Study.id, Study.kind, Study.status, Study.score, Study.model_id, Study.error)
+    publish(session, f"study.{status}", session.execute(totals.returning(*published)).one()._asdict())
 
 
 def advancing_studies(context: Context) -> AbstractContextManager[None]:
@@ -139,7 +139,7 @@ def _step_under_lease(context: Context, study: Study) -> None:
 
 
 def _step(context: Context, study: Study) -> tuple[str, str] | None:
-    """The code and cause of the study's failure, if it cannot go on."""
+    """Do the study's next step. Return the code and the cause of its failure, if it cannot go on."""
     if study.takeovers >= MOST_TAKEOVERS:
         cause = f"The process working on this study stopped answering {study.takeovers} times. It may lack memory."
         return "internal_error", cause
@@ -161,25 +161,25 @@ def _step(context: Context, study: Study) -> tuple[str, str] | None:
     return None
 
 
-def _record(context: Context, study: Study, children: Sequence[Job], step: StudyUpdate) -> None:
+def _record(context: Context, study: Study, children: Sequence[Job], outcome: StudyUpdate) -> None:
     changes = {
         "status": "running" if study.started_at else "queued",
         "started_at": study.started_at,
         "jobs_done": len(children) - len(unfinished(children)),
-        "job_count": step.job_count or study.job_count,
-        "result": step.result and step.result.model_dump(mode="json"),
-        "score": step.score,
-        "warnings": list(dict.fromkeys([*study.warnings, *step.warnings, *_lost_job_warnings(children)])),
+        "job_count": outcome.job_count or study.job_count,
+        "result": outcome.result and outcome.result.model_dump(mode="json"),
+        "score": outcome.score,
+        "warnings": list(dict.fromkeys([*study.warnings, *outcome.warnings, *_lost_job_warnings(children)])),
     }
     with submitting(context) as (session, add_job):
         if not STUDY_LEASE.write(session, study, lease_expires_at=None, takeovers=0, **changes):
             return  # It was cancelled, or taken over.
-        for job in step.jobs:
+        for job in outcome.jobs:
             job.study_id = study.id
             add_job(job)
-        if step.failure:
-            end(session, STUDY_LEASE.fence(study), "failed", error={"code": "jobs_failed", "message": step.failure})
-        elif step.done:
+        if outcome.failure:
+            end(session, STUDY_LEASE.fence(study), "failed", error={"code": "jobs_failed", "message": outcome.failure})
+        elif outcome.done:
             end(session, STUDY_LEASE.fence(study), "succeeded")
 
 

@@ -37,7 +37,7 @@ def whole_file(context: Context, study_id: str, *, as_csv: bool) -> IO[bytes]:
 
 
 class _Flat(BatchResult):
-    """A list for each row becomes a column for each class, or for each position."""
+    """Predictions as flat columns. A list for each row becomes a column for each class, or for each position."""
 
     def __init__(self, table: pa.Table) -> None:
         self._table = table

@@ -11,7 +11,7 @@ from app.studies.tables import Study
 
 
 def progress_of(study: Study, children: Sequence[Job], moment: datetime) -> StudyProgress:
-    """A study that has ended needs no `children`."""
+    """A study's progress at `moment`. One that has ended needs no `children`."""
     elapsed = ((study.finished_at or moment) - study.started_at).total_seconds() if study.started_at else 0.0
     if study.status in UNFINISHED:
         done, count = len(children) - len(unfinished(children)), max(study.job_count or 0, len(children))

@@ -37,7 +37,7 @@ class Range(RequestBody):
 
 
 def _ranges(space: object, validate: ValidatorFunctionWrapHandler) -> object:
-    """Each range by itself, so that a problem names its option."""
+    """Validate each range by itself, so that a problem names its option."""
     problems: list[Problem] = []
     for name, values in space.items() if isinstance(space, dict) else ():
         if not isinstance(values, dict):

@@ -1,3 +1,5 @@
+"""The routes under `/v1/studies`."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response

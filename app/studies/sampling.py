@@ -50,7 +50,7 @@ def _holds(values: Mapping[str, Any], value: Any) -> bool:
 
 
 def _rounded(value: Any, values: Mapping[str, Any]) -> Any:
-    """To digits that a person would copy."""
+    """Round a value to digits that a person would copy."""
     if "choices" in values or isinstance(value, int):
         return value
     return min(max(float(f"{value:.4g}"), values["low"]), values["high"])

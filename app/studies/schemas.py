@@ -1,3 +1,5 @@
+"""The replies of `/v1/studies`."""
+
 from datetime import datetime
 from typing import Any, Literal
 

@@ -30,7 +30,7 @@ _SAME_MODEL = {
 
 
 def default_space(context: Context, job: JobCreate, outline: DryRun, refusals: Refusals) -> Space:
-    """Around the defaults, and without the settings that cost many times as much."""
+    """A search space around the defaults, without the settings that cost many times as much."""
     resolved = outline.resolved_params
     rate, penalty = resolved["learning_rate"], resolved["l2_leaf_reg"] or 3.0
     space: Space = {

@@ -1,3 +1,5 @@
+"""The rows of studies."""
+
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +15,7 @@ from app.studies.schemas import Kind
 
 
 class Study(Finishable, Idempotent, Attributed):
-    """Its state is in its jobs' rows. What it says of their results is worked out again at each step."""
+    """A parent of jobs. Its state is in their rows, and its result is worked out again at each step."""
 
     __tablename__ = "studies"
     __table_args__ = (

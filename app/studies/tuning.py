@@ -52,14 +52,14 @@ _NOTHING_TO_SCORE_ON = Problem(
 _VALIDATION = Fold(4, 5)  # By time, the last fold has the latest rows.
 _CHECKED_ON = (Fold(3, 5), Fold(2, 5))
 
-_DETECTOR = ("early_stopping_rounds", "od_type", "od_wait", "od_pval")
+_DETECTOR_OPTIONS = ("early_stopping_rounds", "od_type", "od_wait", "od_pval")
 _LEAST_PATIENCE = 20
 _MORE_ROWS = _VALIDATION.of / (_VALIDATION.of - 1)  # A refit has so many times the rows, and bears as many more trees.
 
 _LEADERS = 3
 _PRUNING_CHECKS = 10
-_FEWEST_TREES = 10
-_FIRST_LAG = 0.3  # of the trees so far
+_FEWEST_TREES_TO_PRUNE = 10
+_FIRST_PRUNING_LAG = 0.3  # of the trees so far
 
 
 def begin(context: Context, request: StudyCreate) -> StudyPlan:
@@ -118,13 +118,13 @@ def step(context: Context, study: Study, children: Sequence[Job]) -> StudyUpdate
 
 
 def _closing_jobs(outline: DryRun, trial_count: int) -> int:
-    """The most checks that there can be, and the refit."""
+    """The most jobs that can follow the trials: the finalists' checks, and the refit."""
     is_checked = trial_count > 1 and outline.learn_rows / _VALIDATION.of < _TRUSTED_ROWS
     return is_checked * min(trial_count, _CHALLENGERS + 1) * len(_CHECKED_ON) + 1
 
 
 class _Search:
-    """A tuning study as its jobs stand."""
+    """The state of a tuning study, read from its jobs."""
 
     def __init__(self, context: Context, study: Study, children: Sequence[Job]) -> None:
         self._context, self._study, self._settings = context, study, study.settings
@@ -143,7 +143,7 @@ class _Search:
         self._parallel: int = self._settings["parallel"] or max(workers, 1)
 
     def standings(self) -> list[list[Job]]:
-        """Best first: each trial with its checks, or alone if no trial has passed them all."""
+        """The trials, best first: each with its checks, or alone if no trial has passed them all."""
         checked = []
         if self.checks and not unfinished(self.checks):
             for job in self.ranked:
@@ -215,13 +215,13 @@ def _trial_request(job: JobCreate, outline: DryRun, searched: Sequence[str]) -> 
     """The job as its trials share it. It makes no model, has no way to the eval dataset, and stops early."""
     changes = {"eval_dataset": None, "eval_fraction": 0.0} if job.eval_dataset else {}
     resolved = outline.resolved_params
-    stops_early = resolved["use_best_model"] and not {*given_options(job), *searched} & {*_DETECTOR}
+    stops_early = resolved["use_best_model"] and not {*given_options(job), *searched} & {*_DETECTOR_OPTIONS}
     patience = {"early_stopping_rounds": max(_LEAST_PATIENCE, resolved["iterations"] // 10)} if stops_early else {}
     return with_params(job.model_copy(update=changes), patience)
 
 
 def _own_rate(outline: DryRun) -> dict[str, Any]:
-    """Stated in every trial, since the default would follow the fold's size, and change with other options."""
+    """The job's learning rate, which every trial states, since the default would follow the fold and other options."""
     return {"learning_rate": outline.resolved_params["learning_rate"]}
 
 
@@ -232,6 +232,7 @@ def _prepare_trial(context: Context, job: JobCreate, number: int, params: Mappin
 
 
 def _prepare_checks(context: Context, job: JobCreate, finalist: Job) -> list[Job]:
+    """Jobs that score a finalist's options again, on other folds."""
     part = spec_of(finalist)
     return [
         _prepare_or_fail(
@@ -242,10 +243,10 @@ def _prepare_checks(context: Context, job: JobCreate, finalist: Job) -> list[Job
 
 
 def _prepare_refit(context: Context, job: JobCreate, runs: Sequence[Job]) -> Job:
-    """Of a trial and its checks. The tree count is fixed, so that the job's eval rows choose nothing."""
+    """The winner's refit, from its trial and checks. The tree count is fixed, so the eval rows choose nothing."""
     part = spec_of(runs[0])
     trees = round(_MORE_ROWS * fmean(run.findings["tree_count"] for run in runs if run.findings))
-    unstopped = dict.fromkeys((*_DETECTOR, "best_model_min_trees"))
+    unstopped = dict.fromkeys((*_DETECTOR_OPTIONS, "best_model_min_trees"))
     params = {name: value for name, value in part.params.items() if name not in unstopped}
     params |= {"iterations": min(trees, runs[0].resolved_params["iterations"]), "use_best_model": False}
     winner = StudyJobSpec(role="refit", number=part.number, params=params)
@@ -253,7 +254,7 @@ def _prepare_refit(context: Context, job: JobCreate, runs: Sequence[Job]) -> Job
 
 
 def _prepare_or_fail(context: Context, job: JobCreate, part: StudyJobSpec, sibling: Job) -> Job:
-    """Chosen options that are idle beside the others are left out. Any other refusal gives a job that has failed."""
+    """Prepare a job without the chosen options that others make idle. Any other refusal gives a failed job."""
     try:
         return prepare_child(context, job, part)
     except InvalidInput as error:
@@ -274,7 +275,7 @@ def _prepare_or_fail(context: Context, job: JobCreate, part: StudyJobSpec, sibli
 
 
 def _pruning_thresholds(context: Context, study: Study, trial: Job, leaders: Sequence[Job]) -> dict[int, float]:
-    """By tree count: the median of what the best trials had reached somewhat earlier.
+    """The scores that a trial must reach, by tree count: the median of what the best had somewhat earlier.
 
     The lag allowed shrinks to none, since shallow trees start slowly and may end best. A trial with a lower learning
     rate is compared at the same product of rate and trees, and one with a higher rate must be ahead by its root.
@@ -283,12 +284,12 @@ def _pruning_thresholds(context: Context, study: Study, trial: Job, leaders: Seq
         return {}
     iterations, rate = trial.resolved_params["iterations"], trial.resolved_params["learning_rate"]
     counts = np.unique(iterations * np.arange(1, _PRUNING_CHECKS) // _PRUNING_CHECKS)
-    counts = counts[counts >= _FEWEST_TREES]
+    counts = counts[counts >= _FEWEST_TREES_TO_PRUNE]
     reached = []
     for leader in leaders:
         best = np.fmin.accumulate(study.loss_of(1) * read_curves(context, leader, "eval")[study.metric])
         ratio = rate / leader.resolved_params["learning_rate"]
-        pace = (1 - _FIRST_LAG * (1 - counts / iterations)) * min(ratio, ratio**0.5)
+        pace = (1 - _FIRST_PRUNING_LAG * (1 - counts / iterations)) * min(ratio, ratio**0.5)
         reached.append(best[np.clip((counts * pace).astype(int), 1, len(best)) - 1])
     bars = zip(counts.tolist(), np.median(reached, axis=0).tolist(), strict=True)
     return {trees: study.loss_of(loss) for trees, loss in bars if np.isfinite(loss)}

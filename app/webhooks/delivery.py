@@ -29,7 +29,11 @@ _PRUNE_SECONDS = 600
 
 
 def allowed_url(text: str, hosts: Collection[str]) -> httpx.URL:
-    """Parsed by the library that will connect, so that the two cannot disagree about the host."""
+    """Parse a webhook's URL, and refuse a host that the operator has not allowed.
+
+    It is checked as text, so a refused host is never looked up, and parsed by the library that will connect, so the two
+    cannot disagree about the host.
+    """
     try:
         url = httpx.URL(text)
         address = url.netloc.decode()  # It leaves out the scheme's own port.
@@ -55,6 +59,7 @@ class WebhookMessage:
 
 
 async def send(message: WebhookMessage, settings: Settings) -> Attempt:
+    """Make one signed POST, which a receiver can make neither slow nor large, nor turn towards another host."""
     moment = datetime.now(UTC)
     try:
         # Checked again, because the operator may have withdrawn the host since the webhook was made.
@@ -88,7 +93,7 @@ async def _post(url: httpx.URL, message: WebhookMessage, moment: datetime) -> in
 
 @cache
 def _certificates() -> ssl.SSLContext:
-    """The system's, so that a company's own authority is trusted. Loading them is slow."""
+    """The system's certificates, so that a company's own authority is trusted. Loading them is slow."""
     return ssl.create_default_context()
 
 
@@ -99,7 +104,7 @@ def delivering(context: Context) -> Iterator[None]:
 
 
 def deliver_due(context: Context) -> None:
-    """Send side by side, so that a silent receiver does not use up the others' leases."""
+    """Send the messages that are due, side by side, so that a silent receiver does not use up the others' leases."""
 
     async def deliver(delivery: Delivery, message: WebhookMessage) -> None:
         attempt = await send(message, context.settings)

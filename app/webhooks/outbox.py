@@ -1,4 +1,4 @@
-"""An event is written in the transaction that decides it, so none is lost and none tells of what was rolled back."""
+"""The outbox. An event is written in the transaction that decides it, so none is lost or tells of a rollback."""
 
 from collections.abc import Mapping
 

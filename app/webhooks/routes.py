@@ -1,3 +1,5 @@
+"""The routes under `/v1/webhooks`."""
+
 from fastapi import APIRouter, Response
 
 from app.core.paging import Page

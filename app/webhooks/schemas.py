@@ -1,3 +1,5 @@
+"""The requests and replies of `/v1/webhooks`."""
+
 from datetime import datetime
 from typing import Any, get_args
 

@@ -1,3 +1,5 @@
+"""Making, reading and deleting webhooks."""
+
 import base64
 import json
 import secrets

@@ -1,3 +1,5 @@
+"""The rows of webhooks and their deliveries."""
+
 from datetime import datetime
 from typing import Any, Literal
 

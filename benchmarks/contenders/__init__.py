@@ -1,4 +1,4 @@
-"""Who can be measured. Each has a module here with `run(trial) -> Outcome`, imported only in the trial's process."""
+"""The libraries to measure. Each has a module with `run(trial) -> Outcome`, imported only in the trial's process."""
 
 from dataclasses import dataclass
 

@@ -31,7 +31,7 @@ def _fit(trial: Trial, features: Features, target: NDArray[Any], queries: Querie
         features, target, qid=queries, max_bin=case.bins, enable_categorical=True, nthread=trial.threads
     )
     booster = xgboost.train(params, matrix, case.trees or default_trees("xgboost"))
-    # With no card or no CUDA build, XGBoost only warns and trains on the CPU.
+    # With no GPU or no CUDA build, XGBoost only warns and trains on the CPU.
     if not json.loads(booster.save_config())["learner"]["generic_param"]["device"].startswith(device):
         raise Unavailable("cannot use a GPU: it trained on the CPU")
     return lambda rows: booster.predict(xgboost.DMatrix(rows, enable_categorical=True))

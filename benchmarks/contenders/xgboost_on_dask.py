@@ -16,7 +16,7 @@ from xgboost.collective import Config
 
 
 class _Clock(TrainingCallback):  # type: ignore[misc]
-    """It runs in the workers, so the time comes back in the model."""
+    """Times the trees. It runs in the workers, so the time comes back in the model."""
 
     def before_training(self, model: Any) -> Any:
         self._started = time.perf_counter()

@@ -69,7 +69,10 @@ def _commands() -> typer.Typer:
 
 
 def main() -> None:
-    """Typer itself ends quietly when standard output is closed, and turns Ctrl-C into a code."""
+    """Run the command, and turn its errors into one line and an exit code.
+
+    Typer itself ends quietly when standard output is closed, and turns Ctrl-C into a code.
+    """
     try:
         code = _commands()(prog_name="boostyard", standalone_mode=False)
     except Interrupted as error:

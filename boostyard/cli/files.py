@@ -19,7 +19,7 @@ def existing(name: str | Path) -> Path:
 
 
 def check_output(output: Path, *inputs: str | Path | None) -> None:
-    """Called before the work, so that an hour of training never ends in a mistyped folder."""
+    """Refuse an output that cannot be written. Call it first, so that no hour of training ends in a mistyped folder."""
     if output.exists() and not output.is_file():
         raise CommandError(f"{output} is a folder or a stream. Give --output the name of a file.")
     if not output.parent.is_dir():

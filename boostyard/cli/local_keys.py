@@ -21,7 +21,7 @@ from gpu_core.errors import InvalidInput
 
 
 class LocalKeys:
-    """A change returns only once running services have had time to see it."""
+    """Makes, lists and revokes keys. A change returns only once running services have had time to see it."""
 
     def __init__(self, context: Context) -> None:
         self._database, self._storage = context.database, context.storage
@@ -57,7 +57,7 @@ def local_keys(data_dir: Path | None, *, may_create: bool) -> Iterator[LocalKeys
 
 
 def _create_database(context: Context, allowed: bool) -> None:
-    """A first key may come before the first `serve`."""
+    """Create the database if that is allowed, since a first key may come before the first `serve`."""
     settings = context.settings
     if settings.database_url or Path(str(settings.database.database)).exists():
         raise CommandError("The database does not have this version's schema. Run `boostyard migrate` first.")

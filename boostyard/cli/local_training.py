@@ -32,7 +32,7 @@ def train_here(
     output: Path,
     reading: ReadOptions | None = None,
 ) -> TrainingSummary:
-    """`fields` are those of a job, with files in place of references."""
+    """Train a model and save it at `output`. `fields` are those of a job, with files in place of references."""
     with workspace() as storage:
         request = parse(JobCreate, dict(fields))
         with Console(stderr=True).status("Reading the data"):

@@ -1,4 +1,4 @@
-"""The flags that several commands share, and how they become the API's fields."""
+"""The flags that several commands share, and parsing their values. Those that describe a job are in `job_flags`."""
 
 import csv
 import json
@@ -36,7 +36,7 @@ Data = Annotated[str, typer.Argument(metavar="DATA", help="A table's file, or a 
 
 
 def given(**fields: object) -> dict[str, Any]:
-    """Flags that were left out are not sent, so that each default is declared in one place."""
+    """The fields that are not None. Flags that were left out are not sent, so each default is declared once."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -54,7 +54,7 @@ def parse_column_types(pairs: Sequence[str] | None) -> dict[str, Any]:
 
 
 def parse_reading(pairs: Sequence[str] | None, known: Sequence[str] = _READ_OPTIONS) -> dict[str, Any]:
-    """The keywords of a `TableFile`."""
+    """Parse `--read` into the keywords of a `TableFile`."""
     reading: dict[str, Any] = {}
     for pair in pairs or ():
         name, _, value = pair.partition("=")
@@ -82,5 +82,5 @@ def json_or_text(value: str) -> object:
 
 
 def _not_json(constant: str) -> NoReturn:
-    """Python's parser would take NaN and Infinity, which no request can carry."""
+    """Refuse NaN and Infinity, which Python's parser would take and no request can carry."""
     raise ValueError(constant)

@@ -85,7 +85,8 @@ def _score(
         model_file, data_file = existing(model), existing(data)
         if url:
             note(f"{model} is a file, so the rows are scored here and not by the service.")
-        from boostyard.cli.local import read_here, score_here
+        from boostyard.cli.local import read_here
+        from boostyard.cli.local_prediction import score_here
 
         return score_here(
             model_file,
@@ -139,7 +140,7 @@ def _score_there(
 
 
 def _print_file(path: Path) -> None:
-    """A pipe gets the exact bytes. A terminal would act on escapes in them."""
+    """Copy a file to standard output: the exact bytes to a pipe, and with escapes made harmless to a terminal."""
     with path.open("rb") as file:
         if sys.stdout.isatty():
             for line in file:

@@ -28,7 +28,7 @@ def connect(url: str | None) -> Iterator["Client"]:
 
 
 def file_or_dataset(client: "Client", name: str, reading: Mapping[str, Any]) -> "TableFile | Dataset":
-    """A file of that name comes first."""
+    """The file of that name, or else the service's dataset."""
     from boostyard.client import BoostyardError, TableFile
 
     if Path(name).is_file() or "/" in name:

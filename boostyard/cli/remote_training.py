@@ -16,7 +16,7 @@ from boostyard.client.uploads import deleted_if_refused
 def uploaded_job(
     client: Client, fields: Mapping[str, Any], column_types: Mapping[str, str], reading: Mapping[str, Any]
 ) -> Iterator[tuple[dict[str, Any], list[str]]]:
-    """From a job's fields, whose datasets may be files: the client's keywords, and the uploads' warnings."""
+    """Upload the files among a job's datasets. Gives the client's keywords, and the uploads' warnings."""
     options = dict(fields)
     data = file_or_dataset(client, options.pop("dataset"), reading)
     eval_data = file_or_dataset(client, options.pop("eval_dataset"), reading) if "eval_dataset" in options else None
@@ -54,7 +54,7 @@ def train_there(
 
 
 def summary_of(client: Client, job: Job, upload_warnings: list[str], output: Path | None) -> TrainingSummary:
-    """Of a job that has succeeded."""
+    """Summarize a job that has succeeded."""
     assert job.stop_reason is not None and job.device is not None
     if job.model_id is None:
         raise CommandError(f"Job {job.id} succeeded, but its model has been deleted.")

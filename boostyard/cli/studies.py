@@ -277,7 +277,7 @@ def _range(text: str) -> dict[str, Any]:
 
 
 def _show_result(client: "Client", study: "Study") -> None:
-    """Of a study that has ended, with whatever its jobs gave. Its warnings name those that failed."""
+    """Print the result of a study that has ended, with whatever its jobs gave."""
     title = "Cross-validation" if study.kind == "cross_validation" else study.kind.replace("_", " ").capitalize()
     direction = "higher" if study.larger_is_better else "lower"
     say(f"{title} of {listed(study.target)} ({study.id}), by {study.metric}; {direction} is better", bold=True)

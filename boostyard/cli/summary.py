@@ -12,7 +12,7 @@ _STOPS = {"early_stopping": ", stopped early", "time_limit": ", stopped at the t
 
 @dataclass(frozen=True)
 class TrainingSummary:
-    """The same fields wherever the model was trained. They are what `--json` prints."""
+    """What `train` reports, with the same fields wherever the model was trained. `--json` prints them."""
 
     model: str  # What `boostyard predict` takes: a file, or name@version.
     path: str | None

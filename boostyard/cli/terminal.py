@@ -48,7 +48,7 @@ def complain(message: str) -> None:
 
 
 def print_json(result: object) -> None:
-    """`result` may hold the client's replies."""
+    """Print a result as JSON. It may hold the client's replies."""
     typer.echo(json.dumps(result, indent=2, default=lambda reply: reply.model_dump(mode="json")))
 
 
@@ -77,7 +77,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 def print_list(
     items: Iterable[Item], limit: int, columns: Mapping[str, Callable[[Item], object]], advice: str, *, as_json: bool
 ) -> None:
-    """`advice` is what to do about an empty list."""
+    """Print up to `limit` items as a table or as JSON. `advice` is what to do about an empty list."""
     found = list(islice(items, limit + 1))
     if as_json:
         print_json(found[:limit])

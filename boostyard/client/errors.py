@@ -38,7 +38,7 @@ class BoostyardWarning(UserWarning):
 
 
 def warn(messages: Iterable[str]) -> None:
-    """Blame the first line outside this package, however deep the call."""
+    """Issue each message as a BoostyardWarning at the first line outside this package, however deep the call."""
     level, frame = 1, inspect.currentframe()
     while frame and _is_ours(frame.f_code.co_filename):
         level, frame = level + 1, frame.f_back
@@ -47,5 +47,5 @@ def warn(messages: Iterable[str]) -> None:
 
 
 def _is_ours(file: str) -> bool:
-    """`contextlib` runs this package's context managers."""
+    """Whether the file is in this package, or is `contextlib`, which runs its context managers."""
     return Path(file).parent == _PACKAGE or file == contextlib.__file__

@@ -19,7 +19,7 @@ MEDIA_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet",
 
 @dataclass(frozen=True)
 class TableFile:
-    """It goes wherever a path does, in the client and in the engine. What is left out is found or inherited.
+    """A file with options for reading it, wherever a path is taken. Those left out are found or inherited.
 
     `header` is the line that names the columns, from 1, or 0 for none. `missing_values` are more words for missing, in
     every column. `column_description` is the path of a CatBoost .cd file.
@@ -43,7 +43,7 @@ class TableFile:
 
     @property
     def read_options(self) -> dict[str, Any]:
-        """Those that were given, as the engine takes them."""
+        """The options that were given, as the engine takes them."""
         options = {name: value for name, value in asdict(self).items() if value is not None and name != "path"}
         if self.column_description is not None:
             options["column_description"] = Path(self.column_description).read_text("utf-8-sig", errors="replace")
@@ -61,7 +61,7 @@ def read_fields(data: object) -> dict[str, str]:
 
 
 def csv_line(words: Sequence[str]) -> str:
-    """How a query holds a list."""
+    """Write a list as a line of CSV, which is how a query holds one."""
     line = io.StringIO()
     csv.writer(line, quoting=csv.QUOTE_ALL, lineterminator="").writerow([words] if isinstance(words, str) else words)
     return line.getvalue()

@@ -130,7 +130,10 @@ class JobCalls(CatalogCalls):
 def job_request(
     connection: Connection, data: Data, target: str | Sequence[str], keywords: Mapping[str, Any]
 ) -> Iterator[dict[str, Any]]:
-    """A keyword that is no field of a job is a training option. What is uploaded is deleted if the block is refused."""
+    """Upload a job's tables, and give its request. The uploads are deleted if the service refuses the block.
+
+    A keyword that is no field of a job is a training option.
+    """
     options = dict(keywords)
     params = options.pop("params", None) or {}
     body = {name: value for name in _JOB_FIELDS if (value := options.pop(name, None)) is not None}
@@ -195,7 +198,7 @@ def wait_for_study(connection: Connection, study: Study, progress: bool) -> Stud
 
 
 def _until_ended(work: Work, poll: Callable[[], Work]) -> Work:
-    """Warns of what it did not carry at the start."""
+    """Poll until the job or study ends, through a short outage, and pass on each warning that is new."""
     known, heard_at = set(work.warnings or ()), time.monotonic()
     while True:
         try:

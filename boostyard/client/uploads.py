@@ -42,7 +42,7 @@ def stored(connection: Connection, data: Data) -> Dataset:
 
 
 def stored_apart(connection: Connection, data: Data) -> Dataset:
-    """Rows to evaluate on. A file goes under a new name, so that it never becomes a training set's latest version."""
+    """Upload rows to evaluate on under a new name, so that they never become a training set's latest version."""
     return data if isinstance(data, Dataset) else upload(connection, data, f"eval-{secrets.token_hex(4)}")
 
 

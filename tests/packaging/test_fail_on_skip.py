@@ -19,7 +19,7 @@ WHOLE_FILE = "import pytest\npytest.skip({!r}, allow_module_level=True)"
         (WHOLE_FILE.format("No NVRTC."), ["--fail-on-skip"], "1 error"),
         (IN_A_TEST.format("This machine has no GPU."), ["--fail-on-skip"], "1 skipped"),
     ],
-    ids=["without the flag", "test", "file", "needs a card"],
+    ids=["without the flag", "test", "file", "needs a GPU"],
 )
 @pytest.mark.slow
 def test_flag_lets_only_card_tests_skip(source: str, flags: list[str], summary: str, tmp_path: Path) -> None:

@@ -115,7 +115,7 @@ def test_a_given_cluster_is_freed_by_a_cancel_or_a_kill_and_a_job_goes_on_with_w
         assert job["resumed_from"] > 0
         assert any("runs on 2 of the 3 shards" in text for text in job["warnings"])
 
-        # It is the Dask workers that need the cards, and not the one that coordinates them.
+        # It is the Dask workers that need the GPUs, and not the one that coordinates them.
         error = api.outcome(api.submit(dataset, params={"task_type": "GPU"}, shards=2))["error"]
         assert error["code"] == "cluster_unavailable"
         assert "workers with a GPU, but found 0" in error["message"]

@@ -61,7 +61,10 @@ def continue_baseline(job: Training) -> Success:
 
 
 class _Progress:
-    """The job keeps no tree, so it reports no metrics, and has nothing to save when it is suspended."""
+    """Reports a continuation's share done and its time left.
+
+    The job keeps no tree, so it reports no metrics, and has nothing to save when it is suspended.
+    """
 
     def __init__(self, send: Send, keeper: SnapshotKeeper, trees: int) -> None:
         self._send, self._keeper, self._trees = send, keeper, trees

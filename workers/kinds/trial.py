@@ -26,7 +26,7 @@ def train_trial(job: Training) -> Success:
 
 
 class _Pruner(Callback):
-    """Stops a trial from within, since cancelling it would cost the worker its warm process."""
+    """Stops a trial whose best score is below the bar. Cancelling it would cost the worker its warm process."""
 
     def __init__(self, bars: Mapping[int, float], metric: str) -> None:
         self.has_pruned = False

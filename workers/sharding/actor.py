@@ -42,7 +42,7 @@ class ShardJob:
 
 @dataclass(frozen=True)
 class WorkerStatus:
-    """What a Dask worker has for a job."""
+    """What a Dask worker has for a job, and whether it is free."""
 
     engine_digest: str
     has_gpu: bool
@@ -51,6 +51,7 @@ class WorkerStatus:
 
 
 async def worker_status(job: ShardJob, wants_gpu: bool, dask_worker: Any) -> WorkerStatus:
+    """Describe this Dask worker to a job that is looking for workers."""
     # Loading CuPy takes seconds, in which other jobs' pings must pass.
     has_gpu = wants_gpu and await asyncio.to_thread(_has_gpu)
     return WorkerStatus(engine_digest(), has_gpu, dask_worker.state.nthreads, ShardActor.is_free_for(job.placement))
@@ -58,7 +59,7 @@ async def worker_status(job: ShardJob, wants_gpu: bool, dask_worker: Any) -> Wor
 
 @cache
 def engine_digest() -> str:
-    """Two builds from source can differ under one version number."""
+    """A hash of the engine's source, since two builds can differ under one version number."""
     root, digest = Path(gpu_core.__file__).parent, hashlib.sha256()
     for path in sorted(path for path in root.rglob("*") if path.suffix in (".py", ".cu", ".cuh")):
         digest.update(path.read_bytes())
@@ -66,7 +67,7 @@ def engine_digest() -> str:
 
 
 class ShardActor:
-    """The actor. Dask runs its plain methods in one thread, and its coroutines in the worker's event loop.
+    """A shard as a Dask actor. Its plain methods run in one thread, and its coroutines in the worker's event loop.
 
     The scheduler drops it when its client goes, however that goes, and the worker is then free again.
     """
@@ -84,11 +85,15 @@ class ShardActor:
 
     @classmethod
     def is_free_for(cls, wanted: Placement) -> bool:
-        """An earlier attempt of the same job gives way: its machine may be frozen, with its connections open."""
+        """Whether no other job holds this worker.
+
+        An earlier attempt of the same job gives way: its machine may be frozen, with its connections open.
+        """
         held = [actor._job.placement for actor in cls._claimed_by]
         return all(place.job_id == wanted.job_id and place.attempt < wanted.attempt for place in held)
 
     async def claim(self) -> bool:
+        """Take this worker for the job. False if another job has it."""
         if not self.is_free_for(self._job.placement):
             return False
         while self._claimed_by:
@@ -98,10 +103,10 @@ class ShardActor:
         return True
 
     async def ping(self) -> None:
-        """Answered in the middle of a step, since kernels release the GIL."""
+        """Do nothing. It is answered even in the middle of a computation, since kernels release the GIL."""
 
     def open(self, device: Device, threads: int) -> ClusterError | DeviceUnavailable | None:
-        """An error is returned, because one that is raised could as well be Dask's."""
+        """Open the data and the device. An error is returned, because one that is raised could as well be Dask's."""
         job, self._device = self._job, device
         if problems := option_problems(job.resolved_params):
             return ClusterMismatch(f"a Dask worker lacks a plug-in of the job's: {problems[0].message.rstrip('.')}")

@@ -50,7 +50,10 @@ class ShardAllocator:
         self._mismatches: dict[str, str] = {}
 
     async def allocate(self) -> tuple[Device, list[AllocatedShard]]:
-        """Waits while other jobs hold the workers. After a first attempt, fewer than were asked for will do."""
+        """Start an actor for each shard, and return them with their device.
+
+        It waits while other jobs hold the workers. After a first attempt, fewer than were asked for will do.
+        """
         started = complete_at = time.monotonic()
         has_warned = False
         while True:
@@ -76,7 +79,10 @@ class ShardAllocator:
         return {address: found for address, found in zip(addresses, statuses, strict=True) if found}
 
     async def _status_of(self, address: str) -> WorkerStatus | None:
-        """None for a worker that is of no use. The scheduler goes on listing a frozen one for minutes."""
+        """Ask a worker for its status.
+
+        None for a worker that is of no use. The scheduler goes on listing a frozen one for minutes.
+        """
         try:
             theirs = await asyncio.wait_for(self._client.rpc(address).versions(packages=_PACKAGES), self._patience)
             if not (mismatch := _difference(get_versions(_PACKAGES)["packages"], theirs["packages"])):
@@ -118,7 +124,7 @@ class ShardAllocator:
         )
 
     async def _claim(self, statuses: dict[str, WorkerStatus]) -> list[AllocatedShard]:
-        """Empty if another job was quicker."""
+        """Start an actor on each worker, and claim them all. Empty if another job was quicker."""
         share = max(1, self._required.thread_count // len(statuses)) if self._required.thread_count > 0 else None
         starting = (
             self._start(address, min(found.threads, share or found.threads)) for address, found in statuses.items()
@@ -131,7 +137,7 @@ class ShardAllocator:
         return []
 
     async def _start(self, address: str, threads: int) -> AllocatedShard:
-        """The actor waits its turn behind any other tasks that the worker has."""
+        """Start an actor. It waits its turn behind any other tasks that the worker has."""
         future = self._client.submit(ShardActor, self._job, actor=True, workers=[address], pure=False)
 
         async def ping() -> None:
@@ -141,7 +147,7 @@ class ShardAllocator:
 
 
 def _difference(ours: dict[str, str | None], theirs: dict[str, str | None]) -> str | None:
-    """Any patch release of Python will do."""
+    """The first package whose versions differ, in words, or None. Any patch release of Python will do."""
     for name in ("python", *_PACKAGES):
         here, there = (
             ".".join(str(versions[name]).split(".")[:2]) if name == "python" else versions.get(name)

@@ -26,7 +26,10 @@ log = logging.getLogger(__name__)
 
 
 class DaskCluster:
-    """The client's event loop runs in the caller's thread, and only during a call, so no round trip changes threads."""
+    """A Dask client with a connection to each shard.
+
+    The client's event loop runs in the caller's thread, and only during a call, so no round trip changes threads.
+    """
 
     device: Device
     size: int
@@ -102,7 +105,10 @@ class DaskCluster:
         return self._client
 
     async def _close(self) -> None:
-        """The scheduler drops a client's actors once it has gone, so a close that fails loses nothing."""
+        """Close the connections and the client.
+
+        The scheduler drops a client's actors once it has gone, so a close that fails loses nothing.
+        """
         for connection in self._connections:
             connection.close()
         self._shards = []
@@ -121,7 +127,7 @@ class DaskCluster:
         return await asyncio.gather(*calls)
 
     async def _watch(self, number: int, work: Awaitable[_Result]) -> _Result:
-        """The actor is pinged, and not its worker, which may have dropped it."""
+        """Await a shard's work while pinging its actor, and not its worker, which may have dropped it."""
         shard = self._shards[number]
         try:
             return await while_alive(work, lambda: shard.actor.ping(), self._patience)

@@ -21,6 +21,8 @@ _Result = TypeVar("_Result")
 
 
 class ActorConnection:
+    """A standing connection to an actor's `handle`. A call through Dask's actor proxy costs several times as much."""
+
     def __init__(self, comm: Comm) -> None:
         self._comm = comm
 
@@ -42,6 +44,8 @@ class ActorConnection:
 
 
 def accept_connections(worker: Any) -> None:
+    """Let a Dask worker serve `ActorConnection`s."""
+
     async def serve(comm: Comm, actor_key: str) -> None:
         """Answer until it closes. The actor is looked up each time, so that a connection does not keep it alive."""
         in_actor_thread = partial(asyncio.get_running_loop().run_in_executor, worker.executors["actor"])
@@ -54,12 +58,18 @@ def accept_connections(worker: Any) -> None:
 
 
 def _framed(content: Packed) -> object:
-    """A frame of its own saves a large message from being copied, but takes longer than copying a small one."""
+    """Wrap a message for Dask.
+
+    A frame of its own saves a large message from being copied, but takes longer than copying a small one.
+    """
     return content if len(content) <= _MOST_INLINE_BYTES else to_serialize(memoryview(content))
 
 
 async def while_alive(work: Awaitable[_Result], ping: Callable[[], Awaitable[object]], patience: float) -> _Result:
-    """Raises TimeoutError once a ping has gone unanswered for `patience` seconds. Quick work costs no ping."""
+    """Await `work` for as long as pings are answered. Quick work costs no ping.
+
+    Raises TimeoutError once a ping has gone unanswered for `patience` seconds.
+    """
     task = asyncio.ensure_future(work)
     probe: asyncio.Future[object] | None = None
     try:

@@ -36,7 +36,7 @@ class LocalCluster:
 def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
     """Start a cluster, and let this process's Dask clients connect to it until the block ends.
 
-    The workers share the cores evenly, and take the cards in turn. Nothing restarts one that dies.
+    The workers share the cores evenly, and take the GPUs in turn. Nothing restarts one that dies.
     """
     threads = max(1, usable_cores() // size)
     gpus = visible_devices() if device == "gpu" else []
@@ -65,7 +65,7 @@ def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
 
 
 def visible_devices() -> list[str]:
-    """As `CUDA_VISIBLE_DEVICES` would name them."""
+    """The GPUs that this process may use, as `CUDA_VISIBLE_DEVICES` would name them."""
     count = gpu_count()
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     return listed.split(",")[:count] if listed else [str(number) for number in range(count)]

@@ -22,7 +22,7 @@ def open_cluster(
     storage_url: str,
     send: Send,
 ) -> Iterator[Cluster | None]:
-    """None for one shard, which trains in this process."""
+    """Open the job's cluster. None for one shard, which trains in this process."""
     if request.shards == 1:
         yield None
         return

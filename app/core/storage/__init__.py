@@ -64,7 +64,7 @@ class Storage:
             return path.open("rb")  # An open file outlives its name.
 
     def open_for_arrow(self, key: str) -> pa.NativeFile:
-        """For reading here and there. Of a remote file, only those parts are fetched."""
+        """Open a file for random access. Of a remote file, only the parts that are read are fetched."""
         return self._store.open_for_arrow(key)
 
     def files(self, prefix: str) -> Iterator[StoredFile]:
@@ -76,7 +76,7 @@ class Storage:
         self._store.delete(key)
 
     def note_full(self) -> None:
-        """A write has found no room, even if a smaller one would fit."""
+        """Record that a write found no room, so that the store counts as short of space for an hour."""
         self._short_until = time.monotonic() + _SHORT_SECONDS
 
     def is_short_of_space(self) -> bool:

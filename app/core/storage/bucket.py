@@ -92,7 +92,10 @@ class Bucket:
 
 @contextmanager
 def _failures(*, may_be_missing: bool = False) -> Iterator[None]:
-    """The library's messages quote the URL and the server's reply, which can hold a key. Only S3's code is kept."""
+    """Turn obstore's errors into StorageError.
+
+    The library's messages quote the URL and the server's reply, which can hold a key. Only S3's code is kept.
+    """
     try:
         yield
     except StorageError:
@@ -110,7 +113,10 @@ def _failures(*, may_be_missing: bool = False) -> Iterator[None]:
 
 
 class LazyCopy(io.RawIOBase):
-    """The blocks are kept in a sparse file with no name, so even a process that is killed leaves nothing behind."""
+    """A remote file that is fetched only where it is read, and no part of it twice.
+
+    The blocks are kept in a sparse file with no name, so even a process that is killed leaves nothing behind.
+    """
 
     def __init__(self, size: int, fetch: Callable[[int, int], bytes]) -> None:
         self._size = size

@@ -16,6 +16,8 @@ _IN_MEMORY_BYTES = 1 << 20
 
 
 class ScratchFolder:
+    """Hands out temporary paths under one parent folder."""
+
     def __init__(self, parent: Path) -> None:
         self._parent = parent
 

@@ -25,7 +25,7 @@ def is_disk_full(error: BaseException) -> bool:
 
 @contextmanager
 def disk_failures() -> Iterator[None]:
-    """The system's reason and number are kept, and its path is dropped."""
+    """Turn an OSError into a StorageError with the system's reason and number, but without the path."""
     try:
         yield
     except OSError as error:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import func, select
 
+from app.cleanup.deletion import delete_model
 from app.cleanup.housekeeping import find_orphans, report_orphans, tidy
 from app.core import removals
 from app.core.errors import Unavailable
@@ -91,7 +92,7 @@ def test_download_that_a_deletion_overtakes_is_whole(service, monkeypatch):
 
     def overtaken(context, reference):
         loaded = load(context, reference)
-        models.delete_model(context, reference)
+        delete_model(context, reference)
         return loaded
 
     monkeypatch.setattr(models, "load", overtaken)
@@ -113,13 +114,13 @@ def test_upload_that_was_never_finished_goes_and_cannot_be_kept_afterwards(servi
 
 def test_files_of_a_killed_attempt_stay_while_its_job_runs_and_go_after_it(service):
     job = service.api.submit(service.api.upload(churn_csv()))
-    store = JobStore(service.context, "cpu")
-    killed = store.claim()
+    job_store = JobStore(service.context, "cpu")
+    killed = job_store.claim()
     store(service, *(left := [holdout_model_key(killed.attempt_model_id), f"{attempt_folder(killed.id, 1)}/scores"]))
     after_the_grace_period(service)
     assert all(exists(service, *left))
 
-    store.release(store.worker_id)
+    job_store.release(job_store.worker_id)
     service.supervisor.run_queued_jobs()
     after_the_grace_period(service)
     assert not any(exists(service, *left))

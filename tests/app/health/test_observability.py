@@ -91,7 +91,7 @@ def test_log_ties_a_request_to_its_job_and_a_failure_to_its_request(
 
 
 def test_uncaught_error_is_one_json_line_with_no_secret_or_path() -> None:
-    script = f"from app import logs; logs.configure(); open({str(ROOT / 'very-secret')!r})"
+    script = f"from app.core import logs; logs.configure(); open({str(ROOT / 'very-secret')!r})"
     environment = user_environment() | {"AWS_SECRET_ACCESS_KEY": "very-secret"}
     result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     line = json.loads(result.stderr)
@@ -107,7 +107,7 @@ def test_uncaught_error_is_one_json_line_with_no_secret_or_path() -> None:
         ("no login with p@ss word or source-secret", "no login with *** or ***"),
         ("INSERT\n[parameters: ('a', 'b')]\n(more)", "INSERT\n[parameters: ***]\n(more)"),
         ("signed by whsec_0123456789abcdef+/==", "signed by whsec_***"),
-        (f'File "{ROOT}/app/logs.py", line 1', 'File "app/logs.py", line 1'),
+        (f'File "{ROOT}/app/core/logs.py", line 1', 'File "app/core/logs.py", line 1'),
         ("No such file: '/var/my data/files/a.parquet'", "No such file: '.../a.parquet'"),
         ("cannot open file:///tmp/a/b or /tmp/c/d", "cannot open .../b or .../d"),
         ("GET /v1/models/tmp/predict, http://host/tmp/x", "GET /v1/models/tmp/predict, http://host/tmp/x"),

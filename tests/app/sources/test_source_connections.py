@@ -237,9 +237,9 @@ def test_endless_query_stops_at_the_size_limit_and_leaves_no_file(pulled: Pull, 
 
 
 PEAK_OF_A_PULL = """
-from app import schema
-from app.context import Context
-from app.settings import Settings
+from app.core import schema
+from app.core.context import Context
+from app.core.settings import Settings
 from app.sources.service import pull
 
 context = Context.open(Settings())

@@ -1,4 +1,4 @@
-"""One Dask cluster of three workers, each with an emulated card, for the tests that harm none of them."""
+"""One Dask cluster of three workers, each with an emulated GPU, for the tests that harm none of them."""
 
 import pytest
 

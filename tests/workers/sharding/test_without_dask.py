@@ -29,8 +29,8 @@ def test_one_shard_needs_no_dask_and_two_say_what_to_install(storage, monkeypatc
         on(2)
 
 
-@pytest.mark.parametrize(("visible", "cards"), [("", ["0", "1"]), ("3,GPU-5e", ["3", "GPU-5e"])])
-def test_local_shards_get_only_the_cards_that_their_worker_may_use(monkeypatch, visible, cards):
+@pytest.mark.parametrize(("visible", "gpus"), [("", ["0", "1"]), ("3,GPU-5e", ["3", "GPU-5e"])])
+def test_local_shards_get_only_the_gpus_that_their_worker_may_use(monkeypatch, visible, gpus):
     monkeypatch.setattr(local, "gpu_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert local.visible_devices() == cards
+    assert local.visible_devices() == gpus
