@@ -63,7 +63,7 @@ def housekeeping(context: Context) -> Iterator[None]:
 def clearing_scratch(context: Context) -> AbstractContextManager[None]:
     """Clear a worker's stale scratch files while the block runs.
 
-    For a worker: with a bucket, its scratch files are on a disk that no API process sees.
+    With a bucket, its scratch files are on a disk that no API process sees.
     """
     return every(_PERIOD_SECONDS, lambda: _clear_scratch(context))
 

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.core.limits import BodyLimit, LimitName, Limits
-from app.core.storage.scratch import spool
+from app.core.storage import spool
 from app.core.validation import UNSTORABLE
 from gpu_core.api.tables import CONTAINER_VALUES, JsonSize
 

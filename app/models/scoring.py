@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from app.core.context import Context
 from app.core.errors import ServiceError
-from app.core.storage.scratch import spool
+from app.core.storage import spool
 from app.core.validation import parse_json
 from app.datasets import service as datasets
 from app.datasets.stored import open_dataset

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from app.core.context import Context
 from app.core.errors import Conflict, NotFound
-from app.core.storage.scratch import spool
+from app.core.storage import spool
 from app.jobs.stored import read_all_eval_predictions, read_eval_predictions
 from app.models.outputs import WRITERS, BatchResult, output_column
 from app.studies.base import study_folder

@@ -16,8 +16,7 @@ from app.core.paging import Page, PageRequest, newest_first
 from app.jobs.stored import job_folder
 from app.jobs.tables import UNFINISHED, Job, Status
 from app.studies import lifecycle
-from app.studies.base import children_of, spec_of, study_folder
-from app.studies.progress import progress_of
+from app.studies.base import children_of, progress_of, spec_of, study_folder
 from app.studies.schemas import Kind, StudyJob, StudyRead, StudySummary
 from app.studies.tables import Study
 

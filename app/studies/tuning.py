@@ -26,10 +26,10 @@ from app.studies.base import (
     seen_rows_warnings,
     spec_of,
     splitting_of,
+    typical_seconds,
     unfinished,
     with_params,
 )
-from app.studies.progress import typical_seconds
 from app.studies.request import MOST_TRIALS, StudyCreate
 from app.studies.schemas import TuningResult
 from app.studies.space import checked_space, default_space

@@ -15,10 +15,9 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from app.core.storage.folder import Folder
-from app.core.storage.scratch import ScratchFolder
-from app.core.storage.store import FULL_BELOW_BYTES, StorageError, Store, StoredFile, is_disk_full
+from app.core.storage.store import FULL_BELOW_BYTES, ScratchFolder, StorageError, Store, StoredFile, is_disk_full, spool
 
-__all__ = ["FULL_BELOW_BYTES", "Storage", "StorageError", "StoredFile", "is_disk_full"]
+__all__ = ["FULL_BELOW_BYTES", "Storage", "StorageError", "StoredFile", "is_disk_full", "spool"]
 
 _SHORT_SECONDS = 3600  # Time for someone who met a full disk to choose what to delete.
 

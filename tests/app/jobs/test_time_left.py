@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from app.jobs.tables import Job
-from app.studies.progress import progress_of
+from app.studies.base import progress_of
 from app.studies.tables import Study
 from boostyard.cli.terminal import time_left
 from tests.support.deployment import ENDLESS, Api, churn_csv
