@@ -12,19 +12,19 @@ from time import perf_counter
 
 from sqlalchemy import insert, select, text
 
-from app import schema
-from app.context import Context
+from app.core import schema
+from app.core.context import Context
+from app.core.names import new_id
+from app.core.paging import PageRequest
+from app.core.settings import Settings
 from app.datasets.tables import Dataset
-from app.ids import new_id
+from app.jobs.lifecycle import Sweeper, expire_leases, remove_spent_snapshots
 from app.jobs.service import list_jobs
-from app.jobs.sweep import Sweeper, expire_leases, remove_spent_snapshots
 from app.jobs.tables import Job, Status
-from app.paging import PageRequest
-from app.settings import Settings
 from benchmarks.arguments import add_count
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
-from workers.ledger import Ledger
+from workers.job_store import JobStore
 
 SHORT_HISTORY = 100
 _PAGE = PageRequest(limit=20, after=None)
@@ -53,7 +53,7 @@ def run(arguments: Namespace) -> None:
 
 
 def fill(context: Context, finished: int, queued: int) -> None:
-    """The oldest 30 jobs failed, and are the only ones on the dataset `old`: the worst case for a filter."""
+    """Add jobs. The oldest 30 failed, and are the only ones on the dataset `old`: a filter's worst case."""
     with context.database.write() as session:
         if session.scalar(select(Job.id).limit(1)):
             raise SystemExit("The database already holds jobs; give an empty one.")
@@ -84,7 +84,7 @@ def operations(context: Context) -> dict[str, Callable[[], object]]:
         "List, a busy dataset": partial(listing, dataset="new"),
         "List, an old dataset": partial(listing, dataset="old"),
         "Sweep": partial(_sweep, context),
-        "Claim": Ledger(context, "cpu").claim,
+        "Claim": JobStore(context, "cpu").claim,
     }
 
 

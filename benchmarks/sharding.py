@@ -16,10 +16,10 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from app.core.storage import Storage
 from app.datasets.manifest import dataset_folder
 from app.datasets.stored import TableWriter, store_dataset
 from app.jobs.request import JobInputs
-from app.storage import Storage
 from benchmarks.arguments import add_count
 from benchmarks.catalogue import CATALOGUE, real_case
 from benchmarks.machine import describe_machine, describe_versions
@@ -28,7 +28,7 @@ from benchmarks.report import markdown
 from benchmarks.synthetic import COLUMNS, TARGET, dense_rows
 from gpu_core import IterationRecord
 from gpu_core.tables.sizes import row_groups
-from workers.assignment import train
+from workers.kinds import train
 from workers.messages import Assignment, Placement, Success
 from workers.sharding.local import LocalCluster, local_cluster
 
@@ -98,7 +98,7 @@ def _store(storage: Storage, name: str, table: pa.Table) -> None:
 
 
 def _speed_table(job: Job, arguments: Namespace, *, with_xgboost: bool) -> str:
-    """They take turns, so that a slow moment is shared."""
+    """Time each set-up. They take turns, so that a slow moment is shared."""
     alone, sharded, peer = [], [], []
     for _ in range(arguments.repeats):
         alone.append(_in_new_process(_measure, job, False)[0])

@@ -3,13 +3,13 @@
 A record with no metrics only moves the clock on, as those of a refit do.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from app.devices import Device
-from app.jobs.error_codes import ErrorCode
-from app.jobs.parts import Part
-from app.jobs.request import JobInputs
+from app.core.errors import ErrorCode
+from app.core.machine import Device
+from app.jobs.request import JobInputs, StudyJobSpec
 from app.jobs.stored import SavedSnapshot
 from gpu_core import IterationRecord
 
@@ -26,19 +26,21 @@ class Placement:
 
 @dataclass(frozen=True)
 class Assignment:
+    """What the training process needs to know of a job."""
+
     request: dict[str, Any]
     inputs: JobInputs
     device: Device
     model_id: str
     result_folder: str
     placement: Placement = field(default_factory=Placement)
-    part: Part | None = None
+    study_spec: StudyJobSpec | None = None
     row_selection: str | None = None  # the key of a schedule's RowSelection
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """To the trainer: one go at a job."""
+class JobAttempt:
+    """To the trainer: make this attempt at a job, from these snapshots."""
 
     job_id: str
     number: int
@@ -94,7 +96,7 @@ class Placed:
 
 @dataclass(frozen=True)
 class Success:
-    """The files are stored."""
+    """Training has finished, and its files are stored."""
 
     model_details: dict[str, Any] | None  # None if the job is a part of a study that makes no model.
     device: Device
@@ -126,5 +128,8 @@ class Suspended:
     """The attempt has stopped as it was asked to."""
 
 
-News = IterationRecord | Saved | Discarded | Notice | Placed
-Outcome = Success | Failure | Crash | Suspended
+Update = IterationRecord | Saved | Discarded | Notice | Placed
+AttemptOutcome = Success | Failure | Crash | Suspended
+
+
+Send = Callable[[Update | Busy], None]  # How the training process reports to its supervisor.

@@ -11,13 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol, Self
 
+from app.core.storage import Storage
 from app.jobs.stored import SavedSnapshot, snapshots_folder
-from app.storage import Storage
 from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.planning import Plan
 from gpu_core.api.training import Backend, Cluster, Snapshot, SnapshotError, run_training
-from workers.failures import reason_of
-from workers.messages import Attempt, Busy, Discarded, News, Notice, Saved
+from workers.errors import reason_of
+from workers.messages import Busy, Discarded, JobAttempt, Notice, Saved, Update
 
 _KEPT = 2  # Of each pass: the newest, and one to fall back to.
 _REPLAY_SIGN_SECONDS = 0.5
@@ -26,17 +26,17 @@ log = logging.getLogger(__name__)
 
 
 class Link(Protocol):
-    """What a keeper needs of its supervisor."""
+    """What a `SnapshotKeeper` needs of its supervisor."""
 
     must_suspend: bool
 
-    def send(self, message: News | Busy) -> None: ...
+    def send(self, message: Update | Busy) -> None: ...
 
     def record(self, saved: Saved) -> None:
-        """Return once the database has it."""
+        """Send the snapshot's record, and block until its row is committed."""
 
 
-class Suspension(Exception):
+class TrainingSuspended(Exception):
     """Training has stopped as it was asked to, and a snapshot of its last tree is on the way."""
 
 
@@ -66,9 +66,12 @@ class StoredFits:
 
 
 class SnapshotKeeper(Callback):
-    """Saves on a thread of its own, one snapshot at a time, so slow storage means fewer snapshots, not slower trees."""
+    """Resumes a job from its newest good snapshot, and saves more.
 
-    def __init__(self, storage: Storage, attempt: Attempt, link: Link) -> None:
+    Saves on a thread of its own, one snapshot at a time, so slow storage means fewer snapshots, not slower trees.
+    """
+
+    def __init__(self, storage: Storage, attempt: JobAttempt, link: Link) -> None:
         self._storage = storage
         self.fits = StoredFits(storage, f"{snapshots_folder(attempt.job_id)}/embeddings", self._warn)
         self._link = link
@@ -90,7 +93,7 @@ class SnapshotKeeper(Callback):
 
     @property
     def snapshot(self) -> Snapshot:
-        """Of the last run."""
+        """The snapshot of the latest pass."""
         return self._snapshot
 
     @property
@@ -105,7 +108,7 @@ class SnapshotKeeper(Callback):
         cluster: Cluster | None,
         earlier: Sequence[IterationRecord] = (),
     ) -> TrainingResult:
-        """`run_training`, resumed. For a refit, `earlier` has the last record of each pass before it."""
+        """Call `run_training`, resumed from a snapshot. `earlier` has the last record of each pass before this one."""
         if earlier:
             self.save()  # The pass before, so that it is not trained again.
         self._earlier, self._interval = tuple(earlier), plan.options.snapshot_interval
@@ -146,7 +149,7 @@ class SnapshotKeeper(Callback):
         self._has_grown = self._has_unsaved = True
         if self._link.must_suspend:
             self.save()
-            raise Suspension
+            raise TrainingSuspended
         if record.elapsed_seconds - self._saved_at >= self._interval and (not self._saving or self._saving.done()):
             self.save()
 

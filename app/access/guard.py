@@ -1,8 +1,9 @@
-"""Every request passes here before it is routed, and before any of its body is read."""
+"""Authentication: the middleware that every request passes before its body is read, and the dashboard's cookie."""
 
 from collections.abc import Callable
 from urllib.parse import urlencode
 
+from fastapi import FastAPI
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -11,9 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.access.keyring import Keyring
 from app.access.origins import require_own_page, require_this_machine
 from app.access.roles import Unauthorized, require, role_needed
-from app.audit.actors import acting_as
-from app.errors import ServiceError
-from app.problems import reply
+from app.core.actors import acting_as
+from app.core.errors import ServiceError
+from app.http.problems import documented, reply
 from gpu_core.errors import Problem
 
 COOKIE = "boostyard_key"
@@ -22,7 +23,10 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 
 
 class Guard:
-    """Leaves the caller's role in `request.state.role`. While there are no keys, that is `admin`."""
+    """Middleware that checks the request's key.
+
+    Leaves the caller's role in `request.state.role`. While there are no keys, that is `admin`.
+    """
 
     def __init__(self, app: ASGIApp, keyring: Keyring) -> None:
         self._app = app
@@ -44,7 +48,7 @@ class Guard:
             return await self._app(scope, receive, send)
 
     async def _admit(self, request: Request) -> str | None:
-        """Gives the key that let the request in, if one was needed."""
+        """Raise unless the request may pass. Return the key that let it in, if one was needed."""
         needed = role_needed(request.method, request.scope["path"])
         bearer = bearer_key(request)
         secret = bearer or request.cookies.get(COOKIE, "")
@@ -93,7 +97,7 @@ def _never_stored(send: Send) -> Send:
 
 
 def _while(allowed: Callable[[], bool], send: Send) -> Send:
-    """Ends a stream at its first message after `allowed` turns false."""
+    """Wrap `send`, so that a stream ends at its first message after `allowed` turns false."""
     ended = False
 
     async def send_or_end(message: Message) -> None:
@@ -103,3 +107,40 @@ def _while(allowed: Callable[[], bool], send: Send) -> Send:
             await send({"type": "http.response.body"} if ended else message)
 
     return send_or_end
+
+
+def add_sign_in(app: FastAPI) -> None:
+    app.add_route("/sign-in", _sign_in, ["POST"], include_in_schema=False)
+    app.add_route("/sign-in", _sign_out, ["DELETE"], include_in_schema=False)
+
+
+async def _sign_in(request: Request) -> Response:
+    """Put the key in a cookie, where no script can read it, and downloads and streams carry it too.
+
+    The guard has checked the key. A form on another site cannot send the header that it comes in.
+    """
+    response = Response(status_code=204)
+    if secret := bearer_key(request):
+        # The service itself sees plain HTTP. A browser names the page's scheme, and a proxy may name the request's.
+        over_https = any(request.headers.get(name, "").startswith("https") for name in ("origin", "x-forwarded-proto"))
+        response.set_cookie(COOKIE, secret, httponly=True, samesite="lax", secure=over_https)
+    return response
+
+
+async def _sign_out(request: Request) -> Response:
+    response = Response(status_code=204)
+    response.delete_cookie(COOKIE)
+    return response
+
+
+def describe_access(app: FastAPI) -> None:
+    """Write each route's role and refusals into the OpenAPI document. Call it once every route is added."""
+    document = app.openapi()
+    scheme = {"type": "http", "scheme": "bearer", "description": "An API key. Not needed until the first is made."}
+    document["components"]["securitySchemes"] = {"key": scheme}
+    refusals = {str(status): reply for status, reply in documented(401, 403, 503).items()}
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            if role := role_needed(method.upper(), path):
+                operation["security"] = [{"key": [role]}]
+                operation["responses"] = refusals | operation["responses"]

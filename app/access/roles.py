@@ -5,7 +5,7 @@ from typing import get_args
 
 from starlette.requests import Request
 
-from app.errors import ServiceError
+from app.core.errors import ServiceError
 from app.keys.tables import Role
 
 _LADDER = get_args(Role)
@@ -37,7 +37,10 @@ def role_needed(method: str, path: str) -> Role | None:
 
 
 def require(request: Request, needed: Role) -> None:
-    """The guard calls this for every request; a route calls it again if its body asks for more."""
+    """Raise Forbidden unless the caller has the role.
+
+    The guard calls this for every request; a route calls it again if its body asks for more.
+    """
     held = request.state.role
     if _LADDER.index(held) < _LADDER.index(needed):
         raise Forbidden(f"This request needs a key with the `{needed}` role, and this key has the `{held}` role.")

@@ -11,33 +11,28 @@ from pathlib import Path, PurePosixPath
 from anyascii import anyascii
 from sqlalchemy.exc import IntegrityError
 
-from app import removals
-from app.audit import log as audit
-from app.context import Context
-from app.database import now
+from app.core import audit, removals
+from app.core.context import Context
+from app.core.database import now
+from app.core.errors import Conflict, NotFound
+from app.core.idempotency import Idempotency
+from app.core.names import is_valid_name, new_id
+from app.core.versions import find, is_exact, next_version
 from app.datasets import folders, service
-from app.datasets.appending import appended
-from app.datasets.drafts import Draft, Scratch, whole_table
-from app.datasets.ingest import write_typed
+from app.datasets.changes import appended, retyped, without_part
+from app.datasets.drafts import Draft, ScratchFiles, whole_table
 from app.datasets.manifest import dataset_folder
-from app.datasets.removal import without_part
-from app.datasets.retyping import retyped
 from app.datasets.schemas import UploadOptions
-from app.datasets.stored import open_dataset
+from app.datasets.stored import open_dataset, write_typed
 from app.datasets.summaries import SUMMARY, open_summary
 from app.datasets.tables import Dataset
-from app.errors import Conflict, NotFound
-from app.idempotency import Idempotency
-from app.ids import new_id
-from app.names import is_valid_name
-from app.versions import find, is_exact, next_version
 from gpu_core.api.tables import OpenTable, ReadOptions, SettableType, Settled, check_columns, open_table
 from gpu_core.errors import InvalidInput, Problem
 
 _AS_FOUND = ReadOptions()
 _NO_KEY = Idempotency()
 
-_Change = Callable[[Scratch, Dataset], Draft]  # From the latest version to the next.
+_Change = Callable[[ScratchFiles, Dataset], Draft]  # From the latest version to the next.
 
 
 class _Overtaken(Exception):
@@ -52,6 +47,8 @@ def from_upload(
     key: str | None,
     reading: ReadOptions = _AS_FOUND,
 ) -> Dataset:
+    """Store an uploaded file as the next version of its name, whole or appended to the latest."""
+
     def request() -> object:
         with upload.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
@@ -60,7 +57,7 @@ def from_upload(
     def add_version() -> Dataset:
         last, storage = _latest(context, name), context.storage
         expected = [column["name"] for column in last.columns] if last else []
-        with Scratch(storage) as scratch:
+        with ScratchFiles(storage) as scratch:
             with open_table(upload, reading, context.settings, scratch=storage.scratch, expected=expected) as table:
                 if options.append:
                     return _append(context, name, table, options, idempotency)
@@ -79,10 +76,10 @@ def from_upload(
 
 
 def unless_unchanged(context: Context, name: str, table: OpenTable, chosen: Mapping[str, SettableType]) -> Dataset:
-    """A new version, or the latest one if that holds the same rows."""
+    """Store the table as a new version, or return the latest one if that holds the same rows."""
     last = _latest(context, name)
     check_columns(len(table.schema), context.settings)
-    with Scratch(context.storage) as scratch:
+    with ScratchFiles(context.storage) as scratch:
         typed = replace(write_typed(table, scratch(), chosen, _settled(last), context.settings), format=None)
         draft = whole_table(context.storage, scratch, last, typed, None)
         if last and last.rows == draft.summary.rows:
@@ -96,14 +93,14 @@ def unless_unchanged(context: Context, name: str, table: OpenTable, chosen: Mapp
 def retype(
     context: Context, reference: str, chosen: Mapping[str, SettableType], reading: ReadOptions = _AS_FOUND
 ) -> Dataset:
-    def change(scratch: Scratch, latest: Dataset) -> Draft:
+    def change(scratch: ScratchFiles, latest: Dataset) -> Draft:
         return retyped(context, scratch, _resolve_current(context, reference, latest), chosen, reading)
 
     return _change(context, service.get(context, reference).name, change)
 
 
 def remove_part(context: Context, reference: str, version: int) -> Dataset:
-    def change(scratch: Scratch, latest: Dataset) -> Draft:
+    def change(scratch: ScratchFiles, latest: Dataset) -> Draft:
         _resolve_current(context, reference, latest)
         return without_part(context, scratch, latest, version)
 
@@ -117,11 +114,11 @@ def _append(context: Context, name: str, table: OpenTable, options: UploadOption
 
 
 def _change(context: Context, name: str, change: _Change, idempotency: Idempotency = _NO_KEY) -> Dataset:
-    """A change that another one overtakes starts again."""
+    """Apply a change to the name's latest version. If another change overtakes it, it starts again."""
     while True:
         last = service.get(context, name)
         try:
-            with suppress(_Overtaken), Scratch(context.storage) as scratch:
+            with suppress(_Overtaken), ScratchFiles(context.storage) as scratch:
                 return _store(context, name, change(scratch, last), idempotency, follows=last)
         except FileNotFoundError:
             if service.get(context, name).id == last.id:  # Or else it was deleted while it was read.
@@ -147,6 +144,7 @@ def _part_versions(context: Context, dataset: Dataset) -> list[int]:
 def _store(
     context: Context, name: str, draft: Draft, idempotency: Idempotency, follows: Dataset | None = None
 ) -> Dataset:
+    """Move a draft's files into the storage and commit its row. `follows` must then still be the latest version."""
     summary = draft.summary
     dataset = Dataset(
         id=new_id("ds"),
@@ -197,7 +195,7 @@ def _settled(last: Dataset | None) -> Settled:
 
 
 def name_after(filename: str) -> str:
-    """The file's name made valid. With none it is a new name, so that unrelated uploads never become one dataset."""
+    """Make a valid name from a file's. With none it is a new name, so unrelated uploads never become one dataset."""
     # A browser adds a number to the name of a file that it has downloaded before.
     stem = re.sub(r" \(\d{1,3}\)$", "", PurePosixPath(filename).stem)
     name = re.sub(r"[^\w.-]+", "-", anyascii(stem)).strip("-")
@@ -207,5 +205,5 @@ def name_after(filename: str) -> str:
 
 
 def _prefixed(name: str) -> str:
-    """For a name that starts with no letter, is reserved or is too long."""
+    """Make valid a name that starts with no letter, is reserved or is too long."""
     return f"data-{name}" if len(name) <= 95 else f"data-{name[:86]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

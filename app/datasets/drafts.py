@@ -5,17 +5,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from app.datasets.ingest import TypedFile
+from app.core.storage import Storage
 from app.datasets.manifest import MANIFEST, TABLE, Manifest, StoredPart, load_manifest
-from app.datasets.stored import ORIGINAL, StoredTable, open_draft
+from app.datasets.stored import ORIGINAL, StoredTable, TypedFile, open_draft
 from app.datasets.summaries import SUMMARY, SavedSummary, Summary, summarize
 from app.datasets.tables import Dataset
-from app.storage import Storage
 from gpu_core.api.tables import ReadOptions
 
 
-class Scratch(ExitStack):
-    """Each call gives a new scratch path, which lasts until the block ends."""
+class ScratchFiles(ExitStack):
+    """Scratch paths that last until the block ends. Each call gives a new one."""
 
     def __init__(self, storage: Storage) -> None:
         super().__init__()
@@ -37,7 +36,7 @@ class Draft:
 
 
 def summarized(
-    table: StoredTable, scratch: Scratch, earlier: SavedSummary | None = None
+    table: StoredTable, scratch: ScratchFiles, earlier: SavedSummary | None = None
 ) -> tuple[Summary, dict[str, Path]]:
     """A new version's summary, and the files that describe it."""
     table.manifest.save(manifest := scratch())
@@ -47,7 +46,7 @@ def summarized(
 
 def whole_table(
     storage: Storage,
-    scratch: Scratch,
+    scratch: ScratchFiles,
     last: Dataset | None,
     typed: TypedFile,
     original: Path | None,

@@ -1,3 +1,5 @@
+"""The routes under `/v1/datasets`."""
+
 import asyncio
 import shutil
 from contextlib import nullcontext
@@ -9,16 +11,16 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from app.bodies import FILE_SCHEMA, limit_body, media_type, save
+from app.core.limits import Limits
+from app.core.names import Name
+from app.core.paging import Page
+from app.core.validation import parse, refuse_unstorable, repeated_fields, unknown_field
 from app.datasets import creation, service
 from app.datasets.schemas import DatasetRead, Distribution, PartRead, Retype, UploadOptions
-from app.dependencies import AppContext, HeavyLane, IdempotencyKey, Paging
-from app.limits import Limits
-from app.names import Name
-from app.paging import Page
-from app.problems import documented
-from app.read_fields import FORM_PROPERTIES, ReadFields, parse_read_fields
-from app.validation import parse, refuse_unstorable, repeated_fields, unknown_field
+from app.http.bodies import FILE_SCHEMA, limit_body, media_type, save
+from app.http.dependencies import AppContext, HeavyLane, IdempotencyKey, Paging
+from app.http.problems import documented
+from app.http.read_fields import FORM_PROPERTIES, ReadFields, parse_read_fields
 from gpu_core.api.tables import ReadOptions
 from gpu_core.errors import InvalidInput, Problem, TooLarge
 
@@ -158,12 +160,6 @@ async def retype_dataset(
     return DatasetRead.model_validate(dataset)
 
 
-@router.delete("/{reference}", status_code=204, responses=documented(404, 409))
-def delete_dataset(context: AppContext, reference: str) -> None:
-    """Delete one version, by id or `name@3`, unless a schedule, or a queued or running job, needs it."""
-    service.delete(context, reference)
-
-
 def _parse_options(fields: dict[str, Any]) -> tuple[UploadOptions, ReadOptions]:
     known = _FORM["properties"]
     problems = [unknown_field(name, known) for name in fields if name not in known]
@@ -181,7 +177,7 @@ def _parse_options(fields: dict[str, Any]) -> tuple[UploadOptions, ReadOptions]:
 
 
 def _turn_to_change(name: str) -> asyncio.Lock:
-    """Changes to one dataset queue up, or quick ones would overtake a slow one again and again."""
+    """The lock on which changes to one dataset queue, or quick ones would overtake a slow one again and again."""
     return _name_locks.setdefault(name, asyncio.Lock())
 
 
@@ -203,7 +199,7 @@ async def _receive_form(request: Request, upload: Path, limits: Limits) -> tuple
 
 
 async def _text_of(value: UploadFile | str, limits: Limits) -> str:
-    """An option may come as a file, as in `curl -F column_types=@types.json`."""
+    """A form field's text. An option may come as a file, as in `curl -F column_types=@types.json`."""
     if isinstance(value, str):
         return value
     if (value.size or 0) > limits.max_json_bytes:

@@ -1,28 +1,23 @@
-"""Reading and deleting datasets."""
+"""Reading datasets: their versions, rows and parts, and the shape of each column's values in a bounded sample."""
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import or_, select
 
-from app import removals
-from app.audit import log as audit
-from app.context import Context
-from app.datasets import folders
-from app.datasets.distributions import SAMPLE_ROWS, distribution_of
-from app.datasets.schemas import DatasetRead, Distribution, PartRead
+from app.core.context import Context
+from app.core.names import Name
+from app.core.paging import Page, PageRequest, newest_first
+from app.core.versions import resolve
+from app.datasets.schemas import Bin, CommonValue, DatasetRead, Distribution, PartRead
 from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
-from app.errors import Conflict
-from app.jobs.tables import UNFINISHED, Job
-from app.names import Name
-from app.paging import Page, PageRequest, newest_first
-from app.schedules.holders import schedules_needing
-from app.studies.holders import study_needing
-from app.versions import is_exact, lock_name, resolve
-from gpu_core.api.tables import without_float32
-from gpu_core.errors import InvalidInput, Problem
+from gpu_core.api.tables import type_of, without_float32
+
+SAMPLE_ROWS = 100_000
+_BINS = 20
+_LONGEST_VALUE = 100
 
 
 def get(context: Context, reference: str) -> Dataset:
@@ -63,34 +58,59 @@ def list_parts(context: Context, reference: str, after: int, limit: int) -> Page
     return Page(items=parts[:limit], next=str(parts[limit - 1].version) if len(parts) > limit else None)
 
 
-def delete(context: Context, reference: str) -> None:
-    with removals.deleting(context) as session:
-        dataset = resolve(session, Dataset, reference)
-        if not is_exact(reference):
-            exact = dataset.reference
-            raise InvalidInput(Problem(f"Deleting needs an id or a version, such as {exact}, not {reference!r}."))
-        lock_name(session, Dataset, dataset.name)  # Or an append could borrow a folder that is about to go.
-        # Deleting first waits for the lock of a submission in progress, whose job the next query then sees.
-        session.delete(dataset)
-        session.flush()
-        reads_it = or_(
-            *(column == dataset.id for column in (Job.dataset_id, Job.eval_dataset_id, Job.pairs_dataset_id))
-        )
-        if study_id := study_needing(session, dataset.id):
-            raise Conflict(f"Study {study_id} needs dataset {reference}; wait for the study to end, or cancel it.")
-        if job_id := session.scalar(select(Job.id).where(Job.status.in_(UNFINISHED), reads_it).limit(1)):
-            raise Conflict(f"Job {job_id} needs dataset {reference}; wait for the job to end, or cancel it.")
-        if schedules := schedules_needing(session, dataset):
-            names = ", ".join(map(repr, schedules))
-            raise Conflict(f"Dataset {reference} is needed by schedule {names}; change or delete that first.")
-        folders.release(session, dataset)
-        audit.record(session, "dataset.deleted", dataset.id, dataset.reference)
-
-
 def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Python's dates stop at microseconds and the year 9999, and its floats would show a float32 with noise."""
+    """The column in a type that JSON can show.
+
+    Python's dates stop at microseconds and the year 9999, and its floats would show a float32 with noise.
+    """
     if pa.types.is_temporal(column.type):
         if pa.types.is_timestamp(column.type) and column.type.tz:
             column = column.cast(pa.timestamp(column.type.unit, "UTC"))  # As the model takes its date parts.
         return pc.replace_substring(column.cast(pa.string()), " ", "T")
     return without_float32(column)
+
+
+def distribution_of(name: str, sample: pa.ChunkedArray, *, is_text: bool = False) -> Distribution:
+    if is_text:
+        sample = pc.count_substring_regex(sample, r"\S+")
+    kind = type_of(sample.type)
+    present = sample.filter(pc.is_finite(sample)) if pa.types.is_floating(sample.type) else sample.drop_null()
+    shape = Distribution(column=name, counted=len(present), bins=[], values=[])
+    if kind == "embedding" or not len(present):
+        return shape
+    if kind == "categorical" or pa.types.is_boolean(sample.type):
+        shape.values = _commonest(present.cast(pa.string()))
+    elif kind == "datetime":
+        shape.bins = _time_bins(present)
+    else:
+        shape.bins = [Bin(low=low, high=high, count=count) for low, high, count in _histogram(present)]
+    return shape
+
+
+def _commonest(texts: pa.ChunkedArray) -> list[CommonValue]:
+    counts = pa.Table.from_struct_array(pc.value_counts(texts))
+    top = counts.sort_by([("counts", "descending"), ("values", "ascending")]).slice(0, _BINS)
+    return [CommonValue(value=row["values"][:_LONGEST_VALUE], count=row["counts"]) for row in top.to_pylist()]
+
+
+def _time_bins(times: pa.ChunkedArray) -> list[Bin]:
+    unit = "s" if pa.types.is_timestamp(times.type) else "D"
+    ticks = times.to_numpy().astype(f"datetime64[{unit}]").astype(np.int64)
+
+    def text(tick: float) -> str:
+        return str(np.array(round(tick)).astype(f"datetime64[{unit}]"))
+
+    bins = _histogram(pa.chunked_array([ticks]))
+    return [Bin(low=text(low), high=text(high), count=count) for low, high, count in bins]
+
+
+def _histogram(column: pa.ChunkedArray) -> list[tuple[float, float, int]]:
+    """A bin for each value if there are few, else bins of equal width."""
+    numbers = column.to_numpy().astype(np.float64)
+    values, counts = np.unique(numbers, return_counts=True)
+    if len(values) <= _BINS:
+        return list(zip(values.tolist(), values.tolist(), counts.tolist(), strict=True))
+    # Halved, so that the difference of the extremes cannot overflow.
+    edges = np.unique(2 * np.linspace(values[0] / 2, values[-1] / 2, _BINS + 1))
+    counts, _ = np.histogram(numbers, edges)
+    return list(zip(edges[:-1].tolist(), edges[1:].tolist(), counts.tolist(), strict=True))

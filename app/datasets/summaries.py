@@ -16,13 +16,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from app.datasets.digest import RowHashes
-from app.datasets.distinct import EXACT_LIMIT, DistinctCount
-from app.datasets.hashes import MISSING, Hashes, cell_hashes
+from app.core.storage import Storage
+from app.datasets.hashes import EXACT_LIMIT, MISSING, DistinctCount, Hashes, RowHashSums, cell_hashes
 from app.datasets.manifest import dataset_folder
 from app.datasets.schemas import Column
 from app.datasets.stored import StoredTable, open_dataset
-from app.storage import Storage
 from gpu_core.api.tables import LengthWatch, SettableType, map_columns, type_of
 from gpu_core.errors import Problem
 
@@ -43,7 +41,7 @@ class Summary:
 
     @property
     def is_worth_storing(self) -> bool:
-        """A short table of one part is read as quickly as its hashes, which could take more room than it does."""
+        """False for a short table of one part, which is read as quickly as its hashes and may be smaller."""
         return len(self.part_sums) > 1 or self.rows > EXACT_LIMIT
 
 
@@ -62,7 +60,7 @@ _NO_ROWS = Summary(0, 0, [], [], 0, [], "")
 
 
 def summarize(table: StoredTable, path: Path, earlier: SavedSummary | None = None) -> Summary:
-    """Save the summary at `path` too. `earlier` is that of the table's first parts, which are then not read."""
+    """Summarize the table, and save that at `path`. `earlier` covers its first parts, which are then not read."""
     before, names = earlier.summary if earlier else _NO_ROWS, table.schema.names
     counter, columns = _Counter(table, earlier, before), []
     unpacked_bytes, uneven = before.unpacked_bytes, {problem.column: problem for problem in before.uneven}
@@ -115,7 +113,7 @@ class _Counter:
         self._table, self._earlier = table, earlier
         self._groups, self._texts = table.row_groups(before.rows), set(table.texts())
         self._uneven = {problem.column for problem in before.uneven}
-        self.rows = RowHashes(before.rows, table.num_rows, len(table.schema))
+        self.rows = RowHashSums(before.rows, table.num_rows, len(table.schema))
 
     def count(self, position: int, name: str) -> _Counted:
         table, earlier = self._table, self._earlier

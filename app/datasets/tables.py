@@ -1,11 +1,13 @@
+"""The rows of dataset versions, and of the folders that versions share."""
+
 from typing import Any
 
 from sqlalchemy import BigInteger, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.database import Base
-from app.idempotency import Idempotent
-from app.versions import Versioned
+from app.core.database import Base
+from app.core.idempotency import Idempotent
+from app.core.versions import Versioned
 from gpu_core.api.tables import SettableType, Spellings
 
 
@@ -22,7 +24,7 @@ class Dataset(Versioned, Idempotent):
 
     @property
     def types(self) -> dict[str, SettableType]:
-        """A column that had no values has settled nothing."""
+        """Each column's type. A column that had no values has none yet."""
         return {column["name"]: column["type"] for column in self.columns if column["missing"] < self.rows}
 
     @property

@@ -1,31 +1,32 @@
-"""Checking a job against its data, and queueing it."""
+"""Checking a job against its data and the service's capacity, and queueing it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.audit import log as audit
-from app.context import Context
-from app.database import Resource, now
+from app.core import audit
+from app.core.context import Context
+from app.core.database import Resource, now
+from app.core.errors import Conflict, NotFound, TooMany
+from app.core.idempotency import Idempotency
+from app.core.limits import Limits
+from app.core.machine import Device
+from app.core.names import new_id
+from app.core.versions import resolve
 from app.datasets.tables import Dataset
-from app.devices import Device
-from app.errors import Conflict, NotFound
-from app.idempotency import Idempotency
-from app.ids import new_id
-from app.jobs.capacity import check_queue, runs_on_given_cluster, size_problems
 from app.jobs.lifecycle import queues_for
 from app.jobs.planning import open_plan, refits
 from app.jobs.request import JobCreate, JobInputs, option_problems
 from app.jobs.schemas import DryRun
-from app.jobs.tables import Job
+from app.jobs.tables import Job, Worker, count_live
 from app.models.tables import ModelVersion
-from app.versions import resolve
-from app.workers.service import count_live
-from gpu_core.api.planning import Fold
+from gpu_core.api.planning import Fold, Plan, least_host_bytes
 from gpu_core.api.tables import Mask
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.machine import write_size
 
 _DEVICES: dict[str | None, Device | None] = {"CPU": "cpu", "GPU": "gpu", None: None}
 _NO_GPU = Problem(
@@ -37,6 +38,8 @@ _SCORED_ON_LEARN_ROWS = (
     "`eval_dataset` is the training dataset, so the eval metrics and early stopping cannot show overfitting."
 )
 
+_SHARD_PROCESS_BYTES = 100 << 20  # Less than its libraries and kernels take.
+
 
 def check(
     context: Context,
@@ -46,7 +49,7 @@ def check(
     may_wait: bool = False,
     left_out: Mask | None = None,
 ) -> DryRun:
-    """Everything that can be known before training. InvalidInput lists all the problems found.
+    """Check all that can be known before training. InvalidInput lists all the problems found.
 
     A job that `may_wait` is not refused for the lack of a GPU worker. It will not use the rows that `left_out` marks.
     """
@@ -82,6 +85,7 @@ def check(
 
 
 def submit(context: Context, request: JobCreate, key: str | None) -> Job:
+    """Check and queue the job of a request, once for each idempotency key."""
     idempotency = Idempotency.of(key, lambda: vars(request))
     return idempotency.create_once(context.database, Job, lambda: _enqueue(context, request, idempotency))
 
@@ -118,7 +122,7 @@ def prepare(
     may_wait: bool = False,
     left_out: Mask | None = None,
 ) -> Job:
-    """A job that has been checked, and is not stored yet."""
+    """Check the request, and make its job's row, which `submitting` can then store."""
     outline = check(context, request, fold, may_wait=may_wait, left_out=left_out)
     task_type = None if runs_on_given_cluster(context, request) else outline.resolved_params.get("task_type")
     return Job(
@@ -135,18 +139,32 @@ def prepare(
     )
 
 
-def add(session: Session, job: Job) -> Sequence[Device]:
-    """Store a prepared job in the caller's transaction. Returns the queues to wake once that is committed."""
-    hold_inputs(session, job)
-    job.created_at = job.woken_at = now(session)
-    session.add(job)
-    if not job.study_id:  # A study has one entry for all its jobs.
-        audit.record(session, "job.submitted", job.id)
-    return queues_for(session, job.required_device)
+@contextmanager
+def submitting(context: Context) -> Iterator[tuple[Session, Callable[[Job], None]]]:
+    """The transaction in which every job is queued, whether for a request, a study or a schedule.
+
+    It gives the session, and a function that stores a prepared job. After the commit it sends a wake-up for each job,
+    so that idle workers share them.
+    """
+    queues: list[Device] = []
+
+    def add_job(job: Job) -> None:
+        lock_inputs(session, job)
+        job.created_at = job.woken_at = now(session)
+        if job.error:  # A trial that was refused as it was made.
+            job.finished_at = job.created_at
+        session.add(job)
+        if not job.study_id:  # A study has one entry for all its jobs.
+            audit.record(session, "job.submitted", job.id)
+        queues.extend(queues_for(session, job.required_device))
+
+    with context.database.write() as session:
+        yield session, add_job
+    context.queue.wake(queues)
 
 
-def hold_inputs(session: Session, job: Job | DryRun) -> None:
-    """The locks hold a deletion off until what the caller stores is there to be seen."""
+def lock_inputs(session: Session, job: Job | DryRun) -> None:
+    """Lock the job's datasets and model, which holds a deletion off until the caller's new rows can be seen."""
     inputs: list[tuple[type[Resource], str | None]] = [
         (Dataset, job.dataset_id),
         (Dataset, job.eval_dataset_id),
@@ -164,8 +182,55 @@ def _enqueue(context: Context, request: JobCreate, idempotency: Idempotency) -> 
         check_queue(session, context.settings)
     job = prepare(context, request)
     job.idempotency_key, job.request_digest = idempotency.key, idempotency.digest
-    with context.database.write() as session:
+    with submitting(context) as (session, add_job):
         check_queue(session, context.settings)
-        queues = add(session, job)
-    context.queue.wake(queues)
+        add_job(job)
     return job
+
+
+def check_queue(session: Session, limits: Limits, adding: int = 1) -> None:
+    if session.scalars(select(func.count()).where(Job.status == "queued")).one() + adding > limits.max_queued_jobs:
+        if adding > 1:
+            raise TooMany(f"{adding} more jobs would put the queue over {limits.stated('max_queued_jobs')}.")
+        raise TooMany(f"The queue is at {limits.stated('max_queued_jobs')}. Wait for a job to start, or cancel one.")
+
+
+def size_problems(context: Context, request: JobCreate, plan: Plan) -> Iterator[Problem]:
+    limits = context.settings
+    if plan.labels and (count := len(plan.labels.classes)) > limits.max_classes:
+        message = f"The target {plan.roles.target!r} has {count:,} classes, over {limits.stated('max_classes')}."
+        yield Problem(f"{message} Merge the rare ones.", "target", plan.roles.targets[0])
+    if request.shards > limits.max_shards:
+        yield Problem(f"{request.shards:,} shards are over {limits.stated('max_shards')}.", "shards")
+    elif not runs_on_given_cluster(context, request):  # What a Dask worker has is not known here.
+        yield from _memory_problems(context, request, plan)
+
+
+def runs_on_given_cluster(context: Context, request: JobCreate) -> bool:
+    """Whether the job's shards run on the operator's Dask cluster.
+
+    Any worker can then coordinate the job, whatever its own device and memory.
+    """
+    return request.shards > 1 and context.settings.dask_scheduler is not None
+
+
+def _memory_problems(context: Context, request: JobCreate, plan: Plan) -> Iterator[Problem]:
+    """A problem if no running worker has the memory for the job. With none running, nothing can be known."""
+    with context.database.read() as session:
+        live = select(Worker.device, Worker.memory_bytes).where(Worker.lease_expires_at > now(session))
+        workers = session.execute(live.distinct()).all()
+    timed = request.time_limit_seconds is not None
+    processes = request.shards * _SHARD_PROCESS_BYTES if request.shards > 1 else 0
+    sizes = [
+        (memory, processes + least_host_bytes(plan, on_gpu=device == "gpu", may_stop_early=timed))
+        for device, memory in workers
+        if plan.options.task_type in (None, device.upper())
+    ]
+    if sizes and all(needed > memory for memory, needed in sizes):
+        memory, needed = max(sizes)
+        yield Problem(
+            f"Training needs at least {write_size(needed)} of memory, but the largest running worker has "
+            f"{write_size(memory)}. Lower `depth` or `iterations`, use Plain boosting, train on fewer rows or "
+            f"classes{', use fewer shards' if processes else ''}, or start a larger worker.",
+            "params",
+        )

@@ -1,16 +1,18 @@
+"""The routes under `/v1/models`."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from app.bodies import FILE_SCHEMA, media_type, save
-from app.dependencies import AppContext, HeavyLane, Paging
-from app.models import assessment, service
-from app.models.replies import file_response
+from app.core.names import Name
+from app.core.paging import Page
+from app.http.bodies import FILE_SCHEMA, media_type, save
+from app.http.dependencies import AppContext, HeavyLane, Paging
+from app.http.problems import documented
+from app.http.replies import file_response
+from app.models import evaluation, service
 from app.models.schemas import EvaluateRequest, ExportFormat, FileFormat, Importance, ModelRead
-from app.names import Name
-from app.paging import Page
-from app.problems import documented
 from gpu_core.api.scoring import ExpectedInput
 from gpu_core.errors import InvalidInput, Problem
 
@@ -46,12 +48,6 @@ def get_model(context: AppContext, reference: str) -> ModelRead:
     return service.get(context, reference)
 
 
-@router.delete("/{reference}", status_code=204, responses=documented(404, 409))
-def delete_model(context: AppContext, reference: str) -> None:
-    """Delete one version, by id or `name@3`, unless an alias holds it, or a schedule or unfinished job continues it."""
-    service.delete_version(context, reference)
-
-
 @router.get("/{reference}/download", response_class=Response, responses={200: _DOWNLOAD, **documented(404)})
 async def download_model(
     request: Request, context: AppContext, lane: HeavyLane, reference: str, format: FileFormat = "native"
@@ -82,13 +78,13 @@ async def get_importance(
 ) -> Importance:
     """Each column's share of the change in predictions, or with `dataset` the rise in loss without it."""
     if dataset is None:
-        return await run_in_threadpool(assessment.importance, context, reference, dataset, weight)
-    return await lane.run(request, assessment.importance, reference, dataset, weight)
+        return await run_in_threadpool(evaluation.importance, context, reference, dataset, weight)
+    return await lane.run(request, evaluation.importance, reference, dataset, weight)
 
 
 @router.post("/{reference}/evaluate", responses=documented(404))
 async def evaluate_model(
     request: Request, lane: HeavyLane, reference: str, body: EvaluateRequest
-) -> assessment.EvaluationRead:
+) -> evaluation.EvaluationRead:
     """Metrics and the points of charts, on the rows of a stored dataset that the model did not train on."""
-    return await lane.run(request, assessment.evaluate, reference, body)
+    return await lane.run(request, evaluation.evaluate, reference, body)

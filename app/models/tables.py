@@ -1,16 +1,18 @@
+"""The rows of model versions, aliases and the aliases' history."""
+
 from datetime import datetime
 from typing import Any, Self, cast
 
 from sqlalchemy import ColumnElement, ForeignKey, Index, String, UniqueConstraint, bindparam, or_, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from app.database import Base
+from app.core.database import Base
+from app.core.versions import Versioned
 from app.models.schemas import Gate
-from app.versions import Versioned
 
 
 class ModelVersion(Versioned):
-    """An imported model has no job and no dataset."""
+    """A version of a named model. An imported one has no job and no dataset."""
 
     __tablename__ = "models"
     __table_args__ = (UniqueConstraint("name", "version"),)

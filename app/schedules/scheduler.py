@@ -1,65 +1,74 @@
-"""The two threads, in every API process and worker, that fire ticks and carry runs through their steps."""
+"""The threads that turn due ticks into runs, and carry runs through their two steps.
+
+Every API process and worker has them, and none needs to lead.
+"""
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import select
+from sqlalchemy import exists, select, update
+from sqlalchemy.exc import IntegrityError
 
-from app.audit.actors import Actor, acting_as
-from app.context import Context
-from app.database import DATABASE_OUTAGE
-from app.errors import ServiceError
-from app.periodic import every
-from app.redaction import Redactor
+from app.core.actors import Actor, acting_as
+from app.core.context import Context
+from app.core.database import DATABASE_OUTAGE, now
+from app.core.errors import ServiceError
+from app.core.leases import MOST_TAKEOVERS
+from app.core.logs import Redactor
+from app.core.periodic import every
+from app.core.storage import StorageError
 from app.schedules import runs
-from app.schedules.judging import judge
-from app.schedules.retention import prune
-from app.schedules.starting import start
-from app.schedules.tables import Run, Schedule
-from app.schedules.ticks import fire_due
+from app.schedules.promotion import apply_gate
+from app.schedules.request import next_tick
+from app.schedules.start import start_run
+from app.schedules.tables import RUN_LEASE, Run, Schedule
 from app.sources.service import SourceFailed
-from app.storage import StorageError
 from gpu_core.errors import InvalidInput, PluginError, TooLarge
 
 _TICK_SECONDS = 1.0
 _STEP_SECONDS = 0.5
-_MOST_TAKEOVERS = 3
+
+AfterStep = Callable[[Context, str], None]  # It is given the schedule's id, and acts as that schedule.
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def scheduling(context: Context) -> Iterator[None]:
+def scheduling(context: Context, after_step: AfterStep) -> Iterator[None]:
+    """Fire due ticks and advance runs while the block runs."""
     # Apart, so that a slow source delays no tick.
-    with every(_TICK_SECONDS, lambda: fire_due(context)), every(_STEP_SECONDS, lambda: advance(context)):
+    with (
+        every(_TICK_SECONDS, lambda: fire_due(context)),
+        every(_STEP_SECONDS, lambda: advance_runs(context, after_step)),
+    ):
         yield
 
 
-def advance(context: Context) -> None:
-    """Do every step that is ready."""
+def advance_runs(context: Context, after_step: AfterStep) -> None:
+    """Do every step of a run that is ready."""
     while run := runs.claim(context):
         with context.database.read() as session:
             name = session.scalar(select(Schedule.name).filter_by(id=run.schedule_id))
         with acting_as(Actor(f"schedule {name}", run.schedule_id)):
-            _hold_and_step(context, run)
-            prune(context, run.schedule_id)
+            _step_under_lease(context, run)
+            after_step(context, run.schedule_id)
 
 
-def _hold_and_step(context: Context, run: Run) -> None:
-    with suppress(runs.LeaseLost), every(context.settings.heartbeat_seconds, lambda: runs.renew(context, run)):
+def _step_under_lease(context: Context, run: Run) -> None:
+    with suppress(runs.LeaseLost), RUN_LEASE.renewing(context, run):
         if cause := _step(context, run):
             with context.database.write() as session:
                 runs.finish(session, run, "failed", cause)
 
 
 def _step(context: Context, run: Run) -> str | None:
-    """Why the run has failed, if it has."""
-    if run.takeovers >= _MOST_TAKEOVERS:
+    """Do the run's next step. Return why the run has failed, if it has."""
+    if run.takeovers >= MOST_TAKEOVERS:
         return f"The process working on this run stopped answering {run.takeovers} times. It may lack memory."
     try:
-        (judge if run.job_id else start)(context, run)
+        (apply_gate if run.job_id else start_run)(context, run)
     except (InvalidInput, TooLarge, ServiceError, SourceFailed) as error:
         return str(error)
     except PluginError as error:
@@ -67,10 +76,30 @@ def _step(context: Context, run: Run) -> str | None:
     except (runs.LeaseLost, *DATABASE_OUTAGE):
         raise  # Neither is the run's fault. After an outage its lease runs out, and it is taken over.
     except StorageError as error:
-        if run.takeovers + 1 < _MOST_TAKEOVERS:
+        if run.takeovers + 1 < MOST_TAKEOVERS:
             raise  # It is taken over in the same way, and the storage may be back by then.
         return str(error)
     except Exception as error:
         log.exception("Run %s failed", run.id)
         return f"The service failed unexpectedly with {type(error).__name__}; its log has the cause."
     return None
+
+
+def fire_due(context: Context) -> None:
+    """Start a run for each schedule whose tick is due.
+
+    A tick that meets a pending run stays due, and fires once that run has ended.
+    """
+    with context.database.read() as session:
+        busy = exists().where(Run.schedule_id == Schedule.id, Run.outcome == "pending")
+        due = session.scalars(select(Schedule).where(Schedule.next_run_at <= now(session), ~busy)).all()
+    for seen in due:
+        unchanged = update(Schedule).filter_by(
+            id=seen.id, next_run_at=seen.next_run_at, cron=seen.cron, timezone=seen.timezone
+        )
+        # If a person started a run just now, the constraint undoes the whole tick.
+        with suppress(IntegrityError), context.database.write() as session:
+            # Counted from now, so that all the ticks missed in an outage make one run.
+            advance = unchanged.values(next_run_at=next_tick(seen.cron, seen.timezone, now(session)))
+            if schedule := session.scalar(advance.returning(Schedule)):
+                runs.add(session, schedule, seen.next_run_at)

@@ -1,4 +1,4 @@
-"""The gate's first half: finding what is new in a dataset, and setting aside the batches whose labels are suspect."""
+"""Screening a dataset before a run trains: finding what is new, and setting aside the batches with suspect labels."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -8,14 +8,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from app.context import Context
+from app.core.context import Context
+from app.core.names import new_id
 from app.datasets.stored import StoredTable, open_dataset
 from app.datasets.tables import Dataset
-from app.ids import new_id
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
-from app.schedules.label_checks import Scored
-from app.schedules.label_scores import model_and_reference, reference_of_rows, unknown_labels, why_suspect
+from app.schedules.label_checks import ScoredLabels
+from app.schedules.label_scores import model_and_reference, reference_of_rows, unknown_labels, why_rows_suspect
 from app.schedules.seen_rows import Changes, HashedColumns, RowHashes, SeenRows, find_changes
 from app.schedules.tables import Batch
 from gpu_core.api.planning import Roles, labelled_rows, value_hashes
@@ -32,13 +32,13 @@ class Screening:
     left_out: Mask  # of the table's rows: those set aside, now or earlier
     seen: SeenRows | None = None  # for the next run
     batches: list[Batch] = field(default_factory=list)  # set aside now
-    has_sound_news: bool = False  # whether any rows are new or changed and not suspect, or newly accepted
+    has_sound_changes: bool = False  # whether any rows are new or changed and not suspect, or newly accepted
     warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Subject:
-    """What is screened."""
+class ScreeningInput:
+    """The dataset that is screened, with its table and its columns' roles."""
 
     dataset: Dataset
     table: StoredTable
@@ -47,9 +47,16 @@ class Subject:
 
 
 def screen(
-    context: Context, subject: Subject, champion: ModelVersion | None, seen: SeenRows | None, accepted: Collection[str]
+    context: Context,
+    subject: ScreeningInput,
+    champion: ModelVersion | None,
+    seen: SeenRows | None,
+    accepted: Collection[str],
 ) -> Screening:
-    """`seen` is what the last run left. Without a champion nothing is checked, and what was set aside stays so."""
+    """Find the rows that are new or changed since the last run, and check their labels.
+
+    `seen` is what the last run left. Without a champion nothing is checked, and what was set aside stays so.
+    """
     table, roles = subject.table, subject.roles
     screening = Screening(np.zeros(table.num_rows, np.bool_))
     if not _has_columns(table, *roles.targets, *filter(None, [roles.id_column])):
@@ -78,7 +85,7 @@ def screen(
             screening.warnings.append(f"The new rows' labels were not checked. {error}")
     for positions in set_aside.values():
         screening.left_out[rows.numbers()[positions]] = True
-    screening.has_sound_news = not screening.left_out[rows.numbers()[~changes.known]].all()
+    screening.has_sound_changes = not screening.left_out[rows.numbers()[~changes.known]].all()
     columns = _hashed_columns(champion, subject) if champion else seen.columns
     if columns != seen.columns:
         hashes = RowHashes.of(rows, columns, roles.targets)
@@ -86,7 +93,7 @@ def screen(
     return screening
 
 
-def _can_check(champion: ModelVersion, subject: Subject) -> bool:
+def _can_check(champion: ModelVersion, subject: ScreeningInput) -> bool:
     target = champion.details["target"]
     targets = (target,) if isinstance(target, str) else tuple(target)
     return targets == subject.roles.targets and _has_columns(subject.table, *champion.details["features"])
@@ -96,8 +103,11 @@ def _has_columns(table: Table, *names: str) -> bool:
     return set(names) <= set(table.schema.names)
 
 
-def _hashed_columns(champion: ModelVersion, subject: Subject) -> HashedColumns:
-    """An id alone recognises a row whose features have been brought up to date, but only if no other row has it."""
+def _hashed_columns(champion: ModelVersion, subject: ScreeningInput) -> HashedColumns:
+    """The columns by which rows are recognised.
+
+    An id alone recognises a row whose features have been brought up to date, but only if no other row has it.
+    """
     features, id_column = champion.details["features"], subject.roles.id_column
     if id_column is None:
         return HashedColumns(features, features)
@@ -105,8 +115,8 @@ def _hashed_columns(champion: ModelVersion, subject: Subject) -> HashedColumns:
     return HashedColumns([id_column] if is_unique else [id_column, *features], features)
 
 
-def _seen_by(context: Context, champion: ModelVersion, subject: Subject) -> SeenRows:
-    """Before a schedule has screened anything, the champion's rows stand for what is old."""
+def _seen_by(context: Context, champion: ModelVersion, subject: ScreeningInput) -> SeenRows:
+    """The champion's rows, which stand for what is old until a schedule has screened anything."""
     columns, targets = _hashed_columns(champion, subject), subject.roles.targets
 
     def seen_in(table: Table, *, only_learned: bool) -> SeenRows:
@@ -133,7 +143,7 @@ class _Checks:
     """Divides the changed rows into batches, and checks each. Masks are over the labelled rows."""
 
     def __init__(
-        self, context: Context, champion: ModelVersion, subject: Subject, rows: Rows, changes: Changes
+        self, context: Context, champion: ModelVersion, subject: ScreeningInput, rows: Rows, changes: Changes
     ) -> None:
         self._context, self._champion, self._subject = context, champion, subject
         self._rows, self._changes = rows, changes
@@ -173,7 +183,7 @@ class _Checks:
         self, mask: Mask, kind: str, version: int, *, one_label: float | None = None
     ) -> Iterator[tuple[Batch, Mask]]:
         mask = mask & self._unsuspected
-        if mask.any() and (why := why_suspect(self._model, self._reference, self._taken(mask), one_label)):
+        if mask.any() and (why := why_rows_suspect(self._model, self._reference, self._taken(mask), one_label)):
             yield self._batch(mask, kind, version, why)
 
     def _batch(self, mask: Mask, kind: str, version: int, why: str) -> tuple[Batch, Mask]:
@@ -187,10 +197,10 @@ class _Checks:
         return self._rows.take(np.flatnonzero(mask))
 
     @cached_property
-    def _reference(self) -> Scored:
+    def _reference(self) -> ScoredLabels:
         """Sound rows that the model did not learn, with its scores."""
 
-        def among(rows: Rows) -> Scored | None:
+        def among(rows: Rows) -> ScoredLabels | None:
             learned = _learned(self._context, self._champion, rows.table, holdout_model=True)
             return reference_of_rows(self._model, rows.without(learned))
 

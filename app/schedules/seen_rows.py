@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from app.storage import Storage
+from app.core.storage import Storage
 from gpu_core.api.planning import Words, value_hashes
 from gpu_core.api.tables import Mask, Rows
 
@@ -56,7 +56,7 @@ class SeenRows:
 
 @dataclass(frozen=True)
 class Changes:
-    """What has become of a table's rows. Only `relabelled` and `updated` overlap."""
+    """How a table's rows differ from those seen before. Only `relabelled` and `updated` overlap."""
 
     known: Mask
     new: Mask

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from app import removals
-from app.context import Context
-from app.database import now
+from app.core import removals
+from app.core.context import Context
+from app.core.database import now
 from app.schedules import runs
 from app.schedules.schemas import Screened
 from app.schedules.screening import Screening
@@ -23,7 +23,7 @@ def schedule_folder(schedule_id: str) -> str:
 
 
 def run_folder(run: Run) -> str:
-    """Each claim writes under a name of its own, so a stale one harms nothing."""
+    """The folder of a run's files. Each claim has its own, so a stale one harms nothing."""
     return f"{schedule_folder(run.schedule_id)}/{run.id}-{run.attempt}"
 
 
@@ -63,7 +63,7 @@ def record(session: Session, run: Run, screening: Screening) -> None:
         session.add(batch)
 
 
-def in_words(run: Run, batches: Sequence[Batch]) -> str:
+def describe_batches(run: Run, batches: Sequence[Batch]) -> str:
     """What a run has set aside, and how to undo that."""
     path = f"/v1/schedules/{run.schedule_id}/set-aside"
     return " ".join(
@@ -72,7 +72,10 @@ def in_words(run: Run, batches: Sequence[Batch]) -> str:
 
 
 def remove_earlier_files(context: Context, run: Run) -> None:
-    """Those of this run's other claims too. Ids sort by time, so a later run's are safe from a process that stalled."""
+    """Record for removal the folders of earlier runs, and of this run's other claims.
+
+    Ids sort by time, so a later run's are safe from a process that stalled.
+    """
     folders = {file.key.rpartition("/")[0] for file in context.storage.files(schedule_folder(run.schedule_id))}
     earlier = [folder for folder in folders - {run_folder(run)} if folder.rpartition("/")[2].split("-")[0] <= run.id]
     with context.database.write() as session:

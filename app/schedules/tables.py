@@ -1,11 +1,14 @@
+"""The rows of schedules, their runs, and the batches that runs set aside."""
+
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Index, String, text
+from sqlalchemy import BigInteger, CheckConstraint, ColumnElement, ForeignKey, Index, String, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.database import Resource
-from app.idempotency import Idempotent
+from app.core.database import Finishable, Resource
+from app.core.idempotency import Idempotent
+from app.core.leases import Lease
 
 Outcome = Literal["pending", "promoted", "rejected", "skipped", "failed"]
 BatchStatus = Literal["set_aside", "accepted", "gone"]
@@ -31,8 +34,8 @@ class Schedule(Resource):
         return self.next_run_at is None
 
 
-class Run(Resource, Idempotent):
-    """It copies its schedule's options as it is made, so that an edit changes nothing under way."""
+class Run(Finishable, Idempotent):
+    """One retraining. It copies its schedule's options as it is made, so that an edit changes nothing under way."""
 
     __tablename__ = "runs"
     __table_args__ = (
@@ -66,6 +69,10 @@ class Run(Resource, Idempotent):
     champion_id: Mapped[str | None]
     scores: Mapped[dict[str, Any] | None]  # a Scores
 
+    @classmethod
+    def unfinished(cls) -> ColumnElement[bool]:
+        return cls.outcome == "pending"
+
 
 class Batch(Resource):
     """Rows whose labels a run found suspect. Which rows they are is kept with the schedule's seen rows."""
@@ -79,3 +86,6 @@ class Batch(Resource):
     rows: Mapped[int] = mapped_column(BigInteger)
     reason: Mapped[str]
     status: Mapped[BatchStatus] = mapped_column(String, default="set_aside")
+
+
+RUN_LEASE = Lease(Run, Run.attempt, Run.lease_expires_at, active=Run.unfinished())

@@ -4,9 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
+from app.core.validation import RequestBody, describe, expecting, nested, within
 from app.jobs.request import JobCreate
 from app.studies.schemas import Kind
-from app.validation import RequestBody, describe, expecting, nested, within
 from gpu_core.errors import InvalidInput, Problem
 
 MOST_TRIALS = 1000
@@ -37,7 +37,7 @@ class Range(RequestBody):
 
 
 def _ranges(space: object, validate: ValidatorFunctionWrapHandler) -> object:
-    """Each range by itself, so that a problem names its option."""
+    """Validate each range by itself, so that a problem names its option."""
     problems: list[Problem] = []
     for name, values in space.items() if isinstance(space, dict) else ():
         if not isinstance(values, dict):

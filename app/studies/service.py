@@ -7,20 +7,17 @@ from sqlalchemy import ColumnElement
 from sqlalchemy import delete as delete_rows
 from sqlalchemy.orm import Session
 
-from app import removals
-from app.audit import log as audit
-from app.context import Context
-from app.database import now
-from app.errors import Conflict, NotFound
-from app.ids import looks_like_id
+from app.core import audit, removals
+from app.core.context import Context
+from app.core.database import now
+from app.core.errors import Conflict, NotFound
+from app.core.names import looks_like_id
+from app.core.paging import Page, PageRequest, newest_first
 from app.jobs.stored import job_folder
 from app.jobs.tables import UNFINISHED, Job, Status
-from app.paging import Page, PageRequest, newest_first
 from app.studies import lifecycle
-from app.studies.frame import children_of, part_of
-from app.studies.progress import progress_of
+from app.studies.base import children_of, progress_of, spec_of, study_folder
 from app.studies.schemas import Kind, StudyJob, StudyRead, StudySummary
-from app.studies.stored import study_folder
 from app.studies.tables import Study
 
 
@@ -82,7 +79,7 @@ def _fields(session: Session, study: Study, children: Sequence[Job]) -> dict[str
 
 
 def _present(job: Job) -> StudyJob:
-    part, findings = part_of(job), job.findings or {}
+    part, findings = spec_of(job), job.findings or {}
     return StudyJob.model_validate(
         {
             "job_id": job.id,

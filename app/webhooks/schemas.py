@@ -1,9 +1,11 @@
+"""The requests and replies of `/v1/webhooks`."""
+
 from datetime import datetime
 from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.validation import RequestBody
+from app.core.validation import RequestBody
 from app.webhooks.tables import DeliveryStatus, EventType
 
 

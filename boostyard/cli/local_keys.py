@@ -5,24 +5,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from app import schema
 from app.access.keyring import REFRESH_SECONDS
-from app.audit.actors import OPERATOR, acting_as
-from app.context import Context
-from app.errors import ServiceError
+from app.core import schema
+from app.core.actors import OPERATOR, acting_as
+from app.core.context import Context
+from app.core.errors import ServiceError
+from app.core.paging import PageRequest
+from app.core.settings import Settings
 from app.keys import service
 from app.keys.schemas import KeyCreate
-from app.paging import PageRequest
-from app.settings import Settings
-from boostyard.cli.errors import CommandError
-from boostyard.cli.terminal import note
+from boostyard.cli.terminal import CommandError, note
 from boostyard.client import Key
 from boostyard.launcher import explained
 from gpu_core.errors import InvalidInput
 
 
 class LocalKeys:
-    """A change returns only once running services have had time to see it."""
+    """Makes, lists and revokes keys. A change returns only once running services have had time to see it."""
 
     def __init__(self, context: Context) -> None:
         self._database, self._storage = context.database, context.storage
@@ -58,7 +57,7 @@ def local_keys(data_dir: Path | None, *, may_create: bool) -> Iterator[LocalKeys
 
 
 def _create_database(context: Context, allowed: bool) -> None:
-    """A first key may come before the first `serve`."""
+    """Create the database if that is allowed, since a first key may come before the first `serve`."""
     settings = context.settings
     if settings.database_url or Path(str(settings.database.database)).exists():
         raise CommandError("The database does not have this version's schema. Run `boostyard migrate` first.")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.models.scoring import Wanted, write_scores
-from boostyard.cli.workspace import naming, workspace
+from app.models.scoring import ReplyOptions, write_scores
+from boostyard.cli.local import naming, workspace
 from gpu_core import load_model
 from gpu_core.api.tables import ReadOptions, open_table
 
@@ -28,4 +28,4 @@ def score_here(
             naming(data),
             open_table(data, reading or ReadOptions(), expected=model.reader.types, to_score=True) as rows,
         ):
-            return write_scores(model, str(model_file), rows, Wanted(media_type, keep, explain, raw), file)
+            return write_scores(model, str(model_file), rows, ReplyOptions(media_type, keep, explain, raw), file)

@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from boostyard.cli.errors import CommandError
 from boostyard.cli.options import AsJson
 from boostyard.cli.processes import DataDir
-from boostyard.cli.terminal import print_list, relative, say
+from boostyard.cli.terminal import CommandError, print_list, relative, say
 
 commands = typer.Typer(help="List and remove the stored files that the database has never heard of.")
 
@@ -15,7 +14,7 @@ commands = typer.Typer(help="List and remove the stored files that the database 
 @commands.command("list")
 def list_orphans(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """List their folders. After a restore, these hold what was stored since the backup."""
-    from app.orphans import find_orphans
+    from app.cleanup.housekeeping import find_orphans
     from boostyard import launcher
 
     with launcher.explained():
@@ -41,7 +40,7 @@ def remove(
     data_dir: DataDir = None,
 ) -> None:
     """Remove them for good. To a wrong or empty database every file is an orphan, so read the list first."""
-    from app.orphans import find_orphans
+    from app.cleanup.housekeeping import find_orphans
     from boostyard import launcher
 
     if bool(folders) == everything:

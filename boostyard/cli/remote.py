@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from boostyard.cli.errors import CommandError, Interrupted
 from boostyard.cli.files import existing
+from boostyard.cli.terminal import CommandError, Interrupted
 
 if TYPE_CHECKING:
     from boostyard.client import Client, Dataset, TableFile
@@ -28,7 +28,7 @@ def connect(url: str | None) -> Iterator["Client"]:
 
 
 def file_or_dataset(client: "Client", name: str, reading: Mapping[str, Any]) -> "TableFile | Dataset":
-    """A file of that name comes first."""
+    """The file of that name, or else the service's dataset."""
     from boostyard.client import BoostyardError, TableFile
 
     if Path(name).is_file() or "/" in name:

@@ -5,11 +5,11 @@ import math
 import pytest
 from sqlalchemy import insert, update
 
-from app.context import Context
+from app.core.context import Context
+from app.core.settings import Settings
 from app.jobs.tables import Job, JobMetric
-from app.settings import Settings
 from benchmarks.history import fill
-from tests.service.deployment import Deployment
+from tests.support.deployment import Deployment
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

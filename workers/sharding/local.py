@@ -14,11 +14,11 @@ from select import select
 import dask
 from distributed import Security
 
-from app.devices import Device
-from app.launching import start_module
+from app.core.machine import Device
+from app.core.processes import start_module
 from gpu_core.api.training import gpu_count
 from gpu_core.machine import usable_cores
-from workers.sharding.errors import ClusterLost
+from workers.errors import ClusterLost
 
 _STARTING_SECONDS = 120
 
@@ -36,15 +36,15 @@ class LocalCluster:
 def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
     """Start a cluster, and let this process's Dask clients connect to it until the block ends.
 
-    The workers share the cores evenly, and take the cards in turn. Nothing restarts one that dies.
+    The workers share the cores evenly, and take the GPUs in turn. Nothing restarts one that dies.
     """
     threads = max(1, usable_cores() // size)
-    cards = visible_cards() if device == "gpu" else []
+    gpus = visible_devices() if device == "gpu" else []
     config = _throwaway_credentials()
     with dask.config.set(config), ExitStack() as stack:
 
-        def start(*arguments: str, card: str | None = None) -> Process:
-            variables = {} if card is None else {"CUDA_VISIBLE_DEVICES": card}
+        def start(*arguments: str, gpu: str | None = None) -> Process:
+            variables = {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
             pipe = subprocess.PIPE
             process = start_module(
                 "workers.sharding.node", *arguments, variables=variables, stdin=pipe, stdout=pipe, bufsize=0
@@ -55,7 +55,7 @@ def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
             return process
 
         scheduler = start("scheduler")
-        workers = [start("worker", str(threads), card=cards[n % len(cards)] if cards else None) for n in range(size)]
+        workers = [start("worker", str(threads), gpu=gpus[n % len(gpus)] if gpus else None) for n in range(size)]
         address = _address_of(scheduler)
         for worker in workers:
             _write_line(worker, address)
@@ -64,8 +64,8 @@ def local_cluster(size: int, device: Device = "cpu") -> Iterator[LocalCluster]:
         yield LocalCluster(address, scheduler, workers)
 
 
-def visible_cards() -> list[str]:
-    """As `CUDA_VISIBLE_DEVICES` would name them."""
+def visible_devices() -> list[str]:
+    """The GPUs that this process may use, as `CUDA_VISIBLE_DEVICES` would name them."""
     count = gpu_count()
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     return listed.split(",")[:count] if listed else [str(number) for number in range(count)]
