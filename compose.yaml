@@ -1,5 +1,5 @@
 # Postgres, Redis, the API and a CPU worker; `--profile gpu` adds a worker on the first GPU, and `--profile dask` a
-# cluster for jobs with `shards`. Settings go in a .env file beside this one. See docs/operations.md.
+# cluster for jobs with `shards`. Settings go in a .env file beside this one. See docs/how-to/deploy.md.
 # Every user of a Linux host can reach a container's ports, published or not, so each server asks for a secret.
 name: boostyard
 
@@ -12,7 +12,7 @@ x-boostyard: &boostyard
     BOOSTYARD_ADMIN_KEY: ${BOOSTYARD_ADMIN_KEY:?set it to a long random text, the first API key}
     BOOSTYARD_DATABASE_URL: postgresql://boostyard@postgres/boostyard
     BOOSTYARD_BROKER_URL: redis://:${REDIS_PASSWORD:?set it to random letters and digits}@redis:6379/0
-    PGPASSWORD: &postgres-password ${POSTGRES_PASSWORD:?set it to a long random text, and see docs/operations.md if the database exists}
+    PGPASSWORD: &postgres-password ${POSTGRES_PASSWORD:?set it to a long random text, and see docs/how-to/deploy.md if the database exists}
   volumes: ["data:/opt/boostyard/data"]
   depends_on:
     migrate: { condition: service_completed_successfully }
@@ -90,7 +90,7 @@ services:
         reservations:
           devices: [{ driver: nvidia, device_ids: ["0"], capabilities: [gpu] }]
 
-  # Whoever connects to Dask can run code in it, so it admits only the holders of this certificate. docs/sharding.md
+  # Whoever connects to Dask can run code in it, so it admits only the holders of this certificate. docs/how-to/shard-a-job.md
   # has the lines for .env.
   dask-certificate:
     <<: *dask

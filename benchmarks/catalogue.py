@@ -1,4 +1,4 @@
-"""The real datasets. Their files are not in the repository; docs/benchmarks.md says how to lay them out."""
+"""The real datasets. Their files are not in the repository; docs/how-to/run-benchmarks.md says how to lay them out."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -109,7 +109,9 @@ def real_case(folder: Path, name: str, trees: int | None) -> Case:
     train, test = folder / f"{name}.train.parquet", folder / f"{name}.test.parquet"
     for file in (train, test):
         if not file.is_file():
-            raise SystemExit(f"{file} is missing. It is made from: {dataset.published}. See docs/benchmarks.md.")
+            raise SystemExit(
+                f"{file} is missing. It is made from: {dataset.published}. See docs/how-to/run-benchmarks.md."
+            )
     title = name if trees is None else f"{name}, {trees} trees"
     categorical = tuple(dataset.categorical.split())
     return Case(title, train, test, dataset.target, dataset.loss, categorical, trees, group_id=dataset.group_id)

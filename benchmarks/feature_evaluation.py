@@ -15,7 +15,7 @@ from benchmarks.synthetic import TARGET, dense_rows
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.dataset.roles import Roles
-from gpu_core.training.feature_evaluation import Design, SetEffect, evaluate_sets
+from gpu_core.training.feature_evaluation import ExperimentDesign, SetEffect, evaluate_sets
 from gpu_core.training.plan import Plan, plan_training
 from gpu_core.training.run import run_training
 
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _verdicts(arguments: Namespace) -> str:
-    design, counts = Design({name: [name] for name in _PLANTED}), Counter[tuple[str, str]]()
+    design, counts = ExperimentDesign({name: [name] for name in _PLANTED}), Counter[tuple[str, str]]()
     for seed in range(arguments.seeds):
         params = {"iterations": min(150, arguments.trees), "depth": 4, "random_seed": seed, "thread_count": 1}
         plan = _plan(_planted_rows(5000, seed), params)
@@ -58,7 +58,7 @@ def _verdicts(arguments: Namespace) -> str:
 
 
 def _cost(arguments: Namespace) -> str:
-    design, params = Design(_DENSE_SETS), {"iterations": arguments.trees, "thread_count": arguments.threads}
+    design, params = ExperimentDesign(_DENSE_SETS), {"iterations": arguments.trees, "thread_count": arguments.threads}
     small = _plan(dense_rows(500, seed=1), params | {"iterations": 2})
     _evaluate(small, design, _baseline(small, design))  # loads the kernels
     plan = _plan(dense_rows(arguments.rows, seed=1), params)
@@ -66,7 +66,7 @@ def _cost(arguments: Namespace) -> str:
     times = [time.perf_counter()]
     baseline = _baseline(plan, design)
     times.append(time.perf_counter())
-    worths = _evaluate(plan, design, baseline)
+    effects = _evaluate(plan, design, baseline)
     times.append(time.perf_counter())
     without = _retrained(plan, design, [])
     times.append(time.perf_counter())
@@ -81,7 +81,7 @@ def _cost(arguments: Namespace) -> str:
     title = f"{len(_DENSE_SETS)} sets, {arguments.rows:,} rows, {arguments.trees} trees"
     found = [
         [name, f"{worth.change:+.5f}", f"{worth.low:+.5f} to {worth.high:+.5f}", worth.verdict, f"{changes[name]:+.5f}"]
-        for name, worth in worths.items()
+        for name, worth in effects.items()
     ]
     return "\n\n".join(
         [
@@ -103,22 +103,22 @@ def _plan(table: pa.Table, params: dict[str, int]) -> Plan:
     return plan_training(table, Roles(TARGET), params, eval_fraction=0.2)
 
 
-def _baseline(plan: Plan, design: Design) -> Snapshot:
+def _baseline(plan: Plan, design: ExperimentDesign) -> Snapshot:
     snapshot = Snapshot()
     run_training(design.baseline(plan), snapshot=snapshot)
     return snapshot
 
 
-def _evaluate(plan: Plan, design: Design, baseline: Snapshot) -> dict[str, SetEffect]:
+def _evaluate(plan: Plan, design: ExperimentDesign, baseline: Snapshot) -> dict[str, SetEffect]:
     """Evaluate the sets in a study's batches, each of which reads the rows and replays the baseline."""
     backend = open_backend("cpu", plan.options.thread_count)
-    worths: dict[str, SetEffect] = {}
+    effects: dict[str, SetEffect] = {}
     for names in design.batches():
-        worths |= evaluate_sets(plan, design, baseline, backend, names=names).worths
-    return worths
+        effects |= evaluate_sets(plan, design, baseline, backend, names=names).effects
+    return effects
 
 
-def _retrained(plan: Plan, design: Design, added: list[str]) -> float:
+def _retrained(plan: Plan, design: ExperimentDesign, added: list[str]) -> float:
     """Retrain with the added columns. The other evaluated columns are dropped, so they cost nothing."""
     weights = design.weights(plan, added)
     own = replace(plan, columns=tuple(column for column in plan.columns if column.name not in weights))

@@ -22,7 +22,7 @@ class LossCase:
     def read(self, folder: Path, part: str) -> pa.Table:
         file, name = folder / f"{self.dataset}.{part}.parquet", self.targets[-1]
         if not file.is_file():
-            raise SystemExit(f"{file} is missing. See docs/benchmarks.md.")
+            raise SystemExit(f"{file} is missing. See docs/how-to/run-benchmarks.md.")
         table = pq.read_table(file)
         return table.set_column(table.column_names.index(name), name, self.recode(table[name]))
 

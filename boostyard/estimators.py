@@ -27,8 +27,8 @@ from gpu_core.api.options import (
 )
 from gpu_core.api.planning import Plan
 from gpu_core.api.scoring import PROBABILITY_LINKS
-from gpu_core.api.tables import Settled, TypedTable, arrow_table, is_records, plain_cells, read_table
-from gpu_core.spelling import suggest
+from gpu_core.api.tables import SettledTypes, TypedTable, arrow_table, is_records, plain_cells, read_table
+from gpu_core.suggestions import suggest
 
 __all__ = ["BoostyardClassifier", "BoostyardRanker", "BoostyardRegressor"]
 
@@ -106,7 +106,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         self._strings = _named(params, "cat_features") + _named(params, "text_features")
         self._vectors = _named(params, "embedding_features")
-        earlier = Settled(spellings=continued.spellings) if continued else None
+        earlier = SettledTypes(spellings=continued.spellings) if continued else None
         read = read_table(self._features(X, None), earlier=earlier)
         features, labels = read.table, self._target(y)
         check_consistent_length(features, labels)

@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic_core import from_json
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.spelling import suggest
+from gpu_core.suggestions import suggest
 
 # Postgres stores neither in text, and fails on every query that looks inside JSON which holds one.
 UNSTORABLE = "holds a NUL character or half of a surrogate pair, which no text may"

@@ -26,11 +26,11 @@ from gpu_core.api.tables import (
     OpenTable,
     ReadOptions,
     SettableType,
-    Settled,
+    SettledTypes,
     check_decompressed,
     composed,
-    holds,
-    likely_family,
+    describe_type,
+    likely_parser,
     match_names,
     open_table,
     text_of,
@@ -39,7 +39,7 @@ from gpu_core.api.tables import (
     widened,
 )
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.spelling import suggest
+from gpu_core.suggestions import suggest
 
 _DECIMAL_COMMA = re.compile(rb"\d,\d")
 _APPEND_ADVICE = "To change the columns or their types, upload the whole table without `append`."
@@ -52,7 +52,7 @@ def appended(context: Context, scratch: ScratchFiles, last: Dataset, table: Open
 
     The earlier parts are not read, except a column whose type the file widens, or whose categories are numbers.
     """
-    storage, settled = context.storage, Settled(last.types, last.spellings)
+    storage, settled = context.storage, SettledTypes(last.types, last.spellings)
     with open_dataset(storage, last.id) as earlier, ExitStack() as files_open:
         given = options.column_types or {}
         own_names = match_names(given, earlier.schema.names)
@@ -90,7 +90,7 @@ def appended(context: Context, scratch: ScratchFiles, last: Dataset, table: Open
     return Draft(manifest, summary, files, {**typed.reasons, **reasons}, typed.warnings, typed.options)
 
 
-def _spelled_as(earlier: StoredTable, table: OpenTable, settled: Settled) -> OpenTable:
+def _spelled_as(earlier: StoredTable, table: OpenTable, settled: SettledTypes) -> OpenTable:
     """The file with the dataset's names for its columns, and with its levels for the numbers and dates of a category.
 
     Or a workbook's 42 would become a second level beside the `42,0` of a German CSV file.
@@ -130,7 +130,7 @@ def _spelled_as(earlier: StoredTable, table: OpenTable, settled: Settled) -> Ope
 
 def _has_other_spellings(cells: pa.Array) -> bool:
     """Whether the cells hold dates, or numbers with a decimal comma. `1.10` beside `1.1` may be another level."""
-    return bool(_DECIMAL_COMMA.search(text_of(cells))) or likely_family(cells, None) is DATES
+    return bool(_DECIMAL_COMMA.search(text_of(cells))) or likely_parser(cells, None) is DATES
 
 
 def _refuse_duplicate(name: str, manifest: Manifest, summary: Summary) -> None:
@@ -171,8 +171,10 @@ def _joint_schema(last: Dataset, earlier: StoredTable, added: StoredTable, probl
                 f"Column {name!r} is {types[name]} in the dataset, not {'text' if name in texts else 'categorical'}."
             )
             problems.append(Problem(f"{message} {_APPEND_ADVICE}", column=name))
-        elif holds(before) != holds(now):
-            message = f"Column {name!r} holds {holds(before)} in the dataset, but {holds(now)} in the file."
+        elif describe_type(before) != describe_type(now):
+            message = (
+                f"Column {name!r} holds {describe_type(before)} in the dataset, but {describe_type(now)} in the file."
+            )
             problems.append(Problem(f"{message} {_APPEND_ADVICE}", column=name))
         else:
             try:
@@ -226,7 +228,9 @@ def _narrowest_schema(table: StoredTable, parts: list[StoredPart]) -> pa.Schema:
     for name, wide in zip(table.schema.names, table.schema.types, strict=True):
         stored = {schema.field(name).type for schema in schemas}
         # A part with no values in the column may be stored with any type.
-        narrower = [kind for kind in stored if holds(kind) == holds(wide) and wide_enough(kind, wide) == wide]
+        narrower = [
+            kind for kind in stored if describe_type(kind) == describe_type(wide) and wide_enough(kind, wide) == wide
+        ]
         kinds[name] = wide_enough(*narrower) if narrower else wide
     return pa.schema(kinds)
 
@@ -263,7 +267,7 @@ def _retype_rows(
     if unknown := [name for name in chosen if name not in types]:
         messages = {name: f"The dataset has no column {name!r}.{suggest(name, types)}" for name in unknown}
         raise InvalidInput(*(Problem(message, "column_types", name) for name, message in messages.items()))
-    last, changes = Settled(types, dataset.spellings), reading.model_dump(exclude_defaults=True)
+    last, changes = SettledTypes(types, dataset.spellings), reading.model_dump(exclude_defaults=True)
     options = ReadOptions.model_validate(dataset.read_options | changes)
     # Only the file still has the cells as they were written: `1.50`, `007`, `NA`.
     if dataset.format and copy_original(storage, dataset.id, original):

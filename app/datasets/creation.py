@@ -26,7 +26,7 @@ from app.datasets.schemas import UploadOptions
 from app.datasets.stored import open_dataset, write_typed
 from app.datasets.summaries import SUMMARY, open_summary
 from app.datasets.tables import Dataset
-from gpu_core.api.tables import OpenTable, ReadOptions, SettableType, Settled, check_columns, open_table
+from gpu_core.api.tables import OpenTable, ReadOptions, SettableType, SettledTypes, check_columns, open_table
 from gpu_core.errors import InvalidInput, Problem
 
 _AS_FOUND = ReadOptions()
@@ -190,8 +190,8 @@ def _latest(context: Context, name: str) -> Dataset | None:
         return find(session, Dataset, name)
 
 
-def _settled(last: Dataset | None) -> Settled:
-    return Settled(last.types, last.spellings) if last else Settled()
+def _settled(last: Dataset | None) -> SettledTypes:
+    return SettledTypes(last.types, last.spellings) if last else SettledTypes()
 
 
 def name_after(filename: str) -> str:

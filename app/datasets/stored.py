@@ -19,12 +19,12 @@ from app.core.limits import Limits
 from app.core.storage import Storage
 from app.datasets.manifest import SPELLINGS_KEY, TABLE, TEXTS_KEY, Manifest, StoredPart, dataset_folder, load_manifest
 from gpu_core.api.tables import (
-    Inferred,
+    InferredTable,
     LazyTable,
     OpenTable,
     ReadOptions,
     SettableType,
-    Settled,
+    SettledTypes,
     Spellings,
     check_decompressed,
     type_table,
@@ -260,13 +260,13 @@ def _open_part(storage: Storage, folder: str, part: StoredPart) -> pa.NativeFile
 
 
 @dataclass(frozen=True)
-class TypedFile(Inferred):
+class TypedFile(InferredTable):
     path: Path
     format: str | None
 
 
 def write_typed(
-    table: OpenTable, path: Path, chosen: Mapping[str, SettableType], last: Settled, limits: Limits | None = None
+    table: OpenTable, path: Path, chosen: Mapping[str, SettableType], last: SettledTypes, limits: Limits | None = None
 ) -> TypedFile:
     """Infer the table's types and write it as Parquet, in bounded memory."""
     with TableWriter(path, limits) as writer:

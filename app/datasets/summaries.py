@@ -21,7 +21,7 @@ from app.datasets.hashes import EXACT_LIMIT, MISSING, DistinctCount, Hashes, Row
 from app.datasets.manifest import dataset_folder
 from app.datasets.schemas import Column
 from app.datasets.stored import StoredTable, open_dataset
-from gpu_core.api.tables import LengthWatch, SettableType, map_columns, type_of
+from gpu_core.api.tables import SettableType, VectorLengthCheck, map_columns, type_of
 from gpu_core.errors import Problem
 
 SUMMARY = "summary.zip"
@@ -119,7 +119,7 @@ class _Counter:
         table, earlier = self._table, self._earlier
         kind: SettableType = "text" if name in self._texts else type_of(table.schema.field(position).type)
         distinct, unpacked_bytes = earlier.distinct(position) if earlier else DistinctCount(), 0
-        vectors = LengthWatch(name, earlier.summary.columns[position].vector_length if earlier else None)
+        vectors = VectorLengthCheck(name, earlier.summary.columns[position].vector_length if earlier else None)
         for start, values in self._pieces(name):
             cells = cell_hashes(values)
             self.rows.add(position, start, cells)

@@ -14,7 +14,7 @@ from app.models.schemas import EvaluateRequest, FeatureImportance, Importance
 from app.models.stored import read_model
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
-from gpu_core.api.scoring import Evaluation, labelled, loss_change
+from gpu_core.api.scoring import Evaluation, loss_change, read_labelled
 from gpu_core.api.scoring import evaluate as evaluate_on_table
 from gpu_core.api.tables import composed
 from gpu_core.errors import InvalidInput, Problem
@@ -57,7 +57,7 @@ def evaluate(context: Context, reference: str, request: EvaluateRequest) -> Eval
                 )
             elif training_rows:
                 among = np.flatnonzero(~seen)
-                if not len(labelled(model, table, among=among).rows):
+                if not len(read_labelled(model, table, among=among).rows):
                     raise InvalidInput(Problem(_none_left(version, request.before_refit), "unseen_only"))
         weight, group_weight = (name and composed(name) for name in (request.weight, request.group_weight))
         result = evaluate_on_table(model, table, weight, among, group_weight)

@@ -11,10 +11,10 @@ from app.jobs.request import JobCreate, option_problems
 from app.jobs.schemas import DryRun
 from app.schedules.request import Promotion, ScheduleCreate
 from app.sources.service import known
-from gpu_core.api.options import misfit, read_loss, read_metric
+from gpu_core.api.options import metric_mismatch, read_loss, read_metric
 from gpu_core.api.tables import Mask
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.spelling import suggest
+from gpu_core.suggestions import suggest
 
 _NOTHING_TO_JUDGE_ON = Problem(
     "The job holds no rows out, so a model could never be judged. Give it an `eval_fraction` above 0 (the model "
@@ -109,7 +109,7 @@ def _unfit_to_judge(name: str, job: JobCreate, outline: DryRun | None) -> str | 
         return None
     loss = read_loss(outline.resolved_params["loss_function"])
     dimensions = loss.dimensions(1 if isinstance(job.target, str) else len(job.target), len(outline.classes or ()))
-    return misfit(name, loss.name, loss.output, dimensions, job.group_id is not None)
+    return metric_mismatch(name, loss.name, loss.output, dimensions, job.group_id is not None)
 
 
 def _trusted_row_problems(context: Context, reference: str, needed: list[str]) -> list[Problem]:

@@ -20,7 +20,7 @@ from app.schedules.label_checks import Floats
 from app.schedules.request import Promotion
 from gpu_core import Model, load_model
 from gpu_core.api.options import read_metric
-from gpu_core.api.scoring import Labelled, best_constant, labelled, metric_value, own_metric, why_unfit
+from gpu_core.api.scoring import LabelledRows, best_constant, metric_value, primary_metric, read_labelled, why_unfit
 from gpu_core.api.tables import Mask, Rows, Table
 
 _FEWEST_GROUPS = 5  # for an interval, since the rows of a group err together
@@ -47,13 +47,13 @@ def compare(
 ) -> tuple[Comparison, list[str]]:
     """Score the challenger and the champion on a dataset's rows that neither learned. Also returns warnings."""
     model = context.shared(ModelCache).get(challenger.id)
-    metric = rules.metric or own_metric(model)
+    metric = rules.metric or primary_metric(model)
     champion_model = context.shared(ModelCache).get(champion.id) if champion else None
     if champion_model and (obstacle := _why_no_replacement(model, champion_model, metric)):
         path = f"/v1/models/{challenger.name}/aliases/{rules.alias}"
         how = f'PUT {{"version": {challenger.version}, "force": true}} to {path}'
         raise NotComparable(f"{obstacle} To promote it on purpose, {how}.")
-    read_labels = partial(labelled, weight=job.request.get("weight"), group_weight=job.request.get("group_weight"))
+    read_labels = partial(read_labelled, weight=job.request.get("weight"), group_weight=job.request.get("group_weight"))
     is_trusted = bool(rules.dataset) or dataset_id != job.dataset_id
     with open_dataset(context.storage, dataset_id) as table:
         variants = _Variants(context, table, job, is_own=dataset_id == job.dataset_id, trusted=is_trusted)
@@ -63,7 +63,7 @@ def compare(
         usable, warnings = labels.rows[weight > 0], list(labels.warnings)
         if champion_model:
             # Its classes may be fewer, or in another order.
-            known = labelled(champion_model, table, among=usable)
+            known = read_labelled(champion_model, table, among=usable)
             usable, warnings = known.rows, warnings + list(known.warnings)
         for ours, theirs in variants.pairs(challenger, champion):
             rows = usable[~(ours.learned | theirs.learned if theirs else ours.learned)[usable]]
@@ -145,20 +145,20 @@ class _Variants:
             return _Variant(load, self._nothing)
 
 
-def _constant(metric: str, model: Model, judged: Labelled, history: Labelled) -> Floats:
+def _constant(metric: str, model: Model, judged: LabelledRows, history: LabelledRows) -> Floats:
     """Raw scores for the judged rows: the best constant for the history if there is one, else for themselves."""
     if not len(history.rows) or read_metric(metric).needs_groups:
         return best_constant(metric, model, judged.target, judged.weight)
     return np.repeat(best_constant(metric, model, history.target, history.weight)[:1], len(judged.rows), axis=0)
 
 
-def _scorer(metric: str, table: Table, judged: Labelled, model: Model) -> Scorer:
+def _scorer(metric: str, table: Table, judged: LabelledRows, model: Model) -> Scorer:
     raw = model.score(model.reader.read(Rows(table, judged.rows)))
-    target = labelled(model, table, among=judged.rows).target
+    target = read_labelled(model, table, among=judged.rows).target
     return partial(_score, metric, model, replace(judged, target=target), raw)
 
 
-def _score(metric: str, model: Model, judged: Labelled, raw: Floats, kept: Floats) -> float | None:
+def _score(metric: str, model: Model, judged: LabelledRows, raw: Floats, kept: Floats) -> float | None:
     """The metric on the rows. `kept` multiplies the weights of rows and groups, so that 0 leaves either out."""
     weight, group_weight = kept * judged.weight, kept * judged.group_weight
     return metric_value(metric, model, judged.target, raw, weight, judged.groups, group_weight)

@@ -18,7 +18,7 @@ from app.schedules import label_checks
 from app.schedules.label_checks import Floats, ScoredLabels, cross_validated
 from gpu_core import Model, load_model
 from gpu_core.api.planning import encode_target, value_hashes
-from gpu_core.api.scoring import PROBABILITY_LINKS, labelled
+from gpu_core.api.scoring import PROBABILITY_LINKS, read_labelled
 from gpu_core.api.tables import Mask, Rows
 
 _MOST_ROWS = 10_000  # A sample of this size shows whatever more rows would.
@@ -75,7 +75,7 @@ def model_and_reference(context: Context, version: ModelVersion) -> tuple[Model,
     raw = np.array(predictions["raw"].to_pylist())
     if len(model.targets) > 1:
         return model, _scored(model, raw, np.array(predictions["target"].to_pylist()).T)
-    found = labelled(replace(model, group_id=None), pa.table({model.target: predictions["target"]}))
+    found = read_labelled(replace(model, group_id=None), pa.table({model.target: predictions["target"]}))
     return model, _scored(model, raw[found.rows], found.target)
 
 
@@ -93,7 +93,7 @@ def _model_columns(model: Model, rows: Rows) -> pa.Table:
 
 def _scored_rows(model: Model, rows: Rows) -> tuple[Rows, ScoredLabels]:
     """The rows whose labels the model knows, and their scores."""
-    found = labelled(replace(model, group_id=None), rows.table, among=rows.numbers())
+    found = read_labelled(replace(model, group_id=None), rows.table, among=rows.numbers())
     rows = Rows(rows.table, found.rows)
     scored = _scored(model, model.score(model.reader.read(rows)), found.target)
     if (groups := _groups(model, rows)) is not None:

@@ -24,7 +24,7 @@ from app.studies.request import StudyCreate
 from app.studies.schemas import FeatureEvaluationResult
 from app.studies.tables import Study
 from gpu_core.api.tables import composed
-from gpu_core.api.training import Design
+from gpu_core.api.training import ExperimentDesign
 from gpu_core.errors import InvalidInput, Problem
 
 _UNUSABLE_BECAUSE = {
@@ -36,7 +36,7 @@ _UNUSABLE_BECAUSE = {
 
 def begin(context: Context, request: StudyCreate) -> StudyPlan:
     sets = {name: [composed(column) for column in columns] for name, columns in (request.feature_sets or {}).items()}
-    design = Design(sets, request.offset, request.experiment_count, request.experiment_size)
+    design = ExperimentDesign(sets, request.offset, request.experiment_count, request.experiment_size)
     with problems_within_job():
         if problems := list(_unusable_problems(request.job)):
             raise InvalidInput(*problems)
@@ -87,7 +87,7 @@ def _continuations(context: Context, study: Study, baseline: Job) -> list[Job]:
     job = JobCreate.model_validate(study.job)
     shared = {"design": study.settings, "baseline": attempt_folder(baseline.id, baseline.attempt)}
     best_trees = baseline.finished_trees if baseline.best_iteration is None else baseline.best_iteration + 1
-    schedule = Design(**study.settings).schedule(best_trees, baseline.most_trees)
+    schedule = ExperimentDesign(**study.settings).schedule(best_trees, baseline.most_trees)
     jobs = []
     for number, names in enumerate(spec_of(baseline).details["sets"]):
         details = shared | {"sets": names, "trees": len(names) * len(schedule.starts) * schedule.size}

@@ -12,7 +12,7 @@ from app.studies.base import given_options
 from app.studies.request import Range
 from gpu_core.api.options import SYNONYMS, Options
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.spelling import suggest
+from gpu_core.suggestions import suggest
 
 Space = dict[str, dict[str, Any]]  # as a request writes it, with whole bounds only where the option takes no others
 Refusals = Callable[[dict[str, Any]], list[Problem]]  # of the job with these options

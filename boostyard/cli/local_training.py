@@ -20,7 +20,7 @@ from boostyard.cli.local import naming, workspace
 from boostyard.cli.summary import TrainingSummary
 from boostyard.progress import ProgressBar
 from gpu_core import IterationRecord, load_model
-from gpu_core.api.tables import ReadOptions, SettableType, Settled, open_table, settled_for_eval_set
+from gpu_core.api.tables import ReadOptions, SettableType, SettledTypes, open_table, settled_for_eval_set
 from gpu_core.api.training import gpu_count
 from workers.kinds import train
 from workers.messages import Assignment, Busy, Success, Update
@@ -54,7 +54,7 @@ def _store_inputs(
     inputs = JobInputs(
         "learn", request.eval_dataset and "eval", request.init_model and "initial", request.pairs_dataset and "pairs"
     )
-    learn = _store_table(storage, "learn", request.dataset, column_types, reading, Settled())
+    learn = _store_table(storage, "learn", request.dataset, column_types, reading, SettledTypes())
     warnings = learn.warnings
     if request.eval_dataset:
         with open_dataset(storage, "learn") as table:
@@ -62,7 +62,7 @@ def _store_inputs(
         held_out = _store_table(storage, "eval", request.eval_dataset, column_types, reading, settled)
         warnings += [f"{request.eval_dataset}: {doubt}" for doubt in held_out.warnings]
     if request.pairs_dataset:
-        _store_table(storage, "pairs", request.pairs_dataset, {}, ReadOptions(), Settled())
+        _store_table(storage, "pairs", request.pairs_dataset, {}, ReadOptions(), SettledTypes())
     if request.init_model:
         with naming(request.init_model), storage.writing(model_key("initial")) as path:
             load_model(request.init_model).save(path)
@@ -70,7 +70,12 @@ def _store_inputs(
 
 
 def _store_table(
-    storage: Storage, key: str, file: str, chosen: Mapping[str, SettableType], reading: ReadOptions, settled: Settled
+    storage: Storage,
+    key: str,
+    file: str,
+    chosen: Mapping[str, SettableType],
+    reading: ReadOptions,
+    settled: SettledTypes,
 ) -> TypedFile:
     with naming(file), storage.scratch() as path, open_table(Path(file), reading, scratch=storage.scratch) as table:
         typed = write_typed(table, path, chosen, settled)

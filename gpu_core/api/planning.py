@@ -6,7 +6,7 @@ from gpu_core.dataset.holdout import SplitRules, hold_out
 from gpu_core.dataset.identities import Copies, Words, value_hashes
 from gpu_core.dataset.roles import Roles, as_target
 from gpu_core.dataset.task import encode_target
-from gpu_core.training.feature_choice import ReadTable, with_feature_kinds
+from gpu_core.training.feature_columns import ReadTable, with_feature_kinds
 from gpu_core.training.memory import least_host_bytes
 from gpu_core.training.plan import Plan, identity_columns, plan_random_holdout, plan_refit, plan_training
 from gpu_core.training.preset_recipe import MEMBER_COUNTS, Preset

@@ -2,8 +2,8 @@
 
 from gpu_core.explain.evaluation import Evaluation, evaluate
 from gpu_core.explain.importance import loss_change
-from gpu_core.explain.labelled import Labelled, labelled
-from gpu_core.explain.metrics import best_constant, metric_value, own_metric, why_unfit
+from gpu_core.explain.labelled import LabelledRows, read_labelled
+from gpu_core.explain.metrics import best_constant, metric_value, primary_metric, why_unfit
 from gpu_core.exports.formats import EXPORTS
 from gpu_core.exports.inputs import ExpectedInput
 from gpu_core.features.categories import CategoryColumn, LevelMatcher, Levels
@@ -19,14 +19,14 @@ __all__ = [
     "Evaluation",
     "ExpectedInput",
     "Inputs",
-    "Labelled",
+    "LabelledRows",
     "LevelMatcher",
     "Levels",
     "best_constant",
     "evaluate",
-    "labelled",
     "loss_change",
     "metric_value",
-    "own_metric",
+    "primary_metric",
+    "read_labelled",
     "why_unfit",
 ]

@@ -1,21 +1,29 @@
 """Reading a file or a frame as typed Arrow columns."""
 
-from gpu_core.tables.accents import composed, text_of, with_composed_names
-from gpu_core.tables.columns.families import DATES, likely_family
-from gpu_core.tables.columns.kinds import STRINGS, holds, normalize, type_of, wide_enough, widened, without_float32
-from gpu_core.tables.columns.vectors import VECTOR, LengthWatch
+from gpu_core.tables.columns.arrow_types import (
+    STRINGS,
+    describe_type,
+    normalize,
+    type_of,
+    wide_enough,
+    widened,
+    without_float32,
+)
+from gpu_core.tables.columns.parsers import DATES, likely_parser
+from gpu_core.tables.columns.vectors import VECTOR, VectorLengthCheck
 from gpu_core.tables.conversion import absent_column
 from gpu_core.tables.formats.cells import is_vector, plain_cells
 from gpu_core.tables.formats.frames import arrow_table, is_records, open_in_memory
 from gpu_core.tables.formats.grid import refuse_repeated_names, trimmed
-from gpu_core.tables.inference import Inferred, Settled, settled_for_eval_set, type_table
+from gpu_core.tables.inference import InferredTable, SettledTypes, settled_for_eval_set, type_table
 from gpu_core.tables.matching import match_names
-from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.read_options import ReadOptions, SettableType
 from gpu_core.tables.reading import TypedTable, loads_whole, open_table, read_table, refuse_unused
 from gpu_core.tables.rows import ColumnKind, LazyTable, Mask, Rows, Table, as_floats, kind_of
 from gpu_core.tables.sizes import CONTAINER_VALUES, JsonSize, SizeLimits, check_columns, check_decompressed, map_columns
 from gpu_core.tables.spellings import DateOrder, DecimalMark, Spellings
 from gpu_core.tables.table import OpenTable
+from gpu_core.tables.unicode import composed, text_of, with_composed_names
 
 __all__ = [
     "CONTAINER_VALUES",
@@ -25,31 +33,31 @@ __all__ = [
     "ColumnKind",
     "DateOrder",
     "DecimalMark",
-    "Inferred",
+    "InferredTable",
     "JsonSize",
     "LazyTable",
-    "LengthWatch",
     "Mask",
     "OpenTable",
     "ReadOptions",
     "Rows",
     "SettableType",
-    "Settled",
+    "SettledTypes",
     "SizeLimits",
     "Spellings",
     "Table",
     "TypedTable",
+    "VectorLengthCheck",
     "absent_column",
     "arrow_table",
     "as_floats",
     "check_columns",
     "check_decompressed",
     "composed",
-    "holds",
+    "describe_type",
     "is_records",
     "is_vector",
     "kind_of",
-    "likely_family",
+    "likely_parser",
     "loads_whole",
     "map_columns",
     "match_names",

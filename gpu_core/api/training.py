@@ -6,7 +6,7 @@ from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.cluster.connection import Cluster, Packed
 from gpu_core.cluster.server import ShardServer
-from gpu_core.training.feature_evaluation import Design, evaluate_sets
+from gpu_core.training.feature_evaluation import ExperimentDesign, evaluate_sets
 from gpu_core.training.run import run_training
 from gpu_core.training.warm_up import (
     warm_up,
@@ -19,7 +19,7 @@ from gpu_core.training.warm_up import (
 __all__ = [
     "Backend",
     "Cluster",
-    "Design",
+    "ExperimentDesign",
     "Packed",
     "ShardServer",
     "Snapshot",

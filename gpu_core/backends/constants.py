@@ -62,8 +62,8 @@ class GroupKind(IntEnum):
     """The ranking losses, with the `parameters` that each takes."""
 
     QUERY_RMSE = 0  # QueryRMSE: none
-    SOFTMAX = 1  # QuerySoftMax: beta, and what is added to the curvature
-    PAIRS = 2  # PairLogit: the share of pairs that is drawn
+    QUERY_SOFTMAX = 1  # QuerySoftMax: beta, and what is added to the curvature
+    PAIR_LOGIT = 2  # PairLogit: the share of pairs that is drawn
     YETI_RANK = 3  # YetiRank: the number of draws, then the weight of the adjacent pair at each rank (0 past the end)
 
 
@@ -82,8 +82,8 @@ class MeasureKind(IntEnum):
 
     LOSS = 0
     CORRECT = 1  # the predicted class is the row's own
-    CALLED = 2  # the predicted class is the second parameter
-    HIT = 3  # and so is the row's own
+    PREDICTED = 2  # the predicted class is the second parameter
+    TRUE_POSITIVE = 3  # and so is the row's own
     PROBABILITY_ERROR = 4  # squared
     LOG_ERROR = 5  # (ln(1 + y) - ln(1 + max(value, 0)))^2
     SYMMETRIC_ERROR = 6  # |y - value| / (|y| + |value|)

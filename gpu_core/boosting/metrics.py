@@ -9,7 +9,7 @@ from gpu_core.arrays import Floats
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RowLoss
 from gpu_core.backends.fixed_point import exact_sum, scale_for, term_limit
 from gpu_core.dataset.dataset import Dataset
-from gpu_core.objectives.metric import Measure, Metric, Scored, Summed
+from gpu_core.objectives.metric import Measure, Metric, ScoredRows, SummedMetric
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.shards.communicator import Shards
@@ -40,7 +40,7 @@ class MetricTracker:
 
     def measure(self, iteration: int) -> dict[str, float | None]:
         """The metrics that are due after this tree, by name. One that is undefined on these rows is None."""
-        scored: Scored | None = None
+        scored: ScoredRows | None = None
         due = self._due_metrics(iteration)
         means = self._means(due) if due else {}
         results: dict[str, float | None] = {}
@@ -67,15 +67,15 @@ class MetricTracker:
         return [name for name in self._metrics if decides and name in (options.loss_function, options.eval_metric)]
 
     @cached_property
-    def _without_scores(self) -> Scored:
+    def _without_scores(self) -> ScoredRows:
         data = self._data
-        scored = Scored(data.loss.output, data.targets[:, self._rows], np.empty((data.dimensions, 0)), self._weight)
+        scored = ScoredRows(data.loss.output, data.targets[:, self._rows], np.empty((data.dimensions, 0)), self._weight)
         return scored.in_groups(data.groups and data.groups.part(self._rows))
 
     def _gather_scores(self) -> Floats:
         return np.hstack(self._shards.gather(Shard.scores, self._on_eval))
 
-    def _as_sums(self, metric: Metric) -> Summed | None:
+    def _as_sums(self, metric: Metric) -> SummedMetric | None:
         """The metric as sums that the devices can add, or None. They hold the rows' weights, and no others."""
         return metric.summed(self._without_scores) if metric.use_weights or np.ptp(self._weight) == 0 else None
 

@@ -67,7 +67,7 @@ def _feature_parallel(data: Dataset, connection: Connection) -> Shards:
     hosts, count = connection.communicator("host"), len(connection.all_shards)
     for feature, bins in data.features.permuted.items():
         hosts.gather(ShardHost.receive_permuted, feature, bins)
-    hosts.broadcast(ShardHost.receive_dataset, replace(data, features=data.features.outline()), rows)
+    hosts.broadcast(ShardHost.receive_dataset, replace(data, features=data.features.without_rows()), rows)
     for shard in range(count):
         connection.communicator("host", [shard]).broadcast(ShardHost.load_feature_parallel, Share(shard, count))
     connection.flush(connection.all_shards)
@@ -87,7 +87,7 @@ def _doc_parallel(data: Dataset, backend: Backend, connection: Connection) -> Sh
             own_bins = np.hstack([bins[:, run.start : run.stop] for run in own])
             host.gather(ShardHost.receive_permuted, feature, own_bins)
     simple = _scatter_ctrs(data, backend, connection, runs) if data.ctr_features else []
-    empty_features, one_hot = data.features.outline(), data.one_hot_features
+    empty_features, one_hot = data.features.without_rows(), data.one_hot_features
     kinds = [ctrs.packs.columns for ctrs in simple]
     connection.communicator("host").gather(ShardHost.load_doc_parallel, empty_features, one_hot, kinds)
 

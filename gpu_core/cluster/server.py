@@ -25,7 +25,7 @@ from gpu_core.cluster.connection import Call, Packed, Reply, pack
 from gpu_core.cluster.row_sums import ShardSums
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.errors import DeviceOutOfMemory, is_device_out_of_memory
-from gpu_core.features.quantized import QuantizedFeatures, reread
+from gpu_core.features.quantized import QuantizedFeatures, read_on_demand
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.trees import Tensor, Tree
 from gpu_core.options.resolved import ResolvedOptions
@@ -171,5 +171,5 @@ class ShardHost:
                 Rows(eval_set if run.in_eval_set and eval_set is not None else table, run.numbers) for run in rows
             ]
             permuted, self._permuted = self._permuted, {}
-            yield reread(replace(empty_features, permuted=permuted), source)
+            yield read_on_demand(replace(empty_features, permuted=permuted), source)
         pa.default_memory_pool().release_unused()

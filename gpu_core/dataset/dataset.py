@@ -16,7 +16,7 @@ from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.model.ctr_tables import CtrTable, build_ctr_tables
 from gpu_core.model.trees import Tensor, Tree
 from gpu_core.objectives.groups import Groups, Partners
-from gpu_core.objectives.loss import Bounds, Loss, Start
+from gpu_core.objectives.loss import Bounds, Loss, StartingRows
 from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.randomness import block_permutations
@@ -71,12 +71,12 @@ class Dataset:
         """The raw scores before the first tree: [dimensions, rows], or [dimensions, 1] if all rows start alike."""
         return self.bias[:, None] if self.baseline is None else self.bias[:, None] + self.baseline[:, rows]
 
-    def start_of(self, rows: slice) -> Start:
+    def start_of(self, rows: slice) -> StartingRows:
         groups = self.groups and self.groups.part(rows)
-        return Start(self.targets[:, rows], self.weight[rows], self.starting_scores(rows), groups)
+        return StartingRows(self.targets[:, rows], self.weight[rows], self.starting_scores(rows), groups)
 
     @cached_property
-    def start(self) -> Start:
+    def start(self) -> StartingRows:
         """The learn rows before the first tree."""
         return self.start_of(slice(self.learn_count))
 

@@ -17,7 +17,7 @@ from gpu_core.dataset.groups import group_numbers
 from gpu_core.dataset.roles import Roles
 from gpu_core.features.categories import CategoryColumn
 from gpu_core.features.raw_values import booleans_as_digits
-from gpu_core.features.vectors import flattened
+from gpu_core.features.vectors import flatten_vectors
 from gpu_core.jit import kernel
 from gpu_core.randomness import random_bits
 from gpu_core.tables.rows import Rows, Table, as_floats, decoded, kind_of
@@ -184,7 +184,7 @@ def _number_words(column: pa.ChunkedArray) -> Words:
 
 
 def _vector_words(column: pa.ChunkedArray) -> Words:
-    lengths, numbers = flattened(column)
+    lengths, numbers = flatten_vectors(column)
     words = _hash_texts((numbers + np.float32(0)).view(np.uint8), np.append(0, np.cumsum(lengths * numbers.itemsize)))
     words[lengths == 0] = _MISSING
     return words

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from gpu_core.arrays import Floats
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.explain.labelled import BatchedTable, Labelled, in_batches, labelled, training_group_weight
+from gpu_core.explain.labelled import BatchedTable, LabelledRows, in_batches, read_labelled, training_group_weight
 from gpu_core.explain.metrics import applicable_metrics, metric_value
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.ensemble import Ensemble
@@ -86,7 +86,7 @@ def evaluate(
             Problem("The model was trained with no group_id, so it has no groups to weigh.", "group_weight")
         )
     group_weight = group_weight or training_group_weight(model, table)
-    data = labelled(model, table, weight, among, group_weight)
+    data = read_labelled(model, table, weight, among, group_weight)
     data.require_rows(model)
     drift, scores = DriftCheck(model), []
     for _, rows in in_batches(table, data.rows):
@@ -104,7 +104,7 @@ def evaluate(
     return Evaluation(rows=len(raw), metrics=metrics, warnings=warnings).model_copy(update=_charts(model, data, raw))
 
 
-def _why_undefined(name: str, model: Ensemble, data: Labelled) -> str:
+def _why_undefined(name: str, model: Ensemble, data: LabelledRows) -> str:
     domain = read_metric(name).domain
     if domain and (data.target.min() < domain[0] or data.target.max() > domain[1]):
         return f"{name} is undefined, because it needs {model.target!r} to be from {domain[0]:g} to {domain[1]:g}."
@@ -113,7 +113,7 @@ def _why_undefined(name: str, model: Ensemble, data: Labelled) -> str:
     return f"{name} is undefined on these rows."
 
 
-def _charts(model: Ensemble, data: Labelled, raw: Floats) -> dict[str, object]:
+def _charts(model: Ensemble, data: LabelledRows, raw: Floats) -> dict[str, object]:
     if model.output in PROBABILITY_LINKS:
         return _class_charts(model, data.target, raw, data.weight)
     # Several targets have no scale in common, and a rank has none at all.

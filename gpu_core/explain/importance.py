@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.explain.labelled import BatchedTable, Labelled, in_batches, labelled, training_group_weight
-from gpu_core.explain.metrics import metric_value, own_metric
+from gpu_core.explain.labelled import BatchedTable, LabelledRows, in_batches, read_labelled, training_group_weight
+from gpu_core.explain.metrics import metric_value, primary_metric
 from gpu_core.explain.shap import Explainer
 from gpu_core.explain.shap_kernels import split_variances
 from gpu_core.model.ensemble import Ensemble
@@ -39,7 +39,7 @@ def loss_change(model: Ensemble, table: BatchedTable, weight: str | None = None)
         loss = read_loss(model.loss)
     except ValueError as error:
         raise InvalidInput(Problem(f"This importance needs the model's loss, a plug-in, and {error}")) from None
-    data = labelled(model, table, weight, group_weight=training_group_weight(model, table))
+    data = read_labelled(model, table, weight, group_weight=training_group_weight(model, table))
     data.require_rows(model)
     if model.output == "rank":
         return _largest_first(_ranking_change(model, table, data))
@@ -63,7 +63,7 @@ def loss_change(model: Ensemble, table: BatchedTable, weight: str | None = None)
     return _largest_first(changes)
 
 
-def _ranking_change(model: Ensemble, table: BatchedTable, data: Labelled) -> dict[str, float]:
+def _ranking_change(model: Ensemble, table: BatchedTable, data: LabelledRows) -> dict[str, float]:
     """`loss_change` for a ranker, by its metric of groups.
 
     A group's rows may lie in any batches, so all contributions are kept, in single precision.
@@ -74,7 +74,7 @@ def _ranking_change(model: Ensemble, table: BatchedTable, data: Labelled) -> dic
         raw[place] = model.score(inputs := model.reader.read(rows))
         for block, contributions in explainer.blocks(inputs):
             parts[:, place][:, block] = contributions[:, : len(parts), 0].T
-    metric = own_metric(model)
+    metric = primary_metric(model)
     full_model, *others = (
         metric_value(metric, model, data.target, raw - part, data.weight, data.groups, data.group_weight)
         for part in (0.0, *parts)

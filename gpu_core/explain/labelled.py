@@ -14,7 +14,7 @@ from gpu_core.dataset.task import count_labels, describe_counts, encode_target
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.raw_values import read_numbers
 from gpu_core.model.ensemble import Ensemble
-from gpu_core.spelling import suggest
+from gpu_core.suggestions import suggest
 from gpu_core.tables.rows import LARGEST, Rows, Table, blanks, cell_problems, kind_of
 
 _TARGET_RANGES = {"probability": (0.0, 1.0), "multilabel": (0.0, 1.0), "log_value": (0.0, LARGEST)}
@@ -30,7 +30,7 @@ class BatchedTable(Table, Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabelledRows:
     """The rows of a table that have a usable label, with their targets, weights and groups."""
 
     rows: NDArray[np.int64]  # where they stand in the table, from 0
@@ -47,13 +47,13 @@ class Labelled:
             raise InvalidInput(Problem(" ".join((f"No row has {lack}.", *self.warnings)), column=model.targets[0]))
 
 
-def labelled(
+def read_labelled(
     model: Ensemble,
     table: Table,
     weight: str | None = None,
     among: NDArray[np.int64] | None = None,
     group_weight: str | None = None,
-) -> Labelled:
+) -> LabelledRows:
     """Find the rows of `table`, or of those numbered in `among`, that the model can be evaluated on.
 
     Rows whose label is blank, or is no class of the model, are left out and counted in a warning. There may be none
@@ -84,7 +84,7 @@ def labelled(
     of_row = _weights(rows, None if weight == group_weight else weight, "weight")  # A column counts once.
     of_group = _weights(rows, group_weight, "group_weight")
     groups = _groups(model, rows, group_weight)
-    return Labelled(rows.numbers(), target, of_row * of_group, tuple(warnings), groups, of_group)
+    return LabelledRows(rows.numbers(), target, of_row * of_group, tuple(warnings), groups, of_group)
 
 
 def training_group_weight(model: Ensemble, table: Table) -> str | None:

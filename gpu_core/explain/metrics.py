@@ -9,8 +9,8 @@ from gpu_core.arrays import Floats
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.ensemble import Ensemble
 from gpu_core.objectives.groups import Groups
-from gpu_core.objectives.metric import Scored
-from gpu_core.objectives.metrics import misfit, read_metric
+from gpu_core.objectives.metric import ScoredRows
+from gpu_core.objectives.metrics import metric_mismatch, read_metric
 from gpu_core.objectives.regression import weighted_quantile
 
 # The metrics that need no parameter, and are defined on any target that varies.
@@ -57,17 +57,17 @@ def applicable_metrics(model: Ensemble, grouped: bool = False) -> list[str]:
 def why_unfit(name: str, model: Ensemble, grouped: bool = False) -> str | None:
     """Why a metric cannot be computed for this model, or None if it can."""
     try:
-        return misfit(name, model.loss, model.output, model.dimensions, grouped)
+        return metric_mismatch(name, model.loss, model.output, model.dimensions, grouped)
     except ValueError as error:  # as when its plug-in is not installed here
         return f"{name} cannot be computed: {error}"
 
 
-def scored_by(model: Ensemble, target: Floats, raw: Floats, weight: Floats) -> Scored:
+def scored_by(model: Ensemble, target: Floats, raw: Floats, weight: Floats) -> ScoredRows:
     """What a metric is computed from, given targets [rows] or [T, rows] and scores shaped as `predict_raw`'s are."""
-    return Scored(model.output, np.atleast_2d(target), np.atleast_2d(raw.T), weight)
+    return ScoredRows(model.output, np.atleast_2d(target), np.atleast_2d(raw.T), weight)
 
 
-def own_metric(model: Ensemble) -> str:
+def primary_metric(model: Ensemble) -> str:
     """The metric that a model is compared by: its loss, or if that has no value, its `eval_metric`."""
     by_loss = model.output != "rank" or not why_unfit(model.loss, model, grouped=True)
     return model.loss if by_loss else str(model.params.get("eval_metric", "NDCG"))

@@ -27,7 +27,7 @@ from gpu_core.features.estimator import (
 from gpu_core.features.neighbours import KNN
 from gpu_core.features.profiles import ColumnProfile, profile_numbers
 from gpu_core.features.quantization import BORDER_SAMPLE_SIZE, constant_warnings
-from gpu_core.features.quantized import QuantizedFeatures, reread
+from gpu_core.features.quantized import QuantizedFeatures, read_on_demand
 from gpu_core.features.space import BORDERS_PER_BYTE, NAN_BORDER, NumericFeature
 from gpu_core.features.text_estimators import BM25, BagOfWords, NaiveBayes, known_words
 from gpu_core.features.vectors import Vectors
@@ -87,7 +87,7 @@ class _BinnedEstimator(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fitting:
+class EstimatorFitter:
     """Fits the estimators of text and embedding columns to the rows of one training run."""
 
     source: Sequence[Rows]  # the learn rows, and the eval rows if there are any
@@ -128,7 +128,7 @@ class Fitting:
             digest=digest.digest(),
             warnings=(*features.warnings, *constant_warnings(space, borders)),
         )
-        return reread(extended, features.source) if features.source else extended
+        return read_on_demand(extended, features.source) if features.source else extended
 
     def _fits(self, column: InputColumn, parts: Sequence[EstimatorInput]) -> Iterator[_BinnedEstimator]:
         """The column's estimators, from the store if it has them. `parts` are the column's learn and eval rows."""

@@ -16,7 +16,7 @@ from gpu_core.features.borders import choose_borders
 from gpu_core.features.categories import CategoryColumn, Levels
 from gpu_core.features.dates import DATE_PARTS
 from gpu_core.features.profiles import ColumnProfile, profile_categories, profile_numbers
-from gpu_core.features.quantized import Codes, QuantizedFeatures, reread, write_bins
+from gpu_core.features.quantized import Codes, QuantizedFeatures, read_on_demand, write_bins
 from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.features.space import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature, choose_offset
 from gpu_core.machine import usable_cores
@@ -93,7 +93,7 @@ def quantize_features(
         directions={n: constraints[each.column] for n, each in enumerate(space.numeric) if each.column in constraints},
         digest=b"".join(quantizer.digests[column.name] for column in ordered),
     )
-    return features if keep_bins else reread(features, source)
+    return features if keep_bins else read_on_demand(features, source)
 
 
 def constant_warnings(space: FeatureSpace, borders: Sequence[NDArray[np.float32]]) -> list[str]:

@@ -37,7 +37,7 @@ class QuantizedFeatures:
     # [permutations, rows] for the numeric features that see the target. They are always held, and `bins` has the last.
     permuted: Mapping[int, NDArray[np.uint8]] = field(default_factory=dict)
 
-    def outline(self) -> "QuantizedFeatures":
+    def without_rows(self) -> "QuantizedFeatures":
         """A copy with the features and borders, but no rows."""
         none = np.empty(0, np.uint8)
         bins, codes = (none,) * len(self.bins), (none,) * len(self.codes)
@@ -69,7 +69,7 @@ def write_bins(feature: NumericFeature, x: NDArray[np.float64], borders: NDArray
         bins[:] = borders.searchsorted(feature.values(x))
 
 
-def reread(features: QuantizedFeatures, source: Sequence[Rows]) -> QuantizedFeatures:
+def read_on_demand(features: QuantizedFeatures, source: Sequence[Rows]) -> QuantizedFeatures:
     """The same features, with bins and codes that are computed from `source` whenever they are asked for.
 
     `source` is the learn rows, and the eval rows if there are any. Only the last column read is kept.

@@ -6,10 +6,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gpu_core.features.dates import SECONDS_PER_DAY
-from gpu_core.tables.columns.kinds import is_ready
+from gpu_core.tables.columns.arrow_types import is_ready
 from gpu_core.tables.columns.words import BOOLEAN_WORDS
 from gpu_core.tables.conversion import converted
-from gpu_core.tables.options import SettableType
+from gpu_core.tables.read_options import SettableType
 from gpu_core.tables.rows import Rows
 from gpu_core.tables.table import renumbering_rows
 

@@ -37,7 +37,7 @@ class Vectors:
         return np.where(self.present, np.sqrt(np.einsum("ij,ij->i", self.values, self.values, dtype=float)), np.nan)
 
 
-def measured(column: InputColumn, rows: Rows, where: str = "") -> InputColumn:
+def with_vector_length(column: InputColumn, rows: Rows, where: str = "") -> InputColumn:
     """Check the column's vectors, and return the column with their length.
 
     A column with no length yet gets the commonest, so that the odd row is blamed. In an error, `where` follows the
@@ -61,7 +61,7 @@ def read_vectors(rows: Rows, column: InputColumn) -> Vectors:
     return Vectors(values, present)
 
 
-def flattened(column: pa.ChunkedArray) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+def flatten_vectors(column: pa.ChunkedArray) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """Each list's length, and the numbers of all the lists end to end."""
     lengths = np.asarray(pc.list_value_length(column).fill_null(0), np.int64)
     return lengths, np.asarray(pc.list_flatten(column).cast(pa.float32(), safe=False), np.float32)
@@ -70,7 +70,7 @@ def flattened(column: pa.ChunkedArray) -> tuple[NDArray[np.int64], NDArray[np.fl
 def _read(rows: Rows, name: str, where: str) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     column = rows.column(name)
     if kind_of(column.type) == "embedding":
-        return flattened(column)
+        return flatten_vectors(column)
     # pandas fills an empty column with NaN, whatever it was meant to hold.
     held = np.flatnonzero(~np.asarray(pc.is_null(column, nan_is_null=True), np.bool_))
     if len(held):

@@ -7,7 +7,7 @@ from gpu_core.arrays import Floats
 from gpu_core.backends.constants import LossKind
 from gpu_core.backends.fixed_point import weighted_mean
 from gpu_core.exact import exact_log
-from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, Start
+from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, StartingRows
 
 
 class Logloss(Loss):
@@ -18,7 +18,7 @@ class Logloss(Loss):
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 10, "Gradient": 40}
     from_average: ClassVar[bool | None] = False
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         # The cost grows like the score, and a probability is 0 or 1 to the last bit long before this.
         return Bounds(2 * start.spread + 1000, 1.0)
 

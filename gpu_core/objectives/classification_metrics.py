@@ -13,7 +13,7 @@ from gpu_core.arrays import Floats
 from gpu_core.backends.constants import MeasureKind
 from gpu_core.exact import exact_log, exps
 from gpu_core.objectives.loss import Output
-from gpu_core.objectives.metric import MANY_CLASSES, TWO_CLASSES, Measure, Metric, Scored, Summed
+from gpu_core.objectives.metric import MANY_CLASSES, TWO_CLASSES, Measure, Metric, ScoredRows, SummedMetric
 
 # Each class takes two passes over the rows, so with more than this it is quicker to gather the scores.
 _MOST_SUMMED_CLASSES = 8
@@ -38,7 +38,7 @@ class PerClassMetric(Metric):
             return f"It has a value for each class: choose one with class=0 to class={dimensions - 1}."
         return super().parameter_problem(output, dimensions)
 
-    def is_positive(self, scored: Scored) -> NDArray[np.bool_]:
+    def is_positive(self, scored: ScoredRows) -> NDArray[np.bool_]:
         if scored.output in MANY_CLASSES:
             return np.asarray(scored.target == self.own_class)
         return np.asarray(scored.targets[self.own_class or 0] > 0.5)
@@ -62,11 +62,11 @@ class _ThresholdMetric(Metric):
         return None
 
 
-def _classes(rows: Scored) -> NDArray[np.intp]:
+def _classes(rows: ScoredRows) -> NDArray[np.intp]:
     return (rows.target if len(rows.raw) > 1 else rows.target > 0.5).astype(np.intp)
 
 
-def _class_shares(classes: NDArray[np.intp], weight: Floats, rows: Scored) -> Floats:
+def _class_shares(classes: NDArray[np.intp], weight: Floats, rows: ScoredRows) -> Floats:
     """Each class's share of the rows' total weight, counting `weight` for each row."""
     return np.asarray(np.bincount(classes, weight, max(2, len(rows.raw))) / rows.weight.sum())
 
@@ -80,17 +80,17 @@ class ConfusionMetric(_ThresholdMetric):
     def from_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
         """The metric, from each class's share of the weight: rightly predicted, actual and predicted."""
 
-    def summed(self, rows: Scored) -> Summed | None:
+    def summed(self, rows: ScoredRows) -> SummedMetric | None:
         if rows.output == "multilabel" or len(rows.raw) > _MOST_SUMMED_CLASSES:
             return None
         actual = _class_shares(_classes(rows), rows.weight, rows)
-        kinds, count = (MeasureKind.HIT, MeasureKind.CALLED), len(actual)
+        kinds, count = (MeasureKind.TRUE_POSITIVE, MeasureKind.PREDICTED), len(actual)
         measures = [Measure(kind, None, (self.border, k)) for kind in kinds for k in range(count)]
-        return Summed(
+        return SummedMetric(
             measures, lambda means: self.from_totals(np.array(means[:count]), actual, np.array(means[count:]))
         )
 
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         actual, weight = _classes(scored), scored.weight
         predicted = scored.raw.argmax(axis=0) if len(scored.raw) > 1 else (scored.score > self.border).astype(np.intp)
         hits = _class_shares(actual, weight * (actual == predicted), scored)
@@ -104,10 +104,14 @@ class Accuracy(ConfusionMetric):
 
     outputs = ConfusionMetric.outputs | {"multilabel"}
 
-    def summed(self, rows: Scored) -> Summed | None:
-        return None if rows.output == "multilabel" else Summed([Measure(MeasureKind.CORRECT, None, (self.border, 0))])
+    def summed(self, rows: ScoredRows) -> SummedMetric | None:
+        return (
+            None
+            if rows.output == "multilabel"
+            else SummedMetric([Measure(MeasureKind.CORRECT, None, (self.border, 0))])
+        )
 
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         if scored.output == "multilabel":
             return scored.mean(((scored.raw > self.border) == (scored.targets > 0.5)).all(axis=0))
         return super().evaluate(scored)
@@ -154,7 +158,7 @@ class _PerClassConfusionMetric(PerClassMetric, ConfusionMetric):
     @abstractmethod
     def from_class_totals(self, hits: float, actual: float, predicted: float) -> float: ...
 
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         if scored.output != "multilabel":
             return super().evaluate(scored)
         actual, predicted = self.is_positive(scored), scored.raw[self.own_class] > self.border
@@ -192,10 +196,10 @@ class BrierScore(Metric):
 
     outputs = TWO_CLASSES
 
-    def summed(self, rows: Scored) -> Summed:
-        return Summed([Measure(MeasureKind.PROBABILITY_ERROR)])
+    def summed(self, rows: ScoredRows) -> SummedMetric:
+        return SummedMetric([Measure(MeasureKind.PROBABILITY_ERROR)])
 
-    def evaluate(self, scored: Scored) -> float:
+    def evaluate(self, scored: ScoredRows) -> float:
         return scored.mean(np.square(scored.target - 1 / (1 + exps(-scored.score))))
 
 
@@ -244,13 +248,13 @@ class AUC(PerClassMetric):
             return "misclass_cost_matrix needs type=Mu, and a cost for each two classes, with zeros on the diagonal."
         return super().parameter_problem(output, dimensions)
 
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         if self._type_for(scored.output) == "Mu":
             return self._mu(scored)
         share = scored.target if scored.output in TWO_CLASSES else self.is_positive(scored).astype(np.float64)
         return _area_under_roc(scored.raw[self.own_class or 0], share, scored.weight)
 
-    def _mu(self, scored: Scored) -> float | None:
+    def _mu(self, scored: ScoredRows) -> float | None:
         classes = len(scored.raw)
         costs = np.reshape(self.misclass_cost_matrix or 1 - np.eye(classes), (classes, classes))
         members = [np.flatnonzero((scored.target == k) & (scored.weight > 0)) for k in range(classes)]
@@ -276,7 +280,7 @@ class PRAUC(PerClassMetric):
             return f"Its type must be {fitting} for this model."
         return super().parameter_problem(output, dimensions)
 
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         share = self.is_positive(scored).astype(np.float64)
         true, false = _weights_above(scored.raw[self.own_class or 0], share, scored.weight)
         if not (true[-1] > 0 and false[-1] > 0):

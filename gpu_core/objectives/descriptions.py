@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from gpu_core.spelling import suggest
+from gpu_core.suggestions import suggest
 
 
 class Parameterized(BaseModel):

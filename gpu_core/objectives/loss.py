@@ -43,7 +43,7 @@ SEVERAL_TARGETS: frozenset[Output] = frozenset({"values", "multilabel"})
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingRows:
     """Some rows' targets, weights and raw scores before the first tree, from which fixed-point scales are chosen."""
 
     targets: Floats  # [T, rows]
@@ -104,7 +104,7 @@ class Loss(Parameterized):
     option_defaults: ClassVar[Mapping[str, object]] = {}
 
     @abstractmethod
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         """How large a row's terms may grow in a training that starts from these rows."""
 
     @abstractmethod
@@ -127,18 +127,18 @@ class Loss(Parameterized):
         """The row function's first parameter, for each output."""
         return [0.0] * dimensions
 
-    def tuning(self, start: Start, reweighted: bool) -> float:
+    def tuning(self, start: StartingRows, reweighted: bool) -> float:
         """The row function's second parameter, which suits the derivatives to the target's scale.
 
         It never changes the cost.
         """
         return 0.0
 
-    def gradient_gains(self, start: Start) -> Floats:
+    def gradient_gains(self, start: StartingRows) -> Floats:
         """The factor by which the row function has multiplied each output's gradient."""
         return np.ones(len(start.scores))
 
-    def curvature_unit(self, start: Start) -> float:
+    def curvature_unit(self, start: StartingRows) -> float:
         """The factor on l2_leaf_reg in Newton steps, so that it does not drown the Hessian of a tiny target."""
         return 1.0
 

@@ -27,7 +27,7 @@ MANY_CLASSES: frozenset[Output] = frozenset({"multiclass", "one_vs_all"})
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoredRows:
     """Rows with their targets and raw scores: the input of a metric.
 
     A group's rows are adjacent. Weights are the rows' own, never multiplied by class weights.
@@ -60,12 +60,12 @@ class Scored:
         # Rows come in one order however they are sharded, and NumPy adds in one order, so the bits are fixed.
         return float((values * self.weight).sum() / self.weight.sum())
 
-    def in_groups(self, groups: Groups | None) -> "Scored":
+    def in_groups(self, groups: Groups | None) -> "ScoredRows":
         if groups is None:
             return self
         return replace(self, group_starts=groups.starts, group_weight=groups.weight, pairs=groups.pairs)
 
-    def unweighted(self) -> "Scored":
+    def unweighted(self) -> "ScoredRows":
         pairs = self.pairs and self.pairs._replace(weight=np.ones(len(self.pairs.weight)))
         return replace(self, weight=np.ones(len(self.weight)), group_weight=None, pairs=pairs)
 
@@ -74,7 +74,7 @@ class HostEvaluated(ABC):
     """A loss with no row function in the back ends, which computes its own value as a metric on the host."""
 
     @abstractmethod
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         """The loss as a metric."""
 
 
@@ -87,7 +87,7 @@ class Measure(NamedTuple):
     bound: float = 1.0  # for the other kinds: the most that a row's value can be
 
 
-class Summed(NamedTuple):
+class SummedMetric(NamedTuple):
     """A metric as a function, `finish`, of the means of some measures."""
 
     measures: Sequence[Measure]
@@ -131,11 +131,11 @@ class Metric(Parameterized):
         """Whether it has a value for each class, and none was chosen with `class=`."""
         return False
 
-    def summed(self, rows: Scored) -> Summed | None:
+    def summed(self, rows: ScoredRows) -> SummedMetric | None:
         """How to compute it from sums on the device, or None if it needs the raw scores. `rows.raw` is [K, 0]."""
         return None
 
-    def compute(self, scored: Scored) -> float | None:
+    def compute(self, scored: ScoredRows) -> float | None:
         """The metric's value on these rows, or None if it is undefined there."""
         scored = scored if self.use_weights else scored.unweighted()
         if not scored.weight.any():
@@ -146,5 +146,5 @@ class Metric(Parameterized):
         return float(value) if value is not None and math.isfinite(value) else None
 
     @abstractmethod
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         """The formula behind `compute`, which has applied `use_weights` and checked that some row has weight."""

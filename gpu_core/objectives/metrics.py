@@ -30,7 +30,7 @@ from gpu_core.objectives.descriptions import (
 )
 from gpu_core.objectives.loss import Loss, Output
 from gpu_core.objectives.losses import LOSSES, read_loss
-from gpu_core.objectives.metric import ONE_VALUE, TWO_CLASSES, HostEvaluated, Measure, Metric, Scored, Summed
+from gpu_core.objectives.metric import ONE_VALUE, TWO_CLASSES, HostEvaluated, Measure, Metric, ScoredRows, SummedMetric
 from gpu_core.objectives.plugin_adapters import PluginLoss, PluginMetric
 from gpu_core.objectives.plugins import CustomMetric, CustomObjective, PluginText, find_plugin, installed
 from gpu_core.objectives.ranking_metrics import MAP, MRR, NDCG, PFound, RankMetric
@@ -86,7 +86,7 @@ def metrics_for(output: Output, grouped: bool = False) -> list[str]:
     return [metric.name for metric in templates if metric.fits(output) and (grouped or not metric.needs_groups)]
 
 
-def misfit(description: str, loss: str, output: Output, dimensions: int, grouped: bool = False) -> str | None:
+def metric_mismatch(description: str, loss: str, output: Output, dimensions: int, grouped: bool = False) -> str | None:
     """Why a metric cannot evaluate such a model, in sentences that start with the metric's name. None if it can."""
     metric = read_metric(description)
     if not metric.fits(output):
@@ -128,12 +128,14 @@ class LossMetric(Metric):
             return f"It needs an alpha for each of the model's {dimensions} quantiles."
         return None
 
-    def summed(self, rows: Scored) -> Summed | None:
+    def summed(self, rows: ScoredRows) -> SummedMetric | None:
         if isinstance(self.loss, HostEvaluated) or self._needs_link(rows.output):
             return None
-        return Summed([Measure(MeasureKind.LOSS, self.loss)], lambda means: self.loss.reported(means[0], len(rows.raw)))
+        return SummedMetric(
+            [Measure(MeasureKind.LOSS, self.loss)], lambda means: self.loss.reported(means[0], len(rows.raw))
+        )
 
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         if self._needs_link(scored.output):
             scored = replace(scored, output="value", raw=scored.value[None])
         if isinstance(self.loss, HostEvaluated):
@@ -160,6 +162,6 @@ def row_costs(loss: Loss, targets: Floats, raw: Floats) -> Floats:
 
 def warm_up_metrics() -> None:
     """Load the kernels that metrics run on the host, by calling each once."""
-    scored = Scored("rank", np.ones((1, 2)), np.zeros((1, 2)), np.ones(2), np.array([0, 2]))
+    scored = ScoredRows("rank", np.ones((1, 2)), np.zeros((1, 2)), np.ones(2), np.array([0, 2]))
     for metric in (NDCG(), PFound()):
         metric.compute(scored)

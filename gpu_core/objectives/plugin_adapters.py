@@ -13,8 +13,8 @@ from gpu_core.arrays import Floats
 from gpu_core.backends.constants import LossKind
 from gpu_core.errors import PluginError
 from gpu_core.objectives.classification import CrossEntropy, Logloss, MultiClass, MultiClassOneVsAll, MultiLogloss
-from gpu_core.objectives.loss import Bounds, LeafMethod, Loss, Output, Start
-from gpu_core.objectives.metric import HostEvaluated, Metric, Scored
+from gpu_core.objectives.loss import Bounds, LeafMethod, Loss, Output, StartingRows
+from gpu_core.objectives.metric import HostEvaluated, Metric, ScoredRows
 from gpu_core.objectives.plugins import CustomMetric, CustomObjective, as_plugin_error, plugin_view
 from gpu_core.objectives.regression import RMSE, MultiRMSE, Poisson
 
@@ -63,10 +63,10 @@ class PluginLoss(HostEvaluated, Loss):
             raise PluginError(f"The plug-in {self.name} returned {values[~finite][0]} as a {noun}.")
         return values.astype(np.float64, copy=False)
 
-    def evaluate(self, scored: Scored) -> float:
+    def evaluate(self, scored: ScoredRows) -> float:
         return scored.mean(self.terms(scored.targets, scored.raw)[0])
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         """Bound the terms by those at the start and at the average score, since training may start far from its end."""
         dimensions, rows = len(start.scores), len(start.weight)
         starts = [start.scores]
@@ -85,7 +85,7 @@ class PluginLoss(HostEvaluated, Loss):
     def reported(self, mean_cost: float, dimensions: int) -> float:
         return mean_cost
 
-    def curvature_unit(self, start: Start) -> float:
+    def curvature_unit(self, start: StartingRows) -> float:
         return 1.0
 
 
@@ -123,7 +123,7 @@ class PluginMetric(Metric):
     def fits(self, output: Output) -> bool:
         return output in self.plugin.outputs
 
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         with as_plugin_error(self.name):
             value = self.plugin.evaluate(
                 plugin_view(scored.targets), plugin_view(scored.raw), plugin_view(scored.weight)

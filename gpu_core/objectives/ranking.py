@@ -10,11 +10,11 @@ from pydantic import Field
 
 from gpu_core.arrays import Floats
 from gpu_core.backends.constants import GroupKind, LossKind
-from gpu_core.backends.cpu.ranking import judge_groups
+from gpu_core.backends.cpu.ranking import evaluate_groups
 from gpu_core.backends.fixed_point import exact_sum
 from gpu_core.objectives.groups import NO_PARTNERS, Groups, Partners, find_partners
-from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, Start
-from gpu_core.objectives.metric import HostEvaluated, Scored
+from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, StartingRows
+from gpu_core.objectives.metric import HostEvaluated, ScoredRows
 
 # Neighbours whose weight has decayed to this share of the first ones' would round to nothing in a fixed-point sum.
 _NEGLIGIBLE = 2.0**-52
@@ -48,7 +48,7 @@ class GroupLoss(Loss, HostEvaluated):
     def total_weight(self, target: Floats, weight: Floats, partners: Partners) -> float:
         """The divisor that makes a mean of the sum of the rows' costs."""
 
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         assert scored.group_starts is not None
         target, raw, weight = (np.array(array, np.float64) for array in (scored.target, scored.score, scored.weight))
         count = len(scored.group_starts) - 1
@@ -59,7 +59,7 @@ class GroupLoss(Loss, HostEvaluated):
             return None
         loss = int(self.group_kind), self.group_parameters(), np.uint64(0), False
         rows = raw, 0, target, weight, np.zeros(0, np.uint16), 0, np.zeros(0)
-        judge_groups(*loss, groups.starts, *partners, int(groups.sizes.max()), 0, *rows, terms)  # type: ignore[arg-type]
+        evaluate_groups(*loss, groups.starts, *partners, int(groups.sizes.max()), 0, *rows, terms)  # type: ignore[arg-type]
         return self.reported(exact_sum(terms[0]) / total, 1)
 
 
@@ -70,7 +70,7 @@ class QueryRMSE(GroupLoss):
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
     can_overshoot = False
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         assert start.groups is not None
         residuals, firsts = start.targets[0] - start.scores[0], start.groups.starts[:-1]
         spread = float((np.maximum.reduceat(residuals, firsts) - np.minimum.reduceat(residuals, firsts)).max())
@@ -89,14 +89,14 @@ class QuerySoftMax(GroupLoss):
     beta: float = Field(default=1.0, gt=0, le=1e6)
     least_curvature: float = Field(default=0.01, ge=0, le=1e6, alias="lambda")
 
-    group_kind = GroupKind.SOFTMAX
+    group_kind = GroupKind.QUERY_SOFTMAX
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Gradient": 100, "Newton": 10}
     domain = (0.0, math.inf)
 
     def group_parameters(self) -> Floats:
         return np.array([self.beta, self.least_curvature])
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         assert start.groups is not None
         mass = float(start.targets.max() * start.groups.sizes.max())
         return Bounds(1024 * mass, self.beta * mass, self.beta * mass * (self.beta + self.least_curvature))
@@ -110,7 +110,7 @@ class PairLogit(GroupLoss):
 
     max_pairs: int | None = Field(default=None, ge=1, le=2**40)
 
-    group_kind = GroupKind.PAIRS
+    group_kind = GroupKind.PAIR_LOGIT
     of_pairs = True
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 10, "Gradient": 40}
     option_defaults: ClassVar[Mapping[str, object]] = {**GroupLoss.option_defaults, **_PAIR_DEFAULTS}
@@ -121,7 +121,7 @@ class PairLogit(GroupLoss):
     def partners(self, groups: Groups, target: Floats) -> Partners:
         return find_partners(groups, target, self.max_pairs)
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         assert start.groups is not None
         most = float(start.groups.sizes.max())
         if (pairs := start.groups.pairs) is not None:
@@ -165,7 +165,7 @@ class YetiRank(GroupLoss):
             discounts.append(discounts[-1] * self.decay)
         return np.append(self.permutations, np.array(discounts) * (0.15 / self.permutations))
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         gap = float(np.ptp(start.targets))
         return Bounds(gap, gap, gap)
 

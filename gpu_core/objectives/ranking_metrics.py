@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from gpu_core.arrays import Floats, Longs
 from gpu_core.exact import exps, logs
 from gpu_core.jit import kernel
-from gpu_core.objectives.metric import TWO_CLASSES, Metric, Scored
+from gpu_core.objectives.metric import TWO_CLASSES, Metric, ScoredRows
 
 _INSERTION_RUN = 16  # rows that are sorted by insertion before merging
 
@@ -61,7 +61,7 @@ class RankMetric(Metric):
     def per_group(self, ranking: _Ranking) -> Floats:
         """[groups]: the metric's value for each group."""
 
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         assert scored.group_starts is not None
         starts = np.array(scored.group_starts, np.int64)
         weight = np.ones(len(starts) - 1) if scored.group_weight is None else scored.group_weight

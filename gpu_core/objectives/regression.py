@@ -15,7 +15,7 @@ from gpu_core.arrays import Floats
 from gpu_core.backends.constants import LossKind
 from gpu_core.backends.fixed_point import scale_for, term_limit, weighted_mean
 from gpu_core.exact import exact_exp, exact_log
-from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, Start
+from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, StartingRows
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Shares = Annotated[
@@ -24,7 +24,7 @@ Shares = Annotated[
     Field(min_length=2, max_length=100),
 ]
 # A quantile's weight counts as reached at this share of it, so that 0.9 of 10 rows is 9 however that is rounded.
-REACHED = 1 - 1e-12
+QUANTILE_SLACK = 1 - 1e-12
 
 _HALF_LOG_TWO_PI = 0.9189385332046727
 # Reweighting takes no residual to be smaller than this share of the typical one, lest a single row pin its leaf.
@@ -41,7 +41,7 @@ class RMSE(Loss):
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
     can_overshoot = False
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         # A row at one extreme may share its leaves with rows at the other.
         return Bounds((1024 * start.spread) ** 2, 4 * start.spread, step=4 * start.spread)
 
@@ -68,7 +68,7 @@ class Expectile(RMSE):
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 5, "Gradient": 10}
     can_overshoot = True
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         return Bounds((16 * start.spread) ** 2, 8 * start.spread, 2.0, step=4 * start.spread)
 
     def parameters(self, dimensions: int) -> Sequence[float]:
@@ -83,7 +83,7 @@ def weighted_quantile(values: Floats, weight: Floats, alpha: float, delta: float
     order = np.argsort(values)
     fixed = np.rint(weight[order] * scale_for(float(weight.max()), term_limit(len(weight)))).astype(np.int64)
     ordered, reached = values[order], np.append(0, np.cumsum(fixed))
-    wanted = alpha * float(reached[-1]) * REACHED
+    wanted = alpha * float(reached[-1]) * QUANTILE_SLACK
     value = ordered[np.searchsorted(reached, wanted) - 1]
     below, through = (float(reached[np.searchsorted(ordered, value, side)]) for side in ("left", "right"))
     return float(value - delta if below + alpha * (through - below) >= wanted else value + delta)
@@ -103,15 +103,15 @@ class QuantileLoss(Loss):
     def finds_quantiles(self, method: LeafMethod) -> bool:
         return method != "Gradient"
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         return Bounds(1024 * max(start.spread, 1e-30), 1.0, step=4 * start.spread)
 
     def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
         middle = np.array([[weighted_quantile(targets[0], weight, 0.5)]])
-        delta = self.tuning(Start(targets, weight, middle), reweighted=False)
+        delta = self.tuning(StartingRows(targets, weight, middle), reweighted=False)
         return [weighted_quantile(targets[0], weight, alpha, delta) for alpha in self.parameters(1)]
 
-    def tuning(self, start: Start, reweighted: bool) -> float:
+    def tuning(self, start: StartingRows, reweighted: bool) -> float:
         """Delta: a residual smaller than this counts as none."""
         return min(1e-6, 1e-4 * start.typical_distance)
 
@@ -119,7 +119,7 @@ class QuantileLoss(Loss):
 class _QuantileLossWithDelta(QuantileLoss):
     delta: float | None = Field(default=None, ge=0, le=0.01)
 
-    def tuning(self, start: Start, reweighted: bool) -> float:
+    def tuning(self, start: StartingRows, reweighted: bool) -> float:
         return super().tuning(start, reweighted) if self.delta is None else self.delta
 
 
@@ -175,7 +175,7 @@ class MAPE(QuantileLoss):
     def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
         return [weighted_quantile(targets[0], weight / np.maximum(1, np.abs(targets[0])), 0.5)]
 
-    def tuning(self, start: Start, reweighted: bool) -> float:
+    def tuning(self, start: StartingRows, reweighted: bool) -> float:
         return 0.0
 
 
@@ -191,7 +191,7 @@ class _RobustLoss(Loss):
     def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
         return [weighted_quantile(targets[0], weight, 0.5)]
 
-    def tuning(self, start: Start, reweighted: bool) -> float:
+    def tuning(self, start: StartingRows, reweighted: bool) -> float:
         """The floor on a residual's size in reweighting, or 0 to ask for the true Hessian."""
         return _RESIDUAL_FLOOR * start.typical_distance if reweighted else 0.0
 
@@ -203,7 +203,7 @@ class Huber(_RobustLoss):
 
     kind = LossKind.HUBER
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         gradient = min(self.delta, 4 * start.spread)
         return Bounds(1024 * start.spread * gradient, gradient, step=4 * start.spread)
 
@@ -216,7 +216,7 @@ class LogCosh(_RobustLoss):
 
     kind = LossKind.LOG_COSH
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         gradient = min(1.0, 4 * start.spread)
         return Bounds(1024 * start.spread * gradient, gradient, step=4 * start.spread)
 
@@ -232,7 +232,7 @@ class Lq(_RobustLoss):
     def leaf_methods(self) -> Mapping[LeafMethod, int]:
         return self.leaf_steps if self.q >= 2 else {"Reweighted": 2, "Gradient": 1}
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         far, q = 2 * start.spread, self.q
         hessian = q * max(1, q - 1) * self.tuning(start, reweighted=True)
         return Bounds(_power(far, q), q * _power(far, q - 1), hessian, step=4 * start.spread)
@@ -243,7 +243,7 @@ class Lq(_RobustLoss):
     def parameters(self, dimensions: int) -> Sequence[float]:
         return [self.q]
 
-    def tuning(self, start: Start, reweighted: bool) -> float:
+    def tuning(self, start: StartingRows, reweighted: bool) -> float:
         return _power(_RESIDUAL_FLOOR * start.typical_distance if self.q < 2 else 2 * start.spread, self.q - 2)
 
 
@@ -261,7 +261,7 @@ class RMSEWithUncertainty(Loss):
     def dimensions(self, target_count: int, class_count: int) -> int:
         return 2
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         # A row a thousand deviations out.
         gradient = max(1e6, 4 * start.distance(0) * self.tuning(start, reweighted=False))
         return Bounds(1e6, gradient, 2e6, step=4 * start.distance(0))
@@ -270,7 +270,7 @@ class RMSEWithUncertainty(Loss):
         mean = weighted_mean(targets[0], weight)
         return [mean, exact_log(max(weighted_mean(np.square(targets[0] - mean), weight), 1e-60)) / 2]
 
-    def tuning(self, start: Start, reweighted: bool) -> float:
+    def tuning(self, start: StartingRows, reweighted: bool) -> float:
         """The factor on the mean's gradient.
 
         Splits are scored on both gradients together, and only the mean's has the target's units.
@@ -278,7 +278,7 @@ class RMSEWithUncertainty(Loss):
         typical = start.typical_distance
         return 1.0 if 1 / 8 <= typical <= 8 else math.ldexp(1.0, -math.frexp(typical)[1] + 2)
 
-    def gradient_gains(self, start: Start) -> Floats:
+    def gradient_gains(self, start: StartingRows) -> Floats:
         return np.array([self.tuning(start, reweighted=False), 1.0])
 
     def reported(self, mean_cost: float, dimensions: int) -> float:
@@ -297,7 +297,7 @@ class Poisson(Loss):
         """The variance power: the variance grows as the mean to this power."""
         return [1.0]
 
-    def bounds(self, start: Start) -> Bounds:
+    def bounds(self, start: StartingRows) -> Bounds:
         [rho], largest = self.parameters(1), max(float(start.targets.max()), _LEAST_MEAN)
         # The largest target may meet a mean far below the starting one, and any row a mean far above the largest.
         seen = largest * exact_exp((1 - rho) * (float(start.scores.min()) - 6))
@@ -307,7 +307,7 @@ class Poisson(Loss):
     def average_scores(self, targets: Floats, weight: Floats) -> Sequence[float]:
         return [exact_log(max(weighted_mean(targets[0], weight), _LEAST_MEAN))]
 
-    def curvature_unit(self, start: Start) -> float:
+    def curvature_unit(self, start: StartingRows) -> float:
         [rho], largest = self.parameters(1), max(float(start.targets.max()), _LEAST_MEAN)
         return 1.0 if largest >= 1 else exact_exp((2 - rho) * exact_log(largest))
 

@@ -8,7 +8,7 @@ from gpu_core.arrays import Floats
 from gpu_core.backends.constants import MeasureKind
 from gpu_core.backends.fixed_point import weighted_mean
 from gpu_core.exact import logs
-from gpu_core.objectives.metric import ONE_VALUE, Measure, Metric, Scored, Summed
+from gpu_core.objectives.metric import ONE_VALUE, Measure, Metric, ScoredRows, SummedMetric
 from gpu_core.objectives.regression import RMSE
 
 
@@ -18,13 +18,13 @@ class R2(Metric):
     outputs = ONE_VALUE
     maximised = True
 
-    def summed(self, rows: Scored) -> Summed | None:
+    def summed(self, rows: ScoredRows) -> SummedMetric | None:
         if rows.output != "value":
             return None
         variance = _variance(rows.target, rows.weight)
-        return Summed([Measure(MeasureKind.LOSS, RMSE())], lambda means: _explained_share(means[0], variance))
+        return SummedMetric([Measure(MeasureKind.LOSS, RMSE())], lambda means: _explained_share(means[0], variance))
 
-    def evaluate(self, scored: Scored) -> float | None:
+    def evaluate(self, scored: ScoredRows) -> float | None:
         half_square = scored.mean(np.square(scored.target - scored.value)) / 2
         return _explained_share(half_square, _variance(scored.target, scored.weight))
 
@@ -35,10 +35,10 @@ class MSLE(Metric):
     outputs = ONE_VALUE
     domain = (0.0, math.inf)
 
-    def summed(self, rows: Scored) -> Summed:
-        return Summed([Measure(MeasureKind.LOG_ERROR, None, _link_parameters(rows), bound=2.0**20)])
+    def summed(self, rows: ScoredRows) -> SummedMetric:
+        return SummedMetric([Measure(MeasureKind.LOG_ERROR, None, _link_parameters(rows), bound=2.0**20)])
 
-    def evaluate(self, scored: Scored) -> float:
+    def evaluate(self, scored: ScoredRows) -> float:
         return scored.mean(np.square(logs((1 + scored.target) / (1 + np.maximum(scored.value, 0)))))
 
 
@@ -47,12 +47,12 @@ class SMAPE(Metric):
 
     outputs = ONE_VALUE
 
-    def summed(self, rows: Scored) -> Summed:
-        return Summed(
+    def summed(self, rows: ScoredRows) -> SummedMetric:
+        return SummedMetric(
             [Measure(MeasureKind.SYMMETRIC_ERROR, None, _link_parameters(rows))], lambda means: 200 * means[0]
         )
 
-    def evaluate(self, scored: Scored) -> float:
+    def evaluate(self, scored: ScoredRows) -> float:
         value = scored.value
         size = np.abs(scored.target) + np.abs(value)
         return 200 * scored.mean(np.abs(scored.target - value) / np.where(size > 0, size, 1))
@@ -64,7 +64,7 @@ class MedianAbsoluteError(Metric):
     outputs = ONE_VALUE
     sorts = True
 
-    def evaluate(self, scored: Scored) -> float:
+    def evaluate(self, scored: ScoredRows) -> float:
         errors = np.abs(scored.target - scored.value)
         order = np.argsort(errors, kind="stable")
         reached = np.cumsum(scored.weight[order])
@@ -81,6 +81,6 @@ def _explained_share(half_square: float, variance: float) -> float | None:
     return 1 - 2 * half_square / variance if variance > 0 else None
 
 
-def _link_parameters(rows: Scored) -> tuple[float, float]:
+def _link_parameters(rows: ScoredRows) -> tuple[float, float]:
     """A measure's parameters, which say whether a prediction is the exponential of the raw score."""
     return float(rows.output == "log_value"), 0.0

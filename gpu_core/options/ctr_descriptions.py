@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, cast, get_args
 
-from gpu_core.spelling import suggest
+from gpu_core.suggestions import suggest
 
 CtrType = Literal["Borders", "Buckets", "FloatTargetMeanValue", "FeatureFreq", "Counter"]
 

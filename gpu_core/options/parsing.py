@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.options.schema import SYNONYMS, Options
-from gpu_core.spelling import suggest
+from gpu_core.suggestions import suggest
 
 # These cannot change a model, so they are dropped with a warning.
 LOGGING_OPTIONS = frozenset(

@@ -12,7 +12,7 @@ NanMode = Literal["Min", "Max", "Forbidden"]
 MOST_BORDERS = 65_535
 
 # A number is a position. Text is a column's name or, if there is no such column and it is all digits, a position.
-Reference = str | int
+FeatureReference = str | int
 PerFeature = str | Sequence[float] | Mapping[str, float]
 
 _LARGEST_WEIGHT = 1e6
@@ -20,7 +20,7 @@ _LARGEST_WEIGHT = 1e6
 _QUANTIZATION = {"border_count": "border_count", "border_type": "feature_border_type", "nan_mode": "nan_mode"}
 
 
-def read_directions(given: PerFeature) -> list[tuple[Reference, int]]:
+def read_directions(given: PerFeature) -> list[tuple[FeatureReference, int]]:
     """Parse monotone_constraints into each feature's direction: 1, -1 or 0."""
     pairs = _pairs(given)
     for _, value in pairs:
@@ -29,7 +29,7 @@ def read_directions(given: PerFeature) -> list[tuple[Reference, int]]:
     return [(feature, int(value)) for feature, value in pairs]
 
 
-def read_feature_weights(given: PerFeature) -> list[tuple[Reference, float]]:
+def read_feature_weights(given: PerFeature) -> list[tuple[FeatureReference, float]]:
     pairs = _pairs(given)
     for _, value in pairs:
         if not 0 <= value <= _LARGEST_WEIGHT:
@@ -37,7 +37,7 @@ def read_feature_weights(given: PerFeature) -> list[tuple[Reference, float]]:
     return pairs
 
 
-def _pairs(given: PerFeature) -> list[tuple[Reference, float]]:
+def _pairs(given: PerFeature) -> list[tuple[FeatureReference, float]]:
     """Each feature with its value, from `[1, 0]`, `"(1,0)"`, `{"age": 1}` or `"age:1,3:-1"`."""
     if isinstance(given, Mapping):
         return [(feature, _number(value)) for feature, value in given.items()]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.labels import Labels, label_text
 from gpu_core.objectives.losses import read_loss
-from gpu_core.objectives.metrics import for_each_class, misfit
+from gpu_core.objectives.metrics import for_each_class, metric_mismatch
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.defaults import (
     default_learning_rate,
@@ -167,7 +167,7 @@ def _metric_problems(options: ResolvedOptions, dimensions: int, grouped: bool) -
         for name in names:
             if name == options.loss_function and options.loss.has_value:
                 continue
-            if reason := misfit(name, options.loss_function, options.loss.output, dimensions, grouped):
+            if reason := metric_mismatch(name, options.loss_function, options.loss.output, dimensions, grouped):
                 yield option_problem(option, f"{option} {reason}")
 
 

@@ -9,7 +9,7 @@ from gpu_core.arrays import Floats, Longs
 from gpu_core.backends.constants import MeasureKind
 from gpu_core.backends.contracts.leaves import LeafScales
 from gpu_core.backends.contracts.memory import Array
-from gpu_core.backends.contracts.ranking import ColumnRun, DeviceGroups, GroupLossSpec, GroupRun, PairDraw
+from gpu_core.backends.contracts.ranking import DeviceGroups, GroupLossSpec, GroupRun, PairColumns, PairDraw
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, Span
 from gpu_core.backends.contracts.sampling import Bootstrap
 from gpu_core.backends.interface import Backend
@@ -144,16 +144,16 @@ class PairShard(GroupShard):
         _, rows, width = columns.bins.shape
         group, lane = np.divmod(np.arange(first, end), width)
         bases = columns.slots[group].astype(np.int64) * rows * width + lane
-        run = ColumnRun(columns.bins, bases, columns.offsets[first : end + 1] - columns.offsets[first])
+        run = PairColumns(columns.bins, bases, columns.offsets[first : end + 1] - columns.offsets[first])
         return self._bucket(PairDraw(self._key(_FOR_SEARCH), self._subsample), nodes, 1 << self._level, run, scale)
 
     def weigh_links(self, permutation: int, leaf_count: int, scale: float) -> Longs:
         """The weight of all pairs as [leaves, leaves], by their winner's leaf and their loser's."""
-        constant = ColumnRun(self._no_split.bins, np.zeros(1, np.int64), np.arange(2, dtype=np.int32))
+        constant = PairColumns(self._no_split.bins, np.zeros(1, np.int64), np.arange(2, dtype=np.int32))
         buckets = self._bucket(PairDraw(np.uint64(0), 1.0), self._leaves[permutation], leaf_count, constant, scale)
         return self._from_first_shard(np.array(self.backend.download(buckets)[:, :-1, 0, 0]))
 
-    def _bucket(self, draw: PairDraw, nodes: Array, node_count: int, run: ColumnRun, scale: float) -> Array:
+    def _bucket(self, draw: PairDraw, nodes: Array, node_count: int, run: PairColumns, scale: float) -> Array:
         shape = node_count, node_count + 1, int(run.offsets[-1]), 2
         size = int(np.prod(shape))
         if self._buckets.shape[0] < size:

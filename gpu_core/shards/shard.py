@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import BootstrapKind
-from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState
+from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, Span
 from gpu_core.backends.contracts.sampling import Bootstrap, Sample
@@ -180,7 +180,7 @@ class Shard:
         """Sum the loss and its derivatives in each active leaf of each score set, at the raw scores plus `values`."""
         return self.backend.sum_leaves(self._loss, self._raw_scores, self._fitted_spans, values, active, scales)
 
-    def count_residuals(self, prefixes: NDArray[np.uint32], digit: Digit) -> NDArray[np.int64]:
+    def count_residuals(self, prefixes: NDArray[np.uint32], digit: RadixDigit) -> NDArray[np.int64]:
         """Weigh each leaf's rows by one digit of their residuals, for Exact leaves."""
         return self.backend.count_residuals(self._raw_scores, self._fitted_spans, prefixes, digit)
 

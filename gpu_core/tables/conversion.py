@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.spelling import suggest
-from gpu_core.tables.columns.kinds import is_ready
+from gpu_core.suggestions import suggest
+from gpu_core.tables.columns.arrow_types import is_ready
 from gpu_core.tables.columns.readers import ColumnReader, list_column_problems
 from gpu_core.tables.columns.type_inference import InferredType, TypeInference
 from gpu_core.tables.matching import match_names
-from gpu_core.tables.options import SettableType
+from gpu_core.tables.read_options import SettableType
 from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable
 

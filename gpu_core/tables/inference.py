@@ -11,24 +11,24 @@ from typing import Protocol
 import pyarrow as pa
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.spelling import suggest
-from gpu_core.tables.accents import composed
-from gpu_core.tables.columns.families import DATES, NUMBERS, CellParser
-from gpu_core.tables.columns.kinds import type_of
+from gpu_core.suggestions import suggest
+from gpu_core.tables.columns.arrow_types import type_of
+from gpu_core.tables.columns.parsers import DATES, NUMBERS, CellParser
 from gpu_core.tables.columns.readers import ColumnReader, inherit_missing_values, list_column_problems
 from gpu_core.tables.columns.type_inference import InferredType, TypeInference
 from gpu_core.tables.columns.words import YesNoDetector
-from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.read_options import ReadOptions, SettableType
 from gpu_core.tables.sizes import map_columns, row_groups
 from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable
+from gpu_core.tables.unicode import composed
 
 _INHERITED = "The type is the last version's; `column_types` can change it."
 _YES_NO = "Its values are all yes and no. A job reads a feature as booleans, and keeps a target's labels as typed."
 
 
 @dataclass(frozen=True)
-class Settled:
+class SettledTypes:
     """The types and spellings of an earlier table: a dataset's last version, or the learn set of an eval set."""
 
     types: Mapping[str, SettableType] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Settled:
 
 
 @dataclass(frozen=True)
-class Inferred:
+class InferredTable:
     """What type inference found out about a table."""
 
     rows: int
@@ -55,7 +55,7 @@ class Sink(Protocol):
     def clear(self) -> None: ...
 
 
-def type_table(table: OpenTable, sink: Sink, chosen: Mapping[str, SettableType], last: Settled) -> Inferred:
+def type_table(table: OpenTable, sink: Sink, chosen: Mapping[str, SettableType], last: SettledTypes) -> InferredTable:
     """Infer each column's type, and write the typed rows to `sink`.
 
     A column's type is the one `chosen`, else the one that the file declares, else the `last` version's, else the one
@@ -94,19 +94,19 @@ def type_table(table: OpenTable, sink: Sink, chosen: Mapping[str, SettableType],
     reasons |= {reader.name: reader.text_reason for reader in readers if reader.text_reason}
     warnings = [*table.warnings, *(warning for inferred in inferred_types.values() for warning in inferred.warnings)]
     warnings += _words_kept_as_categories(readers, settled, texts)
-    return Inferred(rows, reasons, spellings, warnings, options, texts)
+    return InferredTable(rows, reasons, spellings, warnings, options, texts)
 
 
-def settled_for_eval_set(schema: pa.Schema, learn: Inferred) -> Settled:
+def settled_for_eval_set(schema: pa.Schema, learn: InferredTable) -> SettledTypes:
     """What an eval set takes from its learn set: the spellings, and which columns are strings.
 
     Without that, a few eval rows might turn such a column into numbers.
     """
     strings = (name for name, kind in zip(schema.names, schema.types, strict=True) if kind == pa.string())
-    return Settled({name: "text" if name in learn.texts else "categorical" for name in strings}, learn.spellings)
+    return SettledTypes({name: "text" if name in learn.texts else "categorical" for name in strings}, learn.spellings)
 
 
-def _type_origins(table: OpenTable, chosen: Mapping[str, SettableType], last: Settled) -> dict[str, str]:
+def _type_origins(table: OpenTable, chosen: Mapping[str, SettableType], last: SettledTypes) -> dict[str, str]:
     """For each column whose type is given, a sentence that says by what."""
     return (
         dict.fromkeys(last.types, _INHERITED)
@@ -115,7 +115,7 @@ def _type_origins(table: OpenTable, chosen: Mapping[str, SettableType], last: Se
     )
 
 
-def _yes_no_detector(name: str, origin: str | None, last: Settled) -> YesNoDetector | None:
+def _yes_no_detector(name: str, origin: str | None, last: SettledTypes) -> YesNoDetector | None:
     """None for a column whose type is given, unless it is inherited from a column of yes and no."""
     is_settled = name in last.spellings.yes_no_columns
     return YesNoDetector(is_settled=is_settled) if origin is None or (origin == _INHERITED and is_settled) else None

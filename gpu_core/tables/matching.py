@@ -10,11 +10,11 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.tables.accents import composed_cells
 from gpu_core.tables.columns.dates import Century
-from gpu_core.tables.columns.families import DATES, NUMBERS, CellParser
+from gpu_core.tables.columns.parsers import DATES, NUMBERS, CellParser
 from gpu_core.tables.columns.statistics import cast_to
 from gpu_core.tables.columns.words import read_booleans
+from gpu_core.tables.unicode import composed_cells
 
 # As numbers, these would lose what tells them apart: `007`, `12E3` and long ids.
 _CODE = r"^(0\d+|\d+[eE]\d+|-?\d{16,})$"

@@ -14,8 +14,7 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed
-from gpu_core.tables.columns.kinds import is_ready
+from gpu_core.tables.columns.arrow_types import is_ready
 from gpu_core.tables.formats.columnar import open_arrow, open_parquet
 from gpu_core.tables.formats.compression import CODECS, ZIP_MAGIC, decompress
 from gpu_core.tables.formats.delimited import open_delimited
@@ -23,10 +22,11 @@ from gpu_core.tables.formats.frames import Expected, open_in_memory
 from gpu_core.tables.formats.json_lines import is_json, open_json_lines
 from gpu_core.tables.formats.libsvm import is_libsvm, open_libsvm
 from gpu_core.tables.formats.text import SUPPORTED_FORMATS, as_utf8, first_lines
-from gpu_core.tables.inference import Inferred, Settled, settled_for_eval_set, type_table
-from gpu_core.tables.options import ReadOptions, SettableType, parse_read_options
+from gpu_core.tables.inference import InferredTable, SettledTypes, settled_for_eval_set, type_table
+from gpu_core.tables.read_options import ReadOptions, SettableType, parse_read_options
 from gpu_core.tables.sizes import SizeLimits
 from gpu_core.tables.table import InputFile, OpenTable
+from gpu_core.tables.unicode import composed
 
 _ARROW_MAGIC = (b"ARROW1\0", b"\xff\xff\xff\xff")
 _OTHER_FORMATS = {
@@ -54,10 +54,10 @@ class TypedTable:
     """A whole table in memory with its columns typed, and what type inference found."""
 
     table: pa.Table
-    inferred: Inferred
+    inferred: InferredTable
 
     @property
-    def settled(self) -> Settled:
+    def settled(self) -> SettledTypes:
         """The types and spellings with which to read its eval set."""
         return settled_for_eval_set(self.table.schema, self.inferred)
 
@@ -66,7 +66,7 @@ def read_table(
     data: object,
     read_options: Mapping[str, object] | None = None,
     column_types: Mapping[str, SettableType] | None = None,
-    earlier: Settled | None = None,
+    earlier: SettledTypes | None = None,
     expected: Collection[str] = (),
 ) -> TypedTable:
     """Read a file or a table in memory whole, and infer its column types.
@@ -76,7 +76,7 @@ def read_table(
     if isinstance(data, TypedTable):
         return data
     chosen = {composed(name): kind for name, kind in (column_types or {}).items()}
-    settled, groups = earlier or Settled(), _MemorySink()
+    settled, groups = earlier or SettledTypes(), _MemorySink()
     with open_data(data, read_options, dict.fromkeys(expected)) as table:
         whole, untouched = table.in_memory, {}
         if whole is not None and not (table.used.missing_values or settled.spellings.missing_values):

@@ -11,7 +11,7 @@ from typing import Self
 import pyarrow as pa
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.read_options import ReadOptions, SettableType
 from gpu_core.tables.sizes import SizeLimits
 
 _AS_FOUND = ReadOptions()

@@ -13,7 +13,7 @@ from gpu_core.objectives.losses import read_loss
 from gpu_core.options.schema import Options
 from gpu_core.tables.rows import Rows, kind_of
 from gpu_core.trained_model import Model
-from gpu_core.training.feature_choice import FeatureColumns
+from gpu_core.training.feature_columns import FeatureColumns
 
 
 def continued_options(model: Model, options: Options, schema: pa.Schema) -> Options:

@@ -24,12 +24,12 @@ from gpu_core.dataset.task import encode_targets
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.estimation import FitStore
 from gpu_core.objectives.groups import Groups
-from gpu_core.objectives.metric import Scored
+from gpu_core.objectives.metric import ScoredRows
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.randomness import shuffled
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
-from gpu_core.spelling import suggest
+from gpu_core.suggestions import suggest
 from gpu_core.training.plan import Plan
 from gpu_core.training.run import load_shards
 
@@ -62,7 +62,7 @@ class ExperimentSchedule:
 
 
 @dataclass(frozen=True)
-class Design:
+class ExperimentDesign:
     """The sets of columns to evaluate, and the experiments' sizes. A size of None follows the baseline's length."""
 
     feature_sets: Mapping[str, Sequence[str]]
@@ -163,12 +163,12 @@ class FeatureEvaluationResult:
     baseline_trees: int  # up to its best iteration
     baseline_score: float | None
     schedule: ExperimentSchedule
-    worths: dict[str, SetEffect]  # by the set's name
+    effects: dict[str, SetEffect]  # by the set's name
 
 
 def evaluate_sets(
     plan: Plan,
-    design: Design,
+    design: ExperimentDesign,
     baseline: Snapshot,
     backend: Backend,
     *,
@@ -258,7 +258,7 @@ class _PairedTest:
         rows = slice(data.learn_count, None)
         self._metric = read_metric(data.options.eval_metric)
         self._groups = data.groups and data.groups.part(rows)
-        whole = Scored(data.loss.output, data.targets[:, rows], np.empty((0, 0)), data.metric_weight[rows])
+        whole = ScoredRows(data.loss.output, data.targets[:, rows], np.empty((0, 0)), data.metric_weight[rows])
         self._whole = whole.in_groups(self._groups)
         units = len(self._groups.weight if self._groups else whole.weight)
         # Rows that are near in time are alike, so they stay together.
@@ -292,7 +292,7 @@ class _PairedTest:
             _finite_or_none(change), low, high, verdict, [_finite_or_none(value) for value in each.tolist()]
         )
 
-    def _without(self, block: int) -> tuple[NDArray[np.int64], Scored]:
+    def _without(self, block: int) -> tuple[NDArray[np.int64], ScoredRows]:
         rows = kept = np.flatnonzero(self._blocks != block)
         whole, groups = self._whole, self._groups
         if groups is not None:

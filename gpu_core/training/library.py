@@ -14,13 +14,13 @@ from gpu_core.dataset.roles import Roles, as_target
 from gpu_core.errors import DataWarning, InvalidInput, Problem
 from gpu_core.objectives.labels import Label
 from gpu_core.options.parsing import option_problem
-from gpu_core.tables.accents import with_composed_names
-from gpu_core.tables.inference import Settled
-from gpu_core.tables.options import SettableType
+from gpu_core.tables.inference import SettledTypes
+from gpu_core.tables.read_options import SettableType
 from gpu_core.tables.reading import TypedTable, read_table
+from gpu_core.tables.unicode import with_composed_names
 from gpu_core.trained_model import Model
 from gpu_core.training.callbacks import Callback, TrainingResult
-from gpu_core.training.feature_choice import ReadTable, with_feature_kinds
+from gpu_core.training.feature_columns import ReadTable, with_feature_kinds
 from gpu_core.training.plan import Plan, plan_training
 from gpu_core.training.preset_recipe import Preset
 from gpu_core.training.run import run_training
@@ -59,7 +59,7 @@ def train(
     named = as_target(target), weight, baselines, time_column, id_column, positive_label, group_id, group_weight
     roles, options = Roles(*with_composed_names(named)), with_composed_names(dict(params or {}))
     expected = [name for _, name in roles.columns()] + list(init_model.features if init_model else ())
-    earlier = Settled(spellings=init_model.spellings) if init_model else None
+    earlier = SettledTypes(spellings=init_model.spellings) if init_model else None
     learn = read_table(table, read_options, column_types, earlier, expected)
     held_out = None
     if eval_set is not None:

@@ -29,7 +29,7 @@ from gpu_core.dataset.identities import Copies
 from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import Task, encode_targets, find_task
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.features.vectors import measured
+from gpu_core.features.vectors import with_vector_length
 from gpu_core.objectives.groups import Pairs
 from gpu_core.objectives.labels import Labels
 from gpu_core.objectives.losses import read_loss
@@ -45,7 +45,7 @@ from gpu_core.training.continuation import (
     continued_task,
     dropped_constraint_warnings,
 )
-from gpu_core.training.feature_choice import (
+from gpu_core.training.feature_columns import (
     FeatureColumns,
     check_eval_columns,
     choose_features,
@@ -320,9 +320,9 @@ def _with_embedding_lengths(
     every = {column.name: column for column in (*columns, *(init_model.columns if init_model else ()))}
     for name in [name for name, column in every.items() if column.kind == "embedding"]:
         with diagnostics.collecting():
-            every[name] = measured(every[name], rows)
+            every[name] = with_vector_length(every[name], rows)
             if eval_set is not None:
-                measured(every[name], Rows(eval_set), _IN_EVAL_SET)
+                with_vector_length(every[name], Rows(eval_set), _IN_EVAL_SET)
     return tuple(every[column.name] if column.kind == "embedding" else column for column in columns)
 
 

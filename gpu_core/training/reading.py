@@ -11,7 +11,7 @@ from gpu_core.candidates.ctr_columns import ctr_targets
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.dataset.groups import read_groups, shuffled_groups
 from gpu_core.dataset.task import encode_targets
-from gpu_core.features.estimation import FitStore, Fitting
+from gpu_core.features.estimation import EstimatorFitter, FitStore
 from gpu_core.features.estimator import EstimatorTarget
 from gpu_core.features.quantization import quantize_features
 from gpu_core.model.ensemble import score_rows
@@ -59,7 +59,9 @@ def read_dataset(plan: Plan, *, keep_bins: bool = True, fits: FitStore | None = 
         groups=None if plan.roles.group_id is None else _groups(plan, learn),
     )
     if estimated := [column for column in plan.columns if column.kind in ESTIMATED_KINDS]:
-        fitting = Fitting(runs, options, _estimator_target(data), data.first_orders(options.permutation_count), fits)
+        fitting = EstimatorFitter(
+            runs, options, _estimator_target(data), data.first_orders(options.permutation_count), fits
+        )
         return replace(data, features=fitting.extend(features, estimated))
     return data
 

@@ -12,14 +12,14 @@ import numpy as np
 
 from gpu_core.arrays import Floats, Longs, Words
 from gpu_core.backends.constants import LossKind, leaf_terms
-from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState, Method, StepRule
+from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepMethod, StepRule
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.cpu.leaf_steps import accept_or_halve, start_leaf_state, step_leaves
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.jit import kernel
 from gpu_core.objectives.ranking import GroupLoss
-from gpu_core.objectives.regression import REACHED
+from gpu_core.objectives.regression import QUANTILE_SLACK
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
 
@@ -57,8 +57,8 @@ class LeafEstimator:
         self._data = data
         self._shards = shards
         self._exact = loss.finds_quantiles(options.leaf_estimation_method)
-        self._method = int(Method.GRADIENT if self._exact else Method[options.leaf_estimation_method.upper()])
-        self._newton = self._method == Method.NEWTON
+        self._method = int(StepMethod.GRADIENT if self._exact else StepMethod[options.leaf_estimation_method.upper()])
+        self._newton = self._method == StepMethod.NEWTON
         self._backtracking = options.leaf_estimation_backtracking != "No" and loss.can_overshoot
         least_gain = _ARMIJO_SHARE if options.leaf_estimation_backtracking == "Armijo" else 0.0
 
@@ -193,11 +193,16 @@ def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Pool) -> 
     least_divisor = max(1.0, float(np.abs(data.start.targets).min())) if reweighted else 1.0
     scale = scale_for(data.largest_weight / least_divisor, data.term_limit)
     for shift in reversed(range(0, _KEY_BITS, bits)):
-        digit = Digit(shift, bits, scale, by_residual=relative and not reweighted, by_target=reweighted)
+        digit = RadixDigit(shift, bits, scale, by_residual=relative and not reweighted, by_target=reweighted)
         counts = pool(shards.reduce(Shard.count_residuals, prefixes, digit))
         first = shift + bits == _KEY_BITS
         equal = _next_digit(
-            counts.reshape(-1, 1 << bits), alphas * REACHED, first, wanted.ravel(), below.ravel(), prefixes.ravel()
+            counts.reshape(-1, 1 << bits),
+            alphas * QUANTILE_SLACK,
+            first,
+            wanted.ravel(),
+            below.ravel(),
+            prefixes.ravel(),
         )
     keys = np.where(wanted > 0, prefixes, _SIGN)
     quantiles = np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float32).astype(np.float64)

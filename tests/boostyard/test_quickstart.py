@@ -1,4 +1,4 @@
-"""The examples of docs/quickstart.md, as they are written."""
+"""The examples of docs/tutorial/quickstart.md, as they are written."""
 
 import csv
 import shutil
@@ -26,7 +26,7 @@ def column(path: Path, name: str) -> list[str]:
 
 @pytest.mark.slow
 def test_command_line_trains_the_same_model_with_and_without_a_service(api: Api, clone: Path) -> None:
-    printed = run_shell(examples("quickstart.md", "sh", api, "Command line"), clone)
+    printed = run_shell(examples("tutorial/quickstart.md", "sh", api, "Command line"), clone)
     assert "bill_length_mm" in printed
     served = expect(200, api.get("/v1/models/species"))
     assert load_model(clone / "species.boostyard").fingerprint == served["fingerprint"]
@@ -36,14 +36,14 @@ def test_command_line_trains_the_same_model_with_and_without_a_service(api: Api,
 
 
 def test_python_trains_predicts_promotes_and_exports(api: Api, clone: Path) -> None:
-    printed = run_python(examples("quickstart.md", "python", api, "Python"), clone)
+    printed = run_python(examples("tutorial/quickstart.md", "python", api, "Python"), clone)
     assert "['Chinstrap']" in printed.splitlines()
     assert expect(200, api.get("/v1/models/species"))["aliases"] == ["champion"]
     onnx.checker.check_model(clone / "species.onnx")
 
 
 def test_curl_trains_predicts_and_downloads(api: Api, clone: Path) -> None:
-    dataset, job, prediction = printed_replies(run_shell(examples("quickstart.md", "sh", api, "curl"), clone))
+    dataset, job, prediction = printed_replies(run_shell(examples("tutorial/quickstart.md", "sh", api, "curl"), clone))
     assert (dataset["rows"], job["status"]) == (344, "succeeded")
     assert (prediction["model_id"], prediction["predictions"]) == (job["model_id"], ["Chinstrap"])
     assert load_model(clone / "species.boostyard").classes == ("Adelie", "Chinstrap", "Gentoo")

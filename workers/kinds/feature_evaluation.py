@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict
 
 from gpu_core import IterationRecord
-from gpu_core.api.training import Design, Snapshot, evaluate_sets
+from gpu_core.api.training import ExperimentDesign, Snapshot, evaluate_sets
 from workers.kinds.base import Training
 from workers.messages import Busy, Send, Success
 from workers.snapshots import SnapshotKeeper, StoredFits, TrainingSuspended
@@ -27,7 +27,7 @@ def continue_baseline(job: Training) -> Success:
     """Evaluate a batch of feature sets, by continuing the baseline's snapshot with each."""
     spec, keeper, backend, cluster = job.assignment.study_spec, job.keeper, job.backend, job.cluster
     assert spec and keeper
-    design, progress = Design(**spec.details["design"]), _Progress(job.send, keeper, spec.details["trees"])
+    design, progress = ExperimentDesign(**spec.details["design"]), _Progress(job.send, keeper, spec.details["trees"])
     names, folder = spec.details["sets"], spec.details["baseline"]
     with job.storage.reading(_baseline_key(folder)) as path:
         baseline = Snapshot.load(path)
@@ -53,7 +53,7 @@ def continue_baseline(job: Training) -> Success:
         "starts": list(found.schedule.starts),
         "feature_sets": [
             {"name": name, "columns": design.feature_sets[name], **asdict(worth)}
-            for name, worth in found.worths.items()
+            for name, worth in found.effects.items()
         ],
     }
     findings = {"score": None, "tree_count": None, "result": result}

@@ -17,7 +17,7 @@ from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss
 from gpu_core.backends.contracts.search import BestSplits, BinTest
 
 
-class Method(IntEnum):
+class StepMethod(IntEnum):
     """The formula of a step. G, H and W are a leaf's sums of gradients, curvatures and weights."""
 
     NEWTON = 0  # G / (H + l2)
@@ -28,7 +28,7 @@ class Method(IntEnum):
 class StepRule(NamedTuple):
     """How a leaf's sums become a step of its value, when a step is accepted, and when to stop."""
 
-    method: int  # a `Method`
+    method: int  # a `StepMethod`
     gradient_units: NDArray[np.float64]  # [K]: the value of 1 in a fixed-point sum
     hessian_unit: float
     l2: NDArray[np.float64]  # [score sets]
@@ -66,7 +66,7 @@ class LeafScales(NamedTuple):
     limit: float
 
 
-class Digit(NamedTuple):
+class RadixDigit(NamedTuple):
     """One pass of the radix search for a quantile: which bits of a key it counts by, and what a row weighs.
 
     The digit is `bits` bits of a 32-bit key, `shift` from its low end.
@@ -141,7 +141,7 @@ class LeafEstimationKernels(Protocol):
         """
 
     def count_residuals(
-        self, raw_scores: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+        self, raw_scores: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: RadixDigit
     ) -> NDArray[np.int64]:
         """The fixed-point weight of each leaf's fitted rows, by a digit of their residual's key.
 

@@ -45,7 +45,7 @@ class GroupRun(NamedTuple):
     leaf_shift: int = 0
 
 
-class ColumnRun(NamedTuple):
+class PairColumns(NamedTuple):
     """The one-byte columns that are scored together: column c of a row is `bins.flat[bases[c] + row * width]`."""
 
     bins: Any  # uint8 [..., width]
@@ -99,7 +99,7 @@ class RankingKernels(Protocol):
         draw: PairDraw,
         nodes: Array,
         gradient: Array,
-        columns: ColumnRun,
+        columns: PairColumns,
         scale: float,
         buckets: Array,
     ) -> None:

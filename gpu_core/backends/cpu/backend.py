@@ -11,9 +11,9 @@ from numpy.typing import DTypeLike, NDArray
 from gpu_core.arrays import Floats, Ints, Longs
 from gpu_core.backends.constants import MAGNITUDE_BUCKETS, leaf_terms
 from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs
-from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState, StepRule
+from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepRule
 from gpu_core.backends.contracts.memory import Array
-from gpu_core.backends.contracts.ranking import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
+from gpu_core.backends.contracts.ranking import DeviceGroups, GroupLossSpec, PairColumns, PairDraw, PairRule
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLoss, Span
 from gpu_core.backends.contracts.sampling import Bootstrap
 from gpu_core.backends.contracts.search import BestSplits, BinTest, ColumnGroups, ScoreRule, SelectionRule
@@ -282,7 +282,9 @@ class CpuBackend:
     def step_leaves(self, state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
         return step_leaves(state, rule, backtracks, proposes)
 
-    def count_residuals(self, raw_scores: RawScores, spans: Longs, prefixes: NDArray[np.uint32], digit: Digit) -> Longs:
+    def count_residuals(
+        self, raw_scores: RawScores, spans: Longs, prefixes: NDArray[np.uint32], digit: RadixDigit
+    ) -> Longs:
         counts = np.zeros((self._parts(len(raw_scores.weight)), *prefixes.shape, 1 << digit.bits), np.int64)
         rows = raw_scores.scores, raw_scores.targets[0], raw_scores.weight, raw_scores.leaves
         count_residuals(*rows, spans, prefixes, (*digit,), counts)
@@ -326,7 +328,7 @@ class CpuBackend:
         draw: PairDraw,
         nodes: Array,
         gradient: Array,
-        columns: ColumnRun,
+        columns: PairColumns,
         scale: float,
         buckets: Array,
     ) -> None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpu_core.arrays import Flags, Floats, Longs
-from gpu_core.backends.contracts.leaves import LeafState, Method, StepRule
+from gpu_core.backends.contracts.leaves import LeafState, StepMethod, StepRule
 from gpu_core.jit import kernel
 
 
@@ -59,14 +59,14 @@ def propose(
                 for k in range(dimensions):
                     d[k] = terms[1 + k] * gradient_units[k]
                 shrinkage = 1.0
-                if method == Method.NEWTON and len(terms) > 1 + 2 * dimensions:
+                if method == StepMethod.NEWTON and len(terms) > 1 + 2 * dimensions:
                     _solve(terms[1 + dimensions :], hessian_unit, l2[score_set], factor, d)
                 else:
-                    weight = 0.0 if method == Method.NEWTON else weights[score_set, leaf]
+                    weight = 0.0 if method == StepMethod.NEWTON else weights[score_set, leaf]
                     for k in range(dimensions):
                         curvature = terms[1 + dimensions + k] * hessian_unit
-                        denominator = (curvature if method == Method.NEWTON else weight) + l2[score_set]
-                        if method == Method.REWEIGHTED:
+                        denominator = (curvature if method == StepMethod.NEWTON else weight) + l2[score_set]
+                        if method == StepMethod.REWEIGHTED:
                             d[k] = d[k] / curvature * (weight / denominator) if curvature > 0.0 else 0.0
                             continue
                         d[k] /= denominator

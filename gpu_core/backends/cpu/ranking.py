@@ -49,7 +49,7 @@ def compute_group_terms(
     for part in prange(parts):
         for run in range(len(runs)):
             low, high = share(runs[run, 1] - runs[run, 0], np.int64(part), parts)
-            judge_groups(
+            evaluate_groups(
                 kind,
                 parameters,
                 key,
@@ -72,7 +72,7 @@ def compute_group_terms(
 
 
 @kernel
-def judge_groups(
+def evaluate_groups(
     kind: int,
     parameters: Floats,
     key: np.uint64,
@@ -109,12 +109,12 @@ def judge_groups(
         if kind == GroupKind.QUERY_RMSE:
             _query_rmse(raw, y, w, cost, gradient, third)
             continue
-        beta = parameters[0] if kind == GroupKind.SOFTMAX else 1.0
+        beta = parameters[0] if kind == GroupKind.QUERY_SOFTMAX else 1.0
         for i in range(len(raw)):
             raw[i] = exact_exp(beta * (raw[i] - top))
-        if kind == GroupKind.SOFTMAX:
+        if kind == GroupKind.QUERY_SOFTMAX:
             _query_softmax(raw, y, w, beta, parameters[1], curvature, cost, gradient, third)
-        elif kind == GroupKind.PAIRS:
+        elif kind == GroupKind.PAIR_LOGIT:
             draw = key, parameters[0], first_row + start
             _pair_logit(raw, ranges[start:end], partners, pair_weight, draw, curvature, cost, gradient, third)
         else:

@@ -90,7 +90,7 @@ def _measure_run(
         load_tile(scores, score_start + first, count, raw)
         if measure == MeasureKind.LOSS:
             evaluate_tile(loss, parameters, y, raw, count, np.bool_(True), values, gradient, hessian)
-        elif measure <= MeasureKind.HIT:
+        elif measure <= MeasureKind.TRUE_POSITIVE:
             _mark_classes(measure, parameters[0, 0], parameters[0, 1], y[0], raw, count, values)
         else:
             for i in range(count):
@@ -119,7 +119,7 @@ def _mark_classes(
             for k in range(1, len(raw)):
                 best = k if raw[k, i] > raw[best, i] else best
             marks[i] = best
-    any_class, any_target = measure == MeasureKind.CORRECT, measure == MeasureKind.CALLED
+    any_class, any_target = measure == MeasureKind.CORRECT, measure == MeasureKind.PREDICTED
     for i in range(count):
         actual = (1.0 if target[i] > 0.5 else 0.0) if single else target[i]
         marks[i] = 1.0 if (any_class | (marks[i] == own_class)) & (any_target | (marks[i] == actual)) else 0.0

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import LossKind, leaf_terms
-from gpu_core.backends.contracts.leaves import Digit, LeafScales, LeafState, Method, StepRule
+from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepMethod, StepRule
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
 from gpu_core.backends.contracts.search import BestSplits, BinTest
 from gpu_core.backends.cuda.array import DeviceArray
@@ -109,7 +109,7 @@ class CudaLeaves(CudaMemory):
 
     def step_leaves(self, state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
         (score_sets, leaves, dimensions), terms = state.values.shape, state.sums.shape[2]
-        solves = rule.method == Method.NEWTON and terms > 1 + 2 * dimensions
+        solves = rule.method == StepMethod.NEWTON and terms > 1 + 2 * dimensions
         factors = self._work.scratch("leaf state factors", state.sums.shape, np.float64) if solves else None
         gradient_units, l2 = self._work.stage(rule.gradient_units, rule.l2)
         self._device.launch(
@@ -124,7 +124,7 @@ class CudaLeaves(CudaMemory):
         return proposes and bool(state.unseen_steps or self._device.download(state.active).any())
 
     def count_residuals(
-        self, raw_scores: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: Digit
+        self, raw_scores: RawScores, spans: NDArray[np.int64], prefixes: NDArray[np.uint32], digit: RadixDigit
     ) -> NDArray[np.int64]:
         dimensions, entries = raw_scores.scores.shape
         counts = self._work.zeroed("leaf sums", (*prefixes.shape, 1 << digit.bits), np.int64)

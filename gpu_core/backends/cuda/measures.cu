@@ -3,13 +3,13 @@
 #include "warps.cuh"
 #include "wide_sums.cuh"
 
-enum MeasureKind { LOSS, CORRECT, CALLED, HIT, PROBABILITY_ERROR, LOG_ERROR, SYMMETRIC_ERROR };
+enum MeasureKind { LOSS, CORRECT, PREDICTED, TRUE_POSITIVE, PROBABILITY_ERROR, LOG_ERROR, SYMMETRIC_ERROR };
 
 INLINE bool is_marked(i32 measure, f64 border, f64 own_class, f64 target, RawScores raw, i32 dimensions) {
   i32 best = dimensions == 1 && raw[0] > border ? 1 : 0;
   for (i32 k = 1; k < dimensions; k++) best = raw[k] > raw[best] ? k : best;
   const f64 actual = dimensions == 1 ? (target > 0.5 ? 1.0 : 0.0) : target;
-  return (measure == CORRECT || best == own_class) && (measure == CALLED || best == actual);
+  return (measure == CORRECT || best == own_class) && (measure == PREDICTED || best == actual);
 }
 
 INLINE f64 row_error(i32 measure, bool logged, f64 target, f64 raw) {
@@ -28,7 +28,7 @@ INLINE f64 row_error(i32 measure, bool logged, f64 target, f64 raw) {
 
 INLINE f64 measure_row(i32 measure, const RowLoss& loss, i64 row, RawScores raw) {
   const f64 target = loss.targets[row], first = loss.parameters[0], second = loss.parameters[1];
-  if (measure > HIT) return row_error(measure, first > 0.0, target, raw[0]);
+  if (measure > TRUE_POSITIVE) return row_error(measure, first > 0.0, target, raw[0]);
   if (measure != LOSS) return is_marked(measure, first, second, target, raw, loss.dimensions) ? 1.0 : 0.0;
   if (loss.kind == SOFTMAX) return Softmax(target, raw, loss.dimensions).cost();
   f64 cost = 0.0;

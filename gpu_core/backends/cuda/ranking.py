@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import GroupKind
-from gpu_core.backends.contracts.ranking import ColumnRun, DeviceGroups, GroupLossSpec, PairDraw, PairRule
+from gpu_core.backends.contracts.ranking import DeviceGroups, GroupLossSpec, PairColumns, PairDraw, PairRule
 from gpu_core.backends.contracts.raw_scores import RawScores
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP
@@ -55,7 +55,7 @@ class CudaRanking(CudaMemory):
         draw: PairDraw,
         nodes: DeviceArray,
         gradient: DeviceArray,
-        columns: ColumnRun,
+        columns: PairColumns,
         scale: float,
         buckets: DeviceArray,
     ) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.tables.accents import text_of
 from gpu_core.tables.columns.words import cast_or_none
 from gpu_core.tables.spellings import DecimalMark
+from gpu_core.tables.unicode import text_of
 
 CURRENCIES = "$€£¥₹₽₩₺"
 SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"

@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed_cells, text_of
-from gpu_core.tables.columns.kinds import STRINGS, normal_type, normalize, type_of
+from gpu_core.tables.columns.arrow_types import STRINGS, normal_type, normalize, type_of
 from gpu_core.tables.columns.statistics import ColumnStatistics, cast_to
 from gpu_core.tables.columns.vectors import without_empty
 from gpu_core.tables.columns.words import YesNoDetector, split_missing_words, without_words
-from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.read_options import ReadOptions, SettableType
 from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable
+from gpu_core.tables.unicode import composed_cells, text_of
 
 _VALUES_READ = 10_000
 _FEWEST_SENTENCES = 10

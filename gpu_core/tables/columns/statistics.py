@@ -6,22 +6,22 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.tables.accents import text_of
+from gpu_core.tables.columns.arrow_types import wide_enough
 from gpu_core.tables.columns.dates import LIKE_MONTH, Century
-from gpu_core.tables.columns.families import (
+from gpu_core.tables.columns.numbers import CURRENCIES, has_leading_zero
+from gpu_core.tables.columns.parsers import (
     BOOLEANS,
     DATES,
     NUMBERS,
     CellParser,
     ValuesBySpelling,
-    likely_family,
+    likely_parser,
     read_if_plain,
 )
-from gpu_core.tables.columns.kinds import wide_enough
-from gpu_core.tables.columns.numbers import CURRENCIES, has_leading_zero
 from gpu_core.tables.columns.vectors import VECTOR
 from gpu_core.tables.columns.words import TRUE_FALSE_WORDS, split_missing_words
-from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.read_options import ReadOptions, SettableType
+from gpu_core.tables.unicode import text_of
 
 FEW = 10  # The most invalid cells that count as typing errors, and the most texts that a message lists.
 _ROWS_NAMED = 5
@@ -172,7 +172,7 @@ class ColumnStatistics:
         self.missing_words |= words
         if cells.null_count > texts.null_count and not words:
             self.missing_words.add("")
-        if self.parser is None and (parser := likely_family(cells, self.wanted)):
+        if self.parser is None and (parser := likely_parser(cells, self.wanted)):
             self._set_parser(parser)
         spellings = list(self.candidates)
         if self.parser is None or cells.null_count == len(cells):

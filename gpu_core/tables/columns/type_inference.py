@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gpu_core.errors import Problem
-from gpu_core.tables.columns.families import BOOLEANS, DATES, NUMBERS, CellParser
+from gpu_core.tables.columns.parsers import BOOLEANS, DATES, NUMBERS, CellParser
 from gpu_core.tables.columns.statistics import FEW, ColumnStatistics
-from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.read_options import ReadOptions
 from gpu_core.tables.spellings import Spellings
 
 _MOSTLY_VALID = 0.8

@@ -31,7 +31,7 @@ def without_empty(vectors: pa.Array) -> pa.Array:
     return pc.if_else(empty, pa.scalar(None, vectors.type), vectors) if empty.true_count else vectors
 
 
-class LengthWatch:
+class VectorLengthCheck:
     """Finds the first vector whose length differs from the one given, or else from that of those before it."""
 
     def __init__(self, name: str, length: int | None = None) -> None:

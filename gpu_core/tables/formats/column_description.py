@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.spelling import suggest
-from gpu_core.tables.options import SettableType
+from gpu_core.suggestions import suggest
+from gpu_core.tables.read_options import SettableType
 
 _FEATURES: dict[str, SettableType] = {
     "Num": "numeric",

@@ -19,12 +19,12 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed, text_of
 from gpu_core.tables.formats.column_description import ColumnDescription, read_column_description
 from gpu_core.tables.formats.grid import Grid, Piece, table_from_grid, trimmed
 from gpu_core.tables.formats.header import Row, are_alike, check_header, find_header, usual_width
 from gpu_core.tables.formats.text import LONGEST_ROW, check_text, count_lines, text_start
 from gpu_core.tables.table import InputFile, OpenTable
+from gpu_core.tables.unicode import composed, text_of
 
 # In a tie the earlier wins: text and numbers often hold commas, and seldom tabs.
 _SEPARATORS = "\t;|,"

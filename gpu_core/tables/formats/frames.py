@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed
 from gpu_core.tables.columns.words import TRUE_FALSE_WORDS, YES_NO_WORDS
 from gpu_core.tables.formats.cells import CellTypes, as_text, plain_cells
 from gpu_core.tables.formats.grid import refuse_repeated_names
 from gpu_core.tables.matching import match_names
-from gpu_core.tables.options import ReadOptions, SettableType
+from gpu_core.tables.read_options import ReadOptions, SettableType
 from gpu_core.tables.table import OpenTable
+from gpu_core.tables.unicode import composed
 
 Expected = Mapping[str, SettableType | None]  # The columns that a caller will ask for, with any type that they need.
 Records = Sequence[Mapping[Any, Any]]

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed
 from gpu_core.tables.columns.numbers import read_numbers
 from gpu_core.tables.sizes import check_columns
 from gpu_core.tables.spellings import DecimalMark
 from gpu_core.tables.table import InputFile, OpenTable
+from gpu_core.tables.unicode import composed
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
 

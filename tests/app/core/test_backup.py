@@ -1,4 +1,4 @@
-"""The commands in docs/operations.md, as written there, move a running service to an empty place."""
+"""The commands in docs/how-to/backup.md, as written there, move a running service to an empty place."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from tests.support.servers import FreshSettings
 
 
 def follow(heading: str, folder: Path, settings: dict[str, str]) -> None:
-    section = (ROOT / "docs/operations.md").read_text().partition(f"### {heading}\n")[2]
+    section = (ROOT / "docs/how-to/backup.md").read_text().partition(f"### {heading}\n")[2]
     on_sqlite, on_postgres = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)[:2]
     script = on_postgres if settings else on_sqlite
     subprocess.run(["bash", "-euc", script], cwd=folder, env=os.environ | settings, check=True)

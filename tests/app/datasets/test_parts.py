@@ -11,7 +11,7 @@ from app.core import removals
 from app.datasets import creation
 from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
-from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.read_options import ReadOptions
 from tests.app.datasets.test_datasets import parquet
 from tests.support.deployment import expect, new_name
 from tests.support.stepped_service import age_removals

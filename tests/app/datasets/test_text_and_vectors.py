@@ -3,7 +3,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.read_options import ReadOptions
 from gpu_core.tables.reading import open_table
 from tests.support.deployment import expect, new_name
 from tests.support.reviews import as_csv, as_json_lines, as_parquet, reviews

@@ -9,7 +9,7 @@ from scipy import stats
 from app.schedules.gate import Comparison, Decision, Gain, Scorer, decide, gain, measure
 from app.schedules.label_checks import Floats
 from app.schedules.request import Promotion
-from gpu_core.objectives.metric import Scored
+from gpu_core.objectives.metric import ScoredRows
 from gpu_core.objectives.metrics import read_metric
 
 RANDOM = np.random.default_rng(1)
@@ -110,7 +110,7 @@ def test_auc_judges_only_where_it_is_defined(positives: int, promoted: bool) -> 
     target = (np.arange(400) < positives).astype(float)
 
     def auc(raw: Floats) -> Scorer:
-        return lambda weight: read_metric("AUC").compute(Scored("binary", target[None], raw[None], weight))
+        return lambda weight: read_metric("AUC").compute(ScoredRows("binary", target[None], raw[None], weight))
 
     found = decision(Comparison("AUC", np.ones(400), auc(2 * target + NOISE), auc(np.zeros(400)), auc(target + NOISE)))
     assert (found.promoted, "AUC is undefined" in found.reason) == (promoted, not promoted)

@@ -90,7 +90,7 @@ def test_six_weeks_promote_good_data_stop_bad_data_and_never_disturb_a_client(ap
 def test_how_to_page_sets_up_weekly_retraining_with_curl(api: Api, tmp_path: Path) -> None:
     (tmp_path / "customers.csv").write_text(customers(0, 600))
     (tmp_path / "this-week.csv").write_text(customers(600, 3000))
-    script = re.sub(r"churn\b", new_name(), examples("retraining.md", "sh", api))
+    script = re.sub(r"churn\b", new_name(), examples("how-to/retraining.md", "sh", api))
     _, schedule, run, prediction, appended, runs, _ = printed_replies(run_shell(script, tmp_path))
     assert schedule["description"] == "At 03:00 on Monday (Europe/Berlin)"
     assert (run["outcome"], runs["items"]) == ("promoted", [run])

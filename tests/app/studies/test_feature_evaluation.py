@@ -6,7 +6,7 @@ import pytest
 
 from app.jobs.stored import attempt_folder
 from gpu_core.dataset.roles import Roles
-from gpu_core.training.feature_evaluation import Design
+from gpu_core.training.feature_evaluation import ExperimentDesign
 from gpu_core.training.plan import plan_training
 from tests.app.studies.test_studies import PARAMS, houses, service
 from tests.gpu_core.training.test_feature_sets import evaluate
@@ -29,9 +29,9 @@ def test_a_study_finds_what_the_engine_does_and_registers_no_model(service):
     study = service.finish(service.submit("feature_evaluation", table=table(), feature_sets=SETS))
     assert (study["status"], study["model_id"], study["progress"]["jobs"]) == ("succeeded", None, 3)
     assert [job["role"] for job in study["jobs"]] == ["baseline", "continuation", "continuation"]
-    expected = evaluate(plan_training(table(), Roles("price"), PARAMS, eval_fraction=0.2), Design(SETS))
+    expected = evaluate(plan_training(table(), Roles("price"), PARAMS, eval_fraction=0.2), ExperimentDesign(SETS))
     found = study["result"]["feature_sets"]
-    assert found == [{"name": name, "columns": SETS[name], **vars(expected.worths[name])} for name in SETS]
+    assert found == [{"name": name, "columns": SETS[name], **vars(expected.effects[name])} for name in SETS]
     assert [each["name"] for each in found if each["verdict"] == "useful"] == ["town", "both", "again"]
     assert study["score"] == expected.baseline_score == study["jobs"][0]["score"]
     assert expect(200, service.api.get(f"/v1/jobs/{study['jobs'][1]['job_id']}"))["model_id"] is None

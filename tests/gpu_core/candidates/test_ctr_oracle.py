@@ -27,7 +27,7 @@ TYPES = get_args(CtrType)
 CTRS = ["Borders:Prior=0.5:Prior=-1/2", "Buckets:Prior=2", "FloatTargetMeanValue:Prior=0.3/2", "FeatureFreq", "Counter"]
 
 
-@pytest.fixture(params=["cpu", "emulator", "card"])
+@pytest.fixture(params=["cpu", "emulator", "real_gpu"])
 def backend(request):
     if request.param == "cpu":
         return CpuBackend()

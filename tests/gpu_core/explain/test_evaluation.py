@@ -6,7 +6,7 @@ from sklearn import metrics
 from gpu_core import InvalidInput, train
 from gpu_core.explain.evaluation import Evaluation, evaluate
 from gpu_core.explain.importance import loss_change
-from gpu_core.explain.labelled import labelled
+from gpu_core.explain.labelled import read_labelled
 from gpu_core.explain.metrics import applicable_metrics, metric_value
 from tests.gpu_core.seeded_tables import mixed_table
 
@@ -71,12 +71,12 @@ def test_auc_on_one_class_is_null_with_the_reason(model):
 
 def test_blank_and_unknown_labels_are_left_out_and_counted(model):
     table = with_column(NEW.slice(0, 6), "y", ["1", None, "maybe", "0", " ", "maybe"])
-    known = labelled(model, table)
+    known = read_labelled(model, table)
     assert known.rows.tolist() == [0, 3]
     assert "blank in 2 of 6 rows" in known.warnings[0]
     assert "'maybe' (2 rows)" in known.warnings[1]
     assert evaluate(model, table).metrics == evaluate(model, table.take([0, 3])).metrics
-    nothing = labelled(model, table.slice(1, 1))
+    nothing = read_labelled(model, table.slice(1, 1))
     assert metric_value("Logloss", model, nothing.target, np.empty(0), nothing.weight) is None
     with pytest.raises(InvalidInput, match="No row has a usable value"):
         evaluate(model, table.slice(1, 2))

@@ -3,7 +3,7 @@ import pytest
 from catboost.utils import eval_metric
 from sklearn import metrics as sklearn
 
-from gpu_core.objectives.metric import Scored
+from gpu_core.objectives.metric import ScoredRows
 from gpu_core.objectives.metrics import METRIC_NAMES, read_metric
 from gpu_core.objectives.ranking_metrics import rank_targets
 
@@ -54,7 +54,7 @@ WEIGHTED = pytest.mark.parametrize("weighted", [False, True])
 
 def ours(name, output, weighted):
     groups = {"group_starts": STARTS, "group_weight": GROUP_WEIGHT} if output == "rank" else {}
-    return read_metric(with_weights(name, weighted)).compute(Scored(output, *CASES[output], WEIGHT, **groups))
+    return read_metric(with_weights(name, weighted)).compute(ScoredRows(output, *CASES[output], WEIGHT, **groups))
 
 
 def with_weights(name, weighted):
@@ -82,7 +82,7 @@ def test_prauc_equals_catboosts_where_no_scores_tie(weighted):
     score = NOISE[0] + LABELS[0] + np.arange(ROWS) / 1e5
     weight = WEIGHT if weighted else None
     [theirs] = eval_metric(LABELS[0], score, with_weights("PRAUC", weighted), weight, thread_count=1)
-    scored = Scored("binary", LABELS[:1], score[None], WEIGHT)
+    scored = ScoredRows("binary", LABELS[:1], score[None], WEIGHT)
     assert read_metric(with_weights("PRAUC", weighted)).compute(scored) == pytest.approx(theirs, rel=1e-6)
 
 
@@ -137,15 +137,15 @@ def test_groups_of_any_size_are_sorted_by_score_with_the_worst_of_a_tie_first():
 @pytest.mark.parametrize("name", ["RMSE", "MAE", "R2", "SMAPE", "MSLE", "MedianAbsoluteError"])
 def test_metrics_of_values_are_on_the_targets_scale(name):
     targets, raw = CASES["log_value"]
-    plain = read_metric(name).compute(Scored("value", targets, np.exp(raw), WEIGHT))
+    plain = read_metric(name).compute(ScoredRows("value", targets, np.exp(raw), WEIGHT))
     assert ours(name, "log_value", True) == pytest.approx(plain)
-    with_deviation = Scored("normal", targets, np.vstack([np.exp(raw), NOISE[0]]), WEIGHT)
+    with_deviation = ScoredRows("normal", targets, np.vstack([np.exp(raw), NOISE[0]]), WEIGHT)
     assert read_metric(name).compute(with_deviation) == pytest.approx(plain)
 
 
 @pytest.mark.parametrize("name", ["AUC", "PRAUC", "MCC", "BalancedAccuracy", "Precision", "Recall", "F1"])
 def test_a_metric_that_compares_classes_is_undefined_with_no_positive_row(name):
-    assert read_metric(name).compute(Scored("binary", np.zeros((1, ROWS)), NOISE[:1], WEIGHT)) is None
+    assert read_metric(name).compute(ScoredRows("binary", np.zeros((1, ROWS)), NOISE[:1], WEIGHT)) is None
 
 
 def test_every_metric_has_an_oracle():

@@ -100,7 +100,7 @@ def test_estimators_take_the_object_and_can_be_cloned_and_pickled():
 
 def test_the_manuals_example_runs():
     names = {}
-    exec((FOLDER.parents[1] / "docs/plugins.md").read_text().split("```python")[1].split("```")[0], names)
+    exec((FOLDER.parents[1] / "docs/how-to/plugins.md").read_text().split("```python")[1].split("```")[0], names)
     assert np.mean(names["model"].predict(names["table"])) > np.mean(names["table"]["y"]) + 0.5
 
 

@@ -12,7 +12,7 @@ from gpu_core.boosting.snapshots import SnapshotError
 from gpu_core.dataset.roles import Roles
 from gpu_core.explain.evaluation import evaluate
 from gpu_core.explain.importance import loss_change
-from gpu_core.explain.labelled import labelled
+from gpu_core.explain.labelled import read_labelled
 from gpu_core.explain.metrics import best_constant, metric_value
 from gpu_core.objectives.groups import Groups, find_partners
 from gpu_core.shards.set_up import whole_shard
@@ -180,7 +180,7 @@ def test_max_pairs_draws_that_many_different_pairs_from_each_group():
 def test_the_constant_to_beat_has_the_loss_of_equal_scores_and_the_order_of_chance():
     table = queries()
     model = train(table, "y", FEW | {"loss_function": "PairLogit"}, group_id="query").model
-    known = labelled(model, table)
+    known = read_labelled(model, table)
 
     def value(metric, raw=None):
         raw = best_constant(metric, model, known.target, known.weight) if raw is None else raw

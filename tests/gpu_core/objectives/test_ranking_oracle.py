@@ -8,7 +8,7 @@ from gpu_core import train
 from gpu_core.backends.contracts.leaves import LeafScales
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.dataset.roles import Roles
-from gpu_core.objectives.metric import Scored
+from gpu_core.objectives.metric import ScoredRows
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.shards.set_up import whole_shard
 from gpu_core.training.plan import plan_training
@@ -82,7 +82,7 @@ def test_losses_as_metrics_match_catboost(metric):
     query, y, weight = (table[name].to_numpy().astype(float) for name in ("query", "y", "gw"))
     weight = np.ones(len(y)) if metric == "PairLogit" else weight  # eval_metric takes no weights of pairs
     raw, starts = np.random.default_rng(0).normal(size=len(y)), np.flatnonzero(np.diff(query, prepend=-1, append=-1))
-    ours = read_metric(metric).compute(Scored("rank", y[None], raw[None], weight, starts, weight[starts[:-1]]))
+    ours = read_metric(metric).compute(ScoredRows("rank", y[None], raw[None], weight, starts, weight[starts[:-1]]))
     pairs = np.column_stack(list(pairs_of(table).values())) if metric == "PairLogit" else None
     [theirs] = eval_metric(y, raw, metric, group_id=query.astype(int), weight=weight, pairs=pairs)
     assert ours == pytest.approx(theirs, rel=1e-6)

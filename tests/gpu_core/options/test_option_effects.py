@@ -158,7 +158,7 @@ def test_task_type_refuses_the_other_device():
         run_training(plan_training(TABLE, Roles("y"), {"task_type": "GPU"}), backend=CpuBackend())
 
 
-class Card(CpuBackend):
+class FakeGpu(CpuBackend):
     """Says that it has a gigabyte of its own, and notes where it was asked to keep the codes."""
 
     def free_bytes(self):
@@ -169,17 +169,17 @@ class Card(CpuBackend):
         return super().store_codes(codes, code_counts, pinned)
 
 
-def run_on(card, params):
-    return run_training(plan_training(TABLE, Roles("y"), QUICK | params), backend=card)
+def run_on(gpu, params):
+    return run_training(plan_training(TABLE, Roles("y"), QUICK | params), backend=gpu)
 
 
 @pytest.mark.parametrize("params", [{"used_ram_limit": "1kb"}, {"gpu_ram_part": 1e-6}])
 def test_a_memory_limit_binds(params):
     with pytest.raises(NotEnoughMemory, match=next(iter(params))):
-        run_on(Card(), params)
+        run_on(FakeGpu(), params)
 
 
 @pytest.mark.parametrize("storage", ["GpuRam", "CpuPinnedMemory"])
 def test_gpu_cat_features_storage_reaches_the_back_end(storage):
-    run_on(card := Card(), {"gpu_cat_features_storage": storage})
-    assert card.pinned == (storage == "CpuPinnedMemory")
+    run_on(gpu := FakeGpu(), {"gpu_cat_features_storage": storage})
+    assert gpu.pinned == (storage == "CpuPinnedMemory")

@@ -214,7 +214,7 @@ def test_every_argument_of_catboosts_constructors_is_known_by_name() -> None:
 
 def test_the_reference_page_is_current() -> None:
     assert all(field.description for field in Options.model_fields.values())
-    page = (Path(__file__).parents[3] / "docs" / "options.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "reference/options.md").read_text(encoding="utf-8")
     assert options_table() in page and support_table() in page
     assert set(FIXED_OPTIONS) <= set(REFUSED_BECAUSE) and not set(REFUSED_BECAUSE) & {*Options.model_fields, *SYNONYMS}
 

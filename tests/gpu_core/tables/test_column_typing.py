@@ -12,12 +12,12 @@ from app.datasets.stored import write_typed
 from gpu_core.errors import InvalidInput
 from gpu_core.tables import sizes
 from gpu_core.tables.conversion import Conversion
-from gpu_core.tables.inference import Settled
-from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.inference import SettledTypes
+from gpu_core.tables.read_options import ReadOptions
 from gpu_core.tables.spellings import Spellings
 from gpu_core.tables.table import OpenTable
 
-FRESH = Settled()
+FRESH = SettledTypes()
 
 
 def text_table(columns, batch_rows, **options):
@@ -124,7 +124,7 @@ def test_ambiguity_is_refused_unless_something_settles_it(upload, cell, other, o
     assert upload({"x": [cell], "y": [other]})[0]["x"] == [value]
     columns, first = upload({"x": [cell]}, **{option: spelling})
     assert columns["x"] == [value]
-    assert upload({"x": [cell]}, last=Settled(spellings=first.spellings))[0]["x"] == [value]
+    assert upload({"x": [cell]}, last=SettledTypes(spellings=first.spellings))[0]["x"] == [value]
 
 
 def test_word_for_missing_in_a_category_is_kept_with_a_warning(upload):
@@ -134,7 +134,7 @@ def test_word_for_missing_in_a_category_is_kept_with_a_warning(upload):
     assert ["'country'" in warning for warning in typed.warnings] == [True]
     columns, typed = upload(table, missing_values=["NA"])
     assert (columns["country"], typed.warnings) == ([None, "DE"], [])
-    assert upload(table, last=Settled(spellings=typed.spellings))[0] == columns
+    assert upload(table, last=SettledTypes(spellings=typed.spellings))[0] == columns
 
 
 def test_chosen_types_read_what_a_guess_would_not(upload):

@@ -13,7 +13,7 @@ import pytest
 from app.core.limits import Limits
 from gpu_core.errors import InvalidInput, TooLarge
 from gpu_core.tables.formats import delimited
-from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.read_options import ReadOptions
 from gpu_core.tables.reading import open_table
 from tests.gpu_core.tables.files import FORMATS, TYPED, saved, workbook, write_feather, zipped, zstd
 

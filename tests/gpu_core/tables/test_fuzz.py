@@ -9,8 +9,8 @@ import pytest
 from app.core.limits import Limits
 from app.datasets.stored import write_typed
 from gpu_core.errors import InvalidInput, TooLarge
-from gpu_core.tables.inference import Settled
-from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.inference import SettledTypes
+from gpu_core.tables.read_options import ReadOptions
 from gpu_core.tables.reading import open_table
 from tests.gpu_core.tables.files import FORMATS, unzipped, zipped
 
@@ -54,7 +54,7 @@ def is_read(path, content, options):
             batches = list(table.batches())
             assert batches and all(batch.schema == table.schema for batch in batches)
             assert len(set(table.names)) == len(table.names) and all(table.names)
-            typed = write_typed(table, path.with_name("typed"), {}, Settled(), LIMITS)
+            typed = write_typed(table, path.with_name("typed"), {}, SettledTypes(), LIMITS)
     except (InvalidInput, TooLarge):
         return False
     assert pyarrow.parquet.read_metadata(typed.path).num_rows == sum(map(len, batches)) > 0

@@ -11,7 +11,7 @@ import pytest
 
 from app.core.limits import Limits
 from gpu_core.errors import InvalidInput, TooLarge
-from gpu_core.tables.options import ReadOptions
+from gpu_core.tables.read_options import ReadOptions
 from gpu_core.tables.reading import open_table
 from gpu_core.tables.sizes import CONTAINER_VALUES, JsonSize
 from tests.gpu_core.tables.files import saved, sheet_of, write_feather, write_stream

@@ -10,7 +10,7 @@ from gpu_core import InvalidInput, train
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.dataset.roles import Roles
-from gpu_core.training.feature_evaluation import Design, _PairedTest, evaluate_sets
+from gpu_core.training.feature_evaluation import ExperimentDesign, _PairedTest, evaluate_sets
 from gpu_core.training.plan import plan_training
 from gpu_core.training.reading import read_dataset
 from gpu_core.training.run import run_training
@@ -46,24 +46,26 @@ def planted(seed, rows=1500):
 
 @pytest.mark.slow
 def test_over_twenty_seeds_a_planted_column_is_useful_and_noise_is_not():
-    design = Design({"useful": ["useful"], "noise": ["noise"]})
+    design = ExperimentDesign({"useful": ["useful"], "noise": ["noise"]})
     plans = (plan_of(planted(seed), iterations=60, learning_rate=0.1, depth=4, random_seed=seed) for seed in range(20))
-    worths = [evaluate(plan, design).worths for plan in plans]
-    assert sum(each["useful"].verdict == "useful" for each in worths) >= 18
-    assert sum(each["noise"].verdict == "useful" for each in worths) <= 2
+    effects = [evaluate(plan, design).effects for plan in plans]
+    assert sum(each["useful"].verdict == "useful" for each in effects) >= 18
+    assert sum(each["noise"].verdict == "useful" for each in effects) <= 2
 
 
 @pytest.mark.parametrize("metric", ["RMSE", "R2"])
 def test_a_continuation_from_the_start_is_training_with_that_set_alone(metric):
-    found = evaluate(plan_of(eval_metric=metric), Design(SETS, offset=8, experiment_count=2, experiment_size=3))
+    found = evaluate(
+        plan_of(eval_metric=metric), ExperimentDesign(SETS, offset=8, experiment_count=2, experiment_size=3)
+    )
 
     def score(*left_out):
         result = run_training(plan_of(eval_metric=metric, feature_weights=dict.fromkeys(left_out, 0)))
         return result.history.records[2].eval[metric]
 
     expected = score("a", "flag") - score("a", "flag", "large")
-    assert found.worths["category"].changes[0] == pytest.approx(expected, rel=1e-9)
-    assert found.worths["category"].verdict == "useful"
+    assert found.effects["category"].changes[0] == pytest.approx(expected, rel=1e-9)
+    assert found.effects["category"].verdict == "useful"
 
 
 @pytest.mark.parametrize(
@@ -83,19 +85,19 @@ def test_a_column_that_no_tree_can_use_changes_nothing_whatever_was_tried_before
     table = queries(60, categorical=True)
     table = table.append_column("flat", pa.array(np.ones(len(table))))
     plan = plan_of(table, Roles("y", group_id="query"), **{"loss_function": "RMSE"} | params)
-    worths = evaluate(plan, Design({"real": ["a0", "c25"], "flat": ["flat"]}, experiment_count=3)).worths
-    assert any(worths["real"].changes)
-    assert worths["flat"].changes == [0, 0, 0]
-    assert (worths["flat"].low, worths["flat"].high, worths["flat"].verdict) == (0, 0, "inconclusive")
+    effects = evaluate(plan, ExperimentDesign({"real": ["a0", "c25"], "flat": ["flat"]}, experiment_count=3)).effects
+    assert any(effects["real"].changes)
+    assert effects["flat"].changes == [0, 0, 0]
+    assert (effects["flat"].low, effects["flat"].high, effects["flat"].verdict) == (0, 0, "inconclusive")
 
 
 @pytest.mark.parametrize("params", [{}, {"max_ctr_complexity": 1}, {"grow_policy": "Depthwise"}], ids=str)
 @pytest.mark.slow
 def test_findings_do_not_depend_on_shards_or_on_the_sets_that_run_together(params):
-    plan, design = plan_of(**params), Design(SETS, experiment_count=2)
+    plan, design = plan_of(**params), ExperimentDesign(SETS, experiment_count=2)
     whole = evaluate(plan, design)
     assert evaluate(plan, design, cluster=InProcess(plan, 3)) == whole
-    assert evaluate(plan, design, names=["both"]).worths == {"both": whole.worths["both"]}
+    assert evaluate(plan, design, names=["both"]).effects == {"both": whole.effects["both"]}
 
 
 def test_text_and_vectors_are_kept_from_the_baseline_and_found_useful():
@@ -105,23 +107,25 @@ def test_text_and_vectors_are_kept_from_the_baseline_and_found_useful():
     vectors = (rng.normal(size=(600, 3)) + 3 * sides[1][:, None]).tolist()
     table = pa.table({"x": x, "words": words, "vector": vectors, "y": x + 3 * sides.sum(axis=0)})
     plan = plan_of(table, text_features=["words"], iterations=10)
-    found = evaluate(plan, Design({"words": ["words"], "vector": ["vector"]}, experiment_size=1))
+    found = evaluate(plan, ExperimentDesign({"words": ["words"], "vector": ["vector"]}, experiment_size=1))
     assert found.baseline_score > 1.9  # the spread of the two steps, which x cannot explain
-    assert [effect.verdict for effect in found.worths.values()] == ["useful", "useful"]
+    assert [effect.verdict for effect in found.effects.values()] == ["useful", "useful"]
 
 
 def test_a_baseline_that_stopped_before_the_offset_is_grown_on():
-    design, shares = Design({"noise": ["noise"]}, offset=30), []
+    design, shares = ExperimentDesign({"noise": ["noise"]}, offset=30), []
     plan = plan_of(planted(0, 200), iterations=30, learning_rate=1, early_stopping_rounds=1)
     assert len(baseline_of(plan, design).records) < 20
     found = evaluate(plan, design, progress=shares.append)
-    assert found.worths == evaluate(plan_of(planted(0, 200), iterations=30, learning_rate=1), design).worths
+    assert found.effects == evaluate(plan_of(planted(0, 200), iterations=30, learning_rate=1), design).effects
     assert shares == sorted(shares) and shares[-1] == 1
 
 
 def test_a_baseline_of_other_sets_is_refused():
     with pytest.raises(SnapshotError):
-        evaluate_sets(plan_of(), Design(SETS), baseline_of(plan_of(), Design({"b": ["b"]})), CpuBackend())
+        evaluate_sets(
+            plan_of(), ExperimentDesign(SETS), baseline_of(plan_of(), ExperimentDesign({"b": ["b"]})), CpuBackend()
+        )
 
 
 def interval_width(table, roles, shift, continuations):
@@ -152,12 +156,12 @@ def test_a_metric_that_hangs_on_one_eval_row_gives_no_interval():
     table = mixed_table("Logloss", 300)
     one_positive = table.slice(0, 50).set_column(6, "y", pa.array([1] + [0] * 49))
     plan = plan_training(table, Roles("y"), {"iterations": 4, "eval_metric": "AUC"}, eval_set=one_positive)
-    effect = evaluate(plan, Design(SETS)).worths["number"]
+    effect = evaluate(plan, ExperimentDesign(SETS)).effects["number"]
     assert effect.change is not None and (effect.low, effect.high, effect.verdict) == (None, None, "inconclusive")
 
 
 def test_default_sizes_follow_the_baseline():
-    long, short = Design(SETS).schedule(1000, 1000), Design(SETS).schedule(3, 1000)
+    long, short = ExperimentDesign(SETS).schedule(1000, 1000), ExperimentDesign(SETS).schedule(3, 1000)
     assert (long.offset, long.size, long.starts) == (500, 10, range(500, 1000, 50))
     assert (short.offset, short.size, short.starts) == (20, 2, range(0, 20, 2))
 
@@ -168,7 +172,7 @@ def test_any_sizes_that_pass_the_check_give_continuations_that_fit():
         plan = plan_of(iterations=iterations)
         for sizes in itertools.product([None, 0, 2, 30], [None, 1, 2, 15], [None, 0, 1, 12]):
             try:
-                (design := Design(SETS, *sizes)).check(plan)
+                (design := ExperimentDesign(SETS, *sizes)).check(plan)
             except InvalidInput:
                 continue
             passed += 1
@@ -184,19 +188,23 @@ def test_any_sizes_that_pass_the_check_give_continuations_that_fit():
 @pytest.mark.parametrize(
     ("design", "named", "words"),
     [
-        (Design({}), {}, "feature_sets is empty"),
-        (Design({"\ud800": ["a"]}), {}, "name of readable text"),
-        (Design({"s": []}), {}, "has no columns"),
-        (Design({"s": ["larg"]}), {}, "not a feature.*large"),
-        (Design({"s": ["y"]}), {}, "not a feature"),
-        (Design({"s": ["a", "a"]}), {}, "more than once"),
-        (Design(SETS), {"ignored_features": ["a"]}, "in ignored_features"),
-        (Design(SETS), {"feature_weights": {"a": 0}}, "feature_weights is 0"),
-        (Design(SETS | {"rest": ["b", "gaps", "small"]}), {}, "no other is left"),
-        (Design(SETS, offset=9), {}, "cannot exceed iterations"),
-        (Design(SETS, 6, 2, 4), {}, "need 8 trees, but offset is 6"),
-        (Design(SETS), {"fraction": 0}, "at least 10 eval rows, and there are 0"),
-        (Design({"s": ["a0"]}), {"table": queries(12), "roles": Roles("y", group_id="query")}, "10 eval groups"),
+        (ExperimentDesign({}), {}, "feature_sets is empty"),
+        (ExperimentDesign({"\ud800": ["a"]}), {}, "name of readable text"),
+        (ExperimentDesign({"s": []}), {}, "has no columns"),
+        (ExperimentDesign({"s": ["larg"]}), {}, "not a feature.*large"),
+        (ExperimentDesign({"s": ["y"]}), {}, "not a feature"),
+        (ExperimentDesign({"s": ["a", "a"]}), {}, "more than once"),
+        (ExperimentDesign(SETS), {"ignored_features": ["a"]}, "in ignored_features"),
+        (ExperimentDesign(SETS), {"feature_weights": {"a": 0}}, "feature_weights is 0"),
+        (ExperimentDesign(SETS | {"rest": ["b", "gaps", "small"]}), {}, "no other is left"),
+        (ExperimentDesign(SETS, offset=9), {}, "cannot exceed iterations"),
+        (ExperimentDesign(SETS, 6, 2, 4), {}, "need 8 trees, but offset is 6"),
+        (ExperimentDesign(SETS), {"fraction": 0}, "at least 10 eval rows, and there are 0"),
+        (
+            ExperimentDesign({"s": ["a0"]}),
+            {"table": queries(12), "roles": Roles("y", group_id="query")},
+            "10 eval groups",
+        ),
     ],
 )
 def test_what_cannot_be_evaluated_is_refused_with_the_reason(design, named, words):
@@ -208,4 +216,4 @@ def test_what_cannot_be_evaluated_is_refused_with_the_reason(design, named, word
 def test_a_column_of_the_init_model_cannot_be_evaluated():
     model = train(mixed_table("RMSE", 100), "y", {"iterations": 1}).model
     with pytest.raises(InvalidInput, match="init_model reads"):
-        Design(SETS).check(plan_of(init_model=model))
+        ExperimentDesign(SETS).check(plan_of(init_model=model))

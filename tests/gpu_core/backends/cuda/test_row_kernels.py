@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import LossKind, MeasureKind, leaf_terms
-from gpu_core.backends.contracts.leaves import Digit, LeafScales, Method, StepRule
+from gpu_core.backends.contracts.leaves import LeafScales, RadixDigit, StepMethod, StepRule
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLoss, Span
 from gpu_core.backends.contracts.search import BinTest
 from gpu_core.backends.cuda.device import Device
@@ -118,17 +118,17 @@ def test_leaf_sums_and_updates_equal_numba(device: Device, loss: LossKind, dimen
 
 
 @pytest.mark.parametrize("backtracking", [False, True])
-@pytest.mark.parametrize("method", Method)
+@pytest.mark.parametrize("method", StepMethod)
 @pytest.mark.parametrize(("loss", "dimensions"), [(LossKind.LOGISTIC, 1), (LossKind.SOFTMAX, 4), (LossKind.NORMAL, 2)])
 def test_every_step_of_leaf_estimation_equals_numba(
-    device: Device, loss: LossKind, dimensions: int, method: Method, backtracking: bool
+    device: Device, loss: LossKind, dimensions: int, method: StepMethod, backtracking: bool
 ) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
         leaf_count, scales = 150, LeafScales(2.0**30, 2.0**30, 2.0**30, limit=2.0**45)
         raw_scores = random_scores(backend, random, loss, dimensions, leaf_count)
         # So little damping that steps overshoot and some Hessians are singular, and a bar at which some leaves settle.
         rule = StepRule(int(method), np.full(dimensions, 2.0**-30), 2.0**-30, np.array([3.0, 0.01, 1e-20]), 0.02, 1e-5)
-        weights = None if method == Method.NEWTON else backend.weigh_leaves(raw_scores, SPANS, leaf_count, 2.0**40)
+        weights = None if method == StepMethod.NEWTON else backend.weigh_leaves(raw_scores, SPANS, leaf_count, 2.0**40)
         state = backend.start_leaf_state(
             (len(SPANS), leaf_count, dimensions), leaf_terms(loss, dimensions), weights, 2.0**40
         )
@@ -148,7 +148,7 @@ def test_residual_counts_equal_numba(device: Device, leaf_count: int, bits: int,
         raw_scores = random_scores(backend, random, LossKind.QUANTILE, 2, leaf_count)
         prefixes = np.zeros((len(SPANS), leaf_count, 2), np.uint32)
         for shift in range(32 - bits, -1, -bits):
-            counts = backend.count_residuals(raw_scores, SPANS, prefixes, Digit(shift, bits, 2.0**40, *relative))
+            counts = backend.count_residuals(raw_scores, SPANS, prefixes, RadixDigit(shift, bits, 2.0**40, *relative))
             assert counts.any()
             yield counts
             prefixes = (prefixes << bits | counts.argmax(axis=-1)).astype(np.uint32)

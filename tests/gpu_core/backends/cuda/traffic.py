@@ -1,6 +1,6 @@
 """Counts what a tree asks of the device.
 
-`python -m tests.gpu_core.backends.cuda.traffic` prints the table in docs/gpu.md.
+`python -m tests.gpu_core.backends.cuda.traffic` prints the table in docs/explanation/gpu.md.
 """
 
 from dataclasses import asdict

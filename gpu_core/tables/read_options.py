@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.tables.accents import composed
+from gpu_core.tables.unicode import composed
 
 SettableType = Literal["numeric", "categorical", "datetime", "text", "embedding"]
 

@@ -11,7 +11,7 @@ from gpu_core.tables.columns.dates import DAY_PATTERN, Century, DateCells, are_m
 from gpu_core.tables.columns.numbers import CURRENCIES, GAPS, MINUS, read_numbers, read_plain_numbers
 from gpu_core.tables.columns.vectors import LIKE_VECTOR, read_vectors
 from gpu_core.tables.columns.words import TRUE_FALSE_WORDS, YES_NO_WORDS, read_booleans
-from gpu_core.tables.options import SettableType
+from gpu_core.tables.read_options import SettableType
 
 _SAMPLED_CELLS = 40
 _LONGEST_VALUE = 100
@@ -81,7 +81,7 @@ VECTORS = CellParser(
 )
 
 
-def likely_family(cells: pa.Array, wanted: SettableType | None) -> CellParser | None:
+def likely_parser(cells: pa.Array, wanted: SettableType | None) -> CellParser | None:
     """Guess from a sample which parser to try on every cell. None for categories, or if no cell has a value."""
     if wanted == "datetime":
         return DATES

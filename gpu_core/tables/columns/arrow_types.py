@@ -5,7 +5,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpu_core.tables.options import SettableType
+from gpu_core.tables.read_options import SettableType
 
 STRINGS = ("categorical", "text")  # The types that are stored as they were written.
 _STRING = pa.string()
@@ -21,7 +21,7 @@ def type_of(kind: pa.DataType) -> SettableType:
     return "datetime" if pa.types.is_temporal(kind) else "numeric"
 
 
-def holds(kind: pa.DataType) -> str:
+def describe_type(kind: pa.DataType) -> str:
     """What a column of this type holds, in words. Only types that hold the same can be widened to one."""
     # Booleans are numeric, but widening them to numbers would rename a target's classes.
     if pa.types.is_boolean(kind):

@@ -12,9 +12,9 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.raw_values import read_numbers
 from gpu_core.options.ctr_descriptions import read_feature_ctrs
 from gpu_core.options.parsing import option_problem, parse_options
-from gpu_core.options.per_feature import Reference, read_directions, read_feature_weights, read_quantization
+from gpu_core.options.per_feature import FeatureReference, read_directions, read_feature_weights, read_quantization
 from gpu_core.options.schema import Options
-from gpu_core.spelling import suggest
+from gpu_core.suggestions import suggest
 from gpu_core.tables.rows import ESTIMATED_KINDS, ColumnKind, InputColumn, LazyTable, Rows, Table, kind_of
 from gpu_core.trained_model import Model
 
@@ -184,7 +184,9 @@ def name_feature_options(
     """
     kinds = {column.name: column.kind for column in columns}
 
-    def named(option: str, pairs: Sequence[tuple[Reference, V]], neutral: V, allowed: Sequence[str]) -> dict[str, V]:
+    def named(
+        option: str, pairs: Sequence[tuple[FeatureReference, V]], neutral: V, allowed: Sequence[str]
+    ) -> dict[str, V]:
         found: dict[str, V] = {}
         for reference, value in pairs:
             name = _find(reference, positions)
@@ -245,14 +247,14 @@ def _feature_in(quantization: str) -> str:
     return read_quantization(quantization)[0]
 
 
-def _find(reference: Reference, positions: Sequence[str]) -> str | None:
+def _find(reference: FeatureReference, positions: Sequence[str]) -> str | None:
     if isinstance(reference, str) and reference in positions:
         return reference
     is_index = str(reference).isdecimal() and len(str(reference)) < 10 and int(reference) < len(positions)
     return positions[int(reference)] if is_index else None
 
 
-def _unknown(reference: Reference, positions: Sequence[str]) -> str:
+def _unknown(reference: FeatureReference, positions: Sequence[str]) -> str:
     if isinstance(reference, int):
         return f"lists more values than there are features, which is {len(positions)}."
     if reference.isdecimal():
