@@ -40,6 +40,7 @@ T = TypeVar("T")
 
 _LIGHT_UNPACKED_BYTES = 1 << 18
 _POLL_SECONDS = 0.25
+_START_SECONDS = 120  # It may have kernels to compile.
 _EXIT_SECONDS = 1
 
 _CHUNK_BYTES = 1 << 20
@@ -142,6 +143,8 @@ class _Process:
     def call(self, message: object, abandoned: Event) -> tuple[Any, Exception | None]:
         try:
             # Stopping a process that is still starting would let impatient clients keep the lane from ever starting.
+            if not (self._is_ready or self._connection.poll(_START_SECONDS)):
+                raise Unavailable("The process for this request did not start in time. Try again.")
             self._is_ready = self._is_ready or receive(self._connection)
             if abandoned.is_set():
                 return None, ClientDisconnect()

@@ -5,6 +5,7 @@ While the database answers, every request asks it where an alias points, so a mo
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -19,6 +20,7 @@ from app.core.versions import lock_name, newest_version, resolve
 from app.models.cache import KnownReferences
 from app.models.schemas import AliasConditions, AliasHistory, AliasMoveRead, AliasRead, AliasUpdate
 from app.models.tables import Alias, AliasMove, ModelVersion
+from gpu_core.api.scoring import PROBABILITY_LINKS
 
 _COLUMNS_NAMED = 10
 
@@ -124,15 +126,21 @@ def breakage(held: ModelVersion, model: ModelVersion) -> str | None:
     old, new = held.details, model.details
     if new["target"] != old["target"]:
         return f"it predicts {new['target']!r}, not {old['target']!r}"
-    if (old["classes"] is None) != (new["classes"] is None) or new.get("output_names") != old.get("output_names"):
+    if _reply_form(new) != _reply_form(old):
         return f"its replies have another form, those of {new['loss_function']} and not of {old['loss_function']}"
-    if lost := [label for label in old["classes"] or () if label not in new["classes"]]:
-        return f"it never predicts {', '.join(map(repr, lost[:_COLUMNS_NAMED]))}"
+    before, after = old["classes"] or [], new["classes"] or []
+    shared = [label for label in before if label in after]  # A class may come or go.
+    if before and (len(shared) < 2 or shared != [label for label in after if label in before]):
+        return f"its classes are {after!r:.200}, not {before!r:.200}"
     sent = {*old["features"], *old["baseline"]}
     if further := [column for column in (*new["features"], *new["baseline"]) if column not in sent]:
         others = f" and {len(further) - _COLUMNS_NAMED} more" if len(further) > _COLUMNS_NAMED else ""
         return f"it also needs {', '.join(map(repr, further[:_COLUMNS_NAMED]))}{others}"
     return None
+
+
+def _reply_form(details: dict[str, Any]) -> tuple[object, ...]:
+    return details["classes"] is None, details["output"] in PROBABILITY_LINKS, details["output_names"]
 
 
 def remove(session: Session, row: Alias) -> None:

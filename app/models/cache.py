@@ -15,6 +15,7 @@ from sqlalchemy.exc import OperationalError
 from app.core.context import Context
 from app.core.errors import NotFound
 from app.core.periodic import every
+from app.core.storage import StorageError
 from app.core.versions import resolve
 from app.models.stored import model_key
 from app.models.tables import ModelVersion
@@ -22,6 +23,10 @@ from gpu_core import Model, load_model
 
 _REFRESH_SECONDS = 5
 _MOST_REFERENCES = 256
+
+
+class ModelUnreadable(StorageError):
+    """The storage failed while a model was being loaded."""
 
 
 class ModelCache:
@@ -36,13 +41,16 @@ class ModelCache:
         """Take a model that another process has loaded."""
         self._given[model_id] = model
         self.get(model_id)
-        del self._given[model_id]
+        self._given.pop(model_id, None)
 
     def _load(self, model_id: str) -> Model:
-        if model_id in self._given:
-            return self._given[model_id]
-        with self._storage.reading(model_key(model_id)) as path:
-            return load_model(path)
+        if given := self._given.get(model_id):
+            return given
+        try:
+            with self._storage.reading(model_key(model_id)) as path:
+                return load_model(path)
+        except StorageError as error:
+            raise ModelUnreadable(*error.args) from error
 
 
 class _Known(NamedTuple):

@@ -9,7 +9,6 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.access.roles import Forbidden, require
 from app.core.context import Context
-from app.core.storage import StorageError
 from app.core.validation import parse_json
 from app.http.bodies import FILE_SCHEMA, LIGHT_BYTES, media_type, save, spooled_rows
 from app.http.dependencies import AppContext
@@ -18,7 +17,7 @@ from app.http.problems import documented
 from app.http.read_fields import ReadFields, parse_list, parse_read_fields
 from app.http.replies import file_response, negotiate, warnings_header
 from app.models import scoring, service
-from app.models.cache import KnownReferences, ModelCache
+from app.models.cache import KnownReferences, ModelCache, ModelUnreadable
 from app.models.outputs import WRITERS
 from app.models.schemas import Explanations, Predictions, PredictRequest
 from gpu_core.api.tables import composed, refuse_unused
@@ -135,7 +134,7 @@ async def _with_model(
     model_id = (await run_in_threadpool(context.shared(KnownReferences).resolve, reference)).id
     try:
         return await score(model_id, options)
-    except StorageError:
+    except ModelUnreadable:
         return await score(
             model_id, replace(options, loaded=await run_in_threadpool(context.shared(ModelCache).get, model_id))
         )

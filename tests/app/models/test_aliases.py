@@ -99,11 +99,22 @@ def test_move_that_would_break_the_callers_needs_force(api: Api, churn: Json) ->
 
 def test_move_to_other_labels_or_another_form_of_reply_needs_force(api: Api) -> None:
     name = new_name()
-    for labels, loss in ((("no", "yes"), None), ((0, 1), None), ((0, 1), "RMSE")):
+    versions = [
+        ("ny", None, "y"),
+        ("ny", None, "n"),
+        ("01", None, 1),
+        ("01", "CrossEntropy", None),
+        ("01", "RMSE", None),
+    ]
+    for labels, loss, positive in versions:
         dataset = api.upload("x,y\n" + "".join(f"{row % 5},{labels[row % 2]}\n" for row in range(40)))
-        api.train(dataset, "y", model_name=name, params={"iterations": 2, "loss_function": loss})
+        api.train(
+            dataset, "y", model_name=name, positive_label=positive, params={"iterations": 2, "loss_function": loss}
+        )
     alias = f"/v1/models/{name}/aliases/champion"
-    for version, cause in ((1, "never predicts 'no', 'yes'"), (2, "another form")):
+    for version, cause in enumerate(
+        ("classes are ['y', 'n']", "classes are [0, 1]", "another form", "another form"), 1
+    ):
         expect(200, api.put(alias, json={"version": version, "force": True}))
         assert cause in expect(409, api.put(alias, json={"version": version + 1}))["detail"]
 
