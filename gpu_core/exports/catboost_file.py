@@ -68,7 +68,8 @@ def encode(model: Ensemble) -> bytes:
 
 
 def _model_info(model: Ensemble) -> Json:
-    loss = model.loss if name_in(model.loss) in LOSSES else _LOSS_OF_SAME_LINK[model.output]
+    built_in = LOSSES.get(name_in(model.loss))
+    loss = model.loss if built_in and built_in.in_catboost else _LOSS_OF_SAME_LINK[model.output]
     described = {"type": name_in(loss), "params": parameters_in(loss)}
     params = {"loss_function": described, "flat_params": {"loss_function": loss}}
     info: Json = {"params": params, **file_metadata(model, catboost_input(model))}

@@ -69,13 +69,14 @@ class StartingRows:
 class Bounds(NamedTuple):
     """Upper bounds on the terms of a row of weight 1, which set the scales of the fixed-point sums.
 
-    Larger terms are clamped, and each doubling of a bound costs a bit of precision.
+    Larger terms are clamped, and each doubling of a bound costs a bit of precision. So bounds are generous: `Huber`
+    allows residuals four times the largest at the start, and a far larger cost, since a trial step may overshoot.
     """
 
     cost: float
     gradient: float
     hessian: float = 1.0
-    step: float = 1.0  # the size of a raw score that matters, if that is below 1
+    step: float = 1.0  # the size of a leaf value; below 1, it scales down the tolerance at which a leaf stops stepping
 
 
 class Loss(Parameterized):
@@ -88,7 +89,8 @@ class Loss(Parameterized):
     # Which row function the back ends run.
     kind: ClassVar[LossKind]
     output: ClassVar[Output]
-    # The methods that can fit its leaves, the default first, each with its default number of steps.
+    # The methods that can fit its leaves, the default first, each with its default number of steps. Leave out Newton
+    # if the Hessian can be negative, which also refuses the Newton score functions.
     leaf_steps: ClassVar[Mapping[LeafMethod, int]]
     # The default of bootstrap_type.
     bootstrap: ClassVar[Bootstrap] = "MVS"
@@ -100,6 +102,8 @@ class Loss(Parameterized):
     domain: ClassVar[tuple[float, float] | None] = None
     # Whether it can be reported as a metric.
     has_value: ClassVar[bool] = True
+    # Whether CatBoost has it too. If not, an export names a loss with the same link.
+    in_catboost: ClassVar[bool] = True
     # Options that it gives other defaults than the schema does.
     option_defaults: ClassVar[Mapping[str, object]] = {}
 

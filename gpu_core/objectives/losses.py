@@ -8,13 +8,17 @@ To add a loss that treats each row and output alone, follow `Huber` through thes
 3. `backends/cuda/losses.cuh`: add the kind at the same place in the enum, the same function operation for operation,
    and its `case`. The two back ends must give the same bits.
 4. `regression.py` or `classification.py`: subclass `Loss` (see `loss.py`), and list the class in `_ALL` below. That
-   makes it a value of `loss_function` and a metric, under every grow policy.
-5. Add it to the lists in `test_losses.py` (finite differences, convergence) and `test_metrics.py` in
-   `tests/gpu_core/objectives/`, to `benchmarks/loss_cases.py`, and to the manual's tables of losses and metrics.
+   makes it a value of `loss_function` and a metric, under every grow policy. Give a required parameter `examples`.
+   Use CatBoost's name, or set `in_catboost = False`.
+5. In `tests/gpu_core/`, list it in `objectives/test_losses.py` (finite differences, convergence) and `random_jobs.py`.
+   In `objectives/test_metrics.py` add it to `AS_IN_CATBOOST`, or compare it with NumPy, as LogCosh is.
+6. Add it to the manual's tables of losses and metrics, and if CatBoost has it, to `benchmarks/loss_cases.py`.
+7. Run `pytest tests/gpu_core -k NAME`. That includes `test_row_kernels.py` and `test_every_loss.py`, which find the
+   loss by themselves and hold CUDA equal to the CPU.
 
 A loss that reuses a row function, as `MAE` reuses `Quantile`'s, starts at step 4. A ranking loss subclasses `GroupLoss`
-in `ranking.py`, and has a `GroupKind` in place of a `LossKind`. An export to CatBoost carries a built-in loss's name,
-so use CatBoost's. A plug-in loss needs no change here: see `CustomObjective` in `plugins.py`.
+in `ranking.py`, and has a `GroupKind` in place of a `LossKind`. A plug-in loss needs no change here: see
+`CustomObjective` in `plugins.py`.
 """
 
 from collections.abc import Mapping

@@ -57,10 +57,10 @@ class Shards:
     `broadcast`, `gather` and `reduce` reach each `Shard`, which answers for rows that no other does.
     """
 
-    def __init__(self, shards: Communicator, scorers: Communicator, sums: SampleSums | None) -> None:
+    def __init__(self, shards: Communicator, scorers: Communicator, histogram_source: SampleSums | None) -> None:
         self.broadcast, self.gather = shards.broadcast, shards.gather
         self.scorers = scorers  # reaches the `LevelScorer`s, which have all the columns between them
-        self.sums = sums  # None if the columns are divided among the shards
+        self.histogram_source = histogram_source  # None if the columns are divided among the shards
 
     def reduce(
         self, method: Callable[Concatenate[Any, P], NDArray[np.int64]], *arguments: P.args, **named: P.kwargs

@@ -76,8 +76,10 @@ class LeafEstimator:
         self._l2 = data.l2 * (loss.curvature_unit(data.start) if self._newton else 1.0)
         least_gain = least_gain / self._scales.gradient * self._scales.loss
         self._step_rule = StepRule(self._method, *self._units, self._l2, tolerance, least_gain)
-        # The only shard, if its device can take the steps alone. Subclasses compute their rows' terms separately.
-        self.sole_shard = shards.sums if type(shards.sums) is Shard and not self._exact else None
+        # The only shard, if its device can take the steps alone. Subclasses of `Shard` need the host at each step.
+        self.sole_shard = (
+            shards.histogram_source if type(shards.histogram_source) is Shard and not self._exact else None
+        )
 
     def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
         """The weight in each of a permutation's leaves as [1, leaves], or with None that in each score set's."""

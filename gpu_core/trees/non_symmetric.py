@@ -103,7 +103,7 @@ class NonSymmetricGrower(Grower[Branches]):
         self._mark_leaves(candidates, divided)
         weights = self._leaves.weigh(data.permutation_count - 1, len(candidates) + 1)[0]
         order = non_symmetric_order([candidate.split for candidate in candidates], divided, data.features.directions)
-        values = estimate_monotone(self._leaves, len(weights), order)
+        values = estimate_monotone(self._leaves, len(weights), order)  # plain estimation if `order` is None
         values *= data.options.learning_rate
         return TreeUpdate(candidates, divided, values, weights)
 
@@ -129,8 +129,8 @@ class NodeSearch:
     def __init__(self, data: Dataset, shards: Shards) -> None:
         self._data, self._options = data, data.options
         self._used_ctrs: UsedCtrs = {}
-        assert shards.sums is not None
-        self._columns = shards.sums.columns
+        assert shards.histogram_source is not None
+        self._columns = shards.histogram_source.columns
         searched = range(max(1, data.permutation_count - 1))
         self._batches = [list(self._columns.batches((), permutation, {})) for permutation in searched]
         # Only the bins differ between permutations. Columns are numbered through all the batches.
@@ -144,7 +144,7 @@ class NodeSearch:
         most_nodes = 2 ** max(0, self._options.depth - 1)
         if self._options.grow_policy == "Lossguide":
             most_nodes = min(most_nodes, 2 * self._options.max_leaves)
-        self._scorer = NodeScorer(data, shards, shards.sums, batches, most_nodes)
+        self._scorer = NodeScorer(data, shards, shards.histogram_source, batches, most_nodes)
 
     def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> Branches:
         """Search on the sample that the shards have drawn. Returns the splits, and the leaf that each divides."""

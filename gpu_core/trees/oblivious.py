@@ -97,7 +97,7 @@ class ObliviousGrower(Grower[list[Candidate] | BestSplits]):
             weights = self._leaves.weigh(last, 2 ** len(candidates))[0]
 
         order = oblivious_order([candidate.split for candidate in candidates], data.features.directions)
-        values = estimate_monotone(self._leaves, len(weights), order)
+        values = estimate_monotone(self._leaves, len(weights), order)  # plain estimation if `order` is None
         values *= data.options.learning_rate
         return TreeUpdate(found[:levels], kept, values, weights)
 
@@ -207,7 +207,7 @@ class OnDeviceSearch(ObliviousSearch):
 
 def oblivious_search(data: Dataset, shards: Shards) -> ObliviousSearch:
     """Search on the device if one shard in this process has one batch, the same at each level and permutation."""
-    shard = shards.sums
+    shard = shards.histogram_source
     if isinstance(shard, Shard) and not isinstance(shard, PairShard) and data.options.depth:
         columns = shard.columns
         free, constrained = columns.index.batches

@@ -13,7 +13,7 @@ from tests.gpu_core.seeded_tables import mixed_table
 
 
 def test_every_loss_has_a_case():
-    assert set(LOSSES) <= set(CASES)
+    assert {name for name, loss in LOSSES.items() if loss.in_catboost} <= set(CASES)
 
 
 def test_both_libraries_are_scored_on_the_same_rows(tmp_path, capsys):

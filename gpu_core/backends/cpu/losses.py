@@ -1,7 +1,8 @@
 """Each loss's cost, gradient (-dloss/dscore) and Hessian, before weights. `cuda/losses.cuh` has their twins.
 
-A function of one output takes the target y, the raw score and two parameters; r is y - raw. A `floor` above 0 asks for
-the curvature of reweighted least squares, gradient / max(|r|, floor), in place of the Hessian.
+A function of one output takes the target y, the raw score and two parameters, which are `Loss.parameters` and
+`Loss.tuning`; r is y - raw. A `floor` above 0 asks for the curvature of reweighted least squares in place of the
+Hessian: about gradient / r, with |r| kept above the floor.
 """
 
 from typing import Any

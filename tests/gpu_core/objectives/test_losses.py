@@ -70,6 +70,7 @@ def prices(scale, rows=2000):
 )
 def test_defaults_converge_on_a_target_of_any_scale(loss, scale):
     table, truth = prices(scale)
+    loss = loss.format(scale=scale)  # A parameter in the target's units may be written `{scale}`.
     raw = train(
         table, "y", {"loss_function": loss, "iterations": 120, "depth": 3, "learning_rate": 0.1}
     ).model.predict_raw(table)

@@ -51,7 +51,7 @@ def test_no_kernel_spills_registers_on_an_h100(file: Path) -> None:
 
 
 def test_default_options_would_fuse_multiplies_and_adds() -> None:
-    ptx, _ = compile_source(Path(__file__).with_name("row_functions.cu"), "-arch=sm_90")
+    ptx, _ = compile_source(Path(__file__).with_name("exact_functions.cu"), "-arch=sm_90")
     assert "fma.rn.f64" in ptx
 
 

@@ -10,7 +10,7 @@ from gpu_core.backends.cuda.device import Device, Traffic, gpu_count, open_devic
 from gpu_core.backends.cuda.sources import kernels_in
 from gpu_core.errors import DeviceUnavailable
 
-KERNEL = kernels_in(Path(__file__).with_name("row_functions.cu"))["row_functions"]
+KERNEL = kernels_in(Path(__file__).with_name("exact_functions.cu"))["exact_functions"]
 
 
 def test_copies_go_through_views_and_are_counted(device: Device) -> None:
@@ -61,7 +61,7 @@ def test_wrong_dtype_and_argument_count_are_named(device: Device) -> None:
     [(0, {}), ((1, 65536), {}), (1, {"threads": 512}), (1, {"threads": 48}), (1, {"shared_bytes": 1 << 20})],
 )
 def test_launch_beyond_a_limit_is_refused(device: Device, grid: Any, options: dict[str, int]) -> None:
-    with pytest.raises(ValueError, match="row_functions"):
+    with pytest.raises(ValueError, match="exact_functions"):
         device.launch(KERNEL, grid, None, None, 0, 0, None, **options)
 
 

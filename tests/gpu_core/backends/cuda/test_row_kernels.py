@@ -49,7 +49,7 @@ def random_scores(backend: Backend, random: Generator, loss: LossKind, dimension
 
 
 @pytest.mark.parametrize("newton", [0.0, 2.0])
-@pytest.mark.parametrize(("loss", "dimensions"), LOSSES)
+@pytest.mark.parametrize(("loss", "dimensions"), LOSSES, ids=lambda value: getattr(value, "name", None))
 def test_derivatives_and_magnitudes_equal_numba(device: Device, loss: LossKind, dimensions: int, newton: float) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
         raw_scores = random_scores(backend, random, loss, dimensions, 1)

@@ -3,7 +3,7 @@
 #include "randomness.cuh"
 
 // Writes results [5, count]: a row for each function.
-KERNEL(256) row_functions(const f64* inputs, const f64* positives, i64 count, u64 key, f64* results) {
+KERNEL(256) exact_functions(const f64* inputs, const f64* positives, i64 count, u64 key, f64* results) {
   for (i64 i = grid_thread(); i < count; i += grid_threads()) {
     results[i] = exact_exp(inputs[i]);
     results[count + i] = exact_log(positives[i]);

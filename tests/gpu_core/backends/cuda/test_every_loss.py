@@ -14,19 +14,12 @@ from tests.gpu_core.exports.test_exports import child, run_catboost, run_onnx  #
 from tests.gpu_core.resuming import metrics_of, snapshot_after
 from tests.gpu_core.seeded_tables import mixed_table
 
-PARAMETERS = {
-    "Huber": ":delta=1",
-    "Expectile": ":alpha=0.8",
-    "Lq": ":q=3",
-    "MultiQuantile": ":alpha=0.2,0.5,0.8",
-    "Tweedie": ":variance_power=1.5",
-}
 FEATURES = mixed_table("RMSE", 200).drop_columns(["b", "large"])
 POLICIES = ("SymmetricTree", "Depthwise", "Lossguide")
 
 
 def make_plan(name, policy):
-    loss, y = name + PARAMETERS.get(name, ""), FEATURES["y"].to_numpy()
+    loss, y = LOSSES[name].example(), FEATURES["y"].to_numpy()
     classes = np.digitize(y, [-1, 1])
     output = read_loss(loss).output
     columns = {

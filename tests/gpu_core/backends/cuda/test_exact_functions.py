@@ -11,7 +11,7 @@ from gpu_core.randomness import random_normal, random_uniform, stream_key
 
 
 @kernel
-def row_functions(inputs: NDArray[np.float64], positives: NDArray[np.float64], key: np.uint64) -> NDArray[np.float64]:
+def exact_functions(inputs: NDArray[np.float64], positives: NDArray[np.float64], key: np.uint64) -> NDArray[np.float64]:
     results = np.empty((5, len(inputs)))
     for i in range(len(inputs)):
         results[0, i] = exact_exp(inputs[i])
@@ -30,8 +30,8 @@ def test_exp_log_rounding_and_random_numbers_have_the_same_bits_as_numba(device:
     key = stream_key(1, 2)
     results = device.empty((5, len(inputs)), np.float64)
 
-    on_device = kernels_in(Path(__file__).with_name("row_functions.cu"))["row_functions"]
+    on_device = kernels_in(Path(__file__).with_name("exact_functions.cu"))["exact_functions"]
     device.launch(on_device, 8, device.upload(inputs), device.upload(positives), len(inputs), key, results)
 
-    expected = row_functions(inputs, positives, key)
+    expected = exact_functions(inputs, positives, key)
     np.testing.assert_array_equal(device.download(results).view(np.int64), expected.view(np.int64))
