@@ -22,7 +22,7 @@ WHOLE_FILE = "import pytest\npytest.skip({!r}, allow_module_level=True)"
     ids=["without the flag", "test", "file", "needs a GPU"],
 )
 @pytest.mark.slow
-def test_flag_lets_only_card_tests_skip(source: str, flags: list[str], summary: str, tmp_path: Path) -> None:
+def test_flag_lets_only_gpu_tests_skip(source: str, flags: list[str], summary: str, tmp_path: Path) -> None:
     shutil.copy(Path(__file__).parents[1] / "conftest.py", tmp_path)
     (tmp_path / "test_a.py").write_text(source)
     command = [sys.executable, "-m", "pytest", "-q", "--override-ini=addopts=", *flags]

@@ -54,7 +54,7 @@ def test_job_killed_in_its_refit_ends_as_an_undisturbed_one(tmp_path: Path) -> N
 
 
 @pytest.mark.slow
-def test_job_begun_on_the_cpu_ends_on_an_emulated_card(tmp_path: Path) -> None:
+def test_job_begun_on_the_cpu_ends_on_an_emulated_gpu(tmp_path: Path) -> None:
     with Deployment(tmp_path, {}) as deployment:
         assert deployment.run("migrate").returncode == 0
         api = deployment.listen("api")

@@ -19,7 +19,7 @@ def fingerprint(api: Api, dataset: Json, task_type: str) -> str:
 
 
 @pytest.mark.slow
-def test_gpu_job_through_redis_and_postgres_on_an_emulated_card(server_settings: FreshSettings, tmp_path: Path) -> None:
+def test_gpu_job_through_redis_and_postgres_on_an_emulated_gpu(server_settings: FreshSettings, tmp_path: Path) -> None:
     # Python runs this file as it starts, in the worker and in its training process alike.
     (tmp_path / "sitecustomize.py").write_text("from tests.emulator.inject import install\ninstall()\n")
     with Deployment(tmp_path, server_settings()) as deployment:
@@ -39,7 +39,7 @@ def test_gpu_job_through_redis_and_postgres_on_an_emulated_card(server_settings:
         assert "No GPU worker" in stranded["warnings"][-1]
 
 
-def test_gpu_job_on_the_embedded_set_up_with_a_real_card(tmp_path: Path) -> None:
+def test_gpu_job_on_the_embedded_set_up_with_a_real_gpu(tmp_path: Path) -> None:
     if not gpu_count():
         pytest.skip("This machine has no GPU that CuPy can use.")
     with Deployment(tmp_path, {}) as deployment:

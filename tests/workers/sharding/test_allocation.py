@@ -97,7 +97,7 @@ def test_a_plug_in_that_the_workers_lack_is_named(job):
     assert explain(caught.value).code == "cluster_mismatch"
 
 
-def test_cards_are_taken_unless_the_job_names_a_device(job):
+def test_gpus_are_taken_unless_the_job_names_a_device(job):
     with shards_of(job, 2, device=None) as shards:
         assert shards.device == "gpu"
 

@@ -59,6 +59,6 @@ def test_pairwise_leaves_are_the_same(cluster, storage):
 
 
 @pytest.mark.parametrize("layout", [BY_ROWS, COMBINATIONS], ids=["by rows", "by features"])
-def test_shards_on_emulated_cards_give_the_model_of_one_cpu(cluster, storage, layout):
+def test_shards_on_emulated_gpus_give_the_model_of_one_cpu(cluster, storage, layout):
     params = {"iterations": 2, "depth": 3, "use_best_model": False} | layout
     assert_same_model(storage, stored_job(storage, cluster.address, mixed_table("Logloss", 300), params=params), "gpu")
