@@ -12,3 +12,5 @@ Words = NDArray[np.uint32]
 Leaves = NDArray[np.uint16]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
+
+Hashes = NDArray[np.uint64]

@@ -73,7 +73,7 @@ def _schedules_needing(session: Session, dataset: Dataset) -> list[str]:
 
     One that follows a name holds only the last version left, so that a spoiled week can be deleted.
     """
-    references = {dataset.id, f"{dataset.name}@{dataset.version}"}
+    references = {dataset.id, dataset.reference}
     if not session.scalar(select(Dataset.id).where(Dataset.name == dataset.name, Dataset.id != dataset.id).limit(1)):
         references |= {dataset.name, f"{dataset.name}@latest"}
     reads_it = or_(Run.dataset_id == dataset.id, Run.judged_dataset_id == dataset.id)
@@ -87,7 +87,7 @@ def _schedules_needing(session: Session, dataset: Dataset) -> list[str]:
 
 def _schedules_continuing(session: Session, model: ModelVersion) -> list[str]:
     """The names of the schedules whose `init_model` is this very version."""
-    references = (model.id, f"{model.name}@{model.version}")
+    references = (model.id, model.reference)
     schedules = session.scalars(select(Schedule).order_by(Schedule.name))
     return [schedule.name for schedule in schedules if schedule.job.get("init_model") in references]
 

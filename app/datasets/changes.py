@@ -204,7 +204,7 @@ def without_part(context: Context, scratch: ScratchFiles, last: Dataset, version
 
     No rows are written, but the other parts are read, to count their values again.
     """
-    reference = f"{last.name}@{last.version}"
+    reference = last.reference
     with open_dataset(context.storage, last.id) as earlier:
         manifest = earlier.manifest.borrowed(last.id, last.version)
         parts = [part for part in manifest.parts if part.version != version]

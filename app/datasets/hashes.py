@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Hashes = NDArray[np.uint64]
+from gpu_core.api.planning import Hashes
 
 MISSING = np.uint64(0x7FF8000000000000)  # The hash of a null or a NaN.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)

@@ -142,10 +142,8 @@ class _Process:
 
     def call(self, message: object, abandoned: Event) -> tuple[Any, Exception | None]:
         try:
-            # Stopping a process that is still starting would let impatient clients keep the lane from ever starting.
-            if not (self._is_ready or self._connection.poll(_START_SECONDS)):
-                raise Unavailable("The process for this request did not start in time. Try again.")
-            self._is_ready = self._is_ready or receive(self._connection)
+            if not self._is_ready:
+                self._wait_until_ready()
             if abandoned.is_set():
                 return None, ClientDisconnect()
             send(self._connection, message)
@@ -161,6 +159,12 @@ class _Process:
                 "Send less at a time, or try again."
             ) from None
         return outcome
+
+    def _wait_until_ready(self) -> None:
+        """Wait even if the client leaves, or impatient clients could keep the lane from ever starting."""
+        if not self._connection.poll(_START_SECONDS):
+            raise Unavailable("The process for this request did not start in time. Try again.")
+        self._is_ready = receive(self._connection)
 
 
 def _stop(process: subprocess.Popen[bytes], connection: Connection) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.core.storage import Storage
-from gpu_core.api.planning import Copies, Plan, Roles, Words, identity_columns
+from gpu_core.api.planning import Copies, Hashes, Plan, Roles, identity_columns
 from gpu_core.api.tables import Mask, Rows, Table
 
 _VERSION = 1
@@ -25,7 +25,7 @@ class UnknownTrainingRows(Exception):
 
 class _TrainingRun(NamedTuple):
     columns: list[str]
-    identities: Words
+    identities: Hashes
     # Where rows repeat by nature, the share of new rows that will equal one of the run's; else 0. 0.1.0 stored none.
     chance: float | None
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.storage import Storage
-from gpu_core.api.planning import Words, value_hashes
+from gpu_core.api.planning import Hashes, value_hashes
 from gpu_core.api.tables import Mask, Rows
 
 _HEAD_ROWS = 200  # So many rows in the same order are no accident.
@@ -24,9 +24,9 @@ class HashedColumns(NamedTuple):
 class RowHashes:
     """Three hashes for each labelled row."""
 
-    keys: Words
-    features: Words
-    labels: Words
+    keys: Hashes
+    features: Hashes
+    labels: Hashes
 
     @classmethod
     def of(cls, rows: Rows, columns: HashedColumns, targets: Sequence[str]) -> Self:
@@ -35,15 +35,15 @@ class RowHashes:
         return cls(*(hashes[names] for names in wanted))
 
     @property
-    def with_labels(self) -> Words:
+    def with_labels(self) -> Hashes:
         return _combined(self.keys, self.labels)
 
     @property
-    def with_features(self) -> Words:
+    def with_features(self) -> Hashes:
         return _combined(self.keys, self.features)
 
     @property
-    def whole(self) -> Words:
+    def whole(self) -> Hashes:
         return _combined(self.with_features, self.labels)
 
 
@@ -99,17 +99,17 @@ def find_changes(seen: SeenRows, rows: RowHashes) -> Changes:
     return Changes(usable & ~changed, changed & ~old, relabelled, updated, set_aside, edited_batches)
 
 
-def _dropped_rows(before: Words, now: Words) -> int:
+def _dropped_rows(before: Hashes, now: Hashes) -> int:
     """How many of its first rows a sliding window has dropped, if the table is one."""
     start = max(before.tobytes().find(now[:_HEAD_ROWS].tobytes()), 0) // before.itemsize
     return start if np.array_equal(before[start:], now[: len(before) - start]) else 0
 
 
-def _combined(first: Words, second: Words) -> Words:
+def _combined(first: Hashes, second: Hashes) -> Hashes:
     return first * np.uint64(0x9E3779B97F4A7C15) + second
 
 
-def _found(hashes: Words, among: Words) -> Mask:
+def _found(hashes: Hashes, among: Hashes) -> Mask:
     """Which hashes are among the others. One that is there twice is found twice: its first two copies."""
     among, order = np.sort(among), np.argsort(hashes, kind="stable")
     ordered = hashes[order]

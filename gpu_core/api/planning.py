@@ -1,9 +1,10 @@
 """Checking a training request against its data, and choosing its holdout and folds."""
 
+from gpu_core.arrays import Hashes
 from gpu_core.dataset.checks import labelled_rows
 from gpu_core.dataset.folds import Fold
 from gpu_core.dataset.holdout import SplitRules, hold_out
-from gpu_core.dataset.identities import Copies, Words, value_hashes
+from gpu_core.dataset.identities import Copies, value_hashes
 from gpu_core.dataset.roles import Roles, as_target
 from gpu_core.dataset.task import encode_target
 from gpu_core.training.feature_columns import ReadTable, with_feature_kinds
@@ -15,12 +16,12 @@ __all__ = [
     "MEMBER_COUNTS",
     "Copies",
     "Fold",
+    "Hashes",
     "Plan",
     "Preset",
     "ReadTable",
     "Roles",
     "SplitRules",
-    "Words",
     "as_target",
     "encode_target",
     "hold_out",

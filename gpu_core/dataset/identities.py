@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gpu_core.arrays import Longs
+from gpu_core.arrays import Hashes, Longs
 from gpu_core.dataset.groups import group_numbers
 from gpu_core.dataset.roles import Roles
 from gpu_core.features.categories import CategoryColumn
@@ -22,8 +22,6 @@ from gpu_core.jit import kernel
 from gpu_core.randomness import random_bits
 from gpu_core.tables.rows import Rows, Table, as_floats, decoded, kind_of
 
-Words = NDArray[np.uint64]
-
 _MISSING = np.uint64(0x7FF8000000000000)
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
 
@@ -32,18 +30,18 @@ _SIGNIFICANT_SHARE = 0.01  # Fewer chance copies than this share of the rows say
 _FEW_DISTINCT = 50  # So few distinct rows, kept whole, could not be split in the proportion that was asked for.
 
 
-def row_identities(table: Table, columns: Iterable[str]) -> Words:
+def row_identities(table: Table, columns: Iterable[str]) -> Hashes:
     """For each row, a hash of its values in these columns and of its rank among the rows that equal it there."""
     hashes = row_hashes(table, columns)
     return ranked(hashes, first_equals(hashes))
 
 
-def value_hashes(table: Table, columns: Sequence[str]) -> Words:
+def value_hashes(table: Table, columns: Sequence[str]) -> Hashes:
     """For each row, a hash of its values in these columns, which is the same however yes and no are stored."""
     return row_hashes(_BooleansAsDigits(table), columns)
 
 
-def row_hashes(table: Table, columns: Iterable[str]) -> Words:
+def row_hashes(table: Table, columns: Iterable[str]) -> Hashes:
     """For each row, a hash of its values in these columns."""
     hashes = np.zeros(table.num_rows, np.uint64)
     for name in sorted(columns):
@@ -68,7 +66,7 @@ class Copies:
         self._rows, self._columns, self._roles = rows, columns, roles
 
     @cached_property
-    def identities(self) -> Words:
+    def identities(self) -> Hashes:
         """The identity of each row of the table. Equal rows differ by their rank, and yes and no are 1 and 0."""
         return ranked(self._hashes, self.first_equals)
 
@@ -108,7 +106,7 @@ class Copies:
         return bool(self.repeated_share) and not self.repeat_by_nature
 
     @cached_property
-    def _hashes(self) -> Words:
+    def _hashes(self) -> Hashes:
         return value_hashes(self._rows.table, self._columns)
 
     @cached_property
@@ -136,7 +134,7 @@ class Copies:
         return True
 
 
-def _collision_probability(values: Words | Longs) -> float:
+def _collision_probability(values: Hashes | Longs) -> float:
     """The chance that two of the values, drawn without replacement, are equal."""
     counts = np.asarray(pc.value_counts(values).field("counts"))
     return int(counts @ (counts - 1)) / (len(values) * (len(values) - 1))
@@ -155,7 +153,7 @@ class _BooleansAsDigits:
         )
 
 
-def _words(column: pa.ChunkedArray) -> Words:
+def _words(column: pa.ChunkedArray) -> Hashes:
     """A word for each cell that depends on its value, and not on the type that stores it."""
     kind = kind_of(column.type)
     if kind == "embedding":
@@ -170,7 +168,7 @@ def _words(column: pa.ChunkedArray) -> Words:
     return _text_words(categories.texts).take(categories.positions)
 
 
-def _number_words(column: pa.ChunkedArray) -> Words:
+def _number_words(column: pa.ChunkedArray) -> Hashes:
     values = as_floats(column) + 0.0  # turns -0.0 into 0.0
     words = values.view(np.uint64)
     words[np.isnan(values)] = _MISSING
@@ -183,14 +181,14 @@ def _number_words(column: pa.ChunkedArray) -> Words:
     return words
 
 
-def _vector_words(column: pa.ChunkedArray) -> Words:
+def _vector_words(column: pa.ChunkedArray) -> Hashes:
     lengths, numbers = flatten_vectors(column)
     words = _hash_texts((numbers + np.float32(0)).view(np.uint8), np.append(0, np.cumsum(lengths * numbers.itemsize)))
     words[lengths == 0] = _MISSING
     return words
 
 
-def _text_words(texts: pa.LargeStringArray) -> Words:
+def _text_words(texts: pa.LargeStringArray) -> Hashes:
     _, offsets, data = texts.buffers()
     bounds = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
     words = _hash_texts(np.frombuffer(data, np.uint8).copy(), bounds.copy())
@@ -202,13 +200,13 @@ def _text_words(texts: pa.LargeStringArray) -> Words:
 
 
 @kernel
-def _mix_into(hashes: Words, words: Words) -> None:
+def _mix_into(hashes: Hashes, words: Hashes) -> None:
     for row in range(len(hashes)):
         hashes[row] = random_bits(hashes[row], words[row])
 
 
 @kernel
-def _hash_texts(data: NDArray[np.uint8], bounds: NDArray[np.int64]) -> Words:
+def _hash_texts(data: NDArray[np.uint8], bounds: NDArray[np.int64]) -> Hashes:
     words = np.zeros(len(bounds) - 1, np.uint64)
     for text in range(len(words)):
         for position in range(bounds[text], bounds[text + 1]):
@@ -217,7 +215,7 @@ def _hash_texts(data: NDArray[np.uint8], bounds: NDArray[np.int64]) -> Words:
 
 
 @kernel
-def first_equals(hashes: Words) -> NDArray[np.int64]:
+def first_equals(hashes: Hashes) -> NDArray[np.int64]:
     """For each row, the first that has the same hash. An open-addressing table holds those first rows."""
     size = 2 * len(hashes) + 1
     slots = np.full(size, -1, np.int64)
@@ -233,7 +231,7 @@ def first_equals(hashes: Words) -> NDArray[np.int64]:
 
 
 @kernel
-def ranked(hashes: Words, firsts: NDArray[np.int64]) -> Words:
+def ranked(hashes: Hashes, firsts: NDArray[np.int64]) -> Hashes:
     """Each hash combined with the number of earlier rows that have it. `firsts` are their `first_equals`."""
     counts = np.zeros(len(hashes), np.uint64)
     identities = np.empty(len(hashes), np.uint64)

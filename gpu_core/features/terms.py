@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gpu_core.arrays import Hashes
 from gpu_core.jit import kernel
 from gpu_core.randomness import random_bits
 
-Hashes = NDArray[np.uint64]
 FIRST_BIGRAM = np.uint64(1 << 63)
 
 # The classes of characters. One that is _ALONE is a word by itself.

@@ -12,9 +12,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.arrays import Hashes
 from gpu_core.exact import exact_log
 from gpu_core.features.estimator import EstimatorTarget, FeatureEstimator, Outputs, class_width, margins
-from gpu_core.features.terms import FIRST_BIGRAM, Hashes, Terms
+from gpu_core.features.terms import FIRST_BIGRAM, Terms
 from gpu_core.jit import kernel, row_function
 from gpu_core.tables.rows import InputColumn
 

@@ -22,6 +22,8 @@ _DEFAULT_PLACES = 512
 _DEFAULT_BYTES = 1 << 30
 _MOST_PLACES = 1 << 16
 
+_NUMBER_BYTES = 8
+
 
 def check_device_memory(
     shard_data: ShardData, features: QuantizedFeatures, one_hot: Sequence[int], share: Share, free_bytes: int | None
@@ -44,7 +46,7 @@ def least_device_bytes(shard_data: ShardData, columns: int, share: Share) -> int
     # A searched row has its derivatives, their sampled copy, and a place in two lists of rows by node.
     searched = (2 * (dimensions + 1) + 2) * layout.most_searched
     leaves = 2 * shard_data.permutation_count * rows
-    return bins + leaves + 8 * (raw_scores + searched)
+    return bins + leaves + _NUMBER_BYTES * (raw_scores + searched)
 
 
 def tree_ctr_capacity(backend: Backend, options: ResolvedOptions, catalog: CtrCatalog, rows: int) -> int:
