@@ -1,4 +1,6 @@
-"""Short names for the commonest array types."""
+"""Short names for the commonest array types, and records that kernels can write to."""
+
+from typing import Any, TypeVar, cast, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,3 +16,15 @@ Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 
 Hashes = NDArray[np.uint64]
+
+R = TypeVar("R")
+
+
+def record_type(fields: type[Any]) -> np.dtype[Any]:
+    """The NumPy type with the fields that a class annotates. Python and kernels both read them as attributes."""
+    return np.dtype((np.record, list(get_type_hints(fields).items())), align=True)
+
+
+def new_record(fields: type[R]) -> R:
+    """A zeroed record of that type."""
+    return cast(R, np.zeros(1, record_type(fields))[0])

@@ -42,6 +42,13 @@ def from_fixed(count: int) -> float:
 
 
 @row_function
+def to_double(count: int) -> float:
+    """The double nearest to any int64. It is a cast, made from the two halves so that it is vectorised on AVX2."""
+    high = from_bits(np.int64(np.uint64(count) >> np.uint64(32)) ^ 0x4530000080000000)  # type: ignore[arg-type]
+    return (high - (2.0**84 + 2.0**63 + 2.0**52)) + from_bits(count & 0xFFFFFFFF | 0x4330000000000000)
+
+
+@row_function
 def exact_exp(x: float) -> float:
     """e^x to a relative 3e-12, with x clamped to [-700, 700]."""
     x = x if x > -700.0 else -700.0

@@ -31,9 +31,14 @@ def kernel(function: F) -> F:
     return _compile(function)
 
 
+def subroutine(function: F) -> F:
+    """Compile a function that only compiled code may call. Without a wrapper for Python, it compiles sooner."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
 def parallel_kernel(function: F) -> F:
-    """Compile a function whose `prange` loops run on Numba's threads."""
-    return _compile(function, parallel=True)
+    """Compile a function of `(part, parts, ...)`, whose parts `cpu.launcher` runs side by side."""
+    return subroutine(function)
 
 
 class _CacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
@@ -49,7 +54,8 @@ def _compile(function: F, **options: bool) -> F:
     numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename)))
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{_CacheLocator.__name__},InTreeCacheLocator,UserWideCacheLocator"
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+        compiler = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+        return cast(F, compiler(function))
     finally:
         numba.config.CACHE_DIR, numba.config.CACHE_LOCATOR_CLASSES = theirs
 

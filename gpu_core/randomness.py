@@ -14,6 +14,8 @@ _GOLDEN = 0x9E3779B97F4A7C15
 _FIRST = 0xBF58476D1CE4E5B9
 _SECOND = 0x94D049BB133111EB
 _MASK = 2**64 - 1
+# `random_normal` stays below this.
+LARGEST_NORMAL = 3.5
 
 
 class Purpose(IntEnum):

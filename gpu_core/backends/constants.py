@@ -10,10 +10,13 @@ MVS_LEAST_PROBABILITY = 2.0**-10
 POISSON_LARGEST_COUNT = 64
 # CTR columns are stored four to a word, so that one pass over the rows fills four histograms.
 PACK_WIDTH = 4
+# Up to so many classes, a leaf's Newton step takes in how they pull on each other. That costs the square of their
+# number for each row, and its cube for each leaf, so more classes step each by its own curvature.
+MOST_COUPLED_CLASSES = 64
 
 
 class BootstrapKind(IntEnum):
-    """The values of `bootstrap_type`. `contracts.sampling.Bootstrap` has their formulas."""
+    """The values of `bootstrap_type`. `contracts.sampling.Sampling` has their formulas."""
 
     NO = 0
     BERNOULLI = 1
@@ -54,8 +57,9 @@ class LossKind(IntEnum):
 
 
 def leaf_terms(kind: LossKind, dimensions: int) -> int:
-    """How many sums a leaf has: the loss, the gradient, and the Hessian's diagonal, or for SOFTMAX its triangle."""
-    return 1 + dimensions + (dimensions * (dimensions + 1) // 2 if kind == LossKind.SOFTMAX else dimensions)
+    """How many sums a leaf has: the loss, the gradient, and the Hessian's diagonal or, if coupled, its triangle."""
+    coupled = kind == LossKind.SOFTMAX and dimensions <= MOST_COUPLED_CLASSES
+    return 1 + dimensions + (dimensions * (dimensions + 1) // 2 if coupled else dimensions)
 
 
 class GroupKind(IntEnum):

@@ -7,6 +7,7 @@ from a floating-point sum.
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 _BLOCK = 1 << 16  # terms, so that temporaries stay in the cache
@@ -17,6 +18,7 @@ def term_limit(count: int) -> float:
     return 2.0 ** min(50, 62 - count.bit_length())
 
 
+@register_jitable
 def scale_for(bound: float, limit: float) -> float:
     """The largest power of two that keeps a term of size `bound` below `limit`."""
     return math.ldexp(limit, -max(math.frexp(bound)[1], -900))

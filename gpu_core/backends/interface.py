@@ -14,12 +14,14 @@ from gpu_core.backends.contracts.leaves import LeafEstimationKernels, LeafIndexK
 from gpu_core.backends.contracts.memory import DeviceMemory
 from gpu_core.backends.contracts.ranking import RankingKernels
 from gpu_core.backends.contracts.raw_scores import RawScoreKernels
+from gpu_core.backends.contracts.recording import Recording
 from gpu_core.backends.contracts.sampling import SamplingKernels
 from gpu_core.backends.contracts.search import NonSymmetricSearchKernels, ObliviousSearchKernels
 
 
 class Backend(
     DeviceMemory,
+    Recording,
     SamplingKernels,
     ObliviousSearchKernels,
     NonSymmetricSearchKernels,

@@ -3,19 +3,23 @@
 import resource
 import sys
 import time
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
+import numpy as np
+
+from gpu_core.arrays import Longs
+from gpu_core.backends.cpu.primitives import read_clock
 from gpu_core.backends.interface import Backend
+from gpu_core.jit import kernel
 
 _STAGES = {
     "derivatives": ("compute_derivatives", "new_magnitudes", "read_magnitudes"),
     "group_terms": ("compute_group_terms",),
     "bootstrap": ("draw_sample",),
-    "ctr_keys": ("extend_keys", "split_keys"),
+    "ctr_keys": ("derive_keys",),
     "ctr_values": ("build_ctrs", "compute_ctr_values", "bin_ctr_values"),
     "histograms": (
         "build_histograms",
@@ -26,16 +30,17 @@ _STAGES = {
     "split_scores": ("score_splits", "choose_splits", "select_split", "choose_node_splits", "score_pair_splits"),
     "partition": (
         "split_sample",
-        "split_sample_by_best",
         "divide_nodes",
         "count_node_rows",
     ),
-    "leaf_indices": ("mark_split", "mark_best_splits", "mark_nodes", "gather_leaves"),
+    "leaf_indices": ("mark_leaves", "mark_nodes", "gather_leaves"),
     "leaf_values": ("weigh_leaves", "sum_leaves", "start_leaf_state", "sum_trial", "step_leaves", "count_residuals"),
     "score_updates": ("add_leaves", "shrink_scores"),
     "metrics": ("sum_measures",),
 }
 _STAGE_OF = {kernel: stage for stage, kernels in _STAGES.items() for kernel in kernels}
+_MOST_STAGES = 32
+_CLOCK = time.CLOCK_MONOTONIC
 
 
 @dataclass(frozen=True)
@@ -83,8 +88,11 @@ class Profiler:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._seconds: defaultdict[str, float] = defaultdict(float)
-        self._calls: Counter[str] = Counter()
+        # The clock is read by a kernel, so that it is read again when kernels are replayed.
+        self._numbers: dict[str, int] = {"": 0}  # of the stages; the first is the time outside them all
+        self._totals = np.zeros((_MOST_STAGES, 2), np.int64)  # nanoseconds and calls
+        self._last_reading = np.zeros(1, np.int64)
+        self._current = 0
         self._shard_peaks: tuple[int, int | None] = 0, None
 
     def as_backend(self) -> Backend:
@@ -94,44 +102,57 @@ class Profiler:
         attribute = getattr(self._backend, name)
         return self._timed(_STAGE_OF[name], attribute) if name in _STAGE_OF else attribute
 
-    def _timed(self, stage: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
+    def _timed(self, stage: str, launcher: Callable[..., Any]) -> Callable[..., Any]:
         def timed(*arguments: Any) -> Any:
             with self.stage(stage):
-                return kernel(*arguments)
+                return launcher(*arguments)
 
         return timed
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         """Count the time spent inside, less that of the stages within it."""
-        started, counted = time.perf_counter(), sum(self._seconds.values())
-        yield
-        self._backend.synchronize()
-        within = sum(self._seconds.values()) - counted
-        self._seconds[name] += time.perf_counter() - started - within
-        self._calls[name] += 1
+        outer, self._current = self._current, self._number(name)
+        self._backend.on_host(_count_time, self._last_reading, self._totals[outer], 0)
+        try:
+            yield
+            self._backend.synchronize()
+            self._backend.on_host(_count_time, self._last_reading, self._totals[self._current], 1)
+        finally:
+            self._current = outer
+
+    def _number(self, stage: str) -> int:
+        return self._numbers.setdefault(stage, len(self._numbers))
 
     def add_slowest(self, shards: Sequence[Profile]) -> None:
         """Add the slowest shard's stages: shards work side by side, so those are what the others waited for."""
         for stage in max(shards, key=lambda shard: shard.seconds).stages if shards else ():
-            self._seconds[stage.name] += stage.seconds
-            self._calls[stage.name] += stage.calls
+            self._totals[self._number(stage.name)] += round(stage.seconds * 1e9), stage.calls
         for shard in shards:
             self._shard_peaks = self._peaks_with(shard.peak_host_bytes, shard.peak_device_bytes)
 
     def report(self) -> Profile:
-        stages = [StageTime(name, seconds, self._calls[name]) for name, seconds in self._seconds.items()]
+        totals = zip(self._numbers, self._totals.tolist(), strict=False)
+        stages = [StageTime(name, nanoseconds / 1e9, calls) for name, (nanoseconds, calls) in totals if name and calls]
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         stages.sort(key=lambda stage: -stage.seconds)
-        return Profile(sum(self._seconds.values()), tuple(stages), *self._peaks_with(peak, self._backend.peak_bytes()))
+        return Profile(
+            sum(stage.seconds for stage in stages), tuple(stages), *self._peaks_with(peak, self._backend.peak_bytes())
+        )
 
     def take_report(self) -> Profile:
         """Report the time since the last call, and start counting afresh."""
         report = self.report()
-        self._seconds.clear()
-        self._calls.clear()
+        self._totals[:] = 0
         return report
 
     def _peaks_with(self, host: int, device: int | None) -> tuple[int, int | None]:
         most_host, most_device = self._shard_peaks
         return max(host, most_host), device if most_device is None else max(device or 0, most_device)
+
+
+@kernel
+def _count_time(last_reading: Longs, totals: Longs, calls: int) -> None:
+    """Add the time since the clock was last read to a stage's totals."""
+    now = read_clock(_CLOCK)
+    totals[0], totals[1], last_reading[0] = totals[0] + now - last_reading[0], totals[1] + calls, now

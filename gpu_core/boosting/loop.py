@@ -16,12 +16,12 @@ from gpu_core.dataset.dataset import Dataset
 from gpu_core.dataset.score_layout import model_leaves
 from gpu_core.model.trees import Tree
 from gpu_core.options.resolved import ResolvedOptions
-from gpu_core.randomness import Purpose, stream_key
+from gpu_core.randomness import Purpose, random_bits, stream_key
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
 from gpu_core.trees.factory import find_grower
 from gpu_core.trees.grower import TreeUpdate
-from gpu_core.trees.sampling import plan_sampling
+from gpu_core.trees.sampling import Sampler
 
 
 class Booster:
@@ -30,7 +30,11 @@ class Booster:
     def __init__(self, data: Dataset, shards: Shards) -> None:
         self.trees: list[Tree] = []
         self._data, self._options, self._shards = data, data.options, shards
-        self._grower = find_grower(data.options.loss_function, data.options.grow_policy)(data, shards)
+        self._sampler = Sampler(data, shards)
+        grower = find_grower(data.options.loss_function, data.options.grow_policy)
+        self._grower = grower(data, shards, self._sampler.sampling)
+        self._searched_permutations = max(1, data.permutation_count - 1)
+        self._permutation_key = stream_key(data.options.random_seed, Purpose.SEARCH_PERMUTATION)
 
     def boost(self, history: History, snapshot: Snapshot | None) -> Iterator[IterationRecord]:
         """Grow trees until there are enough or they overfit, and yield each one's metrics."""
@@ -46,19 +50,15 @@ class Booster:
 
     def grow_tree(self) -> TreeUpdate:
         """Do one iteration of gradient boosting."""
-        shards, number = self._shards, len(self.trees)
+        number = len(self.trees)
         self._shrink_scores()
         permutation = self._search_permutation(number)
 
-        # Derivatives of the loss at each row's raw score. Only a histogram of their sizes leaves the shards.
-        magnitudes = shards.reduce(Shard.compute_derivatives, permutation)
-
-        # Sample the rows that the splits are searched on.
-        sampling = plan_sampling(self._data, number, magnitudes, self.trees[-1].leaf_values if self.trees else None)
-        shards.broadcast(Shard.draw_sample, permutation, sampling.bootstrap, sampling.scales)
+        # Derivatives of the loss at each row's raw score, and the sample that the splits are searched on.
+        self._sampler.draw(number, permutation, self.trees[-1].leaf_values if self.trees else None)
 
         # Structure from the sample, then leaf values from all learn rows.
-        structure = self._grower.find_structure(number, permutation, sampling)
+        structure = self._grower.find_structure(permutation)
         update = self._grower.estimate_leaves(structure, permutation)
 
         self._update_scores(update)
@@ -83,16 +83,15 @@ class Booster:
         """Search with these feature weights inside the block, and roll its trees back afterwards."""
         count = len(self.trees)
         self._shards.broadcast(Shard.keep_scores)
-        self._grower.search.begin_temporary_trees(weights)
+        self._grower.begin_temporary_trees(weights)
         yield
-        self._grower.search.end_temporary_trees()
+        self._grower.end_temporary_trees()
         self._shards.broadcast(Shard.restore_scores)
         del self.trees[count:]
 
     def _search_permutation(self, number: int) -> int:
         """Draw the permutation that a tree is searched on. Of several, the last only ever has leaves fitted to it."""
-        draw = stream_key(self._options.random_seed, Purpose.SEARCH_PERMUTATION, number)
-        return int(draw) % max(1, self._data.permutation_count - 1)
+        return int(random_bits(self._permutation_key, number)) % self._searched_permutations
 
     def _shrink_scores(self) -> None:
         if self._options.model_shrink_rate:

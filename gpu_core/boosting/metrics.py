@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpu_core.arrays import Floats
+from gpu_core.arrays import Floats, Longs
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RowLoss
 from gpu_core.backends.fixed_point import exact_sum, scale_for, term_limit
 from gpu_core.dataset.dataset import Dataset
@@ -26,7 +26,7 @@ class MetricTracker:
     def __init__(self, data: Dataset, shards: Shards, on_eval: bool) -> None:
         self._rows = slice(data.learn_count, None) if on_eval else slice(data.learn_count)
         self._data = data
-        self._shards = shards
+        self._shards, self._recorded = shards, shards.new_recorder()
         self._on_eval = on_eval
         self._weight = data.metric_weight[self._rows]
         self._metrics = _reported_metrics(data, on_eval) if len(self._weight) else {}
@@ -40,31 +40,36 @@ class MetricTracker:
 
     def measure(self, iteration: int) -> dict[str, float | None]:
         """The metrics that are due after this tree, by name. One that is undefined on these rows is None."""
+        if not self._metrics:
+            return {}
         scored: ScoredRows | None = None
         due = self._due_metrics(iteration)
-        means = self._means(due) if due else {}
+        places, sums = self._recorded(self._sum_measures, due)
+        limbs = sums.tolist()
         results: dict[str, float | None] = {}
         for name in due:
             if self._group_loss and name == self._data.options.loss_function:
                 results[name] = self._group_loss.measure()
                 continue
             if summed := self._summed.get(name):
-                results[name] = summed.finish([means[each] for each in summed.measures])
+                totals = [(limbs[at][0] + limbs[at][1] / self._limit) / scale for at, scale in places[name]]
+                results[name] = summed.finish([total / self._total_weight for total in totals])
                 continue
             scored = scored or replace(self._without_scores, raw=self._gather_scores())
             results[name] = self._metrics[name].compute(scored)
         return results
 
-    def _due_metrics(self, iteration: int) -> list[str]:
+    def _due_metrics(self, iteration: int) -> tuple[str, ...]:
         """The metrics to measure after this tree, under `metric_period`.
 
         Eval rows that decide something always get their loss and eval metric, so the period cannot change the model.
         """
         options = self._data.options
         if iteration % options.metric_period == 0 or iteration == options.iterations - 1:
-            return list(self._metrics)
+            return tuple(self._metrics)
         decides = self._on_eval and (options.use_best_model or options.od_type is not None)
-        return [name for name in self._metrics if decides and name in (options.loss_function, options.eval_metric)]
+        deciding = (options.loss_function, options.eval_metric) if decides else ()
+        return tuple(name for name in self._metrics if name in deciding)
 
     @cached_property
     def _without_scores(self) -> ScoredRows:
@@ -89,18 +94,17 @@ class MetricTracker:
             row_loss = measure.loss.row_loss(data.dimensions)
         return MeasureSum(measure.kind, row_loss, scale_for(float(self._weight.max()) * bound, self._limit))
 
-    def _means(self, names: list[str]) -> dict[Measure, float]:
-        """Download the sums behind all these metrics in one copy, and return them as weighted means."""
-        summed = [self._summed[name] for name in names if name in self._summed]
-        measures = list(dict.fromkeys(each for metric in summed for each in metric.measures))
+    def _sum_measures(self, names: tuple[str, ...]) -> tuple[dict[str, list[tuple[int, float]]], Longs]:
+        """Download the sums behind these metrics in one copy, and say where each metric's are, with their scales."""
+        summed = {name: self._summed[name].measures for name in names if name in self._summed}
+        measures = list(dict.fromkeys(each for own in summed.values() for each in own))
         if not measures:
-            return {}
-        sums = [self._sums[each] for each in measures]
-        limbs = self._shards.reduce(Shard.sum_measures, sums, self._on_eval, self._limit).tolist()
-        return {
-            each: (high + low / self._limit) / planned.scale / self._total_weight
-            for each, planned, (high, low) in zip(measures, sums, limbs, strict=True)
+            return {}, np.empty((0, 2), np.int64)
+        places = {
+            name: [(measures.index(each), self._sums[each].scale) for each in own] for name, own in summed.items()
         }
+        sums = [self._sums[each] for each in measures]
+        return places, self._shards.reduce(Shard.sum_measures, sums, self._on_eval, self._limit)
 
 
 def _reported_metrics(data: Dataset, on_eval: bool) -> dict[str, Metric]:

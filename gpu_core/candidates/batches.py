@@ -1,14 +1,13 @@
 """Split candidates, the batches of binned columns that they come in, and one shard's share of those."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.contracts.search import ColumnGroups
-from gpu_core.model.trees import Split, Tensor
+from gpu_core.model.trees import Split
 
 T = TypeVar("T")
 
@@ -20,18 +19,21 @@ class Candidate(NamedTuple):
     bin: int
 
 
-@dataclass(frozen=True)
-class ColumnBatch:
-    """Columns that are scored together."""
+class ColumnSplit(NamedTuple):
+    """A split as a column's number, and the range of its bins that pass."""
 
-    name: Hashable  # the same from one level to the next exactly when the columns are
+    column: int
+    low: int
+    high: int
+
+
+class ColumnBatch(NamedTuple):
+    """Columns that are scored together, and are consecutive in the `ColumnTable`."""
+
     columns: ColumnGroups
-    candidate: Callable[[int, int], Candidate]  # from a column and a bin
-    features: NDArray[np.uint64]  # [columns]: those with the same number are kept or left out together by `rsm`
-    # [columns]: the keys that a CTR's table would add to the model; 0 for other columns, and once the table is in it.
-    table_sizes: NDArray[np.int64]
-    most_keys: int = 0  # of any CTR here, in the model already or not
-    tensors: Sequence[Tensor] = ()  # of CTR columns, an equal number for each
+    first: int  # the number of the first. It is the same from one level to the next.
+    size: int  # the groups' further lanes only pad them
+    permutation: int
 
 
 def cell_offsets(bin_counts: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int32]:

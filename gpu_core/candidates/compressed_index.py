@@ -7,25 +7,24 @@ A feature has a column for each section of 255 of its borders. Rows below a colu
 those above them in its last.
 """
 
-from collections.abc import Hashable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.contracts.memory import Array
-from gpu_core.backends.contracts.search import BinTest, ColumnGroups
+from gpu_core.backends.contracts.search import ColumnGroups
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import WHOLE, Candidate, ColumnBatch, Share, cell_offsets
+from gpu_core.candidates.column_table import ColumnKind, ColumnTable
 from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.features.space import BORDERS_PER_BYTE
-from gpu_core.model.trees import FloatSplit, OneHotSplit, Split
+from gpu_core.model.trees import CtrSplit, FloatSplit, OneHotSplit, Split
 
 _WIDEST_GROUP = 32  # columns
 _TRANSPOSED_AT_ONCE = 4096  # rows
 # These keep the names of one-hot columns, and of a feature's further columns, apart from the others.
-ONE_HOT_NAMES = 1 << 32
+_ONE_HOT_NAMES = 1 << 32
 _SECTION_SHIFT = 40
 
 
@@ -40,91 +39,77 @@ class _Column(NamedTuple):
 
 
 class CompressedIndex:
-    """The binned columns on a device. Any split can be applied, but only the `share` of the columns is searched.
-
-    `batches` has two lists, each of one batch or none: the free columns, and those under a monotone constraint.
-    """
+    """Binned columns on a device. Any split can be applied, but only the `share` of the columns is searched."""
 
     def __init__(
         self,
         backend: Backend,
-        features: QuantizedFeatures,
-        one_hot: Sequence[int],
+        versions: Sequence[QuantizedFeatures],
+        columns: list[_Column],
         learn_count: int,
-        share: Share = WHOLE,
-        name: str = "index",
+        share: Share,
+        combines: bool,
     ) -> None:
-        self._permuted = set(features.permuted)
-        self._borders = features.borders
-        self._directions = features.directions
-        bins = {column: _bins_of(column, features) for column in index_columns(features, one_hot)}
-        self._bins = {
-            (column.one_hot, column.feature, column.section): backend.upload(values[:, None])
-            for column, values in bins.items()
-        }
-        # Constrained columns are scored by a kernel of their own.
-        self._searched: dict[Hashable, Sequence[_Column]] = {
-            name: share.of([column for column in bins if not column.direction]),
-            "monotone": share.of([column for column in bins if column.direction]),
-        }
-        self.batches = [
-            [self._batch(backend, kind, {column: bins[column] for column in columns}, learn_count)] if columns else []
-            for kind, columns in self._searched.items()
-        ]
+        """There is a version of the features for each permutation, or one for all."""
+        self._combines = combines
+        self.count, self._columns, self._searched = len(columns), columns, share.run(len(columns))
+        self._borders, self._first_numeric = versions[0].borders, len(versions[0].space.categorical)
+        self._numbers = {(each.one_hot, each.feature, each.section): number for number, each in enumerate(columns)}
+        self._by_column, self._groups = [], []
+        for features in versions:
+            bins = [_bins_of(column, features) for column in columns]
+            self._by_column.append([backend.upload(values) for values in bins])
+            if self._searched:
+                self._groups.append(_column_groups(backend, share.of(columns), share.of(bins), learn_count))
+        self._addresses = np.array([[backend.address(bins) for bins in own] for own in self._by_column], np.uint64)
 
-    def test(self, split: FloatSplit | OneHotSplit) -> BinTest:
-        """The split as a range of bins in one column."""
-        if isinstance(split, FloatSplit):
-            border = int(self._borders[split.feature].searchsorted(np.float32(split.border)))
-            section, bin = divmod(border, BORDERS_PER_BYTE)
-            return BinTest(self._bins[False, split.feature, section], 0, bin + 1, 255)
-        return BinTest(self._bins[True, split.feature, 0], 0, split.code, split.code)
+    def describe(self, table: ColumnTable, first: int) -> None:
+        """Fill in the table's rows from `first` on."""
+        own = slice(first, first + self.count)
+        features, _, one_hot, _, _ = np.array(self._columns, np.int64).T
+        if self._combines:
+            table.kinds[own] = np.where(one_hot, ColumnKind.ONE_HOT, ColumnKind.NUMERIC)
+        table.features[own] = np.where(one_hot, features, self._first_numeric + features)
+        table.one_hot[own], table.rsm_names[own] = one_hot, features + one_hot * _ONE_HOT_NAMES
+        table.locations[:, own, 0], table.locations[:, own, 1] = self._addresses, 1
 
-    def by_column(self, batch: ColumnBatch) -> list[Array]:
-        """The bins [rows, 1] of each of a batch's columns, without those that only pad it."""
-        return [self._bins[column.one_hot, column.feature, column.section] for column in self._searched[batch.name]]
+    def batches(self, first: int, permutation: int) -> list[ColumnBatch]:
+        own = self._groups[permutation:][:1] if len(self._groups) > 1 else self._groups
+        return [ColumnBatch(groups, first + self._searched.start, len(self._searched), permutation) for groups in own]
 
-    def may_combine(self, split: Split) -> bool:
-        """Whether tree CTRs may be keyed on this split.
+    def candidate(self, column: int, bin: int) -> Candidate:
+        feature, _, one_hot, section, _ = self._columns[column]
+        if one_hot:
+            return Candidate(OneHotSplit(feature, bin), bin)
+        return Candidate(FloatSplit(feature, float(self._borders[feature][section * BORDERS_PER_BYTE + bin])), bin)
 
-        A constrained feature must stay out of them, since their statistics could move either way with it. So must one
-        that sees the target, since a row's key would then depend on the permutation.
-        """
-        return not (self.sees_target(split) or (isinstance(split, FloatSplit) and split.feature in self._directions))
-
-    def sees_target(self, split: Split) -> bool:
-        """Whether the split is on an estimated feature that sees the target, and so differs by permutation."""
-        return isinstance(split, FloatSplit) and split.feature in self._permuted
-
-    def _batch(
-        self, backend: Backend, name: Hashable, bins: dict[_Column, NDArray[np.uint8]], rows: int
-    ) -> ColumnBatch:
-        columns = list(bins)
-        # The search reads the score of not splitting from the last cell of a column that is not one-hot.
-        grouped = _grouped_by_rows(list(bins.values()), rows, spare=columns[0].one_hot)
-        padded = columns + [_Column(0, 1)] * (grouped.shape[0] * grouped.shape[2] - len(columns))
-        features, bin_counts, one_hot, sections, directions = np.array(padded, np.int64).T
-        features += one_hot * ONE_HOT_NAMES
-        groups = ColumnGroups(
-            bins=backend.upload(grouped),
-            slots=np.arange(len(grouped), dtype=np.int32),
-            offsets=cell_offsets(bin_counts),
-            one_hot=one_hot.astype(np.bool_),
-            names=(features + (sections << _SECTION_SHIFT)).astype(np.uint64),
-            directions=directions.astype(np.int32) if directions.any() else None,
-        )
-        # A bound method would make a cycle, and keep the bins alive after training.
-        candidate = partial(_candidate, self._borders, columns)
-        return ColumnBatch(
-            name, groups, candidate, features.astype(np.uint64), table_sizes=np.zeros(len(padded), np.int64)
-        )
+    def column_of(self, split: Split) -> int | None:
+        if isinstance(split, CtrSplit):
+            return None
+        if isinstance(split, OneHotSplit):
+            return self._numbers.get((True, split.feature, 0))
+        border = int(self._borders[split.feature].searchsorted(np.float32(split.border)))
+        return self._numbers.get((False, split.feature, border // BORDERS_PER_BYTE))
 
 
-def permuted_indexes(
-    backend: Backend, features: QuantizedFeatures, learn_count: int, share: Share = WHOLE
+def build_indexes(
+    backend: Backend, features: QuantizedFeatures, one_hot: Sequence[int], learn_count: int, share: Share = WHOLE
 ) -> list[CompressedIndex]:
-    """For each permutation, an index of the features that see the target. The main index leaves those out."""
-    return [CompressedIndex(backend, each, (), learn_count, share, "permuted") for each in features.by_permutation()]
+    """Index the features that are the same on every permutation, and then the estimated ones that see the target.
+
+    Columns under a monotone constraint are scored by a kernel of their own, so they get an index of their own. They
+    stay out of tree CTRs, whose statistics could move either way with them. So do those that see the target, since a
+    row's key would then depend on the permutation.
+    """
+    indexes = []
+    for versions, own_one_hot, combines in ([features], one_hot, True), (features.by_permutation(), (), False):
+        columns = index_columns(versions[0], own_one_hot) if versions else []
+        for constrained in (False, True):
+            if own := [column for column in columns if bool(column.direction) == constrained]:
+                indexes.append(
+                    CompressedIndex(backend, versions, own, learn_count, share, combines and not constrained)
+                )
+    return indexes
 
 
 def index_columns(features: QuantizedFeatures, one_hot: Sequence[int]) -> list[_Column]:
@@ -151,22 +136,29 @@ def _bins_of(column: _Column, features: QuantizedFeatures) -> NDArray[np.uint8]:
     return bins.astype(np.uint8, copy=False)
 
 
-def _candidate(borders: Sequence[NDArray[np.float32]], columns: list[_Column], position: int, bin: int) -> Candidate:
-    column = columns[position]
-    if column.one_hot:
-        return Candidate(OneHotSplit(column.feature, bin), bin)
-    border = borders[column.feature][column.section * BORDERS_PER_BYTE + bin]
-    return Candidate(FloatSplit(column.feature, float(border)), bin)
+def _column_groups(
+    backend: Backend, columns: Sequence[_Column], bins: Sequence[NDArray[np.uint8]], rows: int
+) -> ColumnGroups:
+    grouped = _grouped_by_rows(bins, rows)
+    padded = [*columns, *[_Column(0, 1)] * (grouped.shape[0] * grouped.shape[2] - len(columns))]
+    features, bin_counts, one_hot, sections, directions = np.array(padded, np.int64).T
+    return ColumnGroups(
+        bins=backend.upload(grouped),
+        slots=np.arange(len(grouped), dtype=np.int32),
+        offsets=cell_offsets(bin_counts),
+        one_hot=one_hot.astype(np.bool_),
+        names=(features + one_hot * _ONE_HOT_NAMES + (sections << _SECTION_SHIFT)).astype(np.uint64),
+        directions=directions.astype(np.int32) if directions.any() else None,
+    )
 
 
-def _grouped_by_rows(columns: list[NDArray[np.uint8]], rows: int, *, spare: bool) -> NDArray[np.uint8]:
+def _grouped_by_rows(columns: Sequence[NDArray[np.uint8]], rows: int) -> NDArray[np.uint8]:
     """Lay the columns out for histograms, as [groups, rows, width].
 
-    There are as few groups as will do, all as narrow as they can be. A `spare` lane stays empty.
+    There are as few groups as will do, all as narrow as they can be.
     """
-    lanes = len(columns) + spare
-    groups = -(-lanes // _WIDEST_GROUP)
-    width = -(-lanes // (4 * groups)) * 4
+    groups = -(-len(columns) // _WIDEST_GROUP)
+    width = -(-len(columns) // (4 * groups)) * 4
     grouped = np.zeros((groups, rows, width), np.uint8)
     for start in range(0, rows, _TRANSPOSED_AT_ONCE):
         stop = min(start + _TRANSPOSED_AT_ONCE, rows)

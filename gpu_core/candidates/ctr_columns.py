@@ -5,6 +5,7 @@ This only describes them. `ctr_packs` computes them, for `simple_ctrs` and `tree
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from gpu_core.features.borders import choose_borders
 from gpu_core.features.space import choose_offset
 from gpu_core.model.ctr_tables import CtrTargets
 from gpu_core.model.trees import Ctr, CtrSplit, Tensor
-from gpu_core.options.ctr_descriptions import ON_GRID, CtrDescription
+from gpu_core.options.ctr_descriptions import ON_GRID, CtrDescription, CtrType
 from gpu_core.options.resolved import ResolvedOptions
 
 # How a target that has no classes of its own is cut: the number of borders, and the way they are placed.
@@ -25,6 +26,9 @@ Cutting = tuple[int, str]
 
 # For each column that is not on the grid, its borders for one tensor.
 Borders = tuple[NDArray[np.float32], ...]
+
+# A bin of the grid is the value's floor, so the value is above it from the next whole number on.
+_GRID_BORDERS: list[float] = np.nextafter(np.arange(1, 257, dtype=np.float32), np.float32(0)).tolist()
 
 _KINDS = {"Borders": CtrKind.BORDERS, "Buckets": CtrKind.BUCKETS, "Counter": CtrKind.COUNTER}
 
@@ -49,6 +53,10 @@ class CtrColumns:
         self.bin_counts += [1] * (-len(self.ctrs) % PACK_WIDTH)
         on_grid = [ctr for ctr in self.ctrs if ctr.type in ON_GRID]
         self.grid_count = len(on_grid)
+        self.has_own_borders = len(on_grid) < len(self.ctrs)
+        # For each column, and for those that pad the last pack.
+        types = [ctr.type for ctr in self.ctrs] + [self.ctrs[-1].type] * (-len(self.ctrs) % PACK_WIDTH)
+        self.type_numbers = np.array([get_args(CtrType).index(each) for each in types], np.int64)
         self.grid = CtrGrid(
             np.array([(_KINDS[ctr.type], ctr.target_class, described[ctr].border_count) for ctr in on_grid], np.int32),
             np.array([(ctr.prior, ctr.prior_weight, ctr.shift, ctr.scale) for ctr in on_grid], np.float32),
@@ -57,11 +65,10 @@ class CtrColumns:
     def candidate(self, tensor: Tensor, borders: Borders, column: int, bin: int) -> Candidate:
         """The split above a bin of one of the tensor's columns."""
         if column < self.grid_count:
-            # A bin is the value's floor, so it is above `bin` from the next whole number on.
-            border = np.nextafter(np.float32(bin + 1), np.float32(0))
+            border = _GRID_BORDERS[bin]
         else:
-            border = borders[column - self.grid_count][bin]
-        return Candidate(CtrSplit(tensor, self.ctrs[column], float(border)), bin)
+            border = float(borders[column - self.grid_count][bin])
+        return Candidate(CtrSplit(tensor, self.ctrs[column], border), bin)
 
 
 @dataclass(frozen=True)

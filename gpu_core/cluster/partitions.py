@@ -7,8 +7,7 @@ import numpy as np
 
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import Share
-from gpu_core.candidates.columns import CandidateColumns
-from gpu_core.candidates.compressed_index import CompressedIndex, permuted_indexes
+from gpu_core.candidates.compressed_index import build_indexes
 from gpu_core.candidates.simple_ctrs import FeatureCtrs, SimpleCtrs
 from gpu_core.cluster.connection import Connection
 from gpu_core.cluster.row_sums import ReducedSums
@@ -21,7 +20,7 @@ from gpu_core.objectives.descriptions import name_in
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.shards.communicator import LocalCommunicator, Shards
 from gpu_core.shards.memory import tree_ctr_capacity
-from gpu_core.shards.set_up import ctr_inputs
+from gpu_core.shards.set_up import candidate_columns, ctr_inputs
 from gpu_core.shards.shard_data import some_rows
 from gpu_core.trees.factory import level_scorer
 
@@ -36,7 +35,7 @@ def distribute(data: Dataset, backend: Backend, connection: Connection) -> Shard
     if data.options.data_partition == "DocParallel":
         shards = _doc_parallel(data, backend, connection)
     else:
-        shards = _feature_parallel(data, connection)
+        shards = _feature_parallel(data, backend, connection)
     connection.take_traffic()  # The profile counts only the traffic of growing trees.
     return shards
 
@@ -61,7 +60,7 @@ def _check_plugins(options: ResolvedOptions, connection: Connection) -> None:
             )
 
 
-def _feature_parallel(data: Dataset, connection: Connection) -> Shards:
+def _feature_parallel(data: Dataset, backend: Backend, connection: Connection) -> Shards:
     """Give every shard all the rows, and a share of the columns to score."""
     rows = _row_numbers(data, range(data.learn_count), range(data.learn_count, len(data.target)))
     hosts, count = connection.communicator("host"), len(connection.all_shards)
@@ -71,7 +70,7 @@ def _feature_parallel(data: Dataset, connection: Connection) -> Shards:
     for shard in range(count):
         connection.communicator("host", [shard]).broadcast(ShardHost.load_feature_parallel, Share(shard, count))
     connection.flush(connection.all_shards)
-    return Shards(connection.communicator("shard"), connection.communicator("scorer"), None)
+    return Shards(backend, connection.communicator("shard"), connection.communicator("scorer"), None)
 
 
 def _doc_parallel(data: Dataset, backend: Backend, connection: Connection) -> Shards:
@@ -91,11 +90,11 @@ def _doc_parallel(data: Dataset, backend: Backend, connection: Connection) -> Sh
     kinds = [ctrs.packs.columns for ctrs in simple]
     connection.communicator("host").gather(ShardHost.load_doc_parallel, empty_features, one_hot, kinds)
 
-    index = CompressedIndex(backend, empty_features, one_hot, 0)
-    columns = CandidateColumns(index, simple, None, permuted_indexes(backend, empty_features, 0))
+    fixed = [*build_indexes(backend, empty_features, one_hot, 0), *simple]
+    columns = candidate_columns(backend, fixed, None, data, empty_features)
     most_nodes = 2 ** max(0, data.options.depth - 1)
     sums = ReducedSums(backend, columns, connection.communicator("sums"), data.statistics, most_nodes)
-    return Shards(connection.communicator("shard"), LocalCommunicator(level_scorer(data, sums)), sums)
+    return Shards(backend, connection.communicator("shard"), LocalCommunicator(level_scorer(data, sums)), sums)
 
 
 def _scatter_ctrs(

@@ -3,12 +3,12 @@
 Their size depends on the nodes and the bins, and not on the rows.
 """
 
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
 
-from gpu_core.arrays import Longs
+from gpu_core.arrays import Ints, Longs
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import ColumnBatch
@@ -17,6 +17,8 @@ from gpu_core.shards.communicator import Communicator
 from gpu_core.shards.histograms import Histograms
 from gpu_core.shards.ranking import PairShard
 from gpu_core.shards.shard import Shard
+
+_BatchName = tuple[int, int]  # its permutation and first column
 
 
 class ReducedSums:
@@ -32,25 +34,26 @@ class ReducedSums:
         self._shards = shards
         self._histograms = Histograms(backend, statistics, most_nodes)
 
-    def level_histograms(self, batch: ColumnBatch, node_count: int) -> Iterator[Array]:
-        for chunk, first_node, from_parents in self._histograms.chunks(batch, node_count):
+    def level_histograms(self, batch: ColumnBatch, level: int) -> Iterator[Array]:
+        for chunk, first_node, from_parents in self._histograms.chunks(batch, 1 << level, level > 0):
             # Half a level is enough beside its parents.
             built = self._reduce(
-                self._shards.gather(ShardSums.level_chunk, batch.name, node_count, first_node, from_parents)
+                self._shards.gather(ShardSums.level_chunk, _name_of(batch), level, first_node, from_parents)
             )
             count = built.shape[0]
             parents = np.arange(count) if from_parents else np.full(count, -1)
             self.backend.keep_histograms(built, parents, chunk, chunk.shape[0] - count)
             yield chunk
 
-    def keep_histograms(self, names: Container[Hashable]) -> None:
-        self._histograms.keep_only(names)
+    def take_split(self, level: int, permutation: int | None) -> None:
+        self.columns.add_level(level)
+        self._shards.broadcast(ShardSums.take_split, self.backend.download(self.columns.splits), level, permutation)
 
     def node_histograms(self, batch: ColumnBatch, nodes: Longs, room: Array) -> Array:
-        return self._reduce(self._shards.gather(ShardSums.node_histograms, batch.name, nodes, tuple(room.shape)))
+        return self._reduce(self._shards.gather(ShardSums.node_histograms, _name_of(batch), nodes, tuple(room.shape)))
 
     def bucket_pairs(self, batch: ColumnBatch, first: int, end: int, scale: float) -> Array:
-        return self._reduce(self._shards.gather(ShardSums.bucket_pairs, batch.name, first, end, scale))
+        return self._reduce(self._shards.gather(ShardSums.bucket_pairs, _name_of(batch), first, end, scale))
 
     def _reduce(self, by_shard: list[Longs]) -> Array:
         total, *others = by_shard
@@ -66,21 +69,27 @@ class ShardSums:
         self._shard, self._backend = shard, shard.backend
         self._chunks: Iterator[Array] = iter(())
 
-    def level_chunk(self, name: Hashable, node_count: int, first_node: int, second_half: bool) -> Longs:
+    def level_chunk(self, name: _BatchName, level: int, first_node: int, second_half: bool) -> Longs:
         """The histograms of the next chunk of a level's nodes. Chunks must be asked for in order."""
         if not first_node:
-            self._chunks = self._shard.level_histograms(self._batch(name), node_count)
+            self._chunks = self._shard.level_histograms(self._batch(name), level)
         chunk = next(self._chunks)
         return self._backend.download(chunk[chunk.shape[0] // 2 :] if second_half else chunk)
 
-    def node_histograms(self, name: Hashable, nodes: Longs, shape: tuple[int, ...]) -> Longs:
+    def node_histograms(self, name: _BatchName, nodes: Longs, shape: tuple[int, ...]) -> Longs:
         room = self._backend.empty(shape, np.int64)
         return self._backend.download(self._shard.node_histograms(self._batch(name), nodes, room))
 
-    def bucket_pairs(self, name: Hashable, first: int, end: int, scale: float) -> Longs:
+    def bucket_pairs(self, name: _BatchName, first: int, end: int, scale: float) -> Longs:
         return self._backend.download(cast(PairShard, self._shard).bucket_pairs(self._batch(name), first, end, scale))
 
-    def _batch(self, name: Hashable) -> ColumnBatch:
-        return next(
-            batch for batch in self._shard.columns.batches((), self._shard.search_permutation, {}) if batch.name == name
-        )
+    def take_split(self, splits: Ints, level: int, permutation: int | None) -> None:
+        self._backend.upload_into(self._shard.columns.splits, splits)
+        self._shard.take_split(level, permutation)
+
+    def _batch(self, name: _BatchName) -> ColumnBatch:
+        return next(batch for batch in self._shard.columns.fixed_batches[name[0]] if _name_of(batch) == name)
+
+
+def _name_of(batch: ColumnBatch) -> _BatchName:
+    return batch.permutation, batch.first

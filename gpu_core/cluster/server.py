@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from gpu_core.backends.interface import Backend
 from gpu_core.backends.profile import Profiler
 from gpu_core.candidates.batches import WHOLE, Share
-from gpu_core.candidates.columns import CandidateColumns
-from gpu_core.candidates.compressed_index import CompressedIndex, permuted_indexes
+from gpu_core.candidates.compressed_index import build_indexes
 from gpu_core.candidates.ctr_columns import CtrColumns
 from gpu_core.candidates.simple_ctrs import FeatureCtrs, SimpleCtrs
 from gpu_core.cluster.connection import Call, Packed, Reply, pack
@@ -30,7 +29,7 @@ from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.trees import Tensor, Tree
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.shards.memory import check_device_memory
-from gpu_core.shards.set_up import new_shard, whole_shard
+from gpu_core.shards.set_up import candidate_columns, new_shard, whole_shard
 from gpu_core.shards.shard import Shard
 from gpu_core.shards.shard_data import ShardData
 from gpu_core.tables.rows import Rows, Table
@@ -140,11 +139,11 @@ class ShardHost:
         (shard_data, rows), self._received, backend = self._received, None, self._backend
         check_device_memory(shard_data, empty_features, one_hot, WHOLE, backend.free_bytes())
         with self._reading(empty_features, rows) as features:
-            index = CompressedIndex(backend, features, one_hot, len(shard_data.learn_rows))
-            permuted = permuted_indexes(backend, features, len(shard_data.learn_rows))
+            indexes = build_indexes(backend, features, one_hot, len(shard_data.learn_rows))
         del features, rows  # The numbers of the rows are a tenth of what a shard holds.
         simple = [SimpleCtrs.joined(backend, columns, self._ctrs.pop(kind)) for kind, columns in enumerate(kinds)]
-        self.shard = new_shard(backend, shard_data, WHOLE, partial(CandidateColumns, index, simple, None, permuted))
+        columns = partial(candidate_columns, backend, [*indexes, *simple], None, shard_data, empty_features)
+        self.shard = new_shard(backend, shard_data, WHOLE, columns)
         self.sums = ShardSums(self.shard)
 
     def receive_dataset(self, data: Dataset, rows: Sequence[RowNumbers]) -> None:

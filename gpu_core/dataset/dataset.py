@@ -124,10 +124,8 @@ class Dataset:
         return np.array([(self.options.l2_leaf_reg or 1e-20) * (mean or means[-1]) for mean in means])
 
     @cached_property
-    def feature_weights(self) -> FeatureWeights | None:
-        """The features' weights, or None if all are 1."""
-        weights = FeatureWeights(self.options.feature_weights or {}, self.features)
-        return weights if weights.differ_from_one else None
+    def feature_weights(self) -> FeatureWeights:
+        return FeatureWeights(self.options.feature_weights or {}, self.features)
 
     @cached_property
     def one_hot_features(self) -> list[int]:

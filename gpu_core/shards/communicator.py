@@ -1,12 +1,14 @@
 """Calling a method on every shard, local or remote, and adding up the results."""
 
-from collections.abc import Callable, Container, Hashable, Iterator
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import ColumnBatch
 from gpu_core.candidates.columns import CandidateColumns
@@ -34,11 +36,11 @@ class SampleSums(Protocol):
     backend: Backend  # where the arrays lie
     columns: CandidateColumns
 
-    def level_histograms(self, batch: ColumnBatch, node_count: int) -> Iterator[Array]:
+    def level_histograms(self, batch: ColumnBatch, level: int) -> Iterator[Array]:
         """The batch's histograms for the sample's nodes, in order. Each chunk of nodes is overwritten by the next."""
 
-    def keep_histograms(self, names: Container[Hashable]) -> None:
-        """Free the histograms of all but these batches, which will be asked for again at the next level."""
+    def take_split(self, level: int, permutation: int | None) -> None:
+        """Take note of `columns.splits[level]`, and with a permutation divide every node of the sample by it."""
 
     def node_histograms(self, batch: ColumnBatch, nodes: NDArray[np.int64], room: Array) -> Array:
         """The histograms of some nodes of a non-symmetric tree. They may be written to `room`, of the same shape."""
@@ -57,10 +59,23 @@ class Shards:
     `broadcast`, `gather` and `reduce` reach each `Shard`, which answers for rows that no other does.
     """
 
-    def __init__(self, shards: Communicator, scorers: Communicator, histogram_source: SampleSums | None) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        shards: Communicator,
+        scorers: Communicator,
+        histogram_source: SampleSums | None,
+        is_recordable: bool = False,
+    ) -> None:
+        self.backend = backend  # this process's own
+        self._is_recordable = is_recordable
         self.broadcast, self.gather = shards.broadcast, shards.gather
         self.scorers = scorers  # reaches the `LevelScorer`s, which have all the columns between them
         self.histogram_source = histogram_source  # None if the columns are divided among the shards
+
+    def new_recorder(self) -> Recorder:
+        """A recorder for stages that call these shards. It replays only if they are one, and need no Python."""
+        return self.backend.new_recorder() if self._is_recordable else operator.call
 
     def reduce(
         self, method: Callable[Concatenate[Any, P], NDArray[np.int64]], *arguments: P.args, **named: P.kwargs

@@ -1,8 +1,6 @@
 """Room for histograms, which are kept from level to level so that half of each level comes by subtraction."""
 
-from collections import defaultdict
-from collections.abc import Container, Hashable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -18,51 +16,39 @@ MOST_HISTOGRAM_BYTES = 3 * LARGEST_LEVEL_BYTES
 
 
 class Histograms:
-    """The buffers that hold an oblivious level's histograms, one for each batch of columns."""
+    """The buffers that hold an oblivious level's histograms: one for each batch, or one for all that came late."""
 
     def __init__(self, backend: Backend, statistics: int, most_nodes: int) -> None:
         self._backend = backend
         self._statistics = statistics
         self._most_nodes = most_nodes
-        # Buffers are int64 [nodes, cells, statistics]. By batch, with the number of nodes that it last had:
-        self._kept: dict[Hashable, tuple[Array, int]] = {}
-        self._spare: defaultdict[int, list[Array]] = defaultdict(list)  # by the number of cells
+        self._kept: dict[int, Array] = {}  # by a batch's first column
+        self._kept_bytes = 0
+        self._shared: Array | None = None
 
-    def keep_only(self, names: Container[Hashable]) -> None:
-        """Free the buffers of all other batches."""
-        for name in [name for name in self._kept if name not in names]:
-            buffer, _ = self._kept.pop(name)
-            self._spare[buffer.shape[1]].append(buffer)
-
-    def chunks(self, batch: ColumnBatch, node_count: int) -> Iterator[tuple[Array, int, bool]]:
+    def chunks(self, batch: ColumnBatch, node_count: int, has_parents: bool) -> Iterator[tuple[Array, int, bool]]:
         """Yield where to build each chunk of the level's nodes, with `Backend.build_histograms`'s last two arguments.
 
-        The caller must fill them all before it asks for another batch's. Each chunk lies where the last one did.
+        A chunk is int64 [nodes, cells, statistics], and lies where the last one did. The caller must fill them all
+        before it asks for another batch's.
         """
-        kept = self._kept.pop(batch.name, None)
-        buffer, last_count = kept or (self._buffer(int(batch.columns.offsets[-1])), 0)
-        room, cells, _ = buffer.shape
-        if 2 * node_count <= room and self._kept_bytes() < LARGEST_LEVEL_BYTES:
-            self._kept[batch.name] = buffer, node_count
-        else:
-            self._spare[cells].append(buffer)
-        from_parents = node_count <= room and last_count * 2 == node_count
+        cells = int(batch.columns.offsets[-1])
+        # An even count keeps a fold's body and tail together.
+        room = min(self._most_nodes, max(2, LARGEST_LEVEL_BYTES // (8 * cells * self._statistics) // 2 * 2))
+        size = room * cells * self._statistics
+        if batch.first not in self._kept and self._kept_bytes < LARGEST_LEVEL_BYTES:
+            self._kept[batch.first] = self._backend.empty((size,), np.int64)
+            self._kept_bytes += 8 * size
+        if (flat := self._kept.get(batch.first)) is None:
+            if self._shared is None or self._shared.shape[0] < size:
+                self._shared = self._backend.empty((max(size, LARGEST_LEVEL_BYTES // 8),), np.int64)
+            flat = self._shared[:size]
+        buffer = flat.reshape(room, cells, self._statistics)
+        from_parents = has_parents and node_count <= room and batch.first in self._kept
         for first in range(0, node_count, room):
             yield buffer[: min(room, node_count - first)], first, from_parents
 
-    def _buffer(self, cells: int) -> Array:
-        """Take a spare buffer of so many cells, or allocate one."""
-        if self._spare[cells]:
-            return self._spare[cells].pop()
-        # Spares of other sizes would pile up without end, since combinations come in batches of many sizes.
-        if self._kept_bytes() + self._bytes(chain(*self._spare.values())) > 2 * LARGEST_LEVEL_BYTES:
-            self._spare.clear()
-        # An even count keeps a fold's body and tail together.
-        fitting = max(2, LARGEST_LEVEL_BYTES // (8 * cells * self._statistics) // 2 * 2)
-        return self._backend.empty((min(self._most_nodes, fitting), cells, self._statistics), np.int64)
 
-    def _kept_bytes(self) -> int:
-        return self._bytes(buffer for buffer, _ in self._kept.values())
-
-    def _bytes(self, buffers: Iterable[Array]) -> int:
-        return 8 * self._statistics * sum(buffer.shape[0] * buffer.shape[1] for buffer in buffers)
+def most_cells(statistics: int, most_nodes: int) -> int:
+    """The most cells of a batch whose last level fits one buffer."""
+    return LARGEST_LEVEL_BYTES // (8 * statistics * most_nodes)

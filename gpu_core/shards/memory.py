@@ -8,7 +8,6 @@ from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import Share
 from gpu_core.candidates.compressed_index import index_columns
 from gpu_core.candidates.ctr_columns import CtrCatalog
-from gpu_core.candidates.tree_ctrs import KEPT_KEYS
 from gpu_core.errors import DeviceOutOfMemory, NotEnoughMemory
 from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.machine import read_size, write_size
@@ -20,7 +19,7 @@ from gpu_core.shards.shard_data import ShardData
 # keep returning to a few; but no more than this many, or this many bytes, unless a single tree needs them.
 _DEFAULT_PLACES = 512
 _DEFAULT_BYTES = 1 << 30
-_MOST_PLACES = 1 << 16
+_MOST_PLACES = 4096  # A lookup reads them all.
 
 _NUMBER_BYTES = 8
 
@@ -56,7 +55,7 @@ def tree_ctr_capacity(backend: Backend, options: ResolvedOptions, catalog: CtrCa
     """
     permutations, combinations = options.permutation_count, catalog.combinations
     simple_packs = permutations * sum(columns.pack_count * len(features) for columns, features in catalog.simple)
-    fixed = simple_packs * PACK_WIDTH * rows + backend.ctr_work_bytes(rows, KEPT_KEYS + 2 if combinations else 2)
+    fixed = simple_packs * PACK_WIDTH * rows + backend.ctr_work_bytes(rows, options.depth + 2 if combinations else 2)
     place = combinations.pack_count * PACK_WIDTH * rows if combinations else 0
 
     limits: list[tuple[str, int, type[NotEnoughMemory]]] = []
@@ -76,7 +75,7 @@ def tree_ctr_capacity(backend: Backend, options: ResolvedOptions, catalog: CtrCa
     features = sum(len(features) for _, features in catalog.simple)
     one_tree = max(1, options.depth) * (features + permutations)
     pure = permutations * sum(math.comb(features, size) for size in range(2, options.max_ctr_complexity + 1))
-    wanted = min(one_tree + pure, _MOST_PLACES)
+    wanted = max(one_tree, min(one_tree + pure, _MOST_PLACES))
     if options.used_ram_limit is None:
         wanted = max(one_tree, min(pure // 4, _DEFAULT_PLACES, _DEFAULT_BYTES // place))
     if free is not None:

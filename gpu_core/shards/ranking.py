@@ -11,9 +11,9 @@ from gpu_core.backends.contracts.leaves import LeafScales
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.ranking import DeviceGroups, GroupLossSpec, GroupRun, PairColumns, PairDraw
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, Span
-from gpu_core.backends.contracts.sampling import Bootstrap
+from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.interface import Backend
-from gpu_core.candidates.batches import Candidate, ColumnBatch, Share
+from gpu_core.candidates.batches import ColumnBatch, Share
 from gpu_core.candidates.columns import CandidateColumns
 from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.randomness import Purpose, stream_key
@@ -126,21 +126,23 @@ class PairShard(GroupShard):
         self._subsample = shard_data.options.subsample if shard_data.options.bootstrap_type == "Bernoulli" else 1.0
         self._search_parameters = np.array([self._subsample])
         self._learn_groups = int(self._starts.searchsorted(self._learn_count))
-        self._level = 0
         self._buckets = backend.empty((0,), np.int64)
+        self._constant = backend.upload(np.zeros((self._row_count, 1), np.uint8))
 
-    def draw_sample(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
-        self.columns.start_tree()
-        self.search_permutation, self._level = permutation, 0
-        self.backend.mark_split(self._no_split, 0, self._leaves[permutation])
+    def draw_sample(self, permutation: int, sampling: Sampling) -> None:
+        self.mark_leaves((), [permutation])
+        self._level = 0
 
-    def split_sample(self, candidate: Candidate) -> None:
-        test = next(self.columns.tests(candidate, [self.search_permutation]))
-        self.backend.mark_split(test, self._level, self._leaves[self.search_permutation])
-        self._level += 1
+    def _split_sample(self, level: int, permutation: int) -> None:
+        columns, own = self.columns, np.array([level], np.int32)
+        columns.locate(own, [permutation])
+        self.backend.mark_leaves(
+            columns.splits, own, level, columns.table.locations[permutation], self._leaves[permutation]
+        )
+        self._level = level + 1
 
     def bucket_pairs(self, batch: ColumnBatch, first: int, end: int, scale: float) -> Array:
-        columns, nodes = batch.columns, self._leaves[self.search_permutation]
+        columns, nodes = batch.columns, self._leaves[batch.permutation]
         _, rows, width = columns.bins.shape
         group, lane = np.divmod(np.arange(first, end), width)
         bases = columns.slots[group].astype(np.int64) * rows * width + lane
@@ -149,7 +151,7 @@ class PairShard(GroupShard):
 
     def weigh_links(self, permutation: int, leaf_count: int, scale: float) -> Longs:
         """The weight of all pairs as [leaves, leaves], by their winner's leaf and their loser's."""
-        constant = PairColumns(self._no_split.bins, np.zeros(1, np.int64), np.arange(2, dtype=np.int32))
+        constant = PairColumns(self._constant, np.zeros(1, np.int64), np.arange(2, dtype=np.int32))
         buckets = self._bucket(PairDraw(np.uint64(0), 1.0), self._leaves[permutation], leaf_count, constant, scale)
         return self._from_first_shard(np.array(self.backend.download(buckets)[:, :-1, 0, 0]))
 

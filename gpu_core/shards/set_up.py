@@ -1,16 +1,17 @@
 """Putting rows on a device as a shard of the kind that the loss needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from gpu_core.backends.contracts.ctrs import CtrInputs
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import WHOLE, Share
-from gpu_core.candidates.columns import CandidateColumns
-from gpu_core.candidates.compressed_index import CompressedIndex, permuted_indexes
+from gpu_core.candidates.columns import CandidateColumns, FixedColumns
+from gpu_core.candidates.compressed_index import build_indexes
 from gpu_core.candidates.ctr_packs import CtrPacks
 from gpu_core.candidates.simple_ctrs import SimpleCtrs
 from gpu_core.candidates.tree_ctrs import TreeCtrs
 from gpu_core.dataset.dataset import Dataset
+from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.objectives.plugin_adapters import PluginLoss
 from gpu_core.objectives.ranking import GroupLoss, PairLogitPairwise
 from gpu_core.shards.memory import check_device_memory, tree_ctr_capacity
@@ -24,11 +25,24 @@ def whole_shard(data: Dataset, backend: Backend, share: Share = WHOLE) -> Shard:
     """Build a shard that holds every row and can apply any split, but searches only its share of the columns."""
     shard_data = all_rows(data)
     check_device_memory(shard_data, data.features, data.one_hot_features, share, backend.free_bytes())
-    index = CompressedIndex(backend, data.features, data.one_hot_features, data.learn_count, share)
-    permuted = permuted_indexes(backend, data.features, data.learn_count, share)
-    return new_shard(
-        backend, shard_data, share, lambda: CandidateColumns(index, *_build_ctrs(data, backend, index, share), permuted)
-    )
+    indexes = build_indexes(backend, data.features, data.one_hot_features, data.learn_count, share)
+
+    def build_columns() -> CandidateColumns:
+        simple, tree_ctrs = _build_ctrs(data, backend, share)
+        return candidate_columns(backend, [*indexes, *simple], tree_ctrs, shard_data, data.features)
+
+    return new_shard(backend, shard_data, share, build_columns)
+
+
+def candidate_columns(
+    backend: Backend,
+    fixed: Sequence[FixedColumns],
+    tree_ctrs: TreeCtrs | None,
+    data: Dataset | ShardData,
+    features: QuantizedFeatures,
+) -> CandidateColumns:
+    feature_count = len(features.space.categorical) + len(features.space.numeric)
+    return CandidateColumns(backend, fixed, tree_ctrs, data.permutation_count, data.options.depth, feature_count)
 
 
 def new_shard(
@@ -53,9 +67,7 @@ def ctr_inputs(data: Dataset, backend: Backend, features: range) -> CtrInputs:
     return CtrInputs(stored, backend.upload(data.orders), classes, values, targets.unit)
 
 
-def _build_ctrs(
-    data: Dataset, backend: Backend, index: CompressedIndex, share: Share
-) -> tuple[list[SimpleCtrs], TreeCtrs | None]:
+def _build_ctrs(data: Dataset, backend: Backend, share: Share) -> tuple[list[SimpleCtrs], TreeCtrs | None]:
     if not data.ctr_features:
         return [], None
     options, catalog, rows = data.options, data.ctrs, len(data.target)
@@ -66,4 +78,4 @@ def _build_ctrs(
         return simple, None
     packs = CtrPacks.empty(backend, catalog.combinations, places, rows)
     complexity = options.max_ctr_complexity
-    return simple, TreeCtrs(backend, inputs, packs, data.ctr_features, complexity, index.test, share)
+    return simple, TreeCtrs(backend, inputs, packs, data.ctr_features, options.depth, complexity, share)

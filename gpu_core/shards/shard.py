@@ -4,27 +4,25 @@ The boosting loop and the growers make the decisions, and call these methods to 
 tree they call, in order:
 
     compute_derivatives, draw_sample      the sample
-    level_histograms, split_sample        the search, at each level of an oblivious tree ...
+    level_histograms, take_split          the search, at each level of an oblivious tree ...
     node_histograms, divide_nodes         ... or for some nodes of a non-symmetric one
     mark_leaves, or mark_nodes            each row's leaf
     weigh_leaves, sum_leaves              leaf estimation
     add_leaves, sum_measures              the raw scores, and their metrics
 """
 
-from collections.abc import Callable, Container, Hashable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, Span
-from gpu_core.backends.contracts.sampling import Bootstrap, Sample
-from gpu_core.backends.contracts.search import BestSplits, BinTest
+from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.interface import Backend
-from gpu_core.candidates.batches import Candidate, ColumnBatch, Share
+from gpu_core.candidates.batches import ColumnBatch, ColumnSplit, Share
 from gpu_core.candidates.columns import CandidateColumns
 from gpu_core.dataset.score_layout import model_leaves
 from gpu_core.shards.histograms import Histograms
@@ -42,7 +40,6 @@ class Shard:
         self, backend: Backend, shard_data: ShardData, share: Share, build_columns: Callable[[], CandidateColumns]
     ) -> None:
         self.backend = backend
-        self.search_permutation = 0
         self._objective, self._loss = shard_data.options.loss, shard_data.row_loss
         self._dimensions, self._newton = shard_data.dimensions, shard_data.newton_bound
         self._first_row = shard_data.learn_rows.start
@@ -53,14 +50,13 @@ class Shard:
         self._spans = np.array(_with_eval_span(layout.spans) if self._averaged else layout.spans, np.int64)
         self._fitted_spans = np.array([self._share_of(span, span.fitted) for span in layout.spans], np.int64)
         self._raw_scores = _starting_raw_scores(backend, shard_data)
-        # Puts every row in leaf 0 of a tree that has no split.
-        self._no_split = BinTest(backend.upload(np.zeros((self._row_count, 1), np.uint8)), 0, 1, 1)
 
         # The row at each position of a score set: only folds are kept in permuted order.
         self._rows_at = [backend.upload(order) for order in shard_data.fold_orders]
         if not self._rows_at:
             self._rows_at = [backend.upload(np.arange(self._learn_count, dtype=np.uint32))] * len(layout.roots)
-        most_nodes = len(layout.roots[0]) * 2 ** max(0, shard_data.options.depth - 1)
+        self._roots = len(layout.roots[0])
+        most_nodes = self._roots * 2 ** max(0, shard_data.options.depth - 1)
         self._derivatives = backend.empty((shard_data.statistics, layout.most_searched), np.float64)
         self._sample = backend.new_sample(layout.most_searched, shard_data.statistics, most_nodes)
         self._histograms = Histograms(backend, shard_data.statistics, most_nodes)
@@ -69,7 +65,6 @@ class Shard:
         leaves, count = self._raw_scores.leaves, self._row_count
         # Each permutation's, in row order.
         self._leaves = [leaves[p * count : (p + 1) * count] for p in range(shard_data.permutation_count)]
-        self._node_tests = _NodeTests(backend, self._sample, self.columns, self._leaves)
 
     def compute_derivatives(self, permutation: int) -> NDArray[np.int64]:
         """Compute the derivatives of the rows that a tree is searched on, and keep them for `draw_sample`.
@@ -89,64 +84,82 @@ class Shard:
             self._loss, self._raw_scores, span, self._newton, self._derivatives, start, magnitudes
         )
 
-    def draw_sample(self, permutation: int, bootstrap: Bootstrap, scales: tuple[float, float]) -> None:
+    def draw_sample(self, permutation: int, sampling: Sampling) -> None:
         """Draw the sample that the tree is searched on."""
-        self.search_permutation, start = permutation, 0
+        start = 0
         for number, (span, position, bootstrapped) in enumerate(self._layout.roots[permutation]):
-            kind = bootstrap.kind if bootstrapped else BootstrapKind.NO
-            own = bootstrap._replace(kind=kind, first_counter=self._first_row + position)
             rows = self._rows_at[permutation][position : position + span.length]
+            first_counter = self._first_row + position if bootstrapped else -1
             self.backend.draw_sample(
-                self._sample, number, self._derivatives, start, rows, self._dimensions, own, scales
+                self._sample, number, self._derivatives, start, rows, self._dimensions, sampling, first_counter
             )
             start += span.length
-        self.columns.start_tree()
 
-    def level_histograms(self, batch: ColumnBatch, node_count: int) -> Iterator[Array]:
-        for chunk, first_node, from_parents in self._histograms.chunks(batch, node_count):
+    def level_histograms(self, batch: ColumnBatch, level: int) -> Iterator[Array]:
+        for chunk, first_node, from_parents in self._histograms.chunks(batch, self._roots << level, level > 0):
             self.backend.build_histograms(self._sample, batch.columns, chunk, first_node, from_parents)
             yield chunk
 
-    def keep_histograms(self, names: Container[Hashable]) -> None:
-        self._histograms.keep_only(names)
+    def take_split(self, level: int, permutation: int | None) -> None:
+        self.columns.add_level(level)
+        if permutation is not None:
+            self._split_sample(level, permutation)
 
-    def split_sample(self, candidate: Candidate) -> None:
-        """Divide every node of the sample by a level's split."""
-        self.backend.split_sample(self._sample, next(self.columns.tests(candidate, [self.search_permutation])))
-
-    def split_sample_by_best(self, best_splits: BestSplits, level: int) -> None:
-        """`split_sample` by a split that is still on the device."""
-        self.backend.split_sample_by_best(self._sample, best_splits, level)
+    def _split_sample(self, level: int, permutation: int) -> None:
+        columns = self.columns
+        columns.locate(np.array([level], np.int32), [permutation])
+        locations = columns.table.locations[permutation]
+        self.backend.split_sample(self._sample, self._roots << level, columns.splits[level], locations)
 
     def node_histograms(self, batch: ColumnBatch, nodes: NDArray[np.int64], room: Array) -> Array:
         self.backend.build_node_histograms(self._sample, batch.columns, nodes, room)
         return room
 
-    def divide_nodes(self, nodes: NDArray[np.int64], candidates: Sequence[Candidate]) -> None:
-        """Divide some nodes of the sample, each by its own split."""
-        self._node_tests.divide(nodes, candidates, self.search_permutation)
+    def divide_nodes(
+        self, node_count: int, nodes: NDArray[np.int64], splits: Sequence[ColumnSplit], permutation: int
+    ) -> None:
+        """Divide some of the sample's nodes, each by its own split."""
+        self.backend.divide_nodes(self._sample, node_count, self._tests(splits)[permutation], nodes)
 
-    def count_node_rows(self) -> NDArray[np.int64]:
-        return self.backend.count_node_rows(self._sample)
+    def count_node_rows(self, node_count: int) -> NDArray[np.int64]:
+        return self.backend.count_node_rows(self._sample, node_count)
 
-    def mark_nodes(self, candidates: Sequence[Candidate], children: NDArray[np.uint32]) -> None:
+    def mark_nodes(self, splits: Sequence[ColumnSplit], children: NDArray[np.uint32]) -> None:
         """`mark_leaves` for a non-symmetric tree, on every permutation."""
-        self._node_tests.mark_leaves(candidates, children)
+        for tests, leaves in zip(self._tests(splits), self._leaves, strict=True):
+            self.backend.mark_nodes(tests, children, leaves)
 
-    def mark_leaves(self, candidates: Sequence[Candidate], permutations: Sequence[int]) -> None:
-        """Find each row's leaf in an oblivious tree. It depends on the permutation, since the row's CTRs do."""
-        levels = [self.columns.tests(candidate, permutations) for candidate in candidates]
-        for level, tests in enumerate(levels or [iter([self._no_split] * len(permutations))]):
-            for test, permutation in zip(tests, permutations, strict=True):
-                self.backend.mark_split(test, level, self._leaves[permutation])
+    def _tests(self, splits: Sequence[ColumnSplit]) -> NDArray[np.uint64]:
+        """The splits as tests [permutations, splits, 4]."""
+        table, locations = np.array(splits, np.int64), self.columns.table.locations
+        tests = np.empty((len(locations), len(splits), 4), np.uint64)
+        tests[..., :2], tests[..., 2:] = locations[:, table[:, 0]], table[:, 1:]
+        return tests
+
+    def mark_leaves(self, levels: Sequence[int], permutations: Sequence[int]) -> None:
+        """Find each row's leaf under these levels of the oblivious tree.
+
+        It depends on the permutation, since the row's CTRs do.
+        """
+        columns = self.columns
+        # As many columns at once as the cache of tree CTRs holds.
+        level_step = max(1, min(len(levels), columns.most_located))
+        step = max(1, columns.most_located // level_step)
+        for some in (permutations[start : start + step] for start in range(0, len(permutations), step)):
+            for bit in range(0, max(1, len(levels)), level_step):
+                own = np.array(levels[bit : bit + level_step], np.int32)
+                columns.locate(own, some)
+                for each in some:
+                    self.backend.mark_leaves(
+                        columns.splits, own, bit, columns.table.locations[each], self._leaves[each]
+                    )
         for permutation in permutations:
             self._copy_to_folds(permutation)
 
-    def mark_best_splits(self, best_splits: BestSplits) -> None:
-        """`mark_leaves` on every permutation, by splits that are still on the device."""
-        for permutation, leaves in enumerate(self._leaves):
-            self.backend.mark_best_splits(best_splits, leaves)
-            self._copy_to_folds(permutation)
+    def read_structure(self, permutation: int, scale: float) -> list[NDArray[Any]]:
+        """Download the oblivious tree's splits, and the weights of its leaves on a permutation, as last marked."""
+        splits = self.columns.splits
+        return self.backend.download_together(splits, self.leaf_weights(permutation, 2 ** splits.shape[0], scale)[0])
 
     def _copy_to_folds(self, permutation: int) -> None:
         """Under Ordered boosting, copy a permutation's leaf indices into the order that its folds are kept in."""
@@ -194,13 +207,11 @@ class Shard:
         self.backend.shrink_scores(self._raw_scores, origins, factor)
 
     def keep_scores(self) -> None:
-        """Go on with a copy of every score set, until `restore_scores`."""
-        self._kept_scores = self._raw_scores
-        copy = self.backend.upload(self.backend.download(self._raw_scores.scores).copy())
-        self._raw_scores = replace(self._raw_scores, scores=copy)
+        """Keep a copy of every score set, for `restore_scores`."""
+        self._kept_scores = self.backend.download(self._raw_scores.scores).copy()
 
     def restore_scores(self) -> None:
-        self._raw_scores = self._kept_scores
+        self.backend.upload_into(self._raw_scores.scores, self._kept_scores)
 
     def sum_measures(self, sums: Sequence[MeasureSum], on_eval: bool, limit: float) -> NDArray[np.int64]:
         """Sum what metrics are made of, over the learn or the eval rows."""
@@ -267,36 +278,3 @@ def _starting_raw_scores(backend: Backend, shard_data: ShardData) -> RawScores:
         metric_weight=weight if same_weights else backend.upload(shard_data.metric_weight),
         leaves=backend.empty((leaf_count,), np.uint16),
     )
-
-
-class _NodeTests:
-    """Applies the splits of non-symmetric trees, as tables of tests that a kernel reads many of at once."""
-
-    def __init__(self, backend: Backend, sample: Sample, columns: CandidateColumns, leaves: Sequence[Array]) -> None:
-        """`leaves` has each permutation's leaf indices, in row order."""
-        self._backend = backend
-        self._sample = sample
-        self._columns = columns
-        self._leaves = leaves
-        # A row of the table for each permutation. These trees have no tree CTRs, so no column ever moves.
-        self._tests: dict[Candidate, list[tuple[int, int, int, int]]] = {}
-
-    def divide(self, nodes: NDArray[np.int64], candidates: Sequence[Candidate], permutation: int) -> None:
-        self._backend.divide_nodes(self._sample, self._table(candidates, permutation), nodes)
-
-    def mark_leaves(self, candidates: Sequence[Candidate], children: NDArray[np.uint32]) -> None:
-        for permutation, leaves in enumerate(self._leaves):
-            self._backend.mark_nodes(self._table(candidates, permutation), children, leaves)
-
-    def _table(self, candidates: Sequence[Candidate], permutation: int) -> NDArray[np.uint64]:
-        known = self._tests
-        return np.array(
-            [(known.get(candidate) or self._find_tests(candidate))[permutation] for candidate in candidates], np.uint64
-        )
-
-    def _find_tests(self, candidate: Candidate) -> list[tuple[int, int, int, int]]:
-        self._tests[candidate] = [
-            (self._backend.address(test.bins) + test.lane, test.bins.shape[1], test.low, test.high)
-            for test in self._columns.tests(candidate, range(len(self._leaves)))
-        ]
-        return self._tests[candidate]

@@ -11,6 +11,7 @@ from gpu_core.objectives.losses import LOSSES, trained_as
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.shards.communicator import LocalCommunicator, SampleSums, Shards
 from gpu_core.shards.set_up import whole_shard
+from gpu_core.shards.shard import Shard
 from gpu_core.trees.grower import Grower
 from gpu_core.trees.level_scorer import LevelScorer
 from gpu_core.trees.non_symmetric import NonSymmetricGrower
@@ -44,7 +45,9 @@ def find_grower(loss: str, grow_policy: str) -> type[Grower[Any]]:
 def local_shards(data: Dataset, backend: Backend) -> Shards:
     """Put all the rows in one shard, in this process. `cluster.partitions.distribute` spreads them over several."""
     shard = whole_shard(data, backend)
-    return Shards(LocalCommunicator(shard), LocalCommunicator(level_scorer(data, shard)), shard)
+    # The subclasses of `Shard` compute their terms with Python between the kernels.
+    is_recordable = type(shard) is Shard and shard.columns.is_recordable
+    return Shards(backend, LocalCommunicator(shard), LocalCommunicator(level_scorer(data, shard)), shard, is_recordable)
 
 
 def level_scorer(data: Dataset, sums: SampleSums) -> LevelScorer:

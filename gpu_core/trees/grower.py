@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from gpu_core.arrays import Floats
+from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.candidates.batches import Candidate
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.model.trees import Tree
 from gpu_core.shards.communicator import Shards
 from gpu_core.trees.leaf_estimation import leaf_estimator
-from gpu_core.trees.sampling import Sampling
 
 Structure = TypeVar("Structure")
 
@@ -26,29 +26,18 @@ class TreeUpdate(NamedTuple):
     weights: Floats  # [leaves]
 
 
-class Search(Protocol):
-    """The state that a split search keeps from tree to tree, which feature evaluation has to roll back."""
-
-    def begin_temporary_trees(self, weights: FeatureWeights) -> None:
-        """Search with these feature weights until `end_temporary_trees`."""
-
-    def end_temporary_trees(self) -> None:
-        """Restore the feature weights, and forget the CTR tables that were used meanwhile."""
-
-
 class Grower(ABC, Generic[Structure]):
     """Grows the trees of one grow policy, on shards that have computed their derivatives and drawn their sample."""
 
-    search: Search
-
-    def __init__(self, data: Dataset, shards: Shards) -> None:
+    def __init__(self, data: Dataset, shards: Shards, sampling: Sampling) -> None:
+        self._sampling = sampling  # which is filled again for each tree
         self._data = data
         self._shards = shards
         self._leaves = leaf_estimator(data, shards)
 
     @abstractmethod
-    def find_structure(self, number: int, permutation: int, sampling: Sampling) -> Structure:
-        """Choose the splits of tree `number` from the sample's histograms."""
+    def find_structure(self, permutation: int) -> Structure:
+        """Choose the splits from the sample's histograms."""
 
     @abstractmethod
     def estimate_leaves(self, structure: Structure, permutation: int) -> TreeUpdate:
@@ -61,3 +50,11 @@ class Grower(ABC, Generic[Structure]):
     @abstractmethod
     def finish(self, update: TreeUpdate, leaf_values: Floats) -> Tree:
         """Give the tree as the model stores it, with `leaf_values` [leaves, K]."""
+
+    @abstractmethod
+    def begin_temporary_trees(self, weights: FeatureWeights) -> None:
+        """Search with these feature weights until `end_temporary_trees`."""
+
+    @abstractmethod
+    def end_temporary_trees(self) -> None:
+        """Restore the feature weights, and forget the CTR tables that were used meanwhile."""

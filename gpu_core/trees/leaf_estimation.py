@@ -14,7 +14,7 @@ from gpu_core.arrays import Floats, Longs, Words
 from gpu_core.backends.constants import LossKind, leaf_terms
 from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepMethod, StepRule
 from gpu_core.backends.contracts.memory import Array
-from gpu_core.backends.cpu.leaf_steps import accept_or_halve, start_leaf_state, step_leaves
+from gpu_core.backends.cpu.leaf_steps import accept_or_halve, arrays_of, new_leaf_state, start_leaves, step_leaves
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.jit import kernel
@@ -77,39 +77,45 @@ class LeafEstimator:
         least_gain = least_gain / self._scales.gradient * self._scales.loss
         self._step_rule = StepRule(self._method, *self._units, self._l2, tolerance, least_gain)
         # The only shard, if its device can take the steps alone. Subclasses of `Shard` need the host at each step.
-        self.sole_shard = (
-            shards.histogram_source if type(shards.histogram_source) is Shard and not self._exact else None
-        )
+        self._sole_shard = shards.histogram_source if type(shards.histogram_source) is Shard else None
+        self._recorded, self._terms = shards.new_recorder(), leaf_terms(data.row_loss.kind, data.dimensions)
 
     def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
         """The weight in each of a permutation's leaves as [1, leaves], or with None that in each score set's."""
-        scale = self.weight_scale
-        return self._shards.reduce(Shard.weigh_leaves, permutation, leaf_count, scale) / scale
+        return self._recorded(self._weigh, permutation, leaf_count) / self.weight_scale
+
+    def _weigh(self, permutation: int | None, leaf_count: int) -> Longs:
+        return self._shards.reduce(Shard.weigh_leaves, permutation, leaf_count, self.weight_scale)
 
     def estimate(self, leaf_count: int, pool: Pool = unpooled) -> Floats:
-        """Values [score sets, leaves, K] for the leaves that the shards have marked.
+        """Values [score sets, leaves, K] for the leaves that the shards have marked, good until the next call.
 
         Leaves whose sums `pool` adds together are fitted as one.
         """
         if self._exact:
             return exact_leaves(self._data, self._shards, leaf_count, pool)
-        if self.sole_shard and pool is unpooled:
-            return self.sole_shard.backend.download(self.queue_values(self.sole_shard, leaf_count))
+        if self._sole_shard and pool is unpooled:
+            return self._recorded(self._estimate_on_device, leaf_count)
 
         def sum_trial(state: LeafState, scales: LeafScales) -> None:
             state.trial_sums = pool(self._shards.reduce(Shard.sum_leaves, state.trial, state.active, scales))
 
-        weights = np.empty((0, 0)) if self._newton else pool(self.weigh(None, leaf_count))
-        state = start_leaf_state((len(self._l2), leaf_count, self._data.dimensions), weights)
-        return np.asarray(self._optimise(state, sum_trial, step_leaves))
+        def step(state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
+            step_leaves(arrays_of(state), state.trial_sums, rule, backtracks, proposes)
+            return proposes and bool(state.active.any())
 
-    def queue_values(self, shard: Shard, leaf_count: int) -> Array:
-        """`estimate` on the sole shard's device, without waiting for it."""
-        backend, dimensions, scale = shard.backend, self._data.dimensions, self.weight_scale
+        state = new_leaf_state((len(self._l2), leaf_count, self._data.dimensions), self._terms)
+        weights = np.empty((0, 0), np.int64) if self._newton else pool(self._weigh(None, leaf_count))
+        start_leaves(arrays_of(state), weights, self.weight_scale)
+        return np.asarray(self._optimise(state, sum_trial, step))
+
+    def _estimate_on_device(self, leaf_count: int) -> Floats:
+        shard, scale = self._sole_shard, self.weight_scale
+        assert shard is not None
         weights = None if self._newton else shard.leaf_weights(None, leaf_count, scale)
-        terms = leaf_terms(self._data.row_loss.kind, dimensions)
-        state = backend.start_leaf_state((len(self._l2), leaf_count, dimensions), terms, weights, scale)
-        return self._optimise(state, shard.sum_trial, backend.step_leaves)
+        shape = len(self._l2), leaf_count, self._data.dimensions
+        state = shard.backend.start_leaf_state(shape, self._terms, weights, scale)
+        return shard.backend.download(self._optimise(state, shard.sum_trial, shard.backend.step_leaves))
 
     def _optimise(
         self,
@@ -168,7 +174,7 @@ class GroupLeafEstimator(LeafEstimator):
             if (remaining == 1 and not self._backtracking) or np.abs(move).max() * remaining <= tolerance:
                 return trial
             if self._backtracking:
-                accept_or_halve(sums_at(trial), trial, direction, every, least_gain, sums, values, step)
+                accept_or_halve(sums_at(trial), trial, direction, every, True, least_gain, sums, values, step)
             else:
                 sums, values = sums_at(trial), trial
         return values

@@ -1,147 +1,116 @@
-"""Scoring the split candidates of one level of an oblivious tree: from histograms to each column's best split.
+"""Scoring the split candidates of one level of an oblivious tree: from histograms to the level's split.
 
 There is one scorer, or under FeatureParallel one for each shard's share of the columns. So a level takes two calls:
-`score` returns statistics that depend on all the columns, and `best` chooses a candidate once they are combined.
+`score` finds each column's best split, and `select` chooses among those of all the scorers.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gpu_core.arrays import Floats, Ints, Longs
 from gpu_core.backends.contracts.memory import Array
-from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule
-from gpu_core.backends.cpu.search import best_column
+from gpu_core.backends.contracts.sampling import Sampling
+from gpu_core.backends.contracts.search import ScoreRule, SelectionRule
 from gpu_core.candidates.batches import Candidate, ColumnBatch
-from gpu_core.candidates.ctr_packs import UsedCtrs, add_used_ctrs
 from gpu_core.candidates.feature_weights import FeatureWeights
+from gpu_core.candidates.size_penalty import SizePenalty
 from gpu_core.dataset.dataset import Dataset
-from gpu_core.model.trees import Split
+from gpu_core.shards import histograms
 from gpu_core.shards.communicator import SampleSums
-
-_UNWEIGHTED = np.empty(0)
-
-
-class Level(NamedTuple):
-    """The level that is being searched, as it is sent to the scorers."""
-
-    splits: Sequence[Split]  # of the levels above
-    permutation: int
-    node_count: int
-    rule: ScoreRule
-    noise: float  # its standard deviation
-    key: np.uint64  # of the noise
+from gpu_core.trees.sampling import score_rule
 
 
-class LevelStatistics(NamedTuple):
-    """What columns are compared by besides their scores, which must first be combined across the scorers."""
+class Findings(NamedTuple):
+    """What a scorer has found for the columns of a level, for the other scorers."""
 
-    most_keys: int  # of any CTR among the candidates
-    last_rank: int  # of the batch that `unsplit` is read from, or -1
-    unsplit: float  # the score of the nodes as they are, if features have weights
-
-
-class ScoredCandidate(NamedTuple):
-    """One scorer's best split for a level."""
-
-    score: float
-    rank: int  # of its kind of column. The lowest wins a tie.
-    candidate: Candidate
+    winners: Floats  # as `Backend.choose_splits` writes them, with a score of -inf for the others' columns
+    key_counts: Longs
 
 
-class _ScoredBatch(NamedTuple):
-    """A batch, with the best split of each of its columns."""
-
-    rank: int
-    batch: ColumnBatch
-    scores: NDArray[np.float64]  # each column's best
-    bins: NDArray[np.int32]
+def merged(findings: Sequence[Findings]) -> Findings:
+    """Take each column from the scorer that has it."""
+    winners, key_counts = map(np.array, zip(*findings, strict=True))
+    return Findings(winners[winners[..., 0].argmax(axis=0), np.arange(winners.shape[1])], key_counts.max(axis=0))
 
 
 class LevelScorer:
-    """Finds a level's best split among the columns that one process searches."""
+    """Finds a level's best split among the columns that one process searches, and has the sample divided by it."""
 
     def __init__(self, data: Dataset, sums: SampleSums) -> None:
-        self._options, self._weights = data.options, data.feature_weights
-        self._sums, self._backend = sums, sums.backend
+        self._data, self._sums, self._backend, self._columns = data, sums, sums.backend, sums.columns
+        options, table = data.options, sums.columns.table
+        # The nodes that a tree starts with: one, or under Ordered boosting each fold's body and tail.
+        self._roots = len(data.score_layout(data.learn_count, data.learn_count).roots[0])
+        self._most_cells = histograms.most_cells(data.statistics, self._roots << max(0, options.depth - 1))
         self._terms: dict[int, Array] = {}  # room for `score_splits`, by the number of cells
-        self._used_ctrs: UsedCtrs = {}
-        self._used_with_this_tree = self._used_ctrs  # and those of the levels above
-        self._scored: list[_ScoredBatch] = []
+        self._winners = self._backend.upload(np.tile([-np.inf, 0.0, 0.0], (len(table.kinds), 1)))
+        self._selection = SelectionRule(table.one_hot, table.penalties, table.weights, table.rsm_names, options.rsm)
+        self._size_penalty = SizePenalty(self._backend, table, options.model_size_reg)
+        self._splits: list[list[int]] = []  # of the last tree
+        self._columns.weigh(data.feature_weights)
 
-    def score(self, level: Level) -> LevelStatistics:
-        """Find the best split of every column, and keep those for `best`."""
-        if level.splits:
-            add_used_ctrs(self._used_with_this_tree, level.splits[-1:])
-        else:
-            self._used_with_this_tree, self._scored = self._used_ctrs.copy(), []
-        self._sums.keep_histograms({scored.batch.name for scored in self._scored})
-        kinds = self._sums.columns.by_rank(level.splits, level.permutation, self._used_with_this_tree)
-        self._scored = [
-            _ScoredBatch(rank, batch, *self._score_batch(batch, level))
-            for rank, kind in enumerate(kinds)
-            for batch in kind
-        ]
-        if not self._scored:
-            return LevelStatistics(0, -1, 0.0)
-        last = self._scored[-1]
-        unsplit = self._unsplit_score(last.batch.columns) if self._weights else 0.0
-        return LevelStatistics(max(scored.batch.most_keys for scored in self._scored), last.rank, unsplit)
+    def score(self, level: int, permutation: int, sampling: Sampling) -> None:
+        """Find the best split of every column."""
+        rule = score_rule(self._data, sampling, permutation, self._roots)
+        if not level:
+            self._columns.start_tree()
+        for batch in self._columns.batches(level, permutation, self._most_cells):
+            terms = self._score_batch(batch, level, rule)
+            winners = self._winners[batch.first : batch.first + batch.size]
+            self._backend.choose_splits(terms, batch.columns, rule, level, winners)
 
-    def best(self, most_keys: int, unsplit: float, rsm_key: np.uint64) -> ScoredCandidate | None:
-        """Choose the best column of the level last scored, under `rsm`, `model_size_reg` and the feature weights."""
-        options, weights = self._options, self._weights
-        best, winner = -np.inf, None
-        for scored in self._scored:
-            batch = scored.batch
-            score, column = best_column(
-                scored.scores,
-                batch.table_sizes,
-                most_keys,
-                options.model_size_reg,
-                weights.of(batch) if weights else _UNWEIGHTED,
-                unsplit,
-                batch.features,
-                options.rsm,
-                rsm_key,
-            )
-            if score > best:
-                best, winner = score, (scored, column)
-        if winner is None:
-            return None
-        scored, column = winner
-        return ScoredCandidate(best, scored.rank, scored.batch.candidate(column, int(scored.bins[column])))
+    def findings(self) -> Findings:
+        return Findings(self._backend.download(self._winners), self._columns.table.key_counts)
 
-    def note_used(self, splits: Sequence[Split]) -> None:
-        """Lift the size penalty of the splits' CTR tables, for later trees."""
-        add_used_ctrs(self._used_ctrs, splits)
+    def select(self, level: int, permutation: int, sampling: Sampling, findings: Findings | None) -> None:
+        """Choose the level's split under `rsm`, `model_size_reg` and the feature weights, and divide the sample.
+
+        If there are other scorers, it is chosen from the `findings` of all.
+        """
+        columns, winners = self._columns, self._winners
+        if findings:
+            winners, columns.table.key_counts[:] = self._backend.upload(findings.winners), findings.key_counts
+        self._size_penalty.update(columns.host_splits[:level])
+        self._backend.select_split(winners, self._selection, sampling, columns.splits, level)
+        self._sums.take_split(level, permutation if level + 1 < self._data.options.depth else None)
+
+    def candidates(self, splits: Ints) -> list[Candidate]:
+        """The tree's splits as candidates, up to the first level that has none."""
+        self._splits = splits.tolist()
+        return self._columns.candidates(self._splits)
+
+    def restore(self, candidates: Sequence[Candidate]) -> None:
+        """Take these splits, of a tree from an earlier run, as if they had been selected."""
+        splits = self._columns.splits_of(candidates)
+        self._backend.upload_into(self._columns.splits, splits)
+        self._splits = splits.tolist()
+        self._columns.start_tree()
+        for level in range(len(candidates)):
+            self._sums.take_split(level, None)
+
+    def note_used(self, levels: int) -> None:
+        """Lift the size penalty of the CTR tables of the last tree's first levels."""
+        for split in self._splits[:levels]:
+            self._size_penalty.lift(split[0])
 
     def begin_temporary_trees(self, weights: FeatureWeights) -> None:
         """Search with these feature weights until `end_temporary_trees`."""
-        self._before_temporary_trees = self._weights, self._used_ctrs.copy()
-        self._weights = weights
+        self._used_before = self._size_penalty.used[:]
+        self._columns.weigh(weights)
 
     def end_temporary_trees(self) -> None:
         """Restore the feature weights, and forget the CTR tables that were used meanwhile."""
-        self._weights, self._used_ctrs = self._before_temporary_trees
+        self._size_penalty.reset(self._used_before)
+        self._columns.weigh(self._data.feature_weights)
 
-    def _score_batch(self, batch: ColumnBatch, level: Level) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
-        """Add up each split's score over the level's nodes. Returns each column's best score, and its bin."""
-        backend, columns = self._backend, batch.columns
-        cells = int(columns.offsets[-1])
+    def _score_batch(self, batch: ColumnBatch, level: int, rule: ScoreRule) -> Array:
+        """Add up each split's terms over the level's nodes."""
+        cells, first_node = int(batch.columns.offsets[-1]), 0
         if cells not in self._terms:
-            self._terms[cells] = backend.empty((2, cells), np.float64)
-        first_node = 0
-        for histograms in self._sums.level_histograms(batch, level.node_count):
-            backend.score_splits(histograms, columns, level.rule, first_node, self._terms[cells])
-            first_node += histograms.shape[0]
-        return backend.choose_splits(self._terms[cells], columns, level.rule, level.noise, level.key)
-
-    def _unsplit_score(self, columns: ColumnGroups) -> float:
-        """The score of not splitting, from the columns last scored: a last bin sends all rows one way."""
-        terms, end = self._terms[int(columns.offsets[-1])], int(columns.offsets[columns.one_hot.argmin() + 1])
-        numerator, denominator = (float(self._backend.download(terms[i][end - 1 : end])[0]) for i in (0, 1))
-        cosine = self._options.score_function.endswith("Cosine")
-        return numerator / math.sqrt(denominator + 1e-100) if cosine else numerator
+            self._terms[cells] = self._backend.empty((2, cells), np.float64)
+        for chunk in self._sums.level_histograms(batch, level):
+            self._backend.score_splits(chunk, batch.columns, rule, first_node, self._terms[cells])
+            first_node += chunk.shape[0]
+        return self._terms[cells]

@@ -1,41 +1,41 @@
 """Growing Depthwise and Lossguide trees, in which every leaf gets its own best split.
 
-Depthwise splits all the leaves of a level, and Lossguide always the leaf with the largest gain. `NodeSearch` makes
+Depthwise splits all the leaves of a level, and Lossguide always the leaf with the largest gain. The grower makes
 those decisions, and `NodeScorer` divides the sample and scores the new nodes. These trees have no tree CTRs.
 """
 
 import heapq
 from collections import deque
 from collections.abc import Sequence
-from functools import cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs
+from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.contracts.search import ScoreRule
-from gpu_core.candidates.batches import Candidate, ColumnBatch
-from gpu_core.candidates.ctr_packs import UsedCtrs, add_used_ctrs
+from gpu_core.candidates.batches import ColumnBatch, ColumnSplit
 from gpu_core.candidates.feature_weights import FeatureWeights
+from gpu_core.candidates.size_penalty import NO_SPLITS, SizePenalty
 from gpu_core.dataset.dataset import Dataset
-from gpu_core.exact import exact_exp, exact_log
 from gpu_core.jit import kernel
 from gpu_core.model.scoring_kernels import children_of
 from gpu_core.model.trees import Tree
-from gpu_core.randomness import Purpose, random_bits, random_uniform, stream_key
+from gpu_core.randomness import random_bits, random_uniform
 from gpu_core.shards import histograms
 from gpu_core.shards.communicator import SampleSums, Shards
 from gpu_core.shards.shard import Shard
 from gpu_core.trees.grower import Grower, TreeUpdate
 from gpu_core.trees.monotone import estimate_monotone, non_symmetric_order
-from gpu_core.trees.sampling import Sampling, score_rule
+from gpu_core.trees.sampling import score_rule
 
 # A gain below this share of the unsplit node's score is rounding. CatBoost's bar is absolute, and stops small targets.
 _LEAST_GAIN = 1e-9
 
+_ColumnBin = tuple[int, int]
 # A tree's splits, and the leaf that each one divides.
-Branches = tuple[list[Candidate], list[int]]
+Branches = tuple[list[_ColumnBin], list[int]]
 
 
 class Node(NamedTuple):
@@ -55,8 +55,7 @@ class NodeScoring(NamedTuple):
 
     batches: Sequence[ColumnBatch]
     rule: ScoreRule
-    noise: float  # its standard deviation
-    key: np.uint64  # of the noise
+    permutation: int
 
 
 # The nodes that have enough rows to be split, and the back end's winners for them, [nodes, columns, 3].
@@ -69,19 +68,19 @@ class _NodeSplit(NamedTuple):
     negative_gain: float
     path: int
     node: Node
-    candidate: Candidate
+    split: _ColumnBin
 
 
 class _GrowingTree:
     """The splits so far, and the leaf that each one divides, as in `Tree`."""
 
     def __init__(self) -> None:
-        self.candidates: list[Candidate] = []
+        self.splits: list[_ColumnBin] = []
         self.divided: list[int] = []
         self._leaves = {1: 0}  # by path
 
     def add(self, found: _NodeSplit) -> None:
-        self.candidates.append(found.candidate)
+        self.splits.append(found.split)
         self.divided.append(self._leaves[found.path])
         self._leaves[2 * found.path], self._leaves[2 * found.path + 1] = self.divided[-1], len(self.divided)
 
@@ -89,93 +88,71 @@ class _GrowingTree:
 class NonSymmetricGrower(Grower[Branches]):
     """Grows Depthwise and Lossguide trees. A structure is the splits, and the leaf that each one divides."""
 
-    search: "NodeSearch"
+    def __init__(self, data: Dataset, shards: Shards, sampling: Sampling) -> None:
+        super().__init__(data, shards, sampling)
+        assert shards.histogram_source is not None
+        self._columns, self._options = shards.histogram_source.columns, data.options
+        self._columns.weigh(data.feature_weights)
+        self._size_penalty = SizePenalty(shards.backend, self._columns.table, data.options.model_size_reg)
+        self._size_penalty.update(NO_SPLITS)
+        # The sample is never divided at the last level.
+        most_nodes = 2 ** max(0, data.options.depth - 1)
+        if data.options.grow_policy == "Lossguide":
+            most_nodes = min(most_nodes, 2 * data.options.max_leaves)
+        self._scorer = NodeScorer(data, shards, shards.histogram_source, most_nodes)
 
-    def __init__(self, data: Dataset, shards: Shards) -> None:
-        super().__init__(data, shards)
-        self.search = NodeSearch(data, shards)
-
-    def find_structure(self, number: int, permutation: int, sampling: Sampling) -> Branches:
-        return self.search.find_splits(number, permutation, sampling)
+    def find_structure(self, permutation: int) -> Branches:
+        options, growing = self._options, _GrowingTree()
+        rule = score_rule(self._data, self._sampling, permutation)
+        grow = self._grow_lossguide if options.grow_policy == "Lossguide" else self._grow_depthwise
+        if options.depth:
+            grow(
+                growing,
+                NodeScoring(self._columns.fixed_batches[permutation], rule, permutation),
+                self._sampling.rsm_key,
+            )
+        return growing.splits, growing.divided
 
     def estimate_leaves(self, structure: Branches, permutation: int) -> TreeUpdate:
-        data, (candidates, divided) = self._data, structure
-        self._mark_leaves(candidates, divided)
+        data, (splits, divided) = self._data, structure
+        self._mark_leaves(splits, divided)
+        candidates = [self._columns.candidate(*split) for split in splits]
         weights = self._leaves.weigh(data.permutation_count - 1, len(candidates) + 1)[0]
         order = non_symmetric_order([candidate.split for candidate in candidates], divided, data.features.directions)
         values = estimate_monotone(self._leaves, len(weights), order)  # plain estimation if `order` is None
-        values *= data.options.learning_rate
-        return TreeUpdate(candidates, divided, values, weights)
+        return TreeUpdate(candidates, divided, values * data.options.learning_rate, weights)
 
     def restore(self, update: TreeUpdate) -> None:
-        for candidate in update.candidates:
-            self.search.note_used(candidate)
-        self._mark_leaves(update.candidates, update.shape)
+        splits = [(cast(int, self._columns.column_of(split)), bin) for split, bin in update.candidates]
+        for column, _ in splits:
+            self._note_used(column)
+        self._mark_leaves(splits, update.shape)
 
     def finish(self, update: TreeUpdate, leaf_values: Floats) -> Tree:
         splits = tuple(candidate.split for candidate in update.candidates)
         return Tree(splits, leaf_values, update.weights, tuple(update.shape))
 
-    def _mark_leaves(self, candidates: Sequence[Candidate], divided: Sequence[int]) -> None:
-        if candidates:
-            self._shards.broadcast(Shard.mark_nodes, candidates, children_of(np.array(divided, np.int64)))
+    def begin_temporary_trees(self, weights: FeatureWeights) -> None:
+        self._used_before = self._size_penalty.used[:]
+        self._columns.weigh(weights)
+
+    def end_temporary_trees(self) -> None:
+        self._size_penalty.reset(self._used_before)
+        self._size_penalty.update(NO_SPLITS)
+        self._columns.weigh(self._data.feature_weights)
+
+    def _mark_leaves(self, splits: Sequence[_ColumnBin], divided: Sequence[int]) -> None:
+        if splits:
+            tests = [self._columns.column_split(*split) for split in splits]
+            self._shards.broadcast(Shard.mark_nodes, tests, children_of(np.array(divided, np.int64)))
         else:
             self._shards.broadcast(Shard.mark_leaves, (), range(self._data.permutation_count))
 
-
-class NodeSearch:
-    """Chooses which nodes to split, and on what."""
-
-    def __init__(self, data: Dataset, shards: Shards) -> None:
-        self._data, self._options = data, data.options
-        self._used_ctrs: UsedCtrs = {}
-        assert shards.histogram_source is not None
-        self._columns = shards.histogram_source.columns
-        searched = range(max(1, data.permutation_count - 1))
-        self._batches = [list(self._columns.batches((), permutation, {})) for permutation in searched]
-        # Only the bins differ between permutations. Columns are numbered through all the batches.
-        batches = self._batches[0]
-        self._candidate = cache(partial(_candidate, batches))
-        self._features = np.concatenate([np.empty(0, np.uint64), *(batch.features for batch in batches)])
-        self._weights = self._column_weights(data.feature_weights)
-        self._penalties = self._size_penalties()
-
-        # The sample is never divided at the last level.
-        most_nodes = 2 ** max(0, self._options.depth - 1)
-        if self._options.grow_policy == "Lossguide":
-            most_nodes = min(most_nodes, 2 * self._options.max_leaves)
-        self._scorer = NodeScorer(data, shards, shards.histogram_source, batches, most_nodes)
-
-    def find_splits(self, tree: int, permutation: int, sampling: Sampling) -> Branches:
-        """Search on the sample that the shards have drawn. Returns the splits, and the leaf that each divides."""
-        options, growing = self._options, _GrowingTree()
-        rule = score_rule(self._data, sampling, permutation)
-        noise_key = stream_key(options.random_seed, Purpose.NOISE, tree)
-        scoring = NodeScoring(self._batches[permutation], rule, sampling.noise, noise_key)
-        grow = self._grow_lossguide if options.grow_policy == "Lossguide" else self._grow_depthwise
-        if options.depth:
-            grow(growing, scoring, stream_key(options.random_seed, Purpose.FEATURE_SAMPLE, tree))
-        return growing.candidates, growing.divided
-
-    def note_used(self, candidate: Candidate) -> bool:
-        """Lift the size penalty of the split's CTR table. Returns whether it had one."""
-        if added := add_used_ctrs(self._used_ctrs, (candidate.split,)):
-            self._penalties = self._size_penalties()
-        return added
-
-    def begin_temporary_trees(self, weights: FeatureWeights) -> None:
-        """Search with these feature weights until `end_temporary_trees`."""
-        self._before_temporary_trees = self._weights, self._used_ctrs.copy(), self._penalties
-        self._weights = self._column_weights(weights)
-
-    def end_temporary_trees(self) -> None:
-        """Restore the feature weights, and forget the CTR tables that were used meanwhile."""
-        self._weights, self._used_ctrs, self._penalties = self._before_temporary_trees
-
-    def _column_weights(self, weights: FeatureWeights | None) -> NDArray[np.float64]:
-        if weights is None or not self._batches[0]:
-            return np.ones(len(self._features))
-        return np.concatenate([weights.of(batch) for batch in self._batches[0]])
+    def _note_used(self, column: int) -> bool:
+        """Lift the size penalty of the column's CTR table. Returns whether it had one."""
+        if lifted := self._size_penalty.lift(column):
+            self._size_penalty.update(NO_SPLITS)
+        return lifted
 
     def _grow_depthwise(self, growing: _GrowingTree, scoring: NodeScoring, key: np.uint64) -> None:
         """Split every node of a level that gains by it, and go on to their children."""
@@ -185,7 +162,7 @@ class NodeSearch:
             while waiting:
                 taken.append(found := waiting.popleft())
                 growing.add(found)
-                if self.note_used(found.candidate):  # The later nodes may now prefer that CTR table too.
+                if self._note_used(found.split[0]):  # The later nodes may now prefer that CTR table too.
                     rest = nodes.index(found.node) + 1
                     waiting = deque(self._best_splits((nodes[rest:], winners[rest:]), key))
             if not taken or nodes[0].depth + 1 == self._options.depth:
@@ -206,12 +183,12 @@ class NodeSearch:
         while queue:
             found = heapq.heappop(queue)
             growing.add(found)
-            if self.note_used(found.candidate):
+            if self._note_used(found.split[0]):
                 ahead = {each.path: each for scored in rounds for each in self._best_splits(scored, key)}
-            if len(growing.candidates) == most_splits:
+            if len(growing.splits) == most_splits:
                 return
             if found.node.depth < last_depth and found.path not in divided:
-                likely = [found, *heapq.nsmallest((most_splits - len(growing.candidates)) // 2, queue)]
+                likely = [found, *heapq.nsmallest((most_splits - len(growing.splits)) // 2, queue)]
                 likely = [each for each in likely if each.node.depth < last_depth and each.path not in divided]
                 divided.update(each.path for each in likely)
                 rounds.append(self._divide(scoring, likely))
@@ -221,24 +198,19 @@ class NodeSearch:
                     heapq.heappush(queue, ahead[path])
 
     def _divide(self, scoring: NodeScoring, splits: Sequence[_NodeSplit]) -> ScoredNodes:
-        return self._scorer.divide(scoring, [found.node for found in splits], [found.candidate for found in splits])
+        tests = [self._columns.column_split(*found.split) for found in splits]
+        return self._scorer.divide(scoring, [found.node for found in splits], tests)
 
     def _best_splits(self, scored: ScoredNodes, key: np.uint64) -> list[_NodeSplit]:
         """The best split of each node that gains by one, in the nodes' order."""
-        nodes, winners = scored
+        (nodes, winners), table = scored, self._columns.table
         depths = np.array([node.depth for node in nodes], np.int64)
-        best = best_gains(winners, depths, self._penalties, self._weights, self._features, self._options.rsm, key)
+        best = best_gains(winners, depths, table.penalties, table.weights, table.rsm_names, self._options.rsm, key)
         return [
-            _NodeSplit(-gain, node.path, node, self._candidate(column, bin))
+            _NodeSplit(-gain, node.path, node, (column, bin))
             for node, gain, column, bin in zip(nodes, *(array.tolist() for array in best), strict=True)
             if gain
         ]
-
-    def _size_penalties(self) -> NDArray[np.float64]:
-        batches = list(self._columns.batches((), 0, self._used_ctrs))
-        sizes = np.concatenate([np.empty(0, np.int64), *(batch.table_sizes for batch in batches)])
-        most_keys = max((batch.most_keys for batch in batches), default=0)
-        return size_penalties(sizes, most_keys, self._options.model_size_reg)
 
 
 class NodeScorer:
@@ -249,26 +221,26 @@ class NodeScorer:
     every node is built from its rows, which changes no score.
     """
 
-    def __init__(
-        self, data: Dataset, shards: Shards, sums: SampleSums, batches: Sequence[ColumnBatch], most_nodes: int
-    ) -> None:
+    def __init__(self, data: Dataset, shards: Shards, sums: SampleSums, most_nodes: int) -> None:
         self._shards, self._sums, self._backend = shards, sums, sums.backend
         self._least_rows = max(2, data.options.min_data_in_leaf)
         statistics = data.statistics
-        cells = [int(batch.columns.offsets[-1]) for batch in batches]
+        cells = [int(batch.columns.offsets[-1]) for batch in sums.columns.fixed_batches[0]]
         fitting = histograms.LARGEST_LEVEL_BYTES // (8 * statistics * max(1, sum(cells)))
         self._capacity = max(1, min(most_nodes, fitting))
         self._buffers = [self._backend.empty((self._capacity, count, statistics), np.int64) for count in cells]
 
     def score_root(self, scoring: NodeScoring) -> ScoredNodes:
+        self._node_count = 1
         root, sizes = Node(0, 0, 1), self._node_sizes()
         self._build_histograms(scoring, [root.number], [-1], root.place)
         return self._score(scoring, [root], sizes)
 
-    def divide(self, scoring: NodeScoring, parents: Sequence[Node], candidates: Sequence[Candidate]) -> ScoredNodes:
+    def divide(self, scoring: NodeScoring, parents: Sequence[Node], splits: Sequence[ColumnSplit]) -> ScoredNodes:
         """Split the nodes and score their children, which come in their parents' order, the false one first."""
         numbers = np.array([parent.number for parent in parents], np.int64)
-        self._shards.broadcast(Shard.divide_nodes, numbers, candidates)
+        self._shards.broadcast(Shard.divide_nodes, self._node_count, numbers, splits, scoring.permutation)
+        self._node_count += len(parents)
         sizes = self._node_sizes()
         first, children, smaller = len(sizes) - len(parents), list[Node](), []
         for new, (old, place, path) in enumerate(parents, first):
@@ -281,7 +253,7 @@ class NodeScorer:
         return self._score(scoring, children, sizes)
 
     def _node_sizes(self) -> list[int]:
-        sizes: list[int] = self._shards.reduce(Shard.count_node_rows).tolist()
+        sizes: list[int] = self._shards.reduce(Shard.count_node_rows, self._node_count).tolist()
         return sizes
 
     def _build_histograms(self, scoring: NodeScoring, numbers: list[int], parents: list[int], first: int) -> None:
@@ -302,7 +274,7 @@ class NodeScorer:
                 self._build_histograms(scoring, [node.number for node in some], [-1] * len(some), 0)
             table = np.array([node[1:] for node in some], np.int64)
             by_batch = [
-                self._backend.choose_node_splits(buffer, table, batch.columns, *scoring[1:])
+                self._backend.choose_node_splits(buffer, table, batch.columns, scoring.rule)[:, : batch.size]
                 for batch, buffer in zip(scoring.batches, self._buffers, strict=True)
             ]
             winners.append(np.concatenate(by_batch, axis=1))
@@ -315,7 +287,7 @@ def best_gains(
     depths: Longs,
     penalties: Floats,
     weights: Floats,
-    features: NDArray[np.uint64],
+    rsm_names: NDArray[np.uint64],
     rsm: float,
     key: np.uint64,
 ) -> tuple[Floats, Longs, Longs]:
@@ -326,29 +298,10 @@ def best_gains(
     gains, columns, bins = np.zeros(len(depths)), np.zeros(len(depths), np.int64), np.zeros(len(depths), np.int64)
     for node in range(len(depths)):
         level_key = random_bits(key, depths[node])
-        for column in range(len(features)):
+        for column in range(len(rsm_names)):
             unsplit = winners[node, column, 2]
             gain = winners[node, column, 0] * penalties[column] - unsplit
             better = gain > _LEAST_GAIN * unsplit and gain * weights[column] > gains[node]
-            if better and random_uniform(level_key, features[column]) < rsm:
+            if better and random_uniform(level_key, rsm_names[column]) < rsm:
                 gains[node], columns[node], bins[node] = gain * weights[column], column, winners[node, column, 1]
     return gains, columns, bins
-
-
-@kernel
-def size_penalties(table_sizes: Longs, most_keys: int, size_reg: float) -> Floats:
-    """What each column's score is multiplied by: for a CTR, (1 + keys / most keys)^-reg."""
-    penalties = np.ones(len(table_sizes))
-    for column in range(len(table_sizes)):
-        if table_sizes[column]:
-            penalties[column] = exact_exp(-size_reg * exact_log(1.0 + table_sizes[column] / most_keys))
-    return penalties
-
-
-def _candidate(batches: Sequence[ColumnBatch], column: int, bin: int) -> Candidate:
-    """The candidate at a bin of a column that is numbered through all the batches."""
-    for batch in batches:
-        if column < len(batch.features):
-            break
-        column -= len(batch.features)
-    return batch.candidate(column, bin)

@@ -10,8 +10,11 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.arrays import Floats, Longs
+from gpu_core.arrays import Flags, Floats, Longs
+from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.ranking import PairRule
+from gpu_core.backends.contracts.sampling import Sampling
+from gpu_core.backends.contracts.search import ScoreRule
 from gpu_core.backends.cpu.ranking import factorise, substitute
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.candidates.batches import ColumnBatch
@@ -19,7 +22,7 @@ from gpu_core.dataset.dataset import Dataset
 from gpu_core.shards.communicator import PairSums, SampleSums, Shards
 from gpu_core.shards.ranking import PairShard
 from gpu_core.trees.leaf_estimation import GroupLeafEstimator, Solver
-from gpu_core.trees.level_scorer import Level, LevelScorer
+from gpu_core.trees.level_scorer import LevelScorer
 from gpu_core.trees.oblivious import ObliviousGrower
 
 # Columns are bucketed this much at a time, or one by one if that is more.
@@ -29,8 +32,8 @@ _BUCKET_BYTES = 64 << 20
 class PairwiseGrower(ObliviousGrower):
     """Grows oblivious trees whose leaves are solved for together."""
 
-    def __init__(self, data: Dataset, shards: Shards) -> None:
-        super().__init__(data, shards)
+    def __init__(self, data: Dataset, shards: Shards, sampling: Sampling) -> None:
+        super().__init__(data, shards, sampling)
         self._leaves = PairwiseLeafEstimator(data, shards)
 
 
@@ -41,16 +44,17 @@ class PairScorer(LevelScorer):
         super().__init__(data, sums)
         self._rule = _pair_rule(data)
 
-    def _score_batch(self, batch: ColumnBatch, level: Level) -> tuple[Floats, NDArray[np.int32]]:
-        backend, columns, nodes = self._backend, batch.columns, level.node_count
+    def _score_batch(self, batch: ColumnBatch, level: int, rule: ScoreRule) -> Array:
+        backend, columns, nodes = self._backend, batch.columns, 1 << level
         offsets, cells = columns.offsets, int(columns.offsets[-1])
         if cells not in self._terms:
             self._terms[cells] = backend.upload(np.ones((2, cells)))  # a score is a numerator over 1
-        for first, end in _column_runs(offsets, _BUCKET_BYTES // (16 * nodes * (nodes + 1))):
+        in_use = np.repeat(columns.slots >= 0, len(columns.names) // len(columns.slots))
+        for first, end in _column_runs(offsets, in_use, _BUCKET_BYTES // (16 * nodes * (nodes + 1))):
             buckets = cast(PairSums, self._sums).bucket_pairs(batch, first, end, 1 / self._rule.unit)
             scores = self._terms[cells][0][offsets[first] : offsets[end]]
             backend.score_pair_splits(buckets, offsets[first : end + 1] - offsets[first], self._rule, scores)
-        return backend.choose_splits(self._terms[cells], columns, level.rule, level.noise, level.key)
+        return self._terms[cells]
 
 
 class PairwiseLeafEstimator(GroupLeafEstimator):
@@ -86,10 +90,12 @@ def _pair_rule(data: Dataset) -> PairRule:
     return PairRule(1 / scale, data.options.l2_leaf_reg, data.options.bayesian_matrix_reg)
 
 
-def _column_runs(offsets: NDArray[np.int32], most_cells: int) -> Iterator[tuple[int, int]]:
-    """Divide the columns into ranges of at most so many cells, or else of one column."""
-    first = 0
-    while first < len(offsets) - 1:
-        end = max(first + 1, int(offsets.searchsorted(int(offsets[first]) + most_cells, "right")) - 1)
-        yield first, end
-        first = end
+def _column_runs(offsets: NDArray[np.int32], in_use: Flags, most_cells: int) -> Iterator[tuple[int, int]]:
+    """Divide the columns that are in use into ranges of at most so many cells, or else of one column."""
+    edges = np.flatnonzero(np.diff(in_use, prepend=False, append=False))
+    for first, stop in edges.reshape(-1, 2).tolist():
+        while first < stop:
+            fitting = int(offsets.searchsorted(int(offsets[first]) + most_cells, "right")) - 1
+            end = min(stop, max(first + 1, fitting))
+            yield first, end
+            first = end

@@ -12,13 +12,29 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.arrays import Longs
 from gpu_core.backends.contracts.memory import Array
-from gpu_core.backends.contracts.search import BinTest
 
 # Every categorical feature's code for each row. Each back end lays these two out in its own way.
 CategoryCodes: TypeAlias = Any
-# A number for each row, which two rows share exactly when their keys are equal.
+# Several sets of keys. A set has a number for each row, which two rows share exactly when their keys are equal.
+# Set -1 is the key that all rows share.
 Keys: TypeAlias = Any
+
+
+class KeyStep:
+    """How a set of keys follows from another, as a record (`arrays.new_record`).
+
+    Each key gains a feature's code, or with feature -1 the result of a test (see `DeviceMemory.address`).
+    """
+
+    wanted: bool  # if not, the set is left as it is
+    base: int
+    feature: int
+    address: np.uint64
+    stride: np.uint64
+    low: np.uint64
+    high: np.uint64
 
 
 @dataclass(frozen=True)
@@ -49,37 +65,45 @@ class CtrKernels(Protocol):
         Feature f's codes are below `code_counts[f]`.
         """
 
-    def extend_keys(self, keys: Keys | None, codes: CategoryCodes, feature: int) -> Keys:
-        """Add a feature's code to each row's key. None is the key that all rows share."""
+    def new_keys(self, sets: int, rows: int) -> Keys:
+        """Room for so many sets of keys."""
 
-    def split_keys(self, keys: Keys | None, test: BinTest) -> Keys:
-        """Add a split's result to each row's key."""
+    def derive_keys(self, keys: Keys, number: int, codes: CategoryCodes, step: KeyStep) -> None:
+        """Compute the set of this number."""
 
     def build_ctrs(
-        self, base: Keys | None, inputs: CtrInputs, grid: CtrGrid, tasks: NDArray[np.int32], packs: Array
-    ) -> NDArray[np.int64]:
-        """Compute the grid's columns for the key (base, feature), once for each row of `tasks`.
+        self, keys: Keys, inputs: CtrInputs, grid: CtrGrid, tasks: NDArray[np.int32], packs: Array, counts: Longs
+    ) -> None:
+        """Compute the grid's columns for each row of `tasks`, up to the first whose slot is -1.
 
-        A task is (feature, permutation, a slot for every four columns). Column c goes to lane c % 4 of its slot
-        in uint8 `packs` [slots, rows, 4], and spare lanes get 0. A learn row sees the learn rows before it in the
-        permutation (for COUNTER, all of them), an eval row all learn rows. Returns each task's distinct learn keys.
+        A task is a set of keys, a feature to add to them or -1, a permutation, and a slot of uint8 `packs`
+        [slots, rows, 4]. Column c goes to lane c % 4 of the slot that lies c // 4 further, and spare lanes get 0. A
+        learn row sees the learn rows before it in the permutation (for COUNTER, all of them), an eval row all learn
+        rows. The number of distinct learn keys goes to the task's slot of `counts`.
         """
 
     def compute_ctr_values(
-        self, keys: Keys, inputs: CtrInputs, permutation: int, mean: bool, prior: tuple[float, float], values: Array
+        self,
+        keys: Keys,
+        number: int,
+        inputs: CtrInputs,
+        permutation: int,
+        mean: bool,
+        prior: tuple[float, float],
+        values: Array,
     ) -> int:
         """Fill float32 `values` [rows] with (good + prior[0]) / (total + prior[1]), every step in float32.
 
         With `mean`, good is float32(float64(the sum of the history's `values`) * unit) and total its number of rows,
         the history being as in `build_ctrs`. Otherwise good is the key's learn rows and total all learn rows.
-        Returns the number of distinct learn keys.
+        Returns the number of distinct learn keys in the set of this number. This cannot be recorded.
         """
 
     def bin_ctr_values(self, values: Array, borders: NDArray[np.float32], pack: Array, lane: int) -> None:
         """Write the number of ascending `borders` below each value to a lane of uint8 `pack` [rows, 4].
 
-        Lane 0 also clears the other lanes.
+        Lane 0 also clears the other lanes. This cannot be recorded.
         """
 
-    def ctr_work_bytes(self, rows: int, keys: int) -> int:
-        """A bound on the memory of so many `Keys`, and of what computing CTRs needs besides its inputs and packs."""
+    def ctr_work_bytes(self, rows: int, sets: int) -> int:
+        """A bound on the memory of so many sets of keys, and of what CTRs need besides their inputs and packs."""

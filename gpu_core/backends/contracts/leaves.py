@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss
-from gpu_core.backends.contracts.search import BestSplits, BinTest
 
 
 class StepMethod(IntEnum):
@@ -82,16 +81,18 @@ class RadixDigit(NamedTuple):
 class LeafIndexKernels(Protocol):
     """Finds the leaf that each row falls in."""
 
-    def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
-        """Set bit `level` of uint16 `leaves` [rows] to the test's result. Level 0 also clears the other bits."""
+    def mark_leaves(
+        self, splits: Array, levels: NDArray[np.int32], first_bit: int, locations: NDArray[np.uint64], leaves: Array
+    ) -> None:
+        """Set bit `first_bit + i` of uint16 `leaves` [rows] to the result of `splits[levels[i]]`, and clear the higher.
 
-    def mark_best_splits(self, best_splits: BestSplits, leaves: Array) -> None:
-        """`mark_split` for every level of an oblivious tree."""
+        `contracts.search` describes the splits, and `DeviceMemory.address` the `locations` [columns, 2].
+        """
 
     def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Array) -> None:
         """Write each row's leaf in a non-symmetric tree of S >= 1 splits.
 
-        `tests` is a table as in `DeviceMemory.address`. `children` [S, 2] has the node that follows each split when it
+        `tests` [S, 4] are as in `DeviceMemory.address`. `children` [S, 2] has the node that follows each split when it
         is false, and when it is true. Node i is split i, and node S + l is leaf l. A parent comes before its children.
         """
 

@@ -14,6 +14,9 @@ class DeviceMemory(Protocol):
     def upload(self, values: NDArray[Any]) -> Array:
         """Put values on the device. The caller gives the array up: the CPU does not copy it."""
 
+    def upload_into(self, array: Array, values: NDArray[Any]) -> None:
+        """Overwrite a device array with values of its shape. This cannot be recorded."""
+
     def download(self, array: Array) -> NDArray[Any]:
         """Fetch values, for reading only and at once: the CPU does not copy them."""
 
@@ -24,10 +27,10 @@ class DeviceMemory(Protocol):
         """Allocate an uninitialised array."""
 
     def address(self, array: Array) -> int:
-        """Where an array starts on the device, for a table of split tests that read different arrays.
+        """Where an array starts on the device, so that one kernel can read columns of different arrays.
 
-        Such a table is uint64 [tests, 4]: the address of the first row's bin, the bytes a row (1 or 4), low and high.
-        A row passes a test if low <= its bin <= high.
+        A column's *location* is two uint64: the address of the first row's bin, and the bytes a row (1 or 4). A *test*
+        is a location, then `low` and `high`. A row passes it if low <= its bin <= high.
         """
 
     def synchronize(self) -> None:

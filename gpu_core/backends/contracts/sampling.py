@@ -5,12 +5,11 @@ are a histogram of the rows' squared gradient norms, from which the host finds t
 scales without reading the rows.
 """
 
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
 
@@ -18,8 +17,10 @@ from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
 Sample: TypeAlias = Any
 
 
-class Bootstrap(NamedTuple):
-    """The bootstrap of one tree: how row i is weighted, from u = random_uniform(key, first_counter + i).
+class Sampling:
+    """How one tree's sample is drawn and scored, as a record (`arrays.new_record`) that is filled again for each tree.
+
+    The bootstrap weighs row i from u = random_uniform(key, i):
 
     | kind      | weight                                    | first              | second              |
     |-----------|-------------------------------------------|--------------------|---------------------|
@@ -29,11 +30,15 @@ class Bootstrap(NamedTuple):
     | MVS       | 1/p if u < p = sqrt(|g|^2 + second) first | 1 / threshold      | regulariser         |
     """
 
-    kind: BootstrapKind
+    kind: int  # a `BootstrapKind`
     key: np.uint64
-    first_counter: int = 0
-    first: float = 0.0
-    second: float = 0.0
+    first: float
+    second: float
+    gradient_scale: float  # what gradients are multiplied by before they become integers
+    weight_scale: float
+    noise: float  # the standard deviation of what `random_strength` adds to split scores
+    noise_key: np.uint64
+    rsm_key: np.uint64
 
 
 class SamplingKernels(Protocol):
@@ -73,12 +78,13 @@ class SamplingKernels(Protocol):
         start: int,
         rows: Array,
         dimensions: int,
-        bootstrap: Bootstrap,
-        scales: tuple[float, float],
+        sampling: Sampling,
+        first_counter: int,
     ) -> None:
         """Make node `root` the sample's last node, holding those of uint32 `rows` whose bootstrap weight b is not 0.
 
-        Row `rows[i]` carries to_fixed(derivatives[s, start + i] * b * scale), with the first scale for the
-        `dimensions` gradients and the second for the rest. Roots are drawn in order from 0, on disjoint ranges of
-        `derivatives`; a tree has one, but for Ordered boosting.
+        Row `rows[i]` is number `first_counter + i` to the bootstrap; if `first_counter` is -1, every b is 1. It carries
+        to_fixed(derivatives[s, start + i] * b * scale), with the gradients' scale for the first `dimensions` and the
+        weights' for the rest. Roots are drawn in order from 0, on disjoint ranges of `derivatives`; a tree has one, but
+        for Ordered boosting.
         """

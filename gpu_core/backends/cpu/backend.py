@@ -1,43 +1,42 @@
 """The CPU back end. A device array is a NumPy array, and each method unpacks its arguments for a Numba kernel."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpu_core.arrays import Floats, Ints, Longs
+from gpu_core.arrays import Flags, Floats, Ints, Longs
 from gpu_core.backends.constants import MAGNITUDE_BUCKETS, leaf_terms
-from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs
+from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs, KeyStep
 from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepRule
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.ranking import DeviceGroups, GroupLossSpec, PairColumns, PairDraw, PairRule
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLoss, Span
-from gpu_core.backends.contracts.sampling import Bootstrap
-from gpu_core.backends.contracts.search import BestSplits, BinTest, ColumnGroups, ScoreRule, SelectionRule
+from gpu_core.backends.contracts.recording import Recorder
+from gpu_core.backends.contracts.sampling import Sampling
+from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule, SelectionRule
 from gpu_core.backends.cpu.ctrs import (
     CpuCodes,
     CpuKeys,
     bin_ctr_values,
     build_ctrs,
     compute_ctr_values,
-    extend_keys,
-    group_rows,
-    multiplies,
-    split_keys,
+    derive_keys,
+    group_bases,
 )
-from gpu_core.backends.cpu.histograms import build_histograms, keep_histograms
-from gpu_core.backends.cpu.leaf_steps import start_leaf_state, step_leaves
+from gpu_core.backends.cpu.histograms import ADD, CLEAR, SUBTRACT, build_histograms, keep_histograms
+from gpu_core.backends.cpu.launcher import CpuRecorder, Launcher
+from gpu_core.backends.cpu.leaf_steps import arrays_of, new_leaf_state, start_leaves, step_leaves
 from gpu_core.backends.cpu.leaves import (
     count_residuals,
     gather_leaves,
+    mark_leaves,
     mark_nodes,
-    mark_split,
     sum_leaves,
     weigh_leaves,
 )
+from gpu_core.backends.cpu.primitives import add_up, clear
 from gpu_core.backends.cpu.ranking import bucket_pairs, compute_group_terms, score_pair_splits
 from gpu_core.backends.cpu.raw_scores import add_leaves, shrink_scores, sum_measure
 from gpu_core.backends.cpu.sampling import CpuSample, compute_derivatives, draw_sample
@@ -50,32 +49,43 @@ from gpu_core.backends.cpu.search import (
     select_split,
     split_sample,
 )
-from gpu_core.machine import usable_cores
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024
+# From so many rows, threads divide a histogram's rows, unless there are groups of columns enough for them all.
+_ROWS_TO_DIVIDE = 1 << 16
+_GROUPS_PER_THREAD = 2
 _NO_DIRECTIONS = np.empty(0, np.int32)
-
-# An idle OpenMP thread spins for milliseconds by default. When another process (the API, say) wants a core too, the
-# spinner keeps its own partner waiting, and training slows many times over. This many spins bridge two kernels.
-_SPINS = "GOMP_SPINCOUNT", "4000"
+_NO_WEIGHTS = np.empty((0, 0), np.int64)
 
 
 class CpuBackend:
-    """`Backend` on Numba's threads. The contracts document its methods."""
+    """`Backend` on this machine's cores. The contracts document its methods."""
 
     name: Literal["cpu", "gpu"] = "cpu"
 
     def __init__(self, thread_count: int = -1) -> None:
-        self.threads = start_threads(thread_count)
+        self._launcher = Launcher(thread_count)
+        self._launch = self._launcher.launch
+        self.threads = self._launcher.pool.size
 
     def _parts(self, rows: int) -> int:
         return max(1, min(self.threads, rows // _ROWS_PER_THREAD))
+
+    def _total(self, by_thread: Longs) -> Longs:
+        """Sum along the first axis, in place."""
+        if len(by_thread) > 1:
+            self._launch(add_up, by_thread.reshape(len(by_thread), -1))
+        total: Longs = by_thread[0]
+        return total
 
     # contracts.memory
 
     def upload(self, values: NDArray[Any]) -> Array:
         return np.require(values, requirements=["C", "W"])
+
+    def upload_into(self, array: Array, values: NDArray[Any]) -> None:
+        array[...] = values
 
     def download(self, array: Array) -> NDArray[Any]:
         return np.asarray(array)
@@ -90,7 +100,7 @@ class CpuBackend:
         return int(array.ctypes.data)
 
     def synchronize(self) -> None:
-        """Kernels return only when they are done."""
+        """Kernels run in order, and a launch returns only when they are done."""
 
     def free_bytes(self) -> None:
         return None
@@ -98,13 +108,26 @@ class CpuBackend:
     def peak_bytes(self) -> None:
         return None
 
+    # contracts.recording
+
+    def new_recorder(self) -> Recorder:
+        return CpuRecorder(self._launcher)
+
+    def on_host(self, kernel: Callable[..., None], *arguments: Any) -> None:
+        self._launch(kernel, *arguments)
+
     # contracts.sampling
 
     def new_magnitudes(self, tallies: int, rows: int) -> Array:
-        return np.zeros((tallies, self._parts(rows), MAGNITUDE_BUCKETS), np.int64)
+        magnitudes = np.empty((tallies, self._parts(rows), MAGNITUDE_BUCKETS), np.int64)
+        self._launch(clear, magnitudes.reshape(-1))
+        return magnitudes
 
     def read_magnitudes(self, magnitudes: Array) -> Longs:
-        return _total(magnitudes.swapaxes(0, 1))
+        for tally in magnitudes:
+            self._total(tally)
+        totals: Longs = magnitudes.reshape(len(magnitudes), -1)[:, :MAGNITUDE_BUCKETS]
+        return totals
 
     def compute_derivatives(
         self,
@@ -116,8 +139,12 @@ class CpuBackend:
         start: int,
         magnitudes: Array,
     ) -> None:
-        rows, counts = _rows(raw_scores, span, raw_scores.weight), magnitudes[: self._parts(span.length)]
-        compute_derivatives(int(loss.kind), loss.parameters, *rows, float(newton), derivatives, start, counts)
+        rows = _rows(raw_scores, span, raw_scores.weight)
+        self._launch(
+            compute_derivatives,
+            *(int(loss.kind), loss.parameters, *rows, float(newton), derivatives, start, magnitudes),
+            parts=min(len(magnitudes), self._parts(span.length)),
+        )
 
     def new_sample(self, capacity: int, statistics: int, nodes: int) -> CpuSample:
         parts = self._parts(capacity)
@@ -136,174 +163,155 @@ class CpuBackend:
         start: int,
         rows: Array,
         dimensions: int,
-        bootstrap: Bootstrap,
-        scales: tuple[float, float],
+        sampling: Sampling,
+        first_counter: int,
     ) -> None:
-        plain = (int(bootstrap.kind), *bootstrap[1:])
-        draw_sample(
-            derivatives, start, rows, dimensions, plain, scales, sample.statistics, sample.members, sample.runs[root]
+        drawn = sample.statistics, sample.members, sample.runs[root]
+        self._launch(
+            draw_sample, derivatives, start, rows, dimensions, sampling, first_counter, *drawn, parts=sample.parts
         )
-        sample.node_count = root + 1
 
     # contracts.search
 
     def build_histograms(
         self, sample: CpuSample, columns: ColumnGroups, histograms: Array, first_node: int, from_parents: bool
     ) -> None:
-        build_histograms(
-            columns.bins.view(np.uint32),
-            columns.slots,
-            columns.offsets,
-            sample.statistics,
-            sample.members,
-            sample.runs[first_node : first_node + len(histograms)],
-            from_parents,
-            histograms.reshape(len(histograms), -1),
-        )
+        runs = sample.runs[first_node : first_node + len(histograms)]
+        groups = columns.bins.view(np.uint32), columns.slots, _fresh(columns), columns.offsets
+        arguments = *groups, sample.statistics, sample.members, runs, from_parents, histograms.reshape(len(runs), -1)
+        by_rows = len(sample.members) >= _ROWS_TO_DIVIDE and len(columns.slots) < _GROUPS_PER_THREAD * self.threads
+        for steps in (CLEAR, ADD, SUBTRACT) if by_rows and self.threads > 1 else (CLEAR | ADD | SUBTRACT,):
+            self._launch(build_histograms, steps, *arguments, parts=self.threads)
 
     def score_splits(
         self, histograms: Array, columns: ColumnGroups, rule: ScoreRule, first_node: int, terms: Array
     ) -> None:
-        units = rule.gradient_unit, rule.weight_unit
         if columns.directions is not None:
-            score_monotone_splits(
-                histograms, columns.offsets, columns.directions, units, rule.paired, rule.l2, first_node, terms
+            self._launch(
+                score_monotone_splits, histograms, columns.offsets, columns.directions, rule, first_node, terms
             )
             return
-        score_splits(
-            histograms,
-            columns.offsets,
-            columns.one_hot,
-            rule.dimensions,
-            units,
-            rule.paired,
-            rule.l2,
-            first_node,
-            terms,
-            self.threads,
-        )
+        groups = columns.slots, _fresh(columns), columns.offsets, columns.one_hot
+        self._launch(score_splits, histograms, *groups, rule, first_node, terms, parts=self.threads)
 
-    def choose_splits(
-        self, terms: Array, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
-    ) -> tuple[Floats, Ints]:
-        return choose_splits(terms, columns.offsets, columns.names, rule.cosine, noise, key)
+    def choose_splits(self, terms: Array, columns: ColumnGroups, rule: ScoreRule, level: int, winners: Array) -> None:
+        groups = columns.slots, _fresh(columns), columns.offsets, columns.names
+        self._launch(choose_splits, terms, *groups, rule, level, winners, parts=self.threads)
 
-    def split_sample(self, sample: CpuSample, test: BinTest) -> None:
-        split_sample(*test, sample.members, sample.scratch, sample.runs, sample.node_count)
-        sample.node_count *= 2
+    def select_split(self, winners: Array, rule: SelectionRule, sampling: Sampling, splits: Array, level: int) -> None:
+        self._launch(select_split, winners, rule, sampling, splits, level)
 
-    def select_split(
-        self,
-        terms: Array,
-        columns: ColumnGroups,
-        rule: ScoreRule,
-        selection: SelectionRule,
-        best_splits: BestSplits,
-        level: int,
-    ) -> bool:
-        return select_split(
-            terms, columns.offsets, columns.names, columns.one_hot, rule.cosine, *selection, level, best_splits.splits
-        )
+    def split_sample(self, sample: CpuSample, node_count: int, split: Array, locations: NDArray[np.uint64]) -> None:
+        nodes = sample.members, sample.scratch, sample.runs, node_count
+        self._launch(split_sample, split, locations, *nodes, parts=sample.parts)
 
-    def split_sample_by_best(self, sample: CpuSample, best_splits: BestSplits, level: int) -> None:
-        column, _, low, high = best_splits.splits[level].tolist()
-        self.split_sample(sample, BinTest(best_splits.columns[column], 0, low, high))
+    def divide_nodes(self, sample: CpuSample, node_count: int, tests: NDArray[np.uint64], nodes: Longs) -> None:
+        divided = sample.members, sample.scratch, sample.runs, node_count
+        self._launch(divide_nodes, tests, nodes, *divided, parts=sample.parts)
 
-    def divide_nodes(self, sample: CpuSample, tests: NDArray[np.uint64], nodes: Longs) -> None:
-        divide_nodes(tests, nodes, sample.members, sample.scratch, sample.runs, sample.node_count)
-        sample.node_count += len(nodes)
-
-    def count_node_rows(self, sample: CpuSample) -> Longs:
-        runs = sample.runs[: sample.node_count]
-        return _total((runs[:, :, 1] - runs[:, :, 0]).T)
+    def count_node_rows(self, sample: CpuSample, node_count: int) -> Longs:
+        runs = sample.runs[:node_count]
+        return np.asarray((runs[:, :, 1] - runs[:, :, 0]).sum(axis=1))
 
     def build_node_histograms(self, sample: CpuSample, columns: ColumnGroups, nodes: Longs, histograms: Array) -> None:
         chosen = CpuSample(sample.statistics, sample.members, sample.scratch, sample.runs.take(nodes, axis=0))
         self.build_histograms(chosen, columns, histograms, first_node=0, from_parents=False)
 
     def keep_histograms(self, built: Array, parents: Longs, kept: Array, first: int) -> None:
-        keep_histograms(built.reshape(len(built), -1), parents, kept.reshape(len(kept), -1), first, self.threads)
+        sums = built.reshape(len(built), -1), parents, kept.reshape(len(kept), -1)
+        self._launch(keep_histograms, *sums, first, parts=self.threads)
 
-    def choose_node_splits(
-        self, histograms: Array, nodes: Longs, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
-    ) -> Floats:
+    def choose_node_splits(self, histograms: Array, nodes: Longs, columns: ColumnGroups, rule: ScoreRule) -> Floats:
         winners = np.empty((len(nodes), len(columns.names), 3))
         directions = _NO_DIRECTIONS if columns.directions is None else columns.directions
-        plain = rule.dimensions, rule.gradient_unit, rule.weight_unit, float(rule.l2[0]), rule.cosine, noise
         layout = columns.offsets, columns.one_hot, directions, columns.names
-        choose_node_splits(histograms, nodes, *layout, plain, key, winners, self.threads)
+        self._launch(choose_node_splits, histograms, nodes, *layout, rule, winners, parts=self.threads)
         return winners
 
     # contracts.leaves
 
-    def mark_split(self, test: BinTest, level: int, leaves: Array) -> None:
-        mark_split(*test, level, leaves)
-
-    def mark_best_splits(self, best_splits: BestSplits, leaves: Array) -> None:
-        for level, (column, _, low, high) in enumerate(best_splits.splits.tolist()):
-            mark_split(best_splits.columns[column], 0, low, high, level, leaves)
+    def mark_leaves(
+        self, splits: Array, levels: Ints, first_bit: int, locations: NDArray[np.uint64], leaves: Array
+    ) -> None:
+        self._launch(mark_leaves, splits, levels, first_bit, locations, leaves, parts=self._parts(len(leaves)))
 
     def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Array) -> None:
-        mark_nodes(tests, children, leaves, self._parts(len(leaves)))
+        self._launch(mark_nodes, tests, children, leaves, parts=self._parts(len(leaves)))
 
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
-        gather_leaves(leaves, rows, gathered)
+        self._launch(gather_leaves, leaves, rows, gathered)
 
     def weigh_leaves(self, raw_scores: RawScores, spans: Longs, leaf_count: int, scale: float) -> Longs:
-        sums = np.zeros((self._parts(len(raw_scores.weight)), len(spans), leaf_count), np.int64)
-        weigh_leaves(raw_scores.weight, raw_scores.leaves, spans, scale, sums)
-        return _total(sums)
+        sums = np.empty((self._parts(len(raw_scores.weight)), len(spans), leaf_count), np.int64)
+        self._launch(weigh_leaves, raw_scores.weight, raw_scores.leaves, spans, scale, sums, parts=len(sums))
+        return self._total(sums)
 
     def sum_leaves(
+        self, loss: RowLoss, raw_scores: RawScores, spans: Longs, values: Floats, active: Flags, scales: LeafScales
+    ) -> Longs:
+        terms = leaf_terms(loss.kind, values.shape[2])
+        sums = np.empty((self._parts(len(raw_scores.weight)), *active.shape, terms), np.int64)
+        self._sum_leaves(loss, raw_scores, spans, values, active, scales, sums)
+        return self._total(sums)
+
+    def _sum_leaves(
         self,
         loss: RowLoss,
         raw_scores: RawScores,
         spans: Longs,
         values: Floats,
-        active: NDArray[np.bool_],
+        active: Flags,
         scales: LeafScales,
-    ) -> Longs:
-        terms = leaf_terms(loss.kind, values.shape[2])
-        sums = np.zeros((self._parts(len(raw_scores.weight)), *active.shape, terms), np.int64)
+        sums: Longs,
+    ) -> None:
         rows = raw_scores.scores, raw_scores.targets, raw_scores.weight, raw_scores.leaves
-        sum_leaves(int(loss.kind), loss.parameters, *rows, spans, values, active, (*scales,), sums)
-        return _total(sums)
+        self._launch(
+            sum_leaves, int(loss.kind), loss.parameters, *rows, spans, values, active, (*scales,), sums, parts=len(sums)
+        )
 
     def start_leaf_state(
         self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float
     ) -> LeafState:
-        return start_leaf_state(shape, np.empty((0, 0)) if weights is None else weights / scale)
+        state = new_leaf_state(shape, terms)
+        state.trial_sums = np.empty((self.threads, *state.sums.shape), np.int64)  # by thread, and then in the first
+        self._launch(start_leaves, arrays_of(state), _NO_WEIGHTS if weights is None else weights, scale)
+        return state
 
     def sum_trial(
         self, loss: RowLoss, raw_scores: RawScores, spans: Longs, state: LeafState, scales: LeafScales
     ) -> None:
-        state.trial_sums = self.sum_leaves(loss, raw_scores, spans, state.trial, state.active, scales)
+        sums = state.trial_sums[: self._parts(len(raw_scores.weight))]
+        self._sum_leaves(loss, raw_scores, spans, state.trial, state.active, scales, sums)
+        self._total(sums)
 
     def step_leaves(self, state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
-        return step_leaves(state, rule, backtracks, proposes)
+        self._launch(step_leaves, arrays_of(state), state.trial_sums[0], rule, backtracks, proposes)
+        return proposes
 
     def count_residuals(
         self, raw_scores: RawScores, spans: Longs, prefixes: NDArray[np.uint32], digit: RadixDigit
     ) -> Longs:
-        counts = np.zeros((self._parts(len(raw_scores.weight)), *prefixes.shape, 1 << digit.bits), np.int64)
+        counts = np.empty((self._parts(len(raw_scores.weight)), *prefixes.shape, 1 << digit.bits), np.int64)
         rows = raw_scores.scores, raw_scores.targets[0], raw_scores.weight, raw_scores.leaves
-        count_residuals(*rows, spans, prefixes, (*digit,), counts)
-        return _total(counts)
+        self._launch(count_residuals, *rows, spans, prefixes, (*digit,), counts, parts=len(counts))
+        return self._total(counts)
 
     # contracts.raw_scores
 
     def add_leaves(self, raw_scores: RawScores, spans: Longs, values: Floats) -> None:
-        add_leaves(raw_scores.scores, raw_scores.leaves, spans, values, self.threads)
+        parts = self._parts(len(raw_scores.weight))
+        self._launch(add_leaves, raw_scores.scores, raw_scores.leaves, spans, values, parts=parts)
 
     def shrink_scores(self, raw_scores: RawScores, origins: NDArray[np.float64], factor: float) -> None:
-        shrink_scores(raw_scores.scores, origins, factor)
+        self._launch(shrink_scores, raw_scores.scores, origins, factor)
 
     def sum_measures(self, sums: Sequence[MeasureSum], raw_scores: RawScores, span: Span, limit: float) -> Longs:
-        limbs = np.empty((len(sums), self._parts(span.length), 2), np.int64)
+        limbs = np.empty((self._parts(span.length), len(sums), 2), np.int64)
         rows = _rows(raw_scores, span, raw_scores.metric_weight)
         for number, (measure, loss, scale) in enumerate(sums):
-            sum_measure(int(measure), int(loss.kind), loss.parameters, *rows, scale, limit, limbs[number])
-        return _total(limbs.swapaxes(0, 1))
+            measured = int(measure), int(loss.kind), loss.parameters
+            self._launch(sum_measure, *measured, *rows, scale, limit, limbs, number, parts=len(limbs))
+        return self._total(limbs)
 
     # contracts.ranking
 
@@ -318,8 +326,11 @@ class CpuBackend:
     ) -> None:
         layout = groups.starts, groups.ranges, groups.partners, groups.pair_weight, groups.largest, groups.first_row
         rows = raw_scores.scores[0], raw_scores.targets[0], raw_scores.weight, raw_scores.leaves
-        parts = self._parts(len(raw_scores.weight))
-        compute_group_terms(int(loss.kind), *loss[1:], *layout, *rows, runs, np.array(values, order="C"), terms, parts)  # type: ignore[arg-type]
+        self._launch(
+            compute_group_terms,
+            *(int(loss.kind), *loss[1:], *layout, *rows, runs, np.array(values, order="C"), terms),
+            parts=self._parts(len(raw_scores.weight)),
+        )
 
     def bucket_pairs(
         self,
@@ -334,10 +345,11 @@ class CpuBackend:
     ) -> None:
         pairs = groups.starts[: group_count + 1], groups.ranges, groups.partners, groups.pair_weight, groups.first_row
         bins = columns.bins.reshape(-1), columns.bins.shape[-1], columns.bases, columns.offsets
-        bucket_pairs(*pairs, *draw, nodes, gradient, *bins, scale, buckets, min(self.threads, len(columns.bases)))  # type: ignore[arg-type]
+        parts = min(self.threads, len(columns.bases))
+        self._launch(bucket_pairs, *pairs, *draw, nodes, gradient, *bins, scale, buckets, parts=parts)
 
     def score_pair_splits(self, buckets: Array, offsets: Ints, rule: PairRule, scores: Array) -> None:
-        score_pair_splits(buckets, offsets, *rule, scores, self.threads)
+        self._launch(score_pair_splits, buckets, offsets, *rule, scores, parts=self.threads)
 
     # contracts.ctrs
 
@@ -347,64 +359,46 @@ class CpuBackend:
         for start, column in zip(starts, codes, strict=False):
             data[start : start + column.nbytes] = column.view(np.uint8)
         layout = np.column_stack([starts[:-1], [column.itemsize for column in codes], code_counts])
-        return CpuCodes(data, layout.astype(np.int64), len(codes[0]))
+        return CpuCodes(data, layout.astype(np.int64))
 
-    def extend_keys(self, keys: CpuKeys | None, codes: CpuCodes, feature: int) -> CpuKeys:
-        base = _ready_to_extend(keys, codes, int(codes.layout[feature, 2]))
-        ids = np.empty(codes.row_count, np.uint32)
-        return CpuKeys(ids, extend_keys(base.ids, base.count, base.grouped, codes.data, codes.layout[feature], ids))
+    def new_keys(self, sets: int, rows: int) -> CpuKeys:
+        ids, grouped = np.zeros((2, sets + 1, rows), np.uint32)
+        scratch = np.empty((self.threads, rows), np.uint32), np.empty((self.threads, rows), np.int64)
+        return CpuKeys(ids, np.ones(sets + 1, np.int64), grouped, np.zeros(sets + 1, np.bool_), *scratch)
 
-    def split_keys(self, keys: CpuKeys | None, test: BinTest) -> CpuKeys:
-        base = keys or _shared_key(len(test.bins))
-        return CpuKeys(split_keys(base.ids, *test), 2 * base.count)
+    def derive_keys(self, keys: CpuKeys, number: int, codes: CpuCodes, step: KeyStep) -> None:
+        self._launch(derive_keys, keys, number, codes, step)
 
-    def build_ctrs(self, base: CpuKeys | None, inputs: CtrInputs, grid: CtrGrid, tasks: Ints, packs: Array) -> Longs:
-        codes: CpuCodes = inputs.codes
-        base = _ready_to_extend(base, codes, int(codes.layout[tasks[:, 0], 2].max()))
-        distinct = np.empty(len(tasks), np.int64)
-        build_ctrs(
-            base.ids,
-            base.count,
-            base.grouped,
-            codes.data,
-            codes.layout,
-            inputs.orders,
-            inputs.classes,
-            grid.kinds,
-            grid.numbers,
-            tasks,
-            packs.view(np.uint32).reshape(packs.shape[:2]),
-            np.empty((min(self.threads, len(tasks)), 2, codes.row_count), np.int64),
-            distinct,
+    def build_ctrs(
+        self, keys: CpuKeys, inputs: CtrInputs, grid: CtrGrid, tasks: Ints, packs: Array, counts: Longs
+    ) -> None:
+        words = packs.view(np.uint32).reshape(packs.shape[:2])
+        self._launch(group_bases, keys, inputs.codes, tasks)
+        self._launch(
+            build_ctrs,
+            *(keys, inputs.codes, inputs.orders, inputs.classes, grid.kinds, grid.numbers, tasks, words, counts),
+            parts=min(self.threads, len(tasks)),
         )
-        return distinct
 
     def compute_ctr_values(
-        self, keys: CpuKeys, inputs: CtrInputs, permutation: int, mean: bool, prior: tuple[float, float], values: Array
+        self,
+        keys: CpuKeys,
+        number: int,
+        inputs: CtrInputs,
+        permutation: int,
+        mean: bool,
+        prior: tuple[float, float],
+        values: Array,
     ) -> int:
-        order = inputs.orders[permutation]
-        return compute_ctr_values(keys.ids, keys.count, order, inputs.values, inputs.unit, mean, prior, values)
+        ids, count, order = keys.ids[number], keys.counts[number], inputs.orders[permutation]
+        return compute_ctr_values(ids, count, order, inputs.values, inputs.unit, mean, prior, values)
 
     def bin_ctr_values(self, values: Array, borders: NDArray[np.float32], pack: Array, lane: int) -> None:
         bin_ctr_values(values, borders, pack, lane)
 
-    def ctr_work_bytes(self, rows: int, keys: int) -> int:
-        # Keys are two words a row. A thread has two int64 of scratch a row, and at most a history and a number each.
-        return rows * (8 * keys + 28 * self.threads)
-
-
-def start_threads(wanted: int) -> int:
-    """Let the calling thread's kernels use `wanted` threads, or all there are, and return how many that is."""
-    available: int = min(numba.config.NUMBA_NUM_THREADS, usable_cores())
-    threads = available if wanted < 1 else min(wanted, available)
-    # OpenMP reads its settings once, when the first call loads it. Child processes should not inherit ours.
-    ours = _SPINS[0] not in os.environ and "OMP_WAIT_POLICY" not in os.environ
-    if ours:
-        os.environ[_SPINS[0]] = _SPINS[1]
-    numba.set_num_threads(threads)
-    if ours:
-        del os.environ[_SPINS[0]]
-    return threads
+    def ctr_work_bytes(self, rows: int, sets: int) -> int:
+        # A set is two words a row. A thread has three words of scratch a row, and at most two int64 for each key.
+        return rows * (8 * sets + 28 * self.threads)
 
 
 def _rows(raw_scores: RawScores, span: Span, weight: Floats) -> tuple[Floats, int, Floats, int, Floats]:
@@ -418,20 +412,5 @@ def _rows(raw_scores: RawScores, span: Span, weight: Floats) -> tuple[Floats, in
     )
 
 
-def _total(per_thread: Longs) -> Longs:
-    """Sum along the first axis, in place."""
-    total: Longs = per_thread[0]
-    for part in range(1, len(per_thread)):
-        total += per_thread[part]
-    return total
-
-
-def _shared_key(row_count: int) -> CpuKeys:
-    return CpuKeys(np.zeros(row_count, np.uint32), 1)
-
-
-def _ready_to_extend(keys: CpuKeys | None, codes: CpuCodes, code_count: int) -> CpuKeys:
-    keys = keys or _shared_key(codes.row_count)
-    if not len(keys.grouped) and not multiplies(keys.count, code_count, codes.row_count):
-        keys.grouped = group_rows(keys.ids, keys.count)
-    return keys
+def _fresh(columns: ColumnGroups) -> Flags:
+    return np.zeros(len(columns.slots), np.bool_) if columns.fresh is None else columns.fresh

@@ -1,128 +1,151 @@
 """The Numba kernels of `contracts.ctrs`: numbering the rows' keys, and their ordered target statistics."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
-from gpu_core.arrays import Bytes, Ints, Longs, Singles, Words
+from gpu_core.arrays import Bytes, Flags, Ints, Longs, Singles, Words
 from gpu_core.backends.constants import PACK_WIDTH, CtrKind
-from gpu_core.backends.cpu.primitives import TILE, u64
-from gpu_core.jit import kernel, parallel_kernel, row_function
+from gpu_core.backends.contracts.ctrs import KeyStep
+from gpu_core.backends.cpu.primitives import TILE, clear, in_range, load_at, u64
+from gpu_core.jit import kernel, parallel_kernel, row_function, subroutine
 
 # A key's history is one int64: its rows in the high half, and the good ones among them in the low half.
 _ONE_ROW = 1 << 32
 
 
-@dataclass(frozen=True)
-class CpuCodes:
+class CpuCodes(NamedTuple):
     """The `CategoryCodes` of this back end."""
 
     data: Bytes  # every feature's codes, end to end
     layout: Longs  # [features, 3]: first byte, bytes per code, number of codes
-    row_count: int
 
 
-@dataclass
-class CpuKeys:
-    """The `Keys` of this back end: two rows have the same number exactly when their keys are equal."""
+class CpuKeys(NamedTuple):
+    """The `Keys` of this back end. The last set is all zeros, and so serves as set -1."""
 
-    ids: Words  # [rows], below `count`; not every number need be used
-    count: int
-    grouped: Words = field(default_factory=lambda: np.empty(0, np.uint32))  # `group_rows`, once it is needed
+    ids: Words  # [sets, rows], below their set's count; not every number need be used
+    counts: Longs
+    grouped: Words  # [sets, rows]: the rows sorted by number, once that is needed
+    is_grouped: Flags
+    extended: Words  # [threads, rows]: scratch for a task's keys ...
+    seen: Longs  # ... and for their histories
 
 
 @row_function
-def multiplies(base_count: int, code_count: int, row_count: int) -> bool:
+def _multiplies(base_count: int, code_count: int, row_count: int) -> bool:
     """Whether base * codes + code is a small enough number to index a table by. If not, keys are renumbered."""
     return base_count == 1 or base_count * code_count <= row_count
 
 
 @kernel
-def group_rows(ids: Words, count: int) -> Words:
-    """The rows sorted by key number, by counting."""
-    starts = np.zeros(count + 1, np.uint32)
+def derive_keys(keys: CpuKeys, number: int, codes: CpuCodes, step: KeyStep) -> None:
+    if not step.wanted:
+        return
+    base, ids = keys.ids[step.base], keys.ids[number]
+    if step.feature >= 0:
+        _group_rows(keys, step.base, codes.layout[step.feature, 2])
+        keys.counts[number] = _extend_keys(keys, step.base, codes, step.feature, ids)
+    else:
+        # Only a numeric or one-hot column is ever tested, and those have a byte a row.
+        address, low, high = step.address, step.low, step.high
+        for row in range(len(ids)):
+            ids[row] = 2 * base[row] + in_range(load_at(np.uint8, address, u64(row)), low, high)
+        keys.counts[number] = 2 * keys.counts[step.base]
+    keys.is_grouped[number] = False
+
+
+@kernel
+def group_bases(keys: CpuKeys, codes: CpuCodes, tasks: Ints) -> None:
+    """Sort the rows of the sets that `build_ctrs` will renumber, before its threads share them."""
+    for task in range(len(tasks)):
+        if tasks[task, 3] < 0:
+            break
+        if tasks[task, 1] >= 0:
+            _group_rows(keys, np.int64(tasks[task, 0]), codes.layout[tasks[task, 1], 2])
+
+
+@subroutine
+def _group_rows(keys: CpuKeys, number: int, code_count: int) -> None:
+    """Sort a set's rows by counting, if it needs that to be extended by so many codes."""
+    ids, rows, count = keys.ids[number], keys.grouped[number], keys.counts[number]
+    if keys.is_grouped[number] or _multiplies(count, code_count, len(ids)):
+        return
+    starts = np.empty(count + 1, np.int64)
+    clear(starts)
     for row in range(len(ids)):
         starts[u64(ids[row]) + u64(1)] += 1
     for key in range(count):
         starts[key + 1] += starts[key]
-    rows = np.empty(len(ids), np.uint32)
     for row in range(len(ids)):
-        rows[starts[ids[row]]] = row
+        rows[u64(starts[ids[row]])] = row
         starts[ids[row]] += 1
-    return rows
+    keys.is_grouped[number] = True
 
 
-@kernel
-def extend_keys(base: Words, base_count: int, grouped: Words, data: Bytes, layout: Longs, ids: Words) -> int:
-    """Number the keys (base, code) for the feature that `layout` describes. Returns a bound on the numbers."""
-    start, width, code_count = layout[0], layout[1], layout[2]
-    codes = data[start : start + width * len(ids)]
+@subroutine
+def _extend_keys(keys: CpuKeys, number: int, codes: CpuCodes, feature: int, ids: Words) -> int:
+    """Number the pairs of a set's key and a feature's code. Returns a bound on the numbers."""
+    first, width, code_count = codes.layout[feature, 0], codes.layout[feature, 1], codes.layout[feature, 2]
+    address, base, base_count = u64(codes.data.ctypes.data + first), keys.ids[number], keys.counts[number]
     if width == 1:
-        return _number_pairs(base, base_count, grouped, codes, code_count, ids)
-    if width == 2:
-        return _number_pairs(base, base_count, grouped, codes.view(np.uint16), code_count, ids)
-    return _number_pairs(base, base_count, grouped, codes.view(np.uint32), code_count, ids)
-
-
-@kernel
-def _number_pairs(base: Words, base_count: int, grouped: Words, codes: Any, code_count: int, ids: Words) -> int:
-    if multiplies(base_count, code_count, len(ids)):
         for row in range(len(ids)):
-            ids[row] = base[row] * np.uint32(code_count) + codes[row]
-        return base_count * code_count
+            ids[row] = load_at(np.uint8, address, u64(row))
+    elif width == 2:
+        for row in range(len(ids)):
+            ids[row] = load_at(np.uint16, address, u64(row))
+    else:
+        for row in range(len(ids)):
+            ids[row] = load_at(np.uint32, address, u64(row))
+    if _multiplies(base_count, code_count, len(ids)):
+        for row in range(len(ids)):
+            ids[row] += base[row] * np.uint32(code_count)
+        return np.int64(base_count * code_count)  # type: ignore[return-value]
     # Numbers only grow, so a code's latest number is from this base key exactly when it is not below the key's first.
-    latest = np.zeros(code_count, np.uint32)
-    unused, first, current = u64(1), u64(1), base[grouped[0]]
+    latest, grouped = np.empty(code_count, np.int64), keys.grouped[number]
+    clear(latest)
+    unused, start, current = 1, 1, base[grouped[0]]
     for position in range(len(grouped)):
         row = grouped[position]
-        first = unused if base[row] != current else first
-        current = base[row]
-        known = u64(latest[codes[row]])
-        is_new = u64(known < first)
-        number = known + is_new * (unused - known)
-        latest[codes[row]] = ids[row] = number
+        start = unused if base[row] != current else start
+        current, code = base[row], ids[row]
+        is_new = np.int64(latest[code] < start)
+        latest[code] = ids[row] = latest[code] + is_new * (unused - latest[code])
         unused += is_new
-    return np.int64(unused)  # type: ignore[return-value]
-
-
-@kernel
-def split_keys(base: Words, bins: Bytes, lane: int, low: int, high: int) -> Words:
-    ids = np.empty(len(base), np.uint32)
-    for row in range(len(base)):
-        value = bins[row, u64(lane)]
-        ids[row] = 2 * base[row] + ((value >= low) & (value <= high))
-    return ids
+    return unused
 
 
 @parallel_kernel
 def build_ctrs(
-    base: Words,
-    base_count: int,
-    grouped: Words,
-    data: Bytes,
-    layout: Longs,
+    part: int,
+    parts: int,
+    keys: CpuKeys,
+    codes: CpuCodes,
     orders: Words,
     classes: Ints,
     kinds: Ints,
     numbers: Singles,
     tasks: Ints,
     packs: Words,
-    scratch: Longs,
-    distinct: Longs,
+    counts: Longs,
 ) -> None:
-    """Each thread takes whole tasks. `packs` is uint32 [slots, rows], `scratch` [threads, 2, rows]."""
-    for part in prange(len(scratch)):
-        ids = scratch[part, 0].view(np.uint32)[: len(base)]
-        for task in range(np.int64(part), len(tasks), len(scratch)):
-            count = extend_keys(base, base_count, grouped, data, layout[tasks[task, 0]], ids)
-            distinct[task] = _build_task(
-                ids, count, orders[tasks[task, 1]], classes, kinds, numbers, tasks[task, 2:], packs, scratch[part, 1]
-            )
+    """The tasks are dealt out to the threads in turn. `packs` is uint32 [slots, rows]."""
+    for task in range(len(tasks)):
+        base, feature, permutation, slot = np.int64(tasks[task, 0]), tasks[task, 1], tasks[task, 2], tasks[task, 3]
+        if slot < 0:
+            break
+        if task % parts != part:
+            continue
+        ids, count = keys.ids[base], keys.counts[base]
+        if feature >= 0:
+            ids = keys.extended[part]
+            count = _extend_keys(keys, base, codes, np.int64(feature), ids)
+        counts[slot] = _build_task(
+            ids, count, orders[permutation], classes, kinds, numbers, packs[slot:], keys.seen[part]
+        )
 
 
-@kernel
+@subroutine
 def _build_task(
     ids: Words,
     key_count: int,
@@ -130,7 +153,6 @@ def _build_task(
     classes: Ints,
     kinds: Ints,
     numbers: Singles,
-    slots: Ints,
     packs: Words,
     seen: Longs,
 ) -> int:
@@ -146,7 +168,7 @@ def _build_task(
             _count_in_order(ids, order, classes, target_class + (kind == CtrKind.BORDERS), highest, histories, seen)
         if kind == CtrKind.COUNTER:
             _count_against_commonest(ids, histories, seen)
-        _bin_columns(seen, kinds, numbers, first, end, slots, packs)
+        _bin_columns(seen, kinds, numbers, first, end, packs)
         first = end
     distinct = 0
     for key in range(key_count):
@@ -154,12 +176,12 @@ def _build_task(
     return distinct
 
 
-@kernel
+@subroutine
 def _count_in_order(
     ids: Words, order: Words, classes: Ints, lowest: int, highest: int, histories: Longs, seen: Longs
 ) -> None:
     """Give each row in `seen` its key's history so far, good rows being those of the classes [lowest, highest]."""
-    histories[:] = 0
+    clear(histories)
     for position in range(len(order)):
         row = order[position]
         history = histories[ids[row]]
@@ -169,7 +191,7 @@ def _count_in_order(
         seen[eval_row] = histories[ids[eval_row]]
 
 
-@kernel
+@subroutine
 def _count_against_commonest(ids: Words, histories: Longs, seen: Longs) -> None:
     largest = 0
     for key in range(len(histories)):
@@ -179,8 +201,8 @@ def _count_against_commonest(ids: Words, histories: Longs, seen: Longs) -> None:
         seen[row] = total + (histories[ids[row]] >> 32)
 
 
-@kernel
-def _bin_columns(seen: Longs, kinds: Ints, numbers: Singles, first: int, end: int, slots: Ints, packs: Words) -> None:
+@subroutine
+def _bin_columns(seen: Longs, kinds: Ints, numbers: Singles, first: int, end: int, packs: Words) -> None:
     """A tile at a time, so that the histories are read and converted once for all these columns."""
     good, total = np.empty(TILE, np.float32), np.empty(TILE, np.float32)
     for start in range(0, len(seen), TILE):
@@ -188,7 +210,7 @@ def _bin_columns(seen: Longs, kinds: Ints, numbers: Singles, first: int, end: in
         for row in range(len(tile)):
             good[row], total[row] = np.int32(tile[row]), np.int32(tile[row] >> 32)
         for column in range(first, end):
-            pack = packs[slots[column // PACK_WIDTH], start : start + TILE]
+            pack = packs[column // PACK_WIDTH, start : start + TILE]
             _bin_column(good, total, numbers[column], kinds[column, 2], column % PACK_WIDTH, pack)
 
 

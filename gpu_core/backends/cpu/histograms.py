@@ -1,31 +1,38 @@
 """The histogram kernels of `contracts.search`: sums of the sample's statistics for each node, column and bin."""
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
-from gpu_core.arrays import Bytes, Ints, Longs, Words
-from gpu_core.backends.cpu.primitives import add_pair, prefetch, share, u64
+from gpu_core.arrays import Flags, Ints, Longs, Words
+from gpu_core.backends.cpu.primitives import add_pair, add_run, atomic_add, clear, deal_quads, prefetch, share, u64
 from gpu_core.backends.cpu.sampling import ROW_MASK
-from gpu_core.jit import kernel, parallel_kernel, row_function
+from gpu_core.jit import parallel_kernel, row_function, subroutine
 
-# Rows are gathered a tile at a time, then swept once for every four columns, whose cells fit the first-level cache.
-_GATHERED_ROWS = 2048
+# Rows are gathered a tile at a time, then swept once for every quad of columns, whose cells fit the first-level cache.
+_GATHERED_ROWS = 1024
 _CACHED_CELLS = 1024
 _LOOKAHEAD = 24  # rows, for prefetching
 
-# Columns with few bins are summed two at a time, in joint cells: see `_new_joints`.
+# Two bins below 16 make one byte, so a quad of such columns takes two adds to *joint* cells where it would take four.
+# Each column's own cells are then the sums of 16 joint ones, which pays only over many rows.
 _FEWEST_JOINT_ROWS = 700
 _JOINT_BINS = 16
-# A pack's joint cells are [its two pairs of columns][the second's bin][the first's bin][gradient, weight].
+# A quad's joint cells are [its two pairs of columns][the second's bin][the first's bin][gradient, weight].
 _JOINT_PAIR = _JOINT_BINS * _JOINT_BINS * 2
-_JOINT_PACK = 2 * _JOINT_PAIR
+_JOINT_QUAD = 2 * _JOINT_PAIR
+
+# The steps of `build_histograms`.
+CLEAR, ADD, SUBTRACT = 1, 2, 4
 
 
 @parallel_kernel
 def build_histograms(
+    part: int,
+    parts: int,
+    steps: int,
     words: Words,
     slots: Ints,
+    fresh: Flags,
     offsets: Ints,
     statistics: Longs,
     members: NDArray[np.uint64],
@@ -35,36 +42,46 @@ def build_histograms(
 ) -> None:
     """Fill `histograms` [nodes, cells * statistics] from `words`, the bins as uint32 [slots, rows, width / 4].
 
-    The rows of the nodes to build are laid end to end and cut evenly among the threads. A thread that starts in the
-    middle of a node sums its part apart, and that is added afterwards.
+    Threads that take all the `steps` at once divide the columns. With many rows and few columns the steps are launched
+    one by one, and for `ADD` the threads divide the rows. One that has only some of a node's rows sums them apart.
     """
-    parts = runs.shape[1]
-    built, starts = _nodes_to_build(runs, from_parents)
-    # A smaller sibling is built in the right child's place, since the left one's holds the parent.
-    outputs = histograms[len(runs) - len(built) :]
-    spills = np.empty((parts, histograms.shape[1]), np.int64)
-    spilled = np.empty(parts, np.int64)
-    for part in prange(parts):
-        low, high = share(starts[-1], np.int64(part), parts)
-        high += part == parts - 1  # takes in empty nodes at the very end
-        spilled[part] = _build_share(
-            words, slots, offsets, statistics, members, runs, built, starts, low, high, outputs, spills[part]
-        )
-    for part in prange(parts):
-        low, high = share(histograms.shape[1], np.int64(part), parts)
-        _finish_cells(histograms, built, spills, spilled, from_parents, low, high)
+    by_rows, width = steps == ADD, statistics.shape[1]
+    dealt, kept = deal_quads(slots, fresh, words.shape[2], 0 if by_rows else part, 1 if by_rows else parts)
+    tile_statistics, tile_rows = np.empty((_GATHERED_ROWS, width), np.int64), np.empty(_GATHERED_ROWS, np.uint64)
+    apart = np.empty(histograms.shape[1] if by_rows else 0, np.int64)
+    for is_fresh in range(2):
+        quads, halves = dealt[kept:] if is_fresh else dealt[:kept], from_parents and not is_fresh
+        count = (len(runs) // 2 if halves else len(runs)) if len(quads) else 0
+        total = 0
+        for node in range(count):
+            total += _size(runs, _to_build(runs, node, halves))
+        low, high = share(total, part, parts) if by_rows else (0, total)
+        for node in range(count):
+            # A smaller sibling is built in the right child's place, since the left one's holds the parent.
+            built, output = _to_build(runs, node, halves), histograms[len(runs) - count + node]
+            size = _size(runs, built)
+            first, end = max(low, 0), min(high, size)
+            low, high = low - size, high - size
+            is_shared = 0 < end - first < size
+            sums = apart if is_shared else output
+            for quad in quads if steps & CLEAR or is_shared else quads[:0]:
+                clear(sums[offsets[4 * quad] * width : offsets[4 * quad + 4] * width])
+            if steps & ADD and first < end:
+                rows = runs[built], first, end
+                _add_rows(words, slots, offsets, quads, statistics, members, rows, tile_statistics, tile_rows, sums)
+            for quad in quads:
+                start, stop = offsets[4 * quad] * width, offsets[4 * quad + 4] * width
+                for cell in range(start, stop if is_shared else 0):
+                    atomic_add(output, cell, apart[cell])
+                if steps & SUBTRACT and halves:
+                    _subtract(histograms[node, start:stop], output[start:stop], built == node)
 
 
-@kernel
-def _nodes_to_build(runs: Longs, from_parents: bool) -> tuple[Longs, Longs]:
-    """The nodes whose rows must be read, and the running total of their sizes."""
-    count = len(runs) // 2 if from_parents else len(runs)
-    built, starts = np.empty(count, np.int64), np.zeros(count + 1, np.int64)
-    for node in range(count):
-        right_is_smaller = from_parents and _size(runs, node + count) <= _size(runs, node)
-        built[node] = node + count if right_is_smaller else node
-        starts[node + 1] = starts[node] + _size(runs, built[node])
-    return built, starts
+@row_function
+def _to_build(runs: Longs, node: int, halves: bool) -> int:
+    """The node whose rows are read: with `halves`, the smaller of this one and its sibling."""
+    sibling = node + len(runs) // 2
+    return sibling if halves and _size(runs, sibling) <= _size(runs, node) else node
 
 
 @row_function
@@ -75,140 +92,130 @@ def _size(runs: Longs, node: int) -> int:
     return size
 
 
-@kernel
-def _build_share(
+@row_function
+def _subtract(left: Longs, right: Longs, built_left: bool) -> None:
+    """Turn a parent and its smaller child into both children."""
+    if built_left:
+        for i in range(len(left)):
+            left[i], right[i] = right[i], left[i] - right[i]
+    else:
+        for i in range(len(left)):
+            left[i] -= right[i]
+
+
+@subroutine
+def _add_rows(
     words: Words,
     slots: Ints,
     offsets: Ints,
+    quads: Longs,
     statistics: Longs,
     members: NDArray[np.uint64],
-    runs: Longs,
-    built: Longs,
-    starts: Longs,
-    low: int,
-    high: int,
-    outputs: Longs,
-    spill: Longs,
-) -> int:
-    """Sum positions [low, high) of the rows to read. Returns which output `spill` belongs to, or -1."""
-    tile_statistics = np.empty((_GATHERED_ROWS, statistics.shape[1]), np.int64)
-    tile_words = np.empty((8, _GATHERED_ROWS + 16), np.uint32)  # padded, lest its rows share cache sets
-    joints = _new_joints(words, offsets, statistics.shape[1])
-    spilled = -1
-    for index in range(len(built)):
-        position = starts[index]
-        if position >= high or (position < low and starts[index + 1] <= low):
-            continue
-        spilled = index if position < low else spilled
-        histogram = spill if position < low else outputs[index]
-        histogram[:] = 0
-        jointly = len(joints) > 0 and min(high, starts[index + 1]) - max(low, position) >= _FEWEST_JOINT_ROWS
-        for part in range(runs.shape[1]):
-            start, end = runs[built[index], part, 0], runs[built[index], part, 1]
-            stop = min(end, start + high - position)
-            for first in range(max(start, start + low - position), stop, _GATHERED_ROWS):
-                tile = members[first : min(first + _GATHERED_ROWS, stop)]
-                _gather_statistics(statistics, tile, tile_statistics)
-                if jointly:
-                    _add_joints(words, slots, tile, tile_statistics, joints)
-                else:
-                    _add_tile(words, slots, offsets, tile, tile_statistics, tile_words, histogram)
-            position += end - start
-        if jointly:
-            _flush_joints(offsets, joints, histogram)
-    return spilled
-
-
-@kernel
-def _add_tile(
-    words: Words,
-    slots: Ints,
-    offsets: Ints,
-    tile: NDArray[np.uint64],
+    rows: tuple[Longs, int, int],
     tile_statistics: Longs,
-    tile_words: Words,
+    tile_rows: NDArray[np.uint64],
     histogram: Longs,
 ) -> None:
-    count, quads = len(tile), words.shape[2]
-    at_once = len(tile_words) // quads
-    for first_group in range(0, len(slots), at_once):
-        groups = min(at_once, len(slots) - first_group)
-        for group in range(groups):
-            _gather_words(words[slots[first_group + group]], tile, tile_words[group * quads :])
-        quad = 0
-        while quad < groups * quads:
-            cells = offsets[(first_group * quads + quad) * 4 :]
-            if tile_statistics.shape[1] > 2:
-                _add_vectors(tile_words[quad], tile_statistics, count, cells, histogram)
-            elif quad + 1 < groups * quads and cells[8] - cells[0] <= _CACHED_CELLS:
-                _add_pairs_twice(tile_words[quad], tile_words[quad + 1], tile_statistics, count, cells, histogram)
-                quad += 1
-            else:
-                _add_pairs(tile_words[quad], tile_statistics, count, cells, histogram)
-            quad += 1
-
-
-@kernel
-def _gather_statistics(statistics: Longs, tile: NDArray[np.uint64], out: Longs) -> None:
-    width, last = statistics.shape[1], len(tile) - 1
-    if width == 2:
-        for i in range(len(tile)):
-            prefetch(statistics, (tile[u64(min(i + _LOOKAHEAD, last))] >> u64(32)) * u64(2))
-            entry = tile[i] >> u64(32)
-            out[i, 0], out[i, 1] = statistics[entry, 0], statistics[entry, 1]
-    else:
-        for i in range(len(tile)):
-            for s in range(width):
-                out[i, s] = statistics[tile[i] >> u64(32), s]
-
-
-@row_function
-def _gather_words(group: Words, tile: NDArray[np.uint64], out: Words) -> None:
-    quads, last = group.shape[1], len(tile) - 1
-    if quads == 1:
-        for i in range(len(tile)):
-            out[0, i] = group[tile[i] & u64(ROW_MASK), 0]
-    else:
-        for i in range(len(tile)):
-            ahead = (tile[u64(min(i + _LOOKAHEAD, last))] & u64(ROW_MASK)) * u64(quads)
-            prefetch(group, ahead)
-            prefetch(group, ahead + u64(quads - 1))
-            row = tile[i] & u64(ROW_MASK)
-            for quad in range(8):  # a fixed count is unrolled, not vectorised into a slow scatter
-                if quad < quads:
-                    out[quad, i] = group[row, quad]
+    """Add some of a node's rows, given as its runs and a range of positions in them, to these quads' cells."""
+    (runs, low, high), stride = rows, words.shape[2]
+    jointly = high - low >= _FEWEST_JOINT_ROWS and statistics.shape[1] == 2
+    for quad in quads:
+        for column in range(4 * quad, 4 * quad + 4):
+            jointly &= offsets[column + 1] - offsets[column] <= _JOINT_BINS
+    joints = np.empty((len(quads) + 1) * _JOINT_QUAD if jointly else 0, np.int64)
+    clear(joints)
+    for run in range(len(runs)):
+        start, end = runs[run, 0] + max(low, 0), min(runs[run, 0] + high, runs[run, 1])
+        low, high = low - (runs[run, 1] - runs[run, 0]), high - (runs[run, 1] - runs[run, 0])
+        for first in range(start, end, _GATHERED_ROWS):
+            tile = tile_rows[: min(_GATHERED_ROWS, end - first)]
+            _gather(statistics, members[first:end], _column(words, slots, quads[0]), stride, tile_statistics, tile)
+            at = 0
+            while at < len(quads):
+                quad, other = quads[at], quads[min(at + 1, len(quads) - 1)]
+                bins, other_bins = _column(words, slots, quad), _column(words, slots, other)
+                cells, other_cells = offsets[4 * quad :], offsets[4 * other :]
+                both = cells[4] - cells[0] + other_cells[4] - other_cells[0]
+                # With few bins, a row often adds to the last one's cell, and must wait. A second quad fills the wait.
+                if jointly:
+                    _add_joints(bins, other_bins, tile, tile_statistics, joints[at * _JOINT_QUAD :])
+                    at += 1
+                elif statistics.shape[1] > 2:
+                    _add_vectors(bins, tile, tile_statistics, cells, histogram)
+                elif other != quad and both <= _CACHED_CELLS:
+                    _add_pairs_twice(bins, other_bins, tile, tile_statistics, cells, other_cells, histogram)
+                    at += 1
+                else:
+                    _add_pairs(bins, tile, tile_statistics, cells, histogram)
+                at += 1
+    for at in range(len(quads) if jointly else 0):
+        _flush_joints(offsets[4 * quads[at] :], joints[at * _JOINT_QUAD :], histogram)
 
 
 @row_function
-def _add_pairs(quad: Words, statistics: Longs, count: int, cells: Ints, histogram: Longs) -> None:
-    """One output: a gradient and its weight go into a cell with a single add."""
-    bins, flat, starts = quad.view(np.uint8), statistics.reshape(-1), _starts(cells, 0)
-    for i in range(u64(count)):
-        _add_four(bins, i, starts, flat[u64(2) * i], flat[u64(2) * i + u64(1)], histogram)
+def _column(words: Words, slots: Ints, quad: int) -> Words:
+    """The words from a quad's first on. A row's is `words.shape[2]` further than the last row's."""
+    stride = words.shape[2]
+    return words[slots[quad // stride]].reshape(-1)[quad % stride :]
 
 
 @row_function
-def _add_pairs_twice(quad: Words, other: Words, statistics: Longs, count: int, cells: Ints, histogram: Longs) -> None:
-    """With few bins, a row often adds to the last one's cell, and must wait. Eight columns fill the wait."""
-    bins, other_bins, flat = quad.view(np.uint8), other.view(np.uint8), statistics.reshape(-1)
-    starts, other_starts = _starts(cells, 0), _starts(cells, 4)
-    for i in range(u64(count)):
-        gradient, weight = flat[u64(2) * i], flat[u64(2) * i + u64(1)]
-        _add_four(bins, i, starts, gradient, weight, histogram)
-        _add_four(other_bins, i, other_starts, gradient, weight, histogram)
-
-
-@row_function
-def _starts(cells: Ints, first: int) -> tuple[int, int, int, int]:
-    return u64(2 * cells[first]), u64(2 * cells[first + 1]), u64(2 * cells[first + 2]), u64(2 * cells[first + 3])
-
-
-@row_function
-def _add_four(
-    bins: Bytes, row: int, starts: tuple[int, int, int, int], gradient: int, weight: int, histogram: Longs
+def _gather(
+    statistics: Longs, members: NDArray[np.uint64], bins: Words, stride: int, gathered: Longs, tile: NDArray[np.uint64]
 ) -> None:
-    at = u64(4) * row
-    a, b, c, d = bins[at], bins[at + u64(1)], bins[at + u64(2)], bins[at + u64(3)]
+    """Gather the first members' statistics, and list where their rows' words are. Those start to load meanwhile."""
+    width, last = u64(statistics.shape[1]), u64(len(members) - 1)
+    source, target = statistics.reshape(-1), gathered.reshape(-1)
+    for i in range(u64(len(tile))):
+        prefetch(source, (members[min(i + u64(_LOOKAHEAD), last)] >> u64(32)) * width)
+        tile[i] = (members[i] & u64(ROW_MASK)) * u64(stride)
+        prefetch(bins, tile[i])
+        entry = (members[i] >> u64(32)) * width
+        target[i * width], target[i * width + u64(1)] = source[entry], source[entry + u64(1)]
+    for i in range(u64(len(tile) if width > 2 else 0)):
+        for s in range(u64(2), width):
+            target[i * width + s] = source[(members[i] >> u64(32)) * width + s]
+
+
+@row_function
+def _add_pairs(bins: Words, tile: NDArray[np.uint64], statistics: Longs, cells: Ints, histogram: Longs) -> None:
+    """One output: a gradient and its weight go into a cell with a single add."""
+    flat, starts = statistics.reshape(-1), _starts(cells, 2)
+    for i in range(u64(len(tile))):
+        _add_four(u64(bins[tile[i]]), starts, flat[u64(2) * i], flat[u64(2) * i + u64(1)], histogram)
+
+
+@row_function
+def _add_pairs_twice(
+    bins: Words,
+    other_bins: Words,
+    tile: NDArray[np.uint64],
+    statistics: Longs,
+    cells: Ints,
+    other_cells: Ints,
+    histogram: Longs,
+) -> None:
+    flat, starts, other_starts = statistics.reshape(-1), _starts(cells, 2), _starts(other_cells, 2)
+    for i in range(u64(len(tile))):
+        word, other_word = u64(bins[tile[i]]), u64(other_bins[tile[i]])
+        gradient, weight = flat[u64(2) * i], flat[u64(2) * i + u64(1)]
+        _add_four(word, starts, gradient, weight, histogram)
+        _add_four(other_word, other_starts, gradient, weight, histogram)
+
+
+@row_function
+def _starts(cells: Ints, width: int) -> tuple[int, int, int, int]:
+    return u64(width * cells[0]), u64(width * cells[1]), u64(width * cells[2]), u64(width * cells[3])
+
+
+@row_function
+def _bins(word: int) -> tuple[int, int, int, int]:
+    return word & u64(0xFF), word >> u64(8) & u64(0xFF), word >> u64(16) & u64(0xFF), word >> u64(24)
+
+
+@row_function
+def _add_four(word: int, starts: tuple[int, int, int, int], gradient: int, weight: int, histogram: Longs) -> None:
+    a, b, c, d = _bins(word)
     add_pair(histogram, starts[0], u64(2) * a, gradient, weight)
     add_pair(histogram, starts[1], u64(2) * b, gradient, weight)
     add_pair(histogram, starts[2], u64(2) * c, gradient, weight)
@@ -216,67 +223,31 @@ def _add_four(
 
 
 @row_function
-def _add_vectors(quad: Words, statistics: Longs, count: int, cells: Ints, histogram: Longs) -> None:
-    bins, width = quad.view(np.uint8), statistics.shape[1]
-    for lane in range(4):
-        for i in range(count):
-            cell = u64((cells[lane] + bins[4 * i + lane]) * width)
-            for s in range(u64(width >> 1)):
-                even = u64(2) * s
-                add_pair(histogram, cell, even, statistics[i, even], statistics[i, even + u64(1)])
-            if width & 1:
-                histogram[cell + u64(width - 1)] += statistics[i, u64(width - 1)]
+def _add_vectors(bins: Words, tile: NDArray[np.uint64], statistics: Longs, cells: Ints, histogram: Longs) -> None:
+    """Several outputs: their statistics go into a cell four at a time, and then two and one."""
+    width, starts = u64(statistics.shape[1]), _starts(cells, statistics.shape[1])
+    for i in range(u64(len(tile))):
+        a, b, c, d = _bins(u64(bins[tile[i]]))
+        at = starts[0] + a * width, starts[1] + b * width, starts[2] + c * width, starts[3] + d * width
+        s = u64(0)
+        while s + u64(4) <= width:
+            add_run(histogram, at, s, statistics, i * width + s, 4)
+            s += u64(4)
+        if width & u64(2):
+            add_run(histogram, at, s, statistics, i * width + s, 2)
+            s += u64(2)
+        if width & u64(1):
+            add_run(histogram, at, s, statistics, i * width + s, 1)
 
 
-@kernel
-def _finish_cells(
-    histograms: Longs, built: Longs, spills: Longs, spilled: Longs, from_parents: bool, low: int, high: int
-) -> None:
-    """Within cells [low, high), add the spilled sums, then turn each parent and smaller child into both children."""
-    first_output = len(histograms) - len(built)
-    for part in range(len(spilled)):
-        if spilled[part] >= 0:
-            output, spill = histograms[first_output + spilled[part], low:high], spills[part, low:high]
-            for i in range(len(output)):
-                output[i] += spill[i]
-    for node in range(len(built) if from_parents else 0):
-        left, right = histograms[node, low:high], histograms[first_output + node, low:high]
-        if built[node] == node:
-            for i in range(len(left)):
-                left[i], right[i] = right[i], left[i] - right[i]
-        else:
-            for i in range(len(left)):
-                left[i] -= right[i]
-
-
-@kernel
-def _new_joints(words: Words, offsets: Ints, statistics: int) -> Longs:
-    """Zeroed joint cells for these packs and a spare one, or none if the columns do not suit them.
-
-    They suit packs whose four columns have 16 bins at most, as CTRs do by default. Two such bins make one byte, so a
-    row takes two adds to joint cells where it would take four. Each column's own cells are then the sums of 16 joint
-    ones, which pays only over many rows.
-    """
-    fits = words.shape[2] == 1 and statistics == 2
-    for column in range(len(offsets) - 1):
-        fits &= offsets[column + 1] - offsets[column] <= _JOINT_BINS
-    return np.zeros((len(offsets) // 4 + 1) * _JOINT_PACK if fits else 0, np.int64)
-
-
-@kernel
-def _add_joints(words: Words, slots: Ints, tile: NDArray[np.uint64], statistics: Longs, joints: Longs) -> None:
-    """Add a tile and its `statistics`. A row often waits for the last one's cell, so two packs go at once."""
-    flat, last = statistics.reshape(-1), u64(len(tile) - 1)
-    for pack in range(0, len(slots), 2):
-        first, second = words[slots[pack]].reshape(-1), words[slots[min(pack + 1, len(slots) - 1)]].reshape(-1)
-        start = u64(pack * _JOINT_PACK)
-        for i in range(u64(len(tile))):
-            ahead = tile[min(i + u64(_LOOKAHEAD), last)] & u64(ROW_MASK)
-            prefetch(first, ahead)
-            prefetch(second, ahead)
-            row, gradient, weight = tile[i] & u64(ROW_MASK), flat[u64(2) * i], flat[u64(2) * i + u64(1)]
-            _add_word(u64(first[row]), gradient, weight, start, joints)
-            _add_word(u64(second[row]), gradient, weight, start + u64(_JOINT_PACK), joints)
+@row_function
+def _add_joints(bins: Words, other_bins: Words, tile: NDArray[np.uint64], statistics: Longs, joints: Longs) -> None:
+    flat = statistics.reshape(-1)
+    for i in range(u64(len(tile))):
+        word, other_word = u64(bins[tile[i]]), u64(other_bins[tile[i]])
+        gradient, weight = flat[u64(2) * i], flat[u64(2) * i + u64(1)]
+        _add_word(word, gradient, weight, u64(0), joints)
+        _add_word(other_word, gradient, weight, u64(_JOINT_QUAD), joints)
 
 
 @row_function
@@ -286,10 +257,10 @@ def _add_word(word: int, gradient: int, weight: int, start: int, joints: Longs) 
     add_pair(joints, start + u64(_JOINT_PAIR), u64(2) * (both >> u64(16) & u64(0xFF)), gradient, weight)
 
 
-@kernel
+@row_function
 def _flush_joints(offsets: Ints, joints: Longs, histogram: Longs) -> None:
-    """Add the joint cells to `histogram`, and zero them."""
-    for pair in range(len(offsets) // 2):
+    """Add one quad's joint cells to `histogram`."""
+    for pair in range(2):
         first, second, end = offsets[2 * pair], offsets[2 * pair + 1], offsets[2 * pair + 2]
         for high in range(end - second):
             cells, gradient, weight = joints[pair * _JOINT_PAIR + high * 2 * _JOINT_BINS :], 0, 0
@@ -298,19 +269,12 @@ def _flush_joints(offsets: Ints, joints: Longs, histogram: Longs) -> None:
                 add_pair(histogram, u64(2 * first), at, cells[at], cells[at + u64(1)])
                 gradient, weight = gradient + cells[at], weight + cells[at + u64(1)]
             add_pair(histogram, u64(2 * second), u64(2 * high), gradient, weight)
-    joints[:] = 0
 
 
 @parallel_kernel
-def keep_histograms(built: Longs, parents: Longs, kept: Longs, first: int, parts: int) -> None:
+def keep_histograms(part: int, parts: int, built: Longs, parents: Longs, kept: Longs, first: int) -> None:
     """`built` and `kept` are [nodes, sums], and each thread takes a share of the sums."""
-    for part in prange(parts):
-        low, high = share(kept.shape[1], np.int64(part), parts)
-        _keep_share(built, parents, kept, first, low, high)
-
-
-@kernel
-def _keep_share(built: Longs, parents: Longs, kept: Longs, first: int, low: int, high: int) -> None:
+    low, high = share(kept.shape[1], part, parts)
     for node in range(len(built)):
         source, own = built[node, low:high], kept[first + node, low:high]
         for i in range(0 if source.ctypes.data == own.ctypes.data else len(own)):

@@ -6,52 +6,65 @@ import numpy as np
 
 from gpu_core.arrays import Flags, Floats, Longs
 from gpu_core.backends.contracts.leaves import LeafState, StepMethod, StepRule
-from gpu_core.jit import kernel
+from gpu_core.jit import kernel, subroutine
+
+# The weights, values, sums, direction, step, trial and active leaves of a `LeafState`.
+_State = tuple[Floats, Floats, Longs, Floats, Floats, Floats, Flags]
 
 
-def start_leaf_state(shape: tuple[int, int, int], weights: Floats) -> LeafState:
-    """A state in host memory with a trial of zeros. Its sums are missing until the first trial's are taken."""
-    values, direction, trial = np.zeros((3, *shape))
-    return LeafState(weights, values, None, direction, np.ones(shape[0]), trial, None, np.ones(shape[:2], np.bool_))
+def new_leaf_state(shape: tuple[int, int, int], terms: int) -> LeafState:
+    """A state in host memory, for `start_leaves`."""
+    values, direction, trial = np.empty((3, *shape))
+    sums, trial_sums = np.empty((2, *shape[:2], terms), np.int64)
+    weights, active = np.empty(shape[:2]), np.empty(shape[:2], np.bool_)
+    return LeafState(weights, values, sums, direction, np.empty(shape[0]), trial, trial_sums, active)
 
 
-def step_leaves(state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
-    """See `LeafEstimationKernels.step_leaves`."""
-    method, gradient_units, hessian_unit, l2, tolerance, least_gain = rule
-    direction, active, step = state.direction, state.active, state.step
-    if backtracks:
-        accept_or_halve(state.trial_sums, state.trial, direction, active, least_gain, state.sums, state.values, step)
-    else:
-        state.sums, state.values, state.trial = state.trial_sums, state.trial, state.values
-    if not proposes:
-        state.trial = state.values
-        return False
-    solved = state.sums, method, gradient_units, hessian_unit, state.weights, l2, tolerance
-    return propose(*solved, step, state.values, direction, active, state.trial)
+def arrays_of(state: LeafState) -> _State:
+    """The state as the kernels take it."""
+    return state.weights, state.values, state.sums, state.direction, state.step, state.trial, state.active
 
 
 @kernel
-def propose(
-    sums: Longs,
-    method: int,
-    gradient_units: Floats,
-    hessian_unit: float,
-    weights: Floats,
-    l2: Floats,
-    tolerance: float,
-    step: Floats,
-    values: Floats,
-    direction: Floats,
-    active: Flags,
-    trial: Floats,
-) -> bool:
-    """Set `trial` to `values` plus a step, and say whether any leaf is still active.
+def start_leaves(state: _State, fixed_weights: Longs, scale: float) -> None:
+    """See `LeafEstimationKernels.start_leaf_state`. The weights may have no rows."""
+    weights, _, _, _, step, trial, active = state
+    for score_set in range(len(trial)):
+        step[score_set] = 1.0
+        for leaf in range(trial.shape[1]):
+            weights[score_set, leaf] = fixed_weights[score_set, leaf] / scale if len(fixed_weights) else 0.0
+            active[score_set, leaf] = True
+            for k in range(trial.shape[2]):
+                trial[score_set, leaf, k] = 0.0
+
+
+@kernel
+def step_leaves(state: _State, trial_sums: Longs, rule: StepRule, backtracks: bool, proposes: bool) -> None:
+    """See `LeafEstimationKernels.step_leaves`."""
+    weights, values, sums, direction, step, trial, active = state
+    accept_or_halve(trial_sums, trial, direction, active, backtracks, rule.least_gain, sums, values, step)
+    if proposes:
+        _propose(sums, rule, weights, step, values, direction, active)
+    for score_set in range(len(trial)):
+        for leaf in range(trial.shape[1]):
+            for k in range(trial.shape[2]):
+                value = values[score_set, leaf, k]
+                trial[score_set, leaf, k] = (
+                    value + step[score_set] * direction[score_set, leaf, k] if proposes else value
+                )
+
+
+@subroutine
+def _propose(
+    sums: Longs, rule: StepRule, weights: Floats, step: Floats, values: Floats, direction: Floats, active: Flags
+) -> None:
+    """Set the direction of each active leaf whose last step was accepted.
 
     `sums` are those at `values`. A leaf that is about to settle takes its last, tiny step at once.
     """
+    method, gradient_units, hessian_unit, l2, tolerance, _ = rule
     score_sets, leaves, dimensions = values.shape
     factor = np.empty((dimensions, dimensions))
-    moving = False
     for score_set in range(score_sets):
         for leaf in range(leaves):
             if active[score_set, leaf] and step[score_set] == 1.0:
@@ -81,13 +94,9 @@ def propose(
                     for k in range(dimensions):
                         values[score_set, leaf, k] += d[k]
                         d[k] = 0.0
-            moving |= active[score_set, leaf]
-            for k in range(dimensions):
-                trial[score_set, leaf, k] = values[score_set, leaf, k] + step[score_set] * direction[score_set, leaf, k]
-    return moving
 
 
-@kernel
+@subroutine
 def _solve(triangle: Longs, unit: float, l2: float, factor: Floats, x: Floats) -> None:
     """Replace x by the solution d of (H + l2 I) d = x, by Cholesky. Where H is singular, d gets 0."""
     size, at = len(x), 0
@@ -118,21 +127,22 @@ def accept_or_halve(
     trial: Floats,
     direction: Floats,
     active: Flags,
+    backtracks: bool,
     least_gain: float,
     sums: Longs,
     values: Floats,
     step: Floats,
 ) -> None:
-    """Accept each score set's trial if its loss falls by more than `least_gain` times what the slope predicts."""
+    """Accept each score set's trial; with `backtracks`, only if its loss falls by `least_gain` of what is expected."""
     score_sets, leaves, dimensions = values.shape
     for score_set in range(score_sets):
         gain, slope = 0, 0.0
-        for leaf in range(leaves):
+        for leaf in range(leaves if backtracks else 0):
             if active[score_set, leaf]:
                 gain += sums[score_set, leaf, 0] - trial_sums[score_set, leaf, 0]
                 for k in range(dimensions):
                     slope += sums[score_set, leaf, 1 + k] * direction[score_set, leaf, k]
-        accepted = gain > least_gain * step[score_set] * slope
+        accepted = not backtracks or gain > least_gain * step[score_set] * slope
         step[score_set] = 1.0 if accepted else step[score_set] / 2
         for leaf in range(leaves if accepted else 0):
             for k in range(dimensions):

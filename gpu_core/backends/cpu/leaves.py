@@ -4,15 +4,14 @@ In the kernels that take `spans`, every thread takes an equal run of each span. 
 """
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
-from gpu_core.arrays import Bytes, Flags, Floats, Leaves, Longs, Words
+from gpu_core.arrays import Flags, Floats, Ints, Leaves, Longs, Words
 from gpu_core.backends.constants import LossKind
 from gpu_core.backends.cpu.losses import evaluate_tile
-from gpu_core.backends.cpu.primitives import TILE, in_range, load_at, passes_test, share, u64
+from gpu_core.backends.cpu.primitives import TILE, clear, in_range, load_at, passes_test, share, u64
 from gpu_core.exact import to_fixed
-from gpu_core.jit import kernel, parallel_kernel, row_function
+from gpu_core.jit import kernel, parallel_kernel, row_function, subroutine
 
 # A tree whose nodes a byte can number is swept, which vectorises. In a larger one, each row descends.
 _MOST_SWEPT_SPLITS = 127
@@ -21,38 +20,47 @@ _SWEPT_ROWS = 4096
 _SCANNED_ROWS = 128
 
 
-@kernel
-def mark_split(bins: Bytes, lane: int, low: int, high: int, level: int, leaves: Leaves) -> None:
-    """On one thread: at 16 rows an instruction, it is over before a second would have started."""
-    flat, width = bins.reshape(-1), bins.shape[1]
-    if width == 1:
-        for i in range(len(leaves)):
-            leaves[i] = _marked(leaves[i], flat[i], low, high, level)
-    else:
-        words, shift, quads = flat.view(np.uint32)[lane // 4 :], np.uint32(8 * (lane % 4)), u64(width // 4)
-        for i in range(u64(len(leaves))):
-            leaves[i] = _marked(leaves[i], np.uint8(words[i * quads] >> shift), low, high, level)
+@parallel_kernel
+def mark_leaves(
+    part: int, parts: int, splits: Ints, levels: Ints, first_bit: int, locations: NDArray[np.uint64], leaves: Leaves
+) -> None:
+    """Each split in turn looks at all rows of a tile."""
+    first_row, end = share(len(leaves), part, parts)
+    for start in range(first_row, end, _SWEPT_ROWS):
+        tile, keep = leaves[start : min(start + _SWEPT_ROWS, end)], np.uint16((1 << first_bit) - 1)
+        for i in range(len(tile)):
+            tile[i] &= keep
+        for position in range(len(levels)):
+            column, low, high = splits[levels[position], 0], splits[levels[position], 2], splits[levels[position], 3]
+            if column < 0:
+                continue
+            stride, bit, zero = locations[column, 1], np.uint16(1 << first_bit + position), np.uint16(0)
+            first = locations[column, 0] + u64(start) * stride
+            if stride == 1:
+                for i in range(len(tile)):
+                    tile[i] |= bit if in_range(load_at(np.uint8, first, u64(i)), low, high) else zero
+            else:
+                for i in range(len(tile)):
+                    tile[i] |= bit if in_range(_packed_bin(first, u64(i)), low, high) else zero
 
 
 @row_function
-def _marked(leaf: np.uint16, value: np.uint8, low: int, high: int, level: int) -> np.uint16:
-    # The casts keep the vector's lanes narrow; Numba would widen each to 64 bits.
-    keep, bit = np.uint16(0 if level == 0 else 0xFFFF), np.uint16(1 << level)
-    passes = np.uint16(np.uint8(value - np.uint8(low)) <= np.uint8(high - low))
-    return np.uint16(leaf & keep) | np.uint16(bit * passes)
+def _packed_bin(first: np.uint64, row: np.uint64) -> np.uint32:
+    """A row's bin in a pack of CTRs. That is an aligned word a row, and vectorises only when it is read as such."""
+    lane = first & u64(3)
+    return np.uint32(load_at(np.uint32, first - lane, row) >> np.uint32(u64(8) * lane))
 
 
 @parallel_kernel
-def mark_nodes(tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Leaves, parts: int) -> None:
-    for part in prange(parts):
-        low, high = share(len(leaves), np.int64(part), parts)
-        if len(tests) <= _MOST_SWEPT_SPLITS:
-            _sweep_run(tests, children, low, leaves[low:high])
-        else:
-            _descend_run(tests, children, low, leaves[low:high])
+def mark_nodes(part: int, parts: int, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Leaves) -> None:
+    low, high = share(len(leaves), part, parts)
+    if len(tests) <= _MOST_SWEPT_SPLITS:
+        _sweep_run(tests, children, low, leaves[low:high])
+    else:
+        _descend_run(tests, children, low, leaves[low:high])
 
 
-@kernel
+@subroutine
 def _sweep_run(tests: NDArray[np.uint64], children: NDArray[np.uint32], first_row: int, leaves: Leaves) -> None:
     """Each split in turn looks at all rows of a tile, and moves on those that have reached it."""
     room = np.empty(_SWEPT_ROWS, np.uint8)
@@ -68,18 +76,15 @@ def _sweep_run(tests: NDArray[np.uint64], children: NDArray[np.uint32], first_ro
                 for i in range(len(nodes)):
                     node, child = nodes[i], true if in_range(load_at(np.uint8, first, u64(i)), low, high) else false
                     nodes[i] = child if node == own else node
-            else:  # A pack of CTRs is an aligned word a row, and vectorises only when it is read as such.
-                lane = first & u64(3)
-                shift = np.uint32(u64(8) * lane)
+            else:
                 for i in range(len(nodes)):
-                    bin = np.uint32(load_at(np.uint32, first - lane, u64(i)) >> shift)
-                    node, child = nodes[i], true if in_range(bin, low, high) else false
+                    node, child = nodes[i], true if in_range(_packed_bin(first, u64(i)), low, high) else false
                     nodes[i] = child if node == own else node
         for i in range(len(tile)):
             tile[i] = nodes[i] - len(tests)
 
 
-@kernel
+@subroutine
 def _descend_run(tests: NDArray[np.uint64], children: NDArray[np.uint32], first_row: int, leaves: Leaves) -> None:
     """A tile of rows goes down a level at a time, so that no row waits for its own loads. Those in a leaf drop out."""
     flat, following, inner = tests.reshape(-1), children.reshape(-1), u64(len(tests))
@@ -108,24 +113,22 @@ def gather_leaves(leaves: Leaves, rows: Words, gathered: Leaves) -> None:
 
 
 @parallel_kernel
-def weigh_leaves(weight: Floats, leaves: Leaves, spans: Longs, scale: float, sums: Longs) -> None:
-    """Add into zeroed `sums` [threads, spans, leaves]."""
-    for part in prange(len(sums)):
-        for span in range(len(spans)):
-            low, high = share(spans[span, 3], np.int64(part), len(sums))
-            _weigh_run(
-                weight[spans[span, 1] + low :], leaves[spans[span, 2] + low :], high - low, scale, sums[part, span]
-            )
-
-
-@kernel
-def _weigh_run(weight: Floats, leaves: Leaves, count: int, scale: float, sums: Longs) -> None:
-    for i in range(count):
-        sums[leaves[i]] += to_fixed(weight[i] * scale)
+def weigh_leaves(
+    part: int, parts: int, weight: Floats, leaves: Leaves, spans: Longs, scale: float, sums: Longs
+) -> None:
+    """Fill `sums` [threads, spans, leaves]."""
+    for span in range(len(spans)):
+        low, high = share(spans[span, 3], part, parts)
+        weights, own, total = weight[spans[span, 1] + low :], leaves[spans[span, 2] + low :], sums[part, span]
+        total[:] = 0
+        for i in range(high - low):
+            total[own[i]] += to_fixed(weights[i] * scale)
 
 
 @parallel_kernel
 def sum_leaves(
+    part: int,
+    parts: int,
     loss: int,
     parameters: Floats,
     scores: Floats,
@@ -138,27 +141,27 @@ def sum_leaves(
     scales: tuple[float, float, float, float],
     sums: Longs,
 ) -> None:
-    """Add into zeroed `sums` [threads, spans, leaves, terms]."""
-    for part in prange(len(sums)):
-        for span in range(len(spans)):
-            low, high = share(spans[span, 3], np.int64(part), len(sums))
-            _sum_run(
-                loss,
-                parameters,
-                scores,
-                spans[span, 0] + low,
-                targets,
-                spans[span, 1] + low,
-                weight[spans[span, 1] + low :],
-                leaves[spans[span, 2] + low : spans[span, 2] + high],
-                values[span],
-                active[span],
-                scales,
-                sums[part, span],
-            )
+    """Fill `sums` [threads, spans, leaves, terms]."""
+    clear(sums[part].reshape(-1))
+    for span in range(len(spans)):
+        low, high = share(spans[span, 3], part, parts)
+        _sum_run(
+            loss,
+            parameters,
+            scores,
+            spans[span, 0] + low,
+            targets,
+            spans[span, 1] + low,
+            weight[spans[span, 1] + low :],
+            leaves[spans[span, 2] + low : spans[span, 2] + high],
+            values[span],
+            active[span],
+            scales,
+            sums[part, span],
+        )
 
 
-@kernel
+@subroutine
 def _sum_run(
     loss: int,
     parameters: Floats,
@@ -208,9 +211,12 @@ def _sum_run(
             for i in range(count):
                 y[t, i] = targets[t, u64(row_start) + rows[i]]
         evaluate_tile(loss, parameters, y, raw, count, scales[0] != 0.0, cost, gradient, hessian)
-        if loss == LossKind.SOFTMAX:
+        if sums.shape[1] > 1 + 2 * dimensions:
             _add_softmax_terms(tile_leaves[:count], weights, cost, gradient, hessian, scales, sums)
             continue
+        for k in range(dimensions if loss == LossKind.SOFTMAX else 0):
+            for i in range(count):
+                hessian[k, i] *= 1.0 - hessian[k, i]
         if dimensions > 1:
             _add_diagonal_terms(tile_leaves[:count], weights, cost, gradient, hessian, scales, sums)
             continue
@@ -251,7 +257,7 @@ def _clamped(value: float, limit: float) -> int:
     return to_fixed(value if value < limit else limit)
 
 
-@kernel
+@subroutine
 def _add_diagonal_terms(
     leaves: Leaves,
     weights: Floats,
@@ -270,7 +276,7 @@ def _add_diagonal_terms(
             sums[leaves[i], u64(1 + dimensions + k)] += _clamped(hessian[k, i] * weights[i] * scales[2], scales[3])
 
 
-@kernel
+@subroutine
 def _add_softmax_terms(
     leaves: Leaves,
     weights: Floats,
@@ -300,6 +306,8 @@ def _add_softmax_terms(
 
 @parallel_kernel
 def count_residuals(
+    part: int,
+    parts: int,
     scores: Floats,
     target: Floats,
     weight: Floats,
@@ -309,23 +317,23 @@ def count_residuals(
     digit: tuple[int, int, float, bool, bool],
     counts: Longs,
 ) -> None:
-    """Add into zeroed `counts` [threads, spans, leaves, K, 2^bits]."""
-    for part in prange(len(counts)):
-        for span in range(len(spans)):
-            low, high = share(spans[span, 3], np.int64(part), len(counts))
-            _count_run(
-                scores,
-                spans[span, 0] + low,
-                target[spans[span, 1] + low :],
-                weight[spans[span, 1] + low :],
-                leaves[spans[span, 2] + low : spans[span, 2] + high],
-                prefixes[span],
-                digit,
-                counts[part, span],
-            )
+    """Fill `counts` [threads, spans, leaves, K, 2^bits]."""
+    clear(counts[part].reshape(-1))
+    for span in range(len(spans)):
+        low, high = share(spans[span, 3], part, parts)
+        _count_run(
+            scores,
+            spans[span, 0] + low,
+            target[spans[span, 1] + low :],
+            weight[spans[span, 1] + low :],
+            leaves[spans[span, 2] + low : spans[span, 2] + high],
+            prefixes[span],
+            digit,
+            counts[part, span],
+        )
 
 
-@kernel
+@subroutine
 def _count_run(
     scores: Floats,
     score_start: int,

@@ -12,7 +12,7 @@ import numba
 from gpu_core.arrays import Floats
 from gpu_core.backends.constants import LossKind
 from gpu_core.exact import exact_exp, exact_log
-from gpu_core.jit import kernel, row_function
+from gpu_core.jit import kernel, row_function, subroutine
 
 Terms = tuple[float, float, float]
 
@@ -113,7 +113,7 @@ def _larger(a: float, b: float) -> float:
     return a if a > b else b
 
 
-@kernel
+@subroutine
 def normal(
     target: Floats, raw: Floats, gain: float, count: int, cost: Floats, gradient: Floats, hessian: Floats
 ) -> None:
@@ -129,7 +129,7 @@ def normal(
         gradient[1, i], hessian[1, i] = z - 1.0, 2.0 * z
 
 
-@kernel
+@subroutine
 def softmax(target: Floats, raw: Floats, count: int, cost: Floats, gradient: Floats, probability: Floats) -> None:
     """A class y, predicted as p = exp(raw) / sum(exp(raw)); a row costs -ln p[y]. The Hessian follows from p."""
     largest = raw[0, :count].copy()
@@ -159,7 +159,7 @@ def _over_rows(
         cost[i] += own
 
 
-@kernel
+@subroutine
 def _evaluate_output(
     loss: int,
     y: Floats,
@@ -229,7 +229,7 @@ def evaluate_tile(
             _evaluate_output(loss, y, raw[k, :count], parameters[k], with_cost, cost, gradient[k], hessian[k])
 
 
-@kernel
+@subroutine
 def load_tile(scores: Floats, start: int, count: int, raw: Floats) -> None:
     """Copy `count` rows of `scores` [K, entries], or of targets, into `raw` [K, tile]."""
     for k in range(len(raw)):

@@ -9,7 +9,6 @@ In the pairwise scores, a symmetric matrix is its lower triangle, by rows. Its l
 import math
 
 import numpy as np
-from numba import prange
 
 from gpu_core.arrays import Bytes, Floats, Ints, Leaves, Longs
 from gpu_core.backends.constants import POSITION_BITS, GroupKind
@@ -26,6 +25,8 @@ _SPLITS_AT_ONCE = 36  # room for the default 32 borders in one pass
 
 @parallel_kernel
 def compute_group_terms(
+    part: int,
+    parts: int,
     kind: int,
     parameters: Floats,
     key: np.uint64,
@@ -43,32 +44,30 @@ def compute_group_terms(
     runs: Longs,
     values: Floats,
     terms: Floats,
-    parts: int,
 ) -> None:
     """Each thread takes an equal number of the groups of each run."""
-    for part in prange(parts):
-        for run in range(len(runs)):
-            low, high = share(runs[run, 1] - runs[run, 0], np.int64(part), parts)
-            evaluate_groups(
-                kind,
-                parameters,
-                key,
-                curvature,
-                starts[runs[run, 0] + low : runs[run, 0] + high + 1],
-                ranges,
-                partners,
-                pair_weight,
-                largest,
-                first_row,
-                scores,
-                runs[run, 2],
-                target,
-                weight,
-                leaves,
-                runs[run, 3],
-                values[run],
-                terms,
-            )
+    for run in range(len(runs)):
+        low, high = share(runs[run, 1] - runs[run, 0], part, parts)
+        evaluate_groups(
+            kind,
+            parameters,
+            key,
+            curvature,
+            starts[runs[run, 0] + low : runs[run, 0] + high + 1],
+            ranges,
+            partners,
+            pair_weight,
+            largest,
+            first_row,
+            scores,
+            runs[run, 2],
+            target,
+            weight,
+            leaves,
+            runs[run, 3],
+            values[run],
+            terms,
+        )
 
 
 @kernel
@@ -259,6 +258,8 @@ def _sort_distinct(keys: Longs, order: Longs) -> None:
 
 @parallel_kernel
 def bucket_pairs(
+    part: int,
+    parts: int,
     starts: Longs,
     ranges: Longs,
     partners: Ints,
@@ -274,48 +275,10 @@ def bucket_pairs(
     offsets: Ints,
     scale: float,
     buckets: Longs,
-    parts: int,
 ) -> None:
     """Each thread reads all pairs for its share of the columns. `bins` is flat."""
-    for part in prange(parts):
-        low, high = share(len(bases), np.int64(part), parts)
-        _bucket_columns(
-            starts,
-            ranges,
-            partners,
-            pair_weight,
-            first_row,
-            key,
-            kept,
-            nodes,
-            gradient,
-            bins,
-            width,
-            bases[low:high],
-            offsets[low : high + 1],
-            scale,
-            buckets,
-        )
-
-
-@kernel
-def _bucket_columns(
-    starts: Longs,
-    ranges: Longs,
-    partners: Ints,
-    pair_weight: Floats,
-    first_row: int,
-    key: np.uint64,
-    kept: float,
-    nodes: Leaves,
-    gradient: Floats,
-    bins: Bytes,
-    width: int,
-    bases: Longs,
-    offsets: Ints,
-    scale: float,
-    buckets: Longs,
-) -> None:
+    low, high = share(len(bases), part, parts)
+    bases, offsets = bases[low:high], offsets[low : high + 1]
     node_count, cells, flat = len(buckets), buckets.shape[2], buckets.reshape(-1)
     for slab in range(node_count * (node_count + 1)):
         flat[2 * (slab * cells + offsets[0]) : 2 * (slab * cells + offsets[-1])] = 0
@@ -344,17 +307,9 @@ def _bucket_columns(
 
 @parallel_kernel
 def score_pair_splits(
-    buckets: Longs, offsets: Ints, unit: float, l2: float, spread: float, scores: Floats, parts: int
+    part: int, parts: int, buckets: Longs, offsets: Ints, unit: float, l2: float, spread: float, scores: Floats
 ) -> None:
     """The columns are dealt out to the threads in turn."""
-    for part in prange(parts):
-        _score_columns(buckets, offsets, unit, l2, spread, scores, np.int64(part), parts)
-
-
-@kernel
-def _score_columns(
-    buckets: Longs, offsets: Ints, unit: float, l2: float, spread: float, scores: Floats, part: int, parts: int
-) -> None:
     size = 2 * len(buckets)
     matrices, gradients, values = (
         np.empty((_cell(size, 0), _SPLITS_AT_ONCE)),

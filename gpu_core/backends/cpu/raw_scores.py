@@ -1,30 +1,24 @@
 """The Numba kernels of `contracts.raw_scores`: updating the raw scores, and the sums that metrics are made of."""
 
 import numpy as np
-from numba import prange
 
 from gpu_core.arrays import Floats, Leaves, Longs
 from gpu_core.backends.constants import MeasureKind
 from gpu_core.backends.cpu.losses import evaluate_tile, load_tile
-from gpu_core.backends.cpu.primitives import TILE, share
+from gpu_core.backends.cpu.primitives import TILE, share, u64
 from gpu_core.exact import exact_exp, exact_log, from_fixed, to_fixed
-from gpu_core.jit import kernel, parallel_kernel, row_function
+from gpu_core.jit import kernel, parallel_kernel, row_function, subroutine
 
 
 @parallel_kernel
-def add_leaves(scores: Floats, leaves: Leaves, spans: Longs, values: Floats, parts: int) -> None:
-    for part in prange(parts):
-        for span in range(len(spans)):
-            low, high = share(spans[span, 4], np.int64(part), parts)
-            _add_run(scores, spans[span, 0] + low, leaves[spans[span, 2] + low : spans[span, 2] + high], values[span])
-
-
-@kernel
-def _add_run(scores: Floats, score_start: int, leaves: Leaves, values: Floats) -> None:
-    for k in range(len(scores)):
-        run = scores[k, score_start:]
-        for i in range(len(leaves)):
-            run[i] += values[leaves[i], k]
+def add_leaves(part: int, parts: int, scores: Floats, leaves: Leaves, spans: Longs, values: Floats) -> None:
+    for span in range(len(spans)):
+        low, high = share(spans[span, 4], part, parts)
+        own, added = leaves[spans[span, 2] + low : spans[span, 2] + high], values[span]
+        for k in range(len(scores)):
+            run = scores[k, spans[span, 0] + low :]
+            for i in range(len(own)):
+                run[i] += added[own[i], u64(k)]
 
 
 @kernel
@@ -37,6 +31,8 @@ def shrink_scores(scores: Floats, origins: Floats, factor: float) -> None:
 
 @parallel_kernel
 def sum_measure(
+    part: int,
+    parts: int,
     measure: int,
     loss: int,
     parameters: Floats,
@@ -48,43 +44,16 @@ def sum_measure(
     scale: float,
     limit: float,
     sums: Longs,
+    number: int,
 ) -> None:
-    """Each thread takes a run of the rows of `weight`, and writes its two limbs to its row of `sums`."""
-    for part in prange(len(sums)):
-        low, high = share(len(weight), np.int64(part), len(sums))
-        sums[part, 0], sums[part, 1] = _measure_run(
-            measure,
-            loss,
-            parameters,
-            scores,
-            score_start + low,
-            targets,
-            row_start + low,
-            weight[low:high],
-            scale,
-            limit,
-        )
-
-
-@kernel
-def _measure_run(
-    measure: int,
-    loss: int,
-    parameters: Floats,
-    scores: Floats,
-    score_start: int,
-    targets: Floats,
-    row_start: int,
-    weight: Floats,
-    scale: float,
-    limit: float,
-) -> tuple[int, int]:
+    """Each thread takes a run of the rows of `weight`, and writes its two limbs to `sums[part, number]`."""
+    start, end = share(len(weight), part, parts)
     dimensions = len(scores)
     raw, gradient, hessian = np.empty((dimensions, TILE)), np.empty((dimensions, TILE)), np.empty((dimensions, TILE))
     y, values = np.empty((len(targets), TILE)), np.empty(TILE)
     high_sum, low_sum = 0, 0
-    for first in range(0, len(weight), TILE):
-        count = min(TILE, len(weight) - first)
+    for first in range(start, end, TILE):
+        count = min(TILE, end - first)
         weights = weight[first:]
         load_tile(targets, row_start + first, count, y)
         load_tile(scores, score_start + first, count, raw)
@@ -102,10 +71,10 @@ def _measure_run(
             high = to_fixed(value)
             high_sum += high
             low_sum += to_fixed((value - from_fixed(high)) * limit)
-    return high_sum, low_sum
+    sums[part, number, 0], sums[part, number, 1] = high_sum, low_sum
 
 
-@kernel
+@subroutine
 def _mark_classes(
     measure: int, border: float, own_class: float, target: Floats, raw: Floats, count: int, marks: Floats
 ) -> None:

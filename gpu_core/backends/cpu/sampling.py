@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs, Words
@@ -15,17 +14,18 @@ from gpu_core.backends.constants import (
     BootstrapKind,
     LossKind,
 )
+from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.cpu.losses import evaluate_tile, load_tile
 from gpu_core.backends.cpu.primitives import TILE, share, u64
 from gpu_core.exact import bits_of, exact_exp, exact_log, to_fixed
-from gpu_core.jit import kernel, parallel_kernel
+from gpu_core.jit import parallel_kernel, subroutine
 from gpu_core.randomness import random_uniform
 
 # The row of a member of `CpuSample`.
 ROW_MASK = 0xFFFFFFFF
 
 
-@dataclass
+@dataclass(frozen=True)
 class CpuSample:
     """The bootstrapped rows of one tree, kept grouped by node.
 
@@ -39,11 +39,16 @@ class CpuSample:
     members: NDArray[np.uint64]  # [capacity]: an index into `statistics` in the high half, the row in the low
     scratch: NDArray[np.uint64]  # [threads, the longest run + 1]
     runs: Longs  # [nodes, threads, 2]: where each run starts and ends in `members`
-    node_count: int = 0
+
+    @property
+    def parts(self) -> int:
+        return len(self.scratch)
 
 
 @parallel_kernel
 def compute_derivatives(
+    part: int,
+    parts: int,
     loss: int,
     parameters: Floats,
     scores: Floats,
@@ -56,43 +61,13 @@ def compute_derivatives(
     start: int,
     magnitudes: Longs,
 ) -> None:
-    """Each thread takes a run of the rows of `weight`, and counts into its own zeroed row of `magnitudes`."""
-    for part in prange(len(magnitudes)):
-        low, high = share(len(weight), np.int64(part), len(magnitudes))
-        _derive_run(
-            loss,
-            parameters,
-            scores,
-            score_start + low,
-            targets,
-            row_start + low,
-            weight[low:high],
-            newton,
-            derivatives,
-            start + low,
-            magnitudes[part],
-        )
-
-
-@kernel
-def _derive_run(
-    loss: int,
-    parameters: Floats,
-    scores: Floats,
-    score_start: int,
-    targets: Floats,
-    row_start: int,
-    weight: Floats,
-    newton: float,
-    derivatives: Floats,
-    start: int,
-    magnitudes: Longs,
-) -> None:
+    """Each thread takes a run of the rows of `weight`, and counts into its own row of `magnitudes`."""
+    low, high = share(len(weight), part, parts)
     dimensions = len(scores)
     raw, gradient, hessian = np.empty((dimensions, TILE)), np.empty((dimensions, TILE)), np.empty((dimensions, TILE))
     y, norm = np.empty((len(targets), TILE)), np.empty(TILE)
-    for first in range(0, len(weight), TILE):
-        count = min(TILE, len(weight) - first)
+    for first in range(low, high, TILE):
+        count = min(TILE, high - first)
         load_tile(scores, score_start + first, count, raw)
         load_tile(targets, row_start + first, count, y)
         evaluate_tile(loss, parameters, y, raw, count, np.bool_(False), norm, gradient, hessian)
@@ -110,57 +85,43 @@ def _derive_run(
                 curvature = hessian[k, i] * (1.0 - hessian[k, i]) if loss == LossKind.SOFTMAX else hessian[k, i]
                 out[i] = (curvature if curvature < newton else newton) * weights[i] if newton else weights[i]
         for i in range(count):
-            magnitudes[u64(bits_of(norm[i]) >> MAGNITUDE_SHIFT & (MAGNITUDE_BUCKETS - 1))] += 1
+            magnitudes[part, u64(bits_of(norm[i]) >> MAGNITUDE_SHIFT & (MAGNITUDE_BUCKETS - 1))] += 1
 
 
 @parallel_kernel
 def draw_sample(
+    part: int,
+    parts: int,
     derivatives: Floats,
     start: int,
     rows: Words,
     dimensions: int,
-    bootstrap: tuple[int, np.uint64, int, float, float],
-    scales: tuple[float, float],
+    sampling: Sampling,
+    first_counter: int,
     statistics: Longs,
     members: NDArray[np.uint64],
     runs: Longs,
 ) -> None:
     """Each thread draws a stretch of `rows`, packs those it keeps at its start, and sets its pair of `runs`."""
-    for part in prange(len(runs)):
-        low, high = share(len(rows), np.int64(part), len(runs))
-        runs[part, 0] = start + low
-        runs[part, 1] = _draw_run(
-            derivatives, start + low, rows[low:high], low, dimensions, bootstrap, scales, statistics, members
-        )
-
-
-@kernel
-def _draw_run(
-    derivatives: Floats,
-    start: int,
-    rows: Words,
-    skipped: int,
-    dimensions: int,
-    bootstrap: tuple[int, np.uint64, int, float, float],
-    scales: tuple[float, float],
-    statistics: Longs,
-    members: NDArray[np.uint64],
-) -> int:
-    kind, key, first_counter, first, second = bootstrap
+    low, high = share(len(rows), part, parts)
+    kind = sampling.kind if first_counter >= 0 else BootstrapKind.NO.value
     weights, norm = np.empty(TILE), np.empty(TILE)
     fixed = np.empty((len(derivatives), TILE), np.int64)
     places = np.empty(TILE, np.uint64)
-    end = u64(start)
-    for tile in range(0, len(rows), TILE):
-        count = min(TILE, len(rows) - tile)
+    end = u64(start + low)
+    for tile in range(low, high, TILE):
+        count = min(TILE, high - tile)
         norm[:] = 0.0
         for k in range(dimensions if kind == BootstrapKind.MVS else 0):
             source = derivatives[k, start + tile :]
             for i in range(count):
                 norm[i] += source[i] * source[i]
-        _bootstrap_weights(kind, key, first_counter + skipped + tile, first, second, norm, weights[:count])
+        _bootstrap_weights(
+            kind, sampling.key, first_counter + tile, sampling.first, sampling.second, norm, weights[:count]
+        )
         for s in range(len(derivatives)):
-            source, scale = derivatives[s, start + tile :], scales[0] if s < dimensions else scales[1]
+            source = derivatives[s, start + tile :]
+            scale = sampling.gradient_scale if s < dimensions else sampling.weight_scale
             for i in range(count):
                 fixed[s, i] = to_fixed(source[i] * weights[i] * scale)
 
@@ -174,14 +135,14 @@ def _draw_run(
         for i in range(count if len(fixed) > 2 else 0):
             for s in range(2, len(fixed)):
                 statistics[places[i], s] = fixed[s, i]
-    return np.int64(end)  # type: ignore[return-value]
+    runs[part, 0], runs[part, 1] = start + low, end
 
 
-@kernel
+@subroutine
 def _bootstrap_weights(
     kind: int, key: np.uint64, counter: int, first: float, second: float, norm: Floats, weights: Floats
 ) -> None:
-    """The table in `Bootstrap`, for rows with squared gradient norms `norm`."""
+    """The table in `Sampling`, for rows with squared gradient norms `norm`."""
     if kind == BootstrapKind.NO:
         weights[:] = 1.0
         return

@@ -4,142 +4,130 @@ Oblivious trees come first, then non-symmetric ones. The histograms that they sc
 """
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
-from gpu_core.arrays import Bytes, Flags, Floats, Ints, Longs
-from gpu_core.backends.cpu.primitives import passes_test, share, u64
+from gpu_core.arrays import Flags, Floats, Ints, Longs
+from gpu_core.backends.contracts.sampling import Sampling
+from gpu_core.backends.contracts.search import ScoreRule, SelectionRule
+from gpu_core.backends.cpu.primitives import clear, deal_quads, passes_test, share, u64
 from gpu_core.backends.cpu.sampling import ROW_MASK
-from gpu_core.exact import exact_exp, exact_log
-from gpu_core.jit import kernel, parallel_kernel, row_function
-from gpu_core.randomness import random_bits, random_normal, random_uniform
+from gpu_core.exact import to_double
+from gpu_core.jit import kernel, parallel_kernel, row_function, subroutine
+from gpu_core.randomness import LARGEST_NORMAL, random_bits, random_normal, random_uniform
 
 _MOST_BINS = 256
-# Columns are scored in bands of about this many cells, whose running sums stay in the first-level cache.
-_BAND = 256
+# Columns are scored in bands of at most this many cells, whose running sums stay in the first-level cache.
+_BAND = _MOST_BINS
 # Keeps the cosine's denominator above zero.
 _TINY = 1e-100
-
-# The number of outputs, the units of gradients and weights, the penalty, whether it is a cosine, and the noise.
-_NodeRule = tuple[int, float, float, float, bool, float]
 
 
 @parallel_kernel
 def score_splits(
-    histograms: Longs,
-    offsets: Ints,
-    one_hot: Flags,
-    dimensions: int,
-    units: tuple[float, float],
-    paired: bool,
-    l2: Floats,
-    first_node: int,
-    terms: Floats,
+    part: int,
     parts: int,
-) -> None:
-    """Each thread takes the columns that start in its share of the cells, and adds all nodes to them in order."""
-    for part in prange(parts):
-        low, high = share(histograms.shape[1], np.int64(part), parts)
-        _score_share(histograms, offsets, one_hot, dimensions, units, paired, l2, first_node, terms, low, high)
-
-
-@kernel
-def _score_share(
     histograms: Longs,
+    slots: Ints,
+    fresh: Flags,
     offsets: Ints,
     one_hot: Flags,
-    dimensions: int,
-    units: tuple[float, float],
-    paired: bool,
-    l2: Floats,
+    rule: ScoreRule,
     first_node: int,
     terms: Floats,
-    low: int,
-    high: int,
 ) -> None:
-    step = 2 if paired else 1
-    # [body or tail][gradient left, gradient right, weight left, weight right][cell]
-    sides = np.empty((2, 4, _BAND + 256))
-    first = 0
-    while offsets[first] < low:
-        first += 1
-    while offsets[first] < high:
-        end = first + 1
-        while offsets[end] < min(high, offsets[first] + _BAND):
-            end += 1
-        numerator, denominator = terms[0, offsets[first] : offsets[end]], terms[1, offsets[first] : offsets[end]]
-        if first_node == 0:
-            numerator[:] = 0.0
-            denominator[:] = 0.0
-        for node in range(0, len(histograms), step):
-            penalty = l2[(first_node + node) // step % len(l2)]
-            for k in range(dimensions):
-                weight = min(dimensions + k, histograms.shape[2] - 1)
-                for role in range(step):
-                    _sum_sides(histograms, node + role, k, weight, offsets, one_hot, first, end, units, sides, role)
-                _add_terms(sides, step - 1, penalty, numerator, denominator)
-        first = end
+    """Each thread takes the columns that are dealt to it, a band at a time, and adds all nodes to them in order."""
+    dimensions, step = rule.dimensions, 2 if rule.paired else 1
+    units = 1.0 / rule.sampling.gradient_scale, 1.0 / rule.sampling.weight_scale
+    left = np.empty((4, _BAND), np.int64)  # the gradients and weights of the body, and of the tail
+    is_empty = np.empty(len(histograms), np.int64)
+    clear(is_empty)
+    quads, _ = deal_quads(slots, fresh, len(one_hot) // len(slots) // 4, part, parts)
+    for quad in quads:
+        first = 4 * quad
+        while first < 4 * quad + 4:
+            end = first + 1
+            while end < 4 * quad + 4 and offsets[end + 1] - offsets[first] <= _BAND:
+                end += 1
+            numerator, denominator = terms[0, offsets[first] : offsets[end]], terms[1, offsets[first] : offsets[end]]
+            for i in range(len(numerator) if first_node == 0 else 0):
+                numerator[i] = denominator[i] = 0.0
+            for node in range(0, len(histograms), step):
+                if is_empty[node]:
+                    continue
+                l2, weighs = rule.l2[(first_node + node) // step % len(rule.l2)], 0
+                for k in range(dimensions):
+                    weight = min(dimensions + k, histograms.shape[2] - 1)
+                    body = _sum_left(histograms[node], k, weight, offsets, one_hot, first, end, left[0], left[1])
+                    weighs |= body[1]
+                    if rule.paired:
+                        tail = _sum_left(
+                            histograms[node + 1], k, weight, offsets, one_hot, first, end, left[2], left[3]
+                        )
+                        _add_terms(left, u64(2), body, tail, units, l2, numerator, denominator)
+                    else:
+                        _add_terms(left, u64(0), body, body, units, l2, numerator, denominator)
+                is_empty[node] = not weighs
+            first = end
 
 
 @row_function
-def _sum_sides(
-    histograms: Longs,
-    node: int,
+def _sum_left(
+    histogram: Longs,
     gradient: int,
     weight: int,
     offsets: Ints,
     one_hot: Flags,
     first: int,
     end: int,
-    units: tuple[float, float],
-    sides: Floats,
-    role: int,
-) -> None:
-    """The sums on both sides of every split of columns [first, end). The right is the total less the left."""
-    n, g, w, r = u64(node), u64(gradient), u64(weight), u64(role)
-    for column in range(first, end):
-        start, size = u64(offsets[column]), u64(offsets[column + 1] - offsets[column])
-        at = u64(offsets[column] - offsets[first])
-        gradient_sum, weight_sum = 0, 0
+    gradients: Longs,
+    weights: Longs,
+) -> tuple[int, int]:
+    """Write the sums on one side of every split of columns [first, end). Returns the node's, which any column has."""
+    g, w, gradient_sum, weight_sum = u64(gradient), u64(weight), 0, 0
+    for column in range(u64(first), u64(end)):
+        start, size = u64(offsets[column]), u64(offsets[column + u64(1)] - offsets[column])
+        at, gradient_sum, weight_sum = start - u64(offsets[u64(first)]), 0, 0
         for i in range(size):
-            gradient_sum += histograms[n, start + i, g]
-            weight_sum += histograms[n, start + i, w]
-            sides[r, 0, at + i], sides[r, 2, at + i] = gradient_sum, weight_sum
-        if one_hot[column]:
-            for i in range(size):
-                sides[r, 0, at + i], sides[r, 2, at + i] = histograms[n, start + i, g], histograms[n, start + i, w]
-        for i in range(size):
-            sides[r, 1, at + i], sides[r, 3, at + i] = gradient_sum, weight_sum
-    for i in range(offsets[end] - offsets[first]):
-        sides[r, 1, i] = (sides[r, 1, i] - sides[r, 0, i]) * units[0]
-        sides[r, 0, i] *= units[0]
-        sides[r, 3, i] = (sides[r, 3, i] - sides[r, 2, i]) * units[1]
-        sides[r, 2, i] *= units[1]
+            gradient_sum += histogram[start + i, g]
+            weight_sum += histogram[start + i, w]
+            gradients[at + i], weights[at + i] = gradient_sum, weight_sum
+        for i in range(size - u64(1) if one_hot[column] else u64(0)):
+            gradients[at + i], weights[at + i] = histogram[start + i, g], histogram[start + i, w]
+    return gradient_sum, weight_sum
 
 
 @row_function
-def _add_terms(sides: Floats, tail: int, l2: float, numerator: Floats, denominator: Floats) -> None:
-    t = u64(tail)
+def _add_terms(
+    left: Longs,
+    tail_at: int,
+    body: tuple[int, int],
+    tail: tuple[int, int],
+    units: tuple[float, float],
+    l2: float,
+    numerator: Floats,
+    denominator: Floats,
+) -> None:
     for i in range(len(numerator)):
-        left = sides[0, 0, i] / (sides[0, 2, i] + l2) if sides[0, 2, i] > 0.0 else 0.0
-        right = sides[0, 1, i] / (sides[0, 3, i] + l2) if sides[0, 3, i] > 0.0 else 0.0
-        numerator[i] += left * sides[t, 0, i] + right * sides[t, 1, i]
-        denominator[i] += left * left * sides[t, 2, i] + right * right * sides[t, 3, i]
+        gradient, weight = _sides(left[0, i], body[0], units[0]), _sides(left[1, i], body[1], units[1])
+        low, high = _leaf_value(gradient[0], weight[0], l2), _leaf_value(gradient[1], weight[1], l2)
+        gradient = _sides(left[tail_at, i], tail[0], units[0])
+        weight = _sides(left[tail_at + u64(1), i], tail[1], units[1])
+        numerator[i] += low * gradient[0] + high * gradient[1]
+        denominator[i] += low * low * weight[0] + high * high * weight[1]
+
+
+@row_function
+def _sides(left: int, total: int, unit: float) -> tuple[float, float]:
+    return to_double(left) * unit, (float(total) - to_double(left)) * unit
 
 
 @kernel
 def score_monotone_splits(
-    histograms: Longs,
-    offsets: Ints,
-    directions: Ints,
-    units: tuple[float, float],
-    paired: bool,
-    l2: Floats,
-    first_node: int,
-    terms: Floats,
+    histograms: Longs, offsets: Ints, directions: Ints, rule: ScoreRule, first_node: int, terms: Floats
 ) -> None:
     """As `score_splits` for one output, but a node whose halves go against the column's direction stays whole."""
-    step = 2 if paired else 1
+    step, l2 = 2 if rule.paired else 1, rule.l2
+    units = 1.0 / rule.sampling.gradient_scale, 1.0 / rule.sampling.weight_scale
     for cell in range(terms.shape[1] if first_node == 0 else 0):
         terms[0, cell] = terms[1, cell] = 0.0
     for column in range(len(directions)):
@@ -171,171 +159,127 @@ def _leaf_value(gradient: float, weight: float, l2: float) -> float:
     return gradient / (weight + l2) if weight > 0.0 else 0.0
 
 
-@kernel
+@parallel_kernel
 def choose_splits(
-    terms: Floats, offsets: Ints, names: NDArray[np.uint64], cosine: bool, noise: float, key: np.uint64
-) -> tuple[Floats, Ints]:
-    scores, splits = np.empty(len(names)), np.zeros(len(names), np.int32)
-    clean = terms[0].copy()
-    for cell in range(len(clean) if cosine else 0):
-        clean[cell] /= np.sqrt(terms[1, cell] + _TINY)
-    for column in range(len(names)):
-        column_key = random_bits(key, names[column])
-        candidates = clean[offsets[column] : offsets[column + 1] - 1]
-        best = scores[column] = -np.inf
-        for k in range(len(candidates)):
-            noisy = candidates[k] + noise * random_normal(column_key, k + 1)
-            if noisy > best:
-                best, splits[column] = noisy, k
-        if best > -np.inf:
-            scores[column] = candidates[splits[column]] + noise * random_normal(column_key, 0)
-    return scores, splits
-
-
-@kernel
-def select_split(
+    part: int,
+    parts: int,
     terms: Floats,
+    slots: Ints,
+    fresh: Flags,
     offsets: Ints,
     names: NDArray[np.uint64],
-    one_hot: Flags,
-    cosine: bool,
-    noise: float,
-    noise_key: np.uint64,
-    features: NDArray[np.uint64],
-    weights: Floats,
-    share: float,
-    share_key: np.uint64,
+    rule: ScoreRule,
     level: int,
-    splits: Ints,
-) -> bool:
-    scores, bins = choose_splits(terms, offsets, names, cosine, noise, random_bits(noise_key, level))
-    numeric = 0
-    while one_hot[numeric]:
-        numeric += 1
-    cell = offsets[numeric + 1] - 1  # a last bin sends all rows one way
-    unsplit = terms[0, cell] / np.sqrt(terms[1, cell] + 1e-100) if cosine else terms[0, cell]
-    no_tables, key = np.zeros(len(names), np.int64), random_bits(share_key, level)
-    score, column = best_column(scores, no_tables, np.int64(0), 0.0, weights, unsplit, features, share, key)
-    bin = np.int64(bins[column])
-    splits[level, 0], splits[level, 1] = column, bin if score > -np.inf else -1
-    splits[level, 2], splits[level, 3] = (bin, bin) if one_hot[column] else (bin + 1, 255)
-    return score > -np.inf
+    winners: Floats,
+) -> None:
+    """Each thread takes the columns that it has scored."""
+    noise, key, clean = rule.sampling.noise, random_bits(rule.sampling.noise_key, level), np.empty(_MOST_BINS)
+    quads, _ = deal_quads(slots, fresh, len(names) // len(slots) // 4, part, parts)
+    for quad in quads:
+        for column in range(4 * quad, min(4 * quad + 4, len(winners))):
+            numerator, denominator = terms[0, offsets[column] : offsets[column + 1]], terms[1, offsets[column] :]
+            for k in range(len(numerator)):
+                clean[k] = numerator[k] / np.sqrt(denominator[k] + _TINY) if rule.cosine else numerator[k]
+            column_key, best, winner = random_bits(key, names[column]), -np.inf, 0
+            for k in range(len(numerator) - 1):
+                if clean[k] + noise * LARGEST_NORMAL > best:
+                    noisy = clean[k] + noise * random_normal(column_key, k + 1)
+                    if noisy > best:
+                        best, winner = noisy, k
+            winners[column, 0] = (
+                clean[winner] + noise * random_normal(column_key, np.int64(0)) if best > -np.inf else best
+            )
+            winners[column, 1], winners[column, 2] = winner, clean[len(numerator) - 1]
 
 
 @kernel
-def best_column(
-    scores: Floats,
-    table_sizes: Longs,
-    most_keys: int,
-    size_reg: float,
-    weights: Floats,
-    unsplit: float,
-    features: NDArray[np.uint64],
-    share: float,
-    key: np.uint64,
-) -> tuple[float, int]:
-    """The score and number of the best column among those that `rsm` keeps. The first wins a tie.
-
-    A CTR's score is cut by (1 + keys / most keys)^-reg.
-    With `weights`, columns are compared by their weighted gains over `unsplit`.
-    """
-    best, winner = -np.inf, 0
-    for column in range(len(scores)):
-        score = scores[column]
-        if table_sizes[column]:
-            score *= exact_exp(-size_reg * exact_log(1.0 + table_sizes[column] / most_keys))
-        if len(weights):
-            if weights[column] == 0.0:
-                continue
-            # Noise and the size penalty can make a gain negative, and a low weight must not then favour it.
-            score = (score - unsplit) * weights[column] if score > unsplit else (score - unsplit) / weights[column]
-        if score > best and random_uniform(key, features[column]) < share:
-            best, winner = score, column
-    return best, winner
+def select_split(winners: Floats, rule: SelectionRule, sampling: Sampling, splits: Ints, level: int) -> None:
+    best, winner, key = -np.inf, -1, random_bits(sampling.rsm_key, level)
+    for column in range(len(winners) if level == 0 or splits[level - 1, 0] >= 0 else 0):
+        weight = rule.weights[column]
+        if weight != 0.0:
+            gain = winners[column, 0] * rule.penalties[column] - winners[column, 2]
+            gain = gain * weight if gain > 0.0 else gain / weight
+            if gain > best and random_uniform(key, rule.rsm_names[column]) < rule.rsm:
+                best, winner = gain, column
+    bin, one_hot = (np.int64(winners[winner, 1]), rule.one_hot[winner]) if winner >= 0 else (np.int64(0), False)
+    splits[level, 0], splits[level, 1] = winner, bin
+    splits[level, 2], splits[level, 3] = (bin, bin) if one_hot else (bin + 1, 255)
 
 
 @parallel_kernel
 def split_sample(
-    bins: Bytes,
-    lane: int,
-    low: int,
-    high: int,
+    part: int,
+    parts: int,
+    split: Ints,
+    locations: NDArray[np.uint64],
     members: NDArray[np.uint64],
     scratch: NDArray[np.uint64],
     runs: Longs,
     node_count: int,
 ) -> None:
-    """Each thread partitions its own runs, stably, so that rows stay in memory order."""
-    for part in prange(runs.shape[1]):
-        _split_runs(bins, lane, low, high, members, scratch[part], runs, node_count, np.int64(part))
+    """Each thread partitions its own runs."""
+    for node in range(node_count):
+        if split[0] < 0:
+            runs[node + node_count, part, 0] = runs[node + node_count, part, 1] = runs[node, part, 1]
+        else:
+            test = locations[split[0], 0], locations[split[0], 1], u64(split[2]), u64(split[3])
+            _divide_run(test, members, scratch[part], runs[node, part], runs[node + node_count, part])
 
 
-@kernel
-def _split_runs(
-    bins: Bytes,
-    lane: int,
-    low: int,
-    high: int,
+@parallel_kernel
+def divide_nodes(
+    part: int,
+    parts: int,
+    tests: NDArray[np.uint64],
+    nodes: Longs,
     members: NDArray[np.uint64],
-    passed: NDArray[np.uint64],
+    scratch: NDArray[np.uint64],
     runs: Longs,
     node_count: int,
-    part: int,
 ) -> None:
-    for node in range(node_count):
-        start, end = runs[node, part, 0], runs[node, part, 1]
-        run = members[start:end]
-        stayed, moved = u64(0), u64(0)
-        for i in range(len(run)):
-            member = run[i]
-            passes = u64(u64(np.int64(bins[member & u64(ROW_MASK), u64(lane)]) - low) <= u64(high - low))
-            run[stayed] = member
-            passed[moved] = member
-            stayed += u64(1) - passes
-            moved += passes
-        middle = start + np.int64(stayed)
-        right = members[middle:end]
-        for i in range(len(right)):
-            right[i] = passed[i]
-        runs[node, part, 1] = middle
-        runs[node + node_count, part, 0] = middle
-        runs[node + node_count, part, 1] = end
+    """Each thread partitions its own run of each node."""
+    for i in range(len(nodes)):
+        test = tests[i, 0], tests[i, 1], tests[i, 2], tests[i, 3]
+        _divide_run(test, members, scratch[part], runs[nodes[i], part], runs[node_count + i, part])
+
+
+@subroutine
+def _divide_run(
+    test: tuple[int, int, int, int], members: NDArray[np.uint64], passed: NDArray[np.uint64], old: Longs, new: Longs
+) -> None:
+    """Move the members that pass the test from one run to a new one, stably, so that rows stay in memory order."""
+    first, stride, low, high = test
+    run, moved = members[old[0] : old[1]], u64(0)
+    for i in range(u64(len(run))):
+        member = run[i]
+        run[i - moved] = passed[moved] = member
+        moved += u64(passes_test(first, stride, low, high, member & u64(ROW_MASK)))
+    right = run[len(run) - np.int64(moved) :]
+    for i in range(len(right)):
+        right[i] = passed[i]
+    new[0], new[1] = old[1] - len(right), old[1]
+    old[1] = new[0]
 
 
 @parallel_kernel
 def choose_node_splits(
+    part: int,
+    parts: int,
     histograms: Longs,
     nodes: Longs,
     offsets: Ints,
     one_hot: Flags,
     directions: Ints,
     names: NDArray[np.uint64],
-    rule: _NodeRule,
-    key: np.uint64,
+    rule: ScoreRule,
     winners: Floats,
-    parts: int,
 ) -> None:
     """Each thread takes an equal run of the (node, column) pairs."""
-    for part in prange(parts):
-        low, high = share(len(nodes) * len(names), np.int64(part), parts)
-        _choose_share(histograms, nodes, offsets, one_hot, directions, names, rule, key, winners, low, high)
-
-
-@kernel
-def _choose_share(
-    histograms: Longs,
-    nodes: Longs,
-    offsets: Ints,
-    one_hot: Flags,
-    directions: Ints,
-    names: NDArray[np.uint64],
-    rule: _NodeRule,
-    key: np.uint64,
-    winners: Floats,
-    low: int,
-    high: int,
-) -> None:
-    dimensions, gradient_unit, weight_unit, l2, cosine, noise = rule
+    low, high = share(len(nodes) * len(names), part, parts)
+    dimensions, cosine, l2 = rule.dimensions, rule.cosine, rule.l2[0]
+    noise, key = rule.sampling.noise, rule.sampling.noise_key
+    gradient_unit, weight_unit = 1.0 / rule.sampling.gradient_scale, 1.0 / rule.sampling.weight_scale
     gradients, weights = np.empty(_MOST_BINS), np.empty(_MOST_BINS)
     # `lighter` sums the weight of a split's lighter side, and stays 0 for a split that is not allowed.
     numerator, denominator, lighter = np.empty(_MOST_BINS), np.empty(_MOST_BINS), np.empty(_MOST_BINS)
@@ -381,45 +325,3 @@ def _choose_share(
         score = numerator[winner] + noise * random_normal(column_key, 0) if best > -np.inf else best
         winners[node, column, 0], winners[node, column, 1] = score, winner
         winners[node, column, 2] = numerator[size - 1]
-
-
-@parallel_kernel
-def divide_nodes(
-    tests: NDArray[np.uint64],
-    nodes: Longs,
-    members: NDArray[np.uint64],
-    scratch: NDArray[np.uint64],
-    runs: Longs,
-    node_count: int,
-) -> None:
-    """Each thread partitions its own run of each node, stably, so that rows stay in memory order."""
-    for part in prange(runs.shape[1]):
-        _divide_runs(tests, nodes, members, scratch[part], runs, node_count, np.int64(part))
-
-
-@kernel
-def _divide_runs(
-    tests: NDArray[np.uint64],
-    nodes: Longs,
-    members: NDArray[np.uint64],
-    passed: NDArray[np.uint64],
-    runs: Longs,
-    node_count: int,
-    part: int,
-) -> None:
-    for i in range(len(nodes)):
-        first, stride, low, high = tests[i, 0], tests[i, 1], tests[i, 2], tests[i, 3]
-        start, end = runs[nodes[i], part, 0], runs[nodes[i], part, 1]
-        run = members[start:end]
-        stayed, moved = u64(0), u64(0)
-        for position in range(len(run)):
-            member = run[position]
-            passes = u64(passes_test(first, stride, low, high, member & u64(ROW_MASK)))
-            run[stayed] = member
-            passed[moved] = member
-            stayed += u64(1) - passes
-            moved += passes
-        for position in range(moved):
-            run[stayed + u64(position)] = passed[position]
-        runs[nodes[i], part, 1] = runs[node_count + i, part, 0] = start + np.int64(stayed)
-        runs[node_count + i, part, 1] = end

@@ -2,45 +2,41 @@
 #include "best_splits.cuh"
 #include "splits.cuh"
 
-// select_split: the best of the columns that `share` keeps, the first winning a tie. With weights, they are compared
-// by weighted gains.
-// Reads  winners [2, column_count] of choose_splits, terms [2, cell_count], and one_hot, features and weights (or
-//        null) [column_count].
-// Writes level_split [4].
+// select_split: the column with the largest weighted gain among those that `rsm` keeps, the first winning a tie.
+// Reads  winners [column_count, 3] of choose_splits, and the arrays of `SelectionRule` [column_count].
+// Writes row `level` of splits [levels, 4].
 // Grid   one warp.
 KERNEL(32) select_split(
-    const f64* __restrict__ winners, i32 column_count, const f64* terms, i64 cell_count, i32 unsplit_cell, i32 cosine,
-    const u8* one_hot, const u64* features, const f64* weights, f64 share, u64 key, i32* level_split) {
-  const f64 numerator = terms[unsplit_cell];
-  const f64 unsplit = cosine ? numerator / __dsqrt_rn(terms[cell_count + unsplit_cell] + TINY) : numerator;
+    const f64* __restrict__ winners, i32 column_count, const u8* one_hot, const f64* penalties, const f64* weights,
+    const u64* rsm_names, f64 rsm, u64 rsm_key, i32* splits, i32 level) {
+  LevelSplit* own = (LevelSplit*)splits + level;
+  const bool has_ended = level > 0 && own[-1].column < 0;
+  const u64 key = random_bits(rsm_key, level);
   BestSplit best;
-  for (i32 column = lane_index(); column < column_count; column += WARP) {
-    f64 score = winners[column];
-    if (weights) {
-      if (weights[column] == 0.0) continue;
-      score = score > unsplit ? (score - unsplit) * weights[column] : (score - unsplit) / weights[column];
-    }
-    if (random_uniform(key, features[column]) < share) best.consider(score, column);
+  for (i32 column = lane_index(); column < column_count && !has_ended; column += WARP) {
+    const f64 weight = weights[column];
+    if (weight == 0.0 || !(random_uniform(key, rsm_names[column]) < rsm)) continue;
+    const f64 gain = winners[3 * column] * penalties[column] - winners[3 * column + 2];
+    best.consider(gain > 0.0 ? gain * weight : gain / weight, column);
   }
   best.agree();
-  if (lane_index() == 0) {
-    const i32 column = best.split, bin = (i32)winners[column_count + column], split = best.exists() ? bin : -1;
-    *(LevelSplit*)level_split =
-        one_hot[column] ? LevelSplit{column, split, bin, bin} : LevelSplit{column, split, bin + 1, MOST_BINS - 1};
-  }
+  if (lane_index() != 0) return;
+  const i32 column = best.exists() ? best.split : -1, bin = best.exists() ? (i32)winners[3 * column + 1] : 0;
+  const bool is_one_hot = best.exists() && one_hot[column];
+  *own = is_one_hot ? LevelSplit{column, bin, bin, bin} : LevelSplit{column, bin, bin + 1, MOST_BINS - 1};
 }
 
-// mark_best_splits: each row's leaf, a bit for each level.
-// Reads  best_splits [depth, 4], and the columns at addresses [columns].
-// Writes leaves [count].
+// mark_leaves: each row's leaf, with a bit from `first_bit` on for each of the listed levels.
+// Reads  splits [levels, 4], locations [columns, 2], levels [level_count].
+// Writes leaves [count], but for their lower bits.
 // Grid   strides over rows.
-KERNEL(256) mark_best_splits(
-    const i32* __restrict__ best_splits, i32 depth, const u64* __restrict__ addresses, u16* __restrict__ leaves,
-    i64 count) {
+KERNEL(256) mark_leaves(
+    const i32* __restrict__ splits, const u64* __restrict__ locations, const i32* __restrict__ levels, i32 level_count,
+    i32 first_bit, u16* __restrict__ leaves, i64 count) {
   for (i64 row = grid_thread(); row < count; row += grid_threads()) {
-    u32 leaf = 0;
-    for (i32 level = 0; level < depth; level++) {
-      leaf |= ((const LevelSplit*)best_splits)[level].test(addresses).passes(row) << level;
+    u32 leaf = first_bit ? leaves[row] & ((1u << first_bit) - 1) : 0;
+    for (i32 i = 0; i < level_count; i++) {
+      leaf |= ((const LevelSplit*)splits)[levels[i]].test(locations).passes(row) << (first_bit + i);
     }
     leaves[row] = leaf;
   }

@@ -1,12 +1,9 @@
-// A split as the kernels see it.
+// A split as the kernels see it: a test of `DeviceMemory.address` in contracts/memory.py.
 #include "types.cuh"
 
 struct BinTest {
-  const u8* bins;  // [rows, width]
-  i32 width, lane, low, high;
+  u64 first, stride, low, high;
 
-  INLINE bool passes(i64 row) const {
-    const i32 bin = bins[row * width + lane];
-    return low <= bin && bin <= high;
-  }
+  // A test without a column passes no row.
+  INLINE bool passes(i64 row) const { return first && ((const u8*)first)[row * stride] - low <= high - low; }
 };

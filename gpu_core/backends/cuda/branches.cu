@@ -1,13 +1,6 @@
 // The rows of a non-symmetric tree's nodes, each of which has a test of its own.
 #include "partition.cuh"
 
-// A row of the table of `DeviceMemory.address` in contracts/memory.py.
-struct NodeTest {
-  u64 first, stride, low, high;
-
-  INLINE bool passes(i64 row) const { return ((const u8*)first)[row * stride] - low <= high - low; }
-};
-
 // gather_ranges: gathered [count, 2] = ranges[nodes [count]]. The grid strides over them.
 KERNEL(256) gather_ranges(const u32* ranges, const i64* nodes, i32 count, u32* gathered) {
   for (i64 i = grid_thread(); i < count; i += grid_threads()) ((Range*)gathered)[i] = ((const Range*)ranges)[nodes[i]];
@@ -34,7 +27,7 @@ KERNEL(512) divide_nodes(
     const u64* tests, const u64* __restrict__ members, const i64* nodes, const u32* parents, i32 count,
     const u32* list, u32* ranges, i32 node_count, u64* __restrict__ moved) {
   visit_stretch((const Range*)parents, count, (const WorkItem*)list, [&](i32 item, Range piece) {
-    const NodeTest test = ((const NodeTest*)tests)[item];
+    const BinTest test = ((const BinTest*)tests)[item];
     divide_piece(test, members, piece, (Range*)ranges + nodes[item], (Range*)ranges + node_count + item, moved);
   });
 }
@@ -56,7 +49,7 @@ KERNEL(256) mark_nodes(
     const u64* __restrict__ tests, const u32* __restrict__ children, u32 inner, u16* leaves, i64 count) {
   for (i64 row = grid_thread(); row < count; row += grid_threads()) {
     u32 node = 0;
-    while (node < inner) node = children[2 * node + ((const NodeTest*)tests)[node].passes(row)];
+    while (node < inner) node = children[2 * node + ((const BinTest*)tests)[node].passes(row)];
     leaves[row] = node - inner;
   }
 }

@@ -75,15 +75,15 @@ INLINE u32 ctr_bin(u32 good, u32 total, const f32* numbers, i32 top) {
 // build_ctrs: every row's bin in each CTR column, written four columns at a time.
 // Reads  the outputs of find_runs and mark_good_rows, with the counts turned into prefix sums;
 //        columns [column_count, 2]: a class range's number or COUNTER, and the top bin; numbers [column_count, 4];
-//        tasks [tasks, task_width], which end with a slot for every four columns; these start at `first_pack`.
+//        tasks [tasks, 4], which end with a slot; these columns start `first_pack` slots further.
 // Writes packs [slots, row_count].
 KERNEL(256) build_ctrs(
     const u32* __restrict__ rows, i64 row_count, i64 learn_count, const u32* __restrict__ starts,
     const u32* __restrict__ sizes, const u32* summaries, const u32* __restrict__ marks,
     const u32* __restrict__ counts, i32 range_count, i64 word_count, const i32* columns, const f32* numbers,
-    i32 column_count, const i32* tasks, i32 task_width, i32 first_pack, u32* __restrict__ packs) {
+    i32 column_count, const i32* tasks, i32 first_pack, u32* __restrict__ packs) {
   const i64 task = blockIdx.y * row_count;
-  const i32* slots = tasks + blockIdx.y * task_width + 2 + first_pack;
+  const i64 slot = tasks[4 * blockIdx.y + 3] + first_pack;
   const u32 largest = summaries[2 * blockIdx.y + 1];
   const auto good_before = [&](i32 range, u32 position) {
     const i64 word = ((i64)blockIdx.y * range_count + range) * word_count + position / WARP;
@@ -99,7 +99,7 @@ KERNEL(256) build_ctrs(
       const u32 good = range == COUNTER ? size : good_before(range, position) - good_before(range, start);
       pack |= ctr_bin(good, range == COUNTER ? largest : seen, numbers + 4 * column, top) << 8 * lane;
       if (lane == PACK_WIDTH - 1 || column == column_count - 1) {
-        packs[slots[column / PACK_WIDTH] * row_count + row] = pack;
+        packs[(slot + column / PACK_WIDTH) * row_count + row] = pack;
         pack = 0;
       }
     }

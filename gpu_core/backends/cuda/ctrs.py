@@ -5,18 +5,18 @@ Rows are sorted by key (see `sorting`), so that a prefix sum gives each its hist
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby, takewhile
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import PACK_WIDTH, CtrKind
-from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs
-from gpu_core.backends.contracts.search import BinTest
+from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs, KeyStep
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP
 from gpu_core.backends.cuda.memory import CudaMemory, Workspace
-from gpu_core.backends.cuda.search import bin_test_arguments
 from gpu_core.backends.cuda.sorting import KeyedRows, sort_by_key, sort_bytes, sum_prefixes
 from gpu_core.backends.cuda.sources import read_kernels
 
@@ -43,7 +43,7 @@ class CudaCodes:
 
 @dataclass(frozen=True)
 class CudaKeys:
-    """The `Keys` of this back end: two rows have the same number exactly when their keys are equal."""
+    """One set of `Keys`, which are a list of these with the shared key last. Two rows have the same number exactly when their keys are equal."""
 
     ids: DeviceArray | None  # uint32 [rows], below `count`; None if all are 0
     count: int
@@ -63,36 +63,46 @@ class CudaCtrs(CudaMemory):
         layouts = np.column_stack([starts[:-1], [column.itemsize for column in codes], code_counts]).astype(np.int64)
         return CudaCodes(data, self._device.upload(layouts), tuple(map(int, code_counts)), len(codes[0]))
 
-    def extend_keys(self, keys: CudaKeys | None, codes: CudaCodes, feature: int) -> CudaKeys:
-        device, base, row_count = self._device, keys or _SHARED_KEY, codes.row_count
-        ids, blocks = device.empty(row_count, np.uint32), device.blocks_for(row_count, _ROWS_PER_BLOCK)
-        count = base.count * codes.code_counts[feature]
-        if count <= row_count:
-            device.launch(_KERNELS["extend_keys"], blocks, base.ids, codes.data, codes.layouts[feature], row_count, ids)
-            return CudaKeys(ids, count)
-        # Small numbers keep every later sort short.
-        (task,) = self._work.stage(np.array([[feature, 0]], np.int32))
-        device.launch(
-            _KERNELS["number_keys"], blocks, *_sort_rows(self._work, base, codes, [feature], task, None), row_count, ids
-        )
-        return CudaKeys(ids, row_count)
+    def new_keys(self, sets: int, rows: int) -> list[CudaKeys]:
+        return [_SHARED_KEY] * (sets + 1)
 
-    def split_keys(self, keys: CudaKeys | None, test: BinTest) -> CudaKeys:
-        base, row_count = keys or _SHARED_KEY, len(test.bins)
-        ids, blocks = self._device.empty(row_count, np.uint32), self._device.blocks_for(row_count, _ROWS_PER_BLOCK)
-        self._device.launch(_KERNELS["split_keys"], blocks, base.ids, *bin_test_arguments(test), row_count, ids)
-        return CudaKeys(ids, 2 * base.count)
+    def derive_keys(self, keys: list[CudaKeys], number: int, codes: CudaCodes, step: KeyStep) -> None:
+        if not step.wanted:
+            return
+        device, base, feature, row_count = self._device, keys[step.base], int(step.feature), codes.row_count
+        ids = keys[number].ids or device.empty(row_count, np.uint32)
+        blocks = device.blocks_for(row_count, _ROWS_PER_BLOCK)
+        count = base.count * (codes.code_counts[feature] if feature >= 0 else 2)
+        if feature < 0:
+            test = step.address, step.stride, step.low, step.high
+            device.launch(_KERNELS["split_keys"], blocks, base.ids, *test, row_count, ids)
+        elif count <= row_count:
+            device.launch(_KERNELS["extend_keys"], blocks, base.ids, codes.data, codes.layouts[feature], row_count, ids)
+        else:  # Small numbers keep every later sort short.
+            (task,), count = self._work.stage(np.array([[step.base, feature, 0, 0]], np.int32)), row_count
+            lists = _sort_rows(self._work, base, codes, [feature], task, None)
+            device.launch(_KERNELS["number_keys"], blocks, *lists, row_count, ids)
+        keys[number] = CudaKeys(ids, count)
 
     def build_ctrs(
-        self, base: CudaKeys | None, inputs: CtrInputs, grid: CtrGrid, tasks: NDArray[np.int32], packs: DeviceArray
-    ) -> NDArray[np.int64]:
+        self,
+        keys: list[CudaKeys],
+        inputs: CtrInputs,
+        grid: CtrGrid,
+        tasks: NDArray[np.int32],
+        packs: DeviceArray,
+        counts: NDArray[np.int64],
+    ) -> None:
         size = _batch_size(inputs.codes.row_count)
-        batches = [tasks[first : first + size] for first in range(0, len(tasks), size)]
-        return np.concatenate([_build_batch(self._work, base, inputs, grid, batch, packs) for batch in batches])
+        for number, alike in groupby(takewhile(lambda task: task[3] >= 0, tasks.tolist()), itemgetter(0)):
+            own = np.array(list(alike), np.int32)
+            for batch in (own[first : first + size] for first in range(0, len(own), size)):
+                counts[batch[:, 3]] = _build_batch(self._work, keys[number], inputs, grid, batch, packs)
 
     def compute_ctr_values(
         self,
-        keys: CudaKeys,
+        keys: list[CudaKeys],
+        number: int,
         inputs: CtrInputs,
         permutation: int,
         mean: bool,
@@ -101,7 +111,7 @@ class CudaCtrs(CudaMemory):
     ) -> int:
         device, row_count, learn_count = self._device, len(values), len(inputs.values)
         blocks, word_count = device.blocks_for(row_count, _ROWS_PER_BLOCK), -(-row_count // WARP)
-        lists = _sort_by_ids(self._work, keys, inputs.orders[permutation], row_count)
+        lists = _sort_by_ids(self._work, keys[number], inputs.orders[permutation], row_count)
         starts, sizes, summaries = _find_runs(self._work, lists, learn_count)
 
         # Once the runs are known, the keys' memory is free to hold sums.
@@ -130,12 +140,12 @@ class CudaCtrs(CudaMemory):
             *(len(borders), lane, pack.part(0, values.shape, np.uint32)),
         )
 
-    def ctr_work_bytes(self, rows: int, keys: int) -> int:
+    def ctr_work_bytes(self, rows: int, sets: int) -> int:
         words = -(-rows // WARP)
         # A task's sort, its runs' starts and sizes, its marks and their counts, and its summary.
         task = sort_bytes(rows) + 8 * rows + 8 * _COLUMNS_PER_PASS * words + 8
         off_grid = 4 * rows + 8 * words  # one column of values, and the target sums of its words
-        return 4 * rows * keys + _batch_size(rows) * task + off_grid
+        return 4 * rows * sets + _batch_size(rows) * task + off_grid
 
 
 def _batch_size(rows: int) -> int:
@@ -144,7 +154,7 @@ def _batch_size(rows: int) -> int:
 
 def _build_batch(
     work: Workspace,
-    base: CudaKeys | None,
+    base: CudaKeys,
     inputs: CtrInputs,
     grid: CtrGrid,
     batch: NDArray[np.int32],
@@ -156,7 +166,7 @@ def _build_batch(
     tasks, *tables = work.stage(batch, *described)
     blocks, word_count = (device.blocks_for(row_count, _ROWS_PER_BLOCK), len(tasks)), -(-row_count // WARP)
 
-    lists = _sort_rows(work, base, inputs.codes, batch[:, 0].tolist(), tasks, inputs.orders)
+    lists = _sort_rows(work, base, inputs.codes, batch[:, 1].tolist(), tasks, inputs.orders)
     starts, sizes, summaries = _find_runs(work, lists, learn_count)
     for number, part in enumerate(passes):
         class_ranges, columns, numbers = tables[3 * number : 3 * number + 3]
@@ -174,7 +184,7 @@ def _build_batch(
             blocks,
             *(lists.rows, row_count, learn_count, starts, sizes, summaries),
             *(marks, counts, len(class_ranges), word_count, columns, numbers, len(columns)),
-            *(tasks, tasks.shape[1], part.start // PACK_WIDTH, packs.part(0, packs.shape[:2], np.uint32)),
+            *(tasks, part.start // PACK_WIDTH, packs.part(0, packs.shape[:2], np.uint32)),
         )
         del marks, counts  # or they would outlive a larger pair that takes their place
     return device.download(summaries)[:, 0].astype(np.int64)
@@ -192,7 +202,7 @@ def _describe_columns(kinds: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDAr
 
 def _sort_rows(
     work: Workspace,
-    keys: CudaKeys | None,
+    base: CudaKeys,
     codes: CudaCodes,
     features: Sequence[int],
     tasks: DeviceArray,
@@ -200,17 +210,17 @@ def _sort_rows(
 ) -> KeyedRows:
     """For each task, all rows sorted by (key, code); equals stay in its permutation's order, with eval rows last.
 
-    `features` is the first column of `tasks`. The result is scratch memory, good until the next call.
+    `features` is the second column of `tasks`. The result is scratch memory, good until the next call.
     """
-    base, row_count = keys or _SHARED_KEY, codes.row_count
+    row_count = codes.row_count
     lists = KeyedRows.in_scratch(work, "listed", (len(tasks), row_count))
     work.device.launch(
         _KERNELS["list_keys"],
         (work.device.blocks_for(row_count, _ROWS_PER_BLOCK), len(tasks)),
-        *(base.ids, codes.data, codes.layouts, tasks, tasks.shape[1]),
+        *(base.ids, codes.data, codes.layouts, tasks),
         *(orders, 0 if orders is None else orders.shape[1], row_count, *lists),
     )
-    return sort_by_key(work, lists, base.count * max(codes.code_counts[feature] for feature in features))
+    return sort_by_key(work, lists, base.count * max(codes.code_counts[each] if each >= 0 else 1 for each in features))
 
 
 def _sort_by_ids(work: Workspace, keys: CudaKeys, order: DeviceArray, row_count: int) -> KeyedRows:

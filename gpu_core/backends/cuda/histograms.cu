@@ -71,6 +71,18 @@ KERNEL(256) plan_histograms(const u32* ranges, i32 count, i32 from_parents, u32*
   });
 }
 
+// clear_groups: zero the cells of the groups without a slot, in histograms [count, cell_count, statistic_count].
+// Reads  slots [groups], first_cells [groups + 1].
+// Grid   x is the group, and y strides over nodes.
+KERNEL(256) clear_groups(
+    const i32* slots, const i32* first_cells, i32 count, i64 cell_count, i32 statistic_count, i64* histograms) {
+  const i64 size = (i64)(first_cells[blockIdx.x + 1] - first_cells[blockIdx.x]) * statistic_count;
+  for (i32 node = blockIdx.y; node < count && slots[blockIdx.x] < 0; node += gridDim.y) {
+    i64* sums = histograms + (node * cell_count + first_cells[blockIdx.x]) * statistic_count;
+    for (i64 i = threadIdx.x; i < size; i += blockDim.x) sums[i] = 0;
+  }
+}
+
 // build_histograms: sum the statistics of the listed nodes' rows per column and bin.
 // Reads  words [slots, row_count, word_count], slots [groups], offsets [columns + 1],
 //        statistics [entries, statistic_count], members, and the ranges and list of plan_histograms.
@@ -82,6 +94,7 @@ KERNEL(1024) build_histograms(
     const i64* __restrict__ statistics, i32 statistic_count, i32 per_block, const u64* __restrict__ members,
     const u32* ranges, i32 count, const u32* list, i64* histograms, i64 cell_count) {
   extern __shared__ u32 shared_words[];
+  if (slots[blockIdx.y] < 0) return;
   const i32 first_statistic = blockIdx.z * per_block;
   const i32 statistics_here = min(per_block, statistic_count - first_statistic);
   const i32 lanes_per_row = word_count > 4 ? 8 : word_count > 2 ? 4 : word_count;

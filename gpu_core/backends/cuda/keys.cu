@@ -21,26 +21,25 @@ KERNEL(256) extend_keys(const u32* base, const u8* data, const i64* layout, i64 
 }
 
 // split_keys: ids [row_count] = 2 * base + the test's result.
-KERNEL(256) split_keys(
-    const u32* base, const u8* bins, i32 width, i32 lane, i32 low, i32 high, i64 row_count, u32* ids) {
-  const BinTest test{bins, width, lane, low, high};
+KERNEL(256) split_keys(const u32* base, u64 first, u64 stride, u64 low, u64 high, i64 row_count, u32* ids) {
+  const BinTest test{first, stride, low, high};
   for (i64 row = grid_thread(); row < row_count; row += grid_threads()) {
     ids[row] = (base ? 2 * base[row] : 0) + test.passes(row);
   }
 }
 
 // list_keys: each task's rows with their keys (base, code): the learn rows in its permutation's order, then the rest.
-// Reads  layouts [features, 3], tasks [gridDim.y, task_width] that start with (feature, permutation),
+// Reads  layouts [features, 3], tasks [gridDim.y, 4] as in contracts/ctrs.py,
 //        orders [permutations, learn_count].
 // Writes keys and rows [gridDim.y, row_count].
 KERNEL(256) list_keys(
-    const u32* base, const u8* data, const i64* layouts, const i32* tasks, i32 task_width, const u32* orders,
+    const u32* base, const u8* data, const i64* layouts, const i32* tasks, const u32* orders,
     i64 learn_count, i64 row_count, u64* __restrict__ keys, u32* __restrict__ rows) {
-  const i32* task = tasks + blockIdx.y * task_width;
-  const CodeLayout feature = ((const CodeLayout*)layouts)[task[0]];
+  const i32 feature = tasks[4 * blockIdx.y + 1], permutation = tasks[4 * blockIdx.y + 2];
+  const CodeLayout codes = ((const CodeLayout*)layouts)[max(feature, 0)];
   for (i64 position = grid_thread(); position < row_count; position += grid_threads()) {
-    const i64 row = position < learn_count ? orders[task[1] * learn_count + position] : position;
-    keys[blockIdx.y * row_count + position] = feature.extend(base, data, row);
+    const i64 row = position < learn_count ? orders[permutation * learn_count + position] : position;
+    keys[blockIdx.y * row_count + position] = feature < 0 ? base[row] : codes.extend(base, data, row);
     rows[blockIdx.y * row_count + position] = row;
   }
 }

@@ -1,6 +1,5 @@
-// Each row's leaf, the sums that leaf values are solved from, and adding those values to the scores.
+// The sums that leaf values are solved from, and adding those values to the scores.
 // The kernels that take spans [gridDim.y, 5] stride over the rows of span blockIdx.y.
-#include "bin_test.cuh"
 #include "losses.cuh"
 #include "wide_sums.cuh"
 
@@ -49,15 +48,6 @@ struct LeafScales {
   }
 };
 
-// mark_split: set bit `level` of leaves [count] to the test's result. Level 0 also clears the other bits.
-// Grid   strides over rows.
-KERNEL(256) mark_split(const u8* bins, i32 width, i32 lane, i32 low, i32 high, i32 level, u16* leaves, i64 count) {
-  const BinTest test{bins, width, lane, low, high};
-  for (i64 row = grid_thread(); row < count; row += grid_threads()) {
-    leaves[row] = (level == 0 ? 0 : leaves[row]) | test.passes(row) << level;
-  }
-}
-
 // weigh_leaves: the fixed-point weight of each leaf's fitted rows.
 // Adds   into sums [spans, leaf_count], which the caller has zeroed.
 // Shared 8 * copies bytes for each sum of one span.
@@ -75,16 +65,19 @@ KERNEL(512) weigh_leaves(
 
 // The Hessian is w (diag(p) - p p^T). Its terms and the gradient's are at most w, so need no clamp.
 // `kept` is this thread's room for the K probabilities, `stride` apart, which the Hessian reads K times over.
+// Without it, only the diagonal is summed.
 INLINE void add_softmax_terms(
     const Softmax& softmax, i32 dimensions, f64 w, LeafScales scales, f64* kept, i64 stride, const LeafSums& totals,
     i64 at) {
   if (scales.loss != 0.0) totals.add(at, scales.clamped(softmax.cost() * w * scales.loss));
   at++;
   for (i32 k = 0; k < dimensions; k++) {
-    const f64 p = kept[k * stride] = softmax.probability(k);
+    const f64 p = softmax.probability(k);
+    if (kept) kept[k * stride] = p;
+    else totals.add(at + dimensions, to_fixed(p * (1.0 - p) * w * scales.hessian));
     totals.add(at++, to_fixed(softmax.gradient(k, p) * w * scales.gradient));
   }
-  for (i32 j = 0; j < dimensions && scales.hessian != 0.0; j++) {
+  for (i32 j = 0; kept && j < dimensions && scales.hessian != 0.0; j++) {
     const f64 p = kept[j * stride];
     const f64 factor = p * w * scales.hessian;
     for (i32 k = 0; k < j; k++) totals.add(at++, -to_fixed(factor * kept[k * stride]));
@@ -94,19 +87,18 @@ INLINE void add_softmax_terms(
 
 // sum_leaves: the loss, gradient and Hessian of each active leaf's fitted rows, at the scores plus its values.
 // Reads  scores [K, entries], values [spans, leaf_count, K], active [spans, leaf_count].
-// Uses   probabilities [spans, K, threads along x] as scratch, for SOFTMAX only.
-// Adds   into sums [spans, leaf_count, 1 + 2K], or for SOFTMAX 1 + K + K(K+1)/2, which the caller has zeroed.
+// Uses   probabilities [spans, K, threads along x] as scratch, or null if the classes are not coupled.
+// Adds   into sums [spans, leaf_count, term_count], which the caller has zeroed.
 // Shared 8 * copies bytes for each sum of one span.
 // At 512 threads the assembler would spill, to fit two blocks on a multiprocessor.
 KERNEL(448) sum_leaves(
     i32 kind, const f64* __restrict__ parameters, const f64* __restrict__ targets, i32 target_count, i64 rows,
     const f64* __restrict__ scores, i64 entries, i32 dimensions,
     const f64* __restrict__ weight, const u16* __restrict__ leaves, const i64* spans, const f64* __restrict__ values,
-    const u8* __restrict__ active, i32 leaf_count, f64 loss_scale, f64 gradient_scale, f64 hessian_scale, f64 limit,
-    f64* probabilities, i64* sums, i32 copies) {
+    const u8* __restrict__ active, i32 leaf_count, i64 term_count, f64 loss_scale, f64 gradient_scale,
+    f64 hessian_scale, f64 limit, f64* probabilities, i64* sums, i32 copies) {
   extern __shared__ u32 words[];
   const RowLoss loss{kind, dimensions, parameters, targets, target_count, rows};
-  const i64 term_count = 1 + dimensions + (kind == SOFTMAX ? (i64)dimensions * (dimensions + 1) / 2 : dimensions);
   const LeafSums totals(words, sums, leaf_count * term_count, copies);
   const LeafScales scales{loss_scale, gradient_scale, hessian_scale, limit};
   const Span span = this_span(spans);
@@ -120,7 +112,8 @@ KERNEL(448) sum_leaves(
     const i64 at = leaf * term_count;
     if (kind == SOFTMAX) {
       const f64 y = targets[span.row_start + row];
-      f64* kept = probabilities + (i64)blockIdx.y * dimensions * grid_threads() + grid_thread();
+      const i64 own = (i64)blockIdx.y * dimensions * grid_threads() + grid_thread();
+      f64* kept = probabilities ? probabilities + own : nullptr;
       add_softmax_terms(Softmax(y, raw, dimensions), dimensions, w, scales, kept, grid_threads(), totals, at);
     } else {
       f64 cost = 0.0;

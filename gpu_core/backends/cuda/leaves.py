@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 from gpu_core.backends.constants import LossKind, leaf_terms
 from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepMethod, StepRule
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
-from gpu_core.backends.contracts.search import BestSplits, BinTest
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP, Device
 from gpu_core.backends.cuda.memory import CudaMemory, Workspace
-from gpu_core.backends.cuda.search import bin_test_arguments
 from gpu_core.backends.cuda.sources import read_kernels
 
 _KERNELS = read_kernels("leaves.cu", "best_splits.cu", "branches.cu", "leaf_steps.cu")
@@ -28,16 +26,18 @@ _FITTED = Span._fields.index("fitted")
 class CudaLeaves(CudaMemory):
     """Implements `LeafIndexKernels` and `LeafEstimationKernels`."""
 
-    def mark_split(self, test: BinTest, level: int, leaves: DeviceArray) -> None:
-        blocks = self._device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
-        self._device.launch(_KERNELS["mark_split"], blocks, *bin_test_arguments(test), level, leaves, len(leaves))
-
-    def mark_best_splits(self, best_splits: BestSplits, leaves: DeviceArray) -> None:
-        blocks = self._device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
+    def mark_leaves(
+        self,
+        splits: DeviceArray,
+        levels: NDArray[np.int32],
+        first_bit: int,
+        locations: NDArray[np.uint64],
+        leaves: DeviceArray,
+    ) -> None:
         self._device.launch(
-            _KERNELS["mark_best_splits"],
-            blocks,
-            *(best_splits.splits, len(best_splits.splits), best_splits.addresses, leaves, len(leaves)),
+            _KERNELS["mark_leaves"],
+            self._device.blocks_for(len(leaves), _ROWS_PER_BLOCK),
+            *(splits, *self._work.stage(locations, levels), len(levels), first_bit, leaves, len(leaves)),
         )
 
     def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: DeviceArray) -> None:
@@ -153,7 +153,7 @@ def _add_sums(
     dimensions, entries = raw_scores.scores.shape
     layout = _lay_out_sums(work.device, spans, sums)
     probabilities = None
-    if kind == LossKind.SOFTMAX:
+    if sums.shape[2] > 1 + 2 * dimensions:
         shape = (len(spans), dimensions, layout.grid[0] * kernel.threads)
         probabilities = work.scratch("probabilities", shape, np.float64)
     work.device.launch(
@@ -163,7 +163,7 @@ def _add_sums(
         *raw_scores.targets.shape,
         *(raw_scores.scores, entries, dimensions, raw_scores.weight, raw_scores.leaves),
         *tables[1:],
-        *(sums.shape[1], *scales, probabilities, sums, layout.copies),
+        *(*sums.shape[1:], *scales, probabilities, sums, layout.copies),
         shared_bytes=layout.shared_bytes,
     )
 

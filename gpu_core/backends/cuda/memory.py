@@ -1,13 +1,15 @@
 """The CUDA side of `contracts.memory`, and the scratch memory that all launchers share."""
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import Device
 
@@ -16,7 +18,7 @@ _STAGING_BYTES = 1 << 20
 
 
 class CudaMemory:
-    """Implements `DeviceMemory`. Every stage's launchers extend it, for its device and workspace."""
+    """Implements `DeviceMemory` and `Recording`. Every stage's launchers extend it, for its device and workspace."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -24,6 +26,9 @@ class CudaMemory:
 
     def upload(self, values: NDArray[Any]) -> DeviceArray:
         return self._device.upload(values)
+
+    def upload_into(self, array: DeviceArray, values: NDArray[Any]) -> None:
+        self._device.upload(values, array)
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
         return self._device.download(array)
@@ -45,6 +50,13 @@ class CudaMemory:
 
     def peak_bytes(self) -> int:
         return self._device.usage.peak
+
+    def new_recorder(self) -> Recorder:
+        """Nothing is recorded: launchers read host arrays, so each call runs in full."""
+        return operator.call
+
+    def on_host(self, kernel: Callable[..., None], *arguments: Any) -> None:
+        kernel(*arguments)
 
 
 class Workspace:

@@ -1,4 +1,5 @@
 // How a block moves members into the ranges of their nodes.
+#include "bin_test.cuh"
 #include "nodes.cuh"
 
 // Counts the block's threads that are chosen. The caller must pass another barrier before it calls this again.
@@ -16,8 +17,7 @@ INLINE Scan<u32> count_in_block(bool chosen) {
 }
 
 // Copies the piece's members to the end of `left` if they fail the test, and to the start of `right` if they pass.
-template <class Test>
-INLINE void divide_piece(const Test& test, const u64* members, Range piece, Range* left, Range* right, u64* moved) {
+INLINE void divide_piece(BinTest test, const u64* members, Range piece, Range* left, Range* right, u64* moved) {
   __shared__ u32 claimed[2];
   for (i64 tile = piece.begin; tile < piece.end; tile += blockDim.x) {
     const u32 size = min((u32)(piece.end - tile), blockDim.x);

@@ -10,7 +10,7 @@ enum BootstrapKind { NO, BERNOULLI, BAYESIAN, POISSON, MVS };
 constexpr f64 MVS_LEAST_PROBABILITY = 1.0 / 1024;
 constexpr i32 POISSON_LARGEST_COUNT = 64;
 
-// The table of `Bootstrap` in contracts/sampling.py, for a uniform draw u and a squared gradient norm.
+// The table of `Sampling` in contracts/sampling.py, for a uniform draw u and a squared gradient norm.
 INLINE f64 bootstrap_weight(i32 kind, f64 u, f64 first, f64 second, f64 norm) {
   if (kind == NO) return 1.0;
   if (kind == BERNOULLI) return u < first ? 1.0 : 0.0;
@@ -78,27 +78,16 @@ KERNEL(32) plan_split(const u32* ranges, i32 node_count, u32* list, u32* childre
   }
 }
 
-INLINE void split_nodes(
-    BinTest test, const u64* members, const u32* ranges, i32 node_count, const u32* list, u64* moved, u32* children) {
+// split_sample: copy the members of node j to child j if they fail the test, and to child j + node_count if they pass.
+// Reads  split [4], locations [columns, 2], members, and the ranges and list of plan_split.
+// Writes moved, and grows the two children towards each other until they meet.
+// Grid   each block takes a stretch of the work list, in tiles that claim their places with two atomic adds.
+KERNEL(512) split_sample(
+    const i32* split, const u64* locations, const u64* __restrict__ members, const u32* ranges, i32 node_count,
+    const u32* list, u64* __restrict__ moved, u32* children) {
+  const BinTest test = ((const LevelSplit*)split)->test(locations);
   visit_stretch((const Range*)ranges, node_count, (const WorkItem*)list, [&](i32 node, Range piece) {
     Range* left = (Range*)children + node;
     divide_piece(test, members, piece, left, left + node_count, moved);
   });
-}
-
-// split_sample: copy the members of node j to child j if they fail the test, and to child j + node_count if they pass.
-// Reads  members, and the ranges and list of plan_split.
-// Writes moved, and grows the two children towards each other until they meet.
-// Grid   each block takes a stretch of the work list, in tiles that claim their places with two atomic adds.
-KERNEL(512) split_sample(
-    const u8* bins, i32 width, i32 lane, i32 low, i32 high, const u64* __restrict__ members, const u32* ranges,
-    i32 node_count, const u32* list, u64* __restrict__ moved, u32* children) {
-  split_nodes({bins, width, lane, low, high}, members, ranges, node_count, list, moved, children);
-}
-
-// split_sample_by_best: the same, with the test of level_split [4] on the columns at addresses [columns].
-KERNEL(512) split_sample_by_best(
-    const i32* level_split, const u64* addresses, const u64* __restrict__ members, const u32* ranges, i32 node_count,
-    const u32* list, u64* __restrict__ moved, u32* children) {
-  split_nodes(((const LevelSplit*)level_split)->test(addresses), members, ranges, node_count, list, moved, children);
 }

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.constants import MAGNITUDE_BUCKETS
+from gpu_core.backends.constants import MAGNITUDE_BUCKETS, BootstrapKind
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
-from gpu_core.backends.contracts.sampling import Bootstrap
+from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.memory import CudaMemory
 from gpu_core.backends.cuda.sources import read_kernels
@@ -31,7 +31,6 @@ class CudaSample:
     ranges: DeviceArray  # uint32 [nodes, 2]: where each node begins and ends in `members`
     spare_ranges: DeviceArray
     work_list: DeviceArray  # uint32 [nodes + 1, 2]; see nodes.cuh
-    node_count: int = 0
 
 
 class CudaSampling(CudaMemory):
@@ -83,15 +82,17 @@ class CudaSampling(CudaMemory):
         start: int,
         rows: DeviceArray,
         dimensions: int,
-        bootstrap: Bootstrap,
-        scales: tuple[float, float],
+        sampling: Sampling,
+        first_counter: int,
     ) -> None:
+        kind = sampling.kind if first_counter >= 0 else BootstrapKind.NO
         statistic_count, capacity = derivatives.shape
         root_range = self._device.upload(np.array([start, start], np.uint32), sample.ranges[root])
         self._device.launch(
             _KERNELS["draw_sample"],
             self._device.blocks_for(len(rows), _ROWS_PER_BLOCK),
-            *(derivatives, statistic_count, capacity, start, rows, len(rows), dimensions, *bootstrap, *scales),
+            *(derivatives, statistic_count, capacity, start, rows, len(rows), dimensions),
+            *(kind, sampling.key, first_counter, sampling.first, sampling.second),
+            *(sampling.gradient_scale, sampling.weight_scale),
             *(sample.statistics, sample.members, root_range),
         )
-        sample.node_count = root + 1

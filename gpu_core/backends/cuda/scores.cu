@@ -37,13 +37,14 @@ KERNEL(256) score_splits(
       Divider tail_weights = paired ? Divider(tail + w, statistic_count, begin, end) : body_weights;
 #pragma unroll 1  // unrolled, it spills registers
       for (i32 i = 0; i < end - begin; i++) {
-        Sides gradient = body_gradients.next(is_one_hot, gradient_unit);
-        Sides weight = body_weights.next(is_one_hot, weight_unit);
+        const bool alone = is_one_hot && begin + i < bin_count - 1;  // the last bin keeps the totals
+        Sides gradient = body_gradients.next(alone, gradient_unit);
+        Sides weight = body_weights.next(alone, weight_unit);
         const f64 left = leaf_value(gradient.left, weight.left, penalty);
         const f64 right = leaf_value(gradient.right, weight.right, penalty);
         if (paired) {
-          gradient = tail_gradients.next(is_one_hot, gradient_unit);
-          weight = tail_weights.next(is_one_hot, weight_unit);
+          gradient = tail_gradients.next(alone, gradient_unit);
+          weight = tail_weights.next(alone, weight_unit);
         }
         parts[warp_index()][0][i * WARP + lane_index()] = left * gradient.left + right * gradient.right;
         parts[warp_index()][1][i * WARP + lane_index()] = left * left * weight.left + right * right * weight.right;
@@ -65,13 +66,13 @@ KERNEL(256) score_splits(
 
 // choose_splits: each column's best split under noise, the first winning a tie.
 // Reads  terms [2, cell_count], offsets [columns + 1], names [columns].
-// Writes winners [2, columns]: the scores, -inf where there is no split, then the splits. One copy fetches both.
+// Writes winners [columns, 3]: the score or -inf, the split, and the score of not splitting.
 // Grid   a warp per column.
 KERNEL(32) choose_splits(
     const f64* __restrict__ terms, i64 cell_count, const i32* offsets, const u64* names, i32 cosine, f64 noise,
-    u64 key, f64* winners) {
+    u64 key, i32 level, f64* winners) {
   const i32 column = blockIdx.x, split_count = offsets[column + 1] - offsets[column] - 1;
-  const u64 column_key = random_bits(key, names[column]);
+  const u64 column_key = random_bits(random_bits(key, level), names[column]);
   const f64* numerators = terms + offsets[column];
   const auto clean_score = [&](i32 split) {
     return cosine ? numerators[split] / __dsqrt_rn(numerators[cell_count + split] + TINY) : numerators[split];
@@ -83,7 +84,9 @@ KERNEL(32) choose_splits(
   }
   best.agree();
   if (lane_index() == 0) {
-    winners[column] = best.exists() ? clean_score(best.split) + noise * random_normal(column_key, 0) : best.score;
-    winners[gridDim.x + column] = best.split;
+    f64* winner = winners + 3 * column;
+    winner[0] = best.exists() ? clean_score(best.split) + noise * random_normal(column_key, 0) : best.score;
+    winner[1] = best.split;
+    winner[2] = clean_score(split_count);
   }
 }

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.contracts.search import BestSplits, BinTest, ColumnGroups, ScoreRule, SelectionRule
+from gpu_core.backends.contracts.sampling import Sampling
+from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule, SelectionRule
 from gpu_core.backends.cuda.array import DeviceArray
-from gpu_core.backends.cuda.device import WARP, Argument, Device
+from gpu_core.backends.cuda.device import WARP, Device
 from gpu_core.backends.cuda.memory import CudaMemory, Workspace
 from gpu_core.backends.cuda.sampling import CudaSample
-from gpu_core.backends.cuda.sources import Kernel, read_kernels
-from gpu_core.randomness import random_bits
+from gpu_core.backends.cuda.sources import read_kernels
 
 _KERNELS = read_kernels(
     "histograms.cu", "scores.cu", "monotone_scores.cu", "best_splits.cu", "sample.cu", "node_scores.cu", "branches.cu"
@@ -36,35 +36,24 @@ class CudaSearch(CudaMemory):
     def build_histograms(
         self, sample: CudaSample, columns: ColumnGroups, histograms: DeviceArray, first_node: int, from_parents: bool
     ) -> None:
-        device = self._device
-        count = len(histograms) // 2 if from_parents else len(histograms)
-        ranges = sample.ranges[first_node:]
+        device, (node_count, cell_count, statistic_count) = self._device, histograms.shape
+        size, kept = cell_count * statistic_count, columns.slots
+        count = node_count // 2 if from_parents else node_count
+        grid = device.blocks_for(size, _SUMS_PER_BLOCK), device.blocks_for(count, 1)
+        if from_parents and columns.fresh is not None:
+            kept = np.where(columns.fresh, np.int32(-1), columns.slots)
+            staged = self._work.stage(kept, columns.offsets[:: len(columns.names) // len(kept)])
+            device.launch(
+                _KERNELS["clear_groups"], (len(kept), grid[1]), *staged, count, *histograms.shape[1:], histograms
+            )
         # A smaller sibling is built in the right child's place, since the left one's holds the parent.
-        built = histograms[len(histograms) - count :]
-        blocks = device.blocks_for(built.size, _SUMS_PER_BLOCK)
-        device.launch(
-            _KERNELS["plan_histograms"], blocks, ranges, count, from_parents, sample.work_list, built, built.size
-        )
-
-        _, cell_count, statistic_count = histograms.shape
-        slot_count, row_count, width = columns.bins.shape
-        words = columns.bins.part(0, (slot_count, row_count, width // 4), np.uint32)
-        bin_count = int(np.diff(columns.offsets).max())
-        per_block = min(2, device.limits.shared_bytes // (bin_count * _BYTES_PER_BIN))
-        groups, batches = len(columns.slots), -(-statistic_count // per_block)
-        device.launch(
-            _KERNELS["build_histograms"],
-            (_count_stretches(device, len(sample.members), groups * batches), groups, batches),
-            *(words, row_count, width // 4, *self._work.stage(columns.slots, columns.offsets), bin_count),
-            *(sample.statistics, statistic_count, per_block, sample.members),
-            *(ranges, count, sample.work_list, built, cell_count),
-            shared_bytes=per_block * bin_count * _BYTES_PER_BIN,
-        )
-
+        built = histograms[node_count - count :]
+        _add_rows(self._work, sample, columns, kept, built, first_node, from_parents, cleared=built.size)
         if from_parents:
-            size = cell_count * statistic_count
-            grid = device.blocks_for(size, _SUMS_PER_BLOCK), device.blocks_for(count, 1)
             device.launch(_KERNELS["subtract_siblings"], grid, histograms, count, size, sample.work_list)
+        if (kept != columns.slots).any():
+            fresh = np.where(kept < 0, columns.slots, np.int32(-1))
+            _add_rows(self._work, sample, columns, fresh, histograms, first_node, from_parents=False, cleared=0)
 
     def score_splits(
         self, histograms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, first_node: int, terms: DeviceArray
@@ -78,62 +67,55 @@ class CudaSearch(CudaMemory):
             histograms,
             *histograms.shape,
             *self._work.stage(columns.offsets, columns.one_hot.view(np.uint8), rule.l2),
-            *(len(rule.l2), rule.dimensions, rule.gradient_unit, rule.weight_unit, rule.paired, first_node, terms),
+            *(len(rule.l2), rule.dimensions, *_units(rule), rule.paired, first_node, terms),
         )
 
     def choose_splits(
-        self, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
-    ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
-        scores, splits = self.download(_find_winners(self._work, terms, columns, rule, noise, key))
-        return scores, splits.astype(np.int32)
-
-    def split_sample(self, sample: CudaSample, test: BinTest) -> None:
-        _split_nodes(self._device, sample, _KERNELS["split_sample"], *bin_test_arguments(test))
+        self, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, level: int, winners: DeviceArray
+    ) -> None:
+        self._device.launch(
+            _KERNELS["choose_splits"],
+            len(winners),
+            *(terms, terms.shape[1]),
+            *self._work.stage(columns.offsets, columns.names),
+            *(rule.cosine, rule.sampling.noise, rule.sampling.noise_key, level, winners),
+        )
 
     def select_split(
-        self,
-        terms: DeviceArray,
-        columns: ColumnGroups,
-        rule: ScoreRule,
-        selection: SelectionRule,
-        best_splits: BestSplits,
-        level: int,
-    ) -> bool:
-        noise_key, share_key = (
-            np.uint64(random_bits(key, level)) for key in (selection.noise_key, selection.share_key)
-        )
-        winners = _find_winners(self._work, terms, columns, rule, selection.noise, noise_key)
-        unsplit_cell = columns.offsets[columns.one_hot.argmin() + 1] - 1  # a last bin sends all rows one way
-        one_hot, features, weights = self._work.stage(
-            columns.one_hot.view(np.uint8), selection.features, selection.weights
-        )
+        self, winners: DeviceArray, rule: SelectionRule, sampling: Sampling, splits: DeviceArray, level: int
+    ) -> None:
+        staged = self._work.stage(rule.one_hot.view(np.uint8), rule.penalties, rule.weights, rule.rsm_names)
         self._device.launch(
-            _KERNELS["select_split"],
-            1,
-            *(winners, len(features), terms, terms.shape[1], unsplit_cell, rule.cosine),
-            *(one_hot, features, weights if len(weights) else None),
-            *(selection.share, share_key, best_splits.splits[level]),
-        )
-        return True  # the host cannot know whether there was a split without waiting
-
-    def split_sample_by_best(self, sample: CudaSample, best_splits: BestSplits, level: int) -> None:
-        _split_nodes(
-            self._device, sample, _KERNELS["split_sample_by_best"], best_splits.splits[level], best_splits.addresses
+            _KERNELS["select_split"], 1, winners, len(winners), *staged, rule.rsm, sampling.rsm_key, splits, level
         )
 
-    def divide_nodes(self, sample: CudaSample, tests: NDArray[np.uint64], nodes: NDArray[np.int64]) -> None:
+    def split_sample(
+        self, sample: CudaSample, node_count: int, split: DeviceArray, locations: NDArray[np.uint64]
+    ) -> None:
+        device, nodes = self._device, (sample.ranges, node_count, sample.work_list)
+        device.launch(_KERNELS["plan_split"], 1, *nodes, sample.spare_ranges)
+        device.launch(
+            _KERNELS["split_sample"],
+            device.blocks_for(len(sample.members), _ROWS_PER_BLOCK, per_multiprocessor=4),
+            *(split, *self._work.stage(locations), sample.members, *nodes, sample.spare_members, sample.spare_ranges),
+        )
+        sample.members, sample.spare_members = sample.spare_members, sample.members
+        sample.ranges, sample.spare_ranges = sample.spare_ranges, sample.ranges
+
+    def divide_nodes(
+        self, sample: CudaSample, node_count: int, tests: NDArray[np.uint64], nodes: NDArray[np.int64]
+    ) -> None:
         device = self._device
         staged_tests, staged_nodes = self._work.stage(tests, nodes)
         listed = _gather_ranges(self._work, sample, staged_nodes), len(nodes), sample.work_list
-        division = staged_nodes, *listed, sample.ranges, sample.node_count
+        division = staged_nodes, *listed, sample.ranges, node_count
         blocks = device.blocks_for(len(sample.members), _ROWS_PER_BLOCK, per_multiprocessor=4)
         device.launch(_KERNELS["plan_division"], 1, *division)
         device.launch(_KERNELS["divide_nodes"], blocks, staged_tests, sample.members, *division, sample.spare_members)
         device.launch(_KERNELS["copy_back"], blocks, sample.spare_members, *listed, sample.members)
-        sample.node_count += len(nodes)
 
-    def count_node_rows(self, sample: CudaSample) -> NDArray[np.int64]:
-        ranges = self._device.download(sample.ranges[: sample.node_count]).astype(np.int64)
+    def count_node_rows(self, sample: CudaSample, node_count: int) -> NDArray[np.int64]:
+        ranges = self._device.download(sample.ranges[:node_count]).astype(np.int64)
         return ranges[:, 1] - ranges[:, 0]
 
     def build_node_histograms(
@@ -150,13 +132,7 @@ class CudaSearch(CudaMemory):
         )
 
     def choose_node_splits(
-        self,
-        histograms: DeviceArray,
-        nodes: NDArray[np.int64],
-        columns: ColumnGroups,
-        rule: ScoreRule,
-        noise: float,
-        key: np.uint64,
+        self, histograms: DeviceArray, nodes: NDArray[np.int64], columns: ColumnGroups, rule: ScoreRule
     ) -> NDArray[np.float64]:
         winners = self._work.scratch("winners", (len(nodes), len(columns.names), 3), np.float64)
         tables: list[NDArray[Any]] = [nodes, columns.offsets, columns.one_hot.view(np.uint8), columns.names]
@@ -168,15 +144,47 @@ class CudaSearch(CudaMemory):
             histograms,
             *histograms.shape[1:],
             *staged,
-            *(len(columns.names), rule.dimensions, rule.gradient_unit, rule.weight_unit, float(rule.l2[0])),
-            *(rule.cosine, noise, key, winners),
+            *(len(columns.names), rule.dimensions, *_units(rule), float(rule.l2[0])),
+            *(rule.cosine, rule.sampling.noise, rule.sampling.noise_key, winners),
         )
         return self._device.download(winners)
 
 
-def bin_test_arguments(test: BinTest) -> tuple[Argument, ...]:
-    """The fields of `BinTest` in bin_test.cuh, as kernel arguments."""
-    return test.bins, test.bins.shape[1], test.lane, test.low, test.high
+def _add_rows(
+    work: Workspace,
+    sample: CudaSample,
+    columns: ColumnGroups,
+    slots: NDArray[np.int32],
+    histograms: DeviceArray,
+    first_node: int,
+    from_parents: bool,
+    cleared: int,
+) -> None:
+    """Zero so many sums, and then add each node's rows, or those of the smaller siblings, for the groups with a slot."""
+    device, ranges, (count, cell_count, statistic_count) = work.device, sample.ranges[first_node:], histograms.shape
+    blocks = device.blocks_for(cleared, _SUMS_PER_BLOCK)
+    device.launch(
+        _KERNELS["plan_histograms"], blocks, ranges, count, from_parents, sample.work_list, histograms, cleared
+    )
+
+    slot_count, row_count, width = columns.bins.shape
+    words = columns.bins.part(0, (slot_count, row_count, width // 4), np.uint32)
+    bin_count = int(np.diff(columns.offsets).max())
+    per_block = min(2, device.limits.shared_bytes // (bin_count * _BYTES_PER_BIN))
+    batches, in_use = -(-statistic_count // per_block), max(1, int((slots >= 0).sum()))
+    device.launch(
+        _KERNELS["build_histograms"],
+        (_count_stretches(device, len(sample.members), in_use * batches), len(slots), batches),
+        *(words, row_count, width // 4, *work.stage(slots, columns.offsets), bin_count),
+        *(sample.statistics, statistic_count, per_block, sample.members),
+        *(ranges, count, sample.work_list, histograms, cell_count),
+        shared_bytes=per_block * bin_count * _BYTES_PER_BIN,
+    )
+
+
+def _units(rule: ScoreRule) -> tuple[float, float]:
+    """The value of 1 in a fixed-point sum of gradients, and in one of weights."""
+    return 1 / rule.sampling.gradient_scale, 1 / rule.sampling.weight_scale
 
 
 def _count_stretches(device: Device, rows: int, blocks_per_stretch: int) -> int:
@@ -203,36 +211,8 @@ def _score_monotone_splits(
         histograms,
         *histograms.shape[:2],
         *work.stage(columns.offsets, columns.directions, rule.l2),
-        *(len(rule.l2), rule.gradient_unit, rule.weight_unit, rule.paired, first_node, terms),
+        *(len(rule.l2), *_units(rule), rule.paired, first_node, terms),
     )
-
-
-def _find_winners(
-    work: Workspace, terms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, noise: float, key: np.uint64
-) -> DeviceArray:
-    """Launch `choose_splits`. Its winners [2, columns] stay on the device, and are good until the next call."""
-    winners = work.scratch("winners", (2, len(columns.names)), np.float64)
-    work.device.launch(
-        _KERNELS["choose_splits"],
-        len(columns.names),
-        *(terms, terms.shape[1]),
-        *work.stage(columns.offsets, columns.names),
-        *(rule.cosine, noise, key, winners),
-    )
-    return winners
-
-
-def _split_nodes(device: Device, sample: CudaSample, kernel: Kernel, *test: Argument) -> None:
-    nodes = sample.ranges, sample.node_count, sample.work_list
-    device.launch(_KERNELS["plan_split"], 1, *nodes, sample.spare_ranges)
-    device.launch(
-        kernel,
-        device.blocks_for(len(sample.members), _ROWS_PER_BLOCK, per_multiprocessor=4),
-        *(*test, sample.members, *nodes, sample.spare_members, sample.spare_ranges),
-    )
-    sample.members, sample.spare_members = sample.spare_members, sample.members
-    sample.ranges, sample.spare_ranges = sample.spare_ranges, sample.ranges
-    sample.node_count *= 2
 
 
 def _gather_ranges(work: Workspace, sample: CudaSample, nodes: DeviceArray) -> DeviceArray:
