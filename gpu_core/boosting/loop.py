@@ -98,8 +98,9 @@ class Booster:
             self._shards.broadcast(Shard.shrink_scores, self._data.bias, _shrink_factor(self._options))
 
     def _update_scores(self, update: TreeUpdate) -> None:
-        self._shards.broadcast(Shard.add_leaves, update.values)
-        self.trees.append(self._grower.finish(update, model_leaves(update.values, self._options.average_permutations)))
+        model_values = model_leaves(update.values, self._options.average_permutations)
+        self._shards.broadcast(Shard.add_leaves, update.values, model_values)
+        self.trees.append(self._grower.finish(update, model_values))
 
 
 def shrunk_trees(trees: Sequence[Tree], options: ResolvedOptions) -> list[Tree]:

@@ -55,9 +55,12 @@ def model_leaves(values: NDArray[np.float64], averaged: bool) -> NDArray[np.floa
 
     Each has boosted the same trees apart, so their mean is an ensemble at no cost.
     """
-    if not averaged:
-        return np.array(values[-1])
-    return np.asarray(np.cumsum(values, axis=0)[-1] / len(values))  # added in an order that no machine changes
+    total: NDArray[np.float64] = values[0 if averaged else -1].copy()
+    if averaged and len(values) > 1:
+        for each in range(1, len(values)):  # in an order that no machine changes
+            total += values[each]
+        total /= len(values)
+    return total
 
 
 def plain_layout(learn_count: int, row_count: int, permutations: int) -> ScoreLayout:

@@ -67,8 +67,8 @@ class GroupShard(Shard):
         self._compute_terms(loss, self._fitted_runs, values[..., 0])
         return self.backend.sum_leaves(self._loss, self._with_terms, self._term_spans, values, active, scales)
 
-    def add_leaves(self, values: Floats) -> None:
-        super().add_leaves(values)
+    def add_leaves(self, values: Floats, model_values: Floats) -> None:
+        super().add_leaves(values, model_values)
         self._tree += 1
 
     def keep_scores(self) -> None:

@@ -24,7 +24,6 @@ from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import ColumnBatch, ColumnSplit, Share
 from gpu_core.candidates.columns import CandidateColumns
-from gpu_core.dataset.score_layout import model_leaves
 from gpu_core.shards.histograms import Histograms
 from gpu_core.shards.shard_data import ShardData
 
@@ -197,10 +196,10 @@ class Shard:
         """Weigh each leaf's rows by one digit of their residuals, for Exact leaves."""
         return self.backend.count_residuals(self._raw_scores, self._fitted_spans, prefixes, digit)
 
-    def add_leaves(self, values: NDArray[np.float64]) -> None:
-        """Add its leaf's `values` [score sets, leaves, K] to each raw score. The eval rows get the model's leaves."""
+    def add_leaves(self, values: NDArray[np.float64], model_values: NDArray[np.float64]) -> None:
+        """Add its leaf's `values` [score sets, leaves, K] to each raw score. The eval rows get the model's."""
         if self._averaged:
-            values = np.concatenate([values, model_leaves(values, averaged=True)[None]])
+            values = np.concatenate([values, model_values[None]])
         self.backend.add_leaves(self._raw_scores, self._spans, values)
 
     def shrink_scores(self, origins: NDArray[np.float64], factor: float) -> None:

@@ -70,7 +70,8 @@ class ObliviousGrower(Grower[Levels]):
             weights = structure.weights / self._leaves.weight_scale
         else:
             weights = self._leaves.weigh(last, 1 << len(kept))[0]
-        order = oblivious_order([found[level].split for level in kept], data.features.directions)
+        directions = data.features.directions
+        order = oblivious_order([found[level].split for level in kept], directions) if directions else None
         values = estimate_monotone(self._leaves, len(weights), order)  # plain estimation if `order` is None
         return TreeUpdate(found[:levels], kept, values * data.options.learning_rate, weights)
 

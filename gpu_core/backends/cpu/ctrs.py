@@ -12,6 +12,8 @@ from gpu_core.jit import kernel, parallel_kernel, row_function, subroutine
 
 # A key's history is one int64: its rows in the high half, and the good ones among them in the low half.
 _ONE_ROW = 1 << 32
+# Numba would shift in 64 bits, at half the speed. A product by a number that it cannot see stays in 32.
+_LANE_PLACES = np.array([1 << 8 * lane for lane in range(PACK_WIDTH)], np.uint32)
 
 
 class CpuCodes(NamedTuple):
@@ -217,8 +219,7 @@ def _bin_columns(seen: Longs, kinds: Ints, numbers: Singles, first: int, end: in
 @row_function
 def _bin_column(good: Singles, total: Singles, numbers: Singles, top: int, lane: int, pack: Words) -> None:
     prior, prior_weight, shift, scale = numbers[0], numbers[1], numbers[2], numbers[3]
-    # Numba would shift in 64 bits, at half the lanes; a product that is cut to 32 bits stays in them.
-    keep, place = np.uint32(0 if lane == 0 else 0xFFFFFFFF), np.uint32(1 << 8 * lane)
+    keep, place = np.uint32(0 if lane == 0 else 0xFFFFFFFF), _LANE_PLACES[lane]
     zero, ceiling = np.float32(0), np.float32(top)
     for row in range(len(pack)):
         value = ((good[row] + prior) / (total[row] + prior_weight) + shift) * scale

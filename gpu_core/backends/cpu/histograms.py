@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Flags, Ints, Longs, Words
-from gpu_core.backends.cpu.primitives import add_pair, add_run, atomic_add, clear, deal_quads, prefetch, share, u64
+from gpu_core.backends.cpu.primitives import add_pair, add_run, atomic_add, clear, copy_pair, deal_quads, prefetch, share, u64
 from gpu_core.backends.cpu.sampling import ROW_MASK
 from gpu_core.jit import parallel_kernel, row_function, subroutine
 
@@ -166,15 +166,19 @@ def _gather(
     """Gather the first members' statistics, and list where their rows' words are. Those start to load meanwhile."""
     width, last = u64(statistics.shape[1]), u64(len(members) - 1)
     source, target = statistics.reshape(-1), gathered.reshape(-1)
-    for i in range(u64(len(tile))):
-        prefetch(source, (members[min(i + u64(_LOOKAHEAD), last)] >> u64(32)) * width)
-        tile[i] = (members[i] & u64(ROW_MASK)) * u64(stride)
+    for i in range(u64(len(tile) if width == 2 else 0)):
+        prefetch(source, members[min(i + u64(_LOOKAHEAD), last)] >> u64(32) << u64(1))
+        member = members[i]
+        tile[i] = (member & u64(ROW_MASK)) * u64(stride)
         prefetch(bins, tile[i])
-        entry = (members[i] >> u64(32)) * width
-        target[i * width], target[i * width + u64(1)] = source[entry], source[entry + u64(1)]
-    for i in range(u64(len(tile) if width > 2 else 0)):
-        for s in range(u64(2), width):
-            target[i * width + s] = source[(members[i] >> u64(32)) * width + s]
+        copy_pair(target, u64(2) * i, source, member >> u64(32) << u64(1))
+    for i in range(u64(0 if width == 2 else len(tile))):
+        member = members[i]
+        tile[i], entry = (member & u64(ROW_MASK)) * u64(stride), (member >> u64(32)) * width
+        prefetch(bins, tile[i])
+        for pair in range((width + u64(1)) >> u64(1)):
+            s = min(u64(2) * pair, width - u64(2))
+            copy_pair(target, i * width + s, source, entry + s)
 
 
 @row_function

@@ -41,14 +41,16 @@ def mark_leaves(
                     tile[i] |= bit if in_range(load_at(np.uint8, first, u64(i)), low, high) else zero
             else:
                 for i in range(len(tile)):
-                    tile[i] |= bit if in_range(_packed_bin(first, u64(i)), low, high) else zero
+                    tile[i] |= bit if _passes_packed(first, u64(i), low, high) else zero
 
 
 @row_function
-def _packed_bin(first: np.uint64, row: np.uint64) -> np.uint32:
-    """A row's bin in a pack of CTRs. That is an aligned word a row, and vectorises only when it is read as such."""
+def _passes_packed(first: np.uint64, row: np.uint64, low: int, high: int) -> bool:
+    """Test a row's bin in a pack of CTRs. That is an aligned word a row, and vectorises only when it is read as such."""
     lane = first & u64(3)
-    return np.uint32(load_at(np.uint32, first - lane, row) >> np.uint32(u64(8) * lane))
+    place = 1 << 8 * np.int64(lane)
+    word = np.uint32(load_at(np.uint32, first - lane, row) & np.uint32(0xFF * place))
+    return bool(np.uint32(word - np.uint32(low * place)) <= np.uint32((high - low) * place))
 
 
 @parallel_kernel
@@ -78,7 +80,7 @@ def _sweep_run(tests: NDArray[np.uint64], children: NDArray[np.uint32], first_ro
                     nodes[i] = child if node == own else node
             else:
                 for i in range(len(nodes)):
-                    node, child = nodes[i], true if in_range(_packed_bin(first, u64(i)), low, high) else false
+                    node, child = nodes[i], true if _passes_packed(first, u64(i), np.int64(low), np.int64(high)) else false
                     nodes[i] = child if node == own else node
         for i in range(len(tile)):
             tile[i] = nodes[i] - len(tests)
@@ -185,7 +187,7 @@ def _sum_run(
     raw, gradient, hessian = np.empty((dimensions, TILE)), np.empty((dimensions, TILE)), np.empty((dimensions, TILE))
     y, weights, cost = np.empty((len(targets), TILE)), np.empty(TILE), np.zeros(TILE)
     rows, tile_leaves = np.empty(TILE, np.uint32), np.empty(TILE, np.uint16)
-    fixed = np.empty((3, TILE), np.int64)
+    fixed, flat_sums, flat_values = np.empty((3, TILE), np.int64), sums.reshape(-1), values.reshape(-1)
     scanned, every_row = 0, dimensions == 1 and len(targets) == 1 and active.all()
     while scanned < len(leaves):
         first_scores, first_target = scores[0, score_start:], targets[0, row_start:]
@@ -196,7 +198,7 @@ def _sum_run(
                 row = u64(scanned) + i
                 tile_leaves[i], y[0, i], weights[i] = leaves[row], first_target[row], weight[row]
             for i in range(u64(count)):
-                raw[0, i] = first_scores[u64(scanned) + i] + values[tile_leaves[i], 0]
+                raw[0, i] = first_scores[u64(scanned) + i] + flat_values[tile_leaves[i]]
             scanned += count
         else:
             scanned, count = _find_active(leaves, active, hints, scanned, rows)
@@ -225,10 +227,11 @@ def _sum_run(
             fixed[1, i] = _clamped(gradient[0, i] * weights[i] * scales[1], scales[3])
             fixed[2, i] = _clamped(hessian[0, i] * weights[i] * scales[2], scales[3])
         for i in range(count):  # A 128-bit add would straddle cache lines here, and stall the next.
-            leaf = tile_leaves[i]
-            sums[leaf, 0] += fixed[0, i]
-            sums[leaf, 1] += fixed[1, i]
-            sums[leaf, 2] += fixed[2, i]
+            at = u64(3) * tile_leaves[i]
+            if scales[0] != 0.0:
+                flat_sums[at] += fixed[0, i]
+            flat_sums[at + u64(1)] += fixed[1, i]
+            flat_sums[at + u64(2)] += fixed[2, i]
 
 
 @row_function

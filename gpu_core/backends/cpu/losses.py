@@ -27,7 +27,11 @@ def squared_error(target: float, raw: float, _first: float, _second: float) -> T
 @row_function
 def logistic(target: float, raw: float, _first: float, _second: float) -> Terms:
     """A label or probability y, predicted as p = 1 / (1 + exp(-raw)); a row costs ln(1 + exp(raw)) - y * raw."""
-    tail = exact_exp(-abs(raw))
+    return _logistic_of(exact_exp(-abs(raw)), target, raw)
+
+
+@row_function
+def _logistic_of(tail: float, target: float, raw: float) -> Terms:
     larger = 1.0 / (1.0 + tail)
     smaller = tail * larger
     cost = exact_log(1.0 + tail) + ((raw if raw > 0.0 else 0.0) - target * raw)
@@ -170,14 +174,16 @@ def _evaluate_output(
     gradient: Floats,
     hessian: Floats,
 ) -> None:
-    if loss == LossKind.LOGISTIC and not with_cost:
-        # A loop of its own, from which the compiler drops the logarithm.
+    if loss == LossKind.LOGISTIC:
+        # The commonest loss takes three short loops. In one long one, each row would wait for its own results.
         for i in range(len(raw)):
-            _, gradient[i], hessian[i] = logistic(y[i], raw[i], 0.0, 0.0)
+            hessian[i] = exact_exp(-abs(raw[i]))
+        for i in range(len(raw) if with_cost else 0):
+            cost[i] += _logistic_of(hessian[i], y[i], raw[i])[0]
+        for i in range(len(raw)):
+            _, gradient[i], hessian[i] = _logistic_of(hessian[i], y[i], raw[i])
     elif loss == LossKind.SQUARED_ERROR:
         _over_rows(squared_error, y, raw, parameters, cost, gradient, hessian)
-    elif loss == LossKind.LOGISTIC:
-        _over_rows(logistic, y, raw, parameters, cost, gradient, hessian)
     elif loss == LossKind.ONE_VS_ALL:
         _over_rows(one_vs_all, y, raw, parameters, cost, gradient, hessian)
     elif loss == LossKind.QUANTILE:

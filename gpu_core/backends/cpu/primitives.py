@@ -117,6 +117,19 @@ def add_pair(typing_context: Any, sums: Any, start: Any, index: Any, first: Any,
     return types.void(sums, start, index, types.int64, types.int64), generate
 
 
+@intrinsic
+def copy_pair(typing_context: Any, target: Any, at: Any, source: Any, first: Any) -> Any:
+    """Copy two int64 between flat indices, with one 128-bit load and one store."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pair_type = ir.VectorType(ir.IntType(64), 2)
+        pair = builder.load(_address(context, builder, source, arguments[2], arguments[3:], pair_type), align=8)
+        builder.store(pair, _address(context, builder, target, arguments[0], arguments[1:2], pair_type), align=8)
+        return context.get_dummy_value()
+
+    return types.void(target, at, source, first), generate
+
+
 @intrinsic(prefer_literal=True)
 def add_run(typing_context: Any, sums: Any, starts: Any, offset: Any, terms: Any, first: Any, length: Any) -> Any:
     """Add a constant number of int64, from flat `first` of `terms`, to `sums` at `offset` after each of `starts`."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Flags, Floats, Ints, Longs
+from gpu_core.backends.constants import LARGEST_L2
 from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.contracts.search import ScoreRule, SelectionRule
 from gpu_core.backends.cpu.primitives import clear, deal_quads, passes_test, share, u64
@@ -36,10 +37,12 @@ def score_splits(
     terms: Floats,
 ) -> None:
     """Each thread takes the columns that are dealt to it, a band at a time, and adds all nodes to them in order."""
-    dimensions, step = rule.dimensions, 2 if rule.paired else 1
-    units = 1.0 / rule.sampling.gradient_scale, 1.0 / rule.sampling.weight_scale
-    left = np.empty((4, _BAND), np.int64)  # the gradients and weights of the body, and of the tail
-    is_empty = np.empty(len(histograms), np.int64)
+    dimensions, statistics, step = rule.dimensions, histograms.shape[2], 2 if rule.paired else 1
+    outputs = 1 if statistics > dimensions + 1 else dimensions  # that share a weight
+    unit = rule.sampling.weight_scale / rule.sampling.gradient_scale / rule.sampling.gradient_scale
+    # For the body and the tail, each statistic's sums on the left of each split, and then on both sides together.
+    left, products = np.empty((step, statistics + 1, _BAND + 8), np.int64), np.empty((4, _BAND + 8))
+    body, tail, is_empty = left[0], left[step - 1], np.empty(len(histograms), np.int64)
     clear(is_empty)
     quads, _ = deal_quads(slots, fresh, len(one_hot) // len(slots) // 4, part, parts)
     for quad in quads:
@@ -48,77 +51,91 @@ def score_splits(
             end = first + 1
             while end < 4 * quad + 4 and offsets[end + 1] - offsets[first] <= _BAND:
                 end += 1
-            numerator, denominator = terms[0, offsets[first] : offsets[end]], terms[1, offsets[first] : offsets[end]]
-            for i in range(len(numerator) if first_node == 0 else 0):
-                numerator[i] = denominator[i] = 0.0
+            start, size = u64(offsets[first]), u64(offsets[end] - offsets[first])
+            for i in range(size if first_node == 0 else u64(0)):
+                terms[0, start + i] = terms[1, start + i] = 0.0
             for node in range(0, len(histograms), step):
                 if is_empty[node]:
                     continue
-                l2, weighs = rule.l2[(first_node + node) // step % len(rule.l2)], 0
-                for k in range(dimensions):
-                    weight = min(dimensions + k, histograms.shape[2] - 1)
-                    body = _sum_left(histograms[node], k, weight, offsets, one_hot, first, end, left[0], left[1])
-                    weighs |= body[1]
+                l2 = rule.l2[(first_node + node) // 2 % len(rule.l2) if rule.paired else 0] * rule.sampling.weight_scale
+                l2, weighs = min(max(l2, 1 / LARGEST_L2), LARGEST_L2), 0
+                for role in range(step):
+                    for s in range(0, statistics, 2):
+                        _sum_left(histograms, u64(node + role), u64(s), offsets, one_hot, first, end, left, u64(role))
+                for weight in range(dimensions, statistics):
+                    weighs |= body[weight, _BAND]
+                    for k in range(outputs):
+                        _add_products(body, tail, rule.paired, u64(weight - dimensions + k), k == 0, size, products)
                     if rule.paired:
-                        tail = _sum_left(
-                            histograms[node + 1], k, weight, offsets, one_hot, first, end, left[2], left[3]
-                        )
-                        _add_terms(left, u64(2), body, tail, units, l2, numerator, denominator)
+                        _add_terms(body, tail, u64(weight), products, 2, l2, unit, terms, start, size)
                     else:
-                        _add_terms(left, u64(0), body, body, units, l2, numerator, denominator)
+                        _add_terms(body, body, u64(weight), products, 0, l2, unit, terms, start, size)
                 is_empty[node] = not weighs
             first = end
 
 
 @row_function
 def _sum_left(
-    histogram: Longs,
-    gradient: int,
-    weight: int,
-    offsets: Ints,
-    one_hot: Flags,
-    first: int,
-    end: int,
-    gradients: Longs,
-    weights: Longs,
-) -> tuple[int, int]:
-    """Write the sums on one side of every split of columns [first, end). Returns the node's, which any column has."""
-    g, w, gradient_sum, weight_sum = u64(gradient), u64(weight), 0, 0
+    histograms: Longs, node: int, s: int, offsets: Ints, one_hot: Flags, first: int, end: int, left: Longs, role: int
+) -> None:
+    """Sum statistics s and s + 1 on one side of every split of columns [first, end), and over the whole node."""
+    width, sums, second = u64(histograms.shape[2]), (0, 0), s + u64(1)
+    other = second if second < width else s
     for column in range(u64(first), u64(end)):
         start, size = u64(offsets[column]), u64(offsets[column + u64(1)] - offsets[column])
-        at, gradient_sum, weight_sum = start - u64(offsets[u64(first)]), 0, 0
+        at, sums = start - u64(offsets[u64(first)]), (0, 0)
         for i in range(size):
-            gradient_sum += histogram[start + i, g]
-            weight_sum += histogram[start + i, w]
-            gradients[at + i], weights[at + i] = gradient_sum, weight_sum
+            sums = sums[0] + histograms[node, start + i, s], sums[1] + histograms[node, start + i, other]
+            left[role, s, at + i], left[role, second, at + i] = sums
         for i in range(size - u64(1) if one_hot[column] else u64(0)):
-            gradients[at + i], weights[at + i] = histogram[start + i, g], histogram[start + i, w]
-    return gradient_sum, weight_sum
+            left[role, s, at + i] = histograms[node, start + i, s]
+            left[role, second, at + i] = histograms[node, start + i, other]
+    left[role, s, _BAND], left[role, second, _BAND] = sums
+
+
+@row_function
+def _add_products(body: Longs, tail: Longs, paired: bool, k: int, is_first: bool, size: int, products: Floats) -> None:
+    """Add an output's part to the P of both sides, and if `paired` to their Q (see `score_splits` in the contracts)."""
+    total, tail_total, squares = float(body[k, _BAND]), float(tail[k, _BAND]), u64(2 if paired else 0)
+    for i in range(size):
+        low, high = _sides(body[k, i], total)
+        products[squares, i] = low * low if is_first else products[squares, i] + low * low
+        products[squares + u64(1), i] = high * high if is_first else products[squares + u64(1), i] + high * high
+    for i in range(size if paired else u64(0)):
+        (low, high), (tail_low, tail_high) = _sides(body[k, i], total), _sides(tail[k, i], tail_total)
+        products[0, i] = (0.0 if is_first else products[0, i]) + low * tail_low
+        products[1, i] = (0.0 if is_first else products[1, i]) + high * tail_high
 
 
 @row_function
 def _add_terms(
-    left: Longs,
-    tail_at: int,
-    body: tuple[int, int],
-    tail: tuple[int, int],
-    units: tuple[float, float],
+    body: Longs,
+    tail: Longs,
+    weight: int,
+    products: Floats,
+    squares: int,
     l2: float,
-    numerator: Floats,
-    denominator: Floats,
+    unit: float,
+    terms: Floats,
+    start: int,
+    size: int,
 ) -> None:
-    for i in range(len(numerator)):
-        gradient, weight = _sides(left[0, i], body[0], units[0]), _sides(left[1, i], body[1], units[1])
-        low, high = _leaf_value(gradient[0], weight[0], l2), _leaf_value(gradient[1], weight[1], l2)
-        gradient = _sides(left[tail_at, i], tail[0], units[0])
-        weight = _sides(left[tail_at + u64(1), i], tail[1], units[1])
-        numerator[i] += low * gradient[0] + high * gradient[1]
-        denominator[i] += low * low * weight[0] + high * high * weight[1]
+    total, tail_total = float(body[weight, _BAND]), float(tail[weight, _BAND])
+    for i in range(size):
+        (low, high), (tail_low, tail_high) = _sides(body[weight, i], total), _sides(tail[weight, i], tail_total)
+        # Each side is multiplied by the other's denominator, so that one division serves both.
+        for_low, for_high = high + l2 if low > 0.0 else 0.0, low + l2 if high > 0.0 else 0.0
+        inverse = 1.0 / ((low + l2) * (high + l2))
+        numerator = products[0, i] * for_low + products[1, i] * for_high
+        of_low, of_high = products[squares, i] * for_low, products[squares + 1, i] * for_high
+        denominator = of_low * (for_low * tail_low) + of_high * (for_high * tail_high)
+        terms[0, start + i] += numerator * (inverse * unit)
+        terms[1, start + i] += denominator * inverse * (inverse * unit)
 
 
 @row_function
-def _sides(left: int, total: int, unit: float) -> tuple[float, float]:
-    return to_double(left) * unit, (float(total) - to_double(left)) * unit
+def _sides(left: int, total: float) -> tuple[float, float]:
+    return to_double(left), total - to_double(left)
 
 
 @kernel

@@ -2,53 +2,70 @@
 #include "splits.cuh"
 
 constexpr i32 SCORING_WARPS = MOST_BINS / WARP;
+constexpr i32 LONGEST_RUN = MOST_BINS / WARP;
+constexpr f64 LARGEST_L2 = 1.329227995784916e36;  // 2^120
 
-// score_splits: add each node's and output's part to every split's numerator and squared denominator.
+// score_splits: add each node's part to every split's numerator and squared denominator.
 // Reads  histograms [node_count, cell_count, statistic_count], offsets [columns + 1], one_hot [columns], l2 [folds].
 // Adds   into terms [2, cell_count], which start from zero if first_node is 0.
-// Grid   a block of exactly MOST_BINS threads per column. In each round every warp works out one (node, output),
+// Grid   a block of exactly MOST_BINS threads per column. In each round every warp works out one node and weight,
 //        a run of bins to a lane; then each thread adds up the warps' parts of one bin, in order.
 KERNEL(256) score_splits(
     const i64* __restrict__ histograms, i32 node_count, i64 cell_count, i32 statistic_count, const i32* offsets,
-    const u8* one_hot, const f64* l2, i32 folds, i32 dimensions, f64 gradient_unit, f64 weight_unit, i32 paired,
+    const u8* one_hot, const f64* l2, i32 folds, i32 dimensions, f64 gradient_scale, f64 weight_scale, i32 paired,
     i32 first_node, f64* terms) {
   __shared__ f64 parts[SCORING_WARPS][2][MOST_BINS];
   const i32 first_cell = offsets[blockIdx.x], bin_count = offsets[blockIdx.x + 1] - first_cell;
-  const bool is_one_hot = one_hot[blockIdx.x];
   const i32 run = (bin_count + WARP - 1) / WARP;
   const i32 begin = min(lane_index() * run, bin_count), end = min(begin + run, bin_count);
+  // So many of this lane's bins are one side of their split alone. A column's last bin keeps the totals.
+  const i32 alone = one_hot[blockIdx.x] ? bin_count - 1 - begin : 0;
   // A lane leaves the part of its i-th bin at [i][lane], where thread 32 i + lane finds it.
   const bool owns_bin = begin + warp_index() < end;
   f64* own_terms = terms + first_cell + begin + warp_index();
   f64 numerator = owns_bin && first_node != 0 ? own_terms[0] : 0.0;
   f64 denominator = owns_bin && first_node != 0 ? own_terms[cell_count] : 0.0;
 
-  const i32 step = paired ? 2 : 1, part_count = node_count / step * dimensions;
+  const f64 unit = weight_scale / gradient_scale / gradient_scale;
+  const i32 step = paired ? 2 : 1, weights = statistic_count - dimensions, outputs = dimensions / weights;
+  const i32 part_count = node_count / step * weights;
   for (i32 first_part = 0; first_part < part_count; first_part += SCORING_WARPS) {
     const i32 part = first_part + warp_index();
     if (part < part_count) {
-      const i32 node = part / dimensions * step, k = part % dimensions, w = min(dimensions + k, statistic_count - 1);
-      const f64 penalty = l2[(first_node + node) / step % folds];
+      const i32 node = part / weights * step, first_output = part % weights;
+      const f64 scaled_l2 = l2[(first_node + node) / step % folds] * weight_scale;
+      const f64 penalty = scaled_l2 < 1 / LARGEST_L2 ? 1 / LARGEST_L2 : scaled_l2 < LARGEST_L2 ? scaled_l2 : LARGEST_L2;
       const i64* body = histograms + (node * cell_count + first_cell) * statistic_count;
-      const i64* tail = body + (step - 1) * cell_count * statistic_count;
-      Divider body_gradients(body + k, statistic_count, begin, end);
-      Divider body_weights(body + w, statistic_count, begin, end);
-      Divider tail_gradients = paired ? Divider(tail + k, statistic_count, begin, end) : body_gradients;
-      Divider tail_weights = paired ? Divider(tail + w, statistic_count, begin, end) : body_weights;
-#pragma unroll 1  // unrolled, it spills registers
-      for (i32 i = 0; i < end - begin; i++) {
-        const bool alone = is_one_hot && begin + i < bin_count - 1;  // the last bin keeps the totals
-        Sides gradient = body_gradients.next(alone, gradient_unit);
-        Sides weight = body_weights.next(alone, weight_unit);
-        const f64 left = leaf_value(gradient.left, weight.left, penalty);
-        const f64 right = leaf_value(gradient.right, weight.right, penalty);
-        if (paired) {
-          gradient = tail_gradients.next(alone, gradient_unit);
-          weight = tail_weights.next(alone, weight_unit);
+      // Calls visit(i, the body's sides, the tail's) for one statistic of each of this lane's bins.
+      const auto for_each_bin = [&](i32 statistic, auto visit) {
+        Divider of_body(body + statistic, statistic_count, begin, end);
+        Divider of_tail =
+            paired ? Divider(body + cell_count * statistic_count + statistic, statistic_count, begin, end) : of_body;
+#pragma unroll
+        for (i32 i = 0; i < LONGEST_RUN; i++) {
+          if (i >= end - begin) continue;
+          const Sides sides = of_body.next(i < alone, 1.0);
+          visit(i, sides, paired ? of_tail.next(i < alone, 1.0) : sides);
         }
-        parts[warp_index()][0][i * WARP + lane_index()] = left * gradient.left + right * gradient.right;
-        parts[warp_index()][1][i * WARP + lane_index()] = left * left * weight.left + right * right * weight.right;
+      };
+      Sides products[LONGEST_RUN] = {}, squares[LONGEST_RUN] = {};
+      for (i32 k = first_output; k < first_output + outputs; k++) {
+        for_each_bin(k, [&](i32 i, Sides own, Sides tail) {
+          products[i] = {products[i].left + own.left * tail.left, products[i].right + own.right * tail.right};
+          squares[i] = {squares[i].left + own.left * own.left, squares[i].right + own.right * own.right};
+        });
       }
+      for_each_bin(dimensions + first_output, [&](i32 i, Sides own, Sides tail) {
+        // Each side is multiplied by the other's denominator, so that one division serves both.
+        const f64 for_left = own.left > 0.0 ? own.right + penalty : 0.0;
+        const f64 for_right = own.right > 0.0 ? own.left + penalty : 0.0;
+        const f64 inverse = 1.0 / ((own.left + penalty) * (own.right + penalty));
+        const f64 gain = products[i].left * for_left + products[i].right * for_right;
+        const f64 spread = squares[i].left * for_left * (for_left * tail.left) +
+                           squares[i].right * for_right * (for_right * tail.right);
+        parts[warp_index()][0][i * WARP + lane_index()] = gain * (inverse * unit);
+        parts[warp_index()][1][i * WARP + lane_index()] = spread * inverse * (inverse * unit);
+      });
     }
     __syncthreads();
     for (i32 warp = 0; owns_bin && warp < min(SCORING_WARPS, part_count - first_part); warp++) {

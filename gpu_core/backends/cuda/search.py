@@ -67,7 +67,8 @@ class CudaSearch(CudaMemory):
             histograms,
             *histograms.shape,
             *self._work.stage(columns.offsets, columns.one_hot.view(np.uint8), rule.l2),
-            *(len(rule.l2), rule.dimensions, *_units(rule), rule.paired, first_node, terms),
+            *(len(rule.l2), rule.dimensions, rule.sampling.gradient_scale, rule.sampling.weight_scale),
+            *(rule.paired, first_node, terms),
         )
 
     def choose_splits(
