@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import UserProvidedCacheLocator
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,6 +40,11 @@ def subroutine(function: F) -> F:
 def parallel_kernel(function: F) -> F:
     """Compile a function of `(part, parts, ...)`, whose parts `cpu.launcher` runs side by side."""
     return subroutine(function)
+
+
+def also_compiled(function: F) -> F:
+    """Leave a function as plain Python, and let compiled code call it too."""
+    return cast(F, register_jitable(function))
 
 
 class _CacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]

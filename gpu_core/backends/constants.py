@@ -8,7 +8,7 @@ MAGNITUDE_BUCKETS = 8192
 # MVS keeps every row with at least this probability, which bounds the weight it gives.
 MVS_LEAST_PROBABILITY = 2.0**-10
 POISSON_LARGEST_COUNT = 64
-# In fixed-point units, a split's score takes `l2_leaf_reg` between this and its inverse, so that no product overflows.
+# A split's score keeps `l2_leaf_reg`, in fixed-point units, between this and its inverse, so no product overflows.
 LARGEST_L2 = 2.0**120
 # CTR columns are stored four to a word, so that one pass over the rows fills four histograms.
 PACK_WIDTH = 4

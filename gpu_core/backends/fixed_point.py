@@ -7,8 +7,9 @@ from a floating-point sum.
 import math
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from gpu_core.jit import also_compiled
 
 _BLOCK = 1 << 16  # terms, so that temporaries stay in the cache
 
@@ -18,7 +19,7 @@ def term_limit(count: int) -> float:
     return 2.0 ** min(50, 62 - count.bit_length())
 
 
-@register_jitable
+@also_compiled
 def scale_for(bound: float, limit: float) -> float:
     """The largest power of two that keeps a term of size `bound` below `limit`."""
     return math.ldexp(limit, -max(math.frexp(bound)[1], -900))

@@ -9,8 +9,8 @@ number `level * features + the feature's position`, and is in use or not:
     level 2  hours > 40      age, hours,     age, hours,
                              city            job
 
-A tensor is known by a 64-bit hash, the sum of its parts' hashes. Its columns lie in a cache of *places*, which drops the
-least recently used. Building them again gives the same bins, so the number of places changes nothing but speed.
+A tensor is known by a 64-bit hash, the sum of its parts' hashes. Its columns lie in a cache of *places*, which drops
+the least recently used. Building them again gives the same bins, so the number of places changes nothing but speed.
 """
 
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from gpu_core.arrays import Flags, Floats, Hashes, Ints, Longs
 from gpu_core.backends.constants import PACK_WIDTH
 from gpu_core.backends.contracts.ctrs import KeyStep
+from gpu_core.backends.cpu.primitives import i64
 from gpu_core.candidates.column_table import ColumnKind, ColumnTable
 from gpu_core.candidates.ctr_packs import category_hash, ctr_name, ctr_table_name
 from gpu_core.jit import kernel, row_function, subroutine
@@ -73,7 +74,7 @@ class Places(NamedTuple):
 @kernel
 def start_tree(state: Combinations, places: Places, table: ColumnTable) -> None:
     """Close all combinations, and drop the columns of those with splits, which few other trees would ask for."""
-    _close(state, table, np.int64(0), len(state.hashes))
+    _close(state, table, i64(0), len(state.hashes))
     for place in range(len(places.hashes)):
         if places.has_splits[place]:
             places.hashes[place], places.last_used[place], places.has_splits[place] = 0, _FREED, False
@@ -107,7 +108,7 @@ def add_level(state: Combinations, table: ColumnTable, splits: Ints, level: int,
         # Splits stay in the order in which they were chosen.
         position = base.float_splits if kind == ColumnKind.NUMERIC else base.one_hot_splits
         base.hash += random_bits(
-            random_bits(random_bits(np.uint64(1 + position), np.int64(column)), kind), np.int64(splits[level, 1])
+            random_bits(random_bits(np.uint64(1 + position), i64(column)), kind), i64(splits[level, 1])
         )
         base.float_splits += kind == ColumnKind.NUMERIC
         base.one_hot_splits += kind == ColumnKind.ONE_HOT
@@ -196,7 +197,7 @@ def place_splits(
     for level in levels:
         column, base = splits[level, 0], state.bases[level]
         for permutation in permutations[: len(permutations) if column >= state.first_column else 0]:
-            task = np.int64(level), np.int64(-1), permutation
+            task = i64(level), i64(-1), permutation
             base.slot, listed = _place(state, places, base.hash, task, tasks, listed)
             lane = (column - state.first_column) % len(state.ctr_types)
             byte = (base.slot + lane // PACK_WIDTH) * places.rows * PACK_WIDTH + lane % PACK_WIDTH

@@ -64,10 +64,7 @@ class CtrColumns:
 
     def candidate(self, tensor: Tensor, borders: Borders, column: int, bin: int) -> Candidate:
         """The split above a bin of one of the tensor's columns."""
-        if column < self.grid_count:
-            border = _GRID_BORDERS[bin]
-        else:
-            border = float(borders[column - self.grid_count][bin])
+        border = _GRID_BORDERS[bin] if column < self.grid_count else float(borders[column - self.grid_count][bin])
         return Candidate(CtrSplit(tensor, self.ctrs[column], border), bin)
 
 

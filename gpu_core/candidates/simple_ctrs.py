@@ -82,7 +82,7 @@ class SimpleCtrs:
 
     def batches(self, first: int, permutation: int) -> list[ColumnBatch]:
         own = slice(self._searched.start, self._searched.stop)
-        names = (self._names[own, None] + np.arange(self._width, dtype=np.uint64)).ravel()
+        names = (self._names[own, None] + np.arange(self._width, dtype=np.uint64)).astype(np.uint64).ravel()
         groups = self.packs.groups(self._slots[own, permutation].flatten(), names)
         return [ColumnBatch(groups, first + own.start * self._width, len(names), permutation)] if len(names) else []
 

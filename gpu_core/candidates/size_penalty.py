@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gpu_core.arrays import Hashes, Ints
-from gpu_core.backends.cpu.primitives import load_at
+from gpu_core.backends.cpu.primitives import i64, load_at
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.column_table import ColumnTable
 from gpu_core.exact import exact_exp, exact_log
@@ -66,7 +66,7 @@ def _set_penalties(table: ColumnTable, used: Hashes, splits: Ints, strength: flo
 
 @row_function
 def _is_listed(used: Hashes, name: np.uint64) -> bool:
-    low, high = 0, np.int64(used[1])
+    low, high = 0, i64(used[1])
     while low < high:
         middle = (low + high) // 2
         listed = load_at(np.uint64, used[0], np.uint64(middle))

@@ -1,7 +1,7 @@
 """Tree CTRs: those of categorical features combined with each other and with a tree's own splits.
 
-There are too many to compute beforehand, so they are built when a tree asks for them. `combinations` decides which those
-are and where they go. This has them built, and says which `Tensor` a column stands for.
+There are too many to compute beforehand, so they are built when a tree asks for them. `combinations` decides which
+those are and where they go. This has them built, and says which `Tensor` a column stands for.
 """
 
 from collections.abc import Iterator, Sequence

@@ -90,8 +90,8 @@ def _doc_parallel(data: Dataset, backend: Backend, connection: Connection) -> Sh
     kinds = [ctrs.packs.columns for ctrs in simple]
     connection.communicator("host").gather(ShardHost.load_doc_parallel, empty_features, one_hot, kinds)
 
-    fixed = [*build_indexes(backend, empty_features, one_hot, 0), *simple]
-    columns = candidate_columns(backend, fixed, None, data, empty_features)
+    indexes = build_indexes(backend, empty_features, one_hot, 0)
+    columns = candidate_columns(backend, [*indexes, *simple], None, data, empty_features)
     most_nodes = 2 ** max(0, data.options.depth - 1)
     sums = ReducedSums(backend, columns, connection.communicator("sums"), data.statistics, most_nodes)
     return Shards(backend, connection.communicator("shard"), LocalCommunicator(level_scorer(data, sums)), sums)

@@ -82,7 +82,8 @@ class LeafEstimator:
 
     def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
         """The weight in each of a permutation's leaves as [1, leaves], or with None that in each score set's."""
-        return self._recorded(self._weigh, permutation, leaf_count) / self.weight_scale
+        weights: Longs = self._recorded(self._weigh, permutation, leaf_count)
+        return weights / self.weight_scale
 
     def _weigh(self, permutation: int | None, leaf_count: int) -> Longs:
         return self._shards.reduce(Shard.weigh_leaves, permutation, leaf_count, self.weight_scale)

@@ -1,6 +1,7 @@
 """Drawing a tree's sample: the derivatives, then the bootstrap, scales and noise, then the rows.
 
-Those three come from the *magnitudes*: an integer histogram of the rows' squared gradient norms, which shards can add up.
+Those three come from the *magnitudes*: an integer histogram of the rows' squared gradient norms, which shards can
+add up.
 """
 
 import math
@@ -13,6 +14,7 @@ from gpu_core.arrays import Floats, Longs, new_record
 from gpu_core.backends.constants import MAGNITUDE_SHIFT, MVS_LEAST_PROBABILITY, POISSON_LARGEST_COUNT, BootstrapKind
 from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.contracts.search import ScoreRule
+from gpu_core.backends.cpu.primitives import i64
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.exact import exact_exp, exact_log, from_bits
@@ -110,7 +112,7 @@ def _plan_sampling(magnitudes: Longs, rule: _Rule, progress: Floats, sampling: S
 
     `magnitudes[0]` counts the rows that are bootstrapped; any other row of it only has to fit the scales.
     """
-    tree, last_leaf_norm = np.int64(progress[0]), progress[1]
+    tree, last_leaf_norm = i64(progress[0]), progress[1]
     sampling.key, sampling.noise_key = random_bits(rule.keys[0], tree), random_bits(rule.keys[1], tree)
     sampling.rsm_key = random_bits(rule.keys[2], tree)
     room, largest_norm = np.empty((2, magnitudes.shape[1]), np.int64), 0.0

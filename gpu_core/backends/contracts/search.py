@@ -79,8 +79,8 @@ class ObliviousSearchKernels(Protocol):
         """Add these nodes, in order, to float64 `terms` [2, cells]: each split's numerator and squared denominator.
 
         With W a side's weight, P the sum of its outputs' gradients times the tail's, and Q that of their squares, the
-        side adds P / (W + l2) and Q / (W + l2)^2 times the tail's weight. Without pairs, a node is its own tail. Outputs
-        that have curvatures of their own are added one by one.
+        side adds P / (W + l2) and Q / (W + l2)^2 times the tail's weight. Without pairs, a node is its own tail.
+        Outputs that have curvatures of their own are added one by one.
 
         The sums start from zero when `first_node` is 0. A node counts as unsplit in a column's last cell, and where its
         halves go against the column's direction.

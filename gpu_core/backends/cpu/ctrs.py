@@ -7,7 +7,7 @@ import numpy as np
 from gpu_core.arrays import Bytes, Flags, Ints, Longs, Singles, Words
 from gpu_core.backends.constants import PACK_WIDTH, CtrKind
 from gpu_core.backends.contracts.ctrs import KeyStep
-from gpu_core.backends.cpu.primitives import TILE, clear, in_range, load_at, u64
+from gpu_core.backends.cpu.primitives import TILE, clear, i64, in_range, load_at, u64
 from gpu_core.jit import kernel, parallel_kernel, row_function, subroutine
 
 # A key's history is one int64: its rows in the high half, and the good ones among them in the low half.
@@ -64,7 +64,7 @@ def group_bases(keys: CpuKeys, codes: CpuCodes, tasks: Ints) -> None:
         if tasks[task, 3] < 0:
             break
         if tasks[task, 1] >= 0:
-            _group_rows(keys, np.int64(tasks[task, 0]), codes.layout[tasks[task, 1], 2])
+            _group_rows(keys, i64(tasks[task, 0]), codes.layout[tasks[task, 1], 2])
 
 
 @subroutine
@@ -102,7 +102,7 @@ def _extend_keys(keys: CpuKeys, number: int, codes: CpuCodes, feature: int, ids:
     if _multiplies(base_count, code_count, len(ids)):
         for row in range(len(ids)):
             ids[row] += base[row] * np.uint32(code_count)
-        return np.int64(base_count * code_count)  # type: ignore[return-value]
+        return int(base_count * code_count)
     # Numbers only grow, so a code's latest number is from this base key exactly when it is not below the key's first.
     latest, grouped = np.empty(code_count, np.int64), keys.grouped[number]
     clear(latest)
@@ -111,7 +111,7 @@ def _extend_keys(keys: CpuKeys, number: int, codes: CpuCodes, feature: int, ids:
         row = grouped[position]
         start = unused if base[row] != current else start
         current, code = base[row], ids[row]
-        is_new = np.int64(latest[code] < start)
+        is_new = i64(latest[code] < start)
         latest[code] = ids[row] = latest[code] + is_new * (unused - latest[code])
         unused += is_new
     return unused
@@ -133,7 +133,7 @@ def build_ctrs(
 ) -> None:
     """The tasks are dealt out to the threads in turn. `packs` is uint32 [slots, rows]."""
     for task in range(len(tasks)):
-        base, feature, permutation, slot = np.int64(tasks[task, 0]), tasks[task, 1], tasks[task, 2], tasks[task, 3]
+        base, feature, permutation, slot = i64(tasks[task, 0]), tasks[task, 1], tasks[task, 2], tasks[task, 3]
         if slot < 0:
             break
         if task % parts != part:
@@ -141,7 +141,7 @@ def build_ctrs(
         ids, count = keys.ids[base], keys.counts[base]
         if feature >= 0:
             ids = keys.extended[part]
-            count = _extend_keys(keys, base, codes, np.int64(feature), ids)
+            count = _extend_keys(keys, base, codes, i64(feature), ids)
         counts[slot] = _build_task(
             ids, count, orders[permutation], classes, kinds, numbers, packs[slot:], keys.seen[part]
         )
@@ -243,7 +243,7 @@ def compute_ctr_values(
     counts, sums = np.zeros(key_count, np.uint32), np.zeros(key_count, np.int64)
     numerator, denominator = np.float32(prior[0]), np.float32(prior[1])
     for position in range(len(ids)):
-        row = np.int64(order[position]) if position < len(order) else position
+        row = i64(order[position]) if position < len(order) else position
         key = ids[row]
         values[row] = (np.float32(sums[key] * unit) + numerator) / (np.float32(counts[key]) + denominator)
         if position < len(order):

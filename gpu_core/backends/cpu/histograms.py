@@ -4,7 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.arrays import Flags, Ints, Longs, Words
-from gpu_core.backends.cpu.primitives import add_pair, add_run, atomic_add, clear, copy_pair, deal_quads, prefetch, share, u64
+from gpu_core.backends.cpu.primitives import (
+    add_pair,
+    add_run,
+    atomic_add,
+    clear,
+    copy_pair,
+    deal_quads,
+    prefetch,
+    share,
+    u64,
+)
 from gpu_core.backends.cpu.sampling import ROW_MASK
 from gpu_core.jit import parallel_kernel, row_function, subroutine
 
@@ -156,7 +166,8 @@ def _add_rows(
 def _column(words: Words, slots: Ints, quad: int) -> Words:
     """The words from a quad's first on. A row's is `words.shape[2]` further than the last row's."""
     stride = words.shape[2]
-    return words[slots[quad // stride]].reshape(-1)[quad % stride :]
+    flat: Words = words[slots[quad // stride]].reshape(-1)
+    return flat[quad % stride :]
 
 
 @row_function

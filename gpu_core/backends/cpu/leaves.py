@@ -46,7 +46,7 @@ def mark_leaves(
 
 @row_function
 def _passes_packed(first: np.uint64, row: np.uint64, low: int, high: int) -> bool:
-    """Test a row's bin in a pack of CTRs. That is an aligned word a row, and vectorises only when it is read as such."""
+    """Test a row's bin in a pack of CTRs. That is an aligned word a row, and vectorises only if read as such."""
     lane = first & u64(3)
     place = 1 << 8 * np.int64(lane)
     word = np.uint32(load_at(np.uint32, first - lane, row) & np.uint32(0xFF * place))
@@ -80,7 +80,10 @@ def _sweep_run(tests: NDArray[np.uint64], children: NDArray[np.uint32], first_ro
                     nodes[i] = child if node == own else node
             else:
                 for i in range(len(nodes)):
-                    node, child = nodes[i], true if _passes_packed(first, u64(i), np.int64(low), np.int64(high)) else false
+                    node, child = (
+                        nodes[i],
+                        true if _passes_packed(first, u64(i), np.int64(low), np.int64(high)) else false,
+                    )
                     nodes[i] = child if node == own else node
         for i in range(len(tile)):
             tile[i] = nodes[i] - len(tests)

@@ -16,6 +16,8 @@ from gpu_core.arrays import Flags, Ints, Longs
 from gpu_core.jit import kernel, row_function, subroutine
 
 u64: Any = np.uint64
+# A function is compiled again for each type of integer that it is given, and for each constant.
+i64: Any = np.int64
 
 # Rows are worked on in tiles whose temporaries stay in the first-level cache.
 TILE = 512

@@ -14,7 +14,7 @@ from numba import types
 
 from gpu_core.arrays import Longs
 from gpu_core.backends.cpu.calls import PARTS, make_call
-from gpu_core.backends.cpu.primitives import atomic_add, atomic_and, atomic_load, read_clock, spin_pause
+from gpu_core.backends.cpu.primitives import atomic_add, atomic_and, atomic_load, i64, read_clock, spin_pause
 from gpu_core.jit import kernel, subroutine
 from gpu_core.machine import usable_cores
 
@@ -69,7 +69,7 @@ def _close(shared: Longs, asleep: int, wake: int, threads: int) -> None:
 @kernel
 def _run(shared: Longs, calls: Longs, wake: int) -> bool:
     for number in range(len(calls)):
-        call, parts = np.int64(calls.ctypes.data) + number * calls.strides[0], calls[number, PARTS]
+        call, parts = i64(calls.ctypes.data) + number * calls.strides[0], calls[number, PARTS]
         if parts > 1:
             shared[_CALL], shared[_UNFINISHED], shared[_FAILED] = call, parts - 1, 0
             atomic_add(shared, _UNCLAIMED, (1 << parts) - 2)
@@ -77,7 +77,7 @@ def _run(shared: Longs, calls: Longs, wake: int) -> bool:
                 _write(wake, shared.ctypes.data, atomic_and(shared, _SLEEPERS, 0))
         failed = make_call(call, 0)
         if parts > 1:
-            _run_parts(shared, np.int64(0))
+            _run_parts(shared, i64(0))
             spins = 0
             while atomic_load(shared, _UNFINISHED):
                 spins += 1

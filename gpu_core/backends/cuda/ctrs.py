@@ -43,7 +43,7 @@ class CudaCodes:
 
 @dataclass(frozen=True)
 class CudaKeys:
-    """One set of `Keys`, which are a list of these with the shared key last. Two rows have the same number exactly when their keys are equal."""
+    """One set of `Keys`, which are a list of these with the shared key last."""
 
     ids: DeviceArray | None  # uint32 [rows], below `count`; None if all are 0
     count: int

@@ -34,10 +34,9 @@ class CudaLeaves(CudaMemory):
         locations: NDArray[np.uint64],
         leaves: DeviceArray,
     ) -> None:
+        blocks, staged = self._device.blocks_for(len(leaves), _ROWS_PER_BLOCK), self._work.stage(locations, levels)
         self._device.launch(
-            _KERNELS["mark_leaves"],
-            self._device.blocks_for(len(leaves), _ROWS_PER_BLOCK),
-            *(splits, *self._work.stage(locations, levels), len(levels), first_bit, leaves, len(leaves)),
+            _KERNELS["mark_leaves"], blocks, splits, *staged, len(levels), first_bit, leaves, len(leaves)
         )
 
     def mark_nodes(self, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: DeviceArray) -> None:

@@ -98,7 +98,7 @@ class CudaSearch(CudaMemory):
         device.launch(
             _KERNELS["split_sample"],
             device.blocks_for(len(sample.members), _ROWS_PER_BLOCK, per_multiprocessor=4),
-            *(split, *self._work.stage(locations), sample.members, *nodes, sample.spare_members, sample.spare_ranges),
+            *(split, self._work.stage(locations)[0], sample.members, *nodes, sample.spare_members, sample.spare_ranges),
         )
         sample.members, sample.spare_members = sample.spare_members, sample.members
         sample.ranges, sample.spare_ranges = sample.spare_ranges, sample.ranges
@@ -161,7 +161,7 @@ def _add_rows(
     from_parents: bool,
     cleared: int,
 ) -> None:
-    """Zero so many sums, and then add each node's rows, or those of the smaller siblings, for the groups with a slot."""
+    """Zero so many sums, and add each node's rows, or those of the smaller siblings, for the groups with a slot."""
     device, ranges, (count, cell_count, statistic_count) = work.device, sample.ranges[first_node:], histograms.shape
     blocks = device.blocks_for(cleared, _SUMS_PER_BLOCK)
     device.launch(
