@@ -13,5 +13,10 @@ from app.studies.lifecycle import advancing_studies
 @contextmanager
 def background_work(context: Context) -> Iterator[None]:
     """Recover lost jobs, fire and advance schedules' runs, and advance studies, while the block runs."""
-    with sweeping(context), scheduling(context, after_step=prune_versions), advancing_studies(context):
+    with (
+        context.queue.listening(),
+        sweeping(context),
+        scheduling(context, after_step=prune_versions),
+        advancing_studies(context),
+    ):
         yield

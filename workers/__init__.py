@@ -1,1 +1,1 @@
-"""The Celery worker: it claims a job, supervises the process that trains it, and records its progress."""
+"""The worker: it claims a job, supervises the process that trains it, and records its progress."""

@@ -1,6 +1,6 @@
 """What a supervisor and its training process say to each other. Metrics travel as the engine's `IterationRecord`.
 
-A record with no metrics only moves the clock on, as those of a refit do.
+A record with no metrics only moves the clock on, as those of a refit do. The trainer sends its messages in lists.
 """
 
 from collections.abc import Callable

@@ -11,7 +11,7 @@ import psutil
 
 from app.core.machine import Device
 from app.core.processes import start_module
-from workers.messages import AttemptOutcome, Busy, Crash, JobAttempt, Ready, Recorded, Saved, Suspend, Update
+from workers.messages import AttemptOutcome, Busy, Crash, JobAttempt, Ready, Recorded, Suspend, Update
 
 _MOST_GROWTH_BYTES = 256 << 20
 
@@ -31,7 +31,7 @@ class TrainingProcess:
             self._process = start_module("workers.trainer", str(socket), device, storage_url, pass_fds=[socket])
         self._warm_bytes = 0
         self._memory_kills = out_of_memory_kills()
-        self._urgent = Condition()
+        self._news = Condition()
         self._updates: list[Update] = []
         self._outcome: AttemptOutcome | None = None
         self._listener = Thread(target=self._listen, daemon=True)
@@ -49,11 +49,9 @@ class TrainingProcess:
             self._connection.send(message)
 
     def collect(self, updates: list[Update], seconds: float) -> AttemptOutcome | None:
-        """Add to `updates` for that long, or until there is a snapshot to record or the attempt has an outcome."""
-        with self._urgent:
-            self._urgent.wait_for(
-                lambda: self._outcome or any(isinstance(item, Saved) for item in self._updates), seconds
-            )
+        """Wait that long at most for the trainer's next report. Add it to `updates`, and return any outcome."""
+        with self._news:
+            self._news.wait_for(lambda: self._outcome or self._updates, seconds)
             updates += self._updates
             outcome, self._outcome, self._updates = self._outcome, None, []
         return outcome
@@ -76,21 +74,21 @@ class TrainingProcess:
     def _listen(self) -> None:
         with suppress(EOFError, OSError):
             while True:
-                self._receive(self._connection.recv())
+                self._receive(*self._connection.recv())
         code = self._process.wait()
         self._receive(_explain_exit(code, memory_ran_out=out_of_memory_kills() > self._memory_kills))
 
-    def _receive(self, message: Ready | Busy | Update | AttemptOutcome) -> None:
+    def _receive(self, *messages: Ready | Busy | Update | AttemptOutcome) -> None:
         self.heard_at = time.monotonic()
-        if isinstance(message, Ready):
-            self._warm_bytes = self._resident_bytes()
-        with self._urgent:
-            if isinstance(message, Update):
-                self._updates.append(message)
-            elif isinstance(message, AttemptOutcome):
-                self._outcome = self._outcome or message  # The exit that follows a failure adds nothing.
-            if isinstance(message, Saved | AttemptOutcome):
-                self._urgent.notify()
+        with self._news:
+            for message in messages:
+                if isinstance(message, Update):
+                    self._updates.append(message)
+                elif isinstance(message, AttemptOutcome):
+                    self._outcome = self._outcome or message  # The exit that follows a failure adds nothing.
+                elif isinstance(message, Ready):
+                    self._warm_bytes = self._resident_bytes()
+            self._news.notify()
 
     def _resident_bytes(self) -> int:
         with suppress(psutil.NoSuchProcess):

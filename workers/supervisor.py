@@ -31,8 +31,8 @@ from workers.messages import (
 )
 from workers.process import TrainingProcess
 
-# How far the database lags behind the trainer, and how long a cancelled job goes on.
-_REPORT_SECONDS = 0.4
+# How long a cancelled job may go on. It is longer than the trainer's interval between reports, so that they set the pace.
+_REPORT_SECONDS = 0.5
 # For the tree in hand and a snapshot. Docker kills a container 10 s after SIGTERM.
 _SUSPEND_SECONDS = 7
 
@@ -101,6 +101,8 @@ class Supervisor:
             row_selection=job.row_selection,
         )
         self._process.assign(JobAttempt(job.id, job.attempt, assignment, read_snapshots(job.snapshots)))
+        if job.study_id:  # The study may begin with it.
+            self._context.queue.announce()
         updates: list[Update] = []
         outcome = self._monitor(job, updates)
         if not isinstance(outcome, Success):
@@ -112,6 +114,7 @@ class Supervisor:
             # A commit may have gone through unanswered, so the files stay.
             log.warning("The database does not answer, so a sweep will finish with %s", job.id)
             return False
+        self._context.queue.announce()
         return succeeded
 
     def _monitor(self, job: Job, updates: list[Update]) -> AttemptOutcome | None:

@@ -19,11 +19,14 @@ from app.core import logs
 from app.core.machine import Device
 from app.core.processes import offer_to_memory_killer
 from app.core.storage import Storage
+from gpu_core import IterationRecord
 from gpu_core.api.training import open_backend, warm_up, warm_up_planning
 from workers.errors import explain
 from workers.kinds import train
 from workers.messages import AttemptOutcome, Busy, JobAttempt, Ready, Recorded, Saved, Suspend, Suspended, Update
 from workers.snapshots import SnapshotKeeper, TrainingSuspended
+
+_REPORT_SECONDS = 0.4  # How far the database lags behind the trees.
 
 log = logging.getLogger("workers.trainer")
 
@@ -39,12 +42,16 @@ class SupervisorLink:
         self.must_suspend = False
         self._connection = connection
         self._sending = Lock()
+        self._unsent: list[Ready | Busy | Update | AttemptOutcome] = []
         self._recorded = Semaphore(0)
         Thread(target=self._listen, daemon=True).start()
 
     def send(self, message: Ready | Busy | Update | AttemptOutcome) -> None:
+        """Send a message. A tree's record waits for the next report, since each one wakes the supervisor."""
         with self._sending:
-            self._connection.send(message)
+            self._unsent.append(message)
+        if not isinstance(message, IterationRecord):
+            self._report()
 
     def record(self, saved: Saved) -> None:
         self.send(saved)
@@ -53,9 +60,17 @@ class SupervisorLink:
     def suspend(self) -> None:
         self.must_suspend = True
 
+    def _report(self) -> None:
+        with self._sending:
+            if self._unsent:
+                self._connection.send(self._unsent)
+                self._unsent = []
+
     def _listen(self) -> None:
         try:
             while True:
+                while not self._connection.poll(_REPORT_SECONDS):
+                    self._report()
                 match message := self._connection.recv():
                     case JobAttempt():
                         self.attempts.put(message)

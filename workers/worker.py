@@ -1,12 +1,12 @@
-"""The Celery worker. Its one task means "look for work"."""
+"""The worker: it announces itself, and looks for work whenever it is woken."""
 
-import warnings
-from contextlib import nullcontext, suppress
+import signal
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from threading import Lock
+from queue import SimpleQueue
+from threading import Event, Lock
 
-from celery.exceptions import SecurityWarning
-from celery.signals import worker_ready, worker_shutting_down
 from sqlalchemy.exc import DBAPIError
 
 from app.background import background_work
@@ -15,13 +15,13 @@ from app.core.context import Context
 from app.core.machine import Device
 from app.core.outage import failing_fast
 from app.core.periodic import every
-from app.core.queue import WAKE_TASK
+from app.core.pipes import WORK, Pipes
 from gpu_core.api.training import gpu_count
 from gpu_core.errors import DeviceUnavailable
 from workers.job_store import JobStore
 from workers.supervisor import Supervisor
 
-_LOOK_SECONDS = 0.25
+_LOOK_SECONDS = 1  # For a job whose wake-up was lost.
 
 
 def run_worker(context: Context, wanted: Device | None, *, attached: bool = False) -> None:
@@ -31,53 +31,44 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
     if attached:
         _take_over(store, context.settings.data_dir / "worker.id")
     supervisor = Supervisor(context, store, device)
-    celery = context.queue.celery
-
-    busy = Lock()
-
-    def wake() -> None:
-        with busy:
-            supervisor.run_queued_jobs()
-
-    def wake_again() -> None:
-        """The embedded queue may hand a wake-up to a worker that is busy, while this one is not."""
-        if not busy.locked() and store.has_work():
-            context.queue.wake([device])
-
-    celery.task(wake, name=WAKE_TASK)
-    # Jobs may have been queued while no worker listened.
-    worker_ready.connect(lambda **_: context.queue.wake([device]), weak=False)
-    worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
-    # Celery's warning to root recommends an option of its own command, which ours does not have.
-    warnings.filterwarnings("ignore", category=SecurityWarning)
-    # Threads, because a prefork child is daemonic and sees no shutdown flag. The training is in a process anyway.
-    worker = celery.Worker(
-        pool="threads",
-        concurrency=1,
-        queues=sorted({"cpu", device}),
-        quiet=True,
-        without_mingle=True,
-        without_gossip=True,
-        without_heartbeat=True,
-    )
-    if context.settings.broker_url:
-        # After a task, Celery's event loop listens to Redis again only when it next wakes, up to a second later.
-        worker.timer.call_repeatedly(0.1, lambda: None)
     store.announce()
     with failing_fast(context.database):
         try:
             with (
                 every(context.settings.heartbeat_seconds, store.announce),
-                nullcontext() if context.settings.broker_url else every(_LOOK_SECONDS, wake_again),
                 background_work(context),
                 clearing_scratch(context),
             ):
-                worker.start()
+                if isinstance(broker := context.queue.broker, Pipes):
+                    _work_from_pipes(broker, supervisor, store.has_work)
+                else:
+                    from workers.celery_worker import work_from_redis
+
+                    work_from_redis(broker, supervisor, device)
         finally:
             supervisor.stop()
             supervisor.close()
             with suppress(DBAPIError):  # A sweep removes the row once its lease has run out.
                 store.retire()
+
+
+def _work_from_pipes(pipes: Pipes, supervisor: Supervisor, has_work: Callable[[], bool]) -> None:
+    """Run the queued jobs at each wake-up, until a signal comes and the running job has been put back."""
+    signals, woken, busy = SimpleQueue[int](), Event(), Lock()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: signals.put(received))
+
+    def look() -> None:
+        with busy:
+            if has_work():  # Unlike a claim, it needs no write lock.
+                supervisor.run_queued_jobs()
+
+    with pipes.listening(WORK, woken.set), every(_LOOK_SECONDS, look, woken):
+        woken.set()  # Jobs may have been queued while no worker listened.
+        signals.get()
+        supervisor.stop()
+        with busy:
+            return
 
 
 def _take_over(store: JobStore, note: Path) -> None:

@@ -13,12 +13,19 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
-    """Repeat the action while the block runs. A failure, such as a database outage, is logged and tried again."""
-    stopped = Event()
+def every(seconds: float, action: Callable[[], None], sooner: Event | None = None) -> Iterator[None]:
+    """Repeat the action while the block runs. A failure, such as a database outage, is logged and tried again.
+
+    Setting `sooner` ends the wait for the next turn.
+    """
+    stopped, due = Event(), sooner or Event()
 
     def repeat() -> None:
-        while not stopped.wait(seconds):
+        while not stopped.is_set():
+            due.wait(seconds)
+            due.clear()
+            if stopped.is_set():
+                return
             try:
                 action()
             except OperationalError as error:
@@ -32,4 +39,5 @@ def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         stopped.set()
+        due.set()
         thread.join(_LAST_STEP_SECONDS)

@@ -1,94 +1,79 @@
-"""Wake-ups for workers. A message names no job: the database says what there is to do, so losing or repeating one
-is harmless."""
+"""How the service's processes tell each other to look at the database.
 
-import logging
-import os
-import ssl
-from collections.abc import Iterable
-from typing import get_args
+A message names no job: the database says what there is to do, so losing or repeating one is harmless.
+"""
 
-from celery import Celery
-from kombu.exceptions import OperationalError
-from kombu.transport.sqlalchemy import Transport
-from sqlalchemy import text
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from threading import Event, Lock
+from typing import TYPE_CHECKING
 
-from app.core.database import Database, create_sqlite_file
 from app.core.machine import Device
+from app.core.periodic import every
+from app.core.pipes import Pipes
 from app.core.settings import Settings
 
-WAKE_TASK = "boostyard.wake"
-# Kombu would accept any certificate. `ssl_*` options in the URL replace these, and redis-py then verifies by default.
-_VERIFIED_TLS = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
+if TYPE_CHECKING:
+    from app.core.redis_broker import RedisBroker
 
-log = logging.getLogger(__name__)
+_CHANGES = "changes"
+_POLL_SECONDS = 1  # For a change that nobody announced, such as a cancel or a lease that ran out.
 
 
 class Queue:
-    """The Celery broker: Redis, or with no settings a SQLite file."""
+    """Wake-ups for workers, and notices of change for all. They go through Redis, or with no settings through pipes."""
 
     def __init__(self, settings: Settings) -> None:
-        _drop_celery_variables()
-        self._embedded = settings.embedded_broker
-        self.celery = Celery("boostyard", set_as_current=False, fixups=[])
-        self.celery.conf.update(
-            task_ignore_result=True,
-            task_publish_retry=False,
-            worker_enable_remote_control=False,
-            worker_hijack_root_logger=False,
-            worker_redirect_stdouts=False,
-            broker_connection_max_retries=None,
-        )
-        if self._embedded:
-            Transport.polling_interval = 0.15  # The transport's options cannot carry it: they go to `create_engine`.
-            self._messages = Database(self._embedded)
-            self.celery.conf.update(
-                broker_url=f"sqla+{self._embedded}",
-                broker_transport_options={"connect_args": {"timeout": 30}, "max_retries": 0},
-                # This transport acknowledges up to 2 s late, and any limit would hold the next message back meanwhile.
-                worker_prefetch_multiplier=0,
-            )
-        else:
-            self.celery.conf.update(
-                broker_url=settings.broker_url,
-                broker_use_ssl=_VERIFIED_TLS if str(settings.broker_url).startswith("rediss://") else False,
-                broker_transport_options={"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0},
-                # A busy worker leaves the message to an idle one.
-                worker_prefetch_multiplier=1,
-                worker_disable_prefetch=True,
-            )
-
-    def create(self) -> None:
-        """Make the embedded queue's tables, which two processes that first use the file together would collide on."""
-        if self._embedded:
-            create_sqlite_file(self._embedded)
-            with self.celery.connection_for_write() as connection:
-                for device in get_args(Device):
-                    connection.default_channel.queue_declare(device)
+        self.broker = _open_broker(settings)
+        self._subscribers: list[Callable[[], object]] = []
+        self._lock = Lock()
 
     def wake(self, devices: Iterable[Device]) -> None:
-        """Send a wake-up to each device's queue.
+        """Wake the workers of these devices.
 
         Call it after the commit. A broker that is down delays the job until a sweep, and does not refuse it.
         """
+        self.broker.wake(devices)
+
+    def announce(self) -> None:
+        """Tell every process that a job, a study or a schedule's run has moved on. Call it after the commit."""
+        self.broker.notify(_CHANGES)
+
+    def listening(self) -> AbstractContextManager[None]:
+        """Pass what is announced on to this process's subscribers while the block runs."""
+        return self.broker.listening(_CHANGES, self._tell_subscribers)
+
+    @contextmanager
+    def subscribed(self, on_change: Callable[[], object]) -> Iterator[None]:
+        """Have another thread call `on_change`, which must not block, at each announcement while the block runs."""
+        with self._lock:
+            self._subscribers.append(on_change)
         try:
-            for device in devices:
-                self.celery.send_task(WAKE_TASK, queue=device, ignore_result=True)
-        except OperationalError as error:
-            log.warning("The broker took no wake-up, so a sweep will send it again: %s", error)
+            yield
+        finally:
+            with self._lock:
+                self._subscribers.remove(on_change)
+
+    @contextmanager
+    def on_each_change(self, action: Callable[[], None]) -> Iterator[None]:
+        """Repeat the action on a thread of its own while the block runs: at each announcement, and now and then."""
+        changed = Event()
+        with self.subscribed(changed.set), every(_POLL_SECONDS, action, changed):
+            yield
 
     def check(self) -> None:
-        """Raise OperationalError unless the broker answers."""
-        with self.celery.connection_for_write() as connection:
-            connection.ensure_connection(max_retries=0)
+        """Raise an error unless the broker answers."""
+        self.broker.check()
 
-    def forget_delivered(self) -> None:
-        """Delete the embedded queue's delivered messages, which its transport only hides."""
-        if self._embedded:
-            with self._messages.write() as session:
-                session.execute(text("DELETE FROM kombu_message WHERE visible = 0"))
+    def _tell_subscribers(self) -> None:
+        with self._lock:
+            for on_change in self._subscribers:
+                on_change()
 
 
-def _drop_celery_variables() -> None:
-    """Remove another application's `CELERY_*` from the environment, where they would outrank our settings."""
-    for name in [name for name in os.environ if name.startswith("CELERY_")]:
-        del os.environ[name]
+def _open_broker(settings: Settings) -> "Pipes | RedisBroker":
+    if not settings.broker_url:
+        return Pipes(settings.data_dir / "pipes")
+    from app.core.redis_broker import RedisBroker  # Celery is slow to import.
+
+    return RedisBroker(settings.broker_url)

@@ -24,7 +24,7 @@ class NewerSchema(Exception):
 
 
 def migrate(context: Context) -> None:
-    """Bring the database to the newest schema, and prepare the embedded queue. Running it again changes nothing."""
+    """Bring the database to the newest schema. Running it again changes nothing."""
     if context.settings.database.get_backend_name() == "sqlite":
         create_sqlite_file(context.settings.database)
     config = Config()
@@ -33,12 +33,11 @@ def migrate(context: Context) -> None:
         _known_revision(connection)
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
-    context.queue.create()
 
 
 def is_migrated(context: Context) -> bool:
-    files = (context.settings.database, context.settings.embedded_broker)
-    if any(url and url.get_backend_name() == "sqlite" and not Path(str(url.database)).exists() for url in files):
+    url = context.settings.database
+    if url.get_backend_name() == "sqlite" and not Path(str(url.database)).exists():
         return False
     with context.database.read() as session:
         current = _known_revision(session.connection())

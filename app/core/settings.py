@@ -122,12 +122,9 @@ class Settings(BaseSettings, Limits):
 
     @property
     def database(self) -> URL:
-        return make_url(self.database_url) if self.database_url else self._sqlite("boostyard.db")
-
-    @property
-    def embedded_broker(self) -> URL | None:
-        """The queue's own SQLite file, unless Redis is set."""
-        return None if self.broker_url else self._sqlite("queue.db")
+        if self.database_url:
+            return make_url(self.database_url)
+        return URL.create("sqlite", database=str(self.data_dir / "boostyard.db"))
 
     @property
     def storage(self) -> str:
@@ -137,6 +134,3 @@ class Settings(BaseSettings, Limits):
     def heartbeat_seconds(self) -> float:
         """How often a lease is renewed. Several heartbeats fit in one, so that a late one costs nothing."""
         return self.lease_seconds / 6
-
-    def _sqlite(self, name: str) -> URL:
-        return URL.create("sqlite", database=str(self.data_dir / name))

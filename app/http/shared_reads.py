@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import anyio
@@ -20,8 +21,8 @@ T = TypeVar("T")
 _READS_AT_ONCE = 2
 # The same read is not repeated sooner than this. A lone client never notices, and a crowd gathers meanwhile.
 _REST_SECONDS = 0.05
-# Each poll takes a core from any trainer on this machine for a moment.
-_WAIT_POLL_SECONDS = 0.1
+# An announced change ends a wait at once. Polls find the other ends, and each takes a core from a trainer for a moment.
+_WAIT_POLL_SECONDS = 0.5
 
 
 class SharedReads:
@@ -47,14 +48,18 @@ class SharedReads:
     async def wait_until_ended(self, table: type[Finishable], row_id: str, seconds: float) -> None:
         """Wait for up to `seconds`, holding no thread and no transaction. One query serves all who wait on a table."""
         self._awaited[table].append(row_id)
+        changed = asyncio.Event()
+        on_change = partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)
         try:
-            with anyio.move_on_after(seconds):
+            with self._context.queue.subscribed(on_change), anyio.move_on_after(seconds):
                 while True:
+                    changed.clear()
                     # Through an outage it keeps waiting, and the caller's next read meets the error if it lasts.
                     with suppress(*DATABASE_OUTAGE):
                         if row_id not in await self.read(self._unfinished_ids, table):
                             return
-                    await next_poll(_WAIT_POLL_SECONDS)
+                    with anyio.move_on_after(_until_next(_WAIT_POLL_SECONDS)):
+                        await changed.wait()
         finally:
             self._awaited[table].remove(row_id)
 
@@ -76,4 +81,8 @@ class SharedReads:
 
 async def next_poll(period: float) -> None:
     """Sleep until the clock's next multiple of `period`, so that all pollers wake together and share their reads."""
-    await asyncio.sleep(period - time.monotonic() % period)
+    await asyncio.sleep(_until_next(period))
+
+
+def _until_next(period: float) -> float:
+    return period - time.monotonic() % period

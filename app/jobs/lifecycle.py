@@ -124,7 +124,6 @@ class Sweeper:
             queues |= _remind(session, moment, timedelta(seconds=lease / 3))
         self._answering_since = since
         self._context.queue.wake(queues)
-        self._context.queue.forget_delivered()
 
 
 def expire_leases(session: Session, moment: datetime) -> set[Device]:

@@ -28,7 +28,6 @@ from app.sources.service import SourceFailed
 from gpu_core.errors import InvalidInput, PluginError, TooLarge
 
 _TICK_SECONDS = 1.0
-_STEP_SECONDS = 0.5
 
 AfterStep = Callable[[Context, str], None]  # It is given the schedule's id, and acts as that schedule.
 
@@ -41,7 +40,7 @@ def scheduling(context: Context, after_step: AfterStep) -> Iterator[None]:
     # Apart, so that a slow source delays no tick.
     with (
         every(_TICK_SECONDS, lambda: fire_due(context)),
-        every(_STEP_SECONDS, lambda: advance_runs(context, after_step)),
+        context.queue.on_each_change(lambda: advance_runs(context, after_step)),
     ):
         yield
 
@@ -54,6 +53,7 @@ def advance_runs(context: Context, after_step: AfterStep) -> None:
         with acting_as(Actor(f"schedule {name}", run.schedule_id)):
             _step_under_lease(context, run)
             after_step(context, run.schedule_id)
+        context.queue.announce()
 
 
 def _step_under_lease(context: Context, run: Run) -> None:
@@ -103,3 +103,4 @@ def fire_due(context: Context) -> None:
             advance = unchanged.values(next_run_at=next_tick(seen.cron, seen.timezone, now(session)))
             if schedule := session.scalar(advance.returning(Schedule)):
                 runs.add(session, schedule, seen.next_run_at)
+        context.queue.announce()

@@ -97,7 +97,8 @@ def _begin(context: Context, schedule_id: str, idempotency: Idempotency) -> Run:
         run = runs.add(session, schedule, None)
         audit.record(session, "schedule.run", schedule.id, schedule.name)
         run.idempotency_key, run.request_digest = idempotency.key, idempotency.digest
-        return run
+    context.queue.announce()
+    return run
 
 
 def list_runs(context: Context, reference: str, page: PageRequest) -> Page[RunRead]:

@@ -19,7 +19,6 @@ from app.core.errors import ServiceError
 from app.core.idempotency import Idempotency
 from app.core.leases import MOST_TAKEOVERS
 from app.core.names import new_id
-from app.core.periodic import every
 from app.core.storage import StorageError
 from app.jobs import lifecycle as jobs
 from app.jobs.submission import check_queue, lock_inputs, submitting
@@ -39,7 +38,6 @@ KINDS: dict[Kind, StudyKind] = {
     "feature_evaluation": feature_evaluation,
 }
 
-_STEP_SECONDS = 0.25  # A worker may idle for so long between two trials.
 # Built once, because every look takes a core from any trainer on this machine for a moment.
 _ANY_UNFINISHED = select(exists().where(Study.unfinished()))
 
@@ -109,7 +107,7 @@ def end(session: Session, which: ColumnElement[bool], status: Status, **values: 
 
 
 def advancing_studies(context: Context) -> AbstractContextManager[None]:
-    return every(_STEP_SECONDS, lambda: advance_studies(context))
+    return context.queue.on_each_change(lambda: advance_studies(context))
 
 
 def advance_studies(context: Context) -> None:
@@ -117,6 +115,7 @@ def advance_studies(context: Context) -> None:
     while study := claim(context):
         with acting_as(Actor(study.created_by)):
             _step_under_lease(context, study)
+        context.queue.announce()
 
 
 def claim(context: Context) -> Study | None:

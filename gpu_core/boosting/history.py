@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from math import pi, sqrt
+from math import inf, pi, sqrt
 from statistics import fmean, median_low
 
 import numpy as np
@@ -15,6 +15,8 @@ from gpu_core.options.resolved import ResolvedOptions
 # The time left comes from so many blocks of trees, less so many of the slowest and of the fastest.
 _TIMED_BLOCKS = 9
 _TRIMMED_BLOCKS = 2
+# After the first trees, the pace is worked out again only this often: doing so is a fair part of a small tree.
+_PACE_SECONDS = 0.02
 # Building a model's tables, scoring the eval rows and storing both pass over the rows, as a tree does. On dense and
 # categorical data they took as long as 2 to 6 trees.
 _CLOSING_TREES = 5
@@ -103,6 +105,7 @@ class TimeEstimator:
 
     def __init__(self) -> None:
         self._ends = [0.0]
+        self._pace, self._paced_at = 0.0, -inf
 
     def add(self, seconds: float) -> None:
         """Note how long a tree took."""
@@ -110,7 +113,9 @@ class TimeEstimator:
 
     def seconds_left(self, trees: int) -> float:
         """The time for so many more trees, and for the work after the last."""
-        return self._seconds_per_tree() * (trees + _CLOSING_TREES)
+        if len(self._ends) <= 2 * _TIMED_BLOCKS or self._ends[-1] - self._paced_at >= _PACE_SECONDS:
+            self._pace, self._paced_at = self._seconds_per_tree(), self._ends[-1]
+        return self._pace * (trees + _CLOSING_TREES)
 
     def _seconds_per_tree(self) -> float:
         ends, count = self._ends, len(self._ends) - 1

@@ -11,7 +11,7 @@ from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.planning import Plan
 from gpu_core.api.tables import Mask
 from gpu_core.api.training import Backend, Cluster, run_training
-from workers.messages import Assignment, Send, Success
+from workers.messages import Assignment, Busy, Send, Success
 from workers.snapshots import SnapshotKeeper
 
 
@@ -82,10 +82,18 @@ class _Reporter(Callback):
         self._refit_share = refit_share
         self._limit = limit
         self._warm_up_seconds = 0.0
+        self._last_iteration = 0
+
+    def on_start(self, plan: Plan) -> None:
+        self._last_iteration = plan.most_trees - 1
 
     def after_iteration(self, record: IterationRecord) -> None:
         if record.iteration == 0:  # A refit finds its kernels loaded.
             self._warm_up_seconds = record.elapsed_seconds
         remaining = min(record.remaining_seconds, max(self._limit - record.elapsed_seconds, 0.0))
         refit_seconds = self._refit_share * (record.elapsed_seconds - self._warm_up_seconds + remaining)
-        self._send(replace(record, remaining_seconds=remaining + refit_seconds))
+        if (remaining := remaining + refit_seconds) != record.remaining_seconds:
+            record = replace(record, remaining_seconds=remaining)
+        self._send(record)
+        if record.iteration == self._last_iteration:
+            self._send(Busy())  # The records go with it, and are stored while the model is built.

@@ -14,7 +14,7 @@ from app.jobs.tables import Job
 def test_a_wait_still_ends_with_its_job():
     finds_none_unfinished = MagicMock()
     database = Mock(read=Mock(side_effect=[PoolTimeout(), finds_none_unfinished]))
-    asyncio.run(asyncio.wait_for(SharedReads(Mock(database=database)).wait_until_ended(Job, "job_1", 3600), 10))
+    asyncio.run(asyncio.wait_for(SharedReads(MagicMock(database=database)).wait_until_ended(Job, "job_1", 3600), 10))
     assert database.read.call_count == 2
 
 
@@ -33,7 +33,7 @@ def test_all_who_wait_share_each_query():
     database = Mock(read=MagicMock())
 
     async def wait():
-        reads = SharedReads(Mock(database=database))
+        reads = SharedReads(MagicMock(database=database))
         await asyncio.gather(*(reads.wait_until_ended(Job, f"job_{number}", 3600) for number in range(50)))
 
     asyncio.run(wait())
