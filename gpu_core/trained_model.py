@@ -45,7 +45,7 @@ class Model(Ensemble):
     def save(self, path: str | PathLike[str], format: Literal["native", "catboost", "onnx"] = "native") -> None:
         """Write the native file, which `load_model` reads, or an export for CatBoost or an ONNX runtime."""
         if format == "native":
-            write_model(self, path)
+            vars(self)["fingerprint"] = write_model(self, path)  # where `cached_property` keeps it
         elif format in EXPORTS:
             EXPORTS[format].write(self, path)
         else:

@@ -12,6 +12,7 @@ from gpu_core.backends.fixed_point import exact_sum, term_limit
 from gpu_core.candidates.ctr_columns import CtrCatalog, catalog_ctrs
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.dataset.score_layout import ScoreLayout, ordered_layout, plain_layout
+from gpu_core.features.quantization import host_threads
 from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.model.ctr_tables import CtrTable, build_ctr_tables
 from gpu_core.model.trees import Tensor, Tree
@@ -146,7 +147,9 @@ class Dataset:
 
     def ctr_tables(self, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
         """Build the tables that a model needs to compute these trees' CTRs for new rows."""
-        return build_ctr_tables(trees, self.features, self.ctrs.targets) if self.ctr_features else {}
+        if not self.ctr_features:
+            return {}
+        return build_ctr_tables(trees, self.features, self.ctrs.targets, host_threads(self.options, self.learn_count))
 
     @property
     def ordered(self) -> bool:

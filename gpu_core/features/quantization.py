@@ -26,6 +26,9 @@ from gpu_core.tables.rows import ESTIMATED_KINDS, InputColumn, Rows
 
 BORDER_SAMPLE_SIZE = 200_000  # Borders are chosen from at most this many rows.
 
+# On shorter columns, threads would only take turns at the interpreter's lock.
+_FEWEST_ROWS_FOR_THREADS = 10_000
+
 # In fewer rows than this, an ordinary feature is often distinct in every row.
 _FEWEST_ROWS_OF_AN_ID = 50
 # Levels of one row are taken for ids if each is expected to recur at most this often.
@@ -66,8 +69,7 @@ def quantize_features(
     most_borders = max((options.of_column(column.name).border_count for column in numeric), default=0)
     bins = np.empty((first_bins[-1], sum(map(len, source)) if keep_bins else 0), np.min_scalar_type(most_borders))
 
-    threads = min(options.thread_count, usable_cores()) if options.thread_count > 0 else usable_cores()
-    with ThreadPoolExecutor(threads if keep_bins else 1) as pool:
+    with ThreadPoolExecutor(host_threads(options, len(learn)) if keep_bins else 1) as pool:
         encoded = list(pool.map(quantizer.encode, categorical))
         binned = [
             pair for pairs in pool.map(quantizer.bin, numeric, np.split(bins, first_bins[1:-1])) for pair in pairs
@@ -94,6 +96,13 @@ def quantize_features(
         digest=b"".join(quantizer.digests[column.name] for column in ordered),
     )
     return features if keep_bins else read_on_demand(features, source)
+
+
+def host_threads(options: ResolvedOptions, rows: int) -> int:
+    """How many threads to use for NumPy's work on columns of so many rows."""
+    if rows < _FEWEST_ROWS_FOR_THREADS:
+        return 1
+    return min(options.thread_count, usable_cores()) if options.thread_count > 0 else usable_cores()
 
 
 def constant_warnings(space: FeatureSpace, borders: Sequence[NDArray[np.float32]]) -> list[str]:

@@ -7,7 +7,9 @@ there. Nearly every tensor needs only one step.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +73,7 @@ class CtrTargets:
 
 
 def build_ctr_tables(
-    trees: Sequence[Tree], features: QuantizedFeatures, targets: CtrTargets
+    trees: Sequence[Tree], features: QuantizedFeatures, targets: CtrTargets, threads: int = 1
 ) -> Mapping[Tensor, CtrTable]:
     """A table for each tensor that the trees use, holding only the statistics that their CTRs need.
 
@@ -82,39 +84,73 @@ def build_ctr_tables(
         for split in tree.splits:
             if isinstance(split, CtrSplit):
                 types.setdefault(split.tensor, set()).add(split.ctr.type)
-    stored = features.space.stored()
-    return {tensor: _build_table(tensor, used, features, stored, targets) for tensor, used in types.items()}
+    build = partial(_build_table, features=features, stored=features.space.stored(), targets=targets)
+    with ThreadPoolExecutor(threads) as pool:
+        return dict(zip(types, pool.map(build, types, types.values()), strict=True))
 
 
 def _build_table(
     tensor: Tensor, types: set[CtrType], features: QuantizedFeatures, stored: FeatureSpace, targets: CtrTargets
 ) -> CtrTable:
-    rows = _stored_rows(tensor, features)
-    classes = targets.classes[rows]
-    row_keys = np.zeros(len(classes), np.uint64)
-    keys = []
-    for step in key_steps(tensor, stored):
+    rows, steps = _stored_rows(tensor, features), key_steps(tensor, stored)
+    classes, width = targets.classes[rows], targets.class_count if types & CTRS_BY_CLASS else 1
+    class_bits, has_sums = (width - 1).bit_length(), "FloatTargetMeanValue" in types
+
+    def extend(keys: NDArray[Any], step: KeyStep) -> None:
         for part, radix in step.parts:
-            row_keys *= np.uint64(radix)
-            row_keys += _learn_values(part, features)[rows]
-        # Narrow integers sort twice as fast.
-        ordered = np.sort(row_keys.astype(np.uint32) if step.span <= 2**32 else row_keys)
+            keys *= radix
+            keys += _learn_values(part, features)[rows]
+
+    # Nearly every table is counted from one sort of its rows' keys, each with the row's class in its lowest bits.
+    if len(steps) == 1 and len(classes) and not has_sums and (span := steps[0].span << class_bits) < 2**63:
+        cells = np.zeros(len(classes), np.uint32 if span < 2**32 else np.uint64)  # Narrow ones sort twice as fast.
+        extend(cells, steps[0])
+        if class_bits:
+            cells <<= class_bits
+            cells |= classes.view(np.uint32)
+        cells.sort()
+        known, counted = _count_cells(cells.astype(np.uint64, copy=False), np.uint64(class_bits), width)
+        return CtrTable((known,), _narrowed(counted), None)
+
+    row_keys, keys = np.zeros(len(classes), np.uint64), []
+    for step in steps:
+        extend(row_keys, step)
         # A table cannot be empty, and a key with no rows scores as an unseen one does.
-        ordered = ordered if len(ordered) else np.zeros(1, np.uint64)
-        known = ordered[np.append(True, ordered[1:] != ordered[:-1])].astype(np.uint64)
+        ordered = np.sort(row_keys) if len(row_keys) else np.zeros(1, np.uint64)
+        known = ordered[np.append(True, ordered[1:] != ordered[:-1])]
         locate_keys(row_keys, known, *index_keys(known, step.span))
         keys.append(known)
     positions, key_count = row_keys.view(np.int64), len(keys[-1])
-
-    width = targets.class_count if types & CTRS_BY_CLASS else 1
     cells = positions * width + classes if width > 1 else positions
     counts = np.bincount(cells, minlength=key_count * width).reshape(key_count, width)
     sums = None
-    if "FloatTargetMeanValue" in types:
+    if has_sums:
         exact_sums = np.zeros(key_count, np.int64)
         np.add.at(exact_sums, positions, targets.values[rows])
         sums = (exact_sums * targets.unit).astype(np.float32)
-    return CtrTable(tuple(keys), counts.astype(np.min_scalar_type(counts.max())), sums)
+    return CtrTable(tuple(keys), _narrowed(counts), sums)
+
+
+def _narrowed(counts: NDArray[Any]) -> NDArray[np.unsignedinteger[Any]]:
+    return counts.astype(np.min_scalar_type(counts.max()))
+
+
+@kernel
+def _count_cells(
+    cells: NDArray[np.uint64], class_bits: np.uint64, width: int
+) -> tuple[NDArray[np.uint64], NDArray[np.uint32]]:
+    """The distinct keys of ascending cells, and each one's rows by class, as [keys, width]."""
+    key_count = 1
+    for row in range(1, len(cells)):
+        key_count += cells[row] >> class_bits != cells[row - 1] >> class_bits
+    keys, counts = np.empty(key_count, np.uint64), np.zeros((key_count, width), np.uint32)
+    position, last = 0, cells[0] >> class_bits
+    for cell in cells:
+        key = cell >> class_bits
+        position += key != last
+        keys[position] = last = key
+        counts[position, cell - (key << class_bits)] += 1
+    return keys, counts
 
 
 def _stored_rows(tensor: Tensor, features: QuantizedFeatures) -> slice | NDArray[np.bool_]:
@@ -128,7 +164,7 @@ def _learn_values(part: KeyPart, features: QuantizedFeatures) -> NDArray[Any]:
     """One part of every learn row's key: a category's stored code, or a split's bit."""
     learn = slice(features.learn_count)
     if isinstance(part, FloatSplit):
-        border = int(np.searchsorted(features.borders[part.feature], np.float32(part.border)))
+        border = int(features.borders[part.feature].searchsorted(np.float32(part.border)))
         return features.bins[part.feature][learn] > border
     if isinstance(part, OneHotSplit):
         return np.asarray(features.codes[part.feature][learn] == part.code)

@@ -187,10 +187,13 @@ def _plain_fields(source: Ensemble | Header) -> dict[str, Any]:
     return {name: getattr(source, name) for name in Header.model_fields if name not in converted}
 
 
-def write_model(model: Ensemble, path: str | PathLike[str]) -> None:
+def write_model(model: Ensemble, path: str | PathLike[str]) -> str:
+    """Write the file, and return the model's fingerprint, which is nearly all the same work."""
     arrays = _ArraySection()
+    function = _function_record(model, arrays)
+    fingerprint = _fingerprint(function, arrays)
     header = Header(
-        function=_function_record(model, arrays),
+        function=function,
         leaf_weights=[arrays.add(_joined(tree.leaf_weights for tree in stage.trees)) for stage in model.stages],
         profile={name: ProfileRecord(**vars(profile)) for name, profile in model.profile.items()},
         **_plain_fields(model),
@@ -200,13 +203,13 @@ def write_model(model: Ensemble, path: str | PathLike[str]) -> None:
     pieces = [PREFIX.pack(MAGIC, VERSION, len(text)), text, *arrays.pieces]
     with Path(path).open("wb") as file:
         file.writelines([*pieces, _digest(pieces)])
+    return fingerprint
 
 
 def fingerprint_of(model: Ensemble) -> str:
     """The SHA-256 of all that predictions depend on: the `FunctionRecord` and its arrays."""
     arrays = _ArraySection()
-    function = _function_record(model, arrays)
-    return _digest([_json(function), *arrays.pieces]).hex()
+    return _fingerprint(_function_record(model, arrays), arrays)
 
 
 class _ArraySection:
@@ -223,6 +226,10 @@ class _ArraySection:
         self.pieces += [vector.data, padding]
         self._size += vector.nbytes + len(padding)
         return record
+
+
+def _fingerprint(function: FunctionRecord, arrays: _ArraySection) -> str:
+    return _digest([_json(function), *arrays.pieces]).hex()
 
 
 def _function_record(model: Ensemble, arrays: _ArraySection) -> FunctionRecord:
