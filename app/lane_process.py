@@ -18,7 +18,7 @@ from app.core.context import Context
 from app.core.outage import failing_fast
 from app.core.processes import offer_to_memory_killer, stop_with_parent
 from app.http.lane import receive, send
-from gpu_core.api.training import warm_up_prediction
+from gpu_core.api.training import warm_up_explanations, warm_up_prediction
 
 _NICENESS = 5  # Any more, and a job that fills the cores would starve the lane.
 
@@ -29,6 +29,7 @@ def main(connection: Connection) -> None:
     Thread(target=stop_with_parent, daemon=True).start()
     warm_up_prediction()
     _yield_to_the_api()
+    warm_up_explanations()
     with suppress(EOFError, ConnectionError):
         context = Context.open(receive(connection))
         with failing_fast(context.database):

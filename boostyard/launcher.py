@@ -19,6 +19,7 @@ from sqlalchemy.exc import OperationalError
 
 from app.access.origins import is_loopback
 from app.core import logs, schema
+from app.core.compiling import log_compilation
 from app.core.context import Context
 from app.core.processes import start_module, stop_with_parent
 from app.core.settings import Settings
@@ -119,6 +120,7 @@ def _run_api(context: Context, listener: socket.socket, before: Callable[[], Non
 
     from app.main import create_app
 
+    log_compilation("the API")
     config = uvicorn.Config(create_app(context), log_config=None, access_log=False, timeout_graceful_shutdown=3)
     before()
     host, port = listener.getsockname()[:2]

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -10,6 +11,8 @@ import sysconfig
 import time
 import urllib.error
 import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +78,17 @@ def wait_until_serving(server: subprocess.Popen[bytes], api: Api) -> None:
     sys.exit("The service stopped before it was ready.")
 
 
+@contextmanager
+def compiling_beside(environment: dict[str, str]) -> Iterator[None]:
+    """Have another core compile some of the kernels that the first job on a machine needs, while the block runs."""
+    command = [sys.executable, "-P", "-m", "boostyard.precompile", "--common"]
+    with subprocess.Popen(command, env=environment, start_new_session=True) as compiler:
+        try:
+            yield
+        finally:
+            compiler.terminate()
+
+
 def require_free(port: int) -> None:
     """Otherwise the penguins would go to whatever is listening there."""
     try:
@@ -92,10 +106,13 @@ def main() -> int:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     command = [str(Path(sysconfig.get_path("scripts"), "boostyard")), "serve", "--port", str(port)]
-    with subprocess.Popen(command) as server:
+    # A person reads this, even where `make` or an editor puts a pipe before the terminal.
+    environment = {"BOOSTYARD_LOG_FORMAT": "text", **os.environ}
+    with subprocess.Popen(command, env=environment) as server:
         try:
-            wait_until_serving(server, api)
-            train_and_predict(api)
+            with compiling_beside(environment):
+                wait_until_serving(server, api)
+                train_and_predict(api)
             print(f"\nBoostyard is serving at {api.address}. Open it for the dashboard. Ctrl-C stops it.")
             return server.wait()
         except KeyboardInterrupt:

@@ -16,6 +16,7 @@ from typing import cast
 import pyarrow as pa
 
 from app.core import logs
+from app.core.compiling import log_compilation
 from app.core.machine import Device
 from app.core.processes import offer_to_memory_killer
 from app.core.storage import Storage
@@ -117,4 +118,5 @@ def _run(attempt: JobAttempt, storage: Storage, link: SupervisorLink) -> Attempt
 
 if __name__ == "__main__":
     logs.configure()
+    log_compilation("training")
     serve(SupervisorLink(Connection(int(sys.argv[1]))), cast(Device, sys.argv[2]), sys.argv[3])

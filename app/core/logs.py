@@ -67,18 +67,21 @@ def _secrets_in(environment: Mapping[str, str]) -> set[str]:
 
 
 class _LogSettings(BaseSettings):
-    """The log's level. It is apart from `Settings`, because a training process logs too, and has none."""
+    """The log's level and format. It is apart from `Settings`, because a training process logs too, and has none."""
 
     model_config = SettingsConfigDict(env_prefix="BOOSTYARD_", env_ignore_empty=True)
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "text", "json"] = "auto"
 
 
 def configure() -> None:
     """Send all that this process has to say to standard error, Python's warnings and uncaught errors included."""
-    level = logging.getLevelNamesMapping()[_LogSettings().log_level.upper()]
+    settings = _LogSettings()
+    level = logging.getLevelNamesMapping()[settings.log_level.upper()]
+    readable = sys.stderr.isatty() if settings.log_format == "auto" else settings.log_format == "text"
     handler = logging.StreamHandler()
-    handler.setFormatter(Formatter(Redactor(os.environ), readable=sys.stderr.isatty()))
+    handler.setFormatter(Formatter(Redactor(os.environ), readable=readable))
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler])
     for package in _PACKAGES:
         logging.getLogger(package).setLevel(level)

@@ -10,6 +10,8 @@ from gpu_core.training.feature_evaluation import ExperimentDesign, evaluate_sets
 from gpu_core.training.run import run_training
 from gpu_core.training.warm_up import (
     warm_up,
+    warm_up_explanations,
+    warm_up_leaves,
     warm_up_non_symmetric_prediction,
     warm_up_planning,
     warm_up_prediction,
@@ -29,6 +31,8 @@ __all__ = [
     "open_backend",
     "run_training",
     "warm_up",
+    "warm_up_explanations",
+    "warm_up_leaves",
     "warm_up_non_symmetric_prediction",
     "warm_up_planning",
     "warm_up_prediction",

@@ -21,12 +21,19 @@ from gpu_core.training.run import run_training
 _ROWS = np.arange(300)
 
 _SPLITS = (FloatSplit(0, 0.0), OneHotSplit(0, 0))
+_OBLIVIOUS = Tree(_SPLITS, np.zeros((4, 2)), np.ones(4))
 
 
 def warm_up(backend: Backend) -> None:
     """Load the kernels that nearly every job calls. The rest would slow a first start, so they wait for a job."""
     for loss in ("RMSE", "MultiClass"):
         _train(backend, _mixed(), {"loss_function": loss, "leaf_estimation_iterations": 2})
+
+
+def warm_up_leaves(backend: Backend) -> None:
+    """Load the kernels that a tree with no split calls. Another process can compile those of the search meanwhile."""
+    nothing_to_split = pa.table({"number": _ROWS * 0, "target": _ROWS % 3})
+    _train(backend, nothing_to_split, {"loss_function": "RMSE", "leaf_estimation_iterations": 2})
 
 
 def warm_up_rest(backend: Backend) -> None:
@@ -57,22 +64,26 @@ def warm_up_planning() -> None:
 
 
 def warm_up_prediction() -> None:
-    """Load the kernels that nearly every model calls.
+    """Load the kernels that nearly every prediction calls.
 
     Those of non-symmetric trees, text and embeddings would slow a first start, so they wait until a model needs them.
     """
-    _score_and_explain(Tree(_SPLITS, np.zeros((4, 2)), np.ones(4)))
+    _score(_OBLIVIOUS, explain=False)
     softmax(np.zeros((1, 2)))
     exponentiate(np.zeros(2))
     index_keys(np.zeros(1, np.uint64), span=2**32)  # Wide enough to need the hash table of a large CTR.
 
 
+def warm_up_explanations() -> None:
+    _score(_OBLIVIOUS, explain=True)
+
+
 def warm_up_non_symmetric_prediction() -> None:
-    _score_and_explain(Tree(_SPLITS, np.zeros((3, 2)), np.ones(3), divided=(0, 1)))
+    _score(Tree(_SPLITS, np.zeros((3, 2)), np.ones(3), divided=(0, 1)), explain=True)
 
 
-def _score_and_explain(tree: Tree) -> None:
-    """Score and explain one row. The tree is made by hand, because training one would load the training kernels too."""
+def _score(tree: Tree, *, explain: bool) -> None:
+    """Score one row. The tree is made by hand, because training one would load the training kernels too."""
     levels = Levels(pa.array(["a"], pa.large_string()))
     space = FeatureSpace((NumericFeature("number"),), (CategoricalFeature("category", levels),))
     inputs = Inputs(1, {"number": np.zeros(1)}, {"category": CategoryColumn.of(pa.chunked_array([["a"]]))})
@@ -80,5 +91,6 @@ def _score_and_explain(tree: Tree) -> None:
     stage.scorer.add_scores(inputs, np.zeros((1, 2)))
     columns = (InputColumn("number", "numeric"), InputColumn("category", "categorical"))
     model = Model([stage], columns, "MultiClass", "multiclass", None, "target", (), {}, {}, {})
-    model.explainer.explain(inputs)
-    model.importance()
+    if explain:
+        model.explainer.explain(inputs)
+        model.importance()
