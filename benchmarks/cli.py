@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from importlib import import_module
 
 BENCHMARKS = {
-    "race": "every shape of data beside the three peers, in parts if need be, and a picture of error against time",
+    "race": "every shape of data beside the peers, in parts if need be, and a picture of error against time",
     "dense": "synthetic rows of 28 numbers, Logloss, trees of depth 6",
     "real": "public datasets at default options",
     "defaults": "each default that differs from CatBoost's, beside CatBoost's value in our engine",
@@ -31,7 +31,7 @@ BENCHMARKS = {
 
 
 def main() -> None:
-    parser = ArgumentParser("python -m benchmarks", description="Time Boostyard beside CatBoost, LightGBM and XGBoost.")
+    parser = ArgumentParser("python -m benchmarks", description="Time Boostyard beside other boosting libraries.")
     commands = parser.add_subparsers(metavar="BENCHMARK", required=True)
     for name, summary in BENCHMARKS.items():
         command = commands.add_parser(name, help=summary, description=summary)

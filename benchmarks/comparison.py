@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.contenders import CONTENDERS
 from benchmarks.machine import describe_machine, describe_versions
-from benchmarks.report import Results, case_table, summary_table
+from benchmarks.report import Results, case_table, spread_table, summary_table
 from benchmarks.runner import measure
 from benchmarks.trials import Case, Trial, Unavailable
 
@@ -33,8 +33,9 @@ def trials_of(case: Case, arguments: Namespace) -> list[Trial]:
 def compare(cases: Sequence[Case], arguments: Namespace) -> None:
     print(describe_run(arguments), flush=True)
     results = [compare_on(case, arguments) for case in cases]
-    if summary := summary_table(results):
-        print(f"\n{summary}")
+    by_name = {case.name: each for case, each in zip(cases, results, strict=True)}
+    for table in filter(None, (summary_table(results), spread_table(by_name))):
+        print(f"\n{table}")
     if not any(results):
         raise SystemExit("No contender could run.")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.trials import Device
 from gpu_core.machine import usable_cores
 
-_LIBRARIES = re.compile(r"(boostyard|numba|numpy|pyarrow|cupy.*|catboost|lightgbm|xgboost.*)")
+_LIBRARIES = re.compile(r"(boostyard|numba|numpy|pyarrow|cupy.*|catboost|chimeraboost|lightgbm|xgboost.*)")
 
 
 def describe_machine(device: Device) -> str:

@@ -14,6 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     chosen.add_argument(
         "--untuned", dest="datasets", action="store_const", const=list(UNTUNED), help="those that chose no default"
     )
+    chosen.add_argument(
+        "--all", dest="datasets", action="store_const", const=[*CATALOGUE, *UNTUNED], help="the default ones and those"
+    )
     parser.add_argument("--trees", type=positive, help="(default: each contender's own)")
     add_contenders(parser)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from benchmarks.contenders import CONTENDERS
 from benchmarks.scoring import ERROR_NAMES
@@ -51,14 +51,40 @@ def case_table(title: str, loss: Loss, results: Results) -> str:
 
 def summary_table(cases: Sequence[Results]) -> str | None:
     """Geometric means of the ratios, for contenders that ran every case. None without CatBoost or with one case."""
-    everywhere = [contender for contender in CONTENDERS if all(contender in results for results in cases)]
-    if len(cases) < 2 or _REFERENCE not in everywhere:
+    if not (everywhere := _comparable(cases)):
         return None
     rows = [[f"Geometric mean of {len(cases)} datasets", *_RATIO_HEADINGS]]
     for contender in everywhere:
         ratios = [Ratios.between(results[contender], results[_REFERENCE]) for results in cases]
         rows.append([CONTENDERS[contender].title, *Ratios.mean(ratios).cells()])
     return markdown(rows)
+
+
+def spread_table(cases: Mapping[str, Results]) -> str | None:
+    """The median and the worst of the ratios, from the results of each case by its name. None as for the summary."""
+    if not (contenders := _comparable(list(cases.values()))):
+        return None
+    rows = [[f"Over CatBoost, on {len(cases)} datasets", "Median speed", "Worst speed", "Median error", "Worst error"]]
+    for contender in (each for each in contenders if each != _REFERENCE):
+        ratios = {name: Ratios.between(results[contender], results[_REFERENCE]) for name, results in cases.items()}
+        speeds, errors = zip(*((each.speed, each.error) for each in ratios.values()), strict=True)
+        slowest, least_accurate = min(zip(speeds, cases, strict=True)), max(zip(errors, cases, strict=True))
+        rows.append(
+            [
+                CONTENDERS[contender].title,
+                f"{median(speeds):.2f}",
+                "{:.2f} ({})".format(*slowest),
+                f"{median(errors):.4f}",
+                "{:.4f} ({})".format(*least_accurate),
+            ]
+        )
+    return markdown(rows)
+
+
+def _comparable(cases: Sequence[Results]) -> list[str]:
+    """The contenders that ran every case, if there are several cases and CatBoost is among them."""
+    everywhere = [contender for contender in CONTENDERS if all(contender in results for results in cases)]
+    return everywhere if len(cases) > 1 and _REFERENCE in everywhere else []
 
 
 def markdown(rows: list[list[str]]) -> str:

@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if unable := {"lightgbm", "xgboost"}.intersection(arguments.contenders):
+    if unable := {"lightgbm", "xgboost", "chimeraboost"}.intersection(arguments.contenders):
         raise SystemExit(f"Text and vectors cannot be given to {' or '.join(sorted(unable))}.")
     names = arguments.datasets or (DATASETS + TABLES if arguments.folder else DATASETS)
     with scratch_folder() as scratch:

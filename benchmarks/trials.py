@@ -12,7 +12,8 @@ Device = Literal["cpu", "gpu"]
 
 
 def default_trees(contender: str) -> int:
-    return 100 if contender in ("lightgbm", "xgboost") else 1000
+    """The trees that a contender grows if it is not told, or for one that stops early the most."""
+    return {"lightgbm": 100, "xgboost": 100, "chimeraboost": 2000}.get(contender, 1000)
 
 
 @dataclass(frozen=True)

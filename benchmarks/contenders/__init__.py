@@ -10,11 +10,15 @@ class Contender:
     compiles: bool = False  # whether its first run on a machine compiles kernels
 
 
+_SERVICE = ("fastapi", "httpx", "psutil")
+
 CONTENDERS = {
-    "service": Contender("Boostyard, service", ("fastapi", "celery", "httpx", "psutil"), compiles=True),
+    "service": Contender("Boostyard, service", _SERVICE, compiles=True),
+    "default_job": Contender("Boostyard, holdout and refit", _SERVICE, compiles=True),
     "engine": Contender("Boostyard, engine", compiles=True),
     "best": Contender("Boostyard, preset best", compiles=True),
     "catboost": Contender("CatBoost", ("catboost", "pandas")),
     "lightgbm": Contender("LightGBM", ("lightgbm", "pandas")),
     "xgboost": Contender("XGBoost", ("xgboost", "pandas")),
+    "chimeraboost": Contender("ChimeraBoost", ("chimeraboost", "pandas"), compiles=True),
 }

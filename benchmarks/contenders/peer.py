@@ -1,4 +1,4 @@
-"""What the three peers share: their input, the warm-up and the clock."""
+"""What the peers share: their input, the warm-up and the clock."""
 
 import os
 from collections.abc import Callable

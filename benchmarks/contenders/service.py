@@ -24,12 +24,13 @@ _PATIENCE_SECONDS = 300  # enough to compile every kernel
 _BINARY = {"Content-Type": "application/octet-stream"}
 
 
-def run(trial: Trial) -> Outcome:
+def run(trial: Trial, eval_fraction: float | None = 0) -> Outcome:
+    """With no rows held out, the job grows the same trees as the engine."""
     if trial.device == "gpu" and gpu_count() == 0:
         raise Unavailable("cannot use a GPU: none was found")
     case = trial.case
     with serving() as (server, api):
-        request = prepare(server, api, trial)
+        request = prepare(server, api, trial, eval_fraction)
         (worker,) = json_of(api.get("/v1/workers"))["items"]
         with _watching_children(psutil.Process(worker["pid"])) as peaks:
             seconds, job = finish_job(api, request)[-1]
@@ -40,12 +41,17 @@ def run(trial: Trial) -> Outcome:
     return Outcome(seconds, max(peaks, default=None), predictions, tuple(reply.get("classes") or ()))
 
 
-def prepare(server: psutil.Process, api: httpx.Client, trial: Trial) -> dict[str, Any]:
+def prepare(server: psutil.Process, api: httpx.Client, trial: Trial, eval_fraction: float | None = 0) -> dict[str, Any]:
     """Upload the rows, let a first job pay for one-off imports, and return the request for the job to time."""
     case, params = trial.case, trial.catboost_params()
     with case.train.open("rb") as file:
         dataset = json_of(api.post("/v1/datasets?name=benchmark", content=file, headers=_BINARY))
-    request = {"dataset": dataset["id"], "target": case.target, "group_id": case.group_id, "eval_fraction": 0}
+    request = {
+        "dataset": dataset["id"],
+        "target": case.target,
+        "group_id": case.group_id,
+        "eval_fraction": eval_fraction,
+    }
     finish_job(api, request | {"params": params | {"iterations": 2}})
     _wait_until_idle(server)
     return request | {"params": params}
@@ -131,13 +137,13 @@ def _watching_children(worker: psutil.Process) -> Iterator[list[int]]:
     """Collect the peak memory of the worker's training processes. It can be read only while they live."""
     peaks: list[int] = []
     finished = threading.Event()
+    children = worker.children(recursive=True)  # They start ahead of the job, and listing them would slow it.
 
     def watch() -> None:
-        while not finished.is_set():
-            children = worker.children(recursive=True)
-            for _ in range(10):  # listing processes costs far more than reading a peak
-                peaks.extend(peak for child in children if (peak := peak_bytes(child.pid)) is not None)
-                finished.wait(0.02)
+        is_last = False
+        while not is_last:
+            is_last = finished.wait(0.02)
+            peaks.extend(peak for child in children if (peak := peak_bytes(child.pid)) is not None)
 
     watcher = threading.Thread(target=watch)
     watcher.start()

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--picture", type=Path, default="build/race.png", help="(default: %(default)s)")
     parser.add_argument("--again", action="store_true", help="replace the chosen contenders' fits on the chosen shapes")
     add_count(parser, "--shrink", 1, "divides the synthetic shapes' rows, for a quick look")
-    add_contenders(parser, ["engine", "catboost", "lightgbm", "xgboost"])
+    add_contenders(parser, ["engine", "catboost", "lightgbm", "xgboost", "chimeraboost"])
 
 
 def run(arguments: Namespace) -> None:

@@ -17,11 +17,13 @@ _MOST_ACROSS = 3
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 _STYLES = {
     "service": ("#56b4e9", "P"),
+    "default_job": ("#999999", "X"),
     "engine": ("#0072b2", "o"),
     "best": ("#000000", "*"),
     "catboost": ("#e69f00", "s"),
     "lightgbm": ("#009e73", "^"),
     "xgboost": ("#cc79a7", "D"),
+    "chimeraboost": ("#d55e00", "v"),
 }
 
 

@@ -1,11 +1,13 @@
 """Which broker the service talks to, and how it knows that it is the right one."""
 
 from pathlib import Path
+from threading import Event
 
 import pytest
 import redis
 from kombu.exceptions import OperationalError
 
+from app.core import redis_broker
 from app.core.queue import Queue
 from app.core.settings import Settings
 from tests.support.certificates import Authority
@@ -51,6 +53,16 @@ def test_wake_up_goes_to_our_broker_whatever_celerys_variables_say(
         monkeypatch.setenv(variable, f"{url}/1")
         Queue(Settings(broker_url=f"{url}/0")).wake(["cpu"])
         assert ours.llen("cpu") == 1
+
+
+def test_announcement_through_redis_reaches_a_listener_that_began_in_an_outage(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(redis_broker, "_RETRY_SECONDS", 0.05)
+    port, heard = free_port(), Event()
+    listener, speaker = (Queue(Settings(broker_url=f"redis://127.0.0.1:{port}/0")) for _ in range(2))
+    with listener.listening(), listener.subscribed(heard.set):
+        speaker.announce()
+        with redis_server(port):
+            assert any(speaker.announce() or heard.wait(0.05) for _ in range(1200))
 
 
 @pytest.mark.slow
