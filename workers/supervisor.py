@@ -31,7 +31,7 @@ from workers.messages import (
 )
 from workers.process import TrainingProcess
 
-# How long a cancelled job may go on. It is longer than the trainer's interval between reports, so that they set the pace.
+# How long a cancelled job may go on. The trainer reports more often than this, and so sets the pace.
 _REPORT_SECONDS = 0.5
 # For the tree in hand and a snapshot. Docker kills a container 10 s after SIGTERM.
 _SUSPEND_SECONDS = 7

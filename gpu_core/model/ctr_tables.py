@@ -103,7 +103,8 @@ def _build_table(
 
     # Nearly every table is counted from one sort of its rows' keys, each with the row's class in its lowest bits.
     if len(steps) == 1 and len(classes) and not has_sums and (span := steps[0].span << class_bits) < 2**63:
-        cells = np.zeros(len(classes), np.uint32 if span < 2**32 else np.uint64)  # Narrow ones sort twice as fast.
+        # Narrow integers sort twice as fast.
+        cells: NDArray[Any] = np.zeros(len(classes), np.uint32 if span < 2**32 else np.uint64)
         extend(cells, steps[0])
         if class_bits:
             cells <<= class_bits
