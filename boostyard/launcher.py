@@ -72,6 +72,7 @@ def migrate(data_dir: Path | None) -> None:
 
 def _open(data_dir: Path | None) -> Context:
     logs.configure()
+    log_compilation("the service")
     context = Context.open(Settings(data_dir=data_dir) if data_dir else Settings())
     if not (context.settings.storage_url and context.settings.database_url and context.settings.broker_url):
         context.settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
@@ -120,7 +121,6 @@ def _run_api(context: Context, listener: socket.socket, before: Callable[[], Non
 
     from app.main import create_app
 
-    log_compilation("the API")
     config = uvicorn.Config(create_app(context), log_config=None, access_log=False, timeout_graceful_shutdown=3)
     before()
     host, port = listener.getsockname()[:2]
