@@ -41,3 +41,8 @@ def test_taken_port_stops_serve_before_it_makes_anything(tmp_path: Path) -> None
         result = Deployment(tmp_path, {}).run("serve", f"--port={taken.getsockname()[1]}")
     assert "--port" in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_log_can_be_text_where_there_is_no_terminal(tmp_path: Path) -> None:
+    result = Deployment(tmp_path, {"BOOSTYARD_LOG_FORMAT": "text"}).run("migrate")
+    assert result.stderr.split(maxsplit=2)[1:] == ["INFO", "The database is up to date.\n"]
