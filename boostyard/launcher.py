@@ -19,6 +19,7 @@ from sqlalchemy.exc import OperationalError
 
 from app.access.origins import is_loopback
 from app.core import logs, schema
+from app.core.compiling import log_compilation
 from app.core.context import Context
 from app.core.processes import start_module, stop_with_parent
 from app.core.settings import Settings
@@ -71,6 +72,7 @@ def migrate(data_dir: Path | None) -> None:
 
 def _open(data_dir: Path | None) -> Context:
     logs.configure()
+    log_compilation("the service")
     context = Context.open(Settings(data_dir=data_dir) if data_dir else Settings())
     if not (context.settings.storage_url and context.settings.database_url and context.settings.broker_url):
         context.settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
