@@ -1,5 +1,6 @@
 """The bytes that the histogram kernel reads in a second of real training, beside what this machine's memory gives."""
 
+import operator
 from argparse import ArgumentParser, Namespace
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
 from benchmarks.synthetic import COLUMNS, TARGET, dense_rows
 from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.contracts.search import ColumnGroups
 from gpu_core.backends.cpu.sampling import CpuSample
 from gpu_core.backends.interface import Backend
@@ -41,10 +43,13 @@ class _Meter:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._backend, name)
 
+    def new_recorder(self) -> Recorder:
+        return operator.call  # A replay would pass this object by.
+
     def build_histograms(
         self, sample: CpuSample, columns: ColumnGroups, histograms: Array, first_node: int, from_parents: bool
     ) -> None:
-        work = self.root if sample.node_count == 1 else self.deeper
+        work = self.root if len(histograms) == 1 else self.deeper
         start = perf_counter()
         self._backend.build_histograms(sample, columns, histograms, first_node, from_parents)
         work.seconds += perf_counter() - start

@@ -16,6 +16,8 @@ import numba
 from numba.core.caching import UserProvidedCacheLocator
 from numba.extending import register_jitable
 
+from gpu_core.kernel_cache import with_shared_cache
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent.parent
@@ -23,8 +25,11 @@ _ENGINE_IMPORT = re.compile(r"^from (gpu_core[\w.]*) import", re.MULTILINE)
 
 
 def row_function(function: F) -> F:
-    """Compile a small function that is inlined into the loops that call it, so that they can be vectorised."""
-    return _compile(function, forceinline=True)
+    """Compile a small function that is inlined into the loops that call it, so that they can be vectorised.
+
+    It counts no references, so it may neither allocate an array nor return one.
+    """
+    return _compile(function, forceinline=True, _nrt=False)
 
 
 def kernel(function: F) -> F:
@@ -60,8 +65,8 @@ def _compile(function: F, **options: bool) -> F:
     numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename)))
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{_CacheLocator.__name__},InTreeCacheLocator,UserWideCacheLocator"
     try:
-        compiler = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-        return cast(F, compiler(function))
+        compiler = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+        return cast(F, with_shared_cache(compiler(function)))
     finally:
         numba.config.CACHE_DIR, numba.config.CACHE_LOCATOR_CLASSES = theirs
 

@@ -51,6 +51,7 @@ class LeafState:
     trial_sums: Any  # like `sums`, at the trial
     active: Any  # a byte for each of [score sets, leaves]: 0 once the leaf has settled
     unseen_steps: int = 0  # since the host last looked at `active`
+    order: Any = None  # the rows by leaf, if the back end has sorted them
 
 
 class LeafScales(NamedTuple):

@@ -1,12 +1,14 @@
 """The CPU back end. A device array is a NumPy array, and each method unpacks its arguments for a Numba kernel."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpu_core.arrays import Flags, Floats, Ints, Longs
+from gpu_core.arrays import Flags, Floats, Ints, Leaves, Longs
 from gpu_core.backends.constants import MAGNITUDE_BUCKETS, leaf_terms
 from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs, KeyStep
 from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepRule
@@ -28,12 +30,12 @@ from gpu_core.backends.cpu.ctrs import (
 from gpu_core.backends.cpu.histograms import ADD, CLEAR, SUBTRACT, build_histograms, keep_histograms
 from gpu_core.backends.cpu.launcher import CpuRecorder, Launcher
 from gpu_core.backends.cpu.leaf_steps import arrays_of, new_leaf_state, start_leaves, step_leaves
+from gpu_core.backends.cpu.leaf_sums import sort_by_leaf, sum_leaves
 from gpu_core.backends.cpu.leaves import (
     count_residuals,
     gather_leaves,
     mark_leaves,
     mark_nodes,
-    sum_leaves,
     weigh_leaves,
 )
 from gpu_core.backends.cpu.primitives import add_up, clear
@@ -55,7 +57,9 @@ _ROWS_PER_THREAD = 1024
 # From so many rows, threads divide a histogram's rows, unless there are groups of columns enough for them all.
 _ROWS_TO_DIVIDE = 1 << 16
 _GROUPS_PER_THREAD = 2
+_CACHE_LINE = 64
 _NO_DIRECTIONS = np.empty(0, np.int32)
+_UNSORTED = np.empty((0, 2, 0), np.uint16)
 _NO_WEIGHTS = np.empty((0, 0), np.int64)
 
 
@@ -67,6 +71,7 @@ class CpuBackend:
     def __init__(self, thread_count: int = -1) -> None:
         self._launcher = Launcher(thread_count)
         self._launch = self._launcher.launch
+        self._orders: WeakValueDictionary[tuple[int, ...], Leaves] = WeakValueDictionary()
         self.threads = self._launcher.pool.size
 
     def _parts(self, rows: int) -> int:
@@ -94,7 +99,10 @@ class CpuBackend:
         return list(arrays)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-        return np.empty(shape, dtype)
+        # A sum that straddles two cache lines takes several times as long to add to.
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        room = np.empty(size + _CACHE_LINE, np.uint8)
+        return room[-room.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
 
     def address(self, array: Array) -> int:
         return int(array.ctypes.data)
@@ -251,23 +259,18 @@ class CpuBackend:
     ) -> Longs:
         terms = leaf_terms(loss.kind, values.shape[2])
         sums = np.empty((self._parts(len(raw_scores.weight)), *active.shape, terms), np.int64)
-        self._sum_leaves(loss, raw_scores, spans, values, active, scales, sums)
+        is_plain = terms == 3 and active.all()
+        order = _UNSORTED if is_plain else self._sort_by_leaf(raw_scores, spans, active.shape[1], len(sums))
+        rows = _leaf_rows(loss, raw_scores, spans)
+        self._launch(sum_leaves, *rows, order, values, active, scales, sums, parts=len(sums))
         return self._total(sums)
 
-    def _sum_leaves(
-        self,
-        loss: RowLoss,
-        raw_scores: RawScores,
-        spans: Longs,
-        values: Floats,
-        active: Flags,
-        scales: LeafScales,
-        sums: Longs,
-    ) -> None:
-        rows = raw_scores.scores, raw_scores.targets, raw_scores.weight, raw_scores.leaves
-        self._launch(
-            sum_leaves, int(loss.kind), loss.parameters, *rows, spans, values, active, (*scales,), sums, parts=len(sums)
-        )
+    def _sort_by_leaf(self, raw_scores: RawScores, spans: Longs, leaf_count: int, parts: int) -> Leaves:
+        shape = len(spans), 2, max(Span(*span).fitted for span in spans)
+        # All recordings share this room while any of them lasts.
+        order = self._orders.setdefault(shape, np.empty(shape, np.uint16))
+        self._launch(sort_by_leaf, raw_scores.leaves, spans, leaf_count, order, parts=parts)
+        return order
 
     def start_leaf_state(
         self, shape: tuple[int, int, int], terms: int, weights: Array | None, scale: float
@@ -281,11 +284,16 @@ class CpuBackend:
         self, loss: RowLoss, raw_scores: RawScores, spans: Longs, state: LeafState, scales: LeafScales
     ) -> None:
         sums = state.trial_sums[: self._parts(len(raw_scores.weight))]
-        self._sum_leaves(loss, raw_scores, spans, state.trial, state.active, scales, sums)
+        # A first pass for one output is over sooner than sorting would be, and is often the only one.
+        if state.order is None and (state.unseen_steps or sums.shape[3] > 3):
+            state.order = self._sort_by_leaf(raw_scores, spans, sums.shape[2], len(sums))
+        rows, order = _leaf_rows(loss, raw_scores, spans), _UNSORTED if state.order is None else state.order
+        self._launch(sum_leaves, *rows, order, state.trial, state.active, scales, sums, parts=len(sums))
         self._total(sums)
 
     def step_leaves(self, state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
         self._launch(step_leaves, arrays_of(state), state.trial_sums[0], rule, backtracks, proposes)
+        state.unseen_steps += 1
         return proposes
 
     def count_residuals(
@@ -410,6 +418,12 @@ def _rows(raw_scores: RawScores, span: Span, weight: Floats) -> tuple[Floats, in
         span.row_start,
         weight[span.row_start :][: span.length],
     )
+
+
+def _leaf_rows(loss: RowLoss, raw_scores: RawScores, spans: Longs) -> tuple[Any, ...]:
+    """The first arguments of `sum_leaves`."""
+    source = raw_scores.scores, raw_scores.targets, raw_scores.weight
+    return int(loss.kind), loss.parameters, source, raw_scores.leaves, spans
 
 
 def _fresh(columns: ColumnGroups) -> Flags:

@@ -162,7 +162,7 @@ def _add_rows(
         _flush_joints(offsets[4 * quads[at] :], joints[at * _JOINT_QUAD :], histogram)
 
 
-@row_function
+@subroutine
 def _column(words: Words, slots: Ints, quad: int) -> Words:
     """The words from a quad's first on. A row's is `words.shape[2]` further than the last row's."""
     stride = words.shape[2]

@@ -8,6 +8,7 @@ Hessian: about gradient / r, with |r| kept above the floor.
 from typing import Any
 
 import numba
+import numpy as np
 
 from gpu_core.arrays import Floats
 from gpu_core.backends.constants import LossKind
@@ -134,23 +135,29 @@ def normal(
 
 
 @subroutine
-def softmax(target: Floats, raw: Floats, count: int, cost: Floats, gradient: Floats, probability: Floats) -> None:
+def softmax(
+    target: Floats, raw: Floats, count: int, with_cost: bool, cost: Floats, gradient: Floats, probability: Floats
+) -> None:
     """A class y, predicted as p = exp(raw) / sum(exp(raw)); a row costs -ln p[y]. The Hessian follows from p."""
-    largest = raw[0, :count].copy()
+    largest = np.empty(count)
+    for i in range(count):
+        largest[i], cost[i] = raw[0, i], 0.0
     for k in range(1, len(raw)):
         for i in range(count):
             largest[i] = raw[k, i] if raw[k, i] > largest[i] else largest[i]
-    cost[:count] = 0.0
     for k in range(len(raw)):
         for i in range(count):
             probability[k, i] = exact_exp(raw[k, i] - largest[i])
+        for i in range(count):
             cost[i] += probability[k, i]
     for k in range(len(raw)):
         for i in range(count):
             probability[k, i] = probability[k, i] / cost[i]
             gradient[k, i] = (1.0 if target[i] == k else 0.0) - probability[k, i]
-    for i in range(count):
-        cost[i] = exact_log(cost[i]) + (largest[i] - raw[int(target[i]), i])
+    for i in range(count if with_cost else 0):
+        largest[i] -= raw[int(target[i]), i]
+    for i in range(count if with_cost else 0):
+        cost[i] = exact_log(cost[i]) + largest[i]
 
 
 @numba.njit(inline="always")
@@ -221,7 +228,7 @@ def evaluate_tile(
     Fills `cost` [tile], `gradient` and `hessian` [K, tile]. For SOFTMAX, `hessian` gets the probabilities.
     """
     if loss == LossKind.SOFTMAX:
-        softmax(targets[0], raw, count, cost, gradient, hessian)
+        softmax(targets[0], raw, count, with_cost, cost, gradient, hessian)
     elif loss == LossKind.NORMAL:
         normal(targets[0], raw, parameters[0, 1], count, cost, gradient, hessian)
     elif loss == LossKind.GIVEN:

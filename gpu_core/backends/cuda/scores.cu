@@ -49,6 +49,7 @@ KERNEL(256) score_splits(
         }
       };
       Sides products[LONGEST_RUN] = {}, squares[LONGEST_RUN] = {};
+#pragma unroll 1  // unrolled, it spills registers
       for (i32 k = first_output; k < first_output + outputs; k++) {
         for_each_bin(k, [&](i32 i, Sides own, Sides tail) {
           products[i] = {products[i].left + own.left * tail.left, products[i].right + own.right * tail.right};

@@ -7,13 +7,13 @@ import pytest
 
 from gpu_core.backends.constants import BootstrapKind
 from gpu_core.backends.contracts.raw_scores import RawScores, Span
-from gpu_core.backends.contracts.sampling import Bootstrap
-from gpu_core.backends.contracts.search import BinTest, ColumnGroups
+from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.objectives.losses import read_loss
 from gpu_core.randomness import random_normal, stream_key
 from gpu_core.trees.sampling import mvs_threshold
+from tests.gpu_core.backends.records import lane_locations, sampling_of
 
 ROWS = 9000
 
@@ -30,8 +30,8 @@ def test_noise_has_the_mean_and_spread_of_a_standard_normal():
     assert (np.mean(draws), np.std(draws)) == pytest.approx((0, 1), abs=0.02)
 
 
-def histograms_by_level(backend, derivatives, bins, bootstrap, tests=()):
-    statistics, (groups, _, width) = len(derivatives), bins.shape
+def histograms_by_level(backend, derivatives, bins, splits=(), **bootstrap):
+    statistics, (groups, rows, width) = len(derivatives), bins.shape
     columns = ColumnGroups(
         bins,
         np.arange(groups, dtype=np.int32),
@@ -39,35 +39,57 @@ def histograms_by_level(backend, derivatives, bins, bootstrap, tests=()):
         np.zeros(groups * width, bool),
         np.zeros(groups * width, np.uint64),
     )
-    sample = backend.new_sample(ROWS, statistics, 2 ** len(tests))
-    rows = np.arange(ROWS, dtype=np.uint32)
-    backend.draw_sample(sample, 0, derivatives, 0, rows, statistics - 1, bootstrap, (2.0**20, 2.0**20))
-    histograms = np.full((2 ** len(tests), groups * width * 16, statistics), -1)
-    for level in range(len(tests) + 1):
+    sample, sampling = (
+        backend.new_sample(rows, statistics, 2 ** len(splits)),
+        sampling_of(2.0**20, 2.0**20, **bootstrap),
+    )
+    backend.draw_sample(sample, 0, derivatives, 0, np.arange(rows, dtype=np.uint32), statistics - 1, sampling, 0)
+    histograms = np.full((2 ** len(splits), groups * width * 16, statistics), -1)
+    for level in range(len(splits) + 1):
         backend.build_histograms(sample, columns, histograms[: 2**level], 0, level > 0)
         yield histograms[: 2**level].copy(), sample
-        if level < len(tests):
-            backend.split_sample(sample, tests[level])
+        if level < len(splits):
+            backend.split_sample(sample, 2**level, splits[level], lane_locations(backend, bins[0]))
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize(("statistics", "groups", "width"), [(2, 1, 28), (2, 3, 4), (5, 2, 8)])
-def test_histograms_equal_a_plain_scatter(threads, statistics, groups, width):
+# With the most rows, threads divide the rows and not the columns.
+@pytest.mark.parametrize(("threads", "rows"), [(1, ROWS), (2, ROWS), (2, 70_000)])
+@pytest.mark.parametrize(("statistics", "groups", "width"), [(2, 1, 28), (2, 3, 4), (7, 2, 8)])
+def test_histograms_equal_a_plain_scatter(threads, rows, statistics, groups, width):
     rng = np.random.default_rng(0)
-    derivatives = rng.integers(-1000, 1000, (statistics, ROWS)) / 2**20
-    bins = rng.integers(0, 16, (groups, ROWS, width), np.uint8)
+    derivatives = rng.integers(-1000, 1000, (statistics, rows)) / 2**20
+    bins = rng.integers(0, 16, (groups, rows, width), np.uint8)
     # Uneven both ways, and one that leaves empty nodes.
-    tests = [BinTest(bins[0], 0, 3, 255), BinTest(bins[0], 1, 7, 7), BinTest(bins[0], 0, 2, 255)]
-    cells = bins.transpose(1, 0, 2).reshape(ROWS, -1) + 16 * np.arange(groups * width)
-    node = np.zeros(ROWS, int)
-    unweighted = Bootstrap(BootstrapKind.NO, stream_key(0))
-    levels = histograms_by_level(CpuBackend(threads), derivatives, bins, unweighted, tests)
-    for level, (built, _) in enumerate(levels):
-        expected = np.zeros_like(built)
-        np.add.at(expected, (node[:, None], cells), (derivatives.T[:, None] * 2**20).astype(int))
-        assert np.array_equal(built, expected)
-        for test in tests[level : level + 1]:
-            node += ((test.low <= test.bins[:, test.lane]) & (test.bins[:, test.lane] <= test.high)) << level
+    splits = np.array([(0, 2, 3, 255), (1, 7, 7, 7), (0, 1, 2, 255)], np.int32)
+    cells = bins.transpose(1, 0, 2).reshape(rows, -1) + 16 * np.arange(groups * width)
+    node = np.zeros(rows, int)
+    for level, (built, _) in enumerate(histograms_by_level(CpuBackend(threads), derivatives, bins, splits)):
+        places = (node[:, None] * built.shape[1] + cells).ravel()
+        for own, sums in zip(derivatives * 2**20, built.reshape(-1, statistics).T, strict=True):
+            assert np.array_equal(sums, np.bincount(places, own.repeat(groups * width), len(sums)))
+        for lane, _, low, high in splits[level : level + 1]:
+            node += ((low <= bins[0, :, lane]) & (bins[0, :, lane] <= high)) << level
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize(("dimensions", "weights"), [(1, 1), (3, 1), (2, 2)])
+def test_split_scores_follow_the_formula(dimensions, weights, paired):
+    rng, statistics = np.random.default_rng(0), dimensions + weights
+    rows = rng.integers([-(2**55)] * dimensions + [0] * weights, 2**55, (4, 30, statistics))
+    bins, histograms = rng.integers(20, size=(4, 30, 4)), np.zeros((4, 80, statistics), np.int64)
+    np.add.at(histograms, (np.arange(4)[:, None, None], bins + 20 * np.arange(4)), rows[:, :, None])
+    offsets, names = np.arange(5, dtype=np.int32) * 20, np.zeros(4, np.uint64)
+    columns, terms = ColumnGroups(None, np.zeros(1, np.int32), offsets, np.zeros(4, bool), names), np.empty((2, 80))
+    rule = ScoreRule(dimensions, True, paired, np.array([3.0]), sampling_of(2.0**50, 2.0**54))
+    CpuBackend().score_splits(histograms, columns, rule, 0, terms)
+
+    left = histograms.reshape(4, 4, 20, -1).cumsum(axis=2)
+    sides = np.stack([left, left[:, :, -1:] - left]).reshape(2, 4, 80, -1)
+    gradient, weight = sides[..., :dimensions] / 2**50, sides[..., dimensions:] / 2**54
+    body, tail = (np.s_[:, ::2], np.s_[:, 1::2]) if paired else (..., ...)
+    values = gradient[body] / (weight[body] + 3)
+    expected = [(values * gradient[tail]).sum(axis=(0, 1, 3)), (values**2 * weight[tail]).sum(axis=(0, 1, 3))]
+    np.testing.assert_allclose(terms, expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -81,9 +103,9 @@ def test_histograms_equal_a_plain_scatter(threads, statistics, groups, width):
     ],
 )
 def test_bootstrap_weights_have_their_distribution(kind, first, second, share_drawn, mean, variance):
-    bootstrap = Bootstrap(kind, stream_key(3), 0, first, second)
+    bootstrap = {"kind": kind, "first": first, "second": second}
     _, sample = next(
-        histograms_by_level(CpuBackend(1), np.ones((2, ROWS)), np.zeros((1, ROWS, 4), np.uint8), bootstrap)
+        histograms_by_level(CpuBackend(1), np.ones((2, ROWS)), np.zeros((1, ROWS, 4), np.uint8), **bootstrap)
     )
     drawn = sample.statistics[: sample.runs[0, 0, 1], 1] / 2**20
     weights = np.append(drawn, np.zeros(ROWS - len(drawn)))
@@ -104,5 +126,6 @@ def test_mvs_threshold_draws_the_share_asked_for(share):
         read_loss("RMSE").row_loss(1), raw_scores, span, 0.0, np.empty((2, ROWS)), 0, tallies[0]
     )
     [magnitudes] = backend.read_magnitudes(tallies)
-    probability = np.minimum(1, np.sqrt(residuals**2 + 0.01) / mvs_threshold(magnitudes, 0.01, share))
+    threshold = mvs_threshold(magnitudes.nonzero()[0].copy(), magnitudes[magnitudes > 0], 0.01, share)
+    probability = np.minimum(1, np.sqrt(residuals**2 + 0.01) / threshold)
     assert probability.mean() == pytest.approx(share, rel=0.01)

@@ -14,6 +14,7 @@ from gpu_core.backends.contracts.ctrs import CtrInputs
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import gpu_count, open_device
+from gpu_core.candidates.column_table import ColumnKind
 from gpu_core.dataset.roles import Roles
 from gpu_core.model.trees import CtrSplit, FloatSplit, OneHotSplit
 from gpu_core.options.ctr_descriptions import CtrType
@@ -21,6 +22,7 @@ from gpu_core.shards.set_up import whole_shard
 from gpu_core.training.plan import plan_training
 from gpu_core.training.reading import read_dataset
 from tests.emulator.device import EmulatedDevice
+from tests.gpu_core.backends.records import key_step
 from tests.gpu_core.seeded_tables import mixed_table
 
 TYPES = get_args(CtrType)
@@ -96,20 +98,33 @@ def kind_of(split):
     return f"{'simple' if simple else 'tree'} {split.ctr.type}"
 
 
+def take_last(shard, splits):
+    """Take the last of these splits as if the search had chosen it."""
+    padded = splits + [[-1, 0, 1, 255]] * (6 - len(splits))
+    shard.backend.upload_into(shard.columns.splits, np.array(padded, np.int32))
+    shard.take_split(len(splits) - 1, None)
+
+
 def random_tree(shard, random, permutation):
-    """Each level draws a kind of split first, so that the many combinations do not crowd out the rest."""
-    candidates = []
-    shard.columns.start_tree()
-    for _ in range(6):
-        by_kind = defaultdict(list)
-        for batch in shard.columns.batches([candidate.split for candidate in candidates], permutation, {}):
-            for column, cells in enumerate(np.diff(batch.columns.offsets)):
-                if cells > 1:
-                    candidate = batch.candidate(column, int(random.integers(cells - 1)))
-                    by_kind[kind_of(candidate.split)].append(candidate)
-        options = by_kind[random.choice(sorted(by_kind))]
-        candidates.append(options[random.integers(len(options))])
-    return candidates
+    """Each level draws a batch first, so that the many combinations do not crowd out the rest."""
+    columns, splits = shard.columns, []
+    columns.start_tree()
+    for level in range(6):
+        by_batch = [
+            [
+                (column, cells)
+                for column, cells in enumerate(np.diff(batch.columns.offsets)[: batch.size].tolist(), batch.first)
+                if cells > 1 and columns.table.weights[column]
+            ]
+            for batch in columns.batches(level, permutation, 10**9)
+        ]
+        by_batch = list(filter(None, by_batch))
+        options = by_batch[random.integers(len(by_batch))]
+        column, cells = options[random.integers(len(options))]
+        bin = int(random.integers(cells - 1))
+        splits.append([column, bin, *columns.column_split(column, bin)[1:]])
+        take_last(shard, splits)
+    return splits
 
 
 @pytest.mark.parametrize(
@@ -125,8 +140,10 @@ def test_every_row_falls_in_the_leaf_that_the_oracle_finds(backend, loss, params
     untested |= {"categories", "float_splits", "one_hot_splits"}
 
     for tree in range(60):
-        candidates = random_tree(shard, random, tree % len(permutations))
-        shard.mark_leaves(candidates, permutations)
+        splits = random_tree(shard, random, tree % len(permutations))
+        shard.mark_leaves(range(6), permutations)
+        candidates = shard.columns.candidates(splits)
+        assert shard.columns.splits_of(candidates).tolist() == splits
         for permutation in permutations:
             bits = [passes(data, candidate.split, permutation) for candidate in candidates]
             expected = sum(bit.astype(int) << level for level, bit in enumerate(bits))
@@ -145,12 +162,15 @@ def test_every_row_falls_in_the_leaf_that_the_oracle_finds(backend, loss, params
 def grid_bins(data, backend):
     """[permutations, columns, rows] of all simple CTRs, and of the combinations after two splits."""
     shard = whole_shard(data, backend)
-    splits = [batch.candidate(0, 5).split for batch in shard.columns.batches([], 0, {})]
+    splits = [[batch.first, 0, 1, 255] for batch in shard.columns.fixed_batches[0]]
+    shard.columns.start_tree()
+    for level in range(len(splits)):
+        take_last(shard, splits[: level + 1])
 
     def columns(permutation):
-        for batch in shard.columns.batches(splits, permutation, {}):
-            for slot in batch.columns.slots if batch.most_keys else ():
-                yield backend.download(batch.columns.bins[slot]).T.copy()
+        for batch in shard.columns.batches(len(splits), permutation, 10**9):
+            slots = batch.columns.slots if shard.columns.table.kinds[batch.first] == ColumnKind.CTR else ()
+            yield from (backend.download(batch.columns.bins[slot]).T.copy() for slot in slots if slot >= 0)
 
     return np.array([np.vstack(list(columns(permutation))) for permutation in range(data.permutation_count)])
 
@@ -180,7 +200,9 @@ def test_changing_a_target_changes_the_means_of_later_rows_only(backend):
     def means(targets):
         inputs = CtrInputs(codes, *map(backend.upload, (order[None], np.zeros(40, np.int32), targets)), 1.0)
         values = backend.empty((50,), np.float32)
-        backend.compute_ctr_values(backend.extend_keys(None, codes, 0), inputs, 0, True, (0.0, 1.0), values)
+        keys = backend.new_keys(1, 50)
+        backend.derive_keys(keys, 0, codes, key_step(-1, 0))
+        backend.compute_ctr_values(keys, 0, inputs, 0, True, (0.0, 1.0), values)
         return backend.download(values)
 
     for position, row in enumerate(order):

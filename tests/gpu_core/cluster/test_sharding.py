@@ -181,7 +181,9 @@ def test_shards_give_up_their_rows_without_waiting_for_the_collector(params):
     class Watcher(Callback):
         def after_iteration(self, record):
             shards = [server._host.shard for server in cluster.servers]
-            held.extend(weakref.ref(part) for shard in shards for part in (shard, shard.columns, shard.columns.index))
+            held.extend(
+                weakref.ref(part) for shard in shards for part in (shard, shard.columns, shard.columns.table.kinds.base)
+            )
 
     plan, held = plan_of(params), []
     cluster = InProcess(plan, 2)

@@ -9,6 +9,7 @@ import pytest
 
 from gpu_core import train
 from gpu_core.backends.cpu.backend import CpuBackend
+from gpu_core.backends.cpu.threads import ThreadPool
 from gpu_core.dataset.roles import Roles
 from gpu_core.errors import DeviceUnavailable, NotEnoughMemory
 from gpu_core.options.schema import Options
@@ -148,7 +149,7 @@ def test_snapshot_interval_decides_when_progress_is_saved(tmp_path, interval, sa
 
 def test_thread_count_reaches_the_back_end(monkeypatch):
     asked = []
-    monkeypatch.setattr("gpu_core.backends.cpu.backend.start_threads", lambda count: asked.append(count) or 1)
+    monkeypatch.setattr("gpu_core.backends.cpu.launcher.ThreadPool", lambda count: asked.append(count) or ThreadPool(1))
     run({}), run({"thread_count": 1})
     assert asked == [-1, 1]
 

@@ -19,7 +19,5 @@ def test_batches_of_many_sizes_do_not_pile_up_buffers(monkeypatch):
 
     pool = histograms.Histograms(SimpleNamespace(empty=empty), 2, 64)
     for cells in range(64, 1024, 64):
-        pool.keep_only(())
-        for name in range(3):
-            batch = SimpleNamespace(name=name, columns=SimpleNamespace(offsets=[0, cells]))
-            assert [len(chunk) for chunk, _, _ in pool.chunks(batch, 1)] == [1]
+        batch = SimpleNamespace(first=cells, columns=SimpleNamespace(offsets=[0, cells]))
+        assert [len(chunk) for chunk, _, _ in pool.chunks(batch, 1, has_parents=False)] == [1]

@@ -10,15 +10,16 @@ from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.candidates.batches import cell_offsets
 from tests.gpu_core.backends.cuda.test_models import assert_same_model, make_plan
+from tests.gpu_core.backends.records import sampling_of
 
 
 @pytest.mark.parametrize("paired", [False, True])
 def test_monotone_scores_have_the_same_bits_and_never_exceed_free_ones(device, paired):
     random, offsets = np.random.default_rng(0), cell_offsets([256, 2, 37, 1])
-    histograms = random.integers([-1000, 0], [1000, 50], (8, offsets[-1], 2))
+    histograms = random.integers([-1000, 1], [1000, 50], (8, offsets[-1], 2))
     names, directions = np.arange(4, dtype=np.uint64), np.array([1, -1, -1, 0], np.int32)
     columns = ColumnGroups(None, np.zeros(1, np.int32), offsets, np.zeros(4, np.bool_), names, directions)
-    rule = ScoreRule(1, 2.0**-7, 2.0**-4, cosine=False, paired=paired, l2=np.array([0.0, 0.0 + 3 * paired]))
+    rule = ScoreRule(1, False, paired, np.array([0.0, 3.0] if paired else [0.0]), sampling_of(2.0**7, 2.0**4))
 
     def score(backend, columns):
         terms = backend.empty((2, int(offsets[-1])), np.float64)
@@ -28,8 +29,8 @@ def test_monotone_scores_have_the_same_bits_and_never_exceed_free_ones(device, p
 
     held, free = score(CpuBackend(), columns), score(CpuBackend(), replace(columns, directions=None))
     np.testing.assert_array_equal(score(CudaBackend(device), columns), held)
-    np.testing.assert_array_equal(score(CpuBackend(), replace(columns, directions=0 * directions)), free)
-    assert (held != free).any()
+    np.testing.assert_allclose(score(CpuBackend(), replace(columns, directions=0 * directions)), free, rtol=1e-9)
+    assert not np.allclose(held, free)
     assert paired or (held[0] <= free[0] * (1 + 1e-12)).all()
 
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.constants import CtrKind
 from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs
-from gpu_core.backends.contracts.search import BinTest
 from gpu_core.backends.cuda import ctrs
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.interface import Backend
 from tests.gpu_core.backends.cuda.comparison import Steps, assert_same_bits
+from tests.gpu_core.backends.records import key_step
 
 CODE_COUNTS = [3, 200, 5000, 70_000]
 EVERY_KIND = [
@@ -54,20 +54,21 @@ def build_columns(
     def steps(backend: Backend, random: Generator) -> Iterator[NDArray[Any]]:
         rows = learn_count + eval_count
         inputs = random_inputs(backend, random, learn_count, rows, pinned)
-        keys = None
-        for feature in base:
-            test = BinTest(backend.upload(random.integers(9, size=(rows, 4), dtype=np.uint8)), 2, 3, 5)
-            keys = (
-                backend.split_keys(keys, test) if feature == SPLIT else backend.extend_keys(keys, inputs.codes, feature)
-            )
+        keys = backend.new_keys(len(base), rows)
+        for number, feature in enumerate(base):
+            bins = backend.upload(random.integers(9, size=rows, dtype=np.uint8))
+            step = key_step(number - 1, feature, address=backend.address(bins), stride=1, low=3, high=5)
+            backend.derive_keys(keys, number, inputs.codes, step)
         grid = CtrGrid(
             np.array([(kind, target_class, 255) for kind, target_class, _ in columns], np.int32),
             np.array([(prior, 1.0, 0.05, 270.0) for _, _, prior in columns], np.float32),
         )
-        pairs = [(feature, permutation) for feature in range(len(CODE_COUNTS)) for permutation in range(2)]
-        slots = random.permutation(len(pairs) * -(-len(columns) // 4)).reshape(len(pairs), -1)
-        packs = backend.empty((slots.size, rows, 4), np.uint8)
-        yield backend.build_ctrs(keys, inputs, grid, np.hstack([pairs, slots]).astype(np.int32), packs)
+        features, width = range(-1 if base else 0, len(CODE_COUNTS)), -(-len(columns) // 4)
+        tasks = [(len(base) - 1, feature, permutation) for feature in features for permutation in range(2)]
+        tasks = np.column_stack([tasks, random.permutation(len(tasks)) * width]).astype(np.int32)
+        packs, counts = backend.empty((len(tasks) * width, rows, 4), np.uint8), np.zeros(len(tasks) * width, np.int64)
+        backend.build_ctrs(keys, inputs, grid, tasks, packs, counts)
+        yield counts
         yield backend.download(packs)
 
     return steps
@@ -110,10 +111,12 @@ def bin_values(learn_count: int, eval_count: int, unit: float, prior: tuple[floa
     def steps(backend: Backend, random: Generator) -> Iterator[NDArray[Any]]:
         rows = learn_count + eval_count
         inputs = random_inputs(backend, random, learn_count, rows, unit=unit)
-        keys = backend.extend_keys(backend.extend_keys(None, inputs.codes, 0), inputs.codes, 1)
+        keys = backend.new_keys(2, rows)
+        for feature in range(2):
+            backend.derive_keys(keys, feature, inputs.codes, key_step(feature - 1, feature))
         values, pack = backend.empty((rows,), np.float32), backend.empty((rows, 4), np.uint8)
         for lane, (permutation, mean) in enumerate([(0, True), (1, False), (1, True)]):
-            yield np.array(backend.compute_ctr_values(keys, inputs, permutation, mean, prior, values))
+            yield np.array(backend.compute_ctr_values(keys, 1, inputs, permutation, mean, prior, values))
             yield (fetched := backend.download(values))
             backend.bin_ctr_values(values, np.sort(np.append(random.choice(fetched, 30), np.float32(-0.0))), pack, lane)
             yield backend.download(pack)
@@ -148,13 +151,14 @@ def test_work_bytes_bound_what_ctrs_allocate(device: Device, rows: int) -> None:
     inputs = random_inputs(backend, np.random.default_rng(0), rows, rows)
     # More tasks than a batch, and more ranges of classes than a pass.
     kinds = np.array([(CtrKind.BUCKETS, target_class, 15) for target_class in range(20)], np.int32)
-    tasks = np.array([(task % 4, 0, *range(5 * task, 5 * task + 5)) for task in range(17)], np.int32)
+    tasks = np.array([(0, task % 4, 0, 5 * task) for task in range(17)], np.int32)
     packs = backend.empty((5 * len(tasks), rows, 4), np.uint8)
     before = device.usage.held
 
-    keys, values = backend.extend_keys(None, inputs.codes, 3), backend.empty((rows,), np.float32)
-    backend.compute_ctr_values(keys, inputs, 0, True, (0.0, 1.0), values)
-    backend.build_ctrs(keys, inputs, CtrGrid(kinds, np.ones((20, 4), np.float32)), tasks, packs)
+    keys, values = backend.new_keys(1, rows), backend.empty((rows,), np.float32)
+    backend.derive_keys(keys, 0, inputs.codes, key_step(-1, 3))
+    backend.compute_ctr_values(keys, 0, inputs, 0, True, (0.0, 1.0), values)
+    backend.build_ctrs(keys, inputs, CtrGrid(kinds, np.ones((20, 4), np.float32)), tasks, packs, np.zeros(85, np.int64))
 
-    bound = backend.ctr_work_bytes(rows, keys=1)
+    bound = backend.ctr_work_bytes(rows, sets=1)
     assert 0.9 * bound < backend.peak_bytes() - before <= bound

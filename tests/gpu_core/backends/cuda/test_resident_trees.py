@@ -1,4 +1,4 @@
-"""A numeric tree is grown within the device and read once. Shards, whose host chooses every split, give the same."""
+"""A numeric tree is grown within the device, with no wait between its levels. Shards give the same."""
 
 from itertools import pairwise
 from typing import Any
@@ -22,9 +22,11 @@ from tests.gpu_core.sharding import run_sharded
         ("MultiClass", {"leaf_estimation_method": "Gradient", "leaf_estimation_iterations": 3}),
     ],
 )
-def test_numeric_tree_is_read_once_and_allocates_nothing(device: Device, loss: str, params: dict[str, Any]) -> None:
+def test_numeric_tree_is_not_read_between_levels_and_allocates_nothing(
+    device: Device, loss: str, params: dict[str, Any]
+) -> None:
     traffic = count_traffic(device, make_plan(loss, rows=500, iterations=3, **params))
-    assert traffic["downloads"] == 3  # the magnitudes before it, the tree, and the metrics after it
+    assert traffic["downloads"] == 4  # the magnitudes, the splits, the leaves and the metrics
     assert traffic["allocations"] == 0
 
 

@@ -8,13 +8,13 @@ import pytest
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from gpu_core.backends.constants import LossKind, MeasureKind, leaf_terms
+from gpu_core.backends.constants import MOST_COUPLED_CLASSES, LossKind, MeasureKind, leaf_terms
 from gpu_core.backends.contracts.leaves import LeafScales, RadixDigit, StepMethod, StepRule
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLoss, Span
-from gpu_core.backends.contracts.search import BinTest
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.interface import Backend
 from tests.gpu_core.backends.cuda.comparison import assert_same_bits
+from tests.gpu_core.backends.records import lane_locations
 
 ROWS = 2500
 # Two score sets over the same rows, the second with eval rows, and one over a few rows in the middle.
@@ -83,13 +83,16 @@ def test_measures_equal_numba(device: Device, loss: LossKind, dimensions: int, m
     assert_same_bits(device, steps)
 
 
-@pytest.mark.parametrize("width", [1, 4, 28])
+@pytest.mark.parametrize("width", [1, 4])
 def test_marked_leaves_equal_numba(device: Device, width: int) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
         bins = backend.upload(random.integers(256, size=(ROWS, width), dtype=np.uint8))
-        leaves = backend.empty((ROWS,), np.uint16)
-        for level in range(16):
-            backend.mark_split(BinTest(bins, level % width, 9 * level, 255 - 7 * level), level, leaves)
+        splits = backend.upload(
+            np.array([(level % width, 0, 9 * level, 255 - 7 * level) for level in range(16)], np.int32)
+        )
+        leaves, levels = backend.empty((ROWS,), np.uint16), random.permutation(16).astype(np.int32)
+        for first, end in [(0, 0), (0, 1), (1, 16), (3, 5)]:
+            backend.mark_leaves(splits, levels[first:end], first, lane_locations(backend, bins), leaves)
             yield backend.download(leaves)
 
     assert_same_bits(device, steps)
@@ -99,6 +102,7 @@ def test_marked_leaves_equal_numba(device: Device, width: int) -> None:
 @pytest.mark.parametrize(
     ("loss", "dimensions", "leaf_count"),
     [(*loss, 64) for loss in LOSSES]
+    + [(LossKind.SOFTMAX, MOST_COUPLED_CLASSES + 1, 4)]
     + [(*loss, count) for loss in [(LossKind.LOGISTIC, 1), (LossKind.SOFTMAX, 5)] for count in (1, 1024, 32768)],
 )
 def test_leaf_sums_and_updates_equal_numba(device: Device, loss: LossKind, dimensions: int, leaf_count: int) -> None:

@@ -1,6 +1,7 @@
 """The kernels of the split search give Numba's bits. A sample's layout is private, so histograms speak for it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,17 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import BootstrapKind
-from gpu_core.backends.contracts.sampling import Bootstrap, Sample
-from gpu_core.backends.contracts.search import BestSplits, BinTest, ColumnGroups, ScoreRule, SelectionRule
+from gpu_core.backends.contracts.sampling import Sample
+from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule, SelectionRule
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.driver import Limits
 from gpu_core.backends.interface import Backend
 from gpu_core.errors import DeviceUnavailable
-from gpu_core.randomness import stream_key
 from tests.emulator.device import EmulatedDevice
 from tests.emulator.driver import Order
 from tests.gpu_core.backends.cuda.comparison import Steps, assert_same_bits
-
-KEY = stream_key(7)
-EVERY_ROW = Bootstrap(BootstrapKind.NO, KEY)
+from tests.gpu_core.backends.records import lane_locations, sampling_of
 
 Outputs = Iterator[NDArray[Any]]
 
@@ -42,30 +40,33 @@ def random_columns(backend: Backend, random: Generator, rows: int, width: int, g
 
 
 def random_sample(
-    backend: Backend, random: Generator, rows: int, statistics: int, bootstrap: Bootstrap, roots: int = 1
+    backend: Backend, random: Generator, rows: int, statistics: int, roots: int = 1, **bootstrap: float
 ) -> Sample:
     """Its statistics have both signs and about 40 bits, so sums carry from the low word to the high."""
     derivatives = backend.upload(random.normal(size=(statistics, rows * roots)))
     sample = backend.new_sample(rows * roots, statistics, 128 * roots)
+    sampling = sampling_of(2.0**38, 2.0**30, **bootstrap)
     for root in range(roots):
         order = backend.upload(random.permutation(rows).astype(np.uint32))
-        backend.draw_sample(
-            sample, root, derivatives, root * rows, order, statistics - 1, bootstrap, (2.0**38, 2.0**30)
-        )
+        backend.draw_sample(sample, root, derivatives, root * rows, order, statistics - 1, sampling, 11)
     return sample
 
 
 def grow_levels(rows: int, width: int, statistics: int, levels: int, roots: int = 1) -> Steps:
     def steps(backend: Backend, random: Generator) -> Outputs:
         columns = random_columns(backend, random, rows, width)
-        sample = random_sample(backend, random, rows, statistics, EVERY_ROW, roots)
+        sample = random_sample(backend, random, rows, statistics, roots)
         histograms = backend.empty((roots << levels, int(columns.offsets[-1]), statistics), np.int64)
         backend.build_histograms(sample, columns, histograms[:roots], 0, False)
         for level in range(1, levels + 1):
             yield backend.download(histograms[: roots << level - 1])
             # Either child may be the smaller, and the third split leaves one empty.
             bins = backend.upload(random.integers(100, size=(rows, 4), dtype=np.uint8))
-            backend.split_sample(sample, BinTest(bins, level % 4, [50, 20, 70, 100][level % 4], 255))
+            split = backend.upload(np.array([level % 4, 0, [50, 20, 70, 100][level % 4], 255], np.int32))
+            backend.split_sample(sample, roots << level - 1, split, lane_locations(backend, bins))
+            if level == 2:  # The first group's columns are replaced.
+                backend.upload_into(columns.bins[1], backend.download(columns.bins[1])[::-1].copy())
+            columns = replace(columns, fresh=np.array([level == 2, False]))
             backend.build_histograms(sample, columns, histograms[: roots << level], 0, True)
         yield backend.download(histograms)
         backend.build_histograms(sample, columns, histograms[:2], 1, False)
@@ -75,23 +76,25 @@ def grow_levels(rows: int, width: int, statistics: int, levels: int, roots: int 
 
 
 @pytest.mark.parametrize(
-    "bootstrap",
+    ("kind", "first", "second"),
     [
-        EVERY_ROW,
-        Bootstrap(BootstrapKind.BERNOULLI, KEY, 11, 0.6),
-        Bootstrap(BootstrapKind.BAYESIAN, KEY, 11, 1.5, 4.0),
-        Bootstrap(BootstrapKind.POISSON, KEY, 11, 1.2, float(np.exp(-1.2))),
-        Bootstrap(BootstrapKind.POISSON, KEY, 11, 60.0, float(np.exp(-60))),
-        Bootstrap(BootstrapKind.MVS, KEY, 11, 0.5, 0.01),
-        Bootstrap(BootstrapKind.MVS, KEY, 11, 0.0005, 0.0),
+        (BootstrapKind.NO, 0.0, 0.0),
+        (BootstrapKind.BERNOULLI, 0.6, 0.0),
+        (BootstrapKind.BAYESIAN, 1.5, 4.0),
+        (BootstrapKind.POISSON, 1.2, float(np.exp(-1.2))),
+        (BootstrapKind.POISSON, 60.0, float(np.exp(-60))),
+        (BootstrapKind.MVS, 0.5, 0.01),
+        (BootstrapKind.MVS, 0.0005, 0.0),
     ],
-    ids=lambda bootstrap: f"{bootstrap.kind.name}-{bootstrap.first}",
 )
-def test_bootstrap_keeps_the_same_rows_with_the_same_weights(device: Device, bootstrap: Bootstrap) -> None:
+def test_bootstrap_keeps_the_same_rows_with_the_same_weights(
+    device: Device, kind: BootstrapKind, first: float, second: float
+) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
         columns = random_columns(backend, random, 5000, width=4)
         histograms = backend.empty((1, int(columns.offsets[-1]), 3), np.int64)
-        backend.build_histograms(random_sample(backend, random, 5000, 3, bootstrap), columns, histograms, 0, False)
+        sample = random_sample(backend, random, 5000, 3, kind=kind, first=first, second=second)
+        backend.build_histograms(sample, columns, histograms, 0, False)
         yield backend.download(histograms)
 
     assert_same_bits(device, steps)
@@ -133,41 +136,45 @@ def test_scores_and_winners_equal_numba(
     def steps(backend: Backend, random: Generator) -> Outputs:
         columns = random_columns(backend, random, 1, width=8)
         cells = int(columns.offsets[-1])
-        # Totals pass 2^53, where a double rounds them. Empty bins make ties.
+        # Totals pass 2^53, where a double rounds them. Empty bins make ties, and some nodes are empty too.
         sums = random.integers(-(2**50), 2**50, (22, cells, statistics)) * (random.random((1, cells, 1)) < 0.5)
         sums[:, :, dimensions:] = abs(sums[:, :, dimensions:])
+        sums[[4, 7]] = 0
+        totals = np.add.reduceat(sums, columns.offsets[:-1], axis=1)
+        sums[:, columns.offsets[1:] - 1] += totals.max(axis=1, keepdims=True) - totals  # as if of the same rows
         histograms, terms = backend.upload(sums), backend.empty((2, cells), np.float64)
-        rule = ScoreRule(dimensions, 2.0**-45, 2.0**-47, cosine, paired, l2=np.array([3.0, 0.1, 1e-20]))
+        l2 = np.array([3.0, 0.1, 1e-20] if paired else [0.1])
+        rule = ScoreRule(dimensions, cosine, paired, l2, sampling_of(2.0**45, 2.0**47))
         for first, end in [(0, 2), (2, 22)]:
             backend.score_splits(histograms[first:end], columns, rule, first, terms)
             yield backend.download(terms)
+        winners = backend.empty((len(columns.names) - 1, 3), np.float64)
         for noise in (0.0, 2.5):
-            yield from backend.choose_splits(terms, columns, rule, noise, KEY)
+            rule.sampling.noise = noise
+            backend.choose_splits(terms, columns, rule, 3, winners)
+            yield backend.download(winners)
 
     assert_same_bits(device, steps)
 
 
-@pytest.mark.parametrize(("weighted", "share"), [(False, 1.0), (True, 0.5), (False, 0.02)])
-def test_best_splits_and_the_rows_they_divide_equal_numba(device: Device, weighted: bool, share: float) -> None:
+@pytest.mark.parametrize(("weighted", "rsm"), [(False, 1.0), (True, 0.5), (False, 0.02)])
+def test_best_splits_and_the_rows_they_divide_equal_numba(device: Device, weighted: bool, rsm: float) -> None:
     def steps(backend: Backend, random: Generator) -> Outputs:
-        rows, depth = 1500, 4
-        columns = random_columns(backend, random, rows, width=20)
-        groups = backend.download(columns.bins)[columns.slots]
-        apart = [backend.upload(group[:, lane, None].copy()) for group in groups for lane in range(20)]
-        addresses = backend.upload(np.array([backend.address(column) for column in apart], np.uint64))
-        best_splits = BestSplits(apart, addresses, backend.empty((depth, 4), np.int32))
-        weights = random.choice([0.0, 0.5, 3.0], len(apart) if weighted else 0)
-        selection = SelectionRule(0.1, KEY, columns.names, weights, share, stream_key(8))
-        rule = ScoreRule(1, 1.0, 1.0, cosine=weighted, paired=False, l2=np.ones(1))
-        sample, cells = random_sample(backend, random, rows, 2, EVERY_ROW), int(columns.offsets[-1])
+        rows, depth, count = 1500, 4, 40
+        apart = [backend.upload(random.integers(9, size=(rows, 1), dtype=np.uint8)) for _ in range(count)]
+        locations = np.concatenate([lane_locations(backend, column) for column in apart])
+        weights = random.choice([0.0, 0.5, 3.0], count) if weighted else np.ones(count)
+        names, penalties = np.arange(count, dtype=np.uint64), random.choice([0.7, 1.0], count)
+        rule = SelectionRule(random.random(count) < 0.3, penalties, weights, names, rsm)
+        sample, splits = random_sample(backend, random, rows, 2), backend.empty((depth, 4), np.int32)
         for level in range(depth):
-            backend.select_split(
-                backend.upload(random.random((2, cells))), columns, rule, selection, best_splits, level
-            )
-            backend.split_sample_by_best(sample, best_splits, level)
+            scores = np.where(random.random(count) < 0.1, -np.inf, random.integers(5, size=count))  # with ties
+            winners = np.column_stack([scores, random.integers(8, size=count), np.full(count, 3.0)])
+            backend.select_split(backend.upload(winners), rule, sampling_of(), splits, level)
+            backend.split_sample(sample, 1 << level, splits[level], locations)
         leaves = backend.empty((rows,), np.uint16)
-        backend.mark_best_splits(best_splits, leaves)
-        yield from backend.download_together(best_splits.splits, leaves)
-        yield backend.count_node_rows(sample)
+        backend.mark_leaves(splits, np.arange(depth, dtype=np.int32), 0, locations, leaves)
+        yield from backend.download_together(splits, leaves)
+        yield backend.count_node_rows(sample, 1 << depth)
 
     assert_same_bits(device, steps)
