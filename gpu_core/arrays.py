@@ -22,6 +22,7 @@ R = TypeVar("R")
 
 def record_type(fields: type[Any]) -> np.dtype[Any]:
     """The NumPy type with the fields that a class annotates. Python and kernels both read them as attributes."""
+    assert not any(hasattr(np.record, name) for name in get_type_hints(fields)), "NumPy's own attribute would win."
     return np.dtype((np.record, list(get_type_hints(fields).items())), align=True)
 
 

@@ -62,7 +62,7 @@ class Snapshot:
             return options
         is_default = options.embedding_calcers == Options.model_fields["embedding_calcers"].default
         calcers = ("LDA", "KNN") if is_default else options.embedding_calcers
-        return options.model_copy(update={"embedding_calcers": calcers, "keeps_single_rows": True})
+        return options.model_copy(update={"embedding_calcers": calcers, "begun_by_0_1_0": True})
 
     def bind(self, data: Dataset, context: str = "") -> None:
         """Tie an empty snapshot to these rows, options and plug-ins, or check that its trees were grown on them.

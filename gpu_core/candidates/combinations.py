@@ -119,7 +119,7 @@ def add_level(state: Combinations, table: ColumnTable, splits: Ints, level: int,
 
     complexity = base.categories + (base.float_splits + base.one_hot_splits > 0)
     is_extended = complexity < state.max_complexity and level * count < len(state.hashes)
-    step.wanted, step.base, step.feature = is_extended or is_combination, parent, -1 if base.of_splits else feature
+    step.wanted, step.parent, step.feature = is_extended or is_combination, parent, -1 if base.of_splits else feature
     step.address, step.stride = table.locations[0, column, 0], table.locations[0, column, 1]
     step.low, step.high = splits[level, 2], splits[level, 3]
     if is_extended:

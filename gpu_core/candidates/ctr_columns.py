@@ -10,7 +10,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.constants import PACK_WIDTH, CtrKind
+from gpu_core.backends.constants import MOST_COUPLED_CLASSES, PACK_WIDTH, CtrKind
 from gpu_core.backends.contracts.ctrs import CtrGrid
 from gpu_core.backends.fixed_point import scale_for, term_limit
 from gpu_core.candidates.batches import Candidate
@@ -30,6 +30,10 @@ Borders = tuple[NDArray[np.float32], ...]
 # A bin of the grid is the value's floor, so the value is above it from the next whole number on.
 _GRID_BORDERS: list[float] = np.nextafter(np.arange(1, 257, dtype=np.float32), np.float32(0)).tolist()
 
+# A column for each class, with a sum for each class, would cost the square of their number. Borders after neighbouring
+# classes say nearly the same, so many classes get only so many of them, evenly spaced.
+_FOR_MANY_CLASSES = 15
+
 _KINDS = {"Borders": CtrKind.BORDERS, "Buckets": CtrKind.BUCKETS, "Counter": CtrKind.COUNTER}
 
 
@@ -39,12 +43,14 @@ class CtrColumns:
     Those on the fixed grid come first, then those whose borders are chosen from their values.
     """
 
-    def __init__(self, descriptions: Sequence[CtrDescription], cuts: Mapping[Cutting, list[int]]) -> None:
+    def __init__(
+        self, descriptions: Sequence[CtrDescription], cuts: Mapping[Cutting, list[int]], many_classes: bool = False
+    ) -> None:
         # A statistic that is described twice gets one column, as its last description says.
         described = {
             ctr: description
             for description in sorted(descriptions, key=lambda description: description.type not in ON_GRID)
-            for ctr in _ctrs(description, cuts)
+            for ctr in _ctrs(description, cuts, many_classes)
         }
         self.ctrs = list(described)
         self.descriptions = list(described.values())
@@ -90,8 +96,9 @@ def catalog_ctrs(
     combined = options.combination_ctrs()
     cuttings = {description.cutting for group in (*sharing, combined) for description in group if description.cutting}
     targets, cuts = ctr_targets(target, class_count, cuttings)
-    simple = [(CtrColumns(descriptions, cuts), features) for descriptions, features in sharing.items()]
-    return CtrCatalog(targets, simple, CtrColumns(combined, cuts) if combined else None)
+    many = (class_count or 0) > MOST_COUPLED_CLASSES and not options.begun_by_0_1_0
+    simple = [(CtrColumns(descriptions, cuts, many), features) for descriptions, features in sharing.items()]
+    return CtrCatalog(targets, simple, CtrColumns(combined, cuts, many) if combined else None)
 
 
 def ctr_targets(
@@ -114,7 +121,7 @@ def ctr_targets(
     return CtrTargets(classes, class_count, np.rint(target * scale).astype(np.int64), 1 / scale), cuts
 
 
-def _ctrs(description: CtrDescription, cuts: Mapping[Cutting, list[int]]) -> list[Ctr]:
+def _ctrs(description: CtrDescription, cuts: Mapping[Cutting, list[int]], many_classes: bool) -> list[Ctr]:
     """The statistics that one description asks for."""
     classes = [0]
     if description.cutting:
@@ -130,4 +137,4 @@ def _ctrs(description: CtrDescription, cuts: Mapping[Cutting, list[int]]) -> lis
             ctrs.append(
                 Ctr(description.type, target_class, *np.array([prior, weight, shift, scale], np.float32).tolist())
             )
-    return ctrs
+    return ctrs[:: -(-len(ctrs) // _FOR_MANY_CLASSES)] if many_classes and description.type == "Borders" else ctrs

@@ -49,7 +49,7 @@ class CtrPacks:
         for number, feature, permutation, slot in takewhile(lambda task: task[3] >= 0, tasks.tolist()):
             if feature >= 0:
                 step = new_record(KeyStep)
-                step.wanted, step.base, step.feature = True, number, feature
+                step.wanted, step.parent, step.feature = True, number, feature
                 backend.derive_keys(keys, spare_set, inputs.codes, step)
             self._build_off_grid(backend, inputs, keys, spare_set if feature >= 0 else number, permutation, slot)
 

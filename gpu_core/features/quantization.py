@@ -209,7 +209,7 @@ def _identifying_levels(counts: NDArray[np.int64], options: ResolvedOptions) -> 
     single: NDArray[np.bool_] = counts == 1
     seldom_recur = 2 * (counts == 2).sum() <= _MOST_RECURRENCE * single.sum()
     are_ids = single.sum() >= _FEWEST_ROWS_OF_AN_ID and (seldom_recur or 2 * single.sum() > counts.sum())
-    return single if are_ids and not needs_all and not options.keeps_single_rows else None
+    return single if are_ids and not needs_all and not options.begun_by_0_1_0 else None
 
 
 def _looks_like_id(numbers: NDArray[np.float64]) -> bool:

@@ -39,8 +39,8 @@ class ResolvedOptions(Options):
     fold_permutation_block: int
     use_best_model: bool
     data_partition: Partition
-    # No user sets it. A run that version 0.1.0 began goes on to store the words and categories of single rows.
-    keeps_single_rows: bool = Field(default=False, exclude=True)
+    # No user sets it. Such a run goes on to store the words and categories of single rows, and with all its CTRs.
+    begun_by_0_1_0: bool = Field(default=False, exclude=True)
 
     @property
     def loss(self) -> Loss:

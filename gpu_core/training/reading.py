@@ -70,7 +70,7 @@ def _estimator_target(data: Dataset) -> EstimatorTarget:
     """The target as classes, for the estimators of text and embeddings."""
     cutting = data.options.ctr_target_border_count, "MinEntropy"
     targets, _ = ctr_targets(data.target[: data.learn_count], data.class_count, [cutting])
-    return EstimatorTarget(targets.classes, targets.class_count, least_rows=1 if data.options.keeps_single_rows else 2)
+    return EstimatorTarget(targets.classes, targets.class_count, least_rows=1 if data.options.begun_by_0_1_0 else 2)
 
 
 def _groups(plan: Plan, learn: Rows) -> Groups:

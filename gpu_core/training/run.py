@@ -78,7 +78,7 @@ def run_training(
         model = _build_model(plan, data, Stage(data.features.space.stored(), trees, tables, data.bias), history)
         eval_scores = None if plan.eval is None else score_rows(model, plan.eval)
     messages = data.features.warnings
-    if options.keeps_single_rows and any(each.kind in ("text", "embedding", "categorical") for each in plan.columns):
+    if options.begun_by_0_1_0 and any(each.kind in ("text", "embedding", "categorical") for each in plan.columns):
         messages += (_BEGUN_BY_0_1_0,)
     del data
     pa.default_memory_pool().release_unused()  # The system's pool then returns NumPy's freed memory too.

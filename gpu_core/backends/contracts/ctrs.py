@@ -29,7 +29,7 @@ class KeyStep:
     """
 
     wanted: bool  # if not, the set is left as it is
-    base: int
+    parent: int  # the other set
     feature: int
     address: np.uint64
     stride: np.uint64

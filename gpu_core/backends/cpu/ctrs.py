@@ -44,16 +44,16 @@ def _multiplies(base_count: int, code_count: int, row_count: int) -> bool:
 def derive_keys(keys: CpuKeys, number: int, codes: CpuCodes, step: KeyStep) -> None:
     if not step.wanted:
         return
-    base, ids = keys.ids[step.base], keys.ids[number]
+    base, ids = keys.ids[step.parent], keys.ids[number]
     if step.feature >= 0:
-        _group_rows(keys, step.base, codes.layout[step.feature, 2])
-        keys.counts[number] = _extend_keys(keys, step.base, codes, step.feature, ids)
+        _group_rows(keys, step.parent, codes.layout[step.feature, 2])
+        keys.counts[number] = _extend_keys(keys, step.parent, codes, step.feature, ids)
     else:
         # Only a numeric or one-hot column is ever tested, and those have a byte a row.
         address, low, high = step.address, step.low, step.high
         for row in range(len(ids)):
             ids[row] = 2 * base[row] + in_range(load_at(np.uint8, address, u64(row)), low, high)
-        keys.counts[number] = 2 * keys.counts[step.base]
+        keys.counts[number] = 2 * keys.counts[step.parent]
     keys.is_grouped[number] = False
 
 

@@ -14,7 +14,7 @@ from gpu_core.arrays import Bytes, Floats, Ints, Leaves, Longs
 from gpu_core.backends.constants import POSITION_BITS, GroupKind
 from gpu_core.backends.cpu.primitives import share, u64
 from gpu_core.exact import bits_of, exact_exp, exact_log, to_fixed
-from gpu_core.jit import kernel, parallel_kernel, row_function
+from gpu_core.jit import kernel, parallel_kernel, row_function, subroutine
 from gpu_core.randomness import random_uniform
 
 _POSITION_MASK = (1 << POSITION_BITS) - 1
@@ -242,7 +242,7 @@ def _yeti_rank(
             third[lower] += stiffness
 
 
-@row_function
+@subroutine
 def _sort_distinct(keys: Longs, order: Longs) -> None:
     if len(keys) > _RANKED_BY_COUNTING:
         for i in range(len(keys)):

@@ -69,7 +69,7 @@ class CudaCtrs(CudaMemory):
     def derive_keys(self, keys: list[CudaKeys], number: int, codes: CudaCodes, step: KeyStep) -> None:
         if not step.wanted:
             return
-        device, base, feature, row_count = self._device, keys[step.base], int(step.feature), codes.row_count
+        device, base, feature, row_count = self._device, keys[step.parent], int(step.feature), codes.row_count
         ids = keys[number].ids or device.empty(row_count, np.uint32)
         blocks = device.blocks_for(row_count, _ROWS_PER_BLOCK)
         count = base.count * (codes.code_counts[feature] if feature >= 0 else 2)
@@ -79,7 +79,7 @@ class CudaCtrs(CudaMemory):
         elif count <= row_count:
             device.launch(_KERNELS["extend_keys"], blocks, base.ids, codes.data, codes.layouts[feature], row_count, ids)
         else:  # Small numbers keep every later sort short.
-            (task,), count = self._work.stage(np.array([[step.base, feature, 0, 0]], np.int32)), row_count
+            (task,), count = self._work.stage(np.array([[step.parent, feature, 0, 0]], np.int32)), row_count
             lists = _sort_rows(self._work, base, codes, [feature], task, None)
             device.launch(_KERNELS["number_keys"], blocks, *lists, row_count, ids)
         keys[number] = CudaKeys(ids, count)

@@ -36,20 +36,18 @@ KERNEL(256) score_splits(
       const f64 scaled_l2 = l2[(first_node + node) / step % folds] * weight_scale;
       const f64 penalty = scaled_l2 < 1 / LARGEST_L2 ? 1 / LARGEST_L2 : scaled_l2 < LARGEST_L2 ? scaled_l2 : LARGEST_L2;
       const i64* body = histograms + (node * cell_count + first_cell) * statistic_count;
+      const i64* tail_cells = body + (step - 1) * cell_count * statistic_count;
       // Calls visit(i, the body's sides, the tail's) for one statistic of each of this lane's bins.
       const auto for_each_bin = [&](i32 statistic, auto visit) {
         Divider of_body(body + statistic, statistic_count, begin, end);
-        Divider of_tail =
-            paired ? Divider(body + cell_count * statistic_count + statistic, statistic_count, begin, end) : of_body;
+        Divider of_tail(tail_cells + statistic, statistic_count, begin, end);
 #pragma unroll
         for (i32 i = 0; i < LONGEST_RUN; i++) {
           if (i >= end - begin) continue;
-          const Sides sides = of_body.next(i < alone, 1.0);
-          visit(i, sides, paired ? of_tail.next(i < alone, 1.0) : sides);
+          visit(i, of_body.next(i < alone, 1.0), of_tail.next(i < alone, 1.0));
         }
       };
       Sides products[LONGEST_RUN] = {}, squares[LONGEST_RUN] = {};
-#pragma unroll 1  // unrolled, it spills registers
       for (i32 k = first_output; k < first_output + outputs; k++) {
         for_each_bin(k, [&](i32 i, Sides own, Sides tail) {
           products[i] = {products[i].left + own.left * tail.left, products[i].right + own.right * tail.right};

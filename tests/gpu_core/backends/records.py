@@ -23,8 +23,8 @@ def sampling_of(gradient_scale: float = 1.0, weight_scale: float = 1.0, **fields
     return record_of(Sampling, gradient_scale=gradient_scale, weight_scale=weight_scale, **keys, **fields)
 
 
-def key_step(base: int, feature: int, **test: int) -> KeyStep:
-    return record_of(KeyStep, wanted=True, base=base, feature=feature, **test)
+def key_step(parent: int, feature: int, **test: int) -> KeyStep:
+    return record_of(KeyStep, wanted=True, parent=parent, feature=feature, **test)
 
 
 def lane_locations(backend: Backend, bins: Any) -> Any:

@@ -17,6 +17,8 @@ from tests.gpu_core.backends.records import sampling_of
 def test_monotone_scores_have_the_same_bits_and_never_exceed_free_ones(device, paired):
     random, offsets = np.random.default_rng(0), cell_offsets([256, 2, 37, 1])
     histograms = random.integers([-1000, 1], [1000, 50], (8, offsets[-1], 2))
+    totals = np.add.reduceat(histograms, offsets[:-1], axis=1)
+    histograms[:, offsets[1:] - 1] += totals.max(axis=1, keepdims=True) - totals  # as if of the same rows
     names, directions = np.arange(4, dtype=np.uint64), np.array([1, -1, -1, 0], np.int32)
     columns = ColumnGroups(None, np.zeros(1, np.int32), offsets, np.zeros(4, np.bool_), names, directions)
     rule = ScoreRule(1, False, paired, np.array([0.0, 3.0] if paired else [0.0]), sampling_of(2.0**7, 2.0**4))

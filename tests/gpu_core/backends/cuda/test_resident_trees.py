@@ -26,7 +26,8 @@ def test_numeric_tree_is_not_read_between_levels_and_allocates_nothing(
     device: Device, loss: str, params: dict[str, Any]
 ) -> None:
     traffic = count_traffic(device, make_plan(loss, rows=500, iterations=3, **params))
-    assert traffic["downloads"] == 4  # the magnitudes, the splits, the leaves and the metrics
+    # The magnitudes, the splits, the leaves and the metrics, and the leaves' weights on another permutation.
+    assert traffic["downloads"] == 4 + ("boosting_type" in params)
     assert traffic["allocations"] == 0
 
 
