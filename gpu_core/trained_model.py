@@ -1,7 +1,7 @@
 """The public `Model`, which adds predict, explain and save to an `Ensemble`, and `load_model`."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -19,6 +19,7 @@ from gpu_core.model.ensemble import Ensemble
 from gpu_core.model.file import fingerprint_of, read_model, write_model
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.scorer import Inputs
+from gpu_core.tables.formats.frames import is_single_value
 
 T = TypeVar("T")
 ReadFields = Mapping[str, object] | None  # read options, by name
@@ -29,8 +30,9 @@ _BATCH_ROWS = 1 << 20
 class Model(Ensemble):
     """A trained model, which predicts, explains and saves itself.
 
-    It scores a file, a frame, an Arrow table, an array, a dict of columns or a list of dicts, as the service would.
-    Columns match by name, and others are ignored. Any number of threads may predict with one model at once.
+    It scores a file, a frame, an Arrow table, an array, a dict of columns, a list of dicts or one dict of single
+    values, as the service would. Columns match by name, and others are ignored. Any number of threads may predict with
+    one model at once.
     """
 
     @cached_property
@@ -81,13 +83,23 @@ class Model(Ensemble):
     def _map_batches(self, compute: Callable[[Inputs], T], data: object, read_options: ReadFields) -> list[T]:
         """Read the data and call `compute` on each batch. Issue the reader's warnings and those of drift."""
         results, drift, messages = [], DriftCheck(self), list[str]()
-        with self.reader.open(data, read_options) as table:
-            for _, inputs in self.reader.batches(table, _BATCH_ROWS, messages):
-                results.append(compute(inputs))
-                drift.add(inputs)
+        for inputs in self._read(data, read_options, messages):
+            results.append(compute(inputs))
+            drift.add(inputs)
         for message in messages + drift.warnings():
             warnings.warn(message, DataWarning, stacklevel=3)
         return results
+
+    def _read(self, data: object, read_options: ReadFields, messages: list[str]) -> Iterator[Inputs]:
+        if isinstance(data, dict) and data and all(map(is_single_value, data.values())):
+            data = [data]
+        is_short = type(data) is list and len(data) <= _BATCH_ROWS
+        if is_short and not read_options and (inputs := self.reader.plain.read(data)):
+            yield inputs
+            return
+        with self.reader.open(data, read_options) as table:
+            for _, inputs in self.reader.batches(table, _BATCH_ROWS, messages):
+                yield inputs
 
 
 def load_model(path: str | PathLike[str]) -> Model:

@@ -5,7 +5,8 @@ and "2.0" are the level "2", while "007" stays "007". Null, NaN and the empty st
 is empty; the word "nan" is a level like any other.
 """
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -20,6 +21,7 @@ from gpu_core.tables.columns.words import split_missing_words
 from gpu_core.tables.matching import as_values, caseless, spaced
 
 _SAMPLED_LEVELS = 64  # Enough to show, for nearly any column of words, that it holds no numbers.
+_SHORT_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,8}")  # `as_values` gives it back unchanged, in any spelling.
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class CategoryColumn:
         return CategoryColumn(self.texts.take(used), positions.astype(np.int32))
 
 
+Categories = CategoryColumn | list[str]  # A list has each row's canonical text.
+
+
 @dataclass(frozen=True)
 class Levels:
     """A feature's distinct canonical texts, sorted by their UTF-8 bytes. A level's code is its position."""
@@ -61,8 +66,16 @@ class Levels:
         """The texts as `(offsets, data)`, where level k is `data[offsets[k] : offsets[k + 1]]`."""
         return _buffers(self.texts)
 
-    def encode(self, column: CategoryColumn) -> NDArray[np.uint32]:
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        """Each level's code, by its text."""
+        return {text: code for code, text in enumerate(self.texts.to_pylist())}
+
+    def encode(self, column: Categories) -> NDArray[np.uint32]:
         """Each row's code, which for a text that is not a level is the number of levels."""
+        if isinstance(column, list):
+            codes, unseen = self.codes, len(self.texts)
+            return np.array([codes.get(text, unseen) for text in column], np.uint32)
         return _find_texts(*self.buffers, *_buffers(column.texts)).take(column.positions)
 
 
@@ -110,6 +123,24 @@ class LevelMatcher:
         return unseen
 
     @cached_property
+    def known_texts(self) -> Collection[str]:
+        """The levels' texts, for quick look-ups of one at a time."""
+        return self._known[0].codes if len(self._known) == 1 else {text for each in self._known for text in each.codes}
+
+    @cached_property
+    def loose_test(self) -> Callable[[str], bool]:
+        """A quick test of one unseen, printable text. If it is false, `matched` would leave the text as it is."""
+        names = set(caseless(self._levels).to_pylist())
+        values = set(self._by_value.keys.texts.to_pylist()) if self._by_value else None
+
+        def may_match(text: str) -> bool:
+            if not text.isascii() or " ".join(text.lower().split()) in names:
+                return True
+            return values is not None and (text in values or not _SHORT_INTEGER.fullmatch(text))
+
+        return may_match
+
+    @cached_property
     def _levels(self) -> pa.LargeStringArray:
         texts = pa.concat_arrays([levels.texts for levels in self._known]).unique()
         return texts.filter(pc.not_equal(texts, ""))
@@ -139,13 +170,13 @@ class _LevelIndex:
     def __init__(self, levels: pa.LargeStringArray, keys: pa.Array) -> None:
         counts = pc.value_counts(keys)
         unique = counts.field("values").filter(pc.equal(counts.field("counts"), 1)).sort()
-        self._keys, self._levels = Levels(unique.cast(pa.large_string())), levels.take(pc.index_in(unique, keys))
+        self.keys, self._levels = Levels(unique.cast(pa.large_string())), levels.take(pc.index_in(unique, keys))
 
     def find(self, keys: pa.Array) -> pa.LargeStringArray:
         """The level of each key, or null if it has none."""
         column = CategoryColumn(keys.fill_null("").cast(pa.large_string()), np.arange(len(keys), dtype=np.int32))
-        codes = self._keys.encode(column)
-        return self._levels.take(pa.array(codes, mask=codes == len(self._keys)))
+        codes = self.keys.encode(column)
+        return self._levels.take(pa.array(codes, mask=codes == len(self.keys)))
 
 
 def _canonical_texts(values: pa.Array) -> pa.LargeStringArray:

@@ -41,11 +41,11 @@ class NumericFeature:
 
     def values(self, x: NDArray[np.float64]) -> NDArray[np.float32]:
         """The values that borders are compared with. A missing x becomes an infinity."""
-        return _feature_values(_read_only(x), self.offset, self.missing_is_largest)
+        return _feature_values(read_only(x), self.offset, self.missing_is_largest)
 
     def write_bins(self, x: NDArray[np.float64], borders: NDArray[np.float32], bins: NDArray[np.uint8]) -> None:
         """Set each bin to the number of `borders` below the value. They ascend, and number 255 at most."""
-        _write_bins(_read_only(x), self.offset, self.missing_is_largest, borders, bins)
+        write_feature_bins(read_only(x), self.offset, self.missing_is_largest, borders, bins)
 
 
 @dataclass(frozen=True)
@@ -114,11 +114,11 @@ def choose_offset(x: NDArray[np.float64]) -> float:
 
 
 def _merged_count(distinct: NDArray[np.float64], offset: float) -> int:
-    values = _feature_values(_read_only(distinct), offset, False)
+    values = _feature_values(read_only(distinct), offset, False)
     return int(np.count_nonzero(values[1:] == values[:-1]))
 
 
-def _read_only(x: NDArray[np.float64]) -> NDArray[np.float64]:
+def read_only(x: NDArray[np.float64]) -> NDArray[np.float64]:
     """A read-only view, as Arrow's buffers are. Numba would compile a kernel a second time for writable arrays."""
     view = np.ascontiguousarray(x).view()
     view.flags.writeable = False
@@ -143,7 +143,7 @@ def _feature_values(x: NDArray[np.float64], offset: float, missing_is_largest: b
 
 
 @kernel
-def _write_bins(
+def write_feature_bins(
     x: NDArray[np.float64],
     offset: float,
     missing_is_largest: bool,

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gpu_core.features.categories import CategoryColumn
+from gpu_core.features.categories import Categories
 from gpu_core.features.dates import SECONDS_PER_DAY
 from gpu_core.features.estimator import estimators_of
 from gpu_core.features.profiles import ColumnProfile
@@ -66,11 +66,11 @@ class DriftCheck:
             self._missing[name] += missing
             self._novel[name] += novel
 
-    def _count_categories(self, name: str, column: CategoryColumn) -> tuple[int, int]:
-        counts, matcher = (
-            np.bincount(column.positions, minlength=len(column.texts)),
-            self._model.reader.matchers.get(name),
-        )
+    def _count_categories(self, name: str, column: Categories) -> tuple[int, int]:
+        matcher = self._model.reader.matchers.get(name)
+        if isinstance(column, list):
+            return column.count(""), sum(text not in matcher.known_texts for text in column if text) if matcher else 0
+        counts = np.bincount(column.positions, minlength=len(column.texts))
         blank = pc.binary_length(column.texts).to_numpy() == 0
         return int(counts[blank].sum()), int(counts[matcher.unseen(column.texts)].sum()) if matcher else 0
 

@@ -18,6 +18,7 @@ from gpu_core.features.raw_values import read_categories, read_numbers, read_sec
 from gpu_core.features.space import FeatureSpace
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.links import PROBABILITY_LINKS, predicted_values
+from gpu_core.model.plain_rows import PlainRowReader
 from gpu_core.model.scorer import Inputs, Scorer
 from gpu_core.model.trees import Tensor, Tree
 from gpu_core.objectives.descriptions import parameters_in
@@ -151,11 +152,14 @@ class Ensemble:
             return (raw > 0).astype(np.int64), probabilities
         if self.classes is None:
             return probabilities[:, 1], None
+        return self._label_array[raw.argmax(axis=1) if raw.ndim == 2 else (raw > 0).astype(np.intp)], probabilities
+
+    @cached_property
+    def _label_array(self) -> NDArray[Any]:
         # NumPy would cut text at a NUL, and turn integers that share no integer type into floats.
         labels = np.array(self.classes)
-        if labels.dtype.kind == "U" or labels.tolist() != list(self.classes):
-            labels = np.array(self.classes, object)
-        return labels[raw.argmax(axis=1) if raw.ndim == 2 else (raw > 0).astype(np.intp)], probabilities
+        is_kept = labels.dtype.kind != "U" and tuple(labels.tolist()) == self.classes
+        return labels if is_kept else np.array(self.classes, object)
 
 
 def score_rows(model: Ensemble, rows: Rows) -> NDArray[np.float64]:
@@ -189,6 +193,11 @@ class InputReader:
             for name in model.features
             if (known := [stage.scorer.levels[name] for stage in model.stages if name in stage.scorer.levels])
         }
+
+    @cached_property
+    def plain(self) -> PlainRowReader:
+        """A far quicker reader, for a few dicts of plain values and no read options."""
+        return PlainRowReader(self._columns, self._model.baseline, self.matchers, self._spellings.missing_values)
 
     @contextmanager
     def open(self, data: object, read_options: Mapping[str, object] | None = None) -> Iterator[OpenTable]:

@@ -12,18 +12,21 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpu_core.features.categories import CategoryColumn
+from gpu_core.features.categories import Categories
 from gpu_core.features.estimator import EstimatedFeature, EstimatorInput, FeatureEstimator
-from gpu_core.features.space import BORDERS_PER_BYTE, FeatureSpace, NumericFeature
+from gpu_core.features.space import BORDERS_PER_BYTE, FeatureSpace, NumericFeature, read_only
 from gpu_core.model.ctr_tables import CtrTable, KeyPart, index_keys, key_steps
 from gpu_core.model.scoring_kernels import (
+    TREES_AT_ONCE,
     FlatCtrs,
+    FlatFloats,
     FlatNonSymmetricTrees,
     FlatObliviousTrees,
     add_non_symmetric_values,
     add_oblivious_values,
     children_of,
     write_ctr_bins,
+    write_float_bins,
     write_leaves,
     write_one_hot_bins,
 )
@@ -38,11 +41,14 @@ from gpu_core.model.trees import (
     used_categories,
     used_splits,
 )
+from gpu_core.model.vector_steps import STRIP_ROWS, SUMMED_DIMENSIONS, SUMMED_ROWS
 
 BorderSplit = TypeVar("BorderSplit", FloatSplit, CtrSplit)
 
 # A block is long enough to reuse a CTR table while it is in the cache, and its bins are short enough to stay there.
 _BLOCK_ROWS = 2048
+# A bin for every possible key takes a byte for each CTR, and the slots that it replaces take four.
+_MOST_DIRECT_CTRS = 4
 
 _BinColumn = tuple[int, NDArray[np.float32]]  # a column of bins: its number, and its borders
 
@@ -53,7 +59,7 @@ class Inputs:
 
     row_count: int
     numbers: dict[str, NDArray[np.float64]]  # numeric, datetime and baseline columns
-    categories: dict[str, CategoryColumn]
+    categories: dict[str, Categories]
     estimator_inputs: dict[str, EstimatorInput] = field(default_factory=dict)  # text and embedding columns
 
     def take(self, rows: slice) -> "Inputs":
@@ -89,20 +95,27 @@ class Scorer:
                 by_tensor.setdefault(split.tensor, {}).setdefault(split.ctr, []).append(split)
         self._one_hot_tests = _index_table(one_hot_tests, 3)
         numeric = [(space.numeric[feature], self._add_columns(group)) for feature, group in by_feature.items()]
-        self._numeric = [(feature, own) for feature, own in numeric if not isinstance(feature, EstimatedFeature)]
+        plain = [(feature, own) for feature, own in numeric if not isinstance(feature, EstimatedFeature)]
+        self._numeric, self._floats = [feature for feature, _ in plain], _flatten_floats(plain)
         self._estimated = _EstimatedColumns.by_estimator(numeric)
-        self._ctrs = self._flatten_ctrs(by_tensor, tables)
+        # Narrow keys are several times as quick to compute.
+        by_key_type: dict[DTypeLike, dict[Tensor, dict[Ctr, list[CtrSplit]]]] = {}
+        for tensor, by_ctr in by_tensor.items():
+            is_narrow = all(step.span <= 2**32 for step in key_steps(tensor, space))
+            by_key_type.setdefault(np.uint32 if is_narrow else np.uint64, {})[tensor] = by_ctr
+        self._ctrs = [(self._flatten_ctrs(group, tables), key_type) for key_type, group in by_key_type.items()]
         oblivious = all(tree.divided is None for tree in trees)
         self._oblivious = self._flatten_oblivious(trees if oblivious else ())
+        self._leaf_type = np.uint8 if all(len(tree.splits) <= 8 for tree in trees) else np.uint16
         self.non_symmetric = None if oblivious else self._flatten_non_symmetric(trees)
 
     def add_scores(self, inputs: Inputs, scores: NDArray[np.float64]) -> None:
         """Add the trees' values for these rows to `scores` [rows, dimensions]."""
         for block, bins in self._bins(inputs, _BLOCK_ROWS):
-            if self.non_symmetric is None:
-                add_oblivious_values(self._oblivious, bins, scores[block])
-            else:
+            if self.non_symmetric is not None:
                 add_non_symmetric_values(self.non_symmetric, bins, scores[block])
+            elif len(self._oblivious.trees) > 1:
+                self._add_oblivious(bins, scores[block])
 
     def find_bins(self, inputs: Inputs) -> NDArray[np.uint8]:
         """The bins that splits compare, [columns, rows], for a block of rows."""
@@ -111,30 +124,40 @@ class Scorer:
 
     def find_leaves(self, inputs: Inputs) -> NDArray[np.uint16]:
         """Each row's leaf in each oblivious tree, [trees, rows], for a block of rows."""
-        leaves = np.empty((len(self._oblivious.trees) - 1, inputs.row_count), np.uint16)
+        tree_count, row_count = len(self._oblivious.trees) - 1, _rounded_up(inputs.row_count, STRIP_ROWS)
+        leaves = np.empty((tree_count, row_count // STRIP_ROWS, STRIP_ROWS), np.uint16)
         write_leaves(self._oblivious, self.find_bins(inputs), leaves)
-        return leaves
+        return leaves.reshape(tree_count, row_count)[:, : inputs.row_count]
+
+    def _add_oblivious(self, bins: NDArray[np.uint8], scores: NDArray[np.float64]) -> None:
+        rows, dimensions = scores.shape
+        width = 1 if dimensions == 1 else _rounded_up(dimensions, SUMMED_DIMENSIONS)
+        padded = np.zeros((_rounded_up(rows, SUMMED_ROWS), width))
+        padded[:rows, :dimensions] = scores
+        leaves = np.empty((TREES_AT_ONCE, STRIP_ROWS), self._leaf_type)
+        add_oblivious_values(self._oblivious, bins, leaves, padded.ravel() if dimensions == 1 else padded)
+        scores[:] = padded[:rows, :dimensions]
 
     def _bins(self, inputs: Inputs, block_rows: int) -> Iterator[tuple[slice, NDArray[np.uint8]]]:
-        codes = np.empty((len(self._code_rows), inputs.row_count), np.uint32)
-        for number, row in self._code_rows.items():
-            categorical = self._space.categorical[number]
-            codes[row] = categorical.levels.encode(inputs.categories[categorical.column])
-        numeric = [
-            (feature, feature.select(inputs.numbers[feature.column]), columns) for feature, columns in self._numeric
-        ]
+        codes = np.empty((len(self.levels), inputs.row_count), np.uint32)
+        for row, (name, levels) in enumerate(self.levels.items()):
+            codes[row] = levels.encode(inputs.categories[name])
+        xs = [feature.select(inputs.numbers[feature.column]) for feature in self._numeric]
 
         for start in range(0, inputs.row_count, block_rows):
             block = slice(start, start + block_rows)
             block_codes = np.ascontiguousarray(codes[:, block])
-            bins = np.empty((self._column_count, block_codes.shape[1]), np.uint8)
-            for feature, x, columns in numeric:
-                for column, borders in columns:
-                    feature.write_bins(x[block], borders, bins[column])
+            rows = block_codes.shape[1]
+            size = self._column_count * rows
+            bins = np.empty(size + STRIP_ROWS, np.uint8)[:size].reshape(-1, rows)  # The last strip reads past its end.
+            if xs:
+                write_float_bins(self._floats, read_only(np.array([x[block] for x in xs], np.float64)), bins)
             for estimated in self._estimated:
                 estimated.write_bins(inputs.estimator_inputs[estimated.column][block], bins)
-            write_one_hot_bins(self._one_hot_tests, block_codes, bins)
-            write_ctr_bins(self._ctrs, block_codes, bins)
+            if len(self._one_hot_tests):
+                write_one_hot_bins(self._one_hot_tests, block_codes, bins)
+            for ctrs, key_type in self._ctrs:
+                write_ctr_bins(ctrs, block_codes, bins, np.empty(rows, key_type))
             yield block, bins
 
     def _add_column(self, ascending: Sequence[Split]) -> int:
@@ -162,7 +185,9 @@ class Scorer:
                 index = index_keys(keys, step.span)
                 steps.append((len(parts), len(outputs), known.size, slots.size, index.shift, number > 0))
                 parts += [self._flatten_part(part, radix) for part, radix in step.parts]
-                slots.add(index.slots)
+                is_direct = not index.shift and len(table.keys) == 1 and len(by_ctr) <= _MOST_DIRECT_CTRS
+                if not is_direct:
+                    slots.add(index.slots)
                 if index.shift:
                     known.add(keys)
             for ctr, splits in by_ctr.items():
@@ -170,7 +195,8 @@ class Scorer:
                 values[np.isnan(values)] = -np.inf  # NaN is above no border, but NumPy sorts it last.
                 for column, borders in self._add_columns(splits):
                     outputs.append((column, key_bins.size))
-                    key_bins.add(np.searchsorted(borders, values))
+                    found = np.searchsorted(borders, values)
+                    key_bins.add(found[index.slots] if is_direct else found)
         steps.append((len(parts), len(outputs), known.size, slots.size, 0, 0))
         return FlatCtrs(
             _index_table(steps, 6),
@@ -187,12 +213,14 @@ class Scorer:
         return radix, self._code_rows[part], 0
 
     def _flatten_oblivious(self, trees: Sequence[Tree]) -> FlatObliviousTrees:
-        starts, splits, leaf_values = [(0, 0)], [], _ArrayBuilder(np.float64)
+        starts, splits = [(0, 0)], []
         for tree in trees:
             splits += [self._places[split] for split in reversed(tree.splits)]
-            leaf_values.add(tree.leaf_values.ravel())
-            starts.append((len(splits), leaf_values.size))
-        return FlatObliviousTrees(_index_table(starts, 2), _index_table(splits, 2), leaf_values.join())
+            starts.append((len(splits), starts[-1][1] + len(tree.leaf_values)))
+        dimensions = trees[0].leaf_values.shape[1] if trees else 1
+        values = np.concatenate([*(tree.leaf_values for tree in trees), np.zeros((SUMMED_DIMENSIONS, dimensions))])
+        values = np.ascontiguousarray(values.ravel() if dimensions == 1 else values)
+        return FlatObliviousTrees(_index_table(starts, 2), _index_table(splits, 2), values)
 
     def _flatten_non_symmetric(self, trees: Sequence[Tree]) -> FlatNonSymmetricTrees:
         shapes = [tree.as_non_symmetric() for tree in trees]
@@ -202,6 +230,18 @@ class Scorer:
             np.concatenate([children_of(np.array(divided, np.int64)) for _, divided in shapes]),
             np.concatenate([tree.leaf_values for tree in trees]),
         )
+
+
+def _flatten_floats(numeric: Sequence[tuple[NumericFeature, list[_BinColumn]]]) -> FlatFloats:
+    columns, offsets, borders = list[tuple[int, ...]](), [], _ArrayBuilder(np.float32)
+    for row, (feature, own) in enumerate(numeric):
+        for column, ascending in own:
+            columns.append((borders.size, column, row, feature.missing_is_largest))
+            offsets.append(feature.offset)
+            borders.add(ascending)
+    return FlatFloats(
+        _index_table([*columns, (borders.size, 0, 0, 0)], 4), np.array(offsets, np.float64), borders.join()
+    )
 
 
 class _EstimatedColumns:
@@ -249,3 +289,7 @@ class _ArrayBuilder:
 
 def _index_table(rows: Iterable[tuple[int, ...]], width: int) -> NDArray[np.uint64]:
     return np.array(rows, np.uint64).reshape(-1, width)
+
+
+def _rounded_up(count: int, step: int) -> int:
+    return -(-count // step) * step

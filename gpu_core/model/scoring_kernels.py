@@ -4,13 +4,15 @@ All work on a block of rows through `bins`, uint8 [columns, rows], where every s
 Indices are unsigned, which spares the check for negative ones and lets the loops over rows be vectorised.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.features.space import write_feature_bins
 from gpu_core.jit import kernel, row_function
 from gpu_core.model.ctr_tables import locate_keys
+from gpu_core.model.vector_steps import STRIP_ROWS, SUMMED_DIMENSIONS, SUMMED_ROWS, add_leaf_values, find_strip_leaves
 
 IndexTable = NDArray[np.uint64]
 NodeTable = NDArray[np.uint32]
@@ -20,9 +22,22 @@ NodeTable = NDArray[np.uint32]
 _MOST_SWEPT_SPLITS = 127
 _FEWEST_SWEPT_ROWS = 64
 
+TREES_AT_ONCE = 16  # Their leaf values stay in the first-level cache while all rows pass.
+
+
+class FlatFloats(NamedTuple):
+    """The columns of `bins` that numeric features fill, as flat arrays."""
+
+    columns: IndexTable  # [columns + 1, 4]: first border; column of `bins`; row of `x`; 1 if missing is largest
+    offsets: NDArray[np.float64]  # [columns]
+    borders: NDArray[np.float32]
+
 
 class FlatCtrs(NamedTuple):
-    """A stage's CTR tables as flat arrays, with the key steps of all its tensors one after another."""
+    """A stage's CTR tables as flat arrays, with the key steps of all its tensors one after another.
+
+    A step without slots is direct: its keys are small, and are themselves positions in `key_bins`.
+    """
 
     steps: IndexTable  # [steps + 1, 6]: first part, output, known key and slot; shift; 1 if it continues the last step
     parts: (
@@ -37,9 +52,9 @@ class FlatCtrs(NamedTuple):
 class FlatObliviousTrees(NamedTuple):
     """A stage's oblivious trees as flat arrays."""
 
-    trees: IndexTable  # [trees + 1, 2]: first split; first leaf value
+    trees: IndexTable  # [trees + 1, 2]: first split; first leaf
     splits: IndexTable  # [splits, 2]: column; bin. A tree's last split comes first.
-    leaf_values: NDArray[np.float64]  # tree by tree, leaf by leaf, dimension by dimension
+    leaf_values: NDArray[np.float64]  # [leaves] or [leaves, dimensions], and then `SUMMED_DIMENSIONS` spare leaves
 
 
 class FlatNonSymmetricTrees(NamedTuple):
@@ -56,6 +71,15 @@ class FlatNonSymmetricTrees(NamedTuple):
 
 
 @kernel
+def write_float_bins(floats: FlatFloats, x: NDArray[np.float64], bins: NDArray[np.uint8]) -> None:
+    """Write the numeric features' columns of `bins`, from their `x` [features, rows]."""
+    columns, offsets, borders = floats
+    for each in range(len(offsets)):
+        own = borders[columns[each, 0] : columns[each + 1, 0]]
+        write_feature_bins(x[columns[each, 2]], offsets[each], columns[each, 3] != 0, own, bins[columns[each, 1]])
+
+
+@kernel
 def write_one_hot_bins(tests: IndexTable, codes: NDArray[np.uint32], bins: NDArray[np.uint8]) -> None:
     """For each test (column of `bins`, row of `codes`, code), write 1 where the code is equal and 0 elsewhere."""
     for test in range(len(tests)):
@@ -65,10 +89,12 @@ def write_one_hot_bins(tests: IndexTable, codes: NDArray[np.uint32], bins: NDArr
 
 
 @kernel
-def write_ctr_bins(ctrs: FlatCtrs, codes: NDArray[np.uint32], bins: NDArray[np.uint8]) -> None:
-    """Write the CTR columns of `bins`, from its other columns and the category `codes` [features, rows]."""
+def write_ctr_bins(ctrs: FlatCtrs, codes: NDArray[np.uint32], bins: NDArray[np.uint8], keys: NDArray[Any]) -> None:
+    """Write the CTR columns of `bins`, from its other columns and the category `codes` [features, rows].
+
+    `keys` [rows] is room to work in, of an unsigned type that holds every key.
+    """
     steps, parts, outputs, known, slots, key_bins = ctrs
-    keys = np.empty(bins.shape[1], np.uint64)
     for step in range(len(steps) - 1):
         if not steps[step, 5]:
             for row in range(len(keys)):
@@ -81,51 +107,46 @@ def write_ctr_bins(ctrs: FlatCtrs, codes: NDArray[np.uint32], bins: NDArray[np.u
             else:
                 for row in range(len(keys)):
                     keys[row] += keys[row] + np.uint64(bins[source, row] > bin)
-        step_known = known[steps[step, 2] : steps[step + 1, 2]]
-        locate_keys(keys, step_known, slots[steps[step, 3] : steps[step + 1, 3]], np.int64(steps[step, 4]))  # type: ignore[arg-type]
+        if steps[step, 3] < steps[step + 1, 3]:
+            step_known = known[steps[step, 2] : steps[step + 1, 2]]
+            locate_keys(keys, step_known, slots[steps[step, 3] : steps[step + 1, 3]], np.int64(steps[step, 4]))  # type: ignore[arg-type]
         for output in range(steps[step, 1], steps[step + 1, 1]):
             column, start = outputs[output, 0], outputs[output, 1]
             for row in range(len(keys)):
                 bins[column, row] = key_bins[start + keys[row]]
 
 
-@row_function
-def _find_oblivious_leaves(
-    splits: IndexTable, first: int, end: int, bins: NDArray[np.uint8], leaves: NDArray[np.uint16]
-) -> None:
-    for row in range(len(leaves)):
-        leaves[row] = 0
-    for split in range(first, end):
-        column, bin = splits[split, 0], np.uint8(splits[split, 1])
-        for row in range(len(leaves)):
-            leaves[row] += leaves[row] + np.uint16(bins[column, row] > bin)
-
-
 @kernel
 def write_leaves(flat: FlatObliviousTrees, bins: NDArray[np.uint8], leaves: NDArray[np.uint16]) -> None:
-    """Write each row's leaf in each tree to `leaves` [trees, rows]."""
+    """Write each row's leaf in each tree to `leaves` [trees, strips, `STRIP_ROWS`].
+
+    `bins` must have `STRIP_ROWS` spare bytes after its last column.
+    """
+    trees, splits, _ = flat
     for tree in range(len(leaves)):
-        _find_oblivious_leaves(flat.splits, flat.trees[tree, 0], flat.trees[tree + 1, 0], bins, leaves[tree])
+        for strip in range(leaves.shape[1]):
+            find_strip_leaves(splits, trees[tree, 0], trees[tree + 1, 0], bins, strip * STRIP_ROWS, leaves[tree, strip])
 
 
 @kernel
-def add_oblivious_values(flat: FlatObliviousTrees, bins: NDArray[np.uint8], scores: NDArray[np.float64]) -> None:
-    """Add each oblivious tree's leaf value to `scores` [rows, dimensions], in tree order."""
+def add_oblivious_values(
+    flat: FlatObliviousTrees, bins: NDArray[np.uint8], leaves: NDArray[Any], scores: NDArray[np.float64]
+) -> None:
+    """Add each oblivious tree's leaf value to `scores` [rows] or [rows, dimensions], in tree order.
+
+    `scores` is padded to multiples of `SUMMED_ROWS` and `SUMMED_DIMENSIONS`, and `bins` as for `write_leaves`.
+    `leaves` [`TREES_AT_ONCE`, `STRIP_ROWS`] is room to work in, of an unsigned type that holds every leaf's number.
+    """
     trees, splits, leaf_values = flat
-    row_count, dimensions = scores.shape
-    single = scores.reshape(-1)
-    leaves = np.empty(row_count, np.uint16)
-    for tree in range(len(trees) - 1):
-        _find_oblivious_leaves(splits, trees[tree, 0], trees[tree + 1, 0], bins, leaves)
-        first = trees[tree, 1]
-        if dimensions == 1:
-            for row in range(row_count):
-                single[row] += leaf_values[first + leaves[row]]
-        else:
-            for row in range(row_count):
-                leaf = first + leaves[row] * np.uint64(dimensions)
-                for dimension in range(dimensions):
-                    scores[row, dimension] += leaf_values[leaf + np.uint64(dimension)]
+    dimensions = scores.size // len(scores)
+    for first in range(0, len(trees) - 1, TREES_AT_ONCE):
+        group = trees[first : min(first + TREES_AT_ONCE, len(trees) - 1)]
+        for strip in range(0, len(scores), STRIP_ROWS):
+            for tree in range(len(group)):
+                find_strip_leaves(splits, group[tree, 0], trees[first + tree + 1, 0], bins, strip, leaves[tree])
+            for row in range(strip, min(strip + STRIP_ROWS, len(scores)), SUMMED_ROWS):
+                for dimension in range(0, dimensions, SUMMED_DIMENSIONS):
+                    add_leaf_values(group, leaf_values, leaves, row, scores, dimension)
 
 
 @kernel

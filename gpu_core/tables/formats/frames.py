@@ -49,6 +49,11 @@ def is_records(data: object) -> TypeGuard[Records]:
     return isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
 
 
+def is_single_value(value: object) -> bool:
+    """Whether a dict's value is one cell, and not a column."""
+    return isinstance(value, str) or not hasattr(value, "__len__")
+
+
 def arrow_table(data: Any, expected: Collection[str] = (), *, only_expected: bool = False) -> pa.Table:
     """Convert a frame, an array, a dict of columns or a list of rows to an Arrow table.
 
@@ -104,7 +109,7 @@ def _labelled_columns(data: Any, expected: Collection[str]) -> list[tuple[str, A
         indexes = [name for name in data.index.names if name in expected and name not in data.columns]
         items = [*data.items(), *((name, data.index.get_level_values(name)) for name in indexes)]
     elif isinstance(data, Mapping):
-        if any(isinstance(values, str) or not hasattr(values, "__len__") for values in data.values()):
+        if any(map(is_single_value, data.values())):
             raise TypeError("A dict holds a list of values for each column. Put a single row in a list: [row].")
         items = list(data.items())
     elif isinstance(data, np.ndarray) and data.dtype.names:
