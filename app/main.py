@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
@@ -15,6 +15,7 @@ from app.cleanup.housekeeping import housekeeping
 from app.cleanup.routes import router as deletions
 from app.core.context import Context
 from app.core.outage import failing_fast
+from app.core.spot_checks import SpotChecks
 from app.dashboard.routes import add_dashboard
 from app.datasets.routes import router as datasets
 from app.health.metrics import Metrics, ObservedRequests
@@ -50,6 +51,7 @@ def create_app(context: Context) -> FastAPI:
         with (
             app.state.lane.started(),
             failing_fast(context.database),
+            closing(context.shared(SpotChecks)),
             context.shared(KnownReferences).refreshing(),
             app.state.keyring.kept_fresh(),
             background_work(context),
@@ -66,7 +68,7 @@ def create_app(context: Context) -> FastAPI:
         redoc_url=None,
     )
     app.state.context = context
-    app.state.keyring = Keyring(context.database, context.settings.outage_seconds)
+    app.state.keyring = Keyring(context)
     app.state.lane = Lane(context)
     app.state.reads = SharedReads(context)
     app.state.streams = OpenStreams(context.settings)

@@ -2,16 +2,18 @@
 
 import fcntl
 import logging
+import os
 import signal
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event, Thread
-from typing import BinaryIO, Literal, Self
+from typing import TYPE_CHECKING, BinaryIO, Literal, Self
 
 from pydantic import ValidationError
 from sqlalchemy import select
@@ -26,6 +28,9 @@ from app.core.storage import is_disk_full
 from app.jobs.tables import Worker
 from app.keys import service as keys
 from gpu_core.errors import DeviceUnavailable
+
+if TYPE_CHECKING:
+    import uvicorn
 
 log = logging.getLogger("boostyard")
 
@@ -52,6 +57,21 @@ def api(data_dir: Path | None, host: str, port: int) -> None:
         context = open_migrated(data_dir)
         _prepare_access(context, listener)
     _run_api(context, listener)
+
+
+def attached_api(data_dir: Path | None, host: str, port: int) -> None:
+    """Serve on the parent's port. It listens only once it is ready, so no connection waits for it to start."""
+    Thread(target=stop_with_parent, daemon=True).start()
+    with explained():
+        context = open_migrated(data_dir)
+        listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+        for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+            listener.setsockopt(socket.SOL_SOCKET, option, 1)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if ":" in host:
+            listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)  # As the parent's is.
+        listener.bind((host, port))
+    _server(context).run([listener])
 
 
 def worker(data_dir: Path | None, device: Literal["auto", "cpu", "gpu"], *, attached: bool) -> None:
@@ -115,17 +135,38 @@ def _prepare_access(context: Context, listener: socket.socket) -> None:
 
 
 def _run_api(context: Context, listener: socket.socket, before: Callable[[], None] = lambda: None) -> None:
+    host, port = listener.getsockname()[:2]
+    with _further_api_processes(context.settings, listener):
+        server = _server(context)
+        before()
+        shown = f"[{host}]" if ":" in host else host
+        log.info("Serving on http://%s:%d (the API's documentation is at /docs)", shown, port)
+        server.run([listener])
+
+
+def _server(context: Context) -> "uvicorn.Server":
     import uvicorn
 
     from app.main import create_app
 
-    config = uvicorn.Config(create_app(context), log_config=None, access_log=False, timeout_graceful_shutdown=3)
-    before()
-    host, port = listener.getsockname()[:2]
-    log.info(
-        "Serving on http://%s:%d (the API's documentation is at /docs)", f"[{host}]" if ":" in host else host, port
-    )
-    uvicorn.Server(config).run([listener])
+    app = create_app(context)
+    return uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=3))
+
+
+@contextmanager
+def _further_api_processes(settings: Settings, listener: socket.socket) -> Iterator[None]:
+    """Run all API processes but this one. Linux shares the connections among them."""
+    with ExitStack() as running:
+        if settings.api_processes > 1:
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # As in `serve`.
+            # Only now that the port is ours, or a second service could have joined the first.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+            # The metrics library reads this as it is imported, and then counts in files that any process can add up.
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = running.enter_context(TemporaryDirectory(prefix="boostyard-"))
+        host, port = listener.getsockname()[:2]
+        for _ in range(settings.api_processes - 1):
+            running.enter_context(Child(settings, "api", f"--host={host}", f"--port={port}")).keep_alive()
+        yield
 
 
 @contextmanager
@@ -156,12 +197,11 @@ def lock_folder(data_dir: Path) -> BinaryIO:
     return lock
 
 
-class EmbeddedWorker:
-    """A `boostyard worker` process that is started again if it dies, and stops with this one."""
+class Child:
+    """A `boostyard` process that stops with this one."""
 
-    def __init__(self, context: Context, device: str) -> None:
-        self._context = context
-        self._arguments = ("worker", "--attached", f"--device={device}", f"--data-dir={context.settings.data_dir}")
+    def __init__(self, settings: Settings, command: str, *options: str) -> None:
+        self._arguments = (command, "--attached", *options, f"--data-dir={settings.data_dir}")
         self._stopping = Event()
         self._process = self._start()
 
@@ -176,24 +216,35 @@ class EmbeddedWorker:
         except subprocess.TimeoutExpired:
             self._process.kill()
 
+    def keep_alive(self) -> None:
+        """From now on, start it again whenever it dies."""
+        Thread(target=self._restart_when_ended, daemon=True).start()
+
+    def _restart_when_ended(self) -> None:
+        while True:
+            code = self._process.wait()
+            if self._stopping.wait(_RESTART_SECONDS):
+                return
+            log.warning("The %s ended with code %d, and is started again", self._arguments[0], code)
+            self._process = self._start()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        return start_module("boostyard", *self._arguments, stdin=subprocess.PIPE)
+
+
+class EmbeddedWorker(Child):
+    """The worker of `boostyard serve`."""
+
+    def __init__(self, context: Context, device: str) -> None:
+        super().__init__(context.settings, "worker", f"--device={device}")
+        self._context = context
+
     def wait_until_alive(self) -> None:
         """Wait until the worker is listed, so that a first GPU job is not refused for want of one."""
         ours = select(Worker.id).filter_by(hostname=socket.gethostname(), pid=self._process.pid)
         while self._process.poll() is None:
             with self._context.database.read() as session:
                 if session.scalar(ours):
-                    Thread(target=self._keep_alive, daemon=True).start()
-                    return
+                    return self.keep_alive()
             time.sleep(0.05)
         sys.exit("Error: the worker could not start; its reason is above.")
-
-    def _keep_alive(self) -> None:
-        while True:
-            code = self._process.wait()
-            if self._stopping.wait(_RESTART_SECONDS):
-                return
-            log.warning("The worker ended with code %d, and is started again", code)
-            self._process = self._start()
-
-    def _start(self) -> subprocess.Popen[bytes]:
-        return start_module("boostyard", *self._arguments, stdin=subprocess.PIPE)

@@ -1,4 +1,4 @@
-"""The keys, held in memory, so that checking one costs a hash and outlasts an outage of the database."""
+"""The keys, held in memory, so that checking one costs little and outlasts an outage of the database."""
 
 import asyncio
 import logging
@@ -14,14 +14,16 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.core.actors import ANONYMOUS, Actor
-from app.core.database import Database
+from app.core.context import Context
 from app.core.errors import Unavailable
 from app.core.periodic import every
+from app.core.spot_checks import SpotChecks
 from app.keys.service import any_exists
 from app.keys.tables import Key, Role, digest_of
 
 REFRESH_SECONDS = 0.5
 _OVERDUE_SECONDS = 5  # With no reading for this long, the database is taken to be down.
+_IS_REVOKED = "SELECT revoked_at IS NOT NULL FROM api_keys WHERE digest = '{}'"  # A digest is hexadecimal.
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +40,12 @@ _UNREAD = _Reading(-math.inf, keyless=False, roles={}, actors={})
 
 
 class Keyring:
-    """The valid keys' roles and actors, read from the database twice a second."""
+    """The valid keys' roles and actors, read from the database twice a second, and when one is new or revoked."""
 
-    def __init__(self, database: Database, outage_seconds: float) -> None:
-        self._database = database
-        self._usable_seconds = max(outage_seconds, _OVERDUE_SECONDS)
+    def __init__(self, context: Context) -> None:
+        self._database = context.database
+        self._checks = context.shared(SpotChecks)
+        self._usable_seconds = max(context.settings.outage_seconds, _OVERDUE_SECONDS)
         self._last = _UNREAD
         self._failing = False
         self._replacing = Lock()
@@ -86,11 +89,16 @@ class Keyring:
     async def role_of(self, secret: str) -> Role | None:
         """The key's role, or None if it is not valid. Raises Unavailable if only the database can tell, and is down."""
         asked = monotonic()
-        if self._last is _UNREAD or (secret and not self.keyless and not self.last_known_role(secret)):
-            await self._read_since(asked)  # Another process may have made it a moment ago.
+        if self._last is _UNREAD or (secret and not self.keyless and await self._may_have_changed(secret)):
+            await self._read_since(asked)
         if asked - self._last.started > self._usable_seconds:
             raise _cannot_tell()
         return self.last_known_role(secret)
+
+    async def _may_have_changed(self, secret: str) -> bool:
+        """Whether another process may have made or revoked the key since the last reading."""
+        digest = digest_of(secret)
+        return digest not in self._last.roles or bool(await self._checks.ask(_IS_REVOKED.format(digest)))
 
     async def _read_since(self, moment: float) -> None:
         """Make sure of a reading that began after `moment`.

@@ -105,13 +105,13 @@ class Database:
         if url.get_backend_name() == "sqlite":
             # A writer takes the lock as it begins: one that upgrades a read lock fails at once, whatever the timeout.
             self.engine = _sqlite_engine(url, "BEGIN IMMEDIATE")
-            reader = _sqlite_engine(url, "BEGIN")
+            self.reader = _sqlite_engine(url, "BEGIN")
             self.reserve = Reserve(Path(f"{url.database}-reserve"))
         else:
             arguments = {**_POSTGRES_TIMEOUTS, "application_name": _APPLICATION}
-            self.engine = reader = create_engine(url, pool_pre_ping=True, connect_args=arguments)
+            self.engine = self.reader = create_engine(url, pool_pre_ping=True, connect_args=arguments)
             self.reserve = Reserve(None)
-        self._reads = sessionmaker(reader)
+        self._reads = sessionmaker(self.reader)
         self._writes = sessionmaker(self.engine, expire_on_commit=False)
         if self.engine.dialect.name == "postgresql":
             event.listen(self._writes, "after_begin", _limit_idleness)

@@ -50,6 +50,7 @@ class _DatabaseMonitor:
         event.listen(self._engine, "do_connect", self._refuse_if_silent)
         event.listen(self._engine, "connect", self._opened)
         event.listen(self._engine, "close", self._closed)
+        event.listen(self._engine, "close_detached", self._closed)
         self._engine.dispose()  # Connections made before now could not be cut.
         try:
             yield self
@@ -110,7 +111,7 @@ class _DatabaseMonitor:
         with self._lock:
             self._sockets[connection] = socket.socket(fileno=os.dup(connection.fileno()))
 
-    def _closed(self, connection: psycopg.Connection, _: object) -> None:
+    def _closed(self, connection: psycopg.Connection, *_: object) -> None:
         with self._lock:
             if duplicate := self._sockets.pop(connection, None):
                 duplicate.close()

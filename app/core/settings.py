@@ -1,6 +1,7 @@
 """What an operator can set, as `BOOSTYARD_*` environment variables. With none, everything lives in one folder."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -86,6 +87,7 @@ class Settings(BaseSettings, Limits):
     outage_seconds: float = Field(default=900, ge=0)
     orphan_seconds: float = Field(default=86_400, ge=3600)
     model_cache_size: int = Field(default=16, ge=1)
+    api_processes: int = Field(default=1, ge=1, le=256)
     sources: Annotated[dict[str, Source], NoDecode] = {}
     webhook_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
     webhook_timeout_seconds: float = Field(default=10, gt=0, le=60)
@@ -97,6 +99,13 @@ class Settings(BaseSettings, Limits):
         if key is not None and not re.fullmatch(r"[!-~]{16,}", key.get_secret_value()):
             raise ValueError("give 16 or more ASCII characters with no spaces, as `openssl rand -hex 24` makes")
         return key
+
+    @field_validator("api_processes")
+    @classmethod
+    def _can_share_a_port(cls, count: int) -> int:
+        if count > 1 and sys.platform != "linux":
+            raise ValueError("only Linux shares a port's connections; run several `boostyard api` behind a proxy")
+        return count
 
     @field_validator("sources", mode="before")
     @classmethod

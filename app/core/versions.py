@@ -1,10 +1,9 @@
 """Names with numbered versions, and the references that point at them: an id, `name`, `name@3` or `name@alias`."""
 
 import re
-from functools import cache
 from typing import Self, TypeVar
 
-from sqlalchemy import ColumnElement, Select, bindparam, func, select, text, true
+from sqlalchemy import ColumnElement, Select, false, func, select, text, true
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.core.audit import Attributed
@@ -26,9 +25,9 @@ class Versioned(Resource, Attributed):
         return f"{self.name}@{self.version}"
 
     @classmethod
-    def behind_alias(cls, session: Session, name: str, alias: str) -> Self | None:
-        """The version that an alias points at. Only models have aliases."""
-        return None
+    def behind_alias(cls, name: str, alias: str) -> Select[Self]:
+        """The query for the version that an alias points at. Only models have aliases."""
+        return select(cls).where(false())
 
     @classmethod
     def may_be_latest(cls) -> ColumnElement[bool]:
@@ -70,17 +69,22 @@ def is_exact(reference: str) -> bool:
     return looks_like_id(reference) or bool(parts and parts["version"])
 
 
-def find(session: Session, table: type[Row], reference: str) -> Row | None:
+def query_for(table: type[Row], reference: str) -> Select[Row]:
+    """The query for the row that a reference means."""
     if looks_like_id(reference):
-        return session.get(table, reference)
+        return select(table).where(table.id == reference)
     if not (parts := _REFERENCE.fullmatch(reference)):
-        return None
+        return select(table).where(false())
     if parts["alias"]:
-        return table.behind_alias(session, parts["name"], parts["alias"])
-    latest, numbered = _queries(table)
-    values = {"name": parts["name"], "version": int(parts["version"] or 0)}
-    found: Row | None = session.scalar(numbered if parts["version"] else latest, values)
-    return found
+        return table.behind_alias(parts["name"], parts["alias"])
+    named = select(table).where(table.name == parts["name"])
+    if parts["version"]:
+        return named.where(table.version == int(parts["version"]))
+    return named.where(table.may_be_latest()).order_by(table.version.desc()).limit(1)
+
+
+def find(session: Session, table: type[Row], reference: str) -> Row | None:
+    return session.get(table, reference) if looks_like_id(reference) else session.scalar(query_for(table, reference))
 
 
 def resolve(session: Session, table: type[Row], reference: str) -> Row:
@@ -102,11 +106,3 @@ def resolve(session: Session, table: type[Row], reference: str) -> Row:
 def newest_version(session: Session, table: type[Versioned], name: str) -> int | None:
     """The highest number that a name has, whether or not that version may be its latest."""
     return session.scalar(select(func.max(table.version)).where(table.name == name)) if is_valid_name(name) else None
-
-
-@cache
-def _queries(table: type[Row]) -> tuple[Select[Row], Select[Row]]:
-    """The queries for a name's latest version and for a numbered one. Building one takes as long as running it."""
-    named = select(table).where(table.name == bindparam("name"))
-    latest = named.where(table.may_be_latest()).order_by(table.version.desc()).limit(1)
-    return latest, named.where(table.version == bindparam("version"))

@@ -1,6 +1,7 @@
 """What `/metrics` reports, and the middleware that gives each request an id, a measurement and a log line."""
 
 import logging
+import os
 import re
 import secrets
 import time
@@ -12,6 +13,7 @@ from urllib.parse import quote
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError, TimeoutError
@@ -43,9 +45,14 @@ class Metrics:
             "Time to a reply's first byte.",
             ["route", "status"],
             buckets=_REQUEST_SECONDS,
-            registry=self._registry,
+            registry=None,
         )
-        ProcessCollector(registry=self._registry)
+        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+            # Processes share the port. A scrape reaches any of them, so each reports the requests of all.
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+        else:
+            self._registry.register(self.requests)
+            ProcessCollector(registry=self._registry)
         self._registry.register(_JobsAndWorkers(context.database))
 
     def render(self) -> bytes:

@@ -108,7 +108,7 @@ def _no_alias(name: str, alias: str) -> NotFound:
 
 
 def current(session: Session, name: str, alias: str) -> ModelVersion | None:
-    return ModelVersion.behind_alias(session, name, alias)
+    return session.scalar(ModelVersion.behind_alias(name, alias))
 
 
 def move(session: Session, name: str, alias: str, model: ModelVersion, reason: str) -> None:

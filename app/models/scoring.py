@@ -1,7 +1,7 @@
 """Predicting and explaining: from a request's rows to a finished reply."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +16,10 @@ from app.core.validation import parse_json
 from app.datasets import service as datasets
 from app.datasets.stored import open_dataset
 from app.models.cache import ModelCache
-from app.models.outputs import WRITERS, ExplainedBatch, PredictedBatch
+from app.models.outputs import WRITERS, ExplainedBatch, Kept, PredictedBatch
 from app.models.schemas import PredictRequest
 from gpu_core import Model
-from gpu_core.api.scoring import DriftCheck
+from gpu_core.api.scoring import DriftCheck, Inputs
 from gpu_core.api.tables import (
     VECTOR,
     OpenTable,
@@ -75,12 +75,33 @@ def score(context: Context, source: PredictRequest | Path, model_id: str, option
     if options.loaded:
         context.shared(ModelCache).add(model_id, options.loaded)
     model = context.shared(ModelCache).get(model_id)
-    with ExitStack() as on_failure:
-        file = on_failure.enter_context(spool())
-        with open_rows(context, model, source, options.reading, options.reply_options.keep) as (table, kept):
-            warnings = write_scores(model, model_id, table, options.reply_options, file, kept)
-        on_failure.pop_all()
-    return ScoredFile(file, model_id, warnings)
+    if isinstance(source, PredictRequest) and (scored := score_plain(model, model_id, source.records(), options)):
+        context.shared(ModelCache).warm.add(model)
+        return scored
+    with open_rows(context, model, source, options.reading, options.reply_options.keep) as (table, kept):
+        return _spooled(model_id, lambda file: write_scores(model, model_id, table, options.reply_options, file, kept))
+
+
+def score_plain(
+    model: Model, model_id: str, records: list[dict[str, Any]], options: ScoringOptions
+) -> ScoredFile | None:
+    """Score JSON rows with the quick reader. None if they need the general one, or more than one batch."""
+    reply_options = options.reply_options
+    if options.reading.model_fields_set or len(records) > _batch_rows(model, reply_options):
+        return None
+    if not (inputs := model.reader.plain.read(records)):
+        return None
+    kept = {name: pa.chunked_array([_as_sent(records, name)]) for name in reply_options.keep}
+    return _spooled(model_id, lambda file: _write_batches(model, model_id, [(kept, inputs)], [], reply_options, file))
+
+
+def _spooled(model_id: str, write: Callable[[IO[bytes]], list[str]]) -> ScoredFile:
+    file = spool()
+    try:
+        return ScoredFile(file, model_id, write(file))
+    except BaseException:
+        file.close()
+        raise
 
 
 def write_scores(
@@ -92,25 +113,47 @@ def write_scores(
     kept: pa.Table | None = None,
 ) -> list[str]:
     """Score a batch at a time, and give the warnings. The columns to keep come from `kept`, or else from the table."""
+    if kept is None and (absent := [name for name in reply_options.keep if name not in table.types]):
+        raise InvalidInput(*(absent_column(name, table.names, "`keep` names") for name in absent))
+    warnings = list[str]()
+
+    def batches() -> Iterator[tuple[Kept, Inputs]]:
+        start = 0
+        for rows, inputs in model.reader.batches(table, _batch_rows(model, reply_options), warnings):
+            copied = rows if kept is None else kept.slice(start, len(rows))
+            yield {name: copied[name] for name in reply_options.keep}, inputs
+            start += len(rows)
+
+    return _write_batches(model, model_id, batches(), warnings, reply_options, file)
+
+
+def _batch_rows(model: Model, reply_options: ReplyOptions) -> int:
     columns, dimensions = len(model.columns), model.dimensions
     numbers_per_row = columns * dimensions if reply_options.explain else columns + dimensions
     numbers_per_row += sum(column.length for column in model.columns)
-    size = min(_BATCH_NUMBERS // numbers_per_row + 1, _LONGEST_BATCH)
-    if kept is None and (absent := [name for name in reply_options.keep if name not in table.types]):
-        raise InvalidInput(*(absent_column(name, table.names, "`keep` names") for name in absent))
-    drift, warnings, start = DriftCheck(model), list[str](), 0
+    return min(_BATCH_NUMBERS // numbers_per_row + 1, _LONGEST_BATCH)
+
+
+def _write_batches(
+    model: Model,
+    model_id: str,
+    batches: Iterable[tuple[Kept, Inputs]],
+    warnings: list[str],
+    reply_options: ReplyOptions,
+    file: IO[bytes],
+) -> list[str]:
+    """Write the reply. `warnings` is the reader's list, which is complete once `batches` ends."""
+    drift = DriftCheck(model)
     with ExitStack() as cleanup:
         writer = WRITERS[reply_options.media_type](file, cleanup)
-        for rows, inputs in model.reader.batches(table, size, warnings):
-            copied = rows if kept is None else kept.slice(start, len(rows))
+        for kept, inputs in batches:
             result = (
                 ExplainedBatch(model, inputs)
                 if reply_options.explain
                 else PredictedBatch(model, inputs, with_raw=reply_options.raw)
             )
-            writer.add({name: copied[name] for name in reply_options.keep}, result)
+            writer.add(kept, result)
             drift.add(inputs)
-            start += len(rows)
         return writer.finish(model_id, warnings + drift.warnings())
 
 

@@ -1,17 +1,21 @@
-"""The routes that predict and explain. Short requests are scored on a thread, and the others in the lane."""
+"""The routes that predict and explain.
 
-from collections.abc import Awaitable, Callable
+A few plain rows are scored on the event loop, other short requests on a thread, and the rest in the lane.
+"""
+
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
-from typing import IO, Annotated, Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
 
 from app.access.roles import Forbidden, require
 from app.core.context import Context
 from app.core.validation import parse_json
 from app.http.bodies import FILE_SCHEMA, LIGHT_BYTES, media_type, save, spooled_rows
-from app.http.dependencies import AppContext
+from app.http.dependencies import AppContext, check_address
 from app.http.lane import Lane
 from app.http.problems import documented
 from app.http.read_fields import ReadFields, parse_list, parse_read_fields
@@ -23,7 +27,33 @@ from app.models.schemas import Explanations, Predictions, PredictRequest
 from gpu_core.api.tables import composed, refuse_unused
 from gpu_core.errors import InvalidInput, Problem
 
-router = APIRouter(prefix="/models/{reference}", tags=["models"])
+# Up to this many cells and leaf values are about a millisecond's work, for which other requests can wait.
+_MOST_CELLS_AT_ONCE = 1000
+_MOST_LEAF_VALUES_AT_ONCE = 250_000
+
+
+class _ScoringRoute(APIRoute):
+    """A route that calls its function directly if the request has no query.
+
+    FastAPI would take longer to find that each parameter has its default than the prediction takes.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        with_parameters = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            if request.scope["query_string"]:
+                return await with_parameters(request)
+            await check_address(request)
+            response: Response = await self.endpoint(
+                request, request.app.state.context, request.path_params["reference"], {}
+            )
+            return response
+
+        return handle
+
+
+router = APIRouter(prefix="/models/{reference}", tags=["models"], route_class=_ScoringRoute)
 
 _CONTENT = {
     "application/json": {"schema": {"$ref": "#/components/schemas/PredictRequest"}},
@@ -92,21 +122,34 @@ async def _answer(
 async def _score_json(
     request: Request, context: Context, reference: str, options: scoring.ScoringOptions
 ) -> scoring.ScoredFile:
-    def score_if_light(body: IO[bytes]) -> scoring.ScoredFile | None:
-        body.seek(0)
-        rows = parse_json(PredictRequest, body.read())
-        if options.reply_options.explain or rows.dataset is not None:
-            return None
-        return scoring.score(context, rows, service.load(context, reference)[0].id, options)
-
     refuse_unused(options.reading, "JSON")
     lane: Lane = request.app.state.lane
     async with spooled_rows(request) as body:
-        if body.tell() <= LIGHT_BYTES and (reply := await run_in_threadpool(score_if_light, body)):
-            return reply
+        if body.tell() <= LIGHT_BYTES and not options.reply_options.explain:
+            body.seek(0)
+            if (rows := parse_json(PredictRequest, body.read())).dataset is None:
+                return await _score_light(context, rows, reference, options)
         return await _with_model(
             context, reference, options, lambda *rest: lane.run(request, scoring.score_json, body, *rest)
         )
+
+
+async def _score_light(
+    context: Context, rows: PredictRequest, reference: str, options: scoring.ScoringOptions
+) -> scoring.ScoredFile:
+    """Score on the event loop if the model is ready and the rows are few and plain, and else on a thread."""
+    cache, records = context.shared(ModelCache), rows.records()
+    model_id = await context.shared(KnownReferences).confirmed_id(reference)
+    if not (model_id and (model := cache.loaded(model_id))):
+        model_id = (await run_in_threadpool(service.load, context, reference))[0].id
+    elif (
+        model in cache.warm
+        and len(records) * len(model.columns) <= _MOST_CELLS_AT_ONCE
+        and len(records) * model.tree_count * model.dimensions <= _MOST_LEAF_VALUES_AT_ONCE
+        and (reply := scoring.score_plain(model, model_id, records, options))
+    ):
+        return reply
+    return await run_in_threadpool(scoring.score, context, rows, model_id, options)
 
 
 async def _score_file(

@@ -1,10 +1,10 @@
 """The rows of model versions, aliases and the aliases' history."""
 
 from datetime import datetime
-from typing import Any, Self, cast
+from typing import Any, Self
 
-from sqlalchemy import ColumnElement, ForeignKey, Index, String, UniqueConstraint, bindparam, or_, select
-from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy import ColumnElement, ForeignKey, Index, Select, String, UniqueConstraint, or_, select
+from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.database import Base
 from app.core.versions import Versioned
@@ -27,8 +27,8 @@ class ModelVersion(Versioned):
         return or_(cls.gate.is_(None), cls.gate == "promoted")
 
     @classmethod
-    def behind_alias(cls, session: Session, name: str, alias: str) -> Self | None:
-        return cast(Self | None, session.scalar(_BEHIND_ALIAS, {"name": name, "alias": alias}))
+    def behind_alias(cls, name: str, alias: str) -> Select[Self]:
+        return select(cls).join(Alias).where(Alias.name == name, Alias.alias == alias)
 
 
 class Alias(Base):
@@ -54,9 +54,3 @@ class AliasMove(Base):
     reason: Mapped[str]
     moved_at: Mapped[datetime]
     moved_by: Mapped[str | None]
-
-
-# Built once, because every prediction through an alias runs it, and building it takes as long as running it.
-_BEHIND_ALIAS = (
-    select(ModelVersion).join(Alias).where(Alias.name == bindparam("name"), Alias.alias == bindparam("alias"))
-)

@@ -70,15 +70,18 @@ def json_of(response: httpx.Response) -> Any:
 
 
 @contextmanager
-def serving(data_dir: Path | None = None) -> Iterator[tuple[psutil.Process, httpx.Client]]:
+def serving(data_dir: Path | None = None, **settings: str) -> Iterator[tuple[psutil.Process, httpx.Client]]:
+    """Run `boostyard serve`. `settings` are its variables, named without `BOOSTYARD_`."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     # The operator's own database and queue must not receive benchmark jobs.
     environment = {name: value for name, value in os.environ.items() if not _is_service_url(name)}
+    environment |= {f"BOOSTYARD_{name}": value for name, value in settings.items()}
+    headers = {"Authorization": f"Bearer {settings['ADMIN_KEY']}"} if "ADMIN_KEY" in settings else {}
     with (
         TemporaryDirectory(prefix="boostyard-service-") as folder,
         Path(folder, "log").open("w") as log,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=None, trust_env=False) as api,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=None, trust_env=False) as api,
     ):
         command = [sys.executable, "-m", "boostyard", "serve", f"--port={port}", f"--data-dir={data_dir or folder}"]
         with subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server:

@@ -22,6 +22,7 @@ DataDir = Annotated[
     typer.Option(show_default="./boostyard-data", help="Holds the database, queue and files that no URL is set for."),
 ]
 Device = Annotated[DeviceChoice, typer.Option(help="Where to train. With auto, a GPU if there is one.")]
+Attached = Annotated[bool, typer.Option(hidden=True, help="Run as a child, and stop when standard input closes.")]
 
 
 @commands.command()
@@ -35,19 +36,15 @@ def serve(
 
 
 @commands.command()
-def api(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None) -> None:
+def api(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None, attached: Attached = False) -> None:
     """Run the API alone."""
     from boostyard import launcher
 
-    launcher.api(data_dir, host, port)
+    (launcher.attached_api if attached else launcher.api)(data_dir, host, port)
 
 
 @commands.command()
-def worker(
-    data_dir: DataDir = None,
-    device: Device = DeviceChoice.AUTO,
-    attached: Annotated[bool, typer.Option(hidden=True, help="Stop when standard input closes.")] = False,
-) -> None:
+def worker(data_dir: DataDir = None, device: Device = DeviceChoice.AUTO, attached: Attached = False) -> None:
     """Run a worker alone. It trains one job at a time."""
     from boostyard import launcher
 

@@ -20,7 +20,7 @@ _INDEX = ir.IntType(64)
 
 @intrinsic
 def find_strip_leaves(typing_context: Any, splits: Any, first: Any, end: Any, bins: Any, row: Any, leaves: Any) -> Any:
-    """Write the leaves of `STRIP_ROWS` rows from `row` on, in the tree of `splits[first:end]`, to the start of `leaves`.
+    """Write to `leaves` those of `STRIP_ROWS` rows from `row` on, in the tree of `splits[first:end]`.
 
     `splits` is uint64 [splits, 2], `bins` uint8 [columns, rows], and `leaves` uint8 or uint16.
     """

@@ -80,10 +80,10 @@ def test_serving_times_batches_and_single_rows(tmp_path: Path) -> None:
     for part in ("train", "test"):
         pq.write_table(pa.table(columns), tmp_path / f"diamonds.{part}.parquet")
 
-    result = benchmark("serving", str(tmp_path), "--dataset=diamonds", "--trees=5", "--rows=500", "--requests=5")
+    result = benchmark("serving", str(tmp_path), "--datasets=diamonds", "--trees=5", "--rows=500", "--single-rows=5")
 
     assert result.returncode == 0, result.stderr
-    assert {"CatBoost", "Boostyard library", "Boostyard service", "By alias"} <= table_rows(result.stdout).keys()
+    assert {"diamonds", "Geometric mean"} <= table_rows(result.stdout).keys()
 
 
 def test_missing_dataset_is_named_with_where_it_is_published(tmp_path: Path) -> None:

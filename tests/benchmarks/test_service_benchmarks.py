@@ -34,6 +34,14 @@ def test_heavy_reports_one_row_latency_beside_each_kind_of_work(tmp_path: Path) 
     assert len(re.findall(r"^\| [^|]+(\| +[\d.,]+ +){6}\|$", report, re.MULTILINE)) == 3, report
 
 
+def test_throughput_reports_each_number_of_connections(tmp_path: Path) -> None:
+    for part in ("train", "test"):
+        table = pa.table({"rooms": range(200), "median_house_value": np.sqrt(range(200))})
+        pq.write_table(table, tmp_path / f"california.{part}.parquet")
+    report = benchmark(tmp_path, "throughput . --dataset california --trees 5 --connections 1 4 --seconds 1")
+    assert len(re.findall(r"^(\| +[\d.,]+ +){6}\|$", report, re.MULTILINE)) == 2, report
+
+
 def test_history_reports_a_ratio_for_listing_and_claiming(tmp_path: Path) -> None:
     report = benchmark(tmp_path, "history --jobs 300 --repeats 3")
     for operation in ("List", "Claim"):

@@ -235,7 +235,7 @@ def test_new_admin_key_replaces_the_seeded_one_which_never_comes_back(context):
     made = service.create(context.database, KeyCreate(role="admin"))
     for secret in ("first", "first", "second", "first"):
         service.seed(context.database, secret)
-    keyring = Keyring(context.database, 0)
+    keyring = Keyring(context)
     keyring.refresh()
     assert [keyring.last_known_role(each) for each in ("first", "second", made.key)] == [None, "admin", "admin"]
     with context.database.read() as session:
@@ -244,10 +244,10 @@ def test_new_admin_key_replaces_the_seeded_one_which_never_comes_back(context):
 
 def test_known_keys_outlast_postgres_for_the_stated_time(server_settings, tmp_path, monkeypatch):
     url = server_settings()["BOOSTYARD_DATABASE_URL"]
-    context = Context.open(Settings(data_dir=tmp_path, database_url=url))
+    context = Context.open(Settings(data_dir=tmp_path, database_url=url, outage_seconds=3600))
     schema.migrate(context)
     secret = service.create(context.database, KeyCreate(role="predict")).key
-    keyring = Keyring(context.database, outage_seconds=3600)
+    keyring = Keyring(context)
     keyring.refresh()
     server, _, name = url.rpartition("/")
     with psycopg.connect(f"{server}/postgres", autocommit=True) as connection, asyncio.Runner() as loop:
