@@ -23,7 +23,7 @@ from app.keys.tables import Key, Role, digest_of
 
 REFRESH_SECONDS = 0.5
 _OVERDUE_SECONDS = 5  # With no reading for this long, the database is taken to be down.
-_IS_REVOKED = "SELECT revoked_at IS NOT NULL FROM api_keys WHERE digest = '{}'"  # A digest is hexadecimal.
+_IS_REVOKED = "SELECT id FROM api_keys WHERE digest = '{}' AND revoked_at IS NOT NULL"  # A digest is hexadecimal.
 
 log = logging.getLogger(__name__)
 

@@ -2,11 +2,11 @@
 
 import asyncio
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 import psycopg
+from psycopg.pq.abc import PGconn
 from sqlalchemy import PoolProxiedConnection, Select
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -14,37 +14,36 @@ from app.core.context import Context
 
 _FAILURES = (sqlite3.Error, psycopg.Error, SQLAlchemyError)
 
+Answers = dict[str, str | None]  # by query
+
 
 class SpotChecks:
-    """Asks on a connection of its own, with no session and no transaction.
+    """Asks from the event loop, on a connection of its own. A session or a thread would cost more than a prediction.
 
-    SQLite's readers wait for nobody, so it is asked on the event loop. Postgres is asked on a thread, once for all the
-    requests that wait together. A caller joins only a round that has not begun, so it sees all that was committed
-    before it asked.
+    The requests that wait together share a round trip. A caller joins only one that has not begun, so it sees all that
+    was committed before it asked.
     """
 
     def __init__(self, context: Context) -> None:
         self._engine = context.database.reader
-        self._is_sqlite = self._engine.dialect.name == "sqlite"
         self._connection: PoolProxiedConnection | None = None
-        self._thread = ThreadPoolExecutor(1, "spot-checks")
         self._turn = asyncio.Lock()
-        self._next_round: dict[str, object] = {}
+        self._next_round: Answers = {}
 
     def text(self, query: Select[Any]) -> str:
         """The query's SQL with its values written in, for `ask`. Making it costs more than asking, so keep it."""
         return str(query.compile(self._engine, compile_kwargs={"literal_binds": True}))
 
-    async def ask(self, query: str) -> object:
-        """The query's first value. It is None if there is no row, or if the database does not answer."""
-        if self._is_sqlite:
-            return self._answers([query]).get(query)
+    async def ask(self, query: str) -> str | None:
+        """The text that the query selects. It is None if there is no row, or if the database does not answer."""
+        if self._engine.dialect.name == "sqlite":
+            return self._ask_sqlite(query)
         answers = self._next_round
         answers[query] = None
         async with self._turn:
             if answers is self._next_round:
                 self._next_round = {}
-                answers |= await asyncio.get_running_loop().run_in_executor(self._thread, self._answers, [*answers])
+                answers |= await self._ask_postgres([*answers])
         return answers[query]
 
     def close(self) -> None:
@@ -53,20 +52,52 @@ class SpotChecks:
             with suppress(*_FAILURES):
                 connection.close()
 
-    def _answers(self, queries: list[str]) -> dict[str, object]:
-        # A connection from before the server's restart fails once.
-        for _ in range(1 if self._connection is None else 2):
-            try:
-                driver = self._connect()
-                return {query: row[0] for query in queries for row in driver.execute(query).fetchall()}
-            except _FAILURES:
-                self.close()
-        return {}
-
     def _connect(self) -> Any:
         if self._connection is None:
             self._connection = self._engine.raw_connection()
             self._connection.detach()
-            if not self._is_sqlite:
-                self._connection.dbapi_connection.autocommit = True  # type: ignore[union-attr]
         return self._connection.dbapi_connection
+
+    def _ask_sqlite(self, query: str) -> str | None:
+        """Ask without yielding, since SQLite's readers wait for no writer."""
+        try:
+            rows = self._connect().execute(query).fetchall()
+        except _FAILURES:
+            self.close()
+            return None
+        return rows[0][0] if rows else None
+
+    async def _ask_postgres(self, queries: list[str]) -> Answers:
+        # A connection from before the server's restart fails once.
+        for _ in range(2 if self._connection else 1):
+            try:
+                driver = self._connect() if self._connection else await asyncio.to_thread(self._connect)
+                return await _round_trip(driver.pgconn, queries)
+            except BaseException as error:
+                self.close()
+                if not isinstance(error, _FAILURES):
+                    raise
+        return {}
+
+
+async def _round_trip(connection: PGconn, queries: list[str]) -> Answers:
+    """Send the queries as one message. If the server hangs, `failing_fast` cuts the connection, which ends the wait."""
+    connection.send_query(";".join(queries).encode())
+    while connection.flush():
+        await asyncio.sleep(0.001)
+    loop, socket, readable, values = asyncio.get_running_loop(), connection.socket, asyncio.Event(), []
+    loop.add_reader(socket, readable.set)
+    try:
+        while True:
+            while connection.is_busy():
+                await readable.wait()
+                readable.clear()
+                connection.consume_input()
+            if (result := connection.get_result()) is None:
+                return dict(zip(queries, values, strict=True))
+            if result.status != psycopg.pq.ExecStatus.TUPLES_OK:
+                raise psycopg.OperationalError(result.get_error_message())
+            value = result.get_value(0, 0) if result.ntuples else None
+            values.append(value.decode() if value else None)
+    finally:
+        loop.remove_reader(socket)

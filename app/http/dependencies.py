@@ -40,7 +40,8 @@ async def check_address(request: Request) -> None:
     """Refuse characters in the path and the query that a route would misread, or the database fail on."""
     if "\0" in request.scope["path"]:
         raise InvalidInput(Problem(f"The path {UNSTORABLE}."))
-    refuse_unstorable(request.query_params.multi_items())
+    if request.scope["query_string"]:
+        refuse_unstorable(request.query_params.multi_items())
     # Routes match the decoded path, so `%2F` in a reference would reach another route.
     if b"%2f" in request.scope["raw_path"].lower():
         raise NotFound("No name or id holds a `/`, but this path has one, encoded as %2F.")

@@ -27,6 +27,7 @@ _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 Kept = Mapping[str, pa.ChunkedArray]
+_Lists = dict[str, list[Any]]
 
 
 class BatchResult(Protocol):
@@ -113,22 +114,29 @@ class Writer(Protocol):
 
 
 class _JsonWriter:
-    """Writes JSON. Each list grows in a spool of its own, and they are joined at the end."""
+    """Writes JSON. With several batches, each list grows in a spool of its own, and they are joined at the end."""
 
     def __init__(self, file: IO[bytes], cleanup: ExitStack) -> None:
         self._file = file
         self._cleanup = cleanup
         self._constants: dict[str, object] = {}
+        self._last: tuple[_Lists, _Lists] = {}, {}  # The last batch's kept columns and results, not yet spooled.
         self._kept: dict[str, IO[bytes]] = {}
         self._lists: dict[str, IO[bytes]] = {}
 
     def add(self, kept: Kept, result: BatchResult) -> None:
+        self._spool_last()
         self._constants = result.constants()
-        self._extend(self._kept, {name: _printable(column).to_pylist() for name, column in kept.items()})
-        self._extend(self._lists, result.lists())
+        self._last = {name: _printable(column).to_pylist() for name, column in kept.items()}, result.lists()
 
     def finish(self, model_id: str, warnings: list[str]) -> list[str]:
-        self._file.write(_json({"model_id": model_id, **self._constants, "warnings": warnings})[:-1] + b",")
+        head = {"model_id": model_id, **self._constants, "warnings": warnings}
+        if not self._lists:
+            kept, lists = self._last
+            self._file.write(_json(head | ({"kept": kept} if kept else {}) | lists))
+            return warnings
+        self._spool_last()
+        self._file.write(_json(head)[:-1] + b",")
         if self._kept:
             self._file.write(b'"kept":{')
             self._join(self._kept)
@@ -137,7 +145,12 @@ class _JsonWriter:
         self._file.write(b"}")
         return warnings
 
-    def _extend(self, spools: dict[str, IO[bytes]], lists: Mapping[str, list[Any]]) -> None:
+    def _spool_last(self) -> None:
+        self._extend(self._kept, self._last[0])
+        self._extend(self._lists, self._last[1])
+        self._last = {}, {}
+
+    def _extend(self, spools: dict[str, IO[bytes]], lists: _Lists) -> None:
         for name, values in lists.items():
             if name not in spools:
                 spools[name] = self._cleanup.enter_context(spool())

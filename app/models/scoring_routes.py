@@ -5,6 +5,7 @@ A few plain rows are scored on the event loop, other short requests on a thread,
 
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
+from functools import lru_cache
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -24,12 +25,14 @@ from app.models import scoring, service
 from app.models.cache import KnownReferences, ModelCache, ModelUnreadable
 from app.models.outputs import WRITERS
 from app.models.schemas import Explanations, Predictions, PredictRequest
-from gpu_core.api.tables import composed, refuse_unused
+from gpu_core.api.tables import ReadOptions, composed, refuse_unused
 from gpu_core.errors import InvalidInput, Problem
 
 # Up to this many cells and leaf values are about a millisecond's work, for which other requests can wait.
 _MOST_CELLS_AT_ONCE = 1000
 _MOST_LEAF_VALUES_AT_ONCE = 250_000
+
+_AS_FOUND = ReadOptions()
 
 
 class _ScoringRoute(APIRoute):
@@ -110,13 +113,18 @@ async def _answer(
     explain: bool = False,
     raw: bool = False,
 ) -> Response:
-    reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
-    reply_options = scoring.ReplyOptions(reply_type, parse_list("keep", composed(keep)), explain, raw)
-    options = scoring.ScoringOptions(reply_options, parse_read_fields(read_fields), _dataset_refusal(request))
+    reply_options = _reply_options(request.headers.get("accept", ""), keep, explain, raw)
+    reading = parse_read_fields(read_fields) if read_fields else _AS_FOUND
+    options = scoring.ScoringOptions(reply_options, reading, _dataset_refusal(request))
     score = _score_json if media_type(request) == "application/json" else _score_file
     reply = await score(request, context, reference, options)
     headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
-    return file_response(reply.file, reply_type, headers)
+    return file_response(reply.file, reply_options.media_type, headers)
+
+
+@lru_cache(maxsize=64)
+def _reply_options(accept: str, keep: str, explain: bool, raw: bool) -> scoring.ReplyOptions:
+    return scoring.ReplyOptions(negotiate(accept, WRITERS), tuple(parse_list("keep", composed(keep))), explain, raw)
 
 
 async def _score_json(

@@ -24,7 +24,10 @@ def _multiclass(raw: Floats) -> Floats:
 
 
 def _binary(raw: Floats) -> Floats:
-    return _multiclass(np.column_stack((np.zeros(len(raw)), raw)))
+    probabilities = np.zeros((len(raw), 2))
+    probabilities[:, 1] = raw
+    softmax(probabilities)
+    return probabilities
 
 
 def _each_binary(raw: Floats) -> Floats:
