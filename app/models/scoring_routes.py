@@ -5,8 +5,7 @@ A few plain rows are scored on the event loop, other short requests on a thread,
 
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
-from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -16,7 +15,7 @@ from app.access.roles import Forbidden, require
 from app.core.context import Context
 from app.core.validation import parse_json
 from app.http.bodies import FILE_SCHEMA, LIGHT_BYTES, media_type, save, spooled_rows
-from app.http.dependencies import AppContext, check_address
+from app.http.dependencies import check_address
 from app.http.lane import Lane
 from app.http.problems import documented
 from app.http.read_fields import ReadFields, parse_list, parse_read_fields
@@ -31,26 +30,32 @@ from gpu_core.errors import InvalidInput, Problem
 # Up to this many cells and leaf values are about a millisecond's work, for which other requests can wait.
 _MOST_CELLS_AT_ONCE = 1000
 _MOST_LEAF_VALUES_AT_ONCE = 250_000
+_MOST_QUERIES = 64
 
-_AS_FOUND = ReadOptions()
+
+class _Query(NamedTuple):
+    """What a route and its query string ask for."""
+
+    reading: ReadOptions
+    keep: list[str]
+    explain: bool = False
+    raw: bool = False
 
 
 class _ScoringRoute(APIRoute):
-    """A route that calls its function directly if the request has no query.
-
-    FastAPI would take longer to find that each parameter has its default than the prediction takes.
-    """
+    """A route that remembers what each query string means. FastAPI parses one more slowly than a row is scored."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        with_parameters = super().get_route_handler()
+        parse_and_answer, known = super().get_route_handler(), dict[bytes, _Query]()
 
         async def handle(request: Request) -> Response:
-            if request.scope["query_string"]:
-                return await with_parameters(request)
-            await check_address(request)
-            response: Response = await self.endpoint(
-                request, request.app.state.context, request.path_params["reference"], {}
-            )
+            if query := known.get(request.scope["query_string"]):
+                await check_address(request)
+                return await _answer(request, request.path_params["reference"], query)
+            response = await parse_and_answer(request)
+            if len(known) >= _MOST_QUERIES:
+                known.clear()
+            known[request.scope["query_string"]] = request.state.query
             return response
 
         return handle
@@ -82,7 +87,6 @@ Keep = Annotated[
 @router.post("/predict", response_model=Predictions, responses=_REPLIES, openapi_extra=_BODY)
 async def predict(
     request: Request,
-    context: AppContext,
     reference: str,
     read_fields: ReadFields,
     keep: Keep = "",
@@ -92,39 +96,28 @@ async def predict(
 
     Columns match by name; extra ones are ignored.
     """
-    return await _answer(request, context, reference, read_fields, keep, raw=raw)
+    return await _answer(request, reference, _Query(parse_read_fields(read_fields), _names(keep), raw=raw))
 
 
 @router.post("/explain", response_model=Explanations, responses=_REPLIES, openapi_extra=_BODY)
-async def explain(
-    request: Request, context: AppContext, reference: str, read_fields: ReadFields, keep: Keep = ""
-) -> Response:
+async def explain(request: Request, reference: str, read_fields: ReadFields, keep: Keep = "") -> Response:
     """Exact SHAP values of each input column. It takes and gives the same forms as `predict`."""
-    return await _answer(request, context, reference, read_fields, keep, explain=True)
+    return await _answer(request, reference, _Query(parse_read_fields(read_fields), _names(keep), explain=True))
 
 
-async def _answer(
-    request: Request,
-    context: Context,
-    reference: str,
-    read_fields: dict[str, str],
-    keep: str,
-    *,
-    explain: bool = False,
-    raw: bool = False,
-) -> Response:
-    reply_options = _reply_options(request.headers.get("accept", ""), keep, explain, raw)
-    reading = parse_read_fields(read_fields) if read_fields else _AS_FOUND
-    options = scoring.ScoringOptions(reply_options, reading, _dataset_refusal(request))
+def _names(keep: str) -> list[str]:
+    return parse_list("keep", composed(keep))
+
+
+async def _answer(request: Request, reference: str, query: _Query) -> Response:
+    request.state.query = query
+    reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
+    reply_options = scoring.ReplyOptions(reply_type, query.keep, query.explain, query.raw)
+    options = scoring.ScoringOptions(reply_options, query.reading, _dataset_refusal(request))
     score = _score_json if media_type(request) == "application/json" else _score_file
-    reply = await score(request, context, reference, options)
+    reply = await score(request, request.app.state.context, reference, options)
     headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
-    return file_response(reply.file, reply_options.media_type, headers)
-
-
-@lru_cache(maxsize=64)
-def _reply_options(accept: str, keep: str, explain: bool, raw: bool) -> scoring.ReplyOptions:
-    return scoring.ReplyOptions(negotiate(accept, WRITERS), tuple(parse_list("keep", composed(keep))), explain, raw)
+    return file_response(reply.file, reply_type, headers)
 
 
 async def _score_json(
