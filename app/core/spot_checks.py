@@ -85,7 +85,7 @@ async def _round_trip(connection: PGconn, queries: list[str]) -> Answers:
     connection.send_query(";".join(queries).encode())
     while connection.flush():
         await asyncio.sleep(0.001)
-    loop, socket, readable, values = asyncio.get_running_loop(), connection.socket, asyncio.Event(), []
+    loop, socket, readable, values = asyncio.get_running_loop(), connection.socket, asyncio.Event(), list[str | None]()
     loop.add_reader(socket, readable.set)
     try:
         while True:

@@ -7,11 +7,11 @@ from gpu_core.backends.interface import Backend
 from gpu_core.dataset.roles import Roles
 from gpu_core.features.categories import CategoryColumn, Levels
 from gpu_core.features.space import CategoricalFeature, FeatureSpace, NumericFeature
-from gpu_core.model.ctr_tables import index_keys
+from gpu_core.model.ctr_tables import CtrTable, index_keys
 from gpu_core.model.ensemble import Stage
 from gpu_core.model.links import exponentiate, softmax
 from gpu_core.model.scorer import Inputs
-from gpu_core.model.trees import FloatSplit, OneHotSplit, Tree
+from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Tensor, Tree
 from gpu_core.options.calcers import EMBEDDING_CALCERS
 from gpu_core.tables.rows import InputColumn
 from gpu_core.trained_model import Model
@@ -38,6 +38,8 @@ def warm_up_rest(backend: Backend) -> None:
     _train(backend, _mixed(), {"loss_function": "PairLogitPairwise", "depth": 2}, group_id="number")
     estimated = _mixed().append_column("vector", pa.array(np.sqrt(np.outer(_ROWS % 11, [1, 2])).tolist()))
     _train(backend, estimated, {"text_features": ["category"], "embedding_calcers": tuple(EMBEDDING_CALCERS)})
+    for dimensions in (1, 2):
+        _score_a_ctr(key_bits=33, depth=9, dimensions=dimensions)
 
 
 def _mixed() -> pa.Table:
@@ -47,6 +49,16 @@ def _mixed() -> pa.Table:
 def _train(backend: Backend, table: pa.Table, params: dict[str, object], group_id: str | None = None) -> None:
     plan = plan_training(table, Roles("target", group_id=group_id), {"iterations": 2} | params, eval_fraction=0.2)
     run_training(plan, backend=backend)
+
+
+def _score_a_ctr(key_bits: int = 1, depth: int = 1, dimensions: int = 1) -> None:
+    """Score one row by a CTR. Keys of over 32 bits, and trees deeper than 8, have kernels of their own."""
+    space = FeatureSpace((), (CategoricalFeature("category", Levels(pa.array(["a"], pa.large_string()))),))
+    split = CtrSplit(Tensor((0,) * key_bits), Ctr("Counter", 0, 0.0, 1.0, 0.0, 1.0), 0.5)
+    table = CtrTable((np.zeros(1, np.uint64),), np.ones((1, 1), np.uint8), None)
+    tree = Tree((split,) * depth, np.zeros((2**depth, dimensions)), np.ones(2**depth))
+    stage = Stage(space, [tree], {split.tensor: table}, np.zeros(dimensions))
+    stage.scorer.add_scores(Inputs(1, {}, {"category": ["a"]}), np.zeros((1, dimensions)))
 
 
 def warm_up_planning() -> None:
@@ -64,6 +76,7 @@ def warm_up_prediction() -> None:
     _score_and_explain(Tree(_SPLITS, np.zeros((4, 2)), np.ones(4)))
     softmax(np.zeros((1, 2)))
     exponentiate(np.zeros(2))
+    _score_a_ctr()
     index_keys(np.zeros(1, np.uint64), span=2**32)  # Wide enough to need the hash table of a large CTR.
 
 
