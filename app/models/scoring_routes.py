@@ -24,12 +24,14 @@ from app.models import scoring, service
 from app.models.cache import KnownReferences, ModelCache, ModelUnreadable
 from app.models.outputs import WRITERS
 from app.models.schemas import Explanations, Predictions, PredictRequest
+from gpu_core import Model
 from gpu_core.api.tables import ReadOptions, composed, refuse_unused
 from gpu_core.errors import InvalidInput, Problem
 
 # Up to this many cells and leaf values are about a millisecond's work, for which other requests can wait.
 _MOST_CELLS_AT_ONCE = 1000
 _MOST_LEAF_VALUES_AT_ONCE = 250_000
+_CELLS_PER_KEPT_COLUMN = 50  # as costly
 _MOST_QUERIES = 64
 
 
@@ -145,12 +147,19 @@ async def _score_light(
         model_id = (await run_in_threadpool(service.load, context, reference))[0].id
     elif (
         model in cache.warm
-        and len(records) * len(model.columns) <= _MOST_CELLS_AT_ONCE
-        and len(records) * model.tree_count * model.dimensions <= _MOST_LEAF_VALUES_AT_ONCE
+        and _is_brief(model, len(records), options.reply_options)
         and (reply := scoring.score_plain(model, model_id, records, options))
     ):
         return reply
     return await run_in_threadpool(scoring.score, context, rows, model_id, options)
+
+
+def _is_brief(model: Model, rows: int, reply_options: scoring.ReplyOptions) -> bool:
+    return (
+        reply_options.media_type == "application/json"  # The others are written by Arrow, a column at a time.
+        and rows * len(model.columns) + _CELLS_PER_KEPT_COLUMN * len(reply_options.keep) <= _MOST_CELLS_AT_ONCE
+        and rows * model.tree_count * model.dimensions <= _MOST_LEAF_VALUES_AT_ONCE
+    )
 
 
 async def _score_file(

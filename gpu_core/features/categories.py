@@ -21,6 +21,7 @@ from gpu_core.tables.columns.words import split_missing_words
 from gpu_core.tables.matching import as_values, caseless, spaced
 
 _SAMPLED_LEVELS = 64  # Enough to show, for nearly any column of words, that it holds no numbers.
+WHOLE_NUMBER = re.compile(r"^(0|-?[1-9][0-9]*)\.0+$")  # Its canonical text is the group.
 _SHORT_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,8}")  # `as_values` gives it back unchanged, in any spelling.
 
 
@@ -194,7 +195,7 @@ def _canonical_texts(values: pa.Array) -> pa.LargeStringArray:
     texts = pc.utf8_trim_whitespace(texts)
     # Compiling the pattern takes longer than scoring a row, and few columns need it.
     if b".0" in texts.buffers()[2].to_pybytes():
-        texts = pc.replace_substring_regex(texts, r"^(0|-?[1-9]\d*)\.0+$", r"\1")
+        texts = pc.replace_substring_regex(texts, WHOLE_NUMBER.pattern, r"\1")
     return texts
 
 

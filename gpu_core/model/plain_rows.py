@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.features.categories import LevelMatcher
+from gpu_core.features.categories import WHOLE_NUMBER, LevelMatcher
 from gpu_core.features.dates import SECONDS_PER_DAY
 from gpu_core.model.scorer import Inputs
 from gpu_core.tables.columns.words import TRUE_FALSE_WORDS, YES_NO_WORDS, marker_value, without_words
@@ -113,7 +113,7 @@ def _seconds(cell: Any) -> float:
 
 
 class _CategoryReader:
-    """Gives a cell's canonical text, if it is a level as it stands, or surely matches none."""
+    """Gives a cell's canonical text, if that is a level, or surely matches none."""
 
     def __init__(self, matcher: LevelMatcher | None, markers: Sequence[str]) -> None:
         """There is no `matcher` for a column that no tree reads."""
@@ -127,9 +127,12 @@ class _CategoryReader:
 
     def read(self, cell: Any) -> str:
         text = cell if type(cell) is str else _text(cell)
-        if not text or text in self._levels:
+        if text in self._levels:
             return text
-        if self._has_markers or not text.isprintable() or text != text.strip() or ".0" in text or self._may_match(text):
+        text = text.strip(" ")
+        if whole := WHOLE_NUMBER.fullmatch(text):
+            text = whole[1]
+        if text and text not in self._levels and (self._has_markers or not text.isprintable() or self._may_match(text)):
             raise _NotPlain
         return text
 

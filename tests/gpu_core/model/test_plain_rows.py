@@ -28,12 +28,29 @@ TIMES = ["2024-02-29", "1969-12-31T23:59:59.5", "2024-03-01 08:30", "2024-03-01T
 TIMES += ["2024-03-01T08:30+05:30", "9999-12-31T23:59:59.999999", "2001-02-03 04:05:06.07-11:00", date(2020, 5, 17)]
 TIMES += [datetime(1950, 1, 2, 3, 4, 5, 6), datetime(2024, 1, 2, 3, tzinfo=UTC)]
 UNSEEN = ["pink", "x y", 5, 8, 20, 1000, 7, -3.0, 999999999, 20240131, 20220101, True, False, None, math.nan, "21"]
-ODD = ["RED", " red", "dark  blue", "A B", "cafe\u0301", "no break", "20.0", "1.000", "1,5", "n/a", " ", "\t", "7\0"]
+UNSEEN += ["red ", " pink", "1.00", "-999.0", "6.0", " "]
+ODD = [
+    "RED",
+    "red\xa0",
+    "1.0\n",
+    "-0.0",
+    "007.0",
+    "dark  blue",
+    "A B",
+    "cafe\u0301",
+    "no break",
+    "1.000",
+    "1,5",
+    "n/a",
+    "\t",
+    "7\0",
+]
 ODD += ["\ud800", "2024-02-30", "2024-01-01T24:00", "2024-01-01T10:00:60", "03/04/2024", "2024-01-01T10:00+24:00"]
 ODD += [2**53 + 1, 10**15, 10**30, 1e15, 4.5, -0.0, "-0", "٣", [1], {}, Decimal("1.0"), np.float32(0.1), np.int64(20)]
 ODD += [b"red", timedelta(1), datetime(2024, 1, 2, tzinfo=timezone(timedelta(hours=2))), "", "?", "0x10", " yes"]
 USUAL = {"x": NUMBERS, "start": [0, 0.5, -2, True], "when": TIMES, "unread": [*UNSEEN, "Zoë"]}
 USUAL |= {name: levels + UNSEEN for name, levels in LEVELS.items()}
+ROW = {"x": 1.5, "start": 0, "when": None, "word": "red", "code": 20, "day": None, "unread": None}
 
 SPELLINGS = {
     "none": Spellings(),
@@ -56,18 +73,11 @@ def trained(with_dates: bool) -> Model:
     return train(table, "y", {"iterations": 20, "depth": 4}, baseline="start", column_types=types).model
 
 
-def random_rows(random: Random) -> list[dict]:
-    # A column has few values, so that both pure and mixed ones come up, and many rows drift.
-    pools = {name: random.sample(cells, random.choice([1, 1, 2, 3])) for name, cells in USUAL.items()}
-    count = random.choice([1, 1, 2, 3, 30])
-    rows = [{name: random.choice(pool) for name, pool in pools.items()} for _ in range(count)]
-    row, name = random.choice(rows), random.choice(list(USUAL))
-    match random.randrange(10):
-        case 0 | 1 | 2:
-            row[name] = random.choice(ODD)
-        case 3:
-            row[random.choice([name.upper(), "other", 0])] = row.pop(name) if random.random() < 0.5 else "more"
-    return rows
+def random_rows(random: Random, plain: dict[str, list], case: int) -> list[dict]:
+    """Each cell has its turn. A column has few others, so that it may be pure or mixed, and its rows may drift."""
+    pools = {name: [own[case % len(own)], *random.sample(own, random.choice([0, 1, 2]))] for name, own in plain.items()}
+    others = [{name: random.choice(pool) for name, pool in pools.items()} for _ in range(random.choice([0, 1, 30]))]
+    return [{name: pool[0] for name, pool in pools.items()}, *others]
 
 
 def outcome(model: Model, rows: object) -> tuple[bytes, list[str]]:
@@ -88,24 +98,37 @@ def cells(inputs: Inputs) -> dict[str, list]:
 def test_plain_rows_read_exactly_as_the_general_reader_reads_them(spellings: str) -> None:
     model = replace(trained("markers" not in spellings), spellings=SPELLINGS[spellings])
     assert set(model.reader.matchers) == set(LEVELS)
-    random, compared = Random(0), 0
-    while compared < 60:
-        rows = random_rows(random)
-        if inputs := model.reader.plain.read(rows):
-            with model.reader.open(rows) as table:
-                [(_, general)] = model.reader.batches(table, len(rows), [])
-            assert cells(inputs) == cells(general), rows
-            assert outcome(model, rows) == outcome(model, tuple(rows)), rows  # A tuple takes the general reader.
-            compared += 1
+    read, random = model.reader.plain.read, Random(0)
+    plain = {name: [cell for cell in own + ODD if read([ROW | {name: cell}])] for name, own in USUAL.items()}
+    for case in range(max(map(len, plain.values()))):
+        rows = random_rows(random, plain, case)
+        with model.reader.open(rows) as table:
+            [(_, general)] = model.reader.batches(table, len(rows), [])
+        assert cells(read(rows)) == cells(general), rows
+        assert outcome(model, rows) == outcome(model, tuple(rows)), rows  # A tuple takes the general reader.
 
 
 def test_ordinary_rows_are_plain_even_with_unseen_categories() -> None:
-    row = {"x": 1.5, "start": 0, "when": "2024-05-06", "word": "pink", "code": 99, "day": None, "unread": "Zoë"}
-    assert trained(True).reader.plain.read([row]) is not None
+    assert trained(True).reader.plain.read([ROW | {"when": "2024-05-06", "word": "pink ", "code": "99.0"}])
+
+
+def test_other_rows_get_the_general_readers_matching_and_errors() -> None:
+    model, without_x = trained(False), {name: cell for name, cell in ROW.items() if name != "x"}
+    assert model.predict([without_x | {"X ": "1.5", "word": "RED"}]).tolist() == model.predict([ROW]).tolist()
+    with pytest.raises(InvalidInput, match="Row 2 has no 'x'"):
+        model.predict([ROW, without_x])
+    with pytest.raises(InvalidInput, match="needs a finite number in row 1"):
+        model.predict([ROW | {"start": None}])
+
+
+def test_read_options_apply_to_plain_rows() -> None:
+    marked = trained(False).predict([ROW], read_options={"missing_values": ["1.5"]})
+    assert (
+        marked.tolist()
+        == trained(False).predict([ROW | {"x": None}]).tolist()
+        != trained(False).predict([ROW]).tolist()
+    )
 
 
 def test_a_dict_of_single_values_is_one_row() -> None:
-    model, row = trained(False), {"x": 1.5, "start": 0, "word": "RED", "code": 20, "day": None, "unread": "same"}
-    assert model.predict(row).tolist() == model.predict([row | {"word": "red"}]).tolist()
-    with pytest.raises(InvalidInput, match="Row 1 has no 'x'"):
-        model.predict({name: cell for name, cell in row.items() if name != "x"})
+    assert trained(False).predict(ROW).tolist() == trained(False).predict([ROW]).tolist()

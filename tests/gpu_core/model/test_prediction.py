@@ -33,6 +33,14 @@ def test_scores_equal_the_slow_oracle_at_every_depth(dimensions: int, nan_mode: 
     np.testing.assert_array_equal(grown.model().predict_raw(NEW), grown.slow_scores(NEW))
 
 
+@pytest.mark.parametrize("dimensions", [1, 4, 5])
+def test_scores_do_not_depend_on_how_rows_and_trees_fill_the_kernels_groups(dimensions: int) -> None:
+    grown = RandomStage.grow(LEARN, [8, 0, *[3] * 31], dimensions)
+    model, expected = grown.model(), grown.slow_scores(NEW)
+    for count in (1, 7, 8, 9, 128, 129, len(NEW)):
+        np.testing.assert_array_equal(model.predict_raw(NEW[:count]), expected[:count])
+
+
 def test_keys_wider_than_64_bits_stay_exact(tmp_path: Path) -> None:
     rng = np.random.default_rng(0)
     base = rng.integers(0, 2000, (400, 16))
