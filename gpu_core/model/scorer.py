@@ -17,7 +17,6 @@ from gpu_core.features.estimator import EstimatedFeature, EstimatorInput, Featur
 from gpu_core.features.space import BORDERS_PER_BYTE, FeatureSpace, NumericFeature, read_only
 from gpu_core.model.ctr_tables import CtrTable, KeyPart, index_keys, key_steps
 from gpu_core.model.scoring_kernels import (
-    TREES_AT_ONCE,
     FlatCtrs,
     FlatFloats,
     FlatNonSymmetricTrees,
@@ -47,6 +46,7 @@ BorderSplit = TypeVar("BorderSplit", FloatSplit, CtrSplit)
 
 # A block is long enough to reuse a CTR table while it is in the cache, and its bins are short enough to stay there.
 _BLOCK_ROWS = 2048
+_TREES_AT_ONCE = 16  # Their leaf values stay in the cache while a block's rows pass.
 # A bin for every possible key takes a byte for each CTR, and the slots that it replaces take four.
 _MOST_DIRECT_CTRS = 4
 
@@ -134,7 +134,7 @@ class Scorer:
         width = 1 if dimensions == 1 else _rounded_up(dimensions, SUMMED_DIMENSIONS)
         padded = np.zeros((_rounded_up(rows, SUMMED_ROWS), width))
         padded[:rows, :dimensions] = scores
-        leaves = np.empty((TREES_AT_ONCE, STRIP_ROWS), self._leaf_type)
+        leaves = np.empty((_TREES_AT_ONCE, STRIP_ROWS), self._leaf_type)
         add_oblivious_values(self._oblivious, bins, leaves, padded.ravel() if dimensions == 1 else padded)
         scores[:] = padded[:rows, :dimensions]
 

@@ -22,8 +22,6 @@ NodeTable = NDArray[np.uint32]
 _MOST_SWEPT_SPLITS = 127
 _FEWEST_SWEPT_ROWS = 64
 
-TREES_AT_ONCE = 16  # Their leaf values stay in the first-level cache while all rows pass.
-
 
 class FlatFloats(NamedTuple):
     """The columns of `bins` that numeric features fill, as flat arrays."""
@@ -135,15 +133,18 @@ def add_oblivious_values(
     """Add each oblivious tree's leaf value to `scores` [rows] or [rows, dimensions], in tree order.
 
     `scores` is padded to multiples of `SUMMED_ROWS` and `SUMMED_DIMENSIONS`, and `bins` as for `write_leaves`.
-    `leaves` [`TREES_AT_ONCE`, `STRIP_ROWS`] is room to work in, of an unsigned type that holds every leaf's number.
+    `leaves` [trees at once, `STRIP_ROWS`] is room to work in, of an unsigned type that holds every leaf's number.
     """
     trees, splits, leaf_values = flat
     dimensions = scores.size // len(scores)
-    for first in range(0, len(trees) - 1, TREES_AT_ONCE):
-        group = trees[first : min(first + TREES_AT_ONCE, len(trees) - 1)]
+    for first in range(0, len(trees) - 1, len(leaves)):
+        group = trees[first : min(first + len(leaves), len(trees) - 1)]
         for strip in range(0, len(scores), STRIP_ROWS):
             for tree in range(len(group)):
                 find_strip_leaves(splits, group[tree, 0], trees[first + tree + 1, 0], bins, strip, leaves[tree])
+                if dimensions > 1:  # The padding's own leaves are arbitrary, and each would miss the cache.
+                    for spare in range(bins.shape[1] - strip, min(len(scores) - strip, STRIP_ROWS)):
+                        leaves[tree, spare] = leaves[tree, 0]
             for row in range(strip, min(strip + STRIP_ROWS, len(scores)), SUMMED_ROWS):
                 for dimension in range(0, dimensions, SUMMED_DIMENSIONS):
                     add_leaf_values(group, leaf_values, leaves, row, scores, dimension)
