@@ -67,7 +67,7 @@ def publish(api: httpx.Client, model: Model) -> str:
     with TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model"))
         version = api.post("/v1/models?name=benchmark", content=path.read_bytes()).raise_for_status().json()["version"]
-    api.put("/v1/models/benchmark/aliases/champion", json={"version": version}).raise_for_status()
+    api.put("/v1/models/benchmark/aliases/champion", json={"version": version, "force": True}).raise_for_status()
     return "/v1/models/benchmark@champion/predict"
 
 
