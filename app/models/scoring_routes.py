@@ -1,17 +1,21 @@
-"""The routes that predict and explain. Short requests are scored on a thread, and the others in the lane."""
+"""The routes that predict and explain.
 
-from collections.abc import Awaitable, Callable
+A few plain rows are scored on the event loop, other short requests on a thread, and the rest in the lane.
+"""
+
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
-from typing import IO, Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
 
 from app.access.roles import Forbidden, require
 from app.core.context import Context
 from app.core.validation import parse_json
 from app.http.bodies import FILE_SCHEMA, LIGHT_BYTES, media_type, save, spooled_rows
-from app.http.dependencies import AppContext
+from app.http.dependencies import check_address
 from app.http.lane import Lane
 from app.http.problems import documented
 from app.http.read_fields import ReadFields, parse_list, parse_read_fields
@@ -20,10 +24,46 @@ from app.models import scoring, service
 from app.models.cache import KnownReferences, ModelCache, ModelUnreadable
 from app.models.outputs import WRITERS
 from app.models.schemas import Explanations, Predictions, PredictRequest
-from gpu_core.api.tables import composed, refuse_unused
+from gpu_core import Model
+from gpu_core.api.tables import ReadOptions, composed, refuse_unused
 from gpu_core.errors import InvalidInput, Problem
 
-router = APIRouter(prefix="/models/{reference}", tags=["models"])
+# Up to this many cells and leaf values are about a millisecond's work, for which other requests can wait.
+_MOST_CELLS_AT_ONCE = 1000
+_MOST_LEAF_VALUES_AT_ONCE = 250_000
+_CELLS_PER_KEPT_COLUMN = 50  # as costly
+_MOST_QUERIES = 64
+
+
+class _Query(NamedTuple):
+    """What a route and its query string ask for."""
+
+    reading: ReadOptions
+    keep: list[str]
+    explain: bool = False
+    raw: bool = False
+
+
+class _ScoringRoute(APIRoute):
+    """A route that remembers what each query string means. FastAPI parses one more slowly than a row is scored."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        parse_and_answer, known = super().get_route_handler(), dict[bytes, _Query]()
+
+        async def handle(request: Request) -> Response:
+            if query := known.get(request.scope["query_string"]):
+                await check_address(request)
+                return await _answer(request, request.path_params["reference"], query)
+            response = await parse_and_answer(request)
+            if len(known) >= _MOST_QUERIES:
+                known.clear()
+            known[request.scope["query_string"]] = request.state.query
+            return response
+
+        return handle
+
+
+router = APIRouter(prefix="/models/{reference}", tags=["models"], route_class=_ScoringRoute)
 
 _CONTENT = {
     "application/json": {"schema": {"$ref": "#/components/schemas/PredictRequest"}},
@@ -49,7 +89,6 @@ Keep = Annotated[
 @router.post("/predict", response_model=Predictions, responses=_REPLIES, openapi_extra=_BODY)
 async def predict(
     request: Request,
-    context: AppContext,
     reference: str,
     read_fields: ReadFields,
     keep: Keep = "",
@@ -59,32 +98,26 @@ async def predict(
 
     Columns match by name; extra ones are ignored.
     """
-    return await _answer(request, context, reference, read_fields, keep, raw=raw)
+    return await _answer(request, reference, _Query(parse_read_fields(read_fields), _names(keep), raw=raw))
 
 
 @router.post("/explain", response_model=Explanations, responses=_REPLIES, openapi_extra=_BODY)
-async def explain(
-    request: Request, context: AppContext, reference: str, read_fields: ReadFields, keep: Keep = ""
-) -> Response:
+async def explain(request: Request, reference: str, read_fields: ReadFields, keep: Keep = "") -> Response:
     """Exact SHAP values of each input column. It takes and gives the same forms as `predict`."""
-    return await _answer(request, context, reference, read_fields, keep, explain=True)
+    return await _answer(request, reference, _Query(parse_read_fields(read_fields), _names(keep), explain=True))
 
 
-async def _answer(
-    request: Request,
-    context: Context,
-    reference: str,
-    read_fields: dict[str, str],
-    keep: str,
-    *,
-    explain: bool = False,
-    raw: bool = False,
-) -> Response:
+def _names(keep: str) -> list[str]:
+    return parse_list("keep", composed(keep))
+
+
+async def _answer(request: Request, reference: str, query: _Query) -> Response:
+    request.state.query = query
     reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
-    reply_options = scoring.ReplyOptions(reply_type, parse_list("keep", composed(keep)), explain, raw)
-    options = scoring.ScoringOptions(reply_options, parse_read_fields(read_fields), _dataset_refusal(request))
+    reply_options = scoring.ReplyOptions(reply_type, query.keep, query.explain, query.raw)
+    options = scoring.ScoringOptions(reply_options, query.reading, _dataset_refusal(request))
     score = _score_json if media_type(request) == "application/json" else _score_file
-    reply = await score(request, context, reference, options)
+    reply = await score(request, request.app.state.context, reference, options)
     headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
     return file_response(reply.file, reply_type, headers)
 
@@ -92,21 +125,41 @@ async def _answer(
 async def _score_json(
     request: Request, context: Context, reference: str, options: scoring.ScoringOptions
 ) -> scoring.ScoredFile:
-    def score_if_light(body: IO[bytes]) -> scoring.ScoredFile | None:
-        body.seek(0)
-        rows = parse_json(PredictRequest, body.read())
-        if options.reply_options.explain or rows.dataset is not None:
-            return None
-        return scoring.score(context, rows, service.load(context, reference)[0].id, options)
-
     refuse_unused(options.reading, "JSON")
     lane: Lane = request.app.state.lane
     async with spooled_rows(request) as body:
-        if body.tell() <= LIGHT_BYTES and (reply := await run_in_threadpool(score_if_light, body)):
-            return reply
+        if body.tell() <= LIGHT_BYTES and not options.reply_options.explain:
+            body.seek(0)
+            if (rows := parse_json(PredictRequest, body.read())).dataset is None:
+                return await _score_light(context, rows, reference, options)
         return await _with_model(
             context, reference, options, lambda *rest: lane.run(request, scoring.score_json, body, *rest)
         )
+
+
+async def _score_light(
+    context: Context, rows: PredictRequest, reference: str, options: scoring.ScoringOptions
+) -> scoring.ScoredFile:
+    """Score on the event loop if the model is ready and the rows are few and plain, and else on a thread."""
+    cache, records = context.shared(ModelCache), rows.records()
+    model_id = await context.shared(KnownReferences).confirmed_id(reference)
+    if not (model_id and (model := cache.loaded(model_id))):
+        model_id = (await run_in_threadpool(service.load, context, reference))[0].id
+    elif (
+        model in cache.warm
+        and _is_brief(model, len(records), options.reply_options)
+        and (reply := scoring.score_plain(model, model_id, records, options))
+    ):
+        return reply
+    return await run_in_threadpool(scoring.score, context, rows, model_id, options)
+
+
+def _is_brief(model: Model, rows: int, reply_options: scoring.ReplyOptions) -> bool:
+    return (
+        reply_options.media_type == "application/json"  # The others are written by Arrow, a column at a time.
+        and rows * len(model.columns) + _CELLS_PER_KEPT_COLUMN * len(reply_options.keep) <= _MOST_CELLS_AT_ONCE
+        and rows * model.tree_count * model.dimensions <= _MOST_LEAF_VALUES_AT_ONCE
+    )
 
 
 async def _score_file(
