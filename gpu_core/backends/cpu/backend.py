@@ -54,9 +54,8 @@ from gpu_core.backends.cpu.search import (
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024
-# From so many rows, threads divide a histogram's rows, unless there are groups of columns enough for them all.
-_ROWS_TO_DIVIDE = 1 << 16
-_GROUPS_PER_THREAD = 2
+# With so many rows for each cell, threads divide a histogram's rows and not its columns.
+_ROWS_PER_CELL = 16
 _CACHE_LINE = 64
 _NO_DIRECTIONS = np.empty(0, np.int32)
 _UNSORTED = np.empty((0, 2, 0), np.uint16)
@@ -187,7 +186,7 @@ class CpuBackend:
         runs = sample.runs[first_node : first_node + len(histograms)]
         groups = columns.bins.view(np.uint32), columns.slots, _fresh(columns), columns.offsets
         arguments = *groups, sample.statistics, sample.members, runs, from_parents, histograms.reshape(len(runs), -1)
-        by_rows = len(sample.members) >= _ROWS_TO_DIVIDE and len(columns.slots) < _GROUPS_PER_THREAD * self.threads
+        by_rows = len(sample.members) >= _ROWS_PER_CELL * histograms.shape[1]
         for steps in (CLEAR, ADD, SUBTRACT) if by_rows and self.threads > 1 else (CLEAR | ADD | SUBTRACT,):
             self._launch(build_histograms, steps, *arguments, parts=self.threads)
 

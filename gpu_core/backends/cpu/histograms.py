@@ -11,6 +11,8 @@ from gpu_core.backends.cpu.primitives import (
     clear,
     copy_pair,
     deal_quads,
+    i64,
+    load_at,
     prefetch,
     share,
     u64,
@@ -19,7 +21,8 @@ from gpu_core.backends.cpu.sampling import ROW_MASK
 from gpu_core.jit import parallel_kernel, row_function, subroutine
 
 # Rows are gathered a tile at a time, then swept once for every quad of columns, whose cells fit the first-level cache.
-_GATHERED_ROWS = 1024
+_GATHERED_ROWS = 2048
+_GATHERED_QUADS = 8
 _CACHED_CELLS = 1024
 _LOOKAHEAD = 24  # rows, for prefetching
 
@@ -30,6 +33,8 @@ _JOINT_BINS = 16
 # A quad's joint cells are [its two pairs of columns][the second's bin][the first's bin][gradient, weight].
 _JOINT_PAIR = _JOINT_BINS * _JOINT_BINS * 2
 _JOINT_QUAD = 2 * _JOINT_PAIR
+
+_Four = tuple[int, int, int, int]
 
 # The steps of `build_histograms`.
 CLEAR, ADD, SUBTRACT = 1, 2, 4
@@ -57,7 +62,8 @@ def build_histograms(
     """
     by_rows, width = steps == ADD, statistics.shape[1]
     dealt, kept = deal_quads(slots, fresh, words.shape[2], 0 if by_rows else part, 1 if by_rows else parts)
-    tile_statistics, tile_rows = np.empty((_GATHERED_ROWS, width), np.int64), np.empty(_GATHERED_ROWS, np.uint64)
+    tile_statistics = np.empty((_GATHERED_ROWS, width), np.int64)
+    tile_words = np.empty((_GATHERED_QUADS, _GATHERED_ROWS + 16), np.uint32)  # padded, lest its rows share cache sets
     apart = np.empty(histograms.shape[1] if by_rows else 0, np.int64)
     for is_fresh in range(2):
         quads, halves = dealt[kept:] if is_fresh else dealt[:kept], from_parents and not is_fresh
@@ -78,7 +84,7 @@ def build_histograms(
                 clear(sums[offsets[4 * quad] * width : offsets[4 * quad + 4] * width])
             if steps & ADD and first < end:
                 rows = runs[built], first, end
-                _add_rows(words, slots, offsets, quads, statistics, members, rows, tile_statistics, tile_rows, sums)
+                _add_rows(words, slots, offsets, quads, statistics, members, rows, tile_statistics, tile_words, sums)
             for quad in quads:
                 start, stop = offsets[4 * quad] * width, offsets[4 * quad + 4] * width
                 for cell in range(start, stop if is_shared else 0):
@@ -123,11 +129,11 @@ def _add_rows(
     members: NDArray[np.uint64],
     rows: tuple[Longs, int, int],
     tile_statistics: Longs,
-    tile_rows: NDArray[np.uint64],
+    tile_words: Words,
     histogram: Longs,
 ) -> None:
     """Add some of a node's rows, given as its runs and a range of positions in them, to these quads' cells."""
-    (runs, low, high), stride = rows, words.shape[2]
+    runs, low, high = rows
     jointly = high - low >= _FEWEST_JOINT_ROWS and statistics.shape[1] == 2
     for quad in quads:
         for column in range(4 * quad, 4 * quad + 4):
@@ -138,111 +144,124 @@ def _add_rows(
         start, end = runs[run, 0] + max(low, 0), min(runs[run, 0] + high, runs[run, 1])
         low, high = low - (runs[run, 1] - runs[run, 0]), high - (runs[run, 1] - runs[run, 0])
         for first in range(start, end, _GATHERED_ROWS):
-            tile = tile_rows[: min(_GATHERED_ROWS, end - first)]
-            _gather(statistics, members[first:end], _column(words, slots, quads[0]), stride, tile_statistics, tile)
-            at = 0
-            while at < len(quads):
-                quad, other = quads[at], quads[min(at + 1, len(quads) - 1)]
-                bins, other_bins = _column(words, slots, quad), _column(words, slots, other)
-                cells, other_cells = offsets[4 * quad :], offsets[4 * other :]
-                both = cells[4] - cells[0] + other_cells[4] - other_cells[0]
-                # With few bins, a row often adds to the last one's cell, and must wait. A second quad fills the wait.
-                if jointly:
-                    _add_joints(bins, other_bins, tile, tile_statistics, joints[at * _JOINT_QUAD :])
-                    at += 1
-                elif statistics.shape[1] > 2:
-                    _add_vectors(bins, tile, tile_statistics, cells, histogram)
-                elif other != quad and both <= _CACHED_CELLS:
-                    _add_pairs_twice(bins, other_bins, tile, tile_statistics, cells, other_cells, histogram)
-                    at += 1
-                else:
-                    _add_pairs(bins, tile, tile_statistics, cells, histogram)
-                at += 1
+            tile = members[first : min(first + _GATHERED_ROWS, end)]
+            _gather_statistics(statistics, tile, tile_statistics)
+            # With few bins, a row often adds to the last one's cell, and must wait. A second quad fills the wait.
+            for at in range(0, len(quads) if jointly else 0, 2):
+                starts = (
+                    _first_word(words, slots, quads[at]),
+                    _first_word(words, slots, quads[min(at + 1, len(quads) - 1)]),
+                )
+                _add_joints(words, starts, tile, tile_statistics, joints, u64(at * _JOINT_QUAD))
+            for at in range(0, 0 if jointly else len(quads), _GATHERED_QUADS):
+                _gather_words(words, slots, quads[at : at + _GATHERED_QUADS], tile, tile_words)
+                _add_tile(tile_words, quads[at : at + _GATHERED_QUADS], offsets, tile_statistics, len(tile), histogram)
     for at in range(len(quads) if jointly else 0):
         _flush_joints(offsets[4 * quads[at] :], joints[at * _JOINT_QUAD :], histogram)
 
 
-@subroutine
-def _column(words: Words, slots: Ints, quad: int) -> Words:
-    """The words from a quad's first on. A row's is `words.shape[2]` further than the last row's."""
-    stride = words.shape[2]
-    flat: Words = words[slots[quad // stride]].reshape(-1)
-    return flat[quad % stride :]
+@row_function
+def _first_word(words: Words, slots: Ints, quad: int) -> int:
+    """The flat index of a quad's word in row 0."""
+    _, rows, stride = words.shape
+    return int(slots[quad // stride] * rows * stride + quad % stride) if stride > 1 else slots[quad] * rows
 
 
 @row_function
-def _gather(
-    statistics: Longs, members: NDArray[np.uint64], bins: Words, stride: int, gathered: Longs, tile: NDArray[np.uint64]
-) -> None:
-    """Gather the first members' statistics, and list where their rows' words are. Those start to load meanwhile."""
-    width, last = u64(statistics.shape[1]), u64(len(members) - 1)
-    source, target = statistics.reshape(-1), gathered.reshape(-1)
+def _gather_statistics(statistics: Longs, tile: NDArray[np.uint64], gathered: Longs) -> None:
+    width, last = u64(statistics.shape[1]), u64(len(tile) - 1)
     for i in range(u64(len(tile) if width == 2 else 0)):
-        prefetch(source, members[min(i + u64(_LOOKAHEAD), last)] >> u64(32) << u64(1))
-        member = members[i]
-        tile[i] = (member & u64(ROW_MASK)) * u64(stride)
-        prefetch(bins, tile[i])
-        copy_pair(target, u64(2) * i, source, member >> u64(32) << u64(1))
+        prefetch(statistics, tile[min(i + u64(_LOOKAHEAD), last)] >> u64(32) << u64(1))
+        copy_pair(gathered, u64(2) * i, statistics, tile[i] >> u64(32) << u64(1))
     for i in range(u64(0 if width == 2 else len(tile))):
-        member = members[i]
-        tile[i], entry = (member & u64(ROW_MASK)) * u64(stride), (member >> u64(32)) * width
-        prefetch(bins, tile[i])
+        entry = (tile[i] >> u64(32)) * width
         for pair in range((width + u64(1)) >> u64(1)):
             s = min(u64(2) * pair, width - u64(2))
-            copy_pair(target, i * width + s, source, entry + s)
+            copy_pair(gathered, i * width + s, statistics, entry + s)
 
 
 @row_function
-def _add_pairs(bins: Words, tile: NDArray[np.uint64], statistics: Longs, cells: Ints, histogram: Longs) -> None:
+def _gather_words(words: Words, slots: Ints, quads: Longs, tile: NDArray[np.uint64], gathered: Words) -> None:
+    """Gather the tile's words of these quads, reading each row of a group once."""
+    stride, last, flat, first = u64(words.shape[2]), u64(len(tile) - 1), words.reshape(-1), 0
+    while first < len(quads):
+        start, count = u64(_first_word(words, slots, quads[first])), 1
+        while first + count < len(quads) and _first_word(words, slots, quads[first + count]) == i64(start) + count:
+            count += 1
+        own, span = gathered[first:], u64(count - 1)
+        for i in range(u64(len(tile) if count == 1 else 0)):
+            own[0, i] = flat[start + (tile[i] & u64(ROW_MASK)) * stride]
+        for i in range(u64(0 if count == 1 else len(tile))):
+            ahead = start + (tile[min(i + u64(_LOOKAHEAD), last)] & u64(ROW_MASK)) * stride
+            prefetch(flat, ahead)
+            prefetch(flat, ahead + span)
+            row = start + (tile[i] & u64(ROW_MASK)) * stride
+            for quad in range(_GATHERED_QUADS):  # a fixed count is unrolled, not vectorised into a slow scatter
+                if quad < count:
+                    own[quad, i] = flat[row + u64(quad)]
+        first += count
+
+
+@row_function
+def _add_tile(words: Words, quads: Longs, offsets: Ints, statistics: Longs, count: int, histogram: Longs) -> None:
+    at = 0
+    while at < len(quads):
+        cells, other_cells = offsets[4 * quads[at] :], offsets[4 * quads[min(at + 1, len(quads) - 1)] :]
+        if statistics.shape[1] > 2:
+            _add_vectors(words[at], statistics, count, cells, histogram)
+        elif at + 1 < len(quads) and cells[4] - cells[0] + other_cells[4] - other_cells[0] <= _CACHED_CELLS:
+            _add_pairs_twice(words[at], words[at + 1], statistics, count, cells, other_cells, histogram)
+            at += 1
+        else:
+            _add_pairs(words[at], statistics, count, cells, histogram)
+        at += 1
+
+
+@row_function
+def _add_pairs(quad: Words, statistics: Longs, count: int, cells: Ints, histogram: Longs) -> None:
     """One output: a gradient and its weight go into a cell with a single add."""
-    flat, starts = statistics.reshape(-1), _starts(cells, 2)
-    for i in range(u64(len(tile))):
-        _add_four(u64(bins[tile[i]]), starts, flat[u64(2) * i], flat[u64(2) * i + u64(1)], histogram)
+    flat, starts = statistics.reshape(-1), _starts(cells, i64(2))
+    for i in range(u64(count)):
+        _add_four(_bins(quad, i), starts, flat[u64(2) * i], flat[u64(2) * i + u64(1)], histogram)
 
 
 @row_function
 def _add_pairs_twice(
-    bins: Words,
-    other_bins: Words,
-    tile: NDArray[np.uint64],
-    statistics: Longs,
-    cells: Ints,
-    other_cells: Ints,
-    histogram: Longs,
+    quad: Words, other: Words, statistics: Longs, count: int, cells: Ints, other_cells: Ints, histogram: Longs
 ) -> None:
-    flat, starts, other_starts = statistics.reshape(-1), _starts(cells, 2), _starts(other_cells, 2)
-    for i in range(u64(len(tile))):
-        word, other_word = u64(bins[tile[i]]), u64(other_bins[tile[i]])
+    flat, starts, other_starts = statistics.reshape(-1), _starts(cells, i64(2)), _starts(other_cells, i64(2))
+    for i in range(u64(count)):
         gradient, weight = flat[u64(2) * i], flat[u64(2) * i + u64(1)]
-        _add_four(word, starts, gradient, weight, histogram)
-        _add_four(other_word, other_starts, gradient, weight, histogram)
+        _add_four(_bins(quad, i), starts, gradient, weight, histogram)
+        _add_four(_bins(other, i), other_starts, gradient, weight, histogram)
 
 
 @row_function
-def _starts(cells: Ints, width: int) -> tuple[int, int, int, int]:
+def _starts(cells: Ints, width: int) -> _Four:
     return u64(width * cells[0]), u64(width * cells[1]), u64(width * cells[2]), u64(width * cells[3])
 
 
 @row_function
-def _bins(word: int) -> tuple[int, int, int, int]:
-    return word & u64(0xFF), word >> u64(8) & u64(0xFF), word >> u64(16) & u64(0xFF), word >> u64(24)
+def _bins(quad: Words, row: int) -> _Four:
+    first, at = u64(quad.ctypes.data), u64(4) * row
+    a, b = load_at(np.uint8, first, at), load_at(np.uint8, first, at + u64(1))
+    return u64(a), u64(b), u64(load_at(np.uint8, first, at + u64(2))), u64(load_at(np.uint8, first, at + u64(3)))
 
 
 @row_function
-def _add_four(word: int, starts: tuple[int, int, int, int], gradient: int, weight: int, histogram: Longs) -> None:
-    a, b, c, d = _bins(word)
-    add_pair(histogram, starts[0], u64(2) * a, gradient, weight)
-    add_pair(histogram, starts[1], u64(2) * b, gradient, weight)
-    add_pair(histogram, starts[2], u64(2) * c, gradient, weight)
-    add_pair(histogram, starts[3], u64(2) * d, gradient, weight)
+def _add_four(bins: _Four, starts: _Four, gradient: int, weight: int, histogram: Longs) -> None:
+    add_pair(histogram, starts[0], u64(2) * bins[0], gradient, weight)
+    add_pair(histogram, starts[1], u64(2) * bins[1], gradient, weight)
+    add_pair(histogram, starts[2], u64(2) * bins[2], gradient, weight)
+    add_pair(histogram, starts[3], u64(2) * bins[3], gradient, weight)
 
 
 @row_function
-def _add_vectors(bins: Words, tile: NDArray[np.uint64], statistics: Longs, cells: Ints, histogram: Longs) -> None:
+def _add_vectors(quad: Words, statistics: Longs, count: int, cells: Ints, histogram: Longs) -> None:
     """Several outputs: their statistics go into a cell four at a time, and then two and one."""
     width, starts = u64(statistics.shape[1]), _starts(cells, statistics.shape[1])
-    for i in range(u64(len(tile))):
-        a, b, c, d = _bins(u64(bins[tile[i]]))
+    for i in range(u64(count)):
+        a, b, c, d = _bins(quad, i)
         at = starts[0] + a * width, starts[1] + b * width, starts[2] + c * width, starts[3] + d * width
         s = u64(0)
         while s + u64(4) <= width:
@@ -256,13 +275,19 @@ def _add_vectors(bins: Words, tile: NDArray[np.uint64], statistics: Longs, cells
 
 
 @row_function
-def _add_joints(bins: Words, other_bins: Words, tile: NDArray[np.uint64], statistics: Longs, joints: Longs) -> None:
-    flat = statistics.reshape(-1)
+def _add_joints(
+    words: Words, starts: tuple[int, int], tile: NDArray[np.uint64], statistics: Longs, joints: Longs, at: int
+) -> None:
+    """Add a tile's rows to the joint cells of two quads."""
+    flat, stride, last = statistics.reshape(-1), u64(words.shape[2]), u64(len(tile) - 1)
+    first, second = words.reshape(-1)[starts[0] :], words.reshape(-1)[starts[1] :]
     for i in range(u64(len(tile))):
-        word, other_word = u64(bins[tile[i]]), u64(other_bins[tile[i]])
-        gradient, weight = flat[u64(2) * i], flat[u64(2) * i + u64(1)]
-        _add_word(word, gradient, weight, u64(0), joints)
-        _add_word(other_word, gradient, weight, u64(_JOINT_QUAD), joints)
+        ahead = (tile[min(i + u64(_LOOKAHEAD), last)] & u64(ROW_MASK)) * stride
+        prefetch(first, ahead)
+        prefetch(second, ahead)
+        row, gradient, weight = (tile[i] & u64(ROW_MASK)) * stride, flat[u64(2) * i], flat[u64(2) * i + u64(1)]
+        _add_word(u64(first[row]), gradient, weight, at, joints)
+        _add_word(u64(second[row]), gradient, weight, at + u64(_JOINT_QUAD), joints)
 
 
 @row_function

@@ -71,7 +71,8 @@ def deal_quads(slots: Ints, fresh: Flags, quads: int, part: int, parts: int) -> 
             for quad in range(quads if slots[group] >= 0 and fresh[group] == is_fresh else 0):
                 own[count] = group * quads + quad
                 count += turn == part
-                turn = turn + 1 if turn + 1 < parts else 0
+                if quad + 1 == quads or len(slots) < 2 * parts:  # Whole groups, if there are enough.
+                    turn = turn + 1 if turn + 1 < parts else 0
     return own[:count], kept
 
 
