@@ -32,6 +32,7 @@ class Case:
     embeddings: tuple[str, ...] = ()
     bins: int | None = None
     group_id: str | None = None  # a query's rows are adjacent
+    subsample: float | None = None  # for Boostyard and CatBoost
 
     @property
     def has_classes(self) -> bool:
@@ -52,6 +53,7 @@ class Trial:
             "iterations": self.case.trees,
             "depth": self.case.depth,
             "border_count": self.case.bins and self.case.bins - 1,
+            "subsample": self.case.subsample,
             "cat_features": list(self.case.categorical) or None,
             "text_features": list(self.case.texts) or None,
             "embedding_features": list(self.case.embeddings) or None,

@@ -74,7 +74,7 @@ class Shards:
         self.histogram_source = histogram_source  # None if the columns are divided among the shards
 
     def new_recorder(self) -> Recorder:
-        """A recorder for stages that call these shards. It replays only if they are one, and need no Python."""
+        """A recorder for stages that call these shards. It replays only for one shard, in this process."""
         return self.backend.new_recorder() if self._is_recordable else operator.call
 
     def reduce(

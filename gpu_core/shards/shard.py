@@ -24,6 +24,7 @@ from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import ColumnBatch, ColumnSplit, Share
 from gpu_core.candidates.columns import CandidateColumns
+from gpu_core.shards.communicator import Shards
 from gpu_core.shards.histograms import Histograms
 from gpu_core.shards.shard_data import ShardData
 
@@ -248,6 +249,11 @@ class Shard:
         if on_eval:
             return Span(span.score_start + span.fitted, span.fitted, 0, 0, span.length - span.fitted)
         return span._replace(length=span.fitted)
+
+
+def sole_shard(shards: Shards) -> Shard | None:
+    """The only shard, if it is in this process and its kernels compute the loss. Subclasses need Python for that."""
+    return shards.histogram_source if type(shards.histogram_source) is Shard else None
 
 
 def _with_eval_span(spans: Sequence[Span]) -> list[Span]:

@@ -10,8 +10,8 @@ from gpu_core.objectives.descriptions import name_in
 from gpu_core.objectives.losses import LOSSES, trained_as
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.shards.communicator import LocalCommunicator, SampleSums, Shards
+from gpu_core.shards.ranking import PairShard
 from gpu_core.shards.set_up import whole_shard
-from gpu_core.shards.shard import Shard
 from gpu_core.trees.grower import Grower
 from gpu_core.trees.level_scorer import LevelScorer
 from gpu_core.trees.non_symmetric import NonSymmetricGrower
@@ -45,8 +45,7 @@ def find_grower(loss: str, grow_policy: str) -> type[Grower[Any]]:
 def local_shards(data: Dataset, backend: Backend) -> Shards:
     """Put all the rows in one shard, in this process. `cluster.partitions.distribute` spreads them over several."""
     shard = whole_shard(data, backend)
-    # The subclasses of `Shard` compute their terms with Python between the kernels.
-    is_recordable = type(shard) is Shard and shard.columns.is_recordable
+    is_recordable = not isinstance(shard, PairShard) and shard.columns.is_recordable
     return Shards(backend, LocalCommunicator(shard), LocalCommunicator(level_scorer(data, shard)), shard, is_recordable)
 
 

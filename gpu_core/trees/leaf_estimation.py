@@ -21,7 +21,7 @@ from gpu_core.jit import kernel
 from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.objectives.regression import QUANTILE_SLACK
 from gpu_core.shards.communicator import Shards
-from gpu_core.shards.shard import Shard
+from gpu_core.shards.shard import Shard, sole_shard
 
 # Gives each leaf of sums [score sets, leaves, ...] those of all the leaves that it is fitted with (`monotone`).
 Pool = Callable[[Any], Any]
@@ -76,8 +76,7 @@ class LeafEstimator:
         self._l2 = data.l2 * (loss.curvature_unit(data.start) if self._newton else 1.0)
         least_gain = least_gain / self._scales.gradient * self._scales.loss
         self._step_rule = StepRule(self._method, *self._units, self._l2, tolerance, least_gain)
-        # The only shard, if its device can take the steps alone. Subclasses of `Shard` need the host at each step.
-        self._sole_shard = shards.histogram_source if type(shards.histogram_source) is Shard else None
+        self._sole_shard = sole_shard(shards)
         self._recorded, self._terms = shards.new_recorder(), leaf_terms(data.row_loss.kind, data.dimensions)
 
     def weigh(self, permutation: int | None, leaf_count: int) -> Floats:

@@ -5,6 +5,7 @@ add up.
 """
 
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs, new_record
 from gpu_core.backends.constants import MAGNITUDE_SHIFT, MVS_LEAST_PROBABILITY, POISSON_LARGEST_COUNT, BootstrapKind
+from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.contracts.search import ScoreRule
 from gpu_core.backends.cpu.primitives import i64
@@ -21,7 +23,7 @@ from gpu_core.exact import exact_exp, exact_log, from_bits
 from gpu_core.jit import kernel, row_function, subroutine
 from gpu_core.randomness import Purpose, random_bits, stream_key
 from gpu_core.shards.communicator import Shards
-from gpu_core.shards.shard import Shard
+from gpu_core.shards.shard import Shard, sole_shard
 
 # Nearly all buckets are empty, and are passed over so many at a time.
 _SKIPPED_BUCKETS = 64
@@ -46,7 +48,8 @@ class Sampler:
 
     def __init__(self, data: Dataset, shards: Shards) -> None:
         options, log_rows = data.options, exact_log(float(data.learn_count))
-        self._shards, self._recorded = shards, shards.new_recorder()
+        self._shards = shards
+        self._recorded: Recorder = shards.new_recorder() if sole_shard(shards) else operator.call
         self.sampling = sampling = new_record(Sampling)
         sampling.kind, sampling.first, sampling.second, largest_factor = _bootstrap(data, log_rows)
         seed = options.random_seed

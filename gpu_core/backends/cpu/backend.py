@@ -18,6 +18,7 @@ from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLos
 from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule, SelectionRule
+from gpu_core.backends.cpu.calls import ANY_PARTS
 from gpu_core.backends.cpu.ctrs import (
     CpuCodes,
     CpuKeys,
@@ -188,7 +189,7 @@ class CpuBackend:
         arguments = *groups, sample.statistics, sample.members, runs, from_parents, histograms.reshape(len(runs), -1)
         by_rows = len(sample.members) >= _ROWS_PER_CELL * histograms.shape[1]
         for steps in (CLEAR, ADD, SUBTRACT) if by_rows and self.threads > 1 else (CLEAR | ADD | SUBTRACT,):
-            self._launch(build_histograms, steps, *arguments, parts=self.threads)
+            self._launch(build_histograms, steps, *arguments, parts=ANY_PARTS)
 
     def score_splits(
         self, histograms: Array, columns: ColumnGroups, rule: ScoreRule, first_node: int, terms: Array
@@ -199,11 +200,11 @@ class CpuBackend:
             )
             return
         groups = columns.slots, _fresh(columns), columns.offsets, columns.one_hot
-        self._launch(score_splits, histograms, *groups, rule, first_node, terms, parts=self.threads)
+        self._launch(score_splits, histograms, *groups, rule, first_node, terms, parts=ANY_PARTS)
 
     def choose_splits(self, terms: Array, columns: ColumnGroups, rule: ScoreRule, level: int, winners: Array) -> None:
         groups = columns.slots, _fresh(columns), columns.offsets, columns.names
-        self._launch(choose_splits, terms, *groups, rule, level, winners, parts=self.threads)
+        self._launch(choose_splits, terms, *groups, rule, level, winners, parts=ANY_PARTS)
 
     def select_split(self, winners: Array, rule: SelectionRule, sampling: Sampling, splits: Array, level: int) -> None:
         self._launch(select_split, winners, rule, sampling, splits, level)
@@ -226,13 +227,13 @@ class CpuBackend:
 
     def keep_histograms(self, built: Array, parents: Longs, kept: Array, first: int) -> None:
         sums = built.reshape(len(built), -1), parents, kept.reshape(len(kept), -1)
-        self._launch(keep_histograms, *sums, first, parts=self.threads)
+        self._launch(keep_histograms, *sums, first, parts=ANY_PARTS)
 
     def choose_node_splits(self, histograms: Array, nodes: Longs, columns: ColumnGroups, rule: ScoreRule) -> Floats:
         winners = np.empty((len(nodes), len(columns.names), 3))
         directions = _NO_DIRECTIONS if columns.directions is None else columns.directions
         layout = columns.offsets, columns.one_hot, directions, columns.names
-        self._launch(choose_node_splits, histograms, nodes, *layout, rule, winners, parts=self.threads)
+        self._launch(choose_node_splits, histograms, nodes, *layout, rule, winners, parts=ANY_PARTS)
         return winners
 
     # contracts.leaves
@@ -356,7 +357,7 @@ class CpuBackend:
         self._launch(bucket_pairs, *pairs, *draw, nodes, gradient, *bins, scale, buckets, parts=parts)
 
     def score_pair_splits(self, buckets: Array, offsets: Ints, rule: PairRule, scores: Array) -> None:
-        self._launch(score_pair_splits, buckets, offsets, *rule, scores, parts=self.threads)
+        self._launch(score_pair_splits, buckets, offsets, *rule, scores, parts=ANY_PARTS)
 
     # contracts.ctrs
 
@@ -384,7 +385,7 @@ class CpuBackend:
         self._launch(
             build_ctrs,
             *(keys, inputs.codes, inputs.orders, inputs.classes, grid.kinds, grid.numbers, tasks, words, counts),
-            parts=min(self.threads, len(tasks)),
+            parts=ANY_PARTS,
         )
 
     def compute_ctr_values(

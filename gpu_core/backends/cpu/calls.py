@@ -22,6 +22,9 @@ from gpu_core.jit import kernel
 
 CALL_WORDS = 256
 _TRAMPOLINE, _KERNEL, PARTS, _ARGUMENTS = range(4)
+PARTS_ARGUMENT = _ARGUMENTS + 1  # of a parallel kernel
+# A kernel that keeps nothing by part may take this many: one for each thread that is free when it runs.
+ANY_PARTS = -1
 
 _WORD = ir.IntType(64)
 # It takes a call and a part, and returns whether the kernel raised.

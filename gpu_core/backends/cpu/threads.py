@@ -13,7 +13,7 @@ import numpy as np
 from numba import types
 
 from gpu_core.arrays import Longs
-from gpu_core.backends.cpu.calls import PARTS, make_call
+from gpu_core.backends.cpu.calls import ANY_PARTS, PARTS, PARTS_ARGUMENT, make_call
 from gpu_core.backends.cpu.primitives import atomic_add, atomic_and, atomic_load, i64, read_clock, spin_pause
 from gpu_core.jit import kernel, subroutine
 from gpu_core.machine import usable_cores
@@ -21,7 +21,7 @@ from gpu_core.machine import usable_cores
 # The threads share these words, which lie in three cache lines.
 _UNCLAIMED, _CALL = 0, 1  # a bit for each part of the call
 _UNFINISHED, _FAILED = 16, 17
-_SLEEPERS, _CLOSED = 32, 33
+_SLEEPERS, _CLOSED, _FREE_THREADS = 32, 33, 34  # A helper is free unless it rests.
 _MOST_THREADS = 63
 
 _SPINS = 256  # between two offers of the core to another process
@@ -43,6 +43,7 @@ class ThreadPool:
         """Use `wanted` threads at most, or below 1 a thread for each core."""
         self.size = min(usable_cores(), _MOST_THREADS, wanted if wanted > 0 else _MOST_THREADS)
         self._shared = np.zeros(48, np.int64)
+        self._shared[_FREE_THREADS] = self.size
         # Idle helpers sleep in a read of this pipe.
         asleep, self._wake = os.pipe()
         weakref.finalize(self, _close, self._shared, asleep, self._wake, self.size).atexit = False
@@ -70,6 +71,8 @@ def _close(shared: Longs, asleep: int, wake: int, threads: int) -> None:
 def _run(shared: Longs, calls: Longs, wake: int) -> bool:
     for number in range(len(calls)):
         call, parts = i64(calls.ctypes.data) + number * calls.strides[0], calls[number, PARTS]
+        if parts == ANY_PARTS:
+            parts = calls[number, PARTS_ARGUMENT] = atomic_load(shared, _FREE_THREADS)
         if parts > 1:
             shared[_CALL], shared[_UNFINISHED], shared[_FAILED] = call, parts - 1, 0
             atomic_add(shared, _UNCLAIMED, (1 << parts) - 2)
@@ -131,7 +134,9 @@ def _help(shared: Longs, number: int, asleep: int) -> None:
             now = read_clock(_WALL)
             if now - window > _WINDOW_NANOSECONDS:
                 if 2 * (read_clock(_OWN_TIME) - own_time) < now - window:
-                    rest = min(2 * rest + 500, _LONGEST_REST_MICROSECONDS)
+                    rest = min(4 * rest + 500, _LONGEST_REST_MICROSECONDS)
+                    atomic_add(shared, _FREE_THREADS, -1)
                     _usleep(rest)
+                    atomic_add(shared, _FREE_THREADS, 1)
                     break
                 rest, window, own_time = rest // 2, now, read_clock(_OWN_TIME)
