@@ -1,7 +1,4 @@
-"""The kernel of `contracts.leaves` that sums the loss and its derivatives by leaf, for the solves of `leaf_steps`.
-
-Every thread takes an equal run of each span.
-"""
+"""The kernel of `contracts.leaves` that sums the loss and its derivatives by leaf, for the solves of `leaf_steps`."""
 
 import numpy as np
 
@@ -28,7 +25,7 @@ def sort_by_leaf(part: int, parts: int, leaves: Leaves, spans: Longs, leaf_count
     """
     ends = np.empty(leaf_count, np.int64)
     for span in range(len(spans)):
-        low, high = share(spans[span, 3], part, parts)
+        low, high = _own_rows(spans, span, part, parts)
         for start in range(low, high, _SORTED_ROWS):
             block = leaves[spans[span, 2] + start : spans[span, 2] + min(start + _SORTED_ROWS, high)]
             rows, run_ends, total = order[span, 0, start:], order[span, 1, start:], 0
@@ -70,7 +67,7 @@ def sum_leaves(
     y, w, cost = np.empty((len(source[1]), TILE)), np.empty(TILE), np.empty(TILE)
     runs, fixed = np.empty((TILE, 2), np.int64), np.empty((2, TILE), np.int64)
     for span in range(len(spans)):
-        low, high = share(spans[span, 3], part, parts)
+        low, high = _own_rows(spans, span, part, parts)
         for start in range(low, high, _SORTED_ROWS):
             block = leaves[spans[span, 2] + start : spans[span, 2] + min(start + _SORTED_ROWS, high)]
             entry, row, own = spans[span, 0] + start, spans[span, 1] + start, values[span]
@@ -100,6 +97,14 @@ def sum_leaves(
                     _scatter(
                         block[position - count : position], w, cost, gradient, hessian, scales, fixed, sums[part, span]
                     )
+
+
+@row_function
+def _own_rows(spans: Longs, span: int, part: int, parts: int) -> tuple[int, int]:
+    """A thread's range of a span's rows. If equal spans go round, it takes whole ones, whose leaves have more rows."""
+    if len(spans) % parts == 0 and spans[0, 3] == spans[len(spans) - 1, 3]:
+        return 0, spans[span, 3] if span % parts == part else 0
+    return share(spans[span, 3], part, parts)
 
 
 @row_function
