@@ -1,11 +1,7 @@
 # Two targets: `cpu`, the default, and `cuda`. tests/packaging runs every stage but `system` in a clean folder.
 
 FROM python:3.11-slim-bookworm AS system
-# libgomp gives Numba its OpenMP threads.
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libgomp1 \
-    && rm -rf /var/lib/apt/lists/* \
-    && pip install --no-cache-dir "uv>=0.8" \
+RUN pip install --no-cache-dir "uv>=0.8" \
     && useradd --uid 10001 --create-home boostyard \
     && install -d -o boostyard -g boostyard /opt/boostyard/kernels /opt/boostyard/data
 ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1

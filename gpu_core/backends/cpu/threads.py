@@ -116,27 +116,30 @@ def _run_parts(shared: Longs, own: int) -> bool:
 
 @kernel
 def _help(shared: Longs, number: int, asleep: int) -> None:
+    """Run parts until the pool is closed. Sleep while there are none, and rest while the core is wanted."""
     rest, byte = 0, np.empty(1, np.uint8)
+    worked = window = own_time = 0
     while not atomic_load(shared, _CLOSED):
-        atomic_add(shared, _SLEEPERS, 1)
-        _read(asleep, byte.ctypes.data, 1)
-        now = worked = window = read_clock(_WALL)
-        own_time = read_clock(_OWN_TIME)
-        while now - worked < _IDLE_NANOSECONDS:
-            spins = 0
-            while spins < _SPINS and not atomic_load(shared, _UNCLAIMED):
-                spin_pause()
-                spins += 1
-            if _run_parts(shared, number):
+        now = read_clock(_WALL)
+        if window and now - window > _WINDOW_NANOSECONDS:
+            is_wanted = 2 * (read_clock(_OWN_TIME) - own_time) < now - window
+            rest, window = min(4 * rest + 500, _LONGEST_REST_MICROSECONDS) if is_wanted else rest // 2, 0
+            if is_wanted:
+                atomic_add(shared, _FREE_THREADS, -1)
+                _usleep(rest)
+                atomic_add(shared, _FREE_THREADS, 1)
                 worked = read_clock(_WALL)
-            elif spins == _SPINS:
-                _yield()
-            now = read_clock(_WALL)
-            if now - window > _WINDOW_NANOSECONDS:
-                if 2 * (read_clock(_OWN_TIME) - own_time) < now - window:
-                    rest = min(4 * rest + 500, _LONGEST_REST_MICROSECONDS)
-                    atomic_add(shared, _FREE_THREADS, -1)
-                    _usleep(rest)
-                    atomic_add(shared, _FREE_THREADS, 1)
-                    break
-                rest, window, own_time = rest // 2, now, read_clock(_OWN_TIME)
+        elif now - worked > _IDLE_NANOSECONDS:
+            atomic_add(shared, _SLEEPERS, 1)
+            _read(asleep, byte.ctypes.data, 1)
+            worked, window = read_clock(_WALL), 0
+        if not window:
+            window, own_time = read_clock(_WALL), read_clock(_OWN_TIME)
+        spins = 0
+        while spins < _SPINS and not atomic_load(shared, _UNCLAIMED):
+            spin_pause()
+            spins += 1
+        if _run_parts(shared, number):
+            worked = read_clock(_WALL)
+        elif spins == _SPINS:
+            _yield()
