@@ -52,6 +52,11 @@ def also_compiled(function: F) -> F:
     return cast(F, register_jitable(function))
 
 
+def source_digest(function: Any) -> str:
+    """A digest of a compiled function's file, and of all that it imports from the engine."""
+    return _cache_folder(Path(function.py_func.__code__.co_filename)).name
+
+
 class _CacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
     """Finds compiled code by its source's content, so that it still serves once the package is moved or reinstalled."""
 

@@ -33,7 +33,7 @@ class JobStore:
         self._lease_seconds = context.settings.lease_seconds
         self.worker_id = new_id("wrk")
 
-    def announce(self) -> None:
+    def report_alive(self) -> None:
         """Say that this worker is alive. The sweep may have removed its row while it could not."""
         with self._database.write() as session:
             moment = now(session)

@@ -32,7 +32,7 @@ from workers.messages import (
 from workers.process import TrainingProcess
 
 # How long a cancelled job may go on. The trainer reports more often than this, and so sets the pace.
-_REPORT_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 # For the tree in hand and a snapshot. Docker kills a container 10 s after SIGTERM.
 _SUSPEND_SECONDS = 7
 
@@ -122,7 +122,7 @@ class Supervisor:
         settings = self._context.settings
         renewed_at = answering_since = time.monotonic()
         has_grown = False
-        while not (outcome := self._process.collect(updates, _REPORT_SECONDS)):
+        while not (outcome := self._process.collect(updates, _POLL_SECONDS)):
             moment = time.monotonic()
             has_grown = has_grown or any(isinstance(message, IterationRecord) for message in updates)
             if self._stopping.is_set():
@@ -158,7 +158,7 @@ class Supervisor:
             while time.monotonic() < deadline:
                 if not self._report(job, updates):
                     return None
-                if outcome := self._process.collect(updates, _REPORT_SECONDS):
+                if outcome := self._process.collect(updates, _POLL_SECONDS):
                     return outcome
         return Suspended()
 
@@ -171,7 +171,7 @@ class Supervisor:
                 return self._record(job, updates, outcome)
             except DATABASE_OUTAGE as error:
                 self._note_outage(error)
-                if self._stopping.wait(_REPORT_SECONDS):
+                if self._stopping.wait(_POLL_SECONDS):
                     raise
 
     def _record(self, job: Job, updates: list[Update], outcome: AttemptOutcome | None) -> bool:

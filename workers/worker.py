@@ -1,4 +1,4 @@
-"""The worker: it announces itself, and looks for work whenever it is woken."""
+"""The worker: it reports that it is alive, and looks for work whenever it is woken."""
 
 import signal
 from collections.abc import Callable
@@ -31,11 +31,11 @@ def run_worker(context: Context, wanted: Device | None, *, attached: bool = Fals
     if attached:
         _take_over(store, context.settings.data_dir / "worker.id")
     supervisor = Supervisor(context, store, device)
-    store.announce()
+    store.report_alive()
     with failing_fast(context.database):
         try:
             with (
-                every(context.settings.heartbeat_seconds, store.announce),
+                every(context.settings.heartbeat_seconds, store.report_alive),
                 background_work(context),
                 clearing_scratch(context),
             ):

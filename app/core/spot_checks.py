@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import psycopg
@@ -17,6 +18,14 @@ _FAILURES = (sqlite3.Error, psycopg.Error, SQLAlchemyError)
 Answers = dict[str, str | None]  # by query
 
 
+@dataclass
+class _Round:
+    """Queries that are asked together."""
+
+    answers: Answers = field(default_factory=dict)
+    is_done: bool = False
+
+
 class SpotChecks:
     """Asks from the event loop, on a connection of its own. A session or a thread would cost more than a prediction.
 
@@ -28,7 +37,7 @@ class SpotChecks:
         self._engine = context.database.reader
         self._connection: PoolProxiedConnection | None = None
         self._turn = asyncio.Lock()
-        self._next_round: Answers = {}
+        self._next_round = _Round()
 
     def text(self, query: Select[Any]) -> str:
         """The query's SQL with its values written in, for `ask`. Making it costs more than asking, so keep it."""
@@ -37,14 +46,16 @@ class SpotChecks:
     async def ask(self, query: str) -> str | None:
         """The text that the query selects. It is None if there is no row, or if the database does not answer."""
         if self._engine.dialect.name == "sqlite":
-            return self._ask_sqlite(query)
-        answers = self._next_round
-        answers[query] = None
+            return await self._ask_sqlite(query)
+        own = self._next_round
+        own.answers[query] = None
         async with self._turn:
-            if answers is self._next_round:
-                self._next_round = {}
-                answers |= await self._ask_postgres([*answers])
-        return answers[query]
+            if own is self._next_round:
+                self._next_round = _Round()
+            if not own.is_done:  # also if the request that began it was cancelled
+                own.answers |= await self._ask_postgres([*own.answers])
+                own.is_done = True
+        return own.answers[query]
 
     def close(self) -> None:
         connection, self._connection = self._connection, None
@@ -54,13 +65,17 @@ class SpotChecks:
 
     def _connect(self) -> Any:
         if self._connection is None:
-            self._connection = self._engine.raw_connection()
-            self._connection.detach()
+            connection = self._engine.raw_connection()
+            connection.detach()
+            self._connection = connection
         return self._connection.dbapi_connection
 
-    def _ask_sqlite(self, query: str) -> str | None:
-        """Ask without yielding, since SQLite's readers wait for no writer."""
+    async def _ask_sqlite(self, query: str) -> str | None:
+        """Once connected, ask without yielding, since SQLite's readers wait for no writer."""
         try:
+            if self._connection is None:
+                async with self._turn:
+                    await asyncio.to_thread(self._connect)  # The pool may have none to spare.
             rows = self._connect().execute(query).fetchall()
         except _FAILURES:
             self.close()

@@ -47,7 +47,7 @@ class Metrics:
             buckets=_REQUEST_SECONDS,
             registry=None,
         )
-        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        if context.settings.api_processes > 1 and "PROMETHEUS_MULTIPROC_DIR" in os.environ:
             # Processes share the port. A scrape reaches any of them, so each reports the requests of all.
             MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
         else:

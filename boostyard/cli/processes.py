@@ -19,7 +19,7 @@ Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 DataDir = Annotated[
     Path | None,
-    typer.Option(show_default="./boostyard-data", help="Holds the database, queue and files that no URL is set for."),
+    typer.Option(show_default="./boostyard-data", help="Holds the database and files that no URL is set for."),
 ]
 Device = Annotated[DeviceChoice, typer.Option(help="Where to train. With auto, a GPU if there is one.")]
 Attached = Annotated[bool, typer.Option(hidden=True, help="Run as a child, and stop when standard input closes.")]

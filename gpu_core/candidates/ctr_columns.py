@@ -31,7 +31,7 @@ Borders = tuple[NDArray[np.float32], ...]
 _GRID_BORDERS: list[float] = np.nextafter(np.arange(1, 257, dtype=np.float32), np.float32(0)).tolist()
 
 # A column for each class, with a sum for each class, would cost the square of their number. Borders after neighbouring
-# classes say nearly the same, so many classes get only so many of them, evenly spaced.
+# classes say nearly the same, so many classes get only so many, evenly spaced, with each prior in turn.
 _FOR_MANY_CLASSES = 15
 
 _KINDS = {"Borders": CtrKind.BORDERS, "Buckets": CtrKind.BUCKETS, "Counter": CtrKind.COUNTER}
@@ -137,4 +137,7 @@ def _ctrs(description: CtrDescription, cuts: Mapping[Cutting, list[int]], many_c
             ctrs.append(
                 Ctr(description.type, target_class, *np.array([prior, weight, shift, scale], np.float32).tolist())
             )
-    return ctrs[:: -(-len(ctrs) // _FOR_MANY_CLASSES)] if many_classes and description.type == "Borders" else ctrs
+    if many_classes and description.type == "Borders":
+        priors, stride = len(description.priors), -(-len(classes) // _FOR_MANY_CLASSES)
+        return [ctrs[cut * priors + turn % priors] for turn, cut in enumerate(range(0, len(classes), stride))]
+    return ctrs

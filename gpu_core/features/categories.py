@@ -89,6 +89,7 @@ class LevelMatcher:
     def __init__(self, known: Sequence[Levels], spelling: str | None) -> None:
         """`spelling` is the decimal mark or date order that the column was written with."""
         self._known, self._spelling = known, spelling
+        self.level_count = sum(map(len, known))
 
     def matched(self, column: CategoryColumn, spelling: str | None) -> CategoryColumn:
         """The column with each unseen text replaced by its level, if it has one. `spelling` is the column's own."""

@@ -25,6 +25,8 @@ _LARGEST_INTEGER = 10**15  # Below it, an integer and the equal float are writte
 _TRUTHS = {word: float(truth) for word, truth in (TRUE_FALSE_WORDS | YES_NO_WORDS).items()}
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# As Python objects a column's levels take about 400 bytes each, so one with more is left to the general reader.
+_MOST_LEVELS = 50_000
 
 
 class _NotPlain(Exception):
@@ -56,7 +58,9 @@ class PlainRowReader:
             elif column.kind == "datetime" and not markers:
                 self._numbers[column.name] = _seconds
             elif column.kind == "categorical":
-                self._categories[column.name] = _CategoryReader(matchers.get(column.name), markers).read
+                matcher = matchers.get(column.name)
+                if not matcher or matcher.level_count <= _MOST_LEVELS:
+                    self._categories[column.name] = _CategoryReader(matcher, markers).read
         self._baseline = baseline
         self._reads_all = len(self._numbers) + len(self._categories) == len({column.name for column in columns})
 

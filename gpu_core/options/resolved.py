@@ -39,7 +39,7 @@ class ResolvedOptions(Options):
     fold_permutation_block: int
     use_best_model: bool
     data_partition: Partition
-    # No user sets it. Such a run goes on to store the words and categories of single rows, and with all its CTRs.
+    # No user sets it. Such a run keeps the words and categories of single rows, and every CTR of many classes.
     begun_by_0_1_0: bool = Field(default=False, exclude=True)
 
     @property

@@ -81,8 +81,8 @@ class LeafEstimator:
 
     def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
         """The weight in each of a permutation's leaves as [1, leaves], or with None that in each score set's."""
-        weights: Longs = self._recorded(self._weigh, permutation, leaf_count)
-        return weights / self.weight_scale
+        weights: Longs = self._recorded(self._weigh, permutation, _rounded_up(leaf_count))
+        return weights[:, :leaf_count] / self.weight_scale
 
     def _weigh(self, permutation: int | None, leaf_count: int) -> Longs:
         return self._shards.reduce(Shard.weigh_leaves, permutation, leaf_count, self.weight_scale)
@@ -95,7 +95,7 @@ class LeafEstimator:
         if self._exact:
             return exact_leaves(self._data, self._shards, leaf_count, pool)
         if self._sole_shard and pool is unpooled:
-            return self._recorded(self._estimate_on_device, leaf_count)
+            return self._recorded(self._estimate_on_device, _rounded_up(leaf_count))[:, :leaf_count]
 
         def sum_trial(state: LeafState, scales: LeafScales) -> None:
             state.trial_sums = pool(self._shards.reduce(Shard.sum_leaves, state.trial, state.active, scales))
@@ -178,6 +178,11 @@ class GroupLeafEstimator(LeafEstimator):
             else:
                 sums, values = sums_at(trial), trial
         return values
+
+
+def _rounded_up(leaf_count: int) -> int:
+    """The next power of two. Each size keeps a recording with its arrays, and empty leaves change no other."""
+    return 1 << (leaf_count - 1).bit_length()
 
 
 def leaf_estimator(data: Dataset, shards: Shards) -> LeafEstimator:

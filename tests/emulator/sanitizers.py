@@ -17,7 +17,6 @@ def run_sanitized(sanitizer: Sanitizer, *python_arguments: str) -> subprocess.Co
         "ASAN_OPTIONS": "detect_leaks=0",
         "TSAN_OPTIONS": "halt_on_error=1",
         # Only the kernels are under test, and other libraries' thread pools synchronise in ways the sanitizer misses.
-        "NUMBA_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
     # Older sanitizers cannot place their shadow memory under the address randomisation of newer kernels.

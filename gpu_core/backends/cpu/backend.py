@@ -259,8 +259,8 @@ class CpuBackend:
     ) -> Longs:
         terms = leaf_terms(loss.kind, values.shape[2])
         sums = np.empty((self._parts(len(raw_scores.weight)), *active.shape, terms), np.int64)
-        is_plain = terms == 3 and active.all()
-        order = _UNSORTED if is_plain else self._sort_by_leaf(raw_scores, spans, active.shape[1], len(sums))
+        can_scatter = terms == 3 and active.all()
+        order = _UNSORTED if can_scatter else self._sort_by_leaf(raw_scores, spans, active.shape[1], len(sums))
         rows = _leaf_rows(loss, raw_scores, spans)
         self._launch(sum_leaves, *rows, order, values, active, scales, sums, parts=len(sums))
         return self._total(sums)

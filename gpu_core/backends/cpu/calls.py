@@ -18,7 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gpu_core.arrays import Longs
-from gpu_core.jit import kernel
+from gpu_core.jit import kernel, source_digest
 
 CALL_WORDS = 256
 _TRAMPOLINE, _KERNEL, PARTS, _ARGUMENTS = range(4)
@@ -59,10 +59,10 @@ def make_call(typing_context: Any, address: Any, part: Any) -> Any:
 def _writer(function: Any) -> tuple[Callable[[Longs, int, tuple[Any, ...]], int], dict[int, int]]:
     """A kernel's own copy of `_write`, and its addresses by signature.
 
-    Processes that compile at once would corrupt the index of a cache file that all kernels shared.
+    Its cache file names the arguments' classes, so it must go out of use when the kernel's source changes.
     """
     copy = FunctionType(_write.__code__, _write.__globals__)
-    copy.__qualname__ = f"{function.__module__}.{function.__name__}"
+    copy.__qualname__ = f"{function.__name__}.{source_digest(function)}"
     return kernel(copy), {}
 
 
@@ -90,7 +90,10 @@ def _write_arguments(typing_context: Any, call: Any, arguments: Any) -> Any:
 
 
 def _trampoline(context: Any, module: Any, arguments: Any, name: str) -> Any:
-    """Generate the function that makes calls with these arguments. A first one that is an int64 has the part added."""
+    """Generate the function that makes calls with these arguments.
+
+    A first argument that is an int64 has the part added. That leaves a serial kernel's as it is: its only part is 0.
+    """
     function = ir.Function(module, _TRAMPOLINE_TYPE, name)
     function.linkage = "internal"
     builder, (call, part) = ir.IRBuilder(function.append_basic_block()), function.args

@@ -52,7 +52,9 @@ class ThreadPool:
 
     def run(self, calls: Longs) -> None:
         if not _run(self._shared, calls, self._wake):
-            raise MemoryError("A kernel could not allocate its scratch memory.")  # They raise nothing else.
+            raise MemoryError(
+                "A kernel could not allocate its scratch memory."
+            )  # Kernels check and raise nothing else.
 
 
 def _serve(shared: Longs, number: int, asleep: int) -> None:

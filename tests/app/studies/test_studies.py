@@ -255,7 +255,7 @@ def test_the_sampler_hears_of_choices_as_they_were_written(service: Service, mon
 def test_next_trial_waits_for_a_gpu_worker_that_is_restarting(service: Service) -> None:
     job, worker = {"params": PARAMS | {"task_type": "GPU"}}, JobStore(service.context, "gpu")
     expect(422, service.post("tuning", job))
-    worker.announce()
+    worker.report_alive()
     path = service.submit("tuning", job)
     worker.fail(worker.claim(), [], Failure("out_of_memory", "Training ran out of memory."))
     worker.retire()
