@@ -128,6 +128,10 @@ class Ensemble:
         """The class that a high score stands for, if there are two."""
         return self.classes[1] if self.classes and len(self.classes) == 2 else None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out the reader, which holds functions and is made again when it is needed."""
+        return {name: value for name, value in vars(self).items() if name != "reader"}
+
     @cached_property
     def reader(self) -> "InputReader":
         return InputReader(self)

@@ -23,5 +23,11 @@ def run_sanitized(sanitizer: Sanitizer, *python_arguments: str) -> subprocess.Co
     # Older sanitizers cannot place their shadow memory under the address randomisation of newer kernels.
     fixed_addresses = ["setarch", platform.machine(), "--addr-no-randomize"]
     one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]  # so the CPU back end has no helpers
-    command = [*one_core, *fixed_addresses, "env", *(f"{name}={value}" for name, value in settings.items()), sys.executable]
+    command = [
+        *one_core,
+        *fixed_addresses,
+        "env",
+        *(f"{name}={value}" for name, value in settings.items()),
+        sys.executable,
+    ]
     return subprocess.run([*command, *python_arguments], capture_output=True, text=True, cwd=Path(__file__).parents[2])

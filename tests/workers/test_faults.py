@@ -99,7 +99,8 @@ class Cluster(ExitStack):
 @pytest.mark.slow
 def test_every_job_ends_once_with_the_result_of_an_undisturbed_run(tmp_path: Path) -> None:
     chance = random.Random(SEED)
-    long = resumable(3000, depth=3)  # Some seconds on a fast machine, so that it outlasts the wait for its fault.
+    # Some seconds on a fast machine, so that it outlasts the wait for its fault.
+    long = resumable(10_000, depth=3, permutation_count=16)
     short = [resumable(40, boosting_type=kind, random_seed=1) for kind in ("Plain", "Ordered")]
     with receiving() as receiver, Cluster() as cluster:
         cluster.start(tmp_path, BOOSTYARD_WEBHOOK_HOSTS=receiver.host, BOOSTYARD_LEASE_SECONDS=str(LEASE_SECONDS))

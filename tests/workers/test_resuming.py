@@ -25,7 +25,7 @@ from workers.errors import explain
 from workers.job_store import JobStore
 from workers.messages import Crash, Saved
 
-LONG = resumable(4500, depth=3)  # On a fast machine too, it outlasts two interruptions.
+LONG = resumable(13_000, depth=3, permutation_count=16)  # On a fast machine too, it outlasts two interruptions.
 
 
 @pytest.fixture

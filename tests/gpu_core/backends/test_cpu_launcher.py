@@ -7,8 +7,10 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
+from gpu_core import train
 from gpu_core.backends.cpu.calls import ANY_PARTS
 from gpu_core.backends.cpu.launcher import CpuRecorder, Launcher
 from gpu_core.jit import kernel, parallel_kernel
@@ -94,3 +96,11 @@ def test_helpers_end_with_their_launcher():
     for helper in helpers:
         helper.join(deadline - time.monotonic())
     assert not any(helper.is_alive() for helper in helpers)
+
+
+def test_trees_of_many_sizes_share_few_recordings(monkeypatch):
+    recorded, record = [], Launcher.record
+    monkeypatch.setattr(Launcher, "record", lambda *arguments: recorded.append(1) or record(*arguments))
+    table = pa.table(dict(zip("aby", np.random.default_rng(0).normal(size=(3, 600)), strict=True)))
+    model = train(table, "y", {"grow_policy": "Depthwise", "depth": 8, "iterations": 60}).model
+    assert len(recorded) < 20 < len({len(tree.leaf_weights) for tree in model.stages[0].trees})

@@ -1,6 +1,7 @@
 """The quick reader of plain rows gives what the general reader does, or leaves the rows to it."""
 
 import math
+import pickle
 import warnings
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta, timezone
@@ -132,3 +133,10 @@ def test_read_options_apply_to_plain_rows() -> None:
 
 def test_a_dict_of_single_values_is_one_row() -> None:
     assert trained(False).predict(ROW).tolist() == trained(False).predict([ROW]).tolist()
+
+
+def test_a_model_that_has_read_plain_rows_can_still_be_pickled():
+    table = pa.table({"word": ["a", "b", "c"] * 20, "unused": ["x"] * 59 + ["y"], "y": [1.0, 2.0, 4.0] * 20})
+    model, row = train(table, "y", {"iterations": 3, "depth": 1}).model, {"word": "b", "unused": "x"}
+    expected = model.predict(row)
+    assert pickle.loads(pickle.dumps(model)).predict(row) == expected
