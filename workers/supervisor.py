@@ -91,7 +91,7 @@ class Supervisor:
         )
         settings = self._context.settings
         assignment = Assignment(
-            request=job.request,
+            request=job.request_as_resolved,
             inputs=JobInputs(job.dataset_id, job.eval_dataset_id, job.init_model_id, job.pairs_dataset_id),
             device=job.required_device or self._device,
             model_id=job.attempt_model_id,

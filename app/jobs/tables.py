@@ -80,16 +80,27 @@ class Job(Finishable, Idempotent, Attributed):
         return bool(self.resolved_params.get("detailed_profile"))
 
     @property
+    def is_automatic(self) -> bool:
+        return bool(self.resolved_params.get("auto_iterations"))
+
+    @property
+    def request_as_resolved(self) -> dict[str, Any]:
+        """The request to train. One that was submitted before `auto_iterations` existed stays without it."""
+        return self.request | {"params": self.request.get("params", {}) | {"auto_iterations": self.is_automatic}}
+
+    @property
     def most_trees(self) -> int:
         if self.part is not None and self.part["role"] == "continuation":
             return int(self.part["details"]["trees"])
-        return int(self.resolved_params["iterations"]) * MEMBER_COUNTS[self.request.get("preset", "default")]
+        members = MEMBER_COUNTS[self.request.get("preset", "default")]
+        return max(int(self.resolved_params["iterations"]) * members, self.finished_trees or 0)
 
     @property
     def may_stop_early(self) -> bool:
-        """Whether an overfitting detector or pruning may stop the job before its last tree."""
+        """Whether an overfitting detector or pruning may stop the job sooner than its time left says."""
         is_trial = self.part is not None and self.part["role"] == "trial"
-        return self.status in UNFINISHED and (is_trial or self.resolved_params.get("od_type") is not None)
+        has_detector = self.resolved_params.get("od_type") is not None
+        return self.status in UNFINISHED and (is_trial or (has_detector and not self.is_automatic))
 
     @classmethod
     def unfinished(cls) -> ColumnElement[bool]:

@@ -41,8 +41,9 @@ def train_here(
                 options, params, most_trees = plan.options, plan.params, plan.most_trees
                 warnings += plan.warnings
         assignment = Assignment(dict(fields), inputs, _device(options.task_type), "trained", "results")
-        with ProgressBar("Training", waiting="starting (a first run compiles for a minute)") as bar:
-            success = train(assignment, storage, partial(_draw, bar, most_trees, options.od_type is not None))
+        may_stop_early = options.od_type is not None and not options.auto_iterations
+        with ProgressBar("Training", waiting="starting (a first run compiles for half a minute)") as bar:
+            success = train(assignment, storage, partial(_draw, bar, most_trees, may_stop_early))
         with storage.reading(model_key(assignment.model_id)) as trained, replacing(output) as draft:
             shutil.copyfile(trained, draft)
         return _summary(success, load_model(output).importance(), params, warnings, output)

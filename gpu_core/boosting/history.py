@@ -20,6 +20,7 @@ _PACE_SECONDS = 0.02
 # Building a model's tables, scoring the eval rows and storing both pass over the rows, as a tree does. On dense and
 # categorical data they took as long as 2 to 6 trees.
 _CLOSING_TREES = 5
+_LEVEL_COST = 1.4  # A tree of one more level takes about so many times as long.
 
 # The IncToDec detector discounts older rises of the metric by this much a tree.
 _DECAY = 0.99
@@ -70,7 +71,7 @@ class History:
         elapsed = self._clock() - self._started
         self._time.add(elapsed - (self.records[-1].elapsed_seconds if self.records else 0.0))
         self._track_eval_metric(eval)
-        remaining = self._time.seconds_left(0 if self.overfitted else self._options.iterations - iteration - 1)
+        remaining = self._time.seconds_left(0 if self.overfitted else self._trees_left(iteration + 1))
         self.records.append(IterationRecord(iteration, elapsed, remaining, learn, eval))
         return self.records[-1]
 
@@ -83,6 +84,14 @@ class History:
     def kept_tree_count(self) -> int:
         best = self._best_from(self._options.best_model_min_trees - 1) if self._options.use_best_model else None
         return len(self.records) if best is None else best + 1
+
+    def _trees_left(self, grown: int) -> float:
+        """The work that is left, in trees like the last. Only `auto_iterations` guesses where training will stop."""
+        options, end = self._options, self._options.iterations
+        if options.auto_iterations and options.od_type:
+            end = min(end, max(grown, self._detector.expected_best() + options.od_wait))
+        edges = [grown, *sorted(count for count in options.deepen_after if grown <= count < end), end]
+        return sum((last - first) * _LEVEL_COST**levels for levels, (first, last) in enumerate(pairwise(edges)))
 
     def _track_eval_metric(self, eval: dict[str, float | None]) -> None:
         value = eval.get(self._options.eval_metric)
@@ -111,7 +120,7 @@ class TimeEstimator:
         """Note how long a tree took."""
         self._ends.append(self._ends[-1] + seconds)
 
-    def seconds_left(self, trees: int) -> float:
+    def seconds_left(self, trees: float) -> float:
         """The time for so many more trees, and for the work after the last."""
         if len(self._ends) <= 2 * _TIMED_BLOCKS or self._ends[-1] - self._paced_at >= _PACE_SECONDS:
             self._pace, self._paced_at = self._seconds_per_tree(), self._ends[-1]
@@ -136,6 +145,10 @@ class OverfittingDetector:
         self._scores: list[float] = []
         self._best = 0
         self._expected_rise = 0.0
+
+    def expected_best(self) -> int:
+        """A guess at the tree count that will score best."""
+        return 2 * self._best
 
     def add(self, score: float) -> bool:
         """Take the next score; True means that training has overfitted."""

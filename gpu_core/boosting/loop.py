@@ -58,7 +58,7 @@ class Booster:
         self._sampler.draw(number, permutation, self.trees[-1].leaf_values if self.trees else None)
 
         # Structure from the sample, then leaf values from all learn rows.
-        structure = self._grower.find_structure(permutation)
+        structure = self._grower.find_structure(permutation, self._options.depth_of(number))
         update = self._grower.estimate_leaves(structure, permutation)
 
         self._update_scores(update)

@@ -8,6 +8,7 @@ from gpu_core.objectives.labels import Labels, label_text
 from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.metrics import for_each_class, metric_mismatch
 from gpu_core.objectives.ranking import PairLogitPairwise
+from gpu_core.options.automatic import automatic_defaults
 from gpu_core.options.defaults import (
     default_learning_rate,
     default_permutation_block,
@@ -64,7 +65,8 @@ class DataFacts:
 def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
     """Fill in every default. Raises InvalidInput with all the contradictions that it finds."""
     untuned = _with_catboost_defaults(options, facts)
-    tuned = tuned_defaults(options.model_fields_set, untuned, facts.learn_count, facts.categorical_columns)
+    our_defaults = automatic_defaults if untuned.auto_iterations else tuned_defaults
+    tuned = our_defaults(options.model_fields_set, untuned, facts.learn_count, facts.categorical_columns)
     resolved = untuned.model_copy(update=tuned)
     problems = [
         *_idle_problems(options, resolved),
@@ -95,6 +97,7 @@ def _with_catboost_defaults(options: Options, facts: DataFacts) -> ResolvedOptio
     custom = (each for name in options.custom_metric for each in for_each_class(name, loss.output, facts.dimensions))
     filled = {
         "loss_function": facts.loss,
+        "auto_iterations": options.is_automatic,
         "eval_metric": eval_metric,
         "custom_metric": tuple(dict.fromkeys(custom)),
         "class_weights": _class_weights(options, facts.labels),
@@ -190,6 +193,11 @@ def _training_problems(resolved: ResolvedOptions, facts: DataFacts) -> Iterator[
     if resolved.boosting_type == "Ordered" and resolved.grow_policy != "SymmetricTree":
         message = f"boosting_type Ordered needs grow_policy SymmetricTree, not {resolved.grow_policy}."
         yield option_problem("boosting_type", message)
+    if len(resolved.deepen_after) >= max(1, resolved.depth):
+        message = (
+            f"deepen_after needs fewer entries than depth, which is {resolved.depth}, or trees start with no split."
+        )
+        yield option_problem("deepen_after", message)
     if resolved.model_shrink_rate and facts.has_baseline:
         yield option_problem("model_shrink_rate", "model_shrink_rate cannot be used with a baseline or init_model.")
     if resolved.bootstrap_type == "Poisson" and resolved.subsample == 1:

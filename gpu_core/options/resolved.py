@@ -1,6 +1,7 @@
 """Options with every default filled in: what the trainer reads."""
 
 from dataclasses import replace
+from operator import not_
 from typing import Any
 
 from pydantic import Field
@@ -13,7 +14,7 @@ from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.calcers import read_text_calcers
 from gpu_core.options.ctr_descriptions import BY_CLASS, CtrDescription, read_ctrs, read_feature_ctrs
 from gpu_core.options.per_feature import read_quantization
-from gpu_core.options.schema import LossText, MetricText, Options, Partition
+from gpu_core.options.schema import LossText, MetricText, Options, Partition, TreeCounts
 
 
 class ResolvedOptions(Options):
@@ -39,12 +40,19 @@ class ResolvedOptions(Options):
     fold_permutation_block: int
     use_best_model: bool
     data_partition: Partition
+    # Left out where they are off, which keeps the digests of snapshots from before they existed.
+    auto_iterations: bool = Field(exclude_if=not_)
+    deepen_after: TreeCounts = Field(exclude_if=not_)
     # No user sets it. Such a run keeps the words and categories of single rows, and every CTR of many classes.
     begun_by_0_1_0: bool = Field(default=False, exclude=True)
 
     @property
     def loss(self) -> Loss:
         return read_loss(self.loss_function)
+
+    def depth_of(self, tree: int) -> int:
+        """The most levels in the tree of this number."""
+        return self.depth - sum(tree < count for count in self.deepen_after)
 
     def plugin_digests(self) -> dict[str, str]:
         """A digest of the code of each plug-in among the loss and the metrics, by its description."""

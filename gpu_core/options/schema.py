@@ -123,6 +123,7 @@ Directions = Annotated[PerFeatureValues, _readable_by(read_directions)]
 FeatureWeights = Annotated[PerFeatureValues, _readable_by(read_feature_weights)]
 Quantizations = Annotated[tuple[Annotated[str, _readable_by(read_quantization)], ...], BeforeValidator(_as_tuple)]
 Size = Annotated[str | int, _readable_by(read_size)]
+TreeCounts = Annotated[tuple[Annotated[int, Field(ge=1, le=_MOST_TREES)], ...], BeforeValidator(_as_tuple)]
 Backtracking = Literal["No", "AnyImprovement", "Armijo"]
 
 
@@ -183,7 +184,14 @@ class Options(BaseModel):
         description="Multiplies the gain of a feature's splits, as in `area:2,agent:0.1`. At 0 it is never split.",
     )
 
-    iterations: int = Field(default=1000, ge=1, le=_MOST_TREES, description="The most trees to grow.")
+    auto_iterations: bool | None = Field(
+        default=None,
+        description="Choose the tree count on validation rows, and then learn from every row. By default on, unless "
+        "iterations or learning_rate is set, or use_best_model is false.",
+    )
+    iterations: int = Field(
+        default=1000, ge=1, le=_MOST_TREES, description="The most trees to grow. auto_iterations has a higher default."
+    )
     learning_rate: float | None = Field(
         default=None,
         gt=0,
@@ -191,6 +199,10 @@ class Options(BaseModel):
         description="Scales every tree. By default chosen from the loss and the row and tree counts.",
     )
     depth: int = Field(default=6, ge=0, le=16, description="The most levels of splits in a tree.")
+    deepen_after: TreeCounts = Field(
+        default=(),
+        description="Trees start shallow, and gain a level after each of these tree counts, to end at `depth`.",
+    )
     l2_leaf_reg: float = Field(
         default=3.0,
         ge=0,
@@ -410,6 +422,13 @@ class Options(BaseModel):
         default=5.0, ge=0, le=1e9, description="Seconds between the snapshots that an interrupted run resumes from."
     )
     detailed_profile: bool = Field(default=False, description="Record the time of each stage, and peak memory.")
+
+    @property
+    def is_automatic(self) -> bool:
+        """`auto_iterations`, with its default filled in."""
+        if self.auto_iterations is not None:
+            return self.auto_iterations
+        return self.model_fields_set.isdisjoint({"iterations", "learning_rate"}) and self.use_best_model is not False
 
     @field_validator("thread_count")
     @classmethod

@@ -156,10 +156,10 @@ class Shard:
         for permutation in permutations:
             self._copy_to_folds(permutation)
 
-    def read_structure(self, permutation: int, scale: float) -> list[NDArray[Any]]:
+    def read_structure(self, permutation: int, depth: int, scale: float) -> list[NDArray[Any]]:
         """Download the oblivious tree's splits, and the weights of its leaves on a permutation, as last marked."""
-        splits = self.columns.splits
-        return self.backend.download_together(splits, self.leaf_weights(permutation, 2 ** splits.shape[0], scale)[0])
+        weights = self.leaf_weights(permutation, 2**depth, scale)[0]
+        return self.backend.download_together(self.columns.splits[:depth], weights)
 
     def _copy_to_folds(self, permutation: int) -> None:
         """Under Ordered boosting, copy a permutation's leaf indices into the order that its folds are kept in."""

@@ -2,8 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -58,6 +58,10 @@ def train(
     baselines = (baseline,) if isinstance(baseline, str) else tuple(baseline or ())
     named = as_target(target), weight, baselines, time_column, id_column, positive_label, group_id, group_weight
     roles, options = Roles(*with_composed_names(named)), with_composed_names(dict(params or {}))
+    with _naming_snapshot_file():
+        snapshot = Snapshot.load(Path(snapshot_file)) if snapshot_file and Path(snapshot_file).exists() else Snapshot()
+    if snapshot.version == 1:  # The run goes on as it began.
+        options = {"auto_iterations": False} | options
     expected = [name for _, name in roles.columns()] + list(init_model.features if init_model else ())
     earlier = SettledTypes(spellings=init_model.spellings) if init_model else None
     learn = read_table(table, read_options, column_types, earlier, expected)
@@ -78,7 +82,7 @@ def train(
         preset=preset,
     )
     if snapshot_file is not None:
-        result = _run_with_file(plan, callbacks, Path(snapshot_file))
+        result = _run_with_file(plan, callbacks, snapshot, Path(snapshot_file))
     elif (params or {}).get("snapshot_interval") is not None:
         raise InvalidInput(option_problem("snapshot_interval", "snapshot_interval needs a snapshot_file to write to."))
     else:
@@ -98,14 +102,20 @@ def _as_read(typed: TypedTable) -> ReadTable:
     return ReadTable(typed.table, typed.inferred.texts, typed.inferred.spellings.yes_no_columns)
 
 
-def _run_with_file(plan: Plan, callbacks: Sequence[Callback], path: Path) -> TrainingResult:
-    try:
-        file = _SnapshotFile(path, plan.options.snapshot_interval)
-        result = run_training(plan, [file, *callbacks], snapshot=file.snapshot, fits=file.fits)
-    except SnapshotError as error:
-        raise InvalidInput(Problem(f"{error} Remove it to start again.", field="snapshot_file")) from error
+def _run_with_file(plan: Plan, callbacks: Sequence[Callback], snapshot: Snapshot, path: Path) -> TrainingResult:
+    file = _SnapshotFile(snapshot, path, plan.options.snapshot_interval)
+    with _naming_snapshot_file():
+        result = run_training(plan, [file, *callbacks], snapshot=snapshot, fits=file.fits)
     file.save()
     return result
+
+
+@contextmanager
+def _naming_snapshot_file() -> Iterator[None]:
+    try:
+        yield
+    except SnapshotError as error:
+        raise InvalidInput(Problem(f"{error} Remove it to start again.", field="snapshot_file")) from error
 
 
 class _FitFolder:
@@ -124,10 +134,10 @@ class _FitFolder:
 
 
 class _SnapshotFile(Callback):
-    """Loads the snapshot in a file, if there is one, and saves it there every `interval` seconds."""
+    """Saves a snapshot to a file every `interval` seconds."""
 
-    def __init__(self, path: Path, interval: float) -> None:
-        self.snapshot = Snapshot.load(path) if path.exists() else Snapshot()
+    def __init__(self, snapshot: Snapshot, path: Path, interval: float) -> None:
+        self._snapshot = snapshot
         self.fits = _FitFolder(path.with_name(f"{path.name}.embeddings"))
         self._path = path
         self._interval = interval
@@ -139,6 +149,6 @@ class _SnapshotFile(Callback):
 
     def save(self) -> None:
         partial = self._path.with_name(f"{self._path.name}.partial")
-        self.snapshot.save(partial)
+        self._snapshot.save(partial)
         partial.replace(self._path)
         self._saved_at = time.monotonic()

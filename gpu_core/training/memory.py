@@ -29,7 +29,7 @@ def least_host_bytes(plan: Plan, *, on_gpu: bool, may_stop_early: bool = False) 
     derivatives = 0 if on_gpu else (dimensions + 1) * searched
     leaf_sums = len(layout.spans) * leaves * leaf_terms(options.loss.kind, dimensions)
     # With validation rows, a preset's later members may get few trees.
-    certain = options.iterations if plan.recipe and plan.recipe.validation else plan.most_trees
+    certain = options.iterations if plan.validation else plan.most_trees
     trees = (1 if may_stop_early or options.od_type else certain) * leaves * dimensions
     # On a GPU the scores only pass through the host, before the first tree.
     held = max(scores, leaf_sums + trees) if on_gpu else scores + derivatives + leaf_sums + trees

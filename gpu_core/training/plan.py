@@ -33,6 +33,7 @@ from gpu_core.features.vectors import with_vector_length
 from gpu_core.objectives.groups import Pairs
 from gpu_core.objectives.labels import Labels
 from gpu_core.objectives.losses import read_loss
+from gpu_core.options.automatic import refit_tree_count
 from gpu_core.options.parsing import parse_options
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
@@ -52,8 +53,11 @@ from gpu_core.training.feature_columns import (
     forbidding_nan,
     monotone_problems,
 )
-from gpu_core.training.preset_recipe import Member, Preset, Recipe, shared_options, validation_split, write_recipe
+from gpu_core.training.preset_recipe import Member, Preset, Recipe, shared_options, write_recipe
+from gpu_core.training.validation import validation_split
 from gpu_core.trees.factory import find_grower
+
+UNSTOPPED = {"auto_iterations": False, "use_best_model": False, "od_type": None}  # for a pass of a given tree count
 
 _IN_EVAL_SET = " in the eval set"
 # Other options are checked against these. With one of them refused, going on would report problems that are not there.
@@ -77,6 +81,7 @@ class Plan:
     init_model: Model | None = None  # the new trees are added to it
     pairs: Pairs | None = None  # by the numbers of their rows in the learn rows' table
     recipe: Recipe | None = None  # with preset best, whose members have `options` in common
+    validation: RowSplit | None = None  # of the learn rows, if they choose the tree count and not the eval rows
 
     @property
     def params(self) -> dict[str, Any]:
@@ -97,7 +102,17 @@ class Plan:
 
     @property
     def most_trees(self) -> int:
-        return self.recipe.most_trees(self.options.iterations) if self.recipe else self.options.iterations
+        """The most trees that training grows, in all its passes."""
+        iterations = self.options.iterations
+        trees = self.recipe.most_trees(iterations) if self.recipe else iterations
+        if self.validation is None or not self.options.auto_iterations:
+            return trees
+        return trees + iterations * (1 + (self.roles.time_column is not None))
+
+    def validated(self) -> "Plan":
+        """The pass that chooses the tree count: it has the validation rows as its holdout."""
+        assert self.validation is not None
+        return replace(self, learn=self.validation.learn, eval=self.validation.eval, recipe=None, validation=None)
 
 
 @dataclass
@@ -144,18 +159,18 @@ def plan_training(
 
 
 def plan_refit(plan: Plan, tree_count: int, members: Sequence[Member] = (), left_out: Mask | None = None) -> Plan:
-    """The same training on the held-out rows too, for as many trees as they chose, and at the same learning rate.
+    """The same training on the held-out rows too, at the same learning rate. They chose `tree_count` trees.
 
     A preset trains again the `members` of its model, which have tree counts of their own. `left_out` marks further
     rows of the table not to train on.
     """
     assert plan.has_holdout
-    unstopped = {"iterations": tree_count, "use_best_model": False, "od_type": None, "detailed_profile": False}
-    learn = in_order(plan.rows.without(left_out), plan.roles)
-    if plan.recipe is not None:
-        options = plan.options.model_copy(update={"detailed_profile": False})
-        return replace(plan, options=options, learn=learn, eval=None, recipe=Recipe(tuple(members)))
-    return replace(plan, options=plan.options.model_copy(update=unstopped), learn=learn, eval=None)
+    changes: dict[str, Any] = {"detailed_profile": False}
+    recipe = None if plan.recipe is None else Recipe(tuple(members))
+    if recipe is None:
+        changes |= UNSTOPPED | {"iterations": refit_tree_count(plan.options, tree_count)}
+    learn, options = in_order(plan.rows.without(left_out), plan.roles), plan.options.model_copy(update=changes)
+    return replace(plan, options=options, learn=learn, eval=None, recipe=recipe, validation=None)
 
 
 def plan_random_holdout(plan: Plan) -> Plan | None:
@@ -240,12 +255,15 @@ def _plan(
     facts = _facts(split, roles, features, task, continues=init_model is not None)
     if pairs is not None and split.eval is not None and eval_set is None:
         facts = replace(facts, eval_target_varies=True)  # the held-out pairs tell models apart, whatever the target
-    if preset == "best":
+    validation, recipe, judged = None, None, facts
+    if preset == "best" or (options.is_automatic and split.eval is None):
         validation = validation_split(split.learn, roles, task, options, pairs, copies)
-        resolved = shared_options(options, facts, validation)
-        recipe = write_recipe(options.model_fields_set, resolved, features.columns, validation)
+        judged = replace(facts, has_eval=validation is not None, eval_target_varies=validation is not None)
+    if preset == "best":
+        resolved = shared_options(options, judged)
+        recipe = write_recipe(options.model_fields_set, resolved, features.columns)
     else:
-        resolved, recipe = resolve_options(options, facts), None
+        resolved = resolve_options(options, judged)
     diagnostics.problems += metric_domain_problems(resolved, rows, roles.targets[0])
     if eval_set is not None and split.eval is not None:
         diagnostics.problems += metric_domain_problems(resolved, split.eval, roles.targets[0], _IN_EVAL_SET)
@@ -267,6 +285,7 @@ def _plan(
         init_model,
         pairs,
         recipe,
+        validation,
     )
 
 

@@ -1,29 +1,19 @@
-"""The recipe of preset best: the members whose average is the model, and the rows that choose their tree count.
+"""The recipe of preset best: the members whose average is the model.
 
 The rules see only a dataset's shape, and leave alone every option that was given.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import ceil
 from typing import Any, Literal
 
-from gpu_core.dataset.checks import ranking_data_problems, zero_weight_problems
-from gpu_core.dataset.folds import Fold, split_fold
-from gpu_core.dataset.holdout import RowSplit
-from gpu_core.dataset.identities import Copies
-from gpu_core.dataset.roles import Roles
-from gpu_core.dataset.task import Task, encode_targets
-from gpu_core.errors import InvalidInput
-from gpu_core.objectives.groups import Pairs
-from gpu_core.objectives.losses import read_loss
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.defaults import CTR_OPTIONS, ROWS_OF_LARGE_TABLES, default_learning_rate
-from gpu_core.options.parsing import option_problem
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
-from gpu_core.tables.rows import InputColumn, Rows
+from gpu_core.tables.rows import InputColumn
 
 Preset = Literal["default", "best"]
 Member = Mapping[str, Any]  # the options in which it differs from the plan
@@ -46,10 +36,6 @@ _STILL_GAINING = 0.9  # of `iterations`
 _MORE_TREES = 1.25  # Later members have more rows, and an average bears more overfitting than one model.
 _SEED_STEP = 1_000_003  # Neighbouring seeds share no member.
 
-_FEWEST_ROWS = 250  # With fewer, validation rows would choose the tree count by chance.
-_PLENTY_OF_ROWS = 50_000
-_VALIDATING_OPTIONS = ("use_best_model", "early_stopping_rounds", "od_type", "od_pval", "od_wait")
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -57,7 +43,6 @@ class Recipe:
 
     members: tuple[Member, ...]
     deeper: tuple[Member, ...] = ()  # the same members, for data that the first could not exhaust
-    validation: RowSplit | None = None  # of the learn rows; without it, every member grows all its `iterations`
 
     @property
     def varied(self) -> set[str]:
@@ -74,13 +59,13 @@ class Recipe:
         return [{**member, "iterations": count} for member in members[1:]]
 
 
-def shared_options(options: Options, facts: DataFacts, validation: RowSplit | None) -> ResolvedOptions:
-    """Resolve the options that all members have in common. Those that watch eval rows watch the validation rows."""
-    given, validated = options.model_fields_set, validation is not None
-    facts = replace(facts, has_eval=validated, eval_target_varies=validated)
-    resolved = resolve_options(options, facts)
+def shared_options(options: Options, facts: DataFacts) -> ResolvedOptions:
+    """Resolve the options that all members have in common. The `facts` of eval rows are of the validation rows."""
+    given, resolved = options.model_fields_set, resolve_options(options, facts)
+    if resolved.auto_iterations:
+        return resolved
     chosen: dict[str, Any] = {"model_size_reg": 0.0} if facts.learn_count < ROWS_OF_LARGE_TABLES else {}
-    if validated and resolved.use_best_model:
+    if facts.has_eval and resolved.use_best_model:
         many_rows, classifies = facts.learn_count >= _MANY_ROWS, resolved.loss.name in ("Logloss", "CrossEntropy")
         bare, average = Options(iterations=options.iterations), resolved.boost_from_average
         usual = default_learning_rate(bare, resolved.loss.name, facts.learn_count, best_model=False, average=average)
@@ -92,9 +77,7 @@ def shared_options(options: Options, facts: DataFacts, validation: RowSplit | No
     return resolve_options(options.model_copy(update={name: chosen[name] for name in chosen.keys() - given}), facts)
 
 
-def write_recipe(
-    given: set[str], shared: ResolvedOptions, columns: Sequence[InputColumn], validation: RowSplit | None
-) -> Recipe:
+def write_recipe(given: set[str], shared: ResolvedOptions, columns: Sequence[InputColumn]) -> Recipe:
     """Choose each member's own options, among those that were not `given`."""
     varied: dict[str, Sequence[float]] = {
         "rsm": _WIDE_RSM if len(columns) >= _WIDE_COLUMNS else _RSM,
@@ -116,45 +99,4 @@ def write_recipe(
 
     # These trees are held by `max_leaves`, or pay dearly for each level.
     stays_shallow = shared.grow_policy == "Lossguide" or isinstance(shared.loss, PairLogitPairwise)
-    return Recipe(members(_DEPTHS), members(_DEPTHS if stays_shallow else _DEEPER), validation)
-
-
-def validation_split(
-    rows: Rows, roles: Roles, task: Task, options: Options, pairs: Pairs | None, copies: Copies
-) -> RowSplit | None:
-    """Set validation rows aside from the learn rows. None if they could not choose a tree count.
-
-    They are the last of some folds, so groups stay whole and the latest rows are taken.
-    """
-    asked = [name for name in _VALIDATING_OPTIONS if name in options.model_fields_set and getattr(options, name)]
-    if not asked and (options.use_best_model is False or len(rows) < _FEWEST_ROWS):
-        return None
-    split = _last_fold(rows, roles, task, options, pairs, copies)
-    if split is None and asked:
-        message = f"With preset best, {asked[0]} judges validation rows, and the rows are too few or too alike."
-        raise InvalidInput(option_problem(asked[0], message))
-    return split
-
-
-def _last_fold(
-    rows: Rows, roles: Roles, task: Task, options: Options, pairs: Pairs | None, copies: Copies
-) -> RowSplit | None:
-    folds = 10 if len(rows) >= _PLENTY_OF_ROWS else 5
-    last, has_time = Fold(folds - 1, folds), bool(options.has_time)
-    try:
-        split = split_fold(rows, last, roles, task.labels, copies, has_time=has_time, seed=options.random_seed)
-    except InvalidInput:  # too few rows or groups
-        return None
-    assert split.eval is not None
-    return split if all(_is_informative(side, roles, task, pairs) for side in (split.learn, split.eval)) else None
-
-
-def _is_informative(rows: Rows, roles: Roles, task: Task, pairs: Pairs | None) -> bool:
-    """Whether the rows have some weight, and targets that differ or pairs to rank."""
-    weights = (name for name in (roles.weight, roles.group_weight) if name is not None)
-    if any(any(zero_weight_problems(rows, name, "validation")) for name in weights):
-        return False
-    if any(ranking_data_problems(read_loss(task.loss), rows, roles, pairs)):
-        return False
-    targets = encode_targets(rows, roles, task.labels)
-    return pairs is not None or bool((targets != targets[:, :1]).any())
+    return Recipe(members(_DEPTHS), members(_DEPTHS if stays_shallow else _DEEPER))

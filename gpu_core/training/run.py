@@ -23,6 +23,7 @@ from gpu_core.objectives.metrics import read_metric
 from gpu_core.shards.communicator import Shards
 from gpu_core.trained_model import Model
 from gpu_core.training.callbacks import Callback, StopReason, TrainingResult
+from gpu_core.training.passes import Passes, train_and_refit
 from gpu_core.training.plan import Plan
 from gpu_core.training.preset_training import train_members
 from gpu_core.training.reading import read_dataset
@@ -50,10 +51,22 @@ def run_training(
     """
     if snapshot is not None:
         plan = replace(plan, options=snapshot.as_begun(plan.options))
-    if plan.recipe is not None:
-        return train_members(
-            plan, callbacks, snapshot, lambda member, runs: run_training(member, [runs], backend, cluster, runs, fits)
-        )
+    if plan.recipe is None and plan.validation is None:
+        return _run_pass(plan, callbacks, backend, cluster, snapshot, fits)
+    for callback in callbacks:
+        callback.on_start(plan)
+    passes = Passes(plan, callbacks, snapshot, lambda one: _run_pass(one, [passes], backend, cluster, passes, fits))
+    return (train_and_refit if plan.recipe is None else train_members)(plan, passes)
+
+
+def _run_pass(
+    plan: Plan,
+    callbacks: Sequence[Callback],
+    backend: Backend | None,
+    cluster: Cluster | None,
+    snapshot: Snapshot | None,
+    fits: FitStore | None,
+) -> TrainingResult:
     options = plan.options
     on_own_gpu = options.task_type == "GPU" and not cluster
     backend = backend or open_backend("gpu" if on_own_gpu else "cpu", options.thread_count)

@@ -36,8 +36,8 @@ class Grower(ABC, Generic[Structure]):
         self._leaves = leaf_estimator(data, shards)
 
     @abstractmethod
-    def find_structure(self, permutation: int) -> Structure:
-        """Choose the splits from the sample's histograms."""
+    def find_structure(self, permutation: int, depth: int) -> Structure:
+        """Choose up to `depth` levels of splits from the sample's histograms."""
 
     @abstractmethod
     def estimate_leaves(self, structure: Structure, permutation: int) -> TreeUpdate:

@@ -64,17 +64,18 @@ class LevelScorer:
     def findings(self) -> Findings:
         return Findings(self._backend.download(self._winners), self._columns.table.key_counts)
 
-    def select(self, level: int, permutation: int, sampling: Sampling, findings: Findings | None) -> None:
+    def select(self, level: int, permutation: int | None, sampling: Sampling, findings: Findings | None) -> None:
         """Choose the level's split under `rsm`, `model_size_reg` and the feature weights, and divide the sample.
 
-        If there are other scorers, it is chosen from the `findings` of all.
+        If there are other scorers, it is chosen from the `findings` of all. The last level gets no `permutation`, since
+        its sample need not be divided.
         """
         columns, winners = self._columns, self._winners
         if findings:
             winners, columns.table.key_counts[:] = self._backend.upload(findings.winners), findings.key_counts
         self._size_penalty.update(columns.host_splits[:level])
         self._backend.select_split(winners, self._selection, sampling, columns.splits, level)
-        self._sums.take_split(level, permutation if level + 1 < self._data.options.depth else None)
+        self._sums.take_split(level, permutation)
 
     def candidates(self, splits: Ints) -> list[Candidate]:
         """The tree's splits as candidates, up to the first level that has none."""

@@ -74,7 +74,8 @@ class _NodeSplit(NamedTuple):
 class _GrowingTree:
     """The splits so far, and the leaf that each one divides, as in `Tree`."""
 
-    def __init__(self) -> None:
+    def __init__(self, depth: int) -> None:
+        self.depth = depth  # that it may reach
         self.splits: list[_ColumnBin] = []
         self.divided: list[int] = []
         self._leaves = {1: 0}  # by path
@@ -101,11 +102,11 @@ class NonSymmetricGrower(Grower[Branches]):
             most_nodes = min(most_nodes, 2 * data.options.max_leaves)
         self._scorer = NodeScorer(data, shards, shards.histogram_source, most_nodes)
 
-    def find_structure(self, permutation: int) -> Branches:
-        options, growing = self._options, _GrowingTree()
+    def find_structure(self, permutation: int, depth: int) -> Branches:
+        options, growing = self._options, _GrowingTree(depth)
         rule = score_rule(self._data, self._sampling, permutation)
         grow = self._grow_lossguide if options.grow_policy == "Lossguide" else self._grow_depthwise
-        if options.depth:
+        if depth:
             grow(
                 growing,
                 NodeScoring(self._columns.fixed_batches[permutation], rule, permutation),
@@ -165,7 +166,7 @@ class NonSymmetricGrower(Grower[Branches]):
                 if self._note_used(found.split[0]):  # The later nodes may now prefer that CTR table too.
                     rest = nodes.index(found.node) + 1
                     waiting = deque(self._best_splits((nodes[rest:], winners[rest:]), key))
-            if not taken or nodes[0].depth + 1 == self._options.depth:
+            if not taken or nodes[0].depth + 1 == growing.depth:
                 return
             nodes, winners = self._divide(scoring, taken)
 
@@ -175,7 +176,7 @@ class NonSymmetricGrower(Grower[Branches]):
         Leaves that are likely to come next are divided ahead, together, to make few calls. A node's best split does not
         depend on when it was scored, so that changes no tree.
         """
-        last_depth, most_splits = self._options.depth - 1, self._options.max_leaves - 1
+        last_depth, most_splits = growing.depth - 1, self._options.max_leaves - 1
         queue = self._best_splits(self._scorer.score_root(scoring), key)
         divided: set[int] = set()  # the paths of the nodes whose children have been scored
         rounds: list[ScoredNodes] = []

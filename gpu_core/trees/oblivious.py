@@ -37,20 +37,21 @@ class ObliviousGrower(Grower[Levels]):
         super().__init__(data, shards, sampling)
         self._scorers, self._recorded = shards.scorers, shards.new_recorder()
 
-    def find_structure(self, permutation: int) -> Levels:
-        splits, weights = self._recorded(self._search, permutation)
+    def find_structure(self, permutation: int, depth: int) -> Levels:
+        splits, weights = self._recorded(self._search, permutation, depth)
         candidates = self._scorers.gather(LevelScorer.candidates, splits)[0]
         return Levels(candidates, weights[: 1 << len(candidates)])
 
-    def _search(self, permutation: int) -> tuple[Ints, Longs]:
+    def _search(self, permutation: int, depth: int) -> tuple[Ints, Longs]:
         """Choose every level's split, and weigh the leaves. Levels past the end of the tree have no split."""
-        scorers, sampling, levels = self._scorers, self._sampling, range(self._data.options.depth)
+        scorers, sampling, levels = self._scorers, self._sampling, range(depth)
         for level in levels:
             scorers.broadcast(LevelScorer.score, level, permutation, sampling)
             findings = None if self._shards.histogram_source else merged(scorers.gather(LevelScorer.findings))
-            scorers.broadcast(LevelScorer.select, level, permutation, sampling, findings)
+            scorers.broadcast(LevelScorer.select, level, permutation if level + 1 < depth else None, sampling, findings)
         self._shards.broadcast(Shard.mark_leaves, levels, [permutation])
-        (splits, weights), *others = self._shards.gather(Shard.read_structure, permutation, self._leaves.weight_scale)
+        scale = self._leaves.weight_scale
+        (splits, weights), *others = self._shards.gather(Shard.read_structure, permutation, depth, scale)
         return splits, sum((own for _, own in others), weights)
 
     def estimate_leaves(self, structure: Levels, permutation: int) -> TreeUpdate:
