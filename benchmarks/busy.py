@@ -11,7 +11,7 @@ from time import perf_counter
 import pyarrow.parquet as pq
 
 from benchmarks.arguments import add_count, add_folder
-from benchmarks.catalogue import UNTUNED, real_case
+from benchmarks.catalogue import ORDINARY, real_case
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
 from benchmarks.trials import Trial
@@ -20,7 +20,7 @@ from gpu_core import train
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
-    parser.add_argument("--dataset", choices=UNTUNED, default="credit", metavar="NAME", help="(default: %(default)s)")
+    parser.add_argument("--dataset", choices=ORDINARY, default="credit", metavar="NAME", help="(default: %(default)s)")
     parser.add_argument("--processes", type=int, nargs="+", default=[0, 1, 2, 20], help="(default: %(default)s)")
     add_count(parser, "--trees", 1000)
     add_count(parser, "--repeats", 3)

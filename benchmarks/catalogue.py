@@ -57,8 +57,8 @@ CATALOGUE = {
     "letter": Dataset("letter", "MultiClass", "", "Letter Recognition, UCI Machine Learning Repository (Slate, 1991)"),
 }
 RANKING = {"mq2008": Dataset("relevance", "YetiRank", "", "LETOR 4.0 MQ2008 (Qin and Liu)", "query_id")}
-# No default was chosen on these. Each is shuffled, cut to 40,000 rows at most, and split 3:1.
-UNTUNED = {
+# Each is shuffled, cut to 40,000 rows at most, and split 3:1.
+ORDINARY = {
     "abalone": Dataset("x8", "RMSE", "x0", "Abalone, UCI Machine Learning Repository"),
     "computer_prices": Dataset(
         "price", "RMSE", "cd multi premium", "`Computers` in the R package Ecdat", order="trend"
@@ -101,7 +101,9 @@ UNTUNED = {
         "ln_wage", "RMSE", "idcode ind_code occ_code", "`nlswork` in the R package sampleSelection", order="year"
     ),
 }
-ALL_DATASETS = CATALOGUE | RANKING | UNTUNED
+# No default was chosen on these.
+UNTUNED = ("computer_prices", "credit", "happiness", "lending_club", "protein", "telco_churn", "wives_insurance")
+ALL_DATASETS = CATALOGUE | RANKING | ORDINARY
 
 
 def real_case(folder: Path, name: str, trees: int | None) -> Case:

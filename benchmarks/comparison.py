@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.catalogue import UNTUNED
 from benchmarks.contenders import CONTENDERS
 from benchmarks.machine import describe_machine, describe_versions
-from benchmarks.report import Results, case_table, spread_table, summary_table
+from benchmarks.report import Results, case_table, summary_table
 from benchmarks.runner import measure
 from benchmarks.trials import Case, Trial, Unavailable
 
@@ -34,8 +35,11 @@ def compare(cases: Sequence[Case], arguments: Namespace) -> None:
     print(describe_run(arguments), flush=True)
     results = [compare_on(case, arguments) for case in cases]
     by_name = {case.name: each for case, each in zip(cases, results, strict=True)}
-    for table in filter(None, (summary_table(results), spread_table(by_name))):
-        print(f"\n{table}")
+    untuned = {name: each for name, each in by_name.items() if name in UNTUNED}
+    groups = {"datasets": by_name} | ({"that chose no default": untuned} if untuned != by_name else {})
+    for kind, group in groups.items():
+        if table := summary_table(group, kind):
+            print(f"\n{table}")
     if not any(results):
         raise SystemExit("No contender could run.")
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 import pyarrow.parquet as pq
 
 from benchmarks.arguments import add_count, add_folder, add_threads
-from benchmarks.catalogue import UNTUNED, real_case
+from benchmarks.catalogue import ORDINARY, real_case
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
 from benchmarks.trials import Trial
@@ -16,7 +16,7 @@ _AROUND_THE_TREES = ("quantization", "set_up", "model")
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
-    parser.add_argument("--datasets", nargs="+", choices=UNTUNED, default=list(UNTUNED), metavar="NAME")
+    parser.add_argument("--datasets", nargs="+", choices=ORDINARY, default=list(ORDINARY), metavar="NAME")
     add_count(parser, "--trees", 1000)
     add_threads(parser)
 

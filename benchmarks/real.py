@@ -3,19 +3,19 @@
 from argparse import ArgumentParser, Namespace
 
 from benchmarks.arguments import add_contenders, add_folder, positive
-from benchmarks.catalogue import CATALOGUE, UNTUNED, real_case
+from benchmarks.catalogue import ALL_DATASETS, CATALOGUE, ORDINARY, real_case
 from benchmarks.comparison import compare
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
     chosen = parser.add_mutually_exclusive_group()
-    chosen.add_argument("--datasets", nargs="+", choices=CATALOGUE | UNTUNED, default=list(CATALOGUE), metavar="NAME")
+    chosen.add_argument("--datasets", nargs="+", choices=ALL_DATASETS, default=list(CATALOGUE), metavar="NAME")
     chosen.add_argument(
-        "--untuned", dest="datasets", action="store_const", const=list(UNTUNED), help="those that chose no default"
+        "--ordinary", dest="datasets", action="store_const", const=list(ORDINARY), help="fifteen smaller tables"
     )
     chosen.add_argument(
-        "--all", dest="datasets", action="store_const", const=[*CATALOGUE, *UNTUNED], help="the default ones and those"
+        "--all", dest="datasets", action="store_const", const=[*CATALOGUE, *ORDINARY], help="the default ones and those"
     )
     parser.add_argument("--trees", type=positive, help="(default: each contender's own)")
     add_contenders(parser)

@@ -12,6 +12,7 @@ Results = Mapping[str, Measurement]  # of one case, by contender
 
 _REFERENCE = "catboost"
 _RATIO_HEADINGS = ["Speed / CatBoost", "Memory / CatBoost", "Error / CatBoost"]
+_SUMMARY_HEADINGS = ["Error", "Median", "Worst", "Wins", "Speed", "Median", "Worst", "Memory"]
 
 
 @dataclass(frozen=True)
@@ -49,42 +50,21 @@ def case_table(title: str, loss: Loss, results: Results) -> str:
     return markdown(rows)
 
 
-def summary_table(cases: Sequence[Results]) -> str | None:
-    """Geometric means of the ratios, for contenders that ran every case. None without CatBoost or with one case."""
-    if not (everywhere := _comparable(cases)):
+def summary_table(cases: Mapping[str, Results], kind: str = "datasets") -> str | None:
+    """Ratios to CatBoost over the cases, for contenders that ran them all. None without CatBoost or with one case."""
+    everywhere = [contender for contender in CONTENDERS if all(contender in results for results in cases.values())]
+    if len(cases) < 2 or _REFERENCE not in everywhere:
         return None
-    rows = [[f"Geometric mean of {len(cases)} datasets", *_RATIO_HEADINGS]]
-    for contender in everywhere:
-        ratios = [Ratios.between(results[contender], results[_REFERENCE]) for results in cases]
-        rows.append([CONTENDERS[contender].title, *Ratios.mean(ratios).cells()])
+    rows = [[f"Over CatBoost, on {len(cases)} {kind}", *_SUMMARY_HEADINGS]]
+    for contender in (each for each in everywhere if each != _REFERENCE):
+        ratios = [Ratios.between(results[contender], results[_REFERENCE]) for results in cases.values()]
+        speeds, errors = [each.speed for each in ratios], [each.error for each in ratios]
+        speed, memory, error = Ratios.mean(ratios).cells()
+        worst_error = "{:.4f} ({})".format(*max(zip(errors, cases, strict=True)))
+        worst_speed = "{:.2f} ({})".format(*min(zip(speeds, cases, strict=True)))
+        on_error = [error, f"{median(errors):.4f}", worst_error, str(sum(each < 1 for each in errors))]
+        rows.append([CONTENDERS[contender].title, *on_error, speed, f"{median(speeds):.2f}", worst_speed, memory])
     return markdown(rows)
-
-
-def spread_table(cases: Mapping[str, Results]) -> str | None:
-    """The median and the worst of the ratios, from the results of each case by its name. None as for the summary."""
-    if not (contenders := _comparable(list(cases.values()))):
-        return None
-    rows = [[f"Over CatBoost, on {len(cases)} datasets", "Median speed", "Worst speed", "Median error", "Worst error"]]
-    for contender in (each for each in contenders if each != _REFERENCE):
-        ratios = {name: Ratios.between(results[contender], results[_REFERENCE]) for name, results in cases.items()}
-        speeds, errors = zip(*((each.speed, each.error) for each in ratios.values()), strict=True)
-        slowest, least_accurate = min(zip(speeds, cases, strict=True)), max(zip(errors, cases, strict=True))
-        rows.append(
-            [
-                CONTENDERS[contender].title,
-                f"{median(speeds):.2f}",
-                "{:.2f} ({})".format(*slowest),
-                f"{median(errors):.4f}",
-                "{:.4f} ({})".format(*least_accurate),
-            ]
-        )
-    return markdown(rows)
-
-
-def _comparable(cases: Sequence[Results]) -> list[str]:
-    """The contenders that ran every case, if there are several cases and CatBoost is among them."""
-    everywhere = [contender for contender in CONTENDERS if all(contender in results for results in cases)]
-    return everywhere if len(cases) > 1 and _REFERENCE in everywhere else []
 
 
 def markdown(rows: list[list[str]]) -> str:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.arguments import add_count, add_folder, add_threads
-from benchmarks.catalogue import CATALOGUE, UNTUNED, real_case
+from benchmarks.catalogue import CATALOGUE, ORDINARY, real_case
 from benchmarks.contenders.service import serving
 from benchmarks.machine import describe_machine, describe_versions
 from benchmarks.report import markdown
@@ -33,7 +33,7 @@ _HEADINGS += ["One row, µs", "CatBoost, µs", "Speed / CatBoost"]
 def add_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
     parser.add_argument(
-        "--datasets", nargs="+", choices=CATALOGUE | UNTUNED, default=_DATASETS, help="(default: %(default)s)"
+        "--datasets", nargs="+", choices=CATALOGUE | ORDINARY, default=_DATASETS, help="(default: %(default)s)"
     )
     add_count(parser, "--trees", 1000)
     add_count(parser, "--rows", 200_000, "in the batch")

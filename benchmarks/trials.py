@@ -13,7 +13,7 @@ Device = Literal["cpu", "gpu"]
 
 def default_trees(contender: str) -> int:
     """The trees that a contender grows if it is not told, or for one that stops early the most."""
-    return {"lightgbm": 100, "xgboost": 100, "chimeraboost": 2000}.get(contender, 1000)
+    return {"lightgbm": 100, "xgboost": 100, "chimeraboost": 2000, "engine": 3000}.get(contender, 1000)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ CONTENDERS = {
     "service": Contender("Boostyard, service", _SERVICE, compiles=True),
     "default_job": Contender("Boostyard, holdout and refit", _SERVICE, compiles=True),
     "engine": Contender("Boostyard, engine", compiles=True),
+    "fixed": Contender("Boostyard, 1,000 trees", compiles=True),
     "best": Contender("Boostyard, preset best", compiles=True),
     "catboost": Contender("CatBoost", ("catboost", "pandas")),
     "lightgbm": Contender("LightGBM", ("lightgbm", "pandas")),

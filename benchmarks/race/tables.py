@@ -9,11 +9,11 @@ from benchmarks.report import case_table, markdown, summary_table
 
 
 def tables(results: ResultsFile) -> Iterator[str]:
-    shapes = []
+    shapes = {}
     for shape in SHAPES:
         if main := [fit for curve in results.curves(shape).values() for fit in curve if fit.main]:
-            shapes.append({fit.contender: fit.measurement for fit in main})
-            yield case_table(main[0].title, main[0].loss, shapes[-1])
+            shapes[shape] = {fit.contender: fit.measurement for fit in main}
+            yield case_table(main[0].title, main[0].loss, shapes[shape])
     if summary := summary_table(shapes):
         yield summary
     contenders = [name for name in CONTENDERS if any(fit.contender == name for fit in results.fits)]

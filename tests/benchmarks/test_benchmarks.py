@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.contenders import CONTENDERS, Contender
-from benchmarks.report import case_table, spread_table, summary_table
+from benchmarks.report import case_table, summary_table
 from benchmarks.runner import measure
 from benchmarks.scoring import error_of
 from benchmarks.synthetic import dense_rows
@@ -122,9 +122,8 @@ def test_ratios_to_catboost_and_their_geometric_means() -> None:
 
     table = table_rows(case_table("tiny", "RMSE", first))
     assert table["Boostyard, engine"] == ["4.00", "100", "0.500000", "2.00", "0.25", "0.5000"]
-    assert table_rows(summary_table([first, second]) or "")["Boostyard, engine"] == ["4.00", "0.50", "1.0000"]
-    spread = table_rows(spread_table({"first": first, "second": second}) or "")
-    assert spread["Boostyard, engine"] == ["5.00", "2.00 (first)", "1.2500", "2.0000 (second)"]
+    summary = table_rows(summary_table({"first": first, "second": second}) or "")["Boostyard, engine"]
+    assert summary == ["1.0000", "1.2500", "2.0000 (second)", "1", "4.00", "5.00", "2.00 (first)", "0.50"]
 
 
 @pytest.mark.slow
