@@ -3,6 +3,7 @@
 A calendar part that does not recur in the learn rows counts nothing.
 """
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -16,7 +17,7 @@ class FeatureWeights:
 
     def __init__(self, by_column: Mapping[str, float], features: QuantizedFeatures) -> None:
         space = features.space
-        numeric = [by_column.get(feature.column, 1.0) for feature in space.numeric]
+        numeric = [math.prod(by_column.get(name, 1.0) for name in feature.columns) for feature in space.numeric]
         for number, feature in enumerate(space.numeric):
             bounds = features.profile[feature.column].bounds if feature.part else None
             if bounds and len(features.borders[number]) and not recurs(feature.part, *bounds):

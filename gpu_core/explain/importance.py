@@ -16,7 +16,7 @@ from gpu_core.objectives.metrics import read_metric, row_costs
 def prediction_change(model: Ensemble) -> dict[str, float]:
     """How much each feature moves the raw scores, in percent, largest first.
 
-    The columns of a combination share its effect equally.
+    The columns of a combination or a cross share its effect equally.
     """
     effects = dict.fromkeys(model.features, 0.0)
     for stage in model.stages:

@@ -1,8 +1,8 @@
 """Exact path-dependent SHAP values, by input column.
 
 A SHAP value is a player's Shapley value in a game. In each tree, the splits that read the same set of columns are one
-player. So the parts of a date, or a category's one-hot tests and CTRs, count once, and a combination is a player whose
-value its columns share equally.
+player. So the parts of a date, or a category's one-hot tests and CTRs, count once. A combination, or the crosses of a
+pair, are a player whose value its columns share equally.
 """
 
 from collections.abc import Iterator, Mapping

@@ -1,6 +1,7 @@
 """The input that an exported model expects, and how to make it from the columns that the model was trained on."""
 
 from collections.abc import Collection, Iterable
+from operator import not_
 from typing import Any, Literal
 
 import numpy as np
@@ -8,10 +9,12 @@ from numpy.typing import DTypeLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.features.crosses import Cross, Operand
 from gpu_core.features.dates import DatePart
 from gpu_core.features.space import LARGEST_VALUE, NumericFeature
 from gpu_core.model.ensemble import Ensemble
 from gpu_core.model.file import fingerprint_of
+from gpu_core.model.trees import kept_numeric, used_splits
 from gpu_core.objectives.labels import Label
 from gpu_core.tables.rows import ESTIMATED_KINDS
 
@@ -47,6 +50,9 @@ class ExpectedColumn(BaseModel):
     type: Literal["float32", "float64", "string"]
     source: str = Field(description="The model's column that it is made from.")
     part: DatePart | None = Field(default=None, description="The number to take from a date, in UTC.")
+    cross: Cross | None = Field(
+        default=None, exclude_if=not_, description="If present, the number to compute from `source` and another column."
+    )
     offset: float = Field(default=0.0, description="To be subtracted in float64, before rounding to `type`.")
     description: str
 
@@ -60,21 +66,25 @@ class ExpectedInput(BaseModel):
 
 
 def catboost_features(model: Ensemble) -> list[NumericFeature | str]:
-    """What each CatBoost column holds: a numeric feature, which stages may share, or a categorical column."""
+    """What each CatBoost column holds: a numeric feature, which stages may share, or a categorical column.
+
+    The crosses come last.
+    """
     _refuse_estimators(model, "CatBoost's format")
     by_column: dict[str, dict[NumericFeature | str, None]] = {column.name: {} for column in model.columns}
+    crosses: dict[NumericFeature | str, None] = {}
+    for numeric in _numeric_features(model):
+        (crosses if numeric.cross else by_column[numeric.column])[numeric] = None
     for stage in model.stages:
-        for numeric in stage.space.numeric:
-            by_column[numeric.column][numeric] = None
         for categorical in stage.space.categorical:
             by_column[categorical.column][categorical.column] = None
-    return [feature for features in by_column.values() for feature in features]
+    return [feature for features in (*by_column.values(), crosses) for feature in features]
 
 
 def catboost_input(model: Ensemble) -> ExpectedInput:
     """The columns that a CatBoost export expects.
 
-    CatBoost derives no features, so each date part, offset and side for missing values takes a column of its own.
+    CatBoost derives no features, so each date part, cross, offset and side for missing values takes a column.
     """
     columns: dict[str, ExpectedColumn] = {}
     for feature in catboost_features(model):
@@ -102,7 +112,7 @@ def onnx_input(model: Ensemble) -> ExpectedInput:
     The graph derives its own features, from float64 where float32 would lose what the model sees.
     """
     _refuse_estimators(model, "ONNX")
-    precise = {feature.column for stage in model.stages for feature in stage.space.numeric if feature.offset}
+    precise = {name for each in _numeric_features(model) if each.offset or each.cross for name in each.columns}
     precise.update(model.baseline)
     kinds = dict.fromkeys(model.baseline, "numeric") | {column.name: column.kind for column in model.columns}
     columns: dict[str, ExpectedColumn] = {}
@@ -139,6 +149,10 @@ def label_array(classes: tuple[Label, ...]) -> NDArray[Any]:
             message = f"An export needs classes of one type, and integers within int64, so it cannot hold {label!r}."
             raise InvalidInput(Problem(f"{message} Train on the labels as text."))
     return np.array(classes, _LABEL_DTYPES[type(classes[0])])
+
+
+def _numeric_features(model: Ensemble) -> list[NumericFeature]:
+    return [each for stage in model.stages for each in kept_numeric(stage.space, used_splits(stage.trees)).values()]
 
 
 def _reading_notes(model: Ensemble) -> list[str]:
@@ -195,6 +209,12 @@ def _derived_column(feature: NumericFeature) -> ExpectedColumn:
     name, value = feature.column, f"Column {feature.column!r}"
     if feature.part:
         name, value = f"{name}.{feature.part}", f"From column {name!r} in UTC, {_PART_DESCRIPTIONS[feature.part]}"
+    if cross := feature.cross:
+        name = cross.operation.join(_operand_text(each, each.column) for each in cross.operands)
+        formula = f" {cross.operation} ".join(_operand_text(each, repr(each.column)) for each in cross.operands)
+        value = f"From two columns, {formula} in float64"
+        if cross.operation == "/":
+            value += ", where a zero divisor counts as +0.0"
     if feature.offset:
         # With the offset in its name, code written for another model's offset fails and does not score wrongly.
         name, value = f"{name}{-feature.offset:+}", f"{value}, minus {feature.offset!r} in float64"
@@ -203,9 +223,14 @@ def _derived_column(feature: NumericFeature) -> ExpectedColumn:
         type="float32",
         source=feature.column,
         part=feature.part,
+        cross=feature.cross,
         offset=feature.offset,
         description=f"{value}. A missing value is NaN.",
     )
+
+
+def _operand_text(operand: Operand, column: str) -> str:
+    return column if operand.is_plain else f"({column}{-operand.mean:+})/{operand.deviation!r}"
 
 
 def _free_name(name: str, taken: Collection[str]) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpu_core.exports.inputs import file_metadata, label_array, onnx_input
 from gpu_core.exports.onnx_graph import Graph, Value
+from gpu_core.features.crosses import Cross
 from gpu_core.features.dates import SECONDS_PER_DAY, DatePart
 from gpu_core.features.space import LARGEST_VALUE
 from gpu_core.model.ctr_tables import KeyPart, key_steps
@@ -15,6 +16,7 @@ from gpu_core.model.scoring_kernels import children_of
 from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree, tree_depth
 
 _DTYPES = {"float32": np.float32, "float64": np.float64, "string": np.object_}
+_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"}
 
 _DAYS_FROM_MARCH_OF_YEAR_0 = 719_468  # to 1970
 _DAYS_FROM_YEAR_1 = 719_162
@@ -159,12 +161,24 @@ class _StageNodes:
 
     def _numeric(self, number: int) -> Value:
         feature = self._stage.space.numeric[number]
-        x = self._inputs[feature.column]
+        x = self._cross(feature.cross) if feature.cross else self._inputs[feature.column]
         x = x if feature.part is None else _date_part(x, feature.part)
         x = (x - feature.offset if feature.offset else x).cast(np.float32)
         missing = self._graph.number(np.inf if feature.missing_is_largest else -np.inf, np.float32)
         clamped = x.apply("Clip", -LARGEST_VALUE, LARGEST_VALUE)
         return x.apply("IsNaN", dtype=np.bool_).apply("Where", missing, clamped, dtype=np.float32)
+
+    def _cross(self, cross: Cross) -> Value:
+        """`Cross.compute` as ONNX nodes."""
+        first, second = (
+            self._inputs[each.column] if each.is_plain else (self._inputs[each.column] - each.mean) / each.deviation
+            for each in cross.operands
+        )
+        if cross.operation == "/":
+            # This makes 0.0 of -0.0. So would adding 0.0, but runtimes optimise that away.
+            zero = self._graph.number(0.0, np.float64)
+            second = zero - (zero - second)
+        return first.apply(_OPERATORS[cross.operation], second)
 
     def _code(self, number: int) -> Value:
         if number not in self._codes:

@@ -1,12 +1,13 @@
 """Quantization: fitting the features and their borders to the learn rows, and turning rows into bins and codes.
 
-Each column is read once, so this is also where columns that look like an id or a copy of the target are noticed.
+Every column passes through here, so this is also where those that look like an id or a copy of the target are noticed.
 """
 
 import hashlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from gpu_core.features.borders import choose_borders
 from gpu_core.features.categories import CategoryColumn, Levels
+from gpu_core.features.crosses import Operand, crosses_of, standard_score
 from gpu_core.features.dates import DATE_PARTS
 from gpu_core.features.profiles import ColumnProfile, profile_categories, profile_numbers
 from gpu_core.features.quantized import Codes, QuantizedFeatures, read_on_demand, write_bins
@@ -53,8 +55,8 @@ def quantize_features(
 ) -> QuantizedFeatures:
     """Fit the features of `columns` to the learn rows, and quantize the learn and eval rows.
 
-    Each thread reads one column at a time, so the raw table is never in memory at once. Without `keep_bins` the binned
-    table is not either: there is one thread, and the result reads a column again when it is asked for.
+    Each thread reads one column or one crossed pair at a time, so the raw table is never in memory at once. Without
+    `keep_bins` the binned table is not either: there is one thread, and the result reads columns again when asked.
 
     A column that copies one of the `targets` [T, rows] gets a warning. Text and embeddings are left to `estimation`.
     """
@@ -74,6 +76,10 @@ def quantize_features(
         binned = [
             pair for pairs in pool.map(quantizer.bin, numeric, np.split(bins, first_bins[1:-1])) for pair in pairs
         ]
+        scores = quantizer.standard_scores
+        pairs = list(combinations([scores[name] for name in crossable_columns(ordered, options) if name in scores], 2))
+        crossed = [each for crosses in pool.map(quantizer.cross, pairs) for each in crosses]
+    binned += [(feature, borders) for feature, borders, _ in crossed]
     space = FeatureSpace(tuple(feature for feature, _ in binned), tuple(feature for feature, _ in encoded))
     borders = tuple(borders for _, borders in binned)
 
@@ -87,15 +93,23 @@ def quantize_features(
     features = QuantizedFeatures(
         space,
         borders,
-        tuple(bins),
+        (*bins, *(own for _, _, own in crossed)),
         tuple(codes for _, codes in encoded),
         len(learn),
         quantizer.profile,
         (*warnings, *quantizer.copies.warnings()),
         directions={n: constraints[each.column] for n, each in enumerate(space.numeric) if each.column in constraints},
-        digest=b"".join(quantizer.digests[column.name] for column in ordered),
+        digest=b"".join(
+            [quantizer.digests[each.name] for each in ordered] + [quantizer.digests[pair] for pair in pairs]
+        ),
     )
     return features if keep_bins else read_on_demand(features, source)
+
+
+def crossable_columns(columns: Sequence[InputColumn], options: ResolvedOptions) -> list[str]:
+    """The columns that may be crossed: the numeric ones with no monotone constraint, which a cross could break."""
+    constraints = options.monotone_constraints or {}
+    return [column.name for column in columns if column.kind == "numeric" and column.name not in constraints]
 
 
 def host_threads(options: ResolvedOptions, rows: int) -> int:
@@ -121,9 +135,10 @@ class _Quantizer:
         self._parts, self._options, self._keep_bins = parts, options, keep_bins
         self._sample = _border_sample(len(parts[0]), options.random_seed)
         self.copies = copies
-        self.digests: dict[str, bytes] = {}
+        self.digests: dict[str | tuple[Operand, Operand], bytes] = {}  # by column, or by crossed pair
         self.id_like: set[str] = set()
         self.profile: dict[str, ColumnProfile] = {}
+        self.standard_scores: dict[str, Operand] = {}  # of the crossed columns that vary
 
     def encode(self, column: InputColumn) -> tuple[CategoricalFeature, Codes]:
         """Fit a categorical column's feature, and return it with its rows' codes."""
@@ -147,13 +162,15 @@ class _Quantizer:
         self.profile[column.name] = profile_numbers(parts[0])
         if column.kind == "numeric" and _looks_like_id(parts[0]):
             self.id_like.add(column.name)
+        if column.name in self._options.crossed_columns and (score := standard_score(column.name, parts[0])):
+            self.standard_scores[column.name] = score
 
         if not self._keep_bins:
             bins = np.empty((len(bins), sum(map(len, parts))), bins.dtype)
         fitted, digest = [], hashlib.sha256()
         for unfitted, feature_bins in zip(_unfitted_features(column), bins, strict=True):
             x = unfitted.select(parts[0])
-            feature, borders = self._fit(unfitted, x)
+            feature, borders = self._fit(unfitted, x, self._options.of_column(column.name))
             write_bins(feature, x, borders, feature_bins[: len(x)])
             for numbers in parts[1:]:
                 write_bins(feature, feature.select(numbers), borders, feature_bins[len(x) :])
@@ -164,7 +181,27 @@ class _Quantizer:
         self.digests[column.name] = digest.digest()
         return fitted
 
-    def _fit(self, unfitted: NumericFeature, x: NDArray[np.float64]) -> tuple[NumericFeature, NDArray[np.float32]]:
+    def cross(self, pair: tuple[Operand, Operand]) -> list[tuple[NumericFeature, NDArray[np.float32], Codes]]:
+        """Fit the crosses of two columns, and return them with their borders and their rows' bins."""
+        parts = [[read_numbers(rows, score.column) for score in pair] for rows in self._parts]
+        first, second = (self._options.of_column(score.column) for score in pair)
+        options = first if first == second else self._options
+        fitted, digest = [], hashlib.sha256()
+        for cross in crosses_of(*pair):
+            x = np.concatenate([cross.compute(*numbers) for numbers in parts])
+            unfitted = NumericFeature(cross.first.column, cross=cross)
+            feature, borders = self._fit(unfitted, x[: len(self._parts[0])], options)
+            bins = np.empty(len(x), np.min_scalar_type(len(borders)))
+            write_bins(feature, x, borders, bins)
+            fitted.append((feature, borders, bins if self._keep_bins else bins[:0].copy()))
+            digest.update(borders.tobytes())
+            digest.update(bins.data)
+        self.digests[pair] = digest.digest()
+        return fitted
+
+    def _fit(
+        self, unfitted: NumericFeature, x: NDArray[np.float64], options: ResolvedOptions
+    ) -> tuple[NumericFeature, NDArray[np.float32]]:
         """Choose a feature's offset, its side for missing values and its borders, from its learn values `x`."""
         missing = np.isnan(x)
         if missing.all():
@@ -173,7 +210,6 @@ class _Quantizer:
         sample = x[self._sample]
         if has_missing:
             sample = sample[~np.isnan(sample)]
-        options = self._options.of_column(unfitted.column)
         largest = has_missing and options.nan_mode == "Max"
         feature = replace(unfitted, offset=choose_offset(sample), missing_is_largest=largest)
         borders = choose_borders(

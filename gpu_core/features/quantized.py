@@ -72,14 +72,14 @@ def write_bins(feature: NumericFeature, x: NDArray[np.float64], borders: NDArray
 def read_on_demand(features: QuantizedFeatures, source: Sequence[Rows]) -> QuantizedFeatures:
     """The same features, with bins and codes that are computed from `source` whenever they are asked for.
 
-    `source` is the learn rows, and the eval rows if there are any. Only the last column read is kept.
+    `source` is the learn rows, and the eval rows if there are any. Only the last columns read are kept.
     """
     space, borders = features.space, features.borders
     ends = np.cumsum([len(rows) for rows in source])
 
-    @lru_cache(1)  # The parts of a date share their column.
-    def numbers(column: str, is_date: bool) -> list[NDArray[np.float64]]:
-        return [(read_seconds if is_date else read_numbers)(rows, column) for rows in source]
+    @lru_cache(1)  # The parts of a date share their column, and the crosses of a pair theirs.
+    def numbers(columns: tuple[str, ...], is_date: bool) -> list[list[NDArray[np.float64]]]:
+        return [[(read_seconds if is_date else read_numbers)(rows, name) for name in columns] for rows in source]
 
     @lru_cache(1)
     def outputs(estimator: FeatureEstimator[Any]) -> Outputs:
@@ -94,9 +94,9 @@ def read_on_demand(features: QuantizedFeatures, source: Sequence[Rows]) -> Quant
             write_bins(feature, outputs(feature.estimator)[feature.output].astype(np.float64), borders[number], binned)
             return binned
         for values, own in zip(
-            numbers(feature.column, feature.part is not None), np.split(binned, ends[:-1]), strict=True
+            numbers(feature.columns, feature.part is not None), np.split(binned, ends[:-1]), strict=True
         ):
-            write_bins(feature, feature.select(values), borders[number], own)
+            write_bins(feature, feature.select(*values), borders[number], own)
         return binned
 
     def codes(number: int) -> Codes:

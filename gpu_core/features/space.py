@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from gpu_core.features.categories import CategoryColumn, Levels
+from gpu_core.features.crosses import Cross
 from gpu_core.features.dates import DatePart, date_part
 from gpu_core.jit import kernel, row_function
 
@@ -25,19 +26,28 @@ _LANES = 16  # the borders that one vector instruction compares
 
 @dataclass(frozen=True)
 class NumericFeature:
-    """A feature with the value `float32(x - offset)`. Its x is a numeric column, or a `part` of a datetime column.
+    """A feature with the value `float32(x - offset)`.
 
-    A missing x is below every border, or with `missing_is_largest` above every border.
+    Its x is a numeric column, a `part` of a datetime column, or a `cross` of `column` with another. A missing x is
+    below every border, or with `missing_is_largest` above every border.
     """
 
     column: str
     part: DatePart | None = None
     offset: float = 0.0
     missing_is_largest: bool = False
+    cross: Cross | None = None
 
-    def select(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-        """This feature's x, from its column as `read_numbers` or `read_seconds` gives it."""
-        return numbers if self.part is None else date_part(numbers, self.part)
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The input columns that it reads."""
+        return (self.column,) if self.cross is None else (self.column, self.cross.second.column)
+
+    def select(self, *numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        """This feature's x, from its `columns` as `read_numbers` or `read_seconds` gives them."""
+        if self.cross is not None:
+            return self.cross.compute(*numbers)
+        return numbers[0] if self.part is None else date_part(numbers[0], self.part)
 
     def values(self, x: NDArray[np.float64]) -> NDArray[np.float32]:
         """The values that borders are compared with. A missing x becomes an infinity."""
@@ -85,7 +95,10 @@ class CategoricalFeature:
 
 @dataclass(frozen=True)
 class FeatureSpace:
-    """The features of one training run. Each kind is ordered by column name, and the parts of a date by theirs."""
+    """The features of one training run. Each kind is ordered by column name, and the parts of a date by theirs.
+
+    Crosses follow the numeric features of single columns.
+    """
 
     numeric: tuple[NumericFeature, ...]
     categorical: tuple[CategoricalFeature, ...]

@@ -31,6 +31,7 @@ from pydantic import (
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.categories import Levels
+from gpu_core.features.crosses import Cross
 from gpu_core.features.dates import DatePart
 from gpu_core.features.estimation import ESTIMATORS
 from gpu_core.features.estimator import EstimatedFeature, FeatureEstimator, estimators_of
@@ -46,6 +47,7 @@ from gpu_core.model.trees import (
     Split,
     Tensor,
     Tree,
+    kept_numeric,
     tree_depth,
     used_categories,
     used_splits,
@@ -94,6 +96,7 @@ class NumericRecord(Record):
     part: DatePart | None
     offset: FiniteFloat
     missing_is_largest: bool
+    cross: Cross | None = Field(default=None, exclude_if=not_)
 
 
 class CategoricalRecord(Record):
@@ -249,20 +252,20 @@ def _stage_record(stage: Stage, arrays: _ArraySection) -> StageRecord:
     used_tensors = dict.fromkeys(split.tensor for split in splits if isinstance(split, CtrSplit))
     tensors = {tensor: number for number, tensor in enumerate(used_tensors)}
     categories = set(used_categories(splits))
+    numeric = kept_numeric(stage.space, splits)
+    places = {number: place for place, number in enumerate(numeric)}
     oblivious = all(tree.divided is None for tree in stage.trees)
     return StageRecord(
         numeric=[
-            NumericRecord(**vars(feature))
-            for feature in stage.space.numeric
-            if not isinstance(feature, EstimatedFeature)
+            NumericRecord(**vars(feature)) for feature in numeric.values() if not isinstance(feature, EstimatedFeature)
         ],
         estimators=[_estimator_record(estimator, arrays) for estimator in estimators_of(stage.space)],
         categorical=[
             _categorical_record(feature, number in categories, arrays)
             for number, feature in enumerate(stage.space.categorical)
         ],
-        tables=[_table_record(tensor, stage.ctr_tables[tensor], arrays) for tensor in tensors],
-        splits=[_split_record(split, tensors) for split in splits],
+        tables=[_table_record(tensor, stage.ctr_tables[tensor], places, arrays) for tensor in tensors],
+        splits=[_split_record(split, tensors, places) for split in splits],
         trees=[
             [splits[split] for split in (tree.splits if oblivious else tree.as_non_symmetric()[0])]
             for tree in stage.trees
@@ -288,10 +291,10 @@ def _estimator_record(estimator: FeatureEstimator[Any], arrays: _ArraySection) -
     return EstimatorRecord(name=estimator.name, column=estimator.column.name, arrays=stored)
 
 
-def _table_record(tensor: Tensor, table: CtrTable, arrays: _ArraySection) -> TableRecord:
+def _table_record(tensor: Tensor, table: CtrTable, places: dict[int, int], arrays: _ArraySection) -> TableRecord:
     return TableRecord(
         categories=list(tensor.categories),
-        float_splits=[("float", split.feature, split.border) for split in tensor.float_splits],
+        float_splits=[("float", places[split.feature], split.border) for split in tensor.float_splits],
         one_hot_splits=[("one_hot", split.feature, split.code) for split in tensor.one_hot_splits],
         keys=[arrays.add(keys) for keys in table.keys],
         counts=arrays.add(table.counts),
@@ -299,9 +302,12 @@ def _table_record(tensor: Tensor, table: CtrTable, arrays: _ArraySection) -> Tab
     )
 
 
-def _split_record(split: Split, tensors: dict[Tensor, int]) -> FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord:
+def _split_record(
+    split: Split, tensors: dict[Tensor, int], places: dict[int, int]
+) -> FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord:
+    """`tensors` and `places` have the numbers that tensors and numeric features get in the file."""
     if isinstance(split, FloatSplit):
-        return "float", split.feature, split.border
+        return "float", places[split.feature], split.border
     if isinstance(split, OneHotSplit):
         return "one_hot", split.feature, split.code
     return "ctr", tensors[split.tensor], split.ctr, split.border
@@ -408,6 +414,9 @@ class _StageReader:
         for numeric in record.numeric:
             kind = "numeric" if numeric.part is None else "datetime"
             _require(kinds.get(numeric.column) == kind, "a numeric feature has no column")
+            if cross := numeric.cross:
+                are_numeric = kind == kinds.get(cross.second.column) == "numeric"
+                _require(are_numeric and cross.first.column == numeric.column, "a cross does not fit its columns")
         for categorical in record.categorical:
             _require(kinds.get(categorical.column) == "categorical", "a categorical feature has no column")
         self._space = FeatureSpace(

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.features.categories import Categories
+from gpu_core.features.crosses import Operand, Operation, operate
 from gpu_core.features.estimator import EstimatedFeature, EstimatorInput, FeatureEstimator
 from gpu_core.features.space import BORDERS_PER_BYTE, FeatureSpace, NumericFeature, read_only
 from gpu_core.model.ctr_tables import CtrTable, KeyPart, index_keys, key_steps
@@ -95,8 +96,9 @@ class Scorer:
                 by_tensor.setdefault(split.tensor, {}).setdefault(split.ctr, []).append(split)
         self._one_hot_tests = _index_table(one_hot_tests, 3)
         numeric = [(space.numeric[feature], self._add_columns(group)) for feature, group in by_feature.items()]
-        plain = [(feature, own) for feature, own in numeric if not isinstance(feature, EstimatedFeature)]
+        plain = [(each, own) for each, own in numeric if not (each.cross or isinstance(each, EstimatedFeature))]
         self._numeric, self._floats = [feature for feature, _ in plain], _flatten_floats(plain)
+        self._crossed = _CrossedColumns(numeric) if any(feature.cross for feature, _ in numeric) else None
         self._estimated = _EstimatedColumns.by_estimator(numeric)
         # Narrow keys are several times as quick to compute.
         by_key_type: dict[DTypeLike, dict[Tensor, dict[Ctr, list[CtrSplit]]]] = {}
@@ -152,6 +154,8 @@ class Scorer:
             bins = np.empty(size + STRIP_ROWS, np.uint8)[:size].reshape(-1, rows)  # The last strip reads past its end.
             if xs:
                 write_float_bins(self._floats, read_only(np.array([x[block] for x in xs], np.float64)), bins)
+            if self._crossed:
+                self._crossed.write_bins(inputs.numbers, block, bins)
             for estimated in self._estimated:
                 estimated.write_bins(inputs.estimator_inputs[estimated.column][block], bins)
             if len(self._one_hot_tests):
@@ -242,6 +246,31 @@ def _flatten_floats(numeric: Sequence[tuple[NumericFeature, list[_BinColumn]]]) 
     return FlatFloats(
         _index_table([*columns, (borders.size, 0, 0, 0)], 4), np.array(offsets, np.float64), borders.join()
     )
+
+
+class _CrossedColumns:
+    """The columns of bins that crosses fill. A few calls compute them all, which keeps a single row quick."""
+
+    def __init__(self, numeric: Iterable[tuple[NumericFeature, list[_BinColumn]]]) -> None:
+        operands: dict[Operand, int] = {}
+        pairs: dict[Operation, list[list[int]]] = {}
+        crosses: dict[Operation, list[tuple[NumericFeature, list[_BinColumn]]]] = {}
+        for feature, columns in numeric:
+            if cross := feature.cross:
+                pair = [operands.setdefault(operand, len(operands)) for operand in cross.operands]
+                pairs.setdefault(cross.operation, []).append(pair)
+                crosses.setdefault(cross.operation, []).append((feature, columns))
+        self._names = [operand.column for operand in operands]
+        self._means = np.array([[operand.mean] for operand in operands])
+        self._deviations = np.array([[operand.deviation] for operand in operands])
+        self._groups = [(each, np.array(pairs[each]).T, _flatten_floats(crosses[each])) for each in pairs]
+
+    def write_bins(self, numbers: Mapping[str, NDArray[np.float64]], block: slice, bins: NDArray[np.uint8]) -> None:
+        """Fill these columns of `bins` [columns, rows], from a block of the input's `numbers`."""
+        with np.errstate(all="ignore"):
+            operands = (np.array([numbers[name][block] for name in self._names]) - self._means) / self._deviations
+            for operation, (firsts, seconds), floats in self._groups:
+                write_float_bins(floats, read_only(operate(operands[firsts], operation, operands[seconds])), bins)
 
 
 class _EstimatedColumns:

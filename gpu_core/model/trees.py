@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.features.space import FeatureSpace
+from gpu_core.features.space import FeatureSpace, NumericFeature
 from gpu_core.options.ctr_descriptions import CtrType
 
 
@@ -117,6 +117,12 @@ def used_categories(splits: Iterable[Split]) -> list[int]:
     return sorted(features)
 
 
+def kept_numeric(space: FeatureSpace, splits: Iterable[Split]) -> dict[int, NumericFeature]:
+    """The numeric features that files and exports hold, by number: all but the crosses that no `used_splits` read."""
+    used = {split.feature for split in splits if isinstance(split, FloatSplit)}
+    return {number: feature for number, feature in enumerate(space.numeric) if feature.cross is None or number in used}
+
+
 def tree_depth(divided: Sequence[int]) -> int:
     """The most splits above any leaf of `Tree.divided`."""
     depths = [0]
@@ -127,14 +133,14 @@ def tree_depth(divided: Sequence[int]) -> int:
 
 
 def source_columns(split: Split, space: FeatureSpace) -> frozenset[str]:
-    """The input columns that a split reads: one, or for a CTR all that its key is made from."""
+    """The input columns that a split reads: one, two for a cross, or for a CTR all that its key is made from."""
     if isinstance(split, FloatSplit):
-        return frozenset({space.numeric[split.feature].column})
+        return frozenset(space.numeric[split.feature].columns)
     if isinstance(split, OneHotSplit):
         return frozenset({space.categorical[split.feature].column})
     tensor = split.tensor
     categories = [*tensor.categories, *(part.feature for part in tensor.one_hot_splits)]
     return frozenset(
         [space.categorical[feature].column for feature in categories]
-        + [space.numeric[part.feature].column for part in tensor.float_splits]
+        + [name for part in tensor.float_splits for name in space.numeric[part.feature].columns]
     )

@@ -95,6 +95,7 @@ _UNION_ADVICE = {
     "monotone_constraints": _PER_FEATURE_ADVICE,
     "feature_weights": _PER_FEATURE_ADVICE,
     "cat_features": _FEATURES_ADVICE,
+    "crossed_columns": _FEATURES_ADVICE,
     "text_features": _FEATURES_ADVICE,
     "embedding_features": _FEATURES_ADVICE,
     "ignored_features": _FEATURES_ADVICE,

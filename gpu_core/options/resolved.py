@@ -1,6 +1,7 @@
 """Options with every default filled in: what the trainer reads."""
 
 from dataclasses import replace
+from operator import not_
 from typing import Any
 
 from pydantic import Field
@@ -26,6 +27,8 @@ class ResolvedOptions(Options):
     text_features: tuple[str, ...]
     embedding_features: tuple[str, ...]
     ignored_features: tuple[str, ...]
+    # Left out of dumps when empty, so that snapshots from before the option keep their digests.
+    crossed_columns: tuple[str, ...] = Field(default=(), exclude_if=not_)
     monotone_constraints: dict[str, int] | None  # type: ignore[assignment]
     feature_weights: dict[str, float] | None
     learning_rate: float

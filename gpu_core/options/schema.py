@@ -174,6 +174,11 @@ class Options(BaseModel):
     ignored_features: Features = Field(
         default=(), description="Columns to leave out, by name or by index among the features."
     )
+    crossed_columns: Features = Field(
+        default=(),
+        description="From 2 to 16 numeric columns, by name or by index. Trees may also split on each pair's "
+        "difference, product and ratio, and on the sum and the difference of its standard scores.",
+    )
     monotone_constraints: Directions | None = Field(
         default=None,
         description="Numeric features with which the prediction may only rise (1) or fall (-1): `area:1,age:-1`.",

@@ -31,6 +31,9 @@ _ROLE_KINDS = {
 # The roles that one column can fill together.
 _COMPATIBLE_ROLES = {("time_column", "id_column"), ("time_column", "group_id")}
 
+# Crosses grow with the square of the columns: these make 600 features.
+_MOST_CROSSED = 16
+
 V = TypeVar("V")
 
 _KIND_OPTIONS = ("cat_features", "text_features", "embedding_features", "ignored_features")
@@ -86,6 +89,9 @@ def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> Featur
                 message = f"per_feature_ctr names {name!r}, which is not a categorical feature."
                 problems.append(option_problem("per_feature_ctr", message))
     named_options = name_feature_options(options, features, columns, problems)
+    if options.crossed_columns:  # Otherwise it stays as it was given, unset or empty.
+        constrained = named_options["monotone_constraints"] or ()
+        named_options["crossed_columns"] = _crossed(options.crossed_columns, features, columns, constrained, problems)
     if not columns and not problems:
         problems.append(Problem("No column is left to learn from, besides those that are ignored or have a role."))
     if problems:
@@ -173,6 +179,29 @@ def _named(
             message = f"{option} has the index {reference}, but there are {len(features)} features, counted from 0."
             problems.append(option_problem(option, message))
     return names
+
+
+def _crossed(
+    references: Sequence[str | int],
+    features: Sequence[str],
+    columns: Sequence[InputColumn],
+    constrained: Collection[str],
+    problems: list[Problem],
+) -> tuple[str, ...]:
+    """The columns that `crossed_columns` names, sorted. Faults are added to `problems`."""
+    kinds, faults, before = {column.name: column.kind for column in columns}, [], len(problems)
+    names = sorted(_named("crossed_columns", references, features, set(features), problems))
+    if len(names) > _MOST_CROSSED:
+        faults.append(f"names {len(names)} columns, but at most {_MOST_CROSSED} can be crossed.")
+    elif len(names) == 1 and len(problems) == before:
+        faults.append(f"names only {names[0]!r}, but a cross needs two columns. Name another, or none.")
+    for name in names:
+        if kinds.get(name) != "numeric":
+            faults.append(f"is for numeric features, but {name!r} is {kinds.get(name, 'ignored')}.")
+        elif name in constrained:
+            faults.append(f"names {name!r}, whose monotone constraint a cross could break. Leave it out of one option.")
+    problems += (option_problem("crossed_columns", f"crossed_columns {fault}") for fault in faults)
+    return tuple(names)
 
 
 def name_feature_options(

@@ -18,7 +18,16 @@ PARTS = {
 
 def make_columns(statement, table):
     clip = any(f"between {-LARGEST} and {LARGEST}" in note for note in statement["notes"])
-    return {column["name"]: _make(column, table[column["source"]].to_pylist(), clip) for column in statement["columns"]}
+    return {column["name"]: _make(column, _values(column, table), clip) for column in statement["columns"]}
+
+
+def _values(column, table):
+    if "cross" not in column:
+        return table[column["source"]].to_pylist()
+    cross = column["cross"]
+    with np.errstate(all="ignore"):
+        a, b = ((table[x["column"]].to_numpy() - x["mean"]) / x["deviation"] for x in (cross["first"], cross["second"]))
+        return {"+": a + b, "-": a - b, "*": a * b, "/": a / np.where(b == 0, 0.0, b)}[cross["operation"]]
 
 
 def _make(column, values, clip):

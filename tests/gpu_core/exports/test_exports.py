@@ -21,6 +21,7 @@ from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Tensor,
 from gpu_core.objectives.labels import Labels
 from gpu_core.options.ctr_descriptions import CtrType
 from tests.gpu_core import catboost_child
+from tests.gpu_core.crossed_tables import AWKWARD, CROSSED, crossed_table
 from tests.gpu_core.export_inputs import make_columns
 from tests.gpu_core.features.test_single_rows import PEOPLE
 from tests.gpu_core.model.test_outputs import TABLE, TARGETS, trained
@@ -117,6 +118,37 @@ def test_trained_models_score_the_same_in_catboost_and_onnxruntime(check, child,
 def test_a_model_without_categories_is_carried(check):
     table = mixed_table("RMSE", 500).select(["a", "b", "gaps", "y"])
     check(train(table, "y", {"iterations": 10, "nan_mode": "Max"}).model, with_strangers(mixed_table("RMSE", 200, 1)))
+
+
+def test_crosses_are_computed_by_onnx_and_listed_for_catboost(check):
+    first = train(crossed_table(800), "y", CROSSED).model
+    params = CROSSED | {"nan_mode": "Max", "grow_policy": "Depthwise"}
+    model = train(crossed_table(500, seed=1), "y", params, init_model=first).model
+    from_catboost, from_onnx = check(model, pa.concat_tables([crossed_table(500, seed=2), AWKWARD]))
+    assert from_onnx["names"] == list(model.features)
+    assert {"a-b", "a*b", "a/b"} < set(from_catboost["names"])
+
+
+def test_every_border_of_every_cross_is_exported_exactly(check):
+    model = train(crossed_table(800), "y", CROSSED | {"iterations": 1}).model
+    stage, table = model.stages[0], pa.concat_tables([crossed_table(30, seed=1), AWKWARD])
+    trees = [
+        Tree((FloatSplit(number, float(border)),), np.array([[0.0], [1.0]]), np.ones(2))
+        for number, feature in enumerate(stage.space.numeric)
+        for border in feature.values(feature.select(*(table[name].to_numpy() for name in feature.columns)))
+        if np.isfinite(border)
+    ]
+    check(replace(model, stages=[replace(stage, trees=trees)]), table)
+
+
+def test_exports_ask_only_for_the_crosses_that_trees_use():
+    model = train(crossed_table(800), "y", CROSSED | {"iterations": 1}).model
+    stump = Tree((FloatSplit(4, 0.5),), np.array([[0.0], [1.0]]), np.ones(2))
+    model = replace(model, stages=[replace(model.stages[0], trees=[stump])])
+    *plain, crossed = EXPORTS["catboost"].expected_input(model).model_dump()["columns"]
+    assert crossed["name"] == "a*b" and [column["source"] for column in plain] == list(model.features)
+    assert not any("cross" in column for column in plain)
+    assert [column.type for column in EXPORTS["onnx"].expected_input(model).columns[:2]] == ["float64"] * 2
 
 
 @pytest.mark.parametrize("kind", get_args(CtrType))

@@ -37,6 +37,7 @@ CHANGES_THE_MODEL = {
     "feature_calcers": (["BoW:top_tokens_count=5"], {"text_features": ["large"]}),
     "embedding_calcers": (["LDA", "KNN:k=3"], {"embedding_features": ["vector"]}),
     "ignored_features": (["a"], {}),
+    "crossed_columns": (["a", "b"], {}),
     "monotone_constraints": ({"a": -1}, {}),
     "feature_weights": ({"gaps": 100}, {}),
     "iterations": (3, {}),

@@ -2,7 +2,7 @@
 import { schemaField } from "./schema-fields.js";
 
 const ASKED_ELSEWHERE = ["dataset", "target", "params"];
-const NAME_COLUMNS = ["weight", "time_column", "id_column", "group_id", "group_weight", "cat_features", "text_features", "embedding_features", "ignored_features"];
+const NAME_COLUMNS = ["weight", "time_column", "id_column", "group_id", "group_weight", "cat_features", "text_features", "embedding_features", "ignored_features", "crossed_columns"];
 const COMMON = ["preset", "iterations", "learning_rate", "depth", "early_stopping_rounds", "loss_function", "eval_metric", "eval_fraction", "ignored_features"];
 
 /** Titled groups of fields, filled in from `request`. */
