@@ -1,6 +1,7 @@
 """Shards change nothing, whatever the table, the roles and the options."""
 
 import io
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,3 +27,11 @@ def test_random_jobs_on_stored_tables_give_the_same_model_and_history(seeds):
     for seed, plan in plans.items():
         print(f"Seed {seed}")
         assert_same(plan, [(2, 3, 7)[seed % 3]])
+
+
+def test_random_jobs_with_every_column_crossed_give_the_same_model_and_history():
+    for seed in range(15):
+        if plan := random_plan(seed, stored):
+            print(f"Seed {seed}")
+            crossed = {"crossed_columns": tuple(column.name for column in plan.columns)}
+            assert_same(replace(plan, options=plan.options.model_copy(update=crossed)))

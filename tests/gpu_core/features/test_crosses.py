@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv as csv
+import pyarrow.parquet as pq
 import pytest
 
 from gpu_core import InvalidInput, load_model, train
@@ -16,6 +18,7 @@ from gpu_core.explain.importance import loss_change
 from gpu_core.features import quantization
 from gpu_core.features.crosses import standard_score
 from gpu_core.model.trees import CtrSplit, FloatSplit, Tree, used_splits
+from gpu_core.options.parsing import parse_options
 from gpu_core.training.feature_evaluation import ExperimentDesign, evaluate_sets
 from gpu_core.training.plan import plan_training
 from gpu_core.training.reading import read_dataset
@@ -93,6 +96,12 @@ def test_plain_rows_and_a_pickle_score_as_a_table_does(model):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(rows), expected)
 
 
+@pytest.mark.parametrize(("name", "write"), [("rows.csv", csv.write_csv), ("rows.parquet", pq.write_table)])
+def test_a_file_scores_as_a_table_does(model, tmp_path, name, write):
+    write(table := pa.concat_tables([TABLE, AWKWARD]), tmp_path / name)
+    np.testing.assert_array_equal(model.predict(tmp_path / name), model.predict(table))
+
+
 def test_standard_scores_ignore_row_order_and_values_that_are_not_finite():
     x = 1e9 + np.random.default_rng(0).normal(size=5000)
     score = standard_score("x", x)
@@ -145,6 +154,17 @@ def test_the_option_can_be_set_on_a_plan_and_never_breaks_a_constraint():
     plan = replace(plan, options=plan.options.model_copy(update={"crossed_columns": ("c", "b", "a")}))
     expected = run_training(plan_of(constrained | {"crossed_columns": ["a", "b"]})).model
     assert run_training(plan).model.fingerprint == expected.fingerprint
+
+
+def test_an_empty_list_counts_as_set():
+    assert "crossed_columns" in parse_options({"crossed_columns": []})[0].model_fields_set
+
+
+def test_a_constraint_holds_beside_the_crosses_of_other_columns():
+    model = run_training(plan_of({"crossed_columns": ["a", "b"], "monotone_constraints": {"c": 1}})).model
+    steps = [pa.array(np.full(len(TABLE), 1e9 + c)) for c in range(-300, 300, 40)]
+    rises = np.diff([model.predict(TABLE.set_column(2, "c", step)) for step in steps], axis=0)
+    assert used_crosses(model.stages[0]) and rises.min() >= -1e-12 and rises.max() > 0
 
 
 def test_a_cross_weighs_the_product_of_its_columns_weights():

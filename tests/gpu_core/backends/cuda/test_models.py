@@ -68,6 +68,12 @@ def test_every_loss_gives_the_cpu_model(device: Device, loss: str, mixed: bool) 
     assert_same_model(device, make_plan(loss, mixed=mixed, eval_fraction=0.2 if mixed else 0.0))
 
 
+@pytest.mark.parametrize("shard_count", [1, 2])
+def test_crossed_columns_give_the_cpu_model(device: Device, shard_count: int) -> None:
+    plan = make_plan("RMSE", mixed=True, eval_fraction=0.2, crossed_columns=["x0", "x1", "x4"])
+    assert_same_model(device, plan, shard_count)
+
+
 @pytest.mark.parametrize("bootstrap_type", ["No", "Bernoulli", "Bayesian", "Poisson", "MVS"])
 def test_every_bootstrap_gives_the_cpu_model(device: Device, bootstrap_type: str) -> None:
     assert_same_model(device, make_plan("Logloss", bootstrap_type=bootstrap_type, rsm=0.7))
