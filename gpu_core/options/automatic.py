@@ -7,28 +7,58 @@ deep ones, with no pass spent on trying depths. The manual's page on defaults ha
 from math import ceil
 from typing import Any
 
+from gpu_core.exact import exact_exp, exact_log
+from gpu_core.objectives.ranking import PairLogitPairwise
+from gpu_core.options.defaults import CTR_OPTIONS, LEAF_OPTIONS, ROWS_OF_LARGE_TABLES
 from gpu_core.options.resolved import ResolvedOptions
 
 _MOST_TREES = 3000
+_UNVALIDATED_TREES = 400
 _MORE_TREES = 1.2  # A refit has more rows, which bear more trees.
+_LEAST_STEPS = 2.0  # Trees times the rate. With less, a model stays far from even its strongest effects.
+
+_ONE_STEP = {"l2_leaf_reg": 1.0, "leaf_estimation_iterations": 1, "leaf_estimation_backtracking": "No"}
+_LEAVES: dict[str, dict[str, Any]] = {
+    "RMSE": _ONE_STEP,
+    "Logloss": _ONE_STEP,
+    "CrossEntropy": _ONE_STEP,
+    "MultiClass": _ONE_STEP | {"leaf_estimation_iterations": 3, "leaf_estimation_backtracking": "AnyImprovement"},
+}
 
 
-def automatic_defaults(
-    given: set[str], untuned: ResolvedOptions, rows: int, categorical_columns: int
-) -> dict[str, Any]:
-    """The values to use in place of CatBoost's defaults, which `untuned` holds. None replaces one that was `given`."""
-    chosen: dict[str, Any] = {"iterations": _MOST_TREES, "learning_rate": 0.05}
+def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int) -> dict[str, Any]:
+    """The values to use in place of CatBoost's defaults, which `untuned` holds.
+
+    None replaces an option that was `given`, or for which the loss has a default of its own.
+    """
+    loss = untuned.loss
+    chosen: dict[str, Any] = {"iterations": _MOST_TREES, "learning_rate": _learning_rate(rows), "random_strength": 2.0}
     if not untuned.use_best_model:
-        chosen["iterations"] = 500
+        chosen["iterations"] = _UNVALIDATED_TREES
     elif untuned.od_type is None:
         chosen |= {"od_type": "Iter", "od_wait": 100}
-    if "depth" not in given and "deepen_after" not in given:
-        chosen |= {"depth": 8, "deepen_after": (50, 150, 400, 800)}
-    return {name: value for name, value in chosen.items() if name not in given}
+    # Lossguide's trees are held by `max_leaves`, and pairwise ones pay dearly for each level.
+    can_deepen = untuned.grow_policy != "Lossguide" and not isinstance(loss, PairLogitPairwise)
+    if can_deepen and given.isdisjoint({"depth", "deepen_after"}):
+        chosen |= {"depth": 8, "deepen_after": (50, 150, 400, 1000)}
+    if given.isdisjoint(CTR_OPTIONS):  # One-hot columns get no statistics.
+        chosen["one_hot_max_size"] = 16
+    if rows < ROWS_OF_LARGE_TABLES:
+        chosen["model_size_reg"] = 0.0
+    if untuned.bootstrap_type == "MVS":
+        chosen["subsample"] = untuned.subsample if rows < 100 else 0.6 if rows < 500_000 else 0.3
+    if given.isdisjoint({*LEAF_OPTIONS, "leaf_estimation_backtracking"}):
+        chosen |= _LEAVES.get(loss.name, {})
+    return {name: value for name, value in chosen.items() if name not in given and name not in loss.option_defaults}
 
 
 def refit_tree_count(options: ResolvedOptions, best_count: int) -> int:
     """The trees of a refit on every row, if rows that were held out did best with `best_count`."""
     if options.auto_iterations and options.use_best_model:
-        return min(options.iterations, ceil(_MORE_TREES * best_count))
+        return min(options.iterations, ceil(max(_MORE_TREES * best_count, _LEAST_STEPS / options.learning_rate)))
     return best_count
+
+
+def _learning_rate(rows: int) -> float:
+    """0.04 at 4,000 rows, and twice as much for eight times the rows."""
+    return round(min(max(0.04 * exact_exp(exact_log(rows / 4000) / 3), 0.02), 0.2), 3)

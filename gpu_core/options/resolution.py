@@ -65,8 +65,10 @@ class DataFacts:
 def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
     """Fill in every default. Raises InvalidInput with all the contradictions that it finds."""
     untuned = _with_catboost_defaults(options, facts)
-    our_defaults = automatic_defaults if untuned.auto_iterations else tuned_defaults
-    tuned = our_defaults(options.model_fields_set, untuned, facts.learn_count, facts.categorical_columns)
+    if untuned.auto_iterations:
+        tuned = automatic_defaults(options.model_fields_set, untuned, facts.learn_count)
+    else:
+        tuned = tuned_defaults(options.model_fields_set, untuned, facts.learn_count, facts.categorical_columns)
     resolved = untuned.model_copy(update=tuned)
     problems = [
         *_idle_problems(options, resolved),
