@@ -27,6 +27,7 @@ from app.http.problems import ProblemDocument, add_body_errors, add_schemas, doc
 from app.http.shared_reads import SharedReads
 from app.jobs.events import OpenStreams
 from app.jobs.routes import router as jobs
+from app.jobs.thresholds import router as thresholds
 from app.jobs.worker_routes import router as workers
 from app.keys.routes import router as keys
 from app.models.alias_routes import router as aliases
@@ -83,6 +84,7 @@ def create_app(context: Context) -> FastAPI:
         jobs,
         studies,
         models,
+        thresholds,
         deletions,
         aliases,
         schedules,

@@ -9,6 +9,7 @@ BENCHMARKS = {
     "dense": "synthetic rows of 28 numbers, Logloss, trees of depth 6",
     "real": "public datasets at default options",
     "defaults": "each default that differs from CatBoost's, beside CatBoost's value in our engine",
+    "calibration": "the coverage of intervals and quantiles, and the calibration of probabilities, on public datasets",
     "text": "film reviews as text, and handwritten digits as vectors",
     "losses": "each loss and grow policy beside CatBoost, on a real dataset that fits it",
     "scaling": "what ten times the rows cost, or what more threads gain over one",

@@ -218,6 +218,11 @@ class BoostyardRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         table = self._inputs(X)
         return self.model_.predict(table)
 
+    def predict_interval(self, X: Any, level: float = 0.9) -> NDArray[np.float64]:
+        """Low and high ends that hold the share `level` of new rows' targets. `fit` needs validation rows for it."""
+        table = self._inputs(X)
+        return self.model_.predict_interval(table, level)
+
     def _task(self, target: NDArray[Any], loss: str | None) -> tuple[str, Any]:
         _refuse_classifying(loss)
         return loss or ("RMSE" if target.ndim == 1 else "MultiRMSE"), None
@@ -278,16 +283,19 @@ class BoostyardClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Stands in for `CatBoostClassifier`. After `fit`, `model_` is the `gpu_core.Model`."""
 
     def predict(self, X: Any) -> NDArray[Any]:
-        probabilities = self.predict_proba(X)
-        if self.model_.output == "multilabel":
-            return (probabilities > 0.5).astype(np.int64)
-        labels: NDArray[Any] = self.classes_[probabilities.argmax(axis=1)]
-        return labels
-
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """A column for each of `classes_`, which are sorted. With several targets, those are the columns of y."""
+        """Each row's likeliest class, or with a `threshold` the positive one if its probability is above that."""
         table = self._inputs(X)
-        return self.model_.predict_proba(table)[:, np.argsort(_classes(self.model_))]
+        if self.model_.output == "multilabel":
+            return self.model_.predict(table)
+        return np.array(_classes(self.model_))[self.model_.predicted_classes(self.model_.predict_raw(table))]
+
+    def predict_proba(self, X: Any, *, corrected: bool = False) -> NDArray[np.float64]:
+        """A column for each of `classes_`, which are sorted. With several targets, those are the columns of y.
+
+        `corrected` undoes any class weights.
+        """
+        table = self._inputs(X)
+        return self.model_.predict_proba(table, corrected=corrected)[:, np.argsort(_classes(self.model_))]
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)

@@ -1,7 +1,8 @@
 """The public `Model`, which adds predict, explain and save to an `Ensemble`, and `load_model`."""
 
+import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -14,6 +15,7 @@ from gpu_core.errors import DataWarning, InvalidInput, Problem
 from gpu_core.explain.importance import prediction_change
 from gpu_core.explain.shap import Explainer, Explanation
 from gpu_core.exports.formats import EXPORTS
+from gpu_core.model.calibration import REGRESSIONS, centres_and_guides, reweighted, weighs_classes
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.ensemble import Ensemble
 from gpu_core.model.file import fingerprint_of, read_model, write_model
@@ -24,7 +26,13 @@ from gpu_core.tables.formats.frames import is_single_value
 T = TypeVar("T")
 ReadFields = Mapping[str, object] | None  # read options, by name
 
+CLASS_WEIGHT_WARNING = (
+    "Class weights raise the probabilities of the heavier classes above their true rates. "
+    "Predict with `corrected` for probabilities that undo the weights."
+)
+
 _BATCH_ROWS = 1 << 20
+_COVERAGE_TOLERANCE = 0.02
 
 
 class Model(Ensemble):
@@ -55,15 +63,29 @@ class Model(Ensemble):
             raise InvalidInput(Problem(message, field="format"))
 
     def predict(self, table: object, *, read_options: ReadFields = None) -> NDArray[Any]:
-        """Each row's likeliest label, or its value on the target's scale: [rows], or [rows, `output_names`]."""
+        """Each row's label, or its value on the target's scale: [rows], or [rows, `output_names`]."""
         return self.outputs(np.concatenate(self._map_batches(self.score, table, read_options)))[0]
 
-    def predict_proba(self, table: object, *, read_options: ReadFields = None) -> NDArray[np.float64]:
-        """Probabilities, [rows, classes]. CrossEntropy's are those of 0 and 1, MultiLogloss's each target's of 1."""
+    def predict_proba(
+        self, table: object, *, corrected: bool = False, read_options: ReadFields = None
+    ) -> NDArray[np.float64]:
+        """Probabilities, [rows, classes]. CrossEntropy's are those of 0 and 1, MultiLogloss's each target's of 1.
+
+        `corrected` undoes any class weights.
+        """
         link = PROBABILITY_LINKS.get(self.output)
         if link is None:
             raise InvalidInput(Problem(f"A model trained with {self.loss} has no probabilities; use predict."))
-        return link(np.concatenate(self._map_batches(self.score, table, read_options)))
+        doubts = self.check_probabilities(corrected)
+        probabilities = link(np.concatenate(self._map_batches(self.score, table, read_options, doubts)))
+        return self.corrected(probabilities) if corrected else probabilities
+
+    def predict_interval(
+        self, table: object, level: float = 0.9, *, read_options: ReadFields = None
+    ) -> NDArray[np.float64]:
+        """Low and high ends that hold the share `level` of new rows' targets: [rows, 2], or [rows, targets, 2]."""
+        raw = np.concatenate(self._map_batches(self.score, table, read_options, self.check_interval(level)))
+        return self.intervals(self.outputs(raw)[0], level)
 
     def predict_raw(self, table: object, *, read_options: ReadFields = None) -> NDArray[np.float64]:
         """Scores before the link, [rows] or with several outputs [rows, outputs]."""
@@ -80,9 +102,77 @@ class Model(Ensemble):
         """How much each feature moves the scores, in percent, largest first. All are 0 if the model is a constant."""
         return prediction_change(self)
 
-    def _map_batches(self, compute: Callable[[Inputs], T], data: object, read_options: ReadFields) -> list[T]:
-        """Read the data and call `compute` on each batch. Issue the reader's warnings and those of drift."""
-        results, drift, messages = [], DriftCheck(self), list[str]()
+    def with_threshold(self, threshold: float) -> "Model":
+        """A copy that gives the positive label to rows whose probability is above `threshold`."""
+        self.require_two_classes()
+        if not 0 < threshold < 1:
+            raise InvalidInput(Problem(f"A threshold is a probability between 0 and 1, not {threshold}.", "threshold"))
+        calibration = self.calibration.model_copy(update={"threshold": float(threshold)})
+        return replace(self, calibration=calibration, params=self.params | {"threshold": float(threshold)})
+
+    def require_two_classes(self) -> None:
+        """Raise `InvalidInput` unless the model can have a threshold."""
+        if self.output != "binary":
+            message = f"A threshold needs a loss of two classes, such as Logloss, not {self.loss}."
+            raise InvalidInput(Problem(message, "threshold"))
+
+    def check_probabilities(self, corrected: bool) -> list[str]:
+        """The warnings that go with its probabilities. Raises `InvalidInput` if it has no `corrected` ones."""
+        is_weighted = weighs_classes(self.params)
+        if corrected and self.output not in PROBABILITY_LINKS:
+            message = f"A model trained with {self.loss} has no probabilities to correct."
+            raise InvalidInput(Problem(message, "corrected"))
+        if corrected and is_weighted and not self.calibration.class_factors:
+            message = "This model is from a version that stored no correction for class weights. Train it again."
+            raise InvalidInput(Problem(message, "corrected"))
+        return [CLASS_WEIGHT_WARNING] if is_weighted and not corrected else []
+
+    def corrected(self, probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The probabilities of `outputs` with any class weights undone, once `check_probabilities` has passed."""
+        factors = self.calibration.class_factors
+        return reweighted(probabilities, factors) if factors else probabilities
+
+    def check_interval(self, level: float) -> list[str]:
+        """The warnings that go with its intervals at this level. Raises `InvalidInput` if it has none."""
+        if refusal := self._why_no_interval(level):
+            raise InvalidInput(Problem(refusal, "interval"))
+        residuals = self.calibration.residuals[0]
+        if (error := residuals.standard_error(level)) <= _COVERAGE_TOLERANCE:
+            return []
+        return [
+            f"The intervals rest on only {residuals.rows:,.0f} validation rows, so the share of new rows that they "
+            f"cover may be {200 * error:.0f} points more or less than {100 * level:g}%."
+        ]
+
+    def intervals(self, predictions: NDArray[np.float64], level: float) -> NDArray[np.float64]:
+        """The intervals around the predictions of `outputs`, once `check_interval` has passed."""
+        parts = zip(self.calibration.residuals, centres_and_guides(self.output, predictions), strict=True)
+        by_target = [residuals.interval(*part, self.output, level) for residuals, part in parts]
+        return np.stack(by_target, axis=1) if len(by_target) > 1 else by_target[0]
+
+    def _why_no_interval(self, level: float) -> str | None:
+        if not 0 < level < 1:
+            return f"An interval's level is a share between 0 and 1, such as 0.9, not {level}."
+        if self.output not in REGRESSIONS:
+            return f"Intervals are for regression, and this model was trained with {self.loss}."
+        if not self.calibration.residuals:
+            return (
+                "Intervals come from a model's errors on validation rows, and this one stores none. "
+                "Train it again with an eval set or an eval_fraction."
+            )
+        if not (residuals := self.calibration.residuals[0]).reaches(level):
+            highest = math.floor(round(residuals.max_level * 1e6, 3)) / 1e6
+            return (
+                f"The model's {residuals.rows:,.0f} validation rows are too few for an interval of {level}. "
+                f"Ask for at most {highest:g}, or train it with more."
+            )
+        return None
+
+    def _map_batches(
+        self, compute: Callable[[Inputs], T], data: object, read_options: ReadFields, doubts: Sequence[str] = ()
+    ) -> list[T]:
+        """Read the data and call `compute` on each batch. Issue the `doubts`, the reader's warnings and drift's."""
+        results, drift, messages = [], DriftCheck(self), list(doubts)
         for inputs in self._read(data, read_options, messages):
             results.append(compute(inputs))
             drift.add(inputs)

@@ -19,6 +19,7 @@ Action = Literal[
     "study.cancelled",
     "study.deleted",
     "model.imported",
+    "model.threshold_set",
     "model.deleted",
     "alias.moved",
     "alias.removed",

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 
 from app.core.storage import spool
 from gpu_core import Model
-from gpu_core.api.scoring import Inputs
+from gpu_core.api.scoring import PROBABILITY_LINKS, Inputs
 from gpu_core.api.tables import normalize, without_float32
 from gpu_core.errors import InvalidInput, Problem
 
@@ -43,17 +43,29 @@ class BatchResult(Protocol):
 
 
 class PredictedBatch:
-    def __init__(self, model: Model, inputs: Inputs, *, with_raw: bool) -> None:
+    def __init__(
+        self, model: Model, inputs: Inputs, *, with_raw: bool, interval: float | None, corrected: bool
+    ) -> None:
         self._model = model
         raw = model.score(inputs)
         self._predictions, self._probabilities = model.outputs(raw)
         self._raw = raw if with_raw else None
+        self._intervals = None if interval is None else model.intervals(self._predictions, interval)
+        self._corrected = None
+        if corrected:  # CrossEntropy's reply has no probabilities but its predictions, so they come from the link.
+            self._corrected = model.corrected(PROBABILITY_LINKS[model.output](raw))
 
     def constants(self) -> dict[str, object]:
         return _entry_names(self._model)
 
     def lists(self) -> dict[str, list[Any]]:
-        fields = {"predictions": self._predictions, "probabilities": self._probabilities, "raw": self._raw}
+        fields = {
+            "predictions": self._predictions,
+            "intervals": self._intervals,
+            "probabilities": self._probabilities,
+            "corrected_probabilities": self._corrected,
+            "raw": self._raw,
+        }
         return {name: values.tolist() for name, values in fields.items() if values is not None}
 
     def columns(self) -> Iterator[tuple[str, pa.Array]]:
@@ -61,8 +73,13 @@ class PredictedBatch:
             yield "prediction", pa.array(list(map(str, self._predictions)), pa.string())
         else:
             yield from _by_output("prediction", self._predictions, self._model)
+        if self._intervals is not None:
+            yield from _by_output("interval_low", self._intervals[..., 0], self._model)
+            yield from _by_output("interval_high", self._intervals[..., 1], self._model)
         if self._probabilities is not None:
             yield from _by_output("probability", self._probabilities, self._model)
+        if self._corrected is not None:
+            yield from _by_output("corrected_probability", self._corrected, self._model)
         if self._raw is not None:
             yield from _by_output("raw", self._raw, self._model)
 
@@ -102,7 +119,7 @@ def _by_output(name: str, values: NDArray[Any], model: Model) -> Iterator[tuple[
     if values.ndim == 1:
         yield name, pa.array(values)
     else:
-        for label, column in zip(model.classes or model.output_names or (), values.T, strict=True):
+        for label, column in zip(model.classes or model.output_names or (0, 1), values.T, strict=True):
             yield output_column(name, label), pa.array(column)
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from app.core.actors import ActorName
 from app.core.validation import RequestBody
-from gpu_core.api.options import Output
+from gpu_core.api.options import Output, ThresholdRule
 from gpu_core.api.tables import ColumnKind, composed
 from gpu_core.errors import InvalidInput, Problem
 
@@ -36,6 +36,12 @@ class ModelDetails(BaseModel):
     refit: bool = Field(description="Whether it was trained again on every row. Its eval metrics are from before that.")
     classes: list[Label] | None
     positive_label: Label | None
+    threshold: float | None = Field(
+        None, description="A row gets the positive label if its probability is above this. Null stands for 0.5."
+    )
+    max_interval: float | None = Field(
+        None, description="The highest `interval` that `predict` takes. Null if the model has no intervals."
+    )
     metrics: dict[str, dict[str, float | None]] = Field(
         description="On the `learn` rows, and on the `eval` rows, which a refit is scored on before it learns them."
     )
@@ -60,6 +66,12 @@ class ModelRead(ModelDetails, ModelOrigin):
     gate: Gate | None = Field(
         description="What its schedule's gate decided; null if no schedule made it. A bare name never means a version "
         "that is pending or rejected."
+    )
+
+
+class ThresholdUpdate(RequestBody):
+    threshold: ThresholdRule = Field(
+        description="A probability; or a metric, or the costs of both mistakes, to choose it on the job's eval rows."
     )
 
 
@@ -143,7 +155,13 @@ class Scored(BaseModel):
 
 class Predictions(Scored):
     predictions: list[Label | list[int | float]]
+    intervals: list[list[float] | list[list[float]]] | None = Field(
+        None, description="With `?interval=`: each row's low and high end, or with several targets those of each."
+    )
     probabilities: list[list[float]] | None = None
+    corrected_probabilities: list[list[float]] | None = Field(
+        None, description="With `?corrected=true`: the probabilities with any class weights undone."
+    )
     raw: list[Score] | None = Field(None, description="With `?raw=true`: the scores before the link.")
 
 

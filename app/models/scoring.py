@@ -46,6 +46,8 @@ class ReplyOptions:
     keep: Sequence[str]
     explain: bool = False
     raw: bool = False
+    interval: float | None = None
+    corrected: bool = False
 
 
 @dataclass(frozen=True)
@@ -143,18 +145,20 @@ def _write_batches(
     file: IO[bytes],
 ) -> list[str]:
     """Write the reply. `warnings` is the reader's list, which is complete once `batches` ends."""
-    drift = DriftCheck(model)
+    drift, interval, corrected = DriftCheck(model), reply_options.interval, reply_options.corrected
+    doubts = [] if reply_options.explain else model.check_probabilities(corrected)
+    doubts += [] if interval is None else model.check_interval(interval)
     with ExitStack() as cleanup:
         writer = WRITERS[reply_options.media_type](file, cleanup)
         for kept, inputs in batches:
             result = (
                 ExplainedBatch(model, inputs)
                 if reply_options.explain
-                else PredictedBatch(model, inputs, with_raw=reply_options.raw)
+                else PredictedBatch(model, inputs, with_raw=reply_options.raw, interval=interval, corrected=corrected)
             )
             writer.add(kept, result)
             drift.add(inputs)
-        return writer.finish(model_id, warnings + drift.warnings())
+        return writer.finish(model_id, doubts + warnings + drift.warnings())
 
 
 @contextmanager

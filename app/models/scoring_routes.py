@@ -42,6 +42,8 @@ class _Query(NamedTuple):
     keep: list[str]
     explain: bool = False
     raw: bool = False
+    interval: float | None = None
+    corrected: bool = False
 
 
 class _ScoringRoute(APIRoute):
@@ -93,12 +95,17 @@ async def predict(
     read_fields: ReadFields,
     keep: Keep = "",
     raw: Annotated[bool, Query(description="Add the scores before the link.")] = False,
+    interval: Annotated[
+        float | None, Query(gt=0, lt=1, description="Add intervals that hold this share of new rows' targets.")
+    ] = None,
+    corrected: Annotated[bool, Query(description="Add the probabilities with any class weights undone.")] = False,
 ) -> Response:
     """Score JSON rows, a stored dataset, or a table's file sent as the body. `Accept` chooses the reply's form.
 
     Columns match by name; extra ones are ignored.
     """
-    return await _answer(request, reference, _Query(parse_read_fields(read_fields), _names(keep), raw=raw))
+    query = _Query(parse_read_fields(read_fields), _names(keep), raw=raw, interval=interval, corrected=corrected)
+    return await _answer(request, reference, query)
 
 
 @router.post("/explain", response_model=Explanations, responses=_REPLIES, openapi_extra=_BODY)
@@ -114,7 +121,9 @@ def _names(keep: str) -> list[str]:
 async def _answer(request: Request, reference: str, query: _Query) -> Response:
     request.state.query = query
     reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
-    reply_options = scoring.ReplyOptions(reply_type, query.keep, query.explain, query.raw)
+    reply_options = scoring.ReplyOptions(
+        reply_type, query.keep, query.explain, query.raw, query.interval, query.corrected
+    )
     options = scoring.ScoringOptions(reply_options, query.reading, _dataset_refusal(request))
     score = _score_json if media_type(request) == "application/json" else _score_file
     reply = await score(request, request.app.state.context, reference, options)

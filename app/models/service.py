@@ -1,7 +1,7 @@
 """Finding, loading, importing and downloading models."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -63,14 +63,19 @@ def import_file(context: Context, name: str, upload: Path) -> ModelRead:
         ) from None
     # By way of text, because Postgres refuses JSON that holds a NaN.
     model = ModelVersion(id=new_id("mdl"), name=name, details=json.loads(details.model_dump_json()))
+    return add_version(context, model, "model.imported", lambda: context.storage.put(model_key(model.id), upload))
+
+
+def add_version(context: Context, model: ModelVersion, action: audit.Action, store: Callable[[], None]) -> ModelRead:
+    """Have `store` write a model's files, and then make its row the next version of its name."""
     with context.database.write() as session:
         removals.begin_writing(session, model_folder(model.id))
-    context.storage.put(model_key(model.id), upload)
+    store()
     with context.database.write() as session:
-        model.version, model.created_at = next_version(session, ModelVersion, name), now(session)
+        model.version, model.created_at = next_version(session, ModelVersion, model.name), now(session)
         session.add(model)
         removals.keep(session, model_folder(model.id))
-        audit.record(session, "model.imported", model.id, model.reference)
+        audit.record(session, action, model.id, model.reference)
     return get(context, model.id)
 
 

@@ -1,10 +1,11 @@
 """A model's files, and what is said of it without loading them."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from app.core.storage import Storage
 from app.models.schemas import ModelDetails
-from app.models.training_rows import store_training_rows
+from app.models.training_rows import copy_training_rows, store_training_rows
 from gpu_core import Model, load_model
 from gpu_core.api.planning import Plan, identity_columns
 from gpu_core.api.tables import kind_of
@@ -53,6 +54,21 @@ def store_model(
     store_training_rows(storage, model_id, plan, init_model_id, holdout_model=holdout_model)
 
 
+def store_changed_copy(storage: Storage, source_id: str, model_id: str, change: Callable[[Model], Model]) -> None:
+    """Store another model's files under `model_id`, with the same change to it and to those from before its refit."""
+    for key in (model_key, holdout_model_key, random_holdout_model_key):
+        try:
+            with storage.reading(key(source_id)) as path:
+                model = load_model(path)
+        except FileNotFoundError:
+            if key is model_key:
+                raise
+            continue
+        with storage.writing(key(model_id)) as path:
+            change(model).save(path)
+    copy_training_rows(storage, source_id, model_id)
+
+
 def describe_model(model: Model, plan: Plan | None = None, *, refit: bool = False) -> ModelDetails:
     """The details that are stored in a model's row. An imported model has no plan."""
     kinds: dict[str, object] = {column.name: column.kind for column in model.columns}
@@ -73,6 +89,8 @@ def describe_model(model: Model, plan: Plan | None = None, *, refit: bool = Fals
             "refit": refit,
             "classes": model.classes,
             "positive_label": model.positive_label,
+            "threshold": model.threshold,
+            "max_interval": min((each.max_level for each in model.calibration.residuals), default=None),
             "metrics": model.metrics,
             "params": model.params,
             "fingerprint": model.fingerprint,

@@ -6,6 +6,8 @@ had. Each run names the columns that its identities come from, so a column added
 
 import json
 import math
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,6 +56,16 @@ def store_training_rows(
     }
     with storage.writing(_key(model_id, holdout_model)) as path, path.open("wb") as file:
         np.savez(file, *(run.identities for run in runs), header=json.dumps(header))
+
+
+def copy_training_rows(storage: Storage, source_id: str, model_id: str) -> None:
+    for holdout_model in (False, True):
+        with (
+            suppress(FileNotFoundError),  # as in `_load`
+            storage.reading(_key(source_id, holdout_model)) as source,
+            storage.writing(_key(model_id, holdout_model)) as path,
+        ):
+            shutil.copyfile(source, path)
 
 
 def trained_on(

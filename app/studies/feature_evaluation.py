@@ -81,6 +81,10 @@ def _unusable_problems(job: JobCreate) -> Iterator[Problem]:
     for name, reason in _UNUSABLE_BECAUSE.items():
         if getattr(job, name):
             yield Problem(f"`{name}` cannot be used in a feature evaluation: {reason}. Leave it out.", name)
+    for name in ("threshold", "calibrate_quantiles"):
+        if job.params.get(name):
+            message = f"{name} cannot be used in a feature evaluation: it makes no model. Leave it out."
+            yield Problem(message, f"params.{name}")
 
 
 def _continuations(context: Context, study: Study, baseline: Job) -> list[Job]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from boostyard.cli.files import check_output
-from boostyard.cli.options import AsJson, Limit, NameFilter, Url
+from boostyard.cli.options import AsJson, Limit, NameFilter, Url, json_or_text
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import CommandError, listed, number, print_list, relative, report
 
@@ -89,6 +89,32 @@ def promote(
         model = client.model(reference)
         model.promote(alias, reason=reason, expected_version=expected_version, force=force)
     report(model.details, f"{model.details.name}@{alias} is now {_title(model.details)}.", as_json=as_json)
+
+
+@commands.command()
+def threshold(
+    reference: Reference,
+    rule: Annotated[
+        str, typer.Argument(metavar="THRESHOLD", help="A probability, a metric, or the costs of both mistakes as JSON.")
+    ],
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make the next version: a binary model, with a threshold for its positive label.
+
+    A metric or costs choose it on the eval rows of the model's job.
+
+    \b
+    Examples:
+      boostyard models threshold churn@3 0.3
+      boostyard models threshold churn@3 F1
+      boostyard models threshold churn@3 '{"false_positive": 1, "false_negative": 5}'
+    """
+    with connect(url) as client:
+        source = client.model(reference)
+        details = source.with_threshold(json_or_text(rule)).details
+    sentence = f"{_title(details)} is {_title(source.details)} with the threshold {details.threshold:.4g}."
+    report(details, sentence, as_json=as_json)
 
 
 @commands.command()

@@ -33,6 +33,12 @@ def predict(
     output: Output = None,
     keep: Keep = None,
     raw: Annotated[bool, typer.Option("--raw", help="Add the scores before the link.")] = False,
+    interval: Annotated[
+        float | None, typer.Option(metavar="LEVEL", help="Add intervals that hold this share of targets, such as 0.9.")
+    ] = None,
+    corrected: Annotated[
+        bool, typer.Option("--corrected", help="Add the probabilities with any class weights undone.")
+    ] = False,
     read: options.Reading = None,
     url: options.Url = None,
     as_json: options.AsJson = False,
@@ -46,7 +52,8 @@ def predict(
       boostyard predict model.boostyard new.csv --keep customer -o scores.csv
       boostyard predict churn@champion new.csv --url http://127.0.0.1:8000
     """
-    _score(model, data, output, keep or (), options.parse_reading(read), url, as_json=as_json, raw=raw)
+    added = {"raw": raw, "interval": interval, "corrected": corrected}
+    _score(model, data, output, keep or (), options.parse_reading(read), url, added, as_json=as_json)
 
 
 def explain(
@@ -62,7 +69,7 @@ def explain(
 
     These are exact SHAP values. With `base_value` they add up to what `predict --raw` gives.
     """
-    _score(model, data, output, keep or (), options.parse_reading(read), url, as_json=as_json, explain=True)
+    _score(model, data, output, keep or (), options.parse_reading(read), url, {}, as_json=as_json, explain=True)
 
 
 def _score(
@@ -72,14 +79,14 @@ def _score(
     keep: Sequence[str],
     reading: Mapping[str, Any],
     url: str | None,
+    added: Mapping[str, Any],
     *,
     as_json: bool,
-    raw: bool = False,
     explain: bool = False,
 ) -> None:
     def write(path: Path) -> list[str]:
         if url and not Path(model).is_file():
-            return _score_there(url, model, data, path, keep, reading, raw=raw, explain=explain)
+            return _score_there(url, model, data, path, keep, reading, added, explain=explain)
         if not Path(model).exists():
             raise CommandError(f"There is no file {model}. A model in a service needs --url or BOOSTYARD_URL.")
         model_file, data_file = existing(model), existing(data)
@@ -95,8 +102,8 @@ def _score(
             _MEDIA_TYPES[path.suffix.lower()],
             keep,
             reading=read_here(reading),
-            raw=raw,
             explain=explain,
+            **added,
         )
 
     if output is None:
@@ -123,8 +130,8 @@ def _score_there(
     path: Path,
     keep: Sequence[str],
     reading: Mapping[str, Any],
+    added: Mapping[str, Any],
     *,
-    raw: bool,
     explain: bool,
 ) -> list[str]:
     from boostyard.client import BoostyardWarning
@@ -135,7 +142,7 @@ def _score_there(
         if explain:
             version.explain_to_file(rows, path, keep=keep)
         else:
-            version.predict_to_file(rows, path, keep=keep, raw=raw)
+            version.predict_to_file(rows, path, keep=keep, **added)
     return [str(warning.message) for warning in caught if warning.category is BoostyardWarning]
 
 

@@ -57,7 +57,7 @@ class RemoteModel:
         return f"<RemoteModel {about.name}@{about.version} of {about.target!r}: {about.tree_count} trees>"
 
     def predict(self, rows: Rows) -> NDArray[Any]:
-        """Each row's likeliest label, in the target's type, or its value: [rows] or [rows, `output_names`]."""
+        """Each row's label, in the target's type, or its value: [rows] or [rows, `output_names`]."""
         if self.details.output_names:
             return _matrix(self._scores(rows), "prediction")
         predictions: NDArray[Any] = self._scores(rows)["prediction"].to_numpy().copy()
@@ -67,8 +67,11 @@ class RemoteModel:
             predictions[:] = [labels[text] for text in predictions]
         return predictions
 
-    def predict_proba(self, rows: Rows) -> NDArray[np.float64]:
-        """Probabilities, [rows, classes], in the order of `details.classes`, or of MultiLogloss's targets."""
+    def predict_proba(self, rows: Rows, *, corrected: bool = False) -> NDArray[np.float64]:
+        """Probabilities, [rows, classes], in the order of `details.classes`, or of MultiLogloss's targets.
+
+        `corrected` undoes any class weights.
+        """
         import numpy as np
 
         if self.details.output == "probability":  # It has no classes, and predicts the probability of 1.
@@ -76,16 +79,39 @@ class RemoteModel:
             return np.column_stack([1 - ones, ones])
         if self.details.classes is None and self.details.output != "multilabel":
             raise BoostyardError(f"A model trained with {self.details.loss_function} has no classes; use predict.")
+        if corrected:
+            return _matrix(self._scores(rows, corrected=True), "corrected_probability")
         return _matrix(self._scores(rows), "probability")
+
+    def predict_interval(self, rows: Rows, level: float = 0.9) -> NDArray[np.float64]:
+        """Low and high ends that hold the share `level` of new rows' targets: [rows, 2], or [rows, targets, 2]."""
+        import numpy as np
+
+        scores = self._scores(rows, interval=level)
+        ends = np.stack([_matrix(scores, "interval_low"), _matrix(scores, "interval_high")], axis=2)
+        return ends[:, 0] if ends.shape[1] == 1 else ends
 
     def predict_raw(self, rows: Rows) -> NDArray[np.float64]:
         """Scores before the link, [rows] or with several outputs [rows, outputs]."""
         raw = _matrix(self._scores(rows, raw=True), "raw")
         return raw[:, 0] if raw.shape[1] == 1 else raw
 
-    def predict_to_file(self, rows: Rows, path: FilePath, *, keep: Sequence[str] = (), raw: bool = False) -> Path:
-        """Stream predictions and probabilities to a .csv, .parquet or .json file, after the input columns in `keep`."""
-        return self._score_to_file("predict", rows, path, keep, raw=raw)
+    def predict_to_file(
+        self,
+        rows: Rows,
+        path: FilePath,
+        *,
+        keep: Sequence[str] = (),
+        raw: bool = False,
+        interval: float | None = None,
+        corrected: bool = False,
+    ) -> Path:
+        """Stream predictions and probabilities to a .csv, .parquet or .json file, after the input columns in `keep`.
+
+        `raw`, `interval` and `corrected` add the raw scores, intervals of that level, and corrected probabilities.
+        """
+        # What is None is not sent, and a service of 0.1.0 would refuse these names at any value.
+        return self._score_to_file("predict", rows, path, keep, raw=raw, interval=interval, corrected=corrected or None)
 
     def explain_to_file(self, rows: Rows, path: FilePath, *, keep: Sequence[str] = ()) -> Path:
         """Stream SHAP values to a file, as `predict_to_file` does predictions."""
@@ -136,6 +162,16 @@ class RemoteModel:
             self._connection.send(Request("GET", self._route("download"), {"format": format}), draft)
         return Path(path)
 
+    def with_threshold(self, threshold: float | str | Mapping[str, float]) -> RemoteModel:
+        """Make the name's next version: this model, with a threshold for its positive label.
+
+        Give a probability, or else a metric such as "F1" or the costs of a `false_positive` and a `false_negative`, to
+        have it chosen on the eval rows of the model's job.
+        """
+        body = {"threshold": dict(threshold) if isinstance(threshold, Mapping) else threshold}
+        request = Request("POST", self._route("threshold"), json=body, repeatable=False)
+        return RemoteModel(self._connection, ModelDetails(**self._connection.json(request)))
+
     def promote(
         self,
         alias: str = "champion",
@@ -162,14 +198,16 @@ class RemoteModel:
     def _route(self, *segments: str) -> str:
         return route("models", self.details.id, *segments)
 
-    def _scores(self, rows: Rows, *, raw: bool = False) -> Any:
+    def _scores(self, rows: Rows, **query: float) -> Any:
         """The reply to `predict`, as an Arrow table."""
         import pyarrow.parquet
 
-        content = self._score("predict", rows, MEDIA_TYPES[".parquet"], {"raw": raw}).content
+        content = self._score("predict", rows, MEDIA_TYPES[".parquet"], query).content
         return pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
 
-    def _score_to_file(self, action: str, rows: Rows, path: FilePath, keep: Sequence[str], **flags: bool) -> Path:
+    def _score_to_file(
+        self, action: str, rows: Rows, path: FilePath, keep: Sequence[str], **flags: float | None
+    ) -> Path:
         path = Path(path)
         accept = media_type(path)
         query = {"keep": csv_line(keep), **flags}

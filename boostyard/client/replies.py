@@ -162,6 +162,8 @@ class ModelDetails(Reply):
     refit: bool  # whether it was trained again on every row, after its eval metrics were taken
     classes: list[Label] | None
     positive_label: Label | None
+    threshold: float | None = None  # the probability above which a row is positive; None stands for 0.5
+    max_interval: float | None = None  # the highest level of `predict_interval`; None if it has no intervals
     metrics: dict[str, dict[str, float | None]]
     params: dict[str, Any]
     fingerprint: str

@@ -25,11 +25,11 @@ from gpu_core.options.schema import Options
 from gpu_core.trees.grower import TreeUpdate
 
 VERSION = 2  # Version 1 has the same layout, and is of a run under the defaults of 0.1.0.
-# The digest leaves these out: they say where and how to work, and change no model.
+# The digest leaves these out: they say where and how to work, or act after the last tree, and change no tree.
 _IGNORED_OPTIONS = frozenset(
     {
         "data_partition", "detailed_profile", "gpu_cat_features_storage", "gpu_ram_part", "snapshot_interval",
-        "task_type", "thread_count", "used_ram_limit",
+        "task_type", "thread_count", "used_ram_limit", "calibrate_quantiles", "threshold",
     }
 )  # fmt: skip
 

@@ -139,10 +139,11 @@ def _class_charts(model: Ensemble, target: Floats, raw: Floats, weight: Floats) 
     if model.output == "multilabel":  # Each of a row's labels counts as a row of two classes.
         link, weight = PROBABILITY_LINKS["binary"], np.tile(weight, len(target))
         target, raw = target.ravel(), raw.T.ravel()
-    scores, probabilities = raw.reshape(len(raw), -1), link(raw)
-    confusion = _confusion_matrix(list(model.classes or (0, 1)), target, scores)
+    predicted, probabilities = model.predicted_classes(raw), link(raw)
+    actual = (target if raw.ndim == 2 else target > 0.5).astype(np.intp)
+    confusion = _confusion_matrix(list(model.classes or (0, 1)), actual, predicted)
     if raw.ndim == 2:
-        correct = np.asarray(_predicted_classes(scores) == target, np.float64)
+        correct = np.asarray(predicted == actual, np.float64)
         return {
             "confusion_matrix": confusion,
             "calibration": _calibration_points(probabilities.max(axis=1), correct, weight),
@@ -154,15 +155,9 @@ def _class_charts(model: Ensemble, target: Floats, raw: Floats, weight: Floats) 
     }
 
 
-def _confusion_matrix(labels: list[Label], target: Floats, raw: Floats) -> ConfusionMatrix:
-    actual = (target > 0.5 if raw.shape[1] == 1 else target).astype(np.intp)
-    counts = np.bincount(actual * len(labels) + _predicted_classes(raw), minlength=len(labels) ** 2)
+def _confusion_matrix(labels: list[Label], actual: NDArray[np.intp], predicted: NDArray[np.intp]) -> ConfusionMatrix:
+    counts = np.bincount(actual * len(labels) + predicted, minlength=len(labels) ** 2)
     return ConfusionMatrix(labels=labels, counts=counts.reshape(len(labels), -1).tolist())
-
-
-def _predicted_classes(raw: Floats) -> NDArray[np.intp]:
-    """Each row's class: with one output the positive one above 0, with several the first with the largest score."""
-    return (raw[:, 0] > 0).astype(np.intp) if raw.shape[1] == 1 else np.asarray(raw.argmax(axis=1))
 
 
 def _roc_points(target: Floats, raw: Floats, probability: Floats, weight: Floats) -> list[RocPoint] | None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gpu_core.arrays import Floats
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.model.ensemble import Ensemble
+from gpu_core.objectives.classification_metrics import ConfusionMetric
 from gpu_core.objectives.groups import Groups
 from gpu_core.objectives.metric import ScoredRows
 from gpu_core.objectives.metrics import metric_mismatch, read_metric
@@ -40,6 +41,12 @@ def metric_value(
     if reason := why_unfit(name, model, groups is not None):
         raise InvalidInput(Problem(reason))
     metric = read_metric(name)
+    if (
+        model.threshold is not None
+        and isinstance(metric, ConfusionMetric)
+        and "proba_border" not in metric.model_fields_set
+    ):
+        metric = metric.model_copy(update={"proba_border": model.threshold})
     if groups is None or not metric.needs_groups or not len(groups):
         return metric.compute(scored_by(model, target, raw, weight))
     order = np.argsort(groups, kind="stable")
@@ -110,7 +117,7 @@ def _constants_to_try(
             yield _log(shares) if model.output == "multiclass" else _log(shares) - _log(1 - shares)
         case _:
             # By a metric of labels, such as F1, it may be best to call every row positive however few are.
-            yield from (_log(mean) - _log(1 - mean), 1.0, -1.0)
+            yield from (_log(mean) - _log(1 - mean), model.raw_threshold + 1, model.raw_threshold - 1)
 
 
 def _log(values: Floats | float) -> Floats:

@@ -73,6 +73,8 @@ def _model_info(model: Ensemble) -> Json:
     described = {"type": name_in(loss), "params": parameters_in(loss)}
     params = {"loss_function": described, "flat_params": {"loss_function": loss}}
     info: Json = {"params": params, **file_metadata(model, catboost_input(model))}
+    if model.threshold is not None:
+        info["binclass_probability_threshold"] = repr(model.threshold)
     if model.classes is not None:
         labels = label_array(model.classes)
         if labels.dtype == np.bool_ and labels[0]:

@@ -59,8 +59,11 @@ def _add_outputs(graph: Graph, scores: Value, model: Ensemble) -> None:
     elif model.classes is None:
         graph.output("prediction", probabilities.take(graph.number(1, np.int64), axis=1))
     else:
-        likeliest = scores.apply("ArgMax", dtype=np.int64, axis=1, keepdims=0)
-        graph.output("prediction", graph.constant(label_array(model.classes)).take(likeliest))
+        if model.threshold is None:
+            predicted = scores.apply("ArgMax", dtype=np.int64, axis=1, keepdims=0)
+        else:
+            predicted = raw.exceeds(model.raw_threshold).cast(np.int64)
+        graph.output("prediction", graph.constant(label_array(model.classes)).take(predicted))
     graph.output("probabilities", probabilities, max(dimensions, 2))
 
 

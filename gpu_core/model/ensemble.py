@@ -11,11 +11,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.exact import exact_log
 from gpu_core.features.categories import CategoryColumn, LevelMatcher
 from gpu_core.features.estimator import read_estimator_input
 from gpu_core.features.profiles import ColumnProfile
 from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.features.space import FeatureSpace
+from gpu_core.model.calibration import NO_CALIBRATION, Calibration
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.links import PROBABILITY_LINKS, predicted_values
 from gpu_core.model.plain_rows import PlainRowReader
@@ -81,6 +83,7 @@ class Ensemble:
     group_id: str | None = None  # the column that grouped its rows, which only metrics need
     group_weight: str | None = None  # likewise, the column that weighed those groups
     column_order: tuple[str, ...] = ()  # the training table's columns but for those with a role, as an array has them
+    calibration: Calibration = NO_CALIBRATION
 
     def __repr__(self) -> str:
         return f"<Model of {self.target!r}: {self.loss}, {self.tree_count} trees, {len(self.columns)} features>"
@@ -128,6 +131,16 @@ class Ensemble:
         """The class that a high score stands for, if there are two."""
         return self.classes[1] if self.classes and len(self.classes) == 2 else None
 
+    @property
+    def threshold(self) -> float | None:
+        """The probability above which a row gets the positive label, if the model has one of its own."""
+        return self.calibration.threshold
+
+    @cached_property
+    def raw_threshold(self) -> float:
+        """The raw score above which a row gets the positive label."""
+        return 0.0 if self.threshold is None else exact_log(self.threshold / (1 - self.threshold))
+
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out the reader, which holds functions and is made again when it is needed."""
         return {name: value for name, value in vars(self).items() if name != "reader"}
@@ -156,7 +169,11 @@ class Ensemble:
             return (raw > 0).astype(np.int64), probabilities
         if self.classes is None:
             return probabilities[:, 1], None
-        return self._label_array[raw.argmax(axis=1) if raw.ndim == 2 else (raw > 0).astype(np.intp)], probabilities
+        return self._label_array[self.predicted_classes(raw)], probabilities
+
+    def predicted_classes(self, raw: NDArray[np.float64]) -> NDArray[np.intp]:
+        """Each row's class by number: the first of the likeliest, or with one score 1 above the threshold."""
+        return np.asarray(raw.argmax(axis=1) if raw.ndim == 2 else raw > self.raw_threshold, np.intp)
 
     @cached_property
     def _label_array(self) -> NDArray[Any]:

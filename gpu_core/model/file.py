@@ -36,6 +36,7 @@ from gpu_core.features.estimation import ESTIMATORS
 from gpu_core.features.estimator import EstimatedFeature, FeatureEstimator, estimators_of
 from gpu_core.features.profiles import ColumnProfile
 from gpu_core.features.space import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature
+from gpu_core.model.calibration import NO_CALIBRATION, Calibration
 from gpu_core.model.ctr_tables import CTRS_BY_CLASS, CtrTable, key_steps
 from gpu_core.model.ensemble import Ensemble, Stage
 from gpu_core.model.trees import (
@@ -179,6 +180,7 @@ class Header(Record):
     group_id: str | None = None
     group_weight: str | None = Field(default=None, exclude_if=not_)
     column_order: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    calibration: Calibration = Field(default=NO_CALIBRATION, exclude_if=Calibration.is_empty)
 
 
 def _plain_fields(source: Ensemble | Header) -> dict[str, Any]:
@@ -191,7 +193,7 @@ def write_model(model: Ensemble, path: str | PathLike[str]) -> str:
     """Write the file, and return the model's fingerprint, which is nearly all the same work."""
     arrays = _ArraySection()
     function = _function_record(model, arrays)
-    fingerprint = _fingerprint(function, arrays)
+    fingerprint = _fingerprint(function, arrays, model.threshold)
     header = Header(
         function=function,
         leaf_weights=[arrays.add(_joined(tree.leaf_weights for tree in stage.trees)) for stage in model.stages],
@@ -207,9 +209,9 @@ def write_model(model: Ensemble, path: str | PathLike[str]) -> str:
 
 
 def fingerprint_of(model: Ensemble) -> str:
-    """The SHA-256 of all that predictions depend on: the `FunctionRecord` and its arrays."""
+    """The SHA-256 of all that predictions depend on: the `FunctionRecord`, its arrays and any threshold."""
     arrays = _ArraySection()
-    return _fingerprint(_function_record(model, arrays), arrays)
+    return _fingerprint(_function_record(model, arrays), arrays, model.threshold)
 
 
 class _ArraySection:
@@ -228,8 +230,8 @@ class _ArraySection:
         return record
 
 
-def _fingerprint(function: FunctionRecord, arrays: _ArraySection) -> str:
-    return _digest([_json(function), *arrays.pieces]).hex()
+def _fingerprint(function: FunctionRecord, arrays: _ArraySection, threshold: float | None) -> str:
+    return _digest([_json(function), *arrays.pieces, struct.pack("<d", threshold) if threshold else b""]).hex()
 
 
 def _function_record(model: Ensemble, arrays: _ArraySection) -> FunctionRecord:
@@ -334,7 +336,9 @@ def read_model(path: str | PathLike[str]) -> Ensemble:
     _require(len(header.leaf_weights) == len(function.stages), "a stage has no leaf weights")
     names = [name for name, _ in function.columns] + function.baseline
     _require(len(set(names)) == len(names), "a column is listed twice")
-    _check_dimensions(function, 1 if isinstance(header.target, str) else len(header.target))
+    _check_dimensions(function, target_count := 1 if isinstance(header.target, str) else len(header.target))
+    fits = header.calibration.fits(function.output, len(function.classes or ()), target_count)
+    _require(fits, "the calibration does not fit the loss")
     for name, profile in header.profile.items():
         _require(name in names and profile.missing + profile.novel <= profile.rows, "a profile does not fit its column")
     columns = {name: InputColumn(name, kind, function.vector_lengths.get(name, 0)) for name, kind in function.columns}

@@ -7,7 +7,7 @@ from gpu_core.options.parsing import FIXED_OPTIONS, LOGGING_OPTIONS, REFUSED_BEC
 from gpu_core.options.schema import SYNONYMS, Options
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
-_NOT_IN_CATBOOST = {"average_permutations"}
+_NOT_IN_CATBOOST = {"average_permutations", "calibrate_quantiles", "threshold"}
 
 
 def options_table() -> str:

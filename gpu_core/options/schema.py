@@ -26,6 +26,7 @@ from gpu_core.objectives.loss import Bootstrap, LeafMethod
 from gpu_core.objectives.losses import LOSSES, read_loss
 from gpu_core.objectives.metrics import METRIC_NAMES, read_metric
 from gpu_core.objectives.plugins import CustomMetric, CustomObjective, PluginText, installed
+from gpu_core.objectives.thresholds import ThresholdRule
 from gpu_core.options.calcers import TEXT_CALCERS, read_embedding_calcers, read_text_calcers
 from gpu_core.options.ctr_descriptions import DEFAULT_CTRS, BorderType, read_ctrs, read_feature_ctrs
 from gpu_core.options.per_feature import MOST_BORDERS, NanMode, read_directions, read_feature_weights, read_quantization
@@ -160,6 +161,16 @@ class Options(BaseModel):
     )
     scale_pos_weight: Weight | None = Field(
         default=None, description="The class weight of the positive class, where there are two."
+    )
+    threshold: ThresholdRule | None = Field(
+        default=None,
+        description="The probability above which a row gets the positive label. A metric, or the costs of a "
+        "`false_positive` and a `false_negative`, has it chosen on the validation rows.",
+    )
+    calibrate_quantiles: bool | None = Field(
+        default=None,
+        description="Shift each quantile so that its share of the validation rows lies below it. By default on for "
+        "Quantile and MultiQuantile, if there are such rows.",
     )
     cat_features: Features = Field(
         default=(),

@@ -30,6 +30,7 @@ from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import Task, encode_targets, find_task
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.vectors import with_vector_length
+from gpu_core.model.calibration import Calibration
 from gpu_core.objectives.groups import Pairs
 from gpu_core.objectives.labels import Labels
 from gpu_core.objectives.losses import read_loss
@@ -39,6 +40,7 @@ from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.tables.rows import InputColumn, Mask, Rows, Table
 from gpu_core.trained_model import Model
+from gpu_core.training.calibration_checks import calibration_problems, calibration_warnings
 from gpu_core.training.continuation import (
     check_continued_columns,
     continued_options,
@@ -77,6 +79,7 @@ class Plan:
     init_model: Model | None = None  # the new trees are added to it
     pairs: Pairs | None = None  # by the numbers of their rows in the learn rows' table
     recipe: Recipe | None = None  # with preset best, whose members have `options` in common
+    calibration: Calibration | None = None  # of a refit: its first pass's, since it has no rows left to measure on
 
     @property
     def params(self) -> dict[str, Any]:
@@ -143,13 +146,20 @@ def plan_training(
     return plan
 
 
-def plan_refit(plan: Plan, tree_count: int, members: Sequence[Member] = (), left_out: Mask | None = None) -> Plan:
+def plan_refit(
+    plan: Plan,
+    tree_count: int,
+    members: Sequence[Member] = (),
+    left_out: Mask | None = None,
+    calibration: Calibration | None = None,
+) -> Plan:
     """The same training on the held-out rows too, for as many trees as they chose, and at the same learning rate.
 
     A preset trains again the `members` of its model, which have tree counts of their own. `left_out` marks further
-    rows of the table not to train on.
+    rows of the table not to train on. `calibration` is that of the first pass's model.
     """
     assert plan.has_holdout
+    plan = replace(plan, calibration=calibration)
     unstopped = {"iterations": tree_count, "use_best_model": False, "od_type": None, "detailed_profile": False}
     learn = in_order(plan.rows.without(left_out), plan.roles)
     if plan.recipe is not None:
@@ -246,6 +256,9 @@ def _plan(
         recipe = write_recipe(options.model_fields_set, resolved, features.columns, validation)
     else:
         resolved, recipe = resolve_options(options, facts), None
+    validated = recipe.validation.eval if split.eval is None and recipe and recipe.validation else split.eval
+    diagnostics.problems += calibration_problems(resolved, validated, split.eval is None or facts.eval_target_varies)
+    diagnostics.warnings += calibration_warnings(resolved, validated, init_model)
     diagnostics.problems += metric_domain_problems(resolved, rows, roles.targets[0])
     if eval_set is not None and split.eval is not None:
         diagnostics.problems += metric_domain_problems(resolved, split.eval, roles.targets[0], _IN_EVAL_SET)

@@ -22,9 +22,10 @@ from gpu_core.model.trees import Tree
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.shards.communicator import Shards
 from gpu_core.trained_model import Model
+from gpu_core.training.calibration import calibrated, measure_calibration
 from gpu_core.training.callbacks import Callback, StopReason, TrainingResult
 from gpu_core.training.plan import Plan
-from gpu_core.training.preset_training import train_members
+from gpu_core.training.preset_training import MemberRuns, train_members
 from gpu_core.training.reading import read_dataset
 from gpu_core.trees.factory import local_shards
 
@@ -50,10 +51,33 @@ def run_training(
     """
     if snapshot is not None:
         plan = replace(plan, options=snapshot.as_begun(plan.options))
+    validated: list[tuple[Plan, TrainingResult]] = []
+
+    def train_member(member: Plan, runs: MemberRuns) -> TrainingResult:
+        result = _train_trees(member, [runs], backend, cluster, runs, fits)
+        if plan.eval is None and member.eval is not None:  # the preset's own validation rows
+            validated.append((member, result))
+        return result
+
     if plan.recipe is not None:
-        return train_members(
-            plan, callbacks, snapshot, lambda member, runs: run_training(member, [runs], backend, cluster, runs, fits)
-        )
+        result = train_members(plan, callbacks, snapshot, train_member)
+    else:
+        result = _train_trees(plan, callbacks, backend, cluster, snapshot, fits)
+    measured, first = validated[0] if validated else (plan, result)
+    model = calibrated(result.model, plan.calibration or measure_calibration(measured, first.model, first.eval_scores))
+    if plan.eval is not None and model.calibration.shifts:
+        result = replace(result, eval_scores=score_rows(model, plan.eval))
+    return replace(result, model=model)
+
+
+def _train_trees(
+    plan: Plan,
+    callbacks: Sequence[Callback],
+    backend: Backend | None,
+    cluster: Cluster | None,
+    snapshot: Snapshot | None,
+    fits: FitStore | None,
+) -> TrainingResult:
     options = plan.options
     on_own_gpu = options.task_type == "GPU" and not cluster
     backend = backend or open_backend("gpu" if on_own_gpu else "cpu", options.thread_count)

@@ -42,7 +42,7 @@ def train_model(job: Training) -> Success:
             tree_count = max(tree_count, other.history.kept_tree_count)
             _store_random_holdout(storage, assignment, random_holdout, other)
         plan = replace(plan, init_model=load_init_model(storage, assignment.inputs))
-        planned = partial(plan_refit, plan, tree_count, model.history.get("members", ()))
+        planned = partial(plan_refit, plan, tree_count, model.history.get("members", ()), calibration=model.calibration)
         if will_compare:
             with storage.writing(comparison_model_key(model_id)) as path:
                 replace(passes.run(planned(job.compared)).model, spellings=model.spellings).save(path)

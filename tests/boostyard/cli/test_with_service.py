@@ -168,3 +168,21 @@ def test_everything_can_be_deleted_once_nothing_holds_it(boostyard: Command, api
     for kind, reference in {"schedules": name, "models": f"{name}@1", "jobs": job_id, "datasets": f"{name}@1"}.items():
         assert boostyard(kind, "delete", reference, "--json").json == {"deleted": reference}
         assert api.get(f"/v1/{kind}/{reference}").status_code == 404
+
+
+def test_intervals_and_corrected_probabilities_are_those_made_with_no_server(boostyard: Command) -> None:
+    for options, flag, column in (
+        (["--target=age"], "--interval=0.8", "interval_high"),
+        (["-p", "scale_pos_weight=3"], "--corrected", "corrected_probability_yes"),
+    ):
+        model = boostyard("train", "churn.csv", *QUICK, *options, "--json", "-o", "theirs.boostyard").json["model"]
+        here, there = (boostyard("predict", each, "churn.csv", flag).text for each in ("theirs.boostyard", model))
+        assert here == there and here.splitlines()[0].endswith(f'"{column}"')
+    assert "for regression" in boostyard("predict", "theirs.boostyard", "churn.csv", "--interval=0.8").error()
+
+
+def test_threshold_is_set_as_a_number_a_metric_or_costs(boostyard: Command) -> None:
+    model = boostyard("train", "churn.csv", *QUICK, "--json").json["model"]
+    assert boostyard("models", "threshold", model, "0.3").text.strip().endswith(f"is {model} with the threshold 0.3.")
+    for rule in ("F1", '{"false_positive": 1, "false_negative": 5}'):
+        assert 0 < boostyard("models", "threshold", model, rule, "--json").json["threshold"] < 1

@@ -75,6 +75,13 @@ def run_onnx(model, table, path):
     return reply | {"names": [each.name for each in session.get_inputs()]}
 
 
+def test_labels_follow_the_threshold_in_both_formats(check):
+    table = mixed_table("Logloss", 400)
+    model = train(table, "y", {"iterations": 20, "threshold": 0.8}).model
+    assert (model.predict(table) != (model.predict_raw(table) > 0)).any()
+    check(model, table)
+
+
 def stumps(learn, splits, **options):
     trees = [Tree((split,), np.array([[0.0], [1.0 + n]]), np.ones(2)) for n, split in enumerate(splits)]
     return replace(RandomStage.grow(learn, [], **options), trees=trees)

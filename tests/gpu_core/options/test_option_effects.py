@@ -32,6 +32,8 @@ CHANGES_THE_MODEL = {
     "class_weights": ([1, 3], BINARY),
     "auto_class_weights": ("Balanced", BINARY),
     "scale_pos_weight": (3, BINARY),
+    "threshold": ("F1", BINARY),
+    "calibrate_quantiles": (False, {"loss_function": "Quantile:alpha=0.9"}),
     "cat_features": (["b"], {}),
     "text_features": (["large"], {}),
     "feature_calcers": (["BoW:top_tokens_count=5"], {"text_features": ["large"]}),
