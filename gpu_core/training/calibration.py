@@ -21,11 +21,13 @@ from gpu_core.model.calibration import (
     reweighted,
     weighs_classes,
 )
+from gpu_core.model.ensemble import score_rows
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.objectives.loss import Output
 from gpu_core.objectives.thresholds import choose_threshold
 from gpu_core.trained_model import Model
 from gpu_core.training.calibration_checks import can_correct, quantiles_to_correct
+from gpu_core.training.callbacks import TrainingResult
 from gpu_core.training.plan import Plan
 from gpu_core.training.reading import class_weights, read_targets
 
@@ -40,7 +42,26 @@ _FACTOR_STEPS = 30
 _PRIOR_ROWS = 10  # The class weights' own word counts as so many rows, so that no class's factor falls to 0.
 
 
-def measure_calibration(plan: Plan, model: Model, eval_scores: Floats | None) -> Calibration:
+def calibrated(plan: Plan, result: TrainingResult, validated: TrainingResult | None = None) -> TrainingResult:
+    """Calibrate a result's model on the plan's eval rows, or else by the pass that was `validated` on its learn rows.
+
+    The shifts of quantiles go into the bias, where every reader and export finds them.
+    """
+    if plan.calibration is not None:
+        calibration = plan.calibration
+    elif plan.eval is None and validated is not None:
+        calibration = _measure(plan.validated(), validated.model, validated.eval_scores)
+    else:
+        calibration = _measure(plan, result.model, result.eval_scores)
+    model = replace(result.model, calibration=calibration)
+    if not calibration.shifts:
+        return replace(result, model=model)
+    *earlier, last = model.stages
+    model = replace(model, stages=[*earlier, replace(last, bias=last.bias + np.array(calibration.shifts))])
+    return replace(result, model=model, eval_scores=None if plan.eval is None else score_rows(model, plan.eval))
+
+
+def _measure(plan: Plan, model: Model, eval_scores: Floats | None) -> Calibration:
     """Calibrate on the plan's eval rows, from the raw scores of a model that has not learned them.
 
     With no eval rows it holds only what the options settle: a given threshold, and the inverse of any class weights.
@@ -74,14 +95,6 @@ def measure_calibration(plan: Plan, model: Model, eval_scores: Floats | None) ->
         shifts=tuple(shifts),
         residuals=tuple(residuals),
     )
-
-
-def calibrated(model: Model, calibration: Calibration) -> Model:
-    """The model with its calibration. Apply it once: its shifts go into the bias, where every reader finds them."""
-    *earlier, last = model.stages
-    if calibration.shifts:
-        last = replace(last, bias=last.bias + np.array(calibration.shifts))
-    return replace(model, stages=[*earlier, last], calibration=calibration)
 
 
 def _residuals(target: Floats, centre: Floats, guide: Floats, weight: Floats, output: Output) -> Residuals:

@@ -22,10 +22,11 @@ from gpu_core.model.trees import Tree
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.shards.communicator import Shards
 from gpu_core.trained_model import Model
-from gpu_core.training.calibration import calibrated, measure_calibration
+from gpu_core.training.calibration import calibrated
 from gpu_core.training.callbacks import Callback, StopReason, TrainingResult
+from gpu_core.training.passes import Passes, train_and_refit
 from gpu_core.training.plan import Plan
-from gpu_core.training.preset_training import MemberRuns, train_members
+from gpu_core.training.preset_training import train_members
 from gpu_core.training.reading import read_dataset
 from gpu_core.trees.factory import local_shards
 
@@ -51,26 +52,16 @@ def run_training(
     """
     if snapshot is not None:
         plan = replace(plan, options=snapshot.as_begun(plan.options))
-    validated: list[tuple[Plan, TrainingResult]] = []
-
-    def train_member(member: Plan, runs: MemberRuns) -> TrainingResult:
-        result = _train_trees(member, [runs], backend, cluster, runs, fits)
-        if plan.eval is None and member.eval is not None:  # the preset's own validation rows
-            validated.append((member, result))
-        return result
-
-    if plan.recipe is not None:
-        result = train_members(plan, callbacks, snapshot, train_member)
-    else:
-        result = _train_trees(plan, callbacks, backend, cluster, snapshot, fits)
-    measured, first = validated[0] if validated else (plan, result)
-    model = calibrated(result.model, plan.calibration or measure_calibration(measured, first.model, first.eval_scores))
-    if plan.eval is not None and model.calibration.shifts:
-        result = replace(result, eval_scores=score_rows(model, plan.eval))
-    return replace(result, model=model)
+    if plan.recipe is None and plan.validation is None:
+        return calibrated(plan, _run_pass(plan, callbacks, backend, cluster, snapshot, fits))
+    for callback in callbacks:
+        callback.on_start(plan)
+    passes = Passes(plan, callbacks, snapshot, lambda one: _run_pass(one, [passes], backend, cluster, passes, fits))
+    result = (train_and_refit if plan.recipe is None else train_members)(plan, passes)
+    return calibrated(plan, result, passes.validated)
 
 
-def _train_trees(
+def _run_pass(
     plan: Plan,
     callbacks: Sequence[Callback],
     backend: Backend | None,

@@ -3,14 +3,14 @@
 import pickle
 import warnings
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from sklearn import metrics
 
-from gpu_core import DataWarning, InvalidInput, load_model, train
+from gpu_core import Callback, DataWarning, InvalidInput, load_model, train
 from gpu_core.dataset.roles import Roles
 from gpu_core.explain.evaluation import evaluate
 from gpu_core.explain.metrics import best_constant, metric_value
@@ -216,12 +216,42 @@ def test_refit_takes_the_calibration_of_its_first_pass_once(preset):
     params = QUICK | {"loss_function": QUANTILES}
     plan = plan_training(table("hidden", 600), Roles("y"), params, eval_fraction=0.3, preset=preset)
     first, new = run_training(plan).model, table("hidden", 10, 2)
-    bare, refit = (
-        run_training(plan_refit(plan, first.tree_count, first.history.get("members", ()), calibration=given)).model
-        for given in (None, first.calibration)
-    )
+    again = plan_refit(plan, first.tree_count, first.history.get("members", ()))
+    bare, refit = (run_training(replace(again, calibration=given)).model for given in (None, first.calibration))
     assert refit.calibration == first.calibration and bare.calibration.is_empty()
     np.testing.assert_allclose(refit.predict_raw(new) - bare.predict_raw(new), [first.calibration.shifts] * 10)
+
+
+def test_plain_defaults_calibrate_on_the_first_passs_validation_rows():
+    new = table("hidden", 30_000, 2)
+    model = train(table("hidden", 10_000), "y", {"thread_count": 1}).model
+    assert covered(model.predict_interval(new, 0.9), new).mean() == pytest.approx(0.9, abs=0.02)
+    model = train(table("hidden", 10_000), "y", {"loss_function": "Quantile:alpha=0.9", "thread_count": 1}).model
+    assert model.calibration.shifts
+    assert np.mean(new["y"].to_numpy() <= model.predict(new)) == pytest.approx(0.9, abs=0.02)
+    assert train(table("binary", 1000), "y", {"threshold": COSTS, "thread_count": 1}).model.threshold < 0.4
+
+
+class Stop(Callback):
+    def __init__(self, iteration):
+        self.iteration = iteration
+
+    def after_iteration(self, record):
+        return record.iteration == self.iteration
+
+
+@pytest.mark.parametrize(
+    ("kind", "params"),
+    [("hidden", {"loss_function": QUANTILES}), ("binary", {"threshold": "F1", "scale_pos_weight": 3})],
+)
+def test_run_resumed_in_either_pass_has_the_same_calibration(tmp_path, kind, params):
+    run = partial(train, table(kind, 600), "y", params | {"thread_count": 1})
+    whole = run()
+    for stop in (20, len(whole.history.records) - 3):
+        stopped = run(snapshot_file=tmp_path / str(stop), callbacks=[Stop(stop)])
+        assert stopped.stop_reason == "callback" and not stopped.model.calibration.is_empty()
+        resumed = run(snapshot_file=tmp_path / str(stop)).model
+        assert (resumed.calibration, resumed.fingerprint) == (whole.model.calibration, whole.model.fingerprint)
 
 
 def test_preset_calibrates_on_its_own_validation_rows():
