@@ -1,5 +1,6 @@
 """Whether a default job's intervals and quantiles cover test rows, and whether its probabilities are calibrated."""
 
+import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from benchmarks.catalogue import CATALOGUE, UNTUNED, real_case
 from benchmarks.report import markdown
 from benchmarks.trials import Case
 from boostyard.cli.local_training import train_here
-from gpu_core import Model, load_model
+from gpu_core import DataWarning, Model, load_model
 
 _DATASETS = CATALOGUE | UNTUNED
 _LEVELS = (0.5, 0.8, 0.9)
@@ -34,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    warnings.simplefilter("ignore", DataWarning)  # They would break up the tables.
     cases = [real_case(arguments.folder, name, None) for name in arguments.datasets]
     for loss, titles, measure in (
         ("RMSE", _COVERAGE + _BETWEEN_QUANTILES * arguments.quantiles, _coverage),

@@ -219,7 +219,7 @@ class BoostyardRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self.model_.predict(table)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> NDArray[np.float64]:
-        """Low and high ends that hold the share `level` of new rows' targets. `fit` needs validation rows for it."""
+        """Low and high ends that hold the share `level` of new rows' targets. They come from validation rows."""
         table = self._inputs(X)
         return self.model_.predict_interval(table, level)
 

@@ -158,7 +158,7 @@ class Model(Ensemble):
         if not self.calibration.residuals:
             return (
                 "Intervals come from a model's errors on validation rows, and this one stores none. "
-                "Train it again with an eval set or an eval_fraction."
+                "Train it again with an eval set or an eval_fraction, or leave iterations and learning_rate unset."
             )
         if not (residuals := self.calibration.residuals[0]).reaches(level):
             highest = math.floor(round(residuals.max_level * 1e6, 3)) / 1e6

@@ -23,17 +23,17 @@ def prune_versions(context: Context, schedule_id: str) -> None:
         ours = (Run.schedule_id == schedule_id, Run.outcome != "pending")
         made = select(ModelVersion).join(Run, Run.model_id == ModelVersion.id).where(*ours)
         models = session.scalars(made.order_by(Run.id.desc())).all()
-        held = {
-            model_id for name in {model.name for model in models} for model_id in aliases.protected_ids(session, name)
-        }
+        protected = [each for name in {model.name for model in models} for each in aliases.protected_ids(session, name)]
+        # By job, which a model shares with its copies that have other thresholds.
+        held = set(session.scalars(select(ModelVersion.job_id).where(ModelVersion.id.in_(protected))))
         pulled = select(Dataset.id).join(Run, Run.dataset_id == Dataset.id).where(*ours, Run.pulled)
         old_dataset_ids = session.scalars(pulled.order_by(Run.id.desc()).offset(keep)).all()
     for model in models[keep:]:
-        if model.id not in held:
+        if model.job_id not in held:
             with suppress(Conflict, NotFound):
                 delete_model(context, model.id)
                 jobs.delete(context, str(model.job_id))
     # A model that serves, or that a rollback would bring back, keeps the data that explains it.
-    for dataset_id in set(old_dataset_ids) - {model.dataset_id for model in models if model.id in held}:
+    for dataset_id in set(old_dataset_ids) - {model.dataset_id for model in models if model.job_id in held}:
         with suppress(Conflict, NotFound):
             delete_dataset(context, dataset_id)

@@ -61,6 +61,11 @@ def compare(
         # A row with no weight still has its place in its group's order.
         weight = labels.group_weight if read_metric(metric).needs_groups else labels.weight
         usable, warnings = labels.rows[weight > 0], list(labels.warnings)
+        if champion_model and champion_model.threshold is not None and model.threshold is None:
+            warnings.append(
+                f"The champion has the threshold {champion_model.threshold:.4g}, but the challenger has none. "
+                "Set `params.threshold` in the schedule's job."
+            )
         if champion_model:
             # Its classes may be fewer, or in another order.
             known = read_labelled(champion_model, table, among=usable)

@@ -64,7 +64,7 @@ def model_and_reference(context: Context, version: ModelVersion) -> tuple[Model,
     model = read_model(storage, version.id, holdout_model=True)
     with context.database.read() as session:
         job = session.get(Job, version.job_id) if version.job_id else None
-    if job is None or "eval" not in model.metrics or model.output == "rank":
+    if job is None or not model.metrics.get("eval") or model.output == "rank":
         return model, None
     folder = attempt_folder(job.id, job.attempt)
     # A model that held out the latest rows knows nothing of a recent change, so this one is better if there is one.

@@ -74,7 +74,7 @@ def csv_items(text: str) -> list[str]:
     return [item for line in csv.reader(text.splitlines(), skipinitialspace=True) for item in line]
 
 
-def json_or_text(value: str) -> object:
+def json_or_text(value: str) -> Any:
     try:
         return json.loads(value.lower() if value in ("True", "False") else value, parse_constant=_not_json)
     except ValueError:

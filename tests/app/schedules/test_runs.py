@@ -247,6 +247,17 @@ def test_keep_versions_spares_uploads_and_what_the_alias_holds_or_last_held(serv
     expect(404, service.api.get(f"/v1/jobs/{played[0]['job_id']}"))
 
 
+def test_champions_threshold_is_missed_aloud_and_keeps_its_job_from_pruning(service: Service, name: str) -> None:
+    api, schedule = service.api, add_schedule(service.api, name, keep_versions=1)
+    first = service.run(schedule)
+    for threshold in (0.3, 0.4):  # Twice, so that no rollback would bring the run's own model back.
+        copy = expect(201, api.post(f"/v1/models/{first['model_id']}/threshold", json={"threshold": threshold}))
+        expect(200, api.put(f"/v1/models/{name}/aliases/champion", json={"version": copy["version"]}))
+    api.upload(customers(0, 1500), name=name)
+    assert "has the threshold 0.4, but the challenger has none" in str(service.run(schedule)["warnings"])
+    expect(200, api.get(f"/v1/jobs/{first['job_id']}"))
+
+
 def test_model_that_a_schedule_continues_is_neither_pruned_nor_deleted(service: Service, name: str) -> None:
     schedule = add_schedule(service.api, name, keep_versions=1)
     first = service.run(schedule)
