@@ -170,12 +170,12 @@ def test_everything_can_be_deleted_once_nothing_holds_it(boostyard: Command, api
         assert api.get(f"/v1/{kind}/{reference}").status_code == 404
 
 
-def test_intervals_and_corrected_probabilities_are_those_made_with_no_server(boostyard: Command) -> None:
+def test_default_jobs_intervals_and_corrected_probabilities_need_no_server(boostyard: Command) -> None:
     for options, flag, column in (
         (["--target=age"], "--interval=0.8", "interval_high"),
-        (["-p", "scale_pos_weight=3"], "--corrected", "corrected_probability_yes"),
+        (["--target=churned", "-p", "scale_pos_weight=3"], "--corrected", "corrected_probability_yes"),
     ):
-        model = boostyard("train", "churn.csv", *QUICK, *options, "--json", "-o", "theirs.boostyard").json["model"]
+        model = boostyard("train", "churn.csv", *options, "--json", "-o", "theirs.boostyard").json["model"]
         here, there = (boostyard("predict", each, "churn.csv", flag).text for each in ("theirs.boostyard", model))
         assert here == there and here.splitlines()[0].endswith(f'"{column}"')
     assert "for regression" in boostyard("predict", "theirs.boostyard", "churn.csv", "--interval=0.8").error()
