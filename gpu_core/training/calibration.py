@@ -11,6 +11,7 @@ import numpy as np
 
 from gpu_core.arrays import Floats
 from gpu_core.backends.fixed_point import exact_sum
+from gpu_core.explain.metrics import metric_value
 from gpu_core.model.calibration import (
     REGRESSIONS,
     Calibration,
@@ -24,6 +25,7 @@ from gpu_core.model.calibration import (
 from gpu_core.model.ensemble import score_rows
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.objectives.loss import Output
+from gpu_core.objectives.metrics import read_metric
 from gpu_core.objectives.thresholds import choose_threshold
 from gpu_core.trained_model import Model
 from gpu_core.training.calibration_checks import can_correct, quantiles_to_correct
@@ -45,7 +47,7 @@ _PRIOR_ROWS = 10  # The class weights' own word counts as so many rows, so that 
 def calibrated(plan: Plan, result: TrainingResult, validated: TrainingResult | None = None) -> TrainingResult:
     """Calibrate a result's model on the plan's eval rows, or else by the pass that was `validated` on its learn rows.
 
-    The shifts of quantiles go into the bias, where every reader and export finds them.
+    The shifts of quantiles go into the bias, where every reader and export finds them, and into the eval metrics.
     """
     if plan.calibration is not None:
         calibration = plan.calibration
@@ -58,7 +60,13 @@ def calibrated(plan: Plan, result: TrainingResult, validated: TrainingResult | N
         return replace(result, model=model)
     *earlier, last = model.stages
     model = replace(model, stages=[*earlier, replace(last, bias=last.bias + np.array(calibration.shifts))])
-    return replace(result, model=model, eval_scores=None if plan.eval is None else score_rows(model, plan.eval))
+    if plan.eval is None:
+        return replace(result, model=model)
+    read, raw, on_eval = read_targets(plan, plan.eval), score_rows(model, plan.eval), dict(model.metrics["eval"])
+    for name in on_eval:
+        if not read_metric(name).needs_groups:  # A shift changes no order within a group.
+            on_eval[name] = metric_value(name, model, read.target, raw, read.metric_weight)
+    return replace(result, model=replace(model, metrics=model.metrics | {"eval": on_eval}), eval_scores=raw)
 
 
 def _measure(plan: Plan, model: Model, eval_scores: Floats | None) -> Calibration:

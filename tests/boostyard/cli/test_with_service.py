@@ -178,7 +178,7 @@ def test_default_jobs_intervals_and_corrected_probabilities_need_no_server(boost
         model = boostyard("train", "churn.csv", *options, "--json", "-o", "theirs.boostyard").json["model"]
         here, there = (boostyard("predict", each, "churn.csv", flag).text for each in ("theirs.boostyard", model))
         assert here == there and here.splitlines()[0].endswith(f'"{column}"')
-    assert "for regression" in boostyard("predict", "theirs.boostyard", "churn.csv", "--interval=0.8").error()
+    assert "for regression" in boostyard("predict", "theirs.boostyard", "churn.csv", "--interval=0.8", "--url=").error()
 
 
 def test_threshold_is_set_as_a_number_a_metric_or_costs(boostyard: Command) -> None:
