@@ -11,13 +11,13 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from benchmarks.arguments import add_folder, add_threads
-from benchmarks.catalogue import CATALOGUE, UNTUNED, real_case
+from benchmarks.catalogue import CATALOGUE, ORDINARY, real_case
 from benchmarks.report import markdown
 from benchmarks.trials import Case
 from boostyard.cli.local_training import train_here
 from gpu_core import DataWarning, Model, load_model
 
-_DATASETS = CATALOGUE | UNTUNED
+_DATASETS = CATALOGUE | ORDINARY
 _LEVELS = (0.5, 0.8, 0.9)
 _QUANTILES = "MultiQuantile:alpha=0.05,0.5,0.95"
 _BINS = 10
