@@ -44,6 +44,7 @@ class Passes(Snapshot, Callback):
     ) -> None:
         super().__init__()
         self.must_stop = False
+        self.validated: TrainingResult | None = None  # the pass whose validation scores calibrate the model
         self._plan, self._callbacks, self._snapshot, self._run_pass = plan, callbacks, snapshot, run_pass
         self._saved_records = snapshot.records.copy() if snapshot else []
         self._saved_updates = snapshot.copy().updates() if snapshot else iter(())
@@ -79,6 +80,8 @@ class Passes(Snapshot, Callback):
                 break
         self.records = history.records
         self._results.append(self._run_pass(plan))
+        if is_validated and self.validated is None:
+            self.validated = self._results[-1]
         return self._results[-1]
 
     def result(self, model: Model) -> TrainingResult:

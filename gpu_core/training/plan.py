@@ -30,6 +30,7 @@ from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import Task, encode_targets, find_task
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.vectors import with_vector_length
+from gpu_core.model.calibration import Calibration
 from gpu_core.objectives.groups import Pairs
 from gpu_core.objectives.labels import Labels
 from gpu_core.objectives.losses import read_loss
@@ -40,6 +41,7 @@ from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import SYNONYMS, Options
 from gpu_core.tables.rows import InputColumn, Mask, Rows, Table
 from gpu_core.trained_model import Model
+from gpu_core.training.calibration_checks import calibration_problems, calibration_warnings
 from gpu_core.training.continuation import (
     check_continued_columns,
     continued_options,
@@ -82,6 +84,7 @@ class Plan:
     pairs: Pairs | None = None  # by the numbers of their rows in the learn rows' table
     recipe: Recipe | None = None  # with preset best, whose members have `options` in common
     validation: RowSplit | None = None  # of the learn rows, if they choose the tree count and not the eval rows
+    calibration: Calibration | None = None  # of a refit: its first pass's, since it has no rows left to measure on
 
     @property
     def params(self) -> dict[str, Any]:
@@ -264,6 +267,9 @@ def _plan(
         recipe = write_recipe(options.model_fields_set, resolved, features.columns)
     else:
         resolved = resolve_options(options, judged)
+    unlearned = validation.eval if validation and split.eval is None else split.eval
+    diagnostics.problems += calibration_problems(resolved, unlearned, split.eval is None or facts.eval_target_varies)
+    diagnostics.warnings += calibration_warnings(resolved, unlearned, init_model)
     diagnostics.problems += metric_domain_problems(resolved, rows, roles.targets[0])
     if eval_set is not None and split.eval is not None:
         diagnostics.problems += metric_domain_problems(resolved, split.eval, roles.targets[0], _IN_EVAL_SET)
