@@ -15,12 +15,13 @@ from gpu_core.errors import DataWarning, InvalidInput, Problem
 from gpu_core.explain.importance import prediction_change
 from gpu_core.explain.shap import Explainer, Explanation
 from gpu_core.exports.formats import EXPORTS
-from gpu_core.model.calibration import REGRESSIONS, centres_and_guides, reweighted, weighs_classes
+from gpu_core.model.calibration import REGRESSIONS, centres_and_guides, reweighted
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.ensemble import Ensemble
 from gpu_core.model.file import fingerprint_of, read_model, write_model
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.scorer import Inputs
+from gpu_core.objectives.labels import weighs_classes
 from gpu_core.tables.formats.frames import is_single_value
 
 T = TypeVar("T")

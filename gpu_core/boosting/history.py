@@ -21,6 +21,7 @@ _PACE_SECONDS = 0.02
 # categorical data they took as long as 2 to 6 trees.
 _CLOSING_TREES = 5
 _LEVEL_COST = 1.4  # A tree of one more level takes about so many times as long.
+_REACH = 10  # Fitted to the validation curves of twelve tables.
 
 # The IncToDec detector discounts older rises of the metric by this much a tree.
 _DECAY = 0.99
@@ -143,12 +144,17 @@ class OverfittingDetector:
     def __init__(self, options: ResolvedOptions) -> None:
         self._options = options
         self._scores: list[float] = []
+        self._peaks: list[float] = []  # the best score up to each tree
         self._best = 0
         self._expected_rise = 0.0
 
     def expected_best(self) -> int:
-        """A guess at the tree count that will score best."""
-        return 2 * self._best
+        """A guess at the tree count that will score best: the further off, the more the latest trees have gained."""
+        peaks = self._peaks
+        if not peaks or peaks[-1] == peaks[0]:
+            return 0
+        latest_share = (peaks[-1] - peaks[len(peaks) * 3 // 4 - 1]) / (peaks[-1] - peaks[0])
+        return int(self._best * (1 + _REACH * sqrt(latest_share)))
 
     def add(self, score: float) -> bool:
         """Take the next score; True means that training has overfitted."""
@@ -156,6 +162,7 @@ class OverfittingDetector:
         scores.append(score)
         if score > scores[self._best]:
             self._best = len(scores) - 1
+        self._peaks.append(scores[self._best])
         if options.od_type == "IncToDec":
             recent = np.array(scores[-len(_DISCOUNTS) :])
             rise = float((_DISCOUNTS[-len(recent) :] * (score - recent)).max())

@@ -186,6 +186,8 @@ class _Quantizer:
         parts = [[read_numbers(rows, score.column) for score in pair] for rows in self._parts]
         first, second = (self._options.of_column(score.column) for score in pair)
         options = first if first == second else self._options
+        # Crosses soon outnumber the columns, and a tree's time grows with their borders.
+        options = options.model_copy(update={"border_count": -(-options.border_count // 4)})
         fitted, digest = [], hashlib.sha256()
         for cross in crosses_of(*pair):
             x = np.concatenate([cross.compute(*numbers) for numbers in parts])

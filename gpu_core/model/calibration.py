@@ -1,10 +1,9 @@
 """`Calibration`: what a model keeps of its validation rows, for intervals, corrected probabilities and labels."""
 
 import math
-from collections.abc import Mapping
 from itertools import pairwise
 from operator import not_
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -130,16 +129,6 @@ def reweighted(probabilities: Floats, factors: ArrayLike) -> Floats:
     products = probabilities * np.asarray(factors)
     # A running sum adds in one order, so a row has the same bits alone and in any batch.
     return np.asarray(products / np.cumsum(products, axis=1)[:, -1:])
-
-
-def weighs_classes(params: Mapping[str, Any]) -> bool:
-    """Whether a model's resolved options give its classes different weights."""
-    by_class = params.get("class_weights")
-    return (
-        (isinstance(by_class, dict) and len(set(by_class.values())) > 1)
-        or params.get("scale_pos_weight") not in (None, 1)
-        or params.get("auto_class_weights") not in (None, "None")
-    )
 
 
 def interpolate(at: ArrayLike, xs: ArrayLike, ys: ArrayLike) -> Floats:

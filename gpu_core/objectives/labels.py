@@ -1,7 +1,9 @@
 """The classes of a classifier."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 Label = str | int | float | bool
 
@@ -30,3 +32,13 @@ def label_text(label: Label) -> str:
     if isinstance(label, bool):
         return str(label).lower()
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def weighs_classes(params: Mapping[str, Any]) -> bool:
+    """Whether a model's resolved options give its classes different weights."""
+    by_class = params.get("class_weights")
+    return (
+        (isinstance(by_class, dict) and len(set(by_class.values())) > 1)
+        or params.get("scale_pos_weight") not in (None, 1)
+        or params.get("auto_class_weights") not in (None, "None")
+    )

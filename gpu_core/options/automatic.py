@@ -8,6 +8,7 @@ from math import ceil
 from typing import Any
 
 from gpu_core.exact import exact_exp, exact_log
+from gpu_core.objectives.labels import weighs_classes
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.defaults import CTR_OPTIONS, LEAF_OPTIONS, ROWS_OF_LARGE_TABLES
 from gpu_core.options.resolved import ResolvedOptions
@@ -49,6 +50,11 @@ def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int) -> 
         chosen["subsample"] = untuned.subsample if rows < 100 else 0.6 if rows < 500_000 else 0.3
     if given.isdisjoint({*LEAF_OPTIONS, "leaf_estimation_backtracking"}):
         chosen |= _LEAVES.get(loss.name, {})
+    if loss.name == "MultiClass" and untuned.boosting_type == "Plain":
+        chosen["score_function"] = "NewtonL2"
+    # Class weights skew the probabilities, and overfitting undoes that. So the unweighted loss would stop far too late.
+    if untuned.use_best_model and weighs_classes(untuned.as_params()):
+        chosen["eval_metric"] = "AUC"
     return {name: value for name, value in chosen.items() if name not in given and name not in loss.option_defaults}
 
 

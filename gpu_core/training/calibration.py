@@ -20,10 +20,10 @@ from gpu_core.model.calibration import (
     centres_and_guides,
     interpolate,
     reweighted,
-    weighs_classes,
 )
 from gpu_core.model.ensemble import score_rows
 from gpu_core.model.links import PROBABILITY_LINKS
+from gpu_core.objectives.labels import weighs_classes
 from gpu_core.objectives.loss import Output
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.objectives.thresholds import choose_threshold

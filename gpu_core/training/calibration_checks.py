@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gpu_core.errors import Problem
-from gpu_core.model.calibration import weighs_classes
+from gpu_core.objectives.labels import weighs_classes
 from gpu_core.objectives.regression import MultiQuantile, Quantile
 from gpu_core.options.parsing import option_problem
 from gpu_core.options.resolved import ResolvedOptions

@@ -21,7 +21,7 @@ from gpu_core.trees.grower import TreeUpdate
 
 def train_and_refit(plan: Plan, passes: "Passes") -> TrainingResult:
     """Choose the tree count, then learn every row. If a callback stops that, the first pass's model is kept."""
-    first, tree_count = passes.choose_tree_count(plan.validated(), later=1)
+    first, tree_count = passes.choose_tree_count(plan.validated(), later=len(plan.learn) / len(plan.validated().learn))
     kept = first
     if not passes.must_stop:
         last = passes.run(plan_refit(plan.validated(), tree_count))
@@ -106,7 +106,8 @@ class Passes(Snapshot, Callback):
         """Bind for the first pass alone: it reads every learn row, and with any recipe it decides the others."""
         if self._snapshot is not None and self._first_tree == 0:
             recipe = self._plan.recipe
-            self._snapshot.bind(data, json.dumps([recipe.members, recipe.deeper] if recipe else [], sort_keys=True))
+            context = [recipe.members, recipe.deeper, *recipe.crossable] if recipe else []
+            self._snapshot.bind(data, json.dumps(context, sort_keys=True))
 
     def updates(self) -> Iterator[TreeUpdate]:
         return islice(self._saved_updates, len(self.records))

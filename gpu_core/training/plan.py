@@ -89,8 +89,12 @@ class Plan:
     @property
     def params(self) -> dict[str, Any]:
         """The options that apply, as JSON. Passed back with the same preset, they train the same model."""
-        varied = self.recipe.varied if self.recipe else ()
-        return {name: value for name, value in self.options.as_params().items() if name not in varied}
+        params = self.options.as_params()
+        if self.recipe is None:
+            return params
+        if self.options.auto_iterations and not self.recipe.crossable:
+            params.setdefault("crossed_columns", [])
+        return {name: value for name, value in params.items() if name not in self.recipe.varied}
 
     @property
     def has_holdout(self) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Any, Literal
 
+from gpu_core.features.quantization import crossable_columns
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.defaults import CTR_OPTIONS, ROWS_OF_LARGE_TABLES, default_learning_rate
 from gpu_core.options.resolution import DataFacts, resolve_options
@@ -43,14 +44,16 @@ class Recipe:
 
     members: tuple[Member, ...]
     deeper: tuple[Member, ...] = ()  # the same members, for data that the first could not exhaust
+    crossable: tuple[str, ...] = ()  # the columns among which validation rows may choose some to cross
 
     @property
     def varied(self) -> set[str]:
         """The options that differ between members. The seed does not count: the members' seeds come from it."""
-        return self.members[0].keys() - {"random_seed", "iterations"}
+        return self.members[0].keys() - {"random_seed", "iterations", "crossed_columns"}
 
     def most_trees(self, iterations: int) -> int:
-        return sum(member.get("iterations", iterations) for member in self.members)
+        """The most trees in the members, and in any pass that tries crosses."""
+        return sum(member.get("iterations", iterations) for member in self.members) + iterations * bool(self.crossable)
 
     def followers(self, best_count: int, iterations: int) -> list[Member]:
         """The members after the first, once it has done best on the validation rows with so many trees."""
@@ -83,20 +86,25 @@ def write_recipe(given: set[str], shared: ResolvedOptions, columns: Sequence[Inp
         "rsm": _WIDE_RSM if len(columns) >= _WIDE_COLUMNS else _RSM,
         "border_count": _BORDER_COUNTS,
     }
+
+    def members(varied: Mapping[str, Sequence[float]]) -> tuple[Member, ...]:
+        return tuple(
+            {name: values[number] for name, values in varied.items() if name not in given}
+            | {"random_seed": (shared.random_seed + number * _SEED_STEP) % 2**63}
+            for number in range(len(_DEPTHS))
+        )
+
+    if shared.auto_iterations:
+        crossable = () if "crossed_columns" in given else tuple(crossable_columns(columns, shared))
+        return Recipe(members(varied), crossable=crossable)
+
     categories = sum(column.kind == "categorical" for column in columns)
     # One-hot encoding would take columns away from the statistics that were asked for.
     usual_ctrs = all(getattr(shared, name) == Options.model_fields[name].default for name in CTR_OPTIONS)
     if categories and usual_ctrs and not isinstance(shared.loss, PairLogitPairwise):
         varied["one_hot_max_size"] = _FEW_ONE_HOT if categories <= _FEW_CATEGORIES else _ONE_HOT
-
-    def members(depths: Sequence[int]) -> tuple[Member, ...]:
-        free = {name: values for name, values in (varied | {"depth": depths}).items() if name not in given}
-        return tuple(
-            {name: values[number] for name, values in free.items()}
-            | {"random_seed": (shared.random_seed + number * _SEED_STEP) % 2**63}
-            for number in range(len(depths))
-        )
-
     # These trees are held by `max_leaves`, or pay dearly for each level.
     stays_shallow = shared.grow_policy == "Lossguide" or isinstance(shared.loss, PairLogitPairwise)
-    return Recipe(members(_DEPTHS), members(_DEPTHS if stays_shallow else _DEEPER))
+    return Recipe(
+        members(varied | {"depth": _DEPTHS}), members(varied | {"depth": _DEPTHS if stays_shallow else _DEEPER})
+    )

@@ -10,6 +10,7 @@ from gpu_core.dataset.groups import read_groups
 from gpu_core.explain.metrics import scored_by
 from gpu_core.model.ensemble import Stage, score_rows
 from gpu_core.objectives.metrics import read_metric
+from gpu_core.options.automatic import refit_tree_count
 from gpu_core.tables.rows import Rows
 from gpu_core.trained_model import Model
 from gpu_core.training.callbacks import TrainingResult
@@ -20,20 +21,36 @@ from gpu_core.training.reading import read_targets
 
 _Trained = tuple[Member, TrainingResult]
 
+_CROSSED_COLUMNS = 5
+
 
 def train_members(plan: Plan, passes: Passes) -> TrainingResult:
     """Train each member, and average them into one model.
 
-    If a callback stops it, the finished members are averaged, or else the first is kept as far as it got.
+    If a callback stops it, the finished members are averaged, or else the first pass is kept as far as it got.
     """
     assert plan.recipe is not None
-    trained, waiting = _validate(plan, plan.recipe, passes) if plan.validation else ([], list(plan.recipe.members))
+    recipe, trained, spare = plan.recipe, list[_Trained](), None
+    if plan.validation is None:
+        waiting = list(recipe.members)
+    else:
+        first_plan = _with(plan.validated(), recipe.members[0])
+        later = len(recipe.members) - (not plan.options.auto_iterations) + bool(recipe.crossable)
+        first, tree_count = passes.choose_tree_count(first_plan, later)
+        spare = recipe.members[0], first
+        if plan.options.auto_iterations:
+            waiting = _choose_members(plan, recipe, passes, first, tree_count)
+        else:
+            trained, waiting = [spare], recipe.followers(tree_count, plan.options.iterations)
     while waiting and not passes.must_stop:
         member = waiting.pop(0)
         member_plan = _with(replace(plan, recipe=None, validation=None), {**UNSTOPPED, **member})
         result = passes.run(member_plan, later=len(waiting))
-        if not trained or result.history.kept_tree_count == member_plan.options.iterations:
+        spare = spare or (member, result)
+        if result.history.kept_tree_count == member_plan.options.iterations:
             trained.append((member, result))
+    assert spare is not None
+    trained = trained or [spare]
 
     last = trained[-1][1]
     shares = [_scaled(result.model.stages[-1], 1 / len(trained)) for _, result in trained]
@@ -51,11 +68,32 @@ def train_members(plan: Plan, passes: Passes) -> TrainingResult:
     return replace(whole, model=model, eval_scores=eval_scores)
 
 
-def _validate(plan: Plan, recipe: Recipe, passes: Passes) -> tuple[list[_Trained], list[Member]]:
-    """Train what the validation rows judge. Returns the members that are kept, and those that are still to train."""
-    member = recipe.members[0]
-    first, tree_count = passes.choose_tree_count(_with(plan.validated(), member), later=len(recipe.members) - 1)
-    return [(member, first)], recipe.followers(tree_count, plan.options.iterations)
+def _choose_members(plan: Plan, recipe: Recipe, passes: Passes, plain: TrainingResult, tree_count: int) -> list[Member]:
+    """Give each member a tree count, and crosses to as many as the validation rows bear out.
+
+    A second pass tries crosses of the columns that mattered most to the `plain` one. The blend of the two passes that
+    scores best gives the share of members with crosses.
+    """
+    members = [{**member, "iterations": refit_tree_count(plan.options, tree_count)} for member in recipe.members]
+    columns = [name for name, share in plain.model.importance().items() if share and name in recipe.crossable]
+    if len(columns) < 2 or passes.must_stop:
+        return list(members)
+    crosses = {"crossed_columns": tuple(sorted(columns[:_CROSSED_COLUMNS]))}
+    judged = _with(plan.validated(), {**recipe.members[-1], **crosses})
+    crossed = passes.run(judged, later=len(members), is_validated=True)
+    assert judged.eval is not None
+    assert plain.eval_scores is not None
+    assert crossed.eval_scores is not None
+
+    gain, name = crossed.eval_scores - plain.eval_scores, plan.options.eval_metric
+    blends = [plain.eval_scores + gain * (count / len(members)) for count in range(len(members) + 1)]
+    values = [_metrics([name], judged, plain.model, judged.eval, blend)[name] or 0.0 for blend in blends]
+    count = values.index(max(values) if read_metric(name).larger_is_better else min(values))
+    passes.validated = replace(plain, eval_scores=blends[count])
+    # In ordered rows, the first count may come from a second holdout, which crosses did not get.
+    own_count = crossed.history.kept_tree_count if plan.roles.time_column is None else tree_count
+    changes = crosses | {"iterations": refit_tree_count(plan.options, own_count)}
+    return [member | changes if number >= len(members) - count else member for number, member in enumerate(members)]
 
 
 def _with(plan: Plan, member: Member) -> Plan:
