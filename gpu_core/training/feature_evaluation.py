@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats
 from gpu_core.backends.interface import Backend
@@ -23,13 +22,11 @@ from gpu_core.dataset.groups import group_starts
 from gpu_core.dataset.task import encode_targets
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.estimation import FitStore
-from gpu_core.objectives.groups import Groups
-from gpu_core.objectives.metric import ScoredRows
 from gpu_core.objectives.metrics import read_metric
-from gpu_core.randomness import shuffled
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
 from gpu_core.suggestions import suggest
+from gpu_core.training.jackknife import Jackknife, jackknife_variance
 from gpu_core.training.plan import Plan
 from gpu_core.training.run import load_shards
 
@@ -41,7 +38,6 @@ _SETS_IN_BATCH = 4
 
 Verdict = Literal["useful", "harmful", "inconclusive"]
 
-_BLOCKS = 20  # of eval rows, for the jackknife
 # Student's t at 97.5%, for 1 to 19 degrees of freedom. The last also serves for more, a little cautiously.
 _STUDENT_T = (
     12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228,
@@ -199,16 +195,16 @@ def evaluate_sets(
 
     weights = [FeatureWeights(design.weights(plan, design.feature_sets[name]), data.features) for name in names]
     run = _BaselineRun(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
-    test, changes = _PairedTest(data, in_time_order=plan.options.has_time or plan.roles.time_column is not None), []
+    jackknife, changes = Jackknife(plan), []
     for start in schedule.starts:
         run.advance_to(start)
         with_sets = [run.continue_with(each, schedule.size) for each in weights]
         run.advance_to(start + schedule.size)
-        values = test.measure([run.eval_scores(), *with_sets])
+        values = jackknife.measure([run.eval_scores(), *with_sets])
         changes.append(values[1:] - values[0])
     if connection:
         collect_ctr_tables(data, connection, [])  # so that the shards free their rows
-    effects = dict(zip(names, map(test.effect, np.stack(changes, axis=1)), strict=True))
+    effects = {name: _effect(own, larger_is_better) for name, own in zip(names, np.stack(changes, axis=1), strict=True)}
     return FeatureEvaluationResult(
         metric, larger_is_better, trees, baseline.records[trees - 1].eval.get(metric), schedule, effects
     )
@@ -245,61 +241,23 @@ class _BaselineRun:
         return np.hstack(self._shards.gather(Shard.scores, True))
 
 
-class _PairedTest:
-    """Estimates a set's mean change in the eval metric, and how sure that is.
+def _effect(changes: Floats, larger_is_better: bool) -> SetEffect:
+    """Estimate a set's mean change in the eval metric from `changes` [continuations, 1 + blocks], and how sure that is.
 
     All continuations are scored on the same rows, so a split that happens to suit those rows suits them every time, and
     more continuations would only make that luck look certain. The interval therefore has two terms: a jackknife over
-    blocks of eval rows, which asks what other rows would have said, and the spread among the continuations. No block
-    divides a group.
+    blocks of eval rows, which asks what other rows would have said, and the spread among the continuations.
     """
-
-    def __init__(self, data: Dataset, *, in_time_order: bool = False) -> None:
-        rows = slice(data.learn_count, None)
-        self._metric = read_metric(data.options.eval_metric)
-        self._groups = data.groups and data.groups.part(rows)
-        whole = ScoredRows(data.loss.output, data.targets[:, rows], np.empty((0, 0)), data.metric_weight[rows])
-        self._whole = whole.in_groups(self._groups)
-        units = len(self._groups.weight if self._groups else whole.weight)
-        # Rows that are near in time are alike, so they stay together.
-        places = np.arange(units) if in_time_order else shuffled(units, data.options.random_seed)
-        self._block_count = min(_BLOCKS, units)
-        self._blocks = places * self._block_count // units
-
-    def measure(self, scores: Sequence[Floats]) -> Floats:
-        """Measure the metric on all eval rows, and again without each block.
-
-        `scores` has each model's raw scores [K, eval rows]. Returns [models, 1 + blocks], NaN where it is undefined.
-        """
-        values = [[self._metric.compute(replace(self._whole, raw=raw)) for raw in scores]]
-        for block in range(self._block_count):
-            rows, others = self._without(block)
-            values.append([self._metric.compute(replace(others, raw=raw.take(rows, axis=1))) for raw in scores])
-        return np.array(values, np.float64).T
-
-    def effect(self, changes: Floats) -> SetEffect:
-        """Summarise one set's `changes` [continuations, 1 + blocks], the differences of what `measure` returned."""
-        changes = np.ascontiguousarray(changes)  # NumPy adds in an order that follows the layout
-        each, without_block = changes[:, 0], changes[:, 1:].mean(axis=0)
-        blocks, change = len(without_block), float(each.mean())
-        from_rows = _student_t(blocks - 1) * math.sqrt((blocks - 1) * without_block.var())
-        from_continuations = _student_t(len(each) - 1) * math.sqrt(each.var(ddof=1) / len(each))
-        margin = math.hypot(from_rows, from_continuations)
-        gain = change if self._metric.larger_is_better else -change
-        verdict: Verdict = "useful" if gain > margin else "harmful" if gain < -margin else "inconclusive"
-        low, high = _finite_or_none(change - margin), _finite_or_none(change + margin)
-        return SetEffect(
-            _finite_or_none(change), low, high, verdict, [_finite_or_none(value) for value in each.tolist()]
-        )
-
-    def _without(self, block: int) -> tuple[NDArray[np.int64], ScoredRows]:
-        rows = kept = np.flatnonzero(self._blocks != block)
-        whole, groups = self._whole, self._groups
-        if groups is not None:
-            rows, starts = groups.rows_in(kept), np.append(0, np.cumsum(groups.sizes[kept]))
-            groups = Groups(starts, groups.weight[kept], groups.pairs and groups.pairs.among(rows))
-        others = replace(whole, targets=whole.targets.take(rows, axis=1), weight=whole.weight[rows])
-        return rows, others.in_groups(groups)
+    changes = np.ascontiguousarray(changes)  # NumPy adds in an order that follows the layout
+    each, without_block = changes[:, 0], changes[:, 1:].mean(axis=0)
+    change = float(each.mean())
+    from_rows = _student_t(len(without_block) - 1) * math.sqrt(jackknife_variance(without_block))
+    from_continuations = _student_t(len(each) - 1) * math.sqrt(each.var(ddof=1) / len(each))
+    margin = math.hypot(from_rows, from_continuations)
+    gain = change if larger_is_better else -change
+    verdict: Verdict = "useful" if gain > margin else "harmful" if gain < -margin else "inconclusive"
+    low, high = _finite_or_none(change - margin), _finite_or_none(change + margin)
+    return SetEffect(_finite_or_none(change), low, high, verdict, [_finite_or_none(value) for value in each.tolist()])
 
 
 def _column_fault(plan: Plan, column: str, features: Sequence[str]) -> str | None:

@@ -10,9 +10,10 @@ from gpu_core import InvalidInput, train
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.dataset.roles import Roles
-from gpu_core.training.feature_evaluation import ExperimentDesign, _PairedTest, evaluate_sets
+from gpu_core.training.feature_evaluation import ExperimentDesign, _effect, evaluate_sets
+from gpu_core.training.jackknife import Jackknife
 from gpu_core.training.plan import plan_training
-from gpu_core.training.reading import read_dataset
+from gpu_core.training.reading import read_targets
 from gpu_core.training.run import run_training
 from tests.gpu_core.rankings import queries
 from tests.gpu_core.seeded_tables import mixed_table
@@ -130,10 +131,10 @@ def test_a_baseline_of_other_sets_is_refused():
 
 def interval_width(table, roles, shift, continuations):
     """Of a change that is the same in every continuation."""
-    data = read_dataset(plan_of(table, roles, fraction=0.5, loss_function="RMSE", eval_metric="MAE"))
-    test, y = _PairedTest(data), data.targets[:, data.learn_count :]
-    values = test.measure([y + 10, y + 10 + shift(y)])
-    effect = test.effect(np.tile(values[1] - values[0], (continuations, 1)))
+    plan = plan_of(table, roles, fraction=0.5, loss_function="RMSE", eval_metric="MAE")
+    y = read_targets(plan, plan.eval).target[None]
+    values = Jackknife(plan).measure([y + 10, y + 10 + shift(y)])
+    effect = _effect(np.tile(values[1] - values[0], (continuations, 1)), larger_is_better=False)
     return effect.high - effect.low, y.size
 
 
