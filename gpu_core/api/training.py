@@ -7,6 +7,7 @@ from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.cluster.connection import Cluster, Packed
 from gpu_core.cluster.server import ShardServer
 from gpu_core.training.feature_evaluation import ExperimentDesign, evaluate_sets
+from gpu_core.training.jackknife import Jackknife, jackknife_variance
 from gpu_core.training.run import run_training
 from gpu_core.training.warm_up import (
     warm_up,
@@ -22,12 +23,14 @@ __all__ = [
     "Backend",
     "Cluster",
     "ExperimentDesign",
+    "Jackknife",
     "Packed",
     "ShardServer",
     "Snapshot",
     "SnapshotError",
     "evaluate_sets",
     "gpu_count",
+    "jackknife_variance",
     "open_backend",
     "run_training",
     "warm_up",

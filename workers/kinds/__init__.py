@@ -19,7 +19,7 @@ _KINDS: dict[StudyRole | None, Callable[[Training], Success]] = {
     "refit": model.train_model,
     "fold": trial.train_fold,
     "trial": trial.train_trial,
-    "check": trial.train_trial,
+    "check": trial.train_check,
     "baseline": feature_evaluation.train_baseline,
     "continuation": feature_evaluation.continue_baseline,
 }
