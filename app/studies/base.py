@@ -1,6 +1,6 @@
 """What every kind of study shares: the interface that it implements, making and reading its jobs, and its progress."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,9 +22,13 @@ from app.studies.request import StudyCreate
 from app.studies.schemas import Result, Splitting, StudyProgress
 from app.studies.tables import Study
 from gpu_core.api.options import SYNONYMS
+from gpu_core.api.planning import Fold
 from gpu_core.errors import InvalidInput
 
 Floats = NDArray[np.float64]
+
+RATE_OPTIONS = ("auto_iterations", "learning_rate")  # Stating the second alone would switch the first off.
+_BY_ROWS = ("fold_permutation_block",)  # It grows with the rows, on any fold.
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,33 @@ def pinned(job: JobCreate, outline: DryRun) -> JobCreate:
         "init_model": outline.init_model_id,
     }
     return job.model_copy(update={field: found for field, found in ids.items() if found})
+
+
+def is_automatic(resolved_params: Mapping[str, Any]) -> bool:
+    return bool(resolved_params.get("auto_iterations"))
+
+
+def job_of(study: Study) -> JobCreate:
+    """The study's job. One that was submitted before `auto_iterations` existed stays without it."""
+    job = JobCreate.model_validate(study.job)
+    return with_params(job, {"auto_iterations": is_automatic(study.outline["resolved_params"])})
+
+
+def options_to_state(
+    context: Context, job: JobCreate, outline: DryRun, fold: Fold, names: Iterable[str] = ()
+) -> dict[str, Any]:
+    """The options in `names`, and any others that a job on this fold must state to be trained as `outline` is.
+
+    Defaults follow the number of rows and each other, so stating one option can move another.
+    """
+    own = outline.resolved_params
+    stated = {name: own[name] for name in (*RATE_OPTIONS, *names) if name in own}
+    while True:
+        found = submission.check(context, with_params(job, stated), fold).resolved_params
+        moved = {name: own[name] for name in own if name not in (*stated, *_BY_ROWS) and found.get(name) != own[name]}
+        if not moved:
+            return stated
+        stated |= moved
 
 
 def given_options(job: JobCreate) -> set[str]:
@@ -146,8 +177,10 @@ def progress_of(study: Study, children: Sequence[Job], moment: datetime) -> Stud
     elapsed = ((study.finished_at or moment) - study.started_at).total_seconds() if study.started_at else 0.0
     if study.status in UNFINISHED:
         done, count = len(children) - len(unfinished(children)), max(study.job_count or 0, len(children))
-        # Under a budget of seconds, what jobs save by stopping early goes to more jobs.
-        is_bound = any(job.may_stop_early for job in children) and not study.settings.get("seconds")
+        # Under a budget of seconds, what jobs save by stopping early goes to more jobs. Under `auto_iterations`,
+        # `iterations` is a distant cap, and the jobs so far are the better guide.
+        counts_all_trees = not study.settings.get("seconds") and not is_automatic(study.outline["resolved_params"])
+        is_bound = counts_all_trees and any(job.may_stop_early for job in children)
         left = _seconds_left(children, count - done, typical_seconds(children, all_trees=is_bound))
     else:
         done, count, is_bound = study.jobs_done, study.jobs_done, False

@@ -1,7 +1,7 @@
 """Cross-validation: a job for each fold, and the mean and spread of their metrics."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,8 @@ from app.studies.base import (
     Floats,
     StudyPlan,
     StudyUpdate,
+    is_automatic,
+    options_to_state,
     pinned,
     prepare_child,
     problems_within_job,
@@ -25,6 +27,7 @@ from app.studies.base import (
     splitting_of,
     study_folder,
     unfinished,
+    with_params,
 )
 from app.studies.request import StudyCreate
 from app.studies.schemas import CrossValidationResult, Curve
@@ -48,6 +51,9 @@ def begin(context: Context, request: StudyCreate) -> StudyPlan:
             raise InvalidInput(*problems)
         outline = submission.check(context, job, Fold(0, count))
         job = pinned(job, outline)
+        if is_automatic(outline.resolved_params):
+            job = with_params(job, _default_jobs_options(context, job, Fold(0, count)))
+            outline = submission.check(context, job, Fold(0, count))
         parts = (StudyJobSpec(role="fold", number=number, fold=Fold(number, count)) for number in range(count))
         jobs = [prepare_child(context, job, part) for part in parts]
     warnings = [*(warning for fold in jobs for warning in fold.warnings), *seen_rows_warnings(job)]
@@ -65,6 +71,15 @@ def step(context: Context, study: Study, children: Sequence[Job]) -> StudyUpdate
         return StudyUpdate(result, score, failure=failure)
     store_fold_predictions(context.storage, study.id, folds)
     return StudyUpdate(result, score, done=True)
+
+
+def _default_jobs_options(context: Context, job: JobCreate, fold: Fold) -> dict[str, Any]:
+    """The options with which folds are trained as the job itself would be, however many rows they have."""
+    try:
+        alone = submission.check(context, job.model_copy(update={"eval_fraction": None}))
+    except InvalidInput:  # It needs eval rows, and has too few rows for a holdout.
+        return {}
+    return options_to_state(context, job, alone, fold)
 
 
 def _idle_problems(job: JobCreate) -> Iterator[Problem]:

@@ -13,6 +13,7 @@ from app.jobs.tables import Job
 from app.studies.base import (
     StudyPlan,
     StudyUpdate,
+    job_of,
     pinned,
     prepare_child,
     problems_within_job,
@@ -84,7 +85,7 @@ def _unusable_problems(job: JobCreate) -> Iterator[Problem]:
 
 
 def _continuations(context: Context, study: Study, baseline: Job) -> list[Job]:
-    job = JobCreate.model_validate(study.job)
+    job = job_of(study)
     shared = {"design": study.settings, "baseline": attempt_folder(baseline.id, baseline.attempt)}
     best_trees = baseline.finished_trees if baseline.best_iteration is None else baseline.best_iteration + 1
     schedule = ExperimentDesign(**study.settings).schedule(best_trees, baseline.most_trees)

@@ -65,11 +65,22 @@ class CrossValidationResult(BaseModel):
 
 class TuningResult(BaseModel):
     kind: Literal["tuning"] = "tuning"
-    best_trial: int | None = Field(description="Its number. Trial 0 has the job's own options.")
+    best_trial: int | None = Field(
+        description="The winner's number, or until there is one the leader's. Trial 0 has the job's own options."
+    )
     best_params: dict[str, Any] = Field(description="To add to the job's `params`.")
+    improved: bool | None = Field(
+        None,
+        description="Whether a trial beat the job's own options beyond noise. If not, the model is the job's own. Null "
+        "until that is decided.",
+    )
+    gain: float | None = Field(
+        None, description="The best challenger's over trial 0, on rows that did not choose it. Positive is better."
+    )
+    gain_needed: float | None = Field(None, description="What `gain` must exceed: two of its standard errors.")
     validation_score: float | None = Field(description="The best trial's. It was chosen by it, so it flatters.")
     default_validation_score: float | None = Field(description="Trial 0's, on the same rows.")
-    test_score: float | None = Field(description="The refitted winner's, on rows that the search never used.")
+    test_score: float | None = Field(description="The winner's, on rows that the search never used.")
 
 
 class FeatureSetWorth(BaseModel):

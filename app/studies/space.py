@@ -18,6 +18,7 @@ Space = dict[str, dict[str, Any]]  # as a request writes it, with whole bounds o
 Refusals = Callable[[dict[str, Any]], list[Problem]]  # of the job with these options
 
 _WIDE = 30  # features
+_LEVELS = 2  # of depth, each way
 # They change the rows that a score is taken on or what it means, so that trials could not be compared.
 _FIXED = {
     *("loss_function", "eval_metric", "class_weights", "auto_class_weights", "scale_pos_weight", "use_best_model"),
@@ -30,19 +31,22 @@ _SAME_MODEL = {
 
 
 def default_space(context: Context, job: JobCreate, outline: DryRun, refusals: Refusals) -> Space:
-    """A search space around the defaults, without the settings that cost many times as much."""
+    """A search space that is centred on the job's own options, without the settings that cost many times as much."""
     resolved = outline.resolved_params
-    rate, penalty = resolved["learning_rate"], resolved["l2_leaf_reg"] or 3.0
+    depth, steps = resolved["depth"], len(resolved.get("deepen_after", ()))
     space: Space = {
-        "learning_rate": {"low": float(f"{0.7 * rate:.3g}"), "high": float(f"{min(3 * rate, 0.5):.3g}"), "log": True},
-        "depth": {"low": 4, "high": 8},
-        "l2_leaf_reg": {"low": float(f"{penalty / 3:.3g}"), "high": float(f"{penalty * 10 / 3:.3g}"), "log": True},
-        "random_strength": {"low": 0.2, "high": 2.0, "log": True},
+        "learning_rate": _around(resolved["learning_rate"], 2),
+        # Trees that deepen keep their schedule, so they start and end so many levels higher or lower.
+        "depth": {"low": max(depth - _LEVELS, steps + 1), "high": depth + _LEVELS},
+        "l2_leaf_reg": _around(resolved["l2_leaf_reg"] or 3.0, 5),
+        "random_strength": _around(resolved.get("random_strength") or 1.0, 5),
     }
+    if refusals({"depth": depth + _LEVELS}):
+        space["depth"]["high"] = depth
     if resolved.get("cat_features") or _categorical_columns(context, outline) & {*outline.features}:
         if not refusals({"one_hot_max_size": 16}):
-            space["one_hot_max_size"] = {"choices": [2, 16]}
-        space["model_size_reg"] = {"choices": [0.0, 0.5]}
+            space["one_hot_max_size"] = {"choices": sorted({2, 16, resolved["one_hot_max_size"]})}
+        space["model_size_reg"] = {"choices": sorted({0.0, 0.5, resolved["model_size_reg"]})}
     if len(outline.features) >= _WIDE:
         space["rsm"] = {"low": 0.2, "high": 1.0, "log": True}
     if resolved.get("leaf_estimation_iterations") == 1:
@@ -50,6 +54,10 @@ def default_space(context: Context, job: JobCreate, outline: DryRun, refusals: R
     if not (space := {name: space[name] for name in space if name in resolved and name not in given_options(job)}):
         raise InvalidInput(Problem("`job.params` sets every option of the default space. Give a `space`.", "space"))
     return space
+
+
+def _around(value: float, factor: float) -> dict[str, Any]:
+    return {"low": float(f"{value / factor:.3g}"), "high": float(f"{value * factor:.3g}"), "log": True}
 
 
 def _categorical_columns(context: Context, outline: DryRun) -> set[str]:

@@ -1,9 +1,10 @@
 """`boostyard studies`."""
 
 import inspect
+import json
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -43,6 +44,7 @@ from boostyard.cli.terminal import (
 
 if TYPE_CHECKING:
     from boostyard.client import Client, Study
+    from boostyard.client.replies import StudyJob
 
 commands = typer.Typer(help="Cross-validate, tune options and evaluate features in a service.")
 
@@ -130,7 +132,7 @@ def tune(
     *,
     job: JobFields,
 ) -> StudyCall:
-    """Search for the best options, and register a model that has them.
+    """Search for better options, and register a model that has them, or else the job's own.
 
     \b
     Examples:
@@ -317,19 +319,31 @@ def _tuning(study: "Study", result: Mapping[str, Any]) -> None:
     scored = [job for job in trials if job.score is not None and not job.pruned]
     scored.sort(key=lambda job: job.score or 0.0, reverse=study.larger_is_better)
     shown = [job for rank, job in enumerate(scored) if rank < _TOP_TRIALS or job.number in (0, result["best_trial"])]
-    rows = ([job.number, number(job.score), job.tree_count, _in_brief(job.params) or "as given"] for job in shown)
+    searched = (study.settings or {}).get("space", ())
+    rows = ([job.number, number(job.score), job.tree_count, _in_brief(job, searched)] for job in shown)
     print_table(["TRIAL", "VALIDATION", "TREES", "OPTIONS"], rows)
     say()
     say(f"Trials: {len(trials):,}, of which {sum(job.pruned for job in trials):,} pruned.")
-    if result["best_trial"] is not None:
-        flags = " ".join(f"-p {shlex.quote(f'{name}={value}')}" for name, value in result["best_params"].items())
+    if result.get("improved") is False:
+        say("No trial beat the options as given beyond noise, so the model is the job's own.")
+    elif result["best_trial"] is not None:
+        flags = " ".join(f"-p {shlex.quote(_assignment(*each))}" for each in result["best_params"].items())
         say(f"The best is trial {result['best_trial']}: {flags or 'the options as given'}")
+    if result.get("gain") is not None:
+        say(f"On other folds the best challenger gained {result['gain']:.2g}, and needed {result['gain_needed']:.2g}.")
     if result["test_score"] is not None:
         say(f"Refitted, it scores {number(result['test_score'])} on rows that the search never used.")
 
 
-def _in_brief(params: Mapping[str, Any]) -> str:
-    return " ".join(f"{name}={f'{value:.3g}' if isinstance(value, float) else value}" for name, value in params.items())
+def _assignment(name: str, value: object) -> str:
+    """An option as `-p` reads it."""
+    return f"{name}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
+
+
+def _in_brief(trial: "StudyJob", searched: Collection[str]) -> str:
+    params = {name: value for name, value in trial.params.items() if trial.number and name in searched}
+    shown = (f"{name}={f'{value:.3g}' if isinstance(value, float) else value}" for name, value in params.items())
+    return " ".join(shown) or "as given"
 
 
 def _feature_evaluation(study: "Study", result: Mapping[str, Any]) -> None:

@@ -1,10 +1,14 @@
 """A study's job that makes no model and reports a score: a cross-validation fold, a tuning trial or a check of one."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
 
 from app.jobs.stored import store_eval_predictions
 from gpu_core import Callback, IterationRecord
 from gpu_core.api.options import read_metric
+from gpu_core.api.training import Jackknife
 from workers.kinds.base import Training
 from workers.messages import Success
 
@@ -23,6 +27,17 @@ def train_trial(job: Training) -> Success:
     pruner = _Pruner(job.assignment.study_spec.bars, job.plan.options.eval_metric)
     result = job.run_first_pass(pruner)
     return job.success(result, pruned=pruner.has_pruned)
+
+
+def train_check(job: Training) -> Success:
+    """Train for a score, and take it again without each block of eval rows, to compare it with another check's."""
+    result = job.run_first_pass()
+    success = job.success(result)
+    assert result.eval_scores is not None and success.findings
+    [scores] = Jackknife(job.plan).measure([np.atleast_2d(result.eval_scores.T)])
+    if np.isnan(scores).any():  # The metric hangs on a few rows, as AUC does on the only positive.
+        return success
+    return replace(success, findings=success.findings | {"without_block": scores[1:].tolist()})
 
 
 class _Pruner(Callback):

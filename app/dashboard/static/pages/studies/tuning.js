@@ -68,31 +68,33 @@ export function view(current) {
   const across = select([], { "aria-label": "Horizontal axis", onchange: () => drawing.redraw() });
   const drawing = chart("Scores of the trials", () => trialScores(current(), across.value), 340);
   const caption = "Trial 0 has the job's own options. The winner was chosen on these validation rows, so report its test score, which is from other rows.";
-  const checked = h("span", " The finalists were checked on more splits, and the validation scores above are their means.");
-  const trials = h("section.card", h("div.heading", h("h2", "Trials"), across), drawing, h("p.muted", caption, checked));
+  const trials = h("section.card", h("div.heading", h("h2", "Trials"), across), drawing, h("p.muted", caption));
   const winner = h("section.card");
   let shownWinner;
 
   function show() {
-    const { result, settings, jobs } = current();
-    const checks = jobs.filter((job) => job.role === "check");
-    checked.hidden = !checks.length || checks.some((job) => job.score == null);
+    const { result, settings } = current();
     trials.hidden = winner.hidden = result?.best_trial == null;
     if (trials.hidden) return;
     if (!across.options.length) {
       fill(across, h("option", { value: "" }, "By trial"), Object.keys(settings.space).map((name) => h("option", { value: name }, `By ${name}`)));
     }
-    if (result.best_trial !== shownWinner) fill(winner, h("h2", `The best options, of trial ${result.best_trial}`), bestOptions(result));
-    shownWinner = result.best_trial;
+    const state = [result.best_trial, result.improved, result.gain].join();
+    if (state !== shownWinner) fill(winner, h("h2", `The best options, of trial ${result.best_trial}`), bestOptions(result), evidence(result));
+    shownWinner = state;
     drawing.redraw();
   }
   return { element: [trials, winner], show };
 }
 
-function bestOptions({ best_trial: trial, best_params: params }) {
+function bestOptions({ best_trial: trial, best_params: params, improved }) {
   const pairs = Object.entries(params).map(([name, value]) => [h("code", name), valueText(value)]);
+  if (improved === false) return h("p", "No trial beat the job's own options beyond noise, so the model is the job's own.");
   return trial ? [facts(pairs), snippet(JSON.stringify(params))] : h("p.muted", "No trial has beaten the job's own options.");
 }
+
+const evidence = ({ gain, gain_needed: needed }) =>
+  gain != null && h("p.muted", `On other folds the best challenger gained ${number(gain, 2)}, and needed ${number(needed, 2)}.`);
 
 /** By the trial's number, or by its value of `option`. */
 function trialScores({ jobs, metric, result, settings, larger_is_better: larger }, option) {
