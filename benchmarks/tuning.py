@@ -14,8 +14,8 @@ from typing import Any
 import httpx
 import numpy as np
 
-from benchmarks.arguments import add_count, add_folder
-from benchmarks.catalogue import CATALOGUE, real_case
+from benchmarks.arguments import add_count, add_folder, positive
+from benchmarks.catalogue import ALL_DATASETS, real_case
 from benchmarks.contenders.service import json_of, serving
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
@@ -23,16 +23,16 @@ from benchmarks.scoring import error_of
 from benchmarks.trials import Case, Outcome, Trial
 from gpu_core.machine import usable_cores
 
-_HEADER = ["Dataset", "Defaults' error", "Tuned error", "Tuned / defaults", "Pruned", "Study, s", "Default job, s"]
+_HEADER = ["Dataset", "Defaults' error", "Tuned error", "Tuned / defaults", "Improved", "Pruned", "Study, s", "Job, s"]
 _PATIENCE_SECONDS = 300
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
     four = ["california", "diamonds", "ames", "adult"]
-    parser.add_argument("--datasets", nargs="+", choices=CATALOGUE, default=four, help="(default: %(default)s)")
+    parser.add_argument("--datasets", nargs="+", choices=ALL_DATASETS, default=four, help="(default: %(default)s)")
     add_count(parser, "--trials", 30)
-    add_count(parser, "--trees", 1000, "of the defaults too")
+    parser.add_argument("--trees", type=positive, help="of the defaults too (default: training chooses)")
     add_count(parser, "--workers", usable_cores(), "of one thread")
     parser.add_argument("--seed", type=int, default=0, help="(default: %(default)s)")
 
@@ -47,14 +47,13 @@ def run(arguments: Namespace) -> None:
 
 
 def _compare(api: httpx.Client, case: Case, arguments: Namespace) -> tuple[float, list[str]]:
-    """Both models learn from the same four fifths of the rows. The defaults pick their tree count on the rest."""
+    """Submit one job as it is and as a study. Both models pick their tree count on the holdout, and refit."""
     dataset = json_of(
         api.post(f"/v1/datasets?name={case.train.name.partition('.')[0]}", content=case.train.read_bytes())
     )
     job = {
         "dataset": dataset["id"],
         "target": case.target,
-        "refit": False,
         "params": Trial(case, "cpu", 1, arguments.seed).catboost_params(),
     }
     default = json_of(api.post("/v1/jobs", json=job))
@@ -63,8 +62,9 @@ def _compare(api: httpx.Client, case: Case, arguments: Namespace) -> tuple[float
     before, after = (_test_error(api, case, each["model_id"]) for each in (default, study))
     pruned = sum(child["pruned"] for child in study["jobs"])
     seconds = (f"{each['progress']['elapsed_seconds']:.0f}" for each in (study, default))
-    row = [case.name, f"{before:.5g}", f"{after:.5g}", f"{after / before:.4f}", str(pruned), *seconds]
-    print(f"{'; '.join(row)}; trial {study['result']['best_trial']}: {study['jobs'][-1]['params']}", flush=True)
+    improved = "yes" if study["result"]["improved"] else "no"
+    row = [case.name, f"{before:.5g}", f"{after:.5g}", f"{after / before:.4f}", improved, str(pruned), *seconds]
+    print(f"{'; '.join(row)}; {study['result']}", flush=True)
     return after / before, row
 
 
