@@ -1,4 +1,4 @@
-"""Warnings that a model is too good or too thin: rare classes, a leak, divergence, and no gain over a constant.
+"""Warnings that a model is too good or too thin: a leak, divergence, and no gain over a constant.
 
 None of this changes a model. The checks read the target, at most three other columns, and no more than a sample of the
 learn rows' values.
@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from gpu_core.arrays import Floats, Longs
+from gpu_core.arrays import Floats
 from gpu_core.dataset.groups import group_numbers
-from gpu_core.dataset.task import describe_counts, encode_target
+from gpu_core.dataset.task import encode_target
 from gpu_core.explain.metrics import best_constant
 from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.objectives.labels import Labels
@@ -24,10 +24,6 @@ from gpu_core.trained_model import Model
 from gpu_core.training.callbacks import TrainingResult
 from gpu_core.training.plan import Plan
 from gpu_core.training.reading import class_weights, read_targets
-
-_FEWEST_TO_LEARN, _FEWEST_TO_JUDGE = 30, 10  # rows of a class
-# Of the commonest class's rows. That a table is small all over is no news to its owner.
-_RARE_SHARE = 0.2
 
 _SAMPLE_ROWS = 30_000
 # A leak is what the first trees split on, and the importance of all trees would cost as much as many of them.
@@ -42,49 +38,15 @@ _FEWEST_EVAL_ROWS = 30
 _SLIGHT_GAIN = 0.02  # of the constant's loss
 
 
-def plan_warnings(plan: Plan) -> tuple[str, ...]:
-    """Warnings of classes that have too few rows to learn, or too few eval rows to judge."""
-    if plan.labels is None:
-        return ()
-    classes, target = plan.labels.classes, plan.roles.target
-    counts = _class_counts(plan.rows, plan.roles.targets[0], plan.labels)
-    # A model that is continued has learned its classes from other rows too.
-    unlearned = _are_rare(counts, _FEWEST_TO_LEARN) & (plan.init_model is None)
-    warnings = []
-    if rare := {classes[number]: int(counts[number]) for number in np.flatnonzero(unlearned)}:
-        warnings.append(
-            f"Too few of the {counts.sum():,} rows have these classes of {target!r} to learn them or to judge the "
-            f"model on them: {describe_counts(rare)}. Collect at least {_FEWEST_TO_LEARN} rows of each, or merge "
-            "rare classes."
-        )
-    if plan.eval is not None:
-        unjudged = _are_rare(_class_counts(plan.eval, plan.roles.targets[0], plan.labels), _FEWEST_TO_JUDGE)
-        if names := [classes[number] for number in np.flatnonzero(unjudged & ~unlearned & (counts > 0))]:
-            warnings.append(
-                f"Fewer than {_FEWEST_TO_JUDGE} eval rows have each of the classes {names!r:.300} of {target!r}, so "
-                "the eval metrics say little about them. Use more eval rows, or the predictions of a cross-validation."
-            )
-    return tuple(warnings)
-
-
 def result_warnings(plan: Plan, result: TrainingResult) -> tuple[str, ...]:
     """Warnings of a likely leak, a run that diverged, and a model that is no better than a constant.
 
-    `result` is of training `plan`. Only the last of these needs eval rows.
+    `result` is of one pass of `plan`. Only the last of these needs eval rows, which may be validation rows.
     """
     count = len(plan.learn)
     sample = plan.learn.take(np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False))
     failure = _divergence(plan, result) or _no_gain(plan, result, sample)
     return (*_leaks(plan, result.model, sample), *([failure] if failure else []))
-
-
-def _class_counts(rows: Rows, target: str, labels: Labels) -> Longs:
-    return np.bincount(encode_target(rows.column(target), labels).astype(np.intp), minlength=len(labels.classes))
-
-
-def _are_rare(counts: Longs, fewest: int) -> Mask:
-    rare: Mask = counts < min(fewest, _RARE_SHARE * counts.max())
-    return rare
 
 
 def _leaks(plan: Plan, model: Model, sample: Rows) -> Iterator[str]:
@@ -196,7 +158,7 @@ def _no_gain(plan: Plan, result: TrainingResult, sample: Rows) -> str | None:
         return None
     found, bar = (loss.reported(mean, plan.dimensions) for mean in (own_mean, plain_mean))
     return (
-        f"The model is no better than a constant on the eval rows: its {name} is {found:.4g}, and the constant's "
+        f"The model is no better than a constant on held-out rows: its {name} is {found:.4g}, and the constant's "
         f"{bar:.4g}. {_cause_of_no_gain(plan, result)}"
     )
 
@@ -205,9 +167,9 @@ def _cause_of_no_gain(plan: Plan, result: TrainingResult) -> str:
     name, history = plan.options.loss_function, result.history
     curve = [value for record in history.records if (value := record.eval.get(name)) is not None]
     kept = result.model.metrics["eval"].get(name)
-    if plan.recipe is None and len(curve) > 1 and kept is not None:
+    if len(curve) > 1 and kept is not None:
         if curve[-1] == min(curve) < curve[0]:
             return "It was still improving, so allow it more trees or a higher learning_rate."
         if kept > min(curve) + _SLIGHT_GAIN * abs(kept) and not plan.options.use_best_model:
             return "It did better with fewer trees, so set use_best_model or early_stopping_rounds."
-    return "Check that the columns bear on the target, and that the eval rows are like the learn rows."
+    return "Check that the columns bear on the target, and that the held-out rows are like the learn rows."

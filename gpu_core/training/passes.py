@@ -15,6 +15,7 @@ from gpu_core.dataset.dataset import Dataset
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.trained_model import Model
 from gpu_core.training.callbacks import Callback, TrainingResult
+from gpu_core.training.diagnosis import result_warnings
 from gpu_core.training.plan import UNSTOPPED, Plan, plan_random_holdout, plan_refit
 from gpu_core.trees.grower import TreeUpdate
 
@@ -79,6 +80,8 @@ class Passes(Snapshot, Callback):
                 break
         self.records = history.records
         self._results.append(self._run_pass(plan))
+        if len(self._results) == 1:  # It has any validation rows.
+            self._warnings = result_warnings(plan, self._results[0])
         return self._results[-1]
 
     def result(self, model: Model) -> TrainingResult:
@@ -96,6 +99,7 @@ class Passes(Snapshot, Callback):
             history=history,
             stop_reason="callback" if self.must_stop else "early_stopping" if is_short else "iterations",
             eval_scores=None,
+            warnings=(*self._results[-1].warnings, *self._warnings),
             profile=combined(profiles) if profiles else None,
         )
 

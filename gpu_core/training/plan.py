@@ -26,6 +26,7 @@ from gpu_core.dataset.folds import Fold, split_fold
 from gpu_core.dataset.groups import gathered, read_pairs
 from gpu_core.dataset.holdout import RowSplit, SplitRules, hold_out, in_order
 from gpu_core.dataset.identities import Copies
+from gpu_core.dataset.rare_classes import rare_class_warnings
 from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import Task, encode_targets, find_task
 from gpu_core.errors import InvalidInput, Problem
@@ -241,6 +242,8 @@ def _plan(
     if eval_set is not None:
         split = RowSplit(split.learn, gathered(_eval_set_rows(eval_set, roles, task, diagnostics), roles.group_id))
     diagnostics.warnings += split.warnings
+    continues = init_model is not None
+    diagnostics.warnings += rare_class_warnings(rows, split.eval, roles.targets[0], task.labels, continues=continues)
     if fold is not None:
         has_time, seed = bool(options.has_time), options.random_seed
         split, eval_set = split_fold(split.learn, fold, roles, task.labels, copies, has_time=has_time, seed=seed), None
@@ -252,7 +255,7 @@ def _plan(
     diagnostics.problems += monotone_problems(
         options, task.loss, task.dimensions, init_model.params if init_model else None
     )
-    facts = _facts(split, roles, features, task, continues=init_model is not None)
+    facts = _facts(split, roles, features, task, continues=continues)
     if pairs is not None and split.eval is not None and eval_set is None:
         facts = replace(facts, eval_target_varies=True)  # the held-out pairs tell models apart, whatever the target
     validation, recipe, judged = None, None, facts

@@ -23,6 +23,7 @@ from gpu_core.objectives.metrics import read_metric
 from gpu_core.shards.communicator import Shards
 from gpu_core.trained_model import Model
 from gpu_core.training.callbacks import Callback, StopReason, TrainingResult
+from gpu_core.training.diagnosis import result_warnings
 from gpu_core.training.passes import Passes, train_and_refit
 from gpu_core.training.plan import Plan
 from gpu_core.training.preset_training import train_members
@@ -52,7 +53,8 @@ def run_training(
     if snapshot is not None:
         plan = replace(plan, options=snapshot.as_begun(plan.options))
     if plan.recipe is None and plan.validation is None:
-        return _run_pass(plan, callbacks, backend, cluster, snapshot, fits)
+        result = _run_pass(plan, callbacks, backend, cluster, snapshot, fits)
+        return replace(result, warnings=(*result.warnings, *result_warnings(plan, result)))
     for callback in callbacks:
         callback.on_start(plan)
     passes = Passes(plan, callbacks, snapshot, lambda one: _run_pass(one, [passes], backend, cluster, passes, fits))

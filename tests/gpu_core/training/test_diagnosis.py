@@ -4,8 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from boostyard.estimators import BoostyardClassifier
+from gpu_core import DataWarning, train
 from gpu_core.dataset.roles import Roles
-from gpu_core.training.diagnosis import plan_warnings, result_warnings
+from gpu_core.training.diagnosis import result_warnings
 from gpu_core.training.plan import plan_training
 from gpu_core.training.run import run_training
 
@@ -25,7 +27,7 @@ def plan_of(y, columns=None, *, fraction=0.2, roles=None, eval_set=None, **param
 
 def warnings_of(*arguments, **named):
     plan = plan_of(*arguments, **named)
-    return [*plan_warnings(plan), *result_warnings(plan, run_training(plan))]
+    return [*plan.warnings, *result_warnings(plan, run_training(plan))]
 
 
 def filled_where(rows, values=OTHER_NOISE):
@@ -84,21 +86,21 @@ def test_a_leak_of_one_of_several_targets_names_it():
 
 @pytest.mark.parametrize("fraction", [0.2, 0])
 def test_a_dozen_positives_are_too_few_to_learn(fraction):
-    [warning] = plan_warnings(plan_of(np.where(np.arange(ROWS) < 12, "yes", "no"), fraction=fraction))
+    [warning] = plan_of(np.where(np.arange(ROWS) < 12, "yes", "no"), fraction=fraction).warnings
     assert "Too few of the 1,836 rows" in warning and "'yes' (12 rows)" in warning
 
 
 def test_a_class_that_can_be_learned_may_still_be_too_rare_to_judge():
     y = np.arange(ROWS) < 32
-    [warning] = plan_warnings(plan_of(y, fraction=0.1))
+    [warning] = plan_of(y, fraction=0.1).warnings
     assert "Fewer than 10 eval rows have each of the classes [True]" in warning
-    assert plan_warnings(plan_of(y, fraction=0)) == ()
+    assert plan_of(y, fraction=0).warnings == ()
 
 
 def test_a_table_that_is_small_all_over_gets_no_warning():
     table = pa.table({"x": np.arange(16), "y": np.arange(16) < 8})
     plan = plan_training(table, Roles("y"), {"iterations": 5, "thread_count": 1}, eval_fraction=0.25)
-    assert plan_warnings(plan) == result_warnings(plan, run_training(plan)) == ()
+    assert plan.warnings == result_warnings(plan, run_training(plan)) == ()
 
 
 @pytest.mark.parametrize("fraction", [0.2, 0])
@@ -120,3 +122,35 @@ def test_a_run_that_diverges_says_so_once(fraction):
 def test_a_model_no_better_than_a_constant_says_why(y, params, advice):
     [warning] = warnings_of(y, **params)
     assert warning.startswith("The model is no better than a constant") and advice in warning
+
+
+@pytest.mark.parametrize("preset", ["default", "best"])
+@pytest.mark.parametrize(
+    ("columns", "start"),
+    [
+        ({"y": CHURNED, "reason": filled_where(CHURNED)}, "Column 'reason' may leak"),
+        ({"y": np.argsort(np.argsort(A)) < 12, "a": A + NOISE}, "Too few of the 1,836 rows"),
+        ({"y": OTHER_NOISE}, "The model is no better than a constant"),
+    ],
+)
+def test_the_library_warns_once_at_its_defaults(columns, start, preset):
+    with pytest.warns(DataWarning) as caught:
+        result = train({"a": A, "b": B} | columns, "y", {"thread_count": 1}, preset=preset)
+    assert tuple(str(each.message) for each in caught) == result.warnings
+    assert sum(warning.startswith(start) for warning in result.warnings) == 1
+
+
+@pytest.mark.parametrize("preset", ["default", "best"])
+def test_a_refit_is_not_taken_for_divergence(preset):
+    assert train({"a": A, "b": B, "y": CHURNED}, "y", {"thread_count": 1}, preset=preset).warnings == ()
+
+
+def test_a_resumed_run_gives_the_same_warnings(tmp_path):
+    table, file = {"a": A, "b": B, "y": OTHER_NOISE}, tmp_path / "snapshot"
+    first, again = (train(table, "y", {"thread_count": 1}, snapshot_file=file).warnings for _ in range(2))
+    assert first == again != ()
+
+
+def test_an_estimator_warns_at_its_defaults():
+    with pytest.warns(DataWarning, match="may leak the target"):
+        BoostyardClassifier(thread_count=1).fit(np.column_stack([A, AMOUNT]), CHURNED)
