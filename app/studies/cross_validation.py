@@ -70,7 +70,18 @@ def step(context: Context, study: Study, children: Sequence[Job]) -> StudyUpdate
         failure = f"{len(folds)} of {len(children)} folds succeeded, and two are needed. `warnings` has the causes."
         return StudyUpdate(result, score, failure=failure)
     store_fold_predictions(context.storage, study.id, folds)
-    return StudyUpdate(result, score, done=True)
+    return StudyUpdate(result, score, done=True, warnings=list(_fold_warnings(study, list(folds.values()))))
+
+
+def _fold_warnings(study: Study, folds: Sequence[Job]) -> Iterator[str]:
+    """What training found, once for all folds. Warnings that differ only in the figures after a colon count as one."""
+    alike: dict[str, list[str]] = {}
+    for job in folds:
+        for warning in job.warnings:
+            if warning not in study.warnings:
+                alike.setdefault(warning.partition(":")[0], []).append(warning)
+    for found in alike.values():
+        yield found[0] if len(found) >= len(folds) else f"In {len(found)} of {len(folds)} folds: {found[0]}"
 
 
 def _default_jobs_options(context: Context, job: JobCreate, fold: Fold) -> dict[str, Any]:

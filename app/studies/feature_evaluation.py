@@ -64,7 +64,8 @@ def step(context: Context, study: Study, children: Sequence[Job]) -> StudyUpdate
     if baseline.status != "succeeded":
         return StudyUpdate(None, failure="There is no baseline to continue. `warnings` has the cause.")
     if not continuations:
-        return StudyUpdate(None, jobs=_continuations(context, study, baseline))
+        found = [f"Without the sets: {warning}" for warning in baseline.warnings if warning not in study.warnings]
+        return StudyUpdate(None, jobs=_continuations(context, study, baseline), warnings=found)
     result = _result(continuations)
     score = result.baseline_score if result else None
     if unfinished(continuations):

@@ -112,7 +112,7 @@ def step(context: Context, study: Study, children: Sequence[Job]) -> StudyUpdate
             return so_far
         if refit.status != "succeeded":
             return replace(so_far, failure=f"The winner's refit, {refit.id}, made no model. `warnings` has the cause.")
-        return replace(so_far, score=score_of(refit), done=True)
+        return replace(so_far, score=score_of(refit), done=True, warnings=refit.warnings)
     if not search.checks and ((new := search.next_trials()) or unfinished(search.trials)):
         return replace(so_far, jobs=new, job_count=search.expected_jobs(len(new)))
     if unfinished(search.checks):

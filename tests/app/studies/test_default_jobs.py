@@ -136,6 +136,30 @@ def test_feature_evaluation_continues_the_trees_that_the_baseline_kept(service: 
     assert progress["iteration"] == progress["iterations"] == 2 * 10 * result["experiment_size"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        ("tuning", {"trials": 2}),
+        ("cross_validation", {"folds": 3}),
+        ("feature_evaluation", {"feature_sets": {"town": ["town"]}}),
+    ],
+)
+def test_a_study_warns_of_a_leak_once_as_the_job_does(service: Service, kind: str, fields: Json) -> None:
+    table = noisy_houses()
+    table = table.append_column("tax", [table["price"].to_numpy() / 50])
+    params = DEFAULT["params"] | {"auto_iterations": True, "iterations": 40}
+    [warning] = plain_job(service, table, params)["warnings"]
+    assert warning.startswith("Column 'tax' may leak")
+    [found] = service.finish(service.submit(kind, {"params": params}, table, **fields))["warnings"]
+    assert found.removeprefix("Without the sets: ") == warning
+
+
+def test_cross_validation_says_once_that_the_folds_found_nothing(service: Service) -> None:
+    table = houses(600).set_column(2, "price", [np.random.default_rng(5).normal(size=600)])
+    [warning] = service.finish(service.submit("cross_validation", DEFAULT, table, folds=3))["warnings"]
+    assert "no better than a constant" in warning
+
+
 def as_stored_by_0_1_0(service: Service, path: str) -> None:
     """Take out of a study's rows all that 0.1.0 did not write, which had `auto_iterations` off without saying so."""
 
