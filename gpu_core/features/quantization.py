@@ -249,14 +249,17 @@ class _TargetCopyCheck:
                 self._found.add(feature.column)
 
     def warnings(self) -> Iterator[str]:
-        for name in sorted(self._found):
-            yield (
-                f"Column {name!r} copies the target in every learn row. If it is not known before the target is, "
-                "add it to ignored_features."
-            )
+        return map(copy_warning, sorted(self._found))
 
     def _maps_to_target(self, codes: Codes, target: NDArray[np.float64]) -> bool:
         return all(_is_one_to_one(codes[rows], target[rows]) for rows in self._sample_then_all)
+
+
+def copy_warning(name: str) -> str:
+    return (
+        f"Column {name!r} copies the target in every learn row. If it is not known before the target is, "
+        "add it to ignored_features."
+    )
 
 
 def _is_one_to_one(codes: NDArray[Any], target: NDArray[np.float64]) -> bool:

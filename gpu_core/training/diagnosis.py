@@ -15,6 +15,7 @@ from gpu_core.arrays import Floats
 from gpu_core.dataset.groups import group_numbers
 from gpu_core.dataset.task import encode_target
 from gpu_core.explain.metrics import best_constant
+from gpu_core.features.quantization import copy_warning
 from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
 from gpu_core.objectives.labels import Labels
 from gpu_core.objectives.metric import HostEvaluated
@@ -46,13 +47,15 @@ def result_warnings(plan: Plan, result: TrainingResult) -> tuple[str, ...]:
     count = len(plan.learn)
     sample = plan.learn.take(np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False))
     failure = _divergence(plan, result) or _no_gain(plan, result, sample)
-    return (*_leaks(plan, result.model, sample), *([failure] if failure else []))
+    return (*_leaks(plan, result, sample), *([failure] if failure else []))
 
 
-def _leaks(plan: Plan, model: Model, sample: Rows) -> Iterator[str]:
+def _leaks(plan: Plan, result: TrainingResult, sample: Rows) -> Iterator[str]:
     """A warning for each column that gives a target away. The rows of `sample` are in random order."""
     targets = {name: encode_target(sample.column(name), plan.labels) for name in plan.roles.targets}
-    for column in _suspects(plan, model):
+    for column in _suspects(plan, result.model):
+        if copy_warning(column.name) in result.warnings:
+            continue
         values = _sortable(sample, column)
         for name, target in targets.items():
             sign = _marked_class(np.isnan(values), target, plan.labels) if plan.labels else None

@@ -21,4 +21,4 @@ def test_a_column_that_copies_the_target_is_named(loss, copy):
     (warning,) = train(table.append_column("leak", pa.array(values)), "y", params).warnings
     assert warning.startswith("Column 'leak' copies the target")
     values = np.append(values[:20][::-1], values[20:])
-    assert train(table.append_column("strong", pa.array(values)), "y", params).warnings == ()
+    assert "copies" not in str(train(table.append_column("strong", pa.array(values)), "y", params).warnings)

@@ -60,9 +60,9 @@ def test_a_sound_model_gets_no_warning(y, params):
     [
         (CHURNED, filled_where(CHURNED), "is filled only in rows of the class True"),
         (CHURNED, filled_where(CHURNED & (OTHER_NOISE > -0.5), GRADE), "is filled only in rows of the class True"),
-        (CHURNED, filled_where(CHURNED, np.arange(ROWS).astype("datetime64[D]")), "is filled only"),
+        (CHURNED, filled_where(CHURNED, (100_003 * np.arange(ROWS)).astype("datetime64[s]")), "is filled only"),
         (GRADE, filled_where(GRADE != "mid"), "is blank only in rows of the class 'mid'"),
-        (GRADE, np.char.upper(GRADE), "almost perfectly"),
+        (GRADE, np.char.add(GRADE, (A > 0).astype(str)), "almost perfectly"),
         (CHURNED, AMOUNT, "almost perfectly"),
         (np.exp(AMOUNT), AMOUNT + 0.05 * OTHER_NOISE, "almost perfectly"),
     ],

@@ -220,7 +220,7 @@ def test_an_eval_set_needs_the_features_with_their_kinds() -> None:
 def test_a_one_class_eval_set_gives_the_reason_for_a_null_auc() -> None:
     plan = plan_training(table_of([0, 1]), Y, {"eval_metric": "AUC"}, eval_set=table_of([1, 1]))
     assert not plan.options.use_best_model
-    assert "AUC" in plan.warnings[0]
+    assert "AUC" in plan.warnings[-1]
 
 
 @pytest.mark.parametrize(
