@@ -22,6 +22,7 @@ from gpu_core.model.trees import Tree
 from gpu_core.objectives.metrics import read_metric
 from gpu_core.shards.communicator import Shards
 from gpu_core.trained_model import Model
+from gpu_core.training.calibration import calibrated
 from gpu_core.training.callbacks import Callback, StopReason, TrainingResult
 from gpu_core.training.diagnosis import result_warnings
 from gpu_core.training.passes import Passes, train_and_refit
@@ -53,12 +54,13 @@ def run_training(
     if snapshot is not None:
         plan = replace(plan, options=snapshot.as_begun(plan.options))
     if plan.recipe is None and plan.validation is None:
-        result = _run_pass(plan, callbacks, backend, cluster, snapshot, fits)
+        result = calibrated(plan, _run_pass(plan, callbacks, backend, cluster, snapshot, fits))
         return replace(result, warnings=(*result.warnings, *result_warnings(plan, result)))
     for callback in callbacks:
         callback.on_start(plan)
     passes = Passes(plan, callbacks, snapshot, lambda one: _run_pass(one, [passes], backend, cluster, passes, fits))
-    return (train_and_refit if plan.recipe is None else train_members)(plan, passes)
+    result = (train_and_refit if plan.recipe is None else train_members)(plan, passes)
+    return calibrated(plan, result, passes.validated)
 
 
 def _run_pass(

@@ -41,7 +41,7 @@ def train_model(job: Training) -> Success:
             other = passes.run(random_holdout, TimeLimit(job.time_limit(refit_share)))
             tree_count = max(tree_count, other.history.kept_tree_count)
             _store_random_holdout(storage, assignment, random_holdout, other)
-        plan = replace(plan, init_model=load_init_model(storage, assignment.inputs))
+        plan = replace(plan, init_model=load_init_model(storage, assignment.inputs), calibration=model.calibration)
         planned = partial(plan_refit, plan, tree_count, model.history.get("members", ()))
         if will_compare:
             with storage.writing(comparison_model_key(model_id)) as path:
