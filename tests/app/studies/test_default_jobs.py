@@ -60,11 +60,12 @@ def test_trial_0_is_the_job_and_the_others_differ_only_in_what_is_searched(servi
 
 def test_a_lucky_trial_does_not_win_and_the_model_is_the_jobs_own(service: Service) -> None:
     space = {"l2_leaf_reg": {"low": 2, "high": 4}}
-    study = service.finish(service.submit("tuning", DEFAULT, noisy_houses(), space=space, trials=8))
+    params = PARAMS | {"learning_rate": 0.3}  # Which trial is lucky must not hang on the automatic defaults.
+    study = service.finish(service.submit("tuning", {"params": params}, noisy_houses(), space=space, trials=8))
     result, checked = study["result"], {job["number"] for job in study["jobs"] if job["role"] == "check"}
     assert 0 in checked and len(checked) > 1 and result["gain"] < result["gain_needed"]
     assert (result["improved"], result["best_trial"]) == (False, 0)
-    own = model_of(service, plain_job(service, noisy_houses(), DEFAULT["params"]))
+    own = model_of(service, plain_job(service, noisy_houses(), params))
     assert model_of(service, study)["fingerprint"] == own["fingerprint"]
     assert result["test_score"] == own["metrics"]["eval"]["RMSE"]
 
@@ -87,6 +88,8 @@ def test_a_job_that_no_trial_beats_needs_no_checks(service: Service) -> None:
     study = service.finish(service.submit("tuning", DEFAULT, space={"depth": {"choices": [0]}}, trials=2))
     assert [job["role"] for job in study["jobs"]] == ["trial", "trial", "refit"]
     assert (study["result"]["improved"], study["result"]["gain"]) == (False, None)
+    own = model_of(service, plain_job(service, houses(), DEFAULT["params"]))
+    assert model_of(service, study)["fingerprint"] == own["fingerprint"]
 
 
 def test_the_best_trial_wins_if_the_jobs_own_options_never_give_a_score(service: Service) -> None:
