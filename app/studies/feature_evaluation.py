@@ -13,6 +13,7 @@ from app.jobs.tables import Job
 from app.studies.base import (
     StudyPlan,
     StudyUpdate,
+    job_of,
     pinned,
     prepare_child,
     problems_within_job,
@@ -63,7 +64,8 @@ def step(context: Context, study: Study, children: Sequence[Job]) -> StudyUpdate
     if baseline.status != "succeeded":
         return StudyUpdate(None, failure="There is no baseline to continue. `warnings` has the cause.")
     if not continuations:
-        return StudyUpdate(None, jobs=_continuations(context, study, baseline))
+        found = [f"Without the sets: {warning}" for warning in baseline.warnings if warning not in study.warnings]
+        return StudyUpdate(None, jobs=_continuations(context, study, baseline), warnings=found)
     result = _result(continuations)
     score = result.baseline_score if result else None
     if unfinished(continuations):
@@ -88,7 +90,7 @@ def _unusable_problems(job: JobCreate) -> Iterator[Problem]:
 
 
 def _continuations(context: Context, study: Study, baseline: Job) -> list[Job]:
-    job = JobCreate.model_validate(study.job)
+    job = job_of(study)
     shared = {"design": study.settings, "baseline": attempt_folder(baseline.id, baseline.attempt)}
     best_trees = baseline.finished_trees if baseline.best_iteration is None else baseline.best_iteration + 1
     schedule = ExperimentDesign(**study.settings).schedule(best_trees, baseline.most_trees)

@@ -24,6 +24,7 @@ from gpu_core.shards.communicator import Shards
 from gpu_core.trained_model import Model
 from gpu_core.training.calibration import calibrated
 from gpu_core.training.callbacks import Callback, StopReason, TrainingResult
+from gpu_core.training.diagnosis import result_warnings
 from gpu_core.training.passes import Passes, train_and_refit
 from gpu_core.training.plan import Plan
 from gpu_core.training.preset_training import train_members
@@ -53,7 +54,8 @@ def run_training(
     if snapshot is not None:
         plan = replace(plan, options=snapshot.as_begun(plan.options))
     if plan.recipe is None and plan.validation is None:
-        return calibrated(plan, _run_pass(plan, callbacks, backend, cluster, snapshot, fits))
+        result = calibrated(plan, _run_pass(plan, callbacks, backend, cluster, snapshot, fits))
+        return replace(result, warnings=(*result.warnings, *result_warnings(plan, result)))
     for callback in callbacks:
         callback.on_start(plan)
     passes = Passes(plan, callbacks, snapshot, lambda one: _run_pass(one, [passes], backend, cluster, passes, fits))
