@@ -44,4 +44,7 @@ class ProgressBar:
         if remaining_seconds:
             parts.append(f"{'at most ' if at_most else ''}{timedelta(seconds=round(remaining_seconds))} left")
         parts += [f"{name} {value:.4g}" for name, value in metrics.items() if value is not None]
-        self._progress.update(self._task, completed=done, total=total, state="  ".join(parts))
+        # By time, since training may stop long before `total`.
+        elapsed = self._progress.tasks[0].elapsed or 0.0
+        share = elapsed / (elapsed + remaining_seconds) if remaining_seconds else done / total
+        self._progress.update(self._task, completed=share, total=1, state="  ".join(parts))

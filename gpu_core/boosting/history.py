@@ -21,6 +21,7 @@ _PACE_SECONDS = 0.02
 # categorical data they took as long as 2 to 6 trees.
 _CLOSING_TREES = 5
 _LEVEL_COST = 1.4  # A tree of one more level takes about so many times as long.
+_LEAST_GAIN = 1e-6  # of a tree, as a share of the gain of all trees
 _REACH = 10  # Fitted to the validation curves of twelve tables.
 
 # The IncToDec detector discounts older rises of the metric by this much a tree.
@@ -167,6 +168,8 @@ class OverfittingDetector:
             recent = np.array(scores[-len(_DISCOUNTS) :])
             rise = float((_DISCOUNTS[-len(recent) :] * (score - recent)).max())
             self._expected_rise = max(_DECAY * self._expected_rise, rise)
+        if options.auto_iterations and options.od_type == "Iter" and self._has_flattened():
+            return True
         if options.od_type is None or len(scores) - 1 - self._best < options.od_wait:
             return False
         if options.od_type == "Iter":
@@ -175,6 +178,11 @@ class OverfittingDetector:
             return _signed_rank_p_value(scores[self._best :]) < options.od_pval
         fall = scores[self._best] - score
         return exact_exp(-0.5 / max(self._expected_rise / max(fall, _TINY), _TINY)) < options.od_pval
+
+    def _has_flattened(self) -> bool:
+        """Whether the trees of the wait gained next to nothing. A score can creep towards perfection for ever."""
+        peaks, wait = self._peaks, self._options.od_wait
+        return len(peaks) > wait and peaks[-1] - peaks[-1 - wait] <= _LEAST_GAIN * wait * (peaks[-1] - peaks[0])
 
 
 def _signed_rank_p_value(scores: Sequence[float]) -> float:

@@ -15,7 +15,9 @@ from gpu_core.options.resolved import ResolvedOptions
 
 _MOST_TREES = 3000
 _UNVALIDATED_TREES = 400
-_MORE_TREES = 1.2  # A refit has more rows, which bear more trees.
+_FIRST_DEPTH = 4
+_DEEPEN_AFTER = (50, 150, 400, 1000)
+_MORE_TREES = 1.1  # A refit has more rows, which bear more trees.
 _LEAST_STEPS = 2.0  # Trees times the rate. With less, a model stays far from even its strongest effects.
 
 _ONE_STEP = {"l2_leaf_reg": 1.0, "leaf_estimation_iterations": 1, "leaf_estimation_backtracking": "No"}
@@ -27,7 +29,7 @@ _LEAVES: dict[str, dict[str, Any]] = {
 }
 
 
-def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int) -> dict[str, Any]:
+def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int, dimensions: int) -> dict[str, Any]:
     """The values to use in place of CatBoost's defaults, which `untuned` holds.
 
     None replaces an option that was `given`, or for which the loss has a default of its own.
@@ -41,7 +43,8 @@ def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int) -> 
     # Lossguide's trees are held by `max_leaves`, and pairwise ones pay dearly for each level.
     can_deepen = untuned.grow_policy != "Lossguide" and not isinstance(loss, PairLogitPairwise)
     if can_deepen and given.isdisjoint({"depth", "deepen_after"}):
-        chosen |= {"depth": 8, "deepen_after": (50, 150, 400, 1000)}
+        depth = 8 if dimensions == 1 else 6  # Each further output costs as much again in time and in size.
+        chosen |= {"depth": depth, "deepen_after": _DEEPEN_AFTER[: depth - _FIRST_DEPTH]}
     if given.isdisjoint(CTR_OPTIONS):  # One-hot columns get no statistics.
         chosen["one_hot_max_size"] = 16
     if rows < ROWS_OF_LARGE_TABLES:

@@ -66,7 +66,7 @@ def resolve_options(options: Options, facts: DataFacts) -> ResolvedOptions:
     """Fill in every default. Raises InvalidInput with all the contradictions that it finds."""
     untuned = _with_catboost_defaults(options, facts)
     if untuned.auto_iterations:
-        tuned = automatic_defaults(options.model_fields_set, untuned, facts.learn_count)
+        tuned = automatic_defaults(options.model_fields_set, untuned, facts.learn_count, facts.dimensions)
     else:
         tuned = tuned_defaults(options.model_fields_set, untuned, facts.learn_count, facts.categorical_columns)
     resolved = untuned.model_copy(update=tuned)

@@ -101,7 +101,7 @@ def test_a_running_job_is_watched_cancelled_and_run_again(page: Page, api: Api) 
     expect(page.get_by_role("img", name="Estimates of the time left")).to_contain_text("Estimated")
     # Once it has some rows, it asks only for those after them.
     with page.expect_request(re.compile(r"/metrics\?after=\d")):
-        expect(page.get_by_role("progressbar", name="Trees grown")).not_to_have_attribute("value", "0")
+        expect(page.get_by_role("progressbar", name="Progress")).not_to_have_attribute("value", "0")
     page.get_by_role("button", name="Cancel").click()
     page.get_by_role("button", name="Cancel the job").click()
     expect(page.get_by_text("This job was cancelled")).to_be_visible()

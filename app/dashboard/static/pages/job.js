@@ -102,7 +102,8 @@ function learningCurves({ rows, job, hasEval }, metric) {
 function estimates({ rows, job, behind }) {
   // The first estimate rests on a tree that also loaded the kernels, and would flatten the rest.
   const settled = rows.length > 1 ? rows.slice(1) : rows;
-  const traces = [curve(job.resolved_params.od_type ? "Estimated upper bound" : "Estimated", settled, (row) => row.remaining_seconds, 3)];
+  const isBound = job.resolved_params.od_type && !job.resolved_params.auto_iterations;
+  const traces = [curve(isBound ? "Estimated upper bound" : "Estimated", settled, (row) => row.remaining_seconds, 3)];
   if (job.status === "succeeded" && !behind) {
     traces.push(curve("Actual", settled, (row) => job.progress.elapsed_seconds - row.elapsed_seconds, 6, "dot"));
   }

@@ -2,6 +2,7 @@ import { get, getAll, keepFresh, path } from "../lib/api.js";
 import { badge, card, empty, figures, heading, page, problem, snippet, table } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
 import { count, listed, timeLeft, when } from "../lib/format.js";
+import { progressBar } from "./jobs/listing.js";
 
 const MOST_QUEUED = 100;
 
@@ -10,9 +11,8 @@ const needsGpu = (job) => job.request.params?.task_type === "GPU";
 
 function activity(job) {
   if (!job) return badge("idle");
-  const { iteration, iterations, remaining_seconds: left } = job.progress;
-  const bar = h("progress", { value: iteration, max: iterations, "aria-label": "Trees grown" });
-  return h("div.activity", jobLink(job), bar, h("span.muted", left == null ? "starting" : `${timeLeft(job.progress)} left`));
+  const left = job.progress.remaining_seconds;
+  return h("div.activity", jobLink(job), progressBar(job), h("span.muted", left == null ? "starting" : `${timeLeft(job.progress)} left`));
 }
 
 function workerTable(workers, running) {

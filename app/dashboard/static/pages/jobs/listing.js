@@ -13,8 +13,10 @@ export const jobLink = (job) => h("a", { href: path`/jobs/${job.id}` }, jobName(
 
 const inStudy = (job) => h("a.badge.plain", { href: path`/studies/${job.study_id}` }, "in a study");
 
-export const progressBar = ({ progress }) =>
-  h("progress", { max: progress.iterations, value: progress.iteration, "aria-label": "Trees grown" });
+/** By time, since a job may stop long before its last tree, and a refit grows trees that are not counted. */
+export function progressBar({ progress: { elapsed_seconds: elapsed, remaining_seconds: left } }) {
+  return h("progress", { value: elapsed && left != null ? elapsed / (elapsed + left) : 0, "aria-label": "Progress" });
+}
 
 export const JOB_COLUMNS = [
   { title: "Job", cell: (job) => h("span.inline", jobLink(job), job.study_id && inStudy(job)) },
