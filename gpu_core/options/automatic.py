@@ -10,7 +10,7 @@ from typing import Any
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.objectives.labels import weighs_classes
 from gpu_core.objectives.ranking import PairLogitPairwise
-from gpu_core.options.defaults import CTR_OPTIONS, LEAF_OPTIONS, ROWS_OF_LARGE_TABLES
+from gpu_core.options.defaults import ROWS_OF_LARGE_TABLES, has_usual_ctrs
 from gpu_core.options.resolved import ResolvedOptions
 
 _MOST_TREES = 3000
@@ -20,13 +20,8 @@ _DEEPEN_AFTER = (50, 150, 400, 1000)
 _MORE_TREES = 1.1  # A refit has more rows, which bear more trees.
 _LEAST_STEPS = 2.0  # Trees times the rate. With less, a model stays far from even its strongest effects.
 
-_ONE_STEP = {"l2_leaf_reg": 1.0, "leaf_estimation_iterations": 1, "leaf_estimation_backtracking": "No"}
-_LEAVES: dict[str, dict[str, Any]] = {
-    "RMSE": _ONE_STEP,
-    "Logloss": _ONE_STEP,
-    "CrossEntropy": _ONE_STEP,
-    "MultiClass": _ONE_STEP | {"leaf_estimation_iterations": 3, "leaf_estimation_backtracking": "AnyImprovement"},
-}
+_LEAF_STEPS = {"RMSE": 1, "Logloss": 1, "CrossEntropy": 1, "MultiClass": 3}  # Other losses keep their own leaves.
+_STEP_OPTIONS = {"leaf_estimation_method", "leaf_estimation_iterations", "leaf_estimation_backtracking"}
 
 
 def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int, dimensions: int) -> dict[str, Any]:
@@ -45,14 +40,17 @@ def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int, dim
     if can_deepen and given.isdisjoint({"depth", "deepen_after"}):
         depth = 8 if dimensions == 1 else 6  # Each further output costs as much again in time and in size.
         chosen |= {"depth": depth, "deepen_after": _DEEPEN_AFTER[: depth - _FIRST_DEPTH]}
-    if given.isdisjoint(CTR_OPTIONS):  # One-hot columns get no statistics.
+    if has_usual_ctrs(untuned):
         chosen["one_hot_max_size"] = 16
     if rows < ROWS_OF_LARGE_TABLES:
         chosen["model_size_reg"] = 0.0
     if untuned.bootstrap_type == "MVS":
         chosen["subsample"] = untuned.subsample if rows < 100 else 0.6 if rows < 500_000 else 0.3
-    if given.isdisjoint({*LEAF_OPTIONS, "leaf_estimation_backtracking"}):
-        chosen |= _LEAVES.get(loss.name, {})
+    if steps := _LEAF_STEPS.get(loss.name):
+        chosen["l2_leaf_reg"] = 1.0
+        if given.isdisjoint(_STEP_OPTIONS):
+            backtracking = "AnyImprovement" if steps > 1 else "No"
+            chosen |= {"leaf_estimation_iterations": steps, "leaf_estimation_backtracking": backtracking}
     if loss.name == "MultiClass" and untuned.boosting_type == "Plain":
         chosen["score_function"] = "NewtonL2"
     # Class weights skew the probabilities, and overfitting undoes that. So the unweighted loss would stop far too late.

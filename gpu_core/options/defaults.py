@@ -70,6 +70,11 @@ def default_permutation_block(rows: int) -> int:
     return min(256, rows // 1000 + 1)
 
 
+def has_usual_ctrs(options: ResolvedOptions) -> bool:
+    """Whether the target statistics are the default ones. One-hot would take columns from any that were asked for."""
+    return all(getattr(options, name) == Options.model_fields[name].default for name in CTR_OPTIONS)
+
+
 def tuned_defaults(given: set[str], untuned: ResolvedOptions, rows: int, categorical_columns: int) -> dict[str, Any]:
     """The values to use in place of CatBoost's defaults, which `untuned` holds.
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from gpu_core.features.quantization import crossable_columns
 from gpu_core.objectives.ranking import PairLogitPairwise
-from gpu_core.options.defaults import CTR_OPTIONS, ROWS_OF_LARGE_TABLES, default_learning_rate
+from gpu_core.options.defaults import ROWS_OF_LARGE_TABLES, default_learning_rate, has_usual_ctrs
 from gpu_core.options.resolution import DataFacts, resolve_options
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.options.schema import Options
@@ -99,9 +99,7 @@ def write_recipe(given: set[str], shared: ResolvedOptions, columns: Sequence[Inp
         return Recipe(members(varied), crossable=crossable)
 
     categories = sum(column.kind == "categorical" for column in columns)
-    # One-hot encoding would take columns away from the statistics that were asked for.
-    usual_ctrs = all(getattr(shared, name) == Options.model_fields[name].default for name in CTR_OPTIONS)
-    if categories and usual_ctrs and not isinstance(shared.loss, PairLogitPairwise):
+    if categories and has_usual_ctrs(shared) and not isinstance(shared.loss, PairLogitPairwise):
         varied["one_hot_max_size"] = _FEW_ONE_HOT if categories <= _FEW_CATEGORIES else _ONE_HOT
     # These trees are held by `max_leaves`, or pay dearly for each level.
     stays_shallow = shared.grow_policy == "Lossguide" or isinstance(shared.loss, PairLogitPairwise)

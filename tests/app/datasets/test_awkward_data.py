@@ -194,7 +194,7 @@ def test_a_spoiled_category_is_scored_with_a_warning(service, save, arrives, wor
 )
 def test_stopping_early_with_no_eval_rows_is_refused(service, params):
     dataset = service.upload(as_text(one_target_each([1, 2, 3])))
-    [error] = service.check_job(dataset, 422, eval_fraction=0, params=params)["errors"]
+    [error] = service.check_job(dataset, 422, eval_fraction=0, params=params | {"iterations": 9})["errors"]
     assert error["field"] == f"params.{next(iter(params))}"
 
 

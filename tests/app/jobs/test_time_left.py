@@ -34,7 +34,8 @@ def test_a_studys_upper_bound_gives_waiting_jobs_all_their_trees(settings, expec
         Job(status="running", elapsed_seconds=5, remaining_seconds=30, **params),
         Job(status="queued", **params),
     ]
-    progress = progress_of(Study(status="running", settings=settings, started_at=START), children, START)
+    study = Study(status="running", settings=settings, started_at=START, outline=params)
+    progress = progress_of(study, children, START)
     assert (progress.remaining_seconds, progress.remaining_is_upper_bound) == expected
 
 

@@ -55,6 +55,18 @@ def test_a_resumed_run_goes_by_its_own_pace() -> None:
 
 
 def test_after_an_early_stop_only_the_closing_work_is_left() -> None:
-    history = History(options_for({"early_stopping_rounds": 1}), False, clock=iter(range(9)).__next__)
+    history = History(
+        options_for({"iterations": 1000, "early_stopping_rounds": 1}), False, clock=iter(range(9)).__next__
+    )
     records = [history.add({}, {"RMSE": value}) for value in (1, 2)]
     assert [record.remaining_seconds for record in records] == [999 + CLOSING, CLOSING]
+
+
+@pytest.mark.parametrize("best", [150, 1200])
+def test_the_default_guesses_where_training_will_stop(best) -> None:
+    history = History(options_for({"depth": 6}), False, clock=iter(range(9999)).__next__)
+    while not history.overfitted:
+        share = (len(history.records) + 1) / best
+        history.add({}, {"RMSE": 1 / (share + 0.05) + share / 1.05**2})
+    halfway = history.records[best // 2]
+    assert 0.6 < (halfway.elapsed_seconds + halfway.remaining_seconds) / len(history.records) < 1.6

@@ -49,7 +49,7 @@ def dataset(loss, ctrs, **params):
     table = table.drop_columns("large").append_column("large", [[*large[:-9], *["unseen"] * 9]])
     table = table.append_column("third", [(np.arange(300) % 5).astype(str)])
     params = {"loss_function": loss, "simple_ctr": ctrs, "combinations_ctr": ctrs, "permutation_count": 3, **params}
-    return read_dataset(plan_training(table[:240], Roles("y"), params, eval_set=table[240:]))
+    return read_dataset(plan_training(table[:240], Roles("y"), params | {"iterations": 9}, eval_set=table[240:]))
 
 
 def passes(data, split, permutation):

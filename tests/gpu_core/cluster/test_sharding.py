@@ -144,7 +144,8 @@ def test_traffic_by_rows_does_not_grow_with_the_rows_and_has_its_own_stage():
 def test_a_shard_reads_only_its_own_rows():
     table = Watched(mixed_table("RMSE", 900, weighted=True).select(["a", "y", "w"]))
     run_sharded(plan_of({}, table=table, eval_fraction=0.0), 3)
-    assert [run[1:] for run in table.runs if run[0] == "a"] == [(0, 900), (0, 300), (300, 600), (600, 900)]
+    quantized, *shards, diagnosed = [run[1:] for run in table.runs if run[0] == "a"]
+    assert (quantized, shards, diagnosed) == ((0, 900), [(0, 300), (300, 600), (600, 900)], (0, 900))
 
 
 def test_an_error_in_a_shard_is_raised_as_itself_and_the_cluster_serves_again():

@@ -148,7 +148,7 @@ def test_yes_and_no_are_held_out_as_true_and_false_are() -> None:
 @pytest.mark.parametrize("split", [{"eval_fraction": 0.2005}, {"fold": Fold(1, 3)}, {"preset": "best"}])
 def test_copies_of_a_row_stay_on_one_side(roles: Roles, split: dict[str, Any]) -> None:
     plan = plan_training(pa.concat_tables([varied(501)] * 3), roles, {}, **split)
-    sides = plan.recipe.validation if plan.recipe else plan
+    sides = plan.validation or plan
     assert len(sides.eval) > 200
     assert set(sides.learn.numbers() % 501).isdisjoint(sides.eval.numbers() % 501)
 

@@ -187,14 +187,14 @@ def test_drift_is_reported_by_input_column(model):
     assert [str(each.message)[:26] for each in caught] == ["Column 'b' is out of range"]
 
 
-def test_a_cross_has_its_columns_own_quantization_if_they_agree():
+def test_a_cross_has_its_columns_own_quantization_if_they_agree_with_a_quarter_of_the_borders():
     own = ["a:border_count=300:nan_mode=Max", "b:border_count=300:nan_mode=Max", "c:border_count=2"]
     features = read_dataset(plan_of({"per_float_feature_quantization": own, "border_count": 20})).features
     pairs = zip(features.space.numeric, features.borders, strict=True)
     assert {(each.columns, len(borders), each.missing_is_largest) for each, borders in pairs if each.cross} == {
-        (("a", "b"), 300, True),
-        (("a", "c"), 20, False),
-        (("b", "c"), 20, False),
+        (("a", "b"), 75, True),
+        (("a", "c"), 5, False),
+        (("b", "c"), 5, False),
     }
 
 

@@ -145,7 +145,13 @@ def test_class_weights_follow_sorted_labels_or_name_them() -> None:
 
 @pytest.mark.parametrize(
     ("params", "detector"),
-    [({}, None), ({"od_wait": 7}, "Iter"), ({"early_stopping_rounds": 7}, "Iter"), ({"od_pval": 0.01}, "IncToDec")],
+    [
+        ({}, "Iter"),
+        ({"iterations": 9}, None),
+        ({"od_wait": 7}, "Iter"),
+        ({"early_stopping_rounds": 7}, "Iter"),
+        ({"od_pval": 0.01}, "IncToDec"),
+    ],
 )
 def test_the_detector_follows_from_the_options_given(params: dict[str, Any], detector: str | None) -> None:
     assert resolve(params).od_type == detector
@@ -160,7 +166,7 @@ def test_resolved_params_resolve_to_themselves(params: dict[str, Any], facts: Da
 
 
 def test_resolved_params_list_only_what_applies() -> None:
-    params = resolve({}, replace(MULTICLASS, learn_count=1000)).as_params()
+    params = resolve({"iterations": 1000}, replace(MULTICLASS, learn_count=1000)).as_params()
     assert params["bagging_temperature"] == 1
     assert not {"subsample", "mvs_reg", "od_wait", "od_pval", "leaf_estimation_backtracking"} & set(params)
 
@@ -186,7 +192,9 @@ def test_defaults_do_not_change_below_200_trees() -> None:
         (300, True, {"l2_leaf_reg": 3}),
     ],
 )
-def test_defaults_are_catboosts(loss: str, rows: int, has_eval: bool, params: dict[str, Any]) -> None:
+def test_defaults_for_a_fixed_tree_count_are_catboosts(
+    loss: str, rows: int, has_eval: bool, params: dict[str, Any]
+) -> None:
     catboost = pytest.importorskip("catboost")
 
     class StopAtOnce:
@@ -198,7 +206,8 @@ def test_defaults_are_catboosts(loss: str, rows: int, has_eval: bool, params: di
     model = catboost.CatBoost(params | {"loss_function": loss, "allow_writing_files": False, "thread_count": 1})
     model.fit(pool, eval_set=pool if has_eval else None, verbose=False, callbacks=[StopAtOnce()])
     theirs = model.get_all_params()
-    ours = resolve(params, DataFacts(loss, rows, has_eval=has_eval, eval_target_varies=has_eval)).as_params()
+    facts = DataFacts(loss, rows, has_eval=has_eval, eval_target_varies=has_eval)
+    ours = resolve(params | {"auto_iterations": False}, facts).as_params()
     shared = ours.keys() & theirs.keys()
     assert {"learning_rate", "bootstrap_type", "leaf_estimation_iterations", "use_best_model"} <= shared
     # CatBoost keeps its options in float32, which is within approx's relative 1e-6.

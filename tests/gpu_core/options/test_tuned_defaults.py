@@ -20,7 +20,7 @@ LARGE = DataFacts("Logloss", 10_000, categorical_columns=5)
 
 
 def resolve(facts, **params):
-    return resolve_options(parse_options(params)[0], facts).as_params()
+    return resolve_options(parse_options({"auto_iterations": False} | params)[0], facts).as_params()
 
 
 @pytest.mark.parametrize(

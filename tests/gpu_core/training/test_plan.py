@@ -139,7 +139,7 @@ def test_many_bad_rows_are_counted_rather_than_listed() -> None:
 
 def test_problems_of_options_data_and_their_combination_come_at_once() -> None:
     params = {"depth": 99, "early_stopping_rounds": 5, "grow_policy": "Lossguide", "boosting_type": "Ordered"}
-    found = problems_of(table_of([0.5, 1.5, INF]), params=params)
+    found = problems_of(table_of([0.5, 1.5, INF]), params=params | {"iterations": 9})
     assert {"params.depth", "params.early_stopping_rounds", "y"} < {each.field or each.column for each in found}
     assert any("Lossguide" in each.message and "Ordered" in each.message for each in found)
 

@@ -152,9 +152,9 @@ def test_the_average_of_monotone_members_is_monotone():
 def test_validation_rows_are_the_latest_learn_rows_or_whole_groups():
     timed = TABLE.append_column("t", [np.arange(500)[::-1]])
     plan = best_plan(timed, roles=Roles("y", time_column="t"), eval_fraction=0.2)
-    parts = plan.recipe.validation.learn, plan.recipe.validation.eval, plan.eval
+    parts = plan.validation.learn, plan.validation.eval, plan.eval
     assert np.concatenate([part.column("t") for part in parts]).tolist() == list(range(500))
-    split = best_plan(queries(), roles=Roles("y", group_id="query")).recipe.validation
+    split = best_plan(queries(), roles=Roles("y", group_id="query")).validation
     assert set(split.learn.column("query").to_pylist()).isdisjoint(split.eval.column("query").to_pylist())
 
 
