@@ -2,10 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 from typing import Any
 
-from benchmarks.arguments import add_count, add_folder, add_threads
+from benchmarks.arguments import add_count, add_folder, add_threads, positive
 from benchmarks.catalogue import CATALOGUE, real_case
 from benchmarks.comparison import scratch_folder
 from benchmarks.contenders.service import finish_job, prepare, serving
@@ -23,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     meaning = "in the folder, if there is one (default: %(default)s)"
     parser.add_argument("--datasets", nargs="+", choices=CATALOGUE, default=["adult", "amazon"], help=meaning)
     add_count(parser, "--rows", 200_000, "of the dense job")
-    add_count(parser, "--trees", 1000)
+    parser.add_argument("--trees", type=positive, help="with no holdout (default: a job's own defaults)")
     add_threads(parser)
 
 
@@ -32,8 +33,11 @@ def run(arguments: Namespace) -> None:
     real = [real_case(arguments.folder, name, arguments.trees) for name in arguments.datasets if arguments.folder]
     rows = [_HEADINGS]
     with scratch_folder() as scratch, serving() as (server, api):
-        for case in [dense_case(scratch, arguments.rows, arguments.trees), *real]:
-            request = prepare(server, api, Trial(case, "cpu", arguments.threads, seed=0))
+        dense = dense_case(scratch, arguments.rows, arguments.trees or 1)
+        if arguments.trees is None:
+            dense = replace(dense, name=f"dense {arguments.rows:,} rows", trees=None, depth=None)
+        for case in [dense, *real]:
+            request = prepare(server, api, Trial(case, "cpu", arguments.threads, seed=0), 0 if case.trees else None)
             replies = finish_job(api, request, _POLL_SECONDS)
             if not (errors := finish_errors(replies)):
                 raise SystemExit(f"{case.name} ended before it gave an estimate. Ask for more --trees.")
@@ -44,10 +48,10 @@ def run(arguments: Namespace) -> None:
 
 
 def finish_errors(replies: Sequence[tuple[float, Any]]) -> list[float]:
-    """Each predicted finish less the real one, as a share of the job's length, once a fifth of the trees are done."""
+    """Each predicted finish less the real one, as a share of the job's length, once a fifth of that has passed."""
     length = replies[-1][0]
     return [
         (seconds + job["progress"]["remaining_seconds"]) / length - 1
         for seconds, job in replies
-        if job["status"] == "running" and 5 * job["progress"]["iteration"] >= job["progress"]["iterations"]
+        if job["status"] == "running" and job["progress"]["remaining_seconds"] is not None and 5 * seconds >= length
     ]
