@@ -9,6 +9,7 @@ from typing import Any
 
 from gpu_core.exact import exact_exp, exact_log
 from gpu_core.objectives.labels import weighs_classes
+from gpu_core.objectives.loss import CLASSIFYING
 from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.options.defaults import ROWS_OF_LARGE_TABLES, has_usual_ctrs
 from gpu_core.options.resolved import ResolvedOptions
@@ -54,7 +55,7 @@ def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int, dim
     if loss.name == "MultiClass" and untuned.boosting_type == "Plain":
         chosen["score_function"] = "NewtonL2"
     # Class weights skew the probabilities, and overfitting undoes that. So the unweighted loss would stop far too late.
-    if untuned.use_best_model and weighs_classes(untuned.as_params()):
+    if untuned.use_best_model and loss.output in CLASSIFYING and weighs_classes(untuned.as_params()):
         chosen["eval_metric"] = "AUC"
     return {name: value for name, value in chosen.items() if name not in given and name not in loss.option_defaults}
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from gpu_core import load_model, train
+from gpu_core import InvalidInput, load_model, train
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.plan import plan_training
 from gpu_core.training.run import run_training
@@ -102,6 +102,12 @@ def test_class_weights_do_not_make_it_overfit():
         for params in ({}, {"auto_class_weights": "Balanced"})
     )
     assert weighted > plain - 0.01
+
+
+def test_class_weights_on_a_regression_are_the_only_problem_named():
+    with pytest.raises(InvalidInput) as refusal:
+        plan_training(numbers(noisy), Roles("y"), {"auto_class_weights": "Balanced"})
+    assert [problem.field for problem in refusal.value.problems] == ["params.auto_class_weights"]
 
 
 def test_a_change_in_the_latest_rows_is_learned():
