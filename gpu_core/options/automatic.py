@@ -60,6 +60,16 @@ def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int, dim
     return {name: value for name, value in chosen.items() if name not in given and name not in loss.option_defaults}
 
 
+def least_tree_count(options: ResolvedOptions) -> int:
+    """The fewest trees that `use_best_model` keeps.
+
+    The AUC that judges class weights can be at its best while the probabilities have hardly left their start.
+    """
+    if options.auto_iterations and options.eval_metric == "AUC" and weighs_classes(options.as_params()):
+        return max(options.best_model_min_trees, ceil(min(_LEAST_STEPS / options.learning_rate, options.iterations)))
+    return options.best_model_min_trees
+
+
 def refit_tree_count(options: ResolvedOptions, best_count: int) -> int:
     """The trees of a refit on every row, if rows that were held out did best with `best_count`."""
     if options.auto_iterations and options.use_best_model:

@@ -104,6 +104,16 @@ def test_class_weights_do_not_make_it_overfit():
     assert weighted > plain - 0.01
 
 
+def test_class_weights_with_eval_rows_still_give_confident_probabilities():
+    table = pa.table({"x": np.arange(600), "y": np.arange(600) % 300 < 100})
+    model = train(table, "y", {"auto_class_weights": "Balanced"}, eval_set=table).model
+    assert model.metrics["eval"]["Logloss"] < 0.2
+
+
+def test_the_default_stop_waits_for_best_model_min_trees():
+    assert train(numbers(noisy), "y", {"best_model_min_trees": 400}, eval_fraction=0.2).model.tree_count == 400
+
+
 def test_class_weights_on_a_regression_are_the_only_problem_named():
     with pytest.raises(InvalidInput) as refusal:
         plan_training(numbers(noisy), Roles("y"), {"auto_class_weights": "Balanced"})
