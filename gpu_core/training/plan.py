@@ -277,6 +277,11 @@ def _plan(
     unlearned = validation.eval if validation and split.eval is None else split.eval
     diagnostics.problems += calibration_problems(resolved, unlearned, split.eval is None or facts.eval_target_varies)
     diagnostics.warnings += calibration_warnings(resolved, unlearned, init_model)
+    if continues and validation and split.eval is None:
+        diagnostics.warnings.append(
+            "If `init_model` was trained on any of these rows, the validation rows among them flatter it: training "
+            "may stop too soon, and intervals be too narrow. If so, give an eval set of rows that are new to it."
+        )
     diagnostics.problems += metric_domain_problems(resolved, rows, roles.targets[0])
     if eval_set is not None and split.eval is not None:
         diagnostics.problems += metric_domain_problems(resolved, split.eval, roles.targets[0], _IN_EVAL_SET)

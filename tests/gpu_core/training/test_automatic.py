@@ -120,6 +120,13 @@ def test_class_weights_on_a_regression_are_the_only_problem_named():
     assert [problem.field for problem in refusal.value.problems] == ["params.auto_class_weights"]
 
 
+def test_it_warns_that_an_init_model_may_have_learned_the_validation_rows():
+    table = numbers(noisy)
+    model = train(table, "y", QUICK).model
+    assert "intervals be too narrow" in str(train(table, "y", QUICK, init_model=model).warnings)
+    assert not plan_training(table, Roles("y"), QUICK, init_model=model, eval_set=numbers(noisy, seed=1)).warnings
+
+
 def test_a_change_in_the_latest_rows_is_learned():
     table = numbers(lambda a, b, c, d, noise: np.where(np.arange(1500) < 1200, a, -a) + noise / 10)
     table = table.append_column("day", [np.arange(1500)]).append_column("late", [np.arange(1500) >= 1200])
