@@ -19,6 +19,11 @@ from gpu_core.training.diagnosis import result_warnings
 from gpu_core.training.plan import UNSTOPPED, Plan, plan_random_holdout, plan_refit
 from gpu_core.trees.grower import TreeUpdate
 
+_NOT_REFITTED = (
+    "Training was stopped early, so the model is that of the first pass, which has not learned the validation rows. "
+    "Let it finish, or set auto_iterations to false."
+)
+
 
 def train_and_refit(plan: Plan, passes: "Passes") -> TrainingResult:
     """Choose the tree count, then learn every row. If a callback stops that, the first pass's model is kept."""
@@ -27,7 +32,8 @@ def train_and_refit(plan: Plan, passes: "Passes") -> TrainingResult:
     if not passes.must_stop:
         last = passes.run(plan_refit(plan.validated(), tree_count))
         kept = first if passes.must_stop else last
-    return passes.result(replace(kept.model, metrics=kept.model.metrics | {"eval": {}}))
+    model = replace(kept.model, metrics=kept.model.metrics | {"eval": {}})
+    return passes.result(model, has_every_row=kept is not first)
 
 
 class Passes(Snapshot, Callback):
@@ -87,7 +93,7 @@ class Passes(Snapshot, Callback):
             self.validated = self._results[-1]
         return self._results[-1]
 
-    def result(self, model: Model) -> TrainingResult:
+    def result(self, model: Model, *, has_every_row: bool) -> TrainingResult:
         """The result of all the passes. The last tree's record gets the model's metrics, and is reported only now."""
         self._all_records[-1] = replace(self._all_records[-1], **model.metrics)
         if self._last_record_waits:
@@ -96,13 +102,16 @@ class Passes(Snapshot, Callback):
         history.records = self._all_records
         is_short = any(each.stop_reason == "early_stopping" for each in self._results)
         profiles = [each.profile for each in self._results if each.profile]
+        warnings = (*self._results[-1].warnings, *self._warnings)
+        if self.must_stop and not has_every_row:
+            warnings += (_NOT_REFITTED,)
         return replace(
             self._results[-1],
             model=model,
             history=history,
             stop_reason="callback" if self.must_stop else "early_stopping" if is_short else "iterations",
             eval_scores=None,
-            warnings=(*self._results[-1].warnings, *self._warnings),
+            warnings=warnings,
             profile=combined(profiles) if profiles else None,
         )
 

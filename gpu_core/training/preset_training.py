@@ -50,6 +50,7 @@ def train_members(plan: Plan, passes: Passes) -> TrainingResult:
         if result.history.kept_tree_count == member_plan.options.iterations:
             trained.append((member, result))
     assert spare is not None
+    has_every_row = bool(trained) or not (plan.validation and plan.options.auto_iterations)
     trained = trained or [spare]
 
     last = trained[-1][1]
@@ -61,7 +62,7 @@ def train_members(plan: Plan, passes: Passes) -> TrainingResult:
     on_eval = (
         {} if plan.eval is None or eval_scores is None else _metrics(names.eval, plan, model, plan.eval, eval_scores)
     )
-    whole = passes.result(replace(model, metrics={"learn": on_learn, "eval": on_eval}))
+    whole = passes.result(replace(model, metrics={"learn": on_learn, "eval": on_eval}), has_every_row=has_every_row)
     curves = {side: [getattr(record, side) for record in whole.history.records] for side in ("learn", "eval")}
     members = [{**member, "iterations": result.history.kept_tree_count} for member, result in trained]
     model = replace(whole.model, history={**curves, "best_iteration": None, "members": members})

@@ -163,6 +163,7 @@ def test_a_stop_in_the_refit_keeps_the_model_of_the_first_pass(preset):
     stopped = run_training(plan, [StopAfter(first_length + 1)])
     assert stopped.stop_reason == "callback"
     assert stopped.model.tree_count == first_length - QUICK["od_wait"]
+    assert ["has not learned the validation rows" in str(each.warnings) for each in (stopped, whole)] == [True, False]
 
 
 def test_the_preset_crosses_columns_if_that_helps_and_is_allowed(tmp_path):
