@@ -68,6 +68,12 @@ def test_time_limit_keeps_the_best_model_so_far(api: Api, churn: Json) -> None:
     assert api.train(churn, time_limit_seconds=10_000)["stop_reason"] == "iterations"
 
 
+def test_the_refit_of_a_default_job_keeps_to_its_time_limit(api: Api, churn: Json) -> None:
+    job = api.train(churn, params={"thread_count": 1}, time_limit_seconds=1e-9)
+    model = expect(200, api.get(f"/v1/models/{job['model_id']}"))
+    assert (job["stop_reason"], model["refit"], model["tree_count"]) == ("time_limit", True, 1)
+
+
 @pytest.mark.parametrize(
     ("error", "code"),
     [

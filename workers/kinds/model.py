@@ -42,6 +42,8 @@ def train_model(job: Training) -> Success:
             tree_count = max(tree_count, other.history.kept_tree_count)
             _store_random_holdout(storage, assignment, random_holdout, other)
         plan = replace(plan, init_model=load_init_model(storage, assignment.inputs), calibration=model.calibration)
+        if result.stop_reason == "callback":  # The time limit leaves room for as many trees again, and no more.
+            plan = replace(plan, options=plan.options.model_copy(update={"iterations": tree_count}))
         planned = partial(plan_refit, plan, tree_count, model.history.get("members", ()))
         if will_compare:
             with storage.writing(comparison_model_key(model_id)) as path:
