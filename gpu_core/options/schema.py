@@ -142,7 +142,8 @@ class Options(BaseModel):
     )
     eval_metric: MetricText | None = Field(
         default=None,
-        description="The metric that picks the best iteration and drives early stopping. By default the loss.",
+        description="The metric that picks the best iteration and drives early stopping. By default the loss, or AUC "
+        "under auto_iterations with class weights.",
     )
     custom_metric: MetricTexts = Field(default=(), description="Further metrics to report, such as `NDCG:top=10`.")
     metric_period: int = Field(
@@ -389,7 +390,8 @@ class Options(BaseModel):
 
     use_best_model: bool | None = Field(
         default=None,
-        description="Drop the trees after the best iteration. By default on if the eval rows' target varies.",
+        description="Drop the trees after the best iteration. By default on if the eval rows' target varies, or if "
+        "there are validation rows.",
     )
     best_model_min_trees: int = Field(
         default=1, ge=1, le=_MOST_TREES, description="The fewest trees use_best_model keeps."
