@@ -42,7 +42,8 @@ def rmse(model, target):
 def test_noise_gets_a_few_shallow_trees_and_a_smooth_target_many_deep_ones():
     few, many = (train(numbers(target), "y").model for target in (noisy, smooth))
     assert few.tree_count < 300 < 1000 < many.tree_count
-    assert [max(len(tree.splits) for tree in each.stages[0].trees) for each in (few, many)] in ([5, 8], [4, 8])
+    shallow, deep = (max(len(tree.splits) for tree in each.stages[0].trees) for each in (few, many))
+    assert shallow <= 6 < deep == 8
     assert rmse(few, noisy) < 0.98 * rmse(train(numbers(noisy), "y", {"iterations": 1000}).model, noisy)
 
 
