@@ -119,8 +119,8 @@ class Passes(Snapshot, Callback):
         """Bind for the first pass alone: it reads every learn row, and with any recipe it decides the others."""
         if self._snapshot is not None and self._first_tree == 0:
             recipe = self._plan.recipe
-            context = [recipe.members, recipe.deeper, *recipe.crossable] if recipe else []
-            self._snapshot.bind(data, json.dumps(context, sort_keys=True))
+            choices = [recipe.members, recipe.deeper, *recipe.crossable] if recipe else []
+            self._snapshot.bind(data, json.dumps(choices, sort_keys=True))
 
     def updates(self) -> Iterator[TreeUpdate]:
         return islice(self._saved_updates, len(self.records))
