@@ -10,7 +10,6 @@ from statistics import fmean, median_low
 import numpy as np
 
 from gpu_core.exact import exact_exp
-from gpu_core.options.automatic import least_tree_count
 from gpu_core.options.resolved import ResolvedOptions
 
 # The time left comes from so many blocks of trees, less so many of the slowest and of the fastest.
@@ -52,7 +51,6 @@ class History:
         self.records: list[IterationRecord] = []
         self.overfitted = False
         self._options = options
-        self._least_trees = least_tree_count(options)
         self._sign = 1.0 if larger_is_better else -1.0
         self._scores: dict[int, float] = {}  # by iteration, where the eval metric is defined; larger is better
         self._detector = OverfittingDetector(options)
@@ -86,14 +84,14 @@ class History:
 
     @property
     def kept_tree_count(self) -> int:
-        best = self._best_from(self._least_trees - 1) if self._options.use_best_model else None
+        best = self._best_from(self._options.best_model_min_trees - 1) if self._options.use_best_model else None
         return len(self.records) if best is None else best + 1
 
     def _trees_left(self, grown: int) -> float:
         """The work that is left, in trees like the last. Only `auto_iterations` guesses where training will stop."""
         options, end = self._options, self._options.iterations
         if options.auto_iterations and options.od_type:
-            end = min(end, max(grown, self._least_trees, self._detector.expected_best() + options.od_wait))
+            end = min(end, max(grown, options.best_model_min_trees, self._detector.expected_best() + options.od_wait))
         edges = [grown, *sorted(count for count in options.deepen_after if grown <= count < end), end]
         return sum((last - first) * _LEVEL_COST**levels for levels, (first, last) in enumerate(pairwise(edges)))
 
@@ -101,7 +99,7 @@ class History:
         value = eval.get(self._options.eval_metric)
         if value is not None:
             self._scores[len(self.records)] = self._sign * value
-            too_few = self._options.auto_iterations and len(self.records) + 1 < self._least_trees
+            too_few = self._options.auto_iterations and len(self.records) + 1 < self._options.best_model_min_trees
             self.overfitted = self._detector.add(self._sign * value) and not too_few
 
     def _best_from(self, first: int) -> int | None:

@@ -19,7 +19,7 @@ _UNVALIDATED_TREES = 400
 _FIRST_DEPTH = 4
 _DEEPEN_AFTER = (50, 150, 400, 1000)
 _MORE_TREES = 1.1  # A refit has more rows, which bear more trees.
-_LEAST_STEPS = 2.0  # Trees times the rate. With less, a model stays far from even its strongest effects.
+_LEAST_STEPS = 2.0  # Trees times the rate. A metric such as AUC can peak while predictions are still near their start.
 
 _LEAF_STEPS = {"RMSE": 1, "Logloss": 1, "CrossEntropy": 1, "MultiClass": 3}  # Other losses keep their own leaves.
 _STEP_OPTIONS = {"leaf_estimation_method", "leaf_estimation_iterations", "leaf_estimation_backtracking"}
@@ -31,11 +31,12 @@ def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int, dim
     None replaces an option that was `given`, or for which the loss has a default of its own.
     """
     loss = untuned.loss
-    chosen: dict[str, Any] = {"iterations": _MOST_TREES, "learning_rate": _learning_rate(rows), "random_strength": 2.0}
+    rate = untuned.learning_rate if "learning_rate" in given else _learning_rate(rows)
+    chosen: dict[str, Any] = {"iterations": _MOST_TREES, "learning_rate": rate, "random_strength": 2.0}
     if not untuned.use_best_model:
         chosen["iterations"] = _UNVALIDATED_TREES
     elif untuned.od_type is None:
-        chosen |= {"od_type": "Iter", "od_wait": 100}
+        chosen |= {"od_type": "Iter", "od_wait": 100, "best_model_min_trees": ceil(min(_LEAST_STEPS / rate, 100))}
     # Lossguide's trees are held by `max_leaves`, and pairwise ones pay dearly for each level.
     can_deepen = untuned.grow_policy != "Lossguide" and not isinstance(loss, PairLogitPairwise)
     if can_deepen and given.isdisjoint({"depth", "deepen_after"}):
@@ -60,20 +61,10 @@ def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int, dim
     return {name: value for name, value in chosen.items() if name not in given and name not in loss.option_defaults}
 
 
-def least_tree_count(options: ResolvedOptions) -> int:
-    """The fewest trees that `use_best_model` keeps.
-
-    The AUC that judges class weights can be at its best while the probabilities have hardly left their start.
-    """
-    if options.auto_iterations and options.eval_metric == "AUC" and weighs_classes(options.as_params()):
-        return max(options.best_model_min_trees, ceil(min(_LEAST_STEPS / options.learning_rate, options.iterations)))
-    return options.best_model_min_trees
-
-
 def refit_tree_count(options: ResolvedOptions, best_count: int) -> int:
     """The trees of a refit on every row, if rows that were held out did best with `best_count`."""
     if options.auto_iterations and options.use_best_model:
-        return min(options.iterations, ceil(max(_MORE_TREES * best_count, _LEAST_STEPS / options.learning_rate)))
+        return min(options.iterations, ceil(_MORE_TREES * best_count))
     return best_count
 
 

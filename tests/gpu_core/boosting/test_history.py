@@ -26,7 +26,7 @@ def follow(curve: Sequence[float | None], larger_is_better: bool = False, **para
 
 
 def test_the_first_best_iteration_is_kept() -> None:
-    history = follow([3, 1, 2, 1, 4])
+    history = follow([3, 1, 2, 1, 4], iterations=9)
     assert (history.best_iteration, history.kept_tree_count, history.overfitted) == (1, 2, False)
     assert follow([3, 1, 2, 1, 4], larger_is_better=True).best_iteration == 4
     assert follow([3, 1, 2, 1, 4], use_best_model=False).kept_tree_count == 5
