@@ -1,6 +1,7 @@
 """Running a plan: devices, snapshots, clusters, feature evaluation and warm-ups."""
 
 from gpu_core.backends.cuda.device import gpu_count
+from gpu_core.backends.cuda.driver import release_gpu_memory
 from gpu_core.backends.interface import Backend
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
@@ -32,6 +33,7 @@ __all__ = [
     "gpu_count",
     "jackknife_variance",
     "open_backend",
+    "release_gpu_memory",
     "run_training",
     "warm_up",
     "warm_up_explanations",

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import hashlib
 import logging
-import sys
 import weakref
 from dataclasses import dataclass
 from functools import cache, partial
@@ -20,7 +19,7 @@ from app.core.storage import Storage
 from app.datasets.stored import open_dataset
 from app.jobs.planning import open_tables
 from app.jobs.request import JobCreate, JobInputs, option_problems
-from gpu_core.api.training import Packed, ShardServer, gpu_count, open_backend
+from gpu_core.api.training import Packed, ShardServer, gpu_count, open_backend, release_gpu_memory
 from gpu_core.errors import DeviceUnavailable
 from workers.errors import ClusterError, ClusterLost, ClusterMismatch, reason_of
 from workers.messages import Placement
@@ -143,8 +142,8 @@ class ShardActor:
             gc.collect()
             pa.default_memory_pool().release_unused()
             pa.system_memory_pool().release_unused()
-            if self._device == "gpu" and (cupy := sys.modules.get("cupy")):
-                cupy.get_default_memory_pool().free_all_blocks()
+            if self._device == "gpu":
+                release_gpu_memory()
 
 
 @cache

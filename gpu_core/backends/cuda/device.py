@@ -21,7 +21,7 @@ Argument = DeviceArray | int | float | np.integer[Any] | None
 
 
 def gpu_count() -> int:
-    """The number of GPUs: 0 with no CuPy or no driver. A broken driver raises DeviceUnavailable."""
+    """The number of GPUs: 0 with no CuPy or no driver. One that cannot be used raises DeviceUnavailable."""
     return driver.count_gpus()
 
 
@@ -32,7 +32,7 @@ def open_device() -> "Device":
 
 @dataclass
 class Traffic:
-    """What has been asked of a device. Outside a profile, only a download makes the host wait."""
+    """What has been asked of a device. Outside a profile, only a download or a large upload makes the host wait."""
 
     launches: int = 0
     fills_and_copies: int = 0

@@ -1,5 +1,7 @@
 """The only module that calls CuPy. It deals in addresses and byte counts, and leaves all checking to `Device`."""
 
+import ctypes
+import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +12,10 @@ import numpy as np
 from gpu_core.backends.cuda.sources import COMPILE_OPTIONS, Kernel, source_text
 from gpu_core.errors import DeviceUnavailable
 
+_INSUFFICIENT_DRIVER = 35  # cudaErrorInsufficientDriver
 _NO_DEVICE = 100  # cudaErrorNoDevice
+_LEAST_CAPABILITY = 70  # The first to give a block 64 KB of shared memory.
+_STAGING_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,8 @@ class Driver(Protocol):
 
     def copy(self, target: int, source: int, size: int) -> None: ...
 
-    def upload(self, target: int, source: int, size: int) -> None: ...
+    def upload(self, target: int, source: int, size: int) -> None:
+        """The source has been read by the time this returns."""
 
     def download(self, target: int, source: int, size: int) -> None: ...
 
@@ -60,8 +66,14 @@ def open_driver() -> Driver:
     return CupyDriver()
 
 
+def release_gpu_memory() -> None:
+    """Give back the memory that no array holds, which CuPy's pool would otherwise keep for this process."""
+    if cupy := sys.modules.get("cupy"):
+        cupy.get_default_memory_pool().free_all_blocks()
+
+
 def _look_for_gpus() -> tuple[int, str]:
-    """The number of GPUs, and the cause if it is 0."""
+    """The number of GPUs, and the cause if it is 0. It makes no CUDA context, and so takes no GPU's memory."""
     if find_spec("cupy") is None:
         return 0, "CuPy is not installed. Install boostyard[cuda12] or boostyard[cuda13]."
     try:
@@ -71,12 +83,36 @@ def _look_for_gpus() -> tuple[int, str]:
     try:
         if runtime.driverGetVersion() == 0:
             return 0, "no NVIDIA driver is installed."
-        count = int(runtime.getDeviceCount())
+        if count := int(runtime.getDeviceCount()):
+            _check_capability()
     except runtime.CUDARuntimeError as error:
+        if error.status == _INSUFFICIENT_DRIVER:
+            raise DeviceUnavailable(
+                "The NVIDIA driver is too old for the installed CuPy (cudaErrorInsufficientDriver). CUDA 13 needs "
+                "driver 580 or later, and CUDA 12 needs 525. Update the driver, or install boostyard[cuda12] in place "
+                "of boostyard[cuda13]."
+            ) from error
         if error.status != _NO_DEVICE:
             raise DeviceUnavailable(f"The NVIDIA driver is installed but does not work: {error}") from error
         count = 0
     return count, "the NVIDIA driver sees no GPU."
+
+
+def _check_capability() -> None:
+    from cupy import cuda
+
+    try:
+        least = max(_LEAST_CAPABILITY, min(cuda.nvrtc.getSupportedArchs()))
+    except Exception as error:  # The loader's errors share no narrower class.
+        raise DeviceUnavailable(
+            f"NVRTC cannot be loaded. Install boostyard[cuda12] or boostyard[cuda13]. The error was: {error}"
+        ) from error
+    if (capability := int(cuda.Device().compute_capability)) < least:
+        other_extra = ", or install boostyard[cuda12]" if capability >= _LEAST_CAPABILITY else ""
+        raise DeviceUnavailable(
+            f"The GPU has compute capability {capability / 10}, and training with the installed CUDA needs "
+            f"{least / 10}. Use a newer GPU{other_extra}."
+        )
 
 
 class CupyDriver:
@@ -91,6 +127,8 @@ class CupyDriver:
         self._functions: dict[Kernel, Any] = {}
         attributes = cupy.cuda.Device().attributes
         self.limits = Limits(attributes["MultiProcessorCount"], attributes["MaxSharedMemoryPerBlockOptin"])
+        self._staging, self._staging_address = self.allocate(_STAGING_BYTES, pinned=True)
+        self._staged_bytes = 0  # Those that queued uploads have yet to read.
 
     def allocate(self, size: int, pinned: bool) -> tuple[object, int]:
         # Addresses are unified, so a kernel reaches mapped host memory at the address that the host uses.
@@ -104,6 +142,7 @@ class CupyDriver:
 
     def synchronize(self) -> None:
         self._stream().synchronize()
+        self._staged_bytes = 0
 
     def zero(self, target: int, size: int) -> None:
         self._runtime.memsetAsync(target, 0, size, self._stream().ptr)
@@ -112,13 +151,20 @@ class CupyDriver:
         self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDefault, self._stream().ptr)
 
     def upload(self, target: int, source: int, size: int) -> None:
-        # From pageable memory, the driver has taken its own copy of the source by the time this returns.
-        self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDefault, self._stream().ptr)
+        # A queued copy may read its source at any time until the next wait. A small source is set aside until then,
+        # so that the uploads of a tree do not make the host wait.
+        if self._staged_bytes + size <= _STAGING_BYTES:
+            staged = self._staging_address + self._staged_bytes
+            self._staged_bytes += size
+            ctypes.memmove(staged, source, size)
+            self.copy(target, staged, size)
+        else:
+            self.copy(target, source, size)
+            self.synchronize()
 
     def download(self, target: int, source: int, size: int) -> None:
-        stream = self._stream()
-        self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDefault, stream.ptr)
-        stream.synchronize()
+        self.copy(target, source, size)
+        self.synchronize()
 
     def allow_all_shared_memory(self, kernel: Kernel) -> None:
         function = self._function(kernel)
