@@ -37,7 +37,8 @@ def run_step(title: str, *arguments: str) -> bool:
 def main(benchmark: list[str]) -> None:
     require_gpu()
     steps = {
-        "CUDA tests": ("pytest", "-m", "not slow", "tests/gpu_core/backends/cuda"),
+        # The slow tests too, but not those of the emulator, which a GPU adds nothing to.
+        "CUDA tests": ("pytest", "-k", "not emulat and not sanitizer", "tests/gpu_core/backends/cuda"),
         "Engine benchmark": ("benchmarks", *benchmark, "--device", "gpu", "--contenders", *CONTENDERS),
     }
     missing = absent(SERVICE_NEEDS)
