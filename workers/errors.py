@@ -54,6 +54,8 @@ def explain(error: Exception) -> Failure | Crash:
         return Failure("device_unavailable", reason_of(error))
     if is_device_out_of_memory(error):
         return Failure("gpu_out_of_memory", f"The GPU ran out of memory. {error} The CPU trains the same model.")
+    if type(error).__module__.startswith("cupy"):
+        return Failure("device_unavailable", f"The GPU failed with {type(error).__name__}: {reason_of(error)}")
     if isinstance(error, MemoryError):
         if isinstance(error, NotEnoughMemory):  # The engine's own message says what to change.
             return Failure("out_of_memory", str(error))

@@ -26,10 +26,11 @@ from workers.messages import Crash, Discarded, Failure, Notice, Placed, Saved, S
 class JobStore:
     """A worker's reads and writes of its own row and of the jobs that it claims."""
 
-    def __init__(self, context: Context, device: Device) -> None:
+    def __init__(self, context: Context, device: Device, gpu_problem: str | None = None) -> None:
         self._context = context
         self._database = context.database
         self._device = device
+        self._gpu_problem = gpu_problem
         self._lease_seconds = context.settings.lease_seconds
         self.worker_id = new_id("wrk")
 
@@ -43,6 +44,7 @@ class JobStore:
                 hostname=socket.gethostname(),
                 pid=os.getpid(),
                 device=self._device,
+                gpu_problem=self._gpu_problem,
                 memory_bytes=memory_bytes(),
             )
             worker.seen_at, worker.lease_expires_at = moment, expiry_in(session, self._lease_seconds)
@@ -143,6 +145,15 @@ class JobStore:
                 queues = lifecycle.requeue(session, job, crash=crash.cause, code=crash.code)
             else:
                 queues = lifecycle.requeue(session, job)
+        self._context.queue.wake(queues)
+
+    def move_to_cpu(self, job: Job, updates: Sequence[Update], warning: str) -> None:
+        """Queue the job again, to go on from its last snapshot on the CPU of any worker."""
+        with self._database.write() as session:
+            if held := self._report(session, job, updates):
+                held.required_device = "cpu"
+                lifecycle.warn(held, warning)
+            queues = lifecycle.requeue(session, job)
         self._context.queue.wake(queues)
 
     def _report(self, session: Session, job: Job, updates: Sequence[Update]) -> Job | None:

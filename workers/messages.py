@@ -114,6 +114,11 @@ class Failure:
     code: ErrorCode
     message: str
 
+    @property
+    def is_of_gpu(self) -> bool:
+        """Whether an attempt on the CPU would be spared it."""
+        return self.code in ("device_unavailable", "gpu_out_of_memory")
+
 
 @dataclass(frozen=True)
 class Crash:

@@ -9,7 +9,6 @@ from threading import Condition, Thread
 
 import psutil
 
-from app.core.machine import Device
 from app.core.processes import start_module
 from workers.messages import AttemptOutcome, Busy, Crash, JobAttempt, Ready, Recorded, Suspend, Update
 
@@ -24,11 +23,11 @@ class TrainingProcess:
     A thread takes in all that it says, so that it trains on while the supervisor waits for the database.
     """
 
-    def __init__(self, device: Device, storage_url: str) -> None:
+    def __init__(self, storage_url: str) -> None:
         self._connection, theirs = Pipe()
         with theirs:
             socket = theirs.fileno()
-            self._process = start_module("workers.trainer", str(socket), device, storage_url, pass_fds=[socket])
+            self._process = start_module("workers.trainer", str(socket), storage_url, pass_fds=[socket])
         self._warm_bytes = 0
         self._memory_kills = out_of_memory_kills()
         self._news = Condition()

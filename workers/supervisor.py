@@ -9,8 +9,9 @@ from app.core.context import Context
 from app.core.database import DATABASE_OUTAGE
 from app.core.logs import job_context
 from app.core.machine import Device
-from app.jobs.request import JobInputs, StudyJobSpec
+from app.jobs.request import JobCreate, JobInputs, StudyJobSpec
 from app.jobs.stored import attempt_folder, read_snapshots, snapshots_folder
+from app.jobs.submission import runs_on_given_cluster
 from app.jobs.tables import Job
 from app.models.stored import model_folder
 from gpu_core import IterationRecord
@@ -49,7 +50,7 @@ class Supervisor:
         self._stopping = Event()
         self._storage_may_be_down = False
         self._quiet_until = 0.0
-        self._process = TrainingProcess(device, context.settings.storage)
+        self._process = TrainingProcess(context.settings.storage)
 
     def run_queued_jobs(self) -> None:
         while not self._stopping.is_set() and (job := self._claim()):
@@ -179,6 +180,10 @@ class Supervisor:
             case Success() if self._store.succeed(job, updates, outcome):
                 log.info("%s succeeded with %s", job.id, job.attempt_model_id if outcome.model_details else "no model")
                 return True
+            case Failure() if outcome.is_of_gpu and self._may_move_to_cpu(job):
+                warning = f"Attempt {job.attempt} failed on the GPU, so the job moved to the CPU. {outcome.message}"
+                self._store.move_to_cpu(job, updates, warning)
+                log.warning("%s is back in the queue. %s", job.id, warning)
             case Failure():
                 self._store.fail(job, updates, outcome)
                 log.warning("%s failed: %s", job.id, outcome.message)
@@ -191,6 +196,11 @@ class Supervisor:
             case _:
                 log.info("%s was cancelled, or has gone to another worker", job.id)
         return False
+
+    def _may_move_to_cpu(self, job: Job) -> bool:
+        """Whether the job left its device to the worker. The operator's cluster chooses its own."""
+        request = JobCreate.model_validate(job.request_as_resolved)
+        return job.required_device is None and not runs_on_given_cluster(self._context, request)
 
     def _note_outage(self, error: Exception) -> None:
         """Log the outage once a lease, though writes are tried far more often."""
@@ -213,4 +223,4 @@ class Supervisor:
 
     def _replace_process(self) -> None:
         self._process.kill()
-        self._process = TrainingProcess(self._device, self._context.settings.storage)
+        self._process = TrainingProcess(self._context.settings.storage)

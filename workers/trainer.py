@@ -1,6 +1,6 @@
 """The training process. It loads its kernels ahead of time, then trains what it is handed. It knows nothing of SQL.
 
-Run as `python -m workers.trainer SOCKET_FD DEVICE STORAGE_URL`.
+Run as `python -m workers.trainer SOCKET_FD STORAGE_URL`.
 """
 
 import gc
@@ -8,20 +8,19 @@ import logging
 import os
 import signal
 import sys
+from functools import cache
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from threading import Lock, Semaphore, Thread
-from typing import cast
 
 import pyarrow as pa
 
 from app.core import logs
 from app.core.compiling import log_compilation
-from app.core.machine import Device
 from app.core.processes import offer_to_memory_killer
 from app.core.storage import Storage
 from gpu_core import IterationRecord
-from gpu_core.api.training import open_backend, warm_up, warm_up_planning
+from gpu_core.api.training import open_backend, release_gpu_memory, warm_up, warm_up_planning
 from workers.errors import explain
 from workers.kinds import train
 from workers.messages import AttemptOutcome, Busy, JobAttempt, Ready, Recorded, Saved, Suspend, Suspended, Update
@@ -83,7 +82,7 @@ class SupervisorLink:
             os._exit(1)
 
 
-def serve(link: SupervisorLink, device: Device, storage_url: str) -> None:
+def serve(link: SupervisorLink, storage_url: str) -> None:
     # A service manager may signal every process of the worker, and this one must live to save its snapshot.
     signal.signal(signal.SIGTERM, lambda *_: link.suspend())
     offer_to_memory_killer()
@@ -91,7 +90,7 @@ def serve(link: SupervisorLink, device: Device, storage_url: str) -> None:
     pa.set_memory_pool(pa.system_memory_pool())
     try:
         storage = Storage(storage_url)
-        warm_up(open_backend(device))
+        warm_up(open_backend("cpu"))
         warm_up_planning()
     except Exception as error:
         log.exception("The training process could not start")
@@ -103,11 +102,14 @@ def serve(link: SupervisorLink, device: Device, storage_url: str) -> None:
         link.send(_run(link.attempts.get(), storage, link))
         gc.collect()
         pa.default_memory_pool().release_unused()
+        release_gpu_memory()
 
 
 def _run(attempt: JobAttempt, storage: Storage, link: SupervisorLink) -> AttemptOutcome:
     with logs.job_context(attempt.job_id), SnapshotKeeper(storage, attempt, link) as keeper:
         try:
+            if attempt.assignment.device == "gpu" and attempt.assignment.request.get("shards", 1) == 1:
+                _warm_up_gpu(link)
             return train(attempt.assignment, storage, link.send, keeper)
         except TrainingSuspended:
             return Suspended()
@@ -116,7 +118,14 @@ def _run(attempt: JobAttempt, storage: Storage, link: SupervisorLink) -> Attempt
             return explain(error)
 
 
+@cache
+def _warm_up_gpu(link: SupervisorLink) -> None:
+    """Load the CUDA kernels, for the first job that trains on this process's GPU. No other job depends on it."""
+    warm_up(open_backend("gpu"))
+    link.send(Ready())  # So that CUDA's libraries do not count as memory that the job left behind.
+
+
 if __name__ == "__main__":
     logs.configure()
     log_compilation("training")
-    serve(SupervisorLink(Connection(int(sys.argv[1]))), cast(Device, sys.argv[2]), sys.argv[3])
+    serve(SupervisorLink(Connection(int(sys.argv[1]))), sys.argv[2])

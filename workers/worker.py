@@ -1,5 +1,6 @@
 """The worker: it reports that it is alive, and looks for work whenever it is woken."""
 
+import logging
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,18 +17,21 @@ from app.core.machine import Device
 from app.core.outage import failing_fast
 from app.core.periodic import every
 from app.core.pipes import WORK, Pipes
-from gpu_core.api.training import gpu_count
-from gpu_core.errors import DeviceUnavailable
+from workers.devices import choose_device
 from workers.job_store import JobStore
 from workers.supervisor import Supervisor
 
 _LOOK_SECONDS = 1  # For a job whose wake-up was lost.
 
+log = logging.getLogger(__name__)
+
 
 def run_worker(context: Context, wanted: Device | None, *, attached: bool = False) -> None:
     """Train jobs until SIGTERM or SIGINT, which snapshot the running one and put it back in the queue."""
-    device = _choose_device(wanted)
-    store = JobStore(context, device)
+    device, gpu_problem = choose_device(wanted)
+    if gpu_problem:
+        log.warning("This worker trains on the CPU. %s", gpu_problem)
+    store = JobStore(context, device, gpu_problem)
     if attached:
         _take_over(store, context.settings.data_dir / "worker.id")
     supervisor = Supervisor(context, store, device)
@@ -79,13 +83,3 @@ def _take_over(store: JobStore, note: Path) -> None:
     if note.exists():
         store.release(note.read_text())
     note.write_text(store.worker_id)
-
-
-def _choose_device(wanted: Device | None) -> Device:
-    if wanted == "cpu":
-        return "cpu"
-    if gpu_count():
-        return "gpu"
-    if wanted == "gpu":
-        raise DeviceUnavailable("This machine has no GPU that CuPy can use. Install boostyard[cuda12] or [cuda13].")
-    return "cpu"

@@ -126,6 +126,7 @@ class Worker(Resource):
     hostname: Mapped[str]
     pid: Mapped[int]
     device: Mapped[Device] = mapped_column(String)
+    gpu_problem: Mapped[str | None]
     memory_bytes: Mapped[int] = mapped_column(BigInteger)  # The host's, or its container's limit.
     seen_at: Mapped[datetime]
     lease_expires_at: Mapped[datetime]

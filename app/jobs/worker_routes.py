@@ -20,6 +20,7 @@ class WorkerRead(BaseModel):
     hostname: str
     pid: int
     device: Device = Field(description="A GPU worker also takes jobs that ask for the CPU.")
+    gpu_problem: str | None = Field(description="Why it cannot use its machine's GPU, and the remedy; otherwise null.")
     memory_bytes: int = Field(description="The memory of its machine, or its container's limit.")
     created_at: datetime
     seen_at: datetime

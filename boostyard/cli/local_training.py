@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,10 @@ from boostyard.cli.summary import TrainingSummary
 from boostyard.progress import ProgressBar
 from gpu_core import IterationRecord, load_model
 from gpu_core.api.tables import ReadOptions, SettableType, SettledTypes, open_table, settled_for_eval_set
-from gpu_core.api.training import gpu_count
+from workers.devices import choose_device
+from workers.errors import explain
 from workers.kinds import train
-from workers.messages import Assignment, Busy, Success, Update
+from workers.messages import Assignment, Busy, Failure, Send, Success, Update
 
 
 def train_here(
@@ -40,10 +42,12 @@ def train_here(
             with open_plan(storage, request, inputs) as plan:
                 options, params, most_trees = plan.options, plan.params, plan.most_trees
                 warnings += plan.warnings
-        assignment = Assignment(dict(fields), inputs, _device(options.task_type), "trained", "results")
+        device: Device = "gpu" if options.task_type == "GPU" else "cpu"
+        assignment = Assignment(dict(fields), inputs, device, "trained", "results")
         may_stop_early = options.od_type is not None and not options.auto_iterations
         with ProgressBar("Training", waiting="starting (a first run compiles for half a minute)") as bar:
-            success = train(assignment, storage, partial(_draw, bar, most_trees, may_stop_early))
+            draw = partial(_draw, bar, most_trees, may_stop_early)
+            success = (train if options.task_type else _train_anywhere)(assignment, storage, draw)
         with storage.reading(model_key(assignment.model_id)) as trained, replacing(output) as draft:
             shutil.copyfile(trained, draft)
         return _summary(success, load_model(output).importance(), params, warnings, output)
@@ -92,8 +96,19 @@ def _draw(bar: ProgressBar, iterations: int, may_stop_early: bool, record: Updat
     bar.update(record.iteration + 1, iterations, record.remaining_seconds, metrics, may_stop_early)
 
 
-def _device(task_type: str | None) -> Device:
-    return "gpu" if task_type == "GPU" or (task_type is None and gpu_count()) else "cpu"
+def _train_anywhere(on_cpu: Assignment, storage: Storage, send: Send) -> Success:
+    """Train on a GPU if there is one. If it cannot be used or fails, train on the CPU, and warn of the cause."""
+    device, problem = choose_device(None)
+    if device == "gpu":
+        try:
+            return train(replace(on_cpu, device="gpu"), storage, send)
+        except Exception as error:
+            if not (isinstance(failure := explain(error), Failure) and failure.is_of_gpu):
+                raise
+            problem = failure.message
+    success = train(on_cpu, storage, send)
+    warnings = [f"The model was trained on the CPU. {problem}"] if problem else []
+    return replace(success, warnings=(*warnings, *success.warnings))
 
 
 def _summary(

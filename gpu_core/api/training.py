@@ -6,7 +6,7 @@ from gpu_core.backends.interface import Backend
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
 from gpu_core.cluster.connection import Cluster, Packed
-from gpu_core.cluster.server import ShardServer
+from gpu_core.cluster.server import ShardServer, portable_error
 from gpu_core.training.feature_evaluation import ExperimentDesign, evaluate_sets
 from gpu_core.training.jackknife import Jackknife, jackknife_variance
 from gpu_core.training.run import run_training
@@ -33,6 +33,7 @@ __all__ = [
     "gpu_count",
     "jackknife_variance",
     "open_backend",
+    "portable_error",
     "release_gpu_memory",
     "run_training",
     "warm_up",

@@ -23,7 +23,7 @@ from gpu_core.candidates.simple_ctrs import FeatureCtrs, SimpleCtrs
 from gpu_core.cluster.connection import Call, Packed, Reply, pack
 from gpu_core.cluster.row_sums import ShardSums
 from gpu_core.dataset.dataset import Dataset
-from gpu_core.errors import DeviceOutOfMemory, is_device_out_of_memory
+from gpu_core.errors import DeviceOutOfMemory, DeviceUnavailable, is_device_out_of_memory
 from gpu_core.features.quantized import QuantizedFeatures, read_on_demand
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.trees import Tensor, Tree
@@ -54,7 +54,7 @@ class ShardServer:
         try:
             return pack(self._run(message))
         except Exception as error:
-            portable = _portable(error)
+            portable = portable_error(error)
             portable.add_note(f"In a shard:\n{traceback.format_exc()}")
             return pack(Reply(error=portable))
 
@@ -69,7 +69,7 @@ class ShardServer:
         return Reply(result, profile=host.profiler.take_report() if host.profiler else None)
 
 
-def _portable(error: Exception) -> Exception:
+def portable_error(error: Exception) -> Exception:
     """An equivalent error that the coordinator can unpickle.
 
     It may lack the package of an exception's class, such as CuPy, and some exceptions do not survive pickling.
@@ -81,6 +81,8 @@ def _portable(error: Exception) -> Exception:
             return error
     if is_device_out_of_memory(error):
         return DeviceOutOfMemory(f"A shard needs more than the GPU has: {error}")
+    if package.startswith("cupy"):
+        return DeviceUnavailable(f"A shard's GPU failed with {type(error).__name__}: {error}")
     if isinstance(error, MemoryError):
         return MemoryError(str(error))
     if isinstance(error, OSError):

@@ -19,9 +19,9 @@ from app.core.storage import Storage
 from app.datasets.stored import open_dataset
 from app.jobs.planning import open_tables
 from app.jobs.request import JobCreate, JobInputs, option_problems
-from gpu_core.api.training import Packed, ShardServer, gpu_count, open_backend, release_gpu_memory
+from gpu_core.api.training import Packed, ShardServer, gpu_count, open_backend, portable_error, release_gpu_memory
 from gpu_core.errors import DeviceUnavailable
-from workers.errors import ClusterError, ClusterLost, ClusterMismatch, reason_of
+from workers.errors import ClusterLost, ClusterMismatch, reason_of
 from workers.messages import Placement
 from workers.sharding.connection import accept_connections
 
@@ -104,7 +104,7 @@ class ShardActor:
     async def ping(self) -> None:
         """Do nothing. It is answered even in the middle of a computation, since kernels release the GIL."""
 
-    def open(self, device: Device, threads: int) -> ClusterError | DeviceUnavailable | None:
+    def open(self, device: Device, threads: int) -> Exception | None:
         """Open the data and the device. An error is returned, because one that is raised could as well be Dask's."""
         job, self._device = self._job, device
         if problems := option_problems(job.resolved_params):
@@ -116,7 +116,6 @@ class ShardActor:
             for dataset_id in filter(None, (job.inputs.dataset_id, job.inputs.eval_dataset_id)):
                 with open_dataset(storage, dataset_id):
                     pass
-            backend = open_backend(device, threads)
         except (FileNotFoundError, PermissionError):
             return ClusterMismatch(
                 "a Dask worker cannot see the job's dataset. Each needs the storage's folder at the same path, or "
@@ -125,8 +124,11 @@ class ShardActor:
         except OSError as error:
             log.warning("The storage cannot be read: %s", error)
             return ClusterLost(f"a Dask worker could not read the storage ({reason_of(error)})")
-        except DeviceUnavailable as error:
-            return error
+        try:
+            backend = open_backend(device, threads)
+        except Exception as error:
+            log.exception("The device could not be opened")
+            return portable_error(error)
         request = JobCreate.model_validate(job.request)
         self._server = ShardServer(backend, partial(open_tables, storage, request, job.inputs))
         return None

@@ -201,7 +201,8 @@ def test_shards_give_up_their_rows_without_waiting_for_the_collector(params):
     ("package", "base", "code"),
     [
         ("cupy", MemoryError, "gpu_out_of_memory"),
-        ("cupy", RuntimeError, "internal_error"),
+        ("cupy", RuntimeError, "device_unavailable"),
+        ("other", RuntimeError, "internal_error"),
         ("other", MemoryError, "out_of_memory"),
         ("other", OSError, "storage_unavailable"),
     ],

@@ -25,6 +25,11 @@ function workerTable(workers, running) {
   ], workers);
 }
 
+function gpuProblems(workers) {
+  return workers.filter((worker) => worker.gpu_problem).map((worker) =>
+    h("p.notice.warning", `${worker.hostname} · process ${worker.pid} trains on the CPU. ${worker.gpu_problem}`));
+}
+
 function queueTable({ items, next }, workers) {
   if (!items.length) return empty("Nothing is waiting", "Jobs wait here while every worker is busy.", h("a.button", { href: "/jobs/new" }, "New job"));
   const stuck = items.some(needsGpu) && workers.every((worker) => worker.device === "cpu");
@@ -60,6 +65,7 @@ page(async () => {
     refill(
       live,
       figures([["Workers", count(workers.length)], ["Training", count(running.length)], ["Queued", count(queue.items.length) + (queue.next ? "+" : "")]]),
+      ...gpuProblems(workers),
       card(null, workerTable(workers, running)),
       card("Queue", queueTable(queue, workers)),
     );
