@@ -346,9 +346,7 @@ class _Printer(Callback):
         self._remaining = "remaining"
 
     def on_start(self, plan: Plan) -> None:
-        self._remaining = (
-            "remaining at most" if plan.options.od_type and not plan.options.auto_iterations else "remaining"
-        )
+        self._remaining = "remaining at most" if plan.options.remaining_is_upper_bound else "remaining"
 
     def after_iteration(self, record: IterationRecord) -> None:
         if record.iteration % self._period == 0:

@@ -1,5 +1,6 @@
 """The rows of jobs, their metrics and the workers that train them."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -17,6 +18,11 @@ from gpu_core.api.planning import MEMBER_COUNTS
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 _HAS_SNAPSHOTS = text("snapshots IS NOT NULL")
+
+
+def is_automatic(resolved_params: Mapping[str, Any]) -> bool:
+    """Whether these options have validation rows choose the tree count."""
+    return bool(resolved_params.get("auto_iterations"))
 
 
 class Job(Finishable, Idempotent, Attributed):
@@ -80,13 +86,10 @@ class Job(Finishable, Idempotent, Attributed):
         return bool(self.resolved_params.get("detailed_profile"))
 
     @property
-    def is_automatic(self) -> bool:
-        return bool(self.resolved_params.get("auto_iterations"))
-
-    @property
     def request_as_resolved(self) -> dict[str, Any]:
         """The request to train. One that was submitted before `auto_iterations` existed stays without it."""
-        return self.request | {"params": self.request.get("params", {}) | {"auto_iterations": self.is_automatic}}
+        stated = {"auto_iterations": is_automatic(self.resolved_params)}
+        return self.request | {"params": self.request.get("params", {}) | stated}
 
     @property
     def most_trees(self) -> int:
@@ -100,7 +103,7 @@ class Job(Finishable, Idempotent, Attributed):
         """Whether an overfitting detector or pruning may stop the job sooner than its time left says."""
         is_trial = self.part is not None and self.part["role"] == "trial"
         has_detector = self.resolved_params.get("od_type") is not None
-        return self.status in UNFINISHED and (is_trial or (has_detector and not self.is_automatic))
+        return self.status in UNFINISHED and (is_trial or (has_detector and not is_automatic(self.resolved_params)))
 
     @classmethod
     def unfinished(cls) -> ColumnElement[bool]:

@@ -17,7 +17,7 @@ from app.core.validation import within
 from app.jobs import submission
 from app.jobs.request import JobCreate, StudyJobSpec
 from app.jobs.schemas import DryRun
-from app.jobs.tables import UNFINISHED, Job, JobMetric
+from app.jobs.tables import UNFINISHED, Job, JobMetric, is_automatic
 from app.studies.request import StudyCreate
 from app.studies.schemas import Result, Splitting, StudyProgress
 from app.studies.tables import Study
@@ -82,10 +82,6 @@ def pinned(job: JobCreate, outline: DryRun) -> JobCreate:
         "init_model": outline.init_model_id,
     }
     return job.model_copy(update={field: found for field, found in ids.items() if found})
-
-
-def is_automatic(resolved_params: Mapping[str, Any]) -> bool:
-    return bool(resolved_params.get("auto_iterations"))
 
 
 def job_of(study: Study) -> JobCreate:

@@ -11,12 +11,11 @@ from app.core.storage import Storage
 from app.jobs import submission
 from app.jobs.request import JobCreate, StudyJobSpec
 from app.jobs.stored import attempt_folder, read_all_eval_predictions, write_eval_predictions
-from app.jobs.tables import Job
+from app.jobs.tables import Job, is_automatic
 from app.studies.base import (
     Floats,
     StudyPlan,
     StudyUpdate,
-    is_automatic,
     options_to_state,
     pinned,
     prepare_child,

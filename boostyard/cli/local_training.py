@@ -44,9 +44,8 @@ def train_here(
                 warnings += plan.warnings
         device: Device = "gpu" if options.task_type == "GPU" else "cpu"
         assignment = Assignment(dict(fields), inputs, device, "trained", "results")
-        may_stop_early = options.od_type is not None and not options.auto_iterations
         with ProgressBar("Training", waiting="starting (a first run compiles for half a minute)") as bar:
-            draw = partial(_draw, bar, most_trees, may_stop_early)
+            draw = partial(_draw, bar, most_trees, options.remaining_is_upper_bound)
             success = (train if options.task_type else _train_anywhere)(assignment, storage, draw)
         with storage.reading(model_key(assignment.model_id)) as trained, replacing(output) as draft:
             shutil.copyfile(trained, draft)

@@ -28,7 +28,7 @@ _STEP_OPTIONS = {"leaf_estimation_method", "leaf_estimation_iterations", "leaf_e
 def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int, dimensions: int) -> dict[str, Any]:
     """The values to use in place of CatBoost's defaults, which `untuned` holds.
 
-    None replaces an option that was `given`, or for which the loss has a default of its own.
+    An option is left alone if it was `given`, or if the loss has a default of its own for it.
     """
     loss = untuned.loss
     rate = untuned.learning_rate if "learning_rate" in given else _learning_rate(rows)

@@ -26,7 +26,7 @@ _RATE_FITS = {
     ("MultiClass", False, False): (0.051, -2.889, -0.845),
 }
 # The fits were made at these options' defaults, and do not hold once one is given.
-LEAF_OPTIONS = frozenset({"l2_leaf_reg", "leaf_estimation_method", "leaf_estimation_iterations"})
+_LEAF_OPTIONS = frozenset({"l2_leaf_reg", "leaf_estimation_method", "leaf_estimation_iterations"})
 
 CTR_OPTIONS = frozenset({"simple_ctr", "combinations_ctr", "per_feature_ctr", "ctr_target_border_count"})
 
@@ -42,7 +42,7 @@ _LARGEST_TUNED_RATE = 0.2
 def default_learning_rate(options: Options, loss: str, rows: int, *, best_model: bool, average: bool) -> float:
     """CatBoost's automatic learning rate, or 0.03 where it has no formula."""
     fit = _RATE_FITS.get(("Logloss" if loss == "MultiLogloss" else loss, best_model, average))
-    if fit is None or options.model_fields_set & LEAF_OPTIONS:
+    if fit is None or options.model_fields_set & _LEAF_OPTIONS:
         return 0.03
     a, b, c = fit
     rate = exact_exp(b + a * exact_log(float(rows)) + c * exact_log(options.iterations / 1000))
@@ -91,7 +91,9 @@ def tuned_defaults(given: set[str], untuned: ResolvedOptions, rows: int, categor
         chosen["one_hot_max_size"] = 16
     if _MANY_ROWS <= rows < ROWS_OF_LARGE_TABLES:
         chosen["model_size_reg"] = 0.0
-    leaves_are_free = given.isdisjoint(LEAF_OPTIONS) and (loss == "RMSE" or "leaf_estimation_backtracking" not in given)
+    leaves_are_free = given.isdisjoint(_LEAF_OPTIONS) and (
+        loss == "RMSE" or "leaf_estimation_backtracking" not in given
+    )
     if rows >= _MANY_ROWS and leaves_are_free:
         chosen |= _leaves_and_rate(loss, untuned.learning_rate)
     if untuned.bootstrap_type == "MVS" and rows >= (_MANY_ROWS if loss == "Logloss" else 100_000):

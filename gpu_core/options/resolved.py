@@ -52,6 +52,11 @@ class ResolvedOptions(Options):
     def loss(self) -> Loss:
         return read_loss(self.loss_function)
 
+    @property
+    def remaining_is_upper_bound(self) -> bool:
+        """Whether the time left counts all `iterations`, though an overfitting detector may stop sooner."""
+        return self.od_type is not None and not self.auto_iterations
+
     def depth_of(self, tree: int) -> int:
         """The most levels in the tree of this number."""
         return self.depth - sum(tree < count for count in self.deepen_after)

@@ -27,10 +27,11 @@ _NOT_REFITTED = (
 
 def train_and_refit(plan: Plan, passes: "Passes") -> TrainingResult:
     """Choose the tree count, then learn every row. If a callback stops that, the first pass's model is kept."""
-    first, tree_count = passes.choose_tree_count(plan.validated(), later=len(plan.learn) / len(plan.validated().learn))
+    validated = plan.validated()
+    first, tree_count = passes.choose_tree_count(validated, later=len(plan.learn) / len(validated.learn))
     kept = first
     if not passes.must_stop:
-        last = passes.run(plan_refit(plan.validated(), tree_count))
+        last = passes.run(plan_refit(validated, tree_count))
         kept = first if passes.must_stop else last
     model = replace(kept.model, metrics=kept.model.metrics | {"eval": {}})
     return passes.result(model, has_every_row=kept is not first)
@@ -56,6 +57,7 @@ class Passes(Snapshot, Callback):
         self._saved_records = snapshot.records.copy() if snapshot else []
         self._saved_updates = snapshot.copy().updates() if snapshot else iter(())
         self._results: list[TrainingResult] = []
+        self._warnings: Sequence[str] = ()
         self._all_records: list[IterationRecord] = []
         self._first_tree = self._own_trees = 0
         self._first_second = self._later = 0.0
