@@ -36,7 +36,8 @@ def automatic_defaults(given: set[str], untuned: ResolvedOptions, rows: int, dim
     if not untuned.use_best_model:
         chosen["iterations"] = _UNVALIDATED_TREES
     elif untuned.od_type is None:
-        chosen |= {"od_type": "Iter", "od_wait": 100, "best_model_min_trees": ceil(min(_LEAST_STEPS / rate, 100))}
+        least_trees = ceil(min(_LEAST_STEPS / rate, 100, untuned.iterations))
+        chosen |= {"od_type": "Iter", "od_wait": 100, "best_model_min_trees": least_trees}
     # Lossguide's trees are held by `max_leaves`, and pairwise ones pay dearly for each level.
     can_deepen = untuned.grow_policy != "Lossguide" and not isinstance(loss, PairLogitPairwise)
     if can_deepen and given.isdisjoint({"depth", "deepen_after"}):

@@ -115,6 +115,12 @@ def test_the_default_stop_waits_for_best_model_min_trees():
     assert train(numbers(noisy), "y", {"best_model_min_trees": 400}, eval_fraction=0.2).model.tree_count == 400
 
 
+@pytest.mark.parametrize("iterations", [1, 5, 40])
+def test_a_low_cap_on_the_trees_contradicts_no_default(iterations):
+    model = train(numbers(noisy), "y", {"auto_iterations": True, "iterations": iterations}).model
+    assert 1 <= model.tree_count <= iterations
+
+
 def test_class_weights_on_a_regression_are_the_only_problem_named():
     with pytest.raises(InvalidInput) as refusal:
         plan_training(numbers(noisy), Roles("y"), {"auto_class_weights": "Balanced"})
