@@ -35,7 +35,7 @@ def open_plan(
     with ExitStack() as files:
         dataset, learn, eval_set, params = files.enter_context(_open_tables(storage, request, inputs, init_model))
         pairs = files.enter_context(open_dataset(storage, inputs.pairs_dataset_id)) if inputs.pairs_dataset_id else None
-        learned, warnings = _learned(storage, inputs, dataset, may_refit) if fraction > 0 else (None, ())
+        learned, warnings = _learned(storage, inputs, dataset, may_refit)
         plan = plan_training(
             learn,
             job_roles(request),
@@ -54,7 +54,7 @@ def open_plan(
             raise InvalidInput(Problem(message, "refit"))
         if may_refit and not plan.has_holdout:  # The first pass is then the only one.
             plan = replace(plan, init_model=load_init_model(storage, inputs))
-        yield replace(plan, warnings=(*plan.warnings, *warnings))
+        yield replace(plan, warnings=(*plan.warnings, *(warnings if plan.has_holdout else ())))
 
 
 def refits(request: JobCreate, plan: Plan) -> bool:

@@ -267,7 +267,7 @@ def _plan(
         facts = replace(facts, eval_target_varies=True)  # the held-out pairs tell models apart, whatever the target
     validation, recipe, judged = None, None, facts
     if preset == "best" or (options.is_automatic and split.eval is None):
-        validation = validation_split(split.learn, roles, task, options, pairs, copies)
+        validation = validation_split(split.learn, roles, task, options, pairs, copies, rules.learned)
         judged = replace(facts, has_eval=validation is not None, eval_target_varies=validation is not None)
     if preset == "best":
         resolved = shared_options(options, judged)
@@ -277,7 +277,7 @@ def _plan(
     unlearned = validation.eval if validation and split.eval is None else split.eval
     diagnostics.problems += calibration_problems(resolved, unlearned, split.eval is None or facts.eval_target_varies)
     diagnostics.warnings += calibration_warnings(resolved, unlearned, init_model)
-    if continues and validation and split.eval is None:
+    if continues and validation and split.eval is None and rules.learned is None:
         diagnostics.warnings.append(
             "If `init_model` was trained on any of these rows, the validation rows among them flatter it: training "
             "may stop too soon, and intervals be too narrow. If so, give an eval set of rows that are new to it."

@@ -1,5 +1,7 @@
 """Validation rows: learn rows that a first pass leaves out, to choose the tree count on them."""
 
+import numpy as np
+
 from gpu_core.dataset.checks import ranking_data_problems, zero_weight_problems
 from gpu_core.dataset.folds import Fold, split_fold
 from gpu_core.dataset.holdout import RowSplit
@@ -11,7 +13,7 @@ from gpu_core.objectives.groups import Pairs
 from gpu_core.objectives.losses import read_loss
 from gpu_core.options.parsing import option_problem
 from gpu_core.options.schema import Options
-from gpu_core.tables.rows import Rows
+from gpu_core.tables.rows import Mask, Rows
 
 _FEWEST_ROWS = 250  # With fewer, validation rows would choose the tree count by chance.
 _PLENTY_OF_ROWS = 50_000
@@ -19,20 +21,28 @@ _VALIDATING_OPTIONS = ("use_best_model", "early_stopping_rounds", "od_type", "od
 
 
 def validation_split(
-    rows: Rows, roles: Roles, task: Task, options: Options, pairs: Pairs | None, copies: Copies
+    rows: Rows, roles: Roles, task: Task, options: Options, pairs: Pairs | None, copies: Copies, learned: Mask | None
 ) -> RowSplit | None:
     """Set validation rows aside from the learn rows. None if they could not choose a tree count.
 
-    They are the last of some folds, so groups stay whole and the latest rows are taken.
+    They are the last of some folds, so groups stay whole and the latest rows are taken. Rows that `init_model` has
+    `learned` would flatter it, so they are never taken.
     """
+    new = rows
+    if learned is not None:
+        units = copies.units(rows)
+        new = rows.take(np.flatnonzero(~np.isin(units, units[learned[rows.numbers()]])))
     asked = [name for name in _VALIDATING_OPTIONS if name in options.model_fields_set and getattr(options, name)]
-    if not asked and (options.use_best_model is False or len(rows) < _FEWEST_ROWS):
+    if not asked and (options.use_best_model is False or len(new) < _FEWEST_ROWS):
         return None
-    split = _last_fold(rows, roles, task, options, pairs, copies)
+    split = _last_fold(new, roles, task, options, pairs, copies) if len(new) else None
     if split is None and asked:
-        message = f"Here {asked[0]} judges validation rows, and the rows are too few or too alike."
+        which = "rows" if learned is None else "rows that are new to init_model"
+        message = f"Here {asked[0]} judges validation rows, and the {which} are too few or too alike."
         raise InvalidInput(option_problem(asked[0], message))
-    return split
+    if split is None or split.eval is None or learned is None:
+        return split
+    return RowSplit(rows.take(np.flatnonzero(~np.isin(rows.numbers(), split.eval.numbers()))), split.eval)
 
 
 def _last_fold(

@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from gpu_core import InvalidInput, load_model, train
+from gpu_core.dataset.holdout import SplitRules
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.plan import plan_training
 from gpu_core.training.run import run_training
@@ -125,6 +126,17 @@ def test_class_weights_on_a_regression_are_the_only_problem_named():
     with pytest.raises(InvalidInput) as refusal:
         plan_training(numbers(noisy), Roles("y"), {"auto_class_weights": "Balanced"})
     assert [problem.field for problem in refusal.value.problems] == ["params.auto_class_weights"]
+
+
+@pytest.mark.parametrize(("known", "validation_rows"), [(1000, 100), (1400, 0), (1500, 0)])
+def test_validation_rows_are_new_to_an_init_model_whose_rows_are_known(known, validation_rows):
+    table = numbers(noisy)
+    model = train(table.slice(0, known), "y", {"iterations": 2}).model
+    rules = SplitRules(learned=np.arange(1500) < known)
+    plan = plan_training(table, Roles("y"), {}, init_model=model, split_rules=rules)
+    held = plan.validation.eval.numbers() if plan.validation else np.arange(0)
+    assert len(held) == validation_rows and (held >= known).all() and not plan.warnings
+    assert len((plan.validation or plan).learn) == 1500 - validation_rows
 
 
 def test_it_warns_that_an_init_model_may_have_learned_the_validation_rows():
