@@ -35,6 +35,10 @@ from app.models.cache import KnownReferences
 from app.models.routes import router as models
 from app.models.schemas import PredictRequest
 from app.models.scoring_routes import router as scoring
+from app.monitoring.checks import checking
+from app.monitoring.recorder import Recorder
+from app.monitoring.routes import router as monitoring
+from app.monitoring.schemas import LabelsRequest
 from app.schedules.routes import router as schedules
 from app.sources.routes import router as sources
 from app.studies.routes import router as studies
@@ -58,6 +62,8 @@ def create_app(context: Context) -> FastAPI:
             background_work(context),
             delivering(context),
             housekeeping(context),
+            checking(context),
+            app.state.recorder.running(),
         ):
             yield
 
@@ -71,6 +77,7 @@ def create_app(context: Context) -> FastAPI:
     app.state.context = context
     app.state.keyring = Keyring(context)
     app.state.lane = Lane(context)
+    app.state.recorder = Recorder(context)
     app.state.reads = SharedReads(context)
     app.state.streams = OpenStreams(context.settings)
     app.state.metrics = Metrics(context)
@@ -87,6 +94,7 @@ def create_app(context: Context) -> FastAPI:
         thresholds,
         deletions,
         aliases,
+        monitoring,
         schedules,
         sources,
         webhooks,
@@ -98,7 +106,7 @@ def create_app(context: Context) -> FastAPI:
     app.include_router(health)
     add_dashboard(app)
     add_sign_in(app)
-    add_schemas(app, ProblemDocument, PredictRequest)
+    add_schemas(app, ProblemDocument, PredictRequest, LabelsRequest)
     add_body_errors(app)
     describe_access(app)
     # Last, and not by `add_middleware`, which would put it inside the layer that answers 500.

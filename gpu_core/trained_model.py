@@ -21,6 +21,7 @@ from gpu_core.model.ensemble import Ensemble
 from gpu_core.model.file import fingerprint_of, read_model, write_model
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.scorer import Inputs
+from gpu_core.model.value_counts import ValueCounter
 from gpu_core.objectives.labels import weighs_classes
 from gpu_core.tables.formats.frames import is_single_value
 
@@ -52,6 +53,10 @@ class Model(Ensemble):
     @cached_property
     def explainer(self) -> Explainer:
         return Explainer(self)
+
+    @cached_property
+    def value_counter(self) -> ValueCounter:
+        return ValueCounter(self)
 
     def save(self, path: str | PathLike[str], format: Literal["native", "catboost", "onnx"] = "native") -> None:
         """Write the native file, which `load_model` reads, or an export for CatBoost or an ONNX runtime."""

@@ -15,6 +15,7 @@ _RULES: dict[re.Pattern[str], Role | None] = {
     re.compile(r"GET /(healthz|readyz|docs|openapi\.json|sign-in|static/.*|static-offline-docs/.*)"): None,
     re.compile(r"\w+ /v1/keys.*", re.DOTALL): "admin",
     re.compile(r"\w+ /v1/webhooks.*", re.DOTALL): "write",  # Their URLs often hold a token.
+    re.compile(r"GET /v1/models/[^/]+/monitor/rows"): "write",  # They are what callers sent.
     re.compile(r"POST /v1/models/[^/]+/(predict|explain)"): "predict",
     re.compile(r"GET /v1/models/[^/]+"): "predict",  # A client learns the columns and classes here.
     re.compile(r"POST /v1/models/[^/]+/evaluate"): "read",

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from app.core import audit, removals
 from app.core.context import Context
 from app.core.errors import Conflict
-from app.core.versions import Versioned, is_exact, lock_name, resolve
+from app.core.versions import Versioned, is_exact, lock_name, newest_version, resolve
 from app.datasets import folders
 from app.datasets.tables import Dataset
 from app.jobs.tables import Job
@@ -14,6 +14,7 @@ from app.models import aliases
 from app.models.cache import KnownReferences
 from app.models.stored import model_folder
 from app.models.tables import ModelVersion
+from app.monitoring import monitors
 from app.schedules.tables import Run, Schedule
 from app.studies.tables import Study
 from gpu_core.errors import InvalidInput, Problem
@@ -64,6 +65,8 @@ def delete_model(context: Context, reference: str) -> None:
         if study_id := _study_needing(session, model.id):
             raise Conflict(f"Study {study_id} continues model {title}; wait for the study to end, or cancel it.")
         removals.add(session, model_folder(model.id))
+        if newest_version(session, ModelVersion, model.name) is None:
+            monitors.remove(session, model.name)
         audit.record(session, "model.deleted", model.id, title)
     context.shared(KnownReferences).refresh(model.name)
 

@@ -25,6 +25,7 @@ from app.core.storage import StoredFile
 from app.datasets.tables import BorrowedFolder, Dataset
 from app.jobs.tables import Job
 from app.models.tables import ModelVersion
+from app.monitoring.tables import Monitor
 from app.schedules.tables import Schedule
 from app.studies.tables import Study
 
@@ -40,6 +41,7 @@ _ID_COLUMNS = {
     "jobs": (Job.id,),
     "studies": (Study.id,),
     "schedules": (Schedule.id,),
+    "monitors": (Monitor.id,),
 }
 _IDS_PER_QUERY = 300
 

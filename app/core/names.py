@@ -9,7 +9,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator
 
-Prefix = Literal["ds", "job", "mdl", "wrk", "sch", "run", "whk", "msg", "key", "std", "bat", "aud"]
+Prefix = Literal["ds", "job", "mdl", "wrk", "sch", "run", "whk", "msg", "key", "std", "bat", "aud", "mon", "log", "lbl"]
 
 _ID = re.compile(rf"({'|'.join(get_args(Prefix))})_[0-9a-f]+")
 

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from anyascii import anyascii
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
 
 from app.core import audit, removals
 from app.core.context import Context
@@ -90,6 +91,14 @@ def unless_unchanged(context: Context, name: str, table: OpenTable, chosen: Mapp
         return _store(context, name, draft, _NO_KEY)
 
 
+def append_rows(context: Context, name: str, table: OpenTable, on_commit: Callable[[Session], None]) -> Dataset:
+    """Append rows that are known to be new. `on_commit` is called in the transaction that stores the version."""
+    options = UploadOptions.model_validate({"append": True, "allow_duplicate": True})
+    return _change(
+        context, name, lambda scratch, last: appended(context, scratch, last, table, options), _NO_KEY, on_commit
+    )
+
+
 def retype(
     context: Context, reference: str, chosen: Mapping[str, SettableType], reading: ReadOptions = _AS_FOUND
 ) -> Dataset:
@@ -113,13 +122,19 @@ def _append(context: Context, name: str, table: OpenTable, options: UploadOption
     return _change(context, name, lambda scratch, last: appended(context, scratch, last, table, options), idempotency)
 
 
-def _change(context: Context, name: str, change: _Change, idempotency: Idempotency = _NO_KEY) -> Dataset:
+def _change(
+    context: Context,
+    name: str,
+    change: _Change,
+    idempotency: Idempotency = _NO_KEY,
+    on_commit: Callable[[Session], None] | None = None,
+) -> Dataset:
     """Apply a change to the name's latest version. If another change overtakes it, it starts again."""
     while True:
         last = service.get(context, name)
         try:
             with suppress(_Overtaken), ScratchFiles(context.storage) as scratch:
-                return _store(context, name, change(scratch, last), idempotency, follows=last)
+                return _store(context, name, change(scratch, last), idempotency, last, on_commit)
         except FileNotFoundError:
             if service.get(context, name).id == last.id:  # Or else it was deleted while it was read.
                 raise
@@ -142,7 +157,12 @@ def _part_versions(context: Context, dataset: Dataset) -> list[int]:
 
 
 def _store(
-    context: Context, name: str, draft: Draft, idempotency: Idempotency, follows: Dataset | None = None
+    context: Context,
+    name: str,
+    draft: Draft,
+    idempotency: Idempotency,
+    follows: Dataset | None = None,
+    on_commit: Callable[[Session], None] | None = None,
 ) -> Dataset:
     """Move a draft's files into the storage and commit its row. `follows` must then still be the latest version."""
     summary = draft.summary
@@ -175,6 +195,8 @@ def _store(
             session.add(dataset)
             removals.keep(session, folder)
             audit.record(session, "dataset.created", dataset.id, dataset.reference)
+            if on_commit:
+                on_commit(session)
     except (OSError, IntegrityError, _Overtaken):
         with suppress(OSError):  # They are on record, and will go later.
             context.storage.delete(folder)

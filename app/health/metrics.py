@@ -6,13 +6,13 @@ import re
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from statistics import median
 from typing import get_args
 from urllib.parse import quote
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
@@ -27,9 +27,11 @@ from app.core.errors import Unavailable
 from app.core.logs import enter_request
 from app.core.machine import Device
 from app.jobs.tables import Job, Status, count_live
+from app.monitoring.tables import Monitor
 
 _REQUEST_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 _RECENT_JOBS = 100
+_MOST_MODELS = 100  # Those that served last, so that the series are bounded.
 
 _USABLE_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _JOB_PATH = re.compile(r"/v1/jobs/(job_[0-9a-f]+)\b")
@@ -53,35 +55,35 @@ class Metrics:
         else:
             self._registry.register(self.requests)
             ProcessCollector(registry=self._registry)
-        self._registry.register(_JobsAndWorkers(context.database))
+        self._registry.register(_StoredState(context.database))
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
 
 
-class _JobsAndWorkers(Collector):
+class _StoredState(Collector):
     """Gauges read from the database at each scrape, so that workers need no port and all API processes agree."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def collect(self) -> list[GaugeMetricFamily]:
+    def collect(self) -> list[Metric]:
         try:
             with self._database.read() as session:
-                gauges = [*_outcomes(session), *_queue(session), *_training(session)]
+                gauges = [*_outcomes(session), *_queue(session), *_training(session), *_monitors(session)]
         except (OperationalError, TimeoutError, Unavailable):
             gauges = []  # The request times matter most during an outage.
         return [GaugeMetricFamily("boostyard_database_up", "Whether the database answered.", bool(gauges)), *gauges]
 
 
-def _outcomes(session: Session) -> Iterator[GaugeMetricFamily]:
+def _outcomes(session: Session) -> Iterator[Metric]:
     jobs = dict(session.execute(select(Job.status, func.count()).group_by(Job.status)).all())
     yield _labelled("jobs", "Jobs by status.", "status", {status: jobs.get(status, 0) for status in get_args(Status)})
     codes = Counter(session.scalars(select(json_text(Job.error, "code")).where(Job.status == "failed")))
     yield _labelled("failed_jobs", "Failed jobs by error code.", "code", codes)
 
 
-def _queue(session: Session) -> Iterator[GaugeMetricFamily]:
+def _queue(session: Session) -> Iterator[Metric]:
     moment = now(session)
     waiting = select(Job.required_device, func.count(), func.min(Job.created_at)).filter_by(status="queued")
     depths = dict.fromkeys(("any", *get_args(Device)), 0.0)
@@ -98,7 +100,7 @@ def _queue(session: Session) -> Iterator[GaugeMetricFamily]:
         yield _labelled("queue_wait_seconds", "From submission to start, over recent jobs.", "statistic", figures)
 
 
-def _training(session: Session) -> Iterator[GaugeMetricFamily]:
+def _training(session: Session) -> Iterator[Metric]:
     speeds = dict.fromkeys(get_args(Device), 0.0)
     running = select(Job.device, Job.finished_trees, Job.elapsed_seconds).filter_by(status="running")
     for device, trees, seconds in session.execute(running.where(Job.elapsed_seconds > 0)):
@@ -108,11 +110,26 @@ def _training(session: Session) -> Iterator[GaugeMetricFamily]:
     yield _labelled("workers", "Live workers by device.", "device", workers)
 
 
-def _labelled(name: str, description: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
-    gauge = GaugeMetricFamily(f"boostyard_{name}", description, labels=[label])
+def _monitors(session: Session) -> Iterator[Metric]:
+    recent = select(Monitor).where(Monitor.served_at.is_not(None)).order_by(Monitor.served_at.desc())
+    monitors = session.scalars(recent.limit(_MOST_MODELS)).all()
+    series: dict[str, tuple[str, Callable[[Monitor], float]]] = {
+        "served_rows_total": ("Rows that were predicted.", lambda each: each.served_rows),
+        "lost_rows_total": ("Predicted rows that could not be counted or logged.", lambda each: each.lost_rows),
+        "drifting": ("Whether the traffic differs from the training rows.", lambda each: bool(each.drift)),
+        "drifted_columns": ("How many columns do.", lambda each: len(each.drift["columns"]) if each.drift else 0),
+        "degraded": ("Whether labelled rows are clearly worse than the holdout.", lambda each: bool(each.degraded)),
+    }
+    for name, (description, value) in series.items():
+        yield _labelled(f"model_{name}", description, "model", {each.name: value(each) for each in monitors})
+
+
+def _labelled(name: str, description: str, label: str, values: Mapping[str, float]) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"boostyard_{name}", description, labels=[label])
     for text, value in values.items():
-        gauge.add_metric([text], value)
-    return gauge
+        family.add_metric([text], value)
+    return family
 
 
 class ObservedRequests:

@@ -63,11 +63,11 @@ def store_eval_predictions(storage: Storage, folder: str, model: Model, rows: Ro
     columns = {
         "row": rows.numbers() + 1,
         "target": _targets(rows, model),
-        "prediction": predictions if predictions.ndim == 1 else _per_row(predictions),
-        "raw": _per_row(raw),
+        "prediction": predictions if predictions.ndim == 1 else per_row(predictions),
+        "raw": per_row(raw),
     }
     if probabilities is not None:
-        columns["probabilities"] = _per_row(probabilities)
+        columns["probabilities"] = per_row(probabilities)
     write_eval_predictions(storage, folder, pa.table(columns, metadata={"classes": json.dumps(model.classes)}))
 
 
@@ -93,10 +93,11 @@ def read_eval_predictions(storage: Storage, folder: str, after: int, limit: int)
 def _targets(rows: Rows, model: Model) -> pa.Array | pa.ChunkedArray:
     if isinstance(model.target, str):
         return rows.column(model.target)
-    return _per_row(np.column_stack([as_floats(rows.column(name)) for name in model.target]))
+    return per_row(np.column_stack([as_floats(rows.column(name)) for name in model.target]))
 
 
-def _per_row(scores: NDArray[np.float64]) -> pa.Array:
+def per_row(scores: NDArray[Any]) -> pa.Array:
+    """Values [rows] as a column, or [rows, outputs] as a column of lists."""
     return pa.array(scores) if scores.ndim == 1 else pa.FixedSizeListArray.from_arrays(scores.ravel(), scores.shape[1])
 
 

@@ -44,10 +44,9 @@ class BatchResult(Protocol):
 
 class PredictedBatch:
     def __init__(
-        self, model: Model, inputs: Inputs, *, with_raw: bool, interval: float | None, corrected: bool
+        self, model: Model, raw: NDArray[np.float64], *, with_raw: bool, interval: float | None, corrected: bool
     ) -> None:
         self._model = model
-        raw = model.score(inputs)
         self._predictions, self._probabilities = model.outputs(raw)
         self._raw = raw if with_raw else None
         self._intervals = None if interval is None else model.intervals(self._predictions, interval)
@@ -260,6 +259,11 @@ def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_decimal(kind):
         return column.cast(pa.string())
     return without_float32(normalize(column))
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Any column as text, with each cell as a CSV reply has it."""
+    return _as_cells(_printable(column)).cast(pa.string())
 
 
 def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:

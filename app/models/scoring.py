@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from app.core.context import Context
 from app.core.errors import ServiceError
@@ -37,6 +39,16 @@ _LONGEST_BATCH = 1 << 16
 
 _STORED_ROWS_AT_ONCE = 1 << 12
 
+# Rows as a request had them, with the columns that the model does not read.
+SentRows: TypeAlias = Sequence[Mapping[str, Any]] | pa.Table
+
+
+class Observer(Protocol):
+    """Is shown the rows of one request as they are predicted. It returns with the reply, from the lane as a pickle."""
+
+    def add(self, inputs: Inputs, raw: NDArray[np.float64], sent: SentRows, *, is_plain: bool) -> None:
+        """Take in a batch. A plain one is from the quick reader, and may be on the event loop."""
+
 
 @dataclass(frozen=True)
 class ReplyOptions:
@@ -57,6 +69,7 @@ class ScoringOptions:
     reply_options: ReplyOptions
     reading: ReadOptions
     dataset_refusal: ServiceError | None  # The answer to a body that names a dataset, if the caller may read none.
+    new_observer: Callable[[Context, str, Model], Observer] | None  # It is given the model and its id.
     loaded: Model | None = None  # The API's copy of the model, for a process that cannot read it from the storage.
 
 
@@ -65,6 +78,14 @@ class ScoredFile:
     file: IO[bytes]  # The caller closes it.
     model_id: str
     warnings: list[str]
+    observer: Observer | None
+
+
+class _Batch(NamedTuple):
+    kept: Kept
+    inputs: Inputs
+    sent: SentRows
+    is_plain: bool = False
 
 
 def score_json(context: Context, body: IO[bytes], model_id: str, options: ScoringOptions) -> ScoredFile:
@@ -77,15 +98,22 @@ def score(context: Context, source: PredictRequest | Path, model_id: str, option
     if options.loaded:
         context.shared(ModelCache).add(model_id, options.loaded)
     model = context.shared(ModelCache).get(model_id)
-    if isinstance(source, PredictRequest) and (scored := score_plain(model, model_id, source.records(), options)):
+    records = source.records() if isinstance(source, PredictRequest) and source.dataset is None else None
+    if records and (scored := score_plain(context, model, model_id, records, options)):
         context.shared(ModelCache).warm.add(model)
         return scored
-    with open_rows(context, model, source, options.reading, options.reply_options.keep) as (table, kept):
-        return _spooled(model_id, lambda file: write_scores(model, model_id, table, options.reply_options, file, kept))
+    reply_options = options.reply_options
+    observer = options.new_observer(context, model_id, model) if options.new_observer else None
+    with open_rows(context, model, source, options.reading) as table:
+        return _spooled(
+            model_id,
+            observer,
+            lambda file: write_scores(model, model_id, table, reply_options, file, records, observer),
+        )
 
 
 def score_plain(
-    model: Model, model_id: str, records: list[dict[str, Any]], options: ScoringOptions
+    context: Context, model: Model, model_id: str, records: list[dict[str, Any]], options: ScoringOptions
 ) -> ScoredFile | None:
     """Score JSON rows with the quick reader. None if they need the general one, or more than one batch."""
     reply_options = options.reply_options
@@ -94,13 +122,17 @@ def score_plain(
     if not (inputs := model.reader.plain.read(records)):
         return None
     kept = {name: pa.chunked_array([_as_sent(records, name)]) for name in reply_options.keep}
-    return _spooled(model_id, lambda file: _write_batches(model, model_id, [(kept, inputs)], [], reply_options, file))
+    observer = options.new_observer(context, model_id, model) if options.new_observer else None
+    batch = _Batch(kept, inputs, records, is_plain=True)
+    return _spooled(
+        model_id, observer, lambda file: _write_batches(model, model_id, [batch], [], reply_options, file, observer)
+    )
 
 
-def _spooled(model_id: str, write: Callable[[IO[bytes]], list[str]]) -> ScoredFile:
+def _spooled(model_id: str, observer: Observer | None, write: Callable[[IO[bytes]], list[str]]) -> ScoredFile:
     file = spool()
     try:
-        return ScoredFile(file, model_id, write(file))
+        return ScoredFile(file, model_id, write(file), observer)
     except BaseException:
         file.close()
         raise
@@ -112,21 +144,24 @@ def write_scores(
     table: OpenTable,
     reply_options: ReplyOptions,
     file: IO[bytes],
-    kept: pa.Table | None = None,
+    records: Sequence[Mapping[str, Any]] | None = None,
+    observer: Observer | None = None,
 ) -> list[str]:
-    """Score a batch at a time, and give the warnings. The columns to keep come from `kept`, or else from the table."""
+    """Score a batch at a time, and give the warnings. A table of JSON `records` has only the model's columns."""
+    kept = None if records is None else pa.table({name: _as_sent(records, name) for name in reply_options.keep})
     if kept is None and (absent := [name for name in reply_options.keep if name not in table.types]):
         raise InvalidInput(*(absent_column(name, table.names, "`keep` names") for name in absent))
     warnings = list[str]()
 
-    def batches() -> Iterator[tuple[Kept, Inputs]]:
+    def batches() -> Iterator[_Batch]:
         start = 0
         for rows, inputs in model.reader.batches(table, _batch_rows(model, reply_options), warnings):
             copied = rows if kept is None else kept.slice(start, len(rows))
-            yield {name: copied[name] for name in reply_options.keep}, inputs
+            sent = rows if records is None else records[start : start + len(rows)]
+            yield _Batch({name: copied[name] for name in reply_options.keep}, inputs, sent)
             start += len(rows)
 
-    return _write_batches(model, model_id, batches(), warnings, reply_options, file)
+    return _write_batches(model, model_id, batches(), warnings, reply_options, file, observer)
 
 
 def _batch_rows(model: Model, reply_options: ReplyOptions) -> int:
@@ -139,10 +174,11 @@ def _batch_rows(model: Model, reply_options: ReplyOptions) -> int:
 def _write_batches(
     model: Model,
     model_id: str,
-    batches: Iterable[tuple[Kept, Inputs]],
+    batches: Iterable[_Batch],
     warnings: list[str],
     reply_options: ReplyOptions,
     file: IO[bytes],
+    observer: Observer | None,
 ) -> list[str]:
     """Write the reply. `warnings` is the reader's list, which is complete once `batches` ends."""
     drift, interval, corrected = DriftCheck(model), reply_options.interval, reply_options.corrected
@@ -150,35 +186,35 @@ def _write_batches(
     doubts += [] if interval is None else model.check_interval(interval)
     with ExitStack() as cleanup:
         writer = WRITERS[reply_options.media_type](file, cleanup)
-        for kept, inputs in batches:
-            result = (
-                ExplainedBatch(model, inputs)
-                if reply_options.explain
-                else PredictedBatch(model, inputs, with_raw=reply_options.raw, interval=interval, corrected=corrected)
-            )
-            writer.add(kept, result)
+        for kept, inputs, sent, is_plain in batches:
             drift.add(inputs)
+            if reply_options.explain:
+                writer.add(kept, ExplainedBatch(model, inputs))
+                continue
+            raw = model.score(inputs)
+            writer.add(
+                kept, PredictedBatch(model, raw, with_raw=reply_options.raw, interval=interval, corrected=corrected)
+            )
+            if observer and inputs.row_count:
+                observer.add(inputs, raw, sent, is_plain=is_plain)
         return writer.finish(model_id, doubts + warnings + drift.warnings())
 
 
 @contextmanager
 def open_rows(
-    context: Context, model: Model, source: PredictRequest | Path, reading: ReadOptions, keep: Sequence[str]
-) -> Iterator[tuple[OpenTable, pa.Table | None]]:
-    """The rows, and for JSON the columns to keep, which are then not among those of the rows."""
+    context: Context, model: Model, source: PredictRequest | Path, reading: ReadOptions
+) -> Iterator[OpenTable]:
     types, storage = model.reader.types, context.storage
     if isinstance(source, Path):
         with open_table(
             source, reading, context.settings, scratch=storage.scratch, expected=types, to_score=True
         ) as rows:
-            yield rows, None
+            yield rows
     elif source.dataset is not None:
         with open_dataset(storage, datasets.get(context, source.dataset).id) as stored:
-            yield stored.as_open_table(reading, _STORED_ROWS_AT_ONCE), None
+            yield stored.as_open_table(reading, _STORED_ROWS_AT_ONCE)
     else:
-        records = source.records()
-        rows = open_in_memory(records, reading, types, only_expected=True)
-        yield rows, pa.table({name: _as_sent(records, name) for name in keep})
+        yield open_in_memory(source.records(), reading, types, only_expected=True)
 
 
 def _as_sent(records: Sequence[Mapping[str, Any]], name: str) -> pa.Array:
@@ -200,10 +236,11 @@ def _as_sent(records: Sequence[Mapping[str, Any]], name: str) -> pa.Array:
         or (kinds in ({float}, {int, float}) and largest <= 2**53)
     ):
         return pa.array(values)
-    return pa.array([_text(value) for value in values], pa.string())
+    return pa.array([cell_text(value) for value in values], pa.string())
 
 
-def _text(value: object) -> str | None:
+def cell_text(value: object) -> str | None:
+    """A value of a JSON row as text, or None if it is missing."""
     if value is None or isinstance(value, str):
         return value
     return None if value != value else json.dumps(value)

@@ -44,6 +44,7 @@ class _Query(NamedTuple):
     raw: bool = False
     interval: float | None = None
     corrected: bool = False
+    monitor: bool = False
 
 
 class _ScoringRoute(APIRoute):
@@ -99,12 +100,14 @@ async def predict(
         float | None, Query(gt=0, lt=1, description="Add intervals that hold this share of new rows' targets.")
     ] = None,
     corrected: Annotated[bool, Query(description="Add the probabilities with any class weights undone.")] = False,
+    monitor: Annotated[bool, Query(description="False keeps a trial out of the model's monitored traffic.")] = True,
 ) -> Response:
     """Score JSON rows, a stored dataset, or a table's file sent as the body. `Accept` chooses the reply's form.
 
     Columns match by name; extra ones are ignored.
     """
-    query = _Query(parse_read_fields(read_fields), _names(keep), raw=raw, interval=interval, corrected=corrected)
+    reading = parse_read_fields(read_fields)
+    query = _Query(reading, _names(keep), raw=raw, interval=interval, corrected=corrected, monitor=monitor)
     return await _answer(request, reference, query)
 
 
@@ -124,9 +127,13 @@ async def _answer(request: Request, reference: str, query: _Query) -> Response:
     reply_options = scoring.ReplyOptions(
         reply_type, query.keep, query.explain, query.raw, query.interval, query.corrected
     )
-    options = scoring.ScoringOptions(reply_options, query.reading, _dataset_refusal(request))
+    recorder = request.app.state.recorder
+    new_observer = recorder.new_observer if query.monitor else None
+    options = scoring.ScoringOptions(reply_options, query.reading, _dataset_refusal(request), new_observer)
     score = _score_json if media_type(request) == "application/json" else _score_file
     reply = await score(request, request.app.state.context, reference, options)
+    if reply.observer:
+        recorder.add(reply.observer)
     headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
     return file_response(reply.file, reply_type, headers)
 
@@ -157,7 +164,7 @@ async def _score_light(
     elif (
         model in cache.warm
         and _is_brief(model, len(records), options.reply_options)
-        and (reply := scoring.score_plain(model, model_id, records, options))
+        and (reply := scoring.score_plain(context, model, model_id, records, options))
     ):
         return reply
     return await run_in_threadpool(scoring.score, context, rows, model_id, options)

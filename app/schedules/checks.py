@@ -1,5 +1,7 @@
 """Checking a schedule before anything trains."""
 
+from sqlalchemy import select
+
 from app.core.context import Context
 from app.core.errors import NotFound
 from app.core.names import is_valid_name
@@ -9,6 +11,8 @@ from app.datasets.tables import Dataset
 from app.jobs import submission
 from app.jobs.request import JobCreate, option_problems
 from app.jobs.schemas import DryRun
+from app.monitoring import training_data
+from app.monitoring.tables import Monitor
 from app.schedules.request import Promotion, ScheduleCreate
 from app.sources.service import known
 from gpu_core.api.options import metric_mismatch, read_loss, read_metric
@@ -28,7 +32,8 @@ def check_schedule(context: Context, request: ScheduleCreate) -> list[str]:
     job = request.job
     problems = _source_problems(context, request)
     with context.database.read() as session:
-        awaits_source = request.source is not None and find(session, Dataset, job.dataset) is None
+        is_pulled = request.source is not None and training_data.model_name(request.source) is None
+        awaits_source = is_pulled and find(session, Dataset, job.dataset) is None
     try:
         warnings = (
             _check_without_data(context, request) if awaits_source else check_run(context, job, request.promotion)
@@ -71,7 +76,13 @@ def _source_problems(context: Context, request: ScheduleCreate) -> list[Problem]
     if request.source is None:
         return []
     problems = []
-    if request.source not in (sources := sorted(known(context.settings))):
+    if (served := training_data.model_name(request.source)) is not None:
+        with context.database.read() as session:
+            has_ids = is_valid_name(served) and session.scalar(select(Monitor.id_column).filter_by(name=served))
+        if not has_ids:
+            advice = f"First PUT its `log` and `id_column` to /v1/models/{served}/monitor."
+            problems.append(Problem(f"No model named {served!r} takes labels. {advice}", "source"))
+    elif request.source not in (sources := sorted(known(context.settings))):
         advice = suggest(request.source, sources) or f" The operator has configured: {', '.join(sources) or 'none'}."
         problems.append(Problem(f"There is no source {request.source!r}.{advice}", "source"))
     if not is_valid_name(request.job.dataset):

@@ -62,12 +62,23 @@ class Promotion(RequestBody):
     dataset: str | None = Field(None, description="Trusted rows to judge on, in place of the job's holdout.")
 
 
+class OnDrift(RequestBody):
+    pause_hours: FiniteFloat = Field(24, ge=0.01, le=8760, description="The least time since the schedule's last run.")
+
+
 class ScheduleCreate(RequestBody):
     name: Name
     cron: Annotated[str, AfterValidator(check_cron)] = Field(description='Five fields, as in "0 3 * * 1".')
     timezone: Annotated[str, AfterValidator(check_timezone)] = "UTC"
     paused: bool = False
-    source: str | None = Field(None, description="Pulled into the job's dataset at the start of each run.")
+    source: str | None = Field(
+        None,
+        description="Pulled into the job's dataset at the start of each run. "
+        "`traffic:churn` appends the newly labelled rows that the model `churn` served.",
+    )
+    on_drift: Annotated[OnDrift, WrapValidator(nested)] | None = Field(
+        None, description="Also run when the traffic of the job's model drifts."
+    )
     keep_versions: int | None = Field(
         None, ge=1, lt=2**31, description="How many of the schedule's models and pulled datasets stay. By default, all."
     )
@@ -83,6 +94,7 @@ class ScheduleChanges(RequestBody):
     timezone: JsonValue = None
     paused: JsonValue = None
     source: JsonValue = None
+    on_drift: JsonValue = None
     keep_versions: JsonValue = None
     job: dict[str, JsonValue] = Field({}, description="The job's fields to replace. `params` is replaced whole.")
     promotion: dict[str, JsonValue] = Field({}, description="The promotion's fields to replace.")

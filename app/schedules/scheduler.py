@@ -7,9 +7,11 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import exists, func, select, update
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
 
 from app.core.actors import Actor, acting_as
 from app.core.context import Context
@@ -19,6 +21,9 @@ from app.core.leases import MOST_TAKEOVERS
 from app.core.logs import Redactor
 from app.core.periodic import every
 from app.core.storage import StorageError
+from app.core.versions import find
+from app.datasets.tables import Dataset
+from app.monitoring.tables import Monitor
 from app.schedules import runs
 from app.schedules.promotion import apply_gate
 from app.schedules.request import next_tick
@@ -88,11 +93,20 @@ def _step(context: Context, run: Run) -> str | None:
 def fire_due(context: Context) -> None:
     """Start a run for each schedule whose tick is due.
 
-    A tick that meets a pending run stays due, and fires once that run has ended.
+    A tick that meets a pending run stays due, and fires once that run has ended. So does the start of a drift.
     """
     with context.database.read() as session:
         busy = exists().where(Run.schedule_id == Schedule.id, Run.outcome == "pending")
         due = session.scalars(select(Schedule).where(Schedule.next_run_at <= now(session), ~busy)).all()
+        watching = select(Schedule).where(Schedule.on_drift.is_not(None), Schedule.next_run_at > now(session), ~busy)
+        drifted = [each.id for each in session.scalars(watching).all() if _unanswered_drift(session, each)]
+    for schedule_id in drifted:
+        with suppress(IntegrityError), context.database.write() as session:
+            if (schedule := session.get(Schedule, schedule_id, with_for_update=True)) and (
+                since := _unanswered_drift(session, schedule)
+            ):
+                runs.add(session, schedule, None).drifting_since = since
+        context.queue.announce()
     for seen in due:
         unchanged = update(Schedule).filter_by(
             id=seen.id, next_run_at=seen.next_run_at, cron=seen.cron, timezone=seen.timezone
@@ -104,3 +118,18 @@ def fire_due(context: Context) -> None:
             if schedule := session.scalar(advance.returning(Schedule)):
                 runs.add(session, schedule, seen.next_run_at)
         context.queue.announce()
+
+
+def _unanswered_drift(session: Session, schedule: Schedule) -> datetime | None:
+    """Since when the schedule's model has drifted, if that is cause for a run now.
+
+    Labels come after the drift that they would mend. So while it lasts, a schedule runs again after each pause, and a
+    run that finds no new rows is skipped.
+    """
+    dataset = find(session, Dataset, schedule.job["dataset"])
+    name = schedule.job.get("model_name") or (dataset and dataset.name)
+    since = session.scalar(select(Monitor.drifting_since).filter_by(name=name))
+    if since is None or schedule.on_drift is None or schedule.paused:
+        return None
+    last = session.scalar(select(func.max(Run.created_at)).filter_by(schedule_id=schedule.id))
+    return None if last and now(session) < last + timedelta(hours=schedule.on_drift["pause_hours"]) else since

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from app.schedules.request import Promotion
+from app.schedules.request import OnDrift, Promotion
 from app.schedules.tables import BatchStatus, Outcome, Run
 
 
@@ -49,7 +49,8 @@ class RunSummary(BaseModel):
     schedule_id: str
     outcome: Outcome
     reason: str | None = Field(description="Null while the run is pending.")
-    scheduled_for: datetime | None = Field(description="The tick that it answers. Null if a person asked for it.")
+    scheduled_for: datetime | None = Field(description="The tick that it answers, if one started it.")
+    drifting_since: datetime | None = Field(description="The start of the drift that it answers, if that started it.")
     dataset_id: str | None
     job_id: str | None
     model_id: str | None = Field(description="The challenger.")
@@ -76,6 +77,7 @@ class ScheduleRead(BaseModel):
     paused: bool
     next_run_at: datetime | None = Field(description="Null while paused. Past while a tick waits for a run to end.")
     source: str | None
+    on_drift: OnDrift | None
     keep_versions: int | None
     job: dict[str, Any]
     promotion: Promotion

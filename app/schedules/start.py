@@ -18,6 +18,7 @@ from app.jobs.tables import Job
 from app.models import aliases
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, trained_on
+from app.monitoring import training_data
 from app.schedules import runs, set_aside
 from app.schedules.checks import check_run
 from app.schedules.request import Promotion
@@ -36,7 +37,11 @@ _COMPARED_SHARE_OF_ALL = 0.2
 def start_run(context: Context, run: Run) -> None:
     request, rules = JobCreate.model_validate(run.job), Promotion.model_validate(run.promotion)
     if run.source:
-        pulled = pull(context, run.source, request.dataset)
+        if served := training_data.model_name(run.source):
+            required = [column for role, column in job_roles(request).columns() if role != "id_column"]
+            pulled = training_data.append_labelled(context, served, request.dataset, required)
+        else:
+            pulled = pull(context, run.source, request.dataset)
         with context.database.write() as session:
             runs.fenced_update(session, run, dataset_id=pulled.id, pulled=pulled.created_at >= run.created_at)
         request = request.model_copy(update={"dataset": pulled.id})

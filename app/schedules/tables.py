@@ -24,6 +24,7 @@ class Schedule(Resource):
     timezone: Mapped[str]
     next_run_at: Mapped[datetime | None]  # Null while it is paused.
     source: Mapped[str | None]
+    on_drift: Mapped[dict[str, Any] | None]  # an OnDrift
     job: Mapped[dict[str, Any]]  # a JobCreate
     promotion: Mapped[dict[str, Any]]  # a Promotion
     keep_versions: Mapped[int | None]
@@ -45,7 +46,8 @@ class Run(Finishable, Idempotent):
     )
 
     schedule_id: Mapped[str] = mapped_column(ForeignKey("schedules.id", ondelete="CASCADE"))
-    scheduled_for: Mapped[datetime | None]  # Null if a person asked for it.
+    scheduled_for: Mapped[datetime | None]  # Null unless a tick started it.
+    drifting_since: Mapped[datetime | None]  # Null unless drift started it.
     source: Mapped[str | None]
     job: Mapped[dict[str, Any]]
     promotion: Mapped[dict[str, Any]]

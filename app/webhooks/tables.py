@@ -20,6 +20,10 @@ EventType = Literal[
     "study.succeeded",
     "study.failed",
     "study.cancelled",
+    "drift.started",
+    "drift.ended",
+    "quality.degraded",
+    "quality.recovered",
 ]
 DeliveryStatus = Literal["pending", "delivered", "failed"]
 

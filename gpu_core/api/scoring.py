@@ -3,18 +3,24 @@
 from gpu_core.explain.evaluation import Evaluation, evaluate
 from gpu_core.explain.importance import loss_change
 from gpu_core.explain.labelled import LabelledRows, read_labelled
-from gpu_core.explain.metrics import best_constant, metric_value, primary_metric, why_unfit
+from gpu_core.explain.metrics import applicable_metrics, best_constant, metric_value, primary_metric, why_unfit
 from gpu_core.exports.formats import EXPORTS
 from gpu_core.exports.inputs import ExpectedInput
 from gpu_core.features.categories import CategoryColumn, LevelMatcher, Levels
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.scorer import Inputs
+from gpu_core.model.value_counts import FIRST_KNOWN, MISSING, NOVEL, Bins, Counts, scaled_scores
 
 __all__ = [
     "EXPORTS",
+    "FIRST_KNOWN",
+    "MISSING",
+    "NOVEL",
     "PROBABILITY_LINKS",
+    "Bins",
     "CategoryColumn",
+    "Counts",
     "DriftCheck",
     "Evaluation",
     "ExpectedInput",
@@ -22,11 +28,13 @@ __all__ = [
     "LabelledRows",
     "LevelMatcher",
     "Levels",
+    "applicable_metrics",
     "best_constant",
     "evaluate",
     "loss_change",
     "metric_value",
     "primary_metric",
     "read_labelled",
+    "scaled_scores",
     "why_unfit",
 ]

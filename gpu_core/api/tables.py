@@ -11,7 +11,7 @@ from gpu_core.tables.columns.arrow_types import (
 )
 from gpu_core.tables.columns.parsers import DATES, likely_parser
 from gpu_core.tables.columns.vectors import VECTOR, VectorLengthCheck
-from gpu_core.tables.conversion import absent_column
+from gpu_core.tables.conversion import Conversion, absent_column
 from gpu_core.tables.formats.cells import is_vector, plain_cells
 from gpu_core.tables.formats.frames import arrow_table, is_records, open_in_memory
 from gpu_core.tables.formats.grid import refuse_repeated_names, trimmed
@@ -31,6 +31,7 @@ __all__ = [
     "STRINGS",
     "VECTOR",
     "ColumnKind",
+    "Conversion",
     "DateOrder",
     "DecimalMark",
     "InferredTable",

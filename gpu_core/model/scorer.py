@@ -7,7 +7,7 @@ row only looks it up.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -62,6 +62,18 @@ class Inputs:
     numbers: dict[str, NDArray[np.float64]]  # numeric, datetime and baseline columns
     categories: dict[str, Categories]
     estimator_inputs: dict[str, EstimatorInput] = field(default_factory=dict)  # text and embedding columns
+
+    @classmethod
+    def joined(cls, plain: Sequence["Inputs"]) -> "Inputs":
+        """The rows of several results of `PlainRowReader`, one after another."""
+        return cls(
+            sum(each.row_count for each in plain),
+            {name: np.concatenate([each.numbers[name] for each in plain]) for name in plain[0].numbers},
+            {
+                name: [text for each in plain for text in cast(list[str], each.categories[name])]
+                for name in plain[0].categories
+            },
+        )
 
     def take(self, rows: slice) -> "Inputs":
         return Inputs(

@@ -1,0 +1,196 @@
+"""The log of served rows: what a row holds, and the Parquet files that keep them.
+
+Numbers, dates and categories that the model reads are logged as it read them, and other columns as they were sent.
+"""
+
+import hashlib
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from app.core import removals
+from app.core.context import Context
+from app.core.database import now
+from app.core.names import new_id
+from app.core.storage import Storage
+from app.jobs.stored import per_row
+from app.models.outputs import as_text
+from app.models.scoring import SentRows, cell_text
+from app.monitoring.tables import LogFile, LogKind, Vector
+from gpu_core import Model
+from gpu_core.api.scoring import Inputs
+from gpu_core.api.tables import OpenTable, composed, match_names, normalize, trimmed
+
+OWN = "boostyard_"  # The start of the names of the columns that the log adds.
+ROW, TIME, VERSION, RAW, PREDICTION, ROUND = (OWN + n for n in ("row", "time", "version", "raw", "prediction", "round"))
+MOMENT = pa.timestamp("us", "UTC")
+
+FILE_BYTES = 32 << 20  # Rows are gathered until they take so much memory.
+_MOST_OTHER_COLUMNS = 200  # Requests may each name columns of their own.
+_FILES_TO_MERGE = 16
+
+
+def logged_rows(model: Model, inputs: Inputs, raw: Vector, sent: SentRows, seconds: Vector) -> pa.Table:
+    """The rows as the log keeps them, but for their version. `seconds` has the time of each."""
+    columns: dict[str, pa.Array | pa.ChunkedArray] = {}
+    for name, numbers in inputs.numbers.items():
+        is_date = model.reader.types[name] == "datetime"
+        columns[name] = _moments(numbers).cast(pa.timestamp("us")) if is_date else pa.array(numbers, from_pandas=True)
+    for name, column in inputs.categories.items():
+        texts = pa.array(column) if isinstance(column, list) else column.texts.cast(pa.string()).take(column.positions)
+        columns[name] = pc.if_else(pc.equal(texts, ""), None, texts)
+    uses = Counter(sent.column_names if isinstance(sent, pa.Table) else chain.from_iterable(sent))
+    found = {composed(key): key for key, _ in uses.most_common(len(model.reader.types) + _MOST_OTHER_COLUMNS)}
+    own_names = {theirs: ours for ours, theirs in match_names(model.reader.types, list(found)).items()}
+    for theirs, key in found.items():
+        if (name := own_names.get(theirs, theirs)) not in columns and not name.startswith(OWN):
+            columns[name] = _sent_column(sent, key)
+    keys = secrets.randbits(62) + np.arange(inputs.row_count)
+    return pa.table(
+        columns | {ROW: keys, TIME: _moments(seconds), RAW: per_row(raw), PREDICTION: predictions(model, raw)}
+    )
+
+
+def predictions(model: Model, raw: Vector) -> pa.Array:
+    values = model.outputs(raw)[0]
+    # Objects are text, or integers that no integer type holds.
+    return pa.array(list(map(str, values)), pa.string()) if values.dtype == object else per_row(values)
+
+
+def _sent_column(sent: SentRows, key: str) -> pa.Array | pa.ChunkedArray:
+    if isinstance(sent, pa.Table):
+        return normalize(sent[key])
+    return pa.array([cell_text(row.get(key)) for row in sent], pa.string())
+
+
+def _moments(seconds: Vector) -> pa.Array:
+    return pa.array(np.round(seconds * 1e6), from_pandas=True).cast(pa.int64(), safe=False).cast(MOMENT)
+
+
+def as_numbers(column: pa.ChunkedArray) -> Vector:
+    """A column of numbers as [rows], or one of equally long lists as [rows, length]."""
+    values = column.combine_chunks()
+    is_flat = pa.types.is_floating(values.type)
+    return np.array(values if is_flat else np.reshape(values.flatten(), (len(values), values.type.list_size)))
+
+
+def outputs_digest(model: Model) -> str:
+    """The same for models whose raw scores stand for the same, so that either can read the other's."""
+    meaning = (model.output, model.targets, model.classes, model.quantiles)
+    return hashlib.sha256(repr(meaning).encode()).hexdigest()[:16]
+
+
+def joint_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """The columns of all these. One that has several types is text."""
+    types, uses, widest = defaultdict[str, set[pa.DataType]](set), Counter[str](), 0
+    for schema in schemas:
+        uses.update(schema.names)
+        widest = max(widest, len(schema))
+        for field in schema:
+            types[field.name].add(field.type)
+    kept = dict(uses.most_common(widest + _MOST_OTHER_COLUMNS))
+    return pa.schema(
+        (name, kinds.pop() if len(kinds) == 1 else pa.string()) for name, kinds in types.items() if name in kept
+    )
+
+
+def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The rows with the columns of a `joint_schema`."""
+    present = dict(zip(rows.column_names, rows.columns, strict=True))
+
+    def column(field: pa.Field) -> pa.Array | pa.ChunkedArray:
+        if (values := present.get(field.name)) is None:
+            return pa.nulls(len(rows), field.type)
+        return values if values.type == field.type else as_text(values)
+
+    return rows if rows.schema == schema else pa.table(list(map(column, schema)), schema)
+
+
+def joined(tables: Sequence[pa.Table]) -> pa.Table:
+    schema = joint_schema(table.schema for table in tables)
+    return pa.concat_tables([conformed(table, schema) for table in tables])
+
+
+def opened(rows: pa.Table) -> OpenTable:
+    """The rows as a file's reader would give them, with their text still to be typed."""
+    texts = frozenset(field.name for field in rows.schema if field.type == pa.string())
+    columns = [trimmed(rows[name].combine_chunks()) if name in texts else rows[name] for name in rows.column_names]
+    return replace(OpenTable.of(pa.table(columns, rows.column_names)), text_columns=texts)
+
+
+def write(context: Context, monitor_id: str, kind: LogKind, version: int, outputs: str, rows: pa.Table) -> LogFile:
+    """Store rows of one version and day. The file stays only if its row is then given to `keep`."""
+    times = pc.min_max(rows[TIME]).as_py()
+    last_round = pc.max(rows[ROUND]).as_py() if kind == "labelled" else 0
+    file = LogFile(id=new_id("log"), monitor_id=monitor_id, kind=kind, version=version, outputs=outputs)
+    file.first_at, file.last_at, file.last_round = times["min"], times["max"], last_round
+    file.rows, file.size = len(rows), rows.nbytes
+    with context.database.write() as session:
+        file.created_at = now(session)
+        removals.begin_writing(session, file.key)
+    with context.storage.writing(file.key) as path:
+        texts = [field.name for field in rows.schema if field.type == pa.string()]
+        pq.write_table(rows, path, use_dictionary=texts, write_statistics=False)
+    return file
+
+
+def keep(session: Session, files: Iterable[LogFile]) -> None:
+    for file in files:
+        removals.keep(session, file.key)
+        session.add(file)
+
+
+def discard(session: Session, files: Iterable[LogFile]) -> None:
+    for file in files:
+        removals.add(session, file.key)
+        session.delete(session.get_one(LogFile, file.id))
+
+
+def files_of(session: Session, monitor_id: str, kind: LogKind, *conditions: ColumnElement[bool]) -> list[LogFile]:
+    """A monitor's files, in the order of their latest rows."""
+    chosen = select(LogFile).filter_by(monitor_id=monitor_id, kind=kind).where(*conditions)
+    return list(session.scalars(chosen.order_by(LogFile.last_at, LogFile.id)))
+
+
+def schema_of(storage: Storage, file: LogFile) -> pa.Schema:
+    with storage.open_for_arrow(file.key) as source:
+        return pq.read_schema(source)
+
+
+def read(storage: Storage, file: LogFile, columns: Callable[[list[str]], Collection[str]] = list) -> pa.Table:
+    """A file's rows. `columns` chooses among the names that it has."""
+    with storage.open_for_arrow(file.key) as source, pq.ParquetFile(source) as parquet:
+        wanted = list(columns(parquet.schema_arrow.names))
+        return parquet.read(wanted).select(wanted)  # Parquet takes a dot in a name for a path, and may give more.
+
+
+def by_version_and_day(files: Iterable[LogFile]) -> list[list[LogFile]]:
+    groups = defaultdict[tuple[date, int], list[LogFile]](list)
+    for file in files:
+        groups[file.last_at.date(), file.version].append(file)
+    return list(groups.values())
+
+
+def files_to_merge(files: Iterable[LogFile], moment: datetime) -> Iterator[list[LogFile]]:
+    """Sets of these small files that should each be one.
+
+    Within a day only those of a like size are merged, so a row is written a few times, and not at every merge.
+    """
+    for group in by_version_and_day(files):
+        is_over = group[0].last_at.date() < (moment - timedelta(hours=1)).date()
+        tiers = defaultdict[int, list[LogFile]](list)
+        for file in group:
+            tiers[0 if is_over else file.rows.bit_length() // 4].append(file)
+        for tier in tiers.values():
+            if len(tier) >= (2 if is_over else _FILES_TO_MERGE):
+                yield tier[: int(np.searchsorted(np.cumsum([file.size for file in tier]), FILE_BYTES)) + 1]

@@ -1,0 +1,210 @@
+"""The report on a window of a name's traffic, and the logged rows themselves."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import IO, Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session, undefer
+
+from app.core.context import Context
+from app.core.errors import NotFound
+from app.core.storage import Storage, spool
+from app.models.cache import ModelCache
+from app.models.tables import ModelVersion
+from app.monitoring import labels, log, monitors, quality
+from app.monitoring.drift import DriftTest
+from app.monitoring.reference import reference_of
+from app.monitoring.schemas import Metrics, MonitorRead, Period, VersionTraffic
+from app.monitoring.tables import LabelUpload, LogFile, LogKind, TrafficHour, start_of_hour, total
+from gpu_core import Model
+from gpu_core.api.options import read_metric
+from gpu_core.errors import InvalidInput, Problem
+
+_HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
+_DEFAULT_WINDOW = 7 * _DAY
+_LONGEST_BY_HOUR = 3 * _DAY
+_EARLIEST, _LATEST = datetime(1970, 1, 9, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+
+_NO_TRAINING_ROWS = (
+    "The training rows of version {} are not known: it was imported, or its dataset was deleted before it served. "
+    "So drift is judged only by what its file says of missing, unseen and out-of-range values."
+)
+
+
+@dataclass(frozen=True)
+class Window:
+    """Whole hours, since rows are counted by the hour."""
+
+    since: datetime
+    until: datetime
+
+    @classmethod
+    def of(cls, since: datetime | None, until: datetime | None) -> Self:
+        since, until = (moment and min(max(as_utc(moment), _EARLIEST), _LATEST) for moment in (since, until))
+        until = until or datetime.now(UTC)
+        if since and since >= until:
+            raise InvalidInput(Problem("`since` must be before `until`, which by default is now.", "since"))
+        end = start_of_hour(until + _HOUR - timedelta(microseconds=1))
+        return cls(start_of_hour(since) if since else end - _DEFAULT_WINDOW, end)
+
+    def files(self, session: Session, monitor_id: str, kind: LogKind) -> list[LogFile]:
+        return log.files_of(session, monitor_id, kind, LogFile.last_at >= self.since, LogFile.first_at < self.until)
+
+    def select(self, rows: pa.Table) -> pa.Table:
+        return rows.filter((pc.field(log.TIME) >= self.since) & (pc.field(log.TIME) < self.until))
+
+
+def as_utc(moment: datetime) -> datetime:
+    """A time with no zone is in UTC."""
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def report(context: Context, name: str, window: Window, chosen: int | None) -> MonitorRead:
+    with context.database.read() as session:
+        monitor, versions = monitors.find(session, name), monitors.versions(session, name)
+        ours = (TrafficHour.monitor_id == monitor.id, TrafficHour.hour >= window.since, TrafficHour.hour < window.until)
+        hours = session.scalars(select(TrafficHour).where(*ours).order_by(TrafficHour.hour, TrafficHour.rows)).all()
+        if chosen is not None and chosen not in versions:
+            raise NotFound(f"There is no model {name}@{chosen}; GET /v1/models?name={name} lists its versions.")
+        number = chosen or next((hour.version for hour in reversed(hours) if hour.version in versions), None)
+        own = select(TrafficHour).where(*ours, TrafficHour.version == number, TrafficHour.counts.is_not(None))
+        counted = session.scalars(own.options(undefer(TrafficHour.counts))).all()
+        counts = total(counted) if counted else None
+        served, labelled = (window.files(session, monitor.id, kind) for kind in ("served", "labelled"))
+        came = (LabelUpload.created_at >= window.since, LabelUpload.created_at < window.until)
+        unmatched = select(func.sum(LabelUpload.labels - LabelUpload.matched)).filter_by(monitor_id=monitor.id)
+        last_labelled = select(func.max(LogFile.last_at)).filter_by(monitor_id=monitor.id, kind="labelled")
+        fields: dict[str, Any] = {
+            "name": name,
+            "log": monitor.logged_since is not None,
+            "id_column": monitor.id_column,
+            "keep_days": monitor.keep_days,
+            "drift": monitor.drift,
+            "degradation": monitor.degraded,
+            "last_served_at": monitor.served_at,
+            "last_labelled_at": session.scalar(last_labelled),
+            "since": window.since,
+            "until": window.until,
+            "rows": sum(hour.rows for hour in hours),
+            "lost_rows": sum(hour.lost_rows for hour in hours),
+            "unmatched_labels": session.scalar(unmatched.where(*came)) or 0,
+            "version": number,
+        }
+    version, warnings = versions[number or max(versions)], list[str]()
+    model = context.shared(ModelCache).get(version.id)
+    fields |= {"score": None, "columns": [], "holdout_metrics": {}}
+    if number:
+        reference = reference_of(context, version, model)
+        fields["holdout_metrics"] = reference.holdout.metrics
+        if counts is not None:
+            test = DriftTest(model, reference.training)
+            fields |= {"score": test.score(counts), "columns": test.columns(counts)}
+        if reference.training.counts is None:
+            warnings.append(_NO_TRAINING_ROWS.format(number))
+    fields["logged_rows"] = sum(_rows_within(context.storage, file, window) for file in served)
+    fields["estimated_metrics"] = _estimate(
+        context.storage, [file for file in served if file.version == number], window, model
+    )
+    fields |= _quality(context, model, versions, hours, labelled, window, warnings)
+    return MonitorRead.model_validate(fields | {"warnings": list(dict.fromkeys(warnings))})
+
+
+def _rows_within(storage: Storage, file: LogFile, window: Window) -> int:
+    is_inside = window.since <= file.first_at and file.last_at < window.until
+    return file.rows if is_inside else len(window.select(log.read(storage, file, lambda _: [log.TIME])))
+
+
+def _estimate(storage: Storage, files: Sequence[LogFile], window: Window, model: Model) -> Metrics:
+    """The metrics that the probabilities imply, on an even sample of the rows."""
+    if not (files and (most := quality.most_estimated_rows(model))):
+        return {}
+    ends = np.cumsum([file.rows for file in files])
+    places = np.linspace(0, ends[-1] - 1, min(most, ends[-1])).round().astype(np.int64)
+    numbers, samples = np.searchsorted(ends, places, side="right"), []
+    for number in np.unique(numbers):
+        rows = log.read(storage, files[number], lambda _: [log.TIME, log.RAW])
+        samples.append(window.select(rows.take(places[numbers == number] - ends[number] + len(rows))))
+    rows = pa.concat_tables(samples)
+    return quality.estimated_metrics(model, log.as_numbers(rows[log.RAW])) if rows else {}
+
+
+def _quality(
+    context: Context,
+    model: Model,
+    versions: dict[int, ModelVersion],
+    hours: Sequence[TrafficHour],
+    files: Sequence[LogFile],
+    window: Window,
+    warnings: list[str],
+) -> dict[str, Any]:
+    """The report's fields about labelled rows: in all, by period and by version."""
+    by_version, alike, times, metric = [], [], [], quality.judging_metric(model)
+    for number in sorted({hour.version for hour in hours}, reverse=True):
+        own_files, version = [file for file in files if file.version == number], versions.get(number)
+        own = context.shared(ModelCache).get(version.id) if version and own_files else model
+        rows = window.select(labels.rows_to_judge(context.storage, own_files, own))
+        times.append(rows[log.TIME].to_numpy())
+        outputs = own_files[0].outputs if own_files else None
+        labelled = labels.judged(own, rows, warnings) if outputs == log.outputs_digest(own) else None
+        promised = reference_of(context, version, own).holdout.metrics if version and own_files else {}
+        by_version.append(
+            VersionTraffic(
+                version=number,
+                model_id=version.id if version else None,
+                rows=sum(hour.rows for hour in hours if hour.version == number),
+                labelled_rows=len(rows),
+                metrics=labelled.metrics() if labelled else {},
+                holdout_metrics=promised,
+            )
+        )
+        if outputs == log.outputs_digest(model):
+            alike.append(rows)
+        elif rows:
+            warnings.append(f"Version {number} predicts other classes or targets, so `metrics` leaves its rows out.")
+    rows = log.joined(alike) if alike else None
+    labelled = labels.judged(model, rows, warnings) if rows else None
+
+    unit = "h" if window.until - window.since <= _LONGEST_BY_HOUR else "D"
+    served = Counter[np.datetime64]()
+    for hour in hours:
+        served[np.datetime64(hour.hour.replace(tzinfo=None)).astype(f"M8[{unit}]")] += hour.rows
+    every_start = np.concatenate([np.empty(0, "M8[us]"), *times]).astype(f"M8[{unit}]")
+    starts = rows[log.TIME].to_numpy()[labelled.rows].astype(f"M8[{unit}]") if rows and labelled else every_start
+    periods = [
+        Period(
+            start=as_utc(start.astype("M8[s]").item()),
+            rows=count,
+            labelled_rows=int((every_start == start).sum()),
+            metrics=labelled.take(starts == start).metrics([metric]) if labelled and metric else {},
+        )
+        for start, count in served.items()
+    ]
+    return {
+        "labelled_rows": len(every_start),
+        "metric": metric,
+        "larger_is_better": read_metric(metric).larger_is_better if metric else None,
+        "metrics": labelled.metrics() if labelled else {},
+        "periods": periods,
+        "versions": by_version,
+    }
+
+
+def logged_rows(context: Context, name: str, window: Window) -> IO[bytes]:
+    """The rows that were logged in the window, as a Parquet file. The caller closes it."""
+    with context.database.read() as session:
+        files = window.files(session, monitors.find(session, name).id, "served")
+    if not files:
+        raise NotFound(f"No rows of {name} are logged in that time. PUT /v1/models/{name}/monitor turns the log on.")
+    schema, result = log.joint_schema(log.schema_of(context.storage, file) for file in files), spool()
+    with pq.ParquetWriter(result, schema.append(pa.field(log.VERSION, pa.int64()))) as writer:
+        for file in files:
+            rows = log.conformed(window.select(log.read(context.storage, file)), schema)
+            writer.write_table(rows.append_column(log.VERSION, [np.full(len(rows), file.version)]))
+    return result
