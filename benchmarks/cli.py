@@ -31,6 +31,7 @@ BENCHMARKS = {
     "sharding": "one process beside shards and XGBoost on a Dask cluster, and what travels for each tree",
     "tuning": "test error after tuning in the service, beside that of the defaults",
     "retraining": "weeks replayed through a schedule, beside CatBoost retrained on every row with no gate",
+    "monitoring": "false alarms and rows to detection on real tables, flights replayed by date, and the overhead",
     "feature-evaluation": "verdicts on planted columns, and the cost of continuations beside retraining for each set",
 }
 

@@ -115,10 +115,10 @@ class DriftTest:
         )
 
     def tolerant_of(self, stretches: Sequence[Vector]) -> Training:
-        """The training rows, with tolerances a quarter above what nine in ten of these counts reach."""
+        """The training rows, with tolerances a quarter above the furthest of these counts."""
 
         def tolerance(sizes: Sequence[float]) -> float:
-            return 1.25 * float(np.quantile(sizes, 0.9))
+            return 1.25 * float(max(sizes))
 
         counted, tolerances = list(map(self._counter.parts, stretches)), {}
         for name in self._counter.columns:
@@ -185,16 +185,17 @@ class DriftTest:
         """The kind of change that a column has drifted by, if it has. Missing and novel values come first."""
         judged = _UNUSUAL[:1] if name in self._training.always_moves else _UNUSUAL if breakages_only else parts
         least = _LEAST_BREAKAGE if breakages_only else _LEAST_DISTANCE
-        return next((change for change in judged if self._has_drifted(name, change, parts[change], least)), None)
-
-    def _has_drifted(self, name: str, change: Change, samples: _Samples, least: float) -> bool:
-        tolerance = self._training.tolerances.get(name, {}).get(change, 0.0)
-        if change != "distribution":
-            tolerance = min(tolerance, _MOST_SHARE_TOLERANCE)
-        served, training = samples.shares
-        if samples.served.sum() < FEWEST_ROWS or (change == "novel" and served[0] < training[0]):
-            return False
-        return samples.distance > max(least, tolerance) and samples.is_beyond_chance(self._z)
+        rows, tolerances = parts["missing"].served.sum(), self._training.tolerances.get(name, {})
+        for change in judged if rows >= FEWEST_ROWS else ():
+            samples, tolerance = parts[change], tolerances.get(change, 0.0)
+            if change != "distribution":
+                tolerance = min(tolerance, _MOST_SHARE_TOLERANCE)
+            # In a column that is mostly missing, the few values must change that much more.
+            is_large = samples.distance > tolerance and samples.distance * sqrt(samples.served.sum() / rows) > least
+            is_harmless = change == "novel" and np.less(*samples.shares)[0]
+            if is_large and not is_harmless and samples.is_beyond_chance(self._z):
+                return change
+        return None
 
 
 def _grouped(bins: Bins, served: Vector, training: Vector) -> tuple[list[str], _Samples]:

@@ -25,7 +25,7 @@ from app.monitoring.quality import Holdout
 from app.monitoring.tables import StoredReference, Vector
 from gpu_core import Model
 from gpu_core.api.scoring import Inputs
-from gpu_core.api.tables import Rows, Table
+from gpu_core.api.tables import Rows, Table, kind_of
 
 _SAMPLED_ROWS = 20_000
 _FEWEST_SAMPLED_ROWS = 2000
@@ -33,6 +33,7 @@ _SAMPLED_CELLS = 4_000_000
 _STRETCHES = 40
 _STRETCH_ROWS = 200
 
+_CLOCK_PARTS = ("year", "quarter", "month", "week", "day", "hour")
 _ID_NAME = re.compile(r"(.* )?(id|uuid|guid)")
 _CALENDAR_NAME = re.compile(r"(?!.*\bper\b)(.* )?(year|quarter|season|month|week|day|weekday|dow|hour|date|dayofweek)")
 
@@ -68,9 +69,13 @@ def summarize_training(model: Model, table: Table, time_column: str | None = Non
 
     If the rows have times, stretches of consecutive ones show how far each column strays in the ordinary course.
     """
+    names = {field.name.lower(): field.name for field in table.schema if kind_of(field.type) == "numeric"}
     dates = [field.name for field in table.schema if pa.types.is_temporal(field.type)]
-    clock = time_column or next(iter(dates), None)
-    order = np.asarray(pc.sort_indices(table.column(clock)), np.int64) if clock else np.arange(table.num_rows)
+    clock = [time_column] if time_column else dates[:1] or [names[part] for part in _CLOCK_PARTS if part in names]
+    order = np.arange(table.num_rows)
+    if clock:
+        times = pa.table({name: table.column(name) for name in clock})
+        order = np.asarray(pc.sort_indices(times, [(name, "ascending") for name in clock]), np.int64)
     width = sum(column.length or 1 for column in model.columns)
     size = min(len(order), _SAMPLED_ROWS, max(_FEWEST_SAMPLED_ROWS, _SAMPLED_CELLS // width))
     places = [np.sort(np.random.default_rng(0).choice(len(order), size, replace=False))]
@@ -81,7 +86,7 @@ def summarize_training(model: Model, table: Table, time_column: str | None = Non
     raw, counter = model.score(inputs), model.value_counter
     parts = [slice(*ends) for ends in pairwise(accumulate(map(len, places), initial=0))]
     sample, *stretches = (counter.count(inputs.take(part), raw[part]) for part in parts)
-    moving = _moving_columns(model, inputs.take(parts[0]), in_time=clock is not None)
+    moving = _moving_columns(model, inputs.take(parts[0]), in_time=bool(clock))
     training = Training(importance=model.importance(), counts=sample.tolist(), always_moves=moving)
     return DriftTest(model, training).tolerant_of(stretches) if stretches else training
 

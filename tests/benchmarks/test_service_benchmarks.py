@@ -76,3 +76,12 @@ def test_appends_report_their_room_and_times(tmp_path: Path) -> None:
     pq.write_table(pa.table({"rooms": np.arange(200)}), tmp_path / "houses.train.parquet")
     report = benchmark(tmp_path, "appends . --datasets houses --weeks 3 --week-rows 50")
     assert re.search(r"^\| houses +(\| +[\d.]+ ){5}\|$", report, re.MULTILINE), report
+
+
+def test_monitoring_reports_alarms_and_overhead(tmp_path: Path) -> None:
+    for part, rooms in zip(("train", "test"), np.random.default_rng(0).uniform(1, 9, (2, 400)), strict=True):
+        pq.write_table(pa.table({"rooms": rooms, "median_house_value": rooms}), tmp_path / f"california.{part}.parquet")
+    chosen = "--parts alarms overhead --datasets california --served california"
+    report = benchmark(tmp_path, f"monitoring . {chosen} --trees 5 --windows 3 --seconds 1 --rounds 1")
+    assert re.search(r"california +\| +0 of 3 \| +none \| +1 of 1 \| +2 of 2", report), report
+    assert re.search(r"One JSON row +(\| +[\d.]+ ){3}", report), report

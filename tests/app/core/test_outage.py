@@ -216,6 +216,8 @@ def test_predictions_outlast_a_database_that_refuses_or_hangs(line: Line, tmp_pa
                     assert reply.headers["Retry-After"]
                 assert "Not ready: database" in expect(503, api.get("/readyz"))["detail"]
             eventually(lambda: api.get("/readyz").is_success, "the API is ready again")
+        report = expect(200, api.get("/v1/models/churn/monitor"))
+        assert (report["rows"], report["lost_rows"]) == (41, 0)
 
 
 @pytest.mark.slow
