@@ -28,7 +28,7 @@ from app.models.outputs import as_text
 from app.models.scoring import SentRows, cell_text
 from app.monitoring.tables import LogFile, LogKind, Vector
 from gpu_core import Model
-from gpu_core.api.scoring import Inputs
+from gpu_core.api.scoring import CategoryColumn, Inputs
 from gpu_core.api.tables import OpenTable, composed, match_names, normalize, trimmed
 
 OWN = "boostyard_"  # The start of the names of the columns that the log adds.
@@ -47,8 +47,9 @@ def logged_rows(model: Model, inputs: Inputs, raw: Vector, sent: SentRows, secon
         is_date = model.reader.types[name] == "datetime"
         columns[name] = _moments(numbers).cast(pa.timestamp("us")) if is_date else pa.array(numbers, from_pandas=True)
     for name, column in inputs.categories.items():
-        texts = pa.array(column) if isinstance(column, list) else column.texts.cast(pa.string()).take(column.positions)
-        columns[name] = pc.if_else(pc.equal(texts, ""), None, texts)
+        columns[name] = (
+            pa.array([text or None for text in column], pa.string()) if isinstance(column, list) else _encoded(column)
+        )
     uses = Counter(sent.column_names if isinstance(sent, pa.Table) else chain.from_iterable(sent))
     found = {composed(key): key for key, _ in uses.most_common(len(model.reader.types) + _MOST_OTHER_COLUMNS)}
     own_names = {theirs: ours for ours, theirs in match_names(model.reader.types, list(found)).items()}
@@ -62,9 +63,17 @@ def logged_rows(model: Model, inputs: Inputs, raw: Vector, sent: SentRows, secon
 
 
 def predictions(model: Model, raw: Vector) -> pa.Array:
-    values = model.outputs(raw)[0]
-    # Objects are text, or integers that no integer type holds.
-    return pa.array(list(map(str, values)), pa.string()) if values.dtype == object else per_row(values)
+    if (values := model.outputs(raw)[0]).dtype != object:
+        return per_row(values)
+    # The labels are text, or integers that no integer type holds.
+    return pa.array(map(str, model.classes or ()), pa.string()).take(model.predicted_classes(raw))
+
+
+def _encoded(column: CategoryColumn) -> pa.Array:
+    """The column as a dictionary, which Parquet writes without looking at each row's text."""
+    is_blank = pc.equal(column.texts, "").to_numpy(zero_copy_only=False)
+    mask = is_blank[column.positions] if is_blank.any() else None
+    return pa.DictionaryArray.from_arrays(pa.array(column.positions, mask=mask), column.texts.cast(pa.string()))
 
 
 def _sent_column(sent: SentRows, key: str) -> pa.Array | pa.ChunkedArray:
@@ -81,7 +90,7 @@ def as_numbers(column: pa.ChunkedArray) -> Vector:
     """A column of numbers as [rows], or one of equally long lists as [rows, length]."""
     values = column.combine_chunks()
     is_flat = pa.types.is_floating(values.type)
-    return np.array(values if is_flat else np.reshape(values.flatten(), (len(values), values.type.list_size)))
+    return np.array(values if is_flat else np.reshape(values.flatten(), (len(values), -1)))
 
 
 def outputs_digest(model: Model) -> str:
@@ -139,8 +148,9 @@ def write(context: Context, monitor_id: str, kind: LogKind, version: int, output
         file.created_at = now(session)
         removals.begin_writing(session, file.key)
     with context.storage.writing(file.key) as path:
-        texts = [field.name for field in rows.schema if field.type == pa.string()]
-        pq.write_table(rows, path, use_dictionary=texts, write_statistics=False)
+        texts = [field.name for field in rows.schema if field.type == pa.string() or pa.types.is_dictionary(field.type)]
+        # With no Arrow schema in the file, a dictionary is read back as plain text.
+        pq.write_table(rows, path, use_dictionary=texts, write_statistics=False, store_schema=False)
     return file
 
 
