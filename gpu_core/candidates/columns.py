@@ -16,6 +16,7 @@ from gpu_core.candidates.batches import Candidate, ColumnBatch, ColumnSplit
 from gpu_core.candidates.column_table import ColumnKind, ColumnTable
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.candidates.tree_ctrs import TreeCtrs
+from gpu_core.jit import kernel
 from gpu_core.model.trees import CtrSplit, FloatSplit, Split, Tensor
 
 _NO_SPLIT = (-1, 0, 1, 255)
@@ -85,7 +86,7 @@ class CandidateColumns:
     def add_level(self, level: int) -> None:
         """Take note of a level's split, which has been written to `splits`."""
         if self._has_ctrs:
-            self.host_splits = self._backend.download(self.splits)
+            self._backend.on_host(_copy_splits, self._backend.download(self.splits), self.host_splits)
         if self._tree_ctrs:
             self._tree_ctrs.add_level(self.host_splits, level)
 
@@ -151,3 +152,10 @@ class CandidateColumns:
                     others = Tensor((), others.float_splits, (*others.one_hot_splits, split))
             bases.append(others)
         return bases
+
+
+@kernel
+def _copy_splits(source: Ints, target: Ints) -> None:
+    for level in range(len(source)):
+        for field in range(4):
+            target[level, field] = source[level, field]

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from gpu_core.arrays import Flags, Hashes, Ints, new_record
+from gpu_core.arrays import Flags, Hashes, Ints, Longs, new_record
 from gpu_core.backends.constants import PACK_WIDTH
 from gpu_core.backends.contracts.ctrs import CtrInputs, Keys, KeyStep
 from gpu_core.backends.contracts.memory import Array
@@ -29,21 +29,22 @@ class CtrPacks:
     A place holds all the columns of one tensor on one permutation, in `pack_count` adjacent slots.
     """
 
-    def __init__(self, columns: CtrColumns, bins: Array) -> None:
+    def __init__(self, backend: Backend, columns: CtrColumns, bins: Array) -> None:
         self.columns = columns
         self.bins = bins  # uint8 [places * pack_count, rows, 4]
         # By a place's first slot, what computing its columns found.
         self.key_counts = np.zeros(bins.shape[0], np.int64)
         self.borders: dict[int, Borders] = {}
+        self._counted = backend.upload(self.key_counts.copy())  # where `build_ctrs` leaves its key counts
 
     @classmethod
     def empty(cls, backend: Backend, columns: CtrColumns, places: int, rows: int) -> "CtrPacks":
-        return cls(columns, backend.empty((places * columns.pack_count, rows, PACK_WIDTH), np.uint8))
+        return cls(backend, columns, backend.empty((places * columns.pack_count, rows, PACK_WIDTH), np.uint8))
 
     def build(self, backend: Backend, inputs: CtrInputs, keys: Keys, spare_set: int, tasks: Ints) -> None:
         """Compute the columns of tasks as `Backend.build_ctrs` takes them. This may overwrite one set of the keys."""
         if self.columns.grid_count:
-            backend.build_ctrs(keys, inputs, self.columns.grid, tasks, self.bins, self.key_counts)
+            backend.build_ctrs(keys, inputs, self.columns.grid, tasks, self.bins, self._counted)
         if not self.columns.has_own_borders:
             return
         for number, feature, permutation, slot in takewhile(lambda task: task[3] >= 0, tasks.tolist()):
@@ -52,6 +53,10 @@ class CtrPacks:
                 step.wanted, step.parent, step.feature = True, number, feature
                 backend.derive_keys(keys, spare_set, inputs.codes, step)
             self._build_off_grid(backend, inputs, keys, spare_set if feature >= 0 else number, permutation, slot)
+
+    def read_key_counts(self, backend: Backend) -> Longs:
+        """The key counts of all that has been built. Building does not wait for the device, but this does."""
+        return self.key_counts if self.columns.has_own_borders else backend.download(self._counted)
 
     def _build_off_grid(
         self, backend: Backend, inputs: CtrInputs, keys: Keys, number: int, permutation: int, slot: int

@@ -57,12 +57,13 @@ class SimpleCtrs:
         tasks = np.array([(-1, *pair, place * columns.pack_count) for place, pair in enumerate(pairs)], np.int32)
         packs = CtrPacks.empty(backend, columns, len(tasks), rows)
         packs.build(backend, inputs, backend.new_keys(1, rows), 0, tasks)
+        packs.key_counts[:] = packs.read_key_counts(backend)
         return cls(backend, features, packs, share)
 
     @classmethod
     def joined(cls, backend: Backend, columns: CtrColumns, by_feature: Sequence[FeatureCtrs]) -> "SimpleCtrs":
         """Upload columns that were computed elsewhere."""
-        packs = CtrPacks(columns, backend.upload(np.concatenate([ctrs.bins for ctrs in by_feature])))
+        packs = CtrPacks(backend, columns, backend.upload(np.concatenate([ctrs.bins for ctrs in by_feature])))
         for position, ctrs in enumerate(by_feature):
             slot = position * len(ctrs.bins)
             packs.key_counts[slot], packs.borders[slot] = ctrs.key_count, ctrs.borders

@@ -89,10 +89,11 @@ class TreeCtrs:
                 combinations.place_combinations, state, self._places, numbers, permutation, self._tasks
             )
             self._build(len(numbers))
-            self._backend.on_host(combinations.note_key_counts, state, self._table, numbers, self.packs.key_counts)
             own, names = slice(start * width // PACK_WIDTH, end * width // PACK_WIDTH), state.names[start * width :]
             groups = self.packs.groups(state.slots[own], names[: (end - start) * width], state.fresh[own])
             yield ColumnBatch(groups, state.first_column + start * width, len(groups.names), permutation)
+            key_counts = self.packs.read_key_counts(self._backend)
+            self._backend.on_host(combinations.note_key_counts, state, self._table, numbers, key_counts)
 
     def locate(self, splits: Ints, levels: Ints, permutations: Longs) -> None:
         """Build the tree CTRs among these levels' splits, and enter their locations. There must be places for all."""

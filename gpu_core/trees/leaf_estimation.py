@@ -5,6 +5,7 @@ single shard in this process takes the steps on its device. Otherwise shards rep
 steps.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,14 @@ import numpy as np
 
 from gpu_core.arrays import Floats, Longs, Words
 from gpu_core.backends.constants import LossKind, leaf_terms
-from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepMethod, StepRule
+from gpu_core.backends.contracts.leaves import (
+    MOST_UNSEEN_STEPS,
+    LeafScales,
+    LeafState,
+    RadixDigit,
+    StepMethod,
+    StepRule,
+)
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.cpu.leaf_steps import accept_or_halve, arrays_of, new_leaf_state, start_leaves, step_leaves
 from gpu_core.backends.fixed_point import scale_for
@@ -78,6 +86,8 @@ class LeafEstimator:
         self._step_rule = StepRule(self._method, *self._units, self._l2, tolerance, least_gain)
         self._sole_shard = sole_shard(shards)
         self._recorded, self._terms = shards.new_recorder(), leaf_terms(data.row_loss.kind, data.dimensions)
+        if shards.backend.name == "gpu" and options.leaf_estimation_iterations >= MOST_UNSEEN_STEPS:
+            self._recorded = operator.call  # A graph could not stop once the leaves have settled.
 
     def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
         """The weight in each of a permutation's leaves as [1, leaves], or with None that in each score set's."""

@@ -12,7 +12,6 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.arrays import Longs
 from gpu_core.backends.contracts.memory import Array
 
 # Every categorical feature's code for each row. Each back end lays these two out in its own way.
@@ -37,7 +36,7 @@ class KeyStep:
     high: np.uint64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CtrInputs:
     """What ordered target statistics are computed from."""
 
@@ -48,7 +47,7 @@ class CtrInputs:
     unit: float  # the value of 1 there
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CtrGrid:
     """The CTR columns of one key. A bin is the floor of (CTR + shift) * scale, clamped to [0, top]."""
 
@@ -72,14 +71,14 @@ class CtrKernels(Protocol):
         """Compute the set of this number."""
 
     def build_ctrs(
-        self, keys: Keys, inputs: CtrInputs, grid: CtrGrid, tasks: NDArray[np.int32], packs: Array, counts: Longs
+        self, keys: Keys, inputs: CtrInputs, grid: CtrGrid, tasks: NDArray[np.int32], packs: Array, counts: Array
     ) -> None:
         """Compute the grid's columns for each row of `tasks`, up to the first whose slot is -1.
 
         A task is a set of keys, a feature to add to them or -1, a permutation, and a slot of uint8 `packs`
         [slots, rows, 4]. Column c goes to lane c % 4 of the slot that lies c // 4 further, and spare lanes get 0. A
         learn row sees the learn rows before it in the permutation (for COUNTER, all of them), an eval row all learn
-        rows. The number of distinct learn keys goes to the task's slot of `counts`.
+        rows. The number of distinct learn keys goes to the task's slot of int64 `counts`.
         """
 
     def compute_ctr_values(

@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss
 
+# Leaves may be allowed far more steps than they need, so after so many a GPU's host checks whether all have settled.
+MOST_UNSEEN_STEPS = 16
+
 
 class StepMethod(IntEnum):
     """The formula of a step. G, H and W are a leaf's sums of gradients, curvatures and weights."""

@@ -1,6 +1,7 @@
 """Launching kernels on the CPU: at once, or into a recording that later runs with no Python between its kernels."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -38,6 +39,13 @@ class Launcher:
             self.pool.run(self._calls)
         else:
             self._recorded.append((self._call.copy(), arguments))
+
+    def bind(self, kernel: Callable[..., None], *arguments: Any) -> Callable[[], None]:
+        """A function that runs the kernel on these arguments, without the cost of unpacking them each time."""
+        return partial(self._replay, self.record(self.launch, (kernel, *arguments)))
+
+    def _replay(self, recording: _Recording) -> None:
+        self.pool.run(recording.calls)
 
     def record(self, function: Callable[..., Any], arguments: tuple[Hashable, ...]) -> _Recording:
         """Call the function, and keep the kernels that it launches without running them."""

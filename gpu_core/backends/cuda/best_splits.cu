@@ -1,5 +1,6 @@
 // The splits of an oblivious tree, chosen and applied without the host.
 #include "best_splits.cuh"
+#include "sampling.cuh"
 #include "splits.cuh"
 
 // select_split: the column with the largest weighted gain among those that `rsm` keeps, the first winning a tie.
@@ -8,10 +9,10 @@
 // Grid   one warp.
 KERNEL(32) select_split(
     const f64* __restrict__ winners, i32 column_count, const u8* one_hot, const f64* penalties, const f64* weights,
-    const u64* rsm_names, f64 rsm, u64 rsm_key, i32* splits, i32 level) {
+    const u64* rsm_names, f64 rsm, const void* record, i32* splits, i32 level) {
   LevelSplit* own = (LevelSplit*)splits + level;
   const bool has_ended = level > 0 && own[-1].column < 0;
-  const u64 key = random_bits(rsm_key, level);
+  const u64 key = random_bits(((const Sampling*)record)->rsm_key, level);
   BestSplit best;
   for (i32 column = lane_index(); column < column_count && !has_ended; column += WARP) {
     const f64 weight = weights[column];

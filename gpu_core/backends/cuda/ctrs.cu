@@ -76,15 +76,16 @@ INLINE u32 ctr_bin(u32 good, u32 total, const f32* numbers, i32 top) {
 // Reads  the outputs of find_runs and mark_good_rows, with the counts turned into prefix sums;
 //        columns [column_count, 2]: a class range's number or COUNTER, and the top bin; numbers [column_count, 4];
 //        tasks [tasks, 4], which end with a slot; these columns start `first_pack` slots further.
-// Writes packs [slots, row_count].
+// Writes packs [slots, row_count], and to the task's slot of key_counts its number of distinct learn keys.
 KERNEL(256) build_ctrs(
     const u32* __restrict__ rows, i64 row_count, i64 learn_count, const u32* __restrict__ starts,
     const u32* __restrict__ sizes, const u32* summaries, const u32* __restrict__ marks,
     const u32* __restrict__ counts, i32 range_count, i64 word_count, const i32* columns, const f32* numbers,
-    i32 column_count, const i32* tasks, i32 first_pack, u32* __restrict__ packs) {
+    i32 column_count, const i32* tasks, i32 first_pack, u32* __restrict__ packs, i64* key_counts) {
   const i64 task = blockIdx.y * row_count;
   const i64 slot = tasks[4 * blockIdx.y + 3] + first_pack;
   const u32 largest = summaries[2 * blockIdx.y + 1];
+  if (grid_thread() == 0) key_counts[slot - first_pack] = summaries[2 * blockIdx.y];
   const auto good_before = [&](i32 range, u32 position) {
     const i64 word = ((i64)blockIdx.y * range_count + range) * word_count + position / WARP;
     return counts[word] + __popc(marks[word] & ((1u << position % WARP) - 1));

@@ -1,6 +1,9 @@
 """The CUDA launchers of `contracts.ctrs`: numbering the rows' keys, and their ordered target statistics.
 
 Rows are sorted by key (see `sorting`), so that a prefix sum gives each its history. ctrs.cu draws an example.
+
+Which keys a tree needs is decided between its kernels, so these launches are in no graph of the tree. Each shape of
+work is a small graph of its own, which the host picks at every replay.
 """
 
 from collections.abc import Sequence
@@ -14,6 +17,7 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.constants import PACK_WIDTH, CtrKind
 from gpu_core.backends.contracts.ctrs import CtrGrid, CtrInputs, KeyStep
+from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP
 from gpu_core.backends.cuda.memory import CudaMemory, Workspace
@@ -41,15 +45,14 @@ class CudaCodes:
     row_count: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CudaKeys:
-    """One set of `Keys`, which are a list of these with the shared key last."""
+    """The `Keys` of this back end. The last set is the shared key."""
 
-    ids: DeviceArray | None  # uint32 [rows], below `count`; None if all are 0
-    count: int
-
-
-_SHARED_KEY = CudaKeys(None, 1)
+    ids: list[DeviceArray | None]  # uint32 [rows] for each set, or None if all are 0
+    counts: list[int]  # a set's ids are below this
+    recorded: Recorder
+    batch: NDArray[np.int32]  # where the recordings read their tasks
 
 
 class CudaCtrs(CudaMemory):
@@ -63,45 +66,27 @@ class CudaCtrs(CudaMemory):
         layouts = np.column_stack([starts[:-1], [column.itemsize for column in codes], code_counts]).astype(np.int64)
         return CudaCodes(data, self._device.upload(layouts), tuple(map(int, code_counts)), len(codes[0]))
 
-    def new_keys(self, sets: int, rows: int) -> list[CudaKeys]:
-        return [_SHARED_KEY] * (sets + 1)
+    def new_keys(self, sets: int, rows: int) -> CudaKeys:
+        ids = [*(self._device.empty(rows, np.uint32) for _ in range(sets)), None]
+        return CudaKeys(ids, [1] * len(ids), self.new_recorder(), np.empty((_batch_size(rows), 4), np.int32))
 
-    def derive_keys(self, keys: list[CudaKeys], number: int, codes: CudaCodes, step: KeyStep) -> None:
-        if not step.wanted:
-            return
-        device, base, feature, row_count = self._device, keys[step.parent], int(step.feature), codes.row_count
-        ids = keys[number].ids or device.empty(row_count, np.uint32)
-        blocks = device.blocks_for(row_count, _ROWS_PER_BLOCK)
-        count = base.count * (codes.code_counts[feature] if feature >= 0 else 2)
-        if feature < 0:
-            test = step.address, step.stride, step.low, step.high
-            device.launch(_KERNELS["split_keys"], blocks, base.ids, *test, row_count, ids)
-        elif count <= row_count:
-            device.launch(_KERNELS["extend_keys"], blocks, base.ids, codes.data, codes.layouts[feature], row_count, ids)
-        else:  # Small numbers keep every later sort short.
-            (task,), count = self._work.stage(np.array([[step.parent, feature, 0, 0]], np.int32)), row_count
-            lists = _sort_rows(self._work, base, codes, [feature], task, None)
-            device.launch(_KERNELS["number_keys"], blocks, *lists, row_count, ids)
-        keys[number] = CudaKeys(ids, count)
+    def derive_keys(self, keys: CudaKeys, number: int, codes: CudaCodes, step: KeyStep) -> None:
+        self._work.in_turn(_derive_keys, self._work, keys, number, codes, step)
 
     def build_ctrs(
         self,
-        keys: list[CudaKeys],
+        keys: CudaKeys,
         inputs: CtrInputs,
         grid: CtrGrid,
         tasks: NDArray[np.int32],
         packs: DeviceArray,
-        counts: NDArray[np.int64],
+        counts: DeviceArray,
     ) -> None:
-        size = _batch_size(inputs.codes.row_count)
-        for number, alike in groupby(takewhile(lambda task: task[3] >= 0, tasks.tolist()), itemgetter(0)):
-            own = np.array(list(alike), np.int32)
-            for batch in (own[first : first + size] for first in range(0, len(own), size)):
-                counts[batch[:, 3]] = _build_batch(self._work, keys[number], inputs, grid, batch, packs)
+        self._work.in_turn(_build_ctrs, self._work, keys, inputs, grid, tasks, packs, counts)
 
     def compute_ctr_values(
         self,
-        keys: list[CudaKeys],
+        keys: CudaKeys,
         number: int,
         inputs: CtrInputs,
         permutation: int,
@@ -111,7 +96,7 @@ class CudaCtrs(CudaMemory):
     ) -> int:
         device, row_count, learn_count = self._device, len(values), len(inputs.values)
         blocks, word_count = device.blocks_for(row_count, _ROWS_PER_BLOCK), -(-row_count // WARP)
-        lists = _sort_by_ids(self._work, keys[number], inputs.orders[permutation], row_count)
+        lists = _sort_by_ids(self._work, keys.ids[number], keys.counts[number], inputs.orders[permutation], row_count)
         starts, sizes, summaries = _find_runs(self._work, lists, learn_count)
 
         # Once the runs are known, the keys' memory is free to hold sums.
@@ -152,21 +137,74 @@ def _batch_size(rows: int) -> int:
     return max(1, min(_ROWS_PER_BATCH // rows, _MOST_TASKS_PER_BATCH))
 
 
+def _derive_keys(work: Workspace, keys: CudaKeys, number: int, codes: CudaCodes, step: KeyStep) -> None:
+    if not step.wanted:
+        return
+    parent, feature, row_count = int(step.parent), int(step.feature), codes.row_count
+    base, ids = keys.ids[parent], keys.ids[number]
+    blocks = work.device.blocks_for(row_count, _ROWS_PER_BLOCK)
+    count = keys.counts[parent] * (codes.code_counts[feature] if feature >= 0 else 2)
+
+    def number_keys(base: DeviceArray | None, ids: DeviceArray, key_count: int) -> None:
+        lists = _sort_rows(work, base, codes, key_count, *work.stage(keys.batch[:1]), None)
+        work.device.launch(_KERNELS["number_keys"], blocks, *lists, row_count, ids)
+
+    if feature < 0:
+        test = step.address, step.stride, step.low, step.high
+        work.device.launch(_KERNELS["split_keys"], blocks, base, *test, row_count, ids)
+    elif count <= row_count:
+        work.device.launch(_KERNELS["extend_keys"], blocks, base, codes.data, codes.layouts[feature], row_count, ids)
+    else:  # Small numbers keep every later sort short.
+        keys.batch[0] = parent, feature, 0, 0
+        keys.recorded(number_keys, base, ids, _whole_bytes(count))
+        count = row_count
+    keys.counts[number] = count
+
+
+def _build_ctrs(
+    work: Workspace,
+    keys: CudaKeys,
+    inputs: CtrInputs,
+    grid: CtrGrid,
+    tasks: NDArray[np.int32],
+    packs: DeviceArray,
+    counts: DeviceArray,
+) -> None:
+    def build_batch(number: int, size: int, key_count: int, *_: object) -> None:
+        _build_batch(work, keys.ids[number], key_count, inputs, grid, keys.batch[:size], packs, counts)
+
+    size, code_counts = len(keys.batch), inputs.codes.code_counts
+    for number, alike in groupby(takewhile(lambda task: task[3] >= 0, tasks.tolist()), itemgetter(0)):
+        own = list(alike)
+        for batch in (own[first : first + size] for first in range(0, len(own), size)):
+            keys.batch[: len(batch)] = batch
+            key_count = keys.counts[number] * max(code_counts[task[1]] if task[1] >= 0 else 1 for task in batch)
+            keys.recorded(build_batch, number, len(batch), _whole_bytes(key_count), inputs, grid, packs, counts)
+
+
+def _whole_bytes(key_count: int) -> int:
+    """Round a bound on keys up to a power of 256. The sort takes a byte at a time, so such bounds share a graph."""
+    bits = (key_count - 1).bit_length()
+    return 1 << (bits + -bits % 8)
+
+
 def _build_batch(
     work: Workspace,
-    base: CudaKeys,
+    base: DeviceArray | None,
+    key_count: int,
     inputs: CtrInputs,
     grid: CtrGrid,
     batch: NDArray[np.int32],
     packs: DeviceArray,
-) -> NDArray[np.int64]:
+    key_counts: DeviceArray,
+) -> None:
     device, row_count, learn_count = work.device, inputs.codes.row_count, len(inputs.classes)
     passes = [slice(first, first + _COLUMNS_PER_PASS) for first in range(0, len(grid.kinds), _COLUMNS_PER_PASS)]
     described = [table for part in passes for table in (*_describe_columns(grid.kinds[part]), grid.numbers[part])]
     tasks, *tables = work.stage(batch, *described)
     blocks, word_count = (device.blocks_for(row_count, _ROWS_PER_BLOCK), len(tasks)), -(-row_count // WARP)
 
-    lists = _sort_rows(work, base, inputs.codes, batch[:, 1].tolist(), tasks, inputs.orders)
+    lists = _sort_rows(work, base, inputs.codes, key_count, tasks, inputs.orders)
     starts, sizes, summaries = _find_runs(work, lists, learn_count)
     for number, part in enumerate(passes):
         class_ranges, columns, numbers = tables[3 * number : 3 * number + 3]
@@ -184,10 +222,9 @@ def _build_batch(
             blocks,
             *(lists.rows, row_count, learn_count, starts, sizes, summaries),
             *(marks, counts, len(class_ranges), word_count, columns, numbers, len(columns)),
-            *(tasks, part.start // PACK_WIDTH, packs.part(0, packs.shape[:2], np.uint32)),
+            *(tasks, part.start // PACK_WIDTH, packs.part(0, packs.shape[:2], np.uint32), key_counts),
         )
         del marks, counts  # or they would outlive a larger pair that takes their place
-    return device.download(summaries)[:, 0].astype(np.int64)
 
 
 def _describe_columns(kinds: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -202,33 +239,35 @@ def _describe_columns(kinds: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDAr
 
 def _sort_rows(
     work: Workspace,
-    base: CudaKeys,
+    base: DeviceArray | None,
     codes: CudaCodes,
-    features: Sequence[int],
+    key_count: int,
     tasks: DeviceArray,
     orders: DeviceArray | None,
 ) -> KeyedRows:
     """For each task, all rows sorted by (key, code); equals stay in its permutation's order, with eval rows last.
 
-    `features` is the second column of `tasks`. The result is scratch memory, good until the next call.
+    The pairs' numbers are below `key_count`. The result is scratch memory, good until the next call.
     """
     row_count = codes.row_count
     lists = KeyedRows.in_scratch(work, "listed", (len(tasks), row_count))
     work.device.launch(
         _KERNELS["list_keys"],
         (work.device.blocks_for(row_count, _ROWS_PER_BLOCK), len(tasks)),
-        *(base.ids, codes.data, codes.layouts, tasks),
+        *(base, codes.data, codes.layouts, tasks),
         *(orders, 0 if orders is None else orders.shape[1], row_count, *lists),
     )
-    return sort_by_key(work, lists, base.count * max(codes.code_counts[each] if each >= 0 else 1 for each in features))
+    return sort_by_key(work, lists, key_count)
 
 
-def _sort_by_ids(work: Workspace, keys: CudaKeys, order: DeviceArray, row_count: int) -> KeyedRows:
+def _sort_by_ids(
+    work: Workspace, ids: DeviceArray | None, key_count: int, order: DeviceArray, row_count: int
+) -> KeyedRows:
     """`_sort_rows` for one list, of keys that need no further feature."""
     lists = KeyedRows.in_scratch(work, "listed", (1, row_count))
     blocks = work.device.blocks_for(row_count, _ROWS_PER_BLOCK)
-    work.device.launch(_KERNELS["list_ids"], blocks, keys.ids, order, len(order), row_count, *lists)
-    return sort_by_key(work, lists, keys.count)
+    work.device.launch(_KERNELS["list_ids"], blocks, ids, order, len(order), row_count, *lists)
+    return sort_by_key(work, lists, key_count)
 
 
 def _find_runs(work: Workspace, lists: KeyedRows, learn_count: int) -> tuple[DeviceArray, DeviceArray, DeviceArray]:

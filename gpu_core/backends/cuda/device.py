@@ -2,7 +2,10 @@
 
 import math
 import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +13,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.cuda import driver
 from gpu_core.backends.cuda.array import DeviceArray
+from gpu_core.backends.cuda.graphs import Arena, Recording, wait
 from gpu_core.backends.cuda.sources import Kernel, Parameter
+from gpu_core.backends.cuda.traffic import Traffic
 from gpu_core.errors import DeviceOutOfMemory
 from gpu_core.machine import write_size
 
@@ -28,19 +33,6 @@ def gpu_count() -> int:
 def open_device() -> "Device":
     """The first visible GPU. Raises DeviceUnavailable, with the cause, if there is none."""
     return Device(driver.open_driver())
-
-
-@dataclass
-class Traffic:
-    """What has been asked of a device. Outside a profile, only a download or a large upload makes the host wait."""
-
-    launches: int = 0
-    fills_and_copies: int = 0
-    allocations: int = 0
-    uploads: int = 0
-    downloads: int = 0
-    bytes_uploaded: int = 0
-    bytes_downloaded: int = 0
 
 
 @dataclass
@@ -72,12 +64,35 @@ class Device:
         self.limits = gpu.limits
         self.traffic = Traffic()
         self.usage = Usage()
+        self.recording: Recording | None = None
 
     def free_bytes(self) -> int:
         return self._driver.free_bytes()
 
     def synchronize(self) -> None:
-        self._driver.synchronize()
+        if self.recording:
+            self.recording.end_graph(waits=True)
+        else:
+            wait(self._driver, self.traffic)
+
+    @contextmanager
+    def record(self, tables: Arena, downloads: Arena) -> Iterator[Recording]:
+        """Inside the block, work is checked and added to a recording, and none of it runs. Allocations do happen."""
+        if self.recording:
+            raise RuntimeError("A recorded function cannot call a recorder.")
+        self.recording = Recording(self._driver, self.traffic, tables, downloads)
+        try:
+            yield self.recording
+            self.recording.end_graph()
+        finally:
+            self.recording = None
+
+    def _queue(self, work: driver.Work, arrays: tuple[object, ...]) -> Traffic:
+        """Queue work on these arrays, or record it. Returns where to count it."""
+        if self.recording:
+            return self.recording.queue(work, arrays)
+        work()
+        return self.traffic
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike, pinned: bool = False) -> DeviceArray:
         """A `pinned` array lies in host memory, which kernels read across the bus."""
@@ -103,32 +118,35 @@ class Device:
 
     def zero(self, array: DeviceArray) -> None:
         if array.size:
-            self._driver.zero(array.address, array.nbytes)
-            self.traffic.fills_and_copies += 1
+            self._queue(partial(self._driver.zero, array.address, array.nbytes), (array,)).fills_and_copies += 1
 
     def copy(self, source: DeviceArray, target: DeviceArray) -> None:
         _require_alike(source, target)
         if target.size:
-            self._driver.copy(target.address, source.address, target.nbytes)
-            self.traffic.fills_and_copies += 1
+            work = partial(self._driver.copy, target.address, source.address, target.nbytes)
+            self._queue(work, (source, target)).fills_and_copies += 1
 
     def upload(self, values: NDArray[Any], target: DeviceArray | None = None) -> DeviceArray:
         """Copy into `target`, or into a new array. The caller may change `values` as soon as this returns."""
         if target is None:
             target = self.empty(values.shape, values.dtype)
         _require_alike(values, target)
-        if target.size:
-            contiguous = np.ascontiguousarray(values)
-            self._driver.upload(target.address, contiguous.ctypes.data, target.nbytes)
+        if self.recording:
+            self.copy(self.recording.stage(values), target)
+        elif target.size:
+            self._driver.upload(target.address, np.ascontiguousarray(values).reshape(-1).view(np.uint8))
             self.traffic.uploads += 1
             self.traffic.bytes_uploaded += target.nbytes
         return target
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
         """Wait for all queued work, and copy an array to the host."""
+        if self.recording:
+            return self.recording.download(array)
         values = np.empty(array.shape, array.dtype)
         if array.size:
             self._driver.download(values.ctypes.data, array.address, array.nbytes)
+            self.traffic.waits += 1
             self.traffic.downloads += 1
             self.traffic.bytes_downloaded += array.nbytes
         return values
@@ -160,11 +178,12 @@ class Device:
         if len(arguments) != len(kernel.parameters):
             raise TypeError(f"{kernel.name} takes {len(kernel.parameters)} arguments, not {len(arguments)}.")
         values = tuple(_by_value(kernel, *pair) for pair in zip(kernel.parameters, arguments, strict=True))
+        self._driver.load(kernel)
         if shared_bytes and kernel not in self._opted_in:
             self._driver.allow_all_shared_memory(kernel)
             self._opted_in.add(kernel)
-        self._driver.launch(kernel, tuple(map(int, blocks)), int(threads), int(shared_bytes), values)
-        self.traffic.launches += 1
+        work = partial(self._driver.launch, kernel, tuple(map(int, blocks)), int(threads), int(shared_bytes), values)
+        self._queue(work, arguments).launches += 1
 
 
 def _by_value(kernel: Kernel, parameter: Parameter, argument: Argument) -> np.generic:

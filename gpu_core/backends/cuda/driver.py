@@ -2,12 +2,14 @@
 
 import ctypes
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.sources import COMPILE_OPTIONS, Kernel, source_text
 from gpu_core.errors import DeviceUnavailable
@@ -16,6 +18,9 @@ _INSUFFICIENT_DRIVER = 35  # cudaErrorInsufficientDriver
 _NO_DEVICE = 100  # cudaErrorNoDevice
 _LEAST_CAPABILITY = 70  # The first to give a block 64 KB of shared memory.
 _STAGING_BYTES = 1 << 20
+
+# A call of a driver's `launch`, `zero` or `copy`, with its arguments bound.
+Work = Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,13 @@ class Driver(Protocol):
 
     def copy(self, target: int, source: int, size: int) -> None: ...
 
-    def upload(self, target: int, source: int, size: int) -> None:
+    def upload(self, target: int, source: bytes | NDArray[np.uint8]) -> None:
         """The source has been read by the time this returns."""
 
     def download(self, target: int, source: int, size: int) -> None: ...
+
+    def load(self, kernel: Kernel) -> None:
+        """Compile the kernel and put it on the device, ahead of its first launch."""
 
     def allow_all_shared_memory(self, kernel: Kernel) -> None:
         """Lift the kernel's limit of 48 KB."""
@@ -53,6 +61,9 @@ class Driver(Protocol):
     def launch(
         self, kernel: Kernel, grid: tuple[int, ...], threads: int, shared_bytes: int, arguments: tuple[np.generic, ...]
     ) -> None: ...
+
+    def capture(self, work: Sequence[Work]) -> Work:
+        """Make a graph of work on loaded kernels and on device or pinned memory. Returns what launches the graph."""
 
 
 def count_gpus() -> int:
@@ -128,7 +139,12 @@ class CupyDriver:
         attributes = cupy.cuda.Device().attributes
         self.limits = Limits(attributes["MultiProcessorCount"], attributes["MaxSharedMemoryPerBlockOptin"])
         self._staging, self._staging_address = self.allocate(_STAGING_BYTES, pinned=True)
+        self._staged = np.frombuffer(
+            (ctypes.c_uint8 * _STAGING_BYTES).from_address(self._staging_address), np.uint8
+        ).data
         self._staged_bytes = 0  # Those that queued uploads have yet to read.
+        # The default stream cannot be captured. Nothing runs on this one: graphs are launched on the current stream.
+        self._capture_stream = cupy.cuda.Stream(non_blocking=True)
 
     def allocate(self, size: int, pinned: bool) -> tuple[object, int]:
         # Addresses are unified, so a kernel reaches mapped host memory at the address that the host uses.
@@ -150,21 +166,24 @@ class CupyDriver:
     def copy(self, target: int, source: int, size: int) -> None:
         self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDefault, self._stream().ptr)
 
-    def upload(self, target: int, source: int, size: int) -> None:
+    def upload(self, target: int, source: bytes | NDArray[np.uint8]) -> None:
         # A queued copy may read its source at any time until the next wait. A small source is set aside until then,
         # so that the uploads of a tree do not make the host wait.
-        if self._staged_bytes + size <= _STAGING_BYTES:
-            staged = self._staging_address + self._staged_bytes
+        start, size = self._staged_bytes, len(source)
+        if start + size <= _STAGING_BYTES:
             self._staged_bytes += size
-            ctypes.memmove(staged, source, size)
-            self.copy(target, staged, size)
+            self._staged[start : start + size] = memoryview(source)
+            self.copy(target, self._staging_address + start, size)
         else:
-            self.copy(target, source, size)
+            self.copy(target, np.frombuffer(source, np.uint8).ctypes.data, size)
             self.synchronize()
 
     def download(self, target: int, source: int, size: int) -> None:
         self.copy(target, source, size)
         self.synchronize()
+
+    def load(self, kernel: Kernel) -> None:
+        self._function(kernel)
 
     def allow_all_shared_memory(self, kernel: Kernel) -> None:
         function = self._function(kernel)
@@ -174,6 +193,18 @@ class CupyDriver:
         self, kernel: Kernel, grid: tuple[int, ...], threads: int, shared_bytes: int, arguments: tuple[np.generic, ...]
     ) -> None:
         self._function(kernel)(grid, (threads,), arguments, shared_mem=shared_bytes)
+
+    def capture(self, work: Sequence[Work]) -> Work:
+        with self._capture_stream as stream:
+            # In the relaxed mode, the garbage collector may free memory meanwhile, and other threads are not hindered.
+            stream.begin_capture(self._runtime.streamCaptureModeRelaxed)
+            try:
+                for each in work:
+                    each()
+            finally:
+                graph = stream.end_capture()
+        launch: Work = graph.launch
+        return launch
 
     def _stream(self) -> Any:
         return self._cupy.cuda.get_current_stream()

@@ -71,14 +71,15 @@ KERNEL(256) plan_histograms(const u32* ranges, i32 count, i32 from_parents, u32*
   });
 }
 
-// clear_groups: zero the cells of the groups without a slot, in histograms [count, cell_count, statistic_count].
-// Reads  slots [groups], first_cells [groups + 1].
+// clear_groups: zero the cells of the fresh groups, in histograms [count, cell_count, statistic_count].
+// Reads  fresh [groups], offsets [groups * width + 1].
 // Grid   x is the group, and y strides over nodes.
 KERNEL(256) clear_groups(
-    const i32* slots, const i32* first_cells, i32 count, i64 cell_count, i32 statistic_count, i64* histograms) {
-  const i64 size = (i64)(first_cells[blockIdx.x + 1] - first_cells[blockIdx.x]) * statistic_count;
-  for (i32 node = blockIdx.y; node < count && slots[blockIdx.x] < 0; node += gridDim.y) {
-    i64* sums = histograms + (node * cell_count + first_cells[blockIdx.x]) * statistic_count;
+    const u8* fresh, const i32* offsets, i32 width, i32 count, i64 cell_count, i32 statistic_count, i64* histograms) {
+  const i32 first_cell = offsets[blockIdx.x * width];
+  const i64 size = (i64)(offsets[(blockIdx.x + 1) * width] - first_cell) * statistic_count;
+  for (i32 node = blockIdx.y; node < count && fresh[blockIdx.x]; node += gridDim.y) {
+    i64* sums = histograms + (node * cell_count + first_cell) * statistic_count;
     for (i64 i = threadIdx.x; i < size; i += blockDim.x) sums[i] = 0;
   }
 }
@@ -86,15 +87,16 @@ KERNEL(256) clear_groups(
 // build_histograms: sum the statistics of the listed nodes' rows per column and bin.
 // Reads  words [slots, row_count, word_count], slots [groups], offsets [columns + 1],
 //        statistics [entries, statistic_count], members, and the ranges and list of plan_histograms.
+//        Given fresh [groups], it takes only the groups whose flag equals `takes_fresh`.
 // Adds   into histograms [count, cell_count, statistic_count], which plan_histograms has zeroed.
 // Grid   (stretch of the work list, group, batch of `per_block` statistics), per_block being 1 or 2.
 // Shared 8 * per_block * bin_count * BANKS bytes, where no column has more than bin_count bins.
 KERNEL(1024) build_histograms(
     const u32* __restrict__ words, i64 row_count, i32 word_count, const i32* slots, const i32* offsets, i32 bin_count,
     const i64* __restrict__ statistics, i32 statistic_count, i32 per_block, const u64* __restrict__ members,
-    const u32* ranges, i32 count, const u32* list, i64* histograms, i64 cell_count) {
+    const u32* ranges, i32 count, const u32* list, i64* histograms, i64 cell_count, const u8* fresh, i32 takes_fresh) {
   extern __shared__ u32 shared_words[];
-  if (slots[blockIdx.y] < 0) return;
+  if (slots[blockIdx.y] < 0 || (fresh && fresh[blockIdx.y] != takes_fresh)) return;
   const i32 first_statistic = blockIdx.z * per_block;
   const i32 statistics_here = min(per_block, statistic_count - first_statistic);
   const i32 lanes_per_row = word_count > 4 ? 8 : word_count > 2 ? 4 : word_count;

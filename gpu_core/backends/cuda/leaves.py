@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import LossKind, leaf_terms
-from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepMethod, StepRule
+from gpu_core.backends.contracts.leaves import (
+    MOST_UNSEEN_STEPS,
+    LeafScales,
+    LeafState,
+    RadixDigit,
+    StepMethod,
+    StepRule,
+)
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP, Device
@@ -16,8 +23,6 @@ from gpu_core.backends.cuda.sources import read_kernels
 _KERNELS = read_kernels("leaves.cu", "best_splits.cu", "branches.cu", "leaf_steps.cu")
 _ROWS_PER_BLOCK = 1024
 _LEAVES_PER_BLOCK = 256
-# Leaves may be allowed far more steps than they need, so now and then the host checks whether all have settled.
-_MOST_UNSEEN_STEPS = 16
 # Spare copies of the sums are made only up to this size, which leaves room for four blocks on an H100 multiprocessor.
 _BYTES_FOR_COPIES = 48 * 1024
 _FITTED = Span._fields.index("fitted")
@@ -119,7 +124,7 @@ class CudaLeaves(CudaMemory):
             *(state.weights, state.values, state.sums, state.direction, state.step),
             *(state.trial, state.trial_sums, state.active, factors),
         )
-        state.unseen_steps = (state.unseen_steps + 1) % _MOST_UNSEEN_STEPS
+        state.unseen_steps = (state.unseen_steps + 1) % MOST_UNSEEN_STEPS
         return proposes and bool(state.unseen_steps or self._device.download(state.active).any())
 
     def count_residuals(

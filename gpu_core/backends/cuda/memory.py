@@ -1,19 +1,23 @@
 """The CUDA side of `contracts.memory`, and the scratch memory that all launchers share."""
 
 import math
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.contracts.recording import Recorder
+from gpu_core.backends.cpu.launcher import Launcher
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import Device
+from gpu_core.backends.cuda.graphs import ALIGNMENT, Arena, Recording
 
-_ALIGNMENT = 8
+R = TypeVar("R")
+
 _STAGING_BYTES = 1 << 20
 
 
@@ -23,6 +27,7 @@ class CudaMemory:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._work = Workspace(device)
+        self._host = Launcher(1)
 
     def upload(self, values: NDArray[Any]) -> DeviceArray:
         return self._device.upload(values)
@@ -52,11 +57,35 @@ class CudaMemory:
         return self._device.usage.peak
 
     def new_recorder(self) -> Recorder:
-        """Nothing is recorded: launchers read host arrays, so each call runs in full."""
-        return operator.call
+        return self._work.new_recorder()
 
     def on_host(self, kernel: Callable[..., None], *arguments: Any) -> None:
-        kernel(*arguments)
+        if recording := self._device.recording:
+            recording.on_host(self._host.bind(kernel, *arguments))
+        else:
+            kernel(*arguments)
+
+
+class GraphRecorder:
+    """The `Recorder` of this back end."""
+
+    def __init__(self, device: Device, tables: Arena, downloads: Arena) -> None:
+        self._record = partial(device.record, tables, downloads)
+        # By name, since a bound method would make a cycle, and keep the rows alive after training.
+        self._recordings: dict[Hashable, tuple[Recording, Any]] = {}
+
+    def __call__(self, function: Callable[..., R], /, *arguments: Hashable) -> R:
+        key = function.__name__, arguments
+        if (recorded := self._recordings.get(key)) is None:
+            with self._record() as recording:
+                recorded = self._recordings[key] = recording, function(*arguments)
+        recorded[0].replay()
+        result: R = recorded[1]
+        return result
+
+    def forget(self) -> None:
+        """Drop the recordings, and with them the memory that only they hold."""
+        self._recordings.clear()
 
 
 class Workspace:
@@ -71,12 +100,29 @@ class Workspace:
         self._staging = device.empty(_STAGING_BYTES, np.uint8)
         self._staged: dict[bytes, int] = {}
         self._staged_bytes = 0
+        self._arenas = [Arena(partial(device.empty, dtype=np.uint8, pinned=pinned)) for pinned in (False, True)]
+        self._recorders: WeakSet[GraphRecorder] = WeakSet()
+
+    def new_recorder(self) -> GraphRecorder:
+        recorder = GraphRecorder(self.device, *self._arenas)
+        self._recorders.add(recorder)
+        return recorder
+
+    def in_turn(self, function: Callable[..., object], *arguments: Any) -> None:
+        """Call a function that reads host arrays: now, or if this is being recorded, at this point of each replay."""
+        if recording := self.device.recording:
+            recording.on_host(partial(function, *arguments))
+        else:
+            function(*arguments)
 
     def scratch(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         """An uninitialised array, good until the next call with this name."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        if name not in self._scratch or self._scratch[name].nbytes < size:
-            self._scratch.pop(name, None)  # freed first, so that the two never exist together
+        if name in self._scratch and self._scratch[name].nbytes < size:
+            del self._scratch[name]  # freed first, so that the two never exist together
+            for recorder in self._recorders:
+                recorder.forget()
+        if name not in self._scratch:
             self._scratch[name] = self.device.empty(size, np.uint8)
         return self._scratch[name].part(0, shape, dtype)
 
@@ -89,8 +135,11 @@ class Workspace:
         """Put small host arrays on the device, read-only and good until the next call.
 
         They go up in one copy, or in none if the same bytes went up lately, as a column layout does at every level.
+        A replay reads the same arrays again, so pass the caller's own or views of them, and never a copy.
         """
-        pieces = [table.tobytes() + bytes(-table.nbytes % _ALIGNMENT) for table in tables]
+        if recording := self.device.recording:
+            return [recording.stage(table) for table in tables]
+        pieces = [table.tobytes() + bytes(-table.nbytes % ALIGNMENT) for table in tables]
         position = self._place(b"".join(pieces))
         views = []
         for table, piece in zip(tables, pieces, strict=True):
@@ -100,7 +149,7 @@ class Workspace:
 
     def download_together(self, arrays: Sequence[DeviceArray]) -> list[NDArray[Any]]:
         """Small arrays are laid end to end on the device, so that the host waits once."""
-        *starts, size = accumulate((array.nbytes + -array.nbytes % _ALIGNMENT for array in arrays), initial=0)
+        *starts, size = accumulate((array.nbytes + -array.nbytes % ALIGNMENT for array in arrays), initial=0)
         parcel = self.scratch("parcel", (size,), np.uint8)
         for array, start in zip(arrays, starts, strict=True):
             self.device.copy(array, parcel.part(start, array.shape, array.dtype))

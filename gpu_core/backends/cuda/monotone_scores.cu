@@ -1,5 +1,5 @@
 // Split scores of columns that have a monotone constraint.
-#include "types.cuh"
+#include "sampling.cuh"
 
 constexpr i32 MOST_BINS = 256;
 
@@ -12,7 +12,9 @@ INLINE f64 leaf_value(f64 gradient, f64 weight, f64 l2) { return weight > 0.0 ? 
 // Grid   a block of exactly MOST_BINS threads per column. A thread owns a bin, and adds the nodes in the CPU's order.
 KERNEL(256) score_monotone_splits(
     const i64* __restrict__ histograms, i32 node_count, i64 cell_count, const i32* offsets, const i32* directions,
-    const f64* l2, i32 folds, f64 gradient_unit, f64 weight_unit, i32 paired, i32 first_node, f64* terms) {
+    const f64* l2, i32 folds, const void* record, i32 paired, i32 first_node, f64* terms) {
+  const Sampling* sampling = (const Sampling*)record;
+  const f64 gradient_unit = 1 / sampling->gradient_scale, weight_unit = 1 / sampling->weight_scale;
   // Running sums over the bins: the body's gradients and weights, then the tail's.
   __shared__ i64 sums[4][MOST_BINS];
   const i32 bin = threadIdx.x, step = paired ? 2 : 1;

@@ -4,6 +4,7 @@
 #include "exact.cuh"
 #include "partition.cuh"
 #include "randomness.cuh"
+#include "sampling.cuh"
 
 enum BootstrapKind { NO, BERNOULLI, BAYESIAN, POISSON, MVS };
 
@@ -33,15 +34,17 @@ INLINE f64 bootstrap_weight(i32 kind, f64 u, f64 first, f64 second, f64 norm) {
 }
 
 // draw_sample: append the rows that the bootstrap keeps to a root node, with their fixed-point statistics.
-// Reads  derivatives [statistic_count, capacity] from start, rows [count].
+// Reads  derivatives [statistic_count, capacity] from start, rows [count], and a `Sampling`.
 // Writes statistics [entries, statistic_count] from start, and members from start.
 // Grows  root [2], a Range that the caller has set to (start, start).
 // Grid   strides over tiles of a block's size; a tile claims its places with one atomic add.
 KERNEL(512) draw_sample(
     const f64* __restrict__ derivatives, i32 statistic_count, i64 capacity, i64 start, const u32* __restrict__ rows,
-    i64 count, i32 dimensions, i32 kind, u64 key, i64 first_counter, f64 first, f64 second, f64 gradient_scale,
-    f64 weight_scale, i64* __restrict__ statistics, u64* __restrict__ members, u32* root) {
+    i64 count, i32 dimensions, const void* record, i64 first_counter, i64* __restrict__ statistics,
+    u64* __restrict__ members, u32* root) {
   __shared__ u32 claimed;
+  const Sampling sampling = *(const Sampling*)record;
+  const i32 kind = first_counter < 0 ? NO : sampling.kind;
   for (i64 tile = (i64)blockIdx.x * blockDim.x; tile < count; tile += grid_threads()) {
     const i64 i = tile + threadIdx.x, entry = start + i;
     f64 weight = 0.0;
@@ -50,11 +53,12 @@ KERNEL(512) draw_sample(
       for (i32 k = 0; k < dimensions && kind == MVS; k++) {
         norm += derivatives[k * capacity + entry] * derivatives[k * capacity + entry];
       }
-      weight = bootstrap_weight(kind, random_uniform(key, first_counter + i), first, second, norm);
+      const f64 u = random_uniform(sampling.key, first_counter + i);
+      weight = bootstrap_weight(kind, u, sampling.first, sampling.second, norm);
     }
     const bool is_kept = weight > 0.0;
     for (i32 s = 0; s < statistic_count && is_kept; s++) {
-      const f64 scale = s < dimensions ? gradient_scale : weight_scale;
+      const f64 scale = s < dimensions ? sampling.gradient_scale : sampling.weight_scale;
       statistics[entry * statistic_count + s] = to_fixed(derivatives[s * capacity + entry] * weight * scale);
     }
 

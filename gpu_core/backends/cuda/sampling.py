@@ -1,15 +1,16 @@
 """The CUDA launchers of `contracts.sampling`: the loss's derivatives, and the bootstrap sample."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_core.backends.constants import MAGNITUDE_BUCKETS, BootstrapKind
+from gpu_core.backends.constants import MAGNITUDE_BUCKETS
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
 from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.cuda.array import DeviceArray
-from gpu_core.backends.cuda.memory import CudaMemory
+from gpu_core.backends.cuda.memory import CudaMemory, Workspace
 from gpu_core.backends.cuda.sources import read_kernels
 
 _KERNELS = read_kernels("derivatives.cu", "sample.cu")
@@ -31,6 +32,22 @@ class CudaSample:
     ranges: DeviceArray  # uint32 [nodes, 2]: where each node begins and ends in `members`
     spare_ranges: DeviceArray
     work_list: DeviceArray  # uint32 [nodes + 1, 2]; see nodes.cuh
+    is_swapped: bool = False
+
+    def swap(self) -> None:
+        self.members, self.spare_members = self.spare_members, self.members
+        self.ranges, self.spare_ranges = self.spare_ranges, self.ranges
+        self.is_swapped = not self.is_swapped
+
+    def rewind(self) -> None:
+        """Put the arrays back in their first places, where every recorded search expects the roots."""
+        if self.is_swapped:
+            self.swap()
+
+
+def stage_sampling(work: Workspace, sampling: Sampling) -> DeviceArray:
+    """The record on the device, as sampling.cuh declares it."""
+    return work.stage(np.frombuffer(cast(np.record, sampling).data, np.uint8))[0]
 
 
 class CudaSampling(CudaMemory):
@@ -40,7 +57,9 @@ class CudaSampling(CudaMemory):
         return self._work.zeroed("magnitudes", (tallies, MAGNITUDE_BUCKETS), np.uint32)
 
     def read_magnitudes(self, magnitudes: DeviceArray) -> NDArray[np.int64]:
-        return self.download(magnitudes).astype(np.int64)
+        totals = np.empty(magnitudes.shape, np.int64)
+        self._work.in_turn(np.copyto, totals, self.download(magnitudes))
+        return totals
 
     def compute_derivatives(
         self,
@@ -85,14 +104,15 @@ class CudaSampling(CudaMemory):
         sampling: Sampling,
         first_counter: int,
     ) -> None:
-        kind = sampling.kind if first_counter >= 0 else BootstrapKind.NO
+        if root == 0:
+            sample.rewind()
+            self._work.in_turn(sample.rewind)  # A search may be recorded after this is only replayed.
         statistic_count, capacity = derivatives.shape
         root_range = self._device.upload(np.array([start, start], np.uint32), sample.ranges[root])
         self._device.launch(
             _KERNELS["draw_sample"],
             self._device.blocks_for(len(rows), _ROWS_PER_BLOCK),
             *(derivatives, statistic_count, capacity, start, rows, len(rows), dimensions),
-            *(kind, sampling.key, first_counter, sampling.first, sampling.second),
-            *(sampling.gradient_scale, sampling.weight_scale),
+            *(stage_sampling(self._work, sampling), first_counter),
             *(sample.statistics, sample.members, root_range),
         )

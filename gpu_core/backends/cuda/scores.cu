@@ -1,4 +1,5 @@
 // Split scores from histograms. These are floating-point sums, so they are added in the CPU's order.
+#include "sampling.cuh"
 #include "splits.cuh"
 
 constexpr i32 SCORING_WARPS = MOST_BINS / WARP;
@@ -12,8 +13,8 @@ constexpr f64 LARGEST_L2 = 1.329227995784916e36;  // 2^120
 //        a run of bins to a lane; then each thread adds up the warps' parts of one bin, in order.
 KERNEL(256) score_splits(
     const i64* __restrict__ histograms, i32 node_count, i64 cell_count, i32 statistic_count, const i32* offsets,
-    const u8* one_hot, const f64* l2, i32 folds, i32 dimensions, f64 gradient_scale, f64 weight_scale, i32 paired,
-    i32 first_node, f64* terms) {
+    const u8* one_hot, const f64* l2, i32 folds, i32 dimensions, const void* record, i32 paired, i32 first_node,
+    f64* terms) {
   __shared__ f64 parts[SCORING_WARPS][2][MOST_BINS];
   const i32 first_cell = offsets[blockIdx.x], bin_count = offsets[blockIdx.x + 1] - first_cell;
   const i32 run = (bin_count + WARP - 1) / WARP;
@@ -26,6 +27,8 @@ KERNEL(256) score_splits(
   f64 numerator = owns_bin && first_node != 0 ? own_terms[0] : 0.0;
   f64 denominator = owns_bin && first_node != 0 ? own_terms[cell_count] : 0.0;
 
+  const Sampling* sampling = (const Sampling*)record;
+  const f64 gradient_scale = sampling->gradient_scale, weight_scale = sampling->weight_scale;
   const f64 unit = weight_scale / gradient_scale / gradient_scale;
   const i32 step = paired ? 2 : 1, weights = statistic_count - dimensions, outputs = dimensions / weights;
   const i32 part_count = node_count / step * weights;
@@ -85,8 +88,10 @@ KERNEL(256) score_splits(
 // Writes winners [columns, 3]: the score or -inf, the split, and the score of not splitting.
 // Grid   a warp per column.
 KERNEL(32) choose_splits(
-    const f64* __restrict__ terms, i64 cell_count, const i32* offsets, const u64* names, i32 cosine, f64 noise,
-    u64 key, i32 level, f64* winners) {
+    const f64* __restrict__ terms, i64 cell_count, const i32* offsets, const u64* names, i32 cosine,
+    const void* record, i32 level, f64* winners) {
+  const f64 noise = ((const Sampling*)record)->noise;
+  const u64 key = ((const Sampling*)record)->noise_key;
   const i32 column = blockIdx.x, split_count = offsets[column + 1] - offsets[column] - 1;
   const u64 column_key = random_bits(random_bits(key, level), names[column]);
   const f64* numerators = terms + offsets[column];

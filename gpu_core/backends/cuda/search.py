@@ -11,7 +11,7 @@ from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule, Selectio
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP, Device
 from gpu_core.backends.cuda.memory import CudaMemory, Workspace
-from gpu_core.backends.cuda.sampling import CudaSample
+from gpu_core.backends.cuda.sampling import CudaSample, stage_sampling
 from gpu_core.backends.cuda.sources import read_kernels
 
 _KERNELS = read_kernels(
@@ -24,6 +24,8 @@ _SUMS_PER_BLOCK = 2048
 # A block must read many more rows than it has bins to pay for clearing and flushing them.
 _HISTOGRAM_ROWS_PER_BLOCK = 2048
 _MOST_WAVES = 4
+# A graph's grid cannot follow the groups of tree CTRs as they come and go, so it counts on one in so many.
+_GROUPS_PER_USED = 4
 
 _BYTES_PER_BIN = 8 * WARP
 # One statistic of a group of 256-bin columns. Every GPU since Volta has this much.
@@ -37,23 +39,23 @@ class CudaSearch(CudaMemory):
         self, sample: CudaSample, columns: ColumnGroups, histograms: DeviceArray, first_node: int, from_parents: bool
     ) -> None:
         device, (node_count, cell_count, statistic_count) = self._device, histograms.shape
-        size, kept = cell_count * statistic_count, columns.slots
-        count = node_count // 2 if from_parents else node_count
+        size, count = cell_count * statistic_count, node_count // 2 if from_parents else node_count
         grid = device.blocks_for(size, _SUMS_PER_BLOCK), device.blocks_for(count, 1)
+        fresh = None
         if from_parents and columns.fresh is not None:
-            kept = np.where(columns.fresh, np.int32(-1), columns.slots)
-            staged = self._work.stage(kept, columns.offsets[:: len(columns.names) // len(kept)])
+            fresh = columns.fresh.view(np.uint8)
             device.launch(
-                _KERNELS["clear_groups"], (len(kept), grid[1]), *staged, count, *histograms.shape[1:], histograms
+                _KERNELS["clear_groups"],
+                (len(fresh), grid[1]),
+                *self._work.stage(fresh, columns.offsets),
+                *(columns.bins.shape[2], count, cell_count, statistic_count, histograms),
             )
         # A smaller sibling is built in the right child's place, since the left one's holds the parent.
-        built = histograms[node_count - count :]
-        _add_rows(self._work, sample, columns, kept, built, first_node, from_parents, cleared=built.size)
+        _add_rows(self._work, sample, columns, fresh, histograms[node_count - count :], first_node, from_parents)
         if from_parents:
             device.launch(_KERNELS["subtract_siblings"], grid, histograms, count, size, sample.work_list)
-        if (kept != columns.slots).any():
-            fresh = np.where(kept < 0, columns.slots, np.int32(-1))
-            _add_rows(self._work, sample, columns, fresh, histograms, first_node, from_parents=False, cleared=0)
+        if fresh is not None:
+            _add_rows(self._work, sample, columns, fresh, histograms, first_node, from_parents=False)
 
     def score_splits(
         self, histograms: DeviceArray, columns: ColumnGroups, rule: ScoreRule, first_node: int, terms: DeviceArray
@@ -67,7 +69,7 @@ class CudaSearch(CudaMemory):
             histograms,
             *histograms.shape,
             *self._work.stage(columns.offsets, columns.one_hot.view(np.uint8), rule.l2),
-            *(len(rule.l2), rule.dimensions, rule.sampling.gradient_scale, rule.sampling.weight_scale),
+            *(len(rule.l2), rule.dimensions, stage_sampling(self._work, rule.sampling)),
             *(rule.paired, first_node, terms),
         )
 
@@ -79,15 +81,16 @@ class CudaSearch(CudaMemory):
             len(winners),
             *(terms, terms.shape[1]),
             *self._work.stage(columns.offsets, columns.names),
-            *(rule.cosine, rule.sampling.noise, rule.sampling.noise_key, level, winners),
+            *(rule.cosine, stage_sampling(self._work, rule.sampling), level, winners),
         )
 
     def select_split(
         self, winners: DeviceArray, rule: SelectionRule, sampling: Sampling, splits: DeviceArray, level: int
     ) -> None:
         staged = self._work.stage(rule.one_hot.view(np.uint8), rule.penalties, rule.weights, rule.rsm_names)
+        record = stage_sampling(self._work, sampling)
         self._device.launch(
-            _KERNELS["select_split"], 1, winners, len(winners), *staged, rule.rsm, sampling.rsm_key, splits, level
+            _KERNELS["select_split"], 1, winners, len(winners), *staged, rule.rsm, record, splits, level
         )
 
     def split_sample(
@@ -100,8 +103,7 @@ class CudaSearch(CudaMemory):
             device.blocks_for(len(sample.members), _ROWS_PER_BLOCK, per_multiprocessor=4),
             *(split, self._work.stage(locations)[0], sample.members, *nodes, sample.spare_members, sample.spare_ranges),
         )
-        sample.members, sample.spare_members = sample.spare_members, sample.members
-        sample.ranges, sample.spare_ranges = sample.spare_ranges, sample.ranges
+        sample.swap()
 
     def divide_nodes(
         self, sample: CudaSample, node_count: int, tests: NDArray[np.uint64], nodes: NDArray[np.int64]
@@ -155,13 +157,18 @@ def _add_rows(
     work: Workspace,
     sample: CudaSample,
     columns: ColumnGroups,
-    slots: NDArray[np.int32],
+    fresh: NDArray[np.uint8] | None,
     histograms: DeviceArray,
     first_node: int,
     from_parents: bool,
-    cleared: int,
 ) -> None:
-    """Zero so many sums, and add each node's rows, or those of the smaller siblings, for the groups with a slot."""
+    """Zero the sums, and add each node's rows or those of the smaller siblings, for the groups with a slot.
+
+    With `fresh`, siblings are added for the other groups. Whole nodes are added for the fresh ones, to sums that are
+    already zero.
+    """
+    takes_fresh = fresh is not None and not from_parents
+    cleared = 0 if takes_fresh else histograms.size
     device, ranges, (count, cell_count, statistic_count) = work.device, sample.ranges[first_node:], histograms.shape
     blocks = device.blocks_for(cleared, _SUMS_PER_BLOCK)
     device.launch(
@@ -172,13 +179,15 @@ def _add_rows(
     words = columns.bins.part(0, (slot_count, row_count, width // 4), np.uint32)
     bin_count = int(np.diff(columns.offsets).max())
     per_block = min(2, device.limits.shared_bytes // (bin_count * _BYTES_PER_BIN))
-    batches, in_use = -(-statistic_count // per_block), max(1, int((slots >= 0).sum()))
+    batches, slots = -(-statistic_count // per_block), columns.slots
+    in_use = max(1, len(slots) // (1 if columns.fresh is None else _GROUPS_PER_USED))
     device.launch(
         _KERNELS["build_histograms"],
         (_count_stretches(device, len(sample.members), in_use * batches), len(slots), batches),
         *(words, row_count, width // 4, *work.stage(slots, columns.offsets), bin_count),
         *(sample.statistics, statistic_count, per_block, sample.members),
         *(ranges, count, sample.work_list, histograms, cell_count),
+        *(None if fresh is None else work.stage(fresh)[0], takes_fresh),
         shared_bytes=per_block * bin_count * _BYTES_PER_BIN,
     )
 
@@ -212,7 +221,7 @@ def _score_monotone_splits(
         histograms,
         *histograms.shape[:2],
         *work.stage(columns.offsets, columns.directions, rule.l2),
-        *(len(rule.l2), *_units(rule), rule.paired, first_node, terms),
+        *(len(rule.l2), stage_sampling(work, rule.sampling), rule.paired, first_node, terms),
     )
 
 

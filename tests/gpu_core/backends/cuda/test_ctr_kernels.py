@@ -66,9 +66,12 @@ def build_columns(
         features, width = range(-1 if base else 0, len(CODE_COUNTS)), -(-len(columns) // 4)
         tasks = [(len(base) - 1, feature, permutation) for feature in features for permutation in range(2)]
         tasks = np.column_stack([tasks, random.permutation(len(tasks)) * width]).astype(np.int32)
-        packs, counts = backend.empty((len(tasks) * width, rows, 4), np.uint8), np.zeros(len(tasks) * width, np.int64)
+        packs, counts = (
+            backend.empty((len(tasks) * width, rows, 4), np.uint8),
+            backend.upload(np.zeros(len(tasks) * width, np.int64)),
+        )
         backend.build_ctrs(keys, inputs, grid, tasks, packs, counts)
-        yield counts
+        yield backend.download(counts)
         yield backend.download(packs)
 
     return steps
