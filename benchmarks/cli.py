@@ -16,6 +16,7 @@ BENCHMARKS = {
     "busy": "the default thread count beside one thread, while other processes want the cores",
     "classes": "what ten times the classes cost, and a categorical column beside them",
     "host-logic": "the share of a tree that is spent between its kernels",
+    "host-time": "what a tree on the GPU costs the host, by real CuPy over the emulator",
     "bandwidth": "the histogram kernel beside this machine's memory bandwidth",
     "overhead": "a job in the service beside the same training in the engine",
     "latency": "a 10-tree job on 20,000 rows, from submission to success",

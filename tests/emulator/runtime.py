@@ -7,7 +7,9 @@ other's functions in `__pyx_capi__` as they load, so `install` must run before a
 import ctypes
 import os
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from ctypes import c_int, c_size_t, c_ssize_t, c_uint, c_void_p, py_object
 from dataclasses import dataclass
 from functools import partial
@@ -17,13 +19,17 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.backends.cuda.driver import Work
 from gpu_core.backends.cuda.sources import FOLDER, Kernel, kernels_in
 from tests.emulator.device import DEFAULT_LIMITS
-from tests.emulator.driver import DEFAULT_MEMORY_BYTES, EmulatedDriver, Order
+from tests.emulator.driver import DEFAULT_MEMORY_BYTES, EmulatedDriver, GraphFault, Order
 
 _INSUFFICIENT_DRIVER = 35
 _UNCORRECTABLE_MEMORY_ERROR = 214
 _ALIGNMENT = 512
+_DEFAULT_STREAM = 0
+_FIRST_OWN_STREAM = 3  # 1 and 2 are other names for default streams.
+_NON_BLOCKING = 1  # cudaStreamNonBlocking
 _Handle = c_ssize_t
 
 _capsule_name = ctypes.PYFUNCTYPE(c_void_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
@@ -41,13 +47,17 @@ class Gpu:
     usage_file: str | None = None  # Made at the first allocation, and holds the bytes that are taken.
 
 
-class _Runtime:
+class EmulatedRuntime:
     """Queued work runs only when the host waits for it, which is the latest that CUDA allows."""
 
     def __init__(self, gpu: Gpu, error: type[Exception]) -> None:
         self._gpu, self._error = gpu, error
         self._emulator = EmulatedDriver(DEFAULT_LIMITS, Order.SHUFFLED, gpu.memory_bytes)
-        self._queue: list[Callable[[], object]] = []
+        self.seconds = 0.0  # of CPU time in running kernels, and in unpacking and capturing them
+        self._queue: list[Work] = []
+        self._captures: dict[int, list[Work] | None] = {}  # by stream, but for the default one
+        self._graphs: dict[int, Work] = {}
+        self._graph_count = 0
         self._allocations: dict[int, object] = {}
         self._binaries: list[bytes] = []
         self._kernels: list[Kernel] = []
@@ -63,6 +73,7 @@ class _Runtime:
         return known.get(number, 0)
 
     def allocate(self, size: int, pinned: bool = False) -> int:
+        self._refuse_in_capture("allocate")
         memory, address = self._emulator.allocate(size + _ALIGNMENT, pinned)
         address += -address % _ALIGNMENT
         self._allocations[address] = memory
@@ -70,33 +81,63 @@ class _Runtime:
         return address
 
     def free(self, address: int) -> None:
-        self.synchronize()
+        self._drain()
         del self._allocations[address]
         self._note_usage()
 
     def memory_info(self) -> tuple[int, int]:
         return self._emulator.free_bytes(), self._gpu.memory_bytes
 
-    def fill(self, target: int, value: int, size: int, _stream: int) -> None:
-        self._queue.append(partial(ctypes.memset, target, value, size))
+    def fill(self, target: int, value: int, size: int, stream: int) -> None:
+        assert value == 0, "Only zeros are emulated."
+        self._add(stream, partial(self._emulator.zero, target, size))
 
-    def copy(self, target: int, source: int, size: int, _kind: int, _stream: int) -> None:
+    def copy(self, target: int, source: int, size: int, _kind: int, stream: int) -> None:
         if self._gpu.breaks_once_exists and Path(self._gpu.breaks_once_exists).exists():
             raise self._error(_UNCORRECTABLE_MEMORY_ERROR)
-        self._queue.append(partial(ctypes.memmove, target, source, size))
+        self._add(stream, partial(self._emulator.copy, target, source, size))
 
-    def synchronize(self, _stream: int = 0) -> None:
-        queue, self._queue = self._queue, []
-        for work in queue:
-            work()
+    def synchronize(self, _stream: int = _DEFAULT_STREAM) -> None:
+        self._refuse_in_capture("wait")
+        self._drain()
+
+    def create_stream(self, flags: int, _priority: int) -> int:
+        assert flags == _NON_BLOCKING, "While a blocking stream captures, no thread may use the default one."
+        stream = _FIRST_OWN_STREAM + len(self._captures)
+        self._captures[stream] = None
+        return stream
+
+    def is_capturing(self, stream: int) -> bool:
+        return self._captures.get(stream) is not None
+
+    def begin_capture(self, stream: int, *_mode: int) -> None:
+        if stream == _DEFAULT_STREAM or self.is_capturing(stream):
+            raise GraphFault("The default stream cannot be captured, nor one that is capturing.")
+        self._captures[stream] = []
+
+    def end_capture(self, stream: int) -> int:
+        work, self._captures[stream] = self._captures[stream], None
+        assert work is not None, "The stream is not capturing."
+        self._graph_count += 1
+        with self._timed():
+            self._graphs[self._graph_count] = self._emulator.capture(work)
+        return self._graph_count
+
+    def launch_graph(self, graph: int, stream: int) -> None:
+        self._add(stream, self._graphs[graph])
+
+    def destroy_graph(self, graph: int) -> None:
+        del self._graphs[graph]
 
     def load_module(self, binary: bytes) -> int:
+        self._refuse_in_capture("load a module")
         self._binaries.append(binary)
         return len(self._binaries)
 
     def find_function(self, module: int, name: str) -> int:
         assert f".text.{name}\0".encode() in self._binaries[module - 1], f"NVRTC's binary lacks {name}."
         self._kernels.append(next(found for file in FOLDER.glob("*.cu") if (found := kernels_in(file).get(name))))
+        self._emulator.load(self._kernels[-1])
         return len(self._kernels)
 
     def set_function_attribute(self, function: int, number: int, value: int) -> None:
@@ -104,27 +145,52 @@ class _Runtime:
         self._emulator.allow_all_shared_memory(self._kernels[function - 1])
 
     def launch(self, function: int, *values: int) -> None:
-        *grid, threads, _, _, shared_bytes, _stream, packed, _extra = values
-        kernel = self._kernels[function - 1]
-        pointers = (c_void_p * len(kernel.parameters)).from_address(packed)
-        dtypes = [np.dtype(np.uint64) if parameter.is_array else parameter.dtype for parameter in kernel.parameters]
-        arguments = tuple(
-            np.frombuffer(ctypes.string_at(pointer, dtype.itemsize), dtype)[0]
-            for pointer, dtype in zip(pointers, dtypes, strict=True)
-        )
-        self._queue.append(partial(self._emulator.launch, kernel, tuple(grid), threads, shared_bytes, arguments))
+        with self._timed():
+            *grid, threads, _, _, shared_bytes, stream, packed, _extra = values
+            kernel = self._kernels[function - 1]
+            pointers = (c_void_p * len(kernel.parameters)).from_address(packed)
+            dtypes = [np.dtype(np.uint64 if each.is_array else each.dtype) for each in kernel.parameters]
+            arguments = tuple(
+                np.frombuffer(ctypes.string_at(pointer, dtype.itemsize), dtype)[0]
+                for pointer, dtype in zip(pointers, dtypes, strict=True)
+            )
+            self._add(stream, partial(self._emulator.launch, kernel, tuple(grid), threads, shared_bytes, arguments))
+
+    def _add(self, stream: int, work: Work) -> None:
+        if stream == _DEFAULT_STREAM:
+            self._refuse_in_capture("use the default stream")
+            self._queue.append(work)
+        else:
+            captured = self._captures[stream]
+            assert captured is not None, "Work on another stream would not keep its order with the default one's."
+            captured.append(work)
+
+    def _drain(self) -> None:
+        with self._timed():
+            while self._queue:
+                self._queue.pop(0)()
+
+    def _refuse_in_capture(self, action: str) -> None:
+        if any(work is not None for work in self._captures.values()):
+            raise GraphFault(f"The host cannot {action} during a capture.")
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        before, start = self.seconds, time.thread_time()
+        yield
+        self.seconds = before + time.thread_time() - start
 
     def _note_usage(self) -> None:
         if self._gpu.usage_file:
             Path(self._gpu.usage_file).write_text(str(self._gpu.memory_bytes - self._emulator.free_bytes()))
 
 
-def install(gpu: Gpu) -> None:
+def install(gpu: Gpu) -> EmulatedRuntime:
     """From now on, CuPy in this process finds that GPU."""
     assert "cupy" not in sys.modules, "CuPy has already bound the real calls."
     from cupy_backends.cuda.api import driver, runtime
 
-    emulated = _Runtime(gpu, runtime.CUDARuntimeError)
+    emulated = EmulatedRuntime(gpu, runtime.CUDARuntimeError)
     in_driver, in_runtime = partial(_redirect, driver), partial(_redirect, runtime)
     in_driver("moduleLoadData", emulated.load_module, _Handle, py_object)
     in_driver("moduleUnload", _do_nothing, py_object, _Handle)
@@ -145,8 +211,17 @@ def install(gpu: Gpu) -> None:
     in_runtime("memGetInfo", emulated.memory_info, py_object)
     in_runtime("memsetAsync", emulated.fill, py_object, _Handle, c_int, c_size_t, _Handle)
     in_runtime("memcpyAsync", emulated.copy, py_object, _Handle, _Handle, c_size_t, c_int, _Handle)
-    in_runtime("streamIsCapturing", lambda _stream: 0, c_int, _Handle)
+    in_runtime("streamIsCapturing", emulated.is_capturing, c_int, _Handle)
+    in_runtime("streamCreateWithPriority", emulated.create_stream, _Handle, c_uint, c_int)
+    in_runtime("streamDestroy", _do_nothing, py_object, _Handle)
+    in_runtime("streamBeginCapture", emulated.begin_capture, py_object, _Handle)
+    in_runtime("streamEndCapture", emulated.end_capture, _Handle, _Handle)
+    in_runtime("graphInstantiate", lambda graph: graph, _Handle, _Handle)
+    in_runtime("graphLaunch", emulated.launch_graph, py_object, _Handle, _Handle)
+    in_runtime("graphDestroy", _do_nothing, py_object, _Handle)
+    in_runtime("graphExecDestroy", emulated.destroy_graph, py_object, _Handle)
     in_runtime("streamSynchronize", emulated.synchronize, py_object, _Handle)
+    return emulated
 
 
 def settings_for(gpu: Gpu, folder: Path) -> dict[str, str]:
