@@ -1,7 +1,8 @@
 """What a tree on the GPU costs the host: its time, with the kernels' own left out, and what it asks of the device.
 
-It needs no GPU. Real CuPy runs over the tests' emulator, and the time inside the emulator is subtracted. That stands
-for the CUDA driver, so the driver's own time for a call is left out too.
+It needs no GPU: real CuPy runs over the tests' emulator. Each model is trained once with the kernels, and again with
+only their results played back, since emulated kernels would push the host's data out of its caches. The second run is
+timed, less its time in the emulator. That stands for the CUDA driver, whose own time for a call is thus left out too.
 """
 
 import time
@@ -22,8 +23,9 @@ from gpu_core.backends.cuda.device import Device, open_device
 from gpu_core.boosting.history import IterationRecord
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.callbacks import Callback
-from gpu_core.training.plan import plan_training
+from gpu_core.training.plan import Plan, plan_training
 from gpu_core.training.run import run_training
+from tests.emulator.playback import PlaybackDriver
 from tests.emulator.runtime import EmulatedRuntime, Gpu, install
 
 _TIME = "host_time"
@@ -44,22 +46,36 @@ class _Meter(Callback):
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_count(parser, "--rows", 2000)
-    add_count(parser, "--trees", 60)
+    add_count(parser, "--rows", 1000)
+    add_count(parser, "--trees", 30)
 
 
 def run(arguments: Namespace) -> None:
-    runtime = install(Gpu())
+    emulator = PlaybackDriver()
+    runtime = install(Gpu(), emulator)
     print(f"Machine: {describe_machine('cpu')}", flush=True)
     columns = {}
     for name, (table, params) in _cases(arguments.rows).items():
         params = {"iterations": arguments.trees, "learning_rate": 0.1, "depth": 6, "boosting_type": "Plain", **params}
-        device = open_device()
-        meter = _Meter(device, runtime)
-        run_training(plan_training(pa.table(table), Roles("y"), params), [meter], CudaBackend(device))
-        columns[name] = _per_tree(meter.totals[arguments.trees // 2 - 1 :])  # The first trees record the graphs.
+        plan = plan_training(pa.table(table), Roles("y"), params)
+        emulator.erase()
+        fingerprint, _ = _train(plan, runtime)
+        emulator.rewind()
+        played_back, totals = _train(plan, runtime)
+        if played_back != fingerprint:
+            raise RuntimeError(f"The timed run of {name} gave another model.")
+        columns[name] = _per_tree(totals[arguments.trees // 2 - 1 :])  # The first trees record the graphs.
     rows = [[label, *(column[label] for column in columns.values())] for label in columns["RMSE"]]
     print(f"\n{markdown([['Per tree', *columns], *rows])}")
+
+
+def _train(plan: Plan, runtime: EmulatedRuntime) -> tuple[str, list[dict[str, float]]]:
+    """The model's fingerprint, and the meter's readings."""
+    device = open_device()
+    meter = _Meter(device, runtime)
+    model = run_training(plan, [meter], CudaBackend(device)).model
+    device.synchronize()
+    return model.fingerprint, meter.totals
 
 
 def _cases(rows: int) -> dict[str, tuple[dict[str, Any], dict[str, object]]]:

@@ -33,9 +33,9 @@ _STAGES = {
         "divide_nodes",
         "count_node_rows",
     ),
-    "leaf_indices": ("mark_leaves", "mark_nodes", "gather_leaves"),
+    "leaf_indices": ("mark_leaves", "mark_nodes", "gather_leaves", "drop_redundant_split"),
     "leaf_values": ("weigh_leaves", "sum_leaves", "start_leaf_state", "sum_trial", "step_leaves", "count_residuals"),
-    "score_updates": ("add_leaves", "shrink_scores"),
+    "score_updates": ("add_leaves", "add_fitted_leaves", "shrink_scores"),
     "metrics": ("sum_measures",),
 }
 _STAGE_OF = {kernel: stage for stage, kernels in _STAGES.items() for kernel in kernels}

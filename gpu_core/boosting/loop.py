@@ -19,8 +19,9 @@ from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.randomness import Purpose, random_bits, stream_key
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
-from gpu_core.trees.factory import find_grower
+from gpu_core.trees.factory import new_grower
 from gpu_core.trees.grower import TreeUpdate
+from gpu_core.trees.resident import ResidentGrower
 from gpu_core.trees.sampling import Sampler
 
 
@@ -31,8 +32,8 @@ class Booster:
         self.trees: list[Tree] = []
         self._data, self._options, self._shards = data, data.options, shards
         self._sampler = Sampler(data, shards)
-        grower = find_grower(data.options.loss_function, data.options.grow_policy)
-        self._grower = grower(data, shards, self._sampler.sampling)
+        self._grower = new_grower(data, shards, self._sampler.sampling)
+        self._trackers: Sequence[MetricTracker] = ()  # only while `boost` runs
         self._searched_permutations = max(1, data.permutation_count - 1)
         self._permutation_key = stream_key(data.options.random_seed, Purpose.SEARCH_PERMUTATION)
 
@@ -40,6 +41,7 @@ class Booster:
         """Grow trees until there are enough or they overfit, and yield each one's metrics."""
         on_learn = MetricTracker(self._data, self._shards, on_eval=False)
         on_eval = MetricTracker(self._data, self._shards, on_eval=True)
+        self._trackers = on_learn, on_eval
         history.start()
         while not history.overfitted and (number := len(self.trees)) < self._options.iterations:
             update = self.grow_tree()
@@ -47,6 +49,7 @@ class Booster:
             if snapshot is not None:
                 snapshot.add(update, record)
             yield record
+        self._trackers = ()
 
     def grow_tree(self) -> TreeUpdate:
         """Do one iteration of gradient boosting."""
@@ -58,10 +61,16 @@ class Booster:
         self._sampler.draw(number, permutation, self.trees[-1].leaf_values if self.trees else None)
 
         # Structure from the sample, then leaf values from all learn rows.
-        structure = self._grower.find_structure(permutation, self._options.depth_of(number))
-        update = self._grower.estimate_leaves(structure, permutation)
-
-        self._update_scores(update)
+        grower, depth = self._grower, self._options.depth_of(number)
+        if isinstance(grower, ResidentGrower):
+            with self._shards.backend.one_wait():
+                queued = grower.queue_tree(permutation, depth)
+                self._queue_ahead(number)
+            update = grower.read_tree(queued)
+            self.trees.append(grower.finish(update, model_leaves(update.values, self._options.average_permutations)))
+        else:
+            update = grower.estimate_leaves(grower.find_structure(permutation, depth), permutation)
+            self._update_scores(update)
         return update
 
     def resume(self, history: History, snapshot: Snapshot) -> Iterator[IterationRecord]:
@@ -92,6 +101,14 @@ class Booster:
     def _search_permutation(self, number: int) -> int:
         """Draw the permutation that a tree is searched on. Of several, the last only ever has leaves fitted to it."""
         return int(random_bits(self._permutation_key, number)) % self._searched_permutations
+
+    def _queue_ahead(self, number: int) -> None:
+        """Queue what `boost` will ask for after this tree, so that one wait for the device serves for all of it."""
+        for tracker in self._trackers:
+            tracker.queue_sums(number)
+        # Shrinking changes the raw scores before the next derivatives.
+        if self._trackers and number + 1 < self._options.iterations and not self._options.model_shrink_rate:
+            self._sampler.compute_derivatives(self._search_permutation(number + 1))
 
     def _shrink_scores(self) -> None:
         if self._options.model_shrink_rate:

@@ -16,6 +16,9 @@ from gpu_core.shards.communicator import Shards
 from gpu_core.shards.ranking import GroupShard
 from gpu_core.shards.shard import Shard
 
+# By metric, the row and the scale of each of its sums.
+_Places = dict[str, list[tuple[int, float]]]
+
 
 class MetricTracker:
     """Measures the metrics of the learn rows, or of the eval rows.
@@ -28,6 +31,7 @@ class MetricTracker:
         self._data = data
         self._shards, self._recorded = shards, shards.new_recorder()
         self._on_eval = on_eval
+        self._queued: dict[int, tuple[_Places, Longs]] = {}  # by iteration
         self._weight = data.metric_weight[self._rows]
         self._metrics = _reported_metrics(data, on_eval) if len(self._weight) else {}
         if not self._metrics:
@@ -38,13 +42,20 @@ class MetricTracker:
         self._group_loss = GroupLossTracker(data, shards, on_eval) if isinstance(data.loss, GroupLoss) else None
         self._sums = {each: self._plan_sum(each) for summed in self._summed.values() for each in summed.measures}
 
+    def queue_sums(self, iteration: int) -> None:
+        """Have the sums behind this tree's metrics added up ahead of `measure`."""
+        if self._metrics:
+            self._queued = {iteration: self._recorded(self._sum_measures, self._due_metrics(iteration))}
+
     def measure(self, iteration: int) -> dict[str, float | None]:
         """The metrics that are due after this tree, by name. One that is undefined on these rows is None."""
         if not self._metrics:
             return {}
         scored: ScoredRows | None = None
         due = self._due_metrics(iteration)
-        places, sums = self._recorded(self._sum_measures, due)
+        if iteration not in self._queued:
+            self.queue_sums(iteration)
+        places, sums = self._queued.pop(iteration)
         limbs = sums.tolist()
         results: dict[str, float | None] = {}
         for name in due:
@@ -94,7 +105,7 @@ class MetricTracker:
             row_loss = measure.loss.row_loss(data.dimensions)
         return MeasureSum(measure.kind, row_loss, scale_for(float(self._weight.max()) * bound, self._limit))
 
-    def _sum_measures(self, names: tuple[str, ...]) -> tuple[dict[str, list[tuple[int, float]]], Longs]:
+    def _sum_measures(self, names: tuple[str, ...]) -> tuple[_Places, Longs]:
         """Download the sums behind these metrics in one copy, and say where each metric's are, with their scales."""
         summed = {name: self._summed[name].measures for name in names if name in self._summed}
         measures = list(dict.fromkeys(each for own in summed.values() for each in own))

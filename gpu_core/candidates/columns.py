@@ -10,7 +10,11 @@ from typing import Protocol
 
 import numpy as np
 
-from gpu_core.arrays import Ints
+from gpu_core.arrays import Floats, Ints
+from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.sampling import Sampling
+from gpu_core.backends.contracts.search import SelectionRule
+from gpu_core.backends.cpu.search import select_split
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import Candidate, ColumnBatch, ColumnSplit
 from gpu_core.candidates.column_table import ColumnKind, ColumnTable
@@ -70,8 +74,9 @@ class CandidateColumns:
         # Choosing a CTR's borders from its values takes Python.
         self.is_recordable = not (tree_ctrs and tree_ctrs.packs.columns.has_own_borders)
         self.most_located = tree_ctrs.capacity if tree_ctrs else depth * permutations  # see `locate`
-        self.splits = backend.upload(np.zeros((depth, 4), np.int32))  # as in `contracts.search`
         self.host_splits: Ints = np.zeros((depth, 4), np.int32)  # kept up only if there are CTRs
+        self.splits = backend.upload(self.host_splits)  # as in `contracts.search`
+        self._host_has_split = False  # of the level that `add_level` is about to get
         self._known: dict[tuple[int, int], Candidate] = {}
 
     def weigh(self, weights: FeatureWeights) -> None:
@@ -83,10 +88,28 @@ class CandidateColumns:
         if self._tree_ctrs:
             self._tree_ctrs.start_tree()
 
+    def end_level(self, winners: Array) -> Floats | None:
+        """Complete the table once a level's batches are scored.
+
+        The key counts of tree CTRs make the host wait, so `winners` are then downloaded too, for `select_on_host`.
+        """
+        if not self._tree_ctrs:
+            return None
+        downloaded = self._backend.download(winners)
+        self._tree_ctrs.note_key_counts()
+        return downloaded
+
+    def select_on_host(self, winners: Floats, rule: SelectionRule, sampling: Sampling, level: int) -> None:
+        """`Backend.select_split` from downloaded winners, which saves a second wait for the split."""
+        self._backend.on_host(select_split, winners, rule, sampling, self.host_splits, level)
+        self._backend.upload_into(self.splits, self.host_splits)
+        self._host_has_split = True
+
     def add_level(self, level: int) -> None:
         """Take note of a level's split, which has been written to `splits`."""
-        if self._has_ctrs:
+        if self._has_ctrs and not self._host_has_split:
             self._backend.on_host(_copy_splits, self._backend.download(self.splits), self.host_splits)
+        self._host_has_split = False
         if self._tree_ctrs:
             self._tree_ctrs.add_level(self.host_splits, level)
 

@@ -47,6 +47,7 @@ class TreeCtrs:
         self._keys, self._step = backend.new_keys(depth + 1, rows), new_record(KeyStep)
         self._tasks = np.empty((capacity + 1, 4), np.int32)
         self._borders: dict[int, Borders] = {}  # by level, for columns that have their own
+        self._unnoted: Longs | None = None  # the combinations of a batch that `note_key_counts` has not seen
 
     def describe(self, table: ColumnTable, first: int, feature_weights: Floats) -> None:
         """Fill in the table's rows from `first` on. The weights may change between trees."""
@@ -83,17 +84,24 @@ class TreeCtrs:
         state, width, count = self._state, self._width, len(self._features)
         size = min(self.capacity, max(1, most_cells // sum(self.packs.columns.bin_counts)))
         for start in range(0, level * count, size):
+            self.note_key_counts()
             end = min(start + size, self._combination_count)
             numbers = np.array([each for each in range(start, end) if each % count in self._searched], np.int64)
             self._backend.on_host(
                 combinations.place_combinations, state, self._places, numbers, permutation, self._tasks
             )
             self._build(len(numbers))
+            self._unnoted = numbers
             own, names = slice(start * width // PACK_WIDTH, end * width // PACK_WIDTH), state.names[start * width :]
             groups = self.packs.groups(state.slots[own], names[: (end - start) * width], state.fresh[own])
             yield ColumnBatch(groups, state.first_column + start * width, len(groups.names), permutation)
-            key_counts = self.packs.read_key_counts(self._backend)
-            self._backend.on_host(combinations.note_key_counts, state, self._table, numbers, key_counts)
+
+    def note_key_counts(self) -> None:
+        """Enter the last batch's key counts in the table. This waits for the device, so it is left until needed."""
+        if self._unnoted is not None:
+            counts = self.packs.read_key_counts(self._backend)
+            self._backend.on_host(combinations.note_key_counts, self._state, self._table, self._unnoted, counts)
+            self._unnoted = None
 
     def locate(self, splits: Ints, levels: Ints, permutations: Longs) -> None:
         """Build the tree CTRs among these levels' splits, and enter their locations. There must be places for all."""

@@ -161,6 +161,10 @@ class Shard:
         weights = self.leaf_weights(permutation, 2**depth, scale)[0]
         return self.backend.download_together(self.columns.splits[:depth], weights)
 
+    def drop_redundant_split(self, weights: Array) -> NDArray[np.int32]:
+        """`Backend.drop_redundant_split`, on every permutation and fold."""
+        return self.backend.drop_redundant_split(weights, self._raw_scores.leaves)
+
     def _copy_to_folds(self, permutation: int) -> None:
         """Under Ordered boosting, copy a permutation's leaf indices into the order that its folds are kept in."""
         for start in self._layout.permuted_leaves[permutation : permutation + 1]:
@@ -202,6 +206,10 @@ class Shard:
         if self._averaged:
             values = np.concatenate([values, model_values[None]])
         self.backend.add_leaves(self._raw_scores, self._spans, values)
+
+    def add_fitted_leaves(self, fitted: Array, rate: float) -> NDArray[np.float64]:
+        """`add_leaves` of values that are on the device, times the learning rate. Returns them for every span."""
+        return self.backend.add_fitted_leaves(self._raw_scores, self._spans, fitted, rate)
 
     def shrink_scores(self, origins: NDArray[np.float64], factor: float) -> None:
         self.backend.shrink_scores(self._raw_scores, origins, factor)

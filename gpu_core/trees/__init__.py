@@ -7,5 +7,6 @@
     non_symmetric                  ... or of a Depthwise or Lossguide one
     leaf_estimation, monotone      the leaf values
 
+`resident` takes a symmetric tree through the last two without the host.
 `pairwise` has the split scores and the leaves of PairLogitPairwise.
 """

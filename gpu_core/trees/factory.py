@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.interface import Backend
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.errors import InvalidInput, Problem
@@ -12,11 +13,13 @@ from gpu_core.objectives.ranking import PairLogitPairwise
 from gpu_core.shards.communicator import LocalCommunicator, SampleSums, Shards
 from gpu_core.shards.ranking import PairShard
 from gpu_core.shards.set_up import whole_shard
+from gpu_core.shards.shard import sole_shard
 from gpu_core.trees.grower import Grower
 from gpu_core.trees.level_scorer import LevelScorer
 from gpu_core.trees.non_symmetric import NonSymmetricGrower
 from gpu_core.trees.oblivious import ObliviousGrower
 from gpu_core.trees.pairwise import PairScorer, PairwiseGrower
+from gpu_core.trees.resident import ResidentGrower
 
 _BY_POLICY: Mapping[str, type[Grower[Any]]] = {
     "SymmetricTree": ObliviousGrower,
@@ -40,6 +43,16 @@ def find_grower(loss: str, grow_policy: str) -> type[Grower[Any]]:
         message = f"There is no trainer for loss_function {loss} with grow_policy {grow_policy}. Use {policies}."
         raise InvalidInput(Problem(message, field="params.grow_policy"))
     return GROWERS[loss, grow_policy]
+
+
+def new_grower(data: Dataset, shards: Shards, sampling: Sampling) -> Grower[Any]:
+    """Make the grower that the options need: a `ResidentGrower` wherever it can stand in."""
+    options, shard = data.options, sole_shard(shards)
+    grower = find_grower(options.loss_function, options.grow_policy)
+    needs_host = data.features.directions or data.loss.finds_quantiles(options.leaf_estimation_method)
+    if grower is ObliviousGrower and shard and not needs_host:
+        return ResidentGrower(data, shards, sampling, shard)
+    return grower(data, shards, sampling)
 
 
 def local_shards(data: Dataset, backend: Backend) -> Shards:

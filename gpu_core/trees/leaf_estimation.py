@@ -119,13 +119,27 @@ class LeafEstimator:
         start_leaves(arrays_of(state), weights, self.weight_scale)
         return np.asarray(self._optimise(state, sum_trial, step))
 
+    def add(self, leaf_count: int) -> Floats:
+        """Estimate a sole shard's leaves by steps, and have its device add them to the raw scores.
+
+        Returns `Shard.add_fitted_leaves`'s values, good until the next call.
+        """
+        return self._recorded(self._add_on_device, leaf_count)
+
+    def _add_on_device(self, leaf_count: int) -> Floats:
+        assert self._sole_shard is not None
+        return self._sole_shard.add_fitted_leaves(self._fit_on_device(leaf_count), self._data.options.learning_rate)
+
     def _estimate_on_device(self, leaf_count: int) -> Floats:
+        return self._shards.backend.download(self._fit_on_device(leaf_count))
+
+    def _fit_on_device(self, leaf_count: int) -> Array:
         shard, scale = self._sole_shard, self.weight_scale
         assert shard is not None
         weights = None if self._newton else shard.leaf_weights(None, leaf_count, scale)
         shape = len(self._l2), leaf_count, self._data.dimensions
         state = shard.backend.start_leaf_state(shape, self._terms, weights, scale)
-        return shard.backend.download(self._optimise(state, shard.sum_trial, shard.backend.step_leaves))
+        return self._optimise(state, shard.sum_trial, shard.backend.step_leaves)
 
     def _optimise(
         self,

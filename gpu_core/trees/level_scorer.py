@@ -48,6 +48,7 @@ class LevelScorer:
         self._winners = self._backend.upload(np.tile([-np.inf, 0.0, 0.0], (len(table.kinds), 1)))
         self._selection = SelectionRule(table.one_hot, table.penalties, table.weights, table.rsm_names, options.rsm)
         self._size_penalty = SizePenalty(self._backend, table, options.model_size_reg)
+        self._host_winners: Floats | None = None
         self._splits: list[list[int]] = []  # of the last tree
         self._columns.weigh(data.feature_weights)
 
@@ -60,6 +61,7 @@ class LevelScorer:
             terms = self._score_batch(batch, level, rule)
             winners = self._winners[batch.first : batch.first + batch.size]
             self._backend.choose_splits(terms, batch.columns, rule, level, winners)
+        self._host_winners = self._columns.end_level(self._winners)
 
     def findings(self) -> Findings:
         return Findings(self._backend.download(self._winners), self._columns.table.key_counts)
@@ -74,7 +76,10 @@ class LevelScorer:
         if findings:
             winners, columns.table.key_counts[:] = self._backend.upload(findings.winners), findings.key_counts
         self._size_penalty.update(columns.host_splits[:level])
-        self._backend.select_split(winners, self._selection, sampling, columns.splits, level)
+        if winners is self._winners and self._host_winners is not None:
+            columns.select_on_host(self._host_winners, self._selection, sampling, level)
+        else:
+            self._backend.select_split(winners, self._selection, sampling, columns.splits, level)
         self._sums.take_split(level, permutation)
 
     def candidates(self, splits: Ints) -> list[Candidate]:

@@ -7,14 +7,12 @@ and hands over to `leaf_estimation`.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from gpu_core.arrays import Floats, Ints, Longs
 from gpu_core.backends.contracts.sampling import Sampling
+from gpu_core.backends.cpu.leaves import first_redundancy
 from gpu_core.candidates.batches import Candidate
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.dataset.dataset import Dataset
-from gpu_core.jit import kernel
 from gpu_core.model.trees import Tree
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
@@ -43,16 +41,20 @@ class ObliviousGrower(Grower[Levels]):
         return Levels(candidates, weights[: 1 << len(candidates)])
 
     def _search(self, permutation: int, depth: int) -> tuple[Ints, Longs]:
-        """Choose every level's split, and weigh the leaves. Levels past the end of the tree have no split."""
+        """Choose the splits, and weigh the leaves."""
+        self._choose_splits(permutation, depth)
+        scale = self._leaves.weight_scale
+        (splits, weights), *others = self._shards.gather(Shard.read_structure, permutation, depth, scale)
+        return splits, sum((own for _, own in others), weights)
+
+    def _choose_splits(self, permutation: int, depth: int) -> None:
+        """Choose every level's split, and mark the permutation's leaves. Levels past the end have no split."""
         scorers, sampling, levels = self._scorers, self._sampling, range(depth)
         for level in levels:
             scorers.broadcast(LevelScorer.score, level, permutation, sampling)
             findings = None if self._shards.histogram_source else merged(scorers.gather(LevelScorer.findings))
             scorers.broadcast(LevelScorer.select, level, permutation if level + 1 < depth else None, sampling, findings)
         self._shards.broadcast(Shard.mark_leaves, levels, [permutation])
-        scale = self._leaves.weight_scale
-        (splits, weights), *others = self._shards.gather(Shard.read_structure, permutation, depth, scale)
-        return splits, sum((own for _, own in others), weights)
 
     def estimate_leaves(self, structure: Levels, permutation: int) -> TreeUpdate:
         """Drop a redundant split, find each row's leaf on every permutation, and estimate the leaves.
@@ -61,7 +63,7 @@ class ObliviousGrower(Grower[Levels]):
         afterwards gives the tree that stopping on the spot would, without a pass over all rows at each level.
         """
         data, found, last = self._data, structure.candidates, self._data.permutation_count - 1
-        levels, redundant = _first_redundancy(structure.weights, len(found))
+        levels, redundant = first_redundancy(structure.weights, len(found))
         kept = tuple(level for level in range(levels) if level != redundant)
         # A dropped split renumbers the searched permutation's leaves too.
         marked = permutation if redundant < 0 else None
@@ -94,19 +96,3 @@ class ObliviousGrower(Grower[Levels]):
     def _mark_leaves(self, levels: tuple[int, ...], marked: int | None) -> None:
         others = [each for each in range(self._data.permutation_count) if each != marked]
         self._shards.broadcast(Shard.mark_leaves, levels, others)
-
-
-@kernel
-def _first_redundancy(weights: Longs, depth: int) -> tuple[int, int]:
-    """The fewest levels among which a split divides no node, and that split's level; or `depth` and -1."""
-    for levels in range(1, depth + 1):
-        nodes = np.zeros(1 << levels, np.bool_)
-        for leaf in range(len(weights)):
-            nodes[leaf & (len(nodes) - 1)] |= weights[leaf] > 0
-        for level in range(levels):
-            divides = False
-            for node in range(len(nodes)):
-                divides |= nodes[node] & nodes[node ^ (1 << level)]
-            if not divides:
-                return levels, level
-    return depth, -1

@@ -69,14 +69,25 @@ class Sampler:
             float(options.random_strength),
         )
         self._progress = np.zeros(2)  # the tree's number, and the mean norm of the last one's leaves
+        self._magnitudes: dict[int, Longs] = {}  # by permutation, of derivatives that no sample has been drawn from
+
+    def compute_derivatives(self, permutation: int) -> None:
+        """Compute the derivatives ahead of `draw`. The raw scores must not change in between."""
+        self._magnitudes = {permutation: self._recorded(self._compute_derivatives, permutation)}
 
     def draw(self, tree: int, permutation: int, last_leaves: Floats | None) -> None:
         """Draw the sample of tree number `tree`. The previous tree's values give MVS its default regulariser."""
         self._progress[0], self._progress[1] = tree, -1.0 if last_leaves is None else _mean_leaf_norm(last_leaves)
+        if permutation not in self._magnitudes:
+            self.compute_derivatives(permutation)
         self._recorded(self._draw, permutation)
+        self._magnitudes = {}
+
+    def _compute_derivatives(self, permutation: int) -> Longs:
+        return self._shards.reduce(Shard.compute_derivatives, permutation)
 
     def _draw(self, permutation: int) -> None:
-        magnitudes = self._shards.reduce(Shard.compute_derivatives, permutation)
+        magnitudes = self._magnitudes[permutation]
         self._shards.backend.on_host(_plan_sampling, magnitudes, self._rule, self._progress, self.sampling)
         self._shards.broadcast(Shard.draw_sample, permutation, self.sampling)
 

@@ -11,7 +11,6 @@ from functools import partial
 from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.driver import Limits, Work
 from gpu_core.backends.cuda.sources import Kernel
@@ -92,9 +91,9 @@ class EmulatedDriver:
         self._run(partial(ctypes.memset, target, 0, size), [target])
 
     def copy(self, target: int, source: int, size: int) -> None:
-        self._run(partial(ctypes.memmove, target, source, size), [target, source])
+        self._run(partial(self._move, target, source, size), [target, source])
 
-    def upload(self, target: int, source: bytes | NDArray[np.uint8]) -> None:
+    def upload(self, target: int, source: bytes | memoryview) -> None:
         self._refuse_in_capture("upload")
         ctypes.memmove(target, np.frombuffer(source, np.uint8).ctypes.data, len(source))
 
@@ -149,6 +148,9 @@ class EmulatedDriver:
             work()
         else:
             self._captured.append((work, addresses))
+
+    def _move(self, target: int, source: int, size: int) -> None:
+        ctypes.memmove(target, source, size)
 
     def _run_grid(
         self, kernel: Kernel, grid: tuple[int, ...], threads: int, shared_bytes: int, arguments: tuple[np.generic, ...]

@@ -50,9 +50,9 @@ class Gpu:
 class EmulatedRuntime:
     """Queued work runs only when the host waits for it, which is the latest that CUDA allows."""
 
-    def __init__(self, gpu: Gpu, error: type[Exception]) -> None:
+    def __init__(self, gpu: Gpu, error: type[Exception], emulator: EmulatedDriver) -> None:
         self._gpu, self._error = gpu, error
-        self._emulator = EmulatedDriver(DEFAULT_LIMITS, Order.SHUFFLED, gpu.memory_bytes)
+        self._emulator = emulator
         self.seconds = 0.0  # of CPU time in running kernels, and in unpacking and capturing them
         self._queue: list[Work] = []
         self._captures: dict[int, list[Work] | None] = {}  # by stream, but for the default one
@@ -185,12 +185,13 @@ class EmulatedRuntime:
             Path(self._gpu.usage_file).write_text(str(self._gpu.memory_bytes - self._emulator.free_bytes()))
 
 
-def install(gpu: Gpu) -> EmulatedRuntime:
+def install(gpu: Gpu, emulator: EmulatedDriver | None = None) -> EmulatedRuntime:
     """From now on, CuPy in this process finds that GPU."""
     assert "cupy" not in sys.modules, "CuPy has already bound the real calls."
     from cupy_backends.cuda.api import driver, runtime
 
-    emulated = EmulatedRuntime(gpu, runtime.CUDARuntimeError)
+    emulator = emulator or EmulatedDriver(DEFAULT_LIMITS, Order.SHUFFLED, gpu.memory_bytes)
+    emulated = EmulatedRuntime(gpu, runtime.CUDARuntimeError, emulator)
     in_driver, in_runtime = partial(_redirect, driver), partial(_redirect, runtime)
     in_driver("moduleLoadData", emulated.load_module, _Handle, py_object)
     in_driver("moduleUnload", _do_nothing, py_object, _Handle)

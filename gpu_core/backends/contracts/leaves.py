@@ -103,6 +103,13 @@ class LeafIndexKernels(Protocol):
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         """`gathered[i] = leaves[rows[i]]`, for uint32 `rows`."""
 
+    def drop_redundant_split(self, weights: Array, leaves: Array) -> NDArray[np.int32]:
+        """End an oblivious tree at the first level that leaves a split dividing no node, and drop that split.
+
+        `weights` [2^depth] are those of `weigh_leaves`. The bits of the levels that go are cleared in all `leaves`.
+        Returns the number of levels up to that end and the dropped one's number, or else the depth and -1.
+        """
+
 
 class LeafEstimationKernels(Protocol):
     """Sums the loss and its derivatives by leaf, and steps the leaf values towards its minimum."""

@@ -15,7 +15,10 @@ class DeviceMemory(Protocol):
         """Put values on the device. The caller gives the array up: the CPU does not copy it."""
 
     def upload_into(self, array: Array, values: NDArray[Any]) -> None:
-        """Overwrite a device array with values of its shape. This cannot be recorded."""
+        """Overwrite a device array with values of its shape.
+
+        This can be recorded only if `values` is what `upload` made the array from, since the CPU then has one array.
+        """
 
     def download(self, array: Array) -> NDArray[Any]:
         """Fetch values, for reading only and at once: the CPU does not copy them."""

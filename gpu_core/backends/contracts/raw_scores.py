@@ -57,6 +57,14 @@ class RawScoreKernels(Protocol):
     def add_leaves(self, raw_scores: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         """Add its leaf's `values` [spans, leaves, K] to each of the `length` rows of each span."""
 
+    def add_fitted_leaves(
+        self, raw_scores: RawScores, spans: NDArray[np.int64], fitted: Array, rate: float
+    ) -> NDArray[np.float64]:
+        """`add_leaves` of `rate` times `fitted` [score sets, leaves, K], which is on the device. Returns those values.
+
+        If there is one span more than score sets, it gets the others' mean, added up in order.
+        """
+
     def shrink_scores(self, raw_scores: RawScores, origins: NDArray[np.float64], factor: float) -> None:
         """Set every score of output k to `origins[k] + (score - origins[k]) * factor`."""
 

@@ -5,6 +5,7 @@ between kernels are compiled functions too. So a back end may record the launche
 """
 
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 R = TypeVar("R")
@@ -26,6 +27,9 @@ class Recording(Protocol):
 
     def new_recorder(self) -> Recorder:
         """A recorder with no recordings. It keeps their arrays alive."""
+
+    def one_wait(self) -> AbstractContextManager[None]:
+        """Inside this block, a recorder does not wait for its results. They may be read only after it."""
 
     def on_host(self, kernel: Callable[..., None], *arguments: Any) -> None:
         """Call a Numba kernel on host arrays, in order with the back end's own."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
@@ -34,6 +35,7 @@ from gpu_core.backends.cpu.leaf_steps import arrays_of, new_leaf_state, start_le
 from gpu_core.backends.cpu.leaf_sums import sort_by_leaf, sum_leaves
 from gpu_core.backends.cpu.leaves import (
     count_residuals,
+    drop_redundant_split,
     gather_leaves,
     mark_leaves,
     mark_nodes,
@@ -41,7 +43,7 @@ from gpu_core.backends.cpu.leaves import (
 )
 from gpu_core.backends.cpu.primitives import add_up, clear
 from gpu_core.backends.cpu.ranking import bucket_pairs, compute_group_terms, score_pair_splits
-from gpu_core.backends.cpu.raw_scores import add_leaves, shrink_scores, sum_measure
+from gpu_core.backends.cpu.raw_scores import add_leaves, scale_leaves, shrink_scores, sum_measure
 from gpu_core.backends.cpu.sampling import CpuSample, compute_derivatives, draw_sample
 from gpu_core.backends.cpu.search import (
     choose_node_splits,
@@ -120,6 +122,9 @@ class CpuBackend:
 
     def new_recorder(self) -> Recorder:
         return CpuRecorder(self._launcher)
+
+    def one_wait(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def on_host(self, kernel: Callable[..., None], *arguments: Any) -> None:
         self._launch(kernel, *arguments)
@@ -249,6 +254,11 @@ class CpuBackend:
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         self._launch(gather_leaves, leaves, rows, gathered)
 
+    def drop_redundant_split(self, weights: Array, leaves: Array) -> Ints:
+        redundancy = np.empty(2, np.int32)
+        self._launch(drop_redundant_split, weights, len(weights).bit_length() - 1, leaves, redundancy)
+        return redundancy
+
     def weigh_leaves(self, raw_scores: RawScores, spans: Longs, leaf_count: int, scale: float) -> Longs:
         sums = np.empty((self._parts(len(raw_scores.weight)), len(spans), leaf_count), np.int64)
         self._launch(weigh_leaves, raw_scores.weight, raw_scores.leaves, spans, scale, sums, parts=len(sums))
@@ -309,6 +319,12 @@ class CpuBackend:
     def add_leaves(self, raw_scores: RawScores, spans: Longs, values: Floats) -> None:
         parts = self._parts(len(raw_scores.weight))
         self._launch(add_leaves, raw_scores.scores, raw_scores.leaves, spans, values, parts=parts)
+
+    def add_fitted_leaves(self, raw_scores: RawScores, spans: Longs, fitted: Array, rate: float) -> Floats:
+        values = np.empty((len(spans), *fitted.shape[1:]))
+        self._launch(scale_leaves, fitted.reshape(len(fitted), -1), float(rate), values.reshape(len(spans), -1))
+        self.add_leaves(raw_scores, spans, values)
+        return values
 
     def shrink_scores(self, raw_scores: RawScores, origins: NDArray[np.float64], factor: float) -> None:
         self._launch(shrink_scores, raw_scores.scores, origins, factor)

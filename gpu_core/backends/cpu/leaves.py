@@ -49,6 +49,32 @@ def _passes_packed(first: np.uint64, row: np.uint64, low: int, high: int) -> boo
     return bool(np.uint32(word - np.uint32(low * place)) <= np.uint32((high - low) * place))
 
 
+@kernel
+def first_redundancy(weights: Longs, depth: int) -> tuple[int, int]:
+    """The fewest levels among which a split divides no node, and that split's level; or `depth` and -1."""
+    for levels in range(1, depth + 1):
+        nodes = np.zeros(1 << levels, np.bool_)
+        for leaf in range(len(weights)):
+            nodes[leaf & (len(nodes) - 1)] |= weights[leaf] > 0
+        for level in range(levels):
+            divides = False
+            for node in range(len(nodes)):
+                divides |= nodes[node] & nodes[node ^ (1 << level)]
+            if not divides:
+                return levels, level
+    return depth, -1
+
+
+@kernel
+def drop_redundant_split(weights: Longs, depth: int, leaves: Leaves, redundancy: Ints) -> None:
+    levels, redundant = first_redundancy(weights, depth)
+    redundancy[0], redundancy[1] = levels, redundant
+    if redundant >= 0:
+        kept = np.uint16(((1 << levels) - 1) & ~(1 << redundant))
+        for i in range(len(leaves)):
+            leaves[i] &= kept
+
+
 @parallel_kernel
 def mark_nodes(part: int, parts: int, tests: NDArray[np.uint64], children: NDArray[np.uint32], leaves: Leaves) -> None:
     low, high = share(len(leaves), part, parts)

@@ -10,6 +10,18 @@ from gpu_core.exact import exact_exp, exact_log, from_fixed, to_fixed
 from gpu_core.jit import kernel, parallel_kernel, row_function, subroutine
 
 
+@kernel
+def scale_leaves(fitted: Floats, rate: float, values: Floats) -> None:
+    sets = len(fitted)
+    for i in range(fitted.shape[1]):
+        total = values[0, i] = fitted[0, i] * rate
+        for each in range(1, sets):
+            values[each, i] = fitted[each, i] * rate
+            total += values[each, i]
+        if len(values) > sets:
+            values[sets, i] = total / sets
+
+
 @parallel_kernel
 def add_leaves(part: int, parts: int, scores: Floats, leaves: Leaves, spans: Longs, values: Floats) -> None:
     for span in range(len(spans)):

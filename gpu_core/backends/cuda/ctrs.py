@@ -68,7 +68,9 @@ class CudaCtrs(CudaMemory):
 
     def new_keys(self, sets: int, rows: int) -> CudaKeys:
         ids = [*(self._device.empty(rows, np.uint32) for _ in range(sets)), None]
-        return CudaKeys(ids, [1] * len(ids), self.new_recorder(), np.empty((_batch_size(rows), 4), np.int32))
+        return CudaKeys(
+            ids, [1] * len(ids), self._work.new_forgetful_recorder(), np.empty((_batch_size(rows), 4), np.int32)
+        )
 
     def derive_keys(self, keys: CudaKeys, number: int, codes: CudaCodes, step: KeyStep) -> None:
         self._work.in_turn(_derive_keys, self._work, keys, number, codes, step)
@@ -146,7 +148,7 @@ def _derive_keys(work: Workspace, keys: CudaKeys, number: int, codes: CudaCodes,
     count = keys.counts[parent] * (codes.code_counts[feature] if feature >= 0 else 2)
 
     def number_keys(base: DeviceArray | None, ids: DeviceArray, key_count: int) -> None:
-        lists = _sort_rows(work, base, codes, key_count, *work.stage(keys.batch[:1]), None)
+        lists = _sort_rows(work, base, codes, key_count, work.stage(keys.batch[:1])[0], None)
         work.device.launch(_KERNELS["number_keys"], blocks, *lists, row_count, ids)
 
     if feature < 0:

@@ -1,5 +1,6 @@
 // The derivatives that a tree is searched with.
 #include "losses.cuh"
+#include "wide_sums.cuh"
 
 constexpr i32 MAGNITUDE_SHIFT = 50;
 constexpr i32 MAGNITUDE_BUCKETS = 8192;
@@ -13,7 +14,7 @@ KERNEL(512) compute_derivatives(
     i32 kind, const f64* __restrict__ parameters, const f64* __restrict__ targets, i32 target_count, i64 rows,
     const f64* __restrict__ scores, i64 entries, i32 dimensions, i64 score_start,
     i64 row_start, const f64* __restrict__ weight, i64 count, f64 newton,
-    f64* __restrict__ derivatives, i64 capacity, i64 start, u32* magnitudes) {
+    f64* __restrict__ derivatives, i64 capacity, i64 start, i64* magnitudes) {
   const RowLoss loss{kind, dimensions, parameters, targets, target_count, rows};
   __shared__ u32 counts[MAGNITUDE_BUCKETS];
   for (i32 bucket = threadIdx.x; bucket < MAGNITUDE_BUCKETS; bucket += blockDim.x) counts[bucket] = 0;
@@ -48,6 +49,6 @@ KERNEL(512) compute_derivatives(
 
   __syncthreads();
   for (i32 bucket = threadIdx.x; bucket < MAGNITUDE_BUCKETS; bucket += blockDim.x) {
-    if (counts[bucket] != 0) atomicAdd(magnitudes + bucket, counts[bucket]);
+    add_globally(magnitudes + bucket, counts[bucket]);
   }
 }

@@ -71,7 +71,7 @@ class Device:
 
     def synchronize(self) -> None:
         if self.recording:
-            self.recording.end_graph(waits=True)
+            self.recording.wait()
         else:
             wait(self._driver, self.traffic)
 
@@ -134,7 +134,7 @@ class Device:
         if self.recording:
             self.copy(self.recording.stage(values), target)
         elif target.size:
-            self._driver.upload(target.address, np.ascontiguousarray(values).reshape(-1).view(np.uint8))
+            self._driver.upload(target.address, np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
             self.traffic.uploads += 1
             self.traffic.bytes_uploaded += target.nbytes
         return target

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.sources import COMPILE_OPTIONS, Kernel, source_text
 from gpu_core.errors import DeviceUnavailable
@@ -47,7 +46,7 @@ class Driver(Protocol):
 
     def copy(self, target: int, source: int, size: int) -> None: ...
 
-    def upload(self, target: int, source: bytes | NDArray[np.uint8]) -> None:
+    def upload(self, target: int, source: bytes | memoryview) -> None:
         """The source has been read by the time this returns."""
 
     def download(self, target: int, source: int, size: int) -> None: ...
@@ -139,9 +138,7 @@ class CupyDriver:
         attributes = cupy.cuda.Device().attributes
         self.limits = Limits(attributes["MultiProcessorCount"], attributes["MaxSharedMemoryPerBlockOptin"])
         self._staging, self._staging_address = self.allocate(_STAGING_BYTES, pinned=True)
-        self._staged = np.frombuffer(
-            (ctypes.c_uint8 * _STAGING_BYTES).from_address(self._staging_address), np.uint8
-        ).data
+        self._staged = memoryview((ctypes.c_uint8 * _STAGING_BYTES).from_address(self._staging_address)).cast("B")
         self._staged_bytes = 0  # Those that queued uploads have yet to read.
         # The default stream cannot be captured. Nothing runs on this one: graphs are launched on the current stream.
         self._capture_stream = cupy.cuda.Stream(non_blocking=True)
@@ -166,13 +163,13 @@ class CupyDriver:
     def copy(self, target: int, source: int, size: int) -> None:
         self._runtime.memcpyAsync(target, source, size, self._runtime.memcpyDefault, self._stream().ptr)
 
-    def upload(self, target: int, source: bytes | NDArray[np.uint8]) -> None:
+    def upload(self, target: int, source: bytes | memoryview) -> None:
         # A queued copy may read its source at any time until the next wait. A small source is set aside until then,
         # so that the uploads of a tree do not make the host wait.
         start, size = self._staged_bytes, len(source)
         if start + size <= _STAGING_BYTES:
             self._staged_bytes += size
-            self._staged[start : start + size] = memoryview(source)
+            self._staged[start : start + size] = source
             self.copy(target, self._staging_address + start, size)
         else:
             self.copy(target, np.frombuffer(source, np.uint8).ctypes.data, size)

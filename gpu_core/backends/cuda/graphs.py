@@ -4,7 +4,7 @@
 
 A graph freezes its kernels' scalars and addresses. So whatever changes between replays is in a *table*: a host array
 that is read again before each launch of the graph, and uploaded if it has changed. The host waits only after a graph
-that downloads.
+that downloads, and leaves the wait after the last graph to the caller.
 """
 
 import ctypes
@@ -72,6 +72,7 @@ class Recording:
         self._steps: list[Callable[[], object]] = []
         self._segment = _Segment()
         self._arrays: list[object] = []  # The graphs hold only their addresses.
+        self.has_downloads = False  # that the host has not waited for
 
     def queue(self, work: Work, arrays: tuple[object, ...]) -> Traffic:
         """Add a launch, a fill or a copy on these arrays. Returns where to count it."""
@@ -96,6 +97,7 @@ class Recording:
         pinned = self._downloads.take(array)
         if array.size:
             counts = self.queue(partial(self._driver.copy, pinned.address, array.address, array.nbytes), (array,))
+            self.has_downloads = True
             counts.downloads += 1
             counts.bytes_downloaded += array.nbytes
         memory: Any = (ctypes.c_uint8 * array.nbytes).from_address(pinned.address)
@@ -106,10 +108,17 @@ class Recording:
     def on_host(self, step: Callable[[], object]) -> None:
         """Add a step of the host, which sees all earlier downloads and may change any table."""
         self.end_graph()
+        if self.has_downloads:
+            self.wait()
         self._steps.append(step)
 
-    def end_graph(self, waits: bool = False) -> None:
-        """Capture the work so far. The host waits for it if it is told to, or if the work downloads."""
+    def wait(self) -> None:
+        self.end_graph()
+        self._steps.append(partial(wait, self._driver, self._traffic))
+        self.has_downloads = False
+
+    def end_graph(self) -> None:
+        """Capture the work so far."""
         segment, driver, traffic = self._segment, self._driver, self._traffic
         self._segment = _Segment()
         if segment.tables:
@@ -118,8 +127,6 @@ class Recording:
             self._steps.append(partial(segment.upload_tables, driver, traffic, first.address))
         if segment.work:
             self._steps += driver.capture(segment.work), partial(traffic.add_graph, segment.counts)
-        if waits or segment.counts.downloads:
-            self._steps.append(partial(wait, driver, traffic))
 
     def replay(self) -> None:
         for step in self._steps:

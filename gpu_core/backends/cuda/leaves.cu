@@ -155,6 +155,16 @@ KERNEL(512) count_residuals(
   totals.flush();
 }
 
+// scale_leaves: values [spans, size] = rate * fitted [sets, size], and then their mean if there is a span more.
+// Grid   strides over the size.
+KERNEL(256) scale_leaves(const f64* __restrict__ fitted, i32 sets, i64 size, f64 rate, i32 spans, f64* values) {
+  for (i64 i = grid_thread(); i < size; i += grid_threads()) {
+    f64 total = values[i] = fitted[i] * rate;
+    for (i32 set = 1; set < sets; set++) total += values[set * size + i] = fitted[set * size + i] * rate;
+    if (spans > sets) values[sets * size + i] = total / sets;
+  }
+}
+
 // add_leaves: add its leaf's values [spans, leaf_count, K] to each row of each span of scores [K, entries].
 KERNEL(256) add_leaves(
     f64* __restrict__ scores, i64 entries, i32 dimensions, const u16* __restrict__ leaves, const i64* spans,

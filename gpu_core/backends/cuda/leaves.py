@@ -20,7 +20,7 @@ from gpu_core.backends.cuda.device import WARP, Device
 from gpu_core.backends.cuda.memory import CudaMemory, Workspace
 from gpu_core.backends.cuda.sources import read_kernels
 
-_KERNELS = read_kernels("leaves.cu", "best_splits.cu", "branches.cu", "leaf_steps.cu")
+_KERNELS = read_kernels("leaves.cu", "best_splits.cu", "branches.cu", "leaf_steps.cu", "redundancy.cu")
 _ROWS_PER_BLOCK = 1024
 _LEAVES_PER_BLOCK = 256
 # Spare copies of the sums are made only up to this size, which leaves room for four blocks on an H100 multiprocessor.
@@ -53,6 +53,15 @@ class CudaLeaves(CudaMemory):
     def gather_leaves(self, leaves: DeviceArray, rows: DeviceArray, gathered: DeviceArray) -> None:
         blocks = self._device.blocks_for(len(rows), _ROWS_PER_BLOCK)
         self._device.launch(_KERNELS["gather_leaves"], blocks, leaves, rows, len(rows), gathered)
+
+    def drop_redundant_split(self, weights: DeviceArray, leaves: DeviceArray) -> NDArray[np.int32]:
+        device, depth = self._device, len(weights).bit_length() - 1
+        occupied = self._work.scratch("occupied nodes", weights.shape, np.uint8)
+        redundancy = self._work.scratch("redundancy", (2,), np.int32)
+        device.launch(_KERNELS["find_redundancy"], 1, weights, depth, occupied, redundancy)
+        blocks = device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
+        device.launch(_KERNELS["drop_levels"], blocks, redundancy, leaves, len(leaves))
+        return device.download(redundancy)
 
     def weigh_leaves(
         self, raw_scores: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float

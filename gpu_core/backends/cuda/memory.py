@@ -1,7 +1,8 @@
 """The CUDA side of `contracts.memory`, and the scratch memory that all launchers share."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -57,7 +58,16 @@ class CudaMemory:
         return self._device.usage.peak
 
     def new_recorder(self) -> Recorder:
-        return self._work.new_recorder()
+        return GraphRecorder(self._work)
+
+    @contextmanager
+    def one_wait(self) -> Iterator[None]:
+        self._work.defers_waits = True
+        try:
+            yield
+        finally:
+            self._work.defers_waits = False
+        self._device.synchronize()
 
     def on_host(self, kernel: Callable[..., None], *arguments: Any) -> None:
         if recording := self._device.recording:
@@ -69,17 +79,19 @@ class CudaMemory:
 class GraphRecorder:
     """The `Recorder` of this back end."""
 
-    def __init__(self, device: Device, tables: Arena, downloads: Arena) -> None:
-        self._record = partial(device.record, tables, downloads)
+    def __init__(self, work: "Workspace") -> None:
+        self._work = work
         # By name, since a bound method would make a cycle, and keep the rows alive after training.
         self._recordings: dict[Hashable, tuple[Recording, Any]] = {}
 
     def __call__(self, function: Callable[..., R], /, *arguments: Hashable) -> R:
         key = function.__name__, arguments
         if (recorded := self._recordings.get(key)) is None:
-            with self._record() as recording:
+            with self._work.device.record(*self._work.arenas) as recording:
                 recorded = self._recordings[key] = recording, function(*arguments)
         recorded[0].replay()
+        if recorded[0].has_downloads and not self._work.defers_waits:
+            self._work.device.synchronize()
         result: R = recorded[1]
         return result
 
@@ -100,11 +112,13 @@ class Workspace:
         self._staging = device.empty(_STAGING_BYTES, np.uint8)
         self._staged: dict[bytes, int] = {}
         self._staged_bytes = 0
-        self._arenas = [Arena(partial(device.empty, dtype=np.uint8, pinned=pinned)) for pinned in (False, True)]
+        self.defers_waits = False  # see `one_wait`
+        self.arenas = [Arena(partial(device.empty, dtype=np.uint8, pinned=pinned)) for pinned in (False, True)]
         self._recorders: WeakSet[GraphRecorder] = WeakSet()
 
-    def new_recorder(self) -> GraphRecorder:
-        recorder = GraphRecorder(self.device, *self._arenas)
+    def new_forgetful_recorder(self) -> GraphRecorder:
+        """A recorder for work on large scratch arrays. It starts again when one grows, so that the old one is freed."""
+        recorder = GraphRecorder(self)
         self._recorders.add(recorder)
         return recorder
 

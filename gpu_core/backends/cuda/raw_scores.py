@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, Span
+from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.memory import CudaMemory
 from gpu_core.backends.cuda.sources import read_kernels
 
@@ -19,12 +20,27 @@ class CudaRawScores(CudaMemory):
     """Implements `RawScoreKernels`."""
 
     def add_leaves(self, raw_scores: RawScores, spans: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+        staged_spans, staged_values = self._work.stage(spans, values)
+        self._add_leaves(raw_scores, spans, staged_spans, staged_values)
+
+    def add_fitted_leaves(
+        self, raw_scores: RawScores, spans: NDArray[np.int64], fitted: DeviceArray, rate: float
+    ) -> NDArray[np.float64]:
+        values, size = self._work.scratch("leaf values", (len(spans), *fitted.shape[1:]), np.float64), fitted[0].size
+        blocks = self._device.blocks_for(size, _ENTRIES_PER_BLOCK)
+        self._device.launch(_KERNELS["scale_leaves"], blocks, fitted, len(fitted), size, rate, len(spans), values)
+        self._add_leaves(raw_scores, spans, self._work.stage(spans)[0], values)
+        return self._device.download(values)
+
+    def _add_leaves(
+        self, raw_scores: RawScores, spans: NDArray[np.int64], staged_spans: DeviceArray, values: DeviceArray
+    ) -> None:
         dimensions, entries = raw_scores.scores.shape
         self._device.launch(
             _KERNELS["add_leaves"],
             (self._device.blocks_for(int(spans[:, _LENGTH].max()), _ROWS_PER_BLOCK), len(spans)),
             *(raw_scores.scores, entries, dimensions, raw_scores.leaves),
-            *(*self._work.stage(spans, values), values.shape[1]),
+            *(staged_spans, values, values.shape[1]),
         )
 
     def shrink_scores(self, raw_scores: RawScores, origins: NDArray[np.float64], factor: float) -> None:

@@ -54,12 +54,10 @@ class CudaSampling(CudaMemory):
     """Implements `SamplingKernels`."""
 
     def new_magnitudes(self, tallies: int, rows: int) -> DeviceArray:
-        return self._work.zeroed("magnitudes", (tallies, MAGNITUDE_BUCKETS), np.uint32)
+        return self._work.zeroed("magnitudes", (tallies, MAGNITUDE_BUCKETS), np.int64)
 
     def read_magnitudes(self, magnitudes: DeviceArray) -> NDArray[np.int64]:
-        totals = np.empty(magnitudes.shape, np.int64)
-        self._work.in_turn(np.copyto, totals, self.download(magnitudes))
-        return totals
+        return self.download(magnitudes)
 
     def compute_derivatives(
         self,

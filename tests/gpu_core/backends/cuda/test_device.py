@@ -20,7 +20,7 @@ def test_copies_go_through_views_and_are_counted(device: Device) -> None:
 
     assert device.download(table[1:]).tolist() == [[0, 0, 0], [2, 6, 10], [4, 8, 11]]
     assert device.traffic == Traffic(
-        fills_and_copies=2, allocations=1, uploads=1, downloads=1, bytes_uploaded=24, bytes_downloaded=18
+        fills_and_copies=2, waits=1, allocations=1, uploads=1, downloads=1, bytes_uploaded=24, bytes_downloaded=18
     )
 
 

@@ -150,7 +150,7 @@ def test_combinations_copy_nothing_row_sized(device: Device) -> None:
     )
     assert traffic["launches"] > simple["launches"]
     assert traffic["bytes_uploaded"] < 20_000
-    assert traffic["bytes_downloaded"] < 4 * MAGNITUDE_BUCKETS + 20_000
+    assert traffic["bytes_downloaded"] < 8 * MAGNITUDE_BUCKETS + 20_000
 
 
 @pytest.mark.usefixtures("emulator")

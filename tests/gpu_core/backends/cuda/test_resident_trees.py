@@ -1,4 +1,4 @@
-"""A numeric tree is grown within the device, with no wait between its levels. Shards give the same."""
+"""A numeric tree is grown within the device, with one wait for it all. CTRs add one a level. Shards give the same."""
 
 from itertools import pairwise
 from typing import Any
@@ -8,6 +8,7 @@ import pytest
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.training.run import run_training
+from tests.gpu_core.backends.cuda.test_ctr_models import ctr_plan
 from tests.gpu_core.backends.cuda.test_models import make_plan
 from tests.gpu_core.backends.cuda.traffic import count_traffic
 from tests.gpu_core.sharding import run_sharded
@@ -16,19 +17,21 @@ from tests.gpu_core.sharding import run_sharded
 @pytest.mark.parametrize(
     ("loss", "params"),
     [
-        ("RMSE", {"depth": 1, "custom_metric": ["MAE", "R2"]}),
+        ("RMSE", {"depth": 1, "custom_metric": ["MAE", "R2"], "eval_fraction": 0.2}),
         ("RMSE", {"depth": 2, "boosting_type": "Ordered"}),
         ("Logloss", {"depth": 5, "feature_weights": {"x0": 2.0}}),
         ("MultiClass", {"leaf_estimation_method": "Gradient", "leaf_estimation_iterations": 3}),
     ],
 )
-def test_numeric_tree_is_not_read_between_levels_and_allocates_nothing(
-    device: Device, loss: str, params: dict[str, Any]
-) -> None:
+def test_numeric_tree_waits_once_and_allocates_nothing(device: Device, loss: str, params: dict[str, Any]) -> None:
     traffic = count_traffic(device, make_plan(loss, rows=500, iterations=3, **params))
-    # The magnitudes, the splits, the leaves and the metrics, and the leaves' weights on another permutation.
-    assert traffic["downloads"] == 4 + ("boosting_type" in params)
-    assert traffic["allocations"] == 0
+    assert (traffic["waits"], traffic["allocations"]) == (1, 0)
+
+
+@pytest.mark.parametrize("params", [{"max_ctr_complexity": 1}, {}, {"boosting_type": "Ordered"}], ids=str)
+def test_tree_with_ctrs_waits_once_a_level_and_once_more(device: Device, params: dict[str, Any]) -> None:
+    traffic = count_traffic(device, ctr_plan("Logloss", depth=4, iterations=4, model_size_reg=0.5, **params))
+    assert (traffic["waits"], traffic["allocations"]) == (4 + 1, 0)
 
 
 def test_leaves_that_have_settled_do_not_take_all_the_steps_they_may(device: Device) -> None:
