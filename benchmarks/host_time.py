@@ -47,7 +47,7 @@ class _Meter(Callback):
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_count(parser, "--rows", 1000)
-    add_count(parser, "--trees", 30)
+    add_count(parser, "--trees", 15)
 
 
 def run(arguments: Namespace) -> None:
@@ -56,7 +56,13 @@ def run(arguments: Namespace) -> None:
     print(f"Machine: {describe_machine('cpu')}", flush=True)
     columns = {}
     for name, (table, params) in _cases(arguments.rows).items():
-        params = {"iterations": arguments.trees, "learning_rate": 0.1, "depth": 6, "boosting_type": "Plain", **params}
+        params = {
+            "iterations": 2 * arguments.trees + 2,
+            "learning_rate": 0.1,
+            "depth": 6,
+            "boosting_type": "Plain",
+            **params,
+        }
         plan = plan_training(pa.table(table), Roles("y"), params)
         emulator.erase()
         fingerprint, _ = _train(plan, runtime)
@@ -64,7 +70,8 @@ def run(arguments: Namespace) -> None:
         played_back, totals = _train(plan, runtime)
         if played_back != fingerprint:
             raise RuntimeError(f"The timed run of {name} gave another model.")
-        columns[name] = _per_tree(totals[arguments.trees // 2 - 1 :])  # The first trees record the graphs.
+        # The first trees record the graphs, and the last has no derivatives to compute for a next one.
+        columns[name] = _per_tree(totals[arguments.trees : -1])
     rows = [[label, *(column[label] for column in columns.values())] for label in columns["RMSE"]]
     print(f"\n{markdown([['Per tree', *columns], *rows])}")
 

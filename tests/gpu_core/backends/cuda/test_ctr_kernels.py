@@ -156,12 +156,13 @@ def test_work_bytes_bound_what_ctrs_allocate(device: Device, rows: int) -> None:
     kinds = np.array([(CtrKind.BUCKETS, target_class, 15) for target_class in range(20)], np.int32)
     tasks = np.array([(0, task % 4, 0, 5 * task) for task in range(17)], np.int32)
     packs = backend.empty((5 * len(tasks), rows, 4), np.uint8)
+    counts = backend.empty((85,), np.int64)
     before = device.usage.held
 
     keys, values = backend.new_keys(1, rows), backend.empty((rows,), np.float32)
     backend.derive_keys(keys, 0, inputs.codes, key_step(-1, 3))
     backend.compute_ctr_values(keys, 0, inputs, 0, True, (0.0, 1.0), values)
-    backend.build_ctrs(keys, inputs, CtrGrid(kinds, np.ones((20, 4), np.float32)), tasks, packs, np.zeros(85, np.int64))
+    backend.build_ctrs(keys, inputs, CtrGrid(kinds, np.ones((20, 4), np.float32)), tasks, packs, counts)
 
     bound = backend.ctr_work_bytes(rows, sets=1)
     assert 0.9 * bound < backend.peak_bytes() - before <= bound

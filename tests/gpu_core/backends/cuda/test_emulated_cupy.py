@@ -29,7 +29,7 @@ def run_on(gpu: Gpu, script: str) -> str:
     return child.stdout
 
 
-def test_models_trained_through_cupy_are_the_cpu_models() -> None:
+def test_models_trained_through_cupy_and_its_graphs_are_the_cpu_models() -> None:
     script = """
         from tests.gpu_core.backends.cuda.test_ctr_models import ctr_plan
         from tests.gpu_core.backends.cuda.test_models import assert_same_model, make_plan
@@ -37,9 +37,11 @@ def test_models_trained_through_cupy_are_the_cpu_models() -> None:
         device = open_device()
         assert_same_model(device, make_plan("MultiClass", eval_fraction=0.2, iterations=2))
         assert_same_model(device, make_plan("RMSE", grow_policy="Lossguide", iterations=2))
+        assert_same_model(device, ctr_plan(iterations=6, model_size_reg=0.5))
+        assert_same_model(device, ctr_plan(max_ctr_complexity=1, detailed_profile=True))
         pinned = {"gpu_cat_features_storage": "CpuPinnedMemory"}
         assert_same_model(device, ctr_plan("Logloss", boosting_type="Ordered", iterations=2, **pinned))
-        print(device.traffic.launches)
+        print(device.traffic.graphs)
     """
     assert int(run_on(Gpu(), script)) > 0
 

@@ -8,6 +8,7 @@ import pytest
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.training.run import run_training
+from gpu_core.trees import factory
 from tests.gpu_core.backends.cuda.test_ctr_models import ctr_plan
 from tests.gpu_core.backends.cuda.test_models import make_plan
 from tests.gpu_core.backends.cuda.traffic import count_traffic
@@ -51,3 +52,15 @@ def test_trees_that_end_early_are_those_of_shards(device: Device, params: dict[s
     full = [len(tree.splits) == plan.options.depth for tree in model.stages[0].trees]
     assert (True, False) in pairwise(full)
     assert model.fingerprint == run_training(plan).model.fingerprint == run_sharded(plan, 2).model.fingerprint
+
+
+@pytest.mark.parametrize("params", [{}, {"boosting_type": "Ordered", "model_shrink_rate": 0.1}], ids=str)
+def test_trees_with_ctrs_that_drop_a_split_are_those_of_the_host(
+    device: Device, params: dict[str, Any], monkeypatch: pytest.MonkeyPatch
+) -> None:
+    plan = make_plan("MultiClass", rows=30, numeric=2, mixed=True, depth=5, leaf_estimation_iterations=3, **params)
+    model = run_training(plan, backend=CudaBackend(device)).model
+    assert any(len(tree.splits) < 5 for tree in model.stages[0].trees)
+    assert model.fingerprint == run_training(plan).model.fingerprint
+    monkeypatch.setattr(factory, "sole_shard", lambda _: None)
+    assert model.fingerprint == run_training(plan).model.fingerprint

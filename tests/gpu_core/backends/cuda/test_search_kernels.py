@@ -178,3 +178,15 @@ def test_best_splits_and_the_rows_they_divide_equal_numba(device: Device, weight
         yield backend.count_node_rows(sample, 1 << depth)
 
     assert_same_bits(device, steps)
+
+
+@pytest.mark.parametrize("depth", [0, 1, 3, 10])
+def test_redundant_split_is_dropped_as_numba_drops_it(device: Device, depth: int) -> None:
+    def steps(backend: Backend, random: Generator) -> Iterator[NDArray[Any]]:
+        for share in (0.0, 0.01, 0.1, 0.3, 0.6, 1.0):
+            weights = backend.upload((random.random(1 << depth) < share).astype(np.int64))
+            leaves = backend.upload(random.integers(1 << depth, size=3000, dtype=np.uint16))
+            yield backend.drop_redundant_split(weights, leaves)
+            yield backend.download(leaves)
+
+    assert_same_bits(device, steps)
