@@ -29,6 +29,7 @@ from tests.emulator.playback import PlaybackDriver
 from tests.emulator.runtime import EmulatedRuntime, Gpu, install
 
 _TIME = "host_time"
+_LABELS = {"launches": "Kernels run", "graphs": "Graphs launched"}
 
 
 class _Meter(Callback):
@@ -47,7 +48,7 @@ class _Meter(Callback):
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_count(parser, "--rows", 1000)
-    add_count(parser, "--trees", 15)
+    add_count(parser, "--trees", 15, "that are measured, after as many more")
 
 
 def run(arguments: Namespace) -> None:
@@ -104,11 +105,10 @@ def _cases(rows: int) -> dict[str, tuple[dict[str, Any], dict[str, object]]]:
 def _per_tree(totals: list[dict[str, float]]) -> dict[str, str]:
     trees = {name: [after[name] - before[name] for before, after in pairwise(totals)] for name in totals[0]}
     seconds = trees.pop(_TIME)
-    return {
+    cells = {
         "Host time, median, ms": f"{1000 * median(seconds):.2f}",
         "Host time, mean, ms": f"{1000 * fmean(seconds):.2f}",
-        **{
-            name.replace("_", " ").capitalize(): f"{fmean(each):,.1f}".removesuffix(".0")
-            for name, each in trees.items()
-        },
     }
+    for name, counts in trees.items():
+        cells[_LABELS.get(name, name.replace("_", " ").capitalize())] = f"{fmean(counts):,.1f}".removesuffix(".0")
+    return cells

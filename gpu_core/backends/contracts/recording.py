@@ -18,7 +18,8 @@ class Recorder(Protocol):
         """Call the function, or replay what the one of this name launched for these arguments.
 
         The function must not read or write the contents of an array, except through the back end, since its kernels may
-        not have run yet. A replay returns the very arrays that the first call did, filled again.
+        not have run yet. A replay returns the very arrays that the first call did, filled again. A host
+        array that it passes to the back end is read anew in each replay, and must be contiguous.
         """
 
 
