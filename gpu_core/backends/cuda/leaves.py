@@ -108,8 +108,7 @@ class CudaLeaves(CudaMemory):
 
     def step_leaves(self, state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
         (score_sets, leaves, dimensions), terms = state.values.shape, state.sums.shape[2]
-        solves = rule.method == StepMethod.NEWTON and terms > 1 + 2 * dimensions
-        factors = self._work.scratch("leaf state factors", state.sums.shape, np.float64) if solves else None
+        coupled = rule.method == StepMethod.NEWTON and terms > 1 + 2 * dimensions
         gradient_units, l2 = self._work.stage(rule.gradient_units, rule.l2)
         self._device.launch(
             _KERNELS["step_leaves"],
@@ -117,8 +116,17 @@ class CudaLeaves(CudaMemory):
             *(leaves, dimensions, terms, backtracks, proposes),
             *(rule.method, gradient_units, rule.hessian_unit, l2, rule.tolerance, rule.least_gain),
             *(state.weights, state.values, state.sums, state.direction, state.step),
-            *(state.trial, state.trial_sums, state.active, factors),
+            *(state.trial, state.trial_sums, state.active, coupled),
         )
+        if coupled:
+            self._device.launch(
+                _KERNELS["step_coupled_leaves"],
+                (leaves, score_sets),
+                *(dimensions, terms, proposes, gradient_units, rule.hessian_unit, l2, rule.tolerance),
+                *(state.values, state.sums, state.direction, state.step, state.trial, state.trial_sums, state.active),
+                threads=WARP * -(-dimensions // WARP),
+                shared_bytes=8 * terms,
+            )
         state.unseen_steps = (state.unseen_steps + 1) % _MOST_UNSEEN_STEPS
         return proposes and bool(state.unseen_steps or self._device.download(state.active).any())
 

@@ -145,6 +145,28 @@ def test_every_step_of_leaf_estimation_equals_numba(
     assert_same_bits(device, steps)
 
 
+@pytest.mark.parametrize("classes", [2, 32, 33, MOST_COUPLED_CLASSES])
+def test_a_newton_step_of_many_classes_solves_its_system_as_numba_does(device: Device, classes: int) -> None:
+    def steps(backend: Backend, random: Generator) -> Outputs:
+        raw_scores, unit = random_scores(backend, random, LossKind.SOFTMAX, classes, 3), 2.0**-30
+        loss, scales = row_loss(LossKind.SOFTMAX, classes), LeafScales(1 / unit, 1 / unit, 1 / unit, limit=2.0**45)
+        # The last score set has three rows and next to no damping, so its Hessians are singular.
+        rule = StepRule(int(StepMethod.NEWTON), np.full(classes, unit), unit, np.array([3.0, 0.01, 1e-20]), 1e-9, 1e-5)
+        state = backend.start_leaf_state((len(SPANS), 3, classes), leaf_terms(loss.kind, classes), None, 1.0)
+        for taken in range(3):
+            backend.sum_trial(loss, raw_scores, SPANS, state, scales)
+            backend.step_leaves(state, rule, taken > 0, True)
+            sums, direction, trial = backend.download_together(state.sums, state.direction, state.trial)
+            yield from (sums, direction, trial)
+        for terms, step in zip(sums[0] * unit, direction[0], strict=True):
+            lower = np.zeros((classes, classes))
+            lower[np.tril_indices(classes)] = terms[1 + classes :]
+            damped = lower + np.tril(lower, -1).T + 3.0 * np.eye(classes)
+            assert step == pytest.approx(np.linalg.solve(damped, terms[1 : 1 + classes]))
+
+    assert_same_bits(device, steps)
+
+
 @pytest.mark.parametrize("relative", [(False, False), (True, False), (False, True)])
 @pytest.mark.parametrize(("leaf_count", "bits"), [(1, 8), (64, 8), (2048, 4)])
 def test_residual_counts_equal_numba(device: Device, leaf_count: int, bits: int, relative: tuple) -> None:
