@@ -122,7 +122,7 @@ class CudaCtrs(CudaMemory):
                 blocks,
                 *(lists.rows, row_count, inputs.values, learn_count, word_count, within, words),
             )
-            sum_prefixes(device, words)
+            sum_prefixes(self._work, words)
         device.launch(
             _KERNELS["compute_ctr_values"],
             blocks,
@@ -178,7 +178,7 @@ def _build_batch(
                 (*blocks, len(class_ranges)),
                 *(lists.rows, row_count, inputs.classes, learn_count, class_ranges, word_count, marks, counts),
             )
-            sum_prefixes(device, counts)
+            sum_prefixes(work, counts)
         device.launch(
             _KERNELS["build_ctrs"],
             blocks,

@@ -72,9 +72,26 @@ INLINE void pair_logit(
   }
 }
 
-// A row's rank is the number of smaller keys. It is then paired with the row above it, and the one below.
-INLINE void yeti_rank(
-    const Group& g, const f64* odds, i32 draws, const f64* discounts, i32 ranks, u64 key, i64* keys, i32* order) {
+// The whole block sorts the keys, by a bitonic network. Every exchange puts the smaller key first, so the keys that
+// would pad the list to a power of two never move, and need not exist.
+INLINE void sort_in_block(i64* keys, u32 size) {
+  for (u32 run = 1; run < size; run *= 2) {
+    for (u32 gap = run; gap > 0; gap /= 2) {
+      for (u32 pair = threadIdx.x;; pair += blockDim.x) {
+        const u32 low = 2 * pair - (pair & (gap - 1)), high = low ^ (gap == run ? 2 * run - 1 : gap);
+        if (low >= size) break;
+        if (high >= size) continue;
+        const i64 first = keys[low], second = keys[high];
+        keys[low] = min(first, second);
+        keys[high] = max(first, second);
+      }
+      __syncthreads();
+    }
+  }
+}
+
+// A key ends in its row's position. Once they are sorted, a row is paired with the row above it, and the one below.
+INLINE void yeti_rank(const Group& g, const f64* odds, i32 draws, const f64* discounts, i32 ranks, u64 key, i64* keys) {
   bool varies = false;
   for (i32 i = 0; i < g.size; i++) varies |= g.y[i] != g.y[0];
   for (i32 i = threadIdx.x; i < g.size; i += blockDim.x) g.cost[i] = g.gradient[i] = g.third[i] = 0.0;
@@ -84,36 +101,33 @@ INLINE void yeti_rank(
       keys[i] = -((i64)bits_of(odds[i] * u / (1.0 - u)) & ~POSITION_MASK) | i;
     }
     __syncthreads();
-    for (i32 i = threadIdx.x; i < g.size; i += blockDim.x) {
-      i32 rank = 0;
-      for (i32 j = 0; j < g.size; j++) rank += keys[j] < keys[i];
-      order[rank] = i;
-    }
-    __syncthreads();
+    sort_in_block(keys, g.size);
     const i32 pair_count = min(g.size - 1, ranks);
     for (i32 own = threadIdx.x; own <= pair_count; own += blockDim.x) {
       for (i32 rank = max(own - 1, 0); rank <= min(own, pair_count - 1); rank++) {
-        const i32 upper = order[rank], lower = order[rank + 1];
+        const i32 upper = keys[rank] & POSITION_MASK, lower = keys[rank + 1] & POSITION_MASK;
         const f64 gap = g.y[upper] - g.y[lower];
         const f64 c = g.w[0] * discounts[rank] * fabs(gap), inverse = 1.0 / (odds[upper] + odds[lower]);
         const f64 p = odds[lower] * inverse, q = odds[upper] * inverse, pull = c * (gap > 0.0 ? p : -q);
-        g.gradient[order[own]] += rank == own ? pull : -pull;
-        g.third[order[own]] += g.curvature ? c * (p * q) : c;
+        const i32 row = rank == own ? upper : lower;
+        g.gradient[row] += rank == own ? pull : -pull;
+        g.third[row] += g.curvature ? c * (p * q) : c;
       }
     }
+    __syncthreads();
   }
 }
 
 // compute_group_terms: the terms of every row of the runs' groups, at the scores plus their leaves' values.
 // Reads  starts [groups + 1], ranges [rows, 4], partners and pair_weight, scores [entries], target and weight [rows],
 //        leaves, runs [runs, 4], values [runs, leaf_count], which are not read if leaf_count is 0.
-// Writes terms [3, entries]. raws and odds [entries] are scratch, as are keys and order for YETI_RANK.
+// Writes terms [3, entries]. raws and odds [entries] are scratch, as are keys for YETI_RANK.
 // Grid   y is the run. Blocks stride over its groups, and their threads over a group's rows.
 KERNEL(256) compute_group_terms(
     i32 kind, const f64* parameters, i32 parameter_count, u64 key, i32 curvature, const i64* starts,
     const i64* ranges, const i32* partners, const f64* pair_weight, i64 first_row, const f64* scores,
     const f64* target, const f64* weight, const u16* leaves, const i64* runs, const f64* values, i32 leaf_count,
-    f64* terms, i64 entries, f64* raws, f64* odds, i64* keys, i32* order) {
+    f64* terms, i64 entries, f64* raws, f64* odds, i64* keys) {
   const i64* run = runs + 4 * blockIdx.y;
   for (i64 group = run[0] + blockIdx.x; group < run[1]; group += gridDim.x) {
     const i64 start = starts[group], low = start + run[2];
@@ -139,8 +153,7 @@ KERNEL(256) compute_group_terms(
     } else if (kind == PAIR_LOGIT) {
       pair_logit(g, odds + low, ranges + 4 * start, partners, pair_weight, key, parameters[0]);
     } else {
-      yeti_rank(
-          g, odds + low, (i32)parameters[0], parameters + 1, parameter_count - 1, key, keys + low, order + low);
+      yeti_rank(g, odds + low, (i32)parameters[0], parameters + 1, parameter_count - 1, key, keys + low);
     }
   }
 }

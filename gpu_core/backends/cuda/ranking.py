@@ -44,7 +44,6 @@ class CudaRanking(CudaMemory):
             self._work.scratch("group scores", (entries,), np.float64),
             self._work.scratch("group odds", (entries,), np.float64),
             self._work.scratch("group keys", sorted_entries, np.int64),
-            self._work.scratch("group order", sorted_entries, np.int32),
             threads=threads,
         )
 

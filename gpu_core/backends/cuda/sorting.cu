@@ -17,18 +17,40 @@ INLINE i64 chunk_count() { return grid_threads() / WARP; }
 // Where a table [lists, DIGITS, chunks] has this warp's entry for a digit.
 INLINE i64 table_index(i32 digit) { return ((i64)blockIdx.y * DIGITS + digit) * chunk_count() + chunk_index(); }
 
-// The whole block scans one row. `totals` is shared memory, with an entry for each warp.
+// The scans cut row blockIdx.y into a tile for each block, and a tile into a chunk for each warp.
+// This writes each warp's sum to `totals`, which is shared memory.
 template <class T>
-INLINE void scan_row(T* row, i64 length, T* totals) {
-  const Stretch own = share(length, warp_index(), warp_count());
+INLINE void sum_chunks(const T* row, i64 length, T* totals) {
+  const Stretch own = share(length, chunk_index(), chunk_count());
   T total = 0;
   for (i64 i = own.begin + lane_index(); i < own.end; i += WARP) total += row[i];
   total = warp_sum(total);
   if (lane_index() == 0) totals[warp_index()] = total;
   __syncthreads();
+}
 
-  T before = 0;
-  for (i32 warp = 0; warp < warp_index(); warp++) before += totals[warp];
+// The sum of the first `count` values, for every lane of a warp.
+template <class T>
+INLINE T sum_first(const T* values, i32 count) {
+  T total = 0;
+  for (i32 i = lane_index(); i < count; i += WARP) total += values[i];
+  return warp_sum(total);
+}
+
+template <class T>
+INLINE void sum_tile(const T* values, i64 length, T* tile_sums, T* totals) {
+  sum_chunks(values + blockIdx.y * length, length, totals);
+  const T total = sum_first(totals, warp_count());
+  if (threadIdx.x == 0) tile_sums[(i64)blockIdx.y * gridDim.x + blockIdx.x] = total;
+}
+
+template <class T>
+INLINE void scan_tile(T* values, i64 length, const T* tile_sums, T* totals) {
+  T* row = values + blockIdx.y * length;
+  sum_chunks(row, length, totals);
+  T before = sum_first(totals, warp_index());
+  if (blockIdx.x > 0) before += sum_first(tile_sums + (i64)blockIdx.y * gridDim.x, blockIdx.x);
+  const Stretch own = share(length, chunk_index(), chunk_count());
   for (i64 first = own.begin; first < own.end; first += WARP) {
     const i64 i = first + lane_index();
     const Scan<T> scan = warp_scan(i < own.end ? row[i] : 0);
@@ -37,17 +59,32 @@ INLINE void scan_row(T* row, i64 length, T* totals) {
   }
 }
 
-// sum_prefixes: replace each of values [gridDim.x, length] by the sum of those before it in its row.
-// Grid   a block per row, and a stretch of the row per warp.
-KERNEL(1024) sum_prefixes(u32* values, i64 length) {
+// sum_tiles: the sum of each tile of values [gridDim.y, length].
+// Writes tile_sums [gridDim.y, gridDim.x].
+// Grid   a block per tile.
+KERNEL(1024) sum_tiles(const u32* values, i64 length, u32* tile_sums) {
   __shared__ u32 totals[WARP];
-  scan_row(values + blockIdx.x * length, length, totals);
+  sum_tile(values, length, tile_sums, totals);
+}
+
+// sum_wide_tiles: sum_tiles for 64-bit values.
+KERNEL(1024) sum_wide_tiles(const u64* values, i64 length, u64* tile_sums) {
+  __shared__ u64 totals[WARP];
+  sum_tile(values, length, tile_sums, totals);
+}
+
+// sum_prefixes: replace each of values [gridDim.y, length] by the sum of those before it in its row.
+// Reads  tile_sums from sum_tiles on the same grid, or null if a row is one tile.
+// Grid   a block per tile. Each adds up the tiles before its own, so none waits for another.
+KERNEL(1024) sum_prefixes(u32* values, i64 length, const u32* tile_sums) {
+  __shared__ u32 totals[WARP];
+  scan_tile(values, length, tile_sums, totals);
 }
 
 // sum_wide_prefixes: sum_prefixes for 64-bit values.
-KERNEL(1024) sum_wide_prefixes(u64* values, i64 length) {
+KERNEL(1024) sum_wide_prefixes(u64* values, i64 length, const u64* tile_sums) {
   __shared__ u64 totals[WARP];
-  scan_row(values + blockIdx.x * length, length, totals);
+  scan_tile(values, length, tile_sums, totals);
 }
 
 // count_digits: how often each value of the byte at `shift` occurs in each chunk.

@@ -5,7 +5,8 @@ import pytest
 from tests.emulator.compiler import Sanitizer
 from tests.emulator.sanitizers import run_sanitized
 
-KERNEL_TESTS = [f"tests/gpu_core/backends/cuda/test_{subject}_kernels.py" for subject in ("row", "search", "ctr")]
+SUBJECTS = ("row", "search", "ctr", "sorting")
+KERNEL_TESTS = [f"tests/gpu_core/backends/cuda/test_{subject}_kernels.py" for subject in SUBJECTS]
 
 
 @pytest.mark.slow
