@@ -17,6 +17,7 @@ from gpu_core.backends.contracts.raw_scores import RawScoreKernels
 from gpu_core.backends.contracts.recording import Recording
 from gpu_core.backends.contracts.sampling import SamplingKernels
 from gpu_core.backends.contracts.search import NonSymmetricSearchKernels, ObliviousSearchKernels
+from gpu_core.backends.contracts.sorted_sums import SortedSumKernels
 
 
 class Backend(
@@ -28,6 +29,7 @@ class Backend(
     LeafIndexKernels,
     LeafEstimationKernels,
     RawScoreKernels,
+    SortedSumKernels,
     RankingKernels,
     CtrKernels,
     Protocol,

@@ -36,7 +36,7 @@ _STAGES = {
     "leaf_indices": ("mark_leaves", "mark_nodes", "gather_leaves"),
     "leaf_values": ("weigh_leaves", "sum_leaves", "start_leaf_state", "sum_trial", "step_leaves", "count_residuals"),
     "score_updates": ("add_leaves", "shrink_scores"),
-    "metrics": ("sum_measures",),
+    "metrics": ("sum_measures", "sum_sorted"),
 }
 _STAGE_OF = {kernel: stage for stage, kernels in _STAGES.items() for kernel in kernels}
 _MOST_STAGES = 32

@@ -8,6 +8,7 @@ import numpy as np
 from gpu_core.arrays import Floats, Longs
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RowLoss
 from gpu_core.backends.fixed_point import exact_sum, scale_for, term_limit
+from gpu_core.boosting.sorted_metrics import SortedMetricTracker
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.objectives.metric import Measure, Metric, ScoredRows, SummedMetric
 from gpu_core.objectives.metrics import read_metric
@@ -20,7 +21,8 @@ from gpu_core.shards.shard import Shard
 class MetricTracker:
     """Measures the metrics of the learn rows, or of the eval rows.
 
-    A metric that is a sum over rows is added up on the devices. For the others, the raw scores are gathered once.
+    A metric that is a sum over rows is added up on the devices, and one that sorts is left to `SortedMetricTracker`.
+    For the others, the raw scores are gathered once.
     """
 
     def __init__(self, data: Dataset, shards: Shards, on_eval: bool) -> None:
@@ -35,6 +37,7 @@ class MetricTracker:
         self._total_weight = exact_sum(self._weight)
         self._limit = term_limit(len(self._weight))
         self._summed = {name: summed for name, metric in self._metrics.items() if (summed := self._as_sums(metric))}
+        self._sorted = SortedMetricTracker(self._metrics, self._without_scores, shards, on_eval)
         self._group_loss = GroupLossTracker(data, shards, on_eval) if isinstance(data.loss, GroupLoss) else None
         self._sums = {each: self._plan_sum(each) for summed in self._summed.values() for each in summed.measures}
 
@@ -47,7 +50,11 @@ class MetricTracker:
         places, sums = self._recorded(self._sum_measures, due)
         limbs = sums.tolist()
         results: dict[str, float | None] = {}
+        by_sorting = self._sorted.measure(due)
         for name in due:
+            if name in by_sorting:
+                results[name] = by_sorting[name]
+                continue
             if self._group_loss and name == self._data.options.loss_function:
                 results[name] = self._group_loss.measure()
                 continue

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Annotated, Literal
 
@@ -9,11 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
-from gpu_core.arrays import Floats
+from gpu_core.arrays import Floats, Longs
 from gpu_core.backends.constants import MeasureKind
+from gpu_core.backends.contracts.sorted_sums import WEIGHT_LIMIT, Curve
+from gpu_core.backends.fixed_point import scale_for
 from gpu_core.exact import exact_log, exps
 from gpu_core.objectives.loss import Output
-from gpu_core.objectives.metric import MANY_CLASSES, TWO_CLASSES, Measure, Metric, ScoredRows, SummedMetric
+from gpu_core.objectives.metric import (
+    MANY_CLASSES,
+    TWO_CLASSES,
+    Measure,
+    Metric,
+    ScoredRows,
+    SortedMetric,
+    SummedMetric,
+)
 
 # Each class takes two passes over the rows, so with more than this it is quicker to gather the scores.
 _MOST_SUMMED_CLASSES = 8
@@ -203,22 +214,26 @@ class BrierScore(Metric):
         return scored.mean(np.square(scored.target - 1 / (1 + exps(-scored.score))))
 
 
-def _weights_above(score: Floats, share: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """The weight of the true and of the false positives as the threshold falls past each score, from 0."""
-    order = np.argsort(-score, kind="stable")
-    ordered, positive = score[order], (weight * share)[order]
-    ends = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
-    return np.append(0.0, np.cumsum(positive)[ends]), np.append(0.0, np.cumsum(weight[order] - positive)[ends])
+def _curve(rows: Longs, coefficients: Floats, share: Floats, weight: Floats, of_precision: bool) -> Iterator[Curve]:
+    """The curve of these rows, which are positive by their `share`, unless one side has no weight."""
+    positive = weight * share
+    sides = positive, weight - positive
+    # Each side has its own scale, so that a rare one keeps its digits.
+    scales = [scale_for(float(side.sum()), WEIGHT_LIMIT) for side in sides]
+    weights = np.array([np.rint(side * scale) for side, scale in zip(sides, scales, strict=True)], np.int64)
+    true, false = weights.sum(axis=1).tolist()
+    if true and false:
+        whole = 2.0 * true if of_precision else 2 * true * false / WEIGHT_LIMIT
+        yield Curve(rows.astype(np.uint32), coefficients, weights, (1 / scales[0], 1 / scales[1]), of_precision, whole)
 
 
-def _area_under_roc(score: Floats, share: Floats, weight: Floats) -> float | None:
-    true, false = _weights_above(score, share, weight)
-    if not (true[-1] > 0 and false[-1] > 0):
-        return None
-    return float((np.diff(false / false[-1]) * (true[1:] + true[:-1])).sum() / (2 * true[-1]))
+def _curve_of_class(rows: ScoredRows, own_class: int | None, share: Floats, of_precision: bool) -> Iterator[Curve]:
+    """The curve of all rows by one raw score."""
+    coefficients = 1.0 * (np.arange(len(rows.raw)) == (own_class or 0))
+    return _curve(np.arange(len(share)), coefficients, share, rows.weight, of_precision)
 
 
-class AUC(PerClassMetric):
+class AUC(PerClassMetric, SortedMetric):
     """The chance that a positive row outscores a negative one, a tie counting half.
 
     Mu (Kleiman and Page, 2019) is its mean over the pairs of classes, each ordered by the difference of their scores.
@@ -226,9 +241,6 @@ class AUC(PerClassMetric):
 
     type: Literal["Classic", "Mu", "OneVsAll"] | None = None
     misclass_cost_matrix: Costs | None = None
-
-    maximised = True
-    sorts = True
 
     def _type_for(self, output: Output) -> str:
         whole = output in MANY_CLASSES and self.own_class is None
@@ -248,31 +260,26 @@ class AUC(PerClassMetric):
             return "misclass_cost_matrix needs type=Mu, and a cost for each two classes, with zeros on the diagonal."
         return super().parameter_problem(output, dimensions)
 
-    def evaluate(self, scored: ScoredRows) -> float | None:
-        if self._type_for(scored.output) == "Mu":
-            return self._mu(scored)
-        share = scored.target if scored.output in TWO_CLASSES else self.is_positive(scored).astype(np.float64)
-        return _area_under_roc(scored.raw[self.own_class or 0], share, scored.weight)
+    def sorted_sums(self, rows: ScoredRows) -> Iterator[Curve]:
+        if self._type_for(rows.output) == "Mu":
+            return self._curves_of_pairs(rows)
+        share = rows.target if rows.output in TWO_CLASSES else self.is_positive(rows).astype(np.float64)
+        return _curve_of_class(rows, self.own_class, share, of_precision=False)
 
-    def _mu(self, scored: ScoredRows) -> float | None:
-        classes = len(scored.raw)
+    def _curves_of_pairs(self, rows: ScoredRows) -> Iterator[Curve]:
+        classes = len(rows.raw)
         costs = np.reshape(self.misclass_cost_matrix or 1 - np.eye(classes), (classes, classes))
-        members = [np.flatnonzero((scored.target == k) & (scored.weight > 0)) for k in range(classes)]
-        areas = []
+        members = [np.flatnonzero((rows.target == k) & (rows.weight > 0)) for k in range(classes)]
         for first, second in combinations([k for k in range(classes) if len(members[k])], 2):
-            rows, lean = np.append(members[first], members[second]), costs[first] - costs[second]
-            score = sum((lean[k] * scored.raw[k, rows] for k in np.flatnonzero(lean)), np.zeros(len(rows)))
-            areas.append(_area_under_roc(score, 1.0 * (scored.target[rows] == second), scored.weight[rows]) or 0.0)
-        return float(np.mean(areas)) if areas else None
+            own = np.append(members[first], members[second])
+            share = 1.0 * (rows.target[own] == second)
+            yield from _curve(own, costs[first] - costs[second], share, rows.weight[own], of_precision=False)
 
 
-class PRAUC(PerClassMetric):
+class PRAUC(PerClassMetric, SortedMetric):
     """The area under precision over recall, by trapezoids, from a precision of 1 at no recall."""
 
     type: Literal["Classic", "OneVsAll"] | None = None
-
-    maximised = True
-    sorts = True
 
     def parameter_problem(self, output: Output, dimensions: int) -> str | None:
         fitting = "Classic" if output in TWO_CLASSES else "OneVsAll"
@@ -280,10 +287,5 @@ class PRAUC(PerClassMetric):
             return f"Its type must be {fitting} for this model."
         return super().parameter_problem(output, dimensions)
 
-    def evaluate(self, scored: ScoredRows) -> float | None:
-        share = self.is_positive(scored).astype(np.float64)
-        true, false = _weights_above(scored.raw[self.own_class or 0], share, scored.weight)
-        if not (true[-1] > 0 and false[-1] > 0):
-            return None
-        precision = np.divide(true, true + false, out=np.ones(len(true)), where=true + false > 0)
-        return float((np.diff(true) * (precision[1:] + precision[:-1])).sum() / (2 * true[-1]))
+    def sorted_sums(self, rows: ScoredRows) -> Iterator[Curve]:
+        return _curve_of_class(rows, self.own_class, self.is_positive(rows).astype(np.float64), of_precision=True)

@@ -1,12 +1,13 @@
 """The base class of metrics. A metric is a function of scored rows, and is None where it is undefined.
 
 Every metric can be computed on the host from downloaded raw scores (`Metric.compute`). Many can also be computed from a
-few sums that a back end takes where the rows are (`Metric.summed`), which spares the download.
+few sums that a back end takes where the rows are (`Metric.summed`), which spares the download. A `SortedMetric` is
+made of sums too, over the rows in the order of their scores.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, NamedTuple
 
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats
 from gpu_core.backends.constants import MeasureKind
+from gpu_core.backends.contracts.sorted_sums import SortedSum
+from gpu_core.backends.cpu.sorted_sums import sum_sorted
 from gpu_core.exact import exps
 from gpu_core.objectives.descriptions import Parameterized
 from gpu_core.objectives.groups import Groups, Pairs
@@ -135,16 +138,41 @@ class Metric(Parameterized):
         """How to compute it from sums on the device, or None if it needs the raw scores. `rows.raw` is [K, 0]."""
         return None
 
-    def compute(self, scored: ScoredRows) -> float | None:
-        """The metric's value on these rows, or None if it is undefined there."""
+    def counted(self, scored: ScoredRows) -> ScoredRows | None:
+        """The rows as it weighs them, or None if they have no weight or a target is outside its domain."""
         scored = scored if self.use_weights else scored.unweighted()
         if not scored.weight.any():
             return None
         if self.domain and (scored.target.min() < self.domain[0] or scored.target.max() > self.domain[1]):
             return None
-        value = self.evaluate(scored)
+        return scored
+
+    def compute(self, scored: ScoredRows) -> float | None:
+        """The metric's value on these rows, or None if it is undefined there."""
+        counted = self.counted(scored)
+        value = None if counted is None else self.evaluate(counted)
         return float(value) if value is not None and math.isfinite(value) else None
 
     @abstractmethod
     def evaluate(self, scored: ScoredRows) -> float | None:
         """The formula behind `compute`, which has applied `use_weights` and checked that some row has weight."""
+
+
+class SortedMetric(Metric):
+    """A metric from 0 to 1 of the rows' order by score, which a back end can compute on its device."""
+
+    maximised = True
+    sorts = True
+
+    @abstractmethod
+    def sorted_sums(self, rows: ScoredRows) -> Iterator[SortedSum]:
+        """The sums whose `mean_share` it is, or none where it is undefined. They do not depend on the raw scores."""
+
+    def evaluate(self, scored: ScoredRows) -> float | None:
+        return mean_share((sum_sorted(each, scored.raw), each.whole) for each in self.sorted_sums(scored))
+
+
+def mean_share(sums: Iterable[tuple[int, float]]) -> float | None:
+    """The mean of some sums, each as a share of its whole, or None of none. Rounding cannot take it above 1."""
+    shares = [min(1.0, total / whole) for total, whole in sums]
+    return math.fsum(shares) / len(shares) if shares else None

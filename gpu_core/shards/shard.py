@@ -223,6 +223,10 @@ class Shard:
         span = self._metric_span(on_eval)
         return self._download_scores(self._share_of(span, span.length))
 
+    def locate_scores(self, on_eval: bool) -> tuple[Array, int]:
+        """The device's array of raw scores [K, entries], and the entry at which the learn or the eval rows start."""
+        return self._raw_scores.scores, self._metric_span(on_eval).score_start
+
     def synchronize(self) -> None:
         """Wait for the device. Gathering this waits for every call that was only broadcast."""
         self.backend.synchronize()

@@ -18,6 +18,7 @@ from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLos
 from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule, SelectionRule
+from gpu_core.backends.contracts.sorted_sums import SortedSum
 from gpu_core.backends.cpu.calls import ANY_PARTS
 from gpu_core.backends.cpu.ctrs import (
     CpuCodes,
@@ -52,6 +53,7 @@ from gpu_core.backends.cpu.search import (
     select_split,
     split_sample,
 )
+from gpu_core.backends.cpu.sorted_sums import sum_sorted
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024
@@ -320,6 +322,14 @@ class CpuBackend:
             measured = int(measure), int(loss.kind), loss.parameters
             self._launch(sum_measure, *measured, *rows, scale, limit, limbs, number, parts=len(limbs))
         return self._total(limbs)
+
+    # contracts.sorted_sums
+
+    def store_sorted_sum(self, described: SortedSum) -> SortedSum:
+        return described
+
+    def sum_sorted(self, sums: Sequence[SortedSum], scores: Array, start: int) -> Longs:
+        return np.array([sum_sorted(each, scores[:, start:]) for each in sums], np.int64)
 
     # contracts.ranking
 

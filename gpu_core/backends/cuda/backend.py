@@ -9,10 +9,11 @@ from gpu_core.backends.cuda.ranking import CudaRanking
 from gpu_core.backends.cuda.raw_scores import CudaRawScores
 from gpu_core.backends.cuda.sampling import CudaSampling
 from gpu_core.backends.cuda.search import LEAST_SHARED_BYTES, CudaSearch
+from gpu_core.backends.cuda.sorted_sums import CudaSortedSums
 from gpu_core.errors import DeviceUnavailable
 
 
-class CudaBackend(CudaSampling, CudaSearch, CudaLeaves, CudaRawScores, CudaRanking, CudaCtrs):
+class CudaBackend(CudaSampling, CudaSearch, CudaLeaves, CudaRawScores, CudaSortedSums, CudaRanking, CudaCtrs):
     """`Backend` on a GPU. The contracts document its methods."""
 
     name: Literal["cpu", "gpu"] = "gpu"

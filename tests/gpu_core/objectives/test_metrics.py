@@ -3,9 +3,9 @@ import pytest
 from catboost.utils import eval_metric
 from sklearn import metrics as sklearn
 
+from gpu_core.backends.cpu.sorted_sums import rank_gains
 from gpu_core.objectives.metric import ScoredRows
 from gpu_core.objectives.metrics import METRIC_NAMES, read_metric
-from gpu_core.objectives.ranking_metrics import rank_targets
 
 ROWS = 400
 RANDOM = np.random.default_rng(0)
@@ -131,7 +131,7 @@ def test_rank_metrics_are_means_of_catboosts_value_for_each_group(weighted):
 def test_groups_of_any_size_are_sorted_by_score_with_the_worst_of_a_tie_first():
     [target], [score] = CASES["rank"]
     groups = np.repeat(np.arange(len(GROUP_WEIGHT)), np.diff(STARTS))
-    assert np.array_equal(rank_targets(target, score, STARTS), target[np.lexsort((target, -score, groups))])
+    assert np.array_equal(rank_gains(target, score, STARTS), target[np.lexsort((target, -score, groups))])
 
 
 @pytest.mark.parametrize("name", ["RMSE", "MAE", "R2", "SMAPE", "MSLE", "MedianAbsoluteError"])
@@ -146,6 +146,32 @@ def test_metrics_of_values_are_on_the_targets_scale(name):
 @pytest.mark.parametrize("name", ["AUC", "PRAUC", "MCC", "BalancedAccuracy", "Precision", "Recall", "F1"])
 def test_a_metric_that_compares_classes_is_undefined_with_no_positive_row(name):
     assert read_metric(name).compute(ScoredRows("binary", np.zeros((1, ROWS)), NOISE[:1], WEIGHT)) is None
+
+
+@pytest.mark.parametrize("name", ["AUC", "PRAUC", "NDCG", "MAP", "MRR", "PFound"])
+def test_a_score_that_is_nan_ties_with_the_lowest(name):
+    def with_every_fifth(score):
+        raw = np.where(np.arange(ROWS) % 5, NOISE[:1], score)
+        return read_metric(name).compute(ScoredRows("binary", LABELS[:1], raw, WEIGHT, STARTS))
+
+    assert with_every_fifth(np.nan) == with_every_fifth(-np.inf) == with_every_fifth(-99.0) != with_every_fifth(99.0)
+
+
+@pytest.mark.parametrize(("positive", "negative"), [(1e-30, 1.0), (1e100, 1e-100), (1e-200, 1e-200)])
+def test_auc_does_not_depend_on_the_scale_of_a_classs_weights(positive, negative):
+    scored = ScoredRows("binary", *CASES["binary"], WEIGHT * np.where(LABELS[0], positive, negative))
+    area = sklearn.roc_auc_score(LABELS[0], scored.score, sample_weight=WEIGHT)
+    assert read_metric("AUC").compute(scored) == pytest.approx(area, rel=1e-14)
+
+
+def test_ndcg_of_one_huge_group_equals_scikit_learns_and_the_best_order_scores_exactly_one():
+    random = np.random.default_rng(0)
+    target, starts = 1.0 * random.integers(5, size=(1, 50_000)), np.array([0, 50_000])
+    raw = target + random.normal(size=target.shape)
+    noisy, best = (ScoredRows("rank", target, scores, np.ones(50_000), starts) for scores in (raw, target))
+    # Our logarithm is a short polynomial.
+    assert read_metric("NDCG").compute(noisy) == pytest.approx(sklearn.ndcg_score(target, raw), rel=1e-9)
+    assert read_metric("NDCG").compute(best) == 1.0
 
 
 def test_every_metric_has_an_oracle():

@@ -1,6 +1,7 @@
 """Prefix sums and sorts give NumPy's results, and the kernels that rank rows give the CPU's bits."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from gpu_core.backends.cuda.memory import Workspace
 from gpu_core.backends.cuda.sorting import KeyedRows, sort_by_key, sum_prefixes
 from gpu_core.backends.interface import Backend
 from gpu_core.objectives.groups import NO_PARTNERS
+from gpu_core.objectives.metric import ScoredRows, SortedMetric, mean_share
+from gpu_core.objectives.metrics import read_metric
 from tests.emulator.device import EmulatedDevice
 from tests.gpu_core.backends.cuda.comparison import assert_same_bits
 
@@ -66,3 +69,52 @@ def test_yeti_rank_orders_groups_of_any_size_as_numba_does(device: Device, sizes
         yield backend.download(terms)
 
     assert_same_bits(device, steps)
+
+
+def awkward_scores(random: Generator, dimensions: int, rows: int) -> NDArray[np.float64]:
+    """Half of them tie, some differ in their last bit, and some are not ordinary numbers."""
+    scores = random.normal(size=(dimensions, rows))
+    scores[:, ::2] = scores[:, ::2].round(1)
+    scores[:, ::11] = np.nextafter(0.5, random.integers(2, size=scores[:, ::11].shape))
+    scores[0, 3::7] = random.choice([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 5e-324], len(scores[0, 3::7]))
+    return scores
+
+
+def assert_metrics_equal_the_hosts(device: Device, scored: ScoredRows, names: list[str]) -> None:
+    def steps(backend: Backend, random: Generator) -> Outputs:
+        among_others = backend.upload(np.pad(scored.raw, [(0, 0), (5, 3)], constant_values=9.0))
+        for metric in map(read_metric, names):
+            assert isinstance(metric, SortedMetric)
+            sums = list(metric.sorted_sums(scored))
+            yield (totals := backend.sum_sorted([backend.store_sorted_sum(each) for each in sums], among_others, 5))
+            shares = zip(totals.tolist(), (each.whole for each in sums), strict=True)
+            assert mean_share(shares) == metric.compute(scored)
+
+    assert_same_bits(device, steps)
+
+
+@pytest.mark.parametrize(("rows", "ties"), [(2, "some"), (33, "some"), (4097, "some"), (16_384, "some"), (5000, "all")])
+def test_areas_under_curves_equal_the_cpus(device: Device, rows: int, ties: str) -> None:
+    random = np.random.default_rng(0)
+    target = np.append([0.0, 1.0], random.choice([0.0, 0.3, 1.0], rows - 2))[None]
+    weight = np.append([1.0, 2.0], random.exponential(size=rows - 2) * (random.random(rows - 2) < 0.9))
+    scores = awkward_scores(random, 1, rows) if ties == "some" else np.zeros((1, rows))
+    assert_metrics_equal_the_hosts(device, ScoredRows("probability", target, scores, weight), ["AUC", "PRAUC"])
+
+
+def test_areas_of_several_classes_equal_the_cpus(device: Device) -> None:
+    random = np.random.default_rng(0)
+    target = 1.0 * random.integers(3, size=(1, 300))
+    scored = ScoredRows("multiclass", target, awkward_scores(random, 3, 300), random.random(300))
+    names = ["AUC", "AUC:misclass_cost_matrix=0/0.5/2/1/0/1/0/0.5/0", "AUC:class=2", "PRAUC:class=1"]
+    assert_metrics_equal_the_hosts(device, scored, names)
+
+
+# More than 256 groups take a second pass of the sort.
+@pytest.mark.parametrize("sizes", [[1], [1, 2, 31, 32, 33, 300], [1, 2, 5] * 100, [4500]], ids=sum)
+def test_ranking_metrics_equal_the_cpus(device: Device, sizes: list[int]) -> None:
+    random, rows = np.random.default_rng(0), sum(sizes)
+    target = random.choice([0.0, 0.0, 0.25, 0.75, 1.0], (1, rows))
+    scored = ScoredRows("rank", target, awkward_scores(random, 1, rows), np.ones(rows))
+    scored = replace(scored, group_starts=np.cumsum([0, *sizes]), group_weight=random.random(len(sizes)))
+    assert_metrics_equal_the_hosts(device, scored, ["NDCG", "NDCG:top=3;type=Exp", "MAP:top=40", "MRR", "PFound"])
