@@ -93,7 +93,7 @@ class MAP(RankMetric):
     border: float = 0.5
 
     def ranked_gains(self, target: Floats, places: _Places) -> RankedGains:
-        relevant = 1.0 * (target > self.border)
+        relevant = (target > self.border).astype(np.float64)
         weights = places.weight / (places.numbers * np.clip(places.group_sums(relevant), 1, places.top))
         return RankedGains(relevant, places.starts, weights, GainKind.COUNTED, 1.0, places.whole)
 
@@ -104,7 +104,7 @@ class MRR(RankMetric):
     border: float = 0.5
 
     def ranked_gains(self, target: Floats, places: _Places) -> RankedGains:
-        relevant = 1.0 * (target > self.border)
+        relevant = (target > self.border).astype(np.float64)
         return RankedGains(relevant, places.starts, places.weight / places.numbers, GainKind.CASCADE, 1.0, places.whole)
 
 

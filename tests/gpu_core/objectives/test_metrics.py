@@ -164,6 +164,16 @@ def test_auc_does_not_depend_on_the_scale_of_a_classs_weights(positive, negative
     assert read_metric("AUC").compute(scored) == pytest.approx(area, rel=1e-14)
 
 
+def test_orders_with_as_many_pairs_right_have_the_very_same_auc():
+    """So rounding cannot make a later iteration the best."""
+    target, random, by_pairs = LABELS[:1, :30], np.random.default_rng(0), {}
+    for raw in random.integers(20, size=(300, 1, 30)) * 1.0:
+        right = np.sign(raw[target == 1][:, None] - raw[target == 0]).sum()
+        area = read_metric("AUC").compute(ScoredRows("binary", target, raw, np.ones(30)))
+        assert by_pairs.setdefault(right, area) == area
+    assert len(by_pairs) < 200
+
+
 def test_ndcg_of_one_huge_group_equals_scikit_learns_and_the_best_order_scores_exactly_one():
     random = np.random.default_rng(0)
     target, starts = 1.0 * random.integers(5, size=(1, 50_000)), np.array([0, 50_000])
