@@ -9,6 +9,7 @@ A shard's rows are its learn rows, then its eval rows. K is the number of output
 
 from typing import Literal, Protocol
 
+from gpu_core.backends.contracts.columns import ColumnKernels
 from gpu_core.backends.contracts.ctrs import CtrKernels
 from gpu_core.backends.contracts.leaves import LeafEstimationKernels, LeafIndexKernels
 from gpu_core.backends.contracts.memory import DeviceMemory
@@ -23,6 +24,7 @@ from gpu_core.backends.contracts.sorted_sums import SortedSumKernels
 class Backend(
     DeviceMemory,
     Recording,
+    ColumnKernels,
     SamplingKernels,
     ObliviousSearchKernels,
     NonSymmetricSearchKernels,

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.search import ColumnGroups
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import WHOLE, Candidate, ColumnBatch, Share, cell_offsets
@@ -22,7 +23,6 @@ from gpu_core.features.space import BORDERS_PER_BYTE
 from gpu_core.model.trees import CtrSplit, FloatSplit, OneHotSplit, Split
 
 _WIDEST_GROUP = 32  # columns
-_TRANSPOSED_AT_ONCE = 4096  # rows
 # These keep the names of one-hot columns, and of a feature's further columns, apart from the others.
 _ONE_HOT_NAMES = 1 << 32
 _SECTION_SHIFT = 40
@@ -57,8 +57,8 @@ class CompressedIndex:
         self._numbers = {(each.one_hot, each.feature, each.section): number for number, each in enumerate(columns)}
         self._by_column, self._groups = [], []
         for features in versions:
-            bins = [_bins_of(column, features) for column in columns]
-            self._by_column.append([backend.upload(values) for values in bins])
+            bins = [backend.upload(_bins_of(column, features)) for column in columns]
+            self._by_column.append(bins)
             if self._searched:
                 self._groups.append(_column_groups(backend, share.of(columns), share.of(bins), learn_count))
         self._addresses = np.array([[backend.address(bins) for bins in own] for own in self._by_column], np.uint64)
@@ -136,32 +136,17 @@ def _bins_of(column: _Column, features: QuantizedFeatures) -> NDArray[np.uint8]:
     return bins.astype(np.uint8, copy=False)
 
 
-def _column_groups(
-    backend: Backend, columns: Sequence[_Column], bins: Sequence[NDArray[np.uint8]], rows: int
-) -> ColumnGroups:
-    grouped = _grouped_by_rows(bins, rows)
-    padded = [*columns, *[_Column(0, 1)] * (grouped.shape[0] * grouped.shape[2] - len(columns))]
+def _column_groups(backend: Backend, columns: Sequence[_Column], bins: Sequence[Array], rows: int) -> ColumnGroups:
+    """Lay the columns out for histograms. There are as few groups as will do, all as narrow as they can be."""
+    groups = -(-len(columns) // _WIDEST_GROUP)
+    width = -(-len(columns) // (4 * groups)) * 4
+    padded = [*columns, *[_Column(0, 1)] * (groups * width - len(columns))]
     features, bin_counts, one_hot, sections, directions = np.array(padded, np.int64).T
     return ColumnGroups(
-        bins=backend.upload(grouped),
-        slots=np.arange(len(grouped), dtype=np.int32),
+        bins=backend.group_columns(bins, (groups, rows, width)),
+        slots=np.arange(groups, dtype=np.int32),
         offsets=cell_offsets(bin_counts),
         one_hot=one_hot.astype(np.bool_),
         names=(features + one_hot * _ONE_HOT_NAMES + (sections << _SECTION_SHIFT)).astype(np.uint64),
         directions=directions.astype(np.int32) if directions.any() else None,
     )
-
-
-def _grouped_by_rows(columns: Sequence[NDArray[np.uint8]], rows: int) -> NDArray[np.uint8]:
-    """Lay the columns out for histograms, as [groups, rows, width].
-
-    There are as few groups as will do, all as narrow as they can be.
-    """
-    groups = -(-len(columns) // _WIDEST_GROUP)
-    width = -(-len(columns) // (4 * groups)) * 4
-    grouped = np.zeros((groups, rows, width), np.uint8)
-    for start in range(0, rows, _TRANSPOSED_AT_ONCE):
-        stop = min(start + _TRANSPOSED_AT_ONCE, rows)
-        for position, column in enumerate(columns):
-            grouped[position // width, start:stop, position % width] = column[start:stop]
-    return grouped

@@ -60,6 +60,7 @@ _ROWS_PER_THREAD = 1024
 # With so many rows for each cell, threads divide a histogram's rows and not its columns.
 _ROWS_PER_CELL = 16
 _CACHE_LINE = 64
+_TRANSPOSED_AT_ONCE = 4096  # rows
 _NO_DIRECTIONS = np.empty(0, np.int32)
 _UNSORTED = np.empty((0, 2, 0), np.uint16)
 _NO_WEIGHTS = np.empty((0, 0), np.int64)
@@ -125,6 +126,16 @@ class CpuBackend:
 
     def on_host(self, kernel: Callable[..., None], *arguments: Any) -> None:
         self._launch(kernel, *arguments)
+
+    # contracts.columns
+
+    def group_columns(self, columns: Sequence[Array], shape: tuple[int, int, int]) -> Array:
+        grouped, (_, rows, width) = np.zeros(shape, np.uint8), shape
+        for start in range(0, rows, _TRANSPOSED_AT_ONCE):
+            stop = min(start + _TRANSPOSED_AT_ONCE, rows)
+            for position, column in enumerate(columns):
+                grouped[position // width, start:stop, position % width] = column[start:stop]
+        return grouped
 
     # contracts.sampling
 

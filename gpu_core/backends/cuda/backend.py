@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from gpu_core.backends.cuda.columns import CudaColumns
 from gpu_core.backends.cuda.ctrs import CudaCtrs
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.cuda.leaves import CudaLeaves
@@ -13,7 +14,9 @@ from gpu_core.backends.cuda.sorted_sums import CudaSortedSums
 from gpu_core.errors import DeviceUnavailable
 
 
-class CudaBackend(CudaSampling, CudaSearch, CudaLeaves, CudaRawScores, CudaSortedSums, CudaRanking, CudaCtrs):
+class CudaBackend(
+    CudaColumns, CudaSampling, CudaSearch, CudaLeaves, CudaRawScores, CudaSortedSums, CudaRanking, CudaCtrs
+):
     """`Backend` on a GPU. The contracts document its methods."""
 
     name: Literal["cpu", "gpu"] = "gpu"

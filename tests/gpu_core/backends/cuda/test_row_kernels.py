@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from gpu_core.backends.constants import MOST_COUPLED_CLASSES, LossKind, MeasureKind, leaf_terms
 from gpu_core.backends.contracts.leaves import LeafScales, RadixDigit, StepMethod, StepRule
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLoss, Span
+from gpu_core.backends.cpu.backend import CpuBackend
+from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.interface import Backend
 from tests.gpu_core.backends.cuda.comparison import assert_same_bits
@@ -180,3 +182,13 @@ def test_residual_counts_equal_numba(device: Device, leaf_count: int, bits: int,
             prefixes = (prefixes << bits | counts.argmax(axis=-1)).astype(np.uint32)
 
     assert_same_bits(device, steps)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 513, 4097])
+@pytest.mark.parametrize(("count", "groups", "width"), [(1, 1, 4), (28, 1, 28), (33, 2, 20), (64, 2, 32)])
+def test_grouped_columns_are_numpys_transpose(device: Device, count: int, groups: int, width: int, rows: int) -> None:
+    bins = np.random.default_rng(0).integers(256, size=(count, rows + 3), dtype=np.uint8)  # with three eval rows
+    padded = np.pad(bins[:, :rows], [(0, groups * width - count), (0, 0)])
+    for backend in (CpuBackend(), CudaBackend(device)):
+        grouped = backend.group_columns([backend.upload(column) for column in bins], (groups, rows, width))
+        assert np.array_equal(backend.download(grouped), padded.reshape(groups, width, rows).transpose(0, 2, 1))
