@@ -19,7 +19,7 @@ class SortedMetricTracker:
     """Measures those of some metrics that are a `SortedMetric` with few enough sums to store."""
 
     def __init__(self, metrics: Mapping[str, Metric], rows: ScoredRows, shards: Shards, on_eval: bool) -> None:
-        self._shards, self._on_eval = shards, on_eval
+        self._shards, self._on_eval, self._recorder = shards, on_eval, shards.new_recorder()
         self._sums: dict[str, list[tuple[StoredSum, float]]] = {}  # each with its whole
         for name, metric in metrics.items():
             if isinstance(metric, SortedMetric):
@@ -32,7 +32,7 @@ class SortedMetricTracker:
         """The values of those of these metrics that it measures, from one download."""
         due = {name: self._sums[name] for name in names if name in self._sums}
         sums = [stored for own in due.values() for stored, _ in own]
-        totals = iter(self._shards.backend.sum_sorted(sums, *self._scores()).tolist() if sums else ())
+        totals = iter(self._shards.backend.sum_sorted(sums, *self._scores(), self._recorder).tolist() if sums else ())
         return {name: mean_share((next(totals), whole) for _, whole in own) for name, own in due.items()}
 
     def _scores(self) -> tuple[Array, int]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from gpu_core.arrays import Floats, Longs, Words
 from gpu_core.backends.contracts.memory import Array
+from gpu_core.backends.contracts.recording import Recorder
 
 # Fixed-point weights add up to less than this, so that twice their sum fits an int64.
 WEIGHT_LIMIT = 2.0**61
@@ -64,5 +65,8 @@ class SortedSumKernels(Protocol):
     def store_sorted_sum(self, described: SortedSum) -> StoredSum:
         """Put on the device all that a sum needs besides the scores."""
 
-    def sum_sorted(self, sums: Sequence[StoredSum], scores: Array, start: int) -> Longs:
-        """Take these sums on float64 `scores` [K, entries], whose entry `start` is row 0. This cannot be recorded."""
+    def sum_sorted(self, sums: Sequence[StoredSum], scores: Array, start: int, recorder: Recorder) -> Longs:
+        """Take these sums on float64 `scores` [K, entries], whose entry `start` is row 0.
+
+        The CPU sorts with NumPy, so the call cannot be recorded. CUDA runs its launches through `recorder`.
+        """

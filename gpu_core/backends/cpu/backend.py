@@ -339,7 +339,7 @@ class CpuBackend:
     def store_sorted_sum(self, described: SortedSum) -> SortedSum:
         return described
 
-    def sum_sorted(self, sums: Sequence[SortedSum], scores: Array, start: int) -> Longs:
+    def sum_sorted(self, sums: Sequence[SortedSum], scores: Array, start: int, recorder: Recorder) -> Longs:
         return np.array([sum_sorted(each, scores[:, start:]) for each in sums], np.int64)
 
     # contracts.ranking

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.arrays import Longs
+from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.contracts.sorted_sums import Curve, GainKind, SortedSum
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.memory import CudaMemory
@@ -53,7 +54,12 @@ class CudaSortedSums(CudaMemory):
         listed = upload(rows), upload(np.ones(1)), upload(gains[rows]), upload(groups[rows])
         return CudaGains(*listed, upload(starts), upload(place_weights), kind, decay)
 
-    def sum_sorted(self, sums: Sequence[CudaCurve | CudaGains], scores: DeviceArray, start: int) -> Longs:
+    def sum_sorted(
+        self, sums: Sequence[CudaCurve | CudaGains], scores: DeviceArray, start: int, recorder: Recorder
+    ) -> Longs:
+        return recorder(self._sum_sorted, tuple(sums), scores, start)
+
+    def _sum_sorted(self, sums: Sequence[CudaCurve | CudaGains], scores: DeviceArray, start: int) -> Longs:
         totals = self._work.zeroed("sorted sums", (len(sums),), np.int64)
         for number, stored in enumerate(sums):
             count, total = len(stored.rows), totals[number : number + 1]

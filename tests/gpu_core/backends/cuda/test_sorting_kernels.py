@@ -86,7 +86,8 @@ def assert_metrics_equal_the_hosts(device: Device, scored: ScoredRows, names: li
         for metric in map(read_metric, names):
             assert isinstance(metric, SortedMetric)
             sums = list(metric.sorted_sums(scored))
-            yield (totals := backend.sum_sorted([backend.store_sorted_sum(each) for each in sums], among_others, 5))
+            stored = [backend.store_sorted_sum(each) for each in sums]
+            yield (totals := backend.sum_sorted(stored, among_others, 5, backend.new_recorder()))
             shares = zip(totals.tolist(), (each.whole for each in sums), strict=True)
             assert mean_share(shares) == metric.compute(scored)
 
