@@ -19,6 +19,7 @@ from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLos
 from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule, SelectionRule
+from gpu_core.backends.contracts.sorted_sums import SortedSum
 from gpu_core.backends.cpu.calls import ANY_PARTS
 from gpu_core.backends.cpu.ctrs import (
     CpuCodes,
@@ -54,12 +55,14 @@ from gpu_core.backends.cpu.search import (
     select_split,
     split_sample,
 )
+from gpu_core.backends.cpu.sorted_sums import sum_sorted
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024
 # With so many rows for each cell, threads divide a histogram's rows and not its columns.
 _ROWS_PER_CELL = 16
 _CACHE_LINE = 64
+_TRANSPOSED_AT_ONCE = 4096  # rows
 _NO_DIRECTIONS = np.empty(0, np.int32)
 _UNSORTED = np.empty((0, 2, 0), np.uint16)
 _NO_WEIGHTS = np.empty((0, 0), np.int64)
@@ -128,6 +131,16 @@ class CpuBackend:
 
     def on_host(self, kernel: Callable[..., None], *arguments: Any) -> None:
         self._launch(kernel, *arguments)
+
+    # contracts.columns
+
+    def group_columns(self, columns: Sequence[Array], shape: tuple[int, int, int]) -> Array:
+        grouped, (_, rows, width) = np.zeros(shape, np.uint8), shape
+        for start in range(0, rows, _TRANSPOSED_AT_ONCE):
+            stop = min(start + _TRANSPOSED_AT_ONCE, rows)
+            for position, column in enumerate(columns):
+                grouped[position // width, start:stop, position % width] = column[start:stop]
+        return grouped
 
     # contracts.sampling
 
@@ -336,6 +349,14 @@ class CpuBackend:
             measured = int(measure), int(loss.kind), loss.parameters
             self._launch(sum_measure, *measured, *rows, scale, limit, limbs, number, parts=len(limbs))
         return self._total(limbs)
+
+    # contracts.sorted_sums
+
+    def store_sorted_sum(self, described: SortedSum) -> SortedSum:
+        return described
+
+    def sum_sorted(self, sums: Sequence[SortedSum], scores: Array, start: int, recorder: Recorder) -> Longs:
+        return np.array([sum_sorted(each, scores[:, start:]) for each in sums], np.int64)
 
     # contracts.ranking
 
