@@ -1,4 +1,4 @@
-"""One one-thread process beside one-thread shards and XGBoost on a Dask cluster, and what travels for each tree."""
+"""One-thread shards beside one process and XGBoost on Dask, their traffic, and their coordinator's memory."""
 
 import time
 from argparse import ArgumentParser, Namespace
@@ -33,7 +33,9 @@ from workers.messages import Assignment, Placement, Success
 from workers.sharding.local import LocalCluster, local_cluster
 
 _SMALL_ROWS = 2000
-_PROFILED_TREES = 20
+_PROFILED_TREES = 50
+_SHARD_COUNTS = 2, 4, 8
+_WIDER = 8  # times the columns, for the coordinator's memory
 _DEPTH = 6
 
 _Result = TypeVar("_Result")
@@ -54,14 +56,15 @@ class Run:
     tree_seconds: float
     success: Success
     starting_seconds: float = 0.0
+    cpu_seconds: tuple[float, ...] = ()  # Of a tree: the coordinator's, then each shard's.
     growth: tuple[int, ...] = ()  # Bytes above idle: the coordinator's, then each shard's.
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, nargs="?", help="of real datasets, to shard one of them by features")
     parser.add_argument("--dataset", choices=CATALOGUE, default="amazon", help="in the folder (default: %(default)s)")
-    add_count(parser, "--rows", 4_000_000, "with no folder")
-    add_count(parser, "--trees", 200)
+    add_count(parser, "--rows", 3_000_000, "with no folder")
+    add_count(parser, "--trees", 100)
     parser.add_argument("--shards", type=int, choices=range(2, 65), default=2, metavar="N", help="(default: 2)")
     add_count(parser, "--repeats", 1, "of each contender")
 
@@ -83,13 +86,15 @@ def run(arguments: Namespace) -> None:
             job = Job(folder, "whole", TARGET, params | layout)
             print(f"\n{arguments.rows:,} x {COLUMNS}, {arguments.trees} trees of depth {_DEPTH}, by rows")
         print(f"\n{_speed_table(job, arguments, with_xgboost=not arguments.folder)}", flush=True)
-        print(f"\n{_traffic_table(replace(job, shards=arguments.shards))}")
+        print(f"\n{_traffic_table(job if arguments.folder else replace(job, dataset='whole-tenth'))}", flush=True)
+        if not arguments.folder:
+            print(f"\n{_width_table(replace(job, shards=arguments.shards), arguments.rows // 10)}")
 
 
 def _store(storage: Storage, name: str, table: pa.Table) -> None:
-    """In an upload's row groups. With it go every fourth row, and a few to warm up on: a file may be sorted."""
+    """In an upload's row groups. With it go every tenth row, and a few to warm up on: a file may be sorted."""
     small = table[:: max(1, len(table) // _SMALL_ROWS)]
-    for suffix, rows in (("", table), ("-quarter", table[::4]), ("-small", small)):
+    for suffix, rows in (("", table), ("-tenth", table[::10]), ("-small", small)):
         with storage.scratch() as path:
             with TableWriter(path, None) as writer:
                 for group in row_groups(rows.to_batches(65_536)):
@@ -130,9 +135,12 @@ def _speed_table(job: Job, arguments: Namespace, *, with_xgboost: bool) -> str:
     one = max(each.growth[0] for each in alone)
     names = ["One process", "Coordinator", *(f"Shard {number + 1}" for number in range(arguments.shards))]
     peaks = [one, *map(max, zip(*(each.growth for each in sharded), strict=True))]
-    memory = [["", "Peak above idle, MiB", "Memory / one process"]]
+    cpu = [median(each.cpu_seconds[0] for each in alone)]
+    cpu += map(median, zip(*(each.cpu_seconds for each in sharded), strict=True))
+    memory = [["", "CPU time a tree, ms", "Peak above idle, MiB", "Memory / one process"]]
     memory += [
-        [name, f"{peak / 2**20:.0f}", f"{peak / max(one, 1):.2f}"] for name, peak in zip(names, peaks, strict=True)
+        [name, f"{1000 * seconds:.1f}", f"{peak / 2**20:.0f}", f"{peak / max(one, 1):.2f}"]
+        for name, seconds, peak in zip(names, cpu, peaks, strict=True)
     ]
     starting = median(each.starting_seconds for each in sharded)
     note = f"The fingerprints are equal. Starting and warming up the cluster took {starting:.1f} s more."
@@ -140,21 +148,32 @@ def _speed_table(job: Job, arguments: Namespace, *, with_xgboost: bool) -> str:
 
 
 def _traffic_table(job: Job) -> str:
+    """What the busiest process and the coordinator send and receive in a tree, and the CPU time that this takes."""
     trees = min(job.params["iterations"], _PROFILED_TREES)
     job = replace(job, params=job.params | {"iterations": trees, "detailed_profile": True})
-    table = [["Rows", "Round trips a tree", "KiB a tree", "Communication, ms a tree", "A tree, ms"]]
-    with local_cluster(job.shards) as cluster:
-        _train(_warm_up_job(job), cluster)
-        for dataset in (f"{job.dataset}-quarter", job.dataset):
-            measured = _train(replace(job, dataset=dataset), cluster)
-            profile = measured.success.profile
+    rows = pq.read_metadata(_file_of(job, job.dataset)).num_rows
+    costs = [f"{who}, {unit}" for unit in ("KiB", "CPU ms") for who in ("Busiest process", "Coordinator")]
+    table = [[f"Communication in a tree, on {rows:,} rows", "Round trips", *costs]]
+    with local_cluster(max(_SHARD_COUNTS)) as cluster:
+        _train(replace(_warm_up_job(job), shards=max(_SHARD_COUNTS)), cluster)
+        for shards in _SHARD_COUNTS:
+            profile = _train(replace(job, shards=shards), cluster).success.profile
             assert profile is not None
-            waiting = sum(stage["seconds"] for stage in profile["stages"] if stage["name"] == "communication")
-            figures = [profile["round_trips"], profile["bytes_exchanged"] / 1024, 1000 * waiting]
-            rows = pq.read_metadata(_file_of(job, dataset)).num_rows
-            table.append(
-                [f"{rows:,}", *(f"{each / trees:,.1f}" for each in figures), f"{1000 * measured.tree_seconds:.1f}"]
-            )
+            kibibytes = [(each["sent_bytes"] + each["received_bytes"]) / 1024 for each in profile["traffic"]]
+            cpu = [1000 * each["cpu_seconds"] for each in profile["traffic"]]
+            figures = profile["round_trips"], max(kibibytes), kibibytes[0], max(cpu), cpu[0]
+            table.append([f"On {shards} shards", *(f"{each / trees:,.1f}" for each in figures)])
+    return markdown(table)
+
+
+def _width_table(job: Job, rows: int) -> str:
+    """Peak memory on two tables of the same rows, one much wider."""
+    table = [[f"Peak above idle on {rows:,} rows, MiB", "Coordinator", "Largest shard"]]
+    for columns in (COLUMNS, _WIDER * COLUMNS):
+        _store(Storage(job.storage_url), name := f"{columns}-columns", dense_rows(rows, seed=1, columns=columns))
+        short = replace(job, dataset=name, params=job.params | {"iterations": 5})
+        coordinator, *shards = _in_new_process(_measure, short, False)[0].growth
+        table.append([f"{columns} columns", *(f"{peak / 2**20:.0f}" for peak in (coordinator, max(shards)))])
     return markdown(table)
 
 
@@ -171,7 +190,7 @@ def _measure(job: Job, with_xgboost: bool) -> tuple[Run, tuple[float, float] | N
     with _cluster_for(job) as cluster:
         _train(_warm_up_job(job), cluster)
         starting = time.perf_counter() - started
-        processes = [psutil.Process(), *(psutil.Process(each.pid) for each in (cluster.workers if cluster else ()))]
+        processes = _processes_of(cluster)
         idle = [process.memory_info().rss for process in processes]
         measured = _train(job, cluster)
         growth = tuple((peak_bytes(process.pid) or rest) - rest for process, rest in zip(processes, idle, strict=True))
@@ -186,6 +205,10 @@ def _measure(job: Job, with_xgboost: bool) -> tuple[Run, tuple[float, float] | N
     return replace(measured, starting_seconds=starting, growth=growth), peer
 
 
+def _processes_of(cluster: LocalCluster | None) -> list[psutil.Process]:
+    return [psutil.Process(), *(psutil.Process(each.pid) for each in (cluster.workers if cluster else ()))]
+
+
 @contextmanager
 def _cluster_for(job: Job) -> Iterator[LocalCluster | None]:
     if job.shards == 1:
@@ -196,7 +219,7 @@ def _cluster_for(job: Job) -> Iterator[LocalCluster | None]:
 
 
 def _warm_up_job(job: Job) -> Job:
-    return replace(job, dataset=f"{job.dataset}-small", params=job.params | {"iterations": 2})
+    return replace(job, dataset=f"{job.dataset.removesuffix('-tenth')}-small", params=job.params | {"iterations": 2})
 
 
 def _file_of(job: Job, dataset: str) -> Path:
@@ -214,9 +237,18 @@ def _train(job: Job, cluster: LocalCluster | None) -> Run:
     }
     placement = Placement(cluster.address if cluster else None)
     assignment = Assignment(request, JobInputs(job.dataset, None, None), "cpu", "model", "results", placement)
-    news: list[object] = []
+    processes, trees = _processes_of(cluster), job.params["iterations"]
+    records: list[IterationRecord] = []
+    cpu_readings: list[list[float]] = []  # after the first tree and after the last
+
+    def note(message: object) -> None:
+        if isinstance(message, IterationRecord):
+            records.append(message)
+            if len(records) in (1, trees):
+                cpu_readings.append([sum(process.cpu_times()[:2]) for process in processes])
+
     started = time.perf_counter()
-    success = train(assignment, Storage(job.storage_url), news.append)
+    success = train(assignment, Storage(job.storage_url), note)
     seconds = time.perf_counter() - started
-    records = [message for message in news if isinstance(message, IterationRecord)]
-    return Run(seconds, records[-1].elapsed_seconds / len(records), success)
+    cpu = [(last - first) / max(1, trees - 1) for first, last in zip(cpu_readings[0], cpu_readings[-1], strict=True)]
+    return Run(seconds, records[-1].elapsed_seconds / len(records), success, cpu_seconds=tuple(cpu))

@@ -56,3 +56,7 @@ def is_device_out_of_memory(error: Exception) -> bool:
     if type(error).__module__.startswith("cupy"):
         return isinstance(error, MemoryError) or getattr(error, "status", None) == _CUDA_OUT_OF_MEMORY
     return isinstance(error, DeviceOutOfMemory)
+
+
+class ShardLost(Exception):
+    """A shard's connection to another process of its training has ended."""

@@ -8,7 +8,14 @@ import os
 from app.core.errors import ErrorCode
 from app.core.logs import Redactor
 from app.core.storage import is_disk_full
-from gpu_core.errors import DeviceUnavailable, InvalidInput, NotEnoughMemory, PluginError, is_device_out_of_memory
+from gpu_core.errors import (
+    DeviceUnavailable,
+    InvalidInput,
+    NotEnoughMemory,
+    PluginError,
+    ShardLost,
+    is_device_out_of_memory,
+)
 from workers.messages import Crash, Failure
 
 _MEMORY_ADVICE = "Use fewer rows or columns, or a lower depth or border_count."
@@ -48,6 +55,8 @@ def explain(error: Exception) -> Failure | Crash:
         return Failure("invalid_input", str(error))
     if isinstance(error, ClusterError):
         return Crash(str(error), error.code) if isinstance(error, ClusterLost) else Failure(error.code, error.sentence)
+    if isinstance(error, ShardLost):
+        return Crash("the connection between two shards was lost", ClusterLost.code)
     if isinstance(error, PluginError):
         return Failure("plugin_failed", reason_of(error))
     if isinstance(error, DeviceUnavailable):

@@ -112,4 +112,6 @@ class ProfileRead(BaseModel):
     )
     peak_device_bytes: int | None = Field(description="Null on the CPU.")
     round_trips: int | None = Field(None, description="To the shards, while the trees grew. Null with one shard.")
-    bytes_exchanged: int | None = Field(None, description="In those round trips, both ways. Null with one shard.")
+    bytes_exchanged: int | None = Field(
+        None, description="Sent by all the job's processes in that time. Null with one shard."
+    )

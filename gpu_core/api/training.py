@@ -5,8 +5,9 @@ from gpu_core.backends.cuda.driver import release_gpu_memory
 from gpu_core.backends.interface import Backend
 from gpu_core.backends.selection import open_backend
 from gpu_core.boosting.snapshots import Snapshot, SnapshotError
-from gpu_core.cluster.connection import Cluster, Packed
+from gpu_core.cluster.connection import Cluster
 from gpu_core.cluster.server import ShardServer, portable_error
+from gpu_core.peers import Message, Peers
 from gpu_core.training.feature_evaluation import ExperimentDesign, evaluate_sets
 from gpu_core.training.jackknife import Jackknife, jackknife_variance
 from gpu_core.training.run import run_training
@@ -25,7 +26,8 @@ __all__ = [
     "Cluster",
     "ExperimentDesign",
     "Jackknife",
-    "Packed",
+    "Message",
+    "Peers",
     "ShardServer",
     "Snapshot",
     "SnapshotError",

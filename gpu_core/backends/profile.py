@@ -14,6 +14,7 @@ from gpu_core.arrays import Longs
 from gpu_core.backends.cpu.primitives import read_clock
 from gpu_core.backends.interface import Backend
 from gpu_core.jit import kernel
+from gpu_core.peers import Traffic
 
 _STAGES = {
     "derivatives": ("compute_derivatives", "new_magnitudes", "read_magnitudes"),
@@ -60,9 +61,10 @@ class Profile:
     stages: tuple[StageTime, ...]
     peak_host_bytes: int  # of the whole process, since it started; with shards, of the largest
     peak_device_bytes: int | None  # None on the CPU
-    # Between the coordinator and all its shards, while trees grew. None without shards.
-    round_trips: int | None = None
-    bytes_exchanged: int | None = None
+    # While trees grew. None or empty without shards.
+    round_trips: int | None = None  # from the coordinator to its shards
+    bytes_exchanged: int | None = None  # among all the processes
+    traffic: tuple[Traffic, ...] = ()  # of the coordinator, and then of each shard
 
 
 def combined(profiles: Sequence[Profile]) -> Profile:
@@ -80,6 +82,7 @@ def combined(profiles: Sequence[Profile]) -> Profile:
         max(on_device, default=None),
         sum(each.round_trips or 0 for each in profiles) if is_sharded else None,
         sum(each.bytes_exchanged or 0 for each in profiles) if is_sharded else None,
+        tuple(sum(own, Traffic()) for own in zip(*(each.traffic for each in profiles), strict=True)),
     )
 
 
@@ -125,9 +128,10 @@ class Profiler:
         return self._numbers.setdefault(stage, len(self._numbers))
 
     def add_slowest(self, shards: Sequence[Profile]) -> None:
-        """Add the slowest shard's stages: shards work side by side, so those are what the others waited for."""
+        """Count the slowest shard's stages in place of the current one, which was spent waiting for them."""
         for stage in max(shards, key=lambda shard: shard.seconds).stages if shards else ():
             self._totals[self._number(stage.name)] += round(stage.seconds * 1e9), stage.calls
+            self._totals[self._current, 0] -= round(stage.seconds * 1e9)
         for shard in shards:
             self._shard_peaks = self._peaks_with(shard.peak_host_bytes, shard.peak_device_bytes)
 

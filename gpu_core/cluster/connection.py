@@ -1,4 +1,4 @@
-"""The coordinator's connection to its shards: calls are queued, and travel together when a result is needed."""
+"""The coordinator's connection to its shards: a call travels to each of them, and a result or an error comes back."""
 
 import pickle
 from collections.abc import Callable, Mapping, Sequence
@@ -6,20 +6,12 @@ from contextlib import nullcontext
 from typing import Any, Concatenate, Literal, NamedTuple, Protocol
 
 from gpu_core.backends.profile import Profile, Profiler
+from gpu_core.errors import ShardLost
+from gpu_core.peers import Message, Traffic
 from gpu_core.shards.communicator import P, R
 
-# Replaying a snapshot gathers nothing, and one message must not take much longer than growing a tree does.
-_MOST_QUEUED = 32
-
 # Which of a `ShardHost`'s objects a call is for.
-Role = Literal["host", "shard", "scorer", "sums"]
-
-# `pack` keeps arrays of so many bytes out of the pickle, so that `unpack` need not copy them.
-_LARGE_ARRAY_BYTES = 1 << 16
-_ALIGNMENT = 64
-_SIZE_BYTES = 8
-
-Packed = bytes | bytearray | memoryview
+Role = Literal["host", "shard", "scorer", "replica"]
 
 
 class Cluster(Protocol):
@@ -31,12 +23,12 @@ class Cluster(Protocol):
     @property
     def size(self) -> int: ...
 
-    def exchange(self, messages: Mapping[int, bytes]) -> Sequence[Packed]:
+    def exchange(self, messages: Mapping[int, bytes]) -> Sequence[Message]:
         """Hand each message to the server of that number, all at once, and return the replies in the same order."""
 
 
 class Call(NamedTuple):
-    """A method call for a shard. A message is any number of these, pickled one after another."""
+    """A method call for a shard."""
 
     role: Role
     method: str
@@ -44,55 +36,40 @@ class Call(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """A shard's answer to one message."""
+    """A shard's answer to a call."""
 
-    result: Any = None  # of the last call
+    result: Any = None
     error: Exception | None = None
-    profile: Profile | None = None  # of this message alone
+    profile: Profile | None = None  # of this call alone
 
 
 class Connection:
-    """Holds a queue of calls for each shard, and exchanges them for replies."""
+    """Calls shards, and counts the round trips and the coordinator's traffic."""
 
     def __init__(self, cluster: Cluster, profiler: Profiler | None) -> None:
         self.all_shards = range(cluster.size)
-        self._round_trips = self._bytes = 0
+        self.round_trips, self.traffic = 0, Traffic()
         self._cluster, self._profiler = cluster, profiler
-        self._queued: list[list[bytes]] = [[] for _ in self.all_shards]
 
     def communicator(self, role: Role, shards: Sequence[int] | None = None) -> "RemoteCommunicator":
         """A communicator with the object of this role on some shards, by default on all."""
         return RemoteCommunicator(self, role, self.all_shards if shards is None else shards)
 
-    def queue(self, call: Call, shards: Sequence[int]) -> None:
-        """Queue a call. It is pickled at once, since the caller may go on to change its arrays."""
-        pickled = pickle.dumps(call, pickle.HIGHEST_PROTOCOL)
-        for shard in shards:
-            self._queued[shard].append(pickled)
-
-    def take_traffic(self) -> tuple[int, int]:
-        """The round trips and the bytes since the last call."""
-        traffic, self._round_trips, self._bytes = (self._round_trips, self._bytes), 0, 0
-        return traffic
-
-    def is_full(self, shard: int) -> bool:
-        return len(self._queued[shard]) >= _MOST_QUEUED
-
-    def flush(self, shards: Sequence[int]) -> list[Any]:
-        """Have the shards run all that is queued. Returns the last call's results, or raises what a shard raised."""
-        messages = {shard: b"".join(self._queued[shard]) for shard in shards}
-        for shard in shards:
-            self._queued[shard].clear()
+    def call(self, call: Call, shards: Sequence[int]) -> list[Any]:
+        """Return each shard's result, or raise what a shard raised."""
         with self._profiler.stage("communication") if self._profiler else nullcontext():
-            packed = self._cluster.exchange(messages)
-            replies: list[Reply] = list(map(unpack, packed))
+            with self.traffic:
+                message = pickle.dumps(call, pickle.HIGHEST_PROTOCOL)
+                pickled = self._cluster.exchange(dict.fromkeys(shards, message))
+                replies: list[Reply] = list(map(pickle.loads, pickled))
             if self._profiler:
                 self._profiler.add_slowest([reply.profile for reply in replies if reply.profile])
-        self._round_trips += 1
-        self._bytes += sum(map(len, messages.values())) + sum(map(len, packed))
-        for reply in replies:
-            if reply.error:
-                raise reply.error
+        self.round_trips += 1
+        self.traffic.sent_bytes += len(message) * len(shards)
+        self.traffic.received_bytes += sum(map(len, pickled))
+        if errors := [reply.error for reply in replies if reply.error]:
+            # A shard that fails leaves its peers, who then know only that it is gone.
+            raise min(errors, key=lambda error: isinstance(error, ShardLost))
         return [reply.result for reply in replies]
 
 
@@ -103,43 +80,8 @@ class RemoteCommunicator:
         self._connection, self._shards = connection, shards
         self._role: Role = role
 
-    def broadcast(self, method: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
-        self._connection.queue(Call(self._role, method.__name__, arguments), self._shards)
-        if self._connection.is_full(self._shards[0]):
-            self._connection.flush(self._shards)
+    def broadcast(self, method: Callable[Concatenate[Any, P], object], *arguments: P.args, **named: P.kwargs) -> None:
+        self.gather(method, *arguments, **named)
 
     def gather(self, method: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
-        self._connection.queue(Call(self._role, method.__name__, arguments), self._shards)
-        return self._connection.flush(self._shards)
-
-
-def pack(value: object) -> bytearray:
-    """Serialise a reply so that its large arrays can be read in place.
-
-    The layout is the arrays' bytes, each padded, then a pickle of the rest and of their sizes, then that pickle's own
-    size.
-    """
-    arrays: list[memoryview] = []
-
-    def stays_inside(buffer: pickle.PickleBuffer) -> bool:
-        if buffer.raw().nbytes < _LARGE_ARRAY_BYTES:
-            return True
-        arrays.append(buffer.raw())
-        return False
-
-    rest = pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=stays_inside)
-    index = pickle.dumps((rest, [len(array) for array in arrays]))
-    padded = [piece for array in arrays for piece in (array, bytes(-len(array) % _ALIGNMENT))]
-    return bytearray().join([*padded, index, len(index).to_bytes(_SIZE_BYTES)])
-
-
-def unpack(packed: Packed) -> Any:
-    """Undo `pack`. Large arrays are views of `packed`."""
-    view = memoryview(packed)
-    index_size = int.from_bytes(view[-_SIZE_BYTES:])
-    rest, sizes = pickle.loads(view[-_SIZE_BYTES - index_size : -_SIZE_BYTES])
-    arrays, start = [], 0
-    for size in sizes:
-        arrays.append(view[start : start + size])
-        start += size + -size % _ALIGNMENT
-    return pickle.loads(rest, buffers=arrays)
+        return self._connection.call(Call(self._role, method.__name__, arguments), self._shards)

@@ -5,24 +5,42 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpu_core.arrays import Floats
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import Share
-from gpu_core.candidates.compressed_index import build_indexes
-from gpu_core.candidates.simple_ctrs import FeatureCtrs, SimpleCtrs
+from gpu_core.candidates.ctr_columns import CtrColumns
+from gpu_core.candidates.simple_ctrs import FeatureCtrs
 from gpu_core.cluster.connection import Connection
-from gpu_core.cluster.row_sums import ReducedSums
 from gpu_core.cluster.server import RowNumbers, ShardHost
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.errors import PluginError
+from gpu_core.features.quantized import QuantizedFeatures, read_on_demand
 from gpu_core.model.ctr_tables import CtrTable
 from gpu_core.model.trees import Tensor, Tree
 from gpu_core.objectives.descriptions import name_in
 from gpu_core.options.resolved import ResolvedOptions
-from gpu_core.shards.communicator import LocalCommunicator, Shards
+from gpu_core.peers import Traffic
+from gpu_core.shards.communicator import Shards
 from gpu_core.shards.memory import tree_ctr_capacity
-from gpu_core.shards.set_up import candidate_columns, ctr_inputs
+from gpu_core.shards.set_up import ctr_inputs
 from gpu_core.shards.shard_data import some_rows
-from gpu_core.trees.factory import level_scorer
+from gpu_core.tables.rows import InputColumn, Rows
+
+
+def quantize_on_shards(
+    connection: Connection,
+    columns: Sequence[InputColumn],
+    learn: Rows,
+    eval: Rows | None,
+    options: ResolvedOptions,
+    targets: Floats,
+) -> QuantizedFeatures:
+    """`quantize_features`, with the columns divided among the shards. The result reads its bins on demand."""
+    hosts, source = connection.communicator("host"), [learn] if eval is None else [learn, eval]
+    hosts.broadcast(ShardHost.start, False)
+    rows = [RowNumbers(each.indices, each.table is not learn.table) for each in source]
+    [features] = filter(None, hosts.gather(ShardHost.fit_features, columns, rows, options, targets))
+    return read_on_demand(features, source)
 
 
 def distribute(data: Dataset, backend: Backend, connection: Connection) -> Shards:
@@ -30,14 +48,22 @@ def distribute(data: Dataset, backend: Backend, connection: Connection) -> Shard
 
     `data` reads its features on demand, and `backend` is the coordinator's own.
     """
-    connection.communicator("host").gather(ShardHost.start, data.options.detailed_profile)
+    connection.communicator("host").broadcast(ShardHost.start, data.options.detailed_profile)
     _check_plugins(data.options, connection)
     if data.options.data_partition == "DocParallel":
-        shards = _doc_parallel(data, backend, connection)
+        _doc_parallel(data, backend, connection)
     else:
-        shards = _feature_parallel(data, backend, connection)
-    connection.take_traffic()  # The profile counts only the traffic of growing trees.
-    return shards
+        _feature_parallel(data, connection)
+    take_traffic(connection)  # The profile counts only the traffic of growing trees.
+    return Shards(backend, connection.communicator("shard"), connection.communicator("scorer"), None)
+
+
+def take_traffic(connection: Connection) -> tuple[int, tuple[Traffic, ...]]:
+    """The round trips since the last call, and the traffic of the coordinator and then of each shard."""
+    round_trips = connection.round_trips
+    of_shards = connection.communicator("host").gather(ShardHost.take_traffic)
+    connection.round_trips = 0
+    return round_trips, (connection.traffic.take(), *of_shards)
 
 
 def collect_ctr_tables(data: Dataset, connection: Connection, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
@@ -60,21 +86,17 @@ def _check_plugins(options: ResolvedOptions, connection: Connection) -> None:
             )
 
 
-def _feature_parallel(data: Dataset, backend: Backend, connection: Connection) -> Shards:
+def _feature_parallel(data: Dataset, connection: Connection) -> None:
     """Give every shard all the rows, and a share of the columns to score."""
     rows = _row_numbers(data, range(data.learn_count), range(data.learn_count, len(data.target)))
-    hosts, count = connection.communicator("host"), len(connection.all_shards)
+    hosts = connection.communicator("host")
     for feature, bins in data.features.permuted.items():
-        hosts.gather(ShardHost.receive_permuted, feature, bins)
-    hosts.broadcast(ShardHost.receive_dataset, replace(data, features=data.features.without_rows()), rows)
-    for shard in range(count):
-        connection.communicator("host", [shard]).broadcast(ShardHost.load_feature_parallel, Share(shard, count))
-    connection.flush(connection.all_shards)
-    return Shards(backend, connection.communicator("shard"), connection.communicator("scorer"), None)
+        hosts.broadcast(ShardHost.receive_permuted, feature, bins)
+    hosts.broadcast(ShardHost.load_feature_parallel, replace(data, features=data.features.without_rows()), rows)
 
 
-def _doc_parallel(data: Dataset, backend: Backend, connection: Connection) -> Shards:
-    """Give every shard a share of the rows. The coordinator adds up their histograms, and scores those."""
+def _doc_parallel(data: Dataset, backend: Backend, connection: Connection) -> None:
+    """Give every shard a share of the rows."""
     assert not data.ordered and not (data.ctr_features and data.ctrs.combinations)
     all_rows = range(data.learn_count), range(data.learn_count, len(data.target))
     count = len(connection.all_shards)
@@ -85,37 +107,25 @@ def _doc_parallel(data: Dataset, backend: Backend, connection: Connection) -> Sh
         for feature, bins in data.features.permuted.items():
             own_bins = np.hstack([bins[:, run.start : run.stop] for run in own])
             host.gather(ShardHost.receive_permuted, feature, own_bins)
-    simple = _scatter_ctrs(data, backend, connection, runs) if data.ctr_features else []
-    empty_features, one_hot = data.features.without_rows(), data.one_hot_features
-    kinds = [ctrs.packs.columns for ctrs in simple]
-    connection.communicator("host").gather(ShardHost.load_doc_parallel, empty_features, one_hot, kinds)
-
-    indexes = build_indexes(backend, empty_features, one_hot, 0)
-    columns = candidate_columns(backend, [*indexes, *simple], None, data, empty_features)
-    most_nodes = 2 ** max(0, data.options.depth - 1)
-    sums = ReducedSums(backend, columns, connection.communicator("sums"), data.statistics, most_nodes)
-    return Shards(backend, connection.communicator("shard"), LocalCommunicator(level_scorer(data, sums)), sums)
+    kinds = _scatter_ctrs(data, backend, connection, runs) if data.ctr_features else []
+    connection.communicator("host").broadcast(ShardHost.load_doc_parallel, data.summary(), kinds)
 
 
 def _scatter_ctrs(
     data: Dataset, backend: Backend, connection: Connection, runs: Sequence[Sequence[range]]
-) -> list[SimpleCtrs]:
-    """Compute the simple CTRs here, and send each shard those of its rows. Returns them with no rows.
+) -> list[CtrColumns]:
+    """Compute the simple CTRs here, and send each shard those of its rows. Returns each kind's columns.
 
     An ordered statistic needs its whole column, so no shard could compute it.
     """
     tree_ctr_capacity(backend, data.options, data.ctrs, max(sum(map(len, own)) for own in runs))
-    empty_ctrs = []
     for kind, (columns, features) in enumerate(data.ctrs.simple):
-        alike = []
         for feature in features:
             inputs = ctr_inputs(data, backend, range(feature, feature + 1))
             ctrs = FeatureCtrs.build(backend, inputs, columns, feature, len(data.target))
             for shard, own in enumerate(runs):
                 connection.communicator("host", [shard]).gather(ShardHost.receive_ctrs, kind, ctrs.of_rows(own))
-            alike.append(ctrs.of_rows([range(0)]))
-        empty_ctrs.append(SimpleCtrs.joined(backend, columns, alike))
-    return empty_ctrs
+    return [columns for columns, _ in data.ctrs.simple]
 
 
 def _rows_of_share(data: Dataset, rows: range, share: Share) -> range:

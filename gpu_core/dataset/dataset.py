@@ -1,7 +1,7 @@
 """The training data on the host, quantized, before it is handed to shards."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,12 @@ from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.options.resolved import ResolvedOptions
 from gpu_core.randomness import block_permutations
 
+# All that growing a tree asks of the rows as a whole.
+_SUMMARY = (
+    "bias", "bounds", "curvature_unit", "feature_weights", "gradient_gains", "l2", "largest_weight", "least_target",
+    "pair_weight", "row_loss",
+)  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -40,6 +46,15 @@ class Dataset:
     dimensions: int
     class_count: int | None
     groups: Groups | None = None
+
+    def summary(self) -> "Dataset":
+        """A copy with no rows, but with what was derived from them, for a shard that holds only some."""
+        features, none = replace(self.features.without_rows(), learn_count=self.learn_count), np.empty(0)
+        arrays = np.empty((len(self.targets), 0)), none, none, None
+        summary = Dataset(self.options, features, *arrays, self.dimensions, self.class_count)
+        vars(summary).update({name: getattr(self, name) for name in _SUMMARY})
+        vars(summary)["start"] = None  # so that nothing more is derived from no rows
+        return summary
 
     @property
     def learn_count(self) -> int:
@@ -85,6 +100,24 @@ class Dataset:
     def bounds(self) -> Bounds:
         """Bounds on the loss's terms, from which fixed-point scales are chosen."""
         return self.loss.bounds(self.start)
+
+    @cached_property
+    def gradient_gains(self) -> NDArray[np.float64]:
+        return self.loss.gradient_gains(self.start)
+
+    @cached_property
+    def curvature_unit(self) -> float:
+        return self.loss.curvature_unit(self.start)
+
+    @cached_property
+    def least_target(self) -> float:
+        """The smallest magnitude of a learn row's target."""
+        return float(np.abs(self.start.targets).min())
+
+    @cached_property
+    def pair_weight(self) -> float:
+        """The total weight of the learn rows' pairs, under a ranking loss."""
+        return self.partners.of_rows(slice(self.learn_count)).total_weight() if isinstance(self.loss, GroupLoss) else 0
 
     @cached_property
     def partners(self) -> Partners:

@@ -4,11 +4,12 @@ Every column passes through here, so this is also where those that look like an 
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ from gpu_core.features.raw_values import read_categories, read_numbers, read_sec
 from gpu_core.features.space import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature, choose_offset
 from gpu_core.machine import usable_cores
 from gpu_core.options.resolved import ResolvedOptions
+from gpu_core.peers import ALONE, Peers
 from gpu_core.randomness import Purpose, random_words, stream_key
 from gpu_core.tables.rows import ESTIMATED_KINDS, InputColumn, Rows
 
@@ -43,6 +45,8 @@ _COPY_SAMPLE_ROWS = 500
 
 _NO_TARGETS = np.empty((0, 0))
 
+T = TypeVar("T")
+
 
 def quantize_features(
     columns: Sequence[InputColumn],
@@ -52,11 +56,13 @@ def quantize_features(
     targets: NDArray[np.float64] = _NO_TARGETS,
     *,
     keep_bins: bool = True,
+    peers: Peers = ALONE,
 ) -> QuantizedFeatures:
     """Fit the features of `columns` to the learn rows, and quantize the learn and eval rows.
 
     Each thread reads one column or one crossed pair at a time, so the raw table is never in memory at once. Without
     `keep_bins` the binned table is not either: there is one thread, and the result reads columns again when asked.
+    Shards that all make this call divide the columns among them, as `peers`.
 
     A column that copies one of the `targets` [T, rows] gets a warning. Text and embeddings are left to `estimation`.
     """
@@ -72,13 +78,12 @@ def quantize_features(
     bins = np.empty((first_bins[-1], sum(map(len, source)) if keep_bins else 0), np.min_scalar_type(most_borders))
 
     with ThreadPoolExecutor(host_threads(options, len(learn)) if keep_bins else 1) as pool:
-        encoded = list(pool.map(quantizer.encode, categorical))
-        binned = [
-            pair for pairs in pool.map(quantizer.bin, numeric, np.split(bins, first_bins[1:-1])) for pair in pairs
-        ]
+        divided = partial(quantizer.map, pool, peers)
+        encoded = divided(quantizer.encode, categorical)
+        binned = [pair for pairs in divided(quantizer.bin, numeric, np.split(bins, first_bins[1:-1])) for pair in pairs]
         scores = quantizer.standard_scores
         pairs = list(combinations([scores[name] for name in crossable_columns(ordered, options) if name in scores], 2))
-        crossed = [each for crosses in pool.map(quantizer.cross, pairs) for each in crosses]
+        crossed = [each for crosses in divided(quantizer.cross, pairs) for each in crosses]
     binned += [(feature, borders) for feature, borders, _ in crossed]
     space = FeatureSpace(tuple(feature for feature, _ in binned), tuple(feature for feature, _ in encoded))
     borders = tuple(borders for _, borders in binned)
@@ -139,6 +144,16 @@ class _Quantizer:
         self.id_like: set[str] = set()
         self.profile: dict[str, ColumnProfile] = {}
         self.standard_scores: dict[str, Operand] = {}  # of the crossed columns that vary
+
+    def map(self, pool: Executor, peers: Peers, method: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
+        """Like `pool.map`, but the peers take the items in turn, and then share their results and all they noticed."""
+        own = list(pool.map(method, *(each[peers.rank :: peers.size] for each in arguments)))
+        noticed: list[Any] = [self.digests, self.id_like, self.profile, self.standard_scores, self.copies.found]
+        by_peer = peers.all_gather((own, noticed))
+        for _, theirs in by_peer:
+            for ours, other in zip(noticed, theirs, strict=True):
+                ours.update(other)
+        return [by_peer[item % peers.size][0][item // peers.size] for item in range(len(arguments[0]))]
 
     def encode(self, column: InputColumn) -> tuple[CategoricalFeature, Codes]:
         """Fit a categorical column's feature, and return it with its rows' codes."""
@@ -271,23 +286,23 @@ class _TargetCopyCheck:
             target for target in targets if count >= _FEWEST_ROWS_OF_A_COPY and target.min() < target.max()
         ]
         self._sample_then_all = slice(0, count, max(count // _COPY_SAMPLE_ROWS, 1)), slice(count)
-        self._found: set[str] = set()
+        self.found: set[str] = set()
 
     def check_bins(self, feature: NumericFeature, borders: NDArray[np.float32], bins: Codes) -> None:
         for target in self._targets:
             if self._maps_to_target(bins, target) or all(
                 _has_same_bins(feature, borders, bins[rows], target[rows]) for rows in self._sample_then_all
             ):
-                self._found.add(feature.column)
+                self.found.add(feature.column)
 
     def check_codes(self, feature: CategoricalFeature, codes: Codes) -> None:
         for target in self._targets:
             # An id also has one target for each of its values.
             if 2 * feature.cardinality <= len(target) and self._maps_to_target(codes, target):
-                self._found.add(feature.column)
+                self.found.add(feature.column)
 
     def warnings(self) -> Iterator[str]:
-        return map(copy_warning, sorted(self._found))
+        return map(copy_warning, sorted(self.found))
 
     def _maps_to_target(self, codes: Codes, target: NDArray[np.float64]) -> bool:
         return all(_is_one_to_one(codes[rows], target[rows]) for rows in self._sample_then_all)

@@ -12,6 +12,7 @@ from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import ColumnBatch
 from gpu_core.candidates.columns import CandidateColumns
+from gpu_core.peers import ALONE, Peers
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,7 +25,7 @@ class Communicator(Protocol):
     """
 
     def broadcast(self, method: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
-        """Call the method for its effect. The call may wait for the next `gather`, and travel with it."""
+        """Call the method for its effect."""
 
     def gather(self, method: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
         """Call the method, and return each member's result, in order."""
@@ -35,6 +36,9 @@ class SampleSums(Protocol):
 
     backend: Backend  # where the arrays lie
     columns: CandidateColumns
+
+    def scored_part(self, batch: ColumnBatch) -> ColumnBatch:
+        """The columns of a batch that this process scores, which may be none. The sums below have only their cells."""
 
     def level_histograms(self, batch: ColumnBatch, level: int) -> Iterator[Array]:
         """The batch's histograms for the sample's nodes, in order. Each chunk of nodes is overwritten by the next."""
@@ -56,7 +60,8 @@ class PairSums(SampleSums, Protocol):
 class Shards:
     """All the shards of a training, as the boosting loop and the growers see them.
 
-    `broadcast`, `gather` and `reduce` reach each `Shard`, which answers for rows that no other does.
+    `broadcast`, `gather` and `reduce` reach each `Shard`, which answers for rows that no other does. On a cluster
+    every shard has one of these, and makes the same calls: it reaches its own `Shard`, and shares results with `peers`.
     """
 
     def __init__(
@@ -66,25 +71,30 @@ class Shards:
         scorers: Communicator,
         histogram_source: SampleSums | None,
         is_recordable: bool = False,
+        peers: Peers = ALONE,
     ) -> None:
         self.backend = backend  # this process's own
         self._is_recordable = is_recordable
-        self.broadcast, self.gather = shards.broadcast, shards.gather
-        self.scorers = scorers  # reaches the `LevelScorer`s, which have all the columns between them
-        self.histogram_source = histogram_source  # None if the columns are divided among the shards
+        self.broadcast, self._gather, self.peers = shards.broadcast, shards.gather, peers
+        self.scorers = scorers  # reaches the `LevelScorer`
+        self.histogram_source = histogram_source  # None under FeatureParallel, and on the coordinator
 
     def new_recorder(self) -> Recorder:
         """A recorder for stages that call these shards. It replays only for one shard, in this process."""
         return self.backend.new_recorder() if self._is_recordable else operator.call
 
+    def gather(self, method: Callable[Concatenate[Any, P], R], *arguments: P.args, **named: P.kwargs) -> list[R]:
+        """Call the method on every shard, and return their results, in order."""
+        return [result for own in self.peers.all_gather(self._gather(method, *arguments, **named)) for result in own]
+
     def reduce(
         self, method: Callable[Concatenate[Any, P], NDArray[np.int64]], *arguments: P.args, **named: P.kwargs
     ) -> NDArray[np.int64]:
         """Call the method on every shard, and add up the results."""
-        total, *others = self.gather(method, *arguments, **named)
+        total, *others = self._gather(method, *arguments, **named)
         for other in others:
             total = total + other
-        return total
+        return self.peers.all_reduce(total)
 
 
 class LocalCommunicator:

@@ -33,8 +33,7 @@ class Histograms:
         before it asks for another batch's.
         """
         cells = int(batch.columns.offsets[-1])
-        # An even count keeps a fold's body and tail together.
-        room = min(self._most_nodes, max(2, LARGEST_LEVEL_BYTES // (8 * cells * self._statistics) // 2 * 2))
+        room = nodes_in_chunk(cells, self._statistics, self._most_nodes)
         size = room * cells * self._statistics
         if batch.first not in self._kept and self._kept_bytes < LARGEST_LEVEL_BYTES:
             self._kept[batch.first] = self._backend.empty((size,), np.int64)
@@ -47,6 +46,11 @@ class Histograms:
         from_parents = has_parents and node_count <= room and batch.first in self._kept
         for first in range(0, node_count, room):
             yield buffer[: min(room, node_count - first)], first, from_parents
+
+
+def nodes_in_chunk(cells: int, statistics: int, most_nodes: int) -> int:
+    """How many of a level's nodes are built at once. An even count keeps a fold's body and tail together."""
+    return min(most_nodes, max(2, LARGEST_LEVEL_BYTES // (8 * cells * statistics) // 2 * 2))
 
 
 def most_cells(statistics: int, most_nodes: int) -> int:

@@ -95,6 +95,9 @@ class Shard:
             )
             start += span.length
 
+    def scored_part(self, batch: ColumnBatch) -> ColumnBatch:
+        return batch
+
     def level_histograms(self, batch: ColumnBatch, level: int) -> Iterator[Array]:
         for chunk, first_node, from_parents in self._histograms.chunks(batch, self._roots << level, level > 0):
             self.backend.build_histograms(self._sample, batch.columns, chunk, first_node, from_parents)
@@ -224,7 +227,7 @@ class Shard:
         return self._download_scores(self._share_of(span, span.length))
 
     def synchronize(self) -> None:
-        """Wait for the device. Gathering this waits for every call that was only broadcast."""
+        """Wait for the device."""
         self.backend.synchronize()
 
     def _share_of(self, span: Span, count: int) -> Span:

@@ -17,7 +17,7 @@ from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.cluster.connection import Cluster
 from gpu_core.cluster.partitions import collect_ctr_tables
-from gpu_core.dataset.dataset import Dataset
+from gpu_core.cluster.replicas import new_booster
 from gpu_core.dataset.groups import group_starts
 from gpu_core.dataset.task import encode_targets
 from gpu_core.errors import InvalidInput, Problem
@@ -194,7 +194,8 @@ def evaluate_sets(
     schedule = design.schedule(trees, data.options.iterations)
 
     weights = [FeatureWeights(design.weights(plan, design.feature_sets[name]), data.features) for name in names]
-    run = _BaselineRun(data, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
+    booster = new_booster(data, shards, connection)
+    run = _BaselineRun(booster, shards, baseline, len(names) * len(schedule.starts) * schedule.size, progress)
     jackknife, changes = Jackknife(plan), []
     for start in schedule.starts:
         run.advance_to(start)
@@ -213,9 +214,9 @@ def evaluate_sets(
 class _BaselineRun:
     """Replays the baseline's trees, and continues them with temporary ones on the way."""
 
-    def __init__(self, data: Dataset, shards: Shards, baseline: Snapshot, to_grow: int, progress: Progress) -> None:
+    def __init__(self, booster: Booster, shards: Shards, baseline: Snapshot, to_grow: int, progress: Progress) -> None:
         self._shards = shards
-        self._booster = Booster(data, shards)
+        self._booster = booster
         self._updates = baseline.updates()
         self._grown, self._to_grow, self._progress = 0, to_grow, progress
 

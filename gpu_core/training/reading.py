@@ -1,5 +1,6 @@
 """From a plan to its dataset."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from gpu_core.dataset.task import encode_targets
 from gpu_core.features.estimation import EstimatorFitter, FitStore
 from gpu_core.features.estimator import EstimatorTarget
 from gpu_core.features.quantization import quantize_features
+from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.model.ensemble import score_rows
 from gpu_core.objectives.groups import Groups
 from gpu_core.objectives.labels import label_text
@@ -22,10 +24,12 @@ from gpu_core.tables.rows import ESTIMATED_KINDS, Rows, as_floats
 from gpu_core.training.plan import Plan
 
 
-def read_dataset(plan: Plan, *, keep_bins: bool = True, fits: FitStore | None = None) -> Dataset:
+def read_dataset(
+    plan: Plan, *, quantize: Callable[..., QuantizedFeatures] = quantize_features, fits: FitStore | None = None
+) -> Dataset:
     """Read and quantize the plan's rows, and estimate the features of any text and embeddings.
 
-    See `quantize_features` for `keep_bins`. What is fitted to embeddings is taken from `fits`, or else put there.
+    What is fitted to embeddings is taken from `fits`, or else put there.
     """
     options, learn = plan.options, plan.learn
     # Target statistics and folds read rows in order, and a file is often sorted by its target.
@@ -43,7 +47,7 @@ def read_dataset(plan: Plan, *, keep_bins: bool = True, fits: FitStore | None = 
         metric_weight = np.concatenate([run.metric_weight for run in by_run])
     baselines = [run.baseline for run in by_run if run.baseline is not None]
     del by_run
-    features = quantize_features(plan.columns, learn, plan.eval, options, targets, keep_bins=keep_bins)
+    features = quantize(plan.columns, learn, plan.eval, options, targets)
     pa.default_memory_pool().release_unused()  # Arrow would keep the columns' memory for reads that never come
     if plan.init_model is not None:  # its scores include any baseline
         baselines = [np.atleast_2d(score_rows(plan.init_model, rows).T) for rows in runs]

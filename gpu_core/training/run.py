@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
@@ -13,10 +14,12 @@ from gpu_core.boosting.history import History
 from gpu_core.boosting.loop import Booster, shrunk_trees
 from gpu_core.boosting.snapshots import Snapshot
 from gpu_core.cluster.connection import Cluster, Connection
-from gpu_core.cluster.partitions import collect_ctr_tables, distribute
+from gpu_core.cluster.partitions import collect_ctr_tables, distribute, quantize_on_shards, take_traffic
+from gpu_core.cluster.replicas import new_booster
 from gpu_core.dataset.dataset import Dataset
 from gpu_core.errors import DeviceUnavailable
 from gpu_core.features.estimation import FitStore
+from gpu_core.features.quantization import quantize_features
 from gpu_core.model.ensemble import Stage, score_rows
 from gpu_core.model.trees import Tree
 from gpu_core.objectives.metrics import read_metric
@@ -48,8 +51,8 @@ def run_training(
     """Train the model that a plan describes. The result's warnings are those found in training, without the plan's.
 
     The trees of a `snapshot` are replayed, and each new one is added to it before the callbacks hear of it. `fits`
-    keeps what is fitted to embeddings, for a later run from that snapshot. With a `cluster` the rows are there, and
-    `backend` only scores splits.
+    keeps what is fitted to embeddings, for a later run from that snapshot. With a `cluster` the trees grow there, and
+    `backend` only computes simple CTRs.
     """
     if snapshot is not None:
         plan = replace(plan, options=snapshot.as_begun(plan.options))
@@ -86,8 +89,8 @@ def _run_pass(
     data, shards, connection = load_shards(plan, backend, cluster, snapshot, fits, profiler)
     history = History(options, read_metric(options.eval_metric).larger_is_better)
     with stage("host_logic"):
-        trees, stop_reason = _boost(Booster(data, shards), history, callbacks, snapshot)
-    traffic = connection.take_traffic() if connection else (None, None)
+        trees, stop_reason = _boost(new_booster(data, shards, connection), history, callbacks, snapshot)
+    round_trips, traffic = take_traffic(connection) if connection else (None, ())
     del shards  # the model's tables need not share the memory with the score sets and caches
     with stage("model"):
         trees = shrunk_trees(trees[: history.kept_tree_count], options)
@@ -99,7 +102,10 @@ def _run_pass(
         messages += (_BEGUN_BY_0_1_0,)
     del data
     pa.default_memory_pool().release_unused()  # The system's pool then returns NumPy's freed memory too.
-    profile = replace(profiler.report(), round_trips=traffic[0], bytes_exchanged=traffic[1]) if profiler else None
+    profile = profiler.report() if profiler else None
+    if profile and connection:
+        exchanged = sum(each.sent_bytes for each in traffic)
+        profile = replace(profile, round_trips=round_trips, bytes_exchanged=exchanged, traffic=traffic)
     return TrainingResult(model, history, stop_reason, eval_scores, device, messages, profile)
 
 
@@ -115,7 +121,8 @@ def load_shards(
     stage = profiler.stage if profiler else nullcontext
     connection = Connection(cluster, profiler) if cluster else None
     with stage("quantization"):
-        data = read_dataset(plan, keep_bins=connection is None, fits=fits)
+        quantize = partial(quantize_on_shards, connection) if connection else quantize_features
+        data = read_dataset(plan, quantize=quantize, fits=fits)
     with stage("set_up"):
         if snapshot is not None:
             snapshot.bind(data)

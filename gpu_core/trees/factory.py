@@ -9,6 +9,7 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.descriptions import name_in
 from gpu_core.objectives.losses import LOSSES, trained_as
 from gpu_core.objectives.ranking import PairLogitPairwise
+from gpu_core.peers import ALONE, Peers
 from gpu_core.shards.communicator import LocalCommunicator, SampleSums, Shards
 from gpu_core.shards.ranking import PairShard
 from gpu_core.shards.set_up import whole_shard
@@ -49,6 +50,6 @@ def local_shards(data: Dataset, backend: Backend) -> Shards:
     return Shards(backend, LocalCommunicator(shard), LocalCommunicator(level_scorer(data, shard)), shard, is_recordable)
 
 
-def level_scorer(data: Dataset, sums: SampleSums) -> LevelScorer:
+def level_scorer(data: Dataset, sums: SampleSums, peers: Peers = ALONE) -> LevelScorer:
     """Make the level scorer that the loss needs, over these sums."""
-    return (PairScorer if isinstance(data.loss, PairLogitPairwise) else LevelScorer)(data, sums)
+    return (PairScorer if isinstance(data.loss, PairLogitPairwise) else LevelScorer)(data, sums, peers)

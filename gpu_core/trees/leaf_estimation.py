@@ -72,8 +72,8 @@ class LeafEstimator:
             hessian=hessian_scale if self._newton or data.dimensions == 1 else 0.0,
             limit=limit,
         )
-        self._units = 1 / (self._scales.gradient * loss.gradient_gains(data.start)), 1 / hessian_scale
-        self._l2 = data.l2 * (loss.curvature_unit(data.start) if self._newton else 1.0)
+        self._units = 1 / (self._scales.gradient * data.gradient_gains), 1 / hessian_scale
+        self._l2 = data.l2 * (data.curvature_unit if self._newton else 1.0)
         least_gain = least_gain / self._scales.gradient * self._scales.loss
         self._step_rule = StepRule(self._method, *self._units, self._l2, tolerance, least_gain)
         self._sole_shard = sole_shard(shards)
@@ -203,7 +203,7 @@ def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Pool) -> 
     relative = data.loss.kind == LossKind.RELATIVE_ERROR
     reweighted = data.options.leaf_estimation_method == "Reweighted"
     # Dividing by a huge target must leave the weights some bits.
-    least_divisor = max(1.0, float(np.abs(data.start.targets).min())) if reweighted else 1.0
+    least_divisor = max(1.0, data.least_target) if reweighted else 1.0
     scale = scale_for(data.largest_weight / least_divisor, data.term_limit)
     for shift in reversed(range(0, _KEY_BITS, bits)):
         digit = RadixDigit(shift, bits, scale, by_residual=relative and not reweighted, by_target=reweighted)

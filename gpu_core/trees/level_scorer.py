@@ -1,7 +1,7 @@
 """Scoring the split candidates of one level of an oblivious tree: from histograms to the level's split.
 
-There is one scorer, or under FeatureParallel one for each shard's share of the columns. So a level takes two calls:
-`score` finds each column's best split, and `select` chooses among those of all the scorers.
+Each shard has a scorer for its share of the columns. `score` finds each of those columns' best split, and `select`
+chooses among those of all the shards.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from gpu_core.candidates.batches import Candidate, ColumnBatch
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.candidates.size_penalty import SizePenalty
 from gpu_core.dataset.dataset import Dataset
+from gpu_core.peers import Peers
 from gpu_core.shards import histograms
 from gpu_core.shards.communicator import SampleSums
 from gpu_core.trees.sampling import score_rule
@@ -38,7 +39,8 @@ def merged(findings: Sequence[Findings]) -> Findings:
 class LevelScorer:
     """Finds a level's best split among the columns that one process searches, and has the sample divided by it."""
 
-    def __init__(self, data: Dataset, sums: SampleSums) -> None:
+    def __init__(self, data: Dataset, sums: SampleSums, peers: Peers) -> None:
+        self._peers = peers
         self._data, self._sums, self._backend, self._columns = data, sums, sums.backend, sums.columns
         options, table = data.options, sums.columns.table
         # The nodes that a tree starts with: one, or under Ordered boosting each fold's body and tail.
@@ -58,20 +60,19 @@ class LevelScorer:
             self._columns.start_tree()
         for batch in self._columns.batches(level, permutation, self._most_cells):
             terms = self._score_batch(batch, level, rule)
-            winners = self._winners[batch.first : batch.first + batch.size]
-            self._backend.choose_splits(terms, batch.columns, rule, level, winners)
+            if (own := self._sums.scored_part(batch)).size:
+                winners = self._winners[own.first : own.first + own.size]
+                self._backend.choose_splits(terms, own.columns, rule, level, winners)
 
-    def findings(self) -> Findings:
-        return Findings(self._backend.download(self._winners), self._columns.table.key_counts)
-
-    def select(self, level: int, permutation: int | None, sampling: Sampling, findings: Findings | None) -> None:
+    def select(self, level: int, permutation: int | None, sampling: Sampling) -> None:
         """Choose the level's split under `rsm`, `model_size_reg` and the feature weights, and divide the sample.
 
-        If there are other scorers, it is chosen from the `findings` of all. The last level gets no `permutation`, since
-        its sample need not be divided.
+        The last level gets no `permutation`, since its sample need not be divided.
         """
         columns, winners = self._columns, self._winners
-        if findings:
+        if self._peers.size > 1:
+            own = Findings(self._backend.download(winners), columns.table.key_counts)
+            findings = merged(self._peers.all_gather(own))
             winners, columns.table.key_counts[:] = self._backend.upload(findings.winners), findings.key_counts
         self._size_penalty.update(columns.host_splits[:level])
         self._backend.select_split(winners, self._selection, sampling, columns.splits, level)
@@ -108,10 +109,11 @@ class LevelScorer:
 
     def _score_batch(self, batch: ColumnBatch, level: int, rule: ScoreRule) -> Array:
         """Add up each split's terms over the level's nodes."""
-        cells, first_node = int(batch.columns.offsets[-1]), 0
+        columns = self._sums.scored_part(batch).columns
+        cells, first_node = int(columns.offsets[-1]), 0
         if cells not in self._terms:
             self._terms[cells] = self._backend.empty((2, cells), np.float64)
         for chunk in self._sums.level_histograms(batch, level):
-            self._backend.score_splits(chunk, batch.columns, rule, first_node, self._terms[cells])
+            self._backend.score_splits(chunk, columns, rule, first_node, self._terms[cells])
             first_node += chunk.shape[0]
         return self._terms[cells]

@@ -226,9 +226,12 @@ class NodeScorer:
         self._shards, self._sums, self._backend = shards, sums, sums.backend
         self._least_rows = max(2, data.options.min_data_in_leaf)
         statistics = data.statistics
-        cells = [int(batch.columns.offsets[-1]) for batch in sums.columns.fixed_batches[0]]
-        fitting = histograms.LARGEST_LEVEL_BYTES // (8 * statistics * max(1, sum(cells)))
+        batches = sums.columns.fixed_batches[0]
+        # By all the columns, so that every shard has as many places, and builds the same nodes.
+        all_cells = sum(int(batch.columns.offsets[-1]) for batch in batches)
+        fitting = histograms.LARGEST_LEVEL_BYTES // (8 * statistics * max(1, all_cells))
         self._capacity = max(1, min(most_nodes, fitting))
+        cells = [int(sums.scored_part(batch).columns.offsets[-1]) for batch in batches]
         self._buffers = [self._backend.empty((self._capacity, count, statistics), np.int64) for count in cells]
 
     def score_root(self, scoring: NodeScoring) -> ScoredNodes:
@@ -262,7 +265,8 @@ class NodeScorer:
         nodes, places = np.array(numbers, np.int64), np.array(parents, np.int64)
         for batch, buffer in zip(scoring.batches, self._buffers, strict=True):
             built = self._sums.node_histograms(batch, nodes, buffer[first : first + len(nodes)])
-            self._backend.keep_histograms(built, places, buffer, first)
+            if buffer.shape[1]:
+                self._backend.keep_histograms(built, places, buffer, first)
 
     def _score(self, scoring: NodeScoring, nodes: list[Node], sizes: list[int]) -> ScoredNodes:
         """Find each column's best split in those of the nodes that have enough rows."""
@@ -275,10 +279,13 @@ class NodeScorer:
                 self._build_histograms(scoring, [node.number for node in some], [-1] * len(some), 0)
             table = np.array([node[1:] for node in some], np.int64)
             by_batch = [
-                self._backend.choose_node_splits(buffer, table, batch.columns, scoring.rule)[:, : batch.size]
-                for batch, buffer in zip(scoring.batches, self._buffers, strict=True)
+                self._backend.choose_node_splits(buffer, table, own.columns, scoring.rule)[:, : own.size]
+                if own.size
+                else np.empty((len(some), 0, 3))
+                for own, buffer in zip(map(self._sums.scored_part, scoring.batches), self._buffers, strict=True)
             ]
-            winners.append(np.concatenate(by_batch, axis=1))
+            by_shard = self._shards.peers.all_gather(by_batch)
+            winners.append(np.concatenate([part for parts in zip(*by_shard, strict=True) for part in parts], axis=1))
         return nodes, np.concatenate(winners) if winners else np.empty((0, 0, 3))
 
 

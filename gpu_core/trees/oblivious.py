@@ -19,7 +19,7 @@ from gpu_core.model.trees import Tree
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
 from gpu_core.trees.grower import Grower, TreeUpdate
-from gpu_core.trees.level_scorer import LevelScorer, merged
+from gpu_core.trees.level_scorer import LevelScorer
 from gpu_core.trees.monotone import estimate_monotone, oblivious_order
 
 
@@ -47,8 +47,7 @@ class ObliviousGrower(Grower[Levels]):
         scorers, sampling, levels = self._scorers, self._sampling, range(depth)
         for level in levels:
             scorers.broadcast(LevelScorer.score, level, permutation, sampling)
-            findings = None if self._shards.histogram_source else merged(scorers.gather(LevelScorer.findings))
-            scorers.broadcast(LevelScorer.select, level, permutation if level + 1 < depth else None, sampling, findings)
+            scorers.broadcast(LevelScorer.select, level, permutation if level + 1 < depth else None, sampling)
         self._shards.broadcast(Shard.mark_leaves, levels, [permutation])
         scale = self._leaves.weight_scale
         (splits, weights), *others = self._shards.gather(Shard.read_structure, permutation, depth, scale)

@@ -19,6 +19,7 @@ from gpu_core.backends.cpu.ranking import factorise, substitute
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.candidates.batches import ColumnBatch
 from gpu_core.dataset.dataset import Dataset
+from gpu_core.peers import Peers
 from gpu_core.shards.communicator import PairSums, SampleSums, Shards
 from gpu_core.shards.ranking import PairShard
 from gpu_core.trees.leaf_estimation import GroupLeafEstimator, Solver
@@ -40,20 +41,23 @@ class PairwiseGrower(ObliviousGrower):
 class PairScorer(LevelScorer):
     """Scores splits from buckets of pairs, in place of histograms of rows."""
 
-    def __init__(self, data: Dataset, sums: SampleSums) -> None:
-        super().__init__(data, sums)
+    def __init__(self, data: Dataset, sums: SampleSums, peers: Peers) -> None:
+        super().__init__(data, sums, peers)
         self._rule = _pair_rule(data)
 
     def _score_batch(self, batch: ColumnBatch, level: int, rule: ScoreRule) -> Array:
         backend, columns, nodes = self._backend, batch.columns, 1 << level
-        offsets, cells = columns.offsets, int(columns.offsets[-1])
+        own = self._sums.scored_part(batch)
+        offsets, cells, skipped = own.columns.offsets, int(own.columns.offsets[-1]), own.first - batch.first
         if cells not in self._terms:
             self._terms[cells] = backend.upload(np.ones((2, cells)))  # a score is a numerator over 1
         in_use = np.repeat(columns.slots >= 0, len(columns.names) // len(columns.slots))
-        for first, end in _column_runs(offsets, in_use, _BUCKET_BYTES // (16 * nodes * (nodes + 1))):
+        for first, end in _column_runs(columns.offsets, in_use, _BUCKET_BYTES // (16 * nodes * (nodes + 1))):
             buckets = cast(PairSums, self._sums).bucket_pairs(batch, first, end, 1 / self._rule.unit)
-            scores = self._terms[cells][0][offsets[first] : offsets[end]]
-            backend.score_pair_splits(buckets, offsets[first : end + 1] - offsets[first], self._rule, scores)
+            low, high = max(first - skipped, 0), min(end - skipped, len(offsets) - 1)
+            if low < high:
+                scores = self._terms[cells][0][offsets[low] : offsets[high]]
+                backend.score_pair_splits(buckets, offsets[low : high + 1] - offsets[low], self._rule, scores)
         return self._terms[cells]
 
 
@@ -86,7 +90,7 @@ class PairwiseLeafEstimator(GroupLeafEstimator):
 
 def _pair_rule(data: Dataset) -> PairRule:
     """Choose the fixed-point unit so that any sum of pair weights or gradients is an integer that a double holds."""
-    scale = scale_for(2 * data.partners.of_rows(slice(data.learn_count)).total_weight(), 2.0**50)
+    scale = scale_for(2 * data.pair_weight, 2.0**50)
     return PairRule(1 / scale, data.options.l2_leaf_reg, data.options.bayesian_matrix_reg)
 
 

@@ -1,12 +1,55 @@
 """Shards in this process. They get the same pickled messages as those of a real cluster."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from itertools import product
+from queue import SimpleQueue
+from threading import Lock
 
 import numpy as np
 
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.cluster.server import ShardServer
+from gpu_core.errors import ShardLost
+from gpu_core.peers import Peers
 from gpu_core.training.run import run_training
+
+
+class Threads:
+    """Peers in threads. They run one at a time, until one waits for a message, so they can share a back end."""
+
+    def __init__(self, size):
+        self._turn, queues = Lock(), {pair: SimpleQueue() for pair in product(range(size), repeat=2)}
+        self.peers = [Peers(rank, size, QueueNetwork(rank, queues, self._turn)) for rank in range(size)]
+
+    def map(self, function, ranks):
+        def in_turn(rank):
+            with self._turn:
+                return function(rank)
+
+        with ThreadPoolExecutor(len(ranks)) as pool:
+            return list(pool.map(in_turn, ranks))
+
+
+class QueueNetwork:
+    def __init__(self, rank, queues, turn):
+        self._rank, self._queues, self._turn = rank, queues, turn
+
+    def exchange(self, destination, message, source):
+        self._queues[self._rank, destination].put(bytes(message))
+        self._turn.release()
+        try:
+            received = self._queues[source, self._rank].get(timeout=600)
+        finally:
+            self._turn.acquire()
+        if received is None:
+            raise ShardLost(f"Shard {source} has left.")
+        return received
+
+    def leave(self):
+        for (source, _), queue in self._queues.items():
+            if source == self._rank:
+                queue.put(None)
 
 
 class InProcess:
@@ -15,11 +58,11 @@ class InProcess:
     def __init__(self, plan, size, backend=None):
         backend = backend or CpuBackend()
         tables = plan.learn.table, None if plan.eval is None else plan.eval.table
-        self.device, self.size = backend.name, size
-        self.servers = [ShardServer(backend, lambda: nullcontext(tables)) for _ in range(size)]
+        self.device, self.size, self._threads = backend.name, size, Threads(size)
+        self.servers = [ShardServer(backend, lambda: nullcontext(tables), peers) for peers in self._threads.peers]
 
     def exchange(self, messages):
-        return [self.servers[shard].handle(message) for shard, message in messages.items()]
+        return self._threads.map(lambda shard: self.servers[shard].handle(messages[shard]), messages)
 
 
 def run_sharded(plan, size, backend=None, **named):

@@ -4,14 +4,19 @@ import asyncio
 import gc
 import hashlib
 import logging
+import socket
 import weakref
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pyarrow as pa
-from distributed import get_worker
+from distributed import Security, get_worker
+from distributed.comm import get_address_host
 
 import gpu_core
 from app.core.machine import Device
@@ -19,11 +24,15 @@ from app.core.storage import Storage
 from app.datasets.stored import open_dataset
 from app.jobs.planning import open_tables
 from app.jobs.request import JobCreate, JobInputs, option_problems
-from gpu_core.api.training import Packed, ShardServer, gpu_count, open_backend, portable_error, release_gpu_memory
-from gpu_core.errors import DeviceUnavailable
+from gpu_core.api.training import Backend, ShardServer, gpu_count, open_backend, portable_error, release_gpu_memory
+from gpu_core.errors import DeviceUnavailable, ShardLost
 from workers.errors import ClusterLost, ClusterMismatch, reason_of
 from workers.messages import Placement
-from workers.sharding.connection import accept_connections
+from workers.sharding.handshake import Address, Credentials, listen, tls_context
+from workers.sharding.mesh import Mesh
+
+# One thread runs every job's shard, so a job starts only once the last has freed its rows.
+_SHARD_THREAD = ThreadPoolExecutor(1, "shard")
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +54,14 @@ class WorkerStatus:
 
     engine_digest: str
     has_gpu: bool
-    threads: int
     is_free: bool
 
 
-async def worker_status(job: ShardJob, wants_gpu: bool, dask_worker: Any) -> WorkerStatus:
+async def worker_status(job: ShardJob, wants_gpu: bool) -> WorkerStatus:
     """Describe this Dask worker to a job that is looking for workers."""
     # Loading CuPy takes seconds, in which other jobs' pings must pass.
     has_gpu = wants_gpu and await asyncio.to_thread(_has_gpu)
-    return WorkerStatus(engine_digest(), has_gpu, dask_worker.state.nthreads, ShardActor.is_free_for(job.placement))
+    return WorkerStatus(engine_digest(), has_gpu, ShardActor.is_free_for(job.placement))
 
 
 @cache
@@ -66,21 +74,19 @@ def engine_digest() -> str:
 
 
 class ShardActor:
-    """A shard as a Dask actor. Its plain methods run in one thread, and its coroutines in the worker's event loop.
+    """A shard as a Dask actor. Dask starts and pings it, and all else travels on the shard's own links.
 
-    The scheduler drops it when its client goes, however that goes, and the worker is then free again.
+    The scheduler drops it when its client goes, however that goes, and the worker is free once the shard has stopped.
     """
 
     owns_process: ClassVar[bool] = False  # The workers of a given scheduler may serve others too.
-    _claimed_by: ClassVar["weakref.WeakSet[ShardActor]"] = weakref.WeakSet()  # At most one.
+    _claimed_by: ClassVar["weakref.WeakSet[_RunningShard]"] = weakref.WeakSet()  # At most one.
 
     def __init__(self, job: ShardJob) -> None:
-        self._job = job
-        self._device: Device = "cpu"
-        self._server: ShardServer | None = None
+        self._shard = _RunningShard(job)
 
     def __del__(self) -> None:
-        self._drop_rows()
+        self._shard.stop()
 
     @classmethod
     def is_free_for(cls, wanted: Placement) -> bool:
@@ -88,28 +94,62 @@ class ShardActor:
 
         An earlier attempt of the same job gives way: its machine may be frozen, with its connections open.
         """
-        held = [actor._job.placement for actor in cls._claimed_by]
+        held = [shard.job.placement for shard in cls._claimed_by]
         return all(place.job_id == wanted.job_id and place.attempt < wanted.attempt for place in held)
 
     async def claim(self) -> bool:
         """Take this worker for the job. False if another job has it."""
-        if not self.is_free_for(self._job.placement):
+        if not self.is_free_for(self._shard.job.placement):
             return False
         while self._claimed_by:
-            self._claimed_by.pop()._drop_rows()
-        self._claimed_by.add(self)
-        accept_connections(get_worker())
+            self._claimed_by.pop().stop()
+        self._claimed_by.add(self._shard)
         return True
 
     async def ping(self) -> None:
         """Do nothing. It is answered even in the middle of a computation, since kernels release the GIL."""
 
+    async def open(self, device: Device, threads: int) -> Address | Exception:
+        """Open the data and the device, and return where the shard listens.
+
+        An error is returned, because one that is raised could as well be Dask's.
+        """
+        refusal = await asyncio.wrap_future(_SHARD_THREAD.submit(self._shard.open, device, threads))
+        return refusal or self._shard.listen(get_address_host(get_worker().address))
+
+    async def start(self, own: Credentials, addresses: Sequence[Address]) -> None:
+        """Have the shard open its links, and then serve its coordinator."""
+        worker = get_worker()
+        _SHARD_THREAD.submit(self._shard.serve, own, addresses, worker.address, worker.security)
+
+
+class _RunningShard:
+    """What `_SHARD_THREAD` works on. It does not refer to its actor, which Dask can therefore drop at any time."""
+
+    def __init__(self, job: ShardJob) -> None:
+        self.job = job
+        self._backend: Backend | None = None
+        self._listener: socket.socket | None = None
+        self._alarm, self._trigger = socket.socketpair()
+
+    def __del__(self) -> None:
+        for each in filter(None, (self._alarm, self._trigger, self._listener)):
+            each.close()
+
+    def stop(self) -> None:
+        """End `serve` at its next wait, from any thread."""
+        self._trigger.close()
+
+    def listen(self, host: str) -> Address:
+        self._listener = listen(host)
+        return host, self._listener.getsockname()[1]
+
     def open(self, device: Device, threads: int) -> Exception | None:
-        """Open the data and the device. An error is returned, because one that is raised could as well be Dask's."""
-        job, self._device = self._job, device
+        """Check the plug-ins and the storage, and open the device. Returns what is in the way, if anything."""
+        job = self.job
         if problems := option_problems(job.resolved_params):
             return ClusterMismatch(f"a Dask worker lacks a plug-in of the job's: {problems[0].message.rstrip('.')}")
-        if self.owns_process:
+        if ShardActor.owns_process:
             pa.set_memory_pool(pa.system_memory_pool())  # As in a training process.
         try:
             storage = Storage(job.storage_url)
@@ -125,27 +165,35 @@ class ShardActor:
             log.warning("The storage cannot be read: %s", error)
             return ClusterLost(f"a Dask worker could not read the storage ({reason_of(error)})")
         try:
-            backend = open_backend(device, threads)
+            self._backend = open_backend(device, threads)
         except Exception as error:
             log.exception("The device could not be opened")
             return portable_error(error)
-        request = JobCreate.model_validate(job.request)
-        self._server = ShardServer(backend, partial(open_tables, storage, request, job.inputs))
         return None
 
-    def handle(self, message: Packed) -> Packed:
-        if (server := self._server) is None:
-            raise RuntimeError("A later attempt has taken this worker.")
-        return server.handle(message)
-
-    def _drop_rows(self) -> None:
-        if self._server is not None:
-            self._server = None
-            gc.collect()
-            pa.default_memory_pool().release_unused()
-            pa.system_memory_pool().release_unused()
-            if self._device == "gpu":
-                release_gpu_memory()
+    def serve(self, own: Credentials, addresses: Sequence[Address], dask_address: str, security: Security) -> None:
+        """Open the links, answer the coordinator until it goes, and free the rows."""
+        assert self._backend and self._listener
+        job, device = self.job, self._backend.name
+        try:
+            with closing(Mesh(own, addresses, self._alarm)) as mesh:
+                with self._listener:
+                    contexts = (tls_context(dask_address, security, "worker", listens=each) for each in (False, True))
+                    mesh.open(self._listener, *contexts)
+                tables = partial(
+                    open_tables, Storage(job.storage_url), JobCreate.model_validate(job.request), job.inputs
+                )
+                mesh.serve(ShardServer(self._backend, tables, mesh.peers))
+        except ShardLost as ending:
+            log.info("The shard has stopped: %r, from %r", ending, ending.__cause__)
+        except Exception:
+            log.exception("The shard has failed")  # Its coordinator finds the link closed.
+        self._backend = None
+        gc.collect()
+        pa.default_memory_pool().release_unused()
+        pa.system_memory_pool().release_unused()
+        if device == "gpu":
+            release_gpu_memory()
 
 
 @cache

@@ -4,8 +4,9 @@ import asyncio
 import logging
 import random
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from distributed import Client, Future
 from distributed.versions import get_versions
@@ -14,13 +15,15 @@ from app.core.machine import Device
 from workers.errors import ClusterMismatch, ClusterUnavailable
 from workers.messages import Busy, Notice, Send
 from workers.sharding.actor import ShardActor, ShardJob, WorkerStatus, engine_digest, worker_status
-from workers.sharding.connection import while_alive
 
 _PACKAGES = ["boostyard", "numba", "numpy", "pyarrow", "dask", "distributed"]
 _JOINING_SECONDS = 10  # For a worker that is being restarted.
 _IMPORT_SECONDS = 60  # A worker's first job has it import the engine, and it answers nothing meanwhile.
 _WAITING = "The job had to wait for Dask workers that other jobs were using."
 _QUIET_SECONDS = 3  # The job before this one may still be letting go.
+_PING_SECONDS = 1.0
+
+_Result = TypeVar("_Result")
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +51,7 @@ class ShardAllocator:
         self._send = send
         self._patience = job.placement.patience_seconds
         self._mismatches: dict[str, str] = {}
+        self._threads: dict[str, int] = {}  # of each worker
 
     async def allocate(self) -> tuple[Device, list[AllocatedShard]]:
         """Start an actor for each shard, and return them with their device.
@@ -63,8 +67,8 @@ class ShardAllocator:
                 complete_at = time.monotonic()
             if size == self._required.shards or time.monotonic() - complete_at > min(self._patience, _JOINING_SECONDS):
                 self._check_enough(size, device)
-                free = [(address, found) for address, found in statuses.items() if found.is_free][:size]
-                if len(free) == size and (shards := await self._claim(dict(free))):
+                free = [address for address, found in statuses.items() if found.is_free][:size]
+                if len(free) == size and (shards := await self._claim(free)):
                     return device, shards
                 if not has_warned and time.monotonic() - started > _QUIET_SECONDS:
                     has_warned = True
@@ -74,7 +78,8 @@ class ShardAllocator:
 
     async def _gather_statuses(self) -> dict[str, WorkerStatus]:
         identity = await asyncio.wait_for(self._client.scheduler.identity(n_workers=-1), self._patience)
-        addresses = sorted(identity["workers"].keys() - self._mismatches.keys())
+        self._threads = {address: worker["nthreads"] for address, worker in identity["workers"].items()}
+        addresses = sorted(self._threads.keys() - self._mismatches.keys())
         statuses = await asyncio.gather(*map(self._status_of, addresses))
         return {address: found for address, found in zip(addresses, statuses, strict=True) if found}
 
@@ -123,13 +128,11 @@ class ShardAllocator:
             "Add workers, or lower `shards`"
         )
 
-    async def _claim(self, statuses: dict[str, WorkerStatus]) -> list[AllocatedShard]:
+    async def _claim(self, addresses: list[str]) -> list[AllocatedShard]:
         """Start an actor on each worker, and claim them all. Empty if another job was quicker."""
-        share = max(1, self._required.thread_count // len(statuses)) if self._required.thread_count > 0 else None
-        starting = (
-            self._start(address, min(found.threads, share or found.threads)) for address, found in statuses.items()
-        )
-        shards = await asyncio.gather(*starting)
+        share = max(1, self._required.thread_count // len(addresses)) if self._required.thread_count > 0 else None
+        threads = [min(self._threads[address], share or self._threads[address]) for address in addresses]
+        shards = await asyncio.gather(*map(self._start, addresses, threads))
         claims = asyncio.gather(*(shard.actor.claim() for shard in shards))
         if all(await asyncio.wait_for(claims, self._patience)):
             return shards
@@ -144,6 +147,27 @@ class ShardAllocator:
             await asyncio.gather(self._client.scheduler.ping(), self._client.rpc(address).ping())
 
         return AllocatedShard(address, threads, future, await while_alive(future, ping, self._patience))
+
+
+async def while_alive(work: Awaitable[_Result], ping: Callable[[], Awaitable[object]], patience: float) -> _Result:
+    """Await `work` for as long as pings are answered. Quick work costs no ping.
+
+    Raises TimeoutError once a ping has gone unanswered for `patience` seconds.
+    """
+    task = asyncio.ensure_future(work)
+    probe: asyncio.Future[object] | None = None
+    try:
+        while not (await asyncio.wait([task], timeout=_PING_SECONDS))[0]:
+            probe = asyncio.ensure_future(ping())
+            if not (await asyncio.wait([task, probe], timeout=patience, return_when=asyncio.FIRST_COMPLETED))[0]:
+                raise TimeoutError
+            if not task.done():
+                probe.result()
+        return task.result()
+    finally:
+        task.cancel()
+        if probe:
+            probe.cancel()
 
 
 def _difference(ours: dict[str, str | None], theirs: dict[str, str | None]) -> str | None:

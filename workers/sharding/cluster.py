@@ -1,7 +1,8 @@
-"""The engine's `Cluster` on Dask: messages go straight to the shards' actors, and not through the scheduler."""
+"""The engine's `Cluster` on Dask: Dask places and pings the shards, and messages travel on links of their own."""
 
 import asyncio
 import logging
+import secrets
 import time
 from collections.abc import Awaitable, Mapping
 from contextlib import suppress
@@ -10,12 +11,13 @@ from typing import Self, TypeVar
 from distributed import Client
 
 from app.core.machine import Device
-from gpu_core.api.training import Packed
+from gpu_core.api.training import Message
 from workers.errors import ClusterError, ClusterLost, ClusterUnavailable
 from workers.messages import Busy, Send
 from workers.sharding.actor import ShardJob
-from workers.sharding.allocation import AllocatedShard, ShardAllocator, ShardRequirements
-from workers.sharding.connection import ActorConnection, while_alive
+from workers.sharding.allocation import AllocatedShard, ShardAllocator, ShardRequirements, while_alive
+from workers.sharding.handshake import Address, Credentials, connect, tls_context
+from workers.sharding.links import Link, LinkLost, transfer
 
 _CLOSING_SECONDS = 3
 _SIGN_SECONDS = 0.5
@@ -26,9 +28,9 @@ log = logging.getLogger(__name__)
 
 
 class DaskCluster:
-    """A Dask client with a connection to each shard.
+    """A Dask client with a link to each shard.
 
-    The client's event loop runs in the caller's thread, and only during a call, so no round trip changes threads.
+    The client's event loop runs in the caller's thread, and only now and then, so no round trip goes through it.
     """
 
     device: Device
@@ -43,7 +45,7 @@ class DaskCluster:
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._client: Client | None = None
         self._shards: list[AllocatedShard] = []
-        self._connections: list[ActorConnection] = []
+        self._links: list[Link] = []
         self._signed_at = 0.0
 
     def __enter__(self) -> Self:
@@ -58,12 +60,17 @@ class DaskCluster:
         with self._runner:
             self._runner.run(self._close())
 
-    def exchange(self, messages: Mapping[int, bytes]) -> list[Packed]:
-        replies = self._runner.get_loop().run_until_complete(self._exchange(messages))
+    def exchange(self, messages: Mapping[int, bytes]) -> list[Message]:
+        outgoing = {self._links[number]: message for number, message in messages.items()}
+        try:
+            replies = transfer(outgoing, list(outgoing), when_idle=lambda: self._runner.run(self._ping()))
+        except LinkLost as error:
+            raise self._lost(error.number, error) from error
         # Each finished step is progress, so the supervisor's patience is spent by one step, and not by all the set-up.
         if (moment := time.monotonic()) - self._signed_at > _SIGN_SECONDS:
             self._signed_at = moment
             self._send(Busy())
+            self._runner.run(asyncio.sleep(0))  # The client's heartbeat, and any news from the scheduler.
         return replies
 
     async def _open(self) -> None:
@@ -80,11 +87,29 @@ class DaskCluster:
             raise ClusterLost("the Dask scheduler or a worker was lost while the shards were starting") from error
         self.size = len(self._shards)
         log.info("Shards on the %s, at %s", self.device, ", ".join(shard.address for shard in self._shards))
-        starts = (self._watch(number, self._start(client, shard)) for number, shard in enumerate(self._shards))
-        started = await asyncio.gather(*starts)
-        self._connections = [connection for connection, _ in started]
-        for refusal in filter(None, (refusal for _, refusal in started)):
+        opened = await asyncio.gather(
+            *(self._watch(n, shard.actor.open(self.device, shard.threads)) for n, shard in enumerate(self._shards))
+        )
+        for refusal in (each for each in opened if isinstance(each, Exception)):
             raise refusal
+        await self._open_links(client, [(host, port) for host, port in opened])
+
+    async def _open_links(self, client: Client, addresses: list[Address]) -> None:
+        """Have the shards connect to one another under a new secret, and connect to each."""
+        secret = secrets.token_bytes()
+        *theirs, own = (Credentials(number, secret, self._patience) for number in range(self.size + 1))
+        await asyncio.gather(
+            *(self._watch(n, shard.actor.start(theirs[n], addresses)) for n, shard in enumerate(self._shards))
+        )
+        tls = tls_context(self._shards[0].address, client.security, "client", listens=False)
+        for number, address in enumerate(addresses):
+            try:
+                self._links.append(connect(address, number, own, tls))
+            except LinkLost as error:
+                log.warning("The shard at %s:%d cannot be reached: %r", *address, error.__cause__)
+                raise ClusterLost(
+                    f"shard {number + 1} of {self.size} could not be reached, or could not reach the others"
+                ) from error
 
     async def _connect(self) -> Client:
         try:
@@ -105,26 +130,23 @@ class DaskCluster:
         return self._client
 
     async def _close(self) -> None:
-        """Close the connections and the client.
+        """Close the links and the client.
 
         The scheduler drops a client's actors once it has gone, so a close that fails loses nothing.
         """
-        for connection in self._connections:
-            connection.close()
+        for link in self._links:
+            link.socket.close()
         self._shards = []
         if self._client:
             with suppress(OSError):
                 await asyncio.wait_for(self._client.close(), _CLOSING_SECONDS)
 
-    async def _start(self, client: Client, shard: AllocatedShard) -> tuple[ActorConnection, Exception | None]:
-        refusal = await shard.actor.open(self.device, shard.threads)
-        return await ActorConnection.open(client, shard.address, shard.future.key), refusal
-
-    async def _exchange(self, messages: Mapping[int, bytes]) -> list[Packed]:
-        calls = (
-            self._watch(number, self._connections[number].request(message)) for number, message in messages.items()
-        )
-        return await asyncio.gather(*calls)
+    async def _ping(self) -> None:
+        """Check on every shard, since those that are waiting may be waiting for any other."""
+        pings = (asyncio.wait_for(shard.actor.ping(), self._patience) for shard in self._shards)
+        for number, answer in enumerate(await asyncio.gather(*pings, return_exceptions=True)):
+            if isinstance(answer, Exception):
+                raise self._lost(number, answer) from answer
 
     async def _watch(self, number: int, work: Awaitable[_Result]) -> _Result:
         """Await a shard's work while pinging its actor, and not its worker, which may have dropped it."""
@@ -132,7 +154,10 @@ class DaskCluster:
         try:
             return await while_alive(work, lambda: shard.actor.ping(), self._patience)
         except Exception as error:
-            log.warning("The shard at %s failed: %r", shard.address, error)
-            silent = isinstance(error, TimeoutError)
-            what = f"did not answer for {self._patience:g} s" if silent else "was lost, perhaps for want of memory"
-            raise ClusterLost(f"shard {number + 1} of {self.size} {what}") from error
+            raise self._lost(number, error) from error
+
+    def _lost(self, number: int, error: Exception) -> ClusterLost:
+        log.warning("The shard at %s failed: %r", self._shards[number].address, error)
+        silent = isinstance(error, TimeoutError)
+        what = f"did not answer for {self._patience:g} s" if silent else "was lost, perhaps for want of memory"
+        return ClusterLost(f"shard {number + 1} of {self.size} {what}")

@@ -17,6 +17,7 @@ from gpu_core.cluster.server import ShardServer
 from gpu_core.dataset.roles import Roles
 from gpu_core.errors import NotEnoughMemory
 from gpu_core.model import ensemble
+from gpu_core.peers import Peers
 from gpu_core.shards import histograms
 from gpu_core.shards.shard import Shard
 from gpu_core.tables.rows import LazyTable
@@ -148,12 +149,17 @@ def test_a_shard_reads_only_its_own_rows():
     assert (quantized, shards, diagnosed) == ((0, 900), [(0, 300), (300, 600), (600, 900)], (0, 900))
 
 
-def test_an_error_in_a_shard_is_raised_as_itself_and_the_cluster_serves_again():
-    plan = plan_of({})
-    cluster = InProcess(plan, 2)
-    with pytest.raises(NotEnoughMemory, match="used_ram_limit"):
-        run_training(plan_of({"used_ram_limit": "1kb"}), cluster=cluster)
-    assert run_training(plan, cluster=cluster).model.fingerprint == run_training(plan).model.fingerprint
+def test_an_error_in_one_shard_is_raised_as_itself_and_releases_those_that_wait_for_it():
+    class Failing(Callback):
+        def after_iteration(self, record):
+            cluster.servers[2]._host.shard.draw_sample = fail
+
+    def fail(*_):
+        raise NotEnoughMemory("no luck")
+
+    cluster = InProcess(plan := plan_of(SIMPLE), 5)
+    with pytest.raises(NotEnoughMemory, match="no luck"):
+        run_training(plan, [Failing()], cluster=cluster)
 
 
 def test_a_shard_with_no_eval_rows_reads_none():
@@ -221,7 +227,7 @@ def test_an_error_of_a_package_that_only_shards_have_keeps_its_meaning(package, 
                 return super().exchange(messages)
 
     cluster = Elsewhere(plan := plan_of({}), 1)
-    cluster.servers = [ShardServer(CpuBackend(), fail)]
+    cluster.servers = [ShardServer(CpuBackend(), fail, Peers())]
     with pytest.raises(base, match="no luck") as raised:
         run_training(plan, cluster=cluster)
     assert explain(raised.value).code == code

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 import psutil
 import pytest
 
-from gpu_core.cluster.connection import Call, unpack
+from gpu_core.cluster.connection import Call
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.support.servers import PATIENCE_SECONDS
 from tests.support.shard_jobs import ignore, stored_job
@@ -146,7 +146,7 @@ def test_a_step_may_outlast_the_patience_and_a_frozen_shard_may_not(job, cluster
 def test_a_large_message_arrives_whole(job):
     with shards_of(job, 1) as shards:
         [reply] = shards.exchange({0: pickle.dumps(Call("host", "x" * 200_000, ()))})
-    assert "x" * 200_000 in str(unpack(reply).error)  # The error quotes the step that does not exist.
+    assert "x" * 200_000 in str(pickle.loads(reply).error)  # The error quotes the step that does not exist.
 
 
 def test_a_frozen_scheduler_holds_up_neither_the_shards_nor_the_end(job, cluster):
