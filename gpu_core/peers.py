@@ -27,7 +27,10 @@ class Network(Protocol):
     """Carries one shard's messages to and from the others. Some are pickles, so it must admit nobody else."""
 
     def exchange(self, destination: int, message: Message, source: int) -> Message:
-        """Send a message to one shard while receiving one from another. Raises `ShardLost` if either has left."""
+        """Send a message to one shard while receiving one from another, which is good until the next call.
+
+        Raises `ShardLost` if either has left.
+        """
 
     def leave(self) -> None:
         """Leave for good, so that no other shard waits for this one."""
@@ -63,6 +66,7 @@ class Peers:
     def __init__(self, rank: int = 0, size: int = 1, network: Network | None = None) -> None:
         self.rank, self.size, self._network = rank, size, network
         self.traffic = Traffic()
+        self._room = np.empty(0, np.int64)  # kept, since faulting in new pages costs as much as sending them
         self.stage: Callable[[str], AbstractContextManager[object]] = nullcontext  # or a profiler's
 
     def all_gather(self, value: T) -> list[T]:
@@ -70,10 +74,11 @@ class Peers:
         if self.size == 1:
             return [value]
         with self._counted():
-            return list(map(pickle.loads, self._all_gather(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))))
+            by_rank = self._all_gather(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+            return [value if rank == self.rank else pickle.loads(each) for rank, each in enumerate(by_rank)]
 
     def reduce_scatter(self, blocks: Sequence[Longs]) -> Longs:
-        """The sum over all shards of `blocks[rank]`. A block has the same shape on every shard."""
+        """The sum over all shards of `blocks[rank]`, good until the next call. Shapes are alike on every shard."""
         with self._counted():
             return self._reduce_scatter(blocks)
 
@@ -109,7 +114,9 @@ class Peers:
         """Each exchange passes on the far half of the blocks that are left, so a shard sends each block once."""
         rotated = [*blocks[self.rank :], *blocks[: self.rank]]
         starts = list(accumulate((block.size for block in rotated), initial=0))
-        sums, left = np.empty(starts[-1], np.int64), self.size
+        if len(self._room) < starts[-1]:
+            self._room = np.empty(starts[-1], np.int64)
+        sums, left = self._room, self.size
         for block, start in zip(rotated, starts, strict=False):
             sums[start : start + block.size].reshape(block.shape)[...] = block
         while left > 1:

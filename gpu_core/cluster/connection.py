@@ -24,7 +24,10 @@ class Cluster(Protocol):
     def size(self) -> int: ...
 
     def exchange(self, messages: Mapping[int, bytes]) -> Sequence[Message]:
-        """Hand each message to the server of that number, all at once, and return the replies in the same order."""
+        """Hand each message to the server of that number, all at once, and return the replies in the same order.
+
+        They are good until the next call.
+        """
 
 
 class Call(NamedTuple):

@@ -185,7 +185,7 @@ class _RunningShard:
                 )
                 mesh.serve(ShardServer(self._backend, tables, mesh.peers))
         except ShardLost as ending:
-            log.info("The shard has stopped: %r, from %r", ending, ending.__cause__)
+            log.debug("The shard has stopped: %r, from %r", ending, ending.__cause__)
         except Exception:
             log.exception("The shard has failed")  # Its coordinator finds the link closed.
         self._backend = None

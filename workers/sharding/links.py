@@ -13,6 +13,7 @@ from gpu_core.errors import ShardLost
 
 _HEADER_BYTES = 8
 _MOST_JOINED_BYTES = 1 << 16  # A smaller message is copied behind its header, to save a packet.
+_ROOM_BYTES = 2 << 20  # A smaller message arrives where the last did, since new pages are slow to fault in.
 _IDLE_MILLISECONDS = 1000
 
 # Sends or receives as much as it can, and then yields the event that it must wait for.
@@ -34,6 +35,7 @@ class Link:
         connection.setblocking(False)
         self.socket, self.number = connection, number
         self.received: Message = b""
+        self._room = np.empty(_ROOM_BYTES, np.uint8).data
 
     def send(self, message: Message) -> _Transfer:
         header = len(message).to_bytes(_HEADER_BYTES)
@@ -43,7 +45,8 @@ class Link:
     def receive(self) -> _Transfer:
         header = bytearray(_HEADER_BYTES)
         yield from self._move(self.socket.recv_into, memoryview(header), select.POLLIN)
-        message = np.empty(int.from_bytes(header), np.uint8).data
+        size = int.from_bytes(header)
+        message = self._room[:size] if size <= _ROOM_BYTES else np.empty(size, np.uint8).data
         yield from self._move(self.socket.recv_into, message, select.POLLIN)
         self.received = message
 
@@ -72,6 +75,8 @@ def transfer(
     when_idle: Callable[[], None] = lambda: None,
 ) -> list[Message]:
     """Send these messages while receiving one from each `incoming` link, so that two senders cannot block each other.
+
+    A message is good until its link's next.
 
     Raises `LinkLost` if one of the links ends, and `ShardLost` if a `watched` socket does: nothing else may arrive
     there. `when_idle` is called after each second in which nothing has moved, and may raise.
