@@ -93,6 +93,12 @@ class Peers:
             sums: Longs = gathered.reshape(self.size, values.size).sum(axis=0) if is_small else gathered
             return sums.reshape(values.shape)
 
+    def neighbours(self) -> set[int]:
+        """The only shards that this one exchanges messages with."""
+        steps = range((self.size - 1).bit_length())
+        distances = [distance for step in steps for distance in (1 << step, -(-self.size // (2 << step)))]
+        return {(self.rank + sign * distance) % self.size for distance in distances for sign in (1, -1)}
+
     def leave(self) -> None:
         """Make the other shards' collective operations fail, since this one will join no more of them."""
         if self._network:

@@ -11,7 +11,7 @@ from gpu_core.peers import Message, Traffic
 from gpu_core.shards.communicator import P, R
 
 # Which of a `ShardHost`'s objects a call is for.
-Role = Literal["host", "shard", "scorer", "replica"]
+Role = Literal["host", "shard", "replica"]
 
 
 class Cluster(Protocol):

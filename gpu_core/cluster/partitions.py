@@ -55,7 +55,7 @@ def distribute(data: Dataset, backend: Backend, connection: Connection) -> Shard
     else:
         _feature_parallel(data, connection)
     take_traffic(connection)  # The profile counts only the traffic of growing trees.
-    return Shards(backend, connection.communicator("shard"), connection.communicator("scorer"), None)
+    return Shards(backend, connection.communicator("shard"), None)
 
 
 def take_traffic(connection: Connection) -> tuple[int, tuple[Traffic, ...]]:

@@ -37,8 +37,6 @@ from gpu_core.shards.set_up import candidate_columns, new_shard, whole_shard
 from gpu_core.shards.shard import Shard
 from gpu_core.shards.shard_data import ShardData
 from gpu_core.tables.rows import InputColumn, Rows, Table
-from gpu_core.trees.factory import level_scorer
-from gpu_core.trees.level_scorer import LevelScorer
 
 # Opens the table that was planned on, and the eval set if there is one.
 OpenTables = Callable[[], AbstractContextManager[tuple[Table, Table | None]]]
@@ -108,7 +106,7 @@ class RowNumbers(NamedTuple):
 
 
 class ShardHost:
-    """Builds and holds the objects that a coordinator calls: `shard`, `scorer` and `replica`.
+    """Builds and holds the objects that a coordinator calls: `shard` and `replica`.
 
     Under DocParallel, shards receive their rows' data one at a time, and then all read their features at once.
     """
@@ -128,7 +126,6 @@ class ShardHost:
         self._data: Dataset | None = None
         self.shard: Shard | None = None
         self.replica: Replica | None = None
-        self.scorer: LevelScorer | None = None
 
     def plugin_digests(self, options: ResolvedOptions) -> dict[str, str]:
         return options.plugin_digests()
@@ -176,17 +173,16 @@ class ShardHost:
         with self._reading(data.features, rows) as features:
             self._data = replace(data, features=features.in_memory())
         shard = whole_shard(self._data, self._backend, Share(self._peers.rank, self._peers.size))
-        self._start_boosting(self._data, shard, None)
+        self._start_boosting(self._data, shard, shard)
 
     def ctr_tables(self, trees: Sequence[Tree]) -> Mapping[Tensor, CtrTable]:
         assert self._data is not None
-        self.shard = self.scorer = self.replica = None
+        self.shard = self.replica = None
         return self._data.ctr_tables(trees)
 
-    def _start_boosting(self, data: Dataset, shard: Shard, sums: SampleSums | None) -> None:
-        self.shard, self.scorer = shard, level_scorer(data, sums or shard, self._peers)
-        members = LocalCommunicator(shard), LocalCommunicator(self.scorer)
-        self.replica = Replica(data, Shards(self._backend, *members, sums, peers=self._peers))
+    def _start_boosting(self, data: Dataset, shard: Shard, sums: SampleSums) -> None:
+        self.shard = shard
+        self.replica = Replica(data, Shards(self._backend, LocalCommunicator(shard), sums, peers=self._peers))
 
     @contextmanager
     def _reading(self, empty_features: QuantizedFeatures, rows: Sequence[RowNumbers]) -> Iterator[QuantizedFeatures]:

@@ -68,7 +68,6 @@ class Shards:
         self,
         backend: Backend,
         shards: Communicator,
-        scorers: Communicator,
         histogram_source: SampleSums | None,
         is_recordable: bool = False,
         peers: Peers = ALONE,
@@ -76,8 +75,7 @@ class Shards:
         self.backend = backend  # this process's own
         self._is_recordable = is_recordable
         self.broadcast, self._gather, self.peers = shards.broadcast, shards.gather, peers
-        self.scorers = scorers  # reaches the `LevelScorer`
-        self.histogram_source = histogram_source  # None under FeatureParallel, and on the coordinator
+        self.histogram_source = histogram_source  # None on a cluster's coordinator
 
     def new_recorder(self) -> Recorder:
         """A recorder for stages that call these shards. It replays only for one shard, in this process."""

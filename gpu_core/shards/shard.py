@@ -256,7 +256,7 @@ class Shard:
 
 def sole_shard(shards: Shards) -> Shard | None:
     """The only shard, if it is in this process and its kernels compute the loss. Subclasses need Python for that."""
-    return shards.histogram_source if type(shards.histogram_source) is Shard else None
+    return shards.histogram_source if type(shards.histogram_source) is Shard and shards.peers.size == 1 else None
 
 
 def _with_eval_span(spans: Sequence[Span]) -> list[Span]:

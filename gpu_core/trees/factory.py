@@ -1,4 +1,4 @@
-"""Which grower and which level scorer serve a loss and a grow policy."""
+"""Which grower serves a loss and a grow policy."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,16 +8,13 @@ from gpu_core.dataset.dataset import Dataset
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.descriptions import name_in
 from gpu_core.objectives.losses import LOSSES, trained_as
-from gpu_core.objectives.ranking import PairLogitPairwise
-from gpu_core.peers import ALONE, Peers
-from gpu_core.shards.communicator import LocalCommunicator, SampleSums, Shards
+from gpu_core.shards.communicator import LocalCommunicator, Shards
 from gpu_core.shards.ranking import PairShard
 from gpu_core.shards.set_up import whole_shard
 from gpu_core.trees.grower import Grower
-from gpu_core.trees.level_scorer import LevelScorer
 from gpu_core.trees.non_symmetric import NonSymmetricGrower
 from gpu_core.trees.oblivious import ObliviousGrower
-from gpu_core.trees.pairwise import PairScorer, PairwiseGrower
+from gpu_core.trees.pairwise import PairwiseGrower
 
 _BY_POLICY: Mapping[str, type[Grower[Any]]] = {
     "SymmetricTree": ObliviousGrower,
@@ -47,9 +44,4 @@ def local_shards(data: Dataset, backend: Backend) -> Shards:
     """Put all the rows in one shard, in this process. `cluster.partitions.distribute` spreads them over several."""
     shard = whole_shard(data, backend)
     is_recordable = not isinstance(shard, PairShard) and shard.columns.is_recordable
-    return Shards(backend, LocalCommunicator(shard), LocalCommunicator(level_scorer(data, shard)), shard, is_recordable)
-
-
-def level_scorer(data: Dataset, sums: SampleSums, peers: Peers = ALONE) -> LevelScorer:
-    """Make the level scorer that the loss needs, over these sums."""
-    return (PairScorer if isinstance(data.loss, PairLogitPairwise) else LevelScorer)(data, sums, peers)
+    return Shards(backend, LocalCommunicator(shard), shard, is_recordable)

@@ -17,9 +17,8 @@ from gpu_core.candidates.batches import Candidate, ColumnBatch
 from gpu_core.candidates.feature_weights import FeatureWeights
 from gpu_core.candidates.size_penalty import SizePenalty
 from gpu_core.dataset.dataset import Dataset
-from gpu_core.peers import Peers
 from gpu_core.shards import histograms
-from gpu_core.shards.communicator import SampleSums
+from gpu_core.shards.communicator import Shards
 from gpu_core.trees.sampling import score_rule
 
 
@@ -39,8 +38,9 @@ def merged(findings: Sequence[Findings]) -> Findings:
 class LevelScorer:
     """Finds a level's best split among the columns that one process searches, and has the sample divided by it."""
 
-    def __init__(self, data: Dataset, sums: SampleSums, peers: Peers) -> None:
-        self._peers = peers
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        sums, self._peers = shards.histogram_source, shards.peers
+        assert sums is not None
         self._data, self._sums, self._backend, self._columns = data, sums, sums.backend, sums.columns
         options, table = data.options, sums.columns.table
         # The nodes that a tree starts with: one, or under Ordered boosting each fold's body and tail.

@@ -33,21 +33,23 @@ class Levels(NamedTuple):
 class ObliviousGrower(Grower[Levels]):
     """Grows SymmetricTree trees."""
 
+    _scorer_class = LevelScorer
+
     def __init__(self, data: Dataset, shards: Shards, sampling: Sampling) -> None:
         super().__init__(data, shards, sampling)
-        self._scorers, self._recorded = shards.scorers, shards.new_recorder()
+        self._scorer, self._recorded = self._scorer_class(data, shards), shards.new_recorder()
 
     def find_structure(self, permutation: int, depth: int) -> Levels:
         splits, weights = self._recorded(self._search, permutation, depth)
-        candidates = self._scorers.gather(LevelScorer.candidates, splits)[0]
+        candidates = self._scorer.candidates(splits)
         return Levels(candidates, weights[: 1 << len(candidates)])
 
     def _search(self, permutation: int, depth: int) -> tuple[Ints, Longs]:
         """Choose every level's split, and weigh the leaves. Levels past the end of the tree have no split."""
-        scorers, sampling, levels = self._scorers, self._sampling, range(depth)
+        scorer, sampling, levels = self._scorer, self._sampling, range(depth)
         for level in levels:
-            scorers.broadcast(LevelScorer.score, level, permutation, sampling)
-            scorers.broadcast(LevelScorer.select, level, permutation if level + 1 < depth else None, sampling)
+            scorer.score(level, permutation, sampling)
+            scorer.select(level, permutation if level + 1 < depth else None, sampling)
         self._shards.broadcast(Shard.mark_leaves, levels, [permutation])
         scale = self._leaves.weight_scale
         (splits, weights), *others = self._shards.gather(Shard.read_structure, permutation, depth, scale)
@@ -76,19 +78,19 @@ class ObliviousGrower(Grower[Levels]):
         return TreeUpdate(found[:levels], kept, values * data.options.learning_rate, weights)
 
     def restore(self, update: TreeUpdate) -> None:
-        self._scorers.broadcast(LevelScorer.restore, update.candidates)
+        self._scorer.restore(update.candidates)
         self._recorded(self._mark_leaves, tuple(update.shape), None)
 
     def finish(self, update: TreeUpdate, leaf_values: Floats) -> Tree:
         if self._data.ctr_features:
-            self._scorers.broadcast(LevelScorer.note_used, len(update.candidates))  # A dropped split counts too.
+            self._scorer.note_used(len(update.candidates))  # A dropped split counts too.
         return Tree(tuple([update.candidates[level].split for level in update.shape]), leaf_values, update.weights)
 
     def begin_temporary_trees(self, weights: FeatureWeights) -> None:
-        self._scorers.broadcast(LevelScorer.begin_temporary_trees, weights)
+        self._scorer.begin_temporary_trees(weights)
 
     def end_temporary_trees(self) -> None:
-        self._scorers.broadcast(LevelScorer.end_temporary_trees)
+        self._scorer.end_temporary_trees()
 
     def _mark_leaves(self, levels: tuple[int, ...], marked: int | None) -> None:
         others = [each for each in range(self._data.permutation_count) if each != marked]

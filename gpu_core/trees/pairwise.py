@@ -19,8 +19,7 @@ from gpu_core.backends.cpu.ranking import factorise, substitute
 from gpu_core.backends.fixed_point import scale_for
 from gpu_core.candidates.batches import ColumnBatch
 from gpu_core.dataset.dataset import Dataset
-from gpu_core.peers import Peers
-from gpu_core.shards.communicator import PairSums, SampleSums, Shards
+from gpu_core.shards.communicator import PairSums, Shards
 from gpu_core.shards.ranking import PairShard
 from gpu_core.trees.leaf_estimation import GroupLeafEstimator, Solver
 from gpu_core.trees.level_scorer import LevelScorer
@@ -30,19 +29,11 @@ from gpu_core.trees.oblivious import ObliviousGrower
 _BUCKET_BYTES = 64 << 20
 
 
-class PairwiseGrower(ObliviousGrower):
-    """Grows oblivious trees whose leaves are solved for together."""
-
-    def __init__(self, data: Dataset, shards: Shards, sampling: Sampling) -> None:
-        super().__init__(data, shards, sampling)
-        self._leaves = PairwiseLeafEstimator(data, shards)
-
-
 class PairScorer(LevelScorer):
     """Scores splits from buckets of pairs, in place of histograms of rows."""
 
-    def __init__(self, data: Dataset, sums: SampleSums, peers: Peers) -> None:
-        super().__init__(data, sums, peers)
+    def __init__(self, data: Dataset, shards: Shards) -> None:
+        super().__init__(data, shards)
         self._rule = _pair_rule(data)
 
     def _score_batch(self, batch: ColumnBatch, level: int, rule: ScoreRule) -> Array:
@@ -59,6 +50,16 @@ class PairScorer(LevelScorer):
                 scores = self._terms[cells][0][offsets[low] : offsets[high]]
                 backend.score_pair_splits(buckets, offsets[low : high + 1] - offsets[low], self._rule, scores)
         return self._terms[cells]
+
+
+class PairwiseGrower(ObliviousGrower):
+    """Grows oblivious trees whose leaves are solved for together."""
+
+    _scorer_class = PairScorer
+
+    def __init__(self, data: Dataset, shards: Shards, sampling: Sampling) -> None:
+        super().__init__(data, shards, sampling)
+        self._leaves = PairwiseLeafEstimator(data, shards)
 
 
 class PairwiseLeafEstimator(GroupLeafEstimator):

@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from itertools import product
 from queue import SimpleQueue
 from threading import Lock
 
@@ -19,7 +18,8 @@ class Threads:
     """Peers in threads. They run one at a time, until one waits for a message, so they can share a back end."""
 
     def __init__(self, size):
-        self._turn, queues = Lock(), {pair: SimpleQueue() for pair in product(range(size), repeat=2)}
+        self._turn = Lock()
+        queues = {(rank, other): SimpleQueue() for rank in range(size) for other in Peers(rank, size).neighbours()}
         self.peers = [Peers(rank, size, QueueNetwork(rank, queues, self._turn)) for rank in range(size)]
 
     def map(self, function, ranks):

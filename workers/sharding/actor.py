@@ -5,6 +5,7 @@ import gc
 import hashlib
 import logging
 import socket
+import ssl
 import weakref
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -119,8 +120,12 @@ class ShardActor:
 
     async def start(self, own: Credentials, addresses: Sequence[Address]) -> None:
         """Have the shard open its links, and then serve its coordinator."""
-        worker = get_worker()
-        _SHARD_THREAD.submit(self._shard.serve, own, addresses, worker.address, worker.security)
+        worker, shard = get_worker(), self._shard
+        serving = _SHARD_THREAD.submit(shard.serve, own, addresses, worker.address, worker.security)
+        # A worker that is shut down could not exit while the thread serves on.
+        finished = asyncio.ensure_future(worker.finished())
+        finished.add_done_callback(lambda _: shard.stop())
+        asyncio.wrap_future(serving).add_done_callback(lambda _: finished.cancel())
 
 
 class _RunningShard:
@@ -173,27 +178,29 @@ class _RunningShard:
 
     def serve(self, own: Credentials, addresses: Sequence[Address], dask_address: str, security: Security) -> None:
         """Open the links, answer the coordinator until it goes, and free the rows."""
-        assert self._backend and self._listener
-        job, device = self.job, self._backend.name
+        is_on_gpu = self._backend is not None and self._backend.name == "gpu"
         try:
-            with closing(Mesh(own, addresses, self._alarm)) as mesh:
-                with self._listener:
-                    contexts = (tls_context(dask_address, security, "worker", listens=each) for each in (False, True))
-                    mesh.open(self._listener, *contexts)
-                tables = partial(
-                    open_tables, Storage(job.storage_url), JobCreate.model_validate(job.request), job.inputs
-                )
-                mesh.serve(ShardServer(self._backend, tables, mesh.peers))
+            tls = [tls_context(dask_address, security, "worker", listens=each) for each in (False, True)]
+            self._answer(Mesh(own, addresses, self._alarm), *tls)
         except ShardLost as ending:
-            log.debug("The shard has stopped: %r, from %r", ending, ending.__cause__)
+            log.debug("The shard has stopped: %r", ending)
         except Exception:
             log.exception("The shard has failed")  # Its coordinator finds the link closed.
         self._backend = None
         gc.collect()
         pa.default_memory_pool().release_unused()
         pa.system_memory_pool().release_unused()
-        if device == "gpu":
+        if is_on_gpu:
             release_gpu_memory()
+
+    def _answer(self, mesh: Mesh, as_client: ssl.SSLContext | None, as_server: ssl.SSLContext | None) -> None:
+        assert self._backend and self._listener
+        job = self.job
+        with closing(mesh):
+            with self._listener:
+                mesh.open(self._listener, as_client, as_server)
+            tables = partial(open_tables, Storage(job.storage_url), JobCreate.model_validate(job.request), job.inputs)
+            mesh.serve(ShardServer(self._backend, tables, mesh.peers))
 
 
 @cache

@@ -106,7 +106,6 @@ class DaskCluster:
             try:
                 self._links.append(connect(address, number, own, tls))
             except LinkLost as error:
-                log.warning("The shard at %s:%d cannot be reached: %r", *address, error.__cause__)
                 raise ClusterLost(
                     f"shard {number + 1} of {self.size} could not be reached, or could not reach the others"
                 ) from error

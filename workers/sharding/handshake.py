@@ -1,6 +1,6 @@
 """Opening links. Messages are pickles, so both ends prove that they have the job's secret before either reads one.
 
-A job's shards are numbered from 0, and its coordinator follows them. Each connects to all the lower numbers.
+A job's shards are numbered from 0, and its coordinator follows them. Of two processes, the higher number connects.
 """
 
 import hmac
@@ -65,6 +65,7 @@ def connect(address: Address, number: int, own: Credentials, tls: ssl.SSLContext
             _check_proof(connection, own.proof(number, own.number))
             stack.pop_all()
     except OSError as error:
+        log.warning("The shard at %s:%d cannot be reached: %r", *address, error)
         raise LinkLost(number) from error
     return Link(connection, number)
 

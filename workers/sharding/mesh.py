@@ -1,4 +1,4 @@
-"""One shard's links to its coordinator and to every other shard."""
+"""One shard's links to its coordinator and to its neighbours among the shards."""
 
 import socket
 import ssl
@@ -23,10 +23,11 @@ class Mesh:
         self._coordinator = len(addresses)
 
     def open(self, listener: socket.socket, as_client: ssl.SSLContext | None, as_server: ssl.SSLContext | None) -> None:
-        """Connect to the shards before this one, and wait for those after it and for the coordinator."""
-        for number in range(self._own.number):
+        """Connect to the neighbours before this shard, and wait for those after it and for the coordinator."""
+        others = self.peers.neighbours() | {self._coordinator}
+        for number in sorted(other for other in others if other < self._own.number):
             self._links[number] = connect(self._addresses[number], number, self._own, as_client)
-        for link in accept(listener, range(self._own.number + 1, self._coordinator + 1), self._own, as_server):
+        for link in accept(listener, others - self._links.keys(), self._own, as_server):
             self._links[link.number] = link
 
     def serve(self, server: ShardServer) -> None:
@@ -40,7 +41,7 @@ class Mesh:
             del message
 
     def exchange(self, destination: int, message: Message, source: int) -> Message:
-        if destination not in self._links:
+        if destination not in self._links:  # This shard has left.
             raise LinkLost(destination)
         watched = self._alarm, self._links[self._coordinator].socket
         return transfer({self._links[destination]: message}, [self._links[source]], watched)[0]

@@ -16,6 +16,7 @@ from gpu_core.boosting.history import History
 from gpu_core.cluster.server import ShardServer
 from gpu_core.dataset.roles import Roles
 from gpu_core.errors import NotEnoughMemory
+from gpu_core.features import quantization
 from gpu_core.model import ensemble
 from gpu_core.peers import Peers
 from gpu_core.shards import histograms
@@ -23,6 +24,7 @@ from gpu_core.shards.shard import Shard
 from gpu_core.tables.rows import LazyTable
 from gpu_core.training.plan import plan_training
 from gpu_core.training.run import run_training
+from gpu_core.trees import pairwise
 from tests.gpu_core.rankings import RANKING_LOSSES, pairs_of, queries
 from tests.gpu_core.resuming import snapshot_after
 from tests.gpu_core.seeded_tables import mixed_table
@@ -142,11 +144,62 @@ def test_traffic_by_rows_does_not_grow_with_the_rows_and_has_its_own_stage():
     assert {"communication", "histograms", "leaf_values"} <= {stage.name for stage in many.stages}
 
 
-def test_a_shard_reads_only_its_own_rows():
+def wide_plan(params):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(43, 600))
+    columns = {f"x{number:02}": values for number, values in enumerate(x)}
+    table = pa.table(columns | {"y": x.sum(axis=0), "query": np.arange(600) // 10})
+    return plan_training(table, Roles("y", group_id="query"), {"iterations": 3, "depth": 4} | params, eval_fraction=0)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"monotone_constraints": {f"x{number:02}": 1 for number in range(10)}},
+        {"grow_policy": "Depthwise"},
+        {"grow_policy": "Lossguide"},
+        {"loss_function": "PairLogitPairwise"},
+    ],
+)
+@pytest.mark.parametrize("in_parts", [False, True])
+def test_every_search_divides_a_wide_table_among_the_shards(params, in_parts, monkeypatch):
+    if in_parts:
+        monkeypatch.setattr(histograms, "LARGEST_LEVEL_BYTES", 400_000)
+        monkeypatch.setattr(pairwise, "_BUCKET_BYTES", 100_000)
+    assert_same(wide_plan(params | {"data_partition": "DocParallel"}), (3, 13))
+
+
+def test_the_busiest_shard_moves_under_twice_the_bytes_of_two_shards_and_the_coordinator_no_histogram():
+    plan = wide_plan({"depth": 6, "detailed_profile": True, "data_partition": "DocParallel"})
+    two, eight = (run_sharded(plan, size).profile for size in (2, 8))
+    (coordinator, *of_two), (_, *of_eight) = (
+        [each.sent_bytes + each.received_bytes for each in profile.traffic] for profile in (two, eight)
+    )
+    assert 100 * coordinator < max(of_two) < max(of_eight) < 2 * max(of_two)
+    assert two.round_trips == eight.round_trips == 2 * 3  # a tree, and then its metrics
+
+
+def test_the_shards_fit_each_column_once_and_the_coordinator_fits_none(monkeypatch):
+    fitted, fit = [], quantization.choose_borders
+    monkeypatch.setattr(quantization, "choose_borders", lambda *given: fitted.append(1) or fit(*given))
+    cluster = InProcess(plan := wide_plan({"data_partition": "DocParallel"}), 3)
+    exchange, by_shards = cluster.exchange, []
+
+    def counting(messages):
+        before, replies = len(fitted), exchange(messages)
+        by_shards.append(len(fitted) - before)
+        return replies
+
+    cluster.exchange = counting
+    run_training(plan, cluster=cluster)
+    assert sum(by_shards) == len(fitted) == 43
+
+
+def test_a_shard_bins_only_its_own_rows():
     table = Watched(mixed_table("RMSE", 900, weighted=True).select(["a", "y", "w"]))
     run_sharded(plan_of({}, table=table, eval_fraction=0.0), 3)
     quantized, *shards, diagnosed = [run[1:] for run in table.runs if run[0] == "a"]
-    assert (quantized, shards, diagnosed) == ((0, 900), [(0, 300), (300, 600), (600, 900)], (0, 900))
+    assert (quantized, sorted(shards), diagnosed) == ((0, 900), [(0, 300), (300, 600), (600, 900)], (0, 900))
 
 
 def test_an_error_in_one_shard_is_raised_as_itself_and_releases_those_that_wait_for_it():
@@ -166,7 +219,7 @@ def test_a_shard_with_no_eval_rows_reads_none():
     table, eval_set = (Watched(mixed_table("RMSE", rows, weighted=True).select(["a", "y", "w"])) for rows in (90, 1))
     cluster = InProcess(plan := plan_of({}, table=table, eval_set=eval_set, eval_fraction=0.0), 3)
     run_training(plan, cluster=cluster)
-    assert [run[1:] for run in eval_set.runs if run[0] == "a"][1:4] == [(0, 0), (0, 0), (0, 1)]
+    assert sorted([run[1:] for run in eval_set.runs if run[0] == "a"][1:4]) == [(0, 0), (0, 0), (0, 1)]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

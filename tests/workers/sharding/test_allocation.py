@@ -10,6 +10,7 @@ from queue import SimpleQueue
 import psutil
 import pytest
 
+from gpu_core import IterationRecord
 from gpu_core.cluster.connection import Call
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.support.servers import PATIENCE_SECONDS
@@ -162,3 +163,29 @@ def test_a_frozen_scheduler_holds_up_neither_the_shards_nor_the_end(job, cluster
 def test_a_local_cluster_listens_only_on_loopback(cluster):
     for process in (cluster.scheduler, *cluster.workers):
         assert {each.laddr.ip for each in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
+
+
+def test_shards_that_wait_for_a_frozen_one_are_freed_for_the_next_job(job, cluster, storage):
+    frozen = psutil.Process(cluster.workers[0].pid)
+
+    def freeze(message):
+        if isinstance(message, IterationRecord):
+            frozen.suspend()
+
+    def on(shards, send, **placement):
+        place = replace(job.placement, patience_seconds=3, **placement)
+        return train(Assignment(job.request | {"shards": shards}, job.inputs, "cpu", "m", "r", place), storage, send)
+
+    try:
+        with pytest.raises(ClusterLost, match="did not answer for 3 s"):
+            on(3, freeze)
+        assert on(2, ignore, job_id="next").stop_reason == "iterations"
+    finally:
+        frozen.resume()
+
+
+def test_a_running_shard_listens_on_no_port_of_its_own(job, cluster):
+    with shards_of(job, 3) as shards:
+        shards.exchange(dict.fromkeys(range(3), b""))
+        for worker in cluster.workers:
+            assert [each.status for each in psutil.Process(worker.pid).net_connections()].count(psutil.CONN_LISTEN) == 1

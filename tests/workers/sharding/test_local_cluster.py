@@ -10,6 +10,11 @@ import psutil
 import pytest
 from distributed import Client, Security
 
+from tests.gpu_core.seeded_tables import mixed_table
+from tests.support.shard_jobs import ignore, stored_job
+from workers.errors import ClusterLost
+from workers.sharding.allocation import ShardRequirements
+from workers.sharding.cluster import DaskCluster
 from workers.sharding.local import local_cluster
 
 pytestmark = pytest.mark.slow
@@ -52,3 +57,14 @@ def test_a_cluster_has_no_http_port_shows_no_key_and_leaves_no_file(tmp_path, mo
         assert not any(Path(folder).is_relative_to(tmp_path) for folder in imports_from)
     assert list(tmp_path.iterdir()) == []
     assert dask.config.get("distributed.comm.tls.client.key") == before
+
+
+def test_a_worker_that_is_shut_down_exits_although_it_holds_a_shard(storage):
+    with local_cluster(1) as cluster:
+        job = stored_job(storage, cluster.address, mixed_table("RMSE", 10))
+        with DaskCluster(cluster.address, job, ShardRequirements(1, "cpu", 1), ignore) as shards:
+            with connect(cluster.address) as client:
+                client.shutdown()
+            cluster.workers[0].wait(30)
+            with pytest.raises(ClusterLost):
+                shards.exchange({0: b""})
