@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats
 from gpu_core.backends.constants import LossKind, leaf_terms
-from gpu_core.backends.contracts.leaves import LeafScales
+from gpu_core.backends.contracts.leaves import LeafScales, LeafState
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.raw_scores import RawScores, Span
 from gpu_core.errors import PluginError
@@ -22,7 +22,9 @@ class PluginShard(Shard):
         given, whole = self._with_terms(span, self._download_scores(span)), Span(0, 0, 0, 0, span.length)
         self.backend.compute_derivatives(self._loss, given, whole, self._newton, self._derivatives, start, magnitudes)
 
-    def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> NDArray[np.int64]:
+    def sum_leaves(
+        self, values: Floats, active: NDArray[np.bool_], scales: LeafScales, state: LeafState | None = None
+    ) -> NDArray[np.int64]:
         sums = np.zeros((*active.shape, leaf_terms(LossKind.GIVEN, self._dimensions)), np.int64)
         for score_set in np.flatnonzero(active.any(axis=1)):
             span, own = Span(*self._fitted_spans[score_set].tolist()), slice(score_set, score_set + 1)

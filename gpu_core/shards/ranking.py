@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpu_core.arrays import Floats, Longs
 from gpu_core.backends.constants import MeasureKind
-from gpu_core.backends.contracts.leaves import LeafScales
+from gpu_core.backends.contracts.leaves import LeafScales, LeafState
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.ranking import DeviceGroups, GroupLossSpec, GroupRun, PairColumns, PairDraw
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, Span
@@ -62,10 +62,12 @@ class GroupShard(Shard):
         self._compute_terms(loss, runs, np.empty((len(runs), 0)))
         return super().compute_derivatives(permutation)
 
-    def sum_leaves(self, values: Floats, active: NDArray[np.bool_], scales: LeafScales) -> Longs:
+    def sum_leaves(
+        self, values: Floats, active: NDArray[np.bool_], scales: LeafScales, state: LeafState | None = None
+    ) -> Longs:
         loss = GroupLossSpec(self._kind, self._parameters, self._key(_FOR_LEAVES), True)
         self._compute_terms(loss, self._fitted_runs, values[..., 0])
-        return self.backend.sum_leaves(self._loss, self._with_terms, self._term_spans, values, active, scales)
+        return self.backend.sum_leaves(self._loss, self._with_terms, self._term_spans, values, active, scales, state)
 
     def add_leaves(self, values: Floats, model_values: Floats) -> None:
         super().add_leaves(values, model_values)

@@ -191,10 +191,10 @@ class Shard:
         self.backend.sum_trial(self._loss, self._raw_scores, self._fitted_spans, state, scales)
 
     def sum_leaves(
-        self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales
+        self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales, state: LeafState | None = None
     ) -> NDArray[np.int64]:
         """Sum the loss and its derivatives in each active leaf of each score set, at the raw scores plus `values`."""
-        return self.backend.sum_leaves(self._loss, self._raw_scores, self._fitted_spans, values, active, scales)
+        return self.backend.sum_leaves(self._loss, self._raw_scores, self._fitted_spans, values, active, scales, state)
 
     def count_residuals(self, prefixes: NDArray[np.uint32], digit: RadixDigit) -> NDArray[np.int64]:
         """Weigh each leaf's rows by one digit of their residuals, for Exact leaves."""

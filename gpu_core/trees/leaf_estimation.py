@@ -98,7 +98,7 @@ class LeafEstimator:
             return self._recorded(self._estimate_on_device, _rounded_up(leaf_count))[:, :leaf_count]
 
         def sum_trial(state: LeafState, scales: LeafScales) -> None:
-            state.trial_sums = pool(self._shards.reduce(Shard.sum_leaves, state.trial, state.active, scales))
+            state.trial_sums = pool(self._shards.reduce(Shard.sum_leaves, state.trial, state.active, scales, state))
 
         def step(state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
             step_leaves(arrays_of(state), state.trial_sums, rule, backtracks, proposes)

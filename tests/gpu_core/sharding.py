@@ -15,7 +15,7 @@ from gpu_core.training.run import run_training
 
 
 class Threads:
-    """Peers in threads. They run one at a time, until one waits for a message, so they can share a back end."""
+    """Peers in threads. They run one at a time, until one waits for a message, so they can share a GPU."""
 
     def __init__(self, size):
         self._turn = Lock()
@@ -56,10 +56,13 @@ class InProcess:
     """A `Cluster` of `size` servers that all run in this process."""
 
     def __init__(self, plan, size, backend=None):
-        backend = backend or CpuBackend()
+        backends = [backend or CpuBackend() for _ in range(size)]
         tables = plan.learn.table, None if plan.eval is None else plan.eval.table
-        self.device, self.size, self._threads = backend.name, size, Threads(size)
-        self.servers = [ShardServer(backend, lambda: nullcontext(tables), peers) for peers in self._threads.peers]
+        self.device, self.size, self._threads = backends[0].name, size, Threads(size)
+        self.servers = [
+            ShardServer(own, lambda: nullcontext(tables), peers)
+            for own, peers in zip(backends, self._threads.peers, strict=True)
+        ]
 
     def exchange(self, messages):
         return self._threads.map(lambda shard: self.servers[shard].handle(messages[shard]), messages)

@@ -115,11 +115,13 @@ class LeafEstimationKernels(Protocol):
         values: NDArray[np.float64],
         active: NDArray[np.bool_],
         scales: LeafScales,
+        state: LeafState | None = None,
     ) -> NDArray[np.int64]:
         """Sums over the fitted rows of each active leaf, at the scores plus `values` [spans, leaves, K].
 
         Returns [spans, leaves, `leaf_terms`]. A triangle is the lower one, by rows.
         Leaves that are not active get zeros. A scale of 0 says that the term is not wanted, so need not be computed.
+        Calls on the same leaves and spans may share a `state` on the host, in which a back end keeps its `order`.
         """
 
     def start_leaf_state(

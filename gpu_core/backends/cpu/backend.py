@@ -255,14 +255,27 @@ class CpuBackend:
         return self._total(sums)
 
     def sum_leaves(
-        self, loss: RowLoss, raw_scores: RawScores, spans: Longs, values: Floats, active: Flags, scales: LeafScales
+        self,
+        loss: RowLoss,
+        raw_scores: RawScores,
+        spans: Longs,
+        values: Floats,
+        active: Flags,
+        scales: LeafScales,
+        state: LeafState | None = None,
     ) -> Longs:
         terms = leaf_terms(loss.kind, values.shape[2])
         sums = np.empty((self._parts(len(raw_scores.weight)), *active.shape, terms), np.int64)
-        can_scatter = terms == 3 and active.all()
-        order = _UNSORTED if can_scatter else self._sort_by_leaf(raw_scores, spans, active.shape[1], len(sums))
+        order = state.order if state else None
+        # As in `sum_trial`, a first pass does not pay for sorting, and nor does one whose order is not kept.
+        if order is None and (terms > 3 or not active.all() or (state and values.any())):
+            order = self._sort_by_leaf(raw_scores, spans, active.shape[1], len(sums))
+        if state:
+            state.order = order
         rows = _leaf_rows(loss, raw_scores, spans)
-        self._launch(sum_leaves, *rows, order, values, active, scales, sums, parts=len(sums))
+        self._launch(
+            sum_leaves, *rows, _UNSORTED if order is None else order, values, active, scales, sums, parts=len(sums)
+        )
         return self._total(sums)
 
     def _sort_by_leaf(self, raw_scores: RawScores, spans: Longs, leaf_count: int, parts: int) -> Leaves:

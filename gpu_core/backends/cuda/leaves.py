@@ -70,6 +70,7 @@ class CudaLeaves(CudaMemory):
         values: NDArray[np.float64],
         active: NDArray[np.bool_],
         scales: LeafScales,
+        state: LeafState | None = None,
     ) -> NDArray[np.int64]:
         sums = self._work.zeroed("leaf sums", (*active.shape, leaf_terms(loss.kind, values.shape[2])), np.int64)
         tables = self._work.stage(loss.parameters, spans, values, active.view(np.uint8))
