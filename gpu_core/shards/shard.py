@@ -95,6 +95,9 @@ class Shard:
             )
             start += span.length
 
+    def scored_part(self, batch: ColumnBatch) -> ColumnBatch:
+        return batch
+
     def level_histograms(self, batch: ColumnBatch, level: int) -> Iterator[Array]:
         for chunk, first_node, from_parents in self._histograms.chunks(batch, self._roots << level, level > 0):
             self.backend.build_histograms(self._sample, batch.columns, chunk, first_node, from_parents)
@@ -192,10 +195,10 @@ class Shard:
         self.backend.sum_trial(self._loss, self._raw_scores, self._fitted_spans, state, scales)
 
     def sum_leaves(
-        self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales
+        self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales, state: LeafState | None = None
     ) -> NDArray[np.int64]:
         """Sum the loss and its derivatives in each active leaf of each score set, at the raw scores plus `values`."""
-        return self.backend.sum_leaves(self._loss, self._raw_scores, self._fitted_spans, values, active, scales)
+        return self.backend.sum_leaves(self._loss, self._raw_scores, self._fitted_spans, values, active, scales, state)
 
     def count_residuals(self, prefixes: NDArray[np.uint32], digit: RadixDigit) -> NDArray[np.int64]:
         """Weigh each leaf's rows by one digit of their residuals, for Exact leaves."""
@@ -236,7 +239,7 @@ class Shard:
         return self._raw_scores.scores, self._metric_span(on_eval).score_start
 
     def synchronize(self) -> None:
-        """Wait for the device. Gathering this waits for every call that was only broadcast."""
+        """Wait for the device."""
         self.backend.synchronize()
 
     def _share_of(self, span: Span, count: int) -> Span:
@@ -265,7 +268,7 @@ class Shard:
 
 def sole_shard(shards: Shards) -> Shard | None:
     """The only shard, if it is in this process and its kernels compute the loss. Subclasses need Python for that."""
-    return shards.histogram_source if type(shards.histogram_source) is Shard else None
+    return shards.histogram_source if type(shards.histogram_source) is Shard and shards.peers.size == 1 else None
 
 
 def _with_eval_span(spans: Sequence[Span]) -> list[Span]:

@@ -17,7 +17,6 @@ from gpu_core.dataset.dataset import Dataset
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
 from gpu_core.trees.grower import TreeUpdate
-from gpu_core.trees.level_scorer import LevelScorer
 from gpu_core.trees.oblivious import ObliviousGrower
 
 
@@ -44,7 +43,7 @@ class ResidentGrower(ObliviousGrower):
     def read_tree(self, queued: QueuedTree) -> TreeUpdate:
         """The tree that was queued. The device must have finished it."""
         (levels, redundant), values = queued.redundancy.tolist(), queued.values[: len(self._data.l2)]
-        found, weights = self._scorers.gather(LevelScorer.candidates, queued.splits)[0], queued.weights
+        found, weights = self._scorer.candidates(queued.splits), queued.weights
         if redundant < 0:
             return TreeUpdate(found, tuple(range(levels)), values.copy(), weights / self._leaves.weight_scale)
         kept = tuple(level for level in range(levels) if level != redundant)

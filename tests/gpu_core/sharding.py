@@ -1,25 +1,71 @@
 """Shards in this process. They get the same pickled messages as those of a real cluster."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from queue import SimpleQueue
+from threading import Lock
 
 import numpy as np
 
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.cluster.server import ShardServer
+from gpu_core.errors import ShardLost
+from gpu_core.peers import Peers
 from gpu_core.training.run import run_training
+
+
+class Threads:
+    """Peers in threads. They run one at a time, until one waits for a message, so they can share a GPU."""
+
+    def __init__(self, size):
+        self._turn = Lock()
+        queues = {(rank, other): SimpleQueue() for rank in range(size) for other in Peers(rank, size).neighbours()}
+        self.peers = [Peers(rank, size, QueueNetwork(rank, queues, self._turn)) for rank in range(size)]
+
+    def map(self, function, ranks):
+        def in_turn(rank):
+            with self._turn:
+                return function(rank)
+
+        with ThreadPoolExecutor(len(ranks)) as pool:
+            return list(pool.map(in_turn, ranks))
+
+
+class QueueNetwork:
+    def __init__(self, rank, queues, turn):
+        self._rank, self._queues, self._turn = rank, queues, turn
+
+    def exchange(self, destination, message, source):
+        self._queues[self._rank, destination].put(bytes(message))
+        self._turn.release()
+        try:
+            received = self._queues[source, self._rank].get(timeout=600)
+        finally:
+            self._turn.acquire()
+        if received is None:
+            raise ShardLost(f"Shard {source} has left.")
+        return received
+
+    def leave(self):
+        for (source, _), queue in self._queues.items():
+            if source == self._rank:
+                queue.put(None)
 
 
 class InProcess:
     """A `Cluster` of `size` servers that all run in this process."""
 
     def __init__(self, plan, size, backend=None):
-        backend = backend or CpuBackend()
+        backends = [backend or CpuBackend() for _ in range(size)]
         tables = plan.learn.table, None if plan.eval is None else plan.eval.table
-        self.device, self.size = backend.name, size
-        self.servers = [ShardServer(backend, lambda: nullcontext(tables)) for _ in range(size)]
+        self.device, self.size, self._threads = backends[0].name, size, Threads(size)
+        self.servers = [
+            ShardServer(own, lambda: nullcontext(tables), peers)
+            for own, peers in zip(backends, self._threads.peers, strict=True)
+        ]
 
     def exchange(self, messages):
-        return [self.servers[shard].handle(message) for shard, message in messages.items()]
+        return self._threads.map(lambda shard: self.servers[shard].handle(messages[shard]), messages)
 
 
 def run_sharded(plan, size, backend=None, **named):
