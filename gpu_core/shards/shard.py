@@ -95,6 +95,9 @@ class Shard:
             )
             start += span.length
 
+    def scored_part(self, batch: ColumnBatch) -> ColumnBatch:
+        return batch
+
     def level_histograms(self, batch: ColumnBatch, level: int) -> Iterator[Array]:
         for chunk, first_node, from_parents in self._histograms.chunks(batch, self._roots << level, level > 0):
             self.backend.build_histograms(self._sample, batch.columns, chunk, first_node, from_parents)
@@ -161,6 +164,10 @@ class Shard:
         weights = self.leaf_weights(permutation, 2**depth, scale)[0]
         return self.backend.download_together(self.columns.splits[:depth], weights)
 
+    def drop_redundant_split(self, weights: Array) -> NDArray[np.int32]:
+        """`Backend.drop_redundant_split`, on every permutation and fold."""
+        return self.backend.drop_redundant_split(weights, self._raw_scores.leaves)
+
     def _copy_to_folds(self, permutation: int) -> None:
         """Under Ordered boosting, copy a permutation's leaf indices into the order that its folds are kept in."""
         for start in self._layout.permuted_leaves[permutation : permutation + 1]:
@@ -188,10 +195,10 @@ class Shard:
         self.backend.sum_trial(self._loss, self._raw_scores, self._fitted_spans, state, scales)
 
     def sum_leaves(
-        self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales
+        self, values: NDArray[np.float64], active: NDArray[np.bool_], scales: LeafScales, state: LeafState | None = None
     ) -> NDArray[np.int64]:
         """Sum the loss and its derivatives in each active leaf of each score set, at the raw scores plus `values`."""
-        return self.backend.sum_leaves(self._loss, self._raw_scores, self._fitted_spans, values, active, scales)
+        return self.backend.sum_leaves(self._loss, self._raw_scores, self._fitted_spans, values, active, scales, state)
 
     def count_residuals(self, prefixes: NDArray[np.uint32], digit: RadixDigit) -> NDArray[np.int64]:
         """Weigh each leaf's rows by one digit of their residuals, for Exact leaves."""
@@ -202,6 +209,10 @@ class Shard:
         if self._averaged:
             values = np.concatenate([values, model_values[None]])
         self.backend.add_leaves(self._raw_scores, self._spans, values)
+
+    def add_fitted_leaves(self, fitted: Array, rate: float) -> NDArray[np.float64]:
+        """`add_leaves` of values that are on the device, times the learning rate. Returns them for every span."""
+        return self.backend.add_fitted_leaves(self._raw_scores, self._spans, fitted, rate)
 
     def shrink_scores(self, origins: NDArray[np.float64], factor: float) -> None:
         self.backend.shrink_scores(self._raw_scores, origins, factor)
@@ -223,8 +234,12 @@ class Shard:
         span = self._metric_span(on_eval)
         return self._download_scores(self._share_of(span, span.length))
 
+    def locate_scores(self, on_eval: bool) -> tuple[Array, int]:
+        """The device's array of raw scores [K, entries], and the entry at which the learn or the eval rows start."""
+        return self._raw_scores.scores, self._metric_span(on_eval).score_start
+
     def synchronize(self) -> None:
-        """Wait for the device. Gathering this waits for every call that was only broadcast."""
+        """Wait for the device."""
         self.backend.synchronize()
 
     def _share_of(self, span: Span, count: int) -> Span:
@@ -253,7 +268,7 @@ class Shard:
 
 def sole_shard(shards: Shards) -> Shard | None:
     """The only shard, if it is in this process and its kernels compute the loss. Subclasses need Python for that."""
-    return shards.histogram_source if type(shards.histogram_source) is Shard else None
+    return shards.histogram_source if type(shards.histogram_source) is Shard and shards.peers.size == 1 else None
 
 
 def _with_eval_span(spans: Sequence[Span]) -> list[Span]:

@@ -5,6 +5,7 @@ single shard in this process takes the steps on its device. Otherwise shards rep
 steps.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,14 @@ import numpy as np
 
 from gpu_core.arrays import Floats, Longs, Words
 from gpu_core.backends.constants import LossKind, leaf_terms
-from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepMethod, StepRule
+from gpu_core.backends.contracts.leaves import (
+    MOST_UNSEEN_STEPS,
+    LeafScales,
+    LeafState,
+    RadixDigit,
+    StepMethod,
+    StepRule,
+)
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.cpu.leaf_steps import accept_or_halve, arrays_of, new_leaf_state, start_leaves, step_leaves
 from gpu_core.backends.fixed_point import scale_for
@@ -72,12 +80,14 @@ class LeafEstimator:
             hessian=hessian_scale if self._newton or data.dimensions == 1 else 0.0,
             limit=limit,
         )
-        self._units = 1 / (self._scales.gradient * loss.gradient_gains(data.start)), 1 / hessian_scale
-        self._l2 = data.l2 * (loss.curvature_unit(data.start) if self._newton else 1.0)
+        self._units = 1 / (self._scales.gradient * data.gradient_gains), 1 / hessian_scale
+        self._l2 = data.l2 * (data.curvature_unit if self._newton else 1.0)
         least_gain = least_gain / self._scales.gradient * self._scales.loss
         self._step_rule = StepRule(self._method, *self._units, self._l2, tolerance, least_gain)
         self._sole_shard = sole_shard(shards)
         self._recorded, self._terms = shards.new_recorder(), leaf_terms(data.row_loss.kind, data.dimensions)
+        if shards.backend.name == "gpu" and options.leaf_estimation_iterations >= MOST_UNSEEN_STEPS:
+            self._recorded = operator.call  # A graph could not stop once the leaves have settled.
 
     def weigh(self, permutation: int | None, leaf_count: int) -> Floats:
         """The weight in each of a permutation's leaves as [1, leaves], or with None that in each score set's."""
@@ -98,7 +108,7 @@ class LeafEstimator:
             return self._recorded(self._estimate_on_device, _rounded_up(leaf_count))[:, :leaf_count]
 
         def sum_trial(state: LeafState, scales: LeafScales) -> None:
-            state.trial_sums = pool(self._shards.reduce(Shard.sum_leaves, state.trial, state.active, scales))
+            state.trial_sums = pool(self._shards.reduce(Shard.sum_leaves, state.trial, state.active, scales, state))
 
         def step(state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
             step_leaves(arrays_of(state), state.trial_sums, rule, backtracks, proposes)
@@ -109,13 +119,27 @@ class LeafEstimator:
         start_leaves(arrays_of(state), weights, self.weight_scale)
         return np.asarray(self._optimise(state, sum_trial, step))
 
+    def add(self, leaf_count: int) -> Floats:
+        """Estimate a sole shard's leaves by steps, and have its device add them to the raw scores.
+
+        Returns `Shard.add_fitted_leaves`'s values, good until the next call.
+        """
+        return self._recorded(self._add_on_device, leaf_count)
+
+    def _add_on_device(self, leaf_count: int) -> Floats:
+        assert self._sole_shard is not None
+        return self._sole_shard.add_fitted_leaves(self._fit_on_device(leaf_count), self._data.options.learning_rate)
+
     def _estimate_on_device(self, leaf_count: int) -> Floats:
+        return self._shards.backend.download(self._fit_on_device(leaf_count))
+
+    def _fit_on_device(self, leaf_count: int) -> Array:
         shard, scale = self._sole_shard, self.weight_scale
         assert shard is not None
         weights = None if self._newton else shard.leaf_weights(None, leaf_count, scale)
         shape = len(self._l2), leaf_count, self._data.dimensions
         state = shard.backend.start_leaf_state(shape, self._terms, weights, scale)
-        return shard.backend.download(self._optimise(state, shard.sum_trial, shard.backend.step_leaves))
+        return self._optimise(state, shard.sum_trial, shard.backend.step_leaves)
 
     def _optimise(
         self,
@@ -203,7 +227,7 @@ def exact_leaves(data: Dataset, shards: Shards, leaf_count: int, pool: Pool) -> 
     relative = data.loss.kind == LossKind.RELATIVE_ERROR
     reweighted = data.options.leaf_estimation_method == "Reweighted"
     # Dividing by a huge target must leave the weights some bits.
-    least_divisor = max(1.0, float(np.abs(data.start.targets).min())) if reweighted else 1.0
+    least_divisor = max(1.0, data.least_target) if reweighted else 1.0
     scale = scale_for(data.largest_weight / least_divisor, data.term_limit)
     for shift in reversed(range(0, _KEY_BITS, bits)):
         digit = RadixDigit(shift, bits, scale, by_residual=relative and not reweighted, by_target=reweighted)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
@@ -18,6 +19,7 @@ from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLos
 from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.contracts.sampling import Sampling
 from gpu_core.backends.contracts.search import ColumnGroups, ScoreRule, SelectionRule
+from gpu_core.backends.contracts.sorted_sums import SortedSum
 from gpu_core.backends.cpu.calls import ANY_PARTS
 from gpu_core.backends.cpu.ctrs import (
     CpuCodes,
@@ -34,6 +36,7 @@ from gpu_core.backends.cpu.leaf_steps import arrays_of, new_leaf_state, start_le
 from gpu_core.backends.cpu.leaf_sums import sort_by_leaf, sum_leaves
 from gpu_core.backends.cpu.leaves import (
     count_residuals,
+    drop_redundant_split,
     gather_leaves,
     mark_leaves,
     mark_nodes,
@@ -41,7 +44,7 @@ from gpu_core.backends.cpu.leaves import (
 )
 from gpu_core.backends.cpu.primitives import add_up, clear
 from gpu_core.backends.cpu.ranking import bucket_pairs, compute_group_terms, score_pair_splits
-from gpu_core.backends.cpu.raw_scores import add_leaves, shrink_scores, sum_measure
+from gpu_core.backends.cpu.raw_scores import add_leaves, scale_leaves, shrink_scores, sum_measure
 from gpu_core.backends.cpu.sampling import CpuSample, compute_derivatives, draw_sample
 from gpu_core.backends.cpu.search import (
     choose_node_splits,
@@ -52,12 +55,14 @@ from gpu_core.backends.cpu.search import (
     select_split,
     split_sample,
 )
+from gpu_core.backends.cpu.sorted_sums import sum_sorted
 
 # A thread is worth its private sums only with about this many rows to work on.
 _ROWS_PER_THREAD = 1024
 # With so many rows for each cell, threads divide a histogram's rows and not its columns.
 _ROWS_PER_CELL = 16
 _CACHE_LINE = 64
+_TRANSPOSED_AT_ONCE = 4096  # rows
 _NO_DIRECTIONS = np.empty(0, np.int32)
 _UNSORTED = np.empty((0, 2, 0), np.uint16)
 _NO_WEIGHTS = np.empty((0, 0), np.int64)
@@ -121,8 +126,21 @@ class CpuBackend:
     def new_recorder(self) -> Recorder:
         return CpuRecorder(self._launcher)
 
+    def one_wait(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def on_host(self, kernel: Callable[..., None], *arguments: Any) -> None:
         self._launch(kernel, *arguments)
+
+    # contracts.columns
+
+    def group_columns(self, columns: Sequence[Array], shape: tuple[int, int, int]) -> Array:
+        grouped, (_, rows, width) = np.zeros(shape, np.uint8), shape
+        for start in range(0, rows, _TRANSPOSED_AT_ONCE):
+            stop = min(start + _TRANSPOSED_AT_ONCE, rows)
+            for position, column in enumerate(columns):
+                grouped[position // width, start:stop, position % width] = column[start:stop]
+        return grouped
 
     # contracts.sampling
 
@@ -249,20 +267,38 @@ class CpuBackend:
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         self._launch(gather_leaves, leaves, rows, gathered)
 
+    def drop_redundant_split(self, weights: Array, leaves: Array) -> Ints:
+        redundancy = np.empty(2, np.int32)
+        self._launch(drop_redundant_split, weights, len(weights).bit_length() - 1, leaves, redundancy)
+        return redundancy
+
     def weigh_leaves(self, raw_scores: RawScores, spans: Longs, leaf_count: int, scale: float) -> Longs:
         sums = np.empty((self._parts(len(raw_scores.weight)), len(spans), leaf_count), np.int64)
         self._launch(weigh_leaves, raw_scores.weight, raw_scores.leaves, spans, scale, sums, parts=len(sums))
         return self._total(sums)
 
     def sum_leaves(
-        self, loss: RowLoss, raw_scores: RawScores, spans: Longs, values: Floats, active: Flags, scales: LeafScales
+        self,
+        loss: RowLoss,
+        raw_scores: RawScores,
+        spans: Longs,
+        values: Floats,
+        active: Flags,
+        scales: LeafScales,
+        state: LeafState | None = None,
     ) -> Longs:
         terms = leaf_terms(loss.kind, values.shape[2])
         sums = np.empty((self._parts(len(raw_scores.weight)), *active.shape, terms), np.int64)
-        can_scatter = terms == 3 and active.all()
-        order = _UNSORTED if can_scatter else self._sort_by_leaf(raw_scores, spans, active.shape[1], len(sums))
+        order = state.order if state else None
+        # As in `sum_trial`, a first pass does not pay for sorting, and nor does one whose order is not kept.
+        if order is None and (terms > 3 or not active.all() or (state and values.any())):
+            order = self._sort_by_leaf(raw_scores, spans, active.shape[1], len(sums))
+        if state:
+            state.order = order
         rows = _leaf_rows(loss, raw_scores, spans)
-        self._launch(sum_leaves, *rows, order, values, active, scales, sums, parts=len(sums))
+        self._launch(
+            sum_leaves, *rows, _UNSORTED if order is None else order, values, active, scales, sums, parts=len(sums)
+        )
         return self._total(sums)
 
     def _sort_by_leaf(self, raw_scores: RawScores, spans: Longs, leaf_count: int, parts: int) -> Leaves:
@@ -310,6 +346,12 @@ class CpuBackend:
         parts = self._parts(len(raw_scores.weight))
         self._launch(add_leaves, raw_scores.scores, raw_scores.leaves, spans, values, parts=parts)
 
+    def add_fitted_leaves(self, raw_scores: RawScores, spans: Longs, fitted: Array, rate: float) -> Floats:
+        values = np.empty((len(spans), *fitted.shape[1:]))
+        self._launch(scale_leaves, fitted.reshape(len(fitted), -1), float(rate), values.reshape(len(spans), -1))
+        self.add_leaves(raw_scores, spans, values)
+        return values
+
     def shrink_scores(self, raw_scores: RawScores, origins: NDArray[np.float64], factor: float) -> None:
         self._launch(shrink_scores, raw_scores.scores, origins, factor)
 
@@ -320,6 +362,14 @@ class CpuBackend:
             measured = int(measure), int(loss.kind), loss.parameters
             self._launch(sum_measure, *measured, *rows, scale, limit, limbs, number, parts=len(limbs))
         return self._total(limbs)
+
+    # contracts.sorted_sums
+
+    def store_sorted_sum(self, described: SortedSum) -> SortedSum:
+        return described
+
+    def sum_sorted(self, sums: Sequence[SortedSum], scores: Array, start: int, recorder: Recorder) -> Longs:
+        return np.array([sum_sorted(each, scores[:, start:]) for each in sums], np.int64)
 
     # contracts.ranking
 

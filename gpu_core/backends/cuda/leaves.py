@@ -6,18 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_core.backends.constants import LossKind, leaf_terms
-from gpu_core.backends.contracts.leaves import LeafScales, LeafState, RadixDigit, StepMethod, StepRule
+from gpu_core.backends.contracts.leaves import (
+    MOST_UNSEEN_STEPS,
+    LeafScales,
+    LeafState,
+    RadixDigit,
+    StepMethod,
+    StepRule,
+)
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss, Span
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import WARP, Device
 from gpu_core.backends.cuda.memory import CudaMemory, Workspace
 from gpu_core.backends.cuda.sources import read_kernels
 
-_KERNELS = read_kernels("leaves.cu", "best_splits.cu", "branches.cu", "leaf_steps.cu")
+_KERNELS = read_kernels("leaves.cu", "best_splits.cu", "branches.cu", "leaf_steps.cu", "redundancy.cu")
 _ROWS_PER_BLOCK = 1024
 _LEAVES_PER_BLOCK = 256
-# Leaves may be allowed far more steps than they need, so now and then the host checks whether all have settled.
-_MOST_UNSEEN_STEPS = 16
 # Spare copies of the sums are made only up to this size, which leaves room for four blocks on an H100 multiprocessor.
 _BYTES_FOR_COPIES = 48 * 1024
 _FITTED = Span._fields.index("fitted")
@@ -49,6 +54,15 @@ class CudaLeaves(CudaMemory):
         blocks = self._device.blocks_for(len(rows), _ROWS_PER_BLOCK)
         self._device.launch(_KERNELS["gather_leaves"], blocks, leaves, rows, len(rows), gathered)
 
+    def drop_redundant_split(self, weights: DeviceArray, leaves: DeviceArray) -> NDArray[np.int32]:
+        device, depth = self._device, len(weights).bit_length() - 1
+        occupied = self._work.scratch("occupied nodes", weights.shape, np.uint8)
+        redundancy = self._work.scratch("redundancy", (2,), np.int32)
+        device.launch(_KERNELS["find_redundancy"], 1, weights, depth, occupied, redundancy)
+        blocks = device.blocks_for(len(leaves), _ROWS_PER_BLOCK)
+        device.launch(_KERNELS["drop_levels"], blocks, redundancy, leaves, len(leaves))
+        return device.download(redundancy)
+
     def weigh_leaves(
         self, raw_scores: RawScores, spans: NDArray[np.int64], leaf_count: int, scale: float
     ) -> DeviceArray:
@@ -70,6 +84,7 @@ class CudaLeaves(CudaMemory):
         values: NDArray[np.float64],
         active: NDArray[np.bool_],
         scales: LeafScales,
+        state: LeafState | None = None,
     ) -> NDArray[np.int64]:
         sums = self._work.zeroed("leaf sums", (*active.shape, leaf_terms(loss.kind, values.shape[2])), np.int64)
         tables = self._work.stage(loss.parameters, spans, values, active.view(np.uint8))
@@ -108,8 +123,7 @@ class CudaLeaves(CudaMemory):
 
     def step_leaves(self, state: LeafState, rule: StepRule, backtracks: bool, proposes: bool) -> bool:
         (score_sets, leaves, dimensions), terms = state.values.shape, state.sums.shape[2]
-        solves = rule.method == StepMethod.NEWTON and terms > 1 + 2 * dimensions
-        factors = self._work.scratch("leaf state factors", state.sums.shape, np.float64) if solves else None
+        coupled = rule.method == StepMethod.NEWTON and terms > 1 + 2 * dimensions
         gradient_units, l2 = self._work.stage(rule.gradient_units, rule.l2)
         self._device.launch(
             _KERNELS["step_leaves"],
@@ -117,9 +131,18 @@ class CudaLeaves(CudaMemory):
             *(leaves, dimensions, terms, backtracks, proposes),
             *(rule.method, gradient_units, rule.hessian_unit, l2, rule.tolerance, rule.least_gain),
             *(state.weights, state.values, state.sums, state.direction, state.step),
-            *(state.trial, state.trial_sums, state.active, factors),
+            *(state.trial, state.trial_sums, state.active, coupled),
         )
-        state.unseen_steps = (state.unseen_steps + 1) % _MOST_UNSEEN_STEPS
+        if coupled:
+            self._device.launch(
+                _KERNELS["step_coupled_leaves"],
+                (leaves, score_sets),
+                *(dimensions, terms, proposes, gradient_units, rule.hessian_unit, l2, rule.tolerance),
+                *(state.values, state.sums, state.direction, state.step, state.trial, state.trial_sums, state.active),
+                threads=WARP * -(-dimensions // WARP),
+                shared_bytes=8 * terms,
+            )
+        state.unseen_steps = (state.unseen_steps + 1) % MOST_UNSEEN_STEPS
         return proposes and bool(state.unseen_steps or self._device.download(state.active).any())
 
     def count_residuals(
