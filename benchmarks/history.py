@@ -14,7 +14,6 @@ from sqlalchemy import insert, select, text
 
 from app.core import schema
 from app.core.context import Context
-from app.core.names import new_id
 from app.core.paging import PageRequest
 from app.core.settings import Settings
 from app.datasets.tables import Dataset
@@ -24,6 +23,7 @@ from app.jobs.tables import Job, Status
 from benchmarks.arguments import add_count
 from benchmarks.machine import describe_machine
 from benchmarks.report import markdown
+from boostyard.pipeline.names import new_id
 from workers.job_store import JobStore
 
 SHORT_HISTORY = 100

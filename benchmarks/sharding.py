@@ -16,20 +16,20 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.core.storage import Storage
-from app.datasets.manifest import dataset_folder
-from app.datasets.stored import TableWriter, store_dataset
-from app.jobs.request import JobInputs
 from benchmarks.arguments import add_count
 from benchmarks.catalogue import CATALOGUE, real_case
 from benchmarks.machine import describe_machine, describe_versions
 from benchmarks.memory import peak_bytes
 from benchmarks.report import markdown
 from benchmarks.synthetic import COLUMNS, TARGET, dense_rows
+from boostyard.pipeline.datasets.manifest import dataset_folder
+from boostyard.pipeline.datasets.stored import TableWriter, store_dataset
+from boostyard.pipeline.jobs.request import JobInputs
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training.messages import Assignment, Placement, Success
 from gpu_core import IterationRecord
 from gpu_core.tables.sizes import row_groups
 from workers.kinds import train
-from workers.messages import Assignment, Placement, Success
 from workers.sharding.local import LocalCluster, local_cluster
 
 _SMALL_ROWS = 2000

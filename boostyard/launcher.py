@@ -25,9 +25,9 @@ from app.core.compiling import log_compilation
 from app.core.context import Context
 from app.core.processes import start_module, stop_with_parent
 from app.core.settings import Settings
-from app.core.storage import is_disk_full
 from app.jobs.tables import Worker
 from app.keys import service as keys
+from boostyard.pipeline.storage import is_disk_full
 from gpu_core.errors import DeviceUnavailable
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ import warnings
 from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready, worker_shutting_down
 
-from app.core.machine import Device
 from app.core.redis_broker import WAKE_TASK, RedisBroker
+from boostyard.pipeline.devices import Device
 from workers.supervisor import Supervisor
 
 

@@ -11,16 +11,17 @@ from app.core import removals
 from app.core.context import Context
 from app.core.database import now
 from app.core.leases import expiry_in
-from app.core.machine import Device, memory_bytes
-from app.core.names import new_id
+from app.core.machine import memory_bytes
 from app.core.versions import next_version
 from app.jobs import lifecycle
-from app.jobs.stored import attempt_folder, snapshots_folder
 from app.jobs.tables import JOB_LEASE, UNFINISHED, Job, JobMetric, Worker
-from app.models.stored import model_folder
 from app.models.tables import ModelVersion
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.jobs.stored import attempt_folder, snapshots_folder
+from boostyard.pipeline.models.stored import model_folder
+from boostyard.pipeline.names import new_id
+from boostyard.pipeline.training.messages import Crash, Discarded, Failure, Notice, Placed, Saved, Success, Update
 from gpu_core import IterationRecord
-from workers.messages import Crash, Discarded, Failure, Notice, Placed, Saved, Success, Update
 
 
 class JobStore:

@@ -10,7 +10,16 @@ from threading import Condition, Thread
 import psutil
 
 from app.core.processes import start_module
-from workers.messages import AttemptOutcome, Busy, Crash, JobAttempt, Ready, Recorded, Suspend, Update
+from boostyard.pipeline.training.messages import (
+    AttemptOutcome,
+    Busy,
+    Crash,
+    JobAttempt,
+    Ready,
+    Recorded,
+    Suspend,
+    Update,
+)
 
 _MOST_GROWTH_BYTES = 256 << 20
 

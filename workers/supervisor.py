@@ -8,15 +8,13 @@ from threading import Event
 from app.core.context import Context
 from app.core.database import DATABASE_OUTAGE
 from app.core.logs import job_context
-from app.core.machine import Device
-from app.jobs.request import JobCreate, JobInputs, StudyJobSpec
-from app.jobs.stored import attempt_folder, read_snapshots, snapshots_folder
 from app.jobs.submission import runs_on_given_cluster
 from app.jobs.tables import Job
-from app.models.stored import model_folder
-from gpu_core import IterationRecord
-from workers.job_store import JobStore
-from workers.messages import (
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.jobs.request import JobCreate, JobInputs, StudyJobSpec
+from boostyard.pipeline.jobs.stored import attempt_folder, read_snapshots, snapshots_folder
+from boostyard.pipeline.models.stored import model_folder
+from boostyard.pipeline.training.messages import (
     Assignment,
     AttemptOutcome,
     Crash,
@@ -30,6 +28,8 @@ from workers.messages import (
     Suspended,
     Update,
 )
+from gpu_core import IterationRecord
+from workers.job_store import JobStore
 from workers.process import TrainingProcess
 
 # How long a cancelled job may go on. The trainer reports more often than this, and so sets the pace.

@@ -18,13 +18,23 @@ import pyarrow as pa
 from app.core import logs
 from app.core.compiling import log_compilation
 from app.core.processes import offer_to_memory_killer
-from app.core.storage import Storage
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training.errors import explain
+from boostyard.pipeline.training.messages import (
+    AttemptOutcome,
+    Busy,
+    JobAttempt,
+    Ready,
+    Recorded,
+    Saved,
+    Suspend,
+    Suspended,
+    Update,
+)
+from boostyard.pipeline.training.snapshots import SnapshotKeeper, TrainingSuspended
 from gpu_core import IterationRecord
 from gpu_core.api.training import open_backend, release_gpu_memory, warm_up, warm_up_planning
-from workers.errors import explain
 from workers.kinds import train
-from workers.messages import AttemptOutcome, Busy, JobAttempt, Ready, Recorded, Saved, Suspend, Suspended, Update
-from workers.snapshots import SnapshotKeeper, TrainingSuspended
 
 _REPORT_SECONDS = 0.4  # How far the database lags behind the trees.
 

@@ -13,11 +13,11 @@ from sqlalchemy.exc import DBAPIError
 from app.background import background_work
 from app.cleanup.housekeeping import clearing_scratch
 from app.core.context import Context
-from app.core.machine import Device
 from app.core.outage import failing_fast
 from app.core.periodic import every
 from app.core.pipes import WORK, Pipes
-from workers.devices import choose_device
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.training.device_choice import choose_device
 from workers.job_store import JobStore
 from workers.supervisor import Supervisor
 

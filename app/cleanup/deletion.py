@@ -12,11 +12,11 @@ from app.datasets.tables import Dataset
 from app.jobs.tables import Job
 from app.models import aliases
 from app.models.cache import KnownReferences
-from app.models.stored import model_folder
 from app.models.tables import ModelVersion
 from app.monitoring import monitors
 from app.schedules.tables import Run, Schedule
 from app.studies.tables import Study
+from boostyard.pipeline.models.stored import model_folder
 from gpu_core.errors import InvalidInput, Problem
 
 _STUDY_INPUTS = ("dataset", "eval_dataset", "pairs_dataset", "init_model")

@@ -18,16 +18,16 @@ from sqlalchemy import literal, select, union
 
 from app.core import removals
 from app.core.context import Context
-from app.core.names import looks_like_id
 from app.core.periodic import every
 from app.core.removals import Removal
-from app.core.storage import StoredFile
 from app.datasets.tables import BorrowedFolder, Dataset
 from app.jobs.tables import Job
 from app.models.tables import ModelVersion
 from app.monitoring.tables import Monitor
 from app.schedules.tables import Schedule
 from app.studies.tables import Study
+from boostyard.pipeline.names import looks_like_id
+from boostyard.pipeline.storage import StoredFile
 
 _PERIOD_SECONDS = 60
 _REPORT_SECONDS = 3600  # Looking for orphans lists the whole storage.

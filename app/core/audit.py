@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.core.actors import current_actor
 from app.core.database import Resource, now
-from app.core.names import new_id
+from boostyard.pipeline.names import new_id
 
 Action = Literal[
     "dataset.created",

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, cast
 from app.core.database import Database
 from app.core.queue import Queue
 from app.core.settings import Settings
-from app.core.storage import Storage
+from boostyard.pipeline.storage import Storage
 
 T = TypeVar("T")
 

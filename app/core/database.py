@@ -31,7 +31,7 @@ from sqlalchemy.exc import InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import DeclarativeBase, InstrumentedAttribute, Mapped, Session, mapped_column, sessionmaker
 
-from app.core.storage import FULL_BELOW_BYTES, StorageError
+from boostyard.pipeline.storage import FULL_BELOW_BYTES, StorageError
 
 # Without the keepalives, a query to a host that has vanished waits a quarter of an hour for TCP to give up.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}

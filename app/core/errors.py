@@ -1,25 +1,9 @@
-"""The errors that services raise, and the codes with which a job can fail.
+"""The errors that services raise.
 
 Bad input is the engine's `InvalidInput`. `app.http.problems` turns every error into a reply.
 """
 
-from typing import ClassVar, Literal
-
-ErrorCode = Literal[
-    "invalid_input",
-    "device_unavailable",
-    "out_of_memory",
-    "gpu_out_of_memory",
-    "disk_full",
-    "storage_unavailable",
-    "plugin_failed",
-    "cluster_unavailable",
-    "cluster_mismatch",
-    "cluster_lost",
-    "hung",
-    "crashed",
-    "internal_error",
-]
+from typing import ClassVar
 
 
 class ServiceError(Exception):

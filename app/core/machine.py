@@ -1,12 +1,8 @@
-"""The devices and the memory that a machine, or a container, has for training."""
-
-from typing import Literal
+"""The memory that a machine, or a container, has for training."""
 
 import psutil
 
 from gpu_core.machine import memory_limit
-
-Device = Literal["cpu", "gpu"]
 
 
 def memory_bytes() -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event, Thread
 from uuid import uuid4
 
-from app.core.machine import Device
+from boostyard.pipeline.devices import Device
 
 WORK = "work"  # the topic of wake-ups
 

@@ -8,10 +8,10 @@ from contextlib import AbstractContextManager, contextmanager
 from threading import Event, Lock
 from typing import TYPE_CHECKING
 
-from app.core.machine import Device
 from app.core.periodic import every
 from app.core.pipes import Pipes
 from app.core.settings import Settings
+from boostyard.pipeline.devices import Device
 
 if TYPE_CHECKING:
     from app.core.redis_broker import RedisBroker

@@ -11,7 +11,7 @@ from celery import Celery
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
-from app.core.machine import Device
+from boostyard.pipeline.devices import Device
 
 WAKE_TASK = "boostyard.wake"
 # Kombu would accept any certificate. `ssl_*` options in the URL replace these, and redis-py then verifies by default.

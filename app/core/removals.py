@@ -16,7 +16,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 from app.core.context import Context
 from app.core.database import DATABASE_OUTAGE, Base, now
 from app.core.errors import Unavailable
-from app.core.storage import StorageError
+from boostyard.pipeline.storage import StorageError
 
 log = logging.getLogger(__name__)
 

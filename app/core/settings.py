@@ -19,7 +19,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, make_url
 
 from app.core.limits import Limits
-from app.core.names import Name
+from boostyard.pipeline.names import Name
 from gpu_core.api.tables import ReadOptions, SettableType
 
 

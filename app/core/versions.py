@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 from app.core.audit import Attributed
 from app.core.database import Base, Resource
 from app.core.errors import NotFound
-from app.core.names import NAME, is_valid_name, looks_like_id
+from boostyard.pipeline.names import NAME, is_valid_name, looks_like_id
 
 _REFERENCE = re.compile(rf"(?P<name>{NAME})(@(latest|(?P<version>[0-9]{{1,9}})|(?P<alias>{NAME})))?")
 

@@ -12,13 +12,20 @@ import pyarrow.parquet as pq
 
 from app.core.context import Context
 from app.core.errors import Conflict, NotFound
-from app.core.storage import Storage
 from app.datasets.drafts import Draft, ScratchFiles, summarized, whole_table
-from app.datasets.manifest import APPENDED, Manifest, StoredPart
 from app.datasets.schemas import UploadOptions
-from app.datasets.stored import StoredTable, TypedFile, copy_original, open_dataset, open_draft, write_typed
 from app.datasets.summaries import Summary, open_summary
 from app.datasets.tables import Dataset
+from boostyard.pipeline.datasets.manifest import APPENDED, Manifest, StoredPart
+from boostyard.pipeline.datasets.stored import (
+    StoredTable,
+    TypedFile,
+    copy_original,
+    open_dataset,
+    open_draft,
+    write_typed,
+)
+from boostyard.pipeline.storage import Storage
 from gpu_core.api.scoring import CategoryColumn, LevelMatcher, Levels
 from gpu_core.api.tables import (
     DATES,

@@ -17,16 +17,16 @@ from app.core.context import Context
 from app.core.database import now
 from app.core.errors import Conflict, NotFound
 from app.core.idempotency import Idempotency
-from app.core.names import is_valid_name, new_id
 from app.core.versions import find, is_exact, next_version
 from app.datasets import folders, service
 from app.datasets.changes import appended, retyped, without_part
 from app.datasets.drafts import Draft, ScratchFiles, whole_table
-from app.datasets.manifest import dataset_folder
 from app.datasets.schemas import UploadOptions
-from app.datasets.stored import open_dataset, write_typed
 from app.datasets.summaries import SUMMARY, open_summary
 from app.datasets.tables import Dataset
+from boostyard.pipeline.datasets.manifest import dataset_folder
+from boostyard.pipeline.datasets.stored import open_dataset, write_typed
+from boostyard.pipeline.names import is_valid_name, new_id
 from gpu_core.api.tables import OpenTable, ReadOptions, SettableType, SettledTypes, check_columns, open_table
 from gpu_core.errors import InvalidInput, Problem
 

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from app.core.storage import Storage
-from app.datasets.manifest import MANIFEST, TABLE, Manifest, StoredPart, load_manifest
-from app.datasets.stored import ORIGINAL, StoredTable, TypedFile, open_draft
 from app.datasets.summaries import SUMMARY, SavedSummary, Summary, summarize
 from app.datasets.tables import Dataset
+from boostyard.pipeline.datasets.manifest import MANIFEST, TABLE, Manifest, StoredPart, load_manifest
+from boostyard.pipeline.datasets.stored import ORIGINAL, StoredTable, TypedFile, open_draft
+from boostyard.pipeline.storage import Storage
 from gpu_core.api.tables import ReadOptions
 
 

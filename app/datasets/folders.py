@@ -6,10 +6,10 @@ from sqlalchemy import delete, exists, update
 from sqlalchemy.orm import Session
 
 from app.core import removals
-from app.datasets.manifest import MANIFEST, dataset_folder
-from app.datasets.stored import ORIGINAL
 from app.datasets.summaries import SUMMARY
 from app.datasets.tables import BorrowedFolder, Dataset
+from boostyard.pipeline.datasets.manifest import MANIFEST, dataset_folder
+from boostyard.pipeline.datasets.stored import ORIGINAL
 
 
 def borrow(session: Session, dataset: Dataset, last: Dataset, folders: Collection[str]) -> None:

@@ -12,15 +12,16 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from app.core.limits import Limits
-from app.core.names import Name
 from app.core.paging import Page
-from app.core.validation import parse, refuse_unstorable, repeated_fields, unknown_field
 from app.datasets import creation, service
 from app.datasets.schemas import DatasetRead, Distribution, PartRead, Retype, UploadOptions
 from app.http.bodies import FILE_SCHEMA, limit_body, media_type, save
 from app.http.dependencies import AppContext, HeavyLane, IdempotencyKey, Paging
 from app.http.problems import documented
-from app.http.read_fields import FORM_PROPERTIES, ReadFields, parse_read_fields
+from app.http.read_fields import FORM_PROPERTIES, ReadFields
+from boostyard.pipeline.datasets.read_fields import parse_read_fields
+from boostyard.pipeline.names import Name
+from boostyard.pipeline.validation import parse, refuse_unstorable, repeated_fields, unknown_field
 from gpu_core.api.tables import ReadOptions
 from gpu_core.errors import InvalidInput, Problem, TooLarge
 

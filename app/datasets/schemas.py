@@ -5,8 +5,8 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict, Field, Json
 
 from app.core.actors import ActorName
-from app.core.names import Name
-from app.core.validation import RequestBody
+from boostyard.pipeline.names import Name
+from boostyard.pipeline.validation import RequestBody
 from gpu_core.api.tables import DateOrder, DecimalMark, ReadOptions, SettableType
 
 

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.core.context import Context
-from app.core.names import Name
 from app.core.paging import Page, PageRequest, newest_first
 from app.core.versions import resolve
 from app.datasets.schemas import Bin, CommonValue, DatasetRead, Distribution, PartRead
-from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.names import Name
 from gpu_core.api.tables import type_of, without_float32
 
 SAMPLE_ROWS = 100_000

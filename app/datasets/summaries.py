@@ -16,11 +16,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from app.core.storage import Storage
 from app.datasets.hashes import EXACT_LIMIT, MISSING, DistinctCount, RowHashSums, cell_hashes
-from app.datasets.manifest import dataset_folder
 from app.datasets.schemas import Column
-from app.datasets.stored import StoredTable, open_dataset
+from boostyard.pipeline.datasets.manifest import dataset_folder
+from boostyard.pipeline.datasets.stored import StoredTable, open_dataset
+from boostyard.pipeline.storage import Storage
 from gpu_core.api.planning import Hashes
 from gpu_core.api.tables import SettableType, VectorLengthCheck, map_columns, type_of
 from gpu_core.errors import Problem

@@ -25,9 +25,9 @@ from app.core.context import Context
 from app.core.database import Database, json_text, now
 from app.core.errors import Unavailable
 from app.core.logs import enter_request
-from app.core.machine import Device
 from app.jobs.tables import Job, Status, count_live
 from app.monitoring.tables import Monitor
+from boostyard.pipeline.devices import Device
 
 _REQUEST_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 _RECENT_JOBS = 100

@@ -12,9 +12,9 @@ from sqlalchemy import select
 
 from app.core.context import Context
 from app.core.errors import Unavailable
-from app.core.storage import is_disk_full
 from app.http.dependencies import AppContext
 from app.http.problems import documented
+from boostyard.pipeline.storage import is_disk_full
 
 router = APIRouter(tags=["health"])
 

@@ -14,8 +14,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.core.limits import BodyLimit, LimitName, Limits
-from app.core.storage import spool
-from app.core.validation import UNSTORABLE
+from boostyard.pipeline.storage import spool
+from boostyard.pipeline.validation import UNSTORABLE
 from gpu_core.api.tables import CONTAINER_VALUES, JsonSize
 
 FILE_SCHEMA = {"type": "string", "format": "binary"}

@@ -8,9 +8,9 @@ from fastapi.dependencies.models import Dependant
 from app.core.context import Context
 from app.core.errors import NotFound
 from app.core.paging import PageRequest
-from app.core.validation import UNSTORABLE, refuse_unstorable, repeated_fields, unknown_field
 from app.http.lane import Lane
 from app.http.shared_reads import SharedReads
+from boostyard.pipeline.validation import UNSTORABLE, refuse_unstorable, repeated_fields, unknown_field
 from gpu_core.errors import InvalidInput, Problem
 
 

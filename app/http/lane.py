@@ -30,8 +30,8 @@ from app.core.context import Context
 from app.core.errors import Unavailable
 from app.core.processes import start_module
 from app.core.settings import Settings
-from app.core.storage import spool
 from app.http.bodies import LIGHT_BYTES
+from boostyard.pipeline.storage import spool
 from gpu_core.api.tables import loads_whole
 from gpu_core.errors import TooLarge
 

@@ -20,10 +20,10 @@ from starlette.requests import ClientDisconnect
 
 from app.core.database import is_database_full
 from app.core.errors import ServiceError
-from app.core.logs import Redactor
 from app.core.removals import free_space
-from app.core.storage import StorageError, is_disk_full
-from app.core.validation import describe
+from boostyard.pipeline.redaction import Redactor
+from boostyard.pipeline.storage import StorageError, is_disk_full
+from boostyard.pipeline.validation import describe
 from gpu_core.errors import InvalidInput, PluginError, Problem, TooLarge
 
 MEDIA_TYPE = "application/problem+json"

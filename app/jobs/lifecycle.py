@@ -15,12 +15,12 @@ from sqlalchemy.orm import Session
 from app.core import removals
 from app.core.context import Context
 from app.core.database import end_stalled_writes, now
-from app.core.errors import ErrorCode
-from app.core.machine import Device
 from app.core.periodic import every
-from app.jobs.stored import snapshots_folder
 from app.jobs.tables import JOB_LEASE, UNFINISHED, Job, JobMetric, Status, Worker, count_live
 from app.webhooks.outbox import publish
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.jobs.stored import snapshots_folder
+from boostyard.pipeline.training.messages import ErrorCode
 
 MOST_CRASHES = 3
 

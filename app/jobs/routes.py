@@ -6,14 +6,14 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from sse_starlette import EventSourceResponse
 
-from app.core.names import Name
 from app.core.paging import Page
 from app.http.dependencies import AppContext, IdempotencyKey, Paging, Reads
 from app.http.problems import documented
 from app.jobs import events, service, submission
-from app.jobs.request import JobCreate
 from app.jobs.schemas import DryRun, EvalPredictions, JobRead, MetricRead, ProfileRead
 from app.jobs.tables import UNFINISHED, Job, Status
+from boostyard.pipeline.jobs.request import JobCreate
+from boostyard.pipeline.names import Name
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 

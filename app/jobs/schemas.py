@@ -6,11 +6,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.core.actors import ActorName
-from app.core.errors import ErrorCode
-from app.core.machine import Device
 from app.core.paging import Page
 from app.jobs.tables import Status
-from app.models.schemas import Label, Score
+from app.models.schemas import Score
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.models.details import Label
+from boostyard.pipeline.training.messages import ErrorCode
 from gpu_core.api.options import Output
 
 

@@ -9,13 +9,13 @@ from app.core import audit, removals
 from app.core.context import Context
 from app.core.database import json_text
 from app.core.errors import Conflict, NotFound
-from app.core.names import looks_like_id
 from app.core.paging import Page, PageRequest, newest_first
 from app.datasets.tables import Dataset
 from app.jobs import lifecycle
 from app.jobs.schemas import EvalPrediction, EvalPredictions, JobRead, MetricRead, ProfileRead, Progress
-from app.jobs.stored import attempt_folder, job_folder, read_eval_predictions
 from app.jobs.tables import UNFINISHED, Job, JobMetric, Status, count_live
+from boostyard.pipeline.jobs.stored import attempt_folder, job_folder, read_eval_predictions
+from boostyard.pipeline.names import looks_like_id
 
 
 def get(context: Context, job_id: str) -> JobRead:

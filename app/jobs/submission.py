@@ -13,16 +13,16 @@ from app.core.database import Resource, now
 from app.core.errors import Conflict, NotFound, TooMany
 from app.core.idempotency import Idempotency
 from app.core.limits import Limits
-from app.core.machine import Device
-from app.core.names import new_id
 from app.core.versions import resolve
 from app.datasets.tables import Dataset
 from app.jobs.lifecycle import queues_for
-from app.jobs.planning import open_plan, refits
-from app.jobs.request import JobCreate, JobInputs, option_problems
 from app.jobs.schemas import DryRun
 from app.jobs.tables import Job, Worker, count_live
 from app.models.tables import ModelVersion
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.jobs.planning import open_plan, refits
+from boostyard.pipeline.jobs.request import JobCreate, JobInputs, option_problems
+from boostyard.pipeline.names import new_id
 from gpu_core.api.planning import Fold, Plan, least_host_bytes
 from gpu_core.api.tables import Mask
 from gpu_core.errors import InvalidInput, Problem

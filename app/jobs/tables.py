@@ -11,8 +11,8 @@ from app.core.audit import Attributed
 from app.core.database import Base, Finishable, Resource, now
 from app.core.idempotency import Idempotent
 from app.core.leases import Lease
-from app.core.machine import Device
-from app.core.names import derived_id
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.names import derived_id
 from gpu_core.api.planning import MEMBER_COUNTS
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]

@@ -6,17 +6,17 @@ from numpy.typing import NDArray
 
 from app.core.context import Context
 from app.core.errors import Conflict
-from app.core.names import new_id
-from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from app.http.dependencies import HeavyLane
 from app.http.problems import documented
-from app.jobs.stored import attempt_folder, read_all_eval_predictions
 from app.jobs.tables import Job
 from app.models import service as models
 from app.models.schemas import ModelRead, ThresholdUpdate
-from app.models.stored import store_changed_copy
 from app.models.tables import ModelVersion
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.jobs.stored import attempt_folder, read_all_eval_predictions
+from boostyard.pipeline.models.stored import store_changed_copy
+from boostyard.pipeline.names import new_id
 from gpu_core import Model
 from gpu_core.api.options import ThresholdRule, choose_threshold
 from gpu_core.api.planning import encode_target

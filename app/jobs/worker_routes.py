@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from app.core.database import now
-from app.core.machine import Device
 from app.core.paging import Page, newest_first
 from app.http.dependencies import AppContext, Paging
 from app.jobs.tables import Job, Worker
+from boostyard.pipeline.devices import Device
 
 router = APIRouter(prefix="/workers", tags=["workers"])
 

@@ -5,8 +5,8 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.core.actors import ActorName
-from app.core.validation import RequestBody
 from app.keys.tables import Role
+from boostyard.pipeline.validation import RequestBody
 
 
 class KeyCreate(RequestBody):

@@ -12,11 +12,11 @@ from app.core import audit
 from app.core.actors import OPERATOR, acting_as
 from app.core.database import Database, now
 from app.core.errors import NotFound
-from app.core.names import looks_like_id, new_id
 from app.core.paging import Page, PageRequest, newest_first
-from app.core.storage import Storage, StorageError
 from app.keys.schemas import KeyCreate, KeyCreated, KeyRead
 from app.keys.tables import Key, digest_of
+from boostyard.pipeline.names import looks_like_id, new_id
+from boostyard.pipeline.storage import Storage, StorageError
 
 _REVOKED = "revoked-keys"
 

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from app.core.names import NAME, Name
 from app.core.paging import Page
 from app.http.dependencies import AppContext
 from app.http.problems import documented
 from app.models import aliases
 from app.models.schemas import AliasConditions, AliasHistory, AliasRead, AliasUpdate
+from boostyard.pipeline.names import NAME, Name
 
 router = APIRouter(prefix="/models/{name}/aliases", tags=["models"], responses=documented(404))
 

@@ -16,10 +16,10 @@ from app.core.context import Context
 from app.core.errors import NotFound
 from app.core.periodic import every
 from app.core.spot_checks import SpotChecks
-from app.core.storage import StorageError
 from app.core.versions import query_for, resolve
-from app.models.stored import model_key
 from app.models.tables import ModelVersion
+from boostyard.pipeline.models.stored import model_key
+from boostyard.pipeline.storage import StorageError
 from gpu_core import Model, load_model
 
 _REFRESH_SECONDS = 5

@@ -7,13 +7,13 @@ from pydantic import Field
 
 from app.core.context import Context
 from app.datasets import service as datasets
-from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from app.models import service
 from app.models.schemas import EvaluateRequest, FeatureImportance, Importance
-from app.models.stored import read_model
 from app.models.tables import ModelVersion
-from app.models.training_rows import UnknownTrainingRows, trained_on
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.models.stored import read_model
+from boostyard.pipeline.models.training_rows import UnknownTrainingRows, trained_on
 from gpu_core.api.scoring import Evaluation, loss_change, read_labelled
 from gpu_core.api.scoring import evaluate as evaluate_on_table
 from gpu_core.api.tables import composed

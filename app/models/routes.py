@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from app.core.names import Name
 from app.core.paging import Page
 from app.http.bodies import FILE_SCHEMA, media_type, save
 from app.http.dependencies import AppContext, HeavyLane, Paging
@@ -13,6 +12,7 @@ from app.http.problems import documented
 from app.http.replies import file_response
 from app.models import evaluation, service
 from app.models.schemas import EvaluateRequest, ExportFormat, FileFormat, Importance, ModelRead
+from boostyard.pipeline.names import Name
 from gpu_core.api.scoring import ExpectedInput
 from gpu_core.errors import InvalidInput, Problem
 

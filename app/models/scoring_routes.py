@@ -13,17 +13,18 @@ from fastapi.routing import APIRoute
 
 from app.access.roles import Forbidden, require
 from app.core.context import Context
-from app.core.validation import parse_json
 from app.http.bodies import FILE_SCHEMA, LIGHT_BYTES, media_type, save, spooled_rows
 from app.http.dependencies import check_address
 from app.http.lane import Lane
 from app.http.problems import documented
-from app.http.read_fields import ReadFields, parse_list, parse_read_fields
+from app.http.read_fields import ReadFields
 from app.http.replies import file_response, negotiate, warnings_header
 from app.models import scoring, service
 from app.models.cache import KnownReferences, ModelCache, ModelUnreadable
-from app.models.outputs import WRITERS
 from app.models.schemas import Explanations, Predictions, PredictRequest
+from boostyard.pipeline.datasets.read_fields import parse_list, parse_read_fields
+from boostyard.pipeline.models.outputs import WRITERS
+from boostyard.pipeline.validation import parse_json
 from gpu_core import Model
 from gpu_core.api.tables import ReadOptions, composed, refuse_unused
 from gpu_core.errors import InvalidInput, Problem

@@ -12,14 +12,14 @@ from sqlalchemy.orm import Session
 from app.core import audit, removals
 from app.core.context import Context
 from app.core.database import now
-from app.core.names import new_id
 from app.core.paging import Page, PageRequest, newest_first
 from app.core.versions import next_version, resolve
 from app.models import aliases
 from app.models.cache import KnownReferences, ModelCache
 from app.models.schemas import ExportFormat, FileFormat, ModelRead
-from app.models.stored import describe_model, model_folder, model_key
 from app.models.tables import ModelVersion
+from boostyard.pipeline.models.stored import describe_model, model_folder, model_key
+from boostyard.pipeline.names import new_id
 from gpu_core import Model, load_model
 from gpu_core.api.scoring import EXPORTS, ExpectedInput
 from gpu_core.errors import InvalidInput, Problem

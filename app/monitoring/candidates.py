@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 
 from app.core.context import Context
 from app.core.errors import NotFound
-from app.core.storage import Storage
-from app.jobs.stored import per_row
 from app.models import service as models
-from app.models.training_rows import UnknownTrainingRows, trained_on
 from app.monitoring import labels, log, monitors, quality
 from app.monitoring.report import Window
 from app.monitoring.schemas import CandidateRead
 from app.monitoring.tables import LogFile, Vector
+from boostyard.pipeline.jobs.stored import per_row
+from boostyard.pipeline.models.training_rows import UnknownTrainingRows, trained_on
+from boostyard.pipeline.storage import Storage
 from gpu_core import Model
 from gpu_core.api.options import read_metric
 from gpu_core.api.scoring import scaled_scores

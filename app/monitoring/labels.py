@@ -20,16 +20,16 @@ import pyarrow.parquet as pq
 from app.core import audit, removals
 from app.core.context import Context
 from app.core.errors import Conflict
-from app.core.names import new_id
-from app.core.storage import Storage
-from app.core.validation import parse_json
 from app.models.cache import ModelCache
-from app.models.outputs import as_text
 from app.monitoring import log, monitors
 from app.monitoring.quality import Labelled
 from app.monitoring.recorder import FLUSH_SECONDS
 from app.monitoring.schemas import LabelsRead, LabelsRequest
 from app.monitoring.tables import LabelUpload, LogFile, Monitor
+from boostyard.pipeline.models.outputs import as_text
+from boostyard.pipeline.names import new_id
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.validation import parse_json
 from gpu_core import Model
 from gpu_core.api.scoring import CategoryColumn, read_labelled
 from gpu_core.api.tables import (

@@ -21,12 +21,12 @@ from sqlalchemy.orm import Session
 from app.core import removals
 from app.core.context import Context
 from app.core.database import now
-from app.core.names import new_id
-from app.core.storage import Storage
-from app.jobs.stored import per_row
-from app.models.outputs import as_text
-from app.models.scoring import SentRows, cell_text
 from app.monitoring.tables import LogFile, LogKind, Vector
+from boostyard.pipeline.jobs.stored import per_row
+from boostyard.pipeline.models.outputs import as_text
+from boostyard.pipeline.models.scoring import SentRows, cell_text
+from boostyard.pipeline.names import new_id
+from boostyard.pipeline.storage import Storage
 from gpu_core import Model
 from gpu_core.api.scoring import CategoryColumn, Inputs
 from gpu_core.api.tables import OpenTable, composed, match_names, normalize, trimmed

@@ -9,11 +9,11 @@ from app.core import audit, removals
 from app.core.context import Context
 from app.core.database import now
 from app.core.errors import NotFound
-from app.core.names import new_id
 from app.core.versions import lock_name, newest_version
 from app.models.tables import ModelVersion
 from app.monitoring.schemas import MonitorSettings
 from app.monitoring.tables import KEEP_DAYS, Monitor
+from boostyard.pipeline.names import new_id
 
 
 def find(session: Session, name: str) -> Monitor:

@@ -18,12 +18,12 @@ from app.core.context import Context
 from app.core.database import DATABASE_OUTAGE
 from app.core.errors import NotFound, Unavailable
 from app.core.periodic import every
-from app.core.storage import spool
 from app.core.versions import resolve
-from app.models.scoring import SentRows
 from app.models.tables import ModelVersion
 from app.monitoring import log, monitors
 from app.monitoring.tables import Monitor, TrafficHour, Vector, start_of_hour
+from boostyard.pipeline.models.scoring import SentRows
+from boostyard.pipeline.storage import spool
 from gpu_core import Model
 from gpu_core.api.scoring import Inputs
 

@@ -14,15 +14,15 @@ from pydantic import BaseModel
 from sqlalchemy.exc import IntegrityError
 
 from app.core.context import Context
-from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
-from app.jobs.stored import attempt_folder, read_all_eval_predictions
 from app.jobs.tables import Job
 from app.models.tables import ModelVersion
 from app.monitoring import quality
 from app.monitoring.drift import DriftTest, Training
 from app.monitoring.quality import Holdout
 from app.monitoring.tables import StoredReference, Vector
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.jobs.stored import attempt_folder, read_all_eval_predictions
 from gpu_core import Model
 from gpu_core.api.scoring import Inputs
 from gpu_core.api.tables import Rows, Table, kind_of

@@ -15,7 +15,6 @@ from sqlalchemy.orm import Session, undefer
 
 from app.core.context import Context
 from app.core.errors import NotFound
-from app.core.storage import Storage, spool
 from app.models.cache import ModelCache
 from app.models.tables import ModelVersion
 from app.monitoring import labels, log, monitors, quality
@@ -23,6 +22,7 @@ from app.monitoring.drift import DriftTest
 from app.monitoring.reference import reference_of
 from app.monitoring.schemas import Metrics, MonitorRead, Period, VersionTraffic
 from app.monitoring.tables import LabelUpload, LogFile, LogKind, TrafficHour, start_of_hour, total
+from boostyard.pipeline.storage import Storage, spool
 from gpu_core import Model
 from gpu_core.api.options import read_metric
 from gpu_core.errors import InvalidInput, Problem

@@ -6,16 +6,17 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from app.core.names import Name
 from app.http.bodies import FILE_SCHEMA, media_type, save, spooled_rows
 from app.http.dependencies import AppContext, HeavyLane, Reads
 from app.http.problems import documented
-from app.http.read_fields import ReadFields, parse_read_fields
+from app.http.read_fields import ReadFields
 from app.http.replies import file_response
 from app.monitoring import candidates, labels, monitors, report
 from app.monitoring.report import Window, as_utc
 from app.monitoring.schemas import CandidateRead, LabelsRead, MonitorRead, MonitorSettings, MonitorUpdate
 from app.monitoring.tables import LabelUpload
+from boostyard.pipeline.datasets.read_fields import parse_read_fields
+from boostyard.pipeline.names import Name
 from gpu_core.api.tables import refuse_unused
 from gpu_core.errors import InvalidInput, Problem
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from app.core.validation import RequestBody
 from app.monitoring.tables import KEEP_DAYS
+from boostyard.pipeline.validation import RequestBody
 from gpu_core.api.tables import composed
 
 Metrics = dict[str, float | None]

@@ -11,10 +11,10 @@ from app.core.context import Context
 from app.core.errors import Conflict
 from app.datasets import creation
 from app.datasets import service as datasets
-from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from app.monitoring import labels, log, monitors
 from app.monitoring.tables import TakenLabels
+from boostyard.pipeline.datasets.stored import open_dataset
 from gpu_core.api.tables import match_names
 from gpu_core.errors import InvalidInput, Problem
 

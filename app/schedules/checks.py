@@ -4,17 +4,17 @@ from sqlalchemy import select
 
 from app.core.context import Context
 from app.core.errors import NotFound
-from app.core.names import is_valid_name
-from app.core.validation import within
 from app.core.versions import find, is_exact, resolve
 from app.datasets.tables import Dataset
 from app.jobs import submission
-from app.jobs.request import JobCreate, option_problems
 from app.jobs.schemas import DryRun
 from app.monitoring import training_data
 from app.monitoring.tables import Monitor
 from app.schedules.request import Promotion, ScheduleCreate
 from app.sources.service import known
+from boostyard.pipeline.jobs.request import JobCreate, option_problems
+from boostyard.pipeline.names import is_valid_name
+from boostyard.pipeline.validation import within
 from gpu_core.api.options import metric_mismatch, read_loss, read_metric
 from gpu_core.api.tables import Mask
 from gpu_core.errors import InvalidInput, Problem

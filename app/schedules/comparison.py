@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from app.core.context import Context
-from app.datasets.stored import open_dataset
-from app.jobs.stored import RowSelection, load_selection
 from app.jobs.tables import Job
 from app.models.cache import ModelCache
-from app.models.stored import comparison_model_key, read_model
 from app.models.tables import ModelVersion
-from app.models.training_rows import UnknownTrainingRows, count_training_rows, trained_on
 from app.schedules.gate import Comparison, Scorer
 from app.schedules.label_checks import Floats
 from app.schedules.request import Promotion
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.jobs.stored import RowSelection, load_selection
+from boostyard.pipeline.models.stored import comparison_model_key, read_model
+from boostyard.pipeline.models.training_rows import UnknownTrainingRows, count_training_rows, trained_on
 from gpu_core import Model, load_model
 from gpu_core.api.options import read_metric
 from gpu_core.api.scoring import LabelledRows, best_constant, metric_value, primary_metric, read_labelled, why_unfit

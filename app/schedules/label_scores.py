@@ -10,12 +10,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from app.core.context import Context
-from app.jobs.stored import attempt_folder, random_holdout_folder, read_all_eval_predictions
 from app.jobs.tables import Job
-from app.models.stored import random_holdout_model_key, read_model
 from app.models.tables import ModelVersion
 from app.schedules import label_checks
 from app.schedules.label_checks import Floats, ScoredLabels, cross_validated
+from boostyard.pipeline.jobs.stored import attempt_folder, random_holdout_folder, read_all_eval_predictions
+from boostyard.pipeline.models.stored import random_holdout_model_key, read_model
 from gpu_core import Model, load_model
 from gpu_core.api.planning import encode_target, value_hashes
 from gpu_core.api.scoring import PROBABILITY_LINKS, read_labelled

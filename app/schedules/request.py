@@ -9,9 +9,9 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, FiniteFloat, JsonValue, WrapValidator
 from pydantic.json_schema import SkipJsonSchema
 
-from app.core.names import Name
-from app.core.validation import RequestBody, nested
-from app.jobs.request import JobCreate
+from boostyard.pipeline.jobs.request import JobCreate
+from boostyard.pipeline.names import Name
+from boostyard.pipeline.validation import RequestBody, nested
 
 _CRON_FORMAT = 'give minute, hour, day of month, month and day of week, as in "0 3 * * 1" for Mondays at 03:00'
 _zones = cache(available_timezones)

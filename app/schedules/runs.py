@@ -8,12 +8,12 @@ from sqlalchemy.orm import Session
 
 from app.core.context import Context
 from app.core.database import now
-from app.core.names import new_id
 from app.jobs.tables import Job
 from app.models.tables import ModelVersion
 from app.schedules.schemas import RunRead
 from app.schedules.tables import RUN_LEASE, Outcome, Run, Schedule
 from app.webhooks.outbox import publish
+from boostyard.pipeline.names import new_id
 
 
 class LeaseLost(Exception):

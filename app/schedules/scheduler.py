@@ -18,9 +18,7 @@ from app.core.context import Context
 from app.core.database import DATABASE_OUTAGE, now
 from app.core.errors import ServiceError
 from app.core.leases import MOST_TAKEOVERS
-from app.core.logs import Redactor
 from app.core.periodic import every
-from app.core.storage import StorageError
 from app.core.versions import find
 from app.datasets.tables import Dataset
 from app.monitoring.tables import Monitor
@@ -30,6 +28,8 @@ from app.schedules.request import next_tick
 from app.schedules.start import start_run
 from app.schedules.tables import RUN_LEASE, Run, Schedule
 from app.sources.service import SourceFailed
+from boostyard.pipeline.redaction import Redactor
+from boostyard.pipeline.storage import StorageError
 from gpu_core.errors import InvalidInput, PluginError, TooLarge
 
 _TICK_SECONDS = 1.0

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from app.core.storage import Storage
+from boostyard.pipeline.storage import Storage
 from gpu_core.api.planning import Hashes, value_hashes
 from gpu_core.api.tables import Mask, Rows
 

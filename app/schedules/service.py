@@ -14,9 +14,7 @@ from app.core.context import Context
 from app.core.database import now
 from app.core.errors import Conflict, NotFound
 from app.core.idempotency import Idempotency
-from app.core.names import is_valid_name, looks_like_id, new_id
 from app.core.paging import Page, PageRequest, newest_first
-from app.core.validation import parse
 from app.jobs import service as jobs
 from app.schedules import runs
 from app.schedules.checks import check_schedule
@@ -24,6 +22,8 @@ from app.schedules.request import ScheduleChanges, ScheduleCreate, describe_cron
 from app.schedules.schemas import BatchRead, RunRead, ScheduleRead
 from app.schedules.set_aside import schedule_folder
 from app.schedules.tables import Batch, Run, Schedule
+from boostyard.pipeline.names import is_valid_name, looks_like_id, new_id
+from boostyard.pipeline.validation import parse
 
 
 def create(context: Context, request: ScheduleCreate) -> ScheduleRead:

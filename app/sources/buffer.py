@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from app.core.storage.store import disk_failures
+from boostyard.pipeline.storage.store import disk_failures
 from gpu_core.api.tables import SizeLimits, check_decompressed
 from gpu_core.errors import InvalidInput, Problem
 

@@ -11,9 +11,9 @@ from obstore.store import S3Store
 
 from app.core.context import Context
 from app.core.settings import FileSource, S3Source
-from app.core.storage import Storage
-from app.core.storage.store import disk_failures
 from app.sources.buffer import Deadline, RowBuffer
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.storage.store import disk_failures
 from gpu_core.api.tables import OpenTable, ReadOptions, open_table
 from gpu_core.errors import InvalidInput, Problem, TooLarge
 

@@ -11,16 +11,16 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app.core.context import Context
 from app.core.errors import ServiceError
-from app.core.names import Name
 from app.core.paging import Page
 from app.core.settings import FileSource, S3Source, Settings, Source, SqlSource
-from app.core.storage import StorageError
-from app.core.validation import RequestBody
 from app.datasets import creation
 from app.datasets.tables import Dataset
 from app.sources.buffer import Deadline, RowBuffer
 from app.sources.files import downloaded_files, local_files, read_parts
 from app.sources.sql import read_query
+from boostyard.pipeline.names import Name
+from boostyard.pipeline.storage import StorageError
+from boostyard.pipeline.validation import RequestBody
 from gpu_core.api.tables import OpenTable
 from gpu_core.errors import InvalidInput, TooLarge
 

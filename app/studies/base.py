@@ -13,14 +13,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.context import Context
-from app.core.validation import within
 from app.jobs import submission
-from app.jobs.request import JobCreate, StudyJobSpec
 from app.jobs.schemas import DryRun
 from app.jobs.tables import UNFINISHED, Job, JobMetric, is_automatic
 from app.studies.request import StudyCreate
 from app.studies.schemas import Result, Splitting, StudyProgress
 from app.studies.tables import Study
+from boostyard.pipeline.jobs.request import JobCreate, StudyJobSpec
+from boostyard.pipeline.validation import within
 from gpu_core.api.options import SYNONYMS
 from gpu_core.api.planning import Fold
 from gpu_core.errors import InvalidInput

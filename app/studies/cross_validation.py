@@ -7,10 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from app.core.context import Context
-from app.core.storage import Storage
 from app.jobs import submission
-from app.jobs.request import JobCreate, StudyJobSpec
-from app.jobs.stored import attempt_folder, read_all_eval_predictions, write_eval_predictions
 from app.jobs.tables import Job, is_automatic
 from app.studies.base import (
     Floats,
@@ -31,6 +28,9 @@ from app.studies.base import (
 from app.studies.request import StudyCreate
 from app.studies.schemas import CrossValidationResult, Curve
 from app.studies.tables import Study
+from boostyard.pipeline.jobs.request import JobCreate, StudyJobSpec
+from boostyard.pipeline.jobs.stored import attempt_folder, read_all_eval_predictions, write_eval_predictions
+from boostyard.pipeline.storage import Storage
 from gpu_core.api.planning import Fold
 from gpu_core.errors import InvalidInput, Problem
 

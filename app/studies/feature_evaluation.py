@@ -4,11 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from app.core.context import Context
-from app.core.validation import within
 from app.jobs import submission
-from app.jobs.planning import open_plan
-from app.jobs.request import JobCreate, JobInputs, StudyJobSpec
-from app.jobs.stored import attempt_folder
 from app.jobs.tables import Job
 from app.studies.base import (
     StudyPlan,
@@ -24,6 +20,10 @@ from app.studies.base import (
 from app.studies.request import StudyCreate
 from app.studies.schemas import FeatureEvaluationResult
 from app.studies.tables import Study
+from boostyard.pipeline.jobs.planning import open_plan
+from boostyard.pipeline.jobs.request import JobCreate, JobInputs, StudyJobSpec
+from boostyard.pipeline.jobs.stored import attempt_folder
+from boostyard.pipeline.validation import within
 from gpu_core.api.tables import composed
 from gpu_core.api.training import ExperimentDesign
 from gpu_core.errors import InvalidInput, Problem

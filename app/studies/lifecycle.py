@@ -18,8 +18,6 @@ from app.core.database import DATABASE_OUTAGE, now
 from app.core.errors import ServiceError
 from app.core.idempotency import Idempotency
 from app.core.leases import MOST_TAKEOVERS
-from app.core.names import new_id
-from app.core.storage import StorageError
 from app.jobs import lifecycle as jobs
 from app.jobs.submission import check_queue, lock_inputs, submitting
 from app.jobs.tables import Job, Status
@@ -29,6 +27,8 @@ from app.studies.request import StudyCreate
 from app.studies.schemas import Kind, StudyDryRun
 from app.studies.tables import STUDY_LEASE, Study
 from app.webhooks.outbox import publish
+from boostyard.pipeline.names import new_id
+from boostyard.pipeline.storage import StorageError
 from gpu_core.api.options import read_metric
 from gpu_core.errors import InvalidInput
 

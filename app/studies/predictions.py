@@ -11,12 +11,12 @@ import pyarrow.parquet as pq
 
 from app.core.context import Context
 from app.core.errors import Conflict, NotFound
-from app.core.storage import spool
-from app.jobs.stored import read_all_eval_predictions, read_eval_predictions
-from app.models.outputs import WRITERS, BatchResult, output_column
 from app.studies.base import study_folder
 from app.studies.schemas import FoldPrediction, FoldPredictions
 from app.studies.service import find
+from boostyard.pipeline.jobs.stored import read_all_eval_predictions, read_eval_predictions
+from boostyard.pipeline.models.outputs import WRITERS, BatchResult, output_column
+from boostyard.pipeline.storage import spool
 
 
 def page(context: Context, study_id: str, after: int, limit: int) -> FoldPredictions:

@@ -4,9 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
-from app.core.validation import RequestBody, describe, expecting, nested, within
-from app.jobs.request import JobCreate
 from app.studies.schemas import Kind
+from boostyard.pipeline.jobs.request import JobCreate
+from boostyard.pipeline.validation import RequestBody, describe, expecting, nested, within
 from gpu_core.errors import InvalidInput, Problem
 
 MOST_TRIALS = 1000

@@ -9,11 +9,11 @@ from app.http.dependencies import AppContext, IdempotencyKey, Paging, Reads
 from app.http.problems import documented
 from app.http.replies import file_response, negotiate
 from app.jobs.tables import UNFINISHED, Status
-from app.models.outputs import WRITERS
 from app.studies import lifecycle, predictions, service
 from app.studies.request import StudyCreate
 from app.studies.schemas import FoldPredictions, Kind, StudyDryRun, StudyRead, StudySummary
 from app.studies.tables import Study
+from boostyard.pipeline.models.outputs import WRITERS
 from gpu_core.errors import InvalidInput, Problem
 
 router = APIRouter(prefix="/studies", tags=["studies"])

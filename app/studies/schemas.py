@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 
 from app.core.actors import ActorName
 from app.core.paging import Page
-from app.jobs.request import StudyRole
 from app.jobs.schemas import DryRun, EvalPrediction, JobError
 from app.jobs.tables import Status
-from app.models.schemas import Label
+from boostyard.pipeline.jobs.request import StudyRole
+from boostyard.pipeline.models.details import Label
 
 Kind = Literal["cross_validation", "tuning", "feature_evaluation"]
 Splitting = Literal["random", "stratified", "grouped", "time"]

@@ -11,14 +11,14 @@ from app.core import audit, removals
 from app.core.context import Context
 from app.core.database import now
 from app.core.errors import Conflict, NotFound
-from app.core.names import looks_like_id
 from app.core.paging import Page, PageRequest, newest_first
-from app.jobs.stored import job_folder
 from app.jobs.tables import UNFINISHED, Job, Status
 from app.studies import lifecycle
 from app.studies.base import children_of, progress_of, spec_of, study_folder
 from app.studies.schemas import Kind, StudyJob, StudyRead, StudySummary
 from app.studies.tables import Study
+from boostyard.pipeline.jobs.stored import job_folder
+from boostyard.pipeline.names import looks_like_id
 
 
 def get(context: Context, study_id: str) -> StudyRead:

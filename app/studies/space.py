@@ -6,10 +6,10 @@ from typing import Any
 from app.core.context import Context
 from app.core.versions import resolve
 from app.datasets.tables import Dataset
-from app.jobs.request import JobCreate, option_problems
 from app.jobs.schemas import DryRun
 from app.studies.base import given_options
 from app.studies.request import Range
+from boostyard.pipeline.jobs.request import JobCreate, option_problems
 from gpu_core.api.options import SYNONYMS, Options
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.suggestions import suggest

@@ -14,9 +14,7 @@ import numpy as np
 
 from app.core.context import Context
 from app.core.database import now
-from app.core.names import new_id
 from app.jobs import submission
-from app.jobs.request import JobCreate, JobInputs, StudyJobSpec, StudyRole
 from app.jobs.schemas import DryRun
 from app.jobs.tables import UNFINISHED, Job, count_live
 from app.studies.base import (
@@ -42,6 +40,8 @@ from app.studies.request import MOST_TRIALS, StudyCreate
 from app.studies.schemas import TuningResult
 from app.studies.space import checked_space, default_space
 from app.studies.tables import Study
+from boostyard.pipeline.jobs.request import JobCreate, JobInputs, StudyJobSpec, StudyRole
+from boostyard.pipeline.names import new_id
 from gpu_core.api.options import IdleOption
 from gpu_core.api.planning import Fold
 from gpu_core.api.training import jackknife_variance

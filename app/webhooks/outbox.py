@@ -7,8 +7,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.database import now
-from app.core.names import new_id
 from app.webhooks.tables import Delivery, Webhook
+from boostyard.pipeline.names import new_id
 
 
 def publish(session: Session, event_type: str, data: Mapping[str, object]) -> None:

@@ -5,8 +5,8 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.core.validation import RequestBody
 from app.webhooks.tables import DeliveryStatus, EventType
+from boostyard.pipeline.validation import RequestBody
 
 
 class WebhookCreate(RequestBody):

@@ -10,11 +10,11 @@ from app.core import audit
 from app.core.context import Context
 from app.core.database import now
 from app.core.errors import NotFound
-from app.core.names import looks_like_id, new_id
 from app.core.paging import Page, PageRequest, newest_first
 from app.webhooks.delivery import allowed_url
 from app.webhooks.schemas import DeliveryRead, WebhookCreate, WebhookRead
 from app.webhooks.tables import Delivery, DeliveryStatus, Webhook
+from boostyard.pipeline.names import looks_like_id, new_id
 
 
 def create(context: Context, request: WebhookCreate) -> Webhook:

@@ -11,6 +11,7 @@ import typer
 from boostyard.cli.options import AsJson, Limit, Url
 from boostyard.cli.processes import DataDir
 from boostyard.cli.remote import connect
+from boostyard.cli.service import require_service
 from boostyard.cli.terminal import note, print_list, relative, report, say, warn
 
 if TYPE_CHECKING:
@@ -84,6 +85,7 @@ def _open(url: str | None, data_dir: Path | None, *, may_create: bool = False) -
         raise typer.BadParameter("give either this or a URL (--url, BOOSTYARD_URL), not both.", param_hint="--data-dir")
     if url:
         return connect(url)
+    require_service("`boostyard keys` with no --url")
     from boostyard.cli.local_keys import local_keys
 
     return local_keys(data_dir, may_create=may_create)

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from app.core.storage import Storage
-from app.http.read_fields import parse_read_fields
 from boostyard.cli.terminal import CommandError
 from boostyard.client.files import TableFile, read_fields
+from boostyard.pipeline.datasets.read_fields import parse_read_fields
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training.errors import ClusterError
 from gpu_core.api.tables import ReadOptions
 from gpu_core.errors import DeviceUnavailable, InvalidInput
-from workers.errors import ClusterError
 
 
 @contextmanager

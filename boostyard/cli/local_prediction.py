@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.models.scoring import ReplyOptions, write_scores
 from boostyard.cli.local import naming, workspace
+from boostyard.pipeline.models.scoring import ReplyOptions, write_scores
 from gpu_core import load_model
 from gpu_core.api.tables import ReadOptions, open_table
 

@@ -9,23 +9,25 @@ from typing import Any
 
 from rich.console import Console
 
-from app.core.machine import Device
-from app.core.storage import Storage
-from app.core.validation import parse
-from app.datasets.stored import TypedFile, open_dataset, store_dataset, write_typed
-from app.jobs.planning import open_plan
-from app.jobs.request import JobCreate, JobInputs
-from app.models.stored import model_key
 from boostyard.cli.files import replacing
 from boostyard.cli.local import naming, workspace
+from boostyard.cli.service import require_service
 from boostyard.cli.summary import TrainingSummary
+from boostyard.pipeline.datasets.stored import TypedFile, open_dataset, store_dataset, write_typed
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.jobs.planning import open_plan
+from boostyard.pipeline.jobs.request import JobCreate, JobInputs
+from boostyard.pipeline.models.stored import model_key
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training.device_choice import choose_device
+from boostyard.pipeline.training.errors import explain
+from boostyard.pipeline.training.messages import Assignment, Busy, Failure, Send, Success, Update
+from boostyard.pipeline.training.model import train_model
+from boostyard.pipeline.training.opening import open_training
+from boostyard.pipeline.validation import parse
 from boostyard.progress import ProgressBar
 from gpu_core import IterationRecord, load_model
 from gpu_core.api.tables import ReadOptions, SettableType, SettledTypes, open_table, settled_for_eval_set
-from workers.devices import choose_device
-from workers.errors import explain
-from workers.kinds import train
-from workers.messages import Assignment, Busy, Failure, Send, Success, Update
 
 
 def train_here(
@@ -37,6 +39,8 @@ def train_here(
     """Train a model and save it at `output`. `fields` are those of a job, with files in place of references."""
     with workspace() as storage:
         request = parse(JobCreate, dict(fields))
+        if request.shards > 1:
+            require_service("--shards")
         with Console(stderr=True).status("Reading the data"):
             inputs, warnings = _store_inputs(storage, request, column_types, reading or ReadOptions())
             with open_plan(storage, request, inputs) as plan:
@@ -46,7 +50,7 @@ def train_here(
         assignment = Assignment(dict(fields), inputs, device, "trained", "results")
         with ProgressBar("Training", waiting="starting (a first run compiles for half a minute)") as bar:
             draw = partial(_draw, bar, most_trees, options.remaining_is_upper_bound)
-            success = (train if options.task_type else _train_anywhere)(assignment, storage, draw)
+            success = (_train if options.task_type else _train_anywhere)(assignment, storage, draw)
         with storage.reading(model_key(assignment.model_id)) as trained, replacing(output) as draft:
             shutil.copyfile(trained, draft)
         return _summary(success, load_model(output).importance(), params, warnings, output)
@@ -95,17 +99,25 @@ def _draw(bar: ProgressBar, iterations: int, may_stop_early: bool, record: Updat
     bar.update(record.iteration + 1, iterations, record.remaining_seconds, metrics, may_stop_early)
 
 
+def _train(assignment: Assignment, storage: Storage, send: Send) -> Success:
+    open_cluster = None
+    if assignment.request.get("shards", 1) > 1:
+        from workers.sharding.opening import open_cluster
+    with open_training(assignment, storage, send, open_cluster) as training:
+        return train_model(training)
+
+
 def _train_anywhere(on_cpu: Assignment, storage: Storage, send: Send) -> Success:
     """Train on a GPU if there is one. If it cannot be used or fails, train on the CPU, and warn of the cause."""
     device, problem = choose_device(None)
     if device == "gpu":
         try:
-            return train(replace(on_cpu, device="gpu"), storage, send)
+            return _train(replace(on_cpu, device="gpu"), storage, send)
         except Exception as error:
             if not (isinstance(failure := explain(error), Failure) and failure.is_of_gpu):
                 raise
             problem = failure.message
-    success = train(on_cpu, storage, send)
+    success = _train(on_cpu, storage, send)
     warnings = [f"The model was trained on the CPU. {problem}"] if problem else []
     return replace(success, warnings=(*warnings, *success.warnings))
 

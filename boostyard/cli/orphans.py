@@ -6,6 +6,7 @@ import typer
 
 from boostyard.cli.options import AsJson
 from boostyard.cli.processes import DataDir
+from boostyard.cli.service import require_service
 from boostyard.cli.terminal import CommandError, print_list, relative, say
 
 commands = typer.Typer(help="List and remove the stored files that the database has never heard of.")
@@ -14,6 +15,7 @@ commands = typer.Typer(help="List and remove the stored files that the database 
 @commands.command("list")
 def list_orphans(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """List their folders. After a restore, these hold what was stored since the backup."""
+    require_service("`boostyard orphans`")
     from app.cleanup.housekeeping import find_orphans
     from boostyard import launcher
 
@@ -40,6 +42,7 @@ def remove(
     data_dir: DataDir = None,
 ) -> None:
     """Remove them for good. To a wrong or empty database every file is an orphan, so read the list first."""
+    require_service("`boostyard orphans`")
     from app.cleanup.housekeeping import find_orphans
     from boostyard import launcher
 

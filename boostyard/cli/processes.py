@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from boostyard.cli.service import require_service
+
 commands = typer.Typer()
 
 
@@ -30,6 +32,7 @@ def serve(
     host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None, device: Device = DeviceChoice.AUTO
 ) -> None:
     """Migrate, then run the API and one worker."""
+    require_service("`boostyard serve`")
     from boostyard import launcher
 
     launcher.serve(data_dir, host, port, device.value)
@@ -38,6 +41,7 @@ def serve(
 @commands.command()
 def api(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None, attached: Attached = False) -> None:
     """Run the API alone."""
+    require_service("`boostyard api`")
     from boostyard import launcher
 
     (launcher.attached_api if attached else launcher.api)(data_dir, host, port)
@@ -46,6 +50,7 @@ def api(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None, a
 @commands.command()
 def worker(data_dir: DataDir = None, device: Device = DeviceChoice.AUTO, attached: Attached = False) -> None:
     """Run a worker alone. It trains one job at a time."""
+    require_service("`boostyard worker`")
     from boostyard import launcher
 
     launcher.worker(data_dir, device.value, attached=attached)
@@ -54,6 +59,7 @@ def worker(data_dir: DataDir = None, device: Device = DeviceChoice.AUTO, attache
 @commands.command()
 def migrate(data_dir: DataDir = None) -> None:
     """Create or upgrade the database's schema."""
+    require_service("`boostyard migrate`")
     from boostyard import launcher
 
     launcher.migrate(data_dir)

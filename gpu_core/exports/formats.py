@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
@@ -30,6 +31,8 @@ def _encode_catboost(model: Ensemble) -> bytes:
 
 
 def _encode_onnx(model: Ensemble) -> bytes:
+    if not find_spec("onnx"):
+        raise ModuleNotFoundError("An ONNX export needs the onnx package: install boostyard-light[onnx].", name="onnx")
     from gpu_core.exports.onnx_file import encode
 
     return encode(model)

@@ -8,10 +8,10 @@ from fastapi.testclient import TestClient
 from app.core import schema
 from app.core.context import Context
 from app.core.settings import Settings
-from app.datasets.stored import open_dataset
-from app.jobs.planning import open_plan
-from app.jobs.request import JobCreate, JobInputs
 from app.main import create_app
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.jobs.planning import open_plan
+from boostyard.pipeline.jobs.request import JobCreate, JobInputs
 from gpu_core.training.run import run_training
 from tests.support.deployment import expect, new_name
 

@@ -2,9 +2,9 @@
 
 import uuid
 
-from app.datasets.stored import TableWriter, store_dataset
-from app.jobs.request import JobInputs
-from workers.messages import Placement
+from boostyard.pipeline.datasets.stored import TableWriter, store_dataset
+from boostyard.pipeline.jobs.request import JobInputs
+from boostyard.pipeline.training.messages import Placement
 from workers.sharding.actor import ShardJob
 
 

@@ -11,7 +11,7 @@ from tests.support.interruptions import result_of, resumable
 # Python runs this as it starts. The first trainer to finish a third tree has it recorded, and then sends the signal.
 INTERRUPTING = """
 import os, signal, time
-from workers.snapshots import SnapshotKeeper
+from boostyard.pipeline.training.snapshots import SnapshotKeeper
 
 after_iteration = SnapshotKeeper.after_iteration
 

@@ -13,7 +13,7 @@ from tests.support.interruptions import resumable, trainer_of
 FULL_DISK = """
 from contextlib import contextmanager
 from pathlib import Path
-from app.core.storage import Storage
+from boostyard.pipeline.storage import Storage
 
 writing = Storage.writing
 

@@ -14,16 +14,16 @@ from app.core import schema
 from app.core.context import Context
 from app.core.settings import Settings
 from app.jobs.lifecycle import Sweeper
-from app.jobs.stored import read_snapshots
 from app.jobs.tables import Job
 from boostyard import Client
+from boostyard.pipeline.jobs.stored import read_snapshots
+from boostyard.pipeline.training.errors import explain
+from boostyard.pipeline.training.messages import Crash, Saved
 from tests.app.core.test_database import LONG_AGO, add_job
 from tests.support.deployment import ENDLESS, Api, Deployment, Json, churn_csv, expect
 from tests.support.interruptions import has_ended, result_of, resumable, trainer_of
 from tests.support.servers import eventually, free_port
-from workers.errors import explain
 from workers.job_store import JobStore
-from workers.messages import Crash, Saved
 
 LONG = resumable(13_000, depth=3, permutation_count=16)  # On a fast machine too, it outlasts two interruptions.
 

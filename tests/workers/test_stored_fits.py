@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from app.core.storage import Storage
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training.messages import JobAttempt, Notice
+from boostyard.pipeline.training.snapshots import SnapshotKeeper
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.plan import plan_training
 from tests.gpu_core.documents import document_table, options
 from tests.gpu_core.resuming import StopAfter
-from workers.messages import JobAttempt, Notice
-from workers.snapshots import SnapshotKeeper
 
 
 @dataclass

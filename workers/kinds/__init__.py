@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 
-from app.core.storage import Storage
-from app.jobs.planning import open_plan
-from app.jobs.request import JobCreate, StudyRole
-from app.jobs.stored import load_selection
-from gpu_core.api.training import open_backend
-from workers.kinds import feature_evaluation, model, trial
-from workers.kinds.base import Training
-from workers.messages import Assignment, Send, Success
+from boostyard.pipeline.jobs.request import StudyRole
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training import model
+from boostyard.pipeline.training.job import Training
+from boostyard.pipeline.training.messages import Assignment, Send, Success
+from boostyard.pipeline.training.opening import open_training
+from boostyard.pipeline.training.snapshots import SnapshotKeeper
+from workers.kinds import feature_evaluation, trial
 from workers.sharding.opening import open_cluster
-from workers.snapshots import SnapshotKeeper
 
 # By the job's role in its study. None is a job outside any study.
 _KINDS: dict[StudyRole | None, Callable[[Training], Success]] = {
@@ -27,14 +26,6 @@ _KINDS: dict[StudyRole | None, Callable[[Training], Success]] = {
 
 def train(assignment: Assignment, storage: Storage, send: Send, keeper: SnapshotKeeper | None = None) -> Success:
     """Plan the job, open its device or its cluster, and train it. Without a `keeper`, no snapshots are saved."""
-    request, spec = JobCreate.model_validate(assignment.request), assignment.study_spec
-    set_aside, compared = (
-        load_selection(storage, assignment.row_selection) if assignment.row_selection else (None, None)
-    )
-    with (
-        open_plan(storage, request, assignment.inputs, spec.fold if spec else None, set_aside) as plan,
-        open_cluster(assignment, request, plan.options, storage.url, send) as cluster,
-    ):
-        backend = open_backend("cpu" if cluster else assignment.device, plan.options.thread_count)
-        training = Training(assignment, request, plan, compared, storage, backend, cluster, send, keeper)
+    spec = assignment.study_spec
+    with open_training(assignment, storage, send, open_cluster, keeper) as training:
         return _KINDS[spec.role if spec else None](training)

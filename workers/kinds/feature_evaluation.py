@@ -3,11 +3,11 @@
 import time
 from dataclasses import asdict
 
+from boostyard.pipeline.training.job import Training
+from boostyard.pipeline.training.messages import Busy, Send, Success
+from boostyard.pipeline.training.snapshots import SnapshotKeeper, StoredFits, TrainingSuspended
 from gpu_core import IterationRecord
 from gpu_core.api.training import ExperimentDesign, Snapshot, evaluate_sets
-from workers.kinds.base import Training
-from workers.messages import Busy, Send, Success
-from workers.snapshots import SnapshotKeeper, StoredFits, TrainingSuspended
 
 _REPORT_SECONDS = 0.2
 

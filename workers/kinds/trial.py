@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.jobs.stored import store_eval_predictions
+from boostyard.pipeline.jobs.stored import store_eval_predictions
+from boostyard.pipeline.training.job import Training
+from boostyard.pipeline.training.messages import Success
 from gpu_core import Callback, IterationRecord
 from gpu_core.api.options import read_metric
 from gpu_core.api.training import Jackknife
-from workers.kinds.base import Training
-from workers.messages import Success
 
 
 def train_fold(job: Training) -> Success:

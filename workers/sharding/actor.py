@@ -20,15 +20,15 @@ from distributed import Security, get_worker
 from distributed.comm import get_address_host
 
 import gpu_core
-from app.core.machine import Device
-from app.core.storage import Storage
-from app.datasets.stored import open_dataset
-from app.jobs.planning import open_tables
-from app.jobs.request import JobCreate, JobInputs, option_problems
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.jobs.planning import open_tables
+from boostyard.pipeline.jobs.request import JobCreate, JobInputs, option_problems
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training.errors import ClusterLost, ClusterMismatch, reason_of
+from boostyard.pipeline.training.messages import Placement
 from gpu_core.api.training import Backend, ShardServer, gpu_count, open_backend, portable_error, release_gpu_memory
 from gpu_core.errors import DeviceUnavailable, ShardLost
-from workers.errors import ClusterLost, ClusterMismatch, reason_of
-from workers.messages import Placement
 from workers.sharding.handshake import Address, Credentials, listen, tls_context
 from workers.sharding.mesh import Mesh
 

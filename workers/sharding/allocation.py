@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from distributed import Client, Future
 from distributed.versions import get_versions
 
-from app.core.machine import Device
-from workers.errors import ClusterMismatch, ClusterUnavailable
-from workers.messages import Busy, Notice, Send
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.training.errors import ClusterMismatch, ClusterUnavailable
+from boostyard.pipeline.training.messages import Busy, Notice, Send
 from workers.sharding.actor import ShardActor, ShardJob, WorkerStatus, engine_digest, worker_status
 
 _PACKAGES = ["boostyard", "numba", "numpy", "pyarrow", "dask", "distributed"]

@@ -10,10 +10,10 @@ from typing import Self, TypeVar
 
 from distributed import Client
 
-from app.core.machine import Device
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.training.errors import ClusterError, ClusterLost, ClusterUnavailable
+from boostyard.pipeline.training.messages import Busy, Send
 from gpu_core.api.training import Message
-from workers.errors import ClusterError, ClusterLost, ClusterUnavailable
-from workers.messages import Busy, Send
 from workers.sharding.actor import ShardJob
 from workers.sharding.allocation import AllocatedShard, ShardAllocator, ShardRequirements, while_alive
 from workers.sharding.handshake import Address, Credentials, connect, tls_context

@@ -14,11 +14,11 @@ from select import select
 import dask
 from distributed import Security
 
-from app.core.machine import Device
 from app.core.processes import start_module
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.training.errors import ClusterLost
 from gpu_core.api.training import gpu_count
 from gpu_core.machine import usable_cores
-from workers.errors import ClusterLost
 
 _STARTING_SECONDS = 120
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 
-from app.core.machine import Device
-from app.jobs.request import JobCreate
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.jobs.request import JobCreate
+from boostyard.pipeline.training.errors import ClusterLost, ClusterUnavailable
+from boostyard.pipeline.training.messages import Assignment, Notice, Placed, Send
 from gpu_core.api.options import ResolvedOptions
 from gpu_core.api.training import Cluster
-from workers.errors import ClusterLost, ClusterUnavailable
-from workers.messages import Assignment, Notice, Placed, Send
 
 _DEVICES: dict[str | None, Device] = {"CPU": "cpu", "GPU": "gpu"}
 

@@ -111,6 +111,7 @@ def _pieces(file: InputFile, dialect: Dialect, offset: int) -> Iterator[Piece]:
 
 def _parse(block: bytes, dialect: Dialect, line: int, rows_before: int) -> Piece:
     width, skipped = len(dialect.names), 0
+    types = {str(position): pa.string() for position in range(width)}
 
     def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
         nonlocal skipped
@@ -120,9 +121,7 @@ def _parse(block: bytes, dialect: Dialect, line: int, rows_before: int) -> Piece
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(block),
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(block) + 1, column_names=[str(position) for position in range(width)]
-            ),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=list(types)),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.separator,
                 newlines_in_values=True,
@@ -130,7 +129,7 @@ def _parse(block: bytes, dialect: Dialect, line: int, rows_before: int) -> Piece
                 invalid_row_handler=skip_if_empty,
             ),
             pyarrow.csv.ConvertOptions(
-                default_column_type=pa.string(), strings_can_be_null=True, null_values=[""], check_utf8=False
+                column_types=types, strings_can_be_null=True, null_values=[""], check_utf8=False
             ),
         )
     except pa.ArrowInvalid as error:

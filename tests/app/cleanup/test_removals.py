@@ -10,10 +10,10 @@ from app.cleanup.deletion import delete_model
 from app.cleanup.housekeeping import find_orphans, report_orphans, tidy
 from app.core import removals
 from app.core.errors import Unavailable
-from app.core.storage import StorageError
-from app.jobs.stored import attempt_folder
 from app.models import service as models
-from app.models.stored import holdout_model_key
+from boostyard.pipeline.jobs.stored import attempt_folder
+from boostyard.pipeline.models.stored import holdout_model_key
+from boostyard.pipeline.storage import StorageError
 from tests.support.deployment import churn_csv, expect
 from tests.support.stepped_service import age_removals, stepped_service
 from workers.job_store import JobStore

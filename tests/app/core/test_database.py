@@ -13,17 +13,17 @@ from sqlalchemy import func, select, update
 from app.core import schema
 from app.core.context import Context
 from app.core.database import Base, now
-from app.core.machine import Device
-from app.core.names import new_id
 from app.core.settings import Settings
 from app.jobs.lifecycle import expire_leases
 from app.jobs.tables import Job, JobMetric
 from app.main import create_app
 from app.models.tables import ModelVersion
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.names import new_id
+from boostyard.pipeline.training.messages import Failure, Success
 from gpu_core.boosting.history import IterationRecord
 from tests.support.servers import FreshSettings
 from workers.job_store import JobStore
-from workers.messages import Failure, Success
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 

@@ -22,13 +22,13 @@ from app.core.context import Context
 from app.core.errors import Unavailable
 from app.core.schema import migrate
 from app.core.settings import Settings
-from app.core.storage import StorageError
 from app.health import routes as health
 from app.main import create_app
 from app.models.cache import KnownReferences
 from app.models.tables import Alias, ModelVersion
 from app.schedules import scheduler
 from app.schedules.tables import Run
+from boostyard.pipeline.storage import StorageError
 from tests.support.deployment import ENDLESS, Api, Deployment, Json, churn_csv, expect
 from tests.support.interruptions import has_ended, trainer_of
 from tests.support.servers import FreshSettings, eventually

@@ -15,9 +15,9 @@ import httpx
 import pyarrow as pa
 import pytest
 
-from app.core.storage import Storage, StorageError, is_disk_full
-from app.core.storage.bucket import LazyCopy
-from app.datasets.stored import TableWriter, open_dataset, store_dataset
+from boostyard.pipeline.datasets.stored import TableWriter, open_dataset, store_dataset
+from boostyard.pipeline.storage import Storage, StorageError, is_disk_full
+from boostyard.pipeline.storage.bucket import LazyCopy
 from tests.support.buckets import BUCKET, SECRET, s3_server, s3_variables
 from tests.support.deployment import Deployment, churn_csv, expect, new_name
 from tests.support.servers import FreshSettings
@@ -43,7 +43,7 @@ def own_environment(s3: dict[str, str], tmp_path: Path, monkeypatch: pytest.Monk
         monkeypatch.delenv(name)
     for name, value in s3.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("app.core.storage.gettempdir", lambda: str(tmp_path))
+    monkeypatch.setattr("boostyard.pipeline.storage.gettempdir", lambda: str(tmp_path))
 
 
 @pytest.fixture(params=["folder", "bucket"])
@@ -108,7 +108,7 @@ def test_scratch_is_cleared_only_once_nothing_has_been_written_to_it(storage: St
 
 
 def test_dataset_is_read_by_column_and_by_row(storage: Storage, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr("app.core.storage.bucket.BLOCK_BYTES", 50_000)
+    monkeypatch.setattr("boostyard.pipeline.storage.bucket.BLOCK_BYTES", 50_000)
     table = pa.table({"a": range(20_000), "b": [str(row % 7) for row in range(20_000)]})
     store_table(storage, table)
     with open_dataset(storage, "ds_1") as stored:
@@ -119,7 +119,7 @@ def test_dataset_is_read_by_column_and_by_row(storage: Storage, monkeypatch: pyt
 
 def test_bucket_lost_while_a_dataset_is_read_is_a_storage_error(monkeypatch: pytest.MonkeyPatch) -> None:
     """The error has to cross Arrow's C++ reader, and must not come out as a damaged file."""
-    monkeypatch.setattr("app.core.storage.bucket.BLOCK_BYTES", 50_000)
+    monkeypatch.setattr("boostyard.pipeline.storage.bucket.BLOCK_BYTES", 50_000)
     bucket = f"{os.environ['AWS_ENDPOINT_URL']}/{(name := new_name())}"
     httpx.put(bucket, trust_env=False).raise_for_status()
     storage = Storage(f"s3://{name}")
@@ -133,7 +133,7 @@ def test_bucket_lost_while_a_dataset_is_read_is_a_storage_error(monkeypatch: pyt
 
 
 def test_lazy_copy_fetches_only_what_is_read_and_only_once(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr("app.core.storage.bucket.BLOCK_BYTES", 10)
+    monkeypatch.setattr("boostyard.pipeline.storage.bucket.BLOCK_BYTES", 10)
     chance, fetched = random.Random(0), []
     content = chance.randbytes(95)
 

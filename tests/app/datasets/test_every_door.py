@@ -13,10 +13,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from app.datasets.stored import open_dataset
 from boostyard import TableFile
 from boostyard.client.files import as_file
 from boostyard.estimators import BoostyardRegressor
+from boostyard.pipeline.datasets.stored import open_dataset
 from gpu_core import load_model, train
 from tests.app.datasets.test_every_spelling import MAKERS, SPELLINGS, random_columns
 from tests.support.saving import as_json_lines, as_parquet, as_records, as_text, as_xlsx, rows_of

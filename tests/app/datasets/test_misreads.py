@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.datasets.stored import open_dataset
 from boostyard.client.files import as_file
 from boostyard.estimators import BoostyardRegressor
+from boostyard.pipeline.datasets.stored import open_dataset
 from gpu_core import DataWarning, InvalidInput, train
 from gpu_core.exports.formats import EXPORTS
 from gpu_core.tables.reading import read_table

@@ -9,8 +9,8 @@ import pytest
 from app.cleanup import housekeeping
 from app.core import removals
 from app.datasets import creation
-from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
+from boostyard.pipeline.datasets.stored import open_dataset
 from gpu_core.tables.read_options import ReadOptions
 from tests.app.datasets.test_datasets import parquet
 from tests.support.deployment import expect, new_name
@@ -97,7 +97,7 @@ def test_estimate_of_distinct_values_does_not_depend_on_the_parts(service):
 
 
 def test_every_run_of_rows_is_read_across_parts(service, monkeypatch):
-    monkeypatch.setattr("app.datasets.stored.OPEN_FILES", 2)
+    monkeypatch.setattr("boostyard.pipeline.datasets.stored.OPEN_FILES", 2)
     *_, last = grown(service, "n\n0\n1\n", "n\n2\n", "n\n3\n4\n5\n", "n\n6.5\n")
     expected = [0, 1, 2, 3, 4, 5, 6.5]
     with open_dataset(service.context.storage, last["id"]) as table:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.datasets.stored import open_dataset
-from app.models.training_rows import store_training_rows, trained_on
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.models.training_rows import store_training_rows, trained_on
 from tests.support.deployment import new_name
 from tests.support.saving import as_text
 

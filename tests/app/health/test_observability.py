@@ -10,9 +10,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from app.core.context import Context
-from app.core.logs import Formatter, Redactor, job_context
+from app.core.logs import Formatter, job_context
 from app.core.settings import Settings
 from app.health.metrics import Metrics
+from boostyard.pipeline.redaction import Redactor
 from tests.support.deployment import ENDLESS, ROOT, Api, Deployment, Json, churn_csv, expect, user_environment
 from tests.support.servers import free_port
 

@@ -5,9 +5,9 @@ import shutil
 import sys
 from email.message import Message
 
+from boostyard.pipeline.training.errors import explain
 from gpu_core.errors import DeviceUnavailable
 from tests.support.deployment import ROOT, churn_csv, expect, new_name
-from workers.errors import explain
 
 ROW = {"age": 30, "plan": "basic", "zip": "011", "joined": "2024-01-01"}
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from app.core.storage import Storage
-from app.models.training_rows import UnknownTrainingRows, store_training_rows, trained_on
+from boostyard.pipeline.models.training_rows import UnknownTrainingRows, store_training_rows, trained_on
+from boostyard.pipeline.storage import Storage
 from gpu_core.dataset.identities import row_identities
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.plan import plan_training

@@ -12,13 +12,13 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sqlalchemy import select
 
 from app.cleanup.housekeeping import find_orphans, tidy
-from app.core.storage import StorageError
 from app.monitoring import recorder
 from app.monitoring.checks import check_due
 from app.monitoring.tables import Monitor
 from app.schedules.scheduler import fire_due
 from app.schedules.tables import Run
 from app.webhooks.tables import Delivery, Webhook
+from boostyard.pipeline.storage import StorageError
 from tests.support.deployment import expect, new_name
 from tests.support.stepped_service import age_removals, stepped_service
 from tests.support.weeks import add_schedule, customers
@@ -322,6 +322,6 @@ def test_rows_wait_out_a_failing_storage_and_those_past_the_bound_are_counted_as
 def test_a_long_request_is_logged_whole_from_the_disk(served, monkeypatch):
     served.configure(**LOG)
     monkeypatch.setattr("app.monitoring.log.FILE_BYTES", 2000)
-    monkeypatch.setattr("app.models.scoring._LONGEST_BATCH", 50)
+    monkeypatch.setattr("boostyard.pipeline.models.scoring._LONGEST_BATCH", 50)
     served.predict(customers(0, 500))
     assert served.logged().customer.tolist() == list(map(str, range(500))) and len(served.files()) > 2

@@ -13,7 +13,6 @@ from sqlalchemy.exc import IntegrityError, InternalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from app.cleanup.retention import prune_versions
-from app.core.names import new_id
 from app.schedules import runs
 from app.schedules.gate import Comparison, Decision, decide
 from app.schedules.request import Promotion
@@ -21,6 +20,7 @@ from app.schedules.scheduler import advance_runs, fire_due, scheduling
 from app.schedules.start import start_run
 from app.schedules.tables import Run, Schedule
 from app.webhooks.tables import Delivery, Webhook
+from boostyard.pipeline.names import new_id
 from tests.support.deployment import expect, new_name
 from tests.support.servers import FreshSettings, eventually
 from tests.support.stepped_service import Service, stepped_service

@@ -23,8 +23,8 @@ import pytest
 from app.core import schema
 from app.core.context import Context
 from app.core.settings import Settings, parse_sources
-from app.datasets.stored import open_dataset
 from app.sources.service import SourceFailed, pull
+from boostyard.pipeline.datasets.stored import open_dataset
 from tests.support.deployment import user_environment
 from tests.support.servers import FreshSettings
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from app.jobs.stored import attempt_folder
+from boostyard.pipeline.jobs.stored import attempt_folder
 from gpu_core.dataset.roles import Roles
 from gpu_core.training.feature_evaluation import ExperimentDesign
 from gpu_core.training.plan import plan_training

@@ -16,20 +16,20 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from app.core import schema
 from app.core.context import Context
 from app.core.database import now
-from app.core.names import new_id
 from app.core.settings import Settings
 from app.jobs.lifecycle import cancel
 from app.jobs.tables import Job
 from app.studies import lifecycle, sampling, tuning
 from app.studies.tables import Study
 from app.webhooks.tables import Delivery, Webhook
+from boostyard.pipeline.names import new_id
+from boostyard.pipeline.training.messages import Failure
 from gpu_core import train
 from tests.app.schedules.test_runs import LONG_AGO
 from tests.support.deployment import Api, Json, expect, new_name
 from tests.support.servers import FreshSettings
 from tests.support.stepped_service import routes_alone
 from workers.job_store import JobStore
-from workers.messages import Failure
 from workers.supervisor import Supervisor
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,6 @@ from sqlalchemy import update
 from app.core import schema
 from app.core.context import Context
 from app.core.database import now
-from app.core.names import new_id
 from app.core.paging import PageRequest
 from app.core.settings import Settings
 from app.jobs.lifecycle import expire_leases
@@ -22,11 +21,12 @@ from app.webhooks.delivery import KEPT_FOR, MOST_ATTEMPTS, deliver_due, prune
 from app.webhooks.outbox import publish
 from app.webhooks.schemas import DeliveryRead, WebhookCreate
 from app.webhooks.tables import Delivery
+from boostyard.pipeline.names import new_id
+from boostyard.pipeline.training.messages import Crash, Failure
 from tests.app.core.test_database import LONG_AGO, add_job
 from tests.support.receiver import Receiver, receiving
 from tests.support.servers import FreshSettings
 from workers.job_store import JobStore
-from workers.messages import Crash, Failure
 
 
 @pytest.fixture

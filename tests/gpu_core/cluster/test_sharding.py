@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from boostyard.pipeline.training.errors import explain
 from gpu_core import Callback, CustomObjective, InvalidInput
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.boosting.history import History
@@ -29,7 +30,6 @@ from tests.gpu_core.rankings import RANKING_LOSSES, pairs_of, queries
 from tests.gpu_core.resuming import snapshot_after
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.gpu_core.sharding import InProcess, assert_same, run_sharded
-from workers.errors import explain
 
 LAYOUTS = ["DocParallel", "FeatureParallel"]
 SIMPLE = {"max_ctr_complexity": 1}

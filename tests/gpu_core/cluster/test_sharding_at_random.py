@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.datasets.stored import PartFiles, StoredTable
+from boostyard.pipeline.datasets.stored import PartFiles, StoredTable
 from tests.gpu_core.random_jobs import random_plan
 from tests.gpu_core.sharding import assert_same
 

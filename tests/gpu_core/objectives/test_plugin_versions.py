@@ -10,7 +10,9 @@ from zipfile import ZipFile
 
 import pytest
 
-from app.core.storage import Storage
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training.messages import JobAttempt, Notice
+from boostyard.pipeline.training.snapshots import SnapshotKeeper
 from gpu_core import InvalidInput, PluginError, train
 from gpu_core.backends.cpu.backend import CpuBackend
 from gpu_core.cluster.server import ShardHost
@@ -22,8 +24,6 @@ from tests.gpu_core.resuming import StopAfter
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.gpu_core.sharding import run_sharded
 from tests.workers.test_stored_fits import Link
-from workers.messages import JobAttempt, Notice
-from workers.snapshots import SnapshotKeeper
 
 TABLE, FEW = mixed_table("RMSE", 100), {"iterations": 4, "depth": 2, "thread_count": 1}
 FILES = {

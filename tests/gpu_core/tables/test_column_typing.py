@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from app.datasets.hashes import EXACT_LIMIT, DistinctCount, cell_hashes
-from app.datasets.stored import write_typed
+from boostyard.pipeline.datasets.stored import write_typed
 from gpu_core.errors import InvalidInput
 from gpu_core.tables import sizes
 from gpu_core.tables.conversion import Conversion

@@ -7,7 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from app.core.limits import Limits
-from app.datasets.stored import write_typed
+from boostyard.pipeline.datasets.stored import write_typed
 from gpu_core.errors import InvalidInput, TooLarge
 from gpu_core.tables.inference import SettledTypes
 from gpu_core.tables.read_options import ReadOptions

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.core.storage import Storage
+from boostyard.pipeline.storage import Storage
 from workers.sharding.local import local_cluster
 
 # Python runs it as it starts. The hook stops Dask before it can reach for any other address.

@@ -10,14 +10,14 @@ from queue import SimpleQueue
 import psutil
 import pytest
 
+from boostyard.pipeline.training.errors import ClusterError, ClusterLost, explain
+from boostyard.pipeline.training.messages import Assignment, Crash, Failure, Notice
 from gpu_core import IterationRecord
 from gpu_core.cluster.connection import Call
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.support.servers import PATIENCE_SECONDS
 from tests.support.shard_jobs import ignore, stored_job
-from workers.errors import ClusterError, ClusterLost, explain
 from workers.kinds import train
-from workers.messages import Assignment, Crash, Failure, Notice
 from workers.sharding import allocation
 from workers.sharding.allocation import ShardRequirements
 from workers.sharding.cluster import DaskCluster

@@ -10,9 +10,9 @@ import psutil
 import pytest
 from distributed import Client, Security
 
+from boostyard.pipeline.training.errors import ClusterLost
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.support.shard_jobs import ignore, stored_job
-from workers.errors import ClusterLost
 from workers.sharding.allocation import ShardRequirements
 from workers.sharding.cluster import DaskCluster
 from workers.sharding.local import local_cluster

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from app.jobs.planning import open_plan
-from app.jobs.request import JobCreate
+from boostyard.pipeline.jobs.planning import open_plan
+from boostyard.pipeline.jobs.request import JobCreate
 from gpu_core.backends.selection import open_backend
 from gpu_core.training.run import run_training
 from tests.gpu_core.rankings import queries

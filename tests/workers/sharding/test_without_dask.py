@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
+from boostyard.pipeline.training.errors import ClusterUnavailable
+from boostyard.pipeline.training.messages import Assignment
 from tests.boostyard.test_launcher import modules_loaded_by
 from tests.gpu_core.seeded_tables import mixed_table
 from tests.support.shard_jobs import ignore, stored_job
-from workers.errors import ClusterUnavailable
 from workers.kinds import train
-from workers.messages import Assignment
 from workers.sharding import local
 
 

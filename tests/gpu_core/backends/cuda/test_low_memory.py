@@ -2,6 +2,7 @@
 
 import pytest
 
+from boostyard.pipeline.training.errors import explain
 from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.candidates.batches import WHOLE
 from gpu_core.candidates.compressed_index import index_columns
@@ -15,7 +16,6 @@ from gpu_core.training.run import run_training
 from tests.emulator.device import EmulatedDevice
 from tests.emulator.driver import EmulatedDriver
 from tests.gpu_core.backends.cuda.test_models import make_plan
-from workers.errors import explain
 
 
 @pytest.mark.parametrize(("loss", "boosting"), [("RMSE", "Plain"), ("RMSE", "Ordered"), ("MultiClass", "Plain")])

@@ -15,9 +15,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.core.limits import Limits
-from app.core.storage import Storage
-from app.datasets.manifest import SPELLINGS_KEY, TABLE, TEXTS_KEY, Manifest, StoredPart, dataset_folder, load_manifest
+from boostyard.pipeline.datasets.manifest import (
+    SPELLINGS_KEY,
+    TABLE,
+    TEXTS_KEY,
+    Manifest,
+    StoredPart,
+    dataset_folder,
+    load_manifest,
+)
+from boostyard.pipeline.storage import Storage
 from gpu_core.api.tables import (
     InferredTable,
     LazyTable,
@@ -25,6 +32,7 @@ from gpu_core.api.tables import (
     ReadOptions,
     SettableType,
     SettledTypes,
+    SizeLimits,
     Spellings,
     check_decompressed,
     type_table,
@@ -183,7 +191,7 @@ class StoredTable(LazyTable):
 class TableWriter:
     """Writes a Parquet file a row group at a time. The first sets the schema."""
 
-    def __init__(self, path: Path, limits: Limits | None) -> None:
+    def __init__(self, path: Path, limits: SizeLimits | None) -> None:
         self.spellings, self.texts = Spellings(), list[str]()
         self._path, self._limits = path, limits
         self._file: pq.ParquetWriter | None = None
@@ -266,7 +274,11 @@ class TypedFile(InferredTable):
 
 
 def write_typed(
-    table: OpenTable, path: Path, chosen: Mapping[str, SettableType], last: SettledTypes, limits: Limits | None = None
+    table: OpenTable,
+    path: Path,
+    chosen: Mapping[str, SettableType],
+    last: SettledTypes,
+    limits: SizeLimits | None = None,
 ) -> TypedFile:
     """Infer the table's types and write it as Parquet, in bounded memory."""
     with TableWriter(path, limits) as writer:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.core.storage import Storage
+from boostyard.pipeline.storage import Storage
 from gpu_core.api.planning import Copies, Hashes, Plan, Roles, identity_columns
 from gpu_core.api.tables import Mask, Rows, Table
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
-from app.core.names import Name
-from app.core.validation import RequestBody, expecting
+from boostyard.pipeline.names import Name
+from boostyard.pipeline.validation import RequestBody, expecting
 from gpu_core.api.options import Options, parse_options
 from gpu_core.api.planning import Fold, Preset
 from gpu_core.api.tables import with_composed_names

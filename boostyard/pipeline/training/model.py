@@ -6,15 +6,15 @@ Its first pass holds rows out to choose the tree count. Later passes, if it refi
 from dataclasses import replace
 from functools import partial
 
-from app.core.storage import Storage
-from app.datasets.stored import open_dataset
-from app.jobs.planning import load_init_model, refits
-from app.jobs.stored import random_holdout_folder, store_eval_predictions
-from app.models.stored import comparison_model_key, describe_model, random_holdout_model_key, store_model
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.jobs.planning import load_init_model, refits
+from boostyard.pipeline.jobs.stored import random_holdout_folder, store_eval_predictions
+from boostyard.pipeline.models.stored import comparison_model_key, describe_model, random_holdout_model_key, store_model
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training.job import TimeLimit, Training
+from boostyard.pipeline.training.messages import Assignment, Success
 from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.planning import Plan, plan_random_holdout, plan_refit
-from workers.kinds.base import TimeLimit, Training
-from workers.messages import Assignment, Success
 
 
 def train_model(job: Training) -> Success:

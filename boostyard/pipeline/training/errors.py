@@ -5,9 +5,9 @@ Clients read the messages, so they name no address, path or secret.
 
 import os
 
-from app.core.errors import ErrorCode
-from app.core.logs import Redactor
-from app.core.storage import is_disk_full
+from boostyard.pipeline.redaction import Redactor
+from boostyard.pipeline.storage import is_disk_full
+from boostyard.pipeline.training.messages import Crash, ErrorCode, Failure
 from gpu_core.errors import (
     DeviceUnavailable,
     InvalidInput,
@@ -16,7 +16,6 @@ from gpu_core.errors import (
     ShardLost,
     is_device_out_of_memory,
 )
-from workers.messages import Crash, Failure
 
 _MEMORY_ADVICE = "Use fewer rows or columns, or a lower depth or border_count."
 

@@ -14,8 +14,16 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from app.core.storage.folder import Folder
-from app.core.storage.store import FULL_BELOW_BYTES, ScratchFolder, StorageError, Store, StoredFile, is_disk_full, spool
+from boostyard.pipeline.storage.folder import Folder
+from boostyard.pipeline.storage.store import (
+    FULL_BELOW_BYTES,
+    ScratchFolder,
+    StorageError,
+    Store,
+    StoredFile,
+    is_disk_full,
+    spool,
+)
 
 __all__ = ["FULL_BELOW_BYTES", "Storage", "StorageError", "StoredFile", "is_disk_full", "spool"]
 
@@ -28,7 +36,9 @@ class Storage:
         self._short_until = 0.0
         self._store: Store
         if url.startswith("s3://"):
-            from app.core.storage.bucket import Bucket  # A training process that uses a folder is spared its memory.
+            from boostyard.pipeline.storage.bucket import (
+                Bucket,  # A training process that uses a folder is spared its memory.
+            )
 
             self._scratch = ScratchFolder(Path(gettempdir()))
             self._store = Bucket(url, self._scratch)

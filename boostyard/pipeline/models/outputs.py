@@ -17,7 +17,7 @@ import pyarrow.parquet
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
-from app.core.storage import spool
+from boostyard.pipeline.storage import spool
 from gpu_core import Model
 from gpu_core.api.scoring import PROBABILITY_LINKS, Inputs
 from gpu_core.api.tables import normalize, without_float32

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from app.core.storage import Storage
-from app.models.schemas import ModelDetails
-from app.models.training_rows import copy_training_rows, store_training_rows
+from boostyard.pipeline.models.details import ModelDetails
+from boostyard.pipeline.models.training_rows import copy_training_rows, store_training_rows
+from boostyard.pipeline.storage import Storage
 from gpu_core import Model, load_model
 from gpu_core.api.planning import Plan, identity_columns
 from gpu_core.api.tables import kind_of

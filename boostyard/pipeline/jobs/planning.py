@@ -5,11 +5,11 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from app.core.storage import Storage
-from app.datasets.stored import StoredTable, open_dataset
-from app.jobs.request import JobCreate, JobInputs
-from app.models.stored import read_model
-from app.models.training_rows import UnknownTrainingRows, trained_on
+from boostyard.pipeline.datasets.stored import StoredTable, open_dataset
+from boostyard.pipeline.jobs.request import JobCreate, JobInputs
+from boostyard.pipeline.models.stored import read_model
+from boostyard.pipeline.models.training_rows import UnknownTrainingRows, trained_on
+from boostyard.pipeline.storage import Storage
 from gpu_core import Model
 from gpu_core.api.planning import Fold, Plan, ReadTable, Roles, SplitRules, as_target, plan_training, with_feature_kinds
 from gpu_core.api.tables import Mask, Table, with_composed_names

@@ -1,9 +1,9 @@
 """Which device a worker, or a training with no server, uses."""
 
-from app.core.machine import Device
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.training.errors import reason_of
 from gpu_core.api.training import gpu_count
 from gpu_core.errors import DeviceUnavailable
-from workers.errors import reason_of
 
 
 def choose_device(wanted: Device | None) -> tuple[Device, str | None]:

@@ -11,13 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol, Self
 
-from app.core.storage import Storage
-from app.jobs.stored import SavedSnapshot, snapshots_folder
+from boostyard.pipeline.jobs.stored import SavedSnapshot, snapshots_folder
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training.errors import reason_of
+from boostyard.pipeline.training.messages import Busy, Discarded, JobAttempt, Notice, Saved, Update
 from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.planning import Plan
 from gpu_core.api.training import Backend, Cluster, Snapshot, SnapshotError, run_training
-from workers.errors import reason_of
-from workers.messages import Busy, Discarded, JobAttempt, Notice, Saved, Update
 
 _KEPT = 2  # Of each pass: the newest, and one to fall back to.
 _REPLAY_SIGN_SECONDS = 0.5

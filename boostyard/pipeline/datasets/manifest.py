@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
-from app.core.storage import Storage
+from boostyard.pipeline.storage import Storage
 from gpu_core.api.tables import Spellings
 
 MANIFEST = "manifest.json.gz"

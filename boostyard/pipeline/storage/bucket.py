@@ -17,7 +17,7 @@ import pyarrow as pa
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import S3Store
 
-from app.core.storage.store import ScratchFolder, StorageError, StoredFile, disk_failures
+from boostyard.pipeline.storage.store import ScratchFolder, StorageError, StoredFile, disk_failures
 
 # With none of these obstore would ask a cloud's metadata service unbidden, and a forgotten key would look like a hang.
 _CREDENTIALS = (

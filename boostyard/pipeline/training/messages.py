@@ -5,13 +5,28 @@ A record with no metrics only moves the clock on, as those of a refit do. The tr
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from app.core.errors import ErrorCode
-from app.core.machine import Device
-from app.jobs.request import JobInputs, StudyJobSpec
-from app.jobs.stored import SavedSnapshot
+from boostyard.pipeline.devices import Device
+from boostyard.pipeline.jobs.request import JobInputs, StudyJobSpec
+from boostyard.pipeline.jobs.stored import SavedSnapshot
 from gpu_core import IterationRecord
+
+ErrorCode = Literal[
+    "invalid_input",
+    "device_unavailable",
+    "out_of_memory",
+    "gpu_out_of_memory",
+    "disk_full",
+    "storage_unavailable",
+    "plugin_failed",
+    "cluster_unavailable",
+    "cluster_mismatch",
+    "cluster_lost",
+    "hung",
+    "crashed",
+    "internal_error",
+]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from app.core.storage.store import FULL_BELOW_BYTES, ScratchFolder, StorageError, StoredFile, disk_failures
+from boostyard.pipeline.storage.store import FULL_BELOW_BYTES, ScratchFolder, StorageError, StoredFile, disk_failures
 
 _SHORT_BELOW_BYTES = 1 << 30
 

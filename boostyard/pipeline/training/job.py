@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from app.core.storage import Storage
-from app.jobs.request import JobCreate
+from boostyard.pipeline.jobs.request import JobCreate
+from boostyard.pipeline.storage import Storage
+from boostyard.pipeline.training.messages import Assignment, Busy, Send, Success
+from boostyard.pipeline.training.snapshots import SnapshotKeeper
 from gpu_core import Callback, IterationRecord, TrainingResult
 from gpu_core.api.planning import Plan
 from gpu_core.api.tables import Mask
 from gpu_core.api.training import Backend, Cluster, run_training
-from workers.messages import Assignment, Busy, Send, Success
-from workers.snapshots import SnapshotKeeper
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from app.core.storage import Storage
+from boostyard.pipeline.storage import Storage
 from gpu_core import Model
 from gpu_core.api.tables import Rows, as_floats
 

@@ -1,0 +1,1 @@
+"""Reading a table into the storage, and back from it."""

@@ -1,0 +1,5 @@
+"""The kinds of device that a job can train on."""
+
+from typing import Literal
+
+Device = Literal["cpu", "gpu"]

@@ -1,0 +1,1 @@
+"""A job's request, its plan and its files."""

@@ -1,0 +1,1 @@
+"""A model's files and details, and scoring rows with it."""

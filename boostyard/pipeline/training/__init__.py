@@ -1,0 +1,1 @@
+"""Training one job in this process, and what it reports."""
