@@ -39,6 +39,9 @@ def predict(
     corrected: Annotated[
         bool, typer.Option("--corrected", help="Add the probabilities with any class weights undone.")
     ] = False,
+    monitor: Annotated[
+        bool, typer.Option("--monitor/--no-monitor", help="Whether a service counts the rows as the model's traffic.")
+    ] = True,
     read: options.Reading = None,
     url: options.Url = None,
     as_json: options.AsJson = False,
@@ -53,7 +56,7 @@ def predict(
       boostyard predict churn@champion new.csv --url http://127.0.0.1:8000
     """
     added = {"raw": raw, "interval": interval, "corrected": corrected}
-    _score(model, data, output, keep or (), options.parse_reading(read), url, added, as_json=as_json)
+    _score(model, data, output, keep or (), options.parse_reading(read), url, added, as_json=as_json, monitor=monitor)
 
 
 def explain(
@@ -83,10 +86,11 @@ def _score(
     *,
     as_json: bool,
     explain: bool = False,
+    monitor: bool = True,
 ) -> None:
     def write(path: Path) -> list[str]:
         if url and not Path(model).is_file():
-            return _score_there(url, model, data, path, keep, reading, added, explain=explain)
+            return _score_there(url, model, data, path, keep, reading, added, explain=explain, monitor=monitor)
         if not Path(model).exists():
             raise CommandError(f"There is no file {model}. A model in a service needs --url or BOOSTYARD_URL.")
         model_file, data_file = existing(model), existing(data)
@@ -133,6 +137,7 @@ def _score_there(
     added: Mapping[str, Any],
     *,
     explain: bool,
+    monitor: bool,
 ) -> list[str]:
     from boostyard.client import BoostyardWarning
 
@@ -142,7 +147,7 @@ def _score_there(
         if explain:
             version.explain_to_file(rows, path, keep=keep)
         else:
-            version.predict_to_file(rows, path, keep=keep, **added)
+            version.predict_to_file(rows, path, keep=keep, monitor=monitor, **added)
     return [str(warning.message) for warning in caught if warning.category is BoostyardWarning]
 
 

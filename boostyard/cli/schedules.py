@@ -30,7 +30,7 @@ def list_schedules(limit: Limit = 30, url: Url = None, as_json: AsJson = False) 
                 "STATUS": lambda schedule: "paused" if schedule.paused else "active",
                 "NEXT RUN": lambda schedule: relative(schedule.next_run_at),
                 "LAST RUN": lambda schedule: schedule.last_run and schedule.last_run.outcome,
-                "WHEN": lambda schedule: schedule.description,
+                "WHEN": lambda schedule: schedule.description + (", and on drift" if schedule.on_drift else ""),
             },
             "No schedules. Make one with `boostyard schedules create`.",
             as_json=as_json,
@@ -49,7 +49,17 @@ def create(
     timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="As in Europe/Berlin. By default, UTC.")] = None,
     *,
     job: JobFields,
-    source: Annotated[str | None, typer.Option(metavar="NAME", help="A source to pull the rows from first.")] = None,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="A source to pull the rows from first, or traffic:MODEL for labelled traffic."
+        ),
+    ] = None,
+    on_drift: Annotated[bool, typer.Option("--on-drift", help="Also run when the model's traffic drifts.")] = False,
+    pause_hours: Annotated[
+        float | None,
+        typer.Option(metavar="HOURS", help="With --on-drift, the least time between runs. By default, 24."),
+    ] = None,
     alias: Annotated[
         str | None, typer.Option(metavar="NAME", help="What a winner takes. By default, champion.")
     ] = None,
@@ -73,8 +83,12 @@ def create(
     Example:
       boostyard schedules create weekly --cron "0 3 * * 1" --dataset churn -t churned
     """
+    if pause_hours is not None and not on_drift:
+        raise typer.BadParameter("it needs --on-drift.", param_hint="--pause-hours")
     promotion = given(alias=alias, metric=metric, min_gain=min_gain, dataset=trusted)
     fields = given(timezone=timezone, source=source, keep_versions=keep_versions, promotion=promotion)
+    if on_drift:
+        fields["on_drift"] = given(pause_hours=pause_hours)
     with connect(url) as client:
         schedule = client.create_schedule(name, cron, data_fields(dataset, target) | job, **fields)
     warn(schedule.warnings)
@@ -133,6 +147,7 @@ def runs(reference: Reference, limit: Limit = 30, url: Url = None, as_json: AsJs
             limit,
             {
                 "STARTED": lambda run: relative(run.created_at),
+                "BY": lambda run: "drift" if run.drifting_since else "cron" if run.scheduled_for else "request",
                 "STATUS": lambda run: run.outcome,
                 "CHALLENGER": lambda run: number(run.challenger_score),
                 "CHAMPION": lambda run: number(run.champion_score),

@@ -8,7 +8,7 @@ from boostyard.cli.options import AsJson, Limit, Url
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import print_list, relative, report
 
-commands = typer.Typer(help="Have the outcomes of jobs, studies and runs posted to a URL.")
+commands = typer.Typer(help="Have the outcomes of jobs, studies and runs, and a model's alarms, posted to a URL.")
 
 WebhookId = Annotated[str, typer.Argument(metavar="WEBHOOK", help="The webhook's id.")]
 
@@ -30,7 +30,8 @@ def list_webhooks(limit: Limit = 30, url: Url = None, as_json: AsJson = False) -
 def create(
     receiver: Annotated[str, typer.Argument(metavar="RECEIVER", help="A URL on a host that the operator allows.")],
     event: Annotated[
-        list[str] | None, typer.Option(metavar="TYPE", help="As in run.promoted. Repeatable. By default, all.")
+        list[str] | None,
+        typer.Option(metavar="TYPE", help="As in run.promoted or drift.started. Repeatable. By default, all."),
     ] = None,
     url: Url = None,
     as_json: AsJson = False,

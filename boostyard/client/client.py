@@ -7,13 +7,14 @@ from typing import Any, Self
 from boostyard.client.connection import Connection, Request, idempotency_key, route
 from boostyard.client.errors import warn
 from boostyard.client.jobs import JobCalls
+from boostyard.client.monitoring import MonitorCalls
 from boostyard.client.replies import AuditEntry, Batch, Delivery, Key, Run, Schedule, Webhook
 from boostyard.client.studies import StudyCalls
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 
 
-class Client(JobCalls, StudyCalls):
+class Client(JobCalls, StudyCalls, MonitorCalls):
     """The service at `url`, else at `BOOSTYARD_URL`, else on this machine's port 8000. Threads may share a client.
 
     `api_key` is by default `BOOSTYARD_API_KEY`; a service with no keys needs none.
@@ -47,7 +48,7 @@ class Client(JobCalls, StudyCalls):
     # Schedules
 
     def create_schedule(self, name: str, cron: str, job: Mapping[str, Any], **fields: Any) -> Schedule:
-        """`job` and `fields`, such as `timezone` and `promotion`, are those of `POST /v1/schedules`."""
+        """`job` and `fields`, such as `source`, `on_drift` and `promotion`, are those of `POST /v1/schedules`."""
         body = {"name": name, "cron": cron, "job": dict(job), **fields}
         return self._save_schedule(Request("POST", route("schedules"), json=body, repeatable=False))
 
@@ -88,7 +89,7 @@ class Client(JobCalls, StudyCalls):
     # Webhooks
 
     def create_webhook(self, url: str, events: Sequence[str] | None = None) -> Webhook:
-        """Have outcomes posted to `url`, by default all kinds. Only the result of this call holds the `secret`."""
+        """Have events posted to `url`, by default all kinds. Only the result of this call holds the `secret`."""
         body = {"url": url} if events is None else {"url": url, "events": events}
         return Webhook(**self._connection.json(Request("POST", route("webhooks"), json=body, repeatable=False)))
 

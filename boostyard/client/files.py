@@ -6,12 +6,13 @@ import os
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, Protocol
 
+from boostyard.client.connection import Request
 from boostyard.client.errors import BoostyardError
 
 MEDIA_TYPES = {".csv": "text/csv", ".parquet": "application/vnd.apache.parquet", ".json": "application/json"}
@@ -75,6 +76,7 @@ class ArrowStream(Protocol):
 
 FilePath = str | PathLike[str]
 Table = FilePath | ArrowStream | Mapping[str, Any]
+Records = Sequence[Mapping[str, Any]]
 
 
 @contextmanager
@@ -97,13 +99,23 @@ def as_file(table: Table) -> Iterator[Path]:
         yield path
 
 
-def as_records(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def as_records(rows: Records) -> list[dict[str, Any]]:
     """Rows for a JSON body, in which pandas' own missing values are None."""
     if not all(isinstance(row, Mapping) for row in rows):
         raise TypeError("Columns match by name, so each row in a list must be a dict.")
     pandas = sys.modules.get("pandas")
     missing = {id(pandas.NA), id(pandas.NaT)} if pandas else set()  # By identity, since NA cannot be compared.
     return [{name: None if id(value) in missing else value for name, value in row.items()} for row in rows]
+
+
+@contextmanager
+def carrying(request: Request, rows: Table | Records) -> Iterator[Request]:
+    """The request with all of the rows' columns as its body: a list as JSON, and anything else as a file."""
+    if isinstance(rows, Sequence) and not isinstance(rows, str):
+        yield replace(request, json={"rows": as_records(rows)})
+    else:
+        with as_file(rows) as path:
+            yield replace(request, file=path)
 
 
 def media_type(path: Path, endings: Collection[str] = MEDIA_TYPES) -> str:

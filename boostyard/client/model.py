@@ -15,8 +15,8 @@ from boostyard.client.errors import BoostyardError, warn
 from boostyard.client.files import (
     MEDIA_TYPES,
     FilePath,
-    as_file,
-    as_records,
+    Records,
+    carrying,
     csv_line,
     media_type,
     read_fields,
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-Rows = Data | Sequence[Mapping[str, Any]]
+Rows = Data | Records
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class RemoteModel:
     """One version of a model, from `Client.train` or `Client.model`. It stays that version when an alias moves.
 
     Rows are a DataFrame, an Arrow table, a path or `TableFile`, a stored `Dataset` or a list of dicts. Columns match
-    by name.
+    by name. Predicted rows count as the name's traffic, unless `monitor` is False.
     """
 
     def __init__(self, connection: Connection, details: ModelDetails) -> None:
@@ -56,18 +56,18 @@ class RemoteModel:
         about = self.details
         return f"<RemoteModel {about.name}@{about.version} of {about.target!r}: {about.tree_count} trees>"
 
-    def predict(self, rows: Rows) -> NDArray[Any]:
+    def predict(self, rows: Rows, *, monitor: bool = True) -> NDArray[Any]:
         """Each row's label, in the target's type, or its value: [rows] or [rows, `output_names`]."""
         if self.details.output_names:
-            return _matrix(self._scores(rows), "prediction")
-        predictions: NDArray[Any] = self._scores(rows)["prediction"].to_numpy().copy()
+            return _matrix(self._scores(rows, monitor), "prediction")
+        predictions: NDArray[Any] = self._scores(rows, monitor)["prediction"].to_numpy().copy()
         if predictions.dtype == object and self.details.classes:
             # Parquet holds integers that share no integer type as text.
             labels = {str(label): label for label in self.details.classes}
             predictions[:] = [labels[text] for text in predictions]
         return predictions
 
-    def predict_proba(self, rows: Rows, *, corrected: bool = False) -> NDArray[np.float64]:
+    def predict_proba(self, rows: Rows, *, corrected: bool = False, monitor: bool = True) -> NDArray[np.float64]:
         """Probabilities, [rows, classes], in the order of `details.classes`, or of MultiLogloss's targets.
 
         `corrected` undoes any class weights.
@@ -75,25 +75,25 @@ class RemoteModel:
         import numpy as np
 
         if self.details.output == "probability":  # It has no classes, and predicts the probability of 1.
-            ones = self.predict(rows)
+            ones = self.predict(rows, monitor=monitor)
             return np.column_stack([1 - ones, ones])
         if self.details.classes is None and self.details.output != "multilabel":
             raise BoostyardError(f"A model trained with {self.details.loss_function} has no classes; use predict.")
         if corrected:
-            return _matrix(self._scores(rows, corrected=True), "corrected_probability")
-        return _matrix(self._scores(rows), "probability")
+            return _matrix(self._scores(rows, monitor, corrected=True), "corrected_probability")
+        return _matrix(self._scores(rows, monitor), "probability")
 
-    def predict_interval(self, rows: Rows, level: float = 0.9) -> NDArray[np.float64]:
+    def predict_interval(self, rows: Rows, level: float = 0.9, *, monitor: bool = True) -> NDArray[np.float64]:
         """Low and high ends that hold the share `level` of new rows' targets: [rows, 2], or [rows, targets, 2]."""
         import numpy as np
 
-        scores = self._scores(rows, interval=level)
+        scores = self._scores(rows, monitor, interval=level)
         ends = np.stack([_matrix(scores, "interval_low"), _matrix(scores, "interval_high")], axis=2)
         return ends[:, 0] if ends.shape[1] == 1 else ends
 
-    def predict_raw(self, rows: Rows) -> NDArray[np.float64]:
+    def predict_raw(self, rows: Rows, *, monitor: bool = True) -> NDArray[np.float64]:
         """Scores before the link, [rows] or with several outputs [rows, outputs]."""
-        raw = _matrix(self._scores(rows, raw=True), "raw")
+        raw = _matrix(self._scores(rows, monitor, raw=True), "raw")
         return raw[:, 0] if raw.shape[1] == 1 else raw
 
     def predict_to_file(
@@ -105,13 +105,15 @@ class RemoteModel:
         raw: bool = False,
         interval: float | None = None,
         corrected: bool = False,
+        monitor: bool = True,
     ) -> Path:
         """Stream predictions and probabilities to a .csv, .parquet or .json file, after the input columns in `keep`.
 
         `raw`, `interval` and `corrected` add the raw scores, intervals of that level, and corrected probabilities.
         """
         # What is None is not sent, and a service of 0.1.0 would refuse these names at any value.
-        return self._score_to_file("predict", rows, path, keep, raw=raw, interval=interval, corrected=corrected or None)
+        flags = {"raw": raw, "interval": interval, "corrected": corrected or None, **_monitoring(monitor)}
+        return self._score_to_file("predict", rows, path, keep, **flags)
 
     def explain_to_file(self, rows: Rows, path: FilePath, *, keep: Sequence[str] = ()) -> Path:
         """Stream SHAP values to a file, as `predict_to_file` does predictions."""
@@ -198,11 +200,11 @@ class RemoteModel:
     def _route(self, *segments: str) -> str:
         return route("models", self.details.id, *segments)
 
-    def _scores(self, rows: Rows, **query: float) -> Any:
+    def _scores(self, rows: Rows, monitor: bool, **query: float) -> Any:
         """The reply to `predict`, as an Arrow table."""
         import pyarrow.parquet
 
-        content = self._score("predict", rows, MEDIA_TYPES[".parquet"], query).content
+        content = self._score("predict", rows, MEDIA_TYPES[".parquet"], {**query, **_monitoring(monitor)}).content
         return pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
 
     def _score_to_file(
@@ -221,13 +223,16 @@ class RemoteModel:
         request = Request("POST", self._route(action), {**query, **read_fields(rows)}, {"Accept": accept})
         if isinstance(rows, Dataset):
             response = self._connection.send(replace(request, json={"dataset": rows.id}), save_as)
-        elif isinstance(rows, Sequence) and not isinstance(rows, str):
-            response = self._connection.send(replace(request, json={"rows": as_records(rows)}), save_as)
         else:
-            with as_file(rows) as path:
-                response = self._connection.send(replace(request, file=path), save_as)
+            with carrying(request, rows) as filled:
+                response = self._connection.send(filled, save_as)
         warn(json.loads(response.headers["Boostyard-Warnings"]))
         return response
+
+
+def _monitoring(monitor: bool) -> dict[str, bool]:
+    """The query for `monitor`. Its default is not sent, since a service that is too old to monitor would refuse it."""
+    return {} if monitor else {"monitor": False}
 
 
 def _matrix(table: Any, prefix: str) -> NDArray[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 Label = bool | int | float | str
+Metrics = dict[str, float | None]
 
 
 class Reply(BaseModel):
@@ -194,6 +195,7 @@ class Run(Reply):
     outcome: str
     reason: str | None
     scheduled_for: datetime | None
+    drifting_since: datetime | None = None  # the start of the drift that it answers, if that started it
     dataset_id: str | None
     job_id: str | None
     model_id: str | None
@@ -233,6 +235,7 @@ class Schedule(Reply):
     paused: bool
     next_run_at: datetime | None
     source: str | None
+    on_drift: dict[str, float] | None = None
     keep_versions: int | None
     job: dict[str, Any]
     promotion: dict[str, Any]
@@ -297,3 +300,125 @@ class Delivery(Reply):
     next_attempt_at: datetime | None
     created_at: datetime
     finished_at: datetime | None
+
+
+class MonitorSettings(Reply):
+    log: bool
+    id_column: str | None
+    keep_days: int
+
+
+class Drift(Reply):
+    """An alarm: traffic that differs from the training rows. The column to act on is first."""
+
+    since: datetime
+    version: int
+    columns: list[str]
+    reasons: list[str]
+
+
+class Degradation(Reply):
+    """An alarm: labelled rows that are clearly worse than the holdout."""
+
+    since: datetime
+    version: int
+    metric: str
+    value: float
+    holdout: float
+    labelled_rows: int
+
+
+class ColumnDrift(Reply):
+    """One column's served values against its training values. `change` is missing, novel or distribution."""
+
+    name: str
+    drifted: bool
+    change: str | None
+    reason: str | None
+    distance: float
+    impact: float
+    always_moves: bool
+    bins: list[dict[str, Any]] = Field(repr=False)
+
+
+class ScoreDrift(Reply):
+    drifted: bool
+    reason: str | None
+    output: str
+    mean: float
+    training_mean: float | None
+    bins: list[dict[str, Any]] = Field(repr=False)
+
+
+class Period(Reply):
+    """The traffic of an hour or a day."""
+
+    start: datetime
+    rows: int
+    labelled_rows: int
+    metrics: Metrics
+
+
+class VersionTraffic(Reply):
+    version: int
+    model_id: str | None
+    rows: int
+    labelled_rows: int
+    metrics: Metrics
+    holdout_metrics: Metrics
+
+
+class MonitorReport(MonitorSettings):
+    """A model name's settings, the alarms that are on now, and the rows that it served in a window."""
+
+    name: str
+    drift: Drift | None
+    degradation: Degradation | None
+    last_served_at: datetime | None
+    last_labelled_at: datetime | None
+    since: datetime
+    until: datetime
+    rows: int
+    lost_rows: int
+    logged_rows: int
+    labelled_rows: int
+    unmatched_labels: int
+    version: int | None  # the one that `score`, `columns`, `holdout_metrics` and `estimated_metrics` are about
+    score: ScoreDrift | None
+    columns: list[ColumnDrift]  # drifted ones first, and then by impact
+    metric: str | None
+    larger_is_better: bool | None
+    metrics: Metrics
+    holdout_metrics: Metrics
+    estimated_metrics: Metrics
+    periods: list[Period] = Field(repr=False)
+    versions: list[VersionTraffic]
+    warnings: list[str]
+
+
+class LabelUpload(Reply):
+    """`matched` and `unmatched` are None if the reply came before the matching."""
+
+    id: str
+    labels: int
+    matched: int | None
+    unmatched: int | None
+    warnings: list[str]
+
+
+class CandidateReport(Reply):
+    """How another model does on the logged rows, beside what was served."""
+
+    model_id: str
+    since: datetime
+    until: datetime
+    rows: int
+    mean_difference: float | None
+    changed_labels: float | None  # for classifiers, the share of rows that get another label
+    labelled_rows: int
+    training_rows: int  # labelled rows that are left out, since the candidate trained on them
+    metric: str | None
+    larger_is_better: bool | None
+    metrics: Metrics
+    served_metrics: Metrics
+    warnings: list[str]
