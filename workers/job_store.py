@@ -120,6 +120,7 @@ class JobStore:
                     details=success.model_details,
                     gate="pending" if job.run_id else None,
                 )
+                model.set_tags(held.tags, held.description)
                 session.add(model)
             return lifecycle.succeed(
                 session,

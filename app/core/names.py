@@ -1,4 +1,4 @@
-"""Ids, which are a prefix and hexadecimal digits that sort by creation time, and the names that users may choose."""
+"""Ids, which are a prefix and hexadecimal digits that sort by creation time, and users' names and tags."""
 
 import hashlib
 import re
@@ -7,7 +7,7 @@ import time
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, StringConstraints
 
 Prefix = Literal["ds", "job", "mdl", "wrk", "sch", "run", "whk", "msg", "key", "std", "bat", "aud", "mon", "log", "lbl"]
 
@@ -43,3 +43,8 @@ def _check_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
+
+MOST_TAGS = 50
+TagKey = Annotated[str, StringConstraints(pattern=r"^[^=\n]{1,100}$")]
+TagValue = Annotated[str, StringConstraints(max_length=1000)]
+Description = Annotated[str, StringConstraints(max_length=10_000)]

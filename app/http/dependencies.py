@@ -64,6 +64,14 @@ AppContext = Annotated[Context, Depends(_context)]
 HeavyLane = Annotated[Lane, Depends(_lane)]
 Reads = Annotated[SharedReads, Depends(_reads)]
 Paging = Annotated[PageRequest, Depends(_page)]
+Search = Annotated[
+    str | None,
+    Query(
+        max_length=200,
+        pattern=r"^[^\x00]*$",
+        description="Part of the id, model name, target, description or a tag's `key=value`.",
+    ),
+]
 IdempotencyKey = Annotated[
     str | None,
     Header(min_length=1, max_length=255, description="A retry with the same key and body creates nothing new."),

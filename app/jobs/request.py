@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from operator import not_
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
-from app.core.names import Name
+from app.core.names import MOST_TAGS, Description, Name, TagKey, TagValue
 from app.core.validation import RequestBody, expecting
 from gpu_core.api.options import Options, parse_options
 from gpu_core.api.planning import Fold, Preset
@@ -74,6 +75,14 @@ class JobCreate(RequestBody):
     preset: Preset = Field(
         "default", description="`best` averages several varied models into one, for a lower error in more time."
     )
+    # Left out of a dump when empty, so that an Idempotency-Key from before they existed still matches.
+    tags: dict[TagKey, TagValue] = Field(
+        {},
+        max_length=MOST_TAGS,
+        exclude_if=not_,
+        description='To find the job and its model by: {"commit": "4f2a9c1"}.',
+    )
+    description: Description = Field("", exclude_if=not_, description="Free text, which the model inherits too.")
 
     @field_validator(
         "target", "weight", "baseline", "time_column", "id_column", "group_id", "group_weight", "positive_label"

@@ -8,7 +8,8 @@ from sse_starlette import EventSourceResponse
 
 from app.core.names import Name
 from app.core.paging import Page
-from app.http.dependencies import AppContext, IdempotencyKey, Paging, Reads
+from app.core.tags import TagChanges
+from app.http.dependencies import AppContext, IdempotencyKey, Paging, Reads, Search
 from app.http.problems import documented
 from app.jobs import events, service, submission
 from app.jobs.request import JobCreate
@@ -46,9 +47,7 @@ def list_jobs(
     page: Paging,
     status: Status | None = None,
     dataset: Annotated[Name | None, Query(description="A name, for the jobs on any of its versions.")] = None,
-    search: Annotated[
-        str | None, Query(max_length=200, pattern=r"^[^\x00]*$", description="Part of the id, model name or target.")
-    ] = None,
+    search: Search = None,
 ) -> Page[JobRead]:
     """Jobs, newest first."""
     return service.list_jobs(context, page, status, dataset, search)
@@ -66,6 +65,12 @@ async def get_job(
         await reads.wait_until_ended(Job, job_id, wait)
         job = await reads.read(service.get, job_id)
     return job
+
+
+@router.patch("/{job_id}", responses=documented(404))
+def change_job(context: AppContext, job_id: str, changes: TagChanges) -> JobRead:
+    """Change the tags or the description. A model takes its job's as it is made, and has its own from then on."""
+    return service.change_tags(context, job_id, changes)
 
 
 @router.get("/{job_id}/metrics", responses=documented(404))

@@ -9,6 +9,7 @@ from app.core.actors import ActorName
 from app.core.errors import ErrorCode
 from app.core.machine import Device
 from app.core.paging import Page
+from app.core.tags import TagsRead
 from app.jobs.tables import Status
 from app.models.schemas import Label, Score
 from gpu_core.api.options import Output
@@ -47,7 +48,7 @@ class JobError(BaseModel):
     message: str
 
 
-class JobRead(BaseModel):
+class JobRead(TagsRead):
     id: str
     status: Status
     attempt: int = Field(description="How many times a worker has started the job.")

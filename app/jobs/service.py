@@ -1,4 +1,4 @@
-"""Reading, cancelling and deleting jobs."""
+"""Reading, tagging, cancelling and deleting jobs."""
 
 import json
 
@@ -11,6 +11,7 @@ from app.core.database import json_text
 from app.core.errors import Conflict, NotFound
 from app.core.names import looks_like_id
 from app.core.paging import Page, PageRequest, newest_first
+from app.core.tags import TagChanges
 from app.datasets.tables import Dataset
 from app.jobs import lifecycle
 from app.jobs.schemas import EvalPrediction, EvalPredictions, JobRead, MetricRead, ProfileRead, Progress
@@ -29,7 +30,7 @@ def list_jobs(
     filters: list[ColumnElement[bool]] = [Job.status == status] if status else []
     if search:
         texts = (Job.id, Job.model_name, json_text(Job.request, "target"))
-        filters.append(or_(*(text.icontains(search, autoescape=True) for text in texts)))
+        filters.append(or_(Job.mentions(search), *(text.icontains(search, autoescape=True) for text in texts)))
     with context.database.read() as session:
         if dataset:
             # Not a subquery: Postgres must see the ids to know that they are rare, or it walks the whole history.
@@ -74,6 +75,14 @@ def get_profile(context: Context, job_id: str) -> ProfileRead:
     if job.profile is None:
         raise NotFound(f"Job {job_id} continues a baseline, and has no profile. The baseline's job has one.")
     return ProfileRead.model_validate(job.profile)
+
+
+def change_tags(context: Context, job_id: str, changes: TagChanges) -> JobRead:
+    with context.database.write() as session:
+        session.refresh(job := _find(session, job_id), with_for_update=True)
+        job.change_tags(changes)
+        audit.record(session, "job.tagged", job.id)
+        return _present(session, job)
 
 
 def cancel(context: Context, job_id: str) -> JobRead:

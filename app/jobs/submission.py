@@ -86,7 +86,7 @@ def check(
 
 def submit(context: Context, request: JobCreate, key: str | None) -> Job:
     """Check and queue the job of a request, once for each idempotency key."""
-    idempotency = Idempotency.of(key, lambda: vars(request))
+    idempotency = Idempotency.of(key, request.model_dump)
     return idempotency.create_once(context.database, Job, lambda: _enqueue(context, request, idempotency))
 
 
@@ -125,7 +125,7 @@ def prepare(
     """Check the request, and make its job's row, which `submitting` can then store."""
     outline = check(context, request, fold, may_wait=may_wait, left_out=left_out)
     task_type = None if runs_on_given_cluster(context, request) else outline.resolved_params.get("task_type")
-    return Job(
+    job = Job(
         id=new_id("job"),
         request=request.model_dump(exclude_unset=True),
         dataset_id=outline.dataset_id,
@@ -137,6 +137,8 @@ def prepare(
         resolved_params=outline.resolved_params,
         warnings=outline.warnings,
     )
+    job.set_tags(request.tags, request.description)
+    return job
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from app.core.idempotency import Idempotent
 from app.core.leases import Lease
 from app.core.machine import Device
 from app.core.names import derived_id
+from app.core.tags import Tagged
 from gpu_core.api.planning import MEMBER_COUNTS
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -25,7 +26,7 @@ def is_automatic(resolved_params: Mapping[str, Any]) -> bool:
     return bool(resolved_params.get("auto_iterations"))
 
 
-class Job(Finishable, Idempotent, Attributed):
+class Job(Finishable, Idempotent, Attributed, Tagged):
     """A training job.
 
     Datasets and models are named without foreign keys, because a finished job outlives them, and they it.

@@ -57,6 +57,7 @@ def add_version_with_threshold(context: Context, reference: str, request: Thresh
         details=details,
         gate=source.gate,
     )
+    copy.set_tags(source.tags, source.description)
 
     def store() -> None:
         store_changed_copy(context.storage, source.id, copy.id, lambda each: each.with_threshold(threshold))

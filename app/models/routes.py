@@ -7,8 +7,9 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.core.names import Name
 from app.core.paging import Page
+from app.core.tags import TagChanges
 from app.http.bodies import FILE_SCHEMA, media_type, save
-from app.http.dependencies import AppContext, HeavyLane, Paging
+from app.http.dependencies import AppContext, HeavyLane, Paging, Search
 from app.http.problems import documented
 from app.http.replies import file_response
 from app.models import evaluation, service
@@ -23,9 +24,9 @@ _DOWNLOAD = {"content": _FILE | {"application/json": {"schema": {"type": "object
 
 
 @router.get("")
-def list_models(context: AppContext, page: Paging, name: Name | None = None) -> Page[ModelRead]:
+def list_models(context: AppContext, page: Paging, name: Name | None = None, search: Search = None) -> Page[ModelRead]:
     """Every version of every model, or of one name, newest first."""
-    return service.list_models(context, page, name)
+    return service.list_models(context, page, name, search)
 
 
 @router.post("", status_code=201, openapi_extra={"requestBody": {"required": True, "content": _FILE}})
@@ -46,6 +47,12 @@ async def import_model(
 def get_model(context: AppContext, reference: str) -> ModelRead:
     """A model by id, by `name@3`, by `name@ALIAS`, or by `name` or `name@latest` for the latest version."""
     return service.get(context, reference)
+
+
+@router.patch("/{reference}", responses=documented(404))
+def change_model(context: AppContext, reference: str, changes: TagChanges) -> ModelRead:
+    """Change a version's tags or description."""
+    return service.change_tags(context, reference, changes)
 
 
 @router.get("/{reference}/download", response_class=Response, responses={200: _DOWNLOAD, **documented(404)})

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from app.core.actors import ActorName
+from app.core.tags import TagsRead
 from app.core.validation import RequestBody
 from gpu_core.api.options import Output, ThresholdRule
 from gpu_core.api.tables import ColumnKind, composed
@@ -59,7 +60,7 @@ class ModelOrigin(BaseModel):
     created_by: ActorName
 
 
-class ModelRead(ModelDetails, ModelOrigin):
+class ModelRead(TagsRead, ModelDetails, ModelOrigin):
     """A version of a named model."""
 
     aliases: list[str] = Field(description="The aliases that hold this version now.")

@@ -1,4 +1,4 @@
-"""Finding, loading, importing and downloading models."""
+"""Finding, loading, tagging, importing and downloading models."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pydantic import ValidationError
+from sqlalchemy import or_
 from sqlalchemy.orm import Session
 
 from app.core import audit, removals
 from app.core.context import Context
-from app.core.database import now
+from app.core.database import json_text, now
 from app.core.names import new_id
 from app.core.paging import Page, PageRequest, newest_first
+from app.core.tags import TagChanges
 from app.core.versions import next_version, resolve
 from app.models import aliases
 from app.models.cache import KnownReferences, ModelCache
@@ -37,10 +39,22 @@ def get(context: Context, reference: str) -> ModelRead:
         return _present(session, [resolve(session, ModelVersion, reference)])[0]
 
 
-def list_models(context: Context, page: PageRequest, name: str | None) -> Page[ModelRead]:
+def list_models(context: Context, page: PageRequest, name: str | None, search: str | None) -> Page[ModelRead]:
+    filters = [ModelVersion.name == name] if name else []
+    if search:
+        texts = (ModelVersion.id, ModelVersion.name, json_text(ModelVersion.details, "target"))
+        filters.append(or_(ModelVersion.mentions(search), *(text.icontains(search, autoescape=True) for text in texts)))
     with context.database.read() as session:
-        rows, cursor = newest_first(session, ModelVersion, page, *([ModelVersion.name == name] if name else []))
+        rows, cursor = newest_first(session, ModelVersion, page, *filters)
         return Page(items=_present(session, rows), next=cursor)
+
+
+def change_tags(context: Context, reference: str, changes: TagChanges) -> ModelRead:
+    with context.database.write() as session:
+        session.refresh(model := resolve(session, ModelVersion, reference), with_for_update=True)
+        model.change_tags(changes)
+        audit.record(session, "model.tagged", model.id, model.reference)
+        return _present(session, [model])[0]
 
 
 def load(context: Context, reference: str) -> tuple[ModelVersion, Model]:

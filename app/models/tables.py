@@ -7,11 +7,12 @@ from sqlalchemy import ColumnElement, ForeignKey, Index, Select, String, UniqueC
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.database import Base
+from app.core.tags import Tagged
 from app.core.versions import Versioned
 from app.models.schemas import Gate
 
 
-class ModelVersion(Versioned):
+class ModelVersion(Versioned, Tagged):
     """A version of a named model. An imported one has no job and no dataset."""
 
     __tablename__ = "models"

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import typer
 
-from boostyard.cli.options import given, json_or_text
+from boostyard.cli.options import given, json_or_text, parse_tags
 
 JobFields = dict[str, Any]  # Fields of `POST /v1/jobs`. A flag that was left out has none.
 Result = TypeVar("Result")
@@ -65,6 +65,8 @@ _FLAGS = {
     "device": _Flag("params.task_type", Literal["cpu", "gpu"], None, "By default, a GPU if there is one."),
     "shards": _Flag("shards", int, "N", "Train the same model in this many Dask workers."),
     "model_name": _Flag("model_name", str, "NAME", "The model's name in the service. By default, the dataset's."),
+    "tag": _Flag("tags", list[str], "KEY=VALUE", "A tag to find the job and its model by. Repeatable."),
+    "description": _Flag("description", str, "TEXT", "Free text about the job and its model."),
 }
 
 
@@ -114,7 +116,7 @@ def _job_fields(values: Mapping[str, Any]) -> JobFields:
         if option:
             params[option] = value.upper() if name == "device" else value
         else:
-            fields[field] = value
+            fields[field] = parse_tags(value) if name == "tag" else value
     return fields | {"params": _parse_params(fields.get("params"), params)}
 
 

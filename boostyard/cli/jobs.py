@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from boostyard.cli.options import AsJson, Limit, Url
+from boostyard.cli.options import AsJson, Description, Limit, RemovedTags, Search, Tags, Url, parse_tags
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import (
     CommandError,
@@ -14,6 +14,7 @@ from boostyard.cli.terminal import (
     relative,
     report,
     say,
+    tags_text,
     time_left,
     warn,
 )
@@ -27,6 +28,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 @commands.command("list")
 def list_jobs(
     status: Annotated[Status | None, typer.Option(help="Only jobs in this state.")] = None,
+    search: Search = None,
     limit: Limit = 30,
     url: Url = None,
     as_json: AsJson = False,
@@ -34,7 +36,7 @@ def list_jobs(
     """List jobs, newest first."""
     with connect(url) as client:
         print_list(
-            client.jobs(status),
+            client.jobs(status, search=search),
             limit,
             {
                 "ID": lambda job: job.id,
@@ -48,8 +50,13 @@ def list_jobs(
                 ),
                 "CREATED": lambda job: relative(job.created_at),
                 "STUDY": lambda job: job.study_id,
+                "TAGS": lambda job: tags_text(job.tags),
             },
-            f"No job is {status}." if status else "No jobs. Start one with `boostyard train DATA -t COLUMN --url URL`.",
+            "No job matches."
+            if search
+            else f"No job is {status}."
+            if status
+            else "No jobs. Start one with `boostyard train DATA -t COLUMN --url URL`.",
             as_json=as_json,
         )
 
@@ -80,6 +87,21 @@ def watch(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
             say(f"Job {job.id} succeeded. `boostyard studies watch {job.study_id}` gives its study's result.")
         else:
             summary_of(client, job, [], None).show(as_json=False)
+
+
+@commands.command()
+def tag(
+    job_id: JobId,
+    tags: Tags = None,
+    remove: RemovedTags = None,
+    description: Description = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a job's tags or description. A model that it has made already keeps its own."""
+    with connect(url) as client:
+        job = client.tag_job(job_id, parse_tags(tags, remove), description)
+    report(job, f"Tags of {job.id}: {tags_text(job.tags) or 'none'}", as_json=as_json)
 
 
 @commands.command()

@@ -6,9 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from boostyard.cli.files import check_output
-from boostyard.cli.options import AsJson, Limit, NameFilter, Url, json_or_text
+from boostyard.cli.options import (
+    AsJson,
+    Description,
+    Limit,
+    NameFilter,
+    RemovedTags,
+    Search,
+    Tags,
+    Url,
+    json_or_text,
+    parse_tags,
+)
 from boostyard.cli.remote import connect
-from boostyard.cli.terminal import CommandError, listed, number, print_list, relative, report
+from boostyard.cli.terminal import CommandError, listed, number, print_list, relative, report, tags_text
 
 if TYPE_CHECKING:
     from boostyard.client import ModelDetails
@@ -28,6 +39,7 @@ _SUFFIXES = {"native": ".boostyard", "catboost": ".json", "onnx": ".onnx"}
 @commands.command("list")
 def list_models(
     name: NameFilter = None,
+    search: Search = None,
     limit: Limit = 30,
     url: Url = None,
     as_json: AsJson = False,
@@ -35,7 +47,7 @@ def list_models(
     """List models, newest first."""
     with connect(url) as client:
         print_list(
-            (model.details for model in client.models(name)),
+            (model.details for model in client.models(name, search=search)),
             limit,
             {
                 "MODEL": _title,
@@ -44,8 +56,9 @@ def list_models(
                 "TREES": lambda model: f"{model.tree_count:,}",
                 "EVAL": _eval_loss,
                 "CREATED": lambda model: relative(model.created_at),
+                "TAGS": lambda model: tags_text(model.tags),
             },
-            "No models. Make one with `boostyard train DATA -t COLUMN --url URL`.",
+            "No model matches." if search else "No models. Make one with `boostyard train DATA -t COLUMN --url URL`.",
             as_json=as_json,
         )
 
@@ -89,6 +102,21 @@ def promote(
         model = client.model(reference)
         model.promote(alias, reason=reason, expected_version=expected_version, force=force)
     report(model.details, f"{model.details.name}@{alias} is now {_title(model.details)}.", as_json=as_json)
+
+
+@commands.command()
+def tag(
+    reference: Reference,
+    tags: Tags = None,
+    remove: RemovedTags = None,
+    description: Description = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a version's tags or description."""
+    with connect(url) as client:
+        details = client.tag_model(reference, parse_tags(tags, remove), description).details
+    report(details, f"Tags of {_title(details)}: {tags_text(details.tags) or 'none'}", as_json=as_json)
 
 
 @commands.command()

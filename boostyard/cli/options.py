@@ -15,6 +15,10 @@ _TYPES = ("numeric", "categorical", "datetime", "text", "embedding")
 
 Url = Annotated[str | None, typer.Option("--url", metavar="URL", envvar="BOOSTYARD_URL", help="The service's address.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+Search = Annotated[str | None, typer.Option(metavar="TEXT", help="Part of an id, name, target, description or tag.")]
+Tags = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The tags to set.")]
+RemovedTags = Annotated[list[str] | None, typer.Option("--remove", metavar="KEY", help="A tag to remove. Repeatable.")]
+Description = Annotated[str | None, typer.Option(metavar="TEXT", help="Replaces the description.")]
 NameFilter = Annotated[str | None, typer.Option("--name", metavar="NAME", help="Only this name's versions.")]
 Limit = Annotated[int, typer.Option("--limit", "-L", metavar="N", min=1, help="List at most this many.")]
 ColumnTypes = Annotated[
@@ -84,3 +88,9 @@ def json_or_text(value: str) -> Any:
 def _not_json(constant: str) -> NoReturn:
     """Refuse NaN and Infinity, which Python's parser would take and no request can carry."""
     raise ValueError(constant)
+
+
+def parse_tags(pairs: Sequence[str] | None, removed: Sequence[str] | None = None) -> dict[str, str | None]:
+    """Tags from `KEY=VALUE`, or from a key alone. Those that are `removed` are None."""
+    tags: dict[str, str | None] = dict.fromkeys(removed or ())
+    return tags | {key: value for key, _, value in (pair.partition("=") for pair in pairs or ())}

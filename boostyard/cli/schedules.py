@@ -39,7 +39,18 @@ def list_schedules(limit: Limit = 30, url: Url = None, as_json: AsJson = False) 
 
 @commands.command()
 @with_job_flags(
-    "preset", "param", "weight", "time_column", "id_column", "group_id", "group_weight", "pairs", "shards", "model_name"
+    "preset",
+    "param",
+    "weight",
+    "time_column",
+    "id_column",
+    "group_id",
+    "group_weight",
+    "pairs",
+    "shards",
+    "model_name",
+    "tag",
+    "description",
 )
 def create(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.")],

@@ -120,7 +120,7 @@ def cross_validate(
 
 @commands.command()
 @_study_command
-@with_job_flags("eval_data", "eval_fraction", "time_limit", "refit", "model_name")
+@with_job_flags("eval_data", "eval_fraction", "time_limit", "refit", "model_name", "tag", "description")
 def tune(
     search: Annotated[
         list[str] | None,

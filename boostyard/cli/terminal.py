@@ -121,3 +121,7 @@ class CommandError(typer.TyperException):
 
 class Interrupted(CommandError):
     exit_code = 130  # What a shell reports for Ctrl-C.
+
+
+def tags_text(tags: Mapping[str, str]) -> str | None:
+    return ", ".join(f"{key}={value}" if value else key for key, value in tags.items()) or None

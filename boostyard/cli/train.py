@@ -51,6 +51,8 @@ def train(
     else:
         if "model_name" in job:
             raise typer.BadParameter("it needs --url. Name a file with --output.", param_hint="--model-name")
+        if job.keys() & {"tags", "description"}:
+            raise typer.BadParameter("they need --url, since a service keeps them.", param_hint="--tag, --description")
         output = output or _DEFAULT_OUTPUT
         check_output(output, *(existing(name) for name in inputs if name is not None))
         from boostyard.cli.local import read_here

@@ -1,6 +1,7 @@
 """The client's calls on what a service stores: datasets and models."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from boostyard.client import uploads
 from boostyard.client.connection import Connection, Request, route
@@ -93,8 +94,8 @@ class CatalogCalls:
         """By id, by `name@3`, by `name@alias`, or by name for the latest version."""
         return RemoteModel(self._connection, ModelDetails(**self._connection.get(route("models", reference))))
 
-    def models(self, name: str | None = None) -> Iterator[RemoteModel]:
-        items = self._connection.items(route("models"), name=name)
+    def models(self, name: str | None = None, *, search: str | None = None) -> Iterator[RemoteModel]:
+        items = self._connection.items(route("models"), name=name, search=search)
         return (RemoteModel(self._connection, ModelDetails(**item)) for item in items)
 
     def rollback(
@@ -108,9 +109,19 @@ class CatalogCalls:
         request = Request("POST", route("models", name, "aliases", alias, "rollback"), json=body, repeatable=False)
         return self.model(self._connection.json(request)["model_id"])
 
+    def tag_model(
+        self, reference: str, tags: Mapping[str, str | None] | None = None, description: str | None = None
+    ) -> RemoteModel:
+        """Set these tags of a version, or with None remove them, and replace its description if one is given."""
+        return RemoteModel(self._connection, ModelDetails(**self._tag("models", reference, tags, description)))
+
     def delete_model(self, reference: str) -> None:
         """Delete one version, by id or `name@3`."""
         self._delete("models", reference)
+
+    def _tag(self, kind: str, reference: str, tags: Mapping[str, str | None] | None, description: str | None) -> Any:
+        body = {"tags": dict(tags or {}), "description": description}
+        return self._connection.json(Request("PATCH", route(kind, reference), json=body))
 
     def _delete(self, kind: str, reference: str) -> None:
         # A second try would be told that there is no such thing.

@@ -18,7 +18,7 @@ _OTHER_TABLES = ("eval_dataset", "pairs_dataset")
 _JOB_FIELDS = (
     *_OTHER_TABLES,
     *("model_name", "eval_fraction", "weight", "baseline", "time_column", "id_column", "group_id", "group_weight"),
-    *("positive_label", "init_model", "refit", "time_limit_seconds", "shards", "preset"),
+    *("positive_label", "init_model", "refit", "time_limit_seconds", "shards", "preset", "tags", "description"),
 )
 
 Work = TypeVar("Work", Job, Study)
@@ -52,6 +52,8 @@ class JobCalls(CatalogCalls):
         time_limit_seconds: float | None = None,
         shards: int | None = None,
         preset: Literal["default", "best"] | None = None,
+        tags: Mapping[str, str] | None = None,
+        description: str | None = None,
         params: Mapping[str, Any] | None = None,
         progress: bool = True,
         **options: Any,
@@ -90,6 +92,8 @@ class JobCalls(CatalogCalls):
         time_limit_seconds: float | None = None,
         shards: int | None = None,
         preset: Literal["default", "best"] | None = None,
+        tags: Mapping[str, str] | None = None,
+        description: str | None = None,
         params: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Job:
@@ -107,8 +111,13 @@ class JobCalls(CatalogCalls):
     def job(self, job_id: str) -> Job:
         return Job(**self._connection.get(route("jobs", job_id)))
 
-    def jobs(self, status: str | None = None) -> Iterator[Job]:
-        return (Job(**item) for item in self._connection.items(route("jobs"), status=status))
+    def jobs(self, status: str | None = None, *, search: str | None = None) -> Iterator[Job]:
+        """`search` is part of an id, a model name, a target, a description or a tag's `key=value`."""
+        return (Job(**item) for item in self._connection.items(route("jobs"), status=status, search=search))
+
+    def tag_job(self, job_id: str, tags: Mapping[str, str | None] | None = None, description: str | None = None) -> Job:
+        """Set these tags, or with None remove them, and replace the description if one is given."""
+        return Job(**self._tag("jobs", job_id, tags, description))
 
     def cancel(self, job_id: str) -> Job:
         return Job(**self._connection.json(Request("POST", route("jobs", job_id, "cancel"))))

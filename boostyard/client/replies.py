@@ -82,6 +82,8 @@ class Job(Reply):
     study_id: str | None = None
     target: str | list[str]
     model_name: str
+    tags: dict[str, str] = {}
+    description: str = ""
     request: dict[str, Any]
     resolved_params: dict[str, Any]
     best_iteration: int | None
@@ -149,6 +151,8 @@ class ModelDetails(Reply):
     name: str
     version: int
     aliases: list[str]
+    tags: dict[str, str] = {}
+    description: str = ""
     gate: str | None  # for a schedule's model: pending, promoted or rejected
     job_id: str | None
     dataset_id: str | None

@@ -1,0 +1,46 @@
+"""Tags and a description, which lead from a commit or a ticket to a job and its model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.core.names import MOST_TAGS, Description, TagKey, TagValue
+from app.core.validation import RequestBody
+from gpu_core.errors import InvalidInput, Problem
+
+
+class TagsRead(BaseModel):
+    tags: dict[str, str]
+    description: str
+
+
+class TagChanges(RequestBody):
+    tags: dict[TagKey, TagValue | None] = Field({}, description="Tags to set, or with null to remove. Others stay.")
+    description: Description | None = Field(None, description="Replaces the description, if it is given.")
+
+
+class Tagged:
+    """The columns of a row that has tags and a description."""
+
+    tags: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
+    description: Mapped[str] = mapped_column(default="", server_default="")
+    # Both as one text. JSON escapes other letters than ASCII's, and SQLite ignores the case of no others.
+    search_text: Mapped[str] = mapped_column(default="", server_default="")
+
+    def set_tags(self, tags: Mapping[str, str], description: str) -> None:
+        self.tags, self.description = dict(tags), description
+        self.search_text = "\n".join([*(f"{key}={value}" for key, value in tags.items()), description]).casefold()
+
+    def change_tags(self, changes: TagChanges) -> None:
+        tags = {key: value for key, value in (self.tags | changes.tags).items() if value is not None}
+        if len(tags) > MOST_TAGS:
+            raise InvalidInput(Problem(f"That would make {len(tags)} tags, and the most is {MOST_TAGS}.", "tags"))
+        self.set_tags(tags, self.description if changes.description is None else changes.description)
+
+    @classmethod
+    def mentions(cls, text: str) -> ColumnElement[bool]:
+        """Whether the text is part of a tag, written as `key=value`, or of the description, in any case."""
+        return cls.search_text.contains(text.casefold(), autoescape=True)
