@@ -8,10 +8,12 @@ import { overview } from "./models/overview.js";
 import { predictionForm } from "./models/prediction.js";
 import { usage } from "./models/usage.js";
 import { promote, versions } from "./models/versions.js";
+import { monitor } from "./monitor/tab.js";
 
 const TABS = new Map([
   ["overview", ["Overview", overview]],
   ["predict", ["Predict", predictionForm]],
+  ["monitor", ["Monitor", monitor]],
   ["versions", ["Versions", versions]],
   ["use", ["Use", usage]],
 ]);

@@ -25,7 +25,8 @@ function controls() {
   };
 }
 
-function optionFields(names) {
+/** The controls of the options with these `names`, or of all. */
+export function optionFields(names) {
   const shown = Object.entries(controls()).filter(([name]) => !names || names.includes(name));
   return {
     element: h("div.fields", shown.map(([name, [control, help]]) => field(name, control, help))),

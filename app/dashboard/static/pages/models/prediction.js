@@ -62,8 +62,9 @@ function suggestions(input, id, values) {
 }
 
 async function explained(model, row) {
-  const score = (route) => send("POST", path`/v1/models/${model.id}/${route}`, { rows: [row] });
-  const [scored, explanation] = await Promise.all([score("predict"), score("explain")]);
+  const score = (route, query) => send("POST", path`/v1/models/${model.id}/${route}`, { rows: [row] }, query);
+  // A what-if row is not traffic.
+  const [scored, explanation] = await Promise.all([score("predict", { monitor: false }), score("explain")]);
   const [prediction] = scored.predictions;
   const reasons = h("div.stack");
   const output = model.output_names && select(model.output_names, { onchange: () => explain() });
