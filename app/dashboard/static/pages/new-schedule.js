@@ -4,6 +4,8 @@ import { fill, h } from "../lib/dom.js";
 import { listed } from "../lib/format.js";
 import { datasetOf } from "./jobs/dataset-of.js";
 import { suggestions } from "./jobs/schema-fields.js";
+import { onDriftFields } from "./schedules/on-drift.js";
+import { sourceField } from "./schedules/source.js";
 import { timingFields } from "./schedules/timing.js";
 
 async function scheduleForm(job) {
@@ -12,7 +14,7 @@ async function scheduleForm(job) {
     const again = h("a.button", { href: path`/jobs/new?from=${job.id}` }, "Run it again");
     return empty("This job's dataset has been deleted", "Choose another job, or run this one again on data that is still here.", again);
   }
-  const timing = timingFields();
+  const [timing, onDrift, source] = [timingFields(), onDriftFields(), await sourceField(job.model_name)];
   const name = h("input", { value: `retrain-${job.model_name}`.slice(0, 100), required: true });
   const alias = h("input", { value: "champion", required: true });
   const { loss_function: loss, eval_metric: evalMetric } = job.resolved_params;
@@ -30,6 +32,8 @@ async function scheduleForm(job) {
       const schedule = await send("POST", "/v1/schedules", {
         name: name.value,
         ...timing.read(),
+        ...onDrift.read(),
+        ...source.read(),
         keep_versions: keep.value ? keep.valueAsNumber : null,
         // The bare name, so that each run gets the dataset's latest version.
         job: { ...job.request, dataset: dataset.name, model_name: job.model_name },
@@ -50,7 +54,8 @@ async function scheduleForm(job) {
   return h(
     "form.stack",
     { onsubmit },
-    card("When", h("div.fields", timing.fields)),
+    card("When", h("div.fields", timing.fields, onDrift.fields)),
+    card("New rows", h("div.fields", source.field)),
     card("Promotion", h("p.muted", rule), h(
       "div.fields",
       field("Alias", alias, "What your application calls."),

@@ -5,6 +5,7 @@ import { count, listed, number } from "../lib/format.js";
 import { editSchedule } from "./schedules/editing.js";
 import { comparisonCard, runEntry } from "./schedules/runs.js";
 import { setAsideCard } from "./schedules/set-aside.js";
+import { sourceNote } from "./schedules/source.js";
 import { nextRun } from "./schedules/timing.js";
 
 const MOST_RUNS = 100;
@@ -20,20 +21,21 @@ function runList({ items, next }) {
   return card(next ? `The last ${MOST_RUNS} runs` : "Runs", h("ol.timeline", items.map(runEntry)));
 }
 
-function settings({ job, promotion, cron, source, keep_versions: keep }, runs) {
+function settings({ job, promotion, cron, source, on_drift: onDrift, keep_versions: keep }, runs) {
   const model = job.model_name ?? job.dataset.split("@")[0];
   // The bare name means nothing while every version is rejected.
   const newest = runs.find((run) => run.model_id)?.model_id ?? model;
   const needed = promotion.min_gain == null ? "not clearly worse" : `with a gain of at least ${number(promotion.min_gain)}`;
   const gate = `${promotion.metric ?? "The job's loss"}, ${needed} on ${count(promotion.min_rows)} rows or more`;
   return card("Settings", facts([
-    ["Trains on", [h("a", { href: path`/datasets/${job.dataset}` }, job.dataset), source && `, pulled from ${source}`]],
+    ["Trains on", [h("a", { href: path`/datasets/${job.dataset}` }, job.dataset), source && sourceNote(source)]],
     ["Target", listed(job.target)],
     ["Promotes to", h("a", { href: path`/models/${newest}?tab=versions` }, `${model}@${promotion.alias}`)],
     ["Judged by", gate],
     ["Judged on", promotion.dataset ?? job.eval_dataset ?? "Recent rows that neither model learned"],
     ["Versions kept", keep ? count(keep) : "All"],
     ["Cron", h("code", cron)],
+    ["On drift", onDrift ? `Also runs, at least ${number(onDrift.pause_hours)} h after the last run` : "Does nothing"],
     ["Options", Object.keys(job.params ?? {}).length ? h("code", JSON.stringify(job.params)) : "The defaults"],
   ]));
 }

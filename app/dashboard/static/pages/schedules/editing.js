@@ -1,7 +1,9 @@
 // Changing a schedule.
-import { getAll, path, send } from "../../lib/api.js";
-import { ask, field, problem, select } from "../../lib/components.js";
+import { path, send } from "../../lib/api.js";
+import { ask, field, problem } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
+import { onDriftFields } from "./on-drift.js";
+import { sourceField } from "./source.js";
 import { timingFields } from "./timing.js";
 
 function readOptions(text) {
@@ -15,9 +17,9 @@ function readOptions(text) {
 /** Resolves to whether it was saved. After a refusal the form comes back as it was typed. */
 export async function editSchedule(schedule) {
   const { job, promotion } = schedule;
-  const sources = new Set([schedule.source, ...(await getAll("/v1/sources")).map((each) => each.name)].filter(Boolean));
   const timing = timingFields(schedule);
-  const source = select([["", "None: the latest upload"], ...sources], { value: schedule.source ?? "" });
+  const onDrift = onDriftFields(schedule.on_drift);
+  const source = await sourceField(job.model_name ?? job.dataset.split("@")[0], schedule.source);
   const options = h("input", { value: JSON.stringify(job.params ?? {}) });
   const alias = h("input", { value: promotion.alias, required: true });
   const metric = h("input", { value: promotion.metric, placeholder: "The job's loss" });
@@ -28,7 +30,8 @@ export async function editSchedule(schedule) {
   const fields = h(
     "div.fields",
     timing.fields,
-    field("Source", source),
+    onDrift.fields,
+    source.field,
     field("Training options", options, "As JSON."),
     field("Alias", alias),
     field("Judge by", metric),
@@ -45,7 +48,8 @@ export async function editSchedule(schedule) {
       const edited = options.value !== JSON.stringify(job.params ?? {});
       await send("PATCH", path`/v1/schedules/${schedule.id}`, {
         ...timing.read(),
-        source: source.value || null,
+        ...onDrift.read(),
+        ...source.read(),
         keep_versions: keep.value ? keep.valueAsNumber : null,
         job: edited ? { params: readOptions(options.value) } : {},
         promotion: {

@@ -40,6 +40,11 @@ export function comparisonCard(runs) {
   );
 }
 
+function cause(run) {
+  if (run.drifting_since) return ["on drift that began ", when(run.drifting_since)];
+  return run.scheduled_for ? "on schedule" : "by request";
+}
+
 export function runEntry(run) {
   const scored = (label, id, score) => id && h("a", { href: path`/models/${id}` }, score == null ? label : `${label} ${number(score, 4)}`);
   const links = h(
@@ -48,7 +53,7 @@ export function runEntry(run) {
     scored("Champion", run.champion_id, run.champion_score),
     run.job_id && h("a", { href: path`/jobs/${run.job_id}` }, "Job"),
   );
-  const origin = h("span.muted", when(run.created_at), run.scheduled_for ? " · on schedule" : " · by request");
+  const origin = h("span.muted", when(run.created_at), " · ", cause(run));
   const waiting = run.job_id ? "Training the challenger, then judging it." : "Getting the data ready.";
   return h("li", h("div.heading", h("div.actions", badge(run.outcome), origin), links), h("p", prose(run.reason ?? waiting)), warnings(run.warnings));
 }
