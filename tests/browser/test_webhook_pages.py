@@ -26,10 +26,13 @@ def test_a_webhook_is_made_shows_its_deliveries_and_is_deleted(page, api, receiv
     page.get_by_role("link", name="Webhooks").click()
     page.get_by_role("button", name="New webhook").click()
     page.get_by_label("URL").fill(f"http://{receiver.host}/")
+    for event in ("job.cancelled", "drift.started"):
+        page.get_by_label(event).check()
     page.get_by_role("button", name="Create").click()
     expect(page.get_by_role("dialog")).to_contain_text("whsec_")
     api.post(f"/v1/jobs/{api.submit(api.upload(churn_csv()))['id']}/cancel").raise_for_status()
     page.get_by_role("button", name="Close").click()
+    expect(page.get_by_role("cell", name="job.cancelled, drift.started", exact=True)).to_be_visible()
     page.get_by_role("link", name=receiver.host).click()
     expect(page.get_by_role("cell", name="job.cancelled")).to_be_visible()
     page.get_by_role("button", name="Delete").click()

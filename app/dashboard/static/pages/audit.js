@@ -2,10 +2,13 @@ import { card, empty, heading, page, pagedTable, query } from "../lib/components
 import { h } from "../lib/dom.js";
 import { when } from "../lib/format.js";
 
+// The other actions' names read as they are.
+const WORDS = { "monitor.changed": "monitor settings changed", "monitor.deleted": "traffic log deleted", "labels.added": "labels uploaded" };
+
 const COLUMNS = [
   { title: "When", cell: (entry) => when(entry.created_at) },
   { title: "Who", cell: (entry) => h("span", { title: entry.actor_id }, entry.actor) },
-  { title: "Action", cell: (entry) => entry.action.replace(".", " ") },
+  { title: "Action", cell: (entry) => WORDS[entry.action] ?? entry.action.replace(".", " ") },
   { title: "Subject", cell: (entry) => h("code", { title: entry.subject_id }, entry.subject) },
 ];
 

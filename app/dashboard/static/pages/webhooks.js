@@ -7,10 +7,13 @@ const TONES = { delivered: "good", pending: "busy", failed: "bad" };
 
 async function add() {
   const url = h("input", { type: "url", required: true, placeholder: "https://" });
-  const events = h("input", { placeholder: "All" });
-  const fields = [field("URL", url, "On a host that the operator allows."), field("Events", events, "As in: run.promoted, job.failed")];
+  const { components: { schemas } } = await get("/openapi.json");
+  const boxes = schemas.WebhookCreate.properties.events.items.enum.map((value) => h("input", { type: "checkbox", value }));
+  const events = h("fieldset.event-choice", h("legend", "Events (all, if none is ticked)"), boxes.map((box) => h("label", box, ` ${box.value}`)));
+  const fields = [field("URL", url, "On a host that the operator allows."), events];
   if (!(await ask("New webhook", fields, "Create"))) return;
-  const { secret } = await send("POST", "/v1/webhooks", { url: url.value, events: events.value.match(/[^\s,]+/g) ?? undefined });
+  const ticked = boxes.filter((box) => box.checked).map((box) => box.value);
+  const { secret } = await send("POST", "/v1/webhooks", { url: url.value, events: ticked.length ? ticked : undefined });
   await ask("Its secret", [h("p", "It signs every message, and is shown only now."), snippet(secret)]);
   location.reload();
 }
@@ -29,7 +32,7 @@ async function webhookList() {
   ];
   const none = empty("No webhooks yet", "The operator first names the receiver's host in BOOSTYARD_WEBHOOK_HOSTS.");
   return [
-    heading("Webhooks", "A signed message when a job or a run ends.", action("New webhook", add, "primary")),
+    heading("Webhooks", "A signed message when a job, a study or a run ends, and when a served model drifts or gets worse.", action("New webhook", add, "primary")),
     card(null, await pagedTable("/v1/webhooks", {}, columns, none)),
   ];
 }
