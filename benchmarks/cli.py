@@ -16,6 +16,7 @@ BENCHMARKS = {
     "busy": "the default thread count beside one thread, while other processes want the cores",
     "classes": "what ten times the classes cost, and a categorical column beside them",
     "host-logic": "the share of a tree that is spent between its kernels",
+    "host-time": "what a tree on the GPU costs the host, by real CuPy over the emulator",
     "bandwidth": "the histogram kernel beside this machine's memory bandwidth",
     "overhead": "a job in the service beside the same training in the engine",
     "latency": "a 10-tree job on 20,000 rows, from submission to success",
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "sharding": "one process beside shards and XGBoost on a Dask cluster, and what travels for each tree",
     "tuning": "test error after tuning in the service, beside that of the defaults",
     "retraining": "weeks replayed through a schedule, beside CatBoost retrained on every row with no gate",
+    "monitoring": "false alarms and rows to detection on real tables, flights replayed by date, and the overhead",
     "feature-evaluation": "verdicts on planted columns, and the cost of continuations beside retraining for each set",
 }
 

@@ -9,6 +9,7 @@ A shard's rows are its learn rows, then its eval rows. K is the number of output
 
 from typing import Literal, Protocol
 
+from gpu_core.backends.contracts.columns import ColumnKernels
 from gpu_core.backends.contracts.ctrs import CtrKernels
 from gpu_core.backends.contracts.leaves import LeafEstimationKernels, LeafIndexKernels
 from gpu_core.backends.contracts.memory import DeviceMemory
@@ -17,17 +18,20 @@ from gpu_core.backends.contracts.raw_scores import RawScoreKernels
 from gpu_core.backends.contracts.recording import Recording
 from gpu_core.backends.contracts.sampling import SamplingKernels
 from gpu_core.backends.contracts.search import NonSymmetricSearchKernels, ObliviousSearchKernels
+from gpu_core.backends.contracts.sorted_sums import SortedSumKernels
 
 
 class Backend(
     DeviceMemory,
     Recording,
+    ColumnKernels,
     SamplingKernels,
     ObliviousSearchKernels,
     NonSymmetricSearchKernels,
     LeafIndexKernels,
     LeafEstimationKernels,
     RawScoreKernels,
+    SortedSumKernels,
     RankingKernels,
     CtrKernels,
     Protocol,

@@ -50,6 +50,7 @@ class LevelScorer:
         self._winners = self._backend.upload(np.tile([-np.inf, 0.0, 0.0], (len(table.kinds), 1)))
         self._selection = SelectionRule(table.one_hot, table.penalties, table.weights, table.rsm_names, options.rsm)
         self._size_penalty = SizePenalty(self._backend, table, options.model_size_reg)
+        self._host_winners: Floats | None = None
         self._splits: list[list[int]] = []  # of the last tree
         self._columns.weigh(data.feature_weights)
 
@@ -63,6 +64,7 @@ class LevelScorer:
             if (own := self._sums.scored_part(batch)).size:
                 winners = self._winners[own.first : own.first + own.size]
                 self._backend.choose_splits(terms, own.columns, rule, level, winners)
+        self._host_winners = self._columns.end_level(self._winners)
 
     def select(self, level: int, permutation: int | None, sampling: Sampling) -> None:
         """Choose the level's split under `rsm`, `model_size_reg` and the feature weights, and divide the sample.
@@ -75,7 +77,10 @@ class LevelScorer:
             findings = merged(self._peers.all_gather(own))
             winners, columns.table.key_counts[:] = self._backend.upload(findings.winners), findings.key_counts
         self._size_penalty.update(columns.host_splits[:level])
-        self._backend.select_split(winners, self._selection, sampling, columns.splits, level)
+        if winners is self._winners and self._host_winners is not None:
+            columns.select_on_host(self._host_winners, self._selection, sampling, level)
+        else:
+            self._backend.select_split(winners, self._selection, sampling, columns.splits, level)
         self._sums.take_split(level, permutation)
 
     def candidates(self, splits: Ints) -> list[Candidate]:

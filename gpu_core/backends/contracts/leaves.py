@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.raw_scores import RawScores, RowLoss
 
+# Leaves may be allowed far more steps than they need, so after so many a GPU's host checks whether all have settled.
+MOST_UNSEEN_STEPS = 16
+
 
 class StepMethod(IntEnum):
     """The formula of a step. G, H and W are a leaf's sums of gradients, curvatures and weights."""
@@ -99,6 +102,13 @@ class LeafIndexKernels(Protocol):
 
     def gather_leaves(self, leaves: Array, rows: Array, gathered: Array) -> None:
         """`gathered[i] = leaves[rows[i]]`, for uint32 `rows`."""
+
+    def drop_redundant_split(self, weights: Array, leaves: Array) -> NDArray[np.int32]:
+        """End an oblivious tree at the first level that leaves a split dividing no node, and drop that split.
+
+        `weights` [2^depth] are those of `weigh_leaves`. The bits of the levels that go are cleared in all `leaves`.
+        Returns the number of levels up to that end and the dropped one's number, or else the depth and -1.
+        """
 
 
 class LeafEstimationKernels(Protocol):

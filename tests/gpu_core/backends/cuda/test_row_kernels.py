@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from gpu_core.backends.constants import MOST_COUPLED_CLASSES, LossKind, MeasureKind, leaf_terms
 from gpu_core.backends.contracts.leaves import LeafScales, RadixDigit, StepMethod, StepRule
 from gpu_core.backends.contracts.raw_scores import MeasureSum, RawScores, RowLoss, Span
+from gpu_core.backends.cpu.backend import CpuBackend
+from gpu_core.backends.cuda.backend import CudaBackend
 from gpu_core.backends.cuda.device import Device
 from gpu_core.backends.interface import Backend
 from tests.gpu_core.backends.cuda.comparison import assert_same_bits
@@ -145,6 +147,28 @@ def test_every_step_of_leaf_estimation_equals_numba(
     assert_same_bits(device, steps)
 
 
+@pytest.mark.parametrize("classes", [2, 32, 33, MOST_COUPLED_CLASSES])
+def test_a_newton_step_of_many_classes_solves_its_system_as_numba_does(device: Device, classes: int) -> None:
+    def steps(backend: Backend, random: Generator) -> Outputs:
+        raw_scores, unit = random_scores(backend, random, LossKind.SOFTMAX, classes, 3), 2.0**-30
+        loss, scales = row_loss(LossKind.SOFTMAX, classes), LeafScales(1 / unit, 1 / unit, 1 / unit, limit=2.0**45)
+        # The last score set has three rows and next to no damping, so its Hessians are singular.
+        rule = StepRule(int(StepMethod.NEWTON), np.full(classes, unit), unit, np.array([3.0, 0.01, 1e-20]), 1e-9, 1e-5)
+        state = backend.start_leaf_state((len(SPANS), 3, classes), leaf_terms(loss.kind, classes), None, 1.0)
+        for taken in range(3):
+            backend.sum_trial(loss, raw_scores, SPANS, state, scales)
+            backend.step_leaves(state, rule, taken > 0, True)
+            sums, direction, trial = backend.download_together(state.sums, state.direction, state.trial)
+            yield from (sums, direction, trial)
+        for terms, step in zip(sums[0] * unit, direction[0], strict=True):
+            lower = np.zeros((classes, classes))
+            lower[np.tril_indices(classes)] = terms[1 + classes :]
+            damped = lower + np.tril(lower, -1).T + 3.0 * np.eye(classes)
+            assert step == pytest.approx(np.linalg.solve(damped, terms[1 : 1 + classes]))
+
+    assert_same_bits(device, steps)
+
+
 @pytest.mark.parametrize("relative", [(False, False), (True, False), (False, True)])
 @pytest.mark.parametrize(("leaf_count", "bits"), [(1, 8), (64, 8), (2048, 4)])
 def test_residual_counts_equal_numba(device: Device, leaf_count: int, bits: int, relative: tuple) -> None:
@@ -158,3 +182,13 @@ def test_residual_counts_equal_numba(device: Device, leaf_count: int, bits: int,
             prefixes = (prefixes << bits | counts.argmax(axis=-1)).astype(np.uint32)
 
     assert_same_bits(device, steps)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 513, 4097])
+@pytest.mark.parametrize(("count", "groups", "width"), [(1, 1, 4), (28, 1, 28), (33, 2, 20), (64, 2, 32)])
+def test_grouped_columns_are_numpys_transpose(device: Device, count: int, groups: int, width: int, rows: int) -> None:
+    bins = np.random.default_rng(0).integers(256, size=(count, rows + 3), dtype=np.uint8)  # with three eval rows
+    padded = np.pad(bins[:, :rows], [(0, groups * width - count), (0, 0)])
+    for backend in (CpuBackend(), CudaBackend(device)):
+        grouped = backend.group_columns([backend.upload(column) for column in bins], (groups, rows, width))
+        assert np.array_equal(backend.download(grouped), padded.reshape(groups, width, rows).transpose(0, 2, 1))
