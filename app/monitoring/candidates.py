@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.core.context import Context
-from app.core.errors import NotFound
 from app.core.storage import Storage
 from app.jobs.stored import per_row
 from app.models import service as models
@@ -30,9 +29,7 @@ def compare(context: Context, name: str, reference: str, window: Window) -> Cand
     version, model = models.load(context, reference)
     with context.database.read() as session:
         monitor = monitors.find(session, name)
-        served, labelled = (window.files(session, monitor.id, kind) for kind in ("served", "labelled"))
-    if not served:
-        raise NotFound(f"No rows of {name} are logged in that time. PUT /v1/models/{name}/monitor turns the log on.")
+        served, labelled = window.served_files(session, monitor), window.files(session, monitor.id, "labelled")
     outputs, warnings = log.outputs_digest(model), list[str]()
     if others := sorted({file.version for file in served if file.outputs != outputs}):
         message = f"The candidate does not predict the same classes or targets as version {others[0]}"

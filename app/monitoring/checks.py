@@ -125,7 +125,7 @@ def _judge_quality(context: Context, monitor: Monitor, moment: datetime) -> None
     files = [
         file for file in files if file.version == version.version and file.last_at > files[-1].last_at - _LONGEST_WINDOW
     ]
-    metric, holdout = quality.judging_metric(model), reference_of(context, version, model).holdout
+    metric, holdout = quality.judging_metric(model), reference_of(context, version).holdout
     labelled = labels.judged(model, labels.rows_to_judge(context.storage, files, model), [])
     if metric is None or labelled is None or (is_worse := quality.is_clearly_worse(labelled, metric, holdout)) is None:
         return
@@ -189,7 +189,7 @@ def _drift_of(context: Context, version: ModelVersion, hours: Sequence[TrafficHo
     A breakage need only show in the last few hundred rows, however many sound ones came before them.
     """
     model = context.shared(ModelCache).get(version.id)
-    test, last = DriftTest(model, reference_of(context, version, model).training), hours[0]
+    test, last = DriftTest(model, reference_of(context, version).training), hours[0]
     hour, day = _window(hours, timedelta(hours=1)), _window(hours, timedelta(days=1))
     assert last.counts is not None
     unchecked = last.counts - (0 if last.checked is None else last.checked)

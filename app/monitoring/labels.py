@@ -42,7 +42,7 @@ from gpu_core.api.tables import (
     open_in_memory,
     open_table,
 )
-from gpu_core.errors import InvalidInput
+from gpu_core.errors import InvalidInput, Problem
 
 MATCH_DELAY = timedelta(seconds=FLUSH_SECONDS + 1)
 
@@ -56,15 +56,13 @@ def receive(
     """Check and store the labels of a table's file or of a JSON body, to be matched soon."""
     with context.database.read() as session:
         id_column = monitors.find(session, name).id_column
-        versions = monitors.versions(session, name)
+        model_id = monitors.newest(session, name).id
     if id_column is None:
         setting = '{"log": true, "id_column": "…"}'
         raise Conflict(
             f"Labels find their rows by an id, and {name} has none. PUT {setting} to /v1/models/{name}/monitor."
         )
-    labels, warnings = _read(
-        context, source, reading, id_column, context.shared(ModelCache).get(versions[max(versions)].id)
-    )
+    labels, warnings = _read(context, source, reading, id_column, context.shared(ModelCache).get(model_id))
     with context.database.write() as session:
         moment = datetime.now(UTC)  # By the clock that times the rows.
         upload = LabelUpload(id=new_id("lbl"), created_at=moment, id_column=id_column, labels=len(labels))
@@ -93,8 +91,8 @@ def with_matches(context: Context, received: LabelsRead) -> LabelsRead:
     warnings = list(received.warnings)
     if not upload.matched:
         warnings.append(
-            f"No logged row has any of these ids. The log must be on while rows are served, and requests must send "
-            f"{upload.id_column!r}."
+            f"No logged row from before {upload.served_before:%Y-%m-%d %H:%M:%S} UTC has any of these ids. The log "
+            f"must be on while rows are served, and requests must send {upload.id_column!r}."
         )
     counts = {"matched": upload.matched, "unmatched": upload.labels - upload.matched}
     return received.model_copy(update={**counts, "warnings": warnings})
@@ -105,8 +103,6 @@ def _read(
 ) -> tuple[pa.Table, list[str]]:
     """The ids and the targets of the rows that have both, and warnings."""
     types: dict[str, SettableType] = dict.fromkeys(model.targets, "categorical" if model.classes else "numeric")
-    if id_column in types:
-        raise Conflict(f"The monitor's `id_column` is {id_column!r}, which is the model's target. Choose another.")
     types[id_column] = "categorical"
     with _opened(context, source, reading, types) as table:
         if absent := [name for name in types if name not in match_names(types, table.names)]:
@@ -116,6 +112,9 @@ def _read(
     targets = {name: _texts(typed[name]) if model.classes else typed[name].cast(pa.float64()) for name in model.targets}
     labels = pa.table({_ID: _texts(typed[id_column]), **targets})
     found = read_labelled(replace(model, group_id=None), labels)
+    if len(labels) and not len(found.rows) and model.classes:
+        known = f"The model's labels are {', '.join(map(repr, model.classes)):.300}."
+        raise InvalidInput(Problem(" ".join((*found.warnings, known)), column=model.targets[0]))
     found.require_rows(model)
     usable = np.all([~labels[name].is_null(nan_is_null=True).to_numpy() for name in labels.column_names], axis=0)
     warnings = [*conversion.warnings(), *found.warnings]

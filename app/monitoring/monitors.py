@@ -10,10 +10,11 @@ from app.core.context import Context
 from app.core.database import now
 from app.core.errors import NotFound
 from app.core.names import new_id
-from app.core.versions import lock_name, newest_version
+from app.core.versions import lock_name, newest_version, resolve
 from app.models.tables import ModelVersion
 from app.monitoring.schemas import MonitorSettings
 from app.monitoring.tables import KEEP_DAYS, Monitor
+from gpu_core.errors import InvalidInput, Problem
 
 
 def find(session: Session, name: str) -> Monitor:
@@ -30,6 +31,11 @@ def versions(session: Session, name: str) -> dict[int, ModelVersion]:
     return {version.version: version for version in session.scalars(named)}
 
 
+def newest(session: Session, name: str) -> ModelVersion:
+    """The name's highest version, whatever its gate decided."""
+    return resolve(session, ModelVersion, f"{name}@{newest_version(session, ModelVersion, name)}")
+
+
 def locked(session: Session, name: str) -> Monitor:
     """The name's monitor, stored if it is new. Other writers wait until the transaction ends."""
     lock_name(session, ModelVersion, name)
@@ -42,6 +48,9 @@ def locked(session: Session, name: str) -> Monitor:
 def configure(context: Context, name: str, settings: MonitorSettings) -> MonitorSettings:
     with context.database.write(urgent=True) as session:
         monitor, moment = locked(session, name), datetime.now(UTC)  # By the clock that times the rows.
+        target = newest(session, name).details["target"]
+        if settings.id_column in ([target] if isinstance(target, str) else target):
+            raise InvalidInput(Problem(f"{settings.id_column!r} is the model's target, not an id.", "id_column"))
         monitor.logged_since = (monitor.logged_since or moment) if settings.log else None
         monitor.id_column, monitor.keep_days = settings.id_column, settings.keep_days
         monitor.check_by(moment)

@@ -18,6 +18,7 @@ from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from app.jobs.stored import attempt_folder, read_all_eval_predictions
 from app.jobs.tables import Job
+from app.models.cache import ModelCache
 from app.models.tables import ModelVersion
 from app.monitoring import quality
 from app.monitoring.drift import DriftTest, Training
@@ -43,12 +44,13 @@ class Reference(BaseModel):
     holdout: Holdout
 
 
-def reference_of(context: Context, version: ModelVersion, model: Model) -> Reference:
+def reference_of(context: Context, version: ModelVersion) -> Reference:
     with context.database.read() as session:
         if stored := session.get(StoredReference, version.id):
             return Reference.model_validate(stored.content)
         job = session.get(Job, version.job_id) if version.job_id else None
         dataset = session.get(Dataset, version.dataset_id) if version.dataset_id else None
+    model = context.shared(ModelCache).get(version.id)
     if dataset is None:
         training = Training(importance=model.importance(), always_moves=_moving_columns(model, None, in_time=False))
     else:

@@ -22,9 +22,10 @@ from app.monitoring import labels, log, monitors, quality
 from app.monitoring.drift import DriftTest
 from app.monitoring.reference import reference_of
 from app.monitoring.schemas import Metrics, MonitorRead, Period, VersionTraffic
-from app.monitoring.tables import LabelUpload, LogFile, LogKind, TrafficHour, start_of_hour, total
+from app.monitoring.tables import LabelUpload, LogFile, LogKind, Monitor, TrafficHour, start_of_hour, total
 from gpu_core import Model
 from gpu_core.api.options import read_metric
+from gpu_core.api.tables import match_names
 from gpu_core.errors import InvalidInput, Problem
 
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
@@ -57,6 +58,13 @@ class Window:
     def files(self, session: Session, monitor_id: str, kind: LogKind) -> list[LogFile]:
         return log.files_of(session, monitor_id, kind, LogFile.last_at >= self.since, LogFile.first_at < self.until)
 
+    def served_files(self, session: Session, monitor: Monitor) -> list[LogFile]:
+        """Raises NotFound if there are none."""
+        if files := self.files(session, monitor.id, "served"):
+            return files
+        advice = "Widen the window." if monitor.logged_since else "Its log is off."
+        raise NotFound(f"No rows of {monitor.name} were logged in that time. {advice}")
+
     def select(self, rows: pa.Table) -> pa.Table:
         return rows.filter((pc.field(log.TIME) >= self.since) & (pc.field(log.TIME) < self.until))
 
@@ -73,7 +81,9 @@ def report(context: Context, name: str, window: Window, chosen: int | None) -> M
         hours = session.scalars(select(TrafficHour).where(*ours).order_by(TrafficHour.hour, TrafficHour.rows)).all()
         if chosen is not None and chosen not in versions:
             raise NotFound(f"There is no model {name}@{chosen}; GET /v1/models?name={name} lists its versions.")
-        number = chosen or next((hour.version for hour in reversed(hours) if hour.version in versions), None)
+        serving = [hour.version for hour in reversed(hours) if hour.version in versions]
+        alarmed = monitor.drift["version"] if monitor.drift else None
+        number = chosen or (alarmed if alarmed in serving else next(iter(serving), None))
         own = select(TrafficHour).where(*ours, TrafficHour.version == number, TrafficHour.counts.is_not(None))
         counted = session.scalars(own.options(undefer(TrafficHour.counts))).all()
         counts = total(counted) if counted else None
@@ -101,13 +111,19 @@ def report(context: Context, name: str, window: Window, chosen: int | None) -> M
     model = context.shared(ModelCache).get(version.id)
     fields |= {"score": None, "columns": [], "holdout_metrics": {}}
     if number:
-        reference = reference_of(context, version, model)
+        reference = reference_of(context, version)
         fields["holdout_metrics"] = reference.holdout.metrics
         if counts is not None:
             test = DriftTest(model, reference.training)
             fields |= {"score": test.score(counts), "columns": test.columns(counts)}
         if reference.training.counts is None:
             warnings.append(_NO_TRAINING_ROWS.format(number))
+    if (
+        served
+        and monitor.id_column
+        and not match_names([monitor.id_column], log.schema_of(context.storage, served[-1]).names)
+    ):
+        warnings.append(f"The latest logged rows have no column {monitor.id_column!r}, so no label can find them.")
     fields["logged_rows"] = sum(_rows_within(context.storage, file, window) for file in served)
     fields["estimated_metrics"] = _estimate(
         context.storage, [file for file in served if file.version == number], window, model
@@ -153,7 +169,7 @@ def _quality(
         times.append(rows[log.TIME].to_numpy())
         outputs = own_files[0].outputs if own_files else None
         labelled = labels.judged(own, rows, warnings) if outputs == log.outputs_digest(own) else None
-        promised = reference_of(context, version, own).holdout.metrics if version and own_files else {}
+        promised = reference_of(context, version).holdout.metrics if version else {}
         by_version.append(
             VersionTraffic(
                 version=number,
@@ -199,9 +215,7 @@ def _quality(
 def logged_rows(context: Context, name: str, window: Window) -> IO[bytes]:
     """The rows that were logged in the window, as a Parquet file. The caller closes it."""
     with context.database.read() as session:
-        files = window.files(session, monitors.find(session, name).id, "served")
-    if not files:
-        raise NotFound(f"No rows of {name} are logged in that time. PUT /v1/models/{name}/monitor turns the log on.")
+        files = window.served_files(session, monitors.find(session, name))
     schema, result = log.joint_schema(log.schema_of(context.storage, file) for file in files), spool()
     with pq.ParquetWriter(result, schema.append(pa.field(log.VERSION, pa.int64()))) as writer:
         for file in files:

@@ -26,7 +26,7 @@ class MonitorUpdate(MonitorSettings, RequestBody):
 
 
 class LabelsRequest(RequestBody):
-    rows: list[dict[str, Any]] = Field(description="Each has the id column and the target.")
+    rows: list[dict[str, Any]] = Field(min_length=1, description="Each has the id column and the target.")
 
 
 class LabelsRead(BaseModel):

@@ -5,16 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from sqlalchemy.orm import Session
 
 from app.core.context import Context
 from app.core.errors import Conflict
 from app.datasets import creation
 from app.datasets import service as datasets
-from app.datasets.stored import open_dataset
+from app.datasets.stored import StoredTable, open_dataset
 from app.datasets.tables import Dataset
+from app.models.outputs import as_text
 from app.monitoring import labels, log, monitors
 from app.monitoring.tables import TakenLabels
+from gpu_core.api.scoring import booleans_as_digits
 from gpu_core.api.tables import match_names
 from gpu_core.errors import InvalidInput, Problem
 
@@ -40,7 +43,7 @@ def append_labelled(context: Context, name: str, dataset_name: str, required: Co
     if not tables:
         return dataset
     with open_dataset(context.storage, dataset.id) as stored:
-        rows = _as_in_dataset(log.joined(tables), stored.schema)
+        rows = _as_in_dataset(log.joined(tables), stored)
     warnings = []
     for column in filter(rows.column_names.__contains__, required):
         if rows[column].null_count == len(rows):
@@ -61,15 +64,18 @@ def append_labelled(context: Context, name: str, dataset_name: str, required: Co
     return creation.append_rows(context, dataset_name, replace(log.opened(rows), warnings=warnings), note_taken)
 
 
-def _as_in_dataset(rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The dataset's columns. Whole numbers, booleans and dates get their types back, where that changes no value."""
-    found, columns = match_names(schema.names, rows.column_names), {}
-    for field in schema:
-        columns[field.name] = values = (
-            rows[found[field.name]] if field.name in found else pa.nulls(len(rows), field.type)
-        )
-        if values.type != pa.string() and field.type != pa.string():
+def _as_in_dataset(rows: pa.Table, dataset: StoredTable) -> pa.Table:
+    """The dataset's columns, in its types and words wherever that changes no value."""
+    found, columns = match_names(dataset.schema.names, rows.column_names), {}
+    yes_no_columns = dataset.spellings().yes_no_columns
+    for name, kind in zip(dataset.schema.names, dataset.schema.types, strict=True):
+        columns[name] = values = rows[found[name]] if name in found else pa.chunked_array([pa.nulls(len(rows), kind)])
+        if name in yes_no_columns and kind == pa.string():  # A model reads it as 1 and 0.
+            words = pa.chunked_array([dataset.column(name).unique()])
+            digits = booleans_as_digits(as_text(values))
+            columns[name] = pc.coalesce(words.take(pc.index_in(digits, booleans_as_digits(words))), as_text(values))
+        elif pa.string() not in (values.type, kind):
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-                if (cast := values.cast(field.type)).cast(values.type) == values:
-                    columns[field.name] = cast
+                if (cast := values.cast(kind)).cast(values.type) == values:
+                    columns[name] = cast
     return pa.table(columns)

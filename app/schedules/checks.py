@@ -42,6 +42,9 @@ def check_schedule(context: Context, request: ScheduleCreate) -> list[str]:
         raise InvalidInput(*problems, *error.problems) from None
     if problems:
         raise InvalidInput(*problems)
+    served, name = training_data.model_name(request.source or ""), job.model_name or job.dataset
+    if served and served != name:
+        warnings.append(f"The job's models are named {name}, so they do not replace {served}. Set `job.model_name`.")
     if is_exact(job.dataset):
         warnings.append(f"{job.dataset} is one version, which never changes. Give a name to follow its latest version.")
     return warnings
@@ -78,9 +81,10 @@ def _source_problems(context: Context, request: ScheduleCreate) -> list[Problem]
     problems = []
     if (served := training_data.model_name(request.source)) is not None:
         with context.database.read() as session:
-            has_ids = is_valid_name(served) and session.scalar(select(Monitor.id_column).filter_by(name=served))
+            logged = select(Monitor.id_column).filter_by(name=served).where(Monitor.logged_since.is_not(None))
+            has_ids = is_valid_name(served) and session.scalar(logged)
         if not has_ids:
-            advice = f"First PUT its `log` and `id_column` to /v1/models/{served}/monitor."
+            advice = "First turn its monitor's log on, with an id column."
             problems.append(Problem(f"No model named {served!r} takes labels. {advice}", "source"))
     elif request.source not in (sources := sorted(known(context.settings))):
         advice = suggest(request.source, sources) or f" The operator has configured: {', '.join(sources) or 'none'}."

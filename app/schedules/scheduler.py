@@ -23,6 +23,7 @@ from app.core.periodic import every
 from app.core.storage import StorageError
 from app.core.versions import find
 from app.datasets.tables import Dataset
+from app.monitoring import training_data
 from app.monitoring.tables import Monitor
 from app.schedules import runs
 from app.schedules.promotion import apply_gate
@@ -127,7 +128,9 @@ def _unanswered_drift(session: Session, schedule: Schedule) -> datetime | None:
     run that finds no new rows is skipped.
     """
     dataset = find(session, Dataset, schedule.job["dataset"])
-    name = schedule.job.get("model_name") or (dataset and dataset.name)
+    name = (
+        training_data.model_name(schedule.source or "") or schedule.job.get("model_name") or (dataset and dataset.name)
+    )
     since = session.scalar(select(Monitor.drifting_since).filter_by(name=name))
     if since is None or schedule.on_drift is None or schedule.paused:
         return None

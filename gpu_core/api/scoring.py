@@ -7,6 +7,7 @@ from gpu_core.explain.metrics import applicable_metrics, best_constant, metric_v
 from gpu_core.exports.formats import EXPORTS
 from gpu_core.exports.inputs import ExpectedInput
 from gpu_core.features.categories import CategoryColumn, LevelMatcher, Levels
+from gpu_core.features.raw_values import booleans_as_digits
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.scorer import Inputs
@@ -30,6 +31,7 @@ __all__ = [
     "Levels",
     "applicable_metrics",
     "best_constant",
+    "booleans_as_digits",
     "evaluate",
     "loss_change",
     "metric_value",

@@ -21,7 +21,7 @@ from app.schedules.tables import Run
 from app.webhooks.tables import Delivery, Webhook
 from tests.support.deployment import expect, new_name
 from tests.support.stepped_service import age_removals, stepped_service
-from tests.support.weeks import add_schedule, customers
+from tests.support.weeks import PARAMS, add_schedule, customers
 
 LOG = {"log": True, "id_column": "customer"}
 EVENTS = ["drift.started", "drift.ended", "quality.degraded", "quality.recovered"]
@@ -36,12 +36,12 @@ def service(settings, tmp_path_factory):
 
 
 class Served:
-    """A model of churn, and the requests about it."""
+    """A dataset, and the requests about the models that share its name."""
 
-    def __init__(self, service):
+    def __init__(self, service, content):
         self.service, self.api = service, service.api
-        self.name = self.api.upload(customers(0, 1500), name=new_name())["name"]
-        self.model, self.path = service.train_by_hand(self.name), f"/v1/models/{self.name}"
+        self.name = self.api.upload(content, name=new_name())["name"]
+        self.path = f"/v1/models/{self.name}"
 
     def configure(self, **settings):
         return expect(200, self.api.put(f"{self.path}/monitor", json=settings))
@@ -89,7 +89,9 @@ class Served:
 
 @pytest.fixture
 def served(service):
-    return Served(service)
+    served = Served(service, customers(0, 1500))
+    served.model = service.train_by_hand(served.name)
+    return served
 
 
 def frame(start, stop, labels="true"):
@@ -325,3 +327,40 @@ def test_a_long_request_is_logged_whole_from_the_disk(served, monkeypatch):
     monkeypatch.setattr("app.models.scoring._LONGEST_BATCH", 50)
     served.predict(customers(0, 500))
     assert served.logged().customer.tolist() == list(map(str, range(500))) and len(served.files()) > 2
+
+
+def test_labelled_rows_of_every_type_join_a_dataset_as_they_were_and_are_recognised_there(service):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "married": random.choice(["Yes", "No"], 900),
+            "member": random.random(900) < 0.5,
+            "code": random.choice(["007", "7", "NA", ""], 900),
+            "floor": random.integers(0, 5, 900),
+            "joined": (np.datetime64("2024-01-01") + random.integers(0, 300, 900)).astype(str),
+            "price": random.normal(size=900).round(6),
+        }
+    )
+    table["churned"] = (table.price + (table.married == "Yes") + random.normal(size=900) / 2) > 0.5
+    served = Served(service, table[:600].to_csv(index=False))
+    name, params = served.name, PARAMS | {"cat_features": ["floor"]}
+    job = {"id_column": None, "params": params}
+    service.api.submit({"id": name}, params=params)
+    service.supervisor.run_queued_jobs()
+    served.configure(log=True, id_column="request")
+    sent = table.assign(request=table.index)
+    served.predict(sent[600:750].drop(columns="churned"))
+    served.predict(sent[750:].drop(columns="churned").to_csv(index=False))
+    served.label(sent[600:][["request", "churned"]].to_csv(index=False))
+    run = service.run(add_schedule(service.api, name, job, source=f"traffic:{name}"))
+    dataset = expect(200, service.api.get(f"/v1/datasets/{run['dataset_id']}"))
+    assert dataset["digest"] == service.api.upload(table.to_csv(index=False))["digest"]
+    compared = expect(200, service.api.get(f"{served.path}/monitor/compare", params={"model": run["model_id"]}))
+    assert (compared["rows"], compared["training_rows"]) == (300, 300)
+
+
+def test_an_id_column_that_cannot_work_is_refused_or_pointed_out(served):
+    assert "target" in expect(422, served.api.put(f"{served.path}/monitor", json={"id_column": "churned"}))["detail"]
+    served.configure(log=True, id_column="custmer")
+    served.predict(requests(0, 5))
+    assert "'custmer'" in served.report()["warnings"][0]
