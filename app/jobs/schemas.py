@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.core.actors import ActorName
 from app.core.paging import Page
+from app.core.tags import TagsRead
 from app.jobs.tables import Status
 from app.models.schemas import Score
 from boostyard.pipeline.devices import Device
@@ -48,7 +49,7 @@ class JobError(BaseModel):
     message: str
 
 
-class JobRead(BaseModel):
+class JobRead(TagsRead):
     id: str
     status: Status
     attempt: int = Field(description="How many times a worker has started the job.")

@@ -11,6 +11,7 @@ from app.core.audit import Attributed
 from app.core.database import Base, Finishable, Resource, now
 from app.core.idempotency import Idempotent
 from app.core.leases import Lease
+from app.core.tags import Tagged
 from boostyard.pipeline.devices import Device
 from boostyard.pipeline.names import derived_id
 from gpu_core.api.planning import MEMBER_COUNTS
@@ -25,7 +26,7 @@ def is_automatic(resolved_params: Mapping[str, Any]) -> bool:
     return bool(resolved_params.get("auto_iterations"))
 
 
-class Job(Finishable, Idempotent, Attributed):
+class Job(Finishable, Idempotent, Attributed, Tagged):
     """A training job.
 
     Datasets and models are named without foreign keys, because a finished job outlives them, and they it.

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from app.core.actors import ActorName
+from app.core.tags import TagsRead
 from boostyard.pipeline.models.details import Label, ModelDetails
 from boostyard.pipeline.validation import RequestBody
 from gpu_core.api.options import ThresholdRule
@@ -29,7 +30,7 @@ class ModelOrigin(BaseModel):
     created_by: ActorName
 
 
-class ModelRead(ModelDetails, ModelOrigin):
+class ModelRead(TagsRead, ModelDetails, ModelOrigin):
     """A version of a named model."""
 
     aliases: list[str] = Field(description="The aliases that hold this version now.")
