@@ -18,7 +18,7 @@ from gpu_core.exports.formats import EXPORTS
 from gpu_core.model.calibration import REGRESSIONS, centres_and_guides, reweighted
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.ensemble import Ensemble
-from gpu_core.model.file import fingerprint_of, read_model, write_model
+from gpu_core.model.file import decode_model, encode_model, fingerprint_of, read_model, write_model
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.scorer import Inputs
 from gpu_core.model.value_counts import ValueCounter
@@ -57,6 +57,13 @@ class Model(Ensemble):
     @cached_property
     def value_counter(self) -> ValueCounter:
         return ValueCounter(self)
+
+    def __getstate__(self) -> dict[str, bytes]:
+        """A pickle holds the model's file, so that it outlasts changes to our classes, and skops can store it."""
+        return {"file": encode_model(self)}
+
+    def __setstate__(self, state: dict[str, bytes]) -> None:
+        vars(self).update(vars(decode_model(state["file"])))
 
     def save(self, path: str | PathLike[str], format: Literal["native", "catboost", "onnx"] = "native") -> None:
         """Write the native file, which `load_model` reads, or an export for CatBoost or an ONNX runtime."""

@@ -141,10 +141,6 @@ class Ensemble:
         """The raw score above which a row gets the positive label."""
         return 0.0 if self.threshold is None else exact_log(self.threshold / (1 - self.threshold))
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves out the reader, which holds functions and is made again when it is needed."""
-        return {name: value for name, value in vars(self).items() if name != "reader"}
-
     @cached_property
     def reader(self) -> "InputReader":
         return InputReader(self)

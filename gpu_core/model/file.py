@@ -194,6 +194,19 @@ def _plain_fields(source: Ensemble | Header) -> dict[str, Any]:
 
 def write_model(model: Ensemble, path: str | PathLike[str]) -> str:
     """Write the file, and return the model's fingerprint, which is nearly all the same work."""
+    pieces, fingerprint = _file_pieces(model)
+    with Path(path).open("wb") as file:
+        file.writelines(pieces)
+    return fingerprint
+
+
+def encode_model(model: Ensemble) -> bytes:
+    """The bytes that `write_model` would write."""
+    return b"".join(_file_pieces(model)[0])
+
+
+def _file_pieces(model: Ensemble) -> tuple[list[_Buffer], str]:
+    """The file's bytes, and the model's fingerprint."""
     arrays = _ArraySection()
     function = _function_record(model, arrays)
     fingerprint = _fingerprint(function, arrays, model.threshold)
@@ -206,9 +219,7 @@ def write_model(model: Ensemble, path: str | PathLike[str]) -> str:
     text = _json(header)
     text += b" " * (-len(text) % _ALIGNMENT)
     pieces = [PREFIX.pack(MAGIC, VERSION, len(text)), text, *arrays.pieces]
-    with Path(path).open("wb") as file:
-        file.writelines([*pieces, _digest(pieces)])
-    return fingerprint
+    return [*pieces, _digest(pieces)], fingerprint
 
 
 def fingerprint_of(model: Ensemble) -> str:
@@ -337,7 +348,11 @@ def read_model(path: str | PathLike[str]) -> Ensemble:
     The scoring kernels check no index, so every one is checked here. The checksum only catches accidents: anyone can
     write a file whose checksum is right.
     """
-    header, body = _unpack(Path(path).read_bytes())
+    return decode_model(Path(path).read_bytes())
+
+
+def decode_model(data: bytes) -> Ensemble:
+    header, body = _unpack(data)
     function = header.function
     _require(len(header.leaf_weights) == len(function.stages), "a stage has no leaf weights")
     names = [name for name, _ in function.columns] + function.baseline

@@ -46,3 +46,11 @@ def test_taken_port_stops_serve_before_it_makes_anything(tmp_path: Path) -> None
 def test_log_can_be_text_where_there_is_no_terminal(tmp_path: Path) -> None:
     result = Deployment(tmp_path, {"BOOSTYARD_LOG_FORMAT": "text"}).run("migrate")
     assert result.stderr.split(maxsplit=2)[1:] == ["INFO", "The database is up to date.\n"]
+
+
+def test_a_projects_own_app_is_named_and_never_imported(tmp_path: Path) -> None:
+    (tmp_path / "app.py").write_text("raise SystemExit('Imported.')")
+    command = [sys.executable, "-m", "boostyard", "migrate"]
+    result = subprocess.run(command, cwd=tmp_path, env={"PYTHONPATH": str(ROOT)}, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"Error: {tmp_path / 'app.py'} hides the service's own `app`")

@@ -1,75 +1,31 @@
 """Installed outside the checkout, with only its declared dependencies, the product trains a model."""
 
-import os
 import re
 import secrets
-import shutil
 import socket
 import subprocess
-import sys
 import threading
-import zipfile
 from pathlib import Path
 
 import pytest
 
+from tests.packaging.environments import install, outside_environment, run, shipped_files
 from tests.packaging.image import Image
-from tests.support.deployment import Api, expect
+from tests.support.deployment import ROOT, Api, expect
 from tests.support.servers import eventually, is_listening
 
 pytestmark = pytest.mark.slow
 
-ROOT = Path(__file__).parents[2]
 PACKAGES = ("app", "boostyard", "gpu_core", "migrations", "workers")
 PATIENCE_SECONDS = 900
 
 
-def run(*command: str | Path, cwd: Path | None = None) -> str:
-    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-@pytest.fixture(scope="module")
-def uv() -> str:
-    found = shutil.which("uv", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
-    if found is None:
-        pytest.skip("Building and installing the package needs uv.")
-    return found
-
-
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """The working tree as a commit in a new repository, so that uncommitted changes are tested too."""
-    copy = tmp_path_factory.mktemp("repository")
-    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).is_file():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name)
-    run("git", "init", cwd=copy)
-    run("git", "add", ".", cwd=copy)
-    settings = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
-    run("git", *settings, "commit", "--message=Snapshot", cwd=copy)
-    return copy
-
-
-@pytest.fixture(scope="module")
-def wheel(uv: str, repository: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
-    folder = tmp_path_factory.mktemp("dist")
-    run(uv, "build", "--python", sys.executable, "--out-dir", folder, repository)  # by way of the source archive
-    (built,) = folder.glob("*.whl")
-    return built
-
-
 def first_model(uv: str, requirement: str, folder: Path) -> str:
     """Install into a new environment, run the penguin example there, and return what it printed."""
-    python = folder / "venv/bin/python"
-    run(uv, "venv", "--python", sys.executable, folder / "venv")
-    run(uv, "pip", "install", "--python", python, "--constraints", ROOT / "requirements.lock", requirement, cwd=folder)
+    python = install(uv, folder, ROOT / "requirements.lock", requirement)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    environment = {name: value for name, value in os.environ.items() if not re.match("PYTHONPATH|BOOSTYARD_", name)}
-    environment["BOOSTYARD_KERNEL_CACHE"] = str(folder / "kernels")
+    environment = outside_environment() | {"BOOSTYARD_KERNEL_CACHE": str(folder / "kernels")}
     command = [str(python), "-u", str(ROOT / "examples/penguins.py"), "--port", str(port)]
     output = ""
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as example:
@@ -92,8 +48,7 @@ def assert_learned_the_species(output: str) -> None:
 
 
 def test_wheel_holds_every_file_of_the_packages_and_no_other(wheel: Path, repository: Path) -> None:
-    with zipfile.ZipFile(wheel) as archive:
-        shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
+    shipped = shipped_files(wheel)
     assert shipped == set(run("git", "ls-files", *PACKAGES, cwd=repository).splitlines())
     assert {".py", ".cu", ".cuh"} <= {Path(name).suffix for name in shipped}
 

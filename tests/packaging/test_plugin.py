@@ -1,14 +1,13 @@
 """The example plug-in, installed as an operator would, serves jobs by name."""
 
 import os
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.gpu_core.example_plugin import FOLDER
-from tests.packaging.test_install import run
+from tests.packaging.environments import run
 from tests.support.deployment import ROOT, Deployment, churn_csv, expect
 
 pytestmark = pytest.mark.slow
@@ -31,10 +30,7 @@ def install_broken_plugins(site: Path) -> None:
     (info / "entry_points.txt").write_text("[boostyard.metrics]\nPriced = broken:Priced\nGone = no_such_module:Gone\n")
 
 
-def test_jobs_name_installed_plugins_and_a_broken_one_fails_only_its_job(tmp_path: Path) -> None:
-    uv = shutil.which("uv", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
-    if uv is None:
-        pytest.skip("Installing the plug-in needs uv.")
+def test_jobs_name_installed_plugins_and_a_broken_one_fails_only_its_job(uv: str, tmp_path: Path) -> None:
     site = tmp_path / "site"
     run(uv, "pip", "install", "--python", sys.executable, "--target", site, FOLDER)
     install_broken_plugins(site)
