@@ -59,7 +59,7 @@ def test_wheel_holds_the_two_packages_without_what_starts_the_service(
 
 def test_install_brings_no_more_packages_than_the_manual_says(uv: str, python: Path) -> None:
     installed = json.loads(run(uv, "pip", "list", "--python", python, "--format=json"))
-    assert len(installed) - 1 <= 99
+    assert len(installed) - 1 <= 26
 
 
 def test_it_trains_and_predicts_as_a_service_that_it_calls_does(python: Path, project: Path, tmp_path: Path) -> None:
