@@ -24,6 +24,7 @@ from app.models.cache import KnownReferences, ModelCache, ModelUnreadable
 from app.models.schemas import Explanations, Predictions, PredictRequest
 from boostyard.pipeline.datasets.read_fields import parse_list, parse_read_fields
 from boostyard.pipeline.models.outputs import WRITERS
+from boostyard.pipeline.models.scoring import ReplyOptions
 from boostyard.pipeline.validation import parse_json
 from gpu_core import Model
 from gpu_core.api.tables import ReadOptions, composed, refuse_unused
@@ -125,9 +126,7 @@ def _names(keep: str) -> list[str]:
 async def _answer(request: Request, reference: str, query: _Query) -> Response:
     request.state.query = query
     reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
-    reply_options = scoring.ReplyOptions(
-        reply_type, query.keep, query.explain, query.raw, query.interval, query.corrected
-    )
+    reply_options = ReplyOptions(reply_type, query.keep, query.explain, query.raw, query.interval, query.corrected)
     recorder = request.app.state.recorder
     new_observer = recorder.new_observer if query.monitor else None
     options = scoring.ScoringOptions(reply_options, query.reading, _dataset_refusal(request), new_observer)
@@ -171,7 +170,7 @@ async def _score_light(
     return await run_in_threadpool(scoring.score, context, rows, model_id, options)
 
 
-def _is_brief(model: Model, rows: int, reply_options: scoring.ReplyOptions) -> bool:
+def _is_brief(model: Model, rows: int, reply_options: ReplyOptions) -> bool:
     return (
         reply_options.media_type == "application/json"  # The others are written by Arrow, a column at a time.
         and rows * len(model.columns) + _CELLS_PER_KEPT_COLUMN * len(reply_options.keep) <= _MOST_CELLS_AT_ONCE

@@ -102,7 +102,9 @@ def _draw(bar: ProgressBar, iterations: int, may_stop_early: bool, record: Updat
 def _train(assignment: Assignment, storage: Storage, send: Send) -> Success:
     open_cluster = None
     if assignment.request.get("shards", 1) > 1:
-        from workers.sharding.opening import open_cluster
+        from workers.sharding import opening
+
+        open_cluster = opening.open_cluster
     with open_training(assignment, storage, send, open_cluster) as training:
         return train_model(training)
 
