@@ -78,7 +78,9 @@ def least_role(method, path):
         return "admin"
     if f"{method} {path}" in PREDICT:
         return "predict"
-    return "read" if f"{method} {path}" in READ or (method == "GET" and "/v1/webhooks" not in path) else "write"
+    if "/v1/webhooks" in path or path.endswith("/monitor/rows"):
+        return "write"
+    return "read" if f"{method} {path}" in READ or method == "GET" else "write"
 
 
 def test_every_route_is_guarded_by_its_role(stranger, keys, context):
