@@ -61,7 +61,8 @@ class CudaSortedSums(CudaMemory):
 
     def _sum_sorted(self, sums: Sequence[CudaCurve | CudaGains], scores: DeviceArray, start: int) -> Longs:
         totals = self._work.zeroed("sorted sums", (len(sums),), np.int64)
-        for number, stored in enumerate(sums):
+        # The longest goes first, since a recording would keep every scratch array that a later sum outgrew.
+        for number, stored in sorted(enumerate(sums), key=lambda numbered: -len(numbered[1].rows)):
             count, total = len(stored.rows), totals[number : number + 1]
             blocks = self._device.blocks_for(count, _ROWS_PER_BLOCK)
             lists = KeyedRows.in_scratch(self._work, "listed", (1, count))
