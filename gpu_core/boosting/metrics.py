@@ -1,7 +1,6 @@
 """The metrics of the learn or the eval rows after each tree."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,8 +9,8 @@ from gpu_core.backends.contracts.raw_scores import MeasureSum, RowLoss
 from gpu_core.backends.fixed_point import exact_sum, scale_for, term_limit
 from gpu_core.boosting.sorted_metrics import SortedMetricTracker
 from gpu_core.dataset.dataset import Dataset
+from gpu_core.dataset.reported import reported_metrics, rows_without_scores
 from gpu_core.objectives.metric import Measure, Metric, ScoredRows, SummedMetric
-from gpu_core.objectives.metrics import read_metric
 from gpu_core.objectives.ranking import GroupLoss
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.ranking import GroupShard
@@ -35,9 +34,10 @@ class MetricTracker:
         self._on_eval = on_eval
         self._queued: dict[int, tuple[_Places, Longs]] = {}  # by iteration
         self._weight = data.metric_weight[self._rows]
-        self._metrics = _reported_metrics(data, on_eval) if len(self._weight) else {}
+        self._metrics = reported_metrics(data, on_eval)
         if not self._metrics:
             return
+        self._without_scores = rows_without_scores(data, on_eval)
         self._total_weight = exact_sum(self._weight)
         self._limit = term_limit(len(self._weight))
         self._summed = {name: summed for name, metric in self._metrics.items() if (summed := self._as_sums(metric))}
@@ -89,12 +89,6 @@ class MetricTracker:
         deciding = (options.loss_function, options.eval_metric) if decides else ()
         return tuple(name for name in self._metrics if name in deciding)
 
-    @cached_property
-    def _without_scores(self) -> ScoredRows:
-        data = self._data
-        scored = ScoredRows(data.loss.output, data.targets[:, self._rows], np.empty((data.dimensions, 0)), self._weight)
-        return scored.in_groups(data.groups and data.groups.part(self._rows))
-
     def _gather_scores(self) -> Floats:
         return np.hstack(self._shards.gather(Shard.scores, self._on_eval))
 
@@ -123,19 +117,6 @@ class MetricTracker:
         }
         sums = [self._sums[each] for each in measures]
         return places, self._shards.reduce(Shard.sum_measures, sums, self._on_eval, self._limit)
-
-
-def _reported_metrics(data: Dataset, on_eval: bool) -> dict[str, Metric]:
-    options, has_eval = data.options, len(data.target) > data.learn_count
-    metrics = {name: read_metric(name) for name in (options.loss_function, options.eval_metric, *options.custom_metric)}
-    if not data.loss.has_value:
-        del metrics[options.loss_function]
-    return {name: metric for name, metric in metrics.items() if on_eval or _is_for_learn_rows(metric, has_eval)}
-
-
-def _is_for_learn_rows(metric: Metric, has_eval: bool) -> bool:
-    """Unless a hint says otherwise, the learn rows get a metric that sorts only if no other rows can."""
-    return metric.hints == "skip_train~false" if metric.hints else not (metric.sorts and has_eval)
 
 
 class GroupLossTracker:

@@ -1,18 +1,15 @@
 """The metrics that sort rows by score, measured on the device after each tree."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
 
 import numpy as np
 
 from gpu_core.backends.contracts.memory import Array
 from gpu_core.backends.contracts.sorted_sums import StoredSum
-from gpu_core.objectives.metric import Metric, ScoredRows, SortedMetric, mean_share
+from gpu_core.dataset.reported import sums_to_store
+from gpu_core.objectives.metric import Metric, ScoredRows, mean_share
 from gpu_core.shards.communicator import Shards
 from gpu_core.shards.shard import Shard
-
-# AUC's Mu has a sum for each pair of classes, and so stores every row once for each other class. This allows 8 classes.
-_MOST_STORED_SUMS = 28
 
 
 class SortedMetricTracker:
@@ -21,12 +18,8 @@ class SortedMetricTracker:
     def __init__(self, metrics: Mapping[str, Metric], rows: ScoredRows, shards: Shards, on_eval: bool) -> None:
         self._shards, self._on_eval, self._recorder = shards, on_eval, shards.new_recorder()
         self._sums: dict[str, list[tuple[StoredSum, float]]] = {}  # each with its whole
-        for name, metric in metrics.items():
-            if isinstance(metric, SortedMetric):
-                counted = metric.counted(rows)
-                sums = [] if counted is None else list(islice(metric.sorted_sums(counted), _MOST_STORED_SUMS + 1))
-                if len(sums) <= _MOST_STORED_SUMS:
-                    self._sums[name] = [(shards.backend.store_sorted_sum(each), each.whole) for each in sums]
+        for name, sums in sums_to_store(metrics, rows):
+            self._sums[name] = [(shards.backend.store_sorted_sum(each), each.whole) for each in sums]
 
     def measure(self, names: Sequence[str]) -> dict[str, float | None]:
         """The values of those of these metrics that it measures, from one download."""

@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 
 from gpu_core.backends.constants import PACK_WIDTH
+from gpu_core.backends.contracts.sorted_sums import Curve
 from gpu_core.backends.interface import Backend
 from gpu_core.candidates.batches import Share
 from gpu_core.candidates.compressed_index import index_columns
 from gpu_core.candidates.ctr_columns import CtrCatalog
+from gpu_core.dataset.dataset import Dataset
+from gpu_core.dataset.reported import reported_metrics, rows_without_scores, sums_to_store
 from gpu_core.errors import DeviceOutOfMemory, NotEnoughMemory
 from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.machine import read_size, write_size
@@ -22,15 +25,24 @@ _DEFAULT_BYTES = 1 << 30
 _MOST_PLACES = 4096  # A lookup reads them all.
 
 _NUMBER_BYTES = 8
+# What a row of a sorted sum takes on a GPU: for the whole training, and as working space that all the sums share.
+_CURVE_BYTES = 20, 40
+_RANKED_GAINS_BYTES = 24, 32
 
 
 def check_device_memory(
-    shard_data: ShardData, features: QuantizedFeatures, one_hot: Sequence[int], share: Share, free_bytes: int | None
+    shard_data: ShardData,
+    features: QuantizedFeatures,
+    one_hot: Sequence[int],
+    share: Share,
+    free_bytes: int | None,
+    metric_bytes: int = 0,
 ) -> None:
     """Raise `DeviceOutOfMemory` if the shard cannot fit, before any upload. `free_bytes` is None on the CPU."""
     if free_bytes is None:
         return
-    if (needed := least_device_bytes(shard_data, len(index_columns(features, one_hot)), share)) > free_bytes:
+    needed = least_device_bytes(shard_data, len(index_columns(features, one_hot)), share) + metric_bytes
+    if needed > free_bytes:
         raise DeviceOutOfMemory(
             f"These {len(shard_data.weight):,} rows need at least {write_size(needed)} on the GPU, before histograms "
             f"and target statistics, but it has {write_size(free_bytes)} free. Free some, or use fewer rows or columns."
@@ -48,7 +60,21 @@ def least_device_bytes(shard_data: ShardData, columns: int, share: Share) -> int
     return bins + leaves + _NUMBER_BYTES * (raw_scores + searched)
 
 
-def tree_ctr_capacity(backend: Backend, options: ResolvedOptions, catalog: CtrCatalog, rows: int) -> int:
+def sorted_metric_bytes(data: Dataset) -> int:
+    """A lower bound on the memory that the metrics that sort take on a GPU that holds all the rows."""
+    stored = working = 0
+    for on_eval in (False, True):
+        if metrics := reported_metrics(data, on_eval):
+            for each in (each for _, own in sums_to_store(metrics, rows_without_scores(data, on_eval)) for each in own):
+                rows = len(each.rows if isinstance(each, Curve) else each.gains)
+                kept, shared = _CURVE_BYTES if isinstance(each, Curve) else _RANKED_GAINS_BYTES
+                stored, working = stored + kept * rows, max(working, shared * rows)
+    return stored + working
+
+
+def tree_ctr_capacity(
+    backend: Backend, options: ResolvedOptions, catalog: CtrCatalog, rows: int, metric_bytes: int = 0
+) -> int:
     """How many places the cache of tree CTRs gets. Raises `NotEnoughMemory` if there is no room for one.
 
     The budget covers the simple CTRs, the work of computing a batch, and with what is left the cache.
@@ -79,6 +105,6 @@ def tree_ctr_capacity(backend: Backend, options: ResolvedOptions, catalog: CtrCa
     if options.used_ram_limit is None:
         wanted = max(one_tree, min(pure // 4, _DEFAULT_PLACES, _DEFAULT_BYTES // place))
     if free is not None:
-        # Histograms are allocated as trees need them, and a smaller cache costs only speed.
-        wanted = min(wanted, max(1, (free - MOST_HISTOGRAM_BYTES - fixed) // place))
+        # Histograms and the metrics' arrays are allocated later, and a smaller cache costs only speed.
+        wanted = min(wanted, max(1, (free - MOST_HISTOGRAM_BYTES - metric_bytes - fixed) // place))
     return min([wanted, *((limit - fixed) // place for _, limit, _ in limits)])

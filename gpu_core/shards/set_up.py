@@ -21,14 +21,17 @@ from gpu_core.shards.shard import Shard
 from gpu_core.shards.shard_data import ShardData, all_rows
 
 
-def whole_shard(data: Dataset, backend: Backend, share: Share = WHOLE) -> Shard:
-    """Build a shard that holds every row and can apply any split, but searches only its share of the columns."""
+def whole_shard(data: Dataset, backend: Backend, share: Share = WHOLE, metric_bytes: int = 0) -> Shard:
+    """Build a shard that holds every row and can apply any split, but searches only its share of the columns.
+
+    It leaves room on a GPU for the `metric_bytes` of the metrics that will be sorted there.
+    """
     shard_data = all_rows(data)
-    check_device_memory(shard_data, data.features, data.one_hot_features, share, backend.free_bytes())
+    check_device_memory(shard_data, data.features, data.one_hot_features, share, backend.free_bytes(), metric_bytes)
     indexes = build_indexes(backend, data.features, data.one_hot_features, data.learn_count, share)
 
     def build_columns() -> CandidateColumns:
-        simple, tree_ctrs = _build_ctrs(data, backend, share)
+        simple, tree_ctrs = _build_ctrs(data, backend, share, metric_bytes)
         return candidate_columns(backend, [*indexes, *simple], tree_ctrs, shard_data, data.features)
 
     return new_shard(backend, shard_data, share, build_columns)
@@ -67,12 +70,14 @@ def ctr_inputs(data: Dataset, backend: Backend, features: range) -> CtrInputs:
     return CtrInputs(stored, backend.upload(data.orders), classes, values, targets.unit)
 
 
-def _build_ctrs(data: Dataset, backend: Backend, share: Share) -> tuple[list[SimpleCtrs], TreeCtrs | None]:
+def _build_ctrs(
+    data: Dataset, backend: Backend, share: Share, metric_bytes: int
+) -> tuple[list[SimpleCtrs], TreeCtrs | None]:
     if not data.ctr_features:
         return [], None
     options, catalog, rows = data.options, data.ctrs, len(data.target)
     inputs = ctr_inputs(data, backend, range(len(data.features.codes)))
-    places = tree_ctr_capacity(backend, options, catalog, rows)
+    places = tree_ctr_capacity(backend, options, catalog, rows, metric_bytes)
     simple = [SimpleCtrs.build(backend, inputs, *alike, rows, share) for alike in catalog.simple]
     if catalog.combinations is None:
         return simple, None

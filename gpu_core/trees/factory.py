@@ -10,6 +10,7 @@ from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.descriptions import name_in
 from gpu_core.objectives.losses import LOSSES, trained_as
 from gpu_core.shards.communicator import LocalCommunicator, Shards
+from gpu_core.shards.memory import sorted_metric_bytes
 from gpu_core.shards.ranking import PairShard
 from gpu_core.shards.set_up import whole_shard
 from gpu_core.shards.shard import sole_shard
@@ -55,6 +56,6 @@ def new_grower(data: Dataset, shards: Shards, sampling: Sampling) -> Grower[Any]
 
 def local_shards(data: Dataset, backend: Backend) -> Shards:
     """Put all the rows in one shard, in this process. `cluster.partitions.distribute` spreads them over several."""
-    shard = whole_shard(data, backend)
+    shard = whole_shard(data, backend, metric_bytes=sorted_metric_bytes(data) if backend.name == "gpu" else 0)
     is_recordable = not isinstance(shard, PairShard) and shard.columns.is_recordable
     return Shards(backend, LocalCommunicator(shard), shard, is_recordable)

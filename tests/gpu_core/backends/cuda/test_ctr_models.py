@@ -78,17 +78,18 @@ def test_training_takes_what_it_needs_however_much_of_the_device_is_free() -> No
 
 
 @pytest.mark.usefixtures("emulator")
-def test_cache_leaves_room_on_the_device_for_the_raw_scores_and_histograms() -> None:
+def test_cache_leaves_room_on_the_device_for_the_raw_scores_histograms_and_metrics() -> None:
     # Many folds make the score sets larger than the working space that the budget sets aside.
     data = read_dataset(ctr_plan(boosting_type="Ordered", fold_len_multiplier=1.05))
 
-    def held(memory: int) -> int:
+    def held(memory: int, metric_bytes: int = 0) -> int:
         device = EmulatedDevice(memory_bytes=memory)
-        whole_shard(data, CudaBackend(device))
+        whole_shard(data, CudaBackend(device), metric_bytes=metric_bytes)
         return device.usage.peak
 
     with_whole_cache = held(1 << 32)
     assert held(MOST_HISTOGRAM_BYTES + with_whole_cache - 1) < with_whole_cache
+    assert held(1 << 32, metric_bytes=(1 << 32) - MOST_HISTOGRAM_BYTES - with_whole_cache + 1) < with_whole_cache
 
 
 def test_profile_reports_peak_device_memory_and_leaves_the_model_alone(device: Device) -> None:
