@@ -13,9 +13,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpu_core.backends.cuda import driver
 from gpu_core.backends.cuda.array import DeviceArray
-from gpu_core.backends.cuda.graphs import Arena, Recording, wait
+from gpu_core.backends.cuda.graphs import Arena, GraphRecording, wait
 from gpu_core.backends.cuda.sources import Kernel, Parameter
-from gpu_core.backends.cuda.traffic import Traffic
+from gpu_core.backends.cuda.traffic import DeviceTraffic
 from gpu_core.errors import DeviceOutOfMemory
 from gpu_core.machine import write_size
 
@@ -62,9 +62,9 @@ class Device:
         self._driver = gpu
         self._opted_in: set[Kernel] = set()
         self.limits = gpu.limits
-        self.traffic = Traffic()
+        self.traffic = DeviceTraffic()
         self.usage = Usage()
-        self.recording: Recording | None = None
+        self.recording: GraphRecording | None = None
 
     def free_bytes(self) -> int:
         return self._driver.free_bytes()
@@ -76,18 +76,18 @@ class Device:
             wait(self._driver, self.traffic)
 
     @contextmanager
-    def record(self, tables: Arena, downloads: Arena) -> Iterator[Recording]:
+    def record(self, tables: Arena, downloads: Arena) -> Iterator[GraphRecording]:
         """Inside the block, work is checked and added to a recording, and none of it runs. Allocations do happen."""
         if self.recording:
             raise RuntimeError("A recorded function cannot call a recorder.")
-        self.recording = Recording(self._driver, self.traffic, tables, downloads)
+        self.recording = GraphRecording(self._driver, self.traffic, tables, downloads)
         try:
             yield self.recording
             self.recording.end_graph()
         finally:
             self.recording = None
 
-    def _queue(self, work: driver.Work, arrays: tuple[object, ...]) -> Traffic:
+    def _queue(self, work: driver.Work, arrays: tuple[object, ...]) -> DeviceTraffic:
         """Queue work on these arrays, or record it. Returns where to count it."""
         if self.recording:
             return self.recording.queue(work, arrays)

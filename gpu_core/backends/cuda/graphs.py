@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.driver import Driver, Work
-from gpu_core.backends.cuda.traffic import Traffic
+from gpu_core.backends.cuda.traffic import DeviceTraffic
 
 ALIGNMENT = 8
 _CHUNK_BYTES = 1 << 20
@@ -47,12 +47,12 @@ class _Segment:
 
     def __init__(self) -> None:
         self.work: list[Work] = []
-        self.counts = Traffic()
+        self.counts = DeviceTraffic()
         self.tables: dict[tuple[object, ...], DeviceArray] = {}  # end to end on the device
         self.pieces: list[memoryview | bytes] = []  # their host memory, and the padding between them
         self._uploaded = b""
 
-    def upload_tables(self, driver: Driver, traffic: Traffic, address: int) -> None:
+    def upload_tables(self, driver: Driver, traffic: DeviceTraffic, address: int) -> None:
         if (content := b"".join(self.pieces)) != self._uploaded:
             self._uploaded = content
             driver.upload(address, content)
@@ -60,21 +60,21 @@ class _Segment:
             traffic.bytes_uploaded += len(content)
 
 
-class Recording:
+class GraphRecording:
     """Collects work without running it, and can then replay it any number of times.
 
     CUDA allows no allocation, wait or module load while it captures a graph. So work is only listed here, already
     checked and bound, and each list is captured in one go when it is complete.
     """
 
-    def __init__(self, driver: Driver, traffic: Traffic, tables: Arena, downloads: Arena) -> None:
+    def __init__(self, driver: Driver, traffic: DeviceTraffic, tables: Arena, downloads: Arena) -> None:
         self._driver, self._traffic, self._tables, self._downloads = driver, traffic, tables, downloads
         self._steps: list[Callable[[], object]] = []
         self._segment = _Segment()
         self._arrays: list[object] = []  # The graphs hold only their addresses.
         self.has_downloads = False  # that the host has not waited for
 
-    def queue(self, work: Work, arrays: tuple[object, ...]) -> Traffic:
+    def queue(self, work: Work, arrays: tuple[object, ...]) -> DeviceTraffic:
         """Add a launch, a fill or a copy on these arrays. Returns where to count it."""
         self._segment.work.append(work)
         self._arrays.append(arrays)
@@ -133,7 +133,7 @@ class Recording:
             step()
 
 
-def wait(driver: Driver, traffic: Traffic) -> None:
+def wait(driver: Driver, traffic: DeviceTraffic) -> None:
     """Block until the device has done all its work."""
     driver.synchronize()
     traffic.waits += 1

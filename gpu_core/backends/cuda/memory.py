@@ -15,7 +15,7 @@ from gpu_core.backends.contracts.recording import Recorder
 from gpu_core.backends.cpu.launcher import Launcher
 from gpu_core.backends.cuda.array import DeviceArray
 from gpu_core.backends.cuda.device import Device
-from gpu_core.backends.cuda.graphs import ALIGNMENT, Arena, Recording
+from gpu_core.backends.cuda.graphs import ALIGNMENT, Arena, GraphRecording
 
 R = TypeVar("R")
 
@@ -82,7 +82,7 @@ class GraphRecorder:
     def __init__(self, work: "Workspace") -> None:
         self._work = work
         # By name, since a bound method would make a cycle, and keep the rows alive after training.
-        self._recordings: dict[Hashable, tuple[Recording, Any]] = {}
+        self._recordings: dict[Hashable, tuple[GraphRecording, Any]] = {}
 
     def __call__(self, function: Callable[..., R], /, *arguments: Hashable) -> R:
         key = function.__name__, arguments

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Traffic:
+class DeviceTraffic:
     """What has been asked of a device. The work within a graph counts each time that the graph is launched."""
 
     launches: int = 0
@@ -17,7 +17,7 @@ class Traffic:
     bytes_uploaded: int = 0
     bytes_downloaded: int = 0
 
-    def add_graph(self, within: "Traffic") -> None:
+    def add_graph(self, within: "DeviceTraffic") -> None:
         self.graphs += 1
         self.launches += within.launches
         self.fills_and_copies += within.fills_and_copies

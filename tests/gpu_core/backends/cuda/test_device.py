@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pytest
 
-from gpu_core.backends.cuda.device import Device, Traffic, gpu_count, open_device
+from gpu_core.backends.cuda.device import Device, gpu_count, open_device
 from gpu_core.backends.cuda.sources import kernels_in
+from gpu_core.backends.cuda.traffic import DeviceTraffic
 from gpu_core.errors import DeviceUnavailable
 
 KERNEL = kernels_in(Path(__file__).with_name("exact_functions.cu"))["exact_functions"]
@@ -19,7 +20,7 @@ def test_copies_go_through_views_and_are_counted(device: Device) -> None:
     device.copy(table[0][1:], table[-1][:2])
 
     assert device.download(table[1:]).tolist() == [[0, 0, 0], [2, 6, 10], [4, 8, 11]]
-    assert device.traffic == Traffic(
+    assert device.traffic == DeviceTraffic(
         fills_and_copies=2, waits=1, allocations=1, uploads=1, downloads=1, bytes_uploaded=24, bytes_downloaded=18
     )
 

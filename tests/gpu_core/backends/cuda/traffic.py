@@ -20,7 +20,7 @@ class _Counter(Callback):
 
 
 def count_traffic(device: Device, plan: Plan) -> dict[str, float]:
-    """Each field of `Traffic`, as a mean over the trees after the first."""
+    """Each field of `DeviceTraffic`, as a mean over the trees after the first."""
     counter = _Counter(device)
     run_training(plan, [counter], CudaBackend(device))
     first, *later = counter.totals
