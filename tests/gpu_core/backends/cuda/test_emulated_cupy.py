@@ -46,6 +46,25 @@ def test_models_trained_through_cupy_and_its_graphs_are_the_cpu_models() -> None
     assert int(run_on(Gpu(), script)) > 0
 
 
+def test_a_metric_that_sorts_shares_scratch_with_queued_combinations_across_a_resume(tmp_path: Path) -> None:
+    script = f"""
+        from pathlib import Path
+
+        from gpu_core.backends.cuda.backend import CudaBackend
+        from gpu_core.training.run import run_training
+        from tests.gpu_core.backends.cuda.test_ctr_models import ctr_plan
+        from tests.gpu_core.resuming import snapshot_after
+
+        plan = ctr_plan("Logloss", iterations=5, eval_metric="AUC", custom_metric="PRAUC", metric_period=2)
+        backend = CudaBackend(open_device())
+        snapshot = snapshot_after(plan, 2, Path({str(tmp_path)!r}), backend=backend)
+        for result in (run_training(plan), run_training(plan, backend=backend, snapshot=snapshot)):
+            print(result.model.fingerprint, result.model.history)
+    """
+    on_cpu, on_gpu = run_on(Gpu(), script).splitlines()
+    assert on_gpu == on_cpu and "PRAUC" in on_cpu
+
+
 def test_caller_may_change_its_array_as_soon_as_an_upload_returns() -> None:
     script = """
         import numpy as np
