@@ -101,7 +101,7 @@ def quantize_features(
         (*bins, *(own for _, _, own in crossed)),
         tuple(codes for _, codes in encoded),
         len(learn),
-        quantizer.profile,
+        dict(sorted(quantizer.profile.items())),  # Threads and shards finish their columns in any order.
         (*warnings, *quantizer.copies.warnings()),
         directions={n: constraints[each.column] for n, each in enumerate(space.numeric) if each.column in constraints},
         digest=b"".join(

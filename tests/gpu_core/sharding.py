@@ -79,4 +79,5 @@ def assert_same(plan, sizes=(3,)):
         sharded = run_sharded(plan, size)
         assert sharded.model.fingerprint == whole.model.fingerprint
         assert (sharded.model.history, sharded.warnings) == (whole.model.history, whole.warnings)
+        assert list(sharded.model.profile) == list(whole.model.profile)
         np.testing.assert_array_equal(sharded.eval_scores, whole.eval_scores)
