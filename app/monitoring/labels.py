@@ -110,17 +110,26 @@ def _read(
         conversion = Conversion(table, types, model.spellings)
         typed = pa.concat_tables([typed for _, typed in conversion.batches(_BATCH_ROWS)])
     targets = {name: _texts(typed[name]) if model.classes else typed[name].cast(pa.float64()) for name in model.targets}
-    labels = pa.table({_ID: _texts(typed[id_column]), **targets})
+    labels = pa.table({_ID: _ids(typed[id_column]), **targets})
     found = read_labelled(replace(model, group_id=None), labels)
     if len(labels) and not len(found.rows) and model.classes:
         known = f"The model's labels are {', '.join(map(repr, model.classes)):.300}."
         raise InvalidInput(Problem(" ".join((*found.warnings, known)), column=model.targets[0]))
     found.require_rows(model)
-    usable = np.all([~labels[name].is_null(nan_is_null=True).to_numpy() for name in labels.column_names], axis=0)
-    warnings = [*conversion.warnings(), *found.warnings]
+    warnings, has_label = [*conversion.warnings(), *found.warnings], np.zeros(len(labels), np.bool_)
+    has_label[found.rows] = True
+    if model.classes and model.dimensions > 1:  # A third label of a binary classifier is a mistake, not a new class.
+        has_label = labels[model.targets[0]].is_valid().to_numpy()
+        if has_label.sum() > len(found.rows):
+            warnings.append("Labels of a new class are left out only of the metrics. A schedule will train on them.")
     if without := labels[_ID].null_count:
         warnings.append(f"The id {id_column!r} is blank in {without} of {len(labels)} rows, which are left out.")
-    return labels.filter(usable), warnings
+    labels = labels.filter(has_label & labels[_ID].is_valid().to_numpy())
+    # Matching pairs each label with each row that has its id, so repeated ids would multiply.
+    last = pa.table({_ID: labels[_ID], _LABEL: np.arange(len(labels))}).group_by(_ID).aggregate([(_LABEL, "max")])
+    if repeated := len(labels) - len(last):
+        warnings.append(f"{repeated} of {len(labels)} labels are replaced by a later one with the same {id_column!r}.")
+    return labels.take(np.sort(last[f"{_LABEL}_max"])), warnings
 
 
 @contextmanager
@@ -141,6 +150,11 @@ def _texts(column: pa.ChunkedArray) -> pa.Array:
     return pc.if_else(pc.equal(texts, ""), None, texts).take(categories.positions)
 
 
+def _ids(column: pa.ChunkedArray) -> pa.Array:
+    """The cells as ids. A letter with an accent is the same whether it came as one code point or as two."""
+    return pc.utf8_normalize(_texts(column), "NFD")
+
+
 def match(context: Context, monitor: Monitor, uploads: Sequence[LabelUpload]) -> tuple[list[LogFile], list[int]]:
     """Write the logged rows that these uploads label. Returns the files, and how many labels of each found a row.
 
@@ -150,20 +164,30 @@ def match(context: Context, monitor: Monitor, uploads: Sequence[LabelUpload]) ->
     labels = log.joined([_stored_labels(storage, upload, number) for number, upload in enumerate(uploads)])
     labels = labels.append_column(_LABEL, [np.arange(len(labels))])
     with context.database.read() as session:
-        files = log.files_of(session, monitor.id, "served")
+        files, labelled = (log.files_of(session, monitor.id, kind) for kind in ("served", "labelled"))
     places = _last_rows(storage, files, labels, uploads[0].id_column)
     matched = np.bincount(labels[_UPLOAD].take(places[_LABEL]), minlength=len(uploads)).tolist()
-    written = []
+    targets, written = labels.drop_columns([_ID, _BEFORE, _UPLOAD, _LABEL]), []
     for number in pc.unique(places[_FILE]).to_pylist():
         own, file = _last_of(places.filter(pc.field(_FILE) == number), log.ROW, _LABEL), files[number]
-        rows = log.read(storage, file)
-        rows = rows.take(pc.index_in(own[log.ROW], rows[log.ROW]))
-        targets = labels.drop_columns([_ID, _BEFORE, _UPLOAD, _LABEL]).take(own[_LABEL])
-        added = dict(zip(targets.column_names, targets.columns, strict=True))
-        added[log.ROUND] = np.full(len(rows), monitor.label_rounds + 1)
-        columns = dict(zip(rows.column_names, rows.columns, strict=True)) | added  # A request may have sent a target.
-        written.append(log.write(context, monitor.id, "labelled", file.version, file.outputs, pa.table(columns)))
+        earlier = [each for each in labelled if each.version == file.version and each.overlaps(file)]
+        if added := _changed(storage, earlier, targets.take(own[_LABEL]).append_column(log.ROW, own[log.ROW])):
+            rows = log.read(storage, file)
+            rows = rows.take(pc.index_in(added[log.ROW], rows[log.ROW]))
+            # A label replaces any target that the request sent.
+            columns = {name: table[name] for table in (rows, added) for name in table.column_names}
+            columns[log.ROUND] = np.full(len(rows), monitor.label_rounds + 1)
+            written.append(log.write(context, monitor.id, "labelled", file.version, file.outputs, pa.table(columns)))
     return written, matched
+
+
+def _changed(storage: Storage, files: Sequence[LogFile], labels: pa.Table) -> pa.Table:
+    """Those of these rows' labels that the files do not have already, so that sending all again stores nothing."""
+    wanted = {log.TIME, log.ROUND, *labels.column_names}
+    for known in labelled_rows(storage, files, wanted.intersection):
+        if all(field in known.schema for field in labels.schema):
+            labels = labels.join(known.select(labels.column_names), labels.column_names, join_type="left anti")
+    return labels
 
 
 def _stored_labels(storage: Storage, upload: LabelUpload, number: int) -> pa.Table:
@@ -186,7 +210,7 @@ def _last_rows(storage: Storage, files: Sequence[LogFile], labels: pa.Table, id_
         rows = log.read(storage, file, lambda names: [log.TIME, log.ROW, *match_names([id_column], names).values()])
         if rows.num_columns > 2:
             rows = pa.table(
-                {_ID: _texts(rows[2]), log.TIME: rows[0], log.ROW: rows[1], _FILE: np.full(len(rows), number)}
+                {_ID: _ids(rows[2]), log.TIME: rows[0], log.ROW: rows[1], _FILE: np.full(len(rows), number)}
             )
             pairs = sought.join(rows, _ID, join_type="inner").filter(pc.field(log.TIME) <= pc.field(_BEFORE))
             if pairs:
@@ -230,10 +254,20 @@ def rows_to_judge(storage: Storage, files: Sequence[LogFile], model: Model) -> p
 
 def judged(model: Model, rows: pa.Table, warnings: list[str]) -> Labelled | None:
     """The labelled rows with their logged scores, or None if they cannot be judged. Adds to `warnings`."""
-    if model.group_id in rows.column_names and model.output != "rank":
-        rows = rows.drop_columns(model.group_id)  # Requests need not send it.
+    if not rows:
+        return None
+    among = None
+    if model.group_id in rows.column_names:  # Requests need not send it.
+        if model.output == "rank":
+            among = np.flatnonzero(_texts(rows[model.group_id]).is_valid())
+        else:
+            rows = rows.drop_columns(model.group_id)
     try:
-        return Labelled.of(model, rows, log.as_numbers(rows[log.RAW])) if rows else None
+        labelled = Labelled.of(model, rows, log.as_numbers(rows[log.RAW]), among)
     except InvalidInput as error:  # Its message may quote logged cells.
         warnings.append(f"There are no metrics, since some labelled rows lack a usable {error.problems[0].column!r}.")
         return None
+    if left_out := len(rows) - len(labelled.rows):
+        lack = "label that the model knows" if among is None else repr(model.group_id)
+        warnings.append(f"The metrics leave out {left_out:,} labelled rows, which have no {lack}.")
+    return labelled

@@ -1,6 +1,7 @@
 """The log of served rows: what a row holds, and the Parquet files that keep them.
 
-Numbers, dates and categories that the model reads are logged as it read them, and other columns as they were sent.
+Numbers, dates and categories that the model reads are logged as it read them. Other columns, and integers that a float
+would round, are logged as they were sent.
 """
 
 import hashlib
@@ -9,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -40,26 +41,42 @@ _MOST_OTHER_COLUMNS = 200  # Requests may each name columns of their own.
 _FILES_TO_MERGE = 16
 
 
-def logged_rows(model: Model, inputs: Inputs, raw: Vector, sent: SentRows, seconds: Vector) -> pa.Table:
+def logged_rows(
+    model: Model, inputs: Inputs, raw: Vector, sent: SentRows, seconds: Vector, id_column: str | None
+) -> pa.Table:
     """The rows as the log keeps them, but for their version. `seconds` has the time of each."""
     columns: dict[str, pa.Array | pa.ChunkedArray] = {}
     for name, numbers in inputs.numbers.items():
-        is_date = model.reader.types[name] == "datetime"
-        columns[name] = _moments(numbers).cast(pa.timestamp("us")) if is_date else pa.array(numbers, from_pandas=True)
+        if model.reader.types[name] == "datetime":
+            columns[name] = _moments(numbers).cast(pa.timestamp("us"))
+        elif not _may_be_rounded(numbers):
+            columns[name] = pa.array(numbers, from_pandas=True)
     for name, column in inputs.categories.items():
         columns[name] = (
             pa.array([text or None for text in column], pa.string()) if isinstance(column, list) else _encoded(column)
         )
-    uses = Counter(sent.column_names if isinstance(sent, pa.Table) else chain.from_iterable(sent))
-    found = {composed(key): key for key, _ in uses.most_common(len(model.reader.types) + _MOST_OTHER_COLUMNS)}
-    own_names = {theirs: ours for ours, theirs in match_names(model.reader.types, list(found)).items()}
-    for theirs, key in found.items():
-        if (name := own_names.get(theirs, theirs)) not in columns and not name.startswith(OWN):
+    needed = dict.fromkeys([*model.reader.types, *filter(None, (id_column, model.group_id))])
+    for name, key in _sent_keys(sent, needed).items():
+        if name not in columns and not name.startswith(OWN):
             columns[name] = _sent_column(sent, key)
     keys = secrets.randbits(62) + np.arange(inputs.row_count)
     return pa.table(
         columns | {ROW: keys, TIME: _moments(seconds), RAW: per_row(raw), PREDICTION: predictions(model, raw)}
     )
+
+
+def _may_be_rounded(numbers: Vector) -> bool:
+    """Whether any may have been sent as an integer that a float cannot hold, as long ids are."""
+    sizes = np.abs(numbers)
+    return bool(((sizes >= 2.0**53) & (sizes <= 2.0**64)).any())
+
+
+def _sent_keys(sent: SentRows, needed: Collection[str]) -> dict[str, str]:
+    """By its name in the log, what the rows call each column to log: the needed ones, and the commonest others."""
+    uses = Counter(sent.column_names if isinstance(sent, pa.Table) else chain.from_iterable(sent))
+    keys = {composed(key): key for key, _ in uses.most_common()}
+    chosen = {ours: keys.pop(theirs) for ours, theirs in match_names(needed, list(keys)).items()}
+    return chosen | dict(islice(keys.items(), _MOST_OTHER_COLUMNS))
 
 
 def predictions(model: Model, raw: Vector) -> pa.Array:

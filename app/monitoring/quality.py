@@ -43,8 +43,8 @@ class Labelled:
     groups: NDArray[np.int64] | None
 
     @classmethod
-    def of(cls, model: Model, table: pa.Table, raw: Vector) -> Self:
-        found = read_labelled(model, table)
+    def of(cls, model: Model, table: pa.Table, raw: Vector, among: NDArray[np.int64] | None = None) -> Self:
+        found = read_labelled(model, table, among=among)
         return cls(model, found.rows, found.target, raw[found.rows], found.groups)
 
     def take(self, chosen: NDArray[np.bool_]) -> "Labelled":

@@ -2,10 +2,12 @@
 
 import logging
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from threading import Event, Lock
 from typing import IO, Any, NamedTuple
 
@@ -23,6 +25,7 @@ from app.core.versions import resolve
 from app.models.scoring import SentRows
 from app.models.tables import ModelVersion
 from app.monitoring import log, monitors
+from app.monitoring.schemas import MonitorSettings
 from app.monitoring.tables import Monitor, TrafficHour, Vector, start_of_hour
 from gpu_core import Model
 from gpu_core.api.scoring import Inputs
@@ -34,7 +37,7 @@ _PATIENCE_SECONDS = 20
 _MOST_UNCOUNTED_BYTES = 64 << 20
 _MOST_UNSTORED_BYTES = 256 << 20
 _BYTES_PER_COLUMN = 200  # What Python's objects take for each column of a request.
-_BYTES_PER_CELL = 60
+_BYTES_PER_CELL = 40  # besides its value
 
 logger = logging.getLogger(__name__)
 
@@ -46,72 +49,111 @@ class _Batch(NamedTuple):
     second: float
 
 
+class _OnDisk(NamedTuple):
+    file: IO[bytes]
+    starts: list[int]  # of each table's Arrow stream
+
+
+class _RowsToLog:
+    """Rows that wait to be logged. Those of a long request wait on the disk, and `bytes` leaves them out."""
+
+    def __init__(self) -> None:
+        self._tables: list[pa.Table] = []
+        self._on_disk: list[_OnDisk] = []
+        self.rows = self.bytes = 0
+
+    def add(self, table: pa.Table) -> None:
+        if self.bytes < log.FILE_BYTES:
+            self._tables.append(table)
+            self.bytes += table.nbytes
+        else:
+            self._on_disk = self._on_disk or [_OnDisk(spool(), [])]
+            file, starts = self._on_disk[-1]
+            start = file.seek(0, os.SEEK_END)
+            with pa.ipc.new_stream(file, table.schema) as stream:
+                stream.write_table(table)
+            starts.append(start)
+        self.rows += len(table)
+
+    def extend(self, other: "_RowsToLog") -> None:
+        self._tables += other._tables
+        self._on_disk += other._on_disk
+        self.rows, self.bytes = self.rows + other.rows, self.bytes + other.bytes
+
+    def by_file(self) -> Iterator[pa.Table]:
+        """The rows, a file's worth at a time."""
+        held, size = [], 0
+        for table in chain(self._tables, self._read_back()):
+            held.append(table)
+            if (size := size + table.nbytes) >= log.FILE_BYTES:
+                yield log.joined(held)
+                held, size = [], 0
+        if held:
+            yield log.joined(held)
+
+    def _read_back(self) -> Iterator[pa.Table]:
+        for file, starts in self._on_disk:
+            for start in starts:
+                file.seek(start)
+                yield pa.ipc.open_stream(file).read_all()
+
+
 class Traffic:
     """Rows that one version served in one hour, and that are not stored yet: one request's, or many added up.
 
-    Plain rows wait as they are, to be counted together. Others are counted at once, while they are in memory.
+    Plain rows wait in `plain`, to be counted together. Others are counted at once, while they are in memory.
+    Counting adds them to `counts`, and if the log is on to `to_log`.
     """
 
     def __init__(self, context: Context, model_id: str, model: Model) -> None:
         self._context, self._model = context, model
+        self._settings: MonitorSettings | None = None
         self.model_id, self.second = model_id, time.time()
-        self.rows = self.uncounted_rows = self.unlogged_rows = 0
-        self.counts: Vector | None = None
-        self.outputs = ""
+        self.rows = self.lost_rows = 0
         self.plain: list[_Batch] = []
-        self.logged: list[pa.Table | IO[bytes]] = []  # Those of a long request wait on the disk.
-        self.logged_rows = self.plain_bytes = self.logged_bytes = 0
+        self.plain_bytes = 0
+        self.counts: Vector | None = None
+        self.outputs = ""  # the model's `outputs_digest`
+        self.to_log = _RowsToLog()
+        self.unlogged_rows = 0  # Dropped from `to_log`. They are lost only if the log turns out to be on.
 
     def add(self, inputs: Inputs, raw: Vector, sent: SentRows, *, is_plain: bool) -> None:
         self.rows += inputs.row_count
         if is_plain:
             self.plain.append(_Batch(inputs, raw, sent, self.second))
-            self.plain_bytes += len(sent[0]) * (_BYTES_PER_COLUMN + _BYTES_PER_CELL * len(sent))
+            row_bytes = _BYTES_PER_CELL * len(sent[0]) + sum(map(sys.getsizeof, sent[0].values()))
+            self.plain_bytes += _BYTES_PER_COLUMN * len(sent[0]) + row_bytes * len(sent)
         else:
             self._count(inputs, raw, sent, np.full(inputs.row_count, self.second))
 
     def merge(self, other: "Traffic") -> None:
-        self.rows += other.rows
         self.second = max(self.second, other.second)
-        self.uncounted_rows += other.uncounted_rows
+        self.rows += other.rows
+        self.lost_rows += other.lost_rows
         self.unlogged_rows += other.unlogged_rows
         if other.plain:
-            self._context, self._model = other._context, other._model
+            self._context, self._model = other._context, other._model  # This one may have been pickled.
             self.plain += other.plain
             self.plain_bytes += other.plain_bytes
         if other.counts is not None:
             self._add_counts(other.counts)
-            self.outputs = other.outputs
-            self.logged += other.logged
-            self.logged_rows += other.logged_rows
-            self.logged_bytes += other.logged_bytes
+            self.outputs = self.outputs or other.outputs
+            self.to_log.extend(other.to_log)
 
     def count_plain(self) -> None:
         if batches := self.plain:
-            self.plain, self.plain_bytes = [], 0
+            self.plain, self.plain_bytes, self._settings = [], 0, None
             inputs, raws, sent, seconds = zip(*batches, strict=True)
             times = np.repeat(seconds, list(map(len, raws)))
             self._count(Inputs.joined(inputs), np.concatenate(raws), [row for rows in sent for row in rows], times)
 
     def drop_plain(self) -> None:
-        self.uncounted_rows += sum(len(batch.raw) for batch in self.plain)
+        self.lost_rows += sum(len(batch.raw) for batch in self.plain)
         self.plain, self.plain_bytes = [], 0
 
-    def drop_logged(self) -> None:
-        self.unlogged_rows += self.logged_rows
-        self.logged, self.logged_rows, self.logged_bytes = [], 0, 0
-
-    def tables(self) -> Iterator[pa.Table]:
-        """The rows to log, a file's worth at a time."""
-        held, size = [], 0
-        for piece in self.logged:
-            for table in [piece] if isinstance(piece, pa.Table) else _read_streams(piece):
-                held.append(table)
-                if (size := size + table.nbytes) >= log.FILE_BYTES:
-                    yield log.joined(held)
-                    held, size = [], 0
-        if held:
-            yield log.joined(held)
+    def drop_rows_to_log(self) -> None:
+        self.unlogged_rows += self.to_log.rows
+        self.to_log = _RowsToLog()
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves the model behind, so the rows are counted first."""
@@ -120,45 +162,27 @@ class Traffic:
 
     def _count(self, inputs: Inputs, raw: Vector, sent: SentRows, seconds: Vector) -> None:
         try:
-            counts = self._model.value_counter.count(inputs, raw)
-            self.outputs = self.outputs or log.outputs_digest(self._model)
-            if _may_log(self._context, self.model_id):
-                self._hold(log.logged_rows(self._model, inputs, raw, sent, seconds))
+            self._add_counts(self._model.value_counter.count(inputs, raw))
+            # Once for a request, since in an outage each look may wait for the database.
+            self._settings = self._settings or _log_settings(self._context, self.model_id)
+            if self._settings.log:
+                self.outputs = self.outputs or log.outputs_digest(self._model)
+                self.to_log.add(log.logged_rows(self._model, inputs, raw, sent, seconds, self._settings.id_column))
         except Exception:
             logger.exception("%d served rows could not be monitored", inputs.row_count)  # The prediction stands.
-            self.uncounted_rows += inputs.row_count
-        else:
-            self._add_counts(counts)
+            self.lost_rows += inputs.row_count
 
     def _add_counts(self, counts: Vector) -> None:
         self.counts = counts if self.counts is None else self.counts + counts
 
-    def _hold(self, rows: pa.Table) -> None:
-        if self.logged_bytes < log.FILE_BYTES:
-            self.logged.append(rows)
-        else:
-            if isinstance(self.logged[-1], pa.Table):
-                self.logged.append(spool())
-            self.logged[-1].seek(0, os.SEEK_END)
-            with pa.ipc.new_stream(self.logged[-1], rows.schema) as stream:
-                stream.write_table(rows)
-        self.logged_rows += len(rows)
-        self.logged_bytes += rows.nbytes
 
-
-def _read_streams(file: IO[bytes]) -> Iterator[pa.Table]:
-    file.seek(0)
-    while file.read(1):
-        file.seek(-1, os.SEEK_CUR)
-        yield pa.ipc.open_stream(file).read_all()
-
-
-def _may_log(context: Context, model_id: str) -> bool:
-    """Whether the model's rows are logged. In an outage they are held, and `_store` decides."""
-    named = select(Monitor.logged_since).join(ModelVersion, ModelVersion.name == Monitor.name)
+def _log_settings(context: Context, model_id: str) -> MonitorSettings:
+    """Whether the model's rows are logged, and their id. In an outage they are held, and `_store_rows` decides."""
+    named = select(Monitor.logged_since, Monitor.id_column).join(ModelVersion, ModelVersion.name == Monitor.name)
     with suppress(*DATABASE_OUTAGE), context.database.read() as session:
-        return session.scalar(named.where(ModelVersion.id == model_id)) is not None
-    return True
+        since, id_column = session.execute(named.where(ModelVersion.id == model_id)).first() or (None, None)
+        return MonitorSettings.model_construct(log=since is not None, id_column=id_column)
+    return MonitorSettings.model_construct(log=True)
 
 
 class Recorder:
@@ -180,7 +204,7 @@ class Recorder:
             yield
         self.try_to_flush()
         if left := [*self._new.values(), *self._unstored.values()]:
-            rows = sum(max(traffic.rows, traffic.logged_rows) for traffic in left)
+            rows = sum(max(traffic.rows, traffic.to_log.rows) for traffic in left)
             logger.error("%d served rows could not be stored before the process stopped.", rows)
 
     def add(self, traffic: Traffic) -> None:
@@ -189,12 +213,12 @@ class Recorder:
             if self._plain_bytes > _MOST_UNCOUNTED_BYTES:
                 traffic.drop_plain()
             if self._logged_bytes > _MOST_UNSTORED_BYTES:
-                traffic.drop_logged()
+                traffic.drop_rows_to_log()
             self._plain_bytes += traffic.plain_bytes
-            self._logged_bytes += traffic.logged_bytes
+            self._logged_bytes += traffic.to_log.bytes
             if traffic.rows:
                 _merge(self._new, traffic)
-        if self._plain_bytes > _MOST_UNCOUNTED_BYTES / 4 or traffic.logged_bytes > log.FILE_BYTES:
+        if self._plain_bytes > _MOST_UNCOUNTED_BYTES / 4 or traffic.to_log.bytes >= log.FILE_BYTES:
             self._is_filling.set()
 
     def try_to_flush(self) -> None:
@@ -210,18 +234,15 @@ class Recorder:
                 new, self._new, self._plain_bytes = self._new, {}, 0
             for traffic in new.values():
                 traffic.count_plain()
-                if sum(each.logged_bytes for each in self._unstored.values()) > _MOST_UNSTORED_BYTES:
-                    traffic.drop_logged()
+                if sum(each.to_log.bytes for each in self._unstored.values()) > _MOST_UNSTORED_BYTES:
+                    traffic.drop_rows_to_log()
                 _merge(self._unstored, traffic)
             for key, traffic in list(self._unstored.items()):
-                with suppress(NotFound):  # The model was deleted meanwhile.
-                    _store(self._context, traffic)
-                    if traffic.logged or traffic.unlogged_rows:
-                        continue
-                del self._unstored[key]
+                if _store(self._context, traffic):
+                    del self._unstored[key]
         finally:
             with self._lock:
-                self._logged_bytes = sum(each.logged_bytes for each in [*self._new.values(), *self._unstored.values()])
+                self._logged_bytes = sum(each.to_log.bytes for each in [*self._new.values(), *self._unstored.values()])
             self._flushing.release()
 
 
@@ -230,13 +251,34 @@ def _merge(held: dict[tuple[str, int], Traffic], traffic: Traffic) -> None:
         earlier.merge(traffic)
 
 
-def _store(context: Context, traffic: Traffic) -> None:
-    """Add the traffic to its hour, and leave it empty. If only the storage is down, its rows to log stay in it."""
+def _store(context: Context, traffic: Traffic) -> bool:
+    """Store the traffic, and say whether it is done with. If not, it keeps what the next flush is to store."""
+    try:
+        _store_rows(context, traffic, *_store_counts(context, traffic))
+    except NotFound:
+        pass  # The model was deleted meanwhile.
+    except (Unavailable, *DATABASE_OUTAGE):
+        raise
+    except OSError as error:
+        logger.warning("%d served rows wait to be logged. %s", traffic.to_log.rows, error)
+        return False
+    except Exception:
+        # Trying again would not help, and raising would hold up every other model's traffic.
+        logger.exception("Served rows of %s could not be stored, and are counted as lost", traffic.model_id)
+        traffic.drop_rows_to_log()
+        if traffic.rows:
+            traffic.counts, traffic.lost_rows, traffic.unlogged_rows = None, traffic.rows, 0
+        return False
+    return True
+
+
+def _store_counts(context: Context, traffic: Traffic) -> tuple[Monitor, int]:
+    """Move the traffic's counts to its hour. Returns its monitor and its version's number."""
     served_at = datetime.fromtimestamp(traffic.second, UTC)
     with context.database.write() as session:
         version = resolve(session, ModelVersion, traffic.model_id)
         monitor = monitors.locked(session, version.name)
-        lost = traffic.uncounted_rows + (traffic.unlogged_rows if monitor.logged_since else 0)
+        lost = traffic.lost_rows + (traffic.unlogged_rows if monitor.logged_since else 0)
         if traffic.rows or lost:
             key = {"monitor_id": monitor.id, "hour": start_of_hour(served_at), "version": version.version}
             hour = session.get(TrafficHour, key) or TrafficHour(**key, served_at=served_at, rows=0, lost_rows=0)
@@ -249,23 +291,17 @@ def _store(context: Context, traffic: Traffic) -> None:
             monitor.served_at = max(served_at, monitor.served_at or served_at)
             # A check's work grows with the columns, so a wide model is checked less often.
             monitor.check_by(served_at + timedelta(seconds=len(version.details["features"]) / 10))
-    traffic.rows = traffic.uncounted_rows = traffic.unlogged_rows = 0
+    traffic.rows = traffic.lost_rows = traffic.unlogged_rows = 0
     traffic.counts = None
-    try:
-        if traffic.logged and (since := monitor.logged_since):
-            tables = (rows.filter(pc.field(log.TIME) >= since) for rows in traffic.tables())
-            files = [
-                log.write(context, monitor.id, "served", version.version, traffic.outputs, rows)
-                for rows in tables
-                if rows
-            ]
-            with context.database.write() as session:
-                if session.get(Monitor, monitor.id, with_for_update=True):
-                    log.keep(session, files)
-    except OSError as error:
-        logger.warning("%d served rows wait to be logged. %s", traffic.logged_rows, error)
-    except pa.ArrowException:
-        logger.exception("%d served rows could not be logged", traffic.logged_rows)
-        traffic.drop_logged()
-    else:
-        traffic.logged, traffic.logged_rows, traffic.logged_bytes = [], 0, 0
+    return monitor, version.version
+
+
+def _store_rows(context: Context, traffic: Traffic, monitor: Monitor, version: int) -> None:
+    """Log those of the traffic's rows that were served since the log was turned on."""
+    if not (traffic.to_log.rows and monitor.logged_since):
+        return
+    tables = (rows.filter(pc.field(log.TIME) >= monitor.logged_since) for rows in traffic.to_log.by_file())
+    files = [log.write(context, monitor.id, "served", version, traffic.outputs, rows) for rows in tables if rows]
+    with context.database.write() as session:
+        if session.get(Monitor, monitor.id, with_for_update=True):
+            log.keep(session, files)

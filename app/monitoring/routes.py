@@ -109,6 +109,7 @@ async def add_labels(
     arguments = name, (reading := parse_read_fields(read_fields)), served_before and as_utc(served_before)
     if media_type(request) == "multipart/form-data":
         raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @labels.csv`."))
+    await run_in_threadpool(request.app.state.recorder.try_to_flush)  # Long requests may outlast the matching's delay.
     if media_type(request) == "application/json":
         refuse_unused(reading, "JSON")
         async with spooled_rows(request) as body:

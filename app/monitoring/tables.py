@@ -121,6 +121,9 @@ class LogFile(Resource):
     def key(self) -> str:
         return f"monitors/{self.monitor_id}/{self.id}.parquet"
 
+    def overlaps(self, other: "LogFile") -> bool:
+        return self.first_at <= other.last_at and other.first_at <= self.last_at
+
 
 class LabelUpload(Finishable):
     """The labels of one request. Their file is kept until they have been matched to rows."""
