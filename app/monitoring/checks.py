@@ -4,7 +4,7 @@ Every API process looks for it, and the one that holds a monitor's lease does it
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
@@ -64,7 +64,7 @@ def _check(context: Context, monitor: Monitor, moment: datetime) -> None:
         current.due_at = moment + _WHEN_IDLE  # What is served from here on brings that forward.
     has_failed = False
     with MONITOR_LEASE.renewing(context, monitor):
-        for step in (_match_labels, _judge_drift, _tidy):
+        for step in (_match_labels, _judge_drift, _tidy, _end_outdated_degradation):
             try:
                 step(context, monitor, moment)
             except _LeaseLost:
@@ -146,6 +146,23 @@ def _judge_quality(context: Context, monitor: Monitor, moment: datetime) -> None
             publish(session, "quality.degraded" if is_worse else "quality.recovered", {"name": monitor.name, **found})
 
 
+def _end_outdated_degradation(context: Context, monitor: Monitor, moment: datetime) -> None:
+    """End the alarm if its version is deleted, or has no rows in the last week of labelled ones.
+
+    No later labels may come to end it, or only those of a version that has no holdout to be judged by.
+    """
+    if not monitor.degraded:
+        return
+    with _fenced(context, monitor) as (session, current):
+        if not (was := current.degraded):
+            return
+        files = log.files_of(session, monitor.id, "labelled")
+        recent = {file.version for file in files if file.last_at > files[-1].last_at - _LONGEST_WINDOW}
+        if was["version"] not in recent.intersection(monitors.versions(session, monitor.name)):
+            current.degraded = None
+            publish(session, "quality.recovered", {"name": monitor.name, **was})
+
+
 def _judge_drift(context: Context, monitor: Monitor, moment: datetime) -> None:
     """Judge each version that served in the latest hour. Drift ends only when there are enough rows to say so."""
     recent = (TrafficHour.monitor_id == monitor.id, TrafficHour.hour > moment - _LONGEST_WINDOW)
@@ -163,7 +180,7 @@ def _judge_drift(context: Context, monitor: Monitor, moment: datetime) -> None:
         if sum(hour.rows for hour in hours) >= FEWEST_ROWS:
             verdicts[version.version] = _drift_of(context, version, hours, monitor.drifting_since or moment)
     found = next(filter(None, verdicts.values()), None)
-    if not (found or (monitor.drift and (verdicts or not serving))):
+    if not (found or (monitor.drift and (verdicts or not serving or _is_outdated(monitor, versions, moment)))):
         return
     with _fenced(context, monitor) as (session, current):
         was = current.drift
@@ -180,6 +197,12 @@ def _judge_drift(context: Context, monitor: Monitor, moment: datetime) -> None:
             publish(session, "drift.ended", {"name": monitor.name, **was})
         if current.drift and current.drift_seen_at:
             current.check_by(current.drift_seen_at + _LEAST_ALARM)
+
+
+def _is_outdated(monitor: Monitor, versions: Collection[int], moment: datetime) -> bool:
+    """Whether the drift alarm's version is deleted, or its rows are too old to be judged again."""
+    assert monitor.drift and monitor.drift_seen_at
+    return monitor.drift["version"] not in versions or monitor.drift_seen_at + _LONGEST_WINDOW <= moment
 
 
 def _drift_of(context: Context, version: ModelVersion, hours: Sequence[TrafficHour], since: datetime) -> Drift | None:
