@@ -18,10 +18,11 @@ from app.models.outputs import as_text
 from app.monitoring import labels, log, monitors
 from app.monitoring.tables import TakenLabels
 from gpu_core.api.scoring import booleans_as_digits
-from gpu_core.api.tables import match_names
+from gpu_core.api.tables import Conversion, SettableType, Spellings, kind_of, match_names
 from gpu_core.errors import InvalidInput, Problem
 
 _PREFIX = "traffic:"
+_MOST_SHAPES = 50
 
 
 def model_name(source: str) -> str | None:
@@ -43,15 +44,14 @@ def append_labelled(context: Context, name: str, dataset_name: str, required: Co
     if not tables:
         return dataset
     with open_dataset(context.storage, dataset.id) as stored:
-        rows = _as_in_dataset(log.joined(tables), stored)
-    warnings = []
+        rows = _as_in_dataset(log.joined(tables), stored, warnings := list[str]())
     for column in filter(rows.column_names.__contains__, required):
         if rows[column].null_count == len(rows):
             raise InvalidInput(
                 Problem(f"The job needs {column!r}, which no labelled row of {name} has.", column=column)
             )
         if lacking := rows[column].null_count:
-            warnings.append(f"{lacking:,} labelled rows were left out, since their requests sent no {column!r}.")
+            warnings.append(f"{lacking:,} labelled rows were left out, since their requests sent no usable {column!r}.")
             rows = rows.filter(rows[column].is_valid())
 
     def note_taken(session: Session) -> None:
@@ -64,18 +64,55 @@ def append_labelled(context: Context, name: str, dataset_name: str, required: Co
     return creation.append_rows(context, dataset_name, replace(log.opened(rows), warnings=warnings), note_taken)
 
 
-def _as_in_dataset(rows: pa.Table, dataset: StoredTable) -> pa.Table:
+def _as_in_dataset(rows: pa.Table, dataset: StoredTable, warnings: list[str]) -> pa.Table:
     """The dataset's columns, in its types and words wherever that changes no value."""
     found, columns = match_names(dataset.schema.names, rows.column_names), {}
-    yes_no_columns = dataset.spellings().yes_no_columns
+    spellings = dataset.spellings()
     for name, kind in zip(dataset.schema.names, dataset.schema.types, strict=True):
         columns[name] = values = rows[found[name]] if name in found else pa.chunked_array([pa.nulls(len(rows), kind)])
-        if name in yes_no_columns and kind == pa.string():  # A model reads it as 1 and 0.
+        if name in spellings.yes_no_columns and kind == pa.string():  # A model reads it as 1 and 0.
             words = pa.chunked_array([dataset.column(name).unique()])
             digits = booleans_as_digits(as_text(values))
             columns[name] = pc.coalesce(words.take(pc.index_in(digits, booleans_as_digits(words))), as_text(values))
-        elif pa.string() not in (values.type, kind):
+            continue
+        if values.type == pa.string() and (wanted := kind_of(kind)) in ("numeric", "datetime"):
+            values = _readable(name, values, wanted, spellings, warnings)
+        if pa.string() not in (values.type, kind):
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 if (cast := values.cast(kind)).cast(values.type) == values:
-                    columns[name] = cast
+                    values = cast
+        columns[name] = values
     return pa.table(columns)
+
+
+def _readable(
+    name: str, cells: pa.ChunkedArray, wanted: SettableType, spellings: Spellings, warnings: list[str]
+) -> pa.ChunkedArray:
+    """Logged text in a form that a dataset's column of numbers or dates takes. What cannot be read is missing.
+
+    No model has checked these cells, and each request may spell them in its own way. Were one to fail the append, it
+    would fail every later run too.
+    """
+
+    def read(texts: pa.ChunkedArray, settled: Spellings) -> tuple[pa.ChunkedArray, list[str]]:
+        conversion = Conversion(log.opened(pa.table({name: texts})), {name: wanted}, settled)
+        [(_, typed)] = conversion.batches(len(texts))
+        return typed[name], conversion.warnings()
+
+    with suppress(InvalidInput):
+        read(cells, spellings)
+        return cells
+    # Cells of one shape, such as 0,0 or 0.0.0, are spelled alike.
+    shapes = pc.replace_substring_regex(pc.replace_substring_regex(cells, r"\d+", "0"), r"\pL+", "a")
+    parts = []
+    for shape in shapes.drop_null().unique()[:_MOST_SHAPES]:
+        with suppress(InvalidInput):
+            part, doubts = read(pc.if_else(pc.equal(shapes, shape), cells, None), Spellings())
+            parts += [part] if part.null_count < len(part) else []
+            warnings += doubts
+    widest = pa.float64() if wanted == "numeric" else pa.timestamp("us")
+    kind = parts[0].type if len({part.type for part in parts}) == 1 else widest
+    values = pc.coalesce(pa.chunked_array([pa.nulls(len(cells), kind)]), *(p.cast(kind, safe=False) for p in parts))
+    if unread := values.null_count - cells.null_count:
+        warnings.append(f"In {unread:,} labelled rows {name!r} is missing, since what was sent is not {wanted}.")
+    return values

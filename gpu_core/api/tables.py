@@ -19,7 +19,7 @@ from gpu_core.tables.inference import InferredTable, SettledTypes, settled_for_e
 from gpu_core.tables.matching import match_names
 from gpu_core.tables.read_options import ReadOptions, SettableType
 from gpu_core.tables.reading import TypedTable, loads_whole, open_table, read_table, refuse_unused
-from gpu_core.tables.rows import ColumnKind, LazyTable, Mask, Rows, Table, as_floats, kind_of
+from gpu_core.tables.rows import ColumnKind, LazyTable, Mask, Rows, Table, as_floats, blanks, kind_of
 from gpu_core.tables.sizes import CONTAINER_VALUES, JsonSize, SizeLimits, check_columns, check_decompressed, map_columns
 from gpu_core.tables.spellings import DateOrder, DecimalMark, Spellings
 from gpu_core.tables.table import OpenTable
@@ -51,6 +51,7 @@ __all__ = [
     "absent_column",
     "arrow_table",
     "as_floats",
+    "blanks",
     "check_columns",
     "check_decompressed",
     "composed",
