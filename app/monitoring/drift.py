@@ -156,26 +156,26 @@ class DriftTest:
 
     def _column(self, name: str, counts: Counts) -> ColumnDrift:
         (parts, labels), always_moves = self._parts(name, counts), name in self._training.always_moves
-        # Each has a row for the served shares, and one for the training rows'.
-        missing, novel, known = (np.array(part.shares) for part in parts.values())
-        has_profile, has_sample = missing[1].any(), known[1].any()
-        values = (known if has_sample else known[[0, 0]]) * missing[:, 1:] * novel[:, 1:]
-        unusual = np.column_stack([missing[:, 0], missing[:, 1] * novel[:, 0]])
+        has_profile, has_sample = parts["missing"].training.any(), parts["distribution"].training.any()
+        whole = _whole(parts)
+        bins = _shown(labels, whole.served[:-2], whole.training[:-2], has_training=has_sample)
         novel_label = "out of range" if self._counter.columns[name].is_ordered else "unseen"
-        bins = _shown(labels, *values, has_training=has_sample) + [
+        bins += [
             Bin(label=label, kind=kind, share=share, training_share=usual if has_profile else None)
-            for label, kind, (share, usual) in zip(("missing", novel_label), _UNUSUAL, unusual.T, strict=True)
+            for label, kind, share, usual in zip(
+                ("missing", novel_label), _UNUSUAL, whole.served[-2:], whole.training[-2:], strict=True
+            )
             if share or usual
         ]
-        whole = parts["missing"] if always_moves else _Samples(*np.column_stack([values, unusual]))
-        moved_share = abs(np.subtract(*whole.shares)).sum() / 2 if has_profile else 0.0
+        judged = parts["missing"] if always_moves else whole
+        moved_share = abs(np.subtract(*judged.shares)).sum() / 2 if has_profile else 0.0
         change = self._change(name, parts, breakages_only=False)
         return ColumnDrift(
             name=name,
             drifted=change is not None,
             change=change,
             reason=change and _reason(name, change, bins),
-            distance=whole.distance,
+            distance=judged.distance,
             impact=sqrt(self._training.importance[name] / 100) * moved_share,
             always_moves=always_moves,
             bins=bins,
@@ -196,6 +196,18 @@ class DriftTest:
             if is_large and not is_harmless and samples.is_beyond_chance(self._z):
                 return change
         return None
+
+
+def _whole(parts: dict[Change, _Samples]) -> _Samples:
+    """A column's parts put together, as shares of all its rows: each bin of the known values, missing, and novel."""
+
+    def shares(missing: Vector, novel: Vector, spread: Vector) -> Vector:
+        (is_missing, is_present), (is_novel, is_known) = missing, novel
+        return np.array([*(is_present * is_known * spread), is_missing, is_present * is_novel])
+
+    served, training = parts["distribution"].shares
+    spreads = served, training if training.any() else served  # With no sample, the spread counts as unchanged.
+    return _Samples(*map(shares, parts["missing"].shares, parts["novel"].shares, spreads))
 
 
 def _grouped(bins: Bins, served: Vector, training: Vector) -> tuple[list[str], _Samples]:

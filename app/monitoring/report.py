@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, undefer
 
@@ -48,9 +49,8 @@ class Window:
 
     @classmethod
     def of(cls, since: datetime | None, until: datetime | None) -> Self:
-        since, until = (moment and min(max(as_utc(moment), _EARLIEST), _LATEST) for moment in (since, until))
-        until = until or datetime.now(UTC)
-        if since and since >= until:
+        since, until = since and as_utc(since), as_utc(until or datetime.now(UTC))
+        if since and since > until:
             raise InvalidInput(Problem("`since` must be before `until`, which by default is now.", "since"))
         end = start_of_hour(until + _HOUR - timedelta(microseconds=1))
         return cls(start_of_hour(since) if since else end - _DEFAULT_WINDOW, end)
@@ -68,10 +68,20 @@ class Window:
     def select(self, rows: pa.Table) -> pa.Table:
         return rows.filter((pc.field(log.TIME) >= self.since) & (pc.field(log.TIME) < self.until))
 
+    @property
+    def period_seconds(self) -> int:
+        """The length of the report's periods."""
+        return int((_HOUR if self.until - self.since <= _LONGEST_BY_HOUR else _DAY).total_seconds())
+
+    def period_starts(self, rows: pa.Table) -> NDArray[np.int64]:
+        """For each logged row, the start of its period in seconds since 1970."""
+        seconds: NDArray[np.int64] = rows[log.TIME].to_numpy().astype("M8[s]").astype(np.int64)
+        return seconds - seconds % self.period_seconds
+
 
 def as_utc(moment: datetime) -> datetime:
-    """A time with no zone is in UTC."""
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    """A time with no zone is in UTC. A far one is brought in to where arithmetic on it cannot overflow."""
+    return min(max(moment if moment.tzinfo else moment.replace(tzinfo=UTC), _EARLIEST), _LATEST)
 
 
 def report(context: Context, name: str, window: Window, chosen: int | None) -> MonitorRead:
@@ -161,15 +171,14 @@ def _quality(
     warnings: list[str],
 ) -> dict[str, Any]:
     """The report's fields about labelled rows: in all, by period and by version."""
-    by_version, alike, times, metric = [], [], [], quality.judging_metric(model)
+    by_version, every, alike = [], [], []
     for number in sorted({hour.version for hour in hours}, reverse=True):
         own_files, version = [file for file in files if file.version == number], versions.get(number)
-        own = context.shared(ModelCache).get(version.id) if version and own_files else model
-        rows = window.select(labels.rows_to_judge(context.storage, own_files, own))
-        times.append(rows[log.TIME].to_numpy())
+        # A deleted version's scores are read by the report's model, if they stand for the same.
+        reader = context.shared(ModelCache).get(version.id) if version and own_files else model
+        rows = window.select(labels.rows_to_judge(context.storage, own_files, reader))
         outputs = own_files[0].outputs if own_files else None
-        labelled = labels.judged(own, rows, warnings) if outputs == log.outputs_digest(own) else None
-        promised = reference_of(context, version).holdout.metrics if version else {}
+        labelled = labels.judged(reader, rows, []) if outputs == log.outputs_digest(reader) else None
         by_version.append(
             VersionTraffic(
                 version=number,
@@ -177,39 +186,42 @@ def _quality(
                 rows=sum(hour.rows for hour in hours if hour.version == number),
                 labelled_rows=len(rows),
                 metrics=labelled.metrics() if labelled else {},
-                holdout_metrics=promised,
+                holdout_metrics=reference_of(context, version).holdout.metrics if version else {},
             )
         )
+        every.append(rows)
         if outputs == log.outputs_digest(model):
             alike.append(rows)
         elif rows:
             warnings.append(f"Version {number} predicts other classes or targets, so `metrics` leaves its rows out.")
-    rows = log.joined(alike) if alike else None
-    labelled = labels.judged(model, rows, warnings) if rows else None
 
-    unit = "h" if window.until - window.since <= _LONGEST_BY_HOUR else "D"
-    served = Counter[np.datetime64]()
-    for hour in hours:
-        served[np.datetime64(hour.hour.replace(tzinfo=None)).astype(f"M8[{unit}]")] += hour.rows
-    every_start = np.concatenate([np.empty(0, "M8[us]"), *times]).astype(f"M8[{unit}]")
-    starts = rows[log.TIME].to_numpy()[labelled.rows].astype(f"M8[{unit}]") if rows and labelled else every_start
-    periods = [
-        Period(
-            start=as_utc(start.astype("M8[s]").item()),
-            rows=count,
-            labelled_rows=int((every_start == start).sum()),
-            metrics=labelled.take(starts == start).metrics([metric]) if labelled and metric else {},
-        )
-        for start, count in served.items()
-    ]
+    rows, metric = log.joined(alike) if alike else pa.table({}), quality.judging_metric(model)
+    labelled, periods = labels.judged(model, rows, warnings), _periods(window, hours, every)
+    if labelled and metric:
+        starts = window.period_starts(rows)[labelled.rows]
+        for period in periods:
+            period.metrics = labelled.take(starts == period.start.timestamp()).metrics([metric])
     return {
-        "labelled_rows": len(every_start),
+        "labelled_rows": sum(map(len, every)),
         "metric": metric,
         "larger_is_better": read_metric(metric).larger_is_better if metric else None,
         "metrics": labelled.metrics() if labelled else {},
         "periods": periods,
         "versions": by_version,
     }
+
+
+def _periods(window: Window, hours: Sequence[TrafficHour], labelled: Sequence[pa.Table]) -> list[Period]:
+    """The periods that have traffic, with their rows counted and no metrics yet."""
+    served, with_label = Counter[int](), Counter[int]()
+    for hour in hours:
+        served[int(hour.hour.timestamp()) // window.period_seconds * window.period_seconds] += hour.rows
+    for rows in labelled:
+        with_label.update(dict(zip(*np.unique(window.period_starts(rows), return_counts=True), strict=True)))
+    return [
+        Period(start=datetime.fromtimestamp(start, UTC), rows=count, labelled_rows=with_label[start], metrics={})
+        for start, count in served.items()
+    ]
 
 
 def logged_rows(context: Context, name: str, window: Window) -> IO[bytes]:
