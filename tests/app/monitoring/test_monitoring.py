@@ -15,7 +15,7 @@ from app.cleanup.housekeeping import find_orphans, tidy
 from app.core.storage import StorageError
 from app.monitoring import recorder
 from app.monitoring.checks import check_due
-from app.monitoring.tables import Monitor
+from app.monitoring.tables import LogFile, Monitor, TrafficHour
 from app.schedules.scheduler import fire_due
 from app.schedules.tables import Run
 from app.webhooks.tables import Delivery, Webhook
@@ -364,3 +364,167 @@ def test_an_id_column_that_cannot_work_is_refused_or_pointed_out(served):
     served.configure(log=True, id_column="custmer")
     served.predict(requests(0, 5))
     assert "'custmer'" in served.report()["warnings"][0]
+
+
+def trained(service, table, **job):
+    """A model of the table's `churned`, with its log on."""
+    served = Served(service, table.to_csv(index=False))
+    service.api.submit({"id": served.name}, **{"params": PARAMS | {"iterations": 5}, **job})
+    service.supervisor.run_queued_jobs()
+    served.configure(**LOG)
+    return served
+
+
+def send(served, table, **writing):
+    expect(200, served.api.post(f"{served.path}@latest/predict", content=table.to_csv(index=False, **writing)))
+
+
+def append_traffic(served, **job):
+    """Run a schedule on the labelled traffic, and return the dataset that it trained on."""
+    job["params"] = PARAMS | {"iterations": 5}
+    run = served.service.run(add_schedule(served.api, served.name, job, source=f"traffic:{served.name}"))
+    assert run["outcome"] != "failed", run["reason"]
+    return expect(200, served.api.get(f"/v1/datasets/{run['dataset_id']}"))
+
+
+def test_a_label_finds_its_row_in_a_wide_request_and_however_its_accents_are_composed(served):
+    served.configure(**LOG)
+    others = pd.DataFrame({f"other {number}": [1, 2] for number in range(250)})
+    send(served, others.join(requests(0, 2).assign(customer=["a", "b"])))
+    served.predict(requests(0, 1).assign(customer="Zoe\u0308"))
+    served.label([{"customer": customer, "churned": "no"} for customer in ("a", "b", "Zo\xeb")])
+    assert served.report()["labelled_rows"] == 3
+
+
+def test_long_integers_that_the_model_reads_keep_their_digits(service):
+    table = frame(0, 400).assign(customer=lambda rows: 2**60 + rows.customer)
+    served = trained(service, table[:300])
+    served.predict(table[300:350].drop(columns="churned"))
+    send(served, table[350:].drop(columns="churned"))
+    served.label(table[300:].to_csv(index=False))
+    assert append_traffic(served, id_column=None)["digest"] == service.api.upload(table.to_csv(index=False))["digest"]
+
+
+def test_labels_that_repeat_are_stored_once(served):
+    def stored_rows():
+        with served.service.context.database.read() as session:
+            own = select(LogFile.rows).join(Monitor).where(Monitor.name == served.name, LogFile.kind == "labelled")
+            return sum(session.scalars(own))
+
+    served.configure(**LOG)
+    served.predict(requests(0, 20))
+    reply = served.label("customer,churned\n1,no\n2,no\n1,yes\n")
+    assert reply["labels"] == 2 and "1 of 3 labels are replaced" in reply["warnings"][0]
+    served.label("customer,churned\n1,yes\n2,no\n3,no\n")
+    assert stored_rows() == 3
+    before = served.report()["metrics"]
+    for label in ("no", "yes"):
+        served.label(f"customer,churned\n1,{label}\n")
+    assert (stored_rows(), served.report()["metrics"], served.report()["unmatched_labels"]) == (5, before, 0)
+    served.label(labels(0, 1), served_before="0001-01-01T00:00:00+05:00")
+    assert served.report()["unmatched_labels"] == 1
+
+
+@pytest.mark.parametrize(("classes", "kept"), [(["no", "yes"], 2), (["no", "yes", "later"], 3)])
+def test_only_a_multiclass_model_takes_labels_of_a_new_class(service, classes, kept):
+    served = trained(service, frame(0, 300).assign(churned=np.resize(classes, 300)), id_column="customer")
+    send(served, requests(300, 303))
+    assert served.label("customer,churned\n300,no\n301,yes\n302,maybe\n")["labels"] == kept
+    report = served.report()
+    assert report["labelled_rows"] == kept and len(report["warnings"]) == kept - 2
+
+
+def test_a_rankers_metrics_leave_out_only_the_rows_without_a_group(service):
+    table = frame(0, 400).assign(churned=lambda rows: (rows.churned == "yes") * 1, town=np.arange(400) // 10)
+    params = {"loss_function": "YetiRank", "iterations": 5}
+    served = trained(service, table[:300], id_column="customer", group_id="town", params=params)
+    send(served, table[300:390].rename(columns={"town": "Town"}))
+    served.label(table[300:390].to_csv(index=False))
+    grouped = served.report()["metrics"]
+    send(served, table[390:].drop(columns="town"))
+    served.label(table[390:].to_csv(index=False))
+    report = served.report()
+    assert report["metrics"] == grouped and grouped["NDCG"] > 0
+    assert report["warnings"] == ["The metrics leave out 10 labelled rows, which have no 'town'."]
+
+
+def test_training_rows_without_a_label_or_a_baseline_are_no_part_of_the_reference(service):
+    table = frame(0, 400).assign(prior=0.1)
+    table.loc[300:, ["churned", "prior"]] = None
+    served = trained(service, table, id_column="customer", baseline="prior")
+    send(served, table[:300])
+    score = served.report()["score"]
+    assert score["mean"] == pytest.approx(score["training_mean"])
+
+
+def test_cells_that_no_model_checked_cannot_stop_a_schedule(service):
+    table = frame(0, 340).assign(share=np.resize([0.5, 1.25], 340))
+    served = trained(service, table[:300], id_column="customer", weight="share")
+    send(served, table[300:320], sep=";", decimal=",")
+    served.predict(table[320:])
+    served.predict(requests(340, 341).assign(share="much"))
+    served.label(labels(300, 341))
+    dataset = append_traffic(served, weight="share")
+    assert dataset["digest"] == service.api.upload(table.to_csv(index=False))["digest"]
+    assert "In 1 labelled rows 'share' is missing" in dataset["warnings"][0]
+
+
+@pytest.mark.parametrize("cause", ["deletion", "age"])
+def test_alarms_that_no_rows_could_end_do_not_last_for_ever(served, cause):
+    served.configure(**LOG, keep_days=7)
+    served.predict(requests(2000, 2600).assign(age=None))
+    served.label(labels(2000, 2600, "flipped"))
+    content = served.api.get(f"{served.path}/download").content
+    expect(201, served.api.post("/v1/models", content=content, params={"name": served.name}))
+    if cause == "deletion":
+        expect(204, served.api.delete(f"{served.path}@1"))
+        served.check(minutes=15)
+    else:
+        served.predict(requests(0, 1))
+        served.report()
+        with served.service.context.database.write() as session:  # Too few rows to judge come a week later.
+            own = TrafficHour.monitor_id == select(Monitor.id).filter_by(name=served.name).scalar_subquery()
+            latest = session.scalars(select(TrafficHour).where(own).filter_by(version=2)).one()
+            latest.hour, latest.served_at = latest.hour + timedelta(days=8), latest.served_at + timedelta(days=8)
+        served.check(days=8)
+    assert sorted(kind for kind, _ in served.events()) == sorted(EVENTS)
+
+
+def test_traffic_that_cannot_be_stored_is_lost_and_holds_up_no_other(served, monkeypatch):
+    served.configure(**LOG)
+    served.predict(requests(0, 10))
+    with monkeypatch.context() as fault:
+        fault.setattr("app.monitoring.log.write", lambda *_: 1 / 0)
+        served.report()
+    with monkeypatch.context() as fault:
+        fault.setattr("app.monitoring.log.logged_rows", lambda *_: 1 / 0)
+        scores = served.predict(requests(0, 10))
+        report = served.report()
+    assert (report["rows"], report["lost_rows"], report["logged_rows"]) == (20, 20, 0)
+    assert report["score"]["mean"] == pytest.approx(scores.mean())
+
+
+def test_rows_that_wait_on_the_disk_take_no_room_from_those_of_other_requests(served, monkeypatch):
+    served.configure(**LOG)
+    monkeypatch.setattr("app.monitoring.log.FILE_BYTES", 2000)
+    monkeypatch.setattr("app.models.scoring._LONGEST_BATCH", 50)
+    monkeypatch.setattr(recorder, "_MOST_UNSTORED_BYTES", 15_000)
+    served.predict(customers(0, 500))
+    served.predict(customers(500, 510))
+    assert served.report()["logged_rows"] == 510
+
+
+def test_long_cells_count_against_the_memory_for_rows_that_wait(served, monkeypatch):
+    served.predict(requests(0, 1), monitor="false")
+    monkeypatch.setattr(recorder, "_MOST_UNCOUNTED_BYTES", 30_000)
+    for _ in range(3):
+        served.predict(requests(0, 1).assign(note="long " * 4000))
+    assert served.report()["lost_rows"] == 1
+
+
+def test_labels_are_matched_only_after_the_rows_before_them_are_stored(served):
+    served.configure(**LOG)
+    served.predict(requests(0, 10))
+    expect(200, served.api.post(f"{served.path}/labels?wait=0", content=labels(0, 10)))
+    check_due(served.service.context, datetime.now(UTC) + timedelta(seconds=10))
+    assert served.report()["labelled_rows"] == 10
