@@ -156,7 +156,7 @@ class DriftTest:
 
     def _column(self, name: str, counts: Counts) -> ColumnDrift:
         (parts, labels), always_moves = self._parts(name, counts), name in self._training.always_moves
-        has_profile, has_sample = parts["missing"].training.any(), parts["distribution"].training.any()
+        has_profile, has_sample = bool(parts["missing"].training.any()), bool(parts["distribution"].training.any())
         whole = _whole(parts)
         bins = _shown(labels, whole.served[:-2], whole.training[:-2], has_training=has_sample)
         novel_label = "out of range" if self._counter.columns[name].is_ordered else "unseen"

@@ -18,7 +18,7 @@ from app.models.outputs import as_text
 from app.monitoring import labels, log, monitors
 from app.monitoring.tables import TakenLabels
 from gpu_core.api.scoring import booleans_as_digits
-from gpu_core.api.tables import Conversion, SettableType, Spellings, kind_of, match_names
+from gpu_core.api.tables import Conversion, SettableType, Spellings, blanks, kind_of, match_names
 from gpu_core.errors import InvalidInput, Problem
 
 _PREFIX = "traffic:"
@@ -46,13 +46,13 @@ def append_labelled(context: Context, name: str, dataset_name: str, required: Co
     with open_dataset(context.storage, dataset.id) as stored:
         rows = _as_in_dataset(log.joined(tables), stored, warnings := list[str]())
     for column in filter(rows.column_names.__contains__, required):
-        if rows[column].null_count == len(rows):
+        if (is_blank := blanks(rows[column])).all():
             raise InvalidInput(
                 Problem(f"The job needs {column!r}, which no labelled row of {name} has.", column=column)
             )
-        if lacking := rows[column].null_count:
+        if lacking := int(is_blank.sum()):
             warnings.append(f"{lacking:,} labelled rows were left out, since their requests sent no usable {column!r}.")
-            rows = rows.filter(rows[column].is_valid())
+            rows = rows.filter(~is_blank)
 
     def note_taken(session: Session) -> None:
         current = session.get(TakenLabels, (monitor.id, dataset_name), with_for_update=True)
@@ -100,8 +100,7 @@ def _readable(
         return typed[name], conversion.warnings()
 
     with suppress(InvalidInput):
-        read(cells, spellings)
-        return cells
+        return pc.if_else(blanks(read(cells, spellings)[0]), None, cells)  # as for "NA"
     # Cells of one shape, such as 0,0 or 0.0.0, are spelled alike.
     shapes = pc.replace_substring_regex(pc.replace_substring_regex(cells, r"\d+", "0"), r"\pL+", "a")
     parts = []

@@ -59,3 +59,12 @@ def test_stored_dataset_takes_more_rows_and_stored_model_more_trees(api: Api) ->
     job = api.train(grown, init_model="churn@champion", model_name="more", eval_fraction=0, params=JOB["params"])
     before, after = (expect(200, api.get(f"/v1/models/{model}")) for model in ("churn@1", job["model_id"]))
     assert after["tree_count"] == before["tree_count"] + JOB["params"]["iterations"]
+
+
+def test_stored_models_traffic_is_compared_with_its_training_rows_and_its_holdout(api: Api) -> None:
+    expect(200, api.put("/v1/models/churn/monitor", json={"log": True}))
+    expect(200, api.post("/v1/models/churn@1/predict", content=churn_csv(120)))
+    report = expect(200, api.get("/v1/models/churn/monitor"))
+    assert (report["logged_rows"], report["lost_rows"], report["warnings"]) == (120, 0, [])
+    assert report["holdout_metrics"][report["metric"]] > 0 and report["score"]["training_mean"] is not None
+    assert report["columns"] and not any(column["drifted"] for column in report["columns"])

@@ -469,6 +469,17 @@ def test_cells_that_no_model_checked_cannot_stop_a_schedule(service):
     assert "In 1 labelled rows 'share' is missing" in dataset["warnings"][0]
 
 
+def test_rows_with_a_blank_that_the_job_would_refuse_stay_out_of_its_dataset(service):
+    table = frame(0, 303).assign(share=1.5)
+    served = trained(service, table[:300], id_column="customer", weight="share")
+    served.configure(log=True, id_column="request")
+    sent = table[300:].assign(request=[1, 2, 3], customer=["300", "", "302"], share=["1.5", "1.5", "NA"])
+    served.predict(sent)
+    served.label(sent.to_csv(index=False))
+    dataset = append_traffic(served, weight="share")
+    assert (dataset["rows"], len(dataset["warnings"])) == (301, 2)
+
+
 @pytest.mark.parametrize("cause", ["deletion", "age"])
 def test_alarms_that_no_rows_could_end_do_not_last_for_ever(served, cause):
     served.configure(**LOG, keep_days=7)
