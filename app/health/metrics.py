@@ -85,7 +85,7 @@ def _outcomes(session: Session) -> Iterator[Metric]:
 
 def _queue(session: Session) -> Iterator[Metric]:
     moment = now(session)
-    waiting = select(Job.required_device, func.count(), func.min(Job.created_at)).filter_by(status="queued")
+    waiting = select(Job.required_device, func.count(), func.min(Job.created_at)).where(Job.status == "queued")
     depths = dict.fromkeys(("any", *get_args(Device)), 0.0)
     ages = dict(depths)
     for device, count, oldest in session.execute(waiting.group_by(Job.required_device)):
