@@ -111,7 +111,6 @@ def _pieces(file: InputFile, dialect: Dialect, offset: int) -> Iterator[Piece]:
 
 def _parse(block: bytes, dialect: Dialect, line: int, rows_before: int) -> Piece:
     width, skipped = len(dialect.names), 0
-    types = {str(position): pa.string() for position in range(width)}
 
     def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
         nonlocal skipped
@@ -121,7 +120,9 @@ def _parse(block: bytes, dialect: Dialect, line: int, rows_before: int) -> Piece
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(block),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=list(types)),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(block) + 1, column_names=[str(position) for position in range(width)]
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.separator,
                 newlines_in_values=True,
@@ -129,7 +130,7 @@ def _parse(block: bytes, dialect: Dialect, line: int, rows_before: int) -> Piece
                 invalid_row_handler=skip_if_empty,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=types, strings_can_be_null=True, null_values=[""], check_utf8=False
+                default_column_type=pa.string(), strings_can_be_null=True, null_values=[""], check_utf8=False
             ),
         )
     except pa.ArrowInvalid as error:
