@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from os import PathLike
 from typing import Any, Literal, TypeVar
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from gpu_core.errors import DataWarning, InvalidInput, Problem
 from gpu_core.explain.importance import prediction_change
 from gpu_core.explain.shap import Explainer, Explanation
+from gpu_core.explain.single_trees import staged_scores, with_leaf_weights
 from gpu_core.exports.formats import EXPORTS
 from gpu_core.model.calibration import REGRESSIONS, centres_and_guides, reweighted
 from gpu_core.model.drift import DriftCheck
@@ -79,12 +81,16 @@ class Model(Ensemble):
 
         `corrected` undoes any class weights.
         """
+        return self.probabilities(np.concatenate(self._map_batches(self.score, table, read_options)), corrected)
+
+    def probabilities(self, raw: NDArray[np.float64], corrected: bool = False) -> NDArray[np.float64]:
+        """What `predict_proba` gives for rows with these raw scores."""
         link = PROBABILITY_LINKS.get(self.output)
         if link is None:
             raise InvalidInput(Problem(f"A model trained with {self.loss} has no probabilities; use predict."))
-        doubts = self.check_probabilities(corrected)
-        probabilities = link(np.concatenate(self._map_batches(self.score, table, read_options, doubts)))
-        return self.corrected(probabilities) if corrected else probabilities
+        for message in self.check_probabilities(corrected):
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return self.corrected(link(raw)) if corrected else link(raw)
 
     def predict_interval(
         self, table: object, level: float = 0.9, *, read_options: ReadFields = None
@@ -97,6 +103,12 @@ class Model(Ensemble):
         """Scores before the link, [rows] or with several outputs [rows, outputs]."""
         return np.concatenate(self._map_batches(self.score, table, read_options))
 
+    def staged_predict_raw(self, table: object, ends: Sequence[int], start: int = 0) -> Iterator[NDArray[np.float64]]:
+        """The raw scores of the trees from `start` up to each of the ascending `ends`. The table is read once."""
+        if not all(0 <= first < end <= self.tree_count for first, end in pairwise([start, *ends])):
+            raise InvalidInput(Problem(f"start and ends must ascend from 0 to at most {self.tree_count}, the trees."))
+        return staged_scores(self, self._map_batches(lambda inputs: inputs, table, None), start, ends)
+
     def explain(self, table: object, *, read_options: ReadFields = None) -> Explanation:
         """What each input column adds to each row's raw score: exact SHAP values."""
         first, *others = self._map_batches(self.explainer.explain, table, read_options)
@@ -104,9 +116,17 @@ class Model(Ensemble):
             return first
         return replace(first, contributions=np.concatenate([each.contributions for each in (first, *others)]))
 
-    def importance(self) -> dict[str, float]:
-        """How much each feature moves the scores, in percent, largest first. All are 0 if the model is a constant."""
-        return prediction_change(self)
+    def importance(self, table: object = None, weight: NDArray[np.float64] | None = None) -> dict[str, float]:
+        """How much each feature moves the scores, in percent, largest first. All are 0 if the model is a constant.
+
+        The scores are those of the learn rows, or of a `table`, whose rows may have a `weight`.
+        """
+        if table is None and weight is None:
+            return prediction_change(self)
+        batches = self._map_batches(lambda inputs: inputs, table, None)
+        return prediction_change(
+            replace(self, stages=[with_leaf_weights(each, batches, weight) for each in self.stages])
+        )
 
     def with_threshold(self, threshold: float) -> "Model":
         """A copy that gives the positive label to rows whose probability is above `threshold`."""

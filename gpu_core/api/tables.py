@@ -13,7 +13,7 @@ from gpu_core.tables.columns.parsers import DATES, likely_parser
 from gpu_core.tables.columns.vectors import VECTOR, VectorLengthCheck
 from gpu_core.tables.conversion import Conversion, absent_column
 from gpu_core.tables.formats.cells import is_vector, plain_cells
-from gpu_core.tables.formats.frames import arrow_table, is_records, open_in_memory
+from gpu_core.tables.formats.frames import arrow_table, is_records, is_single_value, open_in_memory
 from gpu_core.tables.formats.grid import refuse_repeated_names, trimmed
 from gpu_core.tables.inference import InferredTable, SettledTypes, settled_for_eval_set, type_table
 from gpu_core.tables.matching import match_names
@@ -56,6 +56,7 @@ __all__ = [
     "composed",
     "describe_type",
     "is_records",
+    "is_single_value",
     "is_vector",
     "kind_of",
     "likely_parser",

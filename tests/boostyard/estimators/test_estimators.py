@@ -16,6 +16,7 @@ from tests.gpu_core.seeded_tables import mixed_table
 QUICK = {"iterations": 30, "learning_rate": 0.3, "depth": 4, "thread_count": 1}
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": "Borders and the bootstrap count rows, not weights.",
+    "check_sample_weight_equivalence_on_sparse_data": "Borders and the bootstrap count rows, not weights.",
 }
 
 
@@ -25,7 +26,7 @@ def frame_and_labels(rows=400, seed=0):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [BoostyardClassifier, BoostyardRegressor])
+@pytest.mark.parametrize("kind", [BoostyardClassifier, BoostyardRegressor, BoostyardRanker])
 def test_scikit_learns_own_checks_pass(kind):
     results = check_estimator(kind(**QUICK), expected_failed_checks=EXPECTED_FAILURES, on_fail=None, on_skip=None)
     assert {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"} == {}
