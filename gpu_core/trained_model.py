@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -15,6 +16,8 @@ from gpu_core.errors import DataWarning, InvalidInput, Problem
 from gpu_core.explain.importance import prediction_change
 from gpu_core.explain.shap import Explainer, Explanation
 from gpu_core.exports.formats import EXPORTS
+from gpu_core.imports.catboost_json import is_catboost_file
+from gpu_core.imports.catboost_model import import_catboost
 from gpu_core.model.calibration import REGRESSIONS, centres_and_guides, reweighted
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.ensemble import Ensemble
@@ -198,6 +201,19 @@ class Model(Ensemble):
                 yield inputs
 
 
-def load_model(path: str | PathLike[str]) -> Model:
-    """Read a file that `Model.save` wrote. Any other, or a damaged one, raises `InvalidInput`."""
-    return Model(**vars(read_model(path)))
+def load_model(
+    path: str | PathLike[str], *, target: str | Sequence[str] | None = None, group_id: str | None = None
+) -> Model:
+    """Read a file that `Model.save` wrote, or a CatBoost model as JSON or `.cbm`. Its content tells which.
+
+    A CatBoost file does not name its `target` column or a ranker's `group_id`, which metrics need. Any other file, a
+    damaged one, or a model that cannot be carried over raises `InvalidInput`.
+    """
+    if is_catboost_file(Path(path)):
+        return Model(**vars(import_catboost(Path(path), target, group_id)))
+    model = Model(**vars(read_model(path)))
+    names = (target,) if isinstance(target, str) else tuple(target or model.targets)
+    if names != model.targets or group_id not in (None, model.group_id):
+        message = f"A Boostyard file has its own target, {model.target!r}, and group_id. Give them only for CatBoost's."
+        raise InvalidInput(Problem(message, "target"))
+    return model

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.exports.inputs import catboost_features, catboost_input, file_metadata, label_array
+from gpu_core.features.hashed_categories import HASH_OFFSET
 from gpu_core.features.space import NumericFeature
-from gpu_core.model.ctr_tables import CtrTable, ctr_bins, key_parts
+from gpu_core.model.ctr_tables import CATBOOST_RADIX, CtrTable, ctr_bins, is_hashed, key_parts, to_catboost_keys
 from gpu_core.model.ensemble import Ensemble, Stage
 from gpu_core.model.trees import (
     Ctr,
@@ -32,9 +33,9 @@ from gpu_core.objectives.losses import LOSSES
 from gpu_core.options.ctr_descriptions import CtrType
 
 Json = dict[str, Any]
-LevelHashes = dict[int, NDArray[np.int32]]  # for each categorical feature that a stage reads, by code
+LevelHashes = dict[int, NDArray[np.int32]]  # for each categorical feature that a stage reads by its levels, by code
 
-_KEY_HASH_MULTIPLIER = np.uint64(0x4906BA494954CB65)  # CatBoost's
+_KEY_HASH_MULTIPLIER = np.uint64(CATBOOST_RADIX)
 
 # CatBoost counts a non-symmetric tree's nodes in 16 bits, and crashes on a file with more.
 _MOST_LEAVES = 2**15
@@ -139,7 +140,7 @@ class _FeaturesInfo:
         self._floats: dict[NumericFeature, _FeatureEntry] = {}
         self._categoricals: dict[str, _FeatureEntry] = {}
         self._ctrs: list[_FeatureEntry] = []
-        self._tensors: set[str] = set()
+        self._tensors: dict[str, set[CtrType]] = {}  # by name, the types of the tables so far
         self.ctr_data: dict[str, Json] = {}
         self._add_columns(model)
         self._hashes = _hash_levels(model.stages)
@@ -176,13 +177,14 @@ class _FeaturesInfo:
             if isinstance(split, FloatSplit):
                 places[split] = self._floats[stage.space.numeric[split.feature]], split.border
             elif isinstance(split, OneHotSplit):
-                places[split] = self._categorical(stage, split.feature), int(hashes[split.feature][split.code])
+                places[split] = self._categorical(stage, split.feature), _hash_of(split, hashes)
             else:
                 by_tensor.setdefault(split.tensor, {}).setdefault(split.ctr, []).append(split)
         for tensor, by_ctr in by_tensor.items():
             table = stage.ctr_tables[tensor]
-            elements, keys = self._add_tensor(tensor, stage, hashes)
-            for kind in dict.fromkeys(ctr.type for ctr in by_ctr):
+            kinds = dict.fromkeys(ctr.type for ctr in by_ctr)
+            elements, keys = self._add_tensor(tensor, set(kinds), stage, hashes)
+            for kind in kinds:
                 self.ctr_data[json.dumps({"identifier": elements, "type": kind})] = _table_entry(kind, table, keys)
             for ctr, splits in by_ctr.items():
                 borders = [split.border for split in splits]
@@ -192,12 +194,13 @@ class _FeaturesInfo:
             feature.tests.add(test)
         return places
 
-    def _add_tensor(self, tensor: Tensor, stage: Stage, hashes: LevelHashes) -> tuple[list[Json], NDArray[np.uint64]]:
+    def _add_tensor(
+        self, tensor: Tensor, kinds: set[CtrType], stage: Stage, hashes: LevelHashes
+    ) -> tuple[list[Json], NDArray[np.uint64]]:
         """The tensor's elements, which name its tables, and the keys of their rows."""
-        parts = key_parts(tensor, stage.ctr_tables[tensor], stage.space)
+        keys = _table_keys(tensor, stage, hashes)
         elements: list[Json] = []
-        for place, number in enumerate(tensor.categories):
-            parts[place] = hashes[number][parts[place]]
+        for number in tensor.categories:
             index = self._categorical(stage, number).fields["feature_index"]
             elements.append({"combination_element": "cat_feature_value", "cat_feature_index": index})
         for split in tensor.float_splits:
@@ -206,17 +209,15 @@ class _FeaturesInfo:
                 {"combination_element": "float_feature", "float_feature_index": index, "border": split.border}
             )
         for one_hot in tensor.one_hot_splits:
-            value = int(hashes[one_hot.feature][one_hot.code])
+            value = _hash_of(one_hot, hashes)
             elements.append(_equality(self._categorical(stage, one_hot.feature), value))
 
         # Where an earlier stage has a table of this name, a test that no known category passes makes a new name.
         name, unused = elements, (value for value in count() if not self._is_a_level(value))
-        while json.dumps(name) in self._tensors:
+        while kinds & self._tensors.setdefault(json.dumps(name), set()):
             name = [*elements, _equality(self._categorical(stage, tensor.categories[0]), next(unused))]
-        self._tensors.add(json.dumps(name))
-        if name is not elements:
-            parts.append(np.zeros_like(parts[0]))
-        return name, _hash_keys(parts)
+        self._tensors[json.dumps(name)] |= kinds
+        return name, keys if name is elements else keys * _KEY_HASH_MULTIPLIER  # The test adds a bit that is 0.
 
     def _categorical(self, stage: Stage, number: int) -> _FeatureEntry:
         return self._categoricals[stage.space.categorical[number].column]
@@ -232,6 +233,21 @@ def _equality(feature: _FeatureEntry, value: int) -> Json:
     return {"combination_element": "cat_feature_exact_value", "cat_feature_index": index, "value": value}
 
 
+def _hash_of(split: OneHotSplit, hashes: LevelHashes) -> int:
+    return int(hashes[split.feature][split.code]) if split.feature in hashes else split.code - HASH_OFFSET
+
+
+def _table_keys(tensor: Tensor, stage: Stage, hashes: LevelHashes) -> NDArray[np.uint64]:
+    """CatBoost's key for each row of the tensor's table."""
+    table = stage.ctr_tables[tensor]
+    if is_hashed(tensor, stage.space):
+        return to_catboost_keys(table.keys[0], tensor)
+    parts = key_parts(tensor, table, stage.space)
+    for place, number in enumerate(tensor.categories):
+        parts[place] = hashes[number][parts[place]]
+    return _hash_keys(parts)
+
+
 def _hash_levels(stages: Sequence[Stage]) -> list[LevelHashes]:
     """CatBoost's hashes of each stage's levels. Refuses a model that tells apart two categories of one hash."""
     by_stage: list[LevelHashes] = []
@@ -241,6 +257,8 @@ def _hash_levels(stages: Sequence[Stage]) -> list[LevelHashes]:
         by_stage.append({})
         for number in used_categories(used_splits(stage.trees)):
             feature = stage.space.categorical[number]
+            if feature.hashed:
+                continue
             texts: list[str] = feature.levels.texts.to_pylist()
             hashes = np.array([CityHash64(text.encode()) for text in texts], np.uint64).astype(np.int32)
             by_stage[-1][number] = hashes
@@ -297,7 +315,8 @@ def _table_entry(kind: CtrType, table: CtrTable, keys: NDArray[np.uint64]) -> Js
             cells = np.column_stack((_whole_sums(table)[0].astype(np.int64), totals))
         case "Counter" | "FeatureFreq":
             cells = totals[:, np.newaxis]
-            entry["counter_denominator"] = int(totals.max() if kind == "Counter" else totals.sum())
+            own = int(totals.max() if kind == "Counter" else totals.sum())
+            entry["counter_denominator"] = own if table.denominator is None else table.denominator
     rows = np.empty((len(keys), 1 + cells.shape[1]), object)
     rows[:, 0], rows[:, 1:] = list(map(str, keys.tolist())), cells
     return entry | {"hash_stride": rows.shape[1], "hash_map": rows.ravel().tolist()}

@@ -24,6 +24,7 @@ _CATEGORY_DESCRIPTION = (
     "as text without surrounding white space. A missing value is the empty string, a whole number has no decimal "
     "point, and a boolean is true or false."
 )
+_HASH_DESCRIPTION = "as CatBoost's hash: the low 32 bits, signed, of CityHash64 (version 1.0) of its exact UTF-8 text."
 _SECONDS = "the seconds since 1970-01-01T00:00:00Z"
 _PART_DESCRIPTIONS: dict[DatePart, str] = {
     "day": "the day of the month (from 1)",
@@ -47,7 +48,7 @@ class ExpectedColumn(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str = Field(description="Its name in the exported file.")
-    type: Literal["float32", "float64", "string"]
+    type: Literal["float32", "float64", "int64", "string"]
     source: str = Field(description="The model's column that it is made from.")
     part: DatePart | None = Field(default=None, description="The number to take from a date, in UTC.")
     cross: Cross | None = Field(
@@ -96,6 +97,8 @@ def catboost_input(model: Ensemble) -> ExpectedInput:
         "Pass the columns in this order.",
         f"Clip numbers to between {-LARGEST_VALUE!r} and {LARGEST_VALUE!r}: CatBoost takes an infinity for missing.",
     ]
+    if hashed := _hashed_columns(model):
+        notes.append(f"In {', '.join(map(repr, hashed))}, pass each category exactly as the imported model took it.")
     if model.baseline:
         notes.append("Add the baseline columns to the raw scores, or pass them as the Pool's float32 baseline.")
     if model.output in _CATBOOST_OUTPUT_NOTES:
@@ -116,7 +119,10 @@ def onnx_input(model: Ensemble) -> ExpectedInput:
     precise.update(model.baseline)
     kinds = dict.fromkeys(model.baseline, "numeric") | {column.name: column.kind for column in model.columns}
     columns: dict[str, ExpectedColumn] = {}
+    only_hashed = set(_hashed_columns(model)) - model.reader.matchers.keys()
     for source in dict.fromkeys((*model.features, *model.baseline)):
+        if source in only_hashed:
+            continue
         if kinds[source] == "categorical":
             column = _category_column(source)
         elif kinds[source] == "datetime":
@@ -133,6 +139,11 @@ def onnx_input(model: Ensemble) -> ExpectedInput:
         # A graph's inputs and outputs share their names, and none may be empty.
         name = _free_name(source, {"", *_ONNX_OUTPUTS, *columns, *(kinds.keys() - {source})})
         columns[name] = column.model_copy(update={"name": name})
+    # ONNX cannot hash text, and an imported model has only hashes.
+    for source in _hashed_columns(model):
+        name = _free_name(f"{source}.hash", {*columns, *kinds})
+        description = f"Column {source!r} {_HASH_DESCRIPTION}"
+        columns[name] = ExpectedColumn(name=name, type="int64", source=source, description=description)
     notes = ["Feed every input, each as a tensor of shape [rows, 1].", *_reading_notes(model)]
     return ExpectedInput(columns=list(columns.values()), baseline=list(model.baseline), notes=notes)
 
@@ -149,6 +160,10 @@ def label_array(classes: tuple[Label, ...]) -> NDArray[Any]:
             message = f"An export needs classes of one type, and integers within int64, so it cannot hold {label!r}."
             raise InvalidInput(Problem(f"{message} Train on the labels as text."))
     return np.array(classes, _LABEL_DTYPES[type(classes[0])])
+
+
+def _hashed_columns(model: Ensemble) -> list[str]:
+    return list(dict.fromkeys(name for stage in model.stages for name in stage.scorer.hashed))
 
 
 def _numeric_features(model: Ensemble) -> list[NumericFeature]:

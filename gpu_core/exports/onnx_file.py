@@ -8,6 +8,7 @@ from gpu_core.exports.inputs import file_metadata, label_array, onnx_input
 from gpu_core.exports.onnx_graph import Graph, Value
 from gpu_core.features.crosses import Cross
 from gpu_core.features.dates import SECONDS_PER_DAY, DatePart
+from gpu_core.features.hashed_categories import HASH_OFFSET
 from gpu_core.features.space import LARGEST_VALUE
 from gpu_core.model.ctr_tables import KeyPart, key_steps
 from gpu_core.model.ensemble import Ensemble, Stage
@@ -15,7 +16,7 @@ from gpu_core.model.links import PROBABILITY_LINKS, ranks_of
 from gpu_core.model.scoring_kernels import children_of
 from gpu_core.model.trees import Ctr, CtrSplit, FloatSplit, OneHotSplit, Split, Tensor, Tree, tree_depth
 
-_DTYPES = {"float32": np.float32, "float64": np.float64, "string": np.object_}
+_DTYPES = {"float32": np.float32, "float64": np.float64, "int64": np.int64, "string": np.object_}
 _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"}
 
 _DAYS_FROM_MARCH_OF_YEAR_0 = 719_468  # to 1970
@@ -26,10 +27,13 @@ def encode(model: Ensemble) -> bytes:
     """The content of the exported file."""
     expected = onnx_input(model)
     graph = Graph([column.name for column in expected.columns])
-    inputs = {each.source: graph.input(each.name, _DTYPES[each.type], each.description) for each in expected.columns}
-    scores = _starting_scores(graph, inputs, model)
+    inputs, hashes = dict[str, Value](), dict[str, Value]()
+    for each in expected.columns:
+        value = graph.input(each.name, _DTYPES[each.type], each.description)
+        (hashes if each.type == "int64" else inputs)[each.source] = value
+    scores = _starting_scores(graph, hashes | inputs, model)
     for stage in model.stages:
-        scores = _StageNodes(graph, inputs, stage).add_scores(scores)
+        scores = _StageNodes(graph, inputs | hashes if stage.scorer.hashed else inputs, stage).add_scores(scores)
     _add_outputs(graph, scores, model)
     return graph.encode(file_metadata(model, expected))
 
@@ -186,7 +190,8 @@ class _StageNodes:
     def _code(self, number: int) -> Value:
         if number not in self._codes:
             feature = self._stage.space.categorical[number]
-            self._codes[number] = self._graph.locate(self._inputs[feature.column], feature.levels.texts.to_pylist())
+            column, texts = self._inputs[feature.column], feature.levels.texts.to_pylist()
+            self._codes[number] = column + HASH_OFFSET if feature.hashed else self._graph.locate(column, texts)
         return self._codes[number]
 
     def _ctr(self, split: CtrSplit) -> Value:
@@ -204,7 +209,7 @@ class _StageNodes:
             for step, known in zip(steps, self._stage.ctr_tables[tensor].keys, strict=True):
                 for part, radix in step.parts:
                     key = key * radix + self._key_part(part)
-                key = self._graph.locate(key, known.tolist())
+                key = self._graph.locate(key, known.view(np.int64).tolist())  # A hashed key wraps around.
             self._table_rows[tensor] = key
         return self._table_rows[tensor]
 

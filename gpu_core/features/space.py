@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gpu_core.features.categories import CategoryColumn, Levels
 from gpu_core.features.crosses import Cross
 from gpu_core.features.dates import DatePart, date_part
+from gpu_core.features.hashed_categories import HashedLevels
 from gpu_core.jit import kernel, row_function
 
 # A missing value becomes an infinity, and a border at -NAN_BORDER or NAN_BORDER splits it off. Everything else,
@@ -67,6 +68,8 @@ class CategoricalFeature:
     # In training, marks the identifying levels: those that, like ids, belong to a single learn row. A model leaves
     # them out, so to other rows they are unseen.
     identifying: NDArray[np.bool_] | None = field(default=None, compare=False)
+    # Set in a feature from CatBoost, which has no levels: its code is the hash of a category's text.
+    hashed: HashedLevels | None = None
 
     @property
     def cardinality(self) -> int:

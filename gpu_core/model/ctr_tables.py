@@ -4,6 +4,8 @@ A key is an exact integer for one tuple of a tensor's categories and split bits.
 `key * radix + part` for each part in turn, where a category's radix is its cardinality + 1 and a bit's is 2. Before it
 could pass 2^63, the key so far is replaced by its position among the learn rows' keys, and the next step goes on from
 there. Nearly every tensor needs only one step.
+
+A key of hashed categories is made the same way, in one step, with `CATBOOST_RADIX` for every part and modulo 2^64.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -15,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_core.features.hashed_categories import HASH_OFFSET
 from gpu_core.features.quantized import QuantizedFeatures
 from gpu_core.features.space import FeatureSpace
 from gpu_core.jit import kernel
@@ -25,6 +28,7 @@ KeyPart = int | FloatSplit | OneHotSplit  # An int is a categorical feature.
 
 _MOST_POSITIONS = 2**31  # bounds a position among the keys of a step
 _HASH_MULTIPLIER = 0x9E3779B97F4A7C15
+CATBOOST_RADIX = 0x4906BA494954CB65  # the multiplier in the hash of a CatBoost table's key
 
 CTRS_BY_CLASS: frozenset[CtrType] = frozenset({"Borders", "Buckets"})  # the types that need a count for each class
 
@@ -36,6 +40,7 @@ class CtrTable:
     keys: tuple[NDArray[np.uint64], ...]  # ascending, for each of `key_steps`; the last one's are the table's rows
     counts: NDArray[np.unsignedinteger[Any]]  # [keys, classes], or [keys, 1] if no CTR tells classes apart
     sums: NDArray[np.float32] | None  # [keys], of the target, if a CTR needs them
+    denominator: int | None = None  # the total of a Counter or a FeatureFreq, if an imported table states it
 
     def values(self, ctr: Ctr) -> NDArray[np.float32]:
         """The CTR of each key, and last that of an unseen key."""
@@ -50,6 +55,8 @@ class CtrTable:
             case "FloatTargetMeanValue":
                 assert self.sums is not None
                 good = np.append(self.sums, 0)
+            case "FeatureFreq" | "Counter" if self.denominator is not None:
+                good, total = rows, np.array([self.denominator])
             case "FeatureFreq":
                 good, total = rows, rows.sum(keepdims=True)
             case "Counter":
@@ -194,12 +201,39 @@ def key_steps(tensor: Tensor, space: FeatureSpace) -> list[KeyStep]:
     ]
     parts += [(split, 2) for split in tensor.float_splits]
     parts += [(split, 2) for split in tensor.one_hot_splits]
+    if is_hashed(tensor, space):
+        return [KeyStep([(part, CATBOOST_RADIX) for part, _ in parts], 2**64)]
     steps = [KeyStep([], 1)]
     for part, radix in parts:
         if steps[-1].span * radix >= 2**63:
             steps.append(KeyStep([], _MOST_POSITIONS))
         steps[-1] = KeyStep([*steps[-1].parts, (part, radix)], steps[-1].span * radix)
     return steps
+
+
+def is_hashed(tensor: Tensor, space: FeatureSpace) -> bool:
+    return space.categorical[tensor.categories[0]].hashed is not None
+
+
+def from_catboost_keys(keys: NDArray[np.uint64], tensor: Tensor) -> NDArray[np.uint64]:
+    """The keys of hashed categories that CatBoost's keys stand for.
+
+    CatBoost's step is `radix * (key + radix * part)`, which gives the radix squared times our key of the same parts.
+    The radix is odd, so that can be divided out modulo 2^64.
+    """
+    return keys * np.uint64(pow(CATBOOST_RADIX, -2, 2**64)) + _key_of_offsets(tensor)
+
+
+def to_catboost_keys(keys: NDArray[np.uint64], tensor: Tensor) -> NDArray[np.uint64]:
+    """The inverse of `from_catboost_keys`."""
+    return (keys - _key_of_offsets(tensor)) * np.uint64(pow(CATBOOST_RADIX, 2, 2**64))
+
+
+def _key_of_offsets(tensor: Tensor) -> np.uint64:
+    """What a key gains because codes are unsigned, while CatBoost's hashes are signed."""
+    bits = len(tensor.float_splits) + len(tensor.one_hot_splits)
+    places = range(bits, bits + len(tensor.categories))
+    return np.uint64(sum(HASH_OFFSET * pow(CATBOOST_RADIX, place, 2**64) for place in places) % 2**64)
 
 
 def key_parts(tensor: Tensor, table: CtrTable, space: FeatureSpace) -> list[NDArray[np.int32]]:

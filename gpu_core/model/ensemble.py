@@ -40,6 +40,8 @@ from gpu_core.tables.table import OpenTable, renumbering_rows
 _CELLS_AT_ONCE = 1 << 23
 _FEWEST_ROWS = 4096
 
+UNNAMED_TARGET = ""  # A CatBoost file does not name its target, and its import need not.
+
 _SECONDS_PER_YEAR = 365.2425 * 86_400
 
 
@@ -214,11 +216,13 @@ class InputReader:
             for name in model.features
             if (known := [stage.scorer.levels[name] for stage in model.stages if name in stage.scorer.levels])
         }
+        self._hashed = {name: levels for stage in model.stages for name, levels in stage.scorer.hashed.items()}
 
     @cached_property
     def plain(self) -> PlainRowReader:
         """A far quicker reader, for a few dicts of plain values and no read options."""
-        return PlainRowReader(self._columns, self._model.baseline, self.matchers, self._spellings.missing_values)
+        markers = self._spellings.missing_values
+        return PlainRowReader(self._columns, self._model.baseline, self.matchers, markers, self._hashed)
 
     @contextmanager
     def open(self, data: object, read_options: Mapping[str, object] | None = None) -> Iterator[OpenTable]:
@@ -266,6 +270,8 @@ class InputReader:
             try:
                 if column.kind == "categorical":
                     inputs.categories[name] = self._categories(rows, name, spelling)
+                    if name in self._hashed:
+                        inputs.hashes[name] = self._hashed[name].encode(read_categories(rows, name))
                 elif column.kind in ESTIMATED_KINDS:
                     inputs.estimator_inputs[name] = read_estimator_input(rows, column)
                 else:

@@ -35,6 +35,7 @@ from gpu_core.features.crosses import Cross
 from gpu_core.features.dates import DatePart
 from gpu_core.features.estimation import ESTIMATORS
 from gpu_core.features.estimator import EstimatedFeature, FeatureEstimator, estimators_of
+from gpu_core.features.hashed_categories import HashedLevels
 from gpu_core.features.profiles import ColumnProfile
 from gpu_core.features.space import NAN_BORDER, CategoricalFeature, FeatureSpace, NumericFeature
 from gpu_core.model.calibration import NO_CALIBRATION, Calibration
@@ -66,7 +67,7 @@ VERSION = 1
 PREFIX = struct.Struct("<8sQQ")  # magic, version, the header's length in bytes
 _ALIGNMENT = 8  # of the header's end and of every array
 _CHECKSUM_SIZE = 32
-_DEEPEST_TREE = 16
+DEEPEST_TREE = 16
 
 Float32 = Annotated[float, Field(ge=-NAN_BORDER, le=NAN_BORDER)]
 FloatSplitRecord = tuple[Literal["float"], NonNegativeInt, Float32]  # feature, border
@@ -109,6 +110,7 @@ class CategoricalRecord(Record):
     column: str
     offsets: ArrayRecord
     texts: ArrayRecord
+    hashes: ArrayRecord | None = Field(default=None, exclude_if=not_)  # the known codes, if it is hashed
 
 
 class EstimatorRecord(Record):
@@ -128,6 +130,8 @@ class TableRecord(Record):
     keys: list[ArrayRecord]
     counts: ArrayRecord
     sums: ArrayRecord | None
+    variant: NonNegativeInt = Field(default=0, exclude_if=not_)
+    denominator: Annotated[int, Field(ge=0, lt=2**63)] | None = Field(default=None, exclude_if=lambda n: n is None)
 
 
 class StageRecord(Record):
@@ -194,6 +198,19 @@ def _plain_fields(source: Ensemble | Header) -> dict[str, Any]:
 
 def write_model(model: Ensemble, path: str | PathLike[str]) -> str:
     """Write the file, and return the model's fingerprint, which is nearly all the same work."""
+    pieces, fingerprint = _file_pieces(model)
+    with Path(path).open("wb") as file:
+        file.writelines(pieces)
+    return fingerprint
+
+
+def checked(model: Ensemble) -> Ensemble:
+    """The ensemble as its file would give it back, and so with every index and shape checked."""
+    return _decode(b"".join(_file_pieces(model)[0]))
+
+
+def _file_pieces(model: Ensemble) -> tuple[list[_Buffer], str]:
+    """The file's bytes, and the model's fingerprint."""
     arrays = _ArraySection()
     function = _function_record(model, arrays)
     fingerprint = _fingerprint(function, arrays, model.threshold)
@@ -206,9 +223,7 @@ def write_model(model: Ensemble, path: str | PathLike[str]) -> str:
     text = _json(header)
     text += b" " * (-len(text) % _ALIGNMENT)
     pieces = [PREFIX.pack(MAGIC, VERSION, len(text)), text, *arrays.pieces]
-    with Path(path).open("wb") as file:
-        file.writelines([*pieces, _digest(pieces)])
-    return fingerprint
+    return [*pieces, _digest(pieces)], fingerprint
 
 
 def fingerprint_of(model: Ensemble) -> str:
@@ -285,6 +300,7 @@ def _categorical_record(feature: CategoricalFeature, used: bool, arrays: _ArrayS
         column=feature.column,
         offsets=arrays.add(offsets - offsets[0]),
         texts=arrays.add(data[offsets[0] : offsets[-1]]),
+        hashes=arrays.add(feature.hashed.known) if feature.hashed else None,
     )
 
 
@@ -301,6 +317,8 @@ def _table_record(tensor: Tensor, table: CtrTable, places: dict[int, int], array
         keys=[arrays.add(keys) for keys in table.keys],
         counts=arrays.add(table.counts),
         sums=None if table.sums is None else arrays.add(table.sums),
+        variant=tensor.variant,
+        denominator=table.denominator,
     )
 
 
@@ -337,7 +355,11 @@ def read_model(path: str | PathLike[str]) -> Ensemble:
     The scoring kernels check no index, so every one is checked here. The checksum only catches accidents: anyone can
     write a file whose checksum is right.
     """
-    header, body = _unpack(Path(path).read_bytes())
+    return _decode(Path(path).read_bytes())
+
+
+def _decode(data: bytes) -> Ensemble:
+    header, body = _unpack(data)
     function = header.function
     _require(len(header.leaf_weights) == len(function.stages), "a stage has no leaf weights")
     names = [name for name, _ in function.columns] + function.baseline
@@ -368,7 +390,7 @@ def read_model(path: str | PathLike[str]) -> Ensemble:
 def _unpack(data: bytes) -> tuple[Header, memoryview]:
     """Check a file's prefix and checksum, and return its header and the bytes of its arrays."""
     if not data.startswith(MAGIC):
-        raise InvalidInput(Problem("This is not a Boostyard model file; download the model in the native format."))
+        raise InvalidInput(Problem("This is not a Boostyard model file, nor a CatBoost model as JSON or .cbm."))
     _require(len(data) >= PREFIX.size + _CHECKSUM_SIZE, "it is cut short")
     _, version, header_size = PREFIX.unpack_from(data)
     if version != VERSION:
@@ -428,8 +450,10 @@ class _StageReader:
                 *(NumericFeature(**dict(feature)) for feature in record.numeric),
                 *(feature for estimator in record.estimators for feature in self._estimated(estimator, columns)),
             ),
-            tuple(CategoricalFeature(feature.column, self._levels(feature)) for feature in record.categorical),
+            tuple(map(self._categorical, record.categorical)),
         )
+        # A hashed code has no bound, so it must not enter a key that is made of levels.
+        _require(len({each.hashes is None for each in record.categorical}) <= 1, "only some categories are hashed")
         self._tables = [self._table(table) for table in record.tables]
 
     def stage(self, leaf_weights: ArrayRecord) -> Stage:
@@ -474,6 +498,10 @@ class _StageReader:
             raise _damaged(f"the {record.name} of {record.column!r} does not hold together") from error
         return [EstimatedFeature(record.column, estimator=estimator, output=n) for n in range(estimator.width)]
 
+    def _categorical(self, record: CategoricalRecord) -> CategoricalFeature:
+        hashed = HashedLevels(self._array(record.hashes, "u4")) if record.hashes else None
+        return CategoricalFeature(record.column, self._levels(record), hashed=hashed)
+
     def _levels(self, record: CategoricalRecord) -> Levels:
         offsets, data = self._array(record.offsets, "i8"), self._array(record.texts, "u1")
         _require(len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == len(data), "levels do not fit their text")
@@ -492,6 +520,7 @@ class _StageReader:
             categories,
             tuple(map(self._float_split, record.float_splits)),
             tuple(map(self._one_hot_split, record.one_hot_splits)),
+            record.variant,
         )
         keys, steps = tuple(self._array(array, "u8") for array in record.keys), key_steps(tensor, self._space)
         _require(len(keys) == len(steps), "a CTR table's keys do not fit its features")
@@ -503,7 +532,7 @@ class _StageReader:
         key_count = len(keys[-1])
         _require(len(counts) > 0 and len(counts) % key_count == 0, "a CTR table's counts do not fit its keys")
         _require(sums is None or len(sums) == key_count, "a CTR table's sums do not fit its keys")
-        return tensor, CtrTable(keys, counts.reshape(key_count, -1), sums)
+        return tensor, CtrTable(keys, counts.reshape(key_count, -1), sums, record.denominator)
 
     def _split(self, record: FloatSplitRecord | OneHotSplitRecord | CtrSplitRecord) -> Split:
         if record[0] == "float":
@@ -525,7 +554,10 @@ class _StageReader:
     def _one_hot_split(self, record: OneHotSplitRecord) -> OneHotSplit:
         _, feature, code = record
         features = self._space.categorical
-        _require(feature < len(features) and code < features[feature].cardinality, "a split names no level")
+        _require(feature < len(features), "a split names no level")
+        _require(
+            code < (2**32 if features[feature].hashed else features[feature].cardinality), "a split names no level"
+        )
         return OneHotSplit(feature, code)
 
 
@@ -534,7 +566,7 @@ def _leaf_count(split_count: int, divided: tuple[int, ...] | None) -> int:
     if divided is not None:
         fits = len(divided) == split_count and all(leaf <= split for split, leaf in enumerate(divided))
         _require(fits, "a split divides a leaf that does not exist")
-    _require((split_count if divided is None else tree_depth(divided)) <= _DEEPEST_TREE, "a tree is too deep")
+    _require((split_count if divided is None else tree_depth(divided)) <= DEEPEST_TREE, "a tree is too deep")
     return 1 << split_count if divided is None else split_count + 1
 
 

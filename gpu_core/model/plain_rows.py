@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from gpu_core.features.categories import WHOLE_NUMBER, LevelMatcher
 from gpu_core.features.dates import SECONDS_PER_DAY
+from gpu_core.features.hashed_categories import HashedLevels
 from gpu_core.model.scorer import Inputs
 from gpu_core.tables.columns.words import TRUE_FALSE_WORDS, YES_NO_WORDS, marker_value, without_words
 from gpu_core.tables.rows import InputColumn
@@ -42,6 +43,7 @@ class PlainRowReader:
         baseline: Collection[str],
         matchers: Mapping[str, LevelMatcher],
         markers: Sequence[str],
+        hashed: Mapping[str, HashedLevels],
     ) -> None:
         """`markers` are the training table's own words for a missing value. No cell that may be one is plain."""
         marked = frozenset(
@@ -61,7 +63,7 @@ class PlainRowReader:
                 matcher = matchers.get(column.name)
                 if not matcher or matcher.level_count <= _MOST_LEVELS:
                     self._categories[column.name] = _CategoryReader(matcher, markers).read
-        self._baseline = baseline
+        self._baseline, self._hashed = baseline, hashed
         self._reads_all = len(self._numbers) + len(self._categories) == len({column.name for column in columns})
 
     def read(self, rows: object) -> Inputs | None:
@@ -71,14 +73,23 @@ class PlainRowReader:
         try:
             numbers = np.array([[read(row[name]) for row in rows] for name, read in self._numbers.items()])
             categories = {name: [read(row[name]) for row in rows] for name, read in self._categories.items()}
+            hashes = {name: each.encode_cells(_exact(rows, name)) for name, each in self._hashed.items()}
         except (KeyError, _NotPlain):
             return None
-        inputs = Inputs(len(rows), dict(zip(self._numbers, numbers, strict=True)), {**categories})
+        inputs = Inputs(len(rows), dict(zip(self._numbers, numbers, strict=True)), {**categories}, hashes=hashes)
         return inputs if all(np.isfinite(inputs.numbers[name]).all() for name in self._baseline) else None
 
 
 def _is_plain_dict(row: object) -> bool:
     return type(row) is dict and set(map(type, row)) == {str}
+
+
+def _exact(rows: list[dict[str, Any]], name: str) -> list[object]:
+    """A column's cells, to be hashed. The general reader gives cells of several types one type, and so another text."""
+    cells = [row[name] for row in rows]
+    if len({type(cell) for cell in cells if cell is not None}) > 1:
+        raise _NotPlain
+    return cells
 
 
 def _number(cell: Any) -> float:

@@ -62,6 +62,7 @@ class Inputs:
     numbers: dict[str, NDArray[np.float64]]  # numeric, datetime and baseline columns
     categories: dict[str, Categories]
     estimator_inputs: dict[str, EstimatorInput] = field(default_factory=dict)  # text and embedding columns
+    hashes: dict[str, NDArray[np.uint32]] = field(default_factory=dict)  # the codes of hashed categories
 
     @classmethod
     def joined(cls, plain: Sequence["Inputs"]) -> "Inputs":
@@ -73,6 +74,7 @@ class Inputs:
                 name: [text for each in plain for text in cast(list[str], each.categories[name])]
                 for name in plain[0].categories
             },
+            hashes={name: np.concatenate([each.hashes[name] for each in plain]) for name in plain[0].hashes},
         )
 
     def take(self, rows: slice) -> "Inputs":
@@ -81,6 +83,7 @@ class Inputs:
             {name: numbers[rows] for name, numbers in self.numbers.items()},
             {name: values[rows] for name, values in self.categories.items()},
             {name: values[rows] for name, values in self.estimator_inputs.items()},
+            {name: codes[rows] for name, codes in self.hashes.items()},
         )
 
 
@@ -94,7 +97,9 @@ class Scorer:
         splits = used_splits(trees)
         self._code_rows = {feature: row for row, feature in enumerate(used_categories(splits))}
         # Of the categorical columns that the trees read.
-        self.levels = {space.categorical[number].column: space.categorical[number].levels for number in self._code_rows}
+        self._categorical = [space.categorical[number] for number in self._code_rows]
+        self.levels = {each.column: each.levels for each in self._categorical if not each.hashed}
+        self.hashed = {each.column: each.hashed for each in self._categorical if each.hashed}
 
         by_feature: dict[int, list[FloatSplit]] = {}
         by_tensor: dict[Tensor, dict[Ctr, list[CtrSplit]]] = {}
@@ -153,9 +158,10 @@ class Scorer:
         scores[:] = padded[:rows, :dimensions]
 
     def _bins(self, inputs: Inputs, block_rows: int) -> Iterator[tuple[slice, NDArray[np.uint8]]]:
-        codes = np.empty((len(self.levels), inputs.row_count), np.uint32)
-        for row, (name, levels) in enumerate(self.levels.items()):
-            codes[row] = levels.encode(inputs.categories[name])
+        codes = np.empty((len(self._categorical), inputs.row_count), np.uint32)
+        for row, feature in enumerate(self._categorical):
+            name = feature.column
+            codes[row] = inputs.hashes[name] if feature.hashed else feature.levels.encode(inputs.categories[name])
         xs = [feature.select(inputs.numbers[feature.column]) for feature in self._numeric]
 
         for start in range(0, inputs.row_count, block_rows):
@@ -192,7 +198,7 @@ class Scorer:
         self, by_tensor: Mapping[Tensor, Mapping[Ctr, list[CtrSplit]]], tables: Mapping[Tensor, CtrTable]
     ) -> FlatCtrs:
         steps: list[tuple[int, ...]] = []
-        parts: list[tuple[int, int, int]] = []
+        parts: list[tuple[int, ...]] = []
         outputs: list[tuple[int, int]] = []
         known, slots, key_bins = _ArrayBuilder(np.uint64), _ArrayBuilder(np.uint32), _ArrayBuilder(np.uint8)
         for tensor, by_ctr in by_tensor.items():
@@ -216,17 +222,17 @@ class Scorer:
         steps.append((len(parts), len(outputs), known.size, slots.size, 0, 0))
         return FlatCtrs(
             _index_table(steps, 6),
-            _index_table(parts, 3),
+            _index_table(parts, 4),
             _index_table(outputs, 2),
             known.join(),
             slots.join(),
             key_bins.join(),
         )
 
-    def _flatten_part(self, part: KeyPart, radix: int) -> tuple[int, int, int]:
+    def _flatten_part(self, part: KeyPart, radix: int) -> tuple[int, ...]:
         if isinstance(part, FloatSplit | OneHotSplit):
-            return (0, *self._places[part])
-        return radix, self._code_rows[part], 0
+            return (radix, *self._places[part], True)
+        return radix, self._code_rows[part], 0, False
 
     def _flatten_oblivious(self, trees: Sequence[Tree]) -> FlatObliviousTrees:
         starts, splits = [(0, 0)], []

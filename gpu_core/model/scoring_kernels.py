@@ -38,9 +38,7 @@ class FlatCtrs(NamedTuple):
     """
 
     steps: IndexTable  # [steps + 1, 6]: first part, output, known key and slot; shift; 1 if it continues the last step
-    parts: (
-        IndexTable  # [parts, 3]: radix; row of `codes`, or column of `bins` if the radix is 0 (a bit); that bit's bin
-    )
+    parts: IndexTable  # [parts, 4]: radix; row of `codes`, or for a bit column of `bins`; that bit's bin; 1 if a bit
     outputs: IndexTable  # [outputs, 2]: column of `bins`; start in `key_bins`
     known: NDArray[np.uint64]
     slots: NDArray[np.uint32]
@@ -99,12 +97,15 @@ def write_ctr_bins(ctrs: FlatCtrs, codes: NDArray[np.uint32], bins: NDArray[np.u
                 keys[row] = 0
         for part in range(steps[step, 0], steps[step + 1, 0]):
             radix, source, bin = parts[part, 0], parts[part, 1], np.uint8(parts[part, 2])
-            if radix:
+            if not parts[part, 3]:
                 for row in range(len(keys)):
                     keys[row] = keys[row] * radix + codes[source, row]
-            else:
+            elif radix == 2:  # Adding is quicker than multiplying.
                 for row in range(len(keys)):
                     keys[row] += keys[row] + np.uint64(bins[source, row] > bin)
+            else:
+                for row in range(len(keys)):
+                    keys[row] = keys[row] * radix + np.uint64(bins[source, row] > bin)
         if steps[step, 3] < steps[step + 1, 3]:
             step_known = known[steps[step, 2] : steps[step + 1, 2]]
             locate_keys(keys, step_known, slots[steps[step, 3] : steps[step + 1, 3]], np.int64(steps[step, 4]))  # type: ignore[arg-type]

@@ -37,6 +37,7 @@ class Tensor(NamedTuple):
     categories: tuple[int, ...]
     float_splits: tuple[FloatSplit, ...] = ()
     one_hot_splits: tuple[OneHotSplit, ...] = ()
+    variant: int = 0  # Tells apart an imported model's tables of one combination, as it has one for each CTR type.
 
 
 class Ctr(NamedTuple):

@@ -1,0 +1,56 @@
+"""Hashed categories, as a model from CatBoost has them. It stores no text, only a 32-bit hash of each category.
+
+A code is that signed hash plus `HASH_OFFSET`. Text is hashed exactly as it comes, never in its canonical form.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from clickhouse_cityhash.cityhash import CityHash64
+from numpy.typing import NDArray
+
+HASH_OFFSET = 2**31
+
+_MISSING_SPELLINGS = ("", "nan", "None", "NaN", "<NA>")  # what pandas' `astype(str)` makes of a missing value
+
+
+@dataclass(frozen=True, eq=False)
+class HashedLevels:
+    """The codes that a feature is known to have had in training. They only choose how a value is spelled."""
+
+    known: NDArray[np.uint32]
+
+    def encode(self, values: pa.ChunkedArray) -> NDArray[np.uint32]:
+        """Each row's code."""
+        encoded = values.dictionary_encode(null_encoding="encode").combine_chunks()
+        return self.encode_cells(encoded.dictionary.to_pylist()).take(encoded.indices.to_numpy())
+
+    def encode_cells(self, cells: Iterable[object]) -> NDArray[np.uint32]:
+        return np.array([_code(cell) if isinstance(cell, str) else self._spelled(cell) for cell in cells], np.uint32)
+
+    def _spelled(self, cell: object) -> int:
+        """The code of a value that is no text: of its first spelling that is known, or else of its first."""
+        codes = list(map(_code, _spellings(cell)))
+        return next((code for code in codes if code in self._known), codes[0]) if len(codes) > 1 else codes[0]
+
+    @cached_property
+    def _known(self) -> frozenset[int]:
+        return frozenset(self.known.tolist())
+
+
+def _spellings(cell: object) -> Sequence[str]:
+    """How a value may have been written for CatBoost, which itself takes only text and integers."""
+    if cell is None or cell != cell:
+        return _MISSING_SPELLINGS
+    if isinstance(cell, bool):
+        return str(int(cell)), str(cell), str(cell).lower()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell)), str(cell)
+    return (str(cell),)
+
+
+def _code(text: str) -> int:
+    return (int(CityHash64(text.encode())) + HASH_OFFSET) % 2**32
