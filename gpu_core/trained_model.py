@@ -17,7 +17,8 @@ from gpu_core.errors import DataWarning, InvalidInput, Problem
 from gpu_core.explain.importance import prediction_change
 from gpu_core.explain.shap import Explainer, Explanation
 from gpu_core.explain.single_trees import staged_scores, with_leaf_weights
-from gpu_core.exports.formats import EXPORTS
+from gpu_core.exports.cbm_file import write_cbm
+from gpu_core.exports.formats import EXPORTS, format_for
 from gpu_core.imports.catboost_json import is_catboost_file
 from gpu_core.imports.catboost_model import import_catboost
 from gpu_core.model.calibration import REGRESSIONS, centres_and_guides, reweighted
@@ -63,15 +64,20 @@ class Model(Ensemble):
     def value_counter(self) -> ValueCounter:
         return ValueCounter(self)
 
-    def save(self, path: str | PathLike[str], format: Literal["native", "catboost", "onnx"] = "native") -> None:
-        """Write the native file, which `load_model` reads, or an export for CatBoost or an ONNX runtime."""
-        if format == "native":
+    def save(
+        self, path: str | PathLike[str], format: Literal["native", "catboost", "cbm", "onnx"] | None = None
+    ) -> None:
+        """Write the native file, or an export for CatBoost or an ONNX runtime.
+
+        The extensions `.json`, `.cbm` and `.onnx` choose an export, and a `format` that contradicts them is refused.
+        """
+        chosen = format_for(path, format)
+        if chosen == "native":
             vars(self)["fingerprint"] = write_model(self, path)  # where `cached_property` keeps it
-        elif format in EXPORTS:
-            EXPORTS[format].write(self, path)
+        elif chosen == "cbm":
+            write_cbm(self, path)
         else:
-            message = f"There is no format {format!r}. Choose from native, {', '.join(EXPORTS)}."
-            raise InvalidInput(Problem(message, field="format"))
+            EXPORTS[chosen].write(self, path)
 
     def predict(self, table: object, *, read_options: ReadFields = None) -> NDArray[Any]:
         """Each row's label, or its value on the target's scale: [rows], or [rows, `output_names`]."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from boostyard.cli.terminal import CommandError
+from boostyard.model_formats import format_for
 
 
 def existing(name: str | Path) -> Path:
@@ -28,6 +29,14 @@ def check_output(output: Path, *inputs: str | Path | None) -> None:
         raise CommandError(f"Cannot write {output}: its folder is not writable. Choose another with --output.")
     if output.exists() and any(name and Path(name).exists() and output.samefile(name) for name in inputs):
         raise CommandError(f"{output} is an input of this command. Choose another file with --output.")
+
+
+def model_format(output: Path, format: str | None) -> str:
+    """The format in which to save a model at `output`. An extension that would mislead is refused."""
+    try:
+        return format_for(output, format)
+    except ValueError as error:
+        raise CommandError(str(error)) from None
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from boostyard.cli.files import check_output
+from boostyard.cli.files import check_output, model_format
 from boostyard.cli.options import (
     AsJson,
     Description,
@@ -20,6 +20,7 @@ from boostyard.cli.options import (
 )
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import CommandError, listed, number, print_list, relative, report, tags_text
+from boostyard.model_formats import SUFFIXES
 
 if TYPE_CHECKING:
     from boostyard.client import ModelDetails
@@ -32,8 +33,6 @@ Expected = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="Refuse unless the alias holds this version now. 0 for none.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Even if the model needs further columns or has another target.")]
-
-_SUFFIXES = {"native": ".boostyard", "catboost": ".json", "onnx": ".onnx"}
 
 
 @commands.command("list")
@@ -69,7 +68,10 @@ def download(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, named as in churn-3.boostyard.")
     ] = None,
-    format: Annotated[Literal["native", "catboost", "onnx"], typer.Option(help="The file's format.")] = "native",
+    format: Annotated[
+        Literal["native", "catboost", "onnx"] | None,
+        typer.Option(help="By default that of the file's extension, else native."),
+    ] = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
@@ -78,12 +80,13 @@ def download(
         model = client.model(reference)
         if output is None:
             # The name is the service's, so it gets no say in the folder, and replaces nothing.
-            output = Path(Path(f"{model.details.name}-{model.details.version}{_SUFFIXES[format]}").name)
+            output = Path(Path(f"{model.details.name}-{model.details.version}{SUFFIXES[format or 'native']}").name)
             if output.exists():
                 raise CommandError(f"{output} exists. To replace it, name it with --output.")
         check_output(output)
+        chosen = model_format(output, format)
         model.download(output, format)
-    result = {"path": str(output), "model_id": model.details.id, "format": format}
+    result = {"path": str(output), "model_id": model.details.id, "format": chosen}
     report(result, f"Saved {_title(model.details)} as {output}", as_json=as_json)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from boostyard.cli import options
-from boostyard.cli.files import check_output, existing
+from boostyard.cli.files import check_output, existing, model_format
 from boostyard.cli.job_flags import JobFields, data_fields, with_job_flags
 from boostyard.cli.options import parse_column_types, parse_reading
 from boostyard.cli.remote import connect
@@ -41,6 +41,8 @@ def train(
     fields = data_fields(data, target) | job
     column_types, reading = parse_column_types(column_type), parse_reading(read)
     inputs = (data, *map(job.get, ("eval_dataset", "init_model", "pairs_dataset")))
+    if output:
+        model_format(output, "native")
     if url:
         from boostyard.cli.remote_training import train_there
 

@@ -24,6 +24,7 @@ from boostyard.client.files import (
 )
 from boostyard.client.replies import Dataset, Evaluation, ModelDetails
 from boostyard.client.uploads import Data, stored_apart
+from boostyard.model_formats import format_for
 
 if TYPE_CHECKING:
     import numpy as np
@@ -158,10 +159,14 @@ class RemoteModel:
         warn(evaluation.warnings)
         return evaluation
 
-    def download(self, path: FilePath, format: Literal["native", "catboost", "onnx"] = "native") -> Path:
-        """Write the file that `gpu_core.load_model` reads, or an export for CatBoost or an ONNX runtime."""
+    def download(self, path: FilePath, format: Literal["native", "catboost", "onnx"] | None = None) -> Path:
+        """Write the native file, or the export that `format` or the extension names: `.json` or `.onnx`."""
+        try:
+            chosen = format_for(path, format)
+        except ValueError as error:
+            raise BoostyardError(str(error)) from None
         with replacing(Path(path)) as draft:
-            self._connection.send(Request("GET", self._route("download"), {"format": format}), draft)
+            self._connection.send(Request("GET", self._route("download"), {"format": chosen}), draft)
         return Path(path)
 
     def with_threshold(self, threshold: float | str | Mapping[str, float]) -> RemoteModel:

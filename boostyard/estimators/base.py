@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from boostyard.estimators.evaluation import Curves, measured_curves, measured_iterations
 from boostyard.estimators.fitted import FittedModel
 from boostyard.estimators.fitting import fit_model, merged_options
-from boostyard.estimators.inputs import named_columns
+from boostyard.estimators.inputs import is_unlabelled, named_columns
 from boostyard.estimators.pool import Pool, as_pool, eval_pools
 from boostyard.estimators.tasks import Task
 from gpu_core import Model, load_model
@@ -77,7 +77,9 @@ class Estimator(FittedModel):
         for name in [name for name, named in learn.kinds.items() if named is not None and here.get(name) is not None]:
             raise ValueError(f"The Pool has {name} already, so do not give them to fit too.")
         options, continued = merged_options(self.get_params(), learn.kinds, here), _as_model(init_model)
-        if continued is not None:  # An array needs the kinds of its columns, which the model knows.
+        if continued is not None and is_unlabelled(
+            learn.data
+        ):  # An array needs the kinds of its columns, which the model knows.
             options = _kinds_of(continued) | options
         model = fit_model(
             learn,

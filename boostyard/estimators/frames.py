@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def data_frame(columns: Mapping[str, Any], otherwise: str) -> Any:
+def data_frame(columns: Mapping[Any, Any], otherwise: str) -> Any:
     """A frame of the columns. `otherwise` is the argument that does without pandas."""
     try:
         import pandas

@@ -49,7 +49,7 @@ def prettify(model: Model, importance: Floats) -> Any:
     if importance.ndim == 3:
         raise ValueError("The SHAP values of several outputs do not fit a frame. Leave prettified out.")
     if importance.ndim == 2:
-        return data_frame(dict(enumerate(importance.T)), "prettified=False")  # type: ignore[arg-type]
+        return data_frame(dict(enumerate(importance.T)), "prettified=False")
     order = np.argsort(-importance, kind="stable")
     names = np.array(column_order(model))[order].tolist()
     return data_frame({"Feature Id": names, "Importances": importance[order]}, "prettified=False")

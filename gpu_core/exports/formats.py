@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from gpu_core.errors import InvalidInput, Problem
 from gpu_core.exports.inputs import ExpectedInput, catboost_input, onnx_input
 from gpu_core.model.ensemble import Ensemble
 
@@ -39,3 +40,21 @@ EXPORTS: Mapping[str, Export] = {
     "catboost": Export(".json", "application/json", catboost_input, _encode_catboost),
     "onnx": Export(".onnx", "application/octet-stream", onnx_input, _encode_onnx),
 }
+
+SUFFIXES = {"native": ".boostyard", **{name: export.suffix for name, export in EXPORTS.items()}, "cbm": ".cbm"}
+FOREIGN_SUFFIXES = (".joblib", ".mlmodel", ".pickle", ".pkl", ".pmml")  # of model files that are never written
+
+
+def format_for(path: str | PathLike[str], format: str | None) -> str:
+    """The given format, or else the extension's, or else native. An extension that would mislead is refused."""
+    name, suffix = Path(path).name, Path(path).suffix.lower()
+    named = next((each for each, own in SUFFIXES.items() if own == suffix), None)
+    if format is not None and format not in SUFFIXES:
+        message = f"There is no format {format!r}. Choose from {', '.join(SUFFIXES)}."
+    elif suffix in FOREIGN_SUFFIXES:
+        message = f"{name} would not be a {suffix} file. End it in {', '.join(SUFFIXES.values())}."
+    elif named and format and format != named:
+        message = f"{name} is named as a {named} file, but would be {format}. End it in {SUFFIXES[format]}."
+    else:
+        return format or named or "native"
+    raise InvalidInput(Problem(message, field="format"))
