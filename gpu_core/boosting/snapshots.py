@@ -180,7 +180,7 @@ def _split_fields(split: Split) -> tuple[Any, ...]:
         return "float", split.feature, split.border
     if isinstance(split, OneHotSplit):
         return "one_hot", split.feature, split.code
-    categories, floats, one_hots = split.tensor
+    categories, floats, one_hots = split.tensor[:3]
     tensor = categories, [(s.feature, s.border) for s in floats], [(s.feature, s.code) for s in one_hots]
     return "ctr", tensor, split.ctr, split.border
 
