@@ -20,7 +20,7 @@ from app.core.versions import lock_name, newest_version, resolve
 from app.models.cache import KnownReferences
 from app.models.schemas import AliasConditions, AliasHistory, AliasMoveRead, AliasRead, AliasUpdate
 from app.models.tables import Alias, AliasMove, ModelVersion
-from gpu_core.api.scoring import PROBABILITY_LINKS
+from gpu_core.api.scoring import PROBABILITY_LINKS, UNNAMED_TARGET
 
 _COLUMNS_NAMED = 10
 
@@ -124,7 +124,7 @@ def move(session: Session, name: str, alias: str, model: ModelVersion, reason: s
 def breakage(held: ModelVersion, model: ModelVersion) -> str | None:
     """What would go wrong for a program written for `held` if it were given `model`, or None."""
     old, new = held.details, model.details
-    if new["target"] != old["target"]:
+    if new["target"] != old["target"] and UNNAMED_TARGET not in (new["target"], old["target"]):
         return f"it predicts {new['target']!r}, not {old['target']!r}"
     if _reply_form(new) != _reply_form(old):
         return f"its replies have another form, those of {new['loss_function']} and not of {old['loss_function']}"

@@ -30,14 +30,20 @@ def list_models(context: AppContext, page: Paging, name: Name | None = None) -> 
 
 @router.post("", status_code=201, openapi_extra={"requestBody": {"required": True, "content": _FILE}})
 async def import_model(
-    request: Request, response: Response, context: AppContext, lane: HeavyLane, name: Name
+    request: Request,
+    response: Response,
+    context: AppContext,
+    lane: HeavyLane,
+    name: Name,
+    target: Annotated[list[str] | None, Query(description="A CatBoost model's target, which its file lacks.")] = None,
+    group_id: Annotated[str | None, Query(description="Likewise, a CatBoost ranker's column of groups.")] = None,
 ) -> ModelRead:
-    """Add a native model file, sent as the body, as the name's next version."""
+    """Add a native file or a CatBoost model (JSON or `.cbm`), sent as the body, as the name's next version."""
     if media_type(request) == "multipart/form-data":
         raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @churn-1.boostyard`."))
     with context.storage.scratch() as upload:
         await save(request, upload)
-        model = await lane.run(request, service.import_file, name, upload)
+        model = await lane.run(request, service.import_file, name, upload, target, group_id)
     response.headers["Location"] = f"/v1/models/{model.id}"
     return model
 

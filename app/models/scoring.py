@@ -214,7 +214,7 @@ def open_rows(
         with open_dataset(storage, datasets.get(context, source.dataset).id) as stored:
             yield stored.as_open_table(reading, _STORED_ROWS_AT_ONCE)
     else:
-        yield open_in_memory(source.records(), reading, types, only_expected=True)
+        yield open_in_memory(source.records(), reading, types, only_expected=True, untrimmed=model.reader.hashed)
 
 
 def _as_sent(records: Sequence[Mapping[str, Any]], name: str) -> pa.Array:

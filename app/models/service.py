@@ -21,7 +21,8 @@ from app.models.schemas import ExportFormat, FileFormat, ModelRead
 from app.models.stored import describe_model, model_folder, model_key
 from app.models.tables import ModelVersion
 from gpu_core import Model, load_model
-from gpu_core.api.scoring import EXPORTS, ExpectedInput
+from gpu_core.api.scoring import EXPORTS, ExpectedInput, is_catboost_file
+from gpu_core.api.tables import composed
 from gpu_core.errors import InvalidInput, Problem
 
 
@@ -54,9 +55,14 @@ def load(context: Context, reference: str) -> tuple[ModelVersion, Model]:
         return version, context.shared(ModelCache).get(version.id)
 
 
-def import_file(context: Context, name: str, upload: Path) -> ModelRead:
+def import_file(
+    context: Context, name: str, upload: Path, target: list[str] | None = None, group_id: str | None = None
+) -> ModelRead:
+    loaded = load_model(upload, target=[*map(composed, target or ())], group_id=group_id and composed(group_id))
+    if is_catboost_file(upload):
+        loaded.save(upload)  # Stored as a native file, it needs no CatBoost again.
     try:
-        details = describe_model(load_model(upload))
+        details = describe_model(loaded)
     except ValidationError as error:
         raise InvalidInput(
             Problem(f"The model file is damaged: its {error.errors()[0]['loc'][0]} are wrong.")

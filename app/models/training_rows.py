@@ -7,6 +7,7 @@ had. Each run names the columns that its identities come from, so a column added
 import json
 import math
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -69,23 +70,39 @@ def copy_training_rows(storage: Storage, source_id: str, model_id: str) -> None:
 
 
 def trained_on(
-    storage: Storage, model_id: str, table: Table, *, holdout_model: bool = False, same_dataset: bool = True
+    storage: Storage,
+    model_id: str,
+    table: Table,
+    *,
+    holdout_model: bool = False,
+    same_dataset: bool = True,
+    elsewhere: Mask | None = None,
 ) -> Mask:
     """For each row of the table, whether the model trained on it or on a copy of it.
 
     `holdout_model` asks about the model that a refit took its tree count from, or the model itself if it is no refit.
     Rows that repeat by nature are told apart by their rank, which means something only in a version of the
     `same_dataset`. In another table they count only if more of them match than chance explains.
+    `elsewhere` stands for the rows that an imported model learned, or the one that this model continues.
     """
     rows = _load(storage, model_id, holdout_model)
-    if not rows.complete:
+    if not rows.complete and elsewhere is None:
         raise UnknownTrainingRows("it was imported, or continues an imported model, so its training rows are unknown")
-    seen = np.zeros(table.num_rows, np.bool_)
+    seen = np.zeros(table.num_rows, np.bool_) if elsewhere is None else elsewhere.copy()
     for run in rows.runs:
         if absent := [name for name in run.columns if name not in table.schema.names]:
             raise UnknownTrainingRows(f"it recognises its training rows by the column {absent[0]!r}, which is absent")
         seen |= _seen_in(run, table, same_dataset)
     return seen
+
+
+def rows_among(table: Table, earlier: Table, features: Sequence[str]) -> Mask:
+    """For each row of the table, whether an earlier version of its dataset had a row with the same features."""
+    columns = [name for name in features if name in table.schema.names and name in earlier.schema.names]
+    if not columns:
+        raise UnknownTrainingRows("it was imported, and the dataset then had none of its features")
+    copies = Copies(Rows(earlier), columns, Roles(target=()))
+    return _seen_in(_TrainingRun(columns, copies.identities, _chance(copies)), table, same_dataset=True)
 
 
 def count_training_rows(storage: Storage, model_id: str) -> int:

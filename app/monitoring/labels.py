@@ -31,7 +31,7 @@ from app.monitoring.recorder import FLUSH_SECONDS
 from app.monitoring.schemas import LabelsRead, LabelsRequest
 from app.monitoring.tables import LabelUpload, LogFile, Monitor
 from gpu_core import Model
-from gpu_core.api.scoring import CategoryColumn, read_labelled
+from gpu_core.api.scoring import CategoryColumn, read_labelled, require_target
 from gpu_core.api.tables import (
     Conversion,
     OpenTable,
@@ -104,6 +104,7 @@ def _read(
     context: Context, source: Path | IO[bytes], reading: ReadOptions, id_column: str, model: Model
 ) -> tuple[pa.Table, list[str]]:
     """The ids and the targets of the rows that have both, and warnings."""
+    require_target(model)
     types: dict[str, SettableType] = dict.fromkeys(model.targets, "categorical" if model.classes else "numeric")
     if id_column in types:
         raise Conflict(f"The monitor's `id_column` is {id_column!r}, which is the model's target. Choose another.")

@@ -47,6 +47,8 @@ def logged_rows(model: Model, inputs: Inputs, raw: Vector, sent: SentRows, secon
         is_date = model.reader.types[name] == "datetime"
         columns[name] = _moments(numbers).cast(pa.timestamp("us")) if is_date else pa.array(numbers, from_pandas=True)
     for name, column in inputs.categories.items():
+        if name in inputs.hashes:
+            continue  # An imported model tells spellings apart, so the column is logged as it was sent.
         columns[name] = (
             pa.array([text or None for text in column], pa.string()) if isinstance(column, list) else _encoded(column)
         )

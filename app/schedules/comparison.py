@@ -16,6 +16,7 @@ from app.models.stored import comparison_model_key, read_model
 from app.models.tables import ModelVersion
 from app.models.training_rows import UnknownTrainingRows, count_training_rows, trained_on
 from app.schedules.gate import Comparison, Scorer
+from app.schedules.imported import history_of, learned_rows, with_target
 from app.schedules.label_checks import Floats
 from app.schedules.request import Promotion
 from gpu_core import Model, load_model
@@ -48,7 +49,7 @@ def compare(
     """Score the challenger and the champion on a dataset's rows that neither learned. Also returns warnings."""
     model = context.shared(ModelCache).get(challenger.id)
     metric = rules.metric or primary_metric(model)
-    champion_model = context.shared(ModelCache).get(champion.id) if champion else None
+    champion_model = with_target(context.shared(ModelCache).get(champion.id), model.target) if champion else None
     if champion_model and (obstacle := _why_no_replacement(model, champion_model, metric)):
         path = f"/v1/models/{challenger.name}/aliases/{rules.alias}"
         how = f'PUT {{"version": {challenger.version}, "force": true}} to {path}'
@@ -75,6 +76,8 @@ def compare(
             groups = rows if labels.groups is None else np.unique(labels.groups[np.isin(labels.rows, rows)])
             if len(rows) >= rules.min_rows and len(groups) >= _FEWEST_GROUPS:
                 break
+        if champion and not is_trusted and len(rows) < rules.min_rows:
+            _require_rows_since_import(context, champion, dataset_id, len(rows), rules.min_rows)
         judged = read_labels(model, table, among=rows)
         # A first model is asked for no more than a constant could have known.
         history = usable[ours.learned[usable]] if champion is None else usable[:0]
@@ -85,11 +88,25 @@ def compare(
             np.ones(len(rows)),
             scorer(ours.load()),
             partial(_score, metric, model, judged, constant),
-            scorer(theirs.load()) if theirs else None,
+            scorer(with_target(theirs.load(), model.target)) if theirs else None,
             judged.groups,
             _relative_rows(context, challenger, champion),
         )
     return comparison, list(dict.fromkeys(warnings + variants.warnings))
+
+
+def _require_rows_since_import(
+    context: Context, champion: ModelVersion, dataset_id: str, rows: int, least: int
+) -> None:
+    """If the champion was imported, say that too few rows have arrived since."""
+    with context.database.read() as session:
+        history = history_of(session, dataset_id, champion) if champion.job_id is None else None
+    if history:
+        raise NotComparable(
+            f"The champion, {champion.reference}, was imported, so it may have learned every row of "
+            f"{history.reference}, and is judged only on rows that arrived later. Of those, {rows} could be held out, "
+            f"where {least} are needed. Append new rows, or name rows that it has not seen in `promotion.dataset`."
+        )
 
 
 def _why_no_replacement(model: Model, champion: Model, metric: str) -> str | None:
@@ -115,6 +132,7 @@ class _Variants:
 
     def __init__(self, context: Context, table: Table, job: Job, *, is_own: bool, trusted: bool) -> None:
         self._storage, self._table, self._is_own, self._trusted = context.storage, table, is_own, trusted
+        self._context, self._dataset_id = context, job.dataset_id
         self._nothing = np.zeros(table.num_rows, np.bool_)
         key = job.row_selection if is_own else None
         self.selection = load_selection(self._storage, key) if key else RowSelection(self._nothing, self._nothing)
@@ -140,7 +158,10 @@ class _Variants:
     def _of(self, version: ModelVersion, *, holdout_model: bool = False) -> _Variant:
         load = partial(read_model, self._storage, version.id, holdout_model=holdout_model)
         try:
-            learned = partial(trained_on, self._storage, version.id, self._table, same_dataset=self._is_own)
+            if self._trusted:
+                learned = partial(trained_on, self._storage, version.id, self._table, same_dataset=self._is_own)
+            else:
+                learned = partial(learned_rows, self._context, version.id, self._dataset_id, self._table)
             return _Variant(load, learned(holdout_model=holdout_model))
         except UnknownTrainingRows as error:
             doubt = f"There is no telling which rows {version.name}@{version.version} has seen: {error}."

@@ -13,12 +13,14 @@ from app.core.names import new_id
 from app.datasets.stored import StoredTable, open_dataset
 from app.datasets.tables import Dataset
 from app.models.tables import ModelVersion
-from app.models.training_rows import UnknownTrainingRows, trained_on
+from app.models.training_rows import UnknownTrainingRows
+from app.schedules.imported import learned_rows, with_target
 from app.schedules.label_checks import ScoredLabels
 from app.schedules.label_scores import model_and_reference, reference_of_rows, unknown_labels, why_rows_suspect
 from app.schedules.seen_rows import Changes, HashedColumns, RowHashes, SeenRows, find_changes
 from app.schedules.tables import Batch
 from gpu_core.api.planning import Roles, labelled_rows, value_hashes
+from gpu_core.api.scoring import UNNAMED_TARGET
 from gpu_core.api.tables import Mask, Rows, Table
 from gpu_core.errors import InvalidInput, Problem
 
@@ -96,7 +98,8 @@ def screen(
 def _can_check(champion: ModelVersion, subject: ScreeningInput) -> bool:
     target = champion.details["target"]
     targets = (target,) if isinstance(target, str) else tuple(target)
-    return targets == subject.roles.targets and _has_columns(subject.table, *champion.details["features"])
+    is_same = targets == subject.roles.targets or (target == UNNAMED_TARGET and len(subject.roles.targets) == 1)
+    return is_same and _has_columns(subject.table, *champion.details["features"])
 
 
 def _has_columns(table: Table, *names: str) -> bool:
@@ -121,7 +124,7 @@ def _seen_by(context: Context, champion: ModelVersion, subject: ScreeningInput) 
 
     def seen_in(table: Table, *, only_learned: bool) -> SeenRows:
         rows = labelled_rows(Rows(table), targets)[0]
-        rows = rows.without(~_learned(context, champion, table)) if only_learned else rows
+        rows = rows.without(~_learned(context, champion, subject, table)) if only_learned else rows
         return SeenRows(columns, RowHashes.of(rows, columns, targets))
 
     with context.database.read() as session:
@@ -133,9 +136,11 @@ def _seen_by(context: Context, champion: ModelVersion, subject: ScreeningInput) 
     return seen_in(subject.table, only_learned=True)
 
 
-def _learned(context: Context, champion: ModelVersion, table: Table, *, holdout_model: bool = False) -> Mask:
+def _learned(
+    context: Context, champion: ModelVersion, subject: ScreeningInput, table: Table, *, holdout_model: bool = False
+) -> Mask:
     with suppress(UnknownTrainingRows):
-        return trained_on(context.storage, champion.id, table, holdout_model=holdout_model)
+        return learned_rows(context, champion.id, subject.dataset.id, table, holdout_model=holdout_model)
     return np.zeros(table.num_rows, np.bool_)
 
 
@@ -147,7 +152,8 @@ class _Checks:
     ) -> None:
         self._context, self._champion, self._subject = context, champion, subject
         self._rows, self._changes = rows, changes
-        self._model, self._job_reference = model_and_reference(context, champion)
+        model, self._job_reference = model_and_reference(context, champion)
+        self._model = with_target(model, subject.roles.target)
         self._unsuspected = np.ones(len(rows), np.bool_)
         for batch in changes.set_aside.values():  # They were checked when they came.
             self._unsuspected[batch] = False
@@ -201,7 +207,7 @@ class _Checks:
         """Sound rows that the model did not learn, with its scores."""
 
         def among(rows: Rows) -> ScoredLabels | None:
-            learned = _learned(self._context, self._champion, rows.table, holdout_model=True)
+            learned = _learned(self._context, self._champion, self._subject, rows.table, holdout_model=True)
             return reference_of_rows(self._model, rows.without(learned))
 
         if found := self._job_reference or among(self._taken(self._changes.known)):

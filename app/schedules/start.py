@@ -6,7 +6,6 @@ import json
 import numpy as np
 
 from app.core.context import Context
-from app.core.storage import Storage
 from app.core.versions import resolve
 from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
@@ -17,10 +16,11 @@ from app.jobs.stored import RowSelection, store_selection
 from app.jobs.tables import Job
 from app.models import aliases
 from app.models.tables import ModelVersion
-from app.models.training_rows import UnknownTrainingRows, trained_on
+from app.models.training_rows import UnknownTrainingRows
 from app.monitoring import training_data
 from app.schedules import runs, set_aside
 from app.schedules.checks import check_run
+from app.schedules.imported import learned_rows
 from app.schedules.request import Promotion
 from app.schedules.screening import Screening, ScreeningInput, screen
 from app.schedules.seen_rows import store_seen_rows
@@ -87,7 +87,7 @@ def start_run(context: Context, run: Run) -> None:
         job = submission.prepare(context, request, left_out=screening.left_out)
         compared = np.zeros(table.num_rows, np.bool_)
         if champion and judged_on is dataset and request.refit is not False:
-            compared = rows_to_compare(context.storage, subject, screening.left_out, champion.id, job, rules.min_rows)
+            compared = rows_to_compare(context, subject, screening.left_out, champion.id, job, rules.min_rows)
     job.run_id, job.row_selection = run.id, f"{folder}/selection.npz"
     store_selection(context.storage, job.row_selection, RowSelection(screening.left_out, compared))
     with submission.submitting(context) as (session, add_job):
@@ -130,7 +130,7 @@ def _vanished_columns(run: Run, dataset: Dataset, champion: ModelVersion | None,
 
 
 def rows_to_compare(
-    storage: Storage, subject: ScreeningInput, left_out: Mask, champion_id: str, job: Job, least: int
+    context: Context, subject: ScreeningInput, left_out: Mask, champion_id: str, job: Job, least: int
 ) -> Mask:
     """Choose the rows on which the challenger is compared with a champion that has learned all the older ones.
 
@@ -143,7 +143,7 @@ def rows_to_compare(
     new = rows = labelled_rows(Rows(table).without(left_out), roles.targets)[0]
     try:
         for model_id in {champion_id, job.init_model_id or champion_id}:
-            new = new.without(trained_on(storage, model_id, table))
+            new = new.without(learned_rows(context, model_id, subject.dataset.id, table))
     except UnknownTrainingRows:
         return compared  # The gate says so once there is a challenger.
     if len(new) >= least:

@@ -2,12 +2,14 @@
 
 from gpu_core.explain.evaluation import Evaluation, evaluate
 from gpu_core.explain.importance import loss_change
-from gpu_core.explain.labelled import LabelledRows, read_labelled
+from gpu_core.explain.labelled import LabelledRows, read_labelled, require_target
 from gpu_core.explain.metrics import applicable_metrics, best_constant, metric_value, primary_metric, why_unfit
 from gpu_core.exports.formats import EXPORTS
 from gpu_core.exports.inputs import ExpectedInput
 from gpu_core.features.categories import CategoryColumn, LevelMatcher, Levels
+from gpu_core.imports.catboost_json import is_catboost_file
 from gpu_core.model.drift import DriftCheck
+from gpu_core.model.ensemble import UNNAMED_TARGET
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.scorer import Inputs
 from gpu_core.model.value_counts import FIRST_KNOWN, MISSING, NOVEL, Bins, Counts, scaled_scores
@@ -18,6 +20,7 @@ __all__ = [
     "MISSING",
     "NOVEL",
     "PROBABILITY_LINKS",
+    "UNNAMED_TARGET",
     "Bins",
     "CategoryColumn",
     "Counts",
@@ -31,10 +34,12 @@ __all__ = [
     "applicable_metrics",
     "best_constant",
     "evaluate",
+    "is_catboost_file",
     "loss_change",
     "metric_value",
     "primary_metric",
     "read_labelled",
+    "require_target",
     "scaled_scores",
     "why_unfit",
 ]

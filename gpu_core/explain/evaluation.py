@@ -9,7 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from gpu_core.arrays import Floats
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.explain.labelled import BatchedTable, LabelledRows, in_batches, read_labelled, training_group_weight
+from gpu_core.explain.labelled import (
+    BatchedTable,
+    LabelledRows,
+    in_batches,
+    read_labelled,
+    require_group_id,
+    training_group_weight,
+)
 from gpu_core.explain.metrics import applicable_metrics, metric_value
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.ensemble import Ensemble
@@ -81,6 +88,7 @@ def evaluate(
     ascending from 0; by default, all. Groups are weighted by the column `group_weight`, which by default is the one
     that weighted them in training.
     """
+    require_group_id(model)
     if group_weight is not None and model.group_id is None:
         raise InvalidInput(
             Problem("The model was trained with no group_id, so it has no groups to weigh.", "group_weight")

@@ -3,7 +3,14 @@
 import numpy as np
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.explain.labelled import BatchedTable, LabelledRows, in_batches, read_labelled, training_group_weight
+from gpu_core.explain.labelled import (
+    BatchedTable,
+    LabelledRows,
+    in_batches,
+    read_labelled,
+    require_group_id,
+    training_group_weight,
+)
 from gpu_core.explain.metrics import metric_value, primary_metric
 from gpu_core.explain.shap import Explainer
 from gpu_core.explain.shap_kernels import split_variances
@@ -39,6 +46,7 @@ def loss_change(model: Ensemble, table: BatchedTable, weight: str | None = None)
         loss = read_loss(model.loss)
     except ValueError as error:
         raise InvalidInput(Problem(f"This importance needs the model's loss, a plug-in, and {error}")) from None
+    require_group_id(model)
     data = read_labelled(model, table, weight, group_weight=training_group_weight(model, table))
     data.require_rows(model)
     if model.output == "rank":

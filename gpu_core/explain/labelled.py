@@ -13,7 +13,7 @@ from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import count_labels, describe_counts, encode_target
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.features.raw_values import read_numbers
-from gpu_core.model.ensemble import Ensemble
+from gpu_core.model.ensemble import UNNAMED_TARGET, Ensemble
 from gpu_core.suggestions import suggest
 from gpu_core.tables.rows import LARGEST, Rows, Table, blanks, cell_problems, kind_of
 
@@ -59,6 +59,7 @@ def read_labelled(
     Rows whose label is blank, or is no class of the model, are left out and counted in a warning. There may be none
     left. As in training, a row weighs its `weight` times its `group_weight`, and a group weighs the latter alone.
     """
+    require_target(model)
     for name in model.targets:
         _require_column(table, name, "target")
     offered = Rows(table, among)
@@ -85,6 +86,20 @@ def read_labelled(
     of_group = _weights(rows, group_weight, "group_weight")
     groups = _groups(model, rows, group_weight)
     return LabelledRows(rows.numbers(), target, of_row * of_group, tuple(warnings), groups, of_group)
+
+
+def require_target(model: Ensemble) -> None:
+    """Raise `InvalidInput` if the model was imported without its target's name."""
+    if model.target == UNNAMED_TARGET:
+        message = "A CatBoost file does not name its target. Import the model again, with that column as `target`."
+        raise InvalidInput(Problem(message, "target"))
+
+
+def require_group_id(model: Ensemble) -> None:
+    """Raise `InvalidInput` if the model is a ranker that was imported without its column of groups."""
+    if model.output == "rank" and model.group_id is None:
+        message = "A CatBoost file does not name a ranker's groups. Import it again, with that column as `group_id`."
+        raise InvalidInput(Problem(message, "group_id"))
 
 
 def training_group_weight(model: Ensemble, table: Table) -> str | None:

@@ -1,6 +1,6 @@
 """Hashed categories, as a model from CatBoost has them. It stores no text, only a 32-bit hash of each category.
 
-A code is that signed hash plus `HASH_OFFSET`. Text is hashed exactly as it comes, never in its canonical form.
+A code is that signed hash plus `HASH_OFFSET`. Text is hashed as it comes, not in its canonical form.
 """
 
 from collections.abc import Iterable, Sequence
@@ -29,12 +29,15 @@ class HashedLevels:
         return self.encode_cells(encoded.dictionary.to_pylist()).take(encoded.indices.to_numpy())
 
     def encode_cells(self, cells: Iterable[object]) -> NDArray[np.uint32]:
-        return np.array([_code(cell) if isinstance(cell, str) else self._spelled(cell) for cell in cells], np.uint32)
+        return np.array([self._spelled(cell) for cell in cells], np.uint32)
 
     def _spelled(self, cell: object) -> int:
-        """The code of a value that is no text: of its first spelling that is known, or else of its first."""
-        codes = list(map(_code, _spellings(cell)))
-        return next((code for code in codes if code in self._known), codes[0]) if len(codes) > 1 else codes[0]
+        """The code of the value's first spelling that is known, or else of its first."""
+        spellings = _spellings(cell)
+        for code in map(_code, spellings):
+            if code in self._known:
+                return code
+        return _code(spellings[0])
 
     @cached_property
     def _known(self) -> frozenset[int]:
@@ -43,6 +46,9 @@ class HashedLevels:
 
 def _spellings(cell: object) -> Sequence[str]:
     """How a value may have been written for CatBoost, which itself takes only text and integers."""
+    if isinstance(cell, str):
+        # Files of text and stored datasets have had their cells trimmed, and CatBoost's training rows had not.
+        return (cell, f" {cell}", f"{cell} ") if cell == cell.strip() else (cell,)
     if cell is None or cell != cell:
         return _MISSING_SPELLINGS
     if isinstance(cell, bool):

@@ -38,7 +38,7 @@ def import_catboost(path: Path, target: str | Sequence[str] | None, group_id: st
     except InvalidInput:
         raise
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
-        raise damaged(f"its parts do not fit together ({type(error).__name__}: {str(error):.200})") from error
+        raise damaged(f"its parts do not fit together ({type(error).__name__}: {error!s:.200})") from error
 
 
 def _ensemble(model: CatBoostModel, target: str | Sequence[str] | None, group_id: str | None) -> Ensemble:

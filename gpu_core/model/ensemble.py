@@ -216,18 +216,19 @@ class InputReader:
             for name in model.features
             if (known := [stage.scorer.levels[name] for stage in model.stages if name in stage.scorer.levels])
         }
-        self._hashed = {name: levels for stage in model.stages for name, levels in stage.scorer.hashed.items()}
+        self.hashed = {name: levels for stage in model.stages for name, levels in stage.scorer.hashed.items()}
 
     @cached_property
     def plain(self) -> PlainRowReader:
         """A far quicker reader, for a few dicts of plain values and no read options."""
         markers = self._spellings.missing_values
-        return PlainRowReader(self._columns, self._model.baseline, self.matchers, markers, self._hashed)
+        return PlainRowReader(self._columns, self._model.baseline, self.matchers, markers, self.hashed)
 
     @contextmanager
     def open(self, data: object, read_options: Mapping[str, object] | None = None) -> Iterator[OpenTable]:
         """Open a file, or a table in memory, for `batches`."""
-        with open_data(self._with_column_names(data), read_options, self.types, to_score=True) as table:
+        data = self._with_column_names(data)
+        with open_data(data, read_options, self.types, to_score=True, untrimmed=self.hashed) as table:
             yield table
 
     def batches(self, table: OpenTable, size: int, warnings: list[str]) -> Iterator[tuple[pa.Table, Inputs]]:
@@ -270,8 +271,8 @@ class InputReader:
             try:
                 if column.kind == "categorical":
                     inputs.categories[name] = self._categories(rows, name, spelling)
-                    if name in self._hashed:
-                        inputs.hashes[name] = self._hashed[name].encode(read_categories(rows, name))
+                    if name in self.hashed:
+                        inputs.hashes[name] = self.hashed[name].encode(read_categories(rows, name))
                 elif column.kind in ESTIMATED_KINDS:
                     inputs.estimator_inputs[name] = read_estimator_input(rows, column)
                 else:

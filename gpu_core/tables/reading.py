@@ -96,7 +96,12 @@ def read_table(
 
 @contextmanager
 def open_data(
-    data: object, read_options: Mapping[str, object] | None, expected: Expected, *, to_score: bool = False
+    data: object,
+    read_options: Mapping[str, object] | None,
+    expected: Expected,
+    *,
+    to_score: bool = False,
+    untrimmed: Collection[str] = (),
 ) -> Iterator[OpenTable]:
     """Open the path of a file, or a table in memory. A path may carry `read_options`, as a `TableFile` does."""
     is_path = isinstance(data, str | PathLike)
@@ -106,7 +111,7 @@ def open_data(
             yield table
     else:
         refuse_unused(options, "a table in memory")
-        yield open_in_memory(data, options, expected, only_expected=to_score)
+        yield open_in_memory(data, options, expected, only_expected=to_score, untrimmed=untrimmed)
 
 
 @contextmanager

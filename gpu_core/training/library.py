@@ -18,7 +18,7 @@ from gpu_core.tables.inference import SettledTypes
 from gpu_core.tables.read_options import SettableType
 from gpu_core.tables.reading import TypedTable, read_table
 from gpu_core.tables.unicode import with_composed_names
-from gpu_core.trained_model import Model
+from gpu_core.trained_model import Model, load_model
 from gpu_core.training.callbacks import Callback, TrainingResult
 from gpu_core.training.feature_columns import ReadTable, with_feature_kinds
 from gpu_core.training.plan import Plan, plan_training
@@ -41,7 +41,7 @@ def train(
     group_id: str | None = None,
     group_weight: str | None = None,
     pairs: object = None,
-    init_model: Model | None = None,
+    init_model: Model | str | PathLike[str] | None = None,
     preset: Preset = "default",
     snapshot_file: str | PathLike[str] | None = None,
     callbacks: Sequence[Callback] = (),
@@ -62,6 +62,7 @@ def train(
         snapshot = Snapshot.load(Path(snapshot_file)) if snapshot_file and Path(snapshot_file).exists() else Snapshot()
     if snapshot.version == 1:  # The run goes on as it began.
         options = {"auto_iterations": False} | options
+    init_model = load_model(init_model) if isinstance(init_model, str | PathLike) else init_model
     expected = [name for _, name in roles.columns()] + list(init_model.features if init_model else ())
     earlier = SettledTypes(spellings=init_model.spellings) if init_model else None
     learn = read_table(table, read_options, column_types, earlier, expected)

@@ -28,12 +28,17 @@ Records = Sequence[Mapping[Any, Any]]
 _BOOLEANS = TRUE_FALSE_WORDS | YES_NO_WORDS
 
 
-def open_in_memory(data: object, options: ReadOptions, expected: Expected, *, only_expected: bool) -> OpenTable:
-    """Open a table in memory. With `only_expected`, the columns that are not `expected` may be left out."""
+def open_in_memory(
+    data: object, options: ReadOptions, expected: Expected, *, only_expected: bool, untrimmed: Collection[str] = ()
+) -> OpenTable:
+    """Open a table in memory. With `only_expected`, the columns that are not `expected` may be left out.
+
+    The text of records is trimmed, except in the `untrimmed` columns.
+    """
     problems: list[Problem] = []
     if is_records(data):
         table, texts = _table_of_cells(
-            _expected_cells(data, expected, problems) if only_expected else _cells(data), expected
+            _expected_cells(data, expected, problems) if only_expected else _cells(data), expected, untrimmed
         )
     else:
         table = arrow_table(data, expected, only_expected=only_expected)
@@ -159,7 +164,9 @@ def _expected_cells(rows: Records, expected: Expected, problems: list[Problem]) 
     return columns
 
 
-def _table_of_cells(columns: Mapping[str, list[Any]], expected: Expected) -> tuple[pa.Table, set[str]]:
+def _table_of_cells(
+    columns: Mapping[str, list[Any]], expected: Expected, untrimmed: Collection[str]
+) -> tuple[pa.Table, set[str]]:
     """The table, and those of its columns that are text."""
     arrays, texts = {}, set()
     for name, cells in columns.items():
@@ -168,7 +175,7 @@ def _table_of_cells(columns: Mapping[str, list[Any]], expected: Expected) -> tup
         if kinds.is_text:
             texts.add(name)
             cells = list(map(_as_unambiguous_text, cells)) if expected.get(name) == "numeric" else cells
-        arrays[name] = kinds.array(cells)
+        arrays[name] = pa.array(cells) if name in untrimmed and kinds.kinds == {str} else kinds.array(cells)
     return pa.table(arrays), texts
 
 

@@ -171,11 +171,11 @@ def test_champion_with_the_other_positive_label_is_scored_on_its_own_terms(servi
     assert run["champion_score"] == pytest.approx(champion["metrics"]["eval"]["Logloss"], abs=1e-6)
 
 
-def test_imported_champion_is_judged_only_on_trusted_rows(service: Service, name: str) -> None:
+def test_imported_champion_needs_new_or_trusted_rows(service: Service, name: str) -> None:
     file = service.api.get(f"/v1/models/{service.train_by_hand(name)['id']}/download").content
     service.crown(expect(201, service.api.post("/v1/models", params={"name": name}, content=file)))
     schedule = add_schedule(service.api, name)
-    assert "no telling which rows" in service.run(schedule)["reason"]
+    assert "only on rows that arrived later" in service.run(schedule)["reason"]
 
     trusted = service.api.upload(customers(19_000, 19_200), name=new_name())
     expect(200, service.api.patch(schedule, json={"promotion": {"dataset": trusted["id"]}}))

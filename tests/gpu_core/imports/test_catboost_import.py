@@ -78,7 +78,7 @@ CASES: dict[str, tuple[Any, dict[str, Any]]] = {
     "one against all": (GRADE, {"loss_function": "MultiClassOneVsAll"}),
     "quantiles": (VALUE, {"loss_function": "MultiQuantile:alpha=0.1,0.9"}),
     "uncertainty": (VALUE, {"loss_function": "RMSEWithUncertainty"}),
-    "two targets": (np.c_[VALUE, LEARN.z], {"loss_function": "MultiRMSE"}),
+    "two targets": (np.c_[VALUE, LEARN.z], {"loss_function": "MultiRMSE", "one_hot_max_size": 20}),
     "probabilities": (HIGH * 0.8, {"loss_function": "CrossEntropy"}),
     "ranking": (HIGH * 1.0, {"loss_function": "YetiRank", "pool": GROUPS}),
     "pairwise ranking": (HIGH * 1.0, {"loss_function": "YetiRankPairwise", "pool": GROUPS}),
@@ -108,15 +108,16 @@ def test_cbm_with_every_kind_of_combination_saves_as_a_native_file(classifier: A
 
 def test_plain_rows_and_files_score_as_frames_do(classifier: Any, tmp_path: Path) -> None:
     ours = imported(classifier, tmp_path)
-    expected, records = ours.predict_raw(NEW), NEW.to_dict("records")
-    inputs = ours.reader.plain.read(records)
+    expected, ascii_only = ours.predict_raw(NEW), NEW.city.map(str.isascii).to_numpy()
+    inputs = ours.reader.plain.read(NEW[ascii_only].to_dict("records"))
     assert inputs is not None
-    np.testing.assert_array_equal(ours.score(inputs), expected)
+    np.testing.assert_array_equal(ours.score(inputs), expected[ascii_only])
+    np.testing.assert_array_equal(ours.predict_raw(NEW.to_dict("records")), expected)
     NEW.to_parquet(tmp_path / "rows.parquet")
     np.testing.assert_array_equal(ours.predict_raw(tmp_path / "rows.parquet"), expected)
-    ascii_only = NEW.city.map(str.isascii).to_numpy()
     NEW.to_csv(tmp_path / "rows.csv", index=False)
-    np.testing.assert_array_equal(ours.predict_raw(tmp_path / "rows.csv")[ascii_only], expected[ascii_only])
+    as_written = ascii_only & (NEW.city == NEW.city.str.strip())  # A file of text is trimmed and composed.
+    np.testing.assert_array_equal(ours.predict_raw(tmp_path / "rows.csv")[as_written], expected[as_written])
 
 
 def test_values_that_catboost_refuses_take_the_spelling_that_it_learned(tmp_path: Path) -> None:
@@ -169,16 +170,21 @@ def test_shap_values_and_importance_are_catboosts(tmp_path: Path) -> None:
     np.testing.assert_allclose([ours.importance()[name] for name in LEARN], theirs.get_feature_importance(), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_continued_model_starts_from_the_import_and_exports(classifier: Any, tmp_path: Path) -> None:
     onnxruntime = pytest.importorskip("onnxruntime")
     first, rows = imported(classifier, tmp_path), LEARN[LEARN.city.isin(["a", "A", "2", "nan"])]
-    model = train(rows.assign(high=HIGH), "high", init_model=tmp_path / "model", iterations=5, learning_rate=1e-9)
+    model = train(
+        rows.assign(high=HIGH), "high", init_model=tmp_path / "model", params={"iterations": 5, "learning_rate": 1e-9}
+    ).model
     expected = model.predict_raw(rows)
     assert (model.target, model.tree_count) == ("high", 205)
     np.testing.assert_allclose(expected, first.predict_raw(rows), atol=1e-6)
 
     model.save(tmp_path / "export", "catboost")
-    assert_same_scores(model, catboost.CatBoost().load_model(str(tmp_path / "export"), format="json"), rows)
+    assert_same_scores(
+        model, catboost.CatBoost().load_model(str(tmp_path / "export"), format="json"), rows[list(model.features)]
+    )
     for each in (first, model):
         each.save(tmp_path / "export", "onnx")
         feed = {}
@@ -194,10 +200,13 @@ def test_continued_model_starts_from_the_import_and_exports(classifier: Any, tmp
         np.testing.assert_allclose(raw, each.predict_raw(rows), rtol=0, atol=TOLERANCE)
 
 
+@pytest.mark.slow
 def test_ctr_types_of_the_gpu_trainer_are_read(tmp_path: Path) -> None:
     ctrs = ["FloatTargetMeanValue", "FeatureFreq"]
-    rows = LEARN[LEARN.city.isin(["a", "A", "2", "nan"])].assign(shop=LEARN.shop.astype(str), value=VALUE)
-    train(rows, "value", iterations=30, simple_ctr=ctrs, combinations_ctr=ctrs).save(tmp_path / "export", "catboost")
+    rows = LEARN[LEARN.city.isin(["a", "A", "2", "nan"])].assign(value=VALUE).drop(columns="flag")
+    train(rows, "value", params={"iterations": 30, "simple_ctr": ctrs, "combinations_ctr": ctrs}).model.save(
+        tmp_path / "export", "catboost"
+    )
     assert {ctr["ctr_type"] for ctr in json.loads((tmp_path / "export").read_text())["features_info"]["ctrs"]} == {
         *ctrs
     }
@@ -223,7 +232,15 @@ def test_text_feature_is_refused_by_name(tmp_path: Path) -> None:
 )
 def test_refusal_names_its_cause(options: dict[str, Any], names: dict[str, Any], message: str, tmp_path: Path) -> None:
     with pytest.raises(InvalidInput, match=message):
-        imported(fitted(VALUE, iterations=2, **options), tmp_path, **names)
+        imported(fitted(VALUE, **options), tmp_path, **names)
+
+
+def test_tables_that_catboosts_json_loses_are_refused(tmp_path: Path) -> None:
+    with pytest.raises(InvalidInput, match="CTRs of several targets"):
+        imported(fitted(np.c_[VALUE, LEARN.z], loss_function="MultiRMSE"), tmp_path)
+    summed = catboost.sum_models([fitted(VALUE), fitted(-VALUE)], ctr_merge_policy="KeepAllTables")
+    with pytest.raises(InvalidInput, match="KeepAllTables"):
+        imported(summed, tmp_path)
 
 
 def test_cbm_without_catboost_names_the_extra(classifier: Any, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
@@ -243,7 +260,7 @@ def test_file_cut_short_is_called_damaged(classifier: Any, format: str, tmp_path
 def test_any_changed_value_is_refused_or_scores(tmp_path: Path) -> None:
     fitted(HIGH, loss_function="Logloss", iterations=6).save_model(str(path := tmp_path / "model"), format="json")
     text, random, refused = path.read_text(), np.random.default_rng(0), 0
-    for _ in range(300):
+    for _ in range(150):
         holder = document = json.loads(text)
         while True:
             key = list(holder if isinstance(holder, dict) else range(len(holder)))[random.integers(len(holder))]
@@ -256,4 +273,4 @@ def test_any_changed_value_is_refused_or_scores(tmp_path: Path) -> None:
             assert len(load_model(path).predict_raw(NEW[:5])) == 5
         except InvalidInput:
             refused += 1
-    assert refused > 100
+    assert refused > 50

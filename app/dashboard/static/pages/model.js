@@ -32,7 +32,7 @@ page(async () => {
   return [
     heading(
       referenceTo(model),
-      ["Predicts ", h("strong", listed(model.target)), ` (${taskOf(model)}) · `, origin, " ", when(model.created_at), by(model.created_by), " ", aliasBadges(model)],
+      ["Predicts ", h("strong", listed(model.target) || "an unnamed target"), ` (${taskOf(model)}) · `, origin, " ", when(model.created_at), by(model.created_by), " ", aliasBadges(model)],
       action("Promote", () => promote(model), "primary"),
       model.job_id && h("a.button", { href: path`/schedules/new?job=${model.job_id}` }, "Schedule retraining"),
       action("Delete", () => remove(model), "danger"),

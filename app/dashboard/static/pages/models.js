@@ -16,12 +16,16 @@ async function importModel() {
   const name = h("input", { required: true, pattern: "[A-Za-z][A-Za-z0-9._\\-]{0,99}" });
   const suggestName = () => (name.value ||= file.files[0]?.name.replace(/(-\d+)?\.[^.]*$/, "") ?? "");
   const file = h("input", { type: "file", required: true, onchange: suggestName });
+  const target = h("input");
+  const group = h("input");
   const form = [
-    field("Model file", file, "A .boostyard file, from a download or from training on the command line."),
+    field("Model file", file, "A .boostyard file, or a CatBoost model as .cbm or JSON."),
     field("Name", name, "Letters, digits, dots and dashes. A name in use gets its next version."),
+    field("Target", target, "For a CatBoost model, whose file does not name it: the column that it predicts."),
+    field("Group column", group, "For a CatBoost ranker: the column of its groups."),
   ];
   if (!(await ask("Import a model", form, "Import"))) return;
-  const model = await send("POST", "/v1/models", file.files[0], { name: name.value });
+  const model = await send("POST", "/v1/models", file.files[0], { name: name.value, target: target.value, group_id: group.value });
   location.assign(path`/models/${model.name}@${model.version}`);
 }
 
