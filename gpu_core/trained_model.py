@@ -18,7 +18,7 @@ from gpu_core.explain.importance import prediction_change
 from gpu_core.explain.shap import Explainer, Explanation
 from gpu_core.explain.single_trees import staged_scores, with_leaf_weights
 from gpu_core.exports.cbm_file import write_cbm
-from gpu_core.exports.formats import EXPORTS, format_for
+from gpu_core.exports.formats import EXPORTS, encode_catboost, format_for
 from gpu_core.imports.catboost_json import is_catboost_file
 from gpu_core.imports.catboost_model import import_catboost
 from gpu_core.model.calibration import REGRESSIONS, centres_and_guides, reweighted
@@ -65,19 +65,27 @@ class Model(Ensemble):
         return ValueCounter(self)
 
     def save(
-        self, path: str | PathLike[str], format: Literal["native", "catboost", "cbm", "onnx"] | None = None
+        self,
+        path: str | PathLike[str],
+        format: Literal["native", "catboost", "cbm", "onnx"] | None = None,
+        *,
+        in_table_order: bool = False,
     ) -> None:
         """Write the native file, or an export for CatBoost or an ONNX runtime.
 
         The extensions `.json`, `.cbm` and `.onnx` choose an export, and a `format` that contradicts them is refused.
+        CatBoost takes columns by position: sorted by name, or with `in_table_order` as the training table had them.
         """
-        chosen = format_for(path, format)
-        if chosen == "native":
-            vars(self)["fingerprint"] = write_model(self, path)  # where `cached_property` keeps it
-        elif chosen == "cbm":
-            write_cbm(self, path)
-        else:
-            EXPORTS[chosen].write(self, path)
+        order = self.column_order if in_table_order else ()
+        match format_for(path, format):
+            case "native":
+                vars(self)["fingerprint"] = write_model(self, path)  # where `cached_property` keeps it
+            case "catboost":
+                Path(path).write_bytes(encode_catboost(self, order))
+            case "cbm":
+                write_cbm(encode_catboost(self, order), path)
+            case other:
+                EXPORTS[other].write(self, path)
 
     def predict(self, table: object, *, read_options: ReadFields = None) -> NDArray[Any]:
         """Each row's label, or its value on the target's scale: [rows], or [rows, `output_names`]."""

@@ -14,7 +14,7 @@ from boostyard.estimators.roles import checked_target, columns_of, role_values, 
 from boostyard.estimators.scoring import NewRows
 from gpu_core import DataWarning, Model
 from gpu_core.api.options import read_metric
-from gpu_core.api.scoring import metric_value, read_labelled
+from gpu_core.api.scoring import UNNAMED_TARGET, metric_value, read_labelled
 from gpu_core.api.tables import SettledTypes, read_table
 
 Curves = dict[str, list[float | None]]  # by metric, with None where it was not measured or is undefined
@@ -61,6 +61,8 @@ def labelled_table(rows: NewRows, pool: Pool) -> tuple[Model, pa.Table, str]:
     if pool.label is None or pool.pairs is not None:
         raise ValueError("Metrics need a Pool with a label, and with no pairs.")
     model = rows.model
+    if model.target == UNNAMED_TARGET:  # A CatBoost file does not name it.
+        model = replace(model, target=unused_name("target", model.features))
     table = read_table(rows.table, earlier=SettledTypes(spellings=model.spellings)).table
     columns = columns_of("y", model.targets, checked_target(pool.label, None))
     names: Mapping[str, Any] = {

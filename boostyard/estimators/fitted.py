@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from boostyard.estimators.evaluation import Curves, best_scores, measured_curves, measured_iterations, recorded_curves
 from boostyard.estimators.importance import EFstrType, feature_importance, prettify
 from boostyard.estimators.inputs import as_table, column_order, is_numbered, is_unlabelled, single_row
-from boostyard.estimators.pool import Pool, as_pool
+from boostyard.estimators.pool import Pool, as_pool, refuse_nested_pool
 from boostyard.estimators.refusals import RefusedMethods
 from boostyard.estimators.scoring import Floats, NewRows, classes_of, predictions, tree_counts
 from gpu_core import DataWarning, Model, load_model
@@ -122,7 +122,8 @@ class FittedModel(RefusedMethods, BaseEstimator):  # type: ignore[misc]
     def save_model(self, path: str | PathLike[str], format: str | None = None) -> None:
         """Save the model as `Model.save` does, in the format that the extension names. `json` means `catboost`."""
         check_is_fitted(self)
-        self.model_.save(path, format="catboost" if format == "json" else format)  # type: ignore[arg-type]
+        chosen: Any = "catboost" if format == "json" else format
+        self.model_.save(path, chosen, in_table_order=True)
 
     def load_model(self, path: str | PathLike[str], format: str | None = None) -> Self:
         """Take the place of `fit` with a native file or one of CatBoost's. Its content tells which it is."""
@@ -153,6 +154,7 @@ class FittedModel(RefusedMethods, BaseEstimator):  # type: ignore[misc]
             X, baseline = X.data, None if X.baseline is None else X.get_baseline()
         elif row := single_row(X, order, of_array=self._takes_flat_arrays):
             X = row
+        refuse_nested_pool(X)
         if is_unlabelled(X) and not (self.model_.column_order or is_numbered(order)):
             raise ValueError("The model's file does not hold the order of its columns, so X must name them.")
         table = as_table(X, order, self._strings + self._vectors, type(self).__name__)

@@ -50,8 +50,7 @@ class Pool:
             raise ValueError(f"Pool does not take {name}. {advice}")
         if isinstance(data, str | PathLike) and label is None:
             raise ValueError(f"Pool does not take a label from a file. {_FILE_ADVICE}")
-        if type(data).__name__ == "Pool":
-            raise ValueError("X is already a Pool. If it is CatBoost's, import Pool from boostyard.estimators instead.")
+        refuse_nested_pool(data)
         if pairs_weight is not None and pairs is None:
             raise ValueError("pairs_weight needs pairs.")
         self.data, self.label, self.weight, self.baseline = data, label, weight, baseline
@@ -141,6 +140,11 @@ class Pool:
 
     def _table(self) -> Any:
         return read_table(self.data).table if isinstance(self.data, str | PathLike) else arrow_table(self.data)
+
+
+def refuse_nested_pool(data: object) -> None:
+    if type(data).__name__ == "Pool":
+        raise ValueError("Got a Pool for a table. If it is CatBoost's, import Pool from boostyard.estimators instead.")
 
 
 def as_pool(X: Any, y: Any, others: Mapping[str, Any]) -> Pool:

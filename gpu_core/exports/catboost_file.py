@@ -56,11 +56,11 @@ _LOSS_OF_SAME_LINK: Mapping[Output, str] = {
 }
 
 
-def encode(model: Ensemble) -> bytes:
-    """The content of the exported file."""
-    features = _FeaturesInfo(model)
+def encode(model: Ensemble, order: Sequence[str] = ()) -> bytes:
+    """The content of the exported file, whose columns follow any `order`."""
+    features = _FeaturesInfo(model, order)
     document = {
-        "model_info": _model_info(model),
+        "model_info": _model_info(model, order),
         "features_info": features.features_info,
         "ctr_data": features.ctr_data,
         **_tree_fields(model.stages, features.split_indices),
@@ -68,12 +68,12 @@ def encode(model: Ensemble) -> bytes:
     return json.dumps(document, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def _model_info(model: Ensemble) -> Json:
+def _model_info(model: Ensemble, order: Sequence[str]) -> Json:
     built_in = LOSSES.get(name_in(model.loss))
     loss = model.loss if built_in and built_in.in_catboost else _LOSS_OF_SAME_LINK[model.output]
     described = {"type": name_in(loss), "params": parameters_in(loss)}
     params = {"loss_function": described, "flat_params": {"loss_function": loss}}
-    info: Json = {"params": params, **file_metadata(model, catboost_input(model))}
+    info: Json = {"params": params, **file_metadata(model, catboost_input(model, order))}
     if model.threshold is not None:
         info["binclass_probability_threshold"] = repr(model.threshold)
     if model.classes is not None:
@@ -136,13 +136,13 @@ class _FeatureEntry:
 class _FeaturesInfo:
     """Builds the file's `features_info` and `ctr_data`, and for each stage the `split_index` of each of its splits."""
 
-    def __init__(self, model: Ensemble) -> None:
+    def __init__(self, model: Ensemble, order: Sequence[str]) -> None:
         self._floats: dict[NumericFeature, _FeatureEntry] = {}
         self._categoricals: dict[str, _FeatureEntry] = {}
         self._ctrs: list[_FeatureEntry] = []
         self._tensors: dict[str, set[CtrType]] = {}  # by name, the types of the tables so far
         self.ctr_data: dict[str, Json] = {}
-        self._add_columns(model)
+        self._add_columns(model, order)
         self._hashes = _hash_levels(model.stages)
         places = [self._add_stage(stage, hashes) for stage, hashes in zip(model.stages, self._hashes, strict=True)]
 
@@ -156,9 +156,9 @@ class _FeaturesInfo:
             "ctrs": [each.fields for each in self._ctrs],
         }
 
-    def _add_columns(self, model: Ensemble) -> None:
-        columns = catboost_input(model).columns
-        for position, (feature, column) in enumerate(zip(catboost_features(model), columns, strict=True)):
+    def _add_columns(self, model: Ensemble, order: Sequence[str]) -> None:
+        columns = catboost_input(model, order).columns
+        for position, (feature, column) in enumerate(zip(catboost_features(model, order), columns, strict=True)):
             fields: Json = {"flat_feature_index": position, "feature_id": column.name}
             if isinstance(feature, str):
                 self._categoricals[feature] = _FeatureEntry(fields | {"feature_index": len(self._categoricals)})

@@ -5,12 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gpu_core.errors import InvalidInput, Problem
-from gpu_core.exports.formats import EXPORTS
-from gpu_core.model.ensemble import Ensemble
 
 
-def write_cbm(model: Ensemble, path: str | PathLike[str]) -> None:
-    """Write the file. Raises `InvalidInput` without the `catboost` extra, or if the export cannot carry the model."""
+def write_cbm(json_export: bytes, path: str | PathLike[str]) -> None:
+    """Write the file. Raises `InvalidInput` without the `catboost` extra."""
     try:
         import catboost
     except ImportError:
@@ -20,5 +18,6 @@ def write_cbm(model: Ensemble, path: str | PathLike[str]) -> None:
         )
         raise InvalidInput(Problem(message, "format")) from None
     with TemporaryDirectory() as folder:
-        EXPORTS["catboost"].write(model, exported := Path(folder, "model.json"))
-        catboost.CatBoost().load_model(fspath(exported), format="json").save_model(fspath(path))
+        (exported := Path(folder, "model.json")).write_bytes(json_export)
+        catboost.CatBoost().load_model(fspath(exported), format="json").save_model(fspath(exported.with_suffix(".cbm")))
+        Path(path).write_bytes(exported.with_suffix(".cbm").read_bytes())  # A bad path is then an OSError.

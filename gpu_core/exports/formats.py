@@ -1,6 +1,6 @@
 """The formats that a model can be exported to. A format's libraries are imported only when a file is written."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -24,10 +24,10 @@ class Export:
         Path(path).write_bytes(self.encode(model))
 
 
-def _encode_catboost(model: Ensemble) -> bytes:
+def encode_catboost(model: Ensemble, order: Sequence[str] = ()) -> bytes:
     from gpu_core.exports.catboost_file import encode
 
-    return encode(model)
+    return encode(model, order)
 
 
 def _encode_onnx(model: Ensemble) -> bytes:
@@ -37,7 +37,7 @@ def _encode_onnx(model: Ensemble) -> bytes:
 
 
 EXPORTS: Mapping[str, Export] = {
-    "catboost": Export(".json", "application/json", catboost_input, _encode_catboost),
+    "catboost": Export(".json", "application/json", catboost_input, encode_catboost),
     "onnx": Export(".onnx", "application/octet-stream", onnx_input, _encode_onnx),
 }
 

@@ -1,6 +1,6 @@
 """The input that an exported model expects, and how to make it from the columns that the model was trained on."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from operator import not_
 from typing import Any, Literal
 
@@ -66,13 +66,13 @@ class ExpectedInput(BaseModel):
     notes: list[str]
 
 
-def catboost_features(model: Ensemble) -> list[NumericFeature | str]:
+def catboost_features(model: Ensemble, order: Sequence[str] = ()) -> list[NumericFeature | str]:
     """What each CatBoost column holds: a numeric feature, which stages may share, or a categorical column.
 
-    The crosses come last.
+    They follow any `order` of the model's columns, and the crosses come last.
     """
     _refuse_estimators(model, "CatBoost's format")
-    by_column: dict[str, dict[NumericFeature | str, None]] = {column.name: {} for column in model.columns}
+    by_column: dict[str, dict[NumericFeature | str, None]] = {name: {} for name in (*order, *model.features)}
     crosses: dict[NumericFeature | str, None] = {}
     for numeric in _numeric_features(model):
         (crosses if numeric.cross else by_column[numeric.column])[numeric] = None
@@ -82,13 +82,13 @@ def catboost_features(model: Ensemble) -> list[NumericFeature | str]:
     return [feature for features in (*by_column.values(), crosses) for feature in features]
 
 
-def catboost_input(model: Ensemble) -> ExpectedInput:
+def catboost_input(model: Ensemble, order: Sequence[str] = ()) -> ExpectedInput:
     """The columns that a CatBoost export expects.
 
     CatBoost derives no features, so each date part, cross, offset and side for missing values takes a column.
     """
     columns: dict[str, ExpectedColumn] = {}
-    for feature in catboost_features(model):
+    for feature in catboost_features(model, order):
         column = _category_column(feature) if isinstance(feature, str) else _derived_column(feature)
         # A derived column may not take the name of another of the model's columns.
         name = _free_name(column.name, {*columns, *model.features} - ({column.source} - columns.keys()))

@@ -116,7 +116,9 @@ def _naming_snapshot_file() -> Iterator[None]:
     try:
         yield
     except SnapshotError as error:
-        raise InvalidInput(Problem(f"{error} Remove it to start again.", field="snapshot_file")) from error
+        raise InvalidInput(
+            Problem(f"{error} Remove it to start again, or add to a model with init_model.", field="snapshot_file")
+        ) from error
 
 
 class _FitFolder:

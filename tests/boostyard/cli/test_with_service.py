@@ -95,6 +95,9 @@ def test_model_is_promoted_rolled_back_and_downloaded(boostyard: Command) -> Non
     assert boostyard("models", "download", f"{name}@champion").code == 0
     assert load_model(f"{name}-1.boostyard").fingerprint == first["fingerprint"]
     assert "exists" in boostyard("models", "download", f"{name}@champion").error()
+    assert boostyard("models", "download", name, "-o", "m.json", "--json").json["format"] == "catboost"
+    assert '"features_info"' in Path("m.json").read_text()
+    assert "End it in .onnx" in boostyard("models", "download", name, "-o", "m.json", "--format=onnx").error()
     assert f"The model is {name}@1" in boostyard("jobs", "watch", first["job_id"]).text
 
 

@@ -89,6 +89,8 @@ def test_training_continues_a_model_file_on_an_eval_file(boostyard: Command) -> 
         (["train", "churn.csv", *QUICK, "--type=plan=numeric"], 1, "churn.csv: Column 'plan' is numeric, but row 1"),
         (["train", "churn.csv", *QUICK, "--model-name=churn"], 2, "--url"),
         (["train", "churn.csv", *QUICK, "-o", "absent/model"], 1, "no folder absent"),
+        (["train", "churn.csv", *QUICK, "-o", "model.cbm"], 1, "would not be a .cbm"),
+        (["train", "churn.csv", *QUICK, "-o", "model.onnx"], 1, "End it in .boostyard"),
         (["predict", "churn@champion", "churn.csv"], 1, "--url"),
         (["predict", "churn.csv", "churn.csv"], 1, "not a Boostyard model"),
         (["predict", "model.boostyard", "churn.csv", "-o", "scores.xlsx"], 2, ".parquet"),

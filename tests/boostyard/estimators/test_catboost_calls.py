@@ -236,7 +236,7 @@ def test_an_extension_names_the_format(tmp_path, regressor, monkeypatch):
     for name, format in (("m.cbm", "cbm"), ("m.json", "json")):
         regressor.save_model(tmp_path / name)
         theirs = catboost.CatBoost().load_model(tmp_path / name, format=format)
-        np.testing.assert_allclose(theirs.predict(NEW_X[theirs.feature_names_]), regressor.predict(NEW_X), atol=1e-9)
+        np.testing.assert_allclose(theirs.predict(NEW_X.to_numpy()), regressor.predict(NEW_X), atol=1e-9)
     loaded = CatBoostRegressor().load_model(tmp_path / "m.json")
     assert loaded.feature_names_ == regressor.feature_names_
     np.testing.assert_allclose(loaded.predict(NEW_X.to_numpy()), regressor.predict(NEW_X), atol=1e-9)
