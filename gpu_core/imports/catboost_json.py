@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, ValidationError
 
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.options.ctr_descriptions import CtrType
@@ -122,7 +122,8 @@ class Node(Record):
 class CatBoostModel(Record):
     features_info: FeaturesInfo
     model_info: dict[str, Any] = {}
-    ctr_data: dict[str, Table] = {}
+    # CatBoost writes null for the empty tables of a model that it had loaded from JSON.
+    ctr_data: Annotated[dict[str, Table], BeforeValidator(lambda tables: {} if tables is None else tables)] = {}
     oblivious_trees: list[ObliviousTree] = []
     trees: list[Node | Leaf] = []
     scale_and_bias: tuple[float, list[float] | float] = (1.0, 0.0)

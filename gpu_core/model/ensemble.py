@@ -57,6 +57,10 @@ class Stage:
     ctr_tables: Mapping[Tensor, CtrTable]
     bias: NDArray[np.float64]  # [dimensions]
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickled scorer may be another version's, so it is made again when it is needed."""
+        vars(self).update({name: value for name, value in state.items() if name != "scorer"})
+
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.space, self.trees, self.ctr_tables)

@@ -246,6 +246,13 @@ def test_an_extension_names_the_format(tmp_path, regressor, monkeypatch):
     assert not (tmp_path / "other.cbm").exists()
 
 
+def test_an_array_keeps_its_order_through_a_cbm(tmp_path):
+    wide = np.random.default_rng(0).random((120, 12))  # As text, 10 sorts before 2.
+    model = CatBoostRegressor(**QUICK).fit(wide, wide[:, 2])
+    model.save_model(tmp_path / "m.cbm")
+    np.testing.assert_allclose(CatBoostRegressor().load_model(tmp_path / "m.cbm").predict(wide), model.predict(wide))
+
+
 def test_a_pickle_from_before_the_package_and_its_newer_options_loads():
     model = BoostyardClassifier(**QUICK).fit(X, LABELS["Logloss"])
     del model.threshold
