@@ -26,7 +26,7 @@ class HashedLevels:
     def encode(self, values: pa.ChunkedArray) -> NDArray[np.uint32]:
         """Each row's code."""
         encoded = values.dictionary_encode(null_encoding="encode").combine_chunks()
-        return self.encode_cells(encoded.dictionary.to_pylist()).take(encoded.indices.to_numpy())
+        return np.asarray(self.encode_cells(encoded.dictionary.to_pylist()).take(encoded.indices.to_numpy()))
 
     def encode_cells(self, cells: Iterable[object]) -> NDArray[np.uint32]:
         return np.array([self._spelled(cell) for cell in cells], np.uint32)

@@ -53,7 +53,7 @@ def read_stage(model: CatBoostModel) -> Stage:
     if not trees:
         raise damaged("it has no trees")
     biases = np.broadcast_to(np.array(bias or 0.0, np.float64), trees[0].leaf_values.shape[1])
-    return Stage(_space(model, tables), tuple(trees), tables, biases)
+    return Stage(_space(model, tables), tuple(trees), tables, biases, bias_is_last=True)
 
 
 def _space(model: CatBoostModel, tables: dict[Tensor, CtrTable]) -> FeatureSpace:

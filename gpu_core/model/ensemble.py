@@ -56,6 +56,7 @@ class Stage:
     trees: Sequence[Tree]
     ctr_tables: Mapping[Tensor, CtrTable]
     bias: NDArray[np.float64]  # [dimensions]
+    bias_is_last: bool = False  # CatBoost adds it after the leaves, which rounds otherwise.
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -157,8 +158,11 @@ class Ensemble:
         for dimension, name in enumerate(self.baseline):
             scores[:, dimension] = inputs.numbers[name]
         for stage in self.stages:
-            scores += stage.bias
+            if not stage.bias_is_last:
+                scores += stage.bias
             stage.scorer.add_scores(inputs, scores)
+            if stage.bias_is_last:
+                scores += stage.bias
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def outputs(self, raw: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[np.float64] | None]:

@@ -144,6 +144,7 @@ class StageRecord(Record):
     divided: list[list[NonNegativeInt]] | None = None  # for non-symmetric trees, the leaf that each split divides
     leaf_values: ArrayRecord
     bias: Annotated[list[FiniteFloat], Field(min_length=1)]
+    bias_is_last: bool = Field(default=False, exclude_if=not_)
 
 
 class FunctionRecord(Record):
@@ -290,6 +291,7 @@ def _stage_record(stage: Stage, arrays: _ArraySection) -> StageRecord:
         divided=None if oblivious else [list(tree.as_non_symmetric()[1]) for tree in stage.trees],
         leaf_values=arrays.add(_joined(tree.leaf_values for tree in stage.trees)),
         bias=stage.bias.tolist(),
+        bias_is_last=stage.bias_is_last,
     )
 
 
@@ -476,7 +478,7 @@ class _StageReader:
             leaves = slice(start, start + size)
             trees.append(Tree(tuple(splits[number] for number in numbers), values[leaves], weights[leaves], divided))
             start = leaves.stop
-        return Stage(self._space, tuple(trees), tables, np.array(record.bias))
+        return Stage(self._space, tuple(trees), tables, np.array(record.bias), record.bias_is_last)
 
     def _array(self, record: ArrayRecord, *dtypes: str) -> NDArray[Any]:
         _require(record.dtype in dtypes, "an array has the wrong type")

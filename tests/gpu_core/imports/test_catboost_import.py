@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from clickhouse_cityhash.cityhash import CityHash64
 
 from gpu_core import InvalidInput, Model, load_model, train
+from gpu_core.explain.evaluation import evaluate
 from gpu_core.exports.formats import EXPORTS
 
 catboost = pytest.importorskip("catboost")
@@ -139,6 +141,10 @@ def test_scale_bias_and_sums_of_models_are_kept(tmp_path: Path) -> None:
     assert_same_scores(imported(theirs, tmp_path), theirs)
 
 
+def test_large_values_round_as_in_catboost(tmp_path: Path) -> None:
+    assert_same_scores(imported(theirs := fitted(VALUE * 1e9), tmp_path), theirs)
+
+
 def test_unnamed_features_are_named_by_index(tmp_path: Path) -> None:
     ours = imported(theirs := fitted(VALUE, LEARN.to_numpy(), {"cat_features": [1, 3, 4]}), tmp_path)
     assert ours.features == tuple("012345")
@@ -212,6 +218,15 @@ def test_ctr_types_of_the_gpu_trainer_are_read(tmp_path: Path) -> None:
     }
     ours, theirs = load_model(tmp_path / "export"), catboost.CatBoost().load_model(str(tmp_path / "export"), "json")
     assert_same_scores(ours, theirs, NEW[list(ours.features)])
+
+
+@pytest.mark.parametrize("loss", ["YetiRankPairwise", "YetiRank:mode=NDCG"])
+def test_ranker_is_evaluated_once_it_has_its_groups(loss: str, tmp_path: Path) -> None:
+    theirs = fitted(HIGH * 1.0, pool=GROUPS, loss_function=loss, iterations=5)
+    rows = pa.table(LEARN.assign(high=HIGH * 1.0, query=GROUPS["group_id"]))
+    with pytest.raises(InvalidInput, match="`group_id`"):
+        evaluate(imported(theirs, tmp_path, target="high"), rows)
+    assert 0.5 < evaluate(imported(theirs, tmp_path, target="high", group_id="query"), rows).metrics["NDCG"] <= 1
 
 
 def test_text_feature_is_refused_by_name(tmp_path: Path) -> None:
