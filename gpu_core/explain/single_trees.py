@@ -15,7 +15,8 @@ from gpu_core.model.trees import Tree
 def staged_scores(model: Ensemble, batches: Sequence[Inputs], start: int, ends: Sequence[int]) -> Iterator[Floats]:
     """The raw scores of the trees from `start` up to each of the ascending `ends`.
 
-    A stage's bias goes with its first tree. Terms are added as `Ensemble.score` adds them, so all trees give its bits.
+    A stage's bias goes with its first tree. So all trees give the bits of `Ensemble.score`, but for rounding in a
+    stage whose `bias_is_last`.
     """
     scores = [np.zeros((inputs.row_count, model.dimensions)) for inputs in batches]
     for inputs, own in zip(batches, scores, strict=True):
