@@ -3,13 +3,13 @@
 A code is that signed hash plus `HASH_OFFSET`. Text is hashed as it comes, not in its canonical form.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
-from clickhouse_cityhash.cityhash import CityHash64
 from numpy.typing import NDArray
 
 HASH_OFFSET = 2**31
@@ -59,4 +59,12 @@ def _spellings(cell: object) -> Sequence[str]:
 
 
 def _code(text: str) -> int:
-    return (int(CityHash64(text.encode())) + HASH_OFFSET) % 2**32
+    return (_city_hash()(text.encode()) + HASH_OFFSET) % 2**32
+
+
+@cache
+def _city_hash() -> Callable[[bytes], int]:
+    """CatBoost's hash function, which is imported only once a model needs it."""
+    from clickhouse_cityhash.cityhash import CityHash64
+
+    return cast(Callable[[bytes], int], CityHash64)
