@@ -40,6 +40,8 @@ from gpu_core.tables.table import OpenTable, renumbering_rows
 _CELLS_AT_ONCE = 1 << 23
 _FEWEST_ROWS = 4096
 
+UNNAMED_TARGET = ""  # A CatBoost file does not name its target, and its import need not.
+
 _SECONDS_PER_YEAR = 365.2425 * 86_400
 
 
@@ -54,6 +56,11 @@ class Stage:
     trees: Sequence[Tree]
     ctr_tables: Mapping[Tensor, CtrTable]
     bias: NDArray[np.float64]  # [dimensions]
+    bias_is_last: bool = False  # CatBoost adds it after the leaves, which rounds otherwise.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickled scorer may be another version's, so it is made again when it is needed."""
+        vars(self).update({name: value for name, value in state.items() if name != "scorer"})
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -155,8 +162,11 @@ class Ensemble:
         for dimension, name in enumerate(self.baseline):
             scores[:, dimension] = inputs.numbers[name]
         for stage in self.stages:
-            scores += stage.bias
+            if not stage.bias_is_last:
+                scores += stage.bias
             stage.scorer.add_scores(inputs, scores)
+            if stage.bias_is_last:
+                scores += stage.bias
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def outputs(self, raw: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
@@ -214,16 +224,19 @@ class InputReader:
             for name in model.features
             if (known := [stage.scorer.levels[name] for stage in model.stages if name in stage.scorer.levels])
         }
+        self.hashed = {name: levels for stage in model.stages for name, levels in stage.scorer.hashed.items()}
 
     @cached_property
     def plain(self) -> PlainRowReader:
         """A far quicker reader, for a few dicts of plain values and no read options."""
-        return PlainRowReader(self._columns, self._model.baseline, self.matchers, self._spellings.missing_values)
+        markers = self._spellings.missing_values
+        return PlainRowReader(self._columns, self._model.baseline, self.matchers, markers, self.hashed)
 
     @contextmanager
     def open(self, data: object, read_options: Mapping[str, object] | None = None) -> Iterator[OpenTable]:
         """Open a file, or a table in memory, for `batches`."""
-        with open_data(self._with_column_names(data), read_options, self.types, to_score=True) as table:
+        data = self._with_column_names(data)
+        with open_data(data, read_options, self.types, to_score=True, untrimmed=self.hashed) as table:
             yield table
 
     def batches(self, table: OpenTable, size: int, warnings: list[str]) -> Iterator[tuple[pa.Table, Inputs]]:
@@ -266,6 +279,8 @@ class InputReader:
             try:
                 if column.kind == "categorical":
                     inputs.categories[name] = self._categories(rows, name, spelling)
+                    if name in self.hashed:
+                        inputs.hashes[name] = self.hashed[name].encode(read_categories(rows, name))
                 elif column.kind in ESTIMATED_KINDS:
                     inputs.estimator_inputs[name] = read_estimator_input(rows, column)
                 else:
