@@ -5,7 +5,9 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -14,7 +16,11 @@ from numpy.typing import NDArray
 from gpu_core.errors import DataWarning, InvalidInput, Problem
 from gpu_core.explain.importance import prediction_change
 from gpu_core.explain.shap import Explainer, Explanation
-from gpu_core.exports.formats import EXPORTS
+from gpu_core.explain.single_trees import staged_scores, with_leaf_weights
+from gpu_core.exports.cbm_file import write_cbm
+from gpu_core.exports.formats import EXPORTS, encode_catboost, format_for
+from gpu_core.imports.catboost_json import is_catboost_file
+from gpu_core.imports.catboost_model import import_catboost
 from gpu_core.model.calibration import REGRESSIONS, centres_and_guides, reweighted
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.ensemble import Ensemble
@@ -65,15 +71,28 @@ class Model(Ensemble):
     def __setstate__(self, state: dict[str, bytes]) -> None:
         vars(self).update(vars(decode_model(state["file"])))
 
-    def save(self, path: str | PathLike[str], format: Literal["native", "catboost", "onnx"] = "native") -> None:
-        """Write the native file, which `load_model` reads, or an export for CatBoost or an ONNX runtime."""
-        if format == "native":
-            vars(self)["fingerprint"] = write_model(self, path)  # where `cached_property` keeps it
-        elif format in EXPORTS:
-            EXPORTS[format].write(self, path)
-        else:
-            message = f"There is no format {format!r}. Choose from native, {', '.join(EXPORTS)}."
-            raise InvalidInput(Problem(message, field="format"))
+    def save(
+        self,
+        path: str | PathLike[str],
+        format: Literal["native", "catboost", "cbm", "onnx"] | None = None,
+        *,
+        in_table_order: bool = False,
+    ) -> None:
+        """Write the native file, or an export for CatBoost or an ONNX runtime.
+
+        The extensions `.json`, `.cbm` and `.onnx` choose an export, and a `format` that contradicts them is refused.
+        CatBoost takes columns by position: sorted by name, or with `in_table_order` as the training table had them.
+        """
+        order = self.column_order if in_table_order else ()
+        match format_for(path, format):
+            case "native":
+                vars(self)["fingerprint"] = write_model(self, path)  # where `cached_property` keeps it
+            case "catboost":
+                Path(path).write_bytes(encode_catboost(self, order))
+            case "cbm":
+                write_cbm(encode_catboost(self, order), path)
+            case other:
+                EXPORTS[other].write(self, path)
 
     def predict(self, table: object, *, read_options: ReadFields = None) -> NDArray[Any]:
         """Each row's label, or its value on the target's scale: [rows], or [rows, `output_names`]."""
@@ -86,12 +105,16 @@ class Model(Ensemble):
 
         `corrected` undoes any class weights.
         """
+        return self.probabilities(np.concatenate(self._map_batches(self.score, table, read_options)), corrected)
+
+    def probabilities(self, raw: NDArray[np.float64], corrected: bool = False) -> NDArray[np.float64]:
+        """What `predict_proba` gives for rows with these raw scores."""
         link = PROBABILITY_LINKS.get(self.output)
         if link is None:
             raise InvalidInput(Problem(f"A model trained with {self.loss} has no probabilities; use predict."))
-        doubts = self.check_probabilities(corrected)
-        probabilities = link(np.concatenate(self._map_batches(self.score, table, read_options, doubts)))
-        return self.corrected(probabilities) if corrected else probabilities
+        for message in self.check_probabilities(corrected):
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return self.corrected(link(raw)) if corrected else link(raw)
 
     def predict_interval(
         self, table: object, level: float = 0.9, *, read_options: ReadFields = None
@@ -104,6 +127,12 @@ class Model(Ensemble):
         """Scores before the link, [rows] or with several outputs [rows, outputs]."""
         return np.concatenate(self._map_batches(self.score, table, read_options))
 
+    def staged_predict_raw(self, table: object, ends: Sequence[int], start: int = 0) -> Iterator[NDArray[np.float64]]:
+        """The raw scores of the trees from `start` up to each of the ascending `ends`. The table is read once."""
+        if not all(0 <= first < end <= self.tree_count for first, end in pairwise([start, *ends])):
+            raise InvalidInput(Problem(f"start and ends must ascend from 0 to at most {self.tree_count}, the trees."))
+        return staged_scores(self, self._map_batches(lambda inputs: inputs, table, None), start, ends)
+
     def explain(self, table: object, *, read_options: ReadFields = None) -> Explanation:
         """What each input column adds to each row's raw score: exact SHAP values."""
         first, *others = self._map_batches(self.explainer.explain, table, read_options)
@@ -111,9 +140,17 @@ class Model(Ensemble):
             return first
         return replace(first, contributions=np.concatenate([each.contributions for each in (first, *others)]))
 
-    def importance(self) -> dict[str, float]:
-        """How much each feature moves the scores, in percent, largest first. All are 0 if the model is a constant."""
-        return prediction_change(self)
+    def importance(self, table: object = None, weight: NDArray[np.float64] | None = None) -> dict[str, float]:
+        """How much each feature moves the scores, in percent, largest first. All are 0 if the model is a constant.
+
+        The scores are those of the learn rows, or of a `table`, whose rows may have a `weight`.
+        """
+        if table is None and weight is None:
+            return prediction_change(self)
+        batches = self._map_batches(lambda inputs: inputs, table, None)
+        return prediction_change(
+            replace(self, stages=[with_leaf_weights(each, batches, weight) for each in self.stages])
+        )
 
     def with_threshold(self, threshold: float) -> "Model":
         """A copy that gives the positive label to rows whose probability is above `threshold`."""
@@ -205,6 +242,19 @@ class Model(Ensemble):
                 yield inputs
 
 
-def load_model(path: str | PathLike[str]) -> Model:
-    """Read a file that `Model.save` wrote. Any other, or a damaged one, raises `InvalidInput`."""
-    return Model(**vars(read_model(path)))
+def load_model(
+    path: str | PathLike[str], *, target: str | Sequence[str] | None = None, group_id: str | None = None
+) -> Model:
+    """Read a file that `Model.save` wrote, or a CatBoost model as JSON or `.cbm`. Its content tells which.
+
+    A CatBoost file does not name its `target` column or a ranker's `group_id`, which metrics need. Any other file, a
+    damaged one, or a model that cannot be carried over raises `InvalidInput`.
+    """
+    if is_catboost_file(Path(path)):
+        return Model(**vars(import_catboost(Path(path), target, group_id)))
+    model = Model(**vars(read_model(path)))
+    names = (target,) if isinstance(target, str) else tuple(target or model.targets)
+    if names != model.targets or group_id not in (None, model.group_id):
+        message = f"A Boostyard file has its own target, {model.target!r}, and group_id. Give them only for CatBoost's."
+        raise InvalidInput(Problem(message, "target"))
+    return model

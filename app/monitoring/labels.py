@@ -31,7 +31,7 @@ from boostyard.pipeline.names import new_id
 from boostyard.pipeline.storage import Storage
 from boostyard.pipeline.validation import parse_json
 from gpu_core import Model
-from gpu_core.api.scoring import CategoryColumn, read_labelled
+from gpu_core.api.scoring import CategoryColumn, read_labelled, require_target
 from gpu_core.api.tables import (
     Conversion,
     OpenTable,
@@ -102,6 +102,7 @@ def _read(
     context: Context, source: Path | IO[bytes], reading: ReadOptions, id_column: str, model: Model
 ) -> tuple[pa.Table, list[str]]:
     """The ids and the targets of the rows that have both, and warnings."""
+    require_target(model)
     types: dict[str, SettableType] = dict.fromkeys(model.targets, "categorical" if model.classes else "numeric")
     types[id_column] = "categorical"
     with _opened(context, source, reading, types) as table:

@@ -52,6 +52,8 @@ def logged_rows(
         elif not _may_be_rounded(numbers):
             columns[name] = pa.array(numbers, from_pandas=True)
     for name, column in inputs.categories.items():
+        if name in inputs.hashes:
+            continue  # An imported model tells spellings apart, so the column is logged as it was sent.
         columns[name] = (
             pa.array([text or None for text in column], pa.string()) if isinstance(column, list) else _encoded(column)
         )
