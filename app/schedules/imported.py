@@ -6,11 +6,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.core.context import Context
-from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from app.jobs.tables import Job
 from app.models.tables import ModelVersion
-from app.models.training_rows import rows_among, trained_on
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.models.training_rows import rows_among, trained_on
 from gpu_core import Model
 from gpu_core.api.scoring import UNNAMED_TARGET
 from gpu_core.api.tables import Mask, Table

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.context import Context
-from app.core.names import new_id
-from app.datasets.stored import StoredTable, open_dataset
 from app.datasets.tables import Dataset
 from app.models.tables import ModelVersion
-from app.models.training_rows import UnknownTrainingRows
 from app.schedules.imported import learned_rows, with_target
 from app.schedules.label_checks import ScoredLabels
 from app.schedules.label_scores import model_and_reference, reference_of_rows, unknown_labels, why_rows_suspect
 from app.schedules.seen_rows import Changes, HashedColumns, RowHashes, SeenRows, find_changes
 from app.schedules.tables import Batch
+from boostyard.pipeline.datasets.stored import StoredTable, open_dataset
+from boostyard.pipeline.models.training_rows import UnknownTrainingRows
+from boostyard.pipeline.names import new_id
 from gpu_core.api.planning import Roles, labelled_rows, value_hashes
 from gpu_core.api.scoring import UNNAMED_TARGET
 from gpu_core.api.tables import Mask, Rows, Table

@@ -7,16 +7,11 @@ import numpy as np
 
 from app.core.context import Context
 from app.core.versions import resolve
-from app.datasets.stored import open_dataset
 from app.datasets.tables import Dataset
 from app.jobs import submission
-from app.jobs.planning import job_roles
-from app.jobs.request import JobCreate
-from app.jobs.stored import RowSelection, store_selection
 from app.jobs.tables import Job
 from app.models import aliases
 from app.models.tables import ModelVersion
-from app.models.training_rows import UnknownTrainingRows
 from app.monitoring import training_data
 from app.schedules import runs, set_aside
 from app.schedules.checks import check_run
@@ -26,6 +21,11 @@ from app.schedules.screening import Screening, ScreeningInput, screen
 from app.schedules.seen_rows import store_seen_rows
 from app.schedules.tables import Run
 from app.sources.service import pull
+from boostyard.pipeline.datasets.stored import open_dataset
+from boostyard.pipeline.jobs.planning import job_roles
+from boostyard.pipeline.jobs.request import JobCreate
+from boostyard.pipeline.jobs.stored import RowSelection, store_selection
+from boostyard.pipeline.models.training_rows import UnknownTrainingRows
 from gpu_core.api.planning import Copies, SplitRules, hold_out, labelled_rows
 from gpu_core.api.tables import Mask, Rows
 from gpu_core.errors import InvalidInput, Problem

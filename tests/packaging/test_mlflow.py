@@ -26,7 +26,8 @@ ranker = BoostyardRanker(iterations=10).fit(X, mass // 1000, group_id=year)
 
 
 def trusting(estimator):
-    return {"skops_trusted_types": [f"{estimator.__module__}.{type(estimator).__name__}", "gpu_core.trained_model.Model"]}
+    own = f"{estimator.__module__}.{type(estimator).__name__}"
+    return {"skops_trusted_types": [own, "gpu_core.trained_model.Model"]}
 
 
 named = {"pip_requirements": ["boostyard"]}  # MLflow takes seconds to infer them.
