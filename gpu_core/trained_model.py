@@ -68,9 +68,8 @@ class Model(Ensemble):
         """A pickle holds the model's file, so that it outlasts changes to our classes, and skops can store it."""
         return {"file": encode_model(self)}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Take the file, or the fields themselves from a pickle that 0.1.0 stored."""
-        vars(self).update(vars(decode_model(state["file"])) if "file" in state else state)
+    def __setstate__(self, state: dict[str, bytes]) -> None:
+        vars(self).update(vars(decode_model(state["file"])))
 
     def save(
         self,

@@ -58,10 +58,6 @@ class Stage:
     bias: NDArray[np.float64]  # [dimensions]
     bias_is_last: bool = False  # CatBoost adds it after the leaves, which rounds otherwise.
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickled scorer may be another version's, so it is made again when it is needed."""
-        vars(self).update({name: value for name, value in state.items() if name != "scorer"})
-
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.space, self.trees, self.ctr_tables)
