@@ -123,9 +123,10 @@ def check_parquet(source: pa.NativeFile, limits: SizeLimits) -> int:
     # The footer does not say how often a dictionary's long value repeats, so text is counted, still encoded.
     with pq.ParquetFile(source, read_dictionary=sorted(dictionaries), buffer_size=1 << 16, pre_buffer=False) as file:
         size, rows = fixed, min(_COUNTED_ROWS, _COUNTED_BYTES // (most_prefixed + 1) + 1)
-        for batch in file.reader.iter_batches(rows, range(metadata.num_row_groups), sorted(texts), False):
-            size += sum(map(decoded_bytes, batch.columns))
-            check_decompressed(size, limits)
+        for number in range(metadata.num_row_groups):  # PyArrow 26 cannot join two groups' nested dictionaries.
+            for batch in file.reader.iter_batches(rows, [number], sorted(texts), False):
+                size += sum(map(decoded_bytes, batch.columns))
+                check_decompressed(size, limits)
     return size
 
 

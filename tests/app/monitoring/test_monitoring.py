@@ -518,7 +518,7 @@ def test_traffic_that_cannot_be_stored_is_lost_and_holds_up_no_other(served, mon
 def test_rows_that_wait_on_the_disk_take_no_room_from_those_of_other_requests(served, monkeypatch):
     served.configure(**LOG)
     monkeypatch.setattr("app.monitoring.log.FILE_BYTES", 2000)
-    monkeypatch.setattr("app.models.scoring._LONGEST_BATCH", 50)
+    monkeypatch.setattr("boostyard.pipeline.models.scoring._LONGEST_BATCH", 50)
     monkeypatch.setattr(recorder, "_MOST_UNSTORED_BYTES", 15_000)
     served.predict(customers(0, 500))
     served.predict(customers(500, 510))
