@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import chain
@@ -36,17 +36,35 @@ _PATIENCE_SECONDS = 20
 # Past these, further rows are lost, and counted as such. They are reached when the storage or the database is down.
 _MOST_UNCOUNTED_BYTES = 64 << 20
 _MOST_UNSTORED_BYTES = 256 << 20
-_BYTES_PER_COLUMN = 200  # What Python's objects take for each column of a request.
 _BYTES_PER_CELL = 40  # besides its value
 
 logger = logging.getLogger(__name__)
 
 
-class _Batch(NamedTuple):
-    inputs: Inputs
-    raw: Vector
-    sent: SentRows
-    second: float
+class _PlainRows:
+    """JSON rows that wait to be read again and counted, all together.
+
+    The lists are flat, because thousands of small containers would keep Python's garbage collector busy.
+    """
+
+    def __init__(self) -> None:
+        self.records: list[Mapping[str, Any]] = []
+        self.raw: list[float] = []
+        self.seconds: list[float] = []
+        self.bytes = 0
+
+    def add(self, records: Sequence[Mapping[str, Any]], raw: Vector, second: float) -> None:
+        self.records += records
+        self.raw += raw.ravel().tolist()
+        self.seconds += [second] * len(records)
+        row_bytes = _BYTES_PER_CELL * len(records[0]) + sum(map(sys.getsizeof, records[0].values()))
+        self.bytes += row_bytes * len(records) + _BYTES_PER_CELL * raw.size
+
+    def extend(self, other: "_PlainRows") -> None:
+        self.records += other.records
+        self.raw += other.raw
+        self.seconds += other.seconds
+        self.bytes += other.bytes
 
 
 class _OnDisk(NamedTuple):
@@ -110,8 +128,7 @@ class Traffic:
         self._settings: MonitorSettings | None = None
         self.model_id, self.second = model_id, time.time()
         self.rows = self.lost_rows = 0
-        self.plain: list[_Batch] = []
-        self.plain_bytes = 0
+        self.plain = _PlainRows()
         self.counts: Vector | None = None
         self.outputs = ""  # the model's `outputs_digest`
         self.to_log = _RowsToLog()
@@ -120,9 +137,7 @@ class Traffic:
     def add(self, inputs: Inputs, raw: Vector, sent: SentRows, *, is_plain: bool) -> None:
         self.rows += inputs.row_count
         if is_plain:
-            self.plain.append(_Batch(inputs, raw, sent, self.second))
-            row_bytes = _BYTES_PER_CELL * len(sent[0]) + sum(map(sys.getsizeof, sent[0].values()))
-            self.plain_bytes += _BYTES_PER_COLUMN * len(sent[0]) + row_bytes * len(sent)
+            self.plain.add(sent, raw, self.second)
         else:
             self._count(inputs, raw, sent, np.full(inputs.row_count, self.second))
 
@@ -131,25 +146,25 @@ class Traffic:
         self.rows += other.rows
         self.lost_rows += other.lost_rows
         self.unlogged_rows += other.unlogged_rows
-        if other.plain:
+        if other.plain.records:
             self._context, self._model = other._context, other._model  # This one may have been pickled.
-            self.plain += other.plain
-            self.plain_bytes += other.plain_bytes
+            self.plain.extend(other.plain)
         if other.counts is not None:
             self._add_counts(other.counts)
             self.outputs = self.outputs or other.outputs
             self.to_log.extend(other.to_log)
 
     def count_plain(self) -> None:
-        if batches := self.plain:
-            self.plain, self.plain_bytes, self._settings = [], 0, None
-            inputs, raws, sent, seconds = zip(*batches, strict=True)
-            times = np.repeat(seconds, list(map(len, raws)))
-            self._count(Inputs.joined(inputs), np.concatenate(raws), [row for rows in sent for row in rows], times)
+        plain, self.plain, self._settings = self.plain, _PlainRows(), None
+        if plain.records:
+            inputs = self._model.reader.plain.read(plain.records)
+            assert inputs, "they were plain when they were served"
+            raw = np.reshape(plain.raw, (-1, self._model.dimensions) if self._model.dimensions > 1 else -1)
+            self._count(inputs, raw, plain.records, np.array(plain.seconds))
 
     def drop_plain(self) -> None:
-        self.lost_rows += sum(len(batch.raw) for batch in self.plain)
-        self.plain, self.plain_bytes = [], 0
+        self.lost_rows += len(self.plain.records)
+        self.plain = _PlainRows()
 
     def drop_rows_to_log(self) -> None:
         self.unlogged_rows += self.to_log.rows
@@ -214,7 +229,7 @@ class Recorder:
                 traffic.drop_plain()
             if self._logged_bytes > _MOST_UNSTORED_BYTES:
                 traffic.drop_rows_to_log()
-            self._plain_bytes += traffic.plain_bytes
+            self._plain_bytes += traffic.plain.bytes
             self._logged_bytes += traffic.to_log.bytes
             if traffic.rows:
                 _merge(self._new, traffic)

@@ -7,7 +7,7 @@ row only looks it up.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -63,19 +63,6 @@ class Inputs:
     categories: dict[str, Categories]
     estimator_inputs: dict[str, EstimatorInput] = field(default_factory=dict)  # text and embedding columns
     hashes: dict[str, NDArray[np.uint32]] = field(default_factory=dict)  # the codes of hashed categories
-
-    @classmethod
-    def joined(cls, plain: Sequence["Inputs"]) -> "Inputs":
-        """The rows of several results of `PlainRowReader`, one after another."""
-        return cls(
-            sum(each.row_count for each in plain),
-            {name: np.concatenate([each.numbers[name] for each in plain]) for name in plain[0].numbers},
-            {
-                name: [text for each in plain for text in cast(list[str], each.categories[name])]
-                for name in plain[0].categories
-            },
-            hashes={name: np.concatenate([each.hashes[name] for each in plain]) for name in plain[0].hashes},
-        )
 
     def take(self, rows: slice) -> "Inputs":
         return Inputs(
