@@ -99,7 +99,7 @@ def resolve(session: Session, table: type[Row], reference: str) -> Row:
         )
     raise NotFound(
         f"There is no {kind.removesuffix('s')} {reference!r}. "
-        f"Give an id, a name, name@version or for a model name@alias; GET /v1/{kind} lists them."
+        f"Give an id, a name, name@version or for a model name@alias."
     )
 
 

@@ -216,8 +216,7 @@ def without_part(context: Context, scratch: ScratchFiles, last: Dataset, version
         manifest = earlier.manifest.borrowed(last.id, last.version)
         parts = [part for part in manifest.parts if part.version != version]
         if len(parts) == len(manifest.parts):
-            listing = f"GET /v1/datasets/{reference}/parts lists its parts."
-            raise NotFound(f"Dataset {reference} has no part that version {version} added. {listing}")
+            raise NotFound(f"Dataset {reference} has no part that version {version} added.")
         if not parts:
             raise Conflict(f"That is the only part of {reference}. Upload the table again, or delete the version.")
         manifest = replace(manifest, parts=parts, schema=_narrowest_schema(earlier, parts))

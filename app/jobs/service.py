@@ -112,7 +112,7 @@ def delete(context: Context, job_id: str) -> None:
 def _find(session: Session, job_id: str) -> Job:
     if looks_like_id(job_id) and (job := session.get(Job, job_id)):
         return job
-    raise NotFound(f"There is no job {job_id!r}; GET /v1/jobs lists them.")
+    raise NotFound(f"There is no job {job_id!r}.")
 
 
 def _present(session: Session, job: Job) -> JobRead:

@@ -56,7 +56,7 @@ def roll_back_alias(context: Context, name: str, alias: str, conditions: AliasCo
         _check_expected(f"{name}@{alias}", held, conditions)
         if previous_id is None or (previous := session.get(ModelVersion, previous_id)) is None:
             cause = "has held no other version" if previous_id is None else f"held {previous_id}, which was deleted"
-            raise Conflict(f"Alias {name}@{alias} {cause}; PUT the version that it should hold.")
+            raise Conflict(f"Alias {name}@{alias} {cause}; promote the version that it should hold.")
         _check_callers(f"{name}@{alias}", held, previous, conditions)
         move(session, name, alias, previous, "Rolled back.")
         return _history(session, name, alias)
@@ -104,7 +104,7 @@ def _history(session: Session, name: str, alias: str) -> AliasHistory:
 
 
 def _no_alias(name: str, alias: str) -> NotFound:
-    return NotFound(f"Model {name!r} has no alias {alias!r}; GET /v1/models/{name}/aliases lists them.")
+    return NotFound(f"Model {name!r} has no alias {alias!r}.")
 
 
 def current(session: Session, name: str, alias: str) -> ModelVersion | None:

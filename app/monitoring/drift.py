@@ -18,6 +18,7 @@ from app.monitoring.schemas import Bin, Change, ColumnDrift, ScoreDrift
 from app.monitoring.tables import Vector
 from gpu_core import Model
 from gpu_core.api.scoring import FIRST_KNOWN, MISSING, NOVEL, PROBABILITY_LINKS, Bins, Counts
+from gpu_core.formatting import significant
 
 FEWEST_ROWS = 50
 _FALSE_ALARMS = 1e-4  # for a window, over all its tests
@@ -104,7 +105,7 @@ class DriftTest:
         drifted &= counts.rows >= FEWEST_ROWS
         most = int(np.lexsort((shifts, drifted))[-1])
         output = self._output(most)
-        reason = f"The mean {output} is {means[most]:.4g}, against {usual[most]:.4g} in training."
+        reason = f"The mean {output} is {significant(means[most])}, against {significant(usual[most])} in training."
         return ScoreDrift(
             drifted=bool(drifted[most]),
             reason=reason if drifted[most] else None,

@@ -58,9 +58,8 @@ def receive(
         id_column = monitors.find(session, name).id_column
         model_id = monitors.newest(session, name).id
     if id_column is None:
-        setting = '{"log": true, "id_column": "…"}'
         raise Conflict(
-            f"Labels find their rows by an id, and {name} has none. PUT {setting} to /v1/models/{name}/monitor."
+            f"Labels find their rows by an id, and {name} has none. Set its monitor's `log` and `id_column`."
         )
     labels, warnings = _read(context, source, reading, id_column, context.shared(ModelCache).get(model_id))
     with context.database.write() as session:

@@ -20,7 +20,7 @@ from gpu_core.errors import InvalidInput, Problem
 def find(session: Session, name: str) -> Monitor:
     """The name's monitor, or one with the default settings that is not stored."""
     if newest_version(session, ModelVersion, name) is None:
-        raise NotFound(f"There is no model named {name!r}; GET /v1/models lists them.")
+        raise NotFound(f"There is no model named {name!r}.")
     monitor = session.scalar(select(Monitor).filter_by(name=name))
     return monitor or Monitor(id=new_id("mon"), created_at=now(session), name=name, keep_days=KEEP_DAYS)
 

@@ -90,7 +90,7 @@ def report(context: Context, name: str, window: Window, chosen: int | None) -> M
         ours = (TrafficHour.monitor_id == monitor.id, TrafficHour.hour >= window.since, TrafficHour.hour < window.until)
         hours = session.scalars(select(TrafficHour).where(*ours).order_by(TrafficHour.hour, TrafficHour.rows)).all()
         if chosen is not None and chosen not in versions:
-            raise NotFound(f"There is no model {name}@{chosen}; GET /v1/models?name={name} lists its versions.")
+            raise NotFound(f"There is no model {name}@{chosen}.")
         serving = [hour.version for hour in reversed(hours) if hour.version in versions]
         alarmed = monitor.drift["version"] if monitor.drift else None
         number = chosen or (alarmed if alarmed in serving else next(iter(serving), None))

@@ -23,6 +23,7 @@ from gpu_core import Model, load_model
 from gpu_core.api.options import read_metric
 from gpu_core.api.scoring import LabelledRows, best_constant, metric_value, primary_metric, read_labelled, why_unfit
 from gpu_core.api.tables import Mask, Rows, Table
+from gpu_core.formatting import significant
 
 _FEWEST_GROUPS = 5  # for an interval, since the rows of a group err together
 
@@ -51,9 +52,7 @@ def compare(
     metric = rules.metric or primary_metric(model)
     champion_model = with_target(context.shared(ModelCache).get(champion.id), model.target) if champion else None
     if champion_model and (obstacle := _why_no_replacement(model, champion_model, metric)):
-        path = f"/v1/models/{challenger.name}/aliases/{rules.alias}"
-        how = f'PUT {{"version": {challenger.version}, "force": true}} to {path}'
-        raise NotComparable(f"{obstacle} To promote it on purpose, {how}.")
+        raise NotComparable(f"{obstacle} To use it anyway, promote {challenger.reference} with `force`.")
     read_labels = partial(read_labelled, weight=job.request.get("weight"), group_weight=job.request.get("group_weight"))
     is_trusted = bool(rules.dataset) or dataset_id != job.dataset_id
     with open_dataset(context.storage, dataset_id) as table:
@@ -64,7 +63,7 @@ def compare(
         usable, warnings = labels.rows[weight > 0], list(labels.warnings)
         if champion_model and champion_model.threshold is not None and model.threshold is None:
             warnings.append(
-                f"The champion has the threshold {champion_model.threshold:.4g}, but the challenger has none. "
+                f"The champion has the threshold {significant(champion_model.threshold)}, but the challenger has none. "
                 "Set `params.threshold` in the schedule's job."
             )
         if champion_model:

@@ -17,6 +17,7 @@ from app.schedules.label_checks import Floats
 from app.schedules.request import Promotion
 from app.schedules.schemas import Scores
 from gpu_core.api.options import read_metric
+from gpu_core.formatting import significant
 
 # One predictor's score on the rows, given their weights. None where the metric is undefined.
 Scorer = Callable[[Floats], float | None]
@@ -112,7 +113,7 @@ def decide(comparison: Comparison, rules: Promotion) -> Decision:
     larger_is_better = read_metric(metric).larger_is_better
     scores.challenger_score, scores.constant_score = challenger.score, constant.score
     if champion is None:
-        found = f"{metric} {challenger.score:.4g} against {constant.score:.4g} on {len(weight)} rows"
+        found = f"{metric} {significant(challenger.score)} against {significant(constant.score)} on {len(weight)} rows"
         if gain(challenger, constant, larger_is_better=larger_is_better).low > 0:
             reason = f"There was no champion, and the challenger clearly beats a constant prediction ({found})."
             return decision(True, reason)
@@ -128,8 +129,9 @@ def decide(comparison: Comparison, rules: Promotion) -> Decision:
     promoted, conclusion = _conclude(over, error, comparison.relative_rows, rules.min_gain)
     return decision(
         promoted,
-        f"The challenger's {metric} is {challenger.score:.4g} and the champion's {champion.score:.4g} on {len(weight)} "
-        f"rows: a gain of {over.value:.3g} (95% interval {over.low:.3g} to {over.high:.3g}), {conclusion}.",
+        f"The challenger's {metric} is {significant(challenger.score)} and the champion's "
+        f"{significant(champion.score)} on {len(weight)} rows: a gain of {significant(over.value, 3)} "
+        f"(95% interval {significant(over.low, 3)} to {significant(over.high, 3)}), {conclusion}.",
     )
 
 

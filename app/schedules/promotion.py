@@ -37,7 +37,7 @@ def apply_gate(context: Context, run: Run) -> None:
             reason = f"Promoted by run {run.id}. {decision.reason}"
             aliases.move(session, challenger.name, rules.alias, challenger, reason)
         batches = session.scalars(select(Batch).filter_by(schedule_id=run.schedule_id, run_id=run.id)).all()
-        reason, scores = f"{decision.reason} {describe_batches(run, batches)}".rstrip(), decision.scores.model_dump()
+        reason, scores = f"{decision.reason} {describe_batches(batches)}".rstrip(), decision.scores.model_dump()
         runs.finish(session, run, challenger.gate, reason, champion_id=_id_of(champion), scores=scores)
 
 

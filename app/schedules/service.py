@@ -112,7 +112,7 @@ def get_run(context: Context, reference: str, run_id: str) -> RunRead:
         schedule = _find(session, reference)
         if looks_like_id(run_id) and (run := session.get(Run, run_id)) and run.schedule_id == schedule.id:
             return RunRead.of(run)
-    raise NotFound(f"Schedule {schedule.name} has no run {run_id!r}; GET /v1/schedules/{schedule.id}/runs lists them.")
+    raise NotFound(f"Schedule {schedule.name} has no run {run_id!r}.")
 
 
 def list_batches(context: Context, reference: str, page: PageRequest) -> Page[BatchRead]:
@@ -126,8 +126,7 @@ def accept_batch(context: Context, reference: str, batch_id: str) -> BatchRead:
         schedule = _find(session, reference)
         batch = session.get(Batch, batch_id, with_for_update=True) if looks_like_id(batch_id) else None
         if batch is None or batch.schedule_id != schedule.id:
-            listing = f"GET /v1/schedules/{schedule.id}/set-aside"
-            raise NotFound(f"Schedule {schedule.name} has no batch {batch_id!r}; {listing} lists them.")
+            raise NotFound(f"Schedule {schedule.name} has no batch {batch_id!r}.")
         if batch.status == "gone":
             raise Conflict(f"The rows of batch {batch.id} have been removed or changed, so there is nothing to accept.")
         batch.status = "accepted"
@@ -140,7 +139,7 @@ def _find(session: Session, reference: str, *, lock: bool = False) -> Schedule:
     well_formed = looks_like_id(reference) or is_valid_name(reference)
     if well_formed and (schedule := session.scalar(query.with_for_update() if lock else query)):
         return schedule
-    raise NotFound(f"There is no schedule {reference!r}; GET /v1/schedules lists them.")
+    raise NotFound(f"There is no schedule {reference!r}.")
 
 
 @contextmanager
@@ -148,7 +147,7 @@ def _unique(name: str) -> Iterator[None]:
     try:
         yield
     except IntegrityError:
-        raise Conflict(f"There is a schedule named {name} already; PATCH that one, or choose another name.") from None
+        raise Conflict(f"There is a schedule named {name} already; change that one, or choose another name.") from None
 
 
 def _next_run_at(session: Session, request: ScheduleCreate) -> datetime | None:

@@ -63,12 +63,9 @@ def record(session: Session, run: Run, screening: Screening) -> None:
         session.add(batch)
 
 
-def describe_batches(run: Run, batches: Sequence[Batch]) -> str:
+def describe_batches(batches: Sequence[Batch]) -> str:
     """What a run has set aside, and how to undo that."""
-    path = f"/v1/schedules/{run.schedule_id}/set-aside"
-    return " ".join(
-        f"{batch.reason} They are set aside; if they are right, POST {path}/{batch.id}/accept." for batch in batches
-    )
+    return " ".join(f"{batch.reason} They are set aside; if they are right, accept them." for batch in batches)
 
 
 def remove_earlier_files(context: Context, run: Run) -> None:

@@ -98,7 +98,7 @@ def start_run(context: Context, run: Run) -> None:
 
 
 def _reject(context: Context, run: Run, screening: Screening, champion: ModelVersion | None) -> None:
-    reason = set_aside.describe_batches(run, screening.batches)
+    reason = set_aside.describe_batches(screening.batches)
     with context.database.write() as session:
         set_aside.record(session, run, screening)
         runs.finish(session, run, "rejected", f"{reason} No other rows are new.", champion_id=champion and champion.id)

@@ -39,7 +39,7 @@ class UnknownSource(SourceFailed):
     status = 404
 
     def __init__(self, name: str) -> None:
-        super().__init__(f"The operator has configured no source {name!r}; GET /v1/sources lists them.")
+        super().__init__(f"The operator has configured no source {name!r}.")
 
 
 class SourceRead(BaseModel):

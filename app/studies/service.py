@@ -66,7 +66,7 @@ def delete(context: Context, study_id: str) -> None:
 def find(session: Session, study_id: str) -> Study:
     if looks_like_id(study_id) and (study := session.get(Study, study_id)):
         return study
-    raise NotFound(f"There is no study {study_id!r}; GET /v1/studies lists them.")
+    raise NotFound(f"There is no study {study_id!r}.")
 
 
 def _fields(session: Session, study: Study, children: Sequence[Job]) -> dict[str, Any]:

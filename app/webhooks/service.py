@@ -57,4 +57,4 @@ def delete(context: Context, webhook_id: str) -> None:
 def _find(session: Session, webhook_id: str) -> Webhook:
     if looks_like_id(webhook_id) and (webhook := session.get(Webhook, webhook_id)):
         return webhook
-    raise NotFound(f"There is no webhook {webhook_id!r}; GET /v1/webhooks lists them.")
+    raise NotFound(f"There is no webhook {webhook_id!r}.")

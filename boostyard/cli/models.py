@@ -21,6 +21,7 @@ from boostyard.cli.options import (
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import CommandError, listed, number, print_list, relative, report, tags_text
 from boostyard.model_formats import SUFFIXES
+from gpu_core.formatting import significant
 
 if TYPE_CHECKING:
     from boostyard.client import ModelDetails
@@ -144,7 +145,7 @@ def threshold(
     with connect(url) as client:
         source = client.model(reference)
         details = source.with_threshold(json_or_text(rule)).details
-    sentence = f"{_title(details)} is {_title(source.details)} with the threshold {details.threshold:.4g}."
+    sentence = f"{_title(details)} is {_title(source.details)} with the threshold {significant(details.threshold)}."
     report(details, sentence, as_json=as_json)
 
 

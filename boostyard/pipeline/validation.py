@@ -115,7 +115,13 @@ def _sentence(error: Mapping[str, Any], known_fields: Collection[str]) -> Proble
         case "extra_forbidden":
             return unknown_field(field, known_fields)
     reason = error["msg"].removeprefix("Value error, ").removesuffix(".")
-    return Problem(f"`{field}`: {reason[0].lower()}{reason[1:]}.", field, value=error["input"])
+    within_list, _, position = field.rpartition(".")
+    place = (
+        f"Entry {int(position) + 1} of `{within_list}`"
+        if within_list and isinstance(error["loc"][-1], int)
+        else f"`{field}`"
+    )
+    return Problem(f"{place}: {reason[0].lower()}{reason[1:]}.", field, value=error["input"])
 
 
 def unknown_field(name: str, known: Collection[str]) -> Problem:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gpu_core.errors import Problem
+from gpu_core.formatting import significant
 from gpu_core.objectives.labels import weighs_classes
 from gpu_core.objectives.regression import MultiQuantile, Quantile
 from gpu_core.options.parsing import option_problem
@@ -45,7 +46,8 @@ def calibration_warnings(options: ResolvedOptions, validation: Rows | None, init
     if weighs_classes(options.as_params()):
         yield CLASS_WEIGHT_WARNING
     if init_model is not None and init_model.threshold is not None and options.threshold is None:
-        yield f"init_model has the threshold {init_model.threshold:.4g}, but the new model has none. Repeat threshold."
+        threshold = significant(init_model.threshold)
+        yield f"init_model has the threshold {threshold}, but the new model has none. Repeat threshold."
     for alpha in quantiles_to_correct(options):
         if validation is not None and not can_correct(alpha, len(validation)):
             yield f"The {alpha:g} quantile is not corrected: {len(validation):,} validation rows are too few for it."

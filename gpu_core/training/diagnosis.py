@@ -17,6 +17,7 @@ from gpu_core.dataset.task import encode_target
 from gpu_core.explain.metrics import best_constant
 from gpu_core.features.quantization import copy_warning
 from gpu_core.features.raw_values import read_categories, read_numbers, read_seconds
+from gpu_core.formatting import significant
 from gpu_core.objectives.labels import Labels
 from gpu_core.objectives.metric import HostEvaluated
 from gpu_core.objectives.metrics import row_costs
@@ -135,9 +136,9 @@ def _divergence(plan: Plan, result: TrainingResult) -> str | None:
     if last is not None and last - lowest <= _DIVERGED_RISE * abs(first) + shift:
         return None
     return (
-        f"Training diverged: {name} on the learn rows rose from {lowest:.4g} to "
-        f"{math.inf if last is None else last:.4g}. Lower learning_rate, which is {plan.options.learning_rate:g}, or "
-        "raise l2_leaf_reg."
+        f"Training diverged: {name} on the learn rows rose from {significant(lowest)} to "
+        f"{significant(math.inf if last is None else last)}. Lower learning_rate, "
+        f"which is {plan.options.learning_rate:g}, or raise l2_leaf_reg."
     )
 
 
@@ -161,8 +162,8 @@ def _no_gain(plan: Plan, result: TrainingResult, sample: Rows) -> str | None:
         return None
     found, bar = (loss.reported(mean, plan.dimensions) for mean in (own_mean, plain_mean))
     return (
-        f"The model is no better than a constant on held-out rows: its {name} is {found:.4g}, and the constant's "
-        f"{bar:.4g}. {_cause_of_no_gain(plan, result)}"
+        f"The model is no better than a constant on held-out rows: its {name} is {significant(found)}, "
+        f"and the constant's {significant(bar)}. {_cause_of_no_gain(plan, result)}"
     )
 
 

@@ -82,7 +82,7 @@ def test_an_ambiguous_file_is_settled_and_uploaded_again(page: Page, api: Api) -
     expect(page.get_by_role("cell", name="2024-04-03", exact=True)).to_be_visible()
     expect(page.get_by_text("separator semicolon")).to_be_visible()
     [dataset] = api.items("/v1/datasets", name="visits")
-    expect(page.get_by_text(dataset["columns"][0]["reason"])).to_be_visible()
+    expect(page.get_by_text(dataset["columns"][0]["reason"].replace("`", ""))).to_be_visible()
 
 
 def test_stray_words_are_made_missing_in_one_step(page: Page, api: Api) -> None:

@@ -18,7 +18,8 @@ T = TypeVar("T")
 
 FreshSettings = Callable[[], dict[str, str]]  # Each call gives the variables of an empty deployment.
 
-PATIENCE_SECONDS = 600  # Only a guard against a hang. A first run compiles the kernels.
+# Only a guard against a hang. A first run compiles the kernels.
+PATIENCE_SECONDS = int(os.environ.get("TEST_PATIENCE_SECONDS", "600"))
 
 
 def eventually(condition: Callable[[], T | None], what: str) -> T:

@@ -273,7 +273,7 @@ def test_challenger_that_needs_a_new_column_is_rejected_with_the_way_to_promote_
     weekly = Weekly(service, customers(0, 2000, without="plan"))
     run = weekly.replace(customers(0, 2400))
     assert (run["outcome"], "'plan'" in run["reason"]) == ("rejected", True)
-    assert f'PUT {{"version": 2, "force": true}} to /v1/models/{weekly.name}/aliases/champion' in run["reason"]
+    assert f"promote {weekly.name}@2 with `force`" in run["reason"]
 
 
 def test_bare_name_never_means_a_version_that_is_unjudged_or_rejected(service):

@@ -10,6 +10,9 @@ export class ApiError extends Error {
 
 export const keysAreOn = "keys" in document.body.dataset;
 
+/** Whether the visitor's key may change anything. A page offers nothing that it would be refused. */
+export const canWrite = ["write", "admin"].includes(document.body.dataset.role);
+
 export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
 /** path`/v1/models/${name}` escapes what is put in. */
@@ -44,20 +47,40 @@ export async function getAll(address, query) {
   return items;
 }
 
+// The idempotency keys of requests whose replies never came, so that trying again does nothing twice.
+const unanswered = new Map();
+
 /** `body` goes as JSON, unless it is a file. */
 export async function send(method, address, body, query) {
-  const json = { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const request = { method, ...(body instanceof Blob ? { body } : json) };
-  return read(await write(withQuery(address, query), request));
+  const target = withQuery(address, query);
+  if (body instanceof Blob) return read(await write(target, { method, body }));
+  const text = JSON.stringify(body);
+  const request = `${method} ${target} ${text}`;
+  if (!unanswered.has(request)) unanswered.set(request, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const headers = { "Content-Type": "application/json", "Idempotency-Key": unanswered.get(request) };
+  const response = await write(target, { method, headers, body: text });
+  if (response.status < 500) unanswered.delete(request);
+  return read(response);
 }
 
-/** Download a reply of the media `type`, which a plain link cannot ask for, as the file `name`. */
+/** Download a reply of the media `type`, as the file `name` or else the one that it gives. A link could show no refusal. */
 export async function save(address, type, name) {
   const response = await write(address, { headers: { Accept: type } });
   if (!response.ok) return read(response);
-  const href = URL.createObjectURL(await response.blob());
+  saveBlob(await response.blob(), name ?? response.headers.get("Content-Disposition").match(/filename="(.*)"/)[1]);
+}
+
+export function saveBlob(blob, name) {
+  const href = URL.createObjectURL(blob);
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
+}
+
+/** Open another page, or with no `address` this one again. Whoever awaits it stays busy until the visitor comes back. */
+export function navigate(address) {
+  if (address) location.assign(address);
+  else location.reload();
+  return new Promise((resolve) => addEventListener("pageshow", resolve, { once: true }));
 }
 
 /** Have the service check a key, and keep it in a cookie that goes with every request from then on. */
@@ -83,7 +106,7 @@ function write(address, request) {
 let isLeaving = false;
 
 /** An integer that a double would round, such as a long id, becomes a BigInt, and is written back digit for digit. */
-function parse(text) {
+export function parseJson(text) {
   const exact = (_, value, { source } = {}) => (/^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? BigInt(source) : value);
   return JSON.parse(text, /[^.\d]\d{16}/.test(text) ? exact : undefined); // A reviver is slow on a long history.
 }
@@ -97,7 +120,7 @@ async function read(response) {
     location.replace(withQuery("/sign-in", { next: location.pathname + location.search }));
   }
   const isJson = response.status !== 204 && response.headers.get("Content-Type")?.includes("json");
-  const body = isJson ? parse(await response.text()) : {};
+  const body = isJson ? parseJson(await response.text()) : {};
   if (!response.ok) throw new ApiError(response.status, body);
   return body;
 }

@@ -21,3 +21,17 @@ export function fill(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
   return element;
 }
+
+/** Like `fill`, but the keyboard's focus, open sections and sideways scrolling stay where they were. */
+export function refill(element, ...children) {
+  const all = (selector) => [...element.querySelectorAll(selector)];
+  const stops = () => all("a, button, summary, input, select, [tabindex]");
+  const [focused, wasOpen, offsets] = [document.activeElement, all("details").map((each) => each.open), all(".scrolls").map((each) => each.scrollLeft)];
+  const isAlike = (each) => each.tagName === focused.tagName && each.href === focused.href && each.textContent === focused.textContent;
+  const [position, rank] = [stops().indexOf(focused), stops().filter(isAlike).indexOf(focused)];
+  fill(element, children);
+  all("details").forEach((each, at) => (each.open = wasOpen[at] ?? each.open));
+  all(".scrolls").forEach((each, at) => (each.scrollLeft = offsets[at] ?? 0));
+  if (position >= 0) (stops().filter(isAlike)[rank] ?? (focused.matches(".scrolls") ? stops()[position] : null))?.focus({ preventScroll: true });
+  return element;
+}

@@ -7,6 +7,7 @@ export const count = (value) => (value == null ? NONE : value.toLocaleString("en
 
 export function number(value, digits = 5) {
   if (value == null) return NONE;
+  if (typeof value === "bigint") return String(value);
   const size = Math.abs(value);
   if (size !== 0 && (size < 1e-4 || size >= 1e15)) return value.toExponential(2);
   return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });

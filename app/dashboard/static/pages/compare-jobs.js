@@ -1,6 +1,5 @@
-import { keepFresh } from "../lib/api.js";
-import { badge, card, empty, heading, page, problem, query, table } from "../lib/components.js";
-import { fill, h } from "../lib/dom.js";
+import { badge, card, empty, follow, heading, page, query, table } from "../lib/components.js";
+import { h, refill } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
 import { referenceTo } from "./datasets/listing.js";
 import { curve, curvesCard } from "./jobs/curves.js";
@@ -22,20 +21,17 @@ page(async () => {
   const curves = curvesCard((metric) => ({ traces: runs.map((run, index) => overlay(run, index, metric)) }));
 
   function show() {
-    if (!results.contains(document.activeElement)) fill(results, outcomes(runs));
+    refill(results, outcomes(runs));
     return curves.show([...new Set(runs.flatMap((run) => run.metrics))]);
   }
 
   let following = runs;
   show();
-  keepFresh(2, async () => {
+  follow(2, async () => {
     await Promise.all(following.map((run) => run.update(show)));
     following = following.filter((run) => isUnfinished(run.job));
     return following.length > 0;
-  }).catch((error) => {
-    results.append(problem(error));
-    if (error.status === undefined) throw error;
-  });
+  }, results);
   return [heading(`${runs.length} jobs compared`, "The curves are those of each job's eval rows.", choose), curves, card("Results", results), differences(runs, datasets)];
 });
 

@@ -1,5 +1,5 @@
-import { get, path, send, withQuery } from "../lib/api.js";
-import { action, ask, card, field, heading, later, page, pagedTable, reference, select, table, warnings } from "../lib/components.js";
+import { canWrite, get, path, send, withQuery } from "../lib/api.js";
+import { action, ask, card, dataTable, field, heading, later, page, pagedTable, reference, select, warnings } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { brief, by, count, when } from "../lib/format.js";
 import { columnsCard } from "./datasets/columns.js";
@@ -18,10 +18,10 @@ page(async () => {
     heading(
       dataset.name,
       [`Version ${dataset.version} · ${size} · added `, when(dataset.created_at), by(dataset.created_by)],
-      h("a.button.primary", { href: withQuery("/jobs/new", { dataset: referenceTo(dataset) }) }, "Train a model"),
-      h("a.button", { href: withQuery("/studies/new", { dataset: referenceTo(dataset) }) }, "Start a study"),
+      canWrite && h("a.button.primary", { href: withQuery("/jobs/new", { dataset: referenceTo(dataset) }) }, "Train a model"),
+      canWrite && h("a.button", { href: withQuery("/studies/new", { dataset: referenceTo(dataset) }) }, "Start a study"),
       h("a.button", { href: withQuery("/jobs", { dataset: dataset.name }) }, "Its jobs"),
-      action("Delete", () => remove(dataset), "danger"),
+      canWrite && action("Delete", () => remove(dataset), "danger"),
     ),
     latest.id !== dataset.id && h("p.notice.busy", "There is a newer version: ", datasetLink(latest), "."),
     warnings(dataset.warnings),
@@ -29,7 +29,7 @@ page(async () => {
     card("Preview", later(() => preview(dataset))),
     h("div.columns",
       card("Versions", later(() => pagedTable("/v1/datasets", { name: dataset.name }, DATASET_COLUMNS))),
-      newVersion(dataset)),
+      canWrite && newVersion(dataset)),
     later(() => partsCard(dataset, latest.id === dataset.id)),
   ];
 });
@@ -40,7 +40,7 @@ async function preview(dataset) {
   const columns = dataset.columns.slice(0, PREVIEW_COLUMNS)
     .map(({ name, type }) => ({ title: name, numeric: type === "numeric", cell: (row) => cell(row[name]) }));
   const cut = dataset.columns.length > columns.length ? `, and the first ${columns.length} columns` : "";
-  return [table(columns, items), h("p.muted", `The first ${items.length} of ${count(dataset.rows)} rows${cut}.`)];
+  return [dataTable(columns, items), h("p.muted", `The first ${items.length} of ${count(dataset.rows)} rows${cut}.`)];
 }
 
 function newVersion({ name }) {

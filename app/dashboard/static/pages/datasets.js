@@ -1,5 +1,5 @@
-import { withQuery } from "../lib/api.js";
-import { badge, card, empty, heading, page, pagedTable } from "../lib/components.js";
+import { canWrite, withQuery } from "../lib/api.js";
+import { actionsColumn, badge, card, empty, heading, page, pagedTable } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { DATASET_COLUMNS, referenceTo } from "./datasets/listing.js";
 import { dropZone } from "./datasets/upload.js";
@@ -7,11 +7,11 @@ import { dropZone } from "./datasets/upload.js";
 const COLUMNS = [
   ...DATASET_COLUMNS,
   { title: "Warnings", cell: ({ warnings }) => (warnings.length ? badge(String(warnings.length), "warning") : h("span.muted", "none")) },
-  { title: h("span.unseen", "Actions"), numeric: true, cell: (dataset) => h("a.button", { href: withQuery("/jobs/new", { dataset: referenceTo(dataset) }) }, "Train") },
+  canWrite && actionsColumn((dataset) => h("a.button", { href: withQuery("/jobs/new", { dataset: referenceTo(dataset) }) }, "Train")),
 ];
 
 page(async () => [
   heading("Datasets", "Tables to train on. A file with the name of an earlier one becomes its next version."),
-  dropZone("Drop a table here"),
+  canWrite && dropZone("Drop a table here"),
   card(null, await pagedTable("/v1/datasets", {}, COLUMNS, empty("No datasets yet", "Drop a file above: one row for each example, and a column that holds what you want to predict."))),
 ]);

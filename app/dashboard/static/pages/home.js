@@ -1,6 +1,6 @@
-import { get, keepFresh, path, withQuery } from "../lib/api.js";
-import { card, heading, page, table } from "../lib/components.js";
-import { fill, h } from "../lib/dom.js";
+import { canWrite, get, path, withQuery } from "../lib/api.js";
+import { card, follow, heading, page, table } from "../lib/components.js";
+import { h, refill } from "../lib/dom.js";
 import { listed, when } from "../lib/format.js";
 import { DATASET_COLUMNS, referenceTo } from "./datasets/listing.js";
 import { dropZone } from "./datasets/upload.js";
@@ -18,19 +18,16 @@ page(async () => {
   const [steps, activity] = [h("ol.steps"), h("div.stack")];
   async function refresh() {
     const [datasets, jobs, models] = await Promise.all(["datasets", "jobs", "models"].map(recent));
-    // Redrawing would take the keyboard's focus away.
-    if (steps.contains(document.activeElement) || activity.contains(document.activeElement)) return true;
-    fill(steps, stepsFrom(datasets[0], models[0]));
-    fill(activity,
+    refill(steps, stepsFrom(datasets[0], models[0]));
+    refill(activity,
       latest("jobs", JOB_COLUMNS, jobs),
       h("div.columns", latest("models", MODEL_COLUMNS, models), latest("datasets", DATASET_COLUMNS, datasets)));
     return jobs.some(isUnfinished);
   }
-  if (await refresh()) keepFresh(3, refresh);
+  if (await refresh()) follow(3, refresh, activity);
   return [
     heading("From a table to a served model", "Gradient boosting on your own machine, in three steps."),
-    steps,
-    dropZone("Drop a table here"),
+    canWrite && [steps, dropZone("Drop a table here")],
     activity,
   ];
 });

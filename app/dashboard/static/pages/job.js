@@ -1,8 +1,9 @@
-import { keepFresh, path, send, withQuery } from "../lib/api.js";
+import { canWrite, path, send, withQuery } from "../lib/api.js";
 import { chart } from "../lib/charts.js";
-import { action, ask, badge, card, facts, figures, heading, later, page, problem, reference, warnings } from "../lib/components.js";
-import { fill, h } from "../lib/dom.js";
-import { by, count, duration, listed, number, timeLeft, when } from "../lib/format.js";
+import { action, ask, badge, card, facts, figures, follow, heading, later, onChange, page, reference, warnings } from "../lib/components.js";
+import { fill, h, refill } from "../lib/dom.js";
+import { by, count, duration, listed, number, prose, timeLeft, when } from "../lib/format.js";
+import { tagsLine } from "../lib/tags.js";
 import { datasetLink } from "./datasets/listing.js";
 import { BY_ITERATION, bestLine, curve, curvesCard } from "./jobs/curves.js";
 import { datasetOf } from "./jobs/dataset-of.js";
@@ -20,30 +21,24 @@ page(async () => {
   const curves = curvesCard((metric) => learningCurves(run, metric));
   const estimate = chart("Estimates of the time left", () => estimates(run), 240);
   const estimateCard = card("Time left, as estimated along the way", estimate);
-  let shownState;
+  const drawTop = onChange(() => {
+    refill(top, header(run.job, dataset), tagsLine("jobs", run.job), notices(run.job));
+    fill(profile, later(() => profileOf(run.job)));
+  });
 
   function show() {
     const { job } = run;
-    // What has buttons is drawn again only when it changes, so that they keep the focus.
-    const state = JSON.stringify([job.status, job.attempt, job.resumed_from, job.warnings]);
-    if (state !== shownState) {
-      shownState = state;
-      fill(top, header(job, dataset), notices(job));
-      fill(profile, later(() => profileOf(job)));
-    }
+    drawTop(job.status, job.attempt, job.resumed_from, job.warnings);
     fill(progress, isUnfinished(job) && progressBar(job), figures(keyFigures(run)));
     curves.hidden = estimateCard.hidden = !run.rows.length;
     return run.rows.length && Promise.all([curves.show(run.metrics), estimate.redraw()]);
   }
 
   show();
-  keepFresh(1, async () => {
+  follow(1, async () => {
     await run.update(show);
     return isUnfinished(run.job);
-  }).catch((error) => {
-    top.append(problem(error));
-    if (error.status === undefined) throw error;
-  });
+  }, progress);
   return [top, progress, curves, h("div.columns.tops", h("div.stack", estimateCard, card("Profile", profile)), options(run.job))];
 });
 
@@ -54,10 +49,12 @@ function header(job, dataset) {
     jobName(job),
     [h("span", { role: "status" }, badge(job.status)), " Predicts ", h("strong", listed(job.target)), " from ", data, device, " · submitted ", when(job.created_at), by(job.created_by)],
     job.model_id && h("a.button.primary", { href: path`/models/${job.model_id}` }, "Open the model"),
-    h("a.button", { href: withQuery("/jobs/new", { from: job.id }) }, "Run again"),
-    !job.study_id && h("a.button", { href: withQuery("/studies/new", { job: job.id }) }, "Start a study"),
-    job.status === "succeeded" && h("a.button", { href: withQuery("/schedules/new", { job: job.id }) }, "Schedule"),
-    isUnfinished(job) ? action("Cancel", () => cancel(job), "danger") : !job.study_id && action("Delete", () => remove(job), "danger"),
+    canWrite && [
+      h("a.button", { href: withQuery("/jobs/new", { from: job.id }) }, "Run again"),
+      !job.study_id && h("a.button", { href: withQuery("/studies/new", { job: job.id }) }, "Start a study"),
+      !job.study_id && job.status === "succeeded" && h("a.button", { href: withQuery("/schedules/new", { job: job.id }) }, "Schedule"),
+      isUnfinished(job) ? action("Cancel", () => cancel(job), "danger") : !job.study_id && action("Delete", () => remove(job), "danger"),
+    ],
   );
 }
 
@@ -66,8 +63,8 @@ function notices(job) {
   return [
     job.study_id && h("p.notice.plain", "This job is part of ", h("a", { href: path`/studies/${job.study_id}` }, "a study"), ", and is deleted with it."),
     job.status === "queued" && h("p.notice.busy", "Waiting for a worker. ", h("a", { href: "/workers" }, "See the workers and the queue"), "."),
-    job.status === "cancelled" && h("p.notice.plain", "This job was cancelled, so it made no model. “Run again” opens its options."),
-    job.error && h("p.notice.bad", { role: "alert" }, job.error.message, " “Run again” opens its options, to change them."),
+    job.status === "cancelled" && h("p.notice.plain", "This job was cancelled, so it made no model.", canWrite && " “Run again” opens its options."),
+    job.error && h("p.notice.bad", { role: "alert" }, prose(job.error.message), canWrite && " “Run again” opens its options, to change them."),
     isAveraged && h("p.notice.plain", "The preset trains several models in turn, so the curves start over for each. The last point is their average’s."),
     job.stop_reason === "early_stopping" && h("p.notice.good", `It stopped early, because the ${isAveraged ? "validation" : "held-out"} rows no longer improved.`),
     job.stop_reason === "time_limit" && h("p.notice.plain", "It stopped at its time limit, and kept the best model so far."),
@@ -119,11 +116,8 @@ function options(job) {
   return card("Resolved options", list(entries.filter(isMain)), h("details", h("summary", `${others.length} more`), list(others)));
 }
 
-async function cancel(job) {
-  if (await ask("Cancel this job?", h("p", "It keeps its curves, and makes no model."), "Cancel the job")) {
-    await send("POST", path`/v1/jobs/${job.id}/cancel`);
-  }
-}
+const cancel = (job) =>
+  ask("Cancel this job?", h("p", "It keeps its curves, and makes no model."), "Cancel the job", () => send("POST", path`/v1/jobs/${job.id}/cancel`));
 
 async function remove(job) {
   if (!(await ask("Delete this job?", h("p", "Its curves go with it. A model that it made stays."), "Delete"))) return;

@@ -1,5 +1,5 @@
-import { get, keepFresh, withQuery } from "../lib/api.js";
-import { action, card, empty, field, heading, page, problem, query, select, table, tableRow } from "../lib/components.js";
+import { canWrite, get, withQuery } from "../lib/api.js";
+import { action, card, empty, field, follow, heading, page, problem, query, select, table, tableRow } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
 import { JOB_COLUMNS, jobName } from "./jobs/listing.js";
 
@@ -33,9 +33,9 @@ page(async () => {
     timer = setTimeout(apply, 200);
   });
   await apply();
-  keepFresh(3, () => refresh(false));
+  follow(3, () => refresh(false), results);
   return [
-    heading("Jobs", "Tick two or more to compare their curves and options.", compare, h("a.button.primary", { href: "/jobs/new" }, "New job")),
+    heading("Jobs", "Tick two or more to compare their curves and options.", compare, canWrite && h("a.button.primary", { href: "/jobs/new" }, "New job")),
     card(null, form, results),
   ];
 });
@@ -55,7 +55,7 @@ function draw(jobs, next) {
   rows.clear();
   if (!jobs.length) return fill(results, Object.values(filters).some(Boolean)
     ? empty("No job matches", "Loosen the filters to see more.", h("a.button", { href: "/jobs" }, "Clear the filters"))
-    : empty("No jobs yet", "A job trains a model on a dataset.", h("a.button.primary", { href: "/jobs/new" }, "Start the first")));
+    : empty("No jobs yet", "A job trains a model on a dataset.", canWrite && h("a.button.primary", { href: "/jobs/new" }, "Start the first")));
   const shown = table(COLUMNS, []);
   const add = (items) => {
     for (const job of items) rows.set(job.id, { row: shown.querySelector("tbody").appendChild(tableRow(COLUMNS, job)), job });

@@ -1,7 +1,8 @@
-import { get, path, send } from "../lib/api.js";
+import { canWrite, get, path, send } from "../lib/api.js";
 import { action, ask, heading, later, page, query, reference } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { by, listed, when } from "../lib/format.js";
+import { tagsLine } from "../lib/tags.js";
 import { referenceTo } from "./datasets/listing.js";
 import { aliasBadges, taskOf } from "./models/labels.js";
 import { overview } from "./models/overview.js";
@@ -35,10 +36,13 @@ page(async () => {
     heading(
       referenceTo(model),
       ["Predicts ", h("strong", listed(model.target) || "an unnamed target"), ` (${taskOf(model)}) · `, origin, " ", when(model.created_at), by(model.created_by), " ", aliasBadges(model)],
-      action("Promote", () => promote(model), "primary"),
-      model.job_id && h("a.button", { href: path`/schedules/new?job=${model.job_id}` }, "Schedule retraining"),
-      action("Delete", () => remove(model), "danger"),
+      canWrite && [
+        action("Promote", () => promote(model), "primary"),
+        model.job_id && h("a.button", { href: path`/schedules/new?job=${model.job_id}` }, "Schedule retraining"),
+        action("Delete", () => remove(model), "danger"),
+      ],
     ),
+    tagsLine("models", model),
     h("nav.model-tabs", { "aria-label": "This model" }, links),
     later(() => build(model)),
   ];

@@ -1,4 +1,4 @@
-import { path, send } from "../lib/api.js";
+import { canWrite, navigate, path, send } from "../lib/api.js";
 import { action, ask, card, empty, field, heading, page, pagedTable } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { count, listed, when } from "../lib/format.js";
@@ -13,27 +13,28 @@ const COLUMNS = [
 ];
 
 async function importModel() {
-  const name = h("input", { required: true, pattern: "[A-Za-z][A-Za-z0-9._\\-]{0,99}" });
+  const name = h("input", { name: "name", required: true, pattern: "[A-Za-z][A-Za-z0-9._\\-]{0,99}" });
   const suggestName = () => (name.value ||= file.files[0]?.name.replace(/(-\d+)?\.[^.]*$/, "") ?? "");
   const file = h("input", { type: "file", required: true, onchange: suggestName });
-  const target = h("input");
-  const group = h("input");
-  const form = [
+  const target = h("input", { name: "target" });
+  const group = h("input", { name: "group_id" });
+  const fields = [
     field("Model file", file, "A .boostyard file, or a CatBoost model as .cbm or JSON."),
     field("Name", name, "Letters, digits, dots and dashes. A name in use gets its next version."),
     field("Target", target, "For a CatBoost model, whose file does not name it: the column that it predicts."),
     field("Group column", group, "For a CatBoost ranker: the column of its groups."),
   ];
-  if (!(await ask("Import a model", form, "Import"))) return;
-  const model = await send("POST", "/v1/models", file.files[0], { name: name.value, target: target.value, group_id: group.value });
-  location.assign(path`/models/${model.name}@${model.version}`);
+  await ask("Import a model", fields, "Import", async () => {
+    const model = await send("POST", "/v1/models", file.files[0], { name: name.value, target: target.value, group_id: group.value });
+    await navigate(path`/models/${model.name}@${model.version}`);
+  });
 }
 
 page(async () => {
-  const train = h("a.button.primary", { href: "/jobs/new" }, "Train a model");
+  const train = canWrite && h("a.button.primary", { href: "/jobs/new" }, "Train a model");
   const none = empty("No models yet", "Each job that succeeds leaves a model here. You can also import a model file.", train);
   return [
-    heading("Models", "Every version, newest first.", action("Import a model", importModel)),
+    heading("Models", "Every version, newest first.", canWrite && action("Import a model", importModel)),
     card(null, await pagedTable("/v1/models", {}, COLUMNS, none)),
   ];
 });

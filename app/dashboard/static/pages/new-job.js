@@ -1,12 +1,12 @@
 import { get, path } from "../lib/api.js";
-import { heading, page, query } from "../lib/components.js";
+import { heading, query, writersPage } from "../lib/components.js";
 import { count } from "../lib/format.js";
 import { dropZone } from "./datasets/upload.js";
 import { formStart, jobForm } from "./jobs/job-form.js";
 import { jobLink } from "./jobs/listing.js";
 import { taskName } from "./models/outputs.js";
 
-page(async () => {
+writersPage(async () => {
   const earlier = query.has("from") && (await get(path`/v1/jobs/${query.get("from")}`));
   const { schemas, datasets, request, doubts } = await formStart(earlier);
   if (!datasets.size) return [heading("New job", "A job needs a dataset to learn from, and there is none yet."), dropZone("Drop a table here")];

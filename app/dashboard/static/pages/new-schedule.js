@@ -1,5 +1,5 @@
 import { get, path, send } from "../lib/api.js";
-import { card, empty, field, heading, later, page, problem, query, select } from "../lib/components.js";
+import { card, empty, field, heading, later, problem, query, select, writersPage } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
 import { listed } from "../lib/format.js";
 import { datasetOf } from "./jobs/dataset-of.js";
@@ -69,7 +69,7 @@ async function scheduleForm(job) {
   );
 }
 
-page(async () => {
+writersPage(async () => {
   const asked = query.has("job") ? [await get(path`/v1/jobs/${query.get("job")}`)] : [];
   const recent = await get("/v1/jobs", { status: "succeeded", limit: 50 });
   const jobs = [...asked, ...recent.items.filter((job) => job.id !== asked[0]?.id)];

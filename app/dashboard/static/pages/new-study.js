@@ -1,5 +1,5 @@
 import { get, path, send, withQuery } from "../lib/api.js";
-import { heading, page, query } from "../lib/components.js";
+import { heading, query, writersPage } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { dropZone } from "./datasets/upload.js";
 import { formStart, jobForm } from "./jobs/job-form.js";
@@ -7,7 +7,7 @@ import { jobLink } from "./jobs/listing.js";
 import { KINDS } from "./studies/kinds.js";
 import { studyLink } from "./studies/listing.js";
 
-page(async () => {
+writersPage(async () => {
   const study = query.has("from") && (await get(path`/v1/studies/${query.get("from")}`));
   const job = study ? await jobOf(study) : query.has("job") && (await get(path`/v1/jobs/${query.get("job")}`));
   const kind = Object.hasOwn(KINDS, query.get("kind")) ? query.get("kind") : (study.kind ?? "cross_validation");

@@ -1,4 +1,4 @@
-import { path } from "../lib/api.js";
+import { canWrite, path } from "../lib/api.js";
 import { badge, card, empty, heading, page, pagedTable } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { when } from "../lib/format.js";
@@ -16,10 +16,10 @@ const COLUMNS = [
 ];
 
 page(async () => {
-  const create = (label) => h("a.button.primary", { href: "/schedules/new" }, label);
+  const create = (label) => canWrite && h("a.button.primary", { href: "/schedules/new" }, label);
   const advice = "A schedule repeats a job on a dataset's latest version, and promotes the new model only if it is the better one.";
   return [
-    heading("Schedules", "Retraining that runs by itself.", h("a.button", { href: "/webhooks" }, "Webhooks"), create("New schedule")),
+    heading("Schedules", "Retraining that runs by itself.", canWrite && h("a.button", { href: "/webhooks" }, "Webhooks"), create("New schedule")),
     card(null, await pagedTable("/v1/schedules", {}, COLUMNS, empty("No schedules yet", advice, create("Schedule a job")))),
   ];
 });

@@ -1,6 +1,6 @@
-import { get, keepFresh, withQuery } from "../lib/api.js";
-import { card, heading, page, pagedTable } from "../lib/components.js";
-import { fill, h } from "../lib/dom.js";
+import { canWrite, get, withQuery } from "../lib/api.js";
+import { card, follow, heading, page, pagedTable } from "../lib/components.js";
+import { h, refill } from "../lib/dom.js";
 import { isUnfinished } from "./jobs/listing.js";
 import { KINDS } from "./studies/kinds.js";
 import { STUDY_COLUMNS } from "./studies/listing.js";
@@ -12,15 +12,14 @@ const offer = ([kind, { title, question }]) =>
 
 page(async () => {
   const list = h("section.card");
-  const draw = async () => fill(list, await pagedTable("/v1/studies", {}, STUDY_COLUMNS, h("p.muted", "No studies yet. Choose a kind above.")));
+  const draw = async () => refill(list, await pagedTable("/v1/studies", {}, STUDY_COLUMNS, h("p.muted", "No studies yet.")));
   await draw();
   let wasBusy = true;
-  keepFresh(3, async () => {
+  follow(3, async () => {
     const isBusy = (await get("/v1/studies", { limit: PAGE_SIZE })).items.some(isUnfinished);
-    const inUse = list.querySelectorAll("tbody tr").length > PAGE_SIZE || list.contains(document.activeElement);
-    if (inUse) return;
+    if (list.querySelectorAll("tbody tr").length > PAGE_SIZE) return; // It would lose the pages that were added.
     if (isBusy || wasBusy) await draw();
     wasBusy = isBusy;
-  });
-  return [heading("Studies", "Several jobs that together answer one question."), h("div.offers", Object.entries(KINDS).map(offer)), list];
+  }, list);
+  return [heading("Studies", "Several jobs that together answer one question."), canWrite && h("div.offers", Object.entries(KINDS).map(offer)), list];
 });

@@ -1,6 +1,6 @@
-import { get, keepFresh, path, send, withQuery } from "../lib/api.js";
-import { action, ask, badge, card, figures, heading, page, problem, reference, table, warnings } from "../lib/components.js";
-import { fill, h } from "../lib/dom.js";
+import { canWrite, get, path, send, withQuery } from "../lib/api.js";
+import { action, ask, badge, card, figures, follow, heading, onChange, page, reference, table, warnings } from "../lib/components.js";
+import { fill, h, refill } from "../lib/dom.js";
 import { by, count, duration, listed, number, prose, timeLeft, when } from "../lib/format.js";
 import { datasetLink } from "./datasets/listing.js";
 import { datasetOf } from "./jobs/dataset-of.js";
@@ -15,9 +15,8 @@ page(async () => {
   const kind = KINDS[study.kind];
   const [top, progress, jobs] = [h("div.stack"), h("div.stack"), h("div.stack")];
   const result = kind.view(() => study);
-  // What has buttons or links is drawn again only when it changes, so that they keep the focus.
-  const drawTop = onChange(() => fill(top, header(study, dataset), notices(study)));
-  const drawJobs = onChange(() => fill(jobs, table(jobColumns(study), study.jobs)));
+  const drawTop = onChange(() => refill(top, header(study, dataset), notices(study)));
+  const drawJobs = onChange(() => refill(jobs, table(jobColumns(study), study.jobs)));
   const drawResult = onChange(result.show);
 
   function show() {
@@ -28,26 +27,13 @@ page(async () => {
   }
 
   show();
-  keepFresh(0.5, async () => {
+  follow(0.5, async () => {
     if (!isUnfinished(study)) return false;
     study = await get(path`/v1/studies/${study.id}`, { wait: 1 });
     show();
-  }).catch((error) => {
-    top.append(problem(error));
-    if (error.status === undefined) throw error;
-  });
+  }, progress);
   return [top, progress, result.element, card("Jobs", jobs)];
 });
-
-/** A function that calls `draw` when its arguments are not what they were the last time. */
-function onChange(draw) {
-  let drawn;
-  return (...parts) => {
-    const state = JSON.stringify(parts);
-    if (state !== drawn) draw();
-    drawn = state;
-  };
-}
 
 function header(study, dataset) {
   const data = dataset ? datasetLink(dataset) : "a dataset that has been deleted";
@@ -55,8 +41,8 @@ function header(study, dataset) {
     studyName(study),
     [h("span", { role: "status" }, badge(study.status)), " Predicts ", h("strong", listed(study.target)), " from ", data, " · submitted ", when(study.created_at), by(study.created_by)],
     study.model_id && h("a.button.primary", { href: path`/models/${study.model_id}` }, "Open the model"),
-    h("a.button", { href: withQuery("/studies/new", { from: study.id }) }, "Run again"),
-    isUnfinished(study) ? action("Cancel", () => cancel(study), "danger") : action("Delete", () => remove(study), "danger"),
+    canWrite && h("a.button", { href: withQuery("/studies/new", { from: study.id }) }, "Run again"),
+    canWrite && (isUnfinished(study) ? action("Cancel", () => cancel(study), "danger") : action("Delete", () => remove(study), "danger")),
   );
 }
 
@@ -65,7 +51,7 @@ function notices(study) {
     study.status === "queued" && h("p.notice.busy", "Waiting for a worker. ", h("a", { href: "/workers" }, "See the workers and the queue"), "."),
     study.status === "running" && !study.result && h("p.notice.busy", "Results appear here as jobs end. Open a running job to see its curves."),
     study.status === "cancelled" && h("p.notice.plain", "This study was cancelled. It keeps the results of the jobs that had ended."),
-    study.error && h("p.notice.bad", { role: "alert" }, prose(study.error.message), " “Run again” opens its options, to change them."),
+    study.error && h("p.notice.bad", { role: "alert" }, prose(study.error.message), canWrite && " “Run again” opens its options, to change them."),
     warnings(study.warnings),
   ];
 }
@@ -88,14 +74,13 @@ function jobColumns({ kind, metric, jobs }) {
     { title: "Trees", numeric: true, cell: (job) => count(job.tree_count) },
     { title: "Time", numeric: true, cell: (job) => ended(job, duration(job.seconds)) },
     jobs.some(chosen) && { title: "Options", cell: (job) => h("span.wraps.muted", chosen(job)) },
-    jobs.some((job) => job.error) && { title: "Error", cell: (job) => h("span.wraps.error", job.error?.message) },
-  ].filter(Boolean);
+    jobs.some((job) => job.error) && { title: "Error", cell: (job) => h("span.wraps.error", job.error && prose(job.error.message)) },
+  ];
 }
 
-async function cancel(study) {
-  if (await ask("Cancel this study?", h("p", "Its unfinished jobs are cancelled. The results so far stay."), "Cancel the study")) {
-    await send("POST", path`/v1/studies/${study.id}/cancel`);
-  }
+function cancel(study) {
+  const effect = h("p", "Its unfinished jobs are cancelled. The results so far stay.");
+  return ask("Cancel this study?", effect, "Cancel the study", () => send("POST", path`/v1/studies/${study.id}/cancel`));
 }
 
 async function remove(study) {

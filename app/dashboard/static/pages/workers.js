@@ -1,6 +1,6 @@
-import { get, getAll, keepFresh, path } from "../lib/api.js";
-import { badge, card, empty, figures, heading, page, problem, snippet, table } from "../lib/components.js";
-import { fill, h } from "../lib/dom.js";
+import { canWrite, get, getAll, path } from "../lib/api.js";
+import { badge, card, empty, figures, follow, heading, page, snippet, table } from "../lib/components.js";
+import { h, refill } from "../lib/dom.js";
 import { count, listed, timeLeft, when } from "../lib/format.js";
 import { progressBar } from "./jobs/listing.js";
 
@@ -31,7 +31,7 @@ function gpuProblems(workers) {
 }
 
 function queueTable({ items, next }, workers) {
-  if (!items.length) return empty("Nothing is waiting", "Jobs wait here while every worker is busy.", h("a.button", { href: "/jobs/new" }, "New job"));
+  if (!items.length) return empty("Nothing is waiting", "Jobs wait here while every worker is busy.", canWrite && h("a.button", { href: "/jobs/new" }, "New job"));
   const stuck = items.some(needsGpu) && workers.every((worker) => worker.device === "cpu");
   return [
     stuck && h("p.notice.warning", "Some jobs need a GPU, and no worker has one. Start a worker on a machine with a GPU, or cancel them."),
@@ -44,16 +44,6 @@ function queueTable({ items, next }, workers) {
       { title: "Submitted", cell: (job) => when(job.created_at) },
     ], items.toReversed()),
   ];
-}
-
-/** Like `fill`, but the focus and the tables' sideways scroll stay where they were. */
-function refill(element, ...children) {
-  const stops = () => [...element.querySelectorAll("a, button, [tabindex]")];
-  const tables = () => [...element.querySelectorAll(".scrolls")];
-  const [focused, offsets] = [stops().indexOf(document.activeElement), tables().map((each) => each.scrollLeft)];
-  fill(element, children);
-  stops()[focused]?.focus({ preventScroll: true });
-  tables().forEach((each, position) => (each.scrollLeft = offsets[position] ?? 0));
 }
 
 page(async () => {
@@ -71,6 +61,6 @@ page(async () => {
     );
   }
   await refresh();
-  keepFresh(2, refresh).catch((error) => fill(live, problem(error)));
+  follow(2, refresh, live);
   return [heading("Workers", "Each trains one job at a time. A GPU worker also takes CPU jobs."), live];
 });

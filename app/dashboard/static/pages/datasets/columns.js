@@ -1,8 +1,8 @@
 // A dataset's columns: type, missing share and distribution. Changing types makes a new version.
-import { get, path, send } from "../../lib/api.js";
+import { canWrite, get, navigate, path, send } from "../../lib/api.js";
 import { action, card, select, table, tableRow } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
-import { count, number, percent } from "../../lib/format.js";
+import { count, number, percent, prose } from "../../lib/format.js";
 import { referenceTo } from "./listing.js";
 import { TYPES, howItWasRead, spellingOptions } from "./reading.js";
 
@@ -12,7 +12,7 @@ export async function columnsCard(dataset) {
   const spellings = spellingOptions();
   const save = action("Save as a new version", async () => {
     const retyped = await send("POST", path`/v1/datasets/${dataset.id}/retype`, { column_types: Object.fromEntries(changes), ...spellings.values() });
-    location.assign(path`/datasets/${referenceTo(retyped)}`);
+    await navigate(path`/datasets/${referenceTo(retyped)}`);
   }, "primary");
   const pending = h("div.pending", { hidden: true }, summary, save);
   const fold = h("details", { hidden: true }, h("summary", "How the values are spelt"), spellings.element);
@@ -24,12 +24,12 @@ export async function columnsCard(dataset) {
       fill(summary, [...changes].map(([name, type]) => `${name} becomes ${type}`).join(", "), ".");
       pending.hidden = fold.hidden = !changes.size;
     };
-    return select(TYPES, { value: column.type, "aria-label": `Type of ${column.name}`, autocomplete: "off", onchange });
+    return select(TYPES, { value: column.type, disabled: !canWrite, "aria-label": `Type of ${column.name}`, autocomplete: "off", onchange });
   }
 
   const columns = [
     { title: "Name", cell: (column) => h("strong.clipped", { title: column.name }, column.name) },
-    { title: "Type", cell: (column) => [typeChoice(column), h("small.muted.wraps", column.reason)] },
+    { title: "Type", cell: (column) => [typeChoice(column), h("small.muted.wraps", prose(column.reason))] },
     { title: "Missing", numeric: true, cell: (column) => (column.missing ? percent(column.missing / dataset.rows) : h("span.muted", "none")) },
     { title: "Distinct", numeric: true, cell: (column) => [column.distinct_is_estimate && "about ", column.distinct != null && count(column.distinct)] },
     { title: "Distribution", cell: (column) => column.type !== "embedding" && bars(column) },
@@ -45,7 +45,7 @@ export async function columnsCard(dataset) {
   }
   const more = action("Show more columns", showMore);
   await showMore();
-  return card("Columns", h("p.muted", "If a type is wrong, change it here: a code such as a postcode should be categorical, and sentences should be text."), howItWasRead(dataset), shown, more, fold, pending);
+  return card("Columns", canWrite && h("p.muted", "If a type is wrong, change it here: a code such as a postcode should be categorical, and sentences should be text."), howItWasRead(dataset), shown, more, fold, pending);
 }
 
 const edge = (value) => (typeof value === "string" ? value.replace("T", " ") : number(value, 4).replace(/^(\d),(\d{3})$/, "$1$2"));

@@ -1,6 +1,6 @@
 // The upload and the appends that make up a dataset's rows. Removing one makes a new version.
-import { get, path, send } from "../../lib/api.js";
-import { action, ask, card, pagedTable } from "../../lib/components.js";
+import { canWrite, get, navigate, path, send } from "../../lib/api.js";
+import { action, actionsColumn, ask, card, pagedTable } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
 import { referenceTo } from "./listing.js";
@@ -14,14 +14,15 @@ export async function partsCard(dataset, isLatest) {
     { title: "Kind", cell: (part) => (part.appended ? "Append" : "Whole table") },
     { title: "First row", numeric: true, cell: (part) => count(part.first_row) },
     { title: "Rows", numeric: true, cell: (part) => count(part.rows) },
-    isLatest && { title: "", cell: (part) => action("Remove", () => remove(dataset, part), "quiet") },
+    canWrite && isLatest && actionsColumn((part) => action("Remove", () => remove(dataset, part), "quiet")),
   ];
-  return card("Parts", await pagedTable(address, {}, columns.filter(Boolean)));
+  return card("Parts", await pagedTable(address, {}, columns));
 }
 
 async function remove(dataset, part) {
   const effect = h("p", `A new version will hold all the other rows. ${referenceTo(dataset)} stays as it is.`);
-  if (!(await ask(`Remove the ${count(part.rows)} rows of version ${part.version}?`, effect, "Remove the rows"))) return;
-  const next = await send("DELETE", path`/v1/datasets/${dataset.id}/parts/${part.version}`);
-  location.assign(path`/datasets/${referenceTo(next)}`);
+  await ask(`Remove the ${count(part.rows)} rows of version ${part.version}?`, effect, "Remove the rows", async () => {
+    const next = await send("DELETE", path`/v1/datasets/${dataset.id}/parts/${part.version}`);
+    await navigate(path`/datasets/${referenceTo(next)}`);
+  });
 }

@@ -1,5 +1,5 @@
 // Where a job's time went.
-import { get, path, withQuery } from "../../lib/api.js";
+import { canWrite, get, path, withQuery } from "../../lib/api.js";
 import { facts, table } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, number, percent } from "../../lib/format.js";
@@ -10,7 +10,7 @@ const mebibytes = (bytes) => `${count(Math.round(bytes / 2 ** 20))} MiB`;
 export async function profileOf(job) {
   if (!job.resolved_params.detailed_profile) {
     const again = h("a", { href: withQuery("/jobs/new", { from: job.id, profile: true }) }, "Train it with a profile");
-    return h("p.muted", "This job does not time its stages. ", again, " to see where the time and memory go.");
+    return h("p.muted", "This job does not time its stages.", canWrite && [" ", again, " to see where the time and memory go."]);
   }
   if (job.status !== "succeeded") return h("p.muted", isUnfinished(job) ? "It appears when the job ends." : "Only a job that succeeds has a profile.");
   const profile = await get(path`/v1/jobs/${job.id}/profile`);

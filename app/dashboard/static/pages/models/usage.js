@@ -1,5 +1,5 @@
 // Calling a model from a program, and taking it elsewhere as a file.
-import { get, path } from "../../lib/api.js";
+import { get, path, save } from "../../lib/api.js";
 import { action, card, facts, field, later, select, snippet } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 import { prose } from "../../lib/format.js";
@@ -39,7 +39,7 @@ export async function usage(model) {
 function download(model, format, title, purpose) {
   const expects = h("details", h("summary", "What it expects"));
   expects.addEventListener("toggle", () => expects.append(later(() => expectedInput(model, format))), { once: true });
-  const button = action(`Download ${title}`, () => save(model, format));
+  const button = action(`Download ${title}`, () => save(path`/v1/models/${model.id}/download?format=${format}`, "*/*"));
   return h("div.download", h("div.heading", h("div", h("h3", title), h("p.muted", prose(purpose))), button), expects);
 }
 
@@ -48,14 +48,4 @@ async function expectedInput(model, format) {
   const { notes, columns } = await get(path`/v1/models/${model.id}/expected-input`, { format });
   const inputs = columns.map((input) => [input.name, [h("code", input.type), " ", input.description]]);
   return [notes.map((note) => h("p", prose(note))), facts(inputs)];
-}
-
-/** Fetched, not linked to, so that a format that cannot carry this model gets to say why. */
-async function save(model, format) {
-  const response = await fetch(path`/v1/models/${model.id}/download?format=${format}`);
-  if (!response.ok) throw new Error((await response.json()).detail);
-  const [, filename] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
-  const href = URL.createObjectURL(await response.blob());
-  h("a", { href, download: filename }).click();
-  URL.revokeObjectURL(href);
 }

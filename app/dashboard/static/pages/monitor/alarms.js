@@ -1,4 +1,5 @@
 // The alarms that are on now, whatever the window, each with a way to the window in which it holds.
+import { navigate } from "../../lib/api.js";
 import { action } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, number, when } from "../../lib/format.js";
@@ -17,7 +18,7 @@ function driftAlarm(report, fetchReport) {
     "Traffic has drifted",
     h("p", `The rows that version ${version} is getting differ from those it trained on. This was first seen `, when(since), "."),
     h("ul", reasons.map((reason) => h("li", reason))),
-    action("Show the drifted rows", async () => location.assign(linkTo(await driftView(report, fetchReport)))),
+    action("Show the drifted rows", async () => navigate(linkTo(await driftView(report, fetchReport)))),
   );
 }
 

@@ -1,42 +1,35 @@
 // What is logged and for how long; taking the log away, or deleting it.
-import { save, send, withQuery } from "../../lib/api.js";
-import { action, ask, card, field, problem } from "../../lib/components.js";
-import { fill, h } from "../../lib/dom.js";
+import { navigate, save, send, withQuery } from "../../lib/api.js";
+import { action, ask, card, field, form } from "../../lib/components.js";
+import { h } from "../../lib/dom.js";
 
 /** `address` is the monitor's, and `shown()` gives the report that is on the page. */
 export function settingsCard(address, shown) {
   const { name, ...settings } = shown();
   const log = h("input", { type: "checkbox", checked: settings.log });
-  const idColumn = h("input", { value: settings.id_column, placeholder: "None", autocomplete: "off", spellcheck: "false" });
-  const keepDays = h("input", { type: "number", min: 1, max: 3650, value: settings.keep_days, required: true });
-  const failure = h("div.stack");
+  const idColumn = h("input", { name: "id_column", value: settings.id_column, placeholder: "None", autocomplete: "off", spellcheck: "false" });
+  const keepDays = h("input", { name: "keep_days", type: "number", min: 1, max: 3650, value: settings.keep_days, required: true });
+  const button = h("button", "Save settings");
 
-  async function onsubmit(event) {
-    event.preventDefault();
-    try {
-      await send("PUT", address, { log: log.checked, id_column: idColumn.value || null, keep_days: keepDays.valueAsNumber });
-      location.reload();
-    } catch (error) {
-      fill(failure, problem(error));
-    }
+  async function run() {
+    await send("PUT", address, { log: log.checked, id_column: idColumn.value || null, keep_days: keepDays.valueAsNumber });
+    await navigate();
   }
   function download() {
     const { since, until, logged_rows: rows } = shown();
     if (!rows) return ask("Nothing to download", h("p", "No rows are logged in this window."));
     return save(withQuery(`${address}/rows`, { since, until }), "application/vnd.apache.parquet", `${name}-traffic.parquet`);
   }
-  async function remove() {
+  function remove() {
     const effect = h("p", "The counts, logged rows and labels of every version go for good, and the log is turned off. Rows that a schedule has put in a dataset stay there.");
-    if (!(await ask(`Delete the log of ${name}?`, effect, "Delete"))) return;
-    await send("DELETE", address);
-    location.assign("?tab=monitor");
+    return ask(`Delete the log of ${name}?`, effect, "Delete", () => send("DELETE", address).then(() => navigate("?tab=monitor")));
   }
 
   const fields = h("div.fields", field("Id column", idColumn, "Requests must send it."), field("Days kept", keepDays, "Of counts, rows and labels."));
   return card(
     "Settings",
     h("p.muted", `For every version of ${name}. Drift is always watched, from counts alone. Live quality and candidates need the log.`),
-    h("form.stack", { onsubmit }, h("label", log, " Log each row with its prediction"), fields, failure, h("button", "Save settings")),
+    form({ button, run }, h("label", log, " Log each row with its prediction"), fields, button),
     h("div.download", h("div.actions", action("Download logged rows", download), action("Delete the log", remove, "danger"))),
   );
 }

@@ -1,6 +1,6 @@
 // The Monitor tab: what a model's name has served, whether that has drifted, and whether it came true.
-import { get, keepFresh, path } from "../../lib/api.js";
-import { empty, problem, query, warnings } from "../../lib/components.js";
+import { canWrite, get, path } from "../../lib/api.js";
+import { empty, follow, problem, query, warnings } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 import { when } from "../../lib/format.js";
 import { alarms } from "./alarms.js";
@@ -47,9 +47,9 @@ export async function monitor(model) {
 
   const view = controls.read();
   draw(await fetchReport(view), view);
-  keepFresh(3, awaitFirstRows).catch((error) => fill(body, problem(error)));
+  follow(3, awaitFirstRows, body);
   // The forms are not drawn again, so that a new report takes away neither what was typed nor an upload's result.
-  const forms = h("div.columns", labelsCard(model, shown, refresh), settingsCard(address, () => shown));
+  const forms = canWrite && h("div.columns", labelsCard(model, shown, refresh), settingsCard(address, () => shown));
   return [top, controls.element, body, forms];
 }
 
