@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sqlalchemy import Index, String
+from sqlalchemy import Index, String, func, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.core.actors import current_actor
@@ -64,6 +64,14 @@ def record(session: Session, action: Action, subject_id: str, subject: str | Non
             subject=subject or subject_id,
             subject_id=subject_id,
         )
+    )
+
+
+def deleted_datasets(session: Session, name: str) -> list[str]:
+    """The ids of a dataset's deleted versions, which the log alone still ties to their name."""
+    is_version = func.substr(AuditEntry.subject, 1, len(name) + 1) == f"{name}@"
+    return list(
+        session.scalars(select(AuditEntry.subject_id).where(AuditEntry.action == "dataset.deleted", is_version))
     )
 
 

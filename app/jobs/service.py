@@ -21,7 +21,7 @@ from boostyard.pipeline.names import looks_like_id
 
 def get(context: Context, job_id: str) -> JobRead:
     with context.database.read() as session:
-        return _present(session, _find(session, job_id))
+        return _present(session, find(session, job_id))
 
 
 def list_jobs(
@@ -34,14 +34,15 @@ def list_jobs(
     with context.database.read() as session:
         if dataset:
             # Not a subquery: Postgres must see the ids to know that they are rare, or it walks the whole history.
-            filters.append(Job.dataset_id.in_(session.scalars(select(Dataset.id).filter_by(name=dataset)).all()))
+            stored = session.scalars(select(Dataset.id).filter_by(name=dataset))
+            filters.append(Job.dataset_id.in_([*stored, *audit.deleted_datasets(session, dataset)]))
         jobs, cursor = newest_first(session, Job, page, *filters)
         return Page(items=[_present(session, job) for job in jobs], next=cursor)
 
 
 def list_metrics(context: Context, job_id: str, after: int, limit: int) -> Page[MetricRead]:
     with context.database.read() as session:
-        later = select(JobMetric).where(JobMetric.job_id == _find(session, job_id).id, JobMetric.iteration > after)
+        later = select(JobMetric).where(JobMetric.job_id == find(session, job_id).id, JobMetric.iteration > after)
         rows = session.scalars(later.order_by(JobMetric.iteration).limit(limit + 1)).all()
     items = [MetricRead.model_validate(row) for row in rows[:limit]]
     return Page(items=items, next=str(items[-1].iteration) if len(rows) > limit else None)
@@ -67,7 +68,7 @@ def list_eval_predictions(context: Context, job_id: str, after: int, limit: int)
 
 def get_profile(context: Context, job_id: str) -> ProfileRead:
     with context.database.read() as session:
-        job = _find(session, job_id)
+        job = find(session, job_id)
     if not job.is_profiled:
         raise NotFound(f"Job {job_id} did not ask for a profile; submit one with `params.detailed_profile` true.")
     if job.status != "succeeded":
@@ -79,7 +80,7 @@ def get_profile(context: Context, job_id: str) -> ProfileRead:
 
 def change_tags(context: Context, job_id: str, changes: TagChanges) -> JobRead:
     with context.database.write() as session:
-        session.refresh(job := _find(session, job_id), with_for_update=True)
+        session.refresh(job := find(session, job_id), with_for_update=True)
         job.change_tags(changes)
         audit.record(session, "job.tagged", job.id)
         return _present(session, job)
@@ -88,7 +89,7 @@ def change_tags(context: Context, job_id: str, changes: TagChanges) -> JobRead:
 def cancel(context: Context, job_id: str) -> JobRead:
     """Cancel the job at once. Its worker finds that out at its next write, and kills the training process."""
     with context.database.write(urgent=True) as session:
-        job = _find(session, job_id)
+        job = find(session, job_id)
         if lifecycle.cancel(session, job.id):
             audit.record(session, "job.cancelled", job.id)
         session.refresh(job)
@@ -99,7 +100,7 @@ def cancel(context: Context, job_id: str) -> JobRead:
 
 def delete(context: Context, job_id: str) -> None:
     with removals.deleting(context) as session:
-        job = _find(session, job_id)
+        job = find(session, job_id)
         if job.status in UNFINISHED:
             raise Conflict(f"Job {job_id} is {job.status}; cancel it before deleting it.")
         if job.study_id:
@@ -109,7 +110,7 @@ def delete(context: Context, job_id: str) -> None:
         audit.record(session, "job.deleted", job.id)
 
 
-def _find(session: Session, job_id: str) -> Job:
+def find(session: Session, job_id: str) -> Job:
     if looks_like_id(job_id) and (job := session.get(Job, job_id)):
         return job
     raise NotFound(f"There is no job {job_id!r}.")

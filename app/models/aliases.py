@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session, aliased
 
 from app.core import audit
 from app.core.actors import current_actor
@@ -27,12 +27,19 @@ _COLUMNS_NAMED = 10
 
 def list_aliases(context: Context, name: str, after: str, limit: int) -> Page[AliasRead]:
     with context.database.read() as session:
-        if not newest_version(session, ModelVersion, name):
-            resolve(session, ModelVersion, name)
-        query = select(Alias.alias, ModelVersion).join(ModelVersion).where(Alias.name == name, Alias.alias > after)
-        rows = session.execute(query.order_by(Alias.alias).limit(limit + 1)).all()
-    items = [AliasRead(name=name, alias=alias, version=model.version, model_id=model.id) for alias, model in rows]
+        _require_name(session, name)
+        items = _read(session, Alias.name == name, Alias.alias > after, limit=limit + 1)
     return Page(items=items[:limit], next=items[limit - 1].alias if len(items) > limit else None)
+
+
+def list_moves(context: Context, name: str, after: int | None, limit: int) -> Page[AliasMoveRead]:
+    """The history of all the name's aliases, removed ones included, newest first."""
+    with context.database.read() as session:
+        _require_name(session, name)
+        moves = select(AliasMove).filter_by(name=name).order_by(AliasMove.number.desc()).limit(limit + 1)
+        rows = session.scalars(moves.where(AliasMove.number < after) if after else moves).all()
+    items = [AliasMoveRead.model_validate(vars(row)) for row in rows[:limit]]
+    return Page(items=items, next=str(rows[limit - 1].number) if len(rows) > limit else None)
 
 
 def get_alias(context: Context, name: str, alias: str) -> AliasHistory:
@@ -44,7 +51,7 @@ def move_alias(context: Context, name: str, alias: str, update: AliasUpdate) -> 
     with _changing(context, name) as session:
         lock_name(session, ModelVersion, name)
         model, held = resolve(session, ModelVersion, f"{name}@{update.version}"), current(session, name, alias)
-        _check_expected(f"{name}@{alias}", held, update)
+        _check_expected(f"{name}@{alias}", held, update.expected_version)
         _check_callers(f"{name}@{alias}", held, model, update)
         move(session, name, alias, model, update.reason)
         return _history(session, name, alias)
@@ -53,7 +60,7 @@ def move_alias(context: Context, name: str, alias: str, update: AliasUpdate) -> 
 def roll_back_alias(context: Context, name: str, alias: str, conditions: AliasConditions) -> AliasHistory:
     with _changing(context, name) as session:
         previous_id, held = _locked(session, name, alias).previous_model_id, current(session, name, alias)
-        _check_expected(f"{name}@{alias}", held, conditions)
+        _check_expected(f"{name}@{alias}", held, conditions.expected_version)
         if previous_id is None or (previous := session.get(ModelVersion, previous_id)) is None:
             cause = "has held no other version" if previous_id is None else f"held {previous_id}, which was deleted"
             raise Conflict(f"Alias {name}@{alias} {cause}; promote the version that it should hold.")
@@ -62,9 +69,11 @@ def roll_back_alias(context: Context, name: str, alias: str, conditions: AliasCo
         return _history(session, name, alias)
 
 
-def remove_alias(context: Context, name: str, alias: str) -> None:
+def remove_alias(context: Context, name: str, alias: str, expected_version: int | None) -> None:
     with _changing(context, name) as session:
-        remove(session, _locked(session, name, alias))
+        row = _locked(session, name, alias)
+        _check_expected(f"{name}@{alias}", current(session, name, alias), expected_version)
+        remove(session, row)
 
 
 @contextmanager
@@ -74,10 +83,16 @@ def _changing(context: Context, name: str) -> Iterator[Session]:
     context.shared(KnownReferences).refresh(name)
 
 
-def _check_expected(reference: str, held: ModelVersion | None, conditions: AliasConditions) -> None:
-    if conditions.expected_version not in (None, held.version if held else 0):
+def _require_name(session: Session, name: str) -> None:
+    if not newest_version(session, ModelVersion, name):
+        resolve(session, ModelVersion, name)
+
+
+def _check_expected(reference: str, held: ModelVersion | None, expected: int | None) -> None:
+    if expected not in (None, held.version if held else 0):
         found = f"holds version {held.version}" if held else "does not exist"
-        raise Conflict(f"Alias {reference} {found}, but `expected_version` is {conditions.expected_version}.")
+        wanted = f"version {expected}" if expected else "no such alias"
+        raise Conflict(f"Alias {reference} has moved: it {found}, where {wanted} was expected. Look at it again.")
 
 
 def _check_callers(reference: str, held: ModelVersion | None, model: ModelVersion, conditions: AliasConditions) -> None:
@@ -95,12 +110,25 @@ def _locked(session: Session, name: str, alias: str) -> Alias:
     raise _no_alias(name, alias)
 
 
+def _read(session: Session, *which: ColumnElement[bool], limit: int) -> list[AliasRead]:
+    previous = aliased(ModelVersion)
+    query = (
+        select(
+            Alias.name, Alias.alias, Alias.model_id, ModelVersion.version, previous.version.label("rollback_version")
+        )
+        .join(ModelVersion, ModelVersion.id == Alias.model_id)
+        .outerjoin(previous, previous.id == Alias.previous_model_id)
+    )
+    rows = session.execute(query.where(*which).order_by(Alias.alias).limit(limit)).mappings()
+    return [AliasRead.model_validate(dict(row)) for row in rows]
+
+
 def _history(session: Session, name: str, alias: str) -> AliasHistory:
-    if (model := current(session, name, alias)) is None:
+    if not (found := _read(session, Alias.name == name, Alias.alias == alias, limit=1)):
         raise _no_alias(name, alias)
     moves = session.scalars(select(AliasMove).filter_by(name=name, alias=alias).order_by(AliasMove.number.desc()))
     history = [AliasMoveRead.model_validate(entry, from_attributes=True) for entry in moves]
-    return AliasHistory(name=name, alias=alias, version=model.version, model_id=model.id, history=history)
+    return AliasHistory(**found[0].model_dump(), history=history)
 
 
 def _no_alias(name: str, alias: str) -> NotFound:

@@ -63,9 +63,11 @@ class AliasRead(BaseModel):
     alias: str
     version: int
     model_id: str
+    rollback_version: int | None = Field(description="Where a rollback goes. Null if there is none, or it was deleted.")
 
 
 class AliasMoveRead(BaseModel):
+    alias: str
     version: int | None = Field(description="Null where the alias was removed, as is `model_id`.")
     model_id: str | None
     reason: str

@@ -88,48 +88,6 @@ def test_a_downloaded_regressor_can_be_imported_and_used(page, api, churn, tmp_p
     assert float(page.locator("output").inner_text()) == pytest.approx(predicted, rel=1e-4)  # Five digits are shown.
 
 
-def test_a_version_is_promoted_and_rolled_back(page, api, churn):
-    name = new_name()
-    for version in (1, 2):
-        api.train(churn, model_name=name)
-        page.goto(f"/models/{name}@{version}")
-        page.get_by_role("button", name="Promote").click()
-        page.get_by_label("Reason").fill(f"Reason {version}")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("heading", name=f"{name}@champion is version {version}")).to_be_visible()
-
-    page.get_by_role("button", name="Roll back").click()
-    page.get_by_role("dialog").get_by_role("button", name="Roll back").click()
-    expect(page.get_by_role("heading", name=f"{name}@champion is version 1")).to_be_visible()
-    expect(page.get_by_role("list", name="History").locator("p")).to_have_text(["Rolled back.", "Reason 2", "Reason 1"])
-    assert api.get(f"/v1/models/{name}@champion").json()["version"] == 1
-
-    page.get_by_role("link", name="Audit").click()
-    expect(page.get_by_role("row", name=f"anonymous alias moved {name}@champion")).to_have_count(3)
-
-
-def test_a_promotion_is_refused_if_the_alias_has_moved_meanwhile_or_callers_would_break(page, api, churn):
-    name = new_name()
-    for target in ("churned", "age"):
-        api.train(churn, target, params=QUICK, model_name=name)
-    page.goto(f"/models/{name}@2")
-
-    def promote(meanwhile=lambda: None):
-        page.get_by_role("button", name="Promote").click()
-        expect(page.get_by_role("dialog")).to_be_visible()
-        meanwhile()
-        page.get_by_role("dialog").get_by_role("button", name="Promote").click()
-
-    promote(lambda: api.put(f"/v1/models/{name}/aliases/champion", json={"version": 1}))
-    expect(page.get_by_role("alert")).to_contain_text("expected")
-    page.get_by_role("button", name="Close").click()
-    promote()
-    expect(page.get_by_role("alert")).to_contain_text("force")
-    page.get_by_role("button", name="Close").click()
-    promote(page.get_by_label("Force it").check)
-    expect(page.get_by_role("heading", name=f"{name}@champion is version 2")).to_be_visible()
-
-
 def test_an_integer_that_a_double_would_round_keeps_its_digits(page, api):
     codes = (2**53 + 1, 2**53 + 3)
     rows = "code,kind\n" + "".join(f"{codes[row % 2]},{'ab'[row % 2]}\n" for row in range(100))

@@ -186,7 +186,7 @@ def test_cancel_frees_the_worker_and_what_the_job_held(api: Api) -> None:
     assert running["progress"]["remaining_seconds"] > 0
     assert [worker["job_id"] for worker in api.workers()] == [running["id"]]
     assert expect(200, api.get(path, params={"wait": 0.1}))["status"] == "running"
-    assert "needs dataset" in expect(409, api.delete(f"/v1/datasets/{dataset['id']}"))["detail"]
+    assert "is needed by job" in expect(409, api.delete(f"/v1/datasets/{dataset['id']}"))["detail"]
     expect(409, api.delete(path))
 
     expect(202, api.post(f"/v1/jobs/{dropped['id']}/cancel"))

@@ -35,6 +35,9 @@ export async function get(address, query) {
   }
 }
 
+/** Like `get`, but null if there is no such thing, as when it has been deleted. */
+export const getIfThere = (address) => get(address).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
 /** Every item of a short list, following its cursors. */
 export async function getAll(address, query) {
   const items = [];

@@ -1,7 +1,9 @@
 // Numbers and times as people read them.
 import { h } from "./dom.js";
+import { ID, linkById } from "./links.js";
 
 const NONE = "–";
+const QUOTED_ID = new RegExp(`'?${ID.source}'?`);
 
 export const count = (value) => (value == null ? NONE : value.toLocaleString("en"));
 
@@ -42,8 +44,12 @@ export function when(timestamp) {
   return h("time", { datetime: timestamp, title: date.toLocaleString() }, text);
 }
 
-/** A sentence whose names in `backticks` are set as code. */
-export const prose = (sentence) => sentence.split(/`([^`]+)`/).map((part, position) => (position % 2 ? h("code", part) : part));
+/** A sentence of the service's. Names in `backticks` are set as code, and ids become links by name. */
+export function prose(sentence) {
+  const alternating = (parts, even, odd) => parts.map((part, position) => (position % 2 ? odd(part) : even(part)));
+  const withLinks = (text) => alternating(text.split(QUOTED_ID), String, linkById);
+  return alternating(sentence.split(/`([^`]+)`/), withLinks, (name) => h("code", name));
+}
 
 /** One name or a list of them, as a target is. */
 export const listed = (names) => [names].flat().join(", ");

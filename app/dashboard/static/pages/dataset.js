@@ -1,5 +1,6 @@
-import { canWrite, get, path, send, withQuery } from "../lib/api.js";
-import { action, ask, card, dataTable, field, heading, later, page, pagedTable, reference, select, warnings } from "../lib/components.js";
+import { canWrite, get, path, withQuery } from "../lib/api.js";
+import { card, dataTable, field, heading, later, page, pagedTable, reference, select, warnings } from "../lib/components.js";
+import { deleteButton } from "../lib/deletion.js";
 import { h } from "../lib/dom.js";
 import { brief, by, count, when } from "../lib/format.js";
 import { columnsCard } from "./datasets/columns.js";
@@ -21,7 +22,7 @@ page(async () => {
       canWrite && h("a.button.primary", { href: withQuery("/jobs/new", { dataset: referenceTo(dataset) }) }, "Train a model"),
       canWrite && h("a.button", { href: withQuery("/studies/new", { dataset: referenceTo(dataset) }) }, "Start a study"),
       h("a.button", { href: withQuery("/jobs", { dataset: dataset.name }) }, "Its jobs"),
-      canWrite && action("Delete", () => remove(dataset), "danger"),
+      canWrite && deleteButton("datasets", dataset.id, referenceTo(dataset), "This version's rows go, and other versions stay."),
     ),
     latest.id !== dataset.id && h("p.notice.busy", "There is a newer version: ", datasetLink(latest), "."),
     warnings(dataset.warnings),
@@ -46,10 +47,4 @@ async function preview(dataset) {
 function newVersion({ name }) {
   const append = select([["false", "The whole table"], ["true", "Rows to add to the latest version"]]);
   return card("Add a version", field("The file holds", append), dropZone("Drop the new file here", () => ({ name, append: append.value })));
-}
-
-async function remove(dataset) {
-  if (!(await ask(`Delete ${referenceTo(dataset)}?`, h("p", "Its other versions, and the models trained on it, stay."), "Delete"))) return;
-  await send("DELETE", path`/v1/datasets/${dataset.id}`);
-  location.assign("/datasets");
 }

@@ -1,28 +1,28 @@
 import { canWrite, path, send, withQuery } from "../lib/api.js";
 import { chart } from "../lib/charts.js";
 import { action, ask, badge, card, facts, figures, follow, heading, later, onChange, page, reference, warnings } from "../lib/components.js";
+import { deleteButton } from "../lib/deletion.js";
 import { fill, h, refill } from "../lib/dom.js";
 import { by, count, duration, listed, number, prose, timeLeft, when } from "../lib/format.js";
+import { linkById } from "../lib/links.js";
 import { tagsLine } from "../lib/tags.js";
-import { datasetLink } from "./datasets/listing.js";
 import { BY_ITERATION, bestLine, curve, curvesCard } from "./jobs/curves.js";
-import { datasetOf } from "./jobs/dataset-of.js";
 import { isUnfinished, jobName, progressBar } from "./jobs/listing.js";
 import { profileOf } from "./jobs/profile.js";
 import { Run } from "./jobs/run.js";
 import { settingText, settingsOf } from "./jobs/settings.js";
+import { modelButton } from "./models/model-button.js";
 
 const MAIN_OPTIONS = ["loss_function", "eval_metric", "iterations", "learning_rate", "depth", "l2_leaf_reg"];
 
 page(async () => {
   const run = await Run.of(reference);
-  const dataset = await datasetOf(run.job);
   const [top, progress, profile] = [h("div.stack"), h("div.stack"), h("div.stack")];
   const curves = curvesCard((metric) => learningCurves(run, metric));
   const estimate = chart("Estimates of the time left", () => estimates(run), 240);
   const estimateCard = card("Time left, as estimated along the way", estimate);
   const drawTop = onChange(() => {
-    refill(top, header(run.job, dataset), tagsLine("jobs", run.job), notices(run.job));
+    refill(top, header(run.job), tagsLine("jobs", run.job), notices(run.job));
     fill(profile, later(() => profileOf(run.job)));
   });
 
@@ -42,18 +42,17 @@ page(async () => {
   return [top, progress, curves, h("div.columns.tops", h("div.stack", estimateCard, card("Profile", profile)), options(run.job))];
 });
 
-function header(job, dataset) {
-  const data = dataset ? datasetLink(dataset) : "a dataset that has been deleted";
+function header(job) {
   const device = job.device && ` · ${job.device.toUpperCase()}`;
   return heading(
     jobName(job),
-    [h("span", { role: "status" }, badge(job.status)), " Predicts ", h("strong", listed(job.target)), " from ", data, device, " · submitted ", when(job.created_at), by(job.created_by)],
-    job.model_id && h("a.button.primary", { href: path`/models/${job.model_id}` }, "Open the model"),
+    [h("span", { role: "status" }, badge(job.status)), " Predicts ", h("strong", listed(job.target)), " from ", linkById(job.dataset_id), device, " · submitted ", when(job.created_at), by(job.created_by)],
+    modelButton(job),
     canWrite && [
       h("a.button", { href: withQuery("/jobs/new", { from: job.id }) }, "Run again"),
       !job.study_id && h("a.button", { href: withQuery("/studies/new", { job: job.id }) }, "Start a study"),
       !job.study_id && job.status === "succeeded" && h("a.button", { href: withQuery("/schedules/new", { job: job.id }) }, "Schedule"),
-      isUnfinished(job) ? action("Cancel", () => cancel(job), "danger") : !job.study_id && action("Delete", () => remove(job), "danger"),
+      isUnfinished(job) ? action("Cancel", () => cancel(job), "danger") : !job.study_id && deleteButton("jobs", job.id, jobName(job), "Its curves and eval predictions go with it."),
     ],
   );
 }
@@ -118,9 +117,3 @@ function options(job) {
 
 const cancel = (job) =>
   ask("Cancel this job?", h("p", "It keeps its curves, and makes no model."), "Cancel the job", () => send("POST", path`/v1/jobs/${job.id}/cancel`));
-
-async function remove(job) {
-  if (!(await ask("Delete this job?", h("p", "Its curves go with it. A model that it made stays."), "Delete"))) return;
-  await send("DELETE", path`/v1/jobs/${job.id}`);
-  location.assign("/jobs");
-}

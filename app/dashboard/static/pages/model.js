@@ -1,7 +1,9 @@
-import { canWrite, get, path, send } from "../lib/api.js";
-import { action, ask, heading, later, page, query, reference } from "../lib/components.js";
+import { canWrite, get, getIfThere, path, withQuery } from "../lib/api.js";
+import { action, heading, later, page, query, reference } from "../lib/components.js";
+import { deleteButton } from "../lib/deletion.js";
 import { h } from "../lib/dom.js";
 import { by, listed, when } from "../lib/format.js";
+import { linkById } from "../lib/links.js";
 import { tagsLine } from "../lib/tags.js";
 import { referenceTo } from "./datasets/listing.js";
 import { aliasBadges, taskOf } from "./models/labels.js";
@@ -19,18 +21,14 @@ const TABS = new Map([
   ["use", ["Use", usage]],
 ]);
 
-async function remove(model) {
-  const warning = h("p", "Requests for this version will fail from now on. Its job and dataset stay.");
-  if (!(await ask(`Delete ${referenceTo(model)}?`, warning, "Delete"))) return;
-  await send("DELETE", path`/v1/models/${model.id}`);
-  location.assign("/models");
-}
+const GATES = { pending: "Its schedule has yet to judge this version.", rejected: "Its schedule rejected this version." };
 
 page(async () => {
   const model = await get(path`/v1/models/${reference}`);
   const current = TABS.has(query.get("tab")) ? query.get("tab") : "overview";
   const links = [...TABS].map(([tab, [label]]) => h("a", { href: `?tab=${tab}`, "aria-current": tab === current && "page" }, label));
-  const origin = model.job_id ? h("a", { href: path`/jobs/${model.job_id}` }, "trained") : "imported";
+  const job = model.job_id && (await getIfThere(path`/v1/jobs/${model.job_id}`));
+  const origin = model.job_id ? ["from ", linkById(model.job_id), ","] : "imported";
   const [, build] = TABS.get(current);
   return [
     heading(
@@ -38,11 +36,12 @@ page(async () => {
       ["Predicts ", h("strong", listed(model.target) || "an unnamed target"), ` (${taskOf(model)}) · `, origin, " ", when(model.created_at), by(model.created_by), " ", aliasBadges(model)],
       canWrite && [
         action("Promote", () => promote(model), "primary"),
-        model.job_id && h("a.button", { href: path`/schedules/new?job=${model.job_id}` }, "Schedule retraining"),
-        action("Delete", () => remove(model), "danger"),
+        job && h("a.button", { href: withQuery("/schedules/new", job.study_id ? { study: job.study_id } : { job: job.id }) }, "Schedule retraining"),
+        deleteButton("models", model.id, referenceTo(model), "Requests for this version will fail."),
       ],
     ),
     tagsLine("models", model),
+    GATES[model.gate] && h("p.notice.warning", GATES[model.gate], ` So “${model.name}” alone does not mean it.`),
     h("nav.model-tabs", { "aria-label": "This model" }, links),
     later(() => build(model)),
   ];

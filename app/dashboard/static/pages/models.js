@@ -2,10 +2,11 @@ import { canWrite, navigate, path, send } from "../lib/api.js";
 import { action, ask, card, empty, field, heading, page, pagedTable } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { count, listed, when } from "../lib/format.js";
+import { tagLinks } from "../lib/tags.js";
 import { aliasBadges, mainScore, modelLink, taskOf } from "./models/labels.js";
 
 const COLUMNS = [
-  { title: "Model", cell: (model) => [modelLink(model), " ", aliasBadges(model)] },
+  { title: "Model", cell: (model) => [modelLink(model), " ", aliasBadges(model), " ", h("span.badges", tagLinks("models", model))] },
   { title: "Score", cell: mainScore },
   { title: "Predicts", cell: (model) => [listed(model.target), h("span.muted", ` · ${taskOf(model)}`)] },
   { title: "Trees", cell: (model) => count(model.tree_count), numeric: true },
@@ -33,8 +34,13 @@ async function importModel() {
 page(async () => {
   const train = canWrite && h("a.button.primary", { href: "/jobs/new" }, "Train a model");
   const none = empty("No models yet", "Each job that succeeds leaves a model here. You can also import a model file.", train);
+  const search = query.get("search");
+  const box = h("input", { name: "search", type: "search", value: search, maxlength: 200, placeholder: "Name, target, tag or description" });
+  const noMatch = empty("No model matches", "Try fewer words.", h("a.button", { href: "/models" }, "Clear the search"));
   return [
     heading("Models", "Every version, newest first.", canWrite && action("Import a model", importModel)),
-    card(null, await pagedTable("/v1/models", {}, COLUMNS, none)),
+    card(null,
+      h("form.view-choice", { role: "search" }, field("Search", box), h("button", "Search")),
+      await pagedTable("/v1/models", { search }, COLUMNS, search ? noMatch : none)),
   ];
 });

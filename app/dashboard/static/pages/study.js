@@ -1,21 +1,21 @@
 import { canWrite, get, path, send, withQuery } from "../lib/api.js";
 import { action, ask, badge, card, figures, follow, heading, onChange, page, reference, table, warnings } from "../lib/components.js";
+import { deleteButton } from "../lib/deletion.js";
 import { fill, h, refill } from "../lib/dom.js";
 import { by, count, duration, listed, number, prose, timeLeft, when } from "../lib/format.js";
-import { datasetLink } from "./datasets/listing.js";
-import { datasetOf } from "./jobs/dataset-of.js";
+import { linkById } from "../lib/links.js";
 import { isUnfinished } from "./jobs/listing.js";
+import { modelButton } from "./models/model-button.js";
 import { KINDS } from "./studies/kinds.js";
 import { progressBar, studyName } from "./studies/listing.js";
 import { optionsText } from "./studies/tuning.js";
 
 page(async () => {
   let study = await get(path`/v1/studies/${reference}`);
-  const dataset = await datasetOf(study);
   const kind = KINDS[study.kind];
   const [top, progress, jobs] = [h("div.stack"), h("div.stack"), h("div.stack")];
   const result = kind.view(() => study);
-  const drawTop = onChange(() => refill(top, header(study, dataset), notices(study)));
+  const drawTop = onChange(() => refill(top, header(study), notices(study)));
   const drawJobs = onChange(() => refill(jobs, table(jobColumns(study), study.jobs)));
   const drawResult = onChange(result.show);
 
@@ -35,14 +35,13 @@ page(async () => {
   return [top, progress, result.element, card("Jobs", jobs)];
 });
 
-function header(study, dataset) {
-  const data = dataset ? datasetLink(dataset) : "a dataset that has been deleted";
+function header(study) {
   return heading(
     studyName(study),
-    [h("span", { role: "status" }, badge(study.status)), " Predicts ", h("strong", listed(study.target)), " from ", data, " · submitted ", when(study.created_at), by(study.created_by)],
-    study.model_id && h("a.button.primary", { href: path`/models/${study.model_id}` }, "Open the model"),
+    [h("span", { role: "status" }, badge(study.status)), " Predicts ", h("strong", listed(study.target)), " from ", linkById(study.dataset_id), " · submitted ", when(study.created_at), by(study.created_by)],
+    modelButton(study),
     canWrite && h("a.button", { href: withQuery("/studies/new", { from: study.id }) }, "Run again"),
-    canWrite && (isUnfinished(study) ? action("Cancel", () => cancel(study), "danger") : action("Delete", () => remove(study), "danger")),
+    canWrite && (isUnfinished(study) ? action("Cancel", () => cancel(study), "danger") : deleteButton("studies", study.id, studyName(study), "Its jobs and results go with it.")),
   );
 }
 
@@ -81,10 +80,4 @@ function jobColumns({ kind, metric, jobs }) {
 function cancel(study) {
   const effect = h("p", "Its unfinished jobs are cancelled. The results so far stay.");
   return ask("Cancel this study?", effect, "Cancel the study", () => send("POST", path`/v1/studies/${study.id}/cancel`));
-}
-
-async function remove(study) {
-  if (!(await ask("Delete this study?", h("p", "Its jobs and results go with it. A model that it made stays."), "Delete"))) return;
-  await send("DELETE", path`/v1/studies/${study.id}`);
-  location.assign("/studies");
 }

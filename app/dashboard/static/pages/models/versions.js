@@ -1,78 +1,77 @@
 // A name's versions, and the aliases that point at them.
-import { get, getAll, path, send } from "../../lib/api.js";
-import { action, ask, badge, card, empty, field, pagedTable } from "../../lib/components.js";
+import { canWrite, getAll, navigate, path, send } from "../../lib/api.js";
+import { action, actionsColumn, ask, badge, card, empty, field, pagedTable } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { by, count, prose, when } from "../../lib/format.js";
+import { linkIfThere } from "../../lib/links.js";
 import { referenceTo } from "../datasets/listing.js";
 import { aliasBadges, mainScore, modelLink } from "./labels.js";
 
 const aliasAddress = (name, alias) => path`/v1/models/${name}/aliases/${alias}`;
 const listAliases = (name) => getAll(path`/v1/models/${name}/aliases`);
-const forceLabel = (box) => h("label", box, " Force it, even if it needs further columns or has another target");
+const forceField = (box) => h("label", box, " Force it, even if it needs further columns or has another target");
 
 // By version, since the page's own address may be an alias that has just moved or gone.
-const showVersions = (model) => location.assign(path`/models/${referenceTo(model)}?tab=versions`);
+const showVersions = (model) => navigate(path`/models/${referenceTo(model)}?tab=versions`);
 
 export async function versions(model) {
-  const aliases = await Promise.all((await listAliases(model.name)).map(({ alias }) => get(aliasAddress(model.name, alias))));
+  const aliases = await listAliases(model.name);
   const columns = [
     { title: "Version", cell: (each) => [modelLink(each), " ", aliasBadges(each), " ", each.gate && each.gate !== "promoted" && badge(each.gate)] },
     { title: "Score", cell: mainScore },
     { title: "Trees", cell: (each) => count(each.tree_count), numeric: true },
-    { title: "Created", cell: (each) => when(each.created_at) },
-    { title: "Action", cell: (each) => action("Promote", () => promote(each)), numeric: true },
+    { title: "Created", cell: (each) => [when(each.created_at), by(each.created_by)] },
+    canWrite && actionsColumn((each) => action("Promote", () => promote(each))),
   ];
+  const moves = [
+    { title: "Alias", cell: (move) => move.alias },
+    { title: "Moved to", cell: (move) => (move.model_id ? linkIfThere(path`/models/${move.model_id}`, `${model.name}@${move.version}`) : "Removed") },
+    { title: "When", cell: (move) => [when(move.moved_at), by(move.moved_by)] },
+    { title: "Reason", cell: (move) => move.model_id && prose(move.reason) },
+  ];
+  const history = await pagedTable(path`/v1/models/${model.name}/alias-history`, {}, moves, null);
   const advice = `Promote a version, and have your application call ${model.name}@champion. Its traffic then follows each promotion.`;
   return [
-    aliases.length ? aliases.map((alias) => aliasCard(model, alias)) : empty("No aliases yet", advice),
+    aliases.length ? aliases.map((alias) => aliasCard(model, alias)) : empty("No aliases", advice),
     card("Versions", await pagedTable("/v1/models", { name: model.name }, columns)),
+    history && card("History of the aliases", history),
   ];
+}
+
+/** The request names both the versions that its dialog did, so it is refused if the alias has moved since. */
+async function move(model, alias, { from, to, reason, force }) {
+  await send("PUT", aliasAddress(model.name, alias), { version: to, expected_version: from, reason, force });
+  await showVersions(model);
 }
 
 export async function promote(model) {
   const held = await listAliases(model.name);
+  const heldVersion = () => held.find((each) => each.alias === alias.value)?.version ?? 0;
   const effect = h("p.notice.plain", { "aria-live": "polite" });
   const describe = () => {
-    const now = held.find((each) => each.alias === alias.value);
-    const instead = now && now.version !== model.version ? `, in place of version ${now.version}` : "";
+    const instead = [0, model.version].includes(heldVersion()) ? "" : `, in place of version ${heldVersion()}`;
     effect.textContent = `Requests for ${model.name}@${alias.value} will get version ${model.version}${instead}.`;
   };
-  const alias = h("input", { value: "champion", required: true, pattern: "[A-Za-z][A-Za-z0-9._\\-]{0,99}", list: "aliases", oninput: describe });
+  const alias = h("input", { name: "alias", value: "champion", required: true, pattern: "[A-Za-z][A-Za-z0-9._\\-]{0,99}", list: "aliases", oninput: describe });
   const known = h("datalist", { id: "aliases" }, held.map((each) => h("option", { value: each.alias })));
-  const reason = h("input", { maxlength: 1000 });
+  const reason = h("input", { name: "reason", maxlength: 1000 });
   const force = h("input", { type: "checkbox" });
   describe();
-  const form = [field("Alias", alias), known, field("Reason", reason, "Optional. It is kept in the alias's history."), forceLabel(force), effect];
-  if (!(await ask(`Promote ${referenceTo(model)}`, form, "Promote"))) return;
-  await send("PUT", aliasAddress(model.name, alias.value), {
-    version: model.version,
-    reason: reason.value.trim() || "Promoted in the dashboard.",
-    expected_version: held.find((each) => each.alias === alias.value)?.version ?? 0, // What the dialog said it replaces.
-    force: force.checked,
-  });
-  showVersions(model);
+  const fields = [field("Alias", alias), known, field("Reason", reason, "Optional. It is kept in the alias's history."), forceField(force), effect];
+  await ask(`Promote ${referenceTo(model)}`, fields, "Promote", () =>
+    move(model, alias.value, { from: heldVersion(), to: model.version, reason: reason.value.trim() || "Promoted in the dashboard.", force: force.checked }));
 }
 
-function aliasCard(model, { name, alias, version, history }) {
-  const confirmed = (label, consequence, ...more) => ask(`${label} ${name}@${alias}?`, [h("p", `Requests for ${name}@${alias} will ${consequence}.`), more], label);
-  const previous = history[1]?.version;
-  const rollBack = async () => {
+function aliasCard(model, { name, alias, version, rollback_version: previous }) {
+  const confirm = (label, consequence, more, run) =>
+    ask(`${label} ${name}@${alias}?`, [h("p", `Requests for ${name}@${alias} will ${consequence}.`), more], label, run);
+  function rollBack() {
     const force = h("input", { type: "checkbox" });
-    if (!(await confirmed("Roll back", `get version ${previous}, in place of version ${version}`, forceLabel(force)))) return;
-    await send("POST", `${aliasAddress(name, alias)}/rollback`, { expected_version: version, force: force.checked });
-    showVersions(model);
-  };
-  const remove = async () => {
-    if (!(await confirmed("Remove", "fail until it is set again"))) return;
-    await send("DELETE", aliasAddress(name, alias));
-    showVersions(model);
-  };
-  const buttons = h("div.actions", previous != null && action("Roll back", rollBack), action("Remove", remove, "danger"));
-  const entry = (move) => h(
-    "li",
-    h("div.actions", move.version == null ? "Removed" : modelLink({ name, version: move.version }), h("span.muted", when(move.moved_at), by(move.moved_by))),
-    h("p", prose(move.reason)),
-  );
-  const title = h("div.heading", h("h2", `${name}@${alias} is version ${version}`), buttons);
-  return card(null, title, h("ol.timeline", { "aria-label": "History" }, history.map(entry)));
+    return confirm("Roll back", `get version ${previous}, in place of version ${version}`, forceField(force), () =>
+      move(model, alias, { from: version, to: previous, reason: "Rolled back.", force: force.checked }));
+  }
+  const remove = () => confirm("Remove", "fail until it is set again", null, () =>
+    send("DELETE", aliasAddress(name, alias), undefined, { expected_version: version }).then(() => showVersions(model)));
+  const buttons = canWrite && h("div.actions", previous != null && action("Roll back", rollBack), action("Remove", remove, "danger"));
+  return card(null, h("div.heading", h("h2", `${name}@${alias} is version ${version}`), buttons));
 }
