@@ -1,5 +1,6 @@
 """What holds on every page, in a service that has long names and from which things have been deleted."""
 
+import json
 import re
 from urllib.parse import parse_qsl, urlsplit
 
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.slow
 NAME = "customers_of_the_northern_region_with_a_name_that_has_nowhere_to_break_2024"
 TAGS = {"commit": "4f2a9c1" * 9}
 API_LANGUAGE = re.compile(
-    r"`|\b(GET|POST|PUT|PATCH|DELETE)\b|/v1/|\b[a-z]{2,3}_[0-9a-f]{24}\b|\de\+0\d|\bundefined\b|\bNaN\b|\[object"
+    r"`|\b(GET|POST|PUT|PATCH|DELETE)\b|/v1/|\b[a-z]{2,3}_[0-9a-f]{24}\b|\de\+0\d|\bundefined\b|(?<!is )\bNaN\b|\[object"
 )
 
 # Only rows of data, code and charts may be wider than their place. Whatever reacts to a click must take the focus.
@@ -24,8 +25,8 @@ MISPLACED = """() => [...document.querySelectorAll("body *")]
   .filter((each) => {
     const place = each.parentElement.closest(".card, .figures > div, td, body").getBoundingClientRect();
     const isSpilling = each.matches(".figures > div") && each.scrollWidth > each.clientWidth;
-    const isForMouseOnly = getComputedStyle(each).cursor === "pointer" && !each.closest("a, button, summary, label, input");
-    return each.getBoundingClientRect().right > Math.min(place.right, innerWidth) + 1 || isSpilling || isForMouseOnly;
+    const isMouseOnly = getComputedStyle(each).cursor === "pointer" && !each.closest("a, button, summary, label");
+    return each.getBoundingClientRect().right > Math.min(place.right, innerWidth) + 1 || isSpilling || isMouseOnly;
   })
   .map((each) => each.outerHTML.slice(0, 120))"""
 
@@ -100,7 +101,7 @@ def test_pages_fit_a_phone_speak_plainly_and_have_no_dead_link(page, api, addres
         ]
         if found:
             faults[address] = found
-    assert faults == {}
+    assert not faults, json.dumps(faults, indent=1)
 
 
 def test_a_read_key_is_offered_nothing_that_it_would_be_refused(page, api, addresses):

@@ -1,5 +1,5 @@
 import { canWrite, navigate, path, send } from "../lib/api.js";
-import { action, ask, card, empty, field, heading, page, pagedTable } from "../lib/components.js";
+import { action, ask, card, empty, field, heading, page, pagedTable, query } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { count, listed, when } from "../lib/format.js";
 import { tagLinks } from "../lib/tags.js";
