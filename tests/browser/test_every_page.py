@@ -16,7 +16,8 @@ pytestmark = pytest.mark.slow
 NAME = "customers_of_the_northern_region_with_a_name_that_has_nowhere_to_break_2024"
 TAGS = {"commit": "4f2a9c1" * 9}
 API_LANGUAGE = re.compile(
-    r"`|\b(GET|POST|PUT|PATCH|DELETE)\b|/v1/|\b[a-z]{2,3}_[0-9a-f]{24}\b|\de\+0\d|\bundefined\b|(?<!is )\bNaN\b|\[object"
+    r"`|\b(GET|POST|PUT|PATCH|DELETE)\b|/v1/|\b[a-z]{2,3}_[0-9a-f]{24}\b|\de\+0\d"
+    r"|\bundefined\b|(?<!is )\bNaN\b|\[object"
 )
 
 # Only rows of data, code and charts may be wider than their place. Whatever reacts to a click must take the focus.
