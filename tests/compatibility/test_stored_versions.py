@@ -12,7 +12,7 @@ import pytest
 
 from gpu_core import load_model
 from tests.compatibility.promises import Promises, known_part
-from tests.compatibility.record import JOB, STORED, sign_in
+from tests.compatibility.record import JOB, STORED, sign_in, train_with_snapshot
 from tests.support.deployment import Api, Deployment, churn_csv, expect
 
 
@@ -44,11 +44,19 @@ def test_stored_resources_and_predictions_are_answered_as_they_were(api: Api, st
 
 
 def test_stored_model_gives_the_services_predictions_through_the_library(stored: Path, tmp_path: Path) -> None:
-    [exchange] = (each for each in json.loads((stored / "exchanges.json").read_text()) if "raw" in each["reply"])
-    [model], rows = map(load_model, stored.glob("files/models/*/model.boostyard")), exchange["request"]["json"]["rows"]
+    exchanges = {each["request"]["url"]: each for each in json.loads((stored / "exchanges.json").read_text())}
+    exchange = exchanges["/v1/models/churn@champion/predict?raw=true"]
+    model = load_model(stored / "files/models" / exchanges["/v1/models/churn@1"]["reply"]["id"] / "model.boostyard")
+    rows = exchange["request"]["json"]["rows"]
     pd.DataFrame(rows).to_csv(tmp_path / "rows.csv", index=False)
     for data in (rows, pd.DataFrame(rows), tmp_path / "rows.csv"):
         assert model.predict_raw(data).tolist() == exchange["reply"]["raw"]
+
+
+@pytest.mark.parametrize("snapshot", sorted(STORED.glob("*/snapshot")), ids=lambda file: file.parent.name)
+def test_stored_snapshot_resumes_to_the_model_of_an_uninterrupted_run(snapshot: Path, tmp_path: Path) -> None:
+    expected = json.loads(snapshot.with_name("resumed.json").read_text())["fingerprint"]
+    assert train_with_snapshot(Path(shutil.copy(snapshot, tmp_path))) == expected
 
 
 def test_stored_dataset_takes_more_rows_and_stored_model_more_trees(api: Api) -> None:
