@@ -1,9 +1,10 @@
 """Labelled traffic as a schedule's source: each labelled row is appended to a dataset once."""
 
-from collections.abc import Collection
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy.orm import Session
@@ -17,8 +18,9 @@ from app.monitoring import labels, log, monitors
 from app.monitoring.tables import TakenLabels
 from boostyard.pipeline.datasets.stored import StoredTable, open_dataset
 from boostyard.pipeline.models.outputs import as_text
+from gpu_core.api.planning import Roles, role_column_problems, value_hashes, value_rules
 from gpu_core.api.scoring import booleans_as_digits
-from gpu_core.api.tables import Conversion, SettableType, Spellings, blanks, kind_of, match_names
+from gpu_core.api.tables import Conversion, Mask, Rows, SettableType, Spellings, blanks, kind_of, match_names
 from gpu_core.errors import InvalidInput, Problem
 
 _PREFIX = "traffic:"
@@ -30,10 +32,11 @@ def model_name(source: str) -> str | None:
     return source.removeprefix(_PREFIX) if source.startswith(_PREFIX) else None
 
 
-def append_labelled(context: Context, name: str, dataset_name: str, required: Collection[str]) -> Dataset:
+def append_labelled(context: Context, name: str, dataset_name: str, roles: Roles) -> Dataset:
     """Append the rows that have been labelled since the last time, and return the dataset's latest version.
 
-    A column that a request did not send is missing in its rows. If it is `required`, they are left out.
+    A column that a request did not send is missing in its rows. Rows that a job with these `roles` would
+    refuse are left out, since once stored they would fail every later job.
     """
     with context.database.read() as session:
         monitor = monitors.find(session, name)
@@ -45,14 +48,15 @@ def append_labelled(context: Context, name: str, dataset_name: str, required: Co
         return dataset
     with open_dataset(context.storage, dataset.id) as stored:
         rows = _as_in_dataset(log.joined(tables), stored, warnings := list[str]())
-    for column in filter(rows.column_names.__contains__, required):
-        if (is_blank := blanks(rows[column])).all():
-            raise InvalidInput(
-                Problem(f"The job needs {column!r}, which no labelled row of {name} has.", column=column)
-            )
-        if lacking := int(is_blank.sum()):
-            warnings.append(f"{lacking:,} labelled rows were left out, since their requests sent no usable {column!r}.")
-            rows = rows.filter(~is_blank)
+        is_kept = np.ones(len(rows), np.bool_)
+        for column, bad, rule in _job_rules(rows, stored, roles):
+            if count := int((bad & is_kept).sum()):
+                warnings.append(f"{count:,} labelled rows were left out, since their {column!r} is unusable: {rule}.")
+                is_kept &= ~bad
+            if not is_kept.any():
+                message = f"No newly labelled row of {name} is left with a usable {column!r}: {rule}."
+                raise InvalidInput(Problem(message, column=column))
+    rows = rows.filter(is_kept)
 
     def note_taken(session: Session) -> None:
         current = session.get(TakenLabels, (monitor.id, dataset_name), with_for_update=True)
@@ -62,6 +66,26 @@ def append_labelled(context: Context, name: str, dataset_name: str, required: Co
         session.merge(TakenLabels(monitor_id=monitor.id, dataset=dataset_name, label_rounds=last_round))
 
     return creation.append_rows(context, dataset_name, replace(log.opened(rows), warnings=warnings), note_taken)
+
+
+def _job_rules(rows: pa.Table, dataset: StoredTable, roles: Roles) -> Iterator[tuple[str, Mask, str]]:
+    """Each rule that a job has for a column's cells, with the rows that would break it if they were appended."""
+    types = dict(zip(dataset.schema.names, dataset.schema.types, strict=True))
+    if problems := list(role_column_problems(types, roles)):
+        raise InvalidInput(*problems)
+    joined = {}  # with the stored rows first, since they settle the weights of their groups
+    for role, name in roles.columns():
+        yield name, blanks(rows[name]), f"every row needs a value for the job's {role}"
+        new = rows[name]
+        if new.type == pa.string() and (kind := kind_of(types[name])) in ("numeric", "datetime"):
+            new = _read(name, new, kind, dataset.spellings())[0]
+        parts = (dataset.column(name), new)
+        if role != "group_id" and kind_of(types[name]) == "numeric":
+            joined[name] = np.concatenate([part.cast(pa.float64(), safe=False) for part in parts])
+        else:  # Only which of these are equal matters.
+            joined[name] = np.concatenate([value_hashes(pa.table({name: part}), [name]) for part in parts])
+    for name, bad, rule in value_rules(Rows(pa.table(joined)), roles, None):
+        yield name, bad[dataset.num_rows :], rule
 
 
 def _as_in_dataset(rows: pa.Table, dataset: StoredTable, warnings: list[str]) -> pa.Table:
@@ -75,8 +99,8 @@ def _as_in_dataset(rows: pa.Table, dataset: StoredTable, warnings: list[str]) ->
             digits = booleans_as_digits(as_text(values))
             columns[name] = pc.coalesce(words.take(pc.index_in(digits, booleans_as_digits(words))), as_text(values))
             continue
-        if values.type == pa.string() and (wanted := kind_of(kind)) in ("numeric", "datetime"):
-            values = _readable(name, values, wanted, spellings, warnings)
+        if (wanted := kind_of(kind)) in ("numeric", "datetime") and kind_of(values.type) != wanted:
+            values = _readable(name, as_text(values), wanted, spellings, warnings)
         if pa.string() not in (values.type, kind):
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 if (cast := values.cast(kind)).cast(values.type) == values:
@@ -93,20 +117,14 @@ def _readable(
     No model has checked these cells, and each request may spell them in its own way. Were one to fail the append, it
     would fail every later run too.
     """
-
-    def read(texts: pa.ChunkedArray, settled: Spellings) -> tuple[pa.ChunkedArray, list[str]]:
-        conversion = Conversion(log.opened(pa.table({name: texts})), {name: wanted}, settled)
-        [(_, typed)] = conversion.batches(len(texts))
-        return typed[name], conversion.warnings()
-
     with suppress(InvalidInput):
-        return pc.if_else(blanks(read(cells, spellings)[0]), None, cells)  # as for "NA"
+        return pc.if_else(blanks(_read(name, cells, wanted, spellings)[0]), None, cells)  # as for "NA"
     # Cells of one shape, such as 0,0 or 0.0.0, are spelled alike.
     shapes = pc.replace_substring_regex(pc.replace_substring_regex(cells, r"\d+", "0"), r"\pL+", "a")
     parts = []
     for shape in shapes.drop_null().unique()[:_MOST_SHAPES]:
         with suppress(InvalidInput):
-            part, doubts = read(pc.if_else(pc.equal(shapes, shape), cells, None), Spellings())
+            part, doubts = _read(name, pc.if_else(pc.equal(shapes, shape), cells, None), wanted, Spellings())
             parts += [part] if part.null_count < len(part) else []
             warnings += doubts
     widest = pa.float64() if wanted == "numeric" else pa.timestamp("us")
@@ -115,3 +133,12 @@ def _readable(
     if unread := values.null_count - cells.null_count:
         warnings.append(f"In {unread:,} labelled rows {name!r} is missing, since what was sent is not {wanted}.")
     return values
+
+
+def _read(
+    name: str, texts: pa.ChunkedArray, wanted: SettableType, spellings: Spellings
+) -> tuple[pa.ChunkedArray, list[str]]:
+    """A column of text as numbers or dates, and warnings."""
+    conversion = Conversion(log.opened(pa.table({name: texts})), {name: wanted}, spellings)
+    [(_, typed)] = conversion.batches(len(texts))
+    return typed[name], conversion.warnings()

@@ -38,8 +38,7 @@ def start_run(context: Context, run: Run) -> None:
     request, rules = JobCreate.model_validate(run.job), Promotion.model_validate(run.promotion)
     if run.source:
         if served := training_data.model_name(run.source):
-            required = [column for _, column in job_roles(request).columns()]
-            pulled = training_data.append_labelled(context, served, request.dataset, required)
+            pulled = training_data.append_labelled(context, served, request.dataset, job_roles(request))
         else:
             pulled = pull(context, run.source, request.dataset)
         with context.database.write() as session:

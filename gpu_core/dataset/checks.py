@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gpu_core.dataset.groups import group_problems, read_groups
+from gpu_core.dataset.groups import CellRule, group_rules, read_groups
 from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import Task, count_labels, describe_counts, encode_target
 from gpu_core.errors import InvalidInput, Problem
@@ -39,6 +39,12 @@ def labelled_rows(rows: Rows, targets: Sequence[str], where: str = "") -> tuple[
 
 def value_problems(rows: Rows, roles: Roles, task: Task | None, where: str = "") -> Iterator[Problem]:
     """What is wrong with the target, weights and baseline. `task` is None if the target could not settle one."""
+    for name, bad, rule in value_rules(rows, roles, task):
+        yield from cell_problems(rows, name, bad, rule, where)
+
+
+def value_rules(rows: Rows, roles: Roles, task: Task | None) -> Iterator[CellRule]:
+    """The rules for the target, weights, groups and baseline."""
     for name in (name for name in roles.targets if kind_of(rows.table.schema.field(name).type) == "numeric"):
         target = as_floats(rows.column(name))
         if task and (domain := read_loss(task.loss).domain):
@@ -46,15 +52,15 @@ def value_problems(rows: Rows, roles: Roles, task: Task | None, where: str = "")
             bad, rule = (target < low) | (target > high), f"{task.loss} needs a target from {low:g} to {high:g}"
         else:
             bad, rule = np.abs(target) > LARGEST, f"a target must be {_BOUNDED}"
-        yield from cell_problems(rows, name, bad, rule, where)
+        yield name, bad, rule
     if roles.weight is not None:
         weight = as_floats(rows.column(roles.weight))
         bad = ~((weight >= 0) & (weight <= LARGEST))
-        yield from cell_problems(rows, roles.weight, bad, f"a weight must be 0 or more, {_BOUNDED}", where)
-    yield from group_problems(rows, roles, where)
+        yield roles.weight, bad, f"a weight must be 0 or more, {_BOUNDED}"
+    yield from group_rules(rows, roles)
     for name in roles.baseline:
         bad = ~(np.abs(as_floats(rows.column(name))) <= LARGEST)
-        yield from cell_problems(rows, name, bad, f"a baseline must be {_BOUNDED}", where)
+        yield name, bad, f"a baseline must be {_BOUNDED}"
 
 
 def role_problems(rows: Rows, roles: Roles, task: Task | None) -> Iterator[Problem]:

@@ -12,7 +12,9 @@ from gpu_core.dataset.roles import Roles
 from gpu_core.errors import InvalidInput, Problem
 from gpu_core.objectives.groups import Groups, Pairs
 from gpu_core.randomness import shuffled
-from gpu_core.tables.rows import LARGEST, Rows, Table, as_floats, blanks, cell_problems, decoded, kind_of
+from gpu_core.tables.rows import LARGEST, Mask, Rows, Table, as_floats, blanks, cell_problems, decoded, kind_of
+
+CellRule = tuple[str, Mask, str]  # a column, the rows that break the rule, and the rule in words
 
 _WHERE = " of the pairs"
 
@@ -57,18 +59,25 @@ def shuffled_groups(rows: Rows, roles: Roles, seed: int) -> Longs:
 
 def group_problems(rows: Rows, roles: Roles, where: str = "") -> Iterator[Problem]:
     """What is wrong with the group ids and group weights."""
+    for name, bad, rule in group_rules(rows, roles):
+        yield from cell_problems(rows, name, bad, rule, where)
+
+
+def group_rules(rows: Rows, roles: Roles) -> Iterator[CellRule]:
+    """The rules for group ids and group weights."""
     if roles.group_id is None:
         return
     ids = rows.column(roles.group_id)
-    yield from cell_problems(rows, roles.group_id, blanks(ids), "every row needs a group", where)
+    yield roles.group_id, blanks(ids), "every row needs a group"
     if roles.group_weight is None:
         return
     weight, numbers = as_floats(rows.column(roles.group_weight)), group_numbers(ids)
     bad, rule = ~((weight >= 0) & (weight <= LARGEST)), f"a group's weight must be from 0 to {LARGEST:g}"
-    if not bad.any():
-        first_rows = np.unique(numbers, return_index=True)[1]
-        bad, rule = weight != weight[first_rows[numbers]], "all rows of a group must have the weight of its first"
-    yield from cell_problems(rows, roles.group_weight, bad, rule, where)
+    yield roles.group_weight, bad, rule
+    _, first_rows, groups = np.unique(numbers[~bad], return_index=True, return_inverse=True)
+    differs = np.zeros(len(rows), np.bool_)
+    differs[~bad] = weight[~bad] != weight[~bad][first_rows[groups]]
+    yield roles.group_weight, differs, "all rows of a group must have the weight of its first"
 
 
 def read_pairs(pairs: Table, rows: Rows, roles: Roles) -> Pairs:

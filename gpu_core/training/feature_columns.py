@@ -58,7 +58,7 @@ def choose_features(schema: pa.Schema, roles: Roles, options: Options) -> Featur
     if problems := _duplicate_problems(schema.names):
         raise InvalidInput(*problems)
     types = dict(zip(schema.names, schema.types, strict=True))
-    problems = list(_role_problems(types, roles))
+    problems = list(role_column_problems(types, roles))
     taken = {name for role, name in roles.columns() if role != "time_column"}
     features = [name for name in types if name not in taken]
     ignored = _named("ignored_features", options.ignored_features, features, set(types), problems) - taken
@@ -147,7 +147,8 @@ def _duplicate_problems(names: Sequence[str], where: str = "") -> list[Problem]:
     ]
 
 
-def _role_problems(types: dict[str, pa.DataType], roles: Roles) -> Iterator[Problem]:
+def role_column_problems(types: dict[str, pa.DataType], roles: Roles) -> Iterator[Problem]:
+    """The roles whose column is absent, of an unsuitable kind, or in another role too."""
     first_roles: dict[str, str] = {}
     for role, name in roles.columns():
         if name not in types:

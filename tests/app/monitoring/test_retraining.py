@@ -119,3 +119,42 @@ def test_rows_with_a_blank_that_the_job_would_refuse_stay_out_of_its_dataset(ser
     served.label(sent.to_csv(index=False))
     dataset = append_traffic(served, weight="share")
     assert (dataset["rows"], len(dataset["warnings"])) == (301, 2)
+
+
+def test_rows_with_a_weight_or_a_baseline_that_the_job_would_refuse_stay_out_of_its_dataset(service):
+    table, params = frame(0, 306).assign(share=1.5, prior=0.25), {"iterations": 5, "ignored_features": ["prior"]}
+    served = trained(service, table[:300], id_column="customer", weight="share", params=params)
+    send(served, table[300:305].assign(share=[0, -1, np.inf, 1e300, 2], prior=[0, 0, 0, 0, -np.inf]))
+    dated = table[305:].assign(share=pd.Timestamp("2026-01-01")).to_parquet()
+    expect(200, served.api.post(f"{served.path}@latest/predict", content=dated))
+    served.label(labels(300, 306))
+    dataset = append_traffic(served, weight="share", baseline="prior")
+    assert dataset["rows"] == 301
+    assert "3 labelled rows were left out, since their 'share' is unusable: a weight must be 0 or more" in " ".join(
+        dataset["warnings"]
+    )
+
+
+def test_rows_that_would_give_a_group_two_weights_stay_out_of_its_dataset(service):
+    table = frame(0, 300).assign(town=np.arange(300) // 10, share=2)
+    roles = {"group_id": "town", "group_weight": "share"}
+    served = trained(service, table, id_column="customer", **roles)
+    send(served, requests(300, 306).assign(town=[0, 0, 77, 77, 77, 77], share=[3, 2, -1, 1.5, 1.5, 2]))
+    served.label(labels(300, 306))
+    dataset = append_traffic(served, **roles)
+    assert dataset["rows"] == 303
+    assert [warning[:16] for warning in dataset["warnings"]] == ["1 labelled rows ", "2 labelled rows "]
+
+
+def test_a_run_with_only_unusable_new_rows_says_why_and_spoils_no_later_run(service):
+    served = trained(service, frame(0, 300).assign(share=1.5), id_column="customer", weight="share")
+    job = {"weight": "share", "params": PARAMS | {"iterations": 5}}
+    schedule = add_schedule(served.api, served.name, job, source=f"traffic:{served.name}")
+    send(served, requests(300, 302).assign(share=[-1, 1]))
+    served.label(labels(300, 301))
+    run = service.run(schedule)
+    assert run["outcome"] == "failed" and "'share': a weight must be 0 or more" in run["reason"]
+    served.label(labels(301, 302))
+    run = service.run(schedule)
+    assert run["outcome"] != "failed"
+    assert expect(200, service.api.get(f"/v1/datasets/{run['dataset_id']}"))["rows"] == 301
