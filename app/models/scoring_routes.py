@@ -38,14 +38,10 @@ _MOST_QUERIES = 64
 
 
 class _Query(NamedTuple):
-    """What a route and its query string ask for."""
+    """What a route, its query string and its `Accept` header ask for."""
 
     reading: ReadOptions
-    keep: list[str]
-    explain: bool = False
-    raw: bool = False
-    interval: float | None = None
-    corrected: bool = False
+    reply_options: ReplyOptions
     monitor: bool = False
 
 
@@ -53,16 +49,17 @@ class _ScoringRoute(APIRoute):
     """A route that remembers what each query string means. FastAPI parses one more slowly than a row is scored."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        parse_and_answer, known = super().get_route_handler(), dict[bytes, _Query]()
+        parse_and_answer, known = super().get_route_handler(), dict[tuple[bytes, str], _Query]()
 
         async def handle(request: Request) -> Response:
-            if query := known.get(request.scope["query_string"]):
+            key = request.scope["query_string"], request.headers.get("accept", "")
+            if query := known.get(key):
                 await check_address(request)
                 return await _answer(request, request.path_params["reference"], query)
             response = await parse_and_answer(request)
             if len(known) >= _MOST_QUERIES:
                 known.clear()
-            known[request.scope["query_string"]] = request.state.query
+            known[key] = request.state.query
             return response
 
         return handle
@@ -109,14 +106,20 @@ async def predict(
     Columns match by name; extra ones are ignored.
     """
     reading = parse_read_fields(read_fields)
-    query = _Query(reading, _names(keep), raw=raw, interval=interval, corrected=corrected, monitor=monitor)
-    return await _answer(request, reference, query)
+    reply_options = ReplyOptions(_reply_type(request), _names(keep), raw=raw, interval=interval, corrected=corrected)
+    return await _answer(request, reference, _Query(reading, reply_options, monitor))
 
 
 @router.post("/explain", response_model=Explanations, responses=_REPLIES, openapi_extra=_BODY)
 async def explain(request: Request, reference: str, read_fields: ReadFields, keep: Keep = "") -> Response:
     """Exact SHAP values of each input column. It takes and gives the same forms as `predict`."""
-    return await _answer(request, reference, _Query(parse_read_fields(read_fields), _names(keep), explain=True))
+    reading = parse_read_fields(read_fields)
+    reply_options = ReplyOptions(_reply_type(request), _names(keep), explain=True)
+    return await _answer(request, reference, _Query(reading, reply_options))
+
+
+def _reply_type(request: Request) -> str:
+    return negotiate(request.headers.get("accept", ""), WRITERS)
 
 
 def _names(keep: str) -> list[str]:
@@ -125,17 +128,15 @@ def _names(keep: str) -> list[str]:
 
 async def _answer(request: Request, reference: str, query: _Query) -> Response:
     request.state.query = query
-    reply_type = negotiate(request.headers.get("accept", ""), WRITERS)
-    reply_options = ReplyOptions(reply_type, query.keep, query.explain, query.raw, query.interval, query.corrected)
     recorder = request.app.state.recorder
     new_observer = recorder.new_observer if query.monitor else None
-    options = scoring.ScoringOptions(reply_options, query.reading, _dataset_refusal(request), new_observer)
+    options = scoring.ScoringOptions(query.reply_options, query.reading, _dataset_refusal(request), new_observer)
     score = _score_json if media_type(request) == "application/json" else _score_file
     reply = await score(request, request.app.state.context, reference, options)
     if reply.observer:
         recorder.add(reply.observer)
     headers = {"Boostyard-Model-Id": reply.model_id, "Boostyard-Warnings": warnings_header(reply.warnings)}
-    return file_response(reply.file, reply_type, headers)
+    return file_response(reply.file, query.reply_options.media_type, headers)
 
 
 async def _score_json(

@@ -1,6 +1,7 @@
 """Trying any model on the logged rows, beside what was served."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -48,10 +49,8 @@ def compare(context: Context, name: str, reference: str, window: Window) -> Cand
                 changed += pc.sum(pc.not_equal(log.predictions(model, ours), rows[log.PREDICTION])).as_py()
 
     rows, learned = _new_labelled_rows(context.storage, labelled, window, version.id, model, warnings)
-    theirs_judged = labels.judged(model, rows, warnings) if rows else None
-    ours_judged = (
-        labels.judged(model, rows.drop_columns(log.RAW).rename_columns({_CANDIDATE: log.RAW}), []) if rows else None
-    )
+    theirs_judged = labels.judged(model, rows, warnings)
+    ours_judged = theirs_judged and replace(theirs_judged, raw=log.as_numbers(rows[_CANDIDATE])[theirs_judged.rows])
     metric = quality.judging_metric(model)
     return CandidateRead(
         model_id=version.id,
@@ -72,7 +71,7 @@ def compare(context: Context, name: str, reference: str, window: Window) -> Cand
 
 def _new_labelled_rows(
     storage: Storage, files: Sequence[LogFile], window: Window, model_id: str, model: Model, warnings: list[str]
-) -> tuple[pa.Table | None, int]:
+) -> tuple[pa.Table, int]:
     """The labelled rows that the model did not train on, with its scores, and how many others there are."""
     tables, learned = [], 0
     for rows in filter(None, map(window.select, labels.labelled_rows(storage, files))):
@@ -85,7 +84,7 @@ def _new_labelled_rows(
         if rows:
             judged = rows.select(labels.columns_to_judge(model, rows.column_names))
             tables.append(judged.append_column(_CANDIDATE, per_row(_score(model, rows))))
-    return log.joined(tables) if tables else None, learned
+    return log.joined(tables) if tables else pa.table({}), learned
 
 
 def _score(model: Model, rows: pa.Table) -> Vector:

@@ -25,8 +25,9 @@ from app.monitoring.tables import StoredReference, Vector
 from boostyard.pipeline.datasets.stored import open_dataset
 from boostyard.pipeline.jobs.stored import attempt_folder, read_all_eval_predictions
 from gpu_core import Model
+from gpu_core.api.planning import labelled_rows
 from gpu_core.api.scoring import Inputs
-from gpu_core.api.tables import Rows, Table, blanks, kind_of
+from gpu_core.api.tables import Rows, Table, kind_of
 
 _SAMPLED_ROWS = 20_000
 _FEWEST_SAMPLED_ROWS = 2000
@@ -78,9 +79,8 @@ def summarize_training(model: Model, table: Table, time_column: str | None = Non
     if clock:
         times = pa.table({name: table.column(name) for name in clock})
         order = np.asarray(pc.sort_indices(times, [(name, "ascending") for name in clock]), np.int64)
-    for name in filter(table.schema.names.__contains__, model.targets):
-        # A row without a label was not trained on, and need not have the baseline that scoring it would take.
-        order = order[~blanks(table.column(name))[order]]
+    # A row without a label was not trained on, and need not have the baseline that scoring it would take.
+    order = labelled_rows(Rows(table, order), model.targets)[0].numbers()
     width = sum(column.length or 1 for column in model.columns)
     size = min(len(order), _SAMPLED_ROWS, max(_FEWEST_SAMPLED_ROWS, _SAMPLED_CELLS // width))
     places = [np.sort(np.random.default_rng(0).choice(len(order), size, replace=False))]

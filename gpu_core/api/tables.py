@@ -18,7 +18,7 @@ from gpu_core.tables.formats.grid import refuse_repeated_names, trimmed
 from gpu_core.tables.inference import InferredTable, SettledTypes, settled_for_eval_set, type_table
 from gpu_core.tables.matching import match_names
 from gpu_core.tables.read_options import ReadOptions, SettableType
-from gpu_core.tables.reading import TypedTable, loads_whole, open_table, read_table, refuse_unused
+from gpu_core.tables.reading import loads_whole, open_table, read_table, refuse_unused
 from gpu_core.tables.rows import ColumnKind, LazyTable, Mask, Rows, Table, as_floats, blanks, kind_of
 from gpu_core.tables.sizes import CONTAINER_VALUES, JsonSize, SizeLimits, check_columns, check_decompressed, map_columns
 from gpu_core.tables.spellings import DateOrder, DecimalMark, Spellings
@@ -46,7 +46,6 @@ __all__ = [
     "SizeLimits",
     "Spellings",
     "Table",
-    "TypedTable",
     "VectorLengthCheck",
     "absent_column",
     "arrow_table",

@@ -70,7 +70,7 @@ def hold_out(
     units = copies.units(rows)
     held = _held_out(rows, fraction, roles, copies, units)
     if learned is not None and held.any():
-        held &= ~np.isin(units, units[learned[rows.numbers()]])
+        held &= ~whole_units(units, learned[rows.numbers()])
         if not held.any():
             return RowSplit(rows, None, (_ALL_LEARNED,))
     warnings = []
@@ -80,7 +80,7 @@ def hold_out(
         unlearned[classes[held]] = True
         unlearned[classes[~held]] = False
         if unlearned.any():
-            held &= ~np.isin(units, units[unlearned[classes]])
+            held &= ~whole_units(units, unlearned[classes])
             names = [labels.classes[number] for number in np.flatnonzero(unlearned)]
             warnings.append(f"Every row of the classes {names!r:.300} fell in the holdout; they are kept for training.")
     if held.all() or not held.any():
@@ -88,6 +88,11 @@ def hold_out(
         warnings.append(f"{counted} are too few to hold out {fraction:g} of them, so there are no eval rows.")
         return RowSplit(rows, None, tuple(warnings))
     return RowSplit(rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held)), tuple(warnings))
+
+
+def whole_units(units: Longs, marked: Mask) -> Mask:
+    """Mark every row whose unit, as `Copies.units` numbers them, has a marked row."""
+    return np.isin(units, units[marked])
 
 
 def _held_out(rows: Rows, fraction: float, roles: Roles, copies: Copies, units: Longs) -> Mask:

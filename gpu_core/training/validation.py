@@ -4,7 +4,7 @@ import numpy as np
 
 from gpu_core.dataset.checks import ranking_data_problems, zero_weight_problems
 from gpu_core.dataset.folds import Fold, split_fold
-from gpu_core.dataset.holdout import RowSplit
+from gpu_core.dataset.holdout import RowSplit, whole_units
 from gpu_core.dataset.identities import Copies
 from gpu_core.dataset.roles import Roles
 from gpu_core.dataset.task import Task, encode_targets
@@ -30,8 +30,7 @@ def validation_split(
     """
     new = rows
     if learned is not None:
-        units = copies.units(rows)
-        new = rows.take(np.flatnonzero(~np.isin(units, units[learned[rows.numbers()]])))
+        new = rows.take(np.flatnonzero(~whole_units(copies.units(rows), learned[rows.numbers()])))
     asked = [name for name in _VALIDATING_OPTIONS if name in options.model_fields_set and getattr(options, name)]
     if not asked and (options.use_best_model is False or len(new) < _FEWEST_ROWS):
         return None

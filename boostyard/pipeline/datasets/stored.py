@@ -253,14 +253,14 @@ def open_dataset(storage: Storage, dataset_id: str) -> Iterator[StoredTable]:
 
 
 @contextmanager
-def open_draft(storage: Storage, own_file: Path, manifest: Manifest | None = None) -> Iterator[StoredTable]:
+def open_draft(storage: Storage, own_file: Path) -> Iterator[StoredTable]:
     """Open a table whose own file is not stored yet."""
 
     def open_source(part: StoredPart) -> pa.NativeFile:
         return _open_part(storage, part.folder, part) if part.folder else pa.OSFile(str(own_file))
 
     with PartFiles(open_source) as files:
-        yield StoredTable(files, manifest)
+        yield StoredTable(files)
 
 
 def _open_part(storage: Storage, folder: str, part: StoredPart) -> pa.NativeFile:
