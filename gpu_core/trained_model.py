@@ -24,7 +24,8 @@ from gpu_core.imports.catboost_model import import_catboost
 from gpu_core.model.calibration import REGRESSIONS, centres_and_guides, reweighted
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.ensemble import Ensemble
-from gpu_core.model.file import decode_model, encode_model, fingerprint_of, read_model, write_model
+from gpu_core.model.file_reader import decode_model, read_model
+from gpu_core.model.file_writer import encode_model, fingerprint_of, write_model
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.scorer import Inputs
 from gpu_core.model.value_counts import ValueCounter

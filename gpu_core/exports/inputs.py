@@ -13,7 +13,7 @@ from gpu_core.features.crosses import Cross, Operand
 from gpu_core.features.dates import DatePart
 from gpu_core.features.space import LARGEST_VALUE, NumericFeature
 from gpu_core.model.ensemble import Ensemble
-from gpu_core.model.file import fingerprint_of
+from gpu_core.model.file_writer import fingerprint_of
 from gpu_core.model.trees import kept_numeric, used_splits
 from gpu_core.objectives.labels import Label
 from gpu_core.tables.rows import ESTIMATED_KINDS

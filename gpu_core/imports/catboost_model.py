@@ -10,7 +10,8 @@ from gpu_core.imports.catboost_json import CatBoostModel, FloatFeature, damaged,
 from gpu_core.imports.catboost_stage import read_stage
 from gpu_core.model.calibration import Calibration
 from gpu_core.model.ensemble import UNNAMED_TARGET, Ensemble
-from gpu_core.model.file import checked
+from gpu_core.model.file_reader import decode_model
+from gpu_core.model.file_writer import encode_model
 from gpu_core.objectives.descriptions import name_in, write_description
 from gpu_core.objectives.labels import Label, Labels, label_text
 from gpu_core.objectives.loss import CLASSIFYING, SEVERAL_TARGETS, Output
@@ -34,7 +35,8 @@ def import_catboost(path: Path, target: str | Sequence[str] | None, group_id: st
     try:
         model = read_document(path)
         _refuse_estimated_features(model)
-        return checked(_ensemble(model, target, group_id))
+        # Reading it back checks every index and shape.
+        return decode_model(encode_model(_ensemble(model, target, group_id)))
     except InvalidInput:
         raise
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
