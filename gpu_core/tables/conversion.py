@@ -48,9 +48,8 @@ class Conversion:
         for rows in self._table.tables(size):
             converted, cell_problems = self._read(rows)
             if problems or cell_problems:
-                raise InvalidInput(
-                    *sorted([*problems, *cell_problems], key=lambda problem: (not problem.column, problem.column or ""))
-                )
+                # Those of the whole table come first: they may cause the others, and a reply spells out only a few.
+                raise InvalidInput(*sorted([*problems, *cell_problems], key=lambda problem: problem.column or ""))
             if self._table.is_sheet and all(column.null_count for column in rows.columns):
                 self._empty_rows += pc.sum(reduce(pc.and_, map(pc.is_null, rows.columns))).as_py()
             yield rows, pa.table({name: converted.get(name, rows[self.names[name]]) for name in self._types})

@@ -58,8 +58,9 @@ def test_options_are_refused_for_json_rows(service):
 
 
 def test_scoring_the_wrong_sheet_names_it_and_the_option(service):
-    route = service.serve(service.train(service.upload(as_text({"x": [1, 2, 3], "y": [0.5, 1, 2]}))).model)
-    reply = service.predict(route, as_xlsx({"x": [1]}, sheets_before=["Notes"]), 422)
+    features = {f"x{number}": [1, 2, 3] for number in range(10)}
+    route = service.serve(service.train(service.upload(as_text(features | {"y": [0.5, 1, 2]}))).model)
+    reply = service.predict(route, as_xlsx(features, sheets_before=["Notes"]), 422)
     assert "The sheet 'Notes' was read; `sheet` can name another." in reply["detail"]
 
 
