@@ -75,16 +75,16 @@ def _job_rules(rows: pa.Table, dataset: StoredTable, roles: Roles) -> Iterator[t
         raise InvalidInput(*problems)
     joined = {}  # with the stored rows first, since they settle the weights of their groups
     for role, name in roles.columns():
-        yield name, blanks(rows[name]), f"every row needs a value for the job's {role}"
-        new = rows[name]
-        if new.type == pa.string() and (kind := kind_of(types[name])) in ("numeric", "datetime"):
+        new, kind = rows[name], kind_of(types[name])
+        yield name, blanks(new), f"every row needs a value for the job's {role}"
+        if new.type == pa.string() and kind in ("numeric", "datetime"):
             new = _read(name, new, kind, dataset.spellings())[0]
-        parts = (dataset.column(name), new)
-        if role != "group_id" and kind_of(types[name]) == "numeric":
-            joined[name] = np.concatenate([part.cast(pa.float64(), safe=False) for part in parts])
-        else:  # Only which of these are equal matters.
-            joined[name] = np.concatenate([value_hashes(pa.table({name: part}), [name]) for part in parts])
-    for name, bad, rule in value_rules(Rows(pa.table(joined)), roles, None):
+        if role == "group_id":  # Its two parts may differ in type.
+            joined[name] = np.concatenate([value_hashes(part, [name]) for part in (dataset, pa.table({name: new}))])
+        elif kind == "numeric":
+            joined[name] = np.concatenate([part.cast(pa.float64(), safe=False) for part in (dataset.column(name), new)])
+    numeric_targets = tuple(name for name in roles.targets if name in joined)
+    for name, bad, rule in value_rules(Rows(pa.table(joined)), replace(roles, target=numeric_targets), None):
         yield name, bad[dataset.num_rows :], rule
 
 
