@@ -33,7 +33,7 @@ def test_a_label_belongs_to_the_last_row_before_it_and_a_later_one_replaces_it(s
 
 
 def test_bad_labels_are_refused_with_their_cause(served):
-    assert "PUT" in served.label(labels(0, 5), 409)["detail"]
+    assert "`id_column`" in served.label(labels(0, 5), 409)["detail"]
     served.configure(**LOG)
     assert "'churned'" in served.label("customer,churn\n1,yes\n", 422)["detail"]
     assert "'maybe'" in served.label("customer,churned\n1,maybe\n", 422)["detail"]
