@@ -9,6 +9,7 @@ import numpy as np
 
 from app.core.context import Context
 from app.jobs.tables import Job
+from app.models import aliases
 from app.models.cache import ModelCache
 from app.models.tables import ModelVersion
 from app.schedules.gate import Comparison, Scorer
@@ -51,7 +52,10 @@ def compare(
     model = context.shared(ModelCache).get(challenger.id)
     metric = rules.metric or primary_metric(model)
     champion_model = with_target(context.shared(ModelCache).get(champion.id), model.target) if champion else None
-    if champion_model and (obstacle := _why_no_replacement(model, champion_model, metric)):
+    obstacle = champion_model and _why_not_comparable(model, champion_model, metric)
+    if champion and not obstacle and (why := aliases.breakage(champion, challenger)):
+        obstacle = f"The challenger would break the champion's callers: {why}. Change them first, or change the job."
+    if obstacle:
         raise NotComparable(f"{obstacle} To use it anyway, promote {challenger.reference} with `force`.")
     read_labels = partial(read_labelled, weight=job.request.get("weight"), group_weight=job.request.get("group_weight"))
     is_trusted = bool(rules.dataset) or dataset_id != job.dataset_id
@@ -108,7 +112,7 @@ def _require_rows_since_import(
         )
 
 
-def _why_no_replacement(model: Model, champion: Model, metric: str) -> str | None:
+def _why_not_comparable(model: Model, champion: Model, metric: str) -> str | None:
     if champion.target != model.target or why_unfit(metric, champion, model.group_id is not None):
         return (
             f"The champion predicts {champion.target!r} with {champion.loss}, so it has no {metric} on "
@@ -117,12 +121,6 @@ def _why_no_replacement(model: Model, champion: Model, metric: str) -> str | Non
     if lost := [label for label in champion.classes or () if model.labels and model.labels.find(label) is None]:
         # Their rows could not be judged on, and on the others a model gains by not knowing them.
         return f"The challenger never predicts {', '.join(map(repr, lost))}, which the champion does. Check the labels."
-    sent = (*champion.features, *champion.baseline)
-    if needed := [name for name in (*model.features, *model.baseline) if name not in sent]:
-        return (
-            f"The challenger needs {', '.join(map(repr, needed))}, which the champion does not, so its callers' "
-            "requests would fail. Have them send that first, or name it in the job's `params.ignored_features`."
-        )
     return None
 
 

@@ -34,7 +34,7 @@ def apply_gate(context: Context, run: Run) -> None:
         _, challenger = _job_and_model(session, run)
         challenger.gate = "promoted" if decision.promoted else "rejected"
         if decision.promoted:
-            reason = f"Promoted by run {run.id}. {decision.reason}"
+            reason = f"Promoted by schedule {run.schedule_id}. {decision.reason}"
             aliases.move(session, challenger.name, rules.alias, challenger, reason)
         batches = session.scalars(select(Batch).filter_by(schedule_id=run.schedule_id, run_id=run.id)).all()
         reason, scores = f"{decision.reason} {describe_batches(batches)}".rstrip(), decision.scores.model_dump()

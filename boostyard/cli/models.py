@@ -145,6 +145,7 @@ def threshold(
     with connect(url) as client:
         source = client.model(reference)
         details = source.with_threshold(json_or_text(rule)).details
+    assert details.threshold is not None, "it has just been set"
     sentence = f"{_title(details)} is {_title(source.details)} with the threshold {significant(details.threshold)}."
     report(details, sentence, as_json=as_json)
 

@@ -276,6 +276,14 @@ def test_challenger_that_needs_a_new_column_is_rejected_with_the_way_to_promote_
     assert f"promote {weekly.name}@2 with `force`" in run["reason"]
 
 
+def test_challenger_whose_replies_have_another_form_is_rejected(service):
+    weekly = Weekly(service, prices(0, 1600), PRICES, promotion={"metric": "RMSE"})
+    params = {"iterations": 40, "loss_function": "RMSEWithUncertainty"}
+    expect(200, service.api.patch(weekly.path, json={"job": {"params": params}}))
+    run = weekly.append(prices(1600, 2000))
+    assert (run["outcome"], "another form" in run["reason"]) == ("rejected", True), run
+
+
 def test_bare_name_never_means_a_version_that_is_unjudged_or_rejected(service):
     weekly = Weekly(service, customers(0, 1000), promotion={"min_gain": 1})
 
