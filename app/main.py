@@ -32,6 +32,7 @@ from app.jobs.worker_routes import router as workers
 from app.keys.routes import router as keys
 from app.models.alias_routes import router as aliases
 from app.models.cache import KnownReferences
+from app.models.metric_routes import router as metric_scales
 from app.models.routes import router as models
 from app.models.schemas import PredictRequest
 from app.models.scoring_routes import router as scoring
@@ -91,6 +92,7 @@ def create_app(context: Context) -> FastAPI:
         jobs,
         studies,
         models,
+        metric_scales,
         thresholds,
         deletions,
         aliases,

@@ -184,9 +184,12 @@ class Evaluation(Reply):
     rows: int
     training_rows: int | None  # of the dataset's rows; None if there is no telling
     metrics: dict[str, float | None]
+    metric_details: dict[str, dict[str, Any]] = {}  # each metric's unit, direction, constant's score and skill
+    constant_prediction: Label | list[int | float] | None = None
     confusion_matrix: dict[str, Any] | None = None
     roc: list[dict[str, Any]] | None = None
     calibration: list[dict[str, Any]] | None = None
+    coverage: list[dict[str, Any]] | None = None
     residual_quantiles: list[dict[str, Any]] | None = None
     warnings: list[str]
 

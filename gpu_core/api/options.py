@@ -2,7 +2,7 @@
 
 from gpu_core.objectives.loss import CLASSIFYING, Output
 from gpu_core.objectives.losses import read_loss
-from gpu_core.objectives.metrics import metric_mismatch, read_metric, warm_up_metrics
+from gpu_core.objectives.metrics import built_in_metrics, metric_mismatch, read_metric, warm_up_metrics
 from gpu_core.objectives.thresholds import ThresholdRule, choose_threshold
 from gpu_core.options.parsing import FIXED_OPTIONS, LOGGING_OPTIONS, UNBUILT_OPTIONS, parse_options
 from gpu_core.options.resolution import IdleOption
@@ -20,6 +20,7 @@ __all__ = [
     "Output",
     "ResolvedOptions",
     "ThresholdRule",
+    "built_in_metrics",
     "choose_threshold",
     "metric_mismatch",
     "parse_options",

@@ -1,6 +1,6 @@
 """Scoring, evaluating, explaining and exporting a model."""
 
-from gpu_core.explain.evaluation import Evaluation, evaluate
+from gpu_core.explain.evaluation import Evaluation, MetricScale, evaluate
 from gpu_core.explain.importance import loss_change
 from gpu_core.explain.labelled import LabelledRows, read_labelled, require_target
 from gpu_core.explain.metrics import applicable_metrics, best_constant, metric_value, primary_metric, why_unfit
@@ -32,6 +32,7 @@ __all__ = [
     "LabelledRows",
     "LevelMatcher",
     "Levels",
+    "MetricScale",
     "applicable_metrics",
     "best_constant",
     "booleans_as_digits",

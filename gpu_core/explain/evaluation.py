@@ -1,7 +1,8 @@
 """Evaluating a model on the labelled rows of a table: its metrics, and the points of charts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import NormalDist
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +18,16 @@ from gpu_core.explain.labelled import (
     require_group_id,
     training_group_weight,
 )
-from gpu_core.explain.metrics import applicable_metrics, metric_value
+from gpu_core.explain.metrics import applicable_metrics, metric_value, why_unfit
+from gpu_core.explain.skill import ConstantGuess
 from gpu_core.model.drift import DriftCheck
 from gpu_core.model.ensemble import Ensemble
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.objectives.labels import Label
-from gpu_core.objectives.metrics import read_metric
+from gpu_core.objectives.loss import Unit
+from gpu_core.objectives.metrics import LossMetric, read_metric
+from gpu_core.objectives.ranking_metrics import RankMetric
+from gpu_core.objectives.regression import MAE, Quantile
 
 _ROC_STEPS = 200
 _CALIBRATION_BINS = 10
@@ -59,17 +64,44 @@ class ResidualQuantile(ChartData):
     residual: float = Field(description="The target minus the prediction.")
 
 
+class MetricScale(ChartData):
+    """How to read a metric's value."""
+
+    unit: Unit | None = Field(description="A `share` of 1 is 100%, as is a `percent` of 100. Null if it has no unit.")
+    larger_is_better: bool
+
+
+class MetricDetails(MetricScale):
+    guess: Literal["constant", "random_order"] = Field(
+        description="`constant_prediction`, or for a ranking metric that with its ties broken at random."
+    )
+    constant: float | None = Field(description="What the guess scores on the same rows.")
+    skill: float | None = Field(
+        description="0 at the constant's score and 1 at a perfect model's; below 0, the model is worse than the "
+        "constant. Null where the two are equal, or either has no score."
+    )
+
+
 class Evaluation(ChartData):
     """A part that does not fit the model's loss is null. So is one that is undefined here, and a warning says why."""
 
     rows: int = Field(description="The rows that were judged: those with a label that the model knows.")
     metrics: dict[str, float | None]
+    metric_details: dict[str, MetricDetails] = Field(description="For each of `metrics`.")
+    constant_prediction: Label | list[int | float] | None = Field(
+        description="The one prediction that does best on these rows by the model's loss. Null for a ranker."
+    )
     confusion_matrix: ConfusionMatrix | None = None
     roc: list[RocPoint] | None = None
     calibration: list[CalibrationPoint] | None = Field(
         default=None,
         description="Of the positive class, the likeliest of several, or a predicted value. For quantiles and standard "
         "deviations, each quantile against the share of targets at or below it.",
+    )
+    coverage: list[CalibrationPoint] | None = Field(
+        default=None,
+        description="For a median, quantiles or a standard deviation: each quantile against the share of targets at or "
+        "below it.",
     )
     residual_quantiles: list[ResidualQuantile] | None = None
     warnings: list[str]
@@ -109,7 +141,26 @@ def evaluate(
     warnings = [*data.warnings, *undefined, *drift.warnings()]
     if model.group_weight and not group_weight:
         warnings.append(f"There is no column {model.group_weight!r}, so unlike in training all groups weigh the same.")
-    return Evaluation(rows=len(raw), metrics=metrics, warnings=warnings).model_copy(update=_charts(model, data, raw))
+    guess = ConstantGuess(model, data, names)
+    return Evaluation(
+        rows=len(raw),
+        metrics=metrics,
+        metric_details={name: _details(name, value, guess) for name, value in metrics.items()},
+        constant_prediction=guess.prediction(),
+        warnings=warnings,
+    ).model_copy(update=_charts(model, data, raw))
+
+
+def _details(name: str, value: float | None, guess: ConstantGuess) -> MetricDetails:
+    metric = read_metric(name)
+    constant, skill = (None, None) if value is None else guess.compare(name, value)
+    return MetricDetails(
+        unit=metric.unit,
+        larger_is_better=metric.larger_is_better,
+        guess="random_order" if isinstance(metric, RankMetric) else "constant",
+        constant=constant,
+        skill=skill,
+    )
 
 
 def _why_undefined(name: str, model: Ensemble, data: LabelledRows) -> str:
@@ -132,14 +183,23 @@ def _value_charts(model: Ensemble, target: Floats, raw: Floats, weight: Floats) 
     predicted = model.outputs(raw)[0]
     if model.output == "quantiles":
         centre = predicted[:, np.abs(np.array(model.quantiles) - 0.5).argmin()]
-        calibration = _coverage_points(zip(model.quantiles, predicted.T, strict=True), target, weight)
+        calibration = coverage = _coverage_points(zip(model.quantiles, predicted.T, strict=True), target, weight)
     elif model.output == "normal":
         centre, std = predicted.T
         bounds = ((share, centre + NormalDist().inv_cdf(share) * std) for share in _NORMAL_QUANTILES)
-        calibration = _coverage_points(bounds, target, weight)
+        calibration = coverage = _coverage_points(bounds, target, weight)
     else:
         centre, calibration = predicted, _calibration_points(predicted, target, weight)
-    return {"calibration": calibration, "residual_quantiles": _residual_quantiles(target - centre, weight)}
+        coverage = _coverage_points([(alpha, predicted) for alpha in _single_quantile(model)], target, weight)
+    residuals = _residual_quantiles(target - centre, weight)
+    return {"calibration": calibration, "coverage": coverage or None, "residual_quantiles": residuals}
+
+
+def _single_quantile(model: Ensemble) -> Sequence[float]:
+    """The alpha of a model that predicts one quantile, or nothing."""
+    metric = None if why_unfit(model.loss, model) else read_metric(model.loss)
+    loss = metric.loss if isinstance(metric, LossMetric) else None
+    return loss.parameters(1) if isinstance(loss, Quantile | MAE) else ()
 
 
 def _class_charts(model: Ensemble, target: Floats, raw: Floats, weight: Floats) -> dict[str, object]:

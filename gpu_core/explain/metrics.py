@@ -96,6 +96,20 @@ def best_constant(metric: str, model: Ensemble, target: Floats, weight: Floats) 
     return np.full(shape, min(_constants_to_try(model, target, weight, cost), key=cost))
 
 
+def perfect_scores(model: Ensemble, target: Floats) -> Floats:
+    """The raw scores that predict these very targets."""
+    match model.output:
+        case "value" | "values" | "rank":
+            return target.T
+        case "log_value":
+            return _log(target)
+        case "quantiles" | "normal":  # A standard deviation has no perfect value, so it gets any.
+            return np.repeat(target[:, None], model.dimensions, axis=1)
+        case "multiclass" | "one_vs_all":
+            target = 1.0 * (np.arange(model.dimensions)[:, None] == target)
+    return (_log(target) - _log(1 - target)).T
+
+
 def _constants_to_try(
     model: Ensemble, target: Floats, weight: Floats, cost: Callable[[float], float]
 ) -> Iterator[Floats | float]:

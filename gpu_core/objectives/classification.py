@@ -7,13 +7,14 @@ from gpu_core.arrays import Floats
 from gpu_core.backends.constants import LossKind
 from gpu_core.backends.fixed_point import weighted_mean
 from gpu_core.exact import exact_log
-from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, StartingRows
+from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, StartingRows, Unit
 
 
 class Logloss(Loss):
     """The negative log likelihood of two classes."""
 
     kind = LossKind.LOGISTIC
+    unit: ClassVar[Unit | None] = "nats"
     output: ClassVar[Output] = "binary"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 10, "Gradient": 40}
     from_average: ClassVar[bool | None] = False

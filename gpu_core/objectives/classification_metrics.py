@@ -114,6 +114,7 @@ class Accuracy(ConfusionMetric):
     type: Literal["Classic"] = "Classic"
 
     outputs = ConfusionMetric.outputs | {"multilabel"}
+    measured_in = "share"
 
     def summed(self, rows: ScoredRows) -> SummedMetric | None:
         return (
@@ -133,6 +134,8 @@ class Accuracy(ConfusionMetric):
 
 class BalancedAccuracy(ConfusionMetric):
     """The mean recall of the classes that have rows."""
+
+    measured_in = "share"
 
     def from_totals(self, hits: Floats, actual: Floats, predicted: Floats) -> float | None:
         present = actual > 0
@@ -188,16 +191,24 @@ class _PerClassConfusionMetric(PerClassMetric, ConfusionMetric):
 class Precision(_PerClassConfusionMetric):
     """The share of predicted positives that are right. With none it is 0, so such a model is never the best."""
 
+    measured_in = "share"
+
     def from_class_totals(self, hits: float, actual: float, predicted: float) -> float:
         return hits / predicted if predicted > 0 else 0.0
 
 
 class Recall(_PerClassConfusionMetric):
+    """The share of actual positives that are found."""
+
+    measured_in = "share"
+
     def from_class_totals(self, hits: float, actual: float, predicted: float) -> float:
         return hits / actual
 
 
 class F1(_PerClassConfusionMetric):
+    """The harmonic mean of precision and recall."""
+
     def from_class_totals(self, hits: float, actual: float, predicted: float) -> float:
         return 2 * hits / (actual + predicted)
 

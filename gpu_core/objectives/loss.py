@@ -41,6 +41,15 @@ Output = Literal[
 CLASSIFYING: frozenset[Output] = frozenset({"binary", "multiclass", "one_vs_all"})
 SEVERAL_TARGETS: frozenset[Output] = frozenset({"values", "multilabel"})
 
+# What a metric's value is measured in.
+Unit = Literal[
+    "target",  # the target's own units
+    "target_squared",
+    "share",  # 1 is 100%
+    "percent",  # 100 is 100%
+    "nats",  # of a negative log likelihood
+]
+
 
 @dataclass(frozen=True)
 class StartingRows:
@@ -102,6 +111,8 @@ class Loss(Parameterized):
     domain: ClassVar[tuple[float, float] | None] = None
     # Whether it can be reported as a metric.
     has_value: ClassVar[bool] = True
+    # The unit of that value, or None if it has none.
+    unit: ClassVar[Unit | None] = None
     # Whether CatBoost has it too. If not, an export names a loss with the same link.
     in_catboost: ClassVar[bool] = True
     # Options that it gives other defaults than the schema does.

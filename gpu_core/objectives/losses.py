@@ -9,7 +9,7 @@ To add a loss that treats each row and output alone, follow `Huber` through thes
    and its `case`. The two back ends must give the same bits.
 4. `regression.py` or `classification.py`: subclass `Loss` (see `loss.py`), and list the class in `_ALL` below. That
    makes it a value of `loss_function` and a metric, under every grow policy. Give a required parameter `examples`.
-   Use CatBoost's name, or set `in_catboost = False`.
+   Use CatBoost's name, or set `in_catboost = False`. Set `unit` if its value has one.
 5. In `tests/gpu_core/`, list it in `objectives/test_losses.py` (finite differences, convergence) and `random_jobs.py`.
    In `objectives/test_metrics.py` add it to `AS_IN_CATBOOST`, or compare it with NumPy, as LogCosh is.
 6. Add it to the manual's tables of losses and metrics, and if CatBoost has it, to `benchmarks/loss_cases.py`.

@@ -21,7 +21,7 @@ from gpu_core.backends.cpu.sorted_sums import sum_sorted
 from gpu_core.exact import exps
 from gpu_core.objectives.descriptions import Parameterized
 from gpu_core.objectives.groups import Groups, Pairs
-from gpu_core.objectives.loss import Loss, Output
+from gpu_core.objectives.loss import Loss, Output, Unit
 
 # The outputs that predict one number for a row, and those that predict its classes.
 ONE_VALUE: frozenset[Output] = frozenset({"value", "log_value", "normal"})
@@ -109,6 +109,8 @@ class Metric(Parameterized):
     # The kinds of model that it can evaluate.
     outputs: ClassVar[frozenset[Output]] = frozenset()
     maximised: ClassVar[bool] = False
+    # The unit of its value, or None if it has none.
+    measured_in: ClassVar[Unit | None] = None
     # Whether it sorts the rows. On all the learn rows that would cost more than the tree.
     sorts: ClassVar[bool] = False
     # The targets on which it is defined, if not all of those that the loss takes.
@@ -117,6 +119,10 @@ class Metric(Parameterized):
     @property
     def larger_is_better(self) -> bool:
         return self.maximised
+
+    @property
+    def unit(self) -> Unit | None:
+        return self.measured_in
 
     @property
     def needs_groups(self) -> bool:

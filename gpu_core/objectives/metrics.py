@@ -28,7 +28,7 @@ from gpu_core.objectives.descriptions import (
     with_parameters,
     write_description,
 )
-from gpu_core.objectives.loss import Loss, Output
+from gpu_core.objectives.loss import Loss, Output, Unit
 from gpu_core.objectives.losses import LOSSES, read_loss
 from gpu_core.objectives.metric import ONE_VALUE, TWO_CLASSES, HostEvaluated, Measure, Metric, ScoredRows, SummedMetric
 from gpu_core.objectives.plugin_adapters import PluginLoss, PluginMetric
@@ -77,13 +77,17 @@ def plugin_of(description: str) -> CustomObjective | CustomMetric | None:
     return source.plugin if isinstance(source, PluginLoss | PluginMetric) else None
 
 
-def metrics_for(output: Output, grouped: bool = False) -> list[str]:
-    """The names of the metrics that can evaluate such a model. Some need parameters."""
-    templates = [
-        *(LossMetric.model_construct(loss=loss.model_construct()) for loss in LOSSES.values()),
+def built_in_metrics() -> list[Metric]:
+    """Every built-in metric, to describe and not to compute: those that need parameters have none."""
+    return [
+        *(LossMetric.model_construct(loss=loss.model_construct()) for loss in LOSSES.values() if loss.has_value),
         *(metric.model_construct() for metric in _ALL),
     ]
-    return [metric.name for metric in templates if metric.fits(output) and (grouped or not metric.needs_groups)]
+
+
+def metrics_for(output: Output, grouped: bool = False) -> list[str]:
+    """The names of the metrics that can evaluate such a model. Some need parameters."""
+    return [each.name for each in built_in_metrics() if each.fits(output) and (grouped or not each.needs_groups)]
 
 
 def metric_mismatch(description: str, loss: str, output: Output, dimensions: int, grouped: bool = False) -> str | None:
@@ -113,6 +117,10 @@ class LossMetric(Metric):
     @property
     def name(self) -> str:
         return self.loss.name
+
+    @property
+    def unit(self) -> Unit | None:
+        return self.loss.unit
 
     @property
     def needs_groups(self) -> bool:

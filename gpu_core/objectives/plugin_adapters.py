@@ -33,6 +33,7 @@ class PluginLoss(HostEvaluated, Loss):
     plugin: InstanceOf[CustomObjective]
 
     kind = LossKind.GIVEN
+    unit = None
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
     can_overshoot = True
 

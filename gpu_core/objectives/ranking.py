@@ -67,6 +67,7 @@ class QueryRMSE(GroupLoss):
     """RMSE after each group's mean residual is taken away."""
 
     group_kind = GroupKind.QUERY_RMSE
+    unit = "target"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
     can_overshoot = False
 
@@ -90,6 +91,7 @@ class QuerySoftMax(GroupLoss):
     least_curvature: float = Field(default=0.01, ge=0, le=1e6, alias="lambda")
 
     group_kind = GroupKind.QUERY_SOFTMAX
+    unit = "nats"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Gradient": 100, "Newton": 10}
     domain = (0.0, math.inf)
 
@@ -111,6 +113,7 @@ class PairLogit(GroupLoss):
     max_pairs: int | None = Field(default=None, ge=1, le=2**40)
 
     group_kind = GroupKind.PAIR_LOGIT
+    unit = "nats"
     of_pairs = True
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 10, "Gradient": 40}
     option_defaults: ClassVar[Mapping[str, object]] = {**GroupLoss.option_defaults, **_PAIR_DEFAULTS}

@@ -15,7 +15,7 @@ from gpu_core.arrays import Floats
 from gpu_core.backends.constants import LossKind
 from gpu_core.backends.fixed_point import scale_for, term_limit, weighted_mean
 from gpu_core.exact import exact_exp, exact_log
-from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, StartingRows
+from gpu_core.objectives.loss import Bootstrap, Bounds, LeafMethod, Loss, Output, StartingRows, Unit
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Shares = Annotated[
@@ -37,6 +37,7 @@ class RMSE(Loss):
     """Squared error, reported as the root of its mean."""
 
     kind = LossKind.SQUARED_ERROR
+    unit: ClassVar[Unit | None] = "target"
     output: ClassVar[Output] = "value"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
     can_overshoot = False
@@ -65,6 +66,7 @@ class Expectile(RMSE):
     alpha: float = Field(default=0.5, gt=0, lt=1, examples=[0.9])
 
     kind = LossKind.EXPECTILE
+    unit = "target_squared"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 5, "Gradient": 10}
     can_overshoot = True
 
@@ -93,6 +95,7 @@ class QuantileLoss(Loss):
     """The base of the losses that a quantile minimises. They have no second derivative."""
 
     kind = LossKind.QUANTILE
+    unit: ClassVar[Unit | None] = "target"
     output: ClassVar[Output] = "value"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Exact": 1, "Gradient": 1}
 
@@ -167,6 +170,7 @@ class MAPE(QuantileLoss):
     """
 
     kind = LossKind.RELATIVE_ERROR
+    unit = "share"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Reweighted": 1, "Exact": 1, "Gradient": 1}
 
     def parameters(self, dimensions: int) -> Sequence[float]:
@@ -255,6 +259,7 @@ class RMSEWithUncertainty(Loss):
     """The negative log likelihood of a normal distribution."""
 
     kind = LossKind.NORMAL
+    unit = "nats"
     output: ClassVar[Output] = "normal"
     leaf_steps: ClassVar[Mapping[LeafMethod, int]] = {"Newton": 1, "Gradient": 1}
 

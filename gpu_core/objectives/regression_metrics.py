@@ -46,6 +46,7 @@ class SMAPE(Metric):
     """The error over the mean size of the target and the prediction, in percent."""
 
     outputs = ONE_VALUE
+    measured_in = "percent"
 
     def summed(self, rows: ScoredRows) -> SummedMetric:
         return SummedMetric(
@@ -62,6 +63,7 @@ class MedianAbsoluteError(Metric):
     """The weighted median error. Where the weight divides evenly between two errors, it is their mean."""
 
     outputs = ONE_VALUE
+    measured_in = "target"
     sorts = True
 
     def evaluate(self, scored: ScoredRows) -> float:

@@ -80,3 +80,14 @@ def test_new_rows_of_a_few_categories_are_not_taken_for_training_rows(api: Api) 
     assert "repeat by nature" in other["warnings"][0]
     assert evaluate(api, 200, job, api.upload(few(40), name=own["name"], append="true"))["rows"] == 40
     evaluate(api, 422, job, api.upload(few(300)))
+
+
+def test_metrics_come_with_the_units_and_directions_that_the_service_lists(
+    api: Api, dataset: Json, refit: Json
+) -> None:
+    result, listed = evaluate(api, 200, refit, dataset, unseen_only=False), expect(200, api.get("/v1/metrics"))
+    assert result["constant_prediction"] == pytest.approx(sum(row % 17 for row in range(300)) / 300)
+    assert result["metric_details"].keys() == result["metrics"].keys()
+    assert all(details.items() > listed[name].items() for name, details in result["metric_details"].items())
+    assert [listed[name]["unit"] for name in ("RMSE", "MAPE", "SMAPE", "R2")] == ["target", "share", "percent", None]
+    assert [listed[name]["larger_is_better"] for name in ("RMSE", "R2", "NDCG")] == [False, True, True]
