@@ -19,7 +19,7 @@ writersPage(async () => {
 });
 
 function inWords({ output, classes, features, learn_rows, eval_rows, refit, resolved_params, members }) {
-  const task = taskName({ output }).replace(/^./, (first) => first.toUpperCase()) + (classes ? ` into ${classes.length} classes` : "");
+  const task = taskName({ output, resolved_params }).replace(/^./, (first) => first.toUpperCase()) + (classes ? ` into ${classes.length} classes` : "");
   const judged = eval_rows ? `is judged on ${count(eval_rows)} others` : "holds none out";
   const from = features.length === 1 ? "1 feature" : `${count(features.length)} features`;
   const grows = members > 1 ? `averages ${members} models of` : "grows";

@@ -2,7 +2,7 @@
 import { path } from "../../lib/api.js";
 import { badge } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { number } from "../../lib/format.js";
+import { metricMeaning, metricValue } from "../../lib/metrics.js";
 import { referenceTo } from "../datasets/listing.js";
 import { taskName } from "./outputs.js";
 
@@ -12,10 +12,12 @@ export const aliasBadges = (model) => h("span.badges", model.aliases.map((alias)
 
 export const taskOf = (model) => (model.classes ? `${model.classes.length} classes` : taskName(model));
 
-export function mainScore(model) {
+export function mainScore({ metrics, loss_function: loss, params, target }) {
   // Not every loss can be measured.
-  const loss = model.loss_function in (model.metrics.learn ?? {}) ? model.loss_function : model.params.eval_metric;
-  const heldOut = model.metrics.eval?.[loss];
-  if (heldOut != null) return [h("span.muted", `${loss} `), number(heldOut, 4)];
-  return h("span.muted", `${loss} ${number(model.metrics.learn?.[loss], 4)} on training rows`);
+  const metric = loss in (metrics.learn ?? {}) ? loss : params.eval_metric;
+  const [heldOut, learned] = [metrics.eval?.[metric], metrics.learn?.[metric]];
+  if (heldOut == null && learned == null) return h("span.muted", "Not measured");
+  const title = metricMeaning(metric, target);
+  if (heldOut != null) return h("span", { title }, h("span.muted", `${metric} `), metricValue(metric, heldOut));
+  return h("span.muted", { title }, `${metric} ${metricValue(metric, learned)} on training rows`);
 }

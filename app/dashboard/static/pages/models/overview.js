@@ -1,12 +1,13 @@
 // What a model rests on, and how good it is on a chosen dataset.
-import { get, withQuery } from "../../lib/api.js";
-import { card, empty, facts, field, figures, later, query, select } from "../../lib/components.js";
+import { get, path, withQuery } from "../../lib/api.js";
+import { card, empty, facts, field, later, query, select } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
-import { count, listed, number } from "../../lib/format.js";
+import { count, listed } from "../../lib/format.js";
 import { referenceTo } from "../datasets/listing.js";
 import { importance, shapSummary } from "./features.js";
 import { quality } from "./quality.js";
 import { hasInputs, trainingDataset } from "./rows.js";
+import { scoresTable } from "./scores.js";
 
 export async function overview(model) {
   const datasets = await fittingDatasets(model);
@@ -37,25 +38,39 @@ export async function overview(model) {
     choice.selectedIndex = Math.max(0, datasets.findIndex((dataset) => dataset.id === query.get("dataset")));
     show();
   }
+  const size = [["Trees", count(model.tree_count)], ["Features", count(model.features.length)]];
+  const training = card("Training", facts(size), trainingScores(model), details(model));
   return [
-    figures([...trainingScores(model), ["Trees", count(model.tree_count)], ["Features", count(model.features.length)]]),
-    h("div.columns", card("Importance", later(() => importance(model))), datasets.length > 0 && card("SHAP summary", summary)),
+    !datasets.length && training,
     card("Quality", datasets.length ? [controls, evaluation] : nothingToEvaluateOn(model)),
-    card(null, details(model)),
+    h("div.columns", card("Importance", later(() => importance(model))), datasets.length > 0 && card("SHAP summary", summary)),
+    datasets.length > 0 && training,
   ];
 }
 
-/** The model's own dataset first, then the recent ones that have its columns. */
+/** Its job's eval dataset and its own dataset first, then the recent ones that have its columns. */
 async function fittingDatasets(model) {
-  const [own, recent] = await Promise.all([trainingDataset(model), get("/v1/datasets", { limit: 500 })]);
+  const [held, own, recent] = await Promise.all([evalDataset(model), trainingDataset(model), get("/v1/datasets", { limit: 500 })]);
   const labelled = (dataset) => [model.target].flat().every((name) => dataset.columns.some((column) => column.name === name));
-  const others = recent.items.filter((dataset) => dataset.id !== own?.id && labelled(dataset) && hasInputs(dataset, model));
-  return own ? [own, ...others] : others;
+  const all = [held, own, ...recent.items.filter((dataset) => labelled(dataset) && hasInputs(dataset, model))].filter(Boolean);
+  return [...new Map(all.map((dataset) => [dataset.id, dataset])).values()];
 }
 
-function trainingScores(model) {
-  const scores = (part, rows) => Object.entries(model.metrics[part] ?? {}).map(([name, value]) => [`${name}, ${rows}`, number(value, 4)]);
-  return [...scores("eval", model.refit ? "eval rows before the refit" : "eval rows"), ...scores("learn", "training rows")];
+/** Null if its job had none, or either has been deleted. */
+async function evalDataset(model) {
+  try {
+    const job = model.job_id && (await get(path`/v1/jobs/${model.job_id}`));
+    return job?.eval_dataset_id ? await get(path`/v1/datasets/${job.eval_dataset_id}`) : null;
+  } catch (error) {
+    if (error.status === 404) return null;
+    throw error;
+  }
+}
+
+function trainingScores({ metrics, refit, target }) {
+  const parts = [[refit ? "Eval rows, before the refit" : "Eval rows", metrics.eval], ["Training rows", metrics.learn]];
+  const sets = parts.filter(([, values]) => Object.keys(values ?? {}).length);
+  return sets.length > 0 && scoresTable([...new Set(sets.flatMap(([, values]) => Object.keys(values)))], sets, target);
 }
 
 function nothingToEvaluateOn(model) {

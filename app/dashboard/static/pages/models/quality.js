@@ -1,34 +1,50 @@
 // A model's metrics and errors on one dataset.
 import { path, send } from "../../lib/api.js";
 import { chart, colour } from "../../lib/charts.js";
-import { figures, warnings } from "../../lib/components.js";
+import { warnings } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, number, percent } from "../../lib/format.js";
+import { statisticOf } from "./outputs.js";
+import { metricsBesideGuess } from "./skill.js";
+
+const BEFORE_REFIT = " These figures are of the model from before the refit. The one that is served has also learned the held-out rows.";
 
 export async function quality(model, dataset, unseenOnly, beforeRefit) {
   // Left unset, it also serves a model whose training rows are unknown.
   const body = { dataset: dataset.id, unseen_only: unseenOnly ? null : false, before_refit: beforeRefit };
-  const result = await send("POST", path`/v1/models/${model.id}/evaluate`, body);
-  const scores = Object.entries(result.metrics).map(([name, value]) => [name, number(value, 4)]);
+  let result;
+  try {
+    result = await send("POST", path`/v1/models/${model.id}/evaluate`, body);
+  } catch (error) {
+    if (error.errors?.[0]?.field !== "unseen_only") throw error;
+    return noRowsLeft(model.refit && !beforeRefit);
+  }
+  // Means are calibrated only if the model predicts a mean.
+  const isCalibrated = model.output !== "value" || statisticOf(model) === "mean";
   return [
-    beforeRefit && h("p.muted", "These figures are of the model from before the refit. The one that is served has also learned the held-out rows."),
-    whichRows(result.training_rows, dataset.rows, unseenOnly),
     warnings(result.warnings),
-    figures([...scores, ["Rows", count(result.rows)]]),
+    h("p.muted", whichRows(result, dataset.rows, unseenOnly), beforeRefit && BEFORE_REFIT),
+    metricsBesideGuess(model, result),
     h(
       "div.panels",
       result.confusion_matrix && confusion(result.confusion_matrix),
       result.roc && roc(result.roc),
-      result.residual_quantiles && residuals(result.residual_quantiles),
-      result.calibration && calibration(result.calibration, model),
+      result.residual_quantiles && residuals(result.residual_quantiles, result.coverage),
+      result.calibration && isCalibrated && calibration(result.calibration, model),
     ),
   ];
 }
 
+function noRowsLeft(mayUndoRefit) {
+  const ways = `Choose another dataset, ${mayUndoRefit ? "tick “Before the refit” for the rows that its job held out, " : ""}or untick “Leave out training rows”.`;
+  return h("p.notice.plain", { role: "alert" }, `The model trained on every labelled row of this dataset, so none is left to judge it on. ${ways}`);
+}
+
 /** The service itself warns of training rows that are, or may be, among those evaluated. */
-function whichRows(seen, total, unseenOnly) {
-  if (seen === 0) return h("p.muted", "The model trained on none of these rows.");
-  return seen && unseenOnly && h("p.muted", `The model trained on ${count(seen)} of these ${count(total)} rows. They are left out here.`);
+function whichRows({ rows, training_rows: seen }, total, unseenOnly) {
+  const judged = `Judged on ${count(rows)} rows.`;
+  if (seen === 0) return `${judged} The model trained on none of these rows.`;
+  return seen && unseenOnly ? `${judged} The model trained on ${count(seen)} of the dataset's ${count(total)}. They are left out here.` : judged;
 }
 
 const panel = (title, explanation, content) => h("div.stack", h("div", h("h3", title), h("p.muted", explanation)), content);
@@ -88,11 +104,12 @@ function calibration(points, model) {
   return panel("Calibration", "On the dotted line, predictions come true.", chart("Calibration", describe));
 }
 
-function residuals(points) {
+function residuals(points, coverage) {
   const describe = () => ({
     traces: [{ x: points.map((point) => point.quantile), y: points.map((point) => point.residual), mode: "lines+markers", hoverinfo: "x+y" }],
     layout: { xaxis: { tickformat: ".0%" }, yaxis: { zeroline: true, zerolinecolor: colour("muted") } },
     x: "Share of rows at or below", y: "Actual minus predicted",
   });
-  return panel("Residuals", "Above zero, the model predicted too little.", chart("Residuals", describe));
+  const crossing = coverage?.length === 1 ? ` The line should cross zero at ${percent(coverage[0].predicted)}.` : "";
+  return panel("Residuals", `Above zero, the actual value was higher than predicted.${crossing}`, chart("Residuals", describe));
 }

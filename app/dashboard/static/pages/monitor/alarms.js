@@ -2,7 +2,8 @@
 import { navigate } from "../../lib/api.js";
 import { action } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { count, number, when } from "../../lib/format.js";
+import { count, when } from "../../lib/format.js";
+import { metricValue } from "../../lib/metrics.js";
 import { endOfHour, HOUR, linkTo, WEEK_HOURS } from "./view.js";
 
 export function alarms(report, fetchReport) {
@@ -40,7 +41,7 @@ export function showsAlarm({ drift, version, columns, score }) {
 
 function degradationAlarm({ degradation, last_labelled_at: until }) {
   const { since, version, metric, value, holdout, labelled_rows: rows } = degradation;
-  const finding = `Version ${version} has a ${metric} of ${number(value, 4)} on its latest ${count(rows)} labelled rows, against ${number(holdout, 4)} on its holdout.`;
+  const finding = `Version ${version} has a ${metric} of ${metricValue(metric, value)} on its latest ${count(rows)} labelled rows, against ${metricValue(metric, holdout)} on its holdout.`;
   return alarm(
     "bad",
     "Predictions have got worse",

@@ -36,6 +36,6 @@ async function comparison({ name, since, until }, model) {
       result.changed_labels != null && ["Get another class", percent(result.changed_labels)],
     ].filter(Boolean)),
     h("p.muted", basis, leftOut),
-    metricsTable(result.metric, [["Candidate", result.metrics], ["Served", result.served_metrics]]),
+    metricsTable(result, [["Candidate", result.metrics], ["Served", result.served_metrics]]),
   ];
 }

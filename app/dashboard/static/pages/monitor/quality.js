@@ -1,33 +1,34 @@
 // How good the served predictions turned out, beside what the holdout promised.
 import { path } from "../../lib/api.js";
-import { chart, colour, plain } from "../../lib/charts.js";
+import { chart, colour } from "../../lib/charts.js";
 import { card, empty, table } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { count, number, when } from "../../lib/format.js";
+import { count, when } from "../../lib/format.js";
+import { metricAxis, metricValue } from "../../lib/metrics.js";
+import { leadingAndOthers, otherMetrics, scoresTable } from "../models/scores.js";
 import { timeAxis } from "./periods.js";
 import { linkTo } from "./view.js";
 
-const FAMILIAR = ["AUC", "Accuracy", "MAE", "R2"];
 const ESTIMATE = "The estimate is not a measurement. It is what the metrics would be if the model's own probabilities were right, so it cannot show that they have gone wrong.";
 
 export const direction = ({ metric, larger_is_better: larger }) => `A ${larger ? "higher" : "lower"} ${metric} is better.`;
 
-/** A row for each metric, and a column for each [title, metrics] that has any. All but `main` and the familiar ones are folded. */
-export function metricsTable(main, sets) {
+/** A row for each metric, and a column for each [title, metrics] that has any. Those that do not lead are folded. */
+export function metricsTable({ metric, larger_is_better }, sets) {
   const given = sets.filter(([, metrics]) => Object.keys(metrics).length);
   const names = [...new Set(given.flatMap(([, metrics]) => Object.keys(metrics)))];
-  const columns = given.map(([title, metrics]) => ({ title, numeric: true, cell: (name) => number(metrics[name], 4) }));
-  const tableOf = (some) => table([{ title: "Metric", cell: (name) => name }, ...columns], some);
-  const first = [...new Set([main, ...FAMILIAR, names[0]])].filter((name) => names.includes(name));
-  const others = names.filter((name) => !first.includes(name));
-  return names.length > 0 && h("div.stack.compact", tableOf(first), others.length > 0 && h("details", h("summary", "Other metrics"), tableOf(others)));
+  if (!names.length) return false;
+  // A version is judged by its loss, wherever that has a value.
+  const [leading, others] = leadingAndOthers({ loss_function: metric ?? names[0] }, names);
+  const tableOf = (some) => scoresTable(some, given, null, { [metric]: { larger_is_better } });
+  return h("div.stack.compact", tableOf(leading), others.length > 0 && otherMetrics(tableOf(others)));
 }
 
 export function qualityCard(report, view) {
   const { version, estimated_metrics: estimated, unmatched_labels: unmatched } = report;
   // The holdout and the estimate are one version's, so the live figures beside them must be too.
   const live = report.versions.find((each) => each.version === version)?.metrics ?? {};
-  const metrics = metricsTable(report.metric, [["Live", live], ["Holdout", report.holdout_metrics], ["Estimate", estimated]]);
+  const metrics = metricsTable(report, [["Live", live], ["Holdout", report.holdout_metrics], ["Estimate", estimated]]);
   const ofVersion = metrics && h("div.stack", h("h3", `Version ${version}`), metrics, Object.keys(estimated).length > 0 && h("p.muted", ESTIMATE));
   return card(
     "Live quality",
@@ -51,7 +52,7 @@ function overTime(report) {
   const { metric, periods, version } = report;
   if (!metric) return null;
   const { x, title, layout } = timeAxis(report);
-  const holdout = report.holdout_metrics[metric];
+  const [holdout, axis] = [report.holdout_metrics[metric], metricAxis(metric)];
   const describe = () => ({
     traces: [
       {
@@ -63,18 +64,18 @@ function overTime(report) {
         line: { color: colour("series-6"), dash: "dot" },
       },
     ].filter(Boolean),
-    layout: { showlegend: true, xaxis: layout, yaxis: { fixedrange: true } },
-    x: title, y: plain(metric),
+    layout: { showlegend: true, xaxis: layout, yaxis: { ...axis.layout, fixedrange: true } },
+    x: title, y: axis.title,
   });
-  const overall = `${metric} is ${number(report.metrics[metric], 4)} on ${count(report.labelled_rows)} labelled rows.`;
+  const overall = `${metric} is ${metricValue(metric, report.metrics[metric])} on ${count(report.labelled_rows)} labelled rows.`;
   return h("div.stack", h("div", h("h3", "Over time"), h("p.muted", `${overall} ${direction(report)}`)), chart(`Live ${metric} over time`, describe, 260));
 }
 
 function byVersion({ name, metric, versions }) {
   const link = ({ version, model_id: id }) => (id ? h("a", { href: path`/models/${name}@${version}` }, `${name}@${version}`) : `${name}@${version} (deleted)`);
   const scores = [
-    { title: `Live ${metric}`, cell: (each) => number(each.metrics[metric], 4), numeric: true },
-    { title: `Holdout ${metric}`, cell: (each) => number(each.holdout_metrics[metric], 4), numeric: true },
+    { title: `Live ${metric}`, cell: (each) => metricValue(metric, each.metrics[metric]), numeric: true },
+    { title: `Holdout ${metric}`, cell: (each) => metricValue(metric, each.holdout_metrics[metric]), numeric: true },
   ];
   return table([
     { title: "Version", cell: link },
