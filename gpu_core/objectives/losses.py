@@ -13,6 +13,7 @@ To add a loss that treats each row and output alone, follow `Huber` through thes
 5. In `tests/gpu_core/`, list it in `objectives/test_losses.py` (finite differences, convergence) and `random_jobs.py`.
    In `objectives/test_metrics.py` add it to `AS_IN_CATBOOST`, or compare it with NumPy, as LogCosh is.
 6. Add it to the manual's tables of losses and metrics, and if CatBoost has it, to `benchmarks/loss_cases.py`.
+   If it estimates a mean or a quantile, say so in the dashboard's `pages/models/outputs.js`.
 7. Run `pytest tests/gpu_core -k NAME`. That includes `test_row_kernels.py` and `test_every_loss.py`, which find the
    loss by themselves and hold CUDA equal to the CPU.
 

@@ -71,6 +71,7 @@ def test_only_a_mean_is_judged_by_r2_and_a_quantile_by_its_coverage(page, api, t
     expect(page.get_by_text("Predicts price (90% quantile)")).to_be_visible()
     expect(page.locator(".leading dt")).to_have_text(["Coverage", "Pinball loss (Quantile)"])
     expect(tile(page, "Coverage")).to_contain_text(f"{100 * (NEW.price <= predicted).mean():.3g}%Should be 90%")
+    expect(page.get_by_text("only other rows test the coverage")).to_be_visible()
     expect(page.get_by_text("R2", exact=True)).to_have_count(0)
     expect(page.get_by_role("img", name="Calibration")).to_have_count(0)
 
@@ -79,9 +80,17 @@ def test_a_classifier_that_has_learned_nothing_is_said_to_be_like_a_guess(page, 
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(train("colour", "MultiClass"))
     expect(tile(page, "Accuracy")).to_contain_text("Constant guess: 60%")
-    expect(page.locator(".card .notice.warning")).to_contain_text("Accuracy, the model is no better than a constant guess")
-    expect(page.get_by_text(f"always predicts {MARKUP}, the commonest class")).to_be_visible()
+    expect(page.locator(".card .notice.warning")).to_contain_text(
+        "Accuracy, the model is no better than a constant guess"
+    )
+    expect(page.get_by_text(f"always predicts “{MARKUP}”, the commonest class")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_count_is_judged_by_the_deviance_that_it_explains(page, train):
+    page.goto(train("grade", "Poisson"))
+    expect(page.locator(".leading dt")).to_have_text(["Poisson", "RMSE", "R2"])
+    expect(tile(page, "Poisson")).to_contain_text("% of the deviance")
 
 
 def test_a_ranker_is_compared_with_a_random_order(page, train):

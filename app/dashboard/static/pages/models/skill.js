@@ -13,6 +13,13 @@ const KNOWN_AS = new Map([
   ["RMSEWithUncertainty", "Negative log likelihood"],
 ]);
 
+// Their values leave out a term of the target alone, so two of them look close however good the model is.
+const DEVIANCES = ["Poisson", "Tweedie"];
+const SHIFTED = " Training shifts a quantile to cover its share of the job's held-out rows, so only other rows test the coverage.";
+
+const hasShiftedQuantiles = ({ loss_function: loss, params, metrics }) =>
+  ["Quantile", "MultiQuantile"].includes(metricName(loss)) && params.calibrate_quantiles !== false && loss in (metrics.eval ?? {});
+
 const sentence = (text) => text.replace(/^./, (first) => first.toUpperCase());
 const and = (names) => new Intl.ListFormat("en-GB").format(names);
 const titleOf = (metric) => (KNOWN_AS.has(metricName(metric)) ? `${KNOWN_AS.get(metricName(metric))} (${metricName(metric)})` : metric);
@@ -25,16 +32,17 @@ export function metricsBesideGuess(model, evaluation) {
   return [
     h("dl.figures.leading", coverageTiles(model, evaluation.coverage), tiles),
     verdict(leading, details),
-    h("p.muted", theGuess(model, evaluation)),
+    h("p.muted", theGuess(model, evaluation), hasShiftedQuantiles(model) && SHIFTED),
     others.length > 0 && otherMetrics(scoresTable(others, [["Model", metrics], ["Guess", guessed]], model.target, details)),
   ];
 }
 
 const tile = (title, value, ...notes) => h("div", h("dt", title), h("dd", value, notes.map((note) => note && h("small.muted.meaning", note))));
 
-function metricTile(name, value, { guess, constant, larger_is_better: larger }, target) {
+function metricTile(name, value, { guess, constant, skill, larger_is_better: larger }, target) {
   const guessed = constant != null && `${sentence(GUESSES[guess])}: ${metricValue(name, constant)}`;
-  return tile(titleOf(name), metricValue(name, value), guessed, metricMeaning(name, target, larger));
+  const explained = skill > 0 && DEVIANCES.includes(metricName(name)) && `Explains ${percent(skill)} of the deviance`;
+  return tile(titleOf(name), metricValue(name, value), guessed, explained, metricMeaning(name, target, larger));
 }
 
 function coverageTiles({ output }, points) {
@@ -70,7 +78,7 @@ function theGuess({ classes, output, output_names: names }, { constant_predictio
   const shuffled = Object.keys(details).filter((name) => details[name].guess === "random_order");
   const ranking = shuffled.length > 0 && `For ${and(shuffled)}, the guess puts each group's rows in a random order.`;
   if (guess == null) return ranking;
-  const shown = (value) => (classes ? brief(value) : number(value, 4));
+  const shown = (value) => (classes ? `“${brief(value)}”` : number(value, 4));
   const value = names ? and(names.map((name, at) => `${shown(guess[at])} for ${output === "quantiles" ? percent(Number(name)) : name}`)) : shown(guess);
   const why = classes ? "the commonest class, with each class's share as its probability" : "which does best on these rows by the loss";
   return [`The constant guess always predicts ${value}, ${why}. `, ranking];

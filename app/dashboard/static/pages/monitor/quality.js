@@ -21,7 +21,7 @@ export function metricsTable({ metric, larger_is_better }, sets) {
   // A version is judged by its loss, wherever that has a value.
   const [leading, others] = leadingAndOthers({ loss_function: metric ?? names[0] }, names);
   const tableOf = (some) => scoresTable(some, given, null, { [metric]: { larger_is_better } });
-  return h("div.stack.compact", tableOf(leading), others.length > 0 && otherMetrics(tableOf(others)));
+  return h("div.stack", tableOf(leading), others.length > 0 && otherMetrics(tableOf(others)));
 }
 
 export function qualityCard(report, view) {
@@ -35,7 +35,7 @@ export function qualityCard(report, view) {
     unmatched > 0 && h("p.notice.plain", `${count(unmatched)} of the labels that came in this window matched no logged row.`),
     h("div.panels", report.labelled_rows ? overTime(report) : noLabels(report, view), ofVersion),
     h("h3", "By version"),
-    h("div.compact", byVersion(report)),
+    byVersion(report),
   );
 }
 
