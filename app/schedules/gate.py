@@ -113,7 +113,8 @@ def decide(comparison: Comparison, rules: Promotion) -> Decision:
     larger_is_better = read_metric(metric).larger_is_better
     scores.challenger_score, scores.constant_score = challenger.score, constant.score
     if champion is None:
-        found = f"{metric} {significant(challenger.score)} against {significant(constant.score)} on {len(weight)} rows"
+        own, plain = (_in_unit(metric, each.score) for each in (challenger, constant))
+        found = f"{metric} {own} against {plain} on {len(weight)} rows"
         if gain(challenger, constant, larger_is_better=larger_is_better).low > 0:
             reason = f"There was no champion, and the challenger clearly beats a constant prediction ({found})."
             return decision(True, reason)
@@ -126,19 +127,25 @@ def decide(comparison: Comparison, rules: Promotion) -> Decision:
     over = gain(challenger, champion, larger_is_better=larger_is_better)
     scores.champion_score, scores.gain, scores.gain_interval = champion.score, over.value, (over.low, over.high)
     error = abs(1 - champion.score if larger_is_better else champion.score)
-    promoted, conclusion = _conclude(over, error, comparison.relative_rows, rules.min_gain)
+    promoted, conclusion = _conclude(metric, over, error, comparison.relative_rows, rules.min_gain)
     return decision(
         promoted,
-        f"The challenger's {metric} is {significant(challenger.score)} and the champion's "
-        f"{significant(champion.score)} on {len(weight)} rows: a gain of {significant(over.value, 3)} "
-        f"(95% interval {significant(over.low, 3)} to {significant(over.high, 3)}), {conclusion}.",
+        f"The challenger's {metric} is {_in_unit(metric, challenger.score)} and the champion's "
+        f"{_in_unit(metric, champion.score)} on {len(weight)} rows: a gain of {_in_unit(metric, over.value, 3)} "
+        f"(95% interval {_in_unit(metric, over.low, 3)} to {_in_unit(metric, over.high, 3)}), {conclusion}.",
     )
 
 
-def _conclude(over: Gain, error: float, relative_rows: float, min_gain: float | None) -> tuple[bool, str]:
+def _in_unit(metric: str, value: float, digits: int = 4) -> str:
+    """A share or a percentage is given in percent, as the dashboard shows it."""
+    to_percent = {"share": 100, "percent": 1}.get(read_metric(metric).unit or "")
+    return f"{significant(to_percent * value, digits)}%" if to_percent else significant(value, digits)
+
+
+def _conclude(metric: str, over: Gain, error: float, relative_rows: float, min_gain: float | None) -> tuple[bool, str]:
     if min_gain is not None:
         promoted = over.value >= min_gain
-        return promoted, f"which is {'at least' if promoted else 'less than'} `min_gain`, {min_gain:g}"
+        return promoted, f"which is {'at least' if promoted else 'less than'} `min_gain`, {_in_unit(metric, min_gain)}"
     if over.low > 0:
         return True, "so it is clearly better"
     if relative_rows < _FAR_FEWER:
