@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from app.monitoring.schemas import Bin, Change, ColumnDrift, ScoreDrift
+from app.monitoring.schemas import Change, ColumnDrift, DriftBin, ScoreDrift
 from app.monitoring.tables import Vector
 from gpu_core import Model
 from gpu_core.api.scoring import FIRST_KNOWN, MISSING, NOVEL, PROBABILITY_LINKS, Bins, Counts
@@ -162,7 +162,7 @@ class DriftTest:
         bins = _shown(labels, whole.served[:-2], whole.training[:-2], has_training=has_sample)
         novel_label = "out of range" if self._counter.columns[name].is_ordered else "unseen"
         bins += [
-            Bin(label=label, kind=kind, share=share, training_share=usual if has_profile else None)
+            DriftBin(label=label, kind=kind, share=share, training_share=usual if has_profile else None)
             for label, kind, share, usual in zip(
                 ("missing", novel_label), _UNUSUAL, whole.served[-2:], whole.training[-2:], strict=True
             )
@@ -232,9 +232,9 @@ def _grouped(bins: Bins, served: Vector, training: Vector) -> tuple[list[str], _
     return labels, _Samples(*counts[:, common])
 
 
-def _shown(labels: list[str], shares: Vector, training_shares: Vector, *, has_training: bool) -> list[Bin]:
+def _shown(labels: list[str], shares: Vector, training_shares: Vector, *, has_training: bool) -> list[DriftBin]:
     return [
-        Bin(label=label, kind="values", share=share, training_share=usual if has_training else None)
+        DriftBin(label=label, kind="values", share=share, training_share=usual if has_training else None)
         for label, share, usual in zip(labels, shares, training_shares, strict=True)
     ]
 
@@ -245,7 +245,7 @@ def _moments(counts: Counts) -> tuple[Vector, Vector]:
     return means, np.maximum(counts.squares / counts.rows - means**2, 0)
 
 
-def _reason(name: str, change: Change, bins: list[Bin]) -> str:
+def _reason(name: str, change: Change, bins: list[DriftBin]) -> str:
     about = [each for each in bins if each.kind == ("values" if change == "distribution" else change)]
     most = max(about, key=lambda each: abs(each.share - (each.training_share or 0)))
     what = repr(most.label) if change == "distribution" else most.label

@@ -37,7 +37,7 @@ class LabelsRead(BaseModel):
     warnings: list[str]
 
 
-class Bin(BaseModel):
+class DriftBin(BaseModel):
     label: str
     kind: Literal["values", "missing", "novel"] = Field(description="A novel value is unseen, or out of range.")
     share: float = Field(description="Of the served rows.")
@@ -52,7 +52,7 @@ class ColumnDrift(BaseModel):
     distance: float = Field(description="Hellinger's, from the training rows: 0 if they are alike, 1 if disjoint.")
     impact: float = Field(description="An estimate of how far it moves the score, relative to the other columns.")
     always_moves: bool = Field(description="It is a date or an id, so only its share of missing values is judged.")
-    bins: list[Bin]
+    bins: list[DriftBin]
 
 
 class ScoreDrift(BaseModel):
@@ -61,7 +61,7 @@ class ScoreDrift(BaseModel):
     output: str = Field(description="What the means are of: of several outputs, the one that has moved most.")
     mean: float
     training_mean: float | None
-    bins: list[Bin]
+    bins: list[DriftBin]
 
 
 class Drift(BaseModel):

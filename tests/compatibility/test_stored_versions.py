@@ -33,8 +33,10 @@ def api(stored: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Api]
 
 
 def test_api_honours_the_stored_openapi_document(api: Api, stored: Path) -> None:
-    old = json.loads((stored / "openapi.json").read_text())
-    assert list(Promises(old, expect(200, api.get("/openapi.json"))).broken()) == []
+    old, new = json.loads((stored / "openapi.json").read_text()), expect(200, api.get("/openapi.json"))
+    assert list(Promises(old, new).broken()) == []
+    # Generated clients name their classes after these.
+    assert old["components"]["schemas"].keys() <= new["components"]["schemas"].keys()
 
 
 def test_stored_resources_and_predictions_are_answered_as_they_were(api: Api, stored: Path) -> None:
