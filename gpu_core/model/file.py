@@ -30,7 +30,7 @@ from gpu_core.tables.rows import ColumnKind
 from gpu_core.tables.spellings import Spellings
 
 MAGIC = b"BOOSTYRD"
-VERSION = 1
+VERSION = 2  # Version 1 has the same layout, and fewer fields in its header.
 PREFIX = struct.Struct("<8sQQ")  # magic, version, the header's length in bytes
 ALIGNMENT = 8  # of the header's end and of every array
 DEEPEST_TREE = 16

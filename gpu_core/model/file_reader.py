@@ -103,8 +103,8 @@ def _unpack(data: bytes) -> tuple[Header, memoryview]:
         raise InvalidInput(Problem("This is not a Boostyard model file, nor a CatBoost model as JSON or .cbm."))
     _require(len(data) >= PREFIX.size + _CHECKSUM_SIZE, "it is cut short")
     _, version, header_size = PREFIX.unpack_from(data)
-    if version != VERSION:
-        message = f"The model file has format version {version}, and this release reads version {VERSION}."
+    if not 1 <= version <= VERSION:
+        message = f"The model file has format version {version}, and this release reads up to version {VERSION}."
         raise InvalidInput(Problem(message))
     content = memoryview(data)[:-_CHECKSUM_SIZE]
     _require(hashlib.sha256(content).digest() == data[-_CHECKSUM_SIZE:], "its checksum does not match")
