@@ -49,9 +49,10 @@ def list_jobs(
     dataset: Annotated[Name | None, Query(description="A name, for the jobs on any of its versions.")] = None,
     search: Search = None,
     in_study: Annotated[bool | None, Query(description="Only the jobs that studies made, or only the others.")] = None,
+    in_run: Annotated[bool | None, Query(description="Only the jobs that schedules made, or only the others.")] = None,
 ) -> Page[JobRead]:
     """Jobs, newest first."""
-    return service.list_jobs(context, page, status, dataset, search, in_study)
+    return service.list_jobs(context, page, status, dataset, search, in_study, in_run)
 
 
 @router.get("/{job_id}", responses=documented(404))

@@ -44,9 +44,9 @@ def check_schedule(context: Context, request: ScheduleCreate) -> list[str]:
         raise InvalidInput(*problems)
     served, name = training_data.model_name(request.source or ""), job.model_name or job.dataset
     if served and served != name:
-        warnings.append(f"The job's models are named {name}, so they do not replace {served}. Set `job.model_name`.")
+        warnings.append(f"The job's models are named {name}, so they do not replace {served}. Set its `model_name`.")
     if is_exact(job.dataset):
-        warnings.append(f"{job.dataset} is one version, which never changes. Give a name to follow its latest version.")
+        warnings.append("The job's dataset is one version, which never changes. Give a name to follow its latest one.")
     return warnings
 
 

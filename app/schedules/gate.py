@@ -98,7 +98,7 @@ def decide(comparison: Comparison, rules: Promotion) -> Decision:
         return decision(
             False,
             f"Too few rows to judge on: {len(weight)} that neither model trained on, where {rules.min_rows} are "
-            "needed. Add rows, raise the job's `eval_fraction`, or name trusted rows in `promotion.dataset`.",
+            "needed. Add rows, raise the job's `eval_fraction`, or give the schedule trusted rows.",
         )
     measured = partial(measure, weight=weight, units=comparison.groups)
     challenger, constant = measured(comparison.challenger), measured(comparison.constant)
@@ -107,7 +107,7 @@ def decide(comparison: Comparison, rules: Promotion) -> Decision:
         return decision(
             False,
             f"{metric} is undefined on the {len(weight)} rows to judge on, as it is when all or nearly all of them "
-            "have the same target. Check the labels, or choose another `promotion.metric`.",
+            "have the same target. Check the labels, or judge by another metric.",
         )
 
     larger_is_better = read_metric(metric).larger_is_better
@@ -145,7 +145,8 @@ def _in_unit(metric: str, value: float, digits: int = 4) -> str:
 def _conclude(metric: str, over: Gain, error: float, relative_rows: float, min_gain: float | None) -> tuple[bool, str]:
     if min_gain is not None:
         promoted = over.value >= min_gain
-        return promoted, f"which is {'at least' if promoted else 'less than'} `min_gain`, {_in_unit(metric, min_gain)}"
+        required = _in_unit(metric, min_gain)
+        return promoted, f"which is {'at least' if promoted else 'less than'} the gain required, {required}"
     if over.low > 0:
         return True, "so it is clearly better"
     if relative_rows < _FAR_FEWER:

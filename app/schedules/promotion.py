@@ -44,12 +44,12 @@ def apply_gate(context: Context, run: Run) -> None:
 def _job_and_model(session: Session, run: Run) -> tuple[Job, ModelVersion]:
     job = session.get(Job, run.job_id)
     if job is None:
-        raise Conflict(f"Job {run.job_id} was deleted before its model was judged.")
+        raise Conflict("The job was deleted before its model was judged.")
     if job.status != "succeeded":
-        raise Conflict(f"Job {job.id} failed: {job.error['message']}" if job.error else f"Job {job.id} was cancelled.")
+        raise Conflict(f"The job failed: {job.error['message']}" if job.error else "The job was cancelled.")
     if model := session.get(ModelVersion, job.model_id):
         return job, model
-    raise Conflict(f"Model {job.model_id} was deleted before it was judged.")
+    raise Conflict("The challenger was deleted before it was judged.")
 
 
 def _decision(

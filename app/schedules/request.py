@@ -98,3 +98,4 @@ class ScheduleChanges(RequestBody):
     keep_versions: JsonValue = None
     job: dict[str, JsonValue] = Field({}, description="The job's fields to replace. `params` is replaced whole.")
     promotion: dict[str, JsonValue] = Field({}, description="The promotion's fields to replace.")
+    expected_revision: str | None = Field(None, description="A 409 unless this is the schedule's `revision` now.")

@@ -9,7 +9,7 @@ from app.http.dependencies import AppContext, IdempotencyKey, Paging, Reads
 from app.http.problems import documented
 from app.schedules import service
 from app.schedules.request import ScheduleChanges, ScheduleCreate
-from app.schedules.schemas import BatchRead, RunRead, ScheduleRead
+from app.schedules.schemas import BatchRead, HistoryEntry, RunRead, ScheduleRead
 from app.schedules.tables import Run
 
 router = APIRouter(prefix="/schedules", tags=["schedules"])
@@ -68,9 +68,20 @@ def accept_batch(context: AppContext, reference: str, batch_id: str) -> BatchRea
 
 
 @router.get("/{reference}/runs", responses=documented(404))
-def list_runs(context: AppContext, reference: str, page: Paging) -> Page[RunRead]:
+def list_runs(
+    context: AppContext,
+    reference: str,
+    page: Paging,
+    judged: Annotated[bool | None, Query(description="Only the promoted and rejected, or only the others.")] = None,
+) -> Page[RunRead]:
     """A schedule's runs, newest first."""
-    return service.list_runs(context, reference, page)
+    return service.list_runs(context, reference, page, judged)
+
+
+@router.get("/{reference}/history", responses=documented(404))
+def list_history(context: AppContext, reference: str, page: Paging) -> Page[HistoryEntry]:
+    """A schedule's runs, newest first, with those that were skipped in a row as one entry."""
+    return service.list_history(context, reference, page)
 
 
 @router.get("/{reference}/runs/{run_id}", responses=documented(404))

@@ -15,6 +15,8 @@ from app.schedules.tables import RUN_LEASE, Outcome, Run, Schedule
 from app.webhooks.outbox import publish
 from boostyard.pipeline.names import new_id
 
+IS_JUDGED = Run.outcome.in_(("promoted", "rejected"))
+
 
 class LeaseLost(Exception):
     """Another process has taken the run over, or its schedule was deleted."""
@@ -58,7 +60,7 @@ def finish(session: Session, run: Run, outcome: Outcome, reason: str, **values: 
 
 
 def last_judged(session: Session, schedule_id: str) -> Run | None:
-    judged = select(Run).where(Run.schedule_id == schedule_id, Run.outcome.in_(("promoted", "rejected")))
+    judged = select(Run).where(Run.schedule_id == schedule_id, IS_JUDGED)
     return session.scalar(judged.order_by(Run.id.desc()).limit(1))
 
 

@@ -68,6 +68,14 @@ class RunRead(Screened, Scores, RunSummary):
         return cls.model_validate(fields | screened | scores | {"warnings": warnings})
 
 
+class HistoryEntry(RunRead):
+    """A run, or the last of several that were skipped in a row."""
+
+    runs: int = Field(description="How many runs it stands for.")
+    since: datetime = Field(description="When the first of them was made.")
+    deleted: list[str] = Field(description="Those of its dataset's, job's and models' ids that are no longer there.")
+
+
 class ScheduleRead(BaseModel):
     id: str
     name: str
@@ -81,6 +89,8 @@ class ScheduleRead(BaseModel):
     keep_versions: int | None
     job: dict[str, Any]
     promotion: Promotion
+    revision: str = Field(description="It changes with any setting but `paused`.")
     last_run: RunRead | None
+    run_counts: dict[Outcome, int] = Field(description="Of all its runs, by outcome.")
     warnings: list[str]
     created_at: datetime

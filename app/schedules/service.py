@@ -1,11 +1,13 @@
 """Making, changing and reading schedules and their runs."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import func, or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -18,10 +20,11 @@ from app.core.paging import Page, PageRequest, newest_first
 from app.jobs import service as jobs
 from app.schedules import runs
 from app.schedules.checks import check_schedule
+from app.schedules.history import read_history
 from app.schedules.request import ScheduleChanges, ScheduleCreate, describe_cron, next_tick
-from app.schedules.schemas import BatchRead, RunRead, ScheduleRead
+from app.schedules.schemas import BatchRead, HistoryEntry, RunRead, ScheduleRead
 from app.schedules.set_aside import schedule_folder
-from app.schedules.tables import Batch, Run, Schedule
+from app.schedules.tables import Batch, Outcome, Run, Schedule
 from boostyard.pipeline.names import is_valid_name, looks_like_id, new_id
 from boostyard.pipeline.validation import parse
 
@@ -50,9 +53,11 @@ def list_schedules(context: Context, page: PageRequest) -> Page[ScheduleRead]:
 def change(context: Context, reference: str, changes: ScheduleChanges) -> ScheduleRead:
     with context.database.read() as session:
         seen = _find(session, reference)
-    before = _fields(seen)
+    if changes.expected_revision not in (None, _revision(seen)):
+        raise Conflict(f"Schedule {seen.name} has been changed since it was read, so nothing was saved.")
+    before, given = _fields(seen), changes.model_dump(exclude_unset=True, exclude={"expected_revision"})
     merged = {"job": seen.job | changes.job, "promotion": seen.promotion | changes.promotion}
-    request = parse(ScheduleCreate, before | changes.model_dump(exclude_unset=True) | merged)
+    request = parse(ScheduleCreate, before | given | merged)
     values = _columns(request)
     # Only these are checked against the data, so that a schedule whose data is broken can still be paused.
     if any(values[name] != before[name] for name in ("source", "job", "promotion")):
@@ -93,7 +98,7 @@ def _begin(context: Context, schedule_id: str, idempotency: Idempotency) -> Run:
         if pending := session.scalar(select(Run).filter_by(schedule_id=schedule.id, outcome="pending")):
             if idempotency.key and pending.idempotency_key == idempotency.key:  # The same key, sent twice at once.
                 return pending
-            raise Conflict(f"Run {pending.id} of {schedule.name} is still pending; wait for it, or cancel its job.")
+            raise Conflict(f"A run of {schedule.name} is still pending; wait for it, or cancel its job.")
         run = runs.add(session, schedule, None)
         audit.record(session, "schedule.run", schedule.id, schedule.name)
         run.idempotency_key, run.request_digest = idempotency.key, idempotency.digest
@@ -101,10 +106,16 @@ def _begin(context: Context, schedule_id: str, idempotency: Idempotency) -> Run:
     return run
 
 
-def list_runs(context: Context, reference: str, page: PageRequest) -> Page[RunRead]:
+def list_runs(context: Context, reference: str, page: PageRequest, judged: bool | None = None) -> Page[RunRead]:
+    filters = [] if judged is None else [runs.IS_JUDGED if judged else ~runs.IS_JUDGED]
     with context.database.read() as session:
-        rows, cursor = newest_first(session, Run, page, Run.schedule_id == _find(session, reference).id)
+        rows, cursor = newest_first(session, Run, page, Run.schedule_id == _find(session, reference).id, *filters)
         return Page(items=[RunRead.of(row) for row in rows], next=cursor)
+
+
+def list_history(context: Context, reference: str, page: PageRequest) -> Page[HistoryEntry]:
+    with context.database.read() as session:
+        return read_history(session, _find(session, reference).id, page)
 
 
 def get_run(context: Context, reference: str, run_id: str) -> RunRead:
@@ -128,7 +139,7 @@ def accept_batch(context: Context, reference: str, batch_id: str) -> BatchRead:
         if batch is None or batch.schedule_id != schedule.id:
             raise NotFound(f"Schedule {schedule.name} has no batch {batch_id!r}.")
         if batch.status == "gone":
-            raise Conflict(f"The rows of batch {batch.id} have been removed or changed, so there is nothing to accept.")
+            raise Conflict("The batch's rows have been removed or changed, so there is nothing to accept.")
         batch.status = "accepted"
         audit.record(session, "batch.accepted", batch.id, batch.dataset)
         return BatchRead.model_validate(vars(batch))
@@ -163,9 +174,18 @@ def _fields(schedule: Schedule) -> dict[str, Any]:
     return {name: getattr(schedule, name) for name in ScheduleCreate.model_fields}
 
 
+def _revision(schedule: Schedule) -> str:
+    """A digest of the settings. Pausing is left out, so that it does not stand in the way of an edit."""
+    settings = _fields(schedule) | {"paused": None}
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+
+
 def _present(session: Session, schedule: Schedule) -> ScheduleRead:
     last_run = session.scalar(select(Run).filter_by(schedule_id=schedule.id).order_by(Run.id.desc()).limit(1))
+    counts = session.execute(select(Run.outcome, func.count()).filter_by(schedule_id=schedule.id).group_by(Run.outcome))
     derived = {
+        "revision": _revision(schedule),
+        "run_counts": dict.fromkeys(get_args(Outcome), 0) | dict(counts.all()),
         "description": describe_cron(schedule.cron, schedule.timezone),
         "last_run": RunRead.of(last_run) if last_run else None,
     }

@@ -57,7 +57,7 @@ def start_run(context: Context, run: Run) -> None:
         name = request.model_name or dataset.name
         champion, last = aliases.current(session, name, rules.alias), runs.last_judged(session, run.schedule_id)
         if champion and last and last.inputs_digest == digest:
-            reason = f"The data and options are unchanged since run {last.id}, which was {last.outcome}."
+            reason = f"The data and options are unchanged since the last judged run, which was {last.outcome}."
             runs.finish(session, run, "skipped", reason)
             return
         vanished = _vanished_columns(run, dataset, champion, last)
@@ -119,7 +119,7 @@ def _vanished_columns(run: Run, dataset: Dataset, champion: ModelVersion | None,
         users = dict.fromkeys((*champion.details["features"], *champion.details["baseline"]), "the champion")
     elif last and last.job == run.job and last.outcome == "rejected" and last.champion_id is None:
         # Editing the job or moving the alias is how a person says that the columns are meant to change.
-        users = dict.fromkeys(last.features or (), f"run {last.id}")
+        users = dict.fromkeys(last.features or (), "the last challenger")
     present = {column["name"] for column in dataset.columns}
     return [
         Problem(f"Column {column!r}, which {user} used, is missing from {dataset.name}@{dataset.version}.")

@@ -53,9 +53,9 @@ class Client(JobCalls, StudyCalls, MonitorCalls):
         return self._save_schedule(Request("POST", route("schedules"), json=body, repeatable=False))
 
     def change_schedule(self, reference: str, **fields: Any) -> Schedule:
-        """Replace the fields given, as in `paused=True`."""
-        # Once it is renamed, its old name would not find it again.
-        path, repeatable = route("schedules", reference), "name" not in fields
+        """Replace the fields given, as in `paused=True`. With `expected_revision`, only if that is still its own."""
+        # Once it is changed, its old name would not find it again, and its old revision would be refused.
+        path, repeatable = route("schedules", reference), fields.keys().isdisjoint({"name", "expected_revision"})
         return self._save_schedule(Request("PATCH", path, json=fields, repeatable=repeatable))
 
     def schedule(self, reference: str) -> Schedule:

@@ -64,7 +64,7 @@ def test_gain_of_at_least_min_gain_is_promoted() -> None:
     staged = comparison(TRUTH + 0.1, TRUTH + 0.3)
     passed, refused = decision(staged, min_gain=0.19), decision(staged, min_gain=0.21)
     assert (passed.promoted, refused.promoted) == (True, False)
-    assert "less than `min_gain`, 0.21" in refused.reason
+    assert "less than the gain required, 0.21" in refused.reason
     scores = refused.scores
     assert (scores.challenger_score, scores.champion_score, scores.gain) == pytest.approx((0.1, 0.3, 0.2))
     assert scores.rows == 400

@@ -72,6 +72,29 @@ def test_years_of_missed_ticks_make_one_run_however_many_processes_look(service:
     assert (after["next_run_at"], after["last_run"]["id"]) == (upcoming, run["id"])
 
 
+def test_history_folds_consecutive_skips_and_marks_what_was_pruned(service: Service, name: str) -> None:
+    api, schedule = service.api, add_schedule(service.api, name, keep_versions=1, promotion={"min_gain": 10})
+    runs = [service.run(schedule) for _ in range(4)]
+    for stop in (900, 1200):
+        api.upload(customers(0, stop), name=name)
+        runs += [service.run(schedule) for _ in range(2)]
+
+    history = api.items(f"{schedule}/history", limit=2)
+    assert history == api.items(f"{schedule}/history")
+    assert [entry["id"] for entry in history] == [runs[at]["id"] for at in (7, 6, 5, 4, 3, 0)]
+    assert [entry["runs"] for entry in history] == [1, 1, 1, 1, 3, 1]
+    assert history[4]["since"] == runs[1]["created_at"]
+    assert [entry["deleted"] for entry in history] == [[], [], [], [runs[4]["job_id"], runs[4]["model_id"]], [], []]
+    assert api.items(f"{schedule}/runs", judged="true") == [runs[6], runs[4], runs[0]]
+    assert len(api.items(f"{schedule}/runs", judged="false")) == 5
+    counts = {"pending": 0, "promoted": 1, "rejected": 2, "skipped": 5, "failed": 0}
+    assert expect(200, api.get(schedule))["run_counts"] == counts
+    assert [job["id"] for job in api.items("/v1/jobs", dataset=name, in_run="true")] == [
+        runs[at]["job_id"] for at in (6, 0)
+    ]
+    assert api.items("/v1/jobs", dataset=name, in_run="false") == []
+
+
 def test_scheduler_threads_take_a_due_tick_to_an_outcome(service: Service, name: str) -> None:
     schedule = add_schedule(service.api, name)
     service.api.upload(customers(0, 600, without="churned"), name=name)
@@ -186,10 +209,10 @@ def test_imported_champion_needs_new_or_trusted_rows(service: Service, name: str
 
 def test_column_that_the_last_run_used_may_vanish_only_once_a_person_agrees(service: Service, name: str) -> None:
     schedule = add_schedule(service.api, name, promotion={"min_rows": 500})
-    rejected = service.run(schedule)
+    assert service.run(schedule)["outcome"] == "rejected"
     service.api.upload(customers(0, 600, without="plan"), name=name)
     for _ in range(2):
-        assert f"Column 'plan', which run {rejected['id']} used" in service.run(schedule)["reason"]
+        assert "Column 'plan', which the last challenger used" in service.run(schedule)["reason"]
     service.crown(service.train_by_hand(name))
     assert service.run(schedule)["outcome"] == "rejected"
 

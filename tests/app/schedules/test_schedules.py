@@ -51,10 +51,20 @@ def test_patch_changes_only_what_it_names_and_is_checked(api: Api, name: str) ->
     before = expect(200, api.get(path))
     after = expect(200, api.patch(path, json={"promotion": {"min_gain": 0.1}, "job": {"refit": True}}))
     changed = {"promotion": before["promotion"] | {"min_gain": 0.1}, "job": before["job"] | {"refit": True}}
-    assert after == before | changed
+    assert after == before | changed | {"revision": after["revision"]}
     for wrong in ({"job": {"target": "absent"}}, {"cron": None}, {"pased": True}, {"job": None}):
         expect(422, api.patch(path, json=wrong))
     assert expect(200, api.get(path)) == after
+
+
+def test_patch_that_expects_an_older_revision_is_refused(api: Api, name: str) -> None:
+    path = add_schedule(api, name)
+    read = {"expected_revision": expect(200, api.get(path))["revision"]}
+    expect(200, api.patch(path, json={"paused": True}))
+    first = expect(200, api.patch(path, json=read | {"keep_versions": 3}))
+    assert "changed since it was read" in expect(409, api.patch(path, json=read | {"keep_versions": 5}))["detail"]
+    assert expect(200, api.get(path)) == first
+    expect(200, api.patch(path, json={"expected_revision": first["revision"], "keep_versions": 5}))
 
 
 def test_schedule_holds_the_last_version_of_its_dataset_until_it_is_deleted(api: Api, name: str) -> None:
@@ -77,7 +87,7 @@ def test_pending_run_blocks_another_and_ends_with_its_job_or_schedule(api: Api, 
     assert "still pending" in expect(409, api.post(f"{path}/run"))["detail"]
     job = job_of(run)
     expect(202, api.post(f"/v1/jobs/{job['id']}/cancel"))
-    assert ended(api, run).items() >= {"outcome": "failed", "reason": f"Job {job['id']} was cancelled."}.items()
+    assert ended(api, run).items() >= {"outcome": "failed", "reason": "The job was cancelled."}.items()
 
     job = job_of(begin_run(api, path))
     expect(204, api.delete(path))
