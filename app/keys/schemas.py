@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from app.core.actors import ActorName
 from app.keys.tables import Role
@@ -22,14 +22,14 @@ class KeyCreate(RequestBody):
 
 
 class KeyRead(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
     id: str
     name: str | None
     role: Role
     created_at: datetime
     created_by: ActorName
     revoked_at: datetime | None
+    seeded: bool = Field(description="Whether it came from BOOSTYARD_ADMIN_KEY.")
+    is_own: bool = Field(description="Whether this request was made with it.")
 
 
 class KeyCreated(KeyRead):

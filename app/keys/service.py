@@ -9,7 +9,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from app.core import audit
-from app.core.actors import OPERATOR, acting_as
+from app.core.actors import OPERATOR, acting_as, current_actor
 from app.core.database import Database, now
 from app.core.errors import NotFound
 from app.core.paging import Page, PageRequest, newest_first
@@ -30,7 +30,7 @@ def create(database: Database, request: KeyCreate) -> KeyCreated:
         key = Key(id=new_id("key"), created_at=now(session), digest=digest_of(secret), **dict(request))
         session.add(key)
         audit.record(session, "key.created", key.id, key.name)
-    return KeyCreated(**dict(KeyRead.model_validate(key)), key=secret, warnings=warnings)
+    return KeyCreated(**dict(_present(key)), key=secret, warnings=warnings)
 
 
 def seed(database: Database, secret: str) -> None:
@@ -57,13 +57,13 @@ def any_exists(session: Session) -> bool:
 
 def get(database: Database, key_id: str) -> KeyRead:
     with database.read() as session:
-        return KeyRead.model_validate(_find(session, key_id))
+        return _present(_find(session, key_id))
 
 
 def list_keys(database: Database, page: PageRequest) -> Page[KeyRead]:
     with database.read() as session:
         rows, cursor = newest_first(session, Key, page)
-    return Page(items=[KeyRead.model_validate(row) for row in rows], next=cursor)
+    return Page(items=[_present(row) for row in rows], next=cursor)
 
 
 def revoke(database: Database, storage: Storage, key_id: str) -> None:
@@ -86,6 +86,10 @@ def reconcile_revocations(database: Database, storage: Storage) -> None:
         for key_id, revoked_at in keys:
             if (key_id in marked) != bool(revoked_at):
                 revoke(database, storage, key_id)
+
+
+def _present(key: Key) -> KeyRead:
+    return KeyRead.model_validate({"revoked_at": None, **vars(key), "is_own": key.id == current_actor().id})
 
 
 def _revoke(session: Session, key: Key) -> None:

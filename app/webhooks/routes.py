@@ -17,7 +17,7 @@ def create_webhook(context: AppContext, body: WebhookCreate, response: Response)
     """Have outcomes posted to a URL, signed as Standard Webhooks specifies. Only this reply holds the secret."""
     webhook = service.create(context, body)
     response.headers["Location"] = f"/v1/webhooks/{webhook.id}"
-    return WebhookCreated.model_validate(webhook)
+    return webhook
 
 
 @router.get("")
@@ -29,7 +29,7 @@ def list_webhooks(context: AppContext, page: Paging) -> Page[WebhookRead]:
 @router.get("/{webhook_id}", responses=documented(404))
 def get_webhook(context: AppContext, webhook_id: str) -> WebhookRead:
     """A webhook, without its secret."""
-    return WebhookRead.model_validate(service.get(context, webhook_id))
+    return service.get(context, webhook_id)
 
 
 @router.get("/{webhook_id}/deliveries", responses=documented(404))

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from app.webhooks.tables import DeliveryStatus, EventType
 from boostyard.pipeline.validation import RequestBody
@@ -14,23 +14,23 @@ class WebhookCreate(RequestBody):
     events: list[EventType] = Field(default=list(get_args(EventType)), min_length=1)
 
 
-class WebhookRead(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
+class Attempt(BaseModel):
+    at: datetime
+    status_code: int | None = Field(description="Null if no reply came.")
+    error: str | None = Field(description="Null if the receiver accepted the message.")
 
+
+class WebhookRead(BaseModel):
     id: str
     url: str
     events: list[EventType]
+    last_attempt: Attempt | None = Field(description="At the newest message that has been tried.")
+    retrying: int = Field(description="The messages that have failed so far, and will be sent again.")
     created_at: datetime
 
 
 class WebhookCreated(WebhookRead):
     secret: str = Field(description="It signs every message, and is shown only this once.")
-
-
-class Attempt(BaseModel):
-    at: datetime
-    status_code: int | None = Field(description="Null if no reply came.")
-    error: str | None = Field(description="Null if the receiver accepted the message.")
 
 
 class DeliveryRead(BaseModel):

@@ -246,7 +246,9 @@ class Schedule(Reply):
     keep_versions: int | None
     job: dict[str, Any]
     promotion: dict[str, Any]
+    revision: str | None = None  # to pass to `change_schedule` as `expected_revision`
     last_run: Run | None
+    run_counts: dict[str, int] = {}  # by outcome
     warnings: list[str]
     created_at: datetime
 
@@ -260,6 +262,8 @@ class Key(Reply):
     created_at: datetime
     created_by: str | None
     revoked_at: datetime | None
+    seeded: bool = False  # It came from BOOSTYARD_ADMIN_KEY.
+    is_own: bool = False  # The client uses it.
     key: str | None = Field(None, repr=False)
     warnings: list[str] = []
 
@@ -281,20 +285,22 @@ class Source(Reply):
     kind: str
 
 
+class Attempt(Reply):
+    at: datetime
+    status_code: int | None
+    error: str | None
+
+
 class Webhook(Reply):
     """Only the result of `create_webhook` holds the `secret`."""
 
     id: str
     url: str
     events: list[str]
+    last_attempt: Attempt | None = None  # at the newest message that has been tried
+    retrying: int = 0  # the messages that have failed so far, and will be sent again
     created_at: datetime
     secret: str | None = Field(None, repr=False)
-
-
-class Attempt(Reply):
-    at: datetime
-    status_code: int | None
-    error: str | None
 
 
 class Delivery(Reply):

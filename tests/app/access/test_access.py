@@ -129,6 +129,13 @@ def test_key_is_shown_once_stored_hashed_and_refused_once_revoked(admin, strange
     assert expect(200, admin.get(f"/v1/keys/{made['id']}"))["revoked_at"]
 
 
+def test_list_marks_the_callers_key_and_the_seeded_one(admin, stranger):
+    made = new_key(admin, "admin")
+    keys = expect(200, stranger.get("/v1/keys", headers=bearer(made["key"])))["items"]
+    assert [key["id"] for key in keys if key["is_own"]] == [made["id"]]
+    assert [key["name"] for key in keys if key["seeded"]] == ["BOOSTYARD_ADMIN_KEY"]
+
+
 @pytest.mark.parametrize("body", [{}, {"role": "root"}, {"role": "read", "name": "a\0b"}])
 def test_key_needs_a_known_role_and_a_printable_name(admin, body):
     expect(422, admin.post("/v1/keys", json=body))

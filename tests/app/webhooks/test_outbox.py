@@ -146,6 +146,15 @@ def test_retries_wait_ever_longer_and_then_give_up(context: Context, receiver: R
     assert (delivery.status, len(receiver.received)) == ("failed", MOST_ATTEMPTS)
 
 
+def test_webhook_says_that_it_is_failing_once_an_attempt_has(context: Context, receiver: Receiver) -> None:
+    webhook = subscribe(context, f"{receiver.url}/broken", events=2)
+    untried = service.get(context, webhook)
+    assert (untried.last_attempt, untried.retrying) == (None, 0)
+    deliver_due(context)
+    tried = service.get(context, webhook)
+    assert (tried.last_attempt, tried.retrying) == (log(context, webhook)[0].attempts[0], 2)
+
+
 def test_receiver_that_is_down_is_logged_and_tried_again(context: Context) -> None:
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -84,6 +84,8 @@ def test_refused_message_is_sent_again_under_the_same_id(hooked: Api, dataset: J
     assert delivery["event"]["type"] == "job.cancelled"
     assert [attempt["status_code"] for attempt in delivery["attempts"]] == [503, 503, 204]
     assert [message.headers["webhook-id"] for message in receiver.at("/flaky")] == [delivery["id"]] * 3
+    [listed] = hooked.items("/v1/webhooks")
+    assert (webhook["last_attempt"], listed["last_attempt"], listed["retrying"]) == (None, delivery["attempts"][2], 0)
 
 
 def test_silent_receiver_delays_no_job(hooked: Api, dataset: Json, receiver: Receiver) -> None:
