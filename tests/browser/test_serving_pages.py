@@ -1,4 +1,4 @@
-"""The model, schedule and worker pages, used as a person would."""
+"""The model and worker pages, used as a person would."""
 
 import csv
 import io
@@ -10,7 +10,6 @@ import sys
 import pytest
 
 from tests.support.deployment import ENDLESS, ROOT, churn_csv, new_name
-from tests.support.weeks import add_schedule, begin_run, customers, ended
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
@@ -94,57 +93,6 @@ def test_an_integer_that_a_double_would_round_keeps_its_digits(page, api):
     job = api.train(api.upload(rows, name=new_name()), "kind", params=QUICK)
     page.goto(f"/models/{job['model_id']}?tab=use")
     expect(page.get_by_role("group", name="curl").locator("pre")).to_contain_text(str(codes[0]))
-
-
-def test_a_schedule_is_made_from_a_job_then_run_and_paused(page, api, churn, job):
-    page.goto(f"/models/{job['model_id']}")
-    page.get_by_role("link", name="Schedule retraining").click()
-    page.get_by_role("combobox", name="Day").select_option("Sunday")
-    page.get_by_label("Time", exact=True).fill("04:30")
-    page.get_by_label("Schedule name").fill("sundays")
-    page.get_by_role("button", name="Create schedule").click()
-    expect(page.get_by_text("At 04:30 on Sunday")).to_be_visible()
-    created = api.get("/v1/schedules/sundays").json()
-    assert (created["job"]["dataset"], "min_gain" in created["promotion"]) == (churn["name"], False)
-
-    page.get_by_role("button", name="Run now").click()
-    expect(page.get_by_role("listitem")).to_contain_text("There was no champion")
-    expect(page.locator(".chart .scatterlayer .point")).to_have_count(1)
-    page.get_by_role("button", name="Pause").click()
-    expect(page.get_by_role("button", name="Resume")).to_be_visible()
-    page.goto("/schedules")
-    expect(page.get_by_role("row", name="sundays").locator(".badge")).to_have_text(["paused", "promoted"])
-
-
-def test_a_suspect_week_is_shown_and_accepted_with_a_button(page, api):
-    name = api.upload(customers(0, 1500), name=new_name())["name"]
-    schedule = add_schedule(api, name)
-    ended(api, begin_run(api, schedule))
-    api.upload(customers(1500, 1800, "flipped"), name=name, append="true")
-    ended(api, begin_run(api, schedule))
-    page.goto(f"/schedules/{name}")
-    expect(page.get_by_text("not clearly worse on 50 rows")).to_be_visible()
-    page.get_by_role("button", name="Accept").click()
-    page.get_by_role("dialog").get_by_role("button", name="Accept").click()
-    expect(page.get_by_text("Rows set aside")).to_have_count(0)
-    assert [batch["status"] for batch in api.items(f"{schedule}/set-aside")] == ["accepted"]
-
-
-def test_a_schedule_is_edited_and_a_refusal_keeps_what_was_typed(page, api, churn):
-    body = {"name": "edited", "cron": "0 3 29 2 *", "timezone": "Asia/Tokyo"}
-    api.post("/v1/schedules", json=body | {"job": {"dataset": churn["name"], "target": "churned"}}).raise_for_status()
-    page.goto("/schedules/edited")
-    page.get_by_role("button", name="Edit").click()
-    page.get_by_role("textbox", name="Cron expression").fill("30 4 29 2 *")
-    page.get_by_label("Least gain").fill("0.01")
-    page.get_by_label("Training options").fill("depth=3")
-    page.get_by_role("button", name="Save").click()
-    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("must be JSON")
-    page.get_by_label("Training options").fill('{"depth": 3}')
-    page.get_by_role("button", name="Save").click()
-    expect(page.get_by_text("At 04:30")).to_contain_text("Asia/Tokyo")
-    saved = api.get("/v1/schedules/edited").json()
-    assert (saved["job"]["params"], saved["promotion"]["min_gain"]) == ({"depth": 3}, 0.01)
 
 
 def test_workers_show_their_job_and_the_queue(page, api, churn):

@@ -3,7 +3,7 @@ import { getAll, navigate, path, send } from "./api.js";
 import { action, ask } from "./components.js";
 import { h } from "./dom.js";
 import { count } from "./format.js";
-import { linkById } from "./links.js";
+import { linkById, linkToSchedule } from "./links.js";
 
 const link = (address) => (reference) => h("a", { href: address(reference) }, reference);
 
@@ -14,7 +14,7 @@ const KINDS = {
   job: ["Job", "jobs", linkById],
   model: ["Model", "models", link((reference) => path`/models/${reference}`)],
   monitor: ["The traffic of", "traffic logs", link((name) => path`/models/${name}?tab=monitor`)],
-  schedule: ["Schedule", "schedules", link((name) => path`/schedules/${name}`)],
+  schedule: ["Schedule", "schedules", linkToSchedule],
   study: ["Study", "studies", linkById],
 };
 

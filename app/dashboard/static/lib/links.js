@@ -37,6 +37,13 @@ export function linkIfThere(address, text) {
   return shown;
 }
 
+/** It leads to the schedule's id once that is known, since a schedule may be named `new`. */
+export function linkToSchedule(name) {
+  const link = h("a", { href: path`/schedules/${name}` }, name);
+  lookUp(link.pathname).then((found) => found && (link.href = path`/schedules/${found.id}`), () => {});
+  return link;
+}
+
 /** A link under the name of what has this id, once that is known. */
 export function linkById(id) {
   const [section, word, nameOf] = RESOURCES[id.split("_")[0]];

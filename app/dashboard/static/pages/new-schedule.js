@@ -1,87 +1,80 @@
-import { get, path, send } from "../lib/api.js";
-import { card, empty, field, heading, later, problem, query, select, writersPage } from "../lib/components.js";
+import { get, navigate, path, send } from "../lib/api.js";
+import { card, empty, facts, field, form, heading, later, query, select, writersPage } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
 import { listed } from "../lib/format.js";
+import { jobName, studyName } from "../lib/links.js";
 import { datasetOf } from "./jobs/dataset-of.js";
-import { suggestions } from "./jobs/schema-fields.js";
-import { onDriftFields } from "./schedules/on-drift.js";
-import { sourceField } from "./schedules/source.js";
-import { timingFields } from "./schedules/timing.js";
+import { scheduleFields } from "./schedules/fields.js";
+import { find, scheduleAddress } from "./schedules/names.js";
+import { jobSettings } from "./schedules/settings.js";
 
-async function scheduleForm(job) {
-  const [dataset, { components: { schemas } }] = await Promise.all([datasetOf(job), get("/openapi.json")]);
+const MOST_JOBS = 100;
+
+// An origin is what a schedule can be made from: its `title`, the job's `request`, and where to run it `again`.
+function jobOrigin(job) {
+  const submitted = new Date(job.created_at).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  return { ...job, title: `${jobName(job)}: predicts ${listed(job.target)} (${submitted})`, again: path`/jobs/new?from=${job.id}` };
+}
+
+/** The tuning's own job with the winner's options. Its refit has those, but is tied to the versions of its day. */
+async function tuningOrigin(study) {
+  const refit = await get(path`/v1/jobs/${study.jobs.find((job) => job.role === "refit").job_id}`);
+  const [own, hasWinner] = [study.request.job, study.result.improved ?? study.result.best_trial > 0];
+  const params = { ...(hasWinner ? refit.request : own).params };
+  // A study states this option for all its jobs. Only true can differ from the default, beside a tuned learning rate.
+  if (params.auto_iterations === false && own.params?.auto_iterations == null) delete params.auto_iterations;
+  const title = `${studyName(study)}: ${refit.model_name} with ${hasWinner ? "the best options" : "its own options, which no trial beat"}`;
+  return { ...refit, request: { ...own, params }, title, again: path`/studies/new?from=${study.id}` };
+}
+
+/** The `origin` that the address asks for, or else a `refusal` that says why it cannot be had. */
+async function askedFor() {
+  const job = query.has("job") && (await find("jobs", query.get("job")));
+  if (job === null) return { refusal: "The job that you came from has been deleted, so its options are no longer known." };
+  if (job && !job.study_id) return { origin: jobOrigin(job) };
+  const studyId = job.study_id ?? query.get("study");
+  if (!studyId) return {};
+  const study = await find("studies", studyId);
+  if (!study) return { refusal: "The study that you came from has been deleted, so its options are no longer known." };
+  if (study.kind === "tuning" && study.status === "succeeded") return { origin: await tuningOrigin(study) };
+  return { refusal: `${studyName(study)} has no best options to repeat. Only a tuning that has succeeded does.` };
+}
+
+async function scheduleForm(origin) {
+  const dataset = await datasetOf(origin);
   if (!dataset) {
-    const again = h("a.button", { href: path`/jobs/new?from=${job.id}` }, "Run it again");
+    const again = h("a.button", { href: origin.again }, "Run it again");
     return empty("This job's dataset has been deleted", "Choose another job, or run this one again on data that is still here.", again);
   }
-  const [timing, onDrift, source] = [timingFields(), onDriftFields(), await sourceField(job.model_name)];
-  const name = h("input", { value: `retrain-${job.model_name}`.slice(0, 100), required: true });
-  const alias = h("input", { value: "champion", required: true });
-  const { loss_function: loss, eval_metric: evalMetric } = job.resolved_params;
-  const judgedBy = loss.startsWith("YetiRank") ? evalMetric : loss; // which has no value of its own
-  const metric = h("input", { placeholder: judgedBy, autocomplete: "off", spellcheck: "false" });
-  const minGain = h("input", { type: "number", step: "any", placeholder: "Not clearly worse" });
-  const keep = h("input", { type: "number", min: 1, placeholder: "All" });
-  const submit = h("button.primary", "Create schedule");
-  const failure = h("div.stack");
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    submit.disabled = true;
-    try {
-      const schedule = await send("POST", "/v1/schedules", {
-        name: name.value,
-        ...timing.read(),
-        ...onDrift.read(),
-        ...source.read(),
-        keep_versions: keep.value ? keep.valueAsNumber : null,
-        // The bare name, so that each run gets the dataset's latest version.
-        job: { ...job.request, dataset: dataset.name, model_name: job.model_name },
-        promotion: { alias: alias.value, metric: metric.value.trim() || null, min_gain: minGain.value ? minGain.valueAsNumber : null },
-      });
-      location.assign(path`/schedules/${schedule.name}`);
-    } catch (error) {
-      fill(failure, problem(error));
-    } finally {
-      submit.disabled = false;
-    }
+  // The bare name, so that each run gets the dataset's latest version.
+  const job = { ...origin.request, dataset: dataset.name, model_name: origin.model_name };
+  const draft = { name: `retrain-${job.model_name}`.slice(0, 100), job, promotion: {} };
+  const [{ groups, read }, copied] = await Promise.all([scheduleFields(draft), jobSettings(draft)]);
+  const button = h("button.primary", "Create schedule");
+  async function run() {
+    const typed = read();
+    await navigate(scheduleAddress(await send("POST", "/v1/schedules", { ...typed, job: { ...job, ...typed.job } })));
   }
-
-  const rule = [
-    "Each run trains ", h("strong", job.model_name), " on the latest version of ", h("strong", dataset.name),
-    ". New rows whose labels look spoiled are set aside. The new model takes the alias unless it is clearly worse than the one that holds it, on rows that neither trained on.",
-  ];
-  return h(
-    "form.stack",
-    { onsubmit },
-    card("When", h("div.fields", timing.fields, onDrift.fields)),
-    card("New rows", h("div.fields", source.field)),
-    card("Promotion", h("p.muted", rule), h(
-      "div.fields",
-      field("Alias", alias, "What your application calls."),
-      field("Judge by", [metric, suggestions(metric, schemas.Options.properties.eval_metric)], "A metric. By default, the loss."),
-      field("Least gain", minGain, "In the metric's own units."),
-      field("Versions to keep", keep, "Older models and their jobs are deleted."),
-    )),
-    card(null, h("div.fields", field("Schedule name", name))),
-    failure,
-    submit,
-  );
+  const introductions = {
+    Training: [h("p.muted", "Each run trains ", h("strong", job.model_name), " on the dataset's latest version. New rows whose labels look spoiled are set aside."), facts(copied)],
+    Promotion: h("p.muted", "The new model takes the alias unless it is clearly worse than the one that holds it, on rows that neither trained on."),
+  };
+  return form({ button, run }, groups.map(([title, fields]) => card(title, introductions[title], fields)), button);
 }
 
 writersPage(async () => {
-  const asked = query.has("job") ? [await get(path`/v1/jobs/${query.get("job")}`)] : [];
-  const recent = await get("/v1/jobs", { status: "succeeded", limit: 50 });
-  const jobs = [...asked, ...recent.items.filter((job) => job.id !== asked[0]?.id)];
-  const title = heading("New schedule", "Repeat a job as new rows arrive.");
-  if (!jobs.length) {
+  const own = { status: "succeeded", in_study: false, in_run: false, limit: MOST_JOBS };
+  const [{ origin, refusal }, recent] = await Promise.all([askedFor(), get("/v1/jobs", own)]);
+  const origins = [origin, ...recent.items.filter((job) => job.id !== origin?.id).map(jobOrigin)].filter(Boolean);
+  const top = [heading("New schedule", "Repeat a job as new rows arrive."), refusal && h("p.notice.warning", { role: "alert" }, refusal)];
+  if (!origins.length) {
     const train = h("a.button.primary", { href: "/jobs/new" }, "Train a model");
-    return [title, empty("No job to repeat yet", "Train a model once, then come back to schedule it.", train)];
+    return [top, empty("No job to repeat yet", "Train a model once, then come back to schedule it.", train)];
   }
-  const form = h("div");
-  const show = () => fill(form, later(() => scheduleForm(jobs[choice.selectedIndex])));
-  const started = (job) => new Date(job.created_at).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium" });
-  const choice = select(jobs.map((job) => [job.id, `${job.model_name}: predicts ${listed(job.target)} (${started(job)})`]), { onchange: show });
+  const slot = h("div");
+  const show = () => fill(slot, choice.value ? later(() => scheduleForm(origins[choice.value])) : null);
+  const choice = select([...(refusal ? [["", "Choose another job…"]] : []), ...origins.map(({ title }, position) => [position, title])], { onchange: show });
   show();
-  return [title, card(null, field("Job to repeat", choice, "Its target and options are copied.")), form];
+  const help = `Its target and options are copied.${recent.next ? " For an older job than these, choose Schedule on its page." : ""}`;
+  return [top, card(null, field("Job to repeat", choice, help)), slot];
 });

@@ -1,74 +1,92 @@
-import { get, getAll, keepFresh, path, send } from "../lib/api.js";
-import { action, ask, card, empty, facts, figures, heading, page, problem, reference, warnings } from "../lib/components.js";
-import { fill, h } from "../lib/dom.js";
-import { count, listed, number } from "../lib/format.js";
+import { canWrite, get, getAll, navigate, path, send } from "../lib/api.js";
+import { action, ask, card, facts, figures, follow, heading, page, reference, warnings } from "../lib/components.js";
+import { fill, h, refill } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { authorsLine } from "./schedules/authors.js";
+import { comparisonCard } from "./schedules/comparison.js";
 import { editSchedule } from "./schedules/editing.js";
-import { comparisonCard, runEntry } from "./schedules/runs.js";
+import { runHistory } from "./schedules/history.js";
+import { modelNameOf, scheduleAddress } from "./schedules/names.js";
 import { setAsideCard } from "./schedules/set-aside.js";
-import { sourceNote } from "./schedules/source.js";
+import { scheduleSettings } from "./schedules/settings.js";
 import { nextRun } from "./schedules/timing.js";
 
-const MOST_RUNS = 100;
-const address = path`/v1/schedules/${reference}`;
+const OUTCOMES = [["Promoted", "promoted"], ["Rejected", "rejected"], ["Skipped", "skipped"], ["Failed", "failed"]];
 
-function summary(schedule, runs) {
-  const decided = (outcome) => count(runs.filter((run) => run.outcome === outcome).length);
-  return figures([["Next run", nextRun(schedule)], ["Promoted", decided("promoted")], ["Rejected", decided("rejected")], ["Failed", decided("failed")]]);
+const summary = (schedule) => figures([["Next run", nextRun(schedule)], ...OUTCOMES.map(([label, outcome]) => [label, count(schedule.run_counts[outcome])])]);
+
+const settingsCard = async (schedule) => card("Settings", facts(await scheduleSettings(schedule)), await authorsLine(schedule));
+
+/** An element whose `update(...state)` builds it again only if the state is new, so that polling takes away no focus or zoom. */
+function part(build) {
+  const element = h("div.stack");
+  let drawn;
+  element.update = async (...state) => {
+    if (JSON.stringify(state) !== drawn) refill(element, await build(...state));
+    drawn = JSON.stringify(state);
+  };
+  return element;
 }
 
-function runList({ items, next }) {
-  if (!items.length) return empty("No runs yet", "Choose Run now to make the first champion without waiting.");
-  return card(next ? `The last ${MOST_RUNS} runs` : "Runs", h("ol.timeline", items.map(runEntry)));
-}
-
-function settings({ job, promotion, cron, source, on_drift: onDrift, keep_versions: keep }, runs) {
-  const model = job.model_name ?? job.dataset.split("@")[0];
-  // The bare name means nothing while every version is rejected.
-  const newest = runs.find((run) => run.model_id)?.model_id ?? model;
-  const needed = promotion.min_gain == null ? "not clearly worse" : `with a gain of at least ${number(promotion.min_gain)}`;
-  const gate = `${promotion.metric ?? "The job's loss"}, ${needed} on ${count(promotion.min_rows)} rows or more`;
-  return card("Settings", facts([
-    ["Trains on", [h("a", { href: path`/datasets/${job.dataset}` }, job.dataset), source && sourceNote(source)]],
-    ["Target", listed(job.target)],
-    ["Promotes to", h("a", { href: path`/models/${newest}?tab=versions` }, `${model}@${promotion.alias}`)],
-    ["Judged by", gate],
-    ["Judged on", promotion.dataset ?? job.eval_dataset ?? "Recent rows that neither model learned"],
-    ["Versions kept", keep ? count(keep) : "All"],
-    ["Cron", h("code", cron)],
-    ["On drift", onDrift ? `Also runs, at least ${number(onDrift.pause_hours)} h after the last run` : "Does nothing"],
-    ["Options", Object.keys(job.params ?? {}).length ? h("code", JSON.stringify(job.params)) : "The defaults"],
-  ]));
-}
-
-async function remove(schedule) {
-  if (!(await ask(`Delete ${schedule.name}?`, h("p", "Its runs go with it. Models, aliases and datasets stay."), "Delete"))) return;
-  await send("DELETE", address);
-  location.assign("/schedules");
+async function remove(address) {
+  const [schedule, batches] = await Promise.all([get(address), getAll(`${address}/set-aside`)]);
+  const runs = Object.values(schedule.run_counts).reduce((sum, each) => sum + each);
+  const aside = batches.filter((batch) => batch.status === "set_aside").map((batch) => batch.dataset);
+  const effects = [
+    h("p", `It will no longer retrain ${await modelNameOf(schedule.job)}. The models, their aliases and jobs, and the datasets stay.`),
+    runs > 0 && h("p", `The record of its ${runs === 1 ? "run" : `${count(runs)} runs`} is deleted with it.`),
+    schedule.run_counts.pending > 0 && h("p.notice.warning", "A run is under way. Its job will be cancelled."),
+    aside.length > 0 && h("p.notice.warning", `The suspect rows of ${aside.join(", ")} stay in the dataset, and the record that they were set aside is lost.`),
+  ];
+  await ask(`Delete ${schedule.name}?`, effects, "Delete", async () => {
+    await send("DELETE", address);
+    await navigate("/schedules");
+  });
 }
 
 page(async () => {
-  const [top, rest] = [h("div.stack"), h("div.stack")];
-  const then = (request) => async () => {
-    await request();
-    await refresh();
-  };
-  const pause = action("Pause", then(() => send("PATCH", address, { paused: !schedule.paused })));
-  const runNow = action("Run now", then(() => send("POST", `${address}/run`)), "primary");
-  const edit = action("Edit", async () => (await editSchedule(schedule)) && location.reload());
-  let schedule, drawn;
+  let schedule = await get(path`/v1/schedules/${reference}`);
+  const address = path`/v1/schedules/${schedule.id}`;
+  history.replaceState(null, "", scheduleAddress(schedule)); // which outlasts a change of name
 
-  async function refresh() {
-    let runs, batches;
-    [schedule, runs, batches] = await Promise.all([get(address), get(`${address}/runs`, { limit: MOST_RUNS }), getAll(`${address}/set-aside`)]);
-    pause.textContent = schedule.paused ? "Resume" : "Pause";
-    fill(top, warnings(schedule.warnings), summary(schedule, runs.items));
-    // Only on a change, so that polling takes away neither the focus nor the chart's zoom.
-    const state = JSON.stringify([schedule, runs, batches]);
-    if (state !== drawn) fill(rest, setAsideCard(address, batches, refresh), comparisonCard(runs.items), runList(runs), settings(schedule, runs.items));
-    drawn = state;
+  // In turn, so that a slow poll never draws over a newer state.
+  let refreshed = Promise.resolve();
+  const refresh = () => (refreshed = refreshed.then(update, update));
+
+  const setPaused = (paused) => async () => {
+    await send("PATCH", address, { paused });
+    await refresh();
+    (paused ? resume : pause).focus();
+  };
+  const [pause, resume] = [action("Pause", setPaused(true)), action("Resume", setPaused(false))];
+  const buttons = canWrite && [
+    action("Run now", () => send("POST", `${address}/run`).then(refresh), "primary"),
+    pause,
+    resume,
+    action("Edit", async () => (await editSchedule(schedule)) && refresh()),
+    action("Delete", () => remove(address), "danger"),
+  ];
+  const title = part((name, description) => heading(name, description, buttons));
+  const top = h("div.stack");
+  const setAside = part((batches) => setAsideCard(address, batches, refresh));
+  const comparison = part(() => comparisonCard(address));
+  const runs = runHistory(address, refresh);
+  const settings = part(() => settingsCard(schedule));
+
+  async function update() {
+    let batches;
+    [schedule, batches] = await Promise.all([get(address), getAll(`${address}/set-aside`), runs.update()]);
+    [pause.hidden, resume.hidden] = [schedule.paused, !schedule.paused];
+    fill(top, warnings(schedule.warnings), summary(schedule));
+    await Promise.all([
+      title.update(schedule.name, schedule.description),
+      setAside.update(batches),
+      comparison.update(schedule.run_counts.promoted, schedule.run_counts.rejected),
+      settings.update(schedule.revision, schedule.paused, schedule.run_counts),
+    ]);
   }
 
   await refresh();
-  keepFresh(2, refresh).catch((error) => fill(top, problem(error)));
-  return [heading(schedule.name, schedule.description, runNow, pause, edit, action("Delete", () => remove(schedule), "danger")), top, rest];
+  follow(2, refresh, top);
+  return [title, top, setAside, comparison, runs.element, settings];
 });

@@ -1,18 +1,19 @@
-import { canWrite, path } from "../lib/api.js";
-import { badge, card, empty, heading, page, pagedTable } from "../lib/components.js";
+import { canWrite } from "../lib/api.js";
+import { badge, card, empty, heading, later, page, pagedTable } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { when } from "../lib/format.js";
-import { sourceNote } from "./schedules/source.js";
+import { scheduleAddress } from "./schedules/names.js";
+import { trainsOn } from "./schedules/source.js";
 import { nextRun } from "./schedules/timing.js";
 
 const lastRun = ({ last_run: run }) => (run ? [badge(run.outcome), " ", when(run.created_at)] : h("span.muted", "None yet"));
 
 const COLUMNS = [
-  { title: "Schedule", cell: (schedule) => h("a", { href: path`/schedules/${schedule.name}` }, schedule.name) },
+  { title: "Schedule", cell: (schedule) => h("a", { href: scheduleAddress(schedule) }, schedule.name) },
   { title: "Next run", cell: nextRun },
   { title: "Last run", cell: lastRun },
   { title: "Repeats", cell: (schedule) => h("span.wraps", schedule.description, schedule.on_drift && ", and on drift") },
-  { title: "Trains on", cell: ({ job, source }) => h("span.wraps", h("a", { href: path`/datasets/${job.dataset}` }, job.dataset), source && sourceNote(source)) },
+  { title: "Trains on", cell: (schedule) => later(async () => h("span", await trainsOn(schedule))) },
 ];
 
 page(async () => {

@@ -1,69 +1,48 @@
-// Changing a schedule.
-import { path, send } from "../../lib/api.js";
-import { ask, field, problem } from "../../lib/components.js";
-import { h } from "../../lib/dom.js";
-import { onDriftFields } from "./on-drift.js";
-import { sourceField } from "./source.js";
-import { timingFields } from "./timing.js";
+// Changing a schedule, without undoing what was changed elsewhere meanwhile.
+import { get, path, send } from "../../lib/api.js";
+import { ask, facts } from "../../lib/components.js";
+import { fill, h } from "../../lib/dom.js";
+import { scheduleFields } from "./fields.js";
+import { scheduleSettings } from "./settings.js";
 
-function readOptions(text) {
-  try {
-    return JSON.parse(text.trim() || "{}");
-  } catch (error) {
-    throw new Error(`Training options must be JSON, as in {"depth": 8}. ${error.message}`);
-  }
+const changed = (before, after) => Object.fromEntries(Object.entries(after).filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(before[key])));
+
+/** The options `current`, with the edits that turned `before` into `after`. The service replaces them whole. */
+function withEdits(current = {}, before, after) {
+  const kept = Object.entries(current).filter(([name]) => name in after || !(name in before));
+  return { ...Object.fromEntries(kept), ...changed(before, after) };
 }
 
-/** Resolves to whether it was saved. After a refusal the form comes back as it was typed. */
-export async function editSchedule(schedule) {
-  const { job, promotion } = schedule;
-  const timing = timingFields(schedule);
-  const onDrift = onDriftFields(schedule.on_drift);
-  const source = await sourceField(job.model_name ?? job.dataset.split("@")[0], schedule.source);
-  const options = h("input", { value: JSON.stringify(job.params ?? {}) });
-  const alias = h("input", { value: promotion.alias, required: true });
-  const metric = h("input", { value: promotion.metric, placeholder: "The job's loss" });
-  const minGain = h("input", { type: "number", step: "any", value: promotion.min_gain, placeholder: "Not clearly worse" });
-  const minRows = h("input", { type: "number", min: 10, value: promotion.min_rows, required: true });
-  const trusted = h("input", { value: promotion.dataset, placeholder: "None" });
-  const keep = h("input", { type: "number", min: 1, value: schedule.keep_versions, placeholder: "All" });
-  const fields = h(
-    "div.fields",
-    timing.fields,
-    onDrift.fields,
-    source.field,
-    field("Training options", options, "As JSON."),
-    field("Alias", alias),
-    field("Judge by", metric),
-    field("Least gain", minGain),
-    field("Least rows", minRows),
-    field("Trusted rows", trusted, "A dataset to judge on."),
-    field("Versions to keep", keep),
-  );
+/** Those settings of the schedule `after` that read differently in `before`. */
+async function differences(before, after) {
+  const [old, current] = await Promise.all([before, after].map(scheduleSettings));
+  const textOf = (pair) => h("p", pair).textContent;
+  const known = new Set(old.map(textOf));
+  return current.filter((pair) => !known.has(textOf(pair)));
+}
 
-  let failure = null;
-  while (await ask(`Edit ${schedule.name}`, [failure, fields], "Save")) {
+/** Resolves to whether it was saved. */
+export async function editSchedule(schedule) {
+  const address = path`/v1/schedules/${schedule.id}`;
+  const { groups, read } = await scheduleFields(schedule);
+  const untouched = read();
+  const elsewhere = h("div.stack");
+  let seen = schedule;
+
+  async function save() {
+    // Only the changes are sent. Also, any change to the job makes the next run train, even on the same rows.
+    const typed = read();
+    const changes = { ...changed(untouched, typed), job: changed(untouched.job, typed.job), promotion: changed(untouched.promotion, typed.promotion) };
+    changes.job.params &&= withEdits(seen.job.params, untouched.job.params, typed.job.params);
     try {
-      // Untouched options are not sent: any change to the job makes the next run train, even on the same rows.
-      const edited = options.value !== JSON.stringify(job.params ?? {});
-      await send("PATCH", path`/v1/schedules/${schedule.id}`, {
-        ...timing.read(),
-        ...onDrift.read(),
-        ...source.read(),
-        keep_versions: keep.value ? keep.valueAsNumber : null,
-        job: edited ? { params: readOptions(options.value) } : {},
-        promotion: {
-          alias: alias.value,
-          metric: metric.value || null,
-          min_gain: minGain.value ? minGain.valueAsNumber : null,
-          min_rows: minRows.valueAsNumber,
-          dataset: trusted.value || null,
-        },
-      });
-      return true;
+      await send("PATCH", address, { ...changes, expected_revision: seen.revision });
     } catch (error) {
-      failure = problem(error);
+      const current = error.status === 409 ? await get(address) : seen;
+      if (current.revision === seen.revision) throw error;
+      fill(elsewhere, h("h3", "Changed elsewhere"), facts(await differences(schedule, current)));
+      seen = current;
+      throw new Error(`${error.message} Save again to apply your changes on top. What you left alone keeps its new value.`);
     }
   }
-  return false;
+  return ask(`Edit ${schedule.name}`, [groups.map(([title, fields]) => [h("h3", title), fields]), elsewhere], "Save", save);
 }

@@ -1,22 +1,28 @@
-// The batches of rows that a schedule leaves out of training, and accepting one after all.
-import { send } from "../../lib/api.js";
-import { action, ask, card } from "../../lib/components.js";
+// The batches of rows whose labels a schedule found suspect, and accepting one after all.
+import { canWrite, send } from "../../lib/api.js";
+import { action, ask, badge, card } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, prose, when } from "../../lib/format.js";
+import { lastDone } from "./authors.js";
 
-/** Null if none is set aside now. `address` is the schedule's. */
-export function setAsideCard(address, batches, onChange) {
-  const accept = async (batch) => {
-    const effect = `Runs will train on these ${count(batch.rows)} rows, from the next one on. Accept them only if their labels are right.`;
-    if (!(await ask(`Accept the rows of ${batch.dataset}?`, h("p", effect), "Accept"))) return;
-    await send("POST", `${address}/set-aside/${batch.id}/accept`);
-    await onChange();
-  };
-  const entry = (batch) => h(
-    "li",
-    h("div.heading", h("div.actions", h("strong", batch.dataset), h("span.muted", when(batch.created_at))), action("Accept", () => accept(batch))),
-    h("p", prose(batch.reason)),
-  );
-  const entries = batches.filter((batch) => batch.status === "set_aside").map(entry);
-  return entries.length ? card("Rows set aside", h("p.muted", "Runs train without these rows."), h("ol.timeline", entries)) : null;
+/** Null if there are no `batches`. `address` is the schedule's. */
+export async function setAsideCard(address, batches, onAccepted) {
+  async function accept(batch) {
+    const effect = h("p", `Runs will train on these ${count(batch.rows)} rows, from the next one on. Accept them only if their labels are right.`);
+    if (await ask(`Accept the rows of ${batch.dataset}?`, effect, "Accept", () => send("POST", `${address}/set-aside/${batch.id}/accept`))) await onAccepted();
+  }
+  async function entry(batch) {
+    const [state, effect] = await stateOf(batch);
+    const title = h("div.actions", state, h("strong", batch.dataset), h("span.muted", `${count(batch.rows)} rows · `, when(batch.created_at)));
+    const button = canWrite && batch.status === "set_aside" && action("Accept", () => accept(batch));
+    return h("li", h("div.heading", title, button), h("p", prose(batch.reason)), h("p.muted", effect));
+  }
+  return batches.length ? card("Rows set aside", h("ol.timeline", await Promise.all(batches.map(entry)))) : null;
+}
+
+async function stateOf(batch) {
+  if (batch.status === "set_aside") return [badge("set aside", "warning"), "Runs train without these rows."];
+  if (batch.status === "gone") return [badge("gone"), "The dataset no longer has these rows as they were."];
+  const accepted = await lastDone("batch.accepted", batch);
+  return [badge("accepted", "good"), [accepted && ["Accepted ", accepted, ". "], "Runs train on these rows."]];
 }

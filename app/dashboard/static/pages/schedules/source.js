@@ -1,7 +1,7 @@
 // Where a schedule's new rows come from.
-import { getAll, path } from "../../lib/api.js";
+import { getAll } from "../../lib/api.js";
 import { field, select } from "../../lib/components.js";
-import { h } from "../../lib/dom.js";
+import { modelLink, versionLink } from "./names.js";
 
 const TRAFFIC = "traffic:";
 
@@ -12,15 +12,17 @@ export async function sourceField(modelName, current) {
   const configured = (await getAll("/v1/sources")).map((each) => each.name);
   const sources = [...new Set([current, TRAFFIC + modelName, ...configured].filter(Boolean))];
   const options = sources.map((source) => [source, servedBy(source) ? `Labelled traffic of ${servedBy(source)}` : source]);
-  const choice = select([["", "None: the latest upload"], ...options], { value: current ?? "" });
+  const choice = select([["", "None: the latest upload"], ...options], { name: "source", value: current });
   return {
-    field: field("Source", choice, "Traffic needs the log and an id column, on the model's Monitor tab."),
+    field: field("Source of new rows", choice, "Traffic needs the log and an id column, on the model's Monitor tab."),
     read: () => ({ source: choice.value || null }),
   };
 }
 
-/** To follow the dataset's name. */
-export function sourceNote(source) {
+/** The schedule's dataset, and what is added to it. */
+export async function trainsOn({ job, source }) {
+  const dataset = await versionLink("datasets", job.dataset, source ? "not there yet" : "deleted");
+  if (!source) return dataset;
   const name = servedBy(source);
-  return name ? [", with the labelled traffic of ", h("a", { href: path`/models/${name}?tab=monitor` }, name)] : `, pulled from ${source}`;
+  return [dataset, name ? [", with the labelled traffic of ", await modelLink(name, "monitor")] : `, pulled from ${source}`];
 }
