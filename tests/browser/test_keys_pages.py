@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.support.deployment import churn_csv
+from tests.support.servers import eventually
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
@@ -23,7 +24,23 @@ def make_key(page, name, role):
     page.get_by_role("button", name="Make the key").click()
     secret = page.locator(".secret pre").inner_text()
     page.get_by_role("button", name="Close").click()
-    expect(page.get_by_role("cell", name=name, exact=True)).to_be_visible()
+    expect(page.get_by_role("cell", name=name).first).to_be_visible()
+    return secret
+
+
+def make_first_key_while_signing_in_fails(page):
+    page.get_by_role("button", name="New key").click()
+    expect(page.get_by_role("dialog")).to_contain_text("every program and browser without a key is cut off")
+    page.get_by_label("Name").fill("<b>operator</b>")
+    page.route("/sign-in", lambda route: route.fulfill(status=401), times=1)
+    page.get_by_role("button", name="Make the key").click()
+    expect(page.get_by_text("could not be signed in")).to_be_visible()
+    page.once("dialog", lambda question: question.dismiss())
+    page.evaluate("location.reload()")
+    eventually(lambda: page.title() and page.errors[-1].startswith("a script opened"), "the browser has asked first")
+    page.errors.pop()
+    secret = page.locator(".secret pre").inner_text()
+    page.get_by_role("button", name="Close").click()
     return secret
 
 
@@ -37,13 +54,15 @@ def test_first_key_then_signing_in_and_out_with_others(page, api):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.goto("/keys")
-    admin = make_key(page, "<b>operator</b>", "admin")
+    admin = make_first_key_while_signing_in_fails(page)
+    sign_in(page, admin)
+    expect(page.get_by_role("row", name="your key")).to_contain_text("<b>operator</b>")
     reader, scorer = make_key(page, "analyst", "read"), make_key(page, "shop", "predict")
     page.get_by_role("button", name="Sign out").click()
     page.wait_for_url("/sign-in")
 
     page.goto("/models/churn?tab=use")
-    for secret, complaint in (("byk_wrong", "not valid"), (scorer, "`read` role")):
+    for secret, complaint in (("byk_wrong", "not valid"), (scorer, "read role")):
         sign_in(page, secret)
         expect(page.get_by_role("alert")).to_contain_text(complaint)
     sign_in(page, reader)
@@ -71,3 +90,14 @@ def test_first_key_then_signing_in_and_out_with_others(page, api):
     page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
     expect(page.get_by_role("row", name="shop")).to_contain_text("Revoked")
     assert not [url for url in requested if "byk_" in url]
+
+    def as_if_seeded(route):  # which saves starting another service
+        route.fulfill(json={"items": [key | {"seeded": True} for key in api.items("/v1/keys")], "next": None})
+
+    page.route("/v1/keys?*", as_if_seeded, times=1)
+    page.reload()
+    page.get_by_role("row", name="your key").get_by_role("button", name="Revoke").click()
+    for warning in ("signed in with this key", "the last admin key", "boostyard keys create", "BOOSTYARD_ADMIN_KEY"):
+        expect(page.get_by_role("dialog")).to_contain_text(warning)
+    page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
+    page.wait_for_url(re.compile("/sign-in"))

@@ -118,7 +118,7 @@ BigInt.prototype.toJSON = function () {
 };
 
 async function read(response) {
-  if (response.status === 401 && location.pathname !== "/sign-in" && !isLeaving) {
+  if (response.status === 401 && new URL(response.url).pathname !== "/sign-in" && !isLeaving) {
     isLeaving = true;
     location.replace(withQuery("/sign-in", { next: location.pathname + location.search }));
   }
