@@ -157,6 +157,8 @@ def breakage(held: ModelVersion, model: ModelVersion) -> str | None:
     if _reply_form(new) != _reply_form(old):
         return f"its replies have another form, those of {new['loss_function']} and not of {old['loss_function']}"
     before, after = old["classes"] or [], new["classes"] or []
+    if len(before) == 2 and after == before[::-1]:
+        return f"its `positive_label` is {after[1]!r}, not {before[1]!r}"
     shared = [label for label in before if label in after]  # A class may come or go.
     if before and (len(shared) < 2 or shared != [label for label in after if label in before]):
         return f"its classes are {after!r:.200}, not {before!r:.200}"

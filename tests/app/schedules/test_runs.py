@@ -187,10 +187,13 @@ def test_regression_and_multiclass_are_judged_by_the_trainers_metric(
     assert run["challenger_score"] == pytest.approx(model["metrics"]["eval"][metric], abs=1e-5)
 
 
-def test_champion_with_the_other_positive_label_is_scored_on_its_own_terms(service: Service, name: str) -> None:
+def test_champion_with_the_other_positive_label_stays_until_the_job_has_it_too(service: Service, name: str) -> None:
     champion = service.train_by_hand(name, positive_label="no")
     service.crown(champion)
-    run = service.run(add_schedule(service.api, name))
+    run = service.run(schedule := add_schedule(service.api, name))
+    assert run["outcome"] == "rejected" and "`positive_label` is 'yes', not 'no'" in run["reason"]
+    expect(200, service.api.patch(schedule, json={"job": {"positive_label": "no"}}))
+    run = service.run(schedule)
     assert run["champion_score"] == pytest.approx(champion["metrics"]["eval"]["Logloss"], abs=1e-6)
 
 
@@ -290,7 +293,7 @@ def test_model_that_a_schedule_continues_is_neither_pruned_nor_deleted(service: 
     second = service.run(schedule)
     models = service.api.items("/v1/models", name=name)
     assert [model["id"] for model in models] == [second["model_id"], first["model_id"]]
-    assert f"schedule {name!r}" in expect(409, service.api.delete(f"/v1/models/{name}@1"))["detail"]
+    assert f"schedule {name}" in expect(409, service.api.delete(f"/v1/models/{name}@1"))["detail"]
 
 
 def test_challenger_that_has_lost_a_class_is_rejected(service: Service) -> None:
