@@ -48,9 +48,10 @@ def list_jobs(
     status: Status | None = None,
     dataset: Annotated[Name | None, Query(description="A name, for the jobs on any of its versions.")] = None,
     search: Search = None,
+    in_study: Annotated[bool | None, Query(description="Only the jobs that studies made, or only the others.")] = None,
 ) -> Page[JobRead]:
     """Jobs, newest first."""
-    return service.list_jobs(context, page, status, dataset, search)
+    return service.list_jobs(context, page, status, dataset, search, in_study)
 
 
 @router.get("/{job_id}", responses=documented(404))

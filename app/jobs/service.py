@@ -25,9 +25,16 @@ def get(context: Context, job_id: str) -> JobRead:
 
 
 def list_jobs(
-    context: Context, page: PageRequest, status: Status | None, dataset: str | None, search: str | None
+    context: Context,
+    page: PageRequest,
+    status: Status | None,
+    dataset: str | None,
+    search: str | None,
+    in_study: bool | None = None,
 ) -> Page[JobRead]:
     filters: list[ColumnElement[bool]] = [Job.status == status] if status else []
+    if in_study is not None:
+        filters.append(Job.study_id.is_not(None) if in_study else Job.study_id.is_(None))
     if search:
         texts = (Job.id, Job.model_name, json_text(Job.request, "target"))
         filters.append(or_(Job.mentions(search), *(text.icontains(search, autoescape=True) for text in texts)))

@@ -91,6 +91,15 @@ def service(settings: FreshSettings, tmp_path_factory: pytest.TempPathFactory) -
     context.database.engine.dispose()
 
 
+def test_jobs_are_listed_with_or_without_those_of_studies(service: Service) -> None:
+    dataset = service.api.upload(b"area,price\n" + b"1,2.5\n2,3.5\n3,4.5\n" * 20, name=new_name())
+    job = {"dataset": dataset["id"], "target": "price", "params": PARAMS}
+    own = expect(202, service.api.post("/v1/jobs", json=job))["id"]
+    folds = {each["job_id"] for each in service.finish(service.submit("cross_validation", job, folds=2))["jobs"]}
+    for query, expected in (({"in_study": False}, {own}), ({"in_study": True}, folds), ({}, {own, *folds})):
+        assert {each["id"] for each in service.api.items("/v1/jobs", dataset=dataset["name"], **query)} == expected
+
+
 def test_cross_validation_equals_its_folds_trained_by_hand(service: Service) -> None:
     path = service.submit("cross_validation", folds=3)
     study, rows = service.finish(path), service.api.items(f"{path}/predictions", limit=128)
