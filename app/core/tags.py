@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, SQLColumnExpression, or_
 from sqlalchemy.orm import Mapped, mapped_column
 
 from boostyard.pipeline.names import MOST_TAGS, Description, TagKey, TagValue
@@ -41,6 +41,13 @@ class Tagged:
         self.set_tags(tags, self.description if changes.description is None else changes.description)
 
     @classmethod
-    def mentions(cls, text: str) -> ColumnElement[bool]:
-        """Whether the text is part of a tag, written as `key=value`, or of the description, in any case."""
-        return cls.search_text.contains(text.casefold(), autoescape=True)
+    def search_filters(cls, search: str, *texts: SQLColumnExpression[str]) -> list[ColumnElement[bool]]:
+        """That each word is part of one of `texts`, of a tag's `key=value` or of the description, in any case."""
+        words = [word for word in search.split() if word != "·"]  # A job is shown as `churn · 4f2a9c`.
+        return [
+            or_(
+                cls.search_text.contains(word.casefold(), autoescape=True),
+                *(text.icontains(word, autoescape=True) for text in texts),
+            )
+            for word in words
+        ]

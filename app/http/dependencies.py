@@ -69,7 +69,7 @@ Search = Annotated[
     Query(
         max_length=200,
         pattern=r"^[^\x00]*$",
-        description="Part of the id, model name, target, description or a tag's `key=value`.",
+        description="Words, each of which is part of the id, model name, target, description or a tag's `key=value`.",
     ),
 ]
 IdempotencyKey = Annotated[

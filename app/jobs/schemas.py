@@ -49,6 +49,11 @@ class JobError(BaseModel):
     message: str
 
 
+class FoldRead(BaseModel):
+    number: int = Field(description="Counted from 0.")
+    of: int
+
+
 class JobRead(TagsRead):
     id: str
     status: Status
@@ -69,6 +74,7 @@ class JobRead(TagsRead):
     best_iteration: int | None = Field(description="Counted from 0.")
     stop_reason: Literal["iterations", "early_stopping", "time_limit", "pruned"] | None
     study_id: str | None
+    fold: FoldRead | None = Field(description="The fold of its learn rows that a study's job is scored on.")
     model_id: str | None = Field(description="Of a study's jobs, only the refit of a tuning winner makes one.")
     error: JobError | None
     warnings: list[str]

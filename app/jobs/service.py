@@ -2,7 +2,7 @@
 
 import json
 
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from app.core import audit, removals
@@ -17,6 +17,7 @@ from app.jobs.schemas import EvalPrediction, EvalPredictions, JobRead, MetricRea
 from app.jobs.tables import UNFINISHED, Job, JobMetric, Status, count_live
 from boostyard.pipeline.jobs.stored import attempt_folder, job_folder, read_eval_predictions
 from boostyard.pipeline.names import looks_like_id
+from gpu_core.api.planning import Fold
 
 
 def get(context: Context, job_id: str) -> JobRead:
@@ -36,8 +37,7 @@ def list_jobs(
     if in_study is not None:
         filters.append(Job.study_id.is_not(None) if in_study else Job.study_id.is_(None))
     if search:
-        texts = (Job.id, Job.model_name, json_text(Job.request, "target"))
-        filters.append(or_(Job.mentions(search), *(text.icontains(search, autoescape=True) for text in texts)))
+        filters += Job.search_filters(search, Job.id, Job.model_name, json_text(Job.request, "target"))
     with context.database.read() as session:
         if dataset:
             # Not a subquery: Postgres must see the ids to know that they are rare, or it walks the whole history.
@@ -131,7 +131,8 @@ def _present(session: Session, job: Job) -> JobRead:
         remaining_seconds=job.remaining_seconds,
         remaining_is_upper_bound=job.may_stop_early,
     )
-    derived = {"progress": progress, "target": job.request["target"]}
+    fold = job.part and job.part.get("fold")
+    derived = {"progress": progress, "target": job.request["target"], "fold": fold and Fold(*fold)._asdict()}
     if job.status == "queued" and job.required_device == "gpu" and not count_live(session, "gpu"):
         derived["warnings"] = [*job.warnings, "No GPU worker is running. The job waits for one."]
     return JobRead.model_validate(vars(job) | derived)

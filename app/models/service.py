@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pydantic import ValidationError
-from sqlalchemy import or_
 from sqlalchemy.orm import Session
 
 from app.core import audit, removals
@@ -44,7 +43,7 @@ def list_models(context: Context, page: PageRequest, name: str | None, search: s
     filters = [ModelVersion.name == name] if name else []
     if search:
         texts = (ModelVersion.id, ModelVersion.name, json_text(ModelVersion.details, "target"))
-        filters.append(or_(ModelVersion.mentions(search), *(text.icontains(search, autoescape=True) for text in texts)))
+        filters += ModelVersion.search_filters(search, *texts)
     with context.database.read() as session:
         rows, cursor = newest_first(session, ModelVersion, page, *filters)
         return Page(items=_present(session, rows), next=cursor)

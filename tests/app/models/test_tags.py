@@ -12,7 +12,8 @@ def test_a_model_inherits_its_jobs_tags_and_each_is_found_by_them(api, churn):
     model = expect(200, api.get(f"/v1/models/{job['model_id']}"))
     assert (model["tags"], model["description"]) == (job["tags"], job["description"]) != ({}, "")
     for kind, expected in (("jobs", job), ("models", model)):
-        for search in (commit[:12].upper(), f"commit={commit}", f"{name} 100% ÜBER"):
+        shown = f"{name} · {expected['id'][-6:]}"
+        for search in (commit[:12].upper(), f"commit={commit}", f"{name} 100% ÜBER", shown, f"über {commit}"):
             assert [item["id"] for item in api.items(f"/v1/{kind}", search=search)] == [expected["id"]]
         assert not api.items(f"/v1/{kind}", search=f"{name} 1%r")
     copy = expect(201, api.post(f"/v1/models/{name}/threshold", json={"threshold": 0.3}))

@@ -98,6 +98,8 @@ def test_jobs_are_listed_with_or_without_those_of_studies(service: Service) -> N
     folds = {each["job_id"] for each in service.finish(service.submit("cross_validation", job, folds=2))["jobs"]}
     for query, expected in (({"in_study": False}, {own}), ({"in_study": True}, folds), ({}, {own, *folds})):
         assert {each["id"] for each in service.api.items("/v1/jobs", dataset=dataset["name"], **query)} == expected
+    listed = [each["fold"] for each in service.api.items("/v1/jobs", dataset=dataset["name"])]
+    assert listed == [{"number": 1, "of": 2}, {"number": 0, "of": 2}, None]
 
 
 def test_cross_validation_equals_its_folds_trained_by_hand(service: Service) -> None:
