@@ -62,6 +62,9 @@ def from_upload(
             with open_table(upload, reading, context.settings, scratch=storage.scratch, expected=expected) as table:
                 if options.append:
                     return _append(context, name, table, options, idempotency)
+                if last and not options.allow_unrelated and set(expected).isdisjoint(table.schema.names):
+                    message = f"The file has none of the columns of {last.reference}, so it seems to be another table."
+                    raise InvalidInput(Problem(message, "allow_unrelated"))
                 typed = write_typed(table, scratch(), options.column_types or {}, _settled(last), context.settings)
             return _store(context, name, whole_table(storage, scratch, last, typed, upload), idempotency)
 

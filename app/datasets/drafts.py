@@ -12,6 +12,8 @@ from boostyard.pipeline.datasets.stored import ORIGINAL, StoredTable, TypedFile,
 from boostyard.pipeline.storage import Storage
 from gpu_core.api.tables import ReadOptions
 
+_MOST_NAMED = 10
+
 
 class ScratchFiles(ExitStack):
     """Scratch paths that last until the block ends. Each call gives a new one."""
@@ -58,7 +60,23 @@ def whole_table(
         manifest = replace(own.manifest, parts=parts or own.manifest.parts, identity_columns=identity_columns)
         summary, files = summarized(StoredTable(own.files, manifest), scratch)
     files |= {TABLE: typed.path} | ({ORIGINAL: original} if original else {})
-    return Draft(manifest, summary, files, typed.reasons, typed.warnings, typed.options, typed.format)
+    warnings = [*_lost_columns(last, [column.name for column in summary.columns]), *typed.warnings]
+    return Draft(manifest, summary, files, typed.reasons, warnings, typed.options, typed.format)
+
+
+def _lost_columns(last: Dataset | None, names: list[str]) -> list[str]:
+    """A warning if the last version has columns that are not among `names`."""
+    kept = set(names)
+    if last is None or not (lost := [column["name"] for column in last.columns if column["name"] not in kept]):
+        return []
+    if len(lost) == len(last.columns):
+        return [
+            f"This version has none of the columns of {last.reference}. If it is another table, delete this version "
+            "and upload the file under another name."
+        ]
+    shown = ", ".join(map(repr, lost[:_MOST_NAMED]))
+    more = f" and {len(lost) - _MOST_NAMED:,} more" if len(lost) > _MOST_NAMED else ""
+    return [f"This version lacks columns that {last.reference} has: {shown}{more}."]
 
 
 def _identity_columns(storage: Storage, last: Dataset | None, names: list[str]) -> list[str]:

@@ -33,6 +33,7 @@ _NAME_HELP = "An existing name gets a new version, which inherits the last one's
 _TYPES_HELP = 'JSON such as {"zip": "categorical"}. The types are numeric, categorical, datetime, text and embedding.'
 _APPEND_HELP = "Add the file's rows to the name's latest version, as a new version. The columns must be the same."
 _DUPLICATE_HELP = "Append the rows even though an earlier upload or append gave the dataset the same ones."
+_UNRELATED_HELP = "If false, a file that has none of the columns of the name's latest version is refused."
 _FORM: dict[str, Any] = {
     "type": "object",
     "required": ["file"],
@@ -42,6 +43,7 @@ _FORM: dict[str, Any] = {
         "column_types": {"type": "string", "description": _TYPES_HELP},
         "append": {"type": "boolean", "description": _APPEND_HELP},
         "allow_duplicate": {"type": "boolean", "description": _DUPLICATE_HELP},
+        "allow_unrelated": {"type": "boolean", "description": _UNRELATED_HELP},
         **FORM_PROPERTIES,
     },
 }
@@ -64,6 +66,7 @@ async def upload_dataset(
     column_types: Annotated[str | None, Query(description=_TYPES_HELP)] = None,
     append: Annotated[bool, Query(description=_APPEND_HELP)] = False,
     allow_duplicate: Annotated[bool, Query(description=_DUPLICATE_HELP)] = False,
+    allow_unrelated: Annotated[bool, Query(description=_UNRELATED_HELP)] = True,
     idempotency_key: IdempotencyKey = None,
 ) -> DatasetRead:
     """Upload a table, as a form's `file` or as the whole body. The format is told from the content.
@@ -75,6 +78,7 @@ async def upload_dataset(
         "column_types": column_types,
         "append": append,
         "allow_duplicate": allow_duplicate,
+        "allow_unrelated": allow_unrelated,
     }
     with context.storage.scratch() as upload:
         if media_type(request) == "multipart/form-data":
@@ -93,9 +97,16 @@ async def upload_dataset(
 
 
 @router.get("")
-def list_datasets(context: AppContext, page: Paging, name: Name | None = None) -> Page[DatasetRead]:
+def list_datasets(
+    context: AppContext,
+    page: Paging,
+    name: Name | None = None,
+    filename: Annotated[str | None, Query(description="For the name that an upload of this file would get.")] = None,
+) -> Page[DatasetRead]:
     """Every version of every dataset, or of one name, newest first."""
-    return service.list_datasets(context, page, name)
+    if name and filename:
+        raise InvalidInput(Problem("Give `name` or `filename`, not both.", "filename"))
+    return service.list_datasets(context, page, creation.name_after(filename) if filename else name)
 
 
 @router.get("/{reference}", responses=documented(404))

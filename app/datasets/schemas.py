@@ -15,6 +15,7 @@ class UploadOptions(RequestBody):
     column_types: Json[dict[str, SettableType]] | None = None
     append: bool = Field(default=False, strict=False)  # A form's fields are text.
     allow_duplicate: bool = Field(default=False, strict=False)
+    allow_unrelated: bool = Field(default=True, strict=False)
 
 
 class Retype(RequestBody):

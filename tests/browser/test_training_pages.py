@@ -14,10 +14,15 @@ expect, Page = playwright.expect, playwright.Page
 pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=alert(1)>"
+OTHER_TABLE = "x,y\n1,2\n3,5\n"
 
 
 def choose_file(page: Page, name: str, content: str) -> None:
     page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "", "buffer": content.encode()})
+
+
+def versions(api: Api, name: str) -> list[int]:
+    return [dataset["version"] for dataset in api.items("/v1/datasets", name=name)]
 
 
 def test_a_file_becomes_a_model(page: Page, api: Api) -> None:
@@ -75,9 +80,9 @@ def test_several_targets_are_chosen_predicted_and_explained(page: Page, api: Api
 def test_an_ambiguous_file_is_settled_and_uploaded_again(page: Page, api: Api) -> None:
     page.goto("/datasets")
     choose_file(page, "visits.csv", "day;code\n03/04/2024;1\n05/06/2024;2\n")
-    expect(page.get_by_role("alert")).to_contain_text("date_order")
-    expect(page.get_by_label("date_order")).to_have_attribute("aria-invalid", "true")
-    page.get_by_label("date_order").select_option("DMY")
+    expect(page.get_by_role("alert")).to_contain_text("Set “Date order”")
+    expect(page.get_by_label("Date order")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("Date order").select_option("DMY")
     page.get_by_role("button", name="Upload again").click()
     expect(page.get_by_role("cell", name="2024-04-03", exact=True)).to_be_visible()
     expect(page.get_by_text("separator semicolon")).to_be_visible()
@@ -92,6 +97,68 @@ def test_stray_words_are_made_missing_in_one_step(page: Page, api: Api) -> None:
     expect(page.get_by_text("separator semicolon")).to_be_visible()
     [dataset] = api.items("/v1/datasets", name="ages")
     assert (dataset["columns"][0]["type"], dataset["columns"][0]["missing"]) == ("numeric", 2)
+
+
+def test_a_dataset_is_named_and_a_bad_name_is_mended_without_the_file_being_lost(page: Page, api: Api) -> None:
+    page.goto("/datasets")
+    page.get_by_label("Dataset name").fill("2024 sales")
+    choose_file(page, "export.csv", OTHER_TABLE)
+    expect(page.get_by_role("alert")).to_contain_text("“Dataset name”: a name is a letter")
+    page.get_by_label("Dataset name").fill("sales-2024")
+    page.get_by_role("button", name="Upload export.csv").dblclick()
+    page.wait_for_url("**/datasets/sales-2024@1")
+    assert (versions(api, "sales-2024"), versions(api, "export")) == ([1], [])
+
+
+def test_a_file_of_a_known_name_waits_for_an_answer(page: Page, api: Api) -> None:
+    name = api.upload(churn_csv(), name=new_name())["name"]
+    page.goto("/datasets")
+    choose_file(page, f"{name} (1).csv", OTHER_TABLE)
+    expect(page.get_by_text(f"That name is in use: {name}@1 has 300 rows")).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text(f"none of the columns of {name}@1")
+    assert versions(api, name) == [1]
+    page.get_by_role("button", name="Add it as a version anyway").dblclick()
+    page.wait_for_url(f"**/datasets/{name}@2")
+    expect(page.get_by_text(f"This version has none of the columns of {name}@1")).to_be_visible()
+    assert versions(api, name) == [2, 1]
+
+
+def test_an_unrelated_version_becomes_a_dataset_of_its_own(page: Page, api: Api) -> None:
+    name, own = api.upload(churn_csv(), name=new_name())["name"], new_name()
+    page.goto(f"/datasets/{name}")
+    choose_file(page, "days.csv", "day,y\n03/04/2024,1\n05/06/2024,2\n")
+    page.get_by_role("button", name="Make it a dataset of its own").click()
+    page.get_by_label("New name").fill(name)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text(f"There is a dataset named {name} already")
+    page.get_by_label("New name").fill(own)
+    page.keyboard.press("Enter")
+    # The name outlasts the next question.
+    page.locator("details", has_text="How to read the file").get_by_label("Date order").select_option("DMY")
+    page.get_by_role("button", name="Upload again").click()
+    page.wait_for_url(f"**/datasets/{own}@1")
+    assert versions(api, name) == [1]
+
+
+def test_two_dropped_files_are_both_refused(page: Page, api: Api) -> None:
+    page.goto("/datasets")
+    files = page.evaluate_handle("""() => {
+      const transfer = new DataTransfer();
+      for (const name of ["first.csv", "second.csv"]) transfer.items.add(new File(["a,b\\n1,2\\n"], name));
+      return transfer;
+    }""")
+    page.locator(".drop").dispatch_event("drop", {"dataTransfer": files})
+    expect(page.get_by_role("alert")).to_contain_text("one file at a time")
+    assert versions(api, "first") == []
+
+
+def test_a_long_integer_in_a_refusal_is_not_rounded(page: Page) -> None:
+    page.goto("/datasets")
+    problem = '{"errors": [{"message": "Stray.", "field": "missing_values", "value": 9007199254740993}]}'
+    page.route("**/v1/datasets", lambda route: route.fulfill(status=422, content_type="application/json", body=problem))
+    choose_file(page, "codes.csv", OTHER_TABLE)
+    expect(page.get_by_role("button", name="These are missing: 9007199254740993")).to_be_visible()
 
 
 def test_a_running_job_is_watched_cancelled_and_run_again(page: Page, api: Api) -> None:
@@ -135,14 +202,14 @@ def test_a_type_is_corrected(page: Page, api: Api) -> None:
     page.goto(f"/datasets/{name}")
     page.get_by_label("Type of plan").select_option("numeric")
     page.get_by_role("button", name="Save as a new version").click()
-    expect(page.get_by_role("dialog")).to_contain_text("row 1 holds 'basic'")
-    page.get_by_role("button", name="Close").click()
+    expect(page.get_by_role("alert")).to_contain_text("row 1 holds 'basic'")
     page.get_by_label("Type of plan").select_option("categorical")
     page.get_by_label("Type of age").select_option("categorical")
-    page.get_by_role("button", name="Save as a new version").click()
+    page.get_by_role("button", name="Save as a new version").dblclick()
     page.wait_for_url(f"**/datasets/{name}@2")
     expect(page.get_by_label("Type of age")).to_have_value("categorical")
     expect(page.get_by_role("link", name=f"{name}@1")).to_be_visible()
+    assert versions(api, name) == [2, 1]
 
 
 def test_rows_are_appended_twice_on_purpose_and_removed(page: Page, api: Api) -> None:
@@ -151,7 +218,8 @@ def test_rows_are_appended_twice_on_purpose_and_removed(page: Page, api: Api) ->
     page.get_by_label("The file holds").select_option("true")
     choose_file(page, "week.csv", churn_csv())
     expect(page.get_by_role("alert")).to_contain_text(f"{name}@1")
-    page.get_by_role("button", name="Add the rows again").click()
+    expect(page.get_by_role("alert")).not_to_contain_text("allow_duplicate")
+    page.get_by_role("button", name="Add the rows again").dblclick()
     page.get_by_role("row", name="Version 2 Append 301 300").get_by_role("button", name="Remove").click()
     page.get_by_role("button", name="Remove the rows").click()
     expect(page.get_by_text("Version 3 · 300 rows")).to_be_visible()

@@ -111,7 +111,7 @@ let isLeaving = false;
 /** An integer that a double would round, such as a long id, becomes a BigInt, and is written back digit for digit. */
 export function parseJson(text) {
   const exact = (_, value, { source } = {}) => (/^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? BigInt(source) : value);
-  return JSON.parse(text, /[^.\d]\d{16}/.test(text) ? exact : undefined); // A reviver is slow on a long history.
+  return JSON.parse(text, /(^|[^.\d])\d{16}/.test(text) ? exact : undefined); // A reviver is slow on a long history.
 }
 BigInt.prototype.toJSON = function () {
   return JSON.rawJSON(String(this));

@@ -72,11 +72,11 @@ export const warnings = (sentences) => sentences.map((sentence) => h("p.notice.w
 
 /** Why a request failed. The controls of `form` that it names are marked, and called by their labels. */
 export function problem(error, form) {
-  const controls = new Map([...(form?.querySelectorAll("[name]") ?? [])].map((control) => [control.name, control]));
+  const controls = new Map([...(form?.querySelectorAll("[name]") ?? [])].map((control) => [control.getAttribute("name"), control]));
   const items = error.errors?.length ? error.errors : [error];
   for (const [name, control] of controls) control.ariaInvalid = items.some(({ field }) => `${field}.`.startsWith(`${name}.`));
   const labelOf = (name) => {
-    const control = controls.get(name) ?? [...controls.values()].find((each) => each.name.endsWith(`.${name}`));
+    const control = controls.get(name) ?? [...controls].find(([each]) => each.endsWith(`.${name}`))?.[1];
     return control?.closest(".field")?.firstChild.textContent;
   };
   const sentences = items.map(({ message }) => prose(message.replace(/`([^`]+)`/g, (code, name) => (labelOf(name) ? `“${labelOf(name)}”` : code))));

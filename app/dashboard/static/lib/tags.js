@@ -29,6 +29,7 @@ export function tagFields({ tags = {}, description = "" }) {
 function parseTags(text) {
   const pairs = text.split("\n").filter((line) => line.trim()).map((line) => {
     const [, key, value] = line.match(/^([^=]*)=?(.*)$/);
+    if (!key.trim()) throw new Error(`The tag “${line}” needs a name before its “=”.`);
     return [key.trim(), value.trim()];
   });
   const repeated = pairs.find(([key], at) => pairs.findIndex(([other]) => other === key) < at);

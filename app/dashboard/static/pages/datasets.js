@@ -11,7 +11,7 @@ const COLUMNS = [
 ];
 
 page(async () => [
-  heading("Datasets", "Tables to train on. A file with the name of an earlier one becomes its next version."),
+  heading("Datasets", "Tables to train on. Each upload under one name is a version of that dataset."),
   canWrite && dropZone("Drop a table here"),
   card(null, await pagedTable("/v1/datasets", {}, COLUMNS, empty("No datasets yet", "Drop a file above: one row for each example, and a column that holds what you want to predict."))),
 ]);

@@ -1,6 +1,6 @@
 // A dataset's columns: type, missing share and distribution. Changing types makes a new version.
 import { canWrite, get, navigate, path, send } from "../../lib/api.js";
-import { action, card, select, table, tableRow } from "../../lib/components.js";
+import { action, card, form, select, table, tableRow } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number, percent, prose } from "../../lib/format.js";
 import { referenceTo } from "./listing.js";
@@ -10,10 +10,11 @@ export async function columnsCard(dataset) {
   const changes = new Map();
   const summary = h("span");
   const spellings = spellingOptions();
-  const save = action("Save as a new version", async () => {
+  const save = h("button.primary", "Save as a new version");
+  async function run() {
     const retyped = await send("POST", path`/v1/datasets/${dataset.id}/retype`, { column_types: Object.fromEntries(changes), ...spellings.values() });
     await navigate(path`/datasets/${referenceTo(retyped)}`);
-  }, "primary");
+  }
   const pending = h("div.pending", { hidden: true }, summary, save);
   const fold = h("details", { hidden: true }, h("summary", "How the values are spelt"), spellings.element);
 
@@ -45,7 +46,7 @@ export async function columnsCard(dataset) {
   }
   const more = action("Show more columns", showMore);
   await showMore();
-  return card("Columns", canWrite && h("p.muted", "If a type is wrong, change it here: a code such as a postcode should be categorical, and sentences should be text."), howItWasRead(dataset), shown, more, fold, pending);
+  return card("Columns", canWrite && h("p.muted", "If a type is wrong, change it here: a code such as a postcode should be categorical, and sentences should be text."), howItWasRead(dataset), form({ button: save, run }, shown, more, fold, pending));
 }
 
 const edge = (value) => (typeof value === "string" ? value.replace("T", " ") : number(value, 4).replace(/^(\d),(\d{3})$/, "$1$2"));

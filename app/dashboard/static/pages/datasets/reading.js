@@ -8,7 +8,11 @@ const FOUND = ["", "Find it"];
 const SEPARATORS = [[",", "Comma"], [";", "Semicolon"], ["\t", "Tab"], ["|", "Bar"]];
 const SPELLINGS = ["decimal_mark", "date_order", "first_year", "missing_values"];
 
-// Labelled with the API's names, since its messages name them.
+const LABELS = {
+  separator: "Separator", quoting: "Quoting", encoding: "Encoding", sheet: "Sheet", header: "Header line", decimal_mark: "Decimal mark",
+  date_order: "Date order", first_year: "First year", missing_values: "Missing values", column_description: "Column description",
+};
+
 function controls() {
   const input = (attributes) => h("input", { placeholder: FOUND[1], autocomplete: "off", ...attributes });
   return {
@@ -28,8 +32,9 @@ function controls() {
 /** The controls of the options with these `names`, or of all. */
 export function optionFields(names) {
   const shown = Object.entries(controls()).filter(([name]) => !names || names.includes(name));
+  for (const [name, [control]] of shown) control.name = name;
   return {
-    element: h("div.fields", shown.map(([name, [control, help]]) => field(name, control, help))),
+    element: h("div.fields", shown.map(([name, [control, help]]) => field(LABELS[name], control, help))),
     values: () => Object.fromEntries(shown.map(([name, [control]]) => [name, control.value]).filter(([, value]) => value)),
     /** Adds words to `missing_values`, as a line of CSV. */
     addMissing(words) {
@@ -48,8 +53,9 @@ export function optionFields(names) {
 export function readOptions() {
   const options = optionFields();
   const types = new Map();
-  const typeFields = h("div.fields");
-  const element = h("details", h("summary", "How to read the file"), h("div.stack", options.element, typeFields));
+  const typeFields = h("div.fields", { name: "column_types" });
+  const typeGroup = h("div.field", { hidden: true }, h("span", "Column types"), typeFields);
+  const element = h("details", h("summary", "How to read the file"), h("div.stack", options.element, typeGroup));
   function values() {
     const chosen = [...types].map(([column, control]) => [column, control.value]).filter(([, type]) => type);
     return { ...options.values(), column_types: chosen.length ? JSON.stringify(Object.fromEntries(chosen)) : "" };
@@ -58,6 +64,7 @@ export function readOptions() {
     options.mark(errors);
     for (const { column } of errors) if (column != null && !types.has(column)) types.set(column, select([FOUND, ...TYPES]));
     fill(typeFields, [...types].map(([column, control]) => field(`Type of ${column}`, control)));
+    typeGroup.hidden = !types.size;
     element.open = true;
   }
   return { element, values, settle, addMissing: options.addMissing };
@@ -74,7 +81,8 @@ export function spellingOptions() {
 }
 
 export function howItWasRead({ format, read_options: used }) {
-  const inWords = (name, value) => (name === "separator" && new Map(SEPARATORS).get(value)?.toLowerCase()) || JSON.stringify(value);
+  const quoted = (value) => (typeof value === "string" ? `“${value}”` : value);
+  const inWords = (name, value) => (name === "separator" && new Map(SEPARATORS).get(value)?.toLowerCase()) || (Array.isArray(value) ? value.map(quoted).join(", ") : quoted(value));
   const found = Object.entries(used).filter(([name, value]) => name !== "column_description" && value != null && value.length !== 0);
-  return format && h("p.muted", [`Read as ${format}`, ...found.map(([name, value]) => `${name} ${inWords(name, value)}`)].join(" · "));
+  return format && h("p.muted", [`Read as ${format}`, ...found.map(([name, value]) => `${LABELS[name].toLowerCase()} ${inWords(name, value)}`)].join(" · "));
 }
