@@ -45,7 +45,7 @@ def test_cross_validation_is_plotted_downloaded_and_linked_to_its_jobs(page: Pag
 
     page.get_by_role("link", name="Fold 1").click()
     expect(page.get_by_text("This job is part of")).to_be_visible()
-    page.goto("/jobs")
+    page.goto("/jobs?studies=only")
     page.get_by_role("link", name="in a study").first.click()
     expect(page).to_have_url(re.compile(study_id))
 
@@ -64,6 +64,28 @@ def test_tuning_searches_the_forms_space_and_can_run_again(page: Page, api: Api)
     expect(page.get_by_role("link", name="Open the model")).to_be_visible()
     page.get_by_role("link", name="Run again").click()
     expect(page.get_by_text("Up to 2 trials over depth")).to_be_visible()
+
+
+def test_the_best_options_of_a_tuning_train_its_winner(page: Page, api: Api) -> None:
+    rows = "".join(f"{x % 17},{x % 13},{x % 17 * (x % 13)}\n" for x in range(200))
+    name = api.upload(f"a,b,product\n{rows}", name=new_name())["name"]
+    # With only two trees, the high rate of the one other trial wins.
+    job = {"dataset": name, "target": "product", "params": {"n_estimators": 2}}
+    space = {"depth": {"choices": [4, 5]}, "learning_rate": {"low": 0.8, "high": 0.9}}
+    body = {"kind": "tuning", "job": job, "trials": 2, "space": space}
+    study = api.post("/v1/studies", json=body).raise_for_status().json()
+    page.goto(f"/studies/{study['id']}")
+    schedule = page.get_by_role("link", name="Schedule with these options")
+    expect(schedule).to_have_attribute("href", f"/schedules/new?study={study['id']}")
+    page.get_by_role("link", name="Train with these options").click()
+    page.get_by_role("button", name="Start training").click()
+    expect(page.get_by_text("Resolved options")).to_be_visible()
+
+    study = api.get(f"/v1/studies/{study['id']}").json()
+    [own] = api.items("/v1/jobs", dataset=name, in_study=False)
+    assert study["result"]["improved"]
+    assert own["resolved_params"] == api.job({"id": study["jobs"][-1]["job_id"]})["resolved_params"]
+    assert own["request"]["params"] == {"iterations": 2, **study["result"]["best_params"]}
 
 
 def test_feature_evaluation_shows_a_sets_name_as_text(page: Page, api: Api) -> None:

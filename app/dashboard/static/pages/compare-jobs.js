@@ -1,12 +1,11 @@
-import { badge, card, empty, follow, heading, page, query, table } from "../lib/components.js";
+import { badge, card, empty, follow, heading, onChange, page, query, table } from "../lib/components.js";
 import { h, refill } from "../lib/dom.js";
-import { count, duration, number } from "../lib/format.js";
-import { referenceTo } from "./datasets/listing.js";
+import { count, duration, listed, number } from "../lib/format.js";
+import { digestsOf, holdsNoneOut, scoringDifferences } from "./jobs/comparability.js";
 import { curve, curvesCard } from "./jobs/curves.js";
-import { datasetOf } from "./jobs/dataset-of.js";
 import { isUnfinished, jobLink, jobName } from "./jobs/listing.js";
 import { Run } from "./jobs/run.js";
-import { settingText, settingsOf } from "./jobs/settings.js";
+import { settingText, settingsOf, shownSetting } from "./jobs/settings.js";
 
 const COLOURS = 6;
 const DASHES = ["solid", "dash", "dot"];
@@ -16,11 +15,13 @@ page(async () => {
   const choose = h("a.button", { href: "/jobs" }, "Choose jobs");
   if (ids.length < 2) return empty("Nothing to compare yet", "Tick two or more jobs in the list.", choose);
   const runs = await Promise.all(ids.map((id) => Run.of(id)));
-  const datasets = await Promise.all(runs.map((run) => datasetOf(run.job)));
-  const results = h("div");
+  const digests = await digestsOf(runs.map((run) => run.job));
+  const [doubts, results] = [h("div.stack"), h("div")];
   const curves = curvesCard((metric) => ({ traces: runs.map((run, index) => overlay(run, index, metric)) }));
+  const drawDoubts = onChange(() => refill(doubts, comparability(runs, digests)));
 
   function show() {
+    drawDoubts(runs.map(holdsNoneOut));
     refill(results, outcomes(runs));
     return curves.show([...new Set(runs.flatMap((run) => run.metrics))]);
   }
@@ -32,7 +33,7 @@ page(async () => {
     following = following.filter((run) => isUnfinished(run.job));
     return following.length > 0;
   }, results);
-  return [heading(`${runs.length} jobs compared`, "The curves are those of each job's eval rows.", choose), curves, card("Results", results), differences(runs, datasets)];
+  return [heading(`${runs.length} jobs compared`, "The curves are those of each job's eval rows.", choose), doubts, curves, card("Results", results), differences(runs)];
 });
 
 function overlay(run, index, metric) {
@@ -56,13 +57,27 @@ function outcomes(runs) {
   ], runs);
 }
 
-function differences(runs, datasets) {
-  const settings = runs.map(({ job }, index) => ({ dataset: datasets[index] ? referenceTo(datasets[index]) : job.dataset_id, ...settingsOf(job) }));
-  const names = [...new Set(settings.flatMap(Object.keys))];
-  const differing = names.filter((name) => new Set(settings.map((each) => settingText(each[name]))).size > 1);
-  const columns = [
-    { title: "Option", cell: (name) => h("code", name) },
-    ...runs.map(({ job }, index) => ({ title: [swatch(index), jobName(job)], cell: (name) => settingText(settings[index][name]) })),
+/** A table with a column for each job. An item is {title, cells}. */
+const byJob = (runs, title, items) => table([
+  { title, cell: (item) => item.title },
+  ...runs.map(({ job }, index) => ({ title: [swatch(index), jobName(job)], cell: ({ cells }) => cells[index] })),
+], items);
+
+function comparability(runs, digests) {
+  const causes = scoringDifferences(runs, digests);
+  const unjudged = runs.filter(holdsNoneOut).map(({ job }) => jobName(job));
+  return [
+    causes.length > 0 && card("These scores are not comparable",
+      h("p.notice.warning", "The jobs were scored on different rows, or against different targets or weights. A better score need not mean a better model."),
+      byJob(runs, "Differs", causes)),
+    unjudged.length > 0 && h("p.notice.warning", `No rows were held out from ${listed(unjudged)}. A score on the learn rows flatters the model that overfits most.`),
   ];
-  return card("Options that differ", differing.length ? table(columns, differing) : h("p.muted", "None: these jobs have the same data and options."));
+}
+
+function differences(runs) {
+  const settings = runs.map(({ job }) => settingsOf(job));
+  const differing = [...new Set(settings.flatMap(Object.keys))]
+    .filter((name) => new Set(settings.map((each) => settingText(each[name]))).size > 1)
+    .map((name) => ({ title: h("code", name), cells: settings.map((each) => shownSetting(name, each[name])) }));
+  return card("Options that differ", differing.length ? byJob(runs, "Option", differing) : h("p.muted", "None: these jobs have the same data and options."));
 }

@@ -10,7 +10,7 @@ import { BY_ITERATION, bestLine, curve, curvesCard } from "./jobs/curves.js";
 import { isUnfinished, jobName, progressBar } from "./jobs/listing.js";
 import { profileOf } from "./jobs/profile.js";
 import { Run } from "./jobs/run.js";
-import { settingText, settingsOf } from "./jobs/settings.js";
+import { settingsOf, shownSetting } from "./jobs/settings.js";
 import { modelButton } from "./models/model-button.js";
 
 const MAIN_OPTIONS = ["loss_function", "eval_metric", "iterations", "learning_rate", "depth", "l2_leaf_reg"];
@@ -109,7 +109,7 @@ function estimates({ rows, job, behind }) {
 function options(job) {
   const isSet = (name) => name in job.request || name in (job.request.params ?? {});
   const isMain = ([name]) => isSet(name) || MAIN_OPTIONS.includes(name);
-  const list = (entries) => facts(entries.map(([name, value]) => [h("code", name), [settingText(value), " ", isSet(name) && badge("given")]]));
+  const list = (entries) => facts(entries.map(([name, value]) => [h("code", name), [shownSetting(name, value), " ", isSet(name) && badge("given")]]));
   const entries = Object.entries(settingsOf(job));
   const others = entries.filter((entry) => !isMain(entry));
   return card("Resolved options", list(entries.filter(isMain)), h("details", h("summary", `${others.length} more`), list(others)));

@@ -5,6 +5,7 @@ import { JOB_COLUMNS, jobName } from "./jobs/listing.js";
 
 const PAGE_SIZE = 50;
 const STATUSES = ["queued", "running", "succeeded", "failed", "cancelled"];
+const IN_STUDY = { "": false, only: true }; // By the page's `studies` filter. With any other value, all jobs are listed.
 
 const ticked = new Set();
 const compare = h("button", { type: "button", disabled: true, onclick: () => location.assign(`/jobs/compare?ids=${[...ticked]}`) }, "Compare");
@@ -19,9 +20,10 @@ page(async () => {
   const names = new Set([query.get("dataset"), ...datasets.map((dataset) => dataset.name)].filter(Boolean));
   const given = (name) => ({ name, value: query.get(name) });
   const form = h("form.fields", { role: "search", onsubmit: (event) => event.preventDefault() },
-    field("Search", h("input", { ...given("search"), type: "search", maxlength: 200, placeholder: "Model name, target or id" })),
+    field("Search", h("input", { ...given("search"), type: "search", maxlength: 200, placeholder: "Name, target, tag or description" })),
     field("Status", select([["", "Any"], ...STATUSES], given("status"))),
-    field("Dataset", select([["", "Any"], ...[...names].sort()], given("dataset"))));
+    field("Dataset", select([["", "Any"], ...[...names].sort()], given("dataset"))),
+    field("Jobs inside studies", select([["", "Left out"], ["included", "Included"], ["only", "Only those"]], given("studies"))));
   const apply = () => {
     filters = Object.fromEntries(new FormData(form));
     history.replaceState(null, "", withQuery("/jobs", filters));
@@ -40,19 +42,26 @@ page(async () => {
   ];
 });
 
+const fetchJobs = ({ studies, ...others }, after) => get("/v1/jobs", { ...others, in_study: IN_STUDY[studies ?? ""], limit: PAGE_SIZE, after });
+
 /** Only the newest page is kept fresh, and a longer list never gains or loses rows under its reader. */
 async function refresh(afresh) {
   const asked = filters;
-  const { items, next } = await get("/v1/jobs", { ...asked, limit: PAGE_SIZE });
+  const { items, next } = await fetchJobs(asked);
+  const areLeftOut = !items.length && !asked.studies && (await fetchJobs({ ...asked, studies: "only" })).items.length > 0;
   if (asked !== filters) return;
   const same = String(items.map((job) => job.id)) === String([...rows.keys()]);
   const inUse = rows.size > PAGE_SIZE || results.contains(document.activeElement);
-  if (afresh || !(same || inUse)) draw(items, next);
+  if (afresh || !(same || inUse)) draw(items, next, areLeftOut);
   else items.forEach(update);
 }
 
-function draw(jobs, next) {
+function draw(jobs, next, areLeftOut) {
   rows.clear();
+  if (areLeftOut) {
+    const include = h("a.button", { href: withQuery("/jobs", { ...filters, studies: "included" }) }, "Show them");
+    return fill(results, empty("Only jobs inside studies", "The list leaves out the trials and folds that studies make.", include));
+  }
   if (!jobs.length) return fill(results, Object.values(filters).some(Boolean)
     ? empty("No job matches", "Loosen the filters to see more.", h("a.button", { href: "/jobs" }, "Clear the filters"))
     : empty("No jobs yet", "A job trains a model on a dataset.", canWrite && h("a.button.primary", { href: "/jobs/new" }, "Start the first")));
@@ -62,7 +71,7 @@ function draw(jobs, next) {
     more.hidden = next == null;
   };
   const more = action("Show more", async () => {
-    const older = await get("/v1/jobs", { ...filters, limit: PAGE_SIZE, after: next });
+    const older = await fetchJobs(filters, next);
     next = older.next;
     if (shown.isConnected) add(older.items);
   });

@@ -5,14 +5,18 @@ import { dropZone } from "./datasets/upload.js";
 import { formStart, jobForm } from "./jobs/job-form.js";
 import { jobLink } from "./jobs/listing.js";
 import { taskName } from "./models/outputs.js";
+import { bestJob } from "./studies/best-job.js";
+import { studyLink } from "./studies/listing.js";
 
 writersPage(async () => {
-  const earlier = query.has("from") && (await get(path`/v1/jobs/${query.get("from")}`));
+  const study = query.has("study") && (await get(path`/v1/studies/${query.get("study")}`));
+  const earlier = study ? await bestJob(study) : query.has("from") && (await get(path`/v1/jobs/${query.get("from")}`));
   const { schemas, datasets, request, doubts } = await formStart(earlier);
   if (!datasets.size) return [heading("New job", "A job needs a dataset to learn from, and there is none yet."), dropZone("Drop a table here")];
   if (query.has("profile")) request.params = { ...request.params, detailed_profile: true };
+  const origin = study ? ["With the best options of ", studyLink(study), "."] : earlier && ["With the options of ", jobLink(earlier), "."];
   return [
-    heading("New job", earlier ? ["With the options of ", jobLink(earlier), "."] : "Choose the column to predict. Everything else has a default."),
+    heading("New job", origin || "Choose the column to predict. Everything else has a default."),
     doubts,
     jobForm(schemas, datasets, request, { section: "jobs", label: "Start training", inWords }),
   ];

@@ -1,11 +1,13 @@
 // The form of a job, alone or in a study. A dry run checks it as the user types.
-import { get, path, send } from "../../lib/api.js";
-import { card, field, problem, query, select, warnings } from "../../lib/components.js";
+import { get, navigate, path, send } from "../../lib/api.js";
+import { card, field, form, problem, query, select, warnings } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
-import { count } from "../../lib/format.js";
+import { count, listed } from "../../lib/format.js";
+import { tagFields } from "../../lib/tags.js";
 import { referenceTo } from "../datasets/listing.js";
 import { datasetOf } from "./dataset-of.js";
-import { fieldGroups, readFields, requestToRepeat } from "./job-fields.js";
+import { fieldGroups, fitTo, readFields, requestToRepeat } from "./job-fields.js";
+import { rankingOffer } from "./ranking-offer.js";
 import { targetField } from "./target-field.js";
 
 const TYPING_PAUSE_MS = 350;
@@ -17,7 +19,7 @@ export async function formStart(earlier) {
   return {
     schemas,
     datasets: new Map([asked, ...recent].filter(Boolean).map((dataset) => [dataset.id, dataset])),
-    request: earlier ? requestToRepeat(earlier, schemas) : {},
+    request: earlier ? { ...requestToRepeat(earlier, schemas), dataset: earlier.dataset_id } : {},
     doubts: warnings(earlier && !asked ? ["That job's dataset has been deleted. Check the one chosen here."] : []),
   };
 }
@@ -27,73 +29,108 @@ export async function formStart(earlier) {
  * dry run. A study adds the job's fields to leave `out`, its `own` {element, fields, show(dataset)}, and `body(job)`.
  */
 export function jobForm(schemas, datasets, initial, { section, label, inWords, out = [], own, body = (job) => job }) {
-  const dataset = select([...datasets.values()].map((each) => [each.id, `${referenceTo(each)} (${count(each.rows)} rows)`]));
+  const dataset = select([...datasets.values()].map((each) => [each.id, `${referenceTo(each)} (${count(each.rows)} rows)`]), { name: "dataset" });
   const target = targetField();
-  const verdict = h("div.stack", { role: "status" });
+  const tags = tagFields(initial);
   const start = h("button.primary", label);
-  const groups = h("div.stack");
-  let fields, timer;
+  const verdict = h("div.stack", { role: "status" });
+  const [leftOut, groups, twoClasses] = [h("div.stack", { role: "status" }), h("div.stack"), h("section.card")];
+  const options = h("details", { open: initial.dataset !== undefined }, h("summary", "Options"), groups);
+  let fields, classFields, shownDataset, timer;
   let latestCheck = 0;
 
-  const request = () => ({ dataset: dataset.value, target: target.read(), ...readFields(fields) });
+  const chosenValues = () => ({ dataset: shownDataset, target: target.read(), ...readFields(fields) });
 
-  function showDataset(values) {
-    const chosen = datasets.get(dataset.value);
-    target.show(chosen, values.target);
-    own?.show?.(chosen);
-    const grouped = fieldGroups(schemas, chosen, values)
-      .map(([title, members]) => [title, members.filter((each) => !out.includes(each.name))]);
-    fields = grouped.flatMap(([, members]) => members);
-    fill(groups, grouped.map(([title, members]) => [h("h3", title), h("div.fields", members.map((each) => each.element))]));
+  function request() {
+    const { tags: pairs, description } = tags.read();
+    return { ...chosenValues(), ...(Object.keys(pairs).length && { tags: pairs }), ...(description && { description }) };
   }
 
-  function showProblems(error) {
-    const about = ({ address }) => (error?.errors ?? []).filter((each) => `${each.field}.`.replace(/^job\./, "").startsWith(`${address}.`));
-    for (const each of [...fields, ...(own?.fields ?? [])]) each.complain(about(each).map(({ message }) => message));
-    if (error) fill(verdict, problem(error));
+  function showDataset(earlier) {
+    const chosen = datasets.get((shownDataset = dataset.value));
+    const { request: values, lost } = earlier.dataset === chosen.id ? { request: earlier, lost: [] } : fitTo(chosen, earlier);
+    fill(leftOut, lost.length > 0 && h("p.notice.plain", `Left out, since ${referenceTo(chosen)} has no such column: ${listed(lost)}.`));
+    target.show(chosen, values.target);
+    own?.show?.(chosen);
+    const made = fieldGroups(schemas, chosen, values);
+    const offered = (members) => members.filter((each) => !out.includes(each.name));
+    const grid = (members) => h("div.fields", offered(members).map((each) => each.element));
+    classFields = offered(made.twoClasses);
+    fields = [...classFields, ...made.groups.flatMap(([, members]) => offered(members))];
+    const [common, ...others] = made.groups.map(([title, members]) => [h("h3", title), grid(members)]);
+    fill(groups, common, h("h3", "Tags and description"), h("div.fields", tags.fields), others);
+    fill(twoClasses, h("h2", "Two classes"), grid(classFields));
+    showTwoClasses(false);
+  }
+
+  /** A field that holds something stays in sight, or its refusal could not be mended. */
+  function showTwoClasses(applies) {
+    twoClasses.hidden = !applies && classFields.every((each) => each.read() === undefined);
+  }
+
+  /** Put each of a refusal's sentences under its field, and give the refusal with the fields' names in this form. */
+  function complain(error) {
+    const errors = (error?.errors ?? []).map((each) => ({ ...each, field: each.field?.replace(/^job\./, "") }));
+    for (const control of element.querySelectorAll("[name]")) control.ariaInvalid = null;
+    for (const each of [...fields, ...(own?.fields ?? [])]) {
+      each.complain(errors.filter(({ field }) => `${field}.`.startsWith(`${each.address}.`)).map(({ message }) => message));
+    }
+    return error && Object.assign(error, { errors });
   }
 
   async function check() {
     const turn = ++latestCheck; // A slow answer must not replace a newer one.
-    if (!target.read()) return fill(verdict);
+    if (!target.read()) {
+      complain(null);
+      return fill(verdict);
+    }
     try {
-      const reply = await send("POST", `/v1/${section}`, body(request()), { dry_run: true });
+      const job = request();
+      const reply = await send("POST", `/v1/${section}`, body(job), { dry_run: true });
       const plan = reply.job ?? reply;
+      const offer = await rankingOffer(job, plan, takeLoss);
       if (turn !== latestCheck) return;
-      showProblems(null);
+      complain(null);
       const resolved = { ...plan.resolved_params, model_name: plan.model_name, positive_label: plan.positive_label, refit: plan.refit };
       for (const each of fields) if (each.read() === undefined) each.suggest(resolved[each.name]);
       for (const each of own?.fields ?? []) each.suggest(reply.settings[each.name]);
-      fill(verdict, h("p.notice.good", inWords(reply)), warnings(reply.warnings));
+      showTwoClasses(plan.output === "binary");
+      fill(verdict, offer, h("p.notice.good", inWords(reply)), warnings(reply.warnings));
     } catch (error) {
-      if (turn === latestCheck) showProblems(error);
+      if (turn === latestCheck) fill(verdict, problem(complain(error), element));
     }
   }
 
-  function oninput(event) {
-    if (event.target === dataset) showDataset(request());
+  function takeLoss(loss) {
+    const { control } = fields.find((each) => each.name === "loss_function");
+    control.value = loss;
+    options.open = true;
+    control.focus();
+    fill(verdict);
+    check();
+  }
+
+  async function run() {
+    clearTimeout(timer);
+    latestCheck++;
+    const made = await send("POST", `/v1/${section}`, body(request())).catch((error) => Promise.reject(complain(error)));
+    await navigate(path`/${section}/${made.id}`);
+  }
+
+  const element = form({ button: start, run, failure: verdict },
+    card(null, h("div.columns", field("Dataset", dataset), target.element), leftOut),
+    twoClasses,
+    own?.element,
+    card(null, options),
+    h("div.pending", verdict, start));
+  element.addEventListener("input", (event) => {
+    if (event.target === dataset) showDataset(chosenValues());
     clearTimeout(timer);
     timer = setTimeout(check, TYPING_PAUSE_MS);
-  }
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    start.disabled = true;
-    try {
-      const made = await send("POST", `/v1/${section}`, body(request()));
-      location.assign(path`/${section}/${made.id}`);
-    } catch (error) {
-      showProblems(error);
-    } finally {
-      start.disabled = false;
-    }
-  }
-
+  });
+  // Training is costly, so only its button starts it.
+  element.addEventListener("keydown", (event) => event.key === "Enter" && event.target.matches("input, select") && event.preventDefault());
   showDataset(initial);
   check();
-  return h("form.stack", { oninput, onsubmit },
-    card(null, h("div.columns", field("Dataset", dataset), target.element)),
-    own?.element,
-    h("section.card", h("details", { open: query.has("from") || query.has("job") }, h("summary", "Options"), groups)),
-    h("div.pending", verdict, start));
+  return element;
 }

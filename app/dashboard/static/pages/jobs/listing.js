@@ -3,6 +3,7 @@ import { path } from "../../lib/api.js";
 import { badge } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, duration, listed, timeLeft, when } from "../../lib/format.js";
+import { tagLinks } from "../../lib/tags.js";
 
 export const isUnfinished = (job) => job.status === "queued" || job.status === "running";
 
@@ -19,7 +20,7 @@ export function progressBar({ progress: { elapsed_seconds: elapsed, remaining_se
 }
 
 export const JOB_COLUMNS = [
-  { title: "Job", cell: (job) => h("span.inline", jobLink(job), job.study_id && inStudy(job)) },
+  { title: "Job", cell: (job) => h("span.inline", jobLink(job), job.study_id && inStudy(job), tagLinks("jobs", job)) },
   { title: "Status", cell: (job) => h("span.inline", badge(job.status), job.status === "running" && progressBar(job)) },
   { title: "Predicts", cell: (job) => h("span.clipped", listed(job.target)) },
   { title: "Trees", numeric: true, cell: ({ progress }) => `${count(progress.iteration)} of ${count(progress.iterations)}` },

@@ -1,6 +1,8 @@
 // Form fields made from the properties of a JSON schema.
+import { parseJson } from "../../lib/api.js";
 import { select } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
+import { prose } from "../../lib/format.js";
 
 let lists = 0;
 
@@ -13,8 +15,8 @@ export function schemaField(address, schema, value, choices) {
   const { control, read } = controlFor(forms, value, choices);
   const name = address.split(".").at(-1);
   const error = h("small.error");
-  const help = h("small.muted", { id: `help-${address}` }, withCode(schema.description));
-  for (const [key, text] of [["aria-label", name], ["aria-describedby", help.id]]) control.setAttribute(key, text);
+  const help = h("small.muted", { id: `help-${address}` }, prose(schema.description));
+  for (const [key, text] of [["name", address], ["aria-label", name], ["aria-describedby", help.id]]) control.setAttribute(key, text);
   const element = h(control.matches("input, select") ? "label.field" : "div.field", h("span", name), control, suggestions(control, schema), error, help);
 
   /** Show what the field comes to when it is left alone. */
@@ -25,11 +27,11 @@ export function schemaField(address, schema, value, choices) {
     else control.placeholder = text;
   }
   function complain(messages) {
-    fill(error, messages.join(" "));
+    fill(error, prose(messages.join(" ")));
     control.setAttribute("aria-invalid", messages.length > 0);
   }
   suggest();
-  return { address, name, element, read, suggest, complain };
+  return { address, name, element, control, read, suggest, complain };
 }
 
 /** A list that offers a schema's examples as the user types, if it has any. */
@@ -40,8 +42,6 @@ export function suggestions(control, schema) {
   control.setAttribute("list", id);
   return h("datalist", { id }, examples.map((example) => h("option", { value: example })));
 }
-
-const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 
 function textOf(value) {
   if (Array.isArray(value) && !value.some((item) => String(item).includes(","))) return value.join(", ");
@@ -55,7 +55,8 @@ function controlFor(forms, value, choices) {
   const values = choices ?? (forms.length === 1 ? fixed : undefined);
   if (values) return oneOf(values, value);
   const control = h("input", { value: value == null ? "" : textOf(value), autocomplete: "off", spellcheck: "false" });
-  return { control, read: () => parse(control.value.trim(), forms) };
+  const untouched = control.value; // Its text may stand for another value too, as the label "007" does for 7.
+  return { control, read: () => (untouched && control.value === untouched ? value : parse(control.value.trim(), forms)) };
 }
 
 function oneOf(values, value) {
@@ -72,18 +73,21 @@ export function tickBoxes(choices, ticked) {
   return { control, read };
 }
 
+/** A BigInt for an integer that a double would round. */
+export const exactNumber = (text) => (/^[+-]?\d+$/.test(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text));
+
 /** Text that fits none of the forms is sent as it is, so that the service says what is wrong with it. */
 function parse(text, forms) {
   if (!text) return undefined;
   const allows = (...types) => forms.find((form) => types.includes(form.type));
   if (/^[[{]/.test(text) && allows("array", "object")) {
     try {
-      return JSON.parse(text);
+      return parseJson(text);
     } catch {
       return text;
     }
   }
-  if (allows("number", "integer") && Number.isFinite(Number(text))) return Number(text);
+  if (allows("number", "integer") && Number.isFinite(Number(text))) return exactNumber(text);
   if (allows("array") && !allows("string")) return text.split(",").map((item) => parse(item.trim(), [allows("array").items])).filter((item) => item !== undefined);
   return text;
 }

@@ -10,7 +10,7 @@ export function targetField() {
 
   function add(chosen) {
     const isFirst = !choices.length;
-    const choice = select([], { required: isFirst });
+    const choice = select([], { required: isFirst, name: isFirst && "target" });
     fill(choice, h("option", { value: "" }, isFirst ? "Choose a column…" : "None"),
       columns.map(({ name, type }) => h("option", { value: name, selected: name === chosen }, `${name} (${type})`)));
     choices.push(choice);

@@ -1,8 +1,10 @@
 // A tuning's form and result. kinds.js says what each export is for.
+import { canWrite, parseJson, withQuery } from "../../lib/api.js";
 import { chart, colour, plain } from "../../lib/charts.js";
 import { card, facts, field, select, snippet } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
+import { exactNumber } from "../jobs/schema-fields.js";
 import { byName, growingList, ownFields } from "./own-fields.js";
 
 export const title = "Tuning";
@@ -40,7 +42,7 @@ function rangeRow(options, [name, range] = ["", {}]) {
     among.hidden = how.value !== "choices";
     for (const bound of bounds) bound.hidden = !among.hidden;
   }
-  const bound = (input) => (input.value ? input.valueAsNumber : null);
+  const bound = (input) => (input.value ? exactNumber(input.value) : null);
   const read = () => [option.value, how.value === "choices"
     ? { choices: choices.value.split(",").map((text) => text.trim()).filter(Boolean).map(jsonOrText) }
     : { low: bound(low), high: bound(high), log: how.value === "log" }];
@@ -50,7 +52,7 @@ function rangeRow(options, [name, range] = ["", {}]) {
 
 function jsonOrText(text) {
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch {
     return text;
   }
@@ -73,14 +75,14 @@ export function view(current) {
   let shownWinner;
 
   function show() {
-    const { result, settings } = current();
+    const { id, result, settings } = current();
     trials.hidden = winner.hidden = result?.best_trial == null;
     if (trials.hidden) return;
     if (!across.options.length) {
       fill(across, h("option", { value: "" }, "By trial"), Object.keys(settings.space).map((name) => h("option", { value: name }, `By ${name}`)));
     }
     const state = [result.best_trial, result.improved, result.gain].join();
-    if (state !== shownWinner) fill(winner, h("h2", `The best options, of trial ${result.best_trial}`), bestOptions(result), evidence(result));
+    if (state !== shownWinner) fill(winner, h("h2", `The best options, of trial ${result.best_trial}`), bestOptions(result), evidence(result), result.improved != null && nextSteps(id));
     shownWinner = state;
     drawing.redraw();
   }
@@ -93,6 +95,10 @@ function bestOptions({ best_trial: trial, best_params: params, improved }) {
   return trial ? [facts(pairs), snippet(JSON.stringify(params))] : h("p.muted", "No trial has beaten the job's own options.");
 }
 
+const nextSteps = (study) => canWrite && h("div.actions",
+  h("a.button", { href: withQuery("/jobs/new", { study }) }, "Train with these options"),
+  h("a.button", { href: withQuery("/schedules/new", { study }) }, "Schedule with these options"));
+
 const evidence = ({ gain, gain_needed: needed }) =>
   gain != null && h("p.muted", `On other folds the best challenger gained ${number(gain, 2)}, and needed ${number(needed, 2)}.`);
 
@@ -103,7 +109,7 @@ function trialScores({ jobs, metric, result, settings, larger_is_better: larger 
   const trials = jobs.filter((job) => job.role === "trial" && job.score != null && placeOf(job) !== undefined);
   const finished = trials.filter((job) => !job.pruned);
   const dots = (name, shown, marker) => ({
-    name, marker, mode: "markers", x: shown.map((job) => (range?.choices ? plain(placeOf(job)) : placeOf(job))), y: shown.map((job) => job.score),
+    name, marker, mode: "markers", x: shown.map((job) => (range?.choices ? plain(placeOf(job)) : Number(placeOf(job)))), y: shown.map((job) => job.score),
     hovertext: shown.map((job) => [`Trial ${job.number}: ${number(job.score)}`, ...optionsText(job.params).split(", ")].map(plain).join("<br>")),
     hoverinfo: "text",
   });
