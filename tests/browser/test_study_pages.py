@@ -70,7 +70,7 @@ def test_the_best_options_of_a_tuning_train_its_winner(page: Page, api: Api) -> 
     rows = "".join(f"{x % 17},{x % 13},{x % 17 * (x % 13)}\n" for x in range(200))
     name = api.upload(f"a,b,product\n{rows}", name=new_name())["name"]
     # With only two trees, the high rate of the one other trial wins.
-    job = {"dataset": name, "target": "product", "params": {"n_estimators": 2}}
+    job = {"dataset": name, "target": "product", "params": {"iterations": 2}}
     space = {"depth": {"choices": [4, 5]}, "learning_rate": {"low": 0.8, "high": 0.9}}
     body = {"kind": "tuning", "job": job, "trials": 2, "space": space}
     study = api.post("/v1/studies", json=body).raise_for_status().json()
