@@ -20,7 +20,7 @@ page(async () => {
   const names = new Set([query.get("dataset"), ...datasets.map((dataset) => dataset.name)].filter(Boolean));
   const given = (name) => ({ name, value: query.get(name) });
   const form = h("form.fields", { role: "search", onsubmit: (event) => event.preventDefault() },
-    field("Search", h("input", { ...given("search"), type: "search", maxlength: 200, placeholder: "Name, target, tag or description" })),
+    field("Search", h("input", { ...given("search"), type: "search", maxlength: 200, placeholder: "Name, target, tag…" })),
     field("Status", select([["", "Any"], ...STATUSES], given("status"))),
     field("Dataset", select([["", "Any"], ...[...names].sort()], given("dataset"))),
     field("Jobs inside studies", select([["", "Left out"], ["included", "Included"], ["only", "Only those"]], given("studies"))));

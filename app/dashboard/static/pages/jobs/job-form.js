@@ -94,7 +94,7 @@ export function jobForm(schemas, datasets, initial, { section, label, inWords, o
       const resolved = { ...plan.resolved_params, model_name: plan.model_name, positive_label: plan.positive_label, refit: plan.refit };
       for (const each of fields) if (each.read() === undefined) each.suggest(resolved[each.name]);
       for (const each of own?.fields ?? []) each.suggest(reply.settings[each.name]);
-      showTwoClasses(plan.output === "binary");
+      showTwoClasses(plan.classes?.length === 2);
       fill(verdict, offer, h("p.notice.good", inWords(reply)), warnings(reply.warnings));
     } catch (error) {
       if (turn === latestCheck) fill(verdict, problem(complain(error), element));
