@@ -80,6 +80,7 @@ class Job(Reply):
     pairs_dataset_id: str | None
     init_model_id: str | None
     study_id: str | None = None
+    fold: dict[str, int] | None = None
     target: str | list[str]
     model_name: str
     tags: dict[str, str] = {}

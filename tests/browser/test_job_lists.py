@@ -82,7 +82,7 @@ def test_compare_names_what_sets_the_scores_apart(page: Page, api: Api, churn: J
     expect(page.get_by_text("No rows were held out")).to_be_visible()
 
     first, second = folds(api, churn)
-    assert causes(page, first, second) == {"Scored on": ["fold 0 of a study’s 2", "fold 1 of a study’s 2"]}
+    assert causes(page, first, second) == {"Scored on": ["fold 0 of 2, in a study", "fold 1 of 2, in a study"]}
     assert causes(page, first, folds(api, churn, seed=1)[0]) == {"Seed of the folds": ["0", "1"]}
 
 

@@ -37,7 +37,7 @@ function evalRows(run, input) {
   if (eval_dataset_id && !fold) return { "Scored on": "an eval dataset", "Eval dataset": input(eval_dataset_id) };
   const share = heldOutShare(run.job);
   return {
-    "Scored on": fold ? `fold ${fold.number} of a study’s ${fold.of}` : "a holdout",
+    "Scored on": fold ? `fold ${fold.number} of ${fold.of}, in a study` : "a holdout",
     Dataset: input(dataset_id),
     "Share held out": { shown: percent(share), key: share },
     "Split by": splitBy(request, fold && params.has_time),
