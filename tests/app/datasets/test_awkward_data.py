@@ -170,7 +170,7 @@ def test_columns_match_by_name_whatever_the_name_and_the_order(service, save):
     assert service.predict(route, save(backwards | {"extra": ["?"] * 60}))["raw"] == scores
     assert service.predict(route, save({name: values[7:8] for name, values in table.items()}))["raw"] == [scores[7]]
     del backwards["d e"]
-    assert service.predict(route, save(backwards), 422)["errors"][0]["column"] == "d e"
+    assert service.predict(route, save(backwards), 422)["errors"][-1]["column"] == "d e"
 
 
 @pytest.mark.parametrize("header", ["a,b,a", "a,b, a ", 'a;b;"a"'])

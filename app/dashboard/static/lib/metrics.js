@@ -29,12 +29,18 @@ export function metricValue(metric, value, digits = 4) {
 /** A chart's axis for the metric's values: its title, and the layout that gives them their unit. */
 export function metricAxis(metric) {
   const formats = { share: { tickformat: ".4~p", hoverformat: ".4~p" }, percent: { ticksuffix: "%" } };
-  return { title: plain(metric), layout: formats[scaleOf(metric).unit] ?? {} };
+  return { title: plain(metric), layout: { hoverformat: ",.5~r", ...formats[scaleOf(metric).unit] } };
 }
 
 /** "lower is better", or null for a plug-in, unless `larger` comes from a reply. */
 export function metricDirection(metric, larger = scaleOf(metric).larger_is_better) {
   return larger == null ? null : `${larger ? "higher" : "lower"} is better`;
+}
+
+/** For a table's column: "AUC (higher is better)". */
+export function metricTitle(metric, larger) {
+  const direction = metricDirection(metric, larger);
+  return direction ? `${metric} (${direction})` : metric;
 }
 
 /** "In units of price, lower is better": what its value alone does not say. `target` is one name or several. */

@@ -1,6 +1,7 @@
 import { badge, card, empty, follow, heading, onChange, page, query, table } from "../lib/components.js";
 import { h, refill } from "../lib/dom.js";
-import { count, duration, listed, number } from "../lib/format.js";
+import { count, duration, listed } from "../lib/format.js";
+import { metricTitle, metricValue } from "../lib/metrics.js";
 import { digestsOf, holdsNoneOut, scoringDifferences } from "./jobs/comparability.js";
 import { curve, curvesCard } from "./jobs/curves.js";
 import { isUnfinished, jobLink, jobName } from "./jobs/listing.js";
@@ -46,10 +47,10 @@ const swatch = (index) => h("i.swatch", { style: { background: `var(--series-${1
 
 function outcomes(runs) {
   const metrics = new Set(runs.map((run) => run.metrics[0]));
-  const score = (run, metric) => [number(run.score(metric)), run.rows.length > 0 && !run.hasEval && " (learn)"];
+  const score = (run, metric) => [metricValue(metric, run.score(metric)), run.rows.length > 0 && !run.hasEval && " (learn)"];
   return table([
     { title: "Job", cell: (run) => [swatch(runs.indexOf(run)), jobLink(run.job)] },
-    ...[...metrics].map((metric) => ({ title: metric, numeric: true, cell: (run) => score(run, metric) })),
+    ...[...metrics].map((metric) => ({ title: metricTitle(metric), numeric: true, cell: (run) => score(run, metric) })),
     { title: "Best iteration", numeric: true, cell: ({ job }) => count(job.best_iteration) },
     { title: "Trees", numeric: true, cell: ({ job }) => count(job.progress.iteration) },
     { title: "Time", numeric: true, cell: ({ job }) => duration(job.progress.elapsed_seconds) },

@@ -3,8 +3,9 @@ import { chart } from "../lib/charts.js";
 import { action, ask, badge, card, facts, figures, follow, heading, later, onChange, page, reference, warnings } from "../lib/components.js";
 import { deleteButton } from "../lib/deletion.js";
 import { fill, h, refill } from "../lib/dom.js";
-import { by, count, duration, listed, number, prose, timeLeft, when } from "../lib/format.js";
+import { by, count, duration, listed, prose, timeLeft, when } from "../lib/format.js";
 import { linkById } from "../lib/links.js";
+import { metricMeaning, metricValue } from "../lib/metrics.js";
 import { tagsLine } from "../lib/tags.js";
 import { BY_ITERATION, bestLine, curve, curvesCard } from "./jobs/curves.js";
 import { isUnfinished, jobName, progressBar } from "./jobs/listing.js";
@@ -85,7 +86,7 @@ function keyFigures(run) {
     ["Trees", [count(progress.iteration), h("small.muted", ` of ${count(progress.iterations)}`)]],
     ["Elapsed", duration(progress.elapsed_seconds)],
     isUnfinished(run.job) ? ["Time left", timeLeft(progress)] : ["Best iteration", count(best)],
-    [run.rows.length ? `${run.hasEval ? "Eval" : "Learn"} ${metric}, ${which}` : metric, number(run.score(metric))],
+    [run.rows.length ? `${run.hasEval ? "Eval" : "Learn"} ${metric}, ${which}` : metric, [metricValue(metric, run.score(metric)), h("small.muted.wraps", metricMeaning(metric, run.job.target))]],
   ];
 }
 
@@ -103,7 +104,7 @@ function estimates({ rows, job, behind }) {
   if (job.status === "succeeded" && !behind) {
     traces.push(curve("Actual", settled, (row) => job.progress.elapsed_seconds - row.elapsed_seconds, 6, "dot"));
   }
-  return { traces, x: "Iteration", y: "Seconds", layout: { ...BY_ITERATION, yaxis: { rangemode: "tozero" } } };
+  return { traces, x: "Iteration", y: "Seconds", layout: { ...BY_ITERATION, yaxis: { rangemode: "tozero", hoverformat: ",.1f" } } };
 }
 
 function options(job) {

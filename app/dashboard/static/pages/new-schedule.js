@@ -7,6 +7,7 @@ import { datasetOf } from "./jobs/dataset-of.js";
 import { scheduleFields } from "./schedules/fields.js";
 import { find, scheduleAddress } from "./schedules/names.js";
 import { jobSettings } from "./schedules/settings.js";
+import { bestJob } from "./studies/best-job.js";
 
 const MOST_JOBS = 100;
 
@@ -16,15 +17,10 @@ function jobOrigin(job) {
   return { ...job, title: `${jobName(job)}: predicts ${listed(job.target)} (${submitted})`, again: path`/jobs/new?from=${job.id}` };
 }
 
-/** The tuning's own job with the winner's options. Its refit has those, but is tied to the versions of its day. */
 async function tuningOrigin(study) {
-  const refit = await get(path`/v1/jobs/${study.jobs.find((job) => job.role === "refit").job_id}`);
-  const [own, hasWinner] = [study.request.job, study.result.improved ?? study.result.best_trial > 0];
-  const params = { ...(hasWinner ? refit.request : own).params };
-  // A study states this option for all its jobs. Only true can differ from the default, beside a tuned learning rate.
-  if (params.auto_iterations === false && own.params?.auto_iterations == null) delete params.auto_iterations;
-  const title = `${studyName(study)}: ${refit.model_name} with ${hasWinner ? "the best options" : "its own options, which no trial beat"}`;
-  return { ...refit, request: { ...own, params }, title, again: path`/studies/new?from=${study.id}` };
+  const job = await bestJob(study);
+  const options = job.request === study.request.job ? "its own options, which no trial beat" : "the best options";
+  return { ...job, title: `${studyName(study)}: ${job.model_name} with ${options}`, again: path`/studies/new?from=${study.id}` };
 }
 
 /** The `origin` that the address asks for, or else a `refusal` that says why it cannot be had. */

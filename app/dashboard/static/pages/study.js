@@ -2,8 +2,9 @@ import { canWrite, get, path, send, withQuery } from "../lib/api.js";
 import { action, ask, badge, card, figures, follow, heading, onChange, page, reference, table, warnings } from "../lib/components.js";
 import { deleteButton } from "../lib/deletion.js";
 import { fill, h, refill } from "../lib/dom.js";
-import { by, count, duration, listed, number, prose, timeLeft, when } from "../lib/format.js";
+import { by, count, duration, listed, prose, timeLeft, when } from "../lib/format.js";
 import { linkById } from "../lib/links.js";
+import { metricTitle, metricValue } from "../lib/metrics.js";
 import { isUnfinished } from "./jobs/listing.js";
 import { modelButton } from "./models/model-button.js";
 import { KINDS } from "./studies/kinds.js";
@@ -63,13 +64,13 @@ function progressFigures(study) {
   ];
 }
 
-function jobColumns({ kind, metric, jobs }) {
+function jobColumns({ kind, metric, larger_is_better: larger, jobs }) {
   const ended = (job, text) => (isUnfinished(job) ? duration(null) : text);
   const chosen = (job) => (kind === "tuning" ? optionsText(job.params) || "As given" : "");
   return [
     { title: "Job", cell: (job) => h("a", { href: path`/jobs/${job.job_id}` }, KINDS[kind].jobTitle(job)) },
     { title: "Status", cell: (job) => badge(job.pruned ? "pruned" : job.status) },
-    { title: metric, numeric: true, cell: (job) => number(job.score) },
+    { title: metricTitle(metric, larger), numeric: true, cell: (job) => metricValue(metric, job.score) },
     { title: "Trees", numeric: true, cell: (job) => count(job.tree_count) },
     { title: "Time", numeric: true, cell: (job) => ended(job, duration(job.seconds)) },
     jobs.some(chosen) && { title: "Options", cell: (job) => h("span.wraps.muted", chosen(job)) },

@@ -2,6 +2,7 @@
 import { chart, colour, plain } from "../../lib/charts.js";
 import { select } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
+import { metricAxis } from "../../lib/metrics.js";
 
 const BUCKETS = 500;
 
@@ -27,7 +28,7 @@ export const curve = (name, rows, valueOf, series, dash = "solid") => ({
   name: plain(name),
   mode: rows.length > 1 ? "lines" : "markers",
   line: { color: colour(`series-${series}`), width: 2, dash },
-  hovertemplate: "%{y:.5~g}",
+  hovertemplate: "%{y}",
   hoverlabel: { namelength: -1 },
 });
 
@@ -47,8 +48,9 @@ export function curvesCard(describe) {
   const scale = select([["linear", "Linear"], ["log", "Logarithmic"]], { "aria-label": "Scale", onchange: redraw });
   const drawing = chart("Learning curves", () => {
     const { traces, shapes } = describe(metric.value);
-    const yaxis = { type: scale.value, uirevision: metric.value + scale.value };
-    return { traces, x: "Iteration", y: plain(metric.value), layout: { ...BY_ITERATION, shapes, yaxis } };
+    const axis = metricAxis(metric.value);
+    const yaxis = { ...axis.layout, type: scale.value, uirevision: metric.value + scale.value };
+    return { traces, x: "Iteration", y: axis.title, layout: { ...BY_ITERATION, shapes, yaxis } };
   }, 340);
   const card = h("section.card", h("div.heading", h("h2", "Learning curves"), h("div.actions", metric, scale)), drawing);
   card.show = (metrics) => {

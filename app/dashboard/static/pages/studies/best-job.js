@@ -11,5 +11,5 @@ export async function bestJob({ jobs, request: { job }, result }) {
   const winner = await get(path`/v1/jobs/${refit.job_id}`);
   const isChosen = ([name]) => name in result.best_params || name in (job.params ?? {});
   const params = Object.fromEntries(Object.entries(winner.request.params).filter(isChosen));
-  return { ...winner, request: result.improved ? { ...job, params } : job };
+  return { ...winner, request: (result.improved ?? result.best_trial > 0) ? { ...job, params } : job };
 }

@@ -3,7 +3,8 @@ import { path, save } from "../../lib/api.js";
 import { colour } from "../../lib/charts.js";
 import { action, card } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
-import { count, number } from "../../lib/format.js";
+import { count } from "../../lib/format.js";
+import { metricValue } from "../../lib/metrics.js";
 import { bestLine, curve, curvesCard } from "../jobs/curves.js";
 import { ownFields } from "./own-fields.js";
 
@@ -30,7 +31,7 @@ export function form(schemas, request) {
 export const jobTitle = (job) => `Fold ${job.number}`;
 
 export const keyFigures = ({ metric, result }) => [
-  [`Mean ${metric}`, [number(result?.mean), result?.std != null && h("small.muted", ` ± ${number(result.std, 2)}`)]],
+  [`Mean ${metric}`, [metricValue(metric, result?.mean), result?.std != null && h("small.muted", ` ± ${metricValue(metric, result.std, 2)}`)]],
   ["Best tree count", count(result?.best_tree_count)],
 ];
 

@@ -3,6 +3,7 @@ import { chart, colour, plain } from "../../lib/charts.js";
 import { badge, card, field, table } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, listed, number } from "../../lib/format.js";
+import { metricAxis, metricValue } from "../../lib/metrics.js";
 import { tickBoxes } from "../jobs/schema-fields.js";
 import { heightOfRows, namedRows, positions } from "../models/axes.js";
 import { byName, growingList, ownFields } from "./own-fields.js";
@@ -42,16 +43,16 @@ function setRow(columns, [name, members] = ["", []]) {
 
 export const jobTitle = (job) => (job.role === "baseline" ? "Baseline" : `Continuations ${job.number}`);
 
-export const keyFigures = ({ metric, result }) => [[`Baseline ${metric}`, number(result?.baseline_score)]];
+export const keyFigures = ({ metric, result }) => [[`Baseline ${metric}`, metricValue(metric, result?.baseline_score)]];
 
-const signed = (value) => (value > 0 ? "+" : "") + number(value, 3);
-const interval = ({ low, high }) => (low == null ? number(null) : `${signed(low)} to ${signed(high)}`);
+const signed = (metric, value) => (value > 0 ? "+" : "") + metricValue(metric, value, 3);
+const interval = (metric, { low, high }) => (low == null ? number(null) : `${signed(metric, low)} to ${signed(metric, high)}`);
 
-const COLUMNS = [
+const columnsFor = (metric) => [
   { title: "Set", cell: (set) => h("span.clipped", set.name) },
   { title: "Verdict", cell: (set) => badge(set.verdict, TONES[set.verdict]) },
-  { title: "Change", numeric: true, cell: (set) => signed(set.change) },
-  { title: "95% interval", numeric: true, cell: interval },
+  { title: "Change", numeric: true, cell: (set) => signed(metric, set.change) },
+  { title: "95% interval", numeric: true, cell: (set) => interval(metric, set) },
   { title: "Columns", cell: (set) => h("span.wraps", listed(set.columns)) },
 ];
 
@@ -67,7 +68,7 @@ export function view(current) {
     const sets = current().result?.feature_sets ?? [];
     element.hidden = !sets.length;
     if (element.hidden) return;
-    fill(verdicts, table(COLUMNS, sets));
+    fill(verdicts, table(columnsFor(metric), sets));
     drawing.redraw();
   }
   return { element, show };
@@ -80,10 +81,10 @@ function changes({ metric, result: { feature_sets: sets } }) {
     return {
       mode: "markers", x: [set.change], y: [position], marker: { size: 9, color },
       error_x: { visible: set.low != null, symmetric: false, array: [set.high - set.change], arrayminus: [set.change - set.low], color },
-      hovertext: plain(`${set.name}: ${signed(set.change)} (${interval(set)})`), hoverinfo: "text",
+      hovertext: plain(`${set.name}: ${signed(metric, set.change)} (${interval(metric, set)})`), hoverinfo: "text",
     };
   });
   const zero = { type: "line", x0: 0, x1: 0, yref: "paper", y0: 0, y1: 1, line: { color: colour("muted"), width: 1 } };
-  const layout = { showlegend: false, hovermode: "closest", shapes: [zero], yaxis: namedRows(sets.map((set) => set.name)), xaxis: { exponentformat: "e" } };
+  const layout = { showlegend: false, hovermode: "closest", shapes: [zero], yaxis: namedRows(sets.map((set) => set.name)), xaxis: { exponentformat: "none", ...metricAxis(metric).layout } };
   return { traces, layout, x: plain(`Change in ${metric}`) };
 }

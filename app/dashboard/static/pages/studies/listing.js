@@ -2,7 +2,8 @@
 import { path } from "../../lib/api.js";
 import { badge } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { count, duration, listed, number, timeLeft, when } from "../../lib/format.js";
+import { count, duration, listed, timeLeft, when } from "../../lib/format.js";
+import { metricValue } from "../../lib/metrics.js";
 import { KINDS } from "./kinds.js";
 
 export const studyName = (study) => `${KINDS[study.kind].title} · ${study.id.slice(-6)}`;
@@ -15,7 +16,7 @@ export const STUDY_COLUMNS = [
   { title: "Study", cell: studyLink },
   { title: "Status", cell: (study) => h("span.inline", badge(study.status), study.status === "running" && progressBar(study)) },
   { title: "Predicts", cell: (study) => h("span.clipped", listed(study.target)) },
-  { title: "Score", numeric: true, cell: ({ metric, score }) => [score != null && h("span.muted", `${metric} `), number(score)] },
+  { title: "Score", numeric: true, cell: ({ metric, score }) => [score != null && h("span.muted", `${metric} `), metricValue(metric, score)] },
   { title: "Jobs", numeric: true, cell: ({ progress }) => `${count(progress.jobs_done)} of ${count(progress.jobs)}` },
   { title: "Time", numeric: true, cell: time },
   { title: "Submitted", cell: (study) => when(study.created_at) },

@@ -4,6 +4,7 @@ import { chart, colour, plain } from "../../lib/charts.js";
 import { card, facts, field, select, snippet } from "../../lib/components.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
+import { metricAxis, metricValue } from "../../lib/metrics.js";
 import { exactNumber } from "../jobs/schema-fields.js";
 import { byName, growingList, ownFields } from "./own-fields.js";
 
@@ -61,9 +62,9 @@ function jsonOrText(text) {
 export const jobTitle = ({ role, number: trial }) => (role === "trial" ? `Trial ${trial}` : `${role === "check" ? "Check" : "Refit"} of trial ${trial}`);
 
 export const keyFigures = ({ metric, result }) => [
-  ["Validation, trial 0", number(result?.default_validation_score)],
-  ["Validation, best", number(result?.validation_score)],
-  [`Test ${metric}`, number(result?.test_score)],
+  ["Validation, trial 0", metricValue(metric, result?.default_validation_score)],
+  ["Validation, best", metricValue(metric, result?.validation_score)],
+  [`Test ${metric}`, metricValue(metric, result?.test_score)],
 ];
 
 export function view(current) {
@@ -75,14 +76,14 @@ export function view(current) {
   let shownWinner;
 
   function show() {
-    const { id, result, settings } = current();
+    const { id, metric, result, settings } = current();
     trials.hidden = winner.hidden = result?.best_trial == null;
     if (trials.hidden) return;
     if (!across.options.length) {
       fill(across, h("option", { value: "" }, "By trial"), Object.keys(settings.space).map((name) => h("option", { value: name }, `By ${name}`)));
     }
     const state = [result.best_trial, result.improved, result.gain].join();
-    if (state !== shownWinner) fill(winner, h("h2", `The best options, of trial ${result.best_trial}`), bestOptions(result), evidence(result), result.improved != null && nextSteps(id));
+    if (state !== shownWinner) fill(winner, h("h2", `The best options, of trial ${result.best_trial}`), bestOptions(result), evidence(metric, result), result.improved != null && nextSteps(id));
     shownWinner = state;
     drawing.redraw();
   }
@@ -99,8 +100,8 @@ const nextSteps = (study) => canWrite && h("div.actions",
   h("a.button", { href: withQuery("/jobs/new", { study }) }, "Train with these options"),
   h("a.button", { href: withQuery("/schedules/new", { study }) }, "Schedule with these options"));
 
-const evidence = ({ gain, gain_needed: needed }) =>
-  gain != null && h("p.muted", `On other folds the best challenger gained ${number(gain, 2)}, and needed ${number(needed, 2)}.`);
+const evidence = (metric, { gain, gain_needed: needed }) =>
+  gain != null && h("p.muted", `On other folds the best challenger gained ${metricValue(metric, gain, 2)}, and needed ${metricValue(metric, needed, 2)}.`);
 
 /** By the trial's number, or by its value of `option`. */
 function trialScores({ jobs, metric, result, settings, larger_is_better: larger }, option) {
@@ -110,7 +111,7 @@ function trialScores({ jobs, metric, result, settings, larger_is_better: larger 
   const finished = trials.filter((job) => !job.pruned);
   const dots = (name, shown, marker) => ({
     name, marker, mode: "markers", x: shown.map((job) => (range?.choices ? plain(placeOf(job)) : Number(placeOf(job)))), y: shown.map((job) => job.score),
-    hovertext: shown.map((job) => [`Trial ${job.number}: ${number(job.score)}`, ...optionsText(job.params).split(", ")].map(plain).join("<br>")),
+    hovertext: shown.map((job) => [`Trial ${job.number}: ${metricValue(metric, job.score)}`, ...optionsText(job.params).split(", ")].map(plain).join("<br>")),
     hoverinfo: "text",
   });
   const traces = [
@@ -125,5 +126,5 @@ function trialScores({ jobs, metric, result, settings, larger_is_better: larger 
   }
   const type = range?.choices ? "category" : range?.log ? "log" : "linear";
   const xaxis = { type, uirevision: option || "trial", dtick: !option && trials.length < 12 ? 1 : undefined };
-  return { traces, x: plain(option || "Trial"), y: plain(`Validation ${metric}`), layout: { hovermode: "closest", showlegend: true, xaxis } };
+  return { traces, x: plain(option || "Trial"), y: plain(`Validation ${metric}`), layout: { hovermode: "closest", showlegend: true, xaxis, yaxis: metricAxis(metric).layout } };
 }
