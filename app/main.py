@@ -33,6 +33,7 @@ from app.keys.routes import router as keys
 from app.models.alias_routes import router as aliases
 from app.models.cache import KnownReferences
 from app.models.metric_routes import router as metric_scales
+from app.models.preview import router as previews
 from app.models.routes import router as models
 from app.models.schemas import PredictRequest
 from app.models.scoring_routes import router as scoring
@@ -94,6 +95,7 @@ def create_app(context: Context) -> FastAPI:
         models,
         metric_scales,
         thresholds,
+        previews,
         deletions,
         aliases,
         monitoring,

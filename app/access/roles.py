@@ -18,7 +18,7 @@ _RULES: dict[re.Pattern[str], Role | None] = {
     re.compile(r"GET /v1/models/[^/]+/monitor/rows"): "write",  # They are what callers sent.
     re.compile(r"POST /v1/models/[^/]+/(predict|explain)"): "predict",
     re.compile(r"GET /v1/models/[^/]+"): "predict",  # A client learns the columns and classes here.
-    re.compile(r"POST /v1/models/[^/]+/evaluate"): "read",
+    re.compile(r"POST /v1/models/[^/]+/(evaluate|preview)"): "read",
     re.compile(r"(POST|DELETE) /sign-in"): "read",
     re.compile(r"GET .*"): "read",
 }

@@ -140,6 +140,9 @@ class Predictions(Scored):
 
 class Explanations(Scored):
     base_value: Score
+    base_prediction: Label | list[int | float] = Field(description="That of a row whose raw score is `base_value`.")
+    base_probabilities: list[float] | None = Field(None, description="Likewise, for a classifier.")
+    base_corrected_probabilities: list[float] | None = Field(None, description="Likewise, with class weights undone.")
     contributions: list[dict[str, Score]] = Field(description="With `base_value`, a row's add up to its raw score.")
 
 

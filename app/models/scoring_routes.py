@@ -3,8 +3,10 @@
 A few plain rows are scored on the event loop, other short requests on a thread, and the rest in the lane.
 """
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
@@ -71,7 +73,7 @@ _CONTENT = {
     "application/json": {"schema": {"$ref": "#/components/schemas/PredictRequest"}},
     "application/octet-stream": {"schema": FILE_SCHEMA},
 }
-_BODY = {"requestBody": {"required": True, "content": _CONTENT}}
+ROWS_BODY = {"requestBody": {"required": True, "content": _CONTENT}}
 _REPLIES: dict[int | str, dict[str, Any]] = {
     200: {
         "content": {kind: {"schema": FILE_SCHEMA} for kind in ("text/csv", "application/vnd.apache.parquet")},
@@ -86,19 +88,21 @@ _REPLIES: dict[int | str, dict[str, Any]] = {
 Keep = Annotated[
     str, Query(description='Input columns to copy to the output, written as a line of CSV: `id,"city, state"`.')
 ]
+Interval = Annotated[
+    float | None, Query(gt=0, lt=1, description="Add intervals that hold this share of new rows' targets.")
+]
+Corrected = Annotated[bool, Query(description="Add the probabilities with any class weights undone.")]
 
 
-@router.post("/predict", response_model=Predictions, responses=_REPLIES, openapi_extra=_BODY)
+@router.post("/predict", response_model=Predictions, responses=_REPLIES, openapi_extra=ROWS_BODY)
 async def predict(
     request: Request,
     reference: str,
     read_fields: ReadFields,
     keep: Keep = "",
     raw: Annotated[bool, Query(description="Add the scores before the link.")] = False,
-    interval: Annotated[
-        float | None, Query(gt=0, lt=1, description="Add intervals that hold this share of new rows' targets.")
-    ] = None,
-    corrected: Annotated[bool, Query(description="Add the probabilities with any class weights undone.")] = False,
+    interval: Interval = None,
+    corrected: Corrected = False,
     monitor: Annotated[bool, Query(description="False keeps a trial out of the model's monitored traffic.")] = True,
 ) -> Response:
     """Score JSON rows, a stored dataset, or a table's file sent as the body. `Accept` chooses the reply's form.
@@ -110,7 +114,7 @@ async def predict(
     return await _answer(request, reference, _Query(reading, reply_options, monitor))
 
 
-@router.post("/explain", response_model=Explanations, responses=_REPLIES, openapi_extra=_BODY)
+@router.post("/explain", response_model=Explanations, responses=_REPLIES, openapi_extra=ROWS_BODY)
 async def explain(request: Request, reference: str, read_fields: ReadFields, keep: Keep = "") -> Response:
     """Exact SHAP values of each input column. It takes and gives the same forms as `predict`."""
     reading = parse_read_fields(read_fields)
@@ -182,13 +186,20 @@ def _is_brief(model: Model, rows: int, reply_options: ReplyOptions) -> bool:
 async def _score_file(
     request: Request, context: Context, reference: str, options: scoring.ScoringOptions
 ) -> scoring.ScoredFile:
-    if media_type(request) == "multipart/form-data":
-        raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @rows.csv`."))
     lane: Lane = request.app.state.lane
     run = lane.run if options.reply_options.explain else lane.run_on_table
+    async with saved_table(request, context) as path:
+        return await _with_model(context, reference, options, lambda *rest: run(request, scoring.score, path, *rest))
+
+
+@asynccontextmanager
+async def saved_table(request: Request, context: Context) -> AsyncIterator[Path]:
+    """Receive a table's file, sent as the body, in a scratch file."""
+    if media_type(request) == "multipart/form-data":
+        raise InvalidInput(Problem("Send the file as the whole body, as in `curl --data-binary @rows.csv`."))
     with context.storage.scratch() as path:
         await save(request, path)
-        return await _with_model(context, reference, options, lambda *rest: run(request, scoring.score, path, *rest))
+        yield path
 
 
 async def _with_model(

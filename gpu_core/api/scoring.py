@@ -9,7 +9,7 @@ from gpu_core.exports.inputs import ExpectedInput
 from gpu_core.features.categories import CategoryColumn, LevelMatcher, Levels
 from gpu_core.features.raw_values import booleans_as_digits
 from gpu_core.imports.catboost_json import is_catboost_file
-from gpu_core.model.drift import DriftCheck
+from gpu_core.model.drift import DriftCheck, unseen_categories
 from gpu_core.model.ensemble import UNNAMED_TARGET
 from gpu_core.model.links import PROBABILITY_LINKS
 from gpu_core.model.scorer import Inputs
@@ -44,5 +44,6 @@ __all__ = [
     "read_labelled",
     "require_target",
     "scaled_scores",
+    "unseen_categories",
     "why_unfit",
 ]

@@ -6,6 +6,7 @@ is empty; the word "nan" is a level like any other.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -17,10 +18,12 @@ from numpy.typing import NDArray
 
 from gpu_core.arrays import Bytes, Longs
 from gpu_core.jit import kernel, row_function
+from gpu_core.suggestions import nearest
 from gpu_core.tables.columns.words import split_missing_words
 from gpu_core.tables.matching import as_values, caseless, spaced
 
 _SAMPLED_LEVELS = 64  # Enough to show, for nearly any column of words, that it holds no numbers.
+_COMPARED_LEVELS = 1000  # Comparing two spellings takes tens of microseconds.
 WHOLE_NUMBER = re.compile(r"^(0|-?[1-9][0-9]*)\.0+$")  # Its canonical text is the group.
 _SHORT_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,8}")  # `as_values` gives it back unchanged, in any spelling.
 
@@ -123,6 +126,13 @@ class LevelMatcher:
         for levels in self._known:
             unseen &= levels.encode(distinct) == len(levels)
         return unseen
+
+    def nearest(self, text: str) -> str | None:
+        """The level that is spelled most like a text, if any is near. Of very many, only those that sort beside it."""
+        levels = self._levels.sort() if len(self._known) > 1 else self._levels
+        place = bisect_left(levels, text, key=pa.LargeStringScalar.as_py)
+        start = max(0, min(place - _COMPARED_LEVELS // 2, len(levels) - _COMPARED_LEVELS))
+        return nearest(text, levels.slice(start, _COMPARED_LEVELS).to_pylist())
 
     @cached_property
     def known_texts(self) -> Collection[str]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -92,6 +93,15 @@ class DriftCheck:
                 yield f"Column {name!r} has {what} unseen in training in {_share(novel, rows)}; {usual:.0%} is usual."
             else:
                 yield f"Column {name!r} is out of range in {_share(novel, rows)}: {_range_text(column, profile)}."
+
+
+def unseen_categories(model: Ensemble, inputs: Inputs) -> Iterator[tuple[str, str, str | None]]:
+    """The column, the text and the nearest level of each category that the model never saw. It is for a few rows."""
+    for name, matcher in model.reader.matchers.items():
+        column = inputs.categories[name]
+        texts = pa.array(column, pa.large_string()) if isinstance(column, list) else column.texts
+        for text in texts.filter(matcher.unseen(texts)).unique().to_pylist():
+            yield name, text, matcher.nearest(text)
 
 
 def _count_numbers(numbers: NDArray[np.float64], column: InputColumn, profile: ColumnProfile) -> tuple[int, int]:

@@ -19,6 +19,7 @@ class ModelDetails(BaseModel):
     output_names: list[str] | None = Field(description="Where a row's prediction is a list: what each entry is of.")
     tree_count: int
     features: list[str]
+    column_order: list[str] = Field([], description="The training table's columns but for those with a role, if known.")
     column_types: dict[str, ColumnKind] = Field(
         description="Each feature's type. One that `cat_features` named has its dataset's."
     )

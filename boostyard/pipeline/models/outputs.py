@@ -25,6 +25,11 @@ from gpu_core.errors import InvalidInput, Problem
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_BASE_FIELDS = {
+    "predictions": "base_prediction",
+    "probabilities": "base_probabilities",
+    "corrected_probabilities": "base_corrected_probabilities",
+}
 
 Kept = Mapping[str, pa.ChunkedArray]
 _Lists = dict[str, list[Any]]
@@ -93,7 +98,10 @@ class ExplainedBatch:
             self._base, self._values = self._base[0], self._values[:, :, 0]
 
     def constants(self) -> dict[str, object]:
-        return _entry_names(self._model) | {"base_value": self._base.tolist()}
+        is_weighted = bool(self._model.calibration.class_factors)
+        base = PredictedBatch(self._model, self._base[np.newaxis], with_raw=False, interval=None, corrected=is_weighted)
+        outputs = {_BASE_FIELDS[name]: value for name, [value] in base.lists().items()}
+        return _entry_names(self._model) | {"base_value": self._base.tolist()} | outputs
 
     def lists(self) -> dict[str, list[Any]]:
         return {"contributions": [dict(zip(self._names, row, strict=True)) for row in self._values.tolist()]}

@@ -88,6 +88,12 @@ def batch_rows(model: Model, reply_options: ReplyOptions) -> int:
     return min(_BATCH_NUMBERS // numbers_per_row + 1, _LONGEST_BATCH)
 
 
+def check_options(model: Model, reply_options: ReplyOptions) -> list[str]:
+    """The warnings that go with such a reply. Raises `InvalidInput` if the model cannot give it."""
+    doubts = [] if reply_options.explain else model.check_probabilities(reply_options.corrected)
+    return doubts if reply_options.interval is None else doubts + model.check_interval(reply_options.interval)
+
+
 def write_batches(
     model: Model,
     model_id: str,
@@ -99,8 +105,7 @@ def write_batches(
 ) -> list[str]:
     """Write the reply. `warnings` is the reader's list, which is complete once `batches` ends."""
     drift, interval, corrected = DriftCheck(model), reply_options.interval, reply_options.corrected
-    doubts = [] if reply_options.explain else model.check_probabilities(corrected)
-    doubts += [] if interval is None else model.check_interval(interval)
+    doubts = check_options(model, reply_options)
     with ExitStack() as cleanup:
         writer = WRITERS[reply_options.media_type](file, cleanup)
         for kept, inputs, sent, is_plain in batches:

@@ -83,6 +83,7 @@ def describe_model(model: Model, plan: Plan | None = None, *, refit: bool = Fals
             "output_names": model.output_names,
             "tree_count": model.tree_count,
             "features": model.features,
+            "column_order": model.column_order,
             "column_types": kinds,
             "baseline": model.baseline,
             "identity_columns": identity_columns(plan) if plan else [],

@@ -31,7 +31,7 @@ ROLES = ("predict", "read", "write", "admin")
 OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json", "/sign-in", "/static/plotly.js"}
 OPEN_FOLDERS = {"/static", "/static-offline-docs"}
 PREDICT = {"POST /v1/models/{}/predict", "POST /v1/models/{}/explain", "GET /v1/models/{}"}
-READ = {"POST /v1/models/{}/evaluate", "POST /sign-in", "DELETE /sign-in"}
+READ = {"POST /v1/models/{}/evaluate", "POST /v1/models/{}/preview", "POST /sign-in", "DELETE /sign-in"}
 
 
 def bearer(key):

@@ -39,6 +39,7 @@ REAL_FIELDS = {
     "/v1/datasets/{reference}/retype": {"column_types": {"age": "categorical"}},
     "/v1/models/{reference}/predict": {"rows": [ROW]},
     "/v1/models/{reference}/explain": {"rows": [ROW]},
+    "/v1/models/{reference}/preview": {"rows": [ROW]},
     "/v1/models/{reference}/evaluate": {"dataset": "churn", "before_refit": True},
     "/v1/models/{name}/aliases/{alias}": {"version": 1},
 }
