@@ -62,7 +62,7 @@ def addresses(api):
         *("/", "/datasets", "/jobs", "/studies", "/models", "/schedules", "/workers", "/audit"),
         *(f"/datasets/{NAME}", f"/studies/{study['id']}", f"/schedules/{NAME}", f"/models/{runs[1]['model_id']}"),
         *(f"/jobs/{job['id']}", f"/jobs/{runs[0]['job_id']}", f"/jobs/compare?ids={job['id']},{runs[0]['job_id']}"),
-        *(f"{model}?tab={tab}" for tab in ("overview", "predict", "monitor", "versions", "use")),
+        *(f"{model}?tab={tab}" for tab in ("overview", "predict", "score", "monitor", "versions", "use")),
     ]
     return shown, [f"/jobs/new?from={job['id']}", "/studies/new?kind=tuning", "/schedules/new", "/webhooks", "/keys"]
 

@@ -66,11 +66,15 @@ export async function send(method, address, body, query) {
   return read(response);
 }
 
-/** Download a reply of the media `type`, as the file `name` or else the one that it gives. A link could show no refusal. */
-export async function save(address, type, name) {
-  const response = await write(address, { headers: { Accept: type } });
+/**
+ * Download a reply of the media `type`, as the file `name` or else the one that it gives, and return its headers. A link
+ * could show no refusal. With a `body`, which is a Blob, the request is a POST.
+ */
+export async function save(address, type, name, body) {
+  const response = await write(address, { method: body ? "POST" : "GET", headers: { Accept: type }, body });
   if (!response.ok) return read(response);
   saveBlob(await response.blob(), name ?? response.headers.get("Content-Disposition").match(/filename="(.*)"/)[1]);
+  return response.headers;
 }
 
 export function saveBlob(blob, name) {

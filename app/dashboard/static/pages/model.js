@@ -9,6 +9,7 @@ import { referenceTo } from "./datasets/listing.js";
 import { aliasBadges, taskOf } from "./models/labels.js";
 import { overview } from "./models/overview.js";
 import { predictionForm } from "./models/prediction.js";
+import { tableScoring } from "./models/table-scoring.js";
 import { usage } from "./models/usage.js";
 import { promote, versions } from "./models/versions.js";
 import { monitor } from "./monitor/tab.js";
@@ -16,6 +17,7 @@ import { monitor } from "./monitor/tab.js";
 const TABS = new Map([
   ["overview", ["Overview", overview]],
   ["predict", ["Predict", predictionForm]],
+  ["score", ["Score a table", tableScoring]],
   ["monitor", ["Monitor", monitor]],
   ["versions", ["Versions", versions]],
   ["use", ["Use", usage]],

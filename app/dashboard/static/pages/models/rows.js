@@ -4,6 +4,13 @@ import { datasetOf } from "../jobs/dataset-of.js";
 
 export const inputColumns = (model) => [...model.features, ...model.baseline];
 
+/** The input columns in the order of the table that the model trained on. Its `dataset` also places the baseline. */
+export function orderedInputs(model, dataset) {
+  const inputs = new Set(inputColumns(model));
+  const order = dataset?.columns.map((column) => column.name) ?? model.column_order;
+  return [...new Set([...order, ...inputs])].filter((name) => inputs.has(name));
+}
+
 export const hasInputs = (dataset, model) =>
   inputColumns(model).every((name) => dataset.columns.some((column) => column.name === name));
 
