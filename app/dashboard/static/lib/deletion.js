@@ -1,6 +1,6 @@
 // The Delete button of a dataset, a model, a job or a study. It first names what depends on that.
 import { getAll, navigate, path, send } from "./api.js";
-import { action, ask } from "./components.js";
+import { action, ask } from "./controls.js";
 import { h } from "./dom.js";
 import { count } from "./format.js";
 import { linkById, linkToSchedule } from "./links.js";

@@ -1,5 +1,5 @@
 // Showing a secret that the service gives only once.
-import { ask, snippet } from "./components.js";
+import { ask, snippet } from "./controls.js";
 import { h } from "./dom.js";
 
 /** Resolves when the dialog is closed. Until then, the browser asks before it leaves or reloads the page. */

@@ -1,6 +1,6 @@
 // The tags and the description of a job or a model.
 import { canWrite, navigate, send, withQuery } from "./api.js";
-import { action, ask, field } from "./components.js";
+import { action, ask, field } from "./controls.js";
 import { h } from "./dom.js";
 
 const asText = ([key, value]) => `${key}=${value}`;

@@ -1,7 +1,8 @@
-import { card, empty, heading, page, pagedTable, query } from "../lib/components.js";
+import { card, empty, heading, page, query } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { prose, when } from "../lib/format.js";
 import { ID, linkById } from "../lib/links.js";
+import { pagedTable } from "../lib/tables.js";
 
 // The other actions' names read as they are.
 const WORDS = {

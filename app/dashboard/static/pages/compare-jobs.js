@@ -1,10 +1,12 @@
-import { badge, card, empty, follow, heading, onChange, page, query, table } from "../lib/components.js";
+import { badge, card, empty, follow, heading, onChange, page, query } from "../lib/components.js";
 import { h, refill } from "../lib/dom.js";
 import { count, duration, listed } from "../lib/format.js";
+import { jobName } from "../lib/links.js";
 import { metricTitle, metricValue } from "../lib/metrics.js";
+import { table } from "../lib/tables.js";
 import { digestsOf, holdsNoneOut, scoringDifferences } from "./jobs/comparability.js";
 import { curve, curvesCard } from "./jobs/curves.js";
-import { isUnfinished, jobLink, jobName } from "./jobs/listing.js";
+import { isUnfinished, jobLink } from "./jobs/listing.js";
 import { Run } from "./jobs/run.js";
 import { settingText, settingsOf, shownSetting } from "./jobs/settings.js";
 

@@ -1,10 +1,13 @@
 import { canWrite, get, path, withQuery } from "../lib/api.js";
-import { card, dataTable, field, heading, later, page, pagedTable, reference, select, warnings } from "../lib/components.js";
+import { card, heading, later, page, reference, warnings } from "../lib/components.js";
+import { field, select } from "../lib/controls.js";
 import { deleteButton } from "../lib/deletion.js";
 import { h } from "../lib/dom.js";
 import { brief, by, count, when } from "../lib/format.js";
+import { referenceTo } from "../lib/links.js";
+import { dataTable, pagedTable } from "../lib/tables.js";
 import { columnsCard } from "./datasets/columns.js";
-import { DATASET_COLUMNS, datasetLink, referenceTo } from "./datasets/listing.js";
+import { DATASET_COLUMNS, datasetLink } from "./datasets/listing.js";
 import { partsCard } from "./datasets/parts.js";
 import { dropZone } from "./datasets/upload.js";
 

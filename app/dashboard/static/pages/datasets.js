@@ -1,7 +1,9 @@
 import { canWrite, withQuery } from "../lib/api.js";
-import { actionsColumn, badge, card, empty, heading, page, pagedTable } from "../lib/components.js";
+import { badge, card, empty, heading, page } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { DATASET_COLUMNS, referenceTo } from "./datasets/listing.js";
+import { referenceTo } from "../lib/links.js";
+import { actionsColumn, pagedTable } from "../lib/tables.js";
+import { DATASET_COLUMNS } from "./datasets/listing.js";
 import { dropZone } from "./datasets/upload.js";
 
 const COLUMNS = [

@@ -1,8 +1,10 @@
 import { canWrite, get, path, withQuery } from "../lib/api.js";
-import { card, follow, heading, page, table } from "../lib/components.js";
+import { card, follow, heading, page } from "../lib/components.js";
 import { h, refill } from "../lib/dom.js";
 import { listed, when } from "../lib/format.js";
-import { DATASET_COLUMNS, referenceTo } from "./datasets/listing.js";
+import { referenceTo } from "../lib/links.js";
+import { table } from "../lib/tables.js";
+import { DATASET_COLUMNS } from "./datasets/listing.js";
 import { dropZone } from "./datasets/upload.js";
 import { JOB_COLUMNS, isUnfinished } from "./jobs/listing.js";
 

@@ -1,14 +1,15 @@
 import { canWrite, path, send, withQuery } from "../lib/api.js";
 import { chart } from "../lib/charts.js";
-import { action, ask, badge, card, facts, figures, follow, heading, later, onChange, page, reference, warnings } from "../lib/components.js";
+import { badge, card, facts, figures, follow, heading, later, onChange, page, reference, warnings } from "../lib/components.js";
+import { action, ask } from "../lib/controls.js";
 import { deleteButton } from "../lib/deletion.js";
 import { fill, h, refill } from "../lib/dom.js";
 import { by, count, duration, listed, prose, timeLeft, when } from "../lib/format.js";
-import { linkById } from "../lib/links.js";
+import { jobName, linkById } from "../lib/links.js";
 import { metricMeaning, metricValue } from "../lib/metrics.js";
 import { tagsLine } from "../lib/tags.js";
 import { BY_ITERATION, bestLine, curve, curvesCard } from "./jobs/curves.js";
-import { isUnfinished, jobName, progressBar } from "./jobs/listing.js";
+import { isUnfinished, progressBar } from "./jobs/listing.js";
 import { profileOf } from "./jobs/profile.js";
 import { Run } from "./jobs/run.js";
 import { settingsOf, shownSetting } from "./jobs/settings.js";

@@ -1,7 +1,10 @@
 import { canWrite, get, withQuery } from "../lib/api.js";
-import { action, card, empty, field, follow, heading, page, problem, query, select, table, tableRow } from "../lib/components.js";
+import { card, empty, follow, heading, page, problem, query } from "../lib/components.js";
+import { action, field, select } from "../lib/controls.js";
 import { fill, h } from "../lib/dom.js";
-import { JOB_COLUMNS, jobName } from "./jobs/listing.js";
+import { jobName } from "../lib/links.js";
+import { table, tableRow } from "../lib/tables.js";
+import { JOB_COLUMNS } from "./jobs/listing.js";
 
 const PAGE_SIZE = 50;
 const STATUSES = ["queued", "running", "succeeded", "failed", "cancelled"];

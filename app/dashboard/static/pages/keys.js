@@ -1,8 +1,10 @@
 import { getAll, keysAreOn, navigate, path, send, signIn } from "../lib/api.js";
-import { action, actionsColumn, ask, badge, card, empty, field, heading, page, pagedTable, select } from "../lib/components.js";
+import { badge, card, empty, heading, page } from "../lib/components.js";
+import { action, ask, field, select } from "../lib/controls.js";
 import { fill, h } from "../lib/dom.js";
 import { by, when } from "../lib/format.js";
 import { showSecret } from "../lib/secret.js";
+import { actionsColumn, pagedTable } from "../lib/tables.js";
 
 const ROLES = [
   ["predict", "predict: only scores rows"],

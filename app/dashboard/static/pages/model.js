@@ -1,11 +1,11 @@
 import { canWrite, get, getIfThere, path, withQuery } from "../lib/api.js";
-import { action, heading, later, page, query, reference } from "../lib/components.js";
+import { heading, later, page, query, reference } from "../lib/components.js";
+import { action } from "../lib/controls.js";
 import { deleteButton } from "../lib/deletion.js";
 import { h } from "../lib/dom.js";
 import { by, listed, when } from "../lib/format.js";
-import { linkById } from "../lib/links.js";
+import { linkById, referenceTo } from "../lib/links.js";
 import { tagsLine } from "../lib/tags.js";
-import { referenceTo } from "./datasets/listing.js";
 import { aliasBadges, taskOf } from "./models/labels.js";
 import { overview } from "./models/overview.js";
 import { predictionForm } from "./models/prediction.js";

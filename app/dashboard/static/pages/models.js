@@ -1,7 +1,9 @@
 import { canWrite, navigate, path, send } from "../lib/api.js";
-import { action, ask, card, empty, field, heading, page, pagedTable, query } from "../lib/components.js";
+import { card, empty, heading, page, query } from "../lib/components.js";
+import { action, ask, field } from "../lib/controls.js";
 import { h } from "../lib/dom.js";
 import { count, listed, when } from "../lib/format.js";
+import { pagedTable } from "../lib/tables.js";
 import { tagLinks } from "../lib/tags.js";
 import { aliasBadges, mainScore, modelLink, taskOf } from "./models/labels.js";
 

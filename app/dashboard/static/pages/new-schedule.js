@@ -1,5 +1,6 @@
 import { get, navigate, path, send } from "../lib/api.js";
-import { card, empty, facts, field, form, heading, later, query, select, writersPage } from "../lib/components.js";
+import { card, empty, facts, heading, later, query, writersPage } from "../lib/components.js";
+import { field, form, select } from "../lib/controls.js";
 import { fill, h } from "../lib/dom.js";
 import { listed } from "../lib/format.js";
 import { jobName, studyName } from "../lib/links.js";

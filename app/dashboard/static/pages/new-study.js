@@ -1,6 +1,7 @@
 import { get, path, send, withQuery } from "../lib/api.js";
 import { heading, query, writersPage } from "../lib/components.js";
 import { h } from "../lib/dom.js";
+import { studyTitle } from "../lib/links.js";
 import { dropZone } from "./datasets/upload.js";
 import { formStart, jobForm } from "./jobs/job-form.js";
 import { jobLink } from "./jobs/listing.js";
@@ -14,11 +15,11 @@ writersPage(async () => {
   const { schemas, datasets, request, doubts } = await formStart(job);
   if (!datasets.size) return [heading("New study", "A study needs a dataset, and there is none yet."), dropZone("Drop a table here")];
   const { read, ...use } = KINDS[kind].form(schemas, study.request ?? {});
-  const tab = ([name, { title }]) =>
-    h("a", { href: withQuery("/studies/new", { ...Object.fromEntries(query), kind: name }), "aria-current": name === kind && "page" }, title);
+  const tab = (name) =>
+    h("a", { href: withQuery("/studies/new", { ...Object.fromEntries(query), kind: name }), "aria-current": name === kind && "page" }, studyTitle(name));
   return [
     heading("New study", [KINDS[kind].question, job && [" With the options of ", study ? studyLink(study) : jobLink(job), "."]]),
-    h("nav.model-tabs", { "aria-label": "Kinds of study" }, Object.entries(KINDS).map(tab)),
+    h("nav.model-tabs", { "aria-label": "Kinds of study" }, Object.keys(KINDS).map(tab)),
     doubts,
     request.preset === "best" && h("p.notice.plain", "A study trains single models, so that job’s preset is left out."),
     jobForm(schemas, datasets, request, { ...use, out: ["preset", ...(use.out ?? [])], section: "studies", label: "Start the study", body: (job) => ({ kind, job, ...read() }) }),

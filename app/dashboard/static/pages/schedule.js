@@ -1,5 +1,6 @@
 import { canWrite, get, getAll, navigate, path, send } from "../lib/api.js";
-import { action, ask, card, facts, figures, follow, heading, page, reference, warnings } from "../lib/components.js";
+import { card, facts, figures, follow, heading, page, reference, warnings } from "../lib/components.js";
+import { action, ask } from "../lib/controls.js";
 import { fill, h, refill } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { authorsLine } from "./schedules/authors.js";

@@ -1,7 +1,8 @@
 import { canWrite } from "../lib/api.js";
-import { badge, card, empty, heading, later, page, pagedTable } from "../lib/components.js";
+import { badge, card, empty, heading, later, page } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { when } from "../lib/format.js";
+import { pagedTable } from "../lib/tables.js";
 import { scheduleAddress } from "./schedules/names.js";
 import { trainsOn } from "./schedules/source.js";
 import { nextRun } from "./schedules/timing.js";

@@ -1,5 +1,6 @@
 import { signIn } from "../lib/api.js";
-import { card, field, form, heading, page, query } from "../lib/components.js";
+import { card, heading, page, query } from "../lib/components.js";
+import { field, form } from "../lib/controls.js";
 import { h } from "../lib/dom.js";
 
 /** The page that was asked for, so long as it is one of this service's. */

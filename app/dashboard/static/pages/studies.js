@@ -1,14 +1,16 @@
 import { canWrite, get, withQuery } from "../lib/api.js";
-import { card, follow, heading, page, pagedTable } from "../lib/components.js";
+import { card, follow, heading, page } from "../lib/components.js";
 import { h, refill } from "../lib/dom.js";
+import { studyTitle } from "../lib/links.js";
+import { pagedTable } from "../lib/tables.js";
 import { isUnfinished } from "./jobs/listing.js";
 import { KINDS } from "./studies/kinds.js";
 import { STUDY_COLUMNS } from "./studies/listing.js";
 
 const PAGE_SIZE = 50;
 
-const offer = ([kind, { title, question }]) =>
-  card(title, h("p.muted", question), h("a.button", { href: withQuery("/studies/new", { kind }) }, `New ${title.toLowerCase()}`));
+const offer = ([kind, { question }]) =>
+  card(studyTitle(kind), h("p.muted", question), h("a.button", { href: withQuery("/studies/new", { kind }) }, `New ${studyTitle(kind).toLowerCase()}`));
 
 page(async () => {
   const list = h("section.card");

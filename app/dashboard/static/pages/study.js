@@ -1,14 +1,16 @@
 import { canWrite, get, path, send, withQuery } from "../lib/api.js";
-import { action, ask, badge, card, figures, follow, heading, onChange, page, reference, table, warnings } from "../lib/components.js";
+import { badge, card, figures, follow, heading, onChange, page, reference, warnings } from "../lib/components.js";
+import { action, ask } from "../lib/controls.js";
 import { deleteButton } from "../lib/deletion.js";
 import { fill, h, refill } from "../lib/dom.js";
 import { by, count, duration, listed, prose, timeLeft, when } from "../lib/format.js";
-import { linkById } from "../lib/links.js";
+import { linkById, studyName } from "../lib/links.js";
 import { metricTitle, metricValue } from "../lib/metrics.js";
+import { table } from "../lib/tables.js";
 import { isUnfinished } from "./jobs/listing.js";
 import { modelButton } from "./models/model-button.js";
 import { KINDS } from "./studies/kinds.js";
-import { progressBar, studyName } from "./studies/listing.js";
+import { progressBar } from "./studies/listing.js";
 import { optionsText } from "./studies/tuning.js";
 
 page(async () => {

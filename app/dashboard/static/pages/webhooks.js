@@ -1,8 +1,10 @@
 import { get, navigate, path, send } from "../lib/api.js";
-import { action, ask, badge, card, empty, field, heading, pagedTable, query, writersPage } from "../lib/components.js";
+import { badge, card, empty, heading, query, writersPage } from "../lib/components.js";
+import { action, ask, field } from "../lib/controls.js";
 import { h } from "../lib/dom.js";
 import { count, when } from "../lib/format.js";
 import { showSecret } from "../lib/secret.js";
+import { pagedTable } from "../lib/tables.js";
 import { EVENTS, eventsText, subjectLink } from "./webhooks/events.js";
 
 function webhookStatus({ last_attempt: attempt, retrying }) {

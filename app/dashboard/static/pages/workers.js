@@ -1,7 +1,9 @@
 import { canWrite, get, getAll, path } from "../lib/api.js";
-import { badge, card, empty, figures, follow, heading, page, snippet, table } from "../lib/components.js";
+import { badge, card, empty, figures, follow, heading, page } from "../lib/components.js";
+import { snippet } from "../lib/controls.js";
 import { h, refill } from "../lib/dom.js";
 import { count, listed, timeLeft, when } from "../lib/format.js";
+import { table } from "../lib/tables.js";
 import { progressBar } from "./jobs/listing.js";
 
 const MOST_QUEUED = 100;

@@ -1,9 +1,11 @@
 // A dataset's columns: type, missing share and distribution. Changing types makes a new version.
 import { canWrite, get, navigate, path, send } from "../../lib/api.js";
-import { action, card, form, select, table, tableRow } from "../../lib/components.js";
+import { card } from "../../lib/components.js";
+import { action, form, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number, percent, prose } from "../../lib/format.js";
-import { referenceTo } from "./listing.js";
+import { referenceTo } from "../../lib/links.js";
+import { table, tableRow } from "../../lib/tables.js";
 import { TYPES, howItWasRead, spellingOptions } from "./reading.js";
 
 export async function columnsCard(dataset) {

@@ -2,8 +2,7 @@
 import { path } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { count, when } from "../../lib/format.js";
-
-export const referenceTo = (dataset) => `${dataset.name}@${dataset.version}`;
+import { referenceTo } from "../../lib/links.js";
 
 export const datasetLink = (dataset) => h("a", { href: path`/datasets/${referenceTo(dataset)}` }, referenceTo(dataset));
 

@@ -1,9 +1,11 @@
 // The upload and the appends that make up a dataset's rows. Removing one makes a new version.
 import { canWrite, get, navigate, path, send } from "../../lib/api.js";
-import { action, actionsColumn, ask, card, pagedTable } from "../../lib/components.js";
+import { card } from "../../lib/components.js";
+import { action, ask } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
-import { referenceTo } from "./listing.js";
+import { referenceTo } from "../../lib/links.js";
+import { actionsColumn, pagedTable } from "../../lib/tables.js";
 
 /** Nothing for a dataset of one part. */
 export async function partsCard(dataset, isLatest) {

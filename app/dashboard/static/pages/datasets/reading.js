@@ -1,5 +1,5 @@
 // How a file is read: the controls that override what is found, and a line that says what was.
-import { field, select } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 
 export const TYPES = ["numeric", "categorical", "datetime", "text", "embedding"];

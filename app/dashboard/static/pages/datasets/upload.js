@@ -1,10 +1,12 @@
 // A place to drop a table. It asks what is in doubt, shows the upload's progress, and then opens the new dataset.
 import { ApiError, get, navigate, parseJson, path } from "../../lib/api.js";
-import { action, ask, field, problem } from "../../lib/components.js";
+import { problem } from "../../lib/components.js";
+import { action, ask, field } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { fileDrop } from "../../lib/file-drop.js";
 import { count } from "../../lib/format.js";
-import { datasetLink, referenceTo } from "./listing.js";
+import { referenceTo } from "../../lib/links.js";
+import { datasetLink } from "./listing.js";
 import { readOptions } from "./reading.js";
 
 const HINT = "or click to choose one: CSV, Excel, Parquet, Arrow, JSON Lines or LibSVM, compressed or not.";

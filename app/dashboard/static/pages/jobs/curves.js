@@ -1,6 +1,6 @@
 // Charts of values by iteration.
 import { chart, colour, plain } from "../../lib/charts.js";
-import { select } from "../../lib/components.js";
+import { select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { metricAxis } from "../../lib/metrics.js";
 

@@ -1,10 +1,11 @@
 // The form of a job, alone or in a study. A dry run checks it as the user types.
 import { get, navigate, path, send } from "../../lib/api.js";
-import { card, field, form, problem, query, select, warnings } from "../../lib/components.js";
+import { card, problem, query, warnings } from "../../lib/components.js";
+import { field, form, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, listed } from "../../lib/format.js";
+import { referenceTo } from "../../lib/links.js";
 import { tagFields } from "../../lib/tags.js";
-import { referenceTo } from "../datasets/listing.js";
 import { datasetOf } from "./dataset-of.js";
 import { fieldGroups, fitTo, readFields, requestToRepeat } from "./job-fields.js";
 import { rankingOffer } from "./ranking-offer.js";

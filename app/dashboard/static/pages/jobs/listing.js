@@ -3,12 +3,10 @@ import { path } from "../../lib/api.js";
 import { badge } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, duration, listed, timeLeft, when } from "../../lib/format.js";
+import { jobName } from "../../lib/links.js";
 import { tagLinks } from "../../lib/tags.js";
 
 export const isUnfinished = (job) => job.status === "queued" || job.status === "running";
-
-/** An id begins with its time, so its end is what tells two jobs apart. */
-export const jobName = (job) => `${job.model_name} · ${job.id.slice(-6)}`;
 
 export const jobLink = (job) => h("a", { href: path`/jobs/${job.id}` }, jobName(job));
 

@@ -1,8 +1,9 @@
 // Where a job's time went.
 import { canWrite, get, path, withQuery } from "../../lib/api.js";
-import { facts, table } from "../../lib/components.js";
+import { facts } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, number, percent } from "../../lib/format.js";
+import { table } from "../../lib/tables.js";
 import { isUnfinished } from "./listing.js";
 
 const mebibytes = (bytes) => `${count(Math.round(bytes / 2 ** 20))} MiB`;

@@ -1,6 +1,6 @@
 // Form fields made from the properties of a JSON schema.
 import { parseJson } from "../../lib/api.js";
-import { select } from "../../lib/components.js";
+import { select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { prose } from "../../lib/format.js";
 

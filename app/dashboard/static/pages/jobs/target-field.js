@@ -1,5 +1,5 @@
 // The column that a job predicts, or its several.
-import { field, select } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 
 /** `show(dataset, target)` offers a dataset's columns. `read()` gives a name, a list of names, or "" for none. */

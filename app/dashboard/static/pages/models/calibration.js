@@ -1,5 +1,5 @@
 // What a model can add to its predictions: intervals, or probabilities with its class weights undone.
-import { field, select } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 import { percent } from "../../lib/format.js";
 

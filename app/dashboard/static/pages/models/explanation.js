@@ -1,6 +1,6 @@
 // Why a row got its prediction: from what an average score stands for, by each column's effect, to the row's own.
 import { chart, colour, plain } from "../../lib/charts.js";
-import { field, select } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { brief, count, listed, number, percent } from "../../lib/format.js";
 import { heightOfRows, isNarrow, namedRows, positions } from "./axes.js";

@@ -1,10 +1,10 @@
 // Which columns a model rests on: overall, and row by row.
 import { get, path, send } from "../../lib/api.js";
 import { chart, colour, plain } from "../../lib/charts.js";
-import { field, select } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 import { brief, count, number } from "../../lib/format.js";
-import { referenceTo } from "../datasets/listing.js";
+import { referenceTo } from "../../lib/links.js";
 import { heightOfRows, namedRows, positions } from "./axes.js";
 import { effectTitle } from "./outputs.js";
 import { inputsOf, firstRows } from "./rows.js";

@@ -2,8 +2,8 @@
 import { path } from "../../lib/api.js";
 import { badge } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
+import { referenceTo } from "../../lib/links.js";
 import { metricMeaning, metricValue } from "../../lib/metrics.js";
-import { referenceTo } from "../datasets/listing.js";
 import { taskName } from "./outputs.js";
 
 export const modelLink = (model) => h("a", { href: path`/models/${referenceTo(model)}` }, referenceTo(model));

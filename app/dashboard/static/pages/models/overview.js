@@ -1,9 +1,10 @@
 // What a model rests on, and how good it is on a chosen dataset.
 import { get, path, withQuery } from "../../lib/api.js";
-import { card, empty, facts, field, later, query, select } from "../../lib/components.js";
+import { card, empty, facts, later, query } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, listed } from "../../lib/format.js";
-import { referenceTo } from "../datasets/listing.js";
+import { referenceTo } from "../../lib/links.js";
 import { importance, shapSummary } from "./features.js";
 import { quality } from "./quality.js";
 import { hasInputs, trainingDataset } from "./rows.js";

@@ -1,9 +1,10 @@
 // A form that scores one row and explains the score.
 import { path, send } from "../../lib/api.js";
-import { action, card, empty, field, figures, later, warnings } from "../../lib/components.js";
+import { card, empty, figures, later, warnings } from "../../lib/components.js";
+import { action, field } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, listed, number, percent } from "../../lib/format.js";
-import { referenceTo } from "../datasets/listing.js";
+import { referenceTo } from "../../lib/links.js";
 import { positions } from "./axes.js";
 import { calibrationChoice } from "./calibration.js";
 import { why } from "./explanation.js";

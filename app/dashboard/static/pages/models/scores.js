@@ -1,7 +1,7 @@
 // Which metrics a model is judged by, and how they are shown.
-import { table } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { metricMeaning, metricName, metricValue } from "../../lib/metrics.js";
+import { table } from "../../lib/tables.js";
 import { statisticOf } from "./outputs.js";
 
 const MOST_LEADING = 3;

@@ -1,10 +1,12 @@
 // Scoring a file or a dataset: a preview of its first rows, and the whole result as a download.
 import { get, path, save, send, withQuery } from "../../lib/api.js";
-import { action, card, dataTable, field, problem, select, warnings } from "../../lib/components.js";
+import { card, problem, warnings } from "../../lib/components.js";
+import { action, field, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { fileDrop } from "../../lib/file-drop.js";
 import { brief, count, number } from "../../lib/format.js";
-import { referenceTo } from "../datasets/listing.js";
+import { referenceTo } from "../../lib/links.js";
+import { dataTable } from "../../lib/tables.js";
 import { optionFields } from "../datasets/reading.js";
 import { calibrationChoice } from "./calibration.js";
 import { hasInputs, inputColumns } from "./rows.js";

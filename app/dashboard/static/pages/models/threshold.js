@@ -1,9 +1,9 @@
 // The probability above which a model of two classes gives the positive label, and a dialog that sets another.
 import { canWrite, navigate, path, send } from "../../lib/api.js";
-import { action, ask, field, select } from "../../lib/components.js";
+import { action, ask, field, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { number } from "../../lib/format.js";
-import { referenceTo } from "../datasets/listing.js";
+import { referenceTo } from "../../lib/links.js";
 
 const METRICS = [["F1", "F1"], ["Accuracy", "accuracy"], ["BalancedAccuracy", "balanced accuracy"], ["MCC", "MCC"], ["TotalF1", "total F1"]];
 

@@ -1,9 +1,10 @@
 // Calling a model from a program, and taking it elsewhere as a file.
 import { get, path, save } from "../../lib/api.js";
-import { action, card, facts, field, later, select, snippet } from "../../lib/components.js";
+import { card, facts, later } from "../../lib/components.js";
+import { action, field, select, snippet } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { prose } from "../../lib/format.js";
-import { referenceTo } from "../datasets/listing.js";
+import { referenceTo } from "../../lib/links.js";
 import { inputColumns, inputsOf, firstRows, trainingDataset } from "./rows.js";
 import { curlSnippet, pythonSnippet } from "./snippets.js";
 

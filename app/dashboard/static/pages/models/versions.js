@@ -1,10 +1,11 @@
 // A name's versions, and the aliases that point at them.
 import { canWrite, getAll, navigate, path, send } from "../../lib/api.js";
-import { action, actionsColumn, ask, badge, card, empty, field, pagedTable } from "../../lib/components.js";
+import { badge, card, empty } from "../../lib/components.js";
+import { action, ask, field } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 import { by, count, prose, when } from "../../lib/format.js";
-import { linkIfThere } from "../../lib/links.js";
-import { referenceTo } from "../datasets/listing.js";
+import { linkIfThere, referenceTo } from "../../lib/links.js";
+import { actionsColumn, pagedTable } from "../../lib/tables.js";
 import { aliasBadges, mainScore, modelLink } from "./labels.js";
 
 const aliasAddress = (name, alias) => path`/v1/models/${name}/aliases/${alias}`;

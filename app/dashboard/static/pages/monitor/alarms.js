@@ -1,6 +1,6 @@
 // The alarms that are on now, whatever the window, each with a way to the window in which it holds.
 import { navigate } from "../../lib/api.js";
-import { action } from "../../lib/components.js";
+import { action } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 import { count, when } from "../../lib/format.js";
 import { metricValue } from "../../lib/metrics.js";

@@ -1,9 +1,10 @@
 // Trying another model on the logged rows, beside what was served.
 import { get, path } from "../../lib/api.js";
-import { card, field, figures, later, warnings } from "../../lib/components.js";
+import { card, figures, later, warnings } from "../../lib/components.js";
+import { field } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number, percent } from "../../lib/format.js";
-import { referenceTo } from "../datasets/listing.js";
+import { referenceTo } from "../../lib/links.js";
 import { direction, metricsTable } from "./quality.js";
 
 export function candidateCard(model, report) {

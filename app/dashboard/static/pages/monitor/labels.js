@@ -1,6 +1,7 @@
 // Uploading what came true.
 import { path, send } from "../../lib/api.js";
-import { card, field, figures, form, warnings } from "../../lib/components.js";
+import { card, figures, warnings } from "../../lib/components.js";
+import { field, form } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, listed } from "../../lib/format.js";
 import { optionFields } from "../datasets/reading.js";

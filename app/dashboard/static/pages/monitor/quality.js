@@ -1,10 +1,11 @@
 // How good the served predictions turned out, beside what the holdout promised.
 import { path } from "../../lib/api.js";
 import { chart, colour } from "../../lib/charts.js";
-import { card, empty, table } from "../../lib/components.js";
+import { card, empty } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, when } from "../../lib/format.js";
 import { metricAxis, metricValue } from "../../lib/metrics.js";
+import { table } from "../../lib/tables.js";
 import { leadingAndOthers, otherMetrics, scoresTable } from "../models/scores.js";
 import { timeAxis } from "./periods.js";
 import { linkTo } from "./view.js";

@@ -1,6 +1,7 @@
 // What is logged and for how long; taking the log away, or deleting it.
 import { navigate, save, send, withQuery } from "../../lib/api.js";
-import { action, ask, card, field, form } from "../../lib/components.js";
+import { card } from "../../lib/components.js";
+import { action, ask, field, form } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 
 /** `address` is the monitor's, and `shown()` gives the report that is on the page. */

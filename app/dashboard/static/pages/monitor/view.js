@@ -1,6 +1,6 @@
 // Which traffic is shown. A view is {hours, until, version}; with no `until` it ends now. It lives in the page's address.
 import { withQuery } from "../../lib/api.js";
-import { field, select } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 
 export const HOUR = 3600 * 1000;

@@ -1,6 +1,7 @@
 // Changing a schedule, without undoing what was changed elsewhere meanwhile.
 import { get, path, send } from "../../lib/api.js";
-import { ask, facts } from "../../lib/components.js";
+import { facts } from "../../lib/components.js";
+import { ask } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { scheduleFields } from "./fields.js";
 import { scheduleSettings } from "./settings.js";

@@ -1,6 +1,6 @@
 // The fields that making a schedule and editing one share.
 import { get, getAll } from "../../lib/api.js";
-import { field, select } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 import { suggestions } from "../jobs/schema-fields.js";
 import { modelNameOf, versionLink } from "./names.js";

@@ -1,6 +1,7 @@
 // A schedule's runs, and why each was decided as it was.
 import { canWrite, get, path } from "../../lib/api.js";
-import { action, badge, card, empty, onChange, warnings } from "../../lib/components.js";
+import { badge, card, empty, onChange, warnings } from "../../lib/components.js";
+import { action } from "../../lib/controls.js";
 import { h, refill } from "../../lib/dom.js";
 import { count, prose, when } from "../../lib/format.js";
 import { metricValue } from "../../lib/metrics.js";

@@ -1,5 +1,5 @@
 // Choosing whether a schedule also runs when its model's traffic drifts.
-import { field, select } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 
 /** The form's `fields`, and `read()`, which gives a schedule's `on_drift`. They start at `current`. */

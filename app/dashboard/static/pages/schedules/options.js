@@ -1,6 +1,6 @@
 // A schedule's training options, to read and to edit.
 import { parseJson } from "../../lib/api.js";
-import { field } from "../../lib/components.js";
+import { field } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 import { settingText } from "../jobs/settings.js";
 

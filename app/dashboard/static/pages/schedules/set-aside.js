@@ -1,6 +1,7 @@
 // The batches of rows whose labels a schedule found suspect, and accepting one after all.
 import { canWrite, send } from "../../lib/api.js";
-import { action, ask, badge, card } from "../../lib/components.js";
+import { badge, card } from "../../lib/components.js";
+import { action, ask } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 import { count, prose, when } from "../../lib/format.js";
 import { lastDone } from "./authors.js";

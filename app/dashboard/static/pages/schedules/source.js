@@ -1,6 +1,6 @@
 // Where a schedule's new rows come from.
 import { getAll } from "../../lib/api.js";
-import { field, select } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { modelLink, versionLink } from "./names.js";
 
 const TRAFFIC = "traffic:";

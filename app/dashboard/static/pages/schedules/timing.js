@@ -1,5 +1,6 @@
 // Choosing when a schedule runs, and saying when it next will.
-import { badge, field, select } from "../../lib/components.js";
+import { badge } from "../../lib/components.js";
+import { field, select } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 import { when } from "../../lib/format.js";
 

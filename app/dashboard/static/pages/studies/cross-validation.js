@@ -1,14 +1,14 @@
 // A cross-validation's form and result. kinds.js says what each export is for.
 import { path, save } from "../../lib/api.js";
 import { colour } from "../../lib/charts.js";
-import { action, card } from "../../lib/components.js";
+import { card } from "../../lib/components.js";
+import { action } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
 import { metricValue } from "../../lib/metrics.js";
 import { bestLine, curve, curvesCard } from "../jobs/curves.js";
 import { ownFields } from "./own-fields.js";
 
-export const title = "Cross-validation";
 export const question = "How sure is this score? Train on several splits of the rows, and see the spread.";
 
 const SPLITTINGS = {

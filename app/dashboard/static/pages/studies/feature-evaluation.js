@@ -1,14 +1,15 @@
 // A feature evaluation's form and result. kinds.js says what each export is for.
 import { chart, colour, plain } from "../../lib/charts.js";
-import { badge, card, field, table } from "../../lib/components.js";
+import { badge, card } from "../../lib/components.js";
+import { field } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, listed, number } from "../../lib/format.js";
 import { metricAxis, metricValue } from "../../lib/metrics.js";
+import { table } from "../../lib/tables.js";
 import { tickBoxes } from "../jobs/schema-fields.js";
 import { heightOfRows, namedRows, positions } from "../models/axes.js";
 import { byName, growingList, ownFields } from "./own-fields.js";
 
-export const title = "Feature evaluation";
 export const question = "Is this column worth its cost? Continue one model with and without it.";
 
 const TONES = { useful: "good", harmful: "bad", inconclusive: "plain" };

@@ -1,5 +1,5 @@
 // What differs between the kinds of study. Each module has:
-//   title, question         its name, and what it answers
+//   question                what it answers
 //   form(schemas, request)  for jobs/job-form.js: {out?, own, read(), inWords(dryRun)}
 //   keyFigures(study)       pairs for the top of its page
 //   view(current)           {element, show()}, which draws the study that `current()` gives

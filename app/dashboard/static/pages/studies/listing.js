@@ -3,10 +3,8 @@ import { path } from "../../lib/api.js";
 import { badge } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, duration, listed, timeLeft, when } from "../../lib/format.js";
+import { studyName } from "../../lib/links.js";
 import { metricValue } from "../../lib/metrics.js";
-import { KINDS } from "./kinds.js";
-
-export const studyName = (study) => `${KINDS[study.kind].title} · ${study.id.slice(-6)}`;
 
 export const studyLink = (study) => h("a", { href: path`/studies/${study.id}` }, studyName(study));
 

@@ -1,14 +1,14 @@
 // A tuning's form and result. kinds.js says what each export is for.
 import { canWrite, parseJson, withQuery } from "../../lib/api.js";
 import { chart, colour, plain } from "../../lib/charts.js";
-import { card, facts, field, select, snippet } from "../../lib/components.js";
+import { card, facts } from "../../lib/components.js";
+import { field, select, snippet } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
 import { metricAxis, metricValue } from "../../lib/metrics.js";
 import { exactNumber } from "../jobs/schema-fields.js";
 import { byName, growingList, ownFields } from "./own-fields.js";
 
-export const title = "Tuning";
 export const question = "Which options are best? Search for them, and register a model that has them.";
 
 const valueText = (value) => (typeof value === "number" ? number(value, 3) : String(value));
