@@ -8,10 +8,11 @@ from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
 from app.core.versions import Versioned, query_for
-from app.datasets.tables import Dataset
+from app.datasets.tables import BorrowedFolder, Dataset
 from app.jobs.tables import Job
 from app.models.tables import Alias, ModelVersion
-from app.monitoring.tables import Monitor
+from app.monitoring import training_data
+from app.monitoring.tables import Monitor, StoredReference
 from app.schedules.tables import Run, Schedule
 from app.studies.tables import Study
 
@@ -57,18 +58,26 @@ def _affected(session: Session, row: Deletable) -> Iterator[Dependents]:
         job_ids = select(Job.id).where(or_(Job.id == row.id, Job.study_id == row.id))
         lost = "Keeps serving, but loses its curves, and the eval predictions on which a threshold is chosen."
         yield from _group("model", _models(session, ModelVersion.job_id.in_(job_ids)), lost)
-        judging = select(Schedule.name).join(Run).where(Run.unfinished(), Run.job_id == row.id)
-        yield from _group("schedule", session.scalars(judging), "Has yet to judge this job's model, so its run fails.")
+        yield from _judging(session, row.id)
         return
     if isinstance(row, Dataset):
-        lost = "Keeps serving, but can no longer be evaluated on these rows, or tried on them."
-        yield from _group("model", _models(session, ModelVersion.dataset_id == row.id), lost)
+        yield from _group("dataset", _borrowers(session, row), "Was built on this version, and keeps the rows it took.")
+        trained = ModelVersion.dataset_id == row.id
+        has_served = ModelVersion.id.in_(select(StoredReference.model_id))
+        lost = "Keeps serving, but can no longer be evaluated or tried on this version"
+        yield from _group("model", _models(session, trained & has_served), f"{lost}.")
+        unwatched = f"{lost}. It has had no traffic yet, so most kinds of drift would go unnoticed."
+        yield from _group("model", _models(session, trained & ~has_served), unwatched)
     else:
+        yield from _judging(session, row.job_id)
         undone = _aliases(session, Alias.previous_model_id == row.id)
         yield from _group("alias", undone, "Can no longer be rolled back to this version.")
         if _is_last(session, row):
             watched = session.scalars(select(Monitor.name).filter_by(name=row.name))
             yield from _group("monitor", watched, "Is deleted too, with its counts, logged rows and labels.")
+            sources = session.execute(select(Schedule.name, Schedule.source).order_by(Schedule.name))
+            fed = [name for name, source in sources if training_data.model_name(source or "") == row.name]
+            yield from _group("schedule", fed, "Takes its new rows from this model's traffic, so its runs fail.")
     yield from _bare_name(session, row)
     kept = "Keeps its results, but cannot be run again as it was."
     yield from _group("study", _studies_reading(session, row, ~Study.unfinished()), kept)
@@ -82,16 +91,33 @@ def _group(kind: Kind, references: Iterable[str], effect: str, blocks_deletion: 
     return [Dependents.model_validate({"kind": kind, "effect": effect, **fields})] if found else []
 
 
+def _judging(session: Session, job_id: str | None) -> list[Dependents]:
+    """The schedule that has yet to judge the job's model."""
+    judging = select(Schedule.name).join(Run).where(Run.unfinished(), Run.job_id == job_id)
+    names = session.scalars(judging) if job_id else ()
+    return _group("schedule", names, "Has yet to judge the new model, so its run fails.")
+
+
+def _borrowers(session: Session, row: Dataset) -> list[str]:
+    """The later versions that read this one's rows."""
+    last = select(BorrowedFolder.last_version).filter_by(id=row.id).scalar_subquery()
+    later = select(Dataset).where(Dataset.name == row.name, Dataset.version > row.version, Dataset.version <= last)
+    return [dataset.reference for dataset in session.scalars(later.order_by(Dataset.version.desc()))]
+
+
+def _newest_two(session: Session, row: Versioned) -> list[Versioned]:
+    """What the row's bare name means, and what it would mean next."""
+    return list(session.scalars(query_for(type(row), row.name).limit(2)))
+
+
 def _bare_name(session: Session, row: Dataset | ModelVersion) -> list[Dependents]:
     """What the row's name would mean without it, if it is the latest version."""
-    table = type(row)
-    newest: list[Versioned] = list(session.scalars(query_for(table, row.name).limit(2)))
+    newest = _newest_two(session, row)
     if not newest or newest[0].id != row.id:
         return []
     then = f"Means version {newest[1].version} from then on" if newest[1:] else "Means no version from then on"
-    return _group(
-        "dataset" if table is Dataset else "model", [row.name], f"{then}, wherever it is given with no version."
-    )
+    kind: Kind = "dataset" if isinstance(row, Dataset) else "model"
+    return _group(kind, [row.name], f"{then}, wherever it is given with no version.")
 
 
 def _is_last(session: Session, row: Versioned) -> bool:
@@ -125,10 +151,10 @@ def _studies_reading(session: Session, row: Versioned, which: ColumnElement[bool
 def _schedules_needing(session: Session, row: Dataset | ModelVersion) -> list[str]:
     """The names of the schedules that name this version or are running on it.
 
-    One that follows a dataset's name holds only the last version left, so that a spoiled week can be deleted.
+    One that follows a bare name holds only the last version that it can mean, so that a spoiled week can be deleted.
     """
     references = {row.id, row.reference}
-    if isinstance(row, Dataset) and _is_last(session, row):
+    if [each.id for each in _newest_two(session, row)] == [row.id]:
         references |= {row.name, f"{row.name}@latest"}
     reads_it = or_(Run.dataset_id == row.id, Run.judged_dataset_id == row.id)
     running = set(session.scalars(select(Run.schedule_id).where(Run.unfinished(), reads_it)))

@@ -97,10 +97,9 @@ def resolve(session: Session, table: type[Row], reference: str) -> Row:
             f"No version of {name} has passed its schedule's gate, so {reference!r} means none. "
             f"Give a version, such as {name}@{newest}."
         )
-    raise NotFound(
-        f"There is no {kind.removesuffix('s')} {reference!r}. "
-        f"Give an id, a name, name@version or for a model name@alias."
-    )
+    is_well_formed = looks_like_id(reference) or _REFERENCE.fullmatch(reference)
+    advice = "" if is_well_formed else " Give an id, a name, name@version or for a model name@alias."
+    raise NotFound(f"There is no {kind.removesuffix('s')} {reference!r}.{advice}")
 
 
 def newest_version(session: Session, table: type[Versioned], name: str) -> int | None:

@@ -73,7 +73,7 @@ async def send(message: WebhookMessage, settings: Settings) -> Attempt:
         return Attempt(at=moment, status_code=None, error=f"No reply within {settings.webhook_timeout_seconds:g} s.")
     except (httpx.HTTPError, ssl.SSLError) as error:
         return Attempt(at=moment, status_code=None, error=f"{type(error).__name__}: {str(error)[:200]}")
-    refusal = None if httpx.codes.is_success(status) else f"The receiver answered {status}, where 2xx accepts."
+    refusal = None if httpx.codes.is_success(status) else f"The receiver answered {status}."
     return Attempt(at=moment, status_code=status, error=refusal)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.deployment import churn_csv, new_name
+from tests.support.weeks import NEVER_SOON
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
@@ -58,6 +59,27 @@ def test_a_stale_page_cannot_change_an_alias_that_has_moved(page, api, churn, bu
     expect(page.get_by_role("alert")).to_contain_text("has moved: it holds version 1")
     assert api.get(f"/v1/models/{name}@champion").json()["version"] == 1
 
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("heading", name=f"{name}@champion is version 1")).to_be_visible()
+    page.get_by_role("button", name="Roll back").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Version 2 is the newer one, and was withdrawn")
+
+
+def test_removing_an_alias_or_a_log_names_its_schedules_and_takes_more_than_a_second_enter(page, api, churn):
+    name = promoted_in_turn(api, churn, 1)
+    api.put(f"/v1/models/{name}/monitor", json={"log": True, "id_column": "customer"}).raise_for_status()
+    job = {"dataset": churn["name"], "target": "churned", "model_name": name}
+    body = {"name": name, "cron": NEVER_SOON, "job": job, "source": f"traffic:{name}"}
+    api.post("/v1/schedules", json=body).raise_for_status()
+    for tab, button, effect in (("versions", "Remove", "promotes to"), ("monitor", "Delete the log", "takes its new")):
+        page.goto(f"/models/{name}?tab={tab}")
+        page.get_by_role("button", name=button).press("Enter")
+        expect(page.get_by_role("dialog")).to_contain_text(f"Schedule {name} {effect}")
+        expect(page.get_by_role("button", name="Never mind")).to_be_focused()
+    page.keyboard.press("Enter")
+    page.get_by_label("Log each row").uncheck()
+    expect(page.get_by_text("will get no more")).to_be_visible()
+
 
 def test_a_promotion_that_would_break_callers_keeps_its_form_and_can_be_forced(page, api, churn):
     name = promoted_in_turn(api, churn, 1)
@@ -83,6 +105,7 @@ def test_deleting_names_what_depends_on_it_and_leaves_no_way_to_it(page, api):
 
     page.goto(f"/models/{name}@1")
     page.get_by_role("button", name="Delete").click()
+    expect(dialog.get_by_role("heading")).to_have_text(f"Delete model {name}@1?")
     expect(dialog).to_contain_text("Can no longer be rolled back")
     confirm(page, "Delete")
     page.wait_for_url("/models")

@@ -47,3 +47,30 @@ def test_a_model_lists_its_aliases_its_name_and_the_traffic_that_goes_with_the_l
     assert [move["version"] for move in api.items(f"/v1/models/{name}/alias-history", limit=1)] == [None, 2, 1]
     expect(200, api.put(f"/v1/models/{name}/monitor", json={"log": True}))
     assert dependents(api, f"models/{name}@2") == [("monitor", [name], False), ("model", [name], False)]
+
+
+def test_a_dataset_names_the_later_versions_that_keep_its_rows(api):
+    name = new_name()
+    for rows, append in ((200, False), (300, True), (100, False)):
+        api.upload(churn_csv(rows), name=name, append=append)
+    assert dependents(api, f"datasets/{name}@1") == [("dataset", [f"{name}@2"], False)]
+    assert dependents(api, f"datasets/{name}@2") == []
+
+
+def test_the_last_version_of_a_model_names_the_schedules_that_use_its_name(api, churn):
+    name = new_name()
+    api.train(churn, model_name=name)
+    expect(200, api.put(f"/v1/models/{name}/monitor", json={"log": True, "id_column": "customer"}))
+    job = {"dataset": churn["name"], "target": "churned", "model_name": name, "init_model": name}
+    body = {"name": name, "cron": NEVER_SOON, "job": job, "source": f"traffic:{name}"}
+    expect(201, api.post("/v1/schedules", json=body))
+    found = dependents(api, f"models/{name}@1")
+    assert [group for group in found if group[0] == "schedule"] == [
+        ("schedule", [name], True),
+        ("schedule", [name], False),
+    ]
+    expect(409, api.delete(f"/v1/models/{name}@1"))
+
+    api.train(churn, model_name=name)
+    expect(204, api.delete(f"/v1/models/{name}@1"))
+    expect(204, api.delete(f"/v1/schedules/{name}"))

@@ -55,6 +55,8 @@ export function ask(title, content, confirmLabel, run = () => true) {
   const dialog = h("dialog", { "aria-label": title }, button ? form({ button, run: confirm }, parts) : h("div.stack", parts));
   document.body.append(dialog);
   dialog.showModal();
+  // With nothing to fill in, the focus could fall on the confirming button, and a second Enter would press it unread.
+  if (button && !dialog.querySelector("input, select, textarea")) dismiss.focus({ preventScroll: true });
   return new Promise((resolve, reject) => {
     dialog.addEventListener("close", () => {
       dialog.remove();

@@ -1,5 +1,5 @@
 // What things are called on every page, and links to them that never lead to a deleted one.
-import { get, getIfThere, path } from "./api.js";
+import { get, getIfThere, path, withQuery } from "./api.js";
 import { h } from "./dom.js";
 
 /** Of a dataset's or a model's version. */
@@ -26,22 +26,29 @@ export const ID = /\b((?:ds|mdl|job|std|sch)_[0-9a-f]{24})\b/;
 const lookups = new Map();
 
 function lookUp(address) {
-  if (!lookups.has(address)) lookups.set(address, getIfThere(`/v1${address.split("?")[0]}`));
+  if (!lookups.has(address)) lookups.set(address, getIfThere(`/v1${address}`));
   return lookups.get(address);
 }
 
-/** A link to a page such as /jobs/ID. It turns into plain text if the service no longer has that. */
-export function linkIfThere(address, text) {
-  const shown = h("span", h("a", { href: address }, text));
-  lookUp(address).then((found) => found || shown.replaceChildren(h("span.muted", text, " (deleted)")), () => {});
+/**
+ * A link to one of a `section`, such as "jobs". It turns into plain text if the service no longer has that, and else leads
+ * to its id, since a schedule may be named `new`.
+ */
+export function linkIfThere(section, reference, { text = reference, tab } = {}) {
+  const address = (each) => path`/${section}/${each}`;
+  const link = h("a", { href: withQuery(address(reference), { tab }) }, text);
+  const shown = h("span", link);
+  const settle = (found) => (found ? (link.pathname = address(found.id)) : shown.replaceChildren(h("span.muted", text, " (deleted)")));
+  lookUp(address(reference)).then(settle, () => {});
   return shown;
 }
 
-/** It leads to the schedule's id once that is known, since a schedule may be named `new`. */
-export function linkToSchedule(name) {
-  const link = h("a", { href: path`/schedules/${name}` }, name);
-  lookUp(link.pathname).then((found) => found && (link.href = path`/schedules/${found.id}`), () => {});
-  return link;
+/** To a `tab` of the models called `name`. It goes through the newest, since the bare name means nothing while every version is rejected. */
+export function linkToModels(name, tab, text = name) {
+  const shown = h("span", text);
+  const settle = ({ items: [newest] }) => newest && shown.replaceChildren(h("a", { href: path`/models/${newest.id}?tab=${tab}` }, text));
+  get("/v1/models", { name, limit: 1 }).then(settle, () => {});
+  return shown;
 }
 
 /** A link under the name of what has this id, once that is known. */

@@ -25,7 +25,7 @@ page(async () => {
       canWrite && h("a.button.primary", { href: withQuery("/jobs/new", { dataset: referenceTo(dataset) }) }, "Train a model"),
       canWrite && h("a.button", { href: withQuery("/studies/new", { dataset: referenceTo(dataset) }) }, "Start a study"),
       h("a.button", { href: withQuery("/jobs", { dataset: dataset.name }) }, "Its jobs"),
-      canWrite && deleteButton("datasets", dataset.id, referenceTo(dataset), "This version's rows go, and other versions stay."),
+      canWrite && deleteButton("datasets", dataset.id, referenceTo(dataset), "Only this version goes."),
     ),
     latest.id !== dataset.id && h("p.notice.busy", "There is a newer version: ", datasetLink(latest), "."),
     warnings(dataset.warnings),

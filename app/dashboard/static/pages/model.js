@@ -11,7 +11,7 @@ import { overview } from "./models/overview.js";
 import { predictionForm } from "./models/prediction.js";
 import { tableScoring } from "./models/table-scoring.js";
 import { usage } from "./models/usage.js";
-import { promote, versions } from "./models/versions.js";
+import { gateWarning, promote, versions } from "./models/versions.js";
 import { monitor } from "./monitor/tab.js";
 
 const TABS = new Map([
@@ -22,8 +22,6 @@ const TABS = new Map([
   ["versions", ["Versions", versions]],
   ["use", ["Use", usage]],
 ]);
-
-const GATES = { pending: "Its schedule has yet to judge this version.", rejected: "Its schedule rejected this version." };
 
 page(async () => {
   const model = await get(path`/v1/models/${reference}`);
@@ -43,7 +41,7 @@ page(async () => {
       ],
     ),
     tagsLine("models", model),
-    GATES[model.gate] && h("p.notice.warning", GATES[model.gate], ` So “${model.name}” alone does not mean it.`),
+    gateWarning(model, ` So “${model.name}” alone does not mean it.`),
     h("nav.model-tabs", { "aria-label": "This model" }, links),
     later(() => build(model)),
   ];

@@ -6,11 +6,15 @@ import { h } from "../../lib/dom.js";
 import { by, count, prose, when } from "../../lib/format.js";
 import { linkIfThere, referenceTo } from "../../lib/links.js";
 import { actionsColumn, pagedTable } from "../../lib/tables.js";
+import { withoutAlias } from "../schedules/affected.js";
 import { aliasBadges, mainScore, modelLink } from "./labels.js";
 
 const aliasAddress = (name, alias) => path`/v1/models/${name}/aliases/${alias}`;
 const listAliases = (name) => getAll(path`/v1/models/${name}/aliases`);
 const forceField = (box) => h("label", box, " Force it, even if it needs further columns or has another target");
+
+const GATES = { pending: "Its schedule has yet to judge this version.", rejected: "Its schedule rejected this version." };
+export const gateWarning = (model, ...more) => GATES[model.gate] && h("p.notice.warning", GATES[model.gate], more);
 
 // By version, since the page's own address may be an alias that has just moved or gone.
 const showVersions = (model) => navigate(path`/models/${referenceTo(model)}?tab=versions`);
@@ -26,7 +30,7 @@ export async function versions(model) {
   ];
   const moves = [
     { title: "Alias", cell: (move) => move.alias },
-    { title: "Moved to", cell: (move) => (move.model_id ? linkIfThere(path`/models/${move.model_id}`, `${model.name}@${move.version}`) : "Removed") },
+    { title: "Moved to", cell: (move) => (move.model_id ? linkIfThere("models", move.model_id, { text: `${model.name}@${move.version}` }) : "Removed") },
     { title: "When", cell: (move) => [when(move.moved_at), by(move.moved_by)] },
     { title: "Reason", cell: (move) => move.model_id && prose(move.reason) },
   ];
@@ -34,45 +38,57 @@ export async function versions(model) {
   const advice = `Promote a version, and have your application call ${model.name}@champion. Its traffic then follows each promotion.`;
   return [
     aliases.length ? aliases.map((alias) => aliasCard(model, alias)) : empty("No aliases", advice),
-    card("Versions", await pagedTable("/v1/models", { name: model.name }, columns)),
+    card("Versions", h("p.muted", "Each is scored on its own eval rows, so two scores compare only if those rows were the same."), await pagedTable("/v1/models", { name: model.name }, columns)),
     history && card("History of the aliases", history),
   ];
 }
 
-/** The request names both the versions that its dialog did, so it is refused if the alias has moved since. */
-async function move(model, alias, { from, to, reason, force }) {
-  await send("PUT", aliasAddress(model.name, alias), { version: to, expected_version: from, reason, force });
-  await showVersions(model);
+/** Ask before `run` changes an alias. A conflict shows that the page is out of date, so it is then opened again too. */
+async function change(model, title, content, label, run) {
+  let isStale = false;
+  async function confirm() {
+    await run().catch((error) => {
+      isStale ||= [404, 409].includes(error.status);
+      throw error;
+    });
+    await showVersions(model);
+  }
+  if (!(await ask(title, content, label, confirm)) && isStale) await showVersions(model);
 }
+
+/** The request names both the versions that its dialog did, so it is refused if the alias has moved since. */
+const move = (name, alias, { from, to, reason, force }) => send("PUT", aliasAddress(name, alias), { version: to, expected_version: from, reason, force });
 
 export async function promote(model) {
   const held = await listAliases(model.name);
   const heldVersion = () => held.find((each) => each.alias === alias.value)?.version ?? 0;
   const effect = h("p.notice.plain", { "aria-live": "polite" });
   const describe = () => {
-    const instead = [0, model.version].includes(heldVersion()) ? "" : `, in place of version ${heldVersion()}`;
-    effect.textContent = `Requests for ${model.name}@${alias.value} will get version ${model.version}${instead}.`;
+    const instead = heldVersion() ? `, in place of version ${heldVersion()}` : "";
+    const outcome = heldVersion() === model.version ? `get version ${model.version} already, so nothing will change` : `will get version ${model.version}${instead}`;
+    effect.textContent = `Requests for ${model.name}@${alias.value} ${outcome}.`;
   };
   const alias = h("input", { name: "alias", value: "champion", required: true, pattern: "[A-Za-z][A-Za-z0-9._\\-]{0,99}", list: "aliases", oninput: describe });
   const known = h("datalist", { id: "aliases" }, held.map((each) => h("option", { value: each.alias })));
   const reason = h("input", { name: "reason", maxlength: 1000 });
   const force = h("input", { type: "checkbox" });
   describe();
-  const fields = [field("Alias", alias), known, field("Reason", reason, "Optional. It is kept in the alias's history."), forceField(force), effect];
-  await ask(`Promote ${referenceTo(model)}`, fields, "Promote", () =>
-    move(model, alias.value, { from: heldVersion(), to: model.version, reason: reason.value.trim() || "Promoted in the dashboard.", force: force.checked }));
+  const fields = [gateWarning(model), field("Alias", alias), known, field("Reason", reason, "Optional. It is kept in the alias's history."), forceField(force), effect];
+  await change(model, `Promote ${referenceTo(model)}`, fields, "Promote", () =>
+    move(model.name, alias.value, { from: heldVersion(), to: model.version, reason: reason.value.trim() || "Promoted in the dashboard.", force: force.checked }));
 }
 
 function aliasCard(model, { name, alias, version, rollback_version: previous }) {
   const confirm = (label, consequence, more, run) =>
-    ask(`${label} ${name}@${alias}?`, [h("p", `Requests for ${name}@${alias} will ${consequence}.`), more], label, run);
+    change(model, `${label} ${name}@${alias}?`, [h("p", `Requests for ${name}@${alias} will ${consequence}.`), more], label, run);
   function rollBack() {
     const force = h("input", { type: "checkbox" });
-    return confirm("Roll back", `get version ${previous}, in place of version ${version}`, forceField(force), () =>
-      move(model, alias, { from: version, to: previous, reason: "Rolled back.", force: force.checked }));
+    const forwards = previous > version && h("p.notice.warning", `Version ${previous} is the newer one, and was withdrawn. Rolling back undoes the last move, so it puts that version back.`);
+    return confirm("Roll back", `get version ${previous}, in place of version ${version}`, [forwards, forceField(force)], () =>
+      move(name, alias, { from: version, to: previous, reason: "Rolled back.", force: force.checked }));
   }
-  const remove = () => confirm("Remove", "fail until it is set again", null, () =>
-    send("DELETE", aliasAddress(name, alias), undefined, { expected_version: version }).then(() => showVersions(model)));
+  const remove = async () => confirm("Remove", "fail until it is set again", await withoutAlias(name, alias), () =>
+    send("DELETE", aliasAddress(name, alias), undefined, { expected_version: version }));
   const buttons = canWrite && h("div.actions", previous != null && action("Roll back", rollBack), action("Remove", remove, "danger"));
   return card(null, h("div.heading", h("h2", `${name}@${alias} is version ${version}`), buttons));
 }

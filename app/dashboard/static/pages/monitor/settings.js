@@ -2,12 +2,18 @@
 import { navigate, save, send, withQuery } from "../../lib/api.js";
 import { card } from "../../lib/components.js";
 import { action, ask, field, form } from "../../lib/controls.js";
-import { h } from "../../lib/dom.js";
+import { fill, h } from "../../lib/dom.js";
+import { withoutLog } from "../schedules/affected.js";
 
 /** `address` is the monitor's, and `shown()` gives the report that is on the page. */
 export function settingsCard(address, shown) {
   const { name, ...settings } = shown();
-  const log = h("input", { type: "checkbox", checked: settings.log });
+  const affected = h("div.stack", { "aria-live": "polite" });
+  async function warn() {
+    const notices = await withoutLog(name);
+    fill(affected, !log.checked && notices);
+  }
+  const log = h("input", { type: "checkbox", checked: settings.log, onchange: warn });
   const idColumn = h("input", { name: "id_column", value: settings.id_column, placeholder: "None", autocomplete: "off", spellcheck: "false" });
   const keepDays = h("input", { name: "keep_days", type: "number", min: 1, max: 3650, value: settings.keep_days, required: true });
   const button = h("button", "Save settings");
@@ -21,16 +27,16 @@ export function settingsCard(address, shown) {
     if (!rows) return ask("Nothing to download", h("p", "No rows are logged in this window."));
     return save(withQuery(`${address}/rows`, { since, until }), "application/vnd.apache.parquet", `${name}-traffic.parquet`);
   }
-  function remove() {
+  async function remove() {
     const effect = h("p", "The counts, logged rows and labels of every version go for good, and the log is turned off. Rows that a schedule has put in a dataset stay there.");
-    return ask(`Delete the log of ${name}?`, effect, "Delete", () => send("DELETE", address).then(() => navigate("?tab=monitor")));
+    return ask(`Delete the log of ${name}?`, [effect, await withoutLog(name)], "Delete", () => send("DELETE", address).then(() => navigate("?tab=monitor")));
   }
 
   const fields = h("div.fields", field("Id column", idColumn, "Requests must send it."), field("Days kept", keepDays, "Of counts, rows and labels."));
   return card(
     "Settings",
     h("p.muted", `For every version of ${name}. Drift is always watched, from counts alone. Live quality and candidates need the log.`),
-    form({ button, run }, h("label", log, " Log each row with its prediction"), fields, button),
+    form({ button, run }, h("label", log, " Log each row with its prediction"), affected, fields, button),
     h("div.download", h("div.actions", action("Download logged rows", download), action("Delete the log", remove, "danger"))),
   );
 }

@@ -1,5 +1,5 @@
 // The datasets and models that a schedule refers to: by name even if it holds an id, and linked only if they exist.
-import { get, getIfThere, path } from "../../lib/api.js";
+import { getIfThere, path } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { ID, referenceTo } from "../../lib/links.js";
 
@@ -14,12 +14,6 @@ export async function versionLink(section, reference, absence = "deleted") {
   const found = await find(section, reference);
   if (!found) return h("span.muted", isId ? "Deleted" : `${reference} (${absence})`);
   return h("a", { href: path`/${section}/${found.id}` }, isId ? referenceTo(found) : reference);
-}
-
-/** Through its newest version, since the bare name means nothing while every version is rejected. */
-export async function modelLink(name, tab, text = name) {
-  const { items: [newest] } = await get("/v1/models", { name, limit: 1 });
-  return newest ? h("a", { href: path`/models/${newest.id}?tab=${tab}` }, text) : text;
 }
 
 export const modelNameOf = async (job) => job.model_name ?? (await find("datasets", job.dataset))?.name ?? job.dataset;

@@ -1,7 +1,8 @@
 // A schedule's settings in words, as [label, value] pairs.
 import { count, listed, number } from "../../lib/format.js";
+import { linkToModels } from "../../lib/links.js";
 import { metricValue } from "../../lib/metrics.js";
-import { modelLink, modelNameOf, versionLink } from "./names.js";
+import { modelNameOf, versionLink } from "./names.js";
 import { optionList } from "./options.js";
 import { trainsOn } from "./source.js";
 
@@ -34,7 +35,7 @@ export async function scheduleSettings(schedule) {
     ["On drift", onDrift ? `Also runs, at least ${number(onDrift.pause_hours)} h after the last run` : "Does nothing"],
     ...(await jobSettings(schedule)),
     ["Training options", optionList(job.params ?? {})],
-    ["Promotes to", await modelLink(model, "versions", `${model}@${promotion.alias}`)],
+    ["Promotes to", linkToModels(model, "versions", `${model}@${promotion.alias}`)],
     ["Judged by", `${metric}, ${needed} on ${count(promotion.min_rows)} rows or more`],
     ["Judged on", judgedOn ? await versionLink("datasets", judgedOn) : "Recent rows that neither model learned"],
     ["Versions kept", keep ? count(keep) : "All"],

@@ -1,11 +1,12 @@
 // Where a schedule's new rows come from.
 import { getAll } from "../../lib/api.js";
 import { field, select } from "../../lib/controls.js";
-import { modelLink, versionLink } from "./names.js";
+import { linkToModels } from "../../lib/links.js";
+import { versionLink } from "./names.js";
 
 const TRAFFIC = "traffic:";
 
-const servedBy = (source) => (source.startsWith(TRAFFIC) ? source.slice(TRAFFIC.length) : null);
+export const servedBy = (source) => (source?.startsWith(TRAFFIC) ? source.slice(TRAFFIC.length) : null);
 
 /** The form's `field`, and `read()`, which gives a schedule's `source`. It offers the traffic of the model `modelName`. */
 export async function sourceField(modelName, current) {
@@ -24,5 +25,5 @@ export async function trainsOn({ job, source }) {
   const dataset = await versionLink("datasets", job.dataset, source ? "not there yet" : "deleted");
   if (!source) return dataset;
   const name = servedBy(source);
-  return [dataset, name ? [", with the labelled traffic of ", await modelLink(name, "monitor")] : `, pulled from ${source}`];
+  return [dataset, name ? [", with the labelled traffic of ", linkToModels(name, "monitor")] : `, pulled from ${source}`];
 }

@@ -1,7 +1,5 @@
 // A webhook's events in plain words, and what each message is about.
-import { path } from "../../lib/api.js";
-import { jobName, linkIfThere, studyName } from "../../lib/links.js";
-import { scheduleAddress } from "../schedules/names.js";
+import { jobName, linkIfThere, linkToModels, referenceTo, studyName } from "../../lib/links.js";
 
 export const EVENTS = {
   "job.succeeded": "Job succeeded",
@@ -24,9 +22,8 @@ export const eventsText = ({ events }) => (Object.keys(EVENTS).every((type) => e
 
 export function subjectLink({ type, data }) {
   const [kind] = type.split(".");
-  if (kind === "job") return linkIfThere(path`/jobs/${data.id}`, jobName(data));
-  if (kind === "study") return linkIfThere(path`/studies/${data.id}`, studyName(data));
-  if (kind === "run") return linkIfThere(scheduleAddress({ id: data.schedule_id }), data.schedule_name);
-  const model = data.version == null ? data.name : `${data.name}@${data.version}`;
-  return linkIfThere(path`/models/${model}?tab=monitor`, model);
+  if (kind === "job") return linkIfThere("jobs", data.id, { text: jobName(data) });
+  if (kind === "study") return linkIfThere("studies", data.id, { text: studyName(data) });
+  if (kind === "run") return linkIfThere("schedules", data.schedule_id, { text: data.schedule_name });
+  return linkToModels(data.name, "monitor", data.version == null ? data.name : referenceTo(data));
 }
