@@ -25,6 +25,7 @@ export function chart(label, describe, height = 300) {
   let drawnWidth = 0;
   element.redraw = async () => {
     const Plotly = await loadPlotly();
+    if (drawnWidth !== element.clientWidth) Plotly.purge(element); // Or a legend that has rewrapped overlaps the plot.
     drawnWidth = element.clientWidth;
     if (!drawnWidth) return;
     const { traces, layout = {}, x, y } = describe();

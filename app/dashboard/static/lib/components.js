@@ -13,7 +13,8 @@ export async function page(build) {
   try {
     fill(main, await build());
   } catch (error) {
-    const section = location.pathname.split("/")[1];
+    const [, first, within] = location.pathname.split("/");
+    const section = within || location.search ? first : ""; // Never back to this very page.
     const title = error.status === 404 ? "Not found" : "This page could not be shown";
     fill(main, empty(title, prose(error.message), h("a.button", { href: `/${section}` }, `Back to ${section || "the start"}`)));
     if (error.status === undefined) throw error;

@@ -16,11 +16,12 @@ const KINDS = {
   study: ["Study", "studies", linkById],
 };
 
-function entry({ kind, references, count: total, effect }) {
+function entry({ kind, references, count: total, effect, blocks_deletion: blocks }) {
   const [one, several, linkTo] = KINDS[kind];
   const names = references.map((reference, position) => [position > 0 && ", ", linkTo(reference)]);
   const others = total > references.length && ` and ${count(total - references.length)} more`;
-  return h("li", h("p", total > 1 ? `${count(total)} ${several}: ` : `${one} `, names, others), h("p.muted", effect));
+  const ofEach = total > 1 && !blocks ? `Each ${effect[0].toLowerCase()}${effect.slice(1)}` : effect;
+  return h("li", h("p", total > 1 ? `${count(total)} ${several}: ` : `${one} `, names, others), h("p.muted", ofEach));
 }
 
 /** `section` is as in its address, such as "jobs". `loss` says what goes with it. */
