@@ -35,11 +35,13 @@ function lookUp(address) {
  * to its id, since a schedule may be named `new`.
  */
 export function linkIfThere(section, reference, { text = reference, tab } = {}) {
-  const address = (each) => path`/${section}/${each}`;
-  const link = h("a", { href: withQuery(address(reference), { tab }) }, text);
+  const link = h("a", { href: withQuery(path`/${section}/${reference}`, { tab }) }, text);
   const shown = h("span", link);
-  const settle = (found) => (found ? (link.pathname = address(found.id)) : shown.replaceChildren(h("span.muted", text, " (deleted)")));
-  lookUp(address(reference)).then(settle, () => {});
+  function settle(found) {
+    if (found) link.href = withQuery(path`/${section}/${found.id}`, { tab });
+    else shown.replaceChildren(h("span.muted", text, " (deleted)"));
+  }
+  lookUp(path`/${section}/${reference}`).then(settle, () => {});
   return shown;
 }
 
