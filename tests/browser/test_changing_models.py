@@ -123,7 +123,7 @@ def test_deleting_names_what_depends_on_it_and_leaves_no_way_to_it(page, api):
     page.get_by_role("link", name=f"{dataset['name']}@2").first.click()
     page.get_by_role("link", name="Its jobs").click()
     page.get_by_role("link", name=f"{name} · ").last.click()
-    expect(page.get_by_text(f"{dataset['name']}@1 (deleted)")).to_be_visible()
+    expect(page.get_by_text(f"{dataset['name']}@1 (deleted)").first).to_be_visible()
     expect(page.get_by_text(f"Made {name}@1 (deleted)")).to_be_visible()
 
 

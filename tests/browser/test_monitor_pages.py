@@ -79,7 +79,7 @@ def test_drift_starts_a_run_and_its_alarm_leads_to_the_column(page, api, name):
     expect(page.get_by_text("at least 6 h after the last run")).to_be_visible()
 
     serve(api, name, customers(2000, 2300, without="churned").replace("basic", "student"))
-    expect(page.get_by_role("listitem")).to_contain_text("on drift that began")
+    expect(page.locator(".timeline li")).to_contain_text("on drift that began")
     page.get_by_role("button", name="Edit").click()
     page.get_by_label("When traffic drifts").select_option("Do nothing")
     page.get_by_role("button", name="Save").click()
