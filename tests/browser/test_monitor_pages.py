@@ -121,3 +121,13 @@ def test_a_regressor_with_a_few_rows_and_no_log_says_what_is_lacking(page, api):
     page.get_by_label("Window").select_option("24 hours")
     expect(page.get_by_role("img", name="Traffic over time").get_by_text("Hour", exact=True)).to_be_visible()
     assert page.url.endswith("?tab=monitor&hours=24")
+
+
+def test_keeping_fewer_days_asks_first_and_leaves_a_change_from_elsewhere(page, api, name):
+    page.goto(f"/models/{name}?tab=monitor")
+    page.get_by_label("Days kept").fill("7")
+    api.put(f"/v1/models/{name}/monitor", json={"log": True}).raise_for_status()
+    page.get_by_role("button", name="Save settings").click()
+    page.get_by_role("button", name="Delete the older days").click()
+    expect(page.get_by_label("Log each row")).to_be_checked()
+    assert api.get(f"/v1/models/{name}/monitor").json()["keep_days"] == 7

@@ -44,7 +44,7 @@ export function form({ button, run, failure }, ...children) {
  */
 export function ask(title, content, confirmLabel, run = () => true) {
   let answer = false;
-  const button = confirmLabel && h("button.primary", confirmLabel);
+  const button = confirmLabel && h(/^(Delete|Remove|Revoke)\b/.test(confirmLabel) ? "button.primary.danger" : "button.primary", confirmLabel);
   const dismiss = h("button", { type: "button", onclick: () => dialog.close() }, button ? "Never mind" : "Close");
   let running = Promise.resolve();
   const confirm = () => (running = (async () => {

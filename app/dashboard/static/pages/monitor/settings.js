@@ -1,5 +1,5 @@
 // What is logged and for how long; taking the log away, or deleting it.
-import { navigate, save, send, withQuery } from "../../lib/api.js";
+import { get, navigate, save, send, withQuery } from "../../lib/api.js";
 import { card } from "../../lib/components.js";
 import { action, ask, field, form } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
@@ -19,7 +19,13 @@ export function settingsCard(address, shown) {
   const button = h("button", "Save settings");
 
   async function run() {
-    await send("PUT", address, { log: log.checked, id_column: idColumn.value || null, keep_days: keepDays.valueAsNumber });
+    // What was left alone keeps the value that it has now, which another page may have set.
+    const current = await get(address);
+    const typed = Object.entries({ log: log.checked, id_column: idColumn.value || null, keep_days: keepDays.valueAsNumber });
+    const body = Object.fromEntries(typed.map(([key, value]) => [key, value === settings[key] ? current[key] : value]));
+    const loss = h("p", `Counts, logged rows and labels that are older than ${body.keep_days} days go for good.`);
+    if (body.keep_days < current.keep_days && !(await ask("Keep fewer days?", loss, "Delete the older days"))) return;
+    await send("PUT", address, body);
     await navigate();
   }
   function download() {
