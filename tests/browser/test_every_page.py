@@ -114,11 +114,11 @@ def test_a_read_key_is_offered_nothing_that_it_would_be_refused(page, api, addre
     page.wait_for_url("/")
     refused = []
     page.on("response", lambda response: response.status == 403 and refused.append(response.url))
-    only_reading = re.compile(r"Compare|Copy|Download.*|Next row|Predict|Refresh|Score.*|Search|Show .*")
+    only_reading = re.compile(r"Compare|Copy|Download.*|Next row|Predict|Refresh|Score.*|.* to score.*|Search|Show .*")
     offered = {}
     for address in addresses[0]:
         visit(page, address)
-        buttons = page.locator("main").get_by_role("button").all_inner_texts()
+        buttons = page.locator("main button, main .drop strong").all_inner_texts()
         found = [
             *(label for label in buttons if not only_reading.fullmatch(label)),
             *(link for link in links(page) if urlsplit(link).path.endswith(("/new", "/webhooks", "/keys"))),

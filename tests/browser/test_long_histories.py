@@ -42,7 +42,7 @@ def api(tmp_path_factory):
 
 def test_a_long_curve_is_thinned_and_keeps_its_spike(page, api):
     page.goto(f"/jobs/{api.long_job}")
-    expect(page.get_by_text("0.0031623")).to_be_visible()
+    expect(page.get_by_text("0.003162")).to_be_visible()
     points = page.locator(".js-plotly-plot").first.evaluate("plot => plot.data[0].x")
     assert len(points) < 1100
     assert {0, SPIKE, ITERATIONS - 1} <= set(points)

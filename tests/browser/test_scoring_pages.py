@@ -80,7 +80,7 @@ def test_two_files_are_refused_and_a_bad_one_opens_the_read_options(page, churn)
     expect(page.get_by_role("alert")).to_contain_text("one file at a time")
     choose_file(page, CUSTOMERS + "1,007,secret,plus,011,2024-01-01\n")
     expect(page.get_by_role("alert")).to_contain_text("secret")
-    page.get_by_label("missing_values").fill("secret")
+    page.locator("[name=missing_values]").fill("secret")
     page.keyboard.press("Enter")
     expect(page.get_by_text("The first 10 of 31 rows")).to_be_visible()
     assert len(download(page, "CSV").path().read_text().splitlines()) == 32

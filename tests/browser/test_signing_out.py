@@ -24,7 +24,7 @@ def test_back_after_signing_out_shows_the_sign_in_page(browser, api, secret, wit
         page.goto("/keys")
         page.get_by_label("API key").fill(secret)
         page.get_by_role("button", name="Sign in").click()
-        expect(page.get_by_role("cell", name="operator", exact=True)).to_be_visible()
+        expect(page.get_by_role("cell", name="operator your key")).to_be_visible()
         page.get_by_role("button", name="Sign out").click()
         page.wait_for_url("/sign-in")
 
