@@ -118,7 +118,7 @@ def test_a_read_key_is_offered_nothing_that_it_would_be_refused(page, api, addre
     offered = {}
     for address in addresses[0]:
         visit(page, address)
-        buttons = page.locator("main button, main .drop strong").all_inner_texts()
+        buttons = page.locator("main :is(button, .drop strong):visible").all_inner_texts()
         found = [
             *(label for label in buttons if not only_reading.fullmatch(label)),
             *(link for link in links(page) if urlsplit(link).path.endswith(("/new", "/webhooks", "/keys"))),
