@@ -111,7 +111,7 @@ def _type_origins(table: OpenTable, chosen: Mapping[str, SettableType], last: Se
     return (
         dict.fromkeys(last.types, _INHERITED)
         | dict.fromkeys(table.declared_types, "The file's format or its column description gives the type.")
-        | dict.fromkeys(chosen, "`column_types` gives the type.")
+        | dict.fromkeys(chosen, "This type was chosen, not inferred.")
     )
 
 

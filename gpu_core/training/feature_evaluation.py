@@ -106,7 +106,7 @@ class ExperimentDesign:
     def _set_problems(self, plan: Plan) -> Iterator[Problem]:
         features, weights = [column.name for column in plan.columns], plan.options.feature_weights or {}
         if not self.feature_sets:
-            yield Problem("feature_sets is empty. Name at least one set of columns.", "feature_sets")
+            yield Problem("There is no set of columns to evaluate. Name at least one.", "feature_sets")
         for name, columns in self.feature_sets.items():
             if not name.strip() or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
                 yield Problem(f"A set needs a name of readable text, not {name!r}.", "feature_sets")

@@ -189,7 +189,7 @@ def test_any_sizes_that_pass_the_check_give_continuations_that_fit():
 @pytest.mark.parametrize(
     ("design", "named", "words"),
     [
-        (ExperimentDesign({}), {}, "feature_sets is empty"),
+        (ExperimentDesign({}), {}, "no set of columns"),
         (ExperimentDesign({"\ud800": ["a"]}), {}, "name of readable text"),
         (ExperimentDesign({"s": []}), {}, "has no columns"),
         (ExperimentDesign({"s": ["larg"]}), {}, "not a feature.*large"),

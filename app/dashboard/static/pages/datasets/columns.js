@@ -3,7 +3,7 @@ import { canWrite, get, navigate, path, send } from "../../lib/api.js";
 import { card } from "../../lib/components.js";
 import { action, form, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
-import { count, number, percent, prose } from "../../lib/format.js";
+import { brief, count, number, percent, prose } from "../../lib/format.js";
 import { referenceTo } from "../../lib/links.js";
 import { table, tableRow } from "../../lib/tables.js";
 import { TYPES, howItWasRead, spellingOptions } from "./reading.js";
@@ -36,7 +36,7 @@ export async function columnsCard(dataset) {
     { title: "Missing", numeric: true, cell: (column) => (column.missing ? percent(column.missing / dataset.rows) : h("span.muted", "none")) },
     { title: "Distinct", numeric: true, cell: (column) => [column.distinct_is_estimate && "about ", column.distinct != null && count(column.distinct)] },
     { title: "Distribution", cell: (column) => column.type !== "embedding" && bars(column) },
-    { title: "Values", cell: (column) => h("span.muted.clipped", inWords(column)) },
+    { title: "Values", cell: (column) => h("span.muted", inWords(column)) },
   ];
   const shown = table(columns, []);
   const body = shown.querySelector("tbody");
@@ -66,5 +66,5 @@ function bars(column) {
 function inWords({ type, vector_length: length, shape: { bins, values, counted } }) {
   if (type === "embedding" && counted) return length ? `Vectors of length ${count(length)}` : "Vectors of uneven length";
   if (bins.length) return `${edge(bins[0].low)} to ${edge(bins.at(-1).high)}${type === "text" ? " words" : ""}`;
-  return values.slice(0, 3).map((each) => `${each.value} ${percent(each.count / counted)}`).join(" · ");
+  return values.slice(0, 3).map((each) => `${brief(each.value)}\u00a0(${percent(each.count / counted)})`).join(" · ");
 }
