@@ -59,6 +59,17 @@ def test_studies_jobs_are_left_out_until_asked_for(page: Page, api: Api) -> None
     api.submit(dataset, params=PARAMS)
     page.get_by_label("Jobs inside studies").select_option("")
     expect(page.locator("tbody tr")).to_have_count(1)
+    page.goto("/")
+    expect(page.get_by_text("Recent jobs")).to_be_visible()
+    expect(page.get_by_role("link", name="in a study")).to_have_count(0)
+
+
+def test_compare_names_the_jobs_that_have_no_curve_of_the_metric(page: Page, api: Api, churn: Json, plain: Json):
+    other = api.train(churn, params=PARAMS | {"eval_metric": "AUC"})
+    page.goto(f"/jobs/compare?ids={other['id']},{plain['id']}")
+    expect(page.get_by_text(f"{plain['id'][-6:]} did not measure AUC")).to_be_visible()
+    page.get_by_label("Metric").select_option("Logloss")
+    expect(page.get_by_text("did not measure")).to_be_hidden()
 
 
 def test_the_same_rows_are_comparable_whatever_the_options(page: Page, api: Api, churn: Json, plain: Json) -> None:

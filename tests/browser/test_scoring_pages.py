@@ -105,6 +105,42 @@ def test_an_unseen_value_is_marked_and_the_reasons_lead_to_the_probability(page,
     expect(page.locator(".probabilities")).to_contain_text(shown[1])
 
 
+def test_a_changed_row_keeps_neither_the_prediction_nor_the_true_value_of_the_example(page, churn):
+    page.goto(f"/models/{churn['id']}?tab=predict")
+    outdated, true_value = page.get_by_text("The row has changed"), page.get_by_text("where churned is")
+    expect(page.locator("output")).to_be_visible()
+    expect(outdated).to_be_hidden()
+    page.get_by_role("textbox", name="age").fill("77")
+    expect(outdated).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(outdated).to_be_hidden()
+    expect(true_value).to_be_hidden()
+    page.get_by_role("button", name="Next row").click()
+    expect(true_value).to_contain_text("row 2")
+
+
+def test_the_overview_names_the_positive_label_and_its_threshold(page, churn):
+    page.goto(f"/models/{churn['id']}")
+    expect(page.get_by_text("labelled “yes” if its probability is above the threshold of 50%")).to_be_visible()
+    expect(page.get_by_role("img", name="Calibration")).to_contain_text("Probability of “yes”")
+    expect(page.get_by_role("img", name="SHAP summary")).to_contain_text("log-odds of “yes”")
+
+
+def test_scores_of_the_training_dataset_are_said_to_flatter(page, churn):
+    page.goto(f"/models/{churn['id']}?tab=score")
+    page.get_by_label("Or a dataset").select_option(churn["dataset_id"])
+    expect(page.get_by_text("The model trained on this dataset")).to_be_visible()
+    choose_file(page, CUSTOMERS)
+    expect(page.get_by_text("The first 10 of 30 rows")).to_be_visible()
+    expect(page.get_by_text("The model trained on this dataset")).to_be_hidden()
+
+
+def test_a_share_short_of_the_whole_is_not_shown_as_the_whole(page):
+    page.goto("/models")
+    script = "async (shares) => shares.map((await import('/static/lib/format.js')).percent)"
+    assert page.evaluate(script, [0.9994, 0.9996, 1]) == ["99.9%", ">99.9%", "100%"]
+
+
 def test_a_threshold_makes_a_new_version(page, api, churn):
     page.goto(f"/models/{churn['id']}?tab=predict")
     expect(page.get_by_text("above the threshold of 50%")).to_be_visible()

@@ -77,6 +77,7 @@ def test_the_best_options_of_a_tuning_train_its_winner(page: Page, api: Api) -> 
     page.goto(f"/studies/{study['id']}")
     schedule = page.get_by_role("link", name="Schedule with these options")
     expect(schedule).to_have_attribute("href", f"/schedules/new?study={study['id']}")
+    expect(page.get_by_text("better than trial 0's. To win, it had to be more than")).to_be_visible()
     page.get_by_role("link", name="Train with these options").click()
     page.get_by_role("button", name="Start training").click()
     expect(page.get_by_text("Resolved options")).to_be_visible()

@@ -1,10 +1,12 @@
-// A place to drop one file, or to choose it with a click or the keyboard.
+// A place to drop one table's file, or to choose it with a click or the keyboard.
 import { fill, h } from "./dom.js";
 
+const HINT = "or click to choose one: CSV, Excel, Parquet, Arrow, JSON Lines or LibSVM, compressed or not.";
+
 /** Calls `onFile` with the file, and takes no other until what that returns has settled. */
-export function fileDrop(title, hint, onFile) {
+export function fileDrop(title, onFile) {
   const input = h("input.unseen", { type: "file", onchange: () => take([...input.files]) });
-  const zone = h("label.drop", input, h("strong", title), h("span.muted", hint));
+  const zone = h("label.drop", input, h("strong", title), h("span.muted", HINT));
   const refusal = h("div.stack");
   const refuse = (sentence) => fill(refusal, h("p.notice.bad", { role: "alert" }, sentence));
   let busyWith = null;

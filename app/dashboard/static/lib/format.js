@@ -15,7 +15,11 @@ export function number(value, digits = 5) {
   return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
 }
 
-export const percent = (share) => (share == null ? NONE : `${number(100 * share, 3)}%`);
+/** A share that falls short of the whole is never rounded up to it. */
+export function percent(share) {
+  if (share == null) return NONE;
+  return share >= 0.9995 && share < 1 ? ">99.9%" : `${number(100 * share, 3)}%`;
+}
 
 export function duration(seconds) {
   if (seconds == null) return NONE;
@@ -53,6 +57,11 @@ export function prose(sentence) {
 
 /** One name or a list of them, as a target is. */
 export const listed = (names) => [names].flat().join(", ");
+
+/** "a, b and c". */
+export const and = (names) => new Intl.ListFormat("en-GB").format(names);
+
+export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
 
 /** A cell's value on one short line, however long a text or a vector it is. */
 export function brief(value) {

@@ -1,7 +1,7 @@
 // A metric's value as people read it, in one unit on every page. A metric is given as written: "NDCG:top=10".
 import { get } from "./api.js";
 import { plain } from "./charts.js";
-import { number } from "./format.js";
+import { capitalised, number } from "./format.js";
 
 const SCALES = new Map(Object.entries(await get("/v1/metrics")));
 const TO_PERCENT = { share: 100, percent: 1 };
@@ -48,5 +48,5 @@ export function metricMeaning(metric, target, larger) {
   const of = typeof target === "string" && target ? target : `the target${Array.isArray(target) ? "s" : ""}`;
   const units = { target: `in units of ${of}`, target_squared: `in squared units of ${of}`, nats: "in nats" };
   const words = [units[scaleOf(metric).unit], metricDirection(metric, larger)];
-  return words.filter(Boolean).join(", ").replace(/^./, (first) => first.toUpperCase());
+  return capitalised(words.filter(Boolean).join(", "));
 }

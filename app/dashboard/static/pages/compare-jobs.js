@@ -1,6 +1,6 @@
 import { badge, card, empty, follow, heading, onChange, page, query } from "../lib/components.js";
-import { h, refill } from "../lib/dom.js";
-import { count, duration, listed } from "../lib/format.js";
+import { fill, h, refill } from "../lib/dom.js";
+import { and, count, duration } from "../lib/format.js";
 import { jobName } from "../lib/links.js";
 import { metricTitle, metricValue } from "../lib/metrics.js";
 import { table } from "../lib/tables.js";
@@ -19,8 +19,13 @@ page(async () => {
   if (ids.length < 2) return empty("Nothing to compare yet", "Tick two or more jobs in the list.", choose);
   const runs = await Promise.all(ids.map((id) => Run.of(id)));
   const digests = await digestsOf(runs.map((run) => run.job));
-  const [doubts, results] = [h("div.stack"), h("div")];
-  const curves = curvesCard((metric) => ({ traces: runs.map((run, index) => overlay(run, index, metric)) }));
+  const [doubts, caption, results] = [h("div.stack"), h("div.stack"), h("div")];
+  const curves = curvesCard((metric) => {
+    const absent = runs.filter((run) => run.rows.length > 0 && !run.metrics.includes(metric)).map(({ job }) => jobName(job));
+    fill(caption, absent.length > 0 && h("p.muted", `${and(absent)} did not measure ${metric}. To compare jobs by it, run them again with it in custom_metric.`));
+    return { traces: runs.map((run, index) => overlay(run, index, metric)) };
+  });
+  curves.append(caption);
   const drawDoubts = onChange(() => refill(doubts, comparability(runs, digests)));
 
   function show() {
@@ -54,7 +59,7 @@ function outcomes(runs) {
     { title: "Job", cell: (run) => [swatch(runs.indexOf(run)), jobLink(run.job)] },
     ...[...metrics].map((metric) => ({ title: metricTitle(metric), numeric: true, cell: (run) => score(run, metric) })),
     { title: "Best iteration", numeric: true, cell: ({ job }) => count(job.best_iteration) },
-    { title: "Trees", numeric: true, cell: ({ job }) => count(job.progress.iteration) },
+    { title: "Trees grown", numeric: true, cell: ({ job }) => count(job.progress.iteration) },
     { title: "Time", numeric: true, cell: ({ job }) => duration(job.progress.elapsed_seconds) },
     { title: "Status", cell: ({ job }) => badge(job.status) },
   ], runs);
@@ -73,7 +78,7 @@ function comparability(runs, digests) {
     causes.length > 0 && card("These scores are not comparable",
       h("p.notice.warning", "The jobs were scored on different rows, or against different targets or weights. A better score need not mean a better model."),
       byJob(runs, "Differs", causes)),
-    unjudged.length > 0 && h("p.notice.warning", `No rows were held out from ${listed(unjudged)}. A score on the learn rows flatters the model that overfits most.`),
+    unjudged.length > 0 && h("p.notice.warning", `No rows were held out from ${and(unjudged)}. A score on the learn rows flatters the model that overfits most.`),
   ];
 }
 

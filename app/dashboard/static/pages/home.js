@@ -7,11 +7,12 @@ import { table } from "../lib/tables.js";
 import { DATASET_COLUMNS } from "./datasets/listing.js";
 import { dropZone } from "./datasets/upload.js";
 import { JOB_COLUMNS, isUnfinished } from "./jobs/listing.js";
+import { modelLink } from "./models/labels.js";
 
-const recent = async (kind) => (await get(`/v1/${kind}`, { limit: 5 })).items;
+const recent = async (kind) => (await get(`/v1/${kind}`, { limit: 5, in_study: kind === "jobs" ? false : null })).items;
 
 const MODEL_COLUMNS = [
-  { title: "Model", cell: (model) => h("a", { href: path`/models/${referenceTo(model)}` }, referenceTo(model)) },
+  { title: "Model", cell: modelLink },
   { title: "Predicts", cell: (model) => h("span.clipped", listed(model.target)) },
   { title: "Made", cell: (model) => when(model.created_at) },
 ];

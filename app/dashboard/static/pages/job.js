@@ -84,7 +84,7 @@ function keyFigures(run) {
   const [metric] = run.metrics;
   const which = best != null ? "best" : "latest";
   return [
-    ["Trees", [count(progress.iteration), h("small.muted", ` of ${count(progress.iterations)}`)]],
+    ["Trees grown", [count(progress.iteration), h("small.muted", ` of ${count(progress.iterations)}`)]],
     ["Elapsed", duration(progress.elapsed_seconds)],
     isUnfinished(run.job) ? ["Time left", timeLeft(progress)] : ["Best iteration", count(best)],
     [run.rows.length ? `${run.hasEval ? "Eval" : "Learn"} ${metric}, ${which}` : metric, [metricValue(metric, run.score(metric)), h("small.muted.wraps", metricMeaning(metric, run.job.target))]],

@@ -37,7 +37,7 @@ page(async () => {
   const train = canWrite && h("a.button.primary", { href: "/jobs/new" }, "Train a model");
   const none = empty("No models yet", "Each job that succeeds leaves a model here. You can also import a model file.", train);
   const search = query.get("search");
-  const box = h("input", { name: "search", type: "search", value: search, maxlength: 200, placeholder: "Name, target, tag or description" });
+  const box = h("input", { name: "search", type: "search", value: search, maxlength: 200, placeholder: "Name, target, tag…" });
   const noMatch = empty("No model matches", "Try fewer words.", h("a.button", { href: "/models" }, "Clear the search"));
   return [
     heading("Models", "Every version, newest first.", canWrite && action("Import a model", importModel)),

@@ -1,6 +1,6 @@
 import { get, path } from "../lib/api.js";
 import { heading, query, writersPage } from "../lib/components.js";
-import { count } from "../lib/format.js";
+import { capitalised, count } from "../lib/format.js";
 import { dropZone } from "./datasets/upload.js";
 import { formStart, jobForm } from "./jobs/job-form.js";
 import { jobLink } from "./jobs/listing.js";
@@ -23,7 +23,7 @@ writersPage(async () => {
 });
 
 function inWords({ output, classes, features, learn_rows, eval_rows, refit, resolved_params, members }) {
-  const task = taskName({ output, resolved_params }).replace(/^./, (first) => first.toUpperCase()) + (classes ? ` into ${classes.length} classes` : "");
+  const task = capitalised(taskName({ output, resolved_params })) + (classes ? ` into ${classes.length} classes` : "");
   const judged = eval_rows ? `is judged on ${count(eval_rows)} others` : "holds none out";
   const from = features.length === 1 ? "1 feature" : `${count(features.length)} features`;
   const grows = members > 1 ? `averages ${members} models of` : "grows";

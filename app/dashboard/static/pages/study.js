@@ -11,7 +11,7 @@ import { isUnfinished } from "./jobs/listing.js";
 import { modelButton } from "./models/model-button.js";
 import { KINDS } from "./studies/kinds.js";
 import { progressBar } from "./studies/listing.js";
-import { optionsText } from "./studies/tuning.js";
+import { searchedValues } from "./studies/tuning.js";
 
 page(async () => {
   let study = await get(path`/v1/studies/${reference}`);
@@ -66,9 +66,9 @@ function progressFigures(study) {
   ];
 }
 
-function jobColumns({ kind, metric, larger_is_better: larger, jobs }) {
+function jobColumns({ kind, metric, larger_is_better: larger, jobs, settings }) {
   const ended = (job, text) => (isUnfinished(job) ? duration(null) : text);
-  const chosen = (job) => (kind === "tuning" ? optionsText(job.params) || "As given" : "");
+  const chosen = (job) => (job.role === "trial" ? listed(searchedValues(job, settings)) || "As given" : "");
   return [
     { title: "Job", cell: (job) => h("a", { href: path`/jobs/${job.job_id}` }, KINDS[kind].jobTitle(job)) },
     { title: "Status", cell: (job) => badge(job.pruned ? "pruned" : job.status) },

@@ -9,15 +9,13 @@ import { referenceTo } from "../../lib/links.js";
 import { datasetLink } from "./listing.js";
 import { readOptions } from "./reading.js";
 
-const HINT = "or click to choose one: CSV, Excel, Parquet, Arrow, JSON Lines or LibSVM, compressed or not.";
-
 /** For a version of one dataset, `versionOf()` gives the upload's `name` and `append`. Without it the visitor names the dataset. */
 export function dropZone(title, versionOf) {
   const status = h("div.stack", { role: "status" });
   const name = nameInput();
   const options = readOptions();
   const naming = !versionOf && h("div.fields", field("Dataset name", name));
-  const element = h("div.stack", naming, fileDrop(title, HINT, start), status, options.element);
+  const element = h("div.stack", naming, fileDrop(title, start), status, options.element);
   let uploading = null;
   let waiting = null; // the file that was refused or asked about
 

@@ -2,6 +2,7 @@
 import { field, select } from "../../lib/controls.js";
 import { h } from "../../lib/dom.js";
 import { percent } from "../../lib/format.js";
+import { weighsClasses } from "./outputs.js";
 
 const LEVELS = [0.5, 0.8, 0.9, 0.95, 0.99];
 const USUAL_LEVEL = 0.9;
@@ -26,6 +27,3 @@ function levelChoice(most, onchange) {
   const options = [["", "None"], ...levels.map((level) => [level, percent(level)])];
   return select(options, { name: "interval", value: levels.findLast((level) => level <= USUAL_LEVEL), onchange });
 }
-
-const weighsClasses = (params) =>
-  new Set(Object.values(params.class_weights ?? {})).size > 1 || (params.scale_pos_weight ?? 1) !== 1 || (params.auto_class_weights ?? "None") !== "None";

@@ -91,7 +91,7 @@ function effectBars(model, effects) {
       bargap: 0.35, xaxis: { zeroline: true, zerolinecolor: colour("muted") },
       yaxis: namedRows(bars.map((bar) => (isNarrow() ? bar.label : bar.label.join(" ")))),
     },
-    x: effectTitle(model),
+    x: plain(effectTitle(model)),
   });
   return chart(`Effects on the score. ${sentences.join("; ")}`, describe, heightOfRows(bars.length, 36));
 }

@@ -51,7 +51,7 @@ export async function shapSummary(model, dataset) {
         showlegend: false, hovermode: "closest",
         yaxis: namedRows(shown.map((column) => column.name)), xaxis: { zeroline: true, zerolinecolor: colour("muted") },
       },
-      x: effectTitle(model),
+      x: plain(effectTitle(model)),
     };
   };
   const drawing = chart("SHAP summary", describe, heightOfRows(Math.min(model.features.length, MOST_FEATURES)));

@@ -1,5 +1,5 @@
 // How to speak of a model, by what its raw scores stand for and what its loss estimates.
-import { percent } from "../../lib/format.js";
+import { and, percent } from "../../lib/format.js";
 import { metricName, metricParameter } from "../../lib/metrics.js";
 
 const LOG_ODDS = "Effect on the log-odds";
@@ -53,7 +53,10 @@ export function taskName(model) {
   if (statistic !== "quantile" && statistic !== "expectile") return TASKS.get(metricName(loss)) ?? WORDS[model.output][0];
   const shares = alphasOf(loss).map(percent);
   if (shares.length > MOST_NAMED_QUANTILES) return `${shares.length} quantiles`;
-  return `${new Intl.ListFormat("en-GB").format(shares)} ${statistic}${shares.length > 1 ? "s" : ""}`;
+  return `${and(shares)} ${statistic}${shares.length > 1 ? "s" : ""}`;
 }
 
-export const effectTitle = ({ output }) => WORDS[output][1];
+export const effectTitle = ({ output, positive_label: label }) => WORDS[output][1] + (output === "binary" ? ` of “${label}”` : "");
+
+export const weighsClasses = ({ class_weights: weights, scale_pos_weight: scale, auto_class_weights: automatic }) =>
+  new Set(Object.values(weights ?? {})).size > 1 || (scale ?? 1) !== 1 || (automatic ?? "None") !== "None";

@@ -1,5 +1,5 @@
 // What a model rests on, and how good it is on a chosen dataset.
-import { get, path, withQuery } from "../../lib/api.js";
+import { get, getIfThere, path, withQuery } from "../../lib/api.js";
 import { card, empty, facts, later, query } from "../../lib/components.js";
 import { field, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
@@ -39,7 +39,7 @@ export async function overview(model) {
     choice.selectedIndex = Math.max(0, datasets.findIndex((dataset) => dataset.id === query.get("dataset")));
     show();
   }
-  const size = [["Trees", count(model.tree_count)], ["Features", count(model.features.length)]];
+  const size = [[model.refit ? "Trees, after the refit" : "Trees", count(model.tree_count)], ["Features", count(model.features.length)]];
   const training = card("Training", facts(size), trainingScores(model), details(model));
   return [
     !datasets.length && training,
@@ -59,13 +59,8 @@ async function fittingDatasets(model) {
 
 /** Null if its job had none, or either has been deleted. */
 async function evalDataset(model) {
-  try {
-    const job = model.job_id && (await get(path`/v1/jobs/${model.job_id}`));
-    return job?.eval_dataset_id ? await get(path`/v1/datasets/${job.eval_dataset_id}`) : null;
-  } catch (error) {
-    if (error.status === 404) return null;
-    throw error;
-  }
+  const job = model.job_id && (await getIfThere(path`/v1/jobs/${model.job_id}`));
+  return job?.eval_dataset_id ? getIfThere(path`/v1/datasets/${job.eval_dataset_id}`) : null;
 }
 
 function trainingScores({ metrics, refit, target }) {

@@ -21,7 +21,8 @@ export async function predictionForm(model) {
   const examples = dataset ? await firstRows(dataset, EXAMPLE_ROWS) : [];
   const columns = orderedInputs(model, dataset).map((name, position) => columnField(model, name, position, examples, score));
   const source = h("p.muted", "Type a row's values. An empty field is a missing value.");
-  const result = h("div", { "aria-live": "polite" }, empty("No prediction yet", "Fill in the row and choose Predict."));
+  const outdated = h("p.notice.plain", { hidden: true }, "The row has changed. Choose Predict to score it.");
+  const result = h("div.row-result", { "aria-live": "polite" }, empty("No prediction yet", "Fill in the row and choose Predict."));
   const calibration = calibrationChoice(model, score);
 
   let latestRow;
@@ -31,6 +32,7 @@ export async function predictionForm(model) {
     const request = (route, query) => send("POST", path`/v1/models/${model.id}/${route}`, { rows: [row] }, query);
     const query = calibration.query();
     latestRow = row;
+    outdated.hidden = true;
     for (const { mark } of columns) mark(null);
     fill(result, later(async () => {
       // A what-if row is not traffic.
@@ -47,12 +49,18 @@ export async function predictionForm(model) {
     }));
   }
   let example = -1;
+  const exampleName = () => `row ${count(example + 1)} of ${referenceTo(dataset)}`;
   function nextExample() {
     example = (example + 1) % examples.length;
     for (const { name, input } of columns) input.value = asTyped(examples[example][name]);
     const actual = h("strong", listed([model.target].flat().map((name) => examples[example][name] ?? "missing")));
-    fill(source, `Filled from row ${count(example + 1)} of ${referenceTo(dataset)}, where ${listed(model.target)} is `, actual, ".");
+    fill(source, `Filled from ${exampleName()}, where ${listed(model.target)} is `, actual, ".");
     score();
+  }
+  function oninput() {
+    outdated.hidden = !latestRow;
+    // The example's true value is not that of the changed row.
+    if (examples.length) fill(source, `Changed from ${exampleName()}.`);
   }
   function onsubmit(event) {
     event.preventDefault();
@@ -62,8 +70,8 @@ export async function predictionForm(model) {
 
   if (examples.length) nextExample();
   const buttons = h("div.actions", h("button.primary", "Predict"), examples.length > 1 && action("Next row", nextExample));
-  const form = h("form.stack.row-form", { onsubmit }, h("div.fields", columns.map(({ element }) => element)), buttons);
-  return h("div.columns", card("Row", source, form, h("p.muted", "Rows tried here are not counted as monitored traffic.")), card("Prediction", calibration.element, result));
+  const form = h("form.stack.row-form", { onsubmit, oninput }, h("div.fields", columns.map(({ element }) => element)), buttons);
+  return h("div.columns", card("Row", source, form, h("p.muted", "Rows tried here are not counted as monitored traffic.")), card("Prediction", calibration.element, outdated, result));
 }
 
 /** One column's field. `mark` shows beneath it that the model never saw its value, and offers the nearest one. */

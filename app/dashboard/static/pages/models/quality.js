@@ -1,11 +1,12 @@
 // A model's metrics and errors on one dataset.
 import { path, send } from "../../lib/api.js";
-import { chart, colour } from "../../lib/charts.js";
+import { chart, colour, plain } from "../../lib/charts.js";
 import { warnings } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
 import { count, number, percent } from "../../lib/format.js";
 import { statisticOf } from "./outputs.js";
 import { metricsBesideGuess } from "./skill.js";
+import { thresholdLine } from "./threshold.js";
 
 const BEFORE_REFIT = " These figures are of the model from before the refit. The one that is served has also learned the held-out rows.";
 
@@ -25,6 +26,7 @@ export async function quality(model, dataset, unseenOnly, beforeRefit) {
     warnings(result.warnings),
     h("p.muted", whichRows(result, dataset.rows, unseenOnly), beforeRefit && BEFORE_REFIT),
     metricsBesideGuess(model, result),
+    thresholdLine(model),
     h(
       "div.panels",
       result.confusion_matrix && confusion(result.confusion_matrix),
@@ -83,10 +85,11 @@ function roc(points) {
   return panel("ROC curve", "Chance would follow the dotted line.", chart("ROC curve", describe));
 }
 
-function calibrationTitles({ output }) {
+function calibrationTitles({ output, positive_label: label }) {
   if (["value", "log_value"].includes(output)) return ["Mean prediction", "Mean actual value"];
   if (["quantiles", "normal"].includes(output)) return ["Predicted quantile", "Share of rows at or below it"];
   if (["multiclass", "one_vs_all"].includes(output)) return ["Probability of the likeliest class", "Share that is right"];
+  if (output === "binary") return [plain(`Probability of “${label}”`), plain(`Share that is “${label}”`)];
   return ["Predicted probability", "Share that is positive"];
 }
 

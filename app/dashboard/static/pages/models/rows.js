@@ -20,4 +20,4 @@ export const trainingDataset = async (model) => model.dataset_id && datasetOf(mo
 export const firstRows = async (dataset, limit) => (await get(path`/v1/datasets/${dataset.id}/rows`, { limit })).items;
 
 /** The part of a row that the model reads. With no row, every value is missing. */
-export const inputsOf = (model, row) => Object.fromEntries(inputColumns(model).map((name) => [name, row ? row[name] : null]));
+export const inputsOf = (model, row) => Object.fromEntries(orderedInputs(model).map((name) => [name, row ? row[name] : null]));

@@ -2,21 +2,18 @@
 import { h } from "../../lib/dom.js";
 import { metricMeaning, metricName, metricValue } from "../../lib/metrics.js";
 import { table } from "../../lib/tables.js";
-import { statisticOf } from "./outputs.js";
+import { statisticOf, weighsClasses } from "./outputs.js";
 
 const MOST_LEADING = 3;
 // What is read beside the loss, by the statistic that the loss estimates.
 const BESIDE_THE_LOSS = { mean: ["RMSE", "R2", "MAE"], median: ["MedianAbsoluteError"], quantile: [], expectile: [] };
 const FAMILIAR = ["Accuracy", "AUC", "MAE", "RMSE", "NDCG", "NDCG:top=10", "MAP"];
 
-const hasClassWeights = ({ class_weights: weights, auto_class_weights: automatic, scale_pos_weight: scale }) =>
-  weights != null || (automatic ?? "None") !== "None" || (scale ?? 1) !== 1;
-
 function candidates({ loss_function: loss, output, threshold, params = {} }, names) {
   // An imported model's loss, or a plug-in, may have no value here.
   const own = [names.includes(loss) ? loss : names[0], params.eval_metric];
   // Class weights and thresholds give up accuracy on purpose, and the weights give up the loss too.
-  if (hasClassWeights(params)) return [params.eval_metric !== loss && params.eval_metric, "AUC", "BalancedAccuracy"];
+  if (weighsClasses(params)) return [params.eval_metric !== loss && params.eval_metric, "AUC", "BalancedAccuracy"];
   if (threshold != null) return [...own, "BalancedAccuracy", "AUC"];
   if (output === "rank") return [params.eval_metric !== loss && params.eval_metric, ...FAMILIAR];
   if (output === "probability") return [...own, "BrierScore", "AUC"];

@@ -1,6 +1,6 @@
 // An evaluation's metrics, each beside what a guess scores.
 import { h } from "../../lib/dom.js";
-import { brief, number, percent } from "../../lib/format.js";
+import { and, brief, capitalised, number, percent } from "../../lib/format.js";
 import { metricMeaning, metricName, metricValue } from "../../lib/metrics.js";
 import { leadingAndOthers, otherMetrics, scoresTable } from "./scores.js";
 
@@ -20,8 +20,6 @@ const SHIFTED = " Training shifts a quantile to cover its share of the job's hel
 const hasShiftedQuantiles = ({ loss_function: loss, params, metrics }) =>
   ["Quantile", "MultiQuantile"].includes(metricName(loss)) && params.calibrate_quantiles !== false && loss in (metrics.eval ?? {});
 
-const sentence = (text) => text.replace(/^./, (first) => first.toUpperCase());
-const and = (names) => new Intl.ListFormat("en-GB").format(names);
 const titleOf = (metric) => (KNOWN_AS.has(metricName(metric)) ? `${KNOWN_AS.get(metricName(metric))} (${metricName(metric)})` : metric);
 
 export function metricsBesideGuess(model, evaluation) {
@@ -40,7 +38,7 @@ export function metricsBesideGuess(model, evaluation) {
 const tile = (title, value, ...notes) => h("div", h("dt", title), h("dd", value, notes.map((note) => note && h("small.muted.meaning", note))));
 
 function metricTile(name, value, { guess, constant, skill, larger_is_better: larger }, target) {
-  const guessed = constant != null && `${sentence(GUESSES[guess])}: ${metricValue(name, constant)}`;
+  const guessed = constant != null && `${capitalised(GUESSES[guess])}: ${metricValue(name, constant)}`;
   const explained = skill > 0 && DEVIANCES.includes(metricName(name)) && `Explains ${percent(skill)} of the deviance`;
   return tile(titleOf(name), metricValue(name, value), guessed, explained, metricMeaning(name, target, larger));
 }

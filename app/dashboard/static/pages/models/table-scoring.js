@@ -27,7 +27,7 @@ export async function tableScoring(model) {
   );
   const calibration = calibrationChoice(model, () => source && show());
   const result = h("div.stack", { "aria-live": "polite" });
-  let source; // {name, stem, body, isFile, ticks}. Its ticks outlast a new preview, but not another table.
+  let source; // {id?, name, stem, body, isFile, ticks}. Its ticks outlast a new preview, but not another table.
   let latestRequest;
 
   function refusal(error, { isFile }) {
@@ -56,7 +56,7 @@ export async function tableScoring(model) {
 
   const choice = select([["", "None"], ...datasets.map((dataset) => [dataset.id, `${referenceTo(dataset)} (${count(dataset.rows)} rows)`])]);
   choice.addEventListener("change", () => choose(choice.value && datasetSource(datasets[choice.selectedIndex - 1])));
-  const drop = fileDrop("Drop a file to score", "or click to choose one: CSV, Excel, Parquet, Arrow, JSON Lines or LibSVM, compressed or not.", (file) => {
+  const drop = fileDrop("Drop a file to score", (file) => {
     choice.value = "";
     return choose(fileSource(file));
   });
@@ -80,7 +80,7 @@ const fileSource = (file) => ({
 });
 
 const datasetSource = (dataset) => ({
-  name: referenceTo(dataset), stem: `${dataset.name}-${dataset.version}`, isFile: false,
+  id: dataset.id, name: referenceTo(dataset), stem: `${dataset.name}-${dataset.version}`, isFile: false,
   body: new Blob([JSON.stringify({ dataset: dataset.id })], { type: "application/json" }),
 });
 
@@ -113,6 +113,7 @@ function scores(model, request, preview, refusal) {
   draw();
   const extent = preview.rows > firstRows.length ? `The first ${firstRows.length} of ${count(preview.rows)} rows.` : `Rows: ${preview.rows}.`;
   return [
+    request.id === model.dataset_id && h("p.notice.plain", "The model trained on this dataset, so it does better on these rows than it will on new ones."),
     warnings(preview.warnings),
     unseenNotice(preview.unseen),
     keeping.element,

@@ -5,7 +5,7 @@ import { action, field, select, snippet } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { prose } from "../../lib/format.js";
 import { referenceTo } from "../../lib/links.js";
-import { inputColumns, inputsOf, firstRows, trainingDataset } from "./rows.js";
+import { firstRows, inputsOf, orderedInputs, trainingDataset } from "./rows.js";
 import { curlSnippet, pythonSnippet } from "./snippets.js";
 
 const FORMATS = [
@@ -45,7 +45,7 @@ function download(model, format, title, purpose) {
 }
 
 async function expectedInput(model, format) {
-  if (format === "native") return facts(inputColumns(model).map((name) => [name, model.column_types[name] ?? "numeric"]));
+  if (format === "native") return facts(orderedInputs(model).map((name) => [name, model.column_types[name] ?? "numeric"]));
   const { notes, columns } = await get(path`/v1/models/${model.id}/expected-input`, { format });
   const inputs = columns.map((input) => [input.name, [h("code", input.type), " ", input.description]]);
   return [notes.map((note) => h("p", prose(note))), facts(inputs)];

@@ -13,7 +13,8 @@ export const question = "Which options are best? Search for them, and register a
 
 const valueText = (value) => (typeof value === "number" ? number(value, 3) : String(value));
 
-export const optionsText = (params) => Object.entries(params).map(([name, value]) => `${name} ${valueText(value)}`).join(", ");
+/** A trial's values of the options that are searched, each as "depth 6". */
+export const searchedValues = ({ params }, { space }) => Object.keys(space).filter((name) => name in params).map((name) => `${name} ${valueText(params[name])}`);
 
 export function form(schemas, request) {
   const budget = ownFields(schemas, request, ["trials", "seconds", "parallel"]);
@@ -59,18 +60,20 @@ function jsonOrText(text) {
   }
 }
 
-export const jobTitle = ({ role, number: trial }) => (role === "trial" ? `Trial ${trial}` : `${role === "check" ? "Check" : "Refit"} of trial ${trial}`);
+export const jobTitle = ({ role, number: trial }) =>
+  ({ trial: `Trial ${trial}`, check: `Trial ${trial}, checked on another fold`, refit: `Trial ${trial}, scored on the test rows` })[role];
 
 export const keyFigures = ({ metric, result }) => [
   ["Validation, trial 0", metricValue(metric, result?.default_validation_score)],
-  ["Validation, best", metricValue(metric, result?.validation_score)],
+  [`Validation, ${result?.improved == null ? "leader" : "winner"}`, metricValue(metric, result?.validation_score)],
   [`Test ${metric}`, metricValue(metric, result?.test_score)],
 ];
 
 export function view(current) {
   const across = select([], { "aria-label": "Horizontal axis", onchange: () => drawing.redraw() });
   const drawing = chart("Scores of the trials", () => trialScores(current(), across.value), 340);
-  const caption = "Trial 0 has the job's own options. The winner was chosen on these validation rows, so report its test score, which is from other rows.";
+  const caption = "Trial 0 has the job's own options. The best of many is often only lucky, so a trial wins only if it also beats trial 0 in checks on other folds. "
+    + "Report the test score, which is from rows that chose no option.";
   const trials = h("section.card", h("div.heading", h("h2", "Trials"), across), drawing, h("p.muted", caption));
   const winner = h("section.card");
   let shownWinner;
@@ -100,8 +103,11 @@ const nextSteps = (study) => canWrite && h("div.actions",
   h("a.button", { href: withQuery("/jobs/new", { study }) }, "Train with these options"),
   h("a.button", { href: withQuery("/schedules/new", { study }) }, "Schedule with these options"));
 
-const evidence = (metric, { gain, gain_needed: needed }) =>
-  gain != null && h("p.muted", `On other folds the best challenger gained ${metricValue(metric, gain, 2)}, and needed ${metricValue(metric, needed, 2)}.`);
+function evidence(metric, { gain, gain_needed: needed }) {
+  if (gain == null) return null;
+  const [margin, least] = [Math.abs(gain), needed].map((value) => metricValue(metric, value, 2));
+  return h("p.muted", `On other folds the best challenger's ${metric} was ${margin} ${gain < 0 ? "worse" : "better"} than trial 0's. To win, it had to be more than ${least} better.`);
+}
 
 /** By the trial's number, or by its value of `option`. */
 function trialScores({ jobs, metric, result, settings, larger_is_better: larger }, option) {
@@ -111,7 +117,7 @@ function trialScores({ jobs, metric, result, settings, larger_is_better: larger 
   const finished = trials.filter((job) => !job.pruned);
   const dots = (name, shown, marker) => ({
     name, marker, mode: "markers", x: shown.map((job) => (range?.choices ? plain(placeOf(job)) : Number(placeOf(job)))), y: shown.map((job) => job.score),
-    hovertext: shown.map((job) => [`Trial ${job.number}: ${metricValue(metric, job.score)}`, ...optionsText(job.params).split(", ")].map(plain).join("<br>")),
+    hovertext: shown.map((job) => [`Trial ${job.number}: ${metricValue(metric, job.score)}`, ...searchedValues(job, settings)].map(plain).join("<br>")),
     hoverinfo: "text",
   });
   const traces = [
