@@ -66,5 +66,5 @@ function bars(column) {
 function inWords({ type, vector_length: length, shape: { bins, values, counted } }) {
   if (type === "embedding" && counted) return length ? `Vectors of length ${count(length)}` : "Vectors of uneven length";
   if (bins.length) return `${edge(bins[0].low)} to ${edge(bins.at(-1).high)}${type === "text" ? " words" : ""}`;
-  return values.slice(0, 3).map((each) => `${brief(each.value)}\u00a0(${percent(each.count / counted)})`).join(" · ");
+  return values.slice(0, 3).map((each) => `${brief(each.value)} (${percent(each.count / counted)})`).join(" · ");
 }
