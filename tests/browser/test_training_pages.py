@@ -233,7 +233,7 @@ def test_markup_in_names_and_values_is_shown_as_text(page: Page, api: Api) -> No
         page.goto(address)
         expect(page.locator("main")).to_contain_text(MARKUP)
         expect(page.locator("main img")).to_have_count(0)
-    expect(page.get_by_role("img", name=f"{MARKUP} 33.3%")).to_be_visible()
+    expect(page.get_by_role("img", name=f"{MARKUP} (33.3%)")).to_be_visible()
 
 
 def test_a_page_carries_on_after_a_restart(browser: playwright.Browser, tmp_path: Path) -> None:
