@@ -132,7 +132,7 @@ def test_tags_are_edited_without_undoing_others_and_lead_to_their_models(page, a
     page.goto(f"/models/{model}")
     page.get_by_role("button", name="Edit tags").click()
     api.patch(f"/v1/models/{model}", json={"tags": {"ticket": "7"}, "description": "Meanwhile"}).raise_for_status()
-    page.get_by_role("textbox", name="Tags").fill("a name of over a hundred letters " * 4 + "=1")
+    page.get_by_role("textbox", name="Tags").fill("=nameless")
     confirm(page, "Save")
     expect(page.get_by_role("textbox", name="Tags")).to_have_attribute("aria-invalid", "true")
     page.get_by_role("textbox", name="Tags").fill("query = a=<b>")

@@ -1,5 +1,5 @@
 // The tags and the description of a job or a model.
-import { canWrite, navigate, send, withQuery } from "./api.js";
+import { ApiError, canWrite, navigate, send, withQuery } from "./api.js";
 import { action, ask, field } from "./controls.js";
 import { h } from "./dom.js";
 
@@ -26,14 +26,16 @@ export function tagFields({ tags = {}, description = "" }) {
   };
 }
 
+const refusal = (message) => new ApiError(422, { detail: message, errors: [{ message, field: "tags" }] });
+
 function parseTags(text) {
   const pairs = text.split("\n").filter((line) => line.trim()).map((line) => {
     const [, key, value] = line.match(/^([^=]*)=?(.*)$/);
-    if (!key.trim()) throw new Error(`The tag “${line}” needs a name before its “=”.`);
+    if (!key.trim()) throw refusal(`The tag “${line}” needs a name before its “=”.`);
     return [key.trim(), value.trim()];
   });
   const repeated = pairs.find(([key], at) => pairs.findIndex(([other]) => other === key) < at);
-  if (repeated) throw new Error(`The tag “${repeated[0]}” is given twice. Remove or rename one.`);
+  if (repeated) throw refusal(`The tag “${repeated[0]}” is given twice. Remove or rename one.`);
   return Object.fromEntries(pairs);
 }
 
