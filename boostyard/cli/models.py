@@ -21,7 +21,6 @@ from boostyard.cli.options import (
 from boostyard.cli.remote import connect
 from boostyard.cli.terminal import CommandError, listed, number, print_list, relative, report, tags_text
 from boostyard.model_formats import SUFFIXES
-from gpu_core.formatting import significant
 
 if TYPE_CHECKING:
     from boostyard.client import ModelDetails
@@ -145,8 +144,7 @@ def threshold(
     with connect(url) as client:
         source = client.model(reference)
         details = source.with_threshold(json_or_text(rule)).details
-    assert details.threshold is not None, "it has just been set"
-    sentence = f"{_title(details)} is {_title(source.details)} with the threshold {significant(details.threshold)}."
+    sentence = f"{_title(details)} is {_title(source.details)} with the threshold {details.threshold:.4g}."
     report(details, sentence, as_json=as_json)
 
 

@@ -112,9 +112,7 @@ def test_move_to_other_labels_or_another_form_of_reply_needs_force(api: Api) -> 
             dataset, "y", model_name=name, positive_label=positive, params={"iterations": 2, "loss_function": loss}
         )
     alias = f"/v1/models/{name}/aliases/champion"
-    for version, cause in enumerate(
-        ("classes are ['y', 'n']", "classes are [0, 1]", "another form", "another form"), 1
-    ):
+    for version, cause in enumerate(("is 'n', not 'y'", "classes are [0, 1]", "another form", "another form"), 1):
         expect(200, api.put(alias, json={"version": version, "force": True}))
         assert cause in expect(409, api.put(alias, json={"version": version + 1}))["detail"]
 
