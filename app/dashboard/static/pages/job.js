@@ -69,6 +69,8 @@ function notices(job) {
     isAveraged && h("p.notice.plain", "The preset trains several models in turn, so the curves start over for each. The last point is their average’s."),
     job.stop_reason === "early_stopping" && h("p.notice.good", `It stopped early, because the ${isAveraged ? "validation" : "held-out"} rows no longer improved.`),
     job.stop_reason === "time_limit" && h("p.notice.plain", "It stopped at its time limit, and kept the best model so far."),
+    job.model_id && job.resolved_params.calibrate_quantiles && /^(Multi)?Quantile/.test(job.resolved_params.loss_function)
+      && h("p.notice.plain", "Quantiles are corrected after the last tree, so the model's scores can differ a little from these curves."),
     job.stop_reason === "pruned" && h("p.notice.plain", "It was pruned, because it lagged behind the best trials."),
     job.attempt > 1 && h("p.notice.plain", `This is attempt ${job.attempt}: the job was interrupted, and ${resumption(job)}.`),
     warnings(job.warnings),

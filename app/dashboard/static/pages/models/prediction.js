@@ -42,6 +42,7 @@ export async function predictionForm(model) {
         h("div", h("p.muted", listed(model.target)), predicted(model, scored, query.interval)),
         scored.probabilities && probabilities(model.classes ?? model.output_names, scored.probabilities[0], scored.corrected_probabilities?.[0]),
         thresholdLine(model),
+        Object.values(row).every((value) => value === null) && warnings(["Every value is missing, so this says nothing about a real row."]),
         warnings([...unseen.map(({ column, value }) => `The model never saw “${value}” in ${column}.`), ...scored.warnings]),
         h("h3", "Why"),
         why(model, row, scored, explained),
