@@ -101,6 +101,7 @@ def exchange(api: Api, url: str, method: str = "GET", only: tuple[str, ...] = ()
     """A request with its reply, or with `only` the members of it that depend on nothing but what is stored."""
     request = {"method": method, "url": url, **body}
     reply = expect(200, api.request(**request))
+    reply.pop("revision", None)  # A schedule's is a digest of its fields, to which a later version may add.
     return {"request": request, "reply": {name: reply[name] for name in only or reply}}
 
 

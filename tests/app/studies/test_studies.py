@@ -331,7 +331,7 @@ def test_study_holds_its_dataset_until_cancelled_and_takes_its_jobs_when_deleted
     path = service.submit("tuning", trials=5)
     service.supervisor.run_queued_jobs()
     dataset = f"/v1/datasets/{expect(200, api.get(path))['dataset_id']}"
-    assert "Study" in expect(409, api.delete(dataset))["detail"]
+    assert "needed by study" in expect(409, api.delete(dataset))["detail"]
     lifecycle.advance_studies(service.context)
     progress = expect(200, api.get(path))["progress"]
     assert (progress["jobs_done"], progress["jobs"]) == (1, 18) and progress["remaining_seconds"] > 0

@@ -18,7 +18,8 @@ def test_key_made_before_the_first_start_manages_the_running_service(boostyard, 
         reader = boostyard("keys", "create", "--role=read", "--json", url).json
         assert reader["id"] in boostyard("keys", "revoke", reader["id"]).text
         listed = boostyard("keys", "list", "--json", url).json
-        assert listed == boostyard("keys", "list", "--json").json
+        assert [key["name"] for key in listed if key["is_own"]] == ["operator"]
+    assert [key | {"is_own": False} for key in listed] == boostyard("keys", "list", "--json").json
         assert [(key["role"], bool(key["revoked_at"])) for key in listed] == [("read", True), ("admin", False)]
         assert "not both" in boostyard("keys", "list", "--data-dir=.", url).error(2)
     assert "operator" in boostyard("keys", "list").text
