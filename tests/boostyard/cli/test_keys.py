@@ -19,7 +19,7 @@ def test_key_made_before_the_first_start_manages_the_running_service(boostyard, 
         assert reader["id"] in boostyard("keys", "revoke", reader["id"]).text
         listed = boostyard("keys", "list", "--json", url).json
         assert [key["name"] for key in listed if key["is_own"]] == ["operator"]
-    assert [key | {"is_own": False} for key in listed] == boostyard("keys", "list", "--json").json
+        assert [key | {"is_own": False} for key in listed] == boostyard("keys", "list", "--json").json
         assert [(key["role"], bool(key["revoked_at"])) for key in listed] == [("read", True), ("admin", False)]
         assert "not both" in boostyard("keys", "list", "--data-dir=.", url).error(2)
     assert "operator" in boostyard("keys", "list").text
