@@ -81,7 +81,8 @@ def _measure(path: Path, repeats: int) -> list[str]:
                 delays.append(perf_counter() - start)
             ours.append(upload.result())
             api.delete(f"/v1/datasets/benchmark-{repeat}@1").raise_for_status()
-        peak = peak_bytes(server.pid)
+        # A large file is read in a process of the lane, not in the API's.
+        peak = max(peak_bytes(each.pid) or 0 for each in (server, *server.children(recursive=True)))
     return [
         f"{path.stat().st_size / 1e6:,.0f}",
         f"{median(theirs):.2f}",
