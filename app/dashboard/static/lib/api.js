@@ -35,8 +35,9 @@ export async function get(address, query) {
   }
 }
 
-/** Like `get`, but null if there is no such thing, as when it has been deleted. */
-export const getIfThere = (address) => get(address).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+/** One of a `section`, such as "jobs", or null if there is no such thing, as when it has been deleted. */
+export const getIfThere = (section, reference) =>
+  get(path`/v1/${section}/${reference}`).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
 /** Every item of a short list, following its cursors. */
 export async function getAll(address, query) {
@@ -77,7 +78,7 @@ export async function save(address, type, name, body) {
   return response.headers;
 }
 
-export function saveBlob(blob, name) {
+function saveBlob(blob, name) {
   const href = URL.createObjectURL(blob);
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);

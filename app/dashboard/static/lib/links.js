@@ -25,9 +25,11 @@ export const ID = /\b((?:ds|mdl|job|std|sch)_[0-9a-f]{24})\b/;
 
 const lookups = new Map();
 
-function lookUp(address) {
-  if (!lookups.has(address)) lookups.set(address, getIfThere(`/v1${address}`));
-  return lookups.get(address);
+/** Like `getIfThere`, but a page asks only once about each thing. */
+export function lookUp(section, reference) {
+  const key = `${section}/${reference}`;
+  if (!lookups.has(key)) lookups.set(key, getIfThere(section, reference));
+  return lookups.get(key);
 }
 
 /**
@@ -41,7 +43,7 @@ export function linkIfThere(section, reference, { text = reference, tab } = {}) 
     if (found) link.href = withQuery(path`/${section}/${found.id}`, { tab });
     else shown.replaceChildren(h("span.muted", text, " (deleted)"));
   }
-  lookUp(path`/${section}/${reference}`).then(settle, () => {});
+  lookUp(section, reference).then(settle, () => {});
   return shown;
 }
 
@@ -56,11 +58,10 @@ export function linkToModels(name, tab, text = name) {
 /** A link under the name of what has this id, once that is known. */
 export function linkById(id) {
   const [section, word, nameOf] = RESOURCES[id.split("_")[0]];
-  const address = path`/${section}/${id}`;
   const shown = h("span", `${word} ${id.slice(-6)}`);
   async function named() {
-    const found = await lookUp(address);
-    if (found) return h("a", { href: address }, nameOf(found));
+    const found = await lookUp(section, id);
+    if (found) return h("a", { href: path`/${section}/${id}` }, nameOf(found));
     const [last] = (await get("/v1/audit", { subject: id, action: `${word}.deleted`, limit: 1 })).items;
     return h("span.muted", last && last.subject !== id ? last.subject : shown.textContent, " (deleted)");
   }

@@ -1,10 +1,10 @@
-import { canWrite, get, getIfThere, path, withQuery } from "../lib/api.js";
+import { canWrite, get, path, withQuery } from "../lib/api.js";
 import { heading, later, page, query, reference } from "../lib/components.js";
 import { action } from "../lib/controls.js";
 import { deleteButton } from "../lib/deletion.js";
 import { h } from "../lib/dom.js";
 import { by, listed, when } from "../lib/format.js";
-import { linkById, referenceTo } from "../lib/links.js";
+import { linkById, lookUp, referenceTo } from "../lib/links.js";
 import { tagsLine } from "../lib/tags.js";
 import { aliasBadges, taskOf } from "./models/labels.js";
 import { overview } from "./models/overview.js";
@@ -27,7 +27,7 @@ page(async () => {
   const model = await get(path`/v1/models/${reference}`);
   const current = TABS.has(query.get("tab")) ? query.get("tab") : "overview";
   const links = [...TABS].map(([tab, [label]]) => h("a", { href: `?tab=${tab}`, "aria-current": tab === current && "page" }, label));
-  const job = model.job_id && (await getIfThere(path`/v1/jobs/${model.job_id}`));
+  const job = model.job_id && (await lookUp("jobs", model.job_id));
   const origin = model.job_id ? ["from ", linkById(model.job_id), ","] : "imported";
   const [, build] = TABS.get(current);
   return [

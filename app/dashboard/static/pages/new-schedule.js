@@ -1,4 +1,4 @@
-import { get, navigate, path, send } from "../lib/api.js";
+import { get, getIfThere, navigate, path, send } from "../lib/api.js";
 import { card, empty, facts, heading, later, query, writersPage } from "../lib/components.js";
 import { field, form, select } from "../lib/controls.js";
 import { fill, h } from "../lib/dom.js";
@@ -6,7 +6,7 @@ import { listed } from "../lib/format.js";
 import { jobName, studyName } from "../lib/links.js";
 import { datasetOf } from "./jobs/dataset-of.js";
 import { scheduleFields } from "./schedules/fields.js";
-import { find, scheduleAddress } from "./schedules/names.js";
+import { scheduleAddress } from "./schedules/names.js";
 import { jobSettings } from "./schedules/settings.js";
 import { bestJob } from "./studies/best-job.js";
 
@@ -26,12 +26,12 @@ async function tuningOrigin(study) {
 
 /** The `origin` that the address asks for, or else a `refusal` that says why it cannot be had. */
 async function askedFor() {
-  const job = query.has("job") && (await find("jobs", query.get("job")));
+  const job = query.has("job") && (await getIfThere("jobs", query.get("job")));
   if (job === null) return { refusal: "The job that you came from has been deleted, so its options are no longer known." };
   if (job && !job.study_id) return { origin: jobOrigin(job) };
   const studyId = job.study_id ?? query.get("study");
   if (!studyId) return {};
-  const study = await find("studies", studyId);
+  const study = await getIfThere("studies", studyId);
   if (!study) return { refusal: "The study that you came from has been deleted, so its options are no longer known." };
   if (study.kind === "tuning" && study.status === "succeeded") return { origin: await tuningOrigin(study) };
   return { refusal: `${studyName(study)} has no best options to repeat. Only a tuning that has succeeded does.` };

@@ -1,5 +1,5 @@
 // Whether jobs' scores can be compared. It follows docs/explanation/holdout.md.
-import { getIfThere, path } from "../../lib/api.js";
+import { getIfThere } from "../../lib/api.js";
 import { listed, percent } from "../../lib/format.js";
 import { linkById } from "../../lib/links.js";
 
@@ -9,7 +9,7 @@ const NONE = "none";
 /** By id, the digests of the jobs' datasets. Two that have the same one hold the same rows. */
 export async function digestsOf(jobs) {
   const ids = new Set(jobs.flatMap((job) => [job.dataset_id, job.eval_dataset_id, job.pairs_dataset_id]).filter(Boolean));
-  return new Map(await Promise.all([...ids].map(async (id) => [id, (await getIfThere(path`/v1/datasets/${id}`))?.digest])));
+  return new Map(await Promise.all([...ids].map(async (id) => [id, (await getIfThere("datasets", id))?.digest])));
 }
 
 /** What sets the runs' scores apart, as [{title, cells}] with a cell for each run. */

@@ -1,4 +1,4 @@
-import { getIfThere, path } from "../../lib/api.js";
+import { getIfThere } from "../../lib/api.js";
 
 /** The dataset that a job trained on, or null if that has been deleted since. */
-export const datasetOf = (job) => getIfThere(path`/v1/datasets/${job.dataset_id}`);
+export const datasetOf = (job) => getIfThere("datasets", job.dataset_id);

@@ -1,10 +1,10 @@
 // From a job or a study to the model that it made.
-import { getIfThere, path } from "../../lib/api.js";
+import { path } from "../../lib/api.js";
 import { later } from "../../lib/components.js";
 import { h } from "../../lib/dom.js";
-import { linkById } from "../../lib/links.js";
+import { linkById, lookUp } from "../../lib/links.js";
 
 export function modelButton({ model_id: id }) {
   const open = () => h("a.button.primary", { href: path`/models/${id}` }, "Open the model");
-  return id && later(async () => ((await getIfThere(path`/v1/models/${id}`)) ? open() : h("p.muted", "Made ", linkById(id))));
+  return id && later(async () => ((await lookUp("models", id)) ? open() : h("p.muted", "Made ", linkById(id))));
 }

@@ -1,10 +1,10 @@
 // What a model rests on, and how good it is on a chosen dataset.
-import { get, getIfThere, path, withQuery } from "../../lib/api.js";
+import { get, withQuery } from "../../lib/api.js";
 import { card, empty, facts, later, query } from "../../lib/components.js";
 import { field, select } from "../../lib/controls.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, listed } from "../../lib/format.js";
-import { referenceTo } from "../../lib/links.js";
+import { lookUp, referenceTo } from "../../lib/links.js";
 import { importance, shapSummary } from "./features.js";
 import { quality } from "./quality.js";
 import { hasInputs, trainingDataset } from "./rows.js";
@@ -59,8 +59,8 @@ async function fittingDatasets(model) {
 
 /** Null if its job had none, or either has been deleted. */
 async function evalDataset(model) {
-  const job = model.job_id && (await getIfThere(path`/v1/jobs/${model.job_id}`));
-  return job?.eval_dataset_id ? getIfThere(path`/v1/datasets/${job.eval_dataset_id}`) : null;
+  const job = model.job_id && (await lookUp("jobs", model.job_id));
+  return job?.eval_dataset_id ? lookUp("datasets", job.eval_dataset_id) : null;
 }
 
 function trainingScores({ metrics, refit, target }) {

@@ -6,14 +6,11 @@ import { ID, referenceTo } from "../../lib/links.js";
 /** By id, since a schedule may be named `new`. */
 export const scheduleAddress = (schedule) => path`/schedules/${schedule.id}`;
 
-/** One of the "datasets", "models", "jobs" or "studies", or null if it is not there. */
-export const find = (section, reference) => getIfThere(path`/v1/${section}/${reference}`);
-
 export async function versionLink(section, reference, absence = "deleted") {
   const isId = ID.test(reference);
-  const found = await find(section, reference);
+  const found = await getIfThere(section, reference);
   if (!found) return h("span.muted", isId ? "Deleted" : `${reference} (${absence})`);
   return h("a", { href: path`/${section}/${found.id}` }, isId ? referenceTo(found) : reference);
 }
 
-export const modelNameOf = async (job) => job.model_name ?? (await find("datasets", job.dataset))?.name ?? job.dataset;
+export const modelNameOf = async (job) => job.model_name ?? (await getIfThere("datasets", job.dataset))?.name ?? job.dataset;
