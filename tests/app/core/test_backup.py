@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.compatibility.record import JOB, KEY, fill, sign_in
+from tests.compatibility.record import JOB, KEY, exchange, fill, sign_in
 from tests.support.deployment import ROOT, Deployment, churn_csv, expect
 from tests.support.servers import FreshSettings
 
@@ -42,8 +42,8 @@ def test_restored_backup_answers_as_before_and_runs_the_job_that_was_waiting(
     follow("Restore", new, urls := settings())
     with Deployment(new, urls) as deployment:
         api = sign_in(deployment.listen("serve", "--device=cpu"))
-        for exchange in exchanges:
-            assert expect(200, api.request(**exchange["request"])) == exchange["reply"]
+        for before in exchanges:
+            assert exchange(api, **before["request"]) == before
         assert api.outcome(waiting)["status"] == "succeeded"
         first, second = (expect(200, api.get(f"/v1/models/churn@{version}")) for version in (1, 2))
         assert first["fingerprint"] == second["fingerprint"]
