@@ -12,7 +12,7 @@ from app.datasets.tables import BorrowedFolder, Dataset
 from app.jobs.tables import Job
 from app.models.tables import Alias, ModelVersion
 from app.monitoring import training_data
-from app.monitoring.tables import Monitor, StoredReference
+from app.monitoring.tables import Monitor
 from app.schedules.tables import Run, Schedule
 from app.studies.tables import Study
 
@@ -52,22 +52,23 @@ def blockers(session: Session, row: Dataset | ModelVersion) -> Iterator[Dependen
     yield from needed_by("job", _jobs_reading(session, row, Job.unfinished()), _WAIT)
 
 
+def made_by(job_or_study_id: str) -> ColumnElement[bool]:
+    """Selects the model versions that a job made, or a study's jobs."""
+    jobs = select(Job.id).where(or_(Job.id == job_or_study_id, Job.study_id == job_or_study_id))
+    return ModelVersion.job_id.in_(jobs)
+
+
 def _affected(session: Session, row: Deletable) -> Iterator[Dependents]:
     """What would stay, or go too, if the row were deleted."""
     if isinstance(row, Job | Study):
-        job_ids = select(Job.id).where(or_(Job.id == row.id, Job.study_id == row.id))
         lost = "Keeps serving, but loses its curves, and the eval predictions on which a threshold is chosen."
-        yield from _group("model", _models(session, ModelVersion.job_id.in_(job_ids)), lost)
+        yield from _group("model", _models(session, made_by(row.id)), lost)
         yield from _judging(session, row.id)
         return
     if isinstance(row, Dataset):
         yield from _group("dataset", _borrowers(session, row), "Was built on this version, and keeps the rows it took.")
-        trained = ModelVersion.dataset_id == row.id
-        has_served = ModelVersion.id.in_(select(StoredReference.model_id))
-        lost = "Keeps serving, but can no longer be evaluated or tried on this version"
-        yield from _group("model", _models(session, trained & has_served), f"{lost}.")
-        unwatched = f"{lost}. It has had no traffic yet, so most kinds of drift would go unnoticed."
-        yield from _group("model", _models(session, trained & ~has_served), unwatched)
+        lost = "Keeps serving, but can no longer be evaluated or tried on this version."
+        yield from _group("model", _models(session, ModelVersion.dataset_id == row.id), lost)
     else:
         yield from _judging(session, row.job_id)
         undone = _aliases(session, Alias.previous_model_id == row.id)

@@ -4,11 +4,10 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
-from app.cleanup.deletion import delete_dataset, delete_model
+from app.cleanup.deletion import delete_dataset, delete_job, delete_model
 from app.core.context import Context
 from app.core.errors import Conflict, NotFound
 from app.datasets.tables import Dataset
-from app.jobs import service as jobs
 from app.models import aliases
 from app.models.tables import ModelVersion
 from app.schedules.tables import Run, Schedule
@@ -32,7 +31,7 @@ def prune_versions(context: Context, schedule_id: str) -> None:
         if model.job_id not in held:
             with suppress(Conflict, NotFound):
                 delete_model(context, model.id)
-                jobs.delete(context, str(model.job_id))
+                delete_job(context, str(model.job_id))
     # A model that serves, or that a rollback would bring back, keeps the data that explains it.
     for dataset_id in set(old_dataset_ids) - {model.dataset_id for model in models if model.job_id in held}:
         with suppress(Conflict, NotFound):

@@ -1,4 +1,4 @@
-"""The routes that delete datasets and models, and that say beforehand what a deletion would do."""
+"""The routes that delete datasets, models, jobs and studies, and that say beforehand what a deletion would do."""
 
 from fastapi import APIRouter
 
@@ -26,6 +26,18 @@ def delete_dataset(context: AppContext, reference: str) -> None:
 def delete_model(context: AppContext, reference: str) -> None:
     """Delete one version, by id or `name@3`, unless an alias holds it, or a schedule or unfinished job continues it."""
     deletion.delete_model(context, reference)
+
+
+@router.delete("/jobs/{job_id}", tags=["jobs"], status_code=204, responses=documented(404, 409))
+def delete_job(context: AppContext, job_id: str) -> None:
+    """Delete a job that has ended, with its metrics and eval predictions. Its model stays."""
+    deletion.delete_job(context, job_id)
+
+
+@router.delete("/studies/{study_id}", tags=["studies"], status_code=204, responses=documented(404, 409))
+def delete_study(context: AppContext, study_id: str) -> None:
+    """Delete a study that has ended, with its jobs and predictions. Its model stays."""
+    deletion.delete_study(context, study_id)
 
 
 @router.get("/datasets/{reference}/dependents", tags=["datasets"], responses=documented(404))

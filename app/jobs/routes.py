@@ -125,9 +125,3 @@ def get_profile(context: AppContext, job_id: str) -> ProfileRead:
 def cancel_job(context: AppContext, job_id: str) -> JobRead:
     """Stop a queued or running job. It keeps its metrics, and makes no model."""
     return service.cancel(context, job_id)
-
-
-@router.delete("/{job_id}", status_code=204, responses=documented(404, 409))
-def delete_job(context: AppContext, job_id: str) -> None:
-    """Delete a job that has ended, with its metrics and eval predictions. Its model stays."""
-    service.delete(context, job_id)

@@ -42,7 +42,7 @@ class ModelCache:
         self.warm = WeakSet[Model]()
 
     def get(self, model_id: str) -> Model:
-        return self.loaded(model_id) or self.add(model_id, self._load(model_id))
+        return self.loaded(model_id) or self.add(model_id, self.load(model_id))
 
     def loaded(self, model_id: str) -> Model | None:
         """The model, if it is in memory."""
@@ -59,7 +59,8 @@ class ModelCache:
                 self._models.popitem(last=False)
             return model
 
-    def _load(self, model_id: str) -> Model:
+    def load(self, model_id: str) -> Model:
+        """Read the model from the storage, without keeping it."""
         try:
             with self._storage.reading(model_key(model_id)) as path:
                 return load_model(path)

@@ -58,6 +58,12 @@ def configure(context: Context, name: str, settings: MonitorSettings) -> Monitor
     return MonitorSettings(**settings.model_dump())
 
 
+def check_now(session: Session, name: str) -> None:
+    """Make the name's monitor due, if it has one."""
+    if monitor := session.scalar(select(Monitor).filter_by(name=name).with_for_update()):
+        monitor.check_by(datetime.now(UTC))
+
+
 def delete(context: Context, name: str) -> None:
     with removals.deleting(context) as session:
         audit.record(session, "monitor.deleted", locked(session, name).id, name)

@@ -1,8 +1,9 @@
 """What a version's traffic is compared with: its training rows, and the quality of its holdout.
 
-It is worked out when the version first has traffic, and stored, so it outlives the dataset and the job.
+It is worked out and stored when the version first has traffic, or before its dataset or its job is deleted.
 """
 
+import logging
 import re
 from contextlib import suppress
 from itertools import accumulate, pairwise
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.exc import IntegrityError
 
 from app.core.context import Context
@@ -39,6 +41,8 @@ _CLOCK_PARTS = ("year", "quarter", "month", "week", "day", "hour")
 _ID_NAME = re.compile(r"(.* )?(id|uuid|guid)")
 _CALENDAR_NAME = re.compile(r"(?!.*\bper\b)(.* )?(year|quarter|season|month|week|day|weekday|dow|hour|date|dayofweek)")
 
+logger = logging.getLogger(__name__)
+
 
 class Reference(BaseModel):
     training: Training
@@ -51,7 +55,8 @@ def reference_of(context: Context, version: ModelVersion) -> Reference:
             return Reference.model_validate(stored.content)
         job = session.get(Job, version.job_id) if version.job_id else None
         dataset = session.get(Dataset, version.dataset_id) if version.dataset_id else None
-    model = context.shared(ModelCache).get(version.id)
+    cache = context.shared(ModelCache)
+    model = cache.loaded(version.id) or cache.load(version.id)  # One that is not serving must not displace one that is.
     if dataset is None:
         training = Training(importance=model.importance(), always_moves=_moving_columns(model, None, in_time=False))
     else:
@@ -65,6 +70,21 @@ def reference_of(context: Context, version: ModelVersion) -> Reference:
     with suppress(IntegrityError), context.database.write() as session:  # Another process may have been quicker.
         session.add(StoredReference(model_id=version.id, content=reference.model_dump(mode="json")))
     return reference
+
+
+def store_references(context: Context, which: ColumnElement[bool]) -> None:
+    """Store the reference of each of these versions that has none.
+
+    A failure is only logged: a damaged file or a full disk must not stop the deletion that would mend it.
+    """
+    with context.database.read() as session:
+        lacking = ModelVersion.id.not_in(select(StoredReference.model_id))
+        versions = session.scalars(select(ModelVersion).where(which, lacking)).all()
+    for version in versions:
+        try:
+            reference_of(context, version)
+        except Exception:
+            logger.exception("What the traffic of %s is compared with could not be stored", version.reference)
 
 
 def summarize_training(model: Model, table: Table, time_column: str | None = None) -> Training:

@@ -35,7 +35,7 @@ _LONGEST_BY_HOUR = 3 * _DAY
 _EARLIEST, _LATEST = datetime(1970, 1, 9, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
 _NO_TRAINING_ROWS = (
-    "The training rows of version {} are not known: it was imported, or its dataset was deleted before it served. "
+    "The training rows of version {} are not known: it was imported, or its dataset is gone. "
     "So drift is judged only by what its file says of missing, unseen and out-of-range values."
 )
 

@@ -85,9 +85,3 @@ def list_predictions(
 def cancel_study(context: AppContext, study_id: str) -> StudyRead:
     """Stop a study and its jobs. It keeps the results of those that have ended."""
     return service.cancel(context, study_id)
-
-
-@router.delete("/{study_id}", status_code=204, responses=documented(404, 409))
-def delete_study(context: AppContext, study_id: str) -> None:
-    """Delete a study that has ended, with its jobs and predictions. Its model stays."""
-    service.delete(context, study_id)

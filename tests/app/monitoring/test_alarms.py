@@ -5,6 +5,9 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select
 
+from app.core.versions import resolve
+from app.models.tables import ModelVersion
+from app.monitoring.reference import reference_of
 from app.monitoring.tables import Monitor, TrafficHour
 from tests.support.deployment import expect
 from tests.support.traffic import EVENTS, LOG, frame, labels, requests, send, trained
@@ -40,6 +43,32 @@ def test_a_model_whose_rows_are_unknown_is_judged_by_its_file_and_says_so(served
     assert "not known" in report["warnings"][0] and report["score"]["training_mean"] is None
 
 
+@pytest.mark.parametrize("deleted", ["dataset", "job"])
+def test_a_model_is_watched_alike_if_its_dataset_or_job_is_deleted_before_it_serves(service, deleted):
+    whole, cleaned = (trained(service, frame(0, 600)) for _ in range(2))
+    model = expect(200, cleaned.api.get(cleaned.path))
+    expect(204, cleaned.api.delete(f"/v1/{deleted}s/{model[f'{deleted}_id']}"))
+    references = []
+    for served in (whole, cleaned):
+        served.predict(requests(2000, 2600).assign(age=lambda rows: rows.age.clip(upper=rows.age.quantile(0.3))))
+        report = served.report()
+        assert [column["name"] for column in report["columns"] if column["drifted"]] == ["age"]
+        assert report["warnings"] == []
+        with service.context.database.read() as session:
+            version = resolve(session, ModelVersion, served.name)
+        references.append(reference_of(service.context, version))
+    assert references[0] == references[1] and references[1].holdout.rows > 0
+
+
+def test_a_dataset_whose_files_are_lost_can_still_be_deleted(served, caplog):
+    dataset_id = expect(200, served.api.get(served.path))["dataset_id"]
+    served.service.context.storage.delete(f"datasets/{dataset_id}")
+    expect(204, served.api.delete(f"/v1/datasets/{dataset_id}"))
+    assert f"{served.name}@1 is compared with could not be stored" in caplog.text
+    served.predict(requests(2000, 2200))
+    assert "not known" in served.report()["warnings"][0]
+
+
 def test_clearly_worse_quality_raises_one_event_and_recovers(served):
     served.configure(**LOG)
     served.predict(requests(2000, 2600))
@@ -69,7 +98,8 @@ def test_alarms_that_no_rows_could_end_do_not_last_for_ever(served, cause):
     expect(201, served.api.post("/v1/models", content=content, params={"name": served.name}))
     if cause == "deletion":
         expect(204, served.api.delete(f"{served.path}@1"))
-        served.check(minutes=15)
+        served.check()
+        assert served.report()["drift"] is None
     else:
         served.predict(requests(0, 1))
         served.report()
