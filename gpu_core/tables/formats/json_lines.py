@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 from typing import Any
 
 from pydantic_core import from_json
@@ -23,7 +24,9 @@ _JSON_LINES_ADVICE = (
 
 
 def is_json(lines: Sequence[str]) -> bool:
-    return re.match(r'\s*(\[\s*)?\{\s*["}]', "".join(line[:1000] for line in lines)) is not None
+    """Whether an object comes first. A comment or a code fence above it is passed over, to be refused as not JSON."""
+    below = dropwhile(lambda line: line.startswith(("//", "# ", "```")), lines)
+    return re.match(r'\s*(\[\s*)?\{\s*["}]', "".join(line[:1000] for line in below)) is not None
 
 
 def open_json_lines(file: InputFile) -> OpenTable:

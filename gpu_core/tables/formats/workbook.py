@@ -29,6 +29,7 @@ _FILLED_CELL = re.compile(_TAG + rb"""c(?=[^<>]*?\sr\s*=\s*["']([A-Za-z]{1,7})(\
 _UNPLACED_CELL = re.compile(_TAG + rb"c(?=[\s/>])(?![^<>]*?\sr\s*=)")  # It follows the cell before it.
 _SHARED_STRING = re.compile(_TAG + rb"si(?=[\s/>])")
 _SHARED_CELL = re.compile(rb"""t\s*=\s*["']s["'][^<>]{0,1000}>\s*""" + _TAG + rb"v[^<>]{0,1000}>0*(\d{0,10})")
+_ERROR_CELL = re.compile(rb' t="e"[^<>]*+>')
 _MARKUP = re.compile(rb"<[^<>]*+>?")
 
 
@@ -59,7 +60,7 @@ def open_workbook(file: InputFile) -> OpenTable:
         texts=[position for position, kinds in enumerate(columns) if kinds.is_text],
         decimal_points=[position for position, kinds in enumerate(columns) if kinds.has_decimal_points],
         is_sheet=True,
-        warnings=warnings + header_warnings,
+        warnings=warnings + header_warnings + _about_errors(path),
     )
     return table_from_grid(
         grid, replace(file, options=file.options.model_copy(update={"sheet": sheet.name, "header": header}))
@@ -97,6 +98,13 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[Calam
         if (sheet := workbook.get_sheet_by_name(name)).height:
             return sheet, [f"Sheet {name!r} was read, of {listed}. `sheet` can name another."] if shown[1:] else []
     raise InvalidInput(Problem("The workbook is empty: no visible sheet has a cell."))
+
+
+def _about_errors(path: Path) -> list[str]:
+    """A warning if any cell holds an error. They are counted in the XML, since calamine gives them as blanks."""
+    with ZipFile(path) as archive:
+        count = sum(len(_ERROR_CELL.findall(archive.read(name))) for name in archive.namelist() if "sheets/" in name)
+    return [f"Cells with an error, such as #DIV/0!, are read as missing. The workbook has {count:,}."] if count else []
 
 
 def _header(sheet: CalamineSheet, file: InputFile) -> tuple[int, list[str], list[str]]:

@@ -38,6 +38,12 @@ def test_every_format_is_read_bare_or_packed(read, kind, wrap):
     assert (columns, table.format, table.warnings) == (TYPED.to_pydict(), kind.split()[0], [])
 
 
+def test_a_workbooks_errors_are_missing_and_counted(read):
+    columns, table = read(workbook(data=[["a", "b"], [1, 'a t="e" b'], ["#DIV/0!", "y"], [3, "#REF!"]]))
+    assert columns == {"a": [1, None, 3], "b": ['a t="e" b', "y", None]}
+    assert table.warnings == ["Cells with an error, such as #DIV/0!, are read as missing. The workbook has 2."]
+
+
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
@@ -188,6 +194,7 @@ FAULTS = [
     (zipped({"one.csv": "a", "two.csv": "b"}), {}, "2 data files, 'one.csv', 'two.csv'"),
     *((FORMATS[kind][:-8], {}, "cut short") for kind in ("parquet", "arrow", "arrow stream", "xlsx")),
     (b'{"a": 1}\n{"a": ', {}, "Line 2 is not complete JSON"),
+    *((above + b'\n{"a": 1, "b": 2}\n' * 2, {}, "Line 1 is not complete JSON") for above in (b"// rows", b"```json")),
     (b'[{"a": 1}]', {}, "not one row"),
     (b'{"rows": [{"a": 1}]}', {}, "Content-Type"),
     (b"1 1:2\n0 2:", {}, "Line 2 is not LibSVM"),
