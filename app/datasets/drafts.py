@@ -11,8 +11,7 @@ from boostyard.pipeline.datasets.manifest import MANIFEST, TABLE, Manifest, Stor
 from boostyard.pipeline.datasets.stored import ORIGINAL, StoredTable, TypedFile, open_draft
 from boostyard.pipeline.storage import Storage
 from gpu_core.api.tables import ReadOptions
-
-_MOST_NAMED = 10
+from gpu_core.formatting import listed
 
 
 class ScratchFiles(ExitStack):
@@ -74,9 +73,7 @@ def _lost_columns(last: Dataset | None, names: list[str]) -> list[str]:
             f"This version has none of the columns of {last.reference}. If it is another table, delete this version "
             "and upload the file under another name."
         ]
-    shown = ", ".join(map(repr, lost[:_MOST_NAMED]))
-    more = f" and {len(lost) - _MOST_NAMED:,} more" if len(lost) > _MOST_NAMED else ""
-    return [f"This version lacks columns that {last.reference} has: {shown}{more}."]
+    return [f"This version lacks columns that {last.reference} has: {listed(map(repr, lost))}."]
 
 
 def _identity_columns(storage: Storage, last: Dataset | None, names: list[str]) -> list[str]:

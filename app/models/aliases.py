@@ -21,8 +21,7 @@ from app.models.cache import KnownReferences
 from app.models.schemas import AliasConditions, AliasHistory, AliasMoveRead, AliasRead, AliasUpdate
 from app.models.tables import Alias, AliasMove, ModelVersion
 from gpu_core.api.scoring import PROBABILITY_LINKS, UNNAMED_TARGET
-
-_COLUMNS_NAMED = 10
+from gpu_core.formatting import listed
 
 
 def list_aliases(context: Context, name: str, after: str, limit: int) -> Page[AliasRead]:
@@ -99,7 +98,7 @@ def _check_callers(reference: str, held: ModelVersion | None, model: ModelVersio
     if held and not conditions.force and (why := breakage(held, model)):
         raise Conflict(
             f"Moving {reference} from version {held.version} to {model.version} would break its callers: {why}. "
-            "Change them first, and then give `force`."
+            "Change them first, and then set `force`."
         )
 
 
@@ -164,8 +163,7 @@ def breakage(held: ModelVersion, model: ModelVersion) -> str | None:
         return f"its classes are {after!r:.200}, not {before!r:.200}"
     sent = {*old["features"], *old["baseline"]}
     if further := [column for column in (*new["features"], *new["baseline"]) if column not in sent]:
-        others = f" and {len(further) - _COLUMNS_NAMED} more" if len(further) > _COLUMNS_NAMED else ""
-        return f"it also needs {', '.join(map(repr, further[:_COLUMNS_NAMED]))}{others}"
+        return f"it also needs {listed(map(repr, further))}"
     return None
 
 

@@ -56,7 +56,7 @@ def compare(
     if champion and not obstacle and (why := aliases.breakage(champion, challenger)):
         obstacle = f"The challenger would break the champion's callers: {why}. Change them first, or change the job."
     if obstacle:
-        raise NotComparable(f"{obstacle} To use it anyway, promote {challenger.reference} with `force`.")
+        raise NotComparable(f"{obstacle} To use it anyway, force the promotion of {challenger.reference}.")
     read_labels = partial(read_labelled, weight=job.request.get("weight"), group_weight=job.request.get("group_weight"))
     is_trusted = bool(rules.dataset) or dataset_id != job.dataset_id
     with open_dataset(context.storage, dataset_id) as table:

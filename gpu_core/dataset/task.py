@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gpu_core.dataset.roles import Roles
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.formatting import listed
 from gpu_core.objectives.labels import Label, Labels, label_text
 from gpu_core.objectives.loss import CLASSIFYING, SEVERAL_TARGETS
 from gpu_core.objectives.losses import read_loss
@@ -109,8 +110,7 @@ def count_labels(target: pa.ChunkedArray) -> dict[Label, int]:
 
 
 def describe_counts(counts: dict[Label, int]) -> str:
-    shown = [f"{label!r:.60} ({count} row{'s' * (count != 1)})" for label, count in list(counts.items())[:10]]
-    return ", ".join(shown) + (f" and {len(counts) - 10} more" if len(counts) > 10 else "")
+    return listed(f"{label!r:.60} ({count} row{'s' * (count != 1)})" for label, count in counts.items())
 
 
 def _refusal(roles: Roles, message: str) -> InvalidInput:

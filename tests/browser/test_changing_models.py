@@ -89,6 +89,7 @@ def test_a_promotion_that_would_break_callers_keeps_its_form_and_can_be_forced(p
     page.get_by_label("Reason").fill("Ages now")
     confirm(page, "Promote")
     expect(page.get_by_role("alert")).to_contain_text("would break its callers")
+    expect(page.get_by_role("alert")).to_contain_text("and then set “Force it”.")
     page.get_by_label("Force it").check()
     confirm(page, "Promote")
     expect(page.get_by_role("cell", name="Ages now")).to_be_visible()

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpu_core.errors import InvalidInput, Problem
+from gpu_core.formatting import listed
 from gpu_core.tables.columns.numbers import read_numbers
 from gpu_core.tables.sizes import check_columns
 from gpu_core.tables.spellings import DecimalMark
@@ -148,8 +149,7 @@ class _CleaningPass:
             for position in sorted(self._indexes)
         ]
         if empty := [str(position + 1) for position in self._unnamed if position not in self._indexes]:
-            places = ", ".join(empty[:10]) + (f" and {len(empty) - 10} more" if len(empty) > 10 else "")
-            warnings.append(f"Columns with no name and no values were left out, at position {places}.")
+            warnings.append(f"Columns with no name and no values were left out, at position {listed(empty)}.")
         if self._empty_rows:
             warnings.append(f"Rows with every cell empty were left out: {self._empty_rows}.")
         if self._headers:

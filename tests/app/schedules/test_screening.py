@@ -273,7 +273,7 @@ def test_challenger_that_needs_a_new_column_is_rejected_with_the_way_to_promote_
     weekly = Weekly(service, customers(0, 2000, without="plan"))
     run = weekly.replace(customers(0, 2400))
     assert (run["outcome"], "'plan'" in run["reason"]) == ("rejected", True)
-    assert f"promote {weekly.name}@2 with `force`" in run["reason"]
+    assert f"force the promotion of {weekly.name}@2" in run["reason"]
 
 
 def test_challenger_whose_replies_have_another_form_is_rejected(service):

@@ -78,7 +78,7 @@ export function problem(error, form) {
   for (const [name, control] of controls) control.ariaInvalid = items.some(({ field }) => `${field}.`.startsWith(`${name}.`));
   const labelOf = (name) => {
     const control = controls.get(name) ?? [...controls].find(([each]) => each.endsWith(`.${name}`))?.[1];
-    return control?.closest(".field")?.firstChild.textContent;
+    return control?.closest(".field, label")?.querySelector(":scope > span")?.textContent;
   };
   const sentences = items.map(({ message }) => prose(message.replace(/`([^`]+)`/g, (code, name) => (labelOf(name) ? `“${labelOf(name)}”` : code))));
   return h("div.notice.bad", { role: "alert" }, sentences.length > 1 ? h("ul", sentences.map((each) => h("li", each))) : sentences);

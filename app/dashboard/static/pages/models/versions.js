@@ -11,7 +11,7 @@ import { aliasBadges, mainScore, modelLink } from "./labels.js";
 
 const aliasAddress = (name, alias) => path`/v1/models/${name}/aliases/${alias}`;
 const listAliases = (name) => getAll(path`/v1/models/${name}/aliases`);
-const forceField = (box) => h("label", box, " Force it, even if it needs further columns or has another target");
+const forceField = (box) => h("label", box, " ", h("span", "Force it"), ", even if it needs further columns or has another target");
 
 const GATES = { pending: "Its schedule has yet to judge this version.", rejected: "Its schedule rejected this version." };
 export const gateWarning = (model, ...more) => GATES[model.gate] && h("p.notice.warning", GATES[model.gate], more);
@@ -71,7 +71,7 @@ export async function promote(model) {
   const alias = h("input", { name: "alias", value: "champion", required: true, pattern: "[A-Za-z][A-Za-z0-9._\\-]{0,99}", list: "aliases", oninput: describe });
   const known = h("datalist", { id: "aliases" }, held.map((each) => h("option", { value: each.alias })));
   const reason = h("input", { name: "reason", maxlength: 1000 });
-  const force = h("input", { type: "checkbox" });
+  const force = h("input", { type: "checkbox", name: "force" });
   describe();
   const fields = [gateWarning(model), field("Alias", alias), known, field("Reason", reason, "Optional. It is kept in the alias's history."), forceField(force), effect];
   await change(model, `Promote ${referenceTo(model)}`, fields, "Promote", () =>
@@ -82,7 +82,7 @@ function aliasCard(model, { name, alias, version, rollback_version: previous }) 
   const confirm = (label, consequence, more, run) =>
     change(model, `${label} ${name}@${alias}?`, [h("p", `Requests for ${name}@${alias} will ${consequence}.`), more], label, run);
   function rollBack() {
-    const force = h("input", { type: "checkbox" });
+    const force = h("input", { type: "checkbox", name: "force" });
     const forwards = previous > version && h("p.notice.warning", `Version ${previous} is the newer one, and was withdrawn. Rolling back undoes the last move, so it puts that version back.`);
     return confirm("Roll back", `get version ${previous}, in place of version ${version}`, [forwards, forceField(force)], () =>
       move(name, alias, { from: version, to: previous, reason: "Rolled back.", force: force.checked }));
