@@ -1,7 +1,7 @@
 """What each of our own defaults is worth: the engine with CatBoost's value put back, beside the engine as it is."""
 
 from argparse import ArgumentParser, Namespace
-from statistics import fmean
+from statistics import fmean, median
 from time import perf_counter
 
 import pyarrow.parquet as pq
@@ -32,12 +32,17 @@ def run(arguments: Namespace) -> None:
     for name in arguments.datasets:
         case = real_case(arguments.folder, name, arguments.trees)
         trials = [Trial(case, "cpu", arguments.threads, seed) for seed in range(arguments.seeds)]
-        _measure(trials[:1], {"iterations": 2})  # loads the kernels
-        ours = _measure(trials, {})
+        _fit(trials[0], {})  # loads the kernels
+        others = _put_back(case)
+        # They take turns, so that a slow minute of the machine falls on all of them.
+        fits = [[_fit(trial, params) for params in ({}, *others.values())] for trial in trials]
+        ours, *theirs = (
+            Measurement(median(fit.seconds for fit in each), None, fmean(fit.error for fit in each))
+            for each in zip(*fits, strict=True)
+        )
         rows = [[f"{name}, with CatBoost's", "Error / ours", "Time / ours"]]
-        for title, params in _put_back(case).items():
-            theirs = _measure(trials, params)
-            rows.append([title, f"{theirs.error / ours.error:.4f}", f"{theirs.seconds / ours.seconds:.2f}"])
+        for title, other in zip(others, theirs, strict=True):
+            rows.append([title, f"{other.error / ours.error:.4f}", f"{other.seconds / ours.seconds:.2f}"])
         print(markdown(rows), end="\n\n", flush=True)
 
 
@@ -61,13 +66,11 @@ def _put_back(case: Case) -> dict[str, Params]:
     }
 
 
-def _measure(trials: list[Trial], changes: Params) -> Measurement:
-    case, seconds, errors = trials[0].case, [], []
+def _fit(trial: Trial, changes: Params) -> Measurement:
+    case = trial.case
     learn, test = pq.read_table(case.train), pq.read_table(case.test)
-    for trial in trials:
-        start = perf_counter()
-        model = train(learn, case.target, trial.catboost_params() | changes).model
-        seconds.append(perf_counter() - start)
-        predictions = model.predict_proba(test) if case.has_classes else model.predict(test)
-        errors.append(error_of(case, Outcome(seconds[-1], None, predictions, tuple(model.classes or ()))))
-    return Measurement(fmean(seconds), None, fmean(errors))
+    start = perf_counter()
+    model = train(learn, case.target, trial.catboost_params() | changes).model
+    seconds = perf_counter() - start
+    predictions = model.predict_proba(test) if case.has_classes else model.predict(test)
+    return Measurement(seconds, None, error_of(case, Outcome(seconds, None, predictions, tuple(model.classes or ()))))
