@@ -29,7 +29,7 @@ _FILLED_CELL = re.compile(_TAG + rb"""c(?=[^<>]*?\sr\s*=\s*["']([A-Za-z]{1,7})(\
 _UNPLACED_CELL = re.compile(_TAG + rb"c(?=[\s/>])(?![^<>]*?\sr\s*=)")  # It follows the cell before it.
 _SHARED_STRING = re.compile(_TAG + rb"si(?=[\s/>])")
 _SHARED_CELL = re.compile(rb"""t\s*=\s*["']s["'][^<>]{0,1000}>\s*""" + _TAG + rb"v[^<>]{0,1000}>0*(\d{0,10})")
-_ERROR_CELL = re.compile(rb' t="e"[^<>]*+>')
+_ERROR_CELL = re.compile(rb' t="e"[^<>]{0,200}>')
 _MARKUP = re.compile(rb"<[^<>]*+>?")
 
 
