@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ from workers.job_store import JobStore
 from workers.supervisor import Supervisor
 
 _LOOK_SECONDS = 1  # For a job whose wake-up was lost.
+_SIGNAL_SECONDS = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +71,9 @@ def _work_from_pipes(pipes: Pipes, supervisor: Supervisor, has_work: Callable[[]
 
     with pipes.listening(WORK, woken.set), every(_LOOK_SECONDS, look, woken):
         woken.set()  # Jobs may have been queued while no worker listened.
-        signals.get()
+        # Another thread may take the signal, as when it starts a trainer. The handler runs only once this one wakes.
+        while signals.empty():
+            time.sleep(_SIGNAL_SECONDS)
         supervisor.stop()
         with busy:
             return

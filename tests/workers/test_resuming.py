@@ -1,6 +1,7 @@
 """An interrupted job goes on from its last snapshot, and ends as if nothing had happened."""
 
 import errno
+import os
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,7 +23,7 @@ from boostyard.pipeline.training.messages import Crash, Saved
 from tests.app.core.test_database import LONG_AGO, add_job
 from tests.support.deployment import ENDLESS, Api, Deployment, Json, churn_csv, expect
 from tests.support.interruptions import has_ended, result_of, resumable, trainer_of
-from tests.support.servers import eventually, free_port
+from tests.support.servers import PATIENCE_SECONDS, eventually, free_port
 from workers.job_store import JobStore
 
 LONG = resumable(13_000, depth=3, permutation_count=16)  # On a fast machine too, it outlasts two interruptions.
@@ -209,3 +210,16 @@ def test_frozen_trainer_is_killed_when_it_stalls_or_its_job_is_cancelled(deploym
     worker.terminate()
     assert error["code"] == "hung"
     assert "no progress for 1 s" in error["message"]
+
+
+@pytest.mark.slow
+def test_worker_stops_whichever_of_its_threads_takes_the_signal(deployment: Deployment) -> None:
+    assert deployment.run("migrate").returncode == 0
+    api = deployment.listen("api")
+    worker = deployment.add_worker(api)
+    api.train(api.upload(churn_csv()))
+    # Linux offers a signal to the thread that it names first. Some libraries' threads block it, and pass it on.
+    others = (thread.id for thread in psutil.Process(worker.pid).threads() if thread.id != worker.pid)
+    takes_signals = "SigBlk:\t" + "0" * 16
+    os.kill(next(tid for tid in others if takes_signals in Path(f"/proc/{tid}/status").read_text()), signal.SIGTERM)
+    assert worker.wait(PATIENCE_SECONDS) == 0
