@@ -105,6 +105,19 @@ def test_pages_fit_a_phone_speak_plainly_and_have_no_dead_link(page, api, addres
     assert not faults, json.dumps(faults, indent=1)
 
 
+def test_a_focused_field_is_not_under_the_job_forms_bar_on_a_phone(page, addresses):
+    page.set_viewport_size({"width": 360, "height": 640})
+    visit(page, addresses[1][0])
+    expect(page.get_by_role("button", name="Start training")).to_be_enabled()
+    page.locator(".pending > :first-child").evaluate("(plan) => plan.style.height = '100vh'")  # as with many warnings
+    page.locator("main select").first.focus()
+    gaps = []
+    while not page.evaluate("document.activeElement.closest('.pending') !== null"):
+        gaps.append(page.locator(".pending").bounding_box()["y"] - page.locator(":focus").bounding_box()["y"])
+        page.keyboard.press("Tab")
+    assert len(gaps) > 10 and min(gaps) > 16
+
+
 def test_a_read_key_is_offered_nothing_that_it_would_be_refused(page, api, addresses):
     admin = answered(201, api.post("/v1/keys", json={"role": "admin"}))["key"]
     api.headers["Authorization"] = f"Bearer {admin}"
@@ -128,16 +141,3 @@ def test_a_read_key_is_offered_nothing_that_it_would_be_refused(page, api, addre
     assert (offered, refused) == ({}, [])
     page.goto("/jobs/new")
     expect(page.get_by_text("Your key can only read")).to_be_visible()
-
-
-def test_a_focused_field_is_not_under_the_job_forms_bar_on_a_phone(page, addresses):
-    page.set_viewport_size({"width": 360, "height": 640})
-    visit(page, addresses[1][0])
-    expect(page.get_by_role("button", name="Start training")).to_be_enabled()
-    page.locator(".pending > :first-child").evaluate("(plan) => plan.style.height = '100vh'")  # as with many warnings
-    page.locator("main select").first.focus()
-    gaps = []
-    while not page.evaluate("document.activeElement.closest('.pending') !== null"):
-        gaps.append(page.locator(".pending").bounding_box()["y"] - page.locator(":focus").bounding_box()["y"])
-        page.keyboard.press("Tab")
-    assert len(gaps) > 10 and min(gaps) > 16
