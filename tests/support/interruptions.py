@@ -1,8 +1,11 @@
 """Finding a deployment's processes, and comparing a disturbed job with an undisturbed one."""
 
+from contextlib import suppress
+
 import psutil
 
 from tests.support.deployment import Api, Json, expect
+from tests.support.servers import eventually
 
 SHORT_LEASE = {"BOOSTYARD_LEASE_SECONDS": "3"}
 
@@ -15,6 +18,18 @@ def resumable(iterations: int, **params: object) -> Json:
 def trainer_of(worker_pid: int) -> psutil.Process:
     [trainer] = psutil.Process(worker_pid).children()
     return trainer
+
+
+def freeze(process: psutil.Process) -> None:
+    """Suspend it, and wait for all its threads: until one of them takes the signal, the others go on answering."""
+    process.suspend()
+
+    def is_frozen() -> bool:
+        with suppress(psutil.NoSuchProcess):  # A thread may end first.
+            return all(psutil.Process(thread.id).status() == psutil.STATUS_STOPPED for thread in process.threads())
+        return False
+
+    eventually(is_frozen, "every thread has stopped")
 
 
 def has_ended(process: psutil.Process) -> bool:

@@ -15,6 +15,7 @@ from boostyard.pipeline.training.messages import Assignment, Crash, Failure, Not
 from gpu_core import IterationRecord
 from gpu_core.cluster.connection import Call
 from tests.gpu_core.seeded_tables import mixed_table
+from tests.support.interruptions import freeze
 from tests.support.servers import PATIENCE_SECONDS
 from tests.support.shard_jobs import ignore, stored_job
 from workers.kinds import train
@@ -134,7 +135,7 @@ def test_a_step_may_outlast_the_patience_and_a_frozen_shard_may_not(job, cluster
         assert len(shards.exchange({0: pickle.dumps(Nap())})) == 1
         assert time.monotonic() - started >= 6
         frozen = psutil.Process(cluster.workers[0].pid)
-        frozen.suspend()
+        freeze(frozen)
         try:
             with pytest.raises(ClusterLost, match=r"shard \d of 3 did not answer for 3 s"):
                 shards.exchange(dict.fromkeys(range(3), b""))
@@ -154,7 +155,7 @@ def test_a_frozen_scheduler_holds_up_neither_the_shards_nor_the_end(job, cluster
     scheduler = psutil.Process(cluster.scheduler.pid)
     try:
         with shards_of(job, 2) as shards:
-            scheduler.suspend()
+            freeze(scheduler)
             assert len(shards.exchange({0: b"", 1: b""})) == 2
     finally:
         scheduler.resume()
@@ -168,9 +169,9 @@ def test_a_local_cluster_listens_only_on_loopback(cluster):
 def test_shards_that_wait_for_a_frozen_one_are_freed_for_the_next_job(job, cluster, storage):
     frozen = psutil.Process(cluster.workers[0].pid)
 
-    def freeze(message):
+    def freeze_at_a_tree(message):
         if isinstance(message, IterationRecord):
-            frozen.suspend()
+            freeze(frozen)
 
     def on(shards, send, **placement):
         place = replace(job.placement, patience_seconds=3, **placement)
@@ -178,7 +179,7 @@ def test_shards_that_wait_for_a_frozen_one_are_freed_for_the_next_job(job, clust
 
     try:
         with pytest.raises(ClusterLost, match="did not answer for 3 s"):
-            on(3, freeze)
+            on(3, freeze_at_a_tree)
         assert on(2, ignore, job_id="next").stop_reason == "iterations"
     finally:
         frozen.resume()
