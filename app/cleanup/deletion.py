@@ -51,6 +51,7 @@ def delete_model(context: Context, reference: str) -> None:
 
 
 def delete_job(context: Context, job_id: str) -> None:
+    """Delete a job, and keep its model. Raises Conflict if it has not ended, or is a part of a study."""
     with context.database.read() as session:
         job = jobs.find(session, job_id)
     store_references(context, made_by(job.id))
@@ -58,6 +59,7 @@ def delete_job(context: Context, job_id: str) -> None:
 
 
 def delete_study(context: Context, study_id: str) -> None:
+    """Delete a study with its jobs, and keep its model. Raises Conflict if it has not ended."""
     with context.database.read() as session:
         study = studies.find(session, study_id)
     store_references(context, made_by(study.id))

@@ -192,14 +192,15 @@ def _judge_drift(context: Context, monitor: Monitor, moment: datetime) -> None:
             )
             if not was:
                 publish(session, "drift.started", {"name": monitor.name, **current.drift})
-        elif was and (was["version"] not in versions or _has_lasted(current, moment)):
+        elif was and (was["version"] not in versions or _drift_has_passed(current, moment)):
             current.drift = current.drifting_since = None
             publish(session, "drift.ended", {"name": monitor.name, **was})
         if current.drift and current.drift_seen_at:
             current.check_by(current.drift_seen_at + _LEAST_ALARM)
 
 
-def _has_lasted(monitor: Monitor, moment: datetime) -> bool:
+def _drift_has_passed(monitor: Monitor, moment: datetime) -> bool:
+    """Whether drift was last seen long enough ago for its alarm to end."""
     return monitor.drift_seen_at is not None and monitor.drift_seen_at + _LEAST_ALARM <= moment
 
 
